@@ -1,0 +1,183 @@
+// Package profile reads the file in which a user declares a cluster, and gives
+// it back checked, merged with what it extends, and with every default filled in.
+package profile
+
+import (
+	"io/fs"
+	"net/netip"
+
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Profile is a normalised profile: two files that mean the same give equal
+// values, apart from positions and host paths.
+type Profile struct {
+	Path       string // as the user named it
+	Name       string
+	Arch       []rke2.Arch // sorted, never empty
+	RKE2       RKE2
+	RPM        *RPM        // set exactly when RKE2.Install is rke2.RPM
+	CNIPlugins *CNIPlugins // nil when the profile asks for none
+	Network    Network
+	Addons     []Addon
+	Images     Images
+	Files      []File
+	Cluster    Cluster
+}
+
+// Position is a place in a profile, for errors that only a later stage can find.
+type Position struct {
+	File         string
+	Line, Column int
+}
+
+// Path is a file on the build host.
+type Path struct {
+	// Host opens the file. It must never reach a lock or a bundle.
+	Host string
+	// Name is the path from the top profile's folder, with forward slashes.
+	Name string
+}
+
+// RKE2 says which release to install, and how.
+type RKE2 struct {
+	Version    rke2.Version // zero when Channel is set
+	Channel    rke2.Channel
+	Install    rke2.Install
+	Role       rke2.Role
+	ImageCache *bool // nil leaves the choice to the release
+	// Config lacks cni, cluster-cidr and service-cidr, which are in Network however they were given.
+	Config     rke2.Config
+	Registries rke2.Registries
+}
+
+// RPM says where packages come from.
+type RPM struct {
+	OS        rke2.OS
+	Channel   string // of Rancher's repositories: stable or latest
+	RKE2Key   *Path  // nil means Rancher's key
+	Repos     []Repo
+	Packages  []string // names
+	Local     []Path   // the entries of rpm.packages that are files
+	Installed *Path
+}
+
+// Repo is a distribution's package repository.
+type Repo struct {
+	Name string
+	URL  string // may hold $basearch
+	Key  Path
+}
+
+// CNIPlugins says which reference plugins to install.
+type CNIPlugins struct {
+	Version      string   // without "v"
+	Keep         []string // sorted, without Version
+	Root         string
+	Mode         fs.FileMode
+	Owner, Group string // a name or a number
+}
+
+// Network chooses and tunes the pod network.
+type Network struct {
+	Provider    rke2.CNI
+	Multus      bool
+	PodCIDR     []netip.Prefix // one, or one of each family
+	ServiceCIDR []netip.Prefix
+
+	// The zero value of a knob leaves the provider's default.
+	MTU           int
+	Encapsulation string
+	Autodetection string
+	Tolerations   []Toleration
+	Reporting     *bool
+	Values        Values
+}
+
+// Toleration is Kubernetes' type of that name.
+type Toleration struct {
+	Key               string `json:"key,omitempty"`
+	Operator          string `json:"operator,omitempty"`
+	Value             string `json:"value,omitempty"`
+	Effect            string `json:"effect,omitempty"`
+	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
+}
+
+// Values are a chart's values, whose shape only the chart knows. They hold
+// what encoding/json would give, except that whole numbers are int64.
+type Values = map[string]any
+
+// Addon is software that the cluster installs when it starts. Exactly one of
+// Chart, Manifests and LocalPath is set.
+type Addon struct {
+	At        Position
+	Name      string
+	Namespace string
+	Chart     *Chart
+	Manifests []Manifest
+	LocalPath *LocalPath
+}
+
+// Chart is a Helm chart with its values.
+type Chart struct {
+	Repo        string // an HTTP repository, or an oci:// prefix; "" when Local is set
+	Name        string
+	Version     string
+	Local       *Path // an archive or a folder
+	Values      Values
+	ValuesFiles []Path
+}
+
+// Manifest is a file or folder of plain manifests, or a download.
+type Manifest struct {
+	Local  *Path
+	URL    string
+	Digest store.Digest // optional: the lock pins it otherwise
+}
+
+// LocalPath tunes the built-in local-path provisioner.
+type LocalPath struct {
+	ClaimRoot    string
+	DefaultClass bool
+}
+
+// Images corrects what discovery finds.
+type Images struct {
+	Include, Exclude []string
+}
+
+// File is an extra file on every node. Its content is Content, From or URL.
+type File struct {
+	At           Position
+	Path         string // absolute and clean
+	Mode         fs.FileMode
+	Owner, Group string
+	Role         rke2.Role // "" for both
+
+	Content  string
+	From     *Path
+	Template bool // Content or From is a Go template
+
+	URL    string
+	Digest map[rke2.Arch]store.Digest // of the download, for each of the profile's architectures
+	Member string                     // a file within the download
+}
+
+// Cluster is the inventory by which each node finds its identity.
+type Cluster struct {
+	Server string // a host name or address; "" when neither it nor a bootstrap node is given
+	Nodes  []Node
+}
+
+// Node is one machine.
+type Node struct {
+	Name      string
+	Role      rke2.Role
+	Bootstrap bool
+	MAC       string // lower case, with colons
+	Address   netip.Prefix
+	Gateway   netip.Addr
+	Labels    map[string]string
+	Taints    []string // key=value:Effect
+}
