@@ -82,6 +82,8 @@ type MismatchError struct {
 
 func (e *MismatchError) Error() string {
 	switch {
+	case e.Want.Digest == "":
+		return fmt.Sprintf("content does not have the expected size of %d bytes", e.Want.Size)
 	case e.Want.Size > 0 && e.Got.Size > e.Want.Size:
 		return fmt.Sprintf("content is longer than the %d bytes of %s", e.Want.Size, e.Want.Digest)
 	case e.Got.Size < e.Want.Size:

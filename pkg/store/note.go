@@ -1,0 +1,63 @@
+package store
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// A note is a small bookkeeping file: a line of JSON, then a line with the
+// digest of the note's name and that JSON. The name is included so that one
+// note cannot pass for another. Notes are not synced, as losing one costs only time.
+
+const (
+	maxNoteSize = 64 << 10
+	tempPrefix  = ".bundler-tmp-"
+)
+
+func seal(name string, body []byte) []byte {
+	sum := BlobOf([]byte(name + "\n" + string(body)))
+	return []byte(string(body) + "\n" + string(sum.Digest) + "\n")
+}
+
+func unseal(name string, data []byte) (body []byte, ok bool) {
+	body, _, _ = bytes.Cut(data, []byte("\n"))
+	return body, bytes.Equal(data, seal(name, body))
+}
+
+func (s *Store) readNote(name string, into any) bool {
+	f, err := os.Open(s.path(name))
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxNoteSize))
+	body, ok := unseal(name, data)
+	return err == nil && ok && json.Unmarshal(body, into) == nil
+}
+
+func (s *Store) writeNote(name string, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	path := s.path(name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return replace(path, func(temp string) error { return os.WriteFile(temp, seal(name, body), 0o666) })
+}
+
+// replace has create make a file beside path, which then takes path's place.
+func replace(path string, create func(temp string) error) error {
+	temp := filepath.Join(filepath.Dir(path), tempPrefix+rand.Text())
+	// Also after success: a rename between two links to one file leaves both.
+	defer func() { _ = os.Remove(temp) }()
+	if err := create(temp); err != nil {
+		return err
+	}
+	return os.Rename(temp, path)
+}

@@ -1,0 +1,185 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const (
+	lockPoll = 25 * time.Millisecond
+	// Every flushEvery bytes go to the disk while more arrive, so that the sync in Commit has little left to do.
+	flushEvery       = 8 << 20
+	checkpointSuffix = ".checkpoint"
+)
+
+// Partial is a blob that is being written, by one writer at a time. What it
+// holds survives Close and kill -9, for the next Resume.
+type Partial struct {
+	store     *Store
+	file      *os.File
+	note      string
+	want      Digest
+	hash      Hasher
+	flushed   int64
+	validator string
+}
+
+// checkpoint vouches for the start of a partial that no digest will check at the end.
+type checkpoint struct {
+	Validator string `json:"validator"`
+	Prefix    Blob   `json:"prefix"`
+}
+
+// Resume locks the partial write of the blob want, or, if want is empty, of
+// whatever comes from source. If another writer has it, Resume calls waiting,
+// unless that is nil, and waits. That writer may finish the blob, so call Stat afterwards.
+func (s *Store) Resume(ctx context.Context, want Digest, source string, waiting func()) (*Partial, error) {
+	key := BlobOf([]byte("source\n" + source)).Digest
+	if want != "" {
+		if _, err := ParseDigest(string(want)); err != nil {
+			return nil, err
+		}
+		key = want
+	}
+	name := partialDir + "/" + key.Hex()
+	f, err := tryLock(s.path(name))
+	if errors.Is(err, errBusy) && waiting != nil {
+		waiting()
+	}
+	for errors.Is(err, errBusy) {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lockPoll):
+		}
+		f, err = tryLock(s.path(name))
+	}
+	if err != nil {
+		return nil, s.writeError(err)
+	}
+	p := &Partial{store: s, file: f, note: name + checkpointSuffix, want: want}
+	if err := p.load(ctx); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// load hashes the bytes on disk. A saved hash state would be quicker, but would vouch for bytes damaged since.
+func (p *Partial) load(ctx context.Context) error {
+	info, err := p.file.Stat()
+	if err != nil || info.Size() == 0 {
+		return err
+	}
+	saved := checkpoint{Prefix: Blob{Size: info.Size()}}
+	if p.want == "" && !p.store.readNote(p.note, &saved) {
+		return p.Reset("")
+	}
+	err = hashFile(ctx, &p.hash, p.file, saved.Prefix.Size)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil || p.want == "" && p.hash.Blob() != saved.Prefix {
+		return p.Reset("")
+	}
+	p.validator = saved.Validator
+	return p.store.writeError(p.file.Truncate(p.Size()))
+}
+
+// Size returns the number of bytes held.
+func (p *Partial) Size() int64 { return p.hash.size }
+
+// Blob identifies the bytes held.
+func (p *Partial) Blob() Blob { return p.hash.Blob() }
+
+// Validator returns what Reset was given for the bytes held.
+func (p *Partial) Validator() string { return p.validator }
+
+// Reset throws away the bytes held. The validator names the version of the
+// source that the next ones come from, as an HTTP ETag does. With neither a
+// digest nor a validator nothing could continue them safely, so they are not kept after Close.
+func (p *Partial) Reset(validator string) error {
+	// ext4 flushes a file on close once it has been truncated to zero, even from zero.
+	if info, err := p.file.Stat(); err != nil || info.Size() > 0 {
+		if err := p.file.Truncate(0); err != nil {
+			return p.store.writeError(err)
+		}
+	}
+	p.hash, p.flushed, p.validator = Hasher{}, 0, validator
+	return nil
+}
+
+// Write appends and hashes b.
+func (p *Partial) Write(b []byte) (int, error) {
+	n, err := p.file.WriteAt(b, p.Size())
+	_, _ = p.hash.Write(b[:n])
+	if pending := p.Size() - p.flushed; pending >= flushEvery {
+		startFlush(p.file, p.flushed, pending)
+		p.flushed = p.Size()
+		p.checkpoint()
+	}
+	return n, p.store.writeError(err)
+}
+
+func (p *Partial) checkpoint() {
+	if p.want == "" && p.validator != "" {
+		_ = p.store.writeNote(p.note, checkpoint{p.validator, p.Blob()})
+	}
+}
+
+// Commit turns the bytes held into a blob, which List shows under name. It
+// returns a *MismatchError if they are not the blob that Resume was asked for.
+// After success only Close may be called.
+func (p *Partial) Commit(name string) (Blob, error) {
+	s, blob := p.store, p.Blob()
+	if p.want != "" && blob.Digest != p.want {
+		return Blob{}, &MismatchError{Want: Blob{Digest: p.want}, Got: blob}
+	}
+	if _, ok := s.Stat(blob.Digest); ok {
+		// The older file stays, as bundles may share its inode.
+		p.remove()
+		return blob, p.release()
+	}
+	// Unsynced content could be lost in a power cut while its stamp survived.
+	if err := p.file.Sync(); err != nil {
+		return Blob{}, s.writeError(err)
+	}
+	defer s.use()()
+	s.setRecord(blob.Digest, record{Name: name, Stamp: settle(p.file)})
+	path := s.blobPath(blob.Digest)
+	_ = os.Remove(s.path(p.note))
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.Rename(p.file.Name(), path)); err != nil {
+		return Blob{}, s.writeError(err)
+	}
+	// After the rename, so that a kill never leaves a partial that cannot be
+	// written. A file system without modes may refuse.
+	_ = p.file.Chmod(blobMode)
+	return blob, p.release()
+}
+
+// Close releases the lock, and keeps the bytes held if they can be continued.
+func (p *Partial) Close() error {
+	if p.file == nil {
+		return nil
+	}
+	if p.Size() == 0 || p.want == "" && p.validator == "" {
+		p.remove()
+	} else {
+		p.checkpoint()
+	}
+	return p.release()
+}
+
+func (p *Partial) remove() {
+	_ = os.Remove(p.store.path(p.note))
+	_ = os.Remove(p.file.Name())
+}
+
+func (p *Partial) release() error {
+	f := p.file
+	p.file = nil
+	return p.store.writeError(f.Close())
+}

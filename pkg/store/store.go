@@ -1,0 +1,186 @@
+// Package store keeps verified blobs by digest, in a folder that several
+// processes can share.
+//
+// Only the blobs matter. Every other file is bookkeeping that carries its own
+// checksum, and one that is damaged counts as absent.
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+const (
+	formatVersion = 1
+
+	formatFile = "format"
+	guardFile  = "guard"
+	blobDir    = "blobs/sha256"
+	recordDir  = "records"
+	tagDir     = "tags"
+	partialDir = "partial"
+	leaseDir   = "leases"
+
+	blobMode   = 0o444
+	bufferSize = 256 << 10
+)
+
+// Store is a folder of blobs. It is safe for concurrent use.
+type Store struct {
+	dir string
+
+	mu    sync.Mutex
+	lease *os.File
+}
+
+type format struct {
+	Version int `json:"version"`
+}
+
+// Open opens the store in dir, and creates it if there is none. A store that
+// cannot be written to can still be read.
+func Open(dir string) (*Store, error) {
+	s := &Store{dir: dir}
+	var f format
+	known := s.readNote(formatFile, &f)
+	if f.Version > formatVersion {
+		return nil, failure.Input.Errorf("the cache in %s has format %d, and this release reads up to %d; upgrade bundler or choose another cache folder",
+			dir, f.Version, formatVersion)
+	}
+	if err := os.MkdirAll(s.path(blobDir), 0o777); err != nil {
+		return nil, failure.Input.Errorf("cannot use %s as the cache: %w; choose another cache folder", dir, err)
+	}
+	if !known {
+		_ = s.writeNote(formatFile, format{formatVersion})
+	}
+	return s, nil
+}
+
+// Close lets other processes prune the blobs that s has used. So does the end of the process.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lease == nil {
+		return nil
+	}
+	lease := s.lease
+	s.lease = nil
+	_ = os.Remove(lease.Name())
+	return lease.Close()
+}
+
+// Stat reports whether the store holds d, and counts as a use of it. A blob is
+// trusted while its size, mtime and inode stand; otherwise it is hashed again,
+// and dropped if it is damaged.
+func (s *Store) Stat(d Digest) (Blob, bool) {
+	f, blob, err := s.open(d)
+	if err != nil {
+		return Blob{}, false
+	}
+	defer f.Close()
+	return blob, true
+}
+
+// Open opens a blob that Stat would find. Otherwise the error matches fs.ErrNotExist.
+func (s *Store) Open(d Digest) (*os.File, error) {
+	f, _, err := s.open(d)
+	return f, err
+}
+
+// Read returns a blob of at most limit bytes. It always hashes, and drops a blob that is damaged.
+func (s *Store) Read(d Digest, limit int64) ([]byte, error) {
+	f, blob, err := s.open(d)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if blob.Size > limit {
+		return nil, failure.Input.Errorf("%s has %d bytes, more than the limit of %d", d, blob.Size, limit)
+	}
+	data := bytes.NewBuffer(make([]byte, 0, blob.Size+bytes.MinRead))
+	if _, err := data.ReadFrom(Verify(f, blob)); err != nil {
+		removeOpened(f)
+		return nil, fmt.Errorf("the cache's copy was damaged and has been dropped; run the command again: %w", err)
+	}
+	return data.Bytes(), nil
+}
+
+// Put stores everything that r holds.
+func (s *Store) Put(r io.Reader) (Blob, error) {
+	p, err := s.Resume(context.Background(), "", rand.Text(), nil)
+	if err != nil {
+		return Blob{}, err
+	}
+	defer p.Close()
+	if _, err := io.Copy(p, r); err != nil {
+		return Blob{}, err
+	}
+	return p.Commit("")
+}
+
+type tag struct {
+	Digest Digest `json:"digest"`
+}
+
+// SetTag remembers the blob d under name, which may be any text.
+func (s *Store) SetTag(name string, d Digest) error {
+	if _, err := ParseDigest(string(d)); err != nil {
+		return err
+	}
+	return s.writeError(s.writeNote(tagNote(name), tag{d}))
+}
+
+// Tag returns the blob that was last tagged name, if the store still holds it.
+func (s *Store) Tag(name string) (Digest, bool) {
+	var t tag
+	if !s.readNote(tagNote(name), &t) {
+		return "", false
+	}
+	blob, ok := s.Stat(t.Digest)
+	return blob.Digest, ok
+}
+
+func tagNote(name string) string { return tagDir + "/" + BlobOf([]byte(name)).Digest.Hex() }
+
+func (s *Store) path(name string) string { return filepath.Join(s.dir, filepath.FromSlash(name)) }
+
+func (s *Store) blobPath(d Digest) string { return s.path(blobDir + "/" + d.Hex()) }
+
+func (s *Store) open(d Digest) (*os.File, Blob, error) {
+	if _, err := ParseDigest(string(d)); err != nil {
+		return nil, Blob{}, err
+	}
+	release := s.use()
+	s.touch(d)
+	f, err := os.Open(s.blobPath(d))
+	release()
+	if err == nil {
+		var blob Blob
+		if blob, err = s.trust(f, d); err == nil {
+			return f, blob, nil
+		}
+		_ = f.Close()
+	}
+	return nil, Blob{}, fmt.Errorf("%s is not in the cache %s: %w", d, s.dir, fs.ErrNotExist)
+}
+
+func (s *Store) writeError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("the disk that holds the cache %s is full: %w; free some space or choose another cache folder", s.dir, err)
+	}
+	return fmt.Errorf("cannot write to the cache %s: %w", s.dir, err)
+}

@@ -1,0 +1,16 @@
+package store
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func reflink(src *os.File, dst string) error {
+	if err := unix.Fclonefileat(int(src.Fd()), unix.AT_FDCWD, dst, 0); err != nil {
+		return err
+	}
+	return os.Chmod(dst, blobMode)
+}
+
+func startFlush(*os.File, int64, int64) {}

@@ -1,0 +1,133 @@
+package store
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"syscall"
+	"time"
+)
+
+// tick is longer than the coarsest file clock, FAT's two seconds.
+const tick = 3 * time.Second
+
+// record is the note on one blob. Its own mtime says when the blob was last used.
+type record struct {
+	Name  string `json:"name,omitempty"`
+	Stamp stamp  `json:"stamp"`
+}
+
+// stamp is how a file looked when its content was known to be right. It leaves
+// out ctime, which every hard link into a bundle changes.
+type stamp struct {
+	Size    int64  `json:"size"`
+	ModTime int64  `json:"mtime"`
+	Inode   uint64 `json:"inode"`
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino}
+}
+
+// settle stamps f, after moving a recent mtime into the past, where no later
+// write can put it again. It returns the zero stamp, which matches no file, if it cannot.
+func settle(f *os.File) stamp {
+	info, err := f.Stat()
+	if err == nil && time.Since(info.ModTime()) < tick {
+		if err = os.Chtimes(f.Name(), time.Time{}, time.Now().Add(-tick)); err == nil {
+			info, err = f.Stat()
+		}
+	}
+	if err != nil {
+		return stamp{}
+	}
+	return stampOf(info)
+}
+
+func recordNote(d Digest) string { return recordDir + "/" + d.Hex() }
+
+func (s *Store) record(d Digest) record {
+	var r record
+	s.readNote(recordNote(d), &r)
+	return r
+}
+
+// setRecord may fail unnoticed: a blob with no record is hashed on its next use.
+func (s *Store) setRecord(d Digest, r record) {
+	_ = s.writeNote(recordNote(d), r)
+	s.touch(d)
+}
+
+func (s *Store) touch(d Digest) { _ = os.Chtimes(s.path(recordNote(d)), time.Time{}, time.Now()) }
+
+// trust returns an error unless f holds d.
+func (s *Store) trust(f *os.File, d Digest) (Blob, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return Blob{}, err
+	}
+	r := s.record(d)
+	if r.Stamp == stampOf(info) {
+		return Blob{Digest: d, Size: info.Size()}, nil
+	}
+	// Taken before hashing, so that a write during it spoils the stamp.
+	r.Stamp = settle(f)
+	s.setRecord(d, record{Name: r.Name}) // marks the use for Prune meanwhile
+	blob, err := rehash(context.Background(), f, d)
+	if err == nil {
+		s.setRecord(d, r)
+	}
+	return blob, err
+}
+
+// rehash removes f unless it holds d.
+func rehash(ctx context.Context, f *os.File, d Digest) (Blob, error) {
+	var h Hasher
+	err := hashFile(ctx, &h, f, math.MaxInt64)
+	if ctx.Err() != nil {
+		return Blob{}, ctx.Err()
+	}
+	if err == nil && h.Blob().Digest != d {
+		err = &MismatchError{Want: Blob{Digest: d}, Got: h.Blob()}
+	}
+	if err != nil {
+		removeOpened(f)
+		return Blob{}, err
+	}
+	return h.Blob(), nil
+}
+
+// hashFile feeds h up to n bytes from the start of f. It leaves f's offset alone.
+func hashFile(ctx context.Context, h *Hasher, f *os.File, n int64) error {
+	r := io.NewSectionReader(f, 0, n)
+	buf := make([]byte, min(bufferSize, r.Size()))
+	for ctx.Err() == nil {
+		n, err := r.Read(buf)
+		_, _ = h.Write(buf[:n])
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// stillNamed reports whether f's name still leads to f.
+func stillNamed(f *os.File) bool {
+	opened, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(f.Name())
+	return err == nil && os.SameFile(opened, named)
+}
+
+// removeOpened spares a good copy that another process has put in f's place.
+func removeOpened(f *os.File) {
+	if stillNamed(f) {
+		_ = os.Remove(f.Name())
+	}
+}
