@@ -1,0 +1,80 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/bundler/bundler/internal/bytesize"
+)
+
+// transfer is one download. Its bar reads the counters when it is drawn, so an update costs next to nothing.
+type transfer struct {
+	reporter       *Reporter
+	name           string
+	began, printed time.Time
+	inherited      int64
+	have, size     atomic.Int64
+	bar            *mpb.Bar
+}
+
+func (t *transfer) amount() string {
+	if size := t.size.Load(); size > 0 {
+		return bytesize.Size(t.have.Load()) + " of " + bytesize.Size(size)
+	}
+	return bytesize.Size(t.have.Load())
+}
+
+func (t *transfer) speed() string {
+	elapsed := max(t.reporter.now().Sub(t.began), time.Millisecond)
+	return bytesize.Size(int64(float64(max(t.have.Load()-t.inherited, 0))/elapsed.Seconds())) + "/s"
+}
+
+func (r *Reporter) addBar(t *transfer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.terminal {
+		return
+	}
+	if r.bars == nil {
+		r.bars = mpb.New(mpb.WithOutput(r.out))
+	}
+	style := mpb.BarStyle().Padding(" ").Build()
+	fill := mpb.BarFillerFunc(func(w io.Writer, s decor.Statistics) error {
+		s.Current, s.Total = t.have.Load(), t.size.Load()
+		return style.Fill(w, s)
+	})
+	name := strings.Join(strings.Fields(printable(t.name)), " ")
+	// Without a bar, the transfer falls back to lines.
+	t.bar, _ = r.bars.Add(0, fill,
+		mpb.PrependDecorators(decor.Name(fmt.Sprintf("%-32.32s", name))),
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return fmt.Sprintf("%22s %11s", t.amount(), t.speed()) })),
+	)
+	if t.bar != nil {
+		r.running++
+	}
+}
+
+func (r *Reporter) removeBar(t *transfer) {
+	if t.bar == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.bar.Abort(true)
+	if r.running--; r.running == 0 {
+		r.stopBars()
+	}
+}
+
+func (r *Reporter) stopBars() {
+	if r.bars != nil {
+		r.bars.Shutdown()
+		r.bars = nil
+	}
+}

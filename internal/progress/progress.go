@@ -1,0 +1,139 @@
+// Package progress tells the user what is going on: with bars on a terminal,
+// and in plain lines anywhere else.
+package progress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/vbauerster/mpb/v8"
+	"golang.org/x/term"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+// lineInterval spaces the lines about one long or troubled transfer.
+const lineInterval = 10 * time.Second
+
+// Reporter implements fetch.Progress. It is safe for concurrent use.
+type Reporter struct {
+	out      io.Writer
+	terminal bool
+	now      func() time.Time
+
+	mu sync.Mutex
+	// bars exists only while transfers run, so that in between the terminal is free for results and prompts.
+	bars    *mpb.Progress
+	running int
+	resumed map[string]time.Time
+}
+
+// New returns a Reporter that writes to stderr.
+func New(stderr io.Writer) *Reporter {
+	f, ok := stderr.(*os.File)
+	terminal := ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+	return &Reporter{out: stderr, terminal: terminal, now: time.Now, resumed: map[string]time.Time{}}
+}
+
+// Stepf prints a line, above any bars.
+func (r *Reporter) Stepf(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	line := printable(strings.TrimRight(fmt.Sprintf(format, args...), "\n")) + "\n"
+	if r.bars != nil {
+		if _, err := io.WriteString(r.bars, line); err == nil {
+			return
+		}
+	}
+	fmt.Fprint(r.out, line)
+}
+
+// Warnf prints a warning, above any bars.
+func (r *Reporter) Warnf(format string, args ...any) {
+	r.Stepf("warning: %s", fmt.Sprintf(format, args...))
+}
+
+// Close removes the bars of any unfinished transfers. Lines can still be printed afterwards.
+func (r *Reporter) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.terminal = false
+	r.stopBars()
+}
+
+// Waiting implements fetch.Progress.
+func (r *Reporter) Waiting(name string) {
+	r.Stepf("waiting for another download of %s", name)
+}
+
+// Retry implements fetch.Progress. A link that drops every MiB gets a line only now and then.
+func (r *Reporter) Retry(name string, cause error, wait time.Duration) {
+	if wait > 0 {
+		r.Warnf("%s: %v; trying again in %s", name, cause, wait.Round(time.Millisecond))
+		return
+	}
+	r.mu.Lock()
+	due := r.now().Sub(r.resumed[name]) >= lineInterval
+	if due {
+		r.resumed[name] = r.now()
+	}
+	r.mu.Unlock()
+	if due {
+		r.Warnf("%s: %v; reconnecting", name, cause)
+	}
+}
+
+// Start implements fetch.Progress.
+func (r *Reporter) Start(name string, size, have int64) fetch.Transfer {
+	t := &transfer{reporter: r, name: name, began: r.now(), inherited: have}
+	t.printed = t.began
+	t.have.Store(have)
+	t.size.Store(size)
+	if have > 0 {
+		r.Stepf("resuming %s at %s", name, t.amount())
+	}
+	r.addBar(t)
+	return t
+}
+
+// Update implements fetch.Transfer.
+func (t *transfer) Update(have, size int64) {
+	t.have.Store(have)
+	t.size.Store(size)
+	if t.bar != nil {
+		return
+	}
+	if now := t.reporter.now(); now.Sub(t.printed) >= lineInterval {
+		t.printed = now
+		t.reporter.Stepf("fetching %s: %s, %s", t.name, t.amount(), t.speed())
+	}
+}
+
+// Done implements fetch.Transfer. The error itself is for the caller to print.
+func (t *transfer) Done(err error) {
+	t.reporter.removeBar(t)
+	switch have := t.have.Load(); {
+	case err == nil:
+		t.reporter.Stepf("fetched %s (%s)", t.name, bytesize.Size(have))
+	case have > 0 && errors.Is(err, context.Canceled):
+		t.reporter.Stepf("stopped %s at %s", t.name, t.amount())
+	}
+}
+
+// printable keeps a name that a server chose from steering the terminal.
+func printable(s string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) && c != '\n' && c != '\t' {
+			return '?'
+		}
+		return c
+	}, s)
+}

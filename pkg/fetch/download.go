@@ -1,0 +1,241 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const sniffSize = 512
+
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// download is the state of one item across attempts.
+type download struct {
+	*source
+	partial  *store.Partial
+	transfer Transfer
+
+	inherited int64  // bytes held that an earlier run left
+	furthest  int64  // the most bytes ever held; only passing it is progress
+	pieced    bool   // the bytes held came from more than one answer
+	restarted bool   // a pieced file has been thrown away once
+	shortAt   int64  // where the file last seemed to end too soon, or -1
+	head      []byte // the start of the last whole-file answer
+}
+
+func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, err error) {
+	select {
+	case f.slots <- struct{}{}:
+		defer func() { <-f.slots }()
+	case <-ctx.Done():
+		return blob, ctx.Err()
+	}
+	name := src.label()
+	partial, err := f.store.Resume(ctx, src.Digest, src.start().String(), func() { f.opts.Progress.Waiting(name) })
+	if err != nil {
+		return blob, err
+	}
+	defer partial.Close()
+	if blob, ok := f.cached(src.Item); ok {
+		return blob, src.admit(blob)
+	}
+
+	have := partial.Size()
+	d := &download{source: src, partial: partial, inherited: have, furthest: have, pieced: have > 0, shortAt: -1}
+	d.transfer = f.opts.Progress.Start(name, src.Size, have)
+	defer func() { d.transfer.Done(err) }()
+	if err := f.retry(ctx, name, d.attempt, d.advanced); err != nil {
+		return blob, err
+	}
+	if blob, err = partial.Commit(name); err == nil {
+		f.counted.Store(blob.Digest, true)
+		f.reused.Add(d.inherited)
+	}
+	return blob, err
+}
+
+func (d *download) advanced() bool {
+	before := d.furthest
+	d.furthest = max(before, d.partial.Size())
+	return d.furthest > before
+}
+
+func (d *download) reset(validator string) error {
+	d.inherited, d.pieced = 0, false
+	return d.partial.Reset(validator)
+}
+
+// attempt succeeds once the partial holds the whole, right file.
+func (d *download) attempt(ctx context.Context) error {
+	header := http.Header{}
+	if have := d.partial.Size(); have > 0 {
+		switch {
+		case d.Digest != "" && (d.partial.Blob().Digest == d.Digest || d.Size > 0 && have >= d.Size):
+			return d.verify(true)
+		case d.Digest != "":
+			header.Set("Range", fmt.Sprintf("bytes=%d-", have))
+		case d.partial.Validator() != "":
+			header.Set("Range", fmt.Sprintf("bytes=%d-", have))
+			header.Set("If-Range", d.partial.Validator())
+		}
+	}
+	ranged := len(header) > 0
+	resp, err := d.send(ctx, http.MethodGet, header, nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+
+	start, total := int64(0), resp.ContentLength
+	switch {
+	case ranged && resp.StatusCode == http.StatusRequestedRangeNotSatisfiable:
+		if d.Digest != "" {
+			return d.verify(true)
+		}
+		return d.startOver("the file has changed on the server")
+	case resp.StatusCode == http.StatusPartialContent:
+		var ok bool
+		if start, total, ok = contentRange(resp.Header); !ok || start != 0 && start != d.partial.Size() {
+			return d.startOver("the server sent another range than was asked for")
+		}
+		// Some servers honour Range but not If-Range.
+		if v := d.partial.Validator(); start > 0 && d.Digest == "" && v != resp.Header.Get("ETag") && v != resp.Header.Get("Last-Modified") {
+			return d.startOver("the file has changed on the server")
+		}
+	case resp.StatusCode != http.StatusOK:
+		return cmp.Or[error](CheckResponse(resp), &StatusError{Code: resp.StatusCode, URL: redact(resp.Request.URL)})
+	}
+	return d.receive(ctx, resp, start, total)
+}
+
+// receive takes a body that begins at start, of a file of total bytes (-1 if unknown).
+func (d *download) receive(ctx context.Context, resp *http.Response, start, total int64) error {
+	if start == 0 {
+		d.head = d.head[:0]
+	}
+	// Judged before the partial is touched, so that a proxy's error page does not cost what is held.
+	switch {
+	case d.Size > 0 && total >= 0 && total != d.Size:
+		d.head, _ = io.ReadAll(io.LimitReader(resp.Body, sniffSize))
+		return d.mismatch(store.Blob{Size: total}, total < d.Size)
+	case d.MaxSize > 0 && total > d.MaxSize:
+		return d.tooLarge()
+	}
+	if start > 0 {
+		d.pieced = true
+	} else if err := d.reset(validator(resp.Header)); err != nil {
+		return err
+	}
+	if err := d.copy(ctx, resp.Body, cmp.Or(d.Size, max(total, 0))); err != nil {
+		return err
+	}
+	if d.partial.Size() < total {
+		return transient{errors.New("the server sent only a part of the file")}
+	}
+	return d.verify(total >= 0)
+}
+
+// copy stops one byte past the item's size or limit.
+func (d *download) copy(ctx context.Context, body io.Reader, size int64) error {
+	for _, limit := range []int64{d.Size, d.MaxSize} {
+		if limit > 0 {
+			body = io.MultiReader(io.LimitReader(body, limit-d.partial.Size()), io.LimitReader(body, 1))
+		}
+	}
+	buf := buffers.Get().(*[256 << 10]byte)
+	defer buffers.Put(buf)
+	for ctx.Err() == nil {
+		n, readErr := body.Read(buf[:])
+		if d.partial.Size() == int64(len(d.head)) {
+			d.head = append(d.head, buf[:min(n, sniffSize-len(d.head))]...)
+		}
+		if _, err := d.partial.Write(buf[:n]); err != nil {
+			return err
+		}
+		d.fetcher.downloaded.Add(int64(n))
+		d.transfer.Update(d.partial.Size(), size)
+		if readErr == io.EOF {
+			return nil
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+	return ctx.Err()
+}
+
+// verify judges the bytes held. ended says that the server has confirmed where the file ends.
+func (d *download) verify(ended bool) error {
+	got := d.partial.Blob()
+	rightSize := d.Size == 0 || got.Size == d.Size
+	switch {
+	case d.MaxSize > 0 && got.Size > d.MaxSize && rightSize:
+		return errors.Join(d.tooLarge(), d.reset(""))
+	case rightSize && (d.Digest == "" || got.Digest == d.Digest):
+		return nil
+	}
+	// With no length announced, a cut looks like the end of the file.
+	err := d.mismatch(got, !ended && (d.Size == 0 || got.Size < d.Size))
+	if _, again := errors.AsType[transient](err); again {
+		return err
+	}
+	if d.pieced && !d.restarted {
+		d.restarted, d.furthest = true, -1
+		return d.startOver("the resumed file is not the expected one")
+	}
+	return errors.Join(err, d.reset(""))
+}
+
+func (d *download) startOver(why string) error {
+	if err := d.reset(""); err != nil {
+		return err
+	}
+	return transient{errors.New(why + "; starting over")}
+}
+
+// mismatch words the error for a wrong file. One that may have been cut short
+// is worth another try, until it ends at the same byte twice.
+func (d *download) mismatch(got store.Blob, short bool) error {
+	cause := &store.MismatchError{Want: d.blob(), Got: got}
+	if looksLikeHTML(d.head) {
+		return fmt.Errorf("%w; it looks like an HTML page, such as a proxy's login or error page, so check the URL, mirror and proxy", cause)
+	}
+	if short && got.Size != d.shortAt {
+		d.shortAt = got.Size
+		return transient{cause}
+	}
+	return fmt.Errorf("%w; the server's copy is damaged or has been replaced, so try another mirror, and pin a new checksum only if you trust the change", cause)
+}
+
+func looksLikeHTML(data []byte) bool {
+	return strings.HasPrefix(http.DetectContentType(data), "text/html")
+}
+
+// validator returns what If-Range can use to tell that a file is unchanged:
+// a strong ETag, or a date whose second had ended when the file was sent.
+func validator(h http.Header) string {
+	if etag := h.Get("ETag"); strings.HasPrefix(etag, `"`) {
+		return etag
+	}
+	modified, err := http.ParseTime(h.Get("Last-Modified"))
+	if sent, _ := http.ParseTime(h.Get("Date")); err != nil || sent.Sub(modified) < time.Second {
+		return ""
+	}
+	return h.Get("Last-Modified")
+}
+
+// contentRange reads "bytes 5-9/10". A total of "*" gives -1.
+func contentRange(h http.Header) (start, total int64, ok bool) {
+	var end int64
+	total = -1
+	n, _ := fmt.Sscanf(h.Get("Content-Range"), "bytes %d-%d/%d", &start, &end, &total)
+	return start, total, n >= 2 && start >= 0 && start <= end && (n == 2 || end < total)
+}
