@@ -1,0 +1,88 @@
+package oci
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Attach implements Signable. index.json is replaced last, atomically and under
+// a lock, so that signatures added at the same time are all kept.
+func (l *Layout) Attach(_ context.Context, s Signature) error {
+	if err := l.attach(s); err != nil {
+		return failure.Input.Mark(fmt.Errorf("adding a signature to %s: %w", l.dir, err))
+	}
+	return nil
+}
+
+func (l *Layout) attach(s Signature) error {
+	lock, err := lockDir(l.dir, wait)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	index, err := l.index()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(blobPath(l.dir, s.Subject.Digest)); err != nil {
+		return fmt.Errorf("it no longer holds %s: %w", s.Subject.Digest, err)
+	}
+	if slices.ContainsFunc(index.Manifests, func(d Descriptor) bool { return d.Digest == s.Manifest.Digest }) {
+		return nil
+	}
+	for _, c := range s.contents() {
+		if err := writeBlob(l.dir, c.Digest, bytes.NewReader(c.Data)); err != nil {
+			return err
+		}
+	}
+	if err := syncPath(filepath.Join(l.dir, blobsDir)); err != nil {
+		return err
+	}
+	path := filepath.Join(l.dir, indexFile)
+	var old json.RawMessage
+	if err := readMetadata(path, &old); err != nil {
+		return err
+	}
+	updated, err := AppendToIndex(old, s.Manifest.Descriptor)
+	if err != nil {
+		return err
+	}
+	if err := writeFile(l.dir, path, fileMode, bytes.NewReader(updated)); err != nil {
+		return err
+	}
+	return syncPath(l.dir)
+}
+
+func (s Signature) contents() []Content { return append(slices.Clone(s.Blobs), s.Manifest) }
+
+// AppendToIndex adds entries to an encoded index. It keeps every field that
+// other tools wrote, those that Index lacks included.
+func AppendToIndex(index []byte, entries ...Descriptor) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	var manifests []json.RawMessage
+	err := json.Unmarshal(index, &fields)
+	if err == nil && fields["manifests"] != nil {
+		err = json.Unmarshal(fields["manifests"], &manifests)
+	}
+	if err != nil || fields == nil {
+		return nil, failure.Verification.Errorf("not an OCI index: %.80q", index)
+	}
+	for _, d := range entries {
+		entry, err := json.Marshal(d)
+		if err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, entry)
+	}
+	if fields["manifests"], err = json.Marshal(manifests); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}

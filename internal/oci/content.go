@@ -1,0 +1,125 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const bufferSize = 256 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// Totals counts distinct content, manifests included.
+type Totals struct {
+	Blobs int
+	Bytes int64
+}
+
+// Progress is told how many bytes are done, one call at a time. It may be nil.
+type Progress func(done, total int64)
+
+// VerifyContent hashes everything under root and under its signatures, once.
+// It says nothing of who made root: that is VerifySignature's part.
+func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Progress) (Totals, error) {
+	graph, _, err := walkSigned(ctx, src, root)
+	if err != nil {
+		return Totals{}, err
+	}
+	meter := &meter{report: progress}
+	hashed := map[store.Blob]bool{}
+	for _, m := range graph.Manifests {
+		hashed[m.Blob()] = true
+		meter.done += m.Size
+	}
+	blobs := slices.DeleteFunc(graph.Blobs, func(d Descriptor) bool { return hashed[d.Blob()] })
+	meter.total = meter.done
+	for _, d := range blobs {
+		meter.total += d.Size
+	}
+	err = eachBlob(ctx, src, blobs, func(_ Descriptor, r io.Reader) error { return stream(meter, r) })
+	if err != nil {
+		return Totals{}, err
+	}
+	return Totals{Blobs: len(hashed) + len(blobs), Bytes: meter.total}, nil
+}
+
+type meter struct {
+	mu          sync.Mutex
+	done, total int64
+	report      Progress
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.done += int64(len(p))
+	if m.report != nil {
+		m.report(m.done, m.total)
+	}
+	return len(p), nil
+}
+
+// Copy gives w everything under root and under its signatures, hashed on the
+// way. It returns the signatures, for w.Commit.
+func Copy(ctx context.Context, src Source, root Descriptor, w *Writer) (signatures []Descriptor, err error) {
+	graph, signatures, err := walkSigned(ctx, src, root)
+	if err != nil {
+		return nil, err
+	}
+	err = eachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return writeBlob(w.work, d.Digest, r) })
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range graph.Manifests {
+		if _, err := w.Put(m.MediaType, m.Data); err != nil {
+			return nil, err
+		}
+	}
+	return signatures, nil
+}
+
+func walkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Descriptor, error) {
+	found, err := FindSignatures(ctx, src, root)
+	if err != nil {
+		return Graph{}, nil, err
+	}
+	var signatures []Descriptor
+	for _, s := range found {
+		signatures = append(signatures, s.Descriptor)
+	}
+	graph, err := Walk(ctx, src, append([]Descriptor{root}, signatures...)...)
+	return graph, signatures, err
+}
+
+// eachBlob streams blobs concurrently. The largest start first, as they set the total time.
+func eachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Descriptor, io.Reader) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(max(runtime.GOMAXPROCS(0), 4), 8))
+	for _, d := range slices.SortedFunc(slices.Values(blobs), func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) }) {
+		group.Go(func() error {
+			r, err := openRequired(ctx, src, d)
+			if err != nil {
+				return err
+			}
+			defer r.Close()
+			return use(d, r)
+		})
+	}
+	return group.Wait()
+}
+
+func stream(w io.Writer, r io.Reader) error {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	// A file's ReadFrom would be preferred to our buffer, and use a small one.
+	_, err := io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
+	return err
+}

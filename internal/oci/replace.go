@@ -1,0 +1,214 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// annotationOurs marks the index.json of a layout that a Writer made.
+const annotationOurs = "bundler.layout.version"
+
+// realPath resolves links, so that the folder is replaced and not a link to it.
+// The folder need not exist; its parent is made.
+func realPath(dir string) (string, error) {
+	if dir == "" {
+		return "", errors.New("the folder's name is empty")
+	}
+	path, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if resolved, err := filepath.EvalSymlinks(path); !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
+		return "", err
+	}
+	parent, err := filepath.EvalSymlinks(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	if target, err := os.Readlink(path); err == nil {
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(parent, target)
+		}
+		return realPath(target)
+	}
+	return filepath.Join(parent, filepath.Base(path)), nil
+}
+
+// movable reports whether dir can be swapped for a sibling. A mount point or a
+// folder in a read-only parent cannot; the current folder must not, or the
+// user's shell would be left in a deleted one.
+func movable(dir string) bool {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return true
+	}
+	if current, err := os.Stat("."); err == nil && os.SameFile(info, current) {
+		return false
+	}
+	parent, err := os.Stat(filepath.Dir(dir))
+	return err == nil && device(parent) == device(info) && !isMountPoint(dir) && unix.Access(filepath.Dir(dir), unix.W_OK) == nil
+}
+
+func device(info fs.FileInfo) uint64 {
+	return uint64(info.Sys().(*syscall.Stat_t).Dev) //nolint:unconvert // narrower on darwin
+}
+
+// removeLeftovers removes the work folders in dir that no live writer holds.
+func removeLeftovers(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), tempPrefix) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if lock, err := lockDir(path, noWait); err == nil {
+			_ = os.RemoveAll(path)
+			_ = lock.Close()
+		}
+	}
+}
+
+// lockDestination locks the folder and checks that replacing it loses nothing.
+func (w *Writer) lockDestination() (*os.File, error) {
+	lock, err := lockDir(w.dir, wait)
+	if err != nil {
+		return nil, err
+	}
+	stranger, err := findStranger(w.dir)
+	if err == nil && stranger != "" {
+		err = failure.Input.Errorf("the folder holds %s, which would be lost; choose an empty folder, or remove this one", stranger)
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// findStranger names something in dir that is not one bundle or its signatures.
+// It opens no blob, so that a damaged bundle can be built or pulled again.
+func findStranger(dir string) (stranger string, err error) {
+	empty := true
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case strings.HasPrefix(name, tempPrefix), entry.Name() == ".DS_Store", name == "lost+found" && !movable(dir):
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		case !belongsInLayout(name, entry):
+			stranger = name
+			return fs.SkipAll
+		}
+		empty = false
+		return nil
+	})
+	if err != nil || stranger != "" || empty {
+		return stranger, err
+	}
+	return unlisted(dir), nil
+}
+
+func belongsInLayout(name string, entry fs.DirEntry) bool {
+	if entry.IsDir() {
+		return name == blobsDir || name == filepath.Dir(blobsDir)
+	}
+	digits, isBlob := strings.CutPrefix(name, blobsDir+"/")
+	_, err := store.ParseDigest("sha256:" + digits)
+	return entry.Type().IsRegular() && (name == indexFile || name == markerFile || isBlob && err == nil)
+}
+
+// unlisted names something in dir's index.json that a Writer would not list.
+func unlisted(dir string) string {
+	index, err := (&Layout{dir: dir}).index()
+	if err != nil {
+		return "an OCI layout whose index.json is missing or damaged"
+	}
+	if index.Annotations[annotationOurs] == "" {
+		return "an OCI layout that bundler did not write"
+	}
+	bundles := 0
+	for _, d := range index.Manifests {
+		tag := d.Annotations[AnnotationRefName]
+		switch {
+		case tag == "" && isSigstore(d.ArtifactType) && !isAttestation(d.Annotations):
+		case strings.HasPrefix(tag, "sha256-") && strings.HasSuffix(tag, ".sig"):
+		case tag == DefaultTag && bundles == 0:
+			bundles++
+		default:
+			return fmt.Sprintf("%s beside the bundle", label(d))
+		}
+	}
+	return ""
+}
+
+// publish puts the sealed work folder, whose blobs are keep, in place.
+func (w *Writer) publish(keep map[string]bool) error {
+	parent := filepath.Dir(w.dir)
+	sibling := filepath.Dir(w.work) != w.dir
+	if sibling {
+		if err := setMode(w.work, dirMode); err != nil {
+			return err
+		}
+		// This succeeds only where there is nothing to lose.
+		if os.Rename(w.work, w.dir) == nil {
+			return syncPath(parent)
+		}
+	}
+	lock, err := w.lockDestination()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if sibling && w.exchange(w.work, w.dir) == nil {
+		return syncPath(parent)
+	}
+	return w.merge(keep)
+}
+
+// merge replaces the layout without moving its folder: the new blobs join the
+// old ones, then one rename of index.json switches over. A crash at any point
+// leaves one whole bundle listed, and spare blobs that the next writer drops.
+func (w *Writer) merge(keep map[string]bool) error {
+	if _, err := os.Lstat(filepath.Join(w.dir, markerFile)); err != nil {
+		// Claim the folder first, or the next writer would refuse our blobs as a stranger's.
+		if err := writeMetadata(w.work, w.dir, []Descriptor{}); err != nil {
+			return err
+		}
+	}
+	if err := makeDirs(w.dir); err != nil {
+		return err
+	}
+	for name := range keep {
+		if err := os.Rename(filepath.Join(w.work, blobsDir, name), filepath.Join(w.dir, blobsDir, name)); err != nil {
+			return err
+		}
+	}
+	if err := syncPath(filepath.Join(w.dir, blobsDir)); err != nil {
+		return err
+	}
+	for _, name := range []string{markerFile, indexFile} {
+		if err := os.Rename(filepath.Join(w.work, name), filepath.Join(w.dir, name)); err != nil {
+			return err
+		}
+	}
+	if err := syncPath(w.dir); err != nil {
+		return err
+	}
+	return prune(w.dir, keep)
+}

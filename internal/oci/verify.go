@@ -1,0 +1,117 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// claim is one signature that has yet to be verified.
+type claim struct {
+	manifest store.Digest
+	layer    Descriptor
+	legacy   bool
+}
+
+func findClaims(ctx context.Context, src Source, subject Descriptor) ([]claim, error) {
+	signatures, err := FindSignatures(ctx, src, subject)
+	var claims []claim
+	for _, s := range signatures {
+		for _, layer := range s.layers {
+			claims = append(claims, claim{manifest: s.Digest, layer: layer, legacy: layer.MediaType == mediaTypeLegacy})
+		}
+	}
+	return claims, err
+}
+
+func (c claim) read(ctx context.Context, src Source) ([]byte, error) {
+	return ReadAll(ctx, src, c.layer, maxSignatureSize)
+}
+
+func (c claim) verify(key *sign.PublicKey, data []byte, subject store.Digest) error {
+	if !c.legacy {
+		return key.Verify(data, subject)
+	}
+	signature, err := base64.StdEncoding.DecodeString(c.layer.Annotations[annotationLegacy])
+	if err != nil {
+		return failure.Verification.Errorf("the signature in %s is malformed: %w", c.manifest, err)
+	}
+	return key.VerifyLegacy(data, signature, subject)
+}
+
+// VerifySignature returns one of keys that signed root. It says nothing of the
+// content under root: that is VerifyContent's part, or Open's as it streams.
+func VerifySignature(ctx context.Context, src Source, root Descriptor, keys []*sign.PublicKey) (*sign.PublicKey, error) {
+	if len(keys) == 0 {
+		return nil, failure.Input.Errorf("no public key to verify %s with; pass --key", root.Digest)
+	}
+	claims, err := findClaims(ctx, src, root)
+	if err != nil {
+		return nil, err
+	}
+	if len(claims) == 0 {
+		return nil, failure.Verification.Errorf("%s has no signature; if it was copied, copy it again with its referrers (`bundler pull`, `oras cp -r`)", root.Digest)
+	}
+	var others []string
+	var broken error
+	for _, c := range claims {
+		data, err := c.read(ctx, src)
+		if err != nil {
+			broken = cmp.Or(broken, err)
+			continue
+		}
+		claimed := sign.ClaimedKeyID(data)
+		for _, key := range keys {
+			err := c.verify(key, data, root.Digest)
+			if err == nil {
+				return key, nil
+			}
+			if claimed == key.ID() {
+				broken = cmp.Or(broken, err)
+			}
+		}
+		others = append(others, cmp.Or(claimed, "an unnamed key"))
+	}
+	if broken != nil {
+		return nil, fmt.Errorf("%s has no valid signature: %w", root.Digest, broken)
+	}
+	var wanted []string
+	for _, key := range keys {
+		wanted = append(wanted, key.ID())
+	}
+	slices.Sort(others)
+	return nil, failure.Verification.Errorf("%s is signed only by other keys (%s), not by %s; check that you have the publisher's public key",
+		root.Digest, strings.Join(slices.Compact(others), ", "), strings.Join(wanted, " or "))
+}
+
+// Signer is what a signature says of itself. Anyone could have written it.
+type Signer struct {
+	// KeyID compares with sign.PublicKey.ID. Legacy and keyless signatures name no key.
+	KeyID    string       `json:"keyID,omitempty"`
+	Legacy   bool         `json:"legacy,omitempty"`
+	Manifest store.Digest `json:"manifest"`
+}
+
+// Signers lists root's signatures without verifying them.
+func Signers(ctx context.Context, src Source, root Descriptor) ([]Signer, error) {
+	claims, err := findClaims(ctx, src, root)
+	if err != nil {
+		return nil, err
+	}
+	signers := []Signer{}
+	for _, c := range claims {
+		data, err := c.read(ctx, src)
+		if err != nil {
+			return nil, err
+		}
+		signers = append(signers, Signer{KeyID: sign.ClaimedKeyID(data), Legacy: c.legacy, Manifest: c.manifest})
+	}
+	return signers, nil
+}

@@ -1,0 +1,221 @@
+package oci
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Writer builds a layout out of sight, then puts it in the place of a folder.
+// Until Commit or Abort, its other methods may be called concurrently.
+type Writer struct {
+	dir  string
+	work string
+	// lock is held on work, to tell it from what a dead writer left.
+	lock *os.File
+	// exchange swaps two folders, where the filesystem can.
+	exchange func(a, b string) error
+}
+
+// NewWriter prepares to write dir, which must be absent, empty, or a layout
+// that a Writer made. Call Abort when done; after Commit it does nothing.
+func NewWriter(dir string) (*Writer, error) {
+	w := &Writer{exchange: exchange}
+	if err := w.start(dir); err != nil {
+		w.Abort()
+		return nil, failure.Input.Errorf("cannot write a bundle to %s: %w", dir, err)
+	}
+	return w, nil
+}
+
+func (w *Writer) start(dir string) (err error) {
+	if w.dir, err = realPath(dir); err != nil {
+		return err
+	}
+	switch lock, err := w.lockDestination(); {
+	case err == nil:
+		_ = lock.Close()
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	parent := filepath.Dir(w.dir)
+	removeLeftovers(parent)
+	removeLeftovers(w.dir)
+	if !movable(w.dir) {
+		parent = w.dir
+	}
+	for w.lock == nil {
+		if w.work, err = os.MkdirTemp(parent, tempPrefix); err != nil {
+			return err
+		}
+		// Until it is locked, another writer may take the folder for a leftover.
+		if w.lock, err = lockDir(w.work, wait); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return makeDirs(w.work)
+}
+
+func makeDirs(layout string) error {
+	for _, dir := range []string{filepath.Dir(blobsDir), blobsDir} {
+		path := filepath.Join(layout, dir)
+		if err := os.MkdirAll(path, dirMode); err != nil {
+			return err
+		}
+		if err := setMode(path, dirMode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Link adds a blob of the store, without copying it where the filesystem allows.
+func (w *Writer) Link(s *store.Store, blob store.Blob) error {
+	if err := (Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
+		return err
+	}
+	path := blobPath(w.work, blob.Digest)
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	if err := s.Link(blob.Digest, path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// Put adds data.
+func (w *Writer) Put(mediaType string, data []byte) (Descriptor, error) {
+	d := Describe(mediaType, data)
+	return d, writeBlob(w.work, d.Digest, bytes.NewReader(data))
+}
+
+// Copy adds what r holds, which must be blob.
+func (w *Writer) Copy(blob store.Blob, r io.Reader) error {
+	if err := (Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
+		return err
+	}
+	return writeBlob(w.work, blob.Digest, store.Verify(r, blob))
+}
+
+// PutSignature adds s and returns its descriptor, for Commit.
+func (w *Writer) PutSignature(s Signature) (Descriptor, error) {
+	for _, c := range s.contents() {
+		if _, err := w.Put(c.MediaType, c.Data); err != nil {
+			return Descriptor{}, err
+		}
+	}
+	return s.Manifest.Descriptor, nil
+}
+
+// Commit lists root, tagged latest, and its signatures, and replaces the folder.
+// It fails if anything that they refer to was not added, and drops what they do
+// not refer to, so that every file of the layout is covered by VerifyContent.
+func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
+	if w.lock == nil {
+		return fmt.Errorf("the writer of %s is already finished", w.dir)
+	}
+	defer w.Abort()
+	keep, err := w.seal(root, signatures)
+	if err == nil {
+		err = w.publish(keep)
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", w.dir, err)
+	}
+	return nil
+}
+
+// seal completes the work folder, durably, and returns the names of its blobs.
+func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool, error) {
+	graph, err := Walk(context.Background(), &Layout{dir: w.work}, append([]Descriptor{root}, signatures...)...)
+	if err != nil {
+		return nil, err
+	}
+	keep := map[string]bool{}
+	for _, d := range graph.Blobs {
+		path := blobPath(w.work, d.Digest)
+		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
+			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
+		}
+		if err := syncPath(path); err != nil {
+			return nil, err
+		}
+		keep[d.Digest.Hex()] = true
+	}
+	var entries []Descriptor
+	for _, m := range graph.Manifests {
+		keep[m.Digest.Hex()] = true
+		if !slices.ContainsFunc(signatures, func(d Descriptor) bool { return d.Digest == m.Digest }) {
+			continue
+		}
+		s, ok := asSignature(m.Descriptor, m.Data, root.Digest)
+		if !ok {
+			return nil, failure.Verification.Errorf("%s is not a signature of %s", m.Digest, root.Digest)
+		}
+		if s.Legacy {
+			s.Annotations = map[string]string{AnnotationRefName: LegacyTag(root.Digest)}
+		}
+		entries = append(entries, s.Descriptor)
+	}
+	slices.SortFunc(entries, func(a, b Descriptor) int { return strings.Compare(string(a.Digest), string(b.Digest)) })
+	root.Annotations = map[string]string{AnnotationRefName: DefaultTag}
+	if err := prune(w.work, keep); err != nil {
+		return nil, err
+	}
+	return keep, writeMetadata(w.work, w.work, append([]Descriptor{root}, entries...))
+}
+
+// writeMetadata writes a layout's two small files, through temporary ones in work.
+func writeMetadata(work, layout string, entries []Descriptor) error {
+	index, err := json.Marshal(Index{SchemaVersion: 2, MediaType: MediaTypeIndex, Manifests: entries, Annotations: map[string]string{annotationOurs: "1"}})
+	if err != nil {
+		return err
+	}
+	if err := writeFile(work, filepath.Join(layout, indexFile), fileMode, bytes.NewReader(index)); err != nil {
+		return err
+	}
+	if err := writeFile(work, filepath.Join(layout, markerFile), fileMode, strings.NewReader(`{"imageLayoutVersion":"`+layoutVersion+`"}`)); err != nil {
+		return err
+	}
+	return syncPath(layout)
+}
+
+// prune removes a layout's other blobs, and syncs their folder.
+func prune(layout string, keep map[string]bool) error {
+	dir := filepath.Join(layout, blobsDir)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !keep[entry.Name()] {
+			if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return syncPath(dir)
+}
+
+// Abort discards whatever was not committed.
+func (w *Writer) Abort() {
+	if w.lock == nil {
+		return
+	}
+	// What cannot be removed now is a leftover for the next writer.
+	_ = os.RemoveAll(w.work)
+	_ = w.lock.Close()
+	w.lock = nil
+}

@@ -1,0 +1,206 @@
+package sign
+
+import (
+	"context"
+	"crypto"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	// MediaType is the type of the Sigstore bundles that Sign makes.
+	MediaType = "application/vnd.dev.sigstore.bundle.v0.3+json"
+	// PredicateType tells cosign's signatures from attestations, which have the same envelope.
+	PredicateType = "https://sigstore.dev/cosign/sign/v1"
+
+	bundleTypePrefix = "application/vnd.dev.sigstore.bundle"
+	payloadType      = "application/vnd.in-toto+json"
+	statementType    = "https://in-toto.io/Statement/v1"
+	legacyType       = "cosign container image signature"
+
+	// Sigstore allows one; every signature tried costs a public-key operation.
+	maxEnvelopeSignatures = 16
+)
+
+type sigstoreBundle struct {
+	MediaType string `json:"mediaType"`
+	Material  struct {
+		PublicKey struct {
+			Hint string `json:"hint"`
+		} `json:"publicKey"`
+	} `json:"verificationMaterial"`
+	Envelope *envelope         `json:"dsseEnvelope,omitempty"`
+	Message  *messageSignature `json:"messageSignature,omitempty"`
+}
+
+type envelope struct {
+	Payload     []byte              `json:"payload"`
+	PayloadType string              `json:"payloadType"`
+	Signatures  []envelopeSignature `json:"signatures"`
+}
+
+type envelopeSignature struct {
+	Sig []byte `json:"sig"`
+}
+
+// message is what DSSE signs: its "pre-authentication encoding".
+func (e *envelope) message() []byte {
+	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(e.PayloadType), e.PayloadType, len(e.Payload), e.Payload)
+}
+
+type messageSignature struct {
+	Digest struct {
+		Algorithm string `json:"algorithm"`
+	} `json:"messageDigest"`
+	Signature []byte `json:"signature"`
+}
+
+type statement struct {
+	Type          string     `json:"_type"`
+	Subject       []resource `json:"subject"`
+	PredicateType string     `json:"predicateType"`
+}
+
+type resource struct {
+	Digest struct {
+		SHA256 string `json:"sha256"`
+	} `json:"digest"`
+}
+
+func resourceOf(d store.Digest) (r resource) {
+	r.Digest.SHA256 = d.Hex()
+	return r
+}
+
+// Sign returns a Sigstore bundle that vouches for subject, as `cosign sign`
+// makes it without a transparency log. A key from a file always gives the same bytes.
+func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error) {
+	if _, err := store.ParseDigest(string(subject)); err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	payload, err := json.Marshal(statement{Type: statementType, Subject: []resource{resourceOf(subject)}, PredicateType: PredicateType})
+	if err != nil {
+		return nil, err
+	}
+	signed := &envelope{Payload: payload, PayloadType: payloadType}
+	signature, err := s.sign(ctx, signed.message())
+	if err != nil {
+		return nil, failure.Input.Errorf("signing with key %s: %w", s.public.ID(), err)
+	}
+	// A KMS may have rotated the key, or use a padding that no verifier expects.
+	if !s.public.signed(signed.message(), signature) {
+		return nil, failure.Verification.Errorf("the signature made with key %s does not match its public half; use an ECDSA, Ed25519 or RSA PKCS#1 v1.5 key at a fixed version", s.public.ID())
+	}
+	signed.Signatures = []envelopeSignature{{Sig: signature}}
+	bundle := sigstoreBundle{MediaType: MediaType, Envelope: signed}
+	fingerprint := s.public.fingerprint()
+	bundle.Material.PublicKey.Hint = base64.StdEncoding.EncodeToString(fingerprint[:])
+	return json.Marshal(bundle)
+}
+
+// ClaimedKeyID returns the ID of the key that a Sigstore bundle says it was
+// signed with, or "" if it names none. Nothing vouches for the claim.
+func ClaimedKeyID(bundle []byte) string {
+	var b sigstoreBundle
+	if json.Unmarshal(bundle, &b) != nil {
+		return ""
+	}
+	hint, err := base64.StdEncoding.DecodeString(b.Material.PublicKey.Hint)
+	if err != nil || len(hint) != sha256.Size {
+		return ""
+	}
+	return keyID([sha256.Size]byte(hint))
+}
+
+// Verify checks that a Sigstore bundle is k's signature of subject. The bundle
+// may come from Sign, from `cosign sign`, or from `cosign sign-blob` over the
+// bytes that have the digest subject. An attestation is not a signature.
+func (k *PublicKey) Verify(bundle []byte, subject store.Digest) error {
+	if _, err := store.ParseDigest(string(subject)); err != nil {
+		return failure.Verification.Mark(err)
+	}
+	var b sigstoreBundle
+	switch err := json.Unmarshal(bundle, &b); {
+	case err != nil:
+		return failure.Verification.Errorf("the signature is not a Sigstore bundle: %w", err)
+	case !strings.HasPrefix(b.MediaType, bundleTypePrefix):
+		return failure.Verification.Errorf("the signature is not a Sigstore bundle: its media type is %.80q", b.MediaType)
+	case b.Envelope != nil && b.Message == nil:
+		return k.verifyEnvelope(b.Envelope, subject)
+	case b.Message != nil && b.Envelope == nil:
+		return k.verifyMessage(b.Message, subject)
+	}
+	return failure.Verification.Errorf("the Sigstore bundle must hold either an envelope or a message signature")
+}
+
+func (k *PublicKey) verifyEnvelope(e *envelope, subject store.Digest) error {
+	if len(e.Signatures) > maxEnvelopeSignatures {
+		return failure.Verification.Errorf("the envelope holds more than %d signatures", maxEnvelopeSignatures)
+	}
+	message := e.message()
+	if !slices.ContainsFunc(e.Signatures, func(s envelopeSignature) bool { return k.signed(message, s.Sig) }) {
+		return k.mismatch()
+	}
+	var s statement
+	switch {
+	case e.PayloadType != payloadType:
+		return failure.Verification.Errorf("key %s signed a payload of type %.80q, not an in-toto statement", k.ID(), e.PayloadType)
+	case json.Unmarshal(e.Payload, &s) != nil || !strings.HasPrefix(s.Type, "https://in-toto.io/Statement/"):
+		return failure.Verification.Errorf("key %s signed something other than an in-toto statement", k.ID())
+	case s.PredicateType != PredicateType:
+		return failure.Verification.Errorf("key %s made an attestation (%.80q), which is not a signature", k.ID(), s.PredicateType)
+	case !slices.Contains(s.Subject, resourceOf(subject)):
+		return k.otherSubject(subject)
+	}
+	return nil
+}
+
+func (k *PublicKey) verifyMessage(m *messageSignature, subject store.Digest) error {
+	if m.Digest.Algorithm != "SHA2_256" {
+		return failure.Verification.Errorf("the signature is over a %.20q hash, which cannot be compared with %s; sign with `cosign sign`, or with an ECDSA P-256 or RSA key", m.Digest.Algorithm, subject)
+	}
+	want, err := hex.DecodeString(subject.Hex())
+	if err != nil || !k.signedSum(crypto.SHA256, want, m.Signature) {
+		return k.mismatch()
+	}
+	return nil
+}
+
+// VerifyLegacy checks a signature of the kind that cosign stores under a .sig
+// tag: payload is the layer, and signature its annotation, decoded from base64.
+func (k *PublicKey) VerifyLegacy(payload, signature []byte, subject store.Digest) error {
+	if !k.signed(payload, signature) {
+		return k.mismatch()
+	}
+	var claim struct {
+		Critical struct {
+			Type  string `json:"type"`
+			Image struct {
+				Digest store.Digest `json:"docker-manifest-digest"`
+			} `json:"image"`
+		} `json:"critical"`
+	}
+	switch {
+	case json.Unmarshal(payload, &claim) != nil || claim.Critical.Type != legacyType || claim.Critical.Image.Digest == "":
+		return failure.Verification.Errorf("key %s signed something other than a %s", k.ID(), legacyType)
+	case claim.Critical.Image.Digest != subject:
+		return k.otherSubject(subject)
+	}
+	return nil
+}
+
+func (k *PublicKey) mismatch() error {
+	return failure.Verification.Errorf("the signature does not match key %s", k.ID())
+}
+
+func (k *PublicKey) otherSubject(subject store.Digest) error {
+	return failure.Verification.Errorf("the signature by key %s is for other content, not for %s", k.ID(), subject)
+}
