@@ -1,0 +1,160 @@
+package rpm
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Keyring is a set of trusted public keys. It never changes, and is safe for
+// concurrent use. Expiry dates are ignored, so that an old lock still builds.
+type Keyring struct {
+	keys []publicKey
+}
+
+type publicKey struct {
+	fingerprint string
+	entity      *openpgp.Entity
+	// armored holds the packets as they came: the library would write user IDs in map order.
+	armored []byte
+}
+
+// ParseKeys reads OpenPGP public keys, armoured or binary. A file that holds
+// a private or a revoked key is refused.
+func ParseKeys(data []byte) (*Keyring, error) {
+	const remedy = "export the public key with gpg --export --armor"
+	packets, err := readPGPFile(data, openpgp.PublicKeyType, openpgp.PrivateKeyType)
+	if err != nil {
+		return nil, failure.Input.Errorf("not an OpenPGP public key (%w); %s", err, remedy)
+	}
+	var groups [][]*packet.OpaquePacket
+	for _, p := range packets {
+		switch {
+		case p.Tag == packetSecretKey || p.Tag == packetSecretSubkey:
+			return nil, failure.Input.Errorf("this is a private key, which must stay with its owner; %s", remedy)
+		case p.Tag == packetPublicKey:
+			groups = append(groups, []*packet.OpaquePacket{p})
+		case p.Tag != packetTrust && len(groups) > 0:
+			groups[len(groups)-1] = append(groups[len(groups)-1], p)
+		}
+	}
+	if len(groups) == 0 {
+		return nil, failure.Input.Errorf("no OpenPGP public key found; %s", remedy)
+	}
+	var ring Keyring
+	for i, group := range groups {
+		key, err := parseKey(group)
+		if err != nil {
+			return nil, failure.Input.Errorf("key %d of %d cannot be read (%w); %s", i+1, len(groups), err, remedy)
+		}
+		if len(key.entity.Revocations) > 0 {
+			return nil, fmt.Errorf("key %s is %w; use a file that holds only current keys", key.fingerprint, ErrRevoked)
+		}
+		ring.keys = append(ring.keys, key)
+	}
+	return Merge(&ring), nil
+}
+
+func parseKey(packets []*packet.OpaquePacket) (publicKey, error) {
+	var raw, armored bytes.Buffer
+	for _, p := range packets {
+		if err := p.Serialize(&raw); err != nil {
+			return publicKey{}, err
+		}
+	}
+	entity, err := openpgp.ReadEntity(packet.NewReader(bytes.NewReader(raw.Bytes())))
+	if err != nil {
+		return publicKey{}, err
+	}
+	w, err := armor.Encode(&armored, openpgp.PublicKeyType, nil)
+	if err != nil {
+		return publicKey{}, err
+	}
+	if _, err := raw.WriteTo(w); err != nil {
+		return publicKey{}, err
+	}
+	if err := w.Close(); err != nil {
+		return publicKey{}, err
+	}
+	armored.WriteByte('\n')
+	return publicKey{fmt.Sprintf("%X", entity.PrimaryKey.Fingerprint), entity, armored.Bytes()}, nil
+}
+
+// Merge returns a keyring that trusts every key of the given ones, whatever their order.
+func Merge(keyrings ...*Keyring) *Keyring {
+	var keys []publicKey
+	for _, ring := range keyrings {
+		keys = append(keys, ring.keys...)
+	}
+	// Differing copies of one key are all kept, since any may add or revoke a
+	// subkey. The fullest goes first, because rpm imports only the first.
+	slices.SortFunc(keys, func(a, b publicKey) int {
+		return cmp.Or(
+			strings.Compare(a.fingerprint, b.fingerprint),
+			cmp.Compare(len(b.armored), len(a.armored)),
+			bytes.Compare(a.armored, b.armored))
+	})
+	return &Keyring{slices.CompactFunc(keys, func(a, b publicKey) bool { return bytes.Equal(a.armored, b.armored) })}
+}
+
+// Fingerprints returns those of the primary keys, in upper-case hex, sorted.
+func (k *Keyring) Fingerprints() []string {
+	var fingerprints []string
+	for _, key := range k.keys {
+		fingerprints = append(fingerprints, key.fingerprint)
+	}
+	return slices.Compact(fingerprints)
+}
+
+// Only returns a keyring of the one primary key with this whole fingerprint,
+// which may be in either case and spaced as gpg prints it.
+func (k *Keyring) Only(fingerprint string) (*Keyring, bool) {
+	fingerprint = strings.ToUpper(strings.Join(strings.Fields(fingerprint), ""))
+	keys := slices.DeleteFunc(slices.Clone(k.keys), func(key publicKey) bool { return key.fingerprint != fingerprint })
+	return &Keyring{keys}, len(keys) > 0
+}
+
+// Armored returns the keys as rpm imports them, one block each.
+func (k *Keyring) Armored() []byte {
+	var all []byte
+	for _, key := range k.keys {
+		all = append(all, key.armored...)
+	}
+	return all
+}
+
+// signer is a key or subkey that may sign, with its primary key's fingerprint.
+type signer struct {
+	key         *packet.PublicKey
+	fingerprint string
+}
+
+func (k *Keyring) signerOf(sig *packet.Signature) (signer, error) {
+	var found signer
+	for _, key := range k.keys {
+		if sig.CheckKeyIdOrFingerprint(key.entity.PrimaryKey) {
+			found = signer{key.entity.PrimaryKey, key.fingerprint}
+		}
+		for _, subkey := range key.entity.Subkeys {
+			switch {
+			case !sig.CheckKeyIdOrFingerprint(subkey.PublicKey):
+			case len(subkey.Revocations) > 0:
+				return signer{}, fmt.Errorf("signed by subkey %016X, which is %w; get a copy signed with a current key", subkey.PublicKey.KeyId, ErrRevoked)
+			case subkey.Sig.FlagSign:
+				found = signer{subkey.PublicKey, key.fingerprint}
+			}
+		}
+	}
+	if found.key == nil {
+		return signer{}, &ForeignKeyError{KeyID: fmt.Sprintf("%016X", *sig.IssuerKeyId)}
+	}
+	return found, nil
+}

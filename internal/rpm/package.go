@@ -1,0 +1,90 @@
+// Package rpm reads and verifies RPM packages, their signing keys and the
+// metadata of their repositories. It works on readers and bytes alone.
+package rpm
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Package describes one package, as a repository or its own header does.
+type Package struct {
+	Name string
+	EVR  EVR
+	Arch string
+
+	// Location, Size and Checksum describe the file, so only a repository
+	// gives them. Location is a clean, unescaped path below its base URL.
+	Location string
+	Size     int64
+	Checksum Checksum
+
+	License string
+
+	// Requires leaves out rpmlib(...) features, which rpm itself provides.
+	Provides, Requires, Conflicts, Obsoletes []Dependency
+
+	// Files is complete when it comes from a header. Primary metadata lists
+	// only what is commonly depended on: /etc and the bin folders.
+	Files []string
+}
+
+// NEVRA returns name-[epoch:]version-release.arch.
+func (p Package) NEVRA() string { return p.Name + "-" + p.EVR.String() + "." + p.Arch }
+
+// checkIdentity makes NEVRA safe to print and to use as a file name.
+func (p Package) checkIdentity() error {
+	unsafe := func(r rune) bool { return r == '/' || r == ' ' || !unicode.IsPrint(r) }
+	for _, part := range []string{p.Name, p.EVR.Version, p.EVR.Release, p.Arch} {
+		if part == "" || strings.ContainsFunc(part, unsafe) {
+			return fmt.Errorf("%.200q is not a valid name-version-release.arch", p.NEVRA())
+		}
+	}
+	return nil
+}
+
+// Dependency is a capability that a package provides, needs or excludes.
+// A large repository holds millions, so equal names and versions are shared:
+// never write through EVR.
+type Dependency struct {
+	// Name is a capability, a path, or a whole rich expression in parentheses.
+	Name string
+	// EVR is nil, and Op is zero, when any version will do.
+	EVR *EVR
+	Op  Op
+}
+
+// String returns the dependency as a spec file writes it.
+func (d Dependency) String() string {
+	if d.EVR == nil {
+		return d.Name
+	}
+	return d.Name + " " + d.Op.String() + " " + d.EVR.String()
+}
+
+func (d Dependency) isRPMFeature() bool { return strings.HasPrefix(d.Name, "rpmlib(") }
+
+// Op is the set of orderings that a dependency accepts: ">=" is Greater|Equal.
+type Op uint8
+
+// The values are those of a header's flags.
+const (
+	Less    Op = 2
+	Greater Op = 4
+	Equal   Op = 8
+)
+
+func (o Op) String() string {
+	var s string
+	if o&Less != 0 {
+		s += "<"
+	}
+	if o&Greater != 0 {
+		s += ">"
+	}
+	if o&Equal != 0 {
+		s += "="
+	}
+	return s
+}

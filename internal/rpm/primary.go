@@ -1,0 +1,104 @@
+package rpm
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// maxPrimarySize bounds primary metadata, packed or not. The largest real files unpack to about 1 GiB.
+const maxPrimarySize = 4 << 30
+
+// ReadPrimary calls visit for each binary package in a repository's primary
+// metadata, which r holds as it is stored. An error from visit is returned as it is.
+//
+// The checksum is known only at the end: act on no package until ReadPrimary
+// has returned nil.
+func ReadPrimary(r io.Reader, file MetadataFile, visit func(Package) error) error {
+	return readPrimary(r, file, maxPrimarySize, visit)
+}
+
+func readPrimary(r io.Reader, file MetadataFile, limit int64, visit func(Package) error) error {
+	function, err := file.Checksum.function()
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Location, err)
+	}
+	stored := &storedFile{r: &cappedReader{r, limit, limit}, file: file, sum: function.New()}
+	var stopped error
+	err = unpackPrimary(stored, file.Location, limit, func(pkg Package) bool {
+		stopped = visit(pkg)
+		return stopped == nil
+	})
+	if stopped != nil {
+		return stopped
+	}
+	// Damage usually shows first as a syntax error, but the checksum names the cause.
+	if _, damage := io.Copy(io.Discard, stored); damage != nil {
+		return fmt.Errorf("%s: %w", file.Location, damage)
+	}
+	if errors.Is(err, bufio.ErrTooLong) {
+		err = fmt.Errorf("a tag or text is longer than the limit of %d MiB", maxXMLText>>20)
+	}
+	if err != nil {
+		return failure.Input.Errorf("%s: %w", file.Location, err)
+	}
+	return nil
+}
+
+func unpackPrimary(stored io.Reader, name string, limit int64, yield func(Package) bool) error {
+	unpacked, err := archive.Decompress(stored, name)
+	if err != nil {
+		return err
+	}
+	defer unpacked.Close()
+	return parsePrimary(&cappedReader{unpacked, limit, limit}, yield)
+}
+
+// storedFile is a reader that ends with an error unless it held the listed file.
+type storedFile struct {
+	r    io.Reader
+	file MetadataFile
+	sum  hash.Hash
+	size int64
+	end  error
+}
+
+func (s *storedFile) Read(p []byte) (int, error) {
+	if s.end != nil {
+		return 0, s.end
+	}
+	n, err := s.r.Read(p)
+	_, _ = s.sum.Write(p[:n])
+	s.size += int64(n)
+	s.end = err
+	switch ended := errors.Is(err, io.EOF); {
+	case s.file.Size > 0 && s.size > s.file.Size:
+		s.end = failure.Verification.Errorf("content is longer than the %d bytes that the repository lists", s.file.Size)
+	case ended && s.size < s.file.Size:
+		s.end = failure.Verification.Errorf("content ends after %d of the %d bytes that the repository lists", s.size, s.file.Size)
+	case ended:
+		if mismatch := s.file.Checksum.match(s.sum); mismatch != nil {
+			s.end = mismatch
+		}
+	}
+	return n, s.end
+}
+
+// cappedReader fails past its limit, where io.LimitReader would end quietly.
+type cappedReader struct {
+	r           io.Reader
+	limit, left int64
+}
+
+func (c *cappedReader) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	if c.left -= int64(n); c.left < 0 {
+		return 0, failure.Input.Errorf("the metadata is larger than the limit of %d MiB", c.limit>>20)
+	}
+	return n, err
+}

@@ -1,0 +1,184 @@
+package rpm
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+)
+
+// primaryParser turns primary.xml into packages that share their repeated parts.
+type primaryParser struct {
+	*xmlScanner
+	names    map[string]string
+	versions map[EVR]*EVR
+	// Lists are gathered here and then copied, so that none keeps spare capacity.
+	dependencies []Dependency
+	files        []string
+}
+
+func parsePrimary(r io.Reader, yield func(Package) bool) error {
+	p := primaryParser{xmlScanner: newXMLScanner(r), names: map[string]string{}, versions: map[EVR]*EVR{}}
+	if !p.child(0) && !errors.Is(p.err, io.EOF) {
+		return p.err
+	}
+	if string(p.name) != "metadata" {
+		return errors.New("this is not primary metadata: it does not start with <metadata>")
+	}
+	for count := 1; p.child(1); count++ {
+		if string(p.name) != "package" {
+			continue
+		}
+		pkg, err := p.readPackage()
+		if err != nil {
+			return fmt.Errorf("package %d (%.80q): %w", count, pkg.Name, err)
+		}
+		if !isSource(pkg) && !yield(pkg) {
+			return nil
+		}
+	}
+	if p.child(0) {
+		return errors.New("an element follows </metadata>")
+	}
+	if errors.Is(p.err, io.EOF) {
+		return nil
+	}
+	return p.err
+}
+
+func isSource(pkg Package) bool { return pkg.Arch == "src" || pkg.Arch == "nosrc" }
+
+func (p *primaryParser) readPackage() (Package, error) {
+	var pkg Package
+	for depth := p.depth; p.child(depth); {
+		switch string(p.name) {
+		case "name":
+			pkg.Name = p.share(p.text())
+		case "arch":
+			pkg.Arch = p.share(p.text())
+		case "version":
+			_, _, pkg.EVR = p.readVersioned()
+		case "checksum":
+			pkg.Checksum.Algorithm = p.share(p.find("type"))
+			pkg.Checksum.Hex = string(p.text())
+		case "size":
+			size, err := strconv.ParseUint(string(p.find("package")), 10, 63)
+			if pkg.Size = int64(size); err != nil {
+				p.fail(errors.New("its size is not a number of bytes"))
+			}
+		case "location":
+			pkg.Location = string(p.find("href"))
+		case "format":
+			p.readFormat(&pkg)
+		}
+	}
+	if p.err != nil || isSource(pkg) {
+		return pkg, p.err
+	}
+	err := pkg.checkIdentity()
+	if err == nil {
+		pkg.Location, err = cleanLocation(pkg.Location)
+	}
+	if err == nil {
+		pkg.Checksum, err = parseChecksum(pkg.Checksum.Algorithm, pkg.Checksum.Hex)
+	}
+	return pkg, err
+}
+
+func (p *primaryParser) readFormat(pkg *Package) {
+	p.files = p.files[:0]
+	for depth := p.depth; p.child(depth); {
+		switch string(p.name) {
+		case "license":
+			pkg.License = p.share(p.text())
+		case "provides":
+			pkg.Provides = p.readDependencies()
+		case "requires":
+			pkg.Requires = slices.DeleteFunc(p.readDependencies(), Dependency.isRPMFeature)
+		case "conflicts":
+			pkg.Conflicts = p.readDependencies()
+		case "obsoletes":
+			pkg.Obsoletes = p.readDependencies()
+		case "file":
+			p.files = append(p.files, p.share(p.text()))
+			p.bound(len(p.files))
+		}
+	}
+	pkg.Files = append([]string(nil), p.files...)
+}
+
+func (p *primaryParser) readDependencies() []Dependency {
+	p.dependencies = p.dependencies[:0]
+	for depth := p.depth; p.child(depth); {
+		if string(p.name) != "entry" {
+			continue
+		}
+		name, op, evr := p.readVersioned()
+		if name == "" {
+			p.fail(errors.New("a dependency has no name"))
+		}
+		dependency := Dependency{Name: name}
+		if op != 0 && evr.Version != "" {
+			dependency.Op, dependency.EVR = op, p.shareVersion(evr)
+		}
+		p.dependencies = append(p.dependencies, dependency)
+		p.bound(len(p.dependencies))
+	}
+	return append([]Dependency(nil), p.dependencies...)
+}
+
+var opsByFlags = map[string]Op{"": 0, "EQ": Equal, "LT": Less, "LE": Less | Equal, "GT": Greater, "GE": Greater | Equal}
+
+// readVersioned reads the attributes of a dependency or of a package's version.
+func (p *primaryParser) readVersioned() (name string, op Op, evr EVR) {
+	for {
+		attribute, value := p.attribute()
+		valid := true
+		switch string(attribute) {
+		case "":
+			return name, op, evr
+		case "name":
+			name = p.share(value)
+		case "flags":
+			op, valid = opsByFlags[string(value)]
+		case "epoch":
+			if string(value) != "0" {
+				var err error
+				evr.Epoch, err = parseEpoch(string(value))
+				valid = err == nil
+			}
+		case "ver":
+			evr.Version = p.share(value)
+		case "rel":
+			evr.Release = p.share(value)
+		}
+		if !valid {
+			p.fail(fmt.Errorf("%s=%.40q is not valid", attribute, value))
+		}
+	}
+}
+
+func (p *primaryParser) bound(length int) {
+	if length > maxListLength {
+		p.fail(fmt.Errorf("a list is longer than the limit of %d entries", maxListLength))
+	}
+}
+
+func (p *primaryParser) share(text []byte) string {
+	shared, ok := p.names[string(text)]
+	if !ok {
+		shared = string(text)
+		p.names[shared] = shared
+	}
+	return shared
+}
+
+func (p *primaryParser) shareVersion(evr EVR) *EVR {
+	shared, ok := p.versions[evr]
+	if !ok {
+		shared = new(evr)
+		p.versions[evr] = shared
+	}
+	return shared
+}

@@ -1,0 +1,90 @@
+package rpm
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"strings"
+	"unicode"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// MaxRepomdSize bounds repomd.xml. Real ones hold a few kilobytes.
+const MaxRepomdSize = 4 << 20
+
+// Repomd is the index of a repository's metadata, repodata/repomd.xml.
+type Repomd struct {
+	Primary MetadataFile
+}
+
+// MetadataFile is a file that the index lists, as it is stored.
+type MetadataFile struct {
+	// Location is a clean, unescaped path below the repository's base URL.
+	Location string
+	// Size is zero if the index does not give it.
+	Size     int64
+	Checksum Checksum
+}
+
+// ParseRepomd reads repomd.xml. Check its signature first.
+func ParseRepomd(data []byte) (Repomd, error) {
+	if len(data) > MaxRepomdSize {
+		return Repomd{}, failure.Input.Errorf("repomd.xml is larger than the limit of %d MiB", MaxRepomdSize>>20)
+	}
+	var index struct {
+		XMLName xml.Name `xml:"repomd"`
+		Data    []struct {
+			Type     string `xml:"type,attr"`
+			Size     int64  `xml:"size"`
+			Location struct {
+				Href string `xml:"href,attr"`
+			} `xml:"location"`
+			Checksum struct {
+				Type string `xml:"type,attr"`
+				Hex  string `xml:",chardata"`
+			} `xml:"checksum"`
+		} `xml:"data"`
+	}
+	if err := xml.Unmarshal(data, &index); err != nil {
+		return Repomd{}, failure.Input.Errorf("repomd.xml is not a repository index (%w); check that the URL is the folder that holds repodata", err)
+	}
+	for _, entry := range index.Data {
+		if entry.Type != "primary" {
+			continue
+		}
+		file := MetadataFile{Size: entry.Size}
+		var err error
+		if file.Location, err = cleanLocation(entry.Location.Href); err == nil {
+			file.Checksum, err = parseChecksum(entry.Checksum.Type, entry.Checksum.Hex)
+		}
+		if err == nil && file.Size < 0 {
+			err = fmt.Errorf("size %d is negative", file.Size)
+		}
+		if err != nil {
+			return Repomd{}, failure.Input.Errorf("repomd.xml: primary metadata: %w", err)
+		}
+		return Repomd{Primary: file}, nil
+	}
+	return Repomd{}, failure.Input.Errorf("repomd.xml lists no primary metadata; make the repository again with createrepo_c")
+}
+
+// cleanLocation admits only a path below the repository, even to a server that
+// unescapes it. An xml:base beside it is never followed, for the same reason.
+func cleanLocation(href string) (string, error) {
+	unescaped, err := url.PathUnescape(href)
+	if err != nil {
+		unescaped = href
+	}
+	for _, spelling := range []string{href, unescaped} {
+		clean := path.Clean(spelling)
+		first, _, _ := strings.Cut(clean, "/")
+		if !fs.ValidPath(clean) || clean == "." || strings.HasSuffix(first, ":") ||
+			strings.ContainsAny(clean, `\?#`) || strings.ContainsFunc(clean, unicode.IsControl) {
+			return "", fmt.Errorf("location %.200q is not a file inside the repository; use a mirror that holds its own files", href)
+		}
+	}
+	return path.Clean(href), nil
+}

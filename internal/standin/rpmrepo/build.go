@@ -1,0 +1,96 @@
+// Package rpmrepo makes RPM packages and repositories in pure Go, for tests
+// and the stand-in upstream. The same input always gives the same bytes.
+package rpmrepo
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/google/rpmpack"
+
+	"github.com/bundler/bundler/internal/rpm"
+)
+
+// Spec describes a package. Version and Release default to 1, and Arch to noarch.
+type Spec struct {
+	Name, Version, Release, Arch string
+	Epoch                        int
+	// Each is one dependency as a spec file writes it: "a", "a >= 2:1.0-1" or "(a or b)".
+	Requires, Provides, Conflicts, Obsoletes []string
+	Files                                    []File
+}
+
+// File is a file, a folder or a symbolic link, owned by root.
+type File struct {
+	Path string
+	// Mode may hold fs.ModeDir or fs.ModeSymlink. Zero means 0644.
+	Mode fs.FileMode
+	// Body is a file's content or a link's target.
+	Body []byte
+}
+
+// Build returns a package, signed over its header and over header and payload.
+// With a nil key it is unsigned.
+func Build(spec Spec, key *Key) ([]byte, error) {
+	evr := rpm.EVR{Epoch: spec.Epoch, Version: cmp.Or(spec.Version, "1"), Release: cmp.Or(spec.Release, "1")}
+	epoch := rpmpack.NoEpoch
+	if evr.Epoch != 0 {
+		epoch = uint32(evr.Epoch)
+	}
+	pkg, err := rpmpack.NewRPM(rpmpack.RPMMetaData{
+		Name: spec.Name, Epoch: epoch, Version: evr.Version, Release: evr.Release, Arch: spec.Arch,
+		Summary: "Stand-in for " + spec.Name, Description: "This package holds no real software.",
+		Licence: "Apache-2.0", BuildTime: made, Compressor: "gzip:1",
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The library makes a package provide itself without its epoch.
+	pkg.Provides = nil
+	if err := errors.Join(
+		add(&pkg.Provides, spec.Name+" = "+evr.String()),
+		add(&pkg.Provides, spec.Provides...),
+		add(&pkg.Requires, spec.Requires...),
+		add(&pkg.Conflicts, spec.Conflicts...),
+		add(&pkg.Obsoletes, spec.Obsoletes...),
+	); err != nil {
+		return nil, fmt.Errorf("package %s: %w", spec.Name, err)
+	}
+	for _, file := range spec.Files {
+		pkg.AddFile(rpmpack.RPMFile{
+			Name: file.Path, Body: file.Body, Mode: unixMode(file.Mode),
+			Owner: "root", Group: "root", MTime: uint32(made.Unix()),
+		})
+	}
+	if key != nil {
+		pkg.SetPGPSigner(key.signBinary)
+	}
+	var out bytes.Buffer
+	if err := pkg.Write(&out); err != nil {
+		return nil, fmt.Errorf("package %s: %w", spec.Name, err)
+	}
+	return out.Bytes(), nil
+}
+
+func add(list *rpmpack.Relations, dependencies ...string) error {
+	for _, dependency := range dependencies {
+		if err := list.Set(dependency); err != nil {
+			return fmt.Errorf("%q: %w", dependency, err)
+		}
+	}
+	return nil
+}
+
+func unixMode(mode fs.FileMode) uint {
+	permissions := uint(cmp.Or(mode, 0o644).Perm())
+	switch mode.Type() {
+	case fs.ModeDir:
+		return 0o040000 | permissions
+	case fs.ModeSymlink:
+		return 0o120777
+	}
+	return permissions
+}
