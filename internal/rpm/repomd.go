@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"path"
 	"strings"
 	"unicode"
@@ -71,14 +70,12 @@ func ParseRepomd(data []byte) (Repomd, error) {
 	return Repomd{}, failure.Input.Errorf("repomd.xml lists no primary metadata; make the repository again with createrepo_c")
 }
 
+var unescapeSeparators = strings.NewReplacer("%2e", ".", "%2E", ".", "%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`)
+
 // cleanLocation admits only a path below the repository, even to a server that
 // unescapes it. An xml:base beside it is never followed, for the same reason.
 func cleanLocation(href string) (string, error) {
-	unescaped, err := url.PathUnescape(href)
-	if err != nil {
-		unescaped = href
-	}
-	for _, spelling := range []string{href, unescaped} {
+	for _, spelling := range []string{href, unescapeSeparators.Replace(href)} {
 		clean := path.Clean(spelling)
 		first, _, _ := strings.Cut(clean, "/")
 		if !fs.ValidPath(clean) || clean == "." || strings.HasSuffix(first, ":") ||
