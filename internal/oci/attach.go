@@ -31,7 +31,7 @@ func (l *Layout) attach(s Signature) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(blobPath(l.dir, s.Subject.Digest)); err != nil {
+	if _, err := os.Lstat(BlobPath(l.dir, s.Subject.Digest)); err != nil {
 		return fmt.Errorf("it no longer holds %s: %w", s.Subject.Digest, err)
 	}
 	if slices.ContainsFunc(index.Manifests, func(d Descriptor) bool { return d.Digest == s.Manifest.Digest }) {

@@ -105,7 +105,7 @@ func eachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Desc
 	group.SetLimit(min(max(runtime.GOMAXPROCS(0), 4), 8))
 	for _, d := range slices.SortedFunc(slices.Values(blobs), func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) }) {
 		group.Go(func() error {
-			r, err := openRequired(ctx, src, d)
+			r, err := OpenRequired(ctx, src, d)
 			if err != nil {
 				return err
 			}

@@ -21,7 +21,7 @@ const (
 )
 
 func writeBlob(layout string, d store.Digest, r io.Reader) error {
-	return writeFile(layout, blobPath(layout, d), blobMode, r)
+	return writeFile(layout, BlobPath(layout, d), blobMode, r)
 }
 
 // writeFile replaces path atomically, through a temporary file in dir. It never

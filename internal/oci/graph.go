@@ -24,7 +24,8 @@ type Content struct {
 	Data []byte
 }
 
-func contentOf(mediaType string, data []byte) Content {
+// NewContent describes data and keeps it.
+func NewContent(mediaType string, data []byte) Content {
 	return Content{Descriptor: Describe(mediaType, data), Data: data}
 }
 
@@ -121,8 +122,8 @@ func (w *walker) addBlob(d Descriptor) error {
 	return d.Check()
 }
 
-// openRequired opens content that something refers to, so that its absence is damage.
-func openRequired(ctx context.Context, src Source, d Descriptor) (io.ReadCloser, error) {
+// OpenRequired opens content that something refers to, so that its absence is damage.
+func OpenRequired(ctx context.Context, src Source, d Descriptor) (io.ReadCloser, error) {
 	r, err := src.Open(ctx, d)
 	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, failure.Verification) {
 		return nil, failure.Verification.Errorf("%s is missing: %w", d.Name(), err)

@@ -105,14 +105,15 @@ func openRegular(path string) (*os.File, int64, error) {
 	return file, info.Size(), err
 }
 
-func blobPath(dir string, d store.Digest) string { return filepath.Join(dir, blobsDir, d.Hex()) }
+// BlobPath returns where the layout in dir keeps d.
+func BlobPath(dir string, d store.Digest) string { return filepath.Join(dir, blobsDir, d.Hex()) }
 
 // Open implements Source.
 func (l *Layout) Open(ctx context.Context, d Descriptor) (io.ReadCloser, error) {
 	if err := cmp.Or(ctx.Err(), d.Check()); err != nil {
 		return nil, err
 	}
-	path := blobPath(l.dir, d.Digest)
+	path := BlobPath(l.dir, d.Digest)
 	file, size, err := openRegular(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -221,7 +222,7 @@ func (l *Layout) Resolve(ctx context.Context, selector string) (Descriptor, erro
 	}
 	// The children of an index need not be listed.
 	if digest, err := store.ParseDigest(selector); err == nil {
-		if info, err := os.Lstat(blobPath(l.dir, digest)); err == nil {
+		if info, err := os.Lstat(BlobPath(l.dir, digest)); err == nil {
 			d := Descriptor{Digest: digest, Size: info.Size()}
 			inside, err := ReadJSON[node](ctx, l, d, MaxManifestSize)
 			d.MediaType = inside.mediaType()

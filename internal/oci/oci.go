@@ -127,7 +127,7 @@ func ReadAll(ctx context.Context, src Source, d Descriptor, limit int64) ([]byte
 	if d.Size > limit {
 		return nil, failure.Verification.Errorf("%s is said to be %d bytes, over the limit of %d for its kind", d.Name(), d.Size, limit)
 	}
-	r, err := openRequired(ctx, src, d)
+	r, err := OpenRequired(ctx, src, d)
 	if err != nil {
 		return nil, err
 	}

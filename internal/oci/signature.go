@@ -44,7 +44,7 @@ func NewSignature(ctx context.Context, signer *sign.Signer, subject Descriptor) 
 	if err != nil {
 		return Signature{}, err
 	}
-	config, layer := contentOf(MediaTypeEmpty, []byte("{}")), contentOf(sign.MediaType, bundle)
+	config, layer := NewContent(MediaTypeEmpty, []byte("{}")), NewContent(sign.MediaType, bundle)
 	config.ArtifactType = sign.MediaType
 	manifest := Manifest{
 		SchemaVersion: 2,

@@ -85,7 +85,7 @@ func (w *Writer) Link(s *store.Store, blob store.Blob) error {
 	if err := (Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
 		return err
 	}
-	path := blobPath(w.work, blob.Digest)
+	path := BlobPath(w.work, blob.Digest)
 	if _, err := os.Lstat(path); err == nil {
 		return nil
 	}
@@ -145,7 +145,7 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 	}
 	keep := map[string]bool{}
 	for _, d := range graph.Blobs {
-		path := blobPath(w.work, d.Digest)
+		path := BlobPath(w.work, d.Digest)
 		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
 			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
 		}

@@ -1,0 +1,108 @@
+package registry
+
+import (
+	"net/url"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+const anyRegistry = "*"
+
+// Mirror sends reads elsewhere. The longest FROM that matches wins, "*" comes
+// last, and of two that are equal the later wins.
+type Mirror struct {
+	from string
+	to   place
+}
+
+// place is a repository, or a prefix of some. The scheme "file" makes path a
+// folder; no scheme leaves the choice to the client.
+type place struct {
+	scheme, host, path string
+}
+
+func (p place) String() string { return path.Join(p.host, p.path) }
+
+// ParseMirror reads "FROM=TO". FROM is a registry, a registry with a repository
+// prefix, or "*". TO is [http://|https://]host[:port][/path], or file://folder
+// with an OCI layout for each repository. What follows FROM in a name is
+// appended to TO; for "*" that is the whole name, with '-' for a port's ':'.
+func ParseMirror(s string) (Mirror, error) {
+	from, to, _ := strings.Cut(s, "=")
+	from, to = strings.TrimSpace(from), strings.TrimSpace(to)
+	if strings.Contains(from, "@") || strings.Contains(to, "@") && !strings.HasPrefix(to, "file://") {
+		return Mirror{}, failure.Input.Errorf("a registry mirror cannot hold a user name or password; use `docker login`")
+	}
+	bad := func(cause string) (Mirror, error) {
+		return Mirror{}, failure.Input.Errorf("registry mirror %.300q: %s", s, cause)
+	}
+	if from == "" || to == "" {
+		return bad("want FROM=TO, such as docker.io=mirror.example.com/hub")
+	}
+	m := Mirror{from: anyRegistry}
+	if from != anyRegistry {
+		source, ok := parsePlace(strings.TrimSuffix(from, "/*"))
+		if !ok {
+			return bad("FROM must be a registry, a registry and the start of a repository, or *")
+		}
+		m.from = hubName(source.String())
+	}
+	if dir, ok := strings.CutPrefix(to, "file://"); ok && dir != "" {
+		if decoded, err := url.PathUnescape(dir); err == nil {
+			dir = decoded
+		}
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return bad(err.Error())
+		}
+		m.to = place{scheme: "file", path: dir}
+		return m, nil
+	}
+	var ok bool
+	if m.to, ok = parsePlace(to); !ok {
+		return bad("TO must be host[:port][/lower-case/path], with or without http:// or https://, or a file:// folder")
+	}
+	return m, nil
+}
+
+func parsePlace(s string) (p place, ok bool) {
+	if scheme, rest, ok := strings.Cut(s, "://"); ok {
+		if scheme != "http" && scheme != "https" && scheme != "oci" {
+			return p, false
+		}
+		p.scheme, s = strings.TrimPrefix(scheme, "oci"), rest
+	}
+	p.host, p.path, _ = strings.Cut(strings.TrimRight(s, "/"), "/")
+	p.host = canonicalHost(p.host)
+	return p, hostPattern.MatchString(p.host) && (p.path == "" || repositoryPattern.MatchString(p.path))
+}
+
+// hubName lets a mirror of Docker Hub serve charts too, which name it by its API host.
+func hubName(name string) string {
+	if rest, ok := strings.CutPrefix(name, dockerHubAPI); ok && (rest == "" || rest[0] == '/') {
+		return dockerHub + rest
+	}
+	return name
+}
+
+var hostAsPath = strings.NewReplacer(":", "-", "[", "", "]", "")
+
+// mirrorOf returns where the mirrors put ref's repository.
+func mirrorOf(mirrors []Mirror, ref Reference) (to place, found bool) {
+	longest := 0
+	for _, m := range mirrors {
+		rest, ok := strings.CutPrefix(hubName(ref.Name())+"/", m.from+"/")
+		length := len(m.from)
+		if m.from == anyRegistry {
+			rest, ok, length = hostAsPath.Replace(ref.Name()), !isLoopback(ref.Registry), 0
+		}
+		if ok && length >= longest {
+			to, found, longest = m.to, true, length
+			to.path = path.Join(to.path, rest)
+		}
+	}
+	return to, found
+}

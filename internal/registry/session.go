@@ -1,0 +1,186 @@
+package registry
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+const maxRedirects = 10
+
+type sessionKey struct {
+	place
+	login fetch.Credentials
+	// avoid is the host that this session's mirror stands in for.
+	avoid string
+}
+
+// session is the transport for one repository. It answers the registry's
+// challenges, and gives credentials to no host but the registry and its token service.
+type session struct {
+	sessionKey
+	client *Client
+	base   url.URL
+	// tryTLS holds for a loopback registry until it turns out not to speak TLS.
+	tryTLS atomic.Bool
+
+	mu    sync.Mutex
+	grant grant
+}
+
+func newSession(c *Client, key sessionKey) *session {
+	s := &session{sessionKey: key, client: c, base: url.URL{Scheme: key.scheme, Host: apiHost(key.host), Path: "/v2/" + key.path}}
+	switch {
+	case key.scheme != "":
+	case c.plainHTTP(key.host):
+		s.base.Scheme = "http"
+	case isLoopback(key.host):
+		s.base.Scheme = "http"
+		s.tryTLS.Store(true)
+	default:
+		s.base.Scheme = "https"
+	}
+	return s
+}
+
+func (s *session) url(parts ...string) string { return s.base.JoinPath(parts...).String() }
+
+// sameHost ignores the scheme, and a port that is the scheme's default.
+func sameHost(a, b *url.URL) bool {
+	bare := func(u *url.URL) string {
+		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	}
+	return bare(a) == bare(b)
+}
+
+// RoundTrip implements http.RoundTripper.
+func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !sameHost(req.URL, &s.base) {
+		return s.carry(req)
+	}
+	used := s.current()
+	resp, err := s.carry(used.apply(req))
+	if err != nil || resp.StatusCode != http.StatusUnauthorized {
+		return resp, err
+	}
+	fresh, err := s.renew(req, used, resp.Header)
+	if err == nil && fresh.header == "" {
+		return resp, nil
+	}
+	discard(resp)
+	if err == nil {
+		req, err = rewind(req)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.carry(fresh.apply(req))
+}
+
+// carry sends req as it is, if its host and scheme are allowed.
+func (s *session) carry(req *http.Request) (*http.Response, error) {
+	transport, own := s.client.fetcher.Transport(), sameHost(req.URL, &s.base)
+	if err := s.checkElsewhere(req.URL); err != nil && !own {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, err
+	}
+	tryTLS := s.tryTLS.Load()
+	if !own || req.URL.Scheme == "https" || s.base.Scheme == "http" && !tryTLS {
+		return transport.RoundTrip(req)
+	}
+	// This also serves a registry behind a TLS proxy, which often names itself with http://.
+	secure := req.Clone(req.Context())
+	secure.URL.Scheme, secure.URL.Host = "https", s.base.Host
+	resp, err := transport.RoundTrip(secure)
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); !plain || !tryTLS {
+		return resp, err
+	}
+	s.tryTLS.Store(false)
+	if req, err = rewind(req); err != nil {
+		return nil, err
+	}
+	return transport.RoundTrip(req)
+}
+
+// checkElsewhere judges an address that the registry sent us to.
+func (s *session) checkElsewhere(u *url.URL) error {
+	switch {
+	case u.Scheme != "http" && u.Scheme != "https":
+		return failure.Network.Errorf("%s refers to something that is not an http or https URL", s.host)
+	case s.avoid != "" && sameHost(u, &url.URL{Scheme: "https", Host: s.avoid}):
+		return failure.Network.Errorf("the mirror %s refers back to %s; make it serve the content itself", s.host, u.Host)
+	case u.Scheme == "https", s.client.plainHTTP(u.Host):
+		return nil
+	case s.base.Scheme == "http" && hostname(u.Host) == hostname(s.host), isLoopback(u.Host) && isLoopback(s.host):
+		return nil
+	}
+	return failure.Network.Errorf("%s refers to %s without TLS; if that is intended, allow plain HTTP for that host", s.host, u.Host)
+}
+
+// rewind returns req ready to be sent again.
+func rewind(req *http.Request) (again *http.Request, err error) {
+	again = req.Clone(req.Context())
+	if req.GetBody != nil {
+		again.Body, err = req.GetBody()
+	}
+	return again, err
+}
+
+// follow is http.Client.Do, but for two habits of that: handing credentials on
+// to other ports and to subdomains, and quoting signed URLs in errors.
+func follow(req *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	first := req.URL
+	for range maxRedirects {
+		resp, err := send(req)
+		if err != nil {
+			return nil, err
+		}
+		resp.Request = cmp.Or(resp.Request, req)
+		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
+			return resp, nil
+		}
+		next, err := resp.Location()
+		discard(resp)
+		if err != nil {
+			return nil, failure.Network.Errorf("%s redirects to a malformed URL", req.URL.Host)
+		}
+		if req, err = rewind(req); err != nil {
+			return nil, err
+		}
+		req.URL, req.Host = next, ""
+		if !sameHost(next, first) || first.Scheme == "https" && next.Scheme != "https" {
+			req.Header.Del("Authorization")
+		}
+	}
+	return nil, failure.Network.Errorf("%s: more than %d redirects", first.Host, maxRedirects)
+}
+
+// do sends req once, and returns the response only if it is a success.
+func (s *session) do(req *http.Request) (*http.Response, error) {
+	resp, err := follow(req, s.RoundTrip)
+	if err != nil {
+		return nil, err
+	}
+	if err := fetch.CheckResponse(resp); err != nil {
+		defer discard(resp)
+		return nil, s.explain(err, resp, s.current())
+	}
+	return resp, nil
+}
+
+// discard closes resp, after reading a short body so that its connection can be used again.
+func discard(resp *http.Response) {
+	_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
+	_ = resp.Body.Close()
+}
