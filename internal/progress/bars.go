@@ -13,6 +13,42 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 )
 
+const refreshInterval = 150 * time.Millisecond
+
+// display is a set of bars. mpb holds lines back until it next draws, and drops
+// them if it is shut down first, so we say when to draw.
+type display struct {
+	*mpb.Progress
+	refresh, ended chan any
+}
+
+func newDisplay(out io.Writer) *display {
+	d := &display{refresh: make(chan any), ended: make(chan any)}
+	d.Progress = mpb.New(mpb.WithOutput(out), mpb.WithManualRefresh(d.refresh), mpb.WithShutdownNotifier(d.ended))
+	go func() {
+		for d.draw() {
+			time.Sleep(refreshInterval)
+		}
+	}()
+	return d
+}
+
+func (d *display) draw() bool {
+	select {
+	case d.refresh <- nil:
+		return true
+	case <-d.ended:
+		return false
+	}
+}
+
+func (d *display) close() {
+	// An aborted bar is drawn once more before it goes.
+	d.draw()
+	d.draw()
+	d.Shutdown()
+}
+
 // transfer is one download. Its bar reads the counters when it is drawn, so an update costs next to nothing.
 type transfer struct {
 	reporter       *Reporter
@@ -42,7 +78,7 @@ func (r *Reporter) addBar(t *transfer) {
 		return
 	}
 	if r.bars == nil {
-		r.bars = mpb.New(mpb.WithOutput(r.out))
+		r.bars = newDisplay(r.out)
 	}
 	style := mpb.BarStyle().Padding(" ").Build()
 	fill := mpb.BarFillerFunc(func(w io.Writer, s decor.Statistics) error {
@@ -56,7 +92,7 @@ func (r *Reporter) addBar(t *transfer) {
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return fmt.Sprintf("%22s %11s", t.amount(), t.speed()) })),
 	)
 	if t.bar != nil {
-		r.running++
+		r.running[t.bar] = true
 	}
 }
 
@@ -67,14 +103,17 @@ func (r *Reporter) removeBar(t *transfer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t.bar.Abort(true)
-	if r.running--; r.running == 0 {
+	if delete(r.running, t.bar); len(r.running) == 0 {
 		r.stopBars()
 	}
 }
 
 func (r *Reporter) stopBars() {
+	for bar := range r.running {
+		bar.Abort(true)
+	}
 	if r.bars != nil {
-		r.bars.Shutdown()
+		r.bars.close()
 		r.bars = nil
 	}
 }

@@ -31,16 +31,20 @@ type Reporter struct {
 
 	mu sync.Mutex
 	// bars exists only while transfers run, so that in between the terminal is free for results and prompts.
-	bars    *mpb.Progress
-	running int
+	bars    *display
+	running map[*mpb.Bar]bool
 	resumed map[string]time.Time
 }
 
 // New returns a Reporter that writes to stderr.
 func New(stderr io.Writer) *Reporter {
-	f, ok := stderr.(*os.File)
-	terminal := ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
-	return &Reporter{out: stderr, terminal: terminal, now: time.Now, resumed: map[string]time.Time{}}
+	r := &Reporter{out: stderr, now: time.Now, running: map[*mpb.Bar]bool{}, resumed: map[string]time.Time{}}
+	if f, ok := stderr.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		// A CI runner's terminal often has no size.
+		width, _, err := term.GetSize(int(f.Fd()))
+		r.terminal = err == nil && width > 0
+	}
+	return r
 }
 
 // Stepf prints a line, above any bars.

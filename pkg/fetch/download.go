@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -14,9 +15,12 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const sniffSize = 512
+const (
+	sniffSize  = 512
+	bufferSize = 256 << 10
+)
 
-var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // download is the state of one item across attempts.
 type download struct {
@@ -148,10 +152,10 @@ func (d *download) receive(ctx context.Context, resp *http.Response, start, tota
 func (d *download) copy(ctx context.Context, body io.Reader, size int64) error {
 	for _, limit := range []int64{d.Size, d.MaxSize} {
 		if limit > 0 {
-			body = io.MultiReader(io.LimitReader(body, limit-d.partial.Size()), io.LimitReader(body, 1))
+			body = io.LimitReader(body, min(limit, math.MaxInt64-1)+1-d.partial.Size())
 		}
 	}
-	buf := buffers.Get().(*[256 << 10]byte)
+	buf := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buf)
 	for ctx.Err() == nil {
 		n, readErr := body.Read(buf[:])

@@ -35,7 +35,7 @@ func serveFile(req *http.Request, mirrored bool) (*http.Response, error) {
 func findFile(u *url.URL, mirrored bool) (string, error) {
 	escaped := strings.Split(u.EscapedPath(), "/")
 	for _, segment := range escaped {
-		if plain := unescape(segment); mirrored && plain != segment && slices.Contains(strings.Split(plain, "/"), "..") {
+		if mirrored && slices.Contains(strings.Split(unescape(segment), "/"), "..") {
 			return "", failure.Input.Errorf("the path %s leads out of the mirror's folder", u.EscapedPath())
 		}
 	}

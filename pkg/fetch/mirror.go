@@ -59,6 +59,10 @@ func (m Mirror) compile() (c mirror, err error) {
 		}
 		return c, failure.Input.Errorf("the mirror for %s: TO %w; write it like https://user:password@mirror.example/path or file:///srv/mirror", from, err)
 	}
+	if c.to.Scheme == "file" {
+		// Any ".." that is met later then comes from a URL, not from the user.
+		c.to = c.to.JoinPath()
+	}
 	return c, nil
 }
 

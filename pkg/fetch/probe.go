@@ -53,12 +53,12 @@ func (s *source) probe(ctx context.Context, method string, header http.Header) (
 		return 0, err
 	}
 	defer discard(resp)
+	// A proxy's login page has a length too. Downloading tells which this is.
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") && CheckResponse(resp) == nil {
+		return 0, nil
+	}
 	switch resp.StatusCode {
 	case http.StatusOK:
-		// A proxy's login page has a length too. Downloading tells which this is.
-		if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
-			return 0, nil
-		}
 		return resp.ContentLength, nil
 	case http.StatusPartialContent:
 		_, total, _ := contentRange(resp.Header)
@@ -69,8 +69,8 @@ func (s *source) probe(ctx context.Context, method string, header http.Header) (
 	return 0, CheckResponse(resp)
 }
 
-// Redirect returns where address redirects to, without going there. Redirects
-// that keep the path, such as from http to https, are followed. A static mirror
+// Redirect returns where address redirects to, less any query, without going there.
+// Redirects that keep the path, such as from http to https, are followed. A static mirror
 // cannot redirect, so a short text that it serves instead is returned, trimmed.
 func (f *Fetcher) Redirect(ctx context.Context, address string) (string, error) {
 	src, err := f.locate(Item{URL: address})

@@ -79,12 +79,15 @@ func (s *Store) sweepLeases() (began []time.Time) {
 		if s.lease != nil && s.lease.Name() == path {
 			continue
 		}
-		f, err := tryLock(path)
+		f, err := os.Open(path) // for reading, as the lease may be another user's
 		if err != nil {
-			began = append(began, lease.ModTime())
 			continue
 		}
-		_ = os.Remove(path)
+		if flock(f, syscall.LOCK_SH|syscall.LOCK_NB) == nil {
+			_ = os.Remove(path)
+		} else {
+			began = append(began, lease.ModTime())
+		}
 		_ = f.Close()
 	}
 	return began
