@@ -318,3 +318,21 @@ func TestRPMVerdictsMatchRpmkeysOnRealPackages(t *testing.T) {
 		}
 	}
 }
+
+// No signature covers these bytes, but a package that rpm refuses is of no use at the site.
+func TestRPMDamageBeforeTheSignedHeaderIsJudgedAsByRpmkeys(t *testing.T) {
+	tools := newRPMTools(t)
+	key := tools.newKey("Vendor", "ed25519")
+	keys, db := parseRPMKeys(t, key.Public), tools.trusting(key.Public)
+	pkg := tools.sign(tools.build(sampleRPMSpec), key)
+	const lead, entry = 96, 16
+	endOfIndex := lead + entry + entry*int(pkg[lead+11])
+	for i := range endOfIndex {
+		changed := bytes.Clone(pkg)
+		changed[i] ^= 1
+		_, err := rpm.VerifyPackage(bytes.NewReader(changed), keys, rpm.Policy{})
+		if accepted, report := db.accepts(changed); accepted != (err == nil) {
+			t.Errorf("byte %d: we say %v, rpmkeys says\n%s", i, err, report)
+		}
+	}
+}

@@ -29,6 +29,7 @@ const (
 	tagLegacyRegion    tag = 61
 	tagSignatureRegion tag = 62
 	tagMainRegion      tag = 63
+	lowestValueTag     tag = 100
 )
 
 type valueType uint32
@@ -71,6 +72,10 @@ func readHeaders(r io.Reader) (signatures, main header, err error) {
 	}
 	if err != nil {
 		return header{}, header{}, err
+	}
+	const signaturesInHeader = 5
+	if major, style := lead.Bytes()[4], binary.BigEndian.Uint16(lead.Bytes()[78:]); major < 3 || major > 4 || style != signaturesInHeader {
+		return header{}, header{}, altered("its lead names a format that rpm does not read")
 	}
 	if signatures, err = readHeader(r, tagSignatureRegion); err != nil {
 		return header{}, header{}, err
@@ -115,13 +120,15 @@ func readHeader(r io.Reader, region tag) (header, error) {
 	}
 	// As in rpm, values may not overlap, which also keeps this loop linear.
 	var end int64
+	regionAt := parseEntry(index).offset
 	for index = index[entrySize:]; len(index) > 0; index = index[entrySize:] {
 		entry := parseEntry(index)
 		content, ok := entry.content(data)
-		if !ok || entry.offset < end {
+		overlaps := entry.offset < end
+		end = entry.offset + int64(len(content))
+		if !ok || entry.tag < lowestValueTag || overlaps || end > regionAt && entry.offset < regionAt+entrySize {
 			return header{}, altered("header entry %d is malformed", entry.tag)
 		}
-		end = entry.offset + int64(len(content))
 		if _, repeated := h.values[entry.tag]; !repeated {
 			h.values[entry.tag] = value{entry.kind, content}
 		}

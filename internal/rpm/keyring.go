@@ -137,15 +137,16 @@ type signer struct {
 	fingerprint string
 }
 
+// signerOf goes by key ID, as rpm does, even if the signature also holds a fingerprint.
 func (k *Keyring) signerOf(sig *packet.Signature) (signer, error) {
 	var found signer
 	for _, key := range k.keys {
-		if sig.CheckKeyIdOrFingerprint(key.entity.PrimaryKey) {
+		if key.entity.PrimaryKey.KeyId == *sig.IssuerKeyId {
 			found = signer{key.entity.PrimaryKey, key.fingerprint}
 		}
 		for _, subkey := range key.entity.Subkeys {
 			switch {
-			case !sig.CheckKeyIdOrFingerprint(subkey.PublicKey):
+			case subkey.PublicKey.KeyId != *sig.IssuerKeyId:
 			case len(subkey.Revocations) > 0:
 				return signer{}, fmt.Errorf("signed by subkey %016X, which is %w; get a copy signed with a current key", subkey.PublicKey.KeyId, ErrRevoked)
 			case subkey.Sig.FlagSign:

@@ -3,6 +3,7 @@ package rpm
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"slices"
 	"strconv"
@@ -11,7 +12,10 @@ import (
 // primaryParser turns primary.xml into packages that share their repeated parts.
 type primaryParser struct {
 	*xmlScanner
-	names    map[string]string
+	// recent holds the last string seen for each hash. A map would share a
+	// little more, but is slower and grows with every name that occurs once.
+	recent   []string
+	seed     maphash.Seed
 	versions map[EVR]*EVR
 	// Lists are gathered here and then copied, so that none keeps spare capacity.
 	dependencies []Dependency
@@ -19,7 +23,7 @@ type primaryParser struct {
 }
 
 func parsePrimary(r io.Reader, yield func(Package) bool) error {
-	p := primaryParser{xmlScanner: newXMLScanner(r), names: map[string]string{}, versions: map[EVR]*EVR{}}
+	p := primaryParser{xmlScanner: newXMLScanner(r), recent: make([]string, 1<<16), seed: maphash.MakeSeed(), versions: map[EVR]*EVR{}}
 	if !p.child(0) && !errors.Is(p.err, io.EOF) {
 		return p.err
 	}
@@ -166,12 +170,11 @@ func (p *primaryParser) bound(length int) {
 }
 
 func (p *primaryParser) share(text []byte) string {
-	shared, ok := p.names[string(text)]
-	if !ok {
-		shared = string(text)
-		p.names[shared] = shared
+	slot := &p.recent[maphash.Bytes(p.seed, text)%uint64(len(p.recent))]
+	if *slot != string(text) {
+		*slot = string(text)
 	}
-	return shared
+	return *slot
 }
 
 func (p *primaryParser) shareVersion(evr EVR) *EVR {

@@ -40,13 +40,10 @@ func verify(pkg []byte) (rpm.Verified, error) {
 
 const leadSize = 96
 
-// mainHeader returns where the signed header starts and ends.
-func mainHeader(pkg []byte) (start, end int) {
-	after := func(at int) int {
-		return at + 16 + 16*int(binary.BigEndian.Uint32(pkg[at+8:])) + int(binary.BigEndian.Uint32(pkg[at+12:]))
-	}
-	start = (after(leadSize) + 7) &^ 7
-	return start, after(start)
+// mainHeader returns where the signed header starts.
+func mainHeader(pkg []byte) int {
+	entries, size := binary.BigEndian.Uint32(pkg[leadSize+8:]), binary.BigEndian.Uint32(pkg[leadSize+12:])
+	return int(leadSize+16+16*entries+size+7) &^ 7
 }
 
 // without hides entries of the header at offset by giving them an unknown tag.
@@ -97,7 +94,7 @@ func TestEverySignedByteIsProtected(t *testing.T) {
 		if _, err := verify(pkg); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		start, _ := mainHeader(pkg)
+		start := mainHeader(pkg)
 		for i := start; i < len(pkg); i++ {
 			changed := bytes.Clone(pkg)
 			changed[i] ^= 1 << (i % 8)
@@ -159,7 +156,7 @@ func TestAPayloadWithNoDigestNeedsItsOwnSignature(t *testing.T) {
 		}), nil
 	})
 	pkg := written(builder.Write)
-	start, _ := mainHeader(pkg)
+	start := mainHeader(pkg)
 	pkg = without(without(pkg, start, payloadDigest), leadSize, headerDigest)
 
 	for want, data := range map[error][]byte{
@@ -175,7 +172,7 @@ func TestAPayloadWithNoDigestNeedsItsOwnSignature(t *testing.T) {
 
 func TestAnOversizeHeaderIsRefusedUnread(t *testing.T) {
 	pkg := must(rpmrepo.Build(sample, vendor))
-	start, _ := mainHeader(pkg)
+	start := mainHeader(pkg)
 	for _, header := range []int{leadSize, start} {
 		for _, field := range []int{8, 12} {
 			claim := bytes.Clone(pkg[:header+16])

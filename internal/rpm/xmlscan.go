@@ -19,7 +19,7 @@ const (
 
 // xmlScanner walks the elements of an XML document without allocating.
 // Primary metadata runs to hundreds of megabytes, and encoding/xml takes
-// several times as long only to split it (see BenchmarkReadPrimary).
+// twice as long to split it as we take to read it (see BenchmarkReadPrimary).
 // It ignores namespace prefixes, and refuses a DOCTYPE.
 //
 // The first error sticks, and ends every loop over child.
