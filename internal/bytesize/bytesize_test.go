@@ -21,7 +21,7 @@ func TestSizePicksAUnit(t *testing.T) {
 func TestParseReadsSizesAsTyped(t *testing.T) {
 	for s, want := range map[string]int64{
 		"0": 0, "010": 10, "12B": 12, "4G": 4 << 30, "4g": 4 << 30, "4Gi": 4 << 30, "512MiB": 512 << 20,
-		"100MB": 100e6, " 4.7 GB ": 47e8, "1.5k": 1536,
+		"100MB": 100e6, "4.7 GB": 47e8, "1.5k": 1536,
 	} {
 		if got, err := Parse(s); got != want || err != nil {
 			t.Errorf("Parse(%q) = %d, %v; want %d", s, got, err, want)

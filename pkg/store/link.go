@@ -9,7 +9,8 @@ import (
 
 // Link makes dst a read-only file that holds d and that everyone can read: a
 // reflink where the file system has them, else a hard link, else a copy. It
-// replaces an existing dst atomically. dst's folder must exist.
+// replaces an existing dst atomically. dst's folder must exist. Link does not
+// sync: a caller that needs dst to outlast a power cut does that itself.
 func (s *Store) Link(d Digest, dst string) error {
 	src, err := s.Open(d)
 	if err != nil {
@@ -56,7 +57,6 @@ func create(path string, fill func(*os.File) error) error {
 	}
 	if err = fill(f); err == nil {
 		_ = f.Chmod(blobMode) // a USB stick's file system may have no modes
-		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
 }

@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	lockPoll = 25 * time.Millisecond
-	// Every flushEvery bytes go to the disk while more arrive, so that the sync in Commit has little left to do.
-	flushEvery       = 8 << 20
+	lockPoll         = 25 * time.Millisecond
+	checkpointEvery  = 8 << 20
 	checkpointSuffix = ".checkpoint"
 )
 
@@ -23,7 +22,6 @@ type Partial struct {
 	note      string
 	want      Digest
 	hash      Hasher
-	flushed   int64
 	validator string
 }
 
@@ -108,7 +106,7 @@ func (p *Partial) Reset(validator string) error {
 			return p.store.writeError(err)
 		}
 	}
-	p.hash, p.flushed, p.validator = Hasher{}, 0, validator
+	p.hash, p.validator = Hasher{}, validator
 	return nil
 }
 
@@ -116,9 +114,7 @@ func (p *Partial) Reset(validator string) error {
 func (p *Partial) Write(b []byte) (int, error) {
 	n, err := p.file.WriteAt(b, p.Size())
 	_, _ = p.hash.Write(b[:n])
-	if pending := p.Size() - p.flushed; pending >= flushEvery {
-		startFlush(p.file, p.flushed, pending)
-		p.flushed = p.Size()
+	if p.Size()/checkpointEvery > (p.Size()-int64(n))/checkpointEvery {
 		p.checkpoint()
 	}
 	return n, p.store.writeError(err)
@@ -143,12 +139,8 @@ func (p *Partial) Commit(name string) (Blob, error) {
 		p.remove()
 		return blob, p.release()
 	}
-	// Unsynced content could be lost in a power cut while its stamp survived.
-	if err := p.file.Sync(); err != nil {
-		return Blob{}, s.writeError(err)
-	}
 	defer s.use()()
-	s.setRecord(blob.Digest, record{Name: name, Stamp: settle(p.file)})
+	s.setRecord(blob.Digest, record{Name: name, Stamp: settle(p.file), Boot: thisBoot()})
 	path := s.blobPath(blob.Digest)
 	_ = os.Remove(s.path(p.note))
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.Rename(p.file.Name(), path)); err != nil {
@@ -157,7 +149,11 @@ func (p *Partial) Commit(name string) (Blob, error) {
 	// After the rename, so that a kill never leaves a partial that cannot be
 	// written. A file system without modes may refuse.
 	_ = p.file.Chmod(blobMode)
-	return blob, p.release()
+	if err := p.release(); err != nil { // NFS reports a failed write only now
+		_ = os.Remove(path)
+		return Blob{}, err
+	}
+	return blob, nil
 }
 
 // Close releases the lock, and keeps the bytes held if they can be continued.

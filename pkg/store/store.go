@@ -81,8 +81,8 @@ func (s *Store) Close() error {
 }
 
 // Stat reports whether the store holds d, and counts as a use of it. A blob is
-// trusted while its size, mtime and inode stand; otherwise it is hashed again,
-// and dropped if it is damaged.
+// trusted while its size, mtime and inode stand; otherwise, and once after the
+// machine restarts, it is hashed again, and dropped if it is damaged.
 func (s *Store) Stat(d Digest) (Blob, bool) {
 	f, blob, err := s.open(d)
 	if err != nil {

@@ -135,6 +135,23 @@ func TestAnUnchangedStampIsTrustedButNotByReadOrCheck(t *testing.T) {
 	}
 }
 
+func TestABlobFromBeforeAPowerCutIsHashedOnce(t *testing.T) {
+	s := open(t, t.TempDir())
+	lost, kept := put(s, "lost"), put(s, "kept")
+	for _, d := range []Digest{lost, kept} {
+		r := s.record(d)
+		if r.Boot == "" {
+			t.Fatal("an unsynced blob is trusted for good")
+		}
+		r.Boot = "an earlier one"
+		s.setRecord(d, r)
+	}
+	rot(t, s, lost)
+	if has(s, lost) || !has(s, kept) || s.record(kept).Boot != "" {
+		t.Errorf("left %v, with the record %v", must(s.List()), s.record(kept))
+	}
+}
+
 func TestDamageToAnyFileIsOnlyAMiss(t *testing.T) {
 	fill := func() (dir string, files []string) {
 		s := open(t, t.TempDir())
@@ -249,12 +266,12 @@ func TestPartialsResumeOnlyWhatCanBeChecked(t *testing.T) {
 	// A kill leaves bytes past the last checkpoint.
 	p = must(s.Resume(t.Context(), "", "url", nil))
 	check(t, p.Reset("etag"))
-	must(p.Write(make([]byte, flushEvery)))
+	must(p.Write(make([]byte, checkpointEvery)))
 	must(p.Write([]byte("unvouched")))
 	check(t, p.release())
 	p = must(s.Resume(t.Context(), "", "url", nil))
 	blob := must(p.Commit(""))
-	if got := must(s.Read(blob.Digest, 2*flushEvery)); len(got) != flushEvery {
+	if got := must(s.Read(blob.Digest, 2*checkpointEvery)); len(got) != checkpointEvery {
 		t.Errorf("resumed %d bytes", len(got))
 	}
 }

@@ -13,4 +13,7 @@ func reflink(src *os.File, dst string) error {
 	return os.Chmod(dst, blobMode)
 }
 
-func startFlush(*os.File, int64, int64) {}
+func bootID() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid")
+	return id
+}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,7 +11,7 @@ func reflink(src *os.File, dst string) error {
 	return create(dst, func(f *os.File) error { return unix.IoctlFileClone(int(f.Fd()), int(src.Fd())) })
 }
 
-// startFlush is only a hint; the sync that follows reports any failure.
-func startFlush(f *os.File, offset, n int64) {
-	_ = unix.SyncFileRange(int(f.Fd()), offset, n, unix.SYNC_FILE_RANGE_WRITE)
+func bootID() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
 }

@@ -1,11 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"io"
 	"io/fs"
 	"math"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -17,7 +20,14 @@ const tick = 3 * time.Second
 type record struct {
 	Name  string `json:"name,omitempty"`
 	Stamp stamp  `json:"stamp"`
+	// Boot limits the stamp to one run of the machine. Commit does not sync, as
+	// that would tie a download to the disk's speed, so a power cut could lose
+	// content whose stamp survives. It is empty once the blob has been synced.
+	Boot string `json:"boot,omitempty"`
 }
+
+// thisBoot falls back on a name that holds for this process alone.
+var thisBoot = sync.OnceValue(func() string { return cmp.Or(bootID(), rand.Text()) })
 
 // stamp is how a file looked when its content was known to be right. It leaves
 // out ctime, which every hard link into a bundle changes.
@@ -69,17 +79,21 @@ func (s *Store) trust(f *os.File, d Digest) (Blob, error) {
 		return Blob{}, err
 	}
 	r := s.record(d)
-	if r.Stamp == stampOf(info) {
+	if r.Stamp == stampOf(info) && (r.Boot == "" || r.Boot == thisBoot()) {
 		return Blob{Digest: d, Size: info.Size()}, nil
 	}
 	// Taken before hashing, so that a write during it spoils the stamp.
 	r.Stamp = settle(f)
 	s.setRecord(d, record{Name: r.Name}) // marks the use for Prune meanwhile
 	blob, err := rehash(context.Background(), f, d)
-	if err == nil {
-		s.setRecord(d, r)
+	if err != nil {
+		return Blob{}, err
 	}
-	return blob, err
+	if r.Boot = ""; f.Sync() != nil {
+		r.Boot = thisBoot()
+	}
+	s.setRecord(d, r)
+	return blob, nil
 }
 
 // rehash removes f unless it holds d.
