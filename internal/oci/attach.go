@@ -27,6 +27,7 @@ func (l *Layout) attach(s Signature) error {
 		return err
 	}
 	defer lock.Close()
+	removeTempFiles(l.dir)
 	index, err := l.index()
 	if err != nil {
 		return err

@@ -24,9 +24,14 @@ func realPath(dir string) (string, error) {
 	if dir == "" {
 		return "", errors.New("the folder's name is empty")
 	}
-	path, err := filepath.Abs(dir)
-	if err != nil {
-		return "", err
+	path := filepath.Clean(dir)
+	if !filepath.IsAbs(path) {
+		// Not filepath.Abs: it starts from $PWD, where ".." may climb out of a link's name.
+		current, err := syscall.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = filepath.Join(current, path)
 	}
 	if resolved, err := filepath.EvalSymlinks(path); !errors.Is(err, fs.ErrNotExist) {
 		return resolved, err
@@ -77,6 +82,16 @@ func removeLeftovers(dir string) {
 		if lock, err := lockDir(path, noWait); err == nil {
 			_ = os.RemoveAll(path)
 			_ = lock.Close()
+		}
+	}
+}
+
+// removeTempFiles removes what a dead Attach left. The caller holds dir's lock.
+func removeTempFiles(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !entry.IsDir() && strings.HasPrefix(entry.Name(), tempPrefix) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
 }
@@ -210,5 +225,6 @@ func (w *Writer) merge(keep map[string]bool) error {
 	if err := syncPath(w.dir); err != nil {
 		return err
 	}
+	removeTempFiles(w.dir)
 	return prune(w.dir, keep)
 }
