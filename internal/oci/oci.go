@@ -5,6 +5,7 @@ package oci
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -165,7 +166,7 @@ func (v *verified) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := v.r.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%s: %w", v.name, err)
 	}
 	return n, err

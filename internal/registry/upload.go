@@ -16,7 +16,7 @@ import (
 
 // call makes one request whose answer has no body of interest, and returns the answer's Location, if any.
 func (r *Repository) call(req *http.Request) (*url.URL, error) {
-	resp, err := r.session.do(req) //nolint:bodyclose // discard closes it
+	resp, err := r.session.do(req)
 	if err != nil {
 		return nil, err
 	}
