@@ -1,0 +1,71 @@
+package archive
+
+import (
+	"archive/tar"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/bundler/bundler/internal/bytesize"
+)
+
+// Images suits an archive of container images; RKE2's largest has about 200 members and 3 GiB.
+var Images = Limits{Members: 100_000, Bytes: 256 << 30}
+
+const maxImageManifest = 8 << 20
+
+// Image is one entry of manifest.json, in the form that `docker save` writes.
+type Image struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+// ScanImages reads an image archive to its end, as RKE2 will, and returns its
+// images. It fails if RKE2 could not decompress it, or if an image lacks a part.
+func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
+	plain, err := DecompressWithin(r, name, window)
+	if err != nil {
+		return nil, fmt.Errorf("not compressed as its name says: %w", err)
+	}
+	defer plain.Close()
+
+	var images []Image
+	present := map[string]bool{}
+	err = Walk(plain, Images, func(header *tar.Header, content io.Reader) error {
+		present[header.Name] = true
+		if header.Name != "manifest.json" {
+			return nil
+		}
+		if header.Size > maxImageManifest {
+			return fmt.Errorf("manifest.json is larger than the limit of %s", bytesize.Size(maxImageManifest))
+		}
+		if err := json.NewDecoder(content).Decode(&images); err != nil {
+			return fmt.Errorf("manifest.json: %w", err)
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return nil, fmt.Errorf("its zstd window is above the %s that RKE2 can read", bytesize.Size(int64(window)))
+	case errors.Is(err, zstd.ErrMagicMismatch):
+		return nil, errors.New("not compressed with zstd, as its name says")
+	case err != nil:
+		return nil, err
+	case !present["manifest.json"]:
+		return nil, errors.New("no manifest.json in it, without which RKE2 finds no image")
+	}
+
+	for _, image := range images {
+		for _, part := range append(image.Layers, image.Config) {
+			if !present[path.Clean(part)] {
+				return nil, fmt.Errorf("the image %v lacks its blob %.100q", image.RepoTags, part)
+			}
+		}
+	}
+	return images, nil
+}

@@ -1,0 +1,87 @@
+package archive
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bytesize"
+)
+
+// Member hands use the content of one file of a tar or zip archive.
+func Member(r *io.SectionReader, name, member string, use func(io.Reader) error) error {
+	member = path.Clean(member)
+	var others []string
+	found := false
+	visit := func(name string, content io.Reader) error {
+		if name != member {
+			others = append(others, name)
+			return nil
+		}
+		found = true
+		if err := use(content); err != nil {
+			return err
+		}
+		return fs.SkipAll
+	}
+
+	var err error
+	if path.Ext(name) == ".zip" {
+		err = walkZip(r, visit)
+	} else {
+		err = WalkFile(r, name, Programs, func(header *tar.Header, content io.Reader) error {
+			if header.Typeflag != tar.TypeReg {
+				return nil
+			}
+			return visit(header.Name, content)
+		})
+	}
+	if err != nil || found {
+		return err
+	}
+	return fmt.Errorf("no file %q in it; %s", member, suggest(member, others))
+}
+
+func walkZip(r *io.SectionReader, visit func(name string, content io.Reader) error) error {
+	files, err := zip.NewReader(r, r.Size())
+	if err != nil {
+		return err
+	}
+	if len(files.File) > Programs.Members {
+		return fmt.Errorf("more members than the limit of %d", Programs.Members)
+	}
+	for _, file := range files.File {
+		if !file.Mode().IsRegular() {
+			continue
+		}
+		if file.UncompressedSize64 > uint64(Programs.Bytes) {
+			return fmt.Errorf("unpacks to more than the limit of %s", bytesize.Size(Programs.Bytes))
+		}
+		content, err := file.Open()
+		if err != nil {
+			return err
+		}
+		err = visit(path.Clean(file.Name), content)
+		_ = content.Close()
+		if errors.Is(err, fs.SkipAll) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func suggest(member string, names []string) string {
+	for _, name := range names {
+		if path.Base(name) == path.Base(member) {
+			return fmt.Sprintf("did you mean %q?", name)
+		}
+	}
+	return "its files begin with " + strings.Join(names[:min(len(names), 5)], ", ")
+}

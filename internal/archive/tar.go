@@ -1,0 +1,120 @@
+package archive
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Limits bound an archive. Headers are checked against them, so a bomb is refused before it is unpacked.
+type Limits struct {
+	Members int
+	Bytes   int64
+}
+
+// Programs suits an archive of executables; upstream's have about 20 members and 200 MiB.
+var Programs = Limits{Members: 20_000, Bytes: 4 << 30}
+
+// Walk calls visit for each member of an uncompressed tar, with Name made
+// clean. It refuses a name that leaves the archive's folder. visit may return
+// fs.SkipAll to stop.
+func Walk(r io.Reader, limits Limits, visit func(*tar.Header, io.Reader) error) error {
+	members := tar.NewReader(r)
+	remaining := limits
+	for {
+		header, err := members.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("not a whole tar archive: %w", err)
+		}
+		if remaining.Members--; remaining.Members < 0 {
+			return fmt.Errorf("more members than the limit of %d", limits.Members)
+		}
+		if remaining.Bytes -= header.Size; remaining.Bytes < 0 {
+			return fmt.Errorf("unpacks to more than the limit of %s", bytesize.Size(limits.Bytes))
+		}
+		name := path.Clean(header.Name)
+		if name == "." || header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		if !fs.ValidPath(name) {
+			return fmt.Errorf("member %.200q would be written outside the archive's folder", header.Name)
+		}
+		header.Name = name
+		if err := visit(header, members); errors.Is(err, fs.SkipAll) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// WalkFile is Walk for a tar that is compressed as its name says.
+func WalkFile(r io.Reader, name string, limits Limits, visit func(*tar.Header, io.Reader) error) error {
+	plain, err := Decompress(r, name)
+	if err != nil {
+		return fmt.Errorf("not compressed as its name says: %w", err)
+	}
+	defer plain.Close()
+	return Walk(plain, limits, visit)
+}
+
+// List returns the files and symlinks of an archive of programs, with paths
+// relative to it. Owners and all but the execute bit are dropped: upstream has
+// shipped archives that carry those of its build machine.
+func List(r io.Reader, name string) ([]layout.Entry, error) {
+	var entries []layout.Entry
+	seen := map[string]bool{}
+	err := WalkFile(r, name, Programs, func(header *tar.Header, content io.Reader) error {
+		var entry layout.Entry
+		switch header.Typeflag {
+		case tar.TypeDir:
+			return nil
+		case tar.TypeReg, tar.TypeGNUSparse:
+			var hasher store.Hasher
+			if _, err := io.Copy(&hasher, content); err != nil {
+				return fmt.Errorf("member %s: %w", header.Name, err)
+			}
+			entry = layout.NewFile(header.Name, 0o644, hasher.Blob())
+			if header.Mode&0o111 != 0 {
+				entry.Mode = 0o755
+			}
+		case tar.TypeSymlink, tar.TypeLink:
+			link, err := linkTarget(header)
+			if err != nil {
+				return err
+			}
+			entry = layout.Entry{Path: header.Name, Type: layout.Symlink, Link: link}
+		default:
+			return fmt.Errorf("member %.200q is a device or a pipe, not a file", header.Name)
+		}
+		if seen[entry.Path] {
+			return fmt.Errorf("member %.200q appears twice", entry.Path)
+		}
+		seen[entry.Path] = true
+		entries = append(entries, entry)
+		return nil
+	})
+	return entries, err
+}
+
+// linkTarget gives a link of either kind as a symlink that stays within the archive.
+func linkTarget(header *tar.Header) (string, error) {
+	link := path.Clean(header.Linkname)
+	if header.Typeflag == tar.TypeLink && !path.IsAbs(link) {
+		link = strings.Repeat("../", strings.Count(header.Name, "/")) + link
+	}
+	if path.IsAbs(link) || !fs.ValidPath(path.Join(path.Dir(header.Name), link)) {
+		return "", fmt.Errorf("member %.200q links to %.200q, outside the archive's folder", header.Name, header.Linkname)
+	}
+	return link, nil
+}

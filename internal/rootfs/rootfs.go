@@ -1,0 +1,94 @@
+// Package rootfs writes a tree's entries into a folder, and never outside it.
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// Root is a folder that stands for a node's "/".
+type Root struct {
+	dir      *os.Root
+	accounts string
+}
+
+// Open opens an existing folder. Names of owners are looked up in the passwd and group files under accountsFrom.
+func Open(dir, accountsFrom string) (*Root, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Root{dir: root, accounts: accountsFrom}, nil
+}
+
+// Close releases the folder.
+func (r *Root) Close() error { return r.dir.Close() }
+
+// Create makes an entry that does not exist yet, and any parents that it lacks.
+// content is read only for a file. Modes do not depend on the umask. Owners are
+// set only by root, since nobody else may.
+func (r *Root) Create(entry layout.Entry, content io.Reader) error {
+	name := entry.Path[1:]
+	err := r.makeParents(name)
+	if err == nil {
+		err = r.create(name, entry, content)
+	}
+	if err == nil {
+		err = r.own(name, entry)
+	}
+	// After the owner, whose change clears the setuid bit.
+	if err == nil && entry.Type != layout.Symlink {
+		err = r.dir.Chmod(name, entry.Mode.FileMode())
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", entry.Path, err)
+	}
+	return nil
+}
+
+func (r *Root) create(name string, entry layout.Entry, content io.Reader) error {
+	switch entry.Type {
+	case layout.Dir:
+		return r.dir.MkdirAll(name, 0o700)
+	case layout.Symlink:
+		return r.dir.Symlink(entry.Link, name)
+	}
+	file, err := r.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	// Hidden ReadFrom would bring its own small buffer.
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, make([]byte, min(entry.Size+1, 256<<10)))
+	return errors.Join(err, file.Close())
+}
+
+func (r *Root) makeParents(name string) error {
+	dir := path.Dir(name)
+	if _, err := r.dir.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := r.makeParents(dir); err != nil {
+		return err
+	}
+	if err := r.dir.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	return r.dir.Chmod(dir, 0o755)
+}
+
+func (r *Root) own(name string, entry layout.Entry) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	uid, gid, err := r.Owner(entry)
+	if err != nil {
+		return err
+	}
+	return r.dir.Lchown(name, uid, gid)
+}
