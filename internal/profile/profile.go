@@ -3,6 +3,7 @@
 package profile
 
 import (
+	"fmt"
 	"io/fs"
 	"net/netip"
 
@@ -31,6 +32,8 @@ type Position struct {
 	File         string
 	Line, Column int
 }
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
 
 // Path is a file on the build host.
 type Path struct {

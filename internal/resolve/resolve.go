@@ -1,0 +1,197 @@
+// Package resolve decides which bytes a profile stands for. It is the only
+// stage that chooses versions.
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Limits on what upstream sends.
+const (
+	maxChecksums = 1 << 20
+	maxDownload  = 64 << 30
+)
+
+// Names of the parts of a lock that can be updated alone.
+const (
+	PartRKE2       = "rke2"
+	PartRPM        = "rpm"
+	PartCNIPlugins = "cniPlugins"
+	// All stands for every part.
+	All = "*"
+)
+
+// ErrStale matches the refusal to change a lock under Options.Locked.
+var ErrStale = failure.Input.Errorf("the lock does not match the profile")
+
+// Sources are where inputs come from, and are kept.
+type Sources struct {
+	Fetcher *fetch.Fetcher
+	Store   *store.Store
+	Warnf   func(format string, args ...any)
+}
+
+// Options says what becomes of earlier pins.
+type Options struct {
+	// Previous is kept wherever the profile still asks for the same thing. It may be nil.
+	Previous *lock.Lock
+	// Update names the parts whose pins are made afresh.
+	Update []string
+	// Locked refuses any change, and then no request is made.
+	Locked bool
+}
+
+type resolver struct {
+	Sources
+	Options
+	profile *profile.Profile
+	pins    map[string]lock.Input
+}
+
+// Profile returns the profile's lock. Whatever it pins anew it also downloads and checks.
+func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
+	r, err := newResolver(prof, options, sources)
+	if err != nil {
+		return nil, err
+	}
+	release, err := r.release(ctx)
+	if err != nil {
+		return nil, err
+	}
+	locked := &lock.Lock{RKE2: release, Platforms: map[rke2.Arch]lock.Platform{}}
+	for _, arch := range prof.Arch {
+		if locked.Platforms[arch], err = r.platform(ctx, release.Version, arch); err != nil {
+			return nil, err
+		}
+	}
+	if options.Locked && !locked.Equal(options.Previous) {
+		return nil, fmt.Errorf("%w: it pins things that the profile no longer asks for", ErrStale)
+	}
+	return locked, nil
+}
+
+func newResolver(prof *profile.Profile, options Options, sources Sources) (*resolver, error) {
+	parts := []string{PartRKE2, PartRPM, PartCNIPlugins}
+	for _, name := range options.Update {
+		if name != All && !slices.Contains(parts, name) {
+			return nil, failure.Input.Errorf("the lock has no part %q to update; choose from %q", name, parts)
+		}
+	}
+	if options.Previous == nil {
+		options.Previous = &lock.Lock{}
+	}
+	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins()}, nil
+}
+
+func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2.Arch) (lock.Platform, error) {
+	var platform lock.Platform
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.assets(ctx, version, arch, &platform) })
+	group.Go(func() (err error) {
+		platform.RPM, err = r.packages(ctx, version, arch)
+		return err
+	})
+	group.Go(func() (err error) {
+		platform.CNIPlugins, err = r.cniPlugins(ctx, arch)
+		return err
+	})
+	group.Go(func() (err error) {
+		platform.Files, err = r.files(ctx, arch)
+		return err
+	})
+	err := group.Wait()
+	return platform, err
+}
+
+func (r *resolver) updating(part string) bool {
+	return slices.Contains(r.Update, part) || slices.Contains(r.Update, All)
+}
+
+// kept returns the earlier pin of an address, unless its part is being updated.
+func (r *resolver) kept(part, address string) (lock.Input, bool) {
+	input, ok := r.pins[address]
+	return input, ok && !r.updating(part)
+}
+
+// mayChange is called before anything new is pinned.
+func (r *resolver) mayChange(format string, args ...any) error {
+	if r.Locked {
+		return fmt.Errorf("%w: it does not pin %s", ErrStale, fmt.Sprintf(format, args...))
+	}
+	return nil
+}
+
+// pin downloads an item and returns its pin. An address that was pinned before
+// must still give the same bytes, unless its part is being updated.
+func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.Input, error) {
+	if old, ok := r.kept(part, item.URL); ok {
+		if item.Digest != "" && item.Digest != old.Digest {
+			return lock.Input{}, failure.Verification.Errorf("%s: upstream now lists %s, but the lock pins %s%s", item.URL, item.Digest, old.Digest, ifTrusted(part))
+		}
+		_, err := r.Fetcher.Get(ctx, itemFor(old))
+		return old, explainMismatch(err, part)
+	}
+	if item.MaxSize == 0 {
+		item.MaxSize = maxDownload
+	}
+	blob, err := r.Fetcher.Get(ctx, item)
+	if err != nil {
+		return lock.Input{}, err
+	}
+	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest {
+		r.Warnf("%s has changed since it was locked (%s, now %s); find out why before you ship it", item.URL, old.Digest.Short(), blob.Digest.Short())
+	}
+	return lock.NewInput(item.URL, blob), nil
+}
+
+func (r *resolver) checksums(input lock.Input) (fetch.Checksums, error) {
+	data, err := r.Store.Read(input.Digest, maxChecksums)
+	if err != nil {
+		return nil, err
+	}
+	sums, err := fetch.ParseChecksums(data)
+	if err != nil {
+		return nil, failure.Verification.Errorf("%s: %w", input.URL, err)
+	}
+	return sums, nil
+}
+
+// Fetch makes sure that the store holds every input of a lock.
+func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
+	var items []fetch.Item
+	for _, input := range locked.Inputs() {
+		items = append(items, itemFor(input))
+	}
+	_, err := sources.Fetcher.All(ctx, items)
+	return explainMismatch(err, "")
+}
+
+func itemFor(input lock.Input) fetch.Item {
+	return fetch.Item{Name: input.Name(), URL: input.URL, Digest: input.Digest, Size: input.Size}
+}
+
+func explainMismatch(err error, part string) error {
+	if _, ok := errors.AsType[*store.MismatchError](err); ok {
+		return fmt.Errorf("%w\nthe file is not the one that the lock pins%s", err, ifTrusted(part))
+	}
+	return err
+}
+
+func ifTrusted(part string) string {
+	if part != "" {
+		part = " " + part
+	}
+	return "; if you trust the change, run `bundler lock PROFILE --update" + part + "`"
+}

@@ -1,0 +1,33 @@
+package rke2
+
+const ingressKey = "ingress-controller"
+
+func (v Version) choosesIngress() bool { return v.since([2]int{30, 3}) }
+
+// defaultIngress names the controller whose images are in Core.
+func (v Version) defaultIngress() string {
+	if v.since([2]int{36, 0}) {
+		return "traefik"
+	}
+	return "ingress-nginx"
+}
+
+// PinIngress writes the release's default controller into a configuration that
+// names none. Left unset, a cluster upgraded to v1.36 would keep ingress-nginx,
+// whose images have left Core.
+func (v Version) PinIngress(server Config) {
+	if _, set := server[ingressKey]; !set && v.choosesIngress() {
+		server[ingressKey] = Scalar(v.defaultIngress())
+	}
+}
+
+// HasImageCache reports whether the release reads agent/images/.cache.json.
+func (v Version) HasImageCache() bool {
+	return v.since([2]int{30, 13}, [2]int{31, 9}, [2]int{32, 5}, [2]int{33, 1})
+}
+
+// KeepsCachedImagesPinned reports whether images from an archive that the cache
+// let RKE2 skip are still protected from the kubelet's garbage collector.
+func (v Version) KeepsCachedImagesPinned() bool {
+	return v.since([2]int{34, 10}, [2]int{35, 7}, [2]int{36, 3})
+}
