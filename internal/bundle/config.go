@@ -1,0 +1,120 @@
+// Package bundle writes and reads the OCI artifact that carries a node's tree.
+package bundle
+
+import (
+	"fmt"
+
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Media types of a bundle and its parts.
+const (
+	ArtifactType = "application/vnd.bundler.bundle.v1"
+	ConfigType   = "application/vnd.bundler.config.v1+json"
+	LockType     = "application/vnd.bundler.lock.v1+yaml"
+	SBOMType     = "application/vnd.cyclonedx+json"
+	PayloadType  = "application/vnd.bundler.payload.v1"
+)
+
+// Where an RPM install keeps its packages on a node.
+const (
+	RepoDir  = "/var/lib/bundler/repo"
+	RepoKeys = RepoDir + "/keys.asc"
+)
+
+const maxConfigSize = 32 << 20
+
+// Config says what one architecture's nodes receive. Its format's version is in ConfigType.
+type Config struct {
+	Name    string    `json:"name"`
+	Arch    rke2.Arch `json:"arch"`
+	RKE2    RKE2      `json:"rke2"`
+	CNI     *CNI      `json:"cniPlugins,omitempty"`
+	RPM     *RPM      `json:"rpm,omitempty"`
+	Images  []Image   `json:"images"`
+	Entries []Entry   `json:"entries"`
+}
+
+// RKE2 describes the release and its settings.
+type RKE2 struct {
+	Version rke2.Version `json:"version"`
+	Install rke2.Install `json:"install"`
+	// Role is that of a node which the inventory does not list.
+	Role rke2.Role `json:"role"`
+	// Config is a server's config.yaml, and an agent's, before a node adds its identity.
+	Config map[rke2.Role]rke2.Config `json:"config"`
+}
+
+// CNI says where the reference plugins are, and which version is active.
+type CNI struct {
+	Root    string `json:"root"`
+	Version string `json:"version"`
+}
+
+// RPM describes the packages in the tree.
+type RPM struct {
+	OS       rke2.OS   `json:"os"`
+	Packages []Package `json:"packages"`
+}
+
+// Package is one RPM.
+type Package struct {
+	Name    string `json:"name"`
+	Version string `json:"version"` // [epoch:]version-release
+	Arch    string `json:"arch"`
+	Path    string `json:"path"` // of its entry
+}
+
+// Image is a container image that the tree's archives hold.
+type Image struct {
+	Ref    string       `json:"ref"`
+	Source string       `json:"source"`
+	Digest store.Digest `json:"digest,omitempty"`
+}
+
+// Entry is a path on a node, and the way to its content: the layer with the
+// entry's own digest, unless Archive is set. An empty file needs no layer.
+type Entry struct {
+	layout.Entry
+	// Role limits the entry to nodes of one role.
+	Role rke2.Role `json:"role,omitempty"`
+	// Archive is a layer that is a gzipped tar, and Member is the file in it.
+	Archive store.Digest `json:"archive,omitempty"`
+	Member  string       `json:"member,omitempty"`
+}
+
+// For reports whether a node of this role gets the entry.
+func (e Entry) For(role rke2.Role) bool { return e.Role == "" || e.Role == role }
+
+// Layers lists the layers that the entry's content comes from.
+func (e Entry) Layers() []store.Digest {
+	switch {
+	case e.Type != layout.File || e.Size == 0:
+		return nil
+	case e.Archive != "":
+		return []store.Digest{e.Archive}
+	}
+	return []store.Digest{e.Digest}
+}
+
+// Tree returns what a node of this role gets, a folder before what it holds.
+func (c *Config) Tree(role rke2.Role) ([]Entry, error) {
+	var tree layout.Tree
+	byPath := map[string]Entry{}
+	for _, entry := range c.Entries {
+		if !entry.For(role) {
+			continue
+		}
+		if err := tree.Add(fmt.Sprintf("the entry %.200q", entry.Path), entry.Entry); err != nil {
+			return nil, err
+		}
+		byPath[entry.Path] = entry
+	}
+	entries := make([]Entry, 0, len(byPath))
+	for _, entry := range tree.Entries() {
+		entries = append(entries, byPath[entry.Path])
+	}
+	return entries, nil
+}

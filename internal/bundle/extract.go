@@ -1,0 +1,72 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// Extract writes entries into dir, which must be absent or empty, and is left so on failure.
+// An owner that this machine does not know is reported to warn and left as root.
+func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, warn func(error)) (err error) {
+	existing, err := os.ReadDir(dir)
+	absent := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case absent:
+		err = os.MkdirAll(dir, 0o755)
+	case len(existing) > 0:
+		err = errors.New(dir + " is not empty; extract into a new folder")
+	}
+	if err != nil {
+		return failure.Input.Mark(err)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, undo(dir, absent))
+		}
+	}()
+
+	root, err := rootfs.Open(dir, "/")
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	create := func(entry Entry, content io.Reader) error {
+		if _, _, err := root.Owner(entry.Entry); errors.Is(err, rootfs.ErrNoAccount) {
+			warn(err)
+			entry.Owner, entry.Group = "", ""
+		}
+		return root.Create(entry.Entry, content)
+	}
+	if err := p.Contents(ctx, entries, create); err != nil {
+		return err
+	}
+	// Deepest first, since a folder's mode may forbid writing in it.
+	for _, entry := range slices.Backward(entries) {
+		if entry.Type != layout.File {
+			if err := create(entry, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func undo(dir string, wasAbsent bool) error {
+	if wasAbsent {
+		return os.RemoveAll(dir)
+	}
+	written, err := os.ReadDir(dir)
+	for _, entry := range written {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	return err
+}
