@@ -1,0 +1,33 @@
+package upstream
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/bundler/bundler/internal/standin/faults"
+)
+
+// Server is a Site that runs until its test ends. The Injector sits behind
+// GitHub's redirect, so a download is one request and a fault meets the file itself.
+type Server struct {
+	Site
+	*faults.Injector
+	URL string
+}
+
+// Start serves an empty site on loopback.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	site := Site{Dir: t.TempDir()}
+	injector := faults.New(http.HandlerFunc(site.serve))
+	server := httptest.NewServer(redirectAssets(injector))
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return &Server{Site: site, Injector: injector, URL: server.URL}
+}
+
+// Mirror returns the value of --mirror that sends every download here.
+func (s *Server) Mirror() string { return "*=" + s.URL }
