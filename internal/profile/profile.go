@@ -3,11 +3,13 @@
 package profile
 
 import (
-	"fmt"
 	"io/fs"
 	"net/netip"
+	"time"
 
+	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -24,16 +26,16 @@ type Profile struct {
 	Addons     []Addon
 	Images     Images
 	Files      []File
-	Cluster    Cluster
+	Cluster    cluster.Inventory
+	Waive      []Waiver
+	OS         *OS // nil when the profile describes no disk
 }
 
 // Position is a place in a profile, for errors that only a later stage can find.
-type Position struct {
-	File         string
-	Line, Column int
-}
+type Position = yamldoc.Position
 
-func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+// Problem is a warning about one place in a profile.
+type Problem = yamldoc.Problem
 
 // Path is a file on the build host.
 type Path struct {
@@ -96,6 +98,7 @@ type Network struct {
 	Tolerations   []Toleration
 	Reporting     *bool
 	Values        Values
+	FailurePolicy string // "" leaves RKE2's choice
 }
 
 // Toleration is Kubernetes' type of that name.
@@ -116,20 +119,28 @@ type Values = map[string]any
 type Addon struct {
 	At        Position
 	Name      string
-	Namespace string
+	Namespace string // "" only for manifests, which then say it themselves
 	Chart     *Chart
 	Manifests []Manifest
 	LocalPath *LocalPath
+	// APIVersions are those that the cluster has although no add-on provides them.
+	APIVersions []string
 }
 
 // Chart is a Helm chart with its values.
 type Chart struct {
-	Repo        string // an HTTP repository, or an oci:// prefix; "" when Local is set
-	Name        string
-	Version     string
-	Local       *Path // an archive or a folder
-	Values      Values
-	ValuesFiles []Path
+	Repo    string // an HTTP repository, or an oci:// prefix; "" when URL or Local is set
+	Name    string
+	Version string
+	URL     string // of an archive
+	Local   *Path  // an archive or a folder
+	Values  Values // valuesFiles in their order, then values
+	Keyring *Path  // the keys that must have signed the chart's provenance file
+
+	Lookup []Values // objects that the cluster will have
+
+	Bootstrap bool          // installs before the nodes are ready, as a CNI must
+	Timeout   time.Duration // 0 leaves RKE2's default
 }
 
 // Manifest is a file or folder of plain manifests, or a download.
@@ -143,11 +154,20 @@ type Manifest struct {
 type LocalPath struct {
 	ClaimRoot    string
 	DefaultClass bool
+	// Image and HelperImage are "" for the pinned defaults.
+	Image, HelperImage string
 }
 
 // Images corrects what discovery finds.
 type Images struct {
-	Include, Exclude []string
+	Include []string // fully qualified
+	Exclude []string // the same, except that * stands for any text
+}
+
+// Waiver accepts the findings of the air-gap check whose name it is, or starts.
+type Waiver struct {
+	At   Position
+	Name string
 }
 
 // File is an extra file on every node. Its content is Content, From or URL.
@@ -167,20 +187,15 @@ type File struct {
 	Member string                     // a file within the download
 }
 
-// Cluster is the inventory by which each node finds its identity.
-type Cluster struct {
-	Server string // a host name or address; "" when neither it nor a bootstrap node is given
-	Nodes  []Node
+// OS is the base of a disk.
+type OS struct {
+	Base       string // a path or an image reference, as written
+	KernelArgs []string
+	Users      []User
 }
 
-// Node is one machine.
-type Node struct {
-	Name      string
-	Role      rke2.Role
-	Bootstrap bool
-	MAC       string // lower case, with colons
-	Address   netip.Prefix
-	Gateway   netip.Addr
-	Labels    map[string]string
-	Taints    []string // key=value:Effect
+// User is an account on a disk.
+type User struct {
+	Name    string
+	SSHKeys []string
 }

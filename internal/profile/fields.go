@@ -1,0 +1,115 @@
+package profile
+
+import (
+	"io/fs"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// nodePath reads an absolute path on a node.
+func nodePath(v value, otherwise string) string {
+	if !v.IsSet() {
+		return otherwise
+	}
+	name := path.Clean(v.Text())
+	switch {
+	case !path.IsAbs(name) || name == "/":
+		v.Errorf("%.80q is not an absolute path on the node, such as /etc/motd", v.Text())
+	case strings.Contains(v.Text()+"/", "/../"):
+		v.Errorf("%.80q holds \"..\"; write the path that it leads to", v.Text())
+	case strings.ContainsFunc(name, unicode.IsControl):
+		v.Errorf("%.80q holds a control character", v.Text())
+	}
+	return name
+}
+
+var modePattern = regexp.MustCompile(`^(?:0o?)?([0-7]{3,4})$`)
+
+// mode reads octal digits as chmod would, whether or not YAML takes them for a number.
+func mode(v value, otherwise fs.FileMode) fs.FileMode {
+	if !v.IsSet() {
+		return otherwise
+	}
+	var bits layout.Mode
+	switch match := modePattern.FindStringSubmatch(v.Text()); {
+	case match == nil || bits.UnmarshalText([]byte(match[1])) != nil:
+		v.Errorf("%.20q is not an octal mode such as \"0644\"", v.Text())
+	case v.Text() == "420" || v.Text() == "511":
+		v.Errorf("%s may be octal, or the decimal that a tool made of a usual mode; write it with a leading 0 in quotes, such as \"0644\"", v.Text())
+	}
+	return bits.FileMode()
+}
+
+var accountPattern = regexp.MustCompile(`^([A-Za-z_][-A-Za-z0-9_.]{0,31}|\d{1,9})$`)
+
+func account(v value) string {
+	if !v.IsSet() {
+		return "root"
+	}
+	if !accountPattern.MatchString(v.Text()) {
+		v.Errorf("%.60q is neither an account's name nor its number", v.Text())
+	}
+	return v.Text()
+}
+
+var secretParameter = regexp.MustCompile(`(?i)token|secret|passw|signature|credential|^(sig|api_?key|key)$`)
+
+// address reads a URL that may go into a lock. Its errors never repeat the URL, which may hold a secret.
+func address(v value, schemes ...string) string {
+	text := v.Text()
+	parsed, err := url.Parse(archPlaceholder.ReplaceAllString(text, "x"))
+	if err != nil || parsed.Host == "" || !strings.Contains(" "+strings.Join(schemes, " ")+" ", " "+parsed.Scheme+" ") {
+		v.Errorf("this is not a URL that starts with %s://", strings.Join(schemes, ":// or "))
+		return ""
+	}
+	secret := parsed.User != nil
+	for name := range parsed.Query() {
+		secret = secret || secretParameter.MatchString(name)
+	}
+	if secret {
+		v.Errorf("the URL holds a credential, which would reach the lock and the bundle; put it in ~/.netrc, or in a --mirror for this address")
+	}
+	return parsed.Scheme + text[len(parsed.Scheme):]
+}
+
+// digest reads a SHA-256 with or without its prefix.
+func digest(v value) store.Digest {
+	if !v.IsSet() {
+		return ""
+	}
+	parsed, err := store.ParseDigest("sha256:" + strings.TrimPrefix(strings.ToLower(v.Text()), "sha256:"))
+	if err != nil {
+		v.Errorf("%.80q is not a SHA-256; give the 64 hex digits that sha256sum prints", v.Text())
+	}
+	return parsed
+}
+
+// refuse reports each of keys that is set in v.
+func refuse(v value, reason string, keys ...string) {
+	for _, key := range keys {
+		if field := v.Get(key); field.IsSet() {
+			field.Errorf("%s", reason)
+		}
+	}
+}
+
+// source returns the one of keys that is set in v.
+func source(v value, keys ...string) string {
+	found := ""
+	for _, key := range keys {
+		switch field := v.Get(key); {
+		case !field.IsSet():
+		case found != "":
+			field.Errorf("%s is set too, at %s; keep one (null removes what an extended profile sets)", found, v.Get(found).At())
+		default:
+			found = key
+		}
+	}
+	return found
+}

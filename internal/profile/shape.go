@@ -1,0 +1,71 @@
+package profile
+
+import (
+	_ "embed"
+
+	"github.com/bundler/bundler/internal/yamldoc"
+)
+
+// APIVersion is the version of the profile format.
+const APIVersion = "bundler/v1"
+
+//go:embed starter.yaml
+var starter string
+
+// Starter returns a commented profile to begin with.
+func Starter() string { return starter }
+
+// Schema returns the JSON Schema of a profile, for editors.
+func Schema() ([]byte, error) { return format.JSONSchema("bundler profile") }
+
+type shape = yamldoc.Shape
+
+func text(key, doc string, choices ...string) shape {
+	return shape{Key: key, Type: yamldoc.Text, Doc: doc, Choices: choices}
+}
+func boolean(key, doc string) shape { return shape{Key: key, Type: yamldoc.Boolean, Doc: doc} }
+func integer(key, doc string) shape { return shape{Key: key, Type: yamldoc.Integer, Doc: doc} }
+func free(key, doc string) shape    { return shape{Key: key, Type: yamldoc.Free, Doc: doc} }
+func object(key, doc string, fields ...shape) shape {
+	return shape{Key: key, Type: yamldoc.Object, Doc: doc, Fields: fields}
+}
+func listOf(key, doc string, item shape) shape {
+	return shape{Key: key, Type: yamldoc.List, Doc: doc, Item: &item}
+}
+func texts(key, doc string, choices ...string) shape {
+	return listOf(key, doc, text("", "", choices...))
+}
+func mapOf(key, doc string, item shape) shape {
+	return shape{Key: key, Type: yamldoc.Map, Doc: doc, Item: &item}
+}
+
+// named is a list of objects that extends merges by their first field.
+func named(key, doc string, fields ...shape) shape {
+	list := listOf(key, doc, object("", "", fields...))
+	list.MergeBy = fields[0].Key
+	return list
+}
+
+func short(s shape) shape {
+	s.Short = true
+	return s
+}
+
+var format = object("", "What a cluster with no internet needs.",
+	text("apiVersion", "The version of this format.", APIVersion),
+	text("name", "Names the bundle and its output folder: lower-case letters, digits, '-', '_' and '.'."),
+	texts("extends", "Profiles that this one is laid over, in order."),
+	texts("arch", "The nodes' architectures. Default: amd64.", "amd64", "arm64"),
+	rke2Shape, rpmShape, cniPluginsShape, networkShape, addonsShape,
+	object("images", "Corrections to the images that are found in add-ons.",
+		texts("include", "Images to bundle although no add-on names them."),
+		texts("exclude", "Images to leave out. A name without a tag matches every tag; * matches any text."),
+	),
+	texts("waive", "Findings of the air-gap check to accept, by the names that it prints."),
+	filesShape, clusterShape,
+	object("os", "The operating system of a disk. It has no effect on a bundle.",
+		text("base", "A root filesystem tar, an OCI layout or an image reference."),
+		texts("kernelArgs", "Added to the kernel's command line."),
+		named("users", "Accounts to create.", text("name", "The login name."), texts("sshKeys", "Authorised public keys.")),
+	),
+)

@@ -1,0 +1,117 @@
+// Package yamldoc reads YAML that people write. It keeps each value's own text
+// and place, and gathers every problem instead of stopping at the first.
+package yamldoc
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Position is a place in a file.
+type Position struct {
+	File         string
+	Line, Column int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+
+type kind int
+
+const (
+	null kind = iota
+	scalar
+	list
+	mapping
+)
+
+// Node is a parsed value, with aliases and merge keys already followed.
+type Node struct {
+	at     Position
+	kind   kind
+	text   string
+	quoted bool // written so that YAML takes it for text, whatever it looks like
+	items  []*Node
+	pairs  []pair
+}
+
+type pair struct {
+	key   string
+	at    Position
+	value *Node
+}
+
+func (n *Node) get(key string) *Node {
+	if n == nil {
+		return nil
+	}
+	for _, p := range n.pairs {
+		if p.key == key {
+			return p.value
+		}
+	}
+	return nil
+}
+
+// Problem is one thing that is wrong, or doubtful, at one place.
+type Problem struct {
+	At      Position
+	Path    string // such as rke2.version; "" for the file as a whole
+	Message string
+}
+
+func (p Problem) String() string {
+	if p.Path == "" {
+		return fmt.Sprintf("%s: %s", p.At, p.Message)
+	}
+	return fmt.Sprintf("%s: %s: %s", p.At, p.Path, p.Message)
+}
+
+// maxShown keeps a file that is wrong throughout from flooding the terminal.
+const maxShown = 200
+
+// Report gathers problems. The zero value is ready to use.
+type Report struct {
+	errors, warnings []Problem
+	blamed           map[Problem]bool
+}
+
+// fail keeps only the first error of a value, since later ones follow from it.
+func (r *Report) fail(at Position, path, format string, args ...any) {
+	place := Problem{At: at, Path: path}
+	if r.blamed[place] {
+		return
+	}
+	if r.blamed == nil {
+		r.blamed = map[Problem]bool{}
+	}
+	r.blamed[place] = true
+	r.errors = append(r.errors, Problem{at, path, fmt.Sprintf(format, args...)})
+}
+
+// Warnings returns the warnings in the order of their places.
+func (r *Report) Warnings() []Problem { return sorted(r.warnings) }
+
+// Err returns every error, one a line in the order of their places, or nil.
+func (r *Report) Err() error {
+	if len(r.errors) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, problem := range sorted(r.errors)[:min(len(r.errors), maxShown)] {
+		lines = append(lines, problem.String())
+	}
+	if more := len(r.errors) - maxShown; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return failure.Input.Errorf("%s", strings.Join(lines, "\n"))
+}
+
+func sorted(problems []Problem) []Problem {
+	return slices.SortedStableFunc(slices.Values(problems), func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line), cmp.Compare(a.At.Column, b.At.Column))
+	})
+}

@@ -1,0 +1,209 @@
+package yamldoc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Limits on one file. An inventory of 5,000 nodes has about 1 MiB and 100,000 values.
+const (
+	MaxSize   = 16 << 20
+	MaxDepth  = 100
+	MaxValues = 2_000_000 // with every alias expanded
+	maxText   = 64 << 20  // likewise
+)
+
+// ReadFile parses a file of one document. The error is for a file that cannot
+// be read; what is wrong inside it goes to the report, and gives a nil Node if
+// nothing can be made of it.
+func ReadFile(path string, report *Report) (*Node, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	if len(data) > MaxSize {
+		return nil, failure.Input.Errorf("%s is larger than the limit of %s", path, bytesize.Size(MaxSize))
+	}
+	return Parse(path, data, report), nil
+}
+
+// Parse is ReadFile for bytes.
+func Parse(name string, data []byte, report *Report) *Node {
+	p := parser{file: name, report: report, anchored: map[*yaml.Node]measured{}}
+	root := &Node{at: Position{name, 1, 1}}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return root
+		} else if err != nil {
+			p.syntax(err, data)
+			return nil
+		}
+		if len(document.Content) == 0 {
+			continue
+		}
+		switch next := p.convert(document.Content[0], 0); {
+		case p.refused:
+			return nil
+		case next.kind == null:
+		case root.kind != null:
+			report.fail(next.at, "", "a second document starts here, but only one is read; remove the --- before it, or move it to its own file")
+		default:
+			root = next.Node
+		}
+	}
+}
+
+type parser struct {
+	file     string
+	report   *Report
+	anchored map[*yaml.Node]measured
+	refused  bool
+}
+
+// measured is a Node with the size that it would have if its aliases were copies.
+type measured struct {
+	*Node
+	values, text, depth int
+}
+
+func (m *measured) hold(child measured) {
+	m.values, m.text, m.depth = m.values+child.values, m.text+child.text, max(m.depth, child.depth+1)
+}
+
+func (p *parser) refuse(at Position, format string, args ...any) {
+	if !p.refused {
+		p.report.fail(at, "", format, args...)
+	}
+	p.refused = true
+}
+
+func (p *parser) convert(source *yaml.Node, depth int) measured {
+	m := measured{Node: &Node{at: Position{p.file, source.Line, source.Column}}, values: 1, text: len(source.Value)}
+	if depth > MaxDepth {
+		p.refuse(m.at, "nested deeper than the limit of %d levels", MaxDepth)
+	}
+	if p.refused {
+		return m
+	}
+	if source.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(source.Tag, "!!") {
+		p.report.fail(m.at, "", "the tag %.40s means nothing here; quote the value if the ! belongs to it", source.Tag)
+	}
+	switch source.Kind {
+	case yaml.AliasNode:
+		target, done := p.anchored[source.Alias]
+		if !done {
+			p.refuse(m.at, "*%.40s refers to a value that holds it", source.Value)
+			return m
+		}
+		return target
+	case yaml.SequenceNode:
+		m.kind = list
+		for _, item := range source.Content {
+			child := p.convert(item, depth+1)
+			m.items = append(m.items, child.Node)
+			m.hold(child)
+		}
+	case yaml.MappingNode:
+		p.fill(&m, source, depth)
+	default:
+		if source.ShortTag() != "!!null" {
+			m.kind, m.Node.text = scalar, source.Value
+			m.quoted = source.Style&^yaml.TaggedStyle != 0 || source.Style&yaml.TaggedStyle != 0 && source.Tag == "!!str"
+		}
+	}
+	switch {
+	case m.values > MaxValues || m.text > maxText:
+		p.refuse(m.at, "with its aliases expanded, this is past the limit of %d values or %s of text", MaxValues, bytesize.Size(maxText))
+	case depth+m.depth > MaxDepth:
+		p.refuse(m.at, "nested deeper than the limit of %d levels", MaxDepth)
+	}
+	if source.Anchor != "" {
+		p.anchored[source] = m
+	}
+	return m
+}
+
+// fill reads a mapping. Its own keys win over those that "<<" brings.
+func (p *parser) fill(m *measured, source *yaml.Node, depth int) {
+	m.kind = mapping
+	seen := map[string]Position{}
+	var merged []*Node
+	for i := 0; i+1 < len(source.Content); i += 2 {
+		key, value := p.convert(source.Content[i], depth+1), p.convert(source.Content[i+1], depth+1)
+		m.hold(value)
+		first, repeated := seen[key.Node.text]
+		switch {
+		case key.kind == mapping:
+			p.report.fail(m.at, "", "YAML takes {{...}} for a map; put quotes around the value")
+			m.kind = null
+		case key.kind != scalar:
+			p.report.fail(key.at, "", "a key must be text")
+		case key.Node.text == "<<" && !key.quoted && value.kind == list:
+			merged = append(merged, value.items...)
+		case key.Node.text == "<<" && !key.quoted:
+			merged = append(merged, value.Node)
+		case repeated:
+			p.report.fail(key.at, "", "%.60q is already set on line %d; keep one of the two", key.Node.text, first.Line)
+		default:
+			seen[key.Node.text] = key.at
+			m.pairs = append(m.pairs, pair{key.Node.text, key.at, value.Node})
+		}
+	}
+	if m.values > MaxValues {
+		return
+	}
+	for _, from := range merged {
+		if from.kind != mapping {
+			p.report.fail(from.at, "", "<< can merge only maps")
+		}
+		for _, inherited := range from.pairs {
+			if _, set := seen[inherited.key]; !set {
+				seen[inherited.key] = inherited.at
+				m.pairs = append(m.pairs, inherited)
+			}
+		}
+	}
+}
+
+// syntax reports the reader's error, with the usual cause where the line shows one.
+func (p *parser) syntax(err error, data []byte) {
+	at, message := Position{p.file, 1, 1}, err.Error()
+	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at.Line, at.Column, message = max(load.Mark.Line, 1), max(load.Mark.Column, 1), load.Message
+		if load.Stage == yaml.ReaderStage {
+			before := data[:min(load.Mark.Index, len(data))]
+			at.Line, at.Column = bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n')
+			p.report.fail(at, "", "this is not UTF-8 text (%s); save the file as UTF-8", message)
+			return
+		}
+		if start := load.ContextMark.Line; start > 0 && start != at.Line {
+			message += fmt.Sprintf(" (%s from line %d)", load.ContextMsg, start)
+		}
+	}
+	remedy := "check the indentation, and quote any value that holds \": \" or starts with one of * & % @ {"
+	if lines := bytes.SplitN(data, []byte("\n"), at.Line+1); len(lines) >= at.Line {
+		switch line := lines[at.Line-1]; {
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			remedy = "indent with spaces, since YAML forbids tabs there"
+		case bytes.ContainsRune(line, '\u00a0'):
+			remedy = "the line holds a no-break space; type a plain one"
+		}
+	}
+	p.report.fail(at, "", "not valid YAML: %s; %s", message, remedy)
+}

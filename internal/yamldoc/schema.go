@@ -1,0 +1,68 @@
+package yamldoc
+
+import "encoding/json"
+
+// schema is the part of JSON Schema draft 7 that editors act on.
+type schema struct {
+	Dialect           string             `json:"$schema,omitempty"`
+	Title             string             `json:"title,omitempty"`
+	Description       string             `json:"description,omitempty"`
+	Type              []string           `json:"type,omitempty"`
+	Examples          []string           `json:"examples,omitempty"`
+	AnyOf             []*schema          `json:"anyOf,omitempty"`
+	Items             *schema            `json:"items,omitempty"`
+	Properties        map[string]*schema `json:"properties,omitempty"`
+	PatternProperties map[string]*schema `json:"patternProperties,omitempty"`
+	Additional        json.RawMessage    `json:"additionalProperties,omitempty"`
+}
+
+// JSONSchema describes the shape to an editor. It requires no key, since any
+// of them may come from a document that this one is merged with.
+func (s *Shape) JSONSchema(title string) ([]byte, error) {
+	root, err := s.schema()
+	if err != nil {
+		return nil, err
+	}
+	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", title
+	data, err := json.MarshalIndent(root, "", "  ")
+	return append(data, '\n'), err
+}
+
+func (s *Shape) schema() (*schema, error) {
+	out := &schema{Description: s.Doc, Examples: s.Choices, Type: []string{"object", "null"}}
+	var item *schema
+	var err error
+	if s.Item != nil {
+		if item, err = s.Item.schema(); err != nil {
+			return nil, err
+		}
+	}
+	switch s.Type {
+	case Text:
+		out.Type = []string{"string", "number", "boolean", "null"}
+	case Boolean:
+		out.Type = []string{"boolean", "null"}
+	case Integer:
+		out.Type = []string{"integer", "null"}
+	case List:
+		out.Type, out.AnyOf = nil, []*schema{{Type: []string{"array"}, Items: item}, item}
+	case Map:
+		out.Additional, err = json.Marshal(item)
+	case Object:
+		out.Additional = json.RawMessage("false")
+		out.Properties, out.PatternProperties = map[string]*schema{}, map[string]*schema{"^" + extension: {}}
+		for i, field := range s.Fields {
+			if out.Properties[field.Key], err = s.Fields[i].schema(); err != nil {
+				return nil, err
+			}
+		}
+	case Free:
+	}
+	if s.Short {
+		out.Type = append(out.Type, "string")
+		if s.Type == Map {
+			out.Type = append(out.Type, "array")
+		}
+	}
+	return out, err
+}
