@@ -149,6 +149,8 @@ func (p *parser) fill(m *measured, source *yaml.Node, depth int) {
 		m.hold(value)
 		first, repeated := seen[key.Node.text]
 		switch {
+		case p.refused:
+			return
 		case key.kind == mapping:
 			p.report.fail(m.at, "", "YAML takes {{...}} for a map; put quotes around the value")
 			m.kind = null

@@ -1,0 +1,1 @@
+# Only the name of this file is read.
