@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ const minimal = head + "rke2: {version: 1.34.3}\n"
 func load(t testing.TB, text string, others ...string) (*profile.Profile, []profile.Problem, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	for files := append(others, "p.yaml", text); len(files) > 0; files = files[2:] {
+	for files := slices.Concat(others, []string{"p.yaml", text}); len(files) > 0; files = files[2:] {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(files[0]), 0o755), os.WriteFile(files[0], []byte(files[1]), 0o644)); err != nil {
 			t.Fatal(err)
 		}
@@ -95,7 +96,7 @@ func TestSchemaIsPublishedAndAgreesWithTheReader(t *testing.T) {
 	}
 	for text, valid := range map[string]bool{
 		string(full): true, profile.Starter(): true, minimal + "x-shared: {a: 1}\narch: arm64": true,
-		minimal + "netwrok: {}": false, minimal + "addons: [{name: a, chrat: b}]": false, minimal + "network: {mtu: big}": false,
+		minimal + "networks: {}": false, minimal + "addons: [{name: a, chrat: b}]": false, minimal + "network: {mtu: big}": false,
 	} {
 		var doc any
 		if err := yaml.Unmarshal([]byte(text), &doc); err != nil {
@@ -207,7 +208,7 @@ func TestEveryErrorComesAtOnceWithItsPlace(t *testing.T) {
 extends: base.yaml
 name: edge
 rke2:
-  verison: 1.34.3
+  versoin: 1.34.3
   config:
     tls-sans: [a]
 network:
@@ -216,7 +217,7 @@ network:
 mtu: 1400
 `, "base.yaml", "\narch: s390x\n")
 	const want = `base.yaml:2:7: arch: RKE2 is not released for "s390x"; choose amd64 or arm64
-p.yaml:5:3: rke2.verison: unknown key; did you mean "version"?
+p.yaml:5:3: rke2.versoin: unknown key; did you mean "version"?
 p.yaml:5:3: rke2.version: missing; add a version such as ` + "`version: 1.34.3`" + `, or a channel such as stable
 p.yaml:10:18: network.encapsulation: cilium cannot use ipip; choose vxlan or geneve
 p.yaml:11:1: mtu: unknown key here; it belongs at network.mtu, so check the indentation`
