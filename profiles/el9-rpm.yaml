@@ -1,0 +1,28 @@
+# A hardened server for RHEL 9 and its clones: RKE2 from Rancher's signed RPMs,
+# under the CIS profile, with the CNI reference plugins.
+#
+#   bundler build profiles/el9-rpm.yaml
+apiVersion: bundler/v1
+name: el9-rpm
+arch: amd64
+
+rke2:
+  version: v1.34.3+rke2r1
+  # rke2-server, rke2-agent and rke2-common at exactly 1.34.3~rke2r1, and rke2-selinux.
+  install: rpm
+  # With its import cache, a release before v1.34.10 can lose images to garbage collection.
+  imageCache: false
+  config:
+    # Brings the etcd user and the kernel settings without which RKE2 refuses to start.
+    profile: cis
+    selinux: true
+
+rpm:
+  # The node needs iptables and container-selinux, which Rancher's repositories lack.
+  os: el9
+  # Rancher's key is pinned by fingerprint. For a mirror that signs again, name its key:
+  # rke2Key: keys/mirror.asc
+
+cniPlugins:
+  version: 1.7.1 # in /opt/cni/1.7.1, which /opt/cni/bin links to
+  keep: [1.6.2] # beside it, to switch back to
