@@ -105,9 +105,9 @@ func (a pushedArtifact) pull() string {
 }
 
 // bothAccept has cosign, and then us, verify ref.
-func (a pushedArtifact) bothAccept(ref string, key signingKey, flags ...string) {
+func (a pushedArtifact) bothAccept(ref string, key signingKey) {
 	a.t.Helper()
-	if err := cosignVerify(a.t, key.public, ref, flags...); err != nil {
+	if err := cosignVerify(a.t, key.public, ref); err != nil {
 		a.t.Error(err)
 	}
 	if err := ocitest.Verify(a.t, a.repository(ref), a.root, key.verifier); err != nil {

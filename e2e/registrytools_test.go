@@ -77,9 +77,9 @@ func cosignSign(t testing.TB, private, password, ref string, flags ...string) {
 }
 
 // cosignVerify returns cosign's verdict on ref.
-func cosignVerify(t testing.TB, public, ref string, flags ...string) error {
+func cosignVerify(t testing.TB, public, ref string) error {
 	t.Helper()
-	args := append([]string{"verify", "--key", public, "--insecure-ignore-tlog", ref}, flags...)
+	args := []string{"verify", "--key", public, "--insecure-ignore-tlog", ref}
 	if said, err := cosignCommand(t, "", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("cosign verify %s: %w\n%s", ref, err, said)
 	}
