@@ -6,6 +6,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -17,6 +18,29 @@ linters:
     - unparam
     - usetesting
   settings:
+    depguard:
+      rules:
+        public:
+          list-mode: lax
+          files: ["**/pkg/**", "!$test"]
+          allow:
+            - github.com/bundler/bundler/internal/bytesize
+            - github.com/bundler/bundler/internal/failure
+          deny:
+            - pkg: github.com/bundler/bundler/internal
+              desc: the public packages lie below every stage of a build
+        shipped:
+          list-mode: lax
+          files: ["!$test", "!**/internal/standin/**"]
+          deny:
+            - pkg: github.com/bundler/bundler/internal/standin
+              desc: stand-ins are for tests, the demo and benchmarks
+        helm:
+          list-mode: lax
+          files: ["!**/internal/chart/**"]
+          deny:
+            - pkg: helm.sh/helm
+              desc: Helm stays behind internal/chart, and so out of the node's program
     errcheck:
       # Messages to a terminal, and writers that cannot fail.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
