@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/compose"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/pkg/sign"
+)
+
+type buildOptions struct {
+	output  string
+	keys    []string
+	locked  bool
+	push    string
+	formats []string
+	network networkFlags
+
+	target *registry.Reference // push, once parsed
+}
+
+func newBuild(con *console) *cobra.Command {
+	var o buildOptions
+	cmd := &cobra.Command{
+		Use:   "build PROFILE",
+		Short: "Turn a profile into a signed bundle",
+		Long: `Download what a profile needs, and write it to DIR/oci as a signed bundle. The
+lock is made if there is none, and changes only where the profile has. A build
+that fails leaves the last bundle and the lock as they were.
+
+With no --key, the first build makes a key in your config folder.`,
+		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
+		Args:    takes("PROFILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.check(cmd); err != nil {
+				return err
+			}
+			return o.run(cmd.Context(), con, args[0])
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.output, "output", "o", "", "write into `DIR`; default: dist/<name>")
+	flags.StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
+	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
+	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`")
+	flags.StringSliceVar(&o.formats, "format", nil, "the `FORMAT` to write; the only one is oci")
+	o.network.register(flags)
+	o.network.registerOffline()
+	return cmd
+}
+
+// check refuses now what would otherwise fail only after the downloads.
+func (o *buildOptions) check(cmd *cobra.Command) error {
+	for _, format := range o.formats {
+		if format != "oci" {
+			return usageError(cmd, "this bundler cannot write --format %q; its only format is oci", format)
+		}
+	}
+	if !cmd.Flags().Changed("push") {
+		return nil
+	}
+	if o.network.offline {
+		return usageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", origin(cmd.Flags(), "offline"))
+	}
+	ref, err := parseRef(o.push)
+	if err != nil {
+		return fmt.Errorf("--push: %w", err)
+	}
+	o.target = &ref
+	return nil
+}
+
+func (o *buildOptions) run(ctx context.Context, con *console, path string) error {
+	p, err := openProject(con, &o.network, path)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	signers, publicKey, err := o.signers(ctx, con)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(cmp.Or(o.output, filepath.Join("dist", p.profile.Name)), layoutDir)
+	saved, err := build(ctx, p, resolve.Options{Locked: o.locked}, signers, dir)
+	if err != nil {
+		return err
+	}
+
+	b, err := openLayout(ctx, dir, "")
+	if err != nil {
+		return err
+	}
+	report, err := describe(ctx, b)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{
+		{"built", report.title()},
+		{"bundle", dir + " (" + bytesize.Size(report.Size) + ")"},
+		{"digest", string(report.Digest)},
+		{"signed by", report.signers()},
+		{"lock", saved},
+		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
+	}
+	if o.target != nil {
+		pushed, err := push(ctx, con, p.registries, b, *o.target)
+		if err != nil {
+			return fmt.Errorf("%w\nthe bundle is built; to try again: bundler push %s %s", err, shellWord(dir), o.target)
+		}
+		rows = append(rows, pushed...)
+	}
+	return con.table(append(rows, []string{"next", "bundler verify " + shellWord(dir) + " --key " + shellWord(publicKey)}))
+}
+
+// build writes a signed bundle to dir, and returns what became of the lock.
+func build(ctx context.Context, p *project, options resolve.Options, signers []*sign.Signer, dir string) (string, error) {
+	writer, err := oci.NewWriter(dir)
+	if err != nil {
+		return "", err
+	}
+	defer writer.Abort()
+
+	locked, err := p.resolve(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	if err := resolve.Fetch(ctx, locked, p.sources); err != nil {
+		return "", err
+	}
+	parts, err := compose.Parts(p.profile, locked, p.sources.Store)
+	if err != nil {
+		return "", err
+	}
+	root, err := bundle.Write(writer, p.sources.Store, parts)
+	if err != nil {
+		return "", err
+	}
+	signatures, err := signAll(ctx, writer, root, signers)
+	if err != nil {
+		return "", err
+	}
+
+	// Up to here, nothing that the user had has changed.
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	saved, err := p.saveLock(locked)
+	if err != nil {
+		return "", err
+	}
+	return saved, writer.Commit(root, signatures)
+}
+
+func signAll(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer) ([]oci.Descriptor, error) {
+	var signatures []oci.Descriptor
+	for _, signer := range signers {
+		signature, err := oci.NewSignature(ctx, signer, root)
+		if err != nil {
+			return nil, err
+		}
+		stored, err := writer.PutSignature(signature)
+		if err != nil {
+			return nil, err
+		}
+		signatures = append(signatures, stored)
+	}
+	return signatures, nil
+}
+
+// signers also returns what to pass to verify's --key, or a placeholder if that is not known.
+func (o *buildOptions) signers(ctx context.Context, con *console) (signers []*sign.Signer, publicKey string, err error) {
+	if len(o.keys) == 0 {
+		signer, publicKey, err := defaultSigner(ctx, con)
+		return []*sign.Signer{signer}, publicKey, err
+	}
+	if signers, err = loadSigners(ctx, con, o.keys); err != nil {
+		return nil, "", err
+	}
+	if beside := keyPairAt(strings.TrimSuffix(o.keys[0], ".key")).public; exists(beside) && isPublicHalf(ctx, beside, signers[0]) {
+		return signers, beside, nil
+	}
+	return signers, "PUBLIC_KEY", nil
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+type extractOptions struct {
+	arch    archFlag
+	role    rke2.Role
+	keys    publicKeyFlag
+	network networkFlags
+}
+
+func newExtract(con *console) *cobra.Command {
+	var o extractOptions
+	cmd := &cobra.Command{
+		Use:   "extract BUNDLE DIR",
+		Short: "Write a node's tree as plain files",
+		Long: `Write the files that a node receives into DIR, which must be absent or empty.
+Each file is checked against its digest. With --key, the signature is checked first.
+
+` + bundleHelp,
+		Example: "  bundler extract dist/edge tree --role agent --key release.pub",
+		Args:    takes("BUNDLE", "DIR"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
+	}
+	cmd.Flags().Var(&o.arch, "arch", "the node's `ARCH`; default: the bundle's only one, or this machine's")
+	cmd.Flags().StringVar((*string)(&o.role), "role", "", "the node's `ROLE`, server or agent; default: the profile's")
+	o.keys.register(cmd.Flags())
+	o.network.register(cmd.Flags())
+	o.network.registerOffline()
+	return cmd
+}
+
+func (o *extractOptions) run(ctx context.Context, con *console, arg, dir string) error {
+	if o.role != "" && o.role != rke2.Server && o.role != rke2.Agent {
+		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
+	}
+	b, err := openBundle(ctx, con, &o.network, arg)
+	if err != nil {
+		return err
+	}
+	signature, err := o.checkSignature(ctx, b)
+	if err != nil {
+		return err
+	}
+	platform, err := b.Platform(ctx, o.arch.choose(b))
+	if err != nil {
+		return err
+	}
+	role := cmp.Or(o.role, platform.RKE2.Role)
+	entries, err := platform.Tree(role)
+	if err != nil {
+		return err
+	}
+	warned := map[string]bool{}
+	err = platform.Extract(ctx, entries, dir, func(err error) {
+		if !warned[err.Error()] {
+			warned[err.Error()] = true
+			con.Warnf("%v", err)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return con.table([][]string{
+		{"extracted", platform.Name + ": " + count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
+		{"into", dir},
+		{"signature", signature},
+	})
+}
+
+// checkSignature is enough to trust the tree, since all that is read later is hashed against the signed digest.
+func (o *extractOptions) checkSignature(ctx context.Context, b *bundle.Bundle) (verdict string, err error) {
+	if len(o.keys) == 0 {
+		return "unchecked; --key checks it", nil
+	}
+	keys, err := o.keys.load(ctx)
+	if err != nil {
+		return "", err
+	}
+	key, err := oci.VerifySignature(ctx, b.Source, b.Root, keys)
+	if err != nil {
+		return "", err
+	}
+	return "valid, by key " + key.ID(), nil
+}

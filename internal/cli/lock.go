@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/resolve"
+)
+
+type lockOptions struct {
+	update  updateFlag
+	network networkFlags
+}
+
+func newLock(con *console) *cobra.Command {
+	var o lockOptions
+	cmd := &cobra.Command{
+		Use:   "lock PROFILE",
+		Short: "Pin every download of a profile",
+		Long: `Pin every download by URL, size and digest: edge.yaml gets edge.lock beside it.
+A pin stays until the profile asks for something else, or until --update.`,
+		Example: "  bundler lock edge.yaml\n  bundler lock edge.yaml --update\n  bundler lock edge.yaml --update rke2",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args = o.update.takeNames(args)
+			if err := takes("PROFILE")(cmd, args); err != nil {
+				return err
+			}
+			return o.run(cmd.Context(), con, args[0])
+		},
+	}
+	o.update.flags = cmd.Flags()
+	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm or cniPlugins; repeatable").NoOptDefVal = resolve.All
+	o.network.register(cmd.Flags())
+	o.network.registerOffline()
+	return cmd
+}
+
+func (o *lockOptions) run(ctx context.Context, con *console, path string) error {
+	p, err := openProject(con, &o.network, path)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	locked, err := p.resolve(ctx, resolve.Options{Update: o.update.names})
+	if err != nil {
+		return err
+	}
+	saved, err := p.saveLock(locked)
+	if err != nil {
+		return err
+	}
+	var size int64
+	for _, input := range locked.Inputs() {
+		size += input.Size
+	}
+	return con.table([][]string{
+		{"lock", saved},
+		{"RKE2", describeRelease(locked, p.previous)},
+		{"pins", amount(len(locked.Inputs()), size) + " for " + commaList(locked.Arches())},
+		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
+	})
+}
+
+func describeRelease(locked, previous *lock.Lock) string {
+	text := locked.RKE2.Version.String()
+	if locked.RKE2.Channel != "" {
+		text += ", from the channel " + string(locked.RKE2.Channel)
+	}
+	if previous != nil && previous.RKE2.Version != locked.RKE2.Version {
+		text += " (was " + previous.RKE2.Version.String() + ")"
+	}
+	return text
+}
+
+// updateFlag takes an optional value after a space, which pflag leaves among the arguments.
+type updateFlag struct {
+	flags *pflag.FlagSet
+	names []string
+	// next holds, for each name, how many arguments came before its flag.
+	next []int
+}
+
+func (u *updateFlag) String() string { return "" }
+func (u *updateFlag) Type() string   { return "name" }
+
+func (u *updateFlag) Set(name string) error {
+	u.names, u.next = append(u.names, name), append(u.next, u.flags.NArg())
+	return nil
+}
+
+// takeNames gives each bare --update the argument after it, unless that is needed as the profile.
+func (u *updateFlag) takeNames(args []string) []string {
+	args = slices.Clone(args)
+	taken := len(args)
+	for i, at := range slices.Backward(u.next) {
+		if u.names[i] == resolve.All && at < taken && len(args) > 1 {
+			u.names[i], taken = args[at], at
+			args = slices.Delete(args, at, at+1)
+		}
+	}
+	return args
+}

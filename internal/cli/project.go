@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/bundler/bundler/internal/compose"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// project is a profile with its lock on disk and the means to fetch its inputs.
+type project struct {
+	con        *console
+	profile    *profile.Profile
+	lockPath   string
+	previous   *lock.Lock // nil if there is no lock yet
+	sources    resolve.Sources
+	registries *registry.Client
+}
+
+// loadProfile finds every fault that needs no download to find.
+func loadProfile(con *console, path string) (*profile.Profile, error) {
+	prof, warnings, err := profile.Load(path)
+	for _, warning := range warnings {
+		con.Warnf("%s", warning)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return prof, compose.Check(prof)
+}
+
+func warnOfRisks(con *console, prof *profile.Profile, version rke2.Version) {
+	for _, warning := range compose.Warnings(prof, version) {
+		con.Warnf("%s", warning)
+	}
+}
+
+// openProject makes no request. Close the project when done.
+func openProject(con *console, network *networkFlags, path string) (*project, error) {
+	prof, err := loadProfile(con, path)
+	if err != nil {
+		return nil, err
+	}
+	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf}}
+	if p.previous, err = lock.Read(p.lockPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if p.sources.Store, err = network.cache.open(); err != nil {
+		return nil, err
+	}
+	if p.sources.Fetcher, err = network.fetcher(con, p.sources.Store); err == nil {
+		p.registries, err = network.registries(con, p.sources.Fetcher)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *project) Close() error { return p.sources.Store.Close() }
+
+// resolve returns the profile's lock, starting from the one on disk, which it leaves alone.
+func (p *project) resolve(ctx context.Context, options resolve.Options) (*lock.Lock, error) {
+	remedy := "run `bundler lock " + shellWord(p.profile.Path) + "` and commit the result"
+	if options.Locked && p.previous == nil {
+		return nil, failure.Input.Errorf("--locked needs %s, which does not exist; %s", p.lockPath, remedy)
+	}
+	options.Previous = p.previous
+	locked, err := resolve.Profile(ctx, p.profile, options, p.sources)
+	if errors.Is(err, resolve.ErrStale) {
+		return nil, fmt.Errorf("%s: %w\n--locked forbids changing it; %s", p.lockPath, err, remedy)
+	}
+	if err != nil {
+		return nil, err
+	}
+	warnOfRisks(p.con, p.profile, locked.RKE2.Version)
+	return locked, nil
+}
+
+// saveLock leaves an equal lock untouched, so that a read-only checkout builds. It returns a line for a summary.
+func (p *project) saveLock(locked *lock.Lock) (string, error) {
+	if locked.Equal(p.previous) {
+		return p.lockPath + " (unchanged)", nil
+	}
+	if err := locked.Write(p.lockPath); err != nil {
+		return "", failure.Input.Errorf("cannot write %s: %w", p.lockPath, err)
+	}
+	if p.previous == nil {
+		return p.lockPath + " (new; commit it with the profile)", nil
+	}
+	return p.lockPath + " (updated)", nil
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/oci"
+)
+
+type pullOptions struct {
+	keys    publicKeyFlag
+	network networkFlags
+}
+
+func newPull(con *console) *cobra.Command {
+	var o pullOptions
+	cmd := &cobra.Command{
+		Use:   "pull REF DIR --key PUB",
+		Short: "Copy a bundle from a registry, verifying it",
+		Long: `Copy a bundle and its signatures from a registry into the OCI layout DIR. The
+signature is checked before any payload is downloaded, and each byte as it
+arrives. An earlier bundle in DIR is replaced only once the new one is whole.`,
+		Example: "  bundler pull registry.example.com/edge:v1 edge --key release.pub",
+		Args:    takes("REF", "DIR"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
+	}
+	o.keys.register(cmd.Flags())
+	o.network.register(cmd.Flags())
+	return cmd
+}
+
+func (o *pullOptions) run(ctx context.Context, con *console, source, dir string) error {
+	ref, err := parseRef(source)
+	if err != nil {
+		return err
+	}
+	keys, err := o.keys.load(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := o.network.connect(con)
+	if err != nil {
+		return err
+	}
+	b, err := openRepository(ctx, client.Repository(ref, nil))
+	if err != nil {
+		return err
+	}
+	key, err := oci.VerifySignature(ctx, b.Source, b.Root, keys)
+	if err != nil {
+		return err
+	}
+	report, err := describe(ctx, b)
+	if err != nil {
+		return err
+	}
+
+	writer, err := oci.NewWriter(dir)
+	if err != nil {
+		return err
+	}
+	defer writer.Abort()
+	signatures, err := oci.Copy(ctx, b.Source, b.Root, writer)
+	if err != nil {
+		return err
+	}
+	if err := writer.Commit(b.Root, signatures); err != nil {
+		return err
+	}
+	return con.table([][]string{
+		{"pulled", report.title()},
+		{"bundle", dir + " (" + bytesize.Size(report.Size) + ")"},
+		{"digest", string(report.Digest)},
+		{"signed by", "key " + key.ID()},
+	})
+}

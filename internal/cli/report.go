@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// report describes a bundle. Its JSON keys are a contract with scripts.
+type report struct {
+	Digest     store.Digest     `json:"digest"`
+	Name       string           `json:"name"`
+	Size       int64            `json:"size"`
+	Versions   versionsReport   `json:"versions"`
+	Install    rke2.Install     `json:"install"`
+	Role       rke2.Role        `json:"role"`
+	Platforms  []platformReport `json:"platforms"`
+	Signatures []oci.Signer     `json:"signatures"`
+}
+
+type versionsReport struct {
+	RKE2       string `json:"rke2"`
+	CNIPlugins string `json:"cniPlugins,omitempty"`
+}
+
+type platformReport struct {
+	Arch     rke2.Arch        `json:"arch"`
+	Digest   store.Digest     `json:"digest"`
+	Size     int64            `json:"size"`
+	Paths    int              `json:"paths"`
+	Images   []bundle.Image   `json:"images"`
+	Packages []bundle.Package `json:"packages,omitempty"`
+}
+
+// describe reads no payload, and does not check who signed.
+func describe(ctx context.Context, b *bundle.Bundle) (*report, error) {
+	platforms, err := b.Platforms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	first := platforms[0]
+	r := &report{
+		Digest: b.Root.Digest, Name: first.Name, Install: first.RKE2.Install, Role: first.RKE2.Role,
+		Versions: versionsReport{RKE2: first.RKE2.Version.String()},
+	}
+	if first.CNI != nil {
+		r.Versions.CNIPlugins = first.CNI.Version
+	}
+	counted := map[store.Digest]bool{}
+	for _, p := range platforms {
+		part := platformReport{Arch: p.Arch, Digest: p.Manifest.Digest, Size: p.Size(), Paths: len(p.Entries), Images: p.Images}
+		if p.RPM != nil {
+			part.Packages = p.RPM.Packages
+		}
+		r.Platforms = append(r.Platforms, part)
+		for _, layer := range p.Layers {
+			if !counted[layer.Digest] {
+				counted[layer.Digest] = true
+				r.Size += layer.Size
+			}
+		}
+	}
+	r.Signatures, err = oci.Signers(ctx, b.Source, b.Root)
+	return r, err
+}
+
+func (r *report) title() string {
+	var arches []rke2.Arch
+	for _, p := range r.Platforms {
+		arches = append(arches, p.Arch)
+	}
+	return fmt.Sprintf("%s: RKE2 %s (%s) for %s", r.Name, r.Versions.RKE2, r.Install, commaList(arches))
+}
+
+// signers lists the keys that the signatures claim.
+func (r *report) signers() string {
+	var keys []string
+	for _, signature := range r.Signatures {
+		if signature.KeyID == "" {
+			keys = append(keys, "an unnamed key")
+		} else {
+			keys = append(keys, "key "+signature.KeyID)
+		}
+	}
+	return commaList(keys)
+}

@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"bytes"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/profile"
+)
+
+func newSchema(con *console) *cobra.Command {
+	return &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the JSON Schema of a profile, for editors",
+		Example: "  bundler schema > profile.schema.json",
+		Args:    takes(),
+		RunE: func(*cobra.Command, []string) error {
+			schema, err := profile.Schema()
+			if err != nil {
+				return err
+			}
+			return con.resultf("%s", bytes.TrimSpace(schema))
+		},
+	}
+}

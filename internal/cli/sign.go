@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+)
+
+type signOptions struct {
+	keys    []string
+	network networkFlags
+}
+
+func newSign(con *console) *cobra.Command {
+	var o signOptions
+	cmd := &cobra.Command{
+		Use:     "sign BUNDLE --key KEY",
+		Short:   "Add a signature to a bundle",
+		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + bundleHelp,
+		Example: "  bundler sign dist/edge --key next.key",
+		Args:    takes("BUNDLE"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
+	}
+	cmd.Flags().StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
+	o.network.register(cmd.Flags())
+	return cmd
+}
+
+func (o *signOptions) run(ctx context.Context, con *console, arg string) error {
+	if len(o.keys) == 0 {
+		return failure.Input.Errorf("missing --key: name a private key; `bundler keygen` makes one")
+	}
+	// The signature belongs in the registry that was named.
+	o.network.registryMirrors = nil
+	b, err := openBundle(ctx, con, &o.network, arg)
+	if err != nil {
+		return err
+	}
+	signers, err := loadSigners(ctx, con, o.keys)
+	if err != nil {
+		return err
+	}
+	for _, signer := range signers {
+		added, err := oci.Sign(ctx, b.Source, b.Root, signer)
+		if err != nil {
+			return err
+		}
+		format := "%s was already signed by key %s"
+		if added {
+			format = "signed %s with key %s"
+		}
+		if err := con.resultf(format, b.Root.Digest, signer.PublicKey().ID()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

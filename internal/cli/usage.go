@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+func usageError(cmd *cobra.Command, format string, args ...any) error {
+	return failure.Input.Errorf("%s\nusage: %s\nsee `%s --help`", fmt.Sprintf(format, args...), cmd.UseLine(), cmd.CommandPath())
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	// pflag would quote the whole word, and -mirror=FROM=TO may hold a password.
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		name, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "=")
+		if cmd.Flags().Lookup(name) != nil {
+			return usageError(cmd, "write --%s, with two dashes", name)
+		}
+		return usageError(cmd, "unknown flag: -%s", name)
+	}
+	return usageError(cmd, "%v", err)
+}
+
+// takes demands one argument for each name. It quotes none, since a stray one may be a flag's secret value.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return usageError(cmd, "missing %s", strings.Join(names[len(args):], " and "))
+		case len(args) > len(names):
+			return usageError(cmd, "too many arguments: want %d, got %d", len(names), len(args))
+		}
+		for i, arg := range args {
+			if arg == "" {
+				return usageError(cmd, "%s is empty", names[i])
+			}
+		}
+		return nil
+	}
+}
+
+// requireSubcommands makes a missing or unknown command an error. Left alone, cobra prints help and succeeds.
+func requireSubcommands(parent *cobra.Command) {
+	if !parent.HasSubCommands() {
+		return
+	}
+	var names []string
+	for _, child := range parent.Commands() {
+		names = append(names, child.Name())
+		requireSubcommands(child)
+	}
+	parent.Args = cobra.ArbitraryArgs
+	parent.SuggestionsMinimumDistance = 2
+	parent.DisableFlagsInUseLine = true
+	// The flags of a misspelt command are not what is wrong.
+	parent.FParseErrWhitelist.UnknownFlags = true
+	parent.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return failure.Input.Errorf("missing a command\n\n%s", cmd.UsageString())
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return failure.Input.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+		}
+		return failure.Input.Errorf("unknown command %q; choose from %s", args[0], strings.Join(names, ", "))
+	}
+}

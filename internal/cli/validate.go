@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func newValidate(con *console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "validate PROFILE",
+		Short: "Check a profile, without the network",
+		Long:  "Check a profile and the local files that it names, and list every error with its\nline and column. Nothing is downloaded or written.",
+		Args:  takes("PROFILE"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			prof, err := loadProfile(con, args[0])
+			if err != nil {
+				return err
+			}
+			// Which release a channel stands for is not known here.
+			if prof.RKE2.Channel == "" {
+				warnOfRisks(con, prof, prof.RKE2.Version)
+			}
+			return con.resultf("%s is valid", args[0])
+		},
+	}
+}
