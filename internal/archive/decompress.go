@@ -7,6 +7,7 @@ import (
 	"compress/bzip2"
 	"io"
 	"path"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -25,7 +26,7 @@ func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
 // windows above window bytes.
 func DecompressWithin(r io.Reader, name string, window uint64) (io.ReadCloser, error) {
 	r = bufio.NewReaderSize(r, 64<<10)
-	switch path.Ext(name) {
+	switch strings.ToLower(path.Ext(name)) {
 	case ".gz", ".tgz":
 		return gzip.NewReader(r)
 	case ".zst", ".tzst":

@@ -37,7 +37,7 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 	var images []Image
 	present := map[string]bool{}
 	err = Walk(plain, Images, func(header *tar.Header, content io.Reader) error {
-		present[header.Name] = true
+		present[header.Name] = header.Typeflag != tar.TypeDir
 		if header.Name != "manifest.json" {
 			return nil
 		}

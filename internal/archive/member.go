@@ -3,10 +3,8 @@ package archive
 import (
 	"archive/tar"
 	"archive/zip"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"strings"
 
@@ -23,22 +21,25 @@ func Member(r *io.SectionReader, name, member string, use func(io.Reader) error)
 			others = append(others, name)
 			return nil
 		}
-		found = true
-		if err := use(content); err != nil {
-			return err
+		if found {
+			return fmt.Errorf("member %.200q appears twice", member)
 		}
-		return fs.SkipAll
+		found = true
+		return use(content)
 	}
 
 	var err error
-	if path.Ext(name) == ".zip" {
+	if strings.EqualFold(path.Ext(name), ".zip") {
 		err = walkZip(r, visit)
 	} else {
 		err = WalkFile(r, name, Programs, func(header *tar.Header, content io.Reader) error {
-			if header.Typeflag != tar.TypeReg {
-				return nil
+			switch {
+			case header.Linkname != "" && header.Name == member:
+				return fmt.Errorf("member %.200q is a link to %.200q; name that file", member, header.Linkname)
+			case header.Typeflag == tar.TypeReg, header.Typeflag == tar.TypeGNUSparse:
+				return visit(header.Name, content)
 			}
-			return visit(header.Name, content)
+			return nil
 		})
 	}
 	if err != nil || found {
@@ -68,9 +69,7 @@ func walkZip(r *io.SectionReader, visit func(name string, content io.Reader) err
 		}
 		err = visit(path.Clean(file.Name), content)
 		_ = content.Close()
-		if errors.Is(err, fs.SkipAll) {
-			return nil
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 	}

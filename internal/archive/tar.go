@@ -23,17 +23,23 @@ type Limits struct {
 // Programs suits an archive of executables; upstream's have about 20 members and 200 MiB.
 var Programs = Limits{Members: 20_000, Bytes: 4 << 30}
 
+// maxPadding is far above the zeros with which tar fills its last record.
+const maxPadding = 16 << 20
+
 // Walk calls visit for each member of an uncompressed tar, with Name made
 // clean. It refuses a name that leaves the archive's folder. visit may return
-// fs.SkipAll to stop.
+// fs.SkipAll to stop; otherwise r is read to its end, where a compressor's checksum is.
 func Walk(r io.Reader, limits Limits, visit func(*tar.Header, io.Reader) error) error {
 	members := tar.NewReader(r)
 	remaining := limits
 	for {
 		header, err := members.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+			if _, err = io.Copy(io.Discard, io.LimitReader(r, maxPadding)); err == nil {
+				return nil
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("not a whole tar archive: %w", err)
 		}
 		if remaining.Members--; remaining.Members < 0 {
@@ -74,6 +80,7 @@ func WalkFile(r io.Reader, name string, limits Limits, visit func(*tar.Header, i
 func List(r io.Reader, name string) ([]layout.Entry, error) {
 	var entries []layout.Entry
 	seen := map[string]bool{}
+	var tree layout.Tree
 	err := WalkFile(r, name, Programs, func(header *tar.Header, content io.Reader) error {
 		var entry layout.Entry
 		switch header.Typeflag {
@@ -102,7 +109,9 @@ func List(r io.Reader, name string) ([]layout.Entry, error) {
 		}
 		seen[entry.Path] = true
 		entries = append(entries, entry)
-		return nil
+		// The tree refuses a member beneath a link, through which it could leave the folder.
+		entry.Path = "/" + entry.Path
+		return tree.Add(fmt.Sprintf("member %.200q", header.Name), entry)
 	})
 	return entries, err
 }

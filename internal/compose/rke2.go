@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/profile"
@@ -73,10 +71,7 @@ func (n *node) settings() error {
 		Version: version, Install: wanted.Install, Role: wanted.Role,
 		Config: map[rke2.Role]rke2.Config{rke2.Server: server, rke2.Agent: server.ForAgent()},
 	}
-	registries, err := yaml.MarshalWithOptions(wanted.Registries, yaml.IndentSequence(true))
-	if err != nil {
-		return err
-	}
+	registries := wanted.Registries.YAML()
 
 	for _, file := range []struct {
 		needed  bool
@@ -88,7 +83,7 @@ func (n *node) settings() error {
 	}{
 		{true, "rke2.config", rke2.Server, rke2.ConfigFile, 0o600, server.YAML()},
 		{true, "rke2.config", rke2.Agent, rke2.ConfigFile, 0o600, server.ForAgent().YAML()},
-		{len(wanted.Registries.Mirrors)+len(wanted.Registries.Configs) > 0, "rke2.registries", both, rke2.RegistriesFile, 0o600, registries},
+		{len(registries) > 0, "rke2.registries", both, rke2.RegistriesFile, 0o600, registries},
 		{server.NeedsCISSysctls(), "rke2.config.profile", both, rke2.CISSysctls, 0o644, []byte(rke2.CISSysctlsContent)},
 		{server.NeedsEtcdUser(), "rke2.config.profile", rke2.Server, rke2.EtcdSysusers, 0o644, []byte(rke2.EtcdSysusersContent)},
 	} {

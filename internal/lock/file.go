@@ -2,20 +2,24 @@ package lock
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
 	"github.com/google/renameio/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/yamldoc"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
@@ -26,13 +30,9 @@ const (
 	MaxSize = 16 << 20
 )
 
-type header struct {
-	APIVersion string `json:"apiVersion"`
-}
-
 type document struct {
-	Header header `json:",inline"`
-	Lock   Lock   `json:",inline"`
+	APIVersion string `json:"apiVersion"`
+	Lock       `json:",inline"`
 }
 
 // PathFor returns the place of a profile's lock: edge.yaml has edge.lock beside it.
@@ -46,8 +46,19 @@ func PathFor(profile string) string {
 
 // Encode returns the lock's one spelling, so equal locks give equal bytes.
 func (l *Lock) Encode() ([]byte, error) {
-	body, err := yaml.MarshalWithOptions(document{header{apiVersion}, *l}, yaml.IndentSequence(true))
+	body, err := yaml.MarshalWithOptions(document{apiVersion, *l}, yaml.IndentSequence(true), yaml.CustomMarshaler(quoteIfNeeded))
 	return append([]byte(heading), body...), err
+}
+
+// plain matches the names, addresses and versions that no YAML reader takes for anything but text.
+var plain = regexp.MustCompile(`^(([a-z]+[./:-]|\d+\.\d+[.-])[\w./:%+~@=&?-]*\w|[a-z]+\d[\w-]*|[a-z]{6,})$`)
+
+// quoteIfNeeded stands in for the encoder's own rule, which leaves "? a" and ".inf" bare.
+func quoteIfNeeded(text string) ([]byte, error) {
+	if !plain.MatchString(text) {
+		text = strconv.Quote(text)
+	}
+	return []byte(text), nil
 }
 
 // Read opens a lock file. If there is none, the error matches fs.ErrNotExist.
@@ -66,37 +77,50 @@ func Read(path string) (*Lock, error) {
 
 // Decode reads a lock strictly: a pin that it did not understand would be a pin lost.
 func Decode(r io.Reader) (*Lock, error) {
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(r, MaxSize+1), unicode.BOMOverride(transform.Nop)))
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	switch {
 	case err != nil:
 		return nil, err
 	case len(data) > MaxSize:
 		return nil, fmt.Errorf("larger than the limit of %s", bytesize.Size(MaxSize))
-	case bytes.Contains(data, []byte("\n<<<<<<< ")):
+	case bytes.HasPrefix(data, []byte("<<<<<<< ")), bytes.Contains(data, []byte("\n<<<<<<< ")):
 		return nil, errors.New("holds an unresolved merge conflict")
 	}
 
-	var head header
-	if err := yaml.Unmarshal(data, &head); err != nil {
-		return nil, errors.New(yaml.FormatError(err, false, false))
+	var report yamldoc.Report
+	var fields map[string]any
+	if root := yamldoc.Parse("lock", data, &report); root != nil {
+		fields = yamldoc.Root(root, &report).Data()
 	}
-	if head.APIVersion != apiVersion {
-		return nil, fmt.Errorf("apiVersion is %.40q, but this bundler reads %s", head.APIVersion, apiVersion)
+	if err := report.Err(); err != nil {
+		return nil, err
 	}
+	if version, _ := fields["apiVersion"].(string); version != apiVersion {
+		return nil, fmt.Errorf("apiVersion is %.40q, but this bundler reads %s", version, apiVersion)
+	}
+	if data, err = json.Marshal(fields); err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
 	var doc document
-	if err := yaml.UnmarshalWithOptions(data, &doc, yaml.Strict()); err != nil {
-		return nil, errors.New(yaml.FormatError(err, false, false))
+	if err := decoder.Decode(&doc); err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}
-	return &doc.Lock, doc.Lock.check()
+	if err := doc.check(); err != nil {
+		return nil, err
+	}
+	return &doc.Lock, nil
 }
 
 func (l *Lock) check() error {
 	if l.RKE2.Version.Release == 0 || len(l.Platforms) == 0 {
 		return errors.New("pins no RKE2 release")
 	}
+	empty := store.BlobOf(nil)
 	for _, input := range l.Inputs() {
-		if input.URL == "" || input.Digest == "" || input.Size < 0 {
-			return fmt.Errorf("the entry %q lacks its url, size or digest", input.URL+string(input.Digest))
+		if input.URL == "" || input.Digest == "" || input.Size <= 0 && input.Blob() != empty {
+			return fmt.Errorf("the entry %q lacks its url, size or digest", cmp.Or(input.URL, string(input.Digest)))
 		}
 	}
 	return nil

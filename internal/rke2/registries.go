@@ -1,5 +1,12 @@
 package rke2
 
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+)
+
 // Registries is the content of registries.yaml. It has no place for
 // credentials, because a bundle holds no secrets.
 type Registries struct {
@@ -24,4 +31,53 @@ type RegistryTLS struct {
 	CertFile           string `json:"cert_file,omitempty"`
 	KeyFile            string `json:"key_file,omitempty"`
 	InsecureSkipVerify bool   `json:"insecure_skip_verify,omitempty"`
+}
+
+// YAML renders the file. Every text is quoted, since patterns and "*" are YAML syntax.
+func (r Registries) YAML() []byte {
+	var out bytes.Buffer
+	if len(r.Mirrors) > 0 {
+		out.WriteString("mirrors:\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Mirrors)) {
+		fmt.Fprintf(&out, "  %q:\n", name)
+		r.Mirrors[name].write(&out)
+	}
+	if len(r.Configs) > 0 {
+		out.WriteString("configs:\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Configs)) {
+		fmt.Fprintf(&out, "  %q:\n", name)
+		if tls := r.Configs[name].TLS; tls != nil {
+			tls.write(&out)
+		}
+	}
+	return out.Bytes()
+}
+
+func (m Mirror) write(out *bytes.Buffer) {
+	if len(m.Endpoint) > 0 {
+		out.WriteString("    endpoint:\n")
+	}
+	for _, endpoint := range m.Endpoint {
+		fmt.Fprintf(out, "      - %q\n", endpoint)
+	}
+	if len(m.Rewrite) > 0 {
+		out.WriteString("    rewrite:\n")
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(m.Rewrite)) {
+		fmt.Fprintf(out, "      %q: %q\n", pattern, m.Rewrite[pattern])
+	}
+}
+
+func (t RegistryTLS) write(out *bytes.Buffer) {
+	out.WriteString("    tls:\n")
+	for _, file := range [][2]string{{"ca_file", t.CAFile}, {"cert_file", t.CertFile}, {"key_file", t.KeyFile}} {
+		if file[1] != "" {
+			fmt.Fprintf(out, "      %s: %q\n", file[0], file[1])
+		}
+	}
+	if t.InsecureSkipVerify {
+		out.WriteString("      insecure_skip_verify: true\n")
+	}
 }

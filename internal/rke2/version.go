@@ -66,13 +66,14 @@ func (v Version) spell(beforePre, beforeRelease string) string {
 	return fmt.Sprintf("%s%srke2r%d", text, beforeRelease, v.Release)
 }
 
-// Compare orders releases. Unlike semantic versioning, it counts the rke2rN suffix.
+// Compare orders releases. Unlike semantic versioning, it counts the rke2rN
+// suffix, and first: a candidate for rke2r2 comes after the final rke2r1.
 func (v Version) Compare(w Version) int {
 	vStage, vNumber := v.stage()
 	wStage, wNumber := w.stage()
 	return cmp.Or(
 		cmp.Compare(v.Major, w.Major), cmp.Compare(v.Minor, w.Minor), cmp.Compare(v.Patch, w.Patch),
-		cmp.Compare(vStage, wStage), cmp.Compare(vNumber, wNumber), cmp.Compare(v.Release, w.Release),
+		cmp.Compare(v.Release, w.Release), cmp.Compare(vStage, wStage), cmp.Compare(vNumber, wNumber),
 	)
 }
 

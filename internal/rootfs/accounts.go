@@ -29,7 +29,7 @@ func (r *Root) id(database, name string) (int, error) {
 	if name == "" || name == "root" {
 		return 0, nil
 	}
-	if id, err := strconv.Atoi(name); err == nil {
+	if id, err := strconv.Atoi(name); err == nil && id >= 0 {
 		return id, nil
 	}
 	file := filepath.Join(r.accounts, "etc", database)

@@ -20,6 +20,8 @@ const (
 	maxName = 255
 )
 
+var empty = store.BlobOf(nil)
+
 // Type is the kind of an entry.
 type Type string
 
@@ -62,8 +64,16 @@ func (e Entry) check() error {
 			return fmt.Errorf("%.200q is too long: a path may have %d bytes, and a name in it %d", e.Path, maxPath, maxName)
 		}
 	}
+	if e.Mode > 0o7777 {
+		return fmt.Errorf("%s has the mode %s, which chmod does not take", e.Path, e.Mode)
+	}
 	switch e.Type {
-	case Dir, File:
+	case Dir:
+		return nil
+	case File:
+		if e.Size < 0 || e.Digest == "" || (e.Size == 0) != (e.Digest == empty.Digest) {
+			return fmt.Errorf("%s has a size (%d) and a digest (%.80q) that no content has", e.Path, e.Size, e.Digest)
+		}
 		return nil
 	case Symlink:
 		// A clean target has ".." only at its start, where no other link can redirect it.

@@ -24,12 +24,15 @@ func ImageFolders() []Entry {
 }
 
 // ImageArchive returns an archive that RKE2 imports at start. The digest goes
-// into the name, before ".tar": RKE2's import cache compares only name, size
+// into the name, before the suffix: RKE2's import cache compares only name, size
 // and time, and upstream's names are the same in every release.
 func ImageArchive(name string, content store.Blob) Entry {
-	stem, compression, _ := strings.Cut(name, ".tar")
-	return NewFile(ImagesDir+"/"+stem+"."+content.Digest.Short()+".tar"+compression, 0o644, content)
+	suffix := path.Ext(name)
+	if strings.HasSuffix(name, ".tar"+suffix) {
+		suffix = ".tar" + suffix
+	}
+	return NewFile(ImagesDir+"/"+strings.TrimSuffix(name, suffix)+"."+content.Digest.Short()+suffix, 0o644, content)
 }
 
 // ImageCache returns the empty file that asks RKE2 to import each archive once, not at every start.
-func ImageCache() Entry { return NewFile(ImagesDir+"/.cache.json", 0o644, store.BlobOf(nil)) }
+func ImageCache() Entry { return NewFile(ImagesDir+"/.cache.json", 0o644, empty) }
