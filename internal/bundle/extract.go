@@ -15,7 +15,7 @@ import (
 )
 
 // Extract writes entries into dir, which must be absent or empty, and is left so on failure.
-// An owner that this machine does not know is reported to warn and left as root.
+// An owner that this machine does not know is reported to warn, once, and left as root.
 func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, warn func(error)) (err error) {
 	existing, err := os.ReadDir(dir)
 	absent := errors.Is(err, fs.ErrNotExist)
@@ -39,10 +39,20 @@ func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, war
 		return err
 	}
 	defer root.Close()
-	create := func(entry Entry, content io.Reader) error {
-		if _, _, err := root.Owner(entry.Entry); errors.Is(err, rootfs.ErrNoAccount) {
+	warned := map[layout.Entry]bool{}
+	unknown := func(account layout.Entry) bool {
+		if _, _, err := root.Owner(account); errors.Is(err, rootfs.ErrNoAccount) && !warned[account] {
+			warned[account] = true
 			warn(err)
-			entry.Owner, entry.Group = "", ""
+		}
+		return warned[account]
+	}
+	create := func(entry Entry, content io.Reader) error {
+		if unknown(layout.Entry{Owner: entry.Owner}) {
+			entry.Owner = ""
+		}
+		if unknown(layout.Entry{Group: entry.Group}) {
+			entry.Group = ""
 		}
 		return root.Create(entry.Entry, content)
 	}

@@ -119,21 +119,27 @@ func (b *Bundle) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 	for _, layer := range p.Layers {
 		p.byDigest[layer.Digest] = layer
 	}
-	if err := p.check(); err != nil {
+	if err := p.check(arch); err != nil {
 		return nil, failure.Verification.Errorf("the bundle's %s config is unsound: %w", arch, err)
 	}
 	return p, nil
 }
 
-func (p *Platform) check() error {
+func (p *Platform) check(arch rke2.Arch) error {
+	if p.Arch != arch {
+		return fmt.Errorf("it is for %.20q", p.Arch)
+	}
 	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 		if _, err := p.Tree(role); err != nil {
 			return err
 		}
 	}
 	for _, entry := range p.Entries {
+		if !entry.For(rke2.Server) && !entry.For(rke2.Agent) {
+			return fmt.Errorf("%.200q is for the unknown role %.20q", entry.Path, entry.Role)
+		}
 		for _, digest := range entry.Layers() {
-			if _, ok := p.byDigest[digest]; !ok {
+			if layer, ok := p.byDigest[digest]; !ok || entry.Archive == "" && layer.Size != entry.Size {
 				return fmt.Errorf("no layer holds the content of %s", entry.Path)
 			}
 		}

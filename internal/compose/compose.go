@@ -39,8 +39,12 @@ func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bund
 	}
 	var parts []bundle.Part
 	for _, arch := range prof.Arch {
+		pinned, ok := locked.Platforms[arch]
+		if !ok {
+			return nil, failure.Input.Errorf("the lock pins nothing for %s; run `bundler lock`", arch)
+		}
 		n := &node{
-			profile: prof, lock: locked, pinned: locked.Platforms[arch], blobs: blobs,
+			profile: prof, lock: locked, pinned: pinned, blobs: blobs,
 			config: bundle.Config{Name: prof.Name, Arch: arch, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
 )
@@ -58,11 +59,16 @@ func (r *resolver) pinBesideChecksum(ctx context.Context, address string) (lock.
 // files pins the profile's own downloads, whose digests it states.
 func (r *resolver) files(ctx context.Context, arch rke2.Arch) ([]lock.Input, error) {
 	var pinned []lock.Input
+	seen := map[string]profile.File{}
 	for _, file := range r.profile.Files {
 		if file.URL == "" {
 			continue
 		}
 		address, _ := file.Download(arch)
+		if other, ok := seen[address]; ok && other.Digest[arch] != file.Digest[arch] {
+			return nil, failure.Input.Errorf("%s: %s has another sha256 at %s; correct one of them", file.At, address, other.At)
+		}
+		seen[address] = file
 		input, ok := r.pins[address]
 		if !ok || input.Digest != file.Digest[arch] {
 			if err := r.mayChange("%s with digest %s", address, file.Digest[arch]); err != nil {

@@ -40,7 +40,7 @@ var ErrStale = failure.Input.Errorf("the lock does not match the profile")
 type Sources struct {
 	Fetcher *fetch.Fetcher
 	Store   *store.Store
-	Warnf   func(format string, args ...any)
+	Warnf   func(format string, args ...any) // may be nil
 }
 
 // Options says what becomes of earlier pins.
@@ -150,7 +150,7 @@ func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.
 	if err != nil {
 		return lock.Input{}, err
 	}
-	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest {
+	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest && r.Warnf != nil {
 		r.Warnf("%s has changed since it was locked (%s, now %s); find out why before you ship it", item.URL, old.Digest.Short(), blob.Digest.Short())
 	}
 	return lock.NewInput(item.URL, blob), nil

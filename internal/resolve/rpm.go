@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -89,19 +90,19 @@ func (r *resolver) packageRequest(version rke2.Version) (store.Digest, error) {
 }
 
 func (r *resolver) choosePackages(ctx context.Context, set repos.Set, version rke2.Version, arch rke2.Arch) ([]candidate, error) {
-	best := map[string]candidate{}
+	var own, policies []candidate
 	var others []string
 	for i := range set {
 		err := r.readRepo(ctx, set[i], func(pkg rpm.Package) error {
 			switch {
 			case pkg.Arch != arch.RPM() && pkg.Arch != "noarch":
-				return nil
-			case slices.Contains(rke2.Packages(), pkg.Name) && pkg.EVR.Version != version.RPM():
+			case pkg.Name == rke2.SELinuxPackage:
+				policies = append(policies, candidate{pkg, &set[i]})
+			case !slices.Contains(rke2.Packages(), pkg.Name):
+			case pkg.EVR.Version == version.RPM():
+				own = append(own, candidate{pkg, &set[i]})
+			default:
 				others = append(others, pkg.EVR.Version)
-				return nil
-			}
-			if old, ok := best[pkg.Name]; !ok || pkg.EVR.Compare(old.EVR) > 0 {
-				best[pkg.Name] = candidate{pkg, &set[i]}
 			}
 			return nil
 		})
@@ -109,16 +110,40 @@ func (r *resolver) choosePackages(ctx context.Context, set repos.Set, version rk
 			return nil, err
 		}
 	}
-	var chosen []candidate
-	for _, name := range slices.Sorted(slices.Values(append(rke2.Packages(), rke2.SELinuxPackage))) {
-		c, ok := best[name]
-		if !ok {
-			slices.Sort(others)
-			return nil, failure.Input.Errorf("Rancher's %s repositories have no %s for RKE2 %s on %s, only %v; choose one of those, or set rpm.channel: latest", r.profile.RPM.Channel, name, version.RPM(), arch, slices.Compact(others))
-		}
-		chosen = append(chosen, c)
+
+	channel := r.profile.RPM.Channel
+	chosen := newestBuild(own)
+	if chosen == nil {
+		slices.Sort(others)
+		return nil, failure.Input.Errorf("Rancher's %s repository lacks a full set of %v for RKE2 %s on %s; choose from %v, or another rpm.channel", channel, rke2.Packages(), version.RPM(), arch, slices.Compact(others))
 	}
+	if len(policies) == 0 {
+		return nil, failure.Input.Errorf("Rancher's %s repositories have no %s; a mirror must copy %s too", channel, rke2.SELinuxPackage, rke2.CommonRepoURL(channel, r.profile.RPM.OS))
+	}
+	chosen = append(chosen, slices.MaxFunc(policies, byVersion))
+	slices.SortFunc(chosen, func(a, b candidate) int { return cmp.Compare(a.Name, b.Name) })
 	return chosen, nil
+}
+
+func byVersion(a, b candidate) int { return a.EVR.Compare(b.EVR) }
+
+// newestBuild returns RKE2's packages from the last rebuild that has them all,
+// since server and agent require common at exactly their own release.
+func newestBuild(offered []candidate) []candidate {
+	slices.SortStableFunc(offered, func(a, b candidate) int { return byVersion(b, a) })
+	var build []candidate
+	for _, c := range offered {
+		if len(build) > 0 && byVersion(build[0], c) != 0 {
+			build = nil
+		}
+		if !slices.ContainsFunc(build, func(other candidate) bool { return other.Name == c.Name }) {
+			build = append(build, c)
+		}
+		if len(build) == len(rke2.Packages()) {
+			return build
+		}
+	}
+	return nil
 }
 
 func (r *resolver) pinPackage(ctx context.Context, c candidate) (lock.Package, error) {

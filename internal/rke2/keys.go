@@ -49,3 +49,8 @@ func ServerOnly(key string) bool { return slices.Contains(serverKeys, strings.Tr
 func SecretKeys() []string {
 	return []string{"agent-token", "etcd-s3-secret-key", "etcd-s3-session-token", "token"}
 }
+
+// BundleKeys lists the settings that decide which files a node needs, and where.
+func BundleKeys() []string {
+	return []string{"cloud-provider-name", "cni", "data-dir", ingressKey, "profile"}
+}

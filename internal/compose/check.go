@@ -1,0 +1,72 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// dropIns holds settings that RKE2 lays over config.yaml.
+const dropIns = rke2.ConfigFile + ".d"
+
+// Check finds the faults in a profile's files that need no download to find. Parts refuses them too.
+func Check(prof *profile.Profile) error {
+	var errs []error
+	for _, file := range prof.Files {
+		if err := checkFile(prof, file); err != nil {
+			errs = append(errs, failure.Input.Errorf("%s: files: %s: %w", file.At, file.Path, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkFile(prof *profile.Profile, file profile.File) error {
+	content, err := []byte(file.Content), checkPath(file.Path)
+	if err == nil && file.Template {
+		content, err = render(file, factsOf(prof, prof.RKE2.Version, prof.Arch[0]))
+	}
+	if err == nil && path.Dir(file.Path) == dropIns {
+		err = checkDropIn(file.Path, content)
+	}
+	return err
+}
+
+func checkPath(name string) error {
+	switch {
+	case slices.Contains(rke2.SecretFiles(), name):
+		return errors.New("this file is a secret, and a bundle holds none; give the token with --token-file when you apply")
+	case name == rke2.ConfigFile:
+		return errors.New("bundler writes this file; put the settings in rke2.config")
+	case name == rke2.RegistriesFile:
+		return errors.New("bundler writes this file, and keeps credentials out of it; put the settings in rke2.registries")
+	case strings.HasPrefix(name, layout.ImagesDir+"/") && path.Ext(name) == ".txt":
+		return errors.New("RKE2 would try to pull every image in this list; use images.include")
+	}
+	return nil
+}
+
+// checkDropIn keeps out secrets, and settings that would make RKE2 want what the bundle lacks.
+func checkDropIn(name string, content []byte) error {
+	var report yamldoc.Report
+	root := yamldoc.Parse(path.Base(name), content, &report)
+	if err := report.Err(); err != nil {
+		return fmt.Errorf("files in this folder must be YAML: %w", err)
+	}
+	for key := range yamldoc.Root(root, &report).Pairs() {
+		switch setting := strings.TrimSuffix(key.Text(), "+"); {
+		case slices.Contains(rke2.SecretKeys(), setting):
+			return fmt.Errorf("sets %s, and a bundle holds no secrets; give the token with --token-file when you apply", setting)
+		case slices.Contains(rke2.BundleKeys(), setting):
+			return fmt.Errorf("sets %s, which decides what the bundle must hold; set it in rke2.config", setting)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package compose_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/bundler/bundler/internal/compose"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// download publishes an archive that holds "helm", and returns it with the keys that pin it.
+func download(p *buildtest.Project) (archive, keys string) {
+	p.Must(p.Upstream.CNIPlugins("0.0.1", rke2.AMD64, map[string][]byte{"helm": []byte("a program")}))
+	data := ocitest.Must(os.ReadFile(p.Upstream.Path(rke2.CNIPluginsURL("0.0.1", rke2.AMD64))))
+	p.Must(p.Upstream.File("https://example.com/helm-amd64.tar.gz", data))
+	return string(data), fmt.Sprintf(`url: "https://example.com/helm-{{arch}}.tar.gz", sha256: %q`, store.BlobOf(data).Digest.Hex())
+}
+
+func TestFilesComeFromEachKindOfSource(t *testing.T) {
+	p := buildtest.New(t, smallest)
+	archive, pinned := download(p)
+	p.Write("files/local", "kept\r\nas it is")
+	p.Write("files/routes", "{{range .PodCIDRs}}throw {{.}}\n{{end}}")
+	p.SetProfile(smallest + `
+network: {podCIDR: "10.8.0.0/16,fd00:8::/56", serviceCIDR: "10.9.0.0/16,fd00:9::/112"}
+files:
+- {path: /x/inline, content: "{{not a template}}", mode: 0600}
+- {path: /x/empty, content: ""}
+- {path: /x/local, from: files/local}
+- {path: /x/routes, from: files/routes, template: true}
+- {path: /x/facts, content: "{{.Name}} {{.RKE2Version}} {{.Arch}} {{.ServiceCIDR}}", template: true}
+- {path: /x/role, content: server, role: server}
+- {path: /x/role, content: agent, role: agent}
+- {path: /x/whole, ` + pinned + `}
+- {path: /x/bin/helm, member: helm, ` + pinned + `}
+- {path: /etc/rancher/rke2/config.yaml.d/a.yaml, content: "# token: given at the site\ndebug: true"}
+`)
+	p.Must(compose.Check(p.Profile()))
+	first := p.MustBuild()
+	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
+		node := first.Extract(t, rke2.AMD64, role)
+		for path, want := range map[string]string{
+			"/x/inline": "{{not a template}}", "/x/empty": "", "/x/local": "kept\r\nas it is", "/x/role": string(role),
+			"/x/routes": "throw 10.8.0.0/16\nthrow fd00:8::/56\n", "/x/facts": "edge v1.34.3+rke2r1 amd64 10.9.0.0/16,fd00:9::/112",
+			"/x/whole": archive, "/x/bin/helm": "a program",
+		} {
+			wantText(t, node.Read(path), want)
+		}
+		wantText(t, node.List("/x/inline")+node.List("/x/local")+node.List("/x/bin/helm"), "/x/inline 0600\n/x/local 0644\n/x/bin/helm 0755\n")
+	}
+	if n := p.Upstream.Requests("helm-amd64"); n != 1 {
+		t.Errorf("two files from one download took %d requests", n)
+	}
+
+	p.Write("files/local", "kept\r\nas it IS")
+	wantText(t, p.MustBuild().Extract(t, rke2.AMD64, rke2.Agent).Read("/x/local"), "kept\r\nas it IS")
+}
+
+func TestBadFileIsRefusedAtItsLine(t *testing.T) {
+	const dropIn = "path: /etc/rancher/rke2/config.yaml.d/a.yaml, "
+	p := buildtest.New(t, smallest+"cniPlugins: {version: 1.7.1}")
+	_, pinned := download(p)
+	p.Write("secret.yaml", "\uFEFFtoken: hunter2\r\n")
+	for _, c := range []struct {
+		file, want string
+		offline    bool // Check finds it too
+	}{
+		{"path: /etc/rancher/rke2/token, content: hunter2", "--token-file", true},
+		{"path: /var/lib/rancher/rke2/server/token, content: hunter2", "--token-file", true},
+		{"path: /etc/rancher/node/password, content: hunter2", "secret", true},
+		{"path: /etc/rancher/rke2/config.yaml, content: a", "rke2.config", true},
+		{"path: /etc/rancher/rke2/registries.yaml, content: a", "rke2.registries", true},
+		{"path: /var/lib/rancher/rke2/agent/images/a.txt, content: a", "images.include", true},
+		{dropIn + `content: "{debug: true, agent-token: hunter2}"`, "sets agent-token", true},
+		{dropIn + `content: "    token: hunter2"`, "sets token", true},
+		{dropIn + "from: secret.yaml", "sets token", false},
+		{dropIn + `content: "cni: cilium"`, "sets cni", true},
+		{dropIn + `content: "a: ["`, "must be YAML", true},
+		{`path: /a, template: true, content: "{{.podCIDR}}"`, ".PodCIDR", true},
+		{`path: /a, template: true, content: "{{range 20}}{{printf \"%999999d\" .}}{{end}}"`, "limit of 16", true},
+		{"path: /a, member: linux/helm, " + pinned, `did you mean "helm"`, false},
+		{"path: /usr/local/bin/rke2, content: a", "rke2.linux-amd64.tar.gz", false},
+		{"path: /opt/cni/bin/mine, content: a", "both need /opt/cni/bin", false},
+		{"path: /var/lib, content: a", "both need /var/lib", false},
+	} {
+		p.SetProfile(smallest + "cniPlugins: {version: 1.7.1}\nfiles: [{" + c.file + "}]")
+		_, err := p.Build(resolve.Options{})
+		buildtest.WantError(t, err, failure.Input, "edge.yaml:3:", c.want)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
+			t.Errorf("the error shows the secret: %v", err)
+		}
+		if c.offline {
+			buildtest.WantError(t, compose.Check(p.Profile()), failure.Input, "edge.yaml:3:", c.want)
+		}
+	}
+}
