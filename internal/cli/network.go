@@ -87,7 +87,7 @@ func (n *networkFlags) registries(con *console, fetcher *fetch.Fetcher) (*regist
 	if err != nil {
 		return nil, err
 	}
-	return registry.New(fetcher, registry.Options{Mirrors: mirrors, PlainHTTP: n.plainHTTP, Progress: con.Reporter}), nil
+	return registry.New(fetcher, registry.Options{Mirrors: mirrors, PlainHTTP: n.plainHTTP, Progress: con.Reporter, Uploads: con.Uploads()}), nil
 }
 
 // connect returns a client that needs no cache.

@@ -53,6 +53,7 @@ func (d *display) close() {
 type transfer struct {
 	reporter       *Reporter
 	name           string
+	doing, done    string
 	began, printed time.Time
 	inherited      int64
 	have, size     atomic.Int64

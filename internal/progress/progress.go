@@ -97,12 +97,25 @@ func (r *Reporter) Retry(name string, cause error, wait time.Duration) {
 
 // Start implements fetch.Progress.
 func (r *Reporter) Start(name string, size, have int64) fetch.Transfer {
-	t := &transfer{reporter: r, name: name, began: r.now(), inherited: have}
+	return r.start(&transfer{name: name, doing: "fetching", done: "fetched"}, size, have)
+}
+
+// Uploads reports to r in the words for sending.
+func (r *Reporter) Uploads() fetch.Progress { return uploads{r} }
+
+type uploads struct{ *Reporter }
+
+func (u uploads) Start(name string, size, have int64) fetch.Transfer {
+	return u.start(&transfer{name: name, doing: "sending", done: "sent"}, size, have)
+}
+
+func (r *Reporter) start(t *transfer, size, have int64) fetch.Transfer {
+	t.reporter, t.began, t.inherited = r, r.now(), have
 	t.printed = t.began
 	t.have.Store(have)
 	t.size.Store(size)
 	if have > 0 {
-		r.Stepf("resuming %s at %s", name, t.amount())
+		r.Stepf("resuming %s at %s", t.name, t.amount())
 	}
 	r.addBar(t)
 	return t
@@ -117,7 +130,7 @@ func (t *transfer) Update(have, size int64) {
 	}
 	if now := t.reporter.now(); now.Sub(t.printed) >= lineInterval {
 		t.printed = now
-		t.reporter.Stepf("fetching %s: %s, %s", t.name, t.amount(), t.speed())
+		t.reporter.Stepf("%s %s: %s, %s", t.doing, t.name, t.amount(), t.speed())
 	}
 }
 
@@ -126,7 +139,7 @@ func (t *transfer) Done(err error) {
 	t.reporter.removeBar(t)
 	switch have := t.have.Load(); {
 	case err == nil:
-		t.reporter.Stepf("fetched %s (%s)", t.name, bytesize.Size(have))
+		t.reporter.Stepf("%s %s (%s)", t.done, t.name, bytesize.Size(have))
 	case have > 0 && errors.Is(err, context.Canceled):
 		t.reporter.Stepf("stopped %s at %s", t.name, t.amount())
 	}

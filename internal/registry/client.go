@@ -19,8 +19,8 @@ type Options struct {
 	Mirrors []Mirror
 	// PlainHTTP lists hosts that are reached without TLS. One with no port stands for all its ports.
 	PlainHTTP []string
-	// Progress, if set, is told of large blobs that are streamed or pushed.
-	Progress fetch.Progress
+	// Progress and Uploads, if set, are told of large blobs that are streamed and pushed.
+	Progress, Uploads fetch.Progress
 }
 
 // Client talks to registries, with Docker's credentials. It is safe for concurrent use.
@@ -96,11 +96,11 @@ func apiHost(registry string) string {
 // Smaller blobs pass too quickly to be worth a line of progress.
 const minReportedSize = 1 << 20
 
-func (c *Client) start(name string, size int64) fetch.Transfer {
-	if c.options.Progress == nil || size < minReportedSize {
+func startTransfer(progress fetch.Progress, name string, size int64) fetch.Transfer {
+	if progress == nil || size < minReportedSize {
 		return unreported{}
 	}
-	return c.options.Progress.Start(name, size, 0)
+	return progress.Start(name, size, 0)
 }
 
 type unreported struct{}

@@ -30,7 +30,7 @@ func (r *Repository) openBlob(ctx context.Context, d oci.Descriptor) (io.ReadClo
 		return nil, err
 	}
 	verified := oci.Verified(ctx, stream, d.Blob(), r.ref.Name()+" "+blobName(d))
-	return &reported{ReadCloser: verified, transfer: r.client.start(blobName(d), d.Size), size: d.Size}, nil
+	return &reported{ReadCloser: verified, transfer: startTransfer(r.client.options.Progress, blobName(d), d.Size), size: d.Size}, nil
 }
 
 // download is one stream of a blob, over as many connections as it takes.

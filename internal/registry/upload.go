@@ -57,7 +57,7 @@ func (r *Repository) putContent(ctx context.Context, c oci.Content) error {
 // putBlob uploads in one request. A verified source withholds its last bytes if
 // it is damaged, so the registry never gets a whole upload of wrong content.
 func (r *Repository) putBlob(ctx context.Context, d oci.Descriptor, open func() (io.ReadCloser, error)) error {
-	watch := &uploadWatch{transfer: r.client.start(blobName(d), d.Size), size: d.Size}
+	watch := &uploadWatch{transfer: startTransfer(r.client.options.Uploads, blobName(d), d.Size), size: d.Size}
 	body := func() (io.ReadCloser, error) {
 		source, err := open()
 		if err != nil {
