@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"io"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -48,9 +49,16 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		con.Stepf("interrupted")
 		return exitInterrupted
 	}
-	con.Stepf("error: %v", err)
+	prefix := "error: "
+	if positioned.MatchString(err.Error()) {
+		prefix = ""
+	}
+	con.Stepf("%s%v", prefix, err)
 	return exitCode(err)
 }
+
+// positioned matches file:line:column, which editors recognise only at the start of a line.
+var positioned = regexp.MustCompile(`^[^:\n]+:\d+:\d+: `)
 
 func exitCode(err error) int {
 	switch kind, _ := failure.KindOf(err); kind {
@@ -82,7 +90,7 @@ func newRoot(con *console) *cobra.Command {
 	addGroup(root, "Bundles:", newVerify(con), newInspect(con), newExtract(con), newPush(con), newPull(con))
 	addGroup(root, "Keys:", newKeygen(con), newSign(con))
 	root.AddCommand(newCache(con), newVersion(con))
-	root.InitDefaultCompletionCmd()
+	addBuiltins(root)
 	requireSubcommands(root)
 	return root
 }

@@ -45,6 +45,27 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// addBuiltins adds cobra's own commands, with usage errors that are like ours.
+func addBuiltins(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			for _, shell := range cmd.Commands() {
+				shell.Args = takes()
+			}
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				if parent, rest, _ := root.Find(args); len(rest) > 0 && parent.HasSubCommands() {
+					return parent.RunE(parent, rest)
+				}
+				return nil
+			}
+		}
+	}
+}
+
 // requireSubcommands makes a missing or unknown command an error. Left alone, cobra prints help and succeeds.
 func requireSubcommands(parent *cobra.Command) {
 	if !parent.HasSubCommands() {
@@ -64,8 +85,8 @@ func requireSubcommands(parent *cobra.Command) {
 		if len(args) == 0 {
 			return failure.Input.Errorf("missing a command\n\n%s", cmd.UsageString())
 		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return failure.Input.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+		if near := cmd.SuggestionsFor(args[0]); len(near) == 1 {
+			return failure.Input.Errorf("unknown command %q; did you mean %s?", args[0], near[0])
 		}
 		return failure.Input.Errorf("unknown command %q; choose from %s", args[0], strings.Join(names, ", "))
 	}
