@@ -18,15 +18,15 @@ func link(path, target string) layout.Entry {
 	return layout.Entry{Path: path, Type: layout.Symlink, Link: target}
 }
 
-func dir(path string, mode layout.Mode) layout.Entry {
-	return layout.Entry{Path: path, Type: layout.Dir, Mode: mode}
+func dir(mode layout.Mode) layout.Entry {
+	return layout.Entry{Path: "/a", Type: layout.Dir, Mode: mode}
 }
 
 func TestConflictsAreFoundInEitherOrder(t *testing.T) {
 	for name, pair := range map[string][2]layout.Entry{
 		"other content":     {file("/a", "1"), file("/a", "2")},
-		"other mode":        {dir("/a", 0o755), dir("/a", 0o700)},
-		"file and folder":   {file("/a", ""), dir("/a", 0o755)},
+		"other mode":        {dir(0o755), dir(0o700)},
+		"file and folder":   {file("/a", ""), dir(0o755)},
 		"beneath a file":    {file("/a", ""), file("/a/b/c", "")},
 		"beneath a symlink": {link("/a", "b"), file("/a/c", "")},
 	} {
@@ -47,7 +47,7 @@ func TestConflictsAreFoundInEitherOrder(t *testing.T) {
 }
 
 func TestEntriesAreListedOnceWithFoldersFirst(t *testing.T) {
-	want := []layout.Entry{dir("/a", 0o700), file("/a-b", ""), file("/a/b/c", ""), link("/a/up", "../a-b")}
+	want := []layout.Entry{dir(0o700), file("/a-b", ""), file("/a/b/c", ""), link("/a/up", "../a-b")}
 	var tree layout.Tree
 	if err := tree.Add("test", want[3], want[2], want[1], want[0], want[2]); err != nil {
 		t.Fatal(err)
@@ -66,7 +66,7 @@ func TestUnsoundEntriesAreRefused(t *testing.T) {
 		{Path: "/a", Type: layout.File, Size: -1, Digest: store.BlobOf(nil).Digest},
 		{Path: "/a", Type: layout.File, Digest: store.BlobOf([]byte("not empty")).Digest},
 		{Path: "/a", Type: layout.File, Size: 1},
-		dir("/a", 0o10000),
+		dir(0o10000),
 	} {
 		if err := new(layout.Tree).Add("the source", entry); err == nil || !strings.HasPrefix(err.Error(), "the source: ") {
 			t.Errorf("%.60v: got %v", entry, err)
