@@ -203,8 +203,10 @@ func (p *parser) syntax(err error, data []byte) {
 		switch line := lines[at.Line-1]; {
 		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 			remedy = "indent with spaces, since YAML forbids tabs there"
-		case bytes.ContainsRune(line, '\u00a0'):
-			remedy = "the line holds a no-break space; type a plain one"
+		case bytes.HasPrefix(line, []byte("```")):
+			remedy = "remove the Markdown fence around the text"
+		case bytes.ContainsRune(bytes.Join(lines[max(at.Line-2, 0):at.Line], nil), '\u00a0'):
+			remedy = "this line or the one before holds a no-break space; type a plain one"
 		}
 	}
 	p.report.fail(at, "", "not valid YAML: %s; %s", message, remedy)
