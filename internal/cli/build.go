@@ -66,6 +66,9 @@ func (o *buildOptions) check(cmd *cobra.Command) error {
 			return usageError(cmd, "this bundler cannot write --format %q; its only format is oci", format)
 		}
 	}
+	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
+		return usageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
+	}
 	if !cmd.Flags().Changed("push") {
 		return nil
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,9 @@ Each file is checked against its digest. With --key, the signature is checked fi
 func (o *extractOptions) run(ctx context.Context, con *console, arg, dir string) error {
 	if o.role != "" && o.role != rke2.Server && o.role != rke2.Agent {
 		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return failure.Input.Errorf("%s is a file; extract into a new folder", dir)
 	}
 	b, err := openBundle(ctx, con, &o.network, arg)
 	if err != nil {

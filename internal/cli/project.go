@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/failure"
@@ -27,6 +29,14 @@ type project struct {
 
 // loadProfile finds every fault that needs no download to find.
 func loadProfile(con *console, path string) (*profile.Profile, error) {
+	switch _, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, failure.Input.Errorf("no such profile: %s; `bundler init` prints one to start from", path)
+	case isDir(path):
+		return nil, failure.Input.Errorf("%s is a folder; name the profile, a YAML file", path)
+	case filepath.Ext(path) == ".lock":
+		return nil, failure.Input.Errorf("%s is a lock; name the profile beside it", path)
+	}
 	prof, warnings, err := profile.Load(path)
 	for _, warning := range warnings {
 		con.Warnf("%s", warning)

@@ -88,6 +88,6 @@ func requireSubcommands(parent *cobra.Command) {
 		if near := cmd.SuggestionsFor(args[0]); len(near) == 1 {
 			return failure.Input.Errorf("unknown command %q; did you mean %s?", args[0], near[0])
 		}
-		return failure.Input.Errorf("unknown command %q; choose from %s", args[0], strings.Join(names, ", "))
+		return failure.Input.Errorf("unknown command %q; choose from %s, and put flags after it", args[0], strings.Join(names, ", "))
 	}
 }
