@@ -208,7 +208,7 @@ func TestEveryErrorComesAtOnceWithItsPlace(t *testing.T) {
 extends: base.yaml
 name: edge
 rke2:
-  versoin: 1.34.3
+  versiom: 1.34.3
   config:
     tls-sans: [a]
 network:
@@ -217,7 +217,7 @@ network:
 mtu: 1400
 `, "base.yaml", "\narch: s390x\n")
 	const want = `base.yaml:2:7: arch: RKE2 is not released for "s390x"; choose amd64 or arm64
-p.yaml:5:3: rke2.versoin: unknown key; did you mean "version"?
+p.yaml:5:3: rke2.versiom: unknown key; did you mean "version"?
 p.yaml:5:3: rke2.version: missing; add a version such as ` + "`version: 1.34.3`" + `, or a channel such as stable
 p.yaml:10:18: network.encapsulation: cilium cannot use ipip; choose vxlan or geneve
 p.yaml:11:1: mtu: unknown key here; it belongs at network.mtu, so check the indentation`
