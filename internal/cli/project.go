@@ -59,7 +59,7 @@ func openProject(con *console, network *networkFlags, path string) (*project, er
 	if err != nil {
 		return nil, err
 	}
-	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf}}
+	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf, LockCommand: "bundler lock " + shellWord(path)}}
 	if p.previous, err = lock.Read(p.lockPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (p *project) Close() error { return p.sources.Store.Close() }
 
 // resolve returns the profile's lock, starting from the one on disk, which it leaves alone.
 func (p *project) resolve(ctx context.Context, options resolve.Options) (*lock.Lock, error) {
-	remedy := "run `bundler lock " + shellWord(p.profile.Path) + "` and commit the result"
+	remedy := "run `" + p.sources.LockCommand + "` and commit the result"
 	if options.Locked && p.previous == nil {
 		return nil, failure.Input.Errorf("--locked needs %s, which does not exist; %s", p.lockPath, remedy)
 	}

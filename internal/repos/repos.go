@@ -56,7 +56,7 @@ func rke2Keys(wanted *profile.RPM, rancherKey *lock.Input, blobs *store.Store) (
 		return ReadKeys(*wanted.RKE2Key)
 	}
 	if rancherKey == nil {
-		return nil, failure.Input.Errorf("the lock pins no key for Rancher's repositories; run `bundler lock PROFILE --update rpm`")
+		return nil, failure.Input.Errorf("the lock pins no key for Rancher's repositories; lock the profile again with --update rpm")
 	}
 	data, err := blobs.Read(rancherKey.Digest, MaxKeySize)
 	if err != nil {

@@ -41,6 +41,8 @@ type Sources struct {
 	Fetcher *fetch.Fetcher
 	Store   *store.Store
 	Warnf   func(format string, args ...any) // may be nil
+	// LockCommand is what the user would type to lock this profile, for remedies.
+	LockCommand string
 }
 
 // Options says what becomes of earlier pins.
@@ -138,10 +140,10 @@ func (r *resolver) mayChange(format string, args ...any) error {
 func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.Input, error) {
 	if old, ok := r.kept(part, item.URL); ok {
 		if item.Digest != "" && item.Digest != old.Digest {
-			return lock.Input{}, failure.Verification.Errorf("%s: upstream now lists %s, but the lock pins %s%s", item.URL, item.Digest, old.Digest, ifTrusted(part))
+			return lock.Input{}, failure.Verification.Errorf("%s: upstream now lists %s, but the lock pins %s%s", item.URL, item.Digest, old.Digest, r.ifTrusted(part))
 		}
 		_, err := r.Fetcher.Get(ctx, itemFor(old))
-		return old, explainMismatch(err, part)
+		return old, r.explainMismatch(err, part)
 	}
 	if item.MaxSize == 0 {
 		item.MaxSize = maxDownload
@@ -175,23 +177,23 @@ func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 		items = append(items, itemFor(input))
 	}
 	_, err := sources.Fetcher.All(ctx, items)
-	return explainMismatch(err, "")
+	return sources.explainMismatch(err, "")
 }
 
 func itemFor(input lock.Input) fetch.Item {
 	return fetch.Item{Name: input.Name(), URL: input.URL, Digest: input.Digest, Size: input.Size}
 }
 
-func explainMismatch(err error, part string) error {
+func (s Sources) explainMismatch(err error, part string) error {
 	if _, ok := errors.AsType[*store.MismatchError](err); ok {
-		return fmt.Errorf("%w\nthe file is not the one that the lock pins%s", err, ifTrusted(part))
+		return fmt.Errorf("%w\nthe file is not the one that the lock pins%s", err, s.ifTrusted(part))
 	}
 	return err
 }
 
-func ifTrusted(part string) string {
+func (s Sources) ifTrusted(part string) string {
 	if part != "" {
 		part = " " + part
 	}
-	return "; if you trust the change, run `bundler lock PROFILE --update" + part + "`"
+	return "; if you trust the change, run `" + s.LockCommand + " --update" + part + "`"
 }
