@@ -190,6 +190,20 @@ func TestScanImagesAcceptsTheWindowThatUpstreamUses(t *testing.T) {
 	}
 }
 
+func TestScanImagesReportsAMemberStoredUnderAnotherSpelling(t *testing.T) {
+	for want, names := range map[string][3]string{
+		"":              {"manifest.json", "c.json", "l/layer.tar"},
+		"manifest.json": {"./manifest.json", "./c.json", "./l/layer.tar"},
+		"l/layer.tar":   {"manifest.json", "c.json", "./l/layer.tar"},
+	} {
+		data := pack(t, file(names[0], manifest), file(names[1], "{}"), file(names[2], "x"))
+		images, err := archive.ScanImages(bytes.NewReader(data), "a.tar", 32<<20)
+		if err != nil || len(images) != 1 || images[0].Misspelt != want {
+			t.Errorf("%v: got %v, %v; want %q misspelt", names, images, err, want)
+		}
+	}
+}
+
 func TestScanImagesRefusesWhatRKE2CouldNotImport(t *testing.T) {
 	config, layer := file("c.json", "{}"), file("l/layer.tar", strings.Repeat("x", 1<<20))
 	whole := pack(t, file("manifest.json", manifest), config, layer)

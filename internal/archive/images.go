@@ -23,6 +23,9 @@ type Image struct {
 	Config   string
 	RepoTags []string
 	Layers   []string
+	// Misspelt is a member that the image needs and that is stored under another spelling, such as
+	// with "./". containerd imports it all the same, but RKE2's search for its runtime image misses it.
+	Misspelt string `json:"-"`
 }
 
 // ScanImages reads an image archive to its end, as RKE2 will, and returns its
@@ -36,7 +39,9 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 
 	var images []Image
 	present := map[string]bool{}
-	err = Walk(plain, Images, func(header *tar.Header, content io.Reader) error {
+	stored := map[string]bool{}
+	err = walk(plain, Images, func(header *tar.Header, spelt string, content io.Reader) error {
+		stored[spelt] = true
 		present[header.Name] = header.Typeflag != tar.TypeDir
 		if header.Name != "manifest.json" {
 			return nil
@@ -60,10 +65,13 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 		return nil, errors.New("no manifest.json in it, without which RKE2 finds no image")
 	}
 
-	for _, image := range images {
-		for _, part := range append(image.Layers, image.Config) {
+	for i, image := range images {
+		for _, part := range append(image.Layers, image.Config, "manifest.json") {
 			if !present[path.Clean(part)] {
 				return nil, fmt.Errorf("the image %v lacks its blob %.100q", image.RepoTags, part)
+			}
+			if !stored[part] {
+				images[i].Misspelt = part
 			}
 		}
 	}

@@ -30,6 +30,11 @@ const maxPadding = 16 << 20
 // clean. It refuses a name that leaves the archive's folder. visit may return
 // fs.SkipAll to stop; otherwise r is read to its end, where a compressor's checksum is.
 func Walk(r io.Reader, limits Limits, visit func(*tar.Header, io.Reader) error) error {
+	return walk(r, limits, func(header *tar.Header, _ string, content io.Reader) error { return visit(header, content) })
+}
+
+// walk is Walk that also passes each name as the archive spells it.
+func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt string, content io.Reader) error) error {
 	members := tar.NewReader(r)
 	remaining := limits
 	for {
@@ -55,8 +60,9 @@ func Walk(r io.Reader, limits Limits, visit func(*tar.Header, io.Reader) error) 
 		if !fs.ValidPath(name) {
 			return fmt.Errorf("member %.200q would be written outside the archive's folder", header.Name)
 		}
+		spelt := header.Name
 		header.Name = name
-		if err := visit(header, members); errors.Is(err, fs.SkipAll) {
+		if err := visit(header, spelt, members); errors.Is(err, fs.SkipAll) {
 			return nil
 		} else if err != nil {
 			return err

@@ -168,6 +168,9 @@ func (r *resolver) scan(version rke2.Version, asset rke2.ImageAsset, input lock.
 			if err != nil {
 				return lock.ImageArchive{}, failure.Verification.Errorf("%s: manifest.json: %w", input.URL, err)
 			}
+			if image.Misspelt != "" && ref.String() == version.RuntimeImage() {
+				return lock.ImageArchive{}, failure.Verification.Errorf("%s has no member named exactly %.100q, so RKE2 would not find its runtime image; use upstream's archive, or pack it without \"./\" before the names", input.URL, image.Misspelt)
+			}
 			pinned.Images = append(pinned.Images, ref.String())
 		}
 	}
