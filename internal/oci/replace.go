@@ -52,6 +52,17 @@ func realPath(dir string) (string, error) {
 	return filepath.Join(parent, filepath.Base(path)), nil
 }
 
+func missingParents(dir string) []string {
+	var missing []string
+	for dir = filepath.Dir(filepath.Clean(dir)); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		missing = append(missing, dir)
+	}
+	return missing
+}
+
 // movable reports whether dir can be swapped for a sibling. A mount point or a
 // folder in a read-only parent cannot; the current folder must not, or the
 // user's shell would be left in a deleted one.

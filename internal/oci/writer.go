@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/store"
@@ -22,6 +23,8 @@ import (
 type Writer struct {
 	dir  string
 	work string
+	// made holds the folders above dir that did not exist, deepest first.
+	made []string
 	// lock is held on work, to tell it from what a dead writer left.
 	lock *os.File
 	// exchange swaps two folders, where the filesystem can.
@@ -31,7 +34,7 @@ type Writer struct {
 // NewWriter prepares to write dir, which must be absent, empty, or a layout
 // that a Writer made. Call Abort when done; after Commit it does nothing.
 func NewWriter(dir string) (*Writer, error) {
-	w := &Writer{exchange: exchange}
+	w := &Writer{exchange: exchange, made: missingParents(dir)}
 	if err := w.start(dir); err != nil {
 		w.Abort()
 		return nil, failure.Input.Errorf("cannot write a bundle to %s: %w", dir, err)
@@ -218,4 +221,8 @@ func (w *Writer) Abort() {
 	_ = os.RemoveAll(w.work)
 	_ = w.lock.Close()
 	w.lock = nil
+	for _, dir := range w.made {
+		// This fails, as it should, once the folder holds a bundle or anything else.
+		_ = syscall.Rmdir(dir)
+	}
 }
