@@ -183,9 +183,9 @@ func TestMemberThatIsAmbiguousOrALinkIsRefused(t *testing.T) {
 const manifest = `[{"Config":"c.json","RepoTags":["rancher/pause:3.6"],"Layers":["l/layer.tar"]}]`
 
 func TestScanImagesAcceptsTheWindowThatUpstreamUses(t *testing.T) {
-	data := pack(t, file("manifest.json", manifest), file("c.json", "{}"), file("l/layer.tar", strings.Repeat("x", 1<<20)))
+	data := pack(t, file("manifest.json", manifest), file("c.json", `{"architecture":"arm64"}`), file("l/layer.tar", strings.Repeat("x", 1<<20)))
 	images, err := archive.ScanImages(bytes.NewReader(compress(t, ".zst", data, zstd.WithWindowSize(32<<20))), "a.tar.zst", 32<<20)
-	if err != nil || len(images) != 1 || !slices.Equal(images[0].RepoTags, []string{"rancher/pause:3.6"}) {
+	if err != nil || len(images) != 1 || images[0].Architecture != "arm64" || !slices.Equal(images[0].RepoTags, []string{"rancher/pause:3.6"}) {
 		t.Errorf("got %v, %v", images, err)
 	}
 }
@@ -221,6 +221,7 @@ func TestScanImagesRefusesWhatRKE2CouldNotImport(t *testing.T) {
 		"no config":          {"a.tar", pack(t, file("manifest.json", manifest), layer), `lacks its blob "c.json"`},
 		"folder for a layer": {"a.tar", pack(t, file("manifest.json", manifest), config, special(tar.TypeDir, "l/layer.tar/", "")), "lacks its blob"},
 		"pure OCI layout":    {"a.tar", pack(t, file("index.json", "{}"), file("oci-layout", "{}")), "no manifest.json"},
+		"empty OCI index":    {"a.tar", pack(t, file("manifest.json", manifest), config, layer, file("oci-layout", "{}"), file("index.json", `{"manifests":[]}`)), "would import nothing"},
 		"broken manifest":    {"a.tar", pack(t, file("manifest.json", "[{")), "manifest.json: "},
 	} {
 		t.Run(title, func(t *testing.T) {

@@ -26,7 +26,17 @@ type Image struct {
 	// Misspelt is a member that the image needs and that is stored under another spelling, such as
 	// with "./". containerd imports it all the same, but RKE2's search for its runtime image misses it.
 	Misspelt string `json:"-"`
+	// Architecture is the one in the image's config; "" if it names none.
+	Architecture string `json:"-"`
 }
+
+// description is what a small member says, if it is an image's config or an OCI index.
+type description struct {
+	Architecture string
+	Manifests    []struct{}
+}
+
+const maxDescription = 1 << 20
 
 // ScanImages reads an image archive to its end, as RKE2 will, and returns its
 // images. It fails if RKE2 could not decompress it, or if an image lacks a part.
@@ -40,10 +50,15 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 	var images []Image
 	present := map[string]bool{}
 	stored := map[string]bool{}
+	described := map[string]description{}
 	err = walk(plain, Images, func(header *tar.Header, spelt string, content io.Reader) error {
 		stored[spelt] = true
 		present[header.Name] = header.Typeflag != tar.TypeDir
 		if header.Name != "manifest.json" {
+			var d description
+			if header.Size <= maxDescription && json.NewDecoder(content).Decode(&d) == nil {
+				described[header.Name] = d
+			}
 			return nil
 		}
 		if header.Size > maxImageManifest {
@@ -63,9 +78,12 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 		return nil, err
 	case !present["manifest.json"]:
 		return nil, errors.New("no manifest.json in it, without which RKE2 finds no image")
+	case present["oci-layout"] && len(described["index.json"].Manifests) == 0:
+		return nil, errors.New("it has an oci-layout but no images in index.json, so containerd would import nothing")
 	}
 
 	for i, image := range images {
+		images[i].Architecture = described[path.Clean(image.Config)].Architecture
 		for _, part := range append(image.Layers, image.Config, "manifest.json") {
 			if !present[path.Clean(part)] {
 				return nil, fmt.Errorf("the image %v lacks its blob %.100q", image.RepoTags, part)

@@ -50,6 +50,7 @@ var refusals = map[string]struct{ text, want string }{
 	"two releases":      {head + "rke2: {version: v1.34.3+rke2r3, release: rke2r1}", "contradicts"},
 	"misspelt choice":   {minimal + "network: {provider: calcio}", `did you mean "calico"`},
 	"token":             {withConfig("token: hunter2"), "--token-file"},
+	"misspelt token":    {withConfig("tokn: hunter2"), "misspelt token"},
 	"appended token":    {withConfig("agent-token+: hunter2"), "secret"},
 	"datastore secret":  {withConfig("datastore-endpoint: 'postgres://u:hunter2@db/x'"), "password"},
 	"moved data":        {withConfig("data-dir: /srv"), "mount the other volume"},

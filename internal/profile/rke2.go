@@ -89,7 +89,10 @@ func readConfig(v value) rke2.Config {
 			continue
 		case !slices.Contains(known, name):
 			hint := ""
-			if near := yamldoc.Nearest(name, known); near != "" {
+			if near := yamldoc.Nearest(name, known); slices.Contains(rke2.SecretKeys(), near) {
+				key.Errorf("this looks like a misspelt %s, and a bundle holds no secrets; %s", near, secretRemedy(near))
+				continue
+			} else if near != "" {
 				hint = "; did you mean " + strconv.Quote(near) + "?"
 			}
 			key.Warnf("not a setting that bundler knows, and RKE2 ignores unknown ones%s", hint)

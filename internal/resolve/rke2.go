@@ -86,7 +86,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 		group.Go(func() error {
 			input, err := pin(ctx, asset.Name)
 			if err == nil {
-				archives[i], err = r.scan(version, asset, input)
+				archives[i], err = r.scan(version, arch, asset, input)
 			}
 			return err
 		})
@@ -150,7 +150,7 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 }
 
 // scan reads an archive through once, so that builds from the lock need not.
-func (r *resolver) scan(version rke2.Version, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
+func (r *resolver) scan(version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
 	file, err := r.Store.Open(input.Digest)
 	if err != nil {
 		return lock.ImageArchive{}, err
@@ -170,6 +170,9 @@ func (r *resolver) scan(version rke2.Version, asset rke2.ImageAsset, input lock.
 			}
 			if image.Misspelt != "" && ref.String() == version.RuntimeImage() {
 				return lock.ImageArchive{}, failure.Verification.Errorf("%s has no member named exactly %.100q, so RKE2 would not find its runtime image; use upstream's archive, or pack it without \"./\" before the names", input.URL, image.Misspelt)
+			}
+			if image.Architecture != "" && image.Architecture != string(arch) {
+				r.Warnf("%s holds %s for %.20s, so it will not run on %s nodes; the mirror may have mixed up architectures", asset.Name, ref, image.Architecture, arch)
 			}
 			pinned.Images = append(pinned.Images, ref.String())
 		}
