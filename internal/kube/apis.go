@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// APIs is a set of served kinds. The zero value serves nothing.
+type APIs struct {
+	// clusterWide has the keys group/version/Kind, and group/version where every kind is served.
+	clusterWide map[string]bool
+}
+
+func (a APIs) clone() APIs {
+	copied := APIs{map[string]bool{}}
+	maps.Copy(copied.clusterWide, a.clusterWide)
+	return copied
+}
+
+// With returns a copy that also has what the CRDs and APIServices among objects serve.
+func (a APIs) With(objects []Object) APIs {
+	a = a.clone()
+	for _, object := range objects {
+		group := object.Text("spec", "group")
+		switch object.Group() + "/" + object.Kind() {
+		case "apiextensions.k8s.io/CustomResourceDefinition":
+			versions, _ := object.Get("spec", "versions").([]any)
+			for _, item := range versions {
+				if version, _ := item.(Fields); version["served"] == true {
+					name, _ := version["name"].(string)
+					a.clusterWide[group+"/"+name+"/"+object.Text("spec", "names", "kind")] = object.Text("spec", "scope") == "Cluster"
+				}
+			}
+		case "apiregistration.k8s.io/APIService":
+			a.clusterWide[group+"/"+object.Text("spec", "version")] = false
+		}
+	}
+	return a
+}
+
+// WithNames returns a copy that also has each "group/version", with every kind, or "group/version/Kind".
+func (a APIs) WithNames(names ...string) APIs {
+	a = a.clone()
+	for _, name := range names {
+		if _, known := a.clusterWide[name]; !known {
+			a.clusterWide[name] = false
+		}
+	}
+	return a
+}
+
+// Serves reports whether the cluster accepts objects of this type.
+func (a APIs) Serves(apiVersion, kind string) bool {
+	_, one := a.clusterWide[apiVersion+"/"+kind]
+	_, every := a.clusterWide[apiVersion]
+	return one || every
+}
+
+// Namespaced reports whether objects of this type lie in a namespace. It is true of an unknown type.
+func (a APIs) Namespaced(apiVersion, kind string) bool { return !a.clusterWide[apiVersion+"/"+kind] }
+
+// Names lists every group/version and group/version/Kind, sorted, as Helm's Capabilities.APIVersions does.
+func (a APIs) Names() []string {
+	var names []string
+	for name := range a.clusterWide {
+		names = append(names, name)
+		// A kind starts with a capital, and a version does not.
+		if slash := strings.LastIndex(name, "/"); slash > 0 && name[slash:] != strings.ToLower(name[slash:]) {
+			names = append(names, name[:slash])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
