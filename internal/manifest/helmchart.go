@@ -1,0 +1,75 @@
+// Package manifest writes the files that RKE2 applies from its manifests folder.
+package manifest
+
+import (
+	"encoding/base64"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/profile"
+)
+
+// MaxChart is the size of the largest archive whose base64 fits the ConfigMap
+// into which the Helm controller copies it.
+const MaxChart = maxData / 4 * 3
+
+const (
+	helmAPI         = "helm.cattle.io/v1"
+	systemNamespace = "kube-system"
+)
+
+// HelmChart returns an add-on's resource in two pieces that make the file when
+// joined. body is the archive alone, so a changed value leaves it as it was.
+func HelmChart(addon profile.Addon, archive []byte) (head, body []byte, err error) {
+	if len(archive) > MaxChart {
+		return nil, nil, failure.Input.Errorf("the chart of %s is %s, and RKE2 takes at most %s inline; "+
+			"leave files out with .helmignore, or move its CRDs to an add-on of plain manifests", addon.Name, exactly(len(archive)), exactly(MaxChart))
+	}
+	spec := kube.Fields{"targetNamespace": addon.Namespace, "createNamespace": true, "failurePolicy": "abort"}
+	if addon.Chart.Bootstrap {
+		spec["bootstrap"] = true
+	}
+	if addon.Chart.Timeout > 0 {
+		spec["timeout"] = addon.Chart.Timeout.String()
+	}
+	if err := setValues(spec, addon.Chart.Values); err != nil {
+		return nil, nil, fmt.Errorf("the values of %s: %w", addon.Name, err)
+	}
+	chart := object(helmAPI, "HelmChart", systemNamespace, addon.Name, kube.Fields{"spec": spec})
+	// Otherwise RKE2 rewrites the file with values that the chart was not rendered with.
+	metadata(chart)["annotations"] = kube.Fields{"rke2.cattle.io/inject-cluster-config": "false"}
+
+	body = append(base64.StdEncoding.AppendEncode(nil, archive), '\n')
+	size, err := storedSize(chart)
+	if err != nil {
+		return nil, nil, err
+	}
+	if size += len(body); size > maxObject {
+		return nil, nil, failure.Input.Errorf("the chart and values of %s come to %s, and the cluster stores at most %s in one object; "+
+			"move large values to a ConfigMap or Secret in an add-on of plain manifests", addon.Name, exactly(size), exactly(maxObject))
+	}
+	if head, err = kube.Encode([]kube.Object{chart}); err != nil {
+		return nil, nil, err
+	}
+	// Keys are sorted, so the text ends within spec.
+	return append(head, "  chartContent: "...), body, nil
+}
+
+// setValues gives the spec of a HelmChart or a HelmChartConfig its values, if there are any.
+func setValues(spec kube.Fields, values profile.Values) error {
+	if len(values) == 0 {
+		return nil
+	}
+	text, err := kube.Encode([]kube.Object{{Fields: values}})
+	if err != nil {
+		return err
+	}
+	if len(text) > maxData {
+		return failure.Input.Errorf("they are %s, and the Secret in which RKE2 keeps them holds %s; "+
+			"move large ones to an add-on of plain manifests", bytesize.Size(int64(len(text))), bytesize.Size(maxData))
+	}
+	spec["valuesContent"] = string(text)
+	return nil
+}

@@ -1,0 +1,66 @@
+package manifest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+)
+
+var builtinNamespaces = []string{"default", systemNamespace, "kube-public", "kube-node-lease"}
+
+// Plain returns the one file of an add-on of plain objects, which it does not change.
+// Unless namespace is "", it goes to each namespaced object that names none.
+func Plain(objects []kube.Object, namespace string, createNamespace bool, apis kube.APIs) ([]byte, error) {
+	type identity struct{ group, kind, namespace, name string }
+	apis = apis.With(objects)
+	origins := map[identity]string{}
+	placed := make([]kube.Object, 0, len(objects)+1)
+	for _, o := range objects {
+		if o.Text("metadata", "name") == "" {
+			return nil, failure.Input.Errorf("%s: a %s has no metadata.name, by which RKE2 finds it again at each start; give it one, in quotes if it is a number", o.Origin, o.Kind())
+		}
+		id := identity{group: o.Group(), kind: o.Kind(), name: o.Name()}
+		if apis.Namespaced(o.APIVersion(), o.Kind()) {
+			if o.Namespace() == "" && namespace != "" {
+				o = inNamespace(o, namespace)
+			}
+			id.namespace = cmp.Or(o.Namespace(), "default")
+		}
+		if first, twice := origins[id]; twice {
+			return nil, failure.Input.Errorf("%s is in %s and again in %s; remove one of them", o, first, o.Origin)
+		}
+		origins[id] = o.Origin
+		if err := checkSize(o); err != nil {
+			return nil, err
+		}
+		placed = append(placed, o)
+	}
+	_, given := origins[identity{kind: "Namespace", name: namespace}]
+	if createNamespace && namespace != "" && !given && !slices.Contains(builtinNamespaces, namespace) {
+		placed = slices.Insert(placed, 0, namespaceObject(namespace, nil))
+	}
+	slices.SortStableFunc(placed, func(a, b kube.Object) int { return rank(a) - rank(b) })
+	return kube.Encode(placed)
+}
+
+func inNamespace(o kube.Object, namespace string) kube.Object {
+	meta := maps.Clone(metadata(o))
+	meta["namespace"] = namespace
+	o.Fields = maps.Clone(o.Fields)
+	o.Fields["metadata"] = meta
+	return o
+}
+
+// rank puts first what other objects cannot be created without.
+func rank(o kube.Object) int {
+	switch o.Group() + "/" + o.Kind() {
+	case "/Namespace":
+		return 0
+	case "apiextensions.k8s.io/CustomResourceDefinition":
+		return 1
+	}
+	return 2
+}

@@ -1,0 +1,121 @@
+package manifest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/profile"
+)
+
+const (
+	maxEntries = 10_000 // files and folders, whether manifests or not
+	maxBytes   = 64 << 20
+)
+
+// Read returns the objects of a file, or of the manifests below a folder in the byte order of their paths.
+func Read(from profile.Path) ([]kube.Object, error) {
+	s := scan{root: from}
+	if err := s.visit(from, nil); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(s.files, func(a, b profile.Path) int { return strings.Compare(a.Name, b.Name) })
+	var objects []kube.Object
+	for _, file := range s.files {
+		data, err := os.ReadFile(file.Host)
+		if err != nil {
+			return nil, unreadable(file, err)
+		}
+		parsed, err := kube.Parse(file.Name, data)
+		if err != nil {
+			return nil, failure.Input.Mark(err)
+		}
+		objects = append(objects, parsed...)
+	}
+	if len(objects) == 0 {
+		return nil, failure.Input.Errorf("%s holds no Kubernetes objects; name a manifest, or a folder of .yaml, .yml or .json files", from.Name)
+	}
+	return objects, nil
+}
+
+type scan struct {
+	root    profile.Path
+	files   []profile.Path
+	entries int
+	bytes   int64
+}
+
+func (s *scan) visit(at profile.Path, parents []fs.FileInfo) error {
+	if s.entries++; s.entries > maxEntries {
+		return failure.Input.Errorf("%s holds more than %d files and folders; name the folder of the manifests alone", s.root.Name, maxEntries)
+	}
+	// A broken link is an error under any name, since it may have led to a folder of manifests.
+	info, err := os.Stat(at.Host)
+	if err != nil {
+		return unreadable(at, err)
+	}
+	if info.IsDir() {
+		return s.folder(at, info, parents)
+	}
+	if err := checkName(at); err != nil {
+		return err
+	}
+	if len(parents) > 0 && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(at.Name))) {
+		return nil
+	}
+	if !info.Mode().IsRegular() {
+		return failure.Input.Errorf("%s is not a regular file; save the manifest in one", at.Name)
+	}
+	if s.bytes += info.Size(); s.bytes > maxBytes {
+		return failure.Input.Errorf("%s holds more than %s of manifests; split it among add-ons", s.root.Name, bytesize.Size(maxBytes))
+	}
+	s.files = append(s.files, at)
+	return nil
+}
+
+func (s *scan) folder(at profile.Path, info fs.FileInfo, parents []fs.FileInfo) error {
+	if slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
+		return nil
+	}
+	entries, err := os.ReadDir(at.Host)
+	if err != nil {
+		return unreadable(at, err)
+	}
+	parents = append(parents, info)
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") {
+			if err := s.visit(profile.Path{Host: filepath.Join(at.Host, name), Name: path.Join(at.Name, name)}, parents); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkName refuses the input of another tool, whose files mean something else when applied as they are.
+func checkName(file profile.Path) error {
+	switch name := path.Base(file.Name); {
+	case name == "Chart.yaml":
+		return failure.Input.Errorf("%s makes its folder a Helm chart; give the folder as chart, not as manifests", file.Name)
+	case slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "kustomization"}, strings.ToLower(name)):
+		return failure.Input.Errorf("%s is for Kustomize, which RKE2 does not run; save the output of `kustomize build` and name that file", file.Name)
+	}
+	return nil
+}
+
+func unreadable(file profile.Path, err error) error {
+	if onHost, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onHost.Err
+	}
+	if target, notLink := os.Readlink(file.Host); notLink == nil {
+		return failure.Input.Errorf("%s is a link to %s: %w; repair or remove it", file.Name, target, err)
+	}
+	return failure.Input.Errorf("cannot read %s: %w", file.Name, err)
+}

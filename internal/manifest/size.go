@@ -1,0 +1,81 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+)
+
+const (
+	maxData        = 1 << 20 // of a ConfigMap or a Secret
+	maxAnnotations = 256 << 10
+	// etcd takes 1.5 MiB in a request, part of which goes to what the server and controllers add.
+	maxObject = 3<<19 - 16<<10
+)
+
+// exactly prints a size that may be only just over its limit.
+func exactly(n int) string { return fmt.Sprintf("%s (%d bytes)", bytesize.Size(int64(n)), n) }
+
+func storedSize(o kube.Object) (int, error) {
+	data, err := json.Marshal(o.Fields)
+	return len(data), err
+}
+
+// checkSize refuses an object that the API server would.
+func checkSize(o kube.Object) error {
+	tooBig := func(what string, size, limit int) error {
+		return failure.Input.Errorf("%s: %s has %s of %s, and the cluster takes at most %s; split it", o.Origin, o, exactly(size), what, exactly(limit))
+	}
+	annotations := 0
+	for key, text := range texts(o, "metadata", "annotations") {
+		annotations += len(key) + len(text)
+	}
+	if annotations > maxAnnotations {
+		return tooBig("annotations", annotations, maxAnnotations)
+	}
+	var size int
+	switch o.APIVersion() + " " + o.Kind() {
+	case "v1 ConfigMap":
+		size = dataSize(texts(o, "data"), texts(o, "binaryData"))
+	case "v1 Secret":
+		size = dataSize(texts(o, "stringData"), texts(o, "data"))
+	}
+	if size > maxData {
+		return tooBig("data", size, maxData)
+	}
+	if size > 0 {
+		// These are stored as bytes, so their JSON says nothing about their size.
+		return nil
+	}
+	size, err := storedSize(o)
+	if err == nil && size > maxObject {
+		return tooBig("content", size, maxObject)
+	}
+	return err
+}
+
+func dataSize(plain, encoded map[string]string) int {
+	size := 0
+	for _, text := range plain {
+		size += len(text)
+	}
+	for key, text := range encoded {
+		if _, replaced := plain[key]; !replaced {
+			size += (len(text) - strings.Count(text, "\n") - strings.Count(text, "=")) * 3 / 4
+		}
+	}
+	return size
+}
+
+func texts(o kube.Object, path ...string) map[string]string {
+	fields, _ := o.Get(path...).(kube.Fields)
+	found := make(map[string]string, len(fields))
+	for key, value := range fields {
+		found[key], _ = value.(string)
+	}
+	return found
+}
