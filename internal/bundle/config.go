@@ -74,31 +74,6 @@ type Image struct {
 	Digest store.Digest `json:"digest,omitempty"`
 }
 
-// Entry is a path on a node, and the way to its content: the layer with the
-// entry's own digest, unless Archive is set. An empty file needs no layer.
-type Entry struct {
-	layout.Entry
-	// Role limits the entry to nodes of one role.
-	Role rke2.Role `json:"role,omitempty"`
-	// Archive is a layer that is a gzipped tar, and Member is the file in it.
-	Archive store.Digest `json:"archive,omitempty"`
-	Member  string       `json:"member,omitempty"`
-}
-
-// For reports whether a node of this role gets the entry.
-func (e Entry) For(role rke2.Role) bool { return e.Role == "" || e.Role == role }
-
-// Layers lists the layers that the entry's content comes from.
-func (e Entry) Layers() []store.Digest {
-	switch {
-	case e.Type != layout.File || e.Size == 0:
-		return nil
-	case e.Archive != "":
-		return []store.Digest{e.Archive}
-	}
-	return []store.Digest{e.Digest}
-}
-
 // Tree returns what a node of this role gets, a folder before what it holds.
 func (c *Config) Tree(role rke2.Role) ([]Entry, error) {
 	var tree layout.Tree
@@ -107,7 +82,7 @@ func (c *Config) Tree(role rke2.Role) ([]Entry, error) {
 		if !entry.For(role) {
 			continue
 		}
-		if err := tree.Add(fmt.Sprintf("the entry %.200q", entry.Path), entry.Entry); err != nil {
+		if err := tree.Add(fmt.Sprintf("the entry %.200q", entry.Path), entry.Claim()); err != nil {
 			return nil, err
 		}
 		byPath[entry.Path] = entry

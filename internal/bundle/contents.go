@@ -37,6 +37,8 @@ func (p *Platform) Contents(ctx context.Context, entries []Entry, use func(Entry
 			} else {
 				members[entry.Archive][entry.Member] = entry
 			}
+		case len(entry.Parts) > 0 || len(entry.Tar) > 0:
+			err = p.assemble(ctx, entry, use)
 		default:
 			err = p.readLayer(ctx, entry.Digest, func(r io.Reader) error { return use(entry, r) })
 		}
@@ -52,11 +54,17 @@ func (p *Platform) Contents(ctx context.Context, entries []Entry, use func(Entry
 	return nil
 }
 
-func (p *Platform) readLayer(ctx context.Context, digest store.Digest, read func(io.Reader) error) error {
+func (p *Platform) openLayer(ctx context.Context, digest store.Digest) (io.ReadCloser, error) {
 	r, err := p.source.Open(ctx, p.byDigest[digest])
 	if errors.Is(err, fs.ErrNotExist) {
-		return failure.Verification.Errorf("the bundle lacks %s; copy it again", p.byDigest[digest].Name())
-	} else if err != nil {
+		return nil, failure.Verification.Errorf("the bundle lacks %s; copy it again", p.byDigest[digest].Name())
+	}
+	return r, err
+}
+
+func (p *Platform) readLayer(ctx context.Context, digest store.Digest, read func(io.Reader) error) error {
+	r, err := p.openLayer(ctx, digest)
+	if err != nil {
 		return err
 	}
 	defer r.Close()

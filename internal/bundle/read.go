@@ -138,8 +138,11 @@ func (p *Platform) check(arch rke2.Arch) error {
 		if !entry.For(rke2.Server) && !entry.For(rke2.Agent) {
 			return fmt.Errorf("%.200q is for the unknown role %.20q", entry.Path, entry.Role)
 		}
-		for _, digest := range entry.Layers() {
-			if layer, ok := p.byDigest[digest]; !ok || entry.Archive == "" && layer.Size != entry.Size {
+		if err := entry.check(); err != nil {
+			return err
+		}
+		for _, piece := range entry.pieces() {
+			if layer, ok := p.byDigest[piece.Digest]; !ok || entry.Archive == "" && layer.Size != piece.Size {
 				return fmt.Errorf("no layer holds the content of %s", entry.Path)
 			}
 		}

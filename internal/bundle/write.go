@@ -58,6 +58,9 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 
 	added := map[store.Digest]bool{}
 	for _, entry := range part.Config.Entries {
+		if err := entry.check(); err != nil {
+			return oci.Descriptor{}, err
+		}
 		for _, digest := range entry.Layers() {
 			if added[digest] {
 				continue

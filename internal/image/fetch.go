@@ -1,0 +1,102 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const manifestJobs = 8
+
+// need is a config or a layer, and an image that holds it.
+type need struct {
+	oci.Descriptor
+	ref registry.Reference
+}
+
+// Fetch puts the manifests, configs and layers of the locked architectures into
+// the store. It asks for each once, by digest, and for none that the store holds.
+func Fetch(ctx context.Context, src Sources, images []lock.Image) error {
+	needs, err := src.needs(ctx, images)
+	if err != nil {
+		return err
+	}
+	var items []fetch.Item
+	seen := map[store.Digest]bool{}
+	for _, n := range needs {
+		if seen[n.Digest] {
+			continue
+		}
+		seen[n.Digest] = true
+		if n.Blob() == empty {
+			if _, err := src.Store.Put(strings.NewReader("")); err != nil {
+				return err
+			}
+			continue
+		}
+		item, err := src.item(ctx, n.ref, n.Descriptor)
+		if err != nil {
+			return err
+		}
+		items = append(items, item)
+	}
+	if _, err := src.Fetcher.All(ctx, items); err != nil {
+		return incomplete(err)
+	}
+	// Two manifests may list one layer with different sizes.
+	for _, n := range needs {
+		blob, _ := src.Store.Stat(n.Digest)
+		if err := checkSize(n.Descriptor, blob.Size); err != nil {
+			return fmt.Errorf("image %s: %w", n.ref, err)
+		}
+	}
+	return nil
+}
+
+// needs reads every image's manifests. Offline, the error names each image that the store lacks.
+func (src Sources) needs(ctx context.Context, images []lock.Image) ([]need, error) {
+	found, missing := make([][]need, len(images)), make([]error, len(images))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(manifestJobs)
+	for i, image := range images {
+		group.Go(func() (err error) {
+			if found[i], err = src.needsOf(ctx, image); errors.Is(err, fetch.ErrOffline) {
+				missing[i], err = err, nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(found...), errors.Join(missing...)
+}
+
+func (src Sources) needsOf(ctx context.Context, image lock.Image) ([]need, error) {
+	ref, err := registry.Parse(image.Ref)
+	if err != nil {
+		return nil, err
+	}
+	var needs []need
+	for _, arch := range slices.Sorted(maps.Keys(image.Manifests)) {
+		s, err := src.reader(ctx, ref).locked(image, arch)
+		if err != nil {
+			return nil, err
+		}
+		for _, blob := range s.blobs() {
+			needs = append(needs, need{blob, ref})
+		}
+	}
+	return needs, nil
+}

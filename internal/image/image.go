@@ -1,0 +1,102 @@
+// Package image pins container images, downloads the parts that the locked
+// architectures run, and describes the archives from which RKE2 imports them.
+package image
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	republish = "use another version, or have this one published again"
+	relock    = "pin it afresh with `bundler lock --update`"
+)
+
+var empty = store.BlobOf(nil)
+
+// Sources are the means to read images. Fetcher downloads into Store.
+type Sources struct {
+	Fetcher    *fetch.Fetcher
+	Store      *store.Store
+	Registries *registry.Client
+}
+
+// download puts the index or manifest that ref names into the store.
+func (src Sources) download(ctx context.Context, ref registry.Reference) ([]byte, error) {
+	repository := src.Registries.Repository(ref, nil)
+	d, err := repository.Resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	data, err := oci.ReadAll(ctx, repository, d, oci.MaxManifestSize)
+	if err != nil {
+		return nil, err
+	}
+	_, err = src.Store.Put(bytes.NewReader(data))
+	return data, err
+}
+
+// manifest is download by ref's digest, with no request if the store has it.
+func (src Sources) manifest(ctx context.Context, ref registry.Reference) ([]byte, error) {
+	if data, err := src.Store.Read(ref.Digest, oci.MaxManifestSize); err == nil {
+		return data, nil
+	}
+	return src.download(ctx, ref)
+}
+
+// reader reads from the store, and fills it from ref's repository.
+func (src Sources) reader(ctx context.Context, ref registry.Reference) reader {
+	return reader{
+		manifest: func(digest store.Digest) ([]byte, error) {
+			return src.manifest(ctx, registry.Reference{Registry: ref.Registry, Repository: ref.Repository, Digest: digest})
+		},
+		config: func(d oci.Descriptor) ([]byte, error) {
+			item, err := src.item(ctx, ref, d)
+			if err != nil {
+				return nil, err
+			}
+			item.MaxSize = maxConfigSize
+			if _, err := src.Fetcher.Get(ctx, item); err != nil {
+				return nil, err
+			}
+			return src.Store.Read(d.Digest, maxConfigSize)
+		},
+	}
+}
+
+func (src Sources) item(ctx context.Context, ref registry.Reference, d oci.Descriptor) (fetch.Item, error) {
+	return src.Registries.Repository(ref, nil).Item(ctx, ref.Name()+" "+d.Digest.Short(), d.Blob())
+}
+
+// incomplete keeps a missing part from passing for a missing image, which a caller may skip.
+func incomplete(err error) error {
+	if errors.Is(err, registry.ErrNotFound) {
+		return failure.Network.Errorf("%s\nthe image is known to exist, so the registry or mirror has lost this or never held it; restore it, or %s", err.Error(), relock)
+	}
+	return err
+}
+
+// locked returns the part of image that the lock pins for arch.
+func (r reader) locked(image lock.Image, arch rke2.Arch) (*selection, error) {
+	if image.Digest == "" {
+		return nil, failure.Input.Errorf("the lock has no digest for the image %s; %s", image.Ref, relock)
+	}
+	s, err := r.selectFor(image.Digest, arch)
+	if err != nil {
+		return nil, fmt.Errorf("image %s: %w", image.Ref, incomplete(err))
+	}
+	if s == nil || s.manifest().Digest != image.Manifests[arch] {
+		return nil, failure.Verification.Errorf("image %s: the lock pins %s for %s, which is not what %s gives a node; %s", image.Ref, image.Manifests[arch], arch, image.Digest, relock)
+	}
+	return s, nil
+}

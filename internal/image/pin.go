@@ -1,0 +1,76 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Pin finds the manifest that each of arches runs, and reads no layer. It keeps
+// the digest of previous, which may be nil. If previous covers exactly these
+// arches it makes no request; otherwise it asks mayChange first.
+//
+// The error matches registry.ErrNotFound only if ref names nothing. An image
+// that lacks an architecture is no error: Has says so.
+func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previous *lock.Image, mayChange func(what string) error) (lock.Image, error) {
+	parsed, err := registry.Parse(ref)
+	if err != nil {
+		return lock.Image{}, err
+	}
+	if parsed.Tag == "" && parsed.Digest == "" {
+		return lock.Image{}, failure.Input.Errorf("the image %s has neither a tag nor a digest; add one", ref)
+	}
+	arches = slices.Compact(slices.Sorted(slices.Values(arches)))
+	var known lock.Image
+	if previous != nil && previous.Digest != "" && (parsed.Digest == "" || parsed.Digest == previous.Digest) {
+		known = *previous
+	}
+	pinned := lock.Image{Ref: ref, Digest: known.Digest}
+
+	covered := !slices.ContainsFunc(arches, func(arch rke2.Arch) bool { return !known.Covers(arch) })
+	if known.Ref == ref && covered && len(known.Manifests)+len(known.Lacks) == len(arches) {
+		return known, nil
+	}
+	if err := mayChange("the image " + ref); err != nil {
+		return lock.Image{}, err
+	}
+	if pinned.Digest == "" {
+		if pinned.Digest, err = src.resolve(ctx, parsed); err != nil {
+			return lock.Image{}, err
+		}
+	}
+	manifests := map[rke2.Arch]store.Digest{}
+	for _, arch := range arches {
+		manifest := known.Manifests[arch]
+		if !known.Covers(arch) {
+			s, err := src.reader(ctx, parsed).selectFor(pinned.Digest, arch)
+			if err != nil {
+				return lock.Image{}, fmt.Errorf("image %s: %w", ref, incomplete(err))
+			}
+			if s != nil {
+				manifest = s.manifest().Digest
+			}
+		}
+		if manifest == "" {
+			pinned.Lacks = append(pinned.Lacks, arch)
+		} else {
+			manifests[arch], pinned.Manifests = manifest, manifests
+		}
+	}
+	return pinned, nil
+}
+
+func (src Sources) resolve(ctx context.Context, ref registry.Reference) (store.Digest, error) {
+	read := src.download
+	if ref.Digest != "" {
+		read = src.manifest
+	}
+	data, err := read(ctx, ref)
+	return store.BlobOf(data).Digest, err
+}

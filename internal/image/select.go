@@ -1,0 +1,155 @@
+package image
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	maxIndexDepth = 8
+	maxConfigSize = 16 << 20
+
+	mediaTypeDockerConfig = "application/vnd.docker.container.image.v1+json"
+	mediaTypeConfig       = "application/vnd.oci.image.config.v1+json"
+)
+
+// document is an index or a manifest.
+type document struct {
+	MediaType string           `json:"mediaType"`
+	Manifests []oci.Descriptor `json:"manifests"`
+	Config    oci.Descriptor   `json:"config"`
+	Layers    []oci.Descriptor `json:"layers"`
+}
+
+// selection is the part of an image that one architecture runs.
+type selection struct {
+	// path leads from what the reference names, through any indexes, to the manifest.
+	path   []oci.Descriptor
+	config oci.Descriptor
+	layers []oci.Descriptor
+}
+
+func (s *selection) manifest() oci.Descriptor { return s.path[len(s.path)-1] }
+
+// blobs lists the config and the layers.
+func (s *selection) blobs() []oci.Descriptor { return append([]oci.Descriptor{s.config}, s.layers...) }
+
+// reader gives an image's small documents by digest.
+type reader struct {
+	manifest func(store.Digest) ([]byte, error)
+	config   func(oci.Descriptor) ([]byte, error)
+}
+
+// selectFor returns nil if the image is not built for arch. It takes the one
+// path that containerd takes, since a node looks for no other.
+func (r reader) selectFor(root store.Digest, arch rke2.Arch) (*selection, error) {
+	var s selection
+	for next := (oci.Descriptor{Digest: root}); len(s.path) <= maxIndexDepth; {
+		data, err := r.manifest(next.Digest)
+		if err != nil {
+			return nil, err
+		}
+		var doc document
+		if err := json.Unmarshal(data, &doc); err != nil {
+			return nil, failure.Verification.Errorf("the manifest %s is malformed (%w); %s", next.Digest, err, republish)
+		}
+		if len(s.path) == 0 {
+			next = oci.Describe(doc.mediaType(), data)
+		} else if err := checkSize(next, int64(len(data))); err != nil {
+			return nil, err
+		}
+		s.path = append(s.path, next)
+		if !next.IsIndex() {
+			s.config, s.layers = doc.Config, doc.Layers
+			return r.confirm(&s, arch)
+		}
+		i := bestFor(doc.Manifests, arch)
+		if i < 0 {
+			return nil, nil
+		}
+		if next = doc.Manifests[i]; !next.IsManifest() {
+			return nil, failure.Input.Errorf("its entry for %s is %.100q, which containerd cannot run; %s", arch, next.MediaType, republish)
+		}
+		if err := next.Check(); err != nil {
+			return nil, err
+		}
+	}
+	return nil, failure.Input.Errorf("its indexes are nested more than %d deep; %s", maxIndexDepth, republish)
+}
+
+// mediaType goes by the bytes alone, so that no registry's header reaches a bundle.
+func (d document) mediaType() string {
+	if d.Manifests != nil {
+		return cmp.Or(d.MediaType, oci.MediaTypeIndex)
+	}
+	return cmp.Or(d.MediaType, oci.MediaTypeManifest)
+}
+
+// confirm returns s if it is an image that arch can run.
+func (r reader) confirm(s *selection, arch rke2.Arch) (*selection, error) {
+	if kind := s.config.MediaType; kind != mediaTypeConfig && kind != mediaTypeDockerConfig {
+		return nil, failure.Input.Errorf("it is not a container image, but a chart or another artifact (its config is %.100q); correct the reference, or list it under images.exclude", kind)
+	}
+	for _, blob := range s.blobs() {
+		if err := blob.Check(); err != nil {
+			return nil, err
+		}
+		if blob.Size == 0 && blob.Blob() != empty {
+			return nil, failure.Verification.Errorf("%s is listed with no size; %s", blob.Digest, republish)
+		}
+	}
+	if s.manifest().Platform == nil {
+		data, err := r.config(s.config)
+		if err != nil {
+			return nil, err
+		}
+		var platform oci.Platform
+		if err := json.Unmarshal(data, &platform); err != nil {
+			return nil, failure.Verification.Errorf("its config %s is malformed (%w); %s", s.config.Digest, err, republish)
+		}
+		if !runsOn(platform, arch) {
+			return nil, nil
+		}
+	}
+	for _, layer := range s.layers {
+		switch kind := layer.MediaType; {
+		case strings.Contains(kind, ".foreign.") || strings.Contains(kind, ".nondistributable."):
+			return nil, failure.Input.Errorf("its layer %s is foreign: it is kept outside the registry, and may not be redistributed; use an image with ordinary layers", layer.Digest)
+		case !strings.HasPrefix(kind, "application/vnd.oci.image.layer.") && !strings.HasPrefix(kind, "application/vnd.docker.image.rootfs."):
+			return nil, failure.Input.Errorf("it is not a container image (a layer is %.100q); correct the reference, or list it under images.exclude", kind)
+		}
+	}
+	return s, nil
+}
+
+// bestFor returns the first entry for arch, else the first that names no platform, else -1.
+func bestFor(entries []oci.Descriptor, arch rke2.Arch) int {
+	if i := slices.IndexFunc(entries, func(d oci.Descriptor) bool { return d.Platform != nil && runsOn(*d.Platform, arch) }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(entries, func(d oci.Descriptor) bool { return d.Platform == nil })
+}
+
+var baselineVariants = map[rke2.Arch][]string{rke2.AMD64: {"", "v1"}, rke2.ARM64: {"", "8", "v8", "v8.0"}}
+
+// runsOn reports whether every machine of arch runs platform. So a 32-bit
+// image, to which containerd would fall back, does not count.
+func runsOn(platform oci.Platform, arch rke2.Arch) bool {
+	named, err := rke2.ParseArch(platform.Architecture)
+	return err == nil && named == arch && strings.EqualFold(cmp.Or(platform.OS, "linux"), "linux") &&
+		slices.Contains(baselineVariants[arch], strings.ToLower(platform.Variant))
+}
+
+func checkSize(d oci.Descriptor, size int64) error {
+	if d.Size != size {
+		return failure.Verification.Errorf("%s is listed with %d bytes but has %d, so containerd would refuse it; %s", d.Digest, d.Size, size, republish)
+	}
+	return nil
+}
