@@ -1,0 +1,95 @@
+package chart
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"strings"
+
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+const (
+	maxSecret = 1 << 20
+	// maxInline is what fits a ConfigMap as base64.
+	maxInline = maxSecret / 4 * 3
+	// releaseOverhead allows for notes, times and hooks' records, which only an install gives.
+	releaseOverhead = 8 << 10
+	// maxHelm3File is the largest file that Helm 3 unpacks.
+	maxHelm3File = 5 << 20
+)
+
+var crdFile = regexp.MustCompile(`^[^/]+/(?:charts/[^/]+/)*crds/`)
+
+// Inline returns the archive for a HelmChart's chartContent: the published
+// bytes if they serve, and otherwise the same files packed again.
+func (c *Chart) Inline() ([]byte, error) {
+	dropped := c.outsideSchemas()
+	if c.archive != nil && len(c.archive) <= maxInline && dropped == nil {
+		return c.archive, nil
+	}
+	content := maps.Clone(c.files)
+	for _, name := range dropped {
+		delete(content, name)
+	}
+	plain, err := content.tar(c.name + "/")
+	if err != nil {
+		return nil, err
+	}
+	packed, err := compress(plain)
+	if err != nil {
+		return nil, err
+	}
+	if len(packed) > maxInline {
+		return nil, failure.Input.Errorf("%s packs to %d bytes, and a HelmChart holds %d at most; %s", c, len(packed), maxInline, shrink)
+	}
+	return packed, nil
+}
+
+const shrink = "give a copy of its folder without the files that it does not need, or move its CRDs to an add-on of manifests"
+
+// CheckRelease fails if the Secret in which Helm records an install could not hold this one.
+func (c *Chart) CheckRelease(r Release, out Rendered) error {
+	loaded, values, err := c.configure(r.Values)
+	if err != nil {
+		return failure.Input.Errorf("%s: %w", c, err)
+	}
+	var manifest strings.Builder
+	for _, file := range out.Files {
+		if !crdFile.MatchString(file.Path) {
+			manifest.WriteString("---\n# Source: " + file.Path + "\n" + file.Content + "\n")
+		}
+	}
+	record, err := json.Marshal(struct {
+		Chart    *helm.Chart    `json:"chart"`
+		Config   map[string]any `json:"config"`
+		Manifest string         `json:"manifest"`
+	}{loaded, values, manifest.String()})
+	if err != nil {
+		return err
+	}
+	packed, err := compress(record)
+	if err != nil {
+		return err
+	}
+	if size := base64.StdEncoding.EncodedLen(len(packed)) + releaseOverhead; size > maxSecret {
+		return failure.Input.Errorf("%s: Helm would record its files, values and %d bytes of manifests in about %d bytes, and a Secret holds %d at most; turn off parts of it, %s",
+			c, manifest.Len(), size, maxSecret, shrink)
+	}
+	return nil
+}
+
+// warn tells of what will differ, or may fail, at the site.
+func (c *Chart) warn(warnf func(string, ...any)) {
+	for _, name := range c.outsideSchemas() {
+		warnf("%s: %s refers to a schema that the site cannot fetch; the rest of it is checked now, and it is left out of the delivered chart", c, name)
+	}
+	for _, name := range c.files.names() {
+		if size := len(c.files[name]); size > maxHelm3File {
+			warnf("%s: %s has %d bytes, and the Helm 3 of RKE2 releases before June 2026 refuses a file over %d; split it, or use a later release", c, name, size, maxHelm3File)
+		}
+	}
+}

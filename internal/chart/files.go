@@ -1,0 +1,124 @@
+package chart
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+)
+
+const (
+	maxArchive  = 32 << 20
+	maxUnpacked = 100 << 20
+	maxNesting  = 16
+
+	// anyChart matches the folder of the top chart or of a subchart. Helm ignores those that start with _ or a dot.
+	anyChart = `^(?:charts/[^/_.][^/]*/)*`
+)
+
+var packedSubchart = regexp.MustCompile(anyChart + `charts/[^/_.][^/]*\.tgz$`)
+
+// files holds a chart's content by path from its Chart.yaml.
+type files map[string][]byte
+
+func (f files) names() []string { return slices.Sorted(maps.Keys(f)) }
+
+func unpack(packed []byte) (files, error) {
+	members, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
+	if err != nil {
+		return nil, failure.Input.Errorf("not a chart archive as `helm package` writes it: %w", err)
+	}
+	content := files{}
+	for _, member := range members {
+		content[member.Name] = member.Data
+	}
+	return content, nil
+}
+
+// flatten turns packed subcharts into folders, so that one limit covers them all.
+func (f files) flatten() (files, error) {
+	flat, size := files{}, 0
+	var add func(prefix string, content files, depth int) error
+	add = func(prefix string, content files, depth int) error {
+		if depth > maxNesting {
+			return failure.Input.Errorf("subcharts are nested over %d deep; flatten them", maxNesting)
+		}
+		for _, data := range content {
+			size += len(data)
+		}
+		if size > maxUnpacked {
+			return failure.Input.Errorf("the chart and its subcharts unpack to over %s; leave files out with .helmignore", bytesize.Size(maxUnpacked))
+		}
+		for _, name := range content.names() {
+			if !packedSubchart.MatchString(name) {
+				flat[prefix+name] = content[name]
+				continue
+			}
+			inner, err := unpack(content[name])
+			if err != nil {
+				return fmt.Errorf("%s%s: %w", prefix, name, err)
+			}
+			// A folder of the archive's plain name may stand beside it.
+			if err := add(prefix+strings.TrimSuffix(name, ".tgz")+"_tgz/", inner, depth+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return flat, add("", f, 0)
+}
+
+// tar writes bytes that depend only on the names and contents.
+func (f files) tar(top string) ([]byte, error) {
+	var plain bytes.Buffer
+	w := tar.NewWriter(&plain)
+	for _, name := range f.names() {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: top + name, Mode: 0o644, Size: int64(len(f[name])), ModTime: time.Unix(0, 0), Format: tar.FormatGNU}
+		if err := w.WriteHeader(header); err != nil {
+			return nil, err
+		}
+		if _, err := w.Write(f[name]); err != nil {
+			return nil, err
+		}
+	}
+	err := w.Close()
+	return plain.Bytes(), err
+}
+
+func readTar(plain []byte) (files, error) {
+	content := files{}
+	for r := tar.NewReader(bytes.NewReader(plain)); ; {
+		header, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return content, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if content[header.Name], err = io.ReadAll(r); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func compress(plain []byte) ([]byte, error) {
+	var packed bytes.Buffer
+	w, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.Write(plain)
+	err = errors.Join(err, w.Close())
+	return packed.Bytes(), err
+}

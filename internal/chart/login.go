@@ -1,0 +1,57 @@
+package chart
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"helm.sh/helm/v4/pkg/helmpath"
+
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+// repositoryLogin returns what `helm repo add` saved for repo, if address may be told it.
+func repositoryLogin(repo, address string) *fetch.Credentials {
+	var saved struct {
+		Repositories []struct {
+			URL, Username, Password string
+			Everywhere              bool `yaml:"pass_credentials_all"`
+		}
+	}
+	data, err := os.ReadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")))
+	if err != nil || yaml.Unmarshal(data, &saved) != nil {
+		return nil
+	}
+	for _, known := range saved.Repositories {
+		if known.Username != "" && strings.TrimRight(known.URL, "/") == repo && (known.Everywhere || origin(repo) == origin(address)) {
+			return &fetch.Credentials{Username: known.Username, Password: known.Password}
+		}
+	}
+	return nil
+}
+
+func origin(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return parsed.Scheme + "://" + parsed.Host
+}
+
+// registryLogin returns what `helm registry login` saved for host.
+func registryLogin(host string) *fetch.Credentials {
+	var saved struct {
+		Auths map[string]struct{ Auth []byte }
+	}
+	data, err := os.ReadFile(cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json")))
+	if err != nil || json.Unmarshal(data, &saved) != nil {
+		return nil
+	}
+	if user, password, ok := strings.Cut(string(saved.Auths[host].Auth), ":"); ok {
+		return &fetch.Credentials{Username: user, Password: password}
+	}
+	return nil
+}

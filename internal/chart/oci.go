@@ -1,0 +1,130 @@
+package chart
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	mediaTypeChart       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	mediaTypeLegacyChart = "application/tar+gzip"
+	mediaTypeProvenance  = "application/vnd.cncf.helm.chart.provenance.v1.prov"
+)
+
+// withTag gives address the tag of version, unless it has one. A tag cannot hold a plus.
+func withTag(address, version string) string {
+	if !strings.Contains(path.Base(address), ":") {
+		address += ":" + version
+	}
+	return strings.ReplaceAll(address, "+", "_")
+}
+
+func (r *resolver) repository(address string) (*registry.Repository, error) {
+	ref, err := registry.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	return r.Registries.Repository(ref, registryLogin(ref.Registry)), nil
+}
+
+func (r *resolver) findInRegistry(ctx context.Context, address string, want selector) (version string, file lock.ChartFile, err error) {
+	var missing error
+	if want.exact != "" {
+		// Some registries let a client pull what it may not list.
+		for _, version := range []string{want.exact, otherSpelling(want.exact)} {
+			if file, err = r.pull(ctx, withTag(address, version), ""); !errors.Is(err, registry.ErrNotFound) {
+				return version, file, err
+			} else if missing == nil {
+				missing = err
+			}
+		}
+	}
+	repository, err := r.repository(address)
+	if err != nil {
+		return "", file, err
+	}
+	tags, err := repository.Tags(ctx)
+	if err != nil && missing != nil {
+		return "", file, missing
+	} else if err != nil {
+		return "", file, err
+	}
+	for i, tag := range tags {
+		tags[i] = strings.ReplaceAll(tag, "_", "+")
+	}
+	// A tag such as 20250101 or 2 would pass for a version, and the newest.
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return strings.Count(tag, ".") < 2 })
+	if version, err = want.choose(path.Base(address), tags); err != nil {
+		return "", file, err
+	}
+	file, err = r.pull(ctx, withTag(address, version), "")
+	return version, file, err
+}
+
+// pull downloads a chart. promised, if set, must be the digest of its archive or its manifest.
+func (r *resolver) pull(ctx context.Context, address string, promised store.Digest) (lock.ChartFile, error) {
+	file, manifest, err := r.layer(ctx, address, mediaTypeChart, mediaTypeLegacyChart)
+	switch {
+	case err != nil:
+		return file, err
+	case file.Digest == "":
+		return file, failure.Input.Errorf("%s is not a Helm chart, since it has no layer of type %s; check the name", address, mediaTypeChart)
+	case promised != "" && promised != file.Digest && promised != manifest:
+		return file, fmt.Errorf("%s is not what the index lists: %w", address, &store.MismatchError{Want: store.Blob{Digest: promised}, Got: file.Blob()})
+	}
+	return file, r.pullLayer(ctx, file)
+}
+
+// layer finds the first layer of one of these types. It has no digest if there is none.
+func (r *resolver) layer(ctx context.Context, address string, mediaTypes ...string) (file lock.ChartFile, manifestDigest store.Digest, err error) {
+	repository, err := r.repository(address)
+	if err != nil {
+		return file, "", err
+	}
+	top, err := repository.Resolve(ctx)
+	if err != nil {
+		return file, "", err
+	}
+	data, err := oci.ReadAll(ctx, repository, top, oci.MaxManifestSize)
+	if err != nil {
+		return file, "", err
+	}
+	var manifest oci.Manifest
+	if err := json.Unmarshal(data, &manifest); err != nil {
+		return file, "", failure.Verification.Errorf("%s has a malformed manifest; push the chart again: %w", address, err)
+	}
+	for _, layer := range manifest.Layers {
+		if slices.Contains(mediaTypes, layer.MediaType) {
+			return lock.ChartFile{URL: address, Size: layer.Size, Digest: layer.Digest}, top.Digest, nil
+		}
+	}
+	return file, top.Digest, nil
+}
+
+func (r *resolver) pullLayer(ctx context.Context, file lock.ChartFile) error {
+	if file.Size > maxArchive {
+		return failure.Input.Errorf("%s has %s, and the limit for a chart is %s; check the name", file.URL, bytesize.Size(file.Size), bytesize.Size(maxArchive))
+	}
+	repository, err := r.repository(file.URL)
+	if err != nil {
+		return err
+	}
+	item, err := repository.Item(ctx, path.Base(file.URL), file.Blob())
+	if err != nil {
+		return err
+	}
+	_, err = r.Fetcher.Get(ctx, item)
+	return err
+}

@@ -1,0 +1,187 @@
+package chart
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"text/template"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/profile"
+)
+
+// Release is an install of a chart, and the cluster that it meets.
+type Release struct {
+	Name, Namespace string
+	Values          profile.Values
+	KubeVersion     string // such as v1.34.3+rke2r1
+	// APIVersions is all that the cluster serves, as group/version and group/version/Kind.
+	APIVersions []string
+	Lookup      []profile.Values // the objects that lookup finds
+	Upgrade     bool
+}
+
+// Rendered is what Helm would send to the cluster.
+type Rendered struct {
+	Files []File // sorted: crds/ of enabled charts, templates and hooks
+	// Annotations are those of each enabled chart's Chart.yaml, by the chart's name or alias.
+	Annotations map[string]map[string]string
+}
+
+// File is YAML, under the path that `helm template` gives as its source.
+type File struct{ Path, Content string }
+
+// Render renders the chart with no network.
+func (c *Chart) Render(r Release) (Rendered, error) {
+	out, err := c.render(r)
+	if err != nil {
+		return Rendered{}, failure.Input.Errorf("%s: %w", c, err)
+	}
+	return out, nil
+}
+
+func (c *Chart) render(r Release) (Rendered, error) {
+	loaded, values, err := c.configure(r.Values)
+	if err != nil {
+		return Rendered{}, err
+	}
+	scope, err := r.scope(loaded, values)
+	if err != nil {
+		return Rendered{}, err
+	}
+	renderer := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": r.lookup}}
+	texts, err := renderer.Render(loaded, scope)
+	if err != nil {
+		return Rendered{}, fmt.Errorf("cannot be rendered: %w\n%s", err, remedies(loaded))
+	}
+	out := Rendered{Files: crds(loaded), Annotations: map[string]map[string]string{}}
+	for name, text := range texts {
+		if !strings.HasSuffix(name, "NOTES.txt") && strings.TrimSpace(text) != "" {
+			out.Files = append(out.Files, File{name, text})
+		}
+	}
+	sortFiles(out.Files)
+	for _, each := range family(loaded) {
+		// Two subcharts may share a name, at different versions.
+		for _, name := range []string{each.Name(), each.ChartFullPath()} {
+			if len(each.Metadata.Annotations) > 0 && out.Annotations[name] == nil {
+				out.Annotations[name] = each.Metadata.Annotations
+				break
+			}
+		}
+	}
+	return out, nil
+}
+
+// CRDs returns the files in crds/ of the charts that values enable.
+func (c *Chart) CRDs(values profile.Values) ([]File, error) {
+	loaded, _, err := c.configure(values)
+	if err != nil {
+		return nil, failure.Input.Errorf("%s: %w", c, err)
+	}
+	return crds(loaded), nil
+}
+
+// configure returns the chart with only its enabled subcharts, and the values as Helm reads them from a file.
+func (c *Chart) configure(given profile.Values) (*helm.Chart, map[string]any, error) {
+	loaded, err := c.files.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	if loaded.Metadata.Type == "library" {
+		return nil, nil, fmt.Errorf("a library chart cannot be installed; name a chart that depends on it")
+	}
+	text, err := yaml.Marshal(given)
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err := loader.LoadValues(bytes.NewReader(text))
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
+		return nil, nil, fmt.Errorf("the values do not fit its subcharts; correct them: %w", err)
+	}
+	return loaded, values, nil
+}
+
+// scope checks the release against the chart, and returns what templates see as the dot.
+func (r Release) scope(loaded *helm.Chart, values map[string]any) (common.Values, error) {
+	version, err := common.ParseKubeVersion(r.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	if needs := loaded.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, version.String()) {
+		return nil, fmt.Errorf("needs Kubernetes %s, but the cluster runs %s; choose another version of the chart or of RKE2", needs, r.KubeVersion)
+	}
+	cluster := &common.Capabilities{KubeVersion: *version, APIVersions: r.APIVersions, HelmVersion: common.DefaultCapabilities.HelmVersion}
+	options := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: 1, IsInstall: !r.Upgrade, IsUpgrade: r.Upgrade}
+	if r.Upgrade {
+		options.Revision = 2
+	}
+	// Helm's own check of the schema would follow its references.
+	const skipSchema = true
+	scope, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, cluster, skipSchema)
+	if err != nil {
+		return nil, fmt.Errorf("the values do not fit the chart; correct them: %w", err)
+	}
+	effective, err := scope.Table("Values")
+	if err != nil {
+		return nil, err
+	}
+	if found := valuePlaceholders("", effective.AsMap()); found != nil {
+		return nil, fmt.Errorf("a build service's placeholders are left: %s; set these values, or use the published chart", strings.Join(found, ", "))
+	}
+	return scope, checkSchemas(loaded, effective)
+}
+
+func remedies(loaded *helm.Chart) string {
+	uses := func(word string) bool {
+		return slices.ContainsFunc(family(loaded), func(c *helm.Chart) bool {
+			return slices.ContainsFunc(c.Templates, func(f *common.File) bool { return bytes.Contains(f.Data, []byte(word)) })
+		})
+	}
+	text := "check the add-on's values"
+	if uses("lookup ") {
+		text += "; the chart reads the cluster, so list the objects that it expects under `lookup`"
+	}
+	if uses(".APIVersions") {
+		text += "; the chart asks for APIs, so list those that no add-on provides under `apiVersions`"
+	}
+	return text
+}
+
+// family lists a chart and all its subcharts.
+func family(c *helm.Chart) []*helm.Chart {
+	all := []*helm.Chart{c}
+	for _, sub := range c.Dependencies() {
+		all = append(all, family(sub)...)
+	}
+	return all
+}
+
+func crds(loaded *helm.Chart) []File {
+	var found []File
+	for _, crd := range loaded.CRDObjects() {
+		if len(bytes.TrimSpace(crd.File.Data)) > 0 {
+			found = append(found, File{path.Clean(crd.Filename), string(crd.File.Data)})
+		}
+	}
+	sortFiles(found)
+	return found
+}
+
+func sortFiles(list []File) {
+	slices.SortStableFunc(list, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+}

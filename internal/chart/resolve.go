@@ -1,0 +1,171 @@
+package chart
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Sources is where charts come from and are kept.
+type Sources struct {
+	Fetcher    *fetch.Fetcher
+	Store      *store.Store
+	Registries *registry.Client
+	Warnf      func(string, ...any)
+	// Indexes, if set, lets several calls of Resolve share one download of each index.
+	Indexes *Indexes
+}
+
+type resolver struct {
+	Sources
+	wanted    *profile.Chart
+	previous  lock.Chart // zero if there is none
+	mayChange func(what string) error
+}
+
+// Resolve keeps previous, which may be nil, while the profile asks for the same
+// thing. Otherwise it asks mayChange, and pins afresh. On return the store holds
+// all that Open needs.
+func Resolve(ctx context.Context, src Sources, wanted *profile.Chart, previous *lock.Chart, mayChange func(what string) error) (lock.Chart, error) {
+	r := resolver{Sources: src, wanted: wanted, previous: *cmp.Or(previous, &lock.Chart{}), mayChange: mayChange}
+	r.Indexes = cmp.Or(r.Indexes, &Indexes{})
+	if r.Warnf == nil {
+		r.Warnf = func(string, ...any) {}
+	}
+	pinned, err := r.resolve(ctx)
+	if err != nil {
+		return lock.Chart{}, fmt.Errorf("%s: %w", describe(wanted), err)
+	}
+	return pinned, nil
+}
+
+func (r *resolver) resolve(ctx context.Context) (pinned lock.Chart, err error) {
+	switch {
+	case r.wanted.Local != nil:
+		pinned, err = r.local(ctx)
+	case r.keepsRemote():
+		pinned = r.previous
+		err = r.restore(ctx, pinned.Repo, pinned.ChartFile)
+	default:
+		pinned, err = r.remote(ctx)
+	}
+	if err != nil {
+		return pinned, err
+	}
+	if pinned.Provenance, err = r.provenance(ctx, pinned); err != nil {
+		return pinned, err
+	}
+	c, err := open(r.Store, pinned)
+	if err != nil {
+		return pinned, err
+	}
+	if pinned.Repo == "" {
+		pinned.Name, pinned.Version = c.name, c.version
+		if asked := r.wanted.Version; asked != "" && asked != c.version && otherSpelling(asked) != c.version {
+			return pinned, failure.Input.Errorf("its version is %s, not %s; correct or remove version", c.version, asked)
+		}
+	}
+	if err := r.verify(pinned, c); err != nil {
+		return pinned, err
+	}
+	c.warn(r.Warnf)
+	return pinned, nil
+}
+
+func (r *resolver) keepsRemote() bool {
+	wanted, previous := r.wanted, r.previous
+	if wanted.URL != "" {
+		return previous.Repo == "" && previous.URL == wanted.URL
+	}
+	return previous.Repo == wanted.Repo && previous.Name == wanted.Name &&
+		(wanted.Version == "" || wanted.Version == previous.Version || wanted.Version == previous.Requested)
+}
+
+func (r *resolver) remote(ctx context.Context) (pinned lock.Chart, err error) {
+	if err := r.mayChange(describe(r.wanted)); err != nil {
+		return pinned, err
+	}
+	if r.wanted.URL != "" {
+		pinned.ChartFile, err = r.download(ctx, "", r.wanted.URL, "")
+		return pinned, err
+	}
+	pinned.Name, pinned.Repo = r.wanted.Name, r.wanted.Repo
+	pinned.Version, pinned.ChartFile, err = r.find(ctx, pinned.Repo, pinned.Name, selector{exact: r.wanted.Version})
+	if pinned.Version != r.wanted.Version {
+		pinned.Requested = r.wanted.Version
+	}
+	return pinned, err
+}
+
+// find downloads the version of a chart that want selects.
+func (r *resolver) find(ctx context.Context, repo, name string, want selector) (version string, file lock.ChartFile, err error) {
+	if isOCI(repo) {
+		return r.findInRegistry(ctx, repo+"/"+name, want)
+	}
+	return r.findInIndex(ctx, repo, name, want)
+}
+
+// download fetches from an address that repo, if any, gave.
+func (r *resolver) download(ctx context.Context, repo, address string, digest store.Digest) (lock.ChartFile, error) {
+	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, MaxSize: maxArchive, Auth: repositoryLogin(repo, address)})
+	return lock.ChartFile{URL: address, Size: blob.Size, Digest: blob.Digest}, err
+}
+
+// restore brings a pinned download into the store, unless it is there.
+func (r *resolver) restore(ctx context.Context, repo string, file lock.ChartFile) error {
+	switch {
+	case isOCI(file.URL):
+		return r.pullLayer(ctx, file)
+	case !isHTTP(file.URL) || file.Digest == "":
+		return failure.Input.Errorf("the lock pins %.200q, which is not an https, http or oci address with a digest; remove the entry and lock again", file.URL)
+	}
+	_, err := r.download(ctx, repo, file.URL, file.Digest)
+	return err
+}
+
+func (r *resolver) local(ctx context.Context) (pinned lock.Chart, err error) {
+	info, err := os.Stat(r.wanted.Local.Host)
+	if err != nil {
+		return pinned, failure.Input.Errorf("%w; correct the path", err)
+	}
+	if info.IsDir() {
+		return r.folder(ctx)
+	}
+	if pinned.ChartFile, err = r.putFile(*r.wanted.Local); err == nil && pinned.ChartFile != r.previous.ChartFile {
+		err = r.mayChange(describe(r.wanted) + " as it is now")
+	}
+	return pinned, err
+}
+
+func (r *resolver) putFile(file profile.Path) (lock.ChartFile, error) {
+	if info, err := os.Stat(file.Host); err == nil && (info.Size() > maxArchive || !info.Mode().IsRegular()) {
+		return lock.ChartFile{}, failure.Input.Errorf("%s is not a file of at most %s; name a chart's archive", file.Name, bytesize.Size(maxArchive))
+	}
+	data, err := os.ReadFile(file.Host)
+	if err != nil {
+		return lock.ChartFile{}, failure.Input.Mark(err)
+	}
+	return r.put(file.Name, data)
+}
+
+func (r *resolver) put(name string, data []byte) (lock.ChartFile, error) {
+	blob, err := r.Store.Put(bytes.NewReader(data))
+	return lock.ChartFile{Path: name, Size: blob.Size, Digest: blob.Digest}, err
+}
+
+func isOCI(address string) bool { return strings.HasPrefix(address, "oci://") }
+
+func isHTTP(address string) bool {
+	return strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://")
+}

@@ -1,0 +1,122 @@
+package chart
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// schemaURL is the name that Helm gives a schema, against which references resolve.
+const schemaURL = "file:///values.schema.json"
+
+var schemaFile = regexp.MustCompile(anyChart + `values\.schema\.json$`)
+
+// noLoader stands where Helm would read a file or make a request.
+type noLoader struct{ asked bool }
+
+func (l *noLoader) Load(string) (any, error) {
+	l.asked = true
+	return nil, errors.ErrUnsupported
+}
+
+// compileSchema also reports whether the schema refers outside itself. If so,
+// the result is what can be checked without that, which may be nil.
+func compileSchema(text []byte) (schema *jsonschema.Schema, outside bool, err error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return nil, false, err
+	}
+	var loader noLoader
+	compile := func() (*jsonschema.Schema, error) {
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(&loader)
+		if err := compiler.AddResource(schemaURL, document); err != nil {
+			return nil, err
+		}
+		return compiler.Compile(schemaURL)
+	}
+	if schema, err = compile(); !loader.asked {
+		return schema, false, err
+	}
+	dropOutsideReferences(document)
+	schema, _ = compile()
+	return schema, true, nil
+}
+
+// dropOutsideReferences reports whether it dropped any. A branch that allows
+// everything would make oneOf, not and if refuse good values, so those go too.
+func dropOutsideReferences(node any) (dropped bool) {
+	switch node := node.(type) {
+	case map[string]any:
+		if ref, ok := node["$ref"].(string); ok && !strings.HasPrefix(ref, "#") {
+			delete(node, "$ref")
+			dropped = true
+		}
+		for key, child := range node {
+			if dropOutsideReferences(child) {
+				if dropped = true; key == "oneOf" || key == "not" || key == "if" {
+					delete(node, key)
+				}
+			}
+		}
+	case []any:
+		for _, child := range node {
+			dropped = dropOutsideReferences(child) || dropped
+		}
+	}
+	return dropped
+}
+
+// outsideSchemas lists the schemas that Helm could not compile with no network.
+func (c *Chart) outsideSchemas() (names []string) {
+	for _, name := range c.files.names() {
+		if schemaFile.MatchString(name) {
+			if _, outside, _ := compileSchema(c.files[name]); outside {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func checkSchemas(c *helm.Chart, values map[string]any) error {
+	if len(c.Schema) > 0 {
+		schema, _, err := compileSchema(c.Schema)
+		if err != nil {
+			return failure.Input.Errorf("values.schema.json of %s is not a schema; correct the chart: %w", c.ChartFullPath(), err)
+		}
+		if schema != nil {
+			if err := schema.Validate(values); err != nil {
+				return failure.Input.Errorf("the values do not fit values.schema.json of %s; correct them:\n%s", c.ChartFullPath(), violations(err))
+			}
+		}
+	}
+	for _, sub := range c.Dependencies() {
+		if inner, ok := values[sub.Name()].(map[string]any); ok {
+			if err := checkSchemas(sub, inner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func violations(err error) string {
+	var invalid *jsonschema.ValidationError
+	if !errors.As(err, &invalid) || len(invalid.Causes) == 0 {
+		return err.Error()
+	}
+	var lines []string
+	for _, cause := range invalid.Causes {
+		lines = append(lines, "  "+cause.Error())
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
