@@ -1,0 +1,86 @@
+// Package discover finds the container images that Kubernetes objects will ask for.
+package discover
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/kube"
+)
+
+// Found is one mention of an image.
+type Found struct {
+	// Ref is fully qualified, and has a tag or a digest.
+	Ref string
+	// Object is Kind/name. Field is the path in it, where " > " leads into a document held in a string.
+	Object, Field string
+	// Guessed means that the field is not known to hold an image, so the registry may well not have it.
+	Guessed bool
+	// Container names the container or image volume, if it is one.
+	Container string
+	// PullPolicy is the policy in force, or "" where an operator chooses it.
+	PullPolicy string
+}
+
+// PullAlways is the policy that asks the registry even for an image that the node has.
+const PullAlways = "Always"
+
+// Result lists mentions in the order of the objects, and within one by sorted keys.
+type Result struct {
+	Found []Found
+	// Skipped is what test hooks mention.
+	Skipped []Found
+}
+
+// Objects finds the images of objects. The error lists every container whose image
+// cannot be pulled and every payload that could not be searched.
+func Objects(objects []kube.Object) (Result, error) {
+	var result Result
+	var problems []error
+	budget := maxUnpacked
+	for _, object := range objects {
+		w := walker{origin: object.Origin, object: object.String(), budget: &budget}
+		w.resource(object, scope{})
+		if IsTestHook(object) {
+			result.Skipped = append(result.Skipped, w.found...)
+		} else {
+			result.Found = append(result.Found, w.found...)
+			problems = append(problems, w.problems...)
+		}
+		if budget < 0 {
+			return Result{}, w.errorf("the payloads so far unpack to more than %d MiB; split the add-on", maxUnpacked>>20)
+		}
+	}
+	return result, errors.Join(problems...)
+}
+
+// IsTestHook reports whether only `helm test` would create the object.
+func IsTestHook(object kube.Object) bool {
+	for hook := range strings.SplitSeq(object.Text("metadata", "annotations", "helm.sh/hook"), ",") {
+		if !slices.Contains([]string{"test", "test-success", "test-failure"}, strings.ToLower(strings.TrimSpace(hook))) {
+			return false
+		}
+	}
+	return true
+}
+
+// Annotations returns the images that a chart's metadata lists.
+func Annotations(chart string, annotations map[string]string) []Found {
+	fields := kube.Fields{}
+	for _, key := range []string{"artifacthub.io/images", "helm.sh/images", "images"} {
+		fields[key] = annotations[key]
+	}
+	return guesses("Chart/"+chart, kube.Fields{"annotations": fields})
+}
+
+// Values returns the complete references among a chart's values. One without a tag
+// is left out, because the chart's templates would supply it.
+func Values(values map[string]any) []Found { return guesses("values", values) }
+
+func guesses(object string, fields kube.Fields) []Found {
+	budget := maxUnpacked
+	w := walker{object: object, budget: &budget}
+	w.fields("", fields, scope{values: true})
+	return w.found
+}

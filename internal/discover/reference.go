@@ -1,0 +1,105 @@
+package discover
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+)
+
+var (
+	hostName = regexp.MustCompile(`^(?:(?:[\w-]+\.)+[A-Za-z]{2,}|(?:\d+\.){3}\d+|localhost|[\w-]+:\d+)(?::\d+)?$`)
+	fileName = regexp.MustCompile(`\.(?:qcow2|iso|img|raw|vmdk|vhdx?|ova|gz|xz|tgz|tar|png|jpe?g|svg|gif|ico|webp|ya?ml|json|git|go|sock)$`)
+	// foreignName matches labels, taints, extended resources and source repositories, all of which read as host/path:word.
+	foreignName = regexp.MustCompile(`^(?:(?:[\w.-]+\.)?(?:kubernetes\.io|x-k8s\.io)|github\.com|gitlab\.com)/|^[^/]+/gpu$`)
+	diskKey     = regexp.MustCompile(`^(?:os|disk|vm|machine|boot|iso|background)image`)
+	bareName    = regexp.MustCompile(`^[a-z]{3,}$`)
+
+	switches   = []string{"true", "false", "yes", "off", "none", "null", "auto", "default", "enabled", "disabled", "always", "never", "latest"}
+	movingTags = []string{oci.DefaultTag, "stable", "main", "master", "edge", "nightly", "alpine"}
+)
+
+// fold makes fooImage, FOO_IMAGE and --foo-image alike.
+func fold(key string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("-_./", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(clip(key)))
+}
+
+func isImageKey(key string) bool {
+	key = fold(key)
+	at := strings.LastIndex(key, "image")
+	return at >= 0 && (strings.HasPrefix(key, "relatedimage") ||
+		slices.Contains([]string{"", "s", "url", "uri", "name", "ref", "reference"}, key[at+len("image"):]))
+}
+
+func isImageList(key string) bool { return strings.HasSuffix(fold(key), "images") }
+
+func isFlag(word string) bool {
+	return strings.HasPrefix(word, "-") && !strings.ContainsAny(word, "= \n") && isImageKey(word)
+}
+
+func isHost(name string) bool { return hostName.MatchString(name) }
+
+func isQualified(text string) bool {
+	host, _, ok := strings.Cut(text, "/")
+	return ok && isHost(host)
+}
+
+func isPinned(ref registry.Reference) bool { return ref.Tag != "" || ref.Digest != "" }
+
+func complete(ref registry.Reference) registry.Reference {
+	if !isPinned(ref) {
+		ref.Tag = oci.DefaultTag
+	}
+	return ref
+}
+
+// parse refuses URLs, file names and host:port, which the grammar of references alone would let through.
+func parse(text string) (registry.Reference, bool) {
+	if len(text) > maxReference || strings.Contains(text, "://") {
+		return registry.Reference{}, false
+	}
+	ref, err := registry.Parse(text)
+	address := !strings.Contains(text, "/") && isHost(strings.TrimPrefix(ref.Repository, "library/"))
+	return ref, err == nil && !address && !fileName.MatchString(ref.Repository)
+}
+
+// keyed judges a value that stands under an image key.
+func keyed(key, text string, container bool, s scope) (registry.Reference, bool) {
+	ref, ok := parse(text)
+	folded := fold(key)
+	switch {
+	case !ok:
+		return ref, false
+	case s.machines || diskKey.MatchString(folded):
+		return ref, isQualified(text) && isPinned(ref)
+	case isPinned(ref):
+		return ref, true
+	case s.values || strings.HasSuffix(folded, "baseimage") || isImageList(key):
+		// Whoever reads these adds a tag of their own, or uses them as prefixes.
+		return ref, false
+	case container || isQualified(text):
+		return ref, true
+	case !strings.HasSuffix(folded, "image") && !strings.HasPrefix(folded, "relatedimage"):
+		return ref, false
+	default:
+		option := strings.HasPrefix(key, "-") || key == strings.ToUpper(key)
+		return ref, strings.Count(text, "/") == 1 || option && bareName.MatchString(text) && !slices.Contains(switches, text)
+	}
+}
+
+// plain judges a value with no key to vouch for it: it needs a registry, and a digest or a tag like a version.
+func plain(text string) (registry.Reference, bool) {
+	if !strings.Contains(text, ":") || !isQualified(text) {
+		return registry.Reference{}, false
+	}
+	ref, ok := parse(text)
+	versioned := ref.Digest != "" || strings.ContainsAny(ref.Tag, "0123456789") || slices.Contains(movingTags, ref.Tag)
+	return ref, ok && versioned && !foreignName.MatchString(ref.Name())
+}

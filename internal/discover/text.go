@@ -1,0 +1,73 @@
+package discover
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/bundler/bundler/internal/registry"
+)
+
+// words searches arguments, scripts and configuration in no known format. A reference in seen is not added again.
+func (w *walker) words(key, text string, seen map[string]bool, s scope) {
+	// The key speaks for a lone value or a list, but not for every word of a sentence.
+	if !isImageKey(key) || !isImageList(key) && strings.ContainsAny(strings.TrimSpace(text), " \n") {
+		key = ""
+	}
+	pending := ""
+	for line := range strings.Lines(text) {
+		for word := range strings.FieldsFuncSeq(line, isSeparator) {
+			if word[0] == '#' {
+				break
+			}
+			if word == "=" || word == ":" || word == `\` {
+				continue
+			}
+			wordKey := key
+			if pending != "" {
+				wordKey, pending = pending, ""
+			}
+			for {
+				name, value, assigned := strings.Cut(word, "=")
+				if !assigned || strings.Contains(name, "://") {
+					break
+				}
+				if word = value; isImageKey(name) {
+					wordKey = name
+				} else if !isImageList(wordKey) {
+					wordKey = ""
+				}
+			}
+			if name := strings.TrimSuffix(word, ":"); word == "" {
+				pending = wordKey
+			} else if wordKey == "" && !strings.ContainsAny(name, ":/") && isImageKey(name) {
+				pending = name
+			} else if ref, ok := w.word(wordKey, word, s); ok && !seen[ref.String()] {
+				seen[ref.String()] = true
+				w.add(Found{Ref: ref.String(), Guessed: true}, s)
+			}
+		}
+		if !strings.HasSuffix(strings.TrimSpace(line), `\`) {
+			pending = ""
+		}
+	}
+}
+
+func (w *walker) word(key, word string, s scope) (registry.Reference, bool) {
+	if !strings.Contains(word, "(") {
+		word = strings.TrimRight(word, ")")
+	}
+	switch {
+	case key != "":
+		if w.refusePlaceholder(word, s) {
+			return registry.Reference{}, false
+		}
+		ref, ok := keyed(key, strings.TrimRight(word, "."), false, s)
+		return complete(ref), ok
+	case s.secret > 0:
+		return registry.Reference{}, false
+	default:
+		return plain(strings.TrimRight(word, "."))
+	}
+}
+
+func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`,;", r) }
