@@ -145,8 +145,11 @@ func checkCIDRs(n Network, pods, services value) {
 	}
 }
 
+var countedRepeat = regexp.MustCompile(`\{\d+,`)
+
 func autodetection(v value, provider rke2.CNI) string {
 	method, argument, _ := strings.Cut(v.Text(), "=")
+	_, notAddress := netip.ParseAddr(argument)
 	var valid bool
 	switch method {
 	case "":
@@ -154,8 +157,7 @@ func autodetection(v value, provider rke2.CNI) string {
 	case "first-found", "kubernetes-internal-ip":
 		valid = argument == ""
 	case "can-reach":
-		_, err := netip.ParseAddr(argument)
-		valid = err == nil || cluster.IsDNSName(argument)
+		valid = notAddress == nil || cluster.IsDNSName(argument)
 	case "interface", "skip-interface":
 		_, err := regexp.Compile(argument)
 		valid = err == nil && argument != "" && !strings.ContainsAny(argument, " \t\n\"'")
@@ -168,8 +170,14 @@ func autodetection(v value, provider rke2.CNI) string {
 	switch {
 	case !valid:
 		v.Errorf("%.60q is not a method; choose first-found, kubernetes-internal-ip, can-reach=HOST, interface=REGEX, skip-interface=REGEX or cidr=NETWORK", v.Text())
-	case provider == rke2.Flannel && !slices.Contains([]string{"first-found", "can-reach", "interface"}, method):
-		v.Errorf("flannel cannot use %s; choose first-found, can-reach=ADDRESS or interface=REGEX", method)
+	case method == "first-found":
+	case strings.HasSuffix(method, "interface") && countedRepeat.MatchString(argument):
+		v.Errorf("a comma separates patterns, so it cannot stand within {}; use + or ? instead")
+	case method == "interface":
+	case provider == rke2.Canal:
+		v.Errorf("canal's tunnel would ignore %s; choose first-found or interface=REGEX", method)
+	case provider == rke2.Flannel && (method != "can-reach" || notAddress != nil):
+		v.Errorf("flannel cannot use %.60s; choose first-found, can-reach=ADDRESS or interface=REGEX", v.Text())
 	}
 	return v.Text()
 }

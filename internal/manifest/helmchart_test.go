@@ -1,0 +1,107 @@
+package manifest_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/manifest"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/profile"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func golden(t *testing.T, name string, got []byte) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *update {
+		if err := os.WriteFile(path, got, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("%s differs (%v); got\n%s", path, err, got)
+	}
+}
+
+func refused(t *testing.T, err error, reason string) {
+	t.Helper()
+	if !errors.Is(err, failure.Input) || !strings.Contains(err.Error(), reason) {
+		t.Errorf("got %v, want bad input with %q", err, reason)
+	}
+}
+
+func parse(text string) []kube.Object { return ocitest.Must(kube.Parse("in.yaml", []byte(text))) }
+
+func chartAddon(values profile.Values) profile.Addon {
+	return profile.Addon{Name: "app", Namespace: "123", Chart: &profile.Chart{Values: values}}
+}
+
+var archive = []byte("\x1f\x8b\x08 a chart")
+
+func TestHelmChartHasEverySetting(t *testing.T) {
+	addon := chartAddon(profile.Values{"replicas": int64(2), "probe": nil})
+	addon.Chart.Bootstrap, addon.Chart.Timeout = true, 10*time.Minute
+	head, body, err := manifest.HelmChart(addon, archive)
+	if err != nil {
+		t.Fatal(err)
+	}
+	golden(t, "helmchart.yaml", slices.Concat(head, body))
+}
+
+func TestHelmReadsTheValuesThatWereGiven(t *testing.T) {
+	values := profile.Values{"null": nil, "on": true, "<<": profile.Values{"a": 1.5}, "empty": profile.Values{}, "list": []any{nil, int64(-1)}}
+	for _, text := range []string{"no", "Y", "0755", "1e3", "1.10", "12:30", "2001-01-01", "~", "", " a", "a: b #c", "*a", "{{ .Release.Name }}",
+		"---\nkind: Pod\n...\n", "a\r\nb", "\ta\n", "\u0085\u2028\x7f", "x\n  chartContent: y\n", "kept\n\n"} {
+		values["zz "+text] = text
+	}
+	head, body, err := manifest.HelmChart(chartAddon(values), archive)
+	if err != nil {
+		t.Fatal(err)
+	}
+	objects := parse(string(head) + string(body))
+	if len(objects) != 1 || objects[0].Text("spec", "chartContent") != base64.StdEncoding.EncodeToString(archive) {
+		t.Fatalf("the pieces do not join:\n%s%s", head, body)
+	}
+	read := ocitest.Must(common.ReadValues([]byte(objects[0].Text("spec", "valuesContent"))))
+	if got, want := ocitest.Must(json.Marshal(read)), ocitest.Must(json.Marshal(values)); !bytes.Equal(got, want) {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if _, plain, _ := manifest.HelmChart(chartAddon(nil), archive); !bytes.Equal(body, plain) {
+		t.Error("the body depends on the values")
+	}
+}
+
+func TestOversizeChartFailsTheBuildWithItsSize(t *testing.T) {
+	for _, c := range []struct {
+		chart, values int
+		reason        string
+	}{
+		{700 << 10, 0, ""},
+		{manifest.MaxChart, 0, ""},
+		{manifest.MaxChart + 1, 0, "786433 bytes"},
+		{800 << 10, 0, "the chart of app is 800.0 KiB"},
+		{10, 1 << 20, "the values of app: they are 1.0 MiB"},
+		{700 << 10, 700 << 10, "come to 1.6 MiB"},
+	} {
+		_, _, err := manifest.HelmChart(chartAddon(profile.Values{"a": strings.Repeat("x", c.values)}), make([]byte, c.chart))
+		if c.reason != "" {
+			refused(t, err, c.reason)
+		} else if err != nil {
+			t.Error(err)
+		}
+	}
+}
