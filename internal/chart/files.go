@@ -28,7 +28,10 @@ const (
 	anyChart = `^(?:charts/[^/_.][^/]*/)*`
 )
 
-var packedSubchart = regexp.MustCompile(anyChart + `charts/[^/_.][^/]*\.tgz$`)
+var (
+	chartFolder    = regexp.MustCompile(anyChart)
+	packedSubchart = regexp.MustCompile(anyChart + `charts/[^/_.][^/]*\.tgz$`)
+)
 
 // files holds a chart's content by path from its Chart.yaml.
 type files map[string][]byte
@@ -50,11 +53,8 @@ func unpack(packed []byte) (files, error) {
 // flatten turns packed subcharts into folders, so that one limit covers them all.
 func (f files) flatten() (files, error) {
 	flat, size := files{}, 0
-	var add func(prefix string, content files, depth int) error
-	add = func(prefix string, content files, depth int) error {
-		if depth > maxNesting {
-			return failure.Input.Errorf("subcharts are nested over %d deep; flatten them", maxNesting)
-		}
+	var add func(prefix string, content files) error
+	add = func(prefix string, content files) error {
 		for _, data := range content {
 			size += len(data)
 		}
@@ -62,6 +62,9 @@ func (f files) flatten() (files, error) {
 			return failure.Input.Errorf("the chart and its subcharts unpack to over %s; leave files out with .helmignore", bytesize.Size(maxUnpacked))
 		}
 		for _, name := range content.names() {
+			if strings.Count(chartFolder.FindString(prefix+name), "/") > 2*maxNesting {
+				return failure.Input.Errorf("subcharts are nested over %d deep; flatten them", maxNesting)
+			}
 			if !packedSubchart.MatchString(name) {
 				flat[prefix+name] = content[name]
 				continue
@@ -71,13 +74,14 @@ func (f files) flatten() (files, error) {
 				return fmt.Errorf("%s%s: %w", prefix, name, err)
 			}
 			// A folder of the archive's plain name may stand beside it.
-			if err := add(prefix+strings.TrimSuffix(name, ".tgz")+"_tgz/", inner, depth+1); err != nil {
+			if err := add(prefix+strings.TrimSuffix(name, ".tgz")+"_tgz/", inner); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return flat, add("", f, 0)
+	err := add("", f)
+	return flat, err
 }
 
 // tar writes bytes that depend only on the names and contents.

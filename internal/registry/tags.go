@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
-	"strings"
 
 	"github.com/bundler/bundler/internal/failure"
 )
@@ -34,20 +33,12 @@ func (r *Repository) tags(ctx context.Context) ([]string, error) {
 			return nil, failure.Network.Errorf("the answer is not a list of tags; check that %s is a registry: %w", r.session.host, err)
 		}
 		tags = append(tags, page.Tags...)
-		next := nextQuery(header.Get("Link"))
-		if next == "" || next == query || len(page.Tags) == 0 {
+		next := nextPage(&url.URL{}, header)
+		if next == nil || next.RawQuery == "" || "?"+next.RawQuery == query || len(page.Tags) == 0 {
 			return tags, nil
 		}
-		query = next
+		// Only the query is taken, so that no page is asked of another host.
+		query = "?" + next.RawQuery
 	}
 	return nil, failure.Network.Errorf("there are over %d; give an exact version", maxTags)
-}
-
-// nextQuery takes only the query of a Link header, so that no page is asked of another host.
-func nextQuery(link string) string {
-	target, _, _ := strings.Cut(strings.TrimPrefix(link, "<"), ">")
-	if next, err := url.Parse(target); err == nil && next.RawQuery != "" {
-		return "?" + next.RawQuery
-	}
-	return ""
 }
