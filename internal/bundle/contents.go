@@ -55,7 +55,7 @@ func (p *Platform) Contents(ctx context.Context, entries []Entry, use func(Entry
 }
 
 func (p *Platform) openLayer(ctx context.Context, digest store.Digest) (io.ReadCloser, error) {
-	r, err := p.source.Open(ctx, p.byDigest[digest])
+	r, err := p.open(ctx, p.byDigest[digest])
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Verification.Errorf("the bundle lacks %s; copy it again", p.byDigest[digest].Name())
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/bundler/bundler/internal/failure"
@@ -75,6 +76,7 @@ type Platform struct {
 	Layers   []oci.Descriptor
 
 	source   oci.Source
+	open     func(context.Context, oci.Descriptor) (io.ReadCloser, error)
 	byDigest map[store.Digest]oci.Descriptor
 }
 
@@ -109,23 +111,25 @@ func (b *Bundle) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 		return nil, err
 	}
 
-	p := &Platform{Manifest: b.index.Manifests[i], Layers: manifest.Layers, source: b.Source, byDigest: map[store.Digest]oci.Descriptor{}}
+	p := &Platform{Manifest: b.index.Manifests[i], Layers: manifest.Layers, source: b.Source, open: b.Source.Open}
 	// To skip a field from a later release would be to install a part of the node.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&p.Config); err != nil {
 		return nil, failure.Input.Errorf("the bundle's config is not one that this bundler reads (%w); use the bundler that built it, or a newer one", err)
 	}
-	for _, layer := range p.Layers {
-		p.byDigest[layer.Digest] = layer
-	}
-	if err := p.check(arch); err != nil {
+	if err := p.index(arch); err != nil {
 		return nil, failure.Verification.Errorf("the bundle's %s config is unsound: %w", arch, err)
 	}
 	return p, nil
 }
 
-func (p *Platform) check(arch rke2.Arch) error {
+// index finds each entry's layers, and refuses a config that a node could not follow.
+func (p *Platform) index(arch rke2.Arch) error {
+	p.byDigest = map[store.Digest]oci.Descriptor{}
+	for _, layer := range p.Layers {
+		p.byDigest[layer.Digest] = layer
+	}
 	if p.Arch != arch {
 		return fmt.Errorf("it is for %.20q", p.Arch)
 	}

@@ -55,11 +55,26 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 		return oci.Descriptor{}, err
 	}
 	layers := []oci.Descriptor{titled(lock, part.Config.Name+".lock"), titled(sbom, part.Config.Name+".cdx.json")}
+	payloads, err := part.payloads(blobs)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	for _, layer := range payloads {
+		if err := w.Link(blobs, layer.Blob()); err != nil {
+			return oci.Descriptor{}, fmt.Errorf("%s: %w", layer.Name(), err)
+		}
+	}
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: append(layers, payloads...)}
+	return putJSON(w, oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
+}
 
+// payloads lists the layers of the part's entries, each once.
+func (part Part) payloads(blobs *store.Store) ([]oci.Descriptor, error) {
+	var layers []oci.Descriptor
 	added := map[store.Digest]bool{}
 	for _, entry := range part.Config.Entries {
 		if err := entry.check(); err != nil {
-			return oci.Descriptor{}, err
+			return nil, err
 		}
 		for _, digest := range entry.Layers() {
 			if added[digest] {
@@ -68,16 +83,12 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 			added[digest] = true
 			blob, ok := blobs.Stat(digest)
 			if !ok {
-				return oci.Descriptor{}, fmt.Errorf("the content of %s (%s) left the cache during the build; build again", entry.Path, digest)
-			}
-			if err := w.Link(blobs, blob); err != nil {
-				return oci.Descriptor{}, fmt.Errorf("%s: %w", entry.Path, err)
+				return nil, fmt.Errorf("the content of %s (%s) left the cache during the build; build again", entry.Path, digest)
 			}
 			layers = append(layers, titled(oci.Descriptor{MediaType: PayloadType, Digest: digest, Size: blob.Size}, part.Titles[digest]))
 		}
 	}
-	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: layers}
-	return putJSON(w, oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
+	return layers, nil
 }
 
 func titled(layer oci.Descriptor, title string) oci.Descriptor {

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/oci"
@@ -26,7 +26,9 @@ type buildOptions struct {
 	formats []string
 	network networkFlags
 
-	target *registry.Reference // push, once parsed
+	// push and formats, once parsed
+	target *registry.Reference
+	chosen []format
 }
 
 func newBuild(con *console) *cobra.Command {
@@ -37,6 +39,8 @@ func newBuild(con *console) *cobra.Command {
 		Long: `Download what a profile needs, and write it to DIR/oci as a signed bundle. The
 lock is made if there is none, and changes only where the profile has. A build
 that fails leaves the last bundle and the lock as they were.
+
+--format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
 
 With no --key, the first build makes a key in your config folder.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
@@ -52,8 +56,8 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.StringVarP(&o.output, "output", "o", "", "write into `DIR`; default: dist/<name>")
 	flags.StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
-	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`")
-	flags.StringSliceVar(&o.formats, "format", nil, "the `FORMAT` to write; the only one is oci")
+	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
+	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, or both")
 	o.network.register(flags)
 	o.network.registerOffline()
 	return cmd
@@ -61,9 +65,14 @@ With no --key, the first build makes a key in your config folder.`,
 
 // check refuses now what would otherwise fail only after the downloads.
 func (o *buildOptions) check(cmd *cobra.Command) error {
-	for _, format := range o.formats {
-		if format != "oci" {
-			return usageError(cmd, "this bundler cannot write --format %q; its only format is oci", format)
+	for _, name := range o.formats {
+		if !slices.Contains(formats, format(name)) {
+			return usageError(cmd, "this bundler cannot write --format %q; choose oci, image, or oci,image", name)
+		}
+	}
+	for _, f := range formats {
+		if slices.Contains(o.formats, string(f)) || len(o.formats) == 0 && f == formatBundle {
+			o.chosen = append(o.chosen, f)
 		}
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
@@ -93,45 +102,74 @@ func (o *buildOptions) run(ctx context.Context, con *console, path string) error
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(cmp.Or(o.output, filepath.Join("dist", p.profile.Name)), layoutDir)
-	saved, err := build(ctx, p, resolve.Options{Locked: o.locked}, signers, dir)
+	dir := cmp.Or(o.output, filepath.Join("dist", p.profile.Name))
+	saved, err := build(ctx, p, resolve.Options{Locked: o.locked}, signers, dir, o.chosen)
 	if err != nil {
 		return err
+	}
+	for _, f := range formats {
+		if _, err := oci.OpenLayout(f.dir(dir)); err == nil && !slices.Contains(o.chosen, f) {
+			con.Warnf("%s is from an earlier build; delete it, or renew it with --format oci,image", f.dir(dir))
+		}
 	}
 
-	b, err := openLayout(ctx, dir, "")
+	first, rows, err := o.describe(ctx, dir)
 	if err != nil {
 		return err
 	}
-	report, err := describe(ctx, b)
-	if err != nil {
-		return err
-	}
-	rows := [][]string{
-		{"built", report.title()},
-		{"bundle", dir + " (" + bytesize.Size(report.Size) + ")"},
-		{"digest", string(report.Digest)},
-		{"signed by", report.signers()},
-		{"lock", saved},
-		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
-	}
+	rows = append(rows, []string{"lock", saved}, []string{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)})
+	written := shellWord(o.chosen[0].dir(dir))
 	if o.target != nil {
-		pushed, err := push(ctx, con, p.registries, b, *o.target)
+		pushed, err := push(ctx, con, p.registries, first, *o.target)
 		if err != nil {
-			return fmt.Errorf("%w\nthe bundle is built; to try again: bundler push %s %s", err, shellWord(dir), o.target)
+			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, o.chosen[0].noun(), written, o.target)
 		}
 		rows = append(rows, pushed...)
 	}
-	return con.table(append(rows, []string{"next", "bundler verify " + shellWord(dir) + " --key " + shellWord(publicKey)}))
+	return con.table(append(rows, []string{"next", "bundler verify " + written + " --key " + shellWord(publicKey)}))
 }
 
-// build writes a signed bundle to dir, and returns what became of the lock.
-func build(ctx context.Context, p *project, options resolve.Options, signers []*sign.Signer, dir string) (string, error) {
-	writer, err := oci.NewWriter(dir)
-	if err != nil {
-		return "", err
+// describe reads back what was written. It returns the first format's result, and rows of the summary.
+func (o *buildOptions) describe(ctx context.Context, dir string) (first artifact, rows [][]string, err error) {
+	for i, f := range o.chosen {
+		a, err := openLayout(ctx, f.dir(dir), "")
+		if err != nil {
+			return first, nil, err
+		}
+		summary, err := a.summarise(ctx)
+		if err != nil {
+			return first, nil, err
+		}
+		digestLabel := f.noun() + " digest"
+		if i == 0 {
+			first, digestLabel = a, "digest"
+			rows = append(rows, []string{"built", summary.title})
+		}
+		rows = append(rows, []string{f.noun(), f.dir(dir) + " (" + bytesize.Size(summary.size) + ")"}, []string{digestLabel, string(a.root.Digest)})
 	}
-	defer writer.Abort()
+	signers, err := oci.Signers(ctx, first.source, first.root)
+	return first, append(rows, []string{"signed by", claimedKeys(signers)}), err
+}
+
+// output is one format on its way to its folder.
+type output struct {
+	format     format
+	writer     *oci.Writer
+	root       oci.Descriptor
+	signatures []oci.Descriptor
+}
+
+// build writes each format, signed, into dir, and returns what became of the lock.
+func build(ctx context.Context, p *project, options resolve.Options, signers []*sign.Signer, dir string, formats []format) (string, error) {
+	var outputs []*output
+	for _, f := range formats {
+		writer, err := oci.NewWriter(f.dir(dir))
+		if err != nil {
+			return "", err
+		}
+		defer writer.Abort()
+		outputs = append(outputs, &output{format: f, writer: writer})
+	}
 
 	locked, err := p.resolve(ctx, options)
 	if err != nil {
@@ -144,13 +182,13 @@ func build(ctx context.Context, p *project, options resolve.Options, signers []*
 	if err != nil {
 		return "", err
 	}
-	root, err := bundle.Write(writer, p.sources.Store, parts)
-	if err != nil {
-		return "", err
-	}
-	signatures, err := signAll(ctx, writer, root, signers)
-	if err != nil {
-		return "", err
+	for _, out := range outputs {
+		if out.root, err = out.format.write(ctx, out.writer, p.sources.Store, parts); err != nil {
+			return "", err
+		}
+		if out.signatures, err = signAll(ctx, out.writer, out.root, signers); err != nil {
+			return "", err
+		}
 	}
 
 	// Up to here, nothing that the user had has changed.
@@ -161,7 +199,12 @@ func build(ctx context.Context, p *project, options resolve.Options, signers []*
 	if err != nil {
 		return "", err
 	}
-	return saved, writer.Commit(root, signatures)
+	for _, out := range outputs {
+		if err := out.writer.Commit(out.root, out.signatures); err != nil {
+			return "", err
+		}
+	}
+	return saved, nil
 }
 
 func signAll(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer) ([]oci.Descriptor, error) {

@@ -1,24 +1,20 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/failure"
-	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 )
 
-// layoutDir is where build puts the layout, within its output folder.
-const layoutDir = "oci"
-
 const bundleHelp = `BUNDLE is a folder (an OCI layout, or one that holds oci/), FOLDER:TAG or
 FOLDER@DIGEST, or a reference that starts with a registry's host.`
+
+const imageHelp = bundleHelp + "\nIt may also be the image from `build --format image`."
 
 // location is what a BUNDLE argument names: dir and selector, or else ref.
 type location struct {
@@ -77,49 +73,4 @@ func parseRef(arg string) (registry.Reference, error) {
 		err = failure.Input.Errorf("%q names no registry; start with its host, as in registry.example.com/edge:v1", arg)
 	}
 	return ref, err
-}
-
-// openBundle opens a BUNDLE argument for reading. For a folder it sets up no network at all.
-func openBundle(ctx context.Context, con *console, network *networkFlags, arg string) (*bundle.Bundle, error) {
-	at, err := locate(arg)
-	if err != nil {
-		return nil, err
-	}
-	if at.dir != "" {
-		return openLayout(ctx, at.dir, at.selector)
-	}
-	client, err := network.connect(con)
-	if err != nil {
-		return nil, err
-	}
-	return openRepository(ctx, client.Repository(at.ref, nil))
-}
-
-func openLayout(ctx context.Context, dir, selector string) (*bundle.Bundle, error) {
-	layout, err := oci.OpenLayout(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		layout, err = oci.OpenLayout(filepath.Join(dir, layoutDir))
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		if within, _ := filepath.Glob(filepath.Join(dir, "*", layoutDir, "oci-layout")); len(within) > 0 {
-			return nil, failure.Input.Errorf("%s is not a bundle; did you mean %s?", dir, filepath.Dir(within[0]))
-		}
-		return nil, failure.Input.Errorf("%s is not a bundle: it holds neither oci-layout nor oci/oci-layout", dir)
-	}
-	if err != nil {
-		return nil, err
-	}
-	root, err := layout.Find(ctx, bundle.ArtifactType, selector)
-	if err != nil {
-		return nil, err
-	}
-	return bundle.Open(ctx, layout, root)
-}
-
-func openRepository(ctx context.Context, repository *registry.Repository) (*bundle.Bundle, error) {
-	root, err := repository.Resolve(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return bundle.Open(ctx, repository, root)
 }

@@ -44,7 +44,11 @@ func (o *pullOptions) run(ctx context.Context, con *console, source, dir string)
 	if err != nil {
 		return err
 	}
-	b, err := openRepository(ctx, client.Repository(ref, nil))
+	found, err := openRepository(ctx, client.Repository(ref, nil))
+	if err != nil {
+		return err
+	}
+	b, err := found.bundle()
 	if err != nil {
 		return err
 	}

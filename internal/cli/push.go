@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
@@ -20,7 +19,7 @@ func newPush(con *console) *cobra.Command {
 		Long: `Copy a bundle and its signatures to REF, with the credentials of ` + "`docker login`" + `.
 Only what the registry lacks is sent, and the tag moves last.
 
-` + bundleHelp,
+` + imageHelp,
 		Example: "  bundler push dist/edge registry.example.com/edge:v1",
 		Args:    takes("BUNDLE", "REF"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -36,7 +35,7 @@ func runPush(ctx context.Context, con *console, network *networkFlags, arg, targ
 	if err != nil {
 		return err
 	}
-	b, err := openBundle(ctx, con, network, arg)
+	a, err := openArtifact(ctx, con, network, arg)
 	if err != nil {
 		return err
 	}
@@ -44,16 +43,16 @@ func runPush(ctx context.Context, con *console, network *networkFlags, arg, targ
 	if err != nil {
 		return err
 	}
-	rows, err := push(ctx, con, client, b, ref)
+	rows, err := push(ctx, con, client, a, ref)
 	if err != nil {
 		return err
 	}
-	return con.table(append(rows, []string{"digest", string(b.Root.Digest)}))
+	return con.table(append(rows, []string{"digest", string(a.root.Digest)}))
 }
 
 // push returns its rows of the closing summary.
-func push(ctx context.Context, con *console, client *registry.Client, b *bundle.Bundle, ref registry.Reference) ([][]string, error) {
-	signatures, err := oci.FindSignatures(ctx, b.Source, b.Root)
+func push(ctx context.Context, con *console, client *registry.Client, a artifact, ref registry.Reference) ([][]string, error) {
+	signatures, err := oci.FindSignatures(ctx, a.source, a.root)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +63,7 @@ func push(ctx context.Context, con *console, client *registry.Client, b *bundle.
 		ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)
 	}
 	con.Stepf("pushing to %s", ref)
-	pushed, err := client.Push(ctx, b.Source, b.Root, ref)
+	pushed, err := client.Push(ctx, a.source, a.root, ref)
 	if err != nil {
 		return nil, err
 	}

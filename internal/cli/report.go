@@ -77,9 +77,11 @@ func (r *report) title() string {
 }
 
 // signers lists the keys that the signatures claim.
-func (r *report) signers() string {
+func (r *report) signers() string { return claimedKeys(r.Signatures) }
+
+func claimedKeys(signatures []oci.Signer) string {
 	var keys []string
-	for _, signature := range r.Signatures {
+	for _, signature := range signatures {
 		if signature.KeyID == "" {
 			keys = append(keys, "an unnamed key")
 		} else {

@@ -19,7 +19,7 @@ func newSign(con *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "sign BUNDLE --key KEY",
 		Short:   "Add a signature to a bundle",
-		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + bundleHelp,
+		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + imageHelp,
 		Example: "  bundler sign dist/edge --key next.key",
 		Args:    takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -35,7 +35,7 @@ func (o *signOptions) run(ctx context.Context, con *console, arg string) error {
 	}
 	// The signature belongs in the registry that was named.
 	o.network.registryMirrors = nil
-	b, err := openBundle(ctx, con, &o.network, arg)
+	a, err := openArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (o *signOptions) run(ctx context.Context, con *console, arg string) error {
 		return err
 	}
 	for _, signer := range signers {
-		added, err := oci.Sign(ctx, b.Source, b.Root, signer)
+		added, err := oci.Sign(ctx, a.source, a.root, signer)
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func (o *signOptions) run(ctx context.Context, con *console, arg string) error {
 		if added {
 			format = "signed %s with key %s"
 		}
-		if err := con.resultf(format, b.Root.Digest, signer.PublicKey().ID()); err != nil {
+		if err := con.resultf(format, a.root.Digest, signer.PublicKey().ID()); err != nil {
 			return err
 		}
 	}

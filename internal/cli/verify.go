@@ -23,7 +23,7 @@ func newVerify(con *console) *cobra.Command {
 		Long: `Check that one of the keys signed the bundle, and that every byte is as signed.
 Only the keys that you pass are trusted. A folder needs no network.
 
-` + bundleHelp,
+` + imageHelp,
 		Example: "  bundler verify dist/edge --key release.pub",
 		Args:    takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -39,21 +39,21 @@ func (o *verifyOptions) run(ctx context.Context, con *console, arg string) error
 	if err != nil {
 		return err
 	}
-	b, err := openBundle(ctx, con, &o.network, arg)
+	a, err := openArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
-	verified, err := b.Verify(ctx, keys, checkProgress(con))
+	verified, err := a.verify(ctx, keys, checkProgress(con))
 	if err != nil {
 		return err
 	}
-	report, err := describe(ctx, b)
+	summary, err := a.summarise(ctx)
 	if err != nil {
 		return err
 	}
 	return con.table([][]string{
-		{"verified", report.title()},
-		{"digest", string(report.Digest)},
+		{"verified", summary.title},
+		{"digest", string(a.root.Digest)},
 		{"signed by", "key " + verified.Key.ID()},
 		{"checked", bytesize.Size(verified.Bytes) + " in " + count(verified.Blobs, "blob")},
 	})

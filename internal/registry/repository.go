@@ -112,6 +112,9 @@ func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content
 	}
 	err = json.Unmarshal(data, &inside)
 	d.MediaType, d.ArtifactType = cmp.Or(inside.MediaType, contentType), inside.ArtifactType
+	if err == nil && inside.SchemaVersion == 1 {
+		return oci.Content{}, failure.Input.Errorf("it is in Docker's schema 1, which containerd cannot import; use a later version, or push it again with a current tool")
+	}
 	if err != nil || inside.SchemaVersion != 2 || !d.IsManifest() {
 		return oci.Content{}, failure.Network.Errorf("%w, but %.80q; check that %s is a registry", errNotManifest, d.MediaType, r.session.host)
 	}
