@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/cli"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
@@ -50,9 +51,11 @@ func TestEveryProfileBuildsWithoutWarningsAgainstTheStandIn(t *testing.T) {
 			if err := server.Satisfy(prof, 1<<10); err != nil {
 				t.Fatal(err)
 			}
+			registry := images.Start(t)
+			registry.Generate(images.Spec{})
 			mustRun(t, "keygen", "--output-key-prefix", "test")
 			build := func(name string) []string {
-				return []string{"build", name, "-o", "out", "--key", "test.key", "--cache-dir", "cache", "--mirror", server.Mirror()}
+				return []string{"build", name, "-o", "out", "--key", "test.key", "--cache-dir", "cache", "--mirror", server.Mirror(), "--registry-mirror", registry.Mirror()}
 			}
 			if prof.RPM != nil {
 				if said, ok := bundler(t, build(name)...); ok || !strings.Contains(said, "rpm.rke2Key") {

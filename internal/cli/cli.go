@@ -86,7 +86,7 @@ func newRoot(con *console) *cobra.Command {
 	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(flagError)
 
-	addGroup(root, "Profiles:", newInit(con), newValidate(con), newSchema(con), newLock(con), newBuild(con))
+	addGroup(root, "Profiles:", newInit(con), newValidate(con), newSchema(con), newLock(con), newImages(con), newBuild(con))
 	addGroup(root, "Bundles:", newVerify(con), newInspect(con), newExtract(con), newPush(con), newPull(con))
 	addGroup(root, "Keys:", newKeygen(con), newSign(con))
 	root.AddCommand(newCache(con), newVersion(con))

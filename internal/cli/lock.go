@@ -34,7 +34,7 @@ A pin stays until the profile asks for something else, or until --update.`,
 		},
 	}
 	o.update.flags = cmd.Flags()
-	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm or cniPlugins; repeatable").NoOptDefVal = resolve.All
+	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm, cniPlugins, images or an add-on; repeatable").NoOptDefVal = resolve.All
 	o.network.register(cmd.Flags())
 	o.network.registerOffline()
 	return cmd
@@ -62,6 +62,7 @@ func (o *lockOptions) run(ctx context.Context, con *console, path string) error 
 		{"lock", saved},
 		{"RKE2", describeRelease(locked, p.previous)},
 		{"pins", amount(len(locked.Inputs()), size) + " for " + commaList(locked.Arches())},
+		{"add-ons", count(len(p.profile.Addons), "add-on") + ", " + count(len(locked.Images), "image")},
 		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
@@ -44,7 +45,7 @@ func loadProfile(con *console, path string) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return prof, compose.Check(prof)
+	return prof, errors.Join(compose.Check(prof), addon.CheckLocal(prof))
 }
 
 func warnOfRisks(con *console, prof *profile.Profile, version rke2.Version) {
@@ -68,6 +69,7 @@ func openProject(con *console, network *networkFlags, path string) (*project, er
 	}
 	if p.sources.Fetcher, err = network.fetcher(con, p.sources.Store); err == nil {
 		p.registries, err = network.registries(con, p.sources.Fetcher)
+		p.sources.Registries = p.registries
 	}
 	if err != nil {
 		return nil, errors.Join(err, p.Close())

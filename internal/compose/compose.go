@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
@@ -22,10 +23,11 @@ const both rke2.Role = ""
 
 // node is one architecture's tree in the making.
 type node struct {
-	profile *profile.Profile
-	lock    *lock.Lock
-	pinned  lock.Platform
-	blobs   *store.Store
+	profile    *profile.Profile
+	lock       *lock.Lock
+	pinned     lock.Platform
+	blobs      *store.Store
+	addonFiles []addon.File
 
 	config bundle.Config
 	trees  map[rke2.Role]*layout.Tree
@@ -40,6 +42,14 @@ func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bund
 	if err != nil {
 		return nil, err
 	}
+	addons, err := addon.Load(prof, locked, blobs)
+	if err != nil {
+		return nil, err
+	}
+	addonFiles, err := addon.Files(prof, locked.RKE2.Version, addons)
+	if err != nil {
+		return nil, err
+	}
 	var parts []bundle.Part
 	for _, arch := range prof.Arch {
 		pinned, ok := locked.Platforms[arch]
@@ -47,11 +57,11 @@ func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bund
 			return nil, failure.Input.Errorf("the lock pins nothing for %s; run `bundler lock`", arch)
 		}
 		n := &node{
-			profile: prof, lock: locked, pinned: pinned, blobs: blobs,
+			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
 			config: bundle.Config{Name: prof.Name, Arch: arch, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
-		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.settings, n.cniPlugins, n.files} {
+		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.files} {
 			if err := step(); err != nil {
 				return nil, err
 			}
@@ -77,7 +87,7 @@ func (n *node) add(source string, entries ...bundle.Entry) error {
 			if !entry.For(role) {
 				continue
 			}
-			if err := n.trees[role].Add(source, entry.Entry); err != nil {
+			if err := n.trees[role].Add(source, entry.Claim()); err != nil {
 				return failure.Input.Mark(err)
 			}
 		}

@@ -15,9 +15,6 @@ func refuseUnbuilt(prof *profile.Profile) error {
 			errs = append(errs, failure.Input.Errorf("%s: this bundler cannot build %s", prof.Path, keys))
 		}
 	}
-	n := prof.Network
-	refuse(len(prof.Addons)+len(prof.Images.Include) > 0, "addons or images.include")
-	refuse(n.MTU != 0 || n.Encapsulation+n.Autodetection+n.FailurePolicy != "" || len(n.Tolerations)+len(n.Values) > 0 || n.Reporting != nil, "settings for the network provider's chart")
 	if rpm := prof.RPM; rpm != nil {
 		refuse(len(rpm.Repos)+len(rpm.Packages)+len(rpm.Local) > 0, "rpm.repos or rpm.packages")
 	}

@@ -16,6 +16,10 @@ import (
 type Lock struct {
 	RKE2      RKE2                   `json:"rke2"`
 	Platforms map[rke2.Arch]Platform `json:"platforms"`
+	Addons    []Addon                `json:"addons,omitempty"`
+	Images    []UsedImage            `json:"images,omitempty"`
+	// AbsentImages only looked like images: their registries do not have them.
+	AbsentImages []string `json:"absentImages,omitempty"`
 }
 
 // RKE2 pins the release.
@@ -93,11 +97,14 @@ type Package struct {
 // Arches lists the locked architectures in order.
 func (l *Lock) Arches() []rke2.Arch { return slices.Sorted(maps.Keys(l.Platforms)) }
 
-// Inputs lists what a build downloads, for every architecture.
+// Inputs lists the files that a build downloads, for every architecture. Charts and images are apart.
 func (l *Lock) Inputs() []Input {
 	var inputs []Input
 	for _, arch := range l.Arches() {
 		inputs = append(inputs, l.Platforms[arch].Inputs()...)
+	}
+	for _, addon := range l.Addons {
+		inputs = append(inputs, addon.Manifests...)
 	}
 	return inputs
 }
@@ -128,13 +135,24 @@ func (p Platform) Inputs() []Input {
 // Pins returns every input, checksum lists included, by its address.
 func (l *Lock) Pins() map[string]Input {
 	pins := map[string]Input{}
+	for _, input := range l.Inputs() {
+		pins[input.URL] = input
+	}
 	for _, platform := range l.Platforms {
-		for _, input := range append(platform.Inputs(), platform.Checksums) {
-			pins[input.URL] = input
-		}
+		pins[platform.Checksums.URL] = platform.Checksums
 	}
 	delete(pins, "")
 	return pins
+}
+
+// Core returns the archive that holds the runtime image, or a zero Input.
+func (p Platform) Core() Input {
+	for _, archive := range p.ImageArchives {
+		if slices.Contains(archive.Sets, rke2.Core) {
+			return archive.Input
+		}
+	}
+	return Input{}
 }
 
 // RKE2Images lists the images in RKE2's own archives.

@@ -39,8 +39,8 @@ var (
 	// The controller's job is helm-install-<name>, within a limit of 63.
 	addonPattern     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$`)
 	namespacePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	// RKE2 overwrites the first kinds at each start; the last are names of parts of the lock.
-	reservedPattern = regexp.MustCompile(`^(rke2-(canal|calico|cilium|flannel|multus|coredns|ingress-nginx|traefik|metrics-server|runtimeclasses|snapshot-.*)(-crd|-config)?|rancher-vsphere-c[ps]i|harvester-(cloud-provider|csi-driver)|rke2|rpm|images|include|network)$`)
+	// RKE2 overwrites the first kinds at each start; the last name parts of the lock or sources of images.
+	reservedPattern = regexp.MustCompile(`^(rke2-(canal|calico|cilium|flannel|multus|coredns|ingress-nginx|traefik|metrics-server|runtimeclasses|snapshot-.*)(-crd|-config)?|rancher-vsphere-c[ps]i|harvester-(cloud-provider|csi-driver)|rke2|rpm|images|include)$`)
 	chartPattern    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_./]*$`)
 	versionPattern  = regexp.MustCompile(`^[vV]?\d[-+_.A-Za-z0-9]{0,127}$`)
 	apiPattern      = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d[a-z0-9]*(/[A-Z]\w*)?$`)

@@ -10,9 +10,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
@@ -24,11 +27,12 @@ const (
 	maxDownload  = 64 << 30
 )
 
-// Names of the parts of a lock that can be updated alone.
+// Names of the parts of a lock that can be updated alone. So can an add-on, with its images.
 const (
 	PartRKE2       = "rke2"
 	PartRPM        = "rpm"
 	PartCNIPlugins = "cniPlugins"
+	PartImages     = "images"
 	// All stands for every part.
 	All = "*"
 )
@@ -38,9 +42,10 @@ var ErrStale = failure.Input.Errorf("the lock does not match the profile")
 
 // Sources are where inputs come from, and are kept.
 type Sources struct {
-	Fetcher *fetch.Fetcher
-	Store   *store.Store
-	Warnf   func(format string, args ...any) // may be nil
+	Fetcher    *fetch.Fetcher
+	Store      *store.Store
+	Registries *registry.Client
+	Warnf      func(format string, args ...any) // may be nil
 	// LockCommand is what the user would type to lock this profile, for remedies.
 	LockCommand string
 }
@@ -51,7 +56,7 @@ type Options struct {
 	Previous *lock.Lock
 	// Update names the parts whose pins are made afresh.
 	Update []string
-	// Locked refuses any change, and then no request is made.
+	// Locked refuses any change. Then only what is pinned is fetched.
 	Locked bool
 }
 
@@ -62,21 +67,24 @@ type resolver struct {
 	pins    map[string]lock.Input
 }
 
-// Profile returns the profile's lock. Whatever it pins anew it also downloads and checks.
+// Profile returns the profile's lock, if the profile passes the air-gap check.
+// Whatever it pins anew it also downloads and checks, apart from images' layers.
 func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
-	r, err := newResolver(prof, options, sources)
+	r, locked, rendered, err := begin(ctx, prof, options, sources)
 	if err != nil {
 		return nil, err
 	}
-	release, err := r.release(ctx)
-	if err != nil {
+	findings := addon.Check(prof, locked.RKE2.Version, rendered)
+	if _, err := addon.Judge(prof, findings); err != nil {
 		return nil, err
 	}
-	locked := &lock.Lock{RKE2: release, Platforms: map[rke2.Arch]lock.Platform{}}
 	for _, arch := range prof.Arch {
-		if locked.Platforms[arch], err = r.platform(ctx, release.Version, arch); err != nil {
+		if locked.Platforms[arch], err = r.platform(ctx, locked.RKE2.Version, arch); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.images(ctx, locked, rendered, findings); err != nil {
+		return nil, err
 	}
 	if options.Locked && !locked.Equal(options.Previous) {
 		return nil, fmt.Errorf("%w: it pins things that the profile no longer asks for", ErrStale)
@@ -84,8 +92,25 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 	return locked, nil
 }
 
+// begin does what takes no large download: it pins the release and the add-ons, and renders them.
+func begin(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*resolver, *lock.Lock, []addon.Rendered, error) {
+	r, err := newResolver(prof, options, sources)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	locked := &lock.Lock{Platforms: map[rke2.Arch]lock.Platform{}}
+	if locked.RKE2, err = r.release(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	rendered, err := r.addons(ctx, locked)
+	return r, locked, rendered, err
+}
+
 func newResolver(prof *profile.Profile, options Options, sources Sources) (*resolver, error) {
-	parts := []string{PartRKE2, PartRPM, PartCNIPlugins}
+	parts := []string{PartRKE2, PartRPM, PartCNIPlugins, PartImages}
+	for _, wanted := range prof.Addons {
+		parts = append(parts, wanted.Name)
+	}
 	for _, name := range options.Update {
 		if name != All && !slices.Contains(parts, name) {
 			return nil, failure.Input.Errorf("the lock has no part %q to update; choose from %q", name, parts)
@@ -152,8 +177,8 @@ func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.
 	if err != nil {
 		return lock.Input{}, err
 	}
-	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest && r.Warnf != nil {
-		r.Warnf("%s has changed since it was locked (%s, now %s); find out why before you ship it", item.URL, old.Digest.Short(), blob.Digest.Short())
+	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest {
+		r.warnf("%s has changed since it was locked (%s, now %s); find out why before you ship it", item.URL, old.Digest.Short(), blob.Digest.Short())
 	}
 	return lock.NewInput(item.URL, blob), nil
 }
@@ -176,8 +201,19 @@ func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 	for _, input := range locked.Inputs() {
 		items = append(items, itemFor(input))
 	}
-	_, err := sources.Fetcher.All(ctx, items)
-	return sources.explainMismatch(err, "")
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		_, err := sources.Fetcher.All(ctx, items)
+		return sources.explainMismatch(err, "")
+	})
+	group.Go(func() error { return image.Fetch(ctx, sources.forImages(), locked.PinnedImages()) })
+	return group.Wait()
+}
+
+func (s Sources) warnf(format string, args ...any) {
+	if s.Warnf != nil {
+		s.Warnf(format, args...)
+	}
 }
 
 func itemFor(input lock.Input) fetch.Item {

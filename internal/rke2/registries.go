@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Registries is the content of registries.yaml. It has no place for
@@ -80,4 +81,20 @@ func (t RegistryTLS) write(out *bytes.Buffer) {
 	if t.InsecureSkipVerify {
 		out.WriteString("      insecure_skip_verify: true\n")
 	}
+}
+
+// Serves reports whether nodes pull a registry's images from a registry at the
+// site: it has a mirror, or is itself a mirror or has settings of its own.
+func (r Registries) Serves(registry string) bool {
+	if _, own := r.Configs[registry]; own || len(r.Mirrors[registry].Endpoint)+len(r.Mirrors["*"].Endpoint) > 0 {
+		return true
+	}
+	for _, mirror := range r.Mirrors {
+		for _, endpoint := range mirror.Endpoint {
+			if host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(endpoint, "https://"), "http://"), "/"); host == registry {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"net/url"
 	"path"
+	"strconv"
 	"strings"
 
 	cdx "github.com/CycloneDX/cyclonedx-go"
@@ -43,6 +44,9 @@ func CycloneDX(config *bundle.Config, locked *lock.Lock) ([]byte, error) {
 	for _, input := range pinned.Files {
 		components = append(components, download(cdx.ComponentTypeFile, input.Name(), "", input))
 	}
+	for _, addon := range locked.Addons {
+		components = append(components, addonParts(addon)...)
+	}
 	for _, image := range config.Images {
 		component, err := container(image)
 		if err != nil {
@@ -70,6 +74,21 @@ func download(kind cdx.ComponentType, name, version string, input lock.Input) cd
 		Type: kind, Name: name, Version: version, BOMRef: input.URL, Hashes: hashes(input.Digest),
 		ExternalReferences: &[]cdx.ExternalReference{{Type: cdx.ERTypeDistribution, URL: input.URL}},
 	}
+}
+
+func addonParts(addon lock.Addon) []cdx.Component {
+	var parts []cdx.Component
+	if chart := addon.Chart; chart != nil {
+		parts = append(parts, cdx.Component{Type: cdx.ComponentTypeApplication, Name: chart.Name, Version: chart.Version, Hashes: hashes(chart.Digest)})
+	}
+	for _, input := range addon.Manifests {
+		parts = append(parts, download(cdx.ComponentTypeFile, input.Name(), "", input))
+	}
+	for i := range parts {
+		parts[i].BOMRef = "addon:" + addon.Name + "/" + strconv.Itoa(i)
+		parts[i].Properties = &[]cdx.Property{{Name: "bundler:source", Value: addon.Name}}
+	}
+	return parts
 }
 
 func hashes(digest store.Digest) *[]cdx.Hash {

@@ -18,7 +18,9 @@ import (
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
@@ -36,6 +38,7 @@ const (
 // Project is a user's folder, with a cache, a key and an upstream of its own. Its fields may change between builds.
 type Project struct {
 	Upstream   *upstream.Server
+	Registry   *images.Registry
 	Dir, Cache string
 	Mirror     string // where every download goes
 	Jobs       int
@@ -58,7 +61,7 @@ func New(t testing.TB, text string) *Project {
 func Empty(t testing.TB) *Project {
 	t.Helper()
 	server := upstream.Start(t)
-	p := &Project{Upstream: server, Dir: t.TempDir(), Cache: t.TempDir(), Mirror: server.URL, Signer: ocitest.NewSigner(t), t: t}
+	p := &Project{Upstream: server, Registry: images.Start(t), Dir: t.TempDir(), Cache: t.TempDir(), Mirror: server.URL, Signer: ocitest.NewSigner(t), t: t}
 	p.Write(KeyFile, string(ocitest.Must(upstream.Key()).Public()))
 	return p
 }
@@ -127,24 +130,35 @@ func (p *Project) Build(options resolve.Options) (*Built, error) {
 	return built, err
 }
 
-func (p *Project) lockAndFetch(prof *profile.Profile, options resolve.Options, blobs *store.Store) (*lock.Lock, error) {
-	fetcher, err := fetch.New(blobs, fetch.Options{
+// List says which images a build would hold.
+func (p *Project) List() (resolve.Listing, error) {
+	p.t.Helper()
+	prof, blobs := p.Profile(), ocitest.Must(store.Open(p.Cache))
+	defer blobs.Close()
+	previous, _ := lock.Read(lock.PathFor(prof.Path))
+	return resolve.List(p.t.Context(), prof, resolve.Options{Previous: previous}, p.sources(blobs))
+}
+
+func (p *Project) sources(blobs *store.Store) resolve.Sources {
+	fetcher := ocitest.Must(fetch.New(blobs, fetch.Options{
 		Mirrors: []fetch.Mirror{{From: "*", To: p.Mirror}}, Jobs: p.Jobs, Backoff: time.Millisecond,
 		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
-	})
-	if err != nil {
-		return nil, err
-	}
-	if options.Previous, err = lock.Read(lock.PathFor(prof.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
+	}))
+	registries := registry.New(fetcher, registry.Options{Mirrors: []registry.Mirror{ocitest.Must(registry.ParseMirror(p.Registry.Mirror()))}})
 	var mutex sync.Mutex
 	p.Warnings = nil
-	sources := resolve.Sources{Fetcher: fetcher, Store: blobs, Warnf: func(format string, args ...any) {
+	return resolve.Sources{Fetcher: fetcher, Store: blobs, Registries: registries, LockCommand: "bundler lock " + ProfileFile, Warnf: func(format string, args ...any) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 	}}
+}
+
+func (p *Project) lockAndFetch(prof *profile.Profile, options resolve.Options, blobs *store.Store) (_ *lock.Lock, err error) {
+	if options.Previous, err = lock.Read(lock.PathFor(prof.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	sources := p.sources(blobs)
 	locked, err := resolve.Profile(p.t.Context(), prof, options, sources)
 	if err != nil {
 		return nil, err

@@ -3,10 +3,13 @@ package upstream
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
@@ -67,7 +70,7 @@ func (r Release) imageArchive(refs []string, arch rke2.Arch) content {
 		var blobs []member
 		payload := r.Payload
 		for _, ref := range refs {
-			config, layer, err := image(ref, arch, payload)
+			config, layer, err := r.image(ref, arch, payload)
 			if err != nil {
 				return err
 			}
@@ -90,9 +93,16 @@ func (r Release) imageArchive(refs []string, arch rke2.Arch) content {
 }
 
 // image generates its layer once to name it, since manifest.json goes first and a payload may not fit in memory.
-func image(ref string, arch rke2.Arch, payload int64) (config, layer member, err error) {
+func (r Release) image(ref string, arch rke2.Arch, payload int64) (config, layer member, err error) {
 	about := fmt.Appendf(nil, "A stand-in for rancher/%s on linux/%s.\n", ref, arch)
-	write := tarOf(regular("STAND-IN", 0o644, about), member{"payload", 0o644, payload, noise(about, payload)})
+	members := []member{regular("STAND-IN", 0o644, about), {"payload", 0o644, payload, noise(about, payload)}}
+	for _, name := range slices.Sorted(maps.Keys(r.Charts)) {
+		if strings.HasPrefix(ref, "rke2-runtime:") {
+			resource := "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: " + name + "}\nspec:\n  chartContent: " + base64.StdEncoding.EncodeToString(r.Charts[name])
+			members = append(members, regular("charts/"+name+".yaml", 0o644, []byte(resource)))
+		}
+	}
+	write := tarOf(members...)
 	hash := sha256.New()
 	var size counter
 	if err := write(io.MultiWriter(hash, &size)); err != nil {

@@ -1,11 +1,14 @@
 package upstream
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/bundler/bundler/internal/profile"
 )
 
-// Satisfy publishes the release, packages and CNI plugins that a profile names,
-// with payload bytes in each image archive. The profile must give its version in full.
+// Satisfy publishes the release, packages, charts and CNI plugins that a profile
+// names, with payload bytes in each image archive. The profile must give its version in full.
 func (s Site) Satisfy(prof *profile.Profile, payload int64) error {
 	tag := prof.RKE2.Version.String()
 	if err := s.Release(Release{Tag: tag, Arches: prof.Arch, Payload: payload}); err != nil {
@@ -14,6 +17,13 @@ func (s Site) Satisfy(prof *profile.Profile, payload int64) error {
 	if rpm := prof.RPM; rpm != nil {
 		if _, err := s.Packages(Packages{Tags: []string{tag}, Arches: prof.Arch, OS: rpm.OS, Channel: rpm.Channel}); err != nil {
 			return err
+		}
+	}
+	for _, addon := range prof.Addons {
+		if chart := addon.Chart; chart != nil && strings.HasPrefix(chart.Repo, "http") {
+			if err := s.Chart(chart.Repo, AppChart(chart.Name, cmp.Or(chart.Version, "1.0.0"), "registry.example.com/"+chart.Name+":v1")); err != nil {
+				return err
+			}
 		}
 	}
 	if prof.CNIPlugins == nil {
@@ -27,4 +37,22 @@ func (s Site) Satisfy(prof *profile.Profile, payload int64) error {
 		}
 	}
 	return nil
+}
+
+// AppChart returns the files of a chart with one Deployment, whose image is the value "image".
+func AppChart(name, version, image string) map[string]string {
+	return map[string]string{
+		"Chart.yaml":  "apiVersion: v2\nname: " + name + "\nversion: " + version + "\n",
+		"values.yaml": "image: " + image + "\n",
+		"templates/deployment.yaml": `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Release.Name }}}
+spec:
+  selector: {matchLabels: {app: {{ .Release.Name }}}}
+  template:
+    metadata: {labels: {app: {{ .Release.Name }}}}
+    spec:
+      containers: [{name: main, image: {{ quote .Values.image }}}]
+`,
+	}
 }

@@ -19,6 +19,8 @@ type Release struct {
 	Payload int64           // bytes of incompressible data in each image archive
 
 	// The rest gets things wrong, with checksums to match.
+	// Charts are the archives of RKE2's own charts in the runtime image, by name.
+	Charts map[string][]byte
 
 	RuntimeOf string   // the tag of another release, whose runtime image core holds
 	Window    int      // of zstd, in bytes; default: 8 MiB

@@ -1,0 +1,144 @@
+package addon
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/chart"
+	"github.com/bundler/bundler/internal/discover"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/manifest"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
+)
+
+// Tuning is a user's values for one of RKE2's own charts.
+type Tuning struct {
+	Source, Where string
+	Values        profile.Values
+}
+
+// Tunings returns, by packaged chart, the values that could change its images:
+// network.values, and each HelmChartConfig among the add-ons.
+func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (map[string]Tuning, error) {
+	tunings := map[string]Tuning{}
+	if len(prof.Network.Values) > 0 {
+		values, err := manifest.NetworkValues(prof.Network)
+		if err != nil {
+			return nil, blameNetwork(prof, err)
+		}
+		tunings[prof.Network.Provider.Chart()] = Tuning{SourceRKE2, "network.values", values}
+	}
+	packaged := version.PackagedCharts(prof.ServerConfig(version))
+	for _, a := range addons {
+		for _, object := range a.Objects {
+			if !isChartConfig(object) || !slices.Contains(packaged, object.Name()) {
+				continue
+			}
+			var report yamldoc.Report
+			if root := yamldoc.Parse("valuesContent", []byte(object.Text("spec", "valuesContent")), &report); root != nil {
+				tunings[object.Name()] = Tuning{a.Name, object.String(), yamldoc.Root(root, &report).Data()}
+			}
+			if err := report.Err(); err != nil {
+				return nil, fmt.Errorf("add-on %s: %s: %w", a.Name, object, err)
+			}
+		}
+	}
+	return tunings, nil
+}
+
+// Packaged is what RKE2's own charts ask for.
+type Packaged struct {
+	// Stock are the images that they use whatever the user's values say, and which the release must hold.
+	Stock []Use
+	// Tuned are the images that they use because of the user's values.
+	Tuned    []Use
+	Warnings []string
+}
+
+// RenderPackaged renders RKE2's own charts from the files of the runtime
+// image's charts folder. Of a chart that files lacks, only the values are searched.
+func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[string][]byte, tunings map[string]Tuning) (Packaged, error) {
+	var out Packaged
+	for _, name := range version.PackagedCharts(prof.ServerConfig(version)) {
+		images := func(values profile.Values) ([]discover.Found, error) {
+			return packagedImages(prof, version, files, name, values)
+		}
+		tuning, tuned := tunings[name]
+		stock, err := images(nil)
+		if files[name+".yaml"] == nil || err != nil {
+			if err != nil {
+				out.Warnings = append(out.Warnings, fmt.Sprintf("the images of RKE2's chart %s were not checked, since it does not render here: %v", name, err))
+			}
+			out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where, discover.Values(tuning.Values))...)
+			continue
+		}
+		used := stock
+		if tuned {
+			if used, err = images(tuning.Values); err != nil {
+				return out, failure.Input.Errorf("%s: RKE2's chart %s does not render with %s: %w", prof.Path, name, tuning.Where, err)
+			}
+		}
+		for _, found := range used {
+			if !slices.ContainsFunc(stock, func(other discover.Found) bool { return other.Ref == found.Ref }) {
+				out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where+" for", []discover.Found{found})...)
+			} else if !found.Guessed {
+				out.Stock = append(out.Stock, uses(SourceRKE2, name, []discover.Found{found})...)
+			}
+		}
+	}
+	return out, nil
+}
+
+// packagedImages renders a chart after its companion of CRDs, if it has one.
+func packagedImages(prof *profile.Profile, version rke2.Version, files map[string][]byte, name string, values profile.Values) ([]discover.Found, error) {
+	apis := clusterAPIs(prof, version)
+	var objects []kube.Object
+	for _, step := range []chart.Release{{Name: name + "-crd"}, {Name: name, Values: profile.MergeValues(values, injected(prof))}} {
+		resources, err := kube.Parse(step.Name+".yaml", files[step.Name+".yaml"])
+		if err != nil {
+			return nil, err
+		}
+		if len(resources) == 0 {
+			continue
+		}
+		archive, err := base64.StdEncoding.DecodeString(resources[0].Text("spec", "chartContent"))
+		if err != nil {
+			return nil, err
+		}
+		loaded, err := chart.Load(archive)
+		if err != nil {
+			return nil, err
+		}
+		step.Namespace, step.KubeVersion = "kube-system", version.Kubernetes()
+		r := newRenderer(loaded, step)
+		if r.render(apis.With(objects)); r.err != nil {
+			return nil, r.err
+		}
+		objects = append(objects, r.objects...)
+	}
+	result, err := discover.Objects(objects)
+	return result.Found, err
+}
+
+// injected returns the values that RKE2 gives its own charts, and that win over
+// the user's. The default registry is left out, since RKE2 also tags what it imports under it.
+func injected(prof *profile.Profile) profile.Values {
+	n := prof.Network
+	global := profile.Values{
+		"clusterCIDR": profile.JoinCIDRs(n.PodCIDR), "clusterCIDRv4": "", "clusterCIDRv6": "",
+		"serviceCIDR": profile.JoinCIDRs(n.ServiceCIDR), "clusterDNS": n.ServiceCIDR[0].Addr().Next().String(),
+		"clusterDomain": "cluster.local", "systemDefaultRegistry": "",
+	}
+	for _, prefix := range n.PodCIDR {
+		if prefix.Addr().Is4() {
+			global["clusterCIDRv4"] = prefix.String()
+		} else {
+			global["clusterCIDRv6"] = prefix.String()
+		}
+	}
+	return profile.Values{"global": global}
+}

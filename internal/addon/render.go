@@ -1,0 +1,168 @@
+package addon
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/airgap"
+	"github.com/bundler/bundler/internal/chart"
+	"github.com/bundler/bundler/internal/discover"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// Rendered is what one add-on puts into the cluster.
+type Rendered struct {
+	airgap.Addon
+	// Skipped are the images of test hooks, which no install runs.
+	Skipped  []discover.Found
+	Warnings []string
+}
+
+// clusterAPIs is what the cluster serves before any add-on is installed.
+func clusterAPIs(prof *profile.Profile, version rke2.Version) kube.APIs {
+	names := rke2.PackagedAPIs(version.PackagedCharts(prof.ServerConfig(version)))
+	for _, a := range prof.Addons {
+		names = append(names, a.APIVersions...)
+	}
+	return kube.Builtin(version.Minor).WithNames(names...)
+}
+
+func blameNetwork(prof *profile.Profile, err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure.Input.Errorf("%s: network: %w", prof.Path, err)
+}
+
+// renderer renders one chart as often as needed, and reads each distinct file once.
+type renderer struct {
+	chart   *chart.Chart
+	release chart.Release
+	parsed  map[chart.File][]kube.Object
+	// seen holds the objects of every render that succeeded.
+	seen []kube.Object
+
+	output  chart.Rendered // of the last render
+	objects []kube.Object
+	err     error
+}
+
+func newRenderer(c *chart.Chart, release chart.Release) *renderer {
+	return &renderer{chart: c, release: release, parsed: map[chart.File][]kube.Object{}}
+}
+
+func (r *renderer) parse(files []chart.File) ([]kube.Object, error) {
+	var all []kube.Object
+	for _, file := range files {
+		objects, done := r.parsed[file]
+		if !done {
+			var err error
+			if objects, err = kube.Parse(file.Path, []byte(file.Content)); err != nil {
+				return nil, err
+			}
+			r.parsed[file], r.seen = objects, append(r.seen, objects...)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+// render installs the chart in a cluster with these APIs, unless it already has.
+// Helm creates what is in crds/ before it renders.
+func (r *renderer) render(apis kube.APIs) (changed bool) {
+	files, err := r.chart.CRDs(r.release.Values)
+	var crds []kube.Object
+	if err == nil {
+		crds, err = r.parse(files)
+	}
+	names := apis.With(crds).Names()
+	if slices.Equal(names, r.release.APIVersions) {
+		return false
+	}
+	r.release.APIVersions, r.objects, r.err = names, crds, err
+	if r.err == nil {
+		r.output, r.err = r.chart.Render(r.release)
+	}
+	if r.err == nil {
+		r.objects, r.err = r.parse(r.output.Files)
+	}
+	return true
+}
+
+// tryUpgrade adds what only an upgrade renders. That may fail where the site
+// would not, as it does for a chart that looks up the secrets of its first install.
+func (r *renderer) tryUpgrade(apis kube.APIs) {
+	release := r.release
+	release.Upgrade, release.APIVersions = true, apis.Names()
+	if output, err := r.chart.Render(release); err == nil {
+		_, _ = r.parse(output.Files)
+	}
+}
+
+// Render returns what each add-on puts into the cluster. RKE2 installs charts
+// all at once, so one may be rendered before or after the CRDs of another
+// exist: it must render with them, and its images are those of either outcome.
+func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
+	base := clusterAPIs(prof, version)
+	renderers := make([]*renderer, len(addons))
+	for i, a := range addons {
+		if renderers[i] = (&renderer{objects: a.objects, seen: a.objects}); a.chart != nil {
+			renderers[i] = newRenderer(a.chart, chart.Release{
+				Name: a.Name, Namespace: a.Namespace, Values: a.Chart.Values, Lookup: a.Chart.Lookup, KubeVersion: version.Kubernetes(),
+			})
+			renderers[i].render(base)
+		}
+	}
+	without := func(skipped *renderer) kube.APIs {
+		var objects []kube.Object
+		for _, r := range renderers {
+			if r != skipped {
+				objects = append(objects, r.objects...)
+			}
+		}
+		return base.With(objects)
+	}
+	// Each round settles at least one more link in a chain of charts that need each other's APIs.
+	for round, changed := 0, true; changed && round < len(addons); round++ {
+		changed = false
+		for _, r := range renderers {
+			changed = r.chart != nil && r.render(without(r)) || changed
+		}
+	}
+
+	rendered, everything := make([]Rendered, len(addons)), without(nil)
+	var errs []error
+	for i, r := range renderers {
+		var err error
+		rendered[i], err = r.finish(addons[i].Name, everything)
+		errs = append(errs, Blame(addons[i].Addon, err))
+	}
+	return rendered, errors.Join(errs...)
+}
+
+func (r *renderer) finish(name string, apis kube.APIs) (Rendered, error) {
+	out := Rendered{Addon: airgap.Addon{Name: name, Objects: r.objects}}
+	if r.err != nil {
+		return out, r.err
+	}
+	if r.chart != nil {
+		if err := r.chart.CheckRelease(r.release, r.output); err != nil {
+			return out, err
+		}
+		r.tryUpgrade(apis)
+		if slices.ContainsFunc(r.objects, func(o kube.Object) bool { return o.Kind() == "Namespace" && o.Name() == r.release.Namespace }) {
+			out.Warnings = append(out.Warnings, fmt.Sprintf("the chart of %s creates %s, the namespace that it is installed in, which Helm 3 refuses; turn that off in its values, or give the add-on another namespace", name, r.release.Namespace))
+		}
+	}
+	result, err := discover.Objects(r.seen)
+	out.Images, out.Skipped = result.Found, result.Skipped
+	for _, chartName := range slices.Sorted(maps.Keys(r.output.Annotations)) {
+		out.Images = append(out.Images, discover.Annotations(chartName, r.output.Annotations[chartName])...)
+	}
+	return out, err
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/resolve"
+)
+
+type imagesOptions struct {
+	json    bool
+	network networkFlags
+}
+
+// imagesReport's JSON keys are a contract with scripts.
+type imagesReport struct {
+	Images  []imageReport `json:"images"`
+	Skipped []imageReport `json:"skipped"`
+}
+
+// imageReport is one image as one source asks for it.
+type imageReport struct {
+	addon.Use
+	AlsoAt []string `json:"alsoAt,omitempty"`
+	Reason string   `json:"reason,omitempty"` // why it is skipped
+}
+
+func newImages(con *console) *cobra.Command {
+	var o imagesOptions
+	cmd := &cobra.Command{
+		Use:   "images PROFILE",
+		Short: "List every image that a build would hold, and why",
+		Long: `Render the add-ons, and list each image with the add-on, object and field that
+ask for it. Charts and RKE2's lists are downloaded, but no image is, and the lock
+is left alone.`,
+		Example: "  bundler images edge.yaml\n  bundler images edge.yaml --json | jq -r '.images[].ref'",
+		Args:    takes("PROFILE"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
+	}
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	o.network.register(cmd.Flags())
+	o.network.registerOffline()
+	return cmd
+}
+
+func (o *imagesOptions) run(ctx context.Context, con *console, path string) error {
+	p, err := openProject(con, &o.network, path)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	listing, err := resolve.List(ctx, p.profile, resolve.Options{Previous: p.previous}, p.sources)
+	if err != nil {
+		return err
+	}
+	report := imagesReport{Images: bySource([]imageReport{}, listing.Images, "")}
+	report.Skipped = bySource([]imageReport{}, listing.Excluded, "excluded")
+	report.Skipped = bySource(report.Skipped, listing.TestOnly, "test hook")
+	report.Skipped = bySource(report.Skipped, listing.Absent, "absent")
+	if o.json {
+		return printJSON(con, report)
+	}
+
+	rows := [][]string{{"IMAGE", "SOURCE", "FOUND AT"}}
+	for _, image := range report.Images {
+		where := image.FoundAt
+		if len(image.AlsoAt) > 0 {
+			where += " and " + count(len(image.AlsoAt), "other place")
+		}
+		if image.Guessed {
+			where += " (guessed)"
+		}
+		rows = append(rows, []string{image.Ref, image.Source, where})
+	}
+	for _, image := range report.Skipped {
+		con.Stepf("skipped %s (%s): %s", image.Ref, image.Use, image.Reason)
+	}
+	return con.table(rows)
+}
+
+// bySource adds a report for each image and source among uses.
+func bySource(reports []imageReport, uses []addon.Use, reason string) []imageReport {
+	index := map[[2]string]int{}
+	for _, use := range uses {
+		key := [2]string{use.Ref, use.Source}
+		if i, seen := index[key]; seen {
+			reports[i].AlsoAt = append(reports[i].AlsoAt, use.FoundAt)
+			continue
+		}
+		index[key], reports = len(reports), append(reports, imageReport{Use: use, Reason: reason})
+	}
+	return reports
+}

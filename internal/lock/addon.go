@@ -1,0 +1,34 @@
+package lock
+
+import "slices"
+
+// Addon pins what one add-on downloads. An add-on that downloads nothing and has no chart is not listed.
+type Addon struct {
+	Name      string  `json:"name"`
+	Chart     *Chart  `json:"chart,omitempty"`
+	Manifests []Input `json:"manifests,omitempty"`
+}
+
+// UsedImage pins an image that is not in RKE2's archives.
+type UsedImage struct {
+	Image `json:",inline"`
+	// For lists what asks for it: add-ons, "include" or "rke2".
+	For []string `json:"for"`
+}
+
+// Addon returns the pins of the add-on with this name; they are empty if there are none.
+func (l *Lock) Addon(name string) Addon {
+	if i := slices.IndexFunc(l.Addons, func(a Addon) bool { return a.Name == name }); i >= 0 {
+		return l.Addons[i]
+	}
+	return Addon{Name: name}
+}
+
+// PinnedImages returns Images without the reasons for them.
+func (l *Lock) PinnedImages() []Image {
+	images := make([]Image, len(l.Images))
+	for i, used := range l.Images {
+		images[i] = used.Image
+	}
+	return images
+}
