@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/discover"
@@ -63,24 +64,28 @@ type Packaged struct {
 // image's charts folder. Of a chart that files lacks, only the values are searched.
 func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[string][]byte, tunings map[string]Tuning) (Packaged, error) {
 	var out Packaged
+	if installation, _ := tunings[rke2.Calico.Chart()].Values["installation"].(profile.Values); installation["registry"] != nil || installation["imagePath"] != nil || installation["imagePrefix"] != nil {
+		out.Warnings = append(out.Warnings, "Calico's operator builds its images' names from installation.registry, imagePath and imagePrefix at run time, where no scan sees them; list each in images.include")
+	}
 	for _, name := range version.PackagedCharts(prof.ServerConfig(version)) {
 		images := func(values profile.Values) ([]discover.Found, error) {
 			return packagedImages(prof, version, files, name, values)
 		}
 		tuning, tuned := tunings[name]
-		stock, err := images(nil)
-		if files[name+".yaml"] == nil || err != nil {
-			if err != nil {
-				out.Warnings = append(out.Warnings, fmt.Sprintf("the images of RKE2's chart %s were not checked, since it does not render here: %v", name, err))
-			}
+		if files[name+".yaml"] == nil {
 			out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where, discover.Values(tuning.Values))...)
 			continue
 		}
+		// Some, such as vSphere's, render only with the user's values.
+		stock, err := images(nil)
 		used := stock
 		if tuned {
 			if used, err = images(tuning.Values); err != nil {
 				return out, failure.Input.Errorf("%s: RKE2's chart %s does not render with %s: %w", prof.Path, name, tuning.Where, err)
 			}
+		} else if err != nil {
+			cause, _, _ := strings.Cut(err.Error(), "\n")
+			out.Warnings = append(out.Warnings, fmt.Sprintf("the images of RKE2's own chart %s were not checked; it may need a HelmChartConfig: %s", name, cause))
 		}
 		for _, found := range used {
 			if !slices.ContainsFunc(stock, func(other discover.Found) bool { return other.Ref == found.Ref }) {
