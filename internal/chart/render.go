@@ -3,6 +3,7 @@ package chart
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -61,7 +62,7 @@ func (c *Chart) render(r Release) (Rendered, error) {
 		return Rendered{}, err
 	}
 	renderer := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": r.lookup}}
-	texts, err := renderer.Render(loaded, scope)
+	texts, err := renderer.RenderWithContext(context.Background(), loaded, scope)
 	if err != nil {
 		return Rendered{}, fmt.Errorf("cannot be rendered: %w\n%s", err, remedies(loaded))
 	}
