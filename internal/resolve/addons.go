@@ -52,7 +52,7 @@ func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon,
 		if r.updating(wanted.Name) {
 			previous = nil
 		}
-		sources := chart.Sources{Fetcher: r.Fetcher, Store: r.Store, Registries: r.Registries, Warnf: r.warnf}
+		sources := chart.Sources{Fetcher: r.Fetcher, Store: r.Store, Registries: r.Registries, Warnf: r.warnf, Indexes: &r.indexes}
 		resolved, err := chart.Resolve(ctx, sources, wanted.Chart, previous, r.mayPin)
 		pinned.Chart = &resolved
 		return pinned, err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/lock"
@@ -65,6 +66,7 @@ type resolver struct {
 	Options
 	profile *profile.Profile
 	pins    map[string]lock.Input
+	indexes chart.Indexes
 }
 
 // Profile returns the profile's lock, if the profile passes the air-gap check.
