@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"helm.sh/helm/v4/pkg/chart/common"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
@@ -76,8 +76,9 @@ func TestHelmReadsTheValuesThatWereGiven(t *testing.T) {
 	if len(objects) != 1 || objects[0].Text("spec", "chartContent") != base64.StdEncoding.EncodeToString(archive) {
 		t.Fatalf("the pieces do not join:\n%s%s", head, body)
 	}
-	read := ocitest.Must(common.ReadValues([]byte(objects[0].Text("spec", "valuesContent"))))
-	if got, want := ocitest.Must(json.Marshal(read)), ocitest.Must(json.Marshal(values)); !bytes.Equal(got, want) {
+	// Helm reads values with this library.
+	read := ocitest.Must(yaml.YAMLToJSON([]byte(objects[0].Text("spec", "valuesContent"))))
+	if got, want := read, ocitest.Must(json.Marshal(values)); !bytes.Equal(got, want) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	if _, plain, _ := manifest.HelmChart(chartAddon(nil), archive); !bytes.Equal(body, plain) {
