@@ -119,7 +119,7 @@ func helperPod(t *testing.T, objects []kube.Object, namespace, account string) k
 
 func (s *apiServer) testLocalPath(t *testing.T) {
 	for _, namespace := range []string{"local-path-storage", "kube-system", "default"} {
-		stored := s.apply(t, "storage.yaml", ocitest.Must(manifest.Plain(manifestOfLocalPath(namespace), namespace, true, kube.Builtin(34))))
+		stored := s.apply(t, "storage.yaml", ocitest.Must(manifest.Plain(manifestOfLocalPath(namespace), namespace, kube.Builtin(34))))
 		template := kube.Object{Fields: ofKind(t, stored, "Deployment").Get("spec", "template").(kube.Fields)}
 		account := template.Text("spec", "serviceAccountName")
 		pod := parseObject("{apiVersion: v1, kind: Pod, metadata: {name: provisioner, namespace: %s}}", namespace)
@@ -155,10 +155,11 @@ func (s *apiServer) testPlain(t *testing.T) {
 		parseObject("{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {group: example.com, " +
 			"scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}"),
 	}
-	data, err := manifest.Plain(objects, "policies", true, kube.Builtin(34))
+	data, err := manifest.Plain(objects, "policies", kube.Builtin(34))
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.apply(t, "namespace.yaml", ocitest.Must(manifest.Namespace("policies")))
 	if widget := ofKind(t, s.apply(t, "policies.yaml", data), "Widget"); widget.Namespace() != "policies" {
 		t.Errorf("%s is in the namespace %q", widget, widget.Namespace())
 	}

@@ -109,6 +109,9 @@ images: {include: [redis]}`)
 	if !strings.Contains(agent.List(layout.ImagesDir), "bundler-images.linux-amd64.") || strings.Contains(agent.List("/var"), "manifests") {
 		t.Errorf("the agent has\n%s", agent.List("/var"))
 	}
+	if got := server.Read(layout.ManifestsDir + "/rke2-canal-config.yaml"); !strings.Contains(got, "retry") || !strings.Contains(got, "1400") {
+		t.Errorf("the provider's settings are\n%s", got)
+	}
 	resource := ocitest.Must(kube.Parse("web.yaml", []byte(server.Read(layout.ManifestsDir+"/web.yaml"))))[0]
 	published := ocitest.Must(os.ReadFile(p.Upstream.Path(built.Lock.Addon("web").Chart.URL)))
 	if resource.Text("spec", "chartContent") != base64.StdEncoding.EncodeToString(published) || resource.Text("spec", "failurePolicy") != "abort" {

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,13 +35,13 @@ func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File,
 		parts, err := a.content(apis)
 		files, errs = append(files, File{a.Name + ".yaml", "the add-on " + a.Name, parts}), append(errs, Blame(a.Addon, err))
 	}
-	network, err := networkFile(prof, addons)
+	network, err := networkFile(prof, version, addons)
 	return append(files, network...), errors.Join(append(errs, err)...)
 }
 
 func (a Addon) content(apis kube.APIs) ([][]byte, error) {
 	if a.chart == nil {
-		data, err := manifest.Plain(a.objects, a.Namespace, false, apis)
+		data, err := manifest.Plain(a.objects, a.Namespace, apis)
 		return [][]byte{data}, err
 	}
 	archive, err := a.chart.Inline()
@@ -61,9 +62,6 @@ func namespaceFiles(addons []Addon) ([]File, error) {
 			needed[a.Namespace] = true
 		}
 	}
-	for _, name := range []string{"default", "kube-system", "kube-public", "kube-node-lease"} {
-		delete(needed, name)
-	}
 	for _, a := range addons {
 		for _, object := range a.objects {
 			if object.Kind() == "Namespace" {
@@ -73,18 +71,20 @@ func namespaceFiles(addons []Addon) ([]File, error) {
 	}
 	var files []File
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		data, err := kube.Encode([]kube.Object{{Fields: kube.Fields{"apiVersion": "v1", "kind": "Namespace", "metadata": kube.Fields{"name": name}}}})
+		data, err := manifest.Namespace(name)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, File{"bundler-namespace-" + name + ".yaml", "the namespace " + name, [][]byte{data}})
+		if data != nil {
+			files = append(files, File{"bundler-namespace-" + name + ".yaml", "the namespace " + name, [][]byte{data}})
+		}
 	}
 	return files, nil
 }
 
 // networkFile is written only if the profile tunes the provider, so that a
 // HelmChartConfig which a cluster already has is not replaced by an empty one.
-func networkFile(prof *profile.Profile, addons []Addon) ([]File, error) {
+func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	values, err := manifest.NetworkValues(prof.Network)
 	if err != nil || len(values) == 0 && prof.Network.FailurePolicy == "" {
 		return nil, blameNetwork(prof, err)
@@ -94,7 +94,9 @@ func networkFile(prof *profile.Profile, addons []Addon) ([]File, error) {
 			return nil, Blame(a.Addon, fmt.Errorf("%s and the network section both tune a chart that can have only one; move its values to network.values", a.objects[i]))
 		}
 	}
-	name, data, err := manifest.NetworkConfig(prof.Network)
+	network := prof.Network
+	network.FailurePolicy = cmp.Or(network.FailurePolicy, manifest.ReleaseFailurePolicy(version))
+	name, data, err := manifest.NetworkConfig(network)
 	return []File{{name, "the network section", [][]byte{data}}}, blameNetwork(prof, err)
 }
 

@@ -15,8 +15,6 @@ import (
 )
 
 // NetworkConfig returns the HelmChartConfig of the provider's chart, and its file's name.
-// There is one even without values: RKE2 deletes nothing when a file goes, so
-// only an empty resource undoes a knob that an earlier bundle set.
 func NetworkConfig(n profile.Network) (name string, data []byte, err error) {
 	if n.Provider == rke2.NoCNI {
 		return "", nil, nil

@@ -13,11 +13,11 @@ var builtinNamespaces = []string{"default", systemNamespace, "kube-public", "kub
 
 // Plain returns the one file of an add-on of plain objects, which it does not change.
 // Unless namespace is "", it goes to each namespaced object that names none.
-func Plain(objects []kube.Object, namespace string, createNamespace bool, apis kube.APIs) ([]byte, error) {
+func Plain(objects []kube.Object, namespace string, apis kube.APIs) ([]byte, error) {
 	type identity struct{ group, kind, namespace, name string }
 	apis = apis.With(objects)
 	origins := map[identity]string{}
-	placed := make([]kube.Object, 0, len(objects)+1)
+	placed := make([]kube.Object, 0, len(objects))
 	for _, o := range objects {
 		if o.Text("metadata", "name") == "" {
 			return nil, failure.Input.Errorf("%s: a %s has no metadata.name, by which RKE2 finds it again at each start; give it one, in quotes if it is a number", o.Origin, o.Kind())
@@ -38,12 +38,16 @@ func Plain(objects []kube.Object, namespace string, createNamespace bool, apis k
 		}
 		placed = append(placed, o)
 	}
-	_, given := origins[identity{kind: "Namespace", name: namespace}]
-	if createNamespace && namespace != "" && !given && !slices.Contains(builtinNamespaces, namespace) {
-		placed = slices.Insert(placed, 0, namespaceObject(namespace, nil))
-	}
 	slices.SortStableFunc(placed, func(a, b kube.Object) int { return rank(a) - rank(b) })
 	return kube.Encode(placed)
+}
+
+// Namespace returns a file that creates a namespace, or nil for one that every cluster has.
+func Namespace(name string) ([]byte, error) {
+	if slices.Contains(builtinNamespaces, name) {
+		return nil, nil
+	}
+	return kube.Encode([]kube.Object{namespaceObject(name, nil)})
 }
 
 func inNamespace(o kube.Object, namespace string) kube.Object {

@@ -27,21 +27,16 @@ metadata: {name: wides.example.com}
 spec: {group: example.com, scope: Cluster, names: {kind: Wide}, versions: [{name: v1, served: true}]}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: other}}`)
-	golden(t, "plain.yaml", ocitest.Must(manifest.Plain(objects, "apps", true, apis)))
+	golden(t, "plain.yaml", ocitest.Must(manifest.Plain(objects, "apps", apis)))
 	if objects[0].Kind() != "Secret" || objects[0].Namespace() != "" {
 		t.Errorf("the input changed: %v", objects[0].Fields)
 	}
 }
 
-func TestNamespaceIsCreatedOnlyWhereItIsMissing(t *testing.T) {
-	objects := parse("{apiVersion: v1, kind: Namespace, metadata: {name: given}}")
-	for _, c := range []struct {
-		namespace string
-		create    bool
-		want      int
-	}{{"new", true, 2}, {"new", false, 1}, {"given", true, 1}, {"default", true, 1}, {"kube-system", true, 1}, {"", true, 1}} {
-		if got := parse(string(ocitest.Must(manifest.Plain(objects, c.namespace, c.create, apis)))); len(got) != c.want {
-			t.Errorf("%+v gives %v", c, got)
+func TestOnlyANamespaceThatClustersLackIsCreated(t *testing.T) {
+	for name, want := range map[string]int{"new": 1, "default": 0, "kube-system": 0} {
+		if got := parse(string(ocitest.Must(manifest.Namespace(name)))); len(got) != want {
+			t.Errorf("%s gives %v", name, got)
 		}
 	}
 }
@@ -60,7 +55,7 @@ func TestPlainRefusesWhatTheClusterWould(t *testing.T) {
 		"Pod/a has 1.5 MiB":                         core("Pod", "name: a", "spec: {a: "+half+half+half+"}"),
 		"512.0 KiB (524289 bytes) of annotations, ": core("Pod", "name: a, annotations: {a: "+half+"}", ""),
 	} {
-		_, err := manifest.Plain(parse(text), "", false, apis)
+		_, err := manifest.Plain(parse(text), "", apis)
 		refused(t, err, reason)
 	}
 }
@@ -71,7 +66,7 @@ func localPath(namespace string, settings profile.LocalPath) []kube.Object {
 
 func TestLocalPathDefaults(t *testing.T) {
 	objects := localPath("local-path-storage", profile.LocalPath{ClaimRoot: "/opt/local-path-provisioner"})
-	golden(t, "local-path.yaml", ocitest.Must(manifest.Plain(objects, "local-path-storage", true, apis)))
+	golden(t, "local-path.yaml", ocitest.Must(manifest.Plain(objects, "local-path-storage", apis)))
 }
 
 func TestLocalPathTakesItsSettings(t *testing.T) {

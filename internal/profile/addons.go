@@ -67,6 +67,9 @@ func (l *loader) addons(v value) []Addon {
 			names.claim(name, "name", name.Text())
 		}
 		addons = append(addons, l.addon(item))
+		if builtin := item.Get("builtin"); builtin.IsSet() {
+			names.claim(builtin, "builtin", strings.ToLower(builtin.Text()))
+		}
 	}
 	return addons
 }

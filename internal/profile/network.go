@@ -29,7 +29,7 @@ var networkShape = object("network", "The pod network. A setting that the provid
 	)),
 	boolean("reporting", "Whether Calico reports usage to its makers."),
 	free("values", "Anything else for the provider's chart, image overrides included."),
-	text("failurePolicy", "What RKE2 does when an upgrade of the provider's chart fails. Default: RKE2's choice, reinstall.", "reinstall", "abort"),
+	text("failurePolicy", "What RKE2 does when an upgrade of the provider's chart fails. Default: that of the release's own charts.", "reinstall", "abort"),
 )
 
 var providers = []rke2.CNI{rke2.Canal, rke2.Calico, rke2.Cilium, rke2.Flannel, rke2.NoCNI}

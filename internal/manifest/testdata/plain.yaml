@@ -1,13 +1,6 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  labels:
-    objectset.rio.cattle.io/prune: "false"
-  name: apps
----
-apiVersion: v1
-kind: Namespace
-metadata:
   name: other
 ---
 apiVersion: apiextensions.k8s.io/v1
