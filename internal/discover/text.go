@@ -13,15 +13,20 @@ func (w *walker) words(key, text string, seen map[string]bool, s scope) {
 	if !isImageKey(key) || !isImageList(key) && strings.ContainsAny(strings.TrimSpace(text), " \n") {
 		key = ""
 	}
-	pending := ""
+	// pending is the key of the next word. previous becomes that only through a sign, or prose would count.
+	pending, previous := "", ""
 	for line := range strings.Lines(text) {
 		for word := range strings.FieldsFuncSeq(line, isSeparator) {
 			if word[0] == '#' {
 				break
 			}
 			if word == "=" || word == ":" || word == `\` {
+				if word != `\` && isImageKey(previous) {
+					pending = previous
+				}
 				continue
 			}
+			previous = word
 			wordKey := key
 			if pending != "" {
 				wordKey, pending = pending, ""
@@ -39,7 +44,7 @@ func (w *walker) words(key, text string, seen map[string]bool, s scope) {
 			}
 			if name := strings.TrimSuffix(word, ":"); word == "" {
 				pending = wordKey
-			} else if wordKey == "" && !strings.ContainsAny(name, ":/") && isImageKey(name) {
+			} else if wordKey == "" && !strings.ContainsAny(name, ":/") && (isFlag(word) || name != word && isImageKey(name)) {
 				pending = name
 			} else if ref, ok := w.word(wordKey, word, s); ok && !seen[ref.String()] {
 				seen[ref.String()] = true
