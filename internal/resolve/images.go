@@ -45,6 +45,14 @@ func (n need) sources() []string {
 	return slices.Compact(sources)
 }
 
+// howToDrop differs for an included image, which images.exclude does not remove.
+func (n need) howToDrop() string {
+	if slices.Contains(n.sources(), addon.SourceInclude) {
+		return "remove it from images.include"
+	}
+	return "add it to images.exclude"
+}
+
 func (s Sources) forImages() image.Sources {
 	return image.Sources{Fetcher: s.Fetcher, Store: s.Store, Registries: s.Registries}
 }
@@ -74,7 +82,7 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 		if lacking := slices.DeleteFunc(slices.Clone(r.profile.Arch), pinned[i].Has); len(lacking) > 0 {
 			findings = append(findings, airgap.Finding{
 				Name:    "platform/" + n.ref(),
-				Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or add it to images.exclude if it never runs", n.ref(), n[0], lacking),
+				Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), n[0], lacking, n.howToDrop()),
 			})
 		}
 	}
@@ -117,7 +125,7 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 			case n.guessed():
 				r.warnAbsent(n)
 			default:
-				missing[i] = fmt.Errorf("%s (%s): %w; correct it, or add it to images.exclude if it never runs", n.ref(), n[0], err)
+				missing[i] = fmt.Errorf("%s (%s): %w; correct it, or %s if it never runs", n.ref(), n[0], err, n.howToDrop())
 			}
 			return nil
 		})
