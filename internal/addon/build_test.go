@@ -310,3 +310,16 @@ func TestADownloadedManifestStaysAsItWasLocked(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAChartInsideAManifestIsRenderedToo(t *testing.T) {
+	p := project(t, "reg.test/set:v1")
+	archive := ocitest.Must(upstream.PackChart(upstream.AppChart("web", "1.0.0", "reg.test/default:v1")))
+	p.Write("web.yaml", "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: web}\n"+
+		"spec: {valuesContent: 'image: reg.test/values:v1', set: {image: reg.test/set:v1}, chartContent: "+base64.StdEncoding.EncodeToString(archive)+"}")
+	p.SetProfile(release + "addons: [{name: web, manifests: web.yaml}]\nimages: {exclude: [reg.test/values]}")
+	built := p.MustBuild()
+	wantImages(t, built, "reg.test/set:v1")
+	if listing := ocitest.Must(p.List()); !slices.ContainsFunc(listing.Images, func(use addon.Use) bool { return strings.HasPrefix(use.FoundAt, "Deployment/web") }) {
+		t.Errorf("the chart was not rendered: %v", listing.Images)
+	}
+}

@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 // Tuning is a user's values for one of RKE2's own charts.
@@ -39,13 +37,11 @@ func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (ma
 			if !isChartConfig(object) || !slices.Contains(packaged, object.Name()) {
 				continue
 			}
-			var report yamldoc.Report
-			if root := yamldoc.Parse("valuesContent", []byte(object.Text("spec", "valuesContent")), &report); root != nil {
-				tunings[object.Name()] = Tuning{a.Name, object.String(), yamldoc.Root(root, &report).Data()}
+			values, err := valuesOf(object)
+			if err != nil {
+				return nil, fmt.Errorf("add-on %s: %w", a.Name, err)
 			}
-			if err := report.Err(); err != nil {
-				return nil, fmt.Errorf("add-on %s: %s: %w", a.Name, object, err)
-			}
+			tunings[object.Name()] = Tuning{a.Name, object.String(), values}
 		}
 	}
 	return tunings, nil
@@ -110,16 +106,10 @@ func packagedImages(prof *profile.Profile, version rke2.Version, files map[strin
 		if len(resources) == 0 {
 			continue
 		}
-		archive, err := base64.StdEncoding.DecodeString(resources[0].Text("spec", "chartContent"))
+		r, err := inlineRenderer(resources[0], version, step.Values)
 		if err != nil {
 			return nil, err
 		}
-		loaded, err := chart.Load(archive)
-		if err != nil {
-			return nil, err
-		}
-		step.Namespace, step.KubeVersion = "kube-system", version.Kubernetes()
-		r := newRenderer(loaded, step)
 		if r.render(apis.With(objects)); r.err != nil {
 			return nil, r.err
 		}

@@ -135,6 +135,10 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 		}
 	}
 
+	for _, r := range renderers {
+		r.expand(version, without(nil))
+	}
+
 	rendered, everything := make([]Rendered, len(addons)), without(nil)
 	var errs []error
 	for i, r := range renderers {

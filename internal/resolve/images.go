@@ -141,7 +141,7 @@ func (r *resolver) knownAbsent(n need) bool {
 }
 
 func (r *resolver) warnAbsent(n need) {
-	r.warnf("%s (%s) only looks like an image: its registry has no such thing, so it is left out", n.ref(), n[0])
+	r.warnf("%s (%s) only looks like an image: its registry has no such thing, so it is left out; if a mirror merely lacks it, mend that and run `%s --update %s`", n.ref(), n[0], r.LockCommand, PartImages)
 }
 
 func explainLookup(n need, err error) error {
