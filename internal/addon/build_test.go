@@ -229,7 +229,7 @@ func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
 	for name, objects := range map[string]string{
 		"pull-policy/app/Pod/a/main":    pod("a", "image: reg.test/a:latest"),
 		"platform/reg.test/armonly:v1":  pod("a", "image: reg.test/armonly:v1"),
-		"crd/app/Widget/w1":              widget,
+		"crd/app/Widget/w1":             widget,
 		"provider/app/CAPIProvider/aws": "apiVersion: turtles-capi.cattle.io/v1alpha1\nkind: CAPIProvider\nmetadata: {name: aws}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
