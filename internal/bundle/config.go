@@ -4,6 +4,7 @@ package bundle
 import (
 	"fmt"
 
+	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -28,13 +29,14 @@ const maxConfigSize = 32 << 20
 
 // Config says what one architecture's nodes receive. Its format's version is in ConfigType.
 type Config struct {
-	Name    string    `json:"name"`
-	Arch    rke2.Arch `json:"arch"`
-	RKE2    RKE2      `json:"rke2"`
-	CNI     *CNI      `json:"cniPlugins,omitempty"`
-	RPM     *RPM      `json:"rpm,omitempty"`
-	Images  []Image   `json:"images"`
-	Entries []Entry   `json:"entries"`
+	Name    string            `json:"name"`
+	Arch    rke2.Arch         `json:"arch"`
+	RKE2    RKE2              `json:"rke2"`
+	CNI     *CNI              `json:"cniPlugins,omitempty"`
+	RPM     *RPM              `json:"rpm,omitempty"`
+	Cluster cluster.Inventory `json:"cluster,omitzero"`
+	Images  []Image           `json:"images"`
+	Entries []Entry           `json:"entries"`
 }
 
 // RKE2 describes the release and its settings.
@@ -65,6 +67,8 @@ type Package struct {
 	Version string `json:"version"` // [epoch:]version-release
 	Arch    string `json:"arch"`
 	Path    string `json:"path"` // of its entry
+	// Roles lists those whose nodes ask for the package by name. Any other is there as a dependency.
+	Roles []rke2.Role `json:"roles,omitempty"`
 }
 
 // Image is a container image that the tree's archives hold.

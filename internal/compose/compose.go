@@ -58,7 +58,7 @@ func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bund
 		}
 		n := &node{
 			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
-			config: bundle.Config{Name: prof.Name, Arch: arch, Images: []bundle.Image{}},
+			config: bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
 		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.files} {
