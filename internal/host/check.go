@@ -1,0 +1,200 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+const (
+	rpmBinary     = "/usr/bin/rke2"
+	tarballBinary = rke2.Prefix + "/bin/rke2"
+	optBinary     = "/opt/rke2/bin/rke2"
+)
+
+// Needs is what a bundle asks of a node.
+type Needs struct {
+	Arch    rke2.Arch
+	Install rke2.Install
+	OS      rke2.OS
+	Role    rke2.Role
+	// Space holds the bytes that will be written, by path on the node.
+	Space map[string]int64
+	// NotBefore is a time that is known to have passed.
+	NotBefore time.Time
+}
+
+type findings struct {
+	warnings []string
+	errors   []error
+}
+
+func (f *findings) warn(format string, args ...any) {
+	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
+}
+
+func (f *findings) refuse(format string, args ...any) {
+	f.errors = append(f.errors, failure.Input.Errorf(format, args...))
+}
+
+// Check returns everything that is wrong with the node at once. It writes nothing and runs nothing.
+func (h *Host) Check(n Needs) (warnings []string, err error) {
+	var f findings
+	if h.Live() {
+		h.checkRunningSystem(n, &f)
+	}
+	if n.Install == rke2.RPM {
+		h.checkForRPMs(n.OS, &f)
+	} else {
+		h.checkForTarball(&f)
+	}
+	h.checkSpace(n.Space, &f)
+	h.checkDataDir(&f)
+	h.checkServices(&f)
+	if now := time.Now(); now.Before(n.NotBefore) {
+		f.warn("the clock says %s, but it is at least %s; set it, or certificates will not be valid across the cluster",
+			now.UTC().Format(time.RFC3339), n.NotBefore.UTC().Format(time.RFC3339))
+	}
+	if h.has(pendingFile) {
+		f.warn("an etcd restore is pending, and %s will not start before it; see %s", rke2.Server.Unit(), pendingFile)
+	}
+	return f.warnings, errors.Join(f.errors...)
+}
+
+func (h *Host) checkRunningSystem(n Needs, f *findings) {
+	if string(n.Arch) != runtime.GOARCH {
+		f.refuse("the bundle is for %s and this machine is %s; use a bundle that was built for %[2]s", n.Arch, runtime.GOARCH)
+	}
+	if !h.has("/run/systemd/system") {
+		f.refuse("systemd is not running, and RKE2 is started by it; boot with systemd, or give --root to prepare another system's files")
+	}
+	if !h.hasDefaultRoute() {
+		f.warn("there is no default route, which RKE2 needs even with no internet; the bundle's unit will add one before RKE2 starts")
+	}
+}
+
+func (h *Host) hasDefaultRoute() bool {
+	for line := range strings.Lines(h.hint("/proc/net/route")) {
+		if route := strings.Fields(line); len(route) > 7 && route[0] != "*" && route[1] == "00000000" && route[7] == "00000000" {
+			return true
+		}
+	}
+	for line := range strings.Lines(h.hint("/proc/net/ipv6_route")) {
+		// The kernel always lists an unreachable default on the loopback device.
+		if route := strings.Fields(line); len(route) > 9 && route[1] == "00" && route[9] != "lo" {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *Host) checkForRPMs(os rke2.OS, f *findings) {
+	release := h.osRelease()
+	switch family := release.family(); {
+	case len(release) == 0 && !h.Live(), family == os:
+	case len(release) == 0:
+		f.refuse("the bundle's packages are for %s, and this machine has no /etc/os-release to compare; restore that file", os)
+	case family == "":
+		f.refuse("the bundle's packages are for %s, and the node runs %s, for which RKE2 has none; build with rke2.install: tarball", os, release)
+	default:
+		f.refuse("the bundle's packages are for %s, and the node runs %s; build with rpm.os: %s", os, release, family)
+	}
+	if _, err := packageManager(os); err != nil {
+		f.errors = append(f.errors, err)
+	}
+	for _, binary := range []string{tarballBinary, optBinary} {
+		if h.has(binary) && !sameFile(h.find(binary), h.find(rpmBinary)) {
+			f.refuse("the bundle installs RPMs, and %s is from a tarball; %s", binary, clashRemedy(rke2.Tarball))
+		}
+	}
+	if h.readOnly("/usr") {
+		f.warn("/usr is read-only, so the packages must already be installed: use transactional-update, and reboot")
+	}
+}
+
+func (h *Host) checkForTarball(f *findings) {
+	if h.has(rpmBinary) && !sameFile(h.find(rpmBinary), h.find(tarballBinary)) {
+		f.refuse("the bundle installs a tarball, and %s is from an RPM; %s", rpmBinary, clashRemedy(rke2.RPM))
+	}
+	if h.has(optBinary) && !sameFile(h.find(optBinary), h.find(tarballBinary)) {
+		f.refuse("the bundle installs under %s, and the units of the install in /opt/rke2 would hide it; "+
+			"remove /opt/rke2 and /etc/systemd/system/rke2-*.service, which hold none of the cluster's data", rke2.Prefix)
+	}
+	if h.readOnly(rke2.Prefix) {
+		f.refuse("%s is read-only, and the tarball unpacks there; mount it writable", rke2.Prefix)
+	}
+	if h.enforcesSELinux() {
+		f.warn("SELinux is enforcing, and a tarball brings no policy; install %s, or build with rke2.install: rpm", rke2.SELinuxPackage)
+	}
+	// RKE2's packages require iptables, so only a tarball can leave a node without it.
+	if !slices.ContainsFunc([]string{"/usr/sbin", "/sbin", "/usr/bin", "/usr/local/sbin"}, func(dir string) bool { return h.has(dir + "/iptables") }) &&
+		(h.Live() || len(h.osRelease()) > 0) {
+		f.warn("iptables is not installed, so pods with a hostPort will fail; install it")
+	}
+}
+
+func clashRemedy(present rke2.Install) string {
+	return fmt.Sprintf("build with rke2.install: %s, or first remove that install's programs and units "+
+		"(not with rke2-uninstall.sh, which deletes the cluster's data)", present)
+}
+
+func (h *Host) readOnly(name string) bool {
+	found, err := h.filesystemOf(name)
+	return err == nil && found.readOnly
+}
+
+func (h *Host) enforcesSELinux() bool {
+	if h.Live() {
+		return h.hint("/sys/fs/selinux/enforce") == "1"
+	}
+	return slices.Contains(strings.Fields(h.hint("/etc/selinux/config")), "SELINUX=enforcing")
+}
+
+func (h *Host) checkDataDir(f *findings) {
+	s, err := h.settings()
+	if err != nil {
+		f.errors = append(f.errors, err)
+		return
+	}
+	if found, err := h.filesystemOf(s.DataDir); err != nil {
+		f.errors = append(f.errors, err)
+	} else if found.noExec {
+		f.refuse("%s is mounted noexec, and RKE2 runs containerd and the kubelet from there; mount it with exec", s.DataDir)
+	}
+}
+
+func (h *Host) checkServices(f *findings) {
+	if h.enabled("nm-cloud-setup.service") || h.enabled("nm-cloud-setup.timer") {
+		f.warn("nm-cloud-setup is enabled: it breaks pods' routes, and older RKE2 units refuse to start; " +
+			"run systemctl disable nm-cloud-setup.service nm-cloud-setup.timer, and reboot")
+	}
+	if h.enabled("firewalld.service") {
+		f.warn("firewalld is enabled, and its rules clash with the CNI's; run systemctl disable --now firewalld")
+	}
+}
+
+// enabled reads systemd's links, which works for a system that is not running too.
+func (h *Host) enabled(unit string) bool {
+	const units = "/etc/systemd/system/"
+	if mask, err := h.path(units + unit); err == nil && strings.HasSuffix(mask, "/dev/null") {
+		return false
+	}
+	folders, _ := h.list(units)
+	for _, folder := range folders {
+		if strings.HasSuffix(folder.Name(), ".wants") {
+			links, _ := h.list(units + folder.Name())
+			for _, link := range links {
+				if link.Name() == unit {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,67 @@
+package host
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/cluster"
+)
+
+var dmiFiles = map[cluster.Fact]string{
+	cluster.DMIVendor:  "sys_vendor",
+	cluster.DMIProduct: "product_name",
+	cluster.DMISerial:  "product_serial",
+	cluster.DMIAsset:   "chassis_asset_tag",
+}
+
+// Facts returns what a node is known by. What a root does not say is taken from
+// this machine, since an installer sees its target as a folder with an empty /sys.
+func (h *Host) Facts() cluster.Facts {
+	machine := h.thisMachine()
+	facts := cluster.Facts{Hostname: cmp.Or(h.hostname(), machine.hostname()), MACs: h.macs(), DMI: h.dmi()}
+	if len(facts.MACs) == 0 {
+		facts.MACs = machine.macs()
+	}
+	if len(facts.DMI) == 0 {
+		facts.DMI = machine.dmi()
+	}
+	return facts
+}
+
+func (h *Host) hostname() string {
+	for line := range strings.Lines(h.hint("/etc/hostname")) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			return line
+		}
+	}
+	// A name that came from DHCP is in the kernel alone.
+	return h.hint("/proc/sys/kernel/hostname")
+}
+
+func (h *Host) macs() []string {
+	var macs []string
+	devices, _ := h.list("/sys/class/net")
+	for _, device := range devices {
+		// A bond gives all its members one address.
+		for _, file := range []string{"address", "bonding_slave/perm_hwaddr"} {
+			mac, err := net.ParseMAC(h.hint("/sys/class/net/" + device.Name() + "/" + file))
+			if err == nil && device.Name() != "lo" && slices.Max(mac) != 0 {
+				macs = append(macs, mac.String())
+			}
+		}
+	}
+	slices.Sort(macs)
+	return slices.Compact(macs)
+}
+
+func (h *Host) dmi() map[cluster.Fact]string {
+	dmi := map[cluster.Fact]string{}
+	for fact, file := range dmiFiles {
+		if value := h.hint("/sys/class/dmi/id/" + file); value != "" {
+			dmi[fact] = value
+		}
+	}
+	return dmi
+}

@@ -1,0 +1,155 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// Packages is a change to a node's RPMs.
+type Packages struct {
+	OS rke2.OS
+	// RepoDir and Keys are paths on the node: a repository, and a file of armoured keys.
+	RepoDir, Keys string
+	Install       []bundle.Package
+	// Remove holds names.
+	Remove []string
+}
+
+// InstallPackages brings the node to exactly the given versions, from the bundle's
+// repository alone, and locks them. It runs no package manager if they are there.
+func (h *Host) InstallPackages(ctx context.Context, p Packages) error {
+	locks, err := h.planLocks(p)
+	if err != nil {
+		return err
+	}
+	missing, unwanted, err := h.outstanding(ctx, p)
+	if err != nil {
+		return err
+	}
+	if len(missing)+len(unwanted) > 0 {
+		if h.readOnly("/usr") {
+			return failure.Input.Errorf("/usr is read-only, and bundler does not change a transactional system; "+
+				"in transactional-update shell, import %s, install [%s] from %s and remove [%s]; then reboot, and run this again",
+				p.Keys, strings.Join(missing, " "), p.RepoDir, strings.Join(unwanted, " "))
+		}
+		// dnf5 and zypper cannot be told to overlook a lock.
+		err := h.writeLocks(locks, func(l lockChange) string { return l.during })
+		if err == nil {
+			err = h.changePackages(ctx, p, len(missing) > 0, unwanted)
+		}
+		if err != nil {
+			return errors.Join(err, h.writeLocks(locks, func(l lockChange) string { return l.before }))
+		}
+	}
+	return h.writeLocks(locks, func(l lockChange) string { return l.after })
+}
+
+func (h *Host) changePackages(ctx context.Context, p Packages, install bool, unwanted []string) error {
+	// rpm refuses to remove what another package needs, where dnf and zypper would remove that one too.
+	erase := h.rpm(append([]string{"--erase", "--"}, unwanted...)...)
+	if len(unwanted) > 0 {
+		// First, in case they conflict with the new ones; last, if the old ones still need them.
+		if _, err := h.output(ctx, erase); err == nil {
+			unwanted = nil
+		}
+	}
+	if install {
+		if err := h.install(ctx, p); err != nil {
+			return fmt.Errorf("cannot install the bundle's packages: %w", err)
+		}
+	}
+	if len(unwanted) > 0 {
+		if _, err := h.output(ctx, erase); err != nil {
+			return fmt.Errorf("cannot remove %s: %w", strings.Join(unwanted, ", "), err)
+		}
+	}
+	missing, _, err := h.outstanding(ctx, p)
+	if err == nil && len(missing) > 0 {
+		return fmt.Errorf("the package manager reported success, but rpm does not list %s; see its log", strings.Join(missing, ", "))
+	}
+	return err
+}
+
+func (h *Host) install(ctx context.Context, p Packages) (err error) {
+	program, err := packageManager(p.OS)
+	if err != nil {
+		return err
+	}
+	// A fresh folder, so that no metadata of an earlier bundle is believed.
+	scratch, err := h.path(stateDir + "/package-manager")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch+"/repos", 0o755)); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	t := transaction{Packages: p, host: h, scratch: scratch, repo: h.find(p.RepoDir), keys: h.find(p.Keys)}
+	if t.keys == "" || !h.has(p.RepoDir+"/repodata/repomd.xml") {
+		return failure.Input.Errorf("%s or the metadata in %s is missing; apply the bundle again", p.Keys, p.RepoDir)
+	}
+	if usesZypper(p.OS) {
+		return t.zypper(ctx)
+	}
+	return t.dnf(ctx, program)
+}
+
+// outstanding returns the NEVRAs that are still to be installed, and the names still to be removed.
+func (h *Host) outstanding(ctx context.Context, p Packages) (missing, unwanted []string, err error) {
+	if _, err := h.mkdir("/"); err != nil {
+		return nil, nil, err
+	}
+	listing, err := h.output(ctx, h.rpm("--query", "--all", "--queryformat", `%{NAME} %{NAME}-%{EPOCHNUM}:%{VERSION}-%{RELEASE}.%{ARCH}\n`))
+	if err != nil {
+		return nil, nil, err
+	}
+	names, versions := map[string]bool{}, map[string]bool{}
+	for line := range strings.Lines(listing) {
+		name, version, _ := strings.Cut(strings.TrimSpace(line), " ")
+		names[name], versions[version] = true, true
+	}
+	for _, pkg := range p.Install {
+		if !versions[nevra(pkg)] {
+			missing = append(missing, nevra(pkg))
+		}
+		delete(names, pkg.Name)
+	}
+	return missing, slices.DeleteFunc(slices.Clone(p.Remove), func(name string) bool { return !names[name] }), nil
+}
+
+func nevra(pkg bundle.Package) string {
+	if !strings.Contains(pkg.Version, ":") {
+		pkg.Version = "0:" + pkg.Version
+	}
+	return pkg.Name + "-" + pkg.Version + "." + pkg.Arch
+}
+
+func (h *Host) rpm(args ...string) Command { return h.packageCommand("rpm", "--root", args) }
+
+// packageCommand aims a program at the node's root, with the option that it has for that.
+func (h *Host) packageCommand(program, rootOption string, args []string) Command {
+	if h.Live() {
+		return Command{Program: program, Args: args}
+	}
+	// The variable keeps systemctl, in a package's scripts, away from this machine's systemd.
+	return Command{Program: program, Args: append([]string{rootOption, h.Root}, args...), Env: []string{"SYSTEMD_OFFLINE=1"}}
+}
+
+func packageManager(os rke2.OS) (string, error) {
+	programs := []string{"dnf", "dnf5"}
+	if usesZypper(os) {
+		programs = []string{"zypper"}
+	}
+	if i := slices.IndexFunc(programs, onPath); i >= 0 {
+		return programs[i], nil
+	}
+	return "", failure.Input.Errorf("packages for %s are installed by %s, which is not on PATH; install it, or build with rke2.install: tarball", os, programs[0])
+}

@@ -1,0 +1,57 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const tailLines = 20
+
+// Command is a program to run, with no shell between.
+type Command struct {
+	// Program is a path, or a name to find on PATH.
+	Program string
+	Args    []string
+	// Env is added to this process's environment.
+	Env []string
+}
+
+func (c Command) String() string { return strings.Join(append([]string{c.Program}, c.Args...), " ") }
+
+// Runner runs a command to its end, and returns what it printed on both streams.
+type Runner func(ctx context.Context, command Command) ([]byte, error)
+
+// Exec is the Runner that starts real programs.
+func Exec(ctx context.Context, command Command) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, command.Program, command.Args...)
+	cmd.Env = append(os.Environ(), command.Env...)
+	// A package manager that is killed outright leaves half a transaction.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = time.Minute
+	return cmd.CombinedOutput()
+}
+
+func (h *Host) output(ctx context.Context, command Command) (string, error) {
+	printed, err := h.Run(ctx, command)
+	if err != nil {
+		lines := strings.Split(strings.TrimSpace(string(printed)), "\n")
+		tail := strings.Join(lines[max(0, len(lines)-tailLines):], "\n  ")
+		return "", fmt.Errorf("%s: %w%s", command, err, strings.TrimRight("\n  "+tail, "\n "))
+	}
+	return string(printed), nil
+}
+
+func (h *Host) run(ctx context.Context, program string, args ...string) error {
+	_, err := h.output(ctx, Command{Program: program, Args: args})
+	return err
+}
+
+func onPath(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}

@@ -1,0 +1,8 @@
+package host
+
+import "golang.org/x/sys/unix"
+
+const (
+	flagReadOnly = unix.ST_RDONLY
+	flagNoExec   = unix.ST_NOEXEC
+)
