@@ -61,7 +61,7 @@ func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bund
 			config: bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
-		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.files} {
+		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.firstBoot, n.files} {
 			if err := step(); err != nil {
 				return nil, err
 			}

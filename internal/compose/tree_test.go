@@ -28,9 +28,31 @@ func TestSmallestServerHasExactlyTheseFiles(t *testing.T) {
 	node := buildtest.New(t, smallest).MustBuild().Extract(t, rke2.AMD64, rke2.Server)
 	_, listing, _ := strings.Cut(node.List(""), "\n")
 	wantText(t, regexp.MustCompile(`\.[0-9a-f]{12}\.`).ReplaceAllString(listing, ".DIGEST."), `/etc/ 0755
+/etc/NetworkManager/ 0755
+/etc/NetworkManager/conf.d/ 0755
+/etc/NetworkManager/conf.d/90-bundler-rke2.conf 0644
+/etc/modules-load.d/ 0755
+/etc/modules-load.d/bundler-rke2.conf 0644
 /etc/rancher/ 0755
 /etc/rancher/rke2/ 0755
 /etc/rancher/rke2/config.yaml 0600
+/etc/sysctl.d/ 0755
+/etc/sysctl.d/90-bundler-rke2.conf 0644
+/etc/systemd/ 0755
+/etc/systemd/system/ 0755
+/etc/systemd/system/bundler-clock.service 0644
+/etc/systemd/system/bundler-kernel.service 0644
+/etc/systemd/system/bundler-network.service 0644
+/etc/systemd/system/bundler-route.service 0644
+/etc/systemd/system/bundler-route.timer 0644
+/etc/systemd/system/bundler-start.service 0644
+/etc/systemd/system/bundler-state.service 0644
+/etc/systemd/system/rke2-agent.service.d/ 0755
+/etc/systemd/system/rke2-agent.service.d/10-bundler.conf 0644
+/etc/systemd/system/rke2-server.service.d/ 0755
+/etc/systemd/system/rke2-server.service.d/10-bundler.conf 0644
+/etc/tmpfiles.d/ 0755
+/etc/tmpfiles.d/bundler-rke2.conf 0644
 /usr/ 0755
 /usr/local/ 0755
 /usr/local/bin/ 0755
@@ -38,6 +60,10 @@ func TestSmallestServerHasExactlyTheseFiles(t *testing.T) {
 /usr/local/bin/rke2-killall.sh 0755
 /usr/local/bin/rke2-uninstall.sh 0755
 /usr/local/lib/ 0755
+/usr/local/lib/bundler/ 0755
+/usr/local/lib/bundler/cluster.conf 0644
+/usr/local/lib/bundler/prepare.sh 0644
+/usr/local/lib/bundler/role.conf 0644
 /usr/local/lib/systemd/ 0755
 /usr/local/lib/systemd/system/ 0755
 /usr/local/lib/systemd/system/rke2-agent.env 0644

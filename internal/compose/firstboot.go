@@ -1,0 +1,28 @@
+package compose
+
+import (
+	"github.com/bundler/bundler/internal/firstboot"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+func (n *node) firstBoot() error {
+	network, inventory := n.profile.Network, n.profile.Cluster
+	for _, files := range []struct {
+		role rke2.Role
+		list []firstboot.File
+	}{
+		{both, firstboot.Files(firstboot.Cluster{
+			Provider: network.Provider, PodCIDR: network.PodCIDR,
+			HasInventory: len(inventory.Nodes) > 0 || inventory.Server != "",
+		})},
+		{rke2.Server, []firstboot.File{firstboot.RoleFile(rke2.Server)}},
+		{rke2.Agent, []firstboot.File{firstboot.RoleFile(rke2.Agent)}},
+	} {
+		for _, file := range files.list {
+			if err := n.generate("the first-boot units", files.role, file.Path, file.Mode, file.Content); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
