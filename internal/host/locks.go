@@ -93,10 +93,8 @@ func (f lockFormat) merge(before, ours string, p Packages) lockChange {
 	}
 	change := lockChange{file: f.installed, before: before, during: others.String()}
 	kept := tomlNoPackages.ReplaceAllString(change.during, "")
-	if version := tomlVersion.FindString(f.entries(ours)[0]); version != "" && f.nameIn(f.entries(ours)[0]) == "" {
-		if !tomlVersion.MatchString(kept) {
-			kept = version + kept
-		}
+	if !tomlVersion.MatchString(kept) {
+		kept = tomlVersion.FindString(ours) + kept
 	}
 	var added strings.Builder
 	for _, entry := range f.entries(ours) {

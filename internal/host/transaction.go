@@ -69,7 +69,10 @@ func (t transaction) zypper(ctx context.Context) error {
 	if _, err := t.host.output(ctx, t.host.rpm("--import", t.keys)); err != nil {
 		return err
 	}
-	args := []string{"--non-interactive", "--no-remote", "install", "--no-recommends", "--oldpackage", "--allow-vendor-change", "--no-force-resolution"}
+	args := []string{
+		"--non-interactive", "--no-remote", "install", "--no-recommends",
+		"--oldpackage", "--allow-downgrade", "--allow-vendor-change", "--no-force-resolution",
+	}
 	for _, pkg := range t.Install {
 		args = append(args, pkg.Name+"."+pkg.Arch+"="+pkg.Version)
 	}
