@@ -15,24 +15,27 @@ import (
 // ErrNoAccount matches an owner or group that the node does not have.
 var ErrNoAccount = errors.New("no such account")
 
+// accounts is the folder under which etc/passwd and etc/group are read.
+type accounts string
+
 // Owner returns the numbers of an entry's owner and group.
-func (r *Root) Owner(entry layout.Entry) (uid, gid int, err error) {
-	if uid, err = r.id("passwd", entry.Owner); err != nil {
+func (a accounts) Owner(entry layout.Entry) (uid, gid int, err error) {
+	if uid, err = a.id("passwd", entry.Owner); err != nil {
 		return 0, 0, err
 	}
-	gid, err = r.id("group", entry.Group)
+	gid, err = a.id("group", entry.Group)
 	return uid, gid, err
 }
 
 // id reads the file itself, because os/user knows only this machine's accounts.
-func (r *Root) id(database, name string) (int, error) {
+func (a accounts) id(database, name string) (int, error) {
 	if name == "" || name == "root" {
 		return 0, nil
 	}
 	if id, err := strconv.Atoi(name); err == nil && id >= 0 {
 		return id, nil
 	}
-	file := filepath.Join(r.accounts, "etc", database)
+	file := filepath.Join(string(a), "etc", database)
 	data, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err

@@ -14,8 +14,8 @@ import (
 
 // Root is a folder that stands for a node's "/".
 type Root struct {
-	dir      *os.Root
-	accounts string
+	dir *os.Root
+	accounts
 }
 
 // Open opens an existing folder. Names of owners are looked up in the passwd and group files under accountsFrom.
@@ -24,7 +24,7 @@ func Open(dir, accountsFrom string) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Root{dir: root, accounts: accountsFrom}, nil
+	return &Root{dir: root, accounts: accounts(accountsFrom)}, nil
 }
 
 // Close releases the folder.
@@ -63,9 +63,13 @@ func (r *Root) create(name string, entry layout.Entry, content io.Reader) error 
 	if err != nil {
 		return err
 	}
+	return errors.Join(fill(file, content, entry.Size), file.Close())
+}
+
+func fill(file *os.File, content io.Reader, size int64) error {
 	// Hidden ReadFrom would bring its own small buffer.
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, make([]byte, min(entry.Size+1, 256<<10)))
-	return errors.Join(err, file.Close())
+	_, err := io.CopyBuffer(struct{ io.Writer }{file}, content, make([]byte, min(size+1, 256<<10)))
+	return err
 }
 
 func (r *Root) makeParents(name string) error {

@@ -1,0 +1,236 @@
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// TempName is what an entry is called until it is whole. RKE2, systemd and dnf
+// all pass over such a name, and being fixed, it is found again after a crash.
+const TempName = ".bundler.tmp"
+
+// Step announces a change that is not the disk's own to Before.
+func (d *Disk) Step(verb, name string) error {
+	if d.Before == nil {
+		return nil
+	}
+	return d.Before(verb + " " + name)
+}
+
+// Put makes or replaces an entry, and any parents that it lacks. content is read
+// only for a file. A folder that exists keeps what it holds.
+func (d *Disk) Put(entry layout.Entry, content io.Reader) error {
+	switch entry.Type {
+	case layout.Dir:
+		return d.putDir(entry)
+	case layout.Symlink:
+		return d.replace(entry.Path, func(temp string) error {
+			if err := os.Symlink(entry.Link, temp); err != nil {
+				return err
+			}
+			return d.dress(temp, entry)
+		})
+	}
+	return d.replace(entry.Path, func(temp string) error {
+		file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		if err = fill(file, content, entry.Size); err == nil {
+			err = d.dress(temp, entry)
+		}
+		if err == nil {
+			err = file.Sync()
+		}
+		return errors.Join(err, file.Close())
+	})
+}
+
+func (d *Disk) putDir(entry layout.Entry) (err error) {
+	if entry.Path, err = d.Follow(entry.Path); err != nil {
+		return err
+	}
+	info, err := d.Lstat(entry.Path)
+	if err != nil {
+		return err
+	}
+	if info == nil || !info.IsDir() {
+		return d.replace(entry.Path, func(temp string) error {
+			if err := os.Mkdir(temp, 0o700); err != nil {
+				return err
+			}
+			return d.dress(temp, entry)
+		})
+	}
+	if err := d.Step("chmod", entry.Path); err != nil {
+		return err
+	}
+	resolved := filepath.Join(d.dir, entry.Path)
+	if err := d.dress(resolved, entry); err != nil {
+		return err
+	}
+	return syncDir(resolved)
+}
+
+// MakeDirs makes the folders on the way to dir that are missing, with mode 0755.
+func (d *Disk) MakeDirs(dir string) error {
+	missing, err := d.Missing(dir)
+	for _, name := range missing {
+		if err == nil {
+			err = d.putDir(layout.Entry{Path: name, Type: layout.Dir, Mode: 0o755})
+		}
+	}
+	return err
+}
+
+// Copy puts a copy of the file or link at from, with its mode and owner, at to. Of a folder, it copies only those.
+func (d *Disk) Copy(from, to string) error {
+	info, err := d.Lstat(from)
+	if err != nil || info == nil {
+		return errors.Join(err, &fs.PathError{Op: "copy", Path: from, Err: fs.ErrNotExist})
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	entry := layout.Entry{
+		Path: to, Mode: layout.ModeOf(info.Mode()), Size: info.Size(),
+		Owner: strconv.Itoa(int(stat.Uid)), Group: strconv.Itoa(int(stat.Gid)),
+	}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		entry.Type = layout.Dir
+		return d.Put(entry, nil)
+	case fs.ModeSymlink:
+		entry.Type = layout.Symlink
+		if entry.Link, err = d.Readlink(from); err != nil {
+			return err
+		}
+		return d.Put(entry, nil)
+	case 0:
+		file, err := d.Open(from)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		entry.Type = layout.File
+		return d.Put(entry, file)
+	}
+	return fmt.Errorf("%s is a device, socket or pipe, which cannot be copied; move it away", from)
+}
+
+// Link makes to another name of from or, where the filesystems do not allow that, a copy.
+func (d *Disk) Link(from, to string) error {
+	source, err := d.locate(from)
+	if err != nil {
+		return err
+	}
+	err = d.replace(to, func(temp string) error { return os.Link(source, temp) })
+	if failed := (*os.LinkError)(nil); errors.As(err, &failed) && failed.Op == "link" {
+		return d.Copy(from, to)
+	}
+	if err != nil {
+		return err
+	}
+	// A rename between two names of one file leaves both.
+	return d.Remove(path.Join(path.Dir(to), TempName))
+}
+
+// Rename moves an entry within its folder.
+func (d *Disk) Rename(from, base string) error {
+	source, err := d.locate(from)
+	if err == nil {
+		err = d.Step("move", from)
+	}
+	if err == nil {
+		err = os.Rename(source, filepath.Join(filepath.Dir(source), base))
+	}
+	if err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(source))
+}
+
+// Remove removes a file, a link or an empty folder. A folder that holds something stays, and is no error.
+func (d *Disk) Remove(name string) error {
+	info, err := d.Lstat(name)
+	if info == nil {
+		return err
+	}
+	if info.IsDir() {
+		if held, err := d.List(name); len(held) > 0 || err != nil {
+			return err
+		}
+	}
+	located, err := d.locate(name)
+	if err == nil {
+		err = d.Step("remove", name)
+	}
+	if err == nil {
+		err = os.Remove(located)
+	}
+	if err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(located))
+}
+
+// replace has create make an entry under TempName, and then gives it its name.
+func (d *Disk) replace(name string, create func(temp string) error) (err error) {
+	tempName := path.Join(path.Dir(name), TempName)
+	defer func() {
+		if err != nil {
+			// If this fails too, the next write in the folder removes it.
+			_ = d.Remove(tempName)
+			err = fmt.Errorf("writing %s: %w", name, err)
+		}
+	}()
+	if err := d.MakeDirs(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := d.Remove(tempName); err != nil {
+		return err
+	}
+	temp, err := d.locate(tempName)
+	if err != nil {
+		return err
+	}
+	if err := d.Step("write", name); err != nil {
+		return err
+	}
+	if err := create(temp); err != nil {
+		return err
+	}
+	return d.Rename(tempName, path.Base(name))
+}
+
+func (d *Disk) dress(resolved string, entry layout.Entry) error {
+	if os.Geteuid() == 0 {
+		uid, gid, err := d.Owner(entry)
+		if err == nil {
+			err = os.Lchown(resolved, uid, gid)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if entry.Type == layout.Symlink {
+		return nil
+	}
+	return os.Chmod(resolved, entry.Mode.FileMode())
+}
+
+func syncDir(resolved string) error {
+	dir, err := os.Open(resolved)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
