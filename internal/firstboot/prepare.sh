@@ -1,6 +1,7 @@
 #!/bin/sh
 # Prepares this host for RKE2, one step a call. Every step is safe to run again.
 # The exit status is 1 if any part of the step failed; the other parts still run.
+# shellcheck disable=SC2317 # wait_for calls its test by name
 set -u
 
 root=${BUNDLER_ROOT:-} # for tests: a prefix for the files that this script itself names
@@ -172,7 +173,7 @@ step_start() {
 		return
 	fi
 	# An RPM install has only one of the units.
-	if systemctl is-enabled --quiet "rke2-$other.service" 2>/dev/null; then
+	if systemctl is-enabled --quiet "rke2-$other.service" 2>/dev/null || systemctl is-active --quiet "rke2-$other.service"; then
 		try systemctl disable --now --no-block "rke2-$other.service"
 	fi
 	systemctl is-enabled --quiet "rke2-$role.service" || try systemctl enable "rke2-$role.service"
@@ -183,7 +184,12 @@ for file in /usr/local/lib/bundler/cluster.conf /usr/local/lib/bundler/role.conf
 	read_settings "$root$file"
 done
 case ${1:-} in
-state | kernel | network | route | clock | start) "step_$1" ;;
+state) step_state ;;
+kernel) step_kernel ;;
+network) step_network ;;
+route) step_route ;;
+clock) step_clock ;;
+start) step_start ;;
 *)
 	echo "usage: prepare.sh state|kernel|network|route|clock|start" >&2
 	exit 2
