@@ -145,6 +145,9 @@ func mac(v value) string {
 		v.Errorf("%.40q is not a MAC address such as 52:54:00:12:34:56", v.Text())
 		return ""
 	}
+	if slices.Max(bytes) == 0 {
+		v.Errorf("every machine's loopback interface has this address; give the node's own, or none")
+	}
 	return net.HardwareAddr(bytes).String()
 }
 
@@ -181,6 +184,10 @@ func gateway(v value, address netip.Prefix) netip.Addr {
 	switch router = router.Unmap(); {
 	case err != nil || router.Zone() != "":
 		v.Errorf("%.60q is not an address such as 192.0.2.1", v.Text())
+	case !router.IsGlobalUnicast() && !router.IsLinkLocalUnicast():
+		v.Errorf("no router can have the address %s; give the router's, or none", router)
+	case address.IsValid() && router.Is4() != address.Addr().Is4():
+		v.Errorf("%s and the node's address %s must both be IPv4, or both IPv6", router, address.Addr())
 	case router == address.Addr():
 		v.Errorf("this is the node's own address; give its router's, or none")
 	case address.IsValid() && !address.IsSingleIP() && !address.Contains(router) && !router.IsLinkLocalUnicast():
