@@ -52,6 +52,8 @@ func TestHostInstallsWithRealPackageManagers(t *testing.T) {
 		t.Run(manager.program, func(t *testing.T) {
 			need(t, manager.program)
 			t.Setenv("LC_ALL", "C")
+			// Debian's rpm keeps this machine's database under HOME.
+			t.Setenv("HOME", t.TempDir())
 			other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				t.Errorf("another repository was asked for %s", r.URL)
 				http.NotFound(w, r)
@@ -127,6 +129,9 @@ func TestHostInstallsWithRealPackageManagers(t *testing.T) {
 				t.Errorf("a package under a foreign key: got %v, want %q", err, manager.refusing)
 			}
 			has("foreign key", newer, "rke2-agent")
+			if own := run(t, "rpm", "--query", "--all"); strings.Contains(own, "rke2-") || strings.Contains(own, strings.ToLower(vendor.Signer[32:])) {
+				t.Errorf("this machine's own database gained\n%s", own)
+			}
 		})
 	}
 }
