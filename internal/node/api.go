@@ -27,9 +27,12 @@ type Options struct {
 	DryRun, StageOnly, AllowOlder, NoStart bool
 	// Staged holds the status of the other nodes. Unless it is nil, each must have the bundle before this one switches.
 	Staged []Status
-	// Now is a time that the machine's clock must not be before; zero checks nothing.
+	// Now is recorded in a new generation; zero reads the clock.
 	Now          time.Time
 	Stepf, Warnf func(string, ...any)
+
+	// before runs ahead of each step that changes the machine, and can fail it.
+	before func(step string) error
 }
 
 // Summary describes one generation.

@@ -1,0 +1,230 @@
+package node
+
+import (
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// savedPath is where the file that was at name before us is kept.
+func savedPath(name string) string {
+	base := path.Base(name)
+	return savedDir + "/" + store.BlobOf([]byte(name)).Digest.Short() + "-" + base[:min(len(base), 200)]
+}
+
+// checkOccupant looks at what somebody else has at an entry's path, or on the way to it.
+func (r *run) checkOccupant(w *work, f file, problem string) error {
+	if problem == missing {
+		return r.checkParents(f.Path)
+	}
+	info, err := r.disk.Lstat(f.Path)
+	if info == nil {
+		return err
+	}
+	owned, ours := r.state.Owned[f.Path]
+	switch {
+	case f.Type == layout.Dir && problem != "" && !info.IsDir() && (!ours || owned.Type == layout.Dir):
+		if target, err := r.disk.Stat(f.Path); err != nil || !target.IsDir() {
+			return failure.Input.Errorf("the bundle has a folder at %s, where this node has a file; move that away", f.Path)
+		}
+	case f.Path == layout.ImagesDir && info.Mode().Type() == fs.ModeSymlink:
+		r.Warnf("%s is a link, through which RKE2 does not find its runtime image; make it a folder or a bind mount", f.Path)
+	case f.Type == layout.Dir, isImageCache(f.Path):
+	case isPluginLink(w.to, f.Path):
+		if info.IsDir() {
+			r.Warnf("%s becomes a link to the pinned plugins; other software's plugins move with it, and those that the bundle replaces stay in %[1]s%s", f.Path, asideSuffix)
+		}
+	case info.IsDir():
+		return r.checkVacated(f)
+	case ours, problem == "" && f.linked():
+	default:
+		w.displaced[f.Path] = true
+		w.need(savedPath(f.Path), info.Size())
+		if problem != "" {
+			return r.warnDisplaced(w.to, f.Path)
+		}
+	}
+	return nil
+}
+
+func (r *run) checkParents(name string) error {
+	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+		info, err := r.disk.Stat(dir)
+		if owned, ours := r.state.Owned[dir]; info != nil && !info.IsDir() && (!ours || owned.Saved) {
+			return failure.Input.Errorf("the bundle holds %s, but on this node %s is a file; move that away", name, dir)
+		}
+		if info != nil || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkVacated accepts a folder in a file's place only if all that it holds is ours to remove.
+func (r *run) checkVacated(f file) error {
+	var walk func(dir string) error
+	walk = func(dir string) error {
+		entries, err := r.disk.List(dir)
+		for _, entry := range entries {
+			name := dir + "/" + entry.Name()
+			if owned, ours := r.state.Owned[name]; err == nil && entry.IsDir() {
+				err = walk(name)
+			} else if (!ours || owned.Saved) && entry.Name() != rootfs.TempName {
+				return failure.Input.Errorf("the bundle has a %s at %s, where this node has a folder that holds %s; move that away", f.Type, f.Path, name)
+			}
+		}
+		return err
+	}
+	return walk(f.Path)
+}
+
+func (r *run) warnDisplaced(to *generation, name string) error {
+	note := ""
+	if name == rke2.ConfigFile {
+		data, err := r.disk.ReadFile(name)
+		if err != nil && !rootfs.Absent(err) {
+			return err
+		}
+		// The parser's message is left out, since it may quote a secret.
+		var settings map[string]any
+		if yaml.Unmarshal(data, &settings) != nil {
+			note = "; it is not valid YAML, so check for yourself that rke2.config has its settings"
+		}
+		lost := slices.DeleteFunc(slices.Sorted(maps.Keys(settings)), func(key string) bool {
+			return to.sets(key) || key == "token" && to.sets(tokenFileKey)
+		})
+		for _, key := range lost {
+			switch {
+			case settings[key] == nil || settings[key] == "":
+			case key == "token" || key == tokenFileKey:
+				return failure.Input.Errorf("%s sets %s, which the bundle's config.yaml would drop; put the token in a file, and pass --token-file", name, key)
+			case key == serverKey:
+				return failure.Input.Errorf("%s names a server to join, and the bundle's config.yaml for this node names none; set cluster.server in the profile, or take the line out if this is the bootstrap node", name)
+			}
+		}
+		if len(lost) > 0 {
+			note = "; these settings are lost unless you add them to rke2.config: " + strings.Join(lost, ", ")
+		}
+	}
+	r.Warnf("%s was here before bundler; it is saved as %s, and comes back when no generation has the path%s", name, savedPath(name), note)
+	return nil
+}
+
+// claim saves other people's files at the paths of files, and records those paths
+// as ours, with the folders that they will need. The caller saves the state.
+func (r *run) claim(w *work, files []file) error {
+	var dirs []string
+	if r.Token != nil {
+		dirs = append(dirs, rke2.ConfigDir)
+	}
+	for _, f := range files {
+		owned, ours := r.state.Owned[f.Path]
+		if !ours && w.displaced[f.Path] {
+			if err := r.makePrivate(savedDir); err != nil {
+				return err
+			}
+			if err := r.disk.Copy(f.Path, savedPath(f.Path)); err != nil {
+				return err
+			}
+			owned.Saved = true
+		}
+		// The old type stays on record until what has it is gone.
+		if !ours || owned.Type == layout.Dir {
+			owned.Type = f.Type
+		}
+		owned.Plugins = isPluginLink(w.to, f.Path)
+		r.state.Owned[f.Path] = owned
+		if f.Type == layout.Dir {
+			dirs = append(dirs, f.Path)
+		} else {
+			dirs = append(dirs, path.Dir(f.Path))
+		}
+	}
+	slices.Sort(dirs)
+	for _, dir := range slices.Compact(dirs) {
+		absent, err := r.disk.Missing(dir)
+		if err != nil {
+			return err
+		}
+		r.state.Made = append(r.state.Made, absent...)
+	}
+	slices.Sort(r.state.Made)
+	r.state.Made = slices.Compact(r.state.Made)
+	return nil
+}
+
+// release removes paths of ours, or puts back what was there before.
+func (r *run) release(names []string) error {
+	for _, name := range names {
+		saved, err := r.disk.Lstat(savedPath(name))
+		switch owned := r.state.Owned[name]; {
+		case err != nil, owned.Type == layout.Dir, owned.Plugins:
+		case owned.Saved && saved != nil:
+			err = r.disk.Copy(savedPath(name), name)
+		default:
+			err = r.disk.Remove(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep removes what a crash left half written, in every folder on the way to a path of ours.
+func (r *run) sweep() error {
+	dirs := map[string]bool{}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(r.state.Owned)), r.state.Made, []string{rke2.TokenFile, savedDir}) {
+		for ; !dirs[name]; name = path.Dir(name) {
+			dirs[name] = true
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		if err := r.disk.Remove(path.Join(dir, rootfs.TempName)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeFolders removes the empty folders that we made, other than those which an entry asks for.
+func (r *run) removeFolders() error {
+	wanted := map[string]bool{}
+	for name, owned := range r.state.Owned {
+		if owned.Type == layout.Dir {
+			followed, err := r.disk.Follow(name)
+			if err != nil {
+				return err
+			}
+			wanted[followed] = true
+		}
+	}
+	var kept []string
+	for _, dir := range slices.Backward(r.state.Made) {
+		info, err := r.disk.Lstat(dir)
+		if info != nil && info.IsDir() && !wanted[dir] {
+			if err = r.disk.Remove(dir); err == nil {
+				info, err = r.disk.Lstat(dir)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if info != nil && info.IsDir() {
+			kept = append(kept, dir)
+		}
+	}
+	slices.Reverse(kept)
+	r.state.Made = kept
+	return nil
+}

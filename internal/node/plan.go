@@ -1,0 +1,209 @@
+package node
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// work is a Plan, with what it takes to carry it out.
+type work struct {
+	Plan
+	to       *generation
+	rollback bool
+	// writes are the entries that the node does not have as they should be.
+	writes []file
+	// unpooled has one file for each content that the pool lacks.
+	unpooled []file
+	// displaced has the paths at which somebody else's file must be saved first.
+	displaced map[string]bool
+	packages  bool
+	space     map[string]int64
+}
+
+// prepare checks every rule and the host, and works out what must change. It writes nothing.
+func (r *run) prepare(to *generation, rollback bool) (*work, error) {
+	w := &work{to: to, rollback: rollback, displaced: map[string]bool{}, space: map[string]int64{}}
+	w.Plan = Plan{From: r.state.Current.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Staged: r.StageOnly}
+	w.Resumed = !r.StageOnly && r.state.Switch != nil && to.is(r.state.Switch.To)
+	if err := r.checkKind(to); err != nil {
+		return nil, err
+	}
+	if err := r.checkMinor(w); err != nil {
+		return nil, err
+	}
+	if !rollback {
+		if err := r.checkPeers(to); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.survey(w); err != nil {
+		return nil, needsOwner(err)
+	}
+	r.warnOfToken(to)
+	r.planRemovals(w)
+	r.planHost(w)
+	slices.SortFunc(w.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	w.To = *to.summary()
+	w.Unchanged = len(w.Changes) == 0 && len(w.unpooled) == 0 &&
+		(to.is(r.state.Current) && (r.StageOnly || r.state.Switch == nil) || r.StageOnly && to.is(r.state.Staged))
+	return w, r.checkHost(w)
+}
+
+// survey compares the pool and the node with the generation.
+func (r *run) survey(w *work) error {
+	verified := map[string]fs.FileInfo{"": nil}
+	for _, f := range w.to.Files {
+		if _, _, err := r.disk.Owner(f.Entry); err != nil && os.Geteuid() == 0 {
+			return failure.Input.Errorf("the owner of %s: %w", f.Path, err)
+		}
+		if _, seen := verified[f.pooled()]; !seen {
+			held, err := r.poolHolds(f)
+			if verified[f.pooled()] = nil; held {
+				verified[f.pooled()], err = r.disk.Lstat(f.pooled())
+			} else {
+				w.unpooled = append(w.unpooled, f)
+				w.need(f.pooled(), f.Size)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		problem, err := compare(r.disk, f, verified[f.pooled()])
+		if err != nil {
+			return err
+		}
+		if err := r.checkOccupant(w, f, problem); err != nil {
+			return err
+		}
+		if problem == "" || r.StageOnly && !r.stages(f) {
+			continue
+		}
+		w.writes = append(w.writes, f)
+		w.change(f.Path, problem == missing)
+		if !f.linked() {
+			w.need(f.Path, f.Size)
+		}
+	}
+	if r.tokenDiffers() && (!r.StageOnly || r.storedToken == nil) {
+		w.change(rke2.TokenFile, r.storedToken == nil)
+	}
+	return nil
+}
+
+func (w *work) change(name string, added bool) {
+	action := Changed
+	if added {
+		action = Added
+	}
+	w.Changes = append(w.Changes, Change{Path: name, Action: action})
+}
+
+func (w *work) need(name string, size int64) {
+	if size > 0 {
+		w.space[path.Dir(name)] += size
+		w.Bytes += size
+	}
+}
+
+// stages reports whether the entry goes live ahead of the switch: an archive that only adds images.
+func (r *run) stages(f file) bool {
+	return inImages(f.Path) && !r.state.Current.has(f.Path) && !r.state.unfinished().has(f.Path)
+}
+
+// obsolete lists the paths that are ours but not wanted once the run is over, a folder after what it holds.
+func (r *run) obsolete(to *generation) []string {
+	s := r.state
+	names := slices.Sorted(maps.Keys(s.Owned))
+	slices.Reverse(names)
+	return slices.DeleteFunc(names, func(name string) bool {
+		if r.StageOnly && (!inImages(name) || s.Current.has(name) || s.unfinished().has(name)) {
+			return true
+		}
+		// A staged generation outlasts a rollback or a repair, but not the arrival of another.
+		outlasts := to.Number <= s.Last
+		return to.has(name) || outlasts && inImages(name) && s.Staged.has(name)
+	})
+}
+
+func (r *run) planRemovals(w *work) {
+	for _, name := range r.obsolete(w.to) {
+		owned := r.state.Owned[name]
+		if info, _ := r.disk.Lstat(name); info == nil && !owned.Saved {
+			continue
+		}
+		if owned.Saved {
+			w.change(name, false)
+			continue
+		}
+		w.Changes = append(w.Changes, Change{Path: name, Action: Removed})
+		if owned.Type == layout.File && rootfs.Beneath(name, layout.ManifestsDir) {
+			addon, _, _ := strings.Cut(path.Base(name), ".")
+			r.Warnf("removing %s deletes nothing in the cluster; to uninstall what it holds, delete those objects, or add %s to disable in rke2.config", name, addon)
+		}
+	}
+}
+
+// planHost decides on packages and a restart, and keeps what an interrupted switch still owes.
+func (r *run) planHost(w *work) {
+	from, to := r.state.Current, w.to
+	if r.StageOnly {
+		w.Snapshot, w.Restore = false, ""
+		return
+	}
+	owed := cmp.Or(r.state.Switch, &intent{})
+	if to.RPM != nil && (owed.Packages || from == nil || !sameJSON(from.RPM, to.RPM)) {
+		w.packages, w.Packages = true, to.packages()
+		names := slices.Clone(owed.Remove)
+		for _, pkg := range slices.Concat(from.packages(), r.state.unfinished().packages()) {
+			names = append(names, pkg.Name)
+		}
+		slices.Sort(names)
+		w.RemovePackages = slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+			return slices.ContainsFunc(to.RPM.Packages, func(pkg bundle.Package) bool { return pkg.Name == name })
+		})
+	}
+	w.Restart = owed.Restart || from == nil || from.RKE2 != to.RKE2 ||
+		slices.ContainsFunc(w.Changes, func(c Change) bool { return readAtStart(c.Path) }) ||
+		// Only releases that have the cache are sure to watch the folder.
+		!to.RKE2.HasImageCache() && slices.ContainsFunc(to.Files, func(f file) bool { return inImages(f.Path) && !from.has(f.Path) })
+}
+
+// readAtStart reports whether RKE2 or its unit sees a change to the path only when it starts.
+func readAtStart(name string) bool {
+	for _, prefix := range []string{
+		rke2.ConfigDir + "/", layout.DataDir + "/agent/etc/", rke2.CISSysctls, rke2.EtcdSysusers,
+		rke2.Prefix + "/lib/systemd/system/rke2-", "/etc/systemd/system/rke2-", "/etc/default/rke2-", "/etc/sysconfig/rke2-",
+	} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return name == rke2.Prefix+"/bin/rke2"
+}
+
+func (r *run) checkHost(w *work) error {
+	needs := host.Needs{Arch: w.to.Arch, Install: w.to.Install, Role: w.to.Role, Space: w.space}
+	if w.to.RPM != nil {
+		needs.OS = w.to.RPM.OS
+	}
+	if r.state.Current != nil && !w.rollback {
+		needs.NotBefore = r.state.Current.Made
+	}
+	warnings, err := r.Host.Check(needs)
+	for _, warning := range warnings {
+		r.Warnf("%s", warning)
+	}
+	return err
+}

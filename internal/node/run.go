@@ -1,0 +1,109 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// run is one command's work on a node.
+type run struct {
+	Options
+	disk   *rootfs.Disk
+	state  *state
+	stored []byte // the state's file
+	locked *flock.Flock
+	// fresh lists the folders that this run made for the state and the pools.
+	fresh []string
+	// storedToken is nil if the node has none.
+	storedToken []byte
+}
+
+func open(ctx context.Context, o Options) (_ *run, err error) {
+	r := &run{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}
+	quiet := func(string, ...any) {}
+	if r.Stepf == nil {
+		r.Stepf = quiet
+	}
+	if r.Warnf == nil {
+		r.Warnf = quiet
+	}
+	if r.Now.IsZero() {
+		r.Now = time.Now()
+	}
+	r.disk.Before = func(step string) error {
+		if err := ctx.Err(); err != nil || o.before == nil {
+			return err
+		}
+		return o.before(step)
+	}
+	if r.Token != nil {
+		if r.Token = trimToken(r.Token); len(r.Token) == 0 || bytes.ContainsAny(r.Token, "\r\n\x00") {
+			return nil, failure.Input.Errorf("the token file must hold the token alone, on one line of UTF-8 text")
+		}
+	}
+	if err := r.lock(); err != nil {
+		return nil, err
+	}
+	if r.state, r.stored, err = readState(r.disk); err == nil {
+		r.storedToken, err = r.disk.ReadFile(rke2.TokenFile)
+	}
+	if err != nil && !rootfs.Absent(err) {
+		return nil, r.close(needsOwner(err))
+	}
+	if r.storedToken = trimToken(r.storedToken); len(r.storedToken) == 0 {
+		r.storedToken = nil
+	}
+	return r, nil
+}
+
+// close releases the node, and says what to do after a failure that left work unfinished.
+func (r *run) close(err error) error {
+	if errors.Is(err, syscall.ENOSPC) {
+		err = fmt.Errorf("%w; free some space", err)
+	}
+	if err != nil && r.stored != nil {
+		if _, refused := failure.KindOf(err); !refused && r.state.Switch != nil {
+			err = fmt.Errorf("%w\nthe switch to generation %d is unfinished; once that is put right, run this again", err, r.state.Switch.To.Number)
+		}
+	}
+	if r.locked != nil {
+		err = errors.Join(err, r.locked.Unlock())
+	}
+	return err
+}
+
+func trimToken(token []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(token, []byte("\ufeff")))
+}
+
+func (r *run) hasToken() bool { return r.Token != nil || r.storedToken != nil }
+
+func (r *run) tokenDiffers() bool { return r.Token != nil && !bytes.Equal(r.Token, r.storedToken) }
+
+// writeToken is the one place to which the token goes. No generation lists it, so not even its digest is kept.
+func (r *run) writeToken() error {
+	if !r.tokenDiffers() {
+		info, err := r.disk.Stat(rke2.TokenFile)
+		if r.Token == nil || info == nil || info.Mode().Perm() == 0o600 {
+			return err
+		}
+	}
+	line := append(bytes.Clone(r.Token), '\n')
+	if err := r.disk.Put(layout.NewFile(rke2.TokenFile, 0o600, store.Blob{Size: int64(len(line))}), bytes.NewReader(line)); err != nil {
+		return err
+	}
+	r.storedToken = r.Token
+	return nil
+}

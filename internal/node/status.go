@@ -1,0 +1,99 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+const (
+	missing     = "missing"
+	edited      = "content differs"
+	overwritten = "overwritten, as a CNI's pods do"
+)
+
+// ReadStatus reports what a node runs, and hashes its files to find drift. It takes no lock and writes nothing.
+func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
+	disk := rootfs.OpenDisk(h.Root)
+	s, _, err := readState(disk)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Staged: s.Staged.summary(), Previous: s.Previous.summary(), Drift: []Drift{}}
+	if s.Switch != nil {
+		status.Interrupted = s.Switch.To.summary()
+	}
+	if s.Current == nil {
+		return status, nil
+	}
+	status.Summary = *s.Current.summary()
+	for _, f := range s.Current.Files {
+		if err := ctx.Err(); err != nil {
+			return Status{}, err
+		}
+		problem, err := compare(disk, f, nil)
+		switch {
+		case isImageCache(f.Path):
+		case err != nil:
+			status.Drift = append(status.Drift, Drift{Path: f.Path, Problem: err.Error()})
+		case problem != "" && problem != missing && f.Type == layout.File && s.Current.CNI != nil && path.Dir(f.Path) == pluginDir(s.Current.CNI):
+			status.Drift = append(status.Drift, Drift{Path: f.Path, Problem: overwritten, Expected: true})
+		case problem != "":
+			status.Drift = append(status.Drift, Drift{Path: f.Path, Problem: problem})
+		}
+	}
+	if s.Current.readsToken() {
+		if info, err := disk.Stat(rke2.TokenFile); info == nil && err == nil {
+			status.Drift = append(status.Drift, Drift{Path: rke2.TokenFile, Problem: missing})
+		}
+	}
+	return status, nil
+}
+
+// compare says how the node's path differs from f, or "" if it does not.
+// verified, if not nil, is a file just found to have f's content.
+func compare(disk *rootfs.Disk, f file, verified fs.FileInfo) (string, error) {
+	describe := disk.Lstat
+	if f.Type == layout.Dir {
+		describe = disk.Stat
+	}
+	info, err := describe(f.Path)
+	switch {
+	case info == nil:
+		return missing, err
+	case isImageCache(f.Path):
+		return "", nil
+	case typeOf(info) != f.Type:
+		return "is not a " + string(f.Type), nil
+	case f.Type == layout.Symlink:
+		if link, err := disk.Readlink(f.Path); link != f.Link {
+			return fmt.Sprintf("links to %q, not %q", link, f.Link), err
+		}
+		return "", nil
+	case f.Type == layout.Dir, verified != nil && os.SameFile(info, verified):
+	case info.Size() != f.Size:
+		return edited, nil
+	case f.Size > 0:
+		if blob, err := disk.Hash(f.Path); blob != f.Content() {
+			return edited, err
+		}
+	}
+	if mode := layout.ModeOf(info.Mode()); mode != f.Mode {
+		return fmt.Sprintf("mode is %s, not %s", mode, f.Mode), nil
+	}
+	if owned, err := disk.Owned(info, f.Entry); !owned {
+		return "owner or group differs", err
+	}
+	return "", nil
+}
+
+func typeOf(info fs.FileInfo) layout.Type {
+	return map[fs.FileMode]layout.Type{0: layout.File, fs.ModeDir: layout.Dir, fs.ModeSymlink: layout.Symlink}[info.Mode().Type()]
+}

@@ -1,0 +1,250 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// execute carries out a plan whose content is all in the pool. docs/node-state.md says why the steps are in this order.
+func (r *run) execute(ctx context.Context, w *work) (Plan, error) {
+	if r.DryRun {
+		return w.Plan, nil
+	}
+	if err := r.stage(w); err != nil {
+		return Plan{}, err
+	}
+	if r.StageOnly || w.to.is(r.state.Current) && r.state.Switch == nil && len(w.Changes) == 0 {
+		return w.Plan, r.rest(w)
+	}
+	for _, step := range []func(context.Context, *work) error{r.snapshot, r.begin, r.converge, r.finish} {
+		if err := step(ctx, w); err != nil {
+			return Plan{}, err
+		}
+	}
+	w.To = *w.to.summary()
+	return w.Plan, nil
+}
+
+// stage adds the image archives, and only then records a new generation as staged.
+func (r *run) stage(w *work) error {
+	early := func(files []file) []file {
+		return slices.DeleteFunc(slices.Clone(files), func(f file) bool { return !r.stages(f) })
+	}
+	if err := r.claim(w, early(w.to.Files)); err != nil {
+		return err
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	for _, f := range early(w.writes) {
+		if err := r.place(f); err != nil {
+			return err
+		}
+	}
+	w.writes = slices.DeleteFunc(w.writes, r.stages)
+	// A switch can be finished with no token at hand, so a first token cannot wait for it.
+	if r.storedToken == nil {
+		if err := r.writeToken(); err != nil {
+			return err
+		}
+	}
+	if w.to.Number > r.state.Last {
+		r.Stepf("Staged generation %d", w.to.Number)
+		r.state.Staged, r.state.Last = w.to, w.to.Number
+	}
+	return r.save()
+}
+
+// rest ends a run that has no switch to make. It finds work only after a restaging or a crash.
+func (r *run) rest(w *work) error {
+	if !r.StageOnly {
+		if err := r.writeToken(); err != nil {
+			return err
+		}
+	}
+	if err := r.vacate(w.to); err != nil {
+		return err
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	return r.prune()
+}
+
+func (r *run) snapshot(ctx context.Context, w *work) error {
+	if !w.Snapshot {
+		return nil
+	}
+	from := r.running().RKE2
+	r.Stepf("Saving a snapshot of etcd")
+	if err := r.disk.Step("snapshot", "etcd"); err != nil {
+		return err
+	}
+	saved, err := r.Host.Snapshot(ctx, w.to.Install, fmt.Sprintf("bundler-before-%d", w.to.Number))
+	if errors.Is(err, host.ErrExternalDatastore) {
+		r.Warnf("%v; bundler cannot take this server back to %s", err, from.Series())
+	} else if err != nil {
+		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", from, err)
+	}
+	if w.to.Snapshot = nil; saved != "" {
+		w.to.Snapshot = &snapshot{Series: from.Series(), Path: saved}
+	}
+	return nil
+}
+
+// begin records the intent. Until it is done, the node has its old generation whole.
+func (r *run) begin(_ context.Context, w *work) error {
+	r.Stepf("Switching to generation %d", w.to.Number)
+	if err := r.claim(w, w.to.Files); err != nil {
+		return err
+	}
+	r.state.Switch = &intent{To: w.to, Rollback: w.rollback, Packages: w.packages, Remove: w.RemovePackages, Restore: w.Restore, Restart: w.Restart}
+	if w.to.is(r.state.Staged) {
+		r.state.Staged = nil
+	}
+	return r.save()
+}
+
+func (r *run) converge(ctx context.Context, w *work) error {
+	if w.Restore != "" {
+		if err := r.onHost("Stopping RKE2", func() error { return r.Host.Stop(ctx) }); err != nil {
+			return err
+		}
+	}
+	if err := r.writeToken(); err != nil {
+		return err
+	}
+	var link *file
+	for _, f := range w.writes {
+		if isPluginLink(w.to, f.Path) {
+			link = &f
+			continue
+		}
+		if err := r.clearWay(f); err != nil {
+			return err
+		}
+		if err := r.place(f); err != nil {
+			return err
+		}
+	}
+	if err := r.switchPlugins(w.to.CNI, link); err != nil {
+		return err
+	}
+	for _, f := range w.to.Files {
+		owned := r.state.Owned[f.Path]
+		owned.Type = f.Type
+		r.state.Owned[f.Path] = owned
+	}
+	if err := r.vacate(w.to); err != nil {
+		return err
+	}
+	if w.packages {
+		packages := host.Packages{OS: w.to.RPM.OS, RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages}
+		if err := r.onHost("Installing packages", func() error { return r.Host.InstallPackages(ctx, packages) }); err != nil {
+			return err
+		}
+	}
+	if w.Restore != "" {
+		first := !w.to.sets(serverKey)
+		err := r.onHost("Restoring etcd", func() error { return r.Host.RestoreSnapshot(ctx, w.to.Install, w.Restore, first) })
+		if errors.Is(err, host.ErrRestorePending) {
+			r.Warnf("%v", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	r.state.commit()
+	return r.save()
+}
+
+// clearWay removes what an older generation has as a file where this one needs a folder, or the reverse.
+func (r *run) clearWay(f file) error {
+	dir := path.Dir(f.Path)
+	if f.Type == layout.Dir {
+		dir = f.Path
+	} else if info, _ := r.disk.Lstat(f.Path); info != nil && info.IsDir() {
+		return r.removeTree(f.Path)
+	}
+	for ; dir != "/"; dir = path.Dir(dir) {
+		if owned, ours := r.state.Owned[dir]; ours && owned.Type != layout.Dir && !owned.Plugins {
+			return r.disk.Remove(dir)
+		}
+	}
+	return nil
+}
+
+// removeTree removes a folder that holds nothing but folders and paths of ours.
+func (r *run) removeTree(dir string) error {
+	entries, err := r.disk.List(dir)
+	for _, entry := range entries {
+		name := dir + "/" + entry.Name()
+		if _, ours := r.state.Owned[name]; err == nil && entry.IsDir() {
+			err = r.removeTree(name)
+		} else if err == nil && (ours || entry.Name() == rootfs.TempName) {
+			err = r.disk.Remove(name)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.disk.Remove(dir)
+}
+
+// vacate gives up the paths that only older or interrupted generations have.
+func (r *run) vacate(to *generation) error {
+	if err := r.sweep(); err != nil {
+		return err
+	}
+	names := r.obsolete(to)
+	if err := r.release(names); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if r.state.Owned[name].Plugins {
+			if err := r.releasePlugins(name); err != nil {
+				return err
+			}
+		}
+		delete(r.state.Owned, name)
+	}
+	return r.removeFolders()
+}
+
+// finish keeps the intent on record until the very end, so that a rerun of a rollback knows that it is one.
+func (r *run) finish(ctx context.Context, w *work) error {
+	if err := r.prune(); err != nil {
+		return err
+	}
+	if !r.NoStart {
+		err := r.disk.Step("start", "RKE2")
+		if err == nil {
+			err = r.Host.Start(ctx, w.to.Role, w.Restart)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	finished := r.state.Switch
+	r.state.Switch = nil
+	err := r.save()
+	if err != nil {
+		r.state.Switch = finished
+	}
+	return err
+}
+
+func (r *run) onHost(what string, do func() error) error {
+	r.Stepf("%s", what)
+	if err := r.disk.Step("host:", what); err != nil {
+		return err
+	}
+	return do()
+}
