@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
@@ -24,14 +25,14 @@ type buildOptions struct {
 	locked  bool
 	push    string
 	formats []string
-	network networkFlags
+	network shell.NetworkFlags
 
 	// push and formats, once parsed
 	target *registry.Reference
-	chosen []format
+	chosen []shell.Format
 }
 
-func newBuild(con *console) *cobra.Command {
+func newBuild(con *shell.Console) *cobra.Command {
 	var o buildOptions
 	cmd := &cobra.Command{
 		Use:   "build PROFILE",
@@ -44,7 +45,7 @@ that fails leaves the last bundle and the lock as they were.
 
 With no --key, the first build makes a key in your config folder.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
-		Args:    takes("PROFILE"),
+		Args:    shell.Takes("PROFILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd); err != nil {
 				return err
@@ -58,33 +59,33 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
 	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, or both")
-	o.network.register(flags)
-	o.network.registerOffline()
+	o.network.Register(flags)
+	o.network.RegisterOffline()
 	return cmd
 }
 
 // check refuses now what would otherwise fail only after the downloads.
 func (o *buildOptions) check(cmd *cobra.Command) error {
 	for _, name := range o.formats {
-		if !slices.Contains(formats, format(name)) {
-			return usageError(cmd, "this bundler cannot write --format %q; choose oci, image, or oci,image", name)
+		if !slices.Contains(shell.Formats, shell.Format(name)) {
+			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose oci, image, or oci,image", name)
 		}
 	}
-	for _, f := range formats {
-		if slices.Contains(o.formats, string(f)) || len(o.formats) == 0 && f == formatBundle {
+	for _, f := range shell.Formats {
+		if slices.Contains(o.formats, string(f)) || len(o.formats) == 0 && f == shell.FormatBundle {
 			o.chosen = append(o.chosen, f)
 		}
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
-		return usageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
+		return shell.UsageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
 	}
 	if !cmd.Flags().Changed("push") {
 		return nil
 	}
-	if o.network.offline {
-		return usageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", origin(cmd.Flags(), "offline"))
+	if o.network.Offline {
+		return shell.UsageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", shell.Origin(cmd.Flags(), "offline"))
 	}
-	ref, err := parseRef(o.push)
+	ref, err := shell.ParseRef(o.push)
 	if err != nil {
 		return fmt.Errorf("--push: %w", err)
 	}
@@ -92,7 +93,7 @@ func (o *buildOptions) check(cmd *cobra.Command) error {
 	return nil
 }
 
-func (o *buildOptions) run(ctx context.Context, con *console, path string) error {
+func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string) error {
 	p, err := openProject(con, &o.network, path)
 	if err != nil {
 		return err
@@ -107,9 +108,9 @@ func (o *buildOptions) run(ctx context.Context, con *console, path string) error
 	if err != nil {
 		return err
 	}
-	for _, f := range formats {
-		if _, err := oci.OpenLayout(f.dir(dir)); err == nil && !slices.Contains(o.chosen, f) {
-			con.Warnf("%s is from an earlier build; delete it, or renew it with --format oci,image", f.dir(dir))
+	for _, f := range shell.Formats {
+		if _, err := oci.OpenLayout(f.Dir(dir)); err == nil && !slices.Contains(o.chosen, f) {
+			con.Warnf("%s is from an earlier build; delete it, or renew it with --format oci,image", f.Dir(dir))
 		}
 	}
 
@@ -118,52 +119,52 @@ func (o *buildOptions) run(ctx context.Context, con *console, path string) error
 		return err
 	}
 	rows = append(rows, []string{"lock", saved}, []string{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)})
-	written := shellWord(o.chosen[0].dir(dir))
+	written := shell.Word(o.chosen[0].Dir(dir))
 	if o.target != nil {
 		pushed, err := push(ctx, con, p.registries, first, *o.target)
 		if err != nil {
-			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, o.chosen[0].noun(), written, o.target)
+			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, o.chosen[0].Noun(), written, o.target)
 		}
 		rows = append(rows, pushed...)
 	}
-	return con.table(append(rows, []string{"next", "bundler verify " + written + " --key " + shellWord(publicKey)}))
+	return con.Table(append(rows, []string{"next", "bundler verify " + written + " --key " + shell.Word(publicKey)}))
 }
 
 // describe reads back what was written. It returns the first format's result, and rows of the summary.
-func (o *buildOptions) describe(ctx context.Context, dir string) (first artifact, rows [][]string, err error) {
+func (o *buildOptions) describe(ctx context.Context, dir string) (first shell.Artifact, rows [][]string, err error) {
 	for i, f := range o.chosen {
-		a, err := openLayout(ctx, f.dir(dir), "")
+		a, err := shell.OpenLayout(ctx, f.Dir(dir), "")
 		if err != nil {
 			return first, nil, err
 		}
-		summary, err := a.summarise(ctx)
+		summary, err := a.Summarise(ctx)
 		if err != nil {
 			return first, nil, err
 		}
-		digestLabel := f.noun() + " digest"
+		digestLabel := f.Noun() + " digest"
 		if i == 0 {
 			first, digestLabel = a, "digest"
-			rows = append(rows, []string{"built", summary.title})
+			rows = append(rows, []string{"built", summary.Title})
 		}
-		rows = append(rows, []string{f.noun(), f.dir(dir) + " (" + bytesize.Size(summary.size) + ")"}, []string{digestLabel, string(a.root.Digest)})
+		rows = append(rows, []string{f.Noun(), f.Dir(dir) + " (" + bytesize.Size(summary.Size) + ")"}, []string{digestLabel, string(a.Root.Digest)})
 	}
-	signers, err := oci.Signers(ctx, first.source, first.root)
-	return first, append(rows, []string{"signed by", claimedKeys(signers)}), err
+	signers, err := oci.Signers(ctx, first.Source, first.Root)
+	return first, append(rows, []string{"signed by", shell.ClaimedKeys(signers)}), err
 }
 
 // output is one format on its way to its folder.
 type output struct {
-	format     format
+	format     shell.Format
 	writer     *oci.Writer
 	root       oci.Descriptor
 	signatures []oci.Descriptor
 }
 
 // build writes each format, signed, into dir, and returns what became of the lock.
-func build(ctx context.Context, p *project, options resolve.Options, signers []*sign.Signer, dir string, formats []format) (string, error) {
+func build(ctx context.Context, p *project, options resolve.Options, signers []*sign.Signer, dir string, formats []shell.Format) (string, error) {
 	var outputs []*output
 	for _, f := range formats {
-		writer, err := oci.NewWriter(f.dir(dir))
+		writer, err := oci.NewWriter(f.Dir(dir))
 		if err != nil {
 			return "", err
 		}
@@ -183,7 +184,7 @@ func build(ctx context.Context, p *project, options resolve.Options, signers []*
 		return "", err
 	}
 	for _, out := range outputs {
-		if out.root, err = out.format.write(ctx, out.writer, p.sources.Store, parts); err != nil {
+		if out.root, err = out.format.Write(ctx, out.writer, p.sources.Store, parts); err != nil {
 			return "", err
 		}
 		if out.signatures, err = signAll(ctx, out.writer, out.root, signers); err != nil {
@@ -224,12 +225,12 @@ func signAll(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signe
 }
 
 // signers also returns what to pass to verify's --key, or a placeholder if that is not known.
-func (o *buildOptions) signers(ctx context.Context, con *console) (signers []*sign.Signer, publicKey string, err error) {
+func (o *buildOptions) signers(ctx context.Context, con *shell.Console) (signers []*sign.Signer, publicKey string, err error) {
 	if len(o.keys) == 0 {
 		signer, publicKey, err := defaultSigner(ctx, con)
 		return []*sign.Signer{signer}, publicKey, err
 	}
-	if signers, err = loadSigners(ctx, con, o.keys); err != nil {
+	if signers, err = shell.LoadSigners(ctx, con, o.keys); err != nil {
 		return nil, "", err
 	}
 	if beside := keyPairAt(strings.TrimSuffix(o.keys[0], ".key")).public; exists(beside) && isPublicHalf(ctx, beside, signers[0]) {

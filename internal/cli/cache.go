@@ -12,17 +12,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-func newCache(con *console) *cobra.Command {
-	var cache cacheFlag
+func newCache(con *shell.Console) *cobra.Command {
+	var cache shell.CacheFlag
 	cmd := &cobra.Command{Use: "cache", Short: "List, prune or check the downloads that builds keep"}
-	cache.register(cmd.PersistentFlags())
+	cache.Register(cmd.PersistentFlags())
 	add := func(name, short string, run func(context.Context, *store.Store) error) *cobra.Command {
-		child := &cobra.Command{Use: name, Short: short, Args: takes(), RunE: func(cmd *cobra.Command, _ []string) error {
-			blobs, err := cache.open()
+		child := &cobra.Command{Use: name, Short: short, Args: shell.Takes(), RunE: func(cmd *cobra.Command, _ []string) error {
+			blobs, err := cache.Open()
 			if err != nil {
 				return err
 			}
@@ -35,7 +36,7 @@ func newCache(con *console) *cobra.Command {
 
 	var asJSON bool
 	list := add("list", "List the cached files, largest first", func(_ context.Context, blobs *store.Store) error {
-		return listCache(con, blobs, cache.dir, asJSON)
+		return listCache(con, blobs, cache.Dir, asJSON)
 	})
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 
@@ -62,14 +63,14 @@ type cacheReport struct {
 	Blobs []store.Info `json:"blobs"`
 }
 
-func listCache(con *console, blobs *store.Store, dir string, asJSON bool) error {
+func listCache(con *shell.Console, blobs *store.Store, dir string, asJSON bool) error {
 	infos, err := blobs.List()
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(infos, func(a, b store.Info) int { return cmp.Compare(b.Size, a.Size) })
 	if asJSON {
-		return printJSON(con, cacheReport{Dir: dir, Size: totalSize(infos), Blobs: append([]store.Info{}, infos...)})
+		return shell.PrintJSON(con, cacheReport{Dir: dir, Size: totalSize(infos), Blobs: append([]store.Info{}, infos...)})
 	}
 	var rows [][]string
 	if len(infos) > 0 {
@@ -78,10 +79,10 @@ func listCache(con *console, blobs *store.Store, dir string, asJSON bool) error 
 	for _, info := range infos {
 		rows = append(rows, []string{info.Digest.Short(), bytesize.Size(info.Size), info.LastUsed.Format(time.DateOnly), cmp.Or(info.Name, "(made by a build)")})
 	}
-	return con.table(append(rows, []string{amount(len(infos), totalSize(infos)) + " in " + dir}))
+	return con.Table(append(rows, []string{amount(len(infos), totalSize(infos)) + " in " + dir}))
 }
 
-func pruneCache(con *console, blobs *store.Store, unused age) error {
+func pruneCache(con *shell.Console, blobs *store.Store, unused age) error {
 	pruned, err := blobs.Prune(time.Now().Add(-time.Duration(unused)))
 	if err != nil {
 		return err
@@ -98,10 +99,10 @@ func pruneCache(con *console, blobs *store.Store, unused age) error {
 		}
 		rows = append(rows, []string{"kept", amount(len(kept), totalSize(kept)) + reason})
 	}
-	return con.table(rows)
+	return con.Table(rows)
 }
 
-func verifyCache(ctx context.Context, con *console, blobs *store.Store) error {
+func verifyCache(ctx context.Context, con *shell.Console, blobs *store.Store) error {
 	infos, err := blobs.List()
 	if err != nil {
 		return err
@@ -111,14 +112,14 @@ func verifyCache(ctx context.Context, con *console, blobs *store.Store) error {
 		return err
 	}
 	if len(damaged) == 0 {
-		return con.resultf("checked %s: no damage", amount(len(infos), totalSize(infos)))
+		return con.Resultf("checked %s: no damage", amount(len(infos), totalSize(infos)))
 	}
 	for _, info := range infos {
 		if slices.Contains(damaged, info.Digest) {
 			con.Stepf("damaged: %s %s", info.Digest, info.Name)
 		}
 	}
-	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", count(len(damaged), "damaged file"))
+	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", shell.Count(len(damaged), "damaged file"))
 }
 
 func totalSize(infos []store.Info) (size int64) {
@@ -129,7 +130,7 @@ func totalSize(infos []store.Info) (size int64) {
 }
 
 func amount(files int, size int64) string {
-	return count(files, "file") + " (" + bytesize.Size(size) + ")"
+	return shell.Count(files, "file") + " (" + bytesize.Size(size) + ")"
 }
 
 const day = 24 * time.Hour

@@ -11,12 +11,13 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
 // defaultSigner opens the user's own key, which the first call makes, and returns the path of its public half.
-func defaultSigner(ctx context.Context, con *console) (*sign.Signer, string, error) {
+func defaultSigner(ctx context.Context, con *shell.Console) (*sign.Signer, string, error) {
 	config, err := os.UserConfigDir()
 	if err != nil {
 		return nil, "", failure.Input.Errorf("there is no folder for a signing key: %w; pass --key", err)
@@ -47,7 +48,7 @@ func defaultSigner(ctx context.Context, con *console) (*sign.Signer, string, err
 	return signer, pair.public, nil
 }
 
-func createDefaultKey(con *console, pair keyPair) error {
+func createDefaultKey(con *shell.Console, pair keyPair) error {
 	dir := filepath.Dir(pair.private)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -8,19 +8,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/rke2"
 )
 
 type extractOptions struct {
-	arch    archFlag
+	arch    shell.ArchFlag
 	role    rke2.Role
-	keys    publicKeyFlag
-	network networkFlags
+	keys    shell.PublicKeyFlag
+	network shell.NetworkFlags
 }
 
-func newExtract(con *console) *cobra.Command {
+func newExtract(con *shell.Console) *cobra.Command {
 	var o extractOptions
 	cmd := &cobra.Command{
 		Use:   "extract BUNDLE DIR",
@@ -28,27 +29,27 @@ func newExtract(con *console) *cobra.Command {
 		Long: `Write the files that a node receives into DIR, which must be absent or empty.
 Each file is checked against its digest. With --key, the signature is checked first.
 
-` + bundleHelp,
+` + shell.BundleHelp,
 		Example: "  bundler extract dist/edge tree --role agent --key release.pub",
-		Args:    takes("BUNDLE", "DIR"),
+		Args:    shell.Takes("BUNDLE", "DIR"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
 	}
 	cmd.Flags().Var(&o.arch, "arch", "the node's `ARCH`; default: the bundle's only one, or this machine's")
 	cmd.Flags().StringVar((*string)(&o.role), "role", "", "the node's `ROLE`, server or agent; default: the profile's")
-	o.keys.register(cmd.Flags())
-	o.network.register(cmd.Flags())
-	o.network.registerOffline()
+	o.keys.Register(cmd.Flags())
+	o.network.Register(cmd.Flags())
+	o.network.RegisterOffline()
 	return cmd
 }
 
-func (o *extractOptions) run(ctx context.Context, con *console, arg, dir string) error {
+func (o *extractOptions) run(ctx context.Context, con *shell.Console, arg, dir string) error {
 	if o.role != "" && o.role != rke2.Server && o.role != rke2.Agent {
 		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
 	}
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return failure.Input.Errorf("%s is a file; extract into a new folder", dir)
 	}
-	b, err := openBundle(ctx, con, &o.network, arg)
+	b, err := shell.OpenBundle(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (o *extractOptions) run(ctx context.Context, con *console, arg, dir string)
 	if err != nil {
 		return err
 	}
-	platform, err := b.Platform(ctx, o.arch.choose(b))
+	platform, err := b.Platform(ctx, o.arch.Choose(b))
 	if err != nil {
 		return err
 	}
@@ -75,8 +76,8 @@ func (o *extractOptions) run(ctx context.Context, con *console, arg, dir string)
 	if err != nil {
 		return err
 	}
-	return con.table([][]string{
-		{"extracted", platform.Name + ": " + count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
+	return con.Table([][]string{
+		{"extracted", platform.Name + ": " + shell.Count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
 		{"into", dir},
 		{"signature", signature},
 	})
@@ -87,7 +88,7 @@ func (o *extractOptions) checkSignature(ctx context.Context, b *bundle.Bundle) (
 	if len(o.keys) == 0 {
 		return "unchecked; --key checks it", nil
 	}
-	keys, err := o.keys.load(ctx)
+	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -6,12 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/resolve"
 )
 
 type imagesOptions struct {
 	json    bool
-	network networkFlags
+	network shell.NetworkFlags
 }
 
 // imagesReport's JSON keys are a contract with scripts.
@@ -27,7 +28,7 @@ type imageReport struct {
 	Reason string   `json:"reason,omitempty"` // why it is skipped
 }
 
-func newImages(con *console) *cobra.Command {
+func newImages(con *shell.Console) *cobra.Command {
 	var o imagesOptions
 	cmd := &cobra.Command{
 		Use:   "images PROFILE",
@@ -36,16 +37,16 @@ func newImages(con *console) *cobra.Command {
 ask for it. Charts and RKE2's lists are downloaded, but no image is, and the lock
 is left alone.`,
 		Example: "  bundler images edge.yaml\n  bundler images edge.yaml --json | jq -r '.images[].ref'",
-		Args:    takes("PROFILE"),
+		Args:    shell.Takes("PROFILE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
-	o.network.register(cmd.Flags())
-	o.network.registerOffline()
+	o.network.Register(cmd.Flags())
+	o.network.RegisterOffline()
 	return cmd
 }
 
-func (o *imagesOptions) run(ctx context.Context, con *console, path string) error {
+func (o *imagesOptions) run(ctx context.Context, con *shell.Console, path string) error {
 	p, err := openProject(con, &o.network, path)
 	if err != nil {
 		return err
@@ -60,14 +61,14 @@ func (o *imagesOptions) run(ctx context.Context, con *console, path string) erro
 	report.Skipped = bySource(report.Skipped, listing.TestOnly, "test hook")
 	report.Skipped = bySource(report.Skipped, listing.Absent, "absent")
 	if o.json {
-		return printJSON(con, report)
+		return shell.PrintJSON(con, report)
 	}
 
 	rows := [][]string{{"IMAGE", "SOURCE", "FOUND AT"}}
 	for _, image := range report.Images {
 		where := image.FoundAt
 		if len(image.AlsoAt) > 0 {
-			where += " and " + count(len(image.AlsoAt), "other place")
+			where += " and " + shell.Count(len(image.AlsoAt), "other place")
 		}
 		if image.Guessed {
 			where += " (guessed)"
@@ -77,7 +78,7 @@ func (o *imagesOptions) run(ctx context.Context, con *console, path string) erro
 	for _, image := range report.Skipped {
 		con.Stepf("skipped %s (%s): %s", image.Ref, image.Use, image.Reason)
 	}
-	return con.table(rows)
+	return con.Table(rows)
 }
 
 // bySource adds a report for each image and source among uses.

@@ -8,26 +8,27 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
 )
 
 type inspectOptions struct {
 	json, lock, sbom bool
-	arch             archFlag
-	network          networkFlags
+	arch             shell.ArchFlag
+	network          shell.NetworkFlags
 }
 
-func newInspect(con *console) *cobra.Command {
+func newInspect(con *shell.Console) *cobra.Command {
 	var o inspectOptions
 	cmd := &cobra.Command{
 		Use:     "inspect BUNDLE",
 		Short:   "Show what a bundle holds",
-		Long:    "Show what a bundle holds, without reading its payloads or checking who signed it.\n\n" + bundleHelp,
+		Long:    "Show what a bundle holds, without reading its payloads or checking who signed it.\n\n" + shell.BundleHelp,
 		Example: "  bundler inspect dist/edge --json | jq -r .digest\n  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json",
-		Args:    takes("BUNDLE"),
+		Args:    shell.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// The SBOM is JSON anyway.
 			if o.lock && (o.json || o.sbom) {
-				return usageError(cmd, "--lock cannot be combined with --json or --sbom")
+				return shell.UsageError(cmd, "--lock cannot be combined with --json or --sbom")
 			}
 			return o.run(cmd.Context(), con, args[0])
 		},
@@ -36,17 +37,17 @@ func newInspect(con *console) *cobra.Command {
 	cmd.Flags().BoolVar(&o.lock, "lock", false, "print the lock that the bundle was built from")
 	cmd.Flags().BoolVar(&o.sbom, "sbom", false, "print the CycloneDX SBOM of one architecture")
 	cmd.Flags().Var(&o.arch, "arch", "show only `ARCH`: amd64 or arm64")
-	o.network.register(cmd.Flags())
-	o.network.registerOffline()
+	o.network.Register(cmd.Flags())
+	o.network.RegisterOffline()
 	return cmd
 }
 
-func (o *inspectOptions) run(ctx context.Context, con *console, arg string) error {
-	b, err := openBundle(ctx, con, &o.network, arg)
+func (o *inspectOptions) run(ctx context.Context, con *shell.Console, arg string) error {
+	b, err := shell.OpenBundle(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
-	arch := o.arch.choose(b)
+	arch := o.arch.Choose(b)
 	platform, err := b.Platform(ctx, arch)
 	switch {
 	case err != nil:
@@ -60,28 +61,28 @@ func (o *inspectOptions) run(ctx context.Context, con *console, arg string) erro
 		return printDocument(ctx, con, platform, bundle.SBOMType)
 	}
 
-	r, err := describe(ctx, b)
+	r, err := shell.Describe(ctx, b)
 	if err != nil {
 		return err
 	}
 	if o.arch != "" {
-		r.Platforms = slices.DeleteFunc(r.Platforms, func(p platformReport) bool { return p.Arch != arch })
+		r.Platforms = slices.DeleteFunc(r.Platforms, func(p shell.PlatformReport) bool { return p.Arch != arch })
 	}
 	if o.json {
-		return printJSON(con, r)
+		return shell.PrintJSON(con, r)
 	}
-	return con.table(r.rows())
+	return con.Table(reportRows(r))
 }
 
-func printDocument(ctx context.Context, con *console, platform *bundle.Platform, mediaType string) error {
+func printDocument(ctx context.Context, con *shell.Console, platform *bundle.Platform, mediaType string) error {
 	data, err := platform.Document(ctx, mediaType)
 	if err == nil {
-		_, err = con.stdout.Write(data)
+		_, err = con.Stdout.Write(data)
 	}
 	return err
 }
 
-func (r *report) rows() [][]string {
+func reportRows(r *shell.Report) [][]string {
 	rows := [][]string{
 		{"name", r.Name},
 		{"digest", string(r.Digest)},
@@ -93,14 +94,14 @@ func (r *report) rows() [][]string {
 		rows = append(rows, []string{"CNI plugins", r.Versions.CNIPlugins})
 	}
 	for _, p := range r.Platforms {
-		facts := []string{bytesize.Size(p.Size), count(p.Paths, "path"), count(len(p.Images), "image")}
+		facts := []string{bytesize.Size(p.Size), shell.Count(p.Paths, "path"), shell.Count(len(p.Images), "image")}
 		if len(p.Packages) > 0 {
-			facts = append(facts, count(len(p.Packages), "package"))
+			facts = append(facts, shell.Count(len(p.Packages), "package"))
 		}
-		rows = append(rows, []string{string(p.Arch), commaList(facts)})
+		rows = append(rows, []string{string(p.Arch), shell.CommaList(facts)})
 	}
 	if len(r.Signatures) == 0 {
 		return append(rows, []string{"signatures", "none"})
 	}
-	return append(rows, []string{"signatures", r.signers() + " (unchecked; `bundler verify` checks)"})
+	return append(rows, []string{"signatures", r.Signers() + " (unchecked; `bundler verify` checks)"})
 }

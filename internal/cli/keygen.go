@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -21,7 +22,7 @@ type keyPair struct {
 
 func keyPairAt(prefix string) keyPair { return keyPair{prefix + ".key", prefix + ".pub"} }
 
-func newKeygen(con *console) *cobra.Command {
+func newKeygen(con *shell.Console) *cobra.Command {
 	var prefix string
 	cmd := &cobra.Command{
 		Use:   "keygen",
@@ -30,14 +31,14 @@ func newKeygen(con *console) *cobra.Command {
 not set, it is asked for on a terminal, and is empty anywhere else.
 An existing file is never replaced.`,
 		Example: "  bundler keygen --output-key-prefix release",
-		Args:    takes(),
+		Args:    shell.Takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runKeygen(cmd.Context(), con, prefix) },
 	}
 	cmd.Flags().StringVar(&prefix, "output-key-prefix", "cosign", "write `PREFIX`.key and PREFIX.pub")
 	return cmd
 }
 
-func runKeygen(ctx context.Context, con *console, prefix string) error {
+func runKeygen(ctx context.Context, con *shell.Console, prefix string) error {
 	if prefix == "" || strings.HasSuffix(prefix, "/") {
 		return failure.Input.Errorf("--output-key-prefix needs a name, such as %srelease", prefix)
 	}
@@ -65,20 +66,20 @@ func runKeygen(ctx context.Context, con *console, prefix string) error {
 		return errors.Join(err, os.Remove(pair.private))
 	}
 	if len(password) == 0 {
-		con.Warnf("%s has no password, so only its file mode protects it; %s sets one", pair.private, passwordVariable)
+		con.Warnf("%s has no password, so only its file mode protects it; %s sets one", pair.private, shell.PasswordVariable)
 	}
-	return con.table([][]string{
+	return con.Table([][]string{
 		{"private key", pair.private, "keep it secret; sign with it"},
 		{"public key", pair.public, "give it to the sites; verify with it"},
 	})
 }
 
-func newPassword(ctx context.Context, con *console) ([]byte, error) {
-	password, err := con.password(ctx, "Password for the new key")
+func newPassword(ctx context.Context, con *shell.Console) ([]byte, error) {
+	password, err := con.Password(ctx, "Password for the new key")
 	if err != nil {
 		return nil, err
 	}
-	again, err := con.password(ctx, "The same again")
+	again, err := con.Password(ctx, "The same again")
 	if err == nil && !bytes.Equal(password, again) {
 		err = failure.Input.Errorf("the passwords differ; no key was made")
 	}

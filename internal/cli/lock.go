@@ -8,16 +8,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/resolve"
 )
 
 type lockOptions struct {
 	update  updateFlag
-	network networkFlags
+	network shell.NetworkFlags
 }
 
-func newLock(con *console) *cobra.Command {
+func newLock(con *shell.Console) *cobra.Command {
 	var o lockOptions
 	cmd := &cobra.Command{
 		Use:   "lock PROFILE",
@@ -27,7 +28,7 @@ A pin stays until the profile asks for something else, or until --update.`,
 		Example: "  bundler lock edge.yaml\n  bundler lock edge.yaml --update\n  bundler lock edge.yaml --update rke2",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args = o.update.takeNames(args)
-			if err := takes("PROFILE")(cmd, args); err != nil {
+			if err := shell.Takes("PROFILE")(cmd, args); err != nil {
 				return err
 			}
 			return o.run(cmd.Context(), con, args[0])
@@ -35,12 +36,12 @@ A pin stays until the profile asks for something else, or until --update.`,
 	}
 	o.update.flags = cmd.Flags()
 	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm, cniPlugins, images or an add-on; repeatable").NoOptDefVal = resolve.All
-	o.network.register(cmd.Flags())
-	o.network.registerOffline()
+	o.network.Register(cmd.Flags())
+	o.network.RegisterOffline()
 	return cmd
 }
 
-func (o *lockOptions) run(ctx context.Context, con *console, path string) error {
+func (o *lockOptions) run(ctx context.Context, con *shell.Console, path string) error {
 	p, err := openProject(con, &o.network, path)
 	if err != nil {
 		return err
@@ -58,11 +59,11 @@ func (o *lockOptions) run(ctx context.Context, con *console, path string) error 
 	for _, input := range locked.Inputs() {
 		size += input.Size
 	}
-	return con.table([][]string{
+	return con.Table([][]string{
 		{"lock", saved},
 		{"RKE2", describeRelease(locked, p.previous)},
-		{"pins", amount(len(locked.Inputs()), size) + " for " + commaList(locked.Arches())},
-		{"add-ons", count(len(p.profile.Addons), "add-on") + ", " + count(len(locked.Images), "image")},
+		{"pins", amount(len(locked.Inputs()), size) + " for " + shell.CommaList(locked.Arches())},
+		{"add-ons", shell.Count(len(p.profile.Addons), "add-on") + ", " + shell.Count(len(locked.Images), "image")},
 		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
 	})
 }

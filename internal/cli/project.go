@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
@@ -20,7 +21,7 @@ import (
 
 // project is a profile with its lock on disk and the means to fetch its inputs.
 type project struct {
-	con        *console
+	con        *shell.Console
 	profile    *profile.Profile
 	lockPath   string
 	previous   *lock.Lock // nil if there is no lock yet
@@ -29,11 +30,11 @@ type project struct {
 }
 
 // loadProfile finds every fault that needs no download to find.
-func loadProfile(con *console, path string) (*profile.Profile, error) {
+func loadProfile(con *shell.Console, path string) (*profile.Profile, error) {
 	switch _, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, failure.Input.Errorf("no such profile: %s; `bundler init` prints one to start from", path)
-	case isDir(path):
+	case shell.IsDir(path):
 		return nil, failure.Input.Errorf("%s is a folder; name the profile, a YAML file", path)
 	case filepath.Ext(path) == ".lock":
 		return nil, failure.Input.Errorf("%s is a lock; name the profile beside it", path)
@@ -48,27 +49,27 @@ func loadProfile(con *console, path string) (*profile.Profile, error) {
 	return prof, errors.Join(compose.Check(prof), addon.CheckLocal(prof))
 }
 
-func warnOfRisks(con *console, prof *profile.Profile, version rke2.Version) {
+func warnOfRisks(con *shell.Console, prof *profile.Profile, version rke2.Version) {
 	for _, warning := range compose.Warnings(prof, version) {
 		con.Warnf("%s", warning)
 	}
 }
 
 // openProject makes no request. Close the project when done.
-func openProject(con *console, network *networkFlags, path string) (*project, error) {
+func openProject(con *shell.Console, network *shell.NetworkFlags, path string) (*project, error) {
 	prof, err := loadProfile(con, path)
 	if err != nil {
 		return nil, err
 	}
-	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf, LockCommand: "bundler lock " + shellWord(path)}}
+	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf, LockCommand: "bundler lock " + shell.Word(path)}}
 	if p.previous, err = lock.Read(p.lockPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if p.sources.Store, err = network.cache.open(); err != nil {
+	if p.sources.Store, err = network.Cache.Open(); err != nil {
 		return nil, err
 	}
-	if p.sources.Fetcher, err = network.fetcher(con, p.sources.Store); err == nil {
-		p.registries, err = network.registries(con, p.sources.Fetcher)
+	if p.sources.Fetcher, err = network.Fetcher(con, p.sources.Store); err == nil {
+		p.registries, err = network.Registries(con, p.sources.Fetcher)
 		p.sources.Registries = p.registries
 	}
 	if err != nil {

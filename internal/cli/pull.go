@@ -6,15 +6,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/oci"
 )
 
 type pullOptions struct {
-	keys    publicKeyFlag
-	network networkFlags
+	keys    shell.PublicKeyFlag
+	network shell.NetworkFlags
 }
 
-func newPull(con *console) *cobra.Command {
+func newPull(con *shell.Console) *cobra.Command {
 	var o pullOptions
 	cmd := &cobra.Command{
 		Use:   "pull REF DIR --key PUB",
@@ -23,32 +24,32 @@ func newPull(con *console) *cobra.Command {
 signature is checked before any payload is downloaded, and each byte as it
 arrives. An earlier bundle in DIR is replaced only once the new one is whole.`,
 		Example: "  bundler pull registry.example.com/edge:v1 edge --key release.pub",
-		Args:    takes("REF", "DIR"),
+		Args:    shell.Takes("REF", "DIR"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
 	}
-	o.keys.register(cmd.Flags())
-	o.network.register(cmd.Flags())
+	o.keys.Register(cmd.Flags())
+	o.network.Register(cmd.Flags())
 	return cmd
 }
 
-func (o *pullOptions) run(ctx context.Context, con *console, source, dir string) error {
-	ref, err := parseRef(source)
+func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir string) error {
+	ref, err := shell.ParseRef(source)
 	if err != nil {
 		return err
 	}
-	keys, err := o.keys.load(ctx)
+	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return err
 	}
-	client, err := o.network.connect(con)
+	client, err := o.network.Connect(con)
 	if err != nil {
 		return err
 	}
-	found, err := openRepository(ctx, client.Repository(ref, nil))
+	found, err := shell.OpenRepository(ctx, client.Repository(ref, nil))
 	if err != nil {
 		return err
 	}
-	b, err := found.bundle()
+	b, err := found.Bundle()
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (o *pullOptions) run(ctx context.Context, con *console, source, dir string)
 	if err != nil {
 		return err
 	}
-	report, err := describe(ctx, b)
+	report, err := shell.Describe(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -73,8 +74,8 @@ func (o *pullOptions) run(ctx context.Context, con *console, source, dir string)
 	if err := writer.Commit(b.Root, signatures); err != nil {
 		return err
 	}
-	return con.table([][]string{
-		{"pulled", report.title()},
+	return con.Table([][]string{
+		{"pulled", report.Title()},
 		{"bundle", dir + " (" + bytesize.Size(report.Size) + ")"},
 		{"digest", string(report.Digest)},
 		{"signed by", "key " + key.ID()},

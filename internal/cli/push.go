@@ -7,39 +7,40 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 )
 
-func newPush(con *console) *cobra.Command {
-	var network networkFlags
+func newPush(con *shell.Console) *cobra.Command {
+	var network shell.NetworkFlags
 	cmd := &cobra.Command{
 		Use:   "push BUNDLE REF",
 		Short: "Copy a bundle and its signatures to a registry",
 		Long: `Copy a bundle and its signatures to REF, with the credentials of ` + "`docker login`" + `.
 Only what the registry lacks is sent, and the tag moves last.
 
-` + imageHelp,
+` + shell.ImageHelp,
 		Example: "  bundler push dist/edge registry.example.com/edge:v1",
-		Args:    takes("BUNDLE", "REF"),
+		Args:    shell.Takes("BUNDLE", "REF"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runPush(cmd.Context(), con, &network, args[0], args[1])
 		},
 	}
-	network.register(cmd.Flags())
+	network.Register(cmd.Flags())
 	return cmd
 }
 
-func runPush(ctx context.Context, con *console, network *networkFlags, arg, target string) error {
-	ref, err := parseRef(target)
+func runPush(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, arg, target string) error {
+	ref, err := shell.ParseRef(target)
 	if err != nil {
 		return err
 	}
-	a, err := openArtifact(ctx, con, network, arg)
+	a, err := shell.OpenArtifact(ctx, con, network, arg)
 	if err != nil {
 		return err
 	}
-	client, err := network.connect(con)
+	client, err := network.Connect(con)
 	if err != nil {
 		return err
 	}
@@ -47,12 +48,12 @@ func runPush(ctx context.Context, con *console, network *networkFlags, arg, targ
 	if err != nil {
 		return err
 	}
-	return con.table(append(rows, []string{"digest", string(a.root.Digest)}))
+	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
 // push returns its rows of the closing summary.
-func push(ctx context.Context, con *console, client *registry.Client, a artifact, ref registry.Reference) ([][]string, error) {
-	signatures, err := oci.FindSignatures(ctx, a.source, a.root)
+func push(ctx context.Context, con *shell.Console, client *registry.Client, a shell.Artifact, ref registry.Reference) ([][]string, error) {
+	signatures, err := oci.FindSignatures(ctx, a.Source, a.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ func push(ctx context.Context, con *console, client *registry.Client, a artifact
 		ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)
 	}
 	con.Stepf("pushing to %s", ref)
-	pushed, err := client.Push(ctx, a.source, a.root, ref)
+	pushed, err := client.Push(ctx, a.Source, a.Root, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -5,21 +5,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/profile"
 )
 
-func newSchema(con *console) *cobra.Command {
+func newSchema(con *shell.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "schema",
 		Short:   "Print the JSON Schema of a profile, for editors",
 		Example: "  bundler schema > profile.schema.json",
-		Args:    takes(),
+		Args:    shell.Takes(),
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := profile.Schema()
 			if err != nil {
 				return err
 			}
-			return con.resultf("%s", bytes.TrimSpace(schema))
+			return con.Resultf("%s", bytes.TrimSpace(schema))
 		},
 	}
 }

@@ -25,6 +25,7 @@ import (
 	memory "github.com/google/go-containerregistry/pkg/registry"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/faults"
@@ -35,7 +36,8 @@ const smallProfile = "apiVersion: bundler/v1\nname: edge\nrke2:\n  version: v1.3
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"bundler": func() { os.Exit(Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) },
+		"bundler":      func() { os.Exit(Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) },
+		"bundler-node": func() { os.Exit(nodecli.Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) },
 	})
 }
 

@@ -5,46 +5,47 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 )
 
 type signOptions struct {
 	keys    []string
-	network networkFlags
+	network shell.NetworkFlags
 }
 
-func newSign(con *console) *cobra.Command {
+func newSign(con *shell.Console) *cobra.Command {
 	var o signOptions
 	cmd := &cobra.Command{
 		Use:     "sign BUNDLE --key KEY",
 		Short:   "Add a signature to a bundle",
-		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + imageHelp,
+		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + shell.ImageHelp,
 		Example: "  bundler sign dist/edge --key next.key",
-		Args:    takes("BUNDLE"),
+		Args:    shell.Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	cmd.Flags().StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
-	o.network.register(cmd.Flags())
+	o.network.Register(cmd.Flags())
 	return cmd
 }
 
-func (o *signOptions) run(ctx context.Context, con *console, arg string) error {
+func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) error {
 	if len(o.keys) == 0 {
 		return failure.Input.Errorf("missing --key: name a private key; `bundler keygen` makes one")
 	}
 	// The signature belongs in the registry that was named.
-	o.network.registryMirrors = nil
-	a, err := openArtifact(ctx, con, &o.network, arg)
+	o.network.RegistryMirrors = nil
+	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
-	signers, err := loadSigners(ctx, con, o.keys)
+	signers, err := shell.LoadSigners(ctx, con, o.keys)
 	if err != nil {
 		return err
 	}
 	for _, signer := range signers {
-		added, err := oci.Sign(ctx, a.source, a.root, signer)
+		added, err := oci.Sign(ctx, a.Source, a.Root, signer)
 		if err != nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func (o *signOptions) run(ctx context.Context, con *console, arg string) error {
 		if added {
 			format = "signed %s with key %s"
 		}
-		if err := con.resultf(format, a.root.Digest, signer.PublicKey().ID()); err != nil {
+		if err := con.Resultf(format, a.Root.Digest, signer.PublicKey().ID()); err != nil {
 			return err
 		}
 	}

@@ -2,14 +2,16 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/cli/shell"
 )
 
-func newValidate(con *console) *cobra.Command {
+func newValidate(con *shell.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "validate PROFILE",
 		Short: "Check a profile, without the network",
 		Long:  "Check a profile and the local files that it names, and list every error with its\nline and column. Nothing is downloaded or written.",
-		Args:  takes("PROFILE"),
+		Args:  shell.Takes("PROFILE"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			prof, err := loadProfile(con, args[0])
 			if err != nil {
@@ -19,7 +21,7 @@ func newValidate(con *console) *cobra.Command {
 			if prof.RKE2.Channel == "" {
 				warnOfRisks(con, prof, prof.RKE2.Version)
 			}
-			return con.resultf("%s is valid", args[0])
+			return con.Resultf("%s is valid", args[0])
 		},
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"context"
@@ -14,16 +14,19 @@ import (
 	"github.com/bundler/bundler/pkg/sign"
 )
 
-const passwordVariable = "COSIGN_PASSWORD"
+// PasswordVariable is the one that cosign reads.
+const PasswordVariable = "COSIGN_PASSWORD"
 
-// publicKeyFlag names the keys that the user trusts.
-type publicKeyFlag []string
+// PublicKeyFlag names the keys that the user trusts.
+type PublicKeyFlag []string
 
-func (p *publicKeyFlag) register(flags *pflag.FlagSet) {
+// Register adds --key.
+func (p *PublicKeyFlag) Register(flags *pflag.FlagSet) {
 	flags.StringArrayVar((*[]string)(p), "key", nil, "trust the public key `PUB`: a file, env://NAME or a KMS URI; repeatable")
 }
 
-func (p publicKeyFlag) load(ctx context.Context) ([]*sign.PublicKey, error) {
+// Load reads the keys, of which there must be one.
+func (p PublicKeyFlag) Load(ctx context.Context) ([]*sign.PublicKey, error) {
 	if len(p) == 0 {
 		return nil, failure.Input.Errorf("missing --key: name the publisher's public key, which must reach you apart from the bundle")
 	}
@@ -38,13 +41,13 @@ func (p publicKeyFlag) load(ctx context.Context) ([]*sign.PublicKey, error) {
 	return keys, nil
 }
 
-// loadSigners opens each distinct key.
-func loadSigners(ctx context.Context, con *console, refs []string) ([]*sign.Signer, error) {
+// LoadSigners opens each distinct key.
+func LoadSigners(ctx context.Context, con *Console, refs []string) ([]*sign.Signer, error) {
 	var signers []*sign.Signer
 	for _, ref := range refs {
-		signer, err := sign.LoadSigner(ctx, ref, func() ([]byte, error) { return con.password(ctx, "Password for "+ref) })
-		if _, set := os.LookupEnv(passwordVariable); errors.Is(err, sign.ErrWrongPassword) && !set && con.terminal() == nil {
-			return nil, failure.Input.Errorf("signing key %s needs a password; set %s", ref, passwordVariable)
+		signer, err := sign.LoadSigner(ctx, ref, func() ([]byte, error) { return con.Password(ctx, "Password for "+ref) })
+		if _, set := os.LookupEnv(PasswordVariable); errors.Is(err, sign.ErrWrongPassword) && !set && con.terminal() == nil {
+			return nil, failure.Input.Errorf("signing key %s needs a password; set %s", ref, PasswordVariable)
 		}
 		if err != nil {
 			return nil, err
@@ -57,16 +60,16 @@ func loadSigners(ctx context.Context, con *console, refs []string) ([]*sign.Sign
 }
 
 // terminal returns stdin if somebody can be asked through it, or else nil.
-func (c *console) terminal() *os.File {
-	if file, ok := c.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+func (c *Console) terminal() *os.File {
+	if file, ok := c.Stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return file
 	}
 	return nil
 }
 
-// password takes COSIGN_PASSWORD, or else asks on a terminal, or else is empty.
-func (c *console) password(ctx context.Context, prompt string) ([]byte, error) {
-	value, set := os.LookupEnv(passwordVariable)
+// Password takes COSIGN_PASSWORD, or else asks on a terminal, or else is empty.
+func (c *Console) Password(ctx context.Context, prompt string) ([]byte, error) {
+	value, set := os.LookupEnv(PasswordVariable)
 	if set || c.terminal() == nil {
 		return []byte(value), nil
 	}
@@ -75,8 +78,8 @@ func (c *console) password(ctx context.Context, prompt string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(c.stderr, "%s: ", prompt)
-	defer fmt.Fprintln(c.stderr)
+	fmt.Fprintf(c.Stderr, "%s: ", prompt)
+	defer fmt.Fprintln(c.Stderr)
 
 	var typed []byte
 	done := make(chan error, 1)

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"errors"
@@ -10,7 +10,8 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 )
 
-const separatorsKey = "variable-separators"
+// SeparatorsKey is the annotation of a flag that has a variable.
+const SeparatorsKey = "variable-separators"
 
 // The characters that part the values of a repeatable flag in its variable.
 const (
@@ -19,24 +20,25 @@ const (
 	wordList = ", \t\r\n"
 )
 
-func variableFor(flag string) string {
+// VariableFor names a flag's variable.
+func VariableFor(flag string) string {
 	return "BUNDLER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // allowVariable lets an environment variable stand in for a flag that is not given.
 func allowVariable(flags *pflag.FlagSet, name, separators string) {
 	flag := flags.Lookup(name)
-	flag.Usage += " ($" + variableFor(name) + ")"
-	flag.Annotations = map[string][]string{separatorsKey: {separators}}
+	flag.Usage += " ($" + VariableFor(name) + ")"
+	flag.Annotations = map[string][]string{SeparatorsKey: {separators}}
 }
 
 func applyVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		separators, allowed := flag.Annotations[separatorsKey]
+		separators, allowed := flag.Annotations[SeparatorsKey]
 		if !allowed || flag.Changed {
 			return
 		}
-		name := variableFor(flag.Name)
+		name := VariableFor(flag.Name)
 		for value := range strings.FieldsFuncSeq(os.Getenv(name), func(c rune) bool { return strings.ContainsRune(separators[0], c) }) {
 			if flag.Value.Set(value) == nil {
 				continue
@@ -51,10 +53,10 @@ func applyVariables(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// origin names the flag or the variable, whichever gave a value.
-func origin(flags *pflag.FlagSet, name string) string {
+// Origin names the flag or the variable, whichever gave a value.
+func Origin(flags *pflag.FlagSet, name string) string {
 	if flags.Changed(name) {
 		return "--" + name
 	}
-	return variableFor(name)
+	return VariableFor(name)
 }

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"errors"
@@ -11,7 +11,8 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 )
 
-func usageError(cmd *cobra.Command, format string, args ...any) error {
+// UsageError is an error about arguments, with the command's usage.
+func UsageError(cmd *cobra.Command, format string, args ...any) error {
 	return failure.Input.Errorf("%s\nusage: %s\nsee `%s --help`", fmt.Sprintf(format, args...), cmd.UseLine(), cmd.CommandPath())
 }
 
@@ -20,25 +21,25 @@ func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
 		name, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "=")
 		if cmd.Flags().Lookup(name) != nil {
-			return usageError(cmd, "write --%s, with two dashes", name)
+			return UsageError(cmd, "write --%s, with two dashes", name)
 		}
-		return usageError(cmd, "unknown flag: -%s", name)
+		return UsageError(cmd, "unknown flag: -%s", name)
 	}
-	return usageError(cmd, "%v", err)
+	return UsageError(cmd, "%v", err)
 }
 
-// takes demands one argument for each name. It quotes none, since a stray one may be a flag's secret value.
-func takes(names ...string) cobra.PositionalArgs {
+// Takes demands one argument for each name. It quotes none, since a stray one may be a flag's secret value.
+func Takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(names):
-			return usageError(cmd, "missing %s", strings.Join(names[len(args):], " and "))
+			return UsageError(cmd, "missing %s", strings.Join(names[len(args):], " and "))
 		case len(args) > len(names):
-			return usageError(cmd, "too many arguments: want %d, got %d", len(names), len(args))
+			return UsageError(cmd, "too many arguments: want %d, got %d", len(names), len(args))
 		}
 		for i, arg := range args {
 			if arg == "" {
-				return usageError(cmd, "%s is empty", names[i])
+				return UsageError(cmd, "%s is empty", names[i])
 			}
 		}
 		return nil
@@ -53,7 +54,7 @@ func addBuiltins(root *cobra.Command) {
 		switch cmd.Name() {
 		case "completion":
 			for _, shell := range cmd.Commands() {
-				shell.Args = takes()
+				shell.Args = Takes()
 			}
 		case "help":
 			cmd.Args = func(_ *cobra.Command, args []string) error {

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"errors"
@@ -11,10 +11,12 @@ import (
 	"github.com/bundler/bundler/internal/registry"
 )
 
-const bundleHelp = `BUNDLE is a folder (an OCI layout, or one that holds oci/), FOLDER:TAG or
+// BundleHelp explains the BUNDLE argument.
+const BundleHelp = `BUNDLE is a folder (an OCI layout, or one that holds oci/), FOLDER:TAG or
 FOLDER@DIGEST, or a reference that starts with a registry's host.`
 
-const imageHelp = bundleHelp + "\nIt may also be the image from `build --format image`."
+// ImageHelp is BundleHelp for a command that also takes an image.
+const ImageHelp = BundleHelp + "\nIt may also be the image from `build --format image`."
 
 // location is what a BUNDLE argument names: dir and selector, or else ref.
 type location struct {
@@ -33,10 +35,10 @@ func locate(arg string) (location, error) {
 	case errors.Is(err, fs.ErrPermission):
 		return location{}, failure.Input.Mark(err)
 	}
-	if dir, selector := cutSelector(arg); selector != "" && isDir(dir) {
+	if dir, selector := cutSelector(arg); selector != "" && IsDir(dir) {
 		return location{dir: dir, selector: selector}, nil
 	}
-	if first, _, _ := strings.Cut(arg, "/"); namesHost(arg) && !isDir(first) {
+	if first, _, _ := strings.Cut(arg, "/"); namesHost(arg) && !IsDir(first) {
 		ref, err := registry.Parse(arg)
 		return location{ref: ref}, err
 	}
@@ -61,13 +63,14 @@ func namesHost(arg string) bool {
 	return ok && !strings.HasPrefix(first, ".") && (strings.ContainsAny(first, ".:") || first == "localhost")
 }
 
-func isDir(path string) bool {
+// IsDir reports whether path leads to a folder.
+func IsDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
 
-// parseRef reads a REF argument. The host is never implied, so that nothing is published to Docker Hub by accident.
-func parseRef(arg string) (registry.Reference, error) {
+// ParseRef reads a REF argument. The host is never implied, so that nothing is published to Docker Hub by accident.
+func ParseRef(arg string) (registry.Reference, error) {
 	ref, err := registry.Parse(arg)
 	if err == nil && !namesHost(strings.TrimPrefix(arg, "oci://")) {
 		err = failure.Input.Errorf("%q names no registry; start with its host, as in registry.example.com/edge:v1", arg)

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"context"
@@ -10,15 +10,15 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// report describes a bundle. Its JSON keys are a contract with scripts.
-type report struct {
+// Report describes a bundle. Its JSON keys are a contract with scripts.
+type Report struct {
 	Digest     store.Digest     `json:"digest"`
 	Name       string           `json:"name"`
 	Size       int64            `json:"size"`
 	Versions   versionsReport   `json:"versions"`
 	Install    rke2.Install     `json:"install"`
 	Role       rke2.Role        `json:"role"`
-	Platforms  []platformReport `json:"platforms"`
+	Platforms  []PlatformReport `json:"platforms"`
 	Signatures []oci.Signer     `json:"signatures"`
 }
 
@@ -27,7 +27,8 @@ type versionsReport struct {
 	CNIPlugins string `json:"cniPlugins,omitempty"`
 }
 
-type platformReport struct {
+// PlatformReport is one architecture of a Report.
+type PlatformReport struct {
 	Arch     rke2.Arch        `json:"arch"`
 	Digest   store.Digest     `json:"digest"`
 	Size     int64            `json:"size"`
@@ -36,14 +37,14 @@ type platformReport struct {
 	Packages []bundle.Package `json:"packages,omitempty"`
 }
 
-// describe reads no payload, and does not check who signed.
-func describe(ctx context.Context, b *bundle.Bundle) (*report, error) {
+// Describe reads no payload, and does not check who signed.
+func Describe(ctx context.Context, b *bundle.Bundle) (*Report, error) {
 	platforms, err := b.Platforms(ctx)
 	if err != nil {
 		return nil, err
 	}
 	first := platforms[0]
-	r := &report{
+	r := &Report{
 		Digest: b.Root.Digest, Name: first.Name, Install: first.RKE2.Install, Role: first.RKE2.Role,
 		Versions: versionsReport{RKE2: first.RKE2.Version.String()},
 	}
@@ -52,7 +53,7 @@ func describe(ctx context.Context, b *bundle.Bundle) (*report, error) {
 	}
 	counted := map[store.Digest]bool{}
 	for _, p := range platforms {
-		part := platformReport{Arch: p.Arch, Digest: p.Manifest.Digest, Size: p.Size(), Paths: len(p.Entries), Images: p.Images}
+		part := PlatformReport{Arch: p.Arch, Digest: p.Manifest.Digest, Size: p.Size(), Paths: len(p.Entries), Images: p.Images}
 		if p.RPM != nil {
 			part.Packages = p.RPM.Packages
 		}
@@ -68,18 +69,20 @@ func describe(ctx context.Context, b *bundle.Bundle) (*report, error) {
 	return r, err
 }
 
-func (r *report) title() string {
+// Title describes the bundle in one line.
+func (r *Report) Title() string {
 	var arches []rke2.Arch
 	for _, p := range r.Platforms {
 		arches = append(arches, p.Arch)
 	}
-	return fmt.Sprintf("%s: RKE2 %s (%s) for %s", r.Name, r.Versions.RKE2, r.Install, commaList(arches))
+	return fmt.Sprintf("%s: RKE2 %s (%s) for %s", r.Name, r.Versions.RKE2, r.Install, CommaList(arches))
 }
 
-// signers lists the keys that the signatures claim.
-func (r *report) signers() string { return claimedKeys(r.Signatures) }
+// Signers lists the keys that the signatures claim.
+func (r *Report) Signers() string { return ClaimedKeys(r.Signatures) }
 
-func claimedKeys(signatures []oci.Signer) string {
+// ClaimedKeys lists the keys that signatures say they are by.
+func ClaimedKeys(signatures []oci.Signer) string {
 	var keys []string
 	for _, signature := range signatures {
 		if signature.KeyID == "" {
@@ -88,5 +91,5 @@ func claimedKeys(signatures []oci.Signer) string {
 			keys = append(keys, "key "+signature.KeyID)
 		}
 	}
-	return commaList(keys)
+	return CommaList(keys)
 }

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"context"
@@ -11,11 +11,12 @@ import (
 )
 
 type verifyOptions struct {
-	keys    publicKeyFlag
-	network networkFlags
+	keys    PublicKeyFlag
+	network NetworkFlags
 }
 
-func newVerify(con *console) *cobra.Command {
+// NewVerify returns the verify command, which both programs have.
+func NewVerify(con *Console) *cobra.Command {
 	var o verifyOptions
 	cmd := &cobra.Command{
 		Use:   "verify BUNDLE --key PUB",
@@ -23,44 +24,44 @@ func newVerify(con *console) *cobra.Command {
 		Long: `Check that one of the keys signed the bundle, and that every byte is as signed.
 Only the keys that you pass are trusted. A folder needs no network.
 
-` + imageHelp,
+` + ImageHelp,
 		Example: "  bundler verify dist/edge --key release.pub",
-		Args:    takes("BUNDLE"),
+		Args:    Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
-	o.keys.register(cmd.Flags())
-	o.network.register(cmd.Flags())
-	o.network.registerOffline()
+	o.keys.Register(cmd.Flags())
+	o.network.Register(cmd.Flags())
+	o.network.RegisterOffline()
 	return cmd
 }
 
-func (o *verifyOptions) run(ctx context.Context, con *console, arg string) error {
-	keys, err := o.keys.load(ctx)
+func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error {
+	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return err
 	}
-	a, err := openArtifact(ctx, con, &o.network, arg)
+	a, err := OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
-	verified, err := a.verify(ctx, keys, checkProgress(con))
+	verified, err := a.verify(ctx, keys, CheckProgress(con))
 	if err != nil {
 		return err
 	}
-	summary, err := a.summarise(ctx)
+	summary, err := a.Summarise(ctx)
 	if err != nil {
 		return err
 	}
-	return con.table([][]string{
-		{"verified", summary.title},
-		{"digest", string(a.root.Digest)},
+	return con.Table([][]string{
+		{"verified", summary.Title},
+		{"digest", string(a.Root.Digest)},
 		{"signed by", "key " + verified.Key.ID()},
-		{"checked", bytesize.Size(verified.Bytes) + " in " + count(verified.Blobs, "blob")},
+		{"checked", bytesize.Size(verified.Bytes) + " in " + Count(verified.Blobs, "blob")},
 	})
 }
 
-// checkProgress speaks only on slow media, where silence would look like a hang.
-func checkProgress(con *console) oci.Progress {
+// CheckProgress speaks only on slow media, where silence would look like a hang.
+func CheckProgress(con *Console) oci.Progress {
 	last := time.Now()
 	return func(done, total int64) {
 		if time.Since(last) >= 5*time.Second {

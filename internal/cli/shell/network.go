@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"fmt"
@@ -13,45 +13,48 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// cacheFlag says where downloads are kept.
-type cacheFlag struct {
-	dir string
+// CacheFlag says where downloads are kept.
+type CacheFlag struct {
+	Dir string
 }
 
-func (c *cacheFlag) register(flags *pflag.FlagSet) {
-	flags.StringVar(&c.dir, "cache-dir", "", "keep a profile's downloads in `DIR`; default: bundler in your cache folder")
+// Register adds --cache-dir.
+func (c *CacheFlag) Register(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Dir, "cache-dir", "", "keep a profile's downloads in `DIR`; default: bundler in your cache folder")
 	allowVariable(flags, "cache-dir", single)
 }
 
-func (c *cacheFlag) open() (*store.Store, error) {
-	if c.dir == "" {
+// Open opens the cache, by default the user's.
+func (c *CacheFlag) Open() (*store.Store, error) {
+	if c.Dir == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
 			return nil, failure.Input.Errorf("there is no folder for the cache: %w; pass --cache-dir", err)
 		}
-		c.dir = filepath.Join(base, "bundler")
+		c.Dir = filepath.Join(base, "bundler")
 	}
-	return store.Open(c.dir)
+	return store.Open(c.Dir)
 }
 
-// networkFlags are the same on every command that can download, so that a script can pass one set to all.
-type networkFlags struct {
+// NetworkFlags are the same on every command that can download, so that a script can pass one set to all.
+type NetworkFlags struct {
 	flags *pflag.FlagSet
-	cache cacheFlag
+	Cache CacheFlag
 	// Mirrors are parsed late, since pflag's errors would quote their passwords.
-	mirrors, registryMirrors []string
+	mirrors, RegistryMirrors []string
 	caFiles, plainHTTP       []string
 	jobs                     int
-	offline                  bool
+	Offline                  bool
 }
 
-func (n *networkFlags) register(flags *pflag.FlagSet) {
+// Register adds every flag but --offline.
+func (n *NetworkFlags) Register(flags *pflag.FlagSet) {
 	n.flags = flags
 	// A command's own flags come first in its help.
 	flags.SortFlags = false
-	n.cache.register(flags)
+	n.Cache.Register(flags)
 	flags.StringArrayVar(&n.mirrors, "mirror", nil, "fetch URLs through a mirror, `FROM=TO`; FROM may be *; repeatable")
-	flags.StringArrayVar(&n.registryMirrors, "registry-mirror", nil, "read a registry through a mirror, `FROM=TO`; repeatable")
+	flags.StringArrayVar(&n.RegistryMirrors, "registry-mirror", nil, "read a registry through a mirror, `FROM=TO`; repeatable")
 	flags.StringArrayVar(&n.caFiles, "ca-file", nil, "also trust the authorities in this PEM `FILE`; repeatable")
 	flags.StringArrayVar(&n.plainHTTP, "plain-http", nil, "reach the registry at `HOST` without TLS; repeatable")
 	flags.IntVar(&n.jobs, "jobs", 4, "download `N` files at once")
@@ -62,41 +65,43 @@ func (n *networkFlags) register(flags *pflag.FlagSet) {
 	allowVariable(flags, "jobs", single)
 }
 
-func (n *networkFlags) registerOffline() {
-	n.flags.BoolVar(&n.offline, "offline", false, "open no connection; use only what is on this machine")
+// RegisterOffline adds --offline, after Register.
+func (n *NetworkFlags) RegisterOffline() {
+	n.flags.BoolVar(&n.Offline, "offline", false, "open no connection; use only what is on this machine")
 	allowVariable(n.flags, "offline", single)
 }
 
-// fetcher downloads into blobs, which may be nil for a command that only streams.
-func (n *networkFlags) fetcher(con *console, blobs *store.Store) (*fetch.Fetcher, error) {
+// Fetcher downloads into blobs, which may be nil for a command that only streams.
+func (n *NetworkFlags) Fetcher(con *Console, blobs *store.Store) (*fetch.Fetcher, error) {
 	if n.jobs < 1 {
-		return nil, failure.Input.Errorf("%s is %d; want 1 or more", origin(n.flags, "jobs"), n.jobs)
+		return nil, failure.Input.Errorf("%s is %d; want 1 or more", Origin(n.flags, "jobs"), n.jobs)
 	}
-	mirrors, err := parseEach(origin(n.flags, "mirror"), n.mirrors, fetch.ParseMirror)
+	mirrors, err := parseEach(Origin(n.flags, "mirror"), n.mirrors, fetch.ParseMirror)
 	if err != nil {
 		return nil, err
 	}
 	return fetch.New(blobs, fetch.Options{
-		CAFiles: n.caFiles, Mirrors: mirrors, Offline: n.offline, Jobs: n.jobs,
+		CAFiles: n.caFiles, Mirrors: mirrors, Offline: n.Offline, Jobs: n.jobs,
 		Progress: con.Reporter, UserAgent: "bundler/" + programVersion(),
 	})
 }
 
-func (n *networkFlags) registries(con *console, fetcher *fetch.Fetcher) (*registry.Client, error) {
-	mirrors, err := parseEach(origin(n.flags, "registry-mirror"), n.registryMirrors, registry.ParseMirror)
+// Registries returns a client that connects through fetcher.
+func (n *NetworkFlags) Registries(con *Console, fetcher *fetch.Fetcher) (*registry.Client, error) {
+	mirrors, err := parseEach(Origin(n.flags, "registry-mirror"), n.RegistryMirrors, registry.ParseMirror)
 	if err != nil {
 		return nil, err
 	}
 	return registry.New(fetcher, registry.Options{Mirrors: mirrors, PlainHTTP: n.plainHTTP, Progress: con.Reporter, Uploads: con.Uploads()}), nil
 }
 
-// connect returns a client that needs no cache.
-func (n *networkFlags) connect(con *console) (*registry.Client, error) {
-	fetcher, err := n.fetcher(con, nil)
+// Connect returns a client that needs no cache.
+func (n *NetworkFlags) Connect(con *Console) (*registry.Client, error) {
+	fetcher, err := n.Fetcher(con, nil)
 	if err != nil {
 		return nil, err
 	}
-	return n.registries(con, fetcher)
+	return n.Registries(con, fetcher)
 }
 
 func parseEach[T any](origin string, texts []string, parse func(string) (T, error)) ([]T, error) {

@@ -1,0 +1,18 @@
+// Bundler-node installs, upgrades and rolls back RKE2 on a node from a signed bundle.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/cli/nodecli"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second Ctrl-C then ends the program without waiting for it to tidy up.
+	context.AfterFunc(ctx, stop)
+	os.Exit(nodecli.Main(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

@@ -1,0 +1,43 @@
+package nodecli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/node"
+)
+
+func newActivate(con *shell.Console) *cobra.Command {
+	var o switchFlags
+	var ifInterrupted bool
+	cmd := &cobra.Command{
+		Use:   "activate",
+		Short: "Switch to the staged generation",
+		Long: `Switch to the generation that ` + "`apply --stage`" + ` left, or finish a switch that was cut
+short. It needs no bundle.`,
+		Example: "  bundler activate --peers all-nodes.json",
+		Args:    shell.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options, err := o.options(con)
+			if err != nil {
+				return err
+			}
+			if ifInterrupted {
+				plan, err := node.FinishInterrupted(cmd.Context(), options)
+				if plan == nil || err != nil {
+					return err
+				}
+				return o.report(con, cmd, *plan, options)
+			}
+			plan, err := node.Activate(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			return o.report(con, cmd, plan, options)
+		},
+	}
+	o.register(cmd.Flags())
+	o.registerPeers(cmd.Flags())
+	cmd.Flags().BoolVar(&ifInterrupted, "if-interrupted", false, "only finish a switch that was cut short, as a node does when it boots")
+	return cmd
+}

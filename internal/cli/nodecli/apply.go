@@ -1,0 +1,110 @@
+package nodecli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+type applyOptions struct {
+	switchFlags
+	keys                  shell.PublicKeyFlag
+	node, role, tokenFile string
+	arch                  shell.ArchFlag
+	stage, allowOlder     bool
+	network               shell.NetworkFlags
+}
+
+func newApply(con *shell.Console) *cobra.Command {
+	var o applyOptions
+	cmd := &cobra.Command{
+		Use:   "apply BUNDLE --key PUB",
+		Short: "Install or upgrade this node from a bundle",
+		Long: `Verify the bundle, check the host, stage the content, then switch to it as a new
+generation. If a run is cut short, run it again. Applying twice changes nothing.
+
+` + shell.BundleHelp,
+		Example: "  bundler apply /media/usb/edge --key release.pub --token-file token\n  bundler apply edge --key release.pub --stage",
+		Args:    shell.Takes("BUNDLE"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	o.keys.Register(flags)
+	flags.StringVar(&o.node, "node", "", "this machine's `NAME` in cluster.nodes; default: found by MAC or host name")
+	flags.StringVar(&o.role, "role", "", "the `ROLE`, server or agent, of a node that cluster.nodes does not list")
+	flags.StringVar(&o.tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
+	flags.BoolVar(&o.stage, "stage", false, "put the content and images in place, and leave the switch to the activate command")
+	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, or a bundle that this node has moved on from")
+	o.register(flags)
+	o.registerPeers(flags)
+	flags.Var(&o.arch, "arch", "with --root, the `ARCH` of the machine that it belongs to; default: this one's")
+	o.network.Register(flags)
+	o.network.RegisterOffline()
+	return cmd
+}
+
+func (o *applyOptions) run(ctx context.Context, con *shell.Console, cmd *cobra.Command, arg string) error {
+	options, err := o.options(con)
+	if err != nil {
+		return err
+	}
+	options.Node, options.Role, options.StageOnly, options.AllowOlder = o.node, rke2.Role(o.role), o.stage, o.allowOlder
+	options.Arch = cmp.Or(rke2.Arch(o.arch), rke2.Arch(runtime.GOARCH))
+	if options.Role != "" && options.Role != rke2.Server && options.Role != rke2.Agent {
+		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
+	}
+	if cmd.Flags().Changed("token-file") {
+		if options.Token, err = ReadToken(o.tokenFile, con.Stdin); err != nil {
+			return err
+		}
+	}
+	if options.Keys, err = o.keys.Load(ctx); err != nil {
+		return err
+	}
+	b, err := shell.OpenBundle(ctx, con, &o.network, arg)
+	if err != nil {
+		return err
+	}
+	plan, err := node.Apply(ctx, b, options)
+	if err != nil {
+		return err
+	}
+	return o.report(con, cmd, plan, options)
+}
+
+const maxToken = 4 << 10
+
+// ReadToken reads the value of --token-file. Its errors do not quote the path, which may be the token by mistake.
+func ReadToken(path string, stdin io.Reader) ([]byte, error) {
+	source := stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, failure.Input.Errorf("--token-file cannot be opened (%w); it takes the name of a file that holds the token", errors.Unwrap(err))
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxToken+1))
+	if err != nil {
+		return nil, failure.Input.Errorf("--token-file: %w", err)
+	}
+	token := bytes.TrimSpace(data)
+	if len(token) == 0 || len(data) > maxToken || bytes.ContainsAny(token, "\r\n\x00") {
+		return nil, failure.Input.Errorf("--token-file must hold the token alone, on one line of up to %d bytes", maxToken)
+	}
+	return token, nil
+}

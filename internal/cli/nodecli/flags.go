@@ -1,0 +1,80 @@
+package nodecli
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node"
+)
+
+// rootFlag names the machine to act on.
+type rootFlag string
+
+func (r *rootFlag) register(flags *pflag.FlagSet) {
+	flags.StringVar((*string)(r), "root", "/", "act on the filesystem under `DIR`, and touch no service of this machine")
+}
+
+func (r rootFlag) open() (*host.Host, error) {
+	// An unset variable in a script must not come to mean this machine.
+	if r == "" {
+		return nil, failure.Input.Errorf("--root is empty; name a folder, or leave the flag out to act on this machine")
+	}
+	return host.Open(string(r))
+}
+
+// switchFlags are common to the commands that change a node.
+type switchFlags struct {
+	root                  rootFlag
+	dryRun, noStart, json bool
+	peers                 []string
+}
+
+func (s *switchFlags) register(flags *pflag.FlagSet) {
+	s.root.register(flags)
+	flags.BoolVar(&s.dryRun, "dry-run", false, "check everything and show the plan, but change nothing")
+	flags.BoolVar(&s.noStart, "no-start", false, "do not start or restart RKE2")
+	flags.BoolVar(&s.json, "json", false, "print the plan as JSON")
+}
+
+func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&s.peers, "peers", nil, "switch only if this `FILE` of the other nodes' status --json shows the bundle on each; repeatable")
+}
+
+func (s *switchFlags) options(con *shell.Console) (node.Options, error) {
+	o := node.Options{DryRun: s.dryRun, NoStart: s.noStart, Stepf: con.Stepf, Warnf: con.Warnf}
+	for _, path := range s.peers {
+		statuses, err := readStatuses(path)
+		if err != nil {
+			return o, failure.Input.Errorf("--peers %s: %w; it must hold the output of `status --json`, one node after another", path, err)
+		}
+		o.Staged = append(o.Staged, statuses...)
+	}
+	var err error
+	o.Host, err = s.root.open()
+	return o, err
+}
+
+func readStatuses(path string) ([]node.Status, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var statuses []node.Status
+	for decoder := json.NewDecoder(file); ; {
+		var status node.Status
+		if err := decoder.Decode(&status); errors.Is(err, io.EOF) && len(statuses) > 0 {
+			return statuses, nil
+		} else if err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, status)
+	}
+}

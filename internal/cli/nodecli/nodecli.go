@@ -1,0 +1,31 @@
+// Package nodecli holds the commands that run on a node. They are all of
+// bundler-node, which therefore links nothing that builds bundles.
+package nodecli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+)
+
+const rootHelp = `bundler-node installs, upgrades and rolls back RKE2 on this machine from a signed
+bundle, with no network.
+
+  bundler-node apply /media/usb/edge --key release.pub --token-file token`
+
+// Main runs the command in args, which lack the program's name, and returns its exit code.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return shell.Run(ctx, newRoot, args, stdin, stdout, stderr)
+}
+
+func newRoot(con *shell.Console) *cobra.Command {
+	return shell.NewRoot(con, "bundler-node", rootHelp, shell.Group{Title: "Commands:", Commands: append(Commands(con), shell.NewVerify(con))})
+}
+
+// Commands returns those that change a node or report on it.
+func Commands(con *shell.Console) []*cobra.Command {
+	return []*cobra.Command{newApply(con), newActivate(con), newRollback(con), newStatus(con)}
+}

@@ -1,0 +1,88 @@
+package nodecli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/node"
+)
+
+func describe(s node.Summary) string {
+	return fmt.Sprintf("generation %d: %s %s, RKE2 %s", s.Generation, s.Name, s.Digest.Short(), s.RKE2)
+}
+
+func identity(s node.Summary) string {
+	return cmp.Or(s.Node, "this machine") + ", as " + string(s.Role)
+}
+
+// report prints what a run did. A dry run lists each path, since that is what it is for.
+func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan node.Plan, o node.Options) error {
+	if s.json {
+		return shell.PrintJSON(con, plan)
+	}
+	outcome := "active"
+	switch {
+	case plan.Unchanged:
+		outcome = "unchanged"
+	case s.dryRun && plan.Staged:
+		outcome = "would stage"
+	case s.dryRun:
+		outcome = "would activate"
+	case plan.Staged:
+		outcome = "staged"
+	}
+	who := identity(plan.To)
+	if plan.Joins {
+		who += "; it joins a cluster"
+	} else if plan.To.Role == "server" {
+		who += "; it starts its cluster"
+	}
+	rows := [][]string{{outcome, describe(plan.To)}, {"digest", string(plan.To.Digest)}, {"node", who}}
+	if plan.Unchanged {
+		return con.Table(rows)
+	}
+	if plan.From != nil && plan.From.Generation != plan.To.Generation {
+		rows = append(rows, []string{"from", describe(*plan.From)})
+	}
+	rows = append(rows, s.changeRows(plan)...)
+	switch program := cmd.Root().Name(); {
+	case s.dryRun:
+	case plan.Staged:
+		rows = append(rows, []string{"next", "once every node has it: " + program + " activate"})
+	case o.Host.Live() && !o.NoStart:
+		rows = append(rows, []string{"next", "journalctl -fu " + plan.To.Role.Unit()})
+	}
+	return con.Table(rows)
+}
+
+func (s *switchFlags) changeRows(plan node.Plan) [][]string {
+	rows := [][]string{{"changes", shell.Count(len(plan.Changes), "path") + ", taking " + bytesize.Size(plan.Bytes)}}
+	if s.dryRun {
+		for _, change := range plan.Changes {
+			rows = append(rows, []string{"  " + string(change.Action), change.Path})
+		}
+	}
+	for _, pkg := range plan.Packages {
+		rows = append(rows, []string{"package", pkg.Name + "-" + pkg.Version + "." + pkg.Arch})
+	}
+	if len(plan.RemovePackages) > 0 {
+		rows = append(rows, []string{"remove", strings.Join(plan.RemovePackages, ", ")})
+	}
+	if plan.Snapshot && s.dryRun {
+		rows = append(rows, []string{"etcd", "a snapshot is taken first"})
+	} else if plan.Snapshot {
+		rows = append(rows, []string{"etcd", cmp.Or(plan.To.Snapshot, "no snapshot was taken")})
+	}
+	if plan.Restore != "" {
+		rows = append(rows, []string{"etcd", "goes back to " + plan.Restore + "; later changes to the cluster are lost"})
+	}
+	if plan.Restart && plan.From != nil {
+		rows = append(rows, []string{"RKE2", "needs a restart for this, which happens unless --root or --no-start is given"})
+	}
+	return rows
+}

@@ -1,0 +1,35 @@
+package nodecli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/node"
+)
+
+func newRollback(con *shell.Console) *cobra.Command {
+	var o switchFlags
+	cmd := &cobra.Command{
+		Use:   "rollback",
+		Short: "Go back to the previous generation",
+		Long: `Switch back to the previous generation. It needs no bundle.
+
+On a server, going back a minor version also restores the etcd snapshot from
+before the upgrade, so every change to the cluster since then is lost. See the
+plan first with --dry-run.`,
+		Args: shell.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options, err := o.options(con)
+			if err != nil {
+				return err
+			}
+			plan, err := node.Rollback(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			return o.report(con, cmd, plan, options)
+		},
+	}
+	o.register(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,143 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/treeimage"
+	"github.com/bundler/bundler/pkg/sign"
+)
+
+// Artifact is what a build wrote, in either format.
+type Artifact struct {
+	Source oci.Signable
+	Root   oci.Descriptor
+	// One of these is set.
+	opened *bundle.Bundle
+	image  *treeimage.Image
+}
+
+// OpenBundle opens a BUNDLE argument that cannot be an image.
+func OpenBundle(ctx context.Context, con *Console, network *NetworkFlags, arg string) (*bundle.Bundle, error) {
+	a, err := OpenArtifact(ctx, con, network, arg)
+	if err != nil {
+		return nil, err
+	}
+	return a.Bundle()
+}
+
+// OpenArtifact opens a BUNDLE argument for reading. For a folder it sets up no network at all.
+func OpenArtifact(ctx context.Context, con *Console, network *NetworkFlags, arg string) (Artifact, error) {
+	at, err := locate(arg)
+	if err != nil {
+		return Artifact{}, err
+	}
+	if at.dir != "" {
+		return OpenLayout(ctx, at.dir, at.selector)
+	}
+	client, err := network.Connect(con)
+	if err != nil {
+		return Artifact{}, err
+	}
+	return OpenRepository(ctx, client.Repository(at.ref, nil))
+}
+
+// OpenLayout opens a layout, or the output folder of a build.
+func OpenLayout(ctx context.Context, dir, selector string) (Artifact, error) {
+	layout, err := oci.OpenLayout(dir)
+	for _, f := range Formats {
+		if errors.Is(err, fs.ErrNotExist) {
+			layout, err = oci.OpenLayout(f.Dir(dir))
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		if within, _ := filepath.Glob(filepath.Join(FormatBundle.Dir(filepath.Join(dir, "*")), "oci-layout")); len(within) > 0 {
+			return Artifact{}, failure.Input.Errorf("%s is not a bundle; did you mean %s?", dir, filepath.Dir(within[0]))
+		}
+		return Artifact{}, failure.Input.Errorf("%s is not a bundle: it holds neither oci-layout nor oci/oci-layout", dir)
+	}
+	if err != nil {
+		return Artifact{}, err
+	}
+	root, err := layout.Find(ctx, bundle.ArtifactType, selector)
+	if errors.Is(err, oci.ErrNoMatch) {
+		// An ordinary image has no artifact type.
+		if image, imageErr := layout.Find(ctx, "", selector); !errors.Is(imageErr, oci.ErrNoMatch) {
+			root, err = image, imageErr
+		}
+	}
+	if err != nil {
+		return Artifact{}, err
+	}
+	return openRoot(ctx, layout, root)
+}
+
+// OpenRepository opens what a reference names.
+func OpenRepository(ctx context.Context, repository *registry.Repository) (Artifact, error) {
+	root, err := repository.Resolve(ctx)
+	if err != nil {
+		return Artifact{}, err
+	}
+	return openRoot(ctx, repository, root)
+}
+
+func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Artifact, error) {
+	image, err := treeimage.Open(ctx, source, root)
+	if !errors.Is(err, treeimage.ErrOther) {
+		return Artifact{Source: source, Root: root, image: image}, err
+	}
+	opened, err := bundle.Open(ctx, source, root)
+	if err != nil {
+		return Artifact{}, err
+	}
+	return Artifact{Source: source, Root: opened.Root, opened: opened}, nil
+}
+
+// Bundle fails for an image.
+func (a Artifact) Bundle() (*bundle.Bundle, error) {
+	if a.opened == nil {
+		return nil, failure.Input.Errorf("%s is an image from --format image, which only verify, sign and push take; use a container tool on it, or build with --format oci,image", a.Root.Digest)
+	}
+	return a.opened, nil
+}
+
+func (a Artifact) verify(ctx context.Context, keys []*sign.PublicKey, progress oci.Progress) (bundle.Verified, error) {
+	if a.opened != nil {
+		return a.opened.Verify(ctx, keys, progress)
+	}
+	key, err := oci.VerifySignature(ctx, a.Source, a.Root, keys)
+	if err != nil {
+		return bundle.Verified{}, err
+	}
+	totals, err := oci.VerifyContent(ctx, a.Source, a.Root, progress)
+	return bundle.Verified{Key: key, Totals: totals}, err
+}
+
+type summary struct {
+	Title string
+	Size  int64
+}
+
+// Summarise returns a title and a size.
+func (a Artifact) Summarise(ctx context.Context) (summary, error) {
+	if a.opened != nil {
+		report, err := Describe(ctx, a.opened)
+		if err != nil {
+			return summary{}, err
+		}
+		return summary{report.Title(), report.Size}, nil
+	}
+	s := summary{Title: fmt.Sprintf("%s: RKE2 %s, as an image for %s %ss", a.image.Name, a.image.Version, CommaList(a.image.Arches), a.image.Role)}
+	graph, err := oci.Walk(ctx, a.Source, a.Root)
+	for _, blob := range graph.Blobs {
+		s.Size += blob.Size
+	}
+	return s, err
+}

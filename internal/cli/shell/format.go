@@ -1,0 +1,41 @@
+package shell
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/treeimage"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Format is a value of --format, and the name of its layout in the output folder.
+type Format string
+
+// The formats that are OCI layouts.
+const (
+	FormatBundle Format = "oci"
+	formatImage  Format = "image"
+)
+
+// Formats is in order of preference, for where only one can be pushed or opened.
+var Formats = []Format{FormatBundle, formatImage}
+
+// Dir returns the format's place in an output folder.
+func (f Format) Dir(output string) string { return filepath.Join(output, string(f)) }
+
+// Noun names the format in messages.
+func (f Format) Noun() string {
+	if f == formatImage {
+		return "image"
+	}
+	return "bundle"
+}
+
+func (f Format) Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundle.Part) (oci.Descriptor, error) {
+	if f == formatImage {
+		return treeimage.Write(ctx, w, blobs, parts)
+	}
+	return bundle.Write(w, blobs, parts)
+}
