@@ -18,8 +18,21 @@ rke2:
     selinux: true
 
 rpm:
-  # The node needs iptables and container-selinux, which Rancher's repositories lack.
   os: el9
+  # RKE2 needs iptables and container-selinux, which Rancher's repositories lack.
+  # These are Rocky Linux's; name those of your nodes' own distribution and minor release.
+  repos:
+    - name: baseos
+      url: https://dl.rockylinux.org/pub/rocky/9/BaseOS/$basearch/os
+      key: https://dl.rockylinux.org/pub/rocky/RPM-GPG-KEY-Rocky-9
+      fingerprint: 21CB256AE16FC54C6E652949702D426D350D275D
+    - name: appstream
+      url: https://dl.rockylinux.org/pub/rocky/9/AppStream/$basearch/os
+      key: https://dl.rockylinux.org/pub/rocky/RPM-GPG-KEY-Rocky-9
+      fingerprint: 21CB256AE16FC54C6E652949702D426D350D275D
+  # Without a list of what the nodes have, the bundle holds every dependency down to glibc.
+  # docs/rpm.md gives the rpm command that writes one.
+  # installed: host-packages.txt
   # Rancher's key is pinned by fingerprint. For a mirror that signs again, name its key:
   # rke2Key: keys/mirror.asc
 

@@ -62,7 +62,11 @@ func TestEveryProfileBuildsWithoutWarningsAgainstTheStandIn(t *testing.T) {
 					t.Fatalf("the stand-in's key should not pass for Rancher's:\n%s", said)
 				}
 				save(t, "stand-in.asc", ocitest.Must(upstream.Key()).Public())
-				save(t, "resigned.yaml", []byte("apiVersion: bundler/v1\nname: resigned\nextends: "+name+"\nrpm: {rke2Key: stand-in.asc}\n"))
+				text := "apiVersion: bundler/v1\nname: resigned\nextends: " + name + "\nrpm:\n  rke2Key: stand-in.asc\n  repos:\n"
+				for _, repo := range prof.RPM.Repos {
+					text += "  - {name: " + repo.Name + ", fingerprint: " + ocitest.Must(upstream.DistributionKey()).Fingerprint() + "}\n"
+				}
+				save(t, "resigned.yaml", []byte(text))
 				name = "resigned.yaml"
 			}
 			if said := mustRun(t, build(name)...); strings.Contains(said, "warning") {

@@ -35,9 +35,6 @@ type node struct {
 
 // Parts composes each of the profile's architectures. What it generates goes into blobs.
 func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bundle.Part, error) {
-	if err := refuseUnbuilt(prof); err != nil {
-		return nil, err
-	}
 	lockFile, err := locked.Encode()
 	if err != nil {
 		return nil, err

@@ -81,9 +81,13 @@ type CNIPlugins struct {
 type RPM struct {
 	// Request is the digest of everything in the profile that decided the choice.
 	Request  store.Digest `json:"request"`
-	Key      *Input       `json:"key,omitempty"` // Rancher's, unless the profile brings its own
+	Key      *Input       `json:"key,omitempty"`      // Rancher's, unless the profile brings its own
+	RepoKeys []Input      `json:"repoKeys,omitempty"` // those that the profile gives by URL
 	Packages []Package    `json:"packages"`
 }
+
+// LocalRepo is the Repo of a package that the profile gives as a file. It is never downloaded.
+const LocalRepo = "local"
 
 // Package pins one RPM.
 type Package struct {
@@ -91,7 +95,9 @@ type Package struct {
 	Version string `json:"version"` // [epoch:]version-release
 	Arch    string `json:"arch"`
 	Repo    string `json:"repo"`
-	Input   `json:",inline"`
+	// Roles lists those for which the package meets an entry of rpm.packages.
+	Roles []rke2.Role `json:"roles,omitempty"`
+	Input `json:",inline"`
 }
 
 // Arches lists the locked architectures in order.
@@ -122,8 +128,11 @@ func (p Platform) Inputs() []Input {
 		if p.RPM.Key != nil {
 			inputs = append(inputs, *p.RPM.Key)
 		}
+		inputs = append(inputs, p.RPM.RepoKeys...)
 		for _, pkg := range p.RPM.Packages {
-			inputs = append(inputs, pkg.Input)
+			if pkg.Repo != LocalRepo {
+				inputs = append(inputs, pkg.Input)
+			}
 		}
 	}
 	for _, plugins := range p.CNIPlugins {

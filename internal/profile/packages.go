@@ -16,15 +16,18 @@ var rpmShape = object("rpm", "Where packages come from, when rke2.install is rpm
 	named("repos", "The distribution's repositories, for dependencies.",
 		text("name", "Names the repository in the lock and in messages."),
 		text("url", "The folder that holds repodata/. $basearch stands for x86_64 or aarch64."),
-		text("key", "The file of the public keys that sign its packages."),
+		text("key", "The public keys that sign its packages: a file, or an https URL."),
+		text("fingerprint", "The one key to trust among those. A URL needs it."),
 	),
 	texts("packages", "More packages to bundle, by name or as a path that ends in .rpm."),
+	texts("keys", "Files of more public keys that may sign the .rpm files in packages."),
 	text("installed", "A list of the packages that the nodes already have."),
 )
 
 var (
-	repoPattern    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.:]{0,99}$`)
-	packagePattern = regexp.MustCompile(`^[A-Za-z0-9_/][^\s'"\\]{0,254}( [<>=]{1,2} \S{1,100})?$`)
+	fingerprintPattern = regexp.MustCompile(`^([0-9A-F]{40}|[0-9A-F]{64})$`)
+	repoPattern        = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.:]{0,99}$`)
+	packagePattern     = regexp.MustCompile(`^[A-Za-z0-9_/][^\s'"\\]{0,254}( [<>=]{1,2} \S{1,100})?$`)
 )
 
 func (l *loader) rpm(v value, install rke2.Install) *RPM {
@@ -58,6 +61,11 @@ func (l *loader) rpm(v value, install rke2.Install) *RPM {
 			item.Errorf("%.80q is not one package, such as nfs-utils, \"jq >= 1.6\" or ./local.rpm", name)
 		}
 	}
+	for _, item := range v.Get("keys").Items() {
+		if key := l.file(item); key != nil {
+			r.Keys = append(r.Keys, *key)
+		}
+	}
 	slices.Sort(r.Packages)
 	r.Packages = slices.Compact(r.Packages)
 	return r
@@ -86,8 +94,18 @@ func (l *loader) repo(v value, names distinct) Repo {
 			return "$basearch"
 		})
 	}
-	if required(v.Get("key"), "give the file of the keys that sign its packages, since every package is checked") {
-		repo.Key = *l.file(v.Get("key"))
+	key, fingerprint := v.Get("key"), v.Get("fingerprint")
+	repo.Fingerprint = strings.TrimPrefix(strings.ToUpper(strings.Join(strings.Fields(fingerprint.Text()), "")), "0X")
+	if fingerprint.IsSet() && !fingerprintPattern.MatchString(repo.Fingerprint) {
+		fingerprint.Errorf("%.80q is not a whole fingerprint; give the 40 hex digits that gpg --show-keys prints", fingerprint.Text())
+	}
+	switch {
+	case !required(key, "give the file or URL of the keys that sign its packages, since every package is checked"):
+	case strings.Contains(key.Text(), "://"):
+		repo.KeyURL = address(key, "https")
+		required(fingerprint, "a downloaded key is trusted only for its fingerprint; give the one that its owner publishes")
+	default:
+		repo.Key = *l.file(key)
 	}
 	return repo
 }

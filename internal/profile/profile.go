@@ -65,14 +65,18 @@ type RPM struct {
 	Repos     []Repo
 	Packages  []string // names
 	Local     []Path   // the entries of rpm.packages that are files
+	Keys      []Path   // more keys that may sign Local
 	Installed *Path
 }
 
 // Repo is a distribution's package repository.
 type Repo struct {
-	Name string
-	URL  string // may hold $basearch
-	Key  Path
+	Name   string
+	URL    string // may hold $basearch
+	Key    Path   // zero when KeyURL is set
+	KeyURL string
+	// Fingerprint, in upper-case hex, is the one key to trust. It is always set with KeyURL.
+	Fingerprint string
 }
 
 // CNIPlugins says which reference plugins to install.

@@ -2,11 +2,13 @@
 package repos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
@@ -31,24 +33,69 @@ type Repo struct {
 	URL  string
 	Keys *rpm.Keyring
 
-	policy  rpm.Policy
-	setting string // the profile key that chooses Keys
+	policy rpm.Policy
+	remedy string // for a signature by another key
 }
 
 // Set is a profile's repositories for one architecture.
 type Set []Repo
 
-// For lists the repositories. rancherKey must be in blobs, unless the profile brings its own key.
-func For(wanted *profile.RPM, version rke2.Version, arch rke2.Arch, rancherKey *lock.Input, blobs *store.Store) (Set, error) {
-	keys, err := rke2Keys(wanted, rancherKey, blobs)
+// IsRanchers reports whether RKE2's own packages come from the repository.
+func (r Repo) IsRanchers() bool { return r.Name == RKE2 || r.Name == Common }
+
+// For lists Rancher's repositories, then the profile's, and last, with no URL, the one that
+// stands for its local files. The keys that pinned lists must be in blobs.
+func For(wanted *profile.RPM, version rke2.Version, arch rke2.Arch, pinned *lock.RPM, blobs *store.Store) (Set, error) {
+	keys, err := rke2Keys(wanted, pinned.Key, blobs)
 	if err != nil {
 		return nil, err
 	}
 	policy := rpm.Policy{AllowSHA1: wanted.OS.AcceptsSHA1()}
-	return Set{
-		{RKE2, version.RepoURL(wanted.Channel, wanted.OS, arch), keys, policy, "rpm.rke2Key"},
-		{Common, rke2.CommonRepoURL(wanted.Channel, wanted.OS), keys, policy, "rpm.rke2Key"},
-	}, nil
+	set := Set{
+		{RKE2, version.RepoURL(wanted.Channel, wanted.OS, arch), keys, policy, "if your mirror re-signs, set rpm.rke2Key"},
+		{Common, rke2.CommonRepoURL(wanted.Channel, wanted.OS), keys, policy, "if your mirror re-signs, set rpm.rke2Key"},
+	}
+	for _, repo := range wanted.Repos {
+		if keys, err = repoKeys(repo, pinned.RepoKeys, blobs); err != nil {
+			return nil, err
+		}
+		set = append(set, Repo{repo.Name, strings.ReplaceAll(repo.URL, "$basearch", arch.RPM()), keys, policy, "if you trust that key, give it as the repository's key in rpm.repos"})
+	}
+	if keys, err = ReadKeys(wanted.Keys...); err != nil {
+		return nil, err
+	}
+	return append(set, Repo{lock.LocalRepo, "", rpm.Merge(set.Keys(), keys), policy, "if you trust that key, add it to rpm.keys"}), nil
+}
+
+func repoKeys(repo profile.Repo, pinned []lock.Input, blobs *store.Store) (keys *rpm.Keyring, err error) {
+	if repo.KeyURL == "" {
+		keys, err = ReadKeys(repo.Key)
+	} else if i := slices.IndexFunc(pinned, func(input lock.Input) bool { return input.URL == repo.KeyURL }); i >= 0 {
+		keys, err = storedKeys(pinned[i], blobs)
+	} else {
+		err = failure.Input.Errorf("the lock pins no key for the repository %q; lock the profile again with --update rpm", repo.Name)
+	}
+	if err != nil || repo.Fingerprint == "" {
+		return keys, err
+	}
+	only, ok := keys.Only(repo.Fingerprint)
+	if !ok {
+		return nil, failure.Verification.Errorf("%s has the fingerprint %s, not the %s that rpm.repos gives for %q; ask the key's owner which is right",
+			cmp.Or(repo.KeyURL, repo.Key.Host), keys.Fingerprints(), repo.Fingerprint, repo.Name)
+	}
+	return only, nil
+}
+
+func storedKeys(input lock.Input, blobs *store.Store) (*rpm.Keyring, error) {
+	data, err := blobs.Read(input.Digest, MaxKeySize)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := rpm.ParseKeys(data)
+	if err != nil {
+		return nil, failure.Verification.Errorf("%s: %w", input.URL, err)
+	}
+	return keys, nil
 }
 
 func rke2Keys(wanted *profile.RPM, rancherKey *lock.Input, blobs *store.Store) (*rpm.Keyring, error) {
@@ -58,13 +105,9 @@ func rke2Keys(wanted *profile.RPM, rancherKey *lock.Input, blobs *store.Store) (
 	if rancherKey == nil {
 		return nil, failure.Input.Errorf("the lock pins no key for Rancher's repositories; lock the profile again with --update rpm")
 	}
-	data, err := blobs.Read(rancherKey.Digest, MaxKeySize)
+	keys, err := storedKeys(*rancherKey, blobs)
 	if err != nil {
 		return nil, err
-	}
-	keys, err := rpm.ParseKeys(data)
-	if err != nil {
-		return nil, failure.Verification.Errorf("%s: %w", rancherKey.URL, err)
 	}
 	pinned, ok := keys.Only(rke2.KeyFingerprint)
 	if !ok {
@@ -73,8 +116,19 @@ func rke2Keys(wanted *profile.RPM, rancherKey *lock.Input, blobs *store.Store) (
 	return pinned, nil
 }
 
-// ReadKeys reads a key file that a profile names.
-func ReadKeys(path profile.Path) (*rpm.Keyring, error) {
+// ReadKeys reads key files that a profile names.
+func ReadKeys(paths ...profile.Path) (*rpm.Keyring, error) {
+	keys := make([]*rpm.Keyring, len(paths))
+	for i, path := range paths {
+		var err error
+		if keys[i], err = readKeyFile(path); err != nil {
+			return nil, err
+		}
+	}
+	return rpm.Merge(keys...), nil
+}
+
+func readKeyFile(path profile.Path) (*rpm.Keyring, error) {
 	file, err := os.Open(path.Host)
 	if err != nil {
 		return nil, failure.Input.Mark(err)
@@ -124,7 +178,7 @@ func (s Set) Verify(pinned lock.Package, blobs *store.Store) (rpm.Package, error
 // Explain words a failed signature check of a file of the repository.
 func (r Repo) Explain(address string, err error) error {
 	if _, ok := errors.AsType[*rpm.ForeignKeyError](err); ok {
-		return fmt.Errorf("%s: %w of the repository %q; if your mirror re-signs, set %s", address, err, r.Name, r.setting)
+		return fmt.Errorf("%s: %w of the repository %q; %s", address, err, r.Name, r.remedy)
 	}
 	return fmt.Errorf("%s: %w", address, err)
 }

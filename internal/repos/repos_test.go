@@ -60,7 +60,7 @@ func TestPackageIsHeldToItsDistributionAndItsPin(t *testing.T) {
 	data, key := signedWithSHA1(t)
 	input, blobs := stored(t, "https://example.com/old.rpm", data)
 	verify := func(system rke2.OS, name string) error {
-		set := ocitest.Must(repos.For(&profile.RPM{OS: system, RKE2Key: key}, rke2.Version{}, rke2.AMD64, nil, blobs))
+		set := ocitest.Must(repos.For(&profile.RPM{OS: system, RKE2Key: key}, rke2.Version{}, rke2.AMD64, &lock.RPM{}, blobs))
 		_, err := set.Verify(lock.Package{Name: name, Version: "1-1", Arch: "noarch", Repo: repos.RKE2, Input: input}, blobs)
 		return err
 	}
@@ -75,7 +75,7 @@ func TestPackageIsHeldToItsDistributionAndItsPin(t *testing.T) {
 func TestOnlyRanchersKeyIsTakenFromItsKeyFile(t *testing.T) {
 	both := slices.Concat(realdata.Read(t, "rpm/rancher-public.key"), []byte("\n"), ocitest.Must(rpmrepo.NewKey("Another")).Public())
 	input, blobs := stored(t, rke2.KeyURL, both)
-	set, err := repos.For(&profile.RPM{OS: rke2.EL9}, rke2.Version{}, rke2.AMD64, &input, blobs)
+	set, err := repos.For(&profile.RPM{OS: rke2.EL9}, rke2.Version{}, rke2.AMD64, &lock.RPM{Key: &input}, blobs)
 	if err != nil {
 		t.Fatal(err)
 	}

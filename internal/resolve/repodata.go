@@ -1,48 +1,93 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/repos"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/solve"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-const maxPrimary = 2 << 30
+const maxMetadata = 2 << 30
 
 func fileURL(repo repos.Repo, location string) string {
 	return repo.URL + (&url.URL{Path: "/" + location}).EscapedPath()
 }
 
-// readRepo streams a repository's packages. They can be trusted only once it has returned nil.
-func (r *resolver) readRepo(ctx context.Context, repo repos.Repo, visit func(rpm.Package) error) error {
-	address := fileURL(repo, "repodata/repomd.xml")
-	data, err := r.document(ctx, address, rpm.MaxRepomdSize)
-	if err != nil {
-		return fmt.Errorf("reading the repository %q: %w", repo.Name, err)
+// catalog is what a repository offers for one architecture.
+type catalog struct {
+	repo     repos.Repo
+	repomd   rpm.Repomd
+	packages []*rpm.Package
+}
+
+// readCatalogs reads the repositories at once, and returns them in their order.
+func (r *resolver) readCatalogs(ctx context.Context, set repos.Set, arch rke2.Arch) ([]catalog, error) {
+	catalogs, errs := make([]catalog, len(set)), make([]error, len(set))
+	var group sync.WaitGroup
+	for i, repo := range set {
+		if catalogs[i].repo = repo; repo.URL != "" {
+			group.Go(func() { errs[i] = r.readCatalog(ctx, &catalogs[i], arch) })
+		}
 	}
-	signature, err := r.document(ctx, address+".asc", repos.MaxKeySize)
-	if errors.Is(err, fetch.ErrNotFound) {
-		return failure.Verification.Errorf("%s is not signed: there is no repomd.xml.asc beside it; a mirror must copy that file too", address)
-	} else if err != nil {
+	group.Wait()
+	return catalogs, cmp.Or(errs...)
+}
+
+func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) (err error) {
+	if c.repomd, err = r.readRepomd(ctx, c.repo); err != nil {
 		return err
 	}
-	if err := repo.Keys.VerifyDetached(data, signature); err != nil {
-		return repo.Explain(address, err)
+	return r.readMetadata(ctx, c.repo, c.repomd.Primary, func(file io.Reader) error {
+		return rpm.ReadPrimary(file, c.repomd.Primary, func(pkg rpm.Package) error {
+			// No other repository may stand in for Rancher's.
+			if runsOn(&pkg, arch) && (c.repo.IsRanchers() || !isRanchers(pkg.Name)) {
+				c.packages = append(c.packages, &pkg)
+			}
+			return nil
+		})
+	})
+}
+
+func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd, error) {
+	address := fileURL(repo, rpm.RepomdPath)
+	data, err := r.document(ctx, address, rpm.MaxRepomdSize)
+	if err != nil {
+		return rpm.Repomd{}, fmt.Errorf("reading the repository %q: %w", repo.Name, err)
+	}
+	switch signature, err := r.document(ctx, address+".asc", repos.MaxKeySize); {
+	case err == nil:
+		if err := repo.Keys.VerifyDetached(data, signature); err != nil {
+			return rpm.Repomd{}, repo.Explain(address, err)
+		}
+	case !errors.Is(err, fetch.ErrNotFound):
+		return rpm.Repomd{}, err
+	case repo.IsRanchers():
+		return rpm.Repomd{}, failure.Verification.Errorf("%s is not signed: there is no repomd.xml.asc beside it; a mirror must copy that file too", address)
 	}
 	repomd, err := rpm.ParseRepomd(data)
 	if err != nil {
-		return fmt.Errorf("%s: %w", address, err)
+		return rpm.Repomd{}, fmt.Errorf("%s: %w", address, err)
 	}
+	return repomd, nil
+}
 
-	address = fileURL(repo, repomd.Primary.Location)
-	digest, _ := repomd.Primary.Checksum.Digest()
-	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, Size: repomd.Primary.Size, MaxSize: maxPrimary})
+func (r *resolver) readMetadata(ctx context.Context, repo repos.Repo, listed rpm.MetadataFile, read func(io.Reader) error) error {
+	address := fileURL(repo, listed.Location)
+	digest, _ := listed.Checksum.Digest()
+	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, Size: listed.Size, MaxSize: maxMetadata})
 	if err != nil {
 		return err
 	}
@@ -51,10 +96,41 @@ func (r *resolver) readRepo(ctx context.Context, repo repos.Repo, visit func(rpm
 		return err
 	}
 	defer file.Close()
-	if err := rpm.ReadPrimary(file, repomd.Primary, visit); err != nil {
+	if err := read(file); err != nil {
 		return fmt.Errorf("%s: %w", address, err)
 	}
 	return nil
+}
+
+// fileLookup streams the file lists, which are large, when the solver asks for them.
+func (r *resolver) fileLookup(ctx context.Context, catalogs []catalog) solve.FileLookup {
+	return func(wanted map[string]bool) (map[*rpm.Package][]string, error) {
+		lists := make([]map[string][]string, len(catalogs))
+		group, ctx := errgroup.WithContext(ctx)
+		for i, c := range catalogs {
+			if c.repomd.Filelists.Location == "" {
+				continue
+			}
+			group.Go(func() error {
+				return r.readMetadata(ctx, c.repo, c.repomd.Filelists, func(file io.Reader) (err error) {
+					lists[i], err = rpm.ReadFilelists(file, c.repomd.Filelists, wanted)
+					return err
+				})
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		held := map[*rpm.Package][]string{}
+		for i, c := range catalogs {
+			for _, pkg := range c.packages {
+				if paths := lists[i][pkg.Checksum.Hex]; paths != nil {
+					held[pkg] = paths
+				}
+			}
+		}
+		return held, nil
+	}
 }
 
 // document downloads a small file that changes over time, and so is never pinned.

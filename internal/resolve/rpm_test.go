@@ -50,6 +50,14 @@ func TestExactReleaseIsTakenFromAmongSeveral(t *testing.T) {
 	node := p.MustBuild().Extract(t, rke2.AMD64, rke2.Server)
 	want := `/ 0755
 /keys.asc 0644
+/locks/ 0755
+/locks/versionlock.list 0644
+/locks/versionlock.toml 0644
+/locks/zypp.locks 0644
+/repodata/ 0755
+/repodata/filelists.xml 0644
+/repodata/primary.xml 0644
+/repodata/repomd.xml 0644
 /rke2-agent-1.34.3~rke2r1-1.el9.x86_64.rpm 0644
 /rke2-common-1.34.3~rke2r1-1.el9.x86_64.rpm 0644
 /rke2-selinux-0.23-1.noarch.rpm 0644

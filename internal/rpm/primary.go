@@ -2,6 +2,7 @@ package rpm
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash"
@@ -24,19 +25,24 @@ func ReadPrimary(r io.Reader, file MetadataFile, visit func(Package) error) erro
 }
 
 func readPrimary(r io.Reader, file MetadataFile, limit int64, visit func(Package) error) error {
+	var stopped error
+	err := readMetadata(r, file, limit, func(text io.Reader) error {
+		return parsePrimary(text, func(pkg Package) bool {
+			stopped = visit(pkg)
+			return stopped == nil
+		})
+	})
+	return cmp.Or(stopped, err)
+}
+
+// readMetadata hands parse the unpacked text of a stored file, and checks the file.
+func readMetadata(r io.Reader, file MetadataFile, limit int64, parse func(io.Reader) error) error {
 	function, err := file.Checksum.function()
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Location, err)
 	}
 	stored := &storedFile{r: &cappedReader{r, limit, limit}, file: file, sum: function.New()}
-	var stopped error
-	err = unpackPrimary(stored, file.Location, limit, func(pkg Package) bool {
-		stopped = visit(pkg)
-		return stopped == nil
-	})
-	if stopped != nil {
-		return stopped
-	}
+	err = unpack(stored, file.Location, limit, parse)
 	// Damage usually shows first as a syntax error, but the checksum names the cause.
 	if _, damage := io.Copy(io.Discard, stored); damage != nil {
 		return fmt.Errorf("%s: %w", file.Location, damage)
@@ -50,13 +56,13 @@ func readPrimary(r io.Reader, file MetadataFile, limit int64, visit func(Package
 	return nil
 }
 
-func unpackPrimary(stored io.Reader, name string, limit int64, yield func(Package) bool) error {
+func unpack(stored io.Reader, name string, limit int64, parse func(io.Reader) error) error {
 	unpacked, err := archive.Decompress(stored, name)
 	if err != nil {
 		return err
 	}
 	defer unpacked.Close()
-	return parsePrimary(&cappedReader{unpacked, limit, limit}, yield)
+	return parse(&cappedReader{unpacked, limit, limit})
 }
 
 // storedFile is a reader that ends with an error unless it held the listed file.

@@ -17,6 +17,8 @@ const MaxRepomdSize = 4 << 20
 // Repomd is the index of a repository's metadata, repodata/repomd.xml.
 type Repomd struct {
 	Primary MetadataFile
+	// Filelists is zero if the repository has none.
+	Filelists MetadataFile
 }
 
 // MetadataFile is a file that the index lists, as it is stored.
@@ -50,8 +52,11 @@ func ParseRepomd(data []byte) (Repomd, error) {
 	if err := xml.Unmarshal(data, &index); err != nil {
 		return Repomd{}, failure.Input.Errorf("repomd.xml is not a repository index (%w); check that the URL is the folder that holds repodata", err)
 	}
+	var repomd Repomd
+	wanted := map[string]*MetadataFile{"primary": &repomd.Primary, "filelists": &repomd.Filelists}
 	for _, entry := range index.Data {
-		if entry.Type != "primary" {
+		slot := wanted[entry.Type]
+		if slot == nil || slot.Location != "" {
 			continue
 		}
 		file := MetadataFile{Size: entry.Size}
@@ -63,9 +68,12 @@ func ParseRepomd(data []byte) (Repomd, error) {
 			err = fmt.Errorf("size %d is negative", file.Size)
 		}
 		if err != nil {
-			return Repomd{}, failure.Input.Errorf("repomd.xml: primary metadata: %w", err)
+			return Repomd{}, failure.Input.Errorf("repomd.xml: %s metadata: %w", entry.Type, err)
 		}
-		return Repomd{Primary: file}, nil
+		*slot = file
+	}
+	if repomd.Primary.Location != "" {
+		return repomd, nil
 	}
 	return Repomd{}, failure.Input.Errorf("repomd.xml lists no primary metadata; make the repository again with createrepo_c")
 }

@@ -35,7 +35,7 @@ type File struct {
 // Build returns a package, signed over its header and over header and payload.
 // With a nil key it is unsigned.
 func Build(spec Spec, key *Key) ([]byte, error) {
-	evr := rpm.EVR{Epoch: spec.Epoch, Version: cmp.Or(spec.Version, "1"), Release: cmp.Or(spec.Release, "1")}
+	evr := spec.evr()
 	epoch := rpmpack.NoEpoch
 	if evr.Epoch != 0 {
 		epoch = uint32(evr.Epoch)
@@ -93,4 +93,29 @@ func unixMode(mode fs.FileMode) uint {
 		return 0o120777
 	}
 	return permissions
+}
+
+// Describe returns what a repository would say of the package, without building it.
+func Describe(spec Spec) (*rpm.Package, error) {
+	pkg := &rpm.Package{Name: spec.Name, EVR: spec.evr(), Arch: cmp.Or(spec.Arch, "noarch")}
+	for list, texts := range map[*[]rpm.Dependency][]string{
+		&pkg.Provides: append([]string{spec.Name + " = " + pkg.EVR.String()}, spec.Provides...),
+		&pkg.Requires: spec.Requires, &pkg.Conflicts: spec.Conflicts, &pkg.Obsoletes: spec.Obsoletes,
+	} {
+		for _, text := range texts {
+			d, err := rpm.ParseDependency(text)
+			if err != nil {
+				return nil, err
+			}
+			*list = append(*list, d)
+		}
+	}
+	for _, file := range spec.Files {
+		pkg.Files = append(pkg.Files, file.Path)
+	}
+	return pkg, nil
+}
+
+func (s Spec) evr() rpm.EVR {
+	return rpm.EVR{Epoch: s.Epoch, Version: cmp.Or(s.Version, "1"), Release: cmp.Or(s.Release, "1")}
 }

@@ -39,7 +39,7 @@ func TestARepositoryDependsOnlyOnItsPackagesAndKeyName(t *testing.T) {
 		}
 	}
 	names := strings.Join(slices.Sorted(maps.Keys(first)), " ")
-	want := `^(repodata/[0-9a-f]{64}-(primary|filelists|other)\.xml\.gz |repodata/repomd\.xml(\.asc)? ){5}` +
+	want := `^(repodata/(primary|filelists)\.xml |repodata/repomd\.xml(\.asc)? ){4}` +
 		`rke2-selinux-1-1\.noarch\.rpm rke2-server-1\.34\.3~rke2r1-0\.el9\.x86_64\.rpm$`
 	if !regexp.MustCompile(want).MatchString(names) {
 		t.Error(names)

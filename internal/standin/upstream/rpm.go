@@ -15,6 +15,8 @@ type Packages struct {
 	Arches  []rke2.Arch // default: amd64
 	OS      rke2.OS     // default: el9
 	Channel string      // default: stable
+	// Dependencies makes the packages need what the real ones need of a distribution.
+	Dependencies bool
 }
 
 // Key returns the key that signs the stand-in's repositories.
@@ -31,9 +33,14 @@ func (s Site) Packages(packages Packages) ([]byte, error) {
 	dir, suffix := strings.Replace(system, "el", "centos/", 1), strings.Replace(system, "microos", "sle", 1)
 	base := "https://rpm.rancher.io/rke2/" + cmp.Or(packages.Channel, "stable")
 
+	var policyNeeds, commonNeeds []string
+	if packages.Dependencies {
+		policyNeeds = []string{"/bin/sh", "policycoreutils", "libselinux-utils", "selinux-policy-base", "container-selinux >= 3:2.191.0-1"}
+		commonNeeds = []string{"/bin/sh", "iptables"}
+	}
 	repositories := map[string][]rpmrepo.Spec{base + "/common/" + dir + "/noarch": {{
 		Name: "rke2-selinux", Version: "0.23", Release: "1." + suffix,
-		Requires:  []string{"policycoreutils", "libselinux-utils", "selinux-policy-base", "container-selinux"},
+		Requires:  policyNeeds,
 		Conflicts: []string{"k3s-selinux"},
 		Files:     []rpmrepo.File{{Path: "/usr/share/selinux/packages/rke2.pp", Mode: 0o600, Body: []byte("A stand-in for a policy.\n")}},
 	}}}
@@ -44,7 +51,7 @@ func (s Site) Packages(packages Packages) ([]byte, error) {
 		}
 		for _, arch := range orAMD64(packages.Arches) {
 			address := fmt.Sprintf("%s/%s/%s/%s", base, version.Series(), dir, arch.RPM())
-			repositories[address] = append(repositories[address], releaseSpecs(version.String(), "0."+suffix, arch)...)
+			repositories[address] = append(repositories[address], releaseSpecs(version.String(), "0."+suffix, arch, commonNeeds)...)
 		}
 	}
 	for address, specs := range repositories {
@@ -55,11 +62,11 @@ func (s Site) Packages(packages Packages) ([]byte, error) {
 	return key.Public(), s.File("https://rpm.rancher.io/public.key", key.Public())
 }
 
-func releaseSpecs(tag, release string, arch rke2.Arch) []rpmrepo.Spec {
+func releaseSpecs(tag, release string, arch rke2.Arch, needs []string) []rpmrepo.Spec {
 	version := strings.NewReplacer("v", "", "+", "~", "-", "~").Replace(tag)
 	specs := []rpmrepo.Spec{{
 		Name: "rke2-common", Version: version, Release: release, Arch: arch.RPM(),
-		Requires: []string{"rke2-selinux >= 0.12-0", "iptables"},
+		Requires: append([]string{"rke2-selinux >= 0.12-0"}, needs...),
 		Files: []rpmrepo.File{
 			{Path: "/usr/bin/rke2", Mode: 0o755, Body: program(tag, arch)},
 			{Path: "/usr/share/rke2/rke2-cis-sysctl.conf", Body: []byte(rke2.CISSysctlsContent)},

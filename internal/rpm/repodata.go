@@ -1,0 +1,51 @@
+package rpm
+
+import (
+	"bytes"
+	_ "embed" // for the templates
+	"text/template"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// RepomdPath is where a repository keeps its index.
+const RepomdPath = "repodata/repomd.xml"
+
+//go:embed repodata.tmpl
+var repodataText string
+
+var flagsByOp = map[Op]string{Equal: "EQ", Less: "LT", Less | Equal: "LE", Greater: "GT", Greater | Equal: "GE"}
+
+// Stored returns the package as a repository lists it, under its usual file name.
+func (p Package) Stored(blob store.Blob) Package {
+	p.Location = p.Name + "-" + p.EVR.Version + "-" + p.EVR.Release + "." + p.Arch + ".rpm"
+	p.Size, p.Checksum = blob.Size, Checksum{Algorithm: "sha256", Hex: blob.Digest.Hex()}
+	return p
+}
+
+// Repodata returns the metadata of a repository of Stored packages, by relative path.
+// It holds no time and is not compressed, so its bytes depend on the packages alone.
+func Repodata(packages []Package) (map[string][]byte, error) {
+	templates, err := template.New("").Funcs(template.FuncMap{
+		"xml":       template.HTMLEscapeString,
+		"flags":     func(op Op) string { return flagsByOp[op] },
+		"isPrimary": IsPrimaryPath,
+	}).Parse(repodataText)
+	if err != nil {
+		return nil, err
+	}
+	files, index := map[string][]byte{}, map[string]MetadataFile{}
+	for _, kind := range []string{"primary", "filelists"} {
+		var text bytes.Buffer
+		if err := templates.ExecuteTemplate(&text, kind, packages); err != nil {
+			return nil, err
+		}
+		blob := store.BlobOf(text.Bytes())
+		index[kind] = MetadataFile{Location: "repodata/" + kind + ".xml", Size: blob.Size, Checksum: Checksum{Hex: blob.Digest.Hex()}}
+		files[index[kind].Location] = text.Bytes()
+	}
+	var repomd bytes.Buffer
+	err = templates.ExecuteTemplate(&repomd, "repomd", index)
+	files[RepomdPath] = repomd.Bytes()
+	return files, err
+}

@@ -1,0 +1,160 @@
+package solve
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rpm"
+)
+
+// QueryFormat makes `rpm -qa --qf` write the fullest list that ReadInstalled takes.
+const QueryFormat = `%{NEVRA}\n[ provides %{PROVIDENEVRS}\n][ requires %{REQUIRENEVRS}\n][ conflicts %{CONFLICTNEVRS}\n][ obsoletes %{OBSOLETENEVRS}\n]`
+
+const maxInstalledSize = 64 << 20
+
+// Installed is a package of the host, with as much as its list says: at least a name.
+type Installed rpm.Package
+
+var (
+	nevraPattern = regexp.MustCompile(`^(.+)-((?:\d+:)?[^-:]+-[^-:]+)\.(noarch|x86_64(?:_v\d)?|aarch64|i[3-6]86|armv7hl|ppc64le|s390x)(?:\.rpm)?$`)
+	namePattern  = regexp.MustCompile(`^(\w[-\w.+]*?)(?:\.(noarch|x86_64|aarch64|i[3-6]86))?$`)
+)
+
+// ReadInstalled reads the output of QueryFormat or of a plain `rpm -qa`, or
+// names one a line. The result does not depend on the order of the packages.
+func ReadInstalled(r io.Reader) ([]Installed, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxInstalledSize+1))
+	if err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	if len(data) > maxInstalledSize {
+		return nil, failure.Input.Errorf("the list is larger than the limit of %d MiB", maxInstalledSize>>20)
+	}
+	var list []Installed
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		words := strings.Fields(string(line))
+		if i := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); i >= 0 {
+			words = words[:i]
+		}
+		if list, err = readLine(list, words); err != nil {
+			return nil, failure.Input.Errorf("line %d: %w; write the list with: rpm -qa --qf '%s'", number, err, QueryFormat)
+		}
+	}
+	list = slices.DeleteFunc(list, func(pkg Installed) bool {
+		return pkg.Name == "gpg-pubkey" || strings.HasPrefix(pkg.Name, "gpg-pubkey-")
+	})
+	slices.SortStableFunc(list, func(a, b Installed) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), a.EVR.Compare(b.EVR), strings.Compare(a.Arch, b.Arch))
+	})
+	return list, nil
+}
+
+func readLine(list []Installed, words []string) ([]Installed, error) {
+	if len(words) == 0 {
+		return list, nil
+	}
+	if len(words) == 1 {
+		pkg, err := readIdentity(words[0])
+		return append(list, pkg), err
+	}
+	if len(list) > 0 {
+		last := &list[len(list)-1]
+		lists := map[string]*[]rpm.Dependency{"provides": &last.Provides, "requires": &last.Requires, "conflicts": &last.Conflicts, "obsoletes": &last.Obsoletes}
+		if target := lists[words[0]]; target != nil {
+			text := strings.Join(words[1:], " ")
+			d, err := rpm.ParseDependency(text)
+			if err != nil && !d.IsRich() {
+				// Generated capabilities can hold spaces, as those of some fonts do.
+				d, err = rpm.Dependency{Name: text}, nil
+			}
+			*target = append(*target, d)
+			return list, err
+		}
+	}
+	return nil, fmt.Errorf("%.80q is not one package", strings.Join(words, " "))
+}
+
+func readIdentity(word string) (Installed, error) {
+	if strings.HasPrefix(word, "gpg-pubkey-") {
+		return Installed{Name: word}, nil
+	}
+	if match := nevraPattern.FindStringSubmatch(word); match != nil {
+		evr, err := rpm.ParseEVR(match[2])
+		return Installed{Name: match[1], EVR: evr, Arch: match[3]}, err
+	}
+	if match := namePattern.FindStringSubmatch(word); match != nil {
+		return Installed{Name: match[1], Arch: match[2]}, nil
+	}
+	return Installed{}, errors.New("this is neither a package's name nor its name-version-release.arch")
+}
+
+// twin returns the available package that is most like an installed one: the
+// same build, else the nearest older, else the nearest newer. It may be nil.
+func (p *Pool) twin(pkg *rpm.Package) *rpm.Package {
+	var kin []*rpm.Package
+	for _, n := range p.named[pkg.Name] {
+		if !p.isInstalled(n) {
+			kin = append(kin, p.packages[n])
+		}
+	}
+	slices.SortStableFunc(kin, func(a, b *rpm.Package) int { return b.EVR.Compare(a.EVR) })
+	for i, other := range kin {
+		evr := pkg.EVR
+		evr.Epoch = cmp.Or(evr.Epoch, other.EVR.Epoch)
+		if evr.Version == "" || other.EVR.Compare(evr) <= 0 || i == len(kin)-1 {
+			return other
+		}
+	}
+	return nil
+}
+
+// complete fills in, from the repositories, what the list does not say of a package.
+func (p *Pool) complete(listed Installed) *rpm.Package {
+	pkg := new(rpm.Package(listed))
+	twin := p.twin(pkg)
+	if twin == nil {
+		return pkg
+	}
+	pkg.Files = twin.Files
+	if pkg.EVR.Version == "" {
+		pkg.EVR, pkg.Arch = twin.EVR, cmp.Or(pkg.Arch, twin.Arch)
+	} else if len(pkg.Provides) > 0 {
+		return pkg
+	}
+	// A plain `rpm -qa` prints no epoch.
+	pkg.EVR.Epoch = cmp.Or(pkg.EVR.Epoch, twin.EVR.Epoch)
+	pkg.Provides = slices.Concat(pkg.Provides, rebase(twin.Provides, twin.EVR, pkg.EVR))
+	pkg.Requires = rebase(twin.Requires, twin.EVR, pkg.EVR)
+	if pkg.EVR == twin.EVR {
+		pkg.Conflicts, pkg.Obsoletes = twin.Conflicts, twin.Obsoletes
+	}
+	return pkg
+}
+
+// rebase moves the dependencies that follow their package's version to another version.
+func rebase(list []rpm.Dependency, from, to rpm.EVR) []rpm.Dependency {
+	list = slices.Clone(list)
+	for i, d := range list {
+		if d.EVR == nil || d.EVR.Version != from.Version {
+			continue
+		}
+		evr := rpm.EVR{Epoch: d.EVR.Epoch, Version: to.Version, Release: d.EVR.Release}
+		if evr.Release == from.Release {
+			evr.Release = to.Release
+		}
+		list[i].EVR = &evr
+	}
+	return list
+}

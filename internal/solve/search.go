@@ -1,0 +1,232 @@
+package solve
+
+import (
+	"fmt"
+	"slices"
+)
+
+// search is conflict-driven clause learning. It decides only to add a package
+// that some clause is waiting for, and leaves out whatever stays undecided.
+type search struct {
+	clauses []*clause
+	// truth and watchers are indexed by literal; level, reason and needs by package.
+	truth    []bool
+	watchers [][]*clause
+	level    []int
+	reason   []*clause
+	needs    [][]*clause
+	roots    []*clause
+
+	trail      []literal
+	decisions  []int // where each level starts in trail
+	propagated int
+	// Before these places, in roots and in trail, no clause is waiting.
+	rootsMet, plainMet, choicesMet int
+
+	stepsLeft int
+}
+
+func newSearch(packages int, clauses []*clause, steps int) *search {
+	return &search{
+		clauses: clauses, stepsLeft: steps,
+		truth: make([]bool, 2*packages), watchers: make([][]*clause, 2*packages),
+		level: make([]int, packages), reason: make([]*clause, packages), needs: make([][]*clause, packages),
+	}
+}
+
+func (s *search) holds(l literal) bool { return s.truth[l] }
+func (s *search) fails(l literal) bool { return s.truth[l.not()] }
+
+// run returns nil once every clause holds, or else clauses that cannot all hold.
+func (s *search) run() ([]*clause, error) {
+	for _, c := range s.clauses {
+		switch {
+		case len(c.literals) > 1:
+			s.index(c)
+		case len(c.literals) == 0 || s.fails(c.literals[0]):
+			return s.core(c), nil
+		case !s.holds(c.literals[0]):
+			s.assign(c.literals[0], c)
+		}
+	}
+	for s.stepsLeft > 0 {
+		if broken := s.propagate(); broken != nil {
+			if len(s.decisions) == 0 {
+				return s.core(broken), nil
+			}
+			s.learn(broken)
+		} else if l, ok := s.choose(); ok {
+			s.decisions = append(s.decisions, len(s.trail))
+			s.assign(l, nil)
+		} else {
+			return nil, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: the search reached its limit; name the alternatives that you want in rpm.packages, or list fewer rpm.repos", ErrTooHard)
+}
+
+func (s *search) index(c *clause) {
+	s.watch(c, 0, 1)
+	if c.kind == asked || c.kind == kept {
+		s.roots = append(s.roots, c)
+	}
+	if slices.ContainsFunc(c.literals, func(l literal) bool { return !l.isAbsent() }) {
+		for _, l := range c.literals {
+			if l.isAbsent() {
+				s.needs[l.id()] = append(s.needs[l.id()], c)
+			}
+		}
+	}
+}
+
+func (s *search) watch(c *clause, i, j int) {
+	c.watched = [2]int{i, j}
+	for _, k := range c.watched {
+		s.watchers[c.literals[k]] = append(s.watchers[c.literals[k]], c)
+	}
+}
+
+func (s *search) assign(l literal, reason *clause) {
+	s.truth[l], s.level[l.id()], s.reason[l.id()] = true, len(s.decisions), reason
+	s.trail = append(s.trail, l)
+}
+
+// propagate assigns whatever is forced. It returns a clause that cannot hold, if it meets one.
+func (s *search) propagate() *clause {
+	for ; s.propagated < len(s.trail); s.propagated++ {
+		failed := s.trail[s.propagated].not()
+		var broken *clause
+		s.watchers[failed] = slices.DeleteFunc(s.watchers[failed], func(c *clause) bool {
+			if c.literals[c.watched[0]] != failed {
+				c.watched[0], c.watched[1] = c.watched[1], c.watched[0]
+			}
+			other := c.literals[c.watched[1]]
+			if s.stepsLeft--; broken != nil || s.holds(other) {
+				return false
+			}
+			s.stepsLeft -= len(c.literals)
+			for i, l := range c.literals {
+				if l != other && !s.fails(l) {
+					c.watched[0], s.watchers[l] = i, append(s.watchers[l], c)
+					return true
+				}
+			}
+			if s.fails(other) {
+				broken = c
+			} else {
+				s.assign(other, c)
+			}
+			return false
+		})
+		if broken != nil {
+			return broken
+		}
+	}
+	return nil
+}
+
+// choose takes real choices last, since a package that is needed anyway often settles them.
+func (s *search) choose() (literal, bool) {
+	for ; s.rootsMet < len(s.roots); s.rootsMet++ {
+		if l, ok := s.awaited(s.roots[s.rootsMet]); ok {
+			return l, true
+		}
+	}
+	if l, ok := s.scan(&s.plainMet, false); ok {
+		return l, true
+	}
+	return s.scan(&s.choicesMet, true)
+}
+
+func (s *search) scan(met *int, choices bool) (literal, bool) {
+	for ; *met < len(s.trail); *met++ {
+		s.stepsLeft--
+		if s.trail[*met].isAbsent() {
+			continue
+		}
+		for _, c := range s.needs[s.trail[*met].id()] {
+			if c.isChoice != choices {
+				continue
+			}
+			if l, ok := s.awaited(c); ok {
+				return l, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// awaited returns the best package for a clause that would fail if no more were added.
+func (s *search) awaited(c *clause) (best literal, ok bool) {
+	s.stepsLeft -= len(c.literals)
+	for _, l := range c.literals {
+		switch {
+		case s.fails(l):
+		case s.holds(l) || l.isAbsent():
+			return 0, false
+		case !ok:
+			best, ok = l, true
+		}
+	}
+	return best, ok
+}
+
+// learn derives a clause with one literal of the present level, and goes back to where it forces that.
+func (s *search) learn(broken *clause) {
+	lesson := &clause{kind: learnt, literals: []literal{0}}
+	seen := map[id]bool{}
+	open, at, backTo, deepest := 0, len(s.trail), 0, 0
+	for c := broken; ; c = s.reason[s.trail[at].id()] {
+		lesson.sources = append(lesson.sources, c)
+		// A lesson is kept for good, so its cost also bounds memory.
+		s.stepsLeft -= 32 * len(c.literals)
+		for _, l := range c.literals {
+			if seen[l.id()] {
+				continue
+			}
+			seen[l.id()] = true
+			if level := s.level[l.id()]; level == len(s.decisions) {
+				open++
+			} else if lesson.literals = append(lesson.literals, l); level >= backTo {
+				backTo, deepest = level, len(lesson.literals)-1
+			}
+		}
+		for at--; !seen[s.trail[at].id()]; {
+			at--
+		}
+		if open--; open == 0 {
+			break
+		}
+	}
+	lesson.literals[0] = s.trail[at].not()
+
+	end := s.decisions[backTo]
+	for _, l := range s.trail[end:] {
+		s.truth[l] = false
+	}
+	s.trail, s.decisions, s.propagated = s.trail[:end], s.decisions[:backTo], end
+	s.rootsMet, s.plainMet, s.choicesMet = 0, 0, 0
+	if deepest > 0 {
+		s.watch(lesson, 0, deepest)
+	}
+	s.assign(lesson.literals[0], lesson)
+}
+
+// core returns, in their order, the given clauses that make one fail before any decision.
+func (s *search) core(broken *clause) []*clause {
+	used, traced := map[*clause]bool{}, map[id]bool{}
+	pending := []*clause{broken}
+	for i := 0; i < len(pending); i++ {
+		for _, l := range pending[i].literals {
+			if !traced[l.id()] {
+				traced[l.id()], pending = true, append(pending, s.reason[l.id()])
+			}
+		}
+	}
+	for i := 0; i < len(pending); i++ {
+		if c := pending[i]; !used[c] {
+			used[c], pending = true, append(pending, c.sources...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.clauses), func(c *clause) bool { return !used[c] })
+}

@@ -1,0 +1,77 @@
+package solve
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rpm"
+)
+
+// Limits that end a hopeless search within seconds.
+const (
+	maxLiterals = 20_000_000
+	maxSteps    = 500_000_000
+)
+
+// ErrTooHard matches a search that was given up: a solution may still exist.
+var ErrTooHard = failure.Input.Errorf("the packages' dependencies are too entangled to solve")
+
+// Goal is something that is asked for: a package's name or else a capability.
+type Goal struct {
+	rpm.Dependency
+	// Only, if set, is the one available package that will do.
+	Only *rpm.Package
+}
+
+// Exactly asks for one available package.
+func Exactly(pkg *rpm.Package) Goal { return Goal{self(pkg), pkg} }
+
+// Solution is what a host must add.
+type Solution struct {
+	// Install is sorted by NEVRA. It includes upgrades of installed packages.
+	Install []*rpm.Package
+	// Asked holds those of Install that meet a goal.
+	Asked []*rpm.Package
+}
+
+// Solve meets the goals, or returns an *Unsolvable. Where there is a choice it
+// takes what is installed, and then the packages whose NEVRA is in prefer.
+func (p *Pool) Solve(goals []Goal, prefer []string) (Solution, error) {
+	return p.solve(goals, prefer, maxSteps)
+}
+
+func (p *Pool) solve(goals []Goal, prefer []string, steps int) (Solution, error) {
+	rules, err := p.rulesFor(goals, prefer)
+	if err == nil && rules.lacksPath && p.lookUpFiles != nil {
+		if err = p.loadFiles(goals); err == nil {
+			rules, err = p.rulesFor(goals, prefer)
+		}
+	}
+	if err != nil {
+		return Solution{}, err
+	}
+	s := newSearch(len(p.packages), rules.clauses, steps)
+	if core, err := s.run(); err != nil {
+		return Solution{}, err
+	} else if core != nil {
+		return Solution{}, p.explain(core)
+	}
+
+	var solution Solution
+	for n, pkg := range p.packages[:p.firstInstalled] {
+		if s.holds(present(id(n))) {
+			solution.Install = append(solution.Install, pkg)
+		}
+	}
+	slices.SortFunc(solution.Install, func(a, b *rpm.Package) int { return cmp.Compare(a.NEVRA(), b.NEVRA()) })
+	for _, c := range rules.clauses {
+		if c.kind != asked {
+			continue
+		}
+		if n := c.literals[slices.IndexFunc(c.literals, s.holds)].id(); !p.isInstalled(n) {
+			solution.Asked = append(solution.Asked, p.packages[n])
+		}
+	}
+	return solution, nil
+}
