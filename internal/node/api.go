@@ -33,6 +33,8 @@ type Options struct {
 
 	// before runs ahead of each step that changes the machine, and can fail it.
 	before func(step string) error
+	// unsynced is rootfs.Disk.Unsynced.
+	unsynced bool
 }
 
 // Summary describes one generation.

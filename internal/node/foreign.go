@@ -33,7 +33,7 @@ func (r *run) checkOccupant(w *work, f file, problem string) error {
 	}
 	owned, ours := r.state.Owned[f.Path]
 	switch {
-	case f.Type == layout.Dir && problem != "" && !info.IsDir() && (!ours || owned.Type == layout.Dir):
+	case f.Type == layout.Dir && problem != "" && !info.IsDir() && (!ours || owned.Type == layout.Dir || owned.Saved):
 		if target, err := r.disk.Stat(f.Path); err != nil || !target.IsDir() {
 			return failure.Input.Errorf("the bundle has a folder at %s, where this node has a file; move that away", f.Path)
 		}
@@ -117,114 +117,5 @@ func (r *run) warnDisplaced(to *generation, name string) error {
 		}
 	}
 	r.Warnf("%s was here before bundler; it is saved as %s, and comes back when no generation has the path%s", name, savedPath(name), note)
-	return nil
-}
-
-// claim saves other people's files at the paths of files, and records those paths
-// as ours, with the folders that they will need. The caller saves the state.
-func (r *run) claim(w *work, files []file) error {
-	var dirs []string
-	if r.Token != nil {
-		dirs = append(dirs, rke2.ConfigDir)
-	}
-	for _, f := range files {
-		owned, ours := r.state.Owned[f.Path]
-		if !ours && w.displaced[f.Path] {
-			if err := r.makePrivate(savedDir); err != nil {
-				return err
-			}
-			if err := r.disk.Copy(f.Path, savedPath(f.Path)); err != nil {
-				return err
-			}
-			owned.Saved = true
-		}
-		// The old type stays on record until what has it is gone.
-		if !ours || owned.Type == layout.Dir {
-			owned.Type = f.Type
-		}
-		owned.Plugins = isPluginLink(w.to, f.Path)
-		r.state.Owned[f.Path] = owned
-		if f.Type == layout.Dir {
-			dirs = append(dirs, f.Path)
-		} else {
-			dirs = append(dirs, path.Dir(f.Path))
-		}
-	}
-	slices.Sort(dirs)
-	for _, dir := range slices.Compact(dirs) {
-		absent, err := r.disk.Missing(dir)
-		if err != nil {
-			return err
-		}
-		r.state.Made = append(r.state.Made, absent...)
-	}
-	slices.Sort(r.state.Made)
-	r.state.Made = slices.Compact(r.state.Made)
-	return nil
-}
-
-// release removes paths of ours, or puts back what was there before.
-func (r *run) release(names []string) error {
-	for _, name := range names {
-		saved, err := r.disk.Lstat(savedPath(name))
-		switch owned := r.state.Owned[name]; {
-		case err != nil, owned.Type == layout.Dir, owned.Plugins:
-		case owned.Saved && saved != nil:
-			err = r.disk.Copy(savedPath(name), name)
-		default:
-			err = r.disk.Remove(name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// sweep removes what a crash left half written, in every folder on the way to a path of ours.
-func (r *run) sweep() error {
-	dirs := map[string]bool{}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(r.state.Owned)), r.state.Made, []string{rke2.TokenFile, savedDir}) {
-		for ; !dirs[name]; name = path.Dir(name) {
-			dirs[name] = true
-		}
-	}
-	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		if err := r.disk.Remove(path.Join(dir, rootfs.TempName)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// removeFolders removes the empty folders that we made, other than those which an entry asks for.
-func (r *run) removeFolders() error {
-	wanted := map[string]bool{}
-	for name, owned := range r.state.Owned {
-		if owned.Type == layout.Dir {
-			followed, err := r.disk.Follow(name)
-			if err != nil {
-				return err
-			}
-			wanted[followed] = true
-		}
-	}
-	var kept []string
-	for _, dir := range slices.Backward(r.state.Made) {
-		info, err := r.disk.Lstat(dir)
-		if info != nil && info.IsDir() && !wanted[dir] {
-			if err = r.disk.Remove(dir); err == nil {
-				info, err = r.disk.Lstat(dir)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if info != nil && info.IsDir() {
-			kept = append(kept, dir)
-		}
-	}
-	slices.Reverse(kept)
-	r.state.Made = kept
 	return nil
 }

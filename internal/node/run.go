@@ -42,6 +42,7 @@ func open(ctx context.Context, o Options) (_ *run, err error) {
 	if r.Now.IsZero() {
 		r.Now = time.Now()
 	}
+	r.disk.Unsynced = o.unsynced
 	r.disk.Before = func(step string) error {
 		if err := ctx.Err(); err != nil || o.before == nil {
 			return err

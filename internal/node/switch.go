@@ -173,10 +173,8 @@ func (r *run) clearWay(f file) error {
 	} else if info, _ := r.disk.Lstat(f.Path); info != nil && info.IsDir() {
 		return r.removeTree(f.Path)
 	}
-	for ; dir != "/"; dir = path.Dir(dir) {
-		if owned, ours := r.state.Owned[dir]; ours && owned.Type != layout.Dir && !owned.Plugins {
-			return r.disk.Remove(dir)
-		}
+	if name, ok := r.fileInWay(dir); ok {
+		return r.disk.Remove(name)
 	}
 	return nil
 }
@@ -207,13 +205,23 @@ func (r *run) vacate(to *generation) error {
 	if err := r.release(names); err != nil {
 		return err
 	}
+	var links []string
 	for _, name := range names {
 		if r.state.Owned[name].Plugins {
-			if err := r.releasePlugins(name); err != nil {
-				return err
-			}
+			links = append(links, name)
+		} else {
+			delete(r.state.Owned, name)
 		}
-		delete(r.state.Owned, name)
+	}
+	for _, link := range links {
+		// Plugins come back at paths that were ours, and a rerun must not remove those again.
+		if err := r.save(); err != nil {
+			return err
+		}
+		if err := r.releasePlugins(link); err != nil {
+			return err
+		}
+		delete(r.state.Owned, link)
 	}
 	return r.removeFolders()
 }

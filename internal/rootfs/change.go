@@ -48,7 +48,7 @@ func (d *Disk) Put(entry layout.Entry, content io.Reader) error {
 		if err = fill(file, content, entry.Size); err == nil {
 			err = d.dress(temp, entry)
 		}
-		if err == nil {
+		if err == nil && !d.Unsynced {
 			err = file.Sync()
 		}
 		return errors.Join(err, file.Close())
@@ -78,7 +78,7 @@ func (d *Disk) putDir(entry layout.Entry) (err error) {
 	if err := d.dress(resolved, entry); err != nil {
 		return err
 	}
-	return syncDir(resolved)
+	return d.syncDir(resolved)
 }
 
 // MakeDirs makes the folders on the way to dir that are missing, with mode 0755.
@@ -154,7 +154,7 @@ func (d *Disk) Rename(from, base string) error {
 	if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(source))
+	return d.syncDir(filepath.Dir(source))
 }
 
 // Remove removes a file, a link or an empty folder. A folder that holds something stays, and is no error.
@@ -178,7 +178,7 @@ func (d *Disk) Remove(name string) error {
 	if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(located))
+	return d.syncDir(filepath.Dir(located))
 }
 
 // replace has create make an entry under TempName, and then gives it its name.
@@ -226,7 +226,10 @@ func (d *Disk) dress(resolved string, entry layout.Entry) error {
 	return os.Chmod(resolved, entry.Mode.FileMode())
 }
 
-func syncDir(resolved string) error {
+func (d *Disk) syncDir(resolved string) error {
+	if d.Unsynced {
+		return nil
+	}
 	dir, err := os.Open(resolved)
 	if err != nil {
 		return err

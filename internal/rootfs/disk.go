@@ -22,6 +22,8 @@ import (
 type Disk struct {
 	// Before, if set, runs ahead of each change, and can fail it.
 	Before func(step string) error
+	// Unsynced gives up durability, for tests that replay thousands of changes.
+	Unsynced bool
 
 	dir string
 	accounts
