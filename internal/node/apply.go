@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -83,12 +84,13 @@ func Activate(ctx context.Context, o Options) (_ Plan, err error) {
 	defer func() { err = r.close(err) }()
 	s := r.state
 	switch {
-	case s.unfinished() != nil:
-		return r.switchTo(ctx, s.Switch.To, s.Switch.Rollback)
-	case s.Staged != nil && (s.Switch == nil || !s.Switch.Rollback):
-		return r.switchTo(ctx, s.Staged, false)
 	case s.Switch != nil:
-		return r.switchTo(ctx, s.Current, s.Switch.Rollback)
+		if s.Staged != nil {
+			r.Warnf("this finishes the switch to generation %d; generation %d stays staged, so activate again for that one", s.Switch.To.Number, s.Staged.Number)
+		}
+		return r.switchTo(ctx, cmp.Or(s.unfinished(), s.Current), s.Switch.Rollback)
+	case s.Staged != nil:
+		return r.switchTo(ctx, s.Staged, false)
 	}
 	return Plan{}, failure.Input.Errorf("nothing is staged on this node, and no switch is unfinished; stage a bundle with apply first")
 }

@@ -180,3 +180,16 @@ func TestStagingAddsOnlyImagesAndKeepsOneGeneration(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestFinishingASwitchLeavesAStagedGenerationWaiting(t *testing.T) {
+	m := newMachine(t)
+	_, err := m.try(pack(t, "1.34.3"), func(o *Options) {
+		o.before = func(step string) error { return map[string]error{"start RKE2": errCrash}[step] }
+	})
+	buildtest.WantError(t, err, errCrash)
+	m.apply(pack(t, "1.34.4"), stageOnly)
+	m.do(Activate)
+	m.wantFile(binary, "rke2 1.34.3")
+	m.do(Activate)
+	m.wantFile(binary, "rke2 1.34.4")
+}
