@@ -176,6 +176,9 @@ func (r *run) beginWriting() error {
 	if r.locked != nil {
 		return nil
 	}
+	if err := os.MkdirAll(r.Host.Root, 0o755); err != nil {
+		return needsOwner(err)
+	}
 	if err := r.makePrivate(stateDir); err != nil {
 		return needsOwner(err)
 	}
