@@ -117,7 +117,7 @@ func (l *loader) profile(doc value) *Profile {
 	}
 	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
 	p.Cluster = readCluster(doc.Get("cluster"), p)
-	p.OS = readOS(doc.Get("os"))
+	p.OS = l.system(doc.Get("os"), p.Arch)
 	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)
 	checkAgainstCluster(doc.Get("rke2").Get("config"), p)
 	return p
@@ -148,31 +148,13 @@ func arches(v value) []rke2.Arch {
 	return slices.Compact(all)
 }
 
-func readOS(v value) *OS {
-	if !v.IsSet() {
-		return nil
-	}
-	system := &OS{Base: v.Get("base").Text(), KernelArgs: v.Get("kernelArgs").Texts()}
-	for _, user := range v.Get("users").Items() {
-		required(user.Get("name"), "add the user's login name")
-		system.Users = append(system.Users, User{Name: user.Get("name").Text(), SSHKeys: user.Get("sshKeys").Texts()})
-	}
-	return system
-}
-
 // path finds a file or folder from the profile that names it. The FileInfo is nil if there is none.
 func (l *loader) path(v value) (Path, fs.FileInfo) {
 	if !required(v, "give a path") {
 		return Path{}, nil
 	}
-	host := filepath.Clean(v.Text())
-	if !filepath.IsAbs(host) {
-		host = filepath.Join(filepath.Dir(v.At().File), host)
-	}
-	name, err := filepath.Rel(l.top, host)
-	if err != nil || filepath.IsAbs(v.Text()) {
-		name = filepath.Base(host)
-	}
+	found := l.place(v, v.Text())
+	host := found.Host
 	info, err := os.Stat(host)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && strings.Contains(host, `\`):
@@ -182,7 +164,7 @@ func (l *loader) path(v value) (Path, fs.FileInfo) {
 	case err != nil:
 		v.Errorf("%v", err)
 	}
-	return Path{Host: host, Name: filepath.ToSlash(name)}, info
+	return found, info
 }
 
 // file is path for what must be a regular file. It returns nil if v is absent.

@@ -190,16 +190,3 @@ type File struct {
 	Digest map[rke2.Arch]store.Digest // of the download, for each of the profile's architectures
 	Member string                     // a file within the download
 }
-
-// OS is the base of a disk.
-type OS struct {
-	Base       string // a path or an image reference, as written
-	KernelArgs []string
-	Users      []User
-}
-
-// User is an account on a disk.
-type User struct {
-	Name    string
-	SSHKeys []string
-}

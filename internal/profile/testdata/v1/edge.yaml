@@ -72,4 +72,4 @@ cluster:
 os:
   base: base.tar
   kernelArgs: [console=ttyS0]
-  users: [{name: ops, sshKeys: ["ssh-ed25519 AAAA"]}]
+  users: [{name: ops, sshKeys: ["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"]}]

@@ -1,0 +1,135 @@
+package profile
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/crypto/ssh"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bundler/bundler/internal/bytesize"
+)
+
+// User is an account on a disk.
+type User struct {
+	Name    string
+	SSHKeys []string // lines of authorized_keys
+	Groups  []string
+	Sudo    bool
+}
+
+var usersShape = named("users", "Accounts to create. None has a password.",
+	text("name", "The login name."),
+	texts("sshKeys", "Public keys that may log in, as lines of authorized_keys."),
+	texts("groups", "More groups for the user."),
+	boolean("sudo", "Whether the user may run anything as root. Default: false."),
+)
+
+var loginPattern = regexp.MustCompile(`^[a-z_][-a-z0-9_]{0,31}$`)
+
+const loginRule = "use up to 32 lower-case letters, digits, - or _, and start with a letter"
+
+func readUsers(v value) []User {
+	var users []User
+	names := distinct{}
+	for _, item := range v.Items() {
+		if !item.IsMap() {
+			continue
+		}
+		name := item.Get("name")
+		user := User{Name: name.Text(), Sudo: item.Get("sudo").Bool()}
+		if required(name, "add the user's login name") && !loginPattern.MatchString(user.Name) {
+			name.Errorf("%.40q cannot name a user; %s", user.Name, loginRule)
+		}
+		names.claim(name, "name", user.Name)
+		for _, group := range item.Get("groups").Items() {
+			if !loginPattern.MatchString(group.Text()) {
+				group.Errorf("%.40q cannot name a group; %s", group.Text(), loginRule)
+			}
+			user.Groups = append(user.Groups, group.Text())
+		}
+		for _, key := range item.Get("sshKeys").Items() {
+			user.SSHKeys = append(user.SSHKeys, sshKey(key))
+		}
+		users = append(users, user)
+	}
+	return users
+}
+
+// sshKey never repeats the text in an error, since it may be a secret.
+func sshKey(v value) string {
+	line := strings.ReplaceAll(v.Text(), "\t", " ")
+	switch key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); {
+	case strings.Contains(line, "PRIVATE KEY") || strings.HasPrefix(line, "PuTTY-User-Key-File"):
+		v.Errorf("this is a private key, which every copy of the disk would carry; give the line in its .pub file")
+	case strings.ContainsFunc(line, unicode.IsControl):
+		v.Errorf("a key is one line; give each key as an item of a list")
+	case err != nil || !strings.Contains(line, key.Type()+" "):
+		v.Errorf("this is not a whole public key; paste the line in its .pub file, which starts with a type such as ssh-ed25519")
+	}
+	return line
+}
+
+// maxCertificates is far above a whole system's trust store.
+const maxCertificates = 4 << 20
+
+func (l *loader) certificates(v value) [][]byte {
+	var all [][]byte
+	for _, item := range v.Items() {
+		if strings.Contains(item.Text(), "-----BEGIN") {
+			item.Errorf("this is PEM text; save the certificate in a file, and give its path")
+			continue
+		}
+		for _, certificate := range l.certificateFile(item) {
+			if !slices.ContainsFunc(all, func(other []byte) bool { return bytes.Equal(other, certificate) }) {
+				all = append(all, certificate)
+			}
+		}
+	}
+	return all
+}
+
+// certificateFile encodes each certificate anew, so that nothing else in the file reaches a disk.
+func (l *loader) certificateFile(v value) [][]byte {
+	file, info := l.path(v)
+	if info == nil {
+		return nil
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxCertificates {
+		v.Errorf("%s is not a file of at most %s; name each PEM file", file.Host, bytesize.Size(maxCertificates))
+		return nil
+	}
+	data, err := os.ReadFile(file.Host)
+	if err == nil {
+		data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		v.Errorf("%v", err)
+		return nil
+	}
+	if bytes.Contains(data, []byte("PRIVATE KEY-----")) {
+		v.Errorf("%s holds a private key, which must not travel on a disk; give a file of certificates alone", file.Host)
+		return nil
+	}
+	var found [][]byte
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			v.Errorf("%s: its %.40q block is not a certificate (%v); remove it, or export it again", file.Host, block.Type, err)
+			return nil
+		}
+		found = append(found, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes}))
+	}
+	if len(found) == 0 {
+		v.Errorf("%s holds no PEM certificate; convert a binary one with `openssl x509 -inform der`", file.Host)
+	} else if len(found) != bytes.Count(data, []byte("-----BEGIN ")) {
+		v.Errorf("%s holds a certificate that is cut short or damaged; export it again", file.Host)
+	}
+	return found
+}
