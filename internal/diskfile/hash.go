@@ -1,0 +1,155 @@
+package diskfile
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	chunkSize = 1 << 20
+	readAhead = 4
+)
+
+var zeros [chunkSize]byte
+
+// Progress is told how many of a file's bytes are hashed. It may be nil.
+type Progress func(done, total int64)
+
+// Digest returns the SHA-256 of a file.
+func Digest(ctx context.Context, path string, progress Progress) (store.Digest, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return hashFile(ctx, file, size, progress, func(h hash.Hash, c chunk) error {
+		_, err := h.Write(c.data)
+		return err
+	})
+}
+
+func openRegular(path string) (*os.File, int64, error) {
+	// Without O_NONBLOCK, opening a pipe waits for its writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, failure.Input.Mark(err)
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file; name a file that `bundler build` wrote", path)
+	}
+	if err != nil {
+		return nil, 0, failure.Input.Mark(errors.Join(err, file.Close()))
+	}
+	return file, info.Size(), nil
+}
+
+type chunk struct {
+	index int64
+	data  []byte
+	zero  bool
+}
+
+// hashFile has add put each chunk into the hash, while the next ones are being read.
+func hashFile(ctx context.Context, file *os.File, size int64, progress Progress, add func(hash.Hash, chunk) error) (store.Digest, error) {
+	full, free := make(chan chunk, readAhead), make(chan []byte, readAhead)
+	for range readAhead {
+		free <- make([]byte, min(size, chunkSize))
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(full)
+		return readChunks(ctx, file, size, free, full)
+	})
+	h := sha256.New()
+	group.Go(func() error {
+		for c := range full {
+			if err := add(h, c); err != nil {
+				return err
+			}
+			if !c.zero {
+				free <- c.data
+			}
+			if progress != nil {
+				progress(c.index*chunkSize+int64(len(c.data)), size)
+			}
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	return store.Digest("sha256:" + hex.EncodeToString(h.Sum(nil))), nil
+}
+
+func readChunks(ctx context.Context, file *os.File, size int64, free chan []byte, full chan<- chunk) error {
+	data := int64(-1)
+	for offset := int64(0); offset < size; offset += chunkSize {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		c := chunk{index: offset / chunkSize, data: zeros[:min(chunkSize, size-offset)], zero: true}
+		if data < offset {
+			data = nextData(file, offset, size)
+		}
+		if data < offset+int64(len(c.data)) {
+			var buffer []byte
+			select {
+			case buffer = <-free:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			buffer = buffer[:len(c.data)]
+			if err := readAt(file, buffer, offset); err != nil {
+				return err
+			}
+			if bytes.Equal(buffer, c.data) {
+				free <- buffer
+			} else {
+				c.data, c.zero = buffer, false
+			}
+		}
+		select {
+		case full <- c:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// nextData skips a hole. Where the filesystem cannot tell, everything is data.
+func nextData(file *os.File, offset, size int64) int64 {
+	next, err := file.Seek(offset, unix.SEEK_DATA)
+	switch {
+	case errors.Is(err, unix.ENXIO):
+		return size
+	case err != nil:
+		return offset
+	}
+	return next
+}
+
+func readAt(file *os.File, p []byte, offset int64) error {
+	_, err := file.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		err = errors.New("it has become shorter")
+	}
+	if err != nil {
+		return failure.Verification.Errorf("%s cannot be read at byte %d: %w; copy it again, to another medium", file.Name(), offset, err)
+	}
+	return nil
+}

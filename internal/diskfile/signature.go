@@ -1,0 +1,204 @@
+// Package diskfile is what vouches for a disk image and describes it: the
+// signatures beside the file, and the list of its contents on the ESP.
+package diskfile
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Suffix turns an image's name into that of its first signature. Each further
+// key's is IMAGE.KEYID.sigstore.json.
+const Suffix = ".sigstore.json"
+
+const (
+	maxSignatureSize = 1 << 20
+	maxSignatures    = 256
+)
+
+var furtherName = regexp.MustCompile(`^\.[0-9a-f]{12}` + regexp.QuoteMeta(Suffix) + `$`)
+
+func furtherPath(path string, key *sign.PublicKey) string { return path + "." + key.ID() + Suffix }
+
+// Sign signs a new image, and returns the signatures' paths in the order of signers.
+// They replace all that an earlier image of that name had.
+func Sign(ctx context.Context, path string, signers []*sign.Signer) ([]string, store.Digest, error) {
+	digest, err := Digest(ctx, path, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	files, err := SignDigest(ctx, path, digest, signers)
+	return files, digest, err
+}
+
+// SignDigest is Sign for an image whose digest is known. It does not open the image.
+func SignDigest(ctx context.Context, path string, digest store.Digest, signers []*sign.Signer) ([]string, error) {
+	earlier, err := SignatureFiles(path)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	for i, signer := range signers {
+		file := path + Suffix
+		if i > 0 {
+			file = furtherPath(path, signer.PublicKey())
+		}
+		if err := writeSignature(ctx, file, digest, signer); err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	for _, file := range earlier {
+		if !slices.Contains(files, file) {
+			if err := os.Remove(file); err != nil {
+				return nil, failure.Input.Mark(err)
+			}
+		}
+	}
+	return files, nil
+}
+
+// AddSignature signs an image that has the digest, and keeps its other signatures.
+// It returns the file that holds this key's, and whether that is new.
+func AddSignature(ctx context.Context, path string, digest store.Digest, signer *sign.Signer) (file string, added bool, err error) {
+	signatures, err := readSignatures(path)
+	if err != nil {
+		return "", false, err
+	}
+	for _, s := range signatures {
+		if signer.PublicKey().Verify(s.data, digest) == nil {
+			return s.file, false, nil
+		}
+	}
+	// A fresh signature would make a damaged copy pass.
+	if len(signatures) > 0 && !slices.ContainsFunc(signatures, func(s signature) bool { return s.subject == digest }) {
+		return "", false, failure.Verification.Errorf("%s is not the file that %s was made for; copy both again or, if you changed the image on purpose, remove its signatures first", path, signatures[0].file)
+	}
+	file = path + Suffix
+	if len(signatures) > 0 {
+		file = furtherPath(path, signer.PublicKey())
+	}
+	err = writeSignature(ctx, file, digest, signer)
+	return file, err == nil, err
+}
+
+func writeSignature(ctx context.Context, file string, digest store.Digest, signer *sign.Signer) error {
+	data, err := signer.Sign(ctx, digest)
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(file, data, 0o644, renameio.WithTempDir(filepath.Dir(file))); err != nil {
+		return failure.Input.Errorf("cannot write the signature %s: %w", file, err)
+	}
+	return nil
+}
+
+// SignatureFiles lists the signatures beside an image, the first one first.
+func SignatureFiles(path string) ([]string, error) {
+	var files []string
+	if _, err := os.Lstat(path + Suffix); err == nil {
+		files = append(files, path+Suffix)
+	}
+	dir, name := filepath.Split(path)
+	entries, err := os.ReadDir(dir + ".")
+	// A folder may let its files be read and yet not be listed.
+	if err != nil && (len(files) == 0 || !errors.Is(err, fs.ErrPermission)) {
+		return nil, failure.Input.Mark(err)
+	}
+	for _, entry := range entries {
+		if rest, ok := strings.CutPrefix(entry.Name(), name); ok && furtherName.MatchString(rest) {
+			files = append(files, path+rest)
+		}
+	}
+	if len(files) > maxSignatures {
+		return nil, failure.Input.Errorf("%s has more than %d signatures beside it; remove those that are not needed", path, maxSignatures)
+	}
+	return files, nil
+}
+
+// signature is a file as it was found. Nothing vouches for its subject yet.
+type signature struct {
+	file    string
+	data    []byte
+	subject store.Digest
+	// err says why there is no subject. One bad file does not spoil the others.
+	err error
+}
+
+func readSignatures(path string) ([]signature, error) {
+	files, err := SignatureFiles(path)
+	signatures := make([]signature, len(files))
+	for i, file := range files {
+		s := &signatures[i]
+		s.file = file
+		if s.data, s.err = readSignature(file); s.err == nil {
+			s.subject, s.err = claimedSubject(s.data)
+		}
+	}
+	return signatures, err
+}
+
+func readSignature(path string) ([]byte, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if size > maxSignatureSize {
+		return nil, fmt.Errorf("it is larger than %d MiB, so not a signature", maxSignatureSize>>20)
+	}
+	return io.ReadAll(io.LimitReader(file, size))
+}
+
+// claimedSubject lets a wrong key be reported before gigabytes are hashed, and be told from a damaged image.
+func claimedSubject(data []byte) (store.Digest, error) {
+	var bundle struct {
+		Envelope struct {
+			Payload []byte `json:"payload"`
+		} `json:"dsseEnvelope"`
+		Message struct {
+			Digest struct {
+				Algorithm string `json:"algorithm"`
+				Sum       []byte `json:"digest"`
+			} `json:"messageDigest"`
+		} `json:"messageSignature"`
+	}
+	if err := json.Unmarshal(data, &bundle); err != nil {
+		return "", fmt.Errorf("it is not a Sigstore bundle: %w", err)
+	}
+	var statement struct {
+		Subject []struct {
+			Digest struct {
+				SHA256 string `json:"sha256"`
+			} `json:"digest"`
+		} `json:"subject"`
+	}
+	var sum string
+	switch {
+	case bundle.Message.Digest.Algorithm == "SHA2_256":
+		sum = hex.EncodeToString(bundle.Message.Digest.Sum)
+	case json.Unmarshal(bundle.Envelope.Payload, &statement) == nil && len(statement.Subject) > 0:
+		sum = statement.Subject[0].Digest.SHA256
+	}
+	subject, err := store.ParseDigest("sha256:" + sum)
+	if err != nil {
+		return "", errors.New("it is not a Sigstore bundle over a SHA-256 digest")
+	}
+	return subject, nil
+}

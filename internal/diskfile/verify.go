@@ -1,0 +1,188 @@
+package diskfile
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding"
+	"errors"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// cachedChunks lets a reader of qcow2 go between tables and data without reading either twice.
+const cachedChunks = 8
+
+// Verified is an open image whose signature has passed. ReadAt gives the bytes
+// that were checked or an error, whatever the medium has done since.
+type Verified struct {
+	Digest store.Digest
+	Key    *sign.PublicKey
+	Size   int64
+
+	file *os.File
+	// marks has no entry for a chunk of zeros.
+	marks map[int64]mark
+
+	mu     sync.Mutex
+	recent []chunk
+}
+
+// mark is the whole file's hash before a chunk and after it. That pins the
+// chunk as a hash of its own would, with no second hashing in the first pass.
+type mark struct {
+	before []byte
+	after  [sha256.Size]byte
+}
+
+// Open checks that one of the keys signed the image, and that every byte is as signed.
+func Open(ctx context.Context, path string, keys []*sign.PublicKey, progress Progress) (_ *Verified, err error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, file.Close())
+		}
+	}()
+	signed, err := signedDigests(path, keys)
+	if err != nil {
+		return nil, err
+	}
+	v := &Verified{Size: size, file: file, marks: map[int64]mark{}}
+	if v.Digest, err = hashFile(ctx, file, size, progress, v.add); err != nil {
+		return nil, err
+	}
+	if v.Key = signed[v.Digest]; v.Key == nil {
+		return nil, failure.Verification.Errorf("%s is not the file that was signed: it is damaged, cut short, changed by a boot, or from another build than its signature; copy both again", path)
+	}
+	return v, nil
+}
+
+// signedDigests returns what the keys have vouched for, which is never nothing.
+func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.PublicKey, error) {
+	if strings.HasSuffix(path, Suffix) {
+		return nil, failure.Input.Errorf("%s is a signature; name the image beside it", path)
+	}
+	signatures, err := readSignatures(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(signatures) == 0 {
+		return nil, failure.Verification.Errorf("%s has no signature; copy %s along with it", path, path+Suffix)
+	}
+	signed := map[store.Digest]*sign.PublicKey{}
+	var others, wanted []string
+	var broken error
+	for _, s := range signatures {
+		claimed := sign.ClaimedKeyID(s.data)
+		for _, key := range keys {
+			if s.subject == "" {
+				break
+			}
+			if err := key.Verify(s.data, s.subject); err == nil {
+				signed[s.subject] = cmp.Or(signed[s.subject], key)
+			} else if claimed == key.ID() {
+				s.err = err
+			}
+		}
+		if s.err != nil && broken == nil {
+			broken = failure.Verification.Errorf("%s has no valid signature: %s: %v; copy that file again", path, s.file, s.err)
+		}
+		others = append(others, cmp.Or(claimed, "an unnamed key"))
+	}
+	if len(signed) > 0 {
+		return signed, nil
+	}
+	if broken != nil {
+		return nil, broken
+	}
+	for _, key := range keys {
+		wanted = append(wanted, key.ID())
+	}
+	slices.Sort(others)
+	return nil, failure.Verification.Errorf("%s is signed only by other keys (%s), not by %s; check that you have the publisher's public key",
+		path, strings.Join(slices.Compact(others), ", "), strings.Join(wanted, " or "))
+}
+
+func (v *Verified) add(h hash.Hash, c chunk) error {
+	if c.zero {
+		_, err := h.Write(c.data)
+		return err
+	}
+	before, err := h.(encoding.BinaryMarshaler).MarshalBinary()
+	h.Write(c.data)
+	v.marks[c.index] = mark{before: before, after: [sha256.Size]byte(h.Sum(nil))}
+	return err
+}
+
+// ReadAt implements io.ReaderAt.
+func (v *Verified) ReadAt(p []byte, offset int64) (n int, err error) {
+	if offset < 0 {
+		return 0, fs.ErrInvalid
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for n < len(p) {
+		at := offset + int64(n)
+		if at >= v.Size {
+			return n, io.EOF
+		}
+		data, err := v.chunk(at / chunkSize)
+		if err != nil {
+			return n, err
+		}
+		n += copy(p[n:], data[at%chunkSize:])
+	}
+	return n, nil
+}
+
+func (v *Verified) chunk(index int64) ([]byte, error) {
+	offset := index * chunkSize
+	size := min(chunkSize, v.Size-offset)
+	m, marked := v.marks[index]
+	if !marked {
+		return zeros[:size], nil
+	}
+	if i := slices.IndexFunc(v.recent, func(c chunk) bool { return c.index == index }); i >= 0 {
+		c := v.recent[i]
+		v.recent = append(slices.Delete(v.recent, i, i+1), c)
+		return c.data, nil
+	}
+	var data []byte
+	if len(v.recent) < cachedChunks {
+		data = make([]byte, size, chunkSize)
+	} else {
+		data = v.recent[0].data[:size]
+		v.recent = slices.Delete(v.recent, 0, 1)
+	}
+	if err := readAt(v.file, data, offset); err != nil {
+		return nil, err
+	}
+	h := sha256.New()
+	if err := h.(encoding.BinaryUnmarshaler).UnmarshalBinary(m.before); err != nil {
+		return nil, err
+	}
+	h.Write(data)
+	if [sha256.Size]byte(h.Sum(nil)) != m.after {
+		return nil, failure.Verification.Errorf("%s reads differently near byte %d than when it was checked: it was changed, or its medium is failing; copy it again, to another medium", v.file.Name(), offset)
+	}
+	v.recent = append(v.recent, chunk{index: index, data: data})
+	return data, nil
+}
+
+// Stat describes the file that was checked.
+func (v *Verified) Stat() (fs.FileInfo, error) { return v.file.Stat() }
+
+// Close closes the file.
+func (v *Verified) Close() error { return v.file.Close() }
