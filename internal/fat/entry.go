@@ -1,0 +1,166 @@
+package fat
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+)
+
+const (
+	entrySize = 32
+	maxName   = 255
+
+	attrLabel    = 0x08
+	attrFolder   = 0x10
+	attrArchive  = 0x20
+	attrLongName = 0x0f
+
+	deleted  = 0xe5
+	lastPart = 0x40
+	// firstDay is 1 January 1980, the date of every entry.
+	firstDay = 1<<5 | 1
+)
+
+// unitOffsets are the places of a long name's UTF-16 units in one entry.
+var unitOffsets = [...]int{1, 3, 5, 7, 9, 14, 16, 18, 20, 22, 24, 28, 30}
+
+type entry struct {
+	folder  bool
+	cluster uint32
+	size    int64
+}
+
+// shortName is eight bytes of name and three of extension, padded with spaces.
+type shortName [11]byte
+
+func pad(base, extension string) shortName {
+	return shortName([]byte(fmt.Sprintf("%-8.8s%-3.3s", base, extension)))
+}
+
+func (s shortName) String() string {
+	base, extension := bytes.TrimRight(s[:8], " "), bytes.TrimRight(s[8:], " ")
+	if len(extension) == 0 {
+		return string(base)
+	}
+	return string(base) + "." + string(extension)
+}
+
+func (s shortName) checksum() (sum byte) {
+	for _, c := range s {
+		sum = sum<<7 + sum>>1 + c
+	}
+	return sum
+}
+
+func lookUp(listing []byte, name string) (entry, bool) {
+	var (
+		long      []uint16
+		part, sum byte
+	)
+	for e := range slices.Chunk(listing, entrySize) {
+		switch {
+		case e[0] == 0:
+			return entry{}, false
+		case e[0] == deleted:
+			part = 0
+		case e[11]&0x3f == attrLongName:
+			number := e[0] &^ lastPart
+			if e[0]&lastPart != 0 && number <= 20 {
+				long, part, sum = make([]uint16, int(number)*len(unitOffsets)), number+1, e[13]
+			}
+			if number == 0 || number+1 != part || e[13] != sum {
+				part = 0
+				continue
+			}
+			part = number
+			for i, at := range unitOffsets {
+				long[int(number-1)*len(unitOffsets)+i] = le.Uint16(e[at:])
+			}
+		default:
+			short := shortName(e)
+			match := strings.EqualFold(short.String(), name)
+			if part == 1 && sum == short.checksum() {
+				text, _, _ := strings.Cut(string(utf16.Decode(long)), "\x00")
+				match = match || strings.EqualFold(text, name)
+			}
+			if match && e[11]&attrLabel == 0 {
+				cluster := uint32(le.Uint16(e[20:]))<<16 | uint32(le.Uint16(e[26:]))
+				return entry{e[11]&attrFolder != 0, cluster & clusterMask, int64(le.Uint32(e[28:]))}, true
+			}
+			part = 0
+		}
+	}
+	return entry{}, false
+}
+
+func checkName(name string) error {
+	switch {
+	case len(utf16.Encode([]rune(name))) > maxName:
+		return fmt.Errorf("a name on FAT has at most %d characters", maxName)
+	case strings.ContainsAny(name, `"*:<>?\|`) || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }):
+		return errors.New(`a name on FAT has no control character and none of "*:<>?\|`)
+	case strings.TrimRight(name, ". ") != name:
+		return errors.New("a name on FAT does not end in a dot or a space")
+	}
+	return nil
+}
+
+// shorten returns name itself in capitals where that fits, or else a numbered form.
+// Taken holds the folder's names in capitals, and tail the last number given out.
+func shorten(name string, taken func(string) bool, tail *int) shortName {
+	plain := func(r rune) rune {
+		switch {
+		case r >= 'a' && r <= 'z':
+			return r - 'a' + 'A'
+		case r >= 'A' && r <= 'Z', r >= '0' && r <= '9', r == '-':
+			return r
+		}
+		return '_'
+	}
+	base, extension := name, ""
+	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
+		base, extension = name[:dot], name[dot+1:]
+	}
+	base, extension = strings.Map(plain, base), strings.Map(plain, extension)
+	if short := pad(base, extension); short.String() == strings.ToUpper(name) {
+		return short
+	}
+	for {
+		*tail++
+		suffix := "~" + strconv.Itoa(*tail)
+		if short := pad(base[:min(len(base), 8-len(suffix))]+suffix, extension); !taken(short.String()) {
+			return short
+		}
+	}
+}
+
+func appendLongName(listing []byte, name string, short shortName) []byte {
+	if name == short.String() {
+		return listing
+	}
+	units := utf16.Encode([]rune(name))
+	for filler := uint16(0); len(units)%len(unitOffsets) != 0; filler = 0xffff {
+		units = append(units, filler)
+	}
+	for part, flag := len(units)/len(unitOffsets), byte(lastPart); part > 0; part, flag = part-1, 0 {
+		e := [entrySize]byte{0: byte(part) | flag, 11: attrLongName, 13: short.checksum()}
+		for i, at := range unitOffsets {
+			le.PutUint16(e[at:], units[(part-1)*len(unitOffsets)+i])
+		}
+		listing = append(listing, e[:]...)
+	}
+	return listing
+}
+
+func appendEntry(listing []byte, name shortName, attributes byte, cluster uint32, size int) []byte {
+	e := [entrySize]byte{11: attributes, 16: firstDay, 18: firstDay, 24: firstDay}
+	copy(e[:], name[:])
+	le.PutUint16(e[20:], uint16(cluster>>16))
+	le.PutUint16(e[26:], uint16(cluster))
+	le.PutUint32(e[28:], uint32(size))
+	return append(listing, e[:]...)
+}
