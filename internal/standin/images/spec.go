@@ -26,6 +26,8 @@ type Spec struct {
 	Layers []string
 	// LayerSize is the number of bytes, which do not compress, in each layer's file.
 	LayerSize int
+	// Program, if given, is the content of each layer's file, which can then be run.
+	Program []byte
 	// Attestation adds a manifest for the platform unknown/unknown, as BuildKit does.
 	Attestation bool
 	// Docker uses Docker's media types.
@@ -101,8 +103,12 @@ func (s Spec) image(name, arch string) []oci.Content {
 		var plain, packed bytes.Buffer
 		content := bytes.NewBufferString(arch + "\n")
 		must(io.CopyN(content, rand.NewChaCha8(sha256.Sum256([]byte(arch+file))), int64(s.LayerSize)))
+		mode := int64(0o644)
+		if s.Program != nil {
+			content, mode = bytes.NewBuffer(s.Program), 0o755
+		}
 		archive := tar.NewWriter(&plain)
-		check(archive.WriteHeader(&tar.Header{Name: file, Mode: 0o644, Size: int64(content.Len())}))
+		check(archive.WriteHeader(&tar.Header{Name: file, Mode: mode, Size: int64(content.Len())}))
 		must(content.WriteTo(archive))
 		check(archive.Close())
 		compressor := gzip.NewWriter(&packed)

@@ -17,6 +17,7 @@ type Release struct {
 	Arches  []rke2.Arch     // default: amd64
 	Sets    []rke2.ImageSet // default: all that this release has for each architecture
 	Payload int64           // bytes of incompressible data in each image archive
+	Program []byte          // rke2 itself; default: a script that prints its version
 
 	// The rest gets things wrong, with checksums to match.
 	// Charts are the archives of RKE2's own charts in the runtime image, by name.
@@ -52,9 +53,13 @@ func orAMD64(arches []rke2.Arch) []rke2.Arch {
 // assets maps names to content. Nil marks what the checksums list but bundler has no use for.
 func (r Release) assets(version rke2.Version, arch rke2.Arch) map[string]content {
 	platform := ".linux-" + string(arch)
+	binary := r.Program
+	if binary == nil {
+		binary = program(r.Tag, arch)
+	}
 	assets := map[string]content{
-		"rke2" + platform + ".tar.gz":                  gzipped(tarOf(r.keep(tarball(r.Tag, arch))...)),
-		"rke2" + platform:                              literal(program(r.Tag, arch)),
+		"rke2" + platform + ".tar.gz":                  gzipped(tarOf(r.keep(tarball(binary))...)),
+		"rke2" + platform:                              literal(binary),
 		"rke2-images" + platform + ".tar.gz":           nil,
 		"rke2-images" + platform + ".tar.zst":          nil,
 		"rke2-images" + platform + ".txt":              nil,

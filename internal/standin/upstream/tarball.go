@@ -44,10 +44,10 @@ WantedBy=multi-user.target
 `, role, other.Unit(), prefix)
 }
 
-func tarball(tag string, arch rke2.Arch) []member {
+func tarball(binary []byte) []member {
 	return []member{
 		folder("bin/"),
-		regular("bin/rke2", 0o755, program(tag, arch)),
+		regular("bin/rke2", 0o755, binary),
 		regular("bin/rke2-killall.sh", 0o755, script("a stand-in: it stops nothing")),
 		regular("bin/rke2-uninstall.sh", 0o755, script("a stand-in: it removes nothing from /usr/local")),
 		folder("lib/"),
