@@ -102,6 +102,12 @@ func (h *Host) install(ctx context.Context, p Packages) (err error) {
 	return t.dnf(ctx, program)
 }
 
+// MissingPackages returns those of packages that rpm does not list at their exact version.
+func (h *Host) MissingPackages(ctx context.Context, packages []bundle.Package) ([]bundle.Package, error) {
+	missing, _, err := h.outstanding(ctx, Packages{Install: packages})
+	return slices.DeleteFunc(slices.Clone(packages), func(pkg bundle.Package) bool { return !slices.Contains(missing, nevra(pkg)) }), err
+}
+
 // outstanding returns the NEVRAs that are still to be installed, and the names still to be removed.
 func (h *Host) outstanding(ctx context.Context, p Packages) (missing, unwanted []string, err error) {
 	if _, err := h.mkdir("/"); err != nil {

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
@@ -42,11 +43,14 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err := r.checkAge(to); err != nil {
 		return Plan{}, err
 	}
-	w, err := r.prepare(to, false)
+	w, err := r.prepare(ctx, to, false)
 	if err != nil {
 		return Plan{}, err
 	}
 	if err := r.fillPool(ctx, source{b, platform, generated}, w); err != nil {
+		if kind, _ := failure.KindOf(err); kind == failure.Verification {
+			err = fmt.Errorf("%w\nthis copy of the bundle is damaged, and the node is unchanged; apply a good copy", err)
+		}
 		return Plan{}, err
 	}
 	r.state.Node, r.state.Role = r.Node, r.Role
@@ -124,7 +128,7 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if r.Token != nil && !to.sets(tokenFileKey) {
 		return Plan{}, failure.Input.Errorf("generation %d was made with no token, so its config.yaml names none; apply the bundle again with --token-file", to.Number)
 	}
-	w, err := r.prepare(to, rollback)
+	w, err := r.prepare(ctx, to, rollback)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -30,9 +30,11 @@ func TestPackagesFollowTheRoleAndAreOwedUntilInstalled(t *testing.T) {
 		}
 	}
 	// rpm says that each package is there already, so that no package manager is needed.
-	m, queries, broken := newMachine(t), 0, error(nil)
-	m.Host.Run = func(context.Context, host.Command) ([]byte, error) {
-		queries++
+	m, broken := newMachine(t), error(nil)
+	m.Host.Run = func(_ context.Context, command host.Command) ([]byte, error) {
+		if command.Program != "rpm" {
+			t.Errorf("ran %s", command)
+		}
 		return []byte("rke2-server rke2-server-0:1-0.x86_64\nrke2-server rke2-server-0:2-0.x86_64\nx nfs-utils-0:1-0.x86_64\n"), broken
 	}
 	first := pack(t, "1.34.3", withPackages("1", "nfs-utils"))
@@ -42,9 +44,8 @@ func TestPackagesFollowTheRoleAndAreOwedUntilInstalled(t *testing.T) {
 	if listing := m.List("/var/lib/bundler"); !strings.HasPrefix(listing, "/var/lib/bundler/ 0755") || !strings.Contains(listing, "/repo/ 0755") || !strings.Contains(listing, "/state/ 0700") {
 		t.Error(listing)
 	}
-	queries = 0
-	if m.apply(first); queries > 0 {
-		t.Error("an unchanged apply ran rpm")
+	if plan := m.apply(first); !plan.Unchanged || len(plan.Packages) > 0 {
+		t.Errorf("a second apply: got %+v", plan)
 	}
 
 	broken = errors.New("rpm's database is locked")

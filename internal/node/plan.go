@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"io/fs"
 	"maps"
 	"os"
@@ -33,7 +34,7 @@ type work struct {
 }
 
 // prepare checks every rule and the host, and works out what must change. It writes nothing.
-func (r *run) prepare(to *generation, rollback bool) (*work, error) {
+func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work, error) {
 	w := &work{to: to, rollback: rollback, displaced: map[string]bool{}, space: map[string]int64{}}
 	w.Plan = Plan{From: r.state.Current.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Staged: r.StageOnly}
 	w.Resumed = !r.StageOnly && r.state.Switch != nil && to.is(r.state.Switch.To)
@@ -52,11 +53,14 @@ func (r *run) prepare(to *generation, rollback bool) (*work, error) {
 		return nil, needsOwner(err)
 	}
 	r.warnOfToken(to)
+	if to.Role == rke2.Agent && !to.sets(serverKey) {
+		r.Warnf("the bundle gives this agent no server to join; list the servers in cluster.nodes and build again, or set server in a file under %s.d", rke2.ConfigFile)
+	}
 	r.planRemovals(w)
-	r.planHost(w)
+	r.planHost(ctx, w)
 	slices.SortFunc(w.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	w.To = *to.summary()
-	w.Unchanged = len(w.Changes) == 0 && len(w.unpooled) == 0 &&
+	w.Unchanged = len(w.Changes) == 0 && len(w.unpooled) == 0 && !w.packages &&
 		(to.is(r.state.Current) && (r.StageOnly || r.state.Switch == nil) || r.StageOnly && to.is(r.state.Staged))
 	return w, r.checkHost(w)
 }
@@ -156,14 +160,14 @@ func (r *run) planRemovals(w *work) {
 }
 
 // planHost decides on packages and a restart, and keeps what an interrupted switch still owes.
-func (r *run) planHost(w *work) {
+func (r *run) planHost(ctx context.Context, w *work) {
 	from, to := r.state.Current, w.to
 	if r.StageOnly {
 		w.Snapshot, w.Restore = false, ""
 		return
 	}
 	owed := cmp.Or(r.state.Switch, &intent{})
-	if to.RPM != nil && (owed.Packages || from == nil || !sameJSON(from.RPM, to.RPM)) {
+	if to.RPM != nil && (owed.Packages || from == nil || !sameJSON(from.RPM, to.RPM) || len(packageDrift(ctx, r.Host, to)) > 0) {
 		w.packages, w.Packages = true, to.packages()
 		names := slices.Clone(owed.Remove)
 		for _, pkg := range slices.Concat(from.packages(), r.state.unfinished().packages()) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
@@ -54,7 +55,23 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 			status.Drift = append(status.Drift, Drift{Path: rke2.TokenFile, Problem: missing})
 		}
 	}
-	return status, nil
+	status.Drift = append(status.Drift, packageDrift(ctx, h, s.Current)...)
+	return status, ctx.Err()
+}
+
+// packageDrift names, by their files in the repository, the packages that were removed or replaced.
+func packageDrift(ctx context.Context, h *host.Host, g *generation) (drift []Drift) {
+	if g.RPM == nil {
+		return nil
+	}
+	absent, err := h.MissingPackages(ctx, g.packages())
+	if err != nil {
+		return []Drift{{Path: bundle.RepoDir, Problem: "cannot tell what is installed: " + err.Error()}}
+	}
+	for _, pkg := range absent {
+		drift = append(drift, Drift{Path: pkg.Path, Problem: pkg.Name + " is not installed at this version"})
+	}
+	return drift
 }
 
 // compare says how the node's path differs from f, or "" if it does not.

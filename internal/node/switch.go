@@ -21,7 +21,7 @@ func (r *run) execute(ctx context.Context, w *work) (Plan, error) {
 	if err := r.stage(w); err != nil {
 		return Plan{}, err
 	}
-	if r.StageOnly || w.to.is(r.state.Current) && r.state.Switch == nil && len(w.Changes) == 0 {
+	if r.StageOnly || w.to.is(r.state.Current) && r.state.Switch == nil && len(w.Changes) == 0 && !w.packages {
 		return w.Plan, r.rest(w)
 	}
 	for _, step := range []func(context.Context, *work) error{r.snapshot, r.begin, r.converge, r.finish} {

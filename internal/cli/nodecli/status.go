@@ -1,9 +1,12 @@
 package nodecli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/node"
 )
 
@@ -18,6 +21,9 @@ func newStatus(con *shell.Console) *cobra.Command {
 			h, err := root.open()
 			if err != nil {
 				return err
+			}
+			if _, err := os.Stat(h.Root); err != nil {
+				return failure.Input.Errorf("--root %s does not exist; give the folder that holds the node's etc and var", root)
 			}
 			status, err := node.ReadStatus(cmd.Context(), h)
 			if err != nil {
