@@ -109,6 +109,11 @@ func (u uploads) Start(name string, size, have int64) fetch.Transfer {
 	return u.start(&transfer{name: name, doing: "sending", done: "sent"}, size, have)
 }
 
+// Work follows a local job over size bytes, in words such as "writing" and "wrote".
+func (r *Reporter) Work(doing, done, name string, size int64) fetch.Transfer {
+	return r.start(&transfer{name: name, doing: doing, done: done}, size, 0)
+}
+
 func (r *Reporter) start(t *transfer, size, have int64) fetch.Transfer {
 	t.reporter, t.began, t.inherited = r, r.now(), have
 	t.printed = t.began
