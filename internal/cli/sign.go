@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 )
@@ -19,8 +20,8 @@ func newSign(con *shell.Console) *cobra.Command {
 	var o signOptions
 	cmd := &cobra.Command{
 		Use:     "sign BUNDLE --key KEY",
-		Short:   "Add a signature to a bundle",
-		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + shell.ImageHelp,
+		Short:   "Add a signature to a bundle or a disk",
+		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + shell.ImageHelp + shell.DiskHelp,
 		Example: "  bundler sign dist/edge --key next.key",
 		Args:    shell.Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -33,6 +34,9 @@ func newSign(con *shell.Console) *cobra.Command {
 func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) error {
 	if len(o.keys) == 0 {
 		return failure.Input.Errorf("missing --key: name a private key; `bundler keygen` makes one")
+	}
+	if shell.IsFile(arg) {
+		return o.signDisk(ctx, con, arg)
 	}
 	// The signature belongs in the registry that was named.
 	o.network.RegistryMirrors = nil
@@ -54,6 +58,34 @@ func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) e
 			format = "signed %s with key %s"
 		}
 		if err := con.Resultf(format, a.Root.Digest, signer.PublicKey().ID()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *signOptions) signDisk(ctx context.Context, con *shell.Console, path string) error {
+	if err := diskfile.CheckKind(path); err != nil {
+		return err
+	}
+	signers, err := shell.LoadSigners(ctx, con, o.keys)
+	if err != nil {
+		return err
+	}
+	digest, err := diskfile.Digest(ctx, path, diskfile.Progress(shell.CheckProgress(con)))
+	if err != nil {
+		return err
+	}
+	for _, signer := range signers {
+		file, added, err := diskfile.AddSignature(ctx, path, digest, signer)
+		if err != nil {
+			return err
+		}
+		format := "%s was already signed by key %s, in %s"
+		if added {
+			format = "signed %s with key %s, in %s"
+		}
+		if err := con.Resultf(format, digest, signer.PublicKey().ID(), file); err != nil {
 			return err
 		}
 	}

@@ -71,14 +71,14 @@ func Open(ctx context.Context, path string, keys []*sign.PublicKey, progress Pro
 
 // signedDigests returns what the keys have vouched for, which is never nothing.
 func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.PublicKey, error) {
-	if strings.HasSuffix(path, Suffix) {
-		return nil, failure.Input.Errorf("%s is a signature; name the image beside it", path)
-	}
 	signatures, err := readSignatures(path)
 	if err != nil {
 		return nil, err
 	}
 	if len(signatures) == 0 {
+		if err := CheckKind(path); err != nil {
+			return nil, err
+		}
 		return nil, failure.Verification.Errorf("%s has no signature; copy %s along with it", path, path+Suffix)
 	}
 	signed := map[store.Digest]*sign.PublicKey{}

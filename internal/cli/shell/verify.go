@@ -20,11 +20,11 @@ func NewVerify(con *Console) *cobra.Command {
 	var o verifyOptions
 	cmd := &cobra.Command{
 		Use:   "verify BUNDLE --key PUB",
-		Short: "Check a bundle's signature and every byte of it",
+		Short: "Check the signature and every byte of a bundle or a disk",
 		Long: `Check that one of the keys signed the bundle, and that every byte is as signed.
 Only the keys that you pass are trusted. A folder needs no network.
 
-` + ImageHelp,
+` + ImageHelp + DiskHelp,
 		Example: "  bundler verify dist/edge --key release.pub",
 		Args:    Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -39,6 +39,9 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return err
+	}
+	if IsFile(arg) {
+		return verifyDisk(ctx, con, arg, keys)
 	}
 	a, err := OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {

@@ -1,0 +1,37 @@
+package diskfile
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// magics are at fixed places in qcow2, in a GPT with either sector size, and in ISO 9660.
+var magics = []struct {
+	offset int64
+	text   string
+}{{0, "QFI\xfb"}, {512, "EFI PART"}, {4096, "EFI PART"}, {32769, "CD001"}}
+
+// CheckKind refuses a file that is plainly no disk image, such as a profile or a signature.
+func CheckKind(path string) error {
+	file, _, err := openRegular(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, magic := range magics {
+		found := make([]byte, len(magic.text))
+		if _, err := file.ReadAt(found, magic.offset); err != nil && !errors.Is(err, io.EOF) {
+			return failure.Input.Mark(err)
+		}
+		if string(found) == magic.text {
+			return nil
+		}
+	}
+	if strings.HasSuffix(path, Suffix) {
+		return failure.Input.Errorf("%s is a signature; name the image beside it", path)
+	}
+	return failure.Input.Errorf("%s is a file but not a disk image; name a disk from `bundler build --format raw`, unpacked if it was compressed. A bundle is a folder, such as dist/NAME/oci", path)
+}
