@@ -1,0 +1,46 @@
+package squashfs
+
+import (
+	"crypto/sha256"
+	"slices"
+)
+
+// fragment is where a block that small files share was stored.
+type fragment struct {
+	start uint64
+	size  uint32
+}
+
+// planFragments gives each small file its place in a shared block.
+//
+// Filling each block to the brim would let one new file shift all later ones. Instead, a run of
+// files that is too large for a block is cut before the path with the lowest hash, and so on
+// for both halves. Whether there is a cut before a file then depends only on the files within
+// one block's worth of it.
+func planFragments(files []*inode) {
+	var small []*inode
+	var ranks []uint64
+	for _, in := range files {
+		if in.node.Size > 0 && in.node.Size < blockSize && !in.node.Packed {
+			sum := sha256.Sum256([]byte(in.path))
+			small, ranks = append(small, in), append(ranks, le.Uint64(sum[:]))
+		}
+	}
+	if len(small) > 0 {
+		cutFragments(small, ranks, 0)
+	}
+}
+
+// cutFragments numbers the blocks of run from first, and returns the next free number.
+func cutFragments(run []*inode, ranks []uint64, first uint32) uint32 {
+	var used int64
+	for _, in := range run {
+		in.fragment, in.fragmentOffset = first, uint32(used)
+		if used += in.node.Size; used > blockSize {
+			cut := 1 + slices.Index(ranks[1:], slices.Min(ranks[1:]))
+			return cutFragments(run[cut:], ranks[cut:], cutFragments(run[:cut], ranks[:cut], first))
+		}
+	}
+	run[len(run)-1].endsFragment = true
+	return first + 1
+}

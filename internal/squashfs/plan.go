@@ -1,0 +1,210 @@
+package squashfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fstree"
+)
+
+// The limits of a tree. It may be as deep as fstree.MaxDepth allows.
+const (
+	// MaxEntries counts the names in all folders.
+	MaxEntries = 4_000_000
+	// MaxContent is the bytes of all files together.
+	MaxContent = 1 << 40
+	// MaxOwners counts the distinct numbers among users and groups.
+	MaxOwners = math.MaxUint16
+	// MaxName is the bytes in the name of an entry or of an xattr.
+	MaxName = 255
+	// MaxLink is the bytes in a symlink's target.
+	MaxLink = 4095
+	// MaxXattr is the bytes in an xattr's value.
+	MaxXattr = 64 << 10
+
+	maxMajor = 1<<12 - 1
+	maxMinor = 1<<20 - 1
+)
+
+// kind is the type of an inode in its basic form.
+type kind uint16
+
+const (
+	kindDir kind = iota + 1
+	kindFile
+	kindSymlink
+	kindBlock
+	kindChar
+	kindFIFO
+	kindSocket
+	// extended, added to a kind, gives the form that has wider fields and xattrs.
+	extended = 7
+)
+
+var kinds = map[fs.FileMode]kind{
+	fs.ModeDir: kindDir, 0: kindFile, fs.ModeSymlink: kindSymlink, fs.ModeNamedPipe: kindFIFO, fs.ModeSocket: kindSocket,
+	fs.ModeDevice: kindBlock, fs.ModeDevice | fs.ModeCharDevice: kindChar,
+}
+
+type inode struct {
+	node          *fstree.Node
+	path          string // the first of its names
+	kind          kind
+	number, links uint32
+	entries       []entry
+
+	start, sparse            uint64
+	blocks                   []uint32
+	fragment, fragmentOffset uint32
+	endsFragment             bool
+
+	written bool
+	at      position
+}
+
+type entry struct {
+	name  string
+	inode *inode
+}
+
+// plan is a tree that is known to fit the format, in the order of a walk.
+type plan struct {
+	inodes, files []*inode
+	owners        []uint32
+	ownerIndex    map[uint32]uint16
+
+	seen    map[*fstree.Node]*inode
+	entries int
+	content int64
+}
+
+func newPlan(root *fstree.Node) (*plan, error) {
+	if !root.IsDir() {
+		return nil, errors.New("the root of a filesystem must be a folder")
+	}
+	p := &plan{ownerIndex: map[uint32]uint16{}, seen: map[*fstree.Node]*inode{}}
+	if _, err := p.add("/", root, 0); err != nil {
+		return nil, err
+	}
+	p.seen = nil
+	planFragments(p.files)
+	return p, nil
+}
+
+func refuse(name string, cause error) error {
+	return failure.Input.Errorf("%q cannot go in the root filesystem: %w; change or remove it", name, cause)
+}
+
+func (p *plan) add(name string, node *fstree.Node, depth int) (*inode, error) {
+	if in := p.seen[node]; in != nil {
+		if in.kind == kindDir {
+			return nil, refuse(name, fmt.Errorf("it is a hard link to the folder %q", in.path))
+		}
+		in.links++
+		return in, nil
+	}
+	if err := p.admit(node, depth); err != nil {
+		return nil, refuse(name, err)
+	}
+	in := &inode{node: node, path: name, kind: kinds[node.Mode.Type()], number: uint32(len(p.inodes) + 1), links: 1, fragment: none}
+	p.inodes, p.seen[node] = append(p.inodes, in), in
+	if in.kind == kindFile {
+		p.files = append(p.files, in)
+	}
+	if in.kind != kindDir {
+		return in, nil
+	}
+	in.links++
+	for _, base := range node.Names() {
+		full := strings.TrimSuffix(name, "/") + "/" + base
+		if len(base) > MaxName || base == "" || base == "." || base == ".." || strings.ContainsAny(base, "/\x00") {
+			return nil, refuse(full, fmt.Errorf("a name is not . or .., and has 1 to %d bytes with no slash or NUL", MaxName))
+		}
+		child, err := p.add(full, node.Children[base], depth+1)
+		if err != nil {
+			return nil, err
+		}
+		if in.entries = append(in.entries, entry{base, child}); child.kind == kindDir {
+			in.links++
+		}
+	}
+	return in, nil
+}
+
+// admit counts a node against the limits.
+func (p *plan) admit(node *fstree.Node, depth int) error {
+	if node == nil {
+		return errors.New("it has no inode")
+	}
+	switch k := kinds[node.Mode.Type()]; {
+	case k == 0:
+		return fmt.Errorf("its type %s is unknown", node.Mode.Type())
+	case depth > fstree.MaxDepth+1:
+		return fmt.Errorf("it is more than %d folders deep", fstree.MaxDepth)
+	case k == kindDir:
+		if p.entries += len(node.Children); p.entries > MaxEntries {
+			return fmt.Errorf("it takes the tree past %d entries", MaxEntries)
+		}
+	case k == kindFile:
+		if node.Size < 0 || node.Size > MaxContent-p.content {
+			return fmt.Errorf("it has %d bytes, and all files together may have %d", node.Size, int64(MaxContent))
+		}
+		if p.content += node.Size; node.Size > 0 && node.Open == nil {
+			return errors.New("it has a size but no content")
+		}
+	case k == kindSymlink && (node.Link == "" || len(node.Link) > MaxLink || strings.Contains(node.Link, "\x00")):
+		return fmt.Errorf("a link's target has 1 to %d bytes and no NUL", MaxLink)
+	case (k == kindBlock || k == kindChar) && (node.Major > maxMajor || node.Minor > maxMinor):
+		return fmt.Errorf("its device number %d:%d is past %d:%d", node.Major, node.Minor, maxMajor, maxMinor)
+	}
+	for _, name := range slices.Sorted(maps.Keys(node.Xattrs)) {
+		_, _, kept := splitXattr(name)
+		if kept && (len(name) > MaxName || len(node.Xattrs[name]) > MaxXattr || strings.Contains(name, "\x00")) {
+			return fmt.Errorf("its xattr %q must have a name of at most %d bytes with no NUL, and a value of at most %d", name, MaxName, MaxXattr)
+		}
+	}
+	for _, id := range []uint32{node.UID, node.GID} {
+		if _, known := p.ownerIndex[id]; known {
+			continue
+		}
+		if len(p.owners) == MaxOwners {
+			return fmt.Errorf("it takes the tree past %d distinct users and groups", MaxOwners)
+		}
+		p.ownerIndex[id], p.owners = uint16(len(p.owners)), append(p.owners, id)
+	}
+	return nil
+}
+
+// Loss is something of a node that the format cannot hold.
+type Loss struct {
+	Path string
+	// Xattr names one that is dropped. If it is empty, the loss is a time
+	// outside 1970 to 2106, which becomes the nearest one inside.
+	Xattr string
+}
+
+// Losses lists what Write leaves out of a tree that it accepts. The format has no
+// ACLs, nor any other xattr outside "user.", "trusted." and "security.".
+func Losses(root *fstree.Node) []Loss {
+	var losses []Loss
+	_ = root.Walk(func(name string, node *fstree.Node) error {
+		if int64(modTime(node)) != node.ModTime {
+			losses = append(losses, Loss{Path: name})
+		}
+		for _, xattr := range slices.Sorted(maps.Keys(node.Xattrs)) {
+			if _, _, kept := splitXattr(xattr); !kept {
+				losses = append(losses, Loss{Path: name, Xattr: xattr})
+			}
+		}
+		return nil
+	})
+	return losses
+}
+
+func modTime(node *fstree.Node) uint32 { return uint32(min(max(node.ModTime, 0), math.MaxUint32)) }

@@ -1,0 +1,128 @@
+// Package squashfs writes a tree as a SquashFS 4.0 filesystem with zstd, in one pass.
+//
+// The bytes depend on the tree alone. A change to one file leaves the stored content of
+// distant files as it was, though perhaps moved, so that two images have a small delta.
+package squashfs
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/bundler/bundler/internal/fstree"
+)
+
+const (
+	blockLog  = 17
+	blockSize = 1 << blockLog
+	// alignment is the block of dm-verity, which needs two to have a tree.
+	alignment = 4096
+	minSize   = 2 * alignment
+
+	magic        = 0x73717368
+	zstdID       = 6
+	flagNoXattrs = 0x200
+	// none stands for no fragment or no xattrs, and noTable for a table that is left out.
+	none    = math.MaxUint32
+	noTable = math.MaxUint64
+)
+
+var le = binary.LittleEndian
+
+type superblock struct {
+	Magic, Inodes, ModTime, BlockSize, Fragments   uint32
+	Compressor, BlockLog, Flags, IDs, Major, Minor uint16
+
+	Root, BytesUsed                                                     uint64
+	IDTable, XattrTable, InodeTable, DirTable, FragmentTable, NFSExport uint64
+}
+
+// Write puts root at the start of dst and returns its size, a multiple of 4096 and at least 8192.
+// It writes every byte in order, and then the superblock at the start once more.
+// A tree past the limits is refused before any content is read. See Losses for what is not kept.
+func Write(ctx context.Context, dst io.WriterAt, root *fstree.Node) (size int64, err error) {
+	tree, err := newPlan(root)
+	if err != nil {
+		return 0, err
+	}
+	// The kernel gives zstd a window of one block. Checksums are dm-verity's job.
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(blockSize),
+		zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(workers()))
+	if err != nil {
+		return 0, err
+	}
+	super := superblock{
+		Magic: magic, BlockSize: blockSize, BlockLog: blockLog, Compressor: zstdID, Major: 4, NFSExport: noTable,
+		Inodes: uint32(len(tree.inodes)), IDs: uint16(len(tree.owners)),
+	}
+	out := &output{w: bufio.NewWriterSize(io.NewOffsetWriter(dst, 0), batchSize)}
+	out.write(make([]byte, binary.Size(super)))
+	fragments, err := writeData(ctx, out, encoder, tree.files)
+	if err != nil {
+		return 0, err
+	}
+	writeTables(out, encoder, tree, fragments, &super)
+	super.BytesUsed = out.offset
+	padded := max(minSize, (out.offset+alignment-1)/alignment*alignment)
+	out.write(make([]byte, padded-out.offset))
+	if out.flush(); out.err != nil {
+		return 0, out.err
+	}
+	if err := binary.Write(io.NewOffsetWriter(dst, 0), le, super); err != nil {
+		return 0, fmt.Errorf("write the root filesystem: %w", err)
+	}
+	return int64(padded), nil
+}
+
+// writeTables keeps to the one order, with no gaps, that the kernel accepts.
+func writeTables(out *output, encoder *zstd.Encoder, tree *plan, fragments []fragment, super *superblock) {
+	t := newTables(encoder, tree)
+	t.add(tree.inodes[0], super.Inodes+1)
+	super.Root = tree.inodes[0].at.reference()
+	super.InodeTable = t.inodes.writeTo(out)
+	super.DirTable = t.dirs.writeTo(out)
+
+	list := &metadata{encoder: encoder}
+	for _, f := range fragments {
+		list.put(record{}.u64(f.start).u32(f.size, 0))
+	}
+	super.Fragments, super.FragmentTable = uint32(len(fragments)), list.writeIndexed(out, nil)
+
+	list = &metadata{encoder: encoder}
+	list.put(record{}.u32(tree.owners...))
+	super.IDTable = list.writeIndexed(out, nil)
+
+	if super.XattrTable = t.xattrs.writeTo(out); super.XattrTable == noTable {
+		super.Flags |= flagNoXattrs
+	}
+}
+
+// output counts what is written, and keeps the first error.
+type output struct {
+	w      *bufio.Writer
+	offset uint64
+	err    error
+}
+
+func (o *output) write(p []byte) {
+	if len(p) >= batchSize {
+		// An empty buffer hands so large a write on with no copy.
+		o.flush()
+	}
+	_, err := o.w.Write(p)
+	o.offset += uint64(len(p))
+	o.note(err)
+}
+
+func (o *output) flush() { o.note(o.w.Flush()) }
+
+func (o *output) note(err error) {
+	if err != nil && o.err == nil {
+		o.err = fmt.Errorf("write the root filesystem: %w", err)
+	}
+}
