@@ -1,0 +1,124 @@
+// Package kmod loads the kernel modules of an initrd, by name and by the devices that ask for them.
+package kmod
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bootspec"
+)
+
+// IndexFile holds Index, from the initrd's root.
+const IndexFile = "modules/index.json"
+
+// File is where the initrd holds a module, uncompressed.
+func File(name string) string { return "modules/" + name + ".ko" }
+
+// Index describes the modules of an initrd.
+type Index struct {
+	Version int `json:"version"`
+	// Always lists what is loaded whatever the hardware.
+	Always  []string          `json:"always"`
+	Modules map[string]Module `json:"modules"`
+}
+
+// Module is one entry of an Index.
+type Module struct {
+	// Before and After are loaded around it.
+	Before []string `json:"before,omitempty"`
+	After  []string `json:"after,omitempty"`
+	// Aliases are patterns for the modaliases of the devices that it drives.
+	Aliases []string `json:"aliases,omitempty"`
+}
+
+// Matches reports whether an alias, which is a shell pattern, covers a name.
+func Matches(alias, name string) bool {
+	// Most patterns differ in their first few letters.
+	if i := strings.IndexAny(alias, `*?[\`); i < 0 {
+		return alias == name
+	} else if !strings.HasPrefix(name, alias[:i]) {
+		return false
+	}
+	// To path.Match a slash is special, and to the kernel it is not.
+	ok, _ := path.Match(strings.ReplaceAll(alias, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return ok
+}
+
+// Loader tries each module at most once.
+type Loader struct {
+	root   fs.FS
+	insert func(file string) error
+	index  Index
+	names  []string
+	tried  map[string]bool
+	seen   map[string]bool
+	failed []error
+}
+
+// Open reads the index in root, which also holds sys. insert gives a file of root to the kernel.
+func Open(root fs.FS, insert func(file string) error) (*Loader, error) {
+	data, err := fs.ReadFile(root, IndexFile)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loader{root: root, insert: insert, tried: map[string]bool{}, seen: map[string]bool{}}
+	if err := json.Unmarshal(data, &l.index); err != nil {
+		return nil, fmt.Errorf("%s: %w", IndexFile, err)
+	}
+	if l.index.Version != bootspec.Version {
+		return nil, fmt.Errorf("%s has version %d, and this bundler-node reads version %d; build with programs of one release", IndexFile, l.index.Version, bootspec.Version)
+	}
+	l.names = slices.Sorted(maps.Keys(l.index.Modules))
+	return l, nil
+}
+
+// LoadAlways loads what does not depend on the hardware.
+func (l *Loader) LoadAlways() { l.load(l.index.Always...) }
+
+// Scan loads the drivers of the devices that are new since the last scan, and reports whether
+// there were any such devices. A driver brings up more of them, so one scan is seldom enough.
+func (l *Loader) Scan() (changed bool) {
+	files, _ := fs.Glob(l.root, "sys/bus/*/devices/*/modalias")
+	for _, file := range files {
+		if l.seen[file] {
+			continue
+		}
+		data, err := fs.ReadFile(l.root, file)
+		if err != nil {
+			continue
+		}
+		l.seen[file], changed = true, true
+		modalias := strings.TrimSpace(string(data))
+		for _, name := range l.names {
+			if !l.tried[name] && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
+				l.load(name)
+			}
+		}
+	}
+	return changed
+}
+
+// Failures returns what did not load. It helps to explain a failed boot, and is no reason to
+// fail one: a module for another processor, say, is refused on every boot.
+func (l *Loader) Failures() error { return errors.Join(l.failed...) }
+
+func (l *Loader) load(names ...string) {
+	for _, name := range names {
+		if l.tried[name] {
+			continue
+		}
+		l.tried[name] = true
+		l.load(l.index.Modules[name].Before...)
+		if err := l.insert(File(name)); err != nil {
+			l.failed = append(l.failed, fmt.Errorf("the module %s did not load: %w", name, err))
+			continue
+		}
+		l.load(l.index.Modules[name].After...)
+	}
+}

@@ -1,0 +1,103 @@
+package kernel
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Types of file, as cpio writes them.
+const (
+	typeDevice = 0o020000
+	typeDir    = 0o040000
+	typeFile   = 0o100000
+)
+
+type entry struct {
+	name               string
+	mode, major, minor int
+	data               []byte
+}
+
+// Initrd returns an initramfs with nodeProgram as /init. It is gzip, which every kernel unpacks,
+// in one archive for each module: the kernel reads them in a row, and they are made side by side.
+func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
+	index, err := json.Marshal(k.index)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Sorted(maps.Keys(k.files))
+	parts := make([][]byte, 1+len(names))
+	errs := make([]error, len(parts))
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	group.Go(func() (err error) {
+		parts[0], err = pack(
+			// Go's runtime wants these before any code of ours can mount /dev.
+			entry{name: "dev", mode: typeDir | 0o755},
+			entry{name: "dev/console", mode: typeDevice | 0o600, major: 5, minor: 1},
+			entry{name: "dev/null", mode: typeDevice | 0o666, major: 1, minor: 3},
+			entry{name: path.Dir(kmod.IndexFile), mode: typeDir | 0o755},
+			entry{name: kmod.IndexFile, mode: typeFile | 0o644, data: index},
+			entry{name: "init", mode: typeFile | 0o755, data: nodeProgram})
+		return err
+	})
+	for i, name := range names {
+		group.Go(func() (err error) {
+			var data []byte
+			if data, errs[i] = k.readModule(k.files[name]); errs[i] == nil {
+				parts[1+i], err = pack(entry{name: kmod.File(name), mode: typeFile | 0o644, data: data})
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	return slices.Concat(parts...), nil
+}
+
+// readModule keeps every byte, since a module's signature is at its end.
+func (k *Kernel) readModule(file string) ([]byte, error) {
+	data, err := k.root.ReadFile(file)
+	if err == nil && !strings.HasSuffix(file, ".ko") {
+		data, err = unpack(data, file)
+	}
+	if err == nil && !bytes.HasPrefix(data, []byte("\x7fELF")) {
+		err = fmt.Errorf("the base's %s is not a kernel module; install its package again", file)
+	}
+	return data, err
+}
+
+// pack writes a compressed cpio archive in the "newc" format.
+func pack(entries ...entry) ([]byte, error) {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	for i, e := range append(entries, entry{name: "TRAILER!!!"}) {
+		// inode, mode, owner, group, links, time, size, the device it lies on, the device it is, name's size, checksum
+		header := fmt.Appendf(nil, "070701%08x%08x%08x%08x%08x%08x%08x%016x%08x%08x%08x%08x%s\x00",
+			i+1, e.mode, 0, 0, 1, 0, len(e.data), 0, e.major, e.minor, len(e.name)+1, 0, e.name)
+		for _, part := range [][]byte{header, make([]byte, -len(header)&3), e.data, make([]byte, -len(e.data)&3)} {
+			if _, err := w.Write(part); err != nil {
+				return nil, err
+			}
+		}
+	}
+	err := w.Close()
+	return out.Bytes(), err
+}

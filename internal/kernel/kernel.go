@@ -1,0 +1,164 @@
+// Package kernel finds what a base boots with, checks that it is enough, and makes the initrd.
+package kernel
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/uki"
+)
+
+// Kernel is what a base offers to boot with.
+type Kernel struct {
+	Version string
+	// Image, Stub and Loader are EFI programs: Linux, systemd-stub and systemd-boot.
+	Image, Stub, Loader []byte
+	Warnings            []string
+
+	root *fstree.Node
+	// dir holds the modules, and files has the path of each one in index.
+	dir   string
+	index kmod.Index
+	files map[string]string
+}
+
+const (
+	efiDir       = "/usr/lib/systemd/boot/efi/"
+	bootPackages = "systemd-boot-efi (Debian), systemd-boot-unsigned (EL) or systemd-boot (SUSE)"
+)
+
+func kernelPackages(arch rke2.Arch) string {
+	return "linux-image-" + string(arch) + " (Debian), kernel-core and kernel-modules (EL) or kernel-default (SUSE)"
+}
+
+// Find takes the newest kernel for arch in root. The modules in extra are loaded at every boot,
+// before the disk is looked for. One error lists all that the base lacks.
+func Find(root *fstree.Node, arch rke2.Arch, extra []string) (*Kernel, error) {
+	k := &Kernel{root: root}
+	kernelErr := k.findImage(arch)
+	if kernelErr == nil {
+		kernelErr = errors.Join(k.checkConfig(arch), k.chooseModules(arch, extra))
+	}
+	var stubErr, loaderErr error
+	k.Stub, stubErr = efiProgram(root, efiDir+"linux"+uki.EFIName(arch)+".efi.stub", arch)
+	k.Loader, loaderErr = efiProgram(root, efiDir+"systemd-boot"+uki.EFIName(arch)+".efi", arch)
+	if err := errors.Join(kernelErr, stubErr, loaderErr); err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	return k, nil
+}
+
+func efiProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) {
+	if !root.Stat(name).IsFile() {
+		return nil, fmt.Errorf("the base has no %s; add %s", name, bootPackages)
+	}
+	return readProgram(root, name, arch)
+}
+
+// readProgram undoes the compression that arm64 kernels come in, which no stub can start.
+func readProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) {
+	data, err := root.ReadFile(name)
+	if err == nil && bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+		data, err = unpack(data, name+".gz")
+	}
+	if err != nil {
+		return nil, err
+	}
+	got, err := uki.ArchOf(data)
+	if err != nil {
+		return nil, fmt.Errorf("the base's %s cannot be started by UEFI firmware: %w; use the distribution's own build", name, err)
+	}
+	if got != arch {
+		return nil, fmt.Errorf("the base's %s is for %s; give a base for %s", name, got, arch)
+	}
+	return data, nil
+}
+
+func unpack(data []byte, name string) ([]byte, error) {
+	r, err := archive.Decompress(bytes.NewReader(data), name)
+	if err != nil {
+		return nil, fmt.Errorf("the base's %s: %w", name, err)
+	}
+	defer r.Close()
+	if data, err = io.ReadAll(io.LimitReader(r, fstree.MaxRead+1)); err != nil {
+		return nil, fmt.Errorf("the base's %s: %w", name, err)
+	}
+	if len(data) > fstree.MaxRead {
+		return nil, fmt.Errorf("the base's %s unpacks to more than %d MiB", name, fstree.MaxRead>>20)
+	}
+	return data, nil
+}
+
+type installed struct{ version, dir, image string }
+
+// installedKernels lists the kernels that have a folder of modules, the newest first.
+func installedKernels(root *fstree.Node) []installed {
+	var all []installed
+	for _, parent := range []string{"/usr/lib/modules/", "/lib/modules/"} {
+		for _, version := range root.Stat(parent).Names() {
+			dir := parent + version
+			images := []string{dir + "/vmlinuz", dir + "/Image", "/boot/vmlinuz-" + version, "/boot/Image-" + version}
+			i := slices.IndexFunc(images, func(name string) bool { return root.Stat(name).IsFile() })
+			if i >= 0 && !slices.ContainsFunc(all, func(k installed) bool { return k.version == version }) {
+				all = append(all, installed{version, dir, images[i]})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b installed) int { return releaseOf(b.version).Compare(releaseOf(a.version)) })
+	return all
+}
+
+func releaseOf(version string) rpm.EVR {
+	upstream, release, _ := strings.Cut(version, "-")
+	return rpm.EVR{Version: upstream, Release: release}
+}
+
+func (k *Kernel) findImage(arch rke2.Arch) error {
+	all := installedKernels(k.root)
+	var first error
+	for _, one := range all {
+		image, err := readProgram(k.root, one.image, arch)
+		if err != nil {
+			first = cmp.Or(first, err)
+			continue
+		}
+		k.Version, k.dir, k.Image = one.version, one.dir, image
+		if len(all) > 1 {
+			k.Warnings = append(k.Warnings, fmt.Sprintf("the base has %d kernels, and the disk boots %s, the newest for %s; remove the others to save space", len(all), k.Version, arch))
+		}
+		return nil
+	}
+	return cmp.Or(first, fmt.Errorf("the base has no kernel with modules in /boot or /usr/lib/modules; add %s", kernelPackages(arch)))
+}
+
+// checkConfig covers what a module's presence does not show.
+func (k *Kernel) checkConfig(arch rke2.Arch) error {
+	for _, name := range []string{k.dir + "/config", "/boot/config-" + k.Version} {
+		if !k.root.Stat(name).IsFile() {
+			continue
+		}
+		data, err := k.root.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		set := strings.Fields(string(data))
+		lacking := slices.DeleteFunc([]string{"CONFIG_SQUASHFS_ZSTD", "CONFIG_SQUASHFS_XATTR", "CONFIG_RD_GZIP", "CONFIG_DEVTMPFS", "CONFIG_EFI_PARTITION"},
+			func(option string) bool { return slices.Contains(set, option+"=y") })
+		if len(lacking) > 0 {
+			return fmt.Errorf("the base's kernel cannot boot this disk: %s lacks %s; use %s", name, strings.Join(lacking, ", "), kernelPackages(arch))
+		}
+		break
+	}
+	return nil
+}
