@@ -1,6 +1,11 @@
 GO ?= go
 # For go test, as in: make test TESTFLAGS=-race
 TESTFLAGS ?=
+# For make base, which also takes the variables that scripts/base.sh lists.
+ARCH ?= amd64
+# The bases of the disks that tests boot.
+BUNDLER_TEST_BASE ?= dist/base/debian-amd64.tar
+BUNDLER_TEST_BASE_ARM64 ?= dist/base/test-arm64.tar
 
 # The static program for nodes, for both architectures, into the folder $(1).
 define nodes
@@ -9,7 +14,7 @@ define nodes
 	done
 endef
 
-.PHONY: build install test e2e lint demo clean
+.PHONY: build install base test e2e e2e-arm64 lint demo clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/bundler ./cmd/bundler
@@ -20,18 +25,32 @@ install:
 	CGO_ENABLED=0 $(GO) install -trimpath ./cmd/bundler
 	$(call nodes,$(or $(shell $(GO) env GOBIN),$(firstword $(subst :, ,$(shell $(GO) env GOPATH)))/bin))
 
+# Debian 12, for profiles/disk.yaml. Needs mmdebstrap.
+base:
+	ARCH=$(ARCH) scripts/base.sh dist/base/debian-$(ARCH).tar
+
+dist/base/debian-amd64.tar:
+	ARCH=amd64 scripts/base.sh $@
+
+dist/base/test-arm64.tar:
+	ARCH=arm64 KERNEL=cloud EMULATE=no scripts/base.sh $@
+
 # Needs only Go.
 test:
 	$(GO) test $(TESTFLAGS) ./...
 
 # Needs the programs that .ci/run lists. Go's test cache cannot see them change.
-e2e:
-	$(GO) test -tags e2e -count=1 -timeout 45m $(TESTFLAGS) ./e2e/...
+e2e: $(BUNDLER_TEST_BASE)
+	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 45m $(TESTFLAGS) ./e2e/...
+
+# Also needs qemu-system-arm, qemu-efi-aarch64 and kmod.
+e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)
+	BUNDLER_TEST_BASE_ARM64=$(abspath $<) $(GO) test -tags e2e,arm64disk -count=1 -timeout 45m -run ARM64 $(TESTFLAGS) ./e2e
 
 lint:
 	golangci-lint run --allow-serial-runners ./...
 	$(GO) vet ./...
-	$(GO) vet -tags e2e ./...
+	$(GO) vet -tags e2e,arm64disk ./...
 
 # Needs only Go, and downloads nothing but Go modules.
 demo:

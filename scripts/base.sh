@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Builds a Debian 12 root filesystem that bundler can turn into a disk.
+#
+#   scripts/base.sh OUTPUT.tar
+#
+# ARCH             amd64 (the default) or arm64
+# KERNEL           generic (the default), or cloud: smaller, without SATA or USB
+# PACKAGES         more packages, separated by spaces or commas
+# MIRROR           Debian's archive
+# SECURITY_MIRROR  its security updates; by default MIRROR with "-security" added, and none if empty
+# EMULATE          no, to build for another architecture without running its programs
+set -euo pipefail
+
+fail() {
+	echo "base.sh: $*" >&2
+	exit 2
+}
+
+(($# == 1)) || fail "usage: scripts/base.sh OUTPUT.tar"
+output=$1
+arch=${ARCH:-amd64}
+mirror=${MIRROR:-http://deb.debian.org/debian}
+mirror=${mirror%/}
+security=${SECURITY_MIRROR-$mirror-security}
+suite=bookworm
+PATH=$PATH:/usr/sbin:/sbin
+# No file is later than this. With the same packages, the tar is then the same.
+export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-1735689600}
+
+[[ $arch == amd64 || $arch == arm64 ]] || fail "ARCH is $arch: use amd64 or arm64"
+case ${KERNEL:-generic} in
+generic) kernel=linux-image-$arch ;;
+cloud) kernel=linux-image-cloud-$arch ;;
+*) fail "KERNEL is $KERNEL: use generic or cloud" ;;
+esac
+command -v mmdebstrap >/dev/null || fail "mmdebstrap is missing: install that package"
+
+packages=(
+	"$kernel" ca-certificates dbus e2fsprogs iproute2 iptables kmod mount openssh-server sudo
+	systemd systemd-boot-efi systemd-resolved systemd-sysv systemd-timesyncd udev
+)
+sources=("deb $mirror $suite main")
+[[ -z $security ]] || sources+=("deb $security $suite-security main")
+options=(--architectures="$arch" --format=tar --include="${packages[*]} ${PACKAGES:-}")
+
+# In a hook, $1 is the new root.
+# shellcheck disable=SC2016
+if [[ ${EMULATE:-} == no ]]; then
+	for program in depmod systemd-sysusers; do
+		command -v $program >/dev/null || fail "$program is missing: install kmod and systemd"
+	done
+	options+=(
+		--variant=extract --include='?essential' --include=mawk
+		--setup-hook='for d in bin lib sbin; do mkdir -p "$1/usr/$d" && ln -s usr/$d "$1/$d"; done'
+		--extract-hook="$(printf %q "$(realpath "$(dirname "$0")")/base-configure.sh")"' "$1"'
+	)
+else
+	if [[ $arch != "$(dpkg --print-architecture)" ]] && ! arch-test "$arch" >/dev/null 2>&1; then
+		fail "this machine cannot run programs for $arch: install qemu-user-static, binfmt-support and arch-test, or set EMULATE=no for a base that is fit for tests only"
+	fi
+	options+=(
+		--variant=apt
+		--dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io
+		# A disk has bundler's initrd, so Debian's is never made.
+		--essential-hook='chroot "$1" dpkg-divert --quiet --local --rename --add /usr/sbin/update-initramfs'
+		--essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"'
+		--customize-hook='rm "$1/usr/sbin/update-initramfs"'
+		--customize-hook='chroot "$1" dpkg-divert --quiet --local --rename --remove /usr/sbin/update-initramfs'
+		--customize-hook='cd "$1" && rm -f etc/hostname etc/ssh/ssh_host_* initrd.img* var/cache/ldconfig/aux-cache'
+		--customize-hook='ln -sf ../run/systemd/resolve/stub-resolv.conf "$1/etc/resolv.conf"'
+	)
+fi
+
+mkdir -p "$(dirname "$output")"
+trap 'rm -f "$output.part"' EXIT
+mmdebstrap "${options[@]}" $suite "$output.part" "${sources[@]}"
+mv "$output.part" "$output"
