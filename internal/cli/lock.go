@@ -35,7 +35,7 @@ A pin stays until the profile asks for something else, or until --update.`,
 		},
 	}
 	o.update.flags = cmd.Flags()
-	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm, cniPlugins, images or an add-on; repeatable").NoOptDefVal = resolve.All
+	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm, cniPlugins, images, os or an add-on; repeatable").NoOptDefVal = resolve.All
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
 	return cmd

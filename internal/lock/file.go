@@ -117,6 +117,11 @@ func (l *Lock) check() error {
 	if l.RKE2.Version.Release == 0 || len(l.Platforms) == 0 {
 		return errors.New("pins no RKE2 release")
 	}
+	for _, arch := range l.Arches() {
+		if base := l.Platforms[arch].Base; base != nil && !base.complete() {
+			return fmt.Errorf("the base of %s needs a digest and one of tar (with size), layout and image", arch)
+		}
+	}
 	empty := store.BlobOf(nil)
 	for _, input := range l.Inputs() {
 		if input.URL == "" || input.Digest == "" || input.Size <= 0 && input.Blob() != empty {

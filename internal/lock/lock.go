@@ -38,6 +38,8 @@ type Platform struct {
 	RPM           *RPM           `json:"rpm,omitempty"`
 	CNIPlugins    []CNIPlugins   `json:"cniPlugins,omitempty"`
 	Files         []Input        `json:"files,omitempty"`
+	// Base is no part of Inputs, since only a disk needs it.
+	Base *Base `json:"base,omitempty"`
 }
 
 // Input is one download.

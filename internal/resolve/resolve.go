@@ -34,6 +34,7 @@ const (
 	PartRPM        = "rpm"
 	PartCNIPlugins = "cniPlugins"
 	PartImages     = "images"
+	PartOS         = "os"
 	// All stands for every part.
 	All = "*"
 )
@@ -59,6 +60,8 @@ type Options struct {
 	Update []string
 	// Locked refuses any change. Then only what is pinned is fetched.
 	Locked bool
+	// Disk says that a disk will be built, so every architecture must have its base.
+	Disk bool
 }
 
 type resolver struct {
@@ -109,7 +112,7 @@ func begin(ctx context.Context, prof *profile.Profile, options Options, sources 
 }
 
 func newResolver(prof *profile.Profile, options Options, sources Sources) (*resolver, error) {
-	parts := []string{PartRKE2, PartRPM, PartCNIPlugins, PartImages}
+	parts := []string{PartRKE2, PartRPM, PartCNIPlugins, PartImages, PartOS}
 	for _, wanted := range prof.Addons {
 		parts = append(parts, wanted.Name)
 	}
@@ -138,6 +141,10 @@ func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2
 	})
 	group.Go(func() (err error) {
 		platform.Files, err = r.files(ctx, arch)
+		return err
+	})
+	group.Go(func() (err error) {
+		platform.Base, err = r.base(ctx, arch)
 		return err
 	})
 	err := group.Wait()
