@@ -1,4 +1,5 @@
 // Bundler-node installs, upgrades and rolls back RKE2 on a node from a signed bundle.
+// On a disk that bundler built, it is also /init.
 package main
 
 import (
@@ -7,10 +8,14 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 )
 
 func main() {
+	if boot.IsInit() {
+		boot.Main()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second Ctrl-C then ends the program without waiting for it to tidy up.
 	context.AfterFunc(ctx, stop)

@@ -22,7 +22,7 @@ type catalog struct {
 // moduleName turns a path, or a name as people type it, into the name that the kernel uses.
 func moduleName(file string) string {
 	name, _, _ := strings.Cut(path.Base(file), ".ko")
-	return strings.ReplaceAll(name, "-", "_")
+	return kmod.Name(name)
 }
 
 func readCatalog(root *fstree.Node, dir string) (*catalog, error) {

@@ -48,17 +48,15 @@ func CommandLine(arch rke2.Arch, args []string, root bootspec.Root) (string, err
 
 // key is an argument's name, in which the kernel takes - and _ as the same.
 func key(arg string) string {
-	name, _, _ := strings.Cut(strings.TrimSpace(arg), "=")
+	name, _, _ := strings.Cut(unquote(strings.TrimSpace(arg)), "=")
 	return strings.ReplaceAll(name, "-", "_")
 }
 
 // quote keeps arg one argument. The kernel knows double quotes, and no way to escape one.
 func quote(arg string) (string, error) {
-	arg = strings.TrimSpace(arg)
+	arg = unquote(strings.TrimSpace(arg))
 	name, value, _ := strings.Cut(arg, "=")
-	if len(value) >= 2 && value[0] == '"' && value[len(value)-1] == '"' {
-		value = value[1 : len(value)-1]
-	}
+	value = unquote(value)
 	switch {
 	case name == "":
 		return "", errors.New("has no name; remove it")
@@ -74,4 +72,11 @@ func quote(arg string) (string, error) {
 		return name + `="` + value + `"`, nil
 	}
 	return arg, nil
+}
+
+func unquote(text string) string {
+	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
+		return text[1 : len(text)-1]
+	}
+	return text
 }

@@ -53,7 +53,8 @@ func Matches(alias, name string) bool {
 // Loader tries each module at most once.
 type Loader struct {
 	root   fs.FS
-	insert func(file string) error
+	args   []string
+	insert func(file, options string) error
 	index  Index
 	names  []string
 	tried  map[string]bool
@@ -62,12 +63,13 @@ type Loader struct {
 }
 
 // Open reads the index in root, which also holds sys. insert gives a file of root to the kernel.
-func Open(root fs.FS, insert func(file string) error) (*Loader, error) {
+// As with modprobe, commandLine may hold module.option=value and modprobe.blacklist=module,module.
+func Open(root fs.FS, commandLine string, insert func(file, options string) error) (*Loader, error) {
 	data, err := fs.ReadFile(root, IndexFile)
 	if err != nil {
 		return nil, err
 	}
-	l := &Loader{root: root, insert: insert, tried: map[string]bool{}, seen: map[string]bool{}}
+	l := &Loader{root: root, args: split(commandLine), insert: insert, tried: map[string]bool{}, seen: map[string]bool{}}
 	if err := json.Unmarshal(data, &l.index); err != nil {
 		return nil, fmt.Errorf("%s: %w", IndexFile, err)
 	}
@@ -84,7 +86,8 @@ func (l *Loader) LoadAlways() { l.load(l.index.Always...) }
 // Scan loads the drivers of the devices that are new since the last scan, and reports whether
 // there were any such devices. A driver brings up more of them, so one scan is seldom enough.
 func (l *Loader) Scan() (changed bool) {
-	files, _ := fs.Glob(l.root, "sys/bus/*/devices/*/modalias")
+	// Not every bus has files called modalias: that of SD cards has none.
+	files, _ := fs.Glob(l.root, "sys/bus/*/devices/*/uevent")
 	for _, file := range files {
 		if l.seen[file] {
 			continue
@@ -94,9 +97,13 @@ func (l *Loader) Scan() (changed bool) {
 			continue
 		}
 		l.seen[file], changed = true, true
-		modalias := strings.TrimSpace(string(data))
+		_, rest, found := strings.Cut("\n"+string(data), "\nMODALIAS=")
+		if !found {
+			continue
+		}
+		modalias, _, _ := strings.Cut(rest, "\n")
 		for _, name := range l.names {
-			if !l.tried[name] && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
+			if !l.tried[name] && !l.barred(name) && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
 				l.load(name)
 			}
 		}
@@ -115,10 +122,45 @@ func (l *Loader) load(names ...string) {
 		}
 		l.tried[name] = true
 		l.load(l.index.Modules[name].Before...)
-		if err := l.insert(File(name)); err != nil {
+		if err := l.insert(File(name), l.options(name)); err != nil {
 			l.failed = append(l.failed, fmt.Errorf("the module %s did not load: %w", name, err))
 			continue
 		}
 		l.load(l.index.Modules[name].After...)
 	}
+}
+
+// split cuts a command line at the spaces that are outside quotes.
+func split(commandLine string) []string {
+	var args []string
+	start, quoted := 0, false
+	for i, r := range commandLine + " " {
+		if r == '"' {
+			quoted = !quoted
+		} else if !quoted && (r == ' ' || r == '\n') {
+			args, start = append(args, commandLine[start:i]), i+1
+		}
+	}
+	return args
+}
+
+// Name is a module's name as the kernel spells it.
+func Name(typed string) string { return strings.ReplaceAll(typed, "-", "_") }
+
+// options picks a module's arguments. The kernel does that only for what is built in.
+func (l *Loader) options(name string) string {
+	var options []string
+	for _, arg := range l.args {
+		if module, option, ok := strings.Cut(arg, "."); ok && Name(module) == name {
+			options = append(options, option)
+		}
+	}
+	return strings.Join(options, " ")
+}
+
+func (l *Loader) barred(name string) bool {
+	return slices.ContainsFunc(l.args, func(arg string) bool {
+		list, ok := strings.CutPrefix(arg, "modprobe.blacklist=")
+		return ok && slices.Contains(strings.Split(Name(list), ","), name)
+	})
 }
