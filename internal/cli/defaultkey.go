@@ -18,11 +18,10 @@ import (
 
 // defaultSigner opens the user's own key, which the first call makes, and returns the path of its public half.
 func defaultSigner(ctx context.Context, con *shell.Console) (*sign.Signer, string, error) {
-	config, err := os.UserConfigDir()
+	pair, err := defaultKeyPair()
 	if err != nil {
 		return nil, "", failure.Input.Errorf("there is no folder for a signing key: %w; pass --key", err)
 	}
-	pair := keyPairAt(filepath.Join(config, "bundler", "signing"))
 	if !exists(pair.private) {
 		if err := createDefaultKey(con, pair); err != nil {
 			return nil, "", failure.Input.Errorf("cannot make a signing key: %w; or pass --key", err)
@@ -46,6 +45,11 @@ func defaultSigner(ctx context.Context, con *shell.Console) (*sign.Signer, strin
 		return nil, "", failure.Input.Errorf("%s is not the public half of %s; move it away, and the next build writes the right one", pair.public, pair.private)
 	}
 	return signer, pair.public, nil
+}
+
+func defaultKeyPair() (keyPair, error) {
+	config, err := os.UserConfigDir()
+	return keyPairAt(filepath.Join(config, "bundler", "signing")), err
 }
 
 func createDefaultKey(con *shell.Console, pair keyPair) error {

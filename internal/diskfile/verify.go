@@ -181,8 +181,5 @@ func (v *Verified) chunk(index int64) ([]byte, error) {
 	return data, nil
 }
 
-// Stat describes the file that was checked.
-func (v *Verified) Stat() (fs.FileInfo, error) { return v.file.Stat() }
-
 // Close closes the file.
 func (v *Verified) Close() error { return v.file.Close() }

@@ -67,6 +67,9 @@ func (c *Console) terminal() *os.File {
 	return nil
 }
 
+// Interactive reports whether somebody can be asked through Stdin.
+func (c *Console) Interactive() bool { return c.terminal() != nil }
+
 // Password takes COSIGN_PASSWORD, or else asks on a terminal, or else is empty.
 func (c *Console) Password(ctx context.Context, prompt string) ([]byte, error) {
 	value, set := os.LookupEnv(PasswordVariable)

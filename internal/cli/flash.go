@@ -1,0 +1,260 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/nodecli"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/flash"
+	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/sign"
+)
+
+type flashOptions struct {
+	keys            shell.PublicKeyFlag
+	yes             bool
+	node, tokenFile string
+}
+
+func newFlash(con *shell.Console) *cobra.Command {
+	var o flashOptions
+	cmd := &cobra.Command{
+		Use:   "flash IMAGE TARGET",
+		Short: "Write a disk image to a disk or a file",
+		Long: `Check the signature of IMAGE, raw or qcow2, then write it to TARGET and read it
+back. TARGET is a whole disk or a raw file, and all that it holds is lost.
+With no --key, the public half of your default signing key is trusted.`,
+		Example: "  bundler flash edge.raw /dev/disk/by-id/usb-... --key release.pub --node a1 --token-file token",
+		Args:    shell.Takes("IMAGE", "TARGET"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// An unset variable in a script must not give a disk that lacks what was meant.
+			for _, name := range []string{"node", "token-file"} {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return failure.Input.Errorf("--%s is empty; give it a value, or leave it out", name)
+				}
+			}
+			return o.run(cmd.Context(), con, args[0], args[1])
+		},
+	}
+	o.keys.Register(cmd.Flags())
+	cmd.Flags().BoolVar(&o.yes, "yes", false, "erase TARGET without asking")
+	cmd.Flags().StringVar(&o.node, "node", "", "make this copy the node `NAME` of cluster.nodes")
+	cmd.Flags().StringVar(&o.tokenFile, "token-file", "", "put the join token in `FILE` on this copy; - is standard input")
+	return cmd
+}
+
+func (o *flashOptions) run(ctx context.Context, con *shell.Console, imagePath, targetPath string) error {
+	info, err := os.Stat(imagePath)
+	if err != nil {
+		return failure.Input.Errorf("%w; name a disk from `bundler build --format raw`", err)
+	}
+	if !info.Mode().IsRegular() {
+		return failure.Input.Errorf("%s is not a file; name first the image from `bundler build --format raw`, and then the target", imagePath)
+	}
+	keys, err := o.trustedKeys(ctx, con)
+	if err != nil {
+		return err
+	}
+	var token []byte
+	if o.tokenFile != "" {
+		if token, err = nodecli.ReadToken(o.tokenFile, con.Stdin); err != nil {
+			return err
+		}
+	}
+	// The target comes first, since its faults show at once and the image takes a while.
+	target, err := o.openTarget(con, imagePath, targetPath)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+
+	checking := con.Work("checking", "checked", imagePath, info.Size())
+	verified, err := diskfile.Open(ctx, imagePath, keys, checking.Update)
+	checking.Done(err)
+	if err != nil {
+		return err
+	}
+	defer verified.Close()
+	image, contents, err := readDisk(verified)
+	if err != nil {
+		return failure.Input.Mark(fmt.Errorf("%s cannot be flashed: %w", imagePath, err))
+	}
+	if err := target.Check(image); err != nil {
+		return err
+	}
+	node, err := o.personalise(con, image, contents, string(token))
+	if err != nil {
+		return err
+	}
+
+	title := fmt.Sprintf("%s for %s", contents.Name, contents.Arch)
+	con.Stepf("image   %s, %s\ntarget  %s", title, bytesize.Size(image.Table.Size), describeTarget(target))
+	if err := o.confirm(ctx, con, target); err != nil {
+		return err
+	}
+	written, err := writeDisk(ctx, con, target, image)
+	if err != nil {
+		return err
+	}
+	return con.Table([][]string{
+		{"flashed", title + " to " + targetPath},
+		{"bundle", string(contents.Digest)},
+		{"signed by", "key " + verified.Key.ID()},
+		{"node", node},
+		{"read back", bytesize.Size(written)},
+	})
+}
+
+func (o *flashOptions) trustedKeys(ctx context.Context, con *shell.Console) ([]*sign.PublicKey, error) {
+	if len(o.keys) > 0 {
+		return o.keys.Load(ctx)
+	}
+	pair, err := defaultKeyPair()
+	if err != nil || !exists(pair.public) {
+		return nil, failure.Input.Errorf("missing --key, and this user has no default signing key: name the publisher's public key, which must reach you apart from the image")
+	}
+	con.Stepf("trusting your default key, %s", pair.public)
+	return shell.PublicKeyFlag{pair.public}.Load(ctx)
+}
+
+func (o *flashOptions) openTarget(con *shell.Console, imagePath, path string) (*flash.Target, error) {
+	signatures, err := diskfile.SignatureFiles(imagePath)
+	if err != nil {
+		return nil, err
+	}
+	target, err := flash.Open(path, append(append(signatures, imagePath, o.tokenFile), o.keys...)...)
+	switch {
+	case err != nil:
+		return nil, err
+	case target.Kind != flash.Device && strings.EqualFold(filepath.Ext(path), ".qcow2"):
+		err = failure.Input.Errorf("%s would hold a raw disk, not qcow2; flash to a .raw file, and convert that with qemu-img", path)
+	case target.Kind != flash.NewFile && !o.yes && !con.Interactive():
+		err = failure.Input.Errorf("this would erase %s, and there is no terminal to ask on; pass --yes", describeTarget(target))
+	default:
+		return target, nil
+	}
+	return nil, errors.Join(err, target.Close())
+}
+
+func readDisk(verified *diskfile.Verified) (*flash.Image, diskfile.Contents, error) {
+	raw, size := io.ReaderAt(verified), verified.Size
+	if unpacked, err := qcow2.Open(verified); err == nil {
+		raw, size = unpacked, unpacked.Size()
+	} else if !errors.Is(err, qcow2.ErrNotQcow2) {
+		return nil, diskfile.Contents{}, err
+	}
+	image, err := flash.ReadImage(raw, size)
+	if err != nil {
+		return nil, diskfile.Contents{}, err
+	}
+	data, err := image.ReadFile(diskfile.ContentsFile, diskfile.MaxContentsSize)
+	if err != nil {
+		return nil, diskfile.Contents{}, fmt.Errorf("its ESP does not say what it installs: %w; build the disk again", err)
+	}
+	contents, err := diskfile.DecodeContents(data)
+	return image, contents, err
+}
+
+// personalise returns who the copy will be, in words.
+func (o *flashOptions) personalise(con *shell.Console, image *flash.Image, contents diskfile.Contents, token string) (string, error) {
+	personal, who := bootspec.Personal{Token: token}, "chosen at first boot"
+	var joiner string
+	switch {
+	case o.node != "":
+		node, err := contents.Find(o.node)
+		if err != nil {
+			return "", fmt.Errorf("--node: %w", err)
+		}
+		personal.Node, who = node.Name, fmt.Sprintf("%s (%s)", node.Name, node.Role)
+		if node.Joins {
+			joiner = node.Name
+		}
+	case contents.Unlisted.Joins:
+		joiner = "this machine"
+		for _, node := range contents.Nodes {
+			if !node.Joins {
+				joiner = "this machine, unless its MAC or host name makes it " + node.Name + ","
+			}
+		}
+	}
+	if token != "" {
+		who += ", with a token"
+	} else if joiner != "" {
+		con.Warnf("%s must join a cluster, and this copy has no token; RKE2 will not start without one. Pass --token-file", joiner)
+	}
+	if personal == (bootspec.Personal{}) {
+		return who, nil
+	}
+	return who, image.Personalise(personal)
+}
+
+func describeTarget(t *flash.Target) string {
+	switch {
+	case t.Kind == flash.NewFile:
+		return t.Path + " (a new file)"
+	case t.Kind == flash.ExistingFile:
+		return fmt.Sprintf("%s (a file of %s)", t.Path, bytesize.Size(t.Size))
+	case t.Name != t.Path:
+		return fmt.Sprintf("%s (%s, %s, %s)", t.Path, t.Name, t.Model, bytesize.Size(t.Size))
+	}
+	return fmt.Sprintf("%s (%s, %s)", t.Path, t.Model, bytesize.Size(t.Size))
+}
+
+func (o *flashOptions) confirm(ctx context.Context, con *shell.Console, target *flash.Target) error {
+	if o.yes || target.Kind == flash.NewFile {
+		return nil
+	}
+	fmt.Fprintf(con.Stderr, "Erase everything on %s? [y/N] ", target.Path)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(con.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case line := <-answer:
+		if line != "y" && line != "yes" {
+			return failure.Input.Errorf("the answer was not yes, so %s is as it was", target.Path)
+		}
+	}
+	return nil
+}
+
+func writeDisk(ctx context.Context, con *shell.Console, target *flash.Target, image *flash.Image) (int64, error) {
+	words := map[flash.Stage][2]string{flash.Writing: {"writing", "wrote"}, flash.ReadingBack: {"reading back", "read back"}}
+	var running fetch.Transfer
+	written, err := target.Flash(ctx, image, func(stage flash.Stage, done, total int64) {
+		if running == nil {
+			running = con.Work(words[stage][0], words[stage][1], target.Path, total)
+		}
+		if running.Update(done, total); done == total {
+			running.Done(nil)
+			running = nil
+		}
+	})
+	if running != nil {
+		running.Done(err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if err := target.Reread(); err != nil {
+		con.Warnf("the disk is complete, but this machine still shows its old partitions (%v); run `blockdev --rereadpt %s` before you mount one", err, target.Name)
+	}
+	return written, nil
+}

@@ -1,0 +1,162 @@
+package flash
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/failure"
+)
+
+const (
+	pieceSize = 1 << 20
+	// syncEvery keeps progress true to a slow stick, and the wait after Ctrl-C short.
+	syncEvery = 64 << 20
+)
+
+var (
+	zeros      [pieceSize]byte
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// Medium is an open disk.
+type Medium interface {
+	diskimage.Device
+	// Uncache makes later reads of what has been synced come from the disk itself.
+	Uncache() error
+}
+
+// Disk is where a copy goes.
+type Disk struct {
+	Medium
+	Size int64
+	// Blank says that every byte is zero already, so that zeros need no writing.
+	Blank bool
+}
+
+// Stage is one of the long parts of a copy.
+type Stage int
+
+// The stages, in their order.
+const (
+	Writing Stage = iota
+	ReadingBack
+)
+
+// Progress is told how many of a stage's bytes are done. It may be nil.
+type Progress func(stage Stage, done, total int64)
+
+// Write copies img to the disk, and returns how many bytes it then read back.
+// The old GPT goes first, and the new one is written only once all else has been
+// read back, so a copy that is cut short or faulty does not look like a disk.
+func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64, error) {
+	if disk.Size < img.Table.Size {
+		return 0, failure.Input.Errorf("the disk has %s, and the image needs %s; use a larger disk", exactly(disk.Size), exactly(img.Table.Size))
+	}
+	if !disk.Blank {
+		if err := wipe(ctx, disk, remains(disk, disk.Size, img)); err != nil {
+			return 0, err
+		}
+	}
+	if err := transfer(ctx, disk, img.body, img.read, progress); err != nil {
+		return 0, err
+	}
+	// Past this point, finishing is quicker than undoing.
+	ctx = context.WithoutCancel(ctx)
+	tables := []diskimage.Range{img.tail, img.head}
+	if err := transfer(ctx, disk, tables, img.read, nil); err != nil {
+		disk.Blank = false
+		return 0, errors.Join(err, wipe(ctx, disk, tables))
+	}
+	return total(img.body) + total(tables), nil
+}
+
+// wipe is not cut short once begun: without the old table, a second try could not find what is left.
+func wipe(ctx context.Context, disk Disk, ranges []diskimage.Range) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return transfer(context.WithoutCancel(ctx), disk, ranges, func(p []byte, _ int64) error {
+		clear(p)
+		return nil
+	}, nil)
+}
+
+type piece struct {
+	diskimage.Range
+	sum uint32
+}
+
+// transfer writes ranges as read gives them, syncs, and reads them back.
+func transfer(ctx context.Context, disk Disk, ranges []diskimage.Range, read func([]byte, int64) error, progress Progress) error {
+	var pieces []piece
+	for _, r := range ranges {
+		for at := r.Offset; at < r.End(); at = pieces[len(pieces)-1].End() {
+			pieces = append(pieces, piece{Range: between(at, min(r.End(), at-at%pieceSize+pieceSize))})
+		}
+	}
+	buffer, size := make([]byte, pieceSize), total(ranges)
+	each := func(stage Stage, do func(*piece, []byte) error) error {
+		var done int64
+		for i := range pieces {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := do(&pieces[i], buffer[:pieces[i].Size]); err != nil {
+				return err
+			}
+			if done += pieces[i].Size; progress != nil {
+				progress(stage, done, size)
+			}
+		}
+		return nil
+	}
+
+	var unsynced int64
+	err := each(Writing, func(p *piece, data []byte) error {
+		if err := read(data, p.Offset); err != nil {
+			return err
+		}
+		p.sum = crc32.Checksum(data, castagnoli)
+		if disk.Blank && bytes.Equal(data, zeros[:len(data)]) {
+			return nil
+		}
+		_, err := disk.WriteAt(data, p.Offset)
+		if unsynced += p.Size; err == nil && unsynced >= syncEvery {
+			unsynced, err = 0, disk.Sync()
+		}
+		return writeError(err)
+	})
+	if err != nil {
+		return err
+	}
+	if err := disk.Sync(); err != nil {
+		return writeError(err)
+	}
+	if err := disk.Uncache(); err != nil {
+		return fmt.Errorf("cannot read past the system's cache: %w", err)
+	}
+	return each(ReadingBack, func(p *piece, data []byte) error {
+		if n, err := disk.ReadAt(data, p.Offset); n < len(data) {
+			return failure.Verification.Errorf("what was written at byte %d cannot be read back: %w; use another disk", p.Offset, err)
+		}
+		if crc32.Checksum(data, castagnoli) != p.sum {
+			return failure.Verification.Errorf("near byte %d the disk does not hold what was written: it is failing, or smaller than it claims; use another disk", p.Offset)
+		}
+		return nil
+	})
+}
+
+func writeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; check that the disk is still attached and sound or, for a file, that its filesystem has room", err)
+}
+
+// exactly tells apart two sizes that round alike.
+func exactly(size int64) string { return fmt.Sprintf("%s (%d bytes)", bytesize.Size(size), size) }
