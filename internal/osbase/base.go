@@ -32,6 +32,8 @@ type Base struct {
 	arch   rke2.Arch
 	tar    *Tar
 	budget budget
+	// packaged holds what UnpackRPM has added.
+	packaged map[*fstree.Node]bool
 }
 
 // Open flattens src. The content of Root's files can be read until the Base or the spool is closed.

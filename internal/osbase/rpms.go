@@ -1,0 +1,185 @@
+package osbase
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/rpm"
+)
+
+// Unpacked says how unpacking a package fell short of installing it.
+type Unpacked struct {
+	Package string
+	// Scriptlets were not run.
+	Scriptlets []string
+	// UnknownAccounts are owners and groups that the base lacks. Root has their files.
+	UnknownAccounts []string
+	// Replaced counts the files that were there already.
+	Replaced int
+}
+
+// String is a line for the user.
+func (u Unpacked) String() string {
+	var parts []string
+	if len(u.Scriptlets) > 0 {
+		parts = append(parts, "did not run "+strings.Join(u.Scriptlets, ", "))
+	}
+	if len(u.UnknownAccounts) > 0 {
+		parts = append(parts, fmt.Sprintf("gave root the files of %.40q, which the base has no account for", u.UnknownAccounts))
+	}
+	if u.Replaced > 0 {
+		parts = append(parts, fmt.Sprintf("replaced %d of the base's files (list the base's packages in rpm.installed)", u.Replaced))
+	}
+	return u.Package + ": " + strings.Join(parts, "; ")
+}
+
+// UnpackRPMs adds the files of every package in a bundle, whatever its role. It
+// returns, in order of name, the packages of which there is something to say.
+func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool *fstree.Spool) ([]Unpacked, error) {
+	if platform.RPM == nil {
+		return nil, nil
+	}
+	var notes []Unpacked
+	for _, pkg := range platform.RPM.Packages {
+		i := slices.IndexFunc(platform.Entries, func(entry bundle.Entry) bool { return entry.Path == pkg.Path })
+		if i < 0 {
+			return nil, failure.Verification.Errorf("the bundle lists the package %s, but lacks %s; build it again", pkg.Name, pkg.Path)
+		}
+		err := platform.Contents(ctx, platform.Entries[i:i+1], func(_ bundle.Entry, content io.Reader) error {
+			note, err := b.UnpackRPM(pkg.Name, cancellable{ctx, content}, spool)
+			if len(note.Scriptlets)+len(note.UnknownAccounts)+note.Replaced > 0 {
+				notes = append(notes, note)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(notes, func(a, b Unpacked) int { return strings.Compare(a.Package, b.Package) })
+	return notes, nil
+}
+
+// UnpackRPM adds the files of one package, whose signature the caller has checked.
+func (b *Base) UnpackRPM(name string, r io.Reader, spool *fstree.Spool) (Unpacked, error) {
+	if b.packaged == nil {
+		b.packaged = map[*fstree.Node]bool{}
+	}
+	u := unpacker{Base: b, spool: spool, unknown: map[string]bool{}}
+	err := u.unpack(r)
+	if err != nil {
+		return Unpacked{}, fmt.Errorf("the package %s: %w", name, err)
+	}
+	u.note.Package, u.note.UnknownAccounts = name, slices.Sorted(maps.Keys(u.unknown))
+	return u.note, nil
+}
+
+type unpacker struct {
+	*Base
+	spool         *fstree.Spool
+	users, groups map[string]uint32
+	unknown       map[string]bool
+	note          Unpacked
+}
+
+func (u *unpacker) unpack(r io.Reader) error {
+	payload, err := rpm.OpenPayload(r)
+	if err != nil {
+		return err
+	}
+	u.note.Scriptlets = payload.Scriptlets
+	if u.users, err = u.accounts("passwd"); err != nil {
+		return err
+	}
+	if u.groups, err = u.accounts("group"); err != nil {
+		return err
+	}
+	return payload.Unpack(u.add)
+}
+
+// accounts also reads /usr/lib, where bootc keeps the system's own.
+func (b *Base) accounts(file string) (map[string]uint32, error) {
+	ids := map[string]uint32{"root": 0}
+	for _, name := range []string{"/usr/lib/" + file, "/etc/" + file} {
+		if !b.Root.Stat(name).IsFile() {
+			continue
+		}
+		table, err := b.Root.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(string(table)) {
+			if fields := strings.Split(line, ":"); len(fields) > 3 {
+				if id, err := strconv.ParseUint(fields[2], 10, 32); err == nil {
+					ids[fields[0]] = uint32(id)
+				}
+			}
+		}
+	}
+	return ids, nil
+}
+
+func (u *unpacker) add(names []rpm.File, content io.Reader) error {
+	size := names[0].Size
+	for _, file := range names {
+		if err := u.budget.spend(file.Path, size, len(file.Link)); err != nil {
+			return err
+		}
+		size = 0
+	}
+	node := u.nodeOf(names[0])
+	if node.IsFile() {
+		if err := u.spool.Fill(node, content); err != nil {
+			return err
+		}
+	}
+	u.packaged[node] = true
+	for _, file := range names {
+		switch old := u.Root.Lstat(file.Path); {
+		case old == nil, old.IsDir() && node.IsDir():
+		case file.NoReplace, old.IsSymlink() && node.IsDir():
+			continue
+		case old.IsDir():
+			return failure.Input.Errorf("its %.200q is a folder in the base, which rpm would not replace either; use a base of the distribution in rpm.os", file.Path)
+		case !u.packaged[old]:
+			u.note.Replaced++
+		}
+		if err := u.Root.Put(file.Path, node); err != nil {
+			return failure.Input.Errorf("its %.200q has no place in the base (%w); use a base of the distribution in rpm.os", file.Path, err)
+		}
+	}
+	return nil
+}
+
+func (u *unpacker) nodeOf(file rpm.File) *fstree.Node {
+	node := &fstree.Node{Mode: file.Mode, ModTime: file.ModTime}
+	var known bool
+	// A program that was meant to run as another account must not come to run as root.
+	if node.UID, known = u.users[file.Owner]; !known {
+		u.unknown[file.Owner], node.Mode = true, node.Mode&^fs.ModeSetuid
+	}
+	if node.GID, known = u.groups[file.Group]; !known {
+		u.unknown[file.Group], node.Mode = true, node.Mode&^fs.ModeSetgid
+	}
+	switch {
+	case node.IsDir():
+		node.Children = map[string]*fstree.Node{}
+	case node.IsSymlink():
+		node.Link = file.Link
+	case node.Mode&fs.ModeDevice != 0:
+		node.Major, node.Minor = file.Major, file.Minor
+	}
+	if file.Capabilities != "" {
+		node.Xattrs = map[string]string{"security.capability": file.Capabilities}
+	}
+	return node
+}
