@@ -28,6 +28,8 @@ type Needs struct {
 	Space map[string]int64
 	// NotBefore is a time that is known to have passed.
 	NotBefore time.Time
+	// Baked says that RKE2 is in the read-only root of a disk, whose build has checked the system.
+	Baked bool
 }
 
 type findings struct {
@@ -46,12 +48,14 @@ func (f *findings) refuse(format string, args ...any) {
 // Check returns everything that is wrong with the node at once. It writes nothing and runs nothing.
 func (h *Host) Check(n Needs) (warnings []string, err error) {
 	var f findings
-	if h.Live() {
+	if h.Live() && !n.Baked {
 		h.checkRunningSystem(n, &f)
 	}
-	if n.Install == rke2.RPM {
+	switch {
+	case n.Baked:
+	case n.Install == rke2.RPM:
 		h.checkForRPMs(n.OS, &f)
-	} else {
+	default:
 		h.checkForTarball(&f)
 	}
 	h.checkSpace(n.Space, &f)

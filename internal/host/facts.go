@@ -30,14 +30,19 @@ func (h *Host) Facts() cluster.Facts {
 	return facts
 }
 
-func (h *Host) hostname() string {
+// Hostname returns the name in /etc/hostname, or "".
+func (h *Host) Hostname() string {
 	for line := range strings.Lines(h.hint("/etc/hostname")) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			return line
 		}
 	}
-	// A name that came from DHCP is in the kernel alone.
-	return h.hint("/proc/sys/kernel/hostname")
+	return ""
+}
+
+// A name that came from DHCP is in the kernel alone.
+func (h *Host) hostname() string {
+	return cmp.Or(h.Hostname(), h.hint("/proc/sys/kernel/hostname"))
 }
 
 func (h *Host) macs() []string {

@@ -31,6 +31,8 @@ type Options struct {
 	Now          time.Time
 	Stepf, Warnf func(string, ...any)
 
+	// carried is set on a disk, whose root stands in for the pool.
+	carried *Carried
 	// before runs ahead of each step that changes the machine, and can fail it.
 	before func(step string) error
 	// unsynced is rootfs.Disk.Unsynced.

@@ -72,7 +72,7 @@ func (r *run) survey(w *work) error {
 		if _, _, err := r.disk.Owner(f.Entry); err != nil && os.Geteuid() == 0 {
 			return failure.Input.Errorf("the owner of %s: %w", f.Path, err)
 		}
-		if _, seen := verified[f.pooled()]; !seen {
+		if _, seen := verified[f.pooled()]; !seen && r.carried == nil {
 			held, err := r.poolHolds(f)
 			if verified[f.pooled()] = nil; held {
 				verified[f.pooled()], err = r.disk.Lstat(f.pooled())
@@ -202,6 +202,7 @@ func (r *run) checkHost(w *work) error {
 	if w.to.RPM != nil {
 		needs.OS = w.to.RPM.OS
 	}
+	needs.Baked = r.carried != nil
 	if r.state.Current != nil && !w.rollback {
 		needs.NotBefore = r.state.Current.Made
 	}

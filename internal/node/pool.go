@@ -142,10 +142,10 @@ func (r *run) place(f file) error {
 	switch {
 	case f.pooled() == "":
 		return r.disk.Put(f.Entry, bytes.NewReader(nil))
-	case f.linked():
+	case f.linked() && r.carried == nil:
 		return r.disk.Link(f.pooled(), f.Path)
 	}
-	content, err := r.disk.Open(f.pooled())
+	content, err := r.content(f)
 	if err != nil {
 		return err
 	}

@@ -63,9 +63,11 @@ func (r *run) checkKind(to *generation) error {
 	const afresh = "drain and delete the node, run rke2-uninstall.sh, remove /var/lib/bundler, and apply again"
 	provider := func(g *generation) string { return strings.TrimPrefix(g.Settings[cniKey], "multus,") }
 	switch {
+	case to.Role != from.Role && r.carried != nil:
+		return failure.Input.Errorf("this node's role is %s, and cannot change to %s in place; check its name or, to change the role, delete the node from the cluster and flash its disk again", from.Role, to.Role)
 	case to.Role != from.Role:
 		return failure.Input.Errorf("this node's role is %s, and cannot change to %s in place; check --node and --role or, to change it, %s", from.Role, to.Role, afresh)
-	case to.Install != from.Install:
+	case to.Install != from.Install && r.carried == nil:
 		return failure.Input.Errorf("this node's install method is %s, and cannot change to %s in place; set rke2.install: %[1]s or, to change it, %[3]s", from.Install, to.Install, afresh)
 	case provider(to) != provider(from):
 		return failure.Input.Errorf("RKE2 cannot change a cluster's CNI provider from %s to %s; set network.provider: %[1]s, or make a new cluster", provider(from), provider(to))
@@ -87,6 +89,9 @@ func (r *run) checkKind(to *generation) error {
 // checkMinor decides what happens to etcd.
 func (r *run) checkMinor(w *work) error {
 	to, from, begun := w.to, r.running(), r.state.unfinished()
+	if r.carried != nil {
+		return nil
+	}
 	if begun != nil && r.state.Switch.Restore != "" && !to.is(begun) {
 		return failure.Input.Errorf("this server was interrupted while it restored etcd for RKE2 %s; finish that first, with activate", begun.RKE2)
 	}

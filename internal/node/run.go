@@ -31,6 +31,9 @@ type run struct {
 }
 
 func open(ctx context.Context, o Options) (_ *run, err error) {
+	if o.carried == nil && onDisk(o.Host) {
+		return nil, errOnDisk
+	}
 	r := &run{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}
 	quiet := func(string, ...any) {}
 	if r.Stepf == nil {

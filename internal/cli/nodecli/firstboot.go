@@ -1,0 +1,46 @@
+package nodecli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/provision"
+)
+
+func newFirstBoot(con *shell.Console) *cobra.Command {
+	var flags switchFlags
+	var tokenFile string
+	o := provision.Options{Stepf: con.Stepf, Warnf: con.Warnf}
+	cmd := &cobra.Command{
+		Use:   "first-boot",
+		Short: "Set up a node that runs from a disk, or put it right",
+		Long: `Give this node its name and address, apply the bundle in its read-only root, and
+start RKE2. A disk does this at every boot. Run it yourself to give a node the
+name or token that it lacks, or to repair its files.`,
+		Example: "  bundler-node first-boot --node w1 --token-file token",
+		Args:    shell.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if o.Host, err = flags.root.open(); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("token-file") {
+				if o.Token, err = ReadToken(tokenFile, con.Stdin); err != nil {
+					return err
+				}
+			}
+			plan, err := provision.FirstBoot(cmd.Context(), o)
+			if err != nil {
+				return err
+			}
+			// At boot RKE2 has yet to start.
+			plan.Restart = plan.Restart && !o.AtBoot
+			return flags.report(con, cmd, plan, node.Options{Host: o.Host})
+		},
+	}
+	cmd.Flags().StringVar(&o.Node, "node", "", "this machine's `NAME` in cluster.nodes; default: as flashed, or found by MAC")
+	cmd.Flags().StringVar(&tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
+	cmd.Flags().BoolVar(&o.AtBoot, "at-boot", false, "leave the network and RKE2 for systemd to start, and repair nothing, as a node does when it boots")
+	flags.root.register(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,89 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Carried is a bundle in the read-only root of a disk, where dm-verity vouches for it.
+type Carried struct {
+	Digest store.Digest
+	// Config lists only the entries that the node must make.
+	Config bundle.Config
+	// Baked lists what the root has under /etc. Such a path is left alone unless the node wrote
+	// it for another root: removing that copy from the overlay would hide the root's file as well.
+	Baked []bundle.Entry
+	// Pool is the folder that holds each content under its digest.
+	Pool     string
+	Identity cluster.Identity
+	// Repair compares the node's files with the generation even if that is the active one.
+	Repair bool
+	// Unsynced is rootfs.Disk.Unsynced.
+	Unsynced bool
+
+	generated map[string][]byte
+}
+
+// Adopt makes the root's bundle the active generation. RKE2's programs have changed
+// with the root already, so no rule of age applies and etcd is left as it is.
+func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
+	o.carried, o.unsynced = &c, c.Unsynced
+	r, err := open(ctx, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer func() { err = r.close(err) }()
+
+	platform := &bundle.Platform{Config: c.Config}
+	platform.Entries = slices.Clone(platform.Entries)
+	for _, entry := range c.Baked {
+		if _, written := r.state.Owned[entry.Path]; written {
+			platform.Entries = append(platform.Entries, entry)
+		}
+	}
+	to, generated, err := newGeneration(c.Digest, platform, c.Identity, r.hasToken())
+	if err != nil {
+		return Plan{}, err
+	}
+	to, c.generated = r.recognise(to), generated
+	if to.is(r.state.Current) && r.state.Switch == nil && !c.Repair && !r.tokenDiffers() {
+		return Plan{From: to.summary(), To: *to.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Unchanged: true}, nil
+	}
+	w, err := r.prepare(ctx, to, false)
+	if err == nil && !r.DryRun {
+		err = r.beginWriting()
+	}
+	if err != nil {
+		return Plan{}, err
+	}
+	return r.execute(ctx, w)
+}
+
+// content opens the pool's copy of a file.
+func (r *run) content(f file) (io.ReadCloser, error) {
+	if r.carried == nil {
+		return r.disk.Open(f.pooled())
+	}
+	if data, ok := r.carried.generated[f.Path]; ok {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
+	return r.disk.Open(r.carried.Pool + "/" + f.Digest.Hex())
+}
+
+func onDisk(h *host.Host) bool {
+	info, _ := rootfs.OpenDisk(h.Root).Stat(bootspec.MountsFile)
+	return info != nil
+}
+
+var errOnDisk = failure.Input.Errorf("this node runs from a disk that bundler built, whose read-only root holds RKE2 and the bundle, so it changes only with that root; " +
+	"to set its name or token, or to repair its files, run `bundler-node first-boot`")

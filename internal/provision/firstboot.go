@@ -1,0 +1,173 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/firstboot"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// readyFile lets RKE2 start in this boot.
+const readyFile = "/run/bundler/provisioned"
+
+// Options are those of FirstBoot.
+type Options struct {
+	Host *host.Host
+	// Node and Token replace what the disk was flashed with, for good.
+	Node  string
+	Token []byte
+	// AtBoot says that systemd has yet to start the network and RKE2.
+	// Otherwise FirstBoot repairs the node's files, and starts both itself.
+	AtBoot       bool
+	Now          time.Time
+	Stepf, Warnf func(string, ...any)
+
+	// Tests stand in for sleep, and do without fsync.
+	sleep    func(time.Duration)
+	unsynced bool
+}
+
+// machine is one run of FirstBoot.
+type machine struct {
+	Options
+	settings
+	disk *rootfs.Disk
+}
+
+// FirstBoot gives a node its identity and its network, and makes the root's bundle the
+// active one. It runs at every boot, and may be cut short at any point.
+func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
+	m := &machine{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}
+	m.disk.Unsynced, m.disk.Before = o.unsynced, func(string) error { return ctx.Err() }
+	if m.sleep == nil {
+		m.sleep = time.Sleep
+	}
+	if m.settings, err = readSettings(m.disk); err != nil {
+		return plan, err
+	}
+	if err := m.takePersonal(); err != nil {
+		return plan, err
+	}
+	id, err := m.identify(ctx)
+	if err != nil {
+		return plan, err
+	}
+	// The network comes first, so that a node which is refused below can be reached.
+	if err := m.setName(id); err != nil {
+		return plan, err
+	}
+	if err := m.setAddress(ctx, id); err != nil {
+		return plan, err
+	}
+	// Nothing is applied without it, so the node can still take any name and role.
+	if m.Token == nil && m.text(rke2.TokenFile) == "" && id.Config(m.Bundle.RKE2.Config[id.Role], false)["token-file"].Text() == rke2.TokenFile {
+		return plan, failure.Input.Errorf("this node must join a cluster, and has no token, so RKE2 is not started; %s", remedy)
+	}
+	plan, err = node.Adopt(ctx,
+		node.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced},
+		node.Options{Host: o.Host, Token: o.Token, NoStart: true, Now: o.Now, Stepf: o.Stepf, Warnf: o.Warnf})
+	if err != nil {
+		return plan, err
+	}
+	// Only now, so that a name which the engine refuses does not spoil the next boot.
+	if m.Node != "" {
+		if _, err := m.write(nameFile, 0o644, m.Node+"\n"); err != nil {
+			return plan, err
+		}
+	}
+	if _, err := m.write(readyFile, 0o644, string(m.Digest)+"\n"); err != nil {
+		return plan, err
+	}
+	return plan, m.start(ctx, plan)
+}
+
+const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"
+
+func (m *machine) identify(ctx context.Context) (cluster.Identity, error) {
+	inventory, name := m.Bundle.Cluster, cmp.Or(m.Node, m.text(nameFile))
+	byMAC := slices.ContainsFunc(inventory.Nodes, func(n cluster.Node) bool { return n.MAC != "" })
+	if name == "" && byMAC && !m.provisioned() {
+		m.await(ctx, portWait, "a network port that cluster.nodes lists", func() bool {
+			macs := m.Host.Facts().MACs
+			return slices.ContainsFunc(inventory.Nodes, func(n cluster.Node) bool { return slices.Contains(macs, n.MAC) })
+		})
+	}
+	facts := m.Host.Facts()
+	// The kernel's is the base's default, the same on every node. This one
+	// keeps a node its identity when the port with its MAC is replaced.
+	facts.Hostname = m.Host.Hostname()
+	id, err := inventory.Identify(name, "", m.Bundle.RKE2.Role, facts)
+	if err != nil {
+		return id, failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", err, remedy)
+	}
+	if !id.Listed && len(inventory.Nodes) > 0 {
+		m.Warnf("cluster.nodes does not list this machine, whose MACs are %s; it joins as an unlisted %s", cmp.Or(strings.Join(facts.MACs, ", "), "none"), id.Role)
+	}
+	return id, ctx.Err()
+}
+
+func (m *machine) provisioned() bool { return m.text(firstboot.NodeSettings) != "" }
+
+func (m *machine) start(ctx context.Context, plan node.Plan) error {
+	if !m.AtBoot {
+		// The run at boot may have failed, which is now put right.
+		m.systemctl(ctx, "reset-failed", Unit)
+		return m.Host.Start(ctx, plan.To.Role, plan.Restart)
+	}
+	// Units are copies where only one role gets them, or where the base keeps /usr/local in /var.
+	if slices.ContainsFunc(plan.Changes, func(c node.Change) bool {
+		return strings.Contains(c.Path, "/systemd/system/") && !strings.Contains(c.Path, ".wants/")
+	}) {
+		m.systemctl(ctx, "daemon-reload")
+	}
+	return nil
+}
+
+func (m *machine) systemctl(ctx context.Context, args ...string) { m.try(ctx, "systemctl", args...) }
+
+// try runs a program that the node can do without, and none for a root that is not this machine's.
+func (m *machine) try(ctx context.Context, program string, args ...string) {
+	if !m.Host.Live() {
+		return
+	}
+	command := host.Command{Program: program, Args: args}
+	if _, err := m.Host.Run(ctx, command); err != nil {
+		m.Warnf("%s: %v", command, err)
+	}
+}
+
+// await counts its pauses and reads no clock, which may jump during a boot.
+func (m *machine) await(ctx context.Context, limit time.Duration, what string, done func() bool) {
+	const pause = 250 * time.Millisecond
+	for waited := time.Duration(0); waited < limit && !done() && ctx.Err() == nil; waited += pause {
+		if waited == 0 {
+			m.Stepf("Waiting up to %s for %s", limit, what)
+		}
+		m.sleep(pause)
+	}
+}
+
+// text is "" for a file that cannot be read, as many under /sys cannot.
+func (m *machine) text(name string) string {
+	data, _ := m.disk.ReadFile(name)
+	return strings.TrimSpace(string(data))
+}
+
+// write replaces a file durably, and reports whether it had to.
+func (m *machine) write(name string, mode layout.Mode, text string) (bool, error) {
+	if old, err := m.disk.ReadFile(name); err == nil && string(old) == text {
+		return false, nil
+	}
+	return true, m.disk.Put(layout.NewFile(name, mode, store.BlobOf([]byte(text))), strings.NewReader(text))
+}

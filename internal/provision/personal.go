@@ -1,0 +1,106 @@
+package provision
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// nameFile holds the name that the node was given, by flash or on the command line.
+const nameFile = "/etc/bundler/name"
+
+// takePersonal moves what flash wrote to the data partition. The token is wiped only once it is safe there.
+func (m *machine) takePersonal() error {
+	device, err := m.esp()
+	var data []byte
+	if err == nil {
+		data, err = readPersonal(device)
+	}
+	if err != nil {
+		return m.without(fmt.Errorf("%s on the ESP cannot be read: %w", bootspec.PersonalFile, err))
+	}
+	personal, err := bootspec.DecodePersonal(data)
+	if err != nil {
+		if json.Valid(data) || m.text(rke2.TokenFile) == "" {
+			return m.without(err)
+		}
+		// A wipe was cut short between two sectors, and part of the token may be left.
+		return m.wipe(device, m.text(nameFile))
+	}
+	if personal.Node != "" && m.text(nameFile) == "" {
+		if _, err := m.write(nameFile, 0o644, personal.Node+"\n"); err != nil {
+			return err
+		}
+	}
+	token := strings.TrimSpace(personal.Token)
+	if token == "" {
+		return nil
+	}
+	// A token that is stored already is this one, or was given later because this one was wrong.
+	if m.text(rke2.TokenFile) == "" {
+		if _, err := m.write(rke2.TokenFile, 0o600, token+"\n"); err != nil {
+			return err
+		}
+	}
+	return m.wipe(device, personal.Node)
+}
+
+// without lets a node go on if it has no more need of the ESP.
+func (m *machine) without(cause error) error {
+	if !m.provisioned() && m.Node == "" && m.Token == nil {
+		return failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", cause, remedy)
+	}
+	m.Warnf("%v", cause)
+	return nil
+}
+
+func (m *machine) esp() (string, error) {
+	data, err := m.disk.ReadFile(bootspec.BootedFile)
+	if err != nil {
+		return "", err
+	}
+	var booted bootspec.Booted
+	if json.Unmarshal(data, &booted) != nil || booted.Devices[bootspec.ESP] == "" {
+		return "", errors.New(bootspec.BootedFile + " names no ESP")
+	}
+	return m.disk.Resolve(booted.Devices[bootspec.ESP])
+}
+
+func readPersonal(device string) ([]byte, error) {
+	volume, err := os.Open(device)
+	if err != nil {
+		return nil, err
+	}
+	defer volume.Close()
+	file, err := fat.Open(volume, bootspec.PersonalFile)
+	if err != nil {
+		return nil, err
+	}
+	return file.Bytes(bootspec.PersonalSize)
+}
+
+// wipe only warns if the ESP takes no writes: the node works, and the next boot tries again.
+func (m *machine) wipe(device, name string) error {
+	data, err := bootspec.Personal{Node: name}.Encode()
+	if err == nil {
+		err = m.disk.Step("wipe", bootspec.PersonalFile)
+	}
+	if err != nil {
+		return err
+	}
+	volume, err := os.OpenFile(device, os.O_RDWR, 0)
+	if err == nil {
+		err = errors.Join(fat.Overwrite(volume, bootspec.PersonalFile, data), volume.Sync(), volume.Close())
+	}
+	if err != nil {
+		m.Warnf("the token is still in %s on the ESP: %v", bootspec.PersonalFile, err)
+	}
+	return nil
+}
