@@ -1,0 +1,56 @@
+package diskimage
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	_ "embed"
+	"fmt"
+	"strings"
+)
+
+//go:generate sh ext4.sh
+//go:embed ext4.gz
+var ext4Text []byte
+
+// template is an empty ext4, which the kernel grows to fill its partition.
+type template struct {
+	size int64
+	// free is in order. All else matters, zeros too: an old journal would be replayed.
+	free   []Range
+	blocks []block
+}
+
+type block struct {
+	offset int64
+	data   []byte
+}
+
+func loadTemplate() (*template, error) {
+	text, err := gzip.NewReader(bytes.NewReader(ext4Text))
+	if err != nil {
+		return nil, err
+	}
+	t := &template{}
+	lines := bufio.NewScanner(text)
+	for lines.Scan() {
+		switch kind, rest, _ := strings.Cut(lines.Text(), " "); kind {
+		case "size":
+			_, err = fmt.Sscan(rest, &t.size)
+		case "free":
+			var r Range
+			_, err = fmt.Sscan(rest, &r.Offset, &r.Size)
+			t.free = append(t.free, r)
+		case "data":
+			var b block
+			_, err = fmt.Sscanf(rest, "%d %x", &b.offset, &b.data)
+			t.blocks = append(t.blocks, b)
+		default:
+			err = fmt.Errorf("unknown line %q", kind)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the built-in ext4: %w", err)
+		}
+	}
+	return t, lines.Err()
+}
