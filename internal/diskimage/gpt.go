@@ -153,11 +153,16 @@ func (g *gptCopy) encode(end int64) (primary, backup []byte) {
 }
 
 // protect makes the first sector a protective MBR for a disk whose last sector is end.
+// It keeps a boot flag or a hybrid MBR that someone has set for their firmware's sake.
 func protect(mbr []byte, end int64) {
-	clear(mbr[446:510])
-	copy(mbr[446:], []byte{0, 0, 2, 0, 0xee, 0xff, 0xff, 0xff, 1, 0, 0, 0})
-	le.PutUint32(mbr[458:], uint32(min(end, math.MaxUint32)))
-	mbr[510], mbr[511] = 0x55, 0xaa
+	if mbr[510] != 0x55 || mbr[511] != 0xaa {
+		clear(mbr)
+		copy(mbr[446:], []byte{0, 0, 2, 0, 0xee, 0xff, 0xff, 0xff, 1, 0, 0, 0})
+		mbr[510], mbr[511] = 0x55, 0xaa
+	}
+	if mbr[450] == 0xee && [48]byte(mbr[462:]) == [48]byte{} {
+		le.PutUint32(mbr[458:], uint32(min(end, math.MaxUint32)))
+	}
 }
 
 func readAt(r io.ReaderAt, p []byte, offset int64) error {

@@ -29,8 +29,12 @@ func Grow(device Device, size int64) (*Table, error) {
 	oldEnd, end := g.backupLBA(), size/g.sector-1
 	if !g.primary() {
 		// The only sound copy must not be touched until there is another.
+		// The header is apart, and so left alone if it is sound: it tells where that copy is.
 		primary, _ := g.encode(oldEnd)
-		if err := settle(device, primary, g.sector); err != nil {
+		if err := settle(device, primary[g.sector:], 2*g.sector); err != nil {
+			return nil, err
+		}
+		if err := settle(device, primary[:g.sector], g.sector); err != nil {
 			return nil, err
 		}
 	}
