@@ -25,23 +25,28 @@ type buildOptions struct {
 	locked  bool
 	push    string
 	formats []string
-	network shell.NetworkFlags
+	// programs are files or folders.
+	programs []string
+	network  shell.NetworkFlags
 
 	// push and formats, once parsed
 	target *registry.Reference
 	chosen []shell.Format
+	disks  []diskFormat
 }
 
 func newBuild(con *shell.Console) *cobra.Command {
 	var o buildOptions
 	cmd := &cobra.Command{
 		Use:   "build PROFILE",
-		Short: "Turn a profile into a signed bundle",
+		Short: "Turn a profile into a signed bundle or disk",
 		Long: `Download what a profile needs, and write it to DIR/oci as a signed bundle. The
 lock is made if there is none, and changes only where the profile has. A build
 that fails leaves the last bundle and the lock as they were.
 
 --format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
+--format raw and qcow2 write the bundle, and a disk that boots into it as
+DIR/<name>-<arch>.<format>. The profile's os.base is its operating system.
 
 With no --key, the first build makes a key in your config folder.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
@@ -58,7 +63,8 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
-	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, or both")
+	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, raw, qcow2")
+	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
 	o.network.Register(flags)
 	o.network.RegisterOffline()
 	return cmd
@@ -67,12 +73,17 @@ With no --key, the first build makes a key in your config folder.`,
 // check refuses now what would otherwise fail only after the downloads.
 func (o *buildOptions) check(cmd *cobra.Command) error {
 	for _, name := range o.formats {
-		if !slices.Contains(shell.Formats, shell.Format(name)) {
-			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose oci, image, or oci,image", name)
+		if !slices.Contains(shell.Formats, shell.Format(name)) && !slices.Contains(diskFormats, diskFormat(name)) {
+			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, raw and qcow2", name)
+		}
+	}
+	for _, f := range diskFormats {
+		if slices.Contains(o.formats, string(f)) {
+			o.disks = append(o.disks, f)
 		}
 	}
 	for _, f := range shell.Formats {
-		if slices.Contains(o.formats, string(f)) || len(o.formats) == 0 && f == shell.FormatBundle {
+		if slices.Contains(o.formats, string(f)) || (len(o.formats) == 0 || len(o.disks) > 0) && f == shell.FormatBundle {
 			o.chosen = append(o.chosen, f)
 		}
 	}
@@ -99,12 +110,19 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 		return err
 	}
 	defer p.Close()
+	dir := cmp.Or(o.output, filepath.Join("dist", p.profile.Name))
+	d := &disks{project: p, formats: o.disks, dir: dir}
+	if len(o.disks) > 0 {
+		if err := d.findPrograms(o.programs); err != nil {
+			return err
+		}
+	}
 	signers, publicKey, err := o.signers(ctx, con)
 	if err != nil {
 		return err
 	}
-	dir := cmp.Or(o.output, filepath.Join("dist", p.profile.Name))
-	saved, err := build(ctx, p, resolve.Options{Locked: o.locked}, signers, dir, o.chosen)
+	d.signers = signers
+	saved, err := o.build(ctx, p, signers, d)
 	if err != nil {
 		return err
 	}
@@ -118,6 +136,7 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	if err != nil {
 		return err
 	}
+	rows = append(rows, d.describe()...)
 	rows = append(rows, []string{"lock", saved}, []string{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)})
 	written := shell.Word(o.chosen[0].Dir(dir))
 	if o.target != nil {
@@ -127,7 +146,11 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 		}
 		rows = append(rows, pushed...)
 	}
-	return con.Table(append(rows, []string{"next", "bundler verify " + written + " --key " + shell.Word(publicKey)}))
+	next := "bundler verify " + written
+	if len(d.images) > 0 {
+		next = "bundler flash " + shell.Word(filepath.Join(dir, d.images[0].name)) + " DEVICE"
+	}
+	return con.Table(append(rows, []string{"next", next + " --key " + shell.Word(publicKey)}))
 }
 
 // describe reads back what was written. It returns the first format's result, and rows of the summary.
@@ -160,11 +183,11 @@ type output struct {
 	signatures []oci.Descriptor
 }
 
-// build writes each format, signed, into dir, and returns what became of the lock.
-func build(ctx context.Context, p *project, options resolve.Options, signers []*sign.Signer, dir string, formats []shell.Format) (string, error) {
+// build writes each format, signed, and returns what became of the lock.
+func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Signer, d *disks) (string, error) {
 	var outputs []*output
-	for _, f := range formats {
-		writer, err := oci.NewWriter(f.Dir(dir))
+	for _, f := range o.chosen {
+		writer, err := oci.NewWriter(f.Dir(d.dir))
 		if err != nil {
 			return "", err
 		}
@@ -172,7 +195,7 @@ func build(ctx context.Context, p *project, options resolve.Options, signers []*
 		outputs = append(outputs, &output{format: f, writer: writer})
 	}
 
-	locked, err := p.resolve(ctx, options)
+	locked, err := p.resolve(ctx, resolve.Options{Locked: o.locked, Disk: len(o.disks) > 0})
 	if err != nil {
 		return "", err
 	}
@@ -191,6 +214,17 @@ func build(ctx context.Context, p *project, options resolve.Options, signers []*
 			return "", err
 		}
 	}
+	if len(o.disks) > 0 {
+		if d.scratch, err = oci.NewScratch(d.dir); err != nil {
+			return "", err
+		}
+		defer d.scratch.Close()
+		for _, part := range parts {
+			if err := d.write(ctx, locked, outputs[0].root.Digest, part); err != nil {
+				return "", err
+			}
+		}
+	}
 
 	// Up to here, nothing that the user had has changed.
 	if err := ctx.Err(); err != nil {
@@ -205,7 +239,7 @@ func build(ctx context.Context, p *project, options resolve.Options, signers []*
 			return "", err
 		}
 	}
-	return saved, nil
+	return saved, d.commit()
 }
 
 func signAll(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer) ([]oci.Descriptor, error) {

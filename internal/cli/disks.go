@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/disk"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// diskFormat is a value of --format, and the suffix of its file.
+type diskFormat string
+
+const (
+	formatRaw   diskFormat = "raw"
+	formatQcow2 diskFormat = "qcow2"
+)
+
+var diskFormats = []diskFormat{formatRaw, formatQcow2}
+
+func (f diskFormat) file(name string, arch rke2.Arch) string {
+	return fmt.Sprintf("%s-%s.%s", name, arch, f)
+}
+
+// disks are a build's disk images, which stay in a scratch folder until all are whole.
+type disks struct {
+	*project
+	formats  []diskFormat
+	signers  []*sign.Signer
+	programs map[rke2.Arch][]byte
+	dir      string
+	scratch  *oci.Scratch
+	images   []diskImage
+}
+
+type diskImage struct {
+	name string
+	disk.Written
+}
+
+// findPrograms takes each architecture's node program from among given, or else from beside this program.
+func (d *disks) findPrograms(given []string) error {
+	if len(given) == 0 {
+		self, err := os.Executable()
+		if err == nil {
+			self, err = filepath.EvalSymlinks(self)
+		}
+		if err != nil {
+			return err
+		}
+		given = []string{filepath.Dir(self)}
+	}
+	d.programs = map[rke2.Arch][]byte{}
+	for _, arch := range d.profile.Arch {
+		var paths []string
+		for _, path := range given {
+			if shell.IsDir(path) {
+				paths = append(paths, disk.ProgramsIn(path, arch)...)
+			} else {
+				paths = append(paths, path)
+			}
+		}
+		program, err := disk.NodeProgram(paths, arch)
+		if err != nil {
+			return err
+		}
+		d.programs[arch] = program
+	}
+	return nil
+}
+
+// write makes and signs the images of one part of the bundle with the digest.
+func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Digest, part bundle.Part) error {
+	arch := part.Config.Arch
+	d.con.Stepf("Writing the disk for %s", arch)
+	raw, err := d.create(formatRaw.file(d.profile.Name, arch))
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	written, err := d.writeRaw(ctx, raw, locked, digest, part)
+	if err != nil {
+		return err
+	}
+	for _, format := range d.formats {
+		file := raw
+		if format == formatQcow2 {
+			if file, err = d.create(format.file(d.profile.Name, arch)); err != nil {
+				return err
+			}
+			defer file.Close()
+			if err := qcow2.Write(ctx, file, raw); err != nil {
+				return err
+			}
+		}
+		synced := make(chan error, 1)
+		go func() { synced <- file.Sync() }()
+		_, _, err := diskfile.Sign(ctx, file.Name(), d.signers)
+		if err := errors.Join(err, <-synced); err != nil {
+			return err
+		}
+		d.images = append(d.images, diskImage{filepath.Base(file.Name()), written})
+	}
+	if !slices.Contains(d.formats, formatRaw) {
+		return os.Remove(raw.Name())
+	}
+	return nil
+}
+
+func (d *disks) create(name string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(d.scratch.Dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+}
+
+func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, digest store.Digest, part bundle.Part) (none disk.Written, err error) {
+	in := disk.Input{Profile: d.profile, Digest: digest, NodeProgram: d.programs[part.Config.Arch], Warnf: d.con.Warnf}
+	if in.Platform, err = part.Open(d.sources.Store); err != nil {
+		return none, err
+	}
+	if in.Spool, err = fstree.NewSpool(d.scratch.Dir); err != nil {
+		return none, err
+	}
+	defer in.Spool.Close()
+	if in.Base, err = resolve.OpenBase(ctx, d.profile, locked, part.Config.Arch, d.sources, in.Spool); err != nil {
+		return none, err
+	}
+	defer in.Base.Close()
+	return disk.Write(ctx, raw, in)
+}
+
+// commit puts each image and its signatures in place of an earlier build's.
+func (d *disks) commit() error {
+	for _, image := range d.images {
+		stale, err := diskfile.SignatureFiles(filepath.Join(d.dir, image.name))
+		for _, name := range stale {
+			err = errors.Join(err, os.Remove(name))
+		}
+		path := filepath.Join(d.scratch.Dir, image.name)
+		signatures, listed := diskfile.SignatureFiles(path)
+		if err := errors.Join(err, listed); err != nil {
+			return err
+		}
+		for _, name := range append([]string{path}, signatures...) {
+			if err := os.Rename(name, filepath.Join(d.dir, filepath.Base(name))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// describe returns rows of the summary, and warns of images that this build did not renew.
+func (d *disks) describe() (rows [][]string) {
+	for _, image := range d.images {
+		about := fmt.Sprintf("%s (for a drive of at least %s; kernel %s)", filepath.Join(d.dir, image.name), bytesize.Size(image.Size), image.Kernel)
+		rows = append(rows, []string{"disk", about})
+	}
+	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
+		for _, format := range diskFormats {
+			name := format.file(d.profile.Name, arch)
+			if path := filepath.Join(d.dir, name); exists(path) && !slices.ContainsFunc(d.images, func(image diskImage) bool { return image.name == name }) {
+				d.con.Warnf("%s is from an earlier build; delete it, or renew it with --format %s", path, format)
+			}
+		}
+	}
+	return rows
+}

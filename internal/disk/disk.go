@@ -1,0 +1,101 @@
+// Package disk puts a base, a bundle and the node program together as a disk that boots.
+package disk
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/kernel"
+	"github.com/bundler/bundler/internal/osbase"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/squashfs"
+	"github.com/bundler/bundler/internal/uki"
+	"github.com/bundler/bundler/internal/verity"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	// unpackFactor is what containerd makes of an archive: its layers once as blobs, and once as files.
+	unpackFactor = 5
+	// firstSequence names the boot entry that a disk is built with.
+	firstSequence = 1
+)
+
+// Input is all that a disk is made of.
+type Input struct {
+	// Profile has an OS.
+	Profile *profile.Profile
+	// Base is changed by Write.
+	Base *osbase.Base
+	// Digest is that of the bundle to which Platform belongs.
+	Digest      store.Digest
+	Platform    *bundle.Platform
+	NodeProgram []byte
+	Spool       *fstree.Spool
+	Warnf       func(string, ...any)
+}
+
+// Written describes a disk.
+type Written struct {
+	*diskimage.Table
+	Root   bootspec.Root
+	Kernel string
+}
+
+// Write makes a sparse raw disk of file, which is empty and open for reading and writing.
+func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
+	kern, err := assemble(ctx, in)
+	if err != nil {
+		return Written{}, err
+	}
+	system, tree := in.Profile.OS, in.Base.Root
+	parts := uki.Parts{Stub: kern.Stub, Kernel: kern.Image, Version: kern.Version, Args: slices.Concat(in.Base.KernelArgs, system.KernelArgs)}
+	if parts.Initrd, err = kern.Initrd(in.NodeProgram); err != nil {
+		return Written{}, err
+	}
+	if parts.OSRelease, err = tree.ReadFile("/etc/os-release"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Written{}, err
+	}
+	builder, err := diskimage.New(file, diskimage.Options{
+		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
+		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
+		DataNeeded: unpackFactor * provision.ImageBytes(in.Platform),
+	})
+	if err != nil {
+		return Written{}, err
+	}
+	parts.Root, err = verity.Seal(builder.Slot(), func(slot io.WriterAt) (int64, error) { return squashfs.Write(ctx, slot, tree) })
+	if err != nil {
+		return Written{}, err
+	}
+	esp, err := espFiles(in, kern, parts)
+	if err != nil {
+		return Written{}, err
+	}
+	table, err := builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
+	return Written{Table: table, Root: parts.Root, Kernel: kern.Version}, err
+}
+
+func espFiles(in Input, kern *kernel.Kernel, parts uki.Parts) (map[string][]byte, error) {
+	image, err := uki.Build(parts)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := diskfile.NewContents(in.Digest, in.Platform)
+	if err != nil {
+		return nil, err
+	}
+	files := uki.ESP(in.Platform.Arch, kern.Loader, image, firstSequence)
+	files[diskfile.ContentsFile], err = contents.Encode()
+	return files, err
+}

@@ -1,0 +1,69 @@
+package disk
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/kernel"
+	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/squashfs"
+)
+
+// assemble turns the base into the node's root, and returns what it boots with.
+func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
+	system, tree := in.Profile.OS, in.Base.Root
+	// Packages come first, since they may bring what the base lacks.
+	if in.Platform.RPM != nil {
+		unpacked, err := in.Base.UnpackRPMs(ctx, in.Platform, in.Spool)
+		if err != nil {
+			return nil, err
+		}
+		for _, pkg := range unpacked {
+			in.Warnf("%s", pkg)
+		}
+	}
+	warnings, unfit := in.Base.Prepare(system)
+	kern, err := kernel.Find(tree, in.Platform.Arch, system.Modules)
+	if err := errors.Join(unfit, err); err != nil {
+		return nil, err
+	}
+	for _, warning := range slices.Concat(warnings, kern.Warnings) {
+		in.Warnf("%s", warning)
+	}
+	if err := provision.Bake(ctx, tree, settings(in), in.Spool); err != nil {
+		return nil, err
+	}
+	warnOfLosses(in)
+	return kern, nil
+}
+
+func settings(in Input) provision.Input {
+	system := in.Profile.OS
+	baked := provision.Input{
+		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram, Warnf: in.Warnf,
+		DNS: system.DNS, TimeServers: system.TimeServers,
+		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
+	}
+	for _, user := range system.Users {
+		baked.Users = append(baked.Users, provision.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})
+	}
+	for _, addon := range in.Profile.Addons {
+		if addon.LocalPath != nil {
+			baked.Writable = append(baked.Writable, addon.LocalPath.ClaimRoot)
+		}
+	}
+	return baked
+}
+
+func warnOfLosses(in Input) {
+	losses := slices.DeleteFunc(squashfs.Losses(in.Base.Root), func(loss squashfs.Loss) bool {
+		// systemd-tmpfiles sets the journal's ACLs at each boot.
+		return loss.Xattr == "" || strings.HasPrefix(loss.Path, "/var/log/journal")
+	})
+	if len(losses) > 0 {
+		in.Warnf("the root cannot hold ACLs, so %s loses %s (%d such in all); set what you need with a tmpfiles.d line", losses[0].Path, losses[0].Xattr, len(losses))
+	}
+}
