@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/flash"
+	"github.com/bundler/bundler/internal/flash/flashtest"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/qcow2"
+)
+
+func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
+	const token = "K10-secret"
+	t.Chdir(t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	table, _ := flashtest.Write(t, "edge.raw", flashtest.Options{})
+	raw, packed := ocitest.Must(os.Open("edge.raw")), ocitest.Must(os.Create("edge.qcow2"))
+	if err := errors.Join(qcow2.Write(t.Context(), packed, raw), raw.Close(), packed.Close(),
+		writePlainKeys("a"), writePlainKeys("b"), os.WriteFile("old.raw", []byte("precious"), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	run := func(code int, line string, wants ...string) string {
+		t.Helper()
+		var said bytes.Buffer
+		got := Main(t.Context(), strings.Fields(line), strings.NewReader("\ufeff"+token+"\r\n"), &said, &said)
+		for _, want := range wants {
+			if got != code || !strings.Contains(said.String(), want) || strings.Contains(said.String(), token) {
+				t.Fatalf("%s: exit %d, want %d and %q:\n%s", line, got, code, want, &said)
+			}
+		}
+		return said.String()
+	}
+
+	run(3, "flash edge.qcow2 new.raw --key a.pub", "has no signature")
+	run(0, "sign edge.qcow2 --key a.key", "in edge.qcow2.sigstore.json")
+	run(3, "verify edge.qcow2 --key b.pub", "only by other keys")
+	run(3, "flash edge.qcow2 old.raw --key b.pub --yes", "only by other keys")
+	run(0, "sign edge.qcow2 --key a.key --key b.key", "already signed", "signed sha256:")
+	run(0, "verify edge.qcow2 --key b.pub", "verified")
+	run(2, "verify edge.qcow2.sigstore.json --key a.pub", "is a signature")
+	run(2, "sign old.raw --key a.key", "not a disk image")
+
+	run(2, "flash edge.qcow2 new.raw", "missing --key")
+	run(2, "flash edge.qcow2 old.raw --key a.pub", "pass --yes")
+	run(2, "flash edge.qcow2 ./edge.qcow2 --key a.pub --yes", "the same file")
+	run(2, "flash edge.qcow2 a.pub --key a.pub --yes", "the same file")
+	run(2, "flash edge.qcow2 new.qcow2 --key a.pub", "would hold a raw disk")
+	run(2, "flash edge.qcow2 new.raw --key a.pub --node=", "--node is empty")
+	run(2, "flash edge.qcow2 old.raw --key a.pub --yes --node s2", `has no node "s2"`)
+	if exists("new.raw") || string(ocitest.Must(os.ReadFile("old.raw"))) != "precious" {
+		t.Fatal("a refused flash wrote something")
+	}
+
+	run(0, "flash edge.qcow2 new.raw --key a.pub", "unless its MAC or host name makes it s1")
+	if got, want := ocitest.Must(diskfile.Digest(t.Context(), "new.raw", nil)), ocitest.Must(diskfile.Digest(t.Context(), "edge.raw", nil)); got != want {
+		t.Errorf("the copy is %s, and the image %s", got, want)
+	}
+	run(0, "flash edge.qcow2 old.raw --key a.pub --yes --node a1", "warning: a1.example.com must join")
+	if said := run(0, "flash edge.qcow2 s1.raw --key a.pub --node s1", "s1 (server)"); strings.Contains(said, "warning") {
+		t.Errorf("the first server needs no token:\n%s", said)
+	}
+
+	pair := ocitest.Must(defaultKeyPair())
+	if err := errors.Join(os.MkdirAll(filepath.Dir(pair.public), 0o700), os.WriteFile(pair.public, ocitest.Must(os.ReadFile("a.pub")), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	run(0, "sign edge.raw --key a.key", "signed")
+	run(0, "flash edge.raw a1.raw --node A1 --token-file -", "your default key", "a1.example.com (agent), with a token", "read back")
+	copied := ocitest.Must(os.Open("a1.raw"))
+	defer copied.Close()
+	data := ocitest.Must(ocitest.Must(flash.ReadImage(copied, table.Size)).ReadFile(bootspec.PersonalFile, bootspec.PersonalSize))
+	if got, mode := ocitest.Must(bootspec.DecodePersonal(data)), ocitest.Must(copied.Stat()).Mode(); got.Node != "a1.example.com" || got.Token != token || mode != 0o600 {
+		t.Errorf("the copy is %+v, with mode %v", got, mode)
+	}
+}

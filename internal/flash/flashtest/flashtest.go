@@ -1,0 +1,64 @@
+// Package flashtest makes small disk images for tests. They have every partition, and do not boot.
+package flashtest
+
+import (
+	"encoding/binary"
+	"io"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/verity"
+)
+
+// Options shape an image. Zero gives the smallest, with a root of 2 MiB.
+type Options struct {
+	SectorSize int
+	// Root is the size of the filesystem in slot A.
+	Root int64
+	// Boot is the size of a file on the ESP, which moves the files after it.
+	Boot int
+}
+
+// Write makes an image of "edge", a cluster of the server s1 and the agent a1.example.com.
+func Write(t testing.TB, path string, o Options) (*diskimage.Table, bootspec.Root) {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	file, err := os.Create(path)
+	check(err)
+	defer file.Close()
+	o.Root = max(o.Root, 2<<20)
+	builder, err := diskimage.New(file, diskimage.Options{SectorSize: o.SectorSize, RootSize: 2*o.Root + 4<<20, Size: 4*o.Root + 600<<20})
+	check(err)
+	root, err := verity.Seal(builder.Slot(), func(w io.WriterAt) (int64, error) {
+		data := make([]byte, o.Root)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+		copy(data, "hsqs")
+		binary.LittleEndian.PutUint64(data[40:], uint64(o.Root-100))
+		_, err := w.WriteAt(data, 0)
+		return o.Root, err
+	})
+	check(err)
+	contents, err := diskfile.NewContents(oci.Describe("", nil).Digest, &bundle.Platform{Config: bundle.Config{
+		Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{Role: rke2.Agent},
+		Cluster: cluster.Inventory{Nodes: []cluster.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}},
+	}})
+	check(err)
+	data, err := contents.Encode()
+	check(err)
+	table, err := builder.Finish(root, verity.Size(root.Blocks), map[string][]byte{diskfile.ContentsFile: data, "/EFI/Linux/edge.efi": make([]byte, o.Boot+1)})
+	check(err)
+	return table, root
+}
