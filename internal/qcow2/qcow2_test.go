@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-
 )
 
 func must(t testing.TB, err error) {
