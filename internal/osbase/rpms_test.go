@@ -1,0 +1,75 @@
+package osbase_test
+
+import (
+	"bytes"
+	"io/fs"
+	"testing"
+
+	"github.com/google/rpmpack"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/standin/buildtest"
+)
+
+func pack(compressor string, files ...rpmpack.RPMFile) []byte {
+	pkg := ocitest.Must(rpmpack.NewRPM(rpmpack.RPMMetaData{Name: "tool", Version: "1", Compressor: compressor}))
+	pkg.AddPostin("true")
+	pkg.AddPostun("true")
+	for _, f := range files {
+		pkg.AddFile(f)
+	}
+	var out bytes.Buffer
+	ocitest.Must(0, pkg.Write(&out))
+	return out.Bytes()
+}
+
+var packaged = []rpmpack.RPMFile{
+	{Name: "/lib", Mode: 0o40755, Owner: "root", Group: "root"},
+	{Name: "/lib/tool", Body: []byte("tool"), Mode: 0o6755, Owner: "stranger", Group: "adm"},
+	{Name: "/etc/passwd", Body: []byte("new"), Mode: 0o644, Owner: "root", Group: "root", Type: rpmpack.ConfigFile | rpmpack.NoReplaceFile},
+	{Name: "/etc/hostname", Body: []byte("new"), Mode: 0o644, Owner: "daemon", Group: "root"},
+	{Name: "/var/log/tool", Mode: 0o644, Owner: "root", Group: "root", Type: rpmpack.GhostFile},
+}
+
+func TestAPackageIsUnpackedAsRPMWould(t *testing.T) {
+	for _, compressor := range []string{"gzip", "xz", "zstd"} {
+		base, data := standIn(t), pack(compressor, packaged...)
+		note := ocitest.Must(base.UnpackRPM("tool", bytes.NewReader(data), newSpool(t)))
+		if want := `tool: did not run %post; gave root the files of ["stranger"], which the base has no account for; replaced 1 of the base's files (list the base's packages in rpm.installed)`; note.String() != want {
+			t.Error(note)
+		}
+		root := base.Root
+		if tool := root.Stat("usr/lib/tool"); read(root, "usr/lib/tool") != "tool" || tool.Mode != fs.ModeSetgid|0o755 || tool.GID != 4 || !root.Lstat("lib").IsSymlink() {
+			t.Errorf("%+v", tool)
+		}
+		if read(root, "etc/passwd") == "new" || root.Stat("etc/hostname").UID != 1 || root.Stat("var/log/tool") != nil {
+			t.Error(list(root))
+		}
+		_, err := standIn(t).UnpackRPM("tool", bytes.NewReader(data[:len(data)-20]), newSpool(t))
+		buildtest.WantError(t, err, failure.Verification, "the package tool")
+	}
+}
+
+func TestABundlesPackagesServeBothRoles(t *testing.T) {
+	built := buildtest.New(t, "rke2: {version: 1.34.3, install: rpm}\nrpm: {os: el9, rke2Key: "+buildtest.KeyFile+"}\n").MustBuild()
+	base := standIn(t)
+	ocitest.Must(base.UnpackRPMs(t.Context(), ocitest.Must(built.Platform(t.Context(), rke2.AMD64)), newSpool(t)))
+	for _, name := range []string{"/usr/bin/rke2", "/usr/lib/systemd/system/rke2-server.service", "/usr/lib/systemd/system/rke2-agent.service"} {
+		if !base.Root.Stat(name).IsFile() {
+			t.Errorf("no %s", name)
+		}
+	}
+}
+
+func FuzzUnpackRPM(f *testing.F) {
+	f.Add(pack("gzip", packaged...))
+	f.Add(pack("zstd"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, err := standIn(t).UnpackRPM("tool", bytes.NewReader(data), newSpool(t))
+		if _, known := failure.KindOf(err); err != nil && !known {
+			t.Errorf("an error of no kind: %v", err)
+		}
+	})
+}

@@ -1,0 +1,23 @@
+package buildtest
+
+import (
+	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/osbase"
+	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// OpenBase opens the base that locked pins, until the test ends.
+func (p *Project) OpenBase(locked *lock.Lock, arch rke2.Arch) (*osbase.Base, error) {
+	blobs, spool := ocitest.Must(store.Open(p.Cache)), ocitest.Must(fstree.NewSpool(p.t.TempDir()))
+	defer blobs.Close()
+	p.t.Cleanup(func() { _ = spool.Close() })
+	base, err := resolve.OpenBase(p.t.Context(), p.Profile(), locked, arch, p.sources(blobs), spool)
+	if err == nil {
+		p.t.Cleanup(func() { _ = base.Close() })
+	}
+	return base, err
+}
