@@ -63,6 +63,13 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
+	carried := node.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced}
+	if m.Node != "" && m.provisioned() {
+		// A name that is refused must not take a working node off its address.
+		if _, err := node.Adopt(ctx, carried, node.Options{Host: o.Host, Token: o.Token, DryRun: true}); err != nil {
+			return plan, err
+		}
+	}
 	// The network comes first, so that a node which is refused below can be reached.
 	if err := m.setName(id); err != nil {
 		return plan, err
@@ -74,13 +81,10 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 	if m.Token == nil && m.text(rke2.TokenFile) == "" && id.Config(m.Bundle.RKE2.Config[id.Role], false)["token-file"].Text() == rke2.TokenFile {
 		return plan, failure.Input.Errorf("this node must join a cluster, and has no token, so RKE2 is not started; %s", remedy)
 	}
-	plan, err = node.Adopt(ctx,
-		node.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced},
-		node.Options{Host: o.Host, Token: o.Token, NoStart: true, Now: o.Now, Stepf: o.Stepf, Warnf: o.Warnf})
+	plan, err = node.Adopt(ctx, carried, node.Options{Host: o.Host, Token: o.Token, NoStart: true, Now: o.Now, Stepf: o.Stepf, Warnf: o.Warnf})
 	if err != nil {
 		return plan, err
 	}
-	// Only now, so that a name which the engine refuses does not spoil the next boot.
 	if m.Node != "" {
 		if _, err := m.write(nameFile, 0o644, m.Node+"\n"); err != nil {
 			return plan, err

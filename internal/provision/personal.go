@@ -97,7 +97,10 @@ func (m *machine) wipe(device, name string) error {
 	}
 	volume, err := os.OpenFile(device, os.O_RDWR, 0)
 	if err == nil {
-		err = errors.Join(fat.Overwrite(volume, bootspec.PersonalFile, data), volume.Sync(), volume.Close())
+		if err = fat.Overwrite(volume, bootspec.PersonalFile, data); err == nil && !m.unsynced {
+			err = volume.Sync()
+		}
+		err = errors.Join(err, volume.Close())
 	}
 	if err != nil {
 		m.Warnf("the token is still in %s on the ESP: %v", bootspec.PersonalFile, err)
