@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bytesize"
@@ -83,7 +84,8 @@ type Found struct {
 
 // probe says in its error, to follow the disk's name, why the disk is not the one.
 func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
-	file, err := os.Open(filepath.Join(top, disk.Device))
+	// An ordinary open would pull in the tray of a CD drive, and wait for it.
+	file, err := os.OpenFile(filepath.Join(top, disk.Device), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return Found{}, fmt.Errorf("cannot be read: %w", err)
 	}

@@ -14,6 +14,8 @@ const (
 	poll = 50 * time.Millisecond
 	// patience is for a RAID controller that spins up its disks.
 	patience = 90 * time.Second
+	// longest ends the wait even if devices keep coming and going.
+	longest = 5 * time.Minute
 	// A copy of the image may still be on its way, as USB takes seconds. How long the devices
 	// must have been still depends on what the firmware says of the disk in hand.
 	stillIfNamed, stillIfUnknown, stillIfOther = 200 * time.Millisecond, 3 * time.Second, 15 * time.Second
@@ -43,7 +45,7 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 		}
 		var matches []Found
 		var reasons []error
-		still := patience
+		still, limit := patience, longest
 		for _, disk := range disks {
 			found, err := probe(f.Top, disk, root)
 			if err == nil {
@@ -58,8 +60,9 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 		}
 		if len(matches) > 0 {
 			matches, still = from.narrow(matches)
+			limit = patience
 		}
-		if now := f.Now(); now.Sub(changed) < still && now.Sub(start) < patience {
+		if now := f.Now(); now.Sub(changed) < still && now.Sub(start) < limit {
 			continue
 		}
 		return only(matches, reasons)

@@ -1,0 +1,171 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/internal/standin/upstream"
+)
+
+const nobody = 65534
+
+// noTimeService spares each boot a minute's wait for a time server.
+const noTimeService = "systemd.mask=systemd-timesyncd.service"
+
+// shellUnit gives guest.try its other end. It does not depend on first boot, so it can tell why that failed.
+const shellUnit = `[Service]
+ExecStart=/usr/local/bin/guest shell /dev/virtio-ports/shell
+`
+
+// diskWorkspace builds disks from a real base, as a user who is not root. Its RKE2 is internal/standin/guest.
+type diskWorkspace struct {
+	*workspace
+	arch     rke2.Arch
+	registry *images.Registry
+	guest    []byte
+	// kernelArgs may be changed between builds.
+	kernelArgs []string
+}
+
+func newDiskWorkspace(t testing.TB, arch rke2.Arch) *diskWorkspace {
+	t.Helper()
+	variable := map[rke2.Arch]string{rke2.AMD64: "BUNDLER_TEST_BASE", rke2.ARM64: "BUNDLER_TEST_BASE_ARM64"}[arch]
+	base := os.Getenv(variable)
+	if base == "" {
+		lacking(t, variable+" must name a root filesystem tar, such as the one from make base")
+	}
+	w := &diskWorkspace{workspace: newWorkspace(t), arch: arch, registry: images.Start(t)}
+	console := map[rke2.Arch]string{rke2.AMD64: "ttyS0", rke2.ARM64: "ttyAMA0"}[arch]
+	w.kernelArgs = []string{"console=" + console, "quiet", "systemd.show_status=true", "systemd.status_unit_format=name", "systemd.wants=guest-shell.service", noTimeService}
+	w.compile("../cmd/bundler-node", "bundler-node")
+	w.compile("../internal/standin/guest", "guest")
+	w.guest = ocitest.Must(os.ReadFile(w.path("guest")))
+	w.write("guest-shell.service", shellUnit)
+	check(t, w.upstream.Release(upstream.Release{Tag: rke2Tag, Arches: []rke2.Arch{arch}, Payload: 256 << 10, Program: w.guest}))
+	// A copy, since the base may lie where that user cannot look.
+	run(t, "cp", base, w.path("base.tar"))
+	if os.Geteuid() == 0 {
+		run(t, "chown", "-R", fmt.Sprint(nobody), w.dir)
+		run(t, "chmod", "a+rx", filepath.Dir(w.dir), programDir, w.program)
+	}
+	return w
+}
+
+func (w *diskWorkspace) compile(source, name string) {
+	w.t.Helper()
+	cmd := exec.CommandContext(w.t.Context(), "go", "build", "-trimpath", "-ldflags", "-s -w", "-o", w.path(name), source)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+string(w.arch))
+	output(w.t, cmd)
+}
+
+// command runs bundler with no PATH, and never as root.
+func (w *diskWorkspace) command(args ...string) *exec.Cmd {
+	cmd := w.workspace.command(args...)
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	return cmd
+}
+
+func (w *diskWorkspace) run(args ...string) string {
+	w.t.Helper()
+	return output(w.t, w.command(args...))
+}
+
+// diskArgs saves a profile, and returns the arguments that build it into the folder out.
+// The profile is laid over one that has the base, a serial console and the guest's shell.
+func (w *diskWorkspace) diskArgs(profile, formats, out string) []string {
+	w.t.Helper()
+	w.write("guest.yaml", profileHead+fmt.Sprintf(`arch: %s
+os:
+  base: ./base.tar
+  kernelArgs: [%s]
+files:
+  - {path: /usr/local/bin/guest, from: guest}
+  - {path: /usr/local/lib/systemd/system/guest-shell.service, from: guest-shell.service}
+`, w.arch, strings.Join(w.kernelArgs, ", ")))
+	w.write("edge.yaml", "apiVersion: bundler/v1\nname: edge\nextends: guest.yaml\n"+profile)
+	return []string{
+		"build", "edge.yaml", "-o", out, "--key", "edge.key", "--format", formats, "--node-binary", "bundler-node",
+		"--mirror", w.upstream.Mirror(), "--registry-mirror", w.registry.Mirror(),
+	}
+}
+
+// built returns the one file in the folder out whose name ends so.
+func (w *diskWorkspace) built(out, suffix string) string {
+	w.t.Helper()
+	found := ocitest.Must(filepath.Glob(w.path(out + "/*" + suffix)))
+	if len(found) != 1 {
+		w.t.Fatalf("%s holds %v, not one *%s", out, found, suffix)
+	}
+	return found[0]
+}
+
+// flash writes an image to a new file, and lengthens that by spare bytes, as a real disk is larger than its image.
+func (w *diskWorkspace) flash(image, name string, spare int64, flags ...string) string {
+	w.t.Helper()
+	w.run(append([]string{"flash", image, name, "--key", "edge.pub", "--yes"}, flags...)...)
+	check(w.t, os.Truncate(w.path(name), ocitest.Must(os.Stat(w.path(name))).Size()+spare))
+	return w.path(name)
+}
+
+// partitionOf opens a raw disk until the test ends, and finds a partition on it.
+func partitionOf(t testing.TB, disk string, name bootspec.Partition) (*os.File, diskimage.Partition) {
+	t.Helper()
+	file, err := os.OpenFile(disk, os.O_RDWR, 0)
+	check(t, err)
+	t.Cleanup(func() { check(t, file.Close()) })
+	table, err := diskimage.Read(file, ocitest.Must(file.Stat()).Size())
+	check(t, err)
+	return file, table.Partitions[name]
+}
+
+// cutOut copies a partition to a file, for programs that take no offset.
+func cutOut(t testing.TB, disk string, name bootspec.Partition) string {
+	t.Helper()
+	_, part := partitionOf(t, disk, name)
+	path := filepath.Join(t.TempDir(), string(name))
+	run(t, "dd", "if="+disk, "of="+path, "bs=1M", "conv=sparse", "iflag=skip_bytes,count_bytes", fmt.Sprint("skip=", part.Offset), fmt.Sprint("count=", part.Size))
+	return path
+}
+
+// espHolds searches all of the ESP, free clusters included.
+func espHolds(t testing.TB, disk, text string) bool {
+	t.Helper()
+	file, esp := partitionOf(t, disk, bootspec.ESP)
+	return bytes.Contains(ocitest.Must(io.ReadAll(esp.Reader(file))), []byte(text))
+}
+
+func checkGPT(t testing.TB, disk string) {
+	t.Helper()
+	said := run(t, "sgdisk", "--verify", disk)
+	if !strings.Contains(said, "No problems found") || strings.Contains(said, "Warning") {
+		t.Errorf("sgdisk on %s:\n%s", disk, said)
+	}
+}
+
+// checkAtRest shows that a disk which was shut down needs no repair.
+func checkAtRest(t testing.TB, disk string) {
+	t.Helper()
+	_, data := partitionOf(t, disk, bootspec.Data)
+	filesystem := fmt.Sprintf("%s?offset=%d", disk, data.Offset)
+	if said := run(t, "dumpe2fs", "-h", filesystem); strings.Contains(said, "needs_recovery") {
+		t.Errorf("the data partition of %s was left mounted:\n%s", disk, said)
+	}
+	run(t, "e2fsck", "-fn", filesystem)
+	run(t, "fsck.vfat", "-n", cutOut(t, disk, bootspec.ESP))
+}
