@@ -51,7 +51,8 @@ func Write(ctx context.Context, dst io.WriterAt, root *fstree.Node) (size int64,
 		return 0, err
 	}
 	// The kernel gives zstd a window of one block. Checksums are dm-verity's job.
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(blockSize),
+	// The next level would make a Debian base 3% smaller, and the build slower than mksquashfs.
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(blockSize),
 		zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(workers()))
 	if err != nil {
 		return 0, err
