@@ -121,13 +121,19 @@ func TestApplyUpgradesAndRollsBackThroughDNF(t *testing.T) {
 
 	t.Run("the lock hides an upgrade from dnf", func(t *testing.T) {
 		o.run("extract", "new", "newer")
-		o.write("dnf.conf", "[main]\nreposdir=/none\npluginconfpath="+o.dir+"\n")
+		settings, unpacked := "[main]\nreposdir=/none\npluginconfpath="+o.dir+"\n", os.Getenv("BUNDLER_TEST_DNF_PLUGINS")
+		if unpacked != "" {
+			settings += "pluginpath=" + filepath.Join(unpacked, "dnf-plugins") + "\n"
+		}
+		o.write("dnf.conf", settings)
 		o.write("versionlock.conf", "[main]\nenabled=1\nlocklist="+filepath.Join(root, "etc/dnf/plugins/versionlock.list")+"\n")
 		dnf := func(args ...string) *exec.Cmd {
-			return program("dnf", append([]string{
+			cmd := program("dnf", append([]string{
 				"--config", o.path("dnf.conf"), "--installroot", root, "--releasever=9", "--disableplugin=*",
 				"--repofrompath=newer," + filepath.Join(o.path("newer"), bundle.RepoDir), "--repo=newer",
 			}, args...)...)
+			cmd.Env = append(cmd.Environ(), "PYTHONPATH="+unpacked)
+			return cmd
 		}
 		offered := func(args ...string) bool {
 			const updatesAvailable = 100

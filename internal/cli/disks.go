@@ -108,10 +108,7 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 				return err
 			}
 		}
-		synced := make(chan error, 1)
-		go func() { synced <- file.Sync() }()
-		_, _, err := diskfile.Sign(ctx, file.Name(), d.signers)
-		if err := errors.Join(err, <-synced); err != nil {
+		if err := d.sign(ctx, file); err != nil {
 			return err
 		}
 		d.images = append(d.images, diskImage{filepath.Base(file.Name()), written})
@@ -120,6 +117,25 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 		return os.Remove(raw.Name())
 	}
 	return nil
+}
+
+// sign also flushes the file, which takes no longer that way.
+func (d *disks) sign(ctx context.Context, file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	d.con.Stepf("Signing %s", info.Name())
+	synced := make(chan error, 1)
+	go func() { synced <- file.Sync() }()
+	hashing := d.con.Work("hashing", "hashed", info.Name(), info.Size())
+	digest, err := diskfile.Digest(ctx, file.Name(), hashing.Update)
+	hashing.Done(err)
+	if err := errors.Join(err, <-synced); err != nil {
+		return err
+	}
+	_, err = diskfile.SignDigest(ctx, file.Name(), digest, d.signers)
+	return err
 }
 
 func (d *disks) create(name string) (*os.File, error) {
