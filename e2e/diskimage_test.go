@@ -18,16 +18,16 @@ import (
 	"github.com/bundler/bundler/internal/qcow2"
 )
 
-// layout is a disk with real partitions around a root of noise.
-type layout struct {
+// diskLayout is a disk with real partitions around a root of noise.
+type diskLayout struct {
 	*testing.T
 	file  *os.File
 	table *diskimage.Table
 	esp   map[string][]byte
 }
 
-func newLayout(t *testing.T, o diskimage.Options) layout {
-	l := layout{T: t}
+func newLayout(t *testing.T, o diskimage.Options) diskLayout {
+	l := diskLayout{T: t}
 	noise := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	l.esp = map[string][]byte{
@@ -47,14 +47,14 @@ func newLayout(t *testing.T, o diskimage.Options) layout {
 	return l
 }
 
-func (l layout) must(err error) {
+func (l diskLayout) must(err error) {
 	l.Helper()
 	if err != nil {
 		l.Fatal(err)
 	}
 }
 
-func (l layout) create() *os.File {
+func (l diskLayout) create() *os.File {
 	file, err := os.Create(filepath.Join(l.TempDir(), "image"))
 	l.must(err)
 	l.Cleanup(func() { l.must(file.Close()) })
@@ -62,7 +62,7 @@ func (l layout) create() *os.File {
 }
 
 // flashed returns a partition as it would be on a dirty disk that got only the used ranges.
-func (l layout) flashed(name bootspec.Partition) *os.File {
+func (l diskLayout) flashed(name bootspec.Partition) *os.File {
 	p, file := l.table.Partitions[name], l.create()
 	dirt := bytes.Repeat([]byte{0xa5}, 1<<20)
 	for range p.Size >> 20 {
@@ -81,7 +81,7 @@ func (l layout) flashed(name bootspec.Partition) *os.File {
 	return file
 }
 
-func (l layout) checkPartitions() {
+func (l diskLayout) checkPartitions() {
 	l.Helper()
 	// sgdisk takes every file to have 512-byte sectors.
 	if l.table.SectorSize == 512 {

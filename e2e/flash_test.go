@@ -23,7 +23,8 @@ func TestCosignAndBundlerAcceptEachOthersDiskSignatures(t *testing.T) {
 	w, first, second, theirs := newWorkspace(t), ourSigningKey(t, ""), ourSigningKey(t, ""), cosignsSigningKey(t, "")
 	image := w.path("edge.raw")
 	flashtest.Write(t, image, flashtest.Options{})
-	files, digest, err := diskfile.Sign(t.Context(), image, []*sign.Signer{first.signer, second.signer})
+	digest := ocitest.Must(diskfile.Digest(t.Context(), image, nil))
+	files, err := diskfile.Sign(t.Context(), image, digest, []*sign.Signer{first.signer, second.signer})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -134,7 +134,7 @@ func (d *disks) sign(ctx context.Context, file *os.File) error {
 	if err := errors.Join(err, <-synced); err != nil {
 		return err
 	}
-	_, err = diskfile.SignDigest(ctx, file.Name(), digest, d.signers)
+	_, err = diskfile.Sign(ctx, file.Name(), digest, d.signers)
 	return err
 }
 

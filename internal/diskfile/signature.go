@@ -36,19 +36,9 @@ var furtherName = regexp.MustCompile(`^\.[0-9a-f]{12}` + regexp.QuoteMeta(Suffix
 
 func furtherPath(path string, key *sign.PublicKey) string { return path + "." + key.ID() + Suffix }
 
-// Sign signs a new image, and returns the signatures' paths in the order of signers.
-// They replace all that an earlier image of that name had.
-func Sign(ctx context.Context, path string, signers []*sign.Signer) ([]string, store.Digest, error) {
-	digest, err := Digest(ctx, path, nil)
-	if err != nil {
-		return nil, "", err
-	}
-	files, err := SignDigest(ctx, path, digest, signers)
-	return files, digest, err
-}
-
-// SignDigest is Sign for an image whose digest is known. It does not open the image.
-func SignDigest(ctx context.Context, path string, digest store.Digest, signers []*sign.Signer) ([]string, error) {
+// Sign signs a new image that has the digest, and returns the signatures' paths in
+// the order of signers. They replace all that an earlier image of that name had.
+func Sign(ctx context.Context, path string, digest store.Digest, signers []*sign.Signer) ([]string, error) {
 	earlier, err := SignatureFiles(path)
 	if err != nil {
 		return nil, err

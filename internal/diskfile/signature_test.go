@@ -40,9 +40,13 @@ func signedImage(t testing.TB, signers ...*sign.Signer) string {
 	path := filepath.Join(t.TempDir(), "edge [1].raw")
 	poke(t, path, 512, "EFI PART")
 	poke(t, path, 3*chunkSize, "end")
-	_, _, err := Sign(t.Context(), path, signers)
-	check(t, err)
+	signFile(t, path, signers...)
 	return path
+}
+
+func signFile(t testing.TB, path string, signers ...*sign.Signer) ([]string, store.Digest) {
+	digest := ocitest.Must(Digest(t.Context(), path, nil))
+	return ocitest.Must(Sign(t.Context(), path, digest, signers)), digest
 }
 
 func verify(t testing.TB, path string, signer *sign.Signer) error {
@@ -63,8 +67,8 @@ func TestSparseFilesHashAndReadAsTheirContent(t *testing.T) {
 		}
 		check(t, os.Truncate(path, size))
 		want := ocitest.Must(os.ReadFile(path))
-		if _, digest, err := Sign(t.Context(), path, []*sign.Signer{signer}); err != nil || digest != digestOf(want) {
-			t.Fatalf("%d bytes: got %s (%v), want %s", size, digest, err, digestOf(want))
+		if _, digest := signFile(t, path, signer); digest != digestOf(want) {
+			t.Fatalf("%d bytes: got %s, want %s", size, digest, digestOf(want))
 		}
 		v := ocitest.Must(Open(t.Context(), path, []*sign.PublicKey{signer.PublicKey()}, nil))
 		if size <= 1 {
@@ -113,9 +117,9 @@ func TestEachKeyHasItsFileAndARebuildReplacesThem(t *testing.T) {
 	check(t, os.WriteFile(path+Suffix, []byte("{"), 0o644))
 	check(t, verify(t, path, b))
 
-	files, _, err := Sign(t.Context(), path, []*sign.Signer{a})
-	if left := ocitest.Must(SignatureFiles(path)); err != nil || !slices.Equal(left, files) || len(left) != 1 {
-		t.Errorf("wrote %v (%v), and left %v", files, err, left)
+	files, _ := signFile(t, path, a)
+	if left := ocitest.Must(SignatureFiles(path)); !slices.Equal(left, files) || len(left) != 1 {
+		t.Errorf("wrote %v, and left %v", files, left)
 	}
 	if !bytes.Equal(first, ocitest.Must(os.ReadFile(path+Suffix))) {
 		t.Error("signing again gave other bytes")
@@ -180,8 +184,7 @@ func BenchmarkVerify(b *testing.B) {
 	signer, path := ocitest.NewSigner(b), filepath.Join(b.TempDir(), "disk")
 	poke(b, path, 0, strings.Repeat("data", size/16))
 	check(b, os.Truncate(path, size))
-	_, _, err := Sign(b.Context(), path, []*sign.Signer{signer})
-	check(b, err)
+	signFile(b, path, signer)
 	b.Run("image", func(b *testing.B) {
 		b.SetBytes(size)
 		for b.Loop() {
