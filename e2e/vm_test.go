@@ -232,7 +232,8 @@ func (g *guest) shutDown() {
 	// Unlike try, this cannot count on an answer.
 	check(g.t, json.NewEncoder(g.shell).Encode("systemctl poweroff"))
 	g.awaitOff()
-	shown := g.console()[before:]
+	// The one device-mapper device is the root, which is read-only and which systemd runs from.
+	shown := strings.ReplaceAll(g.console()[before:], "Failed to finalize DM devices, ignoring", "")
 	if !strings.Contains(shown, "reboot: Power down") {
 		g.t.Errorf("%s stopped without powering down", g.name)
 	}

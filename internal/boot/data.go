@@ -60,8 +60,9 @@ func escape(dir string) string {
 }
 
 // keepMounted stops systemd from unmounting a folder while journald and others still use it.
-// systemd-shutdown does it instead, once every process has ended.
-const keepMounted = "[Unit]\nDefaultDependencies=no\n"
+// systemd-shutdown does it instead, once every process has ended. It is a whole unit, since
+// systemd reads no drop-in for a mount that has no unit file and that another unit requires.
+const keepMounted = "[Unit]\nDefaultDependencies=no\n[Mount]\nWhat=none\n"
 
 // handOver writes what systemd and first boot will read from /run, beneath top.
 func handOver(top string, booted bootspec.Booted, mounted []string) error {
@@ -71,7 +72,7 @@ func handOver(top string, booted bootspec.Booted, mounted []string) error {
 	}
 	files := map[string]string{bootspec.BootedFile: string(data) + "\n"}
 	for _, dir := range mounted {
-		files["/run/systemd/system/"+escape(dir)+".mount.d/bundler.conf"] = keepMounted
+		files["/run/systemd/system/"+escape(dir)+".mount"] = keepMounted
 	}
 	for name, text := range files {
 		name = filepath.Join(top, name)

@@ -79,9 +79,9 @@ func TestSystemdIsToldOfEachMountByItsUnitName(t *testing.T) {
 	top := t.TempDir()
 	check(t, handOver(top, bootspec.Booted{Version: 1, Slot: bootspec.RootB}, []string{"/opt/cni", "/.my data/a-b.c"}))
 	for name, want := range map[string]string{
-		bootspec.BootedFile: `"slot":"bundler-root-b"`,
-		"/run/systemd/system/opt-cni.mount.d/bundler.conf":                 "DefaultDependencies=no",
-		`/run/systemd/system/\x2emy\x20data-a\x2db.c.mount.d/bundler.conf`: "DefaultDependencies=no",
+		bootspec.BootedFile:                                 `"slot":"bundler-root-b"`,
+		"/run/systemd/system/opt-cni.mount":                 "DefaultDependencies=no",
+		`/run/systemd/system/\x2emy\x20data-a\x2db.c.mount`: "DefaultDependencies=no",
 	} {
 		if got, err := os.ReadFile(top + name); !strings.Contains(string(got), want) {
 			t.Errorf("%s: %q, %v", name, got, err)

@@ -82,6 +82,8 @@ type Found struct {
 	Booted bootspec.Booted
 }
 
+var errHidden = errors.New("has partitions that the kernel does not show")
+
 // probe says in its error, to follow the disk's name, why the disk is not the one.
 func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
 	// An ordinary open would pull in the tray of a CD drive, and wait for it.
@@ -113,7 +115,7 @@ func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
 	for name, partition := range table.Partitions {
 		device := devices[partition.Number]
 		if _, err := os.Stat(filepath.Join(top, device)); device == "" || err != nil {
-			return Found{}, errors.New("has partitions that the kernel does not show")
+			return Found{}, errHidden
 		}
 		booted.Devices[name] = device
 	}

@@ -26,7 +26,9 @@ type Finder struct {
 	// Top holds sys and dev, and is / on a node.
 	Top string
 	// Scan loads drivers, and reports whether it saw new devices.
-	Scan  func() bool
+	Scan func() bool
+	// Mend repairs a disk's partition table from its other copy, and has the kernel read it.
+	Mend  func(Disk) error
 	Now   func() time.Time
 	Sleep func(time.Duration)
 }
@@ -37,6 +39,7 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 	start := f.Now()
 	changed := start
 	var before []Disk
+	mended := map[Disk]error{}
 	for ; ; f.Sleep(poll) {
 		busy := f.Scan()
 		disks := Disks(f.Top)
@@ -52,7 +55,11 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 				matches = append(matches, found)
 				continue
 			}
-			reasons = append(reasons, fmt.Errorf("%s %w", disk, err))
+			// The power went while the table was grown, and the firmware has not put that right.
+			if _, tried := mended[disk]; !tried && errors.Is(err, errHidden) && f.Now().Sub(changed) >= stillIfUnknown {
+				mended[disk] = f.Mend(disk)
+			}
+			reasons = append(reasons, fmt.Errorf("%s %w", disk, errors.Join(err, mended[disk])))
 			if found.Table != nil && found.Table.Partitions[bootspec.ESP].GUID == from.esp {
 				// This is most likely the disk that was started, and waiting will not mend it.
 				still = stillIfOther

@@ -2,6 +2,7 @@ package boot
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -37,6 +38,7 @@ type machine struct {
 	top     string
 	elapsed time.Duration
 	later   map[time.Duration]func()
+	mend    func(Disk) error
 }
 
 func newMachine(t *testing.T) *machine {
@@ -93,7 +95,7 @@ func (m *machine) plug(name, at string, content byte) (*os.File, *diskimage.Tabl
 
 func (m *machine) find(root bootspec.Root) (bootspec.Booted, error) {
 	found, err := Finder{
-		Top: m.top, Scan: func() bool { return false },
+		Top: m.top, Scan: func() bool { return false }, Mend: m.mend,
 		Now: func() time.Time { return time.Time{}.Add(m.elapsed) },
 		Sleep: func(time.Duration) {
 			m.elapsed += time.Second
@@ -162,6 +164,24 @@ func TestTheOnlyCopyIsTakenWhateverTheFirmwareSays(t *testing.T) {
 	_, _, root := m.plug("nvme0n1", onNVMe, 1)
 	if got, err := m.find(root); err != nil || got.Disk != "/dev/nvme0n1" {
 		t.Error(got, err)
+	}
+}
+
+func TestATableThatTheKernelRefusesIsMendedOnce(t *testing.T) {
+	for _, works := range []bool{true, false} {
+		m, tries := newMachine(t), 0
+		_, _, root := m.plug("sda", onUSB, 1)
+		check(t, os.Remove(m.top+"/dev/sdap4"))
+		m.mend = func(Disk) error {
+			if tries++; !works {
+				return os.ErrPermission
+			}
+			m.write("dev/sdap4", "")
+			return nil
+		}
+		if _, err := m.find(root); tries != 1 || (err == nil) != works || !works && !errors.Is(err, os.ErrPermission) {
+			t.Errorf("after %d tries: %v", tries, err)
+		}
 	}
 }
 

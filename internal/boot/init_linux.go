@@ -104,7 +104,7 @@ func start() error {
 		say(levelNote, "the firmware cannot be asked which disk it started: %v", err)
 	}
 	say(levelNote, "looking for the disk")
-	found, err := Finder{Top: "/", Scan: modules.Scan, Now: time.Now, Sleep: time.Sleep}.Find(root)
+	found, err := Finder{Top: "/", Scan: modules.Scan, Mend: mendTable, Now: time.Now, Sleep: time.Sleep}.Find(root)
 	if failures := modules.Failures(); failures != nil {
 		say(levelWarning, "warning: %v", failures)
 	}

@@ -95,6 +95,18 @@ func growData(found Found, dir string) error {
 	return os.NewSyscallError("resizing ext4", ioctl(mounted, ext4ResizeFS, unsafe.Pointer(&blocks)))
 }
 
+func mendTable(d Disk) error {
+	say(levelWarning, "warning: mending the partition table of %s", d)
+	disk, err := os.OpenFile(d.Device, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if _, err = diskimage.Grow(disk, d.Size); err == nil {
+		err = os.NewSyscallError("reading the table again", ioctl(disk, unix.BLKRRPART, nil))
+	}
+	return errors.Join(err, disk.Close())
+}
+
 func resizePartition(disk *os.File, p diskimage.Partition) error {
 	partition := &unix.BlkpgPartition{Start: p.Offset, Length: p.Size, Pno: int32(p.Number)}
 	var pin runtime.Pinner

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,10 +12,12 @@ import (
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/verity"
 )
 
 func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
@@ -79,5 +83,30 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 	data := ocitest.Must(ocitest.Must(flash.ReadImage(copied, table.Size)).ReadFile(bootspec.PersonalFile, bootspec.PersonalSize))
 	if got, mode := ocitest.Must(bootspec.DecodePersonal(data)), ocitest.Must(copied.Stat()).Mode(); got.Node != "a1.example.com" || got.Token != token || mode != 0o600 {
 		t.Errorf("the copy is %+v, with mode %v", got, mode)
+	}
+}
+
+// The fixture is a build from the stand-in base. It is never made again.
+func TestVersion1OfADiskStillFlashes(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/disk-v1")); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir)
+	packed := ocitest.Must(gzip.NewReader(bytes.NewReader(ocitest.Must(os.ReadFile("edge.qcow2.gz")))))
+	if err := os.WriteFile("edge.qcow2", ocitest.Must(io.ReadAll(packed)), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	var said bytes.Buffer
+	args := strings.Fields("flash edge.qcow2 w1.raw --key edge.pub --node w1 --token-file -")
+	if code := Main(t.Context(), args, strings.NewReader("secret"), &said, &said); code != 0 || !strings.Contains(said.String(), "w1 (agent), with a token") {
+		t.Fatalf("exit %d:\n%s", code, &said)
+	}
+	copied := ocitest.Must(os.Open("w1.raw"))
+	defer copied.Close()
+	table := ocitest.Must(diskimage.Read(copied, ocitest.Must(copied.Stat()).Size()))
+	root := ocitest.Must(bootspec.ParseRoot("bundler.blocks=4 bundler.hash=7a5f2ee7a60a9b0ef0633384b49821822b3dc7f73654185055f2bb35dc090041"))
+	if err := verity.Check(t.Context(), table.Partitions[bootspec.RootA].Reader(copied), root); err != nil {
+		t.Error(err)
 	}
 }
