@@ -27,17 +27,20 @@ func BenchmarkDisk(b *testing.B) {
 	w.run(args[:len(args)-1]...)
 	run(b, "unsquashfs", "-no-xattrs", "-excludes", "-d", w.path("root"), cutOut(b, w.built("out", ".raw"), bootspec.RootA), "dev")
 
-	var theirs, unsigned, signed time.Duration
-	var peakKiB int64
-	for b.Loop() {
-		run(b, "rm", "-rf", w.path("out"), w.path("squashfs"), w.path("tree"))
+	withTools := func(options ...string) time.Duration {
+		defer run(b, "rm", w.path("squashfs"), w.path("tree"))
 		syscall.Sync()
 		start := time.Now()
-		run(b, "mksquashfs", w.path("root"), w.path("squashfs"), "-quiet", "-comp", "zstd", "-Xcompression-level", "1")
+		run(b, "mksquashfs", append([]string{w.path("root"), w.path("squashfs"), "-quiet", "-comp", "zstd"}, options...)...)
 		run(b, "veritysetup", "format", w.path("squashfs"), w.path("tree"))
-		theirs += time.Since(start)
-
-		check(b, os.Remove(w.path("squashfs")))
+		return time.Since(start)
+	}
+	var usual, fastest, unsigned, signed time.Duration
+	var peakKiB int64
+	for b.Loop() {
+		check(b, os.RemoveAll(w.path("out")))
+		usual += withTools()
+		fastest += withTools("-Xcompression-level", "1")
 		syscall.Sync()
 		build := w.command(args...)
 		toSigning, toEnd := timeUntil(b, build, "Signing ")
@@ -45,7 +48,8 @@ func BenchmarkDisk(b *testing.B) {
 		peakKiB = max(peakKiB, build.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(theirs.Seconds()/float64(b.N), "s-mksquashfs+veritysetup")
+	b.ReportMetric(usual.Seconds()/float64(b.N), "s-tools")
+	b.ReportMetric(fastest.Seconds()/float64(b.N), "s-tools-level-1")
 	b.ReportMetric(unsigned.Seconds()/float64(b.N), "s-disk")
 	b.ReportMetric(signed.Seconds()/float64(b.N), "s-signed-disk")
 	b.ReportMetric(float64(peakKiB>>10), "MiB-peak")

@@ -81,9 +81,9 @@ func (w *diskWorkspace) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (w *diskWorkspace) run(args ...string) string {
+func (w *diskWorkspace) run(args ...string) {
 	w.t.Helper()
-	return output(w.t, w.command(args...))
+	output(w.t, w.command(args...))
 }
 
 // diskArgs saves a profile, and returns the arguments that build it into the folder out.

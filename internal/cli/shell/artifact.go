@@ -120,21 +120,22 @@ func (a Artifact) verify(ctx context.Context, keys []*sign.PublicKey, progress o
 	return bundle.Verified{Key: key, Totals: totals}, err
 }
 
-type summary struct {
+// Summary is an artifact in one line.
+type Summary struct {
 	Title string
 	Size  int64
 }
 
 // Summarise returns a title and a size.
-func (a Artifact) Summarise(ctx context.Context) (summary, error) {
+func (a Artifact) Summarise(ctx context.Context) (Summary, error) {
 	if a.opened != nil {
 		report, err := Describe(ctx, a.opened)
 		if err != nil {
-			return summary{}, err
+			return Summary{}, err
 		}
-		return summary{report.Title(), report.Size}, nil
+		return Summary{report.Title(), report.Size}, nil
 	}
-	s := summary{Title: fmt.Sprintf("%s: RKE2 %s, as an image for %s %ss", a.image.Name, a.image.Version, CommaList(a.image.Arches), a.image.Role)}
+	s := Summary{Title: fmt.Sprintf("%s: RKE2 %s, as an image for %s %ss", a.image.Name, a.image.Version, CommaList(a.image.Arches), a.image.Role)}
 	graph, err := oci.Walk(ctx, a.Source, a.Root)
 	for _, blob := range graph.Blobs {
 		s.Size += blob.Size
