@@ -115,12 +115,18 @@ func TestTwoCopiesOfADiskBootIntoACluster(t *testing.T) {
 		checkAtRest(t, m.disk)
 	}
 
-	t.Log("the server boots again")
+	t.Log("the server boots again, with damage on its data partition")
+	_, data := partitionOf(t, s1.disk, bootspec.Data)
+	for _, damage := range []string{"set_inode_field /writable/home/ops/kept links_count 7", "set_super_value state 3"} {
+		run(t, "debugfs", "-w", "-R", damage, fmt.Sprintf("%s?offset=%d", s1.disk, data.Offset))
+	}
 	server = s1.powerOn(t)
+	server.await("e2fsck is repairing it")
 	checkNode(server, rke2.Server)
 	server.expect(identity, `\A`+regexp.QuoteMeta(serverIdentity)+`\z`)
 	server.expect("uname -n; cat /etc/rancher/rke2/token", "^s1$", "^"+joinToken+"$")
 	server.expect("cat "+kept, `\A(state\n){4}state\z`)
+	server.expect("stat -c %h /home/ops/kept", "^1$")
 	server.cutPower()
 
 	t.Log("one byte of the root changes")
@@ -135,6 +141,22 @@ func TestTwoCopiesOfADiskBootIntoACluster(t *testing.T) {
 	if strings.Contains(server.console(), "Welcome to") {
 		t.Error("systemd started from a changed root")
 	}
+}
+
+func TestANodeWithNoTokenSaysSoOnItsScreenAndIsPutRight(t *testing.T) {
+	w := newDiskWorkspace(t, rke2.AMD64)
+	w.run(w.diskArgs("cluster: {nodes: [{name: s1, bootstrap: true, address: 192.0.2.10/24}, {name: w1, role: agent, address: 192.0.2.20/24}]}\n", "raw", "out")...)
+	g := machine{
+		name: "w1", disk: w.flash(w.built("out", ".raw"), "w1.raw", spareBytes, "--node", "w1"),
+		nics: []nic{{mac: agentMAC}}, extra: []string{"-rtc", "base=2020-01-01"},
+	}.powerOn(t)
+	g.await(`the clock says [\d-]+, and this disk is from`)
+	g.await("w1 login:")
+	g.expect("until grep -q login: /dev/vcs1; do sleep 1; done; cat /dev/vcs1", "bundler: this node must join a cluster, and has no token")
+	g.expect("systemctl show -p ActiveState rke2-agent; ip -o address", "^ActiveState=inactive$", ` inet 192\.0\.2\.20/24 `)
+	g.sh("echo " + joinToken + " | bundler-node first-boot --token-file -")
+	g.await("rke2 stand-in: default route on ")
+	g.expect("wc -c </etc/issue.d/bundler.issue", "^0$")
 }
 
 func TestANodeBootsFrom4KNVMeWithNoNetwork(t *testing.T) {

@@ -4,7 +4,7 @@
 #   scripts/base.sh OUTPUT.tar
 #
 # ARCH             amd64 (the default) or arm64
-# KERNEL           generic (the default), or cloud: smaller, without SATA or USB
+# KERNEL           generic (the default), or cloud: smaller, without SATA, USB or firmware
 # PACKAGES         more packages, separated by spaces or commas
 # MIRROR           Debian's archive
 # SECURITY_MIRROR  its security updates; by default MIRROR with "-security" added, and none if empty
@@ -29,18 +29,18 @@ export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-1735689600}
 
 [[ $arch == amd64 || $arch == arm64 ]] || fail "ARCH is $arch: use amd64 or arm64"
 case ${KERNEL:-generic} in
-generic) kernel=linux-image-$arch ;;
-cloud) kernel=linux-image-cloud-$arch ;;
+generic) kernel=("linux-image-$arch" firmware-{bnx2,bnx2x,qlogic,realtek}) ;;
+cloud) kernel=("linux-image-cloud-$arch") ;;
 *) fail "KERNEL is $KERNEL: use generic or cloud" ;;
 esac
 command -v mmdebstrap >/dev/null || fail "mmdebstrap is missing: install that package"
 
 packages=(
-	"$kernel" ca-certificates dbus e2fsprogs iproute2 iptables kmod mount openssh-server sudo
+	"${kernel[@]}" apparmor ca-certificates dbus e2fsprogs iproute2 iptables kmod mount openssh-server sudo
 	systemd systemd-boot-efi systemd-resolved systemd-sysv systemd-timesyncd udev
 )
-sources=("deb $mirror $suite main")
-[[ -z $security ]] || sources+=("deb $security $suite-security main")
+sources=("deb $mirror $suite main non-free-firmware")
+[[ -z $security ]] || sources+=("deb $security $suite-security main non-free-firmware")
 options=(--architectures="$arch" --format=tar --include="${packages[*]} ${PACKAGES:-}")
 
 # In a hook, $1 is the new root.
@@ -66,7 +66,7 @@ else
 		--essential-hook='ln -s /bin/true "$1/usr/sbin/update-initramfs"'
 		--customize-hook='rm "$1/usr/sbin/update-initramfs"'
 		--customize-hook='chroot "$1" dpkg-divert --quiet --local --rename --remove /usr/sbin/update-initramfs'
-		--customize-hook='cd "$1" && rm -f etc/hostname etc/ssh/ssh_host_* initrd.img* var/cache/ldconfig/aux-cache'
+		--customize-hook='cd "$1" && rm -f etc/hostname etc/.resolv.conf.*.bak etc/ssh/ssh_host_* initrd.img* var/cache/ldconfig/aux-cache'
 		--customize-hook='ln -sf ../run/systemd/resolve/stub-resolv.conf "$1/etc/resolv.conf"'
 	)
 fi

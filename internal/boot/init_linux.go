@@ -135,7 +135,7 @@ func mountData(found Found) error {
 	if err != nil {
 		return err
 	}
-	if err := mount(found.Booted.Devices[bootspec.Data], DataDir, "ext4", 0, "errors=remount-ro"); err != nil {
+	if err := mountRepaired(found.Booted.Devices[bootspec.Data]); err != nil {
 		return fmt.Errorf("%w; if the data partition is damaged, run e2fsck on it from a rescue system, or flash the disk again", err)
 	}
 	if err := growData(found, DataDir); err != nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -186,10 +187,14 @@ func (o *flashOptions) personalise(con *shell.Console, image *flash.Image, conte
 	case contents.Unlisted.Joins:
 		joiner = "this machine"
 		for _, node := range contents.Nodes {
-			if !node.Joins {
-				joiner = "this machine, unless its MAC or host name makes it " + node.Name + ","
+			if !node.Joins && node.HasMAC {
+				joiner = "this machine, unless its MAC makes it " + node.Name + ","
 			}
 		}
+	}
+	if i := slices.IndexFunc(contents.Nodes, func(n diskfile.Node) bool { return !n.HasMAC }); i >= 0 && o.node == "" {
+		con.Warnf("this copy cannot become %s, or any node that has no mac in the profile: pass --node. A machine with no listed MAC becomes an unlisted %s, for good",
+			contents.Nodes[i].Name, contents.Unlisted.Role)
 	}
 	if token != "" {
 		who += ", with a token"

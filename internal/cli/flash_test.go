@@ -63,7 +63,7 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 		t.Fatal("a refused flash wrote something")
 	}
 
-	run(0, "flash edge.qcow2 new.raw --key a.pub", "unless its MAC or host name makes it s1")
+	run(0, "flash edge.qcow2 new.raw --key a.pub", "this machine must join", "cannot become s1", "an unlisted agent")
 	if got, want := ocitest.Must(diskfile.Digest(t.Context(), "new.raw", nil)), ocitest.Must(diskfile.Digest(t.Context(), "edge.raw", nil)); got != want {
 		t.Errorf("the copy is %s, and the image %s", got, want)
 	}

@@ -37,6 +37,8 @@ type Node struct {
 	Role rke2.Role `json:"role"`
 	// Joins says that it cannot start until it is given the cluster's token.
 	Joins bool `json:"joins"`
+	// HasMAC says that a copy with no name can still become this node.
+	HasMAC bool `json:"hasMAC,omitempty"`
 }
 
 // NewContents describes a disk that holds this platform of the bundle with the digest.
@@ -56,6 +58,7 @@ func NewContents(digest store.Digest, p *bundle.Platform) (Contents, error) {
 		if err != nil {
 			return Contents{}, err
 		}
+		node.HasMAC = listed.MAC != ""
 		c.Nodes = append(c.Nodes, node)
 	}
 	return c, nil

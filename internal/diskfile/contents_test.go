@@ -45,13 +45,13 @@ func TestANodeIsFoundAsAtFirstBoot(t *testing.T) {
 		name     string
 		want     Node
 	}{
-		{listed, "s1", Node{"s1", rke2.Server, false}},
-		{listed, " A1", Node{"a1.example.com", rke2.Agent, true}},
+		{listed, "s1", Node{Name: "s1", Role: rke2.Server, Joins: false}},
+		{listed, " A1", Node{Name: "a1.example.com", Role: rke2.Agent, Joins: true}},
 		{listed, "a2", Node{}},
 		{listed, " ", Node{}},
-		{alone, "shop-7", Node{"shop-7", rke2.Server, false}},
+		{alone, "shop-7", Node{Name: "shop-7", Role: rke2.Server, Joins: false}},
 		{alone, "shop 7", Node{}},
-		{pointed, "s2", Node{"s2", rke2.Server, true}},
+		{pointed, "s2", Node{Name: "s2", Role: rke2.Server, Joins: true}},
 	} {
 		if got, err := c.contents.Find(c.name); got != c.want || (err != nil) != (c.want == Node{}) {
 			t.Errorf("%q: got %+v (%v), want %+v", c.name, got, err, c.want)
@@ -68,4 +68,11 @@ func FuzzContents(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOnlyANodeWithAMACIsFoundWithoutItsName(t *testing.T) {
+	nodes := contentsOf(nil, twoNodes[0], cluster.Node{Name: "a2", Role: rke2.Agent, MAC: "52:54:00:00:00:0a"}).Nodes
+	if nodes[0].HasMAC || !nodes[1].HasMAC {
+		t.Errorf("%+v", nodes)
+	}
 }

@@ -158,6 +158,9 @@ func (k *Kernel) checkConfig(arch rke2.Arch) error {
 		if len(lacking) > 0 {
 			return fmt.Errorf("the base's kernel cannot boot this disk: %s lacks %s; use %s", name, strings.Join(lacking, ", "), kernelPackages(arch))
 		}
+		if slices.Contains(set, "CONFIG_DEFAULT_SECURITY_APPARMOR=y") && !k.root.Stat("/sbin/apparmor_parser").IsFile() {
+			k.Warnings = append(k.Warnings, "the base's kernel turns AppArmor on, and RKE2 then needs /sbin/apparmor_parser; add apparmor (Debian) or apparmor-parser (SUSE)")
+		}
 		break
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
 )
 
@@ -42,6 +43,16 @@ func (u Unpacked) String() string {
 	return u.Package + ": " + strings.Join(parts, "; ")
 }
 
+// Suits reports whether packages for os may be meant for this base.
+func (b *Base) Suits(os rke2.OS) bool {
+	wanted := suse
+	if strings.HasPrefix(string(os), "el") {
+		wanted = el
+	}
+	family := b.family()
+	return family == wanted || family == unknown
+}
+
 // UnpackRPMs adds the files of every package in a bundle, whatever its role. It
 // returns, in order of name, the packages of which there is something to say.
 func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool *fstree.Spool) ([]Unpacked, error) {
@@ -49,6 +60,7 @@ func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool 
 		return nil, nil
 	}
 	var notes []Unpacked
+	suited := b.Suits(platform.RPM.OS)
 	for _, pkg := range platform.RPM.Packages {
 		i := slices.IndexFunc(platform.Entries, func(entry bundle.Entry) bool { return entry.Path == pkg.Path })
 		if i < 0 {
@@ -56,6 +68,9 @@ func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool 
 		}
 		err := platform.Contents(ctx, platform.Entries[i:i+1], func(_ bundle.Entry, content io.Reader) error {
 			note, err := b.UnpackRPM(pkg.Name, cancellable{ctx, content}, spool)
+			if err == nil && note.Replaced > 0 && !suited {
+				return failure.Input.Errorf("the package %s is for %s, and would replace files of the base %s, which is another system; set rke2.install: tarball, or change rpm.os or the base", pkg.Name, platform.RPM.OS, b.name)
+			}
 			if len(note.Scriptlets)+len(note.UnknownAccounts)+note.Replaced > 0 {
 				notes = append(notes, note)
 			}

@@ -2,12 +2,15 @@ package osbase_test
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
+	"strings"
 	"testing"
 
 	"github.com/google/rpmpack"
 
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
@@ -59,6 +62,16 @@ func TestABundlesPackagesServeBothRoles(t *testing.T) {
 	for _, name := range []string{"/usr/bin/rke2", "/usr/lib/systemd/system/rke2-server.service", "/usr/lib/systemd/system/rke2-agent.service"} {
 		if !base.Root.Stat(name).IsFile() {
 			t.Errorf("no %s", name)
+		}
+	}
+	for release, suits := range map[string]bool{"ID=debian": false, "ID=sles": false, "ID=rocky\nID_LIKE=rhel": true} {
+		base := standIn(t)
+		err := errors.Join(base.Root.Put("/etc/os-release", fstree.File(0o644, []byte(release))), base.Root.Put("/usr/bin/rke2", fstree.File(0o755, nil)))
+		if err == nil {
+			_, err = base.UnpackRPMs(t.Context(), ocitest.Must(built.Platform(t.Context(), rke2.AMD64)), newSpool(t))
+		}
+		if (err == nil) != suits || !suits && !strings.Contains(err.Error(), "would replace files of the base") {
+			t.Errorf("%s: %v", release, err)
 		}
 	}
 }

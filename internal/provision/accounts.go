@@ -3,6 +3,7 @@ package provision
 import (
 	"fmt"
 	"hash/crc32"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -74,6 +75,9 @@ func (b *baker) accounts() error {
 	for _, user := range b.Users {
 		if !accountName.MatchString(user.Name) {
 			return failure.Input.Errorf("os.users: %.80q cannot name an account; use up to 32 lower-case letters, digits, - and _", user.Name)
+		}
+		if known := b.record(passwdFile, 0, user.Name); known != nil && slices.Contains([]string{"nologin", "false"}, path.Base(known[len(known)-1])) {
+			return failure.Input.Errorf("os.users: %s is a system account of the base, and cannot log in; choose another name", user.Name)
 		}
 		if b.addAccount(user.Name, "/home/"+user.Name, b.first("/bin/bash", "/bin/sh")) {
 			// /home is copied from the first root only, and a later one may bring users.

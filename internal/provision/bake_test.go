@@ -65,6 +65,21 @@ func TestWritableFoldersAreResolvedThroughTheBasesLinks(t *testing.T) {
 	g.want("/var/opt/cni/bin/bridge", "bridge 1.34.3")
 }
 
+func TestOnlyOutputsInTheReadOnlyRootAreWarnedOf(t *testing.T) {
+	d := newDraft(t, "1.34.3")
+	d.Writable = []string{"/data"}
+	d.RKE2.Config = map[rke2.Role]rke2.Config{rke2.Server: {
+		"etcd-snapshot-dir":  rke2.Scalar("/backup/etcd"),
+		"write-kubeconfig":   rke2.Scalar("/etc/kubeconfig"),
+		"kubelet-arg":        rke2.List("config=/usr/kubelet.yaml", "root-dir=/data/kubelet"),
+		"kube-apiserver-arg": rke2.List("--audit-log-path=/audit/log"),
+	}}
+	if d.bake(); len(d.warnings) != 2 {
+		t.Fatalf("the warnings are %q", d.warnings)
+	}
+	wantText(t, "the warnings", strings.Join(d.warnings, "\n"), "/backup/etcd", "/audit/log", "os.writable")
+}
+
 func TestADiskHasNoRepository(t *testing.T) {
 	d := newDraft(t, "1.34.3")
 	d.RKE2.Install = rke2.RPM
@@ -171,13 +186,17 @@ func TestBakeRefusesWhatWouldNotWork(t *testing.T) {
 		"cannot name an account":   func(d *draft) { d.Users = []User{{Name: "a:0"}} },
 		"more than one line":       func(d *draft) { d.Users = []User{{Name: "a", SSHKeys: []string{"x\ny"}}} },
 		`"wheel", which the base`:  func(d *draft) { d.Users = []User{{Name: "a", Groups: []string{"wheel"}}} },
-		"no certificate":           func(d *draft) { d.CACertificates = []byte("text") },
-		"/lib cannot be writable":  func(d *draft) { d.Writable = []string{"/lib"} },
-		"/ cannot be writable":     func(d *draft) { d.Writable = []string{"/"} },
-		"/run/x cannot be kept":    func(d *draft) { d.Writable = []string{"/run/x"} },
-		"keeps nothing of yours":   func(d *draft) { d.file("", "/lib/bundler/mounts.json", "x") },
-		"the base has a folder":    func(d *draft) { d.file("", "/lib/systemd", "x") },
-		`belongs to "nobody"`:      func(d *draft) { d.add("", layout.Entry{Path: "/srv", Type: layout.Dir, Mode: 0o755, Owner: "nobody"}) },
+		"cannot log in": func(d *draft) {
+			d.base(passwdFile, "backup:x:34:34::/var/backups:/usr/sbin/nologin\n")
+			d.Users = []User{{Name: "backup"}}
+		},
+		"no certificate":          func(d *draft) { d.CACertificates = []byte("text") },
+		"/lib cannot be writable": func(d *draft) { d.Writable = []string{"/lib"} },
+		"/ cannot be writable":    func(d *draft) { d.Writable = []string{"/"} },
+		"/run/x cannot be kept":   func(d *draft) { d.Writable = []string{"/run/x"} },
+		"keeps nothing of yours":  func(d *draft) { d.file("", "/lib/bundler/mounts.json", "x") },
+		"the base has a folder":   func(d *draft) { d.file("", "/lib/systemd", "x") },
+		`belongs to "nobody"`:     func(d *draft) { d.add("", layout.Entry{Path: "/srv", Type: layout.Dir, Mode: 0o755, Owner: "nobody"}) },
 	} {
 		d := newDraft(t, "1.34.3")
 		edit(d)

@@ -21,6 +21,9 @@ import (
 // readyFile lets RKE2 start in this boot.
 const readyFile = "/run/bundler/provisioned"
 
+// noticeFile is shown above the login prompt, on screens too. The unit's own output reaches only the last console.
+const noticeFile = "/run/bundler/notice.issue"
+
 // Options are those of FirstBoot.
 type Options struct {
 	Host *host.Host
@@ -55,6 +58,11 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 	}
 	if m.settings, err = readSettings(m.disk); err != nil {
 		return plan, err
+	}
+	defer func() { m.notify(err) }()
+	if now := cmp.Or(o.Now, time.Now()); now.Unix() < m.NotBefore {
+		m.Warnf("the clock says %s, and this disk is from %s or later; set the clock or os.timeServers, or certificates will not be valid across the cluster",
+			now.UTC().Format(time.DateOnly), time.Unix(m.NotBefore, 0).UTC().Format(time.DateOnly))
 	}
 	if err := m.takePersonal(); err != nil {
 		return plan, err
@@ -94,6 +102,17 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 		return plan, err
 	}
 	return plan, m.start(ctx, plan)
+}
+
+func (m *machine) notify(cause error) {
+	var text string
+	if cause != nil && m.AtBoot {
+		// getty takes a backslash as the start of a variable.
+		text = "bundler: " + strings.ReplaceAll(cause.Error(), `\`, `\\`) + "\n\n"
+	} else if cause != nil || m.text(noticeFile) == "" {
+		return
+	}
+	_, _ = m.write(noticeFile, 0o644, text) // the journal has the cause anyway
 }
 
 const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"

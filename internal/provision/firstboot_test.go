@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/cluster"
@@ -176,9 +177,12 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 		_, err := g.try(t.Context())
 		buildtest.WantError(t, err, failure.Input, want, "first-boot --node NAME --token-file FILE")
 		g.wantNone(readyFile, rke2.ConfigFile)
+		g.want("/etc/issue.d/bundler.issue", want)
 
 		g.Node, g.Token, g.AtBoot = "w1", []byte("secret"), false
-		g.boot()
+		if g.boot(); g.read(noticeFile) != "" {
+			t.Errorf("the login prompt still says %q", g.read(noticeFile))
+		}
 		g.Node, g.Token = "s1", nil
 		_, err = g.try(t.Context())
 		buildtest.WantError(t, err, failure.Input, "cannot change to server")
@@ -189,6 +193,18 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 			t.Errorf("%s: the next boot did %+v", want, plan)
 		}
 		g.want(rke2.TokenFile, "secret")
+	}
+}
+
+func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
+	d := newDraft(t, "1.34.3")
+	d.root.Lstat("usr").ModTime = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+	g := d.bake().flash(t, agent, macOther)
+	g.boot()
+	wantText(t, "the warnings", g.warnings, "the clock says 2001-09-09, and this disk is from 2025-01-01")
+	g.Now = g.Now.AddDate(24, 0, 0)
+	if g.boot(); g.warnings != "" {
+		t.Errorf("a good clock gave %q", g.warnings)
 	}
 }
 

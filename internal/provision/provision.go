@@ -58,9 +58,12 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 		in.Warnf = func(string, ...any) {}
 	}
 	b := &baker{Input: in, root: root, settings: settings{Version: settingsVersion, Digest: in.Digest}}
+	for _, name := range root.Names() {
+		b.settings.NotBefore = max(b.settings.NotBefore, root.Lstat(name).ModTime)
+	}
 	// The bundle follows the accounts, which may own its files, and the settings, which its files may replace.
 	for _, step := range []func() error{
-		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
+		b.mounts, b.outputs, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
 		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts,
 	} {
 		if err := step(); err != nil {
@@ -72,6 +75,7 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 	}
 	b.put(bootspec.NodeProgram, fstree.File(0o755, in.NodeProgram))
 	b.put("/usr/bin/bundler-node", fstree.Symlink(bootspec.NodeProgram))
+	b.put("/etc/issue.d/bundler.issue", fstree.Symlink(noticeFile))
 	// Like config.yaml, whose settings it holds.
 	b.writeJSON(SettingsFile, 0o600, b.settings)
 	return b.err

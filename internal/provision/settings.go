@@ -38,6 +38,8 @@ type settings struct {
 	Network manager        `json:"network"`
 	// Hosts is the root's own /etc/hosts.
 	Hosts string `json:"hosts,omitempty"`
+	// NotBefore is when the base was made, in seconds since 1970.
+	NotBefore int64 `json:"notBefore,omitempty"`
 }
 
 func readSettings(disk *rootfs.Disk) (settings, error) {

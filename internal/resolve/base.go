@@ -32,17 +32,32 @@ func wantedBase(prof *profile.Profile, arch rke2.Arch) (profile.Base, error) {
 	return profile.Base{}, failure.Input.Errorf("%s: a disk needs an operating system for %s; set os.base to a root filesystem tar, an OCI layout or an image", prof.Path, arch)
 }
 
+// checkBases refuses, before any download, a disk whose base is not named or not there.
+func checkBases(prof *profile.Profile) error {
+	for _, arch := range prof.Arch {
+		wanted, err := wantedBase(prof, arch)
+		if err != nil {
+			return err
+		}
+		if wanted.Local == nil {
+			continue
+		}
+		if _, err := os.Stat(wanted.Local.Host); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s: os.base: %w", wanted.At, noSuchBase(*wanted.Local))
+		}
+	}
+	return nil
+}
+
+func noSuchBase(local profile.Path) error {
+	return failure.Input.Errorf("there is no %s; a path is relative to the file that names it, and an image needs its tag", local.Host)
+}
+
 // base returns nil if there is nothing to pin. It reads no layer.
 func (r *resolver) base(ctx context.Context, arch rke2.Arch) (*lock.Base, error) {
 	wanted, err := wantedBase(r.profile, arch)
-	if err != nil {
-		if !r.Disk {
-			err = nil
-		}
-		return nil, err
-	}
 	old := r.Previous.Platforms[arch].Base
-	if old == nil && r.Locked && !r.Disk {
+	if named := err == nil; !named || old == nil && r.Locked && !r.Disk {
 		return nil, nil
 	}
 	var pin *lock.Base
@@ -68,7 +83,7 @@ func (r *resolver) localBase(ctx context.Context, local profile.Path, arch rke2.
 	case absent && !r.Disk && !slices.Contains(r.Update, PartOS):
 		return old, nil
 	case absent:
-		return nil, failure.Input.Errorf("there is no %s; a path is relative to the file that names it, and an image needs its tag", local.Host)
+		return nil, noSuchBase(local)
 	case err != nil:
 		return nil, failure.Input.Mark(err)
 	case info.IsDir():

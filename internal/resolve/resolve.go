@@ -75,6 +75,11 @@ type resolver struct {
 // Profile returns the profile's lock, if the profile passes the air-gap check.
 // Whatever it pins anew it also downloads and checks, apart from images' layers.
 func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
+	if options.Disk {
+		if err := checkBases(prof); err != nil {
+			return nil, err
+		}
+	}
 	r, locked, rendered, err := begin(ctx, prof, options, sources)
 	if err != nil {
 		return nil, err

@@ -33,8 +33,8 @@ name or token that it lacks, or to repair its files.`,
 			if err != nil {
 				return err
 			}
-			// At boot RKE2 has yet to start.
-			plan.Restart = plan.Restart && !o.AtBoot
+			// RKE2 has been restarted by now, or has yet to start.
+			plan.Restart = false
 			return flags.report(con, cmd, plan, node.Options{Host: o.Host})
 		},
 	}

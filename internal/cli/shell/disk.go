@@ -2,7 +2,10 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"os"
+	"path/filepath"
+	"regexp"
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/diskfile"
@@ -16,6 +19,22 @@ const DiskHelp = "\nA file is a disk image, whose signature is FILE" + diskfile.
 func IsFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+var builtDisk = regexp.MustCompile(`-(amd64|arm64)\.(raw|qcow2)$`)
+
+// verifyDisksIn checks the disks that build put beside a bundle. dir need not be a folder.
+func verifyDisksIn(ctx context.Context, con *Console, dir string, keys []*sign.PublicKey) error {
+	if !IsDir(dir) {
+		return nil
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if builtDisk.MatchString(entry.Name()) {
+			err = errors.Join(err, verifyDisk(ctx, con, filepath.Join(dir, entry.Name()), keys))
+		}
+	}
+	return err
 }
 
 func verifyDisk(ctx context.Context, con *Console, path string, keys []*sign.PublicKey) error {

@@ -55,12 +55,16 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 	if err != nil {
 		return err
 	}
-	return con.Table([][]string{
+	err = con.Table([][]string{
 		{"verified", summary.Title},
 		{"digest", string(a.Root.Digest)},
 		{"signed by", "key " + verified.Key.ID()},
 		{"checked", bytesize.Size(verified.Bytes) + " in " + Count(verified.Blobs, "blob")},
 	})
+	if err != nil {
+		return err
+	}
+	return verifyDisksIn(ctx, con, arg, keys)
 }
 
 // CheckProgress speaks only on slow media, where silence would look like a hang.
