@@ -68,8 +68,8 @@ func TestTwoCopiesOfADiskBootIntoACluster(t *testing.T) {
 	image := w.built("out", ".raw")
 	w.write("token", joinToken+"\n")
 	serverCard, agentCard := cable(serverMAC, agentMAC)
-	s1 := machine{name: "s1", nics: []nic{serverCard}, disk: w.flash(image, "s1.raw", spareBytes, "--node", "s1", "--token-file", "token")}
-	w1 := machine{name: "w1", nics: []nic{agentCard}, disk: w.flash(image, "w1.raw", spareBytes, "--token-file", "token")}
+	s1 := machine{name: "s1", nics: []nic{serverCard}, disk: w.flash(image, "s1.raw", "--node", "s1", "--token-file", "token")}
+	w1 := machine{name: "w1", nics: []nic{agentCard}, disk: w.flash(image, "w1.raw", "--token-file", "token")}
 	if !espHolds(t, s1.disk, joinToken) || espHolds(t, image, joinToken) {
 		t.Fatal("the token should be on the copy, and not on the image")
 	}
@@ -147,7 +147,7 @@ func TestANodeWithNoTokenSaysSoOnItsScreenAndIsPutRight(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
 	w.run(w.diskArgs("cluster: {nodes: [{name: s1, bootstrap: true, address: 192.0.2.10/24}, {name: w1, role: agent, address: 192.0.2.20/24}]}\n", "raw", "out")...)
 	g := machine{
-		name: "w1", disk: w.flash(w.built("out", ".raw"), "w1.raw", spareBytes, "--node", "w1"),
+		name: "w1", disk: w.flash(w.built("out", ".raw"), "w1.raw", "--node", "w1"),
 		nics: []nic{{mac: agentMAC}}, extra: []string{"-rtc", "base=2020-01-01"},
 	}.powerOn(t)
 	g.await(`the clock says [\d-]+, and this disk is from`)

@@ -115,11 +115,11 @@ func (w *diskWorkspace) built(out, suffix string) string {
 	return found[0]
 }
 
-// flash writes an image to a new file, and lengthens that by spare bytes, as a real disk is larger than its image.
-func (w *diskWorkspace) flash(image, name string, spare int64, flags ...string) string {
+// flash writes an image to a new file, and lengthens that by spareBytes, as a real disk is larger than its image.
+func (w *diskWorkspace) flash(image, name string, flags ...string) string {
 	w.t.Helper()
 	w.run(append([]string{"flash", image, name, "--key", "edge.pub", "--yes"}, flags...)...)
-	check(w.t, os.Truncate(w.path(name), ocitest.Must(os.Stat(w.path(name))).Size()+spare))
+	check(w.t, os.Truncate(w.path(name), ocitest.Must(os.Stat(w.path(name))).Size()+spareBytes))
 	return w.path(name)
 }
 
