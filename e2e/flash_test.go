@@ -64,7 +64,7 @@ func ownLoopDevice(t *testing.T, size int64, flags ...string) (device, backing s
 
 func TestFlashOntoALoopDevice(t *testing.T) {
 	device, backing := ownLoopDevice(t, 1<<30, "--sector-size", "4096")
-	w, key := newWorkspace(t), ourSigningKey(t, "")
+	w, key := newWorkspace(t), ourSigningKey(t, "secret")
 	flashtest.Write(t, w.path("edge.raw"), flashtest.Options{SectorSize: 4096})
 	w.run("sign", "edge.raw", "--key", key.private)
 	onto := func(target string, flags ...string) []string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ const readyFile = "/run/bundler/provisioned"
 
 // noticeFile is shown above the login prompt, on screens too. The unit's own output reaches only the last console.
 const noticeFile = "/run/bundler/notice.issue"
+
+const hardwareClock = "/sys/class/rtc/rtc0/since_epoch"
 
 // Options are those of FirstBoot.
 type Options struct {
@@ -60,10 +63,7 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 		return plan, err
 	}
 	defer func() { m.notify(err) }()
-	if now := cmp.Or(o.Now, time.Now()); now.Unix() < m.NotBefore {
-		m.Warnf("the clock says %s, and this disk is from %s or later; set the clock or os.timeServers, or certificates will not be valid across the cluster",
-			now.UTC().Format(time.DateOnly), time.Unix(m.NotBefore, 0).UTC().Format(time.DateOnly))
-	}
+	m.checkClock()
 	if err := m.takePersonal(); err != nil {
 		return plan, err
 	}
@@ -102,6 +102,14 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 		return plan, err
 	}
 	return plan, m.start(ctx, plan)
+}
+
+// checkClock reads the hardware's clock, since systemd has moved an early system clock up to its own build date.
+func (m *machine) checkClock() {
+	if seconds, err := strconv.ParseInt(m.text(hardwareClock), 10, 64); err == nil && seconds < m.NotBefore {
+		m.Warnf("the clock says %s, and this disk is from %s or later; set the clock or os.timeServers, or certificates will not be valid across the cluster",
+			time.Unix(seconds, 0).UTC().Format(time.DateOnly), time.Unix(m.NotBefore, 0).UTC().Format(time.DateOnly))
+	}
 }
 
 func (m *machine) notify(cause error) {

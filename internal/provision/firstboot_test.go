@@ -200,9 +200,10 @@ func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
 	d := newDraft(t, "1.34.3")
 	d.root.Lstat("usr").ModTime = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 	g := d.bake().flash(t, agent, macOther)
+	g.write(hardwareClock, "1000000000\n")
 	g.boot()
 	wantText(t, "the warnings", g.warnings, "the clock says 2001-09-09, and this disk is from 2025-01-01")
-	g.Now = g.Now.AddDate(24, 0, 0)
+	g.write(hardwareClock, "1800000000\n")
 	if g.boot(); g.warnings != "" {
 		t.Errorf("a good clock gave %q", g.warnings)
 	}
