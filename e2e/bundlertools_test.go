@@ -91,10 +91,20 @@ func (w *workspace) run(args ...string) string {
 // refuses runs a command that must fail verification and say each of reasons.
 func (w *workspace) refuses(args []string, reasons ...string) {
 	w.t.Helper()
-	const failedVerification = 3
+	w.exits(3, args, reasons...)
+}
+
+// rejects runs a command that must end for bad input and say each of reasons.
+func (w *workspace) rejects(args []string, reasons ...string) {
+	w.t.Helper()
+	w.exits(2, args, reasons...)
+}
+
+func (w *workspace) exits(status int, args []string, reasons ...string) {
+	w.t.Helper()
 	said, err := w.command(args...).CombinedOutput()
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != failedVerification {
-		w.t.Fatalf("bundler %s: %v, want exit status %d\n%s", args, err, failedVerification, said)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != status {
+		w.t.Fatalf("bundler %s: %v, want exit status %d\n%s", args, err, status, said)
 	}
 	for _, reason := range reasons {
 		if !strings.Contains(string(said), reason) {

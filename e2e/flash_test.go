@@ -62,6 +62,11 @@ func ownLoopDevice(t *testing.T, size int64, flags ...string) (device, backing s
 	return device, backing
 }
 
+func kernelLists(partition string) bool {
+	_, err := os.Stat(filepath.Join("/sys/class/block", filepath.Base(partition)))
+	return err == nil
+}
+
 func TestFlashOntoALoopDevice(t *testing.T) {
 	device, backing := ownLoopDevice(t, 1<<30, "--sector-size", "4096")
 	w, key := newWorkspace(t), ourSigningKey(t, "secret")
@@ -71,10 +76,10 @@ func TestFlashOntoALoopDevice(t *testing.T) {
 		return append([]string{"flash", "edge.raw", target, "--key", key.public}, flags...)
 	}
 
-	w.refuses(onto(device), "loop device over "+backing, "1.0 GiB", "pass --yes")
-	w.refuses(onto(backing, "--yes"), "losetup -d "+device)
+	w.rejects(onto(device), "loop device over "+backing, "1.0 GiB", "pass --yes")
+	w.rejects(onto(backing, "--yes"), "losetup -d "+device)
 	holder := ocitest.Must(os.OpenFile(device, os.O_RDONLY|os.O_EXCL, 0))
-	w.refuses(onto(device, "--yes"), "is in use")
+	w.rejects(onto(device, "--yes"), "is in use")
 	if err := errors.Join(holder.Close(), os.Symlink(device, w.path("pci-0000:00:1f.2-ata-1"))); err != nil {
 		t.Fatal(err)
 	}
@@ -82,11 +87,18 @@ func TestFlashOntoALoopDevice(t *testing.T) {
 	if table := run(t, "sgdisk", "--print", device); !strings.Contains(table, string(bootspec.Data)) {
 		t.Errorf("sgdisk shows:\n%s", table)
 	}
-	if _, err := os.Stat(filepath.Join("/sys/class/block", filepath.Base(device)+"p4")); err != nil {
-		t.Errorf("the kernel has not read the new table: %v", err)
-	}
+	t.Run("the kernel reads the new table", func(t *testing.T) {
+		control, _ := ownLoopDevice(t, 64<<20)
+		run(t, "sgdisk", "--new=1", control)
+		if !kernelLists(control + "p1") {
+			t.Skip("this kernel does not read sgdisk's GPT either")
+		}
+		if !kernelLists(device + "p4") {
+			t.Errorf("the kernel lists no %sp4", device)
+		}
+	})
 	if _, err := os.Stat(device + "p1"); err == nil { // a container's /dev gets no new nodes
-		w.refuses(onto(device+"p1", "--yes"), "name the whole disk, "+device)
+		w.rejects(onto(device+"p1", "--yes"), "name the whole disk, "+device)
 		run(t, "fsck.vfat", "-n", device+"p1")
 	}
 
@@ -95,7 +107,7 @@ func TestFlashOntoALoopDevice(t *testing.T) {
 		flag string
 	}{"os.sectorSize: 512": {1 << 30, "--sector-size=512"}, "too small": {64 << 20, "--sector-size=4096"}, "read-only": {1 << 30, "--read-only"}} {
 		other, _ := ownLoopDevice(t, c.size, c.flag)
-		w.refuses(onto(other, "--yes"), reason)
+		w.rejects(onto(other, "--yes"), reason)
 	}
 }
 
