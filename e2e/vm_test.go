@@ -88,12 +88,15 @@ func (m machine) powerOn(t testing.TB) *guest {
 	if filepath.Ext(m.disk) == ".qcow2" {
 		format = "qcow2"
 	}
+	// Both guard against a disk that stops answering. With room for only one CPU, QEMU may drop the memory barriers that
+	// its devices rely on. And the guest need not wait for the host's disk: the host's cache outlives cutPower.
+	const cpus, cache = "1,maxcpus=2", "unsafe"
 	args := []string{
-		"-nodefaults", "-machine", emulator.machine, "-accel", "tcg", "-cpu", emulator.cpu, "-smp", "1", "-m", "1536",
+		"-nodefaults", "-machine", emulator.machine, "-accel", "tcg", "-cpu", emulator.cpu, "-smp", cpus, "-m", "1536",
 		"-display", "none", "-no-reboot", "-S", "-monitor", "stdio", "-serial", "file:" + g.log,
 		"-drive", "if=pflash,format=raw,readonly=on,file=" + emulator.firmware,
 		"-drive", "if=pflash,format=raw,file=" + variables,
-		"-drive", "if=none,id=disk,format=" + format + ",file=" + m.disk,
+		"-drive", "if=none,id=disk,cache=" + cache + ",format=" + format + ",file=" + m.disk,
 		"-device", cmp.Or(m.device, "virtio-blk-pci") + ",drive=disk,bootindex=0",
 		"-device", "virtio-rng-pci", "-device", "virtio-serial-pci",
 		"-chardev", "socket,id=shell,path=" + listener.Addr().String(), "-device", "virtserialport,chardev=shell,name=shell",
