@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/compose"
+	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/resolve"
@@ -32,7 +33,7 @@ type buildOptions struct {
 	// push and formats, once parsed
 	target *registry.Reference
 	chosen []shell.Format
-	disks  []diskFormat
+	disks  []diskfile.Format
 }
 
 func newBuild(con *shell.Console) *cobra.Command {
@@ -73,11 +74,11 @@ With no --key, the first build makes a key in your config folder.`,
 // check refuses now what would otherwise fail only after the downloads.
 func (o *buildOptions) check(cmd *cobra.Command) error {
 	for _, name := range o.formats {
-		if !slices.Contains(shell.Formats, shell.Format(name)) && !slices.Contains(diskFormats, diskFormat(name)) {
+		if !slices.Contains(shell.Formats, shell.Format(name)) && !slices.Contains(diskfile.Formats, diskfile.Format(name)) {
 			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, raw and qcow2", name)
 		}
 	}
-	for _, f := range diskFormats {
+	for _, f := range diskfile.Formats {
 		if slices.Contains(o.formats, string(f)) {
 			o.disks = append(o.disks, f)
 		}

@@ -23,24 +23,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// diskFormat is a value of --format, and the suffix of its file.
-type diskFormat string
-
-const (
-	formatRaw   diskFormat = "raw"
-	formatQcow2 diskFormat = "qcow2"
-)
-
-var diskFormats = []diskFormat{formatRaw, formatQcow2}
-
-func (f diskFormat) file(name string, arch rke2.Arch) string {
-	return fmt.Sprintf("%s-%s.%s", name, arch, f)
-}
-
 // disks are a build's disk images, which stay in a scratch folder until all are whole.
 type disks struct {
 	*project
-	formats  []diskFormat
+	formats  []diskfile.Format
 	signers  []*sign.Signer
 	programs map[rke2.Arch][]byte
 	dir      string
@@ -88,7 +74,7 @@ func (d *disks) findPrograms(given []string) error {
 func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Digest, part bundle.Part) error {
 	arch := part.Config.Arch
 	d.con.Stepf("Writing the disk for %s", arch)
-	raw, err := d.create(formatRaw.file(d.profile.Name, arch))
+	raw, err := d.create(diskfile.Raw.File(d.profile.Name, arch))
 	if err != nil {
 		return err
 	}
@@ -99,8 +85,8 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 	}
 	for _, format := range d.formats {
 		file := raw
-		if format == formatQcow2 {
-			if file, err = d.create(format.file(d.profile.Name, arch)); err != nil {
+		if format == diskfile.Qcow2 {
+			if file, err = d.create(format.File(d.profile.Name, arch)); err != nil {
 				return err
 			}
 			defer file.Close()
@@ -113,7 +99,7 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 		}
 		d.images = append(d.images, diskImage{filepath.Base(file.Name()), written})
 	}
-	if !slices.Contains(d.formats, formatRaw) {
+	if !slices.Contains(d.formats, diskfile.Raw) {
 		return os.Remove(raw.Name())
 	}
 	return nil
@@ -186,8 +172,8 @@ func (d *disks) describe() (rows [][]string) {
 		rows = append(rows, []string{"disk", about})
 	}
 	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
-		for _, format := range diskFormats {
-			name := format.file(d.profile.Name, arch)
+		for _, format := range diskfile.Formats {
+			name := format.File(d.profile.Name, arch)
 			if path := filepath.Join(d.dir, name); exists(path) && !slices.ContainsFunc(d.images, func(image diskImage) bool { return image.name == name }) {
 				d.con.Warnf("%s is from an earlier build; delete it, or renew it with --format %s", path, format)
 			}

@@ -23,11 +23,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-func wantedBase(prof *profile.Profile, arch rke2.Arch) (profile.Base, error) {
+func namedBase(prof *profile.Profile, arch rke2.Arch) (base profile.Base, named bool) {
 	if prof.OS != nil {
-		if base, ok := prof.OS.Base[arch]; ok {
-			return base, nil
-		}
+		base, named = prof.OS.Base[arch]
+	}
+	return base, named
+}
+
+func wantedBase(prof *profile.Profile, arch rke2.Arch) (profile.Base, error) {
+	if base, named := namedBase(prof, arch); named {
+		return base, nil
 	}
 	return profile.Base{}, failure.Input.Errorf("%s: a disk needs an operating system for %s; set os.base to a root filesystem tar, an OCI layout or an image", prof.Path, arch)
 }
@@ -55,12 +60,13 @@ func noSuchBase(local profile.Path) error {
 
 // base returns nil if there is nothing to pin. It reads no layer.
 func (r *resolver) base(ctx context.Context, arch rke2.Arch) (*lock.Base, error) {
-	wanted, err := wantedBase(r.profile, arch)
+	wanted, named := namedBase(r.profile, arch)
 	old := r.Previous.Platforms[arch].Base
-	if named := err == nil; !named || old == nil && r.Locked && !r.Disk {
+	if !named || old == nil && r.Locked && !r.Disk {
 		return nil, nil
 	}
 	var pin *lock.Base
+	var err error
 	if wanted.Local != nil {
 		pin, err = r.localBase(ctx, *wanted.Local, arch, old)
 	} else {

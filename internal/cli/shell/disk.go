@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/diskfile"
@@ -21,8 +20,6 @@ func IsFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-var builtDisk = regexp.MustCompile(`-(amd64|arm64)\.(raw|qcow2)$`)
-
 // verifyDisksIn checks the disks that build put beside a bundle. dir need not be a folder.
 func verifyDisksIn(ctx context.Context, con *Console, dir string, keys []*sign.PublicKey) error {
 	if !IsDir(dir) {
@@ -30,7 +27,7 @@ func verifyDisksIn(ctx context.Context, con *Console, dir string, keys []*sign.P
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if builtDisk.MatchString(entry.Name()) {
+		if diskfile.IsBuilt(entry.Name()) {
 			err = errors.Join(err, verifyDisk(ctx, con, filepath.Join(dir, entry.Name()), keys))
 		}
 	}
