@@ -46,9 +46,9 @@ func (l *Layout) attach(s Signature) error {
 	if err := syncPath(filepath.Join(l.dir, blobsDir)); err != nil {
 		return err
 	}
-	path := filepath.Join(l.dir, indexFile)
+	path := filepath.Join(l.dir, IndexFile)
 	var old json.RawMessage
-	if err := readMetadata(path, &old); err != nil {
+	if err := readMetadata(folder(l.dir), IndexFile, &old); err != nil {
 		return err
 	}
 	updated, err := AppendToIndex(old, s.Manifest.Descriptor)

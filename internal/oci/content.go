@@ -29,7 +29,7 @@ type Progress func(done, total int64)
 // VerifyContent hashes everything under root and under its signatures, once.
 // It says nothing of who made root: that is VerifySignature's part.
 func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Progress) (Totals, error) {
-	graph, _, err := walkSigned(ctx, src, root)
+	graph, _, err := WalkSigned(ctx, src, root)
 	if err != nil {
 		return Totals{}, err
 	}
@@ -70,7 +70,7 @@ func (m *meter) Write(p []byte) (int, error) {
 // Copy gives w everything under root and under its signatures, hashed on the
 // way. It returns the signatures, for w.Commit.
 func Copy(ctx context.Context, src Source, root Descriptor, w *Writer) (signatures []Descriptor, err error) {
-	graph, signatures, err := walkSigned(ctx, src, root)
+	graph, signatures, err := WalkSigned(ctx, src, root)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,8 @@ func Copy(ctx context.Context, src Source, root Descriptor, w *Writer) (signatur
 	return signatures, nil
 }
 
-func walkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Descriptor, error) {
+// WalkSigned is Walk over root and its signatures, which it also returns.
+func WalkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Descriptor, error) {
 	found, err := FindSignatures(ctx, src, root)
 	if err != nil {
 		return Graph{}, nil, err
@@ -102,7 +103,7 @@ func walkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Desc
 // eachBlob streams blobs concurrently. The largest start first, as they set the total time.
 func eachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Descriptor, io.Reader) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(max(runtime.GOMAXPROCS(0), 4), 8))
+	group.SetLimit(jobs())
 	for _, d := range slices.SortedFunc(slices.Values(blobs), func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) }) {
 		group.Go(func() error {
 			r, err := OpenRequired(ctx, src, d)
@@ -115,6 +116,8 @@ func eachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Desc
 	}
 	return group.Wait()
 }
+
+func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }
 
 func stream(w io.Writer, r io.Reader) error {
 	buffer := buffers.Get().(*[bufferSize]byte)

@@ -7,3 +7,9 @@ func (w *Writer) WithoutExchange() *Writer {
 	w.exchange = func(_, _ string) error { return errors.ErrUnsupported }
 	return w
 }
+
+// WithoutLinks makes w act as on FAT.
+func (w *Writer) WithoutLinks() *Writer {
+	w.link = func(_, _ string) error { return errors.ErrUnsupported }
+	return w.WithoutExchange()
+}

@@ -156,12 +156,12 @@ func belongsInLayout(name string, entry fs.DirEntry) bool {
 	}
 	digits, isBlob := strings.CutPrefix(name, blobsDir+"/")
 	_, err := store.ParseDigest("sha256:" + digits)
-	return entry.Type().IsRegular() && (name == indexFile || name == markerFile || isBlob && err == nil)
+	return entry.Type().IsRegular() && (name == IndexFile || name == MarkerFile || isBlob && err == nil)
 }
 
 // unlisted names something in dir's index.json that a Writer would not list.
 func unlisted(dir string) string {
-	index, err := (&Layout{dir: dir}).index()
+	index, err := folder(dir).view().index()
 	if err != nil {
 		return "an OCI layout whose index.json is missing or damaged"
 	}
@@ -186,7 +186,7 @@ func unlisted(dir string) string {
 // publish puts the sealed work folder, whose blobs are keep, in place.
 func (w *Writer) publish(keep map[string]bool) error {
 	parent := filepath.Dir(w.dir)
-	sibling := filepath.Dir(w.work) != w.dir
+	sibling := filepath.Dir(w.work) != w.dir && len(w.inPlace) == 0
 	if sibling {
 		if err := setMode(w.work, dirMode); err != nil {
 			return err
@@ -201,6 +201,9 @@ func (w *Writer) publish(keep map[string]bool) error {
 		return err
 	}
 	defer lock.Close()
+	if err := w.checkInPlace(); err != nil {
+		return err
+	}
 	if sibling && w.exchange(w.work, w.dir) == nil {
 		return syncPath(parent)
 	}
@@ -211,9 +214,9 @@ func (w *Writer) publish(keep map[string]bool) error {
 // old ones, then one rename of index.json switches over. A crash at any point
 // leaves one whole bundle listed, and spare blobs that the next writer drops.
 func (w *Writer) merge(keep map[string]bool) error {
-	if _, err := os.Lstat(filepath.Join(w.dir, markerFile)); err != nil {
+	if _, err := os.Lstat(filepath.Join(w.dir, MarkerFile)); err != nil {
 		// Claim the folder first, or the next writer would refuse our blobs as a stranger's.
-		if err := writeMetadata(w.work, w.dir, []Descriptor{}); err != nil {
+		if err := writeMetadata(w.work, w.dir, ourIndex([]Descriptor{})); err != nil {
 			return err
 		}
 	}
@@ -221,6 +224,9 @@ func (w *Writer) merge(keep map[string]bool) error {
 		return err
 	}
 	for name := range keep {
+		if _, ok := w.inPlace[name]; ok {
+			continue
+		}
 		if err := os.Rename(filepath.Join(w.work, blobsDir, name), filepath.Join(w.dir, blobsDir, name)); err != nil {
 			return err
 		}
@@ -228,7 +234,7 @@ func (w *Writer) merge(keep map[string]bool) error {
 	if err := syncPath(filepath.Join(w.dir, blobsDir)); err != nil {
 		return err
 	}
-	for _, name := range []string{markerFile, indexFile} {
+	for _, name := range []string{MarkerFile, IndexFile} {
 		if err := os.Rename(filepath.Join(w.work, name), filepath.Join(w.dir, name)); err != nil {
 			return err
 		}

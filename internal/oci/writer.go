@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/bundler/bundler/internal/failure"
@@ -29,12 +30,17 @@ type Writer struct {
 	lock *os.File
 	// exchange swaps two folders, where the filesystem can.
 	exchange func(a, b string) error
+	link     func(from, to string) error
+
+	mu sync.Mutex
+	// inPlace holds the sizes of the blobs that Keep left in dir, by file name.
+	inPlace map[string]int64
 }
 
 // NewWriter prepares to write dir, which must be absent, empty, or a layout
 // that a Writer made. Call Abort when done; after Commit it does nothing.
 func NewWriter(dir string) (*Writer, error) {
-	w := &Writer{exchange: exchange, made: missingParents(dir)}
+	w := &Writer{exchange: exchange, link: os.Link, inPlace: map[string]int64{}, made: missingParents(dir)}
 	if err := w.start(dir); err != nil {
 		w.Abort()
 		return nil, failure.Input.Errorf("cannot write a bundle to %s: %w", dir, err)
@@ -142,12 +148,16 @@ func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
 
 // seal completes the work folder, durably, and returns the names of its blobs.
 func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool, error) {
-	graph, err := Walk(context.Background(), &Layout{dir: w.work}, append([]Descriptor{root}, signatures...)...)
+	graph, err := Walk(context.Background(), folder(w.work).view(), append([]Descriptor{root}, signatures...)...)
 	if err != nil {
 		return nil, err
 	}
 	keep := map[string]bool{}
 	for _, d := range graph.Blobs {
+		keep[d.Digest.Hex()] = true
+		if size, ok := w.inPlace[d.Digest.Hex()]; ok && size == d.Size {
+			continue
+		}
 		path := BlobPath(w.work, d.Digest)
 		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
 			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
@@ -155,17 +165,30 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 		if err := syncPath(path); err != nil {
 			return nil, err
 		}
-		keep[d.Digest.Hex()] = true
 	}
-	var entries []Descriptor
 	for _, m := range graph.Manifests {
 		keep[m.Digest.Hex()] = true
+	}
+	index, err := graph.LayoutIndex(root, signatures)
+	if err != nil {
+		return nil, err
+	}
+	if err := prune(w.work, keep); err != nil {
+		return nil, err
+	}
+	return keep, writeMetadata(w.work, w.work, index)
+}
+
+// LayoutIndex returns the index.json that lists root, tagged latest, and its signatures, which the graph holds.
+func (g Graph) LayoutIndex(root Descriptor, signatures []Descriptor) (Index, error) {
+	var entries []Descriptor
+	for _, m := range g.Manifests {
 		if !slices.ContainsFunc(signatures, func(d Descriptor) bool { return d.Digest == m.Digest }) {
 			continue
 		}
 		s, ok := asSignature(m.Descriptor, m.Data, root.Digest)
 		if !ok {
-			return nil, failure.Verification.Errorf("%s is not a signature of %s", m.Digest, root.Digest)
+			return Index{}, failure.Verification.Errorf("%s is not a signature of %s", m.Digest, root.Digest)
 		}
 		if s.Legacy {
 			s.Annotations = map[string]string{AnnotationRefName: LegacyTag(root.Digest)}
@@ -174,22 +197,23 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 	}
 	slices.SortFunc(entries, func(a, b Descriptor) int { return strings.Compare(string(a.Digest), string(b.Digest)) })
 	root.Annotations = map[string]string{AnnotationRefName: DefaultTag}
-	if err := prune(w.work, keep); err != nil {
-		return nil, err
-	}
-	return keep, writeMetadata(w.work, w.work, append([]Descriptor{root}, entries...))
+	return ourIndex(append([]Descriptor{root}, entries...)), nil
+}
+
+func ourIndex(entries []Descriptor) Index {
+	return Index{SchemaVersion: 2, MediaType: MediaTypeIndex, Manifests: entries, Annotations: map[string]string{annotationOurs: "1"}}
 }
 
 // writeMetadata writes a layout's two small files, through temporary ones in work.
-func writeMetadata(work, layout string, entries []Descriptor) error {
-	index, err := json.Marshal(Index{SchemaVersion: 2, MediaType: MediaTypeIndex, Manifests: entries, Annotations: map[string]string{annotationOurs: "1"}})
+func writeMetadata(work, layout string, listed Index) error {
+	index, err := json.Marshal(listed)
 	if err != nil {
 		return err
 	}
-	if err := writeFile(work, filepath.Join(layout, indexFile), fileMode, bytes.NewReader(index)); err != nil {
+	if err := writeFile(work, filepath.Join(layout, IndexFile), fileMode, bytes.NewReader(index)); err != nil {
 		return err
 	}
-	if err := writeFile(work, filepath.Join(layout, markerFile), fileMode, strings.NewReader(`{"imageLayoutVersion":"`+layoutVersion+`"}`)); err != nil {
+	if err := writeFile(work, filepath.Join(layout, MarkerFile), fileMode, strings.NewReader(Marker)); err != nil {
 		return err
 	}
 	return syncPath(layout)

@@ -1,0 +1,61 @@
+package oci
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Keep takes over, from the folder that w will replace, each of blobs that
+// hashes right, and returns the others. It writes no content.
+func (w *Writer) Keep(ctx context.Context, blobs []Descriptor) (lacking []Descriptor, err error) {
+	kept := make([]bool, len(blobs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(jobs())
+	for i, d := range blobs {
+		group.Go(func() error {
+			kept[i] = w.keep(ctx, d) == nil
+			return ctx.Err()
+		})
+	}
+	err = group.Wait()
+	for i, d := range blobs {
+		if !kept[i] {
+			lacking = append(lacking, d)
+		}
+	}
+	return lacking, err
+}
+
+func (w *Writer) keep(ctx context.Context, d Descriptor) error {
+	r, err := folder(w.dir).view().Open(ctx, d)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := stream(io.Discard, r); err != nil {
+		return err
+	}
+	if err := w.link(BlobPath(w.dir, d.Digest), BlobPath(w.work, d.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
+		// FAT has no links. The blob stays where it is, and the new ones join it there.
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.inPlace[d.Digest.Hex()] = d.Size
+	}
+	return nil
+}
+
+// checkInPlace runs under the folder's lock, since another writer may have replaced it since Keep.
+func (w *Writer) checkInPlace() error {
+	for name, size := range w.inPlace {
+		if info, err := os.Lstat(filepath.Join(w.dir, blobsDir, name)); err != nil || info.Size() != size {
+			return errors.New("something else changed the folder meanwhile; run this again")
+		}
+	}
+	return nil
+}
