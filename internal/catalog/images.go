@@ -1,0 +1,172 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	annotationName  = "io.containerd.image.name"
+	mediaTypeConfig = "application/vnd.oci.image.config.v1+json"
+	mediaTypeLayer  = "application/vnd.oci.image.layer.v1.tar"
+
+	maxIndexDepth = 8
+	// maxParts bounds the manifests and blobs that one archive's names lead to, counted for each name.
+	maxParts = 1_000_000
+)
+
+var layerTypes = map[string]string{"": mediaTypeLayer, ".gz": mediaTypeLayer + "+gzip", ".zst": mediaTypeLayer + "+zstd"}
+
+// document is an index or a manifest.
+type document struct {
+	Manifests []oci.Descriptor `json:"manifests"`
+	Config    oci.Descriptor   `json:"config"`
+	Layers    []oci.Descriptor `json:"layers"`
+}
+
+// images prefers an OCI layout's account of a name, which has the original digests, to that of manifest.json.
+func (c contents) images() ([]Image, error) {
+	var index document
+	var saved []archive.Image
+	if err := cmp.Or(decode(c, "index.json", &index), decode(c, "manifest.json", &saved)); err != nil {
+		return nil, err
+	}
+	var images []Image
+	named, room := map[registry.Reference]bool{}, maxParts
+	add := func(name string, build func() (Image, error)) error {
+		ref, err := registry.Parse(name)
+		if err != nil {
+			return fmt.Errorf("an image's name is unusable: %s", err.Error())
+		}
+		if named[ref] {
+			return nil
+		}
+		named[ref] = true
+		image, err := build()
+		if err != nil {
+			return fmt.Errorf("image %s: %w", ref, err)
+		}
+		if room -= len(image.Manifests) + len(image.Blobs) + len(image.Lacks); room < 0 {
+			return fmt.Errorf("its images have more than the limit of %d parts", maxParts)
+		}
+		if ref.Digest == "" {
+			ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)
+		}
+		image.Registry, image.Repository, image.Tag = ref.Registry, ref.Repository, ref.Tag
+		images = append(images, image)
+		return nil
+	}
+
+	for _, root := range index.Manifests {
+		// Docker puts the bare tag in the second of these.
+		name := cmp.Or(root.Annotations[annotationName], root.Annotations[oci.AnnotationRefName])
+		if !strings.ContainsAny(name, "/:") || !root.IsManifest() {
+			continue
+		}
+		if err := add(name, func() (Image, error) { return c.original(root) }); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range saved {
+		for _, name := range entry.RepoTags {
+			if err := add(name, func() (Image, error) { return c.described(entry) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return images, nil
+}
+
+// original gathers what the layout holds of root.
+func (c contents) original(root oci.Descriptor) (Image, error) {
+	w := walker{contents: c, held: map[store.Blob]bool{}}
+	w.image.Root = bare(root)
+	held, err := w.visit(root, 0)
+	if err == nil && !held {
+		err = fmt.Errorf("%s is not there whole for any platform", root.Digest)
+	}
+	return union(w.image), err
+}
+
+type walker struct {
+	contents
+	image Image
+	held  map[store.Blob]bool
+}
+
+func (w *walker) has(d oci.Descriptor) bool {
+	m, ok := w.find("blobs/sha256/" + d.Digest.Hex())
+	return ok && m.Blob == d.Blob()
+}
+
+// visit reports whether d is a manifest with all of its blobs, or an index that leads to one.
+func (w *walker) visit(d oci.Descriptor, depth int) (bool, error) {
+	if held, seen := w.held[d.Blob()]; seen || !d.IsManifest() || !w.has(d) {
+		return held, nil
+	}
+	if depth > maxIndexDepth {
+		return false, fmt.Errorf("its indexes are nested more than %d deep", maxIndexDepth)
+	}
+	data, err := w.document(d.Blob())
+	if err != nil {
+		return false, err
+	}
+	var doc document
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return false, fmt.Errorf("the manifest %s is malformed: %w", d.Digest, err)
+	}
+	var blobs []oci.Descriptor
+	var held bool
+	if d.IsIndex() {
+		for _, child := range doc.Manifests {
+			ok, err := w.visit(child, depth+1)
+			if err != nil {
+				return false, err
+			}
+			held = held || ok
+		}
+	} else {
+		blobs = append([]oci.Descriptor{doc.Config}, doc.Layers...)
+		held = !slices.ContainsFunc(blobs, func(blob oci.Descriptor) bool { return !w.has(blob) })
+	}
+	if w.held[d.Blob()] = held; held {
+		w.image.Manifests = append(w.image.Manifests, oci.Content{Descriptor: bare(d), Data: data})
+		w.image.Blobs = append(w.image.Blobs, blobs...)
+	}
+	return held, nil
+}
+
+// described makes the manifest that `docker save` left out. Layers stay as they
+// are stored: to compress them would tie the digest to one version of a compressor.
+func (c contents) described(saved archive.Image) (Image, error) {
+	var blobs []oci.Descriptor
+	for i, name := range append([]string{saved.Config}, saved.Layers...) {
+		m, ok := c.find(name)
+		if !ok {
+			return Image{}, fmt.Errorf("it lacks its blob %.100q", name)
+		}
+		mediaType := layerTypes[m.compression]
+		if i == 0 {
+			mediaType = mediaTypeConfig
+		} else if mediaType == "" {
+			return Image{}, fmt.Errorf("its layer %.100q is a %s file, which containerd cannot pull", name, m.compression)
+		}
+		blobs = append(blobs, oci.Descriptor{MediaType: mediaType, Digest: m.Digest, Size: m.Size})
+	}
+	data, err := json.Marshal(oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, Config: blobs[0], Layers: blobs[1:]})
+	manifest := oci.NewContent(oci.MediaTypeManifest, data)
+	return union(Image{Root: manifest.Descriptor, Manifests: []oci.Content{manifest}, Blobs: blobs}), err
+}
+
+// bare drops what only the referring document says of d.
+func bare(d oci.Descriptor) oci.Descriptor {
+	return oci.Descriptor{MediaType: d.MediaType, Digest: d.Digest, Size: d.Size}
+}

@@ -1,0 +1,141 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// imports lists the archives of one architecture.
+type imports struct {
+	arch     rke2.Arch
+	archives []*imageArchive
+}
+
+// meaning is what a tag names on one architecture.
+type meaning struct {
+	arch rke2.Arch
+	root registry.Reference
+}
+
+func (i Image) pinned() registry.Reference {
+	return registry.Reference{Registry: i.Registry, Repository: i.Repository, Digest: i.Root.Digest}
+}
+
+// merge gives each tag one root that resolves on every architecture. Whatever
+// no tag then leads to stays, under its digest.
+func merge(nodes []imports) ([]Image, error) {
+	shares := map[registry.Reference][]Image{}
+	tags := map[registry.Reference][]meaning{}
+	for _, node := range nodes {
+		for _, a := range node.archives {
+			for _, image := range a.images {
+				shares[image.pinned()] = append(shares[image.pinned()], image)
+				name := image.Reference()
+				if image.Tag != "" && !slices.ContainsFunc(tags[name], func(m meaning) bool { return m.arch == node.arch }) {
+					tags[name] = append(tags[name], meaning{node.arch, image.pinned()})
+				}
+			}
+		}
+	}
+	roots := map[registry.Reference]Image{}
+	for root, images := range shares {
+		roots[root] = union(images...)
+	}
+
+	var images []Image
+	untagged := maps.Clone(roots)
+	for name, meanings := range tags {
+		image := roots[meanings[0].root]
+		if slices.ContainsFunc(meanings, func(m meaning) bool { return m.root != meanings[0].root }) {
+			var err error
+			if image, err = indexOver(meanings, roots); err != nil {
+				return nil, err
+			}
+		}
+		image.Tag = name.Tag
+		images = append(images, image)
+		for _, m := range image.Manifests {
+			delete(untagged, registry.Reference{Registry: name.Registry, Repository: name.Repository, Digest: m.Digest})
+		}
+	}
+	for _, image := range untagged {
+		image.Tag = ""
+		images = append(images, image)
+	}
+	slices.SortFunc(images, func(a, b Image) int { return cmp.Compare(a.Reference().String(), b.Reference().String()) })
+	return images, nil
+}
+
+// indexOver makes an index with an entry for each architecture. An entry that is
+// itself an index is resolved further by containerd.
+func indexOver(meanings []meaning, roots map[registry.Reference]Image) (Image, error) {
+	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex}
+	var parts []Image
+	for _, m := range slices.SortedFunc(slices.Values(meanings), func(a, b meaning) int { return cmp.Compare(a.arch, b.arch) }) {
+		entry := roots[m.root].Root
+		entry.Platform = &oci.Platform{OS: "linux", Architecture: string(m.arch)}
+		index.Manifests, parts = append(index.Manifests, entry), append(parts, roots[m.root])
+	}
+	data, err := json.Marshal(index)
+	root := oci.NewContent(oci.MediaTypeIndex, data)
+	image := union(parts...)
+	image.Root, image.Manifests = root.Descriptor, append(image.Manifests, root)
+	return image, err
+}
+
+// union returns the first image with the parts of all, each once, and finds what it then lacks.
+func union(images ...Image) Image {
+	all := images[0]
+	all.Manifests, all.Blobs, all.Lacks = nil, nil, nil
+	manifests, blobs := map[store.Digest]oci.Content{}, map[store.Digest]bool{}
+	var order []oci.Descriptor
+	for _, image := range images {
+		for _, m := range image.Manifests {
+			manifests[m.Digest], order = m, append(order, m.Descriptor)
+		}
+		for _, d := range image.Blobs {
+			if !blobs[d.Digest] {
+				blobs[d.Digest], all.Blobs = true, append(all.Blobs, d)
+			}
+		}
+	}
+
+	// One image may hold a child that another's index lacks, so the order is found anew.
+	seen := map[store.Digest]bool{}
+	var visit func(oci.Descriptor)
+	visit = func(d oci.Descriptor) {
+		if seen[d.Digest] {
+			return
+		}
+		seen[d.Digest] = true
+		m, held := manifests[d.Digest]
+		if !held {
+			all.Lacks = append(all.Lacks, d)
+			return
+		}
+		for _, child := range children(m) {
+			visit(child)
+		}
+		all.Manifests = append(all.Manifests, m)
+	}
+	for _, d := range order {
+		visit(d)
+	}
+	return all
+}
+
+// children lists the entries of an index, which was decoded once when it was read.
+func children(m oci.Content) []oci.Descriptor {
+	var doc document
+	if !m.IsIndex() || json.Unmarshal(m.Data, &doc) != nil {
+		return nil
+	}
+	return doc.Manifests
+}
