@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
@@ -98,5 +99,19 @@ func (r reader) locked(image lock.Image, arch rke2.Arch) (*selection, error) {
 	if s == nil || s.manifest().Digest != image.Manifests[arch] {
 		return nil, failure.Verification.Errorf("image %s: the lock pins %s for %s, which is not what %s gives a node; %s", image.Ref, image.Manifests[arch], arch, image.Digest, relock)
 	}
+	// A delta leaves out what the list names.
+	if listed, ok := image.Blobs[arch]; ok && !slices.Equal(listed, s.parts()) {
+		return nil, failure.Verification.Errorf("image %s: the blobs that the lock lists for %s are not those of %s; %s", image.Ref, arch, image.Digest, relock)
+	}
 	return s, nil
+}
+
+// Parts lists what a bundle holds of an image for arch, as Pin does. read gives an index, a manifest or a config.
+func Parts(read func(store.Digest) ([]byte, error), image lock.Image, arch rke2.Arch) ([]store.Blob, error) {
+	r := reader{manifest: read, config: func(d oci.Descriptor) ([]byte, error) { return read(d.Digest) }}
+	s, err := r.locked(image, arch)
+	if err != nil {
+		return nil, err
+	}
+	return s.parts(), nil
 }

@@ -45,22 +45,25 @@ func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previ
 			return lock.Image{}, err
 		}
 	}
-	manifests := map[rke2.Arch]store.Digest{}
+	manifests, blobs := map[rke2.Arch]store.Digest{}, map[rke2.Arch][]store.Blob{}
 	for _, arch := range arches {
-		manifest := known.Manifests[arch]
+		manifest, parts := known.Manifests[arch], known.Blobs[arch]
 		if !known.Covers(arch) {
 			s, err := src.reader(ctx, parsed).selectFor(pinned.Digest, arch)
 			if err != nil {
 				return lock.Image{}, fmt.Errorf("image %s: %w", ref, incomplete(err))
 			}
 			if s != nil {
-				manifest = s.manifest().Digest
+				manifest, parts = s.manifest().Digest, s.parts()
 			}
 		}
 		if manifest == "" {
 			pinned.Lacks = append(pinned.Lacks, arch)
 		} else {
 			manifests[arch], pinned.Manifests = manifest, manifests
+		}
+		if parts != nil {
+			blobs[arch], pinned.Blobs = parts, blobs
 		}
 	}
 	return pinned, nil

@@ -41,6 +41,18 @@ func (s *selection) manifest() oci.Descriptor { return s.path[len(s.path)-1] }
 // blobs lists the config and the layers.
 func (s *selection) blobs() []oci.Descriptor { return append([]oci.Descriptor{s.config}, s.layers...) }
 
+// parts lists everything that a bundle holds of the image, each once.
+func (s *selection) parts() []store.Blob {
+	var parts []store.Blob
+	seen := map[store.Blob]bool{}
+	for _, d := range slices.Concat(s.path, s.blobs()) {
+		if !seen[d.Blob()] {
+			seen[d.Blob()], parts = true, append(parts, d.Blob())
+		}
+	}
+	return parts
+}
+
 // reader gives an image's small documents by digest.
 type reader struct {
 	manifest func(store.Digest) ([]byte, error)

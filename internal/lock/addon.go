@@ -1,12 +1,19 @@
 package lock
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/bundler/bundler/pkg/store"
+)
 
 // Addon pins what one add-on downloads. An add-on that downloads nothing and has no chart is not listed.
 type Addon struct {
 	Name      string  `json:"name"`
 	Chart     *Chart  `json:"chart,omitempty"`
 	Manifests []Input `json:"manifests,omitempty"`
+	// Delivered is the layer that the pins become in a bundle: the chart as base64, or the manifests as
+	// a server gets them. An older lock has none, and neither has an add-on with manifests of the profile's own.
+	Delivered *store.Blob `json:"delivered,omitempty"`
 }
 
 // UsedImage pins an image that is not in RKE2's archives.

@@ -128,6 +128,11 @@ func (l *Lock) check() error {
 			return fmt.Errorf("the entry %q lacks its url, size or digest", cmp.Or(input.URL, string(input.Digest)))
 		}
 	}
+	for _, blob := range l.Layers() {
+		if blob.Digest == "" || blob.Size < 0 {
+			return fmt.Errorf("a blob of %d bytes, with the digest %q, lacks its size or digest", blob.Size, blob.Digest)
+		}
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package lock
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -16,6 +17,9 @@ type Image struct {
 	Manifests map[rke2.Arch]store.Digest `json:"manifests,omitempty"`
 	// Lacks lists the locked architectures that the image is not built for, so that no build asks again.
 	Lacks []rke2.Arch `json:"lacks,omitempty"`
+	// Blobs lists what each architecture's part is made of: indexes, manifest, config and layers.
+	// An older lock has none.
+	Blobs map[rke2.Arch][]store.Blob `json:"blobs,omitempty"`
 }
 
 // Has reports whether the image is locked for arch, and runs on it.
@@ -23,3 +27,12 @@ func (i Image) Has(arch rke2.Arch) bool { return i.Manifests[arch] != "" }
 
 // Covers reports whether the lock knows if the image runs on arch.
 func (i Image) Covers(arch rke2.Arch) bool { return i.Has(arch) || slices.Contains(i.Lacks, arch) }
+
+// Repository returns Ref without its tag and digest.
+func (i Image) Repository() string {
+	name, _, _ := strings.Cut(i.Ref, "@")
+	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
+		return name[:colon]
+	}
+	return name
+}

@@ -38,6 +38,8 @@ type Platform struct {
 	RPM           *RPM           `json:"rpm,omitempty"`
 	CNIPlugins    []CNIPlugins   `json:"cniPlugins,omitempty"`
 	Files         []Input        `json:"files,omitempty"`
+	// Delivered says what a bundle takes from each of Files. An older lock does not say.
+	Delivered []Delivery `json:"delivered,omitempty"`
 	// Base is no part of Inputs, since only a disk needs it.
 	Base *Base `json:"base,omitempty"`
 }
@@ -64,6 +66,13 @@ func (in Input) Name() string {
 		return in.Digest.Short()
 	}
 	return path.Base(address.Path)
+}
+
+// Delivery is a layer that comes of a download: one member of it, or else the whole.
+type Delivery struct {
+	From       store.Digest `json:"from"`
+	Member     string       `json:"member,omitempty"`
+	store.Blob `json:",inline"`
 }
 
 // ImageArchive pins an archive of RKE2's images, which was read through when it was pinned.

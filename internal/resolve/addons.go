@@ -35,7 +35,11 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 		return nil, err
 	}
 	// What cannot be delivered is better known before the large downloads.
-	if _, err := addon.Files(r.profile, locked.RKE2.Version, loaded); err != nil {
+	files, err := addon.Files(r.profile, locked.RKE2.Version, loaded)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.deliverAddons(locked, files); err != nil {
 		return nil, err
 	}
 	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)

@@ -145,7 +145,9 @@ func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2
 		return err
 	})
 	group.Go(func() (err error) {
-		platform.Files, err = r.files(ctx, arch)
+		if platform.Files, err = r.files(ctx, arch); err == nil {
+			platform.Delivered, err = r.deliverFiles(ctx, arch, platform.Files)
+		}
 		return err
 	})
 	group.Go(func() (err error) {

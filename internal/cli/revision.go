@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/delta"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+)
+
+// revision is an OLD or NEW argument: a lock, or else an artifact.
+type revision struct {
+	lock     *lock.Lock
+	artifact shell.Artifact
+}
+
+// openRevision tells a lock by its content, whatever the file is called.
+func openRevision(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, arg string) (revision, error) {
+	if lock.Is(arg) {
+		locked, err := readLock(arg)
+		return revision{lock: locked}, err
+	}
+	artifact, err := shell.OpenArtifact(ctx, con, network, arg)
+	switch ext := filepath.Ext(arg); {
+	case err == nil:
+	case ext == ".lock" && !exists(arg):
+		err = failure.Input.Errorf("no such lock: %s; `bundler inspect BUNDLE --lock` prints a bundle's", arg)
+	case slices.Contains([]string{".yaml", ".yml"}, ext) && exists(lock.PathFor(arg)):
+		err = failure.Input.Errorf("%s is neither a bundle nor a lock; did you mean %s?", arg, lock.PathFor(arg))
+	}
+	return revision{artifact: artifact}, err
+}
+
+// readLock differs from lock.Read in its remedy: this lock cannot be made afresh.
+func readLock(path string) (*lock.Lock, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	defer file.Close()
+	locked, err := lock.Decode(file)
+	if err != nil {
+		return nil, failure.Input.Errorf("%s: %w; restore it from version control, or print it again with `bundler inspect BUNDLE --lock`", path, err)
+	}
+	return locked, nil
+}
+
+// base says what a site that has r need not be sent of next. Warn of the result's Unlisted.
+func (r revision) base(ctx context.Context, next shell.Artifact) (delta.Base, error) {
+	if r.lock == nil {
+		return delta.OfArtifact(ctx, r.artifact.Source, r.artifact.Root)
+	}
+	opened, err := next.Bundle()
+	if err != nil {
+		return delta.Base{}, failure.Input.Errorf("a lock says what a bundle holds, and %s is an image from --format image; name the old image in place of the lock", next.Root.Digest)
+	}
+	return delta.OfLock(ctx, r.lock, opened)
+}

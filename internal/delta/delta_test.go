@@ -1,0 +1,306 @@
+package delta_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/delta"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	release = "rke2: {version: v1.35.7+rke2r1}\n"
+	repo    = "https://charts.example.com"
+	app     = "reg.test/app:v1"
+	// large is above all that a bundle makes of its own, so a blob that is missed shows in a total.
+	large = 128 << 10
+)
+
+func noise(seed byte, size int) string {
+	data := make([]byte, size)
+	ocitest.Must(rand.NewChaCha8([32]byte{seed}).Read(data))
+	return hex.EncodeToString(data)
+}
+
+// sections holds the pieces of a profile, each of which has a large payload of another kind.
+type sections struct{ addons, files []string }
+
+// newProject publishes all that the sections name.
+func newProject(t *testing.T) (*buildtest.Project, sections) {
+	p := buildtest.Empty(t)
+	p.Registry.Generate(images.Spec{})
+	p.Registry.Publish(app, images.Spec{Layers: []string{"base", "app"}, LayerSize: large, Attestation: true})
+	p.Registry.Publish("reg.test/nested:v1", images.Spec{Layers: []string{"base", "nested"}, LayerSize: large, Nested: true, Docker: true})
+
+	chart := func(seed byte, name string) map[string]string {
+		files := upstream.AppChart(name, "1.0.0", app)
+		files["ballast"] = noise(seed, large)
+		return files
+	}
+	repacked := chart(2, "repacked")
+	repacked["values.schema.json"] = `{"properties": {"a": {"$ref": "https://example.com/a.json"}}}`
+	p.Must(p.Upstream.Chart(repo, chart(1, "published")))
+	p.Must(p.Upstream.Chart(repo, repacked))
+	for name, content := range chart(3, "folder") {
+		p.Write("folder/"+name, content)
+	}
+	configMap := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {a: x%s}\n"
+	p.Must(p.Upstream.File("https://example.com/far.yaml", fmt.Appendf(nil, configMap, "far", noise(4, large))))
+	p.Must(p.Upstream.File("https://example.com/mixed.yaml", fmt.Appendf(nil, configMap, "mixed", "")))
+	p.Write("near.yaml", fmt.Sprintf(configMap, "near", ""))
+
+	var zipped bytes.Buffer
+	w := zip.NewWriter(&zipped)
+	for i, name := range []string{"one", "two"} {
+		ocitest.Must(io.WriteString(ocitest.Must(w.Create(name)), noise(byte(5+i), large)))
+	}
+	p.Must(w.Close())
+	download := func(path, name, member string, data []byte) string {
+		p.Must(p.Upstream.File("https://example.com/"+name, data))
+		return fmt.Sprintf("{path: /opt/%s, url: 'https://example.com/%s', sha256: %s%s}", path, name, store.BlobOf(data).Digest.Hex(), member)
+	}
+	return p, sections{
+		addons: []string{
+			"{name: published, repo: '" + repo + "', chart: published, version: 1.0.0, values: {mark: 1}}",
+			"{name: repacked, repo: '" + repo + "', chart: repacked, version: 1.0.0, values: {mark: 1}}",
+			"{name: folder, chart: ./folder, values: {mark: 1}}",
+			"{name: far, namespace: far, manifests: ['https://example.com/far.yaml']}",
+			"{name: mixed, namespace: mixed, manifests: ['https://example.com/mixed.yaml', ./near.yaml]}",
+		},
+		files: []string{
+			download("tool", "tool", "", []byte(noise(7, large)+"\n")),
+			download("one", "tools.zip", ", member: one", zipped.Bytes()),
+			download("two", "tools.zip", ", member: two", zipped.Bytes()),
+			download("all.zip", "tools.zip", "", zipped.Bytes()),
+			download("empty", "empty", "", nil),
+			"{path: /etc/motd, content: hello}",
+		},
+	}
+}
+
+func (s sections) String() string {
+	return "addons: [" + strings.Join(s.addons, ", ") + "]\nfiles: [" + strings.Join(s.files, ", ") + "]\n"
+}
+
+// publish gives the upstream the release that head names.
+func publish(p *buildtest.Project, head string) {
+	p.SetProfile(head)
+	p.Publish(large)
+}
+
+func build(p *buildtest.Project, text string, update ...string) *buildtest.Built {
+	p.SetProfile(text)
+	built, err := p.Build(resolve.Options{Update: update})
+	p.Must(err)
+	return built
+}
+
+// age rewrites the project's lock as it was before locks listed blobs.
+func age(p *buildtest.Project) {
+	path := filepath.Join(p.Dir, buildtest.LockFile)
+	locked := ocitest.Must(lock.Read(path))
+	for i := range locked.Images {
+		locked.Images[i].Blobs = nil
+	}
+	for i := range locked.Addons {
+		locked.Addons[i].Delivered = nil
+	}
+	for arch, platform := range locked.Platforms {
+		platform.Delivered = nil
+		locked.Platforms[arch] = platform
+	}
+	p.Must(locked.Write(path))
+}
+
+func blobsOf(t *testing.T, b *buildtest.Built) []oci.Descriptor {
+	graph := ocitest.Must(oci.Walk(t.Context(), b.Source, b.Root))
+	for _, manifest := range graph.Manifests {
+		graph.Blobs = append(graph.Blobs, manifest.Descriptor)
+	}
+	return graph.Blobs
+}
+
+// since fails the test if the base from old's lock names a blob that old's folder lacks.
+// It returns the bytes of next that travel, and how many of those are payloads that old has.
+func since(t *testing.T, old, next *buildtest.Built) (base delta.Base, carried, missed int64) {
+	t.Helper()
+	exact := ocitest.Must(delta.OfArtifact(t.Context(), old.Source, old.Root))
+	base = ocitest.Must(delta.OfLock(t.Context(), old.Lock, next.Bundle))
+	if base.Lock != exact.Lock || base.Root != "" || exact.Root != old.Root.Digest {
+		t.Errorf("from the lock: %q and %q; from the bundle: %q and %q", base.Root, base.Lock, exact.Root, exact.Lock)
+	}
+	has := func(d store.Digest) bool {
+		_, err := os.Stat(filepath.Join(old.Dir, "blobs/sha256", d.Hex()))
+		return err == nil
+	}
+	for _, blob := range old.Lock.Layers() {
+		if !has(blob.Digest) {
+			t.Errorf("the lock lists %s, which its bundle lacks", blob.Digest)
+		}
+	}
+	for _, blob := range blobsOf(t, next) {
+		switch held := has(blob.Digest); {
+		case exact.Holds(blob.Digest) != held, base.Holds(blob.Digest) && !held:
+			t.Errorf("%s: the old bundle has it: %v; its base says %v, and its lock's %v", blob.Name(), held, exact.Holds(blob.Digest), base.Holds(blob.Digest))
+		case base.Holds(blob.Digest):
+		case held && blob.MediaType == bundle.PayloadType:
+			missed += blob.Size
+			fallthrough
+		default:
+			carried += blob.Size
+		}
+	}
+	return base, carried, missed
+}
+
+func TestALockNeverNamesWhatItsBundleLacksAndMissesLittle(t *testing.T) {
+	p, all := newProject(t)
+	heads := []string{
+		release,
+		release + "arch: [amd64, arm64]\ncniPlugins: {version: 1.7.1, keep: [1.6.2]}\nimages: {include: [reg.test/nested:v1]}\n",
+		"rke2: {version: v1.34.3+rke2r1, install: rpm}\nrpm: {os: el9, rke2Key: " + buildtest.KeyFile + "}\n",
+		release + "arch: arm64\ncniPlugins: {version: 1.6.2}\nimages: {include: [" + app + "]}\n",
+	}
+	for _, head := range slices.Backward(heads) {
+		publish(p, head)
+	}
+	publish(p, heads[1])
+	random := rand.New(rand.NewPCG(1, 2))
+	some := func(items []string) []string {
+		return slices.DeleteFunc(slices.Clone(items), func(string) bool { return random.IntN(2) == 0 })
+	}
+	var fresh, aged []*buildtest.Built
+	for i := range 8 {
+		p.Must(os.RemoveAll(filepath.Join(p.Dir, buildtest.LockFile)))
+		text := heads[i%len(heads)] + sections{some(all.addons), some(all.files)}.String()
+		fresh = append(fresh, build(p, text))
+		age(p)
+		aged = append(aged, build(p, text))
+	}
+	var worst int64
+	for _, next := range slices.Concat(fresh, aged) {
+		for i := range fresh {
+			_, _, missed := since(t, fresh[i], next)
+			worst = max(worst, missed)
+			since(t, aged[i], next)
+		}
+	}
+	if t.Logf("a lock missed at most %d bytes of payloads", worst); worst > 32<<10 {
+		t.Error("that is too much")
+	}
+}
+
+func TestAChangedValueOrLayerTravelsAlmostAlone(t *testing.T) {
+	p, all := newProject(t)
+	publish(p, release)
+	text := release + all.String()
+	const layer = 2 << 20
+	p.Registry.Publish(app, images.Spec{Layers: []string{"base", "app"}, LayerSize: layer})
+	old := build(p, text)
+
+	base, carried, _ := since(t, old, build(p, strings.ReplaceAll(text, "mark: 1", "mark: 2")))
+	if t.Logf("a changed value: %d bytes", carried); carried >= 100<<10 || !slices.Equal(base.Unlisted, []string{"the add-on mixed"}) {
+		t.Errorf("that is too much; unlisted: %q", base.Unlisted)
+	}
+	p.Registry.Publish(app, images.Spec{Layers: []string{"base", "mended"}, LayerSize: layer})
+	_, carried, _ = since(t, old, build(p, text, resolve.PartImages))
+	if t.Logf("a changed layer of %d bytes: %d bytes", layer, carried); carried < layer || carried > layer*11/10 {
+		t.Error("that is not within 1.1 times the layer")
+	}
+}
+
+func TestAnOlderLockStaysAsItIsAndSaysWhatMustTravelWhole(t *testing.T) {
+	p, all := newProject(t)
+	publish(p, release)
+	text := release + "images: {include: [reg.test/nested:v1]}\n" + all.String()
+	build(p, text)
+	age(p)
+	path := filepath.Join(p.Dir, buildtest.LockFile)
+	before := ocitest.Must(os.ReadFile(path))
+	old := build(p, text)
+	again, err := p.Build(resolve.Options{Locked: true})
+	if err != nil || again.Root.Digest != old.Root.Digest || !bytes.Equal(ocitest.Must(os.ReadFile(path)), before) {
+		t.Fatalf("the lock or the bundle changed: %v", err)
+	}
+
+	unsure := []string{"the add-on far", "the add-on folder", "the add-on mixed", "the add-on repacked", "the download https://example.com/tools.zip"}
+	base, _, _ := since(t, old, again)
+	listed := build(p, text, resolve.All).Lock
+	if !slices.Equal(base.Unlisted, unsure) || !base.Holds(listed.Addon("published").Delivered.Digest) {
+		t.Errorf("unlisted: %q", base.Unlisted)
+	}
+	for _, image := range listed.Images {
+		if i := slices.IndexFunc(image.Blobs[rke2.AMD64], func(b store.Blob) bool { return !base.Holds(b.Digest) }); i >= 0 || len(image.Blobs[rke2.AMD64]) < 5 {
+			t.Errorf("%s is not held whole: blob %d of %v", image.Ref, i, image.Blobs)
+		}
+	}
+
+	// The first gets another index over the same manifest, and the second another layer.
+	p.Registry.Publish(app, images.Spec{Layers: []string{"base", "app"}, LayerSize: large})
+	p.Registry.Publish("reg.test/nested:v1", images.Spec{Layers: []string{"base", "mended"}, LayerSize: large})
+	next := build(p, text, resolve.PartImages)
+	base, _, _ = since(t, old, next)
+	if !slices.Equal(base.Unlisted, append(unsure, "the image reg.test/nested:v1")) || !base.Holds(next.Lock.Images[0].Manifests[rke2.AMD64]) {
+		t.Errorf("unlisted: %q", base.Unlisted)
+	}
+}
+
+func TestNeitherSideNeedsItsPayloads(t *testing.T) {
+	p, all := newProject(t)
+	publish(p, release)
+	text := release + all.String()
+	fresh := build(p, text)
+	age(p)
+	aged := build(p, text)
+	for _, built := range []*buildtest.Built{fresh, aged} {
+		for _, blob := range blobsOf(t, built) {
+			if blob.MediaType == bundle.PayloadType {
+				p.Must(os.Remove(filepath.Join(built.Dir, "blobs/sha256", blob.Digest.Hex())))
+			}
+		}
+		image := built.Lock.Images[0]
+		exact, base := ocitest.Must(delta.OfArtifact(t.Context(), built.Source, built.Root)), ocitest.Must(delta.OfLock(t.Context(), built.Lock, built.Bundle))
+		if !exact.Holds(image.Digest) || base.Holds(image.Digest) == slices.Contains(base.Unlisted, "the image "+image.Ref) {
+			t.Errorf("unlisted: %q", base.Unlisted)
+		}
+	}
+}
+
+func TestNoBundleIsBuiltWithALockThatListsOtherBlobs(t *testing.T) {
+	p, all := newProject(t)
+	publish(p, release)
+	text := release + sections{all.addons[:4], all.files[1:2]}.String()
+	locked := build(p, text).Lock
+	saved := string(ocitest.Must(locked.Encode()))
+	other := string(store.BlobOf([]byte("other")).Digest)
+	refused := func(profile, lockText string, kind error, want string) {
+		t.Helper()
+		p.SetProfile(profile)
+		p.Write(buildtest.LockFile, lockText)
+		_, err := p.Build(resolve.Options{Locked: true})
+		buildtest.WantError(t, err, kind, want)
+	}
+	refused(text, strings.Replace(saved, string(locked.Images[0].Blobs[rke2.AMD64][3].Digest), other, 1), failure.Verification, "the blobs that the lock lists")
+	refused(text, strings.Replace(saved, string(locked.Addon("repacked").Delivered.Digest), other, 1), resolve.ErrStale, "the add-on repacked")
+	refused(strings.Replace(text, "namespace: far", "namespace: near", 1), saved, resolve.ErrStale, "the add-on far")
+	refused(strings.Replace(text, "member: one", "member: two", 1), saved, resolve.ErrStale, "what /opt/one takes")
+}

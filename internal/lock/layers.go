@@ -1,0 +1,63 @@
+package lock
+
+import (
+	"slices"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Layers lists the payloads that every bundle built with the lock holds, some of them more than once.
+// Checksum lists, keys, charts and manifests are not among them: a bundle has none as it was downloaded.
+func (l *Lock) Layers() []store.Blob {
+	var blobs []store.Blob
+	for _, arch := range l.Arches() {
+		blobs = append(blobs, l.Platforms[arch].layers()...)
+		for _, image := range l.Images {
+			if image.Has(arch) {
+				blobs = append(blobs, image.Blobs[arch]...)
+			}
+		}
+	}
+	for _, addon := range l.Addons {
+		if addon.Delivered != nil {
+			blobs = append(blobs, *addon.Delivered)
+		}
+	}
+	empty := store.BlobOf(nil)
+	return slices.DeleteFunc(blobs, func(blob store.Blob) bool { return blob == empty })
+}
+
+func (p Platform) layers() []store.Blob {
+	var blobs []store.Blob
+	if p.Tarball != nil {
+		blobs = append(blobs, p.Tarball.Blob())
+	}
+	for _, archive := range p.ImageArchives {
+		blobs = append(blobs, archive.Blob())
+	}
+	if p.RPM != nil {
+		for _, pkg := range p.RPM.Packages {
+			blobs = append(blobs, pkg.Blob())
+		}
+	}
+	for _, plugins := range p.CNIPlugins {
+		blobs = append(blobs, plugins.Blob())
+	}
+	for _, delivery := range p.Delivered {
+		blobs = append(blobs, delivery.Blob)
+	}
+	return blobs
+}
+
+// Delivers reports whether the lock says what a bundle takes from one of Files.
+func (p Platform) Delivers(file Input) bool {
+	return slices.ContainsFunc(p.Delivered, func(d Delivery) bool { return d.From == file.Digest })
+}
+
+// SamePins reports whether two add-ons pin the same content.
+func (a Addon) SamePins(other Addon) bool {
+	if a.Chart == nil || other.Chart == nil {
+		return a.Chart == other.Chart && slices.Equal(a.Manifests, other.Manifests)
+	}
+	return a.Chart.Digest == other.Chart.Digest && slices.Equal(a.Chart.Dependencies, other.Chart.Dependencies)
+}

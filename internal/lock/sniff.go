@@ -1,0 +1,39 @@
+package lock
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// sniffSize is room for many comments above the first key.
+const sniffSize = 64 << 10
+
+var (
+	versionLine = regexp.MustCompile(`apiVersion["']?\s*:\s*["']?bundler/lock/`)
+	headingLine = []byte(heading[:len("# Written by bundler. Commit it")])
+)
+
+// Is reports whether path is a regular file that begins as a lock, or is text with a lock's name. It may be a damaged one.
+func Is(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	named := strings.EqualFold(filepath.Ext(path), ".lock")
+	file, err := os.Open(path)
+	if err != nil {
+		return named
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, sniffSize))
+	// A tar may hold a lock near its start.
+	if bytes.HasPrefix(head[min(257, len(head)):], []byte("ustar")) {
+		return false
+	}
+	// Without its zeros, UTF-16 reads as ASCII.
+	head = bytes.ReplaceAll(head, []byte{0}, nil)
+	return named || versionLine.Match(head) || bytes.Contains(head, headingLine)
+}

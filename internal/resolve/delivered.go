@@ -1,0 +1,98 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// deliverAddons records the layer that each add-on's pins become. A delta leaves that layer out,
+// so it is worked out in every build, and the lock changes rather than name one that the bundle lacks.
+func (r *resolver) deliverAddons(locked *lock.Lock, files []addon.File) error {
+	for _, wanted := range r.profile.Addons {
+		i := slices.IndexFunc(locked.Addons, func(a lock.Addon) bool { return a.Name == wanted.Name })
+		if i < 0 || slices.ContainsFunc(wanted.Manifests, func(m profile.Manifest) bool { return m.URL == "" }) {
+			continue
+		}
+		previous := r.Previous.Addon(wanted.Name)
+		if previous.Delivered == nil && previous.SamePins(locked.Addons[i]) && !r.updating(wanted.Name) {
+			continue
+		}
+		parts := files[slices.IndexFunc(files, func(f addon.File) bool { return f.Name == wanted.Name+".yaml" })].Parts
+		delivered := store.BlobOf(parts[len(parts)-1])
+		if previous.Delivered == nil || *previous.Delivered != delivered {
+			if err := r.mayChange("the add-on %s as this profile and this bundler deliver it", wanted.Name); err != nil {
+				return err
+			}
+		}
+		locked.Addons[i].Delivered = &delivered
+	}
+	return nil
+}
+
+// deliverFiles records what the profile takes from its downloads. A pin of an older lock stays without the record.
+func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lock.Input) ([]lock.Delivery, error) {
+	previous := r.Previous.Platforms[arch]
+	var deliveries []lock.Delivery
+	for _, file := range r.profile.Files {
+		if file.URL == "" {
+			continue
+		}
+		address, member := file.Download(arch)
+		input := pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
+		switch i := slices.IndexFunc(previous.Delivered, func(d lock.Delivery) bool { return d.From == input.Digest && d.Member == member }); {
+		case r.updating(All):
+		case i >= 0:
+			deliveries = append(deliveries, previous.Delivered[i])
+			continue
+		case !previous.Delivers(input) && slices.ContainsFunc(previous.Files, func(in lock.Input) bool { return in.Digest == input.Digest }):
+			continue
+		}
+		if err := r.mayChange("what %s takes from %s", file.Path, address); err != nil {
+			return nil, err
+		}
+		blob, err := r.member(ctx, input, member)
+		if err != nil {
+			return nil, fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+		}
+		deliveries = append(deliveries, lock.Delivery{From: input.Digest, Member: member, Blob: blob})
+	}
+	slices.SortFunc(deliveries, func(a, b lock.Delivery) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Member, b.Member))
+	})
+	return slices.Compact(deliveries), nil
+}
+
+// member identifies a file of an archive, or with no name the whole download.
+func (r *resolver) member(ctx context.Context, input lock.Input, name string) (store.Blob, error) {
+	if name == "" {
+		return input.Blob(), nil
+	}
+	if _, err := r.Fetcher.Get(ctx, itemFor(input)); err != nil {
+		return store.Blob{}, err
+	}
+	whole, err := r.Store.Open(input.Digest)
+	if err != nil {
+		return store.Blob{}, err
+	}
+	defer whole.Close()
+	var hasher store.Hasher
+	err = archive.Member(io.NewSectionReader(whole, 0, input.Size), input.Name(), name, func(content io.Reader) error {
+		_, err := io.Copy(&hasher, content)
+		return err
+	})
+	if err != nil {
+		return store.Blob{}, failure.Input.Errorf("%s: %w", input.URL, err)
+	}
+	return hasher.Blob(), nil
+}
