@@ -2,27 +2,30 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// call makes one request whose answer has no body of interest, and returns the answer's Location, if any.
-func (r *Repository) call(req *http.Request) (*url.URL, error) {
+// call makes one request whose answer has no body of interest, and returns the answer's Location, if any, and its header.
+func (r *Repository) call(req *http.Request) (*url.URL, http.Header, error) {
 	resp, err := r.session.do(req)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	discard(resp)
 	location, _ := resp.Location()
-	return location, nil
+	return location, resp.Header, nil
 }
 
 // head fails with ErrNotFound unless the repository has d among its "blobs" or "manifests".
@@ -33,7 +36,7 @@ func (r *Repository) head(ctx context.Context, kind string, d oci.Descriptor) er
 			return err
 		}
 		req.Header.Set("Accept", acceptManifests+", */*")
-		_, err = r.call(req)
+		_, _, err = r.call(req)
 		return err
 	})
 }
@@ -45,7 +48,7 @@ func (r *Repository) putManifest(ctx context.Context, selector string, m oci.Con
 			return err
 		}
 		req.Header.Set("Content-Type", m.MediaType)
-		_, err = r.call(req)
+		_, _, err = r.call(req)
 		return err
 	})
 }
@@ -54,94 +57,131 @@ func (r *Repository) putContent(ctx context.Context, c oci.Content) error {
 	return r.putBlob(ctx, c.Descriptor, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(c.Data)), nil })
 }
 
-// putBlob uploads in one request. A verified source withholds its last bytes if
-// it is damaged, so the registry never gets a whole upload of wrong content.
+// putBlob uploads what open gives, which it reads once unless more of it is lost
+// than a replay remembers. A verified source withholds its last bytes if it is
+// damaged, so an upload of wrong content is never completed.
 func (r *Repository) putBlob(ctx context.Context, d oci.Descriptor, open func() (io.ReadCloser, error)) error {
-	watch := &uploadWatch{transfer: startTransfer(r.client.options.Uploads, blobName(d), d.Size), size: d.Size}
-	body := func() (io.ReadCloser, error) {
-		source, err := open()
-		if err != nil {
-			return nil, err
-		}
-		return &uploadBody{source: source, watch: watch}, nil
-	}
-	err := r.client.fetcher.Retry(ctx, blobName(d), func(ctx context.Context) error {
-		location, err := r.beginUpload(ctx)
-		if err != nil {
-			return err
-		}
-		// Appended, not encoded again: the query may be signed.
-		location.RawQuery = strings.TrimPrefix(location.RawQuery+"&digest="+url.QueryEscape(string(d.Digest)), "&")
-		req, err := http.NewRequestWithContext(ctx, http.MethodPut, location.String(), http.NoBody)
-		if err != nil {
-			return err
-		}
-		req.Header.Set("Content-Type", "application/octet-stream")
-		if d.Size > 0 {
-			req.ContentLength, req.GetBody = d.Size, body
-			if req.Body, err = body(); err != nil {
-				return err
-			}
-		}
-		_, err = r.call(req)
-		return err
-	})
-	watch.done(err)
+	source := &replay{open: open, size: d.Size, transfer: startTransfer(r.client.options.Uploads, blobName(d), d.Size)}
+	err := (&upload{Repository: r, blob: d, source: source}).run(ctx)
+	source.close(err)
 	return err
 }
 
-func (r *Repository) beginUpload(ctx context.Context) (*url.URL, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, r.session.url("blobs", "uploads/"), nil)
+// A blob of this size or less is tried in one request.
+const smallBlob = 1 << 20
+
+var (
+	errForgotten = errors.New("the registry did not keep the upload")
+	errNoChunks  = errors.New("the registry takes no chunks")
+)
+
+// upload is one blob on its way to a registry.
+type upload struct {
+	*Repository
+	blob   oci.Descriptor
+	source *replay
+}
+
+func (u *upload) run(ctx context.Context) error {
+	if u.blob.Size <= smallBlob {
+		// After a cut, even a small blob may be more than the link carries at a time.
+		var cut bool
+		err := u.retry(ctx, func(ctx context.Context) error {
+			sending, err := u.whole(ctx)
+			if cut = sending && u.blob.Size > minChunk && isCut(err); cut {
+				return nil
+			}
+			return err
+		})
+		if err != nil || !cut {
+			return err
+		}
+	}
+	err := u.inChunks(ctx)
+	if !errors.Is(err, errForgotten) && !errors.Is(err, errNoChunks) {
+		return err
+	}
+	var sending bool
+	err = u.retry(ctx, func(ctx context.Context) (err error) {
+		sending, err = u.whole(ctx)
+		return err
+	})
+	if sending && isCut(err) && u.source.failure() == nil {
+		return fmt.Errorf("%s: %w; %s kept nothing of the uploads that were cut, so push over a steadier link, or through a proxy beside the registry that buffers requests",
+			blobName(u.blob), err, u.session.host)
+	}
+	return err
+}
+
+// retry does not try again once the source has failed: that is no fault of the link.
+func (u *upload) retry(ctx context.Context, attempt func(context.Context) error) error {
+	err := u.client.fetcher.Retry(ctx, blobName(u.blob), func(ctx context.Context) error {
+		if err := attempt(ctx); u.source.failure() == nil {
+			return err
+		}
+		return nil
+	})
+	return cmp.Or(err, u.source.failure())
+}
+
+// isCut reports whether err is a request that got no answer.
+func isCut(err error) bool { return errors.Is(err, failure.Network) && statusOf(err) == 0 }
+
+// statusOf returns the HTTP status that err reports, or 0.
+func statusOf(err error) int {
+	if status, ok := errors.AsType[*fetch.StatusError](err); ok {
+		return status.Code
+	}
+	return 0
+}
+
+// whole sends the blob in one request, and says whether it got as far as that request.
+func (u *upload) whole(ctx context.Context) (sending bool, err error) {
+	location, _, err := u.begin(ctx)
+	if err != nil {
+		return false, err
+	}
+	return true, u.finish(ctx, location, 0)
+}
+
+// begin returns where to upload, and the least that a chunk must hold.
+func (u *upload) begin(ctx context.Context) (location *url.URL, least int64, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.session.url("blobs", "uploads/"), nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	location, header, err := u.call(req)
+	if err == nil && location == nil {
+		err = failure.Network.Errorf("%s did not say where to upload; check that it is a registry", u.session.host)
+	}
+	least, _ = strconv.ParseInt(header.Get("OCI-Chunk-Min-Length"), 10, 64)
+	return location, least, err
+}
+
+// finish completes the upload at location, with the bytes that follow from.
+func (u *upload) finish(ctx context.Context, location *url.URL, from int64) error {
+	to := *location
+	// Appended, not encoded again: the query may be signed.
+	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&digest="+url.QueryEscape(string(u.blob.Digest)), "&")
+	req, err := u.request(ctx, http.MethodPut, &to, from, u.blob.Size)
+	if err != nil {
+		return err
+	}
+	_, _, err = u.call(req)
+	return err
+}
+
+// request carries the blob's bytes from one offset up to another.
+func (u *upload) request(ctx context.Context, method string, location *url.URL, from, to int64) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, location.String(), http.NoBody)
 	if err != nil {
 		return nil, err
 	}
-	location, err := r.call(req)
-	if err == nil && location == nil {
-		err = failure.Network.Errorf("%s did not say where to upload; check that it is a registry", r.session.host)
+	req.Header.Set("Content-Type", "application/octet-stream")
+	if to > from {
+		req.ContentLength = to - from
+		req.GetBody = func() (io.ReadCloser, error) { return u.source.section(from, to) }
+		req.Body, err = req.GetBody()
 	}
-	return location, err
-}
-
-// uploadWatch keeps Done the last call to a Transfer: the transport may still be
-// reading a body after its request has failed.
-type uploadWatch struct {
-	mu       sync.Mutex
-	transfer fetch.Transfer
-	size     int64
-}
-
-func (w *uploadWatch) update(sent int64) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.transfer.Update(sent, w.size)
-}
-
-func (w *uploadWatch) done(err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.transfer.Done(err)
-	w.transfer = unreported{}
-}
-
-// uploadBody orders Read and Close, which the transport may call at the same time.
-type uploadBody struct {
-	mu     sync.Mutex
-	source io.ReadCloser
-	watch  *uploadWatch
-	sent   int64
-}
-
-func (b *uploadBody) Read(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	n, err := b.source.Read(p)
-	b.sent += int64(n)
-	b.watch.update(b.sent)
-	return n, err
-}
-
-func (b *uploadBody) Close() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.source.Close()
+	return req, err
 }

@@ -1,0 +1,181 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Some registries, and any behind a proxy that buffers requests, keep only whole
+// chunks. So chunks are small where the link is slow or drops, and large where
+// waiting for each answer would cost more than a loss.
+const (
+	minChunk   = 32 << 10
+	firstChunk = replayWindow
+	maxChunk   = 256 << 20
+	quickChunk = 5 * time.Second
+)
+
+// chunked is one of a registry's upload sessions, filled by PATCH requests.
+type chunked struct {
+	*upload
+	location *url.URL
+	// held is what the registry has confirmed, and never falls. After a failed request it may hold more.
+	held   int64
+	unsure bool
+
+	chunk, least, most int64
+	patched, finishing bool
+	cut, done          bool
+	// ownConnections gives each chunk a connection of its own.
+	ownConnections bool
+}
+
+// inChunks fails with errForgotten or errNoChunks if another way may yet work.
+func (u *upload) inChunks(ctx context.Context) error {
+	most, excused := int64(maxChunk), false
+	for {
+		c := &chunked{upload: u, chunk: min(firstChunk, most), most: most, ownConnections: most < maxChunk}
+		switch err := c.run(ctx); {
+		case !errors.Is(err, errForgotten):
+			return err
+		case c.cut && most > minChunk:
+			// Distribution 2 signs the offset into an upload's URL, and disowns an upload that holds
+			// a part of a chunk. All that can help is connections that end before the link cuts them.
+			most = max(min(most, u.source.reached())/4, minChunk)
+		case !c.cut && !excused:
+			// The registry may have been restarted.
+			excused = true
+		default:
+			return err
+		}
+	}
+}
+
+// run earns a new allowance of attempts with each advance, so a link that keeps
+// dropping is borne for as long as bytes get through.
+func (c *chunked) run(ctx context.Context) (err error) {
+	for err == nil && !c.done {
+		err = c.retry(ctx, c.advance)
+	}
+	switch {
+	case err == nil, ctx.Err() != nil, c.source.failure() != nil, !c.patched, statusOf(err) == http.StatusUnauthorized:
+		return err
+	case c.finishing && c.head(ctx, "blobs", c.blob) == nil:
+		// Only the last answer was lost.
+		return nil
+	case errors.Is(err, errForgotten), errors.Is(err, ErrNotFound):
+		return errForgotten
+	case refused(err), c.held == 0:
+		// Not every refusal is a polite one: some hang up, or answer 500.
+		return errNoChunks
+	}
+	return err
+}
+
+// refused reports an answer that waiting will not change.
+func refused(err error) bool {
+	code := statusOf(err)
+	passing := []int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
+	return code == http.StatusNotImplemented || code/100 == 4 && !slices.Contains(passing, code)
+}
+
+// advance succeeds if the registry holds more than before, the upload is done, or chunks have been made to fit.
+func (c *chunked) advance(ctx context.Context) (err error) {
+	if c.location == nil {
+		if c.location, c.least, err = c.begin(ctx); err != nil {
+			return err
+		}
+	}
+	before := c.held
+	if c.unsure {
+		if err := c.ask(ctx); err != nil || c.held > before {
+			return err
+		}
+		c.chunk = max(c.chunk/4, minChunk)
+	}
+	if c.held == c.blob.Size {
+		c.finishing = true
+		err := c.finish(ctx, c.location, c.held)
+		c.done, c.unsure = err == nil, err != nil
+		return err
+	}
+	err = c.patch(ctx)
+	switch code := statusOf(err); {
+	case code == http.StatusRequestEntityTooLarge && c.chunk > max(c.least, minChunk):
+		c.chunk = max(c.chunk/2, minChunk)
+		c.most, c.unsure = c.chunk, false
+		return nil
+	case code == http.StatusRequestedRangeNotSatisfiable:
+		// The registry may have been storing the rest of a cut chunk when it was last asked.
+		if err := c.ask(ctx); err != nil || c.held > before {
+			return err
+		}
+	}
+	return err
+}
+
+func (c *chunked) patch(ctx context.Context) error {
+	end := c.held + min(max(c.chunk, c.least), c.blob.Size-c.held)
+	req, err := c.request(ctx, http.MethodPatch, c.location, c.held, end)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Range", fmt.Sprintf("%d-%d", c.held, end-1))
+	req.Close = c.ownConnections
+	began := time.Now()
+	c.patched = true
+	next, _, err := c.call(req)
+	if err != nil {
+		// From now on whatever is lost can be replayed, so the source is not opened again for each cut.
+		c.most = min(c.most, replayWindow)
+		c.chunk, c.unsure = min(end-c.held, c.most), true
+		// A gateway reports a cut with a status of its own.
+		c.cut = isCut(err) || statusOf(err) == http.StatusBadGateway || statusOf(err) == http.StatusGatewayTimeout
+		return err
+	}
+	c.location, c.held, c.cut = cmp.Or(next, c.location), end, false
+	if time.Since(began) < quickChunk {
+		c.chunk = min(2*c.chunk, c.most)
+	}
+	return nil
+}
+
+// ask learns what the registry holds. If it will not say, the next chunk tries from the last one that it confirmed.
+func (c *chunked) ask(ctx context.Context) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.location.String(), nil)
+	if err != nil {
+		return err
+	}
+	next, header, err := c.call(req)
+	if errors.Is(err, ErrNotFound) || err != nil && !refused(err) {
+		return err
+	}
+	c.location, c.unsure = cmp.Or(next, c.location), false
+	held, said := heldBytes(header.Get("Range"))
+	switch {
+	case !said:
+	case held < c.held || held > max(c.held, c.source.reached()):
+		return errForgotten
+	default:
+		c.held = held
+	}
+	return nil
+}
+
+// heldBytes reads an upload's Range, such as "0-99" for 100 bytes. Registries say "0-0" or "0--1" for none.
+func heldBytes(text string) (n int64, ok bool) {
+	text, ok = strings.CutPrefix(strings.TrimPrefix(text, "bytes="), "0-")
+	last, err := strconv.ParseInt(text, 10, 64)
+	if last <= 0 {
+		return 0, ok && err == nil
+	}
+	return last + 1, ok && err == nil
+}
