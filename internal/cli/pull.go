@@ -22,7 +22,10 @@ func newPull(con *shell.Console) *cobra.Command {
 		Short: "Copy a bundle from a registry, verifying it",
 		Long: `Copy a bundle and its signatures from a registry into the OCI layout DIR. The
 signature is checked before any payload is downloaded, and each byte as it
-arrives. An earlier bundle in DIR is replaced only once the new one is whole.`,
+arrives. An earlier bundle in DIR is replaced only once the new one is whole.
+
+What DIR already holds is not downloaded, and a pull that was cut short goes on
+where it stopped.`,
 		Example: "  bundler pull registry.example.com/edge:v1 edge --key release.pub",
 		Args:    shell.Takes("REF", "DIR"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
@@ -45,7 +48,8 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 	if err != nil {
 		return err
 	}
-	found, err := shell.OpenRepository(ctx, client.Repository(ref, nil))
+	repository := client.Repository(ref, nil)
+	found, err := shell.OpenRepository(ctx, repository)
 	if err != nil {
 		return err
 	}
@@ -67,7 +71,7 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 		return err
 	}
 	defer writer.Abort()
-	signatures, err := oci.Copy(ctx, b.Source, b.Root, writer)
+	signatures, pulled, err := oci.Pull(ctx, repository, b.Root, writer)
 	if err != nil {
 		return err
 	}
@@ -77,6 +81,7 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 	return con.Table([][]string{
 		{"pulled", report.Title()},
 		{"bundle", dir + " (" + bytesize.Size(report.Size) + ")"},
+		{"downloaded", bytesize.Size(pulled.Downloaded) + "; the folder already had " + bytesize.Size(pulled.Present)},
 		{"digest", string(report.Digest)},
 		{"signed by", "key " + key.ID()},
 	})

@@ -23,14 +23,55 @@ func blobName(d oci.Descriptor) string {
 }
 
 func (r *Repository) openBlob(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
-	stream := &download{ctx: ctx, repository: r, blob: d}
-	if err := r.client.fetcher.Retry(ctx, blobName(d), stream.connect); errors.Is(err, ErrNotFound) {
-		return nil, absent{err}
-	} else if err != nil {
+	stream, err := r.download(ctx, d, 0)
+	if err != nil {
 		return nil, err
 	}
-	verified := oci.Verified(ctx, stream, d.Blob(), r.ref.Name()+" "+blobName(d))
-	return &reported{ReadCloser: verified, transfer: startTransfer(r.client.options.Progress, blobName(d), d.Size), size: d.Size}, nil
+	return r.report(oci.Verified(ctx, stream, d.Blob(), r.ref.Name()+" "+blobName(d)), d, 0), nil
+}
+
+// OpenFrom implements oci.Resumable.
+func (r *Repository) OpenFrom(ctx context.Context, d oci.Descriptor, offset int64) (io.ReadCloser, error) {
+	if r.session == nil {
+		return r.skipTo(ctx, d, offset)
+	}
+	if err := d.Check(); err != nil {
+		return nil, err
+	}
+	stream, err := r.download(ctx, d, offset)
+	if err != nil {
+		return nil, r.describe(r.ref.Name(), err)
+	}
+	return r.report(stream, d, offset), nil
+}
+
+func (r *Repository) skipTo(ctx context.Context, d oci.Descriptor, offset int64) (io.ReadCloser, error) {
+	body, err := r.Open(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.CopyN(io.Discard, body, offset); err != nil {
+		_ = body.Close()
+		return nil, err
+	}
+	return body, nil
+}
+
+func (r *Repository) download(ctx context.Context, d oci.Descriptor, offset int64) (*download, error) {
+	stream := &download{ctx: ctx, repository: r, blob: d, offset: offset}
+	err := r.client.fetcher.Retry(ctx, blobName(d), stream.connect)
+	if errors.Is(err, ErrNotFound) {
+		err = absent{err}
+	}
+	return stream, err
+}
+
+func (r *Repository) report(stream io.ReadCloser, d oci.Descriptor, have int64) io.ReadCloser {
+	var transfer fetch.Transfer = unreported{}
+	if progress := r.client.options.Progress; progress != nil && d.Size >= minReportedSize {
+		transfer = progress.Start(blobName(d), d.Size, have)
+	}
+	return &reported{ReadCloser: stream, transfer: transfer, have: have, size: d.Size}
 }
 
 // download is one stream of a blob, over as many connections as it takes.
@@ -53,6 +94,11 @@ func (d *download) connect(ctx context.Context) error {
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", d.offset, d.blob.Size-1))
 	}
 	resp, err := session.do(req)
+	if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
+		req = req.Clone(ctx)
+		req.Header.Del("Range")
+		resp, err = session.do(req)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,210 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// partPrefix and a digest name the first bytes of that blob. Parts lie in the
+// folder being replaced: a Writer leaves temporary files there until it commits.
+const partPrefix = tempPrefix + "part1-"
+
+// Resumable is a Source that can start within a blob.
+type Resumable interface {
+	Source
+	// OpenFrom returns a config or a layer from offset on. The caller must verify it.
+	OpenFrom(ctx context.Context, d Descriptor, offset int64) (io.ReadCloser, error)
+}
+
+// Pulled counts the bytes that came from the source, and those that the folder had already.
+type Pulled struct {
+	Downloaded, Present int64
+}
+
+// Pull is Copy for a source that is far away. It asks only for what w's folder
+// lacks, and leaves what has arrived there, for the next Pull, until w commits.
+func Pull(ctx context.Context, src Resumable, root Descriptor, w *Writer) (signatures []Descriptor, _ Pulled, err error) {
+	graph, signatures, err := WalkSigned(ctx, src, root)
+	if err != nil {
+		return nil, Pulled{}, err
+	}
+	p := &pull{src: src, Writer: w}
+	if err := p.blobs(ctx, graph.Blobs); err != nil {
+		return nil, Pulled{}, err
+	}
+	for _, m := range graph.Manifests {
+		if _, err := w.Put(m.MediaType, m.Data); err != nil {
+			return nil, Pulled{}, err
+		}
+		p.downloaded.Add(m.Size)
+	}
+	return signatures, Pulled{Downloaded: p.downloaded.Load(), Present: p.present.Load()}, nil
+}
+
+type pull struct {
+	*Writer
+	src                 Resumable
+	downloaded, present atomic.Int64
+}
+
+func (p *pull) blobs(ctx context.Context, blobs []Descriptor) error {
+	if os.Mkdir(p.dir, dirMode) == nil {
+		// Abort removes it, unless it holds parts.
+		p.made = slices.Insert(p.made, 0, p.dir)
+	}
+	// Two pulls into one folder take turns, or they would write the same parts.
+	lock, err := lockDir(p.dir, wait)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	lacking, err := p.Keep(ctx, blobs)
+	if err != nil {
+		return err
+	}
+	p.present.Add(totalSize(blobs) - totalSize(lacking))
+	p.dropPartsBut(lacking)
+
+	slices.SortFunc(lacking, func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(jobs())
+	for _, d := range lacking {
+		group.Go(func() error { return p.complete(ctx, d) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, d := range lacking {
+		if err := p.adopt(d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func totalSize(blobs []Descriptor) (size int64) {
+	for _, d := range blobs {
+		size += d.Size
+	}
+	return size
+}
+
+func (p *pull) part(d Descriptor) string { return filepath.Join(p.dir, partPrefix+d.Digest.Hex()) }
+
+// dropPartsBut frees the space that a pull of another bundle took.
+func (p *pull) dropPartsBut(wanted []Descriptor) {
+	keep := map[string]bool{}
+	for _, d := range wanted {
+		keep[p.part(d)] = true
+	}
+	entries, _ := os.ReadDir(p.dir)
+	for _, entry := range entries {
+		path := filepath.Join(p.dir, entry.Name())
+		if strings.HasPrefix(entry.Name(), partPrefix) && (!keep[path] || !entry.Type().IsRegular()) {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// adopt gives the Writer a finished part. A link leaves it for the next pull if Commit fails; FAT has none.
+func (p *pull) adopt(d Descriptor) error {
+	path := BlobPath(p.work, d.Digest)
+	if p.link(p.part(d), path) != nil {
+		if err := os.Rename(p.part(d), path); err != nil {
+			return err
+		}
+	}
+	return setMode(path, blobMode)
+}
+
+// complete makes d's part the whole blob, durably.
+func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// A part that was adopted is read-only.
+	_ = os.Chmod(p.part(d), fileMode)
+	file, err := os.OpenFile(p.part(d), os.O_RDWR|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, fileMode)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		info, statErr := file.Stat()
+		if err = cmp.Or(err, file.Close()); err != nil && statErr == nil && info.Size() == 0 {
+			_ = os.Remove(file.Name())
+		}
+	}()
+	var held store.Hasher
+	if err := stream(&held, interruptible{ctx, io.LimitReader(file, d.Size+1)}); err != nil {
+		return err
+	}
+	inherited := held.Blob().Size
+	for {
+		if err := p.extend(ctx, d, file, &held); err != nil {
+			return err
+		}
+		got := held.Blob()
+		if got == d.Blob() {
+			p.present.Add(inherited)
+			return file.Sync()
+		}
+		// An answer that ends early says nothing against the bytes before it.
+		if got.Size >= d.Size {
+			if err := file.Truncate(0); err != nil {
+				return err
+			}
+		}
+		if got.Size < d.Size || inherited == 0 {
+			return fmt.Errorf("%s: %w", d.Name(), &store.MismatchError{Want: d.Blob(), Got: got})
+		}
+		held, inherited = store.Hasher{}, 0
+	}
+}
+
+// extend appends the rest of d to a file that holds what held has hashed.
+func (p *pull) extend(ctx context.Context, d Descriptor, file io.Writer, held *store.Hasher) error {
+	have := held.Blob().Size
+	if have >= d.Size {
+		return nil
+	}
+	rest, err := p.src.OpenFrom(ctx, d, have)
+	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, failure.Verification) {
+		return failure.Verification.Errorf("%s is missing: %w", d.Name(), err)
+	} else if err != nil {
+		return err
+	}
+	defer rest.Close()
+	err = stream(io.MultiWriter(file, held), io.LimitReader(rest, d.Size-have+1))
+	p.downloaded.Add(held.Blob().Size - have)
+	if err != nil {
+		return fmt.Errorf("%s: %w; what has arrived is kept in %s, and the same command goes on from there", d.Name(), err, p.dir)
+	}
+	return nil
+}
+
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
