@@ -1,0 +1,150 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// shelf is a bundle, and as much as is known of its images.
+type shelf struct {
+	*bundle.Bundle
+	catalog *catalog.Catalog
+}
+
+// claim is one bundle's meaning of a tag.
+type claim struct {
+	catalog.Image
+	arches []rke2.Arch
+}
+
+// addEarlyImages offers the add-ons' images, but for those whose path RKE2's
+// archives also have: what their tags stand for is not settled yet.
+func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]shelf, error) {
+	var shelves []shelf
+	unsettled := map[string]bool{}
+	for i, b := range bundles {
+		c, err := catalog.ReadAssembled(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		shelves = append(shelves, shelf{b, c})
+		for _, image := range s.Bundles[i].Images {
+			if ref, err := registry.Parse(image.Ref); err == nil && image.Source == "rke2" {
+				unsettled[ref.Repository] = true
+			}
+		}
+	}
+	var err error
+	// What there is to warn of is said once, with all images at hand.
+	s.early, err = s.arrange(shelves, unsettled, func(string, ...any) {})
+	return shelves, err
+}
+
+// addAllImages goes on without the archives of a bundle in which one is damaged.
+func (s *Site) addAllImages(shelves []shelf) {
+	defer close(s.indexed)
+	whole := true
+	for i, held := range shelves {
+		c, err := catalog.Read(s.life, held.Bundle)
+		if err != nil {
+			if whole = false; s.life.Err() == nil {
+				s.log.Warnf("not serving RKE2's images of %s:%s: %v", s.Bundles[i].Repository, held.Root.Digest.Short(), err)
+			}
+			continue
+		}
+		for _, path := range c.Unread {
+			s.log.Warnf("not serving the images in %s, whose compression bundler cannot undo; use .tar.zst or .tar.gz", path)
+		}
+		shelves[i].catalog = c
+	}
+	all, err := s.arrange(shelves, nil, s.log.Warnf)
+	if err != nil {
+		s.log.Warnf("not serving RKE2's images: %v", err)
+		s.all = s.early
+		return
+	}
+	if s.all, all.whole = all, whole; whole {
+		s.log.Stepf("all images are ready, in %d repositories", len(all.full))
+	}
+}
+
+// arrange puts each image, but for those at the paths to skip, under its names.
+func (s *Site) arrange(shelves []shelf, skip map[string]bool, warnf func(string, ...any)) (*imageSet, error) {
+	full, paths := repositories{}, map[string][]string{}
+	claims := map[string]map[string][]claim{}
+	for _, held := range shelves {
+		packed := map[store.Digest]bool{}
+		for _, image := range held.catalog.Images {
+			if skip[image.Repository] {
+				continue
+			}
+			name := fullName(image.Registry, image.Repository)
+			if full[name] == nil {
+				paths[image.Repository], claims[name] = append(paths[image.Repository], name), map[string][]claim{}
+			}
+			repo := full.at(name)
+			for _, m := range image.Manifests {
+				repo.addManifest(m)
+			}
+			for _, d := range image.Blobs {
+				if _, layer := held.catalog.Layer(d.Digest); !layer && !packed[d.Digest] {
+					packed[d.Digest] = true
+					s.share(d, s.scratch.origin(held.catalog, d))
+				}
+				repo.blobs[d.Digest] = s.blobs[d.Blob()]
+			}
+			if image.Tag != "" {
+				claims[name][image.Tag] = append(claims[name][image.Tag], claim{image, held.Arches()})
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(claims)) {
+		for _, tag := range slices.Sorted(maps.Keys(claims[name])) {
+			if err := full[name].settle(claims[name][tag], warnf); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s.nameImages(full, paths, warnf), nil
+}
+
+// settle gives a tag, on each architecture, to the last bundle that is built for it.
+func (r *repository) settle(claims []claim, warnf func(string, ...any)) error {
+	last, chosen := claims[len(claims)-1], map[rke2.Arch]claim{}
+	for _, c := range claims {
+		for _, arch := range c.arches {
+			if old, ok := chosen[arch]; ok && !old.leadsTo(c) && !c.leadsTo(old) {
+				warnf("the bundles disagree on %s for %s, and the later has the tag; the earlier is %s", c.Reference(), arch, r.keep(old.Root.Digest))
+			}
+			chosen[arch] = c
+		}
+	}
+	r.tags[last.Tag] = last.Root.Digest
+	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex}
+	for _, arch := range slices.Sorted(maps.Keys(chosen)) {
+		entry := chosen[arch].Root
+		entry.Platform = &oci.Platform{OS: "linux", Architecture: string(arch)}
+		index.Manifests = append(index.Manifests, entry)
+	}
+	if !slices.ContainsFunc(index.Manifests, func(d oci.Descriptor) bool { return d.Digest != last.Root.Digest }) {
+		return nil
+	}
+	data, err := json.Marshal(index)
+	root := oci.NewContent(oci.MediaTypeIndex, data)
+	r.addManifest(root)
+	r.tags[last.Tag] = root.Digest
+	return err
+}
+
+func (c claim) leadsTo(other claim) bool {
+	return slices.ContainsFunc(c.Manifests, func(m oci.Content) bool { return m.Digest == other.Root.Digest })
+}

@@ -1,0 +1,166 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// scratch gives random access to the blobs in RKE2's archives. The first request
+// for one starts a pass that unpacks all of that bundle's into one file. The
+// file has no name, so nothing is left behind however the program ends.
+type scratch struct {
+	life   context.Context
+	log    Log
+	file   *os.File
+	passes sync.WaitGroup
+	// writing lets one pass run at a time, since bundles share places.
+	writing sync.Mutex
+	// streams has a slot for each blob that is being read without the file.
+	streams chan struct{}
+
+	mutex sync.Mutex
+	// unusable is set once the file cannot be made, or cannot grow.
+	unusable bool
+	size     int64
+	places   map[store.Digest]*place
+	running  map[*catalog.Catalog]*pass
+}
+
+// place is where a blob is, or will be.
+type place struct {
+	offset int64
+	filled chan struct{}
+}
+
+// pass unpacks one bundle's archives. err is set once done is closed.
+type pass struct {
+	done chan struct{}
+	err  error
+}
+
+func newScratch(life context.Context, dir string, log Log) *scratch {
+	s := &scratch{life: life, log: log, streams: make(chan struct{}, maxStreams), places: map[store.Digest]*place{}, running: map[*catalog.Catalog]*pass{}}
+	var err error
+	if s.file, err = os.CreateTemp(dir, "bundler-serve-"); err == nil {
+		err = os.Remove(s.file.Name())
+	}
+	if err != nil {
+		s.giveUp(err)
+	}
+	return s
+}
+
+func (s *scratch) giveUp(cause error) {
+	if !s.unusable {
+		s.unusable = true
+		s.log.Warnf("RKE2's images will be slow, since each request must unpack its own: %v; pass --scratch-dir a folder with room for them", cause)
+	}
+}
+
+// close must follow the end of life.
+func (s *scratch) close() error {
+	s.mutex.Lock()
+	s.unusable = true
+	s.mutex.Unlock()
+	s.passes.Wait()
+	if s.file == nil {
+		return nil
+	}
+	return s.file.Close()
+}
+
+func (s *scratch) origin(c *catalog.Catalog, d oci.Descriptor) origin {
+	return func(ctx context.Context) (oci.Section, error) {
+		for {
+			at, unpacking := s.request(c, d)
+			switch {
+			case isClosed(at.filled):
+				return borrowed{io.NewSectionReader(s.file, at.offset, d.Size)}, nil
+			case unpacking == nil:
+				return streamSection(ctx, c, d, s.streams), nil
+			}
+			select {
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			case <-at.filled:
+			case <-unpacking.done:
+				if unpacking.err != nil && !isClosed(at.filled) {
+					return nil, unpacking.err
+				}
+			}
+		}
+	}
+}
+
+// request returns d's place, and the pass that will fill it, if it is empty and can be filled.
+func (s *scratch) request(c *catalog.Catalog, d oci.Descriptor) (*place, *pass) {
+	at := s.reserve(d)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.unusable || isClosed(at.filled) {
+		return at, nil
+	}
+	if s.running[c] == nil {
+		started := &pass{done: make(chan struct{})}
+		s.running[c] = started
+		s.passes.Go(func() { s.unpack(c, started) })
+	}
+	return at, s.running[c]
+}
+
+func (s *scratch) reserve(d oci.Descriptor) *place {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.places[d.Digest] == nil {
+		s.places[d.Digest] = &place{offset: s.size, filled: make(chan struct{})}
+		s.size += d.Size
+	}
+	return s.places[d.Digest]
+}
+
+func (s *scratch) lacks(digest store.Digest) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.places[digest] == nil || !isClosed(s.places[digest].filled)
+}
+
+func (s *scratch) unpack(c *catalog.Catalog, p *pass) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	buffer := make([]byte, 256<<10)
+	err := c.Packed(s.life, s.lacks, func(d oci.Descriptor, r io.Reader) error {
+		at := s.reserve(d)
+		_, err := io.CopyBuffer(io.NewOffsetWriter(s.file, at.offset), r, buffer)
+		if err == nil {
+			close(at.filled)
+		}
+		return err
+	})
+
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "write" {
+		s.giveUp(err)
+	} else {
+		p.err = err
+	}
+	delete(s.running, c)
+	close(p.done)
+}
+
+func isClosed(signal chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,73 @@
+package serve
+
+import (
+	"context"
+	"io"
+
+	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/oci"
+)
+
+// maxStreams bounds memory where there is no scratch space: each stream holds a zstd window, of 32 MiB in RKE2's archives.
+const maxStreams = 4
+
+// stream reads a blob straight from its archive, by unpacking all that comes before the bytes asked for.
+type stream struct {
+	ctx   context.Context
+	open  func() (io.ReadCloser, error)
+	slots chan struct{}
+	// r is set while the stream has a slot, and has given offset bytes.
+	r      io.ReadCloser
+	offset int64
+}
+
+func streamSection(ctx context.Context, c *catalog.Catalog, d oci.Descriptor, slots chan struct{}) oci.Section {
+	s := &stream{ctx: ctx, slots: slots, open: func() (io.ReadCloser, error) { return c.Open(ctx, d) }}
+	return struct {
+		*io.SectionReader
+		io.Closer
+	}{io.NewSectionReader(s, 0, d.Size), s}
+}
+
+func (s *stream) ReadAt(p []byte, offset int64) (int, error) {
+	if s.r == nil || offset < s.offset {
+		if err := s.restart(); err != nil {
+			return 0, err
+		}
+	}
+	skipped, err := io.CopyN(io.Discard, s.r, offset-s.offset)
+	if s.offset += skipped; err != nil {
+		return 0, err
+	}
+	n, err := io.ReadFull(s.r, p)
+	s.offset += int64(n)
+	return n, err
+}
+
+func (s *stream) restart() error {
+	if err := s.Close(); err != nil {
+		return err
+	}
+	select {
+	case <-s.ctx.Done():
+		return s.ctx.Err()
+	case s.slots <- struct{}{}:
+	}
+	r, err := s.open()
+	if err != nil {
+		<-s.slots
+		return err
+	}
+	s.r, s.offset = r, 0
+	return nil
+}
+
+func (s *stream) Close() error {
+	if s.r == nil {
+		return nil
+	}
+	err := s.r.Close()
+	s.r = nil
+	<-s.slots
+	return err
+}
