@@ -1,0 +1,122 @@
+// Package diff says what differs between two bundles or locks, and how much must be carried.
+package diff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/delta"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Side is a bundle or a lock.
+type Side struct {
+	Source string       `json:"source"` // as the user named it
+	Kind   string       `json:"kind"`   // bundle or lock
+	Name   string       `json:"name,omitempty"`
+	Digest store.Digest `json:"digest,omitempty"`
+	Lock   store.Digest `json:"lock"`
+	Arches []rke2.Arch  `json:"arches"`
+
+	pins    *lock.Lock
+	bundle  *bundle.Bundle // nil for a lock
+	configs map[rke2.Arch]*bundle.Config
+	base    delta.Base
+}
+
+// OfLock is the side of a lock.
+func OfLock(source string, pins *lock.Lock) (Side, error) {
+	base, err := delta.OfPins(pins)
+	return Side{Source: source, Kind: "lock", Lock: base.Lock, Arches: pins.Arches(), pins: pins, base: base}, err
+}
+
+// OfBundle reads a bundle's manifests, configs and lock.
+func OfBundle(ctx context.Context, source string, b *bundle.Bundle) (Side, error) {
+	platforms, err := b.Platforms(ctx)
+	if err != nil {
+		return Side{}, err
+	}
+	s := Side{
+		Source: source, Kind: "bundle", Name: platforms[0].Name, Digest: b.Root.Digest, Arches: slices.Compact(slices.Sorted(slices.Values(b.Arches()))),
+		bundle: b, configs: map[rke2.Arch]*bundle.Config{},
+	}
+	for _, platform := range platforms {
+		s.configs[platform.Arch] = &platform.Config
+	}
+	if s.pins, err = delta.LockOf(ctx, platforms[0]); err != nil {
+		return Side{}, err
+	}
+	s.base, err = delta.OfArtifact(ctx, b.Source, b.Root)
+	s.Lock = s.base.Lock
+	return s, err
+}
+
+// config returns a bundle's config for what all architectures share.
+func (s Side) config() *bundle.Config { return s.configs[s.Arches[0]] }
+
+// Report is the result. Its JSON keys are a contract with scripts. A list that could not be made is null.
+type Report struct {
+	Old Side `json:"old"`
+	New Side `json:"new"`
+	// Differs is by digest: of the bundles if both sides are such, and otherwise of the locks.
+	Differs   bool     `json:"differs"`
+	Carry     Carry    `json:"carry"`
+	Versions  []Change `json:"versions"`
+	Settings  []Change `json:"settings"`
+	Packages  []Change `json:"packages"`
+	Charts    []Change `json:"charts"`
+	Images    []Change `json:"images"`
+	Downloads []Change `json:"downloads"`
+	Files     []Change `json:"files"`
+	Inventory []Change `json:"inventory"`
+	// Notes say what the two sides cannot tell. They hold no text from either.
+	Notes []string `json:"notes"`
+
+	shared []rke2.Arch
+}
+
+// Compare reads no payload, except where delta.OfLock does for an older lock.
+func Compare(ctx context.Context, old, next Side) (*Report, error) {
+	r := &Report{Old: old, New: next, Differs: old.Lock != next.Lock, Notes: []string{}}
+	r.shared = slices.DeleteFunc(slices.Clone(next.Arches), func(arch rke2.Arch) bool { return !slices.Contains(old.Arches, arch) })
+	r.Versions = append(r.once(release, olderRelease), slices.Concat(r.each(r.cniPlugins, olderVersion), r.each(operatingSystem, nil))...)
+	r.Settings = r.once(r.settings, nil)
+	r.Charts = r.once(charts, olderVersion)
+	r.Packages = r.each(packages, olderPackage)
+	r.Images = r.each(images, olderTag)
+	r.Downloads = r.each(downloads, nil)
+
+	if r.bundles() {
+		r.Differs = old.Digest != next.Digest
+		r.Files, r.Inventory = r.each(files, nil), r.once(inventory, nil)
+	} else {
+		r.notef("A lock does not hold values, settings, the profile's own files and manifests, or the inventory. They are not compared, and may differ.")
+	}
+	switch {
+	case len(r.shared) == 0:
+		r.notef("The two have no architecture in common, so packages, images, downloads and files are not compared.")
+	case len(r.shared) < max(len(old.Arches), len(next.Arches)):
+		r.notef("Only the architectures that both have are compared. The bytes to carry cover all of the new ones.")
+	}
+	if n := r.unprovenImages(); n > 0 {
+		r.notef("RKE2's own images are known by name only. Archives that changed hold %s under the same name as before, whose content may differ.", count(n, "image"))
+	}
+	return r, r.carry(ctx)
+}
+
+func (r *Report) bundles() bool { return r.Old.bundle != nil && r.New.bundle != nil }
+
+func (r *Report) notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

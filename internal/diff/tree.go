@@ -1,0 +1,67 @@
+package diff
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// stampedArchive matches an image archive, whose name changes with its content.
+var stampedArchive = regexp.MustCompile(`^(` + regexp.QuoteMeta(layout.ImagesDir) + `/[^/]+\.)[0-9a-f]{12}(\.tar(?:\.\w+)?)$`)
+
+// files leaves out the RPMs, which are under packages.
+func files(s Side, arch rke2.Arch) []item {
+	config, rpms := s.configs[arch], map[string]bool{}
+	if config.RPM != nil {
+		for _, pkg := range config.RPM.Packages {
+			rpms[pkg.Path] = true
+		}
+	}
+	var items []item
+	for _, e := range config.Entries {
+		if rpms[e.Path] {
+			continue
+		}
+		facts := Facts{
+			factPath: e.Path, factType: string(e.Type), factDigest: string(e.Claim().Digest), factLink: e.Link, factRole: string(e.Role),
+			factOwner: cmp.Or(e.Owner, "root"), factGroup: cmp.Or(e.Group, "root"),
+		}
+		if e.Type != layout.Symlink {
+			facts[factMode] = e.Mode.String()
+		}
+		items = append(items, item{name: stampedArchive.ReplaceAllString(e.Path, "$1*$2"), slot: string(e.Role), facts: facts, unpacked: e.Archive != ""})
+	}
+	return items
+}
+
+func inventory(s Side) []item {
+	cluster := s.config().Cluster
+	items := present(factValue, map[string]string{"cluster.server": cluster.Server, "cluster.labels": labels(cluster.Labels)})
+	for _, node := range cluster.Nodes {
+		facts := Facts{factRole: string(node.Role), factMAC: node.MAC, factLabels: labels(node.Labels), factTaints: join(node.Taints)}
+		if node.Bootstrap {
+			facts[factBootstrap] = "true"
+		}
+		if node.Address.IsValid() {
+			facts[factAddress] = node.Address.String()
+		}
+		if node.Gateway.IsValid() {
+			facts[factGateway] = node.Gateway.String()
+		}
+		items = append(items, item{name: "node " + node.Name, facts: facts})
+	}
+	return items
+}
+
+func labels(values map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, key+"="+values[key])
+	}
+	return strings.Join(pairs, ", ")
+}
