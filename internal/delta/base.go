@@ -16,7 +16,7 @@ type Base struct {
 	// Lock is the digest of the lock as it lies in the bundle. It is empty for any other artifact.
 	Lock store.Digest
 	// Unlisted names what must travel whole although the site may have much of it, since the
-	// lock does not list its blobs: "the image REF", "the add-on NAME" or "the download URL".
+	// lock does not list its blobs: "the image REF", "the add-on NAME" and the like.
 	Unlisted []string
 
 	held map[store.Digest]bool

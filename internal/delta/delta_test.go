@@ -125,7 +125,9 @@ func age(p *buildtest.Project) {
 		locked.Addons[i].Delivered = nil
 	}
 	for arch, platform := range locked.Platforms {
-		platform.Delivered = nil
+		if platform.Delivered = nil; platform.RPM != nil {
+			platform.RPM.Delivered = nil
+		}
 		locked.Platforms[arch] = platform
 	}
 	p.Must(locked.Write(path))
@@ -303,4 +305,18 @@ func TestNoBundleIsBuiltWithALockThatListsOtherBlobs(t *testing.T) {
 	refused(text, strings.Replace(saved, string(locked.Addon("repacked").Delivered.Digest), other, 1), resolve.ErrStale, "the add-on repacked")
 	refused(strings.Replace(text, "namespace: far", "namespace: near", 1), saved, resolve.ErrStale, "the add-on far")
 	refused(strings.Replace(text, "member: one", "member: two", 1), saved, resolve.ErrStale, "what /opt/one takes")
+}
+
+func TestALockThatListsOtherMetadataIsMendedOrRefused(t *testing.T) {
+	p := buildtest.New(t, "rke2: {version: v1.34.3+rke2r1, install: rpm}\nrpm: {os: el9, rke2Key: "+buildtest.KeyFile+"}")
+	old := p.MustBuild()
+	listed := old.Lock.Platforms[rke2.AMD64].RPM.Delivered[0].Digest
+	p.Write(buildtest.LockFile, strings.Replace(string(ocitest.Must(old.Lock.Encode())), string(listed), string(store.BlobOf([]byte("other")).Digest), 1))
+	for _, p.Cache = range []string{p.Cache, t.TempDir()} {
+		_, err := p.Build(resolve.Options{Locked: true})
+		buildtest.WantError(t, err, resolve.ErrStale, "the metadata of the amd64 packages")
+	}
+	if p.MustBuild().Root.Digest != old.Root.Digest {
+		t.Error("the lock was not mended")
+	}
 }

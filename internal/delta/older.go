@@ -49,6 +49,9 @@ func (o older) compare(ctx context.Context, platform *bundle.Platform) error {
 			o.unlisted("the download " + file.URL)
 		}
 	}
+	if old, next := pinned.RPM, o.next.Platforms[platform.Arch].RPM; old != nil && next != nil && old.Delivered == nil && old.Request == next.Request {
+		o.unlisted("the packages' metadata")
+	}
 	return errors.Join(o.images(platform.Arch, read), o.addons(platform, read))
 }
 

@@ -39,6 +39,7 @@ func (p Platform) layers() []store.Blob {
 		for _, pkg := range p.RPM.Packages {
 			blobs = append(blobs, pkg.Blob())
 		}
+		blobs = append(blobs, p.RPM.Delivered...)
 	}
 	for _, plugins := range p.CNIPlugins {
 		blobs = append(blobs, plugins.Blob())

@@ -95,6 +95,8 @@ type RPM struct {
 	Key      *Input       `json:"key,omitempty"`      // Rancher's, unless the profile brings its own
 	RepoKeys []Input      `json:"repoKeys,omitempty"` // those that the profile gives by URL
 	Packages []Package    `json:"packages"`
+	// Delivered lists the layers of the packages' repository metadata. An older lock has none.
+	Delivered []store.Blob `json:"delivered,omitempty"`
 }
 
 // LocalRepo is the Repo of a package that the profile gives as a file. It is never downloaded.

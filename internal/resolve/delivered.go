@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/bundler/bundler/internal/addon"
@@ -13,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -95,4 +97,62 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 		return store.Blob{}, failure.Input.Errorf("%s: %w", input.URL, err)
 	}
 	return hasher.Blob(), nil
+}
+
+// keepPackages renews the record of the metadata, if the lock has one and that takes no download. Fetch checks it in any case.
+func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error) {
+	absent := func(pkg lock.Package) bool {
+		_, stored := r.Store.Stat(pkg.Digest)
+		return !stored
+	}
+	if old.Delivered == nil || slices.ContainsFunc(old.Packages, absent) {
+		return old, nil
+	}
+	delivered, err := r.repodata(old.Packages)
+	if err != nil || slices.Equal(delivered, old.Delivered) {
+		return old, err
+	}
+	kept := *old
+	kept.Delivered = delivered
+	return &kept, r.mayChange("the metadata of the %s packages as this bundler writes it", arch)
+}
+
+func (s Sources) checkRepodata(locked *lock.Lock) error {
+	for _, arch := range locked.Arches() {
+		pinned := locked.Platforms[arch].RPM
+		if pinned == nil || pinned.Delivered == nil {
+			continue
+		}
+		delivered, err := s.repodata(pinned.Packages)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(delivered, pinned.Delivered) {
+			return fmt.Errorf("%w: it does not pin the metadata of the %s packages as this bundler writes it; run `%s`", ErrStale, arch, s.LockCommand)
+		}
+	}
+	return nil
+}
+
+// repodata identifies the metadata that a build writes for stored packages. The build checks their signatures.
+func (s Sources) repodata(packages []lock.Package) ([]store.Blob, error) {
+	headers := make([]rpm.Package, len(packages))
+	for i, pkg := range packages {
+		file, err := s.Store.Open(pkg.Digest)
+		if err != nil {
+			return nil, err
+		}
+		header, err := rpm.ReadHeader(file)
+		_ = file.Close()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", pkg.URL, err)
+		}
+		headers[i] = header.Stored(pkg.Blob())
+	}
+	files, err := rpm.Repodata(headers)
+	var blobs []store.Blob
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		blobs = append(blobs, store.BlobOf(files[name]))
+	}
+	return blobs, err
 }

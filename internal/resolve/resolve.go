@@ -223,7 +223,10 @@ func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 		return sources.explainMismatch(err, "")
 	})
 	group.Go(func() error { return image.Fetch(ctx, sources.forImages(), locked.PinnedImages()) })
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return sources.checkRepodata(locked)
 }
 
 func (s Sources) warnf(format string, args ...any) {

@@ -28,7 +28,7 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	if old := r.Previous.Platforms[arch].RPM; old != nil && old.Request == pinned.Request && !r.updating(PartRPM) {
-		return old, nil
+		return r.keepPackages(old, arch)
 	}
 	if err := r.mayChange("the packages that the rpm section asks for on %s", arch); err != nil {
 		return nil, err
@@ -50,7 +50,9 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	catalogs[len(catalogs)-1].packages = request.local
-	pinned.Packages, err = r.pinPackages(ctx, set, catalogs, chosen)
+	if pinned.Packages, err = r.pinPackages(ctx, set, catalogs, chosen); err == nil {
+		pinned.Delivered, err = r.repodata(pinned.Packages)
+	}
 	return pinned, err
 }
 

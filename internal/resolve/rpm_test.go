@@ -129,6 +129,8 @@ func TestEditedLockCannotBringInAnUnsignedPackage(t *testing.T) {
 	pin := func(blob store.Blob) string { return fmt.Sprintf("%d\n          digest: %s", blob.Size, blob.Digest) }
 	p.Write(buildtest.LockFile, strings.Replace(lockText(p), pin(pinned.Blob()), pin(store.BlobOf(unsigned)), 1))
 	_, err := p.Build(locked)
+	buildtest.WantError(t, err, resolve.ErrStale, "metadata")
+	_, err = p.Build(resolve.Options{})
 	buildtest.WantError(t, err, rpm.ErrUnsigned, serverRPM)
 }
 
