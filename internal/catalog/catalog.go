@@ -27,6 +27,8 @@ const maxScans = 4
 type Catalog struct {
 	// Images are sorted by name. They depend on the bundle alone.
 	Images []Image
+	// Pinned lists the names by digest that the profile or an add-on uses.
+	Pinned []registry.Reference
 	// Unread lists the paths of image archives whose compression bundler cannot undo.
 	Unread []string
 
@@ -79,6 +81,9 @@ func Read(ctx context.Context, b *bundle.Bundle) (*Catalog, error) {
 	}
 	for _, a := range c.archives {
 		for _, image := range a.images {
+			if image.Tag == "" {
+				c.Pinned = append(c.Pinned, image.Reference())
+			}
 			for _, d := range image.Blobs {
 				if _, layer := c.layers[d.Digest]; !layer && c.packed[d.Digest] == nil {
 					c.packed[d.Digest] = a
@@ -86,6 +91,8 @@ func Read(ctx context.Context, b *bundle.Bundle) (*Catalog, error) {
 			}
 		}
 	}
+	slices.SortFunc(c.Pinned, func(a, b registry.Reference) int { return strings.Compare(a.String(), b.String()) })
+	c.Pinned = slices.Compact(c.Pinned)
 	c.Images, err = merge(imported)
 	return c, err
 }

@@ -12,35 +12,53 @@ import (
 	"github.com/bundler/bundler/internal/registry"
 )
 
+type pushOptions struct {
+	images  bool
+	keys    shell.PublicKeyFlag
+	network shell.NetworkFlags
+}
+
 func newPush(con *shell.Console) *cobra.Command {
-	var network shell.NetworkFlags
+	var o pushOptions
 	cmd := &cobra.Command{
 		Use:   "push BUNDLE REF",
-		Short: "Copy a bundle and its signatures to a registry",
+		Short: "Copy a bundle and its signatures, or its images, to a registry",
 		Long: `Copy a bundle and its signatures to REF, with the credentials of ` + "`docker login`" + `.
 Only what the registry lacks is sent, and the tag moves last.
 
+With --images, REF is REGISTRY[/PREFIX]. Every container image in the bundle,
+RKE2's own included, goes there under its own repository path, and the output
+is the registries.yaml with which nodes pull them.
+
+With --key, the signature is checked before anything is sent.
+
 ` + shell.ImageHelp,
-		Example: "  bundler push dist/edge registry.example.com/edge:v1",
-		Args:    shell.Takes("BUNDLE", "REF"),
+		Example: `  bundler push dist/edge registry.example.com/edge:v1
+  bundler push --images dist/edge registry.example.com --key release.pub > registries.yaml`,
+		Args: shell.Takes("BUNDLE", "REF"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return runPush(cmd.Context(), con, &network, args[0], args[1])
+			if o.images {
+				return o.runImages(cmd.Context(), con, args[0], args[1])
+			}
+			return o.run(cmd.Context(), con, args[0], args[1])
 		},
 	}
-	network.Register(cmd.Flags())
+	cmd.Flags().BoolVar(&o.images, "images", false, "push the container images, and print their registries.yaml")
+	o.keys.Register(cmd.Flags())
+	o.network.Register(cmd.Flags())
 	return cmd
 }
 
-func runPush(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, arg, target string) error {
+func (o *pushOptions) run(ctx context.Context, con *shell.Console, arg, target string) error {
 	ref, err := shell.ParseRef(target)
 	if err != nil {
 		return err
 	}
-	a, err := shell.OpenArtifact(ctx, con, network, arg)
+	a, signature, err := o.open(ctx, con, arg)
 	if err != nil {
 		return err
 	}
-	client, err := network.Connect(con)
+	client, err := o.network.Connect(con)
 	if err != nil {
 		return err
 	}
@@ -48,7 +66,26 @@ func runPush(ctx context.Context, con *shell.Console, network *shell.NetworkFlag
 	if err != nil {
 		return err
 	}
+	if len(o.keys) > 0 {
+		rows = append(rows, []string{"signature", signature})
+	}
 	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
+}
+
+// open need check no more than the signature: all that is sent is hashed against the signed digest before a tag moves.
+func (o *pushOptions) open(ctx context.Context, con *shell.Console, arg string) (a shell.Artifact, verdict string, err error) {
+	if a, err = shell.OpenArtifact(ctx, con, &o.network, arg); err != nil || len(o.keys) == 0 {
+		return a, "unchecked; --key checks it", err
+	}
+	keys, err := o.keys.Load(ctx)
+	if err != nil {
+		return a, "", err
+	}
+	key, err := oci.VerifySignature(ctx, a.Source, a.Root, keys)
+	if err != nil {
+		return a, "", err
+	}
+	return a, "valid, by key " + key.ID(), nil
 }
 
 // push returns its rows of the closing summary.

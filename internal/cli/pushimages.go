@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, target string) error {
+	site, err := registry.ParseSite(target)
+	if err != nil {
+		return err
+	}
+	a, signature, err := o.open(ctx, con, arg)
+	if err != nil {
+		return err
+	}
+	b, err := a.Bundle()
+	if err != nil {
+		return err
+	}
+	client, err := o.network.Connect(con)
+	if err != nil {
+		return err
+	}
+	con.Stepf("reading the bundle's images")
+	held, err := catalog.Read(ctx, b)
+	if err != nil {
+		return err
+	}
+	for _, path := range held.Unread {
+		con.Warnf("the images in %q are left out, since bundler does not read lz4; compress it with zstd or gzip", path)
+	}
+	paths := held.Paths(site.Prefix)
+	var images []registry.Image
+	for _, image := range held.Images {
+		images = append(images, registry.Image{Repository: paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
+	}
+	con.Stepf("pushing %s to %s", shell.Count(len(images), "image"), site)
+	pushed, err := client.PushImages(ctx, site.Host, images, held)
+	if err != nil {
+		return err
+	}
+
+	for _, old := range pushed.Moved {
+		con.Warnf("moved the tag %s:%s, which named %s", old.Name(), old.Tag, old.Digest)
+	}
+	explainReduced(con, held, site, pushed)
+	if site.IsLoopback() {
+		con.Warnf("other machines cannot reach %s; put the address that nodes use in the endpoint", site.Host)
+	}
+	if _, err := con.Stdout.Write(held.RegistriesYAML(pushed.Endpoint, site.Prefix)); err != nil {
+		return err
+	}
+	summary := shell.Console{Stdout: con.Stderr}
+	return summary.Table([][]string{
+		{"pushed", shell.Count(len(images), "image") + " to " + site.String()},
+		{"sent", bytesize.Size(pushed.Sent) + "; the registry already had " + bytesize.Size(pushed.Skipped) + ", and shared " + bytesize.Size(pushed.Mounted) + " between repositories"},
+		{"signature", signature},
+		{"for nodes", "save the output as " + rke2.RegistriesFile + ", and add the registry's login and certificate authority if it needs them"},
+	})
+}
+
+// explainReduced says which digests the registry does not know, and what to do for a pod that names one.
+func explainReduced(con *shell.Console, held *catalog.Catalog, site registry.Site, pushed registry.PushedImages) {
+	if len(pushed.Reduced) == 0 {
+		return
+	}
+	con.Warnf("%s refuses an index that lists platforms which the bundle left out. These images got an index of just the platforms that it holds, under a new digest:", site.Host)
+	paths := held.Paths(site.Prefix)
+	standIn := func(ref registry.Reference) registry.Reference {
+		path := paths[catalog.Origin{Registry: ref.Registry, Repository: ref.Repository}]
+		ref.Digest = pushed.Reduced[registry.Reference{Registry: site.Host, Repository: path, Digest: ref.Digest}]
+		return ref
+	}
+	for _, image := range held.Images {
+		ref := image.Reference()
+		ref.Digest = image.Root.Digest
+		if now := standIn(ref); now.Digest != "" {
+			con.Stepf("  %s is now %s", ref, now.Digest)
+		}
+	}
+	con.Stepf("Pulls by tag, or by a platform's own digest, work as before. A pod that is pinned to an old digest cannot pull it from this registry, and starts only on a node that has imported the bundle.")
+	con.Stepf("To keep the digests, let the registry take such indexes (in distribution 3, validation.manifests.indexes.platforms: none) and push again, or use `bundler serve`. Or pin the new digest.")
+	for _, ref := range held.Pinned {
+		if now := standIn(ref); now.Digest != "" {
+			con.Warnf("the bundle pins %s, which this registry cannot serve; its stand-in is %s", ref, now)
+		}
+	}
+}
