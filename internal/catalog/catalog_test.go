@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -14,8 +15,10 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -134,4 +137,21 @@ func TestReadRefusesDamage(t *testing.T) {
 	}
 	_, err := catalog.Read(t.Context(), built.Bundle)
 	buildtest.WantError(t, err, failure.Verification, "rke2-images-core", "checksum mismatch")
+}
+
+// BenchmarkRead shows that memory does not grow with the archives.
+func BenchmarkRead(b *testing.B) {
+	for _, payload := range []int64{16 << 20, 128 << 20} {
+		b.Run(fmt.Sprintf("%dMiB", 2*payload>>20), func(b *testing.B) {
+			p := buildtest.Empty(b)
+			p.Must(p.Upstream.Release(upstream.Release{Tag: "v1.34.3+rke2r1", Payload: payload, Sets: []rke2.ImageSet{"core", "canal"}}))
+			p.SetProfile("rke2: {version: v1.34.3+rke2r1}")
+			built := p.MustBuild()
+			b.SetBytes(2 * payload)
+			b.ReportAllocs()
+			for b.Loop() {
+				ocitest.Must(catalog.Read(b.Context(), built.Bundle))
+			}
+		})
+	}
 }

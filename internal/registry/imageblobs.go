@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -184,7 +182,7 @@ func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (
 			return err
 		}
 		resp, err := r.session.do(req) //nolint:bodyclose // discard closes it.
-		if _, refused := errors.AsType[*fetch.StatusError](err); refused {
+		if statusOf(err) != 0 {
 			return nil
 		} else if err != nil {
 			return err
@@ -194,7 +192,7 @@ func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (
 		if begun, err := resp.Location(); !mounted && err == nil {
 			// The registry began an upload instead. If it cannot drop that, it expires.
 			if req, err := http.NewRequestWithContext(ctx, http.MethodDelete, begun.String(), nil); err == nil {
-				_, _ = r.call(req)
+				_, _, _ = r.call(req)
 			}
 		}
 		return nil

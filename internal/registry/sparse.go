@@ -11,7 +11,6 @@ import (
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/pkg/fetch"
 )
 
 // refusals are the answers that a registry may give to an index whose children it lacks. The specification names none.
@@ -52,7 +51,7 @@ func (p *imagePush) offer(ctx context.Context, to *destination, m oci.Content) (
 		return false, nil
 	}
 	err := to.put(ctx, m)
-	if status, ok := errors.AsType[*fetch.StatusError](err); ok && slices.Contains(refusals, status.Code) {
+	if slices.Contains(refusals, statusOf(err)) {
 		p.strict = true
 		return false, nil
 	}
