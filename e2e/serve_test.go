@@ -150,3 +150,14 @@ func TestDNFInstallsFromServe(t *testing.T) {
 		}
 	}
 }
+
+func TestServeOffersALegacySignatureUnderItsTag(t *testing.T) {
+	w, ref := newWorkspace(t), startRegistry(t)+"/edge"
+	w.run(append(w.buildArgs(profileHead), "--push", ref+":v1")...)
+	private, public := cosignKeyPair(t, "")
+	cosignSign(t, private, "", ref+"@"+w.digest("out"), "--new-bundle-format=false")
+	w.run("pull", ref+":v1", "pulled", "--key", public)
+	served := w.serve("pulled").host + "/bundles/edge:latest"
+	w.run("verify", served, "--key", public)
+	output(t, cosignCommand(t, "", "verify", "--key", public, "--insecure-ignore-tlog", "--new-bundle-format=false", served))
+}

@@ -27,9 +27,10 @@ var peakMemory = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 // BenchmarkServe has 50 clients pull one blob at once from a server that has just
 // started, and hash it. Half take it whole, and half in two ranges.
+// Both sizes are above the zstd window, which a smaller archive would not fill.
 func BenchmarkServe(b *testing.B) {
 	const clients = 50
-	for _, size := range []int64{16 << 20, 256 << 20} {
+	for _, size := range []int64{64 << 20, 256 << 20} {
 		w := newWorkspace(b)
 		if err := w.upstream.Release(upstream.Release{Tag: rke2Tag, Payload: size, Window: 32 << 20, Sets: []rke2.ImageSet{"core", "canal"}, Arches: []rke2.Arch{rke2.AMD64}}); err != nil {
 			b.Fatal(err)
