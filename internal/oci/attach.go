@@ -43,7 +43,7 @@ func (l *Layout) attach(s Signature) error {
 			return err
 		}
 	}
-	if err := syncPath(filepath.Join(l.dir, blobsDir)); err != nil {
+	if err := SyncPath(filepath.Join(l.dir, blobsDir)); err != nil {
 		return err
 	}
 	path := filepath.Join(l.dir, IndexFile)
@@ -58,7 +58,7 @@ func (l *Layout) attach(s Signature) error {
 	if err := writeFile(l.dir, path, fileMode, bytes.NewReader(updated)); err != nil {
 		return err
 	}
-	return syncPath(l.dir)
+	return SyncPath(l.dir)
 }
 
 func (s Signature) contents() []Content { return append(slices.Clone(s.Blobs), s.Manifest) }

@@ -21,12 +21,14 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 type Totals struct {
 	Blobs int
 	Bytes int64
+	// Omitted is the size of the other blobs, which a Partial source leaves out.
+	Omitted int64
 }
 
 // Progress is told how many bytes are done, one call at a time. It may be nil.
 type Progress func(done, total int64)
 
-// VerifyContent hashes everything under root and under its signatures, once.
+// VerifyContent hashes everything that src has under root and under its signatures, once.
 // It says nothing of who made root: that is VerifySignature's part.
 func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Progress) (Totals, error) {
 	graph, _, err := WalkSigned(ctx, src, root)
@@ -39,17 +41,26 @@ func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Pr
 		hashed[m.Blob()] = true
 		meter.done += m.Size
 	}
-	blobs := slices.DeleteFunc(graph.Blobs, func(d Descriptor) bool { return hashed[d.Blob()] })
 	meter.total = meter.done
-	for _, d := range blobs {
-		meter.total += d.Size
+	var blobs []Descriptor
+	var omitted int64
+	for _, d := range graph.Blobs {
+		if Omits(src, d.Digest) {
+			omitted += d.Size
+		} else if !hashed[d.Blob()] {
+			blobs = append(blobs, d)
+			meter.total += d.Size
+		}
 	}
-	err = eachBlob(ctx, src, blobs, func(_ Descriptor, r io.Reader) error { return stream(meter, r) })
+	err = EachBlob(ctx, src, blobs, func(_ Descriptor, r io.Reader) error { return stream(meter, r) })
 	if err != nil {
 		return Totals{}, err
 	}
-	return Totals{Blobs: len(hashed) + len(blobs), Bytes: meter.total}, nil
+	return Totals{Blobs: len(hashed) + len(blobs), Bytes: meter.total, Omitted: omitted}, nil
 }
+
+// NewMeter returns a writer that only counts, for any number of goroutines.
+func NewMeter(total int64, report Progress) io.Writer { return &meter{total: total, report: report} }
 
 type meter struct {
 	mu          sync.Mutex
@@ -74,7 +85,7 @@ func Copy(ctx context.Context, src Source, root Descriptor, w *Writer) (signatur
 	if err != nil {
 		return nil, err
 	}
-	err = eachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return writeBlob(w.work, d.Digest, r) })
+	err = EachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return w.Add(d.Digest, r) })
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +111,8 @@ func WalkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Desc
 	return graph, signatures, err
 }
 
-// eachBlob streams blobs concurrently. The largest start first, as they set the total time.
-func eachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Descriptor, io.Reader) error) error {
+// EachBlob streams blobs concurrently. The largest start first, as they set the total time.
+func EachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Descriptor, io.Reader) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(jobs())
 	for _, d := range slices.SortedFunc(slices.Values(blobs), func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) }) {
@@ -115,6 +126,16 @@ func eachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Desc
 		})
 	}
 	return group.Wait()
+}
+
+// CopyBlob writes verified content to w.
+func CopyBlob(ctx context.Context, w io.Writer, src Source, d Descriptor) error {
+	r, err := OpenRequired(ctx, src, d)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return stream(w, r)
 }
 
 func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }

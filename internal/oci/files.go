@@ -51,8 +51,8 @@ func setMode(path string, mode fs.FileMode) error {
 	return nil
 }
 
-// syncPath makes a file or folder durable, where the filesystem can.
-func syncPath(path string) error {
+// SyncPath makes a file or folder durable, where the filesystem can.
+func SyncPath(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

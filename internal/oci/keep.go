@@ -33,12 +33,7 @@ func (w *Writer) Keep(ctx context.Context, blobs []Descriptor) (lacking []Descri
 }
 
 func (w *Writer) keep(ctx context.Context, d Descriptor) error {
-	r, err := folder(w.dir).view().Open(ctx, d)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	if err := stream(io.Discard, r); err != nil {
+	if err := CopyBlob(ctx, io.Discard, folder(w.dir).view(), d); err != nil {
 		return err
 	}
 	if err := w.link(BlobPath(w.dir, d.Digest), BlobPath(w.work, d.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {

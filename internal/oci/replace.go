@@ -193,7 +193,7 @@ func (w *Writer) publish(keep map[string]bool) error {
 		}
 		// This succeeds only where there is nothing to lose.
 		if os.Rename(w.work, w.dir) == nil {
-			return syncPath(parent)
+			return SyncPath(parent)
 		}
 	}
 	lock, err := w.lockDestination()
@@ -205,7 +205,7 @@ func (w *Writer) publish(keep map[string]bool) error {
 		return err
 	}
 	if sibling && w.exchange(w.work, w.dir) == nil {
-		return syncPath(parent)
+		return SyncPath(parent)
 	}
 	return w.merge(keep)
 }
@@ -231,7 +231,7 @@ func (w *Writer) merge(keep map[string]bool) error {
 			return err
 		}
 	}
-	if err := syncPath(filepath.Join(w.dir, blobsDir)); err != nil {
+	if err := SyncPath(filepath.Join(w.dir, blobsDir)); err != nil {
 		return err
 	}
 	for _, name := range []string{MarkerFile, IndexFile} {
@@ -239,7 +239,7 @@ func (w *Writer) merge(keep map[string]bool) error {
 			return err
 		}
 	}
-	if err := syncPath(w.dir); err != nil {
+	if err := SyncPath(w.dir); err != nil {
 		return err
 	}
 	removeTempFiles(w.dir)

@@ -118,6 +118,9 @@ func (w *Writer) Copy(blob store.Blob, r io.Reader) error {
 	return writeBlob(w.work, blob.Digest, store.Verify(r, blob))
 }
 
+// Add is Copy for what a Source has opened, which hashes itself.
+func (w *Writer) Add(d store.Digest, verified io.Reader) error { return writeBlob(w.work, d, verified) }
+
 // PutSignature adds s and returns its descriptor, for Commit.
 func (w *Writer) PutSignature(s Signature) (Descriptor, error) {
 	for _, c := range s.contents() {
@@ -162,7 +165,7 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
 			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
 		}
-		if err := syncPath(path); err != nil {
+		if err := SyncPath(path); err != nil {
 			return nil, err
 		}
 	}
@@ -216,7 +219,7 @@ func writeMetadata(work, layout string, listed Index) error {
 	if err := writeFile(work, filepath.Join(layout, MarkerFile), fileMode, strings.NewReader(Marker)); err != nil {
 		return err
 	}
-	return syncPath(layout)
+	return SyncPath(layout)
 }
 
 // prune removes a layout's other blobs, and syncs their folder.
@@ -233,7 +236,7 @@ func prune(layout string, keep map[string]bool) error {
 			}
 		}
 	}
-	return syncPath(dir)
+	return SyncPath(dir)
 }
 
 // Abort discards whatever was not committed.

@@ -1,0 +1,74 @@
+// Package export writes a signed artifact as one tar of an OCI layout, whole or
+// in parts, complete or as a delta, and reads such a tar where it lies.
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	noteFile = "bundler-export.json"
+	version  = 1
+
+	maxMembers = 200_000
+	maxNote    = 16 << 20
+	// maxHead bounds what a reader of a pipe must hold in memory.
+	maxHead = 256 << 20
+)
+
+// note is the tar's first member. No signature covers it: it is there to
+// show damage, and to tell a blob that was left out from one that was lost.
+type note struct {
+	Version int `json:"version"`
+	// Index is the digest of index.json.
+	Index store.Digest `json:"index"`
+	Base  *Base        `json:"base,omitempty"`
+	// Head lists the blobs that describe the artifact, and Layers the rest, in the tar's order.
+	Head   []store.Digest `json:"head"`
+	Layers []store.Digest `json:"layers"`
+	// Sum is the digest of the note without it.
+	Sum store.Digest `json:"sum,omitempty"`
+}
+
+// Base says what a delta was made against. One of its fields may be empty.
+type Base struct {
+	Digest store.Digest `json:"digest,omitempty"`
+	// Lock is the digest of the lock within that bundle.
+	Lock store.Digest `json:"lock,omitempty"`
+}
+
+func (b Base) String() string {
+	if b.Digest == "" {
+		return "the bundle whose lock is " + string(b.Lock)
+	}
+	return string(b.Digest)
+}
+
+func (n note) encode() ([]byte, error) {
+	n.Sum = ""
+	bare, err := json.Marshal(n)
+	if err != nil {
+		return nil, err
+	}
+	n.Sum = store.BlobOf(bare).Digest
+	return json.Marshal(n)
+}
+
+func decodeNote(data []byte) (*note, error) {
+	var n note
+	err := json.Unmarshal(data, &n)
+	if n.Version > version {
+		return nil, newerError(n.Version)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if again, err := n.encode(); err != nil || !bytes.Equal(again, data) || n.Version != version {
+		return nil, errors.New(noteFile + " does not match its own checksum")
+	}
+	return &n, nil
+}

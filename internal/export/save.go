@@ -1,0 +1,144 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// FAT32 is the size of the largest file that FAT32 holds.
+const FAT32 = 4<<30 - 1
+
+// Save writes the tar to path or, if partSize is not 0, beside it in parts that
+// path lists. It returns their names. Until the last step, a rename, the export
+// that was at path stays whole; after it, that one's parts are removed.
+func (p *Plan) Save(ctx context.Context, path string, partSize int64, progress oci.Progress) ([]string, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	parts := &partList{size: p.Size, partSize: partSize}
+	switch {
+	case partSize == 0:
+	case parts.count() > maxParts:
+		return nil, failure.Input.Errorf("%s in parts of %s makes %d parts, and the limit is %d; give --split a larger size, such as 4G", bytesize.Size(p.Size), bytesize.Size(partSize), parts.count(), maxParts)
+	case strings.ContainsAny(name, "\\\r\n"):
+		return nil, failure.Input.Errorf("%q cannot be in a list of parts; choose a name with no backslash or line break", name)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	scratch, err := oci.NewScratch(dir)
+	if err != nil {
+		return nil, failure.Input.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	defer scratch.Close()
+
+	fill := func(w io.Writer) error { return p.Stream(ctx, w, progress) }
+	if partSize != 0 {
+		fill = func(list io.Writer) error {
+			cutter := &cutter{dir: scratch.Dir, stem: name, list: parts}
+			if err := cmp.Or(p.Stream(ctx, cutter, progress), cutter.finish()); err != nil {
+				return err
+			}
+			_, err := list.Write(parts.encode())
+			return err
+		}
+	}
+	file, err := os.Create(filepath.Join(scratch.Dir, name))
+	if err == nil {
+		err = cmp.Or(fill(file), file.Sync(), file.Close())
+	}
+	if err == nil {
+		err = publish(ctx, scratch.Dir, dir, name, parts.names())
+	}
+	return parts.names(), p.advise(path, err)
+}
+
+func (p *Plan) advise(path string, err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("no space is left for %s, which needs %s; an earlier export of that name is kept until the new one is whole, so remove it or free some space", path, bytesize.Size(p.Size))
+	case errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("%s, of %s, is too large for its filesystem; --split 4G makes parts that fit FAT32", path, bytesize.Size(p.Size))
+	}
+	return err
+}
+
+// publish moves the finished files from scratch to dir. A part's name holds its
+// checksum, so no new part takes the place of a different old one.
+func publish(ctx context.Context, scratch, dir, name string, parts []string) error {
+	// Another export to this name would take our parts for stale ones.
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if err := cmp.Or(ctx.Err(), lock.Lock()); err != nil {
+		return err
+	}
+	defer lock.Close()
+	for _, files := range [][]string{parts, {name}} {
+		for _, file := range files {
+			if err := os.Rename(filepath.Join(scratch, file), filepath.Join(dir, file)); err != nil {
+				return err
+			}
+		}
+		if err := oci.SyncPath(dir); err != nil {
+			return err
+		}
+	}
+	present, err := partsIn(dir, name)
+	for _, part := range present {
+		if _, current := slices.BinarySearch(parts, part); !current {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, part)))
+		}
+	}
+	return cmp.Or(err, oci.SyncPath(dir))
+}
+
+// cutter writes a stream as parts, and adds each to list.
+type cutter struct {
+	dir, stem string
+	list      *partList
+	file      *os.File
+	hasher    store.Hasher
+	left      int64
+}
+
+func (c *cutter) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		if c.file == nil {
+			if c.file, err = os.Create(filepath.Join(c.dir, c.stem+".part")); err != nil {
+				break
+			}
+			c.hasher, c.left = store.Hasher{}, c.list.partSize
+		}
+		var n int
+		n, err = io.MultiWriter(&c.hasher, c.file).Write(p[written : written+int(min(int64(len(p)-written), c.left))])
+		written += n
+		if c.left -= int64(n); c.left == 0 && err == nil {
+			err = c.finish()
+		}
+	}
+	return written, err
+}
+
+func (c *cutter) finish() error {
+	file := c.file
+	if c.file = nil; file == nil {
+		return nil
+	}
+	name := c.list.add(c.stem, c.hasher.Blob().Digest)
+	return cmp.Or(file.Sync(), file.Close(), os.Rename(file.Name(), filepath.Join(c.dir, name)))
+}
