@@ -154,6 +154,15 @@ func (p *Platform) index(arch rke2.Arch) error {
 	return nil
 }
 
+// Layer returns the layer that an entry names.
+func (p *Platform) Layer(digest store.Digest) oci.Descriptor { return p.byDigest[digest] }
+
+// Through returns the platform with its layers read by open, which must verify them as a Source does.
+func (p Platform) Through(open func(context.Context, oci.Descriptor) (io.ReadCloser, error)) *Platform {
+	p.open = open
+	return &p
+}
+
 // Size returns the bytes of the platform's layers.
 func (p *Platform) Size() int64 {
 	var size int64

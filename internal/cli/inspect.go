@@ -90,6 +90,9 @@ func reportRows(r *shell.Report) [][]string {
 		{"RKE2", r.Versions.RKE2 + " (" + string(r.Install) + ")"},
 		{"default role", string(r.Role)},
 	}
+	if r.Base != nil {
+		rows = append(rows, []string{"delta since", r.Base.String()})
+	}
 	if r.Versions.CNIPlugins != "" {
 		rows = append(rows, []string{"CNI plugins", r.Versions.CNIPlugins})
 	}

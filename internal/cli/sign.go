@@ -35,7 +35,7 @@ func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) e
 	if len(o.keys) == 0 {
 		return failure.Input.Errorf("missing --key: name a private key; `bundler keygen` makes one")
 	}
-	if shell.IsFile(arg) {
+	if shell.IsDisk(arg) {
 		return o.signDisk(ctx, con, arg)
 	}
 	// The signature belongs in the registry that was named.

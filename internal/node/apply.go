@@ -47,7 +47,11 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := r.fillPool(ctx, source{b, platform, generated}, w); err != nil {
+	from := source{b, platform, generated}
+	if err := r.join(ctx, &from, w); err != nil {
+		return Plan{}, err
+	}
+	if err := r.fillPool(ctx, from, w); err != nil {
 		if kind, _ := failure.KindOf(err); kind == failure.Verification {
 			err = fmt.Errorf("%w\nthis copy of the bundle is damaged, and the node is unchanged; apply a good copy", err)
 		}

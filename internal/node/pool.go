@@ -76,22 +76,12 @@ func (s source) read(ctx context.Context, role rke2.Role, files []file, use func
 	if err != nil {
 		return err
 	}
-	graph, err := oci.Walk(ctx, s.bundle.Source, s.bundle.Root)
+	graph, _, err := oci.WalkSigned(ctx, s.bundle.Source, s.bundle.Root)
 	for _, blob := range graph.Blobs {
-		if err == nil && !hashed[blob.Digest] {
-			err = s.hash(ctx, blob)
+		if err == nil && !hashed[blob.Digest] && !oci.Omits(s.bundle.Source, blob.Digest) {
+			err = oci.CopyBlob(ctx, io.Discard, s.bundle.Source, blob)
 		}
 	}
-	return err
-}
-
-func (s source) hash(ctx context.Context, blob oci.Descriptor) error {
-	content, err := oci.OpenRequired(ctx, s.bundle.Source, blob)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	_, err = io.Copy(io.Discard, content)
 	return err
 }
 

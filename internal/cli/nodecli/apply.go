@@ -22,6 +22,7 @@ import (
 type applyOptions struct {
 	switchFlags
 	keys                  shell.PublicKeyFlag
+	bases                 shell.BaseFlag
 	node, role, tokenFile string
 	arch                  shell.ArchFlag
 	stage, allowOlder     bool
@@ -35,6 +36,7 @@ func newApply(con *shell.Console) *cobra.Command {
 		Short: "Install or upgrade this node from a bundle",
 		Long: `Verify the bundle, check the host, stage the content, then switch to it as a new
 generation. If a run is cut short, run it again. Applying twice changes nothing.
+A delta is joined with what the node's generations hold.
 
 ` + shell.BundleHelp,
 		Example: "  bundler apply /media/usb/edge --key release.pub --token-file token\n  bundler apply edge --key release.pub --stage",
@@ -43,6 +45,7 @@ generation. If a run is cut short, run it again. Applying twice changes nothing.
 	}
 	flags := cmd.Flags()
 	o.keys.Register(flags)
+	o.bases.Register(flags)
 	flags.StringVar(&o.node, "node", "", "this machine's `NAME` in cluster.nodes; default: found by MAC or host name")
 	flags.StringVar(&o.role, "role", "", "the `ROLE`, server or agent, of a node that cluster.nodes does not list")
 	flags.StringVar(&o.tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
@@ -74,7 +77,14 @@ func (o *applyOptions) run(ctx context.Context, con *shell.Console, cmd *cobra.C
 	if options.Keys, err = o.keys.Load(ctx); err != nil {
 		return err
 	}
-	b, err := shell.OpenBundle(ctx, con, &o.network, arg)
+	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
+	if err != nil {
+		return err
+	}
+	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
+		return err
+	}
+	b, err := a.Bundle()
 	if err != nil {
 		return err
 	}

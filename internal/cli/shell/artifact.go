@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
@@ -33,7 +35,7 @@ func OpenBundle(ctx context.Context, con *Console, network *NetworkFlags, arg st
 	return a.Bundle()
 }
 
-// OpenArtifact opens a BUNDLE argument for reading. For a folder it sets up no network at all.
+// OpenArtifact opens a BUNDLE argument for reading. For a folder or a file it sets up no network at all.
 func OpenArtifact(ctx context.Context, con *Console, network *NetworkFlags, arg string) (Artifact, error) {
 	at, err := locate(arg)
 	if err != nil {
@@ -41,6 +43,13 @@ func OpenArtifact(ctx context.Context, con *Console, network *NetworkFlags, arg 
 	}
 	if at.dir != "" {
 		return OpenLayout(ctx, at.dir, at.selector)
+	}
+	if at.file != "" {
+		opened, err := export.Open(ctx, at.file)
+		if err != nil {
+			return Artifact{}, err
+		}
+		return findRoot(ctx, opened, "")
 	}
 	client, err := network.Connect(con)
 	if err != nil {
@@ -66,6 +75,25 @@ func OpenLayout(ctx context.Context, dir, selector string) (Artifact, error) {
 	if err != nil {
 		return Artifact{}, err
 	}
+	return findRoot(ctx, layout, selector)
+}
+
+// Receive opens an export that arrives through a pipe.
+func Receive(ctx context.Context, name string, pipe io.Reader) (Artifact, error) {
+	received, err := export.Receive(name, pipe)
+	if err != nil {
+		return Artifact{}, err
+	}
+	return findRoot(ctx, received, "")
+}
+
+// anyLayout is one in a folder or in an export.
+type anyLayout interface {
+	oci.Signable
+	Find(ctx context.Context, artifactType, selector string) (oci.Descriptor, error)
+}
+
+func findRoot(ctx context.Context, layout anyLayout, selector string) (Artifact, error) {
 	root, err := layout.Find(ctx, bundle.ArtifactType, selector)
 	if errors.Is(err, oci.ErrNoMatch) {
 		// An ordinary image has no artifact type.
@@ -103,7 +131,7 @@ func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Ar
 // Bundle fails for an image.
 func (a Artifact) Bundle() (*bundle.Bundle, error) {
 	if a.opened == nil {
-		return nil, failure.Input.Errorf("%s is an image from --format image, which only verify, sign and push take; use a container tool on it, or build with --format oci,image", a.Root.Digest)
+		return nil, failure.Input.Errorf("%s is an image from --format image, which only verify, sign, push, export and import take; use a container tool on it, or build with --format oci,image", a.Root.Digest)
 	}
 	return a.opened, nil
 }

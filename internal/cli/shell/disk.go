@@ -8,17 +8,21 @@ import (
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
 // DiskHelp follows ImageHelp in a command that also takes a disk.
-const DiskHelp = "\nA file is a disk image, whose signature is FILE" + diskfile.Suffix + "."
+const DiskHelp = "\nAny other file is a disk image, whose signature is FILE" + diskfile.Suffix + "."
 
 // IsFile reports whether path leads to a regular file.
 func IsFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
+
+// IsDisk reports whether a command that takes disks as well as bundles should take path for one.
+func IsDisk(path string) bool { return IsFile(path) && !export.Is(path) && !export.IsPart(path) }
 
 // verifyDisksIn checks the disks that build put beside a bundle. dir need not be a folder.
 func verifyDisksIn(ctx context.Context, con *Console, dir string, keys []*sign.PublicKey) error {

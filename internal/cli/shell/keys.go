@@ -70,6 +70,12 @@ func (c *Console) terminal() *os.File {
 // Interactive reports whether somebody can be asked through Stdin.
 func (c *Console) Interactive() bool { return c.terminal() != nil }
 
+// PrintsToTerminal reports whether Stdout is no place for binary data.
+func (c *Console) PrintsToTerminal() bool {
+	file, ok := c.Stdout.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // Password takes COSIGN_PASSWORD, or else asks on a terminal, or else is empty.
 func (c *Console) Password(ctx context.Context, prompt string) ([]byte, error) {
 	value, set := os.LookupEnv(PasswordVariable)

@@ -7,19 +7,22 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/registry"
 )
 
 // BundleHelp explains the BUNDLE argument.
 const BundleHelp = `BUNDLE is a folder (an OCI layout, or one that holds oci/), FOLDER:TAG or
-FOLDER@DIGEST, or a reference that starts with a registry's host.`
+FOLDER@DIGEST, a file from export (for a split one, the name given to -o), or a
+reference that starts with a registry's host.`
 
 // ImageHelp is BundleHelp for a command that also takes an image.
 const ImageHelp = BundleHelp + "\nIt may also be the image from `build --format image`."
 
-// location is what a BUNDLE argument names: dir and selector, or else ref.
+// location is what a BUNDLE argument names: dir and selector, or file, or else ref.
 type location struct {
+	file          string
 	dir, selector string
 	ref           registry.Reference
 }
@@ -30,8 +33,10 @@ func locate(arg string) (location, error) {
 	switch {
 	case err == nil && info.IsDir():
 		return location{dir: arg}, nil
-	case err == nil:
-		return location{}, failure.Input.Errorf("%s is a file, and a bundle is a folder, such as dist/NAME/oci from `bundler build`", arg)
+	case arg == "-", err == nil && !info.Mode().IsRegular():
+		return location{}, failure.Input.Errorf("%s is a pipe or a device, which only `bundler import` reads; import it, and name the folder", arg)
+	case err == nil, export.HasParts(arg):
+		return location{file: arg}, nil
 	case errors.Is(err, fs.ErrPermission):
 		return location{}, failure.Input.Mark(err)
 	}
@@ -42,7 +47,7 @@ func locate(arg string) (location, error) {
 		ref, err := registry.Parse(arg)
 		return location{ref: ref}, err
 	}
-	return location{}, failure.Input.Errorf("no such bundle: %s; give a folder that exists, or a reference with its host, such as registry.example.com/edge:v1", arg)
+	return location{}, failure.Input.Errorf("no such bundle: %s; give a folder or a file that exists, or a reference with its host, such as registry.example.com/edge:v1", arg)
 }
 
 // cutSelector splits path:tag, path@digest and path:tag@digest, in which the digest wins.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -20,6 +21,8 @@ type Report struct {
 	Role       rke2.Role        `json:"role"`
 	Platforms  []PlatformReport `json:"platforms"`
 	Signatures []oci.Signer     `json:"signatures"`
+	// Base is set for a delta.
+	Base *export.Base `json:"base,omitempty"`
 }
 
 type versionsReport struct {
@@ -46,7 +49,7 @@ func Describe(ctx context.Context, b *bundle.Bundle) (*Report, error) {
 	first := platforms[0]
 	r := &Report{
 		Digest: b.Root.Digest, Name: first.Name, Install: first.RKE2.Install, Role: first.RKE2.Role,
-		Versions: versionsReport{RKE2: first.RKE2.Version.String()},
+		Versions: versionsReport{RKE2: first.RKE2.Version.String()}, Base: Artifact{Source: b.Source}.Base(),
 	}
 	if first.CNI != nil {
 		r.Versions.CNIPlugins = first.CNI.Version

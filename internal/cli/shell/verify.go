@@ -7,11 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/oci"
 )
 
 type verifyOptions struct {
 	keys    PublicKeyFlag
+	bases   BaseFlag
 	network NetworkFlags
 }
 
@@ -22,7 +24,8 @@ func NewVerify(con *Console) *cobra.Command {
 		Use:   "verify BUNDLE --key PUB",
 		Short: "Check the signature and every byte of a bundle or a disk",
 		Long: `Check that one of the keys signed the bundle, and that every byte is as signed.
-Only the keys that you pass are trusted. A folder needs no network.
+Only the keys that you pass are trusted. A folder or a file needs no network.
+One part of a split export is checked alone, for damage only, and needs no key.
 
 ` + ImageHelp + DiskHelp,
 		Example: "  bundler verify dist/edge --key release.pub",
@@ -30,21 +33,28 @@ Only the keys that you pass are trusted. A folder needs no network.
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	o.keys.Register(cmd.Flags())
+	o.bases.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
 	return cmd
 }
 
 func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error {
+	if export.IsPart(arg) && IsFile(arg) {
+		return verifyPart(ctx, con, arg)
+	}
 	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return err
 	}
-	if IsFile(arg) {
+	if IsDisk(arg) {
 		return verifyDisk(ctx, con, arg, keys)
 	}
 	a, err := OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
+		return err
+	}
+	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
 		return err
 	}
 	verified, err := a.verify(ctx, keys, CheckProgress(con))
@@ -55,25 +65,43 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 	if err != nil {
 		return err
 	}
-	err = con.Table([][]string{
+	rows := [][]string{
 		{"verified", summary.Title},
 		{"digest", string(a.Root.Digest)},
 		{"signed by", "key " + verified.Key.ID()},
 		{"checked", bytesize.Size(verified.Bytes) + " in " + Count(verified.Blobs, "blob")},
-	})
-	if err != nil {
+	}
+	if base := a.Base(); verified.Omitted > 0 {
+		rows = append(rows, []string{"not checked", bytesize.Size(verified.Omitted) + " that this delta leaves to " + base.String() + "; --base checks them"})
+	}
+	if err := con.Table(rows); err != nil {
 		return err
 	}
 	return verifyDisksIn(ctx, con, arg, keys)
 }
 
-// CheckProgress speaks only on slow media, where silence would look like a hang.
-func CheckProgress(con *Console) oci.Progress {
+func verifyPart(ctx context.Context, con *Console, path string) error {
+	blob, err := export.CheckPart(ctx, path, CheckProgress(con))
+	if err != nil {
+		return err
+	}
+	return con.Table([][]string{
+		{"undamaged", path},
+		{"checked", bytesize.Size(blob.Size)},
+		{"signature", "unchecked; it covers the whole export, so verify that when every part is here"},
+	})
+}
+
+// CheckProgress is SlowProgress for hashing.
+func CheckProgress(con *Console) oci.Progress { return SlowProgress(con, "checked") }
+
+// SlowProgress speaks only on slow media, where silence would look like a hang.
+func SlowProgress(con *Console, verb string) oci.Progress {
 	last := time.Now()
 	return func(done, total int64) {
 		if time.Since(last) >= 5*time.Second {
 			last = time.Now()
-			con.Stepf("checked %s of %s", bytesize.Size(done), bytesize.Size(total))
+			con.Stepf("%s %s of %s", verb, bytesize.Size(done), bytesize.Size(total))
 		}
 	}
 }

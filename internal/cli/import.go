@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/export"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+)
+
+type importOptions struct {
+	keys    shell.PublicKeyFlag
+	bases   shell.BaseFlag
+	network shell.NetworkFlags
+}
+
+func newImport(con *shell.Console) *cobra.Command {
+	var o importOptions
+	cmd := &cobra.Command{
+		Use:   "import FILE DIR --key PUB",
+		Short: "Unpack an export into a folder, verifying it",
+		Long: `Make DIR an OCI layout of the bundle in FILE. The signature is checked first, and
+each byte as it is copied. A delta is joined with the bundle that DIR holds, which
+is replaced only once the new one is whole.
+
+FILE is from export (for a split one, the name given to -o), or - for standard input.`,
+		Example: "  bundler import /media/usb/edge.tar /srv/edge --key release.pub",
+		Args:    shell.Takes("FILE", "DIR"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
+	}
+	o.keys.Register(cmd.Flags())
+	o.bases.Register(cmd.Flags())
+	o.network.Register(cmd.Flags())
+	o.network.RegisterOffline()
+	return cmd
+}
+
+func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir string) error {
+	keys, err := o.keys.Load(ctx)
+	if err != nil {
+		return err
+	}
+	a, err := o.open(ctx, con, arg)
+	if err != nil {
+		return err
+	}
+	key, err := oci.VerifySignature(ctx, a.Source, a.Root, keys)
+	if err != nil {
+		return err
+	}
+	summary, err := a.Summarise(ctx)
+	if err != nil {
+		return err
+	}
+	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
+		return err
+	}
+	imported, err := export.Import(ctx, a.Source, a.Root, dir, shell.SlowProgress(con, "read"))
+	if err != nil {
+		return err
+	}
+	return con.Table([][]string{
+		{"imported", summary.Title},
+		{"into", dir},
+		{"written", bytesize.Size(imported.Written) + "; the folder already had " + bytesize.Size(imported.Kept)},
+		{"digest", string(a.Root.Digest)},
+		{"signed by", "key " + key.ID()},
+	})
+}
+
+func (o *importOptions) open(ctx context.Context, con *shell.Console, arg string) (shell.Artifact, error) {
+	if arg == "-" {
+		if con.Interactive() {
+			return shell.Artifact{}, failure.Input.Errorf("standard input is a terminal; send an export through a pipe, or name its file")
+		}
+		return shell.Receive(ctx, "standard input", interruptible(ctx, con.Stdin))
+	}
+	if info, err := os.Stat(arg); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return shell.OpenArtifact(ctx, con, &o.network, arg)
+	}
+	pipe, err := os.Open(arg)
+	if err != nil {
+		return shell.Artifact{}, failure.Input.Mark(err)
+	}
+	return shell.Receive(ctx, arg, interruptible(ctx, pipe))
+}
