@@ -98,7 +98,11 @@ func (a pushedArtifact) pull() string {
 	a.t.Helper()
 	dir := filepath.Join(a.t.TempDir(), "pulled")
 	w := ocitest.Must(oci.NewWriter(dir))
-	if err := w.Commit(a.root, ocitest.Must(oci.Copy(a.t.Context(), a.repository(a.ref), a.root, w))); err != nil {
+	signatures, _, err := oci.Pull(a.t.Context(), a.repository(a.ref), a.root, w)
+	if err == nil {
+		err = w.Commit(a.root, signatures)
+	}
+	if err != nil {
 		a.t.Fatal(err)
 	}
 	return dir

@@ -28,7 +28,8 @@ func newRoot(con *shell.Console) *cobra.Command {
 	}
 	return shell.NewRoot(con, "bundler", rootHelp,
 		group("Profiles:", newInit(con), newValidate(con), newSchema(con), newLock(con), newImages(con), newBuild(con)),
-		group("Bundles:", shell.NewVerify(con), newInspect(con), newDiff(con), newExtract(con), newPush(con), newPull(con), newServe(con)),
+		group("Bundles:", shell.NewVerify(con), newInspect(con), newDiff(con), newExtract(con), newPush(con), newPull(con)),
+		group("Crossing the gap:", newExport(con), newImport(con), newServe(con)),
 		group("Disks:", newFlash(con)),
 		group("Nodes:", nodecli.Commands(con)...),
 		group("Keys:", newKeygen(con), newSign(con)),

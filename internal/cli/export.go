@@ -86,7 +86,7 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 		return err
 	}
 	if !plan.Signed {
-		con.Warnf("%s", unsignedWarning)
+		warnOfNoSignature(con)
 	}
 
 	var parts []string
@@ -178,4 +178,8 @@ func (o *exportOptions) pipe(con *shell.Console) (io.Writer, error) {
 	}
 	pipe, err := os.OpenFile(o.output, os.O_WRONLY, 0)
 	return pipe, failure.Input.Mark(err)
+}
+
+func warnOfNoSignature(con *shell.Console) {
+	con.Warnf("the bundle has no signature, so sites will refuse it; `bundler sign` adds one")
 }

@@ -51,10 +51,13 @@ func readLock(path string) (*lock.Lock, error) {
 
 // base says what a site that has r need not be sent of next. Warn of the result's Unlisted.
 func (r revision) base(ctx context.Context, next shell.Artifact) (delta.Base, error) {
+	opened, err := next.Bundle()
 	if r.lock == nil {
+		if old, other := r.artifact.Bundle(); err == nil && other == nil {
+			return delta.OfBundle(ctx, old, opened)
+		}
 		return delta.OfArtifact(ctx, r.artifact.Source, r.artifact.Root)
 	}
-	opened, err := next.Bundle()
 	if err != nil {
 		return delta.Base{}, failure.Input.Errorf("a lock says what a bundle holds, and %s is an image from --format image; name the old image in place of the lock", next.Root.Digest)
 	}

@@ -112,6 +112,9 @@ func (o *serveOptions) open(ctx context.Context, con *shell.Console, args []stri
 		if err != nil {
 			return nil, err
 		}
+		if base := (shell.Artifact{Source: b.Source}).Base(); base != nil {
+			return nil, failure.Input.Errorf("%s is a delta, and needs %s as its base; `bundler import` it into that bundle's folder, and serve the folder", arg, base)
+		}
 		if keys != nil {
 			verified, err := b.Verify(ctx, keys, shell.CheckProgress(con))
 			if err != nil {

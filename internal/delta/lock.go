@@ -22,15 +22,19 @@ func OfPins(old *lock.Lock) (Base, error) {
 	}
 	own := store.BlobOf(encoded)
 	base := Base{Lock: own.Digest, held: map[store.Digest]bool{own.Digest: true}}
-	base.add(old.Layers()...)
+	base.addPins(old)
+	return base, nil
+}
+
+func (b Base) addPins(old *lock.Lock) {
+	b.add(old.Layers()...)
 	for _, platform := range old.Platforms {
 		for _, file := range platform.Files {
 			if !mayBeArchive(file) {
-				base.add(file.Blob())
+				b.add(file.Blob())
 			}
 		}
 	}
-	return base, nil
 }
 
 // mayBeArchive reports whether a profile could have taken a member of the download in place of the whole.
@@ -54,6 +58,9 @@ func OfLock(ctx context.Context, old *lock.Lock, next *bundle.Bundle) (Base, err
 	pins, err := LockOf(ctx, platforms[0])
 	if err != nil {
 		return Base{}, err
+	}
+	for _, platform := range platforms {
+		base.dropForeign(old, platform)
 	}
 	o := older{base: &base, old: old, next: pins, source: next.Source}
 	for _, platform := range platforms {

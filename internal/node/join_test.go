@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -40,7 +41,7 @@ func withImage(layers ...string) func(*draft) {
 
 // deltaOf exports next without what old holds, and opens that.
 func deltaOf(t *testing.T, old, next *buildtest.Built) (*buildtest.Built, string) {
-	base := ocitest.Must(delta.OfArtifact(t.Context(), old.Source, old.Root))
+	base := ocitest.Must(delta.OfBundle(t.Context(), old.Bundle, next.Bundle))
 	plan := ocitest.Must(export.NewPlan(t.Context(), next.Source, next.Root, &export.Since{Base: export.Base{Digest: base.Root}, Holds: base.Holds}))
 	path := filepath.Join(t.TempDir(), "delta.tar")
 	ocitest.Must(plan.Save(t.Context(), path, 0, nil))
@@ -76,6 +77,17 @@ func TestADeltaGivesTheNodeThatTheFullBundleWould(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADeltaCarriesWhatOnlyAnotherRoleHad(t *testing.T) {
+	forAgents := func(d *draft) { d.Entries[len(d.Entries)-1].Role = rke2.Agent }
+	old := pack(t, "v1.34.3", withFile("/etc/a", "now for all"), forAgents)
+	small, _ := deltaOf(t, old, pack(t, "v1.34.3", withFile("/etc/a", "now for all")))
+	m := newMachine(t)
+	m.apply(old)
+	m.wantGone("/etc/a")
+	m.apply(small)
+	m.wantFile("/etc/a", "now for all")
 }
 
 func TestADeltaWithoutItsBaseIsRefused(t *testing.T) {

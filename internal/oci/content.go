@@ -78,25 +78,6 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Copy gives w everything under root and under its signatures, hashed on the
-// way. It returns the signatures, for w.Commit.
-func Copy(ctx context.Context, src Source, root Descriptor, w *Writer) (signatures []Descriptor, err error) {
-	graph, signatures, err := WalkSigned(ctx, src, root)
-	if err != nil {
-		return nil, err
-	}
-	err = EachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return w.Add(d.Digest, r) })
-	if err != nil {
-		return nil, err
-	}
-	for _, m := range graph.Manifests {
-		if _, err := w.Put(m.MediaType, m.Data); err != nil {
-			return nil, err
-		}
-	}
-	return signatures, nil
-}
-
 // WalkSigned is Walk over root and its signatures, which it also returns.
 func WalkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Descriptor, error) {
 	found, err := FindSignatures(ctx, src, root)

@@ -36,7 +36,7 @@ type Pulled struct {
 	Downloaded, Present int64
 }
 
-// Pull is Copy for a source that is far away. It asks only for what w's folder
+// Pull gives w everything under root and its signatures. It asks only for what w's folder
 // lacks, and leaves what has arrived there, for the next Pull, until w commits.
 func Pull(ctx context.Context, src Resumable, root Descriptor, w *Writer) (signatures []Descriptor, _ Pulled, err error) {
 	graph, signatures, err := WalkSigned(ctx, src, root)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
@@ -127,15 +128,14 @@ func TestConcurrentSignaturesAreAllKeptOnce(t *testing.T) {
 	}
 }
 
-func TestCopyTakesSignaturesAndLeavesOtherReferrers(t *testing.T) {
+func TestACopyTakesSignaturesAndLeavesOtherReferrers(t *testing.T) {
 	from, to, signer := t.TempDir(), t.TempDir(), ocitest.NewSigner(t)
 	layout, root := ocitest.Write(t, from, []byte("payload"), signer)
 	want := len(blobFiles(from))
 	absent := oci.Describe("application/spdx+json", []byte("left behind"))
 	list(t, from, oci.MediaTypeManifest, "", oci.Manifest{SchemaVersion: 2, Config: absent, Layers: []oci.Descriptor{absent}, Subject: &root})
 	check(t, ocitest.Verify(t, layout, root, signer.PublicKey()))
-	w := must(oci.NewWriter(to))
-	check(t, w.Commit(root, must(oci.Copy(t.Context(), layout, root, w))))
+	must(export.Import(t.Context(), layout, root, to, nil))
 	check(t, ocitest.Verify(t, must(oci.OpenLayout(to)), root, signer.PublicKey()))
 	if got := len(blobFiles(to)); got != want {
 		t.Errorf("copied %d blobs, want %d", got, want)

@@ -110,15 +110,7 @@ func (w *Writer) Put(mediaType string, data []byte) (Descriptor, error) {
 	return d, writeBlob(w.work, d.Digest, bytes.NewReader(data))
 }
 
-// Copy adds what r holds, which must be blob.
-func (w *Writer) Copy(blob store.Blob, r io.Reader) error {
-	if err := (Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
-		return err
-	}
-	return writeBlob(w.work, blob.Digest, store.Verify(r, blob))
-}
-
-// Add is Copy for what a Source has opened, which hashes itself.
+// Add adds what a Source has opened, which fails as it is read unless it is d.
 func (w *Writer) Add(d store.Digest, verified io.Reader) error { return writeBlob(w.work, d, verified) }
 
 // PutSignature adds s and returns its descriptor, for Commit.

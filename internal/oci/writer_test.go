@@ -129,7 +129,7 @@ func TestAFailedWriteLeavesTheLastGoodBundle(t *testing.T) {
 	_, good := ocitest.Write(t, dir, nil)
 	w := must(oci.NewWriter(dir))
 	layer := oci.Describe("text/plain", []byte("right"))
-	wantError(t, w.Copy(layer.Blob(), strings.NewReader("wrong")), failure.Verification, "mismatch")
+	wantError(t, w.Add(layer.Digest, store.Verify(strings.NewReader("wrong"), layer.Blob())), failure.Verification, "mismatch")
 	root := must(w.Put(oci.MediaTypeManifest, must(json.Marshal(oci.Manifest{Config: layer}))))
 	wantError(t, w.Commit(root, nil), failure.Verification, "was not added")
 	if wantOnlyABundle(t, parent).Digest != good.Digest {

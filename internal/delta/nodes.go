@@ -1,0 +1,86 @@
+package delta
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// OfBundle is OfArtifact, less the blobs that a node needs for next and did not keep of old.
+// A node keeps only the files of its own architecture and role, and none of the archives that it unpacked.
+func OfBundle(ctx context.Context, old, next *bundle.Bundle) (Base, error) {
+	base, err := OfArtifact(ctx, old.Source, old.Root)
+	if err != nil {
+		return Base{}, err
+	}
+	platforms, err := next.Platforms(ctx)
+	if err != nil {
+		return Base{}, err
+	}
+	for _, platform := range platforms {
+		if !slices.Contains(old.Arches(), platform.Arch) {
+			continue
+		}
+		before, err := old.Platform(ctx, platform.Arch)
+		if err != nil {
+			return Base{}, err
+		}
+		for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
+			base.dropUnkept(platform.Entries, role, keptOf(before.Entries, role))
+		}
+	}
+	return base, nil
+}
+
+// taken reports whether a node takes the entry's content from the bundle. It writes its config.yaml itself.
+func taken(entry bundle.Entry, role rke2.Role) bool {
+	return entry.For(role) && entry.Path != rke2.ConfigFile
+}
+
+func keptOf(entries []bundle.Entry, role rke2.Role) map[store.Digest]bool {
+	kept := map[store.Digest]bool{}
+	for _, entry := range entries {
+		if !taken(entry, role) {
+			continue
+		}
+		kept[entry.Claim().Digest] = true
+		for _, layer := range entry.Layers() {
+			kept[layer] = kept[layer] || entry.Archive == ""
+		}
+	}
+	return kept
+}
+
+func (b Base) dropUnkept(entries []bundle.Entry, role rke2.Role, kept map[store.Digest]bool) {
+	for _, entry := range entries {
+		if !taken(entry, role) || kept[entry.Claim().Digest] {
+			continue
+		}
+		for _, layer := range entry.Layers() {
+			if !kept[layer] {
+				delete(b.held, layer)
+			}
+		}
+	}
+}
+
+// dropForeign takes back what platform needs and the lock pins only for another architecture.
+func (b Base) dropForeign(old *lock.Lock, platform *bundle.Platform) {
+	pinned, built := old.Platforms[platform.Arch]
+	if !built {
+		return
+	}
+	own := *old
+	own.Platforms = map[rke2.Arch]lock.Platform{platform.Arch: pinned}
+	kept := Base{held: map[store.Digest]bool{}}
+	kept.addPins(&own)
+	for _, layer := range platform.Layers {
+		if layer.MediaType == bundle.PayloadType && !kept.Holds(layer.Digest) {
+			delete(b.held, layer.Digest)
+		}
+	}
+}
