@@ -95,7 +95,7 @@ func push(ctx context.Context, con *shell.Console, client *registry.Client, a sh
 		return nil, err
 	}
 	if len(signatures) == 0 {
-		con.Warnf("the bundle has no signature, so sites will refuse it; `bundler sign` adds one")
+		warnOfNoSignature(con)
 	}
 	if ref.Digest == "" {
 		ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)

@@ -33,5 +33,5 @@ func CheckKind(path string) error {
 	if strings.HasSuffix(path, Suffix) {
 		return failure.Input.Errorf("%s is a signature; name the image beside it", path)
 	}
-	return failure.Input.Errorf("%s is a file but not a disk image; name a disk from `bundler build --format raw`, unpacked if it was compressed. A bundle is a folder, such as dist/NAME/oci", path)
+	return failure.Input.Errorf("%s is a file but not a disk image; name a disk from `bundler build --format raw`, unpacked if it was compressed. A bundle is a folder, such as dist/NAME/oci, or a file from `bundler export`", path)
 }
