@@ -46,8 +46,7 @@ lock is made if there is none, and changes only where the profile has. A build
 that fails leaves the last bundle and the lock as they were.
 
 --format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
---format raw and qcow2 write the bundle, and a disk that boots into it as
-DIR/<name>-<arch>.<format>. The profile's os.base is its operating system.
+` + diskFormatsHelp + `
 
 With no --key, the first build makes a key in your config folder.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
@@ -64,7 +63,7 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
-	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, raw, qcow2")
+	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+strings.Join(diskFormatNames(), ", "))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
 	o.network.Register(flags)
 	o.network.RegisterOffline()
@@ -75,7 +74,7 @@ With no --key, the first build makes a key in your config folder.`,
 func (o *buildOptions) check(cmd *cobra.Command) error {
 	for _, name := range o.formats {
 		if !slices.Contains(shell.Formats, shell.Format(name)) && !slices.Contains(diskfile.Formats, diskfile.Format(name)) {
-			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, raw and qcow2", name)
+			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, %s", name, strings.Join(diskFormatNames(), ", "))
 		}
 	}
 	for _, f := range diskfile.Formats {

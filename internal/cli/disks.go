@@ -16,7 +16,6 @@ import (
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/qcow2"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/sign"
@@ -85,12 +84,12 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 	}
 	for _, format := range d.formats {
 		file := raw
-		if format == diskfile.Qcow2 {
+		if format != diskfile.Raw {
 			if file, err = d.create(format.File(d.profile.Name, arch)); err != nil {
 				return err
 			}
 			defer file.Close()
-			if err := qcow2.Write(ctx, file, raw); err != nil {
+			if err := d.convert(ctx, format, file, raw, written); err != nil {
 				return err
 			}
 		}

@@ -50,6 +50,9 @@ type Written struct {
 	*diskimage.Table
 	Root   bootspec.Root
 	Kernel string
+	// Parts went into the kernel image, which Loader starts.
+	Parts  uki.Parts
+	Loader []byte
 }
 
 // Write makes a sparse raw disk of file, which is empty and open for reading and writing.
@@ -83,7 +86,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 		return Written{}, err
 	}
 	table, err := builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
-	return Written{Table: table, Root: parts.Root, Kernel: kern.Version}, err
+	return Written{Table: table, Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: kern.Loader}, err
 }
 
 func espFiles(in Input, kern *kernel.Kernel, parts uki.Parts) (map[string][]byte, error) {
