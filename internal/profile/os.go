@@ -32,6 +32,8 @@ type OS struct {
 
 	Size, RootSize int64 // 0 is automatic
 	SectorSize     int
+
+	Upgrades Upgrades
 }
 
 // Base is where a root filesystem comes from: Local or Image.
@@ -63,6 +65,9 @@ var osShape = object("os", "The operating system of a disk. It puts nothing into
 	text("size", "Of the whole disk, such as 20GiB. Default: what it needs."),
 	text("rootSize", "Of each of the two root partitions. Default: what the root needs, with room for upgrades."),
 	integer("sectorSize", "The target's logical sector: 512 or 4096. Default: 512."),
+	integer("version", "Orders the disks of one RKE2 version: a node refuses an update with a lower one. Default: 0."),
+	texts("updateKeys", "PEM files of public keys that a node trusts for updates, besides those that sign the build."),
+	text("healthTimeout", "How long a new root has to get RKE2 up and the node Ready before it falls back. Default: 15m."),
 )
 
 var modulePattern = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_]{0,55}$`)
@@ -76,6 +81,7 @@ func (l *loader) system(v value, arches []rke2.Arch) *OS {
 		CACertificates: l.certificates(v.Get("caCertificates")), Writable: writable(v.Get("writable")),
 		DisableSELinux: yamldoc.OneOf(v.Get("selinux"), "", "disabled") != "",
 		Size:           diskSize(v.Get("size")), RootSize: diskSize(v.Get("rootSize")), SectorSize: 512,
+		Upgrades: l.upgrades(v),
 	}
 	for _, item := range v.Get("kernelArgs").Items() {
 		system.KernelArgs = append(system.KernelArgs, kernelArg(item))
