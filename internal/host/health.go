@@ -1,0 +1,137 @@
+package host
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"strings"
+
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+const bootIDFile = "/proc/sys/kernel/random/boot_id"
+
+// clusterNode is the part of a Kubernetes Node that says what it is and how it fares.
+type clusterNode struct {
+	Metadata struct{ Labels map[string]string }
+	Status   struct {
+		Conditions []struct{ Type, Status, Message string }
+		NodeInfo   struct{ BootID, KubeletVersion string }
+	}
+}
+
+// Healthy looks once whether RKE2 is up and this machine's Node is Ready, in this
+// boot and at this version. The error says what is lacking.
+func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version) error {
+	if printed, err := h.Run(ctx, Command{Program: "systemctl", Args: []string{"is-active", role.Unit()}}); err != nil {
+		return fmt.Errorf("%s is not active: %s", role.Unit(), lastWords(printed, err))
+	}
+	s, err := h.settings()
+	if err != nil {
+		return err
+	}
+	name, err := h.nodeName(s)
+	if err != nil {
+		return err
+	}
+	var node clusterNode
+	if err := h.kubectlGet(ctx, s, "agent/kubelet.kubeconfig", &node, "node", name); err != nil {
+		return fmt.Errorf("cannot read Node %s: %w", name, err)
+	}
+	info := node.Status.NodeInfo
+	// A Node stays Ready for a while after its machine has gone down.
+	if boot := h.hint(bootIDFile); boot == "" || info.BootID != boot {
+		return fmt.Errorf("the kubelet has not reported on Node %s since this boot", name)
+	}
+	// The suffix is that of the kubelet's own build, which a later release of RKE2 may reuse.
+	if runs, err := rke2.ParseVersion(info.KubeletVersion); err != nil || runs.Series() != version.Series() || runs.Patch != version.Patch {
+		return fmt.Errorf("the kubelet of Node %s is %s, not %s", name, info.KubeletVersion, version.Kubernetes())
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type != "Ready" {
+			continue
+		}
+		if condition.Status == "True" {
+			return nil
+		}
+		return fmt.Errorf("the Node %s is not Ready: %.200s", name, condition.Message)
+	}
+	return fmt.Errorf("the Node %s is not Ready", name)
+}
+
+// OnlyServer reports whether the cluster of this server has no other.
+func (h *Host) OnlyServer(ctx context.Context) (bool, error) {
+	s, err := h.settings()
+	if err != nil {
+		return false, err
+	}
+	var nodes struct{ Items []clusterNode }
+	if err := h.kubectlGet(ctx, s, "server/cred/admin.kubeconfig", &nodes, "nodes"); err != nil {
+		return false, fmt.Errorf("cannot list the cluster's nodes: %w", err)
+	}
+	servers := 0
+	for _, node := range nodes.Items {
+		_, etcd := node.Metadata.Labels["node-role.kubernetes.io/etcd"]
+		_, controlPlane := node.Metadata.Labels["node-role.kubernetes.io/control-plane"]
+		if etcd || controlPlane {
+			servers++
+		}
+	}
+	return servers == 1, nil
+}
+
+// nodeName asks the kubelet's certificate, since node-name and with-node-id make it differ from the host's name.
+func (h *Host) nodeName(s settings) (string, error) {
+	file := s.DataDir + "/agent/client-kubelet.crt"
+	text, err := h.read(file)
+	if err != nil {
+		return "", err
+	}
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return "", fmt.Errorf("the node has not joined a cluster: there is no certificate in %s", file)
+	}
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", file, err)
+	}
+	name, ok := strings.CutPrefix(certificate.Subject.CommonName, "system:node:")
+	if !ok || name == "" {
+		return "", fmt.Errorf("%s is for %q, which is not a node", file, certificate.Subject.CommonName)
+	}
+	return name, nil
+}
+
+func (h *Host) kubectlGet(ctx context.Context, s settings, kubeconfig string, into any, what ...string) error {
+	program, err := h.path(s.DataDir + "/bin/kubectl")
+	if err != nil {
+		return err
+	}
+	config, err := h.path(s.DataDir + "/" + kubeconfig)
+	if err != nil {
+		return err
+	}
+	args := append([]string{"--kubeconfig", config, "--request-timeout=10s", "get"}, what...)
+	// With no home, as under systemd, kubectl would keep its cache in the working folder.
+	printed, err := h.Run(ctx, Command{Program: program, Args: append(args, "-o", "json"), Env: []string{"KUBECACHEDIR=/run/bundler-kubectl"}})
+	if err != nil {
+		return fmt.Errorf("kubectl: %s", lastWords(printed, err))
+	}
+	// Warnings share the stream, on lines of their own.
+	_, rest, _ := strings.Cut("\n"+string(printed), "\n{")
+	if err := json.NewDecoder(strings.NewReader("{" + rest)).Decode(into); err != nil {
+		return fmt.Errorf("kubectl printed no object: %w", err)
+	}
+	return nil
+}
+
+// lastWords is the last line that a program printed, or else how it failed.
+func lastWords(printed []byte, err error) string {
+	text := strings.TrimSpace(string(printed))
+	if text == "" {
+		return err.Error()
+	}
+	return fmt.Sprintf("%.300s", text[strings.LastIndexByte(text, '\n')+1:])
+}
