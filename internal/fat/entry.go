@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -54,47 +53,6 @@ func (s shortName) checksum() (sum byte) {
 		sum = sum<<7 + sum>>1 + c
 	}
 	return sum
-}
-
-func lookUp(listing []byte, name string) (entry, bool) {
-	var (
-		long      []uint16
-		part, sum byte
-	)
-	for e := range slices.Chunk(listing, entrySize) {
-		switch {
-		case e[0] == 0:
-			return entry{}, false
-		case e[0] == deleted:
-			part = 0
-		case e[11]&0x3f == attrLongName:
-			number := e[0] &^ lastPart
-			if e[0]&lastPart != 0 && number <= 20 {
-				long, part, sum = make([]uint16, int(number)*len(unitOffsets)), number+1, e[13]
-			}
-			if number == 0 || number+1 != part || e[13] != sum {
-				part = 0
-				continue
-			}
-			part = number
-			for i, at := range unitOffsets {
-				long[int(number-1)*len(unitOffsets)+i] = le.Uint16(e[at:])
-			}
-		default:
-			short := shortName(e)
-			match := strings.EqualFold(short.String(), name)
-			if part == 1 && sum == short.checksum() {
-				text, _, _ := strings.Cut(string(utf16.Decode(long)), "\x00")
-				match = match || strings.EqualFold(text, name)
-			}
-			if match && e[11]&attrLabel == 0 {
-				cluster := uint32(le.Uint16(e[20:]))<<16 | uint32(le.Uint16(e[26:]))
-				return entry{e[11]&attrFolder != 0, cluster & clusterMask, int64(le.Uint32(e[28:]))}, true
-			}
-			part = 0
-		}
-	}
-	return entry{}, false
 }
 
 func checkName(name string) error {

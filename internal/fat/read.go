@@ -1,4 +1,4 @@
-// Package fat writes FAT32 volumes, and finds files on them.
+// Package fat writes FAT32 volumes, finds files on them, and edits them safely under power loss.
 package fat
 
 import (
@@ -76,10 +76,11 @@ func open(r io.ReaderAt, path string) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		var found bool
-		if at, found = lookUp(listing, name); !found {
+		named, found := lookUp(listing, name)
+		if !found {
 			return nil, fs.ErrNotExist
 		}
+		at = named.entry
 	}
 	if at.folder {
 		return nil, errors.New("it is a folder")
@@ -89,7 +90,7 @@ func open(r io.ReaderAt, path string) (*File, error) {
 		return nil, err
 	}
 	if size != at.size {
-		return nil, fmt.Errorf("the volume is damaged: the file has clusters for %d of its %d bytes", size, at.size)
+		return nil, damaged("the file has clusters for %d of its %d bytes", size, at.size)
 	}
 	return &File{Size: size, Extents: extents, volume: r}, nil
 }
@@ -183,6 +184,8 @@ type reader struct {
 	geometry
 	r    io.ReaderAt
 	root uint32
+	// sector is a size, and reserved the number of sectors before the copies of the table.
+	sector, reserved, copies int64
 	// page is the part of the table that was read last.
 	page   [4096]byte
 	pageAt int64
@@ -213,12 +216,12 @@ func mount(r io.ReaderAt) (*reader, error) {
 	}
 	g.clusters = (sectors*sector - g.data) / g.clusterSize
 	if g.clusters < 1 || g.clusters > maxClusters || (g.clusters+firstCluster)*4 > tableSize {
-		return nil, errors.New("the volume is damaged: its table does not fit its size")
+		return nil, damaged("its table does not fit its size")
 	}
 	if err := readAt(r, boot[:1], sectors*sector-1); err != nil {
 		return nil, err
 	}
-	return &reader{geometry: g, r: r, root: le.Uint32(boot[44:]), pageAt: -1}, nil
+	return &reader{geometry: g, r: r, root: le.Uint32(boot[44:]), sector: sector, reserved: reserved, copies: copies, pageAt: -1}, nil
 }
 
 func (v *reader) link(cluster uint32) (uint32, error) {
@@ -241,7 +244,7 @@ func (v *reader) chain(cluster uint32, limit int64) (extents []Extent, size int6
 	var mark uint32
 	for steps := uint(1); cluster < chainEnd; steps++ {
 		if !v.holds(cluster) || cluster == mark || size == limit {
-			return nil, 0, fmt.Errorf("the volume is damaged: a chain goes astray at cluster %d", cluster)
+			return nil, 0, damaged("a chain goes astray at cluster %d", cluster)
 		}
 		if bits.OnesCount(steps) == 1 {
 			mark = cluster
@@ -265,4 +268,8 @@ func readAt(r io.ReaderAt, p []byte, offset int64) error {
 		return errors.New("the volume is cut short")
 	}
 	return err
+}
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("the volume is damaged: "+format, args...)
 }
