@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/export"
@@ -14,19 +15,21 @@ import (
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/treeimage"
+	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
-// Artifact is what a build wrote, in either format.
+// Artifact is what a build wrote, in any format.
 type Artifact struct {
 	Source oci.Signable
 	Root   oci.Descriptor
 	// One of these is set.
 	opened *bundle.Bundle
 	image  *treeimage.Image
+	update *update.Update
 }
 
-// OpenBundle opens a BUNDLE argument that cannot be an image.
+// OpenBundle opens a BUNDLE argument that cannot be an image or an update.
 func OpenBundle(ctx context.Context, con *Console, network *NetworkFlags, arg string) (*bundle.Bundle, error) {
 	a, err := OpenArtifact(ctx, con, network, arg)
 	if err != nil {
@@ -61,7 +64,7 @@ func OpenArtifact(ctx context.Context, con *Console, network *NetworkFlags, arg 
 // OpenLayout opens a layout, or the output folder of a build.
 func OpenLayout(ctx context.Context, dir, selector string) (Artifact, error) {
 	layout, err := oci.OpenLayout(dir)
-	for _, f := range Formats {
+	for _, f := range append(slices.Clone(Formats), FormatUpdate) {
 		if errors.Is(err, fs.ErrNotExist) {
 			layout, err = oci.OpenLayout(f.Dir(dir))
 		}
@@ -95,10 +98,13 @@ type anyLayout interface {
 
 func findRoot(ctx context.Context, layout anyLayout, selector string) (Artifact, error) {
 	root, err := layout.Find(ctx, bundle.ArtifactType, selector)
-	if errors.Is(err, oci.ErrNoMatch) {
-		// An ordinary image has no artifact type.
-		if image, imageErr := layout.Find(ctx, "", selector); !errors.Is(imageErr, oci.ErrNoMatch) {
-			root, err = image, imageErr
+	// An ordinary image has no artifact type.
+	for _, artifactType := range []string{update.ArtifactType, ""} {
+		if !errors.Is(err, oci.ErrNoMatch) {
+			break
+		}
+		if other, otherErr := layout.Find(ctx, artifactType, selector); !errors.Is(otherErr, oci.ErrNoMatch) {
+			root, err = other, otherErr
 		}
 	}
 	if err != nil {
@@ -117,6 +123,18 @@ func OpenRepository(ctx context.Context, repository *registry.Repository) (Artif
 }
 
 func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Artifact, error) {
+	// A registry does not say what type of artifact a tag names.
+	index, err := oci.ReadJSON[oci.Index](ctx, source, root, oci.MaxManifestSize)
+	if err != nil {
+		return Artifact{}, err
+	}
+	if index.ArtifactType == update.ArtifactType {
+		opened, err := update.Open(ctx, source, root)
+		if err != nil {
+			return Artifact{}, err
+		}
+		return Artifact{Source: source, Root: opened.Root, update: opened}, nil
+	}
 	image, err := treeimage.Open(ctx, source, root)
 	if !errors.Is(err, treeimage.ErrOther) {
 		return Artifact{Source: source, Root: root, image: image}, err
@@ -128,8 +146,22 @@ func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Ar
 	return Artifact{Source: source, Root: opened.Root, opened: opened}, nil
 }
 
-// Bundle fails for an image.
+// Kind says what the artifact is, with an article.
+func (a Artifact) Kind() string {
+	switch {
+	case a.update != nil:
+		return "an update for disks"
+	case a.image != nil:
+		return "an image from --format image"
+	}
+	return "a bundle"
+}
+
+// Bundle fails for an image or an update.
 func (a Artifact) Bundle() (*bundle.Bundle, error) {
+	if a.update != nil {
+		return nil, failure.Input.Errorf("%s is %s, which `bundler-node upgrade` installs; this needs the bundle, which the same build wrote to DIR/oci", a.Root.Digest, a.Kind())
+	}
 	if a.opened == nil {
 		return nil, failure.Input.Errorf("%s is an image from --format image, which only verify, sign, push, export and import take; use a container tool on it, or build with --format oci,image", a.Root.Digest)
 	}
@@ -158,6 +190,13 @@ type Summary struct {
 func (a Artifact) Summarise(ctx context.Context) (Summary, error) {
 	if a.opened != nil {
 		report, err := Describe(ctx, a.opened)
+		if err != nil {
+			return Summary{}, err
+		}
+		return Summary{report.Title(), report.Size}, nil
+	}
+	if a.update != nil {
+		report, err := DescribeUpdate(ctx, a.update)
 		if err != nil {
 			return Summary{}, err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bundler/bundler/internal/export"
+	"github.com/bundler/bundler/internal/oci"
 )
 
 // BaseFlag is --base, for a command that reads all of a delta.
@@ -23,7 +24,7 @@ func (b BaseFlag) Join(ctx context.Context, con *Console, network *NetworkFlags,
 		return nil
 	}
 	for _, arg := range b {
-		base, err := OpenArtifact(ctx, con, network, arg)
+		base, err := a.OpenPeer(ctx, con, network, arg)
 		if err == nil {
 			err = a.Source.(*export.Export).Join(ctx, base.Source, base.Root)
 		}
@@ -34,9 +35,19 @@ func (b BaseFlag) Join(ctx context.Context, con *Console, network *NetworkFlags,
 	return nil
 }
 
+// OpenPeer opens arg. Of a build's output folder it takes the update if a is one.
+func (a Artifact) OpenPeer(ctx context.Context, con *Console, network *NetworkFlags, arg string) (Artifact, error) {
+	if a.IsUpdate() {
+		return OpenUpdate(ctx, con, network, arg)
+	}
+	return OpenArtifact(ctx, con, network, arg)
+}
+
 // Base returns what the artifact is a delta of, or nil.
-func (a Artifact) Base() *export.Base {
-	if e, ok := a.Source.(*export.Export); ok {
+func (a Artifact) Base() *export.Base { return baseOf(a.Source) }
+
+func baseOf(src oci.Source) *export.Base {
+	if e, ok := src.(*export.Export); ok {
 		return e.Base
 	}
 	return nil

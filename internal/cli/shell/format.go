@@ -17,6 +17,8 @@ type Format string
 const (
 	FormatBundle Format = "oci"
 	formatImage  Format = "image"
+	// FormatUpdate comes with every disk, and is not asked for by name.
+	FormatUpdate Format = "update"
 )
 
 // Formats is in order of preference, for where only one can be pushed or opened.
@@ -27,10 +29,10 @@ func (f Format) Dir(output string) string { return filepath.Join(output, string(
 
 // Noun names the format in messages.
 func (f Format) Noun() string {
-	if f == formatImage {
-		return "image"
+	if f == FormatBundle {
+		return "bundle"
 	}
-	return "bundle"
+	return string(f)
 }
 
 func (f Format) Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundle.Part) (oci.Descriptor, error) {

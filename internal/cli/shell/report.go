@@ -30,6 +30,14 @@ type versionsReport struct {
 	CNIPlugins string `json:"cniPlugins,omitempty"`
 }
 
+func versionsOf(c bundle.Config) versionsReport {
+	versions := versionsReport{RKE2: c.RKE2.Version.String()}
+	if c.CNI != nil {
+		versions.CNIPlugins = c.CNI.Version
+	}
+	return versions
+}
+
 // PlatformReport is one architecture of a Report.
 type PlatformReport struct {
 	Arch     rke2.Arch        `json:"arch"`
@@ -49,10 +57,7 @@ func Describe(ctx context.Context, b *bundle.Bundle) (*Report, error) {
 	first := platforms[0]
 	r := &Report{
 		Digest: b.Root.Digest, Name: first.Name, Install: first.RKE2.Install, Role: first.RKE2.Role,
-		Versions: versionsReport{RKE2: first.RKE2.Version.String()}, Base: Artifact{Source: b.Source}.Base(),
-	}
-	if first.CNI != nil {
-		r.Versions.CNIPlugins = first.CNI.Version
+		Versions: versionsOf(first.Config), Base: baseOf(b.Source),
 	}
 	counted := map[store.Digest]bool{}
 	for _, p := range platforms {

@@ -1,0 +1,69 @@
+// Package update writes and reads the OCI artifact that takes a disk to its next version:
+// a root filesystem and its kernel image, in chunks that a node may already have.
+package update
+
+import (
+	"fmt"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Media types of an update and its parts.
+const (
+	ArtifactType   = "application/vnd.bundler.update.v1"
+	configType     = "application/vnd.bundler.update.config.v1+json"
+	rootChunkType  = "application/vnd.bundler.root.v1"
+	imageChunkType = "application/vnd.bundler.uki.v1"
+)
+
+const (
+	version = 1
+
+	maxConfigSize = 32 << 20
+	// maxImageSize bounds what ReadImage holds in memory.
+	maxImageSize = 512 << 20
+	// maxChunks keeps the manifests of two architectures within what oci.Walk reads.
+	maxChunks = 200_000
+	// chunksPerManifest is below the layers that registries allow in one.
+	chunksPerManifest = 1000
+)
+
+// Config is all that a node needs to judge an update before it writes anything.
+//
+// The program that reads it is that of the version before, so unknown fields are
+// skipped. A change that an older node must not overlook takes a new Version.
+type Config struct {
+	Version int       `json:"version"`
+	Name    string    `json:"name"`
+	Arch    rke2.Arch `json:"arch"`
+	// Bundle is the digest of the bundle that is baked into the root.
+	Bundle store.Digest `json:"bundle"`
+	// Settings is that bundle's config, without RPM, Images and Entries.
+	Settings  bundle.Config `json:"settings"`
+	OSVersion int64         `json:"osVersion"`
+	Kernel    string        `json:"kernel"`
+	Root      bootspec.Root `json:"root"`
+	// Image is the unified kernel image, as it goes on the ESP.
+	Image store.Blob `json:"image"`
+}
+
+// check compares the config with the bytes that its chunks add up to.
+func (c *Config) check(rootSize, imageSize int64) error {
+	for _, digest := range []store.Digest{c.Bundle, c.Root.Hash, c.Image.Digest} {
+		if _, err := store.ParseDigest(string(digest)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case rootSize == 0 || rootSize%bootspec.BlockSize != 0 || rootSize/bootspec.BlockSize != c.Root.Blocks:
+		return fmt.Errorf("its root has %d bytes, and is said to have %d blocks", rootSize, c.Root.Blocks)
+	case imageSize != c.Image.Size:
+		return fmt.Errorf("its kernel image has %d bytes, and is said to have %d", imageSize, c.Image.Size)
+	case imageSize == 0 || imageSize > maxImageSize:
+		return fmt.Errorf("its kernel image has %d bytes, and must have from 1 byte to %d MiB", imageSize, maxImageSize>>20)
+	}
+	return nil
+}
