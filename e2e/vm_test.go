@@ -36,6 +36,8 @@ type machine struct {
 	device string    // QEMU's, for the disk; default: virtio-blk-pci
 	nics   []nic
 	extra  []string // more arguments for QEMU
+	// secureBoot gives an amd64 machine firmware that trusts only OVMF's snakeoil key.
+	secureBoot bool
 }
 
 // nic is a network card. None leads out of QEMU, except to another guest.
@@ -72,6 +74,11 @@ func (m machine) powerOn(t testing.TB) *guest {
 	t.Helper()
 	emulator, dir := emulators[cmp.Or(m.arch, rke2.AMD64)], socketDir()
 	program := need(t, emulator.program)
+	if m.secureBoot {
+		emulator.machine += ",smm=on"
+		emulator.firmware, emulator.variables = "/usr/share/OVMF/OVMF_CODE_4M.snakeoil.fd", "/usr/share/OVMF/OVMF_VARS_4M.snakeoil.fd"
+		m.extra = append([]string{"-global", "driver=cfi.pflash01,property=secure,value=on"}, m.extra...)
+	}
 	variables := m.disk + ".vars"
 	if _, err := os.Stat(variables); err != nil {
 		fresh, err := os.ReadFile(emulator.variables)

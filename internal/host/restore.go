@@ -16,9 +16,9 @@ import (
 
 const (
 	pendingFile = stateDir + "/restore-pending.json"
-	// The hold keeps a boot from starting an older RKE2 on the newer one's data.
-	holdFile = "/etc/systemd/system/rke2-server.service.d/bundler-restore.conf"
-	hold     = "[Unit]\nConditionPathExists=!" + pendingFile + "\n"
+	holdFile    = "/etc/systemd/system/rke2-server.service.d/bundler-restore.conf"
+	// RestoreHold is a drop-in that keeps a boot from starting an older RKE2 on the newer one's data.
+	RestoreHold = "[Unit]\nConditionPathExists=!" + pendingFile + "\n"
 )
 
 // ErrRestorePending is a warning, not a failure: the restore is recorded in a
@@ -50,14 +50,8 @@ func (h *Host) RestoreSnapshot(ctx context.Context, install rke2.Install, snapsh
 	case snapshot == "" || !h.has(snapshot):
 		return failure.Input.Errorf("the etcd snapshot %q is not on the node; put it back from a backup", snapshot)
 	}
-	// A reset is refused while a server to join is set, and with S3 on the path would be looked up there.
-	args := []string{"server", "--cluster-reset", "--cluster-reset-restore-path=" + snapshot, "--etcd-s3=false", "--server="}
-	byHand := fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(install), strings.Join(args, " "), pendingFile, rke2.Server.Unit())
-	record, err := json.MarshalIndent(pendingRestore{install, snapshot, "run " + byHand}, "", "  ")
+	byHand, err := h.recordRestore(install, snapshot)
 	if err != nil {
-		return err
-	}
-	if err := errors.Join(h.write(holdFile, hold), h.write(pendingFile, string(record)+"\n")); err != nil {
 		return err
 	}
 	if !h.Live() {
@@ -74,13 +68,40 @@ func (h *Host) RestoreSnapshot(ctx context.Context, install rke2.Install, snapsh
 	if err != nil {
 		return err
 	}
-	if err := h.run(ctx, binary, args...); err != nil {
+	if err := h.run(ctx, binary, resetArgs(snapshot)...); err != nil {
 		return fmt.Errorf("cannot restore etcd; correct the cause and run the command again: %w", err)
 	}
 	if err := h.remove(pendingFile); err != nil {
 		return err
 	}
 	return h.remove(holdFile)
+}
+
+// resetArgs blanks two settings: a reset is refused while a server to join is set, and with S3 on the path would be looked up there.
+func resetArgs(snapshot string) []string {
+	return []string{"server", "--cluster-reset", "--cluster-reset-restore-path=" + snapshot, "--etcd-s3=false", "--server="}
+}
+
+func (h *Host) recordRestore(install rke2.Install, snapshot string) (byHand string, err error) {
+	byHand = fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(install), strings.Join(resetArgs(snapshot), " "), pendingFile, rke2.Server.Unit())
+	record, err := json.MarshalIndent(pendingRestore{install, snapshot, "run " + byHand}, "", "  ")
+	if err != nil {
+		return "", err
+	}
+	return byHand, errors.Join(h.write(holdFile, RestoreHold), h.write(pendingFile, string(record)+"\n"))
+}
+
+// RestoreAtStart is RestoreSnapshot for early in a boot, when neither RKE2 nor the network runs. Start finishes it.
+func (h *Host) RestoreAtStart(install rke2.Install, snapshot string, first bool) error {
+	if first {
+		_, err := h.recordRestore(install, snapshot)
+		return err
+	}
+	s, err := h.settings()
+	if err != nil {
+		return err
+	}
+	return h.setEtcdAside(s)
 }
 
 func (h *Host) finishPendingRestore(ctx context.Context) error {

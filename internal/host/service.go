@@ -19,6 +19,14 @@ func (h *Host) Stop(ctx context.Context) error {
 	return h.run(ctx, "systemctl", "stop", startUnit+"*", rke2.Server.Unit()+"*", rke2.Agent.Unit()+"*")
 }
 
+// Reboot has systemd restart the machine, if the node is live.
+func (h *Host) Reboot(ctx context.Context) error {
+	if !h.Live() {
+		return nil
+	}
+	return h.run(ctx, "systemctl", "reboot")
+}
+
 // Start finishes a pending restore and has systemd start RKE2, if the node is live.
 // It does not wait: a server is not ready until its peers are, which may be never.
 func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {

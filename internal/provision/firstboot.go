@@ -35,7 +35,9 @@ type Options struct {
 	Token []byte
 	// AtBoot says that systemd has yet to start the network and RKE2.
 	// Otherwise FirstBoot repairs the node's files, and starts both itself.
-	AtBoot       bool
+	AtBoot bool
+	// Arrive, if not nil, deals with a change of root before anything else is done.
+	Arrive       func(context.Context) error
 	Now          time.Time
 	Stepf, Warnf func(string, ...any)
 
@@ -64,6 +66,11 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 	}
 	defer func() { m.notify(err) }()
 	m.checkClock()
+	if o.Arrive != nil {
+		if err := o.Arrive(ctx); err != nil {
+			return plan, err
+		}
+	}
 	if err := m.takePersonal(); err != nil {
 		return plan, err
 	}
@@ -134,10 +141,7 @@ func (m *machine) identify(ctx context.Context) (cluster.Identity, error) {
 			return slices.ContainsFunc(inventory.Nodes, func(n cluster.Node) bool { return slices.Contains(macs, n.MAC) })
 		})
 	}
-	facts := m.Host.Facts()
-	// The kernel's is the base's default, the same on every node. This one
-	// keeps a node its identity when the port with its MAC is replaced.
-	facts.Hostname = m.Host.Hostname()
+	facts := factsOf(m.Host)
 	id, err := inventory.Identify(name, "", m.Bundle.RKE2.Role, facts)
 	if err != nil {
 		return id, failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", err, remedy)
@@ -146,6 +150,14 @@ func (m *machine) identify(ctx context.Context) (cluster.Identity, error) {
 		m.Warnf("cluster.nodes does not list this machine, whose MACs are %s; it joins as an unlisted %s", cmp.Or(strings.Join(facts.MACs, ", "), "none"), id.Role)
 	}
 	return id, ctx.Err()
+}
+
+func factsOf(h *host.Host) cluster.Facts {
+	facts := h.Facts()
+	// The kernel's is the base's default, the same on every node. This one
+	// keeps a node its identity when the port with its MAC is replaced.
+	facts.Hostname = h.Hostname()
+	return facts
 }
 
 func (m *machine) provisioned() bool { return m.text(firstboot.NodeSettings) != "" }

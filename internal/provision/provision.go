@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"net/netip"
+	"time"
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
@@ -30,6 +31,11 @@ type Input struct {
 	// Writable adds to the folders that every disk keeps on its data partition.
 	// The caller lists os.writable here, and the root of each local-path add-on's claims.
 	Writable []string
+
+	// UpdateKeys are public keys in PEM, with which a node checks its updates.
+	UpdateKeys    [][]byte
+	OSVersion     int64
+	HealthTimeout time.Duration
 
 	Warnf func(string, ...any)
 }
@@ -64,7 +70,7 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 	// The bundle follows the accounts, which may own its files, and the settings, which its files may replace.
 	for _, step := range []func() error{
 		b.mounts, b.outputs, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
-		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts,
+		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades,
 	} {
 		if err := step(); err != nil {
 			return err

@@ -40,6 +40,9 @@ type settings struct {
 	Hosts string `json:"hosts,omitempty"`
 	// NotBefore is when the base was made, in seconds since 1970.
 	NotBefore int64 `json:"notBefore,omitempty"`
+	OSVersion int64 `json:"osVersion,omitempty"`
+	// HealthSeconds is 0 in a root that takes no part in upgrades.
+	HealthSeconds int64 `json:"healthSeconds,omitempty"`
 }
 
 func readSettings(disk *rootfs.Disk) (settings, error) {

@@ -28,7 +28,7 @@ func asset(name string) string {
 var unfit = []string{
 	"apt-daily-upgrade.timer", "apt-daily.timer", "bootc-fetch-apply-updates.timer", "bootloader-update.service",
 	"dnf-makecache.timer", "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service", "grub-common.service",
-	"kdump.service", "ldconfig.service", "ostree-remount.service", "systemd-boot-random-seed.service",
+	"kdump.service", "ldconfig.service", "ostree-remount.service", "systemd-bless-boot.service", "systemd-boot-random-seed.service",
 	"systemd-boot-system-token.service", "systemd-boot-update.service", "systemd-firstboot.service",
 	"systemd-growfs-root.service", "systemd-remount-fs.service", "systemd-repart.service",
 	"transactional-update.timer", "unattended-upgrades.service",

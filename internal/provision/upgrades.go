@@ -1,0 +1,63 @@
+package provision
+
+import (
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// KeysDir holds the public keys that a root trusts for its updates.
+const KeysDir = bootspec.Dir + "/keys"
+
+func (b *baker) upgrades() error {
+	b.settings.OSVersion, b.settings.HealthSeconds = b.OSVersion, int64(b.HealthTimeout/time.Second)
+	for _, key := range b.UpdateKeys {
+		b.write(fmt.Sprintf("%s/%s.pub", KeysDir, store.BlobOf(key).Digest.Hex()[:12]), string(key))
+	}
+	// The host's own hold comes too late for this boot, whose units are loaded by then.
+	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", host.RestoreHold)
+	return nil
+}
+
+// Release is what a root says of itself.
+type Release struct {
+	Digest    store.Digest
+	Name      string
+	Arch      rke2.Arch
+	RKE2      rke2.Version
+	OSVersion int64
+	// HealthTimeout is 0 for a root that has no units for upgrades.
+	HealthTimeout time.Duration
+	// Archives has, for each path under agent/images, the file in the root that it links to.
+	Archives map[string]string
+}
+
+// ReadRelease describes the root that disk holds, which need not be the running one.
+func ReadRelease(disk *rootfs.Disk) (Release, error) {
+	s, err := readSettings(disk)
+	r := Release{
+		Digest: s.Digest, Name: s.Bundle.Name, Arch: s.Bundle.Arch, RKE2: s.Bundle.RKE2.Version,
+		OSVersion: s.OSVersion, HealthTimeout: time.Duration(s.HealthSeconds) * time.Second, Archives: map[string]string{},
+	}
+	for _, entry := range s.Bundle.Entries {
+		if entry.Type == layout.Symlink && rootfs.Beneath(entry.Path, layout.ImagesDir) && path.Base(path.Dir(entry.Link)) == path.Base(ContentDir) {
+			r.Archives[entry.Path] = ContentDir + "/" + path.Base(entry.Link)
+		}
+	}
+	return r, err
+}
+
+// IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
+func IdentityIn(next *bundle.Config, h *host.Host) (cluster.Identity, error) {
+	m := machine{disk: rootfs.OpenDisk(h.Root)}
+	return next.Cluster.Identify(m.text(nameFile), "", next.RKE2.Role, factsOf(h))
+}
