@@ -47,6 +47,7 @@ that fails leaves the last bundle and the lock as they were.
 
 --format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
 ` + diskFormatsHelp + `
+With any disk comes DIR/update, which ` + "`bundler-node upgrade`" + ` installs on running nodes.
 
 With no --key, the first build makes a key in your config folder.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
@@ -73,6 +74,9 @@ With no --key, the first build makes a key in your config folder.`,
 // check refuses now what would otherwise fail only after the downloads.
 func (o *buildOptions) check(cmd *cobra.Command) error {
 	for _, name := range o.formats {
+		if shell.Format(name) == shell.FormatUpdate {
+			return shell.UsageError(cmd, "an update comes with every disk; choose among --format %s, and find it in DIR/update", strings.Join(diskFormatNames(), ", "))
+		}
 		if !slices.Contains(shell.Formats, shell.Format(name)) && !slices.Contains(diskfile.Formats, diskfile.Format(name)) {
 			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, %s", name, strings.Join(diskFormatNames(), ", "))
 		}
@@ -86,6 +90,9 @@ func (o *buildOptions) check(cmd *cobra.Command) error {
 		if slices.Contains(o.formats, string(f)) || (len(o.formats) == 0 || len(o.disks) > 0) && f == shell.FormatBundle {
 			o.chosen = append(o.chosen, f)
 		}
+	}
+	if len(o.disks) > 0 {
+		o.chosen = append(o.chosen, shell.FormatUpdate)
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
 		return shell.UsageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
@@ -126,11 +133,7 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	if err != nil {
 		return err
 	}
-	for _, f := range shell.Formats {
-		if _, err := oci.OpenLayout(f.Dir(dir)); err == nil && !slices.Contains(o.chosen, f) {
-			con.Warnf("%s is from an earlier build; delete it, or renew it with --format oci,image", f.Dir(dir))
-		}
-	}
+	o.warnOfStale(con, dir)
 
 	first, rows, err := o.describe(ctx, dir)
 	if err != nil {
@@ -151,6 +154,18 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 		next = "bundler flash " + shell.Word(filepath.Join(dir, d.images[0].name)) + " DEVICE"
 	}
 	return con.Table(append(rows, []string{"next", next + " --key " + shell.Word(publicKey)}))
+}
+
+func (o *buildOptions) warnOfStale(con *shell.Console, dir string) {
+	for _, f := range shell.Layouts {
+		renewal := "--format oci,image"
+		if f == shell.FormatUpdate {
+			renewal = "a disk format, such as --format raw"
+		}
+		if _, err := oci.OpenLayout(f.Dir(dir)); err == nil && !slices.Contains(o.chosen, f) {
+			con.Warnf("%s is from an earlier build; delete it, or renew it with %s", f.Dir(dir), renewal)
+		}
+	}
 }
 
 // describe reads back what was written. It returns the first format's result, and rows of the summary.
@@ -206,23 +221,23 @@ func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Si
 	if err != nil {
 		return "", err
 	}
-	for _, out := range outputs {
-		if out.root, err = out.format.Write(ctx, out.writer, p.sources.Store, parts); err != nil {
-			return "", err
-		}
-		if out.signatures, err = signAll(ctx, out.writer, out.root, signers); err != nil {
-			return "", err
-		}
-	}
 	if len(o.disks) > 0 {
 		if d.scratch, err = oci.NewScratch(d.dir); err != nil {
 			return "", err
 		}
 		defer d.scratch.Close()
-		for _, part := range parts {
-			if err := d.write(ctx, locked, outputs[0].root.Digest, part); err != nil {
-				return "", err
-			}
+	}
+	for _, out := range outputs {
+		if out.format == shell.FormatUpdate {
+			out.root, err = d.writeAll(ctx, out.writer, locked, outputs[0].root.Digest, parts)
+		} else {
+			out.root, err = out.format.Write(ctx, out.writer, p.sources.Store, parts)
+		}
+		if err != nil {
+			return "", err
+		}
+		if out.signatures, err = signAll(ctx, out.writer, out.root, signers); err != nil {
+			return "", err
 		}
 	}
 

@@ -80,7 +80,7 @@ func (o *diffOptions) run(ctx context.Context, con *shell.Console, oldArg, newAr
 }
 
 func (o *diffOptions) open(ctx context.Context, con *shell.Console, arg string) (diff.Side, error) {
-	opened, err := openRevision(ctx, con, &o.network, arg)
+	opened, err := openRevision(ctx, con, &o.network, arg, shell.OpenArtifact)
 	if err != nil {
 		return diff.Side{}, err
 	}

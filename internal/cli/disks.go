@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/bytesize"
@@ -18,6 +21,7 @@ import (
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -31,6 +35,7 @@ type disks struct {
 	dir      string
 	scratch  *oci.Scratch
 	images   []diskImage
+	update   *update.Writer
 }
 
 type diskImage struct {
@@ -69,6 +74,17 @@ func (d *disks) findPrograms(given []string) error {
 	return nil
 }
 
+// writeAll makes each part's images, and adds to layout the one update for them all, whose index it returns.
+func (d *disks) writeAll(ctx context.Context, layout *oci.Writer, locked *lock.Lock, digest store.Digest, parts []bundle.Part) (oci.Descriptor, error) {
+	d.update = update.NewWriter(layout)
+	for _, part := range parts {
+		if err := d.write(ctx, locked, digest, part); err != nil {
+			return oci.Descriptor{}, err
+		}
+	}
+	return d.update.Finish()
+}
+
 // write makes and signs the images of one part of the bundle with the digest.
 func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Digest, part bundle.Part) error {
 	arch := part.Config.Arch
@@ -82,6 +98,19 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 	if err != nil {
 		return err
 	}
+	// Hashing an image keeps only one core busy.
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.writeFormats(ctx, arch, raw, written) })
+	group.Go(func() error {
+		return d.update.Add(ctx, written.Update, written.Filesystem(raw), bytes.NewReader(written.Image))
+	})
+	if err := group.Wait(); err != nil || slices.Contains(d.formats, diskfile.Raw) {
+		return err
+	}
+	return os.Remove(raw.Name())
+}
+
+func (d *disks) writeFormats(ctx context.Context, arch rke2.Arch, raw *os.File, written disk.Written) (err error) {
 	for _, format := range d.formats {
 		file := raw
 		if format != diskfile.Raw {
@@ -97,9 +126,6 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 			return err
 		}
 		d.images = append(d.images, diskImage{filepath.Base(file.Name()), written})
-	}
-	if !slices.Contains(d.formats, diskfile.Raw) {
-		return os.Remove(raw.Name())
 	}
 	return nil
 }
@@ -129,6 +155,9 @@ func (d *disks) create(name string) (*os.File, error) {
 
 func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, digest store.Digest, part bundle.Part) (none disk.Written, err error) {
 	in := disk.Input{Profile: d.profile, Digest: digest, NodeProgram: d.programs[part.Config.Arch], Warnf: d.con.Warnf}
+	for _, signer := range d.signers {
+		in.SigningKeys = append(in.SigningKeys, signer.PublicKey().PEM())
+	}
 	if in.Platform, err = part.Open(d.sources.Store); err != nil {
 		return none, err
 	}

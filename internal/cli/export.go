@@ -34,6 +34,7 @@ replaced only once the new one is whole.
 ` + shell.ImageHelp,
 		Example: `  bundler export dist/edge -o /media/usb/edge.tar --split 4G
   bundler export dist/edge -o update.tar --since last-month/edge.lock
+  bundler export dist/edge/update -o v2.tar --since last-month/edge
   bundler export dist/edge -o - | ssh site bundler import - /srv/edge --key release.pub`,
 		Args: shell.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -49,7 +50,7 @@ replaced only once the new one is whole.
 		},
 	}
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write to `FILE`, or - for standard output")
-	cmd.Flags().StringVar(&o.since, "since", "", "leave out what `OLD` holds: a bundle that the site has, or that bundle's lock")
+	cmd.Flags().StringVar(&o.since, "since", "", "leave out what `OLD` holds: a bundle that the site has, or that bundle's lock; for an update, the one that its nodes run")
 	cmd.Flags().StringVar(&o.split, "split", "", "write parts of at most `SIZE`, which FILE then lists; 4G and fat32 both fit FAT32")
 	o.bases.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
@@ -117,7 +118,7 @@ func (o *exportOptions) openSince(ctx context.Context, con *shell.Console, next 
 	if o.since == "" {
 		return nil, nil
 	}
-	old, err := openRevision(ctx, con, &o.network, o.since)
+	old, err := openRevision(ctx, con, &o.network, o.since, next.OpenPeer)
 	if err != nil {
 		return nil, fmt.Errorf("--since: %w", err)
 	}

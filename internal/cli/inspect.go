@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/oci"
 )
 
 type inspectOptions struct {
@@ -22,7 +23,7 @@ func newInspect(con *shell.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "inspect BUNDLE",
 		Short:   "Show what a bundle holds",
-		Long:    "Show what a bundle holds, without reading its payloads or checking who signed it.\n\n" + shell.BundleHelp,
+		Long:    "Show what a bundle or an update holds, without reading its payloads or checking who signed it.\n\n" + shell.BundleHelp,
 		Example: "  bundler inspect dist/edge --json | jq -r .digest\n  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json",
 		Args:    shell.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,7 +44,14 @@ func newInspect(con *shell.Console) *cobra.Command {
 }
 
 func (o *inspectOptions) run(ctx context.Context, con *shell.Console, arg string) error {
-	b, err := shell.OpenBundle(ctx, con, &o.network, arg)
+	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
+	if err != nil {
+		return err
+	}
+	if a.IsUpdate() {
+		return o.runUpdate(ctx, con, a)
+	}
+	b, err := a.Bundle()
 	if err != nil {
 		return err
 	}
@@ -103,8 +111,12 @@ func reportRows(r *shell.Report) [][]string {
 		}
 		rows = append(rows, []string{string(p.Arch), shell.CommaList(facts)})
 	}
-	if len(r.Signatures) == 0 {
-		return append(rows, []string{"signatures", "none"})
+	return append(rows, signaturesRow(r.Signatures))
+}
+
+func signaturesRow(signatures []oci.Signer) []string {
+	if len(signatures) == 0 {
+		return []string{"signatures", "none"}
 	}
-	return append(rows, []string{"signatures", r.Signers() + " (unchecked; `bundler verify` checks)"})
+	return []string{"signatures", shell.ClaimedKeys(signatures) + " (unchecked; `bundler verify` checks)"}
 }

@@ -20,7 +20,7 @@ func newPull(con *shell.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pull REF DIR --key PUB",
 		Short: "Copy a bundle from a registry, verifying it",
-		Long: `Copy a bundle and its signatures from a registry into the OCI layout DIR. The
+		Long: `Copy a bundle or an update, with its signatures, into the OCI layout DIR. The
 signature is checked before any payload is downloaded, and each byte as it
 arrives. An earlier bundle in DIR is replaced only once the new one is whole.
 
@@ -53,15 +53,17 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 	if err != nil {
 		return err
 	}
-	b, err := found.Bundle()
+	format := shell.FormatBundle
+	if found.IsUpdate() {
+		format = shell.FormatUpdate
+	} else if _, err := found.Bundle(); err != nil {
+		return err
+	}
+	key, err := oci.VerifySignature(ctx, found.Source, found.Root, keys)
 	if err != nil {
 		return err
 	}
-	key, err := oci.VerifySignature(ctx, b.Source, b.Root, keys)
-	if err != nil {
-		return err
-	}
-	report, err := shell.Describe(ctx, b)
+	summary, err := found.Summarise(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,18 +73,18 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 		return err
 	}
 	defer writer.Abort()
-	signatures, pulled, err := oci.Pull(ctx, repository, b.Root, writer)
+	signatures, pulled, err := oci.Pull(ctx, repository, found.Root, writer)
 	if err != nil {
 		return err
 	}
-	if err := writer.Commit(b.Root, signatures); err != nil {
+	if err := writer.Commit(found.Root, signatures); err != nil {
 		return err
 	}
 	return con.Table([][]string{
-		{"pulled", report.Title()},
-		{"bundle", dir + " (" + bytesize.Size(report.Size) + ")"},
+		{"pulled", summary.Title},
+		{format.Noun(), dir + " (" + bytesize.Size(summary.Size) + ")"},
 		{"downloaded", bytesize.Size(pulled.Downloaded) + "; the folder already had " + bytesize.Size(pulled.Present)},
-		{"digest", string(report.Digest)},
+		{"digest", string(found.Root.Digest)},
 		{"signed by", "key " + key.ID()},
 	})
 }

@@ -18,13 +18,15 @@ type revision struct {
 	artifact shell.Artifact
 }
 
+type opener func(context.Context, *shell.Console, *shell.NetworkFlags, string) (shell.Artifact, error)
+
 // openRevision tells a lock by its content, whatever the file is called.
-func openRevision(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, arg string) (revision, error) {
+func openRevision(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, arg string, open opener) (revision, error) {
 	if lock.Is(arg) {
 		locked, err := readLock(arg)
 		return revision{lock: locked}, err
 	}
-	artifact, err := shell.OpenArtifact(ctx, con, network, arg)
+	artifact, err := open(ctx, con, network, arg)
 	switch ext := filepath.Ext(arg); {
 	case err == nil:
 	case ext == ".lock" && !exists(arg):
@@ -51,6 +53,9 @@ func readLock(path string) (*lock.Lock, error) {
 
 // base says what a site that has r need not be sent of next. Warn of the result's Unlisted.
 func (r revision) base(ctx context.Context, next shell.Artifact) (delta.Base, error) {
+	if next.IsUpdate() || r.artifact.IsUpdate() {
+		return r.baseOfUpdate(ctx, next)
+	}
 	opened, err := next.Bundle()
 	if r.lock == nil {
 		if old, other := r.artifact.Bundle(); err == nil && other == nil {
@@ -62,4 +67,20 @@ func (r revision) base(ctx context.Context, next shell.Artifact) (delta.Base, er
 		return delta.Base{}, failure.Input.Errorf("a lock says what a bundle holds, and %s is an image from --format image; name the old image in place of the lock", next.Root.Digest)
 	}
 	return delta.OfLock(ctx, r.lock, opened)
+}
+
+func (r revision) baseOfUpdate(ctx context.Context, next shell.Artifact) (delta.Base, error) {
+	opened, err := next.Update()
+	if err != nil {
+		return delta.Base{}, failure.Input.Errorf("that is an update for disks, and what you export is %s; name the old one of those, or export the update, DIR/update", next.Kind())
+	}
+	old, err := r.artifact.Update()
+	if err != nil {
+		kind := r.artifact.Kind()
+		if r.lock != nil {
+			kind = "a lock"
+		}
+		return delta.Base{}, failure.Input.Errorf("%s does not tell which chunks a disk holds, so an update's delta needs the old update: the old build's DIR/update, its reference in a registry, or any export of it, even a delta", kind)
+	}
+	return delta.OfUpdate(ctx, old, opened)
 }

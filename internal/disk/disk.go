@@ -14,12 +14,12 @@ import (
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/kernel"
 	"github.com/bundler/bundler/internal/osbase"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/provision"
 	"github.com/bundler/bundler/internal/squashfs"
 	"github.com/bundler/bundler/internal/uki"
+	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -41,6 +41,8 @@ type Input struct {
 	Digest      store.Digest
 	Platform    *bundle.Platform
 	NodeProgram []byte
+	// SigningKeys are the public keys, as PEM, of those who sign this build. The root trusts their updates.
+	SigningKeys [][]byte
 	Spool       *fstree.Spool
 	Warnf       func(string, ...any)
 }
@@ -53,6 +55,14 @@ type Written struct {
 	// Parts went into the kernel image, which Loader starts.
 	Parts  uki.Parts
 	Loader []byte
+	// Image is the kernel image on the ESP, and Update describes it and the root to a node of an earlier version.
+	Image  []byte
+	Update update.Config
+}
+
+// Filesystem reads the root, without its hash tree, from the disk.
+func (w Written) Filesystem(disk io.ReaderAt) *io.SectionReader {
+	return io.NewSectionReader(disk, w.Partitions[bootspec.RootA].Offset, w.Root.TreeOffset())
 }
 
 // Write makes a sparse raw disk of file, which is empty and open for reading and writing.
@@ -81,24 +91,27 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	esp, err := espFiles(in, kern, parts)
+	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: kern.Loader, Update: update.Config{
+		Name: in.Platform.Name, Arch: in.Platform.Arch, Bundle: in.Digest, Settings: in.Platform.Config,
+		OSVersion: system.Upgrades.Version, Kernel: kern.Version, Root: parts.Root,
+	}}
+	if written.Image, err = uki.Build(parts); err != nil {
+		return Written{}, err
+	}
+	esp, err := espFiles(in, written)
 	if err != nil {
 		return Written{}, err
 	}
-	table, err := builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
-	return Written{Table: table, Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: kern.Loader}, err
+	written.Table, err = builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
+	return written, err
 }
 
-func espFiles(in Input, kern *kernel.Kernel, parts uki.Parts) (map[string][]byte, error) {
-	image, err := uki.Build(parts)
-	if err != nil {
-		return nil, err
-	}
+func espFiles(in Input, written Written) (map[string][]byte, error) {
 	contents, err := diskfile.NewContents(in.Digest, in.Platform)
 	if err != nil {
 		return nil, err
 	}
-	files := uki.ESP(in.Platform.Arch, kern.Loader, image, firstSequence)
+	files := uki.ESP(in.Platform.Arch, written.Loader, written.Image, firstSequence)
 	files[diskfile.ContentsFile], err = contents.Encode()
 	return files, err
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/export"
@@ -64,7 +63,7 @@ func OpenArtifact(ctx context.Context, con *Console, network *NetworkFlags, arg 
 // OpenLayout opens a layout, or the output folder of a build.
 func OpenLayout(ctx context.Context, dir, selector string) (Artifact, error) {
 	layout, err := oci.OpenLayout(dir)
-	for _, f := range append(slices.Clone(Formats), FormatUpdate) {
+	for _, f := range Layouts {
 		if errors.Is(err, fs.ErrNotExist) {
 			layout, err = oci.OpenLayout(f.Dir(dir))
 		}

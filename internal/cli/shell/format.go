@@ -24,6 +24,9 @@ const (
 // Formats is in order of preference, for where only one can be pushed or opened.
 var Formats = []Format{FormatBundle, formatImage}
 
+// Layouts is all that an output folder may hold.
+var Layouts = []Format{FormatBundle, formatImage, FormatUpdate}
+
 // Dir returns the format's place in an output folder.
 func (f Format) Dir(output string) string { return filepath.Join(output, string(f)) }
 

@@ -17,8 +17,8 @@ const BundleHelp = `BUNDLE is a folder (an OCI layout, or one that holds oci/), 
 FOLDER@DIGEST, a file from export (for a split one, the name given to -o), or a
 reference that starts with a registry's host.`
 
-// ImageHelp is BundleHelp for a command that also takes an image.
-const ImageHelp = BundleHelp + "\nIt may also be the image from `build --format image`."
+// ImageHelp is BundleHelp for a command that also takes an image or an update.
+const ImageHelp = BundleHelp + "\nIt may also be the image from `build --format image`, or a disk's update, DIR/update."
 
 // location is what a BUNDLE argument names: dir and selector, or file, or else ref.
 type location struct {

@@ -86,9 +86,6 @@ func (r *Report) Title() string {
 	return fmt.Sprintf("%s: RKE2 %s (%s) for %s", r.Name, r.Versions.RKE2, r.Install, CommaList(arches))
 }
 
-// Signers lists the keys that the signatures claim.
-func (r *Report) Signers() string { return ClaimedKeys(r.Signatures) }
-
 // ClaimedKeys lists the keys that signatures say they are by.
 func ClaimedKeys(signatures []oci.Signer) string {
 	var keys []string

@@ -2,6 +2,8 @@ package shell
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/pkg/sign"
 )
 
 type verifyOptions struct {
@@ -54,6 +57,21 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 	if err != nil {
 		return err
 	}
+	if err := o.verify(ctx, con, a, keys); err != nil {
+		return err
+	}
+	if IsDir(arg) && holdsUpdate(arg) && !a.IsUpdate() {
+		if a, err = OpenUpdate(ctx, con, &o.network, arg); err == nil {
+			err = o.verify(ctx, con, a, keys)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", FormatUpdate.Dir(arg), err)
+		}
+	}
+	return errors.Join(err, verifyDisksIn(ctx, con, arg, keys))
+}
+
+func (o *verifyOptions) verify(ctx context.Context, con *Console, a Artifact, keys []*sign.PublicKey) error {
 	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
 		return err
 	}
@@ -74,10 +92,7 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 	if base := a.Base(); verified.Omitted > 0 {
 		rows = append(rows, []string{"not checked", bytesize.Size(verified.Omitted) + " that this delta leaves to " + base.String() + "; --base checks them"})
 	}
-	if err := con.Table(rows); err != nil {
-		return err
-	}
-	return verifyDisksIn(ctx, con, arg, keys)
+	return con.Table(rows)
 }
 
 func verifyPart(ctx context.Context, con *Console, path string) error {

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a shell.Artifact) error {
+	u, err := a.Update()
+	if err != nil {
+		return err
+	}
+	r, err := shell.DescribeUpdate(ctx, u)
+	if err != nil {
+		return err
+	}
+	if o.lock || o.sbom {
+		return failure.Input.Errorf("an update holds no lock and no SBOM; inspect its bundle, %s, which the same build wrote to DIR/oci", r.Bundle)
+	}
+	if arch := rke2.Arch(o.arch); arch != "" {
+		if _, err := u.Platform(ctx, arch); err != nil {
+			return err
+		}
+		r.Platforms = slices.DeleteFunc(r.Platforms, func(p shell.UpdatePlatform) bool { return p.Arch != arch })
+	}
+	if o.json {
+		return shell.PrintJSON(con, r)
+	}
+	rows := [][]string{
+		{"name", r.Name},
+		{"kind", a.Kind()},
+		{"digest", string(r.Digest)},
+		{"size", bytesize.Size(r.Size)},
+		{"bundle", string(r.Bundle)},
+		{"OS version", fmt.Sprint(r.OSVersion)},
+		{"RKE2", r.Versions.RKE2},
+	}
+	if r.Base != nil {
+		rows = append(rows, []string{"delta since", r.Base.String()})
+	}
+	for _, p := range r.Platforms {
+		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, shell.Count(p.Chunks, "chunk"))})
+	}
+	return con.Table(append(rows, signaturesRow(r.Signatures)))
+}
