@@ -17,6 +17,9 @@ const DataDir = "/run/bundler/data"
 const (
 	etcUpper = "etc/upper"
 	etcWork  = "etc/work"
+	// etcRecordFile holds etcRecord, and etcPartial a file that is being written.
+	etcRecordFile = "etc/root.json"
+	etcPartial    = "etc/partial"
 	// keptDir holds each writable folder under its escaped path, so that none lies in another
 	// even when an upgrade changes the list.
 	keptDir    = "writable"

@@ -3,10 +3,8 @@
 package boot
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -29,8 +27,9 @@ func mountData(found Found) error {
 		return err
 	}
 	defer data.Close()
+	sync := func() error { return unix.Syncfs(int(data.Fd())) }
 	for _, dir := range mounts.Writable {
-		kept, err := seed(newRoot, DataDir, dir, func() error { return unix.Syncfs(int(data.Fd())) })
+		kept, err := seed(newRoot, DataDir, dir, sync)
 		if err != nil {
 			return fmt.Errorf("copying %s to the data partition: %w", dir, err)
 		}
@@ -38,13 +37,11 @@ func mountData(found Found) error {
 			return err
 		}
 	}
-	upper, work := filepath.Join(DataDir, etcUpper), filepath.Join(DataDir, etcWork)
-	if err := errors.Join(os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
-		return err
+	etc := etcOverlay{
+		lower: newRoot + "/etc", data: DataDir, root: found.Booted.Root.Hash, sync: sync,
+		warn: func(err error) { say(levelWarning, "warning: %v", err) },
 	}
-	// These features tie the upper layer to one lower layer, and an upgrade brings another.
-	options := fmt.Sprintf("lowerdir=%s/etc,upperdir=%s,workdir=%s,index=off,metacopy=off,redirect_dir=off,xino=off", newRoot, upper, work)
-	if err := mount("overlay", newRoot+"/etc", "overlay", 0, options); err != nil {
+	if err := etc.mount("/"); err != nil {
 		return err
 	}
 	return handOver("/", found.Booted, append(mounts.Writable, "/etc", DataDir))

@@ -3,6 +3,7 @@
 package boot
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -117,23 +118,39 @@ func copyAttributes(from, to string, stat *unix.Stat_t) error {
 }
 
 func copyXattrs(from, to string) error {
-	size, err := unix.Llistxattr(from, nil)
-	if errors.Is(err, unix.ENOTSUP) || err == nil && size == 0 {
-		return nil
-	}
-	// Linux allows 64 KiB, for the list of names and for a value.
-	buffer := make([]byte, 64<<10)
-	if size, err = unix.Llistxattr(from, buffer); err != nil {
+	xattrs, err := readXattrs(from)
+	if err != nil {
 		return err
 	}
-	for name := range strings.SplitSeq(strings.TrimSuffix(string(buffer[:size]), "\x00"), "\x00") {
-		n, err := unix.Lgetxattr(from, name, buffer)
-		if err == nil {
-			err = unix.Lsetxattr(to, name, buffer[:n], 0)
-		}
-		if err != nil {
+	return setXattrs(to, xattrs)
+}
+
+func setXattrs(file string, xattrs map[string][]byte) error {
+	for name, value := range xattrs {
+		if err := unix.Lsetxattr(file, name, value, 0); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+func readXattrs(file string) (map[string][]byte, error) {
+	size, err := unix.Llistxattr(file, nil)
+	if errors.Is(err, unix.ENOTSUP) || err == nil && size == 0 {
+		return nil, nil
+	}
+	// Linux allows 64 KiB, for the list of names and for a value.
+	buffer := make([]byte, 64<<10)
+	if size, err = unix.Llistxattr(file, buffer); err != nil {
+		return nil, err
+	}
+	xattrs := map[string][]byte{}
+	for name := range strings.FieldsFuncSeq(string(buffer[:size]), func(r rune) bool { return r == 0 }) {
+		n, err := unix.Lgetxattr(file, name, buffer)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		xattrs[name] = bytes.Clone(buffer[:n])
+	}
+	return xattrs, nil
 }
