@@ -57,6 +57,13 @@ func (h *Host) filesystemOf(name string) (filesystem, error) {
 	}
 }
 
+// CheckSpace refuses if the node has no room for so many bytes at each path.
+func (h *Host) CheckSpace(space map[string]int64) error {
+	var f findings
+	h.checkSpace(space, &f)
+	return errors.Join(f.errors...)
+}
+
 func (h *Host) checkSpace(space map[string]int64, f *findings) {
 	type demand struct {
 		paths        []string

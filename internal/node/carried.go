@@ -80,10 +80,11 @@ func (r *run) content(f file) (io.ReadCloser, error) {
 	return r.disk.Open(r.carried.Pool + "/" + f.Digest.Hex())
 }
 
-func onDisk(h *host.Host) bool {
+// OnDisk reports whether the node runs from a disk that bundler built.
+func OnDisk(h *host.Host) bool {
 	info, _ := rootfs.OpenDisk(h.Root).Stat(bootspec.MountsFile)
 	return info != nil
 }
 
 var errOnDisk = failure.Input.Errorf("this node runs from a disk that bundler built, whose read-only root holds RKE2 and the bundle, so it changes only with that root; " +
-	"to set its name or token, or to repair its files, run `bundler-node first-boot`")
+	"give `bundler-node upgrade` an update or, to set its name or token or to repair its files, run `bundler-node first-boot`")

@@ -24,7 +24,7 @@ type generation struct {
 	Number int       `json:"number"`
 	Made   time.Time `json:"made"`
 	// Snapshot was taken on the way up to this minor version.
-	Snapshot *snapshot `json:"snapshot,omitempty"`
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 	content
 }
 
@@ -49,7 +49,8 @@ type content struct {
 	Files    []file            `json:"files"`
 }
 
-type snapshot struct {
+// Snapshot is a copy of etcd as a minor version of RKE2, its Series, left it.
+type Snapshot struct {
 	Series string `json:"series"`
 	Path   string `json:"path"`
 }

@@ -41,8 +41,11 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 	if err := r.checkKind(to); err != nil {
 		return nil, err
 	}
-	if err := r.checkMinor(w); err != nil {
-		return nil, err
+	// A root was judged before it was booted.
+	if r.carried == nil {
+		if err := r.checkMinor(w); err != nil {
+			return nil, err
+		}
 	}
 	if !rollback {
 		if err := r.checkPeers(to); err != nil {

@@ -89,9 +89,6 @@ func (r *run) checkKind(to *generation) error {
 // checkMinor decides what happens to etcd.
 func (r *run) checkMinor(w *work) error {
 	to, from, begun := w.to, r.running(), r.state.unfinished()
-	if r.carried != nil {
-		return nil
-	}
 	if begun != nil && r.state.Switch.Restore != "" && !to.is(begun) {
 		return failure.Input.Errorf("this server was interrupted while it restored etcd for RKE2 %s; finish that first, with activate", begun.RKE2)
 	}
@@ -109,7 +106,7 @@ func (r *run) checkMinor(w *work) error {
 	}
 	for _, g := range []*generation{from, highest} {
 		if steps := to.RKE2.Minor - g.RKE2.Minor; to.RKE2.Major != g.RKE2.Major || steps > 1 || steps < -1 {
-			return failure.Input.Errorf("going from RKE2 %s to %s would skip a minor version, which Kubernetes does not support; apply a bundle of each minor version in turn", g.RKE2, to.RKE2)
+			return failure.Input.Errorf("going from RKE2 %s to %s would skip a minor version, which Kubernetes does not support; install each minor version in turn", g.RKE2, to.RKE2)
 		}
 	}
 	switch {

@@ -31,7 +31,7 @@ type run struct {
 }
 
 func open(ctx context.Context, o Options) (_ *run, err error) {
-	if o.carried == nil && onDisk(o.Host) {
+	if o.carried == nil && OnDisk(o.Host) {
 		return nil, errOnDisk
 	}
 	r := &run{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}

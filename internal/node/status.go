@@ -59,6 +59,15 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 	return status, ctx.Err()
 }
 
+// Active describes the generation that a node runs, or is nil if it has none.
+func Active(h *host.Host) (*Summary, error) {
+	s, _, err := readState(rootfs.OpenDisk(h.Root))
+	if err != nil {
+		return nil, err
+	}
+	return s.Current.summary(), nil
+}
+
 // packageDrift names, by their files in the repository, the packages that were removed or replaced.
 func packageDrift(ctx context.Context, h *host.Host, g *generation) (drift []Drift) {
 	if g.RPM == nil {

@@ -95,7 +95,7 @@ func (r *run) snapshot(ctx context.Context, w *work) error {
 		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", from, err)
 	}
 	if w.to.Snapshot = nil; saved != "" {
-		w.to.Snapshot = &snapshot{Series: from.Series(), Path: saved}
+		w.to.Snapshot = &Snapshot{Series: from.Series(), Path: saved}
 	}
 	return nil
 }

@@ -25,6 +25,8 @@ const readyFile = "/run/bundler/provisioned"
 // noticeFile is shown above the login prompt, on screens too. The unit's own output reaches only the last console.
 const noticeFile = "/run/bundler/notice.issue"
 
+const noticePrefix = "bundler: "
+
 const hardwareClock = "/sys/class/rtc/rtc0/since_epoch"
 
 // Options are those of FirstBoot.
@@ -123,7 +125,7 @@ func (m *machine) notify(cause error) {
 	var text string
 	if cause != nil && m.AtBoot {
 		// getty takes a backslash as the start of a variable.
-		text = "bundler: " + strings.ReplaceAll(cause.Error(), `\`, `\\`) + "\n\n"
+		text = noticePrefix + strings.ReplaceAll(cause.Error(), `\`, `\\`) + "\n\n"
 	} else if cause != nil || m.text(noticeFile) == "" {
 		return
 	}

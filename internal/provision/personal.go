@@ -62,13 +62,9 @@ func (m *machine) without(cause error) error {
 }
 
 func (m *machine) esp() (string, error) {
-	data, err := m.disk.ReadFile(bootspec.BootedFile)
+	booted, err := ReadBooted(m.disk)
 	if err != nil {
 		return "", err
-	}
-	var booted bootspec.Booted
-	if json.Unmarshal(data, &booted) != nil || booted.Devices[bootspec.ESP] == "" {
-		return "", errors.New(bootspec.BootedFile + " names no ESP")
 	}
 	return m.disk.Resolve(booted.Devices[bootspec.ESP])
 }

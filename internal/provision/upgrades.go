@@ -1,8 +1,11 @@
 package provision
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/bundler/bundler/internal/bootspec"
@@ -23,6 +26,8 @@ func (b *baker) upgrades() error {
 	for _, key := range b.UpdateKeys {
 		b.write(fmt.Sprintf("%s/%s.pub", KeysDir, store.BlobOf(key).Digest.Hex()[:12]), string(key))
 	}
+	b.install("bundler-trial.service")
+	b.install("bundler-restore.service")
 	// The host's own hold comes too late for this boot, whose units are loaded by then.
 	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", host.RestoreHold)
 	return nil
@@ -60,4 +65,19 @@ func ReadRelease(disk *rootfs.Disk) (Release, error) {
 func IdentityIn(next *bundle.Config, h *host.Host) (cluster.Identity, error) {
 	m := machine{disk: rootfs.OpenDisk(h.Root)}
 	return next.Cluster.Identify(m.text(nameFile), "", next.RKE2.Role, factsOf(h))
+}
+
+// ReadBooted returns what /init found.
+func ReadBooted(disk *rootfs.Disk) (booted bootspec.Booted, err error) {
+	data, err := disk.ReadFile(bootspec.BootedFile)
+	if err == nil && (json.Unmarshal(data, &booted) != nil || booted.Devices[bootspec.ESP] == "") {
+		err = errors.New(bootspec.BootedFile + " names no ESP")
+	}
+	return booted, err
+}
+
+// Failure returns why FirstBoot failed in this boot, or "".
+func Failure(h *host.Host) string {
+	m := machine{disk: rootfs.OpenDisk(h.Root)}
+	return strings.ReplaceAll(strings.TrimPrefix(m.text(noticeFile), noticePrefix), `\\`, `\`)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/slot"
 )
 
 func newActivate(con *shell.Console) *cobra.Command {
@@ -14,7 +15,7 @@ func newActivate(con *shell.Console) *cobra.Command {
 		Use:   "activate",
 		Short: "Switch to the staged generation",
 		Long: `Switch to the generation that ` + "`apply --stage`" + ` left, or finish a switch that was cut
-short. It needs no bundle.`,
+short. It needs no bundle. On a disk, have the next boot try the staged root.`,
 		Example: "  bundler activate --peers all-nodes.json",
 		Args:    shell.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -29,6 +30,9 @@ short. It needs no bundle.`,
 				}
 				return o.report(con, cmd, *plan, options)
 			}
+			if node.OnDisk(options.Host) {
+				return o.changeRoot(cmd.Context(), con, options, slot.Activate)
+			}
 			plan, err := node.Activate(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -38,6 +42,7 @@ short. It needs no bundle.`,
 	}
 	o.register(cmd.Flags())
 	o.registerPeers(cmd.Flags())
+	o.registerReboot(cmd.Flags())
 	cmd.Flags().BoolVar(&ifInterrupted, "if-interrupted", false, "only finish a switch that was cut short, as a node does when it boots")
 	return cmd
 }

@@ -1,11 +1,14 @@
 package nodecli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/slot"
 )
 
 func newFirstBoot(con *shell.Console) *cobra.Command {
@@ -28,6 +31,9 @@ name or token that it lacks, or to repair its files.`,
 				if o.Token, err = ReadToken(tokenFile, con.Stdin); err != nil {
 					return err
 				}
+			}
+			o.Arrive = func(ctx context.Context) error {
+				return slot.Arrive(ctx, slot.Options{Host: o.Host, Stepf: o.Stepf, Warnf: o.Warnf})
 			}
 			plan, err := provision.FirstBoot(cmd.Context(), o)
 			if err != nil {

@@ -33,14 +33,23 @@ func (r rootFlag) open() (*host.Host, error) {
 type switchFlags struct {
 	root                  rootFlag
 	dryRun, noStart, json bool
+	reboot                bool
 	peers                 []string
 }
 
 func (s *switchFlags) register(flags *pflag.FlagSet) {
+	s.registerPlan(flags)
+	flags.BoolVar(&s.noStart, "no-start", false, "do not start or restart RKE2")
+}
+
+func (s *switchFlags) registerPlan(flags *pflag.FlagSet) {
 	s.root.register(flags)
 	flags.BoolVar(&s.dryRun, "dry-run", false, "check everything and show the plan, but change nothing")
-	flags.BoolVar(&s.noStart, "no-start", false, "do not start or restart RKE2")
 	flags.BoolVar(&s.json, "json", false, "print the plan as JSON")
+}
+
+func (s *switchFlags) registerReboot(flags *pflag.FlagSet) {
+	flags.BoolVar(&s.reboot, "reboot", false, "on a disk, reboot into the other root at once; a host needs no reboot")
 }
 
 func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {

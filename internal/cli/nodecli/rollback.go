@@ -5,6 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/slot"
 )
 
 func newRollback(con *shell.Console) *cobra.Command {
@@ -12,7 +13,8 @@ func newRollback(con *shell.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback",
 		Short: "Go back to the previous generation",
-		Long: `Switch back to the previous generation. It needs no bundle.
+		Long: `Switch back to the previous generation. It needs no bundle. On a disk, have the
+next boot start the previous root.
 
 On a server, going back a minor version also restores the etcd snapshot from
 before the upgrade, so every change to the cluster since then is lost. See the
@@ -23,6 +25,9 @@ plan first with --dry-run.`,
 			if err != nil {
 				return err
 			}
+			if node.OnDisk(options.Host) {
+				return o.changeRoot(cmd.Context(), con, options, slot.Rollback)
+			}
 			plan, err := node.Rollback(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -31,5 +36,6 @@ plan first with --dry-run.`,
 		},
 	}
 	o.register(cmd.Flags())
+	o.registerReboot(cmd.Flags())
 	return cmd
 }

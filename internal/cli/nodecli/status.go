@@ -1,13 +1,17 @@
 package nodecli
 
 import (
+	"cmp"
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/slot"
 )
 
 func newStatus(con *shell.Console) *cobra.Command {
@@ -25,7 +29,7 @@ func newStatus(con *shell.Console) *cobra.Command {
 			if _, err := os.Stat(h.Root); err != nil {
 				return failure.Input.Errorf("--root %s does not exist; give the folder that holds the node's etc and var", root)
 			}
-			status, err := node.ReadStatus(cmd.Context(), h)
+			status, err := readStatus(cmd.Context(), con, h)
 			if err != nil {
 				return err
 			}
@@ -40,10 +44,36 @@ func newStatus(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func statusRows(status node.Status) [][]string {
+// nodeStatus is the output of status --json.
+type nodeStatus struct {
+	node.Status
+	Disk *slot.Status `json:"disk,omitempty"`
+}
+
+func readStatus(ctx context.Context, con *shell.Console, h *host.Host) (status nodeStatus, err error) {
+	if status.Status, err = node.ReadStatus(ctx, h); err != nil {
+		return status, err
+	}
+	if status.Disk, err = slot.ReadStatus(ctx, h); err != nil {
+		con.Warnf("cannot tell what the slots hold: %v", err)
+	}
+	// For --peers, which reads hosts and disks alike.
+	if status.Disk != nil {
+		if next := cmp.Or(status.Disk.Staged, status.Disk.Pending); next != nil {
+			status.Staged = &node.Summary{Digest: next.Bundle, Name: next.Name, RKE2: next.RKE2, Node: status.Node, Role: status.Role}
+		}
+	}
+	return status, ctx.Err()
+}
+
+func statusRows(status nodeStatus) [][]string {
 	rows := [][]string{{"active", "nothing has been applied"}}
 	if status.Digest != "" {
 		rows = [][]string{{"active", describe(status.Summary)}, {"digest", string(status.Digest)}, {"node", identity(status.Summary)}}
+	}
+	if status.Disk != nil {
+		rows = append(rows, slotRows(status.Disk)...)
+		status.Previous, status.Staged = nil, nil
 	}
 	if status.Previous != nil {
 		rows = append(rows, []string{"previous", describe(*status.Previous)})

@@ -1,0 +1,78 @@
+package nodecli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/slot"
+)
+
+func (s *switchFlags) slotOptions(o node.Options) slot.Options {
+	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Staged, Stepf: o.Stepf, Warnf: o.Warnf}
+}
+
+// changeRoot is activate or rollback on a disk.
+func (s *switchFlags) changeRoot(ctx context.Context, con *shell.Console, o node.Options, change func(context.Context, slot.Options) (slot.Plan, error)) error {
+	plan, err := change(ctx, s.slotOptions(o))
+	if err != nil {
+		return err
+	}
+	return s.reportSlots(con, plan)
+}
+
+func describeRoot(root slot.Root) string { return fmt.Sprintf("%s, in %s", root, root.Slot) }
+
+func (s *switchFlags) reportSlots(con *shell.Console, plan slot.Plan) error {
+	if s.json {
+		return shell.PrintJSON(con, plan)
+	}
+	outcome := map[slot.State]string{slot.Staged: "staged", slot.Pending: "next boot", slot.Trial: "on trial", slot.Good: "running"}[plan.State]
+	rows := [][]string{{outcome, describeRoot(plan.To)}}
+	if plan.From.Hash != plan.To.Hash {
+		rows = append(rows, []string{"from", describeRoot(plan.From)})
+	}
+	switch {
+	case plan.Restore != "":
+		rows = append(rows, []string{"etcd", "goes back to " + plan.Restore + " at that boot; later changes to the cluster are lost"})
+	case plan.Snapshot && s.dryRun:
+		rows = append(rows, []string{"etcd", "a snapshot is taken first"})
+	case plan.Snapshot && plan.To.Snapshot != nil:
+		rows = append(rows, []string{"etcd", plan.To.Snapshot.Path})
+	}
+	if s.dryRun {
+		return con.Table(append(rows, []string{"changes", "none, in a dry run"}))
+	}
+	if plan.Unchanged {
+		rows = append(rows, []string{"changes", "none"})
+	}
+	switch {
+	case plan.Reboot:
+		rows = append(rows, []string{"next", "the node reboots"})
+	case plan.State == slot.Pending:
+		rows = append(rows, []string{"next", "systemctl reboot"})
+	case plan.State == slot.Staged:
+		rows = append(rows, []string{"next", "once every node has it: bundler-node activate --reboot"})
+	}
+	return con.Table(rows)
+}
+
+func slotRows(status *slot.Status) [][]string {
+	rows := [][]string{{"running", describeRoot(status.Running)}}
+	if status.State == slot.Trial {
+		rows = append(rows, []string{"on trial", "it is kept once the node is healthy; follow it with `journalctl -fu bundler-trial`"})
+	}
+	for i, root := range []*slot.Root{status.Staged, status.Pending, status.Previous} {
+		if root != nil {
+			rows = append(rows, []string{[]string{"staged", "next boot", "previous"}[i], describeRoot(*root)})
+		}
+	}
+	if f := status.Fallback; f != nil {
+		rows = append(rows, []string{"fell back", "from " + f.From.String()}, []string{"because", f.Reason})
+		if f.Restored != "" {
+			rows = append(rows, []string{"etcd", "went back to " + f.Restored})
+		}
+	}
+	return rows
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package slot
+
+import "errors"
+
+func (device) uncache() error { return errors.ErrUnsupported }

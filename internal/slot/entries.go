@@ -1,0 +1,200 @@
+package slot
+
+import (
+	"bytes"
+	"cmp"
+	"debug/pe"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/uki"
+)
+
+const (
+	// tries is 2 so that one power cut does not cost a sound root its trial.
+	tries = 2
+	// draftPath is where the boot loader does not look.
+	draftPath = "/bundler/next.efi"
+)
+
+var (
+	entryDir = path.Dir(uki.EntryPath(1, 0))
+	// systemd-boot counts in the name: +2 becomes +1-1, and then +0-2.
+	entryName = regexp.MustCompile(`(?i)^bundler-(\d{1,18})(?:\+(\d{1,9})(?:-\d+)?)?\.efi$`)
+)
+
+// entry is a kernel image on the ESP.
+type entry struct {
+	path     string
+	sequence uint64
+	// counted says that the name has a counter, with so many tries left.
+	counted bool
+	left    int
+	// root is zero for an image that names none.
+	root bootspec.Root
+	size int64
+}
+
+func (e *entry) exhausted() bool { return e.counted && e.left == 0 }
+
+func parseEntry(name string) (entry, bool) {
+	match := entryName.FindStringSubmatch(name)
+	if match == nil {
+		return entry{}, false
+	}
+	// The pattern admits only numbers that fit.
+	sequence, _ := strconv.ParseUint(match[1], 10, 64)
+	left, _ := strconv.Atoi(match[2])
+	return entry{path: entryDir + "/" + name, sequence: sequence, counted: match[2] != "", left: left}, true
+}
+
+// rootOf returns the root that a kernel image boots.
+func rootOf(image []byte) (bootspec.Root, error) {
+	file, err := pe.NewFile(bytes.NewReader(image))
+	if err != nil {
+		return bootspec.Root{}, err
+	}
+	section := file.Section(".cmdline")
+	if section == nil {
+		return bootspec.Root{}, errors.New("it has no command line")
+	}
+	line, err := section.Data()
+	if err != nil {
+		return bootspec.Root{}, err
+	}
+	return bootspec.ParseRoot(strings.TrimRight(string(line), "\x00"))
+}
+
+func (m *machine) surveyESP(do func(*fat.Contents) error) error {
+	return m.use(bootspec.ESP, os.O_RDONLY, func(d device) error {
+		esp, err := fat.Survey(d, d.size)
+		if err != nil {
+			return fmt.Errorf("reading the ESP: %w", err)
+		}
+		return do(esp)
+	})
+}
+
+func listEntries(esp *fat.Contents) (entries []entry, err error) {
+	names, err := esp.List(entryDir)
+	for _, name := range names {
+		if e, ours := parseEntry(name); ours {
+			entries = append(entries, e)
+		}
+	}
+	return entries, err
+}
+
+// readEntries sorts as systemd-boot does, except that of the two names which a cut rename leaves, the one with no counter is first.
+func (m *machine) readEntries() error {
+	return m.surveyESP(func(esp *fat.Contents) (err error) {
+		if m.entries, err = listEntries(esp); err != nil {
+			return err
+		}
+		for i, e := range m.entries {
+			image, err := esp.ReadFile(e.path)
+			if err != nil {
+				return fmt.Errorf("reading %s on the ESP: %w", e.path, err)
+			}
+			m.entries[i].size = int64(len(image))
+			m.entries[i].root, _ = rootOf(image) // the loader passes over such a file too
+		}
+		rank := func(yes bool) int { return map[bool]int{true: 1}[yes] }
+		slices.SortFunc(m.entries, func(a, b entry) int {
+			return cmp.Or(rank(a.exhausted())-rank(b.exhausted()), cmp.Compare(b.sequence, a.sequence), rank(a.counted)-rank(b.counted))
+		})
+		return nil
+	})
+}
+
+func (m *machine) entryOf(root bootspec.Root) *entry {
+	if i := slices.IndexFunc(m.entries, func(e entry) bool { return e.root == root }); i >= 0 {
+		return &m.entries[i]
+	}
+	return nil
+}
+
+func (m *machine) editESP(do func(*fat.Editor) error) error {
+	if m.DryRun {
+		return nil
+	}
+	err := m.use(bootspec.ESP, os.O_RDWR, func(d device) error {
+		esp, err := fat.Edit(d, d.size)
+		if err == nil {
+			if err = esp.Remove(draftPath); errors.Is(err, fs.ErrNotExist) {
+				err = nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return do(esp)
+	})
+	if err != nil {
+		return fmt.Errorf("changing the ESP: %w", err)
+	}
+	return m.readEntries()
+}
+
+// keepEntries leaves one entry for each of these roots, and removes the others.
+func (m *machine) keepEntries(roots ...bootspec.Root) error {
+	doomed := slices.DeleteFunc(slices.Clone(m.entries), func(e entry) bool {
+		return slices.Contains(roots, e.root) && m.entryOf(e.root).path == e.path
+	})
+	if len(doomed) == 0 {
+		return nil
+	}
+	return m.editESP(func(esp *fat.Editor) error {
+		for _, e := range doomed {
+			if err := esp.Remove(e.path); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// addEntry makes image the first to boot, for a few tries, once the drive has given it back unchanged.
+func (m *machine) addEntry(image []byte) error {
+	var last uint64
+	for _, e := range m.entries {
+		last = max(last, e.sequence)
+	}
+	return m.editESP(func(esp *fat.Editor) error {
+		if err := esp.Create(draftPath, image); err != nil {
+			return err
+		}
+		if err := m.use(bootspec.ESP, os.O_RDONLY, device.uncache); err != nil {
+			return err
+		}
+		if stored, err := esp.ReadFile(draftPath); err != nil || !bytes.Equal(stored, image) {
+			return cmp.Or(err, errors.New("the kernel image reads back changed; check this node's drive"))
+		}
+		return esp.Rename(draftPath, uki.EntryPath(last+1, tries))
+	})
+}
+
+// bless takes the counter off the running root's entry.
+func (m *machine) bless() error {
+	own := m.entryOf(m.booted.Root)
+	return m.editESP(func(esp *fat.Editor) error { return esp.Rename(own.path, uki.EntryPath(own.sequence, 0)) })
+}
+
+// demote leaves the running root's entry with no tries, so that any other boots before it.
+func (m *machine) demote() error {
+	own := m.entryOf(m.booted.Root)
+	if own == nil || own.exhausted() {
+		return nil
+	}
+	spent := fmt.Sprintf("%s+0-%d.efi", strings.TrimSuffix(uki.EntryPath(own.sequence, 0), ".efi"), tries)
+	return m.editESP(func(esp *fat.Editor) error { return esp.Rename(own.path, spent) })
+}

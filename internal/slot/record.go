@@ -1,0 +1,128 @@
+package slot
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	recordDir  = "/var/lib/bundler/slots"
+	recordFile = recordDir + "/slots.json"
+	imageFile  = recordDir + "/staged.efi"
+
+	// After a fallback, an older program reads what a newer one wrote. So fields may be added, and the version stays.
+	recordVersion = 1
+	maxHistory    = 1000
+)
+
+// record is all that a disk remembers of its roots. It is one file, so that one rename moves it on.
+type record struct {
+	Version  int     `json:"version"`
+	Good     *Root   `json:"good"`
+	Previous *Root   `json:"previous,omitempty"`
+	Staged   *staged `json:"staged,omitempty"`
+	Move     *move   `json:"move,omitempty"`
+
+	Fallback *Fallback `json:"fallback,omitempty"`
+	// History lists roots in the order in which each was first good, and Refused those that were given up.
+	History []store.Digest `json:"history,omitempty"`
+	Refused []store.Digest `json:"refused,omitempty"`
+	// Written has each root whose top block of hashes may be in a slot.
+	Written []bootspec.Root `json:"written,omitempty"`
+	// Archives are the copies that staging may have put among RKE2's images.
+	Archives []string `json:"archives,omitempty"`
+}
+
+// staged is a root in the idle slot, with what it takes to activate it. Its kernel image is in imageFile.
+type staged struct {
+	Root
+	Settings bundle.Config `json:"settings"`
+	Image    store.Blob    `json:"image"`
+}
+
+// move is a change of root that has been set up, and has not ended.
+type move struct {
+	To Root `json:"to"`
+	// Back marks a rollback, which is not tried first.
+	Back bool `json:"back,omitempty"`
+	// Restore is owed when To boots, and Undo if it is given up after it has Started.
+	Restore *restore `json:"restore,omitempty"`
+	Undo    *restore `json:"undo,omitempty"`
+	Started bool     `json:"started,omitempty"`
+	// Reason is set once To is given up.
+	Reason string `json:"reason,omitempty"`
+}
+
+// restore has the arguments of host.RestoreAtStart.
+type restore struct {
+	Install  rke2.Install `json:"install"`
+	Snapshot string       `json:"snapshot"`
+	First    bool         `json:"first"`
+}
+
+func (m *machine) readRecord() error {
+	m.record = record{Version: recordVersion}
+	data, err := m.disk.ReadFile(recordFile)
+	if rootfs.Absent(err) {
+		return nil
+	} else if err != nil {
+		return failure.Input.Errorf("%w; run this as root", err)
+	}
+	var found record
+	err = json.Unmarshal(data, &found)
+	if found.Version > recordVersion {
+		return failure.Input.Errorf("%s has version %d, but this program reads up to %d; use the bundler-node that last changed this node", recordFile, found.Version, recordVersion)
+	}
+	if err == nil && (found.Version < 1 || found.Good == nil) {
+		err = errors.New("a part is missing")
+	}
+	if err != nil {
+		return failure.Verification.Errorf("%s is damaged (%w); move it away, and this node forgets its other root", recordFile, err)
+	}
+	m.record, m.stored = found, data
+	return nil
+}
+
+// save writes the record, if it has changed.
+func (m *machine) save() error {
+	data, err := json.MarshalIndent(m.record, "", " ")
+	if data = append(data, '\n'); err != nil || m.DryRun || bytes.Equal(data, m.stored) {
+		return err
+	}
+	if err := m.put(recordFile, data); err != nil {
+		return err
+	}
+	m.stored = data
+	return nil
+}
+
+func (m *machine) put(name string, data []byte) error {
+	return m.disk.Put(layout.NewFile(name, 0o600, store.Blob{Size: int64(len(data))}), bytes.NewReader(data))
+}
+
+// keep makes a root the good one.
+func (r *record) keep(root Root, previous *Root) {
+	r.Good, r.Previous, r.Staged, r.Move = &root, previous, nil, nil
+	r.History = remember(r.History, root.Hash)
+	r.Refused = slices.DeleteFunc(r.Refused, func(hash store.Digest) bool { return hash == root.Hash })
+	if !slices.Contains(r.Written, root.verity()) {
+		r.Written = append(r.Written, root.verity())
+	}
+}
+
+func remember(list []store.Digest, hash store.Digest) []store.Digest {
+	if !slices.Contains(list, hash) {
+		list = append(list, hash)
+	}
+	return list[max(0, len(list)-maxHistory):]
+}

@@ -1,0 +1,82 @@
+package slot
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/node"
+)
+
+// Rollback has the next boot start the previous root. Of an upgrade that has not booted yet, it takes back the activation.
+func Rollback(ctx context.Context, o Options) (plan Plan, err error) {
+	err = withMachine(ctx, o, func(m *machine) (err error) {
+		if plan, err = m.rollback(ctx); err != nil {
+			return err
+		}
+		return m.end(ctx, &plan)
+	})
+	return plan, err
+}
+
+func (m *machine) rollback(ctx context.Context) (Plan, error) {
+	from, to := m.running(), m.previous()
+	switch {
+	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):
+		return Plan{From: from, To: *m.pending(), State: Pending, Unchanged: true}, m.demote()
+	case m.pending() != nil:
+		plan := Plan{From: m.Move.To, To: from, State: Good}
+		if err := m.keepEntries(m.booted.Root); err != nil {
+			return Plan{}, err
+		}
+		m.Move = nil
+		return plan, m.save()
+	case to == nil:
+		return Plan{}, failure.Input.Errorf("this node keeps no root older than %s; to go back, install the older update with --allow-older", from)
+	}
+	verdict, err := node.JudgeRollback(ctx, to.RKE2, from.Snapshot, m.rules())
+	if err != nil {
+		return Plan{}, err
+	}
+	m.Stepf("Checking %s", to.Slot)
+	if err := m.checkSlot(ctx, *to); err != nil {
+		return Plan{}, fmt.Errorf("%w\nnothing was changed; install that root's update with --allow-older", err)
+	}
+	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore}
+	if m.Move != nil {
+		m.Move.Undo = restoreOf(verdict)
+		return plan, m.giveUp("it was rolled back by hand")
+	}
+	m.Move = &move{To: *to, Back: true, Restore: restoreOf(verdict)}
+	if err := m.save(); err != nil {
+		return Plan{}, err
+	}
+	return plan, m.demote()
+}
+
+// previous returns the root that boots once the running one is demoted, or nil.
+func (m *machine) previous() *Root {
+	root := m.Previous
+	if !m.Good.is(m.booted.Root) {
+		root = m.Good
+	}
+	if root == nil {
+		return nil
+	}
+	if e := m.entryOf(root.verity()); e == nil || e.exhausted() {
+		return nil
+	}
+	return root
+}
+
+// giveUp ends a trial. The root that it falls back to does the rest.
+func (m *machine) giveUp(reason string) error {
+	if m.Move != nil && m.Move.Reason == "" {
+		m.Move.Reason = reason
+	}
+	if err := m.save(); err != nil {
+		// A full data partition must not keep the node on this root.
+		m.Warnf("%v", err)
+	}
+	return m.demote()
+}

@@ -1,0 +1,72 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// ReadStatus reports on a disk's roots, and is nil for a node that has not booted from one. It takes no lock and writes nothing.
+func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
+	if !node.OnDisk(h) {
+		return nil, nil
+	}
+	err = withMachine(ctx, Options{Host: h, DryRun: true}, func(m *machine) error {
+		status = &Status{Running: m.running(), State: m.state(), Pending: m.pending(), Fallback: m.Fallback}
+		if status.Pending == nil {
+			status.Previous = m.previous()
+			if m.Staged != nil {
+				status.Staged = &m.Staged.Root
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, errNotBooted) {
+		return nil, nil
+	}
+	return status, err
+}
+
+func (m *machine) state() State {
+	if m.onTrial() {
+		return Trial
+	}
+	return Good
+}
+
+// Health waits up to limit for RKE2 to be up and the node Ready, and on a disk for the end of a trial. It serves hosts too.
+func Health(ctx context.Context, h *host.Host, limit time.Duration) error {
+	return await(ctx, Options{}, limit, func(ctx context.Context) error {
+		if err := rke2Healthy(ctx, h, ""); err != nil {
+			return err
+		}
+		status, err := ReadStatus(ctx, h)
+		if status != nil && status.State == Trial {
+			return errors.New("the running root is still on trial")
+		}
+		return err
+	})
+}
+
+// rke2Healthy also wants that bundle to be the active one, unless it is "".
+func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
+	if cause := provision.Failure(h); cause != "" {
+		return fmt.Errorf("first boot failed: %s", cause)
+	}
+	active, err := node.Active(h)
+	switch {
+	case err != nil:
+		return err
+	case active == nil:
+		return errors.New("no bundle is active")
+	case bundle != "" && active.Digest != bundle:
+		return errors.New("first boot has not finished")
+	}
+	return h.Healthy(ctx, active.Role, active.RKE2)
+}

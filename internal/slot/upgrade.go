@@ -1,0 +1,124 @@
+package slot
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/update"
+)
+
+// Upgrade verifies an update and writes it to the idle slot. Unless it only stages, it then has the next boot try it.
+func Upgrade(ctx context.Context, u *update.Update, o Options) (plan Plan, err error) {
+	err = withMachine(ctx, o, func(m *machine) (err error) {
+		if plan, err = m.upgrade(ctx, u); err != nil {
+			return err
+		}
+		return m.end(ctx, &plan)
+	})
+	return plan, err
+}
+
+func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
+	if err := m.checkSignature(ctx, u); err != nil {
+		return Plan{}, err
+	}
+	p, err := u.Platform(ctx, m.release.Arch)
+	if err != nil {
+		return Plan{}, err
+	}
+	if plan, reached := m.reached(p.Root); reached {
+		return plan, nil
+	}
+	next := &staged{Settings: p.Settings, Image: p.Image, Root: Root{
+		Slot: m.idle(), Hash: p.Root.Hash, Blocks: p.Root.Blocks, Update: u.Root.Digest,
+		Bundle: p.Bundle, Name: p.Name, RKE2: p.Settings.RKE2.Version, OSVersion: p.OSVersion,
+	}}
+	for _, check := range []func(*staged) error{m.checkSettled, m.checkAge, m.checkRoom} {
+		if err := check(next); err != nil {
+			return Plan{}, err
+		}
+	}
+	verdict, err := m.judge(ctx, next)
+	if err != nil {
+		return Plan{}, err
+	}
+	var image []byte
+	if m.Staged != nil && m.Staged.is(p.Root) {
+		if image, err = m.checkStaged(ctx); err != nil {
+			m.Warnf("%v; it is written again", err)
+		}
+	}
+	held := image != nil
+	if !held {
+		if image, err = m.stage(ctx, p, next); err != nil {
+			return Plan{}, err
+		}
+	}
+	if m.StageOnly {
+		return Plan{From: m.running(), To: next.Root, State: Staged, Unchanged: held}, m.stageArchives(ctx, next.Root)
+	}
+	return m.activate(ctx, next.Root, image, verdict)
+}
+
+// reached describes a node that runs root already, or will at its next boot.
+func (m *machine) reached(root bootspec.Root) (Plan, bool) {
+	plan := Plan{From: m.running(), To: m.running(), State: m.state(), Unchanged: true}
+	if pending := m.pending(); pending != nil {
+		plan.To, plan.State = *pending, Pending
+	}
+	return plan, plan.To.is(root)
+}
+
+// stage returns the kernel image, once the idle slot holds the root.
+func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (image []byte, err error) {
+	var own []byte
+	err = m.surveyESP(func(esp *fat.Contents) (err error) {
+		own, err = esp.ReadFile(m.entryOf(m.booted.Root).path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = m.use(m.booted.Slot, os.O_RDONLY, func(running device) (err error) {
+		if image, err = m.inspect(ctx, p, io.NewSectionReader(running, 0, m.booted.Root.TreeOffset()), io.NewSectionReader(bytes.NewReader(own), 0, int64(len(own)))); err != nil {
+			if kind, _ := failure.KindOf(err); kind == failure.Verification {
+				err = fmt.Errorf("%w\nthe node is unchanged; bring a good copy of the update", err)
+			}
+			return err
+		}
+		if m.DryRun {
+			return nil
+		}
+		return m.write(ctx, p, next, image)
+	})
+	return image, err
+}
+
+// inspect makes every check that needs the update's content, and returns its kernel image.
+func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.SectionReader) ([]byte, error) {
+	m.Stepf("Checking the update")
+	if err := p.Borrow(ctx, held...); err != nil {
+		return nil, err
+	}
+	image, err := p.ReadImage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if root, err := rootOf(image); err != nil || root != p.Root {
+		return nil, failure.Verification.Errorf("the update's kernel image does not boot its root; build it again")
+	}
+	if err := m.checkFirmware(image); err != nil {
+		return nil, err
+	}
+	// Damage that showed only during the write would have cost the node its other root.
+	if m.DryRun || !m.Remote && (m.Previous != nil || m.Staged != nil) {
+		err = p.WriteRoot(ctx, io.Discard)
+	}
+	return image, err
+}

@@ -1,0 +1,98 @@
+package slot
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/update"
+	"github.com/bundler/bundler/internal/verity"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// write fills the idle slot, to which nothing leads from its first step until the last.
+func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, image []byte) error {
+	err := m.use(next.Slot, os.O_RDWR, func(slot device) error {
+		if err := m.vacate(slot, p.Root); err != nil {
+			return err
+		}
+		m.Stepf("Writing %s to %s", bytesize.Size(verity.Size(p.Root.Blocks)), next.Slot)
+		_, err := verity.Seal(slot, func(w io.WriterAt) (int64, error) {
+			return p.Root.TreeOffset(), p.WriteRoot(ctx, io.NewOffsetWriter(w, 0))
+		})
+		if err != nil {
+			return err
+		}
+		return slot.Sync()
+	})
+	if err == nil {
+		m.Stepf("Reading it back")
+		err = m.checkSlot(ctx, next.Root)
+	}
+	if err == nil {
+		err = m.put(imageFile, image)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nthe node still boots the root that it runs", err)
+	}
+	m.Staged = next
+	return m.save()
+}
+
+// vacate forgets what the idle slot holds, and records what it is about to.
+func (m *machine) vacate(slot device, next bootspec.Root) error {
+	if err := m.keepEntries(m.booted.Root); err != nil {
+		return err
+	}
+	m.Previous, m.Staged, m.Move = nil, nil, nil
+	if err := m.save(); err != nil {
+		return err
+	}
+	if err := m.unstage(); err != nil {
+		return err
+	}
+	// /init knows a slot by this block. Left behind a shorter root, it would claim a root that later comes to the other slot.
+	for _, old := range m.Written {
+		if verity.CheckTop(slot, old) == nil {
+			if _, err := slot.WriteAt(make([]byte, bootspec.BlockSize), old.TreeOffset()); err != nil {
+				return err
+			}
+		}
+	}
+	if err := slot.Sync(); err != nil {
+		return err
+	}
+	m.Written = []bootspec.Root{m.booted.Root, next}
+	return m.save()
+}
+
+// checkSlot reads all of a root from the drive.
+func (m *machine) checkSlot(ctx context.Context, root Root) error {
+	return m.use(root.Slot, os.O_RDONLY, func(slot device) error {
+		if err := slot.uncache(); err != nil {
+			return err
+		}
+		err := verity.Check(ctx, slot, root.verity())
+		if kind, _ := failure.KindOf(err); kind == failure.Verification {
+			err = fmt.Errorf("the root in %s is damaged: %w", root.Slot, err)
+		}
+		return err
+	})
+}
+
+// checkStaged returns the staged kernel image, if both it and its root are still whole.
+func (m *machine) checkStaged(ctx context.Context) ([]byte, error) {
+	m.Stepf("Checking %s", m.Staged.Slot)
+	image, err := m.disk.ReadFile(imageFile)
+	if err != nil || store.BlobOf(image) != m.Staged.Image {
+		return nil, failure.Verification.Errorf("the staged kernel image, %s, is missing or damaged", imageFile)
+	}
+	if err := m.checkSlot(ctx, m.Staged.Root); err != nil {
+		return nil, err
+	}
+	return image, nil
+}
