@@ -26,6 +26,8 @@ const (
 	seedingDir = "seeding"
 )
 
+func keptAt(data, dir string) string { return filepath.Join(data, keptDir, escape(dir)) }
+
 func readMounts(root string) (bootspec.Mounts, error) {
 	var mounts bootspec.Mounts
 	data, err := os.ReadFile(filepath.Join(root, bootspec.MountsFile))

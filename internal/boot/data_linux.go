@@ -29,20 +29,23 @@ func mountData(found Found) error {
 	defer data.Close()
 	sync := func() error { return unix.Syncfs(int(data.Fd())) }
 	for _, dir := range mounts.Writable {
-		kept, err := seed(newRoot, DataDir, dir, sync)
-		if err != nil {
+		if _, err := seed(newRoot, DataDir, dir, sync); err != nil {
 			return fmt.Errorf("copying %s to the data partition: %w", dir, err)
-		}
-		if err := mount(kept, newRoot+dir, "", unix.MS_BIND, ""); err != nil {
-			return err
 		}
 	}
 	etc := etcOverlay{
 		lower: newRoot + "/etc", data: DataDir, root: found.Booted.Root.Hash, sync: sync,
-		warn: func(err error) { say(levelWarning, "warning: %v", err) },
+		warn:  func(err error) { say(levelWarning, "warning: %v", err) },
+		renew: func() error { return renew(newRoot, DataDir, mounts.Writable, sync) },
 	}
 	if err := etc.mount("/"); err != nil {
 		return err
+	}
+	// These come last, since they cover what renew reads.
+	for _, dir := range mounts.Writable {
+		if err := mount(keptAt(DataDir, dir), newRoot+dir, "", unix.MS_BIND, ""); err != nil {
+			return err
+		}
 	}
 	return handOver("/", found.Booted, append(mounts.Writable, "/etc", DataDir))
 }

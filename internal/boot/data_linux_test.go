@@ -94,3 +94,24 @@ func TestAPanicBecomesAnError(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnotherRootBringsFoldersButNoFiles(t *testing.T) {
+	m := newMachine(t)
+	for _, name := range []string{
+		"root/var/lib/chrony/keys/key", "root/var/log/old", "root/var/moved/sub/file",
+		"data/writable/var/log/mine", "data/writable/var/.updated", "data/etc/upper/.updated", "data/seeding/cut", "elsewhere/file",
+	} {
+		m.write(name, "text")
+	}
+	kept := m.top + "/data/writable/var"
+	check(t, errors.Join(os.Chmod(m.top+"/root/var/lib/chrony", 0o750), os.Chmod(kept+"/log", 0o700), os.Symlink(m.top+"/elsewhere", kept+"/moved")))
+	if err := renew(m.top+"/root", m.top+"/data", []string{"/var"}, func() error { return errPower }); !errors.Is(err, errPower) {
+		t.Error(err)
+	}
+	check(t, renew(m.top+"/root", m.top+"/data", []string{"/var"}, synced))
+	expect(t, view(t, kept), files{
+		"lib/": "755", "lib/chrony/": "750", "lib/chrony/keys/": "755", "log/": "700", "log/mine": "text", "moved": "-> " + m.top + "/elsewhere",
+	})
+	expect(t, view(t, m.top+"/elsewhere"), files{"file": "text"})
+	expect(t, view(t, m.top+"/data/etc/upper"), files{})
+}

@@ -22,6 +22,8 @@ type etcOverlay struct {
 	root        store.Digest
 	sync        func() error
 	warn        func(error)
+	// renew fits the rest of the data partition to the root. It runs until the record names that root.
+	renew func() error
 	// interrupt, if set, is asked before each change, so that a test can stop there.
 	interrupt func() error
 }
@@ -51,6 +53,11 @@ func (e etcOverlay) fit() (hidden []string, err error) {
 	record, err := e.load()
 	if err != nil {
 		return nil, err
+	}
+	if record == nil || record.Root != e.root {
+		if err := e.renew(); err != nil {
+			e.warn(fmt.Errorf("the data partition may lack folders that this root brings: %w", err))
+		}
 	}
 	if record == nil {
 		etc, err := scanEtc(e.lower)
@@ -123,10 +130,11 @@ func (e etcOverlay) finish(record *etcRecord) error {
 				return err
 			}
 		}
+		if !f.numbered {
+			continue
+		}
 		for _, pair := range sharedIDs(merge.Before, merge.After, record.Etc.Accounts[f.name]) {
-			if f.numbered {
-				e.warn(fmt.Errorf("in /etc/%s, the root's %s has the same ID as the local %s; give %[3]s another", f.name, pair[0], pair[1]))
-			}
+			e.warn(fmt.Errorf("in /etc/%s, the root's %s has the same ID as the local %s; give %[3]s another", f.name, pair[0], pair[1]))
 		}
 	}
 	for _, name := range record.Last.Folders {

@@ -29,7 +29,7 @@ func planSwitch(old *etcRecord, upper etcLayer, root store.Digest, etc etcLayer)
 	p.record = &etcRecord{
 		Version: etcRecordVersion, Root: root, Etc: etc,
 		Hidden: map[string]string{}, HiddenRows: map[string]map[string]string{},
-		Last: etcSwitch{From: old.Root, Edits: map[string]string{}, Merges: map[string]accountMerge{}, Unfinished: true},
+		Last: etcSwitch{From: old.Root, Hidden: old.Hidden, Edits: map[string]string{}, Merges: map[string]accountMerge{}, Unfinished: true},
 	}
 	if old.Last.From == root {
 		p.back = old.Last
@@ -61,7 +61,7 @@ func (p *etcPlan) repeatsRoot(name string) bool {
 
 // open finds opaque folders that leave nothing of the root out, as after `mv` or a restore.
 func (p *etcPlan) open() {
-	for _, dir := range slices.Sorted(maps.Keys(p.upper.Entries)) {
+	for _, dir := range keys(p.upper.Entries) {
 		entry := p.upper.Entries[dir]
 		if !entry.opaque || p.predates(dir) {
 			continue
@@ -80,7 +80,7 @@ func (p *etcPlan) open() {
 }
 
 func (p *etcPlan) drop() {
-	names := slices.Sorted(maps.Keys(p.upper.Entries))
+	names := keys(p.upper.Entries)
 	// Hard links that were made locally go together or not at all.
 	repeats := map[uint64]uint64{}
 	for _, name := range names {
@@ -141,7 +141,7 @@ func (p *etcPlan) compare() {
 	}
 	all := maps.Clone(was)
 	maps.Copy(all, next)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
+	for _, name := range keys(all) {
 		entry, local := p.upper.Entries[name]
 		// Such a folder is in the upper layer only for what it holds.
 		holder := entry.is(kindFolder) && p.repeatsRoot(name)
@@ -155,6 +155,7 @@ func (p *etcPlan) compare() {
 		}
 	}
 	maps.Copy(p.record.Hidden, p.old.Hidden)
+	maps.Copy(p.record.Hidden, p.back.Hidden)
 }
 
 // changedBefore is predates for the local entry that decides what is seen at name.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -33,6 +34,8 @@ type etcSwitch struct {
 	// Edits has the state of each local change at that time.
 	Edits  map[string]string       `json:"edits,omitempty"`
 	Merges map[string]accountMerge `json:"merges,omitempty"`
+	// Hidden is the record's under that root.
+	Hidden map[string]string `json:"hidden,omitempty"`
 	// Folders are to take the root's owner, mode and attributes.
 	Folders []string `json:"folders,omitempty"`
 	// Unfinished is set until Merges and Folders are in the upper layer.
@@ -55,11 +58,19 @@ func parseEtcRecord(data []byte) (*etcRecord, error) {
 	case err == nil && (r.Version < 1 || len(r.Etc.Entries) == 0):
 		err = errors.New("it describes no root")
 	}
+	for _, name := range slices.Concat(keys(r.Etc.Entries), keys(r.Hidden), keys(r.Last.Hidden)) {
+		// Walking up from any other path may never reach ".".
+		if !fs.ValidPath(name) {
+			err = fmt.Errorf("%.80q is not a path in /etc", name)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", etcRecordFile, err)
 	}
 	return &r, nil
 }
+
+func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // forget takes out what is no longer hidden, and reports whether there was any.
 func (r *etcRecord) forget(upper etcLayer) (forgot bool) {
@@ -80,7 +91,7 @@ func (r *etcRecord) forget(upper etcLayer) (forgot bool) {
 }
 
 func (r *etcRecord) hiddenPaths() (paths []string) {
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(r.Hidden)), maps.Keys(r.HiddenRows)) {
+	for _, name := range slices.Concat(keys(r.Hidden), keys(r.HiddenRows)) {
 		// useradd's backups, such as passwd-, are read by nothing.
 		if file, backup := strings.CutSuffix(name, "-"); !backup || !isAccountFile(file) {
 			paths = append(paths, path.Join("/etc", name))

@@ -18,7 +18,7 @@ import (
 // seed gives the data partition its copy of the root's folder dir, unless it has one, and
 // returns where that is. The copy gets its name only when all of it is on the disk.
 func seed(root, data, dir string, sync func() error) (string, error) {
-	kept := filepath.Join(data, keptDir, escape(dir))
+	kept := keptAt(data, dir)
 	if _, err := os.Lstat(kept); !errors.Is(err, fs.ErrNotExist) {
 		return kept, err
 	}
