@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, arm64disk]
+  build-tags: [e2e, arm64disk, longboot]
 linters:
   default: standard
   enable:

@@ -14,7 +14,7 @@ define nodes
 	done
 endef
 
-.PHONY: build install base test e2e e2e-arm64 lint demo clean
+.PHONY: build install base test e2e e2e-long e2e-arm64 lint demo clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/bundler ./cmd/bundler
@@ -43,6 +43,10 @@ test:
 e2e: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 45m $(TESTFLAGS) ./e2e/...
 
+# The scenarios of many boots, which .ci/run leaves out.
+e2e-long: $(BUNDLER_TEST_BASE)
+	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e,longboot -count=1 -timeout 120m -run '^TestLong' $(TESTFLAGS) ./e2e
+
 # Also needs qemu-system-arm, qemu-efi-aarch64 and kmod.
 e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)
 	BUNDLER_TEST_BASE_ARM64=$(abspath $<) $(GO) test -tags e2e,arm64disk -count=1 -timeout 45m -run ARM64 $(TESTFLAGS) ./e2e
@@ -50,7 +54,7 @@ e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)
 lint:
 	golangci-lint run --allow-serial-runners ./...
 	$(GO) vet ./...
-	$(GO) vet -tags e2e,arm64disk ./...
+	$(GO) vet -tags e2e,arm64disk,longboot ./...
 
 # Needs only Go, and downloads nothing but Go modules.
 demo:

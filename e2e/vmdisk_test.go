@@ -52,10 +52,8 @@ func newDiskWorkspace(t testing.TB, arch rke2.Arch) *diskWorkspace {
 	console := map[rke2.Arch]string{rke2.AMD64: "ttyS0", rke2.ARM64: "ttyAMA0"}[arch]
 	w.kernelArgs = []string{"console=" + console, "quiet", "systemd.show_status=true", "systemd.status_unit_format=name", "systemd.wants=guest-shell.service", noTimeService}
 	w.compile("../cmd/bundler-node", "bundler-node")
-	w.compile("../internal/standin/guest", "guest")
-	w.guest = ocitest.Must(os.ReadFile(w.path("guest")))
+	w.guest = w.release(rke2Tag, "guest")
 	w.write("guest-shell.service", shellUnit)
-	check(t, w.upstream.Release(upstream.Release{Tag: rke2Tag, Arches: []rke2.Arch{arch}, Payload: 256 << 10, Program: w.guest}))
 	// A copy, since the base may lie where that user cannot look.
 	run(t, "cp", base, w.path("base.tar"))
 	if os.Geteuid() == 0 {
@@ -65,9 +63,18 @@ func newDiskWorkspace(t testing.TB, arch rke2.Arch) *diskWorkspace {
 	return w
 }
 
-func (w *diskWorkspace) compile(source, name string) {
+// release publishes a version of RKE2, and returns its program, which is also saved under name.
+func (w *diskWorkspace) release(tag, name string) []byte {
 	w.t.Helper()
-	cmd := exec.CommandContext(w.t.Context(), "go", "build", "-trimpath", "-ldflags", "-s -w", "-o", w.path(name), source)
+	w.compile("../internal/standin/guest", name, "-X main.version="+tag)
+	program := ocitest.Must(os.ReadFile(w.path(name)))
+	check(w.t, w.upstream.Release(upstream.Release{Tag: tag, Arches: []rke2.Arch{w.arch}, Payload: 256 << 10, Program: program}))
+	return program
+}
+
+func (w *diskWorkspace) compile(source, name string, linkerFlags ...string) {
+	w.t.Helper()
+	cmd := exec.CommandContext(w.t.Context(), "go", "build", "-trimpath", "-ldflags", "-s -w "+strings.Join(linkerFlags, " "), "-o", w.path(name), source)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+string(w.arch))
 	output(w.t, cmd)
 }

@@ -1,5 +1,5 @@
 // Guest is the static program that tests put inside a virtual machine. It plays
-// three parts: RKE2, a container's process, and a shell for the test on the host.
+// four parts: RKE2, its kubectl, a container's process, and a shell for the test on the host.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 )
 
 func main() {
@@ -20,12 +21,18 @@ func play(args []string) error {
 	switch {
 	case len(args) == 1 && (args[0] == "server" || args[0] == "agent"):
 		return rke2(args[0])
+	case len(args) > 2 && args[0] == "server" && args[1] == "--cluster-reset":
+		return copyFile(strings.TrimPrefix(args[2], "--cluster-reset-restore-path="), etcdFile)
+	case len(args) == 4 && args[0] == "etcd-snapshot":
+		return saveSnapshot(args[3])
+	case len(args) > 1 && args[0] == "kubectl":
+		return kubectl(args[1:])
 	case len(args) == 1 && args[0] == "container":
 		return container()
 	case len(args) == 2 && args[0] == "shell":
 		return shell(args[1])
 	}
-	return errors.New("the commands are server, agent, container and shell PORT")
+	return errors.New("the commands are server, agent, etcd-snapshot, kubectl, container and shell PORT")
 }
 
 func container() error {

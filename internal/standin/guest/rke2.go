@@ -24,6 +24,8 @@ type config struct {
 	TokenFile string `yaml:"token-file"`
 	NodeName  string `yaml:"node-name"`
 	NodeIP    string `yaml:"node-ip"`
+
+	KubeletArgs []string `yaml:"kubelet-arg"`
 }
 
 // say reports to the journal and the console. The console is opened each time, because getty hangs it up.
@@ -67,6 +69,9 @@ func rke2(role string) error {
 		if err := serve(settings.NodeIP, secret); err != nil {
 			return err
 		}
+	}
+	if err := register(role, settings); err != nil {
+		return err
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)

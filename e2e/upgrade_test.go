@@ -1,0 +1,189 @@
+//go:build e2e && longboot
+
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+const (
+	nextMinor = "v1.35.1+rke2r1"
+	etcdData  = layout.DataDir + "/server/db/etcd/data"
+	// stick is where a guest has the deltas.
+	stick = "/run/stick"
+	kept  = "/etc/kept /var/lib/rancher/kept /opt/cni/bin/kept /root/kept"
+)
+
+// buildVersion builds the folder vN, in which the image, the manifest, the CNI plugin and three files in /etc all say N.
+func buildVersion(w *diskWorkspace, n int, rke2Settings, osSettings string) {
+	w.t.Helper()
+	image, plugins := fmt.Sprint("registry.example.com/app:v", n), fmt.Sprint("1.7.", n)
+	w.registry.Publish(image, images.Spec{Arches: []string{"amd64"}, Layers: []string{image}})
+	check(w.t, w.upstream.CNIPlugins(plugins, w.arch, map[string][]byte{"bridge": fmt.Append(nil, "plugin ", n)}))
+	w.write("app.yaml", strings.Replace(addonPod, addonImage, image, 1))
+	profile := fmt.Sprintf(`rke2: {%s}
+cniPlugins: {version: %s}
+addons: [{name: app, manifests: [./app.yaml]}]
+os: {version: %d, %s}
+files:
+`, rke2Settings, plugins, n, osSettings)
+	for _, name := range []string{"untouched", "touched", "edited"} {
+		profile += fmt.Sprintf("  - {path: /etc/%s, content: \"%[1]s %d\\n\"}\n", name, n)
+	}
+	out := fmt.Sprint("v", n)
+	w.run(w.diskArgs(profile, "qcow2", out)...)
+	w.run("extract", out+"/oci", out+"-tree")
+}
+
+func diskStatus(g *guest) slot.Status {
+	g.t.Helper()
+	var status struct{ Disk slot.Status }
+	check(g.t, json.Unmarshal([]byte(g.sh("bundler-node status --json")), &status))
+	return status.Disk
+}
+
+// bootVersion powers m on, and checks that it comes to run version n, whole and with its data.
+func bootVersion(w *diskWorkspace, m machine, n int64) (*guest, slot.Status) {
+	w.t.Helper()
+	g := m.powerOn(w.t)
+	checkNode(g, rke2.Server)
+	g.sh("bundler-node health --wait 9m; mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick)
+	status := diskStatus(g)
+	if status.Running.OSVersion != n || status.State != slot.Good {
+		w.t.Fatalf("the node should run version %d, and says:\n%s", n, g.sh("bundler-node status"))
+	}
+	tree := w.path(fmt.Sprintf("v%d-tree", n))
+	checkPayload(g, tree, layout.ImagesDir+"/*.tar*", "/opt/cni/bin/*")
+	g.expect("ls "+layout.ImagesDir, `\A`+regexp.QuoteMeta(strings.TrimSpace(run(w.t, "env", "LC_ALL=C", "ls", tree+layout.ImagesDir)))+`\z`)
+	g.expect("cat "+layout.ManifestsDir+"/*app* /etc/untouched /etc/touched", fmt.Sprint("/app:v", n), fmt.Sprint("^untouched ", n), fmt.Sprint("^touched ", n))
+	g.expect("bundler-node status", "^drift +none$")
+	if n > 1 {
+		g.expect("cat "+kept+" /etc/edited", `\A(state\n){4}by hand\z`)
+	}
+	return g, status
+}
+
+// reboot runs a command that ends the guest, and so may get no answer.
+func reboot(g *guest, command string) {
+	g.t.Helper()
+	check(g.t, json.NewEncoder(g.shell).Encode(command+" >/dev/console 2>&1 || { echo the command failed >/dev/console; systemctl poweroff; }"))
+	g.await("reboot: Restarting system")
+	g.awaitOff()
+}
+
+func wantFallback(t *testing.T, status slot.Status, from int64, reason string) {
+	t.Helper()
+	if f := status.Fallback; f == nil || f.From.OSVersion != from || !regexp.MustCompile(reason).MatchString(f.Reason) {
+		t.Errorf("the node should have fallen back from version %d because %q, and says %+v", from, reason, f)
+	}
+}
+
+func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
+	w := newDiskWorkspace(t, rke2.AMD64)
+	w.release(nextMinor, "next-rke2")
+	buildVersion(w, 1, "", "")
+	buildVersion(w, 2, "", "")
+	buildVersion(w, 3, "version: "+nextMinor+", config: {kubelet-arg: [never-ready]}", "healthTimeout: 100s")
+	buildVersion(w, 4, "", "")
+	run(t, "install", "-d", "-m", "777", w.path("stick"))
+	for next, since := range map[string]string{"v2": "v1", "v3": "v2", "v4": "v2", "v1": "v2"} {
+		w.run("export", next+"/update", "--since", since+"/update", "-o", "stick/"+next+".tar")
+	}
+	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: []string{
+		"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick",
+	}}
+
+	t.Log("version 1 stages version 2 from a delta, and activates it")
+	g, _ := bootVersion(w, m, 1)
+	g.sh("mkdir -p $(dirname " + etcdData + "); echo state | tee " + kept + " " + etcdData + "; echo by hand >/etc/edited; touch /etc/touched")
+	g.expect("! bundler-node upgrade "+stick+"/v4.tar", "runs another version")
+	g.expect("bundler-node upgrade --stage "+stick+"/v2.tar; ls "+layout.ImagesDir+" | grep -c bundler-images", "^staged .*os.version 2, in bundler-root-b$", "^2$")
+	reboot(g, "bundler-node activate --reboot")
+
+	t.Log("version 2 is kept, and is given an unhealthy version 3, of the next minor")
+	g, status := bootVersion(w, m, 2)
+	g.await("this root is marked good")
+	if status.Previous == nil || status.Previous.OSVersion != 1 || status.Running.Slot != bootspec.RootB {
+		t.Errorf("the status is %+v", status)
+	}
+	g.expect("bundler-node status", "^hidden +/etc/edited")
+	g.expect("! bundler-node upgrade "+stick+"/v1.tar", "older than this node's")
+	g.expect("bundler-node upgrade "+stick+"/v3.tar; echo spoilt >"+etcdData, "^etcd +/var/lib/bundler/snapshots/")
+	reboot(g, "systemctl reboot")
+	g = m.powerOn(t)
+	g.await("was not healthy within 1m40s.*; falling back")
+	g.awaitOff()
+
+	t.Log("version 2 is back, with etcd as it was, and loses power while it writes version 4")
+	g, status = bootVersion(w, m, 2)
+	wantFallback(t, status, 3, "was not healthy within 1m40s")
+	t.Log(g.sh("bundler-node status"))
+	g.expect("cat "+etcdData, `\Astate\z`)
+	g.expect("! bundler-node upgrade "+stick+"/v3.tar", "pass --retry")
+	disk, rootA := partitionOf(t, m.disk, bootspec.RootA)
+	superblock := func() []byte {
+		block := make([]byte, bootspec.BlockSize)
+		ocitest.Must(disk.ReadAt(block, rootA.Offset))
+		return block
+	}
+	before := superblock()
+	// With so little cache, the first block reaches the disk long before the last.
+	g.sh("echo 4194304 >/proc/sys/vm/dirty_bytes; systemd-run -p StandardError=journal+console bundler-node upgrade " + stick + "/v4.tar")
+	g.await("Writing .* to bundler-root-a")
+	for deadline := time.Now().Add(patience); bytes.Equal(superblock(), before) && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	g.cutPower()
+	if bytes.Equal(superblock(), before) || strings.Contains(g.console(), "Reading it back") {
+		t.Fatal("the power was not cut during the write")
+	}
+
+	t.Log("version 2 boots, and installs version 4, whose root is then damaged")
+	g, status = bootVersion(w, m, 2)
+	if status.Staged != nil || status.Pending != nil || status.Previous != nil {
+		t.Errorf("half a root is on offer: %+v", status)
+	}
+	reboot(g, "bundler-node upgrade --reboot "+stick+"/v4.tar")
+	damaged := superblock()
+	damaged[8] ^= 1
+	ocitest.Must(disk.WriteAt(damaged, rootA.Offset))
+	for range 2 {
+		g = m.powerOn(t)
+		g.await(`verity.*data block 0 is corrupted`)
+		g.awaitOff()
+	}
+
+	t.Log("version 2 is back, and tries version 4 again")
+	g, status = bootVersion(w, m, 2)
+	wantFallback(t, status, 4, "the root in bundler-root-a is damaged")
+	reboot(g, "bundler-node upgrade --retry --reboot "+stick+"/v4.tar")
+
+	t.Log("version 4 is kept, and is rolled back by hand")
+	g, status = bootVersion(w, m, 4)
+	if status.Fallback != nil {
+		t.Errorf("a good upgrade left %+v", status.Fallback)
+	}
+	reboot(g, "bundler-node rollback --reboot")
+	g, _ = bootVersion(w, m, 2)
+	g.shutDown()
+	checkAtRest(t, m.disk)
+	if entries := run(t, "mdir", "-b", "-i", cutOut(t, m.disk, bootspec.ESP), "::/EFI/Linux"); strings.TrimSpace(entries) != "::/EFI/Linux/bundler-2.efi" {
+		t.Errorf("the ESP has the entries\n%s", entries)
+	}
+	t.Logf("the delta to version 2 has %d bytes", ocitest.Must(os.Stat(w.path("stick/v2.tar"))).Size())
+}

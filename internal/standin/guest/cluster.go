@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// version is set by the linker.
+var version string
+
+const (
+	dataDir = "/var/lib/rancher/rke2"
+	// etcdFile stands for all that the cluster stores.
+	etcdFile = dataDir + "/server/db/etcd/data"
+	// nodeFile is what the cluster knows of this node. Like a real Node, it outlasts a reboot.
+	nodeFile = dataDir + "/agent/node.json"
+	// neverReady is the kubelet-arg that keeps the Node from getting Ready.
+	neverReady = "never-ready"
+)
+
+const nodeFormat = `{"metadata": {"labels": {%s}}, "status": {"nodeInfo": {"bootID": %q, "kubeletVersion": %q},
+"conditions": [{"type": "Ready", "status": %q, "message": "the stand-in was told so"}]}}
+`
+
+func put(name string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(name, content, 0o600)
+}
+
+// register leaves what a kubelet does, with this program as kubectl.
+func register(role string, settings config) error {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return err
+	}
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return err
+	}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "system:node:" + cmp.Or(settings.NodeName, hostname)}}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		return err
+	}
+	labels, ready := "", "True"
+	if role == "server" {
+		labels = `"node-role.kubernetes.io/etcd": "true"`
+	}
+	if slices.Contains(settings.KubeletArgs, neverReady) {
+		ready = "False"
+	}
+	const kubectl = dataDir + "/bin/kubectl"
+	return errors.Join(
+		put(dataDir+"/agent/client-kubelet.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
+		put(nodeFile, fmt.Appendf(nil, nodeFormat, labels, strings.TrimSpace(string(bootID)), version, ready)),
+		put(kubectl, []byte("#!/bin/sh\nexec /usr/local/bin/guest kubectl \"$@\"\n")), os.Chmod(kubectl, 0o755),
+	)
+}
+
+func kubectl(args []string) error {
+	node, err := os.ReadFile(nodeFile)
+	if slices.Contains(args, "nodes") {
+		node = fmt.Appendf(nil, `{"items": [%s]}`, node)
+	}
+	fmt.Printf("%s", node)
+	return err
+}
+
+func copyFile(from, to string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return put(to, content)
+}
+
+func saveSnapshot(name string) error {
+	return copyFile(etcdFile, fmt.Sprintf("%s/server/db/snapshots/%s-node-%d", dataDir, name, time.Now().Unix()))
+}
