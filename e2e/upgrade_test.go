@@ -25,7 +25,7 @@ const (
 	etcdData  = layout.DataDir + "/server/db/etcd/data"
 	// stick is where a guest has the deltas.
 	stick = "/run/stick"
-	kept  = "/etc/kept /var/lib/rancher/kept /opt/cni/bin/kept /root/kept"
+	marks = "/etc/kept /var/lib/rancher/kept /opt/cni/bin/kept /root/kept"
 )
 
 // buildVersion builds the folder vN, in which the image, the manifest, the CNI plugin and three files in /etc all say N.
@@ -72,7 +72,7 @@ func bootVersion(w *diskWorkspace, m machine, n int64) (*guest, slot.Status) {
 	g.expect("cat "+layout.ManifestsDir+"/*app* /etc/untouched /etc/touched", fmt.Sprint("/app:v", n), fmt.Sprint("^untouched ", n), fmt.Sprint("^touched ", n))
 	g.expect("bundler-node status", "^drift +none$")
 	if n > 1 {
-		g.expect("cat "+kept+" /etc/edited", `\A(state\n){4}by hand\z`)
+		g.expect("cat "+marks+" /etc/edited", `\A(state\n){4}by hand\z`)
 	}
 	return g, status
 }
@@ -110,7 +110,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 
 	t.Log("version 1 stages version 2 from a delta, and activates it")
 	g, _ := bootVersion(w, m, 1)
-	g.sh("mkdir -p $(dirname " + etcdData + "); echo state | tee " + kept + " " + etcdData + "; echo by hand >/etc/edited; touch /etc/touched")
+	g.sh("mkdir -p $(dirname " + etcdData + "); echo state | tee " + marks + " " + etcdData + "; echo by hand >/etc/edited; touch /etc/touched")
 	g.expect("! bundler-node upgrade "+stick+"/v4.tar", "runs another version")
 	g.expect("bundler-node upgrade --stage "+stick+"/v2.tar; ls "+layout.ImagesDir+" | grep -c bundler-images", "^staged .*os.version 2, in bundler-root-b$", "^2$")
 	reboot(g, "bundler-node activate --reboot")

@@ -109,4 +109,6 @@ type Status struct {
 	Previous *Root `json:"previous,omitempty"`
 	// Fallback stays until another root is good.
 	Fallback *Fallback `json:"fallback,omitempty"`
+	// Hidden lists the local changes to /etc that hide a change of the root's own.
+	Hidden []string `json:"hidden,omitempty"`
 }

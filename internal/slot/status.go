@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
@@ -17,7 +18,7 @@ func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 	if !node.OnDisk(h) {
 		return nil, nil
 	}
-	err = withMachine(ctx, Options{Host: h, DryRun: true}, func(m *machine) error {
+	err = withMachine(ctx, Options{Host: h, DryRun: true}, func(m *machine) (err error) {
 		status = &Status{Running: m.running(), State: m.state(), Pending: m.pending(), Fallback: m.Fallback}
 		if status.Pending == nil {
 			status.Previous = m.previous()
@@ -25,7 +26,8 @@ func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 				status.Staged = &m.Staged.Root
 			}
 		}
-		return nil
+		status.Hidden, err = boot.ReadHidden(h.Root)
+		return err
 	})
 	if errors.Is(err, errNotBooted) {
 		return nil, nil

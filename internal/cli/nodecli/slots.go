@@ -74,5 +74,8 @@ func slotRows(status *slot.Status) [][]string {
 			rows = append(rows, []string{"etcd", "went back to " + f.Restored})
 		}
 	}
+	for _, name := range status.Hidden {
+		rows = append(rows, []string{"hidden", name + ": a local change hides the root's newer one"})
+	}
 	return rows
 }
