@@ -32,6 +32,7 @@ func newRoot(con *shell.Console) *cobra.Command {
 		group("Crossing the gap:", newExport(con), newImport(con), newServe(con)),
 		group("Disks:", newFlash(con)),
 		group("Nodes:", nodecli.Commands(con)...),
+		group("Fleets:", newPlans(con)),
 		group("Keys:", newKeygen(con), newSign(con)),
 		group("", newCache(con)),
 	)

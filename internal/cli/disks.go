@@ -43,20 +43,25 @@ type diskImage struct {
 	disk.Written
 }
 
-// findPrograms takes each architecture's node program from among given, or else from beside this program.
-func (d *disks) findPrograms(given []string) error {
+func (d *disks) findPrograms(given []string) (err error) {
+	d.programs, err = findNodePrograms(given, d.profile.Arch, "a disk")
+	return err
+}
+
+// findNodePrograms takes each architecture's node program from among given, or else from beside this program.
+func findNodePrograms(given []string, arches []rke2.Arch, user string) (map[rke2.Arch][]byte, error) {
 	if len(given) == 0 {
 		self, err := os.Executable()
 		if err == nil {
 			self, err = filepath.EvalSymlinks(self)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		given = []string{filepath.Dir(self)}
 	}
-	d.programs = map[rke2.Arch][]byte{}
-	for _, arch := range d.profile.Arch {
+	programs := map[rke2.Arch][]byte{}
+	for _, arch := range arches {
 		var paths []string
 		for _, path := range given {
 			if shell.IsDir(path) {
@@ -67,11 +72,11 @@ func (d *disks) findPrograms(given []string) error {
 		}
 		program, err := disk.NodeProgram(paths, arch)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("%s needs %w", user, err)
 		}
-		d.programs[arch] = program
+		programs[arch] = program
 	}
-	return nil
+	return programs, nil
 }
 
 // writeAll makes each part's images, and adds to layout the one update for them all, whose index it returns.

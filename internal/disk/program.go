@@ -37,7 +37,7 @@ func NodeProgram(paths []string, arch rke2.Arch) ([]byte, error) {
 		}
 		reasons = append(reasons, err)
 	}
-	return nil, failure.Input.Errorf("a disk needs %s for %s:\n%w\nbuild it with `make install`, or with `CGO_ENABLED=0 GOOS=linux GOARCH=%[2]s go build ./cmd/%[1]s` and --node-binary",
+	return nil, failure.Input.Errorf("%s for %s:\n%w\nbuild it with `make install`, or with `CGO_ENABLED=0 GOOS=linux GOARCH=%[2]s go build ./cmd/%[1]s` and --node-binary",
 		programName, arch, errors.Join(reasons...))
 }
 

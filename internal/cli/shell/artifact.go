@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/treeimage"
@@ -26,6 +27,8 @@ type Artifact struct {
 	opened *bundle.Bundle
 	image  *treeimage.Image
 	update *update.Update
+	// rollout says what an image from `plans` carries.
+	rollout string
 }
 
 // OpenBundle opens a BUNDLE argument that cannot be an image or an update.
@@ -134,6 +137,9 @@ func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Ar
 		}
 		return Artifact{Source: source, Root: opened.Root, update: opened}, nil
 	}
+	if carries := index.Annotations[fleet.AnnotationCarries]; carries != "" {
+		return Artifact{Source: source, Root: root, rollout: carries}, nil
+	}
 	image, err := treeimage.Open(ctx, source, root)
 	if !errors.Is(err, treeimage.ErrOther) {
 		return Artifact{Source: source, Root: root, image: image}, err
@@ -152,6 +158,8 @@ func (a Artifact) Kind() string {
 		return "an update for disks"
 	case a.image != nil:
 		return "an image from --format image"
+	case a.rollout != "":
+		return "an image from `bundler plans`"
 	}
 	return "a bundle"
 }
@@ -160,6 +168,9 @@ func (a Artifact) Kind() string {
 func (a Artifact) Bundle() (*bundle.Bundle, error) {
 	if a.update != nil {
 		return nil, failure.Input.Errorf("%s is %s, which `bundler-node upgrade` installs; this needs the bundle, which the same build wrote to DIR/oci", a.Root.Digest, a.Kind())
+	}
+	if a.rollout != "" {
+		return nil, failure.Input.Errorf("%s is %s, which only verify, sign, push, export and import take; name the bundle that it was made from", a.Root.Digest, a.Kind())
 	}
 	if a.opened == nil {
 		return nil, failure.Input.Errorf("%s is an image from --format image, which only verify, sign, push, export and import take; use a container tool on it, or build with --format oci,image", a.Root.Digest)
@@ -201,7 +212,10 @@ func (a Artifact) Summarise(ctx context.Context) (Summary, error) {
 		}
 		return Summary{report.Title(), report.Size}, nil
 	}
-	s := Summary{Title: fmt.Sprintf("%s: RKE2 %s, as an image for %s %ss", a.image.Name, a.image.Version, CommaList(a.image.Arches), a.image.Role)}
+	s := Summary{Title: "a rollout of " + a.rollout}
+	if a.image != nil {
+		s.Title = fmt.Sprintf("%s: RKE2 %s, as an image for %s %ss", a.image.Name, a.image.Version, CommaList(a.image.Arches), a.image.Role)
+	}
 	graph, err := oci.Walk(ctx, a.Source, a.Root)
 	for _, blob := range graph.Blobs {
 		s.Size += blob.Size

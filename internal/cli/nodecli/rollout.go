@@ -1,0 +1,94 @@
+package nodecli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+const (
+	// hostMount is where system-upgrade-controller puts the node's root.
+	hostMount    = "/host"
+	waitInterval = 10 * time.Second
+)
+
+func newRollout(con *shell.Console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollout",
+		Short: "Do one step of a rollout, as the Jobs of `bundler plans` do",
+	}
+	cmd.AddCommand(newRolloutStage(con), newRolloutWait(con), newRolloutActivate(con))
+	return cmd
+}
+
+func newRolloutStage(con *shell.Console) *cobra.Command {
+	var keys shell.PublicKeyFlag
+	var retry bool
+	cmd := &cobra.Command{
+		Use:   "stage",
+		Short: "Stage what the image holds on the node at " + hostMount,
+		Args:  shell.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			node, err := fleet.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
+			if err != nil {
+				return err
+			}
+			return node.Stage(cmd.Context(), keys, retry)
+		},
+	}
+	keys.Register(cmd.Flags())
+	cmd.Flags().BoolVar(&retry, "retry", false, "stage an update that this disk fell back from")
+	return cmd
+}
+
+func newRolloutWait(con *shell.Console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait ROLE --id VERSION",
+		Short: "Wait until a server, or an agent, may activate",
+		Args:  shell.Takes("ROLE"),
+	}
+	withRollout(cmd, func(args []string, rollout string) error {
+		role := rke2.Role(args[0])
+		if role != rke2.Server && role != rke2.Agent {
+			return shell.UsageError(cmd, "ROLE is %q; choose server or agent", role)
+		}
+		cluster, err := fleet.OpenCluster(fleet.AccountDir)
+		if err != nil {
+			return err
+		}
+		return cluster.Wait(cmd.Context(), role, rollout, waitInterval, con.Stepf)
+	})
+	return cmd
+}
+
+func newRolloutActivate(con *shell.Console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "activate --id VERSION",
+		Short: "Activate it on the node at " + hostMount + ", and wait until that is healthy",
+		Args:  shell.Takes(),
+	}
+	patience := cmd.Flags().Duration("wait", 30*time.Minute, "fail if the node is not healthy within `DURATION`")
+	withRollout(cmd, func(_ []string, rollout string) error {
+		node, err := fleet.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
+		if err != nil {
+			return err
+		}
+		return node.Activate(cmd.Context(), rollout, *patience)
+	})
+	return cmd
+}
+
+// withRollout makes cmd demand --id, and then run.
+func withRollout(cmd *cobra.Command, run func(args []string, rollout string) error) {
+	rollout := cmd.Flags().String("id", "", "the `VERSION` of the Plans")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *rollout == "" {
+			return shell.UsageError(cmd, "missing --id: give the version of the Plans")
+		}
+		return run(args, *rollout)
+	}
+}

@@ -1,0 +1,35 @@
+// Package fleet holds the steps that system-upgrade-controller runs on each node of a cluster:
+// stage, wait for the others, activate. The controller runs a step again after a failure or a
+// reboot, so each looks first at where the node stands.
+package fleet
+
+import (
+	"context"
+)
+
+// The Plans keep their names from one rollout to the next, so that applying one replaces the last.
+const (
+	StagePlan   = "bundler-stage"
+	ServersPlan = "bundler-servers"
+	AgentsPlan  = "bundler-agents"
+)
+
+// Labels of a Node.
+const (
+	OSLabel           = "kubernetes.io/os"
+	ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	EtcdLabel         = "node-role.kubernetes.io/etcd"
+)
+
+// The files of the image. The last two are exports, of which it has one or both.
+const (
+	ProgramFile = "bundler-node"
+	BundleFile  = "bundle.tar"
+	UpdateFile  = "update.tar"
+)
+
+// AnnotationCarries, on the image's index, says in words what it rolls out. It also tells the image from others.
+const AnnotationCarries = "bundler.rollout.carries"
+
+// Program runs bundler-node on the host, and returns its standard output.
+type Program func(ctx context.Context, args ...string) ([]byte, error)

@@ -1,0 +1,158 @@
+package plans
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/bundler/bundler/internal/export"
+	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	configType = "application/vnd.oci.image.config.v1+json"
+	layerType  = "application/vnd.oci.image.layer.v1.tar+gzip"
+	// hostPath is where the steps look for the host's programs.
+	hostPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// Content is what goes into the image, which depends on nothing else.
+type Content struct {
+	// Carries describes the exports in one line.
+	Carries  string
+	Programs map[rke2.Arch][]byte
+	// Exports has fleet.BundleFile, fleet.UpdateFile or both.
+	Exports map[string]*export.Plan
+}
+
+// Image is an image whose parts are in a store.
+type Image struct {
+	Index     oci.Descriptor
+	blobs     *store.Store
+	parts     []store.Blob
+	manifests map[rke2.Arch]store.Digest
+}
+
+type config struct {
+	oci.Platform
+	Config struct{ Entrypoint, Env []string } `json:"config"`
+	RootFS struct {
+		Type    string         `json:"type"`
+		DiffIDs []store.Digest `json:"diff_ids"`
+	} `json:"rootfs"`
+}
+
+type layer struct {
+	oci.Descriptor
+	diffID store.Digest
+}
+
+// NewImage makes the image in blobs. Its architectures share the exports' layers.
+func NewImage(ctx context.Context, blobs *store.Store, c Content) (*Image, error) {
+	i := &Image{blobs: blobs, manifests: map[rke2.Arch]store.Digest{}}
+	var shared []layer
+	for _, name := range slices.Sorted(maps.Keys(c.Exports)) {
+		// Nearly all of an export is compressed already.
+		l, err := i.putLayer(tar.Header{Name: name, Mode: 0o644, Size: c.Exports[name].Size}, gzip.NoCompression,
+			func(w io.Writer) error { return c.Exports[name].Stream(ctx, w, nil) })
+		if err != nil {
+			return nil, err
+		}
+		shared = append(shared, l)
+	}
+	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, Annotations: map[string]string{fleet.AnnotationCarries: c.Carries}}
+	for _, arch := range slices.Sorted(maps.Keys(c.Programs)) {
+		manifest, err := i.putPlatform(arch, c.Programs[arch], shared)
+		if err != nil {
+			return nil, err
+		}
+		index.Manifests, i.manifests[arch] = append(index.Manifests, manifest), manifest.Digest
+	}
+	var err error
+	i.Index, err = putJSON(i, oci.MediaTypeIndex, index)
+	return i, err
+}
+
+// AddTo puts every part of the image into a layout.
+func (i *Image) AddTo(w *oci.Writer) error {
+	for _, blob := range i.parts {
+		if err := w.Link(i.blobs, blob); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (i *Image) putPlatform(arch rke2.Arch, program []byte, shared []layer) (oci.Descriptor, error) {
+	own, err := i.putLayer(tar.Header{Name: fleet.ProgramFile, Mode: 0o755, Size: int64(len(program))}, gzip.DefaultCompression,
+		func(w io.Writer) error { _, err := w.Write(program); return err })
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	c := config{Platform: oci.Platform{OS: "linux", Architecture: string(arch)}}
+	c.Config.Entrypoint, c.Config.Env, c.RootFS.Type = []string{"/" + fleet.ProgramFile, "rollout"}, []string{hostPath}, "layers"
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest}
+	for _, l := range append([]layer{own}, shared...) {
+		manifest.Layers, c.RootFS.DiffIDs = append(manifest.Layers, l.Descriptor), append(c.RootFS.DiffIDs, l.diffID)
+	}
+	if manifest.Config, err = putJSON(i, configType, c); err != nil {
+		return oci.Descriptor{}, err
+	}
+	d, err := putJSON(i, oci.MediaTypeManifest, manifest)
+	d.Platform = &c.Platform
+	return d, err
+}
+
+// putLayer stores a layer of one file.
+func (i *Image) putLayer(file tar.Header, level int, content func(io.Writer) error) (layer, error) {
+	file.Typeflag, file.ModTime = tar.TypeReg, time.Unix(0, 0)
+	r, w := io.Pipe()
+	buffered := bufio.NewWriterSize(w, 1<<20)
+	compressor, err := gzip.NewWriterLevel(buffered, level)
+	if err != nil {
+		return layer{}, err
+	}
+	var plain store.Hasher
+	archive, written := tar.NewWriter(io.MultiWriter(compressor, &plain)), make(chan struct{})
+	go func() {
+		defer close(written)
+		err := archive.WriteHeader(&file)
+		if err == nil {
+			err = content(archive)
+		}
+		if err == nil {
+			err = errors.Join(archive.Close(), compressor.Close(), buffered.Flush())
+		}
+		w.CloseWithError(err)
+	}()
+	d, err := i.put(layerType, r)
+	r.CloseWithError(err)
+	<-written
+	return layer{d, plain.Blob().Digest}, err
+}
+
+func putJSON[T config | oci.Manifest | oci.Index](i *Image, mediaType string, value T) (oci.Descriptor, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	return i.put(mediaType, bytes.NewReader(data))
+}
+
+func (i *Image) put(mediaType string, content io.Reader) (oci.Descriptor, error) {
+	blob, err := i.blobs.Put(content)
+	i.parts = append(i.parts, blob)
+	return oci.Descriptor{MediaType: mediaType, Digest: blob.Digest, Size: blob.Size}, err
+}

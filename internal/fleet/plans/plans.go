@@ -1,0 +1,118 @@
+// Package plans writes what rolls a bundle or an update out to a cluster:
+// system-upgrade-controller's Plans, and the image that their Jobs run.
+package plans
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// stageAtOnce spares the site's registry, from which each node pulls the whole image.
+const stageAtOnce = 4
+
+// Rollout is all that the Plans depend on.
+type Rollout struct {
+	Namespace, ServiceAccount string
+	// Image has a digest. The cluster checks no signature, so that is what ties the Plans to what was signed.
+	Image registry.Reference
+	RKE2  string
+	// Trusted holds, as PEM, the public keys against which hosts verify the bundle.
+	Trusted []string
+	// Attempt counts from 1. In a later one, a disk takes an update that it fell back from.
+	Attempt int
+}
+
+// Version names the rollout. The controller starts anew for another version, and for no other change to these Plans.
+func (r Rollout) Version() string {
+	identity := store.BlobOf(fmt.Appendf(nil, "%s %q %d", r.Image, r.Trusted, r.Attempt))
+	// It becomes a label's value.
+	return strings.ReplaceAll(r.RKE2, "+", "-") + "-" + identity.Digest.Short()
+}
+
+type spec struct {
+	Version            string `json:"version"`
+	ServiceAccountName string `json:"serviceAccountName"`
+	Concurrency        int    `json:"concurrency"`
+	// Deadline is 0, for none: a Job waits for as long as the others take.
+	Deadline     int `json:"jobActiveDeadlineSecs"`
+	NodeSelector struct {
+		MatchExpressions []requirement `json:"matchExpressions"`
+	} `json:"nodeSelector"`
+	Tolerations []requirement `json:"tolerations"`
+	// The controller runs these three in this order.
+	Prepare *container `json:"prepare,omitempty"`
+	Drain   *drain     `json:"drain,omitempty"`
+	Upgrade *container `json:"upgrade"`
+}
+
+type requirement struct {
+	Key      string   `json:"key,omitempty"`
+	Operator string   `json:"operator"`
+	Values   []string `json:"values,omitempty"`
+}
+
+type container struct {
+	Image string     `json:"image"`
+	Args  []string   `json:"args"`
+	Envs  []variable `json:"envs,omitempty"`
+}
+
+type variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+type drain struct {
+	// SkipWait is in seconds.
+	SkipWait int `json:"skipWaitForDeleteTimeout"`
+}
+
+// YAML returns the three Plans.
+func (r Rollout) YAML() ([]byte, error) {
+	stage := r.spec(stageAtOnce)
+	stage.Upgrade = r.step("stage")
+	for i, key := range r.Trusted {
+		name := "BUNDLER_TRUSTED_" + strconv.Itoa(i+1)
+		stage.Upgrade.Args = append(stage.Upgrade.Args, "--key=env://"+name)
+		stage.Upgrade.Envs = append(stage.Upgrade.Envs, variable{name, key})
+	}
+	if r.Attempt > 1 {
+		stage.Upgrade.Args = append(stage.Upgrade.Args, "--retry")
+	}
+
+	// A node whose Job fails keeps its place in the Plan, so with one place it stops the rest.
+	// Servers are not cordoned: a lone one that fell back would stay so, with nowhere to run its pods.
+	servers := r.spec(1, requirement{Key: fleet.ControlPlaneLabel, Operator: "Exists"})
+	agents := r.spec(1, requirement{Key: fleet.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: fleet.EtcdLabel, Operator: "DoesNotExist"})
+	agents.Drain = &drain{SkipWait: 300}
+	id := "--id=" + r.Version()
+	servers.Prepare, servers.Upgrade = r.step("wait", string(rke2.Server), id), r.step("activate", id)
+	agents.Prepare, agents.Upgrade = r.step("wait", string(rke2.Agent), id), r.step("activate", id)
+
+	return kube.Encode([]kube.Object{r.plan(fleet.StagePlan, stage), r.plan(fleet.ServersPlan, servers), r.plan(fleet.AgentsPlan, agents)})
+}
+
+func (r Rollout) spec(concurrency int, nodes ...requirement) spec {
+	s := spec{Version: r.Version(), ServiceAccountName: r.ServiceAccount, Concurrency: concurrency, Tolerations: []requirement{{Operator: "Exists"}}}
+	s.NodeSelector.MatchExpressions = append([]requirement{{fleet.OSLabel, "In", []string{"linux"}}}, nodes...)
+	return s
+}
+
+func (r Rollout) step(args ...string) *container {
+	return &container{Image: r.Image.String(), Args: args}
+}
+
+func (r Rollout) plan(name string, s spec) kube.Object {
+	return kube.Object{Fields: kube.Fields{
+		"apiVersion": "upgrade.cattle.io/v1", "kind": "Plan",
+		"metadata": kube.Fields{"name": name, "namespace": r.Namespace},
+		"spec":     s,
+	}}
+}

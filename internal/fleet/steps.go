@@ -1,0 +1,144 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	// rebootFile holds the last rollout that rebooted this node, a space, and the boot that it ended.
+	rebootFile = "/var/lib/bundler/rollout-reboot"
+	bootIDFile = "/proc/sys/kernel/random/boot_id"
+
+	again = "put that right, then apply Plans with a higher --attempt"
+)
+
+// Node is the machine under a step's container.
+type Node struct {
+	// Root is where the container sees the machine's "/".
+	Root    string
+	Program Program
+	Reboot  func(context.Context) error
+	Target  Target
+	// Source is the BUNDLE argument by which Program finds the target.
+	Source string
+	Stepf  func(string, ...any)
+}
+
+// Stage brings the target in, and changes nothing that runs. A host verifies it
+// against keys, and a disk against those in its running root.
+func (n *Node) Stage(ctx context.Context, keys []string, retry bool) error {
+	s, err := n.status(ctx)
+	if err != nil {
+		return err
+	}
+	if s.runs(n.Target) {
+		n.Stepf("this node already runs %s", n.Target.Digest.Short())
+		return nil
+	}
+	if n.Target.onDisk() {
+		args := []string{"upgrade", n.Source, "--stage"}
+		if retry {
+			args = append(args, "--retry")
+		}
+		return n.run(ctx, args...)
+	}
+	args := []string{"apply", n.Source, "--stage"}
+	for _, key := range keys {
+		args = append(args, "--key="+key)
+	}
+	return n.run(ctx, args...)
+}
+
+// Activate switches to the staged target, and succeeds once the node is healthy on it.
+// A disk is rebooted, which ends the step; the controller then runs it again.
+func (n *Node) Activate(ctx context.Context, rollout string, patience time.Duration) error {
+	s, err := n.status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case s.runs(n.Target):
+	case n.Target.onDisk():
+		return n.activateDisk(ctx, s, rollout, patience)
+	default:
+		if err := n.activateHost(ctx, s); err != nil {
+			return err
+		}
+	}
+	return n.run(ctx, "health", "--wait", patience.String())
+}
+
+func (n *Node) activateHost(ctx context.Context, s *status) error {
+	switch unfinished := s.Interrupted.Digest; {
+	case unfinished == n.Target.Digest:
+	case unfinished != "":
+		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", unfinished.Short())
+	case s.Staged.Digest != n.Target.Digest:
+		return n.notStaged()
+	}
+	return n.run(ctx, "activate")
+}
+
+// notStaged is an error, since staging again here would undo a rollback.
+func (n *Node) notStaged() error {
+	return failure.Input.Errorf("%s is no longer staged on this node, which was rolled back or given something else; to stage it anew, apply Plans with a higher --attempt", n.Target.Digest.Short())
+}
+
+func (n *Node) activateDisk(ctx context.Context, s *status, rollout string, patience time.Duration) error {
+	staged, pending := s.Disk.Staged.is(n.Target), s.Disk.Pending.is(n.Target)
+	switch fallback := s.Disk.Fallback; {
+	case staged, pending:
+	case fallback.From.is(n.Target):
+		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target.Digest.Short(), fallback.Reason, again)
+	default:
+		return n.notStaged()
+	}
+
+	disk := rootfs.OpenDisk(n.Root)
+	boot, err := disk.ReadFile(bootIDFile)
+	if err != nil {
+		return err
+	}
+	last, err := disk.ReadFile(rebootFile)
+	if err != nil && !rootfs.Absent(err) {
+		return err
+	}
+	// Firmware that never tries the new entry leaves it pending, with no fallback to show for it.
+	record := rollout + " " + string(boot)
+	if strings.HasPrefix(string(last), rollout+" ") && string(last) != record {
+		return failure.Input.Errorf("this node was rebooted for %s, but came back on its old root; look at its boot order, %s", n.Target.Digest.Short(), again)
+	}
+	if !pending {
+		if err := n.run(ctx, "activate"); err != nil {
+			return err
+		}
+	}
+	if err := disk.Put(layout.NewFile(rebootFile, 0o644, store.BlobOf([]byte(record))), strings.NewReader(record)); err != nil {
+		return err
+	}
+	if err := n.Reboot(ctx); err != nil {
+		return err
+	}
+	// Success here would let the next node start.
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(patience):
+		return fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", patience)
+	}
+}
+
+func (n *Node) run(ctx context.Context, args ...string) error {
+	printed, err := n.Program(ctx, args...)
+	if text := strings.TrimSpace(string(printed)); text != "" {
+		n.Stepf("%s", text)
+	}
+	return err
+}

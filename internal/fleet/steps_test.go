@@ -1,0 +1,169 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+var (
+	oldDigest, newDigest, newRoot = digestOf("old"), digestOf("new"), digestOf("new root")
+
+	digests = strings.NewReplacer("OLD", `"`+string(oldDigest)+`"`, "NEW", `"`+string(newDigest)+`"`, "ROOT", `"`+string(newRoot)+`"`)
+)
+
+func digestOf(text string) store.Digest { return store.BlobOf([]byte(text)).Digest }
+
+// machine answers `status` as it is told to, and notes every other command.
+type machine struct {
+	*Node
+	status, broken string
+	did            []string
+}
+
+func newMachine(t *testing.T, status string) *machine {
+	m := &machine{status: status}
+	note := func(command string) error {
+		if m.did = append(m.did, command); m.broken != "" && strings.HasPrefix(command, m.broken) {
+			return errors.New(m.broken + " is broken")
+		}
+		return nil
+	}
+	m.Node = &Node{
+		Root: t.TempDir(), Source: "SOURCE", Target: Target{Digest: newDigest}, Stepf: t.Logf,
+		Reboot: func(context.Context) error { return note("reboot") },
+		Program: func(_ context.Context, args ...string) ([]byte, error) {
+			if slices.Equal(args, []string{"status", "--json"}) {
+				return []byte(digests.Replace(m.status)), nil
+			}
+			return nil, note(strings.Join(args, " "))
+		},
+	}
+	if strings.Contains(status, `"disk"`) {
+		m.Target.Root = newRoot
+	}
+	m.boot(t, "first")
+	return m
+}
+
+func (m *machine) boot(t *testing.T, id string) {
+	for _, file := range []string{bootIDFile, rebootFile} {
+		if err := os.MkdirAll(filepath.Dir(m.Root+file), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.WriteFile(m.Root+bootIDFile, []byte(id+"\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (m *machine) check(t *testing.T, err error, did, says string) {
+	t.Helper()
+	if got := strings.Join(m.did, "; "); got != did {
+		t.Errorf("it did %q, not %q", got, did)
+	}
+	if (err == nil) != (says == "") || err != nil && !strings.Contains(err.Error(), says) {
+		t.Errorf("it ended with %v, not %q", err, says)
+	}
+	m.did = nil
+}
+
+func TestStage(t *testing.T) {
+	for name, c := range map[string]struct {
+		status, broken string
+		retry          bool
+		did, says      string
+	}{
+		"a host":                {status: `{"digest": OLD}`, retry: true, did: "apply SOURCE --stage --key=a --key=-b"},
+		"a host that runs it":   {status: `{"digest": NEW}`},
+		"a host that refuses":   {status: `{"digest": OLD}`, broken: "apply", did: "apply SOURCE --stage --key=a --key=-b", says: "broken"},
+		"another tool's host":   {status: `{"drift": []}`, says: "once by hand"},
+		"no status":             {status: `usage`, says: "cannot read the node's status"},
+		"a disk has its keys":   {status: `{"disk": {"running": {"update": OLD}}}`, did: "upgrade SOURCE --stage"},
+		"a later attempt":       {status: `{"disk": {"running": {"update": OLD}}}`, retry: true, did: "upgrade SOURCE --stage --retry"},
+		"a disk that runs it":   {status: `{"disk": {"running": {"update": NEW, "root": ROOT}}}`},
+		"a disk flashed so":     {status: `{"disk": {"running": {"root": ROOT}}}`},
+		"a disk flashed before": {status: `{"disk": {"running": {"root": OLD}}}`, did: "upgrade SOURCE --stage"},
+		"another kernel image":  {status: `{"disk": {"running": {"update": OLD, "root": ROOT}}}`, did: "upgrade SOURCE --stage"},
+		"an early disk":         {status: `{"digest": OLD, "disk": null}`, says: "flash it anew"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, c.status)
+			m.broken = c.broken
+			m.check(t, m.Stage(t.Context(), []string{"a", "-b"}, c.retry), c.did, c.says)
+		})
+	}
+}
+
+const (
+	health     = "health --wait 1ms"
+	stillUp    = "is still up"
+	stagedDisk = `{"disk": {"running": {"update": OLD}, "staged": {"update": NEW}}}`
+	pending    = `{"disk": {"running": {"update": OLD}, "pending": {"update": NEW}}}`
+)
+
+func TestActivate(t *testing.T) {
+	const fellBack = `"fallback": {"from": {"update": NEW}, "reason": "never Ready"}`
+	for name, c := range map[string]struct{ status, broken, did, says string }{
+		"a staged host":         {status: `{"digest": OLD, "staged": {"digest": NEW}}`, did: "activate; " + health},
+		"a failed switch":       {status: `{"digest": OLD, "staged": {"digest": NEW}}`, broken: "activate", did: "activate", says: "broken"},
+		"a switch cut short":    {status: `{"digest": OLD, "interrupted": {"digest": NEW}}`, did: "activate; " + health},
+		"a restart still owed":  {status: `{"digest": NEW, "interrupted": {"digest": NEW}}`, did: "activate; " + health},
+		"a rollback cut short":  {status: `{"digest": NEW, "interrupted": {"digest": OLD}}`, says: "unfinished switch to another"},
+		"a host that is done":   {status: `{"digest": NEW}`, did: health},
+		"an unhealthy host":     {status: `{"digest": NEW}`, broken: "health", did: health, says: "broken"},
+		"a host rolled back":    {status: `{"digest": OLD}`, says: "no longer staged"},
+		"something else staged": {status: `{"digest": OLD, "staged": {"digest": ROOT}}`, says: "no longer staged"},
+
+		"a staged disk":        {status: stagedDisk, did: "activate; reboot", says: stillUp},
+		"no boot entry":        {status: stagedDisk, broken: "activate", did: "activate", says: "broken"},
+		"no reboot":            {status: stagedDisk, broken: "reboot", did: "activate; reboot", says: "broken"},
+		"a pending disk":       {status: pending, did: "reboot", says: stillUp},
+		"a disk on trial":      {status: `{"disk": {"running": {"update": NEW}, "state": "trial"}}`, did: health},
+		"a disk that fell":     {status: `{"disk": {"running": {"update": OLD}, ` + fellBack + `}}`, says: "fell back from " + newDigest.Short() + ": never Ready"},
+		"a disk staged again":  {status: `{"disk": {"running": {"update": OLD}, "staged": {"update": NEW}, ` + fellBack + `}}`, did: "activate; reboot", says: stillUp},
+		"a disk rolled back":   {status: `{"disk": {"running": {"update": OLD}, "previous": {"update": NEW}}}`, says: "no longer staged"},
+		"another root waiting": {status: `{"disk": {"running": {"update": OLD}, "pending": {"update": ROOT}}}`, says: "no longer staged"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, c.status)
+			m.broken = c.broken
+			m.check(t, m.Activate(t.Context(), "v2", time.Millisecond), c.did, c.says)
+		})
+	}
+}
+
+func TestARolloutRebootsADiskOnce(t *testing.T) {
+	m := newMachine(t, stagedDisk)
+	activate := func(rollout string) error { return m.Activate(t.Context(), rollout, time.Millisecond) }
+	m.check(t, activate("v2"), "activate; reboot", stillUp)
+
+	// The pod is replaced before the machine goes down.
+	m.status = pending
+	m.check(t, activate("v2"), "reboot", stillUp)
+
+	m.boot(t, "second")
+	for _, m.status = range []string{pending, stagedDisk} {
+		err := activate("v2")
+		m.check(t, err, "", "came back on its old root")
+		if !errors.Is(err, failure.Input) {
+			t.Errorf("%v is not bad input", err)
+		}
+	}
+	m.check(t, activate("v2-again"), "activate; reboot", stillUp)
+}
+
+func TestAStepThatTheRebootEndsDoesNotSucceed(t *testing.T) {
+	m := newMachine(t, stagedDisk)
+	ctx, shutDown := context.WithCancel(t.Context())
+	m.Reboot = func(context.Context) error { shutDown(); return nil }
+	m.check(t, m.Activate(ctx, "v2", time.Hour), "activate", "canceled")
+}
