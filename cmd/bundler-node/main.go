@@ -1,5 +1,5 @@
 // Bundler-node installs, upgrades and rolls back RKE2 on a node from a signed bundle.
-// On a disk that bundler built, it is also /init.
+// On a disk or an installer that bundler built, it is also /init.
 package main
 
 import (
@@ -10,10 +10,12 @@ import (
 
 	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/cli/nodecli"
+	"github.com/bundler/bundler/internal/installer"
 )
 
 func main() {
 	if boot.IsInit() {
+		installer.Main()
 		boot.Main()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

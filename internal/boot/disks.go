@@ -48,6 +48,9 @@ func Disks(top string) []Disk {
 	return disks
 }
 
+// Attribute reads a file of the device's folder, and is "" if there is none.
+func (d Disk) Attribute(name string) string { return attribute(d.Sys, name) }
+
 func devicePath(sys string) string {
 	return "/dev/" + strings.ReplaceAll(filepath.Base(sys), "!", "/")
 }

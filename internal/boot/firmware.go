@@ -24,9 +24,16 @@ type origin struct {
 	usb bool
 }
 
+// VariableFile is where one of UEFI's own variables is read and written. top holds sys.
+func VariableFile(top, name string) string { return variableFile(top, name, globalVendor) }
+
+func variableFile(top, name, vendor string) string {
+	return filepath.Join(top, "sys/firmware/efi/efivars", name+"-"+vendor)
+}
+
 func readOrigin(top string) origin {
 	variable := func(name, vendor string) []byte {
-		data, _ := os.ReadFile(filepath.Join(top, "sys/firmware/efi/efivars", name+"-"+vendor))
+		data, _ := os.ReadFile(variableFile(top, name, vendor))
 		// The first four bytes are its attributes.
 		return data[min(4, len(data)):]
 	}

@@ -41,6 +41,17 @@ func Main() {
 	os.Exit(1)
 }
 
+// Instead is for an /init with another job than to start a node. A panic in run becomes an error.
+func Instead(run func(*kmod.Loader) error) error {
+	return guard(func() error {
+		_, modules, err := prepare()
+		if err != nil {
+			return err
+		}
+		return run(modules)
+	})
+}
+
 func guard(run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -49,6 +60,9 @@ func guard(run func() error) (err error) {
 	}()
 	return run()
 }
+
+// Tell reaches every console, even on a quiet boot.
+func Tell(format string, args ...any) { say(levelFailure, format, args...) }
 
 // say goes through the kernel's log, which reaches every console and later the journal.
 func say(level int, format string, args ...any) {
@@ -77,7 +91,8 @@ func mount(source, dir, kind string, flags uintptr, options string) error {
 	return nil
 }
 
-func start() error {
+// prepare mounts the kernel's own filesystems, and loads the modules that do not depend on the hardware.
+func prepare() (commandLine string, _ *kmod.Loader, _ error) {
 	const plain = unix.MS_NOSUID | unix.MS_NODEV
 	if err := errors.Join(
 		mount("devtmpfs", "/dev", "devtmpfs", unix.MS_NOSUID, "mode=0755"),
@@ -85,23 +100,31 @@ func start() error {
 		mount("sysfs", "/sys", "sysfs", plain|unix.MS_NOEXEC, ""),
 		mount("tmpfs", "/run", "tmpfs", plain, "mode=0755,size=20%,nr_inodes=800k"),
 	); err != nil {
-		return err
+		return "", nil, err
 	}
-	commandLine, err := os.ReadFile("/proc/cmdline")
+	line, err := os.ReadFile("/proc/cmdline")
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	root, err := bootspec.ParseRoot(string(commandLine))
+	modules, err := kmod.Open(os.DirFS("/"), string(line), insertModule)
 	if err != nil {
-		return err
-	}
-	modules, err := kmod.Open(os.DirFS("/"), string(commandLine), insertModule)
-	if err != nil {
-		return err
+		return "", nil, err
 	}
 	modules.LoadAlways()
 	if err := mount("efivarfs", "/sys/firmware/efi/efivars", "efivarfs", plain|unix.MS_NOEXEC, ""); err != nil {
 		say(levelNote, "the firmware cannot be asked which disk it started: %v", err)
+	}
+	return string(line), modules, nil
+}
+
+func start() error {
+	commandLine, modules, err := prepare()
+	if err != nil {
+		return err
+	}
+	root, err := bootspec.ParseRoot(commandLine)
+	if err != nil {
+		return err
 	}
 	say(levelNote, "looking for the disk")
 	found, err := Finder{Top: "/", Scan: modules.Scan, Mend: mendTable, Now: time.Now, Sleep: time.Sleep}.Find(root)

@@ -6,11 +6,13 @@ import (
 
 	"github.com/bundler/bundler/internal/disk"
 	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/medium"
 	"github.com/bundler/bundler/internal/qcow2"
 )
 
 const diskFormatsHelp = `--format raw and qcow2 write the bundle, and a disk that boots into it as
-DIR/<name>-<arch>.<format>. The profile's os.base is its operating system.`
+DIR/<name>-<arch>.<format>. The profile's os.base is its operating system.
+--format iso writes that disk as an installer, for a CD, virtual media or a stick.`
 
 func diskFormatNames() (names []string) {
 	for _, format := range diskfile.Formats {
@@ -20,6 +22,9 @@ func diskFormatNames() (names []string) {
 }
 
 // convert writes the raw disk to file in another format.
-func (d *disks) convert(ctx context.Context, _ diskfile.Format, file, raw *os.File, _ disk.Written) error {
+func (d *disks) convert(ctx context.Context, format diskfile.Format, file, raw *os.File, written disk.Written) error {
+	if format == diskfile.ISO {
+		return medium.Write(ctx, file, medium.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: d.secureBoot.Sign})
+	}
 	return qcow2.Write(ctx, file, raw)
 }

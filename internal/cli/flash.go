@@ -20,6 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/flash"
+	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/qcow2"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
@@ -36,8 +37,8 @@ func newFlash(con *shell.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "flash IMAGE TARGET",
 		Short: "Write a disk image to a disk or a file",
-		Long: `Check the signature of IMAGE, raw or qcow2, then write it to TARGET and read it
-back. TARGET is a whole disk or a raw file, and all that it holds is lost.
+		Long: `Check the signature of IMAGE, raw, qcow2 or iso, then write it to TARGET and read
+it back. TARGET is a whole disk or a raw file, and all that it holds is lost.
 With no --key, the public half of your default signing key is trusted.`,
 		Example: "  bundler flash edge.raw /dev/disk/by-id/usb-... --key release.pub --node a1 --token-file token",
 		Args:    shell.Takes("IMAGE", "TARGET"),
@@ -103,7 +104,10 @@ func (o *flashOptions) run(ctx context.Context, con *shell.Console, imagePath, t
 	}
 
 	title := fmt.Sprintf("%s for %s", contents.Name, contents.Arch)
-	con.Stepf("image   %s, %s\ntarget  %s", title, bytesize.Size(image.Table.Size), describeTarget(target))
+	if image.Table == nil {
+		title = "the installer of " + title
+	}
+	con.Stepf("image   %s, %s\ntarget  %s", title, bytesize.Size(image.Size), describeTarget(target))
 	if err := o.confirm(ctx, con, target); err != nil {
 		return err
 	}
@@ -158,15 +162,14 @@ func readDisk(verified *diskfile.Verified) (*flash.Image, diskfile.Contents, err
 	} else if !errors.Is(err, qcow2.ErrNotQcow2) {
 		return nil, diskfile.Contents{}, err
 	}
-	image, err := flash.ReadImage(raw, size)
+	image, err := flash.ReadInstaller(raw, size)
+	if errors.Is(err, iso.ErrForeign) {
+		image, err = flash.ReadImage(raw, size)
+	}
 	if err != nil {
 		return nil, diskfile.Contents{}, err
 	}
-	data, err := image.ReadFile(diskfile.ContentsFile, diskfile.MaxContentsSize)
-	if err != nil {
-		return nil, diskfile.Contents{}, fmt.Errorf("its ESP does not say what it installs: %w; build the disk again", err)
-	}
-	contents, err := diskfile.DecodeContents(data)
+	contents, err := diskfile.ReadContents(image.ESP())
 	return image, contents, err
 }
 

@@ -2,11 +2,14 @@ package diskfile
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
 	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -71,6 +74,19 @@ func (c Contents) Encode() ([]byte, error) {
 		return nil, failure.Input.Errorf("cluster.nodes takes more than the %d MiB that a disk has for it; split the cluster", MaxContentsSize>>20)
 	}
 	return append(data, '\n'), err
+}
+
+// ReadContents finds ContentsFile on an ESP.
+func ReadContents(esp io.ReaderAt) (Contents, error) {
+	var data []byte
+	file, err := fat.Open(esp, ContentsFile)
+	if err == nil {
+		data, err = file.Bytes(MaxContentsSize)
+	}
+	if err != nil {
+		return Contents{}, fmt.Errorf("its ESP does not say what it installs: %w; build the disk again", err)
+	}
+	return DecodeContents(data)
 }
 
 // DecodeContents reads ContentsFile.

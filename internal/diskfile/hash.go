@@ -35,10 +35,23 @@ func Digest(ctx context.Context, path string, progress Progress) (store.Digest, 
 		return "", err
 	}
 	defer file.Close()
-	return hashFile(ctx, file, size, progress, func(h hash.Hash, c chunk) error {
-		_, err := h.Write(c.data)
-		return err
-	})
+	return hashFile(ctx, Span{File: file, Size: size}, progress, addChunk)
+}
+
+// Span is a run of bytes in a file or on a device.
+type Span struct {
+	File         *os.File
+	Offset, Size int64
+}
+
+// DigestOf returns the SHA-256 of a span.
+func DigestOf(ctx context.Context, span Span) (store.Digest, error) {
+	return hashFile(ctx, span, nil, addChunk)
+}
+
+func addChunk(h hash.Hash, c chunk) error {
+	_, err := h.Write(c.data)
+	return err
 }
 
 func openRegular(path string) (*os.File, int64, error) {
@@ -64,15 +77,15 @@ type chunk struct {
 }
 
 // hashFile has add put each chunk into the hash, while the next ones are being read.
-func hashFile(ctx context.Context, file *os.File, size int64, progress Progress, add func(hash.Hash, chunk) error) (store.Digest, error) {
+func hashFile(ctx context.Context, span Span, progress Progress, add func(hash.Hash, chunk) error) (store.Digest, error) {
 	full, free := make(chan chunk, readAhead), make(chan []byte, readAhead)
 	for range readAhead {
-		free <- make([]byte, min(size, chunkSize))
+		free <- make([]byte, min(span.Size, chunkSize))
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(full)
-		return readChunks(ctx, file, size, free, full)
+		return readChunks(ctx, span, free, full)
 	})
 	h := sha256.New()
 	group.Go(func() error {
@@ -84,7 +97,7 @@ func hashFile(ctx context.Context, file *os.File, size int64, progress Progress,
 				free <- c.data
 			}
 			if progress != nil {
-				progress(c.index*chunkSize+int64(len(c.data)), size)
+				progress(c.index*chunkSize+int64(len(c.data)), span.Size)
 			}
 		}
 		return nil
@@ -95,15 +108,15 @@ func hashFile(ctx context.Context, file *os.File, size int64, progress Progress,
 	return store.Digest("sha256:" + hex.EncodeToString(h.Sum(nil))), nil
 }
 
-func readChunks(ctx context.Context, file *os.File, size int64, free chan []byte, full chan<- chunk) error {
+func readChunks(ctx context.Context, span Span, free chan []byte, full chan<- chunk) error {
 	data := int64(-1)
-	for offset := int64(0); offset < size; offset += chunkSize {
+	for offset := int64(0); offset < span.Size; offset += chunkSize {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		c := chunk{index: offset / chunkSize, data: zeros[:min(chunkSize, size-offset)], zero: true}
+		c := chunk{index: offset / chunkSize, data: zeros[:min(chunkSize, span.Size-offset)], zero: true}
 		if data < offset {
-			data = nextData(file, offset, size)
+			data = span.nextData(offset)
 		}
 		if data < offset+int64(len(c.data)) {
 			var buffer []byte
@@ -113,7 +126,7 @@ func readChunks(ctx context.Context, file *os.File, size int64, free chan []byte
 				return ctx.Err()
 			}
 			buffer = buffer[:len(c.data)]
-			if err := readAt(file, buffer, offset); err != nil {
+			if err := span.readAt(buffer, offset); err != nil {
 				return err
 			}
 			if bytes.Equal(buffer, c.data) {
@@ -132,24 +145,24 @@ func readChunks(ctx context.Context, file *os.File, size int64, free chan []byte
 }
 
 // nextData skips a hole. Where the filesystem cannot tell, everything is data.
-func nextData(file *os.File, offset, size int64) int64 {
-	next, err := file.Seek(offset, unix.SEEK_DATA)
+func (s Span) nextData(offset int64) int64 {
+	next, err := s.File.Seek(s.Offset+offset, unix.SEEK_DATA)
 	switch {
 	case errors.Is(err, unix.ENXIO):
-		return size
+		return s.Size
 	case err != nil:
 		return offset
 	}
-	return next
+	return next - s.Offset
 }
 
-func readAt(file *os.File, p []byte, offset int64) error {
-	_, err := file.ReadAt(p, offset)
+func (s Span) readAt(p []byte, offset int64) error {
+	_, err := s.File.ReadAt(p, s.Offset+offset)
 	if errors.Is(err, io.EOF) {
 		err = errors.New("it has become shorter")
 	}
 	if err != nil {
-		return failure.Verification.Errorf("%s cannot be read at byte %d: %w; copy it again, to another medium", file.Name(), offset, err)
+		return failure.Verification.Errorf("%s cannot be read at byte %d: %w; copy it again, to another medium", s.File.Name(), s.Offset+offset, err)
 	}
 	return nil
 }

@@ -14,10 +14,12 @@ type Format string
 const (
 	Raw   Format = "raw"
 	Qcow2 Format = "qcow2"
+	// ISO is an installer that holds the disk.
+	ISO Format = "iso"
 )
 
 // Formats lists them in the order in which a build writes them.
-var Formats = []Format{Raw, Qcow2}
+var Formats = []Format{Raw, Qcow2, ISO}
 
 // File names the image that a build of the named profile writes.
 func (f Format) File(name string, arch rke2.Arch) string {

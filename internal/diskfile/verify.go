@@ -9,7 +9,6 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +28,7 @@ type Verified struct {
 	Key    *sign.PublicKey
 	Size   int64
 
-	file *os.File
+	span Span
 	// marks has no entry for a chunk of zeros.
 	marks map[int64]mark
 
@@ -59,14 +58,32 @@ func Open(ctx context.Context, path string, keys []*sign.PublicKey, progress Pro
 	if err != nil {
 		return nil, err
 	}
-	v := &Verified{Size: size, file: file, marks: map[int64]mark{}}
-	if v.Digest, err = hashFile(ctx, file, size, progress, v.add); err != nil {
+	v, err := pin(ctx, Span{File: file, Size: size}, progress)
+	if err != nil {
 		return nil, err
 	}
 	if v.Key = signed[v.Digest]; v.Key == nil {
 		return nil, failure.Verification.Errorf("%s is not the file that was signed: it is damaged, cut short, changed by a boot, or from another build than its signature; copy both again", path)
 	}
 	return v, nil
+}
+
+// OpenSpan is Open for bytes whose digest is known beforehand. The result has no Key.
+func OpenSpan(ctx context.Context, span Span, digest store.Digest, progress Progress) (*Verified, error) {
+	v, err := pin(ctx, span, progress)
+	if err != nil {
+		return nil, err
+	}
+	if v.Digest != digest {
+		return nil, failure.Verification.Errorf("%s does not hold what was built: it is damaged or cut short; copy the image again, to another medium", span.File.Name())
+	}
+	return v, nil
+}
+
+func pin(ctx context.Context, span Span, progress Progress) (v *Verified, err error) {
+	v = &Verified{Size: span.Size, span: span, marks: map[int64]mark{}}
+	v.Digest, err = hashFile(ctx, span, progress, v.add)
+	return v, err
 }
 
 // signedDigests returns what the keys have vouched for, which is never nothing.
@@ -117,8 +134,7 @@ func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.
 
 func (v *Verified) add(h hash.Hash, c chunk) error {
 	if c.zero {
-		_, err := h.Write(c.data)
-		return err
+		return addChunk(h, c)
 	}
 	before, err := h.(encoding.BinaryMarshaler).MarshalBinary()
 	h.Write(c.data)
@@ -166,7 +182,7 @@ func (v *Verified) chunk(index int64) ([]byte, error) {
 		data = v.recent[0].data[:size]
 		v.recent = slices.Delete(v.recent, 0, 1)
 	}
-	if err := readAt(v.file, data, offset); err != nil {
+	if err := v.span.readAt(data, offset); err != nil {
 		return nil, err
 	}
 	h := sha256.New()
@@ -175,11 +191,11 @@ func (v *Verified) chunk(index int64) ([]byte, error) {
 	}
 	h.Write(data)
 	if [sha256.Size]byte(h.Sum(nil)) != m.after {
-		return nil, failure.Verification.Errorf("%s reads differently near byte %d than when it was checked: it was changed, or its medium is failing; copy it again, to another medium", v.file.Name(), offset)
+		return nil, failure.Verification.Errorf("%s reads differently near byte %d than when it was checked: it was changed, or its medium is failing; copy it again, to another medium", v.span.File.Name(), v.span.Offset+offset)
 	}
 	v.recent = append(v.recent, chunk{index: index, data: data})
 	return data, nil
 }
 
 // Close closes the file.
-func (v *Verified) Close() error { return v.file.Close() }
+func (v *Verified) Close() error { return v.span.File.Close() }

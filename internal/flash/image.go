@@ -10,14 +10,19 @@ import (
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/iso"
 )
 
-// Image is a raw disk to be copied.
+// Image is a raw disk or an installer, to be copied.
 type Image struct {
-	Table *diskimage.Table
+	// Table is nil for an installer.
+	Table      *diskimage.Table
+	Size       int64
+	SectorSize int
 
 	source io.ReaderAt
-	// body is what matters between the two copies of the GPT, which are head and tail.
+	esp    diskimage.Range
+	// body is what matters between head and tail, which hold the partition tables.
 	body       []diskimage.Range
 	head, tail diskimage.Range
 	patches    []patch
@@ -46,19 +51,31 @@ func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
 	}
 	// An image that was enlarged has a gap before its backup GPT.
 	end = max(end, table.Size-edge)
-	img := &Image{Table: table, source: source, head: between(0, start), tail: between(end, table.Size)}
+	img := &Image{
+		Table: table, Size: table.Size, SectorSize: table.SectorSize,
+		source: source, esp: table.Partitions[bootspec.ESP].Range, head: between(0, start), tail: between(end, table.Size),
+	}
 	img.body = within(used, between(start, end))
 	return img, nil
 }
 
-// ReadFile returns a file of the image's ESP, unless it is longer than limit.
-func (img *Image) ReadFile(path string, limit int64) ([]byte, error) {
-	file, err := fat.Open(img.Table.Partitions[bootspec.ESP].Reader(img.source), path)
+// ReadInstaller is ReadImage for an ISO, all of which is copied. For anything else, the error is iso.ErrForeign.
+func ReadInstaller(source io.ReaderAt, size int64) (*Image, error) {
+	head, err := iso.ReadHead(source)
 	if err != nil {
 		return nil, err
 	}
-	return file.Bytes(limit)
+	if size < head.Size {
+		return nil, failure.Input.Errorf("the ISO is cut short: it has %s of %s; copy it again", exactly(size), exactly(head.Size))
+	}
+	return &Image{
+		Size: head.Size, SectorSize: iso.SectorSize,
+		source: source, esp: head.Boot, head: between(0, iso.HeadSize), body: []diskimage.Range{between(iso.HeadSize, head.Size)},
+	}, nil
 }
+
+// ESP reads the image's EFI system partition.
+func (img *Image) ESP() io.ReaderAt { return img.esp.Reader(img.source) }
 
 // Personalise sets what copies get as their bootspec.PersonalFile.
 func (img *Image) Personalise(p bootspec.Personal) error {
@@ -66,8 +83,7 @@ func (img *Image) Personalise(p bootspec.Personal) error {
 	if err != nil {
 		return failure.Input.Mark(err)
 	}
-	esp := img.Table.Partitions[bootspec.ESP]
-	file, err := fat.Open(esp.Reader(img.source), bootspec.PersonalFile)
+	file, err := fat.Open(img.ESP(), bootspec.PersonalFile)
 	if err == nil && file.Size != int64(len(data)) {
 		err = fmt.Errorf("it has %d bytes, not %d", file.Size, len(data))
 	}
@@ -76,7 +92,7 @@ func (img *Image) Personalise(p bootspec.Personal) error {
 	}
 	img.patches, img.secret = nil, p.Token != ""
 	for _, extent := range file.Extents {
-		img.patches = append(img.patches, patch{esp.Offset + extent.Offset, data[:extent.Size]})
+		img.patches = append(img.patches, patch{img.esp.Offset + extent.Offset, data[:extent.Size]})
 		data = data[extent.Size:]
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/iso"
 )
 
 // edge is how far from either end of a disk or partition the tables and
@@ -18,18 +19,19 @@ const edge = 1 << 20
 func remains(disk io.ReaderAt, size int64, img *Image) []diskimage.Range {
 	found := []diskimage.Range{img.head, between(size-edge, size), img.tail}
 	// Where the old table has been erased, an installation of a like image lies at this one's offsets.
-	tables := []*diskimage.Table{img.Table}
+	var tables []*diskimage.Table
+	if img.Table != nil {
+		tables = append(tables, img.Table)
+	}
+	if old, err := iso.ReadHead(disk); err == nil {
+		found = append(found, personalFile(disk, old.Boot)...)
+	}
 	if old, err := diskimage.Read(disk, size); err == nil {
 		tables = append(tables, old)
 		found = append(found, between(old.Size-edge, old.Size))
 	}
 	for _, table := range tables {
-		esp := table.Partitions[bootspec.ESP]
-		if file, err := fat.Open(esp.Reader(disk), bootspec.PersonalFile); err == nil {
-			for _, extent := range file.Extents {
-				found = append(found, diskimage.Range{Offset: esp.Offset + extent.Offset, Size: extent.Size})
-			}
-		}
+		found = append(found, personalFile(disk, table.Partitions[bootspec.ESP].Range)...)
 		for _, name := range []bootspec.Partition{bootspec.ESP, bootspec.RootA, bootspec.RootB, bootspec.Data} {
 			p := table.Partitions[name]
 			found = append(found, diskimage.Range{Offset: p.Offset, Size: min(edge, p.Size)})
@@ -39,6 +41,16 @@ func remains(disk io.ReaderAt, size int64, img *Image) []diskimage.Range {
 		}
 	}
 	return within(found, between(0, size))
+}
+
+// personalFile finds where an ESP may hold a token.
+func personalFile(disk io.ReaderAt, esp diskimage.Range) (found []diskimage.Range) {
+	if file, err := fat.Open(esp.Reader(disk), bootspec.PersonalFile); err == nil {
+		for _, extent := range file.Extents {
+			found = append(found, diskimage.Range{Offset: esp.Offset + extent.Offset, Size: extent.Size})
+		}
+	}
+	return found
 }
 
 // topBlock finds the block by which /init would know the root in a slot: it follows the squashfs.

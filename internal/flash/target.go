@@ -151,12 +151,15 @@ func (t *Target) Check(img *Image) error {
 	switch {
 	case t.Kind != Device:
 		return nil
-	case t.SectorSize != img.Table.SectorSize:
+	case img.Table == nil && (t.SectorSize != img.SectorSize || t.Size < img.Size):
+		return failure.Input.Errorf("%s has %s in sectors of %d bytes, and the installer needs %s in sectors of %d; use another stick",
+			t.Path, exactly(t.Size), t.SectorSize, exactly(img.Size), img.SectorSize)
+	case t.SectorSize != img.SectorSize:
 		return failure.Input.Errorf("%s has %d-byte sectors, and the image was built for %d, so no firmware would find its partitions; build with os.sectorSize: %d",
-			t.Path, t.SectorSize, img.Table.SectorSize, t.SectorSize)
-	case t.Size < img.Table.Size:
+			t.Path, t.SectorSize, img.SectorSize, t.SectorSize)
+	case t.Size < img.Size:
 		return failure.Input.Errorf("%s is too small: it has %s, and the image needs %s; use a larger disk, or build with a smaller os.size",
-			t.Path, exactly(t.Size), exactly(img.Table.Size))
+			t.Path, exactly(t.Size), exactly(img.Size))
 	}
 	return nil
 }
@@ -166,7 +169,7 @@ func (t *Target) Flash(ctx context.Context, img *Image, progress Progress) (int6
 	if err := errors.Join(t.Check(img), ctx.Err()); err != nil {
 		return 0, err
 	}
-	disk := Disk{Size: max(t.Size, img.Table.Size), Blank: t.Kind != Device}
+	disk := Disk{Size: max(t.Size, img.Size), Blank: t.Kind != Device}
 	if err := t.claimFile(img.secret); err != nil {
 		return 0, err
 	}

@@ -54,8 +54,8 @@ type Progress func(stage Stage, done, total int64)
 // The old GPT goes first, and the new one is written only once all else has been
 // read back, so a copy that is cut short or faulty does not look like a disk.
 func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64, error) {
-	if disk.Size < img.Table.Size {
-		return 0, failure.Input.Errorf("the disk has %s, and the image needs %s; use a larger disk", exactly(disk.Size), exactly(img.Table.Size))
+	if disk.Size < img.Size {
+		return 0, failure.Input.Errorf("the disk has %s, and the image needs %s; use a larger disk", exactly(disk.Size), exactly(img.Size))
 	}
 	if !disk.Blank {
 		if err := wipe(ctx, disk, remains(disk, disk.Size, img)); err != nil {

@@ -72,6 +72,12 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	return slices.Concat(parts...), nil
 }
 
+// WithFile returns an initrd that also has a file in its root.
+func WithFile(initrd []byte, name string, data []byte) ([]byte, error) {
+	archive, err := pack(entry{name: name, mode: typeFile | 0o644, data: data})
+	return slices.Concat(initrd, archive), err
+}
+
 // readModule keeps every byte, since a module's signature is at its end.
 func (k *Kernel) readModule(file string) ([]byte, error) {
 	data, err := k.root.ReadFile(file)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/registry"
@@ -34,6 +35,7 @@ type OS struct {
 	SectorSize     int
 
 	Upgrades Upgrades
+	Install  bootspec.Rule
 }
 
 // Base is where a root filesystem comes from: Local or Image.
@@ -68,6 +70,7 @@ var osShape = object("os", "The operating system of a disk. It puts nothing into
 	integer("version", "Orders the disks of one RKE2 version: a node refuses an update with a lower one. Default: 0."),
 	texts("updateKeys", "PEM files of public keys that a node trusts for updates, besides those that sign the build."),
 	text("healthTimeout", "How long a new root has to get RKE2 up and the node Ready before it falls back. Default: 15m."),
+	installShape,
 )
 
 var modulePattern = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_]{0,55}$`)
@@ -81,7 +84,7 @@ func (l *loader) system(v value, arches []rke2.Arch) *OS {
 		CACertificates: l.certificates(v.Get("caCertificates")), Writable: writable(v.Get("writable")),
 		DisableSELinux: yamldoc.OneOf(v.Get("selinux"), "", "disabled") != "",
 		Size:           diskSize(v.Get("size")), RootSize: diskSize(v.Get("rootSize")), SectorSize: 512,
-		Upgrades: l.upgrades(v),
+		Upgrades: l.upgrades(v), Install: installRule(v.Get("install")),
 	}
 	for _, item := range v.Get("kernelArgs").Items() {
 		system.KernelArgs = append(system.KernelArgs, kernelArg(item))
@@ -237,7 +240,7 @@ func diskSize(v value) int64 {
 	}
 	size, err := bytesize.Parse(v.Text())
 	if err != nil || size < 1<<20 || size > maxDiskSize {
-		v.Errorf("%.40q is not a size between 1MiB and 1024TiB; give one with its unit, such as 20GiB, or none to have it chosen", v.Text())
+		v.Errorf("%.40q is not a size between 1MiB and 1024TiB; give one with its unit, such as 20GiB, or leave it out", v.Text())
 		return 0
 	}
 	return size

@@ -87,10 +87,15 @@ func EntryPath(sequence uint64, tries int) string {
 // ESP returns by path the files that boot image, with systemd-boot as loader.
 func ESP(arch rke2.Arch, loader, image []byte, sequence uint64) map[string][]byte {
 	return map[string][]byte{
-		"/EFI/BOOT/BOOT" + strings.ToUpper(EFIName(arch)) + ".EFI": loader,
+		LoaderPath(arch):       loader,
 		"/loader/loader.conf":  []byte(loaderConf),
 		EntryPath(sequence, 0): image,
 	}
+}
+
+// LoaderPath is the program that firmware starts on an ESP for which it has no entry.
+func LoaderPath(arch rke2.Arch) string {
+	return "/EFI/BOOT/BOOT" + strings.ToUpper(EFIName(arch)) + ".EFI"
 }
 
 // EFIName is what the names of EFI programs call an architecture.

@@ -1,0 +1,66 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// newDrive makes an empty disk, with room for the image and spareBytes.
+func (w *diskWorkspace) newDrive(name string) string {
+	w.t.Helper()
+	w.write(name, "")
+	check(w.t, os.Truncate(w.path(name), spareBytes+4<<30))
+	return w.path(name)
+}
+
+// withDrive adds a raw disk, which the firmware tries only after the machine's first.
+func (m machine) withDrive(file, device string) machine {
+	id := len(m.extra) + 1
+	m.extra = append(m.extra[:len(m.extra):len(m.extra)],
+		"-drive", fmt.Sprintf("if=none,id=drive%d,cache=unsafe,format=raw,file=%s", id, file),
+		"-device", fmt.Sprintf("%s,drive=drive%d,bootindex=%[2]d", device, id))
+	return m
+}
+
+// awaitInstalled fails as soon as the installer stops, which it would do for good.
+func (g *guest) awaitInstalled(pattern string) {
+	g.t.Helper()
+	g.await(`installed edge on .*\n|the installer has stopped(?s:.*)\n`)
+	g.expectShown(pattern)
+	g.awaitOff()
+}
+
+func TestAnISOInstallsFromACDToAnEmptyDiskWhichThenBoots(t *testing.T) {
+	w := newDiskWorkspace(t, rke2.AMD64)
+	w.run(w.diskArgs("", "iso", "out")...)
+	image, drive := w.built("out", ".iso"), w.newDrive("drive.raw")
+	m := machine{name: "edge", disk: image, device: "ide-cd"}.withDrive(drive, "virtio-blk-pci,serial=ONLY")
+	g := m.powerOn(t)
+	g.awaitInstalled(`installed edge on /dev/vda, and read back`)
+	g.expectShown(`/dev/sr0 \(.*\) is this installer's medium`, `/dev/vda \(.*transport "virtio".*serial "ONLY"\) fits the rule, and is empty`)
+
+	t.Log("the CD stays in the machine, and first in its boot order")
+	g = m.powerOn(t)
+	g.await(`this is the installer|Welcome to`)
+	g.expectShown("Welcome to")
+	checkNode(g, rke2.Server)
+	g.shutDown()
+	checkGPT(t, drive)
+	checkAtRest(t, drive)
+	w.run("verify", image, "--key", "edge.pub")
+}
+
+func (g *guest) expectShown(patterns ...string) {
+	g.t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(g.console()) {
+			g.t.Fatalf("%s has not shown %q", g.name, pattern)
+		}
+	}
+}

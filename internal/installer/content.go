@@ -1,0 +1,116 @@
+package installer
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/iso"
+)
+
+// edge is how far from either end of a disk its tables and signatures lie.
+const edge = 1 << 20
+
+type holding int
+
+const (
+	unreadable holding = iota
+	nothing
+	otherData
+	otherNode
+	// thisNode was installed from this build, and may have been upgraded since.
+	thisNode
+	thisInstaller
+)
+
+func (h holding) String() string {
+	return [...]string{"cannot be read", "is empty", "holds data", "holds a node of another build", "holds a node of this build", "is this installer's medium"}[h]
+}
+
+// content is what a device holds.
+type content struct {
+	holds holding
+	// esp is a node's, and personal a medium's.
+	esp      diskimage.Partition
+	personal bootspec.Personal
+	// err is why the device, or a medium's personal file, could not be read.
+	err error
+}
+
+func (in *Installer) open(d device) (*os.File, error) {
+	// An ordinary open would pull in the tray of a CD drive, and wait for it.
+	return os.OpenFile(filepath.Join(in.Top, d.Device), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (in *Installer) inspect(d device) content {
+	file, err := in.open(d)
+	if err != nil {
+		return content{err: err}
+	}
+	defer file.Close()
+	if head, err := iso.ReadHead(file); err == nil && head.ID == in.id {
+		personal, err := readPersonal(head.Boot.Reader(file))
+		return content{holds: thisInstaller, personal: personal, err: err}
+	}
+	size := min(edge, d.Size)
+	first, last := make([]byte, size), make([]byte, size)
+	for offset, part := range map[int64][]byte{0: first, d.Size - size: last} {
+		if _, err := file.ReadAt(part, offset); err != nil {
+			return content{err: err}
+		}
+	}
+	if blank(first) {
+		// The backup table is the last but one thing that an installation writes.
+		if cut, err := diskimage.Read(file, d.Size); blank(last) || err == nil && cut.GUID == in.plan.GUID && cut.Size == in.plan.Size {
+			return content{holds: nothing}
+		}
+	}
+	if !protective(first) {
+		return content{holds: otherData}
+	}
+	switch table, err := diskimage.Read(file, d.Size); {
+	case errors.Is(err, diskimage.ErrForeign), err == nil && table.SectorSize != d.SectorSize:
+		return content{holds: otherData}
+	case err != nil:
+		// It may be a node whose table could be mended.
+		return content{holds: otherNode, err: err}
+	case table.GUID == in.plan.GUID:
+		return content{holds: thisNode, esp: table.Partitions[bootspec.ESP]}
+	default:
+		return content{holds: otherNode, esp: table.Partitions[bootspec.ESP]}
+	}
+}
+
+// blank allows for flash memory, which may read as ones when it is erased.
+func blank(data []byte) bool {
+	return len(bytes.TrimLeft(data, "\x00")) == 0 || bytes.Count(data, []byte{0xff}) == len(data)
+}
+
+// protective tells a GPT in force from a backup that an earlier use has left behind.
+func protective(mbr []byte) bool {
+	const firstType, entrySize, end = 450, 16, 510
+	for at := firstType; at < min(end, len(mbr)); at += entrySize {
+		if mbr[at] == 0xee {
+			return true
+		}
+	}
+	return false
+}
+
+func readPersonal(esp io.ReaderAt) (bootspec.Personal, error) {
+	file, err := fat.Open(esp, bootspec.PersonalFile)
+	if err != nil {
+		return bootspec.Personal{}, err
+	}
+	data, err := file.Bytes(bootspec.PersonalSize)
+	if err != nil {
+		return bootspec.Personal{}, err
+	}
+	return bootspec.DecodePersonal(data)
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package installer
+
+// Main returns, since an initrd is Linux's.
+func Main() {}

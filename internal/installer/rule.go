@@ -1,0 +1,64 @@
+package installer
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/bytesize"
+)
+
+// misfit says why a device cannot be the one, or is "". What it holds plays no part: otherwise
+// the choice would move on to the next disk as soon as one had been written.
+func misfit(plan bootspec.Plan, d device) string {
+	rule := plan.Rule
+	for _, condition := range []struct {
+		key, value string
+		patterns   []string
+	}{
+		{"device", d.Device, rule.Devices}, {"controller", d.controller, rule.Controllers},
+		{"model", d.Model, rule.Models}, {"serial", d.serial, rule.Serials},
+	} {
+		if !matches(condition.patterns, condition.value) {
+			return "does not match os.install." + condition.key
+		}
+	}
+	switch {
+	case d.readOnly:
+		return "is read-only"
+	case len(rule.Transports) > 0 && !slices.Contains(rule.Transports, d.transport):
+		return "does not match os.install.transport"
+	case d.Size < rule.MinSize:
+		return fmt.Sprintf("has %d bytes, and os.install.minSize is %d", d.Size, rule.MinSize)
+	case d.Size > rule.MaxSize && rule.MaxSize > 0:
+		return fmt.Sprintf("has %d bytes, and os.install.maxSize is %d", d.Size, rule.MaxSize)
+	case d.removable && !rule.Removable:
+		return "is removable, and os.install.removable is not set"
+	}
+	return ""
+}
+
+// unfit says why the image would not boot from a device, or is "".
+func unfit(plan bootspec.Plan, d device) string {
+	switch {
+	case d.Size < plan.Size:
+		return fmt.Sprintf("is too small for the image, which needs %s (%d bytes)", bytesize.Size(plan.Size), plan.Size)
+	case d.SectorSize != plan.SectorSize:
+		return fmt.Sprintf("has sectors of %d bytes, and the image was built for %d; build with os.sectorSize: %[1]d", d.SectorSize, plan.SectorSize)
+	}
+	return ""
+}
+
+// plain takes an underscore for a space, since udev and some releases of lsblk print one for the other.
+func plain(text string) string {
+	return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, "_", " "))), " ")
+}
+
+func matches(patterns []string, value string) bool {
+	return len(patterns) == 0 || value != "" && slices.ContainsFunc(patterns, func(pattern string) bool {
+		ok, _ := regexp.MatchString("^"+strings.ReplaceAll(regexp.QuoteMeta(plain(pattern)), `\*`, ".*")+"$", plain(value))
+		return ok
+	})
+}

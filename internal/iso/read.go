@@ -1,0 +1,40 @@
+package iso
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/bundler/bundler/internal/diskimage"
+)
+
+// ErrForeign means that a medium does not start as Write leaves one.
+var ErrForeign = errors.New("not an ISO that bundler built")
+
+// Head is what a volume says of itself. The medium may be shorter than Size, or longer.
+type Head struct {
+	Label, ID string
+	Size      int64
+	Boot      diskimage.Range
+}
+
+// ReadHead reads the first 34 KiB of a medium, and no more.
+func ReadHead(r io.ReaderAt) (Head, error) {
+	b := make([]byte, (primaryBlock+1)*block)
+	if n, err := r.ReadAt(b, 0); n < len(b) && errors.Is(err, io.EOF) {
+		return Head{}, ErrForeign
+	} else if n < len(b) {
+		return Head{}, err
+	}
+	primary := b[primaryBlock*block:]
+	text := func(field []byte) string { return strings.TrimRight(string(field), " ") }
+	h := Head{
+		Label: text(primary[labelAt : labelAt+32]), ID: text(primary[idAt:idEnd]), Size: int64(le.Uint32(primary[sizeAt:])) * block,
+		Boot: diskimage.Range{Offset: int64(le.Uint32(b[entryAt+8:])) * SectorSize, Size: int64(le.Uint32(b[entryAt+12:])) * SectorSize},
+	}
+	if !bytes.HasPrefix(primary, []byte("\x01"+magic)) || b[entryAt+4] != efi || h.Boot.Offset < HeadSize || h.Boot.Size == 0 || h.Boot.End() > h.Size {
+		return Head{}, ErrForeign
+	}
+	return h, nil
+}
