@@ -58,7 +58,7 @@ func (in *Installer) choose() (c choice) {
 	var media, matched, installed []candidate
 	for _, d := range describe(in.disks) {
 		found := candidate{d, in.inspect(d)}
-		verdict := cmp.Or(misfit(in.plan, d), unfit(in.plan, d))
+		verdict := cmp.Or(misfit(in.plan.Rule, d), unfit(in.plan, d))
 		switch {
 		case found.holds == thisInstaller:
 			media, verdict = append(media, found), found.holds.String()

@@ -12,8 +12,7 @@ import (
 
 // misfit says why a device cannot be the one, or is "". What it holds plays no part: otherwise
 // the choice would move on to the next disk as soon as one had been written.
-func misfit(plan bootspec.Plan, d device) string {
-	rule := plan.Rule
+func misfit(rule bootspec.Rule, d device) string {
 	for _, condition := range []struct {
 		key, value string
 		patterns   []string
