@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
@@ -80,7 +81,7 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 	run(0, "flash edge.raw a1.raw --node A1 --token-file -", "your default key", "a1.example.com (agent), with a token", "read back")
 	copied := ocitest.Must(os.Open("a1.raw"))
 	defer copied.Close()
-	data := ocitest.Must(ocitest.Must(flash.ReadImage(copied, table.Size)).ReadFile(bootspec.PersonalFile, bootspec.PersonalSize))
+	data := ocitest.Must(ocitest.Must(fat.Open(ocitest.Must(flash.ReadImage(copied, table.Size)).ESP(), bootspec.PersonalFile)).Bytes(bootspec.PersonalSize))
 	if got, mode := ocitest.Must(bootspec.DecodePersonal(data)), ocitest.Must(copied.Stat()).Mode(); got.Node != "a1.example.com" || got.Token != token || mode != 0o600 {
 		t.Errorf("the copy is %+v, with mode %v", got, mode)
 	}
