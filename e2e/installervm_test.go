@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && longboot
 
 package e2e
 
@@ -36,7 +36,7 @@ func (g *guest) awaitInstalled(pattern string) {
 	g.awaitOff()
 }
 
-func TestAnISOInstallsFromACDToAnEmptyDiskWhichThenBoots(t *testing.T) {
+func TestLongAnISOInstallsFromACDToAnEmptyDiskWhichThenBoots(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
 	w.run(w.diskArgs("", "iso", "out")...)
 	image, drive := w.built("out", ".iso"), w.newDrive("drive.raw")
