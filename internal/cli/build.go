@@ -27,8 +27,9 @@ type buildOptions struct {
 	push    string
 	formats []string
 	// programs are files or folders.
-	programs []string
-	network  shell.NetworkFlags
+	programs   []string
+	secureBoot secureBootFlags
+	network    shell.NetworkFlags
 
 	// push and formats, once parsed
 	target *registry.Reference
@@ -66,6 +67,7 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
 	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+strings.Join(diskFormatNames(), ", "))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
+	o.secureBoot.register(flags)
 	o.network.Register(flags)
 	o.network.RegisterOffline()
 	return cmd
@@ -93,6 +95,9 @@ func (o *buildOptions) check(cmd *cobra.Command) error {
 	}
 	if len(o.disks) > 0 {
 		o.chosen = append(o.chosen, shell.FormatUpdate)
+	}
+	if err := o.secureBoot.check(cmd, len(o.disks) > 0); err != nil {
+		return err
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
 		return shell.UsageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
@@ -123,6 +128,9 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 		if err := d.findPrograms(o.programs); err != nil {
 			return err
 		}
+	}
+	if d.secureBoot, err = o.secureBoot.load(ctx, con); err != nil {
+		return err
 	}
 	signers, publicKey, err := o.signers(ctx, con)
 	if err != nil {

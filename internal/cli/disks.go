@@ -21,6 +21,7 @@ import (
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -29,13 +30,15 @@ import (
 // disks are a build's disk images, which stay in a scratch folder until all are whole.
 type disks struct {
 	*project
-	formats  []diskfile.Format
-	signers  []*sign.Signer
-	programs map[rke2.Arch][]byte
-	dir      string
-	scratch  *oci.Scratch
-	images   []diskImage
-	update   *update.Writer
+	formats []diskfile.Format
+	signers []*sign.Signer
+	// secureBoot may be nil.
+	secureBoot *secureboot.Signer
+	programs   map[rke2.Arch][]byte
+	dir        string
+	scratch    *oci.Scratch
+	images     []diskImage
+	update     *update.Writer
 }
 
 type diskImage struct {
@@ -159,7 +162,7 @@ func (d *disks) create(name string) (*os.File, error) {
 }
 
 func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, digest store.Digest, part bundle.Part) (none disk.Written, err error) {
-	in := disk.Input{Profile: d.profile, Digest: digest, NodeProgram: d.programs[part.Config.Arch], Warnf: d.con.Warnf}
+	in := disk.Input{Profile: d.profile, Digest: digest, NodeProgram: d.programs[part.Config.Arch], SecureBoot: d.secureBoot, Warnf: d.con.Warnf}
 	for _, signer := range d.signers {
 		in.SigningKeys = append(in.SigningKeys, signer.PublicKey().PEM())
 	}
@@ -203,6 +206,9 @@ func (d *disks) describe() (rows [][]string) {
 	for _, image := range d.images {
 		about := fmt.Sprintf("%s (for a drive of at least %s; kernel %s)", filepath.Join(d.dir, image.name), bytesize.Size(image.Size), image.Kernel)
 		rows = append(rows, []string{"disk", about})
+	}
+	if d.secureBoot != nil {
+		rows = append(rows, []string{"secure boot", d.secureBoot.Subject()})
 	}
 	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
 		for _, format := range diskfile.Formats {

@@ -4,6 +4,7 @@ package disk
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,10 +14,12 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/osbase"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/squashfs"
 	"github.com/bundler/bundler/internal/uki"
 	"github.com/bundler/bundler/internal/update"
@@ -43,8 +46,10 @@ type Input struct {
 	NodeProgram []byte
 	// SigningKeys are the public keys, as PEM, of those who sign this build. The root trusts their updates.
 	SigningKeys [][]byte
-	Spool       *fstree.Spool
-	Warnf       func(string, ...any)
+	// SecureBoot signs the loader and the kernel image, unless it is nil.
+	SecureBoot *secureboot.Signer
+	Spool      *fstree.Spool
+	Warnf      func(string, ...any)
 }
 
 // Written describes a disk.
@@ -52,7 +57,7 @@ type Written struct {
 	*diskimage.Table
 	Root   bootspec.Root
 	Kernel string
-	// Parts went into the kernel image, which Loader starts.
+	// Parts went into the kernel image, which Loader starts. Loader and Image are signed, if there is a key.
 	Parts  uki.Parts
 	Loader []byte
 	// Image is the kernel image on the ESP, and Update describes it and the root to a node of an earlier version.
@@ -70,6 +75,10 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	kern, err := assemble(ctx, in)
 	if err != nil {
 		return Written{}, err
+	}
+	loader, err := in.SecureBoot.Sign(kern.Loader)
+	if err != nil {
+		return Written{}, failure.Input.Errorf("the base's systemd-boot cannot be signed: %w; install the distribution's systemd-boot package in the base again", err)
 	}
 	system, tree := in.Profile.OS, in.Base.Root
 	parts := uki.Parts{Stub: kern.Stub, Kernel: kern.Image, Version: kern.Version, Args: slices.Concat(in.Base.KernelArgs, system.KernelArgs)}
@@ -91,12 +100,15 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: kern.Loader, Update: update.Config{
+	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader, Update: update.Config{
 		Name: in.Platform.Name, Arch: in.Platform.Arch, Bundle: in.Digest, Settings: in.Platform.Config,
 		OSVersion: system.Upgrades.Version, Kernel: kern.Version, Root: parts.Root,
 	}}
 	if written.Image, err = uki.Build(parts); err != nil {
 		return Written{}, err
+	}
+	if written.Image, err = in.SecureBoot.Sign(written.Image); err != nil {
+		return Written{}, fmt.Errorf("sign the kernel image: %w", err)
 	}
 	esp, err := espFiles(in, written)
 	if err != nil {

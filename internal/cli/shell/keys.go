@@ -78,7 +78,12 @@ func (c *Console) PrintsToTerminal() bool {
 
 // Password takes COSIGN_PASSWORD, or else asks on a terminal, or else is empty.
 func (c *Console) Password(ctx context.Context, prompt string) ([]byte, error) {
-	value, set := os.LookupEnv(PasswordVariable)
+	return c.PasswordFrom(ctx, PasswordVariable, prompt)
+}
+
+// PasswordFrom is Password for another variable.
+func (c *Console) PasswordFrom(ctx context.Context, variable, prompt string) ([]byte, error) {
+	value, set := os.LookupEnv(variable)
 	if set || c.terminal() == nil {
 		return []byte(value), nil
 	}

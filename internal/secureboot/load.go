@@ -1,0 +1,166 @@
+package secureboot
+
+import (
+	"crypto"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/youmark/pkcs8"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+const (
+	maxKeyFile = 1 << 20
+	// keyBits is the size that all firmware takes, and the least that any should.
+	keyBits = 2048
+	newKey  = "make a pair with `openssl req -new -x509 -newkey rsa:2048 -subj /CN=db -days 7300 -keyout db.key -out db.crt`"
+)
+
+// ErrPassword means that a key is encrypted, and that the password does not open it.
+var ErrPassword = errors.New("the password does not open it")
+
+// Load reads a key and its certificate, each from a file or env://VARIABLE, as PEM or DER. Both may be in one
+// PEM file, and the certificate may come with its issuers. It calls password only for an encrypted key.
+func Load(keyRef, certRef string, password func() ([]byte, error)) (*Signer, error) {
+	if strings.Contains(keyRef+certRef, "-----BEGIN") {
+		return nil, failure.Input.Errorf("got the text of a Secure Boot key or certificate; give a file name or env://VARIABLE")
+	}
+	certs, err := readCertificates(certRef)
+	if err != nil {
+		return nil, failure.Input.Errorf("the Secure Boot certificate %s: %w", certRef, err)
+	}
+	key, err := readKey(keyRef, password)
+	if err != nil {
+		return nil, failure.Input.Errorf("the Secure Boot key %s: %w", keyRef, err)
+	}
+	own := slices.IndexFunc(certs, func(cert *x509.Certificate) bool { return key.PublicKey.Equal(cert.PublicKey) })
+	if own < 0 {
+		return nil, failure.Input.Errorf("the Secure Boot certificate %s (%s) is not that of the key %s; give the certificate that was made with the key", certRef, certs[0].Subject, keyRef)
+	}
+	return &Signer{key, certs[own], slices.Concat(certs[:own], certs[own+1:])}, nil
+}
+
+func readCertificates(ref string) (certs []*x509.Certificate, err error) {
+	blocks, err := readBlocks(ref, "CERTIFICATE")
+	if err != nil {
+		return nil, err
+	}
+	for _, block := range blocks {
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("not an X.509 certificate as PEM or DER (%w); give db.crt, not an .esl or .auth file", err)
+		}
+		certs = append(certs, cert)
+	}
+	return certs, nil
+}
+
+func readKey(ref string, password func() ([]byte, error)) (*rsa.PrivateKey, error) {
+	blocks, err := readBlocks(ref, "PRIVATE KEY")
+	if err != nil {
+		return nil, err
+	}
+	if len(blocks) > 1 {
+		return nil, errors.New("holds more than one key; keep each in a file of its own")
+	}
+	parsed, err := parseKey(blocks[0], password)
+	if err != nil {
+		return nil, err
+	}
+	key, isRSA := parsed.(*rsa.PrivateKey)
+	if !isRSA || key.N.BitLen() < keyBits {
+		return nil, fmt.Errorf("firmware takes only RSA keys of %d bits or more, and this is none; %s", keyBits, newKey)
+	}
+	return key, nil
+}
+
+func parseKey(block *pem.Block, password func() ([]byte, error)) (crypto.PrivateKey, error) {
+	switch {
+	case block.Headers["DEK-Info"] != "":
+		return nil, errors.New("is encrypted in OpenSSL's old way; convert it with `openssl pkcs8 -topk8 -in OLD -out NEW`")
+	case block.Type == "ENCRYPTED PRIVATE KEY":
+		secret, err := password()
+		if err != nil {
+			return nil, err
+		}
+		key, _, err := pkcs8.ParsePrivateKey(block.Bytes, secret)
+		if err != nil && (len(secret) == 0 || strings.Contains(err.Error(), "incorrect password")) {
+			return nil, ErrPassword
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot be decrypted (%w); convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc -in OLD -out NEW`", err)
+		}
+		return key, nil
+	case strings.HasPrefix(block.Type, "ENCRYPTED "):
+		return nil, fmt.Errorf("is a key for --key, which firmware does not take; %s", newKey)
+	}
+	if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
+		return key, nil
+	}
+	if key, err := x509.ParseECPrivateKey(block.Bytes); err == nil {
+		return key, nil
+	}
+	if key, err := x509.ParsePKCS8PrivateKey(block.Bytes); err == nil {
+		return key, nil
+	}
+	return nil, errors.New("not a private key as PKCS #1 or PKCS #8; from a .p12 or .pfx file, take it with `openssl pkcs12 -in FILE -out db.pem`")
+}
+
+// readBlocks returns the PEM blocks whose type ends with kind. What is not PEM counts as one block of DER.
+func readBlocks(ref, kind string) ([]*pem.Block, error) {
+	data, err := read(ref)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	var blocks []*pem.Block
+	var other string
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, kind) {
+			blocks = append(blocks, block)
+		} else {
+			other = block.Type
+		}
+	}
+	switch {
+	case len(blocks) > 0:
+		return blocks, nil
+	case other != "":
+		return nil, fmt.Errorf("holds a %.40q, and no %s; check which file goes with which flag", other, strings.ToLower(kind))
+	case strings.Contains(string(text), "-----BEGIN"):
+		return nil, errors.New("holds damaged PEM; want the lines from -----BEGIN to -----END, unindented and with their line breaks")
+	}
+	return []*pem.Block{{Bytes: data}}, nil
+}
+
+func read(ref string) ([]byte, error) {
+	if name, ok := strings.CutPrefix(ref, "env://"); ok {
+		if text := os.Getenv(name); text != "" {
+			return []byte(text), nil
+		}
+		return nil, fmt.Errorf("the environment variable %s is not set", name)
+	}
+	file, err := os.Open(ref)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxKeyFile+1))
+	if len(data) > maxKeyFile {
+		return nil, fmt.Errorf("larger than %d MiB, so neither a key nor a certificate", maxKeyFile>>20)
+	}
+	return data, err
+}

@@ -1,0 +1,51 @@
+// Package secureboot signs EFI programs, and tells whether a machine's firmware would start one.
+package secureboot
+
+import (
+	"bytes"
+	"crypto/rsa"
+	"crypto/x509"
+
+	"github.com/foxboron/go-uefi/authenticode"
+	"github.com/foxboron/go-uefi/pkcs7"
+
+	"github.com/bundler/bundler/internal/uki"
+)
+
+// Signer holds a key, and the certificate by which firmware knows it. A nil Signer signs nothing.
+type Signer struct {
+	key  *rsa.PrivateKey
+	cert *x509.Certificate
+	// issuers lead from cert to a certificate in the firmware's db.
+	issuers []*x509.Certificate
+}
+
+// Subject is the name in the certificate.
+func (s *Signer) Subject() string { return s.cert.Subject.String() }
+
+// Sign returns a copy of an EFI program with this signature alone, since some firmware reads only the first.
+// The result depends on the program, the key and the certificates alone. A nil Signer returns image itself.
+func (s *Signer) Sign(image []byte) ([]byte, error) {
+	if s == nil {
+		return image, nil
+	}
+	program, _, err := parseProgram(image)
+	if err != nil {
+		return nil, err
+	}
+	// The attributes would hold the time of signing.
+	if _, err := program.Sign(s.key, s.cert, pkcs7.NoAttr(), pkcs7.WithAdditionalCerts(s.issuers)); err != nil {
+		return nil, err
+	}
+	return program.Bytes(), nil
+}
+
+// parseProgram keeps the table of signatures from the library, which trusts the sizes in it.
+func parseProgram(image []byte) (program *authenticode.PECOFFBinary, table []byte, err error) {
+	bare, table, err := uki.CutSignatures(image)
+	if err != nil {
+		return nil, nil, err
+	}
+	program, err = authenticode.Parse(bytes.NewReader(bare))
+	return program, table, err
+}
