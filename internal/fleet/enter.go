@@ -16,6 +16,8 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/update"
@@ -30,12 +32,11 @@ const (
 // Enter returns the machine whose "/" is at root, with the export in dir that suits it.
 // What its programs say on the way goes to log.
 func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
-	disk := rootfs.OpenDisk(root)
-	if info, _ := disk.Stat(bootIDFile); info == nil {
+	if info, _ := rootfs.OpenDisk(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
 	}
 	program, file, lack := thisProgram, BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"
-	if info, _ := disk.Stat(bootspec.MountsFile); info != nil {
+	if node.OnDisk(&host.Host{Root: root}) {
 		// After a fallback, the old root's program must still be able to read whatever was recorded.
 		program, file, lack = bootspec.NodeProgram, UpdateFile, "a disk, and the image holds no update; give `bundler plans` DIR/update too"
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/slot"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -19,33 +21,23 @@ type Target struct {
 
 func (t Target) onDisk() bool { return t.Root != "" }
 
-// status is the part of `status --json` that the steps read. On a disk, the program that prints it is of an earlier version.
+// A disk knows a root by its hash, whether it came in an update or was flashed.
+func (t Target) isRoot(root *slot.Root) bool { return root != nil && root.Hash == t.Root }
+
+func (t Target) isBundle(g *node.Summary) bool { return g != nil && g.Digest == t.Digest }
+
+// status is what `status --json` prints. On a disk, an earlier version of the program prints it.
 type status struct {
-	generation
-	Staged, Interrupted generation
-	Disk                *struct {
-		Running, Staged, Pending root
-		Fallback                 struct {
-			From   root
-			Reason string
-		}
-	}
+	node.Status
+	Disk *slot.Status
 }
 
-type generation struct{ Digest store.Digest }
-
-type root struct{ Root, Update store.Digest }
-
-// is goes by the hash for a root that was flashed, and so came from no update.
-func (r root) is(t Target) bool {
-	return r.Update == t.Digest || r.Update == "" && r.Root == t.Root
-}
-
+// runs is false of a node that is on its way to something else.
 func (s *status) runs(t Target) bool {
 	if t.onDisk() {
-		return s.Disk.Running.is(t)
+		return t.isRoot(&s.Disk.Running) && s.Disk.Pending == nil
 	}
-	return s.Digest == t.Digest && s.Interrupted.Digest == ""
+	return t.isBundle(&s.Summary) && s.Interrupted == nil
 }
 
 func (n *Node) status(ctx context.Context) (*status, error) {
@@ -59,7 +51,7 @@ func (n *Node) status(ctx context.Context) (*status, error) {
 	}
 	switch {
 	case n.Target.onDisk() && s.Disk == nil:
-		return nil, failure.Input.Errorf("this disk was built before disks could be upgraded; flash it anew")
+		return nil, failure.Input.Errorf("this disk does not say what its slots hold; unless a warning above names the cause, it was built before disks took updates, so flash it anew")
 	case !n.Target.onDisk() && s.Digest == "":
 		// The bundle's default role might make a server of an agent.
 		return nil, failure.Input.Errorf("bundler has installed nothing on this node, so its name and role are not known; run `bundler-node apply` on it once by hand")

@@ -76,11 +76,11 @@ func (n *Node) Activate(ctx context.Context, rollout string, patience time.Durat
 }
 
 func (n *Node) activateHost(ctx context.Context, s *status) error {
-	switch unfinished := s.Interrupted.Digest; {
-	case unfinished == n.Target.Digest:
-	case unfinished != "":
-		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", unfinished.Short())
-	case s.Staged.Digest != n.Target.Digest:
+	switch {
+	case n.Target.isBundle(s.Interrupted):
+	case s.Interrupted != nil:
+		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", s.Interrupted.Digest.Short())
+	case !n.Target.isBundle(s.Staged):
 		return n.notStaged()
 	}
 	return n.run(ctx, "activate")
@@ -92,10 +92,10 @@ func (n *Node) notStaged() error {
 }
 
 func (n *Node) activateDisk(ctx context.Context, s *status, rollout string, patience time.Duration) error {
-	staged, pending := s.Disk.Staged.is(n.Target), s.Disk.Pending.is(n.Target)
+	staged, pending := n.Target.isRoot(s.Disk.Staged), n.Target.isRoot(s.Disk.Pending)
 	switch fallback := s.Disk.Fallback; {
 	case staged, pending:
-	case fallback.From.is(n.Target):
+	case fallback != nil && n.Target.isRoot(&fallback.From):
 		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target.Digest.Short(), fallback.Reason, again)
 	default:
 		return n.notStaged()

@@ -82,18 +82,15 @@ func TestStage(t *testing.T) {
 		retry          bool
 		did, says      string
 	}{
-		"a host":                {status: `{"digest": OLD}`, retry: true, did: "apply SOURCE --stage --key=a --key=-b"},
-		"a host that runs it":   {status: `{"digest": NEW}`},
-		"a host that refuses":   {status: `{"digest": OLD}`, broken: "apply", did: "apply SOURCE --stage --key=a --key=-b", says: "broken"},
-		"another tool's host":   {status: `{"drift": []}`, says: "once by hand"},
-		"no status":             {status: `usage`, says: "cannot read the node's status"},
-		"a disk has its keys":   {status: `{"disk": {"running": {"update": OLD}}}`, did: "upgrade SOURCE --stage"},
-		"a later attempt":       {status: `{"disk": {"running": {"update": OLD}}}`, retry: true, did: "upgrade SOURCE --stage --retry"},
-		"a disk that runs it":   {status: `{"disk": {"running": {"update": NEW, "root": ROOT}}}`},
-		"a disk flashed so":     {status: `{"disk": {"running": {"root": ROOT}}}`},
-		"a disk flashed before": {status: `{"disk": {"running": {"root": OLD}}}`, did: "upgrade SOURCE --stage"},
-		"another kernel image":  {status: `{"disk": {"running": {"update": OLD, "root": ROOT}}}`, did: "upgrade SOURCE --stage"},
-		"an early disk":         {status: `{"digest": OLD, "disk": null}`, says: "flash it anew"},
+		"a host":              {status: `{"digest": OLD}`, retry: true, did: "apply SOURCE --stage --key=a --key=-b"},
+		"a host that runs it": {status: `{"digest": NEW}`},
+		"a host that refuses": {status: `{"digest": OLD}`, broken: "apply", did: "apply SOURCE --stage --key=a --key=-b", says: "broken"},
+		"another tool's host": {status: `{"drift": []}`, says: "once by hand"},
+		"no status":           {status: `usage`, says: "cannot read the node's status"},
+		"a disk has its keys": {status: `{"disk": {"running": {"root": OLD}}}`, did: "upgrade SOURCE --stage"},
+		"a later attempt":     {status: `{"disk": {"running": {"root": OLD}}}`, retry: true, did: "upgrade SOURCE --stage --retry"},
+		"a disk that runs it": {status: `{"disk": {"running": {"root": ROOT}}}`},
+		"an early disk":       {status: `{"digest": OLD, "disk": null}`, says: "flash it anew"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, c.status)
@@ -106,12 +103,12 @@ func TestStage(t *testing.T) {
 const (
 	health     = "health --wait 1ms"
 	stillUp    = "is still up"
-	stagedDisk = `{"disk": {"running": {"update": OLD}, "staged": {"update": NEW}}}`
-	pending    = `{"disk": {"running": {"update": OLD}, "pending": {"update": NEW}}}`
+	stagedDisk = `{"disk": {"running": {"root": OLD}, "staged": {"root": ROOT}}}`
+	pending    = `{"disk": {"running": {"root": OLD}, "pending": {"root": ROOT}}}`
 )
 
 func TestActivate(t *testing.T) {
-	const fellBack = `"fallback": {"from": {"update": NEW}, "reason": "never Ready"}`
+	const fellBack = `"fallback": {"from": {"root": ROOT}, "reason": "never Ready"}`
 	for name, c := range map[string]struct{ status, broken, did, says string }{
 		"a staged host":         {status: `{"digest": OLD, "staged": {"digest": NEW}}`, did: "activate; " + health},
 		"a failed switch":       {status: `{"digest": OLD, "staged": {"digest": NEW}}`, broken: "activate", did: "activate", says: "broken"},
@@ -127,11 +124,12 @@ func TestActivate(t *testing.T) {
 		"no boot entry":        {status: stagedDisk, broken: "activate", did: "activate", says: "broken"},
 		"no reboot":            {status: stagedDisk, broken: "reboot", did: "activate; reboot", says: "broken"},
 		"a pending disk":       {status: pending, did: "reboot", says: stillUp},
-		"a disk on trial":      {status: `{"disk": {"running": {"update": NEW}, "state": "trial"}}`, did: health},
-		"a disk that fell":     {status: `{"disk": {"running": {"update": OLD}, ` + fellBack + `}}`, says: "fell back from " + newDigest.Short() + ": never Ready"},
-		"a disk staged again":  {status: `{"disk": {"running": {"update": OLD}, "staged": {"update": NEW}, ` + fellBack + `}}`, did: "activate; reboot", says: stillUp},
-		"a disk rolled back":   {status: `{"disk": {"running": {"update": OLD}, "previous": {"update": NEW}}}`, says: "no longer staged"},
-		"another root waiting": {status: `{"disk": {"running": {"update": OLD}, "pending": {"update": ROOT}}}`, says: "no longer staged"},
+		"a disk on trial":      {status: `{"disk": {"running": {"root": ROOT}, "state": "trial"}}`, did: health},
+		"a disk that fell":     {status: `{"disk": {"running": {"root": OLD}, ` + fellBack + `}}`, says: "fell back from " + newDigest.Short() + ": never Ready"},
+		"a disk staged again":  {status: `{"disk": {"running": {"root": OLD}, "staged": {"root": ROOT}, ` + fellBack + `}}`, did: "activate; reboot", says: stillUp},
+		"a rollback to come":   {status: `{"disk": {"running": {"root": ROOT}, "pending": {"root": OLD}}}`, says: "no longer staged"},
+		"a disk rolled back":   {status: `{"disk": {"running": {"root": OLD}, "previous": {"root": ROOT}}}`, says: "no longer staged"},
+		"another root waiting": {status: `{"disk": {"running": {"root": OLD}, "pending": {"root": NEW}}}`, says: "no longer staged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, c.status)

@@ -25,6 +25,10 @@ type clusterNode struct {
 // Healthy looks once whether RKE2 is up and this machine's Node is Ready, in this
 // boot and at this version. The error says what is lacking.
 func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version) error {
+	// Just after a switch, the old process is still active while its restart waits in the queue.
+	if printed, _ := h.Run(ctx, Command{Program: "systemctl", Args: []string{"list-jobs", "--no-legend", "--full", role.Unit()}}); strings.Contains(string(printed), role.Unit()) {
+		return fmt.Errorf("%s is not active: systemd has yet to start or stop it", role.Unit())
+	}
 	if printed, err := h.Run(ctx, Command{Program: "systemctl", Args: []string{"is-active", role.Unit()}}); err != nil {
 		return fmt.Errorf("%s is not active: %s", role.Unit(), lastWords(printed, err))
 	}

@@ -31,20 +31,21 @@ func TestHealthyNeedsTheUnitAndANodeThatIsReadyInThisBoot(t *testing.T) {
 		node, broken string
 		want         string
 	}{
-		"ready":           {node: readyNode},
-		"amid warnings":   {node: "Warning: {old}\n" + readyNode + "\nWarning: more\n"},
-		"a reused build":  {node: edit("rke2r1", "rke2r2")},
-		"starting":        {broken: "systemctl", want: "rke2-agent.service is not active: refused"},
-		"no API":          {broken: "kubectl", want: "cannot read Node a1: kubectl: refused"},
-		"no object":       {node: "hello", want: "no object"},
-		"the last boot":   {node: edit("this-boot", "last-boot"), want: "since this boot"},
-		"no boot at all":  {node: edit("this-boot", ""), content: files{bootIDFile: ""}, want: "since this boot"},
-		"the old kubelet": {node: edit("34.3", "34.2"), want: "is v1.34.2+rke2r1, not v1.34.3+rke2r1"},
-		"the old minor":   {node: edit("34.3", "33.3"), want: "is v1.33.3+rke2r1"},
-		"not ready":       {node: edit("True", "False"), want: "not Ready: no CNI"},
-		"no condition":    {node: edit(`"Ready"`, `"Other"`), want: "not Ready"},
-		"never joined":    {content: files{certificate: ""}, want: "has not joined"},
-		"not a node":      {content: files{certificate: certificateFor(t, "admin")}, want: "not a node"},
+		"ready":            {node: readyNode},
+		"amid warnings":    {node: "Warning: {old}\n" + readyNode + "\nWarning: more\n"},
+		"a reused build":   {node: edit("rke2r1", "rke2r2")},
+		"starting":         {broken: "systemctl", want: "rke2-agent.service is not active: refused"},
+		"about to restart": {node: "7 rke2-agent.service restart waiting", want: "has yet to start or stop it"},
+		"no API":           {broken: "kubectl", want: "cannot read Node a1: kubectl: refused"},
+		"no object":        {node: "hello", want: "no object"},
+		"the last boot":    {node: edit("this-boot", "last-boot"), want: "since this boot"},
+		"no boot at all":   {node: edit("this-boot", ""), content: files{bootIDFile: ""}, want: "since this boot"},
+		"the old kubelet":  {node: edit("34.3", "34.2"), want: "is v1.34.2+rke2r1, not v1.34.3+rke2r1"},
+		"the old minor":    {node: edit("34.3", "33.3"), want: "is v1.33.3+rke2r1"},
+		"not ready":        {node: edit("True", "False"), want: "not Ready: no CNI"},
+		"no condition":     {node: edit(`"Ready"`, `"Other"`), want: "not Ready"},
+		"never joined":     {content: files{certificate: ""}, want: "has not joined"},
+		"not a node":       {content: files{certificate: certificateFor(t, "admin")}, want: "not a node"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, true, files{
@@ -63,7 +64,7 @@ func TestHealthyNeedsTheUnitAndANodeThatIsReadyInThisBoot(t *testing.T) {
 				return
 			}
 			must(t, err)
-			f.ran("systemctl is-active rke2-agent.service",
+			f.ran("systemctl list-jobs --no-legend --full rke2-agent.service", "systemctl is-active rke2-agent.service",
 				"ROOT/data/bin/kubectl --kubeconfig ROOT/data/agent/kubelet.kubeconfig --request-timeout=10s get node a1 -o json")
 		})
 	}
