@@ -53,6 +53,8 @@ func withMachine(ctx context.Context, o Options, do func(*machine) error) (err e
 	return do(m)
 }
 
+func nothingMore(*machine) error { return nil }
+
 func identify(ctx context.Context, o Options) (m *machine, err error) {
 	quiet := func(string, ...any) {}
 	if o.Stepf == nil {

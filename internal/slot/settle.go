@@ -15,7 +15,7 @@ func Arrive(ctx context.Context, o Options) error {
 		err = m.readRecord()
 	}
 	if err == nil && m.Good != nil && (m.Move != nil || len(m.Archives) > 0 || !m.Good.is(m.booted.Root)) {
-		err = withMachine(ctx, o, func(*machine) error { return nil })
+		err = withMachine(ctx, o, nothingMore)
 	}
 	if err == nil || m == nil {
 		return nil //nolint:nilerr // first boot names what keeps a node from being identified

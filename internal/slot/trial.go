@@ -30,6 +30,10 @@ func Try(ctx context.Context, o Options) error {
 		m.Warnf("%v", err)
 	}
 	if !m.onTrial() {
+		// The counter may be that of an entry which a power cut has left behind.
+		if err := withMachine(ctx, o, nothingMore); err != nil {
+			m.Warnf("%v", err)
+		}
 		return nil
 	}
 	verdict := m.examine(ctx)
