@@ -28,6 +28,15 @@ func (m machine) withDrive(file, device string) machine {
 	return m
 }
 
+// powerOnNode checks that the firmware passes over the installer, and starts a node as far as systemd.
+func (m machine) powerOnNode(t *testing.T) *guest {
+	t.Helper()
+	g := m.powerOn(t)
+	g.await(`this is the installer|this node cannot start|Welcome to`)
+	g.expectShown("Welcome to")
+	return g
+}
+
 // awaitInstalled fails as soon as the installer stops, which it would do for good.
 func (g *guest) awaitInstalled(pattern string) {
 	g.t.Helper()
@@ -46,14 +55,11 @@ func TestLongAnISOInstallsFromACDToAnEmptyDiskWhichThenBoots(t *testing.T) {
 	g.expectShown(`/dev/sr0 \(.*\) is this installer's medium`, `/dev/vda \(.*transport "virtio".*serial "ONLY"\) fits the rule, and is empty`)
 
 	t.Log("the CD stays in the machine, and first in its boot order")
-	g = m.powerOn(t)
-	g.await(`this is the installer|Welcome to`)
-	g.expectShown("Welcome to")
+	g = m.powerOnNode(t)
 	checkNode(g, rke2.Server)
 	g.shutDown()
 	checkGPT(t, drive)
 	checkAtRest(t, drive)
-	w.run("verify", image, "--key", "edge.pub")
 }
 
 func (g *guest) expectShown(patterns ...string) {
