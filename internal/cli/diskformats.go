@@ -24,7 +24,7 @@ func diskFormatNames() (names []string) {
 // convert writes the raw disk to file in another format.
 func (d *disks) convert(ctx context.Context, format diskfile.Format, file, raw *os.File, written disk.Written) error {
 	if format == diskfile.ISO {
-		return medium.Write(ctx, file, medium.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: func(b []byte) ([]byte, error) { return b, nil }})
+		return medium.Write(ctx, file, medium.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: d.secureBoot.Sign})
 	}
 	return qcow2.Write(ctx, file, raw)
 }
