@@ -38,9 +38,10 @@ func buildVersion(w *diskWorkspace, n int, rke2Settings, osSettings string) {
 	profile := fmt.Sprintf(`rke2: {%s}
 cniPlugins: {version: %s}
 addons: [{name: app, manifests: [./app.yaml]}]
+cluster: {nodes: [{name: s1, bootstrap: true, mac: %q, address: 192.0.2.10/24, gateway: 192.0.2.1}]}
 os: {version: %d, %s}
 files:
-`, rke2Settings, plugins, n, osSettings)
+`, rke2Settings, plugins, serverMAC, n, osSettings)
 	for _, name := range []string{"untouched", "touched", "edited"} {
 		profile += fmt.Sprintf("  - {path: /etc/%s, content: \"%[1]s %d\\n\"}\n", name, n)
 	}
@@ -104,7 +105,8 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 		w.run("export", next+"/update", "--since", since+"/update", "-o", "stick/"+next+".tar")
 	}
 	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
-	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: []string{
+	w.write("token", joinToken)
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw", "--token-file", "token"), nics: []nic{{mac: serverMAC}}, extra: []string{
 		"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick",
 	}}
 

@@ -88,6 +88,9 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if parts.OSRelease, err = tree.ReadFile("/etc/os-release"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Written{}, err
 	}
+	if err := stamp(in, parts); err != nil {
+		return Written{}, err
+	}
 	builder, err := diskimage.New(file, diskimage.Options{
 		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
 		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
@@ -104,11 +107,8 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 		Name: in.Platform.Name, Arch: in.Platform.Arch, Bundle: in.Digest, Settings: in.Platform.Config,
 		OSVersion: system.Upgrades.Version, Kernel: kern.Version, Root: parts.Root,
 	}}
-	if written.Image, err = uki.Build(parts); err != nil {
+	if written.Image, err = kernelImage(in, parts); err != nil {
 		return Written{}, err
-	}
-	if written.Image, err = in.SecureBoot.Sign(written.Image); err != nil {
-		return Written{}, fmt.Errorf("sign the kernel image: %w", err)
 	}
 	esp, err := espFiles(in, written)
 	if err != nil {
@@ -116,6 +116,28 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	}
 	written.Table, err = builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
 	return written, err
+}
+
+func kernelImage(in Input, parts uki.Parts) ([]byte, error) {
+	image, err := uki.Build(parts)
+	if err != nil {
+		return nil, err
+	}
+	if image, err = in.SecureBoot.Sign(image); err != nil {
+		return nil, fmt.Errorf("sign the kernel image: %w", err)
+	}
+	return image, nil
+}
+
+// stamp makes the root depend on all of its kernel image but the root hash. A node knows an update by
+// its root, and would otherwise pass over one that changes only a kernel argument or the Secure Boot key.
+func stamp(in Input, parts uki.Parts) error {
+	parts.Root = bootspec.Root{Hash: store.BlobOf(nil).Digest}
+	image, err := kernelImage(in, parts)
+	if err != nil {
+		return err
+	}
+	return in.Base.Root.Put(bootspec.Dir+"/boot-digest", fstree.File(0o644, fmt.Appendln(nil, store.BlobOf(image).Digest)))
 }
 
 func espFiles(in Input, written Written) (map[string][]byte, error) {

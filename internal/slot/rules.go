@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/sign"
@@ -126,7 +127,14 @@ func (m *machine) checkRoom(next *staged) error {
 	return m.Host.CheckSpace(map[string]int64{recordDir: next.Image.Size})
 }
 
-func (m *machine) checkFirmware([]byte) error { return nil }
+// checkFirmware comes first because firmware that refuses an image may not go on to the next.
+func (m *machine) checkFirmware(image []byte) error {
+	variables, err := m.disk.Resolve("/sys/firmware/efi/efivars")
+	if err != nil {
+		return err
+	}
+	return secureboot.Admits(os.DirFS(variables), image)
+}
 
 // judge holds the update to the rules of apply.
 func (m *machine) judge(ctx context.Context, next *staged) (node.Verdict, error) {

@@ -87,10 +87,7 @@ func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (
 	}
 	err = m.use(m.booted.Slot, os.O_RDONLY, func(running device) (err error) {
 		if image, err = m.inspect(ctx, p, io.NewSectionReader(running, 0, m.booted.Root.TreeOffset()), io.NewSectionReader(bytes.NewReader(own), 0, int64(len(own)))); err != nil {
-			if kind, _ := failure.KindOf(err); kind == failure.Verification {
-				err = fmt.Errorf("%w\nthe node is unchanged; bring a good copy of the update", err)
-			}
-			return err
+			return fmt.Errorf("%w\nthe node is unchanged", err)
 		}
 		if m.DryRun {
 			return nil

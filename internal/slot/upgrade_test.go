@@ -104,6 +104,18 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 	g.wantSettled(v1)
 }
 
+func TestAnImageThatTheFirmwareWouldRefuseIsNotInstalled(t *testing.T) {
+	p := newPublisher(t)
+	g := p.flash(t, p.build("1.34.3"))
+	g.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x06\x00\x00\x00\x01")
+	before := g.state()
+	_, err := g.tryUpgrade(p.build("1.34.4").update)
+	buildtest.WantError(t, err, failure.Verification, "Secure Boot on", "not signed")
+	if g.state() != before {
+		t.Error("the node changed")
+	}
+}
+
 func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
 	p := newPublisher(t)
 	v1 := p.build("1.34.3", func(v *version) { v.Root = updatetest.Bytes(1, 1900<<10) })
