@@ -1,0 +1,50 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/uki"
+)
+
+// snakeoil is the key that OVMF's test variables trust. Debian publishes it, with its password.
+const snakeoil = "/usr/share/ovmf/PkKek-1-snakeoil"
+
+// buildForSecureBoot signs with snakeoil as Debian ships it, and returns the raw disk.
+func (w *diskWorkspace) buildForSecureBoot(profile, out string, env ...string) string {
+	w.t.Helper()
+	if _, err := os.Stat(snakeoil + ".key"); err != nil {
+		lacking(w.t, err.Error())
+	}
+	build := w.command(append(w.diskArgs(profile, "raw", out), "--secure-boot-key", snakeoil+".key", "--secure-boot-cert", snakeoil+".pem")...)
+	build.Env = append(append(build.Env, env...), "BUNDLER_SECURE_BOOT_PASSWORD=snakeoil")
+	output(w.t, build)
+	return w.built(out, ".raw")
+}
+
+func TestSbverifyAcceptsTheLoaderAndTheKernelImage(t *testing.T) {
+	w := newDiskWorkspace(t, rke2.AMD64)
+	esp := cutOut(t, w.buildForSecureBoot("", "out"), bootspec.ESP)
+	run(t, "openssl", "req", "-new", "-x509", "-newkey", "rsa:2048", "-subj", "/CN=other", "-nodes", "-keyout", w.path("other.key"), "-out", w.path("other.crt"))
+	for name, path := range map[string]string{"loader.efi": "/EFI/BOOT/BOOTX64.EFI", "kernel.efi": uki.EntryPath(1, 0)} {
+		run(t, "mcopy", "-i", esp, "::"+path, w.path(name))
+		run(t, "sbverify", "--cert", snakeoil+".pem", w.path(name))
+		if exec.CommandContext(t.Context(), "sbverify", "--cert", w.path("other.crt"), w.path(name)).Run() == nil {
+			t.Errorf("sbverify accepts %s with any certificate", name)
+		}
+	}
+
+	u := ocitest.Must(ocitest.Must(shell.OpenLayout(t.Context(), w.path("out/update"), "")).Update())
+	carried := ocitest.Must(ocitest.Must(u.Platform(t.Context(), rke2.AMD64)).ReadImage(t.Context()))
+	if !bytes.Equal(carried, ocitest.Must(os.ReadFile(w.path("kernel.efi")))) {
+		t.Error("the update's kernel image is not the disk's")
+	}
+}
