@@ -151,6 +151,7 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	rows = append(rows, []string{"lock", saved}, []string{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)})
 	written := shell.Word(o.chosen[0].Dir(dir))
 	if o.target != nil {
+		pointToUpdate(con, first, dir, "push")
 		pushed, err := push(ctx, con, p.registries, first, *o.target)
 		if err != nil {
 			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, o.chosen[0].Noun(), written, o.target)

@@ -208,7 +208,7 @@ func (d *disks) describe() (rows [][]string) {
 		rows = append(rows, []string{"disk", about})
 	}
 	if d.secureBoot != nil {
-		rows = append(rows, []string{"secure boot", d.secureBoot.Subject()})
+		rows = append(rows, []string{"secure boot", d.secureBoot.Certificate().Subject.String()})
 	}
 	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
 		for _, format := range diskfile.Formats {

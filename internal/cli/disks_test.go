@@ -1,18 +1,40 @@
 package cli
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"debug/elf"
+	"errors"
 	"os"
+	"path/filepath"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/youmark/pkcs8"
 
+	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/fakeos"
 )
 
-// standin base ARCH FILE [WITHOUT...] | program ARCH FILE
+// standin base ARCH FILE [WITHOUT...] | program ARCH FILE | certificate NAME
 func standin(ts *testscript.TestScript, _ bool, args []string) {
+	if args[0] == "certificate" {
+		ts.Check(writeCertificate(ts.MkAbs(args[1])))
+		return
+	}
 	arch := rke2.Arch(args[1])
 	content := map[string][]byte{"base": fakeos.Tar(arch, args[3:]...), "program": fakeos.ELF(arch, elf.ET_EXEC)}[args[0]]
 	ts.Check(os.WriteFile(ts.MkAbs(args[2]), content, 0o755))
+}
+
+// writeCertificate writes prefix.crt, and prefix.key with the password "secret".
+func writeCertificate(prefix string) error {
+	key := ocitest.Must(rsa.GenerateKey(rand.Reader, 2048))
+	cert := &x509.Certificate{Subject: pkix.Name{CommonName: filepath.Base(prefix)}}
+	return errors.Join(
+		writePEM(prefix+".key", "ENCRYPTED PRIVATE KEY", ocitest.Must(pkcs8.MarshalPrivateKey(key, []byte("secret"), nil))),
+		writePEM(prefix+".crt", "CERTIFICATE", ocitest.Must(x509.CreateCertificate(rand.Reader, cert, cert, key.Public(), key))),
+	)
 }

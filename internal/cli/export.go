@@ -75,6 +75,7 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 	if err != nil {
 		return err
 	}
+	pointToUpdate(con, a, arg, "export")
 	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (o *exportOptions) openSince(ctx context.Context, con *shell.Console, next 
 	if err != nil {
 		return nil, fmt.Errorf("--since: %w", err)
 	}
-	base, err := old.base(ctx, next)
+	base, err := old.base(ctx, con, next)
 	if err != nil {
 		return nil, fmt.Errorf("--since: %w", err)
 	}

@@ -58,6 +58,9 @@ func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir st
 	if err != nil {
 		return err
 	}
+	if err := checkReplaces(ctx, a, dir); err != nil {
+		return err
+	}
 	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
 		return err
 	}

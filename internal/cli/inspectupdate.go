@@ -40,6 +40,10 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a sh
 		{"bundle", string(r.Bundle)},
 		{"OS version", fmt.Sprint(r.OSVersion)},
 		{"RKE2", r.Versions.RKE2},
+		{"trusts keys", shell.CommaList(r.Keys)},
+	}
+	if r.SecureBoot != nil {
+		rows = append(rows, []string{"secure boot", r.SecureBoot.String()})
 	}
 	if r.Base != nil {
 		rows = append(rows, []string{"delta since", r.Base.String()})

@@ -67,6 +67,9 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 	if err != nil {
 		return err
 	}
+	if err := checkReplaces(ctx, found, dir); err != nil {
+		return err
+	}
 
 	writer, err := oci.NewWriter(dir)
 	if err != nil {

@@ -58,6 +58,7 @@ func (o *pushOptions) run(ctx context.Context, con *shell.Console, arg, target s
 	if err != nil {
 		return err
 	}
+	pointToUpdate(con, a, arg, "push")
 	client, err := o.network.Connect(con)
 	if err != nil {
 		return err

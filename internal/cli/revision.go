@@ -52,9 +52,9 @@ func readLock(path string) (*lock.Lock, error) {
 }
 
 // base says what a site that has r need not be sent of next. Warn of the result's Unlisted.
-func (r revision) base(ctx context.Context, next shell.Artifact) (delta.Base, error) {
+func (r revision) base(ctx context.Context, con *shell.Console, next shell.Artifact) (delta.Base, error) {
 	if next.IsUpdate() || r.artifact.IsUpdate() {
-		return r.baseOfUpdate(ctx, next)
+		return r.baseOfUpdate(ctx, con, next)
 	}
 	opened, err := next.Bundle()
 	if r.lock == nil {
@@ -69,7 +69,7 @@ func (r revision) base(ctx context.Context, next shell.Artifact) (delta.Base, er
 	return delta.OfLock(ctx, r.lock, opened)
 }
 
-func (r revision) baseOfUpdate(ctx context.Context, next shell.Artifact) (delta.Base, error) {
+func (r revision) baseOfUpdate(ctx context.Context, con *shell.Console, next shell.Artifact) (delta.Base, error) {
 	opened, err := next.Update()
 	if err != nil {
 		return delta.Base{}, failure.Input.Errorf("that is an update for disks, and what you export is %s; name the old one of those, or export the update, DIR/update", next.Kind())
@@ -81,6 +81,9 @@ func (r revision) baseOfUpdate(ctx context.Context, next shell.Artifact) (delta.
 			kind = "a lock"
 		}
 		return delta.Base{}, failure.Input.Errorf("%s does not tell which chunks a disk holds, so an update's delta needs the old update: the old build's DIR/update, its reference in a registry, or any export of it, even a delta", kind)
+	}
+	if err := warnOfRefusals(ctx, con, old, opened); err != nil {
+		return delta.Base{}, err
 	}
 	return delta.OfUpdate(ctx, old, opened)
 }

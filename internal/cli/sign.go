@@ -44,6 +44,7 @@ func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) e
 	if err != nil {
 		return err
 	}
+	pointToUpdate(con, a, arg, "sign")
 	signers, err := shell.LoadSigners(ctx, con, o.keys)
 	if err != nil {
 		return err

@@ -103,10 +103,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader, Update: update.Config{
-		Name: in.Platform.Name, Arch: in.Platform.Arch, Bundle: in.Digest, Settings: in.Platform.Config,
-		OSVersion: system.Upgrades.Version, Kernel: kern.Version, Root: parts.Root,
-	}}
+	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader, Update: describeUpdate(in, parts)}
 	if written.Image, err = kernelImage(in, parts); err != nil {
 		return Written{}, err
 	}

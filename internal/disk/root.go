@@ -45,13 +45,11 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 
 func settings(in Input) provision.Input {
 	system := in.Profile.OS
-	keys := slices.Concat(in.SigningKeys, system.Upgrades.Keys)
-	slices.SortFunc(keys, bytes.Compare)
 	baked := provision.Input{
 		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram, Warnf: in.Warnf,
 		DNS: system.DNS, TimeServers: system.TimeServers,
 		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
-		UpdateKeys: slices.CompactFunc(keys, bytes.Equal), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
+		UpdateKeys: updateKeys(in), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
 	}
 	for _, user := range system.Users {
 		baked.Users = append(baked.Users, provision.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})

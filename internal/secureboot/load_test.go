@@ -72,8 +72,8 @@ func TestACertificateMayComeBehindItsIssuer(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := Admits(firmware(certList(company()), nil), ocitest.Must(s.Sign(unsigned))); err != nil || s.Subject() != "CN=release" {
-		t.Errorf("signed by %s: %v", s.Subject(), err)
+	if err := Admits(firmware(certList(company()), nil), ocitest.Must(s.Sign(unsigned))); err != nil || !s.Certificate().Equal(release().cert) {
+		t.Errorf("signed by %s: %v", s.Certificate().Subject, err)
 	}
 }
 

@@ -20,8 +20,8 @@ type Signer struct {
 	issuers []*x509.Certificate
 }
 
-// Subject is the name in the certificate.
-func (s *Signer) Subject() string { return s.cert.Subject.String() }
+// Certificate is that of the key.
+func (s *Signer) Certificate() *x509.Certificate { return s.cert }
 
 // Sign returns a copy of an EFI program with this signature alone, since some firmware reads only the first.
 // The result depends on the program, the key and the certificates alone. A nil Signer returns image itself.

@@ -48,11 +48,28 @@ type Config struct {
 	Root      bootspec.Root `json:"root"`
 	// Image is the unified kernel image, as it goes on the ESP.
 	Image store.Blob `json:"image"`
+	// Keys are the IDs of those whose updates this root takes.
+	Keys []string `json:"keys,omitempty"`
+	// SecureBoot signed the kernel image, unless it is nil.
+	SecureBoot *Certificate `json:"secureBoot,omitempty"`
 }
+
+// Certificate names one of X.509.
+type Certificate struct {
+	Subject string `json:"subject"`
+	// Digest is that of its DER, which firmware menus call its fingerprint.
+	Digest store.Digest `json:"digest"`
+}
+
+func (c *Certificate) String() string { return fmt.Sprintf("%q (%s)", c.Subject, c.Digest.Short()) }
 
 // check compares the config with the bytes that its chunks add up to.
 func (c *Config) check(rootSize, imageSize int64) error {
-	for _, digest := range []store.Digest{c.Bundle, c.Root.Hash, c.Image.Digest} {
+	digests := []store.Digest{c.Bundle, c.Root.Hash, c.Image.Digest}
+	if c.SecureBoot != nil {
+		digests = append(digests, c.SecureBoot.Digest)
+	}
+	for _, digest := range digests {
 		if _, err := store.ParseDigest(string(digest)); err != nil {
 			return err
 		}

@@ -15,14 +15,14 @@ import (
 
 // OpenUpdate is OpenArtifact, except that of a build's output folder it takes the update, if there is one.
 func OpenUpdate(ctx context.Context, con *Console, network *NetworkFlags, arg string) (Artifact, error) {
-	if at, err := locate(arg); err == nil && at.dir != "" && holdsUpdate(at.dir) {
+	if at, err := locate(arg); err == nil && at.dir != "" && HoldsUpdate(at.dir) {
 		return OpenLayout(ctx, FormatUpdate.Dir(at.dir), at.selector)
 	}
 	return OpenArtifact(ctx, con, network, arg)
 }
 
-// holdsUpdate reports whether dir is the output folder of a build that made a disk.
-func holdsUpdate(dir string) bool { return !isLayout(dir) && isLayout(FormatUpdate.Dir(dir)) }
+// HoldsUpdate reports whether dir is the output folder of a build that made a disk.
+func HoldsUpdate(dir string) bool { return !isLayout(dir) && isLayout(FormatUpdate.Dir(dir)) }
 
 func isLayout(dir string) bool { return IsFile(filepath.Join(dir, oci.MarkerFile)) }
 
@@ -46,6 +46,9 @@ type UpdateReport struct {
 	Size      int64        `json:"size"`
 	Bundle    store.Digest `json:"bundle"`
 	OSVersion int64        `json:"osVersion"`
+	// Keys are those whose updates a node takes once it runs this one.
+	Keys       []string            `json:"keys"`
+	SecureBoot *update.Certificate `json:"secureBoot,omitempty"`
 
 	Versions   versionsReport   `json:"versions"`
 	Platforms  []UpdatePlatform `json:"platforms"`
@@ -73,7 +76,7 @@ func DescribeUpdate(ctx context.Context, u *update.Update) (*UpdateReport, error
 	first := platforms[0]
 	r := &UpdateReport{
 		Kind: FormatUpdate.Noun(), Digest: u.Root.Digest, Name: first.Name, Bundle: first.Bundle, OSVersion: first.OSVersion,
-		Versions: versionsOf(first.Settings), Base: baseOf(u.Source),
+		Keys: first.Keys, SecureBoot: first.SecureBoot, Versions: versionsOf(first.Settings), Base: baseOf(u.Source),
 	}
 	counted := map[store.Digest]bool{}
 	for _, p := range platforms {

@@ -60,7 +60,7 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 	if err := o.verify(ctx, con, a, keys); err != nil {
 		return err
 	}
-	if IsDir(arg) && holdsUpdate(arg) && !a.IsUpdate() {
+	if IsDir(arg) && HoldsUpdate(arg) && !a.IsUpdate() {
 		if a, err = OpenUpdate(ctx, con, &o.network, arg); err == nil {
 			err = o.verify(ctx, con, a, keys)
 		}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/update"
+)
+
+// pointToUpdate speaks when arg is a build's folder, which stands for its bundle, though it also holds an update.
+func pointToUpdate(con *shell.Console, a shell.Artifact, arg, verb string) {
+	if !a.IsUpdate() && shell.HoldsUpdate(arg) {
+		con.Stepf("this is %s, for hosts; for nodes that run from a disk, %s %s", a.Kind(), verb, shell.Word(shell.FormatUpdate.Dir(arg)))
+	}
+}
+
+// checkReplaces keeps an update from taking the place of a site's bundle, and the reverse.
+func checkReplaces(ctx context.Context, a shell.Artifact, dir string) error {
+	if _, err := oci.OpenLayout(dir); err == nil {
+		if held, err := shell.OpenLayout(ctx, dir, ""); err == nil && held.IsUpdate() != a.IsUpdate() {
+			return failure.Input.Errorf("%s holds %s, and this is %s; give each a folder of its own", dir, held.Kind(), a.Kind())
+		}
+	}
+	return nil
+}
+
+// warnOfRefusals says why nodes that run old may not take next.
+func warnOfRefusals(ctx context.Context, con *shell.Console, old, next *update.Update) error {
+	signatures, err := oci.Signers(ctx, next.Source, next.Root)
+	if err != nil {
+		return err
+	}
+	running, err := old.Platforms(ctx)
+	if err != nil {
+		return err
+	}
+	var objections []string
+	for _, before := range running {
+		if !slices.Contains(next.Arches(), before.Arch) {
+			objections = append(objections, "it has nothing for "+string(before.Arch)+"; add that to the profile's arch")
+			continue
+		}
+		after, err := next.Platform(ctx, before.Arch)
+		if err != nil {
+			return err
+		}
+		objections = append(objections, before.Objections(&after.Config, signatures)...)
+	}
+	slices.Sort(objections)
+	for _, objection := range slices.Compact(objections) {
+		con.Warnf("nodes that run the old update may refuse this one: %s", objection)
+	}
+	return nil
+}
