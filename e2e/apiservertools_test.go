@@ -42,7 +42,9 @@ plugins:
 // apiServer is a real kube-apiserver over a real etcd, with no controllers and no nodes.
 type apiServer struct {
 	url, token string
-	client     *http.Client
+	// authority is the PEM by which a client knows the server.
+	authority string
+	client    *http.Client
 }
 
 // startAPIServer returns a server that enforces the restricted Pod Security
@@ -77,6 +79,7 @@ func startAPIServer(t testing.TB) *apiServer {
 		if err != nil {
 			return err
 		}
+		s.authority = string(certificates)
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(certificates)
 		s.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: time.Minute}

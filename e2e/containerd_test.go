@@ -21,6 +21,13 @@ import (
 // startContainerd runs one that keeps everything in a folder of the test, and returns ctr for it.
 func startContainerd(t *testing.T) (ctr func(args ...string) string) {
 	t.Helper()
+	ctr, _ = startContainerdAt(t)
+	return ctr
+}
+
+// startContainerdAt also returns its socket.
+func startContainerdAt(t *testing.T) (ctr func(args ...string) string, socket string) {
+	t.Helper()
 	if os.Geteuid() != 0 {
 		lacking(t, "containerd needs root")
 	}
@@ -54,11 +61,11 @@ address = %[2]q
 			return func(args ...string) string {
 				t.Helper()
 				return run(t, "ctr", append([]string{"--address", socket, "--namespace", "k8s.io"}, args...)...)
-			}
+			}, socket
 		}
 	}
 	t.Fatalf("containerd did not start:\n%s", said)
-	return nil
+	return nil, ""
 }
 
 func TestContainerdKnowsEachImageAsItsPodDoes(t *testing.T) {
