@@ -293,6 +293,35 @@ func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
 	buildtest.WantError(t, verify(t, filepath.Join(filepath.Dir(path), parts[0]), s.key), failure.Input, "name the whole, "+path)
 }
 
+func TestPartsAreFoundThroughALinkAndAfterRenaming(t *testing.T) {
+	s, dir, link := newSample(t, noise(12, 20_000)), t.TempDir(), filepath.Join(t.TempDir(), "latest.tar")
+	must(s.plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar"), 0, nil))
+	check(t, os.Symlink(filepath.Join(dir, "edge.tar"), link))
+	must(s.plan(t, nil).Save(t.Context(), link, 9000, nil))
+	check(t, verify(t, link, s.key))
+	for _, name := range names(dir) {
+		check(t, os.Rename(filepath.Join(dir, name), filepath.Join(dir, strings.Replace(name, "edge", "june", 1))))
+	}
+	check(t, verify(t, filepath.Join(dir, "june.tar"), s.key))
+}
+
+func TestAnExportReplacesNoOtherKindOfFile(t *testing.T) {
+	s := newSample(t, nil)
+	before := files(s.dir)
+	for _, size := range []int64{0, 9000} {
+		_, err := s.plan(t, nil).Save(t.Context(), filepath.Join(s.dir, oci.IndexFile), size, nil)
+		buildtest.WantError(t, err, failure.Input, "is not an export")
+	}
+	if !slices.Equal(files(s.dir), before) {
+		t.Errorf("the folder holds %q", files(s.dir))
+	}
+	// mktemp leaves such a file.
+	empty := filepath.Join(t.TempDir(), "empty")
+	check(t, os.WriteFile(empty, nil, 0o600))
+	must(s.plan(t, nil).Save(t.Context(), empty, 0, nil))
+	check(t, verify(t, empty, s.key))
+}
+
 func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
 	old, next := newSample(t, noise(9, 30_000)), newSample(t, noise(10, 3<<20))
 	damaged := newSample(t, noise(11, 3<<20))

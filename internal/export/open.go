@@ -75,7 +75,7 @@ func Open(ctx context.Context, path string) (*Export, error) {
 	if err != nil {
 		return nil, damaged(path, copyAgain, err)
 	}
-	parts, err := openParts(ctx, filepath.Dir(path), list)
+	parts, err := openParts(ctx, path, list)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

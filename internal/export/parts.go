@@ -19,18 +19,40 @@ import (
 // partSet reads parts as the one tar that they make. It holds them open, so a later export to their name does no harm.
 type partSet struct {
 	*partList
-	dir   string
+	paths []string
 	files []*os.File
 	// blame hashes every part, once: each one that is found now saves a journey.
 	blame func() []string
 }
 
-func openParts(ctx context.Context, dir string, list *partList) (*partSet, error) {
-	s := &partSet{partList: list, dir: dir, files: make([]*os.File, len(list.parts))}
+// find returns where the part is, for the list at path. That may be a link, and the parts may have been renamed with it.
+func (p part) find(path string) string {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil || !isLink(path) {
+		target = path
+	}
+	suffix := strings.TrimPrefix(p.name, partName.FindStringSubmatch(p.name)[1])
+	listed := filepath.Join(filepath.Dir(target), p.name)
+	for _, place := range []string{listed, target + suffix, filepath.Join(filepath.Dir(path), p.name), path + suffix} {
+		if _, err := os.Stat(place); err == nil {
+			return place
+		}
+	}
+	return listed
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
+func openParts(ctx context.Context, path string, list *partList) (*partSet, error) {
+	s := &partSet{partList: list, files: make([]*os.File, len(list.parts))}
 	s.blame = sync.OnceValue(func() []string { return s.faults(ctx) })
 	whole := true
 	for i, p := range list.parts {
-		file, size, err := openRegular(filepath.Join(dir, p.name))
+		s.paths = append(s.paths, p.find(path))
+		file, size, err := openRegular(s.paths[i])
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, errors.Join(failure.Input.Mark(err), s.Close())
 		}
@@ -44,7 +66,7 @@ func openParts(ctx context.Context, dir string, list *partList) (*partSet, error
 
 func (s *partSet) faults(ctx context.Context) (faults []string) {
 	for i, p := range s.parts {
-		path := filepath.Join(s.dir, p.name)
+		path := s.paths[i]
 		if s.files[i] == nil {
 			faults = append(faults, path+" is missing")
 			continue

@@ -30,6 +30,9 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, progress o
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 && !Is(path) {
+		return nil, failure.Input.Errorf("%s is there already and is not an export, so it would be lost; choose another name, or remove it", path)
+	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	parts := &partList{size: p.Size, partSize: partSize}
 	switch {
