@@ -116,6 +116,10 @@ func (w *Writer) lockDestination() (*os.File, error) {
 	stranger, err := findStranger(w.dir)
 	if err == nil && stranger != "" {
 		err = failure.Input.Errorf("the folder holds %s, which would be lost; choose an empty folder, or remove this one", stranger)
+		// A build's folder: removing it would lose the base of a delta.
+		if _, absent := os.Stat(filepath.Join(w.dir, stranger, MarkerFile)); absent == nil {
+			err = failure.Input.Errorf("the folder holds a layout in %s; to replace that, name %s, or else choose an empty folder", stranger, filepath.Join(w.dir, stranger))
+		}
 	}
 	if err != nil {
 		_ = lock.Close()

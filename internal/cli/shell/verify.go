@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/export"
+	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -28,12 +29,21 @@ func NewVerify(con *Console) *cobra.Command {
 		Short: "Check the signature and every byte of a bundle or a disk",
 		Long: `Check that one of the keys signed the bundle, and that every byte is as signed.
 Only the keys that you pass are trusted. A folder or a file needs no network.
-One part of a split export is checked alone, for damage only, and needs no key.
+One part of a split export is checked alone, for damage only, and takes no key.
 
 ` + ImageHelp + DiskHelp,
 		Example: "  bundler verify dist/edge --key release.pub",
 		Args:    Takes("BUNDLE"),
-		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !export.IsPart(args[0]) || !IsFile(args[0]) {
+				return o.run(cmd.Context(), con, args[0])
+			}
+			// A script takes success with a key to mean that the key signed the file.
+			if cmd.Flags().Changed("key") {
+				return failure.Input.Errorf("%s is one part of an export, and the signature covers only the whole; verify that, or leave out --key to check this part for damage", args[0])
+			}
+			return verifyPart(cmd.Context(), con, args[0])
+		},
 	}
 	o.keys.Register(cmd.Flags())
 	o.bases.Register(cmd.Flags())
@@ -43,9 +53,6 @@ One part of a split export is checked alone, for damage only, and needs no key.
 }
 
 func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error {
-	if export.IsPart(arg) && IsFile(arg) {
-		return verifyPart(ctx, con, arg)
-	}
 	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return err
