@@ -35,6 +35,10 @@ func (j jobs) expect(plan kube.Object, key string, status int, text string) {
 		"--mount", "type=bind,options=bind:rw,dst=/host/dev/null,src=/dev/null",
 		"--mount", "type=bind,options=rbind:ro,dst=" + fleet.AccountDir + ",src=" + j.account,
 		"--env", "KUBERNETES_SERVICE_HOST=" + api.Hostname(), "--env", "KUBERNETES_SERVICE_PORT=" + api.Port()}
+	// kubectl needs this machine's loader.
+	for _, dir := range ocitest.Must(filepath.Glob("/lib*")) {
+		args = append(args, "--mount", "type=bind,options=rbind:ro,dst=/host"+dir+",src="+dir)
+	}
 	variables, _ := plan.Get("spec", key, "envs").([]any)
 	for _, v := range variables {
 		args = append(args, "--env", v.(kube.Fields)["name"].(string)+"="+v.(kube.Fields)["value"].(string))
