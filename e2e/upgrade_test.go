@@ -104,6 +104,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 	for next, since := range map[string]string{"v2": "v1", "v3": "v2", "v4": "v2", "v1": "v2"} {
 		w.run("export", next+"/update", "--since", since+"/update", "-o", "stick/"+next+".tar")
 	}
+	w.run("export", "v4/update", "--since", "v4/update", "-o", "stick/foreign.tar")
 	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
 	w.write("token", joinToken)
 	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw", "--token-file", "token"), nics: []nic{{mac: serverMAC}}, extra: []string{
@@ -113,7 +114,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 	t.Log("version 1 stages version 2 from a delta, and activates it")
 	g, _ := bootVersion(w, m, 1)
 	g.sh("mkdir -p $(dirname " + etcdData + "); echo state | tee " + marks + " " + etcdData + "; echo by hand >/etc/edited; touch /etc/touched")
-	g.expect("! bundler-node upgrade "+stick+"/v4.tar", "runs another version")
+	g.expect("! bundler-node upgrade "+stick+"/foreign.tar", "runs another version")
 	g.expect("bundler-node upgrade --stage "+stick+"/v2.tar; ls "+layout.ImagesDir+" | grep -c bundler-images", "^staged .*os.version 2, in bundler-root-b$", "^2$")
 	reboot(g, "bundler-node activate --reboot")
 
