@@ -47,10 +47,8 @@ func (m *machine) activateStaged(ctx context.Context) (Plan, error) {
 func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict node.Verdict) (Plan, error) {
 	to.Snapshot = verdict.Kept
 	next := &move{To: to, Restore: restoreOf(verdict)}
-	if verdict.Save && !m.DryRun {
-		if err := m.saveEtcd(ctx, next, verdict); err != nil {
-			return Plan{}, fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", m.release.RKE2, err)
-		}
+	if err := m.saveEtcd(ctx, next, verdict); err != nil {
+		return Plan{}, err
 	}
 	m.Move = next
 	if err := m.save(); err != nil {
@@ -66,8 +64,19 @@ func restoreOf(verdict node.Verdict) *restore {
 	return &restore{Install: verdict.Install, Snapshot: verdict.Restore, First: verdict.First}
 }
 
-// saveEtcd also decides whether a fallback restores the snapshot. One server of several must not: the cluster has gone on without it.
+// saveEtcd takes the snapshot that the verdict asks for, if any.
 func (m *machine) saveEtcd(ctx context.Context, next *move, verdict node.Verdict) error {
+	if !verdict.Save || m.DryRun {
+		return nil
+	}
+	if err := m.snapshot(ctx, next, verdict); err != nil {
+		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", m.release.RKE2, err)
+	}
+	return nil
+}
+
+// snapshot also decides whether a fallback restores it. One server of several must not: the cluster has gone on without it.
+func (m *machine) snapshot(ctx context.Context, next *move, verdict node.Verdict) error {
 	m.Stepf("Saving a snapshot of etcd")
 	series := m.release.RKE2.Series()
 	saved, err := m.Host.Snapshot(ctx, verdict.Install, "bundler-before-"+next.To.Hash.Hex()[:12])
@@ -79,6 +88,9 @@ func (m *machine) saveEtcd(ctx context.Context, next *move, verdict node.Verdict
 		return err
 	}
 	next.To.Snapshot = &node.Snapshot{Series: series, Path: saved}
+	if next.Back {
+		return nil
+	}
 	alone, err := m.Host.OnlyServer(ctx)
 	if alone {
 		next.Undo = &restore{Install: verdict.Install, Snapshot: saved, First: true}

@@ -105,6 +105,8 @@ type Status struct {
 	State   State `json:"state"`
 	Staged  *Root `json:"staged,omitempty"`
 	Pending *Root `json:"pending,omitempty"`
+	// Supplied says that the running RKE2 has the images of the staged or pending root.
+	Supplied bool `json:"supplied,omitempty"`
 	// Previous is where a rollback leads.
 	Previous *Root `json:"previous,omitempty"`
 	// Fallback stays until another root is good.

@@ -33,7 +33,11 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.run(context.WithoutCancel(ctx), "umount", dir)) }()
-	return m.copyArchives(rootfs.OpenDisk(dir))
+	if err := m.copyArchives(rootfs.OpenDisk(dir)); err != nil {
+		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; put that right, and stage the update again", err)
+	}
+	m.Staged.Supplied = true
+	return m.save()
 }
 
 func (m *machine) copyArchives(from *rootfs.Disk) error {

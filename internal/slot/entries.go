@@ -123,6 +123,15 @@ func (m *machine) entryOf(root bootspec.Root) *entry {
 	return nil
 }
 
+// imageOf reads the kernel image of a root that has an entry.
+func (m *machine) imageOf(root bootspec.Root) (image []byte, err error) {
+	err = m.surveyESP(func(esp *fat.Contents) (err error) {
+		image, err = esp.ReadFile(m.entryOf(root).path)
+		return err
+	})
+	return image, err
+}
+
 func (m *machine) editESP(do func(*fat.Editor) error) error {
 	if m.DryRun {
 		return nil

@@ -301,3 +301,8 @@ func (g *guest) state() string {
 func (g *guest) damage(name bootspec.Partition, offset int64) {
 	ocitest.Must(g.open(name).WriteAt([]byte("damage"), offset))
 }
+
+// enforceSecureBoot turns it on, with nothing enrolled.
+func (g *guest) enforceSecureBoot() {
+	g.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x06\x00\x00\x00\x01")
+}

@@ -48,6 +48,8 @@ type staged struct {
 	Root
 	Settings bundle.Config `json:"settings"`
 	Image    store.Blob    `json:"image"`
+	// Supplied says that the running RKE2 has been given all of its image archives.
+	Supplied bool `json:"supplied,omitempty"`
 }
 
 // move is a change of root that has been set up, and has not ended.
@@ -59,6 +61,8 @@ type move struct {
 	Restore *restore `json:"restore,omitempty"`
 	Undo    *restore `json:"undo,omitempty"`
 	Started bool     `json:"started,omitempty"`
+	// Restored names the snapshot of a Restore that is no longer owed. A fallback does not undo it.
+	Restored string `json:"restored,omitempty"`
 	// Reason is set once To is given up.
 	Reason string `json:"reason,omitempty"`
 }

@@ -42,12 +42,24 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	if err := m.checkSlot(ctx, *to); err != nil {
 		return Plan{}, fmt.Errorf("%w\nnothing was changed; install that root's update with --allow-older", err)
 	}
+	image, err := m.imageOf(to.verity())
+	if err == nil {
+		err = m.checkFirmware(image)
+	}
+	if err != nil {
+		return Plan{}, fmt.Errorf("cannot go back to %s: %w", to, err)
+	}
 	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore}
 	if m.Move != nil {
 		m.Move.Undo = restoreOf(verdict)
 		return plan, m.giveUp("it was rolled back by hand")
 	}
-	m.Move = &move{To: *to, Back: true, Restore: restoreOf(verdict)}
+	// After --allow-older, the previous root may have the later minor version.
+	back := &move{To: *to, Back: true, Restore: restoreOf(verdict)}
+	if err := m.saveEtcd(ctx, back, verdict); err != nil {
+		return Plan{}, err
+	}
+	m.Move, plan.To, plan.Snapshot = back, back.To, verdict.Save
 	if err := m.save(); err != nil {
 		return Plan{}, err
 	}

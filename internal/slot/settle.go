@@ -67,6 +67,9 @@ func (m *machine) arrive() error {
 		if err := m.restore(m.Move.Restore); err != nil {
 			return err
 		}
+		if m.Move.Restore != nil {
+			m.Move.Restored = m.Move.Restore.Snapshot
+		}
 		m.Move.Started, m.Move.Restore, m.Staged = true, nil, nil
 	}
 	if m.Move.Back {
@@ -98,7 +101,7 @@ func (m *machine) stay(ctx context.Context) error {
 
 func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 	move := m.Move
-	fallback := &Fallback{From: move.To, Reason: move.Reason}
+	fallback := &Fallback{From: move.To, Reason: move.Reason, Restored: move.Restored}
 	if fallback.Reason == "" {
 		fallback.Reason = m.diagnose(ctx, tried)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/boot"
+	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
@@ -20,6 +21,7 @@ func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 	}
 	err = withMachine(ctx, Options{Host: h, DryRun: true}, func(m *machine) (err error) {
 		status = &Status{Running: m.running(), State: m.state(), Pending: m.pending(), Fallback: m.Fallback}
+		status.Supplied = m.Staged != nil && m.Staged.Supplied && (status.Pending == nil || m.Staged.is(status.Pending.verity()))
 		if status.Pending == nil {
 			status.Previous = m.previous()
 			if m.Staged != nil {
@@ -54,6 +56,23 @@ func Health(ctx context.Context, h *host.Host, limit time.Duration) error {
 		}
 		return err
 	})
+}
+
+// Upgraded fails unless the last upgrade of this disk has ended on its new root. A node that fell back is healthy too.
+func Upgraded(ctx context.Context, h *host.Host) error {
+	switch status, err := ReadStatus(ctx, h); {
+	case err != nil:
+		return err
+	case status == nil:
+		return failure.Input.Errorf("this node does not run from a disk, and so has no root to fall back from; leave out --upgraded")
+	case status.Pending != nil:
+		return fmt.Errorf("this node has yet to reboot into %s", status.Pending)
+	case status.Staged != nil:
+		return fmt.Errorf("this node has staged %s, and has yet to activate it", status.Staged)
+	case status.Fallback != nil:
+		return fmt.Errorf("this node fell back from %s: %s", status.Fallback.From, status.Fallback.Reason)
+	}
+	return nil
 }
 
 // rke2Healthy also wants that bundle to be the active one, unless it is "".

@@ -228,3 +228,76 @@ func TestPowerLossAtAnyStep(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackToAnImageThatTheFirmwareWouldRefuseIsRefused(t *testing.T) {
+	p := newPublisher(t)
+	g := p.flash(t, p.build("1.34.3"))
+	v2 := p.build("1.34.4")
+	g.upgrade(v2)
+	g.boot()
+	g.enforceSecureBoot()
+	_, err := Rollback(t.Context(), g.Options)
+	buildtest.WantError(t, err, failure.Verification, "cannot go back", "not signed")
+	g.wantSettled(v2)
+}
+
+// wentBack returns a server that has been on the next minor version, and is set to leave it for the root that it was flashed with.
+func wentBack(t *testing.T) (g *guest, older, later *version) {
+	p := newPublisher(t)
+	older, later = p.build("1.34.3"), p.build("1.35.1")
+	g = p.flash(t, older)
+	g.upgrade(later)
+	g.boot()
+	g.write(etcdData, "migrated")
+	g.upgrade(older, allowOlder)
+	return g, older, later
+}
+
+func TestARollbackToALaterMinorTakesASnapshot(t *testing.T) {
+	g, older, later := wentBack(t)
+	g.boot()
+	g.write(etcdData, "months of work")
+	if plan := ocitest.Must(Rollback(t.Context(), g.Options)); !plan.Snapshot {
+		t.Errorf("the plan is %+v", plan)
+	}
+	g.boot()
+	g.wantSettled(later)
+	g.upgrade(older, allowOlder)
+	g.boot()
+	if g.wantSettled(older); g.read(etcdData) != "months of work" {
+		t.Errorf("etcd went back to %q", g.read(etcdData))
+	}
+}
+
+func TestAFallbackFromAnOlderMinorSaysThatEtcdWentBack(t *testing.T) {
+	g, older, later := wentBack(t)
+	older.unhealthy = true
+	g.boot()
+	g.boot()
+	if f := g.wantSettled(later).Fallback; len(g.restored) != 1 || f.Restored != g.restored[0] {
+		t.Errorf("etcd went back to %q, and the fallback is %+v", g.restored, f)
+	}
+}
+
+func TestAHealthyNodeIsUpgradedOnlyOnItsNewRoot(t *testing.T) {
+	p := newPublisher(t)
+	v1, bad, good := p.build("1.34.3"), p.build("1.34.4", unhealthy), p.build("1.34.4")
+	g := p.flash(t, v1)
+	notYet := func(text string) {
+		t.Helper()
+		must(t, Health(t.Context(), g.Host, 0))
+		if err := Upgraded(t.Context(), g.Host); err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("%v does not say %q", err, text)
+		}
+	}
+	g.upgrade(bad, stageOnly)
+	notYet("yet to activate")
+	g.upgrade(bad)
+	notYet("yet to reboot")
+	g.boot()
+	g.boot()
+	notYet("fell back")
+	g.upgrade(good)
+	g.boot()
+	must(t, Upgraded(t.Context(), g.Host))
+}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/failure"
-	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/update"
 )
 
@@ -33,6 +32,10 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 		return Plan{}, err
 	}
 	if plan, reached := m.reached(p.Root); reached {
+		if m.StageOnly && m.Staged != nil && m.Staged.is(p.Root) && !m.Staged.Supplied {
+			plan.Unchanged = false
+			return plan, m.stageArchives(ctx, m.Staged.Root)
+		}
 		return plan, nil
 	}
 	next := &staged{Settings: p.Settings, Image: p.Image, Root: Root{
@@ -61,7 +64,8 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 		}
 	}
 	if m.StageOnly {
-		return Plan{From: m.running(), To: next.Root, State: Staged, Unchanged: held}, m.stageArchives(ctx, next.Root)
+		plan := Plan{From: m.running(), To: next.Root, State: Staged, Unchanged: held && m.Staged.Supplied}
+		return plan, m.stageArchives(ctx, next.Root)
 	}
 	return m.activate(ctx, next.Root, image, verdict)
 }
@@ -77,11 +81,7 @@ func (m *machine) reached(root bootspec.Root) (Plan, bool) {
 
 // stage returns the kernel image, once the idle slot holds the root.
 func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (image []byte, err error) {
-	var own []byte
-	err = m.surveyESP(func(esp *fat.Contents) (err error) {
-		own, err = esp.ReadFile(m.entryOf(m.booted.Root).path)
-		return err
-	})
+	own, err := m.imageOf(m.booted.Root)
 	if err != nil {
 		return nil, err
 	}

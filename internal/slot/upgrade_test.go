@@ -107,7 +107,7 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 func TestAnImageThatTheFirmwareWouldRefuseIsNotInstalled(t *testing.T) {
 	p := newPublisher(t)
 	g := p.flash(t, p.build("1.34.3"))
-	g.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x06\x00\x00\x00\x01")
+	g.enforceSecureBoot()
 	before := g.state()
 	_, err := g.tryUpgrade(p.build("1.34.4").update)
 	buildtest.WantError(t, err, failure.Verification, "Secure Boot on", "not signed")
@@ -162,6 +162,32 @@ func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
 	if _, err := os.Readlink(g.dir + v3.archive()); err != nil || len(ocitest.Must(filepath.Glob(g.dir+"/var/lib/bundler/saved/*"))) > 0 {
 		t.Errorf("the staged copy was kept: %v", err)
 	}
+}
+
+func TestANodeSaysWhetherRKE2HasTheNewImages(t *testing.T) {
+	p := newPublisher(t)
+	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.3"), p.build("1.34.3")
+	g := p.flash(t, v1)
+	want := func(v *version, supplied bool) {
+		t.Helper()
+		if status := g.status(); status.Supplied != supplied || (g.read(v.archive()) != "") != supplied {
+			t.Errorf("the archive holds %q, and the status is %+v", g.read(v.archive()), status)
+		}
+	}
+	_, err := g.tryUpgrade(v2.update, stageOnly, func(o *Options) {
+		o.before = func(step string) error { return map[bool]error{true: errCut}[strings.Contains(step, v2.archive())] }
+	})
+	buildtest.WantError(t, err, errCut, "RKE2 lacks the new images")
+	want(v2, false)
+	if g.upgrade(v2, stageOnly).Unchanged {
+		t.Error("adding the images counts as no change")
+	}
+	want(v2, true)
+
+	g.upgrade(v3)
+	want(v3, false)
+	g.upgrade(v3, stageOnly)
+	want(v3, true)
 }
 
 // /init takes the first slot that has a root's top block of hashes.

@@ -13,6 +13,7 @@ import (
 
 func newHealth(con *shell.Console) *cobra.Command {
 	var wait time.Duration
+	var upgraded bool
 	cmd := &cobra.Command{
 		Use:   "health",
 		Short: "Succeed if RKE2 is up and this node is Ready",
@@ -28,11 +29,17 @@ the active version. On a disk, the running root must also be past its trial.`,
 			if err := slot.Health(cmd.Context(), h, wait); err != nil {
 				return fmt.Errorf("this node is not healthy: %w", err)
 			}
+			if upgraded {
+				if err := slot.Upgraded(cmd.Context(), h); err != nil {
+					return err
+				}
+			}
 			_, err = fmt.Fprintln(con.Stdout, "healthy")
 			return err
 		},
 	}
 	cmd.Flags().DurationVar(&wait, "wait", 0, "keep looking for this `DURATION`, such as 15m")
+	cmd.Flags().BoolVar(&upgraded, "upgraded", false, "on a disk, fail if the node fell back, or has yet to boot its new root")
 	return cmd
 }
 

@@ -68,6 +68,9 @@ func slotRows(status *slot.Status) [][]string {
 			rows = append(rows, []string{[]string{"staged", "next boot", "previous"}[i], describeRoot(*root)})
 		}
 	}
+	if status.Staged != nil && !status.Supplied {
+		rows = append(rows, []string{"images", "RKE2 lacks those of the staged root; `upgrade --stage` adds them"})
+	}
 	if f := status.Fallback; f != nil {
 		rows = append(rows, []string{"fell back", "from " + f.From.String()}, []string{"because", f.Reason})
 		if f.Restored != "" {

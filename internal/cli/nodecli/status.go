@@ -57,8 +57,8 @@ func readStatus(ctx context.Context, con *shell.Console, h *host.Host) (status n
 	if status.Disk, err = slot.ReadStatus(ctx, h); err != nil {
 		con.Warnf("cannot tell what the slots hold: %v", err)
 	}
-	// For --peers, which reads hosts and disks alike.
-	if status.Disk != nil {
+	// For --peers, which reads hosts and disks alike, and is there to know who has the images.
+	if status.Disk != nil && status.Disk.Supplied {
 		if next := cmp.Or(status.Disk.Staged, status.Disk.Pending); next != nil {
 			status.Staged = &node.Summary{Digest: next.Bundle, Name: next.Name, RKE2: next.RKE2, Node: status.Node, Role: status.Role}
 		}
