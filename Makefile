@@ -39,6 +39,11 @@ dist/base/test-arm64.tar:
 test:
 	$(GO) test $(TESTFLAGS) ./...
 
+# Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm
+.PHONY: fuzz
+fuzz:
+	GO=$(GO) scripts/fuzz.sh
+
 # Needs the programs that .ci/run lists. Go's test cache cannot see them change.
 e2e: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 45m $(TESTFLAGS) ./e2e/...
