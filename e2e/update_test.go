@@ -94,7 +94,7 @@ func TestAChangedValueGivesAnUpdateUnderATwentiethOfTheRoot(t *testing.T) {
 	}
 }
 
-// BenchmarkUpdateSize gives the figures of docs/updates.md.
+// BenchmarkUpdateSize gives the figures of docs/performance.md.
 func BenchmarkUpdateSize(b *testing.B) {
 	w := newChartWorkspace(b)
 	const nextTag = "v1.34.4+rke2r1"
