@@ -32,6 +32,7 @@ type download struct {
 	furthest  int64  // the most bytes ever held; only passing it is progress
 	pieced    bool   // the bytes held came from more than one answer
 	restarted bool   // a pieced file has been thrown away once
+	single    bool   // several connections have been tried, and did harm
 	shortAt   int64  // where the file last seemed to end too soon, or -1
 	head      []byte // the start of the last whole-file answer
 }
@@ -112,7 +113,7 @@ func (d *download) attempt(ctx context.Context) error {
 			return d.startOver("the server sent another range than was asked for")
 		}
 		// Some servers honour Range but not If-Range.
-		if v := d.partial.Validator(); start > 0 && d.Digest == "" && v != resp.Header.Get("ETag") && v != resp.Header.Get("Last-Modified") {
+		if start > 0 && d.Digest == "" && !names(resp.Header, d.partial.Validator()) {
 			return d.startOver("the file has changed on the server")
 		}
 	case resp.StatusCode != http.StatusOK:
@@ -139,13 +140,25 @@ func (d *download) receive(ctx context.Context, resp *http.Response, start, tota
 	} else if err := d.reset(validator(resp.Header)); err != nil {
 		return err
 	}
-	if err := d.copy(ctx, resp.Body, cmp.Or(d.Size, max(total, 0))); err != nil {
+	if err := d.take(ctx, resp, total); err != nil {
 		return err
 	}
 	if d.partial.Size() < total {
 		return transient{errors.New("the server sent only a part of the file")}
 	}
 	return d.verify(total >= 0)
+}
+
+// take stores resp's body, or the same bytes from several connections if that one is slow.
+func (d *download) take(ctx context.Context, resp *http.Response, total int64) error {
+	s := d.spread(ctx, resp, total)
+	if s == nil {
+		return d.copy(ctx, resp.Body, cmp.Or(d.Size, max(total, 0)))
+	}
+	defer s.release()
+	err := d.copy(ctx, s, total)
+	d.pieced, d.single = d.pieced || s.first == nil, s.wasted()
+	return err
 }
 
 // copy stops one byte past the item's size or limit.
@@ -192,7 +205,7 @@ func (d *download) verify(ended bool) error {
 		return err
 	}
 	if d.pieced && !d.restarted {
-		d.restarted, d.furthest = true, -1
+		d.restarted, d.single, d.furthest = true, true, -1
 		return d.startOver("the resumed file is not the expected one")
 	}
 	return errors.Join(err, d.reset(""))
@@ -234,6 +247,11 @@ func validator(h http.Header) string {
 		return ""
 	}
 	return h.Get("Last-Modified")
+}
+
+// names reports whether an answer is of the version of the file that validator stands for.
+func names(h http.Header, validator string) bool {
+	return validator == h.Get("ETag") || validator == h.Get("Last-Modified")
 }
 
 // contentRange reads "bytes 5-9/10". A total of "*" gives -1.

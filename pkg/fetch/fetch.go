@@ -27,7 +27,7 @@ type Options struct {
 	CAFiles   []string // PEM files, trusted besides the system's authorities
 	Mirrors   []Mirror
 	Offline   bool // open no socket; file:// URLs and mirrors still work
-	Jobs      int  // downloads at once; default 4
+	Jobs      int  // downloads at once; default 4. Slow ones share twice as many more connections, up to 16, unless this is 1
 	Progress  Progress
 	UserAgent string
 
@@ -73,6 +73,7 @@ type Fetcher struct {
 	netrc     map[string]Credentials
 	transport *transport
 	slots     chan struct{}
+	lanes     lanes
 
 	downloaded, reused atomic.Int64
 	counted            sync.Map // the digests that Stats has accounted for
@@ -92,7 +93,7 @@ func New(s *store.Store, o Options) (*Fetcher, error) {
 	if o.Progress == nil {
 		o.Progress = silence{}
 	}
-	f := &Fetcher{store: s, opts: o, slots: make(chan struct{}, o.Jobs)}
+	f := &Fetcher{store: s, opts: o, slots: make(chan struct{}, o.Jobs), lanes: newLanes(o.Jobs)}
 	var err error
 	if f.mirrors, err = compileMirrors(o.Mirrors); err != nil {
 		return nil, err

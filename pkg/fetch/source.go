@@ -111,13 +111,9 @@ func (s *source) send(ctx context.Context, method string, header http.Header, fo
 		if login, ok := s.login(u, logins, mirrored); ok {
 			req.SetBasicAuth(login.Username, login.Password)
 		}
-		resp, err := cmp.Or[http.RoundTripper](s.Transport, s.fetcher.transport).RoundTrip(req)
-		if err != nil {
-			return nil, failure.Network.Mark(err)
-		}
-		resp.Request = req
-		if !isRedirect(resp) {
-			return resp, nil
+		resp, err := s.roundTrip(req)
+		if err != nil || !isRedirect(resp) {
+			return resp, err
 		}
 		next, err := resp.Location()
 		if err == nil && follow != nil && !follow(u, next) {
@@ -139,6 +135,15 @@ func (s *source) send(ctx context.Context, method string, header http.Header, fo
 		u = next
 	}
 	return nil, failure.Network.Errorf("more than %d redirects", maxRedirects)
+}
+
+func (s *source) roundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := cmp.Or[http.RoundTripper](s.Transport, s.fetcher.transport).RoundTrip(req)
+	if err != nil {
+		return nil, failure.Network.Mark(err)
+	}
+	resp.Request = req
+	return resp, nil
 }
 
 func (s *source) checkRedirect(from, to *url.URL) error {

@@ -46,7 +46,7 @@ func newTransport(o Options) (*transport, error) {
 		TLSHandshakeTimeout:    o.IdleTimeout,
 		Protocols:              &protocols,
 		DisableCompression:     true, // a .tar.gz served as Content-Encoding: gzip must keep its digest
-		MaxIdleConnsPerHost:    max(o.Jobs, 8),
+		MaxIdleConnsPerHost:    o.Jobs + maxLanes,
 		IdleConnTimeout:        time.Minute,
 	}}, nil
 }

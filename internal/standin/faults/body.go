@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
+	"time"
 )
 
 type counter struct {
@@ -23,6 +25,27 @@ func (c *counter) Write(p []byte) (int, error) {
 }
 
 func (c *counter) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+
+// throttle holds back each write until its last byte is due, so that a short answer gains nothing.
+type throttle struct {
+	http.ResponseWriter
+	rate int64
+	due  time.Time
+}
+
+func (t *throttle) Unwrap() http.ResponseWriter { return t.ResponseWriter }
+
+func (t *throttle) Write(p []byte) (sent int, err error) {
+	for part := range slices.Chunk(p, 32<<10) {
+		t.due = t.due.Add(time.Duration(int64(len(part)) * int64(time.Second) / t.rate))
+		time.Sleep(time.Until(t.due))
+		n, err := t.ResponseWriter.Write(part)
+		if sent += n; err != nil {
+			return sent, err
+		}
+	}
+	return sent, nil
+}
 
 // spoiler applies a fault to the body of a successful answer.
 type spoiler struct {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Kind is a way to misbehave.
@@ -29,6 +30,8 @@ const (
 	FlipBit
 	// IgnoreRange sends the whole file whatever was asked for.
 	IgnoreRange
+	// Throttle waits Fault.Delay, then sends Fault.Rate bytes a second, as a distant server does on each connection.
+	Throttle
 )
 
 // Fault is one misbehaviour. Faults that match the same request combine. Only
@@ -43,6 +46,8 @@ type Fault struct {
 	Code       int
 	RetryAfter string
 	Body       []byte
+	Rate       int64
+	Delay      time.Duration
 }
 
 // Injector wraps a handler. It is safe for concurrent use.
@@ -146,6 +151,9 @@ func (in *Injector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 					_, _ = w.Write(f.Body)
 				}
 			})
+		case Throttle:
+			time.Sleep(f.Delay)
+			w = &throttle{ResponseWriter: w, rate: f.Rate, due: time.Now()}
 		case IgnoreRange:
 			r.Header.Del("Range")
 		case Truncate, TruncateUnsized:

@@ -1,0 +1,221 @@
+package fetch
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/bundler/bundler/internal/standin/faults"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// long is no multiple of a piece. Through slowFirst alone, it takes over a second.
+var (
+	long      = noise(2, 5<<20+12345)
+	slowFirst = faults.Fault{Kind: faults.Throttle, Rate: 4 << 20, Times: 1}
+)
+
+func (u upstream) long() Item {
+	return Item{URL: u.URL + "/long", Digest: store.BlobOf(long).Digest, Size: int64(len(long))}
+}
+
+func wantFreeLanes(t *testing.T, f *Fetcher) {
+	t.Helper()
+	if len(f.lanes) != cap(f.lanes) {
+		t.Errorf("%d of %d lanes are free", len(f.lanes), cap(f.lanes))
+	}
+}
+
+func TestASlowFileComesOverSeveralConnections(t *testing.T) {
+	for name, pinned := range map[string]bool{"pinned": true, "by its ETag": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// No range is answered until four are asked for at once.
+			var asked atomic.Int32
+			together := make(chan struct{})
+			up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Range") != "" {
+					if asked.Add(1) == 4 {
+						close(together)
+					}
+					select {
+					case <-together:
+					case <-r.Context().Done():
+					}
+				}
+				serve(long)(w, r)
+			}), slowFirst)
+			it, told := up.long(), &recorder{}
+			if !pinned {
+				it = Item{URL: it.URL}
+			}
+			f := newFetcher(t, t.TempDir(), Options{Progress: told})
+			fetched(t, f, it, long)
+			if asked.Load() < 4 || len(told.causes) > 0 || f.Stats().Downloaded != int64(len(long)) {
+				t.Errorf("%d ranges, retries for %v, and %+v", asked.Load(), told.causes, f.Stats())
+			}
+			wantFreeLanes(t, f)
+		})
+	}
+}
+
+func TestASlowFileKeepsToOneConnection(t *testing.T) {
+	noValidator := func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(string(long)))
+	}
+	for name, c := range map[string]struct {
+		handler  http.HandlerFunc
+		jobs     int
+		unpinned bool
+	}{
+		"with one job":                     {handler: serve(long), jobs: 1},
+		"if nothing would notice a change": {handler: noValidator, unpinned: true},
+		"if no ranges are offered":         {handler: func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(long) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			up := start(t, c.handler, slowFirst)
+			it := up.long()
+			if c.unpinned {
+				it = Item{URL: it.URL}
+			}
+			if fetched(t, newFetcher(t, t.TempDir(), Options{Jobs: c.jobs}), it, long); up.Requests("") != 1 {
+				t.Errorf("%d requests", up.Requests(""))
+			}
+		})
+	}
+}
+
+func TestAServerThatRefusesMoreConnectionsCostsNoRetry(t *testing.T) {
+	for name, fault := range map[string]faults.Fault{
+		"429":           {Kind: faults.Status, Code: http.StatusTooManyRequests},
+		"403":           {Kind: faults.Status, Code: http.StatusForbidden},
+		"ignores Range": {Kind: faults.IgnoreRange},
+		"cuts":          {Kind: faults.Cut, After: 1000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			fault.Skip = 1
+			up, told := start(t, serve(long), slowFirst, fault), &recorder{}
+			f := newFetcher(t, t.TempDir(), Options{Progress: told})
+			fetched(t, f, up.long(), long)
+			if n := up.Requests(""); n < 2 || n > 1+2*cap(f.lanes) || len(told.causes) > 0 {
+				t.Errorf("%d requests, and retries for %v", n, told.causes)
+			}
+			wantFreeLanes(t, f)
+		})
+	}
+}
+
+func TestAFaultInALaterRangeIsSurvived(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault faults.Fault
+		cause string
+		wait  time.Duration
+	}{
+		"a cut":         {faults.Fault{Kind: faults.Cut, After: 1000}, "closed early", 0},
+		"a flipped bit": {faults.Fault{Kind: faults.FlipBit, After: 1000}, "starting over", 0},
+		"a whole file":  {faults.Fault{Kind: faults.IgnoreRange}, "did not send the range", 0},
+		"429":           {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "12"}, "429", 5 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// The ninth range is asked for only once the first has been taken.
+			c.fault.Skip, c.fault.Times = 9, 1
+			up, told := start(t, serve(long), slowFirst, c.fault), &recorder{}
+			f := newFetcher(t, t.TempDir(), Options{Progress: told, MaxWait: 5 * time.Millisecond})
+			fetched(t, f, up.long(), long)
+			if len(told.causes) != 1 || !strings.Contains(told.causes[0].Error(), c.cause) || told.waits[0] != c.wait {
+				t.Errorf("retries for %v after %v", told.causes, told.waits)
+			}
+			wantFreeLanes(t, f)
+		})
+	}
+}
+
+func TestAFileThatChangesBetweenRangesIsNotMixed(t *testing.T) {
+	t.Parallel()
+	changed := noise(3, len(long))
+	var requests atomic.Int32
+	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("If-Range")
+		serve(map[bool][]byte{false: long, true: changed}[requests.Add(1) > 9])(w, r)
+	}), slowFirst)
+	fetched(t, newFetcher(t, t.TempDir(), Options{}), Item{URL: up.URL}, changed)
+}
+
+func TestRangesGoWhereTheRedirectLedUntilThatExpires(t *testing.T) {
+	t.Parallel()
+	var requests, redirects atomic.Int32
+	cdn := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Error("the credentials left their host")
+		}
+		if requests.Add(1) > 9 && r.URL.RawQuery == "old" {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		serve(long)(w, r)
+	}), slowFirst)
+	front := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if redirects.Add(1) == 1 {
+			http.Redirect(w, r, cdn.URL+"?old", http.StatusFound)
+		} else if requests.Load() > 9 {
+			http.Redirect(w, r, cdn.URL+"?new", http.StatusFound)
+		} else {
+			t.Error("the first host was asked again while its address held")
+		}
+	}))
+	it, told := front.long(), &recorder{}
+	it.Auth = &Credentials{"me", "secret"}
+	if fetched(t, newFetcher(t, t.TempDir(), Options{Progress: told}), it, long); redirects.Load() < 2 || len(told.causes) > 0 {
+		t.Errorf("%d redirects, and retries for %v", redirects.Load(), told.causes)
+	}
+}
+
+func TestAnInterruptedSpreadKeepsWhatItHas(t *testing.T) {
+	t.Parallel()
+	up := start(t, serve(long), slowFirst)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	f := newFetcher(t, t.TempDir(), Options{Progress: &recorder{onUpdate: func(have int64) {
+		if have > 3<<20 {
+			cancel()
+		}
+	}}})
+	_, err := f.Get(ctx, up.long())
+	wantError(t, err, context.Canceled)
+	wantFreeLanes(t, f)
+	if fetched(t, f, up.long(), long); f.Stats().Reused <= 3<<20 || up.Requests("") < 4 {
+		t.Errorf("%+v, in %d requests", f.Stats(), up.Requests(""))
+	}
+}
+
+func TestOnlyASlowConnectionWithMuchLeftIsSlow(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		read, work time.Duration // in each round
+		bytes      int
+		rest       int64
+		want       bool
+	}{
+		"a distant server": {10 * ms, 0, 64 << 10, 1 << 30, true},
+		"a fast server":    {ms, 0, 256 << 10, 1 << 30, false},
+		"a slow disk":      {ms, 9 * ms, 64 << 10, 1 << 30, false},
+		"a small file":     {10 * ms, 0, 1 << 10, 1 << 20, false},
+		"nearly done":      {10 * ms, 0, 256 << 10, 4 << 20, false},
+	} {
+		var g gauge
+		now, got := time.Unix(1, 0), false
+		for range 500 {
+			got = g.slow(now, now.Add(c.read), c.bytes, c.rest) || got
+			now = now.Add(c.read + c.work)
+		}
+		if got != c.want {
+			t.Errorf("%s: slow is %v", name, got)
+		}
+	}
+}
