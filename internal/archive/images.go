@@ -36,7 +36,10 @@ type description struct {
 	Manifests    []struct{}
 }
 
-const maxDescription = 1 << 20
+const (
+	maxDescription  = 1 << 20
+	maxArchitecture = 64
+)
 
 // ScanImages reads an image archive to its end, as RKE2 will, and returns its
 // images. It fails if RKE2 could not decompress it, or if an image lacks a part.
@@ -56,7 +59,7 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 		present[header.Name] = header.Typeflag != tar.TypeDir
 		if header.Name != "manifest.json" {
 			var d description
-			if header.Size <= maxDescription && json.NewDecoder(content).Decode(&d) == nil {
+			if header.Size <= maxDescription && json.NewDecoder(content).Decode(&d) == nil && len(d.Architecture) <= maxArchitecture {
 				described[header.Name] = d
 			}
 			return nil

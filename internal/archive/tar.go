@@ -23,8 +23,13 @@ type Limits struct {
 // Programs suits an archive of executables; upstream's have about 20 members and 200 MiB.
 var Programs = Limits{Members: 20_000, Bytes: 4 << 30}
 
-// maxPadding is far above the zeros with which tar fills its last record.
-const maxPadding = 16 << 20
+const (
+	// maxPadding is far above the zeros with which tar fills its last record.
+	maxPadding = 16 << 20
+	// Callers keep every name, and a long one compresses to nearly nothing.
+	maxName  = 4095
+	maxNames = 64 << 20
+)
 
 // Walk calls visit for each member of an uncompressed tar, with Name made
 // clean. It refuses a name that leaves the archive's folder. visit may return
@@ -36,7 +41,7 @@ func Walk(r io.Reader, limits Limits, visit func(*tar.Header, io.Reader) error) 
 // walk is Walk that also passes each name as the archive spells it.
 func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt string, content io.Reader) error) error {
 	members := tar.NewReader(r)
-	remaining := limits
+	remaining, names := limits, 0
 	for {
 		header, err := members.Next()
 		if errors.Is(err, io.EOF) {
@@ -50,7 +55,14 @@ func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt strin
 		if remaining.Members--; remaining.Members < 0 {
 			return fmt.Errorf("more members than the limit of %d", limits.Members)
 		}
-		if remaining.Bytes -= header.Size; remaining.Bytes < 0 {
+		if max(len(header.Name), len(header.Linkname)) > maxName {
+			return fmt.Errorf("member %.200q has a name or a link longer than the limit of %d bytes", header.Name, maxName)
+		}
+		if names += len(header.Name) + len(header.Linkname); names > maxNames {
+			return fmt.Errorf("its names take more than the limit of %s", bytesize.Size(maxNames))
+		}
+		// The reader lets a folder or a link claim a negative size.
+		if remaining.Bytes -= max(header.Size, 0); remaining.Bytes < 0 {
 			return fmt.Errorf("unpacks to more than the limit of %s", bytesize.Size(limits.Bytes))
 		}
 		name := path.Clean(header.Name)

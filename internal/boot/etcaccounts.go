@@ -36,10 +36,15 @@ func isAccountFile(name string) bool {
 type accountRows map[string]string
 
 func parseRows(text []byte) accountRows {
-	rows := accountRows{}
+	// Adding to a string would take hours over a file of empty lines, which share one name.
+	gathered := map[string][]byte{}
 	for line := range bytes.Lines(text) {
 		name, whole := nameOf(line)
-		rows[name] += whole
+		gathered[name] = append(gathered[name], whole...)
+	}
+	rows := accountRows{}
+	for name, lines := range gathered {
+		rows[name] = string(lines)
 	}
 	return rows
 }
@@ -57,7 +62,7 @@ func (f accountFile) merge(base, local, next []byte) (merged []byte, contested [
 		return next, nil
 	}
 	was, mine, theirs := parseRows(base), parseRows(local), parseRows(next)
-	results := accountRows{}
+	results, unchanged := accountRows{}, map[string]bool{}
 	decide := func(name string) (first bool) {
 		if _, decided := results[name]; decided {
 			return false
@@ -66,11 +71,12 @@ func (f accountFile) merge(base, local, next []byte) (merged []byte, contested [
 		if results[name], clash = f.mergeRow(was[name], mine[name], theirs[name]); clash {
 			contested = append(contested, name)
 		}
+		unchanged[name] = results[name] == mine[name]
 		return true
 	}
 	for line := range bytes.Lines(local) {
 		name, whole := nameOf(line)
-		if first := decide(name); results[name] == mine[name] {
+		if first := decide(name); unchanged[name] {
 			merged = append(merged, whole...)
 		} else if first {
 			merged = append(merged, results[name]...)
@@ -122,16 +128,22 @@ func (f accountFile) mergeRow(base, local, next string) (row string, clash bool)
 func columns(row string) []string { return strings.Split(strings.TrimSuffix(row, "\n"), ":") }
 
 func mergeList(base, local, next string) string {
-	was, theirs := strings.Split(base, ","), strings.Split(next, ",")
-	names := slices.DeleteFunc(strings.Split(local, ","), func(name string) bool {
-		return name == "" || slices.Contains(was, name) && !slices.Contains(theirs, name)
-	})
-	for _, name := range theirs {
-		if name != "" && !slices.Contains(was, name) && !slices.Contains(names, name) {
-			names = append(names, name)
+	was, mine, theirs := listed(base), listed(local), listed(next)
+	names := slices.DeleteFunc(strings.Split(local, ","), func(name string) bool { return name == "" || was[name] && !theirs[name] })
+	for name := range strings.SplitSeq(next, ",") {
+		if name != "" && !was[name] && !mine[name] {
+			names, mine[name] = append(names, name), true
 		}
 	}
 	return strings.Join(names, ",")
+}
+
+func listed(list string) map[string]bool {
+	names := map[string]bool{}
+	for name := range strings.SplitSeq(list, ",") {
+		names[name] = true
+	}
+	return names
 }
 
 // withoutRows returns text less the rows of the names that unwanted picks.
@@ -148,13 +160,17 @@ func withoutRows(text []byte, unwanted func(name string) bool) (kept []byte) {
 func sharedIDs(before, after, root []byte) (pairs [][2]string) {
 	was, theirs, local := parseRows(before), parseRows(root), map[string]string{}
 	id := func(row string) string { return append(columns(row), "", "")[2] }
+	wasID := map[string]string{}
+	for name, row := range was {
+		wasID[name] = id(row)
+	}
 	for line := range bytes.Lines(after) {
 		if name, row := nameOf(line); theirs[name] == "" && id(row) != "" {
 			local[id(row)] = name
 		}
 	}
 	for line := range bytes.Lines(after) {
-		if name, row := nameOf(line); theirs[name] != "" && id(row) != id(was[name]) && local[id(row)] != "" {
+		if name, row := nameOf(line); theirs[name] != "" && id(row) != wasID[name] && local[id(row)] != "" {
 			pairs = append(pairs, [2]string{name, local[id(row)]})
 		}
 	}

@@ -10,8 +10,12 @@ import (
 	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/helmpath"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/pkg/fetch"
 )
+
+// maxLogins bounds a file of Helm's. A larger one, like one that cannot be read, gives no login.
+const maxLogins = 4 << 20
 
 // repositoryLogin returns what `helm repo add` saved for repo, if address may be told it.
 func repositoryLogin(repo, address string) *fetch.Credentials {
@@ -21,7 +25,7 @@ func repositoryLogin(repo, address string) *fetch.Credentials {
 			Everywhere              bool `yaml:"pass_credentials_all"`
 		}
 	}
-	data, err := os.ReadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")))
+	data, err := bytesize.ReadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")), maxLogins)
 	if err != nil || yaml.Unmarshal(data, &saved) != nil {
 		return nil
 	}
@@ -46,7 +50,7 @@ func registryLogin(host string) *fetch.Credentials {
 	var saved struct {
 		Auths map[string]struct{ Auth []byte }
 	}
-	data, err := os.ReadFile(cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json")))
+	data, err := bytesize.ReadFile(cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry", "config.json")), maxLogins)
 	if err != nil || json.Unmarshal(data, &saved) != nil {
 		return nil
 	}

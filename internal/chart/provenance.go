@@ -6,12 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"net/url"
-	"os"
 	"path"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"helm.sh/helm/v4/pkg/provenance"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
@@ -96,8 +96,10 @@ func (r *resolver) verify(pinned lock.Chart, c *Chart) error {
 	return nil
 }
 
+const maxKeyring = 16 << 20
+
 func readKeyring(file profile.Path) (openpgp.EntityList, error) {
-	data, err := os.ReadFile(file.Host)
+	data, err := bytesize.ReadFile(file.Host, maxKeyring)
 	if err != nil {
 		return nil, failure.Input.Errorf("cannot read the keyring: %w", err)
 	}

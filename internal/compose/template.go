@@ -1,11 +1,8 @@
 package compose
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net/netip"
-	"os"
 	"path"
 	"strings"
 	"text/template"
@@ -57,34 +54,22 @@ func factsOf(prof *profile.Profile, version rke2.Version, arch rke2.Arch) facts 
 func render(file profile.File, f facts) ([]byte, error) {
 	text := file.Content
 	if file.From != nil {
-		source, err := os.Open(file.From.Host)
+		data, err := bytesize.ReadFile(file.From.Host, maxTemplate)
 		if err != nil {
 			return nil, err
 		}
-		defer source.Close()
-		var data bounded
-		if _, err := io.Copy(&data, source); err != nil {
-			return nil, err
-		}
-		text = data.buffer.String()
+		text = string(data)
 	}
 	parsed, err := template.New(path.Base(file.Path)).Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	var out bounded
-	if err := parsed.Execute(&out, f); err != nil {
+	out := bytesize.Buffer{Limit: maxTemplate}
+	if err := parsed.Execute(&out, f); out.Err() != nil {
+		return nil, fmt.Errorf("what the template writes is %w", out.Err())
+	} else if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), " in type compose.")
 		return nil, fmt.Errorf("%s; a template sees .Name, .Arch, .RKE2Version, .PodCIDR, .ServiceCIDR, .PodCIDRs, .ServiceCIDRs, .Server and .Nodes (.Name, .Role, .IP)", cause)
 	}
-	return out.buffer.Bytes(), nil
-}
-
-type bounded struct{ buffer bytes.Buffer }
-
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.buffer.Len()+len(p) > maxTemplate {
-		return 0, fmt.Errorf("larger than a template's limit of %s", bytesize.Size(maxTemplate))
-	}
-	return b.buffer.Write(p)
+	return out.Bytes(), nil
 }

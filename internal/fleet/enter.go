@@ -14,6 +14,7 @@ import (
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
@@ -103,9 +104,12 @@ func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte
 	// Where systemctl sees a chroot, it does nothing and succeeds.
 	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Minute
-	printed, err := cmd.Output()
-	if err == nil {
-		return printed, nil
+	printed := &bytesize.Buffer{Limit: maxReply}
+	cmd.Stdout = printed
+	if err = cmd.Run(); printed.Err() != nil {
+		return nil, fmt.Errorf("what %s printed on the node is %w", args[0], printed.Err())
+	} else if err == nil {
+		return printed.Bytes(), nil
 	}
 	err = fmt.Errorf("%s failed on the node: %w", args[0], err)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -113,5 +117,5 @@ func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte
 			err = kind.Mark(err)
 		}
 	}
-	return printed, err
+	return printed.Bytes(), err
 }

@@ -14,6 +14,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/google/renameio/v2"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
 )
 
@@ -82,13 +83,15 @@ func (h *Host) find(name string) string {
 
 func (h *Host) has(name string) bool { return h.find(name) != "" }
 
+const maxFile = 16 << 20
+
 // read returns a file's content, which is empty if there is no such file.
 func (h *Host) read(name string) (string, error) {
 	file, err := h.path(name)
 	if err != nil {
 		return "", err
 	}
-	data, err := os.ReadFile(file)
+	data, err := bytesize.ReadFile(file, maxFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -8,9 +8,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/bundler/bundler/internal/bytesize"
 )
 
-const tailLines = 20
+const (
+	tailLines = 20
+	// maxPrinted is room for what kubectl prints of 5,000 nodes.
+	maxPrinted = 256 << 20
+)
 
 // Command is a program to run, with no shell between.
 type Command struct {
@@ -33,7 +39,13 @@ func Exec(ctx context.Context, command Command) ([]byte, error) {
 	// A package manager that is killed outright leaves half a transaction.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = time.Minute
-	return cmd.CombinedOutput()
+	printed := &bytesize.Buffer{Limit: maxPrinted}
+	cmd.Stdout, cmd.Stderr = printed, printed
+	err := cmd.Run()
+	if printed.Err() != nil {
+		return nil, fmt.Errorf("its output is %w", printed.Err())
+	}
+	return printed.Bytes(), err
 }
 
 func (h *Host) output(ctx context.Context, command Command) (string, error) {

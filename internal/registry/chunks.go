@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -177,5 +178,5 @@ func heldBytes(text string) (n int64, ok bool) {
 	if last <= 0 {
 		return 0, ok && err == nil
 	}
-	return last + 1, ok && err == nil
+	return last + 1, ok && err == nil && last < math.MaxInt64
 }

@@ -4,16 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
 // ErrNoAccount matches an owner or group that the node does not have.
 var ErrNoAccount = errors.New("no such account")
+
+const maxAccountFile = 64 << 20
 
 // accounts is the folder under which etc/passwd and etc/group are read.
 type accounts string
@@ -36,13 +38,18 @@ func (a accounts) id(database, name string) (int, error) {
 		return id, nil
 	}
 	file := filepath.Join(string(a), "etc", database)
-	data, err := os.ReadFile(file)
+	data, err := bytesize.ReadFile(file, maxAccountFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
 	for line := range strings.Lines(string(data)) {
 		if fields := strings.Split(line, ":"); len(fields) > 3 && fields[0] == name {
-			return strconv.Atoi(fields[2])
+			// To chown, a negative number means that the owner stays.
+			id, err := strconv.ParseUint(fields[2], 10, 32)
+			if err != nil {
+				return 0, fmt.Errorf("%s gives %q the ID %.40q, which is not a number from 0; correct its line", file, name, fields[2])
+			}
+			return int(id), nil
 		}
 	}
 	return 0, fmt.Errorf("%w: %s has no %q; create it, or give a number in the profile", ErrNoAccount, file, name)

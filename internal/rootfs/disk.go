@@ -12,6 +12,7 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -82,13 +83,16 @@ func (d *Disk) Open(name string) (*os.File, error) {
 	return os.Open(resolved)
 }
 
+// maxRead is the size of the largest kernel image that an update may hold.
+const maxRead = 512 << 20
+
 // ReadFile returns a file's content.
 func (d *Disk) ReadFile(name string) ([]byte, error) {
 	resolved, err := d.Resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	return os.ReadFile(resolved)
+	return bytesize.ReadFile(resolved, maxRead)
 }
 
 // Readlink returns a link's target.

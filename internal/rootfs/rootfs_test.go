@@ -104,3 +104,13 @@ func TestOwnersComeFromTheNodesAccounts(t *testing.T) {
 		t.Errorf("the folder belongs to %d, want %d", got, want)
 	}
 }
+
+func TestAnAccountWithABadIDIsRefused(t *testing.T) {
+	root, dir := open(t)
+	if err := os.WriteFile(dir+"/etc/passwd", []byte("etcd:x:-1:1::/:\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := root.Create(layout.Entry{Path: "/db", Type: layout.Dir, Mode: 0o700, Owner: "etcd"}, nil); err == nil || !strings.Contains(err.Error(), `the ID "-1"`) {
+		t.Error(err)
+	}
+}

@@ -20,7 +20,10 @@ import (
 // QueryFormat makes `rpm -qa --qf` write the fullest list that ReadInstalled takes.
 const QueryFormat = `%{NEVRA}\n[ provides %{PROVIDENEVRS}\n][ requires %{REQUIRENEVRS}\n][ conflicts %{CONFLICTNEVRS}\n][ obsoletes %{OBSOLETENEVRS}\n]`
 
-const maxInstalledSize = 64 << 20
+const (
+	maxInstalledSize = 64 << 20
+	maxInstalled     = 100_000
+)
 
 // Installed is a package of the host, with as much as its list says: at least a name.
 type Installed rpm.Package
@@ -50,6 +53,9 @@ func ReadInstalled(r io.Reader) ([]Installed, error) {
 		}
 		if list, err = readLine(list, words); err != nil {
 			return nil, failure.Input.Errorf("line %d: %w; write the list with: rpm -qa --qf '%s'", number, err, QueryFormat)
+		}
+		if len(list) > maxInstalled {
+			return nil, failure.Input.Errorf("the list has more packages than the limit of %d; give the list of one host", maxInstalled)
 		}
 	}
 	list = slices.DeleteFunc(list, func(pkg Installed) bool {

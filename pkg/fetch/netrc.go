@@ -6,15 +6,18 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
 )
+
+const maxNetrc = 1 << 20
 
 func loadNetrc() (map[string]Credentials, error) {
 	file, named := os.Getenv("NETRC"), true
 	if home, err := os.UserHomeDir(); file == "" && err == nil {
 		file, named = filepath.Join(home, ".netrc"), false
 	}
-	data, err := os.ReadFile(file)
+	data, err := bytesize.ReadFile(file, maxNetrc)
 	if err != nil && named && file != "" {
 		return nil, failure.Input.Errorf("cannot read the file that NETRC names: %w", err)
 	}

@@ -11,13 +11,17 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	// maxCAFile is far above a whole system's trust store.
+	maxCAFile = 4 << 20
+)
 
 type transport struct {
 	base      *http.Transport
@@ -61,7 +65,7 @@ func loadAuthorities(files []string) (*x509.CertPool, error) {
 		pool = x509.NewCertPool()
 	}
 	for _, file := range files {
-		data, err := os.ReadFile(file)
+		data, err := bytesize.ReadFile(file, maxCAFile)
 		if err != nil {
 			return nil, failure.Input.Errorf("cannot read the CA file: %w", err)
 		}

@@ -14,7 +14,11 @@ import (
 	"time"
 
 	"github.com/sigstore/sigstore/pkg/signature/kms/cliplugin/common"
+
+	"github.com/bundler/bundler/internal/bytesize"
 )
+
+const maxPluginReply = 1 << 20
 
 var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+._-]*://`)
 
@@ -76,13 +80,17 @@ func (p plugin) call(ctx context.Context, stdin []byte, method common.MethodArgs
 	cmd.Stdin = bytes.NewReader(stdin)
 	cmd.Stderr = os.Stderr // where a plugin asks for a PIN or a touch
 	cmd.WaitDelay = time.Second
-	stdout, runErr := cmd.Output()
-	err = json.Unmarshal(stdout, &reply)
+	stdout := &bytesize.Buffer{Limit: maxPluginReply}
+	cmd.Stdout = stdout
+	runErr := cmd.Run()
+	err = json.Unmarshal(stdout.Bytes(), &reply)
 	switch {
 	case ctx.Err() != nil:
 		return reply, ctx.Err()
 	case errors.Is(runErr, exec.ErrNotFound):
 		return reply, fmt.Errorf("this KMS needs the plugin program %s, which is not on PATH; install it", p.program)
+	case stdout.Err() != nil:
+		return reply, fmt.Errorf("%s did not answer as a sigstore KMS plugin: its answer is %w", p.program, stdout.Err())
 	case reply.ErrorMessage != "":
 		return reply, fmt.Errorf("%s: %s", p.program, reply.ErrorMessage)
 	case err == nil: // the protocol gives the exit code no meaning

@@ -63,3 +63,13 @@ func TestKMSKeysSignThroughThePlugin(t *testing.T) {
 	_, err = LoadSigner(t.Context(), "testhsm://"+file+".absent", nil)
 	wantError(t, err, failure.Input, "the HSM has no such key")
 }
+
+func TestAPluginThatNeverStopsAnsweringIsCutOff(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, pluginName), []byte("#!/bin/sh\nwhile printf '%4096s' .; do :; done 2>&-\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	_, err := LoadSigner(t.Context(), "testhsm://key", nil)
+	wantError(t, err, failure.Input, "limit of 1")
+}

@@ -1,13 +1,17 @@
 package nodecli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
+	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
@@ -70,20 +74,30 @@ func (s *switchFlags) options(con *shell.Console) (node.Options, error) {
 	return o, err
 }
 
+const (
+	maxStatuses = 64 << 20
+	maxPeers    = 10_000
+)
+
 func readStatuses(path string) ([]node.Status, error) {
-	file, err := os.Open(path)
+	data, err := bytesize.ReadFile(path, maxStatuses)
+	if err == nil {
+		// PowerShell redirects a program's output as UTF-16.
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	var statuses []node.Status
-	for decoder := json.NewDecoder(file); ; {
+	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		var status node.Status
 		if err := decoder.Decode(&status); errors.Is(err, io.EOF) && len(statuses) > 0 {
 			return statuses, nil
 		} else if err != nil {
 			return nil, err
 		}
-		statuses = append(statuses, status)
+		if statuses = append(statuses, status); len(statuses) > maxPeers {
+			return nil, fmt.Errorf("more nodes than the limit of %d", maxPeers)
+		}
 	}
 }

@@ -1,0 +1,55 @@
+package bytesize
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+)
+
+func tooLarge(limit int64) error { return fmt.Errorf("larger than the limit of %s", Size(limit)) }
+
+// ReadFile is os.ReadFile for a file of at most limit bytes. It may be a pipe or a device that never ends.
+func ReadFile(name string, limit int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() <= limit {
+		data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+		if n, err := data.ReadFrom(io.LimitReader(file, limit+1)); n <= limit {
+			return data.Bytes(), err
+		}
+	}
+	return nil, &fs.PathError{Op: "read", Path: name, Err: tooLarge(limit)}
+}
+
+// Buffer gathers up to Limit bytes, and refuses every write from the first that would pass it.
+type Buffer struct {
+	Limit int64
+	data  []byte
+	err   error
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	if int64(len(b.data)+len(p)) > b.Limit {
+		b.err = tooLarge(b.Limit)
+	}
+	if b.err != nil {
+		return 0, b.err
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+// Bytes returns what was taken.
+func (b *Buffer) Bytes() []byte { return b.data }
+
+// Err is not nil if a write was refused. A program that writes here dies of a broken pipe, and its own error hides this one.
+func (b *Buffer) Err() error { return b.err }

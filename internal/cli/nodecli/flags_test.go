@@ -1,0 +1,40 @@
+package nodecli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+)
+
+func peersIn(t *testing.T, text string) ([]node.Status, error) {
+	name := filepath.Join(t.TempDir(), "peers.json")
+	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return readStatuses(name)
+}
+
+func TestPeersAreReadAsAnyShellSavesThem(t *testing.T) {
+	const two = "{}\r\n{}\r\n"
+	utf16 := ocitest.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(two))
+	for _, text := range []string{two, "\ufeff" + two, utf16} {
+		if peers, err := peersIn(t, text); err != nil || len(peers) != 2 {
+			t.Errorf("%q: %d peers, %v", text, len(peers), err)
+		}
+	}
+}
+
+func TestPeersAreBounded(t *testing.T) {
+	if _, err := peersIn(t, strings.Repeat("{}", maxPeers)); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	if _, err := peersIn(t, strings.Repeat("{}", maxPeers+1)); err == nil || !strings.Contains(err.Error(), "limit of 10000") {
+		t.Errorf("past the limit: %v", err)
+	}
+}
