@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// execute carries out a plan whose content is all in the pool. docs/node-state.md says why the steps are in this order.
+// execute carries out a plan whose content is all in the pool. docs/hosts.md says why the steps are in this order.
 func (r *run) execute(ctx context.Context, w *work) (Plan, error) {
 	if r.DryRun {
 		return w.Plan, nil
