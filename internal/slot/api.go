@@ -1,6 +1,6 @@
 // Package slot moves a node that runs from a disk between its two roots. The boot loader's
 // entries decide what boots, and a record on the data partition says what that means.
-// docs/upgrades.md gives the order of the steps, any of which may be cut short.
+// docs/disks.md gives the order of the steps, any of which may be cut short.
 package slot
 
 import (
