@@ -66,5 +66,11 @@ demo:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/bundler ./cmd/bundler
 	@CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/demo
 
+# Needs curl, openssl, skopeo and GNU time. As in: make bench BENCHFLAGS='-only build -rounds 9'
+.PHONY: bench
+bench:
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/bundler ./internal/standin/bench/floor
+	CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/bench $(BENCHFLAGS)
+
 clean:
 	rm -rf bin dist

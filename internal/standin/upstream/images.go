@@ -60,7 +60,7 @@ func imageList(refs []string) content {
 }
 
 // imageArchive packs images as `docker save` does, with the payload in the first.
-func (r Release) imageArchive(refs []string, arch rke2.Arch) content {
+func (r Release) imageArchive(refs []string, arch rke2.Arch, payload int64) content {
 	type entry struct {
 		Config           string
 		RepoTags, Layers []string
@@ -68,7 +68,7 @@ func (r Release) imageArchive(refs []string, arch rke2.Arch) content {
 	return func(w io.Writer) error {
 		var manifest []entry
 		var blobs []member
-		payload := r.Payload
+		payload := payload
 		for _, ref := range refs {
 			config, layer, err := r.image(ref, arch, payload)
 			if err != nil {

@@ -18,6 +18,8 @@ type Release struct {
 	Sets    []rke2.ImageSet // default: all that this release has for each architecture
 	Payload int64           // bytes of incompressible data in each image archive
 	Program []byte          // rke2 itself; default: a script that prints its version
+	// Payloads takes the place of Payload for the sets that it names.
+	Payloads map[rke2.ImageSet]int64
 
 	// The rest gets things wrong, with checksums to match.
 	// Charts are the archives of RKE2's own charts in the runtime image, by name.
@@ -77,7 +79,7 @@ func (r Release) assets(version rke2.Version, arch rke2.Arch) map[string]content
 			continue
 		}
 		stem := "rke2-images-" + string(set) + platform
-		assets[stem+".tar.zst"] = r.imageArchive(refs, arch)
+		assets[stem+".tar.zst"] = r.imageArchive(refs, arch, cmp.Or(r.Payloads[set], r.Payload))
 		assets[stem+".tar.gz"] = nil
 		assets[stem+".txt"] = imageList(refs)
 		all = append(all, refs...)
