@@ -38,7 +38,7 @@ func (c Config) YAML() []byte {
 	var out bytes.Buffer
 	for _, key := range slices.Sorted(maps.Keys(c)) {
 		value := c[key]
-		fmt.Fprintf(&out, "%s:", scalarYAML(key))
+		out.WriteString(keyYAML("", scalarYAML(key)))
 		switch {
 		case !value.List:
 			fmt.Fprintf(&out, " %s\n", scalarYAML(value.Text()))
@@ -66,4 +66,13 @@ func scalarYAML(text string) string {
 		return text
 	}
 	return strconv.Quote(text)
+}
+
+// keyYAML starts a line with a key that is spelt already. One that YAML could not look past needs a "?".
+func keyYAML(indent, key string) string {
+	const maxSimpleKey = 1024
+	if len(key) > maxSimpleKey {
+		key = "? " + key + "\n" + indent
+	}
+	return indent + key + ":"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -41,14 +42,14 @@ func (r Registries) YAML() []byte {
 		out.WriteString("mirrors:\n")
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Mirrors)) {
-		fmt.Fprintf(&out, "  %q:\n", name)
+		fmt.Fprintln(&out, keyYAML("  ", strconv.Quote(name)))
 		r.Mirrors[name].write(&out)
 	}
 	if len(r.Configs) > 0 {
 		out.WriteString("configs:\n")
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Configs)) {
-		fmt.Fprintf(&out, "  %q:\n", name)
+		fmt.Fprintln(&out, keyYAML("  ", strconv.Quote(name)))
 		if tls := r.Configs[name].TLS; tls != nil {
 			tls.write(&out)
 		}
@@ -67,7 +68,7 @@ func (m Mirror) write(out *bytes.Buffer) {
 		out.WriteString("    rewrite:\n")
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(m.Rewrite)) {
-		fmt.Fprintf(out, "      %q: %q\n", pattern, m.Rewrite[pattern])
+		fmt.Fprintf(out, "%s %q\n", keyYAML("      ", strconv.Quote(pattern)), m.Rewrite[pattern])
 	}
 }
 
