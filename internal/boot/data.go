@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/bundler/bundler/internal/bootspec"
 )
@@ -26,7 +25,7 @@ const (
 	seedingDir = "seeding"
 )
 
-func keptAt(data, dir string) string { return filepath.Join(data, keptDir, escape(dir)) }
+func keptAt(data, dir string) string { return filepath.Join(data, keptDir, bootspec.Escape(dir)) }
 
 func readMounts(root string) (bootspec.Mounts, error) {
 	var mounts bootspec.Mounts
@@ -48,22 +47,6 @@ func readMounts(root string) (bootspec.Mounts, error) {
 	return mounts, nil
 }
 
-// escape is `systemd-escape --path`.
-func escape(dir string) string {
-	var name strings.Builder
-	for i, c := range []byte(strings.Trim(dir, "/")) {
-		switch {
-		case c == '/':
-			name.WriteByte('-')
-		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '_', c == ':', c == '.' && i > 0:
-			name.WriteByte(c)
-		default:
-			fmt.Fprintf(&name, `\x%02x`, c)
-		}
-	}
-	return name.String()
-}
-
 // keepMounted stops systemd from unmounting a folder while journald and others still use it.
 // systemd-shutdown does it instead, once every process has ended. It is a whole unit, since
 // systemd reads no drop-in for a mount that has no unit file and that another unit requires.
@@ -77,7 +60,7 @@ func handOver(top string, booted bootspec.Booted, mounted []string) error {
 	}
 	files := map[string]string{bootspec.BootedFile: string(data) + "\n"}
 	for _, dir := range mounted {
-		files["/run/systemd/system/"+escape(dir)+".mount"] = keepMounted
+		files["/run/systemd/system/"+bootspec.Escape(dir)+".mount"] = keepMounted
 	}
 	for name, text := range files {
 		name = filepath.Join(top, name)

@@ -194,6 +194,7 @@ func TestBakeRefusesWhatWouldNotWork(t *testing.T) {
 		"/lib cannot be writable": func(d *draft) { d.Writable = []string{"/lib"} },
 		"/ cannot be writable":    func(d *draft) { d.Writable = []string{"/"} },
 		"/run/x cannot be kept":   func(d *draft) { d.Writable = []string{"/run/x"} },
+		"would have 256 bytes":    func(d *draft) { d.Writable = []string{"/" + strings.Repeat("a", 250)} },
 		"keeps nothing of yours":  func(d *draft) { d.file("", "/lib/bundler/mounts.json", "x") },
 		"the base has a folder":   func(d *draft) { d.file("", "/lib/systemd", "x") },
 		`belongs to "nobody"`:     func(d *draft) { d.add("", layout.Entry{Path: "/srv", Type: layout.Dir, Mode: 0o755, Owner: "nobody"}) },

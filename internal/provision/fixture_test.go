@@ -59,10 +59,7 @@ type draft struct {
 func newDraft(t testing.TB, version string) *draft {
 	d := &draft{t: t, root: fstree.Dir(0o755), blobs: ocitest.Must(store.Open(t.TempDir()))}
 	t.Cleanup(func() { must(t, d.blobs.Close()) })
-	d.base("/usr/bin/sh", "", "/usr/lib/systemd/systemd-networkd-wait-online", "", vendorUnits+"/systemd-networkd.service", wanted+"Alias=dbus-network1.service\n",
-		passwdFile, "root:x:0:0::/root:/bin/sh\nsync:x:4:65534::/:/bin/sync", groupFile, "root:x:0:\nadm:x:4:sync\n")
-	d.link("/bin", "usr/bin")
-	d.link("/lib", "usr/lib")
+	d.addBase()
 
 	d.Digest, d.NodeProgram = store.BlobOf([]byte(version)).Digest, []byte("program")
 	d.Warnf = func(format string, args ...any) { d.warnings = append(d.warnings, fmt.Sprintf(format, args...)) }
@@ -84,6 +81,13 @@ func newDraft(t testing.TB, version string) *draft {
 		d.file(role, roleConf, string(firstboot.RoleFile(role).Content))
 	}
 	return d
+}
+
+func (d *draft) addBase() {
+	d.base("/usr/bin/sh", "", "/usr/lib/systemd/systemd-networkd-wait-online", "", vendorUnits+"/systemd-networkd.service", wanted+"Alias=dbus-network1.service\n",
+		passwdFile, "root:x:0:0::/root:/bin/sh\nsync:x:4:65534::/:/bin/sync", groupFile, "root:x:0:\nadm:x:4:sync\n")
+	d.link("/bin", "usr/bin")
+	d.link("/lib", "usr/lib")
 }
 
 // base takes paths and their content in turn.

@@ -13,6 +13,9 @@ import (
 	"github.com/bundler/bundler/internal/rootfs"
 )
 
+// maxUnitName is also the longest name of a file, and /init stops if it cannot write a mount's unit.
+const maxUnitName = 255
+
 // volatile folders are mounted at each boot, and keep nothing.
 var volatile = []string{"/dev", "/proc", "/run", "/sys", "/tmp"}
 
@@ -51,9 +54,13 @@ func (b *baker) mounts() error {
 	}
 	slices.Sort(dirs)
 	for _, dir := range dirs {
-		if !within(dir, b.writable...) {
-			b.writable = append(b.writable, dir)
+		if within(dir, b.writable...) {
+			continue
 		}
+		if unit := bootspec.Escape(dir) + ".mount"; len(unit) > maxUnitName {
+			return failure.Input.Errorf("%.80q cannot be writable: systemd's name for its mount would have %d bytes, and may have %d; choose a shorter path, or a folder above it", dir, len(unit), maxUnitName)
+		}
+		b.writable = append(b.writable, dir)
 	}
 	for _, dir := range append([]string{"/etc"}, volatile...) {
 		if _, err := b.root.MkdirAll(dir); err != nil {

@@ -76,23 +76,26 @@ func (b *baker) clock() error {
 	if len(b.TimeServers) == 0 {
 		return nil
 	}
+	var servers []string
 	for _, server := range b.TimeServers {
-		if addr, err := netip.ParseAddr(server); (err != nil || addr.Zone() != "") && !cluster.IsDNSName(strings.TrimSuffix(strings.ToLower(server), ".")) {
+		server = strings.ToLower(server)
+		if addr, err := netip.ParseAddr(server); (err != nil || addr.Zone() != "") && !cluster.IsDNSName(strings.TrimSuffix(server, ".")) {
 			return failure.Input.Errorf("os.timeServers: %.80q is not a host name or an address", server)
 		}
+		servers = append(servers, server)
 	}
 	chrony, config := b.firstUnit("chrony.service", "chronyd.service"), b.first("/etc/chrony/chrony.conf", "/etc/chrony.conf")
 	switch {
 	case chrony != "" && config != "":
 		// The base's own sources are on the internet.
 		text := chronySource.ReplaceAllString(b.read(config), "#$0")
-		for _, server := range b.TimeServers {
+		for _, server := range servers {
 			text += "server " + server + " iburst\n"
 		}
 		b.edit(config, text)
 		b.enable(chrony)
 	case b.unitFile("systemd-timesyncd.service") != "":
-		b.write("/etc/systemd/timesyncd.conf.d/bundler.conf", "[Time]\nNTP="+strings.Join(b.TimeServers, " ")+"\nFallbackNTP=\n")
+		b.write("/etc/systemd/timesyncd.conf.d/bundler.conf", "[Time]\nNTP="+strings.Join(servers, " ")+"\nFallbackNTP=\n")
 		b.enable("systemd-timesyncd.service")
 	default:
 		return failure.Input.Errorf("os.timeServers is set, and the base has no time service; add the package systemd-timesyncd or chrony to it")
