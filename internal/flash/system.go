@@ -156,7 +156,8 @@ var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
 func (s system) table(name string) (rows [][]string, err error) {
 	data, err := os.ReadFile(s.path(name))
 	for line := range strings.Lines(string(data)) {
-		fields := strings.Fields(line)
+		// The kernel escapes these three, and leaves any other space in a path as it is.
+		fields := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' })
 		for i, field := range fields {
 			fields[i] = octalEscape.ReplaceAllStringFunc(field, func(e string) string {
 				return string([]byte{(e[1]-'0')<<6 | (e[2]-'0')<<3 | (e[3] - '0')})
