@@ -139,6 +139,7 @@ files:
 	want := meaning(t, mustLoad(t, clean))
 	for name, text := range map[string]string{
 		"CRLF":               swap("\n", "\r\n"),
+		"CR":                 swap("\n", "\r"),
 		"BOM":                "\ufeff" + clean,
 		"BOM and a comment":  "\ufeff# edge\n---\n" + clean,
 		"UTF-16":             utf16,

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/rke2"
@@ -34,6 +35,9 @@ var networkShape = object("network", "The pod network. A setting that the provid
 
 var providers = []rke2.CNI{rke2.Canal, rke2.Calico, rke2.Cilium, rke2.Flannel, rke2.NoCNI}
 
+// misspelt stands for a provider that was refused. No other setting is blamed for not suiting it.
+const misspelt rke2.CNI = ""
+
 // knobs says which providers have each setting.
 var knobs = map[string][]rke2.CNI{
 	"mtu": providers[:4], "encapsulation": providers[:4], "values": providers[:4], "failurePolicy": providers[:4],
@@ -48,7 +52,10 @@ var encapsulations = map[rke2.CNI][]string{
 
 // readNetwork also takes the three settings that users of RKE2 are used to giving in its config.
 func readNetwork(v, config value) Network {
-	n := Network{Provider: yamldoc.OneOf(v.Get("provider"), rke2.Canal, providers...), Multus: v.Get("multus").Bool()}
+	n := Network{Provider: rke2.Canal, Multus: v.Get("multus").Bool()}
+	if provider := v.Get("provider"); provider.IsSet() {
+		n.Provider = yamldoc.OneOf(provider, misspelt, providers...)
+	}
 	if config.Get("cni").IsSet() {
 		n.Provider, n.Multus = readCNISetting(config.Get("cni"), v, n)
 	}
@@ -57,13 +64,13 @@ func readNetwork(v, config value) Network {
 	checkCIDRs(n, pods, services)
 
 	for key, having := range knobs {
-		if knob := v.Get(key); !knob.IsEmpty() && !slices.Contains(having, n.Provider) {
+		if knob := v.Get(key); !knob.IsEmpty() && n.Provider != misspelt && !slices.Contains(having, n.Provider) {
 			knob.Errorf("the provider %s has no such setting; remove it, or choose one of %v", n.Provider, having)
 		}
 	}
 	n.MTU = int(v.Get("mtu").Int(576, 65000))
 	n.Encapsulation = strings.ToLower(v.Get("encapsulation").Text())
-	if choices := encapsulations[n.Provider]; n.Encapsulation != "" && !slices.Contains(choices, n.Encapsulation) {
+	if choices := encapsulations[n.Provider]; n.Encapsulation != "" && n.Provider != misspelt && !slices.Contains(choices, n.Encapsulation) {
 		v.Get("encapsulation").Errorf("%s cannot use %.40s; choose %s", n.Provider, n.Encapsulation, yamldoc.Either(choices))
 	}
 	n.Autodetection = autodetection(v.Get("autodetection"), n.Provider)
@@ -83,10 +90,10 @@ func readCNISetting(cni, network value, chosen Network) (rke2.CNI, bool) {
 	}
 	if len(names) != 1 || !slices.Contains(providers, rke2.CNI(names[0])) {
 		cni.Errorf("RKE2 takes one of %v, alone or after multus; network.provider and network.multus say the same more simply", providers)
-		return chosen.Provider, chosen.Multus
+		return misspelt, chosen.Multus
 	}
 	provider := rke2.CNI(names[0])
-	if network.Get("provider").IsSet() && provider != chosen.Provider || network.Get("multus").IsSet() && multus && !chosen.Multus {
+	if network.Get("provider").IsSet() && chosen.Provider != misspelt && provider != chosen.Provider || network.Get("multus").IsSet() && multus && !chosen.Multus {
 		cni.Errorf("contradicts the network section at %s; remove one of them", network.At())
 	}
 	return provider, multus || chosen.Multus
@@ -145,11 +152,15 @@ func checkCIDRs(n Network, pods, services value) {
 	}
 }
 
-var countedRepeat = regexp.MustCompile(`\{\d+,`)
+var (
+	countedRepeat = regexp.MustCompile(`\{\d+,`)
+	// To netip, any text at all may follow an address's %.
+	zonePattern = regexp.MustCompile(`^[\w.-]*$`)
+)
 
 func autodetection(v value, provider rke2.CNI) string {
 	method, argument, _ := strings.Cut(v.Text(), "=")
-	_, notAddress := netip.ParseAddr(argument)
+	address, notAddress := netip.ParseAddr(argument)
 	var valid bool
 	switch method {
 	case "":
@@ -157,10 +168,10 @@ func autodetection(v value, provider rke2.CNI) string {
 	case "first-found", "kubernetes-internal-ip":
 		valid = argument == ""
 	case "can-reach":
-		valid = notAddress == nil || cluster.IsDNSName(argument)
+		valid = notAddress == nil && zonePattern.MatchString(address.Zone()) || cluster.IsDNSName(argument)
 	case "interface", "skip-interface":
 		_, err := regexp.Compile(argument)
-		valid = err == nil && argument != "" && !strings.ContainsAny(argument, " \t\n\"'")
+		valid = err == nil && argument != "" && !strings.ContainsAny(argument, ` "'`) && !strings.ContainsFunc(argument, unicode.IsControl)
 	case "cidr":
 		valid = !slices.ContainsFunc(strings.Split(argument, ","), func(text string) bool {
 			_, err := netip.ParsePrefix(text)

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/uki"
 	"github.com/bundler/bundler/internal/yamldoc"
 )
 
@@ -196,6 +197,11 @@ func kernelArg(v value) string {
 		v.Errorf("%.80q is not an argument of the kernel, such as console=ttyS0; remove it", arg)
 	case strings.HasPrefix(name, "bundler.") || slices.Contains([]string{"init", "rdinit", "root"}, name):
 		v.Errorf("the disk finds and starts its own root, so %.80s cannot be set; remove it", name)
+	default:
+		// Not an error, since the profile may serve for bundles alone.
+		if _, err := uki.Quote(arg); err != nil {
+			v.Warnf("no disk can be built, since %.80q %v", arg, err)
+		}
 	}
 	return arg
 }

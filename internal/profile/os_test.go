@@ -73,3 +73,10 @@ func TestOSRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArgumentThatNoDiskTakesIsToldBeforeTheBuild(t *testing.T) {
+	_, warnings, err := load(t, minimal+`os: {kernelArgs: [noinitrd, 'a=b"c d"', 'e="f g"']}`)
+	if err != nil || len(warnings) != 2 || !strings.Contains(warnings[1].Message, "a quote inside it") {
+		t.Error(warnings, err)
+	}
+}

@@ -33,7 +33,7 @@ func CommandLine(arch rke2.Arch, args []string, root bootspec.Root) (string, err
 		return slices.ContainsFunc(args, func(arg string) bool { return key(arg) == key(ours) })
 	})
 	for _, arg := range args {
-		quoted, err := quote(arg)
+		quoted, err := Quote(arg)
 		if err != nil {
 			return "", failure.Input.Errorf("the kernel argument %q %w", arg, err)
 		}
@@ -52,8 +52,9 @@ func key(arg string) string {
 	return strings.ReplaceAll(name, "-", "_")
 }
 
-// quote keeps arg one argument. The kernel knows double quotes, and no way to escape one.
-func quote(arg string) (string, error) {
+// Quote keeps arg one argument. The kernel knows double quotes, and no way to escape one.
+// An error is the rest of a sentence that starts with arg.
+func Quote(arg string) (string, error) {
 	arg = unquote(strings.TrimSpace(arg))
 	name, value, _ := strings.Cut(arg, "=")
 	value = unquote(value)
