@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Runs each fuzz target in turn, and lists at the end those that failed.
 #
-# FUZZ      an extended regular expression for "PACKAGE TARGET", such as "internal/rpm" or "FuzzParse$"; by default all
-# FUZZTIME  how long each runs: 2m by default, or a count such as 1000x
-# FUZZJOBS  how many run at once, sharing the processors; by default 1
+# FUZZ         an extended regular expression for "PACKAGE TARGET", such as "internal/rpm" or "FuzzParse$"; by default all
+# FUZZTIME     how long each runs: 2m by default, or a count such as 1000x
+# FUZZJOBS     how many run at once; by default 1
+# FUZZWORKERS  how many processes each has; by default its share of the processors
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,7 +17,8 @@ export GO=${GO:-go} FUZZTIME=${FUZZTIME:-2m}
 jobs=${FUZZJOBS:-1}
 [[ $jobs =~ ^[1-9][0-9]*$ ]] || fail "FUZZJOBS is $jobs: use a number from 1"
 processors=$(getconf _NPROCESSORS_ONLN)
-export workers=$((processors > jobs ? processors / jobs : 1))
+export workers=${FUZZWORKERS:-$((processors > jobs ? processors / jobs : 1))}
+[[ $workers =~ ^[1-9][0-9]*$ ]] || fail "FUZZWORKERS is $workers: use a number from 1"
 
 # Asking go test for the names would link every package's tests, also those that FUZZ leaves out.
 targets() {
@@ -33,7 +35,7 @@ run() {
 	mkdir -p "${log%/*}"
 	# Go spends up to a minute on shrinking each input that reaches new code, and fuzzes nothing meanwhile.
 	if "$GO" test "./$1" -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -fuzzminimizetime 2s -parallel "$workers" >"$log" 2>&1; then
-		echo "ok    $1 $2  $(sed -n 's/^fuzz: .*\(execs: [0-9]*\).*/\1/p' "$log" | tail -n 1)"
+		echo "ok    $1 $2  $(sed -n 's/^fuzz: \(elapsed: .*execs: [0-9]*\).*/\1/p' "$log" | tail -n 1)"
 	else
 		printf 'FAIL  %s %s\n%s\n' "$1" "$2" "$(grep -v '^fuzz: ' "$log")"
 		echo "$1 $2" >>"$scratch/failed"
