@@ -33,7 +33,7 @@ func special(kind byte, name, target string) member {
 	return member{Header: tar.Header{Name: name, Typeflag: kind, Linkname: target}}
 }
 
-func pack(t *testing.T, members ...member) []byte {
+func pack(t testing.TB, members ...member) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)

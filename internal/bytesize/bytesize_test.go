@@ -39,6 +39,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s string) {
 		if n, err := Parse(s); err == nil && n < 0 {
 			t.Errorf("Parse(%q) = %d", s, n)
+		} else if again, err := Parse(Size(n)); n < 1<<62 && (err != nil || max(again-n, n-again) > n/20) {
+			t.Errorf("%d is printed as %s, which is %d, %v", n, Size(n), again, err)
 		}
 	})
 }
