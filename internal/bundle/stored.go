@@ -20,7 +20,7 @@ func (part Part) Open(blobs *store.Store) (*Platform, error) {
 		if err != nil {
 			return nil, err
 		}
-		return oci.Verified(ctx, file, d.Blob(), file.Name()), nil
+		return oci.Verified(ctx, file, d.Blob(), "the cache's copy cannot be used; run `bundler cache verify` and build again"), nil
 	}}
 	return p, p.index(part.Config.Arch)
 }

@@ -226,7 +226,7 @@ func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Si
 	if err := resolve.Fetch(ctx, locked, p.sources); err != nil {
 		return "", err
 	}
-	parts, err := compose.Parts(p.profile, locked, p.sources.Store)
+	parts, err := compose.Parts(ctx, p.profile, locked, p.sources.Store)
 	if err != nil {
 		return "", err
 	}
@@ -243,7 +243,7 @@ func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Si
 			out.root, err = out.format.Write(ctx, out.writer, p.sources.Store, parts)
 		}
 		if err != nil {
-			return "", err
+			return "", adviseOnSpace(d.dir, err)
 		}
 		if out.signatures, err = signAll(ctx, out.writer, out.root, signers); err != nil {
 			return "", err

@@ -66,7 +66,7 @@ func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir st
 	}
 	imported, err := export.Import(ctx, a.Source, a.Root, dir, shell.SlowProgress(con, "read"))
 	if err != nil {
-		return err
+		return adviseOnSpace(dir, err)
 	}
 	return con.Table([][]string{
 		{"imported", summary.Title},

@@ -3,6 +3,7 @@
 package compose
 
 import (
+	"context"
 	"bytes"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ type node struct {
 }
 
 // Parts composes each of the profile's architectures. What it generates goes into blobs.
-func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bundle.Part, error) {
+func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bundle.Part, error) {
 	lockFile, err := locked.Encode()
 	if err != nil {
 		return nil, err
@@ -58,7 +59,8 @@ func Parts(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bund
 			config: bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
-		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.firstBoot, n.files} {
+		files := func() error { return n.files(ctx) }
+		for _, step := range []func() error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.firstBoot, files} {
 			if err := step(); err != nil {
 				return nil, err
 			}

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -17,9 +18,9 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-func (n *node) files() error {
+func (n *node) files(ctx context.Context) error {
 	for _, file := range n.profile.Files {
-		content, err := n.checkedContent(file)
+		content, err := n.checkedContent(ctx, file)
 		if err != nil {
 			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
 		}
@@ -32,11 +33,11 @@ func (n *node) files() error {
 	return nil
 }
 
-func (n *node) checkedContent(file profile.File) (store.Blob, error) {
+func (n *node) checkedContent(ctx context.Context, file profile.File) (store.Blob, error) {
 	if err := checkPath(file.Path); err != nil {
 		return store.Blob{}, failure.Input.Mark(err)
 	}
-	content, err := n.content(file)
+	content, err := n.content(ctx, file)
 	if err != nil || path.Dir(file.Path) != dropIns {
 		return content, err
 	}
@@ -47,7 +48,7 @@ func (n *node) checkedContent(file profile.File) (store.Blob, error) {
 	return content, failure.Input.Mark(checkDropIn(file.Path, data))
 }
 
-func (n *node) content(file profile.File) (store.Blob, error) {
+func (n *node) content(ctx context.Context, file profile.File) (store.Blob, error) {
 	switch {
 	case file.Template:
 		text, err := render(file, factsOf(n.profile, n.lock.RKE2.Version, n.config.Arch))
@@ -58,7 +59,7 @@ func (n *node) content(file profile.File) (store.Blob, error) {
 	case file.From != nil:
 		return n.local(*file.From)
 	case file.URL != "":
-		return n.download(file)
+		return n.download(ctx, file)
 	}
 	return n.store([]byte(file.Content))
 }
@@ -80,7 +81,7 @@ func (n *node) local(from profile.Path) (store.Blob, error) {
 	return n.blobs.Put(io.NewSectionReader(file, 0, hasher.Blob().Size))
 }
 
-func (n *node) download(file profile.File) (store.Blob, error) {
+func (n *node) download(ctx context.Context, file profile.File) (store.Blob, error) {
 	address, member := file.Download(n.config.Arch)
 	i := slices.IndexFunc(n.pinned.Files, func(input lock.Input) bool {
 		return input.URL == address && input.Digest == file.Digest[n.config.Arch]
@@ -93,7 +94,7 @@ func (n *node) download(file profile.File) (store.Blob, error) {
 		return input.Blob(), nil
 	}
 	return n.remembered("member/v1/"+string(input.Digest)+"/"+member, func() (blob store.Blob, err error) {
-		whole, err := n.blobs.Open(input.Digest)
+		whole, err := n.blobs.OpenVerified(ctx, input.Digest)
 		if err != nil {
 			return store.Blob{}, err
 		}

@@ -219,7 +219,7 @@ func (s Sources) imageLayers(ctx context.Context, pin *lock.Base, arch rke2.Arch
 	layers, err := image.Layers(ctx, s.forImages(), pinned, arch)
 	var openers []fstree.Opener
 	for _, layer := range layers {
-		openers = append(openers, func() (io.ReadCloser, error) { return s.Store.Open(layer.Digest) })
+		openers = append(openers, func() (io.ReadCloser, error) { return s.Store.OpenVerified(ctx, layer.Digest) })
 	}
 	return openers, err
 }

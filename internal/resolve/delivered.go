@@ -83,7 +83,7 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 	if _, err := r.Fetcher.Get(ctx, itemFor(input)); err != nil {
 		return store.Blob{}, err
 	}
-	whole, err := r.Store.Open(input.Digest)
+	whole, err := r.Store.OpenVerified(ctx, input.Digest)
 	if err != nil {
 		return store.Blob{}, err
 	}

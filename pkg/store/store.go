@@ -7,6 +7,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -98,6 +99,24 @@ func (s *Store) Open(d Digest) (*os.File, error) {
 	return f, err
 }
 
+// OpenVerified is Open for a caller that derives new content from the blob, which no
+// later check of d would cover. It always hashes, and drops a blob that is damaged.
+func (s *Store) OpenVerified(ctx context.Context, d Digest) (*os.File, error) {
+	f, _, err := s.open(d)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := rehash(ctx, f, d); err != nil {
+		_ = f.Close()
+		return nil, cmp.Or(ctx.Err(), dropped(err))
+	}
+	return f, nil
+}
+
+func dropped(cause error) error {
+	return fmt.Errorf("the cache's copy was damaged and has been dropped; run the command again: %w", cause)
+}
+
 // Read returns a blob of at most limit bytes. It always hashes, and drops a blob that is damaged.
 func (s *Store) Read(d Digest, limit int64) ([]byte, error) {
 	f, blob, err := s.open(d)
@@ -111,7 +130,7 @@ func (s *Store) Read(d Digest, limit int64) ([]byte, error) {
 	data := bytes.NewBuffer(make([]byte, 0, blob.Size+bytes.MinRead))
 	if _, err := data.ReadFrom(Verify(f, blob)); err != nil {
 		removeOpened(f)
-		return nil, fmt.Errorf("the cache's copy was damaged and has been dropped; run the command again: %w", err)
+		return nil, dropped(err)
 	}
 	return data.Bytes(), nil
 }

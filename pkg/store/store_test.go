@@ -130,6 +130,10 @@ func TestAnUnchangedStampIsTrustedButNotByReadOrCheck(t *testing.T) {
 		t.Errorf("Read: %v", err)
 	}
 	rot(t, s, put(s, "abc"))
+	if _, err := s.OpenVerified(t.Context(), abc); !errors.Is(err, failure.Verification) || has(s, abc) {
+		t.Errorf("OpenVerified: %v", err)
+	}
+	rot(t, s, put(s, "abc"))
 	if damaged := must(s.Check(t.Context())); !slices.Equal(damaged, []Digest{abc}) || has(s, abc) || !has(s, good) {
 		t.Errorf("Check found %v", damaged)
 	}

@@ -119,7 +119,7 @@ func (p *Project) Build(options resolve.Options) (*Built, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts, err := compose.Parts(prof, locked, blobs)
+	parts, err := compose.Parts(p.t.Context(), prof, locked, blobs)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,15 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+)
+
+// adviseOnSpace explains a full disk, which may look roomy once the unfinished files have been removed.
+func adviseOnSpace(dir string, err error) error {
+	if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	return fmt.Errorf("%w\nwhat %s holds is kept until its replacement is whole; free some space, or choose another folder", err, dir)
+}
