@@ -60,14 +60,7 @@ func TestASmallStickKeepsItsExportAndIsReadWhileReadOnly(t *testing.T) {
 	w := newWorkspace(t)
 	w.run(w.buildArgs(profileHead)...)
 	w.run("export", "out", "-o", "edge.tar")
-	stick := w.path("stick")
-	if err := os.Mkdir(stick, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := syscall.Mount("tmpfs", stick, "tmpfs", 0, fmt.Sprint("size=", w.size("edge.tar")*3/2)); err != nil {
-		t.Skipf("this user cannot mount: %v", err)
-	}
-	t.Cleanup(func() { _ = syscall.Unmount(stick, 0) })
+	stick := w.smallDisk("stick", w.size("edge.tar")*3/2)
 
 	w.run("export", "out", "-o", "stick/edge.tar", "--split", "128K")
 	before := w.shell("cd stick && ls -A && sha256sum *")
