@@ -26,6 +26,7 @@ linters:
           allow:
             - github.com/bundler/bundler/internal/bytesize
             - github.com/bundler/bundler/internal/failure
+            - github.com/bundler/bundler/internal/spool
           deny:
             - pkg: github.com/bundler/bundler/internal
               desc: the public packages lie below every stage of a build

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -137,6 +138,8 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 		return err
 	}
 	d.signers = signers
+	// Unlocking a key takes 64 MiB, and the collector would let garbage grow to twice that.
+	debug.FreeOSMemory()
 	saved, err := o.build(ctx, p, signers, d)
 	if err != nil {
 		return err

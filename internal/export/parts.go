@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -132,7 +133,7 @@ func openRegular(path string) (*os.File, int64, error) {
 func hashFile(ctx context.Context, file *os.File, progress oci.Progress) (store.Blob, error) {
 	info, err := file.Stat()
 	var hasher store.Hasher
-	for buffer, offset := make([]byte, relayBuffer), int64(0); err == nil; {
+	for buffer, offset := make([]byte, spool.Piece), int64(0); err == nil; {
 		var n int
 		n, err = file.ReadAt(buffer, offset)
 		_, _ = hasher.Write(buffer[:n])

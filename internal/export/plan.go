@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -153,7 +154,7 @@ func padding(size int64) int64 { return -size & (block - 1) }
 
 // Stream writes the tar, hashing each blob on its way. After an error, what was written is no valid export.
 func (p *Plan) Stream(ctx context.Context, w io.Writer, progress oci.Progress) error {
-	out := newRelay(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
+	out := spool.NewWriter(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
 	err := p.write(ctx, tar.NewWriter(out))
 	return cmp.Or(out.Close(), err)
 }

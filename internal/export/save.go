@@ -17,6 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -64,7 +65,7 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, progress o
 	}
 	file, err := os.Create(filepath.Join(scratch.Dir, name))
 	if err == nil {
-		err = cmp.Or(fill(file), file.Sync(), file.Close())
+		err = cmp.Or(fill(spool.Eager(file)), file.Sync(), file.Close())
 	}
 	if err == nil {
 		err = publish(ctx, scratch.Dir, dir, name, parts.names())
@@ -130,7 +131,9 @@ func (c *cutter) Write(p []byte) (written int, err error) {
 		var n int
 		n, err = io.MultiWriter(&c.hasher, c.file).Write(p[written : written+int(min(int64(len(p)-written), c.left))])
 		written += n
-		if c.left -= int64(n); c.left == 0 && err == nil {
+		c.left -= int64(n)
+		spool.Wrote(c.file, int64(n), c.list.partSize-c.left)
+		if c.left == 0 && err == nil {
 			err = c.finish()
 		}
 	}

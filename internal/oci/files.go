@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -31,7 +32,7 @@ func writeFile(dir, path string, mode fs.FileMode, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = stream(file, r); err == nil {
+	if err = spool.Fill(file, r); err == nil {
 		err = cmp.Or(setMode(file.Name(), mode), file.Sync())
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {

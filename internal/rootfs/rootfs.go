@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -63,13 +64,7 @@ func (r *Root) create(name string, entry layout.Entry, content io.Reader) error 
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(file, content, entry.Size), file.Close())
-}
-
-func fill(file *os.File, content io.Reader, size int64) error {
-	// Hidden ReadFrom would bring its own small buffer.
-	_, err := io.CopyBuffer(struct{ io.Writer }{file}, content, make([]byte, min(size+1, 256<<10)))
-	return err
+	return errors.Join(spool.Fill(file, content), file.Close())
 }
 
 func (r *Root) makeParents(name string) error {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -40,7 +41,7 @@ func TestAllocationDoesNotGrowWithThePayload(t *testing.T) {
 		return after.TotalAlloc - before.TotalAlloc
 	}
 	// The margin is for one buffer, which the pool may or may not have kept.
-	if small, big := allocated(2), allocated(128); big > small+2*bufferSize {
+	if small, big := allocated(2), allocated(128); big > small+2*spool.Piece {
 		t.Errorf("2 MiB took %d bytes of memory, and 128 MiB took %d", small, big)
 	}
 }
@@ -64,7 +65,7 @@ func BenchmarkGet(b *testing.B) {
 			check(b, err)
 			defer resp.Body.Close()
 			file := must(os.Create(filepath.Join(dir, "blob")))
-			must(io.CopyBuffer(io.MultiWriter(file, sha256.New()), resp.Body, make([]byte, bufferSize)))
+			must(io.CopyBuffer(io.MultiWriter(file, sha256.New()), resp.Body, make([]byte, spool.Piece)))
 			check(b, file.Close())
 		})
 	}

@@ -12,15 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	sniffSize  = 512
-	bufferSize = 256 << 10
-)
+const sniffSize = 512
 
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+var buffers = sync.Pool{New: func() any { return new([spool.Piece]byte) }}
 
 // download is the state of one item across attempts.
 type download struct {
@@ -168,10 +166,11 @@ func (d *download) copy(ctx context.Context, body io.Reader, size int64) error {
 			body = io.LimitReader(body, min(limit, math.MaxInt64-1)+1-d.partial.Size())
 		}
 	}
-	buf := buffers.Get().(*[bufferSize]byte)
+	buf := buffers.Get().(*[spool.Piece]byte)
 	defer buffers.Put(buf)
 	for ctx.Err() == nil {
-		n, readErr := body.Read(buf[:])
+		// Ending where a piece does keeps the writes aligned, and holds nothing back.
+		n, readErr := body.Read(buf[:spool.Piece-d.partial.Size()%spool.Piece])
 		if d.partial.Size() == int64(len(d.head)) {
 			d.head = append(d.head, buf[:min(n, sniffSize-len(d.head))]...)
 		}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/bundler/bundler/internal/spool"
 )
 
 const (
@@ -113,6 +115,7 @@ func (p *Partial) Reset(validator string) error {
 // Write appends and hashes b.
 func (p *Partial) Write(b []byte) (int, error) {
 	n, err := p.file.WriteAt(b, p.Size())
+	spool.Wrote(p.file, int64(n), p.Size()+int64(n))
 	_, _ = p.hash.Write(b[:n])
 	if p.Size()/checkpointEvery > (p.Size()-int64(n))/checkpointEvery {
 		p.checkpoint()

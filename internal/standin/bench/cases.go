@@ -19,15 +19,16 @@ var pipeline string
 const (
 	// overhead is room for headers, bookkeeping, and the filesystem's own writes.
 	overhead = 4 * mib
+	plainKey = "plain.key"
 
 	cappedRate  = 8 * mib
 	cappedDelay = 50 * time.Millisecond
 )
 
-// Arguments of bundler build.
 var (
 	withPassword = []string{"--key", "bench.key"}
-	built        = []string{"cache", "dist"}
+	// built is what a build leaves, apart from the lock.
+	built = []string{"cache", "dist"}
 )
 
 // cases are the comparisons, in the order in which they run.
@@ -38,7 +39,7 @@ var cases = []struct {
 	{"build", "Building, with a key that has a password", (*bench).building},
 	{"capped", fmt.Sprintf("A tenth of the workload, at %s a second on each connection and %s for each answer", bytesize.Size(cappedRate), cappedDelay), (*bench).capped},
 	{"carry", "Verifying and carrying the bundle", (*bench).carrying},
-	{"memory", "Ten times the payload, with a key that has no password", (*bench).memory},
+	{"memory", "Ten times the payload, with a key that is not encrypted", (*bench).memory},
 	{"images", "Ten times the images, of three small layers each", (*bench).manyImages},
 }
 
@@ -151,12 +152,13 @@ func (b *bench) memory(ctx context.Context) error {
 			return err
 		}
 		steps = append(steps,
-			b.build("first build"+size.suffix, w, append(built, lockFile)),
-			b.build("locked build"+size.suffix, w, built, "--locked"),
-			// The steps that follow trust the other key.
-			b.build("unlocking a key"+size.suffix, w, nil, withPassword...))
+			b.build("first build"+size.suffix, w, append(built, lockFile), "--key", plainKey),
+			b.build("locked build"+size.suffix, w, built, "--key", plainKey, "--locked"),
+			// The steps that follow trust this key.
+			b.build("rebuild, unlocking a key"+size.suffix, w, nil, withPassword...))
 		steps = append(steps, b.carry(w, size.suffix)...)
 	}
+	steps = append(steps, step{name: "version", in: steps[0].in, args: []string{b.program("bundler"), "version"}})
 	return b.compare(ctx, steps, pair{"locked build", "locked build, a tenth"})
 }
 

@@ -73,7 +73,7 @@ func (b *bench) run(ctx context.Context, only string) (err error) {
 
 func (b *bench) program(name string) string { return filepath.Join(b.bin, name) }
 
-// workload returns one that has a key, a lock and a bundle.
+// workload returns one that has keys, a lock and a bundle.
 func (b *bench) workload(ctx context.Context, s shape) (*workload, error) {
 	if w, ok := b.workloads[s]; ok {
 		return w, nil
@@ -88,6 +88,7 @@ func (b *bench) workload(ctx context.Context, s shape) (*workload, error) {
 	}
 	b.workloads[s] = w
 	keygen := step{in: w, args: []string{b.program("bundler"), "keygen", "--output-key-prefix", "bench"}}
-	_, err = alternate(ctx, 0, []step{keygen, b.build("", w, nil, withPassword...)})
+	plain := step{in: w, args: []string{"openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256", "-out", plainKey}}
+	_, err = alternate(ctx, 0, []step{keygen, plain, b.build("", w, nil, withPassword...)})
 	return w, err
 }

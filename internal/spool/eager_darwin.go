@@ -1,0 +1,6 @@
+package spool
+
+import "os"
+
+// macOS has no such call.
+func startWriting(*os.File, int64, int64) {}

@@ -1,0 +1,86 @@
+// Package spool writes large files, so that neither the processor nor the disk waits for the other.
+package spool
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"sync"
+)
+
+// Piece is the size of a write. The page cache takes whole, aligned ones at about half the cost of others.
+const Piece = 256 << 10
+
+var pieces = sync.Pool{New: func() any { return new([Piece]byte) }}
+
+// Writer writes each piece on another goroutine, while the caller reads and hashes the next.
+type Writer struct {
+	w              io.Writer
+	filling, spare *[Piece]byte
+	filled         int
+	// outcome holds the result of the last write, whenever none is under way.
+	outcome chan error
+}
+
+// NewWriter returns a Writer that must be closed.
+func NewWriter(w io.Writer) *Writer {
+	s := &Writer{w: w, filling: pieces.Get().(*[Piece]byte), spare: pieces.Get().(*[Piece]byte), outcome: make(chan error, 1)}
+	s.outcome <- nil
+	return s
+}
+
+func (s *Writer) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		n := copy(s.filling[s.filled:], p[written:])
+		written, err = written+n, s.advance(n)
+	}
+	return written, err
+}
+
+// ReadFrom spares the copy that Write makes.
+func (s *Writer) ReadFrom(r io.Reader) (read int64, err error) {
+	for err == nil {
+		n, readErr := r.Read(s.filling[s.filled:])
+		read, err = read+int64(n), s.advance(n)
+		if readErr == io.EOF {
+			break
+		}
+		err = cmp.Or(readErr, err)
+	}
+	return read, err
+}
+
+func (s *Writer) advance(n int) error {
+	if s.filled += n; s.filled < Piece {
+		return nil
+	}
+	if err := <-s.outcome; err != nil {
+		s.outcome <- err
+		return err
+	}
+	full := s.filling
+	s.filling, s.spare, s.filled = s.spare, full, 0
+	go func() {
+		_, err := s.w.Write(full[:])
+		s.outcome <- err
+	}()
+	return nil
+}
+
+// Close returns once all is written, with the first error of any write. Call it once.
+func (s *Writer) Close() error {
+	err := <-s.outcome
+	if err == nil && s.filled > 0 {
+		_, err = s.w.Write(s.filling[:s.filled])
+	}
+	pieces.Put(s.filling)
+	pieces.Put(s.spare)
+	return err
+}
+
+// Fill copies r to a new file, which the caller may then sync at little cost.
+func Fill(file *os.File, r io.Reader) error {
+	w := NewWriter(Eager(file))
+	_, err := w.ReadFrom(r)
+	return cmp.Or(err, w.Close())
+}
