@@ -34,7 +34,7 @@ run() {
 	local log=$scratch/$1/$2
 	mkdir -p "${log%/*}"
 	# Go spends up to a minute on shrinking each input that reaches new code, and fuzzes nothing meanwhile.
-	if "$GO" test "./$1" -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -fuzzminimizetime 2s -parallel "$workers" >"$log" 2>&1; then
+	if "$GO" test "./$1" -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -fuzzminimizetime 50x -parallel "$workers" >"$log" 2>&1; then
 		echo "ok    $1 $2  $(sed -n 's/^fuzz: \(elapsed: .*execs: [0-9]*\).*/\1/p' "$log" | tail -n 1)"
 	else
 		printf 'FAIL  %s %s\n%s\n' "$1" "$2" "$(grep -v '^fuzz: ' "$log")"
