@@ -85,6 +85,7 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		{dropIn + `content: "a: ["`, "must be YAML", true},
 		{`path: /a, template: true, content: "{{.podCIDR}}"`, ".PodCIDR", true},
 		{`path: /a, template: true, content: "{{range 20}}{{printf \"%999999d\" .}}{{end}}"`, "limit of 16", true},
+		{`path: /a, template: true, content: "` + strings.Repeat("{{if 1}}", 100_001) + `"`, "limit of 100000", true},
 		{"path: /a, member: linux/helm, " + pinned, `did you mean "helm"`, false},
 		{"path: /usr/local/bin/rke2, content: a", "rke2.linux-amd64.tar.gz", false},
 		{"path: /opt/cni/bin/mine, content: a", "both need /opt/cni/bin", false},

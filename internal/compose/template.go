@@ -13,7 +13,10 @@ import (
 )
 
 // maxTemplate bounds a template and what it renders.
-const maxTemplate = 16 << 20
+const (
+	maxTemplate = 16 << 20
+	maxActions  = 100_000
+)
 
 // facts is what a template sees. Profiles depend on these names.
 type facts struct {
@@ -59,6 +62,10 @@ func render(file profile.File, f facts) ([]byte, error) {
 			return nil, err
 		}
 		text = string(data)
+	}
+	// The parser has no limit on nested actions, and a million overflow the stack.
+	if strings.Count(text, "{{") > maxActions {
+		return nil, fmt.Errorf("the template has more actions than the limit of %d; split it", maxActions)
 	}
 	parsed, err := template.New(path.Base(file.Path)).Parse(text)
 	if err != nil {

@@ -40,6 +40,7 @@ var refusals = map[string]struct{ text, want string }{
 	"foreign tag":        {head + "rke2: {version: !env 1.34.3}", "the tag !env"},
 	"unquoted braces":    {minimal + "cluster: {labels: {a: {{dmi.vendor}}}}", "put quotes around"},
 	"alias bomb":         {minimal + aliasBomb(), "past the limit"},
+	"aliases as keys":    {minimal + "x-a: &a " + strings.Repeat("k", 20_000) + "\nx-b: &b [" + strings.Repeat("{*a : 1}, ", 100) + "]\nx-c: [" + strings.Repeat("*b, ", 100) + "]", "past the limit"},
 	"alias cycle":        {minimal + "x-a: &a [*a]", "holds it"},
 	"deep":               {minimal + "x-a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "limit of 100 levels"},
 	"extends itself":     {minimal + "extends: ./p.yaml", "extends this file in turn"},

@@ -147,6 +147,7 @@ func (p *parser) fill(m *measured, source *yaml.Node, depth int) {
 	for i := 0; i+1 < len(source.Content); i += 2 {
 		key, value := p.convert(source.Content[i], depth+1), p.convert(source.Content[i+1], depth+1)
 		m.hold(value)
+		m.text += key.text
 		first, repeated := seen[key.Node.text]
 		switch {
 		case p.refused:
