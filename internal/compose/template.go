@@ -12,8 +12,8 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 )
 
-// maxTemplate bounds a template and what it renders.
 const (
+	// maxTemplate bounds a template and what it renders.
 	maxTemplate = 16 << 20
 	maxActions  = 100_000
 )
