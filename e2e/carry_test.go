@@ -25,7 +25,8 @@ func (w *workspace) size(name string) int64 { return ocitest.Must(os.Stat(w.path
 func (w *workspace) shell(script string) string {
 	w.t.Helper()
 	cmd := exec.CommandContext(w.t.Context(), need(w.t, "bash"), "-euo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = w.dir, append(w.command().Env, "PATH="+filepath.Dir(w.program)+":"+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = w.dir, w.command().Env
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(w.program)+":"+os.Getenv("PATH"))
 	return output(w.t, cmd)
 }
 

@@ -158,16 +158,17 @@ func (o *exportOptions) partSize(con *shell.Console) (int64, error) {
 // pipe opens an output that cannot be replaced by a rename. It returns nil for a file.
 func (o *exportOptions) pipe(con *shell.Console) (io.Writer, error) {
 	info, err := os.Stat(o.output)
-	toStdout := o.output == "-" || err == nil && isFile(con.Stdout, info)
+	found := err == nil
+	toStdout := o.output == "-" || found && isFile(con.Stdout, info)
 	switch {
 	case toStdout && con.PrintsToTerminal():
 		return nil, failure.Input.Errorf("standard output is a terminal; send it to a pipe, or give -o a file")
 	case toStdout:
-	case strings.HasSuffix(o.output, "/"), err == nil && info.IsDir():
+	case strings.HasSuffix(o.output, "/"), found && info.IsDir():
 		return nil, failure.Input.Errorf("-o %s is a folder; name a file in it, such as edge.tar", o.output)
 	case export.IsPart(o.output):
 		return nil, failure.Input.Errorf("-o %s is named like a part of a split export; choose another name", o.output)
-	case err != nil || info.Mode().IsRegular():
+	case !found || info.Mode().IsRegular():
 		return nil, nil
 	case info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) == 0:
 		return nil, failure.Input.Errorf("-o %s is neither a file nor a pipe; if it is a drive, mount it and name a file on it", o.output)

@@ -3,8 +3,8 @@
 package compose
 
 import (
-	"context"
 	"bytes"
+	"context"
 	"slices"
 	"strings"
 

@@ -35,8 +35,8 @@ const (
 	large = 128 << 10
 )
 
-func noise(seed byte, size int) string {
-	data := make([]byte, size)
+func noise(seed byte) string {
+	data := make([]byte, large)
 	ocitest.Must(rand.NewChaCha8([32]byte{seed}).Read(data))
 	return hex.EncodeToString(data)
 }
@@ -53,7 +53,7 @@ func newProject(t *testing.T) (*buildtest.Project, sections) {
 
 	chart := func(seed byte, name string) map[string]string {
 		files := upstream.AppChart(name, "1.0.0", app)
-		files["ballast"] = noise(seed, large)
+		files["ballast"] = noise(seed)
 		return files
 	}
 	repacked := chart(2, "repacked")
@@ -64,14 +64,14 @@ func newProject(t *testing.T) (*buildtest.Project, sections) {
 		p.Write("folder/"+name, content)
 	}
 	configMap := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {a: x%s}\n"
-	p.Must(p.Upstream.File("https://example.com/far.yaml", fmt.Appendf(nil, configMap, "far", noise(4, large))))
+	p.Must(p.Upstream.File("https://example.com/far.yaml", fmt.Appendf(nil, configMap, "far", noise(4))))
 	p.Must(p.Upstream.File("https://example.com/mixed.yaml", fmt.Appendf(nil, configMap, "mixed", "")))
 	p.Write("near.yaml", fmt.Sprintf(configMap, "near", ""))
 
 	var zipped bytes.Buffer
 	w := zip.NewWriter(&zipped)
 	for i, name := range []string{"one", "two"} {
-		ocitest.Must(io.WriteString(ocitest.Must(w.Create(name)), noise(byte(5+i), large)))
+		ocitest.Must(io.WriteString(ocitest.Must(w.Create(name)), noise(byte(5+i))))
 	}
 	p.Must(w.Close())
 	download := func(path, name, member string, data []byte) string {
@@ -87,7 +87,7 @@ func newProject(t *testing.T) (*buildtest.Project, sections) {
 			"{name: mixed, namespace: mixed, manifests: ['https://example.com/mixed.yaml', ./near.yaml]}",
 		},
 		files: []string{
-			download("tool", "tool", "", []byte(noise(7, large)+"\n")),
+			download("tool", "tool", "", []byte(noise(7)+"\n")),
 			download("one", "tools.zip", ", member: one", zipped.Bytes()),
 			download("two", "tools.zip", ", member: two", zipped.Bytes()),
 			download("all.zip", "tools.zip", "", zipped.Bytes()),

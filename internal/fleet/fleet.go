@@ -28,7 +28,7 @@ const (
 	UpdateFile  = "update.tar"
 )
 
-// AnnotationCarries, on the image's index, says in words what it rolls out. It also tells the image from others.
+// AnnotationCarries says in words, on the image's index, what it rolls out. It also tells the image from others.
 const AnnotationCarries = "bundler.rollout.carries"
 
 // Program runs bundler-node on the host, and returns its standard output.

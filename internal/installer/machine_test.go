@@ -81,12 +81,12 @@ func newMachine(t *testing.T, rule bootspec.Rule, o flashtest.Options) *machine 
 		Sign:  func(image []byte) ([]byte, error) { return image, nil },
 	}))
 	m.write("sys/block/sr0/size", fmt.Sprint(ocitest.Must(m.cd.Stat()).Size()/512))
-	m.plan = planOn(t, m.cd)
+	m.plan = planOn(m.cd)
 	return m
 }
 
 // planOn goes the way of the firmware and the kernel: from the medium to its kernel image, and into the initrd.
-func planOn(t testing.TB, cd io.ReaderAt) []byte {
+func planOn(cd io.ReaderAt) []byte {
 	file := ocitest.Must(fat.Open(ocitest.Must(iso.ReadHead(cd)).Boot.Reader(cd), "/EFI/BOOT/BOOTX64.EFI"))
 	section := ocitest.Must(pe.NewFile(bytes.NewReader(ocitest.Must(file.Bytes(1 << 20))))).Section(".initrd")
 	archive := ocitest.Must(io.ReadAll(ocitest.Must(gzip.NewReader(io.NewSectionReader(section, 0, int64(section.VirtualSize))))))
@@ -126,11 +126,10 @@ func (m *machine) flash(disk *os.File, image *flash.Image) {
 }
 
 // stick writes the installer to a USB stick that is large enough to be installed on.
-func (m *machine) stick(name string, personal bootspec.Personal) *os.File {
+func (m *machine) stick(name string, personal bootspec.Personal) {
 	stick, image := m.plug(name, onUSB, diskSize), ocitest.Must(flash.ReadInstaller(m.cd, ocitest.Must(m.cd.Stat()).Size()))
 	check(m, image.Personalise(personal))
 	m.flash(stick, image)
-	return stick
 }
 
 // otherNode puts a node of another build on a disk, as its first boot leaves it.

@@ -44,9 +44,9 @@ func FuzzVerbatimTextIsOneWord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, text string) {
 		key := verbatim[int(which)%len(verbatim)]
 		// What stands before the text is quoted with it.
-		start := strings.LastIndexByte(key.text[:strings.Index(key.text, "%s")], ' ') + 1
-		prefix, rest, _ := strings.Cut(key.text[start:], "%s")
-		p, _, err := load(t, "extends: base.yaml\n"+key.text[:start]+strconv.Quote(prefix+text)+rest, "base.yaml", minimal)
+		before, rest, _ := strings.Cut(key.text, "%s")
+		start := strings.LastIndexByte(before, ' ') + 1
+		p, _, err := load(t, "extends: base.yaml\n"+before[:start]+strconv.Quote(before[start:]+text)+rest, "base.yaml", minimal)
 		if err == nil && !word.MatchString(key.read(p)) {
 			t.Errorf("%s takes %q", key.text, key.read(p))
 		}

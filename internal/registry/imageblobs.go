@@ -181,7 +181,7 @@ func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (
 		if err != nil {
 			return err
 		}
-		resp, err := r.session.do(req) //nolint:bodyclose // discard closes it.
+		resp, err := r.session.do(req)
 		if statusOf(err) != 0 {
 			return nil
 		} else if err != nil {

@@ -295,7 +295,7 @@ func (g *guest) wantSettled(v *version) *Status {
 
 // state is all that an upgrade may change.
 func (g *guest) state() string {
-	return fmt.Sprint(g.entries(), store.BlobOf([]byte(g.read("/dev/a")+g.read("/dev/b")+g.read(imageFile))), ocitest.Must(json.Marshal(g.status())))
+	return fmt.Sprint(g.entries(), store.BlobOf([]byte(g.read("/dev/a")+g.read("/dev/b")+g.read(imageFile))), string(ocitest.Must(json.Marshal(g.status()))))
 }
 
 func (g *guest) damage(name bootspec.Partition, offset int64) {

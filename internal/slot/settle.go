@@ -18,7 +18,7 @@ func Arrive(ctx context.Context, o Options) error {
 		err = withMachine(ctx, o, nothingMore)
 	}
 	if err == nil || m == nil {
-		return nil //nolint:nilerr // first boot names what keeps a node from being identified
+		return nil // first boot names what keeps a node from being identified
 	}
 	if m.Move != nil && (m.Move.Restore != nil || m.Move.Undo != nil && !m.Move.To.is(m.booted.Root)) {
 		return fmt.Errorf("RKE2 is not started, since etcd may have to go back to a snapshot first: %w", err)

@@ -1,15 +1,11 @@
 package fetch
 
 import (
-	"crypto/sha256"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
@@ -44,32 +40,4 @@ func TestAllocationDoesNotGrowWithThePayload(t *testing.T) {
 	if small, big := allocated(2), allocated(128); big > small+2*spool.Piece {
 		t.Errorf("2 MiB took %d bytes of memory, and 128 MiB took %d", small, big)
 	}
-}
-
-// BenchmarkGet alternates Get with the least that any program must do: GET, SHA-256 and write, with no sync.
-func BenchmarkGet(b *testing.B) {
-	it := large(b, 512)
-	timed := func(download func(dir string)) time.Duration {
-		dir := b.TempDir()
-		began := time.Now()
-		download(dir)
-		took := time.Since(began)
-		check(b, os.RemoveAll(dir))
-		return took
-	}
-	var ours, floor time.Duration
-	for b.Loop() {
-		ours += timed(func(dir string) { must(newFetcher(b, dir, Options{}).Get(b.Context(), it)) })
-		floor += timed(func(dir string) {
-			resp, err := http.Get(it.URL)
-			check(b, err)
-			defer resp.Body.Close()
-			file := must(os.Create(filepath.Join(dir, "blob")))
-			must(io.CopyBuffer(io.MultiWriter(file, sha256.New()), resp.Body, make([]byte, spool.Piece)))
-			check(b, file.Close())
-		})
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(b.N)*512/ours.Seconds(), "MiB/s")
-	b.ReportMetric(ours.Seconds()/floor.Seconds(), "x-floor")
 }

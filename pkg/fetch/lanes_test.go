@@ -161,11 +161,12 @@ func TestRangesGoWhereTheRedirectLedUntilThatExpires(t *testing.T) {
 		serve(long)(w, r)
 	}), slowFirst)
 	front := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if redirects.Add(1) == 1 {
+		switch {
+		case redirects.Add(1) == 1:
 			http.Redirect(w, r, cdn.URL+"?old", http.StatusFound)
-		} else if requests.Load() > 9 {
+		case requests.Load() > 9:
 			http.Redirect(w, r, cdn.URL+"?new", http.StatusFound)
-		} else {
+		default:
 			t.Error("the first host was asked again while its address held")
 		}
 	}))
