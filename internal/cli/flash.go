@@ -65,7 +65,7 @@ func (o *flashOptions) run(ctx context.Context, con *shell.Console, imagePath, t
 		return failure.Input.Errorf("%w; name a disk from `bundler build --format raw`", err)
 	}
 	if !info.Mode().IsRegular() {
-		return failure.Input.Errorf("%s is not a file; name first the image from `bundler build --format raw`, and then the target", imagePath)
+		return failure.Input.Errorf("%s is not a file; name first the image from `bundler build --format raw`, which is DIR/<name>-<arch>.raw, and then the target", imagePath)
 	}
 	keys, err := o.trustedKeys(ctx, con)
 	if err != nil {

@@ -35,6 +35,9 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err != nil {
 		return Plan{}, err
 	}
+	if !id.Listed && len(platform.Cluster.Nodes) > 0 && r.Role == "" && r.state.Current == nil {
+		r.Warnf("cluster.nodes has neither this machine's host name nor its MAC, so it joins as one more %s; if it is one of those nodes, stop, and pass --node", id.Role)
+	}
 	to, generated, err := newGeneration(b.Root.Digest, platform, id, r.hasToken())
 	if err != nil {
 		return Plan{}, err

@@ -137,6 +137,14 @@ cluster:
 		}
 	}
 
+	stranger, extra := newMachine(t), newMachine(t)
+	stranger.apply(first)
+	stranger.wantWarning("joins as one more server")
+	extra.apply(first, func(o *Options) { o.Role = rke2.Agent })
+	if said := fmt.Sprint(extra.warnings, nodes[1].warnings); strings.Contains(said, "one more") {
+		t.Errorf("a node that was named, or given a role, was told %s", said)
+	}
+
 	gather := func() {
 		for _, m := range nodes {
 			nodes[0].Staged = append(nodes[0].Staged, m.status())

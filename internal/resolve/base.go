@@ -34,7 +34,7 @@ func wantedBase(prof *profile.Profile, arch rke2.Arch) (profile.Base, error) {
 	if base, named := namedBase(prof, arch); named {
 		return base, nil
 	}
-	return profile.Base{}, failure.Input.Errorf("%s: a disk needs an operating system for %s; set os.base to a root filesystem tar, an OCI layout or an image", prof.Path, arch)
+	return profile.Base{}, failure.Input.Errorf("%s: a disk needs an operating system for %s; set os.base to a root filesystem tar, an OCI layout or an image; `make base` or scripts/base.sh builds one from Debian", prof.Path, arch)
 }
 
 // checkBases refuses, before any download, a disk whose base is not named or not there.

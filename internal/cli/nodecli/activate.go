@@ -16,7 +16,7 @@ func newActivate(con *shell.Console) *cobra.Command {
 		Short: "Switch to the staged generation",
 		Long: `Switch to the generation that ` + "`apply --stage`" + ` left, or finish a switch that was cut
 short. It needs no bundle. On a disk, have the next boot try the staged root.`,
-		Example: "  bundler activate --peers all-nodes.json",
+		Example: "  bundler-node activate --peers peers.json",
 		Args:    shell.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := o.options(con)

@@ -39,7 +39,7 @@ generation. If a run is cut short, run it again. Applying twice changes nothing.
 A delta is joined with what the node's generations hold.
 
 ` + shell.BundleHelp,
-		Example: "  bundler apply /media/usb/edge --key release.pub --token-file token\n  bundler apply edge --key release.pub --stage",
+		Example: "  bundler-node apply /media/usb/edge.tar --key release.pub --node s1 --token-file token\n  bundler-node apply edge --key release.pub --stage",
 		Args:    shell.Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, cmd, args[0]) },
 	}
