@@ -112,15 +112,6 @@ func (v Value) Raw() string {
 // Text is Raw without surrounding space.
 func (v Value) Text() string { return strings.TrimSpace(v.Raw()) }
 
-// Texts returns the Text of each of Items.
-func (v Value) Texts() []string {
-	var texts []string
-	for _, item := range v.Items() {
-		texts = append(texts, item.Text())
-	}
-	return texts
-}
-
 // Truth reads the words that YAML 1.1 takes for true and false, if they are not quoted.
 func (v Value) Truth() (value, ok bool) {
 	if !v.IsSet() || v.node.quoted {
