@@ -3,27 +3,42 @@ GO ?= go
 TESTFLAGS ?=
 # For make base, which also takes the variables that scripts/base.sh lists.
 ARCH ?= amd64
+# What the programs call themselves. To choose: make dist VERSION=v1.2.3
+VERSION := $(shell sh scripts/version.sh)
+# For make dist.
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST = dist
+# For make upstream.
+PROFILES = $(wildcard profiles/*.yaml)
 # The bases of the disks that tests boot.
 BUNDLER_TEST_BASE ?= dist/base/debian-amd64.tar
 BUNDLER_TEST_BASE_ARM64 ?= dist/base/test-arm64.tar
 
+# The version is all that a program says of its checkout.
+BUILDFLAGS = -trimpath -buildvcs=false
+STAMP = -X github.com/bundler/bundler/internal/cli/shell.version=$(VERSION)
+
 # The static program for nodes, for both architectures, into the folder $(1).
 define nodes
 	for arch in amd64 arm64; do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -trimpath -ldflags '-s -w' -o "$(1)/bundler-node-linux-$$arch" ./cmd/bundler-node || exit; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build $(BUILDFLAGS) -ldflags '-s -w $(STAMP)' -o "$(1)/bundler-node-linux-$$arch" ./cmd/bundler-node || exit; \
 	done
 endef
 
-.PHONY: build install base test e2e e2e-long e2e-arm64 lint demo clean
+.PHONY: build install dist upstream base test e2e e2e-long e2e-arm64 lint demo clean
 
 build:
-	CGO_ENABLED=0 $(GO) build -trimpath -o bin/bundler ./cmd/bundler
+	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
 	$(call nodes,bin)
 
 # Into GOBIN, by default ~/go/bin.
 install:
-	CGO_ENABLED=0 $(GO) install -trimpath ./cmd/bundler
+	CGO_ENABLED=0 $(GO) install $(BUILDFLAGS) -ldflags '$(STAMP)' ./cmd/bundler
 	$(call nodes,$(or $(shell $(GO) env GOBIN),$(firstword $(subst :, ,$(shell $(GO) env GOPATH)))/bin))
+
+# A tarball for each platform, and SHA256SUMS. Needs only Go.
+dist:
+	CGO_ENABLED=0 $(GO) run $(BUILDFLAGS) ./internal/dist -go '$(GO)' -version '$(VERSION)' -o '$(DIST)' $(PLATFORMS)
 
 # Debian 12, for profiles/disk.yaml. Needs mmdebstrap.
 base:
@@ -56,6 +71,10 @@ e2e-long: $(BUNDLER_TEST_BASE)
 e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)
 	BUNDLER_TEST_BASE_ARM64=$(abspath $<) $(GO) test -tags e2e,arm64disk -count=1 -timeout 45m -run ARM64 $(TESTFLAGS) ./e2e
 
+# Downloads several GB from the real upstream, into dist/upstream.
+upstream: build
+	sh scripts/upstream.sh $(PROFILES)
+
 lint:
 	golangci-lint run --allow-serial-runners ./...
 	$(GO) vet ./...
@@ -63,7 +82,7 @@ lint:
 
 # Needs only Go, and downloads nothing but Go modules.
 demo:
-	CGO_ENABLED=0 $(GO) build -trimpath -o bin/bundler ./cmd/bundler
+	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
 	@CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/demo
 
 # Needs curl, openssl, skopeo and GNU time. As in: make bench BENCHFLAGS='-only build -rounds 9'
@@ -72,5 +91,6 @@ bench:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/bundler ./internal/standin/bench/floor
 	CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/bench $(BENCHFLAGS)
 
+# Also removes the bundles, disks and bases in dist.
 clean:
 	rm -rf bin dist

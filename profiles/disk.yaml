@@ -1,6 +1,6 @@
 # A disk that boots into an RKE2 server, on Debian 12:
 #
-#   make base
+#   scripts/base.sh dist/base/debian-amd64.tar    # or, in a checkout: make base
 #   bundler build profiles/disk.yaml --format raw
 #
 # The node takes its address from DHCP. Nobody can log in until you add a user.
