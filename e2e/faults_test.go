@@ -76,6 +76,30 @@ func (w *workspace) keeps(paths string, do func()) {
 	}
 }
 
+// interrupt sends Ctrl-C to a command once it is ready, and wants it to end for that reason.
+func (w *workspace) interrupt(args []string, ready func(pid int) bool) {
+	w.t.Helper()
+	var said bytes.Buffer
+	cmd := w.command(args...)
+	cmd.Stderr = &said
+	check(w.t, cmd.Start())
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	for !ready(cmd.Process.Pid) {
+		select {
+		case err := <-ended:
+			w.t.Fatalf("bundler %s ended before it could be stopped: %v\n%s", args, err, &said)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	// Sooner than a stall, the shortest of these waits, ends by itself.
+	defer time.AfterFunc(15*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+	check(w.t, cmd.Process.Signal(os.Interrupt))
+	if err := <-ended; cmd.ProcessState.ExitCode() != 130 {
+		w.t.Fatalf("bundler %s: %v, want exit status 130\n%s", args, err, &said)
+	}
+}
+
 func TestABuildLeavesAStalledServerAndResumes(t *testing.T) {
 	t.Parallel()
 	const app = "reg.test/app:v1"
@@ -111,35 +135,27 @@ func TestCtrlCEndsABuildThatWaitsAndKeepsWhatItHas(t *testing.T) {
 				w.upstream.Add(fault)
 			}
 			w.keeps("out edge.lock", func() {
-				var said bytes.Buffer
-				build := w.command(args...)
-				build.Stderr = &said
-				if err := build.Start(); err != nil {
-					t.Fatal(err)
-				}
-				ended := make(chan error, 1)
-				go func() { ended <- build.Wait() }()
-				for w.upstream.Requests(laterCore) < len(met) || w.sizeOf("cache/partial/*") < held {
-					select {
-					case err := <-ended:
-						t.Fatalf("the build ended before it could be stopped: %v\n%s", err, &said)
-					case <-time.After(10 * time.Millisecond):
-					}
-				}
-				// Sooner than either wait would end by itself.
-				defer time.AfterFunc(15*time.Second, func() { _ = build.Process.Kill() }).Stop()
-				if err := build.Process.Signal(os.Interrupt); err != nil {
-					t.Fatal(err)
-				}
-				if err := <-ended; build.ProcessState.ExitCode() != 130 {
-					t.Fatalf("%v, want exit status 130\n%s", err, &said)
-				}
+				w.interrupt(args, func(int) bool {
+					return w.upstream.Requests(laterCore) == len(met) && w.sizeOf("cache/partial/*") >= held
+				})
 			})
 			w.run(args...)
 			w.run("verify", "out", "--key", "edge.pub")
 			w.wantCoreSentOnce()
 		})
 	}
+}
+
+func TestCtrlCEndsABuildThatReadsAHugeFile(t *testing.T) {
+	w := newWorkspace(t)
+	w.write("sparse", "")
+	check(t, os.Truncate(w.path("sparse"), 256<<30))
+	w.interrupt(w.buildArgs(profileHead+"files: [{path: /opt/huge, from: sparse}]\n"), func(pid int) bool {
+		var read int64
+		counts, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+		_, err := fmt.Sscanf(string(counts), "rchar: %d", &read)
+		return err == nil && read > 64<<20
+	})
 }
 
 func TestABuildThatFillsADiskLosesNothing(t *testing.T) {

@@ -57,7 +57,7 @@ func (n *node) content(ctx context.Context, file profile.File) (store.Blob, erro
 		}
 		return n.store(text)
 	case file.From != nil:
-		return n.local(*file.From)
+		return n.local(ctx, *file.From)
 	case file.URL != "":
 		return n.download(ctx, file)
 	}
@@ -65,12 +65,14 @@ func (n *node) content(ctx context.Context, file profile.File) (store.Blob, erro
 }
 
 // local reads a file a second time only if the store lacks it.
-func (n *node) local(from profile.Path) (store.Blob, error) {
+func (n *node) local(ctx context.Context, from profile.Path) (store.Blob, error) {
 	file, err := os.Open(from.Host)
 	if err != nil {
 		return store.Blob{}, failure.Input.Mark(err)
 	}
 	defer file.Close()
+	// The file may be huge, and closing it ends the reading.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	var hasher store.Hasher
 	if _, err := io.Copy(&hasher, file); err != nil {
 		return store.Blob{}, failure.Input.Mark(err)

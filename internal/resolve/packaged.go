@@ -57,6 +57,8 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 		return nil, err
 	}
 	defer file.Close()
+	// Reading takes seconds, and closing the file ends it.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	isRuntime := func(image archive.Image) bool {
 		return slices.ContainsFunc(image.RepoTags, func(tag string) bool {
 			ref, err := registry.Parse(tag)
@@ -65,6 +67,10 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	}
 	if files, err = archive.ImageFiles(io.NewSectionReader(file, 0, core.Size), core.Name(), isRuntime, rke2.ChartsDir); err != nil {
 		return nil, fmt.Errorf("%s: %w", core.URL, err)
+	}
+	// A layer that was cut short passes for one with fewer files.
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	data, err := json.Marshal(files)
 	if err != nil {

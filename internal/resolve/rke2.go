@@ -86,7 +86,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 		group.Go(func() error {
 			input, err := pin(ctx, asset.Name)
 			if err == nil {
-				archives[i], err = r.scan(version, arch, asset, input)
+				archives[i], err = r.scan(ctx, version, arch, asset, input)
 			}
 			return err
 		})
@@ -150,12 +150,14 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 }
 
 // scan reads an archive through once, so that builds from the lock need not.
-func (r *resolver) scan(version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
+func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
 	file, err := r.Store.Open(input.Digest)
 	if err != nil {
 		return lock.ImageArchive{}, err
 	}
 	defer file.Close()
+	// Reading takes seconds, and closing the file ends it.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	images, err := archive.ScanImages(file, asset.Name, rke2.MaxWindow)
 	if err != nil {
 		return lock.ImageArchive{}, failure.Verification.Errorf("%s: %w", input.URL, err)
