@@ -25,7 +25,7 @@ define nodes
 	done
 endef
 
-.PHONY: build install dist upstream base test e2e e2e-long e2e-arm64 lint demo clean
+.PHONY: build install dist upstream base test e2e e2e-long e2e-arm64 lint demo fuzz bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
@@ -55,7 +55,6 @@ test:
 	$(GO) test $(TESTFLAGS) ./...
 
 # Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm
-.PHONY: fuzz
 fuzz:
 	GO=$(GO) scripts/fuzz.sh
 
@@ -86,7 +85,6 @@ demo:
 	@CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/demo
 
 # Needs curl, openssl, skopeo and GNU time. As in: make bench BENCHFLAGS='-only build -rounds 9'
-.PHONY: bench
 bench:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/bundler ./internal/standin/bench/floor
 	CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/bench $(BENCHFLAGS)
