@@ -24,7 +24,7 @@ type tree map[string]file
 var (
 	shipped     = []string{"LICENSE", "README.md", "docs/*.md", "docs/*.json", "profiles/*.yaml", "scripts/base*.sh"}
 	completions = map[string]string{"bash": "bundler.bash", "zsh": "_bundler", "fish": "bundler.fish"}
-	licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|notice|copying)([.-](md|txt|mit|apache))?$`)
+	licenceName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|notice|copying)([.-](md|txt|mit|apache))?$`)
 )
 
 // commonFiles returns what every platform's tarball holds.
