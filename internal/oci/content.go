@@ -10,12 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-const bufferSize = 256 << 10
-
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // Totals counts distinct content, manifests included.
 type Totals struct {
@@ -122,8 +119,8 @@ func CopyBlob(ctx context.Context, w io.Writer, src Source, d Descriptor) error 
 func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }
 
 func stream(w io.Writer, r io.Reader) error {
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
+	buffer := spool.Borrow()
+	defer spool.Return(buffer)
 	// A file's ReadFrom would be preferred to our buffer, and use a small one.
 	_, err := io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
 	return err

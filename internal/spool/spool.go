@@ -13,6 +13,16 @@ const Piece = 256 << 10
 
 var pieces = sync.Pool{New: func() any { return new([Piece]byte) }}
 
+// Borrow returns a buffer, for Return.
+func Borrow() *[Piece]byte { return pieces.Get().(*[Piece]byte) }
+
+// Return takes back buffers that are no longer in use.
+func Return(buffers ...*[Piece]byte) {
+	for _, buffer := range buffers {
+		pieces.Put(buffer)
+	}
+}
+
 // Writer writes each piece on another goroutine, while the caller reads and hashes the next.
 type Writer struct {
 	w              io.Writer
@@ -24,7 +34,7 @@ type Writer struct {
 
 // NewWriter returns a Writer that must be closed.
 func NewWriter(w io.Writer) *Writer {
-	s := &Writer{w: w, filling: pieces.Get().(*[Piece]byte), spare: pieces.Get().(*[Piece]byte), outcome: make(chan error, 1)}
+	s := &Writer{w: w, filling: Borrow(), spare: Borrow(), outcome: make(chan error, 1)}
 	s.outcome <- nil
 	return s
 }
@@ -73,8 +83,7 @@ func (s *Writer) Close() error {
 	if err == nil && s.filled > 0 {
 		_, err = s.w.Write(s.filling[:s.filled])
 	}
-	pieces.Put(s.filling)
-	pieces.Put(s.spare)
+	Return(s.filling, s.spare)
 	return err
 }
 

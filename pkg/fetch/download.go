@@ -9,16 +9,12 @@ import (
 	"math"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 const sniffSize = 512
-
-var buffers = sync.Pool{New: func() any { return new([spool.Piece]byte) }}
 
 // download is the state of one item across attempts.
 type download struct {
@@ -166,27 +162,27 @@ func (d *download) copy(ctx context.Context, body io.Reader, size int64) error {
 			body = io.LimitReader(body, min(limit, math.MaxInt64-1)+1-d.partial.Size())
 		}
 	}
-	buf := buffers.Get().(*[spool.Piece]byte)
-	defer buffers.Put(buf)
-	for ctx.Err() == nil {
-		// Ending where a piece does keeps the writes aligned, and holds nothing back.
-		n, readErr := body.Read(buf[:spool.Piece-d.partial.Size()%spool.Piece])
-		if d.partial.Size() == int64(len(d.head)) {
-			d.head = append(d.head, buf[:min(n, sniffSize-len(d.head))]...)
+	at := d.partial.Size()
+	_, err := d.partial.ReadFrom(readerFunc(func(p []byte) (int, error) {
+		if ctx.Err() != nil {
+			return 0, ctx.Err()
 		}
-		if _, err := d.partial.Write(buf[:n]); err != nil {
-			return err
+		d.transfer.Update(at, size)
+		n, err := body.Read(p)
+		if at == int64(len(d.head)) {
+			d.head = append(d.head, p[:min(n, sniffSize-len(d.head))]...)
 		}
+		at += int64(n)
 		d.fetcher.downloaded.Add(int64(n))
-		d.transfer.Update(d.partial.Size(), size)
-		if readErr == io.EOF {
-			return nil
-		} else if readErr != nil {
-			return readErr
-		}
-	}
-	return ctx.Err()
+		return n, err
+	}))
+	d.transfer.Update(d.partial.Size(), size)
+	return err
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // verify judges the bytes held. ended says that the server has confirmed where the file ends.
 func (d *download) verify(ended bool) error {

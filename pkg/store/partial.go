@@ -1,10 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/bundler/bundler/internal/spool"
@@ -114,13 +117,45 @@ func (p *Partial) Reset(validator string) error {
 
 // Write appends and hashes b.
 func (p *Partial) Write(b []byte) (int, error) {
-	n, err := p.file.WriteAt(b, p.Size())
-	spool.Wrote(p.file, int64(n), p.Size()+int64(n))
-	_, _ = p.hash.Write(b[:n])
-	if p.Size()/checkpointEvery > (p.Size()-int64(n))/checkpointEvery {
+	n, err := p.writeAt(b, p.Size())
+	p.absorb(b[:n])
+	return n, err
+}
+
+// ReadFrom appends and hashes the rest of r. Each read is written at once, and hashed
+// during the next, so r must not call p's methods. An error of r's is returned as it is.
+func (p *Partial) ReadFrom(r io.Reader) (int64, error) {
+	next, last := spool.Borrow(), spool.Borrow()
+	defer spool.Return(next, last)
+	var hashing sync.WaitGroup
+	defer hashing.Wait()
+	for start, end := p.Size(), p.Size(); ; next, last = last, next {
+		n, readErr := r.Read(next[:spool.Piece-end%spool.Piece])
+		n, err := p.writeAt(next[:n], end)
+		written := next[:n]
+		end += int64(n)
+		hashing.Wait()
+		hashing.Go(func() { p.absorb(written) })
+		if readErr == io.EOF {
+			return end - start, err
+		} else if err := cmp.Or(err, readErr); err != nil {
+			return end - start, err
+		}
+	}
+}
+
+func (p *Partial) writeAt(b []byte, offset int64) (int, error) {
+	n, err := p.file.WriteAt(b, offset)
+	spool.Wrote(p.file, int64(n), offset+int64(n))
+	return n, p.store.writeError(err)
+}
+
+// absorb adds bytes that the file holds to the hash.
+func (p *Partial) absorb(b []byte) {
+	_, _ = p.hash.Write(b)
+	if p.Size()/checkpointEvery > (p.Size()-int64(len(b)))/checkpointEvery {
 		p.checkpoint()
 	}
-	return n, p.store.writeError(err)
 }
 
 func (p *Partial) checkpoint() {
