@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
@@ -224,6 +225,19 @@ func TestNothingIsTakenOutOfAnArchiveThatRotsInTheCache(t *testing.T) {
 	// With the lock made, the build is the first to open the archive.
 	s.flip(s.cached(store.BlobOf(toolsTar).Digest), 1000, true)
 	s.failsHarmlessly(3, "run the command again", buildEdge...)
+	s.build()
+	s.wantAsIfUndisturbed("edge.yaml", "out")
+}
+
+func TestRKE2sArchivesThatRotInTheCacheAreNotBlamedOnUpstream(t *testing.T) {
+	s := newFaultSite(t)
+	s.exits(0, "lock", "edge.yaml")
+	pinned := ocitest.Must(lock.Read(s.path("edge.lock"))).Platforms[rke2.AMD64]
+	for _, input := range []lock.Input{pinned.Core(), *pinned.Tarball} {
+		s.check(os.RemoveAll(s.path("edge.lock")))
+		s.flip(s.cached(input.Digest), 0, true)
+		s.failsHarmlessly(3, "run the command again", buildEdge...)
+	}
 	s.build()
 	s.wantAsIfUndisturbed("edge.yaml", "out")
 }

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 
@@ -30,9 +31,9 @@ func (n *node) remembered(name string, derive func() (store.Blob, error)) (store
 const maxListing = 64 << 20
 
 // list returns the members of a stored archive of programs.
-func (n *node) list(input lock.Input) ([]layout.Entry, error) {
+func (n *node) list(ctx context.Context, input lock.Input) ([]layout.Entry, error) {
 	blob, err := n.remembered("members/v1/"+string(input.Digest), func() (store.Blob, error) {
-		file, err := n.blobs.Open(input.Digest)
+		file, err := n.blobs.OpenVerified(ctx, input.Digest)
 		if err != nil {
 			return store.Blob{}, err
 		}

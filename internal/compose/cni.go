@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"path"
 	"slices"
 
@@ -9,14 +10,14 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-func (n *node) cniPlugins() error {
+func (n *node) cniPlugins(ctx context.Context) error {
 	wanted := n.profile.CNIPlugins
 	if wanted == nil {
 		return nil
 	}
 	cni := layout.CNI{Root: wanted.Root, Mode: layout.ModeOf(wanted.Mode), Owner: account(wanted.Owner), Group: account(wanted.Group)}
 	for _, pinned := range n.pinned.CNIPlugins {
-		members, err := n.list(pinned.Input)
+		members, err := n.list(ctx, pinned.Input)
 		if err != nil {
 			return err
 		}

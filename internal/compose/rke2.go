@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -11,12 +12,12 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-func (n *node) tarball() error {
+func (n *node) tarball(ctx context.Context) error {
 	input := n.pinned.Tarball
 	if input == nil {
 		return nil
 	}
-	members, err := n.list(*input)
+	members, err := n.list(ctx, *input)
 	if err != nil {
 		return err
 	}

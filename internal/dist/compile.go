@@ -16,7 +16,7 @@ func (r release) run(platform string, args ...string) (string, error) {
 	cmd := exec.Command(r.goCommand, args...)
 	// An empty value would give way to one from `go env -w`.
 	cmd.Env = append(os.Environ(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0", "GOAMD64=v1", "GOARM64=v8.0",
-		"GOFIPS140=off", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false")
+		"GOFIPS140=off", "GOEXPERIMENT=,", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -66,7 +66,7 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 		})
 	}
 	if files, err = archive.ImageFiles(io.NewSectionReader(file, 0, core.Size), core.Name(), isRuntime, rke2.ChartsDir); err != nil {
-		return nil, fmt.Errorf("%s: %w", core.URL, err)
+		return nil, r.blame(ctx, core, err)
 	}
 	// A layer that was cut short passes for one with fewer files.
 	if err := ctx.Err(); err != nil {

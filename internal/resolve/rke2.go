@@ -160,7 +160,7 @@ func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arc
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	images, err := archive.ScanImages(file, asset.Name, rke2.MaxWindow)
 	if err != nil {
-		return lock.ImageArchive{}, failure.Verification.Errorf("%s: %w", input.URL, err)
+		return lock.ImageArchive{}, r.blame(ctx, input, failure.Verification.Mark(err))
 	}
 
 	pinned := lock.ImageArchive{Sets: asset.Sets, Input: input, Images: []string{}}

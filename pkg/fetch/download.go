@@ -151,7 +151,7 @@ func (d *download) take(ctx context.Context, resp *http.Response, total int64) e
 	}
 	defer s.release()
 	err := d.copy(ctx, s, total)
-	d.pieced, d.single = d.pieced || s.first == nil, s.wasted()
+	d.pieced, d.single = d.pieced || s.first == nil, s.wasted(err)
 	return err
 }
 

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"time"
@@ -69,6 +70,7 @@ func (s *spread) Read(p []byte) (int, error) {
 	case s.first != nil && s.at < s.ahead[0].from:
 		n, err := s.first.Read(p[:min(int64(len(p)), s.ahead[0].from-s.at)])
 		s.at += int64(n)
+		s.failed = s.failed || err != nil
 		return n, err
 	case s.at == s.total:
 		return 0, io.EOF
@@ -153,5 +155,8 @@ func (s *spread) release() {
 	s.ahead = nil
 }
 
-// wasted reports whether another attempt at the file should keep to one connection.
-func (s *spread) wasted() bool { return s.failed && s.delivered < piecesToPay }
+// wasted reports whether another attempt at the file should keep to one connection, after one that ended in err.
+func (s *spread) wasted(err error) bool {
+	_, refused := errors.AsType[*StatusError](err)
+	return refused || s.failed && s.delivered < piecesToPay
+}

@@ -2,8 +2,12 @@ package fetch
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -120,6 +124,7 @@ func TestAFaultInALaterRangeIsSurvived(t *testing.T) {
 		"a flipped bit": {faults.Fault{Kind: faults.FlipBit, After: 1000}, "starting over", 0},
 		"a whole file":  {faults.Fault{Kind: faults.IgnoreRange}, "did not send the range", 0},
 		"429":           {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "12"}, "429", 5 * time.Millisecond},
+		"a bare 429":    {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests}, "429", 5 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -134,6 +139,73 @@ func TestAFaultInALaterRangeIsSurvived(t *testing.T) {
 			wantFreeLanes(t, f)
 		})
 	}
+}
+
+// watchRanges serves long, and counts the requests for a piece that follow one for all of the rest.
+func watchRanges(late *atomic.Int32) http.HandlerFunc {
+	var resumed atomic.Bool
+	return func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.Header.Get("Range"), "-") {
+			resumed.Store(true)
+			// Slow enough to be spread again.
+			slowed := faults.New(serve(long))
+			slowed.Add(faults.Fault{Kind: faults.Throttle, Rate: 3 << 20})
+			slowed.ServeHTTP(w, r)
+			return
+		}
+		if resumed.Load() {
+			late.Add(1)
+		}
+		serve(long)(w, r)
+	}
+}
+
+func TestAfterACutBeforeTheHandoverOneConnectionGoesOn(t *testing.T) {
+	t.Parallel()
+	// The first answer is cut once the pieces are under way, and before it reaches them.
+	var late atomic.Int32
+	pieces, spreading := watchRanges(&late), make(chan struct{})
+	began := sync.OnceFunc(func() { close(spreading) })
+	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") != "" {
+			began()
+			pieces(w, r)
+			return
+		}
+		w.Header().Set("Accept-Ranges", "bytes")
+		w.Header().Set("Content-Length", strconv.Itoa(len(long)))
+		for part := range slices.Chunk(long, 1<<10) {
+			_, _ = w.Write(part)
+			check(t, http.NewResponseController(w).Flush())
+			select {
+			case <-spreading:
+				return
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+	}))
+	f := newFetcher(t, t.TempDir(), Options{})
+	// Those of the first attempt may arrive late.
+	if fetched(t, f, up.long(), long); int(late.Load()) > cap(f.lanes) {
+		t.Errorf("%d pieces were asked for after the cut", late.Load())
+	}
+}
+
+func TestARefusedPieceEndsTheSpreadHoweverLate(t *testing.T) {
+	paid := &spread{failed: true, delivered: piecesToPay}
+	if !paid.wasted(transient{&StatusError{Code: http.StatusTooManyRequests}}) || paid.wasted(transient{io.ErrUnexpectedEOF}) {
+		t.Error("lanes that have paid should be tried again after a cut, and not after a refusal")
+	}
+}
+
+func TestAFailedConnectionAfterProgressIsNotAnUnreachableHost(t *testing.T) {
+	f, tries := newFetcher(t, t.TempDir(), Options{}), 0
+	check(t, f.retry(t.Context(), "file", func(context.Context) error {
+		if tries++; tries <= 1+unreachableAttempts {
+			return transient{unreachable{io.ErrClosedPipe}}
+		}
+		return nil
+	}, func() bool { return tries == 1 }))
 }
 
 func TestAFileThatChangesBetweenRangesIsNotMixed(t *testing.T) {

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,11 @@ import (
 	"maps"
 	"net/http"
 	"sync/atomic"
+	"time"
 )
+
+// Our own pieces may have used up a server's quota of requests, which is most often counted by the minute.
+const quotaPeriod = time.Minute
 
 // ranges asks for parts of the file that an earlier answer began.
 type ranges struct {
@@ -47,6 +52,9 @@ func (r *ranges) fill(ctx context.Context, from int64, buf []byte) (int, error) 
 	}
 	defer discard(resp)
 	if err := CheckResponse(resp); err != nil {
+		if status, ok := errors.AsType[*StatusError](err); ok && status.Code == http.StatusTooManyRequests {
+			status.RetryAfter = cmp.Or(status.RetryAfter, quotaPeriod)
+		}
 		return 0, transient{err}
 	}
 	start, total, ok := contentRange(resp.Header)

@@ -44,7 +44,7 @@ func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.C
 
 		var wait time.Duration
 		if advanced() {
-			failures, backoff = 0, f.opts.Backoff
+			failures, backoff, reached = 0, f.opts.Backoff, true
 		} else {
 			failures++
 			wait, backoff = backoff, min(2*backoff, f.opts.MaxWait)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,10 +52,16 @@ func (b *bench) floor(name string, w *workload, list string, flags ...string) st
 	return step{name: name, in: w, fresh: []string{"floor"}, args: slices.Concat([]string{b.program("floor")}, flags, []string{list, "floor"})}
 }
 
+// once fails a step that downloads or writes a tenth more than the payload. Less than that is the
+// unpacked rke2, or what a slow connection had under way when several took over.
 func (s step) once() step {
 	s.check = func(c cost) error {
-		if limit := s.in.payload*101/100 + overhead; c.sent > limit || c.written > limit {
-			return fmt.Errorf("it downloaded %s and wrote %s, for a payload of %s", bytesize.Size(c.sent), bytesize.Size(c.written), bytesize.Size(s.in.payload))
+		payload := s.in.payload
+		if limit := payload*11/10 + overhead; c.sent > limit || c.written > limit {
+			return fmt.Errorf("it downloaded %s and wrote %s, for a payload of %s", bytesize.Size(c.sent), bytesize.Size(c.written), bytesize.Size(payload))
+		}
+		if c.written < payload/2 {
+			return errors.New("this filesystem does not count what is written, as tmpfs does not; choose another with -dir")
 		}
 		return nil
 	}
@@ -98,7 +105,8 @@ func (b *bench) capped(ctx context.Context) error {
 	defer w.slow(faults.Fault{Kind: faults.Throttle, Rate: cappedRate, Delay: cappedDelay})()
 	return b.compare(ctx, []step{
 		b.floor("floor, one stream a file", w, blobList),
-		b.build("locked build", w, built, append(withPassword, "--locked")...),
+		b.build("locked build", w, built, append(withPassword, "--locked")...).once(),
+		b.build("the same, with a plain key", w, built, "--key", plainKey, "--locked").once(),
 	}, pair{"floor, one stream a file", "locked build"})
 }
 
@@ -137,7 +145,7 @@ func (b *bench) carry(w *workload, suffix string) []step {
 		{name: "verify" + suffix, in: w, args: []string{bundler, "verify", "dist/bench", key}},
 		step{name: "export" + suffix, in: w, fresh: []string{"bench.tar"}, args: []string{bundler, "export", "dist/bench", "-o", "bench.tar"}}.once(),
 		step{name: "import" + suffix, in: w, fresh: []string{"site"}, args: []string{bundler, "import", "bench.tar", "site", key}}.once(),
-		{name: "apply" + suffix, in: w, fresh: []string{"node"}, args: []string{"sh", "-c", `mkdir node && exec "$0" apply bench.tar --root node --arch amd64 --role server "$1"`, bundler, key}},
+		step{name: "apply" + suffix, in: w, fresh: []string{"node"}, args: []string{"sh", "-c", `mkdir node && exec "$0" apply bench.tar --root node --arch amd64 --role server "$1"`, bundler, key}}.once(),
 	}
 }
 

@@ -1,5 +1,5 @@
 // Command bench measures bundler's commands on loopback, each beside the least that its job could cost.
-// It fails if a byte is downloaded or written twice, and only reports times. `make bench` runs it.
+// It fails if a byte is downloaded or written twice, and only reports times and memory. `make bench` runs it.
 package main
 
 import (
