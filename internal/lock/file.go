@@ -133,6 +133,10 @@ func (l *Lock) check() error {
 			return fmt.Errorf("a blob of %d bytes, with the digest %q, lacks its size or digest", blob.Size, blob.Digest)
 		}
 	}
+	// A digest whose key is absent was never parsed, and would be written as one that cannot be.
+	if written, err := json.Marshal(l); err != nil || json.Unmarshal(written, new(Lock)) != nil {
+		return errors.New("an entry lacks its digest, as when the file is cut short")
+	}
 	return nil
 }
 
