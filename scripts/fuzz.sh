@@ -30,18 +30,24 @@ targets() {
 		done
 }
 
+# Go sometimes reports the end of -fuzztime as a failure, with no input to show for it.
+onlyTimeRanOut() {
+	grep -qx '    context deadline exceeded' "$1" && ! grep -q 'Failing input' "$1"
+}
+
 run() {
-	local log=$scratch/$1/$2
+	local log=$scratch/$1/$2 ran
 	mkdir -p "${log%/*}"
 	# Go spends up to a minute on shrinking each input that reaches new code, and fuzzes nothing meanwhile.
-	if "$GO" test "./$1" -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -fuzzminimizetime 50x -parallel "$workers" >"$log" 2>&1; then
-		echo "ok    $1 $2  $(sed -n 's/^fuzz: \(elapsed: .*execs: [0-9]*\).*/\1/p' "$log" | tail -n 1)"
+	if "$GO" test "./$1" -run '^$' -fuzz "^$2\$" -fuzztime "$FUZZTIME" -fuzzminimizetime 50x -parallel "$workers" >"$log" 2>&1 || onlyTimeRanOut "$log"; then
+		ran=$(sed -n 's/^fuzz: \(elapsed: .*execs: [0-9]*\).*/\1/p' "$log" | tail -n 1)
+		echo "ok    $1 $2  ${ran:-only its seeds ran; raise FUZZTIME}"
 	else
 		printf 'FAIL  %s %s\n%s\n' "$1" "$2" "$(grep -v '^fuzz: ' "$log")"
 		echo "$1 $2" >>"$scratch/failed"
 	fi
 }
-export -f run
+export -f run onlyTimeRanOut
 
 all=$(targets)
 chosen=$(grep -E -e "${FUZZ:-.}" <<<"$all") || fail "FUZZ is ${FUZZ:-}, which matches no target: give part of a package's path or of a target's name"
