@@ -17,7 +17,11 @@ const (
 	lockPoll         = 25 * time.Millisecond
 	checkpointEvery  = 8 << 20
 	checkpointSuffix = ".checkpoint"
+	// hashBatch is large enough that waking another core for it costs little.
+	hashBatch = 4 * spool.Piece
 )
+
+var batches = sync.Pool{New: func() any { return new([hashBatch]byte) }}
 
 // Partial is a blob that is being written, by one writer at a time. What it
 // holds survives Close and kill -9, for the next Resume.
@@ -123,25 +127,36 @@ func (p *Partial) Write(b []byte) (int, error) {
 }
 
 // ReadFrom appends and hashes the rest of r. Each read is written at once, and hashed
-// during the next, so r must not call p's methods. An error of r's is returned as it is.
+// during later ones, so r must not call p's methods. An error of r's is returned as it is.
 func (p *Partial) ReadFrom(r io.Reader) (int64, error) {
-	next, last := spool.Borrow(), spool.Borrow()
-	defer spool.Return(next, last)
+	next, last := batches.Get().(*[hashBatch]byte), batches.Get().(*[hashBatch]byte)
+	defer batches.Put(next)
+	defer batches.Put(last)
 	var hashing sync.WaitGroup
 	defer hashing.Wait()
 	for start, end := p.Size(), p.Size(); ; next, last = last, next {
-		n, readErr := r.Read(next[:spool.Piece-end%spool.Piece])
-		n, err := p.writeAt(next[:n], end)
-		written := next[:n]
-		end += int64(n)
+		written, err := p.writeFrom(r, next[end%hashBatch:], end)
+		end += int64(len(written))
 		hashing.Wait()
 		hashing.Go(func() { p.absorb(written) })
-		if readErr == io.EOF {
-			return end - start, err
-		} else if err := cmp.Or(err, readErr); err != nil {
+		if err == io.EOF {
+			return end - start, nil
+		} else if err != nil {
 			return end - start, err
 		}
 	}
+}
+
+// writeFrom fills buf from r, and returns the part of it that is also in the file, at offset.
+func (p *Partial) writeFrom(r io.Reader, buf []byte, offset int64) (written []byte, err error) {
+	filled := 0
+	for filled < len(buf) && err == nil {
+		at := offset + int64(filled)
+		n, readErr := r.Read(buf[filled:][:spool.Piece-at%spool.Piece])
+		n, err = p.writeAt(buf[filled:][:n], at)
+		filled, err = filled+n, cmp.Or(err, readErr)
+	}
+	return buf[:filled], err
 }
 
 func (p *Partial) writeAt(b []byte, offset int64) (int, error) {
