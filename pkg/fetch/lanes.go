@@ -135,7 +135,7 @@ func (s *spread) ask(buf []byte) {
 		s.lanes <- buf
 		return
 	}
-	p := &piece{from: s.next, buf: slices.Grow(buf[:0], size)[:size], done: make(chan struct{})}
+	p := &piece{from: s.next, buf: slices.Grow(buf[:0], maxPiece)[:size], done: make(chan struct{})}
 	s.ahead, s.next = append(s.ahead, p), s.next+int64(size)
 	go func() {
 		defer close(p.done)

@@ -18,7 +18,7 @@ const (
 	checkpointEvery  = 8 << 20
 	checkpointSuffix = ".checkpoint"
 	// hashBatch is large enough that waking another core for it costs little.
-	hashBatch = 4 * spool.Piece
+	hashBatch = 2 * spool.Piece
 )
 
 var batches = sync.Pool{New: func() any { return new([hashBatch]byte) }}

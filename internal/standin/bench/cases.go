@@ -38,7 +38,7 @@ var cases = []struct {
 	run         func(*bench, context.Context) error
 }{
 	{"build", "Building, with a key that has a password", (*bench).building},
-	{"capped", fmt.Sprintf("A tenth of the workload, at %s a second on each connection and %s for each answer", bytesize.Size(cappedRate), cappedDelay), (*bench).capped},
+	{"capped", fmt.Sprintf("A fifth of the workload, at %s a second on each connection and %s for each answer", bytesize.Size(cappedRate), cappedDelay), (*bench).capped},
 	{"carry", "Verifying and carrying the bundle", (*bench).carrying},
 	{"memory", "Ten times the payload, with a key that is not encrypted", (*bench).memory},
 	{"images", "Ten times the images, of three small layers each", (*bench).manyImages},
@@ -98,7 +98,7 @@ func (b *bench) building(ctx context.Context) error {
 }
 
 func (b *bench) capped(ctx context.Context) error {
-	w, err := b.workload(ctx, standard(b.scale/10))
+	w, err := b.workload(ctx, standard(b.scale/5))
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func main() {
 	flag.StringVar(&b.bin, "bin", "bin", "the `folder` that holds bundler and floor")
 	flag.StringVar(&b.dir, "dir", "dist", "work under this `folder`, which needs about 12 GiB at a scale of 1")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the workload's 1,285 MiB by this")
-	flag.IntVar(&b.rounds, "rounds", 5, "runs of each command, after one to warm up")
+	flag.IntVar(&b.rounds, "rounds", 3, "timed runs of each command")
 	only := flag.String("only", "", "run the cases that this `regexp` matches: build, capped, carry, memory, images")
 	flag.Parse()
 
@@ -89,6 +89,10 @@ func (b *bench) workload(ctx context.Context, s shape) (*workload, error) {
 	b.workloads[s] = w
 	keygen := step{in: w, args: []string{b.program("bundler"), "keygen", "--output-key-prefix", "bench"}}
 	plain := step{in: w, args: []string{"openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256", "-out", plainKey}}
-	_, err = alternate(ctx, 0, []step{keygen, plain, b.build("", w, nil, withPassword...)})
-	return w, err
+	for _, s := range []step{keygen, plain, b.build("", w, nil, withPassword...)} {
+		if _, err := s.run(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
 }

@@ -42,10 +42,6 @@ func (s step) run(ctx context.Context) (cost, error) {
 		return cost{}, err
 	}
 
-	if err := warmMemory(int(s.in.payload) * 5 / 4); err != nil {
-		return cost{}, err
-	}
-
 	// A child of ours would start with our own peak memory as its record. One of time's does not.
 	peakFile := filepath.Join(s.in.dir, "peak")
 	cmd := exec.CommandContext(ctx, "time", append([]string{"-f", "%M", "-o", peakFile}, s.args...)...)
@@ -78,34 +74,24 @@ func (s step) run(ctx context.Context) (cost, error) {
 	return c, nil
 }
 
-// warmMemory touches memory and frees it. The host of a virtual machine takes back what lies free,
-// and the step that first needed it again would pay up to twice the CPU of the same step run later.
-func warmMemory(size int) error {
-	memory, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	if err != nil {
-		return err
-	}
-	for at := 0; at < size; at += os.Getpagesize() {
-		memory[at] = 1
-	}
-	return syscall.Munmap(memory)
-}
-
 // results holds each step's cost in each round, by the step's name.
 type results map[string][]cost
 
-// alternate runs the steps in turn, so that a change in the machine's speed meets them all. The first round only warms up.
+// alternate runs the steps in turn, so that a change in the machine's speed meets them all. Each is
+// timed right after a run of its own. The host of a virtual machine takes back memory that lies idle,
+// and a step that did not follow a like one would pay up to twice the CPU to get it again.
 func alternate(ctx context.Context, rounds int, steps []step) (results, error) {
 	costs := results{}
-	for round := range rounds + 1 {
+	for range rounds {
 		for _, s := range steps {
+			if _, err := s.run(ctx); err != nil {
+				return nil, err
+			}
 			c, err := s.run(ctx)
 			if err != nil {
 				return nil, err
 			}
-			if round > 0 {
-				costs[s.name] = append(costs[s.name], c)
-			}
+			costs[s.name] = append(costs[s.name], c)
 		}
 	}
 	return costs, nil
