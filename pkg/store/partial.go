@@ -139,7 +139,7 @@ func (p *Partial) ReadFrom(r io.Reader) (int64, error) {
 		end += int64(len(written))
 		hashing.Wait()
 		hashing.Go(func() { p.absorb(written) })
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a connection that was cut
 			return end - start, nil
 		} else if err != nil {
 			return end - start, err
