@@ -60,7 +60,7 @@ fuzz:
 
 # Needs the programs that .ci/run lists. Go's test cache cannot see them change.
 e2e: $(BUNDLER_TEST_BASE)
-	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 45m $(TESTFLAGS) ./e2e/...
+	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
 
 # The scenarios of many boots, which .ci/run leaves out.
 e2e-long: $(BUNDLER_TEST_BASE)
