@@ -68,6 +68,10 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 	p := buildtest.New(t, smallest+"cniPlugins: {version: 1.7.1}")
 	_, pinned := download(p)
 	p.Write("secret.yaml", "\uFEFFtoken: hunter2\r\n")
+	doubling := `{{template "1"}}{{define "60"}}{{end}}`
+	for i := 1; i < 60; i++ {
+		doubling += fmt.Sprintf(`{{define "%d"}}{{template "%d"}}{{template "%[2]d"}}{{end}}`, i, i+1)
+	}
 	for _, c := range []struct {
 		file, want string
 		offline    bool // Check finds it too
@@ -85,6 +89,8 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		{dropIn + `content: "a: ["`, "must be YAML", true},
 		{`path: /a, template: true, content: "{{.podCIDR}}"`, ".PodCIDR", true},
 		{`path: /a, template: true, content: "{{range 20}}{{printf \"%999999d\" .}}{{end}}"`, "limit of 16", true},
+		{`path: /a, template: true, content: "{{if 0}}{{else}}{{with 1}}{{range 1000000000000}}{{end}}{{end}}{{end}}"`, "goes round more often", true},
+		{`path: /a, template: true, content: '` + doubling + `'`, "goes round more often", true},
 		{`path: /a, template: true, content: "` + strings.Repeat("{{if 1}}", 100_001) + `"`, "limit of 100000", true},
 		{"path: /a, member: linux/helm, " + pinned, `did you mean "helm"`, false},
 		{"path: /usr/local/bin/rke2, content: a", "rke2.linux-amd64.tar.gz", false},

@@ -1,11 +1,14 @@
 package compose
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"path"
+	"slices"
 	"strings"
 	"text/template"
+	"text/template/parse"
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/profile"
@@ -16,6 +19,8 @@ const (
 	// maxTemplate bounds a template and what it renders.
 	maxTemplate = 16 << 20
 	maxActions  = 100_000
+	// maxRounds bounds the loops and calls of a template, which need not write anything.
+	maxRounds = 2_000_000
 )
 
 // facts is what a template sees. Profiles depend on these names.
@@ -71,12 +76,65 @@ func render(file profile.File, f facts) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := bytesize.Buffer{Limit: maxTemplate}
+	for _, named := range parsed.Templates() {
+		markRound(named.Root)
+		markLoops(named.Root)
+	}
+	out := output{Buffer: bytesize.Buffer{Limit: maxTemplate}}
 	if err := parsed.Execute(&out, f); out.Err() != nil {
 		return nil, fmt.Errorf("what the template writes is %w", out.Err())
+	} else if errors.Is(err, errRounds) {
+		return nil, err
 	} else if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), " in type compose.")
 		return nil, fmt.Errorf("%s; a template sees .Name, .Arch, .RKE2Version, .PodCIDR, .ServiceCIDR, .PodCIDRs, .ServiceCIDRs, .Server and .Nodes (.Name, .Role, .IP)", cause)
 	}
 	return out.Bytes(), nil
+}
+
+var (
+	// roundMark is told from a template's own text by its address.
+	roundMark = []byte{0}
+	errRounds = fmt.Errorf("the template goes round more often than the limit of %d", maxRounds)
+)
+
+// markRound has body write roundMark whenever it runs, since text/template has no other way to be stopped.
+func markRound(body *parse.ListNode) {
+	body.Nodes = slices.Insert(body.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText, Text: roundMark}))
+}
+
+func markLoops(list *parse.ListNode) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		var branch parse.BranchNode
+		switch node := node.(type) {
+		case *parse.IfNode:
+			branch = node.BranchNode
+		case *parse.WithNode:
+			branch = node.BranchNode
+		case *parse.RangeNode:
+			branch = node.BranchNode
+			markRound(node.List)
+		}
+		markLoops(branch.List)
+		markLoops(branch.ElseList)
+	}
+}
+
+// output keeps a template's text, and counts its rounds.
+type output struct {
+	bytesize.Buffer
+	rounds int
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if len(p) == 0 || &p[0] != &roundMark[0] {
+		return o.Buffer.Write(p)
+	}
+	if o.rounds++; o.rounds > maxRounds {
+		return 0, errRounds
+	}
+	return len(p), nil
 }
