@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"strings"
 
 	"github.com/bundler/bundler/internal/bundle"
@@ -11,7 +12,7 @@ import (
 )
 
 // manifests gives servers the add-ons. Values may be private, so only root reads them.
-func (n *node) manifests() error {
+func (n *node) manifests(context.Context) error {
 	for _, file := range n.addonFiles {
 		var whole store.Hasher
 		entry := bundle.Entry{Role: rke2.Server}
@@ -36,7 +37,7 @@ func (n *node) manifests() error {
 }
 
 // addonImages gives every node the images that RKE2's archives lack.
-func (n *node) addonImages() error {
+func (n *node) addonImages(context.Context) error {
 	for _, used := range n.lock.Images {
 		if used.Has(n.config.Arch) {
 			n.config.Images = append(n.config.Images, bundle.Image{Ref: used.Ref, Source: strings.Join(used.For, ","), Digest: used.Digest})

@@ -59,9 +59,8 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 			config: bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
-		long := func(step func(context.Context) error) func() error { return func() error { return step(ctx) } }
-		for _, step := range []func() error{long(n.tarball), n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, long(n.cniPlugins), n.firstBoot, long(n.files)} {
-			if err := step(); err != nil {
+		for _, step := range []func(context.Context) error{n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.firstBoot, n.files} {
+			if err := step(ctx); err != nil {
 				return nil, err
 			}
 		}

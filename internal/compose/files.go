@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
@@ -71,16 +72,14 @@ func (n *node) local(ctx context.Context, from profile.Path) (store.Blob, error)
 		return store.Blob{}, failure.Input.Mark(err)
 	}
 	defer file.Close()
-	// The file may be huge, and closing it ends the reading.
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	var hasher store.Hasher
-	if _, err := io.Copy(&hasher, file); err != nil {
+	if _, err := io.Copy(&hasher, ctxio.Reader(ctx, file)); err != nil {
 		return store.Blob{}, failure.Input.Mark(err)
 	}
 	if blob, ok := n.blobs.Stat(hasher.Blob().Digest); ok {
 		return blob, nil
 	}
-	return n.blobs.Put(io.NewSectionReader(file, 0, hasher.Blob().Size))
+	return n.blobs.Put(ctxio.Section(ctx, file, hasher.Blob().Size))
 }
 
 func (n *node) download(ctx context.Context, file profile.File) (store.Blob, error) {
@@ -101,7 +100,7 @@ func (n *node) download(ctx context.Context, file profile.File) (store.Blob, err
 			return store.Blob{}, err
 		}
 		defer whole.Close()
-		err = archive.Member(io.NewSectionReader(whole, 0, input.Size), input.Name(), member, func(r io.Reader) (err error) {
+		err = archive.Member(ctxio.Section(ctx, whole, input.Size), input.Name(), member, func(r io.Reader) (err error) {
 			blob, err = n.blobs.Put(r)
 			return err
 		})

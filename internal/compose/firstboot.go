@@ -1,11 +1,12 @@
 package compose
 
 import (
+	"context"
 	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/rke2"
 )
 
-func (n *node) firstBoot() error {
+func (n *node) firstBoot(context.Context) error {
 	network, inventory := n.profile.Network, n.profile.Cluster
 	for _, files := range []struct {
 		role rke2.Role

@@ -32,7 +32,7 @@ func (n *node) tarball(ctx context.Context) error {
 	return n.unpack(*input, rke2.Prefix, members)
 }
 
-func (n *node) imageArchives() error {
+func (n *node) imageArchives(context.Context) error {
 	entries := layout.ImageFolders()
 	for _, archive := range n.pinned.ImageArchives {
 		entries = append(entries, layout.ImageArchive(archive.Name(), archive.Blob()))
@@ -65,7 +65,7 @@ func Warnings(prof *profile.Profile, version rke2.Version) []string {
 }
 
 // settings writes what RKE2 reads, or checks, when it starts.
-func (n *node) settings() error {
+func (n *node) settings(context.Context) error {
 	version, wanted := n.lock.RKE2.Version, n.profile.RKE2
 	server := n.profile.ServerConfig(version)
 	n.config.RKE2 = bundle.RKE2{

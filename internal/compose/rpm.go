@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,7 +24,7 @@ repo_gpgcheck=0
 gpgkey=file://` + bundle.RepoKeys + "\n"
 
 // packages lays out an RPM install. Signatures are checked in every build, since a lock can be edited.
-func (n *node) packages() error {
+func (n *node) packages(context.Context) error {
 	pinned := n.pinned.RPM
 	if pinned == nil {
 		return nil

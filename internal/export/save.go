@@ -75,7 +75,7 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, progress o
 
 func (p *Plan) advise(path string, err error) error {
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case failure.NoSpace(err):
 		return fmt.Errorf("no space is left for %s, which needs %s; an earlier export of that name is kept until the new one is whole, so remove it or free some space", path, bytesize.Size(p.Size))
 	case errors.Is(err, syscall.EFBIG):
 		return fmt.Errorf("%s, of %s, is too large for its filesystem; --split 4G makes parts that fit FAT32", path, bytesize.Size(p.Size))

@@ -5,6 +5,7 @@ package failure
 import (
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // Kind is a class of error. It is itself an error, so errors.Is(err, Network)
@@ -52,3 +53,8 @@ type marked struct {
 }
 
 func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
+
+// NoSpace reports whether err comes from a full disk or a spent quota.
+func NoSpace(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -74,7 +73,7 @@ func open(ctx context.Context, o Options) (_ *run, err error) {
 
 // close releases the node, and says what to do after a failure that left work unfinished.
 func (r *run) close(err error) error {
-	if errors.Is(err, syscall.ENOSPC) {
+	if failure.NoSpace(err) {
 		err = fmt.Errorf("%w; free some space", err)
 	}
 	if err != nil && r.stored != nil {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -150,7 +151,7 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 		}
 	}()
 	var held store.Hasher
-	if err := stream(&held, interruptible{ctx, io.LimitReader(file, d.Size+1)}); err != nil {
+	if err := stream(&held, ctxio.Reader(ctx, io.LimitReader(file, d.Size+1))); err != nil {
 		return err
 	}
 	inherited := held.Blob().Size
@@ -195,16 +196,4 @@ func (p *pull) extend(ctx context.Context, d Descriptor, file io.Writer, held *s
 		return fmt.Errorf("%s: %w; what has arrived is kept in %s, and the same command goes on from there", d.Name(), err, p.dir)
 	}
 	return nil
-}
-
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
 }

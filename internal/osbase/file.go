@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -62,21 +63,9 @@ func (t *Tar) ReadAt(p []byte, offset int64) (int, error) {
 // Hash reads the whole file.
 func (t *Tar) Hash(ctx context.Context) (store.Blob, error) {
 	var hasher store.Hasher
-	_, err := io.CopyBuffer(&hasher, cancellable{ctx, io.NewSectionReader(t, 0, t.size)}, make([]byte, 256<<10))
+	_, err := io.CopyBuffer(&hasher, ctxio.Section(ctx, t, t.size), make([]byte, 256<<10))
 	return hasher.Blob(), err
 }
 
 // Close closes the file.
 func (t *Tar) Close() error { return t.file.Close() }
-
-type cancellable struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
-}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
@@ -52,21 +52,19 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	if _, err := r.Fetcher.Get(ctx, itemFor(core)); err != nil {
 		return nil, r.explainMismatch(err, PartRKE2)
 	}
-	file, err := r.Store.Open(core.Digest)
+	file, err := r.Store.OpenVerified(ctx, core.Digest)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", core.URL, err)
 	}
 	defer file.Close()
-	// Reading takes seconds, and closing the file ends it.
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	isRuntime := func(image archive.Image) bool {
 		return slices.ContainsFunc(image.RepoTags, func(tag string) bool {
 			ref, err := registry.Parse(tag)
 			return err == nil && ref.String() == version.RuntimeImage()
 		})
 	}
-	if files, err = archive.ImageFiles(io.NewSectionReader(file, 0, core.Size), core.Name(), isRuntime, rke2.ChartsDir); err != nil {
-		return nil, r.blame(ctx, core, err)
+	if files, err = archive.ImageFiles(ctxio.Section(ctx, file, core.Size), core.Name(), isRuntime, rke2.ChartsDir); err != nil {
+		return nil, fmt.Errorf("%s: %w", core.URL, err)
 	}
 	// A layer that was cut short passes for one with fewer files.
 	if err := ctx.Err(); err != nil {

@@ -229,16 +229,6 @@ func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 	return sources.checkRepodata(locked)
 }
 
-// blame words the failure to read an input, which is the cache's fault if its copy has rotted.
-func (s Sources) blame(ctx context.Context, input lock.Input, cause error) error {
-	if file, err := s.Store.OpenVerified(ctx, input.Digest); err != nil {
-		cause = err
-	} else {
-		_ = file.Close()
-	}
-	return fmt.Errorf("%s: %w", input.URL, cause)
-}
-
 func (s Sources) warnf(format string, args ...any) {
 	if s.Warnf != nil {
 		s.Warnf(format, args...)

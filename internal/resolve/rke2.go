@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
@@ -151,16 +152,14 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 
 // scan reads an archive through once, so that builds from the lock need not.
 func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
-	file, err := r.Store.Open(input.Digest)
+	file, err := r.Store.OpenVerified(ctx, input.Digest)
 	if err != nil {
-		return lock.ImageArchive{}, err
+		return lock.ImageArchive{}, fmt.Errorf("%s: %w", input.URL, err)
 	}
 	defer file.Close()
-	// Reading takes seconds, and closing the file ends it.
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	images, err := archive.ScanImages(file, asset.Name, rke2.MaxWindow)
+	images, err := archive.ScanImages(ctxio.Reader(ctx, file), asset.Name, rke2.MaxWindow)
 	if err != nil {
-		return lock.ImageArchive{}, r.blame(ctx, input, failure.Verification.Mark(err))
+		return lock.ImageArchive{}, cmp.Or(ctx.Err(), failure.Verification.Errorf("%s: %w", input.URL, err))
 	}
 
 	pinned := lock.ImageArchive{Sets: asset.Sets, Input: input, Images: []string{}}

@@ -206,6 +206,7 @@ func (p *Partial) Commit(name string) (Blob, error) {
 		_ = os.Remove(path)
 		return Blob{}, err
 	}
+	s.noteWritten(blob.Digest)
 	return blob, nil
 }
 

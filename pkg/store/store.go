@@ -10,14 +10,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"github.com/bundler/bundler/internal/failure"
 )
@@ -43,6 +41,8 @@ type Store struct {
 
 	mu    sync.Mutex
 	lease *os.File
+	// written has the blobs that were hashed on their way into this Store.
+	written map[Digest]bool
 }
 
 type format struct {
@@ -52,7 +52,7 @@ type format struct {
 // Open opens the store in dir, and creates it if there is none. A store that
 // cannot be written to can still be read.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir}
+	s := &Store{dir: dir, written: map[Digest]bool{}}
 	var f format
 	known := s.readNote(formatFile, &f)
 	if f.Version > formatVersion {
@@ -100,17 +100,30 @@ func (s *Store) Open(d Digest) (*os.File, error) {
 }
 
 // OpenVerified is Open for a caller that derives new content from the blob, which no
-// later check of d would cover. It always hashes, and drops a blob that is damaged.
+// later check of d would cover. It hashes any blob that s did not write itself, and drops
+// one that is damaged.
 func (s *Store) OpenVerified(ctx context.Context, d Digest) (*os.File, error) {
 	f, _, err := s.open(d)
-	if err != nil {
-		return nil, err
+	if err != nil || s.wrote(d) {
+		return f, err
 	}
 	if _, err := rehash(ctx, f, d); err != nil {
 		_ = f.Close()
 		return nil, cmp.Or(ctx.Err(), dropped(err))
 	}
 	return f, nil
+}
+
+func (s *Store) wrote(d Digest) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.written[d]
+}
+
+func (s *Store) noteWritten(d Digest) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.written[d] = true
 }
 
 func dropped(cause error) error {
@@ -198,7 +211,7 @@ func (s *Store) writeError(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case failure.NoSpace(err):
 		return fmt.Errorf("the disk that holds the cache %s is full: %w; free some space or choose another cache folder", s.dir, err)
 	}
 	return fmt.Errorf("cannot write to the cache %s: %w", s.dir, err)

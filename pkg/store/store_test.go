@@ -130,7 +130,7 @@ func TestAnUnchangedStampIsTrustedButNotByReadOrCheck(t *testing.T) {
 		t.Errorf("Read: %v", err)
 	}
 	rot(t, s, put(s, "abc"))
-	if _, err := s.OpenVerified(t.Context(), abc); !errors.Is(err, failure.Verification) || has(s, abc) {
+	if _, err := open(t, s.dir).OpenVerified(t.Context(), abc); !errors.Is(err, failure.Verification) || has(s, abc) {
 		t.Errorf("OpenVerified: %v", err)
 	}
 	rot(t, s, put(s, "abc"))
