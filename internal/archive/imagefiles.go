@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"io"
 	"io/fs"
 	"maps"
@@ -18,29 +17,13 @@ const (
 	maxSmallFiles = 64 << 20
 )
 
-// ImageFiles returns, by name, the small files in one folder of the first image
-// of an archive that matches. It reads no further than that image's last layer,
-// and takes nothing from a layer that is not a tar, plain or gzipped.
-func ImageFiles(r *io.SectionReader, name string, matches func(Image) bool, dir string) (map[string][]byte, error) {
-	var images []Image
-	err := WalkFile(io.NewSectionReader(r, 0, r.Size()), name, Images, func(header *tar.Header, content io.Reader) error {
-		if header.Name != "manifest.json" {
-			return nil
-		}
-		if err := json.NewDecoder(io.LimitReader(content, maxImageManifest)).Decode(&images); err != nil {
-			return err
-		}
-		return fs.SkipAll
-	})
-	files := map[string][]byte{}
-	i := slices.IndexFunc(images, matches)
-	if err != nil || i < 0 {
-		return files, err
-	}
-
-	layers := slices.Compact(slices.Sorted(slices.Values(images[i].Layers)))
+// ImageFiles returns, by name, the small files in one folder of an image that ScanImages found
+// in the archive. It reads no further than that image's last layer, and takes nothing from a
+// layer that is not a tar, plain or gzipped.
+func ImageFiles(r io.Reader, name string, image Image, dir string) (map[string][]byte, error) {
+	layers := slices.Compact(slices.Sorted(slices.Values(image.Layers)))
 	byLayer := map[string]map[string][]byte{}
-	err = WalkFile(io.NewSectionReader(r, 0, r.Size()), name, Images, func(header *tar.Header, content io.Reader) error {
+	err := WalkFile(r, name, Images, func(header *tar.Header, content io.Reader) error {
 		if slices.Contains(layers, header.Name) {
 			byLayer[header.Name] = layerFiles(content, dir)
 		}
@@ -49,7 +32,8 @@ func ImageFiles(r *io.SectionReader, name string, matches func(Image) bool, dir 
 		}
 		return nil
 	})
-	for _, layer := range images[i].Layers {
+	files := map[string][]byte{}
+	for _, layer := range image.Layers {
 		maps.Copy(files, byLayer[layer])
 	}
 	return files, err

@@ -10,7 +10,6 @@ import (
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
@@ -52,23 +51,20 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	if _, err := r.Fetcher.Get(ctx, itemFor(core)); err != nil {
 		return nil, r.explainMismatch(err, PartRKE2)
 	}
-	file, err := r.Store.OpenVerified(ctx, core.Digest)
+	images, err := r.archives.images(ctx, core)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", core.URL, err)
+		return nil, err
 	}
-	defer file.Close()
 	isRuntime := func(image archive.Image) bool {
 		return slices.ContainsFunc(image.RepoTags, func(tag string) bool {
 			ref, err := registry.Parse(tag)
 			return err == nil && ref.String() == version.RuntimeImage()
 		})
 	}
-	if files, err = archive.ImageFiles(ctxio.Section(ctx, file, core.Size), core.Name(), isRuntime, rke2.ChartsDir); err != nil {
-		return nil, fmt.Errorf("%s: %w", core.URL, err)
-	}
-	// A layer that was cut short passes for one with fewer files.
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	if i := slices.IndexFunc(images, isRuntime); i >= 0 {
+		if files, err = r.archives.files(ctx, core, images[i], rke2.ChartsDir); err != nil {
+			return nil, err
+		}
 	}
 	data, err := json.Marshal(files)
 	if err != nil {

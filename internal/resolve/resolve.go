@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/image"
@@ -67,9 +68,10 @@ type Options struct {
 type resolver struct {
 	Sources
 	Options
-	profile *profile.Profile
-	pins    map[string]lock.Input
-	indexes chart.Indexes
+	profile  *profile.Profile
+	pins     map[string]lock.Input
+	indexes  chart.Indexes
+	archives *imageArchives
 }
 
 // Profile returns the profile's lock, if the profile passes the air-gap check.
@@ -129,7 +131,8 @@ func newResolver(prof *profile.Profile, options Options, sources Sources) (*reso
 	if options.Previous == nil {
 		options.Previous = &lock.Lock{}
 	}
-	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins()}, nil
+	archives := &imageArchives{blobs: sources.Store, scanned: map[store.Digest][]archive.Image{}}
+	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins(), archives: archives}, nil
 }
 
 func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2.Arch) (lock.Platform, error) {

@@ -11,8 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
@@ -152,14 +150,9 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 
 // scan reads an archive through once, so that builds from the lock need not.
 func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
-	file, err := r.Store.OpenVerified(ctx, input.Digest)
+	images, err := r.archives.images(ctx, input)
 	if err != nil {
-		return lock.ImageArchive{}, fmt.Errorf("%s: %w", input.URL, err)
-	}
-	defer file.Close()
-	images, err := archive.ScanImages(ctxio.Reader(ctx, file), asset.Name, rke2.MaxWindow)
-	if err != nil {
-		return lock.ImageArchive{}, cmp.Or(ctx.Err(), failure.Verification.Errorf("%s: %w", input.URL, err))
+		return lock.ImageArchive{}, err
 	}
 
 	pinned := lock.ImageArchive{Sets: asset.Sets, Input: input, Images: []string{}}
