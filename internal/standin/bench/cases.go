@@ -52,6 +52,11 @@ func (b *bench) floor(name string, w *workload, list string, flags ...string) st
 	return step{name: name, in: w, fresh: []string{"floor"}, args: slices.Concat([]string{b.program("floor")}, flags, []string{list, "floor"})}
 }
 
+// diskAlone writes as much as the payload, and waits until it is on the disk. Nothing that syncs can be much quicker.
+func diskAlone(w *workload) step {
+	return step{name: "the disk alone", in: w, fresh: []string{"zeros"}, args: []string{"dd", "if=/dev/zero", "of=zeros", "bs=256k", fmt.Sprint("count=", w.payload>>18), "conv=fsync"}}
+}
+
 // once fails a step that downloads or writes a tenth more than the payload. Less than that is the
 // unpacked rke2, or what a slow connection had under way when several took over.
 func (s step) once() step {
@@ -89,11 +94,12 @@ func (b *bench) building(ctx context.Context) error {
 		b.build("locked build", w, built, append(withPassword, "--locked")...).once(),
 		b.build("unchanged rebuild", w, nil, withPassword...).idle(),
 		b.floor("floor with fsync", w, blobList, "-sync"),
+		diskAlone(w),
 		b.build("first build", w, append(built, lockFile), withPassword...).once(),
 		{name: "pipeline", in: w, fresh: []string{"pipeline", "home/.local"}, args: script},
 		{name: "pipeline again", in: w, args: script},
 	},
-		pair{"locked build", "floor"}, pair{"locked build", "floor with fsync"}, pair{"first build", "floor"},
+		pair{"locked build", "floor"}, pair{"locked build", "floor with fsync"}, pair{"the disk alone", "floor"}, pair{"first build", "floor"},
 		pair{"unchanged rebuild", "floor"}, pair{"pipeline", "floor"}, pair{"pipeline again", "floor"})
 }
 
@@ -130,8 +136,9 @@ func (b *bench) carrying(ctx context.Context) error {
 		{name: "openssl dgst", in: w, args: append([]string{"openssl", "dgst", "-sha256"}, blobs...)},
 		b.floor("hashed copy", w, "bundle.txt", "-jobs", "1"),
 		b.floor("hashed copy with fsync", w, "bundle.txt", "-jobs", "1", "-sync"),
+		diskAlone(w),
 	}, b.carry(w, "")...)
-	pairs := []pair{{"verify", "openssl dgst"}}
+	pairs := []pair{{"verify", "openssl dgst"}, {"the disk alone", "hashed copy"}}
 	for _, name := range []string{"export", "import", "apply"} {
 		pairs = append(pairs, pair{name, "hashed copy"}, pair{name, "hashed copy with fsync"})
 	}

@@ -91,7 +91,7 @@ func (w *workload) publishFiles(s shape) ([]download, error) {
 	program := make([]byte, s.tarball)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(program)
 	payloads := map[rke2.ImageSet]int64{rke2.Core: s.core, "canal": s.canal}
-	if err := w.site.Release(upstream.Release{Tag: release, Sets: []rke2.ImageSet{rke2.Core, "canal"}, Payloads: payloads, Program: program}); err != nil {
+	if err := w.site.Release(upstream.Release{Tag: release, Sets: []rke2.ImageSet{rke2.Core, "canal"}, Payloads: payloads, Program: program, Window: rke2.MaxWindow}); err != nil {
 		return nil, err
 	}
 	assets := "https://github.com/rancher/rke2/releases/download/" + release + "/"
