@@ -1,5 +1,5 @@
 GO ?= go
-# For go test, as in: make test TESTFLAGS=-race
+# For go test, as in: make test TESTFLAGS=-v
 TESTFLAGS ?=
 # For make base, which also takes the variables that scripts/base.sh lists.
 ARCH ?= amd64
@@ -25,7 +25,7 @@ define nodes
 	done
 endef
 
-.PHONY: build install dist upstream base test e2e e2e-long e2e-arm64 lint demo fuzz bench clean
+.PHONY: build install dist upstream base test race e2e e2e-long e2e-arm64 lint demo fuzz bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
@@ -54,6 +54,11 @@ dist/base/test-arm64.tar:
 test:
 	$(GO) test $(TESTFLAGS) ./...
 
+# The packages that start goroutines or hold locks, under the race detector. Needs a C compiler.
+race:
+	CGO_ENABLED=1 $(GO) test -race -timeout 30m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
+		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"' ./internal ./pkg | xargs -n 1 dirname | sort -u)
+
 # Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm
 fuzz:
 	GO=$(GO) scripts/fuzz.sh
@@ -62,7 +67,7 @@ fuzz:
 e2e: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
 
-# The scenarios of many boots, which .ci/run leaves out.
+# The slowest boots, which .ci/run leaves out.
 e2e-long: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e,longboot -count=1 -timeout 120m -run '^TestLong' $(TESTFLAGS) ./e2e
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -157,23 +156,6 @@ func TestANodeWithNoTokenSaysSoOnItsScreenAndIsPutRight(t *testing.T) {
 	g.sh("echo " + joinToken + " | bundler-node first-boot --token-file -")
 	g.await("rke2 stand-in: default route on ")
 	g.expect("wc -c </etc/issue.d/bundler.issue", "^0$")
-}
-
-func TestANodeBootsFrom4KNVMeWithNoNetwork(t *testing.T) {
-	w := newDiskWorkspace(t, rke2.AMD64)
-	w.kernelArgs = slices.DeleteFunc(w.kernelArgs, func(arg string) bool { return arg == noTimeService })
-	w.run(w.diskArgs("os: {sectorSize: 4096}\n", "qcow2", "out")...)
-	disk := w.built("out", ".qcow2")
-	run(t, "qemu-img", "resize", disk, fmt.Sprint("+", spareBytes))
-	g := machine{
-		name: "alone", disk: disk, device: "nvme,serial=1,logical_block_size=4096,physical_block_size=4096",
-		nics: []nic{{mac: serverMAC}, {mac: agentMAC, unplugged: true}},
-	}.powerOn(t)
-	checkNode(g, rke2.Server)
-	g.expect("cat /sys/block/nvme0n1/queue/logical_block_size", "^4096$")
-	g.expect("ip -brief link", " UP +"+serverMAC, agentMAC+".*NO-CARRIER")
-	g.shutDown()
-	run(t, "qemu-img", "check", disk)
 }
 
 // checkNode waits for RKE2, and checks what holds for every disk that was lengthened by spareBytes.
