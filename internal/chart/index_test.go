@@ -128,6 +128,10 @@ func TestHelmsSavedLoginGoesOnlyToItsRepository(t *testing.T) {
 	if login := repositoryLogin(private, "https://other.test/a.tgz"); login != nil {
 		t.Error("another host is told the password")
 	}
+	t.Setenv("HELM_REPOSITORY_CONFIG", writeFile(t, "r.yaml", "repositories: [{url: '"+private+"', username: me}]"+strings.Repeat("\n", maxLogins)).Host)
+	if login := repositoryLogin(private, private); login != nil {
+		t.Error("a file past the limit was read")
+	}
 }
 
 func guarded(next http.Handler) http.Handler {

@@ -37,4 +37,7 @@ func TestPeersAreBounded(t *testing.T) {
 	if _, err := peersIn(t, strings.Repeat("{}", maxPeers+1)); err == nil || !strings.Contains(err.Error(), "limit of 10000") {
 		t.Errorf("past the limit: %v", err)
 	}
+	if _, err := peersIn(t, "{}"+strings.Repeat(" ", maxStatuses)); err == nil || !strings.Contains(err.Error(), "limit of 64") {
+		t.Errorf("past the limit of size: %v", err)
+	}
 }
