@@ -33,23 +33,22 @@ func ReadFile(name string, limit int64) ([]byte, error) {
 // Buffer gathers up to Limit bytes, and refuses every write from the first that would pass it.
 type Buffer struct {
 	Limit int64
-	data  []byte
+	data  bytes.Buffer
 	err   error
 }
 
 func (b *Buffer) Write(p []byte) (int, error) {
-	if int64(len(b.data)+len(p)) > b.Limit {
+	if int64(b.data.Len()+len(p)) > b.Limit {
 		b.err = tooLarge(b.Limit)
 	}
 	if b.err != nil {
 		return 0, b.err
 	}
-	b.data = append(b.data, p...)
-	return len(p), nil
+	return b.data.Write(p)
 }
 
 // Bytes returns what was taken.
-func (b *Buffer) Bytes() []byte { return b.data }
+func (b *Buffer) Bytes() []byte { return b.data.Bytes() }
 
 // Err is not nil if a write was refused. A program that writes here dies of a broken pipe, and its own error hides this one.
 func (b *Buffer) Err() error { return b.err }
