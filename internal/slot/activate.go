@@ -94,6 +94,7 @@ func (m *machine) snapshot(ctx context.Context, next *move, verdict node.Verdict
 	alone, err := m.Host.OnlyServer(ctx)
 	if alone {
 		next.Undo = &restore{Install: verdict.Install, Snapshot: saved, First: true}
+		next.Untouched = true
 	}
 	return err
 }

@@ -40,6 +40,18 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 	return m.save()
 }
 
+// unmountStale frees the idle slot of the mount that a killed command has left.
+func (m *machine) unmountStale(ctx context.Context) error {
+	if mounted, _ := m.disk.List(mountPoint); len(mounted) == 0 || m.DryRun {
+		return nil
+	}
+	dir, err := m.disk.Resolve(mountPoint)
+	if err != nil {
+		return err
+	}
+	return m.run(ctx, "umount", dir)
+}
+
 func (m *machine) copyArchives(from *rootfs.Disk) error {
 	release, err := provision.ReadRelease(from)
 	if err != nil {

@@ -175,6 +175,8 @@ func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
 		return nil, errors.New("etcd is down")
 	case program == "rke2":
 		g.write(layout.DataDir+"/server/db/snapshots/"+c.Args[3]+"-"+rand.Text(), g.read(etcdData))
+	case program == "mount" && g.read(mountPoint+provision.SettingsFile) != "":
+		return nil, errors.New("already mounted")
 	case program == "mount":
 		slot := g.open(map[string]bootspec.Partition{"/dev/a": bootspec.RootA, "/dev/b": bootspec.RootB}[c.Args[4]])
 		g.unpack(g.versions[slices.IndexFunc(g.versions, func(v *version) bool { return verity.CheckTop(slot, v.Config.Root) == nil })], mountPoint)

@@ -61,6 +61,8 @@ type move struct {
 	Restore *restore `json:"restore,omitempty"`
 	Undo    *restore `json:"undo,omitempty"`
 	Started bool     `json:"started,omitempty"`
+	// Untouched waives Undo, until first boot lets To's RKE2 start.
+	Untouched bool `json:"untouched,omitempty"`
 	// Restored names the snapshot of a Restore that is no longer owed. A fallback does not undo it.
 	Restored string `json:"restored,omitempty"`
 	// Reason is set once To is given up.

@@ -51,7 +51,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	}
 	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore}
 	if m.Move != nil {
-		m.Move.Undo = restoreOf(verdict)
+		m.Move.Undo, m.Move.Untouched = restoreOf(verdict), false
 		return plan, m.giveUp("it was rolled back by hand")
 	}
 	// After --allow-older, the previous root may have the later minor version.

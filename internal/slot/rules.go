@@ -56,12 +56,14 @@ func (m *machine) bakedKeys(ctx context.Context) (keys []*sign.PublicKey, err er
 }
 
 // checkSettled refuses to overwrite the idle slot while the node may need it.
-func (m *machine) checkSettled(*staged) error {
+func (m *machine) checkSettled(next *staged) error {
 	switch {
 	case m.entryOf(m.booted.Root) == nil:
 		return failure.Input.Errorf("the ESP of %s has no entry for the running root, so the node would have nothing to fall back to; boot it from its own disk", m.booted.Disk)
 	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):
 		return failure.Input.Errorf("this node goes back to %s at its next boot; reboot it first", m.pending())
+	case next.is(m.booted.Root):
+		return failure.Input.Errorf("this node runs that update already, and goes on to %s at its next boot; to stay, take that back with rollback", m.pending())
 	case m.onTrial():
 		return failure.Input.Errorf("the running root is still on trial; wait for it with `bundler-node health --wait 30m`, or give it up with rollback")
 	}

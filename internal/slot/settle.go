@@ -15,16 +15,24 @@ func Arrive(ctx context.Context, o Options) error {
 		err = m.readRecord()
 	}
 	if err == nil && m.Good != nil && (m.Move != nil || len(m.Archives) > 0 || !m.Good.is(m.booted.Root)) {
-		err = withMachine(ctx, o, nothingMore)
+		err = withMachine(ctx, o, (*machine).admit)
 	}
 	if err == nil || m == nil {
 		return nil // first boot names what keeps a node from being identified
 	}
-	if m.Move != nil && (m.Move.Restore != nil || m.Move.Undo != nil && !m.Move.To.is(m.booted.Root)) {
+	if m.Move != nil && (m.Move.Restore != nil || m.Move.Undo != nil && (m.Move.Untouched || !m.Move.To.is(m.booted.Root))) {
 		return fmt.Errorf("RKE2 is not started, since etcd may have to go back to a snapshot first: %w", err)
 	}
 	m.Warnf("%v", err)
 	return nil
+}
+
+// admit records that the new root's RKE2 may change etcd from now on.
+func (m *machine) admit() error {
+	if m.Move != nil && m.Move.To.is(m.booted.Root) {
+		m.Move.Untouched = false
+	}
+	return m.save()
 }
 
 // settle brings the record up to date with what has booted. A restore that it finds
@@ -105,7 +113,7 @@ func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 	if fallback.Reason == "" {
 		fallback.Reason = m.diagnose(ctx, tried)
 	}
-	if move.Started && move.Undo != nil {
+	if move.Started && move.Undo != nil && !move.Untouched {
 		if err := m.restore(move.Undo); err != nil {
 			return err
 		}

@@ -95,6 +95,31 @@ func TestARootThatNeverStartedLeavesEtcdAlone(t *testing.T) {
 	}
 }
 
+func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
+	for name, firstBoot := range map[string]func(*guest){
+		"it never runs": func(*guest) {},
+		"it cannot record that RKE2 starts": func(g *guest) {
+			full := g.Options
+			full.before = func(string) error { return errCut }
+			buildtest.WantError(t, Arrive(t.Context(), full), errCut, "RKE2 is not started")
+		},
+	} {
+		p := newPublisher(t)
+		v1, v2 := p.build("1.34.3"), p.build("1.35.1", unhealthy)
+		g := p.flash(t, v1)
+		g.upgrade(v2)
+		g.write(etcdData, "later")
+		g.load()
+		g.unpack(v2, "")
+		firstBoot(g)
+		must(t, Try(t.Context(), g.Options))
+		g.boot()
+		if f := g.wantSettled(v1).Fallback; f == nil || g.read(etcdData) != "later" {
+			t.Errorf("if %s, etcd is %q after %+v", name, g.read(etcdData), f)
+		}
+	}
+}
+
 func TestNoSnapshotMeansNoNextMinor(t *testing.T) {
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3", unhealthy), p.build("1.35.1")

@@ -31,6 +31,9 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
+	if err := m.unmountStale(ctx); err != nil {
+		return Plan{}, err
+	}
 	if plan, reached := m.reached(p.Root); reached {
 		if m.StageOnly && m.Staged != nil && m.Staged.is(p.Root) && !m.Staged.Supplied {
 			plan.Unchanged = false

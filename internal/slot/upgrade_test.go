@@ -76,7 +76,7 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 	}{
 		{newPublisher(t).build("1.34.4").update, failure.Verification, provision.KeysDir},
 		{updatetest.Write(t, t.TempDir(), nil, damaged.Part), failure.Verification, provision.KeysDir},
-		{next(func(v *version) { v.Config.Arch = rke2.ARM64 }), failure.Input, "is for [arm64], not amd64"},
+		{next(func(v *version) { v.Config.Arch = rke2.ARM64 }), failure.Input, "is for arm64, not amd64"},
 		{next(func(v *version) { v.Root = updatetest.Bytes(99, slotSize) }), failure.Input, "os.rootSize"},
 		{next(func(v *version) { v.Image = make([]byte, espSize) }), failure.Input, "has room for"},
 		{next(func(v *version) { v.Image = v1.Image }), failure.Verification, "does not boot its root"},
@@ -191,6 +191,36 @@ func TestANodeSaysWhetherRKE2HasTheNewImages(t *testing.T) {
 }
 
 // /init takes the first slot that has a root's top block of hashes.
+func TestStagingGoesOnPastTheMountOfAKilledRun(t *testing.T) {
+	p := newPublisher(t)
+	v1, v2 := p.build("1.34.3"), p.build("1.34.3")
+	g := p.flash(t, v1)
+	g.upgrade(v2)
+	g.unpack(v2, mountPoint)
+	if g.upgrade(v2, stageOnly); !g.status().Supplied || g.read(mountPoint+provision.SettingsFile) != "" {
+		t.Errorf("the slot is still mounted, or the status is %+v", g.status())
+	}
+}
+
+func TestTheRunningRootIsNotWrittenOverAPendingOne(t *testing.T) {
+	p := newPublisher(t)
+	v1, v2 := p.build("1.34.3"), p.build("1.34.3")
+	g := p.flash(t, v1)
+	g.upgrade(v2)
+	before := g.state()
+	for _, change := range []func(*Options){stageOnly, allowOlder} {
+		_, err := g.tryUpgrade(v1.update, change)
+		buildtest.WantError(t, err, failure.Input, "runs that update already", "rollback")
+	}
+	if g.state() != before {
+		t.Errorf("the node changed to %s", g.state())
+	}
+	ocitest.Must(Rollback(t.Context(), g.Options))
+	if !g.upgrade(v1).Unchanged {
+		t.Error("after the rollback, the running root counts as a change")
+	}
+}
+
 func TestALongerRootLeavesNoTraceBehindAShorterOne(t *testing.T) {
 	p := newPublisher(t)
 	long := p.build("1.34.3", func(v *version) { v.Root = updatetest.Bytes(9, 64*bootspec.BlockSize) })
