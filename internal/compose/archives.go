@@ -7,6 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/pkg/layout"
@@ -38,7 +39,7 @@ func (n *node) list(ctx context.Context, input lock.Input) ([]layout.Entry, erro
 			return store.Blob{}, err
 		}
 		defer file.Close()
-		members, err := archive.List(file, ".tar.gz")
+		members, err := archive.List(ctxio.Reader(ctx, file), ".tar.gz")
 		if err != nil {
 			return store.Blob{}, failure.Verification.Errorf("%s: %w", input.URL, err)
 		}

@@ -230,6 +230,23 @@ func TestAChangedValueOrLayerTravelsAlmostAlone(t *testing.T) {
 	}
 }
 
+func TestADownloadTravelsAgainForARoleThatDidNotGetIt(t *testing.T) {
+	p, all := newProject(t)
+	publish(p, release)
+	tool := store.BlobOf([]byte(noise(7) + "\n")).Digest
+	built := map[rke2.Role]*buildtest.Built{}
+	for role, key := range map[rke2.Role]string{"": "", rke2.Server: "role: server, ", rke2.Agent: "role: agent, "} {
+		built[role] = build(p, release+"files: [{"+key+all.files[0][1:]+"]\n")
+	}
+	for was, old := range built {
+		for is, next := range built {
+			if held := ocitest.Must(delta.OfLock(t.Context(), old.Lock, next.Bundle)).Holds(tool); held != (was == "" || was == is) {
+				t.Errorf("from the role %q to %q, it counts as held: %v", was, is, held)
+			}
+		}
+	}
+}
+
 func TestAnOlderLockStaysAsItIsAndSaysWhatMustTravelWhole(t *testing.T) {
 	p, all := newProject(t)
 	publish(p, release)

@@ -61,6 +61,7 @@ func OfLock(ctx context.Context, old *lock.Lock, next *bundle.Bundle) (Base, err
 	}
 	for _, platform := range platforms {
 		base.dropForeign(old, platform)
+		base.dropOtherRoles(old.Platforms[platform.Arch].Delivered, platform.Entries)
 	}
 	o := older{base: &base, old: old, next: pins, source: next.Source}
 	for _, platform := range platforms {

@@ -84,3 +84,18 @@ func (b Base) dropForeign(old *lock.Lock, platform *bundle.Platform) {
 		}
 	}
 }
+
+// dropOtherRoles takes back the downloads that a role needs for entries, and that went only to the other role.
+func (b Base) dropOtherRoles(delivered []lock.Delivery, entries []bundle.Entry) {
+	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
+		kept := map[store.Digest]bool{}
+		for _, d := range delivered {
+			kept[d.Digest] = kept[d.Digest] || d.Role == "" || d.Role == role
+		}
+		for _, entry := range entries {
+			if has, listed := kept[entry.Digest]; listed && !has && entry.For(role) {
+				delete(b.held, entry.Digest)
+			}
+		}
+	}
+}

@@ -72,6 +72,7 @@ func (in Input) Name() string {
 type Delivery struct {
 	From       store.Digest `json:"from"`
 	Member     string       `json:"member,omitempty"`
+	Role       rke2.Role    `json:"role,omitempty"` // "" for both
 	store.Blob `json:",inline"`
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
@@ -52,7 +53,8 @@ func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lo
 		}
 		address, member := file.Download(arch)
 		input := pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
-		switch i := slices.IndexFunc(previous.Delivered, func(d lock.Delivery) bool { return d.From == input.Digest && d.Member == member }); {
+		same := func(d lock.Delivery) bool { return d.From == input.Digest && d.Member == member && d.Role == file.Role }
+		switch i := slices.IndexFunc(previous.Delivered, same); {
 		case r.updating(All):
 		case i >= 0:
 			deliveries = append(deliveries, previous.Delivered[i])
@@ -67,10 +69,10 @@ func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lo
 		if err != nil {
 			return nil, fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
 		}
-		deliveries = append(deliveries, lock.Delivery{From: input.Digest, Member: member, Blob: blob})
+		deliveries = append(deliveries, lock.Delivery{From: input.Digest, Member: member, Role: file.Role, Blob: blob})
 	}
 	slices.SortFunc(deliveries, func(a, b lock.Delivery) int {
-		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Member, b.Member))
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Member, b.Member), cmp.Compare(a.Role, b.Role))
 	})
 	return slices.Compact(deliveries), nil
 }
@@ -89,7 +91,7 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 	}
 	defer whole.Close()
 	var hasher store.Hasher
-	err = archive.Member(io.NewSectionReader(whole, 0, input.Size), input.Name(), name, func(content io.Reader) error {
+	err = archive.Member(ctxio.Section(ctx, whole, input.Size), input.Name(), name, func(content io.Reader) error {
 		_, err := io.Copy(&hasher, content)
 		return err
 	})
