@@ -54,10 +54,10 @@ dist/base/test-arm64.tar:
 test:
 	$(GO) test $(TESTFLAGS) ./...
 
-# The packages that start goroutines or hold locks, under the race detector. Needs a C compiler.
+# The packages that start goroutines, hold locks or write through one that does, under the race detector. Needs a C compiler.
 race:
 	CGO_ENABLED=1 $(GO) test -race -timeout 30m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
-		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"' ./internal ./pkg | xargs -n 1 dirname | sort -u)
+		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|spool\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
 # Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm
 fuzz:

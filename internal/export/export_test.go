@@ -273,6 +273,16 @@ func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
 	check(t, verify(t, path, s.key))
 }
 
+func TestAPartThatCannotBeReadLeadsToACheckOfAll(t *testing.T) {
+	s, path := newSample(t, noise(7, 40_000)), filepath.Join(t.TempDir(), "edge.tar")
+	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, nil))
+	e := must(export.Open(t.Context(), path))
+	// Every read then fails, as on a stick that has been pulled out.
+	check(t, e.Close())
+	_, err := oci.ReadAll(t.Context(), e, oci.Descriptor{Digest: s.payload.Digest, Size: s.payload.Size}, s.payload.Size)
+	buildtest.WantError(t, err, failure.Verification, parts[0]+" cannot be read", fmt.Sprintf("%d of %[1]d parts", len(parts)))
+}
+
 func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
 	s := newSample(t, noise(8, 2000))
 	path := filepath.Join(t.TempDir(), "edge tar")

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/spool"
@@ -132,22 +133,12 @@ func openRegular(path string) (*os.File, int64, error) {
 
 func hashFile(ctx context.Context, file *os.File, progress oci.Progress) (store.Blob, error) {
 	info, err := file.Stat()
-	var hasher store.Hasher
-	for buffer, offset := make([]byte, spool.Piece), int64(0); err == nil; {
-		var n int
-		n, err = file.ReadAt(buffer, offset)
-		_, _ = hasher.Write(buffer[:n])
-		if offset += int64(n); progress != nil {
-			progress(offset, info.Size())
-		}
-		if err == nil {
-			err = ctx.Err()
-		}
-	}
-	if !errors.Is(err, io.EOF) {
+	if err != nil {
 		return store.Blob{}, err
 	}
-	return hasher.Blob(), nil
+	var hasher store.Hasher
+	_, err = io.CopyBuffer(io.MultiWriter(&hasher, oci.NewMeter(info.Size(), progress)), ctxio.Section(ctx, file, info.Size()), make([]byte, spool.Piece))
+	return hasher.Blob(), err
 }
 
 // IsPart reports whether path is named as a part of a split export.

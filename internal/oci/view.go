@@ -162,7 +162,7 @@ type explained struct {
 
 func (e explained) Read(p []byte) (int, error) {
 	n, err := e.ReadCloser.Read(p)
-	if err != nil && errors.Is(err, failure.Verification) {
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || errors.Is(err, failure.Verification) {
 		err = e.medium.Explain(err)
 	}
 	return n, err
