@@ -50,7 +50,7 @@ func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
 		start, end = min(start, p.Offset), max(end, p.End())
 	}
 	// An image that was enlarged has a gap before its backup GPT.
-	end = max(end, table.Size-edge)
+	end = max(end, table.Size-Edge)
 	img := &Image{
 		Table: table, Size: table.Size, SectorSize: table.SectorSize,
 		source: source, esp: table.Partitions[bootspec.ESP].Range, head: between(0, start), tail: between(end, table.Size),

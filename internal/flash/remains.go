@@ -10,14 +10,14 @@ import (
 	"github.com/bundler/bundler/internal/iso"
 )
 
-// edge is how far from either end of a disk or partition the tables and
+// Edge is how far from either end of a disk or partition the tables and
 // signatures lie by which firmware, blkid, md and LVM know it.
-const edge = 1 << 20
+const Edge = 1 << 20
 
 // remains lists what an earlier use may have left on a disk that could be taken for part of img.
 // What cannot be read is passed over: a bad sector is often cured by the writing that follows.
 func remains(disk io.ReaderAt, size int64, img *Image) []diskimage.Range {
-	found := []diskimage.Range{img.head, between(size-edge, size), img.tail}
+	found := []diskimage.Range{img.head, between(size-Edge, size), img.tail}
 	// Where the old table has been erased, an installation of a like image lies at this one's offsets.
 	var tables []*diskimage.Table
 	if img.Table != nil {
@@ -28,13 +28,13 @@ func remains(disk io.ReaderAt, size int64, img *Image) []diskimage.Range {
 	}
 	if old, err := diskimage.Read(disk, size); err == nil {
 		tables = append(tables, old)
-		found = append(found, between(old.Size-edge, old.Size))
+		found = append(found, between(old.Size-Edge, old.Size))
 	}
 	for _, table := range tables {
 		found = append(found, personalFile(disk, table.Partitions[bootspec.ESP].Range)...)
 		for _, name := range []bootspec.Partition{bootspec.ESP, bootspec.RootA, bootspec.RootB, bootspec.Data} {
 			p := table.Partitions[name]
-			found = append(found, diskimage.Range{Offset: p.Offset, Size: min(edge, p.Size)})
+			found = append(found, diskimage.Range{Offset: p.Offset, Size: min(Edge, p.Size)})
 			if top, ok := topBlock(disk, p.Range); ok {
 				found = append(found, top)
 			}

@@ -11,11 +11,9 @@ import (
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/iso"
 )
-
-// edge is how far from either end of a disk its tables and signatures lie.
-const edge = 1 << 20
 
 type holding int
 
@@ -58,7 +56,7 @@ func (in *Installer) inspect(d device) content {
 		personal, err := readPersonal(head.Boot.Reader(file))
 		return content{holds: thisInstaller, personal: personal, err: err}
 	}
-	size := min(edge, d.Size)
+	size := min(flash.Edge, d.Size)
 	first, last := make([]byte, size), make([]byte, size)
 	for offset, part := range map[int64][]byte{0: first, d.Size - size: last} {
 		if _, err := file.ReadAt(part, offset); err != nil {

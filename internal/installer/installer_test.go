@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
@@ -117,10 +118,10 @@ func TestWhatADiskHoldsIsLostOnlyIfTheRuleSaysSo(t *testing.T) {
 func TestErasedFlashIsEmptyAndAnUnreadableDiskIsNot(t *testing.T) {
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
 	disk := m.plug("mmcblk0", onMMC, diskSize)
-	check(t, disk.Truncate(edge))
+	check(t, disk.Truncate(flash.Edge))
 	m.expect(Stop, "", "mmcblk0 cannot be read")
-	for _, offset := range []int64{0, diskSize - edge} {
-		ocitest.Must(disk.WriteAt(bytes.Repeat([]byte{0xff}, edge), offset))
+	for _, offset := range []int64{0, diskSize - flash.Edge} {
+		ocitest.Must(disk.WriteAt(bytes.Repeat([]byte{0xff}, flash.Edge), offset))
 	}
 	m.expect(Reboot, "mmcblk0")
 }
@@ -162,7 +163,7 @@ func TestACutInstallationIsNoNodeAndIsDoneAgain(t *testing.T) {
 	m.expect(Reboot, "sda", "sda .* is empty")
 
 	t.Log("only the backup table had been written")
-	ocitest.Must(disk.WriteAt(make([]byte, edge), 0))
+	ocitest.Must(disk.WriteAt(make([]byte, flash.Edge), 0))
 	m.expect(Reboot, "sda", "sda .* is empty")
 }
 
