@@ -86,9 +86,10 @@ func read(source profile.Manifest, pinned lock.Addon, blobs *store.Store) ([]kub
 	return objects, err
 }
 
-// CheckLocal finds the faults in a profile's own manifests, which need no download.
+// CheckLocal finds the faults in a profile's network values and own manifests, which need no download.
 func CheckLocal(prof *profile.Profile) error {
-	var errs []error
+	_, err := manifest.NetworkValues(prof.Network)
+	errs := []error{err}
 	for _, wanted := range prof.Addons {
 		for _, source := range wanted.Manifests {
 			if source.Local != nil {

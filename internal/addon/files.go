@@ -87,7 +87,7 @@ func namespaceFiles(addons []Addon) ([]File, error) {
 func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	values, err := manifest.NetworkValues(prof.Network)
 	if err != nil || len(values) == 0 && prof.Network.FailurePolicy == "" {
-		return nil, blameNetwork(prof, err)
+		return nil, err
 	}
 	for _, a := range addons {
 		if i := slices.IndexFunc(a.objects, func(o kube.Object) bool { return isChartConfig(o) && o.Name() == prof.Network.Provider.Chart() }); i >= 0 {
@@ -97,7 +97,7 @@ func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([
 	network := prof.Network
 	network.FailurePolicy = cmp.Or(network.FailurePolicy, manifest.ReleaseFailurePolicy(version))
 	name, data, err := manifest.NetworkConfig(network)
-	return []File{{name, "the network section", [][]byte{data}}}, blameNetwork(prof, err)
+	return []File{{name, "the network section", [][]byte{data}}}, err
 }
 
 func isChartConfig(o kube.Object) bool {

@@ -27,7 +27,7 @@ func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (ma
 	if len(prof.Network.Values) > 0 {
 		values, err := manifest.NetworkValues(prof.Network)
 		if err != nil {
-			return nil, blameNetwork(prof, err)
+			return nil, err
 		}
 		tunings[prof.Network.Provider.Chart()] = Tuning{SourceRKE2, "network.values", values}
 	}

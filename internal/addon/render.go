@@ -9,7 +9,6 @@ import (
 	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
@@ -30,13 +29,6 @@ func clusterAPIs(prof *profile.Profile, version rke2.Version) kube.APIs {
 		names = append(names, a.APIVersions...)
 	}
 	return kube.Builtin(version.Minor).WithNames(names...)
-}
-
-func blameNetwork(prof *profile.Profile, err error) error {
-	if err == nil {
-		return nil
-	}
-	return failure.Input.Errorf("%s: network: %w", prof.Path, err)
 }
 
 // renderer renders one chart as often as needed, and reads each distinct file once.

@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -97,7 +98,7 @@ func (b *Bundle) Platforms(ctx context.Context) ([]*Platform, error) {
 func (b *Bundle) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error) {
 	i := slices.Index(b.Arches(), arch)
 	if i < 0 {
-		return nil, failure.Input.Errorf("the bundle is for %v, not %s; add %s to the profile's arch and build again", b.Arches(), arch, arch)
+		return nil, failure.Input.Errorf("the bundle is for %s, not %s; add %s to the profile's arch and build again", yamldoc.Either(b.Arches()), arch, arch)
 	}
 	manifest, err := oci.ReadJSON[oci.Manifest](ctx, b.Source, b.index.Manifests[i], oci.MaxManifestSize)
 	if err != nil {

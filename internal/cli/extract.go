@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -73,7 +75,9 @@ func (o *extractOptions) run(ctx context.Context, con *shell.Console, arg, dir s
 			con.Warnf("%v", err)
 		}
 	})
-	if err != nil {
+	if errors.Is(err, failure.Input) && (shell.Artifact{Source: b.Source}).Base() != nil {
+		return fmt.Errorf("%w\n`bundler import` the delta into its base's folder, and extract the folder", err)
+	} else if err != nil {
 		return err
 	}
 	return con.Table([][]string{

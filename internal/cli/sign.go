@@ -21,7 +21,7 @@ func newSign(con *shell.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "sign BUNDLE --key KEY",
 		Short:   "Add a signature to a bundle or a disk",
-		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + shell.ImageHelp + shell.DiskHelp,
+		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + shell.ImageHelp + shell.DiskHelp + "\nAn export is never changed: sign the bundle, and export it again.",
 		Example: "  bundler sign dist/edge --key next.key",
 		Args:    shell.Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },

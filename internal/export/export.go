@@ -73,7 +73,7 @@ func (e *Export) Needs(missing []oci.Descriptor) error {
 	for _, d := range missing {
 		size += d.Size
 	}
-	what := missing[0].Name()
+	what := "the blob " + missing[0].Name()
 	if len(missing) > 1 {
 		what = bytesize.Size(size) + " that it left out, starting with " + what
 	}

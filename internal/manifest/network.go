@@ -25,7 +25,7 @@ func NetworkConfig(n profile.Network) (name string, data []byte, err error) {
 	}
 	spec := kube.Fields{}
 	if err := setValues(spec, values); err != nil {
-		return "", nil, fmt.Errorf("network.values: %w", err)
+		return "", nil, failure.Input.Errorf("%s: network.values: %w", n.At, err)
 	}
 	if n.FailurePolicy != "" {
 		spec["failurePolicy"] = n.FailurePolicy
@@ -85,7 +85,7 @@ func (m *mapping) given(path string) any {
 }
 
 func (m *mapping) refuse(format string, args ...any) {
-	m.problems = append(m.problems, failure.Input.Errorf(format, args...))
+	m.problems = append(m.problems, failure.Input.Errorf("%s: %s", m.At, fmt.Sprintf(format, args...)))
 }
 
 func (m *mapping) conflict(knob, path string) {

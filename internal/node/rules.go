@@ -164,7 +164,7 @@ func (r *run) warnOfToken(to *generation) {
 		r.Warnf("this node needs the cluster's token to join, and has none; apply again with --token-file")
 	case r.storedToken == nil || !r.tokenDiffers():
 	case r.StageOnly:
-		r.Warnf("the token differs from the one in %s, which staging leaves alone; give it again when you activate", rke2.TokenFile)
+		r.Warnf("the token differs from the one in %s, which staging and activate leave alone; to change it, apply with --token-file and without --stage", rke2.TokenFile)
 	case to.Role == rke2.Server:
 		r.Warnf("the token differs from the one in %s; a server's data is encrypted with its token, so it will not start unless `rke2 token rotate` has made this the cluster's", rke2.TokenFile)
 	}

@@ -52,7 +52,7 @@ var encapsulations = map[rke2.CNI][]string{
 
 // readNetwork also takes the three settings that users of RKE2 are used to giving in its config.
 func readNetwork(v, config value) Network {
-	n := Network{Provider: rke2.Canal, Multus: v.Get("multus").Bool()}
+	n := Network{At: v.At(), Provider: rke2.Canal, Multus: v.Get("multus").Bool()}
 	if provider := v.Get("provider"); provider.IsSet() {
 		n.Provider = yamldoc.OneOf(provider, misspelt, providers...)
 	}
@@ -65,7 +65,7 @@ func readNetwork(v, config value) Network {
 
 	for key, having := range knobs {
 		if knob := v.Get(key); !knob.IsEmpty() && n.Provider != misspelt && !slices.Contains(having, n.Provider) {
-			knob.Errorf("the provider %s has no such setting; remove it, or choose one of %v", n.Provider, having)
+			knob.Errorf("the provider %s has no such setting; remove it, or choose %s", n.Provider, yamldoc.Either(having))
 		}
 	}
 	n.MTU = int(v.Get("mtu").Int(576, 65000))

@@ -90,6 +90,7 @@ type CNIPlugins struct {
 
 // Network chooses and tunes the pod network.
 type Network struct {
+	At          yamldoc.Position
 	Provider    rke2.CNI
 	Multus      bool
 	PodCIDR     []netip.Prefix // one, or one of each family

@@ -19,6 +19,7 @@ import (
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -125,7 +126,7 @@ func newResolver(prof *profile.Profile, options Options, sources Sources) (*reso
 	}
 	for _, name := range options.Update {
 		if name != All && !slices.Contains(parts, name) {
-			return nil, failure.Input.Errorf("the lock has no part %q to update; choose from %q", name, parts)
+			return nil, failure.Input.Errorf("the lock has no part %q to update; choose %s", name, yamldoc.Either(parts))
 		}
 	}
 	if options.Previous == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
@@ -56,7 +57,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 	if len(missing) == 0 && !needsTarball {
 		return nil
 	}
-	what := fmt.Sprintf("the %s images of RKE2 %s for %s", missing, version, arch)
+	what := fmt.Sprintf("the %s images of RKE2 %s for %s", yamldoc.Either(missing), version, arch)
 	if needsTarball {
 		what = version.AssetURL(rke2.TarballAsset(arch))
 	}

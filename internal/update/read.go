@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -74,7 +75,7 @@ func (u *Update) Platforms(ctx context.Context) ([]*Platform, error) {
 // Platform reads one architecture's manifests and config, and no chunk.
 func (u *Update) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error) {
 	if !slices.Contains(u.Arches(), arch) {
-		return nil, failure.Input.Errorf("the update is for %v, not %s; add %[2]s to the profile's arch and build again", u.Arches(), arch)
+		return nil, failure.Input.Errorf("the update is for %s, not %s; add %[2]s to the profile's arch and build again", yamldoc.Either(u.Arches()), arch)
 	}
 	p := &Platform{source: u.Source, borrowed: map[store.Blob]place{}}
 	for _, listed := range u.index.Manifests {

@@ -70,7 +70,7 @@ func TestEachArchitectureGetsItsOwnRootAndImage(t *testing.T) {
 	gives(t, platform(t, both, rke2.ARM64), arm)
 
 	_, err := write(t, arm).Platform(t.Context(), rke2.AMD64)
-	fails(t, err, failure.Input, "for [arm64], not amd64")
+	fails(t, err, failure.Input, "for arm64, not amd64")
 }
 
 func TestADeltaIsJoinedWithWhatTheNodeRuns(t *testing.T) {

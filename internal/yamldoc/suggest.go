@@ -3,11 +3,17 @@ package yamldoc
 import "strings"
 
 // Either joins choices as "a, b or c".
-func Either(choices []string) string {
-	if len(choices) < 2 {
-		return strings.Join(choices, "")
+func Either[T ~string](choices []T) string {
+	var text strings.Builder
+	for i, choice := range choices {
+		if i > 0 && i == len(choices)-1 {
+			text.WriteString(" or ")
+		} else if i > 0 {
+			text.WriteString(", ")
+		}
+		text.WriteString(string(choice))
 	}
-	return strings.Join(choices[:len(choices)-1], ", ") + " or " + choices[len(choices)-1]
+	return text.String()
 }
 
 // Nearest returns the word that text is likely a misspelling of, or "".

@@ -76,7 +76,7 @@ func (s *switchFlags) changeRows(plan node.Plan) [][]string {
 	if plan.Snapshot && s.dryRun {
 		rows = append(rows, []string{"etcd", "a snapshot is taken first"})
 	} else if plan.Snapshot {
-		rows = append(rows, []string{"etcd", cmp.Or(plan.To.Snapshot, "no snapshot was taken")})
+		rows = append(rows, []string{"etcd", cmp.Or(plan.To.Snapshot, "no snapshot was taken, since this server has no etcd data of its own")})
 	}
 	if plan.Restore != "" {
 		rows = append(rows, []string{"etcd", "goes back to " + plan.Restore + "; later changes to the cluster are lost"})

@@ -3,6 +3,7 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -67,6 +68,9 @@ func addBuiltins(root *cobra.Command) {
 	}
 }
 
+// diskCommands are the commands for people that only bundler-node has.
+var diskCommands = []string{"upgrade", "health", "first-boot"}
+
 // requireSubcommands makes a missing or unknown command an error. Left alone, cobra prints help and succeeds.
 func requireSubcommands(parent *cobra.Command) {
 	if !parent.HasSubCommands() {
@@ -85,6 +89,9 @@ func requireSubcommands(parent *cobra.Command) {
 	parent.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return failure.Input.Errorf("missing a command\n\n%s", cmd.UsageString())
+		}
+		if !cmd.HasParent() && slices.Contains(diskCommands, args[0]) {
+			return failure.Input.Errorf("%s is a command of bundler-node, which is on every disk; run it on the node", args[0])
 		}
 		if near := cmd.SuggestionsFor(args[0]); len(near) == 1 {
 			return failure.Input.Errorf("unknown command %q; did you mean %s?", args[0], near[0])
