@@ -55,8 +55,10 @@ test:
 	$(GO) test $(TESTFLAGS) ./...
 
 # The packages that start goroutines, hold locks or write through one that does, under the race detector. Needs a C compiler.
+# Left to itself, it would slow scrypt tenfold, and each command that a test runs would sleep for a second at its end.
 race:
-	CGO_ENABLED=1 $(GO) test -race -timeout 30m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -gcflags=golang.org/x/crypto/scrypt=-race=false \
+		-timeout 30m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
 		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|spool\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
 # Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm

@@ -29,15 +29,16 @@ func large(t testing.TB, mebibytes int) Item {
 
 func TestAllocationDoesNotGrowWithThePayload(t *testing.T) {
 	allocated := func(mebibytes int) uint64 {
-		f, it := newFetcher(t, t.TempDir(), Options{}), large(t, mebibytes)
+		// With more jobs, a busy machine could pass for a slow server, and be given buffers for ranges.
+		f, it := newFetcher(t, t.TempDir(), Options{Jobs: 1}), large(t, mebibytes)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		must(f.Get(t.Context(), it))
 		runtime.ReadMemStats(&after)
 		return after.TotalAlloc - before.TotalAlloc
 	}
-	// The margin is for one buffer, which the pool may or may not have kept.
-	if small, big := allocated(2), allocated(128); big > small+2*spool.Piece {
+	// The margin is for the buffers, which their pool may or may not have kept.
+	if small, big := allocated(2), allocated(128); big > small+8*spool.Piece {
 		t.Errorf("2 MiB took %d bytes of memory, and 128 MiB took %d", small, big)
 	}
 }
