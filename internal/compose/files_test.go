@@ -91,6 +91,10 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		{`path: /a, template: true, content: "{{range 20}}{{printf \"%999999d\" .}}{{end}}"`, "limit of 16", true},
 		{`path: /a, template: true, content: "{{if 0}}{{else}}{{with 1}}{{range 1000000000000}}{{end}}{{end}}{{end}}"`, "goes round more often", true},
 		{`path: /a, template: true, content: '` + doubling + `'`, "goes round more often", true},
+		{`path: /a, template: true, content: '{{$a := "x"}}{{range 60}}{{$a = print $a $a}}{{end}}'`, "builds more text", true},
+		{`path: /a, template: true, content: '{{$a := "\\"}}{{range 60}}{{$a = js $a}}{{end}}'`, "builds more text", true},
+		{`path: /a, template: true, content: '{{$a := printf "` + strings.Repeat("%999999[1]d", 50_000) + `" 1}}'`, "builds more text", true},
+		{`path: /a, template: true, content: '{{$a := printf "%999999d" 1}}{{range 999999}}{{$b := print $a}}{{end}}'`, "builds more text", true},
 		{`path: /a, template: true, content: "` + strings.Repeat("{{if 1}}", 100_001) + `"`, "limit of 100000", true},
 		{"path: /a, member: linux/helm, " + pinned, `did you mean "helm"`, false},
 		{"path: /usr/local/bin/rke2, content: a", "rke2.linux-amd64.tar.gz", false},
@@ -107,4 +111,18 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 			buildtest.WantError(t, compose.Check(p.Profile()), failure.Input, "edge.yaml:3:", c.want)
 		}
 	}
+}
+
+func TestATemplateJoinsALargeInventoryWithGosOwnFunctions(t *testing.T) {
+	var nodes, want strings.Builder
+	for i := range 5000 {
+		name := fmt.Sprintf("worker-%04d.plant-7.example.com", i)
+		fmt.Fprintf(&nodes, "  - {name: %s, role: agent}\n", name)
+		want.WriteString(name + ",")
+	}
+	const text = `{{$all := ""}}{{range slice .Nodes 1}}{{$all = printf "%s%s," $all .Name}}{{end}}{{$all}}` +
+		`{{printf "|%-4s|%*d|" "a" 3 7}}{{print 1 2 "c"}}{{println}}{{html "<"}}{{js "="}}{{"a b" | urlquery}}`
+	p := buildtest.New(t, smallest+"files: [{path: /a, template: true, content: '"+text+"'}]\n"+
+		"cluster:\n  server: rke2.example.com\n  nodes:\n  - {name: s1, role: server, bootstrap: true}\n"+nodes.String())
+	wantText(t, p.MustBuild().Extract(t, rke2.AMD64, rke2.Agent).Read("/a"), want.String()+"|a   |  7|1 2c\n&lt;\\u003Da+b")
 }
