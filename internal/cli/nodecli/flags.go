@@ -61,6 +61,9 @@ func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {
 }
 
 func (s *switchFlags) options(con *shell.Console) (node.Options, error) {
+	if !s.dryRun {
+		outliveTerminal()
+	}
 	o := node.Options{DryRun: s.dryRun, NoStart: s.noStart, Stepf: con.Stepf, Warnf: con.Warnf}
 	for _, path := range s.peers {
 		statuses, err := readStatuses(path)
