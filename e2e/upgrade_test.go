@@ -190,3 +190,39 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 	}
 	t.Logf("the delta to version 2 has %d bytes", ocitest.Must(os.Stat(w.path("stick/v2.tar"))).Size())
 }
+
+func TestLongARootThatHangsBeforeSystemdFallsBack(t *testing.T) {
+	w := newDiskWorkspace(t, rke2.AMD64)
+	const endless = `files: [{path: /usr/sbin/e2fsck, content: "#!/bin/sh\necho checking for ever; exec /bin/sleep infinity\n"}]`
+	w.run(w.diskArgs("os: {version: 1}\n", "qcow2", "v1")...)
+	w.run(w.diskArgs("os: {version: 2}\n"+endless, "qcow2", "v2")...)
+	run(t, "install", "-d", "-m", "777", w.path("stick"))
+	w.run("export", "v2/update", "--since", "v1/update", "-o", "stick/v2.tar")
+	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: []string{
+		"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick",
+	}}
+	g := m.powerOn(t)
+	g.sh("bundler-node health --wait 9m; mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick)
+	reboot(g, "bundler-node upgrade --reboot "+stick+"/v2.tar")
+	_, data := partitionOf(t, m.disk, bootspec.Data)
+	run(t, "debugfs", "-w", "-R", "set_super_value state 3", fmt.Sprintf("%s?offset=%d", m.disk, data.Offset))
+
+	for range 2 {
+		g = m.powerOn(t)
+		g.await("checking for ever")
+		// The node's own limit is as long as the test's patience.
+		time.Sleep(time.Minute)
+		g.await("has not reached systemd in 10 minutes")
+		g.awaitOff()
+	}
+
+	g = m.powerOn(t)
+	g.await("e2fsck is repairing it")
+	g.sh("bundler-node health --wait 9m")
+	status := diskStatus(g)
+	if status.Running.OSVersion != 1 {
+		t.Errorf("the node should run version 1, and says %+v", status)
+	}
+	wantFallback(t, status, 2, "it did not boot in 2 tries")
+}

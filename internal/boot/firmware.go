@@ -31,6 +31,12 @@ func variableFile(top, name, vendor string) string {
 	return filepath.Join(top, "sys/firmware/efi/efivars", name+"-"+vendor)
 }
 
+// onTrial reports whether the loader counted this boot against the entry's tries.
+func onTrial(top string) bool {
+	_, err := os.Stat(variableFile(top, "LoaderBootCountPath", loaderVendor))
+	return err == nil
+}
+
 func readOrigin(top string) origin {
 	variable := func(name, vendor string) []byte {
 		data, _ := os.ReadFile(variableFile(top, name, vendor))

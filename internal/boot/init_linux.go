@@ -21,6 +21,8 @@ const (
 	newRoot = "/sysroot"
 	// readingTime is how long a failure stays on the screen.
 	readingTime = 15 * time.Second
+	// startTime is what a root on trial has to reach systemd. The search for the disk may take half.
+	startTime = 10 * time.Minute
 	// Levels of the kernel's log. With loglevel=4 the console shows the first two.
 	levelFailure, levelWarning, levelNote = 2, 3, 6
 )
@@ -39,6 +41,15 @@ func Main() {
 	say(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
 	// The kernel now panics, and reboots by itself.
 	os.Exit(1)
+}
+
+// restartStuck uses up one of a new root's tries. It does not sync, since the disk may be what hangs.
+func restartStuck() {
+	say(levelFailure, "this node has not reached systemd in %.0f minutes, and restarts", startTime.Minutes())
+	time.Sleep(readingTime)
+	// Unlike reboot(2), this does not wait for a driver that is still probing.
+	_ = os.WriteFile("/proc/sysrq-trigger", []byte("b"), 0)
+	say(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
 }
 
 // Instead is for an /init with another job than to start a node. A panic in run becomes an error.
@@ -118,9 +129,14 @@ func prepare() (commandLine string, _ *kmod.Loader, _ error) {
 }
 
 func start() error {
+	deadline := time.AfterFunc(startTime, restartStuck)
 	commandLine, modules, err := prepare()
 	if err != nil {
 		return err
+	}
+	// With nothing to fall back from, a repair or a first growth of the data partition takes what it takes.
+	if !onTrial("/") {
+		deadline.Stop()
 	}
 	root, err := bootspec.ParseRoot(commandLine)
 	if err != nil {
