@@ -53,14 +53,11 @@ func TestLongThePlansStepsUpgradeADiskAndStopAtAFallback(t *testing.T) {
 	run(t, "install", "-d", "-m", "777", w.path("stick"))
 	w.write("stick/job", jobScript)
 	good, bad := planFor(w, registry, "v2", "v1"), planFor(w, registry, "v3", "v2")
-	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
-	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: []string{
-		"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick",
-	}}
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: stickDrive(w)}
 	boot := func() *guest {
 		g := m.powerOn(t)
 		checkNode(g, rke2.Server)
-		g.sh("mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick)
+		g.sh(mountStick)
 		return g
 	}
 	activate := func(g *guest, jobs diskJobs) {

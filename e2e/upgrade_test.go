@@ -24,8 +24,9 @@ const (
 	nextMinor = "v1.35.1+rke2r1"
 	etcdData  = layout.DataDir + "/server/db/etcd/data"
 	// stick is where a guest has the deltas.
-	stick = "/run/stick"
-	marks = "/etc/kept /var/lib/rancher/kept /opt/cni/bin/kept /root/kept"
+	stick      = "/run/stick"
+	mountStick = "mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick
+	marks      = "/etc/kept /var/lib/rancher/kept /opt/cni/bin/kept /root/kept"
 )
 
 // buildVersion builds the folder vN, in which the image, the manifest, the CNI plugin and three files in /etc all say N.
@@ -50,6 +51,13 @@ files:
 	w.run("extract", out+"/oci", out+"-tree")
 }
 
+// stickDrive packs the folder stick as it now is, and returns the arguments that give it to a guest.
+func stickDrive(w *diskWorkspace) []string {
+	w.t.Helper()
+	run(w.t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
+	return []string{"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick"}
+}
+
 func diskStatus(g *guest) slot.Status {
 	g.t.Helper()
 	var status struct{ Disk slot.Status }
@@ -62,7 +70,7 @@ func bootVersion(w *diskWorkspace, m machine, n int64) (*guest, slot.Status) {
 	w.t.Helper()
 	g := m.powerOn(w.t)
 	checkNode(g, rke2.Server)
-	g.sh("bundler-node health --wait 9m; mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick)
+	g.sh("bundler-node health --wait 9m; " + mountStick)
 	status := diskStatus(g)
 	if status.Running.OSVersion != n || status.State != slot.Good {
 		w.t.Fatalf("the node should run version %d, and says:\n%s", n, g.sh("bundler-node status"))
@@ -105,11 +113,8 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 		w.run("export", next+"/update", "--since", since+"/update", "-o", "stick/"+next+".tar")
 	}
 	w.run("export", "v4/update", "--since", "v4/update", "-o", "stick/foreign.tar")
-	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
 	w.write("token", joinToken)
-	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw", "--token-file", "token"), nics: []nic{{mac: serverMAC}}, extra: []string{
-		"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick",
-	}}
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw", "--token-file", "token"), nics: []nic{{mac: serverMAC}}, extra: stickDrive(w)}
 
 	t.Log("version 1 stages version 2 from a delta, and activates it")
 	g, _ := bootVersion(w, m, 1)
@@ -198,12 +203,9 @@ func TestLongARootThatHangsBeforeSystemdFallsBack(t *testing.T) {
 	w.run(w.diskArgs("os: {version: 2}\n"+endless, "qcow2", "v2")...)
 	run(t, "install", "-d", "-m", "777", w.path("stick"))
 	w.run("export", "v2/update", "--since", "v1/update", "-o", "stick/v2.tar")
-	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")
-	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: []string{
-		"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick",
-	}}
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: stickDrive(w)}
 	g := m.powerOn(t)
-	g.sh("bundler-node health --wait 9m; mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick)
+	g.sh("bundler-node health --wait 9m; " + mountStick)
 	reboot(g, "bundler-node upgrade --reboot "+stick+"/v2.tar")
 	_, data := partitionOf(t, m.disk, bootspec.Data)
 	run(t, "debugfs", "-w", "-R", "set_super_value state 3", fmt.Sprintf("%s?offset=%d", m.disk, data.Offset))
