@@ -31,3 +31,18 @@ func (v Version) HasImageCache() bool {
 func (v Version) KeepsCachedImagesPinned() bool {
 	return v.since([2]int{34, 10}, [2]int{35, 7}, [2]int{36, 3})
 }
+
+// WatchesImages reports whether a running RKE2 imports an archive as soon as it appears in agent/images.
+func (v Version) WatchesImages() bool {
+	return v.since([2]int{30, 9}, [2]int{31, 5}, [2]int{32, 0})
+}
+
+// RetriesCharts reports whether the release's Helm controller has the failure policy retry.
+// The same releases have forceConflicts, and give both to their own charts.
+func (v Version) RetriesCharts() bool {
+	if v.Minor == 33 {
+		// This series gained it in a second release of its last patch.
+		return v.Compare(Version{Major: 1, Minor: 33, Patch: 13, Release: 2}) >= 0
+	}
+	return v.since([2]int{34, 10}, [2]int{35, 7}, [2]int{36, 3})
+}
