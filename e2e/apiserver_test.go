@@ -53,13 +53,15 @@ func chartConfigMap(content string) kube.Object {
 }
 
 func (s *apiServer) testCharts(t *testing.T) {
-	addon := profile.Addon{Name: "app", Namespace: "apps", Chart: &profile.Chart{Bootstrap: true, Timeout: 10 * time.Minute}}
+	addon := profile.Addon{Name: "app", Namespace: "apps", Chart: &profile.Chart{Bootstrap: true, Timeout: 10 * time.Minute, FailurePolicy: rke2.Retry}}
+	// The server has the CRDs of a release that refuses retry and forceConflicts.
+	version := rke2.Version{Major: 1, Minor: 34, Patch: 3, Release: 1}
 	// Each is an upgrade of the one before; the last is the largest chart, within 1 KiB of the largest object.
 	for _, size := range []struct{ chart, values int }{{1 << 10, 1}, {300 << 10, 1}, {700 << 10, 1}, {manifest.MaxChart, 495 << 10}} {
 		archive := make([]byte, size.chart)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(archive)
 		addon.Chart.Values = profile.Values{"text": strings.Repeat("x", size.values), "dropped": nil}
-		head, body, err := manifest.HelmChart(addon, archive)
+		head, body, err := manifest.HelmChart(addon, version, archive)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,8 +10,6 @@ rke2:
   version: v1.34.3+rke2r1
   # rke2-server, rke2-agent and rke2-common at exactly 1.34.3~rke2r1, and rke2-selinux.
   install: rpm
-  # With its import cache, a release before v1.34.10 can lose images to garbage collection.
-  imageCache: false
   config:
     # Brings the etcd user and the kernel settings without which RKE2 refuses to start.
     profile: cis

@@ -8,8 +8,9 @@ apiVersion: bundler/v1
 name: turtles
 rke2:
   version: v1.32.13+rke2r2 # of the age of these charts
-  imageCache: false # with it, this release can lose images to garbage collection
 
+# RKE2 installs these charts all at once, so one may fail because cert-manager's
+# webhook is not up yet. The default failurePolicy, retry, then tries it again.
 addons:
   - name: cert-manager
     repo: https://charts.jetstack.io

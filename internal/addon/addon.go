@@ -34,6 +34,7 @@ func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon
 	for i, wanted := range prof.Addons {
 		addons[i].Addon = wanted
 		errs = append(errs, Blame(wanted, addons[i].load(locked.Addon(wanted.Name), blobs)))
+		addons[i].repeatPolicies(prof, locked.RKE2.Version)
 	}
 	return addons, errors.Join(errs...)
 }

@@ -114,7 +114,7 @@ images: {include: [redis]}`)
 	}
 	resource := ocitest.Must(kube.Parse("web.yaml", []byte(server.Read(layout.ManifestsDir+"/web.yaml"))))[0]
 	published := ocitest.Must(os.ReadFile(p.Upstream.Path(built.Lock.Addon("web").Chart.URL)))
-	if resource.Text("spec", "chartContent") != base64.StdEncoding.EncodeToString(published) || resource.Text("spec", "failurePolicy") != "abort" {
+	if resource.Text("spec", "chartContent") != base64.StdEncoding.EncodeToString(published) || resource.Text("spec", "failurePolicy") != "retry" {
 		t.Errorf("the HelmChart is %v", resource.Fields)
 	}
 

@@ -32,14 +32,14 @@ func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File,
 	files, err := namespaceFiles(addons)
 	errs := []error{err}
 	for _, a := range addons {
-		parts, err := a.content(apis)
+		parts, err := a.content(version, apis)
 		files, errs = append(files, File{a.Name + ".yaml", "the add-on " + a.Name, parts}), append(errs, Blame(a.Addon, err))
 	}
 	network, err := networkFile(prof, version, addons)
 	return append(files, network...), errors.Join(append(errs, err)...)
 }
 
-func (a Addon) content(apis kube.APIs) ([][]byte, error) {
+func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 	if a.chart == nil {
 		data, err := manifest.Plain(a.objects, a.Namespace, apis)
 		return [][]byte{data}, err
@@ -48,7 +48,7 @@ func (a Addon) content(apis kube.APIs) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	head, body, err := manifest.HelmChart(a.Addon, archive)
+	head, body, err := manifest.HelmChart(a.Addon, version, archive)
 	return [][]byte{head, body}, err
 }
 
@@ -95,11 +95,10 @@ func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([
 		}
 	}
 	network := prof.Network
-	network.FailurePolicy = cmp.Or(network.FailurePolicy, manifest.ReleaseFailurePolicy(version))
+	if version.RetriesCharts() {
+		// This repeats the policy of RKE2's own charts. The cluster would fill in reinstall, which would win over it.
+		network.FailurePolicy = cmp.Or(network.FailurePolicy, string(rke2.Retry))
+	}
 	name, data, err := manifest.NetworkConfig(network)
 	return []File{{name, "the network section", [][]byte{data}}}, err
-}
-
-func isChartConfig(o kube.Object) bool {
-	return o.Group() == "helm.cattle.io" && o.Kind() == "HelmChartConfig"
 }

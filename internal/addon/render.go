@@ -136,6 +136,7 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 	for i, r := range renderers {
 		var err error
 		rendered[i], err = r.finish(addons[i].Name, everything)
+		rendered[i].Warnings = append(rendered[i].Warnings, policyWarnings(prof, version, addons[i].Addon, r.objects)...)
 		errs = append(errs, Blame(addons[i].Addon, err))
 	}
 	return rendered, errors.Join(errs...)

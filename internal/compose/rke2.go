@@ -50,7 +50,7 @@ func usesImageCache(prof *profile.Profile, version rke2.Version) bool {
 	if chosen := prof.RKE2.ImageCache; chosen != nil {
 		return *chosen
 	}
-	return version.HasImageCache()
+	return version.KeepsCachedImagesPinned()
 }
 
 // Warnings lists what the profile risks under the release that it resolved to.
@@ -61,7 +61,7 @@ func Warnings(prof *profile.Profile, version rke2.Version) []string {
 	case !version.HasImageCache():
 		return []string{fmt.Sprintf("rke2.imageCache has no effect: RKE2 %s imports every archive at every start", version)}
 	}
-	return []string{fmt.Sprintf("with its image cache, RKE2 %s can lose imported images to garbage collection when a disk fills after a restart; set rke2.imageCache: false, or use v1.34.10, v1.35.7, v1.36.3 or later", version)}
+	return []string{fmt.Sprintf("with its image cache, RKE2 %s can lose imported images to garbage collection when a disk fills after a restart; remove rke2.imageCache, or use v1.34.10, v1.35.7, v1.36.3 or later", version)}
 }
 
 // settings writes what RKE2 reads, or checks, when it starts.

@@ -80,11 +80,9 @@ func TestSmallestServerHasExactlyTheseFiles(t *testing.T) {
 /var/lib/rancher/rke2/ 0755
 /var/lib/rancher/rke2/agent/ 0750
 /var/lib/rancher/rke2/agent/images/ 0750
-/var/lib/rancher/rke2/agent/images/.cache.json 0644
 /var/lib/rancher/rke2/agent/images/rke2-images-canal.linux-amd64.DIGEST.tar.zst 0644
 /var/lib/rancher/rke2/agent/images/rke2-images-core.linux-amd64.DIGEST.tar.zst 0644
 `)
-	wantText(t, node.Read(layout.ImageCache().Path), "")
 }
 
 func TestEachRoleGetsItsOwnSettings(t *testing.T) {
@@ -123,7 +121,9 @@ func TestImageCacheFollowsTheReleaseUnlessChosen(t *testing.T) {
 		cache   bool
 		warning string
 	}{
-		{"version: 1.34.3", true, "garbage collection"},
+		{"version: 1.34.3", false, ""},
+		{"version: 1.34.3, imageCache: true", true, "garbage collection"},
+		{"version: 1.34.10, imageCache: false", false, ""},
 		{"version: 1.34.3, imageCache: false", false, ""},
 		{"version: 1.34.10", true, ""},
 		{"version: 1.32.4", false, ""},
@@ -131,7 +131,11 @@ func TestImageCacheFollowsTheReleaseUnlessChosen(t *testing.T) {
 	} {
 		p := buildtest.New(t, "rke2: {"+c.setting+"}")
 		built := p.MustBuild()
-		cache := strings.Contains(built.Extract(t, rke2.AMD64, rke2.Agent).List(layout.ImagesDir), ".cache.json")
+		agent := built.Extract(t, rke2.AMD64, rke2.Agent)
+		cache := strings.Contains(agent.List(layout.ImagesDir), ".cache.json 0644")
+		if cache {
+			wantText(t, agent.Read(layout.ImageCache().Path), "")
+		}
 		warning := strings.Join(compose.Warnings(p.Profile(), built.Lock.RKE2.Version), "\n")
 		if cache != c.cache || !strings.Contains(warning, c.warning) || (warning == "") != (c.warning == "") {
 			t.Errorf("%s: cache %t, warning %q", c.setting, cache, warning)

@@ -9,25 +9,26 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 // MaxChart is the size of the largest archive whose base64 fits the ConfigMap
 // into which the Helm controller copies it.
 const MaxChart = maxData / 4 * 3
 
-const (
-	helmAPI         = "helm.cattle.io/v1"
-	systemNamespace = "kube-system"
-)
+// SystemNamespace holds every HelmChart that bundler writes.
+const SystemNamespace = "kube-system"
+
+const helmAPI = "helm.cattle.io/v1"
 
 // HelmChart returns an add-on's resource in two pieces that make the file when
 // joined. body is the archive alone, so a changed value leaves it as it was.
-func HelmChart(addon profile.Addon, archive []byte) (head, body []byte, err error) {
+func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head, body []byte, err error) {
 	if len(archive) > MaxChart {
 		return nil, nil, failure.Input.Errorf("the chart of %s is %s, and RKE2 takes at most %s inline; "+
 			"leave files out with .helmignore, or move its CRDs to an add-on of plain manifests", addon.Name, exactly(len(archive)), exactly(MaxChart))
 	}
-	spec := kube.Fields{"targetNamespace": addon.Namespace, "createNamespace": true, "failurePolicy": "abort"}
+	spec := kube.Fields{"targetNamespace": addon.Namespace, "createNamespace": true}
 	if addon.Chart.Bootstrap {
 		spec["bootstrap"] = true
 	}
@@ -37,9 +38,10 @@ func HelmChart(addon profile.Addon, archive []byte) (head, body []byte, err erro
 	if err := setValues(spec, addon.Chart.Values); err != nil {
 		return nil, nil, fmt.Errorf("the values of %s: %w", addon.Name, err)
 	}
-	chart := object(helmAPI, "HelmChart", systemNamespace, addon.Name, kube.Fields{"spec": spec})
+	chart := object(helmAPI, "HelmChart", SystemNamespace, addon.Name, kube.Fields{"spec": spec})
 	// Otherwise RKE2 rewrites the file with values that the chart was not rendered with.
-	metadata(chart)["annotations"] = kube.Fields{"rke2.cattle.io/inject-cluster-config": "false"}
+	annotations := kube.Fields{"rke2.cattle.io/inject-cluster-config": "false"}
+	metadata(chart)["annotations"] = annotations
 
 	body = append(base64.StdEncoding.AppendEncode(nil, archive), '\n')
 	size, err := storedSize(chart)
@@ -50,11 +52,26 @@ func HelmChart(addon profile.Addon, archive []byte) (head, body []byte, err erro
 		return nil, nil, failure.Input.Errorf("the chart and values of %s come to %s, and the cluster stores at most %s in one object; "+
 			"move large values to a ConfigMap or Secret in an add-on of plain manifests", addon.Name, exactly(size), exactly(maxObject))
 	}
+	// These few bytes fit in the room that maxObject leaves, so whether a chart builds does not depend on the release.
+	spec["failurePolicy"] = version.AcceptedPolicy(addon.Chart.FailurePolicy)
+	if version.RetriesCharts() {
+		// Otherwise a field that someone changed with kubectl fails the next upgrade.
+		spec["forceConflicts"] = true
+	}
+	if addon.Chart.FailurePolicy == rke2.Retry {
+		annotations[rke2.RetryAnnotation] = "true"
+	}
 	if head, err = kube.Encode([]kube.Object{chart}); err != nil {
 		return nil, nil, err
 	}
 	// Keys are sorted, so the text ends within spec.
 	return append(head, "  chartContent: "...), body, nil
+}
+
+// WithFailurePolicy returns a copy of a HelmChartConfig that names the policy.
+func WithFailurePolicy(config kube.Object, policy rke2.FailurePolicy) kube.Object {
+	config.Fields = with(config.Fields, string(policy), "spec", "failurePolicy")
+	return config
 }
 
 // setValues gives the spec of a HelmChart or a HelmChartConfig its values, if there are any.

@@ -20,6 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -47,15 +48,46 @@ func refused(t *testing.T, err error, reason string) {
 func parse(text string) []kube.Object { return ocitest.Must(kube.Parse("in.yaml", []byte(text))) }
 
 func chartAddon(values profile.Values) profile.Addon {
-	return profile.Addon{Name: "app", Namespace: "123", Chart: &profile.Chart{Values: values}}
+	return profile.Addon{Name: "app", Namespace: "123", Chart: &profile.Chart{Values: values, FailurePolicy: rke2.Retry}}
 }
 
 var archive = []byte("\x1f\x8b\x08 a chart")
 
+// retrying is the first release of its series that has the policy retry.
+var retrying = rke2.Version{Major: 1, Minor: 35, Patch: 7, Release: 1}
+
+func TestEachReleaseGetsOnlyThePolicyFieldsThatItAccepts(t *testing.T) {
+	older := rke2.Version{Major: 1, Minor: 35, Patch: 6, Release: 1}
+	for _, c := range []struct {
+		version         rke2.Version
+		wanted, written rke2.FailurePolicy
+		force, marked   any
+	}{
+		{retrying, rke2.Retry, rke2.Retry, true, "true"},
+		{retrying, rke2.Abort, rke2.Abort, true, nil},
+		{retrying, rke2.Reinstall, rke2.Reinstall, true, nil},
+		{older, rke2.Retry, rke2.Abort, nil, "true"},
+		{older, rke2.Abort, rke2.Abort, nil, nil},
+		{older, rke2.Reinstall, rke2.Reinstall, nil, nil},
+	} {
+		addon := chartAddon(nil)
+		addon.Chart.FailurePolicy = c.wanted
+		head, body, err := manifest.HelmChart(addon, c.version, archive)
+		if err != nil {
+			t.Fatal(err)
+		}
+		o := parse(string(head) + string(body))[0]
+		if o.Text("spec", "failurePolicy") != string(c.written) || o.Get("spec", "forceConflicts") != c.force ||
+			o.Get("metadata", "annotations", rke2.RetryAnnotation) != c.marked || string(body) != o.Text("spec", "chartContent")+"\n" {
+			t.Errorf("%s on %s gives\n%s%s", c.wanted, c.version, head, body)
+		}
+	}
+}
+
 func TestHelmChartHasEverySetting(t *testing.T) {
 	addon := chartAddon(profile.Values{"replicas": int64(2), "probe": nil})
 	addon.Chart.Bootstrap, addon.Chart.Timeout = true, 10*time.Minute
-	head, body, err := manifest.HelmChart(addon, archive)
+	head, body, err := manifest.HelmChart(addon, retrying, archive)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +100,7 @@ func TestHelmReadsTheValuesThatWereGiven(t *testing.T) {
 		"---\nkind: Pod\n...\n", "a\r\nb", "\ta\n", "\u0085\u2028\x7f", "x\n  chartContent: y\n", "kept\n\n"} {
 		values["zz "+text] = text
 	}
-	head, body, err := manifest.HelmChart(chartAddon(values), archive)
+	head, body, err := manifest.HelmChart(chartAddon(values), retrying, archive)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,7 +113,7 @@ func TestHelmReadsTheValuesThatWereGiven(t *testing.T) {
 	if got, want := read, ocitest.Must(json.Marshal(values)); !bytes.Equal(got, want) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if _, plain, _ := manifest.HelmChart(chartAddon(nil), archive); !bytes.Equal(body, plain) {
+	if _, plain, _ := manifest.HelmChart(chartAddon(nil), retrying, archive); !bytes.Equal(body, plain) {
 		t.Error("the body depends on the values")
 	}
 }
@@ -98,7 +130,7 @@ func TestOversizeChartFailsTheBuildWithItsSize(t *testing.T) {
 		{10, 1 << 20, "the values of app: they are 1.0 MiB"},
 		{700 << 10, 700 << 10, "come to 1.6 MiB"},
 	} {
-		_, _, err := manifest.HelmChart(chartAddon(profile.Values{"a": strings.Repeat("x", c.values)}), make([]byte, c.chart))
+		_, _, err := manifest.HelmChart(chartAddon(profile.Values{"a": strings.Repeat("x", c.values)}), retrying, make([]byte, c.chart))
 		if c.reason != "" {
 			refused(t, err, c.reason)
 		} else if err != nil {

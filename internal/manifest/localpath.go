@@ -34,7 +34,7 @@ func LocalPath(addon profile.Addon) ([]kube.Object, error) {
 	metadata(class)["annotations"] = kube.Fields{"storageclass.kubernetes.io/is-default-class": strconv.FormatBool(settings.DefaultClass)}
 
 	var objects []kube.Object
-	if namespace != systemNamespace {
+	if namespace != SystemNamespace {
 		// The helper pod mounts a host path, which only this level allows. RKE2 exempts kube-system.
 		objects = append(objects, namespaceObject(namespace, kube.Fields{"pod-security.kubernetes.io/enforce": "privileged"}))
 	}

@@ -31,19 +31,8 @@ func NetworkConfig(n profile.Network) (name string, data []byte, err error) {
 		spec["failurePolicy"] = n.FailurePolicy
 	}
 	chart := "rke2-" + string(n.Provider)
-	data, err = kube.Encode([]kube.Object{object(helmAPI, "HelmChartConfig", systemNamespace, chart, kube.Fields{"spec": spec})})
+	data, err = kube.Encode([]kube.Object{object(helmAPI, "HelmChartConfig", SystemNamespace, chart, kube.Fields{"spec": spec})})
 	return chart + "-config.yaml", data, err
-}
-
-// ReleaseFailurePolicy returns the policy of a release's own charts, or "" where
-// they have none. A HelmChartConfig must repeat it: its CRD fills in reinstall,
-// which would then win over the chart's policy.
-func ReleaseFailurePolicy(v rke2.Version) string {
-	firstPatch, listed := map[int]int{34: 10, 35: 7, 36: 3}[v.Minor]
-	if listed && v.Patch >= firstPatch || v.Minor > 36 || v.Minor == 33 && v.Compare(rke2.Version{Major: 1, Minor: 33, Patch: 13, Release: 2}) >= 0 {
-		return "retry"
-	}
-	return ""
 }
 
 // NetworkValues returns what the knobs and network.values say to the provider's chart, or nil.

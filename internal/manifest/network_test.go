@@ -6,9 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
 )
 
 const (
@@ -79,18 +77,5 @@ func TestKnobThatWouldHaveNoEffectIsRefused(t *testing.T) {
 	} {
 		_, _, err := manifest.NetworkConfig(network(t, settings))
 		refused(t, err, reason)
-	}
-}
-
-func TestReleaseFailurePolicyChangesWithinEachSeries(t *testing.T) {
-	for want, versions := range map[string][]string{
-		"":      {"1.32.13+rke2r2", "1.33.13+rke2r1", "1.34.9", "1.35.6", "1.36.2"},
-		"retry": {"1.33.13+rke2r2", "1.34.10", "1.35.7", "1.36.3", "1.37.0"},
-	} {
-		for _, version := range versions {
-			if got := manifest.ReleaseFailurePolicy(ocitest.Must(rke2.ParseVersion(version))); got != want {
-				t.Errorf("%s: got %q, want %q", version, got, want)
-			}
-		}
 	}
 }

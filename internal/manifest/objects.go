@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 // object returns a resource of our own; namespace is "" for one that has none.
@@ -22,11 +23,23 @@ func metadata(o kube.Object) kube.Fields {
 	return fields
 }
 
+// with returns a copy of fields that has value at a path of keys. It changes none of the maps on that path.
+func with(fields kube.Fields, value any, path ...string) kube.Fields {
+	copied := kube.Fields{}
+	maps.Copy(copied, fields)
+	if len(path) > 1 {
+		inner, _ := fields[path[0]].(kube.Fields)
+		value = with(inner, value, path[1:]...)
+	}
+	copied[path[0]] = value
+	return copied
+}
+
 // namespaceObject returns a Namespace that RKE2 never prunes. It deletes what a
 // file no longer holds, and a namespace would take other software with it.
 func namespaceObject(name string, labels kube.Fields) kube.Object {
 	namespace := object("v1", "Namespace", "", name, nil)
-	all := kube.Fields{"objectset.rio.cattle.io/prune": "false"}
+	all := kube.Fields{rke2.PruneLabel: "false"}
 	maps.Copy(all, labels)
 	metadata(namespace)["labels"] = all
 	return namespace

@@ -2,14 +2,13 @@ package manifest
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
 )
 
-var builtinNamespaces = []string{"default", systemNamespace, "kube-public", "kube-node-lease"}
+var builtinNamespaces = []string{"default", SystemNamespace, "kube-public", "kube-node-lease"}
 
 // Plain returns the one file of an add-on of plain objects, which it does not change.
 // Unless namespace is "", it goes to each namespaced object that names none.
@@ -25,7 +24,7 @@ func Plain(objects []kube.Object, namespace string, apis kube.APIs) ([]byte, err
 		id := identity{group: o.Group(), kind: o.Kind(), name: o.Name()}
 		if apis.Namespaced(o.APIVersion(), o.Kind()) {
 			if o.Namespace() == "" && namespace != "" {
-				o = inNamespace(o, namespace)
+				o.Fields = with(o.Fields, namespace, "metadata", "namespace")
 			}
 			id.namespace = cmp.Or(o.Namespace(), "default")
 		}
@@ -48,14 +47,6 @@ func Namespace(name string) ([]byte, error) {
 		return nil, nil
 	}
 	return kube.Encode([]kube.Object{namespaceObject(name, nil)})
-}
-
-func inNamespace(o kube.Object, namespace string) kube.Object {
-	meta := maps.Clone(metadata(o))
-	meta["namespace"] = namespace
-	o.Fields = maps.Clone(o.Fields)
-	o.Fields["metadata"] = meta
-	return o
 }
 
 // rank puts first what other objects cannot be created without.

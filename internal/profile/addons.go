@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/yamldoc"
 )
 
@@ -24,6 +25,7 @@ var addonsShape = named("addons", "Software that the cluster installs when it st
 	texts("apiVersions", "APIs that the cluster has from elsewhere, as group/version or group/version/Kind."),
 	boolean("bootstrap", "Install before the nodes are ready, as a CNI or cloud controller must."),
 	text("timeout", "How long one Helm operation may take, such as 10m."),
+	text("failurePolicy", "What follows a failed install or upgrade of the chart. Default: retry, which never uninstalls.", "retry", "abort", "reinstall"),
 	listOf("manifests", "Files, folders or downloads of plain manifests.", short(object("", "",
 		text("url", "Where to download the manifest."),
 		text("sha256", "Its digest. The lock pins it otherwise."),
@@ -46,7 +48,7 @@ var (
 	apiPattern      = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d[a-z0-9]*(/[A-Z]\w*)?$`)
 	placeholder     = regexp.MustCompile(`%%[A-Za-z]\w*%%`)
 
-	chartKeys     = []string{"repo", "version", "values", "valuesFiles", "keyring", "lookup", "bootstrap", "timeout"}
+	chartKeys     = []string{"repo", "version", "values", "valuesFiles", "keyring", "lookup", "bootstrap", "timeout", "failurePolicy"}
 	localPathKeys = []string{"claimRoot", "defaultClass", "image", "helperImage"}
 )
 
@@ -115,6 +117,7 @@ func (l *loader) addon(v value) Addon {
 
 func (l *loader) chart(v value) *Chart {
 	c := &Chart{Version: v.Get("version").Text(), Keyring: l.file(v.Get("keyring")), Bootstrap: v.Get("bootstrap").Bool()}
+	c.FailurePolicy = yamldoc.OneOf(v.Get("failurePolicy"), rke2.Retry, rke2.Retry, rke2.Abort, rke2.Reinstall)
 	l.chartSource(v, c)
 	if found := placeholder.FindString(c.Version); found != "" {
 		v.Get("version").Errorf("%s is a placeholder that a build service fills in; give the published version", found)

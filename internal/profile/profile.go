@@ -5,6 +5,7 @@ package profile
 import (
 	"io/fs"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/bundler/bundler/internal/cluster"
@@ -132,6 +133,11 @@ type Addon struct {
 	APIVersions []string
 }
 
+// HasLocalManifests reports whether any of the add-on's manifests is a file or folder beside the profile.
+func (a Addon) HasLocalManifests() bool {
+	return slices.ContainsFunc(a.Manifests, func(m Manifest) bool { return m.Local != nil })
+}
+
 // Chart is a Helm chart with its values.
 type Chart struct {
 	Repo    string // an HTTP repository, or an oci:// prefix; "" when URL or Local is set
@@ -146,6 +152,8 @@ type Chart struct {
 
 	Bootstrap bool          // installs before the nodes are ready, as a CNI must
 	Timeout   time.Duration // 0 leaves RKE2's default
+
+	FailurePolicy rke2.FailurePolicy
 }
 
 // Manifest is a file or folder of plain manifests, or a download.

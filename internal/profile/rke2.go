@@ -17,7 +17,7 @@ var rke2Shape = object("rke2", "The release, and its settings.",
 	text("release", "The rke2rN suffix. Default: the one in version, or rke2r1.", "rke2r1"),
 	text("install", "How RKE2's programs reach a node. Default: tarball.", "tarball", "rpm"),
 	text("role", "The role of a node that cluster.nodes does not list. Default: server.", "server", "agent"),
-	boolean("imageCache", "Import each image archive once, not at every start. Default: true where the release can."),
+	boolean("imageCache", "Import each image archive once, not at every start. Default: true where the release then still protects the images from garbage collection."),
 	free("config", "RKE2's own config.yaml. Secrets are refused."),
 	registriesShape,
 )

@@ -13,7 +13,6 @@ import (
 	"github.com/bundler/bundler/internal/ctxio"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/pkg/store"
@@ -24,7 +23,7 @@ import (
 func (r *resolver) deliverAddons(locked *lock.Lock, files []addon.File) error {
 	for _, wanted := range r.profile.Addons {
 		i := slices.IndexFunc(locked.Addons, func(a lock.Addon) bool { return a.Name == wanted.Name })
-		if i < 0 || slices.ContainsFunc(wanted.Manifests, func(m profile.Manifest) bool { return m.URL == "" }) {
+		if i < 0 || wanted.HasLocalManifests() {
 			continue
 		}
 		previous := r.Previous.Addon(wanted.Name)

@@ -59,6 +59,22 @@ func TestImageCacheFollowsEachSeriesBackport(t *testing.T) {
 	}
 }
 
+func TestRetryAndTheImageWatcherFollowEachSeriesBackport(t *testing.T) {
+	for text, want := range map[string]bool{
+		"1.32.13+rke2r2": false, "1.33.13+rke2r1": false, "1.34.9": false, "1.35.6": false, "1.36.2": false,
+		"1.33.13+rke2r2": true, "1.34.10": true, "1.35.7": true, "1.36.3": true, "1.37.0": true,
+	} {
+		if got := version(text).RetriesCharts(); got != want {
+			t.Errorf("%s retries charts: got %t", text, got)
+		}
+	}
+	for text, want := range map[string]bool{"1.29.15": false, "1.30.8": false, "1.30.9": true, "1.31.4": false, "1.31.5": true, "1.32.0": true, "1.33.0": true} {
+		if got := version(text).WatchesImages(); got != want {
+			t.Errorf("%s watches images: got %t", text, got)
+		}
+	}
+}
+
 func TestChannelsAndArchitecturesTakeTheirCommonSpellings(t *testing.T) {
 	for text, want := range map[string]rke2.Channel{"Stable": "stable", "1.30": "v1.30", "v1.34": "v1.34", "1.34.3": "", "../x": ""} {
 		if got, ok := rke2.ParseChannel(text); ok != (want != "") || ok && got != want {

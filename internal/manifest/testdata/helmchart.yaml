@@ -2,13 +2,15 @@ apiVersion: helm.cattle.io/v1
 kind: HelmChart
 metadata:
   annotations:
+    bundler.io/retry: "true"
     rke2.cattle.io/inject-cluster-config: "false"
   name: app
   namespace: kube-system
 spec:
   bootstrap: true
   createNamespace: true
-  failurePolicy: abort
+  failurePolicy: retry
+  forceConflicts: true
   targetNamespace: "123"
   timeout: "10m0s"
   valuesContent: |
