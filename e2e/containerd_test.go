@@ -72,6 +72,7 @@ func TestContainerdKnowsEachImageAsItsPodDoes(t *testing.T) {
 	ctr, w, upstream := startContainerd(t), newWorkspace(t), images.Start(t)
 	var include []string
 	want := map[string]store.Digest{} // by the name that the kubelet looks up
+	archived := map[string]bool{}     // each repository and digest
 	for name, spec := range map[string]images.Spec{
 		"oci": {Attestation: true}, "docker": {Docker: true}, "nested": {Nested: true}, "single": {Single: true},
 	} {
@@ -79,6 +80,9 @@ func TestContainerdKnowsEachImageAsItsPodDoes(t *testing.T) {
 		tagged, bare, both := upstream.Publish(repo+":v1", spec), upstream.Publish(repo+":v2", spec), upstream.Publish(repo+":v3", spec)
 		include = append(include, name+":v1", repo+"@"+string(bare), repo+":v3@"+string(both))
 		want[repo+":v1"], want[repo+"@"+string(bare)], want[repo+"@"+string(both)] = tagged, bare, both
+		for _, digest := range []store.Digest{tagged, bare, both} {
+			archived[repo+"@"+string(digest)] = true
+		}
 	}
 	profile := profileHead + "images:\n  include:\n    - " + strings.Join(include, "\n    - ") + "\n"
 	w.run(append(w.buildArgs(profile), "--registry-mirror", upstream.Mirror())...)
@@ -88,7 +92,7 @@ func TestContainerdKnowsEachImageAsItsPodDoes(t *testing.T) {
 	w.run("push", "out", ref)
 	w.run("extract", ref, "node", "--key", "edge.pub")
 	archives, err := filepath.Glob(w.path("node") + layout.ImagesDir + "/bundler-images.*")
-	if err != nil || len(archives) != 2 {
+	if err != nil || len(archives) != len(archived) {
 		t.Fatalf("the archives are %v: %v", archives, err)
 	}
 	// RKE2 imports all platforms and skips those that are missing. ctr cannot skip, so it

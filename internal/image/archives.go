@@ -19,17 +19,37 @@ import (
 // annotationName holds the name that containerd gives an image, letter for letter.
 const annotationName = "io.containerd.image.name"
 
-// contents holds the images of one archive by name.
+// contents is one archive: an image, and every name that it has in its repository.
 type contents struct {
-	tags, digests map[string]*selection
+	image *selection
+	tags  []string // sorted, never empty
+	// pinned is the name repository@digest, or "" if no reference has a digest.
+	pinned string
 }
 
 // Archives describes the files from which RKE2 imports the images that run on
-// arch, out of what Fetch stored. References with a digest get an archive of
-// their own: RKE2 imports a name without a tag, but then logs the whole archive
-// as failed and imports it again at every start.
+// arch, out of what Fetch stored. Each image has a file of its own, named after
+// its content, so a node keeps the files of the images that did not change.
 func Archives(blobs *store.Store, images []lock.Image, arch rke2.Arch) ([]bundle.Entry, error) {
-	images = slices.DeleteFunc(slices.Clone(images), func(image lock.Image) bool { return !image.Has(arch) })
+	archives, err := group(blobs, slices.DeleteFunc(slices.Clone(images), func(image lock.Image) bool { return !image.Has(arch) }), arch)
+	if err != nil {
+		return nil, err
+	}
+	var entries []bundle.Entry
+	for _, name := range slices.Sorted(maps.Keys(archives)) {
+		members, err := archives[name].members(blobs)
+		if err != nil {
+			return nil, err
+		}
+		path := fmt.Sprintf("%s/bundler-images.linux-%s.%s.tar", layout.ImagesDir, arch, bundle.Recipe(members).Short())
+		entries = append(entries, bundle.NewTar(path, 0o644, members))
+	}
+	return entries, nil
+}
+
+// group gathers the names of each image, under the key repository@digest. RKE2 needs a tag in
+// every archive, so a reference with a digest gets an invented one if it has none, or if its own names another image too.
+func group(blobs *store.Store, images []lock.Image, arch rke2.Arch) (map[string]contents, error) {
 	refs := make([]registry.Reference, len(images))
 	meanings := map[string]store.Digest{} // of each tag; empty if it has several
 	for i, image := range images {
@@ -48,43 +68,33 @@ func Archives(blobs *store.Store, images []lock.Image, arch rke2.Arch) ([]bundle
 		manifest: func(digest store.Digest) ([]byte, error) { return blobs.Read(digest, oci.MaxManifestSize) },
 		config:   func(d oci.Descriptor) ([]byte, error) { return blobs.Read(d.Digest, maxConfigSize) },
 	}
-	byTag := contents{tags: map[string]*selection{}}
-	byDigest := contents{tags: map[string]*selection{}, digests: map[string]*selection{}}
+	archives := map[string]contents{}
 	for i, ref := range refs {
-		s, err := stored.locked(images[i], arch)
+		selected, err := stored.locked(images[i], arch)
 		if err != nil {
 			return nil, err
 		}
-		tag := ref.Name() + ":" + ref.Tag
-		if ref.Digest == "" {
-			byTag.tags[tag] = s
-			continue
+		key, tag := ref.Name()+"@"+string(images[i].Digest), ref.Name()+":"+ref.Tag
+		c := archives[key]
+		if ref.Digest != "" {
+			c.pinned = key
+			if ref.Tag == "" || meanings[tag] != ref.Digest {
+				tag = ref.Name() + ":bundler-" + ref.Digest.Short()
+			}
 		}
-		if ref.Tag == "" || meanings[tag] != ref.Digest {
-			tag = ref.Name() + ":bundler-" + ref.Digest.Short()
+		if at, found := slices.BinarySearch(c.tags, tag); !found {
+			c.tags = slices.Insert(c.tags, at, tag)
 		}
-		byDigest.tags[tag], byDigest.digests[ref.Name()+"@"+string(ref.Digest)] = s, s
+		c.image = selected
+		archives[key] = c
 	}
-
-	var entries []bundle.Entry
-	for _, c := range []contents{byTag, byDigest} {
-		if len(c.tags) == 0 {
-			continue
-		}
-		members, err := c.members(blobs)
-		if err != nil {
-			return nil, err
-		}
-		path := fmt.Sprintf("%s/bundler-images.linux-%s.%s.tar", layout.ImagesDir, arch, bundle.Recipe(members).Short())
-		entries = append(entries, bundle.NewTar(path, 0o644, members))
-	}
-	return entries, nil
+	return archives, nil
 }
 
 // members starts with manifest.json, since RKE2 reads every archive as far as
 // that file in search of its runtime image.
 func (c contents) members(blobs *store.Store) ([]bundle.TarMember, error) {
-	saved, err := json.Marshal(c.saved())
+	saved, err := json.Marshal([]savedImage{c.saved()})
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +107,7 @@ func (c contents) members(blobs *store.Store) ([]bundle.TarMember, error) {
 		name string
 		data []byte
 	}{{"manifest.json", saved}, {"oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)}, {"index.json", index}} {
-		blob, err := blobs.Put(bytes.NewReader(file.data))
+		blob, err := keep(blobs, file.data)
 		if err != nil {
 			return nil, err
 		}
@@ -105,19 +115,25 @@ func (c contents) members(blobs *store.Store) ([]bundle.TarMember, error) {
 	}
 
 	added := map[store.Digest]bool{}
-	for _, tag := range slices.Sorted(maps.Keys(c.tags)) {
-		for _, d := range slices.Concat(c.tags[tag].path, c.tags[tag].blobs()) {
-			if added[d.Digest] {
-				continue
-			}
-			added[d.Digest] = true
-			if blob, _ := blobs.Stat(d.Digest); blob != d.Blob() {
-				return nil, fmt.Errorf("image %s: %s left the cache during the build; build again", tag, d.Digest)
-			}
-			members = append(members, bundle.TarMember{Name: memberName(d), Size: d.Size, Digest: d.Digest})
+	for _, d := range slices.Concat(c.image.path, c.image.blobs()) {
+		if added[d.Digest] {
+			continue
 		}
+		added[d.Digest] = true
+		if blob, _ := blobs.Stat(d.Digest); blob != d.Blob() {
+			return nil, fmt.Errorf("image %s: %s left the cache during the build; build again", c.tags[0], d.Digest)
+		}
+		members = append(members, bundle.TarMember{Name: memberName(d), Size: d.Size, Digest: d.Digest})
 	}
 	return members, nil
+}
+
+// keep stores data unless an earlier archive or build has, since each write waits for the disk.
+func keep(blobs *store.Store, data []byte) (store.Blob, error) {
+	if blob, ok := blobs.Stat(store.BlobOf(data).Digest); ok {
+		return blob, nil
+	}
+	return blobs.Put(bytes.NewReader(data))
 }
 
 func memberName(d oci.Descriptor) string { return "blobs/sha256/" + d.Digest.Hex() }
@@ -129,33 +145,25 @@ type savedImage struct {
 	Layers   []string
 }
 
-func (c contents) saved() []*savedImage {
-	var images []*savedImage
-	byManifest := map[store.Digest]*savedImage{}
-	for _, tag := range slices.Sorted(maps.Keys(c.tags)) {
-		s := c.tags[tag]
-		image := byManifest[s.manifest().Digest]
-		if image == nil {
-			image = &savedImage{Config: memberName(s.config), Layers: []string{}}
-			for _, layer := range s.layers {
-				image.Layers = append(image.Layers, memberName(layer))
-			}
-			images, byManifest[s.manifest().Digest] = append(images, image), image
-		}
-		image.RepoTags = append(image.RepoTags, tag)
+func (c contents) saved() savedImage {
+	image := savedImage{Config: memberName(c.image.config), RepoTags: c.tags, Layers: []string{}}
+	for _, layer := range c.image.layers {
+		image.Layers = append(image.Layers, memberName(layer))
 	}
-	return images
+	return image
 }
 
 // index lists the tags first, since RKE2's work on imported names stops at the first without one.
 func (c contents) index() oci.Index {
 	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex}
-	for _, names := range []map[string]*selection{c.tags, c.digests} {
-		for _, name := range slices.Sorted(maps.Keys(names)) {
-			root := names[name].path[0]
-			root.Annotations = map[string]string{annotationName: name, oci.AnnotationRefName: name}
-			index.Manifests = append(index.Manifests, root)
-		}
+	names := slices.Clone(c.tags)
+	if c.pinned != "" {
+		names = append(names, c.pinned)
+	}
+	for _, name := range names {
+		root := c.image.path[0]
+		root.Annotations = map[string]string{annotationName: name, oci.AnnotationRefName: name}
+		index.Manifests = append(index.Manifests, root)
 	}
 	return index
 }

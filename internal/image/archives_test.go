@@ -44,21 +44,30 @@ func TestAnArchiveHoldsTheOriginalIndexAndOnlyTheNodesPlatform(t *testing.T) {
 	}
 }
 
-func TestDigestReferencesAreApartAndEachHasATagOfItsOwn(t *testing.T) {
+func TestEachImageHasOneArchiveWithAllItsNames(t *testing.T) {
 	f := newFixture(t)
 	old := f.Publish(app, images.Spec{Layers: []string{"old"}})
 	current, second, bare := f.Publish(app, images.Spec{}), f.Publish(repo+":v2", images.Spec{}), f.Publish(repo+":v3", images.Spec{})
-	refs := []string{app, app + "@" + string(old), repo + ":v2@" + string(second), repo + "@" + string(bare), repo + "@" + string(second)}
+	refs := []string{app, app + "@" + string(old), repo + ":v2@" + string(second), repo + "@" + string(bare), repo + "@" + string(second), repo + ":v2"}
 	archives := f.archives(refs...)
-	if len(archives) != 2 || !maps.Equal(archives[0].names(), map[string]store.Digest{app: current}) {
-		t.Fatalf("%d archives, the first with %v", len(archives), archives[0].names())
+	invented := func(digest store.Digest) string { return repo + ":bundler-" + digest.Short() }
+	want := map[store.Digest][]string{
+		current: {app},
+		old:     {invented(old), repo + "@" + string(old)},
+		second:  {invented(second), repo + ":v2", repo + "@" + string(second)},
+		bare:    {invented(bare), repo + "@" + string(bare)},
 	}
-	want := map[string]store.Digest{repo + ":v2": second}
-	for _, digest := range []store.Digest{old, second, bare} {
-		want[repo+"@"+string(digest)], want[repo+":bundler-"+digest.Short()] = digest, digest
+	got := map[store.Digest][]string{}
+	for _, a := range archives {
+		for _, d := range decode[oci.Index](a.files["index.json"]).Manifests {
+			got[d.Digest] = append(got[d.Digest], d.Annotations[annotationName])
+		}
+		if saved := decode[[]savedImage](a.files["manifest.json"]); len(saved) != 1 {
+			t.Errorf("%s holds %v", a.path, saved)
+		}
 	}
-	if got := archives[1].names(); !maps.Equal(got, want) {
-		t.Errorf("got %v\nwant %v", got, want)
+	if len(archives) != len(want) || !maps.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("%d archives with %v\nwant %v", len(archives), got, want)
 	}
 
 	slices.Reverse(refs)
@@ -68,9 +77,25 @@ func TestDigestReferencesAreApartAndEachHasATagOfItsOwn(t *testing.T) {
 			t.Errorf("%s depends on the order of the images", again.path)
 		}
 	}
-	f.Publish(app, images.Spec{LayerSize: 1})
-	if f.archives(app)[0].path == archives[0].path {
+}
+
+func TestASmallImageChangesWithoutTheLargeOneBesideIt(t *testing.T) {
+	const large, smallSize = "zz.example.com/large:v1", 16 << 10
+	f := newFixture(t)
+	f.Publish(large, images.Spec{LayerSize: 4 << 20})
+	f.Publish(app, images.Spec{Layers: []string{"old"}, LayerSize: smallSize})
+	before := f.archives(app, large)
+	f.Publish(app, images.Spec{Layers: []string{"new"}, LayerSize: smallSize})
+	after := f.archives(app, large)
+
+	if after[1].path != before[1].path || !bytes.Equal(after[1].data, before[1].data) || f.archives(large)[0].path != before[1].path {
+		t.Errorf("the large image's archive %s depends on the small image", before[1].path)
+	}
+	if after[0].path == before[0].path {
 		t.Error("other content has the same name, so RKE2 would not import it")
+	}
+	if size := len(after[0].data); size > smallSize+12<<10 {
+		t.Errorf("an image of %d bytes costs a node %d", smallSize, size)
 	}
 }
 
