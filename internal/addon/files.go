@@ -27,7 +27,9 @@ type File struct {
 func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	apis := clusterAPIs(prof, version)
 	for _, a := range addons {
-		apis = apis.With(a.objects)
+		if !a.Absent {
+			apis = apis.With(a.objects)
+		}
 	}
 	files, err := namespaceFiles(addons)
 	errs := []error{err}
@@ -40,6 +42,9 @@ func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File,
 }
 
 func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
+	if a.Absent {
+		return [][]byte{[]byte(absentContent)}, nil
+	}
 	if a.chart == nil {
 		data, err := manifest.Plain(a.objects, a.Namespace, apis)
 		return [][]byte{data}, err
@@ -56,15 +61,16 @@ func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 // itself: RKE2 deletes an object that leaves a file, but not the objects of a
 // file that goes, so no later change to the add-ons can take a namespace away.
 func namespaceFiles(addons []Addon) ([]File, error) {
+	// For each namespace, this says whether an add-on that stays needs it.
 	needed := map[string]bool{}
 	for _, a := range addons {
 		if a.Manifests != nil && a.Namespace != "" {
-			needed[a.Namespace] = true
+			needed[a.Namespace] = needed[a.Namespace] || !a.Absent
 		}
 	}
 	for _, a := range addons {
 		for _, object := range a.objects {
-			if object.Kind() == "Namespace" {
+			if object.Kind() == "Namespace" && (!a.Absent || !needed[object.Name()]) {
 				delete(needed, object.Name())
 			}
 		}
@@ -90,7 +96,7 @@ func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([
 		return nil, err
 	}
 	for _, a := range addons {
-		if i := slices.IndexFunc(a.objects, func(o kube.Object) bool { return isChartConfig(o) && o.Name() == prof.Network.Provider.Chart() }); i >= 0 {
+		if i := slices.IndexFunc(a.objects, func(o kube.Object) bool { return isChartConfig(o) && o.Name() == prof.Network.Provider.Chart() }); i >= 0 && !a.Absent {
 			return nil, Blame(a.Addon, fmt.Errorf("%s and the network section both tune a chart that can have only one; move its values to network.values", a.objects[i]))
 		}
 	}

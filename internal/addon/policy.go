@@ -21,7 +21,7 @@ func overriddenChart(prof *profile.Profile, owner profile.Addon, o kube.Object) 
 	if !isChartConfig(o) || o.Text("spec", "failurePolicy") != "" || cmp.Or(o.Namespace(), owner.Namespace) != manifest.SystemNamespace {
 		return nil
 	}
-	i := slices.IndexFunc(prof.Addons, func(a profile.Addon) bool { return a.Name == o.Name() && a.Chart != nil })
+	i := slices.IndexFunc(prof.Addons, func(a profile.Addon) bool { return a.Name == o.Name() && a.Chart != nil && !a.Absent })
 	if i < 0 || prof.Addons[i].Chart.FailurePolicy == rke2.Reinstall {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 )
 
-// Rendered is what one add-on puts into the cluster.
+// Rendered is what one add-on puts into the cluster. An absent one has no objects, and only the images of its delete hooks.
 type Rendered struct {
 	airgap.Addon
 	// Skipped are the images of test hooks, which no install runs.
@@ -40,6 +40,7 @@ type renderer struct {
 	seen []kube.Object
 
 	output  chart.Rendered // of the last render
+	crds    []kube.Object  // of its crds/
 	objects []kube.Object
 	err     error
 }
@@ -76,7 +77,7 @@ func (r *renderer) render(apis kube.APIs) (changed bool) {
 	if slices.Equal(names, r.release.APIVersions) {
 		return false
 	}
-	r.release.APIVersions, r.objects, r.err = names, crds, err
+	r.release.APIVersions, r.crds, r.objects, r.err = names, crds, crds, err
 	if r.err == nil {
 		r.output, r.err = r.chart.Render(r.release)
 	}
@@ -84,6 +85,13 @@ func (r *renderer) render(apis kube.APIs) (changed bool) {
 		r.objects, r.err = r.parse(r.output.Files)
 	}
 	return true
+}
+
+// templated returns the objects of the last render that are not from crds/.
+func (r *renderer) templated() []kube.Object {
+	return slices.DeleteFunc(slices.Clone(r.objects), func(o kube.Object) bool {
+		return slices.ContainsFunc(r.crds, func(crd kube.Object) bool { return crd.Origin == o.Origin })
+	})
 }
 
 // tryUpgrade adds what only an upgrade renders. That may fail where the site
@@ -110,10 +118,12 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 			renderers[i].render(base)
 		}
 	}
-	without := func(skipped *renderer) kube.APIs {
+	// seenBy returns the APIs that an add-on meets, less those of skipped. An absent
+	// add-on was installed beside the other absent ones, so it alone meets theirs.
+	seenBy := func(viewer Addon, skipped *renderer) kube.APIs {
 		var objects []kube.Object
-		for _, r := range renderers {
-			if r != skipped {
+		for i, r := range renderers {
+			if r != skipped && (viewer.Absent || !addons[i].Absent) {
 				objects = append(objects, r.objects...)
 			}
 		}
@@ -122,22 +132,27 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 	// Each round settles at least one more link in a chain of charts that need each other's APIs.
 	for round, changed := 0, true; changed && round < len(addons); round++ {
 		changed = false
-		for _, r := range renderers {
-			changed = r.chart != nil && r.render(without(r)) || changed
+		for i, r := range renderers {
+			changed = r.chart != nil && r.render(seenBy(addons[i], r)) || changed
 		}
 	}
 
-	for _, r := range renderers {
-		r.expand(version, without(nil))
+	for i, r := range renderers {
+		r.expand(version, seenBy(addons[i], nil))
 	}
 
-	rendered, everything := make([]Rendered, len(addons)), without(nil)
+	rendered := make([]Rendered, len(addons))
 	var errs []error
 	for i, r := range renderers {
+		a := addons[i]
 		var err error
-		rendered[i], err = r.finish(addons[i].Name, everything)
-		rendered[i].Warnings = append(rendered[i].Warnings, policyWarnings(prof, version, addons[i].Addon, r.objects)...)
-		errs = append(errs, Blame(addons[i].Addon, err))
+		if a.Absent {
+			rendered[i], err = r.finishAbsent(a, addons, seenBy(a, nil))
+		} else {
+			rendered[i], err = r.finish(a.Name, seenBy(a, nil))
+		}
+		rendered[i].Warnings = append(rendered[i].Warnings, policyWarnings(prof, version, a.Addon, rendered[i].Objects)...)
+		errs = append(errs, Blame(a.Addon, err))
 	}
 	return rendered, errors.Join(errs...)
 }

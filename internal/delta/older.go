@@ -100,7 +100,7 @@ func (o older) images(arch rke2.Arch, read reader) error {
 // come out otherwise under the bundler that built the old bundle.
 func (o older) addons(platform *bundle.Platform, read reader) error {
 	for _, pinned := range o.old.Addons {
-		if pinned.Delivered != nil || !pinned.SamePins(o.next.Addon(pinned.Name)) {
+		if next := o.next.Addon(pinned.Name); pinned.Delivered != nil || next.Absent || !pinned.SamePins(next) {
 			continue
 		}
 		path := layout.ManifestsDir + "/" + pinned.Name + ".yaml"

@@ -159,3 +159,20 @@ func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
 		t.Errorf("from an older lock to itself: %+v", carry)
 	}
 }
+
+func TestAnAbsentAddonShowsAsRemovedAndLeavesTheSBOM(t *testing.T) {
+	const text = "rke2: {version: 1.34.3}\naddons: [{name: web, repo: 'https://charts.example.com', chart: web, version: 1.0.0, state: present}]"
+	p := buildtest.New(t, text)
+	p.Registry.Generate(images.Spec{})
+	old := p.MustBuild()
+	p.SetProfile(strings.Replace(text, "present", "absent", 1))
+	next := p.MustBuild()
+	r := compare(t, ocitest.Must(diff.OfLock("", old.Lock)), ocitest.Must(diff.OfLock("", next.Lock)))
+	if len(r.Charts) != 1 || r.Charts[0].Kind != diff.Removed || len(r.Settings) != 1 || r.Settings[0].Name != "state of the add-on web" {
+		t.Errorf("got\n%s", r.Text())
+	}
+	platform := ocitest.Must(next.Platforms(t.Context()))[0]
+	if listed := string(ocitest.Must(platform.Document(t.Context(), bundle.SBOMType))); strings.Contains(listed, "addon:web") {
+		t.Errorf("the SBOM lists a chart that the bundle lacks:\n%s", listed)
+	}
+}

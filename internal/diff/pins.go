@@ -64,6 +64,11 @@ func (r *Report) settings(s Side) []item {
 	if s.pins.Platforms[s.Arches[0]].RPM != nil {
 		values["rke2.install"] = "rpm"
 	}
+	for _, addon := range s.pins.Addons {
+		if addon.Absent {
+			values["state of the add-on "+addon.Name] = "absent"
+		}
+	}
 	if r.bundles() {
 		config := s.config()
 		values["name"], values["rke2.role"] = config.Name, string(config.RKE2.Role)
@@ -90,7 +95,7 @@ func charts(s Side) []item {
 	var items []item
 	for _, addon := range s.pins.Addons {
 		c := addon.Chart
-		if c == nil {
+		if c == nil || addon.Absent {
 			continue
 		}
 		items = append(items, item{name: addon.Name, facts: Facts{
@@ -174,6 +179,9 @@ func downloads(s Side, arch rke2.Arch) []item {
 		add(file, file.Name(), "files", Facts{})
 	}
 	for _, addon := range s.pins.Addons {
+		if addon.Absent {
+			continue
+		}
 		for _, manifest := range addon.Manifests {
 			add(manifest, manifest.Name(), addon.Name, Facts{})
 		}

@@ -57,12 +57,26 @@ func Objects(objects []kube.Object) (Result, error) {
 
 // IsTestHook reports whether only `helm test` would create the object.
 func IsTestHook(object kube.Object) bool {
-	for hook := range strings.SplitSeq(object.Text("metadata", "annotations", "helm.sh/hook"), ",") {
-		if !slices.Contains([]string{"test", "test-success", "test-failure"}, strings.ToLower(strings.TrimSpace(hook))) {
+	for _, event := range hookEvents(object) {
+		if !slices.Contains([]string{"test", "test-success", "test-failure"}, event) {
 			return false
 		}
 	}
 	return true
+}
+
+// IsDeleteHook reports whether `helm uninstall` creates the object.
+func IsDeleteHook(object kube.Object) bool {
+	return slices.ContainsFunc(hookEvents(object), func(event string) bool { return event == "pre-delete" || event == "post-delete" })
+}
+
+// hookEvents lists when Helm creates the object. For an object that is no hook, it is one empty string.
+func hookEvents(object kube.Object) []string {
+	events := strings.Split(object.Text("metadata", "annotations", "helm.sh/hook"), ",")
+	for i, event := range events {
+		events[i] = strings.ToLower(strings.TrimSpace(event))
+	}
+	return events
 }
 
 // Annotations returns the images that a chart's metadata lists.

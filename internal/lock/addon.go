@@ -6,13 +6,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Addon pins what one add-on downloads. An add-on that downloads nothing and has no chart is not listed.
+// Addon pins what one add-on downloads. A present add-on that downloads nothing and has no chart is not listed.
 type Addon struct {
-	Name      string  `json:"name"`
+	Name string `json:"name"`
+	// Absent says that the bundle uninstalls the add-on. Its pins then serve only to find its delete hooks.
+	Absent    bool    `json:"absent,omitempty"`
 	Chart     *Chart  `json:"chart,omitempty"`
 	Manifests []Input `json:"manifests,omitempty"`
 	// Delivered is the layer that the pins become in a bundle: the chart as base64, or the manifests as
-	// a server gets them. An older lock has none, and neither has an add-on with manifests of the profile's own.
+	// a server gets them, or the comment that stands for an absent add-on. An older lock has none,
+	// and neither has a present add-on with manifests of the profile's own.
 	Delivered *store.Blob `json:"delivered,omitempty"`
 }
 

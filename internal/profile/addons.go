@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 
 var addonsShape = named("addons", "Software that the cluster installs when it starts: each a chart, manifests or a builtin.",
 	text("name", "The release's name, and the manifest's file name: up to 50 lower-case letters, digits or '-'."),
-	boolean("enabled", "false drops an add-on that an extended profile has."),
+	boolean("enabled", "false drops an add-on that an extended profile has. It uninstalls nothing."),
+	text("state", "absent uninstalls the add-on, and needs no chart, manifests or builtin. Default: present.", "present", "absent"),
 	text("namespace", "Where it installs. Default: default, or local-path-storage for local-path."),
 	text("repo", "A Helm repository: an https:// address, or an oci:// prefix."),
 	text("chart", "The chart's name in repo, an oci:// address, or the path of an archive or folder."),
@@ -43,6 +45,7 @@ var (
 	namespacePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	// RKE2 overwrites the first kinds at each start; the last name parts of the lock or sources of images.
 	reservedPattern = regexp.MustCompile(`^(rke2-(canal|calico|cilium|flannel|multus|coredns|ingress-nginx|traefik|metrics-server|runtimeclasses|snapshot-.*)(-crd|-config)?|rancher-vsphere-c[ps]i|harvester-(cloud-provider|csi-driver)|rke2|rpm|images|include)$`)
+	ownFilePattern  = regexp.MustCompile(`^(bundler-namespace|00-bundler-crds)-`)
 	chartPattern    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_./]*$`)
 	versionPattern  = regexp.MustCompile(`^[vV]?\d[-+_.A-Za-z0-9]{0,127}$`)
 	apiPattern      = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d[a-z0-9]*(/[A-Z]\w*)?$`)
@@ -78,6 +81,10 @@ func (l *loader) addons(v value) []Addon {
 
 func (l *loader) addon(v value) Addon {
 	addon := Addon{At: v.At(), Name: v.Get("name").Text(), Namespace: v.Get("namespace").Text()}
+	addon.Absent = yamldoc.OneOf(v.Get("state"), "present", "present", "absent") == "absent"
+	if addon.Absent && ownFilePattern.MatchString(addon.Name) {
+		v.Get("name").Errorf("%s is the name of a file of namespaces or CRDs, which bundler never uninstalls; delete those objects with kubectl", addon.Name)
+	}
 	if addon.Namespace != "" && !namespacePattern.MatchString(addon.Namespace) {
 		v.Get("namespace").Errorf("%.80q cannot name a namespace; use up to 63 lower-case letters, digits or -", addon.Namespace)
 	}
@@ -90,7 +97,9 @@ func (l *loader) addon(v value) Addon {
 	kind := source(v, "chart", "manifests", "builtin")
 	switch kind {
 	case "":
-		v.Errorf("an add-on needs a chart, manifests or a builtin")
+		if !addon.Absent {
+			v.Errorf("an add-on needs a chart, manifests or a builtin")
+		}
 		return addon
 	case "chart":
 		addon.Chart, addon.Namespace = l.chart(v), cmp.Or(addon.Namespace, "default")
@@ -113,6 +122,18 @@ func (l *loader) addon(v value) Addon {
 		refuse(v, "only a chart has this setting", chartKeys...)
 	}
 	return addon
+}
+
+// warnOfDisabledAddons tells of each add-on that RKE2's disable setting names.
+func warnOfDisabledAddons(config value, p *Profile) {
+	for _, key := range []string{"disable", "disable+"} {
+		for _, a := range p.Addons {
+			if slices.Contains(p.RKE2.Config[key].Fields(), a.Name) {
+				config.Get(key).Warnf("RKE2 would delete the file of the add-on %s, which servers then report as drift for ever; "+
+					"remove the name here, and uninstall the add-on with `state: absent`", a.Name)
+			}
+		}
+	}
 }
 
 func (l *loader) chart(v value) *Chart {

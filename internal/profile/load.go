@@ -120,6 +120,7 @@ func (l *loader) profile(doc value) *Profile {
 	p.OS = l.system(doc.Get("os"), p.Arch)
 	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)
 	checkAgainstCluster(doc.Get("rke2").Get("config"), p)
+	warnOfDisabledAddons(doc.Get("rke2").Get("config"), p)
 	return p
 }
 

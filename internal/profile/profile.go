@@ -121,11 +121,12 @@ type Toleration struct {
 type Values = map[string]any
 
 // Addon is software that the cluster installs when it starts. Exactly one of
-// Chart, Manifests and LocalPath is set.
+// Chart, Manifests and LocalPath is set, except that an absent add-on may have none.
 type Addon struct {
 	At        Position
 	Name      string
 	Namespace string // "" only for manifests, which then say it themselves
+	Absent    bool   // the cluster is to uninstall it
 	Chart     *Chart
 	Manifests []Manifest
 	LocalPath *LocalPath

@@ -27,7 +27,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	locked.Addons = slices.DeleteFunc(pinned, func(a lock.Addon) bool { return a.Chart == nil && a.Manifests == nil })
+	locked.Addons = slices.DeleteFunc(pinned, func(a lock.Addon) bool { return a.Chart == nil && a.Manifests == nil && !a.Absent })
 	slices.SortFunc(locked.Addons, func(a, b lock.Addon) int { return cmp.Compare(a.Name, b.Name) })
 
 	loaded, err := addon.Load(r.profile, locked, r.Store)
@@ -50,7 +50,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 }
 
 func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon, error) {
-	pinned := lock.Addon{Name: wanted.Name}
+	pinned := lock.Addon{Name: wanted.Name, Absent: wanted.Absent}
 	if wanted.Chart != nil {
 		previous := r.Previous.Addon(wanted.Name).Chart
 		if r.updating(wanted.Name) {

@@ -23,11 +23,12 @@ import (
 func (r *resolver) deliverAddons(locked *lock.Lock, files []addon.File) error {
 	for _, wanted := range r.profile.Addons {
 		i := slices.IndexFunc(locked.Addons, func(a lock.Addon) bool { return a.Name == wanted.Name })
-		if i < 0 || wanted.HasLocalManifests() {
+		if i < 0 || wanted.HasLocalManifests() && !wanted.Absent {
 			continue
 		}
 		previous := r.Previous.Addon(wanted.Name)
-		if previous.Delivered == nil && previous.SamePins(locked.Addons[i]) && !r.updating(wanted.Name) {
+		// A pin of an older lock stays without the record, which a delta takes to mean that the whole chart was delivered.
+		if previous.Delivered == nil && previous.SamePins(locked.Addons[i]) && !r.updating(wanted.Name) && !wanted.Absent {
 			continue
 		}
 		parts := files[slices.IndexFunc(files, func(f addon.File) bool { return f.Name == wanted.Name+".yaml" })].Parts

@@ -45,7 +45,9 @@ func CycloneDX(config *bundle.Config, locked *lock.Lock) ([]byte, error) {
 		components = append(components, download(cdx.ComponentTypeFile, input.Name(), "", input))
 	}
 	for _, addon := range locked.Addons {
-		components = append(components, addonParts(addon)...)
+		if !addon.Absent {
+			components = append(components, addonParts(addon)...)
+		}
 	}
 	for _, image := range config.Images {
 		component, err := container(image)

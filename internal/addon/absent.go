@@ -1,0 +1,73 @@
+package addon
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/airgap"
+	"github.com/bundler/bundler/internal/discover"
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/manifest"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// absentContent is the file of an absent add-on. RKE2 deletes the objects that leave a file, but
+// nothing when the file itself goes. Locks pin these bytes, so they must not change.
+const absentContent = "# This add-on has `state: absent`. RKE2 deletes the objects that this file held before.\n"
+
+// finishAbsent returns what an uninstall needs: the images of the chart's delete hooks.
+func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered, error) {
+	out := Rendered{Addon: airgap.Addon{Name: a.Name}}
+	if r.err != nil {
+		return out, fmt.Errorf("%w\nif the chart has no delete hooks, write only `{name: %s, state: absent}`", r.err, a.Name)
+	}
+	if r.chart != nil {
+		r.tryUpgrade(apis)
+	}
+	// Plain objects come first in seen. Helm does not install those, so none of them is a hook.
+	fromCharts := slices.Clone(r.seen[len(a.objects):])
+	result, err := discover.Objects(slices.DeleteFunc(fromCharts, func(o kube.Object) bool { return !discover.IsDeleteHook(o) }))
+	if err != nil {
+		return out, err
+	}
+	out.Images = result.Found
+
+	var lost []string
+	for _, o := range r.containersDeleted(a) {
+		inUse := func(other Addon) bool { return !other.Absent && other.Namespace == o.Name() }
+		if i := slices.IndexFunc(all, inUse); i >= 0 && o.Kind() == "Namespace" {
+			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; "+
+				"give that object %s in the cluster, and then write only `{name: %s, state: absent}`", o, all[i].Name, protection(a), a.Name)
+		}
+		lost = append(lost, o.String())
+	}
+	if len(lost) > 0 {
+		out.Warnings = []string{fmt.Sprintf("uninstalling the add-on %s deletes %s, with all that the cluster keeps there; "+
+			"to keep such an object, first give it %s in the cluster", a.Name, strings.Join(lost, ", "), protection(a))}
+	}
+	return out, nil
+}
+
+// containersDeleted lists the namespaces and CRDs that an uninstall deletes, since each takes other objects with it.
+// Helm never deletes what came from crds/, and servers protect the CRDs of plain manifests.
+func (r *renderer) containersDeleted(a Addon) []kube.Object {
+	if r.chart == nil {
+		return slices.DeleteFunc(slices.Clone(a.objects), func(o kube.Object) bool { return !isNamespace(o) || manifest.KeptByRKE2(o) })
+	}
+	return slices.DeleteFunc(r.templated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
+}
+
+// protection names the mark that keeps an object of the add-on from being deleted.
+func protection(a Addon) string {
+	if a.chart != nil {
+		return "the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
+	}
+	return "the label `" + rke2.PruneLabel + ": \"false\"`"
+}
+
+func isNamespace(o kube.Object) bool { return o.Group() == "" && o.Kind() == "Namespace" }
+
+func isCRD(o kube.Object) bool {
+	return o.Group() == "apiextensions.k8s.io" && o.Kind() == "CustomResourceDefinition"
+}

@@ -1,0 +1,19 @@
+package manifest
+
+import (
+	"strings"
+
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// HelmPolicyAnnotation, set to "keep", stops Helm from deleting an object in an upgrade or an uninstall.
+const HelmPolicyAnnotation = "helm.sh/resource-policy"
+
+// KeptByHelm reports whether Helm leaves the object in the cluster when it leaves a release.
+func KeptByHelm(o kube.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(o.Text("metadata", "annotations", HelmPolicyAnnotation)), "keep")
+}
+
+// KeptByRKE2 reports whether RKE2 leaves the object in the cluster when it leaves its file.
+func KeptByRKE2(o kube.Object) bool { return o.Text("metadata", "labels", rke2.PruneLabel) == "false" }
