@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"strings"
@@ -22,9 +21,8 @@ type clusterNode struct {
 	}
 }
 
-// Healthy looks once whether RKE2 is up and this machine's Node is Ready, in this
-// boot and at this version. The error says what is lacking.
-func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version) error {
+// Running fails unless RKE2 has finished starting in this role.
+func (h *Host) Running(ctx context.Context, role rke2.Role) error {
 	// Just after a switch, the old process is still active while its restart waits in the queue.
 	if printed, _ := h.Run(ctx, Command{Program: "systemctl", Args: []string{"list-jobs", "--no-legend", "--full", role.Unit()}}); strings.Contains(string(printed), role.Unit()) {
 		return fmt.Errorf("%s is not active: systemd has yet to start or stop it", role.Unit())
@@ -32,16 +30,21 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 	if printed, err := h.Run(ctx, Command{Program: "systemctl", Args: []string{"is-active", role.Unit()}}); err != nil {
 		return fmt.Errorf("%s is not active: %s", role.Unit(), lastWords(printed, err))
 	}
-	s, err := h.settings()
-	if err != nil {
+	return nil
+}
+
+// Healthy looks once whether RKE2 is up and this machine's Node is Ready, in this
+// boot and at this version. The error says what is lacking.
+func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version) error {
+	if err := h.Running(ctx, role); err != nil {
 		return err
 	}
-	name, err := h.nodeName(s)
+	name, err := h.NodeName()
 	if err != nil {
 		return err
 	}
 	var node clusterNode
-	if err := h.kubectlGet(ctx, s, "agent/kubelet.kubeconfig", &node, "node", name); err != nil {
+	if err := h.Kubectl(AsNode).Get(ctx, &node, "node", name, "-o", "json"); err != nil {
 		return fmt.Errorf("cannot read Node %s: %w", name, err)
 	}
 	info := node.Status.NodeInfo
@@ -67,12 +70,8 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 
 // OnlyServer reports whether the cluster of this server has no other.
 func (h *Host) OnlyServer(ctx context.Context) (bool, error) {
-	s, err := h.settings()
-	if err != nil {
-		return false, err
-	}
 	var nodes struct{ Items []clusterNode }
-	if err := h.kubectlGet(ctx, s, "server/cred/admin.kubeconfig", &nodes, "nodes"); err != nil {
+	if err := h.Kubectl(AsAdmin).Get(ctx, &nodes, "nodes", "-o", "json"); err != nil {
 		return false, fmt.Errorf("cannot list the cluster's nodes: %w", err)
 	}
 	servers := 0
@@ -86,8 +85,12 @@ func (h *Host) OnlyServer(ctx context.Context) (bool, error) {
 	return servers == 1, nil
 }
 
-// nodeName asks the kubelet's certificate, since node-name and with-node-id make it differ from the host's name.
-func (h *Host) nodeName(s settings) (string, error) {
+// NodeName asks the kubelet's certificate, since node-name and with-node-id make it differ from the host's name.
+func (h *Host) NodeName() (string, error) {
+	s, err := h.settings()
+	if err != nil {
+		return "", err
+	}
 	file := s.DataDir + "/agent/client-kubelet.crt"
 	text, err := h.read(file)
 	if err != nil {
@@ -106,29 +109,6 @@ func (h *Host) nodeName(s settings) (string, error) {
 		return "", fmt.Errorf("%s is for %q, which is not a node", file, certificate.Subject.CommonName)
 	}
 	return name, nil
-}
-
-func (h *Host) kubectlGet(ctx context.Context, s settings, kubeconfig string, into any, what ...string) error {
-	program, err := h.path(s.DataDir + "/bin/kubectl")
-	if err != nil {
-		return err
-	}
-	config, err := h.path(s.DataDir + "/" + kubeconfig)
-	if err != nil {
-		return err
-	}
-	args := append([]string{"--kubeconfig", config, "--request-timeout=10s", "get"}, what...)
-	// With no home, as under systemd, kubectl would keep its cache in the working folder.
-	printed, err := h.Run(ctx, Command{Program: program, Args: append(args, "-o", "json"), Env: []string{"KUBECACHEDIR=/run/bundler-kubectl"}})
-	if err != nil {
-		return fmt.Errorf("kubectl: %s", lastWords(printed, err))
-	}
-	// Warnings share the stream, on lines of their own.
-	_, rest, _ := strings.Cut("\n"+string(printed), "\n{")
-	if err := json.NewDecoder(strings.NewReader("{" + rest)).Decode(into); err != nil {
-		return fmt.Errorf("kubectl printed no object: %w", err)
-	}
-	return nil
 }
 
 // lastWords is the last line that a program printed, or else how it failed.

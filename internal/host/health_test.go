@@ -32,7 +32,6 @@ func TestHealthyNeedsTheUnitAndANodeThatIsReadyInThisBoot(t *testing.T) {
 		want         string
 	}{
 		"ready":            {node: readyNode},
-		"amid warnings":    {node: "Warning: {old}\n" + readyNode + "\nWarning: more\n"},
 		"a reused build":   {node: edit("rke2r1", "rke2r2")},
 		"starting":         {broken: "systemctl", want: "rke2-agent.service is not active: refused"},
 		"about to restart": {node: "7 rke2-agent.service restart waiting", want: "has yet to start or stop it"},

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -25,6 +26,10 @@ type Command struct {
 	Args    []string
 	// Env is added to this process's environment.
 	Env []string
+	// Stdin, if not nil, is the program's standard input.
+	Stdin io.Reader
+	// Parsed leaves the standard error of a program that succeeds out of what is returned.
+	Parsed bool
 }
 
 func (c Command) String() string { return strings.Join(append([]string{c.Program}, c.Args...), " ") }
@@ -40,10 +45,17 @@ func Exec(ctx context.Context, command Command) ([]byte, error) {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = time.Minute
 	printed := &bytesize.Buffer{Limit: maxPrinted}
-	cmd.Stdout, cmd.Stderr = printed, printed
+	complaints := printed
+	if command.Parsed {
+		complaints = &bytesize.Buffer{Limit: maxPrinted}
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, printed, complaints
 	err := cmd.Run()
 	if printed.Err() != nil {
 		return nil, fmt.Errorf("its output is %w", printed.Err())
+	}
+	if err != nil {
+		return complaints.Bytes(), err
 	}
 	return printed.Bytes(), err
 }

@@ -53,3 +53,6 @@ func appendObject(objects []Object, object Object) (_ []Object, err error) {
 	}
 	return objects, nil
 }
+
+// Flatten returns the items of a List, or else the object itself.
+func Flatten(object Object) ([]Object, error) { return appendObject(nil, object) }

@@ -1,0 +1,89 @@
+package deployed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/bundler/bundler/internal/host"
+)
+
+const systemNamespace = "kube-system"
+
+// meta is the metadata of any object.
+type meta struct {
+	Name, Namespace, UID, ResourceVersion string
+	Generation                            int64
+	Labels, Annotations                   map[string]string
+	DeletionTimestamp                     *time.Time
+	OwnerReferences                       []struct{ UID string }
+}
+
+func (m meta) String() string { return m.Namespace + "/" + m.Name }
+
+type condition struct{ Type, Status, Reason, Message string }
+
+type conditions []condition
+
+// find returns the condition of this type if it has this status.
+func (c conditions) find(kind, status string) (condition, bool) {
+	i := slices.IndexFunc(c, func(c condition) bool { return c.Type == kind && c.Status == status })
+	if i < 0 {
+		return condition{}, false
+	}
+	return c[i], true
+}
+
+func (c conditions) holds(kind string) bool {
+	_, ok := c.find(kind, "True")
+	return ok
+}
+
+// View is one look at the cluster. It asks for each list once, and keeps the first
+// failure to do so, after which nothing that was concluded from the look may be used.
+type View struct {
+	kubectl host.Kubectl
+	// lists holds a slice of the caller's type for each path, and unserved the paths that the server lacks.
+	lists    map[string]any
+	unserved map[string]bool
+	err      error
+}
+
+// Look begins a look at the cluster of a server.
+func Look(h *host.Host) *View {
+	return &View{kubectl: h.Kubectl(host.AsAdmin), lists: map[string]any{}, unserved: map[string]bool{}}
+}
+
+// Err returns why the cluster could not be read.
+func (v *View) Err() error { return v.err }
+
+// list returns the objects at a path of the API. There are none until RKE2 has made the path's CRD.
+func list[T any](ctx context.Context, v *View, path string) []T {
+	items, asked := v.lists[path].([]T)
+	if asked || v.err != nil {
+		return items
+	}
+	var reply struct{ Items []T }
+	switch err := v.kubectl.Get(ctx, &reply, "--raw", path); {
+	case errors.Is(err, fs.ErrNotExist):
+		v.unserved[path] = true
+	case err != nil:
+		v.err = fmt.Errorf("cannot read the add-ons from the cluster: %w", err)
+	}
+	v.lists[path] = reply.Items
+	return reply.Items
+}
+
+// first returns the first item that matches, or nil.
+func first[T any](items []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+// problem is an object that is not as it should be. The zero value says that all is well.
+type problem struct{ object, cause string }

@@ -1,0 +1,160 @@
+package deployed
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	// triesAnnotation, on a HelmChart, holds a digest of its chart and values, how often these have been mended, and when last.
+	triesAnnotation = "bundler.io/mended"
+	// The pause between two tries doubles from the first of these to the second.
+	firstPause, longestPause = 10 * time.Second, 3 * time.Minute
+	// reportLag is how long a kubelet may take to tell that a Job's container runs.
+	reportLag = 10 * time.Second
+)
+
+// Mender mends add-ons, look after look. The Menders of several servers may work at once.
+type Mender struct {
+	Logf func(string, ...any)
+	// idleSince has, by its Secret's UID, when a pending record was first seen with no Helm at work on it.
+	idleSince map[string]time.Time
+}
+
+// Mend does for each add-on what RKE2 and Kubernetes would leave undone.
+func (m *Mender) Mend(ctx context.Context, v *View, addons []Addon, now time.Time) error {
+	idleSince := map[string]time.Time{}
+	var errs []error
+	for _, a := range addons {
+		errs = append(errs, m.unstick(ctx, v, a.Objects, "default"))
+		for _, resource := range a.Charts() {
+			chart := v.helmChart(ctx, cmp.Or(resource.Namespace(), "default"), resource.Name())
+			if chart == nil {
+				continue
+			}
+			r := v.release(ctx, *chart)
+			fix, last := r.remedy(ctx), r.last()
+			if fix != nil && last != nil && last.pending() {
+				since := cmp.Or(m.idleSince[last.secret.UID], now)
+				idleSince[last.secret.UID] = since
+				if now.Sub(since) < reportLag {
+					continue
+				}
+			}
+			if fix != nil && v.err == nil {
+				errs = append(errs, m.apply(ctx, r, fix, now))
+			} else if last != nil && last.Info.Status == statusDeployed {
+				errs = append(errs, m.unstick(ctx, v, last.objects(), chart.namespace()))
+			}
+		}
+	}
+	m.idleSince = idleSince
+	return cmp.Or(v.err, errors.Join(errs...))
+}
+
+func (m *Mender) apply(ctx context.Context, r *release, fix *remedy, now time.Time) error {
+	if claimed, err := r.claim(ctx, now); !claimed {
+		return err
+	}
+	m.Logf("running Helm again for %s, since %s", r.chart.Metadata.Name, fix.reason)
+	err := r.dropConflicts(ctx)
+	switch {
+	case err != nil:
+	case fix.forget:
+		_, err = r.view.kubectl.Run(ctx, nil, "delete", "--raw", recordsPath(r.chart))
+	case fix.base != nil:
+		err = r.append(ctx, fix.base)
+	}
+	if err == nil {
+		// The controller makes the Job anew. Its back-off starts again, and it expects the revision that is now the last.
+		err = r.view.delete(ctx, "/apis/batch/v1/namespaces/"+r.job.Metadata.Namespace+"/jobs/"+r.job.Metadata.Name)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot mend %s: %w", r.chart.Metadata.Name, err)
+	}
+	return nil
+}
+
+// claim counts a try on the HelmChart, unless it is too soon for one. Of the servers that have seen the same state, one succeeds.
+func (r *release) claim(ctx context.Context, now time.Time) (bool, error) {
+	id := store.BlobOf([]byte(r.chart.Spec.ChartContent + r.chart.Spec.ValuesContent)).Digest.Short()
+	var tries, last int64
+	if _, err := fmt.Sscanf(r.chart.Metadata.Annotations[triesAnnotation], id+" %d %d", &tries, &last); err == nil {
+		// Another server's clock may be ahead.
+		if waited := now.Sub(time.Unix(last, 0)).Abs(); waited < min(firstPause<<min(max(tries-1, 0), 10), longestPause) {
+			return false, nil
+		}
+	}
+	patch, err := json.Marshal(kube.Fields{"metadata": kube.Fields{
+		"resourceVersion": r.chart.Metadata.ResourceVersion,
+		"annotations":     kube.Fields{triesAnnotation: fmt.Sprintf("%s %d %d", id, tries+1, now.Unix())},
+	}})
+	if err == nil {
+		_, err = r.view.kubectl.Run(ctx, nil, "patch", "helmcharts.helm.cattle.io", r.chart.Metadata.Name, "--namespace", r.chart.Metadata.Namespace, "--type", "merge", "--patch", string(patch))
+	}
+	return err == nil, err
+}
+
+// append adds a deployed record, and marks the one that was deployed as superseded.
+func (r *release) append(ctx context.Context, base *record) error {
+	secrets := "/api/v1/namespaces/" + r.chart.namespace() + "/secrets"
+	write := func(verb, path string, each *record) error {
+		body, err := each.secretJSON()
+		if err == nil {
+			_, err = r.view.kubectl.Run(ctx, bytes.NewReader(body), verb, "--raw", path, "--filename", "-")
+		}
+		return err
+	}
+	if err := write("create", secrets, base); err != nil {
+		return err
+	}
+	old := r.lastDeployed()
+	if old == nil {
+		return nil
+	}
+	old.Info.Status = statusSuperseded
+	return write("replace", secrets+"/"+old.secretName(), old)
+}
+
+// delete removes an object with what it owns. One that has gone already is no failure.
+func (v *View) delete(ctx context.Context, path string) error {
+	if _, err := v.kubectl.Run(ctx, nil, "delete", "--raw", path+"?propagationPolicy=Background"); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// unstick deletes the pods that keep a StatefulSet from going back. It waits for a pod to get ready
+// before it replaces any, even if that pod is of a revision that has since been given up.
+func (m *Mender) unstick(ctx context.Context, v *View, objects []kube.Object, namespace string) error {
+	for _, o := range objects {
+		if o.Kind() != "StatefulSet" {
+			continue
+		}
+		w, _ := v.workloadOf(ctx, o, namespace)
+		if w == nil || w.Spec.UpdateStrategy.Type != "RollingUpdate" || w.Status.ObservedGeneration < w.Metadata.Generation {
+			continue
+		}
+		for _, p := range v.podsOf(ctx, *w) {
+			owned := len(p.Metadata.OwnerReferences) > 0 && p.Metadata.OwnerReferences[0].UID == w.Metadata.UID
+			if !owned || p.trouble() == "" || slices.Contains([]string{w.Status.CurrentRevision, w.Status.UpdateRevision}, p.Metadata.Labels["controller-revision-hash"]) {
+				continue
+			}
+			m.Logf("deleting pod %s, which is not ready and is of a revision that its StatefulSet has given up", p.Metadata)
+			if err := v.delete(ctx, "/api/v1/namespaces/"+p.Metadata.Namespace+"/pods/"+p.Metadata.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

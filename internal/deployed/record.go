@@ -1,0 +1,160 @@
+package deployed
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/bundler/bundler/internal/kube"
+)
+
+// The statuses of a record that this package tells apart.
+const (
+	statusDeployed   = "deployed"
+	statusSuperseded = "superseded"
+	statusFailed     = "failed"
+)
+
+const (
+	recordType = "helm.sh/release.v1"
+	// maxRecord bounds a record once it is decompressed. Packed, it has 1 MiB at most.
+	maxRecord = 128 << 20
+)
+
+// record is one revision of a release, which Helm keeps in a Secret as JSON under gzip and base64.
+type record struct {
+	secret meta
+	// whole has every field, so that a copy loses none that a later Helm adds.
+	whole map[string]json.RawMessage
+
+	Name    string
+	Version int
+	Info    struct{ Status, Description string }
+	Chart   struct {
+		Metadata         chartMetadata
+		Templates, Files []chartFile
+		Values           kube.Fields
+	}
+	Config      kube.Fields
+	Manifest    string
+	Hooks       []struct{ Events []string }
+	ApplyMethod string `json:"apply_method"`
+}
+
+func recordsPath(c helmChart) string {
+	return "/api/v1/namespaces/" + c.namespace() + "/secrets?labelSelector=" + url.QueryEscape("owner=helm,name="+c.Metadata.Name)
+}
+
+// history returns the records of a chart's release, oldest first.
+func (v *View) history(ctx context.Context, c helmChart) ([]*record, error) {
+	type secret struct {
+		Metadata meta
+		Data     struct{ Release []byte }
+	}
+	var records []*record
+	for _, s := range list[secret](ctx, v, recordsPath(c)) {
+		r, err := decodeRecord(s.Data.Release)
+		if err != nil {
+			return nil, fmt.Errorf("the Secret %s is not a record of Helm's: %w", s.Metadata, err)
+		}
+		r.secret = s.Metadata
+		records = append(records, r)
+	}
+	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.Version, b.Version) })
+	return records, nil
+}
+
+func decodeRecord(encoded []byte) (*record, error) {
+	plain, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(plain, maxRecord))
+	if err != nil {
+		return nil, err
+	}
+	r := &record{}
+	return r, cmp.Or(json.Unmarshal(text, r), json.Unmarshal(text, &r.whole))
+}
+
+// secretJSON returns the Secret for the record, with its Version, Info, Manifest and lack of Config as they now are.
+func (r *record) secretJSON() ([]byte, error) {
+	var info kube.Fields
+	if err := json.Unmarshal(r.whole["info"], &info); err != nil {
+		return nil, err
+	}
+	info["status"], info["description"] = r.Info.Status, r.Info.Description
+	fields := kube.Fields{}
+	for key, value := range r.whole {
+		fields[key] = value
+	}
+	fields["version"], fields["info"], fields["manifest"] = r.Version, info, r.Manifest
+	if r.Config == nil {
+		delete(fields, "config")
+	}
+	var packed bytes.Buffer
+	compressor, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // the level is valid
+	if err := cmp.Or(json.NewEncoder(compressor).Encode(fields), compressor.Close()); err != nil {
+		return nil, err
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, r.secret.Labels)
+	maps.Copy(labels, map[string]string{"owner": "helm", "name": r.Name, "status": r.Info.Status, "version": strconv.Itoa(r.Version)})
+	return json.Marshal(kube.Fields{
+		"apiVersion": "v1", "kind": "Secret", "type": recordType,
+		"metadata": kube.Fields{"name": r.secretName(), "labels": labels, "resourceVersion": r.secret.ResourceVersion},
+		"data":     kube.Fields{"release": base64.StdEncoding.AppendEncode(nil, packed.Bytes())},
+	})
+}
+
+func (r *record) secretName() string {
+	return fmt.Sprintf("sh.helm.release.v1.%s.v%d", r.Name, r.Version)
+}
+
+// failed reports whether Helm began this revision and did not finish it. When a retry succeeds, Helm
+// may mark the failure as superseded like any other, and then only the description tells.
+func (r *record) failed() bool {
+	said := r.Info.Description
+	return r.Info.Status == statusFailed || r.pending() ||
+		r.Info.Status == statusSuperseded && (strings.Contains(said, `" failed: `) || said == "Initial install underway" || said == "Preparing upgrade")
+}
+
+func (r *record) pending() bool {
+	return r.Info.Status == "pending-install" || r.Info.Status == "pending-upgrade"
+}
+
+// skipsOnUpgrade reports whether the chart has a hook that only an install runs.
+func (r *record) skipsOnUpgrade() bool {
+	for _, hook := range r.Hooks {
+		for _, when := range []string{"pre-", "post-"} {
+			if slices.Contains(hook.Events, when+"install") && !slices.Contains(hook.Events, when+"upgrade") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// objects returns what the revision puts into the cluster, less its hooks.
+func (r *record) objects() []kube.Object {
+	// Helm has sent the manifest to the cluster, so whatever is not an object in it did not count.
+	documents, _ := kube.Documents(r.secretName(), []byte(r.Manifest))
+	var objects []kube.Object
+	for _, document := range documents {
+		fields, _ := document.Value.(kube.Fields)
+		found, _ := kube.Flatten(kube.Object{Origin: r.secretName(), Fields: fields})
+		objects = append(objects, found...)
+	}
+	return objects
+}

@@ -1,0 +1,89 @@
+package deployed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// release is a HelmChart in the cluster, with what Helm has made of it.
+type release struct {
+	view   *View
+	chart  helmChart
+	wanted revision
+	// policy is the failure policy that the Job has.
+	policy string
+	job    *job
+	// history is in order, and unreadable says why there is none.
+	history    []*record
+	unreadable error
+}
+
+func (v *View) release(ctx context.Context, c helmChart) *release {
+	config := v.helmResource(ctx, "helmchartconfigs", c.Metadata.Namespace, c.Metadata.Name)
+	// The Job is read first, so that the records are no older than its end.
+	r := &release{view: v, chart: c, wanted: revisionOf(c, config), policy: c.Spec.FailurePolicy, job: v.job(ctx, c)}
+	if config != nil && config.Spec.FailurePolicy != "" {
+		r.policy = config.Spec.FailurePolicy
+	}
+	r.history, r.unreadable = v.history(ctx, c)
+	return r
+}
+
+func (r *release) last() *record {
+	if len(r.history) == 0 {
+		return nil
+	}
+	return r.history[len(r.history)-1]
+}
+
+// lastDeployed returns the record from which Helm would upgrade, or nil.
+func (r *release) lastDeployed() *record {
+	for _, each := range slices.Backward(r.history) {
+		if each.Info.Status == statusDeployed {
+			return each
+		}
+	}
+	return nil
+}
+
+// retries reports whether the profile wants a failure tried again.
+func (r *release) retries() bool {
+	return r.chart.Metadata.Annotations[rke2.RetryAnnotation] == "true" && r.policy != "reinstall"
+}
+
+// problem returns what keeps the release from being deployed and available as its HelmChart asks.
+func (r *release) problem(ctx context.Context) problem {
+	name, last := fmt.Sprintf("release %s/%s", r.chart.namespace(), r.chart.Metadata.Name), r.last()
+	switch {
+	case r.unreadable != nil:
+		return problem{name, r.unreadable.Error()}
+	case r.chart.Spec.Driver == "configmap" && r.job.complete():
+		// Only a user's own HelmChart keeps its records elsewhere, and then the Job is all there is to go by.
+		return problem{}
+	case last == nil:
+		return problem{name, "it is not installed" + r.view.jobTrouble(ctx, r.job)}
+	case last.Info.Status != statusDeployed:
+		return problem{name, fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, brief(last.Info.Description))}
+	case last.isOurs():
+		return problem{name, "Helm is to run again" + r.lastFailure() + r.view.jobTrouble(ctx, r.job)}
+	case !r.wanted.madeOf(last):
+		return problem{name, fmt.Sprintf("revision %d, of %s, has another chart or other values than the bundle", last.Version, last.Chart.Metadata) + r.view.jobTrouble(ctx, r.job)}
+	case !r.job.complete() || !r.view.handedOver(ctx, r.chart):
+		return problem{name, "its Helm Job has yet to finish" + r.view.jobTrouble(ctx, r.job)}
+	}
+	if fix := r.remedy(ctx); fix != nil {
+		return problem{name, fix.reason}
+	}
+	return r.view.workloadProblem(ctx, last.objects(), r.chart.namespace())
+}
+
+// lastFailure returns a clause on the failure that is being tried again, or "".
+func (r *release) lastFailure() string {
+	if n := len(r.history); n > 1 && r.history[n-2].failed() {
+		return ", after " + brief(r.history[n-2].Info.Description)
+	}
+	return ""
+}

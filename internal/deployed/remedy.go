@@ -1,0 +1,156 @@
+package deployed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bundler/bundler/internal/kube"
+)
+
+// The descriptions of the records that this package adds. `helm history` shows them.
+const (
+	describeRetry   = "bundler: the last good revision, from which to try again"
+	describeCleanUp = "bundler: what a failed upgrade changed, so that Helm undoes it"
+	describeValues  = "bundler: the last revision without its values, which Helm would reuse"
+)
+
+func (r *record) isOurs() bool {
+	return slices.Contains([]string{describeRetry, describeCleanUp, describeValues}, r.Info.Description)
+}
+
+// remedy changes Helm's records of a release, and then has the controller run Helm again.
+// It never touches the release's objects: only Helm does, by an install or an upgrade.
+type remedy struct {
+	reason string
+	// forget deletes all records, so that Helm installs, and adopts the objects that are there.
+	forget bool
+	// base becomes the last record, and so the one from which Helm upgrades.
+	base *record
+}
+
+// remedy returns what the release needs that the Helm controller will not do, or nil.
+func (r *release) remedy(ctx context.Context) *remedy {
+	last := r.last()
+	switch {
+	case r.unreadable != nil, r.job == nil, r.chart.Metadata.DeletionTimestamp != nil:
+		return nil
+	case last != nil && last.isOurs() && r.job.complete():
+		return &remedy{reason: "Helm has yet to run on its mended records"}
+	case last != nil && last.failed() && r.policy != "reinstall":
+		return r.afterFailure(ctx, last)
+	case r.job.gaveUp() && r.retries():
+		return &remedy{reason: "its Job has run out of tries"}
+	case last != nil && last.Info.Status == statusDeployed && r.job.complete() && r.wanted.sameChart(last):
+		return r.afterSuccess(last)
+	}
+	return nil
+}
+
+// afterFailure does what the policy retry would, for a controller that has only abort.
+func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
+	good := r.lastDeployed()
+	busy := slices.ContainsFunc(r.view.podsOfJob(ctx, r.job), pod.running)
+	switch {
+	case r.wanted.madeOf(last) && !r.retries():
+		// The user has asked that a failure be left for inspection. Another revision ends that.
+		return nil
+	case last.pending() && (busy || r.job.complete()):
+		// Helm is at work, in the Job or by hand.
+		return nil
+	case r.policy == "retry" && !r.job.gaveUp() && (busy || good != nil && !last.pending()):
+		return nil
+	case good == nil && r.neverSucceeded(r.history):
+		return &remedy{reason: "its first install failed", forget: true}
+	case good == nil:
+		// Helm itself upgrades from the last record if none is deployed.
+		good = last
+	}
+	if r.wanted.madeOf(good) && !r.wanted.madeOf(last) {
+		return &remedy{reason: "it is to go back after a failed upgrade", base: r.undoing(good, r.failuresBefore(len(r.history)))}
+	}
+	return &remedy{reason: "its upgrade failed", base: r.baseFrom(good, describeRetry)}
+}
+
+// afterSuccess finds what an upgrade has left undone, although Helm calls it complete.
+func (r *release) afterSuccess(last *record) *remedy {
+	earlier := r.history[:len(r.history)-1]
+	switch {
+	case len(earlier) == 0:
+		return nil
+	case !r.wanted.sameValues(last):
+		// An upgrade that is given no values takes those of the revision before.
+		inherited := slices.ContainsFunc(earlier, revision{values: last.Config}.sameValues)
+		if len(r.wanted.values) == 0 && inherited {
+			return &remedy{reason: "it still has values that the bundle has dropped", base: r.baseFrom(last, describeValues)}
+		}
+		return nil
+	case r.retries() && last.skipsOnUpgrade() && r.neverSucceeded(earlier):
+		return &remedy{reason: "its first install was finished by an upgrade, which skips the hooks of an install", forget: true}
+	}
+	if base := r.undoing(last, r.failuresBefore(len(earlier))); base.Manifest != last.Manifest {
+		return &remedy{reason: "what a failed upgrade changed has yet to be undone", base: base}
+	}
+	return nil
+}
+
+func (r *release) neverSucceeded(records []*record) bool {
+	return !slices.ContainsFunc(records, func(each *record) bool { return !each.failed() })
+}
+
+// failuresBefore lists, newest first, the failed tries at other revisions that led up to history[end] and have not been undone.
+func (r *release) failuresBefore(end int) (failures []*record) {
+	for _, each := range slices.Backward(r.history[:end]) {
+		if !each.failed() && each.Info.Description != describeRetry {
+			break
+		}
+		if each.failed() && !r.wanted.madeOf(each) {
+			failures = append(failures, each)
+		}
+	}
+	return failures
+}
+
+// baseFrom returns a copy of a record that follows the last one.
+func (r *release) baseFrom(from *record, description string) *record {
+	base := *from
+	base.secret, base.Version = meta{}, r.last().Version+1
+	base.Info.Status, base.Info.Description = statusDeployed, description
+	if r.wanted.values != nil && len(r.wanted.values) == 0 {
+		base.Config = nil
+	}
+	return &base
+}
+
+// holdsData lists the kinds that undoing leaves in the cluster, since a failed upgrade may have run for long enough to fill them.
+var holdsData = []string{"CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret"}
+
+// undoing returns a base whose manifest also has what the failures may have applied. Helm upgrades
+// from the last deployed record, so it would never remove an object or a field that only a failed one had.
+func (r *release) undoing(good *record, failures []*record) *record {
+	base := r.baseFrom(good, describeCleanUp)
+	if len(failures) == 0 {
+		return base
+	}
+	objects, places := good.objects(), map[string]int{}
+	for i, o := range objects {
+		places[identity(o, r.chart.namespace())] = i
+	}
+	before, _ := kube.Encode(objects)
+	for _, failure := range slices.Backward(failures) {
+		for _, o := range failure.objects() {
+			id := identity(o, r.chart.namespace())
+			i, known := places[id]
+			switch {
+			case known && good.ApplyMethod != "ssa":
+				// Under server-side apply, the API server has dropped the fields that the last upgrade lacked.
+				objects[i] = o
+			case !known && !slices.Contains(holdsData, o.Kind()):
+				places[id], objects = len(objects), append(objects, o)
+			}
+		}
+	}
+	if after, err := kube.Encode(objects); err == nil && !slices.Equal(before, after) {
+		base.Manifest = string(after)
+	}
+	return base
+}

@@ -1,0 +1,139 @@
+package deployed
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/kube"
+)
+
+type chartMetadata struct{ Name, Version string }
+
+func (m chartMetadata) String() string { return m.Name + " " + m.Version }
+
+type chartFile struct {
+	Name string
+	Data []byte
+}
+
+// packedChart is the top chart of an archive. Helm's records leave subcharts out.
+type packedChart struct {
+	metadata chartMetadata
+	files    map[string][]byte
+}
+
+// chartLimits has Helm's own limit on size.
+var chartLimits = archive.Limits{Members: 100_000, Bytes: 100 << 20}
+
+func unpack(content string) (*packedChart, error) {
+	chart := &packedChart{files: map[string][]byte{}}
+	err := archive.WalkFile(base64.NewDecoder(base64.StdEncoding, strings.NewReader(content)), ".tgz", chartLimits, func(header *tar.Header, member io.Reader) error {
+		_, name, _ := strings.Cut(header.Name, "/")
+		if header.Typeflag != tar.TypeReg || strings.HasPrefix(name, "charts/") {
+			return nil
+		}
+		data, err := io.ReadAll(member)
+		chart.files[name] = bytes.TrimPrefix(data, []byte("\ufeff")) // as Helm does
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return chart, yaml.Unmarshal(chart.files["Chart.yaml"], &chart.metadata)
+}
+
+// revision is the chart and the values that a HelmChart asks for.
+type revision struct {
+	// chart is nil if the resource carries none that can be read.
+	chart *packedChart
+	// values is nil if they have more sources than valuesContent, and so are not known here.
+	values kube.Fields
+}
+
+// revisionOf takes the chart's HelmChartConfig too, which may be nil.
+func revisionOf(c helmChart, config *helmChart) revision {
+	var wanted revision
+	if chart, err := unpack(c.Spec.ChartContent); err == nil {
+		wanted.chart = chart
+	}
+	if !c.hasOtherValues() && (config == nil || !config.hasOtherValues() && config.Spec.ValuesContent == "") {
+		wanted.values = valuesIn([]byte(c.Spec.ValuesContent))
+	}
+	return wanted
+}
+
+// valuesIn reads values as they come back from a record, with every number a float. It returns nil if it cannot.
+func valuesIn(text []byte) kube.Fields {
+	documents, err := kube.Documents("values", text)
+	if err != nil || len(documents) > 1 {
+		return nil
+	}
+	values := kube.Fields{}
+	for _, document := range documents {
+		encoded, err := json.Marshal(document.Value)
+		if err != nil || json.Unmarshal(encoded, &values) != nil {
+			return nil
+		}
+	}
+	return values
+}
+
+// madeOf reports whether nothing in the record shows that it came from another chart or other values.
+func (w revision) madeOf(r *record) bool { return w.sameChart(r) && w.sameValues(r) }
+
+func (w revision) sameValues(r *record) bool {
+	return w.values == nil || len(w.values)+len(r.Config) == 0 || reflect.DeepEqual(w.values, r.Config)
+}
+
+// sameChart looks past the version, since a folder's chart may change without it.
+func (w revision) sameChart(r *record) bool {
+	if w.chart == nil {
+		return true
+	}
+	templates := 0
+	for name := range w.chart.files {
+		if strings.HasPrefix(name, "templates/") {
+			templates++
+		}
+	}
+	if r.Chart.Metadata != w.chart.metadata || len(r.Chart.Templates) != templates {
+		return false
+	}
+	for _, files := range [][]chartFile{r.Chart.Templates, r.Chart.Files} {
+		for _, file := range files {
+			if !bytes.Equal(file.Data, w.chart.files[file.Name]) && !strings.HasPrefix(file.Name, "charts/") {
+				return false
+			}
+		}
+	}
+	// Values that are imported from a subchart may replace the chart's own in the record.
+	imports := bytes.Contains(w.chart.files["Chart.yaml"], []byte("import-values")) || w.chart.files["requirements.yaml"] != nil
+	return imports || !contradicts(valuesIn(w.chart.files["values.yaml"]), r.Chart.Values)
+}
+
+// contradicts reports whether two sets of default values give one key different scalars.
+// Helm adds the defaults of subcharts to a record, and copies globals into them, so a key that only one has proves nothing.
+func contradicts(a, b kube.Fields) bool {
+	for key, value := range a {
+		switch value := value.(type) {
+		case kube.Fields:
+			other, _ := b[key].(kube.Fields)
+			if key != "global" && contradicts(value, other) {
+				return true
+			}
+		case string, bool, float64:
+			if reflect.TypeOf(value) == reflect.TypeOf(b[key]) && value != b[key] {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,182 @@
+// Package imagestore makes the names in a node's containerd stand for the images in its archives.
+//
+// RKE2 imports an archive when it first sees it, so a tag keeps whichever content came last, and
+// some releases drop the pins that keep the kubelet from collecting an image. This package compares
+// the two sides through RKE2's own ctr, and imports or pins only what differs.
+package imagestore
+
+import (
+	"archive/tar"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// The members of an archive that name its images.
+const (
+	savedFile = "manifest.json"
+	indexFile = oci.IndexFile
+
+	maxListing     = 8 << 20
+	annotationName = "io.containerd.image.name"
+)
+
+// Image is one name in containerd, and the content that it must stand for.
+type Image struct {
+	Name string `json:"name"`
+	// Digest is that of the index or manifest. It is empty for the archives of `docker save`, which lose it.
+	Digest store.Digest `json:"digest,omitempty"`
+	// ID is the digest of the image's config.
+	ID store.Digest `json:"id,omitempty"`
+}
+
+// Differs reports whether two images are known to have different content.
+func (i Image) Differs(other Image) bool {
+	if i.Digest != "" && other.Digest != "" {
+		return i.Digest != other.Digest
+	}
+	return i.ID != "" && other.ID != "" && i.ID != other.ID
+}
+
+// Repository returns the name without its tag or digest.
+func (i Image) Repository() string {
+	ref, _ := registry.Parse(i.Name)
+	return ref.Name()
+}
+
+// NameOf returns the name under which the kubelet looks a reference up, or "" if it is malformed.
+func NameOf(reference string) string {
+	ref, err := registry.Parse(reference)
+	switch {
+	case err != nil:
+		return ""
+	case ref.Digest != "":
+		ref.Tag = ""
+	default:
+		ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)
+	}
+	return ref.String()
+}
+
+// Archive is a file of RKE2's images folder.
+type Archive struct {
+	// Path is where RKE2 sees it, or will. Its suffix says how it is compressed.
+	Path   string
+	Open   func() (io.ReadCloser, error)
+	Images []Image
+}
+
+// List reads the archive's images. One that cannot be read has none, as it has none for RKE2.
+func (a Archive) List() []Image {
+	content, err := a.Open()
+	if err != nil {
+		return nil
+	}
+	defer content.Close()
+	images, _ := List(content, a.Path)
+	return images
+}
+
+// OfAddons reports whether bundler wrote the archive, for images of the add-ons.
+func OfAddons(name string) bool { return strings.HasPrefix(path.Base(name), "bundler-images.") }
+
+var hexDigest = regexp.MustCompile(`[0-9a-f]{64}`)
+
+// List returns the images of an archive. It reads no further than the members that name them.
+func List(content io.Reader, name string) ([]Image, error) {
+	var saved []archive.Image
+	var index oci.Index
+	err := archive.WalkFile(content, name, archive.Images, func(header *tar.Header, member io.Reader) error {
+		decoder := json.NewDecoder(io.LimitReader(member, maxListing))
+		switch {
+		case header.Name == savedFile && OfAddons(name):
+			return decoder.Decode(&saved)
+		case header.Name == savedFile:
+			return cmp.Or(decoder.Decode(&saved), fs.SkipAll)
+		case header.Name == indexFile && OfAddons(name):
+			return cmp.Or(decoder.Decode(&index), fs.SkipAll)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var images []Image
+	ids := map[string]store.Digest{}
+	for _, image := range saved {
+		id, _ := store.ParseDigest("sha256:" + hexDigest.FindString(image.Config))
+		for _, tag := range image.RepoTags {
+			ids[NameOf(tag)] = id
+			images = append(images, Image{Name: NameOf(tag), ID: id})
+		}
+	}
+	if OfAddons(name) {
+		images = nil
+		for _, entry := range index.Manifests {
+			name := entry.Annotations[annotationName]
+			images = append(images, Image{Name: name, Digest: entry.Digest, ID: ids[name]})
+		}
+	}
+	return slices.DeleteFunc(images, func(image Image) bool { return image.Name == "" }), nil
+}
+
+// writeOnly writes the archive as a plain tar that gives only these names to its images.
+func (a Archive) writeOnly(w io.Writer, names []string) error {
+	content, err := a.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	unwanted := func(name string) bool { return !slices.Contains(names, NameOf(name)) }
+	out := tar.NewWriter(w)
+	err = archive.WalkFile(content, a.Path, archive.Images, func(header *tar.Header, member io.Reader) error {
+		if header.Name != savedFile && header.Name != indexFile {
+			if err := out.WriteHeader(header); err != nil {
+				return err
+			}
+			_, err := io.Copy(out, member)
+			return err
+		}
+		listing, err := without(unwanted, header.Name, json.NewDecoder(io.LimitReader(member, maxListing)))
+		if err != nil {
+			return fmt.Errorf("%s: %w", header.Name, err)
+		}
+		if err := out.WriteHeader(&tar.Header{Name: header.Name, Mode: 0o644, Size: int64(len(listing))}); err != nil {
+			return err
+		}
+		_, err = out.Write(listing)
+		return err
+	})
+	return cmp.Or(err, out.Close())
+}
+
+// without returns one of the two members that name images, less the unwanted names.
+func without(unwanted func(string) bool, member string, decoder *json.Decoder) ([]byte, error) {
+	if member == indexFile {
+		var index oci.Index
+		if err := decoder.Decode(&index); err != nil {
+			return nil, err
+		}
+		index.Manifests = slices.DeleteFunc(index.Manifests, func(entry oci.Descriptor) bool { return unwanted(entry.Annotations[annotationName]) })
+		return json.Marshal(index)
+	}
+	var saved []archive.Image
+	if err := decoder.Decode(&saved); err != nil {
+		return nil, err
+	}
+	for i := range saved {
+		saved[i].RepoTags = slices.DeleteFunc(saved[i].RepoTags, unwanted)
+	}
+	return json.Marshal(slices.DeleteFunc(saved, func(image archive.Image) bool { return len(image.RepoTags) == 0 }))
+}
