@@ -45,10 +45,18 @@ read_settings() {
 	done <"$1"
 }
 
+# find_program looks for a disk's own program, then for the copy that apply leaves, then for the user's.
+find_program() {
+	for program in "$root/usr/lib/bundler/bundler-node" "$root/usr/local/lib/bundler/bundler-node" "$root/usr/local/bin/bundler-node"; do
+		[ ! -x "$program" ] || return 0
+	done
+	return 1
+}
+
 step_state() {
 	# First, because it may bring the files that the rest reads.
-	if [ -x "$root/usr/local/bin/bundler-node" ]; then
-		try "$root/usr/local/bin/bundler-node" activate --if-interrupted
+	if find_program; then
+		try "$program" activate --if-interrupted
 	fi
 	try systemd-tmpfiles --create "$root/etc/tmpfiles.d/bundler-rke2.conf"
 	if [ -f "$root/etc/sysusers.d/rke2-etcd.conf" ]; then
@@ -180,6 +188,11 @@ step_start() {
 	try systemctl start --no-block "rke2-$role.service"
 }
 
+step_keep() {
+	find_program && exec "$program" keep
+	echo "this node has no bundler-node, so nothing here mends a failed chart; install it as /usr/local/bin/bundler-node and apply the bundle" >&2
+}
+
 for file in /usr/local/lib/bundler/cluster.conf /usr/local/lib/bundler/role.conf /etc/bundler/node.conf; do
 	read_settings "$root$file"
 done
@@ -190,8 +203,9 @@ network) step_network ;;
 route) step_route ;;
 clock) step_clock ;;
 start) step_start ;;
+keep) step_keep ;;
 *)
-	echo "usage: prepare.sh state|kernel|network|route|clock|start" >&2
+	echo "usage: prepare.sh state|kernel|network|route|clock|start|keep" >&2
 	exit 2
 	;;
 esac

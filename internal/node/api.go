@@ -7,6 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -51,7 +52,7 @@ type Summary struct {
 	Snapshot string `json:"snapshot,omitempty"`
 }
 
-// Action is what happens to a path.
+// Action is what happens to a path or an add-on.
 type Action string
 
 // The actions of a plan.
@@ -59,7 +60,18 @@ const (
 	Added   Action = "added"
 	Changed Action = "changed"
 	Removed Action = "removed"
+	// These two are for add-ons only. One that has left the profile is not uninstalled.
+	Unchanged Action = "unchanged"
+	Left      Action = "left"
 )
+
+// AddonChange is what a plan does to one add-on. From and To are a chart's name and version, which only a server knows.
+type AddonChange struct {
+	Name   string `json:"name"`
+	Action Action `json:"action"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+}
 
 // Change is one path of a plan.
 type Change struct {
@@ -69,11 +81,15 @@ type Change struct {
 
 // Plan is what a run did, or in a dry run would do.
 type Plan struct {
-	From      *Summary `json:"from,omitempty"` // nil on a first install
-	To        Summary  `json:"to"`
-	Bootstrap bool     `json:"bootstrap"`
-	Joins     bool     `json:"joins"`
-	Changes   []Change `json:"changes"`
+	From      *Summary      `json:"from,omitempty"` // nil on a first install
+	To        Summary       `json:"to"`
+	Bootstrap bool          `json:"bootstrap"`
+	Joins     bool          `json:"joins"`
+	Changes   []Change      `json:"changes"`
+	Addons    []AddonChange `json:"addons,omitempty"`
+	// Retagged lists the images whose names come to stand for other content. Stale has the workloads on this node that go on running the old.
+	Retagged []string              `json:"retagged,omitempty"`
+	Stale    []imagestore.Workload `json:"stale,omitempty"`
 	// Packages are installed, and RemovePackages removed, by the host's package manager.
 	Packages       []bundle.Package `json:"packages,omitempty"`
 	RemovePackages []string         `json:"removePackages,omitempty"`
@@ -95,14 +111,36 @@ type Status struct {
 	Staged   *Summary `json:"staged,omitempty"`
 	Previous *Summary `json:"previous,omitempty"`
 	// Interrupted is the generation to which an unfinished switch leads.
-	Interrupted *Summary `json:"interrupted,omitempty"`
-	Drift       []Drift  `json:"drift"`
+	Interrupted *Summary      `json:"interrupted,omitempty"`
+	Drift       []Drift       `json:"drift"`
+	Addons      []AddonStatus `json:"addons"`
+	// Stale lists the workloads on this node that run other content than their images' tags name.
+	Stale    []imagestore.Workload `json:"stale,omitempty"`
+	Switches []Switch              `json:"switches,omitempty"`
+}
+
+// AddonStatus is an add-on of the active bundle, or one that has left the profile without being uninstalled.
+type AddonStatus struct {
+	Name   string `json:"name"`
+	Chart  string `json:"chart,omitempty"`
+	Absent bool   `json:"absent,omitempty"`
+	Left   bool   `json:"left,omitempty"`
+}
+
+// Switch is one change of generation in a node's past.
+type Switch struct {
+	At       time.Time `json:"at"`
+	From     *Summary  `json:"from,omitempty"`
+	To       Summary   `json:"to"`
+	Rollback bool      `json:"rollback,omitempty"`
 }
 
 // Drift is a path that is not as the active generation has it.
 type Drift struct {
 	Path    string `json:"path"`
 	Problem string `json:"problem"`
+	// Image is set if the problem is with that name in containerd, and Path is then the archive that has it.
+	Image string `json:"image,omitempty"`
 	// Expected marks a CNI plugin that a pod has overwritten, as several providers do.
 	Expected bool `json:"expected,omitempty"`
 }

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -46,7 +47,7 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err := r.checkAge(to); err != nil {
 		return Plan{}, err
 	}
-	w, err := r.prepare(ctx, to, false)
+	w, err := r.prepare(to, false)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -57,6 +58,12 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err := r.fillPool(ctx, from, w); err != nil {
 		if kind, _ := failure.KindOf(err); kind == failure.Verification {
 			err = fmt.Errorf("%w\nthis copy of the bundle is damaged, and the node is unchanged; apply a good copy", err)
+		}
+		return Plan{}, err
+	}
+	if err := r.review(ctx, w); err != nil {
+		if !r.DryRun {
+			err = errors.Join(err, r.unfill())
 		}
 		return Plan{}, err
 	}
@@ -79,6 +86,9 @@ func (r *run) recognise(to *generation) *generation {
 	}
 	for _, g := range []*generation{r.state.unfinished(), r.state.Current, r.state.Staged} {
 		if g != nil && sameJSON(g.content, to.content) {
+			if g.Addons == nil || g.Unattributed {
+				g.Addons, g.Unattributed = to.Addons, false
+			}
 			return g
 		}
 	}
@@ -135,7 +145,7 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if r.Token != nil && !to.sets(tokenFileKey) {
 		return Plan{}, failure.Input.Errorf("generation %d was made with no token, so its config.yaml names none; apply the bundle again with --token-file", to.Number)
 	}
-	w, err := r.prepare(ctx, to, rollback)
+	w, err := r.prepare(to, rollback)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -146,6 +156,9 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if i := slices.IndexFunc(w.unpooled, needed); i >= 0 {
 		return Plan{}, failure.Verification.Errorf("the node's copy of %s, %s, is missing or damaged, and nothing was changed; apply the bundle %s (%s) again, with --allow-older if it is older",
 			w.unpooled[i].Path, w.unpooled[i].pooled(), to.Name, to.Digest)
+	}
+	if err := r.review(ctx, w); err != nil {
+		return Plan{}, err
 	}
 	return r.execute(ctx, w)
 }

@@ -80,7 +80,7 @@ func TestADryRunWritesNothingAndGivesTheRealPlan(t *testing.T) {
 			t.Errorf("the dry run gave %+v, and the real one %+v", dry, plan)
 		}
 	}
-	m.wantWarning("deletes nothing in the cluster")
+	m.wantWarning("app has left the profile, and goes on running")
 }
 
 func TestFiveGenerationsLeaveTwo(t *testing.T) {

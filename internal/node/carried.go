@@ -1,9 +1,7 @@
 package node
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"slices"
 
 	"github.com/bundler/bundler/internal/bootspec"
@@ -59,7 +57,10 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 	if to.is(r.state.Current) && r.state.Switch == nil && !c.Repair && !r.tokenDiffers() {
 		return Plan{From: to.summary(), To: *to.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Unchanged: true}, nil
 	}
-	w, err := r.prepare(ctx, to, false)
+	w, err := r.prepare(to, false)
+	if err == nil {
+		err = r.review(ctx, w)
+	}
 	if err == nil && !r.DryRun {
 		err = r.beginWriting()
 	}
@@ -67,17 +68,6 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 		return Plan{}, err
 	}
 	return r.execute(ctx, w)
-}
-
-// content opens the pool's copy of a file.
-func (r *run) content(f file) (io.ReadCloser, error) {
-	if r.carried == nil {
-		return r.disk.Open(f.pooled())
-	}
-	if data, ok := r.carried.generated[f.Path]; ok {
-		return io.NopCloser(bytes.NewReader(data)), nil
-	}
-	return r.disk.Open(r.carried.Pool + "/" + f.Digest.Hex())
 }
 
 // OnDisk reports whether the node runs from a disk that bundler built.

@@ -25,6 +25,10 @@ type generation struct {
 	Made   time.Time `json:"made"`
 	// Snapshot was taken on the way up to this minor version.
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	// Addons is nil on an agent whose generation the first release of bundler made. On a server, they
+	// are then read from the manifests, and Unattributed says that it is not known which has which images.
+	Addons       map[string]addon `json:"addons"`
+	Unattributed bool             `json:"unattributed,omitempty"`
 	content
 }
 
@@ -65,7 +69,7 @@ type file struct {
 // newGeneration also returns the content that is made on the node, by path.
 func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity, hasToken bool) (*generation, map[string][]byte, error) {
 	config := id.Config(p.RKE2.Config[id.Role], hasToken)
-	g := &generation{content: content{
+	g := &generation{Addons: addonsOf(p), content: content{
 		Digest: digest, Name: p.Name, Arch: p.Arch, RKE2: p.RKE2.Version, Install: p.RKE2.Install,
 		Node: id.Name, Role: id.Role, Bootstrap: id.Bootstrap, Joins: id.Joins(),
 		Keys: slices.Sorted(maps.Keys(config)), Settings: map[string]string{}, CNI: p.CNI, RPM: p.RPM,

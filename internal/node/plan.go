@@ -13,8 +13,8 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -31,10 +31,12 @@ type work struct {
 	displaced map[string]bool
 	packages  bool
 	space     map[string]int64
+	// left is the state's Left once the switch is made.
+	left map[string][]imagestore.Image
 }
 
-// prepare checks every rule and the host, and works out what must change. It writes nothing.
-func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work, error) {
+// prepare checks every rule and the host, and works out what must be written. It writes nothing, and needs no content.
+func (r *run) prepare(to *generation, rollback bool) (*work, error) {
 	w := &work{to: to, rollback: rollback, displaced: map[string]bool{}, space: map[string]int64{}}
 	w.Plan = Plan{From: r.state.Current.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Staged: r.StageOnly}
 	w.Resumed = !r.StageOnly && r.state.Switch != nil && to.is(r.state.Switch.To)
@@ -59,13 +61,21 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 	if to.Role == rke2.Agent && !to.sets(serverKey) {
 		r.Warnf("the bundle gives this agent no server to join; list the servers in cluster.nodes and build again, or set server in a file under %s.d", rke2.ConfigFile)
 	}
+	return w, r.checkHost(w)
+}
+
+// review completes the plan, from the generation's verified content. It writes nothing.
+func (r *run) review(ctx context.Context, w *work) error {
+	to := w.to
+	r.planImages(w)
+	r.planAddons(w)
 	r.planRemovals(w)
 	r.planHost(ctx, w)
 	slices.SortFunc(w.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	w.To = *to.summary()
 	w.Unchanged = len(w.Changes) == 0 && len(w.unpooled) == 0 && !w.packages &&
 		(to.is(r.state.Current) && (r.StageOnly || r.state.Switch == nil) || r.StageOnly && to.is(r.state.Staged))
-	return w, r.checkHost(w)
+	return nil
 }
 
 // survey compares the pool and the node with the generation.
@@ -126,7 +136,7 @@ func (w *work) need(name string, size int64) {
 
 // stages reports whether the entry goes live ahead of the switch: an archive that only adds images.
 func (r *run) stages(f file) bool {
-	return inImages(f.Path) && !r.state.Current.has(f.Path) && !r.state.unfinished().has(f.Path)
+	return inImages(f.Path) && !r.held[f.Path] && !r.state.Current.has(f.Path) && !r.state.unfinished().has(f.Path)
 }
 
 // obsolete lists the paths that are ours but not wanted once the run is over, a folder after what it holds.
@@ -140,6 +150,9 @@ func (r *run) obsolete(to *generation) []string {
 		}
 		// A staged generation outlasts a rollback or a repair, but not the arrival of another.
 		outlasts := to.Number <= s.Last
+		if r.held[name] {
+			return to.has(name) && !r.StageOnly
+		}
 		return to.has(name) || outlasts && inImages(name) && s.Staged.has(name)
 	})
 }
@@ -155,10 +168,6 @@ func (r *run) planRemovals(w *work) {
 			continue
 		}
 		w.Changes = append(w.Changes, Change{Path: name, Action: Removed})
-		if owned.Type == layout.File && rootfs.Beneath(name, layout.ManifestsDir) {
-			addon, _, _ := strings.Cut(path.Base(name), ".")
-			r.Warnf("removing %s deletes nothing in the cluster; to uninstall what it holds, delete those objects, or add %s to disable in rke2.config", name, addon)
-		}
 	}
 }
 
@@ -183,8 +192,7 @@ func (r *run) planHost(ctx context.Context, w *work) {
 	}
 	w.Restart = owed.Restart || from == nil || from.RKE2 != to.RKE2 ||
 		slices.ContainsFunc(w.Changes, func(c Change) bool { return readAtStart(c.Path) }) ||
-		// Only releases that have the cache are sure to watch the folder.
-		!to.RKE2.HasImageCache() && slices.ContainsFunc(to.Files, func(f file) bool { return inImages(f.Path) && !from.has(f.Path) })
+		!to.RKE2.WatchesImages() && slices.ContainsFunc(to.Files, func(f file) bool { return inImages(f.Path) && !from.has(f.Path) })
 }
 
 // readAtStart reports whether RKE2 or its unit sees a change to the path only when it starts.

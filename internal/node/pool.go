@@ -89,10 +89,7 @@ func (s source) read(ctx context.Context, role rke2.Role, files []file, use func
 func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 	r.Stepf("Verifying %s", w.to.Name)
 	if r.DryRun {
-		return from.read(ctx, w.to.Role, w.unpooled, func(_ file, content io.Reader) error {
-			_, err := io.Copy(io.Discard, content)
-			return err
-		})
+		return from.read(ctx, w.to.Role, w.unpooled, r.glance)
 	}
 	if err := r.beginWriting(); err != nil {
 		return err
@@ -110,10 +107,7 @@ func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 		return r.disk.Put(layout.NewFile(f.pooled(), poolMode, f.Content()), content)
 	})
 	if err != nil {
-		tidy := r.prune()
-		for _, dir := range slices.Backward(r.fresh) {
-			tidy = cmp.Or(tidy, r.disk.Remove(dir))
-		}
+		tidy := r.unfill()
 		if errors.Is(err, ctx.Err()) {
 			return err
 		}
@@ -125,6 +119,15 @@ func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 		}
 	}
 	return nil
+}
+
+// unfill takes back what fillPool has added for a generation that is not on record.
+func (r *run) unfill() error {
+	err := r.prune()
+	for _, dir := range slices.Backward(r.fresh) {
+		err = cmp.Or(err, r.disk.Remove(dir))
+	}
+	return err
 }
 
 // place writes one entry of a generation to its path.

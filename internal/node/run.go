@@ -10,6 +10,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
@@ -27,13 +29,15 @@ type run struct {
 	fresh []string
 	// storedToken is nil if the node has none.
 	storedToken []byte
+	// listed has the images of each archive that has been read, and texts what a dry run has kept in place of the pool.
+	listed map[string][]imagestore.Image
+	texts  map[string][]byte
+	// held has the paths of the archives that RKE2 must not see yet, since they would move a tag that is in use.
+	held map[string]bool
 }
 
-func open(ctx context.Context, o Options) (_ *run, err error) {
-	if o.carried == nil && OnDisk(o.Host) {
-		return nil, errOnDisk
-	}
-	r := &run{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}
+func newRun(o Options) *run {
+	r := &run{Options: o, disk: rootfs.OpenDisk(o.Host.Root), listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
 	quiet := func(string, ...any) {}
 	if r.Stepf == nil {
 		r.Stepf = quiet
@@ -41,6 +45,21 @@ func open(ctx context.Context, o Options) (_ *run, err error) {
 	if r.Warnf == nil {
 		r.Warnf = quiet
 	}
+	return r
+}
+
+// inspect returns a run that takes no lock, and so must not save the state.
+func inspect(h *host.Host) (r *run, err error) {
+	r = newRun(Options{Host: h})
+	r.state, _, err = readState(r.disk)
+	return r, err
+}
+
+func open(ctx context.Context, o Options) (_ *run, err error) {
+	if o.carried == nil && OnDisk(o.Host) {
+		return nil, errOnDisk
+	}
+	r := newRun(o)
 	if r.Now.IsZero() {
 		r.Now = time.Now()
 	}

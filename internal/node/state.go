@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
@@ -28,6 +30,7 @@ const (
 
 	stateVersion = 1
 	maxHistory   = 1000
+	maxSwitches  = 100
 )
 
 // state is all that a node remembers. It is one file, so that one rename moves it on.
@@ -44,6 +47,10 @@ type state struct {
 	Role rke2.Role `json:"role,omitempty"`
 	// History lists bundles in the order in which each was first active.
 	History []store.Digest `json:"history,omitempty"`
+	// Switches lists the last changes of generation, oldest first.
+	Switches []Switch `json:"switches,omitempty"`
+	// Left has the images of each add-on that has left the profile without being uninstalled.
+	Left map[string][]imagestore.Image `json:"left,omitempty"`
 	// Owned has each path that may be ours, from before it is written until after it is removed.
 	Owned map[string]claim `json:"owned"`
 	// Made lists the folders that were missing, with links followed.
@@ -118,8 +125,12 @@ func (s *state) generations() []*generation {
 }
 
 // commit makes the switch's generation the current one.
-func (s *state) commit() {
+func (s *state) commit(now time.Time) {
 	to := s.Switch.To
+	if !to.is(s.Current) {
+		s.Switches = append(s.Switches, Switch{At: now.UTC(), From: s.Current.summary(), To: *to.summary(), Rollback: s.Switch.Rollback})
+		s.Switches = s.Switches[max(0, len(s.Switches)-maxSwitches):]
+	}
 	switch {
 	case to.is(s.Current):
 	case s.Switch.Rollback:

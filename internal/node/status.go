@@ -22,12 +22,12 @@ const (
 
 // ReadStatus reports what a node runs, and hashes its files to find drift. It takes no lock and writes nothing.
 func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
-	disk := rootfs.OpenDisk(h.Root)
-	s, _, err := readState(disk)
+	r, err := inspect(h)
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Staged: s.Staged.summary(), Previous: s.Previous.summary(), Drift: []Drift{}}
+	disk, s := r.disk, r.state
+	status := Status{Staged: s.Staged.summary(), Previous: s.Previous.summary(), Drift: []Drift{}, Addons: []AddonStatus{}, Switches: s.Switches}
 	if s.Switch != nil {
 		status.Interrupted = s.Switch.To.summary()
 	}
@@ -56,6 +56,12 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 		}
 	}
 	status.Drift = append(status.Drift, packageDrift(ctx, h, s.Current)...)
+	status.Addons = r.addonStatus()
+	if images, err := r.containerd(ctx, s.Current); err != nil {
+		status.Drift = append(status.Drift, Drift{Path: layout.ImagesDir, Problem: err.Error()})
+	} else if images != nil {
+		status.Drift, status.Stale = append(status.Drift, r.imageDrift(images)...), r.stale(ctx, s.Current)
+	}
 	return status, ctx.Err()
 }
 

@@ -22,9 +22,10 @@ func (r *run) execute(ctx context.Context, w *work) (Plan, error) {
 		return Plan{}, err
 	}
 	if r.StageOnly || w.to.is(r.state.Current) && r.state.Switch == nil && len(w.Changes) == 0 && !w.packages {
-		return w.Plan, r.rest(w)
+		err := r.rest(ctx, w)
+		return w.Plan, err
 	}
-	for _, step := range []func(context.Context, *work) error{r.snapshot, r.begin, r.converge, r.finish} {
+	for _, step := range []func(context.Context, *work) error{r.snapshot, r.prepareHost, r.begin, r.converge, r.finish} {
 		if err := step(ctx, w); err != nil {
 			return Plan{}, err
 		}
@@ -63,8 +64,8 @@ func (r *run) stage(w *work) error {
 	return r.save()
 }
 
-// rest ends a run that has no switch to make. It finds work only after a restaging or a crash.
-func (r *run) rest(w *work) error {
+// rest ends a run that has no switch to make. It finds files to change only after a restaging or a crash.
+func (r *run) rest(ctx context.Context, w *work) error {
 	if !r.StageOnly {
 		if err := r.writeToken(); err != nil {
 			return err
@@ -76,7 +77,31 @@ func (r *run) rest(w *work) error {
 	if err := r.save(); err != nil {
 		return err
 	}
-	return r.prune()
+	if err := r.prune(); err != nil || r.carried != nil {
+		return err
+	}
+	if r.StageOnly {
+		return r.supplyStaged(ctx)
+	}
+	if err := r.switchImages(ctx, w); err != nil {
+		return err
+	}
+	if changed, err := r.Host.InstallProgram(); err != nil || !changed || r.NoStart {
+		return err
+	}
+	return r.Host.RestartKeeper(ctx)
+}
+
+// prepareHost does what must come before a switch on a live host. A disk has done its part before the reboot.
+func (r *run) prepareHost(ctx context.Context, w *work) error {
+	if r.carried != nil || !r.Host.Live() {
+		return nil
+	}
+	// The boot that finishes an interrupted switch runs this copy.
+	if _, err := r.Host.InstallProgram(); err != nil || w.Resumed || w.to.is(r.state.Current) {
+		return err
+	}
+	return r.beforeSwitch(ctx, w.to)
 }
 
 func (r *run) snapshot(ctx context.Context, w *work) error {
@@ -146,6 +171,12 @@ func (r *run) converge(ctx context.Context, w *work) error {
 	if err := r.vacate(w.to); err != nil {
 		return err
 	}
+	r.state.Left = w.left
+	if r.carried == nil {
+		if err := r.switchImages(ctx, w); err != nil {
+			return err
+		}
+	}
 	if w.packages {
 		packages := host.Packages{OS: w.to.RPM.OS, RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages}
 		if err := r.onHost("Installing packages", func() error { return r.Host.InstallPackages(ctx, packages) }); err != nil {
@@ -161,7 +192,7 @@ func (r *run) converge(ctx context.Context, w *work) error {
 			return err
 		}
 	}
-	r.state.commit()
+	r.state.commit(r.Now)
 	return r.save()
 }
 
@@ -231,10 +262,16 @@ func (r *run) finish(ctx context.Context, w *work) error {
 	if err := r.prune(); err != nil {
 		return err
 	}
+	if len(w.Retagged) > 0 && !r.Host.ContainerdStarted().IsZero() {
+		w.Stale = r.stale(ctx, w.to)
+	}
 	if !r.NoStart {
 		err := r.disk.Step("start", "RKE2")
 		if err == nil {
 			err = r.Host.Start(ctx, w.to.Role, w.Restart)
+		}
+		if err == nil {
+			err = r.Host.RestartKeeper(ctx)
 		}
 		if err != nil {
 			return err

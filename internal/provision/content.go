@@ -53,7 +53,9 @@ func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
 	// The folder's mode guards content whose own would not.
 	b.put(ContentDir, fstree.Dir(0o700))
 	b.settings.Bundle = b.Platform.Config
-	b.settings.Bundle.RPM, b.settings.Bundle.Images, b.settings.Bundle.Entries = nil, nil, nil
+	b.settings.Bundle.RPM, b.settings.Bundle.Entries = nil, nil
+	// A node needs to know only which add-on has which image, and only those images have a digest.
+	b.settings.Bundle.Images = slices.DeleteFunc(slices.Clone(b.Platform.Images), func(image bundle.Image) bool { return image.Digest == "" })
 	for _, entry := range entries {
 		if err := b.place(entry, content[entry.Claim().Digest]); err != nil {
 			return err

@@ -50,6 +50,11 @@ func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict n
 	if err := m.saveEtcd(ctx, next, verdict); err != nil {
 		return Plan{}, err
 	}
+	if !m.DryRun {
+		if err := node.BeforeSwitch(ctx, to.Bundle, m.rules()); err != nil {
+			return Plan{}, err
+		}
+	}
 	m.Move = next
 	if err := m.save(); err != nil {
 		return Plan{}, err

@@ -89,6 +89,8 @@ type Plan struct {
 	Restore   string `json:"restore,omitempty"`
 	Reboot    bool   `json:"reboot"`
 	Unchanged bool   `json:"unchanged"`
+	// Addons is known only for a rollback, since the node has run that root before.
+	Addons []node.AddonChange `json:"addons,omitempty"`
 }
 
 // Fallback tells of a root that was given up.

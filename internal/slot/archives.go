@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/imagestore"
+	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
@@ -17,7 +20,7 @@ import (
 const mountPoint = "/run/bundler/staged"
 
 // stageArchives gives the running RKE2 the new root's images, which an upgraded server will ask every node to run.
-// They are copies, since the slot does not stay mounted.
+// They are copies, since the slot does not stay mounted. An archive that would move a tag waits for the reboot.
 func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 	if m.DryRun {
 		return nil
@@ -33,7 +36,7 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.run(context.WithoutCancel(ctx), "umount", dir)) }()
-	if err := m.copyArchives(rootfs.OpenDisk(dir)); err != nil {
+	if err := m.copyArchives(ctx, rootfs.OpenDisk(dir)); err != nil {
 		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; put that right, and stage the update again", err)
 	}
 	m.Staged.Supplied = true
@@ -52,14 +55,24 @@ func (m *machine) unmountStale(ctx context.Context) error {
 	return m.run(ctx, "umount", dir)
 }
 
-func (m *machine) copyArchives(from *rootfs.Disk) error {
+func (m *machine) copyArchives(ctx context.Context, from *rootfs.Disk) error {
 	release, err := provision.ReadRelease(from)
+	if err != nil {
+		return err
+	}
+	var archives []imagestore.Archive
+	for _, name := range slices.Sorted(maps.Keys(release.Archives)) {
+		a := imagestore.Archive{Path: name, Open: func() (io.ReadCloser, error) { return from.Open(release.Archives[name]) }}
+		a.Images = a.List()
+		archives = append(archives, a)
+	}
+	held, err := node.HoldBack(ctx, m.Host, archives)
 	if err != nil {
 		return err
 	}
 	sizes := map[string]int64{}
 	for name, source := range release.Archives {
-		if present, _ := m.disk.Lstat(name); present != nil {
+		if present, _ := m.disk.Lstat(name); present != nil || slices.Contains(held, name) {
 			continue
 		}
 		info, err := from.Stat(source)

@@ -49,7 +49,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	if err != nil {
 		return Plan{}, fmt.Errorf("cannot go back to %s: %w", to, err)
 	}
-	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore}
+	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore, Addons: node.AddonsGoingBack(m.Host, to.Bundle)}
 	if m.Move != nil {
 		m.Move.Undo, m.Move.Untouched = restoreOf(verdict), false
 		return plan, m.giveUp("it was rolled back by hand")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/failure"
@@ -44,18 +43,19 @@ func (m *machine) state() State {
 	return Good
 }
 
-// Health waits up to limit for RKE2 to be up and the node Ready, and on a disk for the end of a trial. It serves hosts too.
-func Health(ctx context.Context, h *host.Host, limit time.Duration) error {
-	return await(ctx, Options{}, limit, func(ctx context.Context) error {
-		if err := rke2Healthy(ctx, h, ""); err != nil {
-			return err
-		}
-		status, err := ReadStatus(ctx, h)
-		if status != nil && status.State == Trial {
-			return errors.New("the running root is still on trial")
-		}
+// ErrOnTrial says that RKE2 and the node are well, and that the running root has yet to be marked good.
+var ErrOnTrial = errors.New("the running root is still on trial")
+
+// Healthy looks once whether RKE2 is up and the node Ready, and on a disk whether its trial is over. It serves hosts too.
+func Healthy(ctx context.Context, h *host.Host) error {
+	if err := rke2Healthy(ctx, h, ""); err != nil {
 		return err
-	})
+	}
+	status, err := ReadStatus(ctx, h)
+	if status != nil && status.State == Trial {
+		return ErrOnTrial
+	}
+	return err
 }
 
 // Upgraded fails unless the last upgrade of this disk has ended on its new root. A node that fell back is healthy too.

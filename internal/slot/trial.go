@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/node"
 )
 
 // Try decides on a root that is on trial: it marks it good once the node is healthy, or else gives it up and reboots.
@@ -66,11 +68,20 @@ func (m *machine) examine(ctx context.Context) error {
 	}
 	limit := m.release.HealthTimeout
 	m.Stepf("This root is on trial, and has %s to get the node healthy", limit)
-	if err := await(ctx, m.Options, limit, func(ctx context.Context) error { return rke2Healthy(ctx, m.Host, m.release.Digest) }); err != nil {
+	if err := await(ctx, m.Options, limit, m.lookAtTrial); err != nil {
 		return fmt.Errorf("the node was not healthy within %s: %w", limit, err)
 	}
 	// The kernel checks only the blocks that have been read.
 	return m.checkSlot(ctx, m.running())
+}
+
+// lookAtTrial holds against the root only the add-ons that were well before it.
+func (m *machine) lookAtTrial(ctx context.Context) error {
+	if err := rke2Healthy(ctx, m.Host, m.release.Digest); err != nil {
+		return err
+	}
+	addons, err := node.CheckAddons(ctx, m.Host, true)
+	return cmp.Or(err, addons.Err())
 }
 
 var errGivenUp = errors.New("the root was given up by hand")
@@ -115,7 +126,11 @@ const (
 	lookLimit = time.Minute
 )
 
-// await looks until it finds nothing wrong or limit has passed, and at least once.
+// Await looks until it finds nothing wrong or limit has passed, and at least once.
+func Await(ctx context.Context, limit time.Duration, look func(context.Context) error) error {
+	return await(ctx, Options{}, limit, look)
+}
+
 func await(ctx context.Context, o Options, limit time.Duration, look func(context.Context) error) error {
 	for waited := time.Duration(0); ; {
 		began := time.Now()

@@ -310,7 +310,7 @@ func TestAHealthyNodeIsUpgradedOnlyOnItsNewRoot(t *testing.T) {
 	g := p.flash(t, v1)
 	notYet := func(text string) {
 		t.Helper()
-		must(t, Health(t.Context(), g.Host, 0))
+		must(t, Healthy(t.Context(), g.Host))
 		if err := Upgraded(t.Context(), g.Host); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("%v does not say %q", err, text)
 		}

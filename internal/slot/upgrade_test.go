@@ -33,13 +33,13 @@ func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
 		t.Errorf("a second run did %+v", plan)
 	}
 	must(t, g.start())
-	if g.status().State != Trial || Health(t.Context(), g.Host, 0) == nil {
+	if g.status().State != Trial || Healthy(t.Context(), g.Host) == nil {
 		t.Errorf("a root is healthy before its trial is over: %+v", g.status())
 	}
 	_, err := g.tryUpgrade(v3.update)
 	buildtest.WantError(t, err, failure.Input, "still on trial")
 	must(t, Try(t.Context(), g.Options))
-	must(t, Health(t.Context(), g.Host, 0))
+	must(t, Healthy(t.Context(), g.Host))
 	if status := g.wantSettled(v2); !status.Previous.is(v1.Config.Root) || status.Running.Update != v2.update.Root.Digest {
 		t.Errorf("the status is %+v", status)
 	}

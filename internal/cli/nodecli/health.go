@@ -1,24 +1,27 @@
 package nodecli
 
 import (
+	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/health"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/slot"
 )
 
 func newHealth(con *shell.Console) *cobra.Command {
-	var wait time.Duration
-	var upgraded bool
+	var o health.Options
+	var upgraded, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "health",
-		Short: "Succeed if RKE2 is up and this node is Ready",
+		Short: "Succeed if this node is Ready and, on a server, the add-ons run",
 		Long: `Succeed if RKE2 is up, and the cluster has this node as Ready, in this boot and at
-the active version. On a disk, the running root must also be past its trial.`,
+the active version. On a disk, the running root must also be past its trial. On a
+server, each add-on must be deployed at the bundle's revision, with its workloads
+available. Otherwise name the add-on, the object and the cause.`,
 		Example: "  bundler-node health --wait 15m",
 		Args:    shell.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -26,21 +29,40 @@ the active version. On a disk, the running root must also be past its trial.`,
 			if err != nil {
 				return err
 			}
-			if err := slot.Health(cmd.Context(), h, wait); err != nil {
-				return fmt.Errorf("this node is not healthy: %w", err)
-			}
-			if upgraded {
-				if err := slot.Upgraded(cmd.Context(), h); err != nil {
-					return err
+			report := health.Check(cmd.Context(), h, o)
+			if !report.Healthy {
+				err = fmt.Errorf("this node is not healthy: %w", cmp.Or(report.Err(), cmd.Context().Err()))
+			} else if upgraded {
+				if err = slot.Upgraded(cmd.Context(), h); err != nil {
+					report.Healthy, report.Problem = false, err.Error()
 				}
 			}
-			_, err = fmt.Fprintln(con.Stdout, "healthy")
+			if asJSON {
+				return cmp.Or(shell.PrintJSON(con, report), err)
+			}
+			noteAddons(con, report)
+			if err == nil {
+				_, err = fmt.Fprintln(con.Stdout, "healthy")
+			}
 			return err
 		},
 	}
-	cmd.Flags().DurationVar(&wait, "wait", 0, "keep looking for this `DURATION`, such as 15m")
+	cmd.Flags().DurationVar(&o.Wait, "wait", 0, "keep looking for this `DURATION`, such as 15m")
+	cmd.Flags().BoolVar(&o.SinceSwitch, "since-switch", false, "excuse the add-ons that were unwell before this node's last switch")
 	cmd.Flags().BoolVar(&upgraded, "upgraded", false, "on a disk, fail if the node fell back, or has yet to boot its new root")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+// noteAddons tells of the add-ons that need attention, although they do not fail the check.
+func noteAddons(con *shell.Console, report health.Report) {
+	for _, addon := range report.Addons {
+		if addon.Excused {
+			con.Warnf("%s; it was not known to be well before the last switch either", addon)
+		} else if addon.Left && addon.Healthy {
+			con.Warnf("add-on %s %s", addon.Name, leftNote)
+		}
+	}
 }
 
 func newTrial(con *shell.Console) *cobra.Command {

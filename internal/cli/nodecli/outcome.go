@@ -9,7 +9,9 @@ import (
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 func describe(s node.Summary) string {
@@ -55,7 +57,7 @@ func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan node.P
 	case plan.Staged:
 		rows = append(rows, []string{"next", "once every node has it: " + program + " activate"})
 	case o.Host.Live() && !o.NoStart:
-		rows = append(rows, []string{"next", "journalctl -fu " + plan.To.Role.Unit()})
+		rows = append(rows, []string{"next", "bundler-node health --wait 15m; meanwhile, journalctl -fu " + plan.To.Role.Unit()})
 	}
 	return con.Table(rows)
 }
@@ -67,6 +69,17 @@ func (s *switchFlags) changeRows(plan node.Plan) [][]string {
 			rows = append(rows, []string{"  " + string(change.Action), change.Path})
 		}
 	}
+	if plan.To.Role == rke2.Server {
+		rows = append(rows, addonRows(plan.Addons, s.dryRun)...)
+	}
+	for _, name := range plan.Retagged {
+		when := "names the bundle's content from now on"
+		if plan.Staged || s.dryRun {
+			when = "will name other content after the switch"
+		}
+		rows = append(rows, []string{"image", name + " " + when})
+	}
+	rows = append(rows, staleRows(plan.Stale)...)
 	for _, pkg := range plan.Packages {
 		rows = append(rows, []string{"package", pkg.Name + "-" + pkg.Version + "." + pkg.Arch})
 	}
@@ -83,6 +96,35 @@ func (s *switchFlags) changeRows(plan node.Plan) [][]string {
 	}
 	if plan.Restart && plan.From != nil {
 		rows = append(rows, []string{"RKE2", "needs a restart for this, which happens unless --root or --no-start is given"})
+	}
+	return rows
+}
+
+const leftNote = "has left the profile, and was not uninstalled; to uninstall it, list it with `state: absent`"
+
+// addonRows lists the add-ons that change, and with all the others too.
+func addonRows(changes []node.AddonChange, all bool) (rows [][]string) {
+	for _, change := range changes {
+		text := change.Name + ": " + string(change.Action)
+		switch {
+		case change.Action == node.Unchanged && !all:
+			continue
+		case change.Action == node.Left:
+			text += " as it is"
+		}
+		if change.From != "" && change.To != "" && change.From != change.To {
+			text += ", chart " + change.From + " -> " + change.To
+		} else if chart := cmp.Or(change.To, change.From); chart != "" {
+			text += ", chart " + chart
+		}
+		rows = append(rows, []string{"add-on", text})
+	}
+	return rows
+}
+
+func staleRows(workloads []imagestore.Workload) (rows [][]string) {
+	for _, w := range workloads {
+		rows = append(rows, []string{"stale", fmt.Sprintf("%s still runs the old content of %s; restart it once every node has switched", w, w.Image)})
 	}
 	return rows
 }

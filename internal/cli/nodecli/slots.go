@@ -33,6 +33,7 @@ func (s *switchFlags) reportSlots(con *shell.Console, plan slot.Plan) error {
 	if plan.From.Hash != plan.To.Hash {
 		rows = append(rows, []string{"from", describeRoot(plan.From)})
 	}
+	rows = append(rows, addonRows(plan.Addons, s.dryRun)...)
 	switch {
 	case plan.Restore != "":
 		rows = append(rows, []string{"etcd", "goes back to " + plan.Restore + " at that boot; later changes to the cluster are lost"})

@@ -84,6 +84,14 @@ func statusRows(status nodeStatus) [][]string {
 	if status.Interrupted != nil {
 		rows = append(rows, []string{"interrupted", "on the way to " + describe(*status.Interrupted) + "; `activate` finishes it"})
 	}
+	for _, addon := range status.Addons {
+		if addon.Left {
+			rows = append(rows, []string{"left", addon.Name + " " + leftNote})
+		} else if addon.Chart != "" {
+			rows = append(rows, []string{"add-on", addon.Name + ", chart " + addon.Chart})
+		}
+	}
+	rows = append(rows, staleRows(status.Stale)...)
 	for _, drift := range status.Drift {
 		label := "drift"
 		if drift.Expected {
