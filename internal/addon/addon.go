@@ -25,6 +25,7 @@ type Addon struct {
 	profile.Addon
 	chart   *chart.Chart
 	objects []kube.Object
+	lifted  *lifted // nil unless the chart is too large
 }
 
 // Load reads each add-on from the store, or from the files that the profile names.
@@ -53,6 +54,9 @@ func (a *Addon) load(pinned lock.Addon, blobs *store.Store) (err error) {
 		return errors.New("the lock does not pin its chart")
 	case a.Chart != nil:
 		a.chart, err = chart.Open(blobs, a.Chart, *pinned.Chart)
+		if err == nil && pinned.LiftedCRDs {
+			return a.liftAsLocked()
+		}
 		return err
 	case a.LocalPath != nil:
 		a.objects, err = manifest.LocalPath(a.Addon)

@@ -32,7 +32,9 @@ func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File,
 		}
 	}
 	files, err := namespaceFiles(addons)
-	errs := []error{err}
+	crds, crdErr := crdFiles(addons, apis)
+	files = append(files, crds...)
+	errs := []error{err, crdErr}
 	for _, a := range addons {
 		parts, err := a.content(version, apis)
 		files, errs = append(files, File{a.Name + ".yaml", "the add-on " + a.Name, parts}), append(errs, Blame(a.Addon, err))
@@ -49,7 +51,11 @@ func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 		data, err := manifest.Plain(a.objects, a.Namespace, apis)
 		return [][]byte{data}, err
 	}
-	archive, err := a.chart.Inline()
+	delivered := a.chart
+	if a.LiftsCRDs() {
+		delivered = a.lifted.chart
+	}
+	archive, err := delivered.Inline()
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type renderer struct {
 	parsed  map[chart.File][]kube.Object
 	// seen holds the objects of every render that succeeded.
 	seen []kube.Object
+	// succeeded lists the releases of those renders.
+	succeeded []chart.Release
 
 	output  chart.Rendered // of the last render
 	crds    []kube.Object  // of its crds/
@@ -82,6 +84,7 @@ func (r *renderer) render(apis kube.APIs) (changed bool) {
 		r.output, r.err = r.chart.Render(r.release)
 	}
 	if r.err == nil {
+		r.succeeded = append(r.succeeded, r.release)
 		r.objects, r.err = r.parse(r.output.Files)
 	}
 	return true
@@ -100,6 +103,7 @@ func (r *renderer) tryUpgrade(apis kube.APIs) {
 	release := r.release
 	release.Upgrade, release.APIVersions = true, apis.Names()
 	if output, err := r.chart.Render(release); err == nil {
+		r.succeeded = append(r.succeeded, release)
 		_, _ = r.parse(output.Files)
 	}
 }
@@ -107,6 +111,7 @@ func (r *renderer) tryUpgrade(apis kube.APIs) {
 // Render returns what each add-on puts into the cluster. RKE2 installs charts
 // all at once, so one may be rendered before or after the CRDs of another
 // exist: it must render with them, and its images are those of either outcome.
+// It also lifts the CRDs of each chart in addons that proves too large, so it must come before Files.
 func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
 	base := clusterAPIs(prof, version)
 	renderers := make([]*renderer, len(addons))
@@ -149,26 +154,29 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 		if a.Absent {
 			rendered[i], err = r.finishAbsent(a, addons, seenBy(a, nil))
 		} else {
-			rendered[i], err = r.finish(a.Name, seenBy(a, nil))
+			rendered[i], err = r.finish(&addons[i], seenBy(a, nil))
 		}
 		rendered[i].Warnings = append(rendered[i].Warnings, policyWarnings(prof, version, a.Addon, rendered[i].Objects)...)
 		errs = append(errs, Blame(a.Addon, err))
 	}
-	return rendered, errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return rendered, err
+	}
+	return rendered, checkLifts(addons, renderers, rendered)
 }
 
-func (r *renderer) finish(name string, apis kube.APIs) (Rendered, error) {
-	out := Rendered{Addon: airgap.Addon{Name: name, Objects: r.objects}}
+func (r *renderer) finish(a *Addon, apis kube.APIs) (Rendered, error) {
+	out := Rendered{Addon: airgap.Addon{Name: a.Name, Objects: r.objects}}
 	if r.err != nil {
 		return out, r.err
 	}
 	if r.chart != nil {
-		if err := r.chart.CheckRelease(r.release, r.output); err != nil {
+		r.tryUpgrade(apis)
+		if err := r.fit(a); err != nil {
 			return out, err
 		}
-		r.tryUpgrade(apis)
 		if slices.ContainsFunc(r.objects, func(o kube.Object) bool { return o.Kind() == "Namespace" && o.Name() == r.release.Namespace }) {
-			out.Warnings = append(out.Warnings, fmt.Sprintf("the chart of %s creates %s, the namespace that it is installed in, which Helm 3 refuses; turn that off in its values, or give the add-on another namespace", name, r.release.Namespace))
+			out.Warnings = append(out.Warnings, fmt.Sprintf("the chart of %s creates %s, the namespace that it is installed in, which Helm 3 refuses; turn that off in its values, or give the add-on another namespace", a.Name, r.release.Namespace))
 		}
 	}
 	result, err := discover.Objects(r.seen)

@@ -10,6 +10,7 @@ import (
 	"log"
 	"path"
 	"slices"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
@@ -29,6 +30,14 @@ type Chart struct {
 	name, version string
 	files         files  // with packed subcharts unpacked
 	archive       []byte // as published; nil for a folder
+	lacksCRDs     bool   // crds/ was taken out
+
+	// inline holds the result of Inline, since packing is slow.
+	inline struct {
+		sync.Once
+		archive []byte
+		err     error
+	}
 }
 
 // Load reads a packaged chart.
@@ -118,7 +127,12 @@ func sortSubcharts(c *helm.Chart) {
 	}
 }
 
-func (c *Chart) String() string { return "chart " + c.name + " " + c.version }
+func (c *Chart) String() string {
+	if c.lacksCRDs {
+		return "chart " + c.name + " " + c.version + " without its CRDs"
+	}
+	return "chart " + c.name + " " + c.version
+}
 
 func describe(wanted *profile.Chart) string {
 	switch {

@@ -3,6 +3,7 @@ package chart
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
 	"regexp"
 	"strings"
@@ -24,9 +25,25 @@ const (
 
 var crdFile = regexp.MustCompile(`^[^/]+/(?:charts/[^/]+/)*crds/`)
 
+// ErrTooLarge matches the refusal of a chart that RKE2 or Helm could not store.
+var ErrTooLarge = errors.New("too large")
+
+// CheckSize fails if a HelmChart could not hold the chart, or Helm could not record this install of it.
+func (c *Chart) CheckSize(r Release, out Rendered) error {
+	if _, err := c.Inline(); err != nil {
+		return err
+	}
+	return c.CheckRelease(r, out)
+}
+
 // Inline returns the archive for a HelmChart's chartContent: the published
 // bytes if they serve, and otherwise the same files packed again.
 func (c *Chart) Inline() ([]byte, error) {
+	c.inline.Do(func() { c.inline.archive, c.inline.err = c.pack() })
+	return c.inline.archive, c.inline.err
+}
+
+func (c *Chart) pack() ([]byte, error) {
 	dropped := c.outsideSchemas()
 	if c.archive != nil && len(c.archive) <= maxInline && dropped == nil {
 		return c.archive, nil
@@ -44,12 +61,16 @@ func (c *Chart) Inline() ([]byte, error) {
 		return nil, err
 	}
 	if len(packed) > maxInline {
-		return nil, failure.Input.Errorf("%s packs to %d bytes, and a HelmChart holds %d at most; %s", c, len(packed), maxInline, shrink)
+		return nil, failure.Input.Errorf("%s is %w: it packs to %d bytes, and a HelmChart holds %d at most; %s", c, ErrTooLarge, len(packed), maxInline, shrink)
 	}
 	return packed, nil
 }
 
-const shrink = "give a copy of its folder without the files that it does not need, or move its CRDs to an add-on of manifests"
+// These are remedies for a chart that is too large.
+const (
+	trim   = "give a copy of its folder without the files that it does not need"
+	shrink = trim + ", and with any CRDs moved from templates/ to crds/, which bundler delivers apart"
+)
 
 // CheckRelease fails if the Secret in which Helm records an install could not hold this one.
 func (c *Chart) CheckRelease(r Release, out Rendered) error {
@@ -76,8 +97,8 @@ func (c *Chart) CheckRelease(r Release, out Rendered) error {
 		return err
 	}
 	if size := base64.StdEncoding.EncodedLen(len(packed)) + releaseOverhead; size > maxSecret {
-		return failure.Input.Errorf("%s: Helm would record its files, values and %d bytes of manifests in about %d bytes, and a Secret holds %d at most; turn off parts of it, %s",
-			c, manifest.Len(), size, maxSecret, shrink)
+		return failure.Input.Errorf("%s is %w: Helm would record its files, values and %d bytes of manifests in about %d bytes, and a Secret holds %d at most; turn off parts of it, or %s",
+			c, ErrTooLarge, manifest.Len(), size, maxSecret, shrink)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -45,14 +46,15 @@ type File struct{ Path, Content string }
 
 // Render renders the chart with no network.
 func (c *Chart) Render(r Release) (Rendered, error) {
-	out, err := c.render(r)
+	out, err := c.render(r, nil)
 	if err != nil {
 		return Rendered{}, failure.Input.Errorf("%s: %w", c, err)
 	}
 	return out, nil
 }
 
-func (c *Chart) render(r Release) (Rendered, error) {
+// render uses funcs, which may be nil, in place of the template functions of the same names.
+func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 	loaded, values, err := c.configure(r.Values)
 	if err != nil {
 		return Rendered{}, err
@@ -62,6 +64,7 @@ func (c *Chart) render(r Release) (Rendered, error) {
 		return Rendered{}, err
 	}
 	renderer := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": r.lookup}}
+	maps.Copy(renderer.CustomTemplateFuncs, funcs)
 	texts, err := renderer.RenderWithContext(context.Background(), loaded, scope)
 	if err != nil {
 		return Rendered{}, fmt.Errorf("cannot be rendered: %w\n%s", err, remedies(loaded))

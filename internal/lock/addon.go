@@ -17,6 +17,10 @@ type Addon struct {
 	// a server gets them, or the comment that stands for an absent add-on. An older lock has none,
 	// and neither has a present add-on with manifests of the profile's own.
 	Delivered *store.Blob `json:"delivered,omitempty"`
+	// LiftedCRDs says that the chart is too large for RKE2, and is delivered without crds/.
+	LiftedCRDs bool `json:"liftedCRDs,omitempty"`
+	// DeliveredCRDs is the layer that holds the lifted CRDs. There is none if the values or other add-ons leave none to install.
+	DeliveredCRDs *store.Blob `json:"deliveredCRDs,omitempty"`
 }
 
 // UsedImage pins an image that is not in RKE2's archives.

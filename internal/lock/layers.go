@@ -19,8 +19,10 @@ func (l *Lock) Layers() []store.Blob {
 		}
 	}
 	for _, addon := range l.Addons {
-		if addon.Delivered != nil {
-			blobs = append(blobs, *addon.Delivered)
+		for _, delivered := range []*store.Blob{addon.Delivered, addon.DeliveredCRDs} {
+			if delivered != nil {
+				blobs = append(blobs, *delivered)
+			}
 		}
 	}
 	empty := store.BlobOf(nil)

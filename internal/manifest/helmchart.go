@@ -26,7 +26,7 @@ const helmAPI = "helm.cattle.io/v1"
 func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head, body []byte, err error) {
 	if len(archive) > MaxChart {
 		return nil, nil, failure.Input.Errorf("the chart of %s is %s, and RKE2 takes at most %s inline; "+
-			"leave files out with .helmignore, or move its CRDs to an add-on of plain manifests", addon.Name, exactly(len(archive)), exactly(MaxChart))
+			"leave files out with .helmignore", addon.Name, exactly(len(archive)), exactly(MaxChart))
 	}
 	spec := kube.Fields{"targetNamespace": addon.Namespace, "createNamespace": true}
 	if addon.Chart.Bootstrap {

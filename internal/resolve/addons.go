@@ -34,19 +34,19 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	if err != nil {
 		return nil, err
 	}
+	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
+	for _, a := range rendered {
+		r.warnOf(a.Warnings)
+	}
+	if err != nil {
+		return nil, err
+	}
 	// What cannot be delivered is better known before the large downloads.
 	files, err := addon.Files(r.profile, locked.RKE2.Version, loaded)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.deliverAddons(locked, files); err != nil {
-		return nil, err
-	}
-	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
-	for _, a := range rendered {
-		r.warnOf(a.Warnings)
-	}
-	return rendered, err
+	return rendered, r.deliverAddons(locked, loaded, files)
 }
 
 func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon, error) {

@@ -18,30 +18,43 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// deliverAddons records the layer that each add-on's pins become. A delta leaves that layer out,
-// so it is worked out in every build, and the lock changes rather than name one that the bundle lacks.
-func (r *resolver) deliverAddons(locked *lock.Lock, files []addon.File) error {
-	for _, wanted := range r.profile.Addons {
-		i := slices.IndexFunc(locked.Addons, func(a lock.Addon) bool { return a.Name == wanted.Name })
-		if i < 0 || wanted.HasLocalManifests() && !wanted.Absent {
+// deliverAddons records the layers that each add-on's pins become. A delta leaves those layers out,
+// so they are worked out in every build, and the lock changes rather than name one that the bundle lacks.
+func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files []addon.File) error {
+	for _, a := range addons {
+		i := slices.IndexFunc(locked.Addons, func(pinned lock.Addon) bool { return pinned.Name == a.Name })
+		if i < 0 || a.HasLocalManifests() && !a.Absent {
 			continue
 		}
-		previous := r.Previous.Addon(wanted.Name)
-		// A pin of an older lock stays without the record, which a delta takes to mean that the whole chart was delivered.
-		if previous.Delivered == nil && previous.SamePins(locked.Addons[i]) && !r.updating(wanted.Name) && !wanted.Absent {
+		pinned, previous := &locked.Addons[i], r.Previous.Addon(a.Name)
+		// A pin of an older lock stays without the record, unless a delta would then wrongly count on the whole chart.
+		if previous.Delivered == nil && previous.SamePins(*pinned) && !r.updating(a.Name) && !a.Absent && !a.LiftsCRDs() {
 			continue
 		}
-		parts := files[slices.IndexFunc(files, func(f addon.File) bool { return f.Name == wanted.Name+".yaml" })].Parts
-		delivered := store.BlobOf(parts[len(parts)-1])
-		if previous.Delivered == nil || *previous.Delivered != delivered {
-			if err := r.mayChange("the add-on %s as this profile and this bundler deliver it", wanted.Name); err != nil {
+		pinned.LiftedCRDs, pinned.Delivered = a.LiftsCRDs(), lastPart(files, a.Name+".yaml")
+		if a.LiftsCRDs() {
+			pinned.DeliveredCRDs = lastPart(files, addon.CRDFile(a.Name))
+		}
+		if !sameBlob(previous.Delivered, pinned.Delivered) || !sameBlob(previous.DeliveredCRDs, pinned.DeliveredCRDs) {
+			if err := r.mayChange("the add-on %s as this profile and this bundler deliver it", a.Name); err != nil {
 				return err
 			}
 		}
-		locked.Addons[i].Delivered = &delivered
 	}
 	return nil
 }
+
+// lastPart identifies the part of a file that the pins decide. It returns nil if there is no such file.
+func lastPart(files []addon.File, name string) *store.Blob {
+	i := slices.IndexFunc(files, func(f addon.File) bool { return f.Name == name })
+	if i < 0 {
+		return nil
+	}
+	blob := store.BlobOf(files[i].Parts[len(files[i].Parts)-1])
+	return &blob
+}
+
+func sameBlob(a, b *store.Blob) bool { return a == b || a != nil && b != nil && *a == *b }
 
 // deliverFiles records what the profile takes from its downloads. A pin of an older lock stays without the record.
 func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lock.Input) ([]lock.Delivery, error) {

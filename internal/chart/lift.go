@@ -1,0 +1,114 @@
+package chart
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// crdSource matches the files that Helm installs from crds/, in the top chart or in a subchart.
+var crdSource = regexp.MustCompile(anyChart + `crds/.*\.(?i:yaml|yml|json)$`)
+
+// HasCRDs reports whether the chart or a subchart, enabled or not, has manifests in crds/.
+func (c *Chart) HasCRDs() bool { return slices.ContainsFunc(c.files.names(), crdSource.MatchString) }
+
+// WithoutCRDs returns the chart less the manifests in every crds/. The result does not depend on any values.
+func (c *Chart) WithoutCRDs() *Chart {
+	content := maps.Clone(c.files)
+	maps.DeleteFunc(content, func(name string, _ []byte) bool { return crdSource.MatchString(name) })
+	return &Chart{name: c.name, version: c.version, files: content, lacksCRDs: true}
+}
+
+// CheckWithoutCRDs fails if the templates render otherwise in one of the releases
+// once crds/ is gone, as those do that read it through .Files.
+func (c *Chart) CheckWithoutCRDs(releases []Release) error {
+	lighter, funcs := c.WithoutCRDs(), repeatableFuncs()
+	for _, r := range releases {
+		before, err := c.render(r, funcs)
+		if err != nil {
+			return failure.Input.Errorf("%s: %w", c, err)
+		}
+		reader := "a template"
+		if after, err := lighter.render(r, funcs); err == nil {
+			if reader = firstDifference(before.Files, after.Files); reader == "" {
+				continue
+			}
+		}
+		return failure.Input.Errorf("%s fits RKE2 only without the files in crds/, but %s reads them; turn that template off in the values, "+
+			"since bundler installs and upgrades these CRDs itself, or %s", c, reader, trim)
+	}
+	return nil
+}
+
+// firstDifference names a template whose output is not the same in both renders, or returns "".
+func firstDifference(before, after []File) string {
+	count := map[File]int{}
+	for _, file := range before {
+		count[file]++
+	}
+	for _, file := range after {
+		count[file]--
+	}
+	for _, file := range slices.Concat(before, after) {
+		if count[file] != 0 && !crdFile.MatchString(file.Path) {
+			return file.Path
+		}
+	}
+	return ""
+}
+
+// varyingFuncs are the template functions whose result depends on chance or on the clock.
+var varyingFuncs = []string{
+	"randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes", "randInt", "shuffle", "uuidv4", "now", "ago",
+	"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
+	"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
+}
+
+// repeatableFuncs returns template functions that give the same result whenever they get the
+// same arguments, so that two renders can be compared although they generate passwords.
+func repeatableFuncs() template.FuncMap {
+	funcs := template.FuncMap{
+		// Sprig lists a map's keys and values in Go's random order.
+		"keys": func(dicts ...map[string]any) []string {
+			keys := []string{}
+			for _, dict := range dicts {
+				keys = append(keys, slices.Sorted(maps.Keys(dict))...)
+			}
+			return keys
+		},
+		"values": func(dict map[string]any) []any {
+			values := []any{}
+			for _, key := range slices.Sorted(maps.Keys(dict)) {
+				values = append(values, dict[key])
+			}
+			return values
+		},
+	}
+	original := sprig.TxtFuncMap()
+	for _, name := range varyingFuncs {
+		funcs[name] = remembering(reflect.ValueOf(original[name]))
+	}
+	return funcs
+}
+
+// remembering returns a function like f that calls f only once for each list of arguments.
+func remembering(f reflect.Value) any {
+	results := map[string][]reflect.Value{}
+	return reflect.MakeFunc(f.Type(), func(args []reflect.Value) []reflect.Value {
+		key := ""
+		for _, arg := range args {
+			key += fmt.Sprintf("%#v,", arg.Interface())
+		}
+		if results[key] == nil {
+			results[key] = f.Call(args)
+		}
+		return results[key]
+	}).Interface()
+}
