@@ -40,6 +40,7 @@ import (
 const (
 	espSize, slotSize = 34 << 20, 2 << 20
 	etcdData          = layout.DataDir + "/server/db/etcd/data"
+	addonFile         = layout.ManifestsDir + "/app.yaml"
 	pendingRestore    = "/var/lib/bundler/restore-pending.json"
 )
 
@@ -57,7 +58,9 @@ type version struct {
 	updatetest.Part
 	// unhealthy keeps its Node from getting Ready. withoutUnits is a root that takes no part in upgrades.
 	unhealthy, withoutUnits bool
-	update                  *update.Update
+	// addon, unless it is "", names the one object of the root's add-on. The cluster refuses one whose name starts with "bad".
+	addon  string
+	update *update.Update
 }
 
 func (v *version) archive() string {
@@ -156,6 +159,12 @@ func (g *guest) read(name string) string {
 func (g *guest) unpack(v *version, top string) bundle.Config {
 	config, content := v.Config.Settings, provision.ContentDir+"/"+v.Config.Bundle.Hex()
 	config.Entries = []bundle.Entry{{Entry: layout.Entry{Path: v.archive(), Type: layout.Symlink, Link: "../../../../../.." + content}}}
+	if v.addon != "" {
+		text := "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + v.addon + "}}"
+		entry := layout.NewFile(addonFile, 0o600, store.BlobOf([]byte(text)))
+		config.Entries = append(config.Entries, bundle.Entry{Entry: entry})
+		g.write(top+provision.ContentDir+"/"+entry.Digest.Hex(), text)
+	}
 	seconds := map[bool]int{false: 60}[v.withoutUnits]
 	g.write(top+content, "images")
 	g.write(top+provision.SettingsFile, fmt.Sprintf(`{"version": 1, "digest": %q, "bundle": %s, "osVersion": %d, "healthSeconds": %d}`,
@@ -169,6 +178,11 @@ func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
 	switch program := filepath.Base(c.Program); {
 	case program == "kubectl" && slices.Contains(c.Args, "nodes"):
 		return fmt.Appendf(nil, `{"items": [%s]}`, strings.Join(slices.Repeat([]string{ready}, g.servers), ",")), nil
+	case program == "kubectl" && slices.Contains(c.Args, "--raw"):
+		if strings.HasPrefix(g.running.addon, "bad") {
+			return []byte(`{"items": []}`), nil
+		}
+		return fmt.Appendf(nil, `{"items": [{"metadata": {"name": "app"}, "spec": {"checksum": %q}}]}`, store.BlobOf([]byte(g.read(addonFile))).Digest.Hex()), nil
 	case program == "kubectl":
 		return []byte(ready), nil
 	case program == "rke2" && g.running.unhealthy:
@@ -233,7 +247,7 @@ func (g *guest) start() error {
 			return err
 		}
 	}
-	carried := node.Carried{Digest: g.running.Config.Bundle, Config: config, Identity: ocitest.Must(provision.IdentityIn(&config, g.Host)), Unsynced: true}
+	carried := node.Carried{Digest: g.running.Config.Bundle, Config: config, Pool: provision.ContentDir, Identity: ocitest.Must(provision.IdentityIn(&config, g.Host)), Unsynced: true}
 	ocitest.Must(node.Adopt(g.t.Context(), carried, node.Options{Host: g.Host, NoStart: true}))
 	var owed struct{ Snapshot string }
 	if json.Unmarshal([]byte(g.read(pendingRestore)), &owed) == nil {

@@ -3,11 +3,13 @@ package slot
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 )
@@ -52,6 +54,29 @@ func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
 				t.Errorf("a good root still reports %+v", f)
 			}
 		})
+	}
+}
+
+func TestATrialFailsOnlyForAnAddonThatWasWellBeforeOrIsNew(t *testing.T) {
+	for _, c := range []struct {
+		before, after string
+		kept          bool
+	}{{"good", "better", true}, {"good", "bad", false}, {"", "bad", false}, {"bad", "bad-still", true}} {
+		p := newPublisher(t)
+		v1, v2 := p.build("1.34.3", func(v *version) { v.addon = c.before }), p.build("1.34.3", func(v *version) { v.addon = c.after })
+		g := p.flash(t, v1)
+		g.upgrade(v2)
+		g.boot()
+		g.boot()
+		if c.kept {
+			g.wantSettled(v2)
+			plan, err := Rollback(t.Context(), Options{Host: g.Host, DryRun: true})
+			if want := []node.AddonChange{{Name: "app", Action: node.Changed}}; err != nil || !slices.Equal(plan.Addons, want) {
+				t.Errorf("%+v: going back would do %v, %v", c, plan.Addons, err)
+			}
+		} else if f := g.wantSettled(v1).Fallback; f == nil || !strings.Contains(f.Reason, "add-on app: Addon kube-system/app") {
+			t.Errorf("%+v: the fallback is %+v", c, f)
+		}
 	}
 }
 
