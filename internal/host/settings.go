@@ -1,7 +1,9 @@
 package host
 
 import (
+	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,6 +14,120 @@ import (
 
 const defaultDataDir = "/var/lib/rancher/rke2"
 
+// Files is a node's files, either as they are or as a switch will leave them.
+type Files interface {
+	// Has reports whether something is at the path, once links are followed.
+	Has(name string) bool
+	// Read returns a file's content, which is empty if there is no such file.
+	Read(name string) (string, error)
+	// List returns, in order, the names of what a folder holds other than folders.
+	List(dir string) ([]string, error)
+}
+
+// presentFiles is a node's files as they are.
+type presentFiles struct{ host *Host }
+
+func (p presentFiles) Has(name string) bool { return p.host.has(name) }
+
+func (p presentFiles) Read(name string) (string, error) { return p.host.read(name) }
+
+func (p presentFiles) List(dir string) (names []string, _ error) {
+	entries, err := p.host.list(dir)
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// ConfigFiles lists RKE2's configuration files in the order in which it reads them. The first may not exist.
+func (h *Host) ConfigFiles() ([]string, error) { return configFiles(presentFiles{h}) }
+
+func configFiles(files Files) ([]string, error) {
+	const dropIns = rke2.ConfigFile + ".d"
+	found := []string{rke2.ConfigFile}
+	names, err := files.List(dropIns)
+	for _, name := range names {
+		if kind := strings.ToLower(path.Ext(name)); kind == ".yaml" || kind == ".yml" {
+			found = append(found, dropIns+"/"+name)
+		}
+	}
+	return found, err
+}
+
+// readConfig merges the files as RKE2 does: a later key replaces an earlier one, and "key+" appends to it.
+func readConfig(files Files) (rke2.Config, error) {
+	names, err := configFiles(files)
+	if err != nil {
+		return nil, err
+	}
+	config := rke2.Config{}
+	for _, name := range names {
+		text, err := files.Read(name)
+		if err != nil {
+			return nil, err
+		}
+		if err := mergeConfig(config, name, text); err != nil {
+			return nil, err
+		}
+	}
+	return config, nil
+}
+
+func mergeConfig(config rke2.Config, file, text string) error {
+	// A node, unlike a map, takes a repeated key as RKE2 does.
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return failure.Input.Errorf("%s on the node: %w; correct it, since RKE2 cannot read it either", file, err)
+	}
+	for _, mapping := range document.Content {
+		for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
+			key, appends := strings.CutSuffix(mapping.Content[i].Value, "+")
+			value := settingValue(mapping.Content[i+1])
+			if value.List && slices.Contains([]string{dataDirKey, snapshotDirKey, datastoreKey}, key) {
+				return failure.Input.Errorf("%s on the node: give %s one value", file, key)
+			}
+			if appends {
+				value = rke2.List(slices.Concat(config[key].Items, value.Items)...)
+			}
+			config[key] = value
+		}
+	}
+	return nil
+}
+
+// settingValue returns an empty list for a value that is neither text nor a list of text.
+func settingValue(node *yaml.Node) rke2.Value {
+	var text string
+	if node.Decode(&text) == nil {
+		return rke2.Scalar(text)
+	}
+	var items []string
+	_ = node.Decode(&items)
+	return rke2.List(items...)
+}
+
+// single returns a setting that takes one value. Given a list, RKE2 keeps the last item.
+func single(config rke2.Config, key string) string {
+	items := config[key].Items
+	if len(items) == 0 {
+		return ""
+	}
+	return items[len(items)-1]
+}
+
+// isOn reads a switch, which YAML 1.1 lets one spell in several ways.
+func isOn(config rke2.Config, key string) bool {
+	return slices.Contains([]string{"true", "t", "1", "yes", "y", "on"}, strings.ToLower(single(config, key)))
+}
+
+const (
+	dataDirKey     = "data-dir"
+	snapshotDirKey = "etcd-snapshot-dir"
+	datastoreKey   = "datastore-endpoint"
+)
+
 // settings is the part of a node's RKE2 configuration that says where its state is.
 type settings struct {
 	DataDir, SnapshotDir, Datastore string
@@ -19,43 +135,11 @@ type settings struct {
 
 func (s settings) db(name string) string { return path.Join(s.DataDir, "server/db", name) }
 
-// settings reads the files in RKE2's order, in which the last value wins.
+func settingsOf(config rke2.Config) settings {
+	return settings{cmp.Or(single(config, dataDirKey), defaultDataDir), single(config, snapshotDirKey), single(config, datastoreKey)}
+}
+
 func (h *Host) settings() (settings, error) {
-	s := settings{DataDir: defaultDataDir}
-	files := []string{rke2.ConfigFile}
-	dropIns, err := h.list(rke2.ConfigFile + ".d")
-	if err != nil {
-		return s, err
-	}
-	for _, entry := range dropIns {
-		if kind := strings.ToLower(path.Ext(entry.Name())); !entry.IsDir() && (kind == ".yaml" || kind == ".yml") {
-			files = append(files, rke2.ConfigFile+".d/"+entry.Name())
-		}
-	}
-	fields := map[string]*string{"data-dir": &s.DataDir, "etcd-snapshot-dir": &s.SnapshotDir, "datastore-endpoint": &s.Datastore}
-	for _, file := range files {
-		text, err := h.read(file)
-		if err != nil {
-			return s, err
-		}
-		// A node, unlike a map, takes a repeated key as RKE2 does.
-		var document yaml.Node
-		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-			return s, failure.Input.Errorf("%s on the node: %w; correct it, since RKE2 cannot read it either", file, err)
-		}
-		for _, mapping := range document.Content {
-			for i := 0; i+1 < len(mapping.Content); i += 2 {
-				if field, ok := fields[mapping.Content[i].Value]; ok {
-					*field = ""
-					if err := mapping.Content[i+1].Decode(field); err != nil {
-						return s, failure.Input.Errorf("%s on the node: give %s one value", file, mapping.Content[i].Value)
-					}
-				}
-			}
-		}
-	}
-	if s.DataDir == "" {
-		s.DataDir = defaultDataDir
-	}
-	return s, nil
+	config, err := readConfig(presentFiles{h})
+	return settingsOf(config), err
 }

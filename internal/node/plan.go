@@ -66,6 +66,9 @@ func (r *run) prepare(to *generation, rollback bool) (*work, error) {
 
 // review completes the plan, from the generation's verified content. It writes nothing.
 func (r *run) review(ctx context.Context, w *work) error {
+	if err := r.preflight(ctx, w); err != nil {
+		return err
+	}
 	to := w.to
 	r.planImages(w)
 	r.planAddons(w)
