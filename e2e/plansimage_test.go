@@ -124,4 +124,35 @@ func TestThePlansImageUpgradesAHostUnderContainerd(t *testing.T) {
 	j.expect(servers, "upgrade", 0, "healthy")
 	j.expect(stage, "upgrade", 0, "already runs")
 	holds(nextTag, false, 1)
+
+	// The same node now takes the agents' step, which drains.
+	agentStep := func(release string, flags ...string) kube.Object {
+		o.run(append([]string{"plans", release, "--image", name, "--key", "edge.key", "--node-binary", o.nodeProgram}, flags...)...)
+		o.run("push", "plans/rollout", name+":"+release)
+		plans := c.applyFile(t, o.path("plans/plans.yaml"))
+		ctr("images", "pull", "--plain-http", "--snapshotter", "native", plans[0].Text("spec", "upgrade", "image"))
+		j.expect(plans[0], "upgrade", 0, "")
+		return plans[2]
+	}
+	c.addPods("s1")
+	o.buildAs("light", nextTag, profileHead+"files: [{path: /etc/motd, content: light}]\n")
+	j.expect(agentStep("light"), "upgrade", 0, "the node is not drained")
+	c.expectNode("s1", false, "bare daemon job web")
+	holds(nextTag, false, 1)
+
+	o.buildAs("heavy", nextTag, profileHead+"files: [{path: /etc/rancher/rke2/config.yaml.d/a.yaml, content: 'debug: true'}]\n")
+	j.expect(agentStep("heavy"), "upgrade", 1, "--force-drain")
+	c.expectNode("s1", true, "bare daemon job web")
+	holds(nextTag, true, 1)
+	forced := agentStep("heavy", "--force-drain")
+	j.expect(forced, "upgrade", 0, "uncordoned Node s1")
+	c.expectNode("s1", false, "daemon job")
+	holds(nextTag, false, 2)
+
+	t.Log("a node that somebody else cordoned stays so")
+	c.edit("/api/v1/nodes/s1", "", func(o kube.Object) { o.Get("spec").(kube.Fields)["unschedulable"] = true })
+	o.buildAs("last", nextTag, profileHead)
+	j.expect(agentStep("last"), "upgrade", 0, "stays cordoned")
+	c.expectNode("s1", true, "daemon job")
+	holds(nextTag, false, 3)
 }

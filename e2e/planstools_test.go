@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/kube"
@@ -21,7 +22,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// controllerAccount may read what the controller's own service account may, and no more.
+// controllerAccount may do only what the controller's own service account may.
 const controllerAccount = `
 {apiVersion: v1, kind: Namespace, metadata: {name: system-upgrade}}
 ---
@@ -29,15 +30,18 @@ const controllerAccount = `
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: reader}
+metadata: {name: jobs}
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
   - {apiGroups: [upgrade.cattle.io], resources: [plans], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: reader}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reader}
+metadata: {name: jobs}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobs}
 subjects: [{kind: ServiceAccount, name: system-upgrade, namespace: system-upgrade}]
 `
 
@@ -105,6 +109,50 @@ func (c fleetCluster) report(node, ready, version string) {
 func (c fleetCluster) label(node, key, value string) {
 	c.t.Helper()
 	c.edit("/api/v1/nodes/"+node, "", func(o kube.Object) { o.Get("metadata", "labels").(kube.Fields)[key] = value })
+}
+
+// addPods gives the node one pod of each kind that a drain tells apart. With no grace period, they go without a kubelet.
+func (c fleetCluster) addPods(node string) {
+	c.t.Helper()
+	const owner = "ownerReferences: [{apiVersion: apps/v1, kind: %s, name: a, uid: a, controller: true}]"
+	const containers = "containers: [{name: a, image: a}]"
+	text := `{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: kube-system}}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: a, namespace: kube-system}
+spec: {selector: {matchLabels: {a: a}}, template: {metadata: {labels: {a: a}}, spec: {` + containers + `}}}
+`
+	for name, metadata := range map[string]string{
+		"web": fmt.Sprintf(owner, "ReplicaSet"), "daemon": fmt.Sprintf(owner, "DaemonSet"),
+		"bare": "labels: {}", "job": "labels: {upgrade.cattle.io/controller: a}",
+	} {
+		text += fmt.Sprintf(`---
+apiVersion: v1
+kind: Pod
+metadata: {name: %s, namespace: kube-system, %s}
+spec: {nodeName: %s, terminationGracePeriodSeconds: 0, volumes: [{name: a, emptyDir: {}}], %s}
+`, name, metadata, node, containers)
+	}
+	c.apply(c.t, "pods.yaml", []byte(text))
+}
+
+// expectNode checks whether the node is cordoned, and which of its pods are left.
+func (c fleetCluster) expectNode(name string, cordoned bool, pods string) {
+	c.t.Helper()
+	var node struct{ Spec struct{ Unschedulable bool } }
+	var list struct {
+		Items []struct{ Metadata struct{ Name string } }
+	}
+	c.must(c.call(http.MethodGet, "/api/v1/nodes/"+name, nil, &node))
+	c.must(c.call(http.MethodGet, "/api/v1/pods?fieldSelector=spec.nodeName%3D"+name, nil, &list))
+	var left []string
+	for _, pod := range list.Items {
+		left = append(left, pod.Metadata.Name)
+	}
+	if node.Spec.Unschedulable != cordoned || strings.Join(left, " ") != pods {
+		c.t.Fatalf("cordoned is %t with the pods %v; want %t with %s", node.Spec.Unschedulable, left, cordoned, pods)
+	}
 }
 
 // resolve is the controller seeing a Plan's version.

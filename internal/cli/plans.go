@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/fleet/plans"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -30,8 +31,9 @@ func newPlans(con *shell.Console) *cobra.Command {
 		Use:   "plans BUNDLE [UPDATE] --image REF",
 		Short: "Write Plans for system-upgrade-controller, and their image",
 		Long: `Write DIR/plans.yaml, whose Plans stage on every node, then activate the servers
-one at a time, then drain and activate the agents. They run the signed image in
-DIR/rollout, which holds bundler-node and what it installs.
+one at a time, then the agents. An agent is drained only if RKE2 or the machine
+must restart. The Plans run the signed image in DIR/rollout, which holds
+bundler-node and what it installs.
 
 Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 
@@ -58,6 +60,8 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 	flags.StringArrayVar((*[]string)(&o.trust), "trust", nil, "verify against the public key `PUB`, here and on hosts; repeatable; default: that of each KEY")
 	flags.BoolVar(&o.archive, "archive", false, "also write the image as an archive for RKE2's images folder")
 	flags.IntVar(&o.rollout.Attempt, "attempt", 1, "start a stopped rollout anew with a higher `N`; disks then retry an update that they fell back from")
+	flags.DurationVar(&o.rollout.Patience, "wait", fleet.DefaultPatience, "give each node this `DURATION` to get healthy after its switch")
+	flags.BoolVar(&o.rollout.ForceDrain, "force-drain", false, "let the drain of an agent delete pods that have no controller")
 	flags.StringVar(&o.rollout.Namespace, "namespace", "system-upgrade", "the controller's `NAMESPACE`")
 	flags.StringVar(&o.rollout.ServiceAccount, "service-account", "system-upgrade", "the `NAME` of the controller's service account")
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` in the image; repeatable; default: the one beside bundler")
@@ -74,6 +78,8 @@ func (o *plansOptions) check(cmd *cobra.Command) (err error) {
 		return shell.UsageError(cmd, "-o is empty")
 	case o.rollout.Attempt < 1:
 		return shell.UsageError(cmd, "--attempt is %d; want 1 or more", o.rollout.Attempt)
+	case o.rollout.Patience <= 0:
+		return shell.UsageError(cmd, "--wait is %s; want a time above zero, such as 10m", o.rollout.Patience)
 	case len(validation.IsDNS1123Label(o.rollout.Namespace)) > 0:
 		return shell.UsageError(cmd, "--namespace is %.100q; want up to 63 lower-case letters, digits and '-'", o.rollout.Namespace)
 	case len(validation.IsDNS1123Subdomain(o.rollout.ServiceAccount)) > 0:

@@ -23,7 +23,7 @@ const AccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 // maxReply holds a list of 5,000 nodes, the most that Kubernetes supports, at 50 KiB each.
 const maxReply = 256 << 20
 
-// Cluster is the API server, as a pod's service account may read it.
+// Cluster is the API server, as a pod's service account may use it.
 type Cluster struct {
 	url, account, namespace string
 	client                  *http.Client
@@ -53,27 +53,40 @@ func OpenCluster(dir string) (*Cluster, error) {
 	}, nil
 }
 
-func get[T planObject | nodeList](ctx context.Context, c *Cluster, path string) (reply T, err error) {
+func get[T planObject | nodeList | cordonState](ctx context.Context, c *Cluster, path string) (reply T, err error) {
+	err = c.call(ctx, http.MethodGet, path, "", &reply)
+	return reply, err
+}
+
+// patch merges a JSON document into an object, in the name of fieldManager.
+func (c *Cluster) patch(ctx context.Context, path, change string) error {
+	return c.call(ctx, http.MethodPatch, path+"?fieldManager="+fieldManager, change, &struct{}{})
+}
+
+func (c *Cluster) call(ctx context.Context, method, path, change string, reply any) error {
 	// The kubelet renews it during a long wait.
 	token, err := os.ReadFile(filepath.Join(c.account, "token"))
 	if err != nil {
-		return reply, err
+		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, strings.NewReader(change))
 	if err != nil {
-		return reply, err
+		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	if change != "" {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := c.client.Do(request)
 	if err != nil {
-		return reply, err
+		return err
 	}
 	defer response.Body.Close()
 	body := json.NewDecoder(io.LimitReader(response.Body, maxReply))
 	if response.StatusCode == http.StatusOK {
-		return reply, body.Decode(&reply)
+		return body.Decode(reply)
 	}
 	refusal := struct{ Message string }{response.Status}
 	_ = body.Decode(&refusal)
-	return reply, fmt.Errorf("the API server says: %.300s", refusal.Message)
+	return fmt.Errorf("the API server says: %.300s", refusal.Message)
 }

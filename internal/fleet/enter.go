@@ -92,18 +92,25 @@ type chroot struct {
 
 var exitKinds = map[int]failure.Kind{2: failure.Input, 3: failure.Verification, 4: failure.Network}
 
+// commandIn returns a command that has root as its "/", and finds the open file at carriedFile.
+func commandIn(ctx context.Context, root string, carried *os.File, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Chroot: root}, "/"
+	cmd.ExtraFiles = []*os.File{carried}
+	// Where systemctl sees a chroot, it does nothing and succeeds.
+	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Minute
+	return cmd
+}
+
 func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	carried, err := os.Open(c.carried)
 	if err != nil {
 		return nil, err
 	}
 	defer carried.Close()
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Chroot: c.root}, "/"
-	cmd.Stderr, cmd.ExtraFiles = c.log, []*os.File{carried}
-	// Where systemctl sees a chroot, it does nothing and succeeds.
-	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Minute
+	cmd := commandIn(ctx, c.root, carried, program, args...)
+	cmd.Stderr = c.log
 	printed := &bytesize.Buffer{Limit: maxReply}
 	cmd.Stdout = printed
 	if err = cmd.Run(); printed.Err() != nil {

@@ -5,6 +5,7 @@ package fleet
 
 import (
 	"context"
+	"time"
 )
 
 // The Plans keep their names from one rollout to the next, so that applying one replaces the last.
@@ -13,6 +14,9 @@ const (
 	ServersPlan = "bundler-servers"
 	AgentsPlan  = "bundler-agents"
 )
+
+// DefaultPatience is how long a node has to get healthy after its switch, unless the Plans say otherwise.
+const DefaultPatience = 30 * time.Minute
 
 // Labels of a Node.
 const (

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,6 +31,8 @@ func (t Target) isBundle(g *node.Summary) bool { return g != nil && g.Digest == 
 type status struct {
 	node.Status
 	Disk *slot.Status
+	// knowsAddons is false for a program from before `health` had --json and --since-switch.
+	knowsAddons bool
 }
 
 // runs is false of a node that is on its way to something else.
@@ -46,9 +49,11 @@ func (n *Node) status(ctx context.Context) (*status, error) {
 		return nil, err
 	}
 	var s status
-	if err := json.Unmarshal(printed, &s); err != nil {
+	var keys struct{ Addons json.RawMessage }
+	if err := cmp.Or(json.Unmarshal(printed, &s), json.Unmarshal(printed, &keys)); err != nil {
 		return nil, fmt.Errorf("cannot read the node's status: %w", err)
 	}
+	s.knowsAddons = keys.Addons != nil
 	switch {
 	case n.Target.onDisk() && s.Disk == nil:
 		return nil, failure.Input.Errorf("this disk does not say what its slots hold; unless a warning above names the cause, it was built before disks took updates, so flash it anew")

@@ -27,24 +27,25 @@ type machine struct {
 	*Node
 	status, broken string
 	did            []string
+	// answer, if set, gives what a command prints. drains makes the machine its own Drainer.
+	answer func(command string) string
+	drains bool
 }
 
 func newMachine(t *testing.T, status string) *machine {
 	m := &machine{status: status}
-	note := func(command string) error {
-		if m.did = append(m.did, command); m.broken != "" && strings.HasPrefix(command, m.broken) {
-			return errors.New(m.broken + " is broken")
-		}
-		return nil
-	}
 	m.Node = &Node{
 		Root: t.TempDir(), Source: "SOURCE", Target: Target{Digest: newDigest}, Stepf: t.Logf,
-		Reboot: func(context.Context) error { return note("reboot") },
+		Reboot: func(context.Context) error { return m.note("reboot") },
 		Program: func(_ context.Context, args ...string) ([]byte, error) {
 			if slices.Equal(args, []string{"status", "--json"}) {
 				return []byte(digests.Replace(m.status)), nil
 			}
-			return nil, note(strings.Join(args, " "))
+			command := strings.Join(args, " ")
+			if err := m.note(command); err != nil || m.answer == nil {
+				return nil, err
+			}
+			return []byte(m.answer(command)), nil
 		},
 	}
 	if strings.Contains(status, `"disk"`) {
@@ -52,6 +53,26 @@ func newMachine(t *testing.T, status string) *machine {
 	}
 	m.boot(t, "first")
 	return m
+}
+
+func (m *machine) note(command string) error {
+	m.did = append(m.did, command)
+	if m.broken != "" && strings.HasPrefix(command, m.broken) {
+		return errors.New(m.broken + " is broken")
+	}
+	return nil
+}
+
+func (m *machine) Drain(context.Context) error { return m.note("drain") }
+
+func (m *machine) Release(context.Context) error { return m.note("release") }
+
+func (m *machine) activate(t *testing.T, rollout string) error {
+	a := Activation{Rollout: rollout, Patience: time.Millisecond}
+	if m.drains {
+		a.Drainer = m
+	}
+	return m.Activate(t.Context(), a)
 }
 
 func (m *machine) boot(t *testing.T, id string) {
@@ -101,7 +122,7 @@ func TestStage(t *testing.T) {
 }
 
 const (
-	health     = "health --wait 1ms"
+	oldHealth  = "health --wait 1ms"
 	stillUp    = "is still up"
 	stagedDisk = `{"disk": {"running": {"root": OLD}, "staged": {"root": ROOT}}}`
 	pending    = `{"disk": {"running": {"root": OLD}, "pending": {"root": ROOT}}}`
@@ -110,13 +131,13 @@ const (
 func TestActivate(t *testing.T) {
 	const fellBack = `"fallback": {"from": {"root": ROOT}, "reason": "never Ready"}`
 	for name, c := range map[string]struct{ status, broken, did, says string }{
-		"a staged host":         {status: `{"digest": OLD, "staged": {"digest": NEW}}`, did: "activate; " + health},
+		"a staged host":         {status: `{"digest": OLD, "staged": {"digest": NEW}}`, did: "activate; " + oldHealth},
 		"a failed switch":       {status: `{"digest": OLD, "staged": {"digest": NEW}}`, broken: "activate", did: "activate", says: "broken"},
-		"a switch cut short":    {status: `{"digest": OLD, "interrupted": {"digest": NEW}}`, did: "activate; " + health},
-		"a restart still owed":  {status: `{"digest": NEW, "interrupted": {"digest": NEW}}`, did: "activate; " + health},
+		"a switch cut short":    {status: `{"digest": OLD, "interrupted": {"digest": NEW}}`, did: "activate; " + oldHealth},
+		"a restart still owed":  {status: `{"digest": NEW, "interrupted": {"digest": NEW}}`, did: "activate; " + oldHealth},
 		"a rollback cut short":  {status: `{"digest": NEW, "interrupted": {"digest": OLD}}`, says: "unfinished switch to another"},
-		"a host that is done":   {status: `{"digest": NEW}`, did: health},
-		"an unhealthy host":     {status: `{"digest": NEW}`, broken: "health", did: health, says: "broken"},
+		"a host that is done":   {status: `{"digest": NEW}`, did: oldHealth},
+		"an unhealthy host":     {status: `{"digest": NEW}`, broken: "health", did: oldHealth, says: "broken"},
 		"a host rolled back":    {status: `{"digest": OLD}`, says: "no longer staged"},
 		"something else staged": {status: `{"digest": OLD, "staged": {"digest": ROOT}}`, says: "no longer staged"},
 
@@ -124,7 +145,7 @@ func TestActivate(t *testing.T) {
 		"no boot entry":        {status: stagedDisk, broken: "activate", did: "activate", says: "broken"},
 		"no reboot":            {status: stagedDisk, broken: "reboot", did: "activate; reboot", says: "broken"},
 		"a pending disk":       {status: pending, did: "reboot", says: stillUp},
-		"a disk on trial":      {status: `{"disk": {"running": {"root": ROOT}, "state": "trial"}}`, did: health},
+		"a disk on trial":      {status: `{"disk": {"running": {"root": ROOT}, "state": "trial"}}`, did: oldHealth},
 		"a disk that fell":     {status: `{"disk": {"running": {"root": OLD}, ` + fellBack + `}}`, says: "fell back from " + newDigest.Short() + ": never Ready"},
 		"a disk staged again":  {status: `{"disk": {"running": {"root": OLD}, "staged": {"root": ROOT}, ` + fellBack + `}}`, did: "activate; reboot", says: stillUp},
 		"a rollback to come":   {status: `{"disk": {"running": {"root": ROOT}, "pending": {"root": OLD}}}`, says: "no longer staged"},
@@ -134,14 +155,14 @@ func TestActivate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, c.status)
 			m.broken = c.broken
-			m.check(t, m.Activate(t.Context(), "v2", time.Millisecond), c.did, c.says)
+			m.check(t, m.activate(t, "v2"), c.did, c.says)
 		})
 	}
 }
 
 func TestARolloutRebootsADiskOnce(t *testing.T) {
 	m := newMachine(t, stagedDisk)
-	activate := func(rollout string) error { return m.Activate(t.Context(), rollout, time.Millisecond) }
+	activate := func(rollout string) error { return m.activate(t, rollout) }
 	m.check(t, activate("v2"), "activate; reboot", stillUp)
 
 	// The pod is replaced before the machine goes down.
@@ -163,5 +184,30 @@ func TestAStepThatTheRebootEndsDoesNotSucceed(t *testing.T) {
 	m := newMachine(t, stagedDisk)
 	ctx, shutDown := context.WithCancel(t.Context())
 	m.Reboot = func(context.Context) error { shutDown(); return nil }
-	m.check(t, m.Activate(ctx, "v2", time.Hour), "activate", "canceled")
+	m.check(t, m.Activate(ctx, Activation{Rollout: "v2", Patience: time.Hour}), "activate", "canceled")
+}
+
+func TestOnlyARestartDrainsANode(t *testing.T) {
+	const staged, asks = `{"digest": OLD, "staged": {"digest": NEW}}`, "activate --dry-run --json"
+	const restarts, light = `{"restart": true}`, `{"restart": false}`
+	for name, c := range map[string]struct{ status, plan, broken, did, says string }{
+		"a new RKE2":          {status: staged, plan: restarts, did: asks + "; drain; activate; " + oldHealth + "; release"},
+		"a new application":   {status: staged, plan: light, did: asks + "; activate; " + oldHealth + "; release"},
+		"a refused switch":    {status: staged, broken: asks, did: asks, says: "broken"},
+		"no plan":             {status: staged, did: asks, says: "cannot read the plan"},
+		"a failed drain":      {status: staged, plan: restarts, broken: "drain", did: asks + "; drain", says: "broken"},
+		"an unhealthy host":   {status: `{"digest": NEW}`, broken: "health", did: oldHealth, says: "broken"},
+		"a host that is done": {status: `{"digest": NEW}`, did: oldHealth + "; release"},
+		"a host rolled back":  {status: `{"digest": OLD}`, says: "no longer staged"},
+		"a staged disk":       {status: stagedDisk, did: "drain; activate; reboot", says: stillUp},
+		"a pending disk":      {status: pending, did: "drain; reboot", says: stillUp},
+		"a disk not drained":  {status: stagedDisk, broken: "drain", did: "drain", says: "broken"},
+		"a rebooted disk":     {status: `{"disk": {"running": {"root": ROOT}}}`, did: oldHealth + "; release"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, c.status)
+			m.broken, m.drains, m.answer = c.broken, true, func(string) string { return c.plan }
+			m.check(t, m.activate(t, "v2"), c.did, c.says)
+		})
+	}
 }

@@ -71,15 +71,33 @@ func newRolloutActivate(con *shell.Console) *cobra.Command {
 		Short: "Activate it on the node at " + hostMount + ", and wait until that is healthy",
 		Args:  shell.Takes(),
 	}
-	patience := cmd.Flags().Duration("wait", 30*time.Minute, "fail if the node is not healthy within `DURATION`")
+	patience := cmd.Flags().Duration("wait", fleet.DefaultPatience, "fail if the node is not healthy within `DURATION`")
+	drain := cmd.Flags().Bool("drain", false, "drain the node first if RKE2 or the machine must restart, and uncordon it once it is healthy")
+	force := cmd.Flags().Bool("force-drain", false, "as --drain, and also delete pods that have no controller")
 	withRollout(cmd, func(_ []string, rollout string) error {
 		node, err := fleet.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 		if err != nil {
 			return err
 		}
-		return node.Activate(cmd.Context(), rollout, *patience)
+		activation := fleet.Activation{Rollout: rollout, Patience: *patience}
+		if *drain || *force {
+			if activation.Drainer, err = openDrainer(con, *force); err != nil {
+				return err
+			}
+		}
+		return node.Activate(cmd.Context(), activation)
 	})
 	return cmd
+}
+
+func openDrainer(con *shell.Console, force bool) (fleet.Drainer, error) {
+	cluster, err := fleet.OpenCluster(fleet.AccountDir)
+	if err != nil {
+		return nil, err
+	}
+	node, err := cluster.NodeAt(hostMount, con.Stderr, con.Stepf)
+	node.Force = force
+	return node, err
 }
 
 // withRollout makes cmd demand --id, and then run.

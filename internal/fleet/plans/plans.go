@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/kube"
@@ -27,11 +28,15 @@ type Rollout struct {
 	Trusted []string
 	// Attempt counts from 1. In a later one, a disk takes an update that it fell back from.
 	Attempt int
+	// Patience is how long each node has to get healthy after its switch.
+	Patience time.Duration
+	// ForceDrain lets the drain of an agent delete pods that have no controller.
+	ForceDrain bool
 }
 
 // Version names the rollout. The controller starts anew for another version, and for no other change to these Plans.
 func (r Rollout) Version() string {
-	identity := store.BlobOf(fmt.Appendf(nil, "%s %q %d", r.Image, r.Trusted, r.Attempt))
+	identity := store.BlobOf(fmt.Appendf(nil, "%s %q %d %s %t", r.Image, r.Trusted, r.Attempt, r.Patience, r.ForceDrain))
 	// It becomes a label's value.
 	return strings.ReplaceAll(r.RKE2, "+", "-") + "-" + identity.Digest.Short()
 }
@@ -46,9 +51,8 @@ type spec struct {
 		MatchExpressions []requirement `json:"matchExpressions"`
 	} `json:"nodeSelector"`
 	Tolerations []requirement `json:"tolerations"`
-	// The controller runs these three in this order.
+	// The controller runs these two in this order. Its own drain is not used, since it would empty a node for any release.
 	Prepare *container `json:"prepare,omitempty"`
-	Drain   *drain     `json:"drain,omitempty"`
 	Upgrade *container `json:"upgrade"`
 }
 
@@ -69,11 +73,6 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-type drain struct {
-	// SkipWait is in seconds.
-	SkipWait int `json:"skipWaitForDeleteTimeout"`
-}
-
 // YAML returns the three Plans.
 func (r Rollout) YAML() ([]byte, error) {
 	stage := r.spec(stageAtOnce)
@@ -91,10 +90,12 @@ func (r Rollout) YAML() ([]byte, error) {
 	// Servers are not cordoned: a lone one that fell back would stay so, with nowhere to run its pods.
 	servers := r.spec(1, requirement{Key: fleet.ControlPlaneLabel, Operator: "Exists"})
 	agents := r.spec(1, requirement{Key: fleet.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: fleet.EtcdLabel, Operator: "DoesNotExist"})
-	agents.Drain = &drain{SkipWait: 300}
-	id := "--id=" + r.Version()
-	servers.Prepare, servers.Upgrade = r.step("wait", string(rke2.Server), id), r.step("activate", id)
-	agents.Prepare, agents.Upgrade = r.step("wait", string(rke2.Agent), id), r.step("activate", id)
+	id, wait := "--id="+r.Version(), "--wait="+r.Patience.String()
+	servers.Prepare, servers.Upgrade = r.step("wait", string(rke2.Server), id), r.step("activate", id, wait)
+	agents.Prepare, agents.Upgrade = r.step("wait", string(rke2.Agent), id), r.step("activate", id, wait, "--drain")
+	if r.ForceDrain {
+		agents.Upgrade.Args = append(agents.Upgrade.Args, "--force-drain")
+	}
 
 	return kube.Encode([]kube.Object{r.plan(fleet.StagePlan, stage), r.plan(fleet.ServersPlan, servers), r.plan(fleet.AgentsPlan, agents)})
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/registry"
@@ -17,7 +18,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 func example() Rollout {
 	return Rollout{
-		Namespace: "system-upgrade", ServiceAccount: "system-upgrade", RKE2: "v1.34.3+rke2r1", Attempt: 1,
+		Namespace: "system-upgrade", ServiceAccount: "system-upgrade", RKE2: "v1.34.3+rke2r1", Attempt: 1, Patience: fleet.DefaultPatience,
 		Image:   registry.Reference{Registry: "registry.example.com", Repository: "edge-rollout", Digest: store.BlobOf(nil).Digest},
 		Trusted: []string{"-----BEGIN PUBLIC KEY-----\nfirst\n-----END PUBLIC KEY-----\n", "-----BEGIN PUBLIC KEY-----\nsecond\n-----END PUBLIC KEY-----\n"},
 	}
@@ -51,11 +52,13 @@ func TestNamesThatLookLikeOtherValuesStayText(t *testing.T) {
 func TestWhateverChangesAJobChangesTheVersion(t *testing.T) {
 	seen := map[string]string{}
 	for name, change := range map[string]func(*Rollout){
-		"nothing":      func(*Rollout) {},
-		"the image":    func(r *Rollout) { r.Image.Digest = store.BlobOf([]byte("other")).Digest },
-		"the registry": func(r *Rollout) { r.Image.Registry = "other.example.com" },
-		"the keys":     func(r *Rollout) { r.Trusted = r.Trusted[1:] },
-		"the attempt":  func(r *Rollout) { r.Attempt++ },
+		"nothing":        func(*Rollout) {},
+		"the image":      func(r *Rollout) { r.Image.Digest = store.BlobOf([]byte("other")).Digest },
+		"the registry":   func(r *Rollout) { r.Image.Registry = "other.example.com" },
+		"the keys":       func(r *Rollout) { r.Trusted = r.Trusted[1:] },
+		"the attempt":    func(r *Rollout) { r.Attempt++ },
+		"the patience":   func(r *Rollout) { r.Patience *= 2 },
+		"a forced drain": func(r *Rollout) { r.ForceDrain = true },
 	} {
 		r := example()
 		change(&r)

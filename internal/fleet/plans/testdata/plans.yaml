@@ -32,7 +32,7 @@ spec:
           second
           -----END PUBLIC KEY-----
     image: registry.example.com/edge-rollout@sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
-  version: v1.34.3-rke2r1-c96a1445c8b1
+  version: v1.34.3-rke2r1-d33fdb832e5a
 ---
 apiVersion: upgrade.cattle.io/v1
 kind: Plan
@@ -54,7 +54,7 @@ spec:
     args:
       - wait
       - server
-      - "--id=v1.34.3-rke2r1-c96a1445c8b1"
+      - "--id=v1.34.3-rke2r1-d33fdb832e5a"
     image: registry.example.com/edge-rollout@sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
   serviceAccountName: system-upgrade
   tolerations:
@@ -62,9 +62,10 @@ spec:
   upgrade:
     args:
       - activate
-      - "--id=v1.34.3-rke2r1-c96a1445c8b1"
+      - "--id=v1.34.3-rke2r1-d33fdb832e5a"
+      - "--wait=30m0s"
     image: registry.example.com/edge-rollout@sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
-  version: v1.34.3-rke2r1-c96a1445c8b1
+  version: v1.34.3-rke2r1-d33fdb832e5a
 ---
 apiVersion: upgrade.cattle.io/v1
 kind: Plan
@@ -73,8 +74,6 @@ metadata:
   namespace: system-upgrade
 spec:
   concurrency: 1
-  drain:
-    skipWaitForDeleteTimeout: 300
   jobActiveDeadlineSecs: 0
   nodeSelector:
     matchExpressions:
@@ -90,7 +89,7 @@ spec:
     args:
       - wait
       - agent
-      - "--id=v1.34.3-rke2r1-c96a1445c8b1"
+      - "--id=v1.34.3-rke2r1-d33fdb832e5a"
     image: registry.example.com/edge-rollout@sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
   serviceAccountName: system-upgrade
   tolerations:
@@ -98,6 +97,8 @@ spec:
   upgrade:
     args:
       - activate
-      - "--id=v1.34.3-rke2r1-c96a1445c8b1"
+      - "--id=v1.34.3-rke2r1-d33fdb832e5a"
+      - "--wait=30m0s"
+      - "--drain"
     image: registry.example.com/edge-rollout@sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
-  version: v1.34.3-rke2r1-c96a1445c8b1
+  version: v1.34.3-rke2r1-d33fdb832e5a
