@@ -22,7 +22,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 }
 
 func newRoot(con *shell.Console) *cobra.Command {
-	return shell.NewRoot(con, "bundler-node", rootHelp, shell.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newFirstBoot(con), newTrial(con), newRollout(con), shell.NewVerify(con))})
+	return shell.NewRoot(con, "bundler-node", rootHelp, shell.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newFirstBoot(con), newTrial(con), newRollout(con), shell.NewVerify(con))})
 }
 
 // Commands returns those that change a node or report on it.

@@ -87,7 +87,7 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 	}
 	root.SetOut(con.Stdout)
 	root.SetErr(con.Stderr)
-	root.SetVersionTemplate(versionLine(name))
+	root.SetVersionTemplate(VersionLine(name))
 	root.SetFlagErrorFunc(flagError)
 	for _, group := range groups {
 		if group.Title != "" {

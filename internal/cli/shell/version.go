@@ -18,13 +18,14 @@ func newVersion(con *Console) *cobra.Command {
 		Short: "Print the version",
 		Args:  Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(con.Stdout, versionLine(cmd.Root().Name()))
+			_, err := io.WriteString(con.Stdout, VersionLine(cmd.Root().Name()))
 			return err
 		},
 	}
 }
 
-func versionLine(program string) string {
+// VersionLine is what the version command prints.
+func VersionLine(program string) string {
 	return fmt.Sprintf("%s %s %s %s/%s\n", program, programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 

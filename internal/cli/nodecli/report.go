@@ -1,0 +1,70 @@
+package nodecli
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/health"
+	"github.com/bundler/bundler/internal/report"
+)
+
+const reportPatience = 20 * time.Second
+
+func newReport(con *shell.Console) *cobra.Command {
+	var root rootFlag
+	var output string
+	cmd := &cobra.Command{
+		Use:   "report -o FILE",
+		Short: "Write an archive for whoever helps with this node",
+		Long: `Write a small tar.gz with this node's status, health, history and configuration,
+and the end of the logs of bundler, RKE2 and failed Helm jobs. Tokens, keys and
+Secrets are kept out. It works when the cluster is down, and says what it lacks.`,
+		Example: "  bundler-node report -o report.tar.gz",
+		Args:    shell.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if output == "" || output == "-" {
+				return shell.UsageError(cmd, "missing -o: name the file to write, such as report.tar.gz")
+			}
+			return runReport(cmd.Context(), con, root, output)
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the archive to `FILE`")
+	root.register(cmd.Flags())
+	return cmd
+}
+
+func runReport(ctx context.Context, con *shell.Console, root rootFlag, output string) error {
+	h, err := root.open()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(h.Root); err != nil {
+		return failure.Input.Errorf("--root %s does not exist; give the folder that holds the node's etc and var", root)
+	}
+	if err := report.CheckOutput(output); err != nil {
+		return err
+	}
+	collected, err := report.Collect(ctx, report.Options{
+		Host: h, Version: shell.VersionLine("bundler-node"), Now: time.Now(), Patience: reportPatience,
+		Status: func(ctx context.Context) (any, error) { return readStatus(ctx, con, h) },
+		Health: func(ctx context.Context) (any, error) { return health.Check(ctx, h, health.Options{}), nil },
+	})
+	if err != nil {
+		return err
+	}
+	size, err := collected.Write(output)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"report", output}, {"size", bytesize.Size(size)}}
+	if gaps := len(collected.Gaps); gaps > 0 {
+		rows = append(rows, []string{"lacks", shell.Count(gaps, "source") + "; its README.txt says why"})
+	}
+	return con.Table(rows)
+}

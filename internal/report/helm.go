@@ -1,0 +1,135 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// chartLabel is on the pods of the Helm controller's Jobs.
+	chartLabel = "helmcharts.helm.cattle.io/chart"
+	podLogsDir = "/var/log/pods"
+
+	maxHelmLogs = 12
+	maxHelmLog  = 128 << 10
+)
+
+type helmPod struct {
+	Metadata struct {
+		Namespace, Name   string
+		CreationTimestamp time.Time
+	}
+	Status struct {
+		Phase             string
+		ContainerStatuses []struct{ RestartCount int }
+	}
+}
+
+// helmLogs asks the cluster, and falls back on the logs of the Jobs that ran on this node.
+func (c *collector) helmLogs(ctx context.Context, live bool) (files []File, err error) {
+	if live {
+		asking, cancel := context.WithTimeout(ctx, c.Patience)
+		defer cancel()
+		files, err = c.helmLogsOfCluster(asking)
+		if err == nil {
+			return files, nil
+		}
+		err = fmt.Errorf("those in %s stand in for the cluster's: %w", podLogsDir, err)
+	}
+	local, unread := c.helmLogsOfNode()
+	return append(files, local...), errors.Join(err, unread)
+}
+
+func (c *collector) helmLogsOfCluster(ctx context.Context) (files []File, _ error) {
+	printed, err := c.admin(ctx, "get", "pods", "--all-namespaces", "--selector="+chartLabel, "--output=json")
+	if err != nil {
+		return nil, err
+	}
+	var list struct{ Items []helmPod }
+	if err := json.Unmarshal(printed, &list); err != nil {
+		return nil, fmt.Errorf("kubectl printed no list of pods: %w", err)
+	}
+	pods := slices.DeleteFunc(list.Items, func(pod helmPod) bool { return pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Pending" })
+	slices.SortStableFunc(pods, func(a, b helmPod) int { return b.Metadata.CreationTimestamp.Compare(a.Metadata.CreationTimestamp) })
+	var failures []error
+	for _, pod := range pods[:min(len(pods), maxHelmLogs)] {
+		name := "helm/" + pod.Metadata.Namespace + "_" + pod.Metadata.Name
+		args := []string{"logs", "--namespace=" + pod.Metadata.Namespace, pod.Metadata.Name, "--tail=500"}
+		if printed, err := c.admin(ctx, args...); err != nil {
+			failures = append(failures, err)
+		} else {
+			files = append(files, File{name + ".log", tail(string(printed), maxHelmLog)})
+		}
+		// A Job's container is restarted in place, so the run that failed may be the one before.
+		if containers := pod.Status.ContainerStatuses; len(containers) > 0 && containers[0].RestartCount > 0 {
+			if printed, err := c.admin(ctx, append(args, "--previous")...); err == nil {
+				files = append(files, File{name + ".previous.log", tail(string(printed), maxHelmLog)})
+			}
+		}
+	}
+	return files, errors.Join(failures...)
+}
+
+// helmPodDir matches the kubelet's NAMESPACE_POD_UID for a pod of a Helm Job.
+var helmPodDir = regexp.MustCompile(`^[a-z0-9-]+_helm-(install|delete)-[a-z0-9.-]+_[a-z0-9-]+$`)
+
+// helmLogsOfNode takes the newest logs. A log does not say whether its Job failed, but one that did keeps writing.
+func (c *collector) helmLogsOfNode() (files []File, _ error) {
+	type podLog struct {
+		path, name string
+		written    time.Time
+	}
+	var logs []podLog
+	pods, err := c.disk.List(podLogsDir)
+	failures := []error{err}
+	for _, pod := range pods {
+		if !helmPodDir.MatchString(pod.Name()) {
+			continue
+		}
+		dir := podLogsDir + "/" + pod.Name() + "/helm"
+		runs, err := c.disk.List(dir)
+		failures = append(failures, err)
+		for _, run := range runs {
+			if info, err := run.Info(); err == nil && strings.HasSuffix(run.Name(), ".log") {
+				logs = append(logs, podLog{dir + "/" + run.Name(), "helm/" + pod.Name() + "." + run.Name(), info.ModTime()})
+			}
+		}
+	}
+	slices.SortStableFunc(logs, func(a, b podLog) int { return b.written.Compare(a.written) })
+	for _, log := range logs[:min(len(logs), maxHelmLogs)] {
+		if text, err := c.readTail(log.path, maxHelmLog); err != nil {
+			failures = append(failures, err)
+		} else {
+			files = append(files, File{log.name, containerOutput(text)})
+		}
+	}
+	return files, errors.Join(failures...)
+}
+
+// logEntry matches the start of a line in a container's log. P marks a piece of a longer line.
+var logEntry = regexp.MustCompile(`^\S+ (stdout|stderr) ([FP]) ?`)
+
+// containerOutput puts the lines together as the container wrote them, so that no secret is split.
+func containerOutput(log string) string {
+	var out strings.Builder
+	begun := map[string]string{}
+	for line := range strings.Lines(log) {
+		entry := logEntry.FindStringSubmatch(line)
+		switch {
+		case entry == nil:
+			out.WriteString(line)
+		case entry[2] == "P":
+			begun[entry[1]] += strings.TrimSuffix(line[len(entry[0]):], "\n")
+		default:
+			out.WriteString(begun[entry[1]] + line[len(entry[0]):])
+			delete(begun, entry[1])
+		}
+	}
+	return out.String()
+}
