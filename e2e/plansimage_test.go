@@ -151,7 +151,7 @@ func TestThePlansImageUpgradesAHostUnderContainerd(t *testing.T) {
 
 	t.Log("a node that somebody else cordoned stays so")
 	c.edit("/api/v1/nodes/s1", "", func(o kube.Object) { o.Get("spec").(kube.Fields)["unschedulable"] = true })
-	o.buildAs("last", nextTag, profileHead)
+	o.buildAs("last", nextTag, profileHead+"files: [{path: /etc/motd, content: last}]\n")
 	j.expect(agentStep("last"), "upgrade", 0, "stays cordoned")
 	c.expectNode("s1", true, "daemon job")
 	holds(nextTag, false, 3)
