@@ -1,0 +1,68 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/deploy"
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/process"
+)
+
+const roleLabels = `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":"true","node-role.kubernetes.io/etcd":"true"}}}`
+
+// StartControllers starts them all, and labels the server's Node once there is one. The API server must be ready.
+func (s Server) StartControllers(ctx context.Context, helmJobImage string) error {
+	rest, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
+	if err != nil {
+		return err
+	}
+	rest.QPS = -1
+	client, err := kubernetes.NewForConfig(rest)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(
+		s.startElected(ctx, client, "kube-controller-manager",
+			"--root-ca-file="+s.tls("server-ca.crt"), "--service-account-private-key-file="+s.tls("service.key"), "--controller-start-interval=0"),
+		s.startElected(ctx, client, "kube-scheduler"),
+		process.Keep(s.Config.Data("server/logs/helm-controller.log"), process.Real("rke2"), "helm-controller",
+			"--kubeconfig="+s.kubeconfig(), "--node-name="+s.Node.Name, "--default-job-image="+helmJobImage),
+		deploy.Start(ctx, rest, s.Config.Data("server/manifests"), s.Config.List("disable")),
+	)
+	if err != nil {
+		return err
+	}
+	return process.Retry(ctx, "this server's Node", func(ctx context.Context) error {
+		_, err := client.CoreV1().Nodes().Patch(ctx, s.Node.Name, types.MergePatchType, []byte(roleLabels), meta.PatchOptions{})
+		return err
+	})
+}
+
+// startElected starts a program of which only the copy that holds its Lease acts.
+func (s Server) startElected(ctx context.Context, client kubernetes.Interface, program string, flags ...string) error {
+	static := s.static(program, append(flags, "--kubeconfig="+s.kubeconfig(), "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
+		"--leader-elect-lease-duration=25s", "--leader-elect-renew-deadline=20s")...)
+	if static.Running(ctx) {
+		return nil
+	}
+	if err := static.Ensure(ctx); err != nil {
+		return err
+	}
+	// If the copy that has just ended was the leader, this saves waiting for its Lease to run out.
+	// Should it fail, they only wait.
+	hostname, _ := os.Hostname()
+	leases := client.CoordinationV1().Leases(meta.NamespaceSystem)
+	lease, err := leases.Get(ctx, program, meta.GetOptions{})
+	if err == nil && lease.Spec.HolderIdentity != nil && strings.HasPrefix(*lease.Spec.HolderIdentity, hostname+"_") {
+		lease.Spec.HolderIdentity = nil
+		_, _ = leases.Update(ctx, lease, meta.UpdateOptions{})
+	}
+	return nil
+}

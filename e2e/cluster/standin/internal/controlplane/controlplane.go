@@ -1,0 +1,93 @@
+// Package controlplane runs what only a server has: etcd, the API server and the controllers.
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/config"
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/etcd"
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/pki"
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/process"
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/supervisor"
+)
+
+const localAPI = "https://127.0.0.1:6443"
+
+// Server is the control plane of one node.
+type Server struct {
+	Config  config.Config
+	Node    config.Identity
+	Release string
+	// Peer is the host of the server to join, or "" on the first server.
+	Peer string
+}
+
+// Etcd returns the server's member.
+func (s Server) Etcd() etcd.Member {
+	return etcd.Member{Identity: s.Node, DB: s.Config.Data("server/db")}
+}
+
+func (s Server) tls(name string) string { return s.Config.Data("server/tls/" + name) }
+
+func (s Server) kubeconfig() string { return s.Config.Data("server/cred/admin.kubeconfig") }
+
+// Start starts etcd, the API server and port 9345, and returns the credentials for this node's own kubelet.
+func (s Server) Start(ctx context.Context) (none supervisor.Credentials, err error) {
+	secrets, err := s.secrets(ctx)
+	if err != nil {
+		return none, err
+	}
+	serving, err := secrets.Authority.Server(slices.Concat(
+		[]string{s.Node.Name, s.Node.Address, "localhost", "127.0.0.1", "10.43.0.1", "kubernetes.default.svc"}, s.Config.List("tls-san"))...)
+	if err != nil {
+		return none, err
+	}
+	if err := s.writeCredentials(secrets, serving); err != nil {
+		return none, err
+	}
+	if err := s.Etcd().Start(ctx, s.Release, s.Peer); err != nil {
+		return none, err
+	}
+	if err := errors.Join(s.apiServer().Ensure(ctx), supervisor.Serve(secrets, serving, s.Etcd().Servers)); err != nil {
+		return none, err
+	}
+	return secrets.Issue(s.Node)
+}
+
+// writeCredentials makes one user, the administrator, for people and for every controller.
+func (s Server) writeCredentials(secrets supervisor.Secrets, serving pki.Pair) error {
+	admin, err := secrets.Authority.Client("system:admin", "system:masters")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		secrets.Authority.Write(s.tls("server-ca")), serving.Write(s.tls("serving-kube-apiserver")), admin.Write(s.tls("client-admin")),
+		config.Write(s.tls("service.key"), secrets.AccountKey),
+		config.Write(s.Config.Data("server/token"), []byte(secrets.Token+"\n")),
+		admin.WriteKubeconfig(s.kubeconfig(), localAPI, secrets.Authority.Cert),
+		admin.WriteKubeconfig(cmp.Or(s.Config.Text("write-kubeconfig"), "/etc/rancher/rke2/rke2.yaml"), localAPI, secrets.Authority.Cert),
+	)
+}
+
+func (s Server) static(program string, flags ...string) process.Static {
+	return process.Static{Release: s.Release, Argv: slices.Concat([]string{process.Real(program)}, flags, s.Config.Flags(program+"-arg"))}
+}
+
+func (s Server) apiServer() process.Static {
+	return s.static("kube-apiserver",
+		"--etcd-servers="+etcd.ClientURL("127.0.0.1"), "--advertise-address="+s.Node.Address, "--service-cluster-ip-range=10.43.0.0/16",
+		"--tls-cert-file="+s.tls("serving-kube-apiserver.crt"), "--tls-private-key-file="+s.tls("serving-kube-apiserver.key"),
+		"--client-ca-file="+s.tls("server-ca.crt"), "--anonymous-auth=false",
+		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
+		"--service-account-key-file="+s.tls("service.key"), "--service-account-signing-key-file="+s.tls("service.key"),
+		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--kubelet-client-certificate="+s.tls("client-admin.crt"), "--kubelet-client-key="+s.tls("client-admin.key"),
+		"--kubelet-certificate-authority="+s.tls("server-ca.crt"), "--kubelet-preferred-address-types=InternalIP",
+		"--enable-priority-and-fairness=false", "--profiling=false",
+		// This spares a query of etcd for each kind of object, every minute.
+		"--etcd-count-metric-poll-period=0",
+	)
+}
