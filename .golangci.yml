@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, arm64disk, longboot]
+  build-tags: [e2e, arm64disk, longboot, cluster]
 linters:
   default: standard
   enable:

@@ -13,6 +13,8 @@ PROFILES = $(wildcard profiles/*.yaml)
 # The bases of the disks that tests boot.
 BUNDLER_TEST_BASE ?= dist/base/debian-amd64.tar
 BUNDLER_TEST_BASE_ARM64 ?= dist/base/test-arm64.tar
+# Where the test cluster's system and programs are kept. Several checkouts can share one directory.
+BUNDLER_TEST_CLUSTER ?= dist/cluster
 
 # The version is all that a program says of its checkout.
 BUILDFLAGS = -trimpath -buildvcs=false
@@ -25,7 +27,7 @@ define nodes
 	done
 endef
 
-.PHONY: build install dist upstream base test race e2e e2e-long e2e-arm64 lint demo fuzz bench clean
+.PHONY: build install dist upstream base test race e2e e2e-cluster cluster-setup e2e-long e2e-arm64 lint demo fuzz bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
@@ -69,6 +71,13 @@ fuzz:
 e2e: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
 
+# A real Kubernetes cluster, on hosts in namespaces; see docs/test-cluster.md. Needs root.
+e2e-cluster: cluster-setup
+	BUNDLER_TEST_CLUSTER=$(abspath $(BUNDLER_TEST_CLUSTER)) $(GO) test -tags cluster -count=1 -timeout 45m $(TESTFLAGS) ./e2e/cluster/...
+
+cluster-setup:
+	GO=$(GO) scripts/cluster.sh $(BUNDLER_TEST_CLUSTER)
+
 # The slowest boots, which .ci/run leaves out.
 e2e-long: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e,longboot -count=1 -timeout 120m -run '^TestLong' $(TESTFLAGS) ./e2e
@@ -84,7 +93,7 @@ upstream: build
 lint:
 	golangci-lint run --allow-serial-runners ./...
 	$(GO) vet ./...
-	$(GO) vet -tags e2e,arm64disk,longboot ./...
+	$(GO) vet -tags e2e,arm64disk,longboot,cluster ./...
 
 # Needs only Go, and downloads nothing but Go modules.
 demo:

@@ -102,14 +102,21 @@ func (r Release) image(ref string, arch rke2.Arch, payload int64) (config, layer
 			members = append(members, regular("charts/"+name+".yaml", 0o644, []byte(resource)))
 		}
 	}
-	write := tarOf(members...)
+	write, settings := tarOf(members...), []byte("{}")
+	repository, _, _ := strings.Cut(ref, ":")
+	if runnable, found := r.Runnable[repository]; found {
+		write = literal(runnable.Layer)
+		if settings, err = json.Marshal(runnable.Config); err != nil {
+			return config, layer, err
+		}
+	}
 	hash := sha256.New()
 	var size counter
 	if err := write(io.MultiWriter(hash, &size)); err != nil {
 		return config, layer, err
 	}
 	sum := hash.Sum(nil)
-	text := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{},"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, arch, sum)
+	text := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":%s,"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, arch, settings, sum)
 	config = regular(fmt.Sprintf("%x.json", sha256.Sum256(text)), 0o644, text)
 	return config, member{fmt.Sprintf("%x/layer.tar", sum), 0o644, int64(size), write}, nil
 }

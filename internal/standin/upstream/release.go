@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/bundler/bundler/internal/rke2"
 )
 
@@ -20,6 +22,10 @@ type Release struct {
 	Program []byte          // rke2 itself; default: a script that prints its version
 	// Payloads takes the place of Payload for the sets that it names.
 	Payloads map[rke2.ImageSet]int64
+	// KillAll is rke2-killall.sh; default: a script that stops nothing.
+	KillAll []byte
+	// Runnable replaces images that hold nothing to run, by repository, such as "klipper-helm".
+	Runnable map[string]Runnable
 
 	// The rest gets things wrong, with checksums to match.
 	// Charts are the archives of RKE2's own charts in the runtime image, by name.
@@ -28,6 +34,13 @@ type Release struct {
 	RuntimeOf string   // the tag of another release, whose runtime image core holds
 	Window    int      // of zstd, in bytes; default: 8 MiB
 	Without   []string // members that the tarball and the image archives lack
+}
+
+// Runnable is an image with real content.
+type Runnable struct {
+	Tag    string // default: that of the image that it replaces
+	Layer  []byte // a tar archive
+	Config v1.Config
 }
 
 // Release publishes the tarball, the .tar.zst image archives, their lists and the checksums.
@@ -59,8 +72,12 @@ func (r Release) assets(version rke2.Version, arch rke2.Arch) map[string]content
 	if binary == nil {
 		binary = program(r.Tag, arch)
 	}
+	killAll := r.KillAll
+	if killAll == nil {
+		killAll = script("a stand-in: it stops nothing")
+	}
 	assets := map[string]content{
-		"rke2" + platform + ".tar.gz":                  gzipped(tarOf(r.keep(tarball(binary))...)),
+		"rke2" + platform + ".tar.gz":                  gzipped(tarOf(r.keep(tarball(binary, killAll))...)),
 		"rke2" + platform:                              literal(binary),
 		"rke2-images" + platform + ".tar.gz":           nil,
 		"rke2-images" + platform + ".tar.zst":          nil,
@@ -77,6 +94,10 @@ func (r Release) assets(version rke2.Version, arch rke2.Arch) map[string]content
 	for set, refs := range imageSets(version, arch, cmp.Or(r.RuntimeOf, r.Tag)) {
 		if len(r.Sets) > 0 && !slices.Contains(r.Sets, set) {
 			continue
+		}
+		for i, ref := range refs {
+			repository, tag, _ := strings.Cut(ref, ":")
+			refs[i] = repository + ":" + cmp.Or(r.Runnable[repository].Tag, tag)
 		}
 		stem := "rke2-images-" + string(set) + platform
 		assets[stem+".tar.zst"] = r.imageArchive(refs, arch, cmp.Or(r.Payloads[set], r.Payload))

@@ -44,11 +44,11 @@ WantedBy=multi-user.target
 `, role, other.Unit(), prefix)
 }
 
-func tarball(binary []byte) []member {
+func tarball(binary, killAll []byte) []member {
 	return []member{
 		folder("bin/"),
 		regular("bin/rke2", 0o755, binary),
-		regular("bin/rke2-killall.sh", 0o755, script("a stand-in: it stops nothing")),
+		regular("bin/rke2-killall.sh", 0o755, killAll),
 		regular("bin/rke2-uninstall.sh", 0o755, script("a stand-in: it removes nothing from /usr/local")),
 		folder("lib/"),
 		folder("lib/systemd/"),
