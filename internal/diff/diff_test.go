@@ -176,3 +176,21 @@ func TestAnAbsentAddonShowsAsRemovedAndLeavesTheSBOM(t *testing.T) {
 		t.Errorf("the SBOM lists a chart that the bundle lacks:\n%s", listed)
 	}
 }
+
+func TestTheArchivesOfAllImagesAreOneRow(t *testing.T) {
+	p := buildtest.New(t, "rke2: {version: 1.34.3}")
+	p.Registry.Generate(images.Spec{})
+	with := func(refs string) diff.Side {
+		p.SetProfile("rke2: {version: 1.34.3}\nimages: {include: [" + refs + "]}")
+		return ocitest.Must(diff.OfBundle(t.Context(), "", p.MustBuild().Bundle))
+	}
+	one, three, other := with("a:1"), with("a:1, b:1, c:1"), with("a:1, b:2, d:1")
+	for _, r := range []*diff.Report{compare(t, one, three), compare(t, three, other)} {
+		if len(r.Files) != 1 || r.Files[0].Kind != diff.Changed || len(r.Images) < 2 {
+			t.Errorf("got\n%s", r.Text())
+		}
+	}
+	if r := compare(t, three, three); len(r.Files) != 0 {
+		t.Errorf("got\n%s", r.Text())
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // stampedArchive matches an image archive, whose name changes with its content.
@@ -36,7 +37,30 @@ func files(s Side, arch rke2.Arch) []item {
 		}
 		items = append(items, item{name: stampedArchive.ReplaceAllString(e.Path, "$1*$2"), slot: string(e.Role), facts: facts, unpacked: e.Archive != ""})
 	}
-	return items
+	return foldAddonArchives(items)
+}
+
+// foldAddonArchives makes one item of the archives of the add-ons' images. Their names say
+// nothing of which image each holds, and the section on images lists what changed in them.
+func foldAddonArchives(items []item) []item {
+	var archives, others []item
+	for _, it := range items {
+		if strings.HasPrefix(it.name, layout.ImagesDir+"/bundler-images.") {
+			archives = append(archives, it)
+		} else {
+			others = append(others, it)
+		}
+	}
+	if len(archives) < 2 {
+		return items
+	}
+	var digests []byte
+	for _, it := range archives {
+		digests = append(digests, it.facts[factDigest]...)
+	}
+	all := archives[0]
+	all.facts[factPath], all.facts[factDigest] = all.name, string(store.BlobOf(digests).Digest)
+	return append(others, all)
 }
 
 func inventory(s Side) []item {

@@ -7,7 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 )
 
-// HelmPolicyAnnotation, set to "keep", stops Helm from deleting an object in an upgrade or an uninstall.
+// HelmPolicyAnnotation stops Helm from deleting an object in an upgrade or an uninstall, if it is "keep".
 const HelmPolicyAnnotation = "helm.sh/resource-policy"
 
 // KeptByHelm reports whether Helm leaves the object in the cluster when it leaves a release.

@@ -5,6 +5,6 @@ const (
 	// RetryAnnotation is "true" on a HelmChart whose failed install or upgrade is to be tried again.
 	// Where the release's Helm controller cannot do that, a service on the servers does.
 	RetryAnnotation = "bundler.io/retry"
-	// PruneLabel, set to "false", stops RKE2 from deleting an object that has left its file.
+	// PruneLabel stops RKE2 from deleting an object that has left its file, if it is "false".
 	PruneLabel = "objectset.rio.cattle.io/prune"
 )
