@@ -31,6 +31,16 @@ type helmPod struct {
 	}
 }
 
+func (p helmPod) restarted() bool {
+	return len(p.Status.ContainerStatuses) > 0 && p.Status.ContainerStatuses[0].RestartCount > 0
+}
+
+// mayHaveFailed is true of a pod that succeeded after a restart, too: in newer
+// releases, the run after a failed one exits 0 and leaves the retry to a new Job.
+func (p helmPod) mayHaveFailed() bool {
+	return p.restarted() || p.Status.Phase != "Succeeded" && p.Status.Phase != "Pending"
+}
+
 // helmLogs asks the cluster, and falls back on the logs of the Jobs that ran on this node.
 func (c *collector) helmLogs(ctx context.Context, live bool) (files []File, err error) {
 	if live {
@@ -55,7 +65,7 @@ func (c *collector) helmLogsOfCluster(ctx context.Context) (files []File, _ erro
 	if err := json.Unmarshal(printed, &list); err != nil {
 		return nil, fmt.Errorf("kubectl printed no list of pods: %w", err)
 	}
-	pods := slices.DeleteFunc(list.Items, func(pod helmPod) bool { return pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Pending" })
+	pods := slices.DeleteFunc(list.Items, func(pod helmPod) bool { return !pod.mayHaveFailed() })
 	slices.SortStableFunc(pods, func(a, b helmPod) int { return b.Metadata.CreationTimestamp.Compare(a.Metadata.CreationTimestamp) })
 	var failures []error
 	for _, pod := range pods[:min(len(pods), maxHelmLogs)] {
@@ -67,7 +77,7 @@ func (c *collector) helmLogsOfCluster(ctx context.Context) (files []File, _ erro
 			files = append(files, File{name + ".log", tail(string(printed), maxHelmLog)})
 		}
 		// A Job's container is restarted in place, so the run that failed may be the one before.
-		if containers := pod.Status.ContainerStatuses; len(containers) > 0 && containers[0].RestartCount > 0 {
+		if pod.restarted() {
 			if printed, err := c.admin(ctx, append(args, "--previous")...); err == nil {
 				files = append(files, File{name + ".previous.log", tail(string(printed), maxHelmLog)})
 			}

@@ -26,7 +26,7 @@ const (
 	kubeletLog = layout.DataDir + "/agent/logs/kubelet.log"
 	helmLog    = podLogsDir + "/kube-system_helm-install-web-x_1/helm/3.log"
 	helmPods   = `{"items": [
-		{"metadata": {"namespace": "kube-system", "name": "helm-install-web-x"}, "spec": {"args": ["hunter2"]}, "status": {"phase": "Running", "containerStatuses": [{"restartCount": 3}]}},
+		{"metadata": {"namespace": "kube-system", "name": "helm-install-web-x"}, "spec": {"args": ["hunter2"]}, "status": {"phase": "Succeeded", "containerStatuses": [{"restartCount": 3}]}},
 		{"metadata": {"namespace": "kube-system", "name": "helm-install-db-y"}, "status": {"phase": "Succeeded"}}]}`
 )
 
