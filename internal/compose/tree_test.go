@@ -41,6 +41,7 @@ func TestSmallestServerHasExactlyTheseFiles(t *testing.T) {
 /etc/systemd/ 0755
 /etc/systemd/system/ 0755
 /etc/systemd/system/bundler-clock.service 0644
+/etc/systemd/system/bundler-keeper.service 0644
 /etc/systemd/system/bundler-kernel.service 0644
 /etc/systemd/system/bundler-network.service 0644
 /etc/systemd/system/bundler-route.service 0644
