@@ -9,12 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/rke2"
 )
-
-// absentContent is the file of an absent add-on. RKE2 deletes the objects that leave a file, but
-// nothing when the file itself goes. Locks pin these bytes, so they must not change.
-const absentContent = "# This add-on has `state: absent`. RKE2 deletes the objects that this file held before.\n"
 
 // finishAbsent returns what an uninstall needs: the images of the chart's delete hooks.
 func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered, error) {
@@ -34,37 +29,32 @@ func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered,
 	out.Images = result.Found
 
 	var lost []string
-	for _, o := range r.containersDeleted(a) {
+	for _, o := range r.containersDeleted() {
 		inUse := func(other Addon) bool { return !other.Absent && other.Namespace == o.Name() }
 		if i := slices.IndexFunc(all, inUse); i >= 0 && o.Kind() == "Namespace" {
 			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; "+
-				"give that object %s in the cluster, and then write only `{name: %s, state: absent}`", o, all[i].Name, protection(a), a.Name)
+				"give that object %s in the cluster, and then write only `{name: %s, state: absent}`", o, all[i].Name, protection, a.Name)
 		}
 		lost = append(lost, o.String())
 	}
 	if len(lost) > 0 {
 		out.Warnings = []string{fmt.Sprintf("uninstalling the add-on %s deletes %s, with all that the cluster keeps there; "+
-			"to keep such an object, first give it %s in the cluster", a.Name, strings.Join(lost, ", "), protection(a))}
+			"to keep such an object, first give it %s in the cluster", a.Name, strings.Join(lost, ", "), protection)}
 	}
 	return out, nil
 }
 
 // containersDeleted lists the namespaces and CRDs that an uninstall deletes, since each takes other objects with it.
-// Helm never deletes what came from crds/, and servers protect the CRDs of plain manifests.
-func (r *renderer) containersDeleted(a Addon) []kube.Object {
+// Helm never deletes what came from crds/, and servers protect those of plain manifests.
+func (r *renderer) containersDeleted() []kube.Object {
 	if r.chart == nil {
-		return slices.DeleteFunc(slices.Clone(a.objects), func(o kube.Object) bool { return !isNamespace(o) || manifest.KeptByRKE2(o) })
+		return nil
 	}
 	return slices.DeleteFunc(r.templated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
 }
 
-// protection names the mark that keeps an object of the add-on from being deleted.
-func protection(a Addon) string {
-	if a.chart != nil {
-		return "the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
-	}
-	return "the label `" + rke2.PruneLabel + ": \"false\"`"
-}
+// protection names the mark that keeps Helm from deleting an object.
+const protection = "the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
 
 func isNamespace(o kube.Object) bool { return o.Group() == "" && o.Kind() == "Namespace" }
 

@@ -123,12 +123,13 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsToldOf(t *testing.T) {
 	p.SetProfile(absent)
 	p.MustBuild()
 	wantWarning(t, p, "app deletes CustomResourceDefinition/widgets.example.com, with")
-	wantWarning(t, p, "old deletes Namespace/shared, with")
 
-	p.SetProfile(absent + "  - {name: new, manifests: new.yaml, namespace: shared}")
+	const user = "  - {name: new, manifests: new.yaml, namespace: shared}"
+	p.SetProfile(absent + user)
+	p.Write("app/templates/namespace.yaml", namespace)
 	_, err := p.Build(resolve.Options{})
-	buildtest.WantError(t, err, failure.Input, "Namespace/shared, and with it the add-on new", rke2.PruneLabel)
-	p.Write("old.yaml", strings.Replace(namespace, "}", ", labels: {"+rke2.PruneLabel+": 'false'}}", 1))
+	buildtest.WantError(t, err, failure.Input, "Namespace/shared, and with it the add-on new", "helm.sh/resource-policy: keep")
+	p.Write("app/templates/namespace.yaml", "")
 	if len(served(t, p.MustBuild(), "bundler-namespace-shared.yaml")) != 1 {
 		t.Error("nothing creates the namespace on a new cluster")
 	}

@@ -45,7 +45,7 @@ func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File,
 
 func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 	if a.Absent {
-		return [][]byte{[]byte(absentContent)}, nil
+		return [][]byte{[]byte(rke2.AbsentManifest)}, nil
 	}
 	if a.chart == nil {
 		data, err := manifest.Plain(a.objects, a.Namespace, apis)

@@ -63,7 +63,7 @@ func wantLifted(t *testing.T, built *buildtest.Built, addon string, kinds ...str
 	var got []string
 	for _, o := range served(t, built, "00-bundler-crds-"+addon+".yaml") {
 		got = append(got, o.Text("spec", "names", "kind"))
-		if !manifest.KeptByHelm(o) || !manifest.KeptByRKE2(o) {
+		if !manifest.KeptByHelm(o) || o.Text("metadata", "labels", rke2.PruneLabel) != "false" {
 			t.Errorf("%s could be deleted: %v", o, o.Get("metadata"))
 		}
 	}

@@ -108,5 +108,5 @@ func (k *keeper) keepAddons(ctx context.Context) error {
 		return view.Err()
 	}
 	k.addonsFor = k.seen
-	return view.ProtectCRDs(ctx, addons)
+	return view.Protect(ctx, addons)
 }

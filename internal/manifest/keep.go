@@ -14,6 +14,3 @@ const HelmPolicyAnnotation = "helm.sh/resource-policy"
 func KeptByHelm(o kube.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(o.Text("metadata", "annotations", HelmPolicyAnnotation)), "keep")
 }
-
-// KeptByRKE2 reports whether RKE2 leaves the object in the cluster when it leaves its file.
-func KeptByRKE2(o kube.Object) bool { return o.Text("metadata", "labels", rke2.PruneLabel) == "false" }

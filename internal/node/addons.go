@@ -17,12 +17,14 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// addon is what a generation knows of one of its bundle's add-ons. Only a server has the manifest that tells Chart and Absent.
+// addon is what a generation knows of one of its bundle's add-ons. Only a server has the manifest that tells its Chart.
 type addon struct {
 	Images []imagestore.Image `json:"images,omitempty"`
 	Chart  string             `json:"chart,omitempty"`
 	Absent bool               `json:"absent,omitempty"`
 }
+
+var absentDigest = store.BlobOf([]byte(rke2.AbsentManifest)).Digest
 
 // addonAt returns the name of the add-on whose manifest is at path, or "".
 func addonAt(path string) string {
@@ -42,7 +44,7 @@ func addonsOf(p *bundle.Platform) map[string]addon {
 	addons := map[string]addon{}
 	for _, entry := range p.Entries {
 		if name := addonAt(entry.Path); name != "" && !supporting(name) {
-			addons[name] = addon{}
+			addons[name] = addon{Absent: entry.Digest == absentDigest}
 		}
 	}
 	for _, image := range p.Images {
@@ -83,7 +85,7 @@ func (r *run) readAddon(name string, f file) (deployed.Addon, error) {
 	return a, nil
 }
 
-// describeAddons fills in what a server's manifests say. One that cannot be read stays as it was known.
+// describeAddons fills in the charts that a server's manifests carry. One that cannot be read stays as it was known.
 func (r *run) describeAddons(g *generation) {
 	if g.Addons == nil && g.Role == rke2.Server {
 		// The first release of bundler did not record a generation's add-ons.
@@ -95,7 +97,7 @@ func (r *run) describeAddons(g *generation) {
 			continue
 		}
 		if a, err := r.readAddon(name, f); err == nil {
-			known.Chart, known.Absent = a.ChartVersion(), len(a.Objects) == 0
+			known.Chart = a.ChartVersion()
 		}
 		g.Addons[name] = known
 	}

@@ -91,7 +91,7 @@ func (r *run) activeAddons() (addons []deployed.Addon, err error) {
 }
 
 // BeforeSwitch prepares the cluster of a disk for a reboot into the root with this bundle. Like any switch
-// on a running server, it protects the add-ons' CRDs, and records which add-ons are unwell already.
+// on a running server, it protects the add-ons' CRDs and namespaces, and records which add-ons are unwell already.
 func BeforeSwitch(ctx context.Context, bundle store.Digest, o Options) error {
 	r, err := inspect(o.Host)
 	if err != nil {
@@ -152,7 +152,7 @@ func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error
 	if err := view.Err(); err != nil {
 		return before, err
 	}
-	return before, view.ProtectCRDs(ctx, addons)
+	return before, view.Protect(ctx, addons)
 }
 
 // readBaseline returns nil unless the last switch, to the active bundle, could look at the add-ons.

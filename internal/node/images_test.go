@@ -97,7 +97,7 @@ func TestWhatStaysStagedAfterARollbackMovesNoTagOfTheOlderGeneration(t *testing.
 func TestAnAddonThatLeavesIsRememberedOnEveryNodeUntilItIsAbsent(t *testing.T) {
 	with := pack(t, "1.34.3", withManifest("app", configMap), withTag("app", stableTag, "old"), withManifest("bundler-namespace-apps", configMap))
 	without, later := pack(t, "1.34.3"), pack(t, "1.34.4")
-	absent := pack(t, "1.34.4", withManifest("app", "# absent\n"))
+	absent := pack(t, "1.34.4", withManifest("app", rke2.AbsentManifest), withTag("app", newTag, "its delete hook"))
 	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 		m := newMachine(t)
 		m.Role, m.Token = role, []byte("token")

@@ -8,3 +8,7 @@ const (
 	// PruneLabel stops RKE2 from deleting an object that has left its file, if it is "false".
 	PruneLabel = "objectset.rio.cattle.io/prune"
 )
+
+// AbsentManifest is the file of an absent add-on. RKE2 deletes the objects that leave a file, but nothing
+// when the file itself goes. Locks pin these bytes, and an agent knows such an add-on by their digest, so they must not change.
+const AbsentManifest = "# This add-on has `state: absent`. RKE2 deletes the objects that this file held before.\n"
