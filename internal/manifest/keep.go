@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rke2"
 )
 
 // HelmPolicyAnnotation stops Helm from deleting an object in an upgrade or an uninstall, if it is "keep".
