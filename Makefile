@@ -14,11 +14,17 @@ PROFILES = $(wildcard profiles/*.yaml)
 BUNDLER_TEST_BASE ?= dist/base/debian-amd64.tar
 BUNDLER_TEST_BASE_ARM64 ?= dist/base/test-arm64.tar
 # Where the test cluster's system and programs are kept. Several checkouts can share one directory.
-BUNDLER_TEST_CLUSTER ?= dist/cluster
+# The underscore keeps go's ./... out of it.
+BUNDLER_TEST_CLUSTER ?= dist/_cluster
 
 # The version is all that a program says of its checkout.
 BUILDFLAGS = -trimpath -buildvcs=false
 STAMP = -X github.com/bundler/bundler/internal/cli/shell.version=$(VERSION)
+
+# Starts a command in the module of the test cluster's stand-ins. Its libraries are not optimised, which makes
+# them quicker to compile. Building, testing and linting all use these flags, so that they are compiled once.
+QUICKLY = -N -l -dwarf=false
+IN_STANDIN = cd e2e/cluster/standin && CGO_ENABLED=0 GOFLAGS="$(BUILDFLAGS) '-gcflags=k8s.io/...=$(QUICKLY)' '-gcflags=github.com/...=$(QUICKLY)'"
 
 # The static program for nodes, for both architectures, into the folder $(1).
 define nodes
@@ -73,10 +79,12 @@ e2e: $(BUNDLER_TEST_BASE)
 
 # A real Kubernetes cluster, on hosts in namespaces; see docs/test-cluster.md. Needs root.
 e2e-cluster: cluster-setup
+	$(IN_STANDIN) $(GO) test ./cmd/helm-job ./internal/release
 	BUNDLER_TEST_CLUSTER=$(abspath $(BUNDLER_TEST_CLUSTER)) $(GO) test -tags cluster -count=1 -timeout 45m $(TESTFLAGS) ./e2e/cluster/...
 
 cluster-setup:
-	GO=$(GO) scripts/cluster.sh $(BUNDLER_TEST_CLUSTER)
+	scripts/cluster.sh $(BUNDLER_TEST_CLUSTER)
+	$(IN_STANDIN) $(GO) build -ldflags=-s -o $(abspath $(BUNDLER_TEST_CLUSTER))/bin/ ./cmd/...
 
 # The slowest boots, which .ci/run leaves out.
 e2e-long: $(BUNDLER_TEST_BASE)
@@ -94,6 +102,7 @@ lint:
 	golangci-lint run --allow-serial-runners ./...
 	$(GO) vet ./...
 	$(GO) vet -tags e2e,arm64disk,longboot,cluster ./...
+	$(IN_STANDIN) golangci-lint run --allow-serial-runners ./...
 
 # Needs only Go, and downloads nothing but Go modules.
 demo:

@@ -5,10 +5,9 @@
 #
 # DIR/rootfs   Debian 12, the system of every host
 # DIR/conda-*  Kubernetes, etcd and Helm, from conda-forge
-# DIR/bin      those, Debian's containerd and the stand-ins; each host has it as /opt/standin
+# DIR/bin      those and Debian's containerd, to which make adds the stand-ins; each host has it as /opt/standin
 #
 # MIRROR       Debian's archive
-# GO           the go command
 set -euo pipefail
 
 fail() {
@@ -21,7 +20,6 @@ fail() {
 PATH=$PATH:/usr/sbin:/sbin
 mkdir -p "$1/bin"
 dir=$(realpath "$1")
-cd "$(dirname "$0")/../e2e/cluster/standin"
 # Checkouts may share DIR.
 exec 9>"$dir/lock"
 flock 9
@@ -68,6 +66,3 @@ provide "$dir/conda-helm3/bin/helm" helm3
 for program in containerd containerd-shim-runc-v2 ctr; do
 	provide "/usr/bin/$program" "$program"
 done
-# Without optimisation, the libraries compile in about two thirds of the time.
-quickly='-N -l -dwarf=false'
-CGO_ENABLED=0 "${GO:-go}" build -trimpath -buildvcs=false -ldflags=-s -gcflags="k8s.io/...=$quickly" -gcflags="github.com/...=$quickly" -o "$dir/bin/" ./cmd/...

@@ -28,6 +28,9 @@ func TestThreeServersAndAnAgent(t *testing.T) {
 	c := installFourNodes(t, retryRelease)
 	t.Run("the servers form one etcd cluster", func(t *testing.T) { c.in(t).checkEtcd("s1", "s2", "s3") })
 	t.Run("nginx answers on every host", func(t *testing.T) { c.in(t).checkNginx() })
+	t.Run("the API server reaches a webhook on the agent", func(t *testing.T) { c.in(t).checkWebhook() })
+	t.Run("a wrong token is refused", func(t *testing.T) { c.in(t).checkToken() })
+	t.Run("the cluster outlasts its first server", func(t *testing.T) { c.in(t).checkLossOfAServer() })
 }
 
 // checkEtcd checks that each of the servers has just these as the voting members of its etcd.
@@ -53,4 +56,42 @@ func (c *cluster) checkNginx() {
 	if loaded := c.kubectl("exec", "-n", "web", "deployment/web", "--", "nginx", "-T"); !strings.Contains(loaded, `return 200 "hello`) {
 		c.t.Errorf("nginx's configuration is %q", loaded)
 	}
+}
+
+func (c *cluster) checkWebhook() {
+	s1 := c.node("s1")
+	c.writeFiles(testdata(c.t, "webhook"))
+	c.writeFiles(map[string]string{"checked.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: probe, labels: {checked: x}}}"})
+	s1.run("helm", "install", "webhook", "/media/webhook", "--set", "node=a1")
+	s1.await("Warning: the webhook has seen this", "sh", "-c", "kubectl create --dry-run=server -f /media/checked.yaml 2>&1 >/dev/null")
+	s1.run("helm", "uninstall", "webhook")
+}
+
+func (c *cluster) checkToken() {
+	for token, want := range map[string]string{"the token of a test": "200", "another": "401"} {
+		got := c.node("a1").run("curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", "--cacert", dataDir+"/agent/client-ca.crt",
+			"--user", "node:"+token, "https://"+c.node("s2").Address+":9345/servers")
+		if got != want {
+			c.t.Errorf("the token %q gets the status %s, want %s", token, got, want)
+		}
+	}
+}
+
+// checkLossOfAServer cuts the power of the server at which the others joined. The agent must then restart without it.
+func (c *cluster) checkLossOfAServer() {
+	s1, s2, a1 := c.node("s1"), c.node("s2"), c.node("a1")
+	url := c.serviceURL("web", "web")
+	containers := []string{"sh", "-c", "pgrep -x nginx | xargs"}
+	before := a1.run(containers...)
+	check(c.t, s1.PowerOff(c.t.Context()))
+	a1.run("systemctl", "restart", "rke2-agent")
+	a1.awaitHealth()
+	s2.await("node/a1", "kubectl", "label", "node", "a1", "--overwrite", "written=while-s1-was-off", "-o", "name")
+	if after := a1.run(containers...); after != before || after == "" {
+		c.t.Errorf("nginx ran as %q before RKE2 restarted, and as %q after", before, after)
+	}
+	check(c.t, s1.Boot(c.t.Context()))
+	s1.awaitHealth()
+	s1.await("while-s1-was-off", "kubectl", "get", "node", "a1", "-o", "jsonpath={.metadata.labels.written}")
+	s1.awaitPage(url, "hello")
 }

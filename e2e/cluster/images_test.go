@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"debug/elf"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"path"
@@ -122,4 +123,18 @@ func (c *cluster) publishNginx(ref string) store.Digest {
 		}
 	}
 	return c.publishImage(ref, v1.Config{Entrypoint: []string{"/usr/sbin/nginx", "-g", "daemon off;"}}, files)
+}
+
+// savedImage returns an archive of one image, as docker save writes it.
+func savedImage(t *testing.T, ref string, files layer, entrypoint ...string) string {
+	t.Helper()
+	content := files.tar(t)
+	diffID, _, err := v1.SHA256(bytes.NewReader(content))
+	check(t, err)
+	config, err := json.Marshal(v1.ConfigFile{
+		OS: "linux", Architecture: "amd64", Config: v1.Config{Entrypoint: entrypoint}, RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{diffID}},
+	})
+	check(t, err)
+	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, ref)
+	return string(layer{"manifest.json": manifest, "config.json": config, "layer.tar": content}.tar(t))
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/bundler/bundler/e2e/cluster/lab"
 )
 
+const dataDir = "/var/lib/rancher/rke2"
+
 // node is a host, with helpers that fail the test.
 type node struct {
 	*lab.Host
@@ -86,4 +88,27 @@ func getCommand(url string) []string { return []string{"curl", "-fsS", "--max-ti
 func (n node) awaitPage(url, want string) {
 	n.t.Helper()
 	n.await(want, getCommand(url)...)
+}
+
+// put writes a file so that nothing that watches its directory sees only a part of it.
+func (n node) put(path, text string) {
+	n.t.Helper()
+	check(n.t, n.WriteFile(n.t.Context(), path+".part", []byte(text), 0o600))
+	n.run("mv", path+".part", path)
+}
+
+// collectGarbage restarts RKE2 with a kubelet that finds the disk too full, and
+// returns when that has removed every image that is neither in use nor pinned.
+func (n node) collectGarbage() {
+	n.t.Helper()
+	const (
+		dropIn = "/etc/rancher/rke2/config.yaml.d/99-collect.yaml"
+		log    = dataDir + "/agent/logs/kubelet.log"
+	)
+	n.put(dropIn, "kubelet-arg+: [image-gc-high-threshold=1, image-gc-low-threshold=0, minimum-image-ttl-duration=0s]\n")
+	n.run("truncate", "-s", "0", log)
+	n.run("systemctl", "try-restart", "rke2-*.service")
+	n.run("rm", dropIn)
+	// It cannot empty the whole disk, and says so at the end of its round.
+	n.await("", "grep", "-q", "Failed to garbage collect required amount of images", log)
 }
