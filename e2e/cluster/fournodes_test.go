@@ -81,14 +81,14 @@ func (c *cluster) checkToken() {
 func (c *cluster) checkLossOfAServer() {
 	s1, s2, a1 := c.node("s1"), c.node("s2"), c.node("a1")
 	url := c.serviceURL("web", "web")
-	containers := []string{"sh", "-c", "pgrep -x nginx | xargs"}
-	before := a1.run(containers...)
+	nginx := []string{"pgrep", "--oldest", "--exact", "nginx"}
+	before := a1.run(nginx...)
 	check(c.t, s1.PowerOff(c.t.Context()))
 	a1.run("systemctl", "restart", "rke2-agent")
 	a1.awaitHealth()
 	s2.await("node/a1", "kubectl", "label", "node", "a1", "--overwrite", "written=while-s1-was-off", "-o", "name")
-	if after := a1.run(containers...); after != before || after == "" {
-		c.t.Errorf("nginx ran as %q before RKE2 restarted, and as %q after", before, after)
+	if after := a1.run(nginx...); after != before {
+		c.t.Errorf("nginx had the PID %s before RKE2 restarted, and %s after", before, after)
 	}
 	check(c.t, s1.Boot(c.t.Context()))
 	s1.awaitHealth()

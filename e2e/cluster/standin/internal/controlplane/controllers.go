@@ -34,9 +34,18 @@ func (s Server) StartControllers(ctx context.Context, helmJobImage string) error
 		s.startElected(ctx, client, "kube-scheduler"),
 		process.Keep(s.Config.Data("server/logs/helm-controller.log"), process.Real("rke2"), "helm-controller",
 			"--kubeconfig="+s.kubeconfig(), "--node-name="+s.Node.Name, "--default-job-image="+helmJobImage),
-		deploy.Start(ctx, rest, s.Config.Data("server/manifests"), s.Config.List("disable")),
 	)
 	if err != nil {
+		return err
+	}
+	// RKE2 defines its own kinds before it applies any manifest.
+	err = process.Retry(ctx, "the definition of HelmCharts", func(ctx context.Context) error {
+		return client.Discovery().RESTClient().Get().AbsPath("/apis/helm.cattle.io/v1/helmcharts").Do(ctx).Error()
+	})
+	if err != nil {
+		return err
+	}
+	if err := deploy.Start(ctx, rest, s.Config.Data("server/manifests"), s.Config.List("disable")); err != nil {
 		return err
 	}
 	return process.Retry(ctx, "this server's Node", func(ctx context.Context) error {

@@ -87,7 +87,7 @@ func (s Server) apiServer() process.Static {
 		"--kubelet-client-certificate="+s.tls("client-admin.crt"), "--kubelet-client-key="+s.tls("client-admin.key"),
 		"--kubelet-certificate-authority="+s.tls("server-ca.crt"), "--kubelet-preferred-address-types=InternalIP",
 		"--enable-priority-and-fairness=false", "--profiling=false",
-		// This spares a query of etcd for each kind of object, every minute.
-		"--etcd-count-metric-poll-period=0",
+		// These spare queries for each kind of object, every minute.
+		"--etcd-count-metric-poll-period=0", "--feature-gates=SizeBasedListCostEstimate=false",
 	)
 }

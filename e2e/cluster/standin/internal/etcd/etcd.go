@@ -48,6 +48,8 @@ func (m Member) Start(ctx context.Context, release, peer string) error {
 		process.Real("etcd"), "--name=" + m.Name, "--data-dir=" + m.dataDir(), "--logger=zap", "--log-level=error",
 		"--listen-client-urls=" + ClientURL(m.Address) + "," + ClientURL("127.0.0.1"), "--advertise-client-urls=" + ClientURL(m.Address),
 		"--listen-peer-urls=" + m.peerURL(), "--initial-advertise-peer-urls=" + m.peerURL(),
+		// This etcd is too old for an API server to ask how far a watch has come, so it tells unasked.
+		"--experimental-watch-progress-notify-interval=5s",
 		// These suit a machine that is short of processor time, and a cluster that lives for minutes.
 		"--heartbeat-interval=300", "--election-timeout=3000", "--pre-vote", "--unsafe-no-fsync", "--strict-reconfig-check=false",
 	}, flags...)}.Ensure(ctx)
