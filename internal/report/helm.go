@@ -74,12 +74,12 @@ func (c *collector) helmLogsOfCluster(ctx context.Context) (files []File, _ erro
 		if printed, err := c.admin(ctx, args...); err != nil {
 			failures = append(failures, err)
 		} else {
-			files = append(files, File{name + ".log", tail(string(printed), maxHelmLog)})
+			files = append(files, File{name + ".log", tail(withoutNotes(string(printed)), maxHelmLog)})
 		}
 		// A Job's container is restarted in place, so the run that failed may be the one before.
 		if pod.restarted() {
 			if printed, err := c.admin(ctx, append(args, "--previous")...); err == nil {
-				files = append(files, File{name + ".previous.log", tail(string(printed), maxHelmLog)})
+				files = append(files, File{name + ".previous.log", tail(withoutNotes(string(printed)), maxHelmLog)})
 			}
 		}
 	}
@@ -116,7 +116,7 @@ func (c *collector) helmLogsOfNode() (files []File, _ error) {
 		if text, err := c.readTail(log.path, maxHelmLog); err != nil {
 			failures = append(failures, err)
 		} else {
-			files = append(files, File{log.name, containerOutput(text)})
+			files = append(files, File{log.name, withoutNotes(containerOutput(text))})
 		}
 	}
 	return files, errors.Join(failures...)
@@ -143,3 +143,9 @@ func containerOutput(log string) string {
 	}
 	return out.String()
 }
+
+// notes matches what a chart has Helm print after a success, up to the next line of the Job's shell trace.
+var notes = regexp.MustCompile(`(?ms)^NOTES:\r?\n.*?(^\+ exit|\z)`)
+
+// withoutNotes leaves a chart's notes out, since they often give a login in plain words.
+func withoutNotes(log string) string { return notes.ReplaceAllString(log, "NOTES: "+removed+"\n$1") }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/scrub"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -51,14 +52,14 @@ func (s *secrets) add(secret string) {
 	}
 }
 
-func (s *secrets) find(text string) (spans []span) {
+func (s *secrets) find(text string) (spans []scrub.Span) {
 	for _, form := range s.forms {
 		for from := 0; ; {
 			at := strings.Index(text[from:], form)
 			if at < 0 {
 				break
 			}
-			spans = append(spans, span{from + at, from + at + len(form)})
+			spans = append(spans, scrub.Span{Start: from + at, End: from + at + len(form)})
 			from += at + len(form)
 		}
 	}
@@ -67,7 +68,7 @@ func (s *secrets) find(text string) (spans []span) {
 
 var (
 	// secretLine finds a secret in a file of variables, in a comment, or in YAML that does not parse.
-	secretLine = regexp.MustCompile(`(?im)` + secretWord + `\+?["']?[ \t]*[=:][ \t]*["']?([^\s"']+)`)
+	secretLine = regexp.MustCompile(`(?im)` + scrub.SecretWord + `\+?["']?[ \t]*[=:][ \t]*["']?([^\s"']+)`)
 	// urlPassword finds the password in a URL's user information.
 	urlPassword = regexp.MustCompile(`://[^\s:/@]*:(\S+)@`)
 )

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/scrub"
 )
 
 // settings is RKE2's configuration and registries.yaml, split into what a report may show and what it may not.
@@ -117,7 +118,7 @@ func (s *settings) withhold(secret string) string {
 	return removed
 }
 
-var secretName = regexp.MustCompile(`(?i)` + secretWord + `$`)
+var secretName = regexp.MustCompile(`(?i)` + scrub.SecretWord + `$`)
 
 func (s *settings) censorSetting(key string, value any) any {
 	key = strings.TrimSuffix(key, "+")
