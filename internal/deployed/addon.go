@@ -11,6 +11,8 @@ import (
 	"github.com/bundler/bundler/internal/kube"
 )
 
+const helmGroup = "helm.cattle.io"
+
 // Addon is one file of a server's manifests.
 type Addon struct {
 	Name string
@@ -19,6 +21,8 @@ type Addon struct {
 	Checksum string
 	// Objects is empty for an add-on that is to be absent.
 	Objects []kube.Object
+	// Unreadable says why the file has given no objects.
+	Unreadable error
 }
 
 // NameOf returns the name that RKE2 gives to a file of its manifests, or "" if it ignores the file.
@@ -32,7 +36,7 @@ func NameOf(file string) string {
 
 // Charts returns the add-on's HelmChart resources.
 func (a Addon) Charts() []kube.Object {
-	return slices.DeleteFunc(slices.Clone(a.Objects), func(o kube.Object) bool { return o.Group() != "helm.cattle.io" || o.Kind() != "HelmChart" })
+	return slices.DeleteFunc(slices.Clone(a.Objects), func(o kube.Object) bool { return o.Group() != helmGroup || o.Kind() != "HelmChart" })
 }
 
 // ChartVersion returns the name and version of the first chart that the add-on carries, or "".

@@ -1,7 +1,9 @@
 package deployed
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/kube"
 )
 
 const systemNamespace = "kube-system"
@@ -19,7 +22,7 @@ type meta struct {
 	Generation                            int64
 	Labels, Annotations                   map[string]string
 	DeletionTimestamp                     *time.Time
-	OwnerReferences                       []struct{ UID string }
+	OwnerReferences                       []struct{ Kind, Name, UID string }
 }
 
 func (m meta) String() string { return m.Namespace + "/" + m.Name }
@@ -77,6 +80,15 @@ func list[T any](ctx context.Context, v *View, path string) []T {
 	return reply.Items
 }
 
+// patch merges a change into an object, which is named as kubectl takes it.
+func (v *View) patch(ctx context.Context, object, namespace string, change kube.Fields) error {
+	body, err := json.Marshal(change)
+	if err == nil {
+		_, err = v.kubectl.Run(ctx, bytes.NewReader(body), "patch", object, "--namespace", namespace, "--type", "merge", "--patch-file", "/dev/stdin")
+	}
+	return err
+}
+
 // first returns the first item that matches, or nil.
 func first[T any](items []T, matches func(T) bool) *T {
 	if i := slices.IndexFunc(items, matches); i >= 0 {
@@ -85,5 +97,17 @@ func first[T any](items []T, matches func(T) bool) *T {
 	return nil
 }
 
-// problem is an object that is not as it should be. The zero value says that all is well.
-type problem struct{ object, cause string }
+// Fault is an object that is not as it should be.
+type Fault struct {
+	Object, Cause string
+	// Workload says that the object has been delivered, and that its pods are at fault.
+	Workload bool
+}
+
+// faults returns a list of the one fault, or none if it is zero.
+func faults(f Fault) []Fault {
+	if f == (Fault{}) {
+		return nil
+	}
+	return []Fault{f}
+}

@@ -3,7 +3,6 @@ package deployed
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func (r *release) dropConflicts(ctx context.Context) error {
 	}
 	for _, o := range last.objects() {
 		// Helm names each object as "namespace/name group/version, Kind=kind".
-		if !strings.Contains(last.Info.Description, "/"+o.Name()+" "+o.Group()+"/"+versionOf(o)+", Kind="+o.Kind()+":") {
+		if !strings.Contains(last.Info.Description, "/"+o.Name()+" "+kindOf(o)+":") {
 			continue
 		}
 		if err := r.view.disown(ctx, o, r.chart.namespace(), managers); err != nil {
@@ -40,17 +39,15 @@ func (r *release) dropConflicts(ctx context.Context) error {
 	return nil
 }
 
-func versionOf(o kube.Object) string { return strings.TrimPrefix(o.APIVersion(), o.Group()+"/") }
-
 func (v *View) disown(ctx context.Context, o kube.Object, namespace string, managers []string) error {
-	which := []string{o.Kind() + "." + versionOf(o) + "." + o.Group() + "/" + o.Name(), "--namespace", cmp.Or(o.Namespace(), namespace)}
+	object, namespace := o.Kind()+"."+versionOf(o)+"."+o.Group()+"/"+o.Name(), cmp.Or(o.Namespace(), namespace)
 	var live struct {
 		Metadata struct {
 			ResourceVersion string
 			ManagedFields   []kube.Fields
 		}
 	}
-	if err := v.kubectl.Get(ctx, &live, append(which, "--show-managed-fields", "--output", "json")...); err != nil {
+	if err := v.kubectl.Get(ctx, &live, object, "--namespace", namespace, "--show-managed-fields", "--output", "json"); err != nil {
 		return err
 	}
 	kept := slices.DeleteFunc(live.Metadata.ManagedFields, func(entry kube.Fields) bool {
@@ -61,9 +58,5 @@ func (v *View) disown(ctx context.Context, o kube.Object, namespace string, mana
 		// The API server takes an empty list to mean no change, and one empty entry to mean none.
 		kept = []kube.Fields{{}}
 	}
-	patch, err := json.Marshal(kube.Fields{"metadata": kube.Fields{"resourceVersion": live.Metadata.ResourceVersion, "managedFields": kept}})
-	if err == nil {
-		_, err = v.kubectl.Run(ctx, strings.NewReader(string(patch)), slices.Concat([]string{"patch"}, which, []string{"--type", "merge", "--patch-file", "/dev/stdin"})...)
-	}
-	return err
+	return v.patch(ctx, object, namespace, kube.Fields{"metadata": kube.Fields{"resourceVersion": live.Metadata.ResourceVersion, "managedFields": kept}})
 }

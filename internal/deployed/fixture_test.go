@@ -24,13 +24,14 @@ import (
 // version is one state of the add-on app, as a bundle has it and as Helm records it.
 type version struct {
 	chart, defaults, values, manifest string
-	hook                              string
+	// hook lists the events of a hook, and hookKind is its kind.
+	hook, hookKind string
 }
 
 const (
 	web       = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n"
 	worker    = "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: worker}\n"
-	claim     = "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n"
+	claim     = "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n---\napiVersion: example.com/v1\nkind: Database\nmetadata: {name: db}\n"
 	webIsWell = `{"metadata": {"name": "web", "namespace": "apps", "generation": 2}, "spec": {"replicas": 2, "selector": {"matchLabels": {"app": "web"}}},
 		"status": {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2}}`
 )
@@ -85,7 +86,7 @@ func (t try) secret(number int) string {
 	record := gzipped(func(w io.Writer) {
 		ocitest.Must(0, json.NewEncoder(w).Encode(kube.Fields{
 			"name": "app", "version": number, "info": kube.Fields{"status": t.status, "description": t.description}, "manifest": t.manifest,
-			"config": valuesIn([]byte(t.values)), "hooks": []kube.Fields{{"events": strings.Fields(t.hook)}},
+			"config": valuesIn([]byte(t.values)), "hooks": []kube.Fields{{"kind": t.hookKind, "events": strings.Fields(t.hook)}},
 			"chart": kube.Fields{
 				"metadata": kube.Fields{"name": "app", "version": t.chart}, "values": valuesIn([]byte(t.defaults)),
 				"templates": []kube.Fields{{"name": "templates/all.yaml", "data": []byte(t.manifest)}},
@@ -110,8 +111,8 @@ type cluster struct {
 	lists map[string]string
 	log   string
 
-	changes []string
-	written []*record
+	changes, patches []string
+	written          []*record
 }
 
 func (c *cluster) items(resource string) (string, bool) {
@@ -145,8 +146,8 @@ func (c *cluster) run(_ context.Context, command host.Command) ([]byte, error) {
 	args := command.Args[3:]
 	if args[0] != "get" {
 		c.changes = append(c.changes, strings.Join(slices.DeleteFunc(slices.Clone(args[:3]), func(arg string) bool { return strings.HasPrefix(arg, "--") }), " "))
-		if args[0] == "patch" && command.Stdin != nil {
-			c.changes = append(c.changes, string(ocitest.Must(io.ReadAll(command.Stdin))))
+		if args[0] == "patch" {
+			c.patches = append(c.patches, string(ocitest.Must(io.ReadAll(command.Stdin))))
 		} else if command.Stdin != nil {
 			var secret struct{ Data struct{ Release []byte } }
 			ocitest.Must(0, json.NewDecoder(command.Stdin).Decode(&secret))

@@ -9,61 +9,61 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/scrub"
 )
 
 // State is how one add-on fares in the cluster.
 type State struct {
 	Name string
-	// Object and Cause say what is wrong with the revision that the cluster has, if anything.
-	Object, Cause string
-	// Mismatch says why that revision is not the one in this server's file, and MismatchIn in which object.
-	Mismatch, MismatchIn string
+	// Mismatch, unless it is zero, says why the cluster's revision is not the one in this server's file.
+	Mismatch Fault
+	// Faults are those of the revision that the cluster has.
+	Faults []Fault
 	// Applied is the checksum of the file that RKE2 last applied under this name, from any server.
 	Applied string
 }
 
-// Problem returns what keeps the add-on from being healthy on this server. Both are "" if nothing does.
-func (s State) Problem() (object, cause string) {
-	if s.Mismatch != "" {
-		return s.MismatchIn, s.Mismatch
-	}
-	return s.Object, s.Cause
-}
+// Problems returns all that keeps the add-on from being healthy on this server, the most telling first.
+func (s State) Problems() []Fault { return append(faults(s.Mismatch), s.Faults...) }
 
 // Inspect returns the state of an add-on.
 func (v *View) Inspect(ctx context.Context, a Addon) State {
-	applied, mismatch := v.delivery(ctx, a)
-	found := v.workloadProblem(ctx, a.Objects, "default")
-	for _, resource := range a.Charts() {
-		namespace := cmp.Or(resource.Namespace(), "default")
-		chart := v.helmChart(ctx, namespace, resource.Name())
-		if chart == nil || !chart.is(resource) {
-			mismatch = cmp.Or(mismatch, problem{"HelmChart " + namespace + "/" + resource.Name(), v.notApplied(ctx, a.Name)})
+	state := State{Name: a.Name}
+	if a.Unreadable != nil {
+		state.Faults = faults(Fault{Object: "its file", Cause: a.Unreadable.Error()})
+		return state
+	}
+	state.Applied, state.Mismatch = v.delivery(ctx, a)
+	for _, o := range a.Objects {
+		if o.Group() != helmGroup {
+			continue
 		}
+		namespace := cmp.Or(o.Namespace(), "default")
+		chart := v.helmChart(ctx, namespace, o.Name())
+		if o.Kind() == "HelmChart" && (chart == nil || !chart.is(o)) {
+			state.Mismatch = cmp.Or(state.Mismatch, Fault{Object: "HelmChart " + namespace + "/" + o.Name(), Cause: v.notApplied(ctx, a.Name)})
+		}
+		// A HelmChartConfig answers for the chart that it tunes, such as one of RKE2's own.
 		if chart != nil {
-			found = cmp.Or(found, v.release(ctx, *chart).problem(ctx))
+			state.Faults = append(state.Faults, v.release(ctx, *chart).faults(ctx, o.Kind() == "HelmChart")...)
 		}
 	}
 	if len(a.Objects) == 0 {
-		found = v.removalProblem(ctx, a.Name)
+		state.Faults = faults(v.removalFault(ctx, a.Name))
 	}
-	return State{a.Name, found.object, found.cause, mismatch.cause, mismatch.object, applied}
+	state.Faults = append(state.Faults, v.workloadFaults(ctx, a.Objects, "default")...)
+	return state
 }
 
 // delivery compares the file with RKE2's record of what it has applied.
-func (v *View) delivery(ctx context.Context, a Addon) (applied string, mismatch problem) {
-	type addonObject struct {
-		Metadata meta
-		Spec     struct{ Checksum string }
-	}
-	const path = "/apis/k3s.cattle.io/v1/namespaces/" + systemNamespace + "/addons"
-	if record := first(list[addonObject](ctx, v, path), func(o addonObject) bool { return o.Metadata.Name == a.Name }); record != nil {
+func (v *View) delivery(ctx context.Context, a Addon) (applied string, mismatch Fault) {
+	if record := v.addonRecord(ctx, a.Name); record != nil {
 		applied = record.Spec.Checksum
 	}
-	if a.Checksum == "" || a.Checksum == applied || v.unserved[path] {
-		return applied, problem{}
+	if a.Checksum == "" || a.Checksum == applied || v.unserved[addonsPath] {
+		return applied, Fault{}
 	}
-	return applied, problem{"Addon " + systemNamespace + "/" + a.Name, v.notApplied(ctx, a.Name)}
+	return applied, Fault{Object: "Addon " + systemNamespace + "/" + a.Name, Cause: v.notApplied(ctx, a.Name)}
 }
 
 // notApplied adds RKE2's last complaint about the file, if it has one.
@@ -82,13 +82,13 @@ func (v *View) notApplied(ctx context.Context, name string) string {
 	return "the cluster is not at this bundle's revision; RKE2 last said: " + brief(last.Message)
 }
 
-// removalProblem looks for the chart of an add-on that is to be absent. Its HelmChart goes once Helm has uninstalled it.
-func (v *View) removalProblem(ctx context.Context, name string) problem {
+// removalFault looks for the chart of an add-on that is to be absent. Its HelmChart goes once Helm has uninstalled it.
+func (v *View) removalFault(ctx context.Context, name string) Fault {
 	chart := v.helmChart(ctx, systemNamespace, name)
 	if chart == nil || chart.Metadata.Annotations[ownerAnnotation] != name {
-		return problem{}
+		return Fault{}
 	}
-	return problem{"HelmChart " + chart.Metadata.String(), "it has yet to be uninstalled" + v.jobTrouble(ctx, v.job(ctx, *chart))}
+	return Fault{Object: "HelmChart " + chart.Metadata.String(), Cause: "it has yet to be uninstalled" + v.jobTrouble(ctx, v.job(ctx, *chart))}
 }
 
 // ownerAnnotation names the manifest from which RKE2 applied an object, and releaseAnnotation the Helm release that has it.
@@ -105,7 +105,8 @@ func (v *View) InspectLeft(ctx context.Context, name string) State {
 				continue
 			}
 			if p := first(v.podsOf(ctx, w), pod.lacksImage); p != nil {
-				return State{Name: name, Object: kind + " " + w.Metadata.String(), Cause: p.trouble() + "; the add-on has left the profile, so list it again, or mark it `state: absent`"}
+				cause := p.trouble() + "; the add-on has left the profile, so list it again, or mark it `state: absent`"
+				return State{Name: name, Faults: faults(Fault{Object: kind + " " + w.Metadata.String(), Cause: cause})}
 			}
 		}
 	}
@@ -117,10 +118,10 @@ func identity(o kube.Object, namespace string) string {
 	return strings.Join([]string{o.Group(), o.Kind(), cmp.Or(o.Namespace(), namespace), o.Name()}, "/")
 }
 
-// brief makes one line of another program's message.
+// brief makes one line of another program's message, which may quote a Secret.
 func brief(message string) string {
 	const limit = 500
-	runes := []rune(strings.Join(strings.Fields(message), " "))
+	runes := []rune(strings.Join(strings.Fields(scrub.Text(message)), " "))
 	if len(runes) > limit {
 		return string(runes[:limit]) + "..."
 	}

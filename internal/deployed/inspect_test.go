@@ -13,8 +13,8 @@ import (
 
 func wantProblem(t *testing.T, state State, want string) {
 	t.Helper()
-	object, cause := state.Problem()
-	if got := object + ": " + cause; want == "" && cause != "" || !strings.Contains(got, want) {
+	fault := append(state.Problems(), Fault{})[0]
+	if got := fault.Object + ": " + fault.Cause; want == "" && fault.Cause != "" || !strings.Contains(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -55,8 +55,8 @@ func TestAClusterAtAnotherRevisionIsToldApartFromABrokenOne(t *testing.T) {
 	c := cluster{wants: v1, history: []try{deployedAs(v1)}, job: "Complete"}
 	state := c.look(t).Inspect(t.Context(), v2.addon())
 	wantProblem(t, state, "HelmChart kube-system/app: the cluster is not at this bundle's revision")
-	if state.Cause != "" {
-		t.Errorf("the revision that runs is well, but got %q", state.Cause)
+	if state.Faults != nil {
+		t.Errorf("the revision that runs is well, but got %v", state.Faults)
 	}
 }
 
@@ -79,6 +79,23 @@ func TestAnAbsentAddonIsWellOnceItsChartIsGone(t *testing.T) {
 	view := (&cluster{wants: v1}).look(t)
 	wantProblem(t, view.Inspect(t.Context(), Addon{Name: "app"}), "HelmChart kube-system/app: it has yet to be uninstalled")
 	wantProblem(t, view.Inspect(t.Context(), Addon{Name: "other"}), "")
+}
+
+func TestAWorkloadThatAnOperatorMadeCountsForTheResourceThatOwnsIt(t *testing.T) {
+	addon := Addon{Name: "site", Objects: ocitest.Must(kube.Parse("site", []byte("{apiVersion: example.com/v1, kind: Database, metadata: {name: db}}")))}
+	for owner, want := range map[string]string{"db": "StatefulSet default/db-pods: 0 of 1 pods are up to date", "another": ""} {
+		c := cluster{lists: map[string]string{
+			"statefulsets": `{"metadata": {"name": "db-pods", "namespace": "default", "ownerReferences": [{"kind": "Database", "name": "` + owner + `"}]}, "spec": {"replicas": 1}}`,
+		}}
+		wantProblem(t, c.look(t).Inspect(t.Context(), addon), want)
+	}
+}
+
+func TestAHelmChartConfigAnswersForTheChartThatItTunes(t *testing.T) {
+	const config = "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: app, namespace: kube-system}}"
+	c := cluster{wants: v1, history: []try{{v1, statusFailed, "cannot log in with password=hunter2 today"}}}
+	wantProblem(t, c.look(t).Inspect(t.Context(), Addon{Name: "tuning", Objects: ocitest.Must(kube.Parse("tuning", []byte(config)))}),
+		"release apps/app: revision 1, of app 1.0.0, is failed: cannot log in with password=[removed] today")
 }
 
 func TestStrategiesThatLeaveOldPodsAreNotHeldAgainstAWorkload(t *testing.T) {

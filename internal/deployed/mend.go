@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -95,13 +94,10 @@ func (r *release) claim(ctx context.Context, now time.Time) (bool, error) {
 			return false, nil
 		}
 	}
-	patch, err := json.Marshal(kube.Fields{"metadata": kube.Fields{
+	err := r.view.patch(ctx, "helmcharts.helm.cattle.io/"+r.chart.Metadata.Name, r.chart.Metadata.Namespace, kube.Fields{"metadata": kube.Fields{
 		"resourceVersion": r.chart.Metadata.ResourceVersion,
 		"annotations":     kube.Fields{triesAnnotation: fmt.Sprintf("%s %d %d", id, tries+1, now.Unix())},
 	}})
-	if err == nil {
-		_, err = r.view.kubectl.Run(ctx, nil, "patch", "helmcharts.helm.cattle.io", r.chart.Metadata.Name, "--namespace", r.chart.Metadata.Namespace, "--type", "merge", "--patch", string(patch))
-	}
 	return err == nil, err
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	claimed  = "patch helmcharts.helm.cattle.io app"
+	claimed  = "patch helmcharts.helm.cattle.io/app"
 	forgot   = "delete /api/v1/namespaces/apps/secrets?labelSelector=owner%3Dhelm%2Cname%3Dapp"
 	appended = "create /api/v1/namespaces/apps/secrets"
 	reran    = "delete /apis/batch/v1/namespaces/kube-system/jobs/helm-install-app?propagationPolicy=Background"
@@ -42,6 +42,8 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 	hooked.hook, bare.values = "post-install", ""
 	bothHooks := hooked
 	bothHooks.hook += " post-upgrade"
+	withSecret := hooked
+	withSecret.hook, withSecret.hookKind = "pre-install", "Secret"
 	retried := func(v version) try { return try{v, statusSuperseded, `Release "app" failed: the webhook is down`} }
 	ours := func(status, description string) try { return try{v1, status, description} }
 	failedUpgrade := []try{deployedAs(v1), failedAs(v2)}
@@ -51,33 +53,39 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 		cluster
 		want string
 	}{
-		"well":                        {cluster{wants: v1, history: []try{deployedAs(v1)}, job: "Complete"}, "nothing"},
-		"an upgrade is on its way":    {cluster{wants: v2, history: []try{deployedAs(v1)}}, "nothing"},
-		"a failed first install":      {cluster{wants: v1, history: []try{failedAs(v1)}}, "install"},
-		"a failed upgrade":            {cluster{wants: v2, history: failedUpgrade}, again},
-		"a failed second try":         {cluster{wants: v2, history: []try{replaced(v1), failedAs(v2), ours(statusDeployed, describeRetry), failedAs(v2)}}, "upgrade from 5: 1.0.0, web, map[replicas:2]"},
-		"the controller retries":      {cluster{wants: v2, policy: "retry", history: failedUpgrade}, "nothing"},
-		"the Job has given up":        {cluster{wants: v1, job: "Failed"}, "run"},
-		"the user chose abort":        {cluster{wants: v2, noRetry: true, history: failedUpgrade}, "nothing"},
-		"abort, in a first install":   {cluster{wants: v1, noRetry: true, history: []try{failedAs(v1)}}, "nothing"},
-		"the user chose reinstall":    {cluster{wants: v1, policy: "reinstall", history: failedUpgrade}, "nothing"},
-		"a rollback, even with abort": {cluster{wants: v1, noRetry: true, history: failedUpgrade}, "upgrade from 3: " + undo},
-		"the controller went back":    {cluster{wants: v1, policy: "retry", job: "Complete", history: []try{replaced(v1), failedAs(v2), deployedAs(v1)}}, "upgrade from 4: " + undo},
-		"that has been undone":        {cluster{wants: v1, job: "Complete", history: []try{replaced(v1), failedAs(v2), ours(statusSuperseded, describeCleanUp), deployedAs(v1)}}, "nothing"},
-		"a retry succeeded":           {cluster{wants: v2, job: "Complete", history: []try{replaced(v1), failedAs(v2), deployedAs(v2)}}, "nothing"},
-		"mending was cut short":       {cluster{wants: v1, job: "Complete", history: []try{replaced(v1), ours(statusDeployed, describeCleanUp)}}, "run"},
-		"a retry skipped a hook":      {cluster{wants: hooked, policy: "retry", job: "Complete", history: []try{retried(hooked), deployedAs(hooked)}}, "install"},
-		"a retry ran the hook":        {cluster{wants: bothHooks, policy: "retry", job: "Complete", history: []try{retried(bothHooks), deployedAs(bothHooks)}}, "nothing"},
-		"the hook ran long ago":       {cluster{wants: hooked, job: "Complete", history: []try{replaced(hooked), failedAs(hooked), deployedAs(hooked)}}, "nothing"},
-		"Helm reused dropped values":  {cluster{wants: bare, job: "Complete", history: []try{replaced(v1), deployedAs(v1)}}, "upgrade from 3: 1.0.0, web, map[]"},
-		"values were set by hand":     {cluster{wants: bare, job: "Complete", history: []try{replaced(bare), deployedAs(v1)}}, "nothing"},
+		"well":                          {cluster{wants: v1, history: []try{deployedAs(v1)}, job: "Complete"}, "nothing"},
+		"an upgrade is on its way":      {cluster{wants: v2, history: []try{deployedAs(v1)}}, "nothing"},
+		"a failed first install":        {cluster{wants: v1, history: []try{failedAs(v1)}}, "install"},
+		"a hook's Secret may be in use": {cluster{wants: withSecret, history: []try{failedAs(withSecret)}}, "upgrade from 2: 1.0.0, web, map[replicas:2]"},
+		"and after a retry":             {cluster{wants: withSecret, job: "Complete", history: []try{retried(withSecret), deployedAs(withSecret)}}, "nothing"},
+		"no pod has seen that Secret":   {cluster{wants: withSecret, history: []try{{withSecret, statusFailed, "failed pre-install: timed out"}}}, "install"},
+		"another revision failed first": {cluster{wants: hooked, history: []try{failedAs(v2)}}, "upgrade from 2: 2.0.0, web+worker+data+db, map[replicas:2]"},
+		"and its hooks are owed":        {cluster{wants: hooked, job: "Complete", history: []try{failedAs(v2), {v2, statusSuperseded, describeFirst}, deployedAs(hooked)}}, "install"},
+		"a change that no record shows": {cluster{wants: v1, noRetry: true, history: []try{deployedAs(v1), failedAs(v1)}}, again},
+		"a failed upgrade":              {cluster{wants: v2, history: failedUpgrade}, again},
+		"a failed second try":           {cluster{wants: v2, history: []try{replaced(v1), failedAs(v2), ours(statusDeployed, describeRetry), failedAs(v2)}}, "upgrade from 5: 1.0.0, web, map[replicas:2]"},
+		"the controller retries":        {cluster{wants: v2, policy: "retry", history: failedUpgrade}, "nothing"},
+		"the Job has given up":          {cluster{wants: v1, job: "Failed"}, "run"},
+		"the user chose abort":          {cluster{wants: v2, noRetry: true, history: failedUpgrade}, "nothing"},
+		"abort, in a first install":     {cluster{wants: v1, noRetry: true, history: []try{failedAs(v1)}}, "nothing"},
+		"the user chose reinstall":      {cluster{wants: v1, policy: "reinstall", history: failedUpgrade}, "nothing"},
+		"a rollback, even with abort":   {cluster{wants: v1, noRetry: true, history: failedUpgrade}, "upgrade from 3: " + undo},
+		"the controller went back":      {cluster{wants: v1, policy: "retry", job: "Complete", history: []try{replaced(v1), failedAs(v2), deployedAs(v1)}}, "upgrade from 4: " + undo},
+		"that has been undone":          {cluster{wants: v1, job: "Complete", history: []try{replaced(v1), failedAs(v2), ours(statusSuperseded, describeCleanUp), deployedAs(v1)}}, "nothing"},
+		"a retry succeeded":             {cluster{wants: v2, job: "Complete", history: []try{replaced(v1), failedAs(v2), deployedAs(v2)}}, "nothing"},
+		"mending was cut short":         {cluster{wants: v1, job: "Complete", history: []try{replaced(v1), ours(statusDeployed, describeCleanUp)}}, "run"},
+		"a retry skipped a hook":        {cluster{wants: hooked, policy: "retry", job: "Complete", history: []try{retried(hooked), deployedAs(hooked)}}, "install"},
+		"a retry ran the hook":          {cluster{wants: bothHooks, policy: "retry", job: "Complete", history: []try{retried(bothHooks), deployedAs(bothHooks)}}, "nothing"},
+		"the hook ran long ago":         {cluster{wants: hooked, job: "Complete", history: []try{replaced(hooked), failedAs(hooked), deployedAs(hooked)}}, "nothing"},
+		"Helm reused dropped values":    {cluster{wants: bare, job: "Complete", history: []try{replaced(v1), deployedAs(v1)}}, "upgrade from 3: 1.0.0, web, map[]"},
+		"values were set by hand":       {cluster{wants: bare, job: "Complete", history: []try{replaced(bare), deployedAs(v1)}}, "nothing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.mend(t, &Mender{}, now)
 			if got := test.outcome(); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
-			if len(test.written) > 0 && (test.written[0].Info.Status != statusDeployed || test.written[1].Info.Status != statusSuperseded) {
+			if len(test.written) > 1 && (test.written[0].Info.Status != statusDeployed || test.written[1].Info.Status != statusSuperseded) {
 				t.Errorf("wrote records that are %s and %s", test.written[0].Info.Status, test.written[1].Info.Status)
 			}
 		})
@@ -122,9 +130,9 @@ func TestOnlyTheManagerInAConflictLosesItsFields(t *testing.T) {
 		"Deployment.v1.apps/web": `{"metadata": {"resourceVersion": "7", "managedFields": [{"manager": "helm"}, {"manager": "kubectl-patch"}]}}`,
 	}}
 	c.mend(t, &Mender{}, now)
-	want := []string{claimed, "patch Deployment.v1.apps/web", `{"metadata":{"managedFields":[{"manager":"helm"}],"resourceVersion":"7"}}`, appended}
-	if !slices.Equal(c.changes[:len(want)], want) {
-		t.Errorf("got %q", c.changes)
+	want := []string{claimed, "patch Deployment.v1.apps/web", appended}
+	if !slices.Equal(c.changes[:len(want)], want) || c.patches[1] != `{"metadata":{"managedFields":[{"manager":"helm"}],"resourceVersion":"7"}}` {
+		t.Errorf("got %q, with %q", c.changes, c.patches)
 	}
 }
 

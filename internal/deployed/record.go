@@ -45,10 +45,11 @@ type record struct {
 		Metadata         chartMetadata
 		Templates, Files []chartFile
 		Values           kube.Fields
+		Lock             struct{ Digest string }
 	}
 	Config      kube.Fields
 	Manifest    string
-	Hooks       []struct{ Events []string }
+	Hooks       []hook
 	ApplyMethod string `json:"apply_method"`
 }
 
@@ -134,16 +135,16 @@ func (r *record) pending() bool {
 	return r.Info.Status == "pending-install" || r.Info.Status == "pending-upgrade"
 }
 
-// skipsOnUpgrade reports whether the chart has a hook that only an install runs.
-func (r *record) skipsOnUpgrade() bool {
-	for _, hook := range r.Hooks {
-		for _, when := range []string{"pre-", "post-"} {
-			if slices.Contains(hook.Events, when+"install") && !slices.Contains(hook.Events, when+"upgrade") {
-				return true
-			}
-		}
-	}
-	return false
+type hook struct {
+	Kind   string
+	Events []string
+}
+
+// onlyAtInstall reports whether an install runs the hook and an upgrade does not.
+func (h hook) onlyAtInstall() bool {
+	return slices.ContainsFunc([]string{"pre-", "post-"}, func(when string) bool {
+		return slices.Contains(h.Events, when+"install") && !slices.Contains(h.Events, when+"upgrade")
+	})
 }
 
 // objects returns what the revision puts into the cluster, less its hooks.

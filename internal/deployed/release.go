@@ -54,30 +54,43 @@ func (r *release) retries() bool {
 	return r.chart.Metadata.Annotations[rke2.RetryAnnotation] == "true" && r.policy != "reinstall"
 }
 
-// problem returns what keeps the release from being deployed and available as its HelmChart asks.
-func (r *release) problem(ctx context.Context) problem {
-	name, last := fmt.Sprintf("release %s/%s", r.chart.namespace(), r.chart.Metadata.Name), r.last()
-	switch {
-	case r.unreadable != nil:
-		return problem{name, r.unreadable.Error()}
-	case r.chart.Spec.Driver == "configmap" && r.job.complete():
+// faults returns what keeps the release from being deployed and available as its HelmChart asks.
+// mended says that the keeper looks after it, so that what it has yet to do counts too.
+func (r *release) faults(ctx context.Context, mended bool) []Fault {
+	if r.chart.Spec.Driver == "configmap" && r.job.complete() {
 		// Only a user's own HelmChart keeps its records elsewhere, and then the Job is all there is to go by.
-		return problem{}
+		return nil
+	}
+	cause := r.shortfall(ctx)
+	if fix := r.remedy(ctx); cause == "" && fix != nil && mended {
+		cause = fix.reason
+	}
+	if cause != "" {
+		return faults(Fault{Object: fmt.Sprintf("release %s/%s", r.chart.namespace(), r.chart.Metadata.Name), Cause: cause})
+	}
+	return r.view.workloadFaults(ctx, r.last().objects(), r.chart.namespace())
+}
+
+// shortfall says why Helm has not deployed what the HelmChart asks for, or "" if it has.
+func (r *release) shortfall(ctx context.Context) string {
+	var cause string
+	switch last := r.last(); {
+	case r.unreadable != nil:
+		return r.unreadable.Error()
 	case last == nil:
-		return problem{name, "it is not installed" + r.view.jobTrouble(ctx, r.job)}
+		cause = "it is not installed"
 	case last.Info.Status != statusDeployed:
-		return problem{name, fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, brief(last.Info.Description))}
+		return fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, brief(last.Info.Description))
 	case last.isOurs():
-		return problem{name, "Helm is to run again" + r.lastFailure() + r.view.jobTrouble(ctx, r.job)}
+		cause = "Helm is to run again" + r.lastFailure()
 	case !r.wanted.madeOf(last):
-		return problem{name, fmt.Sprintf("revision %d, of %s, has another chart or other values than the bundle", last.Version, last.Chart.Metadata) + r.view.jobTrouble(ctx, r.job)}
+		cause = fmt.Sprintf("revision %d, of %s, has another chart or other values than the bundle", last.Version, last.Chart.Metadata)
 	case !r.job.complete() || !r.view.handedOver(ctx, r.chart):
-		return problem{name, "its Helm Job has yet to finish" + r.view.jobTrouble(ctx, r.job)}
+		cause = "its Helm Job has yet to finish"
+	default:
+		return ""
 	}
-	if fix := r.remedy(ctx); fix != nil {
-		return problem{name, fix.reason}
-	}
-	return r.view.workloadProblem(ctx, last.objects(), r.chart.namespace())
+	return cause + r.view.jobTrouble(ctx, r.job)
 }
 
 // lastFailure returns a clause on the failure that is being tried again, or "".

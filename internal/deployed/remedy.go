@@ -1,21 +1,24 @@
 package deployed
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
 )
 
 // The descriptions of the records that this package adds. `helm history` shows them.
 const (
+	describeFirst   = "bundler: what a failed first install made, from which to upgrade"
 	describeRetry   = "bundler: the last good revision, from which to try again"
 	describeCleanUp = "bundler: what a failed upgrade changed, so that Helm undoes it"
 	describeValues  = "bundler: the last revision without its values, which Helm would reuse"
 )
 
 func (r *record) isOurs() bool {
-	return slices.Contains([]string{describeRetry, describeCleanUp, describeValues}, r.Info.Description)
+	return slices.Contains([]string{describeFirst, describeRetry, describeCleanUp, describeValues}, r.Info.Description)
 }
 
 // remedy changes Helm's records of a release, and then has the controller run Helm again.
@@ -51,16 +54,22 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 	good := r.lastDeployed()
 	busy := slices.ContainsFunc(r.view.podsOfJob(ctx, r.job), pod.running)
 	switch {
-	case r.wanted.madeOf(last) && !r.retries():
+	case r.wanted.madeOf(last) && !r.retries() && (good == nil || good.isOurs() || !r.wanted.madeOf(good)):
 		// The user has asked that a failure be left for inspection. Another revision ends that.
+		// If the records cannot tell the failed revision from the good one, this may be a rollback.
 		return nil
 	case last.pending() && (busy || r.job.complete()):
 		// Helm is at work, in the Job or by hand.
 		return nil
 	case r.policy == "retry" && !r.job.gaveUp() && (busy || good != nil && !last.pending()):
 		return nil
-	case good == nil && r.neverSucceeded(r.history):
+	case good == nil && r.neverSucceeded(r.history) && r.failuresBefore(len(r.history)) == nil && r.mayInstallAgain():
 		return &remedy{reason: "its first install failed", forget: true}
+	case r.neverSucceeded(r.history):
+		// An install would not remove what a try at another revision has made. If need be, one follows this upgrade.
+		base := r.undoing(cmp.Or(good, last), r.failuresBefore(len(r.history)))
+		base.Info.Description = describeFirst
+		return &remedy{reason: "its first install failed", base: base}
 	case good == nil:
 		// Helm itself upgrades from the last record if none is deployed.
 		good = last
@@ -84,7 +93,7 @@ func (r *release) afterSuccess(last *record) *remedy {
 			return &remedy{reason: "it still has values that the bundle has dropped", base: r.baseFrom(last, describeValues)}
 		}
 		return nil
-	case r.retries() && last.skipsOnUpgrade() && r.neverSucceeded(earlier):
+	case slices.ContainsFunc(last.Hooks, hook.onlyAtInstall) && r.neverSucceeded(earlier) && r.mayInstallAgain() && (r.retries() || earlier[len(earlier)-1].isOurs()):
 		return &remedy{reason: "its first install was finished by an upgrade, which skips the hooks of an install", forget: true}
 	}
 	if base := r.undoing(last, r.failuresBefore(len(earlier))); base.Manifest != last.Manifest {
@@ -94,7 +103,16 @@ func (r *release) afterSuccess(last *record) *remedy {
 }
 
 func (r *release) neverSucceeded(records []*record) bool {
-	return !slices.ContainsFunc(records, func(each *record) bool { return !each.failed() })
+	return !slices.ContainsFunc(records, func(each *record) bool { return !each.failed() && each.Info.Description != describeFirst })
+}
+
+// mayInstallAgain is false if the release's pods may have used a password or a volume that a hook of the install made.
+// Helm deletes a hook's object before it makes it again.
+func (r *release) mayInstallAgain() bool {
+	return !slices.ContainsFunc(r.history, func(each *record) bool {
+		return !strings.Contains(each.Info.Description, "failed pre-install") &&
+			slices.ContainsFunc(each.Hooks, func(h hook) bool { return h.onlyAtInstall() && slices.Contains(holdsData, h.Kind) })
+	})
 }
 
 // failuresBefore lists, newest first, the failed tries at other revisions that led up to history[end] and have not been undone.
@@ -121,8 +139,15 @@ func (r *release) baseFrom(from *record, description string) *record {
 	return &base
 }
 
-// holdsData lists the kinds that undoing leaves in the cluster, since a failed upgrade may have run for long enough to fill them.
-var holdsData = []string{"CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret"}
+// holdsData lists the built-in kinds in which a user's data may be.
+var holdsData = []string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret"}
+
+// removable reports whether undoing may delete the object. A failed upgrade may have run
+// for long enough to fill a volume, and a custom resource may stand for a whole database.
+func removable(o kube.Object) bool {
+	groups := []string{"", "apps", "batch", "autoscaling", "policy", "networking.k8s.io", "rbac.authorization.k8s.io", "admissionregistration.k8s.io", "apiregistration.k8s.io"}
+	return slices.Contains(groups, o.Group()) && !slices.Contains(holdsData, o.Kind())
+}
 
 // undoing returns a base whose manifest also has what the failures may have applied. Helm upgrades
 // from the last deployed record, so it would never remove an object or a field that only a failed one had.
@@ -144,7 +169,7 @@ func (r *release) undoing(good *record, failures []*record) *record {
 			case known && good.ApplyMethod != "ssa":
 				// Under server-side apply, the API server has dropped the fields that the last upgrade lacked.
 				objects[i] = o
-			case !known && !slices.Contains(holdsData, o.Kind()):
+			case !known && removable(o):
 				places[id], objects = len(objects), append(objects, o)
 			}
 		}

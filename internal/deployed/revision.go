@@ -9,13 +9,11 @@ import (
 	"reflect"
 	"strings"
 
-	"go.yaml.in/yaml/v2"
-
 	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/kube"
 )
 
-type chartMetadata struct{ Name, Version string }
+type chartMetadata struct{ Name, Version, AppVersion string }
 
 func (m chartMetadata) String() string { return m.Name + " " + m.Version }
 
@@ -47,7 +45,10 @@ func unpack(content string) (*packedChart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return chart, yaml.Unmarshal(chart.files["Chart.yaml"], &chart.metadata)
+	// A version that YAML reads as a number stays empty here, since Helm may spell it another way.
+	described := kube.Object{Fields: valuesIn(chart.files["Chart.yaml"])}
+	chart.metadata = chartMetadata{described.Text("name"), described.Text("version"), described.Text("appVersion")}
+	return chart, nil
 }
 
 // revision is the chart and the values that a HelmChart asks for.
@@ -104,8 +105,15 @@ func (w revision) sameChart(r *record) bool {
 			templates++
 		}
 	}
-	if r.Chart.Metadata != w.chart.metadata || len(r.Chart.Templates) != templates {
+	if len(r.Chart.Templates) != templates {
 		return false
+	}
+	wanted, recorded, lock := w.chart.metadata, r.Chart.Metadata, kube.Object{Fields: valuesIn(w.chart.files["Chart.lock"])}
+	for _, pair := range [][2]string{{wanted.Name, recorded.Name}, {wanted.Version, recorded.Version}, {wanted.AppVersion, recorded.AppVersion}, {lock.Text("digest"), r.Chart.Lock.Digest}} {
+		// Helm trims the text of Chart.yaml.
+		if pair[0] != "" && pair[1] != "" && strings.TrimSpace(pair[0]) != pair[1] {
+			return false
+		}
 	}
 	for _, files := range [][]chartFile{r.Chart.Templates, r.Chart.Files} {
 		for _, file := range files {
@@ -119,7 +127,7 @@ func (w revision) sameChart(r *record) bool {
 	return imports || !contradicts(valuesIn(w.chart.files["values.yaml"]), r.Chart.Values)
 }
 
-// contradicts reports whether two sets of default values give one key different scalars.
+// contradicts reports whether two sets of default values give one key different scalars or lists.
 // Helm adds the defaults of subcharts to a record, and copies globals into them, so a key that only one has proves nothing.
 func contradicts(a, b kube.Fields) bool {
 	for key, value := range a {
@@ -129,8 +137,8 @@ func contradicts(a, b kube.Fields) bool {
 			if key != "global" && contradicts(value, other) {
 				return true
 			}
-		case string, bool, float64:
-			if reflect.TypeOf(value) == reflect.TypeOf(b[key]) && value != b[key] {
+		case string, bool, float64, []any:
+			if reflect.TypeOf(value) == reflect.TypeOf(b[key]) && !reflect.DeepEqual(value, b[key]) {
 				return true
 			}
 		}

@@ -46,22 +46,34 @@ func (v *View) workloadOf(ctx context.Context, o kube.Object, namespace string) 
 	}), true
 }
 
-// workloadProblem finds the first of the objects' workloads that is not rolled out and available.
-func (v *View) workloadProblem(ctx context.Context, objects []kube.Object, namespace string) problem {
-	for _, o := range objects {
-		w, isWorkload := v.workloadOf(ctx, o, namespace)
-		if !isWorkload {
-			continue
-		}
-		name := o.Kind() + " " + cmp.Or(o.Namespace(), namespace) + "/" + o.Name()
-		if w == nil {
-			return problem{name, "it does not exist"}
-		}
-		if lack := w.shortfall(o.Kind()); lack != "" {
-			return problem{name, lack + v.why(ctx, *w)}
+// workloadFaults lists the workloads that are not rolled out and available: those among
+// the objects, and those that an operator has made for one of them.
+func (v *View) workloadFaults(ctx context.Context, objects []kube.Object, namespace string) (found []Fault) {
+	judge := func(kind string, w workload) {
+		if lack := w.shortfall(kind); lack != "" {
+			found = append(found, Fault{kind + " " + w.Metadata.String(), lack + v.why(ctx, w), true})
 		}
 	}
-	return problem{}
+	owners := map[string]bool{}
+	for _, o := range objects {
+		name := o.Kind() + " " + cmp.Or(o.Namespace(), namespace) + "/" + o.Name()
+		switch w, isWorkload := v.workloadOf(ctx, o, namespace); {
+		case w != nil:
+			judge(o.Kind(), *w)
+		case isWorkload:
+			found = append(found, Fault{name, "it does not exist", true})
+		case strings.Contains(o.Group(), "."):
+			owners[name] = true
+		}
+	}
+	for _, kind := range workloadKinds {
+		for _, w := range v.workloads(ctx, kind) {
+			if by := w.Metadata.OwnerReferences; len(by) > 0 && owners[by[0].Kind+" "+w.Metadata.Namespace+"/"+by[0].Name] {
+				judge(kind, w)
+			}
+		}
+	}
+	return found
 }
 
 // shortfall says what the workload lacks, or "".

@@ -117,6 +117,12 @@ func single(config rke2.Config, key string) string {
 	return items[len(items)-1]
 }
 
+// Disabled names the manifests that RKE2's settings have it uninstall and delete.
+func (h *Host) Disabled() ([]string, error) {
+	config, err := readConfig(presentFiles{h})
+	return config["disable"].Fields(), err
+}
+
 // isOn reads a switch, which YAML 1.1 lets one spell in several ways.
 func isOn(config rke2.Config, key string) bool {
 	return slices.Contains([]string{"true", "t", "1", "yes", "y", "on"}, strings.ToLower(single(config, key)))

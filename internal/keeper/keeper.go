@@ -89,6 +89,13 @@ func (k *keeper) keepImages(ctx context.Context) error {
 
 // keepAddons reads Helm's records only while an add-on is unwell, or after the Helm controller has acted.
 func (k *keeper) keepAddons(ctx context.Context) error {
+	protected, err := node.LiftGuards(ctx, k.host)
+	if len(protected) > 0 {
+		k.logf("keeping %s, which RKE2 would have deleted", strings.Join(protected, ", "))
+	}
+	if err != nil {
+		return err
+	}
 	view := deployed.Look(k.host)
 	if k.seen += " " + view.Activity(ctx); k.addonsFor == k.seen || view.Err() != nil {
 		return view.Err()
@@ -100,13 +107,9 @@ func (k *keeper) keepAddons(ctx context.Context) error {
 	if err := k.mender.Mend(ctx, view, addons, time.Now()); err != nil {
 		return err
 	}
-	unwell := slices.ContainsFunc(addons, func(a deployed.Addon) bool {
-		_, cause := view.Inspect(ctx, a).Problem()
-		return cause != ""
-	})
-	if unwell || view.Err() != nil {
-		return view.Err()
+	unwell := slices.ContainsFunc(addons, func(a deployed.Addon) bool { return len(view.Inspect(ctx, a).Problems()) > 0 })
+	if !unwell && view.Err() == nil {
+		k.addonsFor = k.seen
 	}
-	k.addonsFor = k.seen
-	return view.Protect(ctx, addons)
+	return view.Err()
 }

@@ -69,23 +69,21 @@ func (g *generation) manifests() map[string]file {
 	return files
 }
 
-func (r *run) readAddon(name string, f file) (deployed.Addon, error) {
-	text, err := r.text(f)
-	if err != nil {
-		return deployed.Addon{}, err
-	}
+func (r *run) readAddon(name string, f file) deployed.Addon {
 	a := deployed.Addon{Name: name, Checksum: f.Digest.Hex()}
-	if a.Objects, err = kube.Parse(f.Path, text); err != nil {
-		return a, err
+	text, err := r.text(f)
+	if err == nil {
+		a.Objects, err = kube.Parse(f.Path, text)
 	}
+	a.Unreadable = err
 	if len(a.Charts()) > 0 {
 		// Up to v1.35, RKE2 may add values to such a file before it applies it.
 		a.Checksum = ""
 	}
-	return a, nil
+	return a
 }
 
-// describeAddons fills in the charts that a server's manifests carry. One that cannot be read stays as it was known.
+// describeAddons fills in the charts that a server's manifests carry.
 func (r *run) describeAddons(g *generation) {
 	if g.Addons == nil && g.Role == rke2.Server {
 		// The first release of bundler did not record a generation's add-ons.
@@ -96,9 +94,7 @@ func (r *run) describeAddons(g *generation) {
 		if supporting(name) || known.Chart != "" {
 			continue
 		}
-		if a, err := r.readAddon(name, f); err == nil {
-			known.Chart = a.ChartVersion()
-		}
+		known.Chart = r.readAddon(name, f).ChartVersion()
 		g.Addons[name] = known
 	}
 }

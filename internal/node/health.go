@@ -23,9 +23,27 @@ const baselineFile = "/var/lib/bundler/addons-before.json"
 type baseline struct {
 	// Bundle is the one to which the switch led.
 	Bundle store.Digest `json:"bundle"`
-	Unwell []string     `json:"unwell"`
+	// Unwell lists the add-ons that had not been delivered, and Ailing the workloads of the others that were not available.
+	Unwell []string `json:"unwell"`
+	Ailing []string `json:"ailing"`
 	// First says that no other server had changed the cluster's add-ons yet.
 	First bool `json:"first"`
+}
+
+// excuses reports whether the fault is not to be held against the switch. With no baseline, none is.
+func (b *baseline) excuses(addon string, fault deployed.Fault) bool {
+	return b == nil || slices.Contains(b.Unwell, addon) || slices.Contains(b.Ailing, fault.Object)
+}
+
+// note records the faults that an add-on has before a switch.
+func (b *baseline) note(addon string, faults []deployed.Fault) {
+	for _, fault := range faults {
+		if fault.Workload {
+			b.Ailing = append(b.Ailing, fault.Object)
+		} else {
+			b.Unwell = append(b.Unwell, addon)
+		}
+	}
 }
 
 // AddonsHealth is one look at a server's add-ons.
@@ -74,24 +92,18 @@ func (r *run) activeAddons() (addons []deployed.Addon, err error) {
 	if g == nil {
 		return nil, nil
 	}
+	disabled, err := r.Host.Disabled()
 	files := g.manifests()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		// RKE2 passes over a file that has a .skip beside it, and deletes one that `disable` names.
-		skip, _ := r.disk.Lstat(files[name].Path + ".skip")
-		if present, _ := r.disk.Lstat(files[name].Path); skip != nil || present == nil && (g.sets("disable") || g.sets("disable+")) {
-			continue
+		if !slices.Contains(disabled, name) && !r.skippedByUser(files[name].Path) {
+			addons = append(addons, r.readAddon(name, files[name]))
 		}
-		a, err := r.readAddon(name, files[name])
-		if err != nil {
-			return nil, err
-		}
-		addons = append(addons, a)
 	}
-	return addons, nil
+	return addons, err
 }
 
 // BeforeSwitch prepares the cluster of a disk for a reboot into the root with this bundle. Like any switch
-// on a running server, it protects the add-ons' CRDs and namespaces, and records which add-ons are unwell already.
+// on a running server, it records which add-ons are unwell already.
 func BeforeSwitch(ctx context.Context, bundle store.Digest, o Options) error {
 	r, err := inspect(o.Host)
 	if err != nil {
@@ -138,21 +150,24 @@ func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error
 	for _, a := range addons {
 		state := view.Inspect(ctx, a)
 		// On every server but the first, the cluster is already at the next revision.
-		ahead := state.Mismatch != "" && state.Applied != "" && (len(a.Charts()) > 0 || state.Applied == next[a.Name].Digest.Hex())
-		if state.Cause != "" || state.Mismatch != "" && !ahead {
-			before.Unwell = append(before.Unwell, a.Name)
+		ahead := state.Mismatch.Cause != "" && state.Applied != "" && (len(a.Charts()) > 0 || state.Applied == next[a.Name].Digest.Hex())
+		if ahead {
+			state.Mismatch, before.First = deployed.Fault{}, false
 		}
-		before.First = before.First && !ahead
+		before.note(a.Name, state.Problems())
 	}
 	for name := range r.state.Left {
-		if view.InspectLeft(ctx, name).Cause != "" {
-			before.Unwell = append(before.Unwell, name)
-		}
+		before.note(name, view.InspectLeft(ctx, name).Problems())
 	}
 	if err := view.Err(); err != nil {
 		return before, err
 	}
-	return before, view.Protect(ctx, addons)
+	for _, a := range addons {
+		if err := view.Supersede(ctx, a, next[a.Name].Digest.Hex()); err != nil {
+			return before, err
+		}
+	}
+	return before, nil
 }
 
 // readBaseline returns nil unless the last switch, to the active bundle, could look at the add-ons.
@@ -189,11 +204,16 @@ func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHea
 	}
 	view := deployed.Look(h)
 	add := func(state deployed.State, left bool) {
-		object, cause := state.Problem()
-		excused := cause != "" && sinceSwitch && (before == nil || slices.Contains(before.Unwell, state.Name))
-		result.Addons = append(result.Addons, AddonHealth{Name: state.Name, Healthy: cause == "", Object: object, Cause: cause, Excused: excused, Left: left})
-		broken := cause != "" && before != nil && !slices.Contains(before.Unwell, state.Name)
-		result.Revertible = result.Revertible || broken && before.First && r.goesBackFreely()
+		faults := state.Problems()
+		health := AddonHealth{Name: state.Name, Healthy: len(faults) == 0, Left: left}
+		// A fault that the switch has brought is the one to name.
+		brought := slices.IndexFunc(faults, func(fault deployed.Fault) bool { return !before.excuses(state.Name, fault) })
+		if !health.Healthy {
+			fault := faults[max(brought, 0)]
+			health.Object, health.Cause, health.Excused = fault.Object, fault.Cause, sinceSwitch && brought < 0
+		}
+		result.Addons = append(result.Addons, health)
+		result.Revertible = result.Revertible || brought >= 0 && before.First && r.goesBackFreely()
 	}
 	for _, a := range addons {
 		add(view.Inspect(ctx, a), false)

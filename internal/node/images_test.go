@@ -2,12 +2,14 @@ package node
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/deployed"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -154,5 +156,43 @@ func TestStatusListsEachSwitch(t *testing.T) {
 	}
 	if want := []string{"false 1 false true", "true 2 false true", "true 1 true true"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAManifestThatLosesANamespaceWaitsUntilThatIsProtected(t *testing.T) {
+	const (
+		namespace  = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: mine}}\n"
+		expendable = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: scratch, labels: {" + rke2.PruneLabel + ": 'true'}}}\n"
+	)
+	m := newMachine(t)
+	m.apply(pack(t, "1.34.3", withManifest("app", namespace+expendable)))
+	m.apply(pack(t, "1.34.3", withManifest("app", configMap+namespace)))
+	m.wantGone(manifest + skipSuffix)
+	m.apply(pack(t, "1.34.3", withManifest("app", rke2.AbsentManifest)))
+	m.wantFile(manifest+skipSuffix, guardHeader+"Namespace/mine\n")
+	if addons := ocitest.Must(Addons(m.Host)); len(addons) != 1 {
+		t.Errorf("health would look at %v", addons)
+	}
+
+	m.snapshotErr = errors.New("the cluster is down")
+	if _, err := LiftGuards(t.Context(), m.Host); err == nil || m.Read(manifest+skipSuffix) == "" {
+		t.Errorf("the guard was lifted, with %v", err)
+	}
+	m.snapshotErr = nil
+	if protected, err := LiftGuards(t.Context(), m.Host); err != nil || !slices.Equal(protected, []string{"Namespace/mine"}) {
+		t.Errorf("protected %v, %v", protected, err)
+	}
+	m.wantGone(manifest + skipSuffix)
+}
+
+func TestABaselineExcusesOnlyWhatWasUnwell(t *testing.T) {
+	var before baseline
+	daemons, release := deployed.Fault{Object: "DaemonSet a/b", Workload: true}, deployed.Fault{Object: "release a/b"}
+	before.note("one node is off", []deployed.Fault{daemons})
+	before.note("never installed", []deployed.Fault{release})
+	other := deployed.Fault{Object: "Deployment a/b", Workload: true}
+	got := []bool{before.excuses("one node is off", daemons), before.excuses("one node is off", release), before.excuses("one node is off", other), before.excuses("never installed", other)}
+	if !slices.Equal(got, []bool{true, false, false, true}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -156,6 +156,9 @@ func (r *run) converge(ctx context.Context, w *work) error {
 		if err := r.clearWay(f); err != nil {
 			return err
 		}
+		if err := r.guard(f); err != nil {
+			return err
+		}
 		if err := r.place(f); err != nil {
 			return err
 		}
