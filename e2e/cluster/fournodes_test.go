@@ -31,6 +31,10 @@ func TestThreeServersAndAnAgent(t *testing.T) {
 	t.Run("the API server reaches a webhook on the agent", func(t *testing.T) { c.in(t).checkWebhook() })
 	t.Run("a wrong token is refused", func(t *testing.T) { c.in(t).checkToken() })
 	t.Run("the cluster outlasts its first server", func(t *testing.T) { c.in(t).checkLossOfAServer() })
+	c.startUpgradeController()
+	t.Run("a rollout of an application drains no node", func(t *testing.T) { c.in(t).checkLightRollout() })
+	t.Run("a rollout of a broken chart stops and is rolled back", func(t *testing.T) { c.in(t).checkBrokenRollout() })
+	t.Run("a rollout that restarts RKE2 drains the agent", func(t *testing.T) { c.in(t).checkRolloutWithRestart() })
 }
 
 // checkEtcd checks that each of the servers has just these as the voting members of its etcd.
