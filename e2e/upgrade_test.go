@@ -30,12 +30,13 @@ const (
 )
 
 // buildVersion builds the folder vN, in which the image, the manifest, the CNI plugin and three files in /etc all say N.
-func buildVersion(w *diskWorkspace, n int, rke2Settings, osSettings string) {
+// The manifest also holds objects.
+func buildVersion(w *diskWorkspace, n int, rke2Settings, osSettings string, objects ...string) {
 	w.t.Helper()
 	image, plugins := fmt.Sprint("registry.example.com/app:v", n), fmt.Sprint("1.7.", n)
 	w.registry.Publish(image, images.Spec{Arches: []string{"amd64"}, Layers: []string{image}})
 	check(w.t, w.upstream.CNIPlugins(plugins, w.arch, map[string][]byte{"bridge": fmt.Append(nil, "plugin ", n)}))
-	w.write("app.yaml", strings.Replace(addonPod, addonImage, image, 1))
+	w.write("app.yaml", strings.Join(append(objects, strings.Replace(addonPod, addonImage, image, 1)), "\n---\n"))
 	profile := fmt.Sprintf(`rke2: {%s}
 cniPlugins: {version: %s}
 addons: [{name: app, manifests: [./app.yaml]}]
@@ -99,6 +100,25 @@ func wantFallback(t *testing.T, status slot.Status, from int64, reason string) {
 	if f := status.Fallback; f == nil || f.From.OSVersion != from || !regexp.MustCompile(reason).MatchString(f.Reason) {
 		t.Errorf("the node should have fallen back from version %d because %q, and says %+v", from, reason, f)
 	}
+}
+
+func TestLongADiskFallsBackFromAnUpdateThatBreaksAnAddon(t *testing.T) {
+	w := newDiskWorkspace(t, rke2.AMD64)
+	buildVersion(w, 1, "", "")
+	buildVersion(w, 2, "", "healthTimeout: 150s", "{apiVersion: v1, kind: ConfigMap, metadata: {name: refused-by-the-cluster}}")
+	run(t, "install", "-d", "-m", "777", w.path("stick"))
+	w.run("export", "v2/update", "--since", "v1/update", "-o", "stick/v2.tar")
+	w.write("token", joinToken)
+	m := machine{name: "edge", disk: w.flash(w.built("v1", ".qcow2"), "edge.raw", "--token-file", "token"), nics: []nic{{mac: serverMAC}}, extra: stickDrive(w)}
+
+	g, _ := bootVersion(w, m, 1)
+	g.expect("systemctl is-active bundler-keeper", "^active$")
+	reboot(g, "bundler-node upgrade --reboot "+stick+"/v2.tar")
+	g = m.powerOn(t)
+	g.await("; falling back")
+	g.awaitOff()
+	_, status := bootVersion(w, m, 1)
+	wantFallback(t, status, 2, "add-on app: Addon kube-system/app")
 }
 
 func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
