@@ -53,6 +53,9 @@ linters:
       # A deferred Close is for readers; a writer's Close is called, and checked, in line.
       - linters: [errcheck]
         source: "^\\s*defer .*\\.Close\\(\\)"
+      # The cluster's helpers are general, whatever the present tests happen to pass them.
+      - linters: [unparam]
+        path: e2e/cluster/[^/]*_test\.go
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

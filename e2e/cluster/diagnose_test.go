@@ -16,13 +16,13 @@ kubectl get pods,jobs -A -o wide
 kubectl get secrets -A -l owner=helm -L status
 kubectl get events -A --field-selector type=Warning,reason!=CgroupV1 --sort-by=.lastTimestamp | tail -n 20
 kubectl logs -n kube-system -l helmcharts.helm.cattle.io/chart --prefix --tail=10
-kubectl logs -n system-upgrade -l upgrade.cattle.io/plan --all-containers --ignore-errors --prefix --tail=15`
+kubectl logs -n system-upgrade -l upgrade.cattle.io/plan --all-containers --ignore-errors --prefix --tail=8`
 
 // describeHost leaves out what the programs say on every test host.
 const describeHost = `journalctl --no-pager --no-hostname -u 'rke2-*' -u 'bundler-*' |
-	grep -vE 'modprobe|modules-load|level=info|systemd\[1\]: (Starting|Finished|This usually|.*(Deactivated|left-over|remains running))' | tail -n 20
-systemctl list-units --no-legend --plain --all 'static-*' 'rke2-*' | grep -v running
-journalctl --no-pager --no-hostname -u 'static-*' | grep -E ': (Error|F[0-9]{4}|panic)|Main process exited' | tail -n 5
+	grep -vE 'modprobe|modules-load|level=info|TLS handshake error|systemd\[1\]: (Starting|Finished|This usually|.*(Deactivated|left-over|remains running))' | tail -n 20
+systemctl list-units --no-legend --plain --all 'static-*' | grep -v running
+journalctl --no-pager --no-hostname -u 'static-*' | grep -E '\]: (Error|F[0-9]{4}|panic)|Main process exited' | tail -n 5
 grep -s '^[EF]' /var/lib/rancher/rke2/agent/logs/kubelet.log | grep -vE 'oomparser|eviction|checkpoint|Skipping pod sync|RuntimeConfig|rlimit' | tail -n 5`
 
 // diagnose logs the state of the cluster, and the last words of each host.

@@ -50,6 +50,14 @@ func busybox(t *testing.T) layer {
 	return layer{"bin/busybox": readFile(t, setUp, "rootfs/usr/bin/busybox"), "tmp/": nil}
 }
 
+const libraries = "usr/lib/x86_64-linux-gnu/"
+
+// loader holds what starts a program that is dynamically linked.
+func loader(t *testing.T) layer {
+	t.Helper()
+	return layer{"lib64/ld-linux-x86-64.so.2": readFile(t, setUp, "rootfs", libraries, "ld-linux-x86-64.so.2")}
+}
+
 // publishImage serves an image for amd64 under ref, moving its tag if it has one, and returns its digest.
 func (c *cluster) publishImage(ref string, config v1.Config, layers ...layer) store.Digest {
 	t := c.t
@@ -102,12 +110,10 @@ func (c *cluster) publishWeb(ref, page string, paddingMiB int) store.Digest {
 // publishNginx serves an image of Debian's nginx, which reads /etc/nginx/nginx.conf. The image does not have that file.
 func (c *cluster) publishNginx(ref string) store.Digest {
 	c.t.Helper()
-	const libraries = "usr/lib/x86_64-linux-gnu/"
 	files := layer{
-		"lib64/ld-linux-x86-64.so.2": readFile(c.t, setUp, "rootfs", libraries, "ld-linux-x86-64.so.2"),
-		"etc/passwd":                 []byte("root:x:0:0::/:\nnobody:x:65534:65534::/:\n"),
-		"etc/group":                  []byte("root:x:0:\nnogroup:x:65534:\n"),
-		"run/":                       nil, "var/lib/nginx/": nil, "var/log/nginx/": nil,
+		"etc/passwd": []byte("root:x:0:0::/:\nnobody:x:65534:65534::/:\n"),
+		"etc/group":  []byte("root:x:0:\nnogroup:x:65534:\n"),
+		"run/":       nil, "var/lib/nginx/": nil, "var/log/nginx/": nil,
 	}
 	for wanted := []string{"usr/sbin/nginx"}; len(wanted) > 0; wanted = wanted[1:] {
 		if files[wanted[0]] != nil {
@@ -122,7 +128,7 @@ func (c *cluster) publishNginx(ref string) store.Digest {
 			wanted = append(wanted, libraries+library)
 		}
 	}
-	return c.publishImage(ref, v1.Config{Entrypoint: []string{"/usr/sbin/nginx", "-g", "daemon off;"}}, files)
+	return c.publishImage(ref, v1.Config{Entrypoint: []string{"/usr/sbin/nginx", "-g", "daemon off;"}}, loader(c.t), files)
 }
 
 // savedImage returns an archive of one image, as docker save writes it.

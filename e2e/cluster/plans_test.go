@@ -14,8 +14,8 @@ func (c *cluster) startUpgradeController() {
 	c.writeFiles(map[string]string{
 		"upgrade-controller.yaml": string(readFile(c.t, "testdata/upgrade-controller.yaml")),
 		"upgrade-controller.tar":  savedImage(c.t, "standin.example.com/upgrade-controller:1", controller, "/controller"),
-		// A Job has the host's files at /host, so this image needs no kubectl of its own.
-		"kubectl.tar": savedImage(c.t, "standin.example.com/kubectl:1", layer{"tmp/": nil}, "/host"+standinDir+"/kubectl"),
+		// A Job has the host's files at /host, so this image needs only the loader that kubectl names.
+		"kubectl.tar": savedImage(c.t, "standin.example.com/kubectl:1", loader(c.t), "/host"+standinDir+"/kubectl"),
 	})
 	c.importImages("standin.example.com/upgrade-controller", "upgrade-controller.tar", "kubectl.tar")
 	c.kubectl("apply", "-f", "/media/upgrade-controller.yaml")

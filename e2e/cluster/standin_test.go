@@ -20,6 +20,7 @@ func TestTheStandInFollowsRKE2(t *testing.T) {
 	t.Run("manifests", func(t *testing.T) { checkManifests(c.in(t).node("s1")) })
 	t.Run("a node's rights", func(t *testing.T) { checkNodeRights(c.in(t).node("s1")) })
 	t.Run("a Helm Job that was cut short", func(t *testing.T) { checkInterruptedHelmJob(c.in(t).node("s1")) })
+	t.Run("a Plan that drains", func(t *testing.T) { c.in(t).checkDrainingPlan() })
 	t.Run("garbage collection", func(t *testing.T) { checkGarbageCollection(c.in(t).node("s1")) })
 }
 
@@ -74,6 +75,26 @@ func checkInterruptedHelmJob(n node) {
 	n.run("kubectl", "delete", "helmchart", "stuck", "-n", "kube-system", "--timeout=3m")
 	if left := n.run("helm", "list", "--short"); left != "" {
 		n.t.Errorf("the release %s is left after its HelmChart was deleted", left)
+	}
+}
+
+// checkDrainingPlan runs a Plan whose one step prints whether its node is cordoned.
+func (c *cluster) checkDrainingPlan() {
+	c.startUpgradeController()
+	c.kubectl("run", "bystander", "--image=rancher/mirrored-pause:3.6", `--overrides={"spec": {"terminationGracePeriodSeconds": 1}}`)
+	c.writeFiles(map[string]string{"plan.yaml": `{apiVersion: upgrade.cattle.io/v1, kind: Plan, metadata: {name: probe, namespace: system-upgrade},
+  spec: {version: "1", concurrency: 1, serviceAccountName: system-upgrade, drain: {force: true},
+    upgrade: {image: standin.example.com/kubectl, args: [get, node, $(SYSTEM_UPGRADE_NODE_NAME), "-o=jsonpath={.spec.unschedulable}"]}}}`})
+	c.kubectl("apply", "-f", "/media/plan.yaml")
+	c.awaitPlan("probe")
+	if during := c.kubectl("logs", "-n", "system-upgrade", "-l", "upgrade.cattle.io/plan=probe", "-c", "upgrade"); during != "true" {
+		c.t.Errorf("the step should have found its node cordoned, and printed %q", during)
+	}
+	if after := c.kubectl("get", "node", "s1", "-o=jsonpath={.spec.unschedulable}"); after != "" {
+		c.t.Error("the node is still cordoned")
+	}
+	if left := c.kubectl("get", "pods", "bystander", "--ignore-not-found", "-o", "name"); left != "" {
+		c.t.Errorf("the drain left %s", left)
 	}
 }
 

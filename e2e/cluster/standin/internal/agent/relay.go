@@ -33,7 +33,7 @@ func startRelay(api *rest.Config, version string) (<-chan struct{}, error) {
 	settled := make(chan struct{})
 	settle := sync.OnceFunc(func() { time.AfterFunc(3*time.Second, func() { close(settled) }) })
 	proxy := &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: patient{transport}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			if isStatus, _ := path.Match("/api/v1/nodes/*/status", r.In.URL.Path); isStatus && r.In.Method == http.MethodPatch {
@@ -45,6 +45,23 @@ func startRelay(api *rest.Config, version string) (<-chan struct{}, error) {
 	}
 	go func() { log.Fatal(http.Serve(listener, proxy)) }()
 	return settled, nil
+}
+
+// patient repeats a read while the API server is down or starting. A kubelet that
+// saw the errors would back off, and might then learn of a change a minute late.
+type patient struct{ http.RoundTripper }
+
+func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(500 * time.Millisecond) {
+		response, err := p.RoundTripper.RoundTrip(request)
+		down := err != nil || response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError
+		if !down || request.Method != http.MethodGet || request.Context().Err() != nil || time.Now().After(deadline) {
+			return response, err
+		}
+		if err == nil {
+			_ = response.Body.Close()
+		}
+	}
 }
 
 // withVersion returns nothing for a patch that it cannot read, which the API server then refuses.
