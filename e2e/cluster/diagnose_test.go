@@ -23,7 +23,7 @@ const describeHost = `journalctl --no-pager --no-hostname -u 'rke2-*' -u 'bundle
 	grep -vE 'modprobe|modules-load|level=info|TLS handshake error|systemd\[1\]: (Starting|Finished|This usually|.*(Deactivated|left-over|remains running))' | tail -n 20
 systemctl list-units --no-legend --plain --all 'static-*' | grep -v running
 journalctl --no-pager --no-hostname -u 'static-*' | grep -E '\]: (Error|F[0-9]{4}|panic)|Main process exited' | tail -n 5
-grep -s '^[EF]' /var/lib/rancher/rke2/agent/logs/kubelet.log | grep -vE 'oomparser|eviction|checkpoint|Skipping pod sync|RuntimeConfig|rlimit' | tail -n 5`
+grep -s '^[EF][0-9]' /var/lib/rancher/rke2/agent/logs/kubelet.log | grep -vE 'oomparser|eviction|checkpoint|Skipping pod sync|RuntimeConfig|rlimit' | tail -n 5`
 
 // diagnose logs the state of the cluster, and the last words of each host.
 func (c *cluster) diagnose() {

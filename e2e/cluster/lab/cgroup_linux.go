@@ -55,11 +55,20 @@ func cgroupParents(onlyVersion2 bool) ([]cgroup, error) {
 	return parents, nil
 }
 
-// delegating returns the nearest cgroup, from path upwards, that passes controllers on to its children.
+// podControllers are those of version 2 without which no pod starts.
+var podControllers = []string{"cpu", "memory", "pids"}
+
+// podControllersIn returns those of podControllers that a file such as cgroup.controllers lists.
+func podControllersIn(file string) []string {
+	text, _ := os.ReadFile(file)
+	return slices.DeleteFunc(strings.Fields(string(text)), func(name string) bool { return !slices.Contains(podControllers, name) })
+}
+
+// delegating returns the nearest cgroup, from path upwards, that passes podControllers on to its children, or else the root.
 // In version 2, one that holds a process cannot, unless it is the root.
 func delegating(path string) string {
 	for ; path != cgroupRoot; path = filepath.Dir(path) {
-		if enabled, _ := os.ReadFile(path + "/cgroup.subtree_control"); strings.Contains(string(enabled), "memory") {
+		if len(podControllersIn(path+"/cgroup.subtree_control")) == len(podControllers) {
 			break
 		}
 	}
@@ -74,7 +83,7 @@ func beneath(parents []cgroup, name string) []cgroup {
 	return children
 }
 
-// makeCgroups makes the cgroups. With delegate, they pass all their controllers on, and so can hold no process.
+// makeCgroups makes the cgroups. With delegate, they pass podControllers on, and so can hold no process.
 func makeCgroups(cgroups []cgroup, delegate bool) error {
 	var errs []error
 	for _, c := range cgroups {
@@ -87,14 +96,20 @@ func makeCgroups(cgroups []cgroup, delegate bool) error {
 			}
 		}
 		if c.Controllers == "" && delegate {
-			available, err := os.ReadFile(c.Path + "/cgroup.controllers")
-			errs = append(errs, err)
-			for controller := range strings.FieldsSeq(string(available)) {
-				errs = append(errs, os.WriteFile(c.Path+"/cgroup.subtree_control", []byte("+"+controller), 0))
-			}
+			// systemd has the root pass on only the controllers that its units ask for, and cpu is seldom among them.
+			errs = append(errs, passControllersOn(filepath.Dir(c.Path)), passControllersOn(c.Path))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func passControllersOn(path string) error {
+	for _, controller := range podControllersIn(path + "/cgroup.controllers") {
+		if err := os.WriteFile(path+"/cgroup.subtree_control", []byte("+"+controller), 0); err != nil {
+			return fmt.Errorf("enabling the controller %s beneath %s: %w", controller, path, err)
+		}
+	}
+	return nil
 }
 
 // removeCgroups removes the cgroups with all beneath them. It waits for processes that are still dying.

@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -21,6 +23,8 @@ type imageService struct {
 	store   Store
 	daemon  cri.ImageServiceClient
 	settled <-chan struct{}
+	// held counts the calls that have had to wait for settled.
+	held *atomic.Int64
 }
 
 // ServeCRI serves the kubelet's image service in the background. It lists no
@@ -36,16 +40,32 @@ func (s Store) ServeCRI(socket string, settled <-chan struct{}) error {
 	}
 	server := grpc.NewServer()
 	daemon := cri.NewImageServiceClient(s.client.Conn().(grpc.ClientConnInterface))
-	cri.RegisterImageServiceServer(server, imageService{store: s, daemon: daemon, settled: settled})
+	cri.RegisterImageServiceServer(server, imageService{store: s, daemon: daemon, settled: settled, held: new(atomic.Int64)})
 	go func() { log.Fatal(server.Serve(listener)) }()
 	return nil
 }
 
-func (s imageService) ListImages(ctx context.Context, request *cri.ListImagesRequest) (*cri.ListImagesResponse, error) {
+// awaitTurn lets the calls that were held go on in the order in which they came, a second apart. The kubelet dates an
+// image by the start of the call that first lists it, and a collection spares any image that is dated after its own start.
+func (s imageService) awaitTurn(ctx context.Context) error {
 	select {
 	case <-s.settled:
+		return nil
+	default:
+	}
+	ahead := s.held.Add(1) - 1
+	select {
+	case <-s.settled:
+		time.Sleep(time.Duration(ahead) * time.Second)
+		return nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
+	}
+}
+
+func (s imageService) ListImages(ctx context.Context, request *cri.ListImagesRequest) (*cri.ListImagesResponse, error) {
+	if err := s.awaitTurn(ctx); err != nil {
+		return nil, err
 	}
 	response, err := s.daemon.ListImages(ctx, request)
 	if err != nil {
