@@ -42,7 +42,7 @@ func Run(ctx context.Context, h *host.Host, logf func(string, ...any)) {
 			return
 		case <-time.After(pause):
 		}
-		before := k.seen
+		before, began := k.seen, time.Now()
 		once, cancel := context.WithTimeout(ctx, lookLimit)
 		err := k.look(once)
 		cancel()
@@ -52,8 +52,10 @@ func Run(ctx context.Context, h *host.Host, logf func(string, ...any)) {
 			said = err.Error()
 			logf("%s", said)
 		}
-		if pause = min(pause+pause/4, longPause); k.seen != before || k.seen == "" {
-			pause = shortPause
+		pause = min(pause+pause/4, longPause)
+		if k.seen != before || k.seen == "" {
+			// On a slow machine with many charts, a failure that lasts must not keep a core busy.
+			pause = min(max(shortPause, 2*time.Since(began)), longPause)
 		}
 	}
 }
