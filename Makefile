@@ -78,9 +78,10 @@ e2e: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
 
 # A real Kubernetes cluster, on hosts in namespaces; see docs/test-cluster.md. Needs root.
+# Its tests spend much of their time waiting, so three run at once.
 e2e-cluster: cluster-setup
 	$(IN_STANDIN) $(GO) test ./cmd/helm-job ./internal/release
-	BUNDLER_TEST_CLUSTER=$(abspath $(BUNDLER_TEST_CLUSTER)) $(GO) test -tags cluster -count=1 -timeout 45m $(TESTFLAGS) ./e2e/cluster/...
+	BUNDLER_TEST_CLUSTER=$(abspath $(BUNDLER_TEST_CLUSTER)) $(GO) test -tags cluster -count=1 -parallel 3 -timeout 45m $(TESTFLAGS) ./e2e/cluster/...
 
 cluster-setup:
 	scripts/cluster.sh $(BUNDLER_TEST_CLUSTER)

@@ -23,6 +23,7 @@ func (c *cluster) refuseIngresses() (allow func()) {
 }
 
 func TestChartsConverge(t *testing.T) {
+	t.Parallel()
 	for _, release := range []string{helm3Release, helm4Release, retryRelease} {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()

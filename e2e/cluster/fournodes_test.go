@@ -25,6 +25,7 @@ func installFourNodes(t *testing.T, release string) *cluster {
 }
 
 func TestThreeServersAndAnAgent(t *testing.T) {
+	t.Parallel()
 	c := installFourNodes(t, retryRelease)
 	t.Run("the servers form one etcd cluster", func(t *testing.T) { c.in(t).checkEtcd("s1", "s2", "s3") })
 	t.Run("nginx answers on every host", func(t *testing.T) { c.in(t).checkNginx() })

@@ -15,6 +15,7 @@ var leakyChart = map[string]string{
 }
 
 func TestHostChecksAndTheReport(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "s1", "a1")
 	bundle := c.build("first", c.profile(retryRelease, "addons:\n  - {name: leaky, chart: ./leaky, namespace: apps}\n"), under("leaky", leakyChart))
 	s1, a1 := c.node("s1"), c.node("a1")

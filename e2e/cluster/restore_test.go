@@ -8,6 +8,7 @@ import (
 )
 
 func TestRollingBackAMinorUpgradeRestoresEtcd(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "s1", "s2")
 	c.publishNginx(nginxImage)
 	build := func(name, release string) string {

@@ -15,6 +15,7 @@ import (
 
 // TestTheStandInFollowsRKE2 checks the rules on which other tests rely, with files that no bundle has brought.
 func TestTheStandInFollowsRKE2(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "s1")
 	c.install(c.build("first", c.profile(helm4Release, "")))
 	t.Run("manifests", func(t *testing.T) { checkManifests(c.in(t).node("s1")) })
