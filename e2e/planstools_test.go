@@ -137,8 +137,9 @@ spec: {nodeName: %s, terminationGracePeriodSeconds: 0, volumes: [{name: a, empty
 	c.apply(c.t, "pods.yaml", []byte(text))
 }
 
-// expectNode checks whether the node is cordoned, and which of its pods are left.
-func (c fleetCluster) expectNode(name string, cordoned bool, pods string) {
+// expectNode checks whether the node s1 is cordoned, and which of its pods are left.
+func (c fleetCluster) expectNode(cordoned bool, pods string) {
+	const name = "s1"
 	c.t.Helper()
 	var node struct{ Spec struct{ Unschedulable bool } }
 	var list struct {
