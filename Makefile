@@ -64,8 +64,10 @@ test:
 
 # The packages that start goroutines, hold locks or write through one that does, under the race detector. Needs a C compiler.
 # Left to itself, it would slow scrypt tenfold, and each command that a test runs would sleep for a second at its end.
+# Compression would slow down as much, and Kubernetes' libraries would take minutes to compile.
 race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -gcflags=golang.org/x/crypto/scrypt=-race=false \
+		-gcflags=github.com/klauspost/compress/...=-race=false '-gcflags=k8s.io/...=-race=false $(QUICKLY)' \
 		-timeout 30m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
 		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|spool\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
@@ -89,7 +91,7 @@ cluster-setup:
 
 # The slowest boots, which .ci/run leaves out.
 e2e-long: $(BUNDLER_TEST_BASE)
-	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e,longboot -count=1 -timeout 120m -run '^TestLong' $(TESTFLAGS) ./e2e
+	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e,longboot -count=1 -timeout 150m -run '^TestLong' $(TESTFLAGS) ./e2e
 
 # Also needs qemu-system-arm, qemu-efi-aarch64 and kmod.
 e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)

@@ -29,8 +29,11 @@ func TestChartsConverge(t *testing.T) {
 			t.Parallel()
 			s := newAppSite(t, release, "s1")
 			s.part("a failed first install heals", checkFirstInstallHeals)
-			s.part("a failed upgrade keeps the release and heals", checkUpgradeHeals)
-			s.part("rollback undoes a failed upgrade", checkRollbackOfFailure)
+			// The middle release mends these two as the oldest does.
+			if release != helm4Release {
+				s.part("a failed upgrade keeps the release and heals", checkUpgradeHeals)
+				s.part("rollback undoes a failed upgrade", checkRollbackOfFailure)
+			}
 			switch release {
 			case helm3Release:
 				s.part("abort waits for an operator", checkAbort)

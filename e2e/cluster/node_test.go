@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,10 +106,20 @@ func (n node) collectGarbage() {
 		dropIn = "/etc/rancher/rke2/config.yaml.d/99-collect.yaml"
 		log    = dataDir + "/agent/logs/kubelet.log"
 	)
-	n.put(dropIn, "kubelet-arg+: [image-gc-high-threshold=1, image-gc-low-threshold=0, minimum-image-ttl-duration=0s]\n")
-	n.run("truncate", "-s", "0", log)
-	n.run("systemctl", "try-restart", "rke2-*.service")
-	n.run("rm", dropIn)
-	// It cannot empty the whole disk, and says so at the end of its round.
-	n.await("", "grep", "-q", "Failed to garbage collect required amount of images", log)
+	// Now and then the kubelet's first round takes every image for new and spares it. This one tells such a round from a real one.
+	const canary = "canary.example.com/unpinned:1"
+	n.put("/root/canary.tar", savedImage(n.t, canary, layer{"canary": nil}))
+	n.run("ctr", "images", "import", "/root/canary.tar")
+	eventually(n.t, "the kubelet has collected its garbage", func() error {
+		n.put(dropIn, "kubelet-arg+: [image-gc-high-threshold=1, image-gc-low-threshold=0, minimum-image-ttl-duration=0s]\n")
+		n.run("truncate", "-s", "0", log)
+		n.run("systemctl", "try-restart", "rke2-*.service")
+		n.run("rm", dropIn)
+		// It cannot empty the whole disk, and says so at the end of its round.
+		n.await("", "grep", "-q", "Failed to garbage collect required amount of images", log)
+		if n.run("ctr", "images", "list", "-q", "name=="+canary) != "" {
+			return errors.New("it has spared an image that is neither in use nor pinned")
+		}
+		return nil
+	})
 }

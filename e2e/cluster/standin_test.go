@@ -112,7 +112,6 @@ func checkGarbageCollection(n node) {
 	n.run("ctr", "images", "label", "example.com/pinned-by-hand:1", "io.cri-containerd.pinned=pinned")
 	n.await("archived loose pinned-by-hand withdrawn", list...)
 	n.run("rm", "-f", images+"withdrawn.tar", images+".cache.json")
-	n.put(images+".cache.json", "")
 
 	expect := func(when string, want ...string) {
 		n.collectGarbage()
@@ -121,5 +120,7 @@ func checkGarbageCollection(n node) {
 		}
 	}
 	expect("after a start that imported every archive", "archived", "pinned-by-hand")
+	n.put(images+".cache.json", "")
+	n.run("systemctl", "restart", "rke2-server")
 	expect("after a start at which this release's cache skipped them", "pinned-by-hand")
 }
