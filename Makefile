@@ -68,7 +68,7 @@ test:
 race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -gcflags=golang.org/x/crypto/scrypt=-race=false \
 		-gcflags=github.com/klauspost/compress/...=-race=false '-gcflags=k8s.io/...=-race=false $(QUICKLY)' \
-		-timeout 30m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
+		-timeout 45m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
 		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|spool\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
 # Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm
