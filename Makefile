@@ -64,10 +64,8 @@ test:
 
 # The packages that start goroutines, hold locks or write through one that does, under the race detector. Needs a C compiler.
 # Left to itself, it would slow scrypt tenfold, and each command that a test runs would sleep for a second at its end.
-# Compression would slow down as much, and Kubernetes' libraries would take minutes to compile.
 race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -gcflags=golang.org/x/crypto/scrypt=-race=false \
-		-gcflags=github.com/klauspost/compress/...=-race=false '-gcflags=k8s.io/...=-race=false $(QUICKLY)' \
 		-timeout 45m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
 		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|spool\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
