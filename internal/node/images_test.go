@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/deployed"
+	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -82,6 +83,18 @@ func TestStagingHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
 		step.do()
 		m.wantArchives(step.want...)
 		m.wantFile(layout.ImageCache().Path, "")
+	}
+}
+
+func TestADiskHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
+	m := newMachine(t)
+	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "old")))
+	archive := func(name, content string) imagestore.Archive {
+		return imagestore.Archive{Path: archiveOf(name, content), Images: []imagestore.Image{{Name: name, Digest: store.BlobOf([]byte(content)).Digest}}}
+	}
+	held, err := HoldBack(t.Context(), m.Host, []imagestore.Archive{archive(stableTag, "old"), archive(stableTag, "new"), archive(newTag, "two")})
+	if err != nil || !slices.Equal(held, []string{archiveOf(stableTag, "new")}) {
+		t.Errorf("held %q, %v", held, err)
 	}
 }
 
