@@ -46,7 +46,7 @@ func imagesIn(data []byte) ([]Image, error) {
 // layoutOf is what a recent Docker saves. The last of parts is the root.
 func layoutOf(parts ...oci.Content) []byte {
 	root := parts[len(parts)-1].Descriptor
-	root.Annotations = map[string]string{annotationName: "docker.io/rancher/x:v1", oci.AnnotationRefName: "v1"}
+	root.Annotations = map[string]string{oci.AnnotationImageName: "docker.io/rancher/x:v1", oci.AnnotationRefName: "v1"}
 	files := map[string]string{
 		"oci-layout":    `{"imageLayoutVersion":"1.0.0"}`,
 		"index.json":    string(ocitest.Must(json.Marshal(oci.Index{SchemaVersion: 2, Manifests: []oci.Descriptor{root}}))),

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	annotationName  = "io.containerd.image.name"
 	mediaTypeConfig = "application/vnd.oci.image.config.v1+json"
 	mediaTypeLayer  = "application/vnd.oci.image.layer.v1.tar"
 
@@ -67,7 +66,7 @@ func (c contents) images() ([]Image, error) {
 
 	for _, root := range index.Manifests {
 		// Docker puts the bare tag in the second of these.
-		name := cmp.Or(root.Annotations[annotationName], root.Annotations[oci.AnnotationRefName])
+		name := cmp.Or(root.Annotations[oci.AnnotationImageName], root.Annotations[oci.AnnotationRefName])
 		if !strings.ContainsAny(name, "/:") || !root.IsManifest() {
 			continue
 		}

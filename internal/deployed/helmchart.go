@@ -9,13 +9,15 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 // helmChart is a HelmChart resource, or a HelmChartConfig, which has some of its fields.
 type helmChart struct {
 	Metadata meta
 	Spec     struct {
-		TargetNamespace, ChartContent, ValuesContent, FailurePolicy, Driver string
+		TargetNamespace, ChartContent, ValuesContent, Driver string
+		FailurePolicy                                        rke2.FailurePolicy
 		// These are other sources of values, which bundler does not write.
 		Set, Values, ValuesSecrets json.RawMessage
 	}
@@ -53,11 +55,8 @@ func (j *job) complete() bool { return j != nil && j.Status.Conditions.holds("Co
 // gaveUp reports whether Kubernetes has stopped running the Job again.
 func (j *job) gaveUp() bool { return j != nil && j.Status.Conditions.holds("Failed") }
 
-// chartLabel names the HelmChart of a Job.
-const chartLabel = "helmcharts.helm.cattle.io/chart"
-
 func (v *View) jobs(ctx context.Context) []job {
-	return list[job](ctx, v, "/apis/batch/v1/jobs?labelSelector="+chartLabel)
+	return list[job](ctx, v, "/apis/batch/v1/jobs?labelSelector="+rke2.ChartLabel)
 }
 
 func (v *View) job(ctx context.Context, c helmChart) *job {

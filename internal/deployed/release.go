@@ -14,7 +14,7 @@ type release struct {
 	chart  helmChart
 	wanted revision
 	// policy is the failure policy that the Job has.
-	policy string
+	policy rke2.FailurePolicy
 	job    *job
 	// history is in order, and unreadable says why there is none.
 	history    []*record
@@ -51,7 +51,7 @@ func (r *release) lastDeployed() *record {
 
 // retries reports whether the profile wants a failure tried again.
 func (r *release) retries() bool {
-	return r.chart.Metadata.Annotations[rke2.RetryAnnotation] == "true" && r.policy != "reinstall"
+	return r.chart.Metadata.Annotations[rke2.RetryAnnotation] == "true" && r.policy != rke2.Reinstall
 }
 
 // faults returns what keeps the release from being deployed and available as its HelmChart asks.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 // The descriptions of the records that this package adds. `helm history` shows them.
@@ -39,7 +40,7 @@ func (r *release) remedy(ctx context.Context) *remedy {
 		return nil
 	case last != nil && last.isOurs() && r.job.complete():
 		return &remedy{reason: "Helm has yet to run on its mended records"}
-	case last != nil && last.failed() && r.policy != "reinstall":
+	case last != nil && last.failed() && r.policy != rke2.Reinstall:
 		return r.afterFailure(ctx, last)
 	case r.job.gaveUp() && r.retries():
 		return &remedy{reason: "its Job has run out of tries"}
@@ -61,7 +62,7 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 	case last.pending() && (busy || r.job.complete()):
 		// Helm is at work, in the Job or by hand.
 		return nil
-	case r.policy == "retry" && !r.job.gaveUp() && (busy || good != nil && !last.pending()):
+	case r.policy == rke2.Retry && !r.job.gaveUp() && (busy || good != nil && !last.pending()):
 		return nil
 	case good == nil && r.neverSucceeded(r.history) && r.failuresBefore(len(r.history)) == nil && r.mayInstallAgain():
 		return &remedy{reason: "its first install failed", forget: true}

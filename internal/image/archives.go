@@ -16,9 +16,6 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// annotationName holds the name that containerd gives an image, letter for letter.
-const annotationName = "io.containerd.image.name"
-
 // contents is one archive: an image, and every name that it has in its repository.
 type contents struct {
 	image *selection
@@ -162,7 +159,7 @@ func (c contents) index() oci.Index {
 	}
 	for _, name := range names {
 		root := c.image.path[0]
-		root.Annotations = map[string]string{annotationName: name, oci.AnnotationRefName: name}
+		root.Annotations = map[string]string{oci.AnnotationImageName: name, oci.AnnotationRefName: name}
 		index.Manifests = append(index.Manifests, root)
 	}
 	return index

@@ -60,7 +60,7 @@ func TestEachImageHasOneArchiveWithAllItsNames(t *testing.T) {
 	got := map[store.Digest][]string{}
 	for _, a := range archives {
 		for _, d := range decode[oci.Index](a.files["index.json"]).Manifests {
-			got[d.Digest] = append(got[d.Digest], d.Annotations[annotationName])
+			got[d.Digest] = append(got[d.Digest], d.Annotations[oci.AnnotationImageName])
 		}
 		if saved := decode[[]savedImage](a.files["manifest.json"]); len(saved) != 1 {
 			t.Errorf("%s holds %v", a.path, saved)

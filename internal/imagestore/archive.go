@@ -28,8 +28,7 @@ const (
 	savedFile = "manifest.json"
 	indexFile = oci.IndexFile
 
-	maxListing     = 8 << 20
-	annotationName = "io.containerd.image.name"
+	maxListing = 8 << 20
 )
 
 // Image is one name in containerd, and the content that it must stand for.
@@ -124,7 +123,7 @@ func List(content io.Reader, name string) ([]Image, error) {
 	if OfAddons(name) {
 		images = nil
 		for _, entry := range index.Manifests {
-			name := entry.Annotations[annotationName]
+			name := entry.Annotations[oci.AnnotationImageName]
 			images = append(images, Image{Name: name, Digest: entry.Digest, ID: ids[name]})
 		}
 	}
@@ -168,7 +167,7 @@ func without(unwanted func(string) bool, member string, decoder *json.Decoder) (
 		if err := decoder.Decode(&index); err != nil {
 			return nil, err
 		}
-		index.Manifests = slices.DeleteFunc(index.Manifests, func(entry oci.Descriptor) bool { return unwanted(entry.Annotations[annotationName]) })
+		index.Manifests = slices.DeleteFunc(index.Manifests, func(entry oci.Descriptor) bool { return unwanted(entry.Annotations[oci.AnnotationImageName]) })
 		return json.Marshal(index)
 	}
 	var saved []archive.Image

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -25,7 +26,7 @@ var (
 // archiveNamed holds one image under two tags.
 func archiveNamed(name string) Archive {
 	entry := func(tag string) string {
-		return fmt.Sprintf(`{"digest": %q, "annotations": {%q: %q}}`, newer, annotationName, tag)
+		return fmt.Sprintf(`{"digest": %q, "annotations": {%q: %q}}`, newer, oci.AnnotationImageName, tag)
 	}
 	var content bytes.Buffer
 	w := tar.NewWriter(&content)

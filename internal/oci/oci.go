@@ -30,6 +30,9 @@ const (
 	AnnotationTitle = "org.opencontainers.image.title"
 )
 
+// AnnotationImageName holds the name that containerd gives an image, letter for letter.
+const AnnotationImageName = "io.containerd.image.name"
+
 // DefaultTag names content that was given no tag.
 const DefaultTag = "latest"
 

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 const (
-	// chartLabel is on the pods of the Helm controller's Jobs.
-	chartLabel = "helmcharts.helm.cattle.io/chart"
 	podLogsDir = "/var/log/pods"
 
 	maxHelmLogs = 12
@@ -57,7 +57,7 @@ func (c *collector) helmLogs(ctx context.Context, live bool) (files []File, err 
 }
 
 func (c *collector) helmLogsOfCluster(ctx context.Context) (files []File, _ error) {
-	printed, err := c.admin(ctx, "get", "pods", "--all-namespaces", "--selector="+chartLabel, "--output=json")
+	printed, err := c.admin(ctx, "get", "pods", "--all-namespaces", "--selector="+rke2.ChartLabel, "--output=json")
 	if err != nil {
 		return nil, err
 	}

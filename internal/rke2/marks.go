@@ -9,6 +9,9 @@ const (
 	PruneLabel = "objectset.rio.cattle.io/prune"
 )
 
+// ChartLabel names the HelmChart on a Job of the Helm controller, and on that Job's pods.
+const ChartLabel = "helmcharts.helm.cattle.io/chart"
+
 // AbsentManifest is the file of an absent add-on. RKE2 deletes the objects that leave a file, but nothing
 // when the file itself goes. Locks pin these bytes, and an agent knows such an add-on by their digest, so they must not change.
 const AbsentManifest = "# This add-on has `state: absent`. RKE2 deletes the objects that this file held before.\n"
