@@ -8,6 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/profile"
 )
 
 // Addon is what one add-on puts in the cluster.
@@ -24,12 +25,8 @@ type Site struct {
 	Serves func(ref string) bool
 }
 
-// Finding is one reason why an add-on would fail at the site.
-type Finding struct {
-	// Name is what a profile lists to waive it: check/addon/Kind/name[/container].
-	Name    string
-	Message string
-}
+// Finding is one reason why an add-on would fail at the site. Its name is check/addon/Kind/name[/container].
+type Finding = profile.Finding
 
 // Check returns the findings in the order of the add-ons, one for each name. Test hooks neither need nor provide anything.
 func Check(addons []Addon, site Site) []Finding {
@@ -54,7 +51,7 @@ func Check(addons []Addon, site Site) []Finding {
 			name := strings.TrimSuffix(check+"/"+addon.Name+"/"+object+"/"+container, "/")
 			if problem != "" && !named[name] {
 				named[name] = true
-				findings = append(findings, Finding{name, fmt.Sprintf("add-on %s: %s %s", addon.Name, object, problem)})
+				findings = append(findings, Finding{Name: name, Message: fmt.Sprintf("add-on %s: %s %s", addon.Name, object, problem)})
 			}
 		}
 		for _, image := range addon.Images {

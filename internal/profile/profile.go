@@ -178,12 +178,6 @@ type Images struct {
 	Exclude []string // the same, except that * stands for any text
 }
 
-// Waiver accepts the findings of the air-gap check whose name it is, or starts.
-type Waiver struct {
-	At   Position
-	Name string
-}
-
 // File is an extra file on every node. Its content is Content, From or URL.
 type File struct {
 	At           Position

@@ -1,0 +1,51 @@
+package profile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Finding is a fault that stops a build unless the profile waives it.
+type Finding struct {
+	// Name is what a profile lists to waive it: the name of the check, and then what it is about, with slashes between.
+	Name    string
+	Message string
+}
+
+func (f Finding) String() string {
+	return fmt.Sprintf("%s\n    to accept this, add to the profile's waive: %s", f.Message, f.Name)
+}
+
+// Waiver accepts the findings whose name it is, or starts.
+type Waiver struct {
+	At   Position
+	Name string
+}
+
+// Covers reports whether the waiver accepts the finding.
+func (w Waiver) Covers(f Finding) bool {
+	return strings.HasPrefix(f.Name+"/", strings.TrimSuffix(w.Name, "/")+"/")
+}
+
+// Waives reports whether any of the profile's waivers accepts the finding.
+func (p *Profile) Waives(f Finding) bool {
+	return slices.ContainsFunc(p.Waive, func(w Waiver) bool { return w.Covers(f) })
+}
+
+// Refuse returns an error that lists the findings which the profile does not waive, or nil if there are none.
+// verdict follows the profile's path in the first line, as "would not boot" would.
+func (p *Profile) Refuse(verdict string, findings ...Finding) error {
+	var lines []string
+	for _, f := range findings {
+		if !p.Waives(f) {
+			lines = append(lines, f.String())
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return failure.Input.Errorf("%s %s:\n  %s", p.Path, verdict, strings.Join(lines, "\n  "))
+}
