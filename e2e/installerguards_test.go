@@ -34,7 +34,7 @@ func TestLongAStickInstallsItsNodeOnceDespiteAPowerCut(t *testing.T) {
 	w.run(w.diskArgs(`cluster: {nodes: [{name: s1, bootstrap: true, address: 192.0.2.10/24}]}
 os:
   sectorSize: 4096
-  install: {serial: want*, removable: true, wipe: [node, data], then: poweroff}
+  install: {serial: [wanted, wanted-stick, wanted-512], removable: true, wipe: [node, data], then: poweroff}
 `, "iso", "out")...)
 	w.write("token", joinToken+"\n")
 	stick := w.flash(w.built("out", ".iso"), "stick.raw", "--node", "s1", "--token-file", "token")
@@ -84,7 +84,7 @@ func TestLongAnInstallerWipesOnlyWhatItWasToldTo(t *testing.T) {
 		return machine{name: out, disk: w.built(out, ".iso"), device: "usb-storage", extra: []string{"-usb", "-set", "drive.disk.media=cdrom"}}.
 			withDrive(node, "ide-hd,model=A model with a long name")
 	}
-	m := virtualCD("os: {version: 2, install: {wipe: data}}\n", "careful")
+	m := virtualCD("os: {version: 2, install: {wipe: data}}\nwaive: disk/wipe\n", "careful")
 	untouched := watch(t, node, empty)
 
 	g := m.withDrive(empty, "virtio-blk-pci").powerOn(t)
@@ -103,7 +103,7 @@ func TestLongAnInstallerWipesOnlyWhatItWasToldTo(t *testing.T) {
 
 	t.Log("a rule that allows it replaces the node")
 	_, before := partitionOf(t, node, bootspec.ESP)
-	m = virtualCD("os: {version: 2, install: {wipe: node, transport: sata, model: A model with a long name}}\n", "told")
+	m = virtualCD("os: {version: 2, install: {wipe: node, transport: sata, model: A model with a long name}}\nwaive: disk/wipe\n", "told")
 	m.powerOn(t).awaitInstalled(`installed edge on /dev/sda`)
 	if _, after := partitionOf(t, node, bootspec.ESP); after.GUID == before.GUID {
 		t.Error("the disk still holds the old node")

@@ -1,8 +1,6 @@
 package addon_test
 
 import (
-	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +8,6 @@ import (
 	"github.com/bundler/bundler/internal/delta"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
@@ -132,16 +129,5 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsToldOf(t *testing.T) {
 	p.Write("app/templates/namespace.yaml", "")
 	if len(served(t, p.MustBuild(), "bundler-namespace-shared.yaml")) != 1 {
 		t.Error("nothing creates the namespace on a new cluster")
-	}
-}
-
-func TestDisablingAnAddonIsWarnedOf(t *testing.T) {
-	p := buildtest.Empty(t)
-	for setting, warned := range map[string]bool{"disable: [storage]": true, "disable+: 'rke2-coredns,storage'": true, "disable: [rke2-coredns]": false} {
-		p.SetProfile("rke2: {version: " + tag + ", config: {" + setting + "}}\naddons: [{name: storage, builtin: local-path}]")
-		_, warnings, err := profile.Load(filepath.Join(p.Dir, buildtest.ProfileFile))
-		if err != nil || strings.Contains(fmt.Sprint(warnings), "`state: absent`") != warned {
-			t.Errorf("%s: %v, %v", setting, warnings, err)
-		}
 	}
 }

@@ -125,6 +125,11 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	defer p.Close()
 	dir := cmp.Or(o.output, filepath.Join("dist", p.profile.Name))
 	d := &disks{project: p, formats: o.disks, dir: dir}
+	if slices.Contains(o.disks, diskfile.ISO) {
+		if err := p.profile.CheckInstaller(); err != nil {
+			return err
+		}
+	}
 	if len(o.disks) > 0 {
 		if err := d.findPrograms(o.programs); err != nil {
 			return err

@@ -17,6 +17,9 @@ func newValidate(con *shell.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := prof.CheckInstaller(); err != nil {
+				return err
+			}
 			// Which release a channel stands for is not known here.
 			if prof.RKE2.Channel == "" {
 				warnOfRisks(con, prof, prof.RKE2.Version)

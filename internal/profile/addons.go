@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -122,18 +121,6 @@ func (l *loader) addon(v value) Addon {
 		refuse(v, "only a chart has this setting", chartKeys...)
 	}
 	return addon
-}
-
-// warnOfDisabledAddons tells of each add-on that RKE2's disable setting names.
-func warnOfDisabledAddons(config value, p *Profile) {
-	for _, key := range []string{"disable", "disable+"} {
-		for _, a := range p.Addons {
-			if slices.Contains(p.RKE2.Config[key].Fields(), a.Name) {
-				config.Get(key).Warnf("RKE2 would delete the file of the add-on %s, which servers then report as drift for ever; "+
-					"remove the name here, and uninstall the add-on with `state: absent`", a.Name)
-			}
-		}
-	}
 }
 
 func (l *loader) chart(v value) *Chart {

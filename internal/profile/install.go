@@ -20,7 +20,7 @@ var installShape = object("install", "Which disk the installer of --format iso w
 	text("minSize", "The least size, such as 200GB."),
 	text("maxSize", "The greatest size, such as 1TB."),
 	boolean("removable", "Also considers disks that are removable or on USB. Default: only if transport has usb."),
-	texts("wipe", "What the disk may hold, and lose: a node of another build, or any other data. Default: it must be empty.", "node", "data"),
+	texts("wipe", "What the disk may hold, and lose: a node of another build, or any other data. It needs serial. Default: the disk must be empty.", "node", "data"),
 	text("then", "What follows an installation. Default: reboot.", "reboot", "poweroff"),
 )
 

@@ -36,3 +36,27 @@ func TestTheInstallRule(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWholeSerialNumbersLetAnInstallerWipe(t *testing.T) {
+	for rule, refused := range map[string]bool{
+		"wipe: data":                   true,
+		"wipe: node":                   true,
+		"wipe: data, device: /dev/sda": true,
+		"wipe: data, transport: nvme, maxSize: 512GB": true,
+		"wipe: data, controller: '0000:03:00.0'":      true,
+		"wipe: data, model: PERC H730":                true,
+		"wipe: data, serial: '*'":                     true,
+		"wipe: [node, data], serial: [A1, 'S4EV*']":   true,
+		"wipe: [node, data], serial: [A1, A2]":        false,
+		"wipe: data, serial: A1, model: 'Samsung*'":   false,
+		"device: /dev/sda":                            false,
+	} {
+		text := minimal + "os: {install: {" + rule + "}}\n"
+		if err := mustLoad(t, text).CheckInstaller(); (err != nil) != refused {
+			t.Errorf("%s: %v", rule, err)
+		}
+		if err := mustLoad(t, text+"waive: disk/wipe").CheckInstaller(); err != nil {
+			t.Errorf("%s, waived: %v", rule, err)
+		}
+	}
+}

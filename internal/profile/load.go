@@ -106,21 +106,21 @@ func (l *loader) profile(doc value) *Profile {
 	if name := doc.Get("name"); required(name, "add a name for the bundle, such as `name: edge`") && !namePattern.MatchString(p.Name) {
 		name.Errorf("%.80q cannot name a bundle; use up to 63 letters, digits, -, _ or . that start and end with a letter or digit", name.Text())
 	}
-	p.RKE2 = readRKE2(doc.Get("rke2"))
+	for _, item := range doc.Get("waive").Items() {
+		p.Waive = append(p.Waive, Waiver{item.At(), item.Text()})
+	}
+	p.RKE2 = p.readRKE2(doc.Get("rke2"))
 	p.Network = readNetwork(doc.Get("network"), doc.Get("rke2").Get("config"))
 	p.RPM = l.rpm(doc.Get("rpm"), p.RKE2.Install)
 	p.CNIPlugins = readCNIPlugins(doc.Get("cniPlugins"))
 	p.Addons = l.addons(doc.Get("addons"))
 	p.Images = readImages(doc.Get("images"))
-	for _, item := range doc.Get("waive").Items() {
-		p.Waive = append(p.Waive, Waiver{item.At(), item.Text()})
-	}
 	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
 	p.Cluster = readCluster(doc.Get("cluster"), p)
 	p.OS = l.system(doc.Get("os"), p.Arch)
 	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)
 	checkAgainstCluster(doc.Get("rke2").Get("config"), p)
-	warnOfDisabledAddons(doc.Get("rke2").Get("config"), p)
+	p.checkDisabledAddons(doc.Get("rke2").Get("config"))
 	return p
 }
 

@@ -211,7 +211,7 @@ name: edge
 rke2:
   versiom: 1.34.3
   config:
-    tls-sans: [a]
+    a-later-flag: [a]
 network:
   provider: cilium
   encapsulation: ipip
@@ -225,7 +225,7 @@ p.yaml:11:1: mtu: unknown key here; it belongs at network.mtu, so check the inde
 	if err == nil || err.Error() != want || !errors.Is(err, failure.Input) {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
 	}
-	if len(warnings) != 1 || !regexp.MustCompile(`^p.yaml:7:5: rke2.config.tls-sans: .*did you mean "tls-san"`).MatchString(warnings[0].String()) {
+	if len(warnings) != 1 || !regexp.MustCompile(`^p.yaml:7:5: rke2.config.a-later-flag: not a setting`).MatchString(warnings[0].String()) {
 		t.Errorf("warnings: %v", warnings)
 	}
 }

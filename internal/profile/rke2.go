@@ -22,12 +22,12 @@ var rke2Shape = object("rke2", "The release, and its settings.",
 	registriesShape,
 )
 
-func readRKE2(v value) RKE2 {
+func (p *Profile) readRKE2(v value) RKE2 {
 	r := RKE2{
 		Install:    yamldoc.OneOf(v.Get("install"), rke2.Tarball, rke2.Tarball, rke2.RPM),
 		Role:       role(v.Get("role"), rke2.Server),
 		ImageCache: v.Get("imageCache").OptionalBool(),
-		Config:     readConfig(v.Get("config")),
+		Config:     p.readConfig(v.Get("config")),
 		Registries: readRegistries(v.Get("registries")),
 	}
 	if v.IsMap() || !v.IsSet() {
@@ -73,7 +73,7 @@ func readRelease(v, release value) (rke2.Version, rke2.Channel) {
 // networkKeys are settings of RKE2 that the network section also sets.
 var networkKeys = []string{"cni", "cluster-cidr", "service-cidr"}
 
-func readConfig(v value) rke2.Config {
+func (p *Profile) readConfig(v value) rke2.Config {
 	config, known := rke2.Config{}, rke2.KnownKeys()
 	for key, setting := range v.Pairs() {
 		name := strings.TrimSuffix(key.Raw(), "+")
@@ -88,14 +88,12 @@ func readConfig(v value) rke2.Config {
 		case slices.Contains(networkKeys, name):
 			continue
 		case !slices.Contains(known, name):
-			hint := ""
-			if near := yamldoc.Nearest(name, known); slices.Contains(rke2.SecretKeys(), near) {
+			near := yamldoc.Nearest(name, known)
+			if slices.Contains(rke2.SecretKeys(), near) {
 				key.Errorf("this looks like a misspelt %s, and a bundle holds no secrets; %s", near, secretRemedy(near))
 				continue
-			} else if near != "" {
-				hint = "; did you mean " + strconv.Quote(near) + "?"
 			}
-			key.Warnf("not a setting that bundler knows, and RKE2 ignores unknown ones%s", hint)
+			p.checkUnknownSetting(key, name)
 		}
 		config[key.Raw()] = readSetting(setting)
 		checkSetting(name, setting, config[key.Raw()])

@@ -61,6 +61,6 @@ var format = object("", "What a cluster with no internet needs.",
 		texts("include", "Images to bundle although no add-on names them."),
 		texts("exclude", "Images to leave out. A name without a tag matches every tag; * matches any text."),
 	),
-	texts("waive", "Findings of the air-gap check to accept, by the names that it prints."),
+	texts("waive", "Findings to accept, by the names that a refusal prints."),
 	filesShape, clusterShape, osShape,
 )

@@ -19,6 +19,10 @@ import (
 // lookups is how many images are looked up at once.
 const lookups = 8
 
+// judgedElsewhere names the checks that another stage runs, or that run only in some builds.
+// A waiver of one of them may be needed although it matches no finding here.
+var judgedElsewhere = []string{stockCheck, "arch", "disable", "disk", "setting"}
+
 // need is one image with every reason for it, the surest first.
 type need []addon.Use
 
@@ -89,7 +93,8 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 
 	idle, err := addon.Judge(r.profile, append(findings, missingStock(locked, packaged.Stock)...))
 	for _, waiver := range idle {
-		if !strings.HasPrefix(waiver.Name, stockCheck) {
+		check, _, _ := strings.Cut(waiver.Name, "/")
+		if !slices.Contains(judgedElsewhere, check) {
 			r.warnf("%s: waive: %s matches no finding; remove it", waiver.At, waiver.Name)
 		}
 	}
