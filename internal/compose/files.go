@@ -27,6 +27,9 @@ func (n *node) files(ctx context.Context) error {
 		}
 		entry := layout.NewFile(file.Path, layout.ModeOf(file.Mode), content)
 		entry.Owner, entry.Group = account(file.Owner), account(file.Group)
+		if err := n.archChecker().File(ctx, entry); err != nil {
+			return err
+		}
 		if err := n.add("the file at "+file.At.String(), bundle.Entry{Entry: entry, Role: file.Role}); err != nil {
 			return err
 		}

@@ -61,10 +61,7 @@ func group(blobs *store.Store, images []lock.Image, arch rke2.Arch) (map[string]
 		meanings[tag] = image.Digest
 	}
 
-	stored := reader{
-		manifest: func(digest store.Digest) ([]byte, error) { return blobs.Read(digest, oci.MaxManifestSize) },
-		config:   func(d oci.Descriptor) ([]byte, error) { return blobs.Read(d.Digest, maxConfigSize) },
-	}
+	stored := storedIn(blobs)
 	archives := map[string]contents{}
 	for i, ref := range refs {
 		selected, err := stored.locked(images[i], arch)

@@ -1,11 +1,8 @@
 package osbase
 
 import (
-	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -120,31 +117,22 @@ func (b *Base) family() family {
 	return unknown
 }
 
-var machines = map[elf.Machine]rke2.Arch{elf.EM_X86_64: rke2.AMD64, elf.EM_AARCH64: rke2.ARM64}
-
 func (b *Base) checkArch() error {
 	systemd := b.program(systemdPaths)
 	if systemd == nil {
 		return nil
 	}
-	var header [20]byte
-	if systemd.Size >= int64(len(header)) {
-		content, err := systemd.Open()
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		if _, err := io.ReadFull(content, header[:]); err != nil {
-			return err
-		}
+	content, err := systemd.Open()
+	if err != nil {
+		return err
 	}
-	if string(header[:4]) != elf.ELFMAG {
+	defer content.Close()
+	found, err := rke2.ArchOfProgram(content)
+	if err != nil {
+		return err
+	}
+	if found == "" {
 		return fmt.Errorf("the base %s has a systemd that is not an ELF program; install the package systemd again", b.name)
-	}
-	machine := elf.Machine(binary.LittleEndian.Uint16(header[18:]))
-	found, known := machines[machine]
-	if !known {
-		found = rke2.Arch(machine.String())
 	}
 	if found != b.arch {
 		return fmt.Errorf("the base %s is built for %s, not %s; give os.base one for each architecture: {amd64: ..., arm64: ...}", b.name, found, b.arch)

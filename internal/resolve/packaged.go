@@ -22,7 +22,7 @@ const maxChartFiles = 128 << 20
 
 // packaged renders RKE2's own charts when the answer could be new: for archives
 // that the lock did not have, or under the user's values. A build from a lock
-// otherwise never unpacks an image archive.
+// otherwise takes nothing out of an image archive.
 func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) (addon.Packaged, error) {
 	tunings, err := addon.Tunings(r.profile, locked.RKE2.Version, rendered)
 	isNew := func(arch rke2.Arch) bool {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/archcheck"
 	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/failure"
@@ -93,6 +94,10 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 	}
 	for _, arch := range prof.Arch {
 		if locked.Platforms[arch], err = r.platform(ctx, locked.RKE2.Version, arch); err != nil {
+			return nil, err
+		}
+		checker := archcheck.Checker{Profile: prof, Blobs: r.Store, Arch: arch}
+		if err := checker.Pins(ctx, locked.Platforms[arch]); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/archcheck"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
@@ -86,7 +87,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 		group.Go(func() error {
 			input, err := pin(ctx, asset.Name)
 			if err == nil {
-				archives[i], err = r.scan(ctx, version, arch, asset, input)
+				archives[i], err = r.scan(ctx, version, asset, input)
 			}
 			return err
 		})
@@ -150,7 +151,7 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 }
 
 // scan reads an archive through once, so that builds from the lock need not.
-func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
+func (r *resolver) scan(ctx context.Context, version rke2.Version, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
 	images, err := r.archives.images(ctx, input)
 	if err != nil {
 		return lock.ImageArchive{}, err
@@ -166,9 +167,6 @@ func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arc
 			if image.Misspelt != "" && ref.String() == version.RuntimeImage() {
 				return lock.ImageArchive{}, failure.Verification.Errorf("%s has no member named exactly %.100q, so RKE2 would not find its runtime image; use upstream's archive, or pack it without \"./\" before the names", input.URL, image.Misspelt)
 			}
-			if image.Architecture != "" && image.Architecture != string(arch) {
-				r.Warnf("%s holds %s for %.20s, so it will not run on %s nodes; the mirror may have mixed up architectures", asset.Name, ref, image.Architecture, arch)
-			}
 			pinned.Images = append(pinned.Images, ref.String())
 		}
 	}
@@ -177,5 +175,5 @@ func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arc
 	if slices.Contains(asset.Sets, rke2.Core) && !slices.Contains(pinned.Images, version.RuntimeImage()) {
 		return lock.ImageArchive{}, failure.Verification.Errorf("%s does not hold %s, without which RKE2 %s cannot start; the mirror may have mixed up releases", input.URL, version.RuntimeImage(), version)
 	}
-	return pinned, nil
+	return pinned, archcheck.Remember(r.Store, input.Digest, images)
 }

@@ -1,0 +1,134 @@
+package archcheck
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"runtime"
+	"strings"
+
+	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/ctxio"
+	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// member is a program or an image, with the architecture that it names for itself.
+type member struct{ Name, Arch string }
+
+// reader lists the members of an archive whose file has this name.
+type reader func(r io.Reader, name string) ([]member, error)
+
+// maxRecord bounds the stored list of one archive's members.
+const maxRecord = 128 << 20
+
+func recordTag(archive store.Digest) string { return "architectures/v1/" + string(archive) }
+
+// members reads an archive only once for each cache. It returns none for an archive that the store lacks,
+// and none for one that is malformed: the stage that unpacks an archive says what is wrong with it.
+func (c Checker) members(ctx context.Context, digest store.Digest, name string, read reader) (members []member, err error) {
+	if record, ok := c.Blobs.Tag(recordTag(digest)); ok {
+		data, err := c.Blobs.Read(record, maxRecord)
+		if err == nil && json.Unmarshal(data, &members) == nil {
+			return members, nil
+		}
+	}
+	if _, stored := c.Blobs.Stat(digest); !stored {
+		return nil, nil
+	}
+	file, err := c.Blobs.OpenVerified(ctx, digest)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	members, err = read(ctxio.Reader(ctx, file), name)
+	if err != nil {
+		return nil, ctx.Err()
+	}
+	return members, remember(c.Blobs, digest, members)
+}
+
+// Remember records the images that a caller has found in a stored archive, which then need not be read again.
+func Remember(blobs *store.Store, digest store.Digest, images []archive.Image) error {
+	return remember(blobs, digest, imageMembers(images))
+}
+
+func remember(blobs *store.Store, digest store.Digest, members []member) error {
+	data, err := json.Marshal(members)
+	if err != nil {
+		return err
+	}
+	record, err := blobs.Put(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	return blobs.SetTag(recordTag(digest), record.Digest)
+}
+
+func readImages(r io.Reader, name string) ([]member, error) {
+	// The next archive's zstd window can then take this one's place.
+	defer runtime.GC()
+	images, err := archive.ScanImages(r, name, rke2.MaxWindow)
+	return imageMembers(images), err
+}
+
+// sampleImages is for an archive that was read through when it was pinned, but with another cache. It judges by the
+// images near the start, and at least one, which spares every locked build from unpacking gigabytes.
+func sampleImages(r io.Reader, name string) (members []member, err error) {
+	const sample, maxConfig = 16 << 20, 1 << 20
+	defer runtime.GC()
+	var offset int64
+	err = archive.WalkFile(r, name, archive.Images, func(header *tar.Header, content io.Reader) error {
+		offset += header.Size
+		if offset > sample && len(members) > 0 {
+			return fs.SkipAll
+		}
+		var config struct{ Architecture string }
+		if header.Size <= maxConfig && json.NewDecoder(content).Decode(&config) == nil && config.Architecture != "" {
+			members = append(members, member{"the image of " + header.Name, config.Architecture})
+		}
+		return nil
+	})
+	return members, err
+}
+
+func imageMembers(images []archive.Image) (members []member) {
+	for _, image := range images {
+		members = append(members, member{"the image " + strings.Join(image.RepoTags, ", "), image.Architecture})
+	}
+	return members
+}
+
+func readPrograms(r io.Reader, name string) (members []member, err error) {
+	err = archive.WalkFile(r, name, archive.Programs, func(header *tar.Header, content io.Reader) error {
+		arch, err := rke2.ArchOfProgram(content)
+		if err != nil || arch == "" {
+			return err
+		}
+		members = append(members, member{header.Name, string(arch)})
+		if header.Name == "bin/rke2" {
+			// This is the only program in RKE2's tarball, and nearly all of its size.
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return members, err
+}
+
+// program lists a stored file if it is a program for one of RKE2's architectures.
+// Any other may be meant for the node as it is, like a 32-bit tool or the firmware of a device.
+func (c Checker) program(digest store.Digest) ([]member, error) {
+	file, err := c.Blobs.Open(digest)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	arch, err := rke2.ArchOfProgram(file)
+	if arch != rke2.AMD64 && arch != rke2.ARM64 {
+		return nil, err
+	}
+	return []member{{"the program", string(arch)}}, nil
+}
