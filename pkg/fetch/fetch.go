@@ -31,7 +31,8 @@ type Options struct {
 	Progress  Progress
 	UserAgent string
 
-	// Proxy chooses a request's proxy. The default is the environment's.
+	// Proxy chooses a request's proxy. The default is the environment's: HTTPS_PROXY or
+	// HTTP_PROXY, else ALL_PROXY, but for NO_PROXY. New refuses a malformed one.
 	Proxy func(*http.Request) (*url.URL, error)
 
 	Attempts    int           // tries in a row that may fail with no progress; default 6

@@ -35,8 +35,11 @@ func newTransport(o Options) (*transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Proxy == nil {
-		o.Proxy = http.ProxyFromEnvironment
+	if o.Proxy == nil && !o.Offline {
+		o.Proxy, err = proxyFromEnvironment()
+	}
+	if err != nil {
+		return nil, err
 	}
 	// HTTP/1.1 only: under HTTP/2 downloads would share one connection, with its
 	// bandwidth cap and its stalls, and a retry would return to it.

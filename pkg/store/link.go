@@ -7,10 +7,11 @@ import (
 	"os"
 )
 
-// Link makes dst a read-only file that holds d and that everyone can read: a
-// reflink where the file system has them, else a hard link, else a copy. It
-// replaces an existing dst atomically. dst's folder must exist. Link does not
-// sync: a caller that needs dst to outlast a power cut does that itself.
+// Link makes dst a read-only file that holds d, with the mode that the umask
+// leaves of 0444: a reflink where the file system has them, else a hard link if
+// the stored file has that mode, else a copy. It replaces an existing dst
+// atomically. dst's folder must exist. Link does not sync: a caller that needs
+// dst to outlast a power cut does that itself.
 func (s *Store) Link(d Digest, dst string) error {
 	src, err := s.Open(d)
 	if err != nil {
@@ -18,14 +19,19 @@ func (s *Store) Link(d Digest, dst string) error {
 	}
 	defer src.Close()
 	err = replace(dst, func(temp string) error {
-		if reflink(src, temp) == nil {
+		// Only a new file shows what the umask, or the folder's default ACL, allows.
+		mode, err := newFileMode(temp)
+		if err != nil {
+			return err
+		}
+		if reflink(src, temp, mode) == nil {
 			return nil
 		}
 		_ = os.Remove(temp)
-		if hardLink(src, temp) == nil {
+		if hardLink(src, temp, mode) == nil {
 			return nil
 		}
-		return create(temp, func(f *os.File) error {
+		return create(temp, mode, func(f *os.File) error {
 			_, err := io.Copy(f, src)
 			return err
 		})
@@ -36,27 +42,42 @@ func (s *Store) Link(d Digest, dst string) error {
 	return nil
 }
 
-func hardLink(src *os.File, dst string) error {
-	// A cache that was copied has the modes of its copier's umask.
-	info, err := os.Lstat(src.Name())
-	if err != nil || !info.Mode().IsRegular() {
-		return errors.ErrUnsupported
-	}
-	if info.Mode() != blobMode {
-		if err := src.Chmod(blobMode); err != nil {
-			return err
+// newFileMode returns the mode that a blob gets if it is created at path.
+func newFileMode(path string) (mode os.FileMode, err error) {
+	err = create(path, blobMode, func(f *os.File) error {
+		info, err := f.Stat()
+		if err == nil {
+			mode = info.Mode()
 		}
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return mode, os.Remove(path)
+}
+
+// hardLink never changes the mode of src, which other bundles may share.
+func hardLink(src *os.File, dst string, mode os.FileMode) error {
+	info, err := os.Lstat(src.Name())
+	if err != nil || info.Mode() != mode {
+		return errors.ErrUnsupported
 	}
 	return os.Link(src.Name(), dst)
 }
 
-func create(path string, fill func(*os.File) error) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, blobMode)
+func create(path string, mode os.FileMode, fill func(*os.File) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	if err = fill(f); err == nil {
-		_ = f.Chmod(blobMode) // a USB stick's file system may have no modes
+	return errors.Join(fill(f), f.Close())
+}
+
+// makeReadOnly takes away the right to write, and adds none. A file system without modes may refuse.
+func makeReadOnly(f *os.File) {
+	info, err := f.Stat()
+	if err == nil {
+		_ = f.Chmod(info.Mode() & blobMode)
 	}
-	return errors.Join(err, f.Close())
 }

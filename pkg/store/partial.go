@@ -199,9 +199,8 @@ func (p *Partial) Commit(name string) (Blob, error) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.Rename(p.file.Name(), path)); err != nil {
 		return Blob{}, s.writeError(err)
 	}
-	// After the rename, so that a kill never leaves a partial that cannot be
-	// written. A file system without modes may refuse.
-	_ = p.file.Chmod(blobMode)
+	// After the rename, so that a kill never leaves a partial that cannot be written.
+	makeReadOnly(p.file)
 	if err := p.release(); err != nil { // NFS reports a failed write only now
 		_ = os.Remove(path)
 		return Blob{}, err

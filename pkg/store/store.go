@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -49,17 +50,28 @@ type format struct {
 	Version int `json:"version"`
 }
 
-// Open opens the store in dir, and creates it if there is none. A store that
-// cannot be written to can still be read.
+// Open opens the store in dir, and creates it if dir is absent or empty. It
+// refuses any other folder. A store that cannot be written to can still be read.
 func Open(dir string) (*Store, error) {
 	s := &Store{dir: dir, written: map[Digest]bool{}}
+	// Listed before the note is read, since another process may be creating the store.
+	entries, unlisted := os.ReadDir(s.path("."))
 	var f format
 	known := s.readNote(formatFile, &f)
 	if f.Version > formatVersion {
 		return nil, failure.Input.Errorf("the cache in %s has format %d, and this release reads up to %d; upgrade bundler or choose another cache folder",
 			dir, f.Version, formatVersion)
 	}
-	if err := os.MkdirAll(s.path(blobDir), 0o777); err != nil {
+	err := s.checkFolder(entries, known)
+	if err != nil {
+		return nil, err
+	}
+	if known || unlisted == nil || errors.Is(unlisted, fs.ErrNotExist) {
+		err = os.MkdirAll(s.path(blobDir), 0o777)
+	} else {
+		err = unlisted
+	}
+	if err != nil {
 		return nil, failure.Input.Errorf("cannot use %s as the cache: %w; choose another cache folder", dir, err)
 	}
 	if !known {

@@ -226,12 +226,13 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	}
 }
 
-func TestLinkIsReadableByAllAndOutlivesTheBlob(t *testing.T) {
+func TestLinkHonoursTheUmaskAndOutlivesTheBlob(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	s := open(t, t.TempDir())
 	stored := s.blobPath(put(s, "abc"))
 	for name, prepare := range map[string]func(){
-		"as copied under this umask": func() { check(t, os.Chmod(stored, 0o400)) },
+		"stored under this umask":  func() {},
+		"stored under a wider one": func() { check(t, os.Chmod(stored, 0o444)) },
 		"where no hard link will do": func() {
 			moved := filepath.Join(t.TempDir(), "moved")
 			check(t, os.Rename(stored, moved))
@@ -246,7 +247,7 @@ func TestLinkIsReadableByAllAndOutlivesTheBlob(t *testing.T) {
 		check(t, s.Link(abc, dst))
 		check(t, os.Remove(stored))
 		mode, files := must(os.Lstat(dst)).Mode(), must(os.ReadDir(filepath.Dir(dst)))
-		if got := must(os.ReadFile(dst)); string(got) != "abc" || mode != 0o444 || len(files) != 1 {
+		if got := must(os.ReadFile(dst)); string(got) != "abc" || mode != 0o400 || len(files) != 1 {
 			t.Errorf("%s: %q, mode %v, among %v", name, got, mode, files)
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func reflink(src *os.File, dst string) error {
+func reflink(src *os.File, dst string, mode os.FileMode) error {
 	if err := unix.Fclonefileat(int(src.Fd()), unix.AT_FDCWD, dst, 0); err != nil {
 		return err
 	}
-	return os.Chmod(dst, blobMode)
+	return os.Chmod(dst, mode)
 }
 
 func bootID() string {

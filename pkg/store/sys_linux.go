@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func reflink(src *os.File, dst string) error {
-	return create(dst, func(f *os.File) error { return unix.IoctlFileClone(int(f.Fd()), int(src.Fd())) })
+func reflink(src *os.File, dst string, mode os.FileMode) error {
+	return create(dst, mode, func(f *os.File) error { return unix.IoctlFileClone(int(f.Fd()), int(src.Fd())) })
 }
 
 func bootID() string {

@@ -32,6 +32,8 @@ func (c *CacheFlag) Open() (*store.Store, error) {
 			return nil, failure.Input.Errorf("there is no folder for the cache: %w; pass --cache-dir", err)
 		}
 		c.Dir = filepath.Join(base, "bundler")
+		// The cache holds the profile's own files too, whatever mode their bundle has. Open reports a failure.
+		_ = os.MkdirAll(c.Dir, 0o700)
 	}
 	return store.Open(c.Dir)
 }
