@@ -8,15 +8,22 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
 // Extract writes entries into dir, which must be absent or empty, and is left so on failure.
-// An owner that this machine does not know is reported to warn, once, and left as root.
+// An owner that this machine does not know is reported to warn, once, and left as root,
+// without the set-ID bit that would then run the file as root.
 func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, warn func(error)) (err error) {
+	dir, err = userfile.Resolve(dir)
+	if err != nil {
+		return failure.Input.Mark(err)
+	}
 	existing, err := os.ReadDir(dir)
 	absent := errors.Is(err, fs.ErrNotExist)
 	switch {
@@ -49,10 +56,10 @@ func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, war
 	}
 	create := func(entry Entry, content io.Reader) error {
 		if unknown(layout.Entry{Owner: entry.Owner}) {
-			entry.Owner = ""
+			entry.Owner, entry.Mode = "", entry.Mode&^syscall.S_ISUID
 		}
 		if unknown(layout.Entry{Group: entry.Group}) {
-			entry.Group = ""
+			entry.Group, entry.Mode = "", entry.Mode&^syscall.S_ISGID
 		}
 		return root.Create(entry.Entry, content)
 	}

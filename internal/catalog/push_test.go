@@ -28,8 +28,9 @@ import (
 // site is a registry that mounts nothing. Each repository is a registry of its own, which refuses an index that lacks a child.
 type site struct {
 	*registry.Client
-	t    *testing.T
-	host string
+	t     *testing.T
+	host  string
+	force bool
 
 	mu           sync.Mutex
 	repositories map[string]http.Handler
@@ -86,7 +87,7 @@ func (s *site) push(c *catalog.Catalog) (registry.PushedImages, error) {
 	for _, image := range c.Images {
 		all = append(all, registry.Image{Repository: image.Repository, Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
 	}
-	return s.PushImages(s.t.Context(), s.host, all, c)
+	return s.PushImages(s.t.Context(), s.host, all, c, s.force)
 }
 
 func (s *site) at(name string) (*registry.Repository, oci.Descriptor) {
@@ -119,6 +120,8 @@ func TestAnIncompleteIndexIsReducedUntilTheRegistryTakesIt(t *testing.T) {
 	_, amd64, original := withApp(t, "amd64", spec, 0)
 	_, arm64, _ := withApp(t, "arm64", spec, 0)
 	for i, c := range []*catalog.Catalog{amd64, arm64} {
+		// RKE2's images for the second architecture take the tags of the first's.
+		s.force = i > 0
 		pushed := ocitest.Must(s.push(c))
 		s.wantWhole(c)
 		repository, root := s.at("team/app:v1")
@@ -132,7 +135,7 @@ func TestAnIncompleteIndexIsReducedUntilTheRegistryTakesIt(t *testing.T) {
 		}
 	}
 
-	s.sparse = map[string]oci.Content{}
+	s.sparse, s.force = map[string]oci.Content{}, false
 	pushed := ocitest.Must(s.push(arm64))
 	if _, root := s.at("team/app:v1"); root.Digest != original || len(pushed.Reduced) > 0 || len(pushed.Moved) != 1 {
 		t.Errorf("the tag names %s, not %s, after %+v", root.Digest, original, pushed)

@@ -13,11 +13,9 @@ import (
 
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -25,6 +23,7 @@ type buildOptions struct {
 	output  string
 	keys    []string
 	locked  bool
+	force   bool
 	push    string
 	formats []string
 	// programs are files or folders.
@@ -45,7 +44,7 @@ func newBuild(con *shell.Console) *cobra.Command {
 		Short: "Turn a profile into a signed bundle or disk",
 		Long: `Download what a profile needs, and write it to DIR/oci as a signed bundle. The
 lock is made if there is none, and changes only where the profile has. A build
-that fails leaves the last bundle and the lock as they were.
+that fails leaves the lock, and all that DIR holds, as they were.
 
 --format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
 ` + diskFormatsHelp + `
@@ -65,6 +64,7 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.StringVarP(&o.output, "output", "o", "", "write into `DIR`; default: dist/<name>")
 	flags.StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
+	flags.BoolVar(&o.force, "force", false, "let a disk replace a file that no build wrote, or a disk that has been booted")
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
 	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+strings.Join(diskFormatNames(), ", "))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
@@ -123,12 +123,16 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 		return err
 	}
 	defer p.Close()
-	dir := cmp.Or(o.output, filepath.Join("dist", p.profile.Name))
-	d := &disks{project: p, formats: o.disks, dir: dir}
+	dir := filepath.Clean(cmp.Or(o.output, filepath.Join("dist", p.profile.Name)))
+	d := &disks{project: p, formats: o.disks, dir: dir, guard: o.guard(p)}
 	if slices.Contains(o.disks, diskfile.ISO) {
 		if err := p.profile.CheckInstaller(); err != nil {
 			return err
 		}
+	}
+	o.renewSiblings(ctx, d)
+	if err := o.checkOutputs(ctx, d); err != nil {
+		return err
 	}
 	if len(o.disks) > 0 {
 		if err := d.findPrograms(o.programs); err != nil {
@@ -149,7 +153,6 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	if err != nil {
 		return err
 	}
-	o.warnOfStale(con, dir)
 
 	first, rows, err := o.describe(ctx, dir)
 	if err != nil {
@@ -173,18 +176,6 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	return con.Table(append(rows, []string{"next", next + " --key " + shell.Word(publicKey)}))
 }
 
-func (o *buildOptions) warnOfStale(con *shell.Console, dir string) {
-	for _, f := range shell.Layouts {
-		renewal := "--format oci,image"
-		if f == shell.FormatUpdate {
-			renewal = "a disk format, such as --format raw"
-		}
-		if _, err := oci.OpenLayout(f.Dir(dir)); err == nil && !slices.Contains(o.chosen, f) {
-			con.Warnf("%s is from an earlier build; delete it, or renew it with %s", f.Dir(dir), renewal)
-		}
-	}
-}
-
 // describe reads back what was written. It returns the first format's result, and rows of the summary.
 func (o *buildOptions) describe(ctx context.Context, dir string) (first shell.Artifact, rows [][]string, err error) {
 	for i, f := range o.chosen {
@@ -205,89 +196,6 @@ func (o *buildOptions) describe(ctx context.Context, dir string) (first shell.Ar
 	}
 	signers, err := oci.Signers(ctx, first.Source, first.Root)
 	return first, append(rows, []string{"signed by", shell.ClaimedKeys(signers)}), err
-}
-
-// output is one format on its way to its folder.
-type output struct {
-	format     shell.Format
-	writer     *oci.Writer
-	root       oci.Descriptor
-	signatures []oci.Descriptor
-}
-
-// build writes each format, signed, and returns what became of the lock.
-func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Signer, d *disks) (string, error) {
-	var outputs []*output
-	for _, f := range o.chosen {
-		writer, err := oci.NewWriter(f.Dir(d.dir))
-		if err != nil {
-			return "", err
-		}
-		defer writer.Abort()
-		outputs = append(outputs, &output{format: f, writer: writer})
-	}
-
-	locked, err := p.resolve(ctx, resolve.Options{Locked: o.locked, Disk: len(o.disks) > 0})
-	if err != nil {
-		return "", err
-	}
-	if err := resolve.Fetch(ctx, locked, p.sources); err != nil {
-		return "", err
-	}
-	parts, err := compose.Parts(ctx, p.profile, locked, p.sources.Store)
-	if err != nil {
-		return "", err
-	}
-	if len(o.disks) > 0 {
-		if d.scratch, err = oci.NewScratch(d.dir); err != nil {
-			return "", err
-		}
-		defer d.scratch.Close()
-	}
-	for _, out := range outputs {
-		if out.format == shell.FormatUpdate {
-			out.root, err = d.writeAll(ctx, out.writer, locked, outputs[0].root.Digest, parts)
-		} else {
-			out.root, err = out.format.Write(ctx, out.writer, p.sources.Store, parts)
-		}
-		if err != nil {
-			return "", adviseOnSpace(d.dir, err)
-		}
-		if out.signatures, err = signAll(ctx, out.writer, out.root, signers); err != nil {
-			return "", err
-		}
-	}
-
-	// Up to here, nothing that the user had has changed.
-	if err := ctx.Err(); err != nil {
-		return "", err
-	}
-	saved, err := p.saveLock(locked)
-	if err != nil {
-		return "", err
-	}
-	for _, out := range outputs {
-		if err := out.writer.Commit(out.root, out.signatures); err != nil {
-			return "", err
-		}
-	}
-	return saved, d.commit()
-}
-
-func signAll(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer) ([]oci.Descriptor, error) {
-	var signatures []oci.Descriptor
-	for _, signer := range signers {
-		signature, err := oci.NewSignature(ctx, signer, root)
-		if err != nil {
-			return nil, err
-		}
-		stored, err := writer.PutSignature(signature)
-		if err != nil {
-			return nil, err
-		}
-		signatures = append(signatures, stored)
-	}
-	return signatures, nil
 }
 
 // signers also returns what to pass to verify's --key, or a placeholder if that is not known.

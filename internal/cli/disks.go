@@ -23,6 +23,7 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/update"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -36,6 +37,7 @@ type disks struct {
 	secureBoot *secureboot.Signer
 	programs   map[rke2.Arch][]byte
 	dir        string
+	guard      userfile.Guard
 	scratch    *oci.Scratch
 	images     []diskImage
 	update     *update.Writer
@@ -180,28 +182,38 @@ func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, d
 	return disk.Write(ctx, raw, in)
 }
 
-// commit puts each image and its signatures in place of an earlier build's.
-func (d *disks) commit() error {
-	for _, image := range d.images {
-		stale, err := diskfile.SignatureFiles(filepath.Join(d.dir, image.name))
-		for _, name := range stale {
-			err = errors.Join(err, os.Remove(name))
-		}
-		path := filepath.Join(d.scratch.Dir, image.name)
-		signatures, listed := diskfile.SignatureFiles(path)
-		if err := errors.Join(err, listed); err != nil {
-			return err
-		}
-		for _, name := range append([]string{path}, signatures...) {
-			if err := os.Rename(name, filepath.Join(d.dir, filepath.Base(name))); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// place returns where an image belongs.
+func (d *disks) place(format diskfile.Format, arch rke2.Arch) string {
+	return filepath.Join(d.dir, format.File(d.profile.Name, arch))
 }
 
-// describe returns rows of the summary, and warns of images that this build did not renew.
+// checkPlaces refuses if an image would take the place of something that must not be lost.
+func (d *disks) checkPlaces() (err error) {
+	for _, arch := range d.profile.Arch {
+		for _, format := range d.formats {
+			err = errors.Join(err, diskfile.CheckReplace(d.place(format, arch), d.guard))
+		}
+	}
+	return err
+}
+
+// replacements returns the steps that put each image and its signatures in place of an earlier build's.
+func (d *disks) replacements() (steps []userfile.Step, _ error) {
+	// The build may have taken long enough for the last disk to be booted.
+	if err := d.checkPlaces(); err != nil {
+		return nil, err
+	}
+	for _, image := range d.images {
+		more, err := diskfile.Replace(filepath.Join(d.scratch.Dir, image.name), filepath.Join(d.dir, image.name))
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, more...)
+	}
+	return steps, nil
+}
+
+// describe returns rows of the summary.
 func (d *disks) describe() (rows [][]string) {
 	for _, image := range d.images {
 		about := fmt.Sprintf("%s (for a drive of at least %s; kernel %s)", filepath.Join(d.dir, image.name), bytesize.Size(image.Size), image.Kernel)
@@ -209,14 +221,6 @@ func (d *disks) describe() (rows [][]string) {
 	}
 	if d.secureBoot != nil {
 		rows = append(rows, []string{"secure boot", d.secureBoot.Certificate().Subject.String()})
-	}
-	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
-		for _, format := range diskfile.Formats {
-			name := format.File(d.profile.Name, arch)
-			if path := filepath.Join(d.dir, name); exists(path) && !slices.ContainsFunc(d.images, func(image diskImage) bool { return image.name == name }) {
-				d.con.Warnf("%s is from an earlier build; delete it, or renew it with --format %s", path, format)
-			}
-		}
 	}
 	return rows
 }

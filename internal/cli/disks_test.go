@@ -13,6 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/youmark/pkcs8"
 
+	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/fakeos"
@@ -37,4 +39,12 @@ func writeCertificate(prefix string) error {
 		writePEM(prefix+".key", "ENCRYPTED PRIVATE KEY", ocitest.Must(pkcs8.MarshalPrivateKey(key, []byte("secret"), nil))),
 		writePEM(prefix+".crt", "CERTIFICATE", ocitest.Must(x509.CreateCertificate(rand.Reader, cert, cert, key.Public(), key))),
 	)
+}
+
+// mounted FILE marks the data partition of a raw disk as the kernel does when it mounts it.
+func mounted(ts *testscript.TestScript, _ bool, args []string) {
+	file := ocitest.Must(os.OpenFile(ts.MkAbs(args[0]), os.O_RDWR, 0))
+	table := ocitest.Must(diskimage.Read(file, ocitest.Must(file.Stat()).Size()))
+	_, err := file.WriteAt([]byte{1, 2, 3, 4}, table.Partitions[bootspec.Data].Offset+1024+0x2c)
+	ts.Check(errors.Join(err, file.Close()))
 }

@@ -3,9 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,10 +11,12 @@ import (
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/userfile"
 )
 
 type exportOptions struct {
 	output, since, split string
+	force                bool
 	bases                shell.BaseFlag
 	network              shell.NetworkFlags
 }
@@ -29,7 +28,7 @@ func newExport(con *shell.Console) *cobra.Command {
 		Short: "Pack a bundle into one file, parts of one, or a delta",
 		Long: `Write the bundle and its signatures as one tar of an OCI layout, the same bytes
 every time. Each byte is hashed on the way. An earlier export of that name is
-replaced only once the new one is whole.
+replaced only once the new one is whole, and any other file only with --force.
 
 ` + shell.ImageHelp,
 		Example: `  bundler export dist/edge -o /media/usb/edge.tar --split 4G
@@ -52,6 +51,7 @@ replaced only once the new one is whole.
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write to `FILE`, or - for standard output")
 	cmd.Flags().StringVar(&o.since, "since", "", "leave out what `OLD` holds: a bundle that the site has, or that bundle's lock; for an update, the one that its nodes run")
 	cmd.Flags().StringVar(&o.split, "split", "", "write parts of at most `SIZE`, which FILE then lists; 4G and fat32 both fit FAT32")
+	cmd.Flags().BoolVar(&o.force, "force", false, "replace a FILE that is no export or is the base of this delta; export a bundle that has no signature")
 	o.bases.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
@@ -87,13 +87,13 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 	if err != nil {
 		return err
 	}
-	if !plan.Signed {
-		warnOfNoSignature(con)
+	if !plan.Signed && !o.force {
+		return failure.Input.Errorf("%s has no signature, so sites would refuse it, and an export cannot be signed; add one with `bundler sign`, or pass --force to export it as it is", arg)
 	}
 
 	var parts []string
 	if progress := shell.SlowProgress(con, "wrote"); pipe == nil {
-		parts, err = plan.Save(ctx, o.output, partSize, progress)
+		parts, err = plan.Save(ctx, o.output, partSize, o.guard(arg), progress)
 	} else {
 		err = plan.Stream(ctx, pipe, progress)
 	}
@@ -130,7 +130,11 @@ func (o *exportOptions) openSince(ctx context.Context, con *shell.Console, next 
 	for _, what := range base.Unlisted {
 		con.Warnf("%s travels whole, since %s does not list its blobs; --since with the old bundle would carry only what changed", what, o.since)
 	}
-	return &export.Since{Base: export.Base{Digest: base.Root, Lock: base.Lock}, Holds: base.Holds}, nil
+	since := &export.Since{Base: export.Base{Digest: base.Root, Lock: base.Lock}, Holds: base.Holds}
+	if o.output == "-" || userfile.Same(o.output, o.since) {
+		return since, nil
+	}
+	return since, o.checkBaseSurvives(ctx, con, old, since.Base)
 }
 
 func (o *exportOptions) partSize(con *shell.Console) (int64, error) {
@@ -153,36 +157,4 @@ func (o *exportOptions) partSize(con *shell.Console) (int64, error) {
 	default:
 		return size, nil
 	}
-}
-
-// pipe opens an output that cannot be replaced by a rename. It returns nil for a file.
-func (o *exportOptions) pipe(con *shell.Console) (io.Writer, error) {
-	info, err := os.Stat(o.output)
-	found := err == nil
-	toStdout := o.output == "-" || found && isFile(con.Stdout, info)
-	switch {
-	case toStdout && con.PrintsToTerminal():
-		return nil, failure.Input.Errorf("standard output is a terminal; send it to a pipe, or give -o a file")
-	case toStdout:
-	case strings.HasSuffix(o.output, "/"), found && info.IsDir():
-		return nil, failure.Input.Errorf("-o %s is a folder; name a file in it, such as edge.tar", o.output)
-	case export.IsPart(o.output):
-		return nil, failure.Input.Errorf("-o %s is named like a part of a split export; choose another name", o.output)
-	case !found || info.Mode().IsRegular():
-		return nil, nil
-	case info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) == 0:
-		return nil, failure.Input.Errorf("-o %s is neither a file nor a pipe; if it is a drive, mount it and name a file on it", o.output)
-	}
-	switch {
-	case o.split != "":
-		return nil, failure.Input.Errorf("--split writes several files, and -o %s is a pipe or a device; give -o a file", o.output)
-	case toStdout:
-		return con.Stdout, nil
-	}
-	pipe, err := os.OpenFile(o.output, os.O_WRONLY, 0)
-	return pipe, failure.Input.Mark(err)
-}
-
-func warnOfNoSignature(con *shell.Console) {
-	con.Warnf("the bundle has no signature, so sites will refuse it; `bundler sign` adds one")
 }

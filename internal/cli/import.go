@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/userfile"
 )
 
 type importOptions struct {
@@ -58,7 +59,7 @@ func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir st
 	if err != nil {
 		return err
 	}
-	if err := checkReplaces(ctx, a, dir); err != nil {
+	if err := checkLayout(ctx, userfile.Guard{}, dir, a.Kind()); err != nil {
 		return err
 	}
 	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {

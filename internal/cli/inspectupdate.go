@@ -34,7 +34,7 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a sh
 	}
 	rows := [][]string{
 		{"name", r.Name},
-		{"kind", a.Kind()},
+		{"kind", string(a.Kind())},
 		{"digest", string(r.Digest)},
 		{"size", bytesize.Size(r.Size)},
 		{"bundle", string(r.Bundle)},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,17 +13,18 @@ import (
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/fleet/plans"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
 type plansOptions struct {
-	output, image string
-	keys          []string
-	trust         shell.PublicKeyFlag
-	programs      []string
-	archive       bool
-	rollout       plans.Rollout
-	network       shell.NetworkFlags
+	output, image  string
+	keys           []string
+	trust          shell.PublicKeyFlag
+	programs       []string
+	archive, force bool
+	rollout        plans.Rollout
+	network        shell.NetworkFlags
 }
 
 func newPlans(con *shell.Console) *cobra.Command {
@@ -59,6 +61,7 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 	flags.StringArrayVar(&o.keys, "key", nil, "sign the image with the private `KEY`; repeatable; default: as for build")
 	flags.StringArrayVar((*[]string)(&o.trust), "trust", nil, "verify against the public key `PUB`, here and on hosts; repeatable; default: that of each KEY")
 	flags.BoolVar(&o.archive, "archive", false, "also write the image as an archive for RKE2's images folder")
+	flags.BoolVar(&o.force, "force", false, "replace a plans.yaml or an archive in DIR that this command did not write")
 	flags.IntVar(&o.rollout.Attempt, "attempt", 1, "start a stopped rollout anew with a higher `N`; disks then retry an update that they fell back from")
 	flags.DurationVar(&o.rollout.Patience, "wait", fleet.DefaultPatience, "give each node this `DURATION` to get healthy after its switch")
 	flags.BoolVar(&o.rollout.ForceDrain, "force-drain", false, "let the drain of an agent delete pods that have no controller")
@@ -95,8 +98,13 @@ func (o *plansOptions) check(cmd *cobra.Command) (err error) {
 }
 
 func (o *plansOptions) run(ctx context.Context, con *shell.Console, args []string) error {
+	o.output = filepath.Clean(o.output)
+	guard := userfile.Guard{Inputs: append(shell.FilesOf(args...), onlyFiles(slices.Concat(o.keys, o.trust, o.programs))...), Force: o.force}
 	cargo, err := openCargo(ctx, con, &o.network, args)
 	if err != nil {
+		return err
+	}
+	if err := o.checkOutputs(ctx, guard); err != nil {
 		return err
 	}
 	programs, err := findNodePrograms(o.programs, cargo.arches(), "the image")
@@ -121,7 +129,7 @@ func (o *plansOptions) run(ctx context.Context, con *shell.Console, args []strin
 			o.rollout.Trusted = append(o.rollout.Trusted, string(key.PEM()))
 		}
 	}
-	archives, err := o.write(ctx, con, content, signers)
+	archives, err := o.write(ctx, con, content, signers, guard)
 	if err != nil {
 		return err
 	}

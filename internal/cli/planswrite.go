@@ -11,8 +11,10 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/fleet/plans"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -23,8 +25,13 @@ const (
 	rolloutDir = "rollout"
 )
 
+func (o *plansOptions) checkOutputs(ctx context.Context, guard userfile.Guard) error {
+	err := checkLayout(ctx, guard, filepath.Join(o.output, rolloutDir), shell.KindRollout)
+	return errors.Join(err, guard.CheckFile(filepath.Join(o.output, plansFile), plans.Objection))
+}
+
 // write replaces an earlier run's output only once all is whole, the Plans last. It returns the archives' paths.
-func (o *plansOptions) write(ctx context.Context, con *shell.Console, content plans.Content, signers []*sign.Signer) (archives []string, _ error) {
+func (o *plansOptions) write(ctx context.Context, con *shell.Console, content plans.Content, signers []*sign.Signer, guard userfile.Guard) (archives []string, _ error) {
 	layout, err := oci.NewWriter(filepath.Join(o.output, rolloutDir))
 	if err != nil {
 		return nil, err
@@ -49,8 +56,7 @@ func (o *plansOptions) write(ctx context.Context, con *shell.Console, content pl
 	if err := image.AddTo(layout); err != nil {
 		return nil, err
 	}
-	signatures, err := signAll(ctx, layout, image.Index, signers)
-	if err != nil {
+	if err := prepareSigned(ctx, layout, image.Index, signers); err != nil {
 		return nil, err
 	}
 	o.rollout.Image.Digest = image.Index.Digest
@@ -74,15 +80,34 @@ func (o *plansOptions) write(ctx context.Context, con *shell.Console, content pl
 		return nil, err
 	}
 
-	if err := layout.Commit(image.Index, signatures); err != nil {
-		return nil, err
-	}
+	steps := []userfile.Step{layout.Publish}
 	for _, name := range append(files, plansFile) {
-		if err := os.Rename(filepath.Join(scratch.Dir, name), filepath.Join(o.output, name)); err != nil {
+		staged, path := filepath.Join(scratch.Dir, name), filepath.Join(o.output, name)
+		objection := plans.Objection
+		if name != plansFile {
+			objection = unlessCopyOf(ctx, staged)
+		}
+		if err := guard.CheckFile(path, objection); err != nil {
 			return nil, err
 		}
+		steps = append(steps, userfile.Replace(staged, path))
 	}
-	return archives, oci.SyncPath(o.output)
+	if err := userfile.Together(steps...); err != nil {
+		return nil, err
+	}
+	return archives, layout.Finish()
+}
+
+// unlessCopyOf objects to any content but that of staged. An archive's name follows from its image, so ours is the same.
+func unlessCopyOf(ctx context.Context, staged string) userfile.Objection {
+	return func(path string) string {
+		want, err := diskfile.Digest(ctx, staged, nil)
+		got, unread := diskfile.Digest(ctx, path, nil)
+		if err != nil || unread != nil || got != want {
+			return "is not the archive of this image"
+		}
+		return ""
+	}
 }
 
 func writeSynced(path string, write func(io.Writer) error) error {

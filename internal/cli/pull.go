@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/userfile"
 )
 
 type pullOptions struct {
@@ -67,7 +68,7 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 	if err != nil {
 		return err
 	}
-	if err := checkReplaces(ctx, found, dir); err != nil {
+	if err := checkLayout(ctx, userfile.Guard{}, dir, found.Kind()); err != nil {
 		return err
 	}
 

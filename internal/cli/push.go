@@ -14,6 +14,7 @@ import (
 
 type pushOptions struct {
 	images  bool
+	force   bool
 	keys    shell.PublicKeyFlag
 	network shell.NetworkFlags
 }
@@ -44,6 +45,7 @@ With --key, the signature is checked before anything is sent.
 		},
 	}
 	cmd.Flags().BoolVar(&o.images, "images", false, "push the container images, and print their registries.yaml")
+	cmd.Flags().BoolVar(&o.force, "force", false, "with --images, take tags from other images, and leave out archives that cannot be read")
 	o.keys.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
 	return cmd
@@ -96,7 +98,7 @@ func push(ctx context.Context, con *shell.Console, client *registry.Client, a sh
 		return nil, err
 	}
 	if len(signatures) == 0 {
-		warnOfNoSignature(con)
+		con.Warnf("the bundle has no signature, so sites will refuse it; `bundler sign` adds one, in the registry too")
 	}
 	if ref.Digest == "" {
 		ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)

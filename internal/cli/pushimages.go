@@ -6,6 +6,7 @@ import (
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/catalog"
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
 )
@@ -33,6 +34,9 @@ func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, ta
 		return err
 	}
 	for _, path := range held.Unread {
+		if !o.force {
+			return failure.Input.Errorf("the registry would lack the images in %q, since bundler does not read lz4; compress it with zstd or gzip, or pass --force to push the others", path)
+		}
 		con.Warnf("the images in %q are left out, since bundler does not read lz4; compress it with zstd or gzip", path)
 	}
 	paths := held.Paths(site.Prefix)
@@ -41,7 +45,7 @@ func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, ta
 		images = append(images, registry.Image{Repository: paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
 	}
 	con.Stepf("pushing %s to %s", shell.Count(len(images), "image"), site)
-	pushed, err := client.PushImages(ctx, site.Host, images, held)
+	pushed, err := client.PushImages(ctx, site.Host, images, held, o.force)
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func TestScripts(t *testing.T) {
 		Setup:               func(env *testscript.Env) error { return setUp(t, env) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "capture": capture, "mode": mode, "holds": holds,
-			"standin": standin, "publish": publish, "fault": fault, "served": served,
+			"standin": standin, "mounted": mounted, "publish": publish, "fault": fault, "served": served,
 		},
 	})
 }

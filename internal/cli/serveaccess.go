@@ -95,7 +95,7 @@ func warnOfExposure(con *shell.Console, server serve.Server, bound *net.TCPAddr)
 	switch {
 	case bound.IP.IsLoopback():
 	case server.Login == nil:
-		con.Warnf("anyone who reaches %s can read the bundles, with their add-ons' values and registry passwords; pass --username to demand a login", bound)
+		con.Warnf("anyone who reaches %s can read the bundles, with their add-ons' values; pass --username to demand a login", bound)
 	case server.Certificate == nil:
 		con.Warnf("the password and the bundles cross the network unencrypted; pass --tls-cert and --tls-key")
 	}

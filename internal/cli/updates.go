@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/update"
 )
@@ -15,16 +14,6 @@ func pointToUpdate(con *shell.Console, a shell.Artifact, arg, verb string) {
 	if !a.IsUpdate() && shell.HoldsUpdate(arg) {
 		con.Stepf("this is %s, for hosts; for nodes that run from a disk, %s %s", a.Kind(), verb, shell.Word(shell.FormatUpdate.Dir(arg)))
 	}
-}
-
-// checkReplaces keeps an update from taking the place of a site's bundle, and the reverse.
-func checkReplaces(ctx context.Context, a shell.Artifact, dir string) error {
-	if _, err := oci.OpenLayout(dir); err == nil {
-		if held, err := shell.OpenLayout(ctx, dir, ""); err == nil && held.IsUpdate() != a.IsUpdate() {
-			return failure.Input.Errorf("%s holds %s, and this is %s; give each a folder of its own", dir, held.Kind(), a.Kind())
-		}
-	}
-	return nil
 }
 
 // warnOfRefusals says why nodes that run old may not take next.

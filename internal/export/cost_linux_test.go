@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/export"
+	"github.com/bundler/bundler/internal/userfile"
 )
 
 // spent returns the bytes that work passes to the kernel to write, and those that it allocates.
@@ -40,8 +41,8 @@ func TestEachByteIsWrittenOnceInFlatMemory(t *testing.T) {
 		writes int64
 		run    func()
 	}{
-		{"export", size, func() { must(s.plan(t, nil).Save(t.Context(), path, 0, nil)) }},
-		{"export in parts", size, func() { must(s.plan(t, nil).Save(t.Context(), path, 5<<20, nil)) }},
+		{"export", size, func() { must(s.plan(t, nil).Save(t.Context(), path, 0, userfile.Guard{}, nil)) }},
+		{"export in parts", size, func() { must(s.plan(t, nil).Save(t.Context(), path, 5<<20, userfile.Guard{}, nil)) }},
 		{"verify parts", 0, func() { check(t, verify(t, path, s.key)) }},
 		{"import parts", size, func() { must(export.Import(t.Context(), opened(), s.root, filepath.Join(dir, "a"), nil)) }},
 		{"import again", 0, func() { must(export.Import(t.Context(), opened(), s.root, filepath.Join(dir, "a"), nil)) }},

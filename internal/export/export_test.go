@@ -21,6 +21,7 @@ import (
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -225,7 +226,7 @@ func TestPartsMakeTheTarAndEachIsCheckedAlone(t *testing.T) {
 	plan, dir := s.plan(t, nil), t.TempDir()
 	path := filepath.Join(dir, "edge.tar")
 	for _, size := range []int64{10_001, plan.Size / 2, plan.Size, plan.Size + 1} {
-		parts := must(plan.Save(t.Context(), path, size, nil))
+		parts := must(plan.Save(t.Context(), path, size, userfile.Guard{}, nil))
 		if want := append([]string{"edge.tar"}, parts...); !slices.Equal(names(dir), want) {
 			t.Fatalf("the folder holds %q, want %q", names(dir), want)
 		}
@@ -241,7 +242,7 @@ func TestPartsMakeTheTarAndEachIsCheckedAlone(t *testing.T) {
 		}
 		check(t, verify(t, path, s.key))
 	}
-	must(plan.Save(t.Context(), path, 0, nil))
+	must(plan.Save(t.Context(), path, 0, userfile.Guard{}, nil))
 	if len(names(dir)) != 1 {
 		t.Errorf("an export in one piece left %q", names(dir))
 	}
@@ -250,7 +251,7 @@ func TestPartsMakeTheTarAndEachIsCheckedAlone(t *testing.T) {
 func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
 	s, dir := newSample(t, noise(7, 40_000)), t.TempDir()
 	path := filepath.Join(dir, "edge.tar")
-	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, nil))
+	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, userfile.Guard{}, nil))
 	faults := map[string]func(string){
 		"is damaged":  func(part string) { buildtest.FlipByte(t, part) },
 		"is missing":  func(part string) { check(t, os.Remove(part)) },
@@ -275,7 +276,7 @@ func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
 
 func TestAPartThatCannotBeReadLeadsToACheckOfAll(t *testing.T) {
 	s, path := newSample(t, noise(7, 40_000)), filepath.Join(t.TempDir(), "edge.tar")
-	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, nil))
+	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, userfile.Guard{}, nil))
 	e := must(export.Open(t.Context(), path))
 	// Every read then fails, as on a stick that has been pulled out.
 	check(t, e.Close())
@@ -286,7 +287,7 @@ func TestAPartThatCannotBeReadLeadsToACheckOfAll(t *testing.T) {
 func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
 	s := newSample(t, noise(8, 2000))
 	path := filepath.Join(t.TempDir(), "edge tar")
-	parts := must(s.plan(t, nil).Save(t.Context(), path, 9000, nil))
+	parts := must(s.plan(t, nil).Save(t.Context(), path, 9000, userfile.Guard{}, nil))
 	sound := must(os.ReadFile(path))
 	check(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(sound), "\n", "\r\n")+"\r\n"), 0o644))
 	check(t, verify(t, path, s.key))
@@ -305,9 +306,9 @@ func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
 
 func TestPartsAreFoundThroughALinkAndAfterRenaming(t *testing.T) {
 	s, dir, link := newSample(t, noise(12, 20_000)), t.TempDir(), filepath.Join(t.TempDir(), "latest.tar")
-	must(s.plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar"), 0, nil))
+	must(s.plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar"), 0, userfile.Guard{}, nil))
 	check(t, os.Symlink(filepath.Join(dir, "edge.tar"), link))
-	must(s.plan(t, nil).Save(t.Context(), link, 9000, nil))
+	must(s.plan(t, nil).Save(t.Context(), link, 9000, userfile.Guard{}, nil))
 	check(t, verify(t, link, s.key))
 	for _, name := range names(dir) {
 		check(t, os.Rename(filepath.Join(dir, name), filepath.Join(dir, strings.Replace(name, "edge", "june", 1))))
@@ -319,7 +320,7 @@ func TestAnExportReplacesNoOtherKindOfFile(t *testing.T) {
 	s := newSample(t, nil)
 	before := files(s.dir)
 	for _, size := range []int64{0, 9000} {
-		_, err := s.plan(t, nil).Save(t.Context(), filepath.Join(s.dir, oci.IndexFile), size, nil)
+		_, err := s.plan(t, nil).Save(t.Context(), filepath.Join(s.dir, oci.IndexFile), size, userfile.Guard{}, nil)
 		buildtest.WantError(t, err, failure.Input, "is not an export")
 	}
 	if !slices.Equal(files(s.dir), before) {
@@ -328,7 +329,7 @@ func TestAnExportReplacesNoOtherKindOfFile(t *testing.T) {
 	// mktemp leaves such a file.
 	empty := filepath.Join(t.TempDir(), "empty")
 	check(t, os.WriteFile(empty, nil, 0o600))
-	must(s.plan(t, nil).Save(t.Context(), empty, 0, nil))
+	must(s.plan(t, nil).Save(t.Context(), empty, 0, userfile.Guard{}, nil))
 	check(t, verify(t, empty, s.key))
 }
 
@@ -340,17 +341,17 @@ func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
 	for _, size := range []int64{0, 1 << 20} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "edge.tar")
-		must(old.plan(t, nil).Save(t.Context(), path, size/100, nil))
+		must(old.plan(t, nil).Save(t.Context(), path, size/100, userfile.Guard{}, nil))
 		before, listed := files(dir), names(dir)
 
-		_, err := damaged.plan(t, nil).Save(t.Context(), path, size, nil)
+		_, err := damaged.plan(t, nil).Save(t.Context(), path, size, userfile.Guard{}, nil)
 		buildtest.WantError(t, err, failure.Verification, damaged.payload.Digest.Hex())
 		ctx, cancel := context.WithCancel(t.Context())
-		if _, err := next.plan(t, nil).Save(ctx, path, size, func(int64, int64) { cancel() }); !errors.Is(err, context.Canceled) {
+		if _, err := next.plan(t, nil).Save(ctx, path, size, userfile.Guard{}, func(int64, int64) { cancel() }); !errors.Is(err, context.Canceled) {
 			t.Errorf("an interrupted export ended with %v", err)
 		}
 		cancel()
-		_, err = next.plan(t, nil).Save(t.Context(), path, 10, nil)
+		_, err = next.plan(t, nil).Save(t.Context(), path, 10, userfile.Guard{}, nil)
 		buildtest.WantError(t, err, failure.Input, "larger size")
 		if !slices.Equal(files(dir), before) || !slices.Equal(names(dir), listed) {
 			t.Errorf("the folder had %q\nand has %q", listed, names(dir))
@@ -360,14 +361,16 @@ func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
 
 func TestExportsAtOnceLeaveOneWholeAndSpareOthersFiles(t *testing.T) {
 	signer, dir := ocitest.NewSigner(t), t.TempDir()
-	must(newSample(t, nil, signer).plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar.old"), 9000, nil))
+	must(newSample(t, nil, signer).plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar.old"), 9000, userfile.Guard{}, nil))
 	check(t, os.WriteFile(filepath.Join(dir, "edge.tar.001"), nil, 0o644))
 	others := len(names(dir))
 	var group sync.WaitGroup
 	var count [4]int
 	for i := range count {
 		plan := newSample(t, noise(byte(i), 50_000), signer).plan(t, nil)
-		group.Go(func() { count[i] = len(must(plan.Save(t.Context(), filepath.Join(dir, "edge.tar"), 20_000, nil))) })
+		group.Go(func() {
+			count[i] = len(must(plan.Save(t.Context(), filepath.Join(dir, "edge.tar"), 20_000, userfile.Guard{}, nil)))
+		})
 	}
 	group.Wait()
 	check(t, verify(t, filepath.Join(dir, "edge.tar"), signer.PublicKey()))

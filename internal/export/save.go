@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -27,12 +27,13 @@ const FAT32 = 4<<30 - 1
 // Save writes the tar to path or, if partSize is not 0, beside it in parts that
 // path lists. It returns their names. Until the last step, a rename, the export
 // that was at path stays whole; after it, that one's parts are removed.
-func (p *Plan) Save(ctx context.Context, path string, partSize int64, progress oci.Progress) ([]string, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard userfile.Guard, progress oci.Progress) ([]string, error) {
+	path, err := userfile.Resolve(path)
+	if err == nil {
+		err = guard.CheckFile(path, Objection)
 	}
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 && !Is(path) {
-		return nil, failure.Input.Errorf("%s is there already and is not an export, so it would be lost; choose another name, or remove it", path)
+	if err != nil {
+		return nil, failure.Input.Mark(err)
 	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	parts := &partList{size: p.Size, partSize: partSize}
@@ -68,7 +69,7 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, progress o
 		err = cmp.Or(fill(spool.Eager(file)), file.Sync(), file.Close())
 	}
 	if err == nil {
-		err = publish(ctx, scratch.Dir, dir, name, parts.names())
+		err = publish(ctx, scratch.Dir, path, parts.names(), guard)
 	}
 	return parts.names(), p.advise(path, err)
 }
@@ -83,32 +84,40 @@ func (p *Plan) advise(path string, err error) error {
 	return err
 }
 
-// publish moves the finished files from scratch to dir. A part's name holds its
-// checksum, so no new part takes the place of a different old one.
-func publish(ctx context.Context, scratch, dir, name string, parts []string) error {
+// publish moves the finished files from scratch to path and its folder. A part's
+// name holds its checksum, so no new part takes the place of a different old one.
+func publish(ctx context.Context, scratch, path string, parts []string, guard userfile.Guard) error {
+	dir, name := filepath.Dir(path), filepath.Base(path)
 	// Another export to this name would take our parts for stale ones.
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	if err := cmp.Or(ctx.Err(), lock.Lock()); err != nil {
 		return err
 	}
 	defer lock.Close()
+	// Writing may have taken long enough for something else to appear at path.
+	if err := guard.CheckFile(path, Objection); err != nil {
+		return err
+	}
+	replaced := listedParts(path)
+	access, replacing := narrowestAccess(path)
 	for _, files := range [][]string{parts, {name}} {
 		for _, file := range files {
-			if err := os.Rename(filepath.Join(scratch, file), filepath.Join(dir, file)); err != nil {
+			var err error
+			if replacing {
+				err = access.Apply(filepath.Join(scratch, file))
+			}
+			if err == nil {
+				err = os.Rename(filepath.Join(scratch, file), filepath.Join(dir, file))
+			}
+			if err != nil {
 				return err
 			}
 		}
-		if err := oci.SyncPath(dir); err != nil {
+		if err := userfile.Sync(dir); err != nil {
 			return err
 		}
 	}
-	present, err := partsIn(dir, name)
-	for _, part := range present {
-		if _, current := slices.BinarySearch(parts, part); !current {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, part)))
-		}
-	}
-	return cmp.Or(err, oci.SyncPath(dir))
+	return cmp.Or(removeStaleParts(path, replaced, guard.Inputs), userfile.Sync(dir))
 }
 
 // cutter writes a stream as parts, and adds each to list.

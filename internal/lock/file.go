@@ -14,10 +14,9 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
-	"github.com/google/renameio/v2"
-
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -140,13 +139,13 @@ func (l *Lock) check() error {
 	return nil
 }
 
-// Write replaces the file at path in one step.
+// Write replaces the file that path leads to in one step, and keeps its mode.
 func (l *Lock) Write(path string) error {
 	data, err := l.Encode()
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, 0o644, renameio.WithTempDir(filepath.Dir(path)))
+	return userfile.Write(path, data)
 }
 
 // Equal reports whether two locks pin the same things. other may be nil.

@@ -76,7 +76,7 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 		return fmt.Errorf("the installer's boot image: %w", err)
 	}
 	_, err = iso.Write(file, iso.Volume{
-		Label: "BUNDLER_INSTALLER", ID: bootspec.MediumID(plan), Boot: iso.File{Name: "EFI.IMG", Range: boot},
+		Label: diskfile.InstallerLabel, ID: bootspec.MediumID(plan), Boot: iso.File{Name: "EFI.IMG", Range: boot},
 		Others: []iso.File{{Name: "DISK.QCOW2", Range: diskimage.Range{Offset: payload.Offset, Size: payload.Size}}},
 	})
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -44,7 +45,7 @@ func deltaOf(t *testing.T, old, next *buildtest.Built) (*buildtest.Built, string
 	base := ocitest.Must(delta.OfBundle(t.Context(), old.Bundle, next.Bundle))
 	plan := ocitest.Must(export.NewPlan(t.Context(), next.Source, next.Root, &export.Since{Base: export.Base{Digest: base.Root}, Holds: base.Holds}))
 	path := filepath.Join(t.TempDir(), "delta.tar")
-	ocitest.Must(plan.Save(t.Context(), path, 0, nil))
+	ocitest.Must(plan.Save(t.Context(), path, 0, userfile.Guard{}, nil))
 	opened := ocitest.Must(export.Open(t.Context(), path))
 	t.Cleanup(func() { _ = opened.Close() })
 	return &buildtest.Built{Bundle: ocitest.Must(bundle.Open(t.Context(), opened, next.Root)), Key: next.Key}, string(ocitest.Must(os.ReadFile(path)))

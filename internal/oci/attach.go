@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/userfile"
 )
 
 // Attach implements Signable. index.json is replaced last, atomically and under
@@ -38,12 +39,16 @@ func (l *Layout) attach(s Signature) error {
 	if slices.ContainsFunc(index.Manifests, func(d Descriptor) bool { return d.Digest == s.Manifest.Digest }) {
 		return nil
 	}
+	access, _ := blobAccess(l.dir)
 	for _, c := range s.contents() {
 		if err := writeBlob(l.dir, c.Digest, bytes.NewReader(c.Data)); err != nil {
 			return err
 		}
+		if err := access.Apply(BlobPath(l.dir, c.Digest)); err != nil {
+			return err
+		}
 	}
-	if err := SyncPath(filepath.Join(l.dir, blobsDir)); err != nil {
+	if err := userfile.Sync(filepath.Join(l.dir, blobsDir)); err != nil {
 		return err
 	}
 	path := filepath.Join(l.dir, IndexFile)
@@ -58,7 +63,7 @@ func (l *Layout) attach(s Signature) error {
 	if err := writeFile(l.dir, path, fileMode, bytes.NewReader(updated)); err != nil {
 		return err
 	}
-	return SyncPath(l.dir)
+	return userfile.Sync(l.dir)
 }
 
 func (s Signature) contents() []Content { return append(slices.Clone(s.Blobs), s.Manifest) }

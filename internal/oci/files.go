@@ -2,23 +2,26 @@ package oci
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
+// The umask narrows these modes.
 const (
 	dirMode  = 0o755
 	fileMode = 0o644
 	blobMode = 0o444
 
-	// tempPrefix starts the name of whatever we are still writing.
-	tempPrefix = ".bundler-tmp-"
+	tempPrefix = userfile.TempPrefix
 )
 
 func writeBlob(layout string, d store.Digest, r io.Reader) error {
@@ -28,12 +31,12 @@ func writeBlob(layout string, d store.Digest, r io.Reader) error {
 // writeFile replaces path atomically, through a temporary file in dir. It never
 // writes into the old file, which may be a hard link to the cache.
 func writeFile(dir, path string, mode fs.FileMode, r io.Reader) error {
-	file, err := os.CreateTemp(dir, tempPrefix)
+	file, err := os.OpenFile(filepath.Join(dir, tempPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	if err = spool.Fill(file, r); err == nil {
-		err = cmp.Or(setMode(file.Name(), mode), file.Sync())
+		err = cmp.Or(userfile.Inherit(file.Name(), path), file.Sync())
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
@@ -42,27 +45,6 @@ func writeFile(dir, path string, mode fs.FileMode, r io.Reader) error {
 		_ = os.Remove(file.Name())
 	}
 	return err
-}
-
-// setMode undoes the umask. FAT, as on a USB stick, has no modes and refuses.
-func setMode(path string, mode fs.FileMode) error {
-	if err := os.Chmod(path, mode); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
-}
-
-// SyncPath makes a file or folder durable, where the filesystem can.
-func SyncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
 }
 
 type lockMode int

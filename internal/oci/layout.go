@@ -25,6 +25,11 @@ func OpenLayout(dir string) (*Layout, error) {
 	return &Layout{view, dir}, nil
 }
 
+// LayoutFiles returns the files and the folder that make up a layout in dir.
+func LayoutFiles(dir string) []string {
+	return []string{filepath.Join(dir, MarkerFile), filepath.Join(dir, IndexFile), filepath.Join(dir, blobsDir)}
+}
+
 // BlobPath returns where the layout in dir keeps d.
 func BlobPath(dir string, d store.Digest) string { return filepath.Join(dir, BlobName(d)) }
 

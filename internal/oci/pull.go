@@ -25,6 +25,9 @@ import (
 // folder being replaced: a Writer leaves temporary files there until it commits.
 const partPrefix = tempPrefix + "part1-"
 
+// partMode keeps a part private until it becomes a blob.
+const partMode = 0o600
+
 // Resumable is a Source that can start within a blob.
 type Resumable interface {
 	Source
@@ -130,7 +133,7 @@ func (p *pull) adopt(d Descriptor) error {
 			return err
 		}
 	}
-	return setMode(path, blobMode)
+	return p.newBlobAccess().Apply(path)
 }
 
 // complete makes d's part the whole blob, durably.
@@ -139,8 +142,8 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 		return err
 	}
 	// A part that was adopted is read-only.
-	_ = os.Chmod(p.part(d), fileMode)
-	file, err := os.OpenFile(p.part(d), os.O_RDWR|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, fileMode)
+	_ = os.Chmod(p.part(d), partMode)
+	file, err := os.OpenFile(p.part(d), os.O_RDWR|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, partMode)
 	if err != nil {
 		return err
 	}

@@ -128,6 +128,12 @@ func (w *Writer) lockDestination() (*os.File, error) {
 	return lock, nil
 }
 
+// IsReplaceable reports whether dir holds nothing but what a Writer wrote.
+func IsReplaceable(dir string) bool {
+	stranger, err := findStranger(dir)
+	return err == nil && stranger == ""
+}
+
 // findStranger names something in dir that is not one bundle or its signatures.
 // It opens no blob, so that a damaged bundle can be built or pulled again.
 func findStranger(dir string) (stranger string, err error) {
@@ -185,67 +191,4 @@ func unlisted(dir string) string {
 		}
 	}
 	return ""
-}
-
-// publish puts the sealed work folder, whose blobs are keep, in place.
-func (w *Writer) publish(keep map[string]bool) error {
-	parent := filepath.Dir(w.dir)
-	sibling := filepath.Dir(w.work) != w.dir && len(w.inPlace) == 0
-	if sibling {
-		if err := setMode(w.work, dirMode); err != nil {
-			return err
-		}
-		// This succeeds only where there is nothing to lose.
-		if os.Rename(w.work, w.dir) == nil {
-			return SyncPath(parent)
-		}
-	}
-	lock, err := w.lockDestination()
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := w.checkInPlace(); err != nil {
-		return err
-	}
-	if sibling && w.exchange(w.work, w.dir) == nil {
-		return SyncPath(parent)
-	}
-	return w.merge(keep)
-}
-
-// merge replaces the layout without moving its folder: the new blobs join the
-// old ones, then one rename of index.json switches over. A crash at any point
-// leaves one whole bundle listed, and spare blobs that the next writer drops.
-func (w *Writer) merge(keep map[string]bool) error {
-	if _, err := os.Lstat(filepath.Join(w.dir, MarkerFile)); err != nil {
-		// Claim the folder first, or the next writer would refuse our blobs as a stranger's.
-		if err := writeMetadata(w.work, w.dir, ourIndex([]Descriptor{})); err != nil {
-			return err
-		}
-	}
-	if err := makeDirs(w.dir); err != nil {
-		return err
-	}
-	for name := range keep {
-		if _, ok := w.inPlace[name]; ok {
-			continue
-		}
-		if err := os.Rename(filepath.Join(w.work, blobsDir, name), filepath.Join(w.dir, blobsDir, name)); err != nil {
-			return err
-		}
-	}
-	if err := SyncPath(filepath.Join(w.dir, blobsDir)); err != nil {
-		return err
-	}
-	for _, name := range []string{MarkerFile, IndexFile} {
-		if err := os.Rename(filepath.Join(w.work, name), filepath.Join(w.dir, name)); err != nil {
-			return err
-		}
-	}
-	if err := SyncPath(w.dir); err != nil {
-		return err
-	}
-	removeTempFiles(w.dir)
-	return prune(w.dir, keep)
 }

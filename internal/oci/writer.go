@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -31,6 +32,15 @@ type Writer struct {
 	// exchange swaps two folders, where the filesystem can.
 	exchange func(a, b string) error
 	link     func(from, to string) error
+	// umasked is the access that a new folder gets here.
+	umasked userfile.Access
+
+	// keepBlobs names the blobs of the layout, once it is prepared.
+	keepBlobs map[string]bool
+	// destination is the lock on dir, from Publish on.
+	destination *os.File
+	// merged says that Publish left the old blobs in dir, beside the new ones.
+	merged bool
 
 	mu sync.Mutex
 	// inPlace holds the sizes of the blobs that Keep left in dir, by file name.
@@ -73,20 +83,12 @@ func (w *Writer) start(dir string) (err error) {
 			return err
 		}
 	}
-	return makeDirs(w.work)
-}
-
-func makeDirs(layout string) error {
-	for _, dir := range []string{filepath.Dir(blobsDir), blobsDir} {
-		path := filepath.Join(layout, dir)
-		if err := os.MkdirAll(path, dirMode); err != nil {
-			return err
-		}
-		if err := setMode(path, dirMode); err != nil {
-			return err
-		}
+	err = w.shareGroup()
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(w.work, blobsDir), dirMode)
 	}
-	return nil
+	w.umasked, _ = userfile.AccessOf(filepath.Join(w.work, blobsDir))
+	return err
 }
 
 // Link adds a blob of the store, without copying it where the filesystem allows.
@@ -123,22 +125,31 @@ func (w *Writer) PutSignature(s Signature) (Descriptor, error) {
 	return s.Manifest.Descriptor, nil
 }
 
-// Commit lists root, tagged latest, and its signatures, and replaces the folder.
+// Commit is Prepare, Publish and Finish, for a layout that changes by itself.
+func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
+	defer w.Abort()
+	err := w.Prepare(root, signatures)
+	if err == nil {
+		err = userfile.Together(w.Publish)
+	}
+	if err != nil {
+		return err
+	}
+	return w.Finish()
+}
+
+// Prepare lists root, tagged latest, and its signatures, and leaves only renames to Publish.
 // It fails if anything that they refer to was not added, and drops what they do
 // not refer to, so that every file of the layout is covered by VerifyContent.
-func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
+func (w *Writer) Prepare(root Descriptor, signatures []Descriptor) (err error) {
 	if w.lock == nil {
 		return fmt.Errorf("the writer of %s is already finished", w.dir)
 	}
-	defer w.Abort()
-	keep, err := w.seal(root, signatures)
+	w.keepBlobs, err = w.seal(root, signatures)
 	if err == nil {
-		err = w.publish(keep)
+		err = w.inheritWithin()
 	}
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", w.dir, err)
-	}
-	return nil
+	return w.describe(err)
 }
 
 // seal completes the work folder, durably, and returns the names of its blobs.
@@ -157,7 +168,7 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
 			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
 		}
-		if err := SyncPath(path); err != nil {
+		if err := userfile.Sync(path); err != nil {
 			return nil, err
 		}
 	}
@@ -211,7 +222,7 @@ func writeMetadata(work, layout string, listed Index) error {
 	if err := writeFile(work, filepath.Join(layout, MarkerFile), fileMode, strings.NewReader(Marker)); err != nil {
 		return err
 	}
-	return SyncPath(layout)
+	return userfile.Sync(layout)
 }
 
 // prune removes a layout's other blobs, and syncs their folder.
@@ -228,7 +239,7 @@ func prune(layout string, keep map[string]bool) error {
 			}
 		}
 	}
-	return SyncPath(dir)
+	return userfile.Sync(dir)
 }
 
 // Abort discards whatever was not committed.
@@ -240,6 +251,9 @@ func (w *Writer) Abort() {
 	_ = os.RemoveAll(w.work)
 	_ = w.lock.Close()
 	w.lock = nil
+	if w.destination != nil {
+		_ = w.destination.Close()
+	}
 	for _, dir := range w.made {
 		// This fails, as it should, once the folder holds a bundle or anything else.
 		_ = syscall.Rmdir(dir)

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/bundler/bundler/internal/failure"
@@ -48,10 +47,9 @@ func wantOnlyABundle(t *testing.T, parent string) oci.Descriptor {
 	return root
 }
 
-func TestLayoutsDoNotDependOnUmaskOrOrder(t *testing.T) {
+func TestLayoutsDoNotDependOnTheOrderOfSigners(t *testing.T) {
 	first, second, a, b := t.TempDir(), t.TempDir(), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	ocitest.Write(t, filepath.Join(first, "oci"), nil, a, b)
-	defer syscall.Umask(syscall.Umask(0o077))
 	ocitest.Write(t, filepath.Join(second, "oci"), nil, b, a)
 	if !maps.Equal(snapshot(t, first), snapshot(t, second)) {
 		t.Errorf("%v\ndiffers from\n%v", snapshot(t, first), snapshot(t, second))
@@ -204,4 +202,30 @@ func TestAKilledWriterLeavesAWholeBundleAndIsCleanedUp(t *testing.T) {
 	}
 	ocitest.Write(t, dir, nil)
 	wantOnlyABundle(t, parent)
+}
+
+func TestAPublishedLayoutCanBePutBack(t *testing.T) {
+	for _, swaps := range []bool{true, false} {
+		for _, held := range []string{"nothing", "an empty folder", "a bundle"} {
+			parent := t.TempDir()
+			dir := filepath.Join(parent, "oci")
+			switch held {
+			case "an empty folder":
+				check(t, os.Mkdir(dir, 0o700))
+			case "a bundle":
+				ocitest.Write(t, dir, []byte("old"), ocitest.NewSigner(t))
+			}
+			before := snapshot(t, parent)
+			w := must(oci.NewWriter(dir))
+			if !swaps {
+				w.WithoutExchange()
+			}
+			check(t, w.Prepare(ocitest.Put(w, []byte("new")), nil))
+			check(t, must(w.Publish())())
+			w.Abort()
+			if !maps.Equal(before, snapshot(t, parent)) {
+				t.Errorf("with %s, and swaps %t, the folder became %v", held, swaps, snapshot(t, parent))
+			}
+		}
+	}
 }

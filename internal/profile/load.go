@@ -22,6 +22,7 @@ type loader struct {
 	report yamldoc.Report
 	top    string // the folder of the profile that was named
 	files  int
+	reads  []string
 }
 
 // Load reads a profile and whatever it extends. It uses no network. The error
@@ -35,7 +36,7 @@ func Load(path string) (*Profile, []Problem, error) {
 	var p *Profile
 	if root != nil {
 		p = l.profile(yamldoc.Root(root, &l.report))
-		p.Path = path
+		p.Path, p.Reads = path, append(l.reads, path)
 	}
 	if err := l.report.Err(); err != nil {
 		return nil, l.report.Warnings(), err

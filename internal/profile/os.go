@@ -174,6 +174,7 @@ func (l *loader) place(v value, written string) Path {
 	if err != nil || filepath.IsAbs(written) {
 		name = filepath.Base(host)
 	}
+	l.reads = append(l.reads, host)
 	return Path{Host: host, Name: filepath.ToSlash(name)}
 }
 

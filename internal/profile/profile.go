@@ -30,6 +30,8 @@ type Profile struct {
 	Cluster    cluster.Inventory
 	Waive      []Waiver
 	OS         *OS // nil when the profile describes no disk
+	// Reads lists the host paths of the files and folders that the profile names, and its own.
+	Reads []string `json:"-"`
 }
 
 // Position is a place in a profile, for errors that only a later stage can find.

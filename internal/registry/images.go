@@ -46,8 +46,8 @@ type PushedImages struct {
 }
 
 // PushImages copies images to the registry at host, whatever the mirrors say.
-// No tag moves until every image is whole.
-func (c *Client) PushImages(ctx context.Context, host string, images []Image, blobs ImageBlobs) (PushedImages, error) {
+// No tag moves until every image is whole, and none is taken from another image unless force is set.
+func (c *Client) PushImages(ctx context.Context, host string, images []Image, blobs ImageBlobs, force bool) (PushedImages, error) {
 	p := &imagePush{source: blobs}
 	byPath := map[string]*destination{}
 	for _, image := range images {
@@ -58,7 +58,11 @@ func (c *Client) PushImages(ctx context.Context, host string, images []Image, bl
 		}
 		to.images = append(to.images, image)
 	}
-	for _, step := range []func(context.Context) error{p.blobs, p.each(p.manifests), p.each(p.tags)} {
+	var steps []func(context.Context) error
+	if !force {
+		steps = append(steps, p.each(p.checkTags))
+	}
+	for _, step := range append(steps, p.blobs, p.each(p.manifests), p.each(p.tags)) {
 		if err := step(ctx); err != nil {
 			return PushedImages{}, err
 		}

@@ -151,17 +151,28 @@ func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Ar
 	return Artifact{Source: source, Root: opened.Root, opened: opened}, nil
 }
 
-// Kind says what the artifact is, with an article.
-func (a Artifact) Kind() string {
+// Kind names a sort of artifact, with an article.
+type Kind string
+
+// The kinds of artifact.
+const (
+	KindBundle  Kind = "a bundle"
+	KindImage   Kind = "an image from --format image"
+	KindUpdate  Kind = "an update for disks"
+	KindRollout Kind = "an image from `bundler plans`"
+)
+
+// Kind says what the artifact is.
+func (a Artifact) Kind() Kind {
 	switch {
 	case a.update != nil:
-		return "an update for disks"
+		return KindUpdate
 	case a.image != nil:
-		return "an image from --format image"
+		return KindImage
 	case a.rollout != "":
-		return "an image from `bundler plans`"
+		return KindRollout
 	}
-	return "a bundle"
+	return KindBundle
 }
 
 // Bundle fails for an image or an update.

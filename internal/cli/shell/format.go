@@ -38,6 +38,11 @@ func (f Format) Noun() string {
 	return string(f)
 }
 
+// Kind returns what the format's layout holds.
+func (f Format) Kind() Kind {
+	return map[Format]Kind{FormatBundle: KindBundle, formatImage: KindImage, FormatUpdate: KindUpdate}[f]
+}
+
 func (f Format) Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundle.Part) (oci.Descriptor, error) {
 	if f == formatImage {
 		return treeimage.Write(ctx, w, blobs, parts)

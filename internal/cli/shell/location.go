@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 )
 
@@ -48,6 +49,25 @@ func locate(arg string) (location, error) {
 		return location{ref: ref}, err
 	}
 	return location{}, failure.Input.Errorf("no such bundle: %s; give a folder or a file that exists, or a reference with its host, such as registry.example.com/edge:v1", arg)
+}
+
+// FilesOf returns the files and folders on this machine that BUNDLE arguments, or locks, may stand for.
+func FilesOf(args ...string) (paths []string) {
+	for _, arg := range args {
+		at, _ := locate(arg)
+		switch {
+		case arg == "":
+		case at.file != "":
+			paths = append(paths, export.Files(at.file)...)
+		case at.dir != "" && isLayout(at.dir):
+			paths = append(paths, oci.LayoutFiles(at.dir)...)
+		case at.dir != "":
+			for _, f := range Layouts {
+				paths = append(paths, oci.LayoutFiles(f.Dir(at.dir))...)
+			}
+		}
+	}
+	return paths
 }
 
 // cutSelector splits path:tag, path@digest and path:tag@digest, in which the digest wins.

@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/update"
+	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -78,7 +79,7 @@ func Delta(t testing.TB, old, next *update.Update) (string, *update.Update) {
 	base := ocitest.Must(delta.OfUpdate(t.Context(), old, next))
 	plan := ocitest.Must(export.NewPlan(t.Context(), next.Source, next.Root, &export.Since{Base: export.Base{Digest: base.Root}, Holds: base.Holds}))
 	path := filepath.Join(t.TempDir(), "delta.tar")
-	ocitest.Must(plan.Save(t.Context(), path, 0, nil))
+	ocitest.Must(plan.Save(t.Context(), path, 0, userfile.Guard{}, nil))
 	opened := ocitest.Must(export.Open(t.Context(), path))
 	t.Cleanup(func() { _ = opened.Close() })
 	return path, ocitest.Must(update.Open(t.Context(), opened, next.Root))

@@ -1,0 +1,106 @@
+package diskfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/userfile"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// InstallerLabel is the volume label of an ISO that a build wrote.
+const InstallerLabel = "BUNDLER_INSTALLER"
+
+// CheckReplace refuses to have an image written at path if that would lose a file
+// that no build wrote, there or among its signatures, or the data of a machine.
+func CheckReplace(path string, guard userfile.Guard) error {
+	err := guard.CheckFile(path, imageObjection)
+	if err != nil {
+		return err
+	}
+	signatures, err := SignatureFiles(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	for _, file := range signatures {
+		err = errors.Join(err, guard.CheckFile(file, signatureObjection))
+	}
+	return err
+}
+
+func imageObjection(path string) string {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return "cannot be read"
+	}
+	defer file.Close()
+	head, err := iso.ReadHead(file)
+	if err == nil && head.Label == InstallerLabel {
+		return ""
+	}
+	var raw io.ReaderAt = file
+	image, err := qcow2.Open(file)
+	if err == nil {
+		raw, size = image, image.Size()
+	}
+	table, err := diskimage.Read(raw, size)
+	switch {
+	case err != nil:
+		return "is not a whole disk image as a build writes it"
+	case table.HasBooted(raw):
+		return "has been booted and holds a machine's data"
+	}
+	return ""
+}
+
+func signatureObjection(path string) string {
+	data, err := readSignature(path)
+	if err != nil || !bytes.Contains(data, []byte("application/vnd.dev.sigstore.bundle")) {
+		return "is not a signature"
+	}
+	return ""
+}
+
+// Replace returns the steps that put the signed image at staged, and its signatures, in the place of the one at
+// path. Wherever they stop, the image at path has a signature beside it: the new ones arrive first, under spare
+// names, and the old ones leave last. Those go to staged's folder, which the caller removes.
+func Replace(staged, path string) ([]userfile.Step, error) {
+	fresh, err := SignatureFiles(staged)
+	if err != nil {
+		return nil, err
+	}
+	stale, err := SignatureFiles(path)
+	if err != nil {
+		return nil, err
+	}
+	var before, after []userfile.Step
+	for _, file := range fresh {
+		final := filepath.Join(filepath.Dir(path), filepath.Base(file))
+		data, err := readSignature(file)
+		if err != nil {
+			return nil, err
+		}
+		spare, copied := path+"."+store.BlobOf(data).Digest.Short()+Suffix, file+".spare"
+		err = userfile.Write(copied, data)
+		if err == nil {
+			err = userfile.Inherit(copied, final)
+		}
+		if err != nil {
+			return nil, err
+		}
+		before = append(before, userfile.Replace(copied, spare))
+		after = append(after, userfile.Replace(file, final))
+		stale = append(slices.DeleteFunc(stale, func(old string) bool { return old == final || old == spare }), spare)
+	}
+	for _, file := range stale {
+		after = append(after, userfile.Move(file, filepath.Join(filepath.Dir(staged), filepath.Base(file)+".stale")))
+	}
+	return slices.Concat(before, []userfile.Step{userfile.Replace(staged, path)}, after), nil
+}

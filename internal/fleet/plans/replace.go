@@ -1,0 +1,30 @@
+package plans
+
+import (
+	"slices"
+
+	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/kube"
+)
+
+// maxFile is far above the size of the Plans with any number of keys.
+const maxFile = 4 << 20
+
+// Objection is the userfile.Objection to a file that holds anything but the three Plans of a Rollout.
+func Objection(path string) string {
+	const foreign = "holds something other than bundler's Plans"
+	data, err := bytesize.ReadFile(path, maxFile)
+	if err != nil {
+		return foreign
+	}
+	objects, err := kube.Parse(path, data)
+	var names []string
+	for _, object := range objects {
+		names = append(names, object.String())
+	}
+	if err != nil || !slices.Equal(names, []string{"Plan/" + fleet.StagePlan, "Plan/" + fleet.ServersPlan, "Plan/" + fleet.AgentsPlan}) {
+		return foreign
+	}
+	return ""
+}

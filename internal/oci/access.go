@@ -1,0 +1,98 @@
+package oci
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/userfile"
+)
+
+// A new layout has the modes that the umask allows. One that replaces another
+// is open to the same people as that one, whatever the umask is now.
+
+// blobAccess returns what a new blob of the layout in dir gets: that of its index, less the right to write.
+func blobAccess(dir string) (access userfile.Access, found bool) {
+	access, found = userfile.AccessOf(filepath.Join(dir, IndexFile))
+	return access.Masked(blobMode), found
+}
+
+// shareGroup lets what is written in the work folder get the group that it would get in the destination.
+func (w *Writer) shareGroup() error {
+	access, found := userfile.AccessOf(w.dir)
+	if !found || access.Mode&fs.ModeSetgid == 0 {
+		return nil
+	}
+	access.Mode = fs.ModeSetgid | 0o700
+	return access.Apply(w.work)
+}
+
+// newBlobAccess is blobAccess for the layout that w writes, which need not replace one.
+func (w *Writer) newBlobAccess() userfile.Access {
+	access, found := blobAccess(w.dir)
+	if !found {
+		return w.umasked.Masked(blobMode)
+	}
+	return access
+}
+
+// inheritWithin gives all that the work folder holds the access of what it replaces.
+func (w *Writer) inheritWithin() error {
+	usual, replacing := blobAccess(w.dir)
+	if !replacing {
+		return nil
+	}
+	blobs, err := os.ReadDir(filepath.Join(w.work, blobsDir))
+	if err != nil {
+		return err
+	}
+	for _, blob := range blobs {
+		name := filepath.Join(blobsDir, blob.Name())
+		access, found := userfile.AccessOf(filepath.Join(w.dir, name))
+		if !found {
+			access = usual
+		}
+		err := w.setAccess(filepath.Join(w.work, name), access)
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{IndexFile, MarkerFile, blobsDir, filepath.Dir(blobsDir)} {
+		err := userfile.Inherit(filepath.Join(w.work, name), filepath.Join(w.dir, name))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setAccess first copies a blob that has other links, since the cache and other bundles must keep their modes.
+func (w *Writer) setAccess(path string, access userfile.Access) error {
+	current, _ := userfile.AccessOf(path)
+	if current.Equivalent(access) {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil && info.Sys().(*syscall.Stat_t).Nlink > 1 {
+		err = writeFile(w.work, path, blobMode, file)
+	}
+	if err != nil {
+		return err
+	}
+	return access.Apply(path)
+}
+
+// openWork gives the work folder, which only its owner could enter so far, the access of the destination.
+func (w *Writer) openWork() error {
+	access, found := userfile.AccessOf(w.dir)
+	if !found {
+		access = w.umasked
+	}
+	return access.Apply(w.work)
+}

@@ -1,0 +1,130 @@
+package oci
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bundler/bundler/internal/userfile"
+)
+
+// Publish puts the prepared layout in the folder's place. It is a userfile.Step, so that
+// several outputs can change together. The folder stays locked until Finish or Abort.
+func (w *Writer) Publish() (undo func() error, err error) {
+	undo, err = w.publish()
+	return undo, w.describe(err)
+}
+
+// Finish drops what Publish replaced.
+func (w *Writer) Finish() error {
+	defer w.Abort()
+	if !w.merged {
+		return nil
+	}
+	removeTempFiles(w.dir)
+	return w.describe(prune(w.dir, w.keepBlobs))
+}
+
+func (w *Writer) describe(err error) error {
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", w.dir, err)
+	}
+	return nil
+}
+
+func (w *Writer) publish() (undo func() error, err error) {
+	parent := filepath.Dir(w.dir)
+	sibling := filepath.Dir(w.work) != w.dir && len(w.inPlace) == 0
+	if sibling {
+		err = w.openWork()
+		if err != nil {
+			return nil, err
+		}
+		// This succeeds only where there is nothing to lose.
+		if os.Rename(w.work, w.dir) == nil {
+			return func() error { return os.Rename(w.dir, w.work) }, userfile.Sync(parent)
+		}
+	}
+	w.destination, err = w.lockDestination()
+	if err == nil {
+		err = w.checkInPlace()
+	}
+	if err != nil {
+		return nil, err
+	}
+	swap := func() error { return w.exchange(w.work, w.dir) }
+	if sibling && swap() == nil {
+		return swap, userfile.Sync(parent)
+	}
+	return w.merge()
+}
+
+// merge replaces the layout without moving its folder: the new blobs join the
+// old ones, then one rename of index.json switches over. A crash at any point
+// leaves one whole bundle listed, and spare blobs that the next writer drops.
+func (w *Writer) merge() (undo func() error, err error) {
+	// added lists what the folder did not have, in the order in which it can be removed.
+	var added []string
+	note := func(name string) {
+		_, err := os.Lstat(filepath.Join(w.dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			added = append(added, filepath.Join(w.dir, name))
+		}
+	}
+	for name := range w.keepBlobs {
+		note(filepath.Join(blobsDir, name))
+	}
+	for _, name := range []string{blobsDir, filepath.Dir(blobsDir), MarkerFile, IndexFile} {
+		note(name)
+	}
+	var restoreIndex func() error
+	undo = func() error {
+		if restoreIndex != nil {
+			err := restoreIndex()
+			if err != nil {
+				return err
+			}
+		}
+		for _, path := range added {
+			_ = os.Remove(path)
+		}
+		return nil
+	}
+	err = w.addBlobs()
+	if err == nil {
+		restoreIndex, err = userfile.Replace(filepath.Join(w.work, IndexFile), filepath.Join(w.dir, IndexFile))()
+	}
+	w.merged = err == nil
+	return undo, err
+}
+
+// addBlobs moves all but the index from the work folder into the destination.
+func (w *Writer) addBlobs() error {
+	_, err := os.Lstat(filepath.Join(w.dir, MarkerFile))
+	if err != nil {
+		// Claim the folder first, or the next writer would refuse our blobs as a stranger's.
+		err = writeMetadata(w.work, w.dir, ourIndex([]Descriptor{}))
+	}
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(w.dir, blobsDir), dirMode)
+	}
+	if err != nil {
+		return err
+	}
+	for name := range w.keepBlobs {
+		if _, ok := w.inPlace[name]; ok {
+			continue
+		}
+		err := os.Rename(filepath.Join(w.work, blobsDir, name), filepath.Join(w.dir, blobsDir, name))
+		if err != nil {
+			return err
+		}
+	}
+	err = userfile.Sync(filepath.Join(w.dir, blobsDir))
+	if err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(w.work, MarkerFile), filepath.Join(w.dir, MarkerFile))
+}

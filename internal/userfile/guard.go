@@ -1,0 +1,57 @@
+package userfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/bundler/bundler/internal/failure"
+)
+
+// Guard decides what a command may replace. The zero value knows of no inputs, and forces nothing.
+type Guard struct {
+	// Inputs are the files and folders that the command reads. Nothing lets it replace one.
+	Inputs []string
+	// Force lets the command replace a file that bundler did not write.
+	Force bool
+}
+
+// Objection says why the file at path is not one that bundler may replace, as
+// in "is not an export". It returns "" for one that bundler wrote for the same purpose.
+type Objection func(path string) string
+
+// CheckInputs refuses an output that is an input, lies within one, or holds one.
+func (g Guard) CheckInputs(output string) error {
+	for _, input := range g.Inputs {
+		if exists(input) && Overlap(output, input) {
+			return failure.Input.Errorf("writing %s would change %s, which this command reads; choose another place with -o", output, input)
+		}
+	}
+	return nil
+}
+
+// CheckFile refuses to have a file written at path if that would lose something.
+// An empty file, such as mktemp leaves, holds nothing to lose.
+func (g Guard) CheckFile(path string, object Objection) error {
+	err := g.CheckInputs(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Lstat(path)
+	var objection string
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return failure.Input.Errorf("%w; choose another place with -o", err)
+	case info.Mode().Type() == fs.ModeSymlink:
+		objection = "is a symbolic link"
+	case !info.Mode().IsRegular():
+		return failure.Input.Errorf("%s is there already and is not a file; move it away, or choose another place with -o", path)
+	case info.Size() > 0 && !g.Force:
+		objection = object(path)
+	}
+	if objection != "" && !g.Force {
+		return failure.Input.Errorf("%s is there already and %s, so it would be lost; choose another place with -o, or pass --force to replace it", path, objection)
+	}
+	return nil
+}

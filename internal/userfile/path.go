@@ -1,0 +1,105 @@
+// Package userfile holds the rules for writing at a path that the user names:
+// what may be replaced, who may read the result, and how several files change
+// together.
+package userfile
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is how many symbolic links Linux follows in one path.
+const maxLinks = 40
+
+// Resolve returns the place that path leads to, with no symbolic link in it.
+// Nothing need exist there. Unlike filepath.Clean, it reads "link/.." as the
+// kernel does, so that a check and a write cannot mean different files.
+func Resolve(path string) (string, error) { return resolve(path, maxLinks) }
+
+func resolve(path string, links int) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	parent, err := resolve(cmp.Or(dir, "."), links)
+	if err != nil {
+		return "", err
+	}
+	resolved = filepath.Join(parent, name)
+	target, isLink := readLink(resolved)
+	switch {
+	case !isLink:
+		return resolved, nil
+	case links == 0:
+		return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
+	case !filepath.IsAbs(target):
+		target = parent + "/" + target
+	}
+	return resolve(target, links-1)
+}
+
+func readLink(path string) (target string, isLink bool) {
+	target, err := os.Readlink(path)
+	return target, err == nil
+}
+
+// Same reports whether two paths lead to one existing file or folder, through links of either kind.
+func Same(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
+// Overlap reports whether two paths lead to one place, or one of them to a place beneath the other.
+func Overlap(a, b string) bool { return within(a, b) || within(b, a) }
+
+func within(path, outer string) bool {
+	path, err := absolute(path)
+	if err != nil {
+		return false
+	}
+	outer, err = absolute(outer)
+	if err != nil {
+		return false
+	}
+	for path != outer && !Same(path, outer) {
+		if path == filepath.Dir(path) {
+			return false
+		}
+		path = filepath.Dir(path)
+	}
+	return true
+}
+
+func absolute(path string) (string, error) {
+	path, err := Resolve(path)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
+	}
+	// filepath.Abs would start from $PWD, which may have links in it.
+	current, err := syscall.Getwd()
+	return filepath.Join(current, path), err
+}
+
+// Sync makes a file or folder durable, where the filesystem can.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	err = file.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
+}

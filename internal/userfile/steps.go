@@ -1,0 +1,116 @@
+package userfile
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// TempPrefix starts the name of whatever bundler is still writing.
+const TempPrefix = ".bundler-tmp-"
+
+// Step puts something that is already whole in its place. Once it has changed anything it
+// returns a way back, even with an error. Only the last of several steps may have none.
+type Step func() (undo func() error, err error)
+
+// Together runs steps in order. If one fails, all are undone.
+func Together(steps ...Step) error {
+	var undos []func() error
+	for _, step := range steps {
+		undo, err := step()
+		if undo != nil {
+			undos = append(undos, undo)
+		}
+		if err != nil {
+			return errors.Join(err, undoAll(undos))
+		}
+	}
+	return nil
+}
+
+func undoAll(undos []func() error) error {
+	var failures error
+	for _, undo := range slices.Backward(undos) {
+		failures = errors.Join(failures, undo())
+	}
+	if failures != nil {
+		return fmt.Errorf("the earlier output could not all be put back: %w; run the command again before you use any of it", failures)
+	}
+	return nil
+}
+
+// Move renames from to a name that is free.
+func Move(from, to string) Step {
+	return func() (func() error, error) {
+		err := rename(from, to)
+		if exists(from) {
+			return nil, err
+		}
+		return func() error { return rename(to, from) }, err
+	}
+}
+
+// Replace puts the file at staged in the place of path, with the access of what
+// was there. That file stays beside staged, in a folder that the caller removes.
+func Replace(staged, path string) Step {
+	return func() (func() error, error) {
+		if !exists(path) {
+			return Move(staged, path)()
+		}
+		err := Inherit(staged, path)
+		if err != nil {
+			return nil, err
+		}
+		// With a second link to the old file, path is never without one. FAT has no links.
+		old := staged + ".replaced"
+		linked := os.Link(path, old) == nil
+		if !linked {
+			err = os.Rename(path, old)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return func() error { return rename(old, path) }, rename(staged, path)
+	}
+}
+
+func rename(from, to string) error {
+	err := os.Rename(from, to)
+	if err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(to))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Write replaces the file that path leads to in one step, and keeps its access.
+func Write(path string, data []byte) error {
+	path, err := Resolve(path)
+	if err != nil {
+		return err
+	}
+	staged := filepath.Join(filepath.Dir(path), TempPrefix+rand.Text())
+	file, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(staged) }()
+	err = Inherit(staged, path)
+	if err == nil {
+		_, err = file.Write(data)
+	}
+	err = cmp.Or(err, file.Sync(), file.Close())
+	if err != nil {
+		return err
+	}
+	return os.Rename(staged, path)
+}
