@@ -3,12 +3,12 @@ package addon
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/manifest"
+	"github.com/bundler/bundler/internal/profile"
 )
 
 // finishAbsent returns what an uninstall needs: the images of the chart's delete hooks.
@@ -28,18 +28,15 @@ func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered,
 	}
 	out.Images = result.Found
 
-	var lost []string
 	for _, o := range r.containersDeleted() {
 		inUse := func(other Addon) bool { return !other.Absent && other.Namespace == o.Name() }
 		if i := slices.IndexFunc(all, inUse); i >= 0 && o.Kind() == "Namespace" {
-			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; "+
-				"give that object %s in the cluster, and then write only `{name: %s, state: absent}`", o, all[i].Name, protection, a.Name)
+			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; %s", o, all[i].Name, protect)
 		}
-		lost = append(lost, o.String())
-	}
-	if len(lost) > 0 {
-		out.Warnings = []string{fmt.Sprintf("uninstalling the add-on %s deletes %s, with all that the cluster keeps there; "+
-			"to keep such an object, first give it %s in the cluster", a.Name, strings.Join(lost, ", "), protection)}
+		out.Findings = append(out.Findings, profile.Finding{
+			Name:    fmt.Sprintf("uninstall/%s/%s", a.Name, o),
+			Message: fmt.Sprintf("add-on %s: uninstalling it would delete %s, with all that the cluster keeps there; %s", a.Name, o, protect),
+		})
 	}
 	return out, nil
 }
@@ -53,8 +50,8 @@ func (r *renderer) containersDeleted() []kube.Object {
 	return slices.DeleteFunc(r.templated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
 }
 
-// protection names the mark that keeps Helm from deleting an object.
-const protection = "the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
+// protect says how to keep an object. An uninstall reads the annotation from Helm's record of the release, so it is no use on the live object.
+const protect = "to keep that, first install a version of the chart that gives it the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
 
 func isNamespace(o kube.Object) bool { return o.Group() == "" && o.Kind() == "Namespace" }
 

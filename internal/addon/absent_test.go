@@ -109,7 +109,7 @@ func TestADeleteHookMustNotNeedTheNetwork(t *testing.T) {
 	buildtest.WantError(t, err, failure.Input, "pull-policy/app/Pod/hook/main")
 }
 
-func TestAnUninstallThatTakesOtherObjectsWithItIsToldOf(t *testing.T) {
+func TestAnUninstallThatTakesOtherObjectsWithItIsRefused(t *testing.T) {
 	const namespace = "apiVersion: v1\nkind: Namespace\nmetadata: {name: shared}\n"
 	p := project(t)
 	writeChart(p, "app", widgetCRD)
@@ -117,9 +117,10 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsToldOf(t *testing.T) {
 	p.Write("old.yaml", namespace)
 	p.Write("new.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n")
 	const absent = release + "addons:\n  - {name: app, chart: ./app, state: absent}\n  - {name: old, manifests: old.yaml, state: absent}\n"
+	wantFinding(t, p, absent, "uninstall/app/CustomResourceDefinition/widgets.example.com")
+	p.Write("app/templates/0.yaml", strings.Replace(widgetCRD, "}", ", annotations: {helm.sh/resource-policy: keep}}", 1))
 	p.SetProfile(absent)
 	p.MustBuild()
-	wantWarning(t, p, "app deletes CustomResourceDefinition/widgets.example.com, with")
 
 	const user = "  - {name: new, manifests: new.yaml, namespace: shared}"
 	p.SetProfile(absent + user)
@@ -130,4 +131,22 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsToldOf(t *testing.T) {
 	if len(served(t, p.MustBuild(), "bundler-namespace-shared.yaml")) != 1 {
 		t.Error("nothing creates the namespace on a new cluster")
 	}
+}
+
+func TestAnUninstallWithNoSourceIsJudgedByTheChartInTheLock(t *testing.T) {
+	const bare = release + "addons: [{name: app, state: absent}]\n"
+	p := project(t)
+	lockWith := func(template string) {
+		p.Must(p.Upstream.Chart(repo, map[string]string{"Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n", "templates/a.yaml": template}))
+		p.SetProfile(release + "addons: [{name: app, chart: app, repo: '" + repo + "'}]")
+		p.MustBuild()
+		p.Cache = t.TempDir()
+	}
+	lockWith("{{ if .Values.crds }}\n" + widgetCRD + "{{ end }}")
+	wantFinding(t, p, bare, "uninstall/app")
+
+	p = project(t)
+	lockWith("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n")
+	p.SetProfile(bare)
+	p.MustBuild()
 }

@@ -35,7 +35,10 @@ func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon
 	for i, wanted := range prof.Addons {
 		addons[i].Addon = wanted
 		errs = append(errs, Blame(wanted, addons[i].load(locked.Addon(wanted.Name), blobs)))
-		addons[i].repeatPolicies(prof, locked.RKE2.Version)
+	}
+	policies := policiesOf(prof, locked.RKE2.Version, addons)
+	for i := range addons {
+		policies.complete(&addons[i])
 	}
 	return addons, errors.Join(errs...)
 }

@@ -9,16 +9,18 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 )
 
-// Check returns what in the add-ons would reach for the network at the site.
+// Check returns what in the add-ons would fail, reach for the network or lose data at the site.
 func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []airgap.Finding {
 	addons := make([]airgap.Addon, len(rendered))
+	var own []profile.Finding
 	for i, a := range rendered {
-		addons[i] = a.Addon
+		addons[i], own = a.Addon, append(own, a.Findings...)
 	}
-	return airgap.Check(addons, airgap.Site{APIs: clusterAPIs(prof, version), Serves: func(image string) bool {
+	offline := airgap.Check(addons, airgap.Site{APIs: clusterAPIs(prof, version), Serves: func(image string) bool {
 		ref, err := registry.Parse(image)
 		return err == nil && prof.RKE2.Registries.Serves(ref.Registry)
 	}})
+	return append(offline, own...)
 }
 
 // Judge returns an error that lists the findings which the profile does not waive, and the waivers that it did not need.

@@ -51,11 +51,7 @@ func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 		data, err := manifest.Plain(a.objects, a.Namespace, apis)
 		return [][]byte{data}, err
 	}
-	delivered := a.chart
-	if a.LiftsCRDs() {
-		delivered = a.lifted.chart
-	}
-	archive, err := delivered.Inline()
+	archive, err := a.delivered().Inline()
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func isInlineChart(o kube.Object) bool {
-	return o.Group() == "helm.cattle.io" && o.Kind() == "HelmChart" && o.Text("spec", "chartContent") != ""
+	return isHelmChart(o) && o.Text("spec", "chartContent") != ""
 }
 
 // inlineRenderer prepares the chart that a HelmChart resource carries, with over laid on the resource's own values.

@@ -20,6 +20,14 @@ func CRDFile(addon string) string { return "00-bundler-crds-" + addon + ".yaml" 
 // LiftsCRDs reports whether the add-on's chart is delivered without crds/, whose objects are then in CRDFile.
 func (a Addon) LiftsCRDs() bool { return a.lifted != nil }
 
+// delivered returns the add-on's chart as the cluster gets it.
+func (a Addon) delivered() *chart.Chart {
+	if a.LiftsCRDs() {
+		return a.lifted.chart
+	}
+	return a.chart
+}
+
 // lifted is a chart that is too large for RKE2, in two parts.
 type lifted struct {
 	chart *chart.Chart

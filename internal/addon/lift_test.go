@@ -111,7 +111,8 @@ func TestALargeChartIsDeliveredApartFromItsCRDs(t *testing.T) {
 	if *other.Lock.Addon("big").Delivered != *built.Lock.Addon("big").Delivered {
 		t.Error("the delivered chart depends on the values")
 	}
-	gone := with("state: absent")
+	p.SetProfile(release + "addons: [{name: big, repo: '" + repo + "', chart: big, state: absent}]\nwaive: uninstall/big")
+	gone := p.MustBuild()
 	wantTrueLock(t, gone)
 	if list := gone.Extract(t, rke2.AMD64, rke2.Server).List(layout.ManifestsDir); strings.Contains(list, "crds") {
 		t.Errorf("an absent chart installs its CRDs:\n%s", list)

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,6 +54,7 @@ type Packaged struct {
 	Stock []Use
 	// Tuned are the images that they use because of the user's values.
 	Tuned    []Use
+	Findings []profile.Finding
 	Warnings []string
 }
 
@@ -60,9 +62,7 @@ type Packaged struct {
 // image's charts folder. Of a chart that files lacks, only the values are searched.
 func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[string][]byte, tunings map[string]Tuning) (Packaged, error) {
 	var out Packaged
-	if installation, _ := tunings[rke2.Calico.Chart()].Values["installation"].(profile.Values); installation["registry"] != nil || installation["imagePath"] != nil || installation["imagePrefix"] != nil {
-		out.Warnings = append(out.Warnings, "Calico's operator builds its images' names from installation.registry, imagePath and imagePrefix at run time, where no scan sees them; list each in images.include")
-	}
+	out.Findings = checkCalicoImages(prof, tunings[rke2.Calico.Chart()])
 	for _, name := range version.PackagedCharts(prof.ServerConfig(version)) {
 		images := func(values profile.Values) ([]discover.Found, error) {
 			return packagedImages(prof, version, files, name, values)
@@ -92,6 +92,23 @@ func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[strin
 		}
 	}
 	return out, nil
+}
+
+// checkCalicoImages finds values from which Calico's operator makes other names for its images, at run time and
+// so unseen. It leaves them to a profile that includes Typha, which is one of those images, or that mirrors their registry.
+func checkCalicoImages(prof *profile.Profile, tuning Tuning) []profile.Finding {
+	values := kube.Object{Fields: tuning.Values}
+	host, _, _ := strings.Cut(values.Text("installation", "registry"), "/")
+	path := values.Text("installation", "imagePath") + values.Text("installation", "imagePrefix")
+	included := slices.ContainsFunc(prof.Images.Include, func(ref string) bool { return strings.Contains(ref, "typha") })
+	if host+path == "" || included || prof.RKE2.Registries.Serves(cmp.Or(host, "docker.io")) {
+		return nil
+	}
+	return []profile.Finding{{
+		Name: "operator-images/" + rke2.Calico.Chart(),
+		Message: tuning.Where + " sets installation.registry, imagePath or imagePrefix, from which Calico's operator makes names of images " +
+			"that the bundle lacks; list each in images.include, or mirror their registry in rke2.registries",
+	}}
 }
 
 // packagedImages renders a chart after its companion of CRDs, if it has one.

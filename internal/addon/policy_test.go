@@ -1,12 +1,14 @@
 package addon_test
 
 import (
+	"encoding/base64"
 	"testing"
 
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -44,14 +46,27 @@ func TestAHelmChartConfigRepeatsThePolicyOfItsChart(t *testing.T) {
 	}
 }
 
-func TestADownloadedHelmChartConfigKeepsItsBytesAndIsWarnedOf(t *testing.T) {
+func TestNoManifestIsLeftToThePolicyThatUninstalls(t *testing.T) {
 	const address = "https://example.com/tune.yaml"
-	p := project(t)
-	writeChart(p, "app")
-	p.Must(p.Upstream.File(address, []byte(chartConfig("name: app, namespace: kube-system", ""))))
-	p.SetProfile(release + "addons: [{name: app, chart: ./app}, {name: tune, manifests: '" + address + "'}]")
-	if config := served(t, p.MustBuild(), "tune.yaml")[0]; config.Get("spec") != nil {
-		t.Errorf("the download became %v", config.Fields)
+	archive := base64.StdEncoding.EncodeToString(ocitest.Must(upstream.PackChart(map[string]string{"Chart.yaml": "apiVersion: v2\nname: own\nversion: 1.0.0\n"})))
+	own := "---\napiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: own}\nspec: {chartContent: " + archive + "}\n"
+	// RKE2's own charts have reinstall themselves until it has retry.
+	for version, want := range map[string][]string{"1.35.6": {"abort", "", "abort", "abort"}, "1.35.7": {"retry", "retry", "retry", "retry"}} {
+		head := "rke2: {version: " + version + "}\n"
+		p := buildtest.New(t, head)
+		writeChart(p, "app")
+		p.Must(p.Upstream.File(address, []byte(chartConfig("name: app", "")+chartConfig("name: rke2-coredns", "")+chartConfig("name: own", "")+own)))
+		p.SetProfile(head + "addons: [{name: app, chart: ./app}, {name: tune, namespace: kube-system, manifests: '" + address + "'}]")
+		built := p.MustBuild()
+		wantTrueLock(t, built)
+		objects := served(t, built, "tune.yaml")
+		for i, o := range objects {
+			if got := o.Text("spec", "failurePolicy"); got != want[i] {
+				t.Errorf("%s: %s has the policy %q, want %q", version, o, got, want[i])
+			}
+		}
+		if objects[3].Text("metadata", "annotations", rke2.RetryAnnotation) != "true" {
+			t.Errorf("%s: servers would not retry %v", version, objects[3].Fields)
+		}
 	}
-	wantWarning(t, p, "add-on tune: HelmChartConfig/app names no failurePolicy")
 }

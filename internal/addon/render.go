@@ -2,7 +2,6 @@ package addon
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -18,7 +17,9 @@ import (
 type Rendered struct {
 	airgap.Addon
 	// Skipped are the images of test hooks, which no install runs.
-	Skipped  []discover.Found
+	Skipped []discover.Found
+	// Findings are the faults that only rendering shows.
+	Findings []profile.Finding
 	Warnings []string
 }
 
@@ -147,6 +148,7 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 	}
 
 	rendered := make([]Rendered, len(addons))
+	policies := policiesOf(prof, version, addons)
 	var errs []error
 	for i, r := range renderers {
 		a := addons[i]
@@ -156,7 +158,8 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 		} else {
 			rendered[i], err = r.finish(&addons[i], seenBy(a, nil))
 		}
-		rendered[i].Warnings = append(rendered[i].Warnings, policyWarnings(prof, version, a.Addon, rendered[i].Objects)...)
+		objects := rendered[i].Objects
+		rendered[i].Findings = slices.Concat(rendered[i].Findings, policies.check(a.Addon, objects), checkHelm3(version, addons[i], objects))
 		errs = append(errs, Blame(a.Addon, err))
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -174,9 +177,6 @@ func (r *renderer) finish(a *Addon, apis kube.APIs) (Rendered, error) {
 		r.tryUpgrade(apis)
 		if err := r.fit(a); err != nil {
 			return out, err
-		}
-		if slices.ContainsFunc(r.objects, func(o kube.Object) bool { return o.Kind() == "Namespace" && o.Name() == r.release.Namespace }) {
-			out.Warnings = append(out.Warnings, fmt.Sprintf("the chart of %s creates %s, the namespace that it is installed in, which Helm 3 refuses; turn that off in its values, or give the add-on another namespace", a.Name, r.release.Namespace))
 		}
 	}
 	result, err := discover.Objects(r.seen)

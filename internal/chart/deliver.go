@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	helm "helm.sh/helm/v4/pkg/chart/v2"
@@ -19,8 +20,8 @@ const (
 	maxInline = maxSecret / 4 * 3
 	// releaseOverhead allows for notes, times and hooks' records, which only an install gives.
 	releaseOverhead = 8 << 10
-	// maxHelm3File is the largest file that Helm 3 unpacks.
-	maxHelm3File = 5 << 20
+	// MaxHelm3File is the largest file that Helm 3 unpacks.
+	MaxHelm3File = 5 << 20
 )
 
 var crdFile = regexp.MustCompile(`^[^/]+/(?:charts/[^/]+/)*crds/`)
@@ -103,14 +104,14 @@ func (c *Chart) CheckRelease(r Release, out Rendered) error {
 	return nil
 }
 
-// warn tells of what will differ, or may fail, at the site.
+// warn tells of what will differ at the site.
 func (c *Chart) warn(warnf func(string, ...any)) {
 	for _, name := range c.outsideSchemas() {
 		warnf("%s: %s refers to a schema that the site cannot fetch; the rest of it is checked now, and it is left out of the delivered chart", c, name)
 	}
-	for _, name := range c.files.names() {
-		if size := len(c.files[name]); size > maxHelm3File {
-			warnf("%s: %s has %d bytes, and the Helm 3 of RKE2 releases before June 2026 refuses a file over %d; split it, or use a later release", c, name, size, maxHelm3File)
-		}
-	}
+}
+
+// TooLargeForHelm3 names the files that are larger than MaxHelm3File.
+func (c *Chart) TooLargeForHelm3() []string {
+	return slices.DeleteFunc(c.files.names(), func(name string) bool { return len(c.files[name]) <= MaxHelm3File })
 }

@@ -24,7 +24,11 @@ type source struct {
 	content files
 	needs   []need
 	warnf   func(string, ...any)
+	onStale func(StaleSubchart)
 }
+
+// StaleSubchart is a chart in charts/ whose version is not one that its parent's Chart.yaml asks for.
+type StaleSubchart struct{ Parent, Name, Wanted, Present string }
 
 // need is a dependency to fetch.
 type need struct {
@@ -38,7 +42,7 @@ func (n need) metBy(d lock.ChartDependency) bool {
 
 func (r *resolver) folder(ctx context.Context) (lock.Chart, error) {
 	pinned := lock.Chart{Folder: true}
-	tree := source{content: files{}, warnf: r.Warnf}
+	tree := source{content: files{}, warnf: r.Warnf, onStale: r.OnStale}
 	if _, err := tree.add(r.wanted.Local.Host, "", nil); err != nil {
 		return pinned, err
 	}
@@ -157,7 +161,7 @@ func (s *source) has(parent *helm.Chart, present []*helm.Chart, d *helm.Dependen
 	}
 	for _, sub := range present {
 		if sub.Name() == d.Name && !slices.ContainsFunc(parent.Metadata.Dependencies, func(other *helm.Dependency) bool { return meets(sub, other) }) {
-			s.warnf("chart %s: Chart.yaml asks for %s %s, but charts/ has %s, which is used; remove it to have the right one fetched", parent.Name(), d.Name, d.Version, sub.Metadata.Version)
+			s.onStale(StaleSubchart{Parent: parent.Name(), Name: d.Name, Wanted: d.Version, Present: sub.Metadata.Version})
 			return true
 		}
 	}

@@ -23,6 +23,8 @@ type Sources struct {
 	Store      *store.Store
 	Registries *registry.Client
 	Warnf      func(string, ...any)
+	// OnStale, if set, is told of each stale subchart in a chart's folder. Helm would install it, and so does the chart.
+	OnStale func(StaleSubchart)
 	// Indexes, if set, lets several calls of Resolve share one download of each index.
 	Indexes *Indexes
 }
@@ -42,6 +44,9 @@ func Resolve(ctx context.Context, src Sources, wanted *profile.Chart, previous *
 	r.Indexes = cmp.Or(r.Indexes, &Indexes{})
 	if r.Warnf == nil {
 		r.Warnf = func(string, ...any) {}
+	}
+	if r.OnStale == nil {
+		r.OnStale = func(StaleSubchart) {}
 	}
 	pinned, err := r.resolve(ctx)
 	if err != nil {

@@ -68,10 +68,13 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 	return append(head, "  chartContent: "...), body, nil
 }
 
-// WithFailurePolicy returns a copy of a HelmChartConfig that names the policy.
-func WithFailurePolicy(config kube.Object, policy rke2.FailurePolicy) kube.Object {
-	config.Fields = with(config.Fields, string(policy), "spec", "failurePolicy")
-	return config
+// WithFailurePolicy returns a copy of a HelmChart or a HelmChartConfig that asks this release for the policy.
+func WithFailurePolicy(o kube.Object, version rke2.Version, policy rke2.FailurePolicy) kube.Object {
+	o.Fields = with(o.Fields, string(version.AcceptedPolicy(policy)), "spec", "failurePolicy")
+	if o.Kind() == "HelmChart" && policy == rke2.Retry {
+		o.Fields = with(o.Fields, "true", "metadata", "annotations", rke2.RetryAnnotation)
+	}
+	return o
 }
 
 // setValues gives the spec of a HelmChart or a HelmChartConfig its values, if there are any.

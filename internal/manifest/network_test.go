@@ -79,3 +79,16 @@ func TestKnobThatWouldHaveNoEffectIsRefused(t *testing.T) {
 		refused(t, err, reason)
 	}
 }
+
+func TestCanalsPodsFitAWireGuardTunnelUnlessTheirMTUIsGiven(t *testing.T) {
+	for settings, want := range map[string]int64{
+		"encapsulation: wireguard":                                     1420,
+		"values: {flannel: {backend: wireguard}}":                      1420,
+		"encapsulation: wireguard, values: {calico: {vethuMTU: 8920}}": 8920,
+	} {
+		values, err := manifest.NetworkValues(network(t, settings))
+		if calico, _ := values["calico"].(profile.Values); err != nil || calico["vethuMTU"] != want {
+			t.Errorf("%s: got %v, %v", settings, values, err)
+		}
+	}
+}

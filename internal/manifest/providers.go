@@ -16,6 +16,8 @@ const (
 	uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 )
 
+const ethernetMTU = 1500
+
 // flannelOverhead is what flannel takes from its own MTU setting, in either address family.
 var flannelOverhead = map[string]int{"vxlan": 50, "wireguard": 80}
 
@@ -39,8 +41,13 @@ func flannelPattern(list string) string { return strings.ReplaceAll(list, ",", "
 func (m *mapping) canal() {
 	// With any backend, Calico sizes the pod's interface.
 	m.flannelBackend()
-	if m.MTU != 0 {
+	backend, _ := m.given("flannel.backend").(string)
+	switch {
+	case m.MTU != 0:
 		m.set("mtu", "calico.vethuMTU", int64(m.MTU))
+	case cmp.Or(m.Encapsulation, backend) == "wireguard" && m.given("calico.vethuMTU") == nil:
+		// The chart's default suits VXLAN, and is too large for this tunnel.
+		m.set("encapsulation", "calico.vethuMTU", int64(ethernetMTU-flannelOverhead["wireguard"]))
 	}
 	if method, pattern, _ := strings.Cut(m.Autodetection, "="); method == "interface" {
 		m.set("autodetection", "flannel.regexIface", flannelPattern(pattern))

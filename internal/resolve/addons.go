@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -17,10 +18,11 @@ import (
 // addons pins the charts and downloaded manifests in locked, and renders them.
 func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rendered, error) {
 	pinned := make([]lock.Addon, len(r.profile.Addons))
+	findings := make([][]profile.Finding, len(r.profile.Addons))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, wanted := range r.profile.Addons {
 		group.Go(func() (err error) {
-			pinned[i], err = r.addon(ctx, wanted)
+			pinned[i], findings[i], err = r.addon(ctx, wanted)
 			return addon.Blame(wanted, r.explainMismatch(err, wanted.Name))
 		})
 	}
@@ -35,8 +37,9 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 		return nil, err
 	}
 	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
-	for _, a := range rendered {
+	for i, a := range rendered {
 		r.warnOf(a.Warnings)
+		rendered[i].Findings = append(findings[i], a.Findings...)
 	}
 	if err != nil {
 		return nil, err
@@ -49,17 +52,13 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	return rendered, r.deliverAddons(locked, loaded, files)
 }
 
-func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon, error) {
+// addon returns the add-on's pins, and the findings that only its sources show.
+func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon, []profile.Finding, error) {
 	pinned := lock.Addon{Name: wanted.Name, Absent: wanted.Absent}
 	if wanted.Chart != nil {
-		previous := r.Previous.Addon(wanted.Name).Chart
-		if r.updating(wanted.Name) {
-			previous = nil
-		}
-		sources := chart.Sources{Fetcher: r.Fetcher, Store: r.Store, Registries: r.Registries, Warnf: r.warnf, Indexes: &r.indexes}
-		resolved, err := chart.Resolve(ctx, sources, wanted.Chart, previous, r.mayPin)
+		resolved, findings, err := r.chart(ctx, wanted)
 		pinned.Chart = &resolved
-		return pinned, err
+		return pinned, findings, err
 	}
 	for _, source := range wanted.Manifests {
 		if source.URL == "" {
@@ -67,11 +66,32 @@ func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon,
 		}
 		input, err := r.manifest(ctx, wanted.Name, source)
 		if err != nil {
-			return pinned, err
+			return pinned, nil, err
 		}
 		pinned.Manifests = append(pinned.Manifests, input)
 	}
-	return pinned, nil
+	return pinned, r.checkBareUninstall(ctx, wanted), nil
+}
+
+func (r *resolver) forCharts() chart.Sources {
+	return chart.Sources{Fetcher: r.Fetcher, Store: r.Store, Registries: r.Registries, Warnf: r.warnf, Indexes: &r.indexes}
+}
+
+func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock.Chart, findings []profile.Finding, err error) {
+	previous := r.Previous.Addon(wanted.Name).Chart
+	if r.updating(wanted.Name) {
+		previous = nil
+	}
+	sources := r.forCharts()
+	sources.OnStale = func(stale chart.StaleSubchart) {
+		findings = append(findings, profile.Finding{
+			Name: "subchart/" + wanted.Name + "/" + stale.Name,
+			Message: fmt.Sprintf("add-on %s: the Chart.yaml of %s asks for %s %s, but its charts/ has %s, which would be installed; remove that to have the right one fetched",
+				wanted.Name, stale.Parent, stale.Name, stale.Wanted, stale.Present),
+		})
+	}
+	pinned, err = chart.Resolve(ctx, sources, wanted.Chart, previous, r.mayPin)
+	return pinned, findings, err
 }
 
 // manifest follows a digest that the profile states, and otherwise the lock.

@@ -186,7 +186,7 @@ func (r *resolver) mayChange(format string, args ...any) error {
 }
 
 // pin downloads an item and returns its pin. An address that was pinned before
-// must still give the same bytes, unless its part is being updated.
+// must still give the same bytes, unless the update names its part: a routine update of everything does not.
 func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.Input, error) {
 	if old, ok := r.kept(part, item.URL); ok {
 		if item.Digest != "" && item.Digest != old.Digest {
@@ -203,7 +203,12 @@ func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.
 		return lock.Input{}, err
 	}
 	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest {
-		r.warnf("%s has changed since it was locked (%s, now %s); find out why before you ship it", item.URL, old.Digest.Short(), blob.Digest.Short())
+		change := fmt.Sprintf("%s has changed since it was locked (%s, now %s)", item.URL, old.Digest.Short(), blob.Digest.Short())
+		// A release's files never change, and only the lock vouches for them. Packages and their keys are checked by signature.
+		if part != PartRPM && !slices.Contains(r.Update, part) {
+			return lock.Input{}, failure.Verification.Errorf("%s%s", change, r.ifTrusted(part))
+		}
+		r.warnf("%s; find out why before you ship it", change)
 	}
 	return lock.NewInput(item.URL, blob), nil
 }

@@ -142,6 +142,9 @@ func TestFileSwappedWithItsChecksumIsCaught(t *testing.T) {
 			_, err := p.Build(resolve.Options{})
 			buildtest.WantError(t, err, failure.Verification, "not the one that the lock pins", "--update")
 
+			_, err = p.Build(resolve.Options{Update: []string{resolve.All}})
+			buildtest.WantError(t, err, failure.Verification, "has changed since it was locked", "--update "+part)
+
 			updated, err := p.Build(resolve.Options{Update: []string{part}})
 			p.Must(err)
 			if updated.Root.Digest == first.Root.Digest || !strings.Contains(strings.Join(p.Warnings, "\n"), "has changed since it was locked") {

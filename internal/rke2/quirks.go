@@ -46,3 +46,8 @@ func (v Version) RetriesCharts() bool {
 	}
 	return v.since([2]int{34, 10}, [2]int{35, 7}, [2]int{36, 3})
 }
+
+// HasHelm4 reports whether the release installs charts with Helm 4. Earlier ones use Helm 3.
+func (v Version) HasHelm4() bool {
+	return v.since([2]int{33, 13}, [2]int{34, 9}, [2]int{35, 6}, [2]int{36, 2})
+}
