@@ -67,6 +67,9 @@ else
 		--customize-hook='rm "$1/usr/sbin/update-initramfs"'
 		--customize-hook='chroot "$1" dpkg-divert --quiet --local --rename --remove /usr/sbin/update-initramfs'
 		--customize-hook='cd "$1" && rm -f etc/hostname etc/.resolv.conf.*.bak etc/ssh/ssh_host_* initrd.img* var/cache/ldconfig/aux-cache'
+		# Each node must have its own name towards a storage array.
+		--customize-hook='cd "$1" && rm -f etc/nvme/hostnqn etc/nvme/hostid'
+		--customize-hook='cd "$1" && if [ -d etc/iscsi ]; then echo GenerateName=yes >etc/iscsi/initiatorname.iscsi; fi'
 		--customize-hook='ln -sf ../run/systemd/resolve/stub-resolv.conf "$1/etc/resolv.conf"'
 	)
 fi

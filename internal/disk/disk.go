@@ -81,7 +81,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 		return Written{}, failure.Input.Errorf("the base's systemd-boot cannot be signed: %w; install the distribution's systemd-boot package in the base again", err)
 	}
 	system, tree := in.Profile.OS, in.Base.Root
-	parts := uki.Parts{Stub: kern.Stub, Kernel: kern.Image, Version: kern.Version, Args: slices.Concat(in.Base.KernelArgs, system.KernelArgs)}
+	parts := uki.Parts{Stub: kern.Stub, Kernel: kern.Image, Version: kern.Version, Args: slices.Concat(in.Base.KernelArgs, kern.Args, system.KernelArgs)}
 	if parts.Initrd, err = kern.Initrd(in.NodeProgram); err != nil {
 		return Written{}, err
 	}

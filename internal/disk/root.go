@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/bundler/bundler/internal/kernel"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/squashfs"
 )
 
 // assemble turns the base into the node's root, and returns what it boots with.
@@ -39,14 +37,13 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 	if err := provision.Bake(ctx, tree, settings(in), in.Spool); err != nil {
 		return nil, err
 	}
-	warnOfLosses(in)
-	return kern, nil
+	return kern, check(in)
 }
 
 func settings(in Input) provision.Input {
 	system := in.Profile.OS
 	baked := provision.Input{
-		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram, Warnf: in.Warnf,
+		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram,
 		DNS: system.DNS, TimeServers: system.TimeServers,
 		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
 		UpdateKeys: updateKeys(in), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
@@ -60,14 +57,4 @@ func settings(in Input) provision.Input {
 		}
 	}
 	return baked
-}
-
-func warnOfLosses(in Input) {
-	losses := slices.DeleteFunc(squashfs.Losses(in.Base.Root), func(loss squashfs.Loss) bool {
-		// systemd-tmpfiles sets the journal's ACLs at each boot.
-		return loss.Xattr == "" || strings.HasPrefix(loss.Path, "/var/log/journal")
-	})
-	if len(losses) > 0 {
-		in.Warnf("the root cannot hold ACLs, so %s loses %s (%d such in all); set what you need with a tmpfiles.d line", losses[0].Path, losses[0].Xattr, len(losses))
-	}
 }

@@ -24,7 +24,9 @@ type Kernel struct {
 	Version string
 	// Image, Stub and Loader are EFI programs: Linux, systemd-stub and systemd-boot.
 	Image, Stub, Loader []byte
-	Warnings            []string
+	// Args are the kernel arguments that this base needs.
+	Args     []string
+	Warnings []string
 
 	root *fstree.Node
 	// dir holds the modules, and files has the path of each one in index.
@@ -159,7 +161,9 @@ func (k *Kernel) checkConfig(arch rke2.Arch) error {
 			return fmt.Errorf("the base's kernel cannot boot this disk: %s lacks %s; use %s", name, strings.Join(lacking, ", "), kernelPackages(arch))
 		}
 		if slices.Contains(set, "CONFIG_DEFAULT_SECURITY_APPARMOR=y") && !k.root.Stat("/sbin/apparmor_parser").IsFile() {
-			k.Warnings = append(k.Warnings, "the base's kernel turns AppArmor on, and RKE2 then needs /sbin/apparmor_parser; add apparmor (Debian) or apparmor-parser (SUSE)")
+			// With AppArmor on, RKE2 needs the parser to start containers.
+			k.Args = []string{"apparmor=0"}
+			k.Warnings = append(k.Warnings, "the base has no /sbin/apparmor_parser, so the disk boots with AppArmor off; to have it on, add apparmor (Debian) or apparmor-parser (SUSE)")
 		}
 		break
 	}

@@ -160,11 +160,11 @@ func TestTheNewestKernelOfTheArchitectureIsTaken(t *testing.T) {
 	}
 }
 
-func TestAppArmorWithoutItsParserIsWarnedOf(t *testing.T) {
+func TestAppArmorWithoutItsParserIsTurnedOff(t *testing.T) {
 	const config = "CONFIG_SQUASHFS_ZSTD=y\nCONFIG_SQUASHFS_XATTR=y\nCONFIG_RD_GZIP=y\nCONFIG_DEVTMPFS=y\nCONFIG_EFI_PARTITION=y\nCONFIG_DEFAULT_SECURITY_APPARMOR=y\n"
-	for file, warnings := range map[string]int{"/sbin/other": 1, "/sbin/apparmor_parser": 0} {
+	for file, args := range map[string]string{"/sbin/other": "apparmor=0", "/sbin/apparmor_parser": ""} {
 		k, err := Find(put(t, base(t), map[string]string{"/boot/config-6.1.0-9": config, file: "program"}), rke2.AMD64, nil)
-		if err != nil || len(k.Warnings) != warnings {
+		if err != nil || strings.Join(k.Args, " ") != args {
 			t.Errorf("with %s: %+v, %v", file, k, err)
 		}
 	}

@@ -27,6 +27,9 @@ type Base struct {
 	Root *fstree.Node
 	// KernelArgs are those that Prepare found the base to need.
 	KernelArgs []string
+	// Volumes are the folders at which /etc/fstab still mounts something after Prepare.
+	// DroppedVolumes are those whose lines it took out, although the disk provides nothing in their place.
+	Volumes, DroppedVolumes []string
 
 	name   string
 	arch   rke2.Arch

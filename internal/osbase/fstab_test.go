@@ -16,6 +16,7 @@ func FuzzFstab(f *testing.F) {
 			t.Fatal(err)
 		}
 		dropped := ocitest.Must(base.pruneFstab())
+		dropped = append(dropped, base.DroppedVolumes...)
 		pruned := strings.Split(string(ocitest.Must(base.Root.ReadFile("/etc/fstab"))), "\n")
 		changed := 0
 		for i, line := range strings.Split(table, "\n") {

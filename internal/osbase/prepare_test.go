@@ -92,8 +92,8 @@ func TestFstabKeepsOnlyWhatCannotHang(t *testing.T) {
 	dropped := []string{"UUID=1 / ext4 nofail 0 1\n", "/dev/sda2 none swap nofail\n", "LABEL=x /srv\n"}
 	base := standIn(t, file("etc/fstab", kept+strings.Join(dropped, "")))
 	warnings := prepare(t, base, profile.OS{})
-	if got := read(base.Root, "etc/fstab"); got != kept+"# "+strings.Join(dropped, "# ") || len(warnings) != len(dropped) {
-		t.Error(got, warnings)
+	if got := read(base.Root, "etc/fstab"); got != kept+"# "+strings.Join(dropped, "# ") || len(warnings) != 2 || strings.Join(base.DroppedVolumes, " ") != "/srv" {
+		t.Error(got, warnings, base.DroppedVolumes)
 	}
 }
 

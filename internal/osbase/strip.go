@@ -41,7 +41,7 @@ func removeMatches(root *fstree.Node, dir string, pattern []string) {
 }
 
 // ownMounts are the folders that the disk provides itself.
-var ownMounts = []string{"/", "/usr", "/etc", "/var", "/home", "/root", "/opt", "/boot", "/boot/efi", "/efi", "/sysroot"}
+var ownMounts = []string{"/", "/usr", "/etc", "/var", "/home", "/root", "/opt", "/boot", "/efi", "/sysroot"}
 
 // pruneFstab turns into a comment each line that would wait for a device, or hide a part of the disk.
 func (b *Base) pruneFstab() (warnings []string, err error) {
@@ -54,23 +54,30 @@ func (b *Base) pruneFstab() (warnings []string, err error) {
 	}
 	var pruned strings.Builder
 	for line := range strings.Lines(string(table)) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0][0] != '#' && !harmless(append(fields, "", "")) {
-			// The options, and a share's address, may hold a password.
-			warnings = append(warnings, fmt.Sprintf("the base's /etc/fstab has a line for %.80q, which is left out; a volume of the node's own needs the option nofail", fields[1]))
-			pruned.WriteString("# ")
+		fields := strings.Fields(line)
+		if len(fields) > 1 && fields[0][0] != '#' {
+			// Only the folder is ever shown, since the options and a share's address may hold a password.
+			fields = append(fields, "", "")
+			switch folder := path.Clean(fields[1]); {
+			case fields[2] == "swap", slices.Contains(ownMounts, folder), strings.HasPrefix(folder, "/boot/"):
+				warnings = append(warnings, fmt.Sprintf("the base's /etc/fstab has a line for %.80q, which is left out, since a disk has its own partitions and no swap", folder))
+				pruned.WriteString("# ")
+			case mayWait(fields[2], fields[3]):
+				b.DroppedVolumes = append(b.DroppedVolumes, folder)
+				pruned.WriteString("# ")
+			default:
+				b.Volumes = append(b.Volumes, folder)
+			}
 		}
 		pruned.WriteString(line)
 	}
 	return warnings, b.rewrite("/etc/fstab", []byte(pruned.String()))
 }
 
-func harmless(fields []string) bool {
-	folder, kind, options := path.Clean(fields[1]), fields[2], strings.Split(fields[3], ",")
-	if kind == "swap" || slices.Contains(ownMounts, folder) {
-		return false
-	}
-	return slices.Contains(options, "nofail") || slices.Contains(options, "noauto") ||
-		slices.Contains([]string{"tmpfs", "proc", "sysfs", "devpts", "bpf", "hugetlbfs", "debugfs", "tracefs"}, kind)
+// mayWait reports whether a mount of this type and with these options holds up the boot if its device is missing.
+func mayWait(kind, options string) bool {
+	optional := slices.ContainsFunc(strings.Split(options, ","), func(option string) bool { return option == "nofail" || option == "noauto" })
+	return !optional && !slices.Contains([]string{"tmpfs", "proc", "sysfs", "devpts", "bpf", "hugetlbfs", "debugfs", "tracefs"}, kind)
 }
 
 // settleFolders makes the folders that a boot needs, and brings programs back from

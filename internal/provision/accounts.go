@@ -99,9 +99,6 @@ func (b *baker) accounts() error {
 	}
 	if sudoers != "" {
 		b.put("/etc/sudoers.d/bundler", fstree.File(0o440, []byte(sudoers)))
-		if !b.has("/usr/bin/sudo") {
-			b.Warnf("os.users asks for sudo, which the base lacks; add the package sudo to it")
-		}
 	}
 	return nil
 }
@@ -174,9 +171,6 @@ func (b *baker) ssh() error {
 		b.write(keysDir+"/"+user.Name, text)
 	}
 	if b.first("/usr/sbin/sshd", "/usr/bin/sshd") == "" {
-		if len(b.Users) > 0 {
-			b.Warnf("os.users log in by SSH, and the base has no sshd; add the package openssh-server to it")
-		}
 		return nil
 	}
 	b.install("bundler-ssh-keys.service")

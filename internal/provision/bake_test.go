@@ -65,21 +65,6 @@ func TestWritableFoldersAreResolvedThroughTheBasesLinks(t *testing.T) {
 	g.want("/var/opt/cni/bin/bridge", "bridge 1.34.3")
 }
 
-func TestOnlyOutputsInTheReadOnlyRootAreWarnedOf(t *testing.T) {
-	d := newDraft(t, "1.34.3")
-	d.Writable = []string{"/data"}
-	d.RKE2.Config = map[rke2.Role]rke2.Config{rke2.Server: {
-		"etcd-snapshot-dir":  rke2.Scalar("/backup/etcd"),
-		"write-kubeconfig":   rke2.Scalar("/etc/kubeconfig"),
-		"kubelet-arg":        rke2.List("config=/usr/kubelet.yaml", "root-dir=/data/kubelet"),
-		"kube-apiserver-arg": rke2.List("--audit-log-path=/audit/log"),
-	}}
-	if d.bake(); len(d.warnings) != 2 {
-		t.Fatalf("the warnings are %q", d.warnings)
-	}
-	wantText(t, "the warnings", strings.Join(d.warnings, "\n"), "/backup/etcd", "/audit/log", "os.writable")
-}
-
 func TestADiskHasNoRepository(t *testing.T) {
 	d := newDraft(t, "1.34.3")
 	d.RKE2.Install = rke2.RPM
@@ -111,8 +96,8 @@ func TestUsersAreBakedWithIDsThatOutlastTheirOrder(t *testing.T) {
 	d.want("/etc/sudoers.d/bundler", `"ops" ALL=`)
 	d.want(firstboot.UnitDir+"/multi-user.target.wants/ssh.service", wanted)
 	d.want(firstboot.UnitDir+"/multi-user.target.wants/bundler-ssh-keys.service", "ssh-keygen -A")
-	if len(d.warnings) > 0 || strings.Count(d.read(passwdFile), "root:x") != 1 {
-		t.Errorf("warnings %q, passwd:\n%s", d.warnings, d.read(passwdFile))
+	if strings.Count(d.read(passwdFile), "root:x") != 1 {
+		t.Errorf("passwd:\n%s", d.read(passwdFile))
 	}
 
 	later := newDraft(t, "1.34.3")
@@ -120,7 +105,6 @@ func TestUsersAreBakedWithIDsThatOutlastTheirOrder(t *testing.T) {
 	later.Users = slices.Insert(later.Users, 0, User{Name: "ann"})
 	_, row, _ := strings.Cut(d.read(passwdFile), "\nops:")
 	later.bake().want(passwdFile, "\nops:"+row)
-	wantText(t, "the warnings", fmt.Sprint(later.warnings), "no sshd", "package sudo")
 }
 
 func TestServicesFollowWhatTheBaseHas(t *testing.T) {

@@ -50,10 +50,9 @@ func must(t testing.TB, err error) {
 type draft struct {
 	Input
 	bundle.Config
-	t        testing.TB
-	root     *fstree.Node
-	blobs    *store.Store
-	warnings []string
+	t     testing.TB
+	root  *fstree.Node
+	blobs *store.Store
 }
 
 func newDraft(t testing.TB, version string) *draft {
@@ -62,7 +61,6 @@ func newDraft(t testing.TB, version string) *draft {
 	d.addBase()
 
 	d.Digest, d.NodeProgram = store.BlobOf([]byte(version)).Digest, []byte("program")
-	d.Warnf = func(format string, args ...any) { d.warnings = append(d.warnings, fmt.Sprintf(format, args...)) }
 	d.Name, d.Arch, d.CNI = "edge", rke2.AMD64, &bundle.CNI{Root: "/opt/cni", Version: version}
 	d.RKE2 = bundle.RKE2{Version: ocitest.Must(rke2.ParseVersion(version + "+rke2r1")), Install: rke2.Tarball, Role: rke2.Server}
 	d.Cluster = cluster.Inventory{Server: "192.0.2.10", Nodes: []cluster.Node{

@@ -38,7 +38,7 @@ func FuzzTextStaysText(f *testing.F) {
 		d.addBase()
 		d.base(vendorUnits+"/systemd-timesyncd.service", wanted)
 		d.Users = []User{{Name: user, Groups: []string{group}, SSHKeys: []string{key}, Sudo: true}}
-		d.TimeServers, d.Writable, d.Warnf = []string{timeServer}, []string{"/" + folder}, nil
+		d.TimeServers, d.Writable = []string{timeServer}, []string{"/" + folder}
 		if d.try() != nil {
 			return
 		}

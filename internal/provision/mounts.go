@@ -4,12 +4,10 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 )
 
@@ -68,24 +66,5 @@ func (b *baker) mounts() error {
 		}
 	}
 	b.writeJSON(bootspec.MountsFile, 0o644, bootspec.Mounts{Version: bootspec.Version, Writable: b.writable})
-	return nil
-}
-
-// outputs warns of places that RKE2 is told to write to, and cannot.
-func (b *baker) outputs() error {
-	config := b.Platform.RKE2.Config[rke2.Server]
-	for _, setting := range []struct{ key, prefix string }{
-		{"etcd-snapshot-dir", ""}, {"write-kubeconfig", ""}, {"kubelet-arg", "root-dir="}, {"kube-apiserver-arg", "audit-log-path="},
-	} {
-		for _, item := range config[setting.key].Items {
-			name, found := strings.CutPrefix(strings.TrimLeft(item, "-"), setting.prefix)
-			if !found || !path.IsAbs(name) {
-				continue
-			}
-			if resolved, err := b.root.Resolve(name); err == nil && !within(resolved, slices.Concat(b.writable, volatile, []string{"/etc"})...) {
-				b.Warnf("rke2.config.%s names %q, which is in the read-only root; add its folder to os.writable, unless a volume is mounted there", setting.key, name)
-			}
-		}
-	}
 	return nil
 }

@@ -36,8 +36,6 @@ type Input struct {
 	UpdateKeys    [][]byte
 	OSVersion     int64
 	HealthTimeout time.Duration
-
-	Warnf func(string, ...any)
 }
 
 // User is an account that logs in by SSH key.
@@ -60,16 +58,13 @@ type baker struct {
 // Bake adds the bundle, bundler-node and the system's settings to root.
 // ctx governs the later reading of the bundle's files too.
 func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool) error {
-	if in.Warnf == nil {
-		in.Warnf = func(string, ...any) {}
-	}
 	b := &baker{Input: in, root: root, settings: settings{Version: settingsVersion, Digest: in.Digest}}
 	for _, name := range root.Names() {
 		b.settings.NotBefore = max(b.settings.NotBefore, root.Lstat(name).ModTime)
 	}
 	// The bundle follows the accounts, which may own its files, and the settings, which its files may replace.
 	for _, step := range []func() error{
-		b.mounts, b.outputs, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
+		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
 		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades,
 	} {
 		if err := step(); err != nil {
