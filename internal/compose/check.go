@@ -34,7 +34,7 @@ func checkFile(prof *profile.Profile, file profile.File) error {
 		content, err = render(file, factsOf(prof, prof.RKE2.Version, prof.Arch[0]))
 	}
 	if err == nil && path.Dir(file.Path) == dropIns {
-		err = checkDropIn(file.Path, content)
+		err = checkDropIn(prof, file.Path, content)
 	}
 	return err
 }
@@ -49,18 +49,24 @@ func checkPath(name string) error {
 		return errors.New("bundler writes this file, and keeps credentials out of it; put the settings in rke2.registries")
 	case strings.HasPrefix(name, layout.ImagesDir+"/") && path.Ext(name) == ".txt":
 		return errors.New("RKE2 would try to pull every image in this list; use images.include")
+	case name == layout.ImageCache().Path:
+		return errors.New("this file turns on RKE2's image cache, with which some releases lose images; use rke2.imageCache")
 	}
 	return nil
 }
 
 // checkDropIn keeps out secrets, and settings that would make RKE2 want what the bundle lacks.
-func checkDropIn(name string, content []byte) error {
+func checkDropIn(prof *profile.Profile, name string, content []byte) error {
 	var report yamldoc.Report
 	root := yamldoc.Parse(path.Base(name), content, &report)
 	if err := report.Err(); err != nil {
 		return fmt.Errorf("files in this folder must be YAML: %w", err)
 	}
 	for key := range yamldoc.Root(root, &report).Pairs() {
+		finding, misspelt := profile.MisspeltSetting(strings.TrimSuffix(key.Text(), "+"))
+		if misspelt && !prof.Waives(finding) {
+			return errors.New(finding.String())
+		}
 		switch setting := strings.TrimSuffix(key.Text(), "+"); {
 		case slices.Contains(rke2.SecretKeys(), setting):
 			return fmt.Errorf("sets %s, and a bundle holds no secrets; give the token with --token-file when you apply", setting)

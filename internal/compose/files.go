@@ -49,7 +49,7 @@ func (n *node) checkedContent(ctx context.Context, file profile.File) (store.Blo
 	if err != nil {
 		return store.Blob{}, err
 	}
-	return content, failure.Input.Mark(checkDropIn(file.Path, data))
+	return content, failure.Input.Mark(checkDropIn(n.profile, file.Path, data))
 }
 
 func (n *node) content(ctx context.Context, file profile.File) (store.Blob, error) {

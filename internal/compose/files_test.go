@@ -86,6 +86,8 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		{dropIn + `content: "    token: hunter2"`, "sets token", true},
 		{dropIn + "from: secret.yaml", "sets token", false},
 		{dropIn + `content: "cni: cilium"`, "sets cni", true},
+		{dropIn + `content: "tls-sans: [a]"`, "waive: setting/tls-sans", true},
+		{"path: /var/lib/rancher/rke2/agent/images/.cache.json, content: '{}'", "rke2.imageCache", true},
 		{dropIn + `content: "a: ["`, "must be YAML", true},
 		{`path: /a, template: true, content: "{{.podCIDR}}"`, ".PodCIDR", true},
 		{`path: /a, template: true, content: "{{range 20}}{{printf \"%999999d\" .}}{{end}}"`, "limit of 16", true},

@@ -127,6 +127,13 @@ func TestImageCacheFollowsTheReleaseUnlessChosen(t *testing.T) {
 		{"version: 1.34.10, imageCache: false", false, ""},
 		{"version: 1.34.3, imageCache: false", false, ""},
 		{"version: 1.34.10", true, ""},
+		{"version: 1.34.9", false, ""},
+		{"version: v1.33.13+rke2r2", false, ""},
+		{"version: 1.35.6", false, ""},
+		{"version: 1.35.7", true, ""},
+		{"version: 1.36.2", false, ""},
+		{"version: 1.36.3", true, ""},
+		{"version: 1.37.0", true, ""},
 		{"version: 1.32.4", false, ""},
 		{"version: 1.32.4, imageCache: true", true, "no effect"},
 	} {

@@ -124,7 +124,7 @@ func TestLayersFlatten(t *testing.T) {
 func TestAttributesSurvive(t *testing.T) {
 	ping := fakeos.File("bin/ping", 0o4755, "x")
 	ping.Uid, ping.Gid = 70000, 3
-	ping.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": "\x01\x00", "SCHILY.xattr.system.posix_acl_access": "a", "SCHILY.xattr.trusted.overlay.opaque": "y"}
+	ping.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": "\x01\x00", "SCHILY.xattr.system.posix_acl_default": "a", "SCHILY.xattr.trusted.overlay.opaque": "y"}
 	disk := fakeos.Member{Header: tar.Header{Typeflag: tar.TypeBlock, Name: "disk", Mode: 0o660, Devmajor: 259, Devminor: 300}}
 	root := mustOpen(t, layer{ping, disk, fakeos.File("shadow", 0, "s"), fakeos.Dir("bin/", 0o1750)}, layer{hard("again", "bin/ping")}).Root
 	for name, want := range map[string]string{

@@ -188,6 +188,10 @@ func nodeOf(header *tar.Header) (*fstree.Node, error) {
 		node.Major, node.Minor = uint32(header.Devmajor), uint32(header.Devminor)
 	}
 	for key, value := range header.PAXRecords {
+		if key == "SCHILY.acl.access" {
+			// tar --acls writes an ACL under this key.
+			key = "SCHILY.xattr." + accessACL
+		}
 		if name, ok := strings.CutPrefix(key, "SCHILY.xattr."); ok && keepsXattr(name) {
 			if node.Xattrs == nil {
 				node.Xattrs = map[string]string{}
@@ -198,9 +202,14 @@ func nodeOf(header *tar.Header) (*fstree.Node, error) {
 	return node, nil
 }
 
-// keepsXattr leaves out what squashfs cannot hold, such as ACLs, and the marks of
-// the overlay that a base was built on, which ours on /etc would obey.
+const accessACL = "system.posix_acl_access"
+
+// keepsXattr leaves out what squashfs cannot hold, and the marks of the overlay that a base was built on,
+// which ours on /etc would obey. An ACL stays although squashfs cannot hold it, so that the build can tell of its loss.
 func keepsXattr(name string) bool {
+	if name == accessACL {
+		return true
+	}
 	space, rest, _ := strings.Cut(name, ".")
 	return (space == "user" || space == "trusted" || space == "security") && rest != "" && !strings.HasPrefix(rest, "overlay.")
 }

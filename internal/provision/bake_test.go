@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
