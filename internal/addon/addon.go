@@ -28,6 +28,9 @@ type Addon struct {
 	lifted  *lifted // nil unless the chart is too large
 }
 
+// Content returns the add-on's chart, or else its objects.
+func (a Addon) Content() (*chart.Chart, []kube.Object) { return a.chart, a.objects }
+
 // Load reads each add-on from the store, or from the files that the profile names.
 func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon, error) {
 	addons := make([]Addon, len(prof.Addons))

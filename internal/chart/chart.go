@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/url"
 	"path"
 	"slices"
 	"sync"
@@ -139,9 +140,18 @@ func describe(wanted *profile.Chart) string {
 	case wanted.Local != nil:
 		return "chart " + wanted.Local.Name
 	case wanted.URL != "":
-		return "chart " + wanted.URL
+		return "chart " + bare(wanted.URL)
 	case wanted.Version != "":
-		return fmt.Sprintf("chart %s %s from %s", wanted.Name, wanted.Version, wanted.Repo)
+		return fmt.Sprintf("chart %s %s from %s", wanted.Name, wanted.Version, bare(wanted.Repo))
 	}
-	return fmt.Sprintf("chart %s from %s", wanted.Name, wanted.Repo)
+	return fmt.Sprintf("chart %s from %s", wanted.Name, bare(wanted.Repo))
+}
+
+// bare returns an address for a message, without the login and the query that may be secret.
+func bare(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "an address that is not valid"
+	}
+	return parsed.Scheme + "://" + parsed.Host + parsed.Path
 }

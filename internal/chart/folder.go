@@ -64,7 +64,7 @@ func (r *resolver) folder(ctx context.Context) (lock.Chart, error) {
 		}
 		dependency, err := r.dependency(ctx, n)
 		if err != nil {
-			return pinned, fmt.Errorf("dependency %s from %s: %w", n.name, n.repo, err)
+			return pinned, fmt.Errorf("dependency %s from %s: %w", n.name, bare(n.repo), err)
 		}
 		pinned.Dependencies = append(pinned.Dependencies, dependency)
 	}
@@ -76,7 +76,7 @@ func (r *resolver) dependency(ctx context.Context, n need) (d lock.ChartDependen
 		d = r.previous.Dependencies[i]
 		return d, r.restore(ctx, d.Repo, d.ChartFile)
 	}
-	if err := r.mayChange("chart " + n.name + " from " + n.repo); err != nil {
+	if err := r.mayChange("chart " + n.name + " from " + bare(n.repo)); err != nil {
 		return d, err
 	}
 	d = lock.ChartDependency{Name: n.name, Repo: n.repo, Into: n.into}
@@ -118,8 +118,8 @@ func (s *source) add(dir, prefix string, parents []string) (*helm.Chart, error) 
 			continue
 		}
 		repo := strings.TrimRight(dependency.Repository, "/")
-		if parsed, err := url.Parse(repo); err != nil || parsed.User != nil || !isHTTP(repo) && !isOCI(repo) {
-			return nil, failure.Input.Errorf("charts/ lacks the dependency %s; add it, or give its repository as an https://, oci:// or file:// address with no password", dependency.Name)
+		if _, err := url.Parse(repo); err != nil || !isHTTP(repo) && !isOCI(repo) {
+			return nil, failure.Input.Errorf("charts/ lacks the dependency %s; add it, or give its repository as an https://, oci:// or file:// address", dependency.Name)
 		}
 		if locked != nil {
 			want = selector{exact: locked[i].Version}

@@ -135,8 +135,8 @@ func (e entry) address(repo *url.URL) (string, error) {
 			target.RawQuery = repo.RawQuery
 		}
 	}
-	if err != nil || target.User != nil || !isHTTP(target.String()) && !isOCI(target.String()) {
-		return "", failure.Verification.Errorf("the index does not give %s an https, http or oci address that is free of passwords; tell the repository's owner", e.Version)
+	if err != nil || !isHTTP(target.String()) && !isOCI(target.String()) {
+		return "", failure.Verification.Errorf("the index does not give %s an https, http or oci address; tell the repository's owner", e.Version)
 	}
 	return target.String(), nil
 }

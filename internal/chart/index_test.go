@@ -83,7 +83,6 @@ func TestIndexesAsServersWriteThem(t *testing.T) {
 	for text, kind := range map[string]error{
 		"<html>Sign in</html>":                                                  failure.Input,
 		fmt.Sprintf(listing, "urls: ['file://"+local.Host+"']"):                 failure.Verification,
-		fmt.Sprintf(listing, "urls: ['https://me:word@other.test/a.tgz']"):      failure.Verification,
 		fmt.Sprintf(listing, "urls: [a.tgz], digest: "+strings.Repeat("a", 64)): failure.Verification,
 	} {
 		check(t, b.site.File(repo+"/index.yaml", []byte(text)))

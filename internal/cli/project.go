@@ -17,6 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/secret"
 )
 
 // project is a profile with its lock on disk and the means to fetch its inputs.
@@ -46,7 +47,7 @@ func loadProfile(con *shell.Console, path string) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return prof, errors.Join(compose.Check(prof), addon.CheckLocal(prof))
+	return prof, errors.Join(secret.Profile(prof), compose.Check(prof), addon.CheckLocal(prof))
 }
 
 func warnOfRisks(con *shell.Console, prof *profile.Profile, version rke2.Version) {

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/secret"
 )
 
 func newValidate(con *shell.Console) *cobra.Command {
@@ -12,12 +15,12 @@ func newValidate(con *shell.Console) *cobra.Command {
 		Short: "Check a profile, without the network",
 		Long:  "Check a profile and the local files that it names, and list every error with its\nline and column. Nothing is downloaded or written.",
 		Args:  shell.Takes("PROFILE"),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			prof, err := loadProfile(con, args[0])
 			if err != nil {
 				return err
 			}
-			if err := prof.CheckInstaller(); err != nil {
+			if err := errors.Join(prof.CheckInstaller(), secret.Local(cmd.Context(), prof)); err != nil {
 				return err
 			}
 			// Which release a channel stands for is not known here.

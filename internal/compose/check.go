@@ -31,7 +31,7 @@ func Check(prof *profile.Profile) error {
 func checkFile(prof *profile.Profile, file profile.File) error {
 	content, err := []byte(file.Content), checkPath(file.Path)
 	if err == nil && file.Template {
-		content, err = render(file, factsOf(prof, prof.RKE2.Version, prof.Arch[0]))
+		content, err = Render(prof, prof.RKE2.Version, prof.Arch[0], file)
 	}
 	if err == nil && path.Dir(file.Path) == dropIns {
 		err = checkDropIn(prof, file.Path, content)
@@ -41,12 +41,10 @@ func checkFile(prof *profile.Profile, file profile.File) error {
 
 func checkPath(name string) error {
 	switch {
-	case slices.Contains(rke2.SecretFiles(), name):
-		return errors.New("this file is a secret, and a bundle holds none; give the token with --token-file when you apply")
 	case name == rke2.ConfigFile:
 		return errors.New("bundler writes this file; put the settings in rke2.config")
 	case name == rke2.RegistriesFile:
-		return errors.New("bundler writes this file, and keeps credentials out of it; put the settings in rke2.registries")
+		return errors.New("bundler writes this file; put the settings in rke2.registries")
 	case strings.HasPrefix(name, layout.ImagesDir+"/") && path.Ext(name) == ".txt":
 		return errors.New("RKE2 would try to pull every image in this list; use images.include")
 	case name == layout.ImageCache().Path:
@@ -55,7 +53,7 @@ func checkPath(name string) error {
 	return nil
 }
 
-// checkDropIn keeps out secrets, and settings that would make RKE2 want what the bundle lacks.
+// checkDropIn keeps out settings that would make RKE2 want what the bundle lacks.
 func checkDropIn(prof *profile.Profile, name string, content []byte) error {
 	var report yamldoc.Report
 	root := yamldoc.Parse(path.Base(name), content, &report)
@@ -63,14 +61,12 @@ func checkDropIn(prof *profile.Profile, name string, content []byte) error {
 		return fmt.Errorf("files in this folder must be YAML: %w", err)
 	}
 	for key := range yamldoc.Root(root, &report).Pairs() {
-		finding, misspelt := profile.MisspeltSetting(strings.TrimSuffix(key.Text(), "+"))
+		setting := strings.TrimSuffix(key.Text(), "+")
+		finding, misspelt := profile.MisspeltSetting(setting)
 		if misspelt && !prof.Waives(finding) {
 			return errors.New(finding.String())
 		}
-		switch setting := strings.TrimSuffix(key.Text(), "+"); {
-		case slices.Contains(rke2.SecretKeys(), setting):
-			return fmt.Errorf("sets %s, and a bundle holds no secrets; give the token with --token-file when you apply", setting)
-		case slices.Contains(rke2.BundleKeys(), setting):
+		if slices.Contains(rke2.BundleKeys(), setting) {
 			return fmt.Errorf("sets %s, which decides what the bundle must hold; set it in rke2.config", setting)
 		}
 	}

@@ -55,7 +55,7 @@ func (n *node) checkedContent(ctx context.Context, file profile.File) (store.Blo
 func (n *node) content(ctx context.Context, file profile.File) (store.Blob, error) {
 	switch {
 	case file.Template:
-		text, err := render(file, factsOf(n.profile, n.lock.RKE2.Version, n.config.Arch))
+		text, err := Render(n.profile, n.lock.RKE2.Version, n.config.Arch, file)
 		if err != nil {
 			return store.Blob{}, failure.Input.Mark(err)
 		}

@@ -67,7 +67,6 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 	const dropIn = "path: /etc/rancher/rke2/config.yaml.d/a.yaml, "
 	p := buildtest.New(t, smallest+"cniPlugins: {version: 1.7.1}")
 	_, pinned := download(p)
-	p.Write("secret.yaml", "\uFEFFtoken: hunter2\r\n")
 	doubling := `{{template "1"}}{{define "60"}}{{end}}`
 	for i := 1; i < 60; i++ {
 		doubling += fmt.Sprintf(`{{define "%d"}}{{template "%d"}}{{template "%[2]d"}}{{end}}`, i, i+1)
@@ -76,15 +75,9 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		file, want string
 		offline    bool // Check finds it too
 	}{
-		{"path: /etc/rancher/rke2/token, content: hunter2", "--token-file", true},
-		{"path: /var/lib/rancher/rke2/server/token, content: hunter2", "--token-file", true},
-		{"path: /etc/rancher/node/password, content: hunter2", "secret", true},
 		{"path: /etc/rancher/rke2/config.yaml, content: a", "rke2.config", true},
 		{"path: /etc/rancher/rke2/registries.yaml, content: a", "rke2.registries", true},
 		{"path: /var/lib/rancher/rke2/agent/images/a.txt, content: a", "images.include", true},
-		{dropIn + `content: "{debug: true, agent-token: hunter2}"`, "sets agent-token", true},
-		{dropIn + `content: "    token: hunter2"`, "sets token", true},
-		{dropIn + "from: secret.yaml", "sets token", false},
 		{dropIn + `content: "cni: cilium"`, "sets cni", true},
 		{dropIn + `content: "tls-sans: [a]"`, "waive: setting/tls-sans", true},
 		{"path: /var/lib/rancher/rke2/agent/images/.cache.json, content: '{}'", "rke2.imageCache", true},
@@ -106,9 +99,6 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		p.SetProfile(smallest + "cniPlugins: {version: 1.7.1}\nfiles: [{" + c.file + "}]")
 		_, err := p.Build(resolve.Options{})
 		buildtest.WantError(t, err, failure.Input, "edge.yaml:3:", c.want)
-		if strings.Contains(fmt.Sprint(err), "hunter2") {
-			t.Errorf("the error shows the secret: %v", err)
-		}
 		if c.offline {
 			buildtest.WantError(t, compose.Check(p.Profile()), failure.Input, "edge.yaml:3:", c.want)
 		}

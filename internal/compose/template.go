@@ -49,7 +49,8 @@ func factsOf(prof *profile.Profile, version rke2.Version, arch rke2.Arch) facts 
 	return f
 }
 
-func render(file profile.File, f facts) ([]byte, error) {
+// Render runs a file that is a template, for one architecture.
+func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file profile.File) ([]byte, error) {
 	text := file.Content
 	if file.From != nil {
 		data, err := bytesize.ReadFile(file.From.Host, maxTemplate)
@@ -71,7 +72,7 @@ func render(file profile.File, f facts) ([]byte, error) {
 		markLoops(named.Root)
 	}
 	out := output{Buffer: bytesize.Buffer{Limit: maxTemplate}}
-	if err := parsed.Execute(&out, f); out.Err() != nil {
+	if err := parsed.Execute(&out, factsOf(prof, version, arch)); out.Err() != nil {
 		return nil, fmt.Errorf("what the template writes is %w", out.Err())
 	} else if errors.Is(err, errRounds) || errors.Is(err, errText) {
 		return nil, err

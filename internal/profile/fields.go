@@ -58,8 +58,6 @@ func account(v value) string {
 	return v.Text()
 }
 
-var secretParameter = regexp.MustCompile(`(?i)token|secret|passw|signature|credential|^(sig|api_?key|key)$`)
-
 // address reads a URL that may go into a lock. Its errors never repeat the URL, which may hold a secret.
 func address(v value, schemes ...string) string {
 	text := v.Text()
@@ -67,13 +65,6 @@ func address(v value, schemes ...string) string {
 	if err != nil || parsed.Host == "" || !strings.Contains(" "+strings.Join(schemes, " ")+" ", " "+parsed.Scheme+" ") {
 		v.Errorf("this is not a URL that starts with %s://", strings.Join(schemes, ":// or "))
 		return ""
-	}
-	secret := parsed.User != nil
-	for name := range parsed.Query() {
-		secret = secret || secretParameter.MatchString(name)
-	}
-	if secret {
-		v.Errorf("the URL holds a credential, which would reach the lock and the bundle; put it in ~/.netrc, or in a --mirror for this address")
 	}
 	return parsed.Scheme + text[len(parsed.Scheme):]
 }

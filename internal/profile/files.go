@@ -2,6 +2,7 @@ package profile
 
 import (
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ var filesShape = named("files", "More files for the nodes. Each has content, fro
 	short(mapOf("sha256", "The download's digest, or one for each architecture.", text("", ""))),
 	text("member", "A file within the download, if that is a tar or zip archive."),
 	boolean("template", "Run content or from as a Go template, which sees .PodCIDR, .ServiceCIDR and more."),
-	text("mode", "In octal. Default: 0755 in a bin or sbin folder, else 0644."),
+	text("mode", "In octal. Default: 0755 in a bin or sbin folder, else 0644; never more open than the file in from."),
 	text("owner", "A user's name or number. Default: root."),
 	text("group", "A group's name or number. Default: root."),
 	text("role", "Only for nodes of this role. Default: both.", "server", "agent"),
@@ -67,6 +68,9 @@ func (l *loader) extraFile(v value, arches []rke2.Arch) File {
 		f.Content = v.Get("content").Raw()
 	case "from":
 		f.From = l.file(v.Get("from"))
+		if !v.Get("mode").IsSet() {
+			f.Mode = copiedMode(v.Get("from"), f.From.Host, usual)
+		}
 	case "url":
 		f.URL, f.Member = address(v.Get("url"), "https", "http"), v.Get("member").Text()
 		f.Digest = digests(v.Get("sha256"), archPlaceholder.MatchString(f.URL), arches)
@@ -77,6 +81,21 @@ func (l *loader) extraFile(v value, arches []rke2.Arch) File {
 	}
 	refuse(v, "only a file with a url has this setting", "sha256", "member")
 	return f
+}
+
+// copiedMode returns usual, less the access that the source denies. It never adds any, so the two modes
+// that git gives a file under the umasks 022 and 002 lead to one bundle. Whoever may read a program may run it.
+func copiedMode(from value, source string, usual fs.FileMode) fs.FileMode {
+	info, err := os.Stat(source)
+	if err != nil {
+		return usual
+	}
+	granted := info.Mode().Perm()
+	narrowed := usual & (granted | granted&0o444>>2)
+	if narrowed != usual {
+		from.Warnf("%s has mode %04o here, so nodes get %04o and not %04o; set mode, so that every checkout builds the same bundle", source, granted, narrowed, usual)
+	}
+	return narrowed
 }
 
 func digests(v value, perArch bool, arches []rke2.Arch) map[rke2.Arch]store.Digest {

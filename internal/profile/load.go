@@ -37,6 +37,7 @@ func Load(path string) (*Profile, []Problem, error) {
 	if root != nil {
 		p = l.profile(yamldoc.Root(root, &l.report))
 		p.Path, p.Reads = path, append(l.reads, path)
+		p.document = yamldoc.Root(root, new(yamldoc.Report))
 	}
 	if err := l.report.Err(); err != nil {
 		return nil, l.report.Warnings(), err

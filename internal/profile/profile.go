@@ -32,7 +32,12 @@ type Profile struct {
 	OS         *OS // nil when the profile describes no disk
 	// Reads lists the host paths of the files and folders that the profile names, and its own.
 	Reads []string `json:"-"`
+
+	document yamldoc.Value
 }
+
+// Document returns the profile as it was written, laid over those that it extends.
+func (p *Profile) Document() yamldoc.Value { return p.document }
 
 // Position is a place in a profile, for errors that only a later stage can find.
 type Position = yamldoc.Position

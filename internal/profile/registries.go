@@ -21,7 +21,7 @@ var registriesShape = object("registries", "RKE2's registries.yaml. Credentials 
 			text("key_file", "Its key."),
 			boolean("insecure_skip_verify", "Trust any certificate."),
 		),
-		free("auth", "Refused: a bundle holds no secrets."),
+		free("auth", "A login. It is a secret, so it is refused unless the profile waives it."),
 	)),
 )
 
@@ -35,23 +35,34 @@ func readRegistries(v value) rke2.Registries {
 		registries.Mirrors[name.Text()], endpoints[name.Text()] = readMirror(mirror)
 	}
 	for name, config := range v.Get("configs").Pairs() {
-		if !config.Get("auth").IsEmpty() {
-			config.Get("auth").Errorf("this is a secret, and a bundle holds none; keep the whole registries file on the node, and name it in rke2.config.private-registry")
-		}
-		if !config.Get("tls").IsSet() {
+		if !config.Get("tls").IsSet() && config.Get("auth").IsEmpty() {
 			continue
 		}
 		checkConfigKey(name, endpoints)
 		if registries.Configs == nil {
 			registries.Configs = map[string]rke2.RegistryConfig{}
 		}
-		tls := config.Get("tls")
-		registries.Configs[name.Text()] = rke2.RegistryConfig{TLS: &rke2.RegistryTLS{
-			CAFile: nodePath(tls.Get("ca_file"), ""), CertFile: nodePath(tls.Get("cert_file"), ""), KeyFile: nodePath(tls.Get("key_file"), ""),
-			InsecureSkipVerify: tls.Get("insecure_skip_verify").Bool(),
-		}}
+		registries.Configs[name.Text()] = readRegistryConfig(config)
 	}
 	return registries
+}
+
+func readRegistryConfig(v value) rke2.RegistryConfig {
+	var config rke2.RegistryConfig
+	for key, text := range v.Get("auth").Pairs() {
+		if config.Auth == nil {
+			config.Auth = map[string]string{}
+		}
+		config.Auth[key.Text()] = text.Raw()
+	}
+	tls := v.Get("tls")
+	if tls.IsSet() {
+		config.TLS = &rke2.RegistryTLS{
+			CAFile: nodePath(tls.Get("ca_file"), ""), CertFile: nodePath(tls.Get("cert_file"), ""), KeyFile: nodePath(tls.Get("key_file"), ""),
+			InsecureSkipVerify: tls.Get("insecure_skip_verify").Bool(),
+		}
+	}
+	return config
 }
 
 func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
@@ -63,8 +74,6 @@ func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
 		switch parsed, err := url.Parse(full); {
 		case err != nil || parsed.Host == "":
 			endpoint.Errorf("this is not an address such as https://registry.example.com:5000")
-		case parsed.User != nil:
-			endpoint.Errorf("the address holds a credential, and a bundle holds no secrets")
 		default:
 			hosts = append(hosts, parsed.Host)
 		}

@@ -80,35 +80,17 @@ func (p *Profile) readConfig(v value) rke2.Config {
 		switch {
 		case !setting.IsSet():
 			continue
-		case slices.Contains(rke2.SecretKeys(), strings.ReplaceAll(strings.ToLower(name), "_", "-")):
-			key.Errorf("this is a secret, and a bundle holds none; %s", secretRemedy(name))
-			continue
 		case name != key.Raw() && (slices.Contains(networkKeys, name) || name == "ingress-controller"):
 			key.Errorf("this setting decides what is bundled, so it cannot be appended to; remove the +")
 		case slices.Contains(networkKeys, name):
 			continue
 		case !slices.Contains(known, name):
-			near := yamldoc.Nearest(name, known)
-			if slices.Contains(rke2.SecretKeys(), near) {
-				key.Errorf("this looks like a misspelt %s, and a bundle holds no secrets; %s", near, secretRemedy(near))
-				continue
-			}
 			p.checkUnknownSetting(key, name)
 		}
 		config[key.Raw()] = readSetting(setting)
 		checkSetting(name, setting, config[key.Raw()])
 	}
 	return config
-}
-
-func secretRemedy(name string) string {
-	if strings.HasPrefix(name, "etcd-s3") {
-		return "use etcd-s3-config-secret, or a file in " + rke2.ConfigFile + ".d on the node"
-	}
-	if strings.HasPrefix(name, "agent") {
-		return "use agent-token-file, and put that file on the node yourself"
-	}
-	return "give it with --token-file when you apply"
 }
 
 func readSetting(v value) rke2.Value {
@@ -125,18 +107,12 @@ func readSetting(v value) rke2.Value {
 	return setting
 }
 
-var dsnPassword = regexp.MustCompile(`(?i)://[^/@]*:[^@]*@|[?&]password=`)
-
 // checkSetting refuses the values with which RKE2 would not start at the site.
 func checkSetting(name string, v value, setting rke2.Value) {
 	switch text := setting.Text(); name {
 	case "data-dir":
 		if strings.TrimSuffix(text, "/") != layout.DataDir {
 			v.Errorf("images and manifests are laid out under %s; mount the other volume there", layout.DataDir)
-		}
-	case "datastore-endpoint":
-		if dsnPassword.MatchString(text) {
-			v.Errorf("this holds a password, and a bundle holds no secrets; put the setting in a file in %s.d on the node", rke2.ConfigFile)
 		}
 	case "profile":
 		if text != "cis" && text != "etcd" {

@@ -19,10 +19,10 @@ import (
 func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rendered, error) {
 	pinned := make([]lock.Addon, len(r.profile.Addons))
 	findings := make([][]profile.Finding, len(r.profile.Addons))
-	group, ctx := errgroup.WithContext(ctx)
+	group, pinning := errgroup.WithContext(ctx)
 	for i, wanted := range r.profile.Addons {
 		group.Go(func() (err error) {
-			pinned[i], findings[i], err = r.addon(ctx, wanted)
+			pinned[i], findings[i], err = r.addon(pinning, wanted)
 			return addon.Blame(wanted, r.explainMismatch(err, wanted.Name))
 		})
 	}
@@ -34,6 +34,10 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 
 	loaded, err := addon.Load(r.profile, locked, r.Store)
 	if err != nil {
+		return nil, err
+	}
+	// This comes before the render, whose errors may quote a value.
+	if err := r.checkAddonSecrets(ctx, loaded, locked); err != nil {
 		return nil, err
 	}
 	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)

@@ -94,7 +94,7 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 	idle, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings, missingStock(locked, packaged.Stock)))
 	for _, waiver := range idle {
 		check, _, _ := strings.Cut(waiver.Name, "/")
-		if !slices.Contains(judgedElsewhere, check) {
+		if !slices.Contains(judgedElsewhere, check) && !r.secrets.Needs(waiver) {
 			r.warnf("%s: waive: %s matches no finding; remove it", waiver.At, waiver.Name)
 		}
 	}

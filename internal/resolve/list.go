@@ -33,7 +33,7 @@ type Listing struct {
 // List says which images a build would hold, and why. It follows the lock
 // where that still applies, and downloads charts and lists but no image.
 func List(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (Listing, error) {
-	r, locked, rendered, err := begin(ctx, prof, options, sources)
+	r, locked, rendered, err := begin(ctx, prof, options, sources, nil)
 	if err != nil {
 		return Listing{}, err
 	}

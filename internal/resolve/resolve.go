@@ -20,6 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/secret"
 	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
@@ -74,9 +75,11 @@ type resolver struct {
 	pins     map[string]lock.Input
 	indexes  chart.Indexes
 	archives *imageArchives
+	// secrets is nil for a listing, which writes nothing that could hold one.
+	secrets *secret.Check
 }
 
-// Profile returns the profile's lock, if the profile passes the air-gap check.
+// Profile returns the profile's lock, if the profile passes the air-gap check and brings no secret.
 // Whatever it pins anew it also downloads and checks, apart from images' layers.
 func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
 	if options.Disk {
@@ -84,7 +87,7 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 			return nil, err
 		}
 	}
-	r, locked, rendered, err := begin(ctx, prof, options, sources)
+	r, locked, rendered, err := begin(ctx, prof, options, sources, secret.New(prof, sources.Store))
 	if err != nil {
 		return nil, err
 	}
@@ -111,13 +114,17 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 }
 
 // begin does what takes no large download: it pins the release and the add-ons, and renders them.
-func begin(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*resolver, *lock.Lock, []addon.Rendered, error) {
+func begin(ctx context.Context, prof *profile.Profile, options Options, sources Sources, secrets *secret.Check) (*resolver, *lock.Lock, []addon.Rendered, error) {
 	r, err := newResolver(prof, options, sources)
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	r.secrets = secrets
 	locked := &lock.Lock{Platforms: map[rke2.Arch]lock.Platform{}}
 	if locked.RKE2, err = r.release(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	if err := r.checkOwnSecrets(ctx, locked.RKE2.Version); err != nil {
 		return nil, nil, nil, err
 	}
 	rendered, err := r.addons(ctx, locked)
@@ -157,7 +164,10 @@ func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2
 		if platform.Files, err = r.files(ctx, arch); err == nil {
 			platform.Delivered, err = r.deliverFiles(ctx, arch, platform.Files)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return r.checkDownloadedSecrets(ctx, arch, platform.Files)
 	})
 	group.Go(func() (err error) {
 		platform.Base, err = r.base(ctx, arch)

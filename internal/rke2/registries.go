@@ -9,8 +9,7 @@ import (
 	"strings"
 )
 
-// Registries is the content of registries.yaml. It has no place for
-// credentials, because a bundle holds no secrets.
+// Registries is the content of registries.yaml.
 type Registries struct {
 	Mirrors map[string]Mirror         `json:"mirrors,omitempty"`
 	Configs map[string]RegistryConfig `json:"configs,omitempty"`
@@ -24,7 +23,9 @@ type Mirror struct {
 
 // RegistryConfig says how a node talks to one endpoint.
 type RegistryConfig struct {
-	TLS *RegistryTLS `json:"tls,omitempty"`
+	// Auth is a login, which a bundle holds only if its profile waives the check for secrets.
+	Auth map[string]string `json:"auth,omitempty"`
+	TLS  *RegistryTLS      `json:"tls,omitempty"`
 }
 
 // RegistryTLS names files on the node.
@@ -50,6 +51,7 @@ func (r Registries) YAML() []byte {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Configs)) {
 		fmt.Fprintln(&out, keyYAML("  ", strconv.Quote(name)))
+		writeLogin(&out, r.Configs[name].Auth)
 		if tls := r.Configs[name].TLS; tls != nil {
 			tls.write(&out)
 		}
@@ -69,6 +71,15 @@ func (m Mirror) write(out *bytes.Buffer) {
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(m.Rewrite)) {
 		fmt.Fprintf(out, "%s %q\n", keyYAML("      ", strconv.Quote(pattern)), m.Rewrite[pattern])
+	}
+}
+
+func writeLogin(out *bytes.Buffer, login map[string]string) {
+	if len(login) > 0 {
+		out.WriteString("    auth:\n")
+	}
+	for _, key := range slices.Sorted(maps.Keys(login)) {
+		fmt.Fprintf(out, "%s %q\n", keyYAML("      ", strconv.Quote(key)), login[key])
 	}
 }
 

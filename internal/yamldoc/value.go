@@ -23,6 +23,9 @@ func Root(node *Node, report *Report) Value { return Value{node: node, at: node.
 // At returns the value's place or, if it is absent, its parent's.
 func (v Value) At() Position { return v.at }
 
+// Path returns the keys that lead to the value, such as rke2.version.
+func (v Value) Path() string { return v.path }
+
 // IsSet reports whether the value is there and not null.
 func (v Value) IsSet() bool { return v.node != nil && v.node.kind != null }
 

@@ -1,0 +1,144 @@
+package secret
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/kube"
+)
+
+// maxDocument bounds the YAML that is parsed, which takes many times its size in memory. More is searched as text.
+const maxDocument = 4 << 20
+
+var (
+	// documentEndings end the names of files and keys that hold YAML or JSON.
+	documentEndings = []string{".yaml", ".yml", ".json", "dockerconfigjson", "dockercfg", "valuescontent"}
+	// documentWords mark a manifest, a kubeconfig, a registries.yaml or Docker's logins under any name.
+	documentWords = []string{"apiVersion", "configs", "auths"}
+)
+
+// documents searches data key by key if it is YAML or JSON, and reports whether all of it was.
+// Other text is not parsed, since "passwd: files" in nsswitch.conf is valid YAML too.
+func (s search) documents(name string, data []byte) bool {
+	isDropIn := path.Dir(name) == dropIns
+	if !isDropIn && len(data) > maxDocument {
+		return false
+	}
+	marked := slices.ContainsFunc(documentWords, func(word string) bool { return bytes.Contains(data, []byte(word)) })
+	if !isDropIn && !marked && !endsWith(strings.ToLower(name), documentEndings) {
+		return false
+	}
+	documents, err := kube.Documents(name, data)
+	whole := err == nil
+	for _, document := range documents {
+		fields, isMap := document.Value.(map[string]any)
+		_, isText := document.Value.(string)
+		inner := s
+		inner.line, inner.inFile = 0, false
+		switch {
+		case isText:
+			whole = false
+		case isMap && isDropIn:
+			inner.dropIn(fields)
+		case isMap && fields["kind"] != nil:
+			inner.object(kube.Object{Fields: fields})
+		default:
+			inner.value("", document.Value)
+		}
+	}
+	return whole
+}
+
+// object searches a Kubernetes object under its kind and name.
+func (s search) object(o kube.Object) { s.under(o.String()).value("", o.Fields) }
+
+// value searches what a key holds. s is already under the key.
+func (s search) value(key string, value any) {
+	switch value := value.(type) {
+	case string:
+		s.pair(key, value)
+	case json.Number, int64:
+		// A number is a password if it is long enough, but under a name such as maxToken it is a count.
+		text := fmt.Sprint(value)
+		if len(text) >= 4 && strings.HasSuffix(fold(key), "password") {
+			s.pair(key, text)
+		}
+	case []any:
+		for _, item := range value {
+			fields, _ := item.(map[string]any)
+			name, _ := fields["name"].(string)
+			s.under(name).value(key, item)
+		}
+	case map[string]any:
+		s.fields(key, value)
+	}
+}
+
+func (s search) fields(key string, fields map[string]any) {
+	s.naming = s.naming || isNaming(key)
+	if fields["kind"] == "CustomResourceDefinition" {
+		s = s.within(keysOnly)
+	}
+	if fields["kty"] != nil && fields["d"] != nil {
+		s.reportKey() // A JSON Web Key has "d" only if it is private.
+	}
+	for _, name := range sortedKeys(fields) {
+		inner, meaning := s.under(name), name
+		variable, isNamed := fields["name"].(string)
+		entries, isMap := fields[name].(map[string]any)
+		switch {
+		case name == "value" && isNamed:
+			inner, meaning = s, variable
+		case fields["kind"] == "Secret" && isMap && (name == "data" || name == "stringData"):
+			s.secretData(entries, name == "data")
+			continue
+		case name == "chartContent":
+			inner = inner.within(keysOnly) // as for a chart's archive beside the profile
+		case name == "auths":
+			inner.private = true
+		case name == "auth" && (key == "auth" || fields["username"] != nil):
+			inner.private = true
+		}
+		s.lines(name, false)
+		inner.value(meaning, fields[name])
+	}
+}
+
+// secretData searches the entries of a Secret.
+func (s search) secretData(entries map[string]any, encoded bool) {
+	for _, key := range sortedKeys(entries) {
+		inner, value := s.under(key), entries[key]
+		text, isText := value.(string)
+		if isText && encoded {
+			decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+			if err == nil {
+				value = string(decoded)
+			}
+		}
+		inner.naming, inner.private = false, true
+		inner.value(key, value)
+	}
+}
+
+// pair searches the text that a key holds. s is already under the key.
+func (s search) pair(key, text string) {
+	trimmed := strings.TrimSpace(text)
+	isLine := s.scope > keysOnly && !strings.Contains(trimmed, "\n")
+	switch {
+	case isLine && s.isSecret(key, trimmed):
+		s.report("", "is a password or a token", "")
+	case isLine && !strings.Contains(strings.SplitN(trimmed, "://", 2)[0], "=") && s.holdsLogin(key, trimmed):
+		s.report("", holdsLogin, "")
+	default:
+		s.private = false
+		s.inner(key, []byte(text))
+	}
+}
+
+func sortedKeys(fields map[string]any) []string { return slices.Sorted(maps.Keys(fields)) }

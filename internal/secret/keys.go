@@ -1,0 +1,94 @@
+package secret
+
+import (
+	"bytes"
+	"crypto/x509"
+	"regexp"
+)
+
+const (
+	// maxKeyHeaders is room for what stands between a key's first line and its body, and maxKey for all of it.
+	maxKeyHeaders = 512
+	maxKey        = 16 << 10
+	// minKeyLine is the shortest run of base64 that is taken for a part of a key.
+	minKeyLine = 32
+)
+
+// keyFormats lists how private keys start. Each pattern is tried only around its marker, which is quick to find.
+var keyFormats = []struct {
+	marker []byte
+	start  *regexp.Regexp
+}{
+	// PEM of any type, which covers OpenSSH's, cosign's and OpenPGP's, and the format of ssh.com.
+	{[]byte("PRIVATE KEY"), regexp.MustCompile(`--- ?BEGIN [A-Z0-9 -]*PRIVATE KEY( BLOCK)? ?-+`)},
+	{[]byte("BEGIN OpenVPN "), regexp.MustCompile(`BEGIN OpenVPN [\w -]*key( V1)?-+`)},
+	{[]byte("Private-Lines: "), regexp.MustCompile(`Private-Lines: \d+`)}, // PuTTY
+	{[]byte("AGE-SECRET-KEY-"), regexp.MustCompile(`AGE-SECRET-KEY-`)},
+}
+
+// pkcs12KeyBag is the encoded identifier of the part of a PKCS #12 file that holds a key. A store of certificates has none.
+var pkcs12KeyBag = []byte("\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02")
+
+func (s search) reportKey() { s.report("private-key", "holds a private key", "") }
+
+// keys looks for a private key in text form, however it is indented, quoted or escaped.
+func (s search) keys(data []byte) {
+	const reach = 64
+	for _, format := range keyFormats {
+		for from := 0; ; {
+			i := bytes.Index(data[from:], format.marker)
+			if i < 0 {
+				break
+			}
+			at := from + i
+			from = at + len(format.marker)
+			near := max(at-reach, 0)
+			for _, match := range format.start.FindAllIndex(data[near:min(from+reach, len(data))], -1) {
+				if hasKeyBody(data[near+match[1]:]) {
+					s.advance(data[:at]).reportKey()
+					return
+				}
+			}
+		}
+	}
+}
+
+// hasKeyBody tells a key from a mention of its first line, and from a sample whose body is cut short or made up.
+func hasKeyBody(body []byte) bool {
+	body, _, ended := bytes.Cut(body[:min(len(body), maxKey)], []byte("----"))
+	if ended && bytes.Contains(body, []byte("...")) {
+		return false
+	}
+	for run := range bytes.FieldsFuncSeq(body[:min(len(body), maxKeyHeaders)], func(r rune) bool { return r > 127 || !isBase64[r] }) {
+		if len(run) >= minKeyLine && isVaried(run) {
+			return true
+		}
+	}
+	return false
+}
+
+// isVaried is false for filler, such as a row of x.
+func isVaried(run []byte) bool {
+	distinct := map[byte]bool{}
+	for _, b := range run {
+		distinct[b] = true
+	}
+	return len(distinct) >= 8
+}
+
+// isBinaryKey reports whether data is a private key in DER, or a PKCS #12 file with one.
+func isBinaryKey(data []byte) bool {
+	if len(data) < minKeyLine || data[0] != 0x30 {
+		return false
+	}
+	if bytes.Contains(data, pkcs12KeyBag) {
+		return true
+	}
+	if len(data) > maxKey {
+		return false
+	}
+	_, notPKCS8 := x509.ParsePKCS8PrivateKey(data)
+	_, notRSA := x509.ParsePKCS1PrivateKey(data)
+	_, notEC := x509.ParseECPrivateKey(data)
+	return notPKCS8 == nil || notRSA == nil || notEC == nil
+}

@@ -1,0 +1,104 @@
+// Package secret keeps secrets out of bundles, locks and SBOMs. It holds every rule for what
+// counts as one, and searches all that a profile brings. No finding repeats the secret.
+package secret
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// maxShown keeps a file that is full of secrets from flooding the terminal.
+const maxShown = 50
+
+// Check gathers the findings of one profile, as each stage of a build reaches more of its inputs.
+// It is safe for concurrent use.
+type Check struct {
+	profile *profile.Profile
+	blobs   *store.Store
+
+	mutex    sync.Mutex
+	findings []finding
+	named    map[string]bool
+	// tokenFiles are the paths on a node from which settings tell RKE2 to read a token.
+	tokenFiles []string
+}
+
+// finding is one secret.
+type finding struct {
+	profile.Finding
+	// sample marks a value that only repeats its chart's default, and so stops nothing.
+	sample bool
+}
+
+// place is a part of the profile that is searched.
+type place struct {
+	at profile.Position
+	// name follows "secret/" in the names of its findings.
+	name string
+	// title says in messages which part it is.
+	title string
+	// remedy is for the hits that have none of their own.
+	remedy string
+	sample bool
+}
+
+// New starts a check. It remembers in blobs, which may be nil, what it found in large files and downloads.
+func New(prof *profile.Profile, blobs *store.Store) *Check {
+	return &Check{profile: prof, blobs: blobs, named: map[string]bool{}}
+}
+
+// add records what a search of one place gave.
+func (c *Check) add(p place, found *result) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.tokenFiles = append(c.tokenFiles, found.TokenFiles...)
+	for _, h := range found.Hits {
+		name, title := join("secret/"+p.name, h.Path), p.title
+		if c.named[name] {
+			continue
+		}
+		if h.Where != "" {
+			title += ": " + h.Where
+		}
+		c.named[name] = true
+		message := fmt.Sprintf("%s: %s %s; %s", p.at, title, h.What, cmp.Or(h.Remedy, p.remedy))
+		c.findings = append(c.findings, finding{profile.Finding{Name: name, Message: message}, p.sample})
+	}
+}
+
+// Err lists the secrets that have been found and that the profile does not waive. It is nil if there are none.
+func (c *Check) Err() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var refused []profile.Finding
+	for _, f := range c.findings {
+		if !f.sample && !c.profile.Waives(f.Finding) {
+			refused = append(refused, f.Finding)
+		}
+	}
+	shown := min(len(refused), maxShown)
+	err := c.profile.Refuse("would put a secret into the bundle or the lock, where anyone with a copy can read it", refused[:shown]...)
+	if shown < len(refused) {
+		return fmt.Errorf("%w\n  and %d more", err, len(refused)-shown)
+	}
+	return err
+}
+
+// Needs reports whether a waiver accepts any of the findings.
+func (c *Check) Needs(waiver profile.Waiver) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.ContainsFunc(c.findings, func(f finding) bool { return waiver.Covers(f.Finding) })
+}
+
+// Profile checks only the profile's own settings and addresses, and reads no other file.
+func Profile(prof *profile.Profile) error {
+	c := New(prof, nil)
+	c.Settings()
+	return c.Err()
+}

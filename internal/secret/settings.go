@@ -1,0 +1,71 @@
+package secret
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/yamldoc"
+)
+
+var (
+	// recordedURLs are the keys whose address reaches the lock or the SBOM.
+	recordedURLs = []string{"addons.repo", "addons.chart", "addons.manifests", "addons.manifests.url", "files.url", "rpm.repos.url", "rpm.repos.key"}
+	// notSettings are the keys that reach no bundle, or whose content is searched once it is complete.
+	notSettings = []string{"extends", "waive", "addons.values", "addons.lookup", "files.content"}
+)
+
+// Settings searches the profile's own text. It visits every key, so one that is added later is searched too.
+func (c *Check) Settings() { c.settings(c.profile.Document(), "", "") }
+
+// settings searches one value. keys is its path without the names of list items, and name is its path with them.
+func (c *Check) settings(v yamldoc.Value, keys, name string) {
+	s, at := newSearch(everything), place{at: v.At(), name: name, title: v.Path(), remedy: "remove it, and give it to the nodes another way"}
+	switch {
+	case v.IsEmpty(), slices.Contains(notSettings, keys), keys == "rpm" && c.profile.RPM == nil:
+	case keys == "network.values":
+		at.remedy = addonRemedy
+		s.value("", v.Data())
+	case strings.HasPrefix(keys, "rke2.config."):
+		at.remedy = dropInRemedy
+		var items []string
+		for _, item := range v.Items() {
+			items = append(items, item.Raw())
+		}
+		s.setting(strings.TrimPrefix(keys, "rke2.config."), items)
+	case strings.HasPrefix(keys, "rke2.registries.configs.") && strings.HasSuffix(keys, ".auth"):
+		s.report("", "is a login, which is a secret", registryRemedy)
+	case v.IsList():
+		for _, item := range v.Items() {
+			c.settings(item, keys, name)
+		}
+	case v.IsMap():
+		c.section(v, keys, name)
+	case strings.HasPrefix(keys, "rke2.registries.mirrors.") && strings.HasSuffix(keys, ".endpoint"):
+		s.address(v.Text(), registryRemedy)
+	case slices.Contains(recordedURLs, keys) && strings.Contains(v.Text(), "://"):
+		s.address(v.Text(), downloadRemedy)
+	default:
+		s.pair("", v.Raw())
+	}
+	c.add(at, s.result)
+}
+
+func (c *Check) section(v yamldoc.Value, keys, name string) {
+	switch keys {
+	case "addons":
+		if !slices.ContainsFunc(c.profile.Addons, func(a profile.Addon) bool { return a.Name == v.Get("name").Text() }) {
+			return
+		}
+		fallthrough
+	case "files", "rpm.repos", "cluster.nodes", "os.users":
+		name = join(name, label(cmp.Or(v.Get("path").Text(), v.Get("name").Text())))
+	}
+	for key, value := range v.Pairs() {
+		// Keys that start with x- hold anchors, except where the user chooses the keys.
+		if !strings.HasPrefix(key.Text(), "x-") || strings.HasPrefix(keys, "rke2.") {
+			c.settings(value, strings.TrimPrefix(keys+"."+key.Text(), "."), join(name, label(strings.TrimSuffix(key.Text(), "+"))))
+		}
+	}
+}
