@@ -10,7 +10,7 @@ import (
 )
 
 // Check returns what in the add-ons would fail, reach for the network or lose data at the site.
-func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []airgap.Finding {
+func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []profile.Finding {
 	addons := make([]airgap.Addon, len(rendered))
 	var own []profile.Finding
 	for i, a := range rendered {
@@ -24,7 +24,7 @@ func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []a
 }
 
 // Judge returns an error that lists the findings which the profile does not waive, and the waivers that it did not need.
-func Judge(prof *profile.Profile, findings []airgap.Finding) (idle []profile.Waiver, err error) {
+func Judge(prof *profile.Profile, findings []profile.Finding) (idle []profile.Waiver, err error) {
 	for _, waiver := range prof.Waive {
 		if !slices.ContainsFunc(findings, waiver.Covers) {
 			idle = append(idle, waiver)

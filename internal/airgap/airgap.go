@@ -25,11 +25,9 @@ type Site struct {
 	Serves func(ref string) bool
 }
 
-// Finding is one reason why an add-on would fail at the site. Its name is check/addon/Kind/name[/container].
-type Finding = profile.Finding
-
-// Check returns the findings in the order of the add-ons, one for each name. Test hooks neither need nor provide anything.
-func Check(addons []Addon, site Site) []Finding {
+// Check returns the findings in the order of the add-ons, one for each name: check/addon/Kind/name[/container].
+// Test hooks neither need nor provide anything.
+func Check(addons []Addon, site Site) []profile.Finding {
 	var installed []kube.Object
 	for _, addon := range addons {
 		installed = append(installed, slices.DeleteFunc(slices.Clone(addon.Objects), discover.IsTestHook)...)
@@ -44,14 +42,14 @@ func Check(addons []Addon, site Site) []Finding {
 	}
 	apis = apis.With(components)
 
-	var findings []Finding
+	var findings []profile.Finding
 	named := map[string]bool{}
 	for _, addon := range addons {
 		report := func(check, object, container, problem string) {
 			name := strings.TrimSuffix(check+"/"+addon.Name+"/"+object+"/"+container, "/")
 			if problem != "" && !named[name] {
 				named[name] = true
-				findings = append(findings, Finding{Name: name, Message: fmt.Sprintf("add-on %s: %s %s", addon.Name, object, problem)})
+				findings = append(findings, profile.Finding{Name: name, Message: fmt.Sprintf("add-on %s: %s %s", addon.Name, object, problem)})
 			}
 		}
 		for _, image := range addon.Images {

@@ -43,7 +43,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
 	for i, a := range rendered {
 		r.warnOf(a.Warnings)
-		rendered[i].Findings = append(findings[i], a.Findings...)
+		rendered[i].Findings = slices.Concat(findings[i], a.Findings)
 	}
 	if err != nil {
 		return nil, err

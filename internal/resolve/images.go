@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/addon"
-	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
 )
 
@@ -62,7 +62,7 @@ func (s Sources) forImages() image.Sources {
 }
 
 // images pins in locked what the add-ons and the profile ask for, and ends the air-gap check.
-func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, findings []airgap.Finding) error {
+func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, findings []profile.Finding) error {
 	packaged, err := r.packaged(ctx, locked, rendered)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 		}
 		locked.Images = append(locked.Images, lock.UsedImage{Image: *pinned[i], For: n.sources()})
 		if lacking := slices.DeleteFunc(slices.Clone(r.profile.Arch), pinned[i].Has); len(lacking) > 0 {
-			findings = append(findings, airgap.Finding{
+			findings = append(findings, profile.Finding{
 				Name:    "platform/" + n.ref(),
 				Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), n[0], lacking, n.howToDrop()),
 			})

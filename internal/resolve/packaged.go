@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/addon"
-	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
 )
@@ -78,11 +78,11 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 }
 
 // missingStock finds the images that RKE2's own charts need and that the bundle would lack.
-func missingStock(locked *lock.Lock, stock []addon.Use) []airgap.Finding {
-	var findings []airgap.Finding
+func missingStock(locked *lock.Lock, stock []addon.Use) []profile.Finding {
+	var findings []profile.Finding
 	for _, use := range slices.CompactFunc(addon.Sorted(stock), func(a, b addon.Use) bool { return a.Ref == b.Ref }) {
 		if !inArchives(locked, use.Ref) && !slices.ContainsFunc(locked.Images, func(pinned lock.UsedImage) bool { return pinned.Ref == use.Ref }) {
-			findings = append(findings, airgap.Finding{
+			findings = append(findings, profile.Finding{
 				Name:    stockCheck + "/" + use.Ref,
 				Message: fmt.Sprintf("RKE2 %s needs %s (%s), which its image archives lack; add it to images.include, or choose another release", locked.RKE2.Version, use.Ref, use.FoundAt),
 			})
