@@ -36,7 +36,7 @@ func Load(path string) (*Profile, []Problem, error) {
 	var p *Profile
 	if root != nil {
 		p = l.profile(yamldoc.Root(root, &l.report))
-		p.Path, p.Reads = path, append(l.reads, path)
+		p.Path, p.Reads = path, slices.Concat(l.reads, []string{path})
 		p.document = yamldoc.Root(root, new(yamldoc.Report))
 	}
 	if err := l.report.Err(); err != nil {
