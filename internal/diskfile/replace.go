@@ -55,7 +55,7 @@ func imageObjection(path string) string {
 	case err != nil:
 		return "is not a whole disk image as a build writes it"
 	case table.HasBooted(raw):
-		return "has been booted and holds a machine's data"
+		return "has been booted, with a machine's data on it"
 	}
 	return ""
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )
+
+// maxIndexDepth bounds how far indexes within indexes are followed.
+const maxIndexDepth = 8
 
 // checkTags refuses to take a tag from another image, which the site's nodes may be pulling.
 func (*imagePush) checkTags(ctx context.Context, to *destination) error {
@@ -24,15 +26,19 @@ func (*imagePush) checkTags(ctx context.Context, to *destination) error {
 		if err != nil {
 			return err
 		}
-		if !image.covers(current) {
+		harmless, err := to.holdsOnly(ctx, current, image.listed(), maxIndexDepth)
+		if err != nil {
+			return err
+		}
+		if !harmless {
 			return failure.Input.Errorf("the tag %s names another image, %s, which nodes may be pulling; give this bundle a prefix of its own, or pass --force to move the tag", image.Tag, current.Digest)
 		}
 	}
 	return nil
 }
 
-// covers reports whether the image has or lists all that old does, as it does if old is a reduced index of it.
-func (image Image) covers(old oci.Content) bool {
+// listed returns the digests of the image's manifests, those of platforms that the bundle lacks included.
+func (image Image) listed() map[store.Digest]bool {
 	known := map[store.Digest]bool{}
 	for _, m := range image.Manifests {
 		known[m.Digest] = true
@@ -40,8 +46,33 @@ func (image Image) covers(old oci.Content) bool {
 			known[child.Digest] = true
 		}
 	}
+	return known
+}
+
+// holdsOnly reports whether old leads to nothing but known manifests, as a reduced index does.
+func (to *destination) holdsOnly(ctx context.Context, old oci.Content, known map[store.Digest]bool, depth int) (bool, error) {
 	listed := children(old)
-	return known[old.Digest] || len(listed) > 0 && !slices.ContainsFunc(listed, func(d oci.Descriptor) bool { return !known[d.Digest] })
+	if known[old.Digest] || len(listed) == 0 || depth == 0 {
+		return known[old.Digest], nil
+	}
+	for _, child := range listed {
+		if known[child.Digest] {
+			continue
+		}
+		if !child.IsIndex() || child.Check() != nil {
+			return false, nil
+		}
+		inner, err := to.manifest(ctx, string(child.Digest))
+		if err != nil {
+			return false, err
+		}
+		only, err := to.holdsOnly(ctx, inner, known, depth-1)
+		if !only {
+			return false, err
+		}
+		known[child.Digest] = true
+	}
+	return true, nil
 }
 
 // children returns what an index lists, and nothing for any other content.

@@ -9,10 +9,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/bundler/bundler/internal/bytesize"
 )
 
 // TempPrefix starts the name of whatever bundler is still writing.
 const TempPrefix = ".bundler-tmp-"
+
+// maxCopied has room for any index.json, signature or file of Plans.
+const maxCopied = 16 << 20
 
 // Step puts something that is already whole in its place. Once it has changed anything it
 // returns a way back, even with an error. Only the last of several steps may have none.
@@ -66,17 +71,26 @@ func Replace(staged, path string) Step {
 		if err != nil {
 			return nil, err
 		}
-		// With a second link to the old file, path is never without one. FAT has no links.
 		old := staged + ".replaced"
-		linked := os.Link(path, old) == nil
-		if !linked {
-			err = os.Rename(path, old)
-		}
+		err = keepAs(path, old)
 		if err != nil {
 			return nil, err
 		}
 		return func() error { return rename(old, path) }, rename(staged, path)
 	}
+}
+
+// keepAs gives the file at path the second name old, so that path is never without a file.
+// FAT has no links, so there a small file is copied, and only a large one moves away.
+func keepAs(path, old string) error {
+	if os.Link(path, old) == nil {
+		return nil
+	}
+	data, err := bytesize.ReadFile(path, maxCopied)
+	if err != nil {
+		return os.Rename(path, old)
+	}
+	return cmp.Or(Write(old, data), Inherit(old, path))
 }
 
 func rename(from, to string) error {
