@@ -33,7 +33,7 @@ func findEarlier(ctx context.Context, d *disks, outputs []*output) earlier {
 		}
 	}
 	update := shell.FormatUpdate.Dir(d.dir)
-	if len(d.formats) == 0 && holdsOurs(ctx, update, shell.KindUpdate) {
+	if len(d.formats) == 0 && heldKind(ctx, update) == shell.KindUpdate {
 		add(d.guard.CheckInputs(update) == nil, update)
 	}
 	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {

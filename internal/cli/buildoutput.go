@@ -32,7 +32,7 @@ func onlyFiles(paths []string) []string {
 // earlier build, which would otherwise pass for this build's.
 func (o *buildOptions) renewSiblings(ctx context.Context, d *disks) {
 	for _, f := range shell.Formats {
-		if !slices.Contains(o.chosen, f) && holdsOurs(ctx, f.Dir(d.dir), f.Kind()) && d.guard.CheckInputs(f.Dir(d.dir)) == nil {
+		if !slices.Contains(o.chosen, f) && heldKind(ctx, f.Dir(d.dir)) == f.Kind() && d.guard.CheckInputs(f.Dir(d.dir)) == nil {
 			d.con.Stepf("%s is from an earlier build, so this one renews it too; delete it if you no longer need it", f.Dir(d.dir))
 			o.chosen = append(o.chosen, f)
 		}

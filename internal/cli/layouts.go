@@ -22,11 +22,6 @@ func heldKind(ctx context.Context, dir string) shell.Kind {
 	return held.Kind()
 }
 
-// holdsOurs reports whether dir holds an artifact of the kind as bundler wrote it, and nothing else.
-func holdsOurs(ctx context.Context, dir string, kind shell.Kind) bool {
-	return heldKind(ctx, dir) == kind && oci.IsReplaceable(dir)
-}
-
 // checkLayout keeps an artifact of one kind from taking the place of an input, or of another
 // kind, as an update would that of a site's bundle. oci.NewWriter refuses what bundler did not write.
 func checkLayout(ctx context.Context, guard userfile.Guard, dir string, kind shell.Kind) error {

@@ -28,7 +28,7 @@ func TestAnImageIsSignedWhereverItsReplacementStops(t *testing.T) {
 	a, b, c := ocitest.NewSigner(t), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	path := signedImage(t, "old", a, b)
 	before := ocitest.Must(diskfile.SignatureFiles(path))
-	wantSigned := func() (func() error, error) {
+	var wantSigned userfile.Step = func() (func() error, error) {
 		image, err := diskfile.Open(t.Context(), path, []*sign.PublicKey{a.PublicKey()}, nil)
 		if err != nil {
 			t.Fatal(err)

@@ -128,12 +128,6 @@ func (w *Writer) lockDestination() (*os.File, error) {
 	return lock, nil
 }
 
-// IsReplaceable reports whether dir holds nothing but what a Writer wrote.
-func IsReplaceable(dir string) bool {
-	stranger, err := findStranger(dir)
-	return err == nil && stranger == ""
-}
-
 // findStranger names something in dir that is not one bundle or its signatures.
 // It opens no blob, so that a damaged bundle can be built or pulled again.
 func findStranger(dir string) (stranger string, err error) {

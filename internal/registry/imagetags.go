@@ -59,8 +59,11 @@ func (to *destination) holdsOnly(ctx context.Context, old oci.Content, known map
 		if known[child.Digest] {
 			continue
 		}
-		if !child.IsIndex() || child.Check() != nil {
+		if !child.IsIndex() {
 			return false, nil
+		}
+		if err := child.Check(); err != nil {
+			return false, err
 		}
 		inner, err := to.manifest(ctx, string(child.Digest))
 		if err != nil {
