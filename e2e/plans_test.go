@@ -162,8 +162,8 @@ func checkHealth(t *testing.T, c fleetCluster) {
 	expect("since this boot")
 
 	for _, other := range []string{"s2", "e1", ""} {
-		if alone, err := h.OnlyServer(t.Context()); err != nil || alone != (other == "") {
-			t.Fatalf("beside %q, OnlyServer gives %v, %v", other, alone, err)
+		if urls, err := h.OtherServers(t.Context()); err != nil || slices.Contains(urls, "https://"+other+":9345") == (other == "") || other == "" && urls != nil {
+			t.Fatalf("beside %q, OtherServers gives %q, %v", other, urls, err)
 		}
 		if other != "" {
 			c.must(c.call("DELETE", "/api/v1/nodes/"+other, nil, nil))

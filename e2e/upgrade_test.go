@@ -22,7 +22,6 @@ import (
 
 const (
 	nextMinor = "v1.35.1+rke2r1"
-	etcdData  = layout.DataDir + "/server/db/etcd/data"
 	// stick is where a guest has the deltas.
 	stick      = "/run/stick"
 	mountStick = "mkdir " + stick + "; mount -o ro /dev/disk/by-label/stick " + stick
@@ -138,7 +137,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 
 	t.Log("version 1 stages version 2 from a delta, and activates it")
 	g, _ := bootVersion(w, m, 1)
-	g.sh("mkdir -p $(dirname " + etcdData + "); echo state | tee " + marks + " " + etcdData + "; echo by hand >/etc/edited; touch /etc/touched")
+	g.sh("guest etcd state; echo state | tee " + marks + "; echo by hand >/etc/edited; touch /etc/touched")
 	g.expect("! bundler-node upgrade "+stick+"/foreign.tar", "runs another version")
 	g.expect("bundler-node upgrade --stage "+stick+"/v2.tar; ls "+layout.ImagesDir+" | grep -c bundler-images", "^staged .*os.version 2, in bundler-root-b$", "^2$")
 	reboot(g, "bundler-node activate --reboot")
@@ -151,17 +150,19 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 	}
 	g.expect("bundler-node status", "^hidden +/etc/edited")
 	g.expect("! bundler-node upgrade "+stick+"/v1.tar", "older than this node's")
-	g.expect("bundler-node upgrade "+stick+"/v3.tar; echo spoilt >"+etcdData, "^etcd +/var/lib/bundler/snapshots/")
+	g.expect("bundler-node upgrade "+stick+"/v3.tar; guest etcd 'written after the activation'", "^etcd +/var/lib/bundler/snapshots/")
 	reboot(g, "systemctl reboot")
 	g = m.powerOn(t)
+	checkNode(g, rke2.Server)
+	g.sh("guest etcd spoilt")
 	g.await("was not healthy within 1m40s.*; falling back")
 	g.awaitOff()
 
-	t.Log("version 2 is back, with etcd as it was, and loses power while it writes version 4")
+	t.Log("version 2 is back, with etcd as it was at the reboot, and loses power while it writes version 4")
 	g, status = bootVersion(w, m, 2)
 	wantFallback(t, status, 3, "was not healthy within 1m40s")
 	t.Log(g.sh("bundler-node status"))
-	g.expect("cat "+etcdData, `\Astate\z`)
+	g.expect("guest etcd", `\Awritten after the activation\z`)
 	g.expect("! bundler-node upgrade "+stick+"/v3.tar", "pass --retry")
 	disk, rootA := partitionOf(t, m.disk, bootspec.RootA)
 	superblock := func() []byte {

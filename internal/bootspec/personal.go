@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 // PersonalFile is on the ESP. It has PersonalSize bytes from the start, so that
@@ -18,6 +20,10 @@ const (
 type Personal struct {
 	Version int    `json:"version"`
 	Node    string `json:"node,omitempty"`
+	// Role is for a machine that the inventory does not list.
+	Role rke2.Role `json:"role,omitempty"`
+	// Join keeps a bootstrap node from ever starting a cluster.
+	Join bool `json:"join,omitempty"`
 	// Token is the cluster's join token, until first boot takes it away.
 	Token string `json:"token,omitempty"`
 }

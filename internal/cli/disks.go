@@ -164,7 +164,7 @@ func (d *disks) create(name string) (*os.File, error) {
 }
 
 func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, digest store.Digest, part bundle.Part) (none disk.Written, err error) {
-	in := disk.Input{Profile: d.profile, Digest: digest, NodeProgram: d.programs[part.Config.Arch], SecureBoot: d.secureBoot, Warnf: d.con.Warnf}
+	in := disk.Input{Profile: d.profile, Lock: locked, Digest: digest, NodeProgram: d.programs[part.Config.Arch], SecureBoot: d.secureBoot, Warnf: d.con.Warnf}
 	for _, signer := range d.signers {
 		in.SigningKeys = append(in.SigningKeys, signer.PublicKey().PEM())
 	}

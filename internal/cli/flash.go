@@ -8,12 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/cli/shell"
@@ -27,9 +25,9 @@ import (
 )
 
 type flashOptions struct {
-	keys            shell.PublicKeyFlag
-	yes             bool
-	node, tokenFile string
+	keys                  shell.PublicKeyFlag
+	yes, join             bool
+	node, role, tokenFile string
 }
 
 func newFlash(con *shell.Console) *cobra.Command {
@@ -44,7 +42,7 @@ With no --key, the public half of your default signing key is trusted.`,
 		Args:    shell.Takes("IMAGE", "TARGET"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset variable in a script must not give a disk that lacks what was meant.
-			for _, name := range []string{"node", "token-file"} {
+			for _, name := range []string{"node", "role", "token-file"} {
 				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return failure.Input.Errorf("--%s is empty; give it a value, or leave it out", name)
 				}
@@ -55,6 +53,8 @@ With no --key, the public half of your default signing key is trusted.`,
 	o.keys.Register(cmd.Flags())
 	cmd.Flags().BoolVar(&o.yes, "yes", false, "erase TARGET without asking")
 	cmd.Flags().StringVar(&o.node, "node", "", "make this copy the node `NAME` of cluster.nodes")
+	cmd.Flags().StringVar(&o.role, "role", "", nodecli.RoleHelp)
+	cmd.Flags().BoolVar(&o.join, "join", false, "never start a cluster from this copy, even as the bootstrap node")
 	cmd.Flags().StringVar(&o.tokenFile, "token-file", "", "put the join token in `FILE` on this copy; - is standard input")
 	return cmd
 }
@@ -171,43 +171,6 @@ func readDisk(verified *diskfile.Verified) (*flash.Image, diskfile.Contents, err
 	}
 	contents, err := diskfile.ReadContents(image.ESP())
 	return image, contents, err
-}
-
-// personalise returns who the copy will be, in words.
-func (o *flashOptions) personalise(con *shell.Console, image *flash.Image, contents diskfile.Contents, token string) (string, error) {
-	personal, who := bootspec.Personal{Token: token}, "chosen at first boot"
-	var joiner string
-	switch {
-	case o.node != "":
-		node, err := contents.Find(o.node)
-		if err != nil {
-			return "", fmt.Errorf("--node: %w", err)
-		}
-		personal.Node, who = node.Name, fmt.Sprintf("%s (%s)", node.Name, node.Role)
-		if node.Joins {
-			joiner = node.Name
-		}
-	case contents.Unlisted.Joins:
-		joiner = "this machine"
-		for _, node := range contents.Nodes {
-			if !node.Joins && node.HasMAC {
-				joiner = "this machine, unless its MAC makes it " + node.Name + ","
-			}
-		}
-	}
-	if i := slices.IndexFunc(contents.Nodes, func(n diskfile.Node) bool { return !n.HasMAC }); i >= 0 && o.node == "" {
-		con.Warnf("this copy cannot become %s, or any node that has no mac in the profile: pass --node. A machine with no listed MAC becomes an unlisted %s, for good",
-			contents.Nodes[i].Name, contents.Unlisted.Role)
-	}
-	if token != "" {
-		who += ", with a token"
-	} else if joiner != "" {
-		con.Warnf("%s must join a cluster, and this copy has no token; RKE2 will not start without one. Pass --token-file", joiner)
-	}
-	if personal == (bootspec.Personal{}) {
-		return who, nil
-	}
-	return who, image.Personalise(personal)
 }
 
 func describeTarget(t *flash.Target) string {

@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -31,12 +31,16 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 		take("node-name")
 		config["node-name"] = rke2.Scalar(id.Name)
 	}
-	address := ""
-	if id.Address.IsValid() {
-		address = id.Address.Addr().String()
-		// Of the profile's own addresses, one of the other family stays: a dual-stack node needs both.
-		others := slices.DeleteFunc(take("node-ip"), func(ip string) bool { return strings.Contains(ip, ":") == id.Address.Addr().Is6() })
-		config["node-ip"] = rke2.Scalar(strings.Join(append([]string{address}, others...), ","))
+	var addresses []string
+	for _, address := range id.Addresses() {
+		addresses = append(addresses, address.Addr().String())
+	}
+	if len(addresses) > 0 {
+		// Of the profile's own addresses, one of a family that the node lacks stays: a dual-stack node needs both.
+		others := slices.DeleteFunc(take("node-ip"), func(ip string) bool {
+			return len(addresses) > 1 || strings.Contains(ip, ":") == id.Address.Addr().Is6()
+		})
+		config["node-ip"] = rke2.Scalar(strings.Join(slices.Concat(addresses, others), ","))
 	}
 
 	host, server := id.Server, ""
@@ -46,8 +50,9 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 			host = parsed.Hostname()
 		}
 	} else if host != "" {
-		server = "https://" + net.JoinHostPort(host, JoinPort)
+		server = JoinURL(host)
 	}
+	server = cmp.Or(id.JoinAt, server)
 	joins := server != "" && !id.Bootstrap
 	if joins {
 		config["server"] = rke2.Scalar(server)
@@ -57,7 +62,7 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	}
 
 	if id.Role == rke2.Server {
-		merge("tls-san", strings.ToLower, slices.DeleteFunc([]string{host, id.Name, address}, func(name string) bool { return name == "" }))
+		merge("tls-san", strings.ToLower, slices.DeleteFunc(append([]string{host, id.Name}, addresses...), func(name string) bool { return name == "" }))
 	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(id.Labels)) {

@@ -34,15 +34,22 @@ type Identity struct {
 	Bootstrap bool      `json:"bootstrap,omitempty"`
 	Listed    bool      `json:"listed,omitempty"`
 	MatchedBy string    `json:"matchedBy,omitempty"`
+	// RoleUnknown marks a machine that a list of nodes leaves out, and that would be a server only by default.
+	RoleUnknown bool `json:"roleUnknown,omitempty"`
 	// Server is the host at which the cluster's nodes join.
 	Server string `json:"server,omitempty"`
+	// OtherServers are the hosts of the inventory's servers, but for this one.
+	OtherServers []string `json:"otherServers,omitempty"`
+	// JoinAt is the URL at which a bootstrap node joins instead of starting the cluster.
+	JoinAt string `json:"joinAt,omitempty"`
 	// Clustered says that the inventory describes a cluster, not machines that each stand alone.
-	Clustered bool              `json:"clustered,omitempty"`
-	MAC       string            `json:"mac,omitempty"`
-	Address   netip.Prefix      `json:"address,omitzero"`
-	Gateway   netip.Addr        `json:"gateway,omitzero"`
-	Labels    map[string]string `json:"labels,omitempty"` // with facts filled in
-	Taints    []string          `json:"taints,omitempty"`
+	Clustered     bool              `json:"clustered,omitempty"`
+	MAC           string            `json:"mac,omitempty"`
+	Address       netip.Prefix      `json:"address,omitzero"`
+	SecondAddress netip.Prefix      `json:"secondAddress,omitzero"`
+	Gateway       netip.Addr        `json:"gateway,omitzero"`
+	Labels        map[string]string `json:"labels,omitempty"` // with facts filled in
+	Taints        []string          `json:"taints,omitempty"`
 }
 
 // Joins reports whether the node needs another's token. A server of which the
@@ -50,6 +57,9 @@ type Identity struct {
 func (id Identity) Joins() bool {
 	return !id.Bootstrap && (id.Clustered || id.Server != "" || id.Role == rke2.Agent)
 }
+
+// Addresses is Node.Addresses.
+func (id Identity) Addresses() []netip.Prefix { return valid(id.Address, id.SecondAddress) }
 
 // Identify finds a machine by name if one is given, else by MAC, else by host
 // name. One that is not listed gets role, or else defaultRole, and joins the others.
@@ -69,7 +79,11 @@ func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Fa
 	id := Identity{
 		Name: node.Name, Role: node.Role, Bootstrap: node.Bootstrap, Listed: listed, MatchedBy: matchedBy,
 		Server: inv.Server, Clustered: len(inv.Nodes) > 0 || inv.Server != "",
-		MAC: node.MAC, Address: node.Address, Gateway: node.Gateway, Taints: slices.Clone(node.Taints),
+		MAC: node.MAC, Address: node.Address, SecondAddress: node.SecondAddress, Gateway: node.Gateway, Taints: slices.Clone(node.Taints),
+		RoleUnknown: !listed && len(inv.Nodes) > 0 && role == "" && defaultRole == rke2.Server,
+	}
+	for _, other := range inv.where(func(n Node) bool { return n.Role == rke2.Server && n.Name != node.Name }) {
+		id.OtherServers = append(id.OtherServers, other.host())
 	}
 	// A cluster of one need not give an address, but a stranger must still not start a second cluster.
 	if first := slices.IndexFunc(inv.Nodes, func(n Node) bool { return n.Bootstrap }); id.Server == "" && first >= 0 && !id.Bootstrap {

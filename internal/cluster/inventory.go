@@ -3,13 +3,18 @@
 package cluster
 
 import (
+	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/bundler/bundler/internal/rke2"
 )
 
 // JoinPort is where a server lets other nodes join. It is not the API server's 6443.
 const JoinPort = "9345"
+
+// JoinURL returns the setting `server` by which a node joins at a host name or address.
+func JoinURL(host string) string { return "https://" + net.JoinHostPort(host, JoinPort) }
 
 // Inventory lists the nodes that one bundle serves.
 type Inventory struct {
@@ -22,12 +27,29 @@ type Inventory struct {
 
 // Node is one machine.
 type Node struct {
-	Name      string            `json:"name"`
-	Role      rke2.Role         `json:"role"`
-	Bootstrap bool              `json:"bootstrap,omitempty"`
-	MAC       string            `json:"mac,omitempty"` // lower case, with colons
-	Address   netip.Prefix      `json:"address,omitzero"`
-	Gateway   netip.Addr        `json:"gateway,omitzero"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	Taints    []string          `json:"taints,omitempty"` // key=value:Effect
+	Name      string       `json:"name"`
+	Role      rke2.Role    `json:"role"`
+	Bootstrap bool         `json:"bootstrap,omitempty"`
+	MAC       string       `json:"mac,omitempty"` // lower case, with colons
+	Address   netip.Prefix `json:"address,omitzero"`
+	// SecondAddress is a dual-stack node's address of the other family.
+	SecondAddress netip.Prefix      `json:"secondAddress,omitzero"`
+	Gateway       netip.Addr        `json:"gateway,omitzero"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Taints        []string          `json:"taints,omitempty"` // key=value:Effect
+}
+
+// Addresses returns none, one or both, with that of the cluster's primary family first.
+func (n Node) Addresses() []netip.Prefix { return valid(n.Address, n.SecondAddress) }
+
+func valid(addresses ...netip.Prefix) []netip.Prefix {
+	return slices.DeleteFunc(addresses, func(address netip.Prefix) bool { return !address.IsValid() })
+}
+
+// host is how other nodes reach this one.
+func (n Node) host() string {
+	if n.Address.IsValid() {
+		return n.Address.Addr().String()
+	}
+	return n.Name
 }

@@ -1,10 +1,12 @@
 package deployed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/rke2"
@@ -18,13 +20,49 @@ func AtRisk(before, after []kube.Object) (names []string) {
 		staying[identity(o, "")] = true
 	}
 	for _, o := range before {
-		kind := o.Group() + "/" + o.Kind()
-		holdsOthers := kind == "/Namespace" || kind == "apiextensions.k8s.io/CustomResourceDefinition"
-		if holdsOthers && !staying[identity(o, "")] && o.Text("metadata", "labels", rke2.PruneLabel) == "" {
+		if holdsOthers(o) && !staying[identity(o, "")] && o.Text("metadata", "labels", rke2.PruneLabel) == "" {
 			names = append(names, o.String())
 		}
 	}
 	return names
+}
+
+func holdsOthers(o kube.Object) bool {
+	kind := o.Group() + "/" + o.Kind()
+	return kind == "/Namespace" || kind == "apiextensions.k8s.io/CustomResourceDefinition"
+}
+
+// resourcePolicy is the annotation by which Helm leaves in place an object that an upgrade drops.
+const resourcePolicy = "helm.sh/resource-policy"
+
+// ProtectRelease keeps the next upgrade of an add-on's chart from deleting the CRDs and namespaces among its templates.
+// An uninstall goes by the release's own record, and still deletes them.
+func (v *View) ProtectRelease(ctx context.Context, a Addon) error {
+	var names []string
+	for _, resource := range a.Charts() {
+		chart := v.helmChart(ctx, cmp.Or(resource.Namespace(), "default"), resource.Name())
+		if chart == nil {
+			continue
+		}
+		deployed := v.release(ctx, *chart).lastDeployed()
+		if deployed == nil {
+			continue
+		}
+		for _, o := range deployed.objects() {
+			if holdsOthers(o) && o.Text("metadata", "annotations", resourcePolicy) == "" {
+				names = append(names, o.String())
+			}
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	// kubectl goes on past an object that is gone.
+	_, err := v.kubectl.Run(ctx, nil, slices.Concat([]string{"annotate", "--overwrite"}, names, []string{resourcePolicy + "=keep"})...)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot protect the CRDs and namespaces of %s from deletion: %w", a.Name, err)
+	}
+	return nil
 }
 
 // Protect labels the objects that AtRisk has named, so that RKE2 never deletes them.

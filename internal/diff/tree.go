@@ -71,8 +71,12 @@ func inventory(s Side) []item {
 		if node.Bootstrap {
 			facts[factBootstrap] = "true"
 		}
-		if node.Address.IsValid() {
-			facts[factAddress] = node.Address.String()
+		var addresses []string
+		for _, address := range node.Addresses() {
+			addresses = append(addresses, address.String())
+		}
+		if addresses != nil {
+			facts[factAddress] = join(addresses)
 		}
 		if node.Gateway.IsValid() {
 			facts[factGateway] = node.Gateway.String()

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/osbase"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/provision"
@@ -38,6 +39,7 @@ const (
 type Input struct {
 	// Profile has an OS.
 	Profile *profile.Profile
+	Lock    *lock.Lock
 	// Base is changed by Write.
 	Base *osbase.Base
 	// Digest is that of the bundle to which Platform belongs.
@@ -103,7 +105,10 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader, Update: describeUpdate(in, parts)}
+	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader}
+	if written.Update, err = describeUpdate(ctx, in, parts); err != nil {
+		return Written{}, err
+	}
 	if written.Image, err = kernelImage(in, parts); err != nil {
 		return Written{}, err
 	}

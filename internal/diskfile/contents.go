@@ -32,6 +32,8 @@ type Contents struct {
 	Nodes  []Node       `json:"nodes,omitempty"`
 	// Unlisted is what a machine becomes that is none of Nodes.
 	Unlisted Node `json:"unlisted"`
+	// TakesRole says that the disk's first boot heeds a role that it is flashed with, and needs one to make an unlisted server.
+	TakesRole bool `json:"takesRole,omitempty"`
 }
 
 // Node is what one machine becomes.
@@ -40,6 +42,8 @@ type Node struct {
 	Role rke2.Role `json:"role"`
 	// Joins says that it cannot start until it is given the cluster's token.
 	Joins bool `json:"joins"`
+	// CanJoin says that it knows of a server other than itself, and that the disk's first boot heeds --join.
+	CanJoin bool `json:"canJoin,omitempty"`
 	// HasMAC says that a copy with no name can still become this node.
 	HasMAC bool `json:"hasMAC,omitempty"`
 }
@@ -49,13 +53,13 @@ func NewContents(digest store.Digest, p *bundle.Platform) (Contents, error) {
 	describe := func(name string) (Node, error) {
 		id, err := p.Cluster.Identify(name, "", p.RKE2.Role, cluster.Facts{})
 		config := id.Config(p.RKE2.Config[id.Role], false)
-		return Node{Name: id.Name, Role: id.Role, Joins: config["token-file"].Text() == rke2.TokenFile}, err
+		return Node{Name: id.Name, Role: id.Role, Joins: config["token-file"].Text() == rke2.TokenFile, CanJoin: len(id.JoinURLs(p.RKE2.Config[id.Role])) > 0}, err
 	}
 	unlisted, err := describe("")
 	if err != nil {
 		return Contents{}, err
 	}
-	c := Contents{Version: contentsVersion, Name: p.Name, Digest: digest, Arch: p.Arch, Unlisted: unlisted}
+	c := Contents{Version: contentsVersion, Name: p.Name, Digest: digest, Arch: p.Arch, Unlisted: unlisted, TakesRole: true}
 	for _, listed := range p.Cluster.Nodes {
 		node, err := describe(listed.Name)
 		if err != nil {
@@ -123,5 +127,5 @@ func (c Contents) Find(name string) (Node, error) {
 	if i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == id.Name }); i >= 0 {
 		return c.Nodes[i], nil
 	}
-	return Node{Name: id.Name, Role: id.Role, Joins: c.Unlisted.Joins}, nil
+	return Node{Name: id.Name, Role: id.Role, Joins: c.Unlisted.Joins, CanJoin: c.Unlisted.CanJoin}, nil
 }

@@ -24,6 +24,8 @@ var twoNodes = []cluster.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, 
 
 func TestVersion1OfTheContentsStillReads(t *testing.T) {
 	fixture, want := ocitest.Must(os.ReadFile("testdata/contents-v1.json")), contentsOf(nil, twoNodes...)
+	// The first release's disks heed neither --join nor --role.
+	want.TakesRole, want.Unlisted.CanJoin, want.Nodes[1].CanJoin = false, false, false
 	if got, err := DecodeContents(fixture); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
@@ -46,12 +48,12 @@ func TestANodeIsFoundAsAtFirstBoot(t *testing.T) {
 		want     Node
 	}{
 		{listed, "s1", Node{Name: "s1", Role: rke2.Server, Joins: false}},
-		{listed, " A1", Node{Name: "a1.example.com", Role: rke2.Agent, Joins: true}},
+		{listed, " A1", Node{Name: "a1.example.com", Role: rke2.Agent, Joins: true, CanJoin: true}},
 		{listed, "a2", Node{}},
 		{listed, " ", Node{}},
 		{alone, "shop-7", Node{Name: "shop-7", Role: rke2.Server, Joins: false}},
 		{alone, "shop 7", Node{}},
-		{pointed, "s2", Node{Name: "s2", Role: rke2.Server, Joins: true}},
+		{pointed, "s2", Node{Name: "s2", Role: rke2.Server, Joins: true, CanJoin: true}},
 	} {
 		if got, err := c.contents.Find(c.name); got != c.want || (err != nil) != (c.want == Node{}) {
 			t.Errorf("%q: got %+v (%v), want %+v", c.name, got, err, c.want)

@@ -54,6 +54,16 @@ type marked struct {
 
 func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
 
+// Unfinished is an error that has left work half done. Its Remedy is shown even after Ctrl-C, when the cause goes without saying.
+type Unfinished struct {
+	Cause  error
+	Remedy string
+}
+
+func (u Unfinished) Error() string { return u.Cause.Error() + "\n" + u.Remedy }
+
+func (u Unfinished) Unwrap() error { return u.Cause }
+
 // NoSpace reports whether err comes from a full disk or a spent quota.
 func NoSpace(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)

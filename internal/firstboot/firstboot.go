@@ -1,5 +1,5 @@
 // Package firstboot holds the systemd units that prepare a host for RKE2 at every
-// boot, and their settings. They need systemd, a shell and ip, but no bundler.
+// boot, and their settings. They need systemd, a shell and ip, and use bundler-node where there is one.
 package firstboot
 
 import (
@@ -35,6 +35,9 @@ var (
 	//go:embed prepare.sh
 	script string
 )
+
+// admission ends a server's drop-in. Unlike the other steps, it keeps RKE2 from starting if it fails.
+const admission = "ExecStartPre=/bin/sh " + Script + " admit\n"
 
 // With "-" for mode and owner, a folder that exists keeps its own.
 const folders = `d /etc/cni/net.d - - -
@@ -82,9 +85,10 @@ func Files(c Cluster) []File {
 		content, _ := units.ReadFile(name)
 		files = append(files, newFile(UnitDir+strings.TrimPrefix(name, "units"), string(content)))
 	}
-	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
-		files = append(files, newFile(UnitDir+"/"+role.Unit()+".d/10-bundler.conf", dropIn))
-	}
+	files = append(files,
+		newFile(UnitDir+"/"+rke2.Server.Unit()+".d/10-bundler.conf", dropIn+admission),
+		newFile(UnitDir+"/"+rke2.Agent.Unit()+".d/10-bundler.conf", dropIn),
+	)
 
 	kernel, families := sysctls, []string{}
 	for _, prefix := range c.PodCIDR {

@@ -34,7 +34,7 @@ func newHost(t *testing.T, c firstboot.Cluster) host {
 	for _, name := range strings.Fields("ip sleep systemctl timedatectl systemd-tmpfiles systemd-sysusers systemd-sysctl systemd-modules-load") {
 		h.stub("/bin/"+name, "")
 	}
-	for _, name := range []string{"cat", "date", "grep", "head"} {
+	for _, name := range []string{"cat", "date", "grep", "head", "mkdir"} {
 		program, err := exec.LookPath(name)
 		if err := errors.Join(err, os.Symlink(program, h.root+"/bin/"+name)); err != nil {
 			t.Fatal(err)

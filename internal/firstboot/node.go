@@ -17,8 +17,13 @@ func NodeFiles(id cluster.Identity, install rke2.Install) []File {
 		role = rke2.Server
 	}
 	settings := "role=" + string(role) + "\n"
-	if id.Address.IsValid() {
-		settings += "address=" + id.Address.Addr().String() + "\n"
+	// The script needs the address only to add a default route, so it gets the one of the gateway's family.
+	address := id.Address.Addr()
+	if id.SecondAddress.IsValid() && id.Gateway.IsValid() && id.Gateway.Is4() != address.Is4() {
+		address = id.SecondAddress.Addr()
+	}
+	if address.IsValid() {
+		settings += "address=" + address.String() + "\n"
 	}
 	if id.Gateway.IsValid() {
 		settings += "gateway=" + id.Gateway.WithZone("").String() + "\n"

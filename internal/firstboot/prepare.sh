@@ -10,6 +10,8 @@ route_wait=30
 clock_wait=60
 metric=50000 # above the 20000 that NetworkManager adds to a route with no internet behind it
 dummy=bundler0
+dummy_address=203.0.113.254
+address_mark=$root/var/lib/bundler/had-address
 status=0
 
 fail() {
@@ -124,13 +126,28 @@ add_route() {
 	ip "$family" route replace default "$@" metric "$metric" && echo "added a default route: $*"
 }
 
+# A server's etcd is tied to the address with which it last started, so that one decides.
+had_address() {
+	etcd_settings=$root/var/lib/rancher/rke2/server/db/etcd/config
+	if [ -f "$etcd_settings" ]; then
+		! grep -qF "$dummy_address" "$etcd_settings"
+	else
+		[ -f "$address_mark" ]
+	fi
+}
+
 step_route() {
 	case ${address:-$gateway} in
 	*:*) family=-6 ;;
 	?*) family=-4 ;;
 	*) case $families in 6*) family=-6 ;; *) family=-4 ;; esac ;;
 	esac
-	wait_for "$route_wait" has_route && return
+	wait_for "$route_wait" has_route
+	routed=$?
+	if [ ! -f "$address_mark" ] && [ -n "$(links)" ]; then
+		{ mkdir -p "${address_mark%/*}" && echo yes >"$address_mark"; } || fail "cannot write $address_mark"
+	fi
+	[ "$routed" != 0 ] || return 0
 	# With no address to go by, the kernel knows best which interface reaches the gateway.
 	[ -z "$address" ] && [ -n "$gateway" ] && add_route via "$gateway" && return
 
@@ -146,10 +163,12 @@ step_route() {
 		fail "no default route, and no interface is up with this node's address $address; configure it, or correct cluster.nodes"
 	elif [ "$family" = -6 ] || [ -n "$(links)" ]; then
 		fail "no default route, and no interface has the IPv${family#-} address that the cluster needs; configure one"
+	elif had_address; then
+		fail "this machine has had an address and has none yet, so RKE2 waits for one; check its cable and DHCP, or give it a static address"
 	else
 		echo "this machine has no address, so it gets a dummy interface, which no other node can reach"
 		ip link show dev "$dummy" >/dev/null 2>&1 || try ip link add "$dummy" type dummy
-		try ip address replace 203.0.113.254/31 dev "$dummy"
+		try ip address replace "$dummy_address/31" dev "$dummy"
 		try ip link set "$dummy" up
 		try add_route via 203.0.113.255 dev "$dummy"
 	fi
@@ -188,6 +207,13 @@ step_start() {
 	try systemctl start --no-block "rke2-$role.service"
 }
 
+step_admit() {
+	find_program || return 0
+	"$program" admit
+	# 2 is how a program that is too old to know the command exits.
+	case $? in 0 | 2) ;; *) status=1 ;; esac
+}
+
 step_keep() {
 	find_program && exec "$program" keep
 	echo "this node has no bundler-node, so nothing here mends a failed chart; install it as /usr/local/bin/bundler-node and apply the bundle" >&2
@@ -203,9 +229,10 @@ network) step_network ;;
 route) step_route ;;
 clock) step_clock ;;
 start) step_start ;;
+admit) step_admit ;;
 keep) step_keep ;;
 *)
-	echo "usage: prepare.sh state|kernel|network|route|clock|start|keep" >&2
+	echo "usage: prepare.sh state|kernel|network|route|clock|start|admit|keep" >&2
 	exit 2
 	;;
 esac

@@ -2,6 +2,7 @@ package firstboot_test
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/cluster"
@@ -62,4 +63,24 @@ func TestARefusedRouteFailsTheStep(t *testing.T) {
 	h := newHost(t, canal)
 	h.stub("/bin/ip", "*replace*) exit 2 ;;"+twoLinks)
 	h.expect("route", outcome{changes: "ip -4 route replace default dev eth0 metric 50000", slept: 30, said: "failed: ", failed: true})
+}
+
+func TestAMachineThatHasHadAnAddressNeverGetsADummy(t *testing.T) {
+	const unplugged, etcdSettings = `"link show"*) exit 1 ;;`, "/var/lib/rancher/rke2/server/db/etcd/config"
+	waits := outcome{slept: 30, said: "has had an address and has none yet", failed: true}
+	h := newHost(t, canal)
+	h.stub("/bin/ip", `"-4 route show default") echo default via 192.0.2.1 ;;`+twoLinks)
+	h.expect("route", outcome{})
+	h.stub("/bin/ip", unplugged)
+	h.expect("route", waits)
+
+	// What etcd last ran with counts for more than the mark, which a node of the first release lacks.
+	h.write(etcdSettings, "advertise-client-urls: https://203.0.113.254:2379\n")
+	if got := h.run("route"); got.failed || !strings.Contains(got.changes, "type dummy") {
+		t.Errorf("a cluster that was made on the dummy address gets %+v", got)
+	}
+	h = newHost(t, canal)
+	h.stub("/bin/ip", unplugged)
+	h.write(etcdSettings, "advertise-client-urls: https://192.0.2.10:2379\n")
+	h.expect("route", waits)
 }

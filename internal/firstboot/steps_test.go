@@ -118,3 +118,12 @@ func TestSettingsStayText(t *testing.T) {
 	h.expect("start", outcome{said: "the role is '$(sleep 1)'", failed: true})
 	h.expect("stop", outcome{said: "usage:", failed: true})
 }
+
+func TestOnlyAProgramThatKnowsHowCanHoldAServerBack(t *testing.T) {
+	h := newHost(t, canal)
+	h.expect("admit", outcome{})
+	for code, failed := range map[string]bool{"0": false, "1": true, "2": false} {
+		h.stub("/usr/local/bin/bundler-node", "admit) exit "+code+" ;;")
+		h.expect("admit", outcome{changes: "bundler-node admit", failed: failed})
+	}
+}

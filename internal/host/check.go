@@ -65,7 +65,7 @@ func (h *Host) Check(n Needs) (warnings []string, err error) {
 		f.warn("the clock says %s, but it is at least %s; set it, or certificates will not be valid across the cluster",
 			now.UTC().Format(time.RFC3339), n.NotBefore.UTC().Format(time.RFC3339))
 	}
-	if h.has(pendingFile) {
+	if h.RestorePending() {
 		f.warn("an etcd restore is pending, and %s will not start before it; see %s", rke2.Server.Unit(), pendingFile)
 	}
 	return f.warnings, errors.Join(f.errors...)

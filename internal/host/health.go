@@ -2,8 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"strings"
 
@@ -14,12 +12,18 @@ const bootIDFile = "/proc/sys/kernel/random/boot_id"
 
 // clusterNode is the part of a Kubernetes Node that says what it is and how it fares.
 type clusterNode struct {
-	Metadata struct{ Labels map[string]string }
-	Status   struct {
+	Metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	Status struct {
+		Addresses  []nodeAddress
 		Conditions []struct{ Type, Status, Message string }
 		NodeInfo   struct{ BootID, KubeletVersion string }
 	}
 }
+
+type nodeAddress struct{ Type, Address string }
 
 // Running fails unless RKE2 has finished starting in this role.
 func (h *Host) Running(ctx context.Context, role rke2.Role) error {
@@ -66,49 +70,6 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 		return fmt.Errorf("the Node %s is not Ready: %.200s", name, condition.Message)
 	}
 	return fmt.Errorf("the Node %s is not Ready", name)
-}
-
-// OnlyServer reports whether the cluster of this server has no other.
-func (h *Host) OnlyServer(ctx context.Context) (bool, error) {
-	var nodes struct{ Items []clusterNode }
-	if err := h.Kubectl(AsAdmin).Get(ctx, &nodes, "nodes", "-o", "json"); err != nil {
-		return false, fmt.Errorf("cannot list the cluster's nodes: %w", err)
-	}
-	servers := 0
-	for _, node := range nodes.Items {
-		_, etcd := node.Metadata.Labels["node-role.kubernetes.io/etcd"]
-		_, controlPlane := node.Metadata.Labels["node-role.kubernetes.io/control-plane"]
-		if etcd || controlPlane {
-			servers++
-		}
-	}
-	return servers == 1, nil
-}
-
-// NodeName asks the kubelet's certificate, since node-name and with-node-id make it differ from the host's name.
-func (h *Host) NodeName() (string, error) {
-	s, err := h.settings()
-	if err != nil {
-		return "", err
-	}
-	file := s.DataDir + "/agent/client-kubelet.crt"
-	text, err := h.read(file)
-	if err != nil {
-		return "", err
-	}
-	block, _ := pem.Decode([]byte(text))
-	if block == nil {
-		return "", fmt.Errorf("the node has not joined a cluster: there is no certificate in %s", file)
-	}
-	certificate, err := x509.ParseCertificate(block.Bytes)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", file, err)
-	}
-	name, ok := strings.CutPrefix(certificate.Subject.CommonName, "system:node:")
-	if !ok || name == "" {
-		return "", fmt.Errorf("%s is for %q, which is not a node", file, certificate.Subject.CommonName)
-	}
-	return name, nil
 }
 
 // lastWords is the last line that a program printed, or else how it failed.

@@ -69,23 +69,19 @@ func TestHealthyNeedsTheUnitAndANodeThatIsReadyInThisBoot(t *testing.T) {
 	}
 }
 
-func TestOnlyServerCountsEtcdAndControlPlaneNodes(t *testing.T) {
-	const (
-		both  = `{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true", "node-role.kubernetes.io/control-plane": "true"}}}`
-		etcd  = `{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}`
-		plane = `{"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}`
-		agent = `{"metadata": {}}`
-	)
-	f := newFixture(t, true, nil)
-	for items, want := range map[string]bool{both: true, both + "," + agent: true, etcd + "," + plane: false, agent: false} {
-		f.respond = func(Command) (string, error) { return `{"items": [` + items + `]}`, nil }
-		if only, err := f.OnlyServer(t.Context()); err != nil || only != want {
-			t.Errorf("%s: got %v, %v", items, only, err)
-		}
-		f.ran("ROOT" + defaultDataDir + "/bin/kubectl --kubeconfig ROOT" + defaultDataDir +
-			"/server/cred/admin.kubeconfig --request-timeout=10s get nodes -o json")
+func TestOtherServersAreTheOtherEtcdAndControlPlaneNodes(t *testing.T) {
+	const items = `{"items": [
+		{"metadata": {"name": "a1", "labels": {"node-role.kubernetes.io/etcd": "true"}}},
+		{"metadata": {"name": "e1", "labels": {"node-role.kubernetes.io/etcd": "true"}}},
+		{"metadata": {"name": "c1", "labels": {"node-role.kubernetes.io/control-plane": ""}},
+			"status": {"addresses": [{"type": "Hostname", "address": "c1"}, {"type": "InternalIP", "address": "2001:db8::1"}]}},
+		{"metadata": {"name": "w1"}}]}`
+	f := newFixture(t, true, files{defaultDataDir + "/agent/client-kubelet.crt": certificateFor(t, "system:node:a1")})
+	f.respond = func(Command) (string, error) { return items, nil }
+	if urls, err := f.OtherServers(t.Context()); err != nil || strings.Join(urls, " ") != "https://e1:9345 https://[2001:db8::1]:9345" {
+		t.Errorf("got %q, %v", urls, err)
 	}
 	f.respond = func(Command) (string, error) { return "", errExit }
-	_, err := f.OnlyServer(t.Context())
+	_, err := f.OtherServers(t.Context())
 	says(t, err, "cannot list", "exit status 1")
 }

@@ -4,6 +4,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,6 +27,8 @@ type Host struct {
 	Root string
 	// Run is the one way in which programs are run.
 	Run Runner
+	// Greet is the one way in which other servers are asked. It is nil unless the node is live.
+	Greet func(ctx context.Context, url string) error
 
 	// Tests stand in for this machine's root and for its mounts.
 	machine string
@@ -46,7 +49,11 @@ func Open(root string) (*Host, error) {
 	case !info.IsDir():
 		return nil, failure.Input.Errorf("%s is not a folder; give the folder that holds the node's etc and var", root)
 	}
-	return &Host{Root: absolute, Run: Exec}, nil
+	h := &Host{Root: absolute, Run: Exec}
+	if h.Live() {
+		h.Greet = Greet
+	}
+	return h, nil
 }
 
 // Live reports whether the root is this machine's own, however it is spelt.

@@ -21,11 +21,8 @@ const (
 	thisProgram = "/proc/self/exe"
 )
 
-// InstallProgram gives a live node a copy of the running program, and reports whether it had another or none.
+// InstallProgram gives the node a copy of the running program, and reports whether it had another or none.
 func (h *Host) InstallProgram() (changed bool, err error) {
-	if !h.Live() {
-		return false, nil
-	}
 	target, err := h.path(ownProgram)
 	if err != nil {
 		return false, err

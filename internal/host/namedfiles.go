@@ -36,7 +36,7 @@ type fileSetting struct {
 
 func fileSettings(config rke2.Config, role rke2.Role) []fileSetting {
 	server := role == rke2.Server
-	apiServer, datastore := server && !isOn(config, "disable-apiserver"), server && single(config, datastoreKey) != ""
+	apiServer, datastore := server && !config.IsOn("disable-apiserver"), server && config.Last(datastoreKey) != ""
 	return []fileSetting{
 		{key: "agent-token-file", used: server, optional: rke2.TokenFile},
 		{key: "audit-policy-file", used: apiServer, optional: defaultAuditPolicy, otherwise: "RKE2 would write a policy there that audits nothing"},
@@ -44,7 +44,7 @@ func fileSettings(config rke2.Config, role rke2.Role) []fileSetting {
 		{key: "datastore-cafile", used: datastore},
 		{key: "datastore-certfile", used: datastore},
 		{key: "datastore-keyfile", used: datastore},
-		{key: "etcd-s3-endpoint-ca", used: server && isOn(config, "etcd-s3"), otherwise: "no snapshot would reach S3"},
+		{key: "etcd-s3-endpoint-ca", used: server && config.IsOn("etcd-s3"), otherwise: "no snapshot would reach S3"},
 		{key: "image-credential-provider-config", used: true, otherwise: "the kubelet would run no credential provider"},
 		{key: "kubelet-path", used: true},
 		// RKE2 writes its own file only while this is unset, so even that file's path must exist.
@@ -80,16 +80,16 @@ var components = []component{
 func missingFiles(config rke2.Config, role rke2.Role, files Files) []namedFile {
 	var named []namedFile
 	for _, setting := range fileSettings(config, role) {
-		if name := single(config, setting.key); setting.used && path.Clean(name) != setting.optional {
+		if name := config.Last(setting.key); setting.used && path.Clean(name) != setting.optional {
 			named = append(named, namedFile{setting.key, name, setting.otherwise})
 		}
 	}
 	for _, c := range components {
-		if (role == rke2.Server || !c.serverOnly) && !isOn(config, c.disabledBy) {
+		if (role == rke2.Server || !c.serverOnly) && !config.IsOn(c.disabledBy) {
 			named = append(named, c.files(config)...)
 		}
 	}
-	named = append(named, registryFiles(cmp.Or(single(config, registriesKey), rke2.RegistriesFile), files)...)
+	named = append(named, registryFiles(cmp.Or(config.Last(registriesKey), rke2.RegistriesFile), files)...)
 	dataDir := settingsOf(config).DataDir
 	return slices.DeleteFunc(named, func(file namedFile) bool {
 		// What is not an absolute path may be the content itself, or depend on a working directory.
@@ -115,8 +115,8 @@ func (c component) files(config rke2.Config) (named []namedFile) {
 		values[flag] = value
 	}
 	written := []string{rke2.ConfigDir + "/rke2.yaml", rke2.ConfigDir + "/rke2-pss.yaml"}
-	if config.NeedsCISSysctls() || single(config, "audit-policy-file") != "" {
-		written = append(written, cmp.Or(single(config, "audit-policy-file"), defaultAuditPolicy))
+	if config.NeedsCISSysctls() || config.Last("audit-policy-file") != "" {
+		written = append(written, cmp.Or(config.Last("audit-policy-file"), defaultAuditPolicy))
 	}
 	for _, flag := range strings.Fields(c.fileFlags) {
 		if name := values[flag]; name != "" && !slices.Contains(written, name) {

@@ -25,7 +25,7 @@ type Outlook struct {
 // configuration that it will have. It writes nothing.
 func (h *Host) CheckOutlook(ctx context.Context, o Outlook) (warnings []string, err error) {
 	var f findings
-	config, err := readConfig(o.Files)
+	config, err := ReadConfig(o.Files)
 	if err != nil {
 		f.errors = append(f.errors, err)
 	} else {
@@ -33,6 +33,7 @@ func (h *Host) CheckOutlook(ctx context.Context, o Outlook) (warnings []string, 
 			checkAddresses(config, o.Network, &f)
 			h.checkJoin(ctx, config, o, &f)
 		}
+		checkFamilies(config, &f)
 		h.checkNamedFiles(config, o, &f)
 	}
 	if o.Unstoppable {
@@ -44,6 +45,12 @@ func (h *Host) CheckOutlook(ctx context.Context, o Outlook) (warnings []string, 
 	return f.warnings, errors.Join(append(f.errors, ctx.Err())...)
 }
 
+func checkFamilies(config rke2.Config, f *findings) {
+	if family := config.MissingFamily(); family != "" {
+		f.refuse("cluster-cidr has an %s network, and node-ip has no such address, so RKE2 would not start; give the node one address for each pod network in cluster.nodes", family)
+	}
+}
+
 // joined reports whether RKE2 has made this node part of a cluster.
 func (h *Host) joined(s settings) bool {
 	return h.has(s.DataDir+"/agent/client-kubelet.crt") || h.has(s.db("etcd/member"))
@@ -51,7 +58,7 @@ func (h *Host) joined(s settings) bool {
 
 func (h *Host) checkNamedFiles(config rke2.Config, o Outlook, f *findings) {
 	var lackedBefore []namedFile
-	if present, err := readConfig(presentFiles{h}); err == nil && h.joined(settingsOf(present)) {
+	if present, err := ReadConfig(presentFiles{h}); err == nil && h.joined(settingsOf(present)) {
 		lackedBefore = missingFiles(present, o.Role, presentFiles{h})
 	}
 	for _, file := range missingFiles(config, o.Role, o.Files) {

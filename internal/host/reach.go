@@ -91,13 +91,13 @@ func listAddresses(addresses []netip.Addr) string {
 
 // checkJoin refuses a join address that can never work, and warns of one that may yet: nodes are installed in any order.
 func (h *Host) checkJoin(ctx context.Context, config rke2.Config, o Outlook, f *findings) {
-	server := single(config, "server")
+	server := config.Last(serverKey)
 	if server == "" {
 		return
 	}
 	// A member of a cluster remembers its servers, and a proxy may reach what this machine cannot.
 	joined, refuse := h.joined(settingsOf(config)), f.refuse
-	if joined || mayUseProxy(o) {
+	if joined || EnvironmentSets(o.Files, o.Role, "HTTPS_PROXY") {
 		refuse = f.warn
 	}
 	name, port, ok := splitServer(server)
@@ -193,15 +193,15 @@ func gatewayLeadsTo(targets []netip.Addr, files Files) bool {
 	return false
 }
 
-// mayUseProxy reports whether RKE2's environment names a proxy, or is in a file that cannot be read before the switch.
-func mayUseProxy(o Outlook) bool {
+// EnvironmentSets reports whether RKE2's environment has the variable, in either case, or is in a file that cannot be read before the switch.
+func EnvironmentSets(files Files, role rke2.Role, variable string) bool {
 	for _, dir := range []string{"/etc/default", "/etc/sysconfig"} {
-		text, err := o.Files.Read(dir + "/rke2-" + string(o.Role))
+		text, err := files.Read(dir + "/rke2-" + string(role))
 		if err != nil {
 			return true
 		}
 		for line := range strings.Lines(strings.ToUpper(text)) {
-			if strings.HasPrefix(strings.TrimSpace(line), "HTTPS_PROXY=") {
+			if strings.HasPrefix(strings.TrimSpace(line), variable+"=") {
 				return true
 			}
 		}

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/bundler/bundler/internal/failure"
@@ -25,51 +23,67 @@ const (
 // root that is not live, and is left for the node itself.
 var ErrRestorePending = errors.New("the etcd restore is left for the running node")
 
+// Restore resets a server's etcd to a snapshot, with this server as its only member.
+type Restore struct {
+	Install rke2.Install `json:"install"`
+	// Snapshot is a path on the node.
+	Snapshot string `json:"snapshot"`
+	// Others are the join URLs of the cluster's other servers, none of which may be running.
+	Others []string `json:"others,omitempty"`
+}
+
 type pendingRestore struct {
-	Install  rke2.Install `json:"install"`
-	Snapshot string       `json:"snapshot"`
+	Restore
 	// ByHand is for whoever finds the file.
 	ByHand string `json:"byHand"`
 }
 
-// RestoreSnapshot takes a server's etcd back. The first server loads the snapshot, a path on the
-// node; any other sets its data aside, to rejoin. It may be repeated until RKE2 is started.
-// For the first server of a root that is not live, the error matches ErrRestorePending.
-func (h *Host) RestoreSnapshot(ctx context.Context, install rke2.Install, snapshot string, first bool) error {
+// CheckAlone refuses a restore while another server answers, since there would then be two clusters.
+func (h *Host) CheckAlone(ctx context.Context, others []string) error {
+	if answer := h.Ask(ctx, others); answer.Server != "" {
+		return failure.Input.Errorf("a server answers at %s, and restoring etcd beside it would split the cluster; run `systemctl stop rke2-server` on every server, this one too, and try again", answer.Server)
+	}
+	return ctx.Err()
+}
+
+// RestoreSnapshot may be repeated until RKE2 is started. For a root that is not live, the error matches ErrRestorePending.
+func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 	s, err := h.settings()
 	switch {
 	case err != nil:
 		return err
 	case s.Datastore != "":
 		return ErrExternalDatastore
-	case !first:
-		if err := h.stopPods(ctx, install); err != nil {
-			return err
-		}
-		return h.setEtcdAside(s)
-	case snapshot == "" || !h.has(snapshot):
-		return failure.Input.Errorf("the etcd snapshot %q is not on the node; put it back from a backup", snapshot)
+	case r.Snapshot == "" || !h.has(r.Snapshot):
+		return failure.Input.Errorf("the etcd snapshot %q is not on the node; put it back from a backup", r.Snapshot)
 	}
-	byHand, err := h.recordRestore(install, snapshot)
+	byHand, err := h.recordRestore(r)
 	if err != nil {
 		return err
 	}
 	if !h.Live() {
 		return fmt.Errorf("%w: there, run %s", ErrRestorePending, byHand)
 	}
-	if err := h.stopPods(ctx, install); err != nil {
+	if err := h.stopPods(ctx, r.Install); err != nil {
+		return err
+	}
+	// A server may have come back since the restore was asked for, above all across a reboot.
+	if err := h.CheckAlone(ctx, r.Others); err != nil {
 		return err
 	}
 	// An interrupted restore may have left the flag with which RKE2 refuses two resets in a row.
 	if err := h.remove(s.db("reset-flag")); err != nil {
 		return err
 	}
-	binary, err := h.path(binaryOf(install))
+	binary, err := h.path(binaryOf(r.Install))
 	if err != nil {
 		return err
 	}
-	if err := h.run(ctx, binary, resetArgs(snapshot)...); err != nil {
+	if err := h.run(ctx, binary, resetArgs(r.Snapshot)...); err != nil {
 		return fmt.Errorf("cannot restore etcd; correct the cause and run the command again: %w", err)
+	}
+	if err := h.write(etcdRecord, ""); err != nil {
+		return err
 	}
 	if err := h.remove(pendingFile); err != nil {
 		return err
@@ -82,9 +96,9 @@ func resetArgs(snapshot string) []string {
 	return []string{"server", "--cluster-reset", "--cluster-reset-restore-path=" + snapshot, "--etcd-s3=false", "--server="}
 }
 
-func (h *Host) recordRestore(install rke2.Install, snapshot string) (byHand string, err error) {
-	byHand = fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(install), strings.Join(resetArgs(snapshot), " "), pendingFile, rke2.Server.Unit())
-	record, err := json.MarshalIndent(pendingRestore{install, snapshot, "run " + byHand}, "", "  ")
+func (h *Host) recordRestore(r Restore) (byHand string, err error) {
+	byHand = fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(r.Install), strings.Join(resetArgs(r.Snapshot), " "), pendingFile, rke2.Server.Unit())
+	record, err := json.MarshalIndent(pendingRestore{r, "run " + byHand}, "", "  ")
 	if err != nil {
 		return "", err
 	}
@@ -92,17 +106,30 @@ func (h *Host) recordRestore(install rke2.Install, snapshot string) (byHand stri
 }
 
 // RestoreAtStart is RestoreSnapshot for early in a boot, when neither RKE2 nor the network runs. Start finishes it.
-func (h *Host) RestoreAtStart(install rke2.Install, snapshot string, first bool) error {
-	if first {
-		_, err := h.recordRestore(install, snapshot)
+func (h *Host) RestoreAtStart(r Restore) error {
+	_, err := h.recordRestore(r)
+	return err
+}
+
+// Rejoin stops a server and sets its etcd data aside, so that it joins afresh at its next start. It may be repeated until then.
+func (h *Host) Rejoin(ctx context.Context, install rke2.Install) error {
+	if err := h.stopPods(ctx, install); err != nil {
 		return err
 	}
+	return h.RejoinAtStart()
+}
+
+// RejoinAtStart is Rejoin for early in a boot.
+func (h *Host) RejoinAtStart() error {
 	s, err := h.settings()
 	if err != nil {
 		return err
 	}
-	return h.setEtcdAside(s)
+	return h.setEtcdAside(s, "etcd-before-rollback")
 }
+
+// RestorePending reports whether a restore has been asked for, and has not succeeded yet.
+func (h *Host) RestorePending() bool { return h.has(pendingFile) }
 
 func (h *Host) finishPendingRestore(ctx context.Context) error {
 	text, err := h.read(pendingFile)
@@ -113,7 +140,7 @@ func (h *Host) finishPendingRestore(ctx context.Context) error {
 	if err := json.Unmarshal([]byte(text), &pending); err != nil {
 		return failure.Input.Errorf("%s is damaged (%w); restore etcd by hand, then remove that file", pendingFile, err)
 	}
-	return h.RestoreSnapshot(ctx, pending.Install, pending.Snapshot, true)
+	return h.RestoreSnapshot(ctx, pending.Restore)
 }
 
 // stopPods is needed because etcd is a pod, and pods outlive RKE2's unit.
@@ -126,21 +153,4 @@ func (h *Host) stopPods(ctx context.Context, install rke2.Install) error {
 		return err
 	}
 	return h.run(ctx, script)
-}
-
-func (h *Host) setEtcdAside(s settings) error {
-	etcd := h.find(s.db("etcd"))
-	if etcd == "" {
-		return nil
-	}
-	for n := 1; ; n++ {
-		aside := fmt.Sprintf("%s-before-rollback-%d", etcd, n)
-		if _, err := os.Lstat(aside); err == nil {
-			continue
-		}
-		if err := os.Rename(etcd, aside); err != nil {
-			return fmt.Errorf("cannot set etcd's data aside; empty that folder by hand, keeping a copy: %w", err)
-		}
-		return syncDir(filepath.Dir(etcd))
-	}
 }

@@ -14,33 +14,6 @@ import (
 
 const defaultDataDir = "/var/lib/rancher/rke2"
 
-// Files is a node's files, either as they are or as a switch will leave them.
-type Files interface {
-	// Has reports whether something is at the path, once links are followed.
-	Has(name string) bool
-	// Read returns a file's content, which is empty if there is no such file.
-	Read(name string) (string, error)
-	// List returns, in order, the names of what a folder holds other than folders.
-	List(dir string) ([]string, error)
-}
-
-// presentFiles is a node's files as they are.
-type presentFiles struct{ host *Host }
-
-func (p presentFiles) Has(name string) bool { return p.host.has(name) }
-
-func (p presentFiles) Read(name string) (string, error) { return p.host.read(name) }
-
-func (p presentFiles) List(dir string) (names []string, _ error) {
-	entries, err := p.host.list(dir)
-	for _, entry := range entries {
-		if !entry.IsDir() {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
-}
-
 // ConfigFiles lists RKE2's configuration files in the order in which it reads them. The first may not exist.
 func (h *Host) ConfigFiles() ([]string, error) { return configFiles(presentFiles{h}) }
 
@@ -56,14 +29,18 @@ func configFiles(files Files) ([]string, error) {
 	return found, err
 }
 
-// readConfig merges the files as RKE2 does: a later key replaces an earlier one, and "key+" appends to it.
-func readConfig(files Files) (rke2.Config, error) {
+// ReadConfig merges the files as RKE2 does: a later key replaces an earlier one, and "key+" appends to it.
+// It leaves out JoinDropIn, which is no part of the node's own settings.
+func ReadConfig(files Files) (rke2.Config, error) {
 	names, err := configFiles(files)
 	if err != nil {
 		return nil, err
 	}
 	config := rke2.Config{}
 	for _, name := range names {
+		if name == JoinDropIn {
+			continue
+		}
 		text, err := files.Read(name)
 		if err != nil {
 			return nil, err
@@ -73,6 +50,12 @@ func readConfig(files Files) (rke2.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+// ParseConfig reads one file of settings.
+func ParseConfig(file, text string) (rke2.Config, error) {
+	config := rke2.Config{}
+	return config, mergeConfig(config, file, text)
 }
 
 func mergeConfig(config rke2.Config, file, text string) error {
@@ -108,44 +91,34 @@ func settingValue(node *yaml.Node) rke2.Value {
 	return rke2.List(items...)
 }
 
-// single returns a setting that takes one value. Given a list, RKE2 keeps the last item.
-func single(config rke2.Config, key string) string {
-	items := config[key].Items
-	if len(items) == 0 {
-		return ""
-	}
-	return items[len(items)-1]
-}
-
 // Disabled names the manifests that RKE2's settings have it uninstall and delete.
 func (h *Host) Disabled() ([]string, error) {
-	config, err := readConfig(presentFiles{h})
+	config, err := ReadConfig(presentFiles{h})
 	return config["disable"].Fields(), err
-}
-
-// isOn reads a switch, which YAML 1.1 lets one spell in several ways.
-func isOn(config rke2.Config, key string) bool {
-	return slices.Contains([]string{"true", "t", "1", "yes", "y", "on"}, strings.ToLower(single(config, key)))
 }
 
 const (
 	dataDirKey     = "data-dir"
 	snapshotDirKey = "etcd-snapshot-dir"
 	datastoreKey   = "datastore-endpoint"
+	serverKey      = "server"
 )
 
 // settings is the part of a node's RKE2 configuration that says where its state is.
 type settings struct {
 	DataDir, SnapshotDir, Datastore string
+	EtcdDisabled                    bool
 }
+
+func (s settings) runsEtcd() bool { return s.Datastore == "" && !s.EtcdDisabled }
 
 func (s settings) db(name string) string { return path.Join(s.DataDir, "server/db", name) }
 
 func settingsOf(config rke2.Config) settings {
-	return settings{cmp.Or(single(config, dataDirKey), defaultDataDir), single(config, snapshotDirKey), single(config, datastoreKey)}
+	return settings{cmp.Or(config.Last(dataDirKey), defaultDataDir), config.Last(snapshotDirKey), config.Last(datastoreKey), config.IsOn("disable-etcd")}
 }
 
 func (h *Host) settings() (settings, error) {
-	config, err := readConfig(presentFiles{h})
+	config, err := ReadConfig(presentFiles{h})
 	return settingsOf(config), err
 }

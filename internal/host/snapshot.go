@@ -31,7 +31,7 @@ func binaryOf(install rke2.Install) string {
 }
 
 // Snapshot has the node's own RKE2 save etcd, and returns the path on the node of
-// a copy. The path is "" for a server that has never run.
+// a copy. The path is "" for a server that has no etcd, or has never run.
 func (h *Host) Snapshot(ctx context.Context, install rke2.Install, name string) (string, error) {
 	s, err := h.settings()
 	if err != nil {
@@ -39,6 +39,9 @@ func (h *Host) Snapshot(ctx context.Context, install rke2.Install, name string) 
 	}
 	if s.Datastore != "" {
 		return "", ErrExternalDatastore
+	}
+	if s.EtcdDisabled {
+		return "", nil
 	}
 	dir := cmp.Or(s.SnapshotDir, s.db("snapshots"))
 	command, err := h.snapshotCommand(install, name, s)
@@ -69,9 +72,8 @@ func (h *Host) Snapshot(ctx context.Context, install rke2.Install, name string) 
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	// RKE2 makes the etcd folder itself, before etcd has stored anything.
-	if data, err := h.list(s.db("etcd")); err != nil || len(data) == 0 {
-		return "", err
+	if len(h.etcdParts(s)) == 0 {
+		return "", nil
 	}
 	return "", fmt.Errorf("cannot take an etcd snapshot; see that %s is running and healthy, and try again: %w", rke2.Server.Unit(), failed)
 }
@@ -114,6 +116,14 @@ func (h *Host) keep(dir, name string) (string, error) {
 		return "", err
 	}
 	defer source.Close()
+	return h.keepSnapshot(name, func(kept io.Writer) error {
+		_, err := io.Copy(kept, source)
+		return err
+	})
+}
+
+// keepSnapshot makes a file in SnapshotDir in one step, and returns its path on the node.
+func (h *Host) keepSnapshot(name string, write func(io.Writer) error) (string, error) {
 	folder, err := h.mkdir(SnapshotDir)
 	if err != nil {
 		return "", err
@@ -123,7 +133,7 @@ func (h *Host) keep(dir, name string) (string, error) {
 		return "", err
 	}
 	defer kept.Cleanup() //nolint:errcheck // the error that led here matters more
-	if _, err := io.Copy(kept, source); err != nil {
+	if err := write(kept); err != nil {
 		return "", fmt.Errorf("copying the snapshot to %s: %w", SnapshotDir, err)
 	}
 	if err := kept.CloseAtomicallyReplace(); err != nil {

@@ -52,7 +52,7 @@ func TestNoSnapshotIsAFailureOnlyWithEtcdData(t *testing.T) {
 func TestAnExternalDatastoreIsTheUsersToBackUp(t *testing.T) {
 	f := newFixture(t, true, files{rke2.ConfigFile: "datastore-endpoint: postgres://db\n"})
 	_, saving := f.Snapshot(t.Context(), rke2.RPM, "up")
-	restoring := f.RestoreSnapshot(t.Context(), rke2.RPM, "/saved", true)
+	restoring := f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"})
 	if !errors.Is(saving, ErrExternalDatastore) || !errors.Is(restoring, ErrExternalDatastore) {
 		t.Errorf("got %v and %v", saving, restoring)
 	}
@@ -61,7 +61,7 @@ func TestAnExternalDatastoreIsTheUsersToBackUp(t *testing.T) {
 
 func TestAnInterruptedRestoreHoldsTheServerUntilARerun(t *testing.T) {
 	f := newFixture(t, true, files{"saved": "state"})
-	says(t, f.RestoreSnapshot(t.Context(), rke2.RPM, "/lost", true), "/lost")
+	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/lost"}), "/lost")
 	f.ran()
 	f.respond = func(command Command) (string, error) {
 		if slices.Contains(command.Args, "--cluster-reset") {
@@ -70,13 +70,13 @@ func TestAnInterruptedRestoreHoldsTheServerUntilARerun(t *testing.T) {
 		}
 		return "", nil
 	}
-	says(t, f.RestoreSnapshot(t.Context(), rke2.RPM, "/saved", true), "cut short")
+	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}), "cut short")
 	f.ran(stopAll, "ROOT/usr/bin/rke2-killall.sh", reset)
 	if !f.has(pendingFile) || !f.has(holdFile) {
 		t.Error("nothing holds the server back")
 	}
 	f.respond = nil
-	must(t, f.RestoreSnapshot(t.Context(), rke2.RPM, "/saved", true))
+	must(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}))
 	if f.has(pendingFile) || f.has(holdFile) || f.has(db+"/reset-flag") {
 		t.Error("the interrupted restore left files")
 	}
@@ -84,7 +84,7 @@ func TestAnInterruptedRestoreHoldsTheServerUntilARerun(t *testing.T) {
 
 func TestARestoreUnderAnotherRootWaitsForTheLiveNode(t *testing.T) {
 	f := newFixture(t, false, files{"saved": "state"})
-	if err := f.RestoreSnapshot(t.Context(), rke2.RPM, "/saved", true); !errors.Is(err, ErrRestorePending) {
+	if err := f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}); !errors.Is(err, ErrRestorePending) {
 		t.Fatal(err)
 	}
 	f.ran()
@@ -99,7 +99,7 @@ func TestARestoreUnderAnotherRootWaitsForTheLiveNode(t *testing.T) {
 func TestOtherServersSetEtcdAsideAndLoseNothing(t *testing.T) {
 	f := newFixture(t, false, files{db + "/etcd/wal": "now", db + "/etcd-before-rollback-1/wal": "earlier"})
 	for range 2 {
-		must(t, f.RestoreSnapshot(t.Context(), rke2.Tarball, "", false))
+		must(t, f.Rejoin(t.Context(), rke2.Tarball))
 	}
 	f.holds(db+"/etcd/wal", "")
 	f.holds(db+"/etcd-before-rollback-1/wal", "earlier")

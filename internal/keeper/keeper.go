@@ -1,5 +1,6 @@
 // Package keeper is the service that runs beside RKE2 on every node. Each time that containerd
-// starts, it makes the images' names and pins true. On a server it also mends the add-ons.
+// starts, it makes the images' names and pins true. On a server it also mends the add-ons,
+// and records that etcd has data.
 package keeper
 
 import (
@@ -69,7 +70,7 @@ func (k *keeper) look(ctx context.Context) error {
 	k.seen = fmt.Sprint(active.Generation, k.host.ContainerdStarted().UnixNano())
 	err = k.keepImages(ctx)
 	if active.Role == rke2.Server {
-		err = cmp.Or(k.keepAddons(ctx), err)
+		err = cmp.Or(k.host.RememberEtcd(), k.keepAddons(ctx), err)
 	}
 	return err
 }

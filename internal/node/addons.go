@@ -99,6 +99,16 @@ func (r *run) describeAddons(g *generation) {
 	}
 }
 
+// chartsOf returns the name and version of each add-on's chart, which only a server knows.
+func (r *run) chartsOf(g *generation) map[string]string {
+	r.describeAddons(g)
+	charts := map[string]string{}
+	for name, a := range g.Addons {
+		charts[name] = a.Chart
+	}
+	return charts
+}
+
 // planAddons says what becomes of each add-on, and works out which will have left the profile.
 func (r *run) planAddons(w *work) {
 	from, to := r.state.Current, w.to
@@ -109,10 +119,15 @@ func (r *run) planAddons(w *work) {
 	}
 	r.describeAddons(from)
 	w.Addons = compareAddons(from, to)
-	for _, change := range w.Addons {
+	for i, change := range w.Addons {
 		switch {
 		case change.Action != Left:
 			delete(w.left, change.Name)
+		case strings.HasPrefix(change.Name, "rke2-") && strings.HasSuffix(change.Name, "-config"):
+			// bundler wrote this file from the profile's network settings, which are now the defaults.
+			if f, has := from.manifests()[change.Name]; has && !r.state.Owned[f.Path].Saved {
+				w.emptied, w.Addons[i].Action = append(w.emptied, f.Path), Removed
+			}
 		case strings.HasPrefix(change.Name, "rke2-"):
 			r.Warnf("the bundle no longer has %s, which stays in the cluster; to undo its settings, delete its objects", change.Name)
 		default:

@@ -25,6 +25,12 @@ type Options struct {
 	// Token is the cluster's join token; nil keeps the stored one.
 	Token []byte
 
+	// Start and WayBack are a server's, and have no effect on an agent.
+	Start   Start
+	WayBack WayBack
+	// Reconfigure lets the node's traits change.
+	Reconfigure bool
+
 	DryRun, StageOnly, AllowOlder, NoStart bool
 	// Staged holds the status of the other nodes. Unless it is nil, each must have the bundle before this one switches.
 	Staged []Status
@@ -79,6 +85,12 @@ type Change struct {
 	Action Action `json:"action"`
 }
 
+// Edit is a file of a generation that somebody changed on the node, and where it is kept.
+type Edit struct {
+	Path  string `json:"path"`
+	Saved string `json:"saved"`
+}
+
 // Plan is what a run did, or in a dry run would do.
 type Plan struct {
 	From      *Summary      `json:"from,omitempty"` // nil on a first install
@@ -86,6 +98,7 @@ type Plan struct {
 	Bootstrap bool          `json:"bootstrap"`
 	Joins     bool          `json:"joins"`
 	Changes   []Change      `json:"changes"`
+	Edits     []Edit        `json:"edits,omitempty"`
 	Addons    []AddonChange `json:"addons,omitempty"`
 	// Retagged lists the images whose names come to stand for other content. Stale has the workloads on this node that go on running the old.
 	Retagged []string              `json:"retagged,omitempty"`
@@ -96,7 +109,9 @@ type Plan struct {
 	// Snapshot says that etcd is saved first; Restore names the snapshot that it goes back to.
 	Snapshot bool   `json:"snapshot"`
 	Restore  string `json:"restore,omitempty"`
-	Restart  bool   `json:"restart"`
+	// Rejoin says that the server's etcd data is set aside, so that it joins afresh.
+	Rejoin  bool `json:"rejoin,omitempty"`
+	Restart bool `json:"restart"`
 	// Bytes is the disk space that the run needs.
 	Bytes int64 `json:"bytes"`
 	// Staged says that the run stopped before the switch; Resumed, that it finished an interrupted one.
@@ -108,6 +123,8 @@ type Plan struct {
 // Status is what a node runs. Its Summary is the active generation's, and empty if there is none.
 type Status struct {
 	Summary
+	// Hostname tells apart the nodes that have no name in the inventory.
+	Hostname string   `json:"hostname,omitempty"`
 	Staged   *Summary `json:"staged,omitempty"`
 	Previous *Summary `json:"previous,omitempty"`
 	// Interrupted is the generation to which an unfinished switch leads.

@@ -36,8 +36,8 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err != nil {
 		return Plan{}, err
 	}
-	if !id.Listed && len(platform.Cluster.Nodes) > 0 && r.Role == "" && r.state.Current == nil {
-		r.Warnf("cluster.nodes has neither this machine's host name nor its MAC, so it joins as one more %s; if it is one of those nodes, stop, and pass --node", id.Role)
+	if id, err = r.enrol(ctx, id, &platform.Config); err != nil {
+		return Plan{}, err
 	}
 	to, generated, err := newGeneration(b.Root.Digest, platform, id, r.hasToken())
 	if err != nil {
@@ -47,7 +47,7 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err := r.checkAge(to); err != nil {
 		return Plan{}, err
 	}
-	w, err := r.prepare(to, false)
+	w, err := r.prepare(ctx, to, false)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -61,7 +61,13 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 		}
 		return Plan{}, err
 	}
-	if err := r.review(ctx, w); err != nil {
+	if !r.ageSettled(to) {
+		err = r.checkCharts(r.chartsOf(to))
+	}
+	if err == nil {
+		err = r.review(ctx, w)
+	}
+	if err != nil {
 		if !r.DryRun {
 			err = errors.Join(err, r.unfill())
 		}
@@ -89,6 +95,7 @@ func (r *run) recognise(to *generation) *generation {
 			if g.Addons == nil || g.Unattributed {
 				g.Addons, g.Unattributed = to.Addons, false
 			}
+			g.Servers = to.Servers
 			return g
 		}
 	}
@@ -145,7 +152,7 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if r.Token != nil && !to.sets(tokenFileKey) {
 		return Plan{}, failure.Input.Errorf("generation %d was made with no token, so its config.yaml names none; apply the bundle again with --token-file", to.Number)
 	}
-	w, err := r.prepare(to, rollback)
+	w, err := r.prepare(ctx, to, rollback)
 	if err != nil {
 		return Plan{}, err
 	}

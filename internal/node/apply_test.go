@@ -37,7 +37,7 @@ func TestApplyingTwiceChangesNothingButRepairsDrift(t *testing.T) {
 	archive := ocitest.Must(filepath.Glob(m.at(layout.ImagesDir + "/addons.*")))[0]
 	buildtest.FlipByte(t, archive)
 	m.must(os.Remove(m.at(manifest)))
-	if want := []Drift{{Path: strings.TrimPrefix(archive, m.at("")), Problem: edited}, {Path: manifest, Problem: missing}}; !slices.Equal(m.status().Drift, want) {
+	if want := []Drift{{Path: strings.TrimPrefix(archive, m.at("")), Problem: differs}, {Path: manifest, Problem: missing}}; !slices.Equal(m.status().Drift, want) {
 		t.Errorf("the drift is %v, want %v", m.status().Drift, want)
 	}
 	if plan := m.apply(b); len(plan.Changes) != 2 || plan.Restart || plan.To.Generation != 1 {
@@ -194,10 +194,11 @@ func TestTheTokenIsInOneFileAlone(t *testing.T) {
 		}
 	}
 	m.Token = []byte("hunter3")
+	buildtest.WantError(t, rollingBack(m), failure.Input, "the token", "--reconfigure")
+	m.Reconfigure = true
 	if !m.do(Rollback).Restart {
 		t.Error("no restart for a new token")
 	}
-	m.wantWarning("the token differs")
 	if said := string(ocitest.Must(json.Marshal(plan))) + fmt.Sprint(m.warnings); strings.Contains(said, "hunter") {
 		t.Error(said)
 	}

@@ -49,7 +49,11 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 			platform.Entries = append(platform.Entries, entry)
 		}
 	}
-	to, generated, err := newGeneration(c.Digest, platform, c.Identity, r.hasToken())
+	id, err := r.enrol(ctx, c.Identity, &c.Config)
+	if err != nil {
+		return Plan{}, err
+	}
+	to, generated, err := newGeneration(c.Digest, platform, id, r.hasToken())
 	if err != nil {
 		return Plan{}, err
 	}
@@ -57,7 +61,7 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 	if to.is(r.state.Current) && r.state.Switch == nil && !c.Repair && !r.tokenDiffers() {
 		return Plan{From: to.summary(), To: *to.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Unchanged: true}, nil
 	}
-	w, err := r.prepare(to, false)
+	w, err := r.prepare(ctx, to, false)
 	if err == nil {
 		err = r.review(ctx, w)
 	}
@@ -68,6 +72,19 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 		return Plan{}, err
 	}
 	return r.execute(ctx, w)
+}
+
+// AdmitCarried is Admit for a disk's first boot, which has no network yet unless somebody ran it by hand.
+func AdmitCarried(ctx context.Context, o Options) error {
+	r := newRun(o)
+	var err error
+	if r.state, _, err = readState(r.disk); err != nil {
+		return err
+	}
+	if r.Start != "" {
+		return r.admit(ctx, 1)
+	}
+	return r.settleEtcd()
 }
 
 // OnDisk reports whether the node runs from a disk that bundler built.

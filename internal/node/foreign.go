@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v2"
-
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
@@ -38,7 +37,7 @@ func (r *run) checkOccupant(w *work, f file, problem string) error {
 			return failure.Input.Errorf("the bundle has a folder at %s, where this node has a file; move that away", f.Path)
 		}
 	case f.Path == layout.ImagesDir && info.Mode().Type() == fs.ModeSymlink:
-		r.Warnf("%s is a link, through which RKE2 does not find its runtime image; make it a folder or a bind mount", f.Path)
+		return failure.Input.Errorf("%s is a link, through which RKE2 does not find its runtime image; make it a folder or a bind mount", f.Path)
 	case f.Type == layout.Dir, isImageCache(f.Path):
 	case isPluginLink(w.to, f.Path):
 		if info.IsDir() {
@@ -46,15 +45,24 @@ func (r *run) checkOccupant(w *work, f file, problem string) error {
 		}
 	case info.IsDir():
 		return r.checkVacated(f)
-	case ours, problem == "" && f.linked():
+	case ours, problem == "" && f.linked(), r.emptied(f.Path):
 	default:
 		w.displaced[f.Path] = true
 		w.need(savedPath(f.Path), info.Size())
 		if problem != "" {
-			return r.warnDisplaced(w.to, f.Path)
+			w.differing = append(w.differing, f.Path)
 		}
 	}
 	return nil
+}
+
+// emptied reports whether the path holds a manifest that a switch has left with no objects.
+func (r *run) emptied(name string) bool {
+	if addonAt(name) == "" {
+		return false
+	}
+	blob, _ := r.disk.Hash(name)
+	return blob.Digest == absentDigest
 }
 
 func (r *run) checkParents(name string) error {
@@ -91,27 +99,15 @@ func (r *run) checkVacated(f file) error {
 func (r *run) warnDisplaced(to *generation, name string) error {
 	note := ""
 	if name == rke2.ConfigFile {
-		data, err := r.disk.ReadFile(name)
-		if err != nil && !rootfs.Absent(err) {
+		text, err := r.Host.Files().Read(name)
+		if err != nil {
 			return err
 		}
-		// The parser's message is left out, since it may quote a secret.
-		var settings map[string]any
-		if yaml.Unmarshal(data, &settings) != nil {
-			note = "; it is not valid YAML, so check for yourself that rke2.config has its settings"
-		}
+		// The check of the host names a file that is not YAML.
+		settings, _ := host.ParseConfig(name, text)
 		lost := slices.DeleteFunc(slices.Sorted(maps.Keys(settings)), func(key string) bool {
-			return to.sets(key) || key == "token" && to.sets(tokenFileKey)
+			return to.sets(key) || key == tokenKey && to.sets(tokenFileKey)
 		})
-		for _, key := range lost {
-			switch {
-			case settings[key] == nil || settings[key] == "":
-			case key == "token" || key == tokenFileKey:
-				return failure.Input.Errorf("%s sets %s, which the bundle's config.yaml would drop; put the token in a file, and pass --token-file", name, key)
-			case key == serverKey:
-				return failure.Input.Errorf("%s names a server to join, and the bundle's config.yaml for this node names none; set cluster.server in the profile, or take the line out if this is the bootstrap node", name)
-			}
-		}
 		if len(lost) > 0 {
 			note = "; these settings are lost unless you add them to rke2.config: " + strings.Join(lost, ", ")
 		}

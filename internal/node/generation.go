@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/firstboot"
+	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
@@ -29,6 +30,10 @@ type generation struct {
 	// are then read from the manifests, and Unattributed says that it is not known which has which images.
 	Addons       map[string]addon `json:"addons"`
 	Unattributed bool             `json:"unattributed,omitempty"`
+	// Servers has the URLs at which a server may find its cluster.
+	Servers []string `json:"servers,omitempty"`
+	// Accepted lists the traits that --reconfigure has let this generation change.
+	Accepted []Trait `json:"accepted,omitempty"`
 	content
 }
 
@@ -78,6 +83,9 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity,
 		g.Settings[key] = strings.Join(p.RKE2.Config[rke2.Server][key].Fields(), ",")
 	}
 	g.Settings[tokenFileKey] = config[tokenFileKey].Text()
+	if id.Role == rke2.Server {
+		g.Servers = id.JoinURLs(p.RKE2.Config[id.Role])
+	}
 	for _, node := range p.Cluster.Nodes {
 		if node.Name != id.Name {
 			g.Peers = append(g.Peers, node.Name)
@@ -117,8 +125,8 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity,
 }
 
 func reserved(name string) bool {
-	return name == rke2.TokenFile || path.Base(name) == rootfs.TempName ||
-		slices.ContainsFunc([]string{stateDir, poolDir, imagePoolDir, savedDir}, func(dir string) bool { return name == dir || rootfs.Beneath(name, dir) })
+	return name == rke2.TokenFile || name == host.JoinDropIn || path.Base(name) == rootfs.TempName ||
+		slices.ContainsFunc([]string{stateDir, poolDir, imagePoolDir, savedDir, editsDir}, func(dir string) bool { return name == dir || rootfs.Beneath(name, dir) })
 }
 
 // sameJSON compares values as the state holds them, where nil and empty are alike.

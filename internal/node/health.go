@@ -30,9 +30,9 @@ type baseline struct {
 	First bool `json:"first"`
 }
 
-// excuses reports whether the fault is not to be held against the switch. With no baseline, none is.
+// excuses reports whether the fault is not to be held against the switch.
 func (b *baseline) excuses(addon string, fault deployed.Fault) bool {
-	return b == nil || slices.Contains(b.Unwell, addon) || slices.Contains(b.Ailing, fault.Object)
+	return slices.Contains(b.Unwell, addon) || slices.Contains(b.Ailing, fault.Object)
 }
 
 // note records the faults that an add-on has before a switch.
@@ -130,7 +130,7 @@ func (r *run) beforeSwitch(ctx context.Context, to *generation) error {
 		before, err = r.takeBaseline(ctx, to)
 	}
 	if err != nil {
-		r.Warnf("%v; a rollout or a trial will not hold the add-ons against this switch, so check them with `health`", err)
+		r.Warnf("%v; a rollout or a trial will judge only the add-ons that this switch changes", err)
 		return ctx.Err()
 	}
 	data, err := json.Marshal(before)
@@ -146,7 +146,7 @@ func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error
 	if err != nil {
 		return before, err
 	}
-	view, next := deployed.Look(r.Host), to.manifests()
+	view, present, next := deployed.Look(r.Host), r.state.Current.manifests(), to.manifests()
 	for _, a := range addons {
 		state := view.Inspect(ctx, a)
 		// On every server but the first, the cluster is already at the next revision.
@@ -166,24 +166,43 @@ func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error
 		if err := view.Supersede(ctx, a, next[a.Name].Digest.Hex()); err != nil {
 			return before, err
 		}
+		if next[a.Name].Digest == present[a.Name].Digest {
+			continue
+		}
+		if err := view.ProtectRelease(ctx, a); err != nil {
+			return before, err
+		}
 	}
 	return before, nil
 }
 
-// readBaseline returns nil unless the last switch, to the active bundle, could look at the add-ons.
+// readBaseline returns the record of the last switch, which led to the active bundle.
 func (r *run) readBaseline() (*baseline, error) {
 	data, err := r.disk.ReadFile(baselineFile)
 	if rootfs.Absent(err) {
-		return nil, nil
+		return r.assumeBaseline(), nil
 	}
 	var before baseline
 	if err == nil {
 		err = json.Unmarshal(data, &before)
 	}
 	if err != nil || before.Bundle != r.state.Current.Digest {
-		return nil, err
+		return r.assumeBaseline(), err
 	}
 	return &before, nil
+}
+
+// assumeBaseline serves a switch that could not look at the add-ons. Those that it left alone may have been unwell
+// before it, and those that it changed must work. With nothing to compare, as after a rollback, all are excused.
+func (r *run) assumeBaseline() *baseline {
+	before := &baseline{Unwell: slices.Collect(maps.Keys(r.state.Left))}
+	previous := r.state.Previous
+	for name, f := range r.state.Current.manifests() {
+		if was, _ := previous.find(f.Path); previous == nil || was.Digest == f.Digest {
+			before.Unwell = append(before.Unwell, name)
+		}
+	}
+	return before
 }
 
 // CheckAddons looks once at each add-on of a server. With sinceSwitch, it excuses

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 )
@@ -92,10 +94,13 @@ func TestARerunFinishesWhatWasInterruptedAtAnyStep(t *testing.T) {
 			m.write("/opt/cni/bin/more/tool", "tool")
 			m.write(binary, "theirs")
 		}, applying(adopting)},
-		"upgrade":        {func(m *machine) { running(m) }, applying(patch)},
-		"minor upgrade":  {func(m *machine) { running(m) }, applying(minor)},
-		"rollback":       {func(m *machine) { running(m, patch) }, rollingBack},
-		"minor rollback": {func(m *machine) { running(m, minor) }, rollingBack},
+		"upgrade":       {func(m *machine) { running(m); m.write("/etc/motd", "edited"); m.write(manifest, "edited") }, applying(patch)},
+		"minor upgrade": {func(m *machine) { running(m) }, applying(minor)},
+		"rollback":      {func(m *machine) { running(m, patch) }, rollingBack},
+		"minor rollback": {func(m *machine) { running(m, minor) }, func(m *machine) error {
+			m.WayBack = RestoreEtcd
+			return rollingBack(m)
+		}},
 	} {
 		for _, cause := range []error{errCrash, syscall.ENOSPC} {
 			t.Run(name+"/"+cause.Error(), func(t *testing.T) {
@@ -111,6 +116,16 @@ func TestARerunFinishesWhatWasInterruptedAtAnyStep(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestCtrlCInASwitchLeavesTheRemedy(t *testing.T) {
+	m, b := newMachine(t), pack(t, "1.34.3")
+	_, err := m.try(b, func(o *Options) {
+		o.before = func(step string) error { return map[string]error{"start RKE2": context.Canceled}[step] }
+	})
+	if unfinished, _ := errors.AsType[failure.Unfinished](err); !strings.Contains(unfinished.Remedy, "bundler-node activate") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -91,7 +91,7 @@ func (r *run) release(names []string) error {
 // sweep removes what a crash left half written, in every folder on the way to a path of ours.
 func (r *run) sweep() error {
 	dirs := map[string]bool{}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(r.state.Owned)), r.state.Made, []string{rke2.TokenFile, savedDir}) {
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(r.state.Owned)), r.state.Made, []string{rke2.TokenFile, savedDir, editsDir}) {
 		for ; !dirs[name]; name = path.Dir(name) {
 			dirs[name] = true
 		}

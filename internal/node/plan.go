@@ -29,14 +29,20 @@ type work struct {
 	unpooled []file
 	// displaced has the paths at which somebody else's file must be saved first.
 	displaced map[string]bool
+	// differing has those of them at which the bundle has something else.
+	differing []string
 	packages  bool
 	space     map[string]int64
+	// emptied lists the manifests that stay with no objects, since RKE2 deletes nothing when a file goes.
+	emptied []string
+	// others has the join URLs of the other servers, if etcd goes back.
+	others []string
 	// left is the state's Left once the switch is made.
 	left map[string][]imagestore.Image
 }
 
 // prepare checks every rule and the host, and works out what must be written. It writes nothing, and needs no content.
-func (r *run) prepare(to *generation, rollback bool) (*work, error) {
+func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work, error) {
 	w := &work{to: to, rollback: rollback, displaced: map[string]bool{}, space: map[string]int64{}}
 	w.Plan = Plan{From: r.state.Current.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Staged: r.StageOnly}
 	w.Resumed = !r.StageOnly && r.state.Switch != nil && to.is(r.state.Switch.To)
@@ -45,7 +51,7 @@ func (r *run) prepare(to *generation, rollback bool) (*work, error) {
 	}
 	// A root was judged before it was booted.
 	if r.carried == nil {
-		if err := r.checkMinor(w); err != nil {
+		if err := r.checkMinor(ctx, w); err != nil {
 			return nil, err
 		}
 	}
@@ -57,19 +63,35 @@ func (r *run) prepare(to *generation, rollback bool) (*work, error) {
 	if err := r.survey(w); err != nil {
 		return nil, needsOwner(err)
 	}
-	r.warnOfToken(to)
-	if to.Role == rke2.Agent && !to.sets(serverKey) {
-		r.Warnf("the bundle gives this agent no server to join; list the servers in cluster.nodes and build again, or set server in a file under %s.d", rke2.ConfigFile)
+	if to.Role == rke2.Server && r.carried == nil && r.Host.Live() && !r.StageOnly && !w.Resumed && w.wayBack() == "" {
+		if err := r.checkEtcd(); err != nil {
+			return nil, failure.Input.Mark(err)
+		}
 	}
 	return w, r.checkHost(w)
 }
 
 // review completes the plan, from the generation's verified content. It writes nothing.
 func (r *run) review(ctx context.Context, w *work) error {
+	to := w.to
+	// A half-switched node is worse off than either generation, and a root was judged before it was booted.
+	judged := w.Resumed || r.carried != nil && r.state.Current != nil && r.state.Current.Digest != to.Digest
+	if !judged {
+		if err := r.checkPlace(w, r.filesAfter(to)); err != nil {
+			return err
+		}
+	}
 	if err := r.preflight(ctx, w); err != nil {
 		return err
 	}
-	to := w.to
+	for _, name := range w.differing {
+		if err := r.warnDisplaced(to, name); err != nil {
+			return err
+		}
+	}
+	if err := r.planEdits(w); err != nil {
+		return err
+	}
 	r.planImages(w)
 	r.planAddons(w)
 	r.planRemovals(w)
@@ -178,7 +200,7 @@ func (r *run) planRemovals(w *work) {
 func (r *run) planHost(ctx context.Context, w *work) {
 	from, to := r.state.Current, w.to
 	if r.StageOnly {
-		w.Snapshot, w.Restore = false, ""
+		w.Snapshot, w.Restore, w.Rejoin = false, "", false
 		return
 	}
 	owed := cmp.Or(r.state.Switch, &intent{})

@@ -35,10 +35,9 @@ func TestRulesRefuseBeforeAnythingIsWritten(t *testing.T) {
 	}
 	m.AllowOlder = true
 	m.refuses(pack(t, "1.32.9"), failure.Input, "skip a minor")
-	m.refuses(pack(t, "1.33.9"), failure.Input, "none was taken")
 	m.apply(movedOn)
-	m.apply(pack(t, "1.34.2", withSetting(ingressKey, "traefik")))
-	m.wantWarning("from ingress-nginx to traefik")
+	m.WayBack = RestoreEtcd
+	m.refuses(pack(t, "1.33.9"), failure.Input, "none was taken")
 }
 
 func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
@@ -54,21 +53,21 @@ func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
 	saved := m.do(Activate).To.Snapshot
 	m.wantFile(saved, "etcd under rke2 1.34.3")
 	m.must(os.Remove(m.at(saved)))
+	m.WayBack = RestoreEtcd
 	buildtest.WantError(t, rollingBack(m), failure.Input, saved)
 	m.write(saved, "from a backup")
 
-	m.apply(pack(t, "1.35.2"))
+	m.apply(pack(t, "1.35.2"), func(o *Options) { o.WayBack = "" })
 	if plan := m.apply(old, allowOlder); plan.Restore != saved {
 		t.Errorf("got %+v", plan)
 	}
 	m.wantFile(binary, "rke2 1.34.3")
 }
 
-func TestAnAgentNeedsNoSnapshotButAToken(t *testing.T) {
+func TestAnAgentNeedsNoSnapshot(t *testing.T) {
 	m := newMachine(t)
-	m.Role = rke2.Agent
+	m.Role, m.Token = rke2.Agent, []byte("secret")
 	m.apply(pack(t, "1.34.3"))
-	m.wantWarning("--token-file")
 	m.Role = ""
 	m.apply(pack(t, "1.35.1"))
 	m.do(Rollback)
@@ -135,14 +134,6 @@ cluster:
 		if got := manifests(m); (len(got) > 0) != server || server && !slices.Equal(got, manifests(nodes[0])) {
 			t.Errorf("n%d has the manifests %q", i+1, got)
 		}
-	}
-
-	stranger, extra := newMachine(t), newMachine(t)
-	stranger.apply(first)
-	stranger.wantWarning("joins as one more server")
-	extra.apply(first, func(o *Options) { o.Role = rke2.Agent })
-	if said := fmt.Sprint(extra.warnings, nodes[1].warnings); strings.Contains(said, "one more") {
-		t.Errorf("a node that was named, or given a role, was told %s", said)
 	}
 
 	gather := func() {

@@ -25,6 +25,8 @@ type run struct {
 	state  *state
 	stored []byte // the state's file
 	locked *flock.Flock
+	// switching says that this run has begun its switch.
+	switching bool
 	// fresh lists the folders that this run made for the state and the pools.
 	fresh []string
 	// storedToken is nil if the node has none.
@@ -95,9 +97,9 @@ func (r *run) close(err error) error {
 	if failure.NoSpace(err) {
 		err = fmt.Errorf("%w; free some space", err)
 	}
-	if err != nil && r.stored != nil {
-		if _, refused := failure.KindOf(err); !refused && r.state.Switch != nil {
-			err = fmt.Errorf("%w\nthe switch to generation %d is unfinished; once that is put right, run this again", err, r.state.Switch.To.Number)
+	if err != nil && r.stored != nil && r.state.Switch != nil {
+		if _, refused := failure.KindOf(err); !refused || r.switching {
+			err = failure.Unfinished{Cause: err, Remedy: fmt.Sprintf("the switch to generation %d is unfinished; run this again, or `bundler-node activate`, to finish it", r.state.Switch.To.Number)}
 		}
 	}
 	if r.locked != nil {

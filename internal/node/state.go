@@ -45,6 +45,8 @@ type state struct {
 	// Node and Role are as they were last given.
 	Node string    `json:"node,omitempty"`
 	Role rke2.Role `json:"role,omitempty"`
+	// Join says that this server never starts a cluster, even as the bootstrap node.
+	Join bool `json:"join,omitempty"`
 	// History lists bundles in the order in which each was first active.
 	History []store.Digest `json:"history,omitempty"`
 	// Switches lists the last changes of generation, oldest first.
@@ -65,6 +67,8 @@ type intent struct {
 	Packages bool     `json:"packages,omitempty"`
 	Remove   []string `json:"remove,omitempty"`
 	Restore  string   `json:"restore,omitempty"`
+	WayBack  WayBack  `json:"wayBack,omitempty"`
+	Others   []string `json:"others,omitempty"`
 	Restart  bool     `json:"restart,omitempty"`
 	// Committed says that To is current, and only starting and pruning are left.
 	Committed bool `json:"committed,omitempty"`
@@ -101,7 +105,19 @@ func readState(disk *rootfs.Disk) (*state, []byte, error) {
 	if err != nil {
 		return nil, nil, failure.Verification.Errorf("%s is damaged (%w); restore it from a backup, or move it and %s away and apply the node's bundle again", stateFile, err, savedDir)
 	}
+	s.Switch.migrate()
 	return s, data, nil
+}
+
+// migrate reads a switch that the first release began. That named the snapshot on every server, and restored it only on one that joins no other.
+func (i *intent) migrate() {
+	if i == nil || i.Restore == "" || i.WayBack != "" {
+		return
+	}
+	i.WayBack = RestoreEtcd
+	if i.To.sets(serverKey) {
+		i.WayBack, i.Restore = Rejoin, ""
+	}
 }
 
 func needsOwner(err error) error {
@@ -139,7 +155,7 @@ func (s *state) commit(now time.Time) {
 		s.Previous = s.Current
 	}
 	s.Current, s.Switch.Committed = to, true
-	s.Switch.Packages, s.Switch.Remove, s.Switch.Restore = false, nil, ""
+	s.Switch.Packages, s.Switch.Remove, s.Switch.Restore, s.Switch.WayBack = false, nil, "", ""
 	if !slices.Contains(s.History, to.Digest) {
 		s.History = append(s.History, to.Digest)
 		s.History = s.History[max(0, len(s.History)-maxHistory):]

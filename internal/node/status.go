@@ -16,7 +16,7 @@ import (
 
 const (
 	missing     = "missing"
-	edited      = "content differs"
+	differs     = "content differs"
 	overwritten = "overwritten, as a CNI's pods do"
 )
 
@@ -28,6 +28,7 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 	}
 	disk, s := r.disk, r.state
 	status := Status{Staged: s.Staged.summary(), Previous: s.Previous.summary(), Drift: []Drift{}, Addons: []AddonStatus{}, Switches: s.Switches}
+	status.Hostname = h.Facts().Hostname
 	if s.Switch != nil {
 		status.Interrupted = s.Switch.To.summary()
 	}
@@ -54,6 +55,9 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 		if info, err := disk.Stat(rke2.TokenFile); info == nil && err == nil {
 			status.Drift = append(status.Drift, Drift{Path: rke2.TokenFile, Problem: missing})
 		}
+	}
+	if held := Held(h); held != nil {
+		status.Drift = append(status.Drift, Drift{Path: layout.DataDir + "/server/db/etcd", Problem: held.Error()})
 	}
 	status.Drift = append(status.Drift, packageDrift(ctx, h, s.Current)...)
 	status.Addons = r.addonStatus()
@@ -111,10 +115,10 @@ func compare(disk *rootfs.Disk, f file, verified fs.FileInfo) (string, error) {
 		return "", nil
 	case f.Type == layout.Dir, verified != nil && os.SameFile(info, verified):
 	case info.Size() != f.Size:
-		return edited, nil
+		return differs, nil
 	case f.Size > 0:
 		if blob, err := disk.Hash(f.Path); blob != f.Content() {
-			return edited, err
+			return differs, err
 		}
 	}
 	if mode := layout.ModeOf(info.Mode()); mode != f.Mode {

@@ -2,15 +2,17 @@ package node
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"path"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // execute carries out a plan whose content is all in the pool. docs/hosts.md says why the steps are in this order.
@@ -86,7 +88,10 @@ func (r *run) rest(ctx context.Context, w *work) error {
 	if err := r.switchImages(ctx, w); err != nil {
 		return err
 	}
-	if changed, err := r.Host.InstallProgram(); err != nil || !changed || r.NoStart {
+	if err := r.prepareStart(ctx, w); err != nil {
+		return err
+	}
+	if changed, err := r.installProgram(w.to); err != nil || !changed || r.NoStart {
 		return err
 	}
 	return r.Host.RestartKeeper(ctx)
@@ -94,52 +99,55 @@ func (r *run) rest(ctx context.Context, w *work) error {
 
 // prepareHost does what must come before a switch on a live host. A disk has done its part before the reboot.
 func (r *run) prepareHost(ctx context.Context, w *work) error {
-	if r.carried != nil || !r.Host.Live() {
+	if r.carried != nil {
 		return nil
 	}
 	// The boot that finishes an interrupted switch runs this copy.
-	if _, err := r.Host.InstallProgram(); err != nil || w.Resumed || w.to.is(r.state.Current) {
+	if _, err := r.installProgram(w.to); err != nil || !r.Host.Live() || w.Resumed || w.to.is(r.state.Current) {
 		return err
 	}
 	return r.beforeSwitch(ctx, w.to)
 }
 
-func (r *run) snapshot(ctx context.Context, w *work) error {
-	if !w.Snapshot {
+// installProgram serves a live node. Another root needs it only for a bootstrap node, which must ask the other servers before it first starts.
+func (r *run) installProgram(to *generation) (changed bool, err error) {
+	asks := to.Bootstrap && len(to.Servers) > 0 && string(to.Arch) == runtime.GOARCH && runtime.GOOS == "linux"
+	if !r.Host.Live() && !asks {
+		return false, nil
+	}
+	return r.Host.InstallProgram()
+}
+
+// prepareStart does what RKE2's unit does before each start, since that of an older bundle does not.
+func (r *run) prepareStart(ctx context.Context, w *work) error {
+	if w.to.Role != rke2.Server || r.carried != nil || !r.Host.Live() && r.Start == "" {
 		return nil
 	}
-	from := r.running().RKE2
-	r.Stepf("Saving a snapshot of etcd")
-	if err := r.disk.Step("snapshot", "etcd"); err != nil {
-		return err
-	}
-	saved, err := r.Host.Snapshot(ctx, w.to.Install, fmt.Sprintf("bundler-before-%d", w.to.Number))
-	if errors.Is(err, host.ErrExternalDatastore) {
-		r.Warnf("%v; bundler cannot take this server back to %s", err, from.Series())
-	} else if err != nil {
-		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", from, err)
-	}
-	if w.to.Snapshot = nil; saved != "" {
-		w.to.Snapshot = &Snapshot{Series: from.Series(), Path: saved}
-	}
-	return nil
+	return r.admit(ctx, 1)
 }
 
 // begin records the intent. Until it is done, the node has its old generation whole.
 func (r *run) begin(_ context.Context, w *work) error {
 	r.Stepf("Switching to generation %d", w.to.Number)
+	if err := r.saveEdits(w); err != nil {
+		return err
+	}
 	if err := r.claim(w, w.to.Files); err != nil {
 		return err
 	}
-	r.state.Switch = &intent{To: w.to, Rollback: w.rollback, Packages: w.packages, Remove: w.RemovePackages, Restore: w.Restore, Restart: w.Restart}
+	r.state.Switch = &intent{
+		To: w.to, Rollback: w.rollback, Packages: w.packages, Remove: w.RemovePackages,
+		Restore: w.Restore, WayBack: w.wayBack(), Others: w.others, Restart: w.Restart,
+	}
 	if w.to.is(r.state.Staged) {
 		r.state.Staged = nil
 	}
+	r.switching = true
 	return r.save()
 }
 
 func (r *run) converge(ctx context.Context, w *work) error {
-	if w.Restore != "" {
+	if w.wayBack() != "" {
 		if err := r.onHost("Stopping RKE2", func() error { return r.Host.Stop(ctx) }); err != nil {
 			return err
 		}
@@ -174,6 +182,9 @@ func (r *run) converge(ctx context.Context, w *work) error {
 	if err := r.vacate(w.to); err != nil {
 		return err
 	}
+	if err := r.leaveNothingBehind(w); err != nil {
+		return err
+	}
 	r.state.Left = w.left
 	if r.carried == nil {
 		if err := r.switchImages(ctx, w); err != nil {
@@ -186,17 +197,26 @@ func (r *run) converge(ctx context.Context, w *work) error {
 			return err
 		}
 	}
-	if w.Restore != "" {
-		first := !w.to.sets(serverKey)
-		err := r.onHost("Restoring etcd", func() error { return r.Host.RestoreSnapshot(ctx, w.to.Install, w.Restore, first) })
-		if errors.Is(err, host.ErrRestorePending) {
-			r.Warnf("%v", err)
-		} else if err != nil {
-			return err
-		}
+	if err := r.takeEtcdBack(ctx, w); err != nil {
+		return err
 	}
 	r.state.commit(r.Now)
 	return r.save()
+}
+
+// leaveNothingBehind deals with two things that outlast the files of a generation.
+func (r *run) leaveNothingBehind(w *work) error {
+	for _, name := range w.emptied {
+		entry := layout.NewFile(name, 0o600, store.BlobOf([]byte(rke2.AbsentManifest)))
+		if err := r.disk.Put(entry, strings.NewReader(rke2.AbsentManifest)); err != nil {
+			return err
+		}
+	}
+	// Whoever made the file, this release would skip archives with it, and then let the kubelet collect their images.
+	if cache := layout.ImageCache().Path; !w.to.has(cache) && !w.to.RKE2.KeepsCachedImagesPinned() {
+		return r.disk.Remove(cache)
+	}
+	return nil
 }
 
 // clearWay removes what an older generation has as a file where this one needs a folder, or the reverse.
@@ -267,6 +287,9 @@ func (r *run) finish(ctx context.Context, w *work) error {
 	}
 	if len(w.Retagged) > 0 && !r.Host.ContainerdStarted().IsZero() {
 		w.Stale = r.stale(ctx, w.to)
+	}
+	if err := r.prepareStart(ctx, w); err != nil {
+		return err
 	}
 	if !r.NoStart {
 		err := r.disk.Step("start", "RKE2")

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"encoding/hex"
 	"net"
 	"net/netip"
 	"slices"
@@ -21,7 +20,7 @@ var clusterShape = object("cluster", "The nodes, each of which finds itself here
 		text("role", "Default: rke2.role.", "server", "agent"),
 		boolean("bootstrap", "The one server that starts the cluster. Default: the only server, unless cluster.server is another host."),
 		text("mac", "The address of any of its network interfaces."),
-		text("address", "Its node IP, with the network's length, such as 192.0.2.10/24."),
+		texts("address", "Its node IP, with the network's length, such as 192.0.2.10/24. A dual-stack node has one of each family."),
 		text("gateway", "Its router, for a default route where there is none."),
 		short(mapOf("labels", labelsDoc, text("", ""))),
 		listOf("taints", "Each as key=value:Effect.", short(object("", "",
@@ -61,7 +60,7 @@ func chooseBootstrap(v value, items []value, inventory *cluster.Inventory, joins
 	joins := inventory.Server != "" || joinsByConfig
 	if first < 0 && len(servers) == 1 && !items[servers[0]].Get("bootstrap").IsSet() {
 		only := &inventory.Nodes[servers[0]]
-		if !joins || inventory.Server == only.Name || inventory.Server == only.Address.Addr().String() {
+		if !joins || inventory.Server == only.Name || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inventory.Server }) {
 			first, only.Bootstrap = servers[0], true
 		}
 	}
@@ -99,7 +98,7 @@ func readNode(v value, p *Profile, taken distinct) cluster.Node {
 	name := v.Get("name")
 	node := cluster.Node{
 		Name: strings.TrimSuffix(strings.ToLower(name.Text()), "."), Bootstrap: v.Get("bootstrap").Bool(),
-		MAC: mac(v.Get("mac")), Address: nodeAddress(v.Get("address")), Labels: labels(v.Get("labels")),
+		MAC: mac(v.Get("mac")), Labels: labels(v.Get("labels")),
 	}
 	if required(name, "name the node") && !cluster.IsDNSName(node.Name) {
 		name.Errorf("%.80q cannot name a node; use letters, digits, - and . as in a host name", name.Text())
@@ -114,11 +113,8 @@ func readNode(v value, p *Profile, taken distinct) cluster.Node {
 	if node.MAC != "" {
 		taken.claim(v.Get("mac"), "MAC", node.MAC)
 	}
-	if node.Address.IsValid() {
-		taken.claim(v.Get("address"), "address", node.Address.Addr().String())
-		checkOutside(v.Get("address"), node.Address.Addr(), p.Network)
-	}
-	node.Gateway = gateway(v.Get("gateway"), node.Address)
+	readAddresses(v.Get("address"), &node, p, taken)
+	node.Gateway = gateway(v.Get("gateway"), node.Addresses())
 	for _, item := range v.Get("taints").Items() {
 		if item.IsMap() {
 			node.Taints = append(node.Taints, parseTaint(item, item.Get("key").Text()+"="+item.Get("value").Text()+":"+item.Get("effect").Text()))
@@ -127,81 +123,6 @@ func readNode(v value, p *Profile, taken distinct) cluster.Node {
 		}
 	}
 	return node
-}
-
-// mac reads the spellings of Linux, Windows, Cisco, macOS and a barcode.
-func mac(v value) string {
-	if !v.IsSet() {
-		return ""
-	}
-	groups := strings.FieldsFunc(v.Text(), func(r rune) bool { return strings.ContainsRune(":-. ", r) })
-	for i, group := range groups {
-		if len(groups) == 6 && len(group) == 1 {
-			groups[i] = "0" + group
-		}
-	}
-	bytes, err := hex.DecodeString(strings.Join(groups, ""))
-	if err != nil || len(bytes) != 6 {
-		v.Errorf("%.40q is not a MAC address such as 52:54:00:12:34:56", v.Text())
-		return ""
-	}
-	if slices.Max(bytes) == 0 {
-		v.Errorf("every machine's loopback interface has this address; give the node's own, or none")
-	}
-	return net.HardwareAddr(bytes).String()
-}
-
-// nodeAddress gives an address without a length the longest one.
-func nodeAddress(v value) netip.Prefix {
-	if !v.IsSet() {
-		return netip.Prefix{}
-	}
-	prefix, err := netip.ParsePrefix(v.Text())
-	if ip, bare := netip.ParseAddr(v.Text()); bare == nil {
-		prefix, err = netip.PrefixFrom(ip, ip.BitLen()), nil
-	}
-	if ip := prefix.Addr(); ip.Is4In6() {
-		prefix = netip.PrefixFrom(ip.Unmap(), prefix.Bits()-96)
-	}
-	switch ip := prefix.Addr(); {
-	case err != nil || !prefix.IsValid():
-		v.Errorf("%.60q is not an address such as 192.0.2.10/24, without leading zeros", v.Text())
-	case !ip.IsGlobalUnicast():
-		v.Errorf("other nodes cannot reach %s", ip)
-	case prefix == prefix.Masked() && prefix.Bits() < ip.BitLen()-1:
-		v.Errorf("%s is a network; give the node's own address in it", prefix)
-	default:
-		return prefix
-	}
-	return netip.Prefix{}
-}
-
-func gateway(v value, address netip.Prefix) netip.Addr {
-	if !v.IsSet() {
-		return netip.Addr{}
-	}
-	router, err := netip.ParseAddr(v.Text())
-	switch router = router.Unmap(); {
-	case err != nil || router.Zone() != "":
-		v.Errorf("%.60q is not an address such as 192.0.2.1", v.Text())
-	case !router.IsGlobalUnicast() && !router.IsLinkLocalUnicast():
-		v.Errorf("no router can have the address %s; give the router's, or none", router)
-	case address.IsValid() && router.Is4() != address.Addr().Is4():
-		v.Errorf("%s and the node's address %s must both be IPv4, or both IPv6", router, address.Addr())
-	case router == address.Addr():
-		v.Errorf("this is the node's own address; give its router's, or none")
-	case address.IsValid() && !address.IsSingleIP() && !address.Contains(router) && !router.IsLinkLocalUnicast():
-		v.Errorf("%s is outside the node's network %s", router, address.Masked())
-	}
-	return router
-}
-
-func checkOutside(v value, ip netip.Addr, network Network) {
-	for key, prefixes := range map[string][]netip.Prefix{"podCIDR": network.PodCIDR, "serviceCIDR": network.ServiceCIDR} {
-		if i := slices.IndexFunc(prefixes, func(prefix netip.Prefix) bool { return prefix.Contains(ip) }); i >= 0 {
-			v.Errorf("%s is inside network.%s %s, which the cluster routes itself; move one of them", ip, key, prefixes[i])
-		}
-	}
 }
 
 // labels reads a map, or the list of key=value that RKE2's own config has.
@@ -245,6 +166,9 @@ func parseTaint(v value, text string) string {
 func checkAgainstCluster(config value, p *Profile) {
 	if len(p.Cluster.Nodes) > 1 {
 		refuse(config, "every node would get this same value; set name and address in cluster.nodes", "node-name", "node-ip")
+	}
+	if !slices.ContainsFunc(p.Cluster.Nodes, func(n cluster.Node) bool { return n.Address.IsValid() }) {
+		checkFamilies(config.Get("node-ip"), p.RKE2.Config["node-ip"], p.Network)
 	}
 	if server := config.Get("server"); server.IsSet() && p.Cluster.Server != "" {
 		server.Errorf("cluster.server already says that nodes join at %s; remove one of them", p.Cluster.Server)

@@ -94,7 +94,7 @@ var refusals = map[string]struct{ text, want string }{
 	"same MAC":           {withNodes("name: b, mac: 5254.0000.000A"), "the MAC 52:54:00:00:00:0a is already used"},
 	"same short MAC":     {withNodes("name: b, mac: '52:54:0:0:0:a'"), "already used"},
 	"same address":       {withNodes("name: b, address: '::ffff:192.0.2.1'"), "the address 192.0.2.1 is already used"},
-	"same IPv6 address":  {withNodes("name: b, address: '2001:db8::1/64'", "name: c, address: '2001:DB8:0::0001'"), "already used"},
+	"same IPv6 address":  {withNodes("name: b, address: [192.0.2.2/24, '2001:db8::1/64']", "name: c, address: [192.0.2.3/24, '2001:DB8:0::0001']"), "already used"},
 	"misspelt token":     {withConfig("tokn: hunter2"), `did you mean "token"`},
 	"two bootstraps":     {withNodes("name: b, bootstrap: true"), "two clusters"},
 	"no bootstrap":       {minimal + "cluster: {nodes: [{name: a}, {name: b}]}", "no node starts the cluster"},

@@ -122,7 +122,11 @@ func (m *machine) setAddress(ctx context.Context, id cluster.Identity) error {
 
 // The address is set even with no link, since RKE2 binds to it.
 func networkdSettings(id cluster.Identity, mac string) string {
-	text := fmt.Sprintf("[Match]\nMACAddress=%s\nType=ether\n\n[Link]\nRequiredForOnline=routable\n\n[Network]\nAddress=%s\nConfigureWithoutCarrier=yes\n", mac, id.Address)
+	text := fmt.Sprintf("[Match]\nMACAddress=%s\nType=ether\n\n[Link]\nRequiredForOnline=routable\n\n[Network]\n", mac)
+	for _, address := range id.Addresses() {
+		text += fmt.Sprintf("Address=%s\n", address)
+	}
+	text += "ConfigureWithoutCarrier=yes\n"
 	if id.Gateway.IsValid() {
 		text += fmt.Sprintf("\n[Route]\nGateway=%s\nGatewayOnLink=yes\n", id.Gateway.WithZone(""))
 	}
@@ -130,14 +134,24 @@ func networkdSettings(id cluster.Identity, mac string) string {
 }
 
 func keyFileSettings(id cluster.Identity, mac string) string {
-	own, other := "ipv4", "[ipv6]\nmethod=auto\n"
-	if id.Address.Addr().Is6() {
-		own, other = "ipv6", "[ipv4]\nmethod=disabled\n"
-	}
 	text := fmt.Sprintf("[connection]\nid=bundler-node\nuuid=c3a95b07-2e64-4d8f-b1c0-57e8f9d36a12\ntype=ethernet\nautoconnect-priority=100\n\n"+
-		"[ethernet]\nmac-address=%s\n\n%s\n[%s]\nmethod=manual\naddress1=%s\n", mac, other, own, id.Address)
-	if id.Gateway.IsValid() {
-		text += "gateway=" + id.Gateway.WithZone("").String() + "\n"
+		"[ethernet]\nmac-address=%s\n", mac)
+	switch {
+	case id.SecondAddress.IsValid():
+	case id.Address.Addr().Is6():
+		text += "\n[ipv4]\nmethod=disabled\n"
+	default:
+		text += "\n[ipv6]\nmethod=auto\n"
+	}
+	for _, address := range id.Addresses() {
+		family := "ipv4"
+		if address.Addr().Is6() {
+			family = "ipv6"
+		}
+		text += fmt.Sprintf("\n[%s]\nmethod=manual\naddress1=%s\n", family, address)
+		if id.Gateway.IsValid() && id.Gateway.Is4() == address.Addr().Is4() {
+			text += "gateway=" + id.Gateway.WithZone("").String() + "\n"
+		}
 	}
 	return text
 }

@@ -32,9 +32,13 @@ const hardwareClock = "/sys/class/rtc/rtc0/since_epoch"
 // Options are those of FirstBoot.
 type Options struct {
 	Host *host.Host
-	// Node and Token replace what the disk was flashed with, for good.
+	// Node, Role and Token replace what the disk was flashed with, for good.
 	Node  string
+	Role  rke2.Role
 	Token []byte
+	// Start and Reconfigure are as in node.Options.
+	Start       node.Start
+	Reconfigure bool
 	// AtBoot says that systemd has yet to start the network and RKE2.
 	// Otherwise FirstBoot repairs the node's files, and starts both itself.
 	AtBoot bool
@@ -76,14 +80,20 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 	if err := m.takePersonal(); err != nil {
 		return plan, err
 	}
+	if m.Start == "" && !m.provisioned() && m.text(joinFile) != "" {
+		m.Start = node.Join
+	}
 	id, err := m.identify(ctx)
 	if err != nil {
 		return plan, err
 	}
 	carried := node.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced}
-	if m.Node != "" && m.provisioned() {
+	adoption := node.Options{Host: o.Host, Token: o.Token, Start: m.Start, Reconfigure: o.Reconfigure, NoStart: true, Now: o.Now}
+	if (m.Node != "" || m.Role != "") && m.provisioned() {
 		// A name that is refused must not take a working node off its address.
-		if _, err := node.Adopt(ctx, carried, node.Options{Host: o.Host, Token: o.Token, DryRun: true}); err != nil {
+		trial := adoption
+		trial.DryRun = true
+		if _, err := node.Adopt(ctx, carried, trial); err != nil {
 			return plan, err
 		}
 	}
@@ -94,18 +104,21 @@ func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
 	if err := m.setAddress(ctx, id); err != nil {
 		return plan, err
 	}
-	// Nothing is applied without it, so the node can still take any name and role.
-	if m.Token == nil && m.text(rke2.TokenFile) == "" && id.Config(m.Bundle.RKE2.Config[id.Role], false)["token-file"].Text() == rke2.TokenFile {
-		return plan, failure.Input.Errorf("this node must join a cluster, and has no token, so RKE2 is not started; %s", remedy)
-	}
-	plan, err = node.Adopt(ctx, carried, node.Options{Host: o.Host, Token: o.Token, NoStart: true, Now: o.Now, Stepf: o.Stepf, Warnf: o.Warnf})
-	if err != nil {
+	// A new node that is refused has applied nothing, so it can still take any name and role.
+	adoption.Stepf, adoption.Warnf = o.Stepf, o.Warnf
+	if plan, err = node.Adopt(ctx, carried, adoption); err != nil {
 		return plan, err
 	}
-	if m.Node != "" {
-		if _, err := m.write(nameFile, 0o644, m.Node+"\n"); err != nil {
+	for file, given := range map[string]string{nameFile: m.Node, roleFile: string(m.Role)} {
+		if given == "" {
+			continue
+		}
+		if _, err := m.write(file, 0o644, given+"\n"); err != nil {
 			return plan, err
 		}
+	}
+	if err := node.AdmitCarried(ctx, adoption); err != nil {
+		return plan, err
 	}
 	if _, err := m.write(readyFile, 0o644, string(m.Digest)+"\n"); err != nil {
 		return plan, err
@@ -144,12 +157,12 @@ func (m *machine) identify(ctx context.Context) (cluster.Identity, error) {
 		})
 	}
 	facts := factsOf(m.Host)
-	id, err := inventory.Identify(name, "", m.Bundle.RKE2.Role, facts)
+	id, err := inventory.Identify(name, cmp.Or(m.Role, rke2.Role(m.text(roleFile))), m.Bundle.RKE2.Role, facts)
 	if err != nil {
 		return id, failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", err, remedy)
 	}
 	if !id.Listed && len(inventory.Nodes) > 0 {
-		m.Warnf("cluster.nodes does not list this machine, whose MACs are %s; it joins as an unlisted %s", cmp.Or(strings.Join(facts.MACs, ", "), "none"), id.Role)
+		m.Warnf("cluster.nodes does not list this machine, whose MACs are %s", cmp.Or(strings.Join(facts.MACs, ", "), "none"))
 	}
 	return id, ctx.Err()
 }

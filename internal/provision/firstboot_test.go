@@ -3,6 +3,7 @@ package provision
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -168,14 +169,15 @@ func TestAWipeThatWasTornIsDoneAgain(t *testing.T) {
 func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 	d := newDraft(t, "1.34.3").bake()
 	for want, personal := range map[string]string{
-		"has no token":   `{"version":1}`,
-		`no node "w7"`:   `{"version":1,"node":"w7","token":"wrong"}`,
-		"not valid JSON": `{`,
+		"needs the cluster's token":     `{"version":1,"node":"w1"}`,
+		"--role agent or --role server": `{"version":1,"token":"wrong"}`,
+		`no node "w7"`:                  `{"version":1,"node":"w7","token":"wrong"}`,
+		"not valid JSON":                `{`,
 	} {
 		g := d.flash(t, bootspec.Personal{}, macOther)
 		g.personalise([]byte(personal + strings.Repeat(" ", bootspec.PersonalSize-len(personal))))
 		_, err := g.try(t.Context())
-		buildtest.WantError(t, err, failure.Input, want, "first-boot --node NAME --token-file FILE")
+		buildtest.WantError(t, err, failure.Input, want, "bundler-node first-boot")
 		g.wantNone(readyFile, rke2.ConfigFile)
 		g.want("/etc/issue.d/bundler.issue", want)
 
@@ -194,6 +196,44 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 		}
 		g.want(rke2.TokenFile, "secret")
 	}
+}
+
+func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
+	d := newDraft(t, "1.34.3")
+	d.Cluster.Nodes = append(d.Cluster.Nodes, cluster.Node{Name: "s2", Role: rke2.Server})
+	g := d.bake().flash(t, bootspec.Personal{Node: "s1", Token: "secret", Join: true}, macOther)
+	for range 2 {
+		if plan := g.boot(); !plan.Joins {
+			t.Errorf("the plan is %+v", plan)
+		}
+		g.want(rke2.ConfigFile, "server: https://s2:9345")
+	}
+}
+
+func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
+	const log = layout.DataDir + "/server/db/etcd/member/wal/0.wal"
+	g := newDraft(t, "1.34.3").bake().flash(t, bootspec.Personal{Node: "s1"}, macOther)
+	g.boot()
+	g.write(log, "data")
+	g.boot()
+	must(t, errors.Join(os.Remove(g.dir+log), os.Remove(g.dir+readyFile)))
+	if _, err := g.try(t.Context()); err == nil {
+		t.Fatal("first boot let RKE2 start")
+	}
+	g.wantNone(readyFile)
+	g.want("/etc/issue.d/bundler.issue", "has lost it", "first-boot --new-cluster")
+	g.Start, g.AtBoot = node.NewCluster, false
+	g.boot()
+	g.want(readyFile, "sha256:")
+}
+
+func TestADualStackNodeGetsBothAddresses(t *testing.T) {
+	id := cluster.Identity{
+		Address: netip.MustParsePrefix("192.0.2.10/24"), SecondAddress: netip.MustParsePrefix("2001:db8::10/64"), Gateway: netip.MustParseAddr("2001:db8::1"),
+	}
+	wantText(t, "networkd's file", networkdSettings(id, macS1), "Address=192.0.2.10/24\nAddress=2001:db8::10/64\n", "Gateway=2001:db8::1\n")
+	wantText(t, "NetworkManager's file", keyFileSettings(id, macS1),
+		"[ipv4]\nmethod=manual\naddress1=192.0.2.10/24\n\n[ipv6]\nmethod=manual\naddress1=2001:db8::10/64\ngateway=2001:db8::1\n")
 }
 
 func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
@@ -218,7 +258,7 @@ func TestTheWaitForPortsIsBounded(t *testing.T) {
 	}
 	late.want(networkdFile, macS1)
 
-	stranger := d.flash(t, bootspec.Personal{Token: "secret"}, macOther)
+	stranger := d.flash(t, bootspec.Personal{Token: "secret", Role: rke2.Server}, macOther)
 	if plan := stranger.boot(); !plan.Joins || stranger.slept != portWait {
 		t.Errorf("after %s: %+v", stranger.slept, plan)
 	}

@@ -51,8 +51,8 @@ func (m *machine) setName(id cluster.Identity) error {
 		lines += "127.0.1.1 " + name + "\n"
 	}
 	for _, node := range m.Bundle.Cluster.Nodes {
-		if node.Address.IsValid() {
-			lines += node.Address.Addr().String() + " " + node.Name + "\n"
+		for _, address := range node.Addresses() {
+			lines += address.Addr().String() + " " + node.Name + "\n"
 		}
 	}
 	old, err := m.disk.ReadFile(hostsFile)

@@ -13,8 +13,14 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 )
 
-// nameFile holds the name that the node was given, by flash or on the command line.
-const nameFile = "/etc/bundler/name"
+// These hold the name and the role that the node was given, by flash or on the command line.
+const (
+	nameFile = "/etc/bundler/name"
+	roleFile = "/etc/bundler/role"
+)
+
+// joinFile says that the disk was flashed with --join. Once the node has a generation, its state says so.
+const joinFile = "/etc/bundler/join"
 
 // takePersonal moves what flash wrote to the data partition. The token is wiped only once it is safe there.
 func (m *machine) takePersonal() error {
@@ -32,10 +38,17 @@ func (m *machine) takePersonal() error {
 			return m.without(err)
 		}
 		// A wipe was cut short between two sectors, and part of the token may be left.
-		return m.wipe(device, m.text(nameFile))
+		return m.wipe(device, bootspec.Personal{Node: m.text(nameFile)})
 	}
-	if personal.Node != "" && m.text(nameFile) == "" {
-		if _, err := m.write(nameFile, 0o644, personal.Node+"\n"); err != nil {
+	join := ""
+	if personal.Join && !m.provisioned() {
+		join = "yes"
+	}
+	for _, kept := range [][2]string{{nameFile, personal.Node}, {roleFile, string(personal.Role)}, {joinFile, join}} {
+		if kept[1] == "" || m.text(kept[0]) != "" {
+			continue
+		}
+		if _, err := m.write(kept[0], 0o644, kept[1]+"\n"); err != nil {
 			return err
 		}
 	}
@@ -49,7 +62,7 @@ func (m *machine) takePersonal() error {
 			return err
 		}
 	}
-	return m.wipe(device, personal.Node)
+	return m.wipe(device, personal)
 }
 
 // without lets a node go on if it has no more need of the ESP.
@@ -83,8 +96,9 @@ func readPersonal(device string) ([]byte, error) {
 }
 
 // wipe only warns if the ESP takes no writes: the node works, and the next boot tries again.
-func (m *machine) wipe(device, name string) error {
-	data, err := bootspec.Personal{Node: name}.Encode()
+func (m *machine) wipe(device string, personal bootspec.Personal) error {
+	personal.Token = ""
+	data, err := personal.Encode()
 	if err == nil {
 		err = m.disk.Step("wipe", bootspec.PersonalFile)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +40,10 @@ type Release struct {
 	Name      string
 	Arch      rke2.Arch
 	RKE2      rke2.Version
+	Install   rke2.Install
 	OSVersion int64
+	// DropIns are the paths that the root brings to config.yaml.d.
+	DropIns []string
 	// HealthTimeout is 0 for a root that has no units for upgrades.
 	HealthTimeout time.Duration
 	// Archives has, for each path under agent/images, the file in the root that it links to.
@@ -50,10 +54,13 @@ type Release struct {
 func ReadRelease(disk *rootfs.Disk) (Release, error) {
 	s, err := readSettings(disk)
 	r := Release{
-		Digest: s.Digest, Name: s.Bundle.Name, Arch: s.Bundle.Arch, RKE2: s.Bundle.RKE2.Version,
+		Digest: s.Digest, Name: s.Bundle.Name, Arch: s.Bundle.Arch, RKE2: s.Bundle.RKE2.Version, Install: s.Bundle.RKE2.Install,
 		OSVersion: s.OSVersion, HealthTimeout: time.Duration(s.HealthSeconds) * time.Second, Archives: map[string]string{},
 	}
-	for _, entry := range s.Bundle.Entries {
+	for _, entry := range slices.Concat(s.Bundle.Entries, s.Baked) {
+		if path.Dir(entry.Path) == rke2.ConfigFile+".d" {
+			r.DropIns = append(r.DropIns, entry.Path)
+		}
 		if entry.Type == layout.Symlink && rootfs.Beneath(entry.Path, layout.ImagesDir) && path.Base(path.Dir(entry.Link)) == path.Base(ContentDir) {
 			r.Archives[entry.Path] = ContentDir + "/" + path.Base(entry.Link)
 		}
@@ -64,7 +71,7 @@ func ReadRelease(disk *rootfs.Disk) (Release, error) {
 // IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
 func IdentityIn(next *bundle.Config, h *host.Host) (cluster.Identity, error) {
 	m := machine{disk: rootfs.OpenDisk(h.Root)}
-	return next.Cluster.Identify(m.text(nameFile), "", next.RKE2.Role, factsOf(h))
+	return next.Cluster.Identify(m.text(nameFile), rke2.Role(m.text(roleFile)), next.RKE2.Role, factsOf(h))
 }
 
 // ReadBooted returns what /init found.

@@ -42,7 +42,7 @@ func (v Version) ImageSets(server Config) ([]ImageSet, error) {
 		if !v.choosesIngress() {
 			return nil, fmt.Errorf("RKE2 %s has no %s setting; it came with v1.30.3", v, ingressKey)
 		}
-		if ingress != "none" && ingress != v.defaultIngress() {
+		if ingress != "none" && ingress != v.DefaultIngress() {
 			sets = append(sets, ImageSet(ingress))
 		}
 	}

@@ -33,6 +33,32 @@ func (v Value) Fields() []string {
 	return strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' || r == ' ' })
 }
 
+// Last returns a setting that takes one value. Given a list, RKE2 keeps the last item.
+func (c Config) Last(key string) string {
+	items := c[key].Items
+	if len(items) == 0 {
+		return ""
+	}
+	return items[len(items)-1]
+}
+
+// IsOn reads a switch, which YAML 1.1 lets one spell in several ways.
+func (c Config) IsOn(key string) bool {
+	return slices.Contains([]string{"true", "t", "1", "yes", "y", "on"}, strings.ToLower(c.Last(key)))
+}
+
+// MissingFamily returns "IPv4" or "IPv6" if cluster-cidr has that family and node-ip, where it is set, does not. RKE2 then does not start.
+func (c Config) MissingFamily() string {
+	addresses, networks := c["node-ip"].Fields(), c["cluster-cidr"].Fields()
+	for _, family := range []string{"IPv6", "IPv4"} {
+		ofFamily := func(text string) bool { return strings.Contains(text, ":") == (family == "IPv6") }
+		if len(addresses) > 0 && slices.ContainsFunc(networks, ofFamily) && !slices.ContainsFunc(addresses, ofFamily) {
+			return family
+		}
+	}
+	return ""
+}
+
 // YAML renders the file, with its keys in order.
 func (c Config) YAML() []byte {
 	var out bytes.Buffer

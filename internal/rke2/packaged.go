@@ -16,7 +16,7 @@ func (v Version) PackagedCharts(server Config) []string {
 	names := []string{"rke2-coredns", "rke2-metrics-server", "rke2-snapshot-controller"}
 	ingress := server[ingressKey].Fields()
 	if len(ingress) == 0 {
-		ingress = []string{v.defaultIngress()}
+		ingress = []string{v.DefaultIngress()}
 	}
 	for _, name := range slices.Concat(server["cni"].Fields(), ingress) {
 		if name != "none" {

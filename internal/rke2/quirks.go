@@ -4,8 +4,8 @@ const ingressKey = "ingress-controller"
 
 func (v Version) choosesIngress() bool { return v.since([2]int{30, 3}) }
 
-// defaultIngress names the controller whose images are in Core.
-func (v Version) defaultIngress() string {
+// DefaultIngress names the controller whose images are in Core.
+func (v Version) DefaultIngress() string {
 	if v.since([2]int{36, 0}) {
 		return "traefik"
 	}
@@ -17,7 +17,7 @@ func (v Version) defaultIngress() string {
 // whose images have left Core.
 func (v Version) PinIngress(server Config) {
 	if _, set := server[ingressKey]; !set && v.choosesIngress() {
-		server[ingressKey] = Scalar(v.defaultIngress())
+		server[ingressKey] = Scalar(v.DefaultIngress())
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/Masterminds/semver/v3"
+
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
@@ -24,6 +26,9 @@ type Options struct {
 	DryRun, StageOnly, AllowOlder, Reboot bool
 	// Retry accepts an update that the node has fallen back from.
 	Retry bool
+	// Reconfigure and WayBack are as in node.Options.
+	Reconfigure bool
+	WayBack     node.WayBack
 	// Remote says that the update comes over a network, and so is read only once.
 	Remote bool
 	// Peers is node.Options.Staged.
@@ -85,10 +90,12 @@ type Plan struct {
 	// State is that of To, once the run is over.
 	State State `json:"state"`
 	// Snapshot says that etcd is saved first; Restore names the snapshot that it goes back to.
-	Snapshot  bool   `json:"snapshot"`
-	Restore   string `json:"restore,omitempty"`
-	Reboot    bool   `json:"reboot"`
-	Unchanged bool   `json:"unchanged"`
+	Snapshot bool   `json:"snapshot"`
+	Restore  string `json:"restore,omitempty"`
+	// Rejoin says that etcd's data is set aside at the next boot.
+	Rejoin    bool `json:"rejoin,omitempty"`
+	Reboot    bool `json:"reboot"`
+	Unchanged bool `json:"unchanged"`
 	// Addons is known only for a rollback, since the node has run that root before.
 	Addons []node.AddonChange `json:"addons,omitempty"`
 }
@@ -99,6 +106,8 @@ type Fallback struct {
 	Reason string `json:"reason"`
 	// Restored names the snapshot that etcd went back to.
 	Restored string `json:"restored,omitempty"`
+	// Etcd is set if the cluster's etcd has moved past the running root's, and is then that root's version.
+	Etcd *semver.Version `json:"etcd,omitempty"`
 }
 
 // Status is what a disk holds.

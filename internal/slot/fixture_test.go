@@ -27,6 +27,7 @@ import (
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/provision"
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/standin/etcddb"
 	"github.com/bundler/bundler/internal/standin/fakeos"
 	"github.com/bundler/bundler/internal/uki"
 	"github.com/bundler/bundler/internal/update"
@@ -39,7 +40,6 @@ import (
 
 const (
 	espSize, slotSize = 34 << 20, 2 << 20
-	etcdData          = layout.DataDir + "/server/db/etcd/data"
 	addonFile         = layout.ManifestsDir + "/app.yaml"
 	pendingRestore    = "/var/lib/bundler/restore-pending.json"
 )
@@ -101,17 +101,19 @@ func unhealthy(v *version) { v.unhealthy = true }
 type guest struct {
 	Options
 	*publisher
-	t        testing.TB
-	dir      string
-	running  *version
-	servers  int
-	warnings string
+	t       testing.TB
+	dir     string
+	running *version
+	// servers and etcdVersion go into etcd's database when it is next written.
+	servers     int
+	etcdVersion string
+	warnings    string
 	// restored lists the snapshots that etcd went back to.
 	restored []string
 }
 
 func (p *publisher) flash(t testing.TB, v *version) *guest {
-	g := &guest{publisher: p, t: t, dir: t.TempDir(), servers: 1}
+	g := &guest{publisher: p, t: t, dir: t.TempDir(), servers: 1, etcdVersion: "3.5.0"}
 	g.Options = Options{Host: ocitest.Must(host.Open(g.dir)), unsynced: true, sleep: func(time.Duration) {}}
 	g.Host.Run = g.run
 	g.Warnf = func(format string, args ...any) { g.warnings += fmt.Sprintf(format+"\n", args...) }
@@ -133,8 +135,9 @@ func (p *publisher) flash(t testing.TB, v *version) *guest {
 	g.write(layout.DataDir+"/agent/client-kubelet.crt", string(pem.EncodeToMemory(certificate)))
 	g.write("/proc/sys/kernel/random/boot_id", "boot")
 	g.write(provision.KeysDir+"/publisher.pub", string(p.signer.PublicKey().PEM()))
+	g.write("/etc/hostname", "edge")
 	g.write(bootspec.MountsFile, "{}")
-	g.write(etcdData, "state")
+	g.setEtcd("state")
 	g.boot()
 	return g
 }
@@ -154,6 +157,12 @@ func (g *guest) read(name string) string {
 	data, _ := os.ReadFile(g.dir + name)
 	return string(data)
 }
+
+func (g *guest) setEtcd(text string) {
+	must(g.t, etcddb.Write(g.dir+etcddb.File, etcddb.State{Members: g.servers, Version: g.etcdVersion, Text: text}))
+}
+
+func (g *guest) etcd() string { return ocitest.Must(etcddb.Read(g.dir + etcddb.File)).Text }
 
 // unpack puts what a root says of itself beneath top, and returns the config that first boot applies.
 func (g *guest) unpack(v *version, top string) bundle.Config {
@@ -176,8 +185,6 @@ func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
 	ready := fmt.Sprintf(`{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}, "status": {"nodeInfo": {"bootID": "boot", "kubeletVersion": %q},
 		"conditions": [{"type": "Ready", "status": %q, "message": "no CNI"}]}}`, g.running.Config.Settings.RKE2.Version, map[bool]string{false: "True"}[g.running.unhealthy])
 	switch program := filepath.Base(c.Program); {
-	case program == "kubectl" && slices.Contains(c.Args, "nodes"):
-		return fmt.Appendf(nil, `{"items": [%s]}`, strings.Join(slices.Repeat([]string{ready}, g.servers), ",")), nil
 	case program == "kubectl" && slices.Contains(c.Args, "--raw"):
 		if strings.HasPrefix(g.running.addon, "bad") {
 			return []byte(`{"items": []}`), nil
@@ -188,7 +195,7 @@ func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
 	case program == "rke2" && g.running.unhealthy:
 		return nil, errors.New("etcd is down")
 	case program == "rke2":
-		g.write(layout.DataDir+"/server/db/snapshots/"+c.Args[3]+"-"+rand.Text(), g.read(etcdData))
+		return nil, etcddb.Save(g.dir+etcddb.File, g.dir+layout.DataDir+"/server/db/snapshots/"+c.Args[3]+"-"+rand.Text())
 	case program == "mount" && g.read(mountPoint+provision.SettingsFile) != "":
 		return nil, errors.New("already mounted")
 	case program == "mount":
@@ -248,11 +255,11 @@ func (g *guest) start() error {
 		}
 	}
 	carried := node.Carried{Digest: g.running.Config.Bundle, Config: config, Pool: provision.ContentDir, Identity: ocitest.Must(provision.IdentityIn(&config, g.Host)), Unsynced: true}
-	ocitest.Must(node.Adopt(g.t.Context(), carried, node.Options{Host: g.Host, NoStart: true}))
+	ocitest.Must(node.Adopt(g.t.Context(), carried, node.Options{Host: g.Host, NoStart: true, Warnf: g.Warnf}))
 	var owed struct{ Snapshot string }
 	if json.Unmarshal([]byte(g.read(pendingRestore)), &owed) == nil {
 		g.restored = append(g.restored, owed.Snapshot)
-		g.write(etcdData, g.read(owed.Snapshot))
+		must(g.t, etcddb.Restore(g.dir+owed.Snapshot, g.dir+etcddb.File))
 		must(g.t, os.Remove(g.dir+pendingRestore))
 	}
 	return nil
@@ -286,8 +293,9 @@ func (g *guest) upgrade(v *version, changes ...func(*Options)) Plan {
 	return plan
 }
 
-func stageOnly(o *Options)  { o.StageOnly = true }
-func allowOlder(o *Options) { o.AllowOlder = true }
+func stageOnly(o *Options)   { o.StageOnly = true }
+func allowOlder(o *Options)  { o.AllowOlder = true }
+func restoreEtcd(o *Options) { o.WayBack = node.RestoreEtcd }
 
 func (g *guest) status() *Status {
 	g.t.Helper()

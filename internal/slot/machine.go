@@ -50,7 +50,11 @@ func withMachine(ctx context.Context, o Options, do func(*machine) error) (err e
 	if err := m.settle(ctx); err != nil {
 		return err
 	}
-	return do(m)
+	err = do(m)
+	if ctx.Err() != nil && err != nil && !o.DryRun {
+		return failure.Unfinished{Cause: err, Remedy: "the node still boots; run this again to finish, or see `bundler-node status`"}
+	}
+	return err
 }
 
 func nothingMore(*machine) error { return nil }
@@ -147,7 +151,7 @@ func (m *machine) pending() *Root {
 }
 
 func (m *machine) rules() node.Options {
-	return node.Options{Host: m.Host, StageOnly: m.StageOnly, Staged: m.Peers, Warnf: m.Warnf}
+	return node.Options{Host: m.Host, StageOnly: m.StageOnly, Staged: m.Peers, Reconfigure: m.Reconfigure, WayBack: m.WayBack, Stepf: m.Stepf, Warnf: m.Warnf}
 }
 
 // end reboots the node if that was asked for and would change its root.

@@ -6,11 +6,15 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/Masterminds/semver/v3"
+
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -46,8 +50,11 @@ type record struct {
 // staged is a root in the idle slot, with what it takes to activate it. Its kernel image is in imageFile.
 type staged struct {
 	Root
-	Settings bundle.Config `json:"settings"`
-	Image    store.Blob    `json:"image"`
+	Settings bundle.Config   `json:"settings"`
+	Image    store.Blob      `json:"image"`
+	DropIns  []update.DropIn `json:"dropIns"`
+	// Accepted lists what --reconfigure has let this root change.
+	Accepted []node.Trait `json:"accepted,omitempty"`
 	// Supplied says that the running RKE2 has been given all of its image archives.
 	Supplied bool `json:"supplied,omitempty"`
 }
@@ -61,7 +68,11 @@ type move struct {
 	Restore *restore `json:"restore,omitempty"`
 	Undo    *restore `json:"undo,omitempty"`
 	Started bool     `json:"started,omitempty"`
-	// Untouched waives Undo, until first boot lets To's RKE2 start.
+	// Admitted says that first boot has let To's RKE2 start. Undo and Etcd are decided then.
+	Admitted bool `json:"admitted,omitempty"`
+	// Etcd is the cluster's version of etcd as the root that the move leads from left it.
+	Etcd *semver.Version `json:"etcd,omitempty"`
+	// Untouched is from the first release, which decided on Undo at the activation. It says that To's RKE2 has not started, so Undo is not owed.
 	Untouched bool `json:"untouched,omitempty"`
 	// Restored names the snapshot of a Restore that is no longer owed. A fallback does not undo it.
 	Restored string `json:"restored,omitempty"`
@@ -69,11 +80,15 @@ type move struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// restore has the arguments of host.RestoreAtStart.
+// restore takes etcd back at a boot. The First server loads the snapshot, and any other sets its data aside.
 type restore struct {
 	Install  rke2.Install `json:"install"`
 	Snapshot string       `json:"snapshot"`
 	First    bool         `json:"first"`
+	// Others is as in host.Restore.
+	Others []string `json:"others,omitempty"`
+	// IfAlone marks one that nobody asked for, and that is dropped if etcd has gained a member.
+	IfAlone bool `json:"ifAlone,omitempty"`
 }
 
 func (m *machine) readRecord() error {

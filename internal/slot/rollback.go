@@ -34,7 +34,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	case to == nil:
 		return Plan{}, failure.Input.Errorf("this node keeps no root older than %s; to go back, install the older update with --allow-older", from)
 	}
-	verdict, err := node.JudgeRollback(ctx, to.RKE2, from.Snapshot, m.rules())
+	verdict, err := m.judgeRollback(ctx, from, *to)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -49,13 +49,21 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	if err != nil {
 		return Plan{}, fmt.Errorf("cannot go back to %s: %w", to, err)
 	}
-	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore, Addons: node.AddonsGoingBack(m.Host, to.Bundle)}
+	owed, err := m.restoreOf(ctx, verdict)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{From: from, To: *to, State: Pending, Restore: verdict.Restore, Rejoin: verdict.Rejoin, Addons: node.AddonsGoingBack(m.Host, to.Bundle)}
 	if m.Move != nil {
-		m.Move.Undo, m.Move.Untouched = restoreOf(verdict), false
+		if owed != nil {
+			m.Move.Undo, m.Move.Untouched = owed, false
+		} else if m.Move.Undo != nil && !m.Move.Untouched {
+			plan.Restore = m.Move.Undo.Snapshot
+		}
 		return plan, m.giveUp("it was rolled back by hand")
 	}
 	// After --allow-older, the previous root may have the later minor version.
-	back := &move{To: *to, Back: true, Restore: restoreOf(verdict)}
+	back := &move{To: *to, Back: true, Restore: owed}
 	if err := m.saveEtcd(ctx, back, verdict); err != nil {
 		return Plan{}, err
 	}
@@ -64,6 +72,18 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 		return Plan{}, err
 	}
 	return plan, m.demote()
+}
+
+// judgeRollback asks nothing of a rollback during a trial, which by default does to etcd just what a fallback would.
+func (m *machine) judgeRollback(ctx context.Context, from, to Root) (node.Verdict, error) {
+	if m.Move == nil || m.WayBack != "" {
+		return node.JudgeRollback(ctx, to.Bundle, to.RKE2, from.Snapshot, m.rules())
+	}
+	if m.pastReturn(ctx) {
+		return node.Verdict{}, failure.Input.Errorf("the cluster's etcd has moved on to a version that %s lacks; "+
+			"to go back all the same, stop RKE2 on every server, and pass --restore-etcd on one and --rejoin on the others", to)
+	}
+	return node.Verdict{}, nil
 }
 
 // previous returns the root that boots once the running one is demoted, or nil.

@@ -80,9 +80,6 @@ func (m *machine) checkAge(next *staged) error {
 		return failure.Input.Errorf("this node has tried this update, and fell back%s; to try it again, pass --retry", why)
 	}
 	from := m.running()
-	if next.Name != from.Name {
-		m.Warnf("the update is from the profile %q, and this node runs %q", next.Name, from.Name)
-	}
 	if m.AllowOlder || m.Staged != nil && m.Staged.is(next.verity()) {
 		return nil
 	}
@@ -138,13 +135,26 @@ func (m *machine) checkFirmware(image []byte) error {
 	return secureboot.Admits(os.DirFS(variables), image)
 }
 
-// judge holds the update to the rules of apply.
-func (m *machine) judge(ctx context.Context, next *staged) (node.Verdict, error) {
+// judge holds the update to the rules of apply. charts is as in node.Upgrade.
+func (m *machine) judge(ctx context.Context, next *staged, charts map[string]string) (node.Verdict, error) {
 	id, err := provision.IdentityIn(&next.Settings, m.Host)
 	if err != nil {
 		return node.Verdict{}, fmt.Errorf("the update cannot identify this node: %w", err)
 	}
-	verdict, err := node.JudgeUpgrade(ctx, node.Carried{Digest: next.Bundle, Config: next.Settings, Identity: id}, m.running().Snapshot, m.rules())
+	upgrade := node.Upgrade{Carried: node.Carried{Digest: next.Bundle, Config: next.Settings, Identity: id}, Charts: charts, Accepted: next.Accepted}
+	// An update of the first release does not tell its drop-ins, so they are taken to stay.
+	if next.DropIns != nil {
+		upgrade.DropIns = map[string]string{}
+		for _, name := range m.release.DropIns {
+			upgrade.DropIns[name] = ""
+		}
+	}
+	for _, dropIn := range next.DropIns {
+		if dropIn.Role == "" || dropIn.Role == id.Role {
+			upgrade.DropIns[dropIn.Path] = dropIn.Text
+		}
+	}
+	verdict, err := node.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.rules())
 	if err == nil && verdict.Save && m.release.HealthTimeout == 0 {
 		err = failure.Input.Errorf("the running root could not restore etcd after a fallback from RKE2 %s; first install an update that stays on %s", next.RKE2, m.release.RKE2.Series())
 	}

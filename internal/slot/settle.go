@@ -8,29 +8,48 @@ import (
 	"github.com/bundler/bundler/internal/failure"
 )
 
-// Arrive deals with a change of root, before RKE2 starts. It fails only if etcd may be owed a restore.
+// Arrive deals with a change of root, before RKE2 starts. It fails only if that start could cost etcd its data.
 func Arrive(ctx context.Context, o Options) error {
 	m, err := identify(ctx, o)
 	if err == nil {
 		err = m.readRecord()
 	}
 	if err == nil && m.Good != nil && (m.Move != nil || len(m.Archives) > 0 || !m.Good.is(m.booted.Root)) {
-		err = withMachine(ctx, o, (*machine).admit)
+		err = withMachine(ctx, o, func(settled *machine) error {
+			err := settled.admit()
+			if err == nil {
+				m.record = settled.record
+			}
+			return err
+		})
 	}
-	if err == nil || m == nil {
+	switch {
+	case m == nil:
 		return nil // first boot names what keeps a node from being identified
-	}
-	if m.Move != nil && (m.Move.Restore != nil || m.Move.Undo != nil && (m.Move.Untouched || !m.Move.To.is(m.booted.Root))) {
-		return fmt.Errorf("RKE2 is not started, since etcd may have to go back to a snapshot first: %w", err)
+	case err == nil:
+		return m.stranded(ctx)
+	case m.Move != nil && m.Move.owesEtcd(m.booted.Root):
+		return fmt.Errorf("RKE2 is not started, since etcd may have to be saved or restored first: %w", err)
 	}
 	m.Warnf("%v", err)
 	return nil
 }
 
+// owesEtcd reports whether etcd must be restored or copied before the booted root's RKE2 starts.
+func (v *move) owesEtcd(booted bootspec.Root) bool {
+	if !v.To.is(booted) {
+		return v.Restore != nil || v.Undo != nil
+	}
+	return v.Restore != nil || v.To.Snapshot != nil && !v.Admitted && !v.Back
+}
+
 // admit records that the new root's RKE2 may change etcd from now on.
 func (m *machine) admit() error {
-	if m.Move != nil && m.Move.To.is(m.booted.Root) {
-		m.Move.Untouched = false
+	if move := m.Move; move != nil && move.To.is(m.booted.Root) && !move.Admitted && move.Reason == "" {
+		if err := m.prepareFallback(move); err != nil {
+			return err
+		}
+		move.Admitted = true
 	}
 	return m.save()
 }
@@ -113,11 +132,15 @@ func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 	if fallback.Reason == "" {
 		fallback.Reason = m.diagnose(ctx, tried)
 	}
-	if move.Started && move.Undo != nil && !move.Untouched {
-		if err := m.restore(move.Undo); err != nil {
+	if undo := m.owedUndo(); undo != nil {
+		if err := m.restore(undo); err != nil {
 			return err
 		}
-		fallback.Restored = move.Undo.Snapshot
+		fallback.Restored = undo.Snapshot
+	} else if m.Fallback != nil && m.Fallback.Etcd != nil {
+		fallback.Etcd = m.Fallback.Etcd
+	} else if outgrown(m.Host.EtcdVersion(ctx), move.Etcd) {
+		fallback.Etcd = move.Etcd
 	}
 	m.Warnf("this node fell back from %s: %s", move.To, fallback.Reason)
 	m.Fallback, m.Refused, m.Staged, m.Move = fallback, remember(m.Refused, move.To.Hash), nil, nil
@@ -136,15 +159,4 @@ func (m *machine) diagnose(ctx context.Context, tried *entry) string {
 		return fmt.Sprintf("it booted, but the node restarted before it was healthy, and it had %d tries", tries)
 	}
 	return fmt.Sprintf("it did not boot in %d tries", tries)
-}
-
-func (m *machine) restore(r *restore) error {
-	if r == nil || m.DryRun {
-		return nil
-	}
-	m.Stepf("Taking etcd back to %s", r.Snapshot)
-	if err := m.disk.Step("restore", "etcd"); err != nil {
-		return err
-	}
-	return m.Host.RestoreAtStart(r.Install, r.Snapshot, r.First)
 }

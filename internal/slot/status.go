@@ -80,6 +80,9 @@ func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
 	if cause := provision.Failure(h); cause != "" {
 		return fmt.Errorf("first boot failed: %s", cause)
 	}
+	if err := node.Held(h); err != nil {
+		return err
+	}
 	active, err := node.Active(h)
 	switch {
 	case err != nil:

@@ -76,7 +76,16 @@ func (m *machine) examine(ctx context.Context) error {
 }
 
 // lookAtTrial holds against the root only the add-ons that were well before it.
+// It passes a root that cannot be given up any more, before a power cut could make the boot loader do so.
 func (m *machine) lookAtTrial(ctx context.Context) error {
+	// First boot may have admitted the root since the last look.
+	if m.Move != nil && !m.Move.Admitted {
+		_ = m.readRecord() // Try has warned of a record that cannot be read
+	}
+	if m.pastReturn(ctx) {
+		m.Warnf("the cluster's etcd has moved on to a version that the old root lacks, so this root is kept, healthy or not")
+		return nil
+	}
 	if err := rke2Healthy(ctx, m.Host, m.release.Digest); err != nil {
 		return err
 	}
@@ -96,7 +105,7 @@ func (m *machine) pass(ctx context.Context) error {
 	if err := m.bless(); err != nil {
 		return err
 	}
-	m.Stepf("The node is healthy, and this root is marked good")
+	m.Stepf("The trial is over, and this root is marked good")
 	if err := m.settle(ctx); err != nil {
 		// The entry decides, and the next run will find it so.
 		m.Warnf("%v", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/standin/etcddb"
 )
 
 func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
@@ -80,6 +81,19 @@ func TestATrialFailsOnlyForAnAddonThatWasWellBeforeOrIsNew(t *testing.T) {
 	}
 }
 
+func TestWithNoRecordOfTheAddonsATrialJudgesThoseThatChanged(t *testing.T) {
+	for after, kept := range map[string]bool{"bad": true, "bad-too": false, "good": true} {
+		p := newPublisher(t)
+		v1, v2 := p.build("1.34.3", func(v *version) { v.addon = "bad" }), p.build("1.34.3", func(v *version) { v.addon = after })
+		g := p.flash(t, v1)
+		g.upgrade(v2)
+		must(t, os.Remove(g.dir+"/var/lib/bundler/addons-before.json"))
+		g.boot()
+		g.boot()
+		g.wantSettled(map[bool]*version{true: v2, false: v1}[kept])
+	}
+}
+
 func TestOnePowerCutDoesNotEndATrial(t *testing.T) {
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.34.4")
@@ -96,14 +110,15 @@ func TestAFallbackFromTheNextMinorRestoresEtcdOnlyOnALoneServer(t *testing.T) {
 		v1, v2 := p.build("1.34.3"), p.build("1.35.1", unhealthy)
 		g := p.flash(t, v1)
 		g.servers = servers
-		if plan := g.upgrade(v2); !plan.Snapshot || g.read(plan.To.Snapshot.Path) != "state" {
+		g.setEtcd("state")
+		if plan := g.upgrade(v2); !plan.Snapshot || ocitest.Must(etcddb.Read(g.dir+plan.To.Snapshot.Path)).Text != "state" {
 			t.Fatalf("the plan is %+v", plan)
 		}
 		g.boot()
-		g.write(etcdData, "migrated")
+		g.setEtcd("migrated")
 		g.boot()
-		if f := g.wantSettled(v1).Fallback; g.read(etcdData) != want || (f.Restored != "") != (servers == 1) {
-			t.Errorf("with %d servers, etcd is %q after %+v", servers, g.read(etcdData), f)
+		if f := g.wantSettled(v1).Fallback; g.etcd() != want || (f.Restored != "") != (servers == 1) {
+			t.Errorf("with %d servers, etcd is %q after %+v", servers, g.etcd(), f)
 		}
 	}
 }
@@ -133,14 +148,14 @@ func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
 		v1, v2 := p.build("1.34.3"), p.build("1.35.1", unhealthy)
 		g := p.flash(t, v1)
 		g.upgrade(v2)
-		g.write(etcdData, "later")
+		g.setEtcd("later")
 		g.load()
 		g.unpack(v2, "")
 		firstBoot(g)
 		must(t, Try(t.Context(), g.Options))
 		g.boot()
-		if f := g.wantSettled(v1).Fallback; f == nil || g.read(etcdData) != "later" {
-			t.Errorf("if %s, etcd is %q after %+v", name, g.read(etcdData), f)
+		if f := g.wantSettled(v1).Fallback; f == nil || g.etcd() != "later" {
+			t.Errorf("if %s, etcd is %q after %+v", name, g.etcd(), f)
 		}
 	}
 }
@@ -173,10 +188,15 @@ func TestRollback(t *testing.T) {
 	if plan := ocitest.Must(Rollback(t.Context(), g.Options)); plan.State != Good || g.wantSettled(v1).Staged == nil {
 		t.Errorf("taking back an activation gave %+v", plan)
 	}
-	snapshot := ocitest.Must(Activate(t.Context(), g.Options)).To.Snapshot.Path
+	ocitest.Must(Activate(t.Context(), g.Options))
 	g.boot()
-	g.write(etcdData, "migrated")
+	g.setEtcd("migrated")
+	snapshot := g.status().Running.Snapshot.Path
 
+	refused(failure.Input, "--restore-etcd on one of them")
+	g.WayBack = node.Rejoin
+	refused(failure.Input, "knows of none")
+	g.WayBack = node.RestoreEtcd
 	must(t, os.Rename(g.dir+snapshot, g.dir+"/away"))
 	refused(failure.Input, "missing or empty")
 	must(t, os.Rename(g.dir+"/away", g.dir+snapshot))
@@ -189,11 +209,12 @@ func TestRollback(t *testing.T) {
 			t.Fatalf("the plan is %+v", plan)
 		}
 	}
+	g.WayBack = ""
 	_, err := g.tryUpgrade(v2.update)
 	buildtest.WantError(t, err, failure.Input, "reboot it first")
 	g.boot()
-	if g.wantSettled(v1); g.read(etcdData) != "state" || len(g.restored) != 1 {
-		t.Errorf("etcd is %q, after %q", g.read(etcdData), g.restored)
+	if g.wantSettled(v1); g.etcd() != "state" || len(g.restored) != 1 {
+		t.Errorf("etcd is %q, after %q", g.etcd(), g.restored)
 	}
 	refused(failure.Input, "keeps no root older")
 	g.upgrade(v2)
@@ -220,13 +241,15 @@ func TestPowerLossAtAnyStep(t *testing.T) {
 	boot := func(g *guest) error {
 		err := g.tryBoot()
 		if err == nil && g.running != v2 {
-			g.write(etcdData, "migrated")
+			g.setEtcd("migrated")
 		}
 		return err
 	}
 	rollback := func(g *guest) (err error) {
 		if g.running != v2 {
-			_, err = Rollback(t.Context(), g.Options)
+			o := g.Options
+			restoreEtcd(&o)
+			_, err = Rollback(t.Context(), o)
 		}
 		return err
 	}
@@ -271,8 +294,8 @@ func TestPowerLossAtAnyStep(t *testing.T) {
 				} else if steps < 5 {
 					t.Fatalf("the story has only %d steps", steps)
 				}
-				if g.wantSettled(c.end); g.read(etcdData) != c.etcd {
-					t.Fatalf("after a cut at step %d, etcd is %q", steps, g.read(etcdData))
+				if g.wantSettled(c.end); g.etcd() != c.etcd {
+					t.Fatalf("after a cut at step %d, etcd is %q", steps, g.etcd())
 				}
 			}
 		})
@@ -298,24 +321,24 @@ func wentBack(t *testing.T) (g *guest, older, later *version) {
 	g = p.flash(t, older)
 	g.upgrade(later)
 	g.boot()
-	g.write(etcdData, "migrated")
-	g.upgrade(older, allowOlder)
+	g.setEtcd("migrated")
+	g.upgrade(older, allowOlder, restoreEtcd)
 	return g, older, later
 }
 
 func TestARollbackToALaterMinorTakesASnapshot(t *testing.T) {
 	g, older, later := wentBack(t)
 	g.boot()
-	g.write(etcdData, "months of work")
+	g.setEtcd("months of work")
 	if plan := ocitest.Must(Rollback(t.Context(), g.Options)); !plan.Snapshot {
 		t.Errorf("the plan is %+v", plan)
 	}
 	g.boot()
 	g.wantSettled(later)
-	g.upgrade(older, allowOlder)
+	g.upgrade(older, allowOlder, restoreEtcd)
 	g.boot()
-	if g.wantSettled(older); g.read(etcdData) != "months of work" {
-		t.Errorf("etcd went back to %q", g.read(etcdData))
+	if g.wantSettled(older); g.etcd() != "months of work" {
+		t.Errorf("etcd went back to %q", g.etcd())
 	}
 }
 

@@ -41,7 +41,7 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 		}
 		return plan, nil
 	}
-	next := &staged{Settings: p.Settings, Image: p.Image, Root: Root{
+	next := &staged{Settings: p.Settings, Image: p.Image, DropIns: p.DropIns, Root: Root{
 		Slot: m.idle(), Hash: p.Root.Hash, Blocks: p.Root.Blocks, Update: u.Root.Digest,
 		Bundle: p.Bundle, Name: p.Name, RKE2: p.Settings.RKE2.Version, OSVersion: p.OSVersion,
 	}}
@@ -50,12 +50,20 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 			return Plan{}, err
 		}
 	}
-	verdict, err := m.judge(ctx, next)
+	charts, again := p.Charts, m.Staged != nil && m.Staged.is(p.Root)
+	if again {
+		next.Accepted = m.Staged.Accepted
+	}
+	if again || m.AllowOlder {
+		charts = nil
+	}
+	verdict, err := m.judge(ctx, next, charts)
 	if err != nil {
 		return Plan{}, err
 	}
+	next.Accepted = verdict.Accepted
 	var image []byte
-	if m.Staged != nil && m.Staged.is(p.Root) {
+	if again {
 		if image, err = m.checkStaged(ctx); err != nil {
 			m.Warnf("%v; it is written again", err)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/provision"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/standin/etcddb"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/update/updatetest"
 	"github.com/bundler/bundler/pkg/sign"
@@ -133,13 +134,12 @@ func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
 func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
 	p := newPublisher(t)
 	listed := func(v *version) {
-		v.Config.Settings.Cluster = cluster.Inventory{Nodes: []cluster.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "w1", Role: rke2.Agent}}}
+		v.Config.Settings.Cluster = cluster.Inventory{Nodes: []cluster.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "w1", Role: rke2.Agent}}}
 	}
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.3"), p.build("1.34.3", listed)
 	g := p.flash(t, v1)
 	_, err := Activate(t.Context(), g.Options)
 	buildtest.WantError(t, err, failure.Input, "nothing is staged")
-	g.write("/etc/bundler/name", "s1")
 	g.upgrade(v2, stageOnly)
 	g.upgrade(v3, stageOnly)
 	g.boot()
@@ -265,11 +265,13 @@ func TestRecordsOfEveryVersionOpen(t *testing.T) {
 	g := p.flash(t, v1)
 	g.upgrade(v2)
 	g.write(recordFile, string(ocitest.Must(os.ReadFile("testdata/slots-v1.json"))))
-	g.write("/var/lib/bundler/snapshots/before", "saved")
+	g.setEtcd("saved")
+	must(t, etcddb.Save(g.dir+etcddb.File, g.dir+"/var/lib/bundler/snapshots/before"))
+	g.setEtcd("at the reboot")
 	v2.unhealthy = true
 	g.boot()
 	g.boot()
-	if status := g.wantSettled(v1); status.Fallback == nil || status.Fallback.From.OSVersion != 7 || g.read(etcdData) != "saved" {
+	if status := g.wantSettled(v1); status.Fallback == nil || status.Fallback.From.OSVersion != 7 || g.etcd() != "at the reboot" || len(g.restored) != 1 {
 		t.Errorf("the status is %+v", status)
 	}
 

@@ -42,7 +42,11 @@ type Config struct {
 	// Bundle is the digest of the bundle that is baked into the root.
 	Bundle store.Digest `json:"bundle"`
 	// Settings is that bundle's config, without RPM, Images and Entries.
-	Settings  bundle.Config `json:"settings"`
+	Settings bundle.Config `json:"settings"`
+	// Charts has the name and version of each add-on's chart, with a space between them.
+	Charts map[string]string `json:"charts,omitempty"`
+	// DropIns is nil only in an update of the first release.
+	DropIns   []DropIn      `json:"dropIns"`
 	OSVersion int64         `json:"osVersion"`
 	Kernel    string        `json:"kernel"`
 	Root      bootspec.Root `json:"root"`
@@ -52,6 +56,14 @@ type Config struct {
 	Keys []string `json:"keys,omitempty"`
 	// SecureBoot signed the kernel image, unless it is nil.
 	SecureBoot *Certificate `json:"secureBoot,omitempty"`
+}
+
+// DropIn is a file of RKE2's settings that the root brings. A node judges it before it writes the root.
+type DropIn struct {
+	Path string `json:"path"`
+	// Role is "" for both.
+	Role rke2.Role `json:"role,omitempty"`
+	Text string    `json:"text"`
 }
 
 // Certificate names one of X.509.

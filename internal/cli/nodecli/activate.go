@@ -43,6 +43,8 @@ short. It needs no bundle. On a disk, have the next boot try the staged root.`,
 	o.register(cmd.Flags())
 	o.registerPeers(cmd.Flags())
 	o.registerReboot(cmd.Flags())
+	o.registerReconfigure(cmd)
+	o.registerWayBack(cmd)
 	cmd.Flags().BoolVar(&ifInterrupted, "if-interrupted", false, "only finish a switch that was cut short, as a node does when it boots")
 	return cmd
 }

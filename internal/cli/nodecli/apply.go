@@ -47,12 +47,15 @@ A delta is joined with what the node's generations hold.
 	o.keys.Register(flags)
 	o.bases.Register(flags)
 	flags.StringVar(&o.node, "node", "", "this machine's `NAME` in cluster.nodes; default: found by MAC or host name")
-	flags.StringVar(&o.role, "role", "", "the `ROLE`, server or agent, of a node that cluster.nodes does not list")
+	flags.StringVar(&o.role, "role", "", RoleHelp)
 	flags.StringVar(&o.tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
 	flags.BoolVar(&o.stage, "stage", false, "put the content and images in place, and leave the switch to the activate command")
-	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, or a bundle that this node has moved on from")
+	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2 or chart, or a bundle that this node has moved on from")
 	o.register(flags)
 	o.registerPeers(flags)
+	o.registerReconfigure(cmd)
+	o.registerStart(cmd)
+	o.registerWayBack(cmd)
 	flags.Var(&o.arch, "arch", "with --root, the `ARCH` of the machine that it belongs to; default: this one's")
 	o.network.Register(flags)
 	o.network.RegisterOffline()
@@ -64,10 +67,10 @@ func (o *applyOptions) run(ctx context.Context, con *shell.Console, cmd *cobra.C
 	if err != nil {
 		return err
 	}
-	options.Node, options.Role, options.StageOnly, options.AllowOlder = o.node, rke2.Role(o.role), o.stage, o.allowOlder
+	options.Node, options.StageOnly, options.AllowOlder = o.node, o.stage, o.allowOlder
 	options.Arch = cmp.Or(rke2.Arch(o.arch), rke2.Arch(runtime.GOARCH))
-	if options.Role != "" && options.Role != rke2.Server && options.Role != rke2.Agent {
-		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
+	if options.Role, err = ParseRole(o.role); err != nil {
+		return err
 	}
 	if cmd.Flags().Changed("token-file") {
 		if options.Token, err = ReadToken(o.tokenFile, con.Stdin); err != nil {

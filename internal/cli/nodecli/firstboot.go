@@ -13,18 +13,23 @@ import (
 
 func newFirstBoot(con *shell.Console) *cobra.Command {
 	var flags switchFlags
-	var tokenFile string
+	var role, tokenFile string
 	o := provision.Options{Stepf: con.Stepf, Warnf: con.Warnf}
 	cmd := &cobra.Command{
 		Use:   "first-boot",
 		Short: "Set up a node that runs from a disk, or put it right",
 		Long: `Give this node its name and address, apply the bundle in its read-only root, and
 start RKE2. A disk does this at every boot. Run it yourself to give a node the
-name or token that it lacks, or to repair its files.`,
+name, role or token that it lacks, to release a server that has lost its etcd
+data, or to repair its files.`,
 		Example: "  bundler-node first-boot --node w1 --token-file token",
 		Args:    shell.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if o.Host, err = flags.root.open(); err != nil {
+				return err
+			}
+			o.Start, o.Reconfigure = flags.start(), flags.reconfigure
+			if o.Role, err = ParseRole(role); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("token-file") {
@@ -47,6 +52,9 @@ name or token that it lacks, or to repair its files.`,
 	cmd.Flags().StringVar(&o.Node, "node", "", "this machine's `NAME` in cluster.nodes; default: as flashed, or found by MAC")
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
 	cmd.Flags().BoolVar(&o.AtBoot, "at-boot", false, "leave the network and RKE2 for systemd to start, and repair nothing, as a node does when it boots")
+	cmd.Flags().StringVar(&role, "role", "", RoleHelp)
 	flags.root.register(cmd.Flags())
+	flags.registerReconfigure(cmd)
+	flags.registerStart(cmd)
 	return cmd
 }

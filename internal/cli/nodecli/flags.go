@@ -35,6 +35,7 @@ func (r rootFlag) open() (*host.Host, error) {
 
 // switchFlags are common to the commands that change a node.
 type switchFlags struct {
+	consentFlags
 	root                  rootFlag
 	dryRun, noStart, json bool
 	reboot                bool
@@ -65,6 +66,7 @@ func (s *switchFlags) options(con *shell.Console) (node.Options, error) {
 		outliveTerminal()
 	}
 	o := node.Options{DryRun: s.dryRun, NoStart: s.noStart, Stepf: con.Stepf, Warnf: con.Warnf}
+	o.Reconfigure, o.Start, o.WayBack = s.reconfigure, s.start(), s.wayBack()
 	for _, path := range s.peers {
 		statuses, err := readStatuses(path)
 		if err != nil {

@@ -27,5 +27,5 @@ func newRoot(con *shell.Console) *cobra.Command {
 
 // Commands returns those that change a node or report on it.
 func Commands(con *shell.Console) []*cobra.Command {
-	return []*cobra.Command{newApply(con), newActivate(con), newRollback(con), newStatus(con), newKeep(con)}
+	return []*cobra.Command{newApply(con), newActivate(con), newRollback(con), newStatus(con), newKeep(con), newAdmit(con)}
 }

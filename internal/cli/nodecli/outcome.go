@@ -94,6 +94,12 @@ func (s *switchFlags) changeRows(plan node.Plan) [][]string {
 	if plan.Restore != "" {
 		rows = append(rows, []string{"etcd", "goes back to " + plan.Restore + "; later changes to the cluster are lost"})
 	}
+	if plan.Rejoin {
+		rows = append(rows, []string{"etcd", "its data is set aside, and the server rejoins"})
+	}
+	for _, edit := range plan.Edits {
+		rows = append(rows, []string{"edited", edit.Path + " is replaced, and a copy is kept as " + edit.Saved})
+	}
 	if plan.Restart && plan.From != nil {
 		rows = append(rows, []string{"RKE2", "needs a restart for this, which happens unless --root or --no-start is given"})
 	}

@@ -16,9 +16,9 @@ func newRollback(con *shell.Console) *cobra.Command {
 		Long: `Switch back to the previous generation. It needs no bundle. On a disk, have the
 next boot start the previous root.
 
-On a server, going back a minor version also restores the etcd snapshot from
-before the upgrade, so every change to the cluster since then is lost. See the
-plan first with --dry-run.`,
+A server that goes back a minor version cannot keep etcd as it is. Stop RKE2 on
+every server. Then pass --restore-etcd on one, which loses every change to the
+cluster since the upgrade, and --rejoin on the others.`,
 		Args: shell.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := o.options(con)
@@ -37,5 +37,7 @@ plan first with --dry-run.`,
 	}
 	o.register(cmd.Flags())
 	o.registerReboot(cmd.Flags())
+	o.registerReconfigure(cmd)
+	o.registerWayBack(cmd)
 	return cmd
 }

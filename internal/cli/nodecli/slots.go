@@ -10,7 +10,7 @@ import (
 )
 
 func (s *switchFlags) slotOptions(o node.Options) slot.Options {
-	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Staged, Stepf: o.Stepf, Warnf: o.Warnf}
+	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Staged, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
 }
 
 // changeRoot is activate or rollback on a disk.
@@ -37,6 +37,8 @@ func (s *switchFlags) reportSlots(con *shell.Console, plan slot.Plan) error {
 	switch {
 	case plan.Restore != "":
 		rows = append(rows, []string{"etcd", "goes back to " + plan.Restore + " at that boot; later changes to the cluster are lost"})
+	case plan.Rejoin:
+		rows = append(rows, []string{"etcd", "its data is set aside at that boot, and the server rejoins"})
 	case plan.Snapshot && s.dryRun:
 		rows = append(rows, []string{"etcd", "a snapshot is taken first"})
 	case plan.Snapshot && plan.To.Snapshot != nil:

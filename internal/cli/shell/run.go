@@ -4,6 +4,7 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"io"
 	"regexp"
 
@@ -44,6 +45,9 @@ func Run(ctx context.Context, newRoot func(*Console) *cobra.Command, args []stri
 		return 0
 	case ctx.Err() != nil:
 		con.Stepf("interrupted")
+		if unfinished, ok := errors.AsType[failure.Unfinished](err); ok {
+			con.Stepf("%s", unfinished.Remedy)
+		}
 		return exitInterrupted
 	}
 	prefix := "error: "
@@ -78,12 +82,18 @@ type Group struct {
 // NewRoot returns a program's top command.
 func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 	root := &cobra.Command{
-		Use:               name,
-		Long:              help + exitHelp,
-		Version:           programVersion(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyVariables(cmd.Flags()) },
+		Use:           name,
+		Long:          help + exitHelp,
+		Version:       programVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// cobra would check this next, and its error has no kind.
+			if err := cmd.ValidateFlagGroups(); err != nil {
+				return failure.Input.Mark(err)
+			}
+			return applyVariables(cmd.Flags())
+		},
 	}
 	root.SetOut(con.Stdout)
 	root.SetErr(con.Stderr)

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bundler/bundler/internal/standin/etcddb"
 )
 
 // version is set by the linker.
@@ -22,15 +24,13 @@ var version string
 
 const (
 	dataDir = "/var/lib/rancher/rke2"
-	// etcdFile stands for all that the cluster stores.
-	etcdFile = dataDir + "/server/db/etcd/data"
 	// nodeFile is what the cluster knows of this node. Like a real Node, it outlasts a reboot.
 	nodeFile = dataDir + "/agent/node.json"
 	// neverReady is the kubelet-arg that keeps the Node from getting Ready.
 	neverReady = "never-ready"
 )
 
-const nodeFormat = `{"metadata": {"labels": {%s}}, "status": {"nodeInfo": {"bootID": %q, "kubeletVersion": %q},
+const nodeFormat = `{"metadata": {"name": %q, "labels": {%s}}, "status": {"nodeInfo": {"bootID": %q, "kubeletVersion": %q},
 "conditions": [{"type": "Ready", "status": %q, "message": "the stand-in was told so"}]}}
 `
 
@@ -70,7 +70,7 @@ func register(role string, settings config) error {
 	const kubectl = dataDir + "/bin/kubectl"
 	return errors.Join(
 		put(dataDir+"/agent/client-kubelet.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
-		put(nodeFile, fmt.Appendf(nil, nodeFormat, labels, strings.TrimSpace(string(bootID)), version, ready)),
+		put(nodeFile, fmt.Appendf(nil, nodeFormat, cmp.Or(settings.NodeName, hostname), labels, strings.TrimSpace(string(bootID)), version, ready)),
 		put(kubectl, []byte("#!/bin/sh\nexec /usr/local/bin/guest kubectl \"$@\"\n")), os.Chmod(kubectl, 0o755),
 	)
 }
@@ -104,14 +104,30 @@ func listAddons(wanted bool) error {
 	return err
 }
 
-func copyFile(from, to string) error {
-	content, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return put(to, content)
+func saveSnapshot(name string) error {
+	return etcddb.Save(etcddb.File, fmt.Sprintf("%s/server/db/snapshots/%s-node-%d", dataDir, name, time.Now().Unix()))
 }
 
-func saveSnapshot(name string) error {
-	return copyFile(etcdFile, fmt.Sprintf("%s/server/db/snapshots/%s-node-%d", dataDir, name, time.Now().Unix()))
+// etcd prints the text that stands for all that the cluster stores, or replaces it.
+func etcd(text []string) error {
+	state, err := etcddb.Read(etcddb.File)
+	if err != nil || len(text) == 0 {
+		fmt.Println(state.Text)
+		return err
+	}
+	state.Text = text[0]
+	return etcddb.Write(etcddb.File, state)
+}
+
+// startEtcd gives a server that has no data an empty cluster, or a place in the one that it has joined.
+func startEtcd(joined bool) error {
+	if _, err := os.Stat(etcddb.File); err == nil {
+		return nil
+	}
+	state := etcddb.State{Members: 2, Version: "3.5.0"}
+	if !joined {
+		state.Members = 1
+		say("started a new cluster")
+	}
+	return etcddb.Write(etcddb.File, state)
 }

@@ -1,5 +1,5 @@
 // Guest is the static program that tests put inside a virtual machine. It plays
-// four parts: RKE2, its kubectl, a container's process, and a shell for the test on the host.
+// five parts: RKE2, its etcd, its kubectl, a container's process, and a shell for the test on the host.
 package main
 
 import (
@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 	"strings"
+
+	"github.com/bundler/bundler/internal/standin/etcddb"
 )
 
 func main() {
@@ -22,9 +24,11 @@ func play(args []string) error {
 	case len(args) == 1 && (args[0] == "server" || args[0] == "agent"):
 		return rke2(args[0])
 	case len(args) > 2 && args[0] == "server" && args[1] == "--cluster-reset":
-		return copyFile(strings.TrimPrefix(args[2], "--cluster-reset-restore-path="), etcdFile)
+		return etcddb.Restore(strings.TrimPrefix(args[2], "--cluster-reset-restore-path="), etcddb.File)
 	case len(args) == 4 && args[0] == "etcd-snapshot":
 		return saveSnapshot(args[3])
+	case len(args) > 0 && args[0] == "etcd":
+		return etcd(args[1:])
 	case len(args) > 1 && args[0] == "kubectl":
 		return kubectl(args[1:])
 	case len(args) == 1 && args[0] == "container":
@@ -32,7 +36,7 @@ func play(args []string) error {
 	case len(args) == 2 && args[0] == "shell":
 		return shell(args[1])
 	}
-	return errors.New("the commands are server, agent, etcd-snapshot, kubectl, container and shell PORT")
+	return errors.New("the commands are server, agent, etcd-snapshot, etcd [TEXT], kubectl, container and shell PORT")
 }
 
 func container() error {

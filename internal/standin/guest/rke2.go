@@ -40,13 +40,17 @@ func say(format string, args ...any) {
 
 // rke2 reads what RKE2 reads at its start, joins or serves on RKE2's port, and tells systemd. It runs no cluster.
 func rke2(role string) error {
-	text, err := os.ReadFile("/etc/rancher/rke2/config.yaml")
+	const configFile = "/etc/rancher/rke2/config.yaml"
+	dropIns, err := filepath.Glob(configFile + ".d/*.yaml")
 	if err != nil {
 		return err
 	}
 	var settings config
-	if err := yaml.Unmarshal(text, &settings); err != nil {
-		return err
+	for _, name := range append([]string{configFile}, dropIns...) {
+		text, err := os.ReadFile(name)
+		if err := errors.Join(err, yaml.Unmarshal(text, &settings)); err != nil {
+			return err
+		}
 	}
 	var token []byte
 	if settings.TokenFile != "" {
@@ -66,7 +70,7 @@ func rke2(role string) error {
 		say("joined %s", settings.Server)
 	}
 	if role == "server" {
-		if err := serve(settings.NodeIP, secret); err != nil {
+		if err := errors.Join(startEtcd(settings.Server != ""), serve(strings.Split(settings.NodeIP, ",")[0], secret)); err != nil {
 			return err
 		}
 	}

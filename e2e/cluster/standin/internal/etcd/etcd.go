@@ -27,7 +27,7 @@ func (m Member) peerURL() string { return "http://" + m.Address + ":2380" }
 func (m Member) dataDir() string { return filepath.Join(m.DB, "etcd") }
 
 // flagsFile holds the flags with which the member first started. It lies among the data, and is set aside with it.
-func (m Member) flagsFile() string { return filepath.Join(m.dataDir(), "initial-flags.json") }
+func (m Member) flagsFile() string { return filepath.Join(m.dataDir(), "config") }
 
 func (m Member) aloneFlags() []string {
 	return []string{"--initial-cluster=" + m.Name + "=" + m.peerURL()}
@@ -47,7 +47,7 @@ func (m Member) Start(ctx context.Context, release, peer string) error {
 	err = process.Static{Release: release, Argv: append([]string{
 		process.Real("etcd"), "--name=" + m.Name, "--data-dir=" + m.dataDir(), "--logger=zap", "--log-level=error",
 		"--listen-client-urls=" + ClientURL(m.Address) + "," + ClientURL("127.0.0.1"), "--advertise-client-urls=" + ClientURL(m.Address),
-		"--listen-peer-urls=" + m.peerURL(), "--initial-advertise-peer-urls=" + m.peerURL(),
+		"--listen-metrics-urls=http://127.0.0.1:2381", "--listen-peer-urls=" + m.peerURL(), "--initial-advertise-peer-urls=" + m.peerURL(),
 		// This etcd is too old for an API server to ask how far a watch has come, so it tells unasked.
 		"--experimental-watch-progress-notify-interval=5s",
 		// These suit a machine that is short of processor time, and a cluster that lives for minutes.

@@ -1,0 +1,64 @@
+package nodecli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// consentFlags each allow a step that could split a cluster or lose its data.
+type consentFlags struct {
+	reconfigure         bool
+	join, newCluster    bool
+	restoreEtcd, rejoin bool
+}
+
+func (c *consentFlags) registerReconfigure(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.reconfigure, "reconfigure", false, "accept a change to what ties this node to its cluster, such as its address or token")
+}
+
+func (c *consentFlags) registerStart(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.join, "join", false, "never start a cluster, even as the bootstrap node; also after a loss of etcd's data")
+	cmd.Flags().BoolVar(&c.newCluster, "new-cluster", false, "start an empty cluster after a loss of etcd's data, or after --join")
+	cmd.MarkFlagsMutuallyExclusive("join", "new-cluster")
+}
+
+func (c *consentFlags) registerWayBack(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.restoreEtcd, "restore-etcd", false, "going back a minor version, reset the cluster to this server's snapshot")
+	cmd.Flags().BoolVar(&c.rejoin, "rejoin", false, "going back a minor version, set etcd's data aside and join the restored server")
+	cmd.MarkFlagsMutuallyExclusive("restore-etcd", "rejoin")
+}
+
+func (c *consentFlags) start() node.Start {
+	switch {
+	case c.join:
+		return node.Join
+	case c.newCluster:
+		return node.NewCluster
+	}
+	return ""
+}
+
+func (c *consentFlags) wayBack() node.WayBack {
+	switch {
+	case c.restoreEtcd:
+		return node.RestoreEtcd
+	case c.rejoin:
+		return node.Rejoin
+	}
+	return ""
+}
+
+// RoleHelp describes the flag --role.
+const RoleHelp = "the `ROLE`, server or agent, of a node that cluster.nodes does not list"
+
+// ParseRole reads the value of --role, which may be "".
+func ParseRole(text string) (rke2.Role, error) {
+	role := rke2.Role(text)
+	if role != "" && role != rke2.Server && role != rke2.Agent {
+		return "", failure.Input.Errorf("--role is %q; choose server or agent", text)
+	}
+	return role, nil
+}

@@ -1,0 +1,120 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// etcdRecord lists, one on each line, the parts of etcd's data that the server is known to have had.
+const etcdRecord = stateDir + "/etcd-seen"
+
+// ErrEtcdLost means that RKE2 would start with an empty or partial etcd on a server that has had a whole one.
+var ErrEtcdLost = errors.New("this server has had etcd data, and has lost it")
+
+// bookkeeping names what RKE2 puts in etcd's folder whether or not etcd ever runs.
+var bookkeeping = []string{"name", "config", "tombstone"}
+
+// etcdParts lists what the server has of etcd's data: the folder, and in it the log and the database.
+func (h *Host) etcdParts(s settings) (parts []string) {
+	dir := s.db("etcd")
+	entries, _ := h.list(dir)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !slices.Contains(bookkeeping, e.Name()) }) {
+		parts = append(parts, "etcd")
+	}
+	if logs, _ := h.list(dir + "/member/wal"); len(logs) > 0 {
+		parts = append(parts, "etcd/member/wal")
+	}
+	if h.has(s.db(etcdDatabase)) {
+		parts = append(parts, etcdDatabase)
+	}
+	return parts
+}
+
+// HasEtcdData reports whether etcd has stored anything on this node.
+func (h *Host) HasEtcdData() bool {
+	s, err := h.settings()
+	return err == nil && len(h.etcdParts(s)) > 0
+}
+
+// RunsEtcd reports whether a server with the node's present settings has an etcd of its own.
+func (h *Host) RunsEtcd() bool {
+	s, err := h.settings()
+	return err == nil && s.runsEtcd()
+}
+
+// EtcdDisabled reports whether this is a server that uses the etcd of other servers.
+func (h *Host) EtcdDisabled() bool {
+	s, err := h.settings()
+	return err == nil && s.EtcdDisabled
+}
+
+// CheckEtcd returns an error that matches ErrEtcdLost if some of etcd's data is gone and no restore is pending.
+func (h *Host) CheckEtcd() error {
+	s, err := h.settings()
+	if err != nil || !s.runsEtcd() || h.RestorePending() {
+		return nil //nolint:nilerr // RKE2 does not start with settings that cannot be read
+	}
+	expected := strings.Fields(h.hint(etcdRecord))
+	// RKE2 makes etcd's folder right after these certificates, so they stand in for a record that was never written.
+	if !h.has(etcdRecord) && h.has(s.DataDir+"/server/tls/etcd") && !h.has(s.db("etcd")) {
+		expected = []string{"etcd"}
+	}
+	present := h.etcdParts(s)
+	for _, part := range expected {
+		if !slices.Contains(present, part) {
+			return fmt.Errorf("%w: %s is missing or empty", ErrEtcdLost, s.db(part))
+		}
+	}
+	return nil
+}
+
+// RememberEtcd records what the server has of etcd's data, so that CheckEtcd can miss it later.
+func (h *Host) RememberEtcd() error {
+	s, err := h.settings()
+	if err != nil {
+		return err
+	}
+	parts := strings.Join(h.etcdParts(s), "\n")
+	if parts == "" || parts == h.hint(etcdRecord) || h.CheckEtcd() != nil {
+		return nil //nolint:nilerr // a loss must stay on record
+	}
+	return h.write(etcdRecord, parts+"\n")
+}
+
+// GiveUpEtcd accepts a loss. What is left of the data is set aside, and the server counts as one that has never had any.
+func (h *Host) GiveUpEtcd() error {
+	s, err := h.settings()
+	if err != nil {
+		return err
+	}
+	return h.setEtcdAside(s, "etcd-damaged")
+}
+
+// setEtcdAside renames etcd's folder to the first free name that starts with prefix.
+func (h *Host) setEtcdAside(s settings, prefix string) error {
+	if etcd := h.find(s.db("etcd")); etcd != "" {
+		if err := renameAside(etcd, prefix); err != nil {
+			return fmt.Errorf("cannot set etcd's data aside; empty that folder by hand, keeping a copy: %w", err)
+		}
+	}
+	return h.write(etcdRecord, "")
+}
+
+func renameAside(name, prefix string) error {
+	dir := filepath.Dir(name)
+	for n := 1; ; n++ {
+		aside := fmt.Sprintf("%s/%s-%d", dir, prefix, n)
+		if _, err := os.Lstat(aside); err == nil {
+			continue
+		}
+		if err := os.Rename(name, aside); err != nil {
+			return err
+		}
+		return syncDir(dir)
+	}
+}

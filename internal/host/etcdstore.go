@@ -1,0 +1,120 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	"go.etcd.io/bbolt"
+)
+
+// etcdDatabase is beneath server/db.
+const etcdDatabase = "etcd/member/snap/db"
+
+// EtcdCluster is what a member of etcd knows of its cluster.
+type EtcdCluster struct {
+	Members int
+	// Version is the lowest minor version of etcd among the members. It never falls,
+	// and an etcd of an earlier minor version refuses the data. It is nil until etcd has chosen one.
+	Version *semver.Version
+}
+
+// EtcdAtRest reads the database of an etcd that is not running. If there is none, the error matches fs.ErrNotExist.
+func (h *Host) EtcdAtRest() (cluster EtcdCluster, err error) {
+	s, err := h.settings()
+	if err != nil {
+		return cluster, err
+	}
+	name := s.db(etcdDatabase)
+	if !s.runsEtcd() || !h.has(name) {
+		return cluster, fs.ErrNotExist
+	}
+	// bbolt maps the file, and panics or faults on a damaged page.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if damage := recover(); damage != nil {
+			err = fmt.Errorf("%s is damaged: %v", name, damage)
+		}
+	}()
+	db, err := bbolt.Open(h.find(name), 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Millisecond})
+	if err != nil {
+		return cluster, fmt.Errorf("reading %s: %w", name, err)
+	}
+	defer db.Close()
+	err = db.View(func(tx *bbolt.Tx) error {
+		if members := tx.Bucket([]byte("members")); members != nil {
+			cluster.Members = members.Stats().KeyN
+		}
+		if facts := tx.Bucket([]byte("cluster")); facts != nil {
+			cluster.Version, _ = semver.NewVersion(string(facts.Get([]byte("clusterVersion"))))
+		}
+		return nil
+	})
+	return cluster, err
+}
+
+// CopyEtcd makes a snapshot from the database of an etcd that is not running, and returns its path on the node.
+func (h *Host) CopyEtcd(name string) (string, error) {
+	s, err := h.settings()
+	if err != nil {
+		return "", err
+	}
+	database, err := os.Open(h.find(s.db(etcdDatabase)))
+	if err != nil {
+		return "", err
+	}
+	defer database.Close()
+	// A snapshot is the database followed by its SHA-256.
+	return h.keepSnapshot(name, func(snapshot io.Writer) error {
+		hash := sha256.New()
+		if _, err := io.Copy(io.MultiWriter(snapshot, hash), database); err != nil {
+			return err
+		}
+		_, err := snapshot.Write(hash.Sum(nil))
+		return err
+	})
+}
+
+// etcdMetrics is where RKE2 has etcd serve them, with no TLS.
+const etcdMetrics = "http://127.0.0.1:2381/metrics"
+
+var versionMetric = regexp.MustCompile(`^etcd_cluster_version\{cluster_version="([0-9.]+)"\} 1$`)
+
+// EtcdVersion returns EtcdCluster.Version whether or not etcd is running, or nil if it cannot be found.
+func (h *Host) EtcdVersion(ctx context.Context) *semver.Version {
+	cluster, err := h.EtcdAtRest()
+	if err == nil || !h.Live() {
+		return cluster.Version
+	}
+	return ReportedEtcdVersion(ctx, etcdMetrics)
+}
+
+// ReportedEtcdVersion finds the cluster's version among the metrics of a running etcd, or returns nil.
+func ReportedEtcdVersion(ctx context.Context, url string) *semver.Version {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil
+	}
+	client := http.Client{Timeout: dialTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if match := versionMetric.FindStringSubmatch(lines.Text()); match != nil {
+			version, _ := semver.NewVersion(match[1])
+			return version
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// Answer is what came of asking for servers.
+type Answer struct {
+	// Server is the first URL at which a server answered, or "".
+	Server string
+	// Unsure says that some address could not be reached at all, as when the network is not up yet.
+	Unsure bool
+}
+
+// Ask looks for a running RKE2 server at each of the URLs, all at once. A node that is not live asks nobody.
+func (h *Host) Ask(ctx context.Context, urls []string) (answer Answer) {
+	if h.Greet == nil {
+		return answer
+	}
+	results := make([]error, len(urls))
+	var asking sync.WaitGroup
+	for i, url := range urls {
+		asking.Go(func() { results[i] = h.Greet(ctx, url) })
+	}
+	asking.Wait()
+	for i, err := range results {
+		if err == nil {
+			return Answer{Server: urls[i]}
+		}
+		answer.Unsure = answer.Unsure || !errors.Is(err, syscall.ECONNREFUSED)
+	}
+	return answer
+}
+
+// Greet succeeds if a TLS handshake does, since a load balancer takes connections with no server behind it.
+// It sends no token, so it need not know who answers: RKE2 checks that when it joins.
+func Greet(ctx context.Context, url string) error {
+	name, port, ok := splitServer(url)
+	if !ok {
+		return syscall.ECONNREFUSED
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}
+	connection, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(name, strconv.Itoa(int(port))))
+	if err == nil {
+		_ = connection.Close() // the handshake is all that counts
+	}
+	return err
+}
+
+// JoinAddress returns the server that the node's own settings name, or "".
+func (h *Host) JoinAddress() string {
+	config, _ := ReadConfig(presentFiles{h})
+	return config.Last(serverKey)
+}
+
+// OtherServers asks the cluster of this server for the join URLs of all its other servers.
+func (h *Host) OtherServers(ctx context.Context) (urls []string, _ error) {
+	own, err := h.NodeName()
+	if err != nil {
+		return nil, err
+	}
+	var nodes struct{ Items []clusterNode }
+	if err := h.Kubectl(AsAdmin).Get(ctx, &nodes, "nodes", "-o", "json"); err != nil {
+		return nil, fmt.Errorf("cannot list the cluster's nodes: %w", err)
+	}
+	for _, node := range nodes.Items {
+		_, etcd := node.Metadata.Labels["node-role.kubernetes.io/etcd"]
+		_, controlPlane := node.Metadata.Labels["node-role.kubernetes.io/control-plane"]
+		if node.Metadata.Name == own || !etcd && !controlPlane {
+			continue
+		}
+		address := node.Metadata.Name
+		if i := slices.IndexFunc(node.Status.Addresses, func(a nodeAddress) bool { return a.Type == "InternalIP" }); i >= 0 {
+			address = node.Status.Addresses[i].Address
+		}
+		urls = append(urls, cluster.JoinURL(address))
+	}
+	return urls, nil
+}
+
+// JoinDropIn sends a server with no etcd data to a server that its own settings do not name. It is read last.
+const JoinDropIn = rke2.ConfigFile + ".d/zz-bundler-join.yaml"
+
+// ErrNoToken means that a node must join a cluster, and has nothing to be admitted with.
+var ErrNoToken = errors.New("this node has no token")
+
+// JoinAt has RKE2 join at the URL the next time that it starts with no etcd data.
+func (h *Host) JoinAt(url string) error {
+	config, err := ReadConfig(presentFiles{h})
+	if err != nil {
+		return err
+	}
+	added := rke2.Config{serverKey: rke2.Scalar(url)}
+	if config.Last("token")+config.Last("token-file") == "" {
+		files := []string{rke2.TokenFile, settingsOf(config).DataDir + "/server/token"}
+		i := slices.IndexFunc(files, h.has)
+		if i < 0 {
+			return ErrNoToken
+		}
+		added["token-file"] = rke2.Scalar(files[i])
+	}
+	return h.write(JoinDropIn, "# bundler wrote this, so that this server joins its cluster and does not start another.\n"+string(added.YAML()))
+}
+
+// SendToJoin is JoinAt for the first of the URLs that answers, or else for the first. It leaves a node alone whose own settings say the same.
+func (h *Host) SendToJoin(ctx context.Context, urls []string) error {
+	if len(urls) == 0 {
+		return nil
+	}
+	own := h.JoinAddress()
+	if url := cmp.Or(h.Ask(ctx, urls).Server, own, urls[0]); url != own {
+		return h.JoinAt(url)
+	}
+	return nil
+}
+
+// SentToJoin reports whether JoinAt is in force.
+func (h *Host) SentToJoin() bool { return h.has(JoinDropIn) }
+
+// ForgetJoin undoes JoinAt.
+func (h *Host) ForgetJoin() error { return h.remove(JoinDropIn) }

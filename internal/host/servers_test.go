@@ -1,0 +1,43 @@
+package host
+
+import (
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+func TestOnlyAServerThatShakesHandsAnswers(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	// A load balancer with no server behind it takes the connection, and closes it.
+	balancer, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	go func() {
+		for connection, err := balancer.Accept(); err == nil; connection, err = balancer.Accept() {
+			_ = connection.Close()
+		}
+	}()
+	h, empty := &Host{Greet: Greet}, "https://"+balancer.Addr().String()
+	if got := h.Ask(t.Context(), []string{empty, server.URL}); got.Server != server.URL {
+		t.Errorf("got %+v", got)
+	}
+	if got := h.Ask(t.Context(), []string{empty}); got != (Answer{Unsure: true}) {
+		t.Errorf("got %+v", got)
+	}
+	must(t, balancer.Close())
+	if got := h.Ask(t.Context(), []string{empty}); got != (Answer{}) {
+		t.Errorf("got %+v", got)
+	}
+
+	f := newFixture(t, true, files{"saved": "state"})
+	f.Greet = Greet
+	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved", Others: []string{server.URL}}), "would split the cluster")
+	f.ran(stopAll, "ROOT/usr/bin/rke2-killall.sh")
+}

@@ -1,0 +1,102 @@
+package host
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/netip"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/rke2"
+)
+
+// Traces is what an RKE2 that has run on the node has left in its data folder. Any part may be unknown.
+type Traces struct {
+	Ran     bool
+	Role    rke2.Role
+	Version rke2.Version
+	// Addresses are those for which the kubelet has a certificate.
+	Addresses []netip.Addr
+	// Ingress is the controller whose chart is among a server's manifests.
+	Ingress string
+	// Token is a server's own copy of the cluster's.
+	Token string
+}
+
+var runtimeFolder = regexp.MustCompile(`^(v.+-rke2r\d+)-[0-9a-f]+$`)
+
+// Traces looks in the data folder that the node's settings name.
+func (h *Host) Traces() (t Traces) {
+	s, _ := h.settings()
+	link, _ := os.Readlink(h.find(s.DataDir) + "/bin")
+	if match := runtimeFolder.FindStringSubmatch(path.Base(path.Dir(link))); match != nil && h.has(s.DataDir) {
+		t.Version, _ = rke2.ParseVersion(match[1])
+	}
+	t.Token = h.hint(s.DataDir + "/server/token")
+	switch {
+	case t.Token != "" || h.has(s.DataDir+"/server/tls") || len(h.etcdParts(s)) > 0:
+		t.Role = rke2.Server
+	case h.joined(s) && h.enabled(rke2.Agent.Unit()):
+		t.Role = rke2.Agent
+	}
+	t.Ran = t.Role != "" || t.Version != (rke2.Version{}) || h.joined(s)
+	if certificate, err := h.certificate(s.DataDir + "/agent/serving-kubelet.crt"); err == nil {
+		for _, ip := range certificate.IPAddresses {
+			address, _ := netip.AddrFromSlice(ip)
+			t.Addresses = append(t.Addresses, address.Unmap())
+		}
+	}
+	controllers := slices.DeleteFunc([]string{"ingress-nginx", "traefik"}, func(name string) bool {
+		return !h.has(s.DataDir + "/server/manifests/rke2-" + name + ".yaml")
+	})
+	if len(controllers) == 1 {
+		t.Ingress = controllers[0]
+	}
+	return t
+}
+
+// NodeName asks the kubelet's certificate, since node-name and with-node-id make it differ from the host's name.
+func (h *Host) NodeName() (string, error) {
+	s, err := h.settings()
+	if err != nil {
+		return "", err
+	}
+	file := s.DataDir + "/agent/client-kubelet.crt"
+	certificate, err := h.certificate(file)
+	if err != nil {
+		return "", err
+	}
+	name, ok := strings.CutPrefix(certificate.Subject.CommonName, "system:node:")
+	if !ok || name == "" {
+		return "", fmt.Errorf("%s is for %q, which is not a node", file, certificate.Subject.CommonName)
+	}
+	return name, nil
+}
+
+// certificate reads one that a node gets when it joins.
+func (h *Host) certificate(file string) (*x509.Certificate, error) {
+	text, err := h.read(file)
+	if err != nil {
+		return nil, err
+	}
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return nil, fmt.Errorf("the node has not joined a cluster: there is no certificate in %s", file)
+	}
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return certificate, nil
+}
+
+// SameFolder reports whether two of the node's paths lead to one folder, through a link or a bind mount.
+func (h *Host) SameFolder(a, b string) bool {
+	first, _ := h.path(a)
+	second, _ := h.path(b)
+	return first == second || sameFile(first, second)
+}

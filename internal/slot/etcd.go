@@ -1,0 +1,134 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node"
+)
+
+// restoreOf returns what the verdict owes etcd at the next boot, or nil.
+func (m *machine) restoreOf(ctx context.Context, verdict node.Verdict) (*restore, error) {
+	switch {
+	case verdict.Rejoin && !m.DryRun:
+		// The older root may not know to look for its cluster, so it is told where to join.
+		return &restore{Install: verdict.Install}, m.Host.SendToJoin(ctx, verdict.Others)
+	case verdict.Restore != "":
+		return &restore{Install: verdict.Install, Snapshot: verdict.Restore, First: true, Others: verdict.Others}, nil
+	}
+	return nil, nil
+}
+
+// saveEtcd takes the snapshot that the verdict asks for, if any. That also shows that etcd is well before it is upgraded.
+func (m *machine) saveEtcd(ctx context.Context, next *move, verdict node.Verdict) error {
+	if m.stranded(ctx) != nil {
+		// This root's etcd cannot start, so the snapshot from the first try is all there is.
+		next.To.Snapshot = m.Fallback.From.Snapshot
+		return nil
+	}
+	if !verdict.Save || m.DryRun {
+		return nil
+	}
+	m.Stepf("Saving a snapshot of etcd")
+	series := m.release.RKE2.Series()
+	saved, err := m.Host.Snapshot(ctx, verdict.Install, "bundler-before-"+next.To.Hash.Hex()[:12])
+	switch {
+	case errors.Is(err, host.ErrExternalDatastore):
+		m.Warnf("%v; bundler cannot take this server back to %s", err, series)
+	case err != nil:
+		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", m.release.RKE2, err)
+	case saved != "":
+		next.To.Snapshot = &node.Snapshot{Series: series, Path: saved}
+	}
+	return nil
+}
+
+// prepareFallback runs once in a new root, before its RKE2 first starts, which may be days after the activation.
+// A fallback restores a copy made now, and only on a lone server: a cluster goes on without the one that fell back.
+func (m *machine) prepareFallback(move *move) error {
+	// An activation by the first release has left its own plan here.
+	move.Undo, move.Untouched = nil, false
+	cluster, err := m.Host.EtcdAtRest()
+	up := move.To.RKE2.Minor > m.Good.RKE2.Minor
+	switch {
+	case errors.Is(err, fs.ErrNotExist), move.Restored != "":
+		return nil
+	case err != nil && up:
+		return err
+	case err != nil:
+		m.Warnf("%v", err)
+		return nil
+	}
+	move.Etcd = cluster.Version
+	if m.Fallback != nil && m.Fallback.Etcd != nil {
+		move.Etcd = m.Fallback.Etcd
+	}
+	if !up || outgrown(cluster.Version, move.Etcd) {
+		return nil
+	}
+	if err := m.disk.Step("copy", "etcd"); err != nil {
+		return err
+	}
+	saved, err := m.Host.CopyEtcd("bundler-at-boot-" + move.To.Hash.Hex()[:12])
+	if err != nil {
+		return err
+	}
+	move.To.Snapshot = &node.Snapshot{Series: m.Good.RKE2.Series(), Path: saved}
+	if cluster.Members == 1 {
+		move.Undo = &restore{Install: m.release.Install, Snapshot: saved, First: true, IfAlone: true}
+	}
+	return nil
+}
+
+// owedUndo returns what a fallback does to etcd, or nil. etcd must be at rest.
+func (m *machine) owedUndo() *restore {
+	move := m.Move
+	if !move.Started || move.Undo == nil || move.Untouched {
+		return nil
+	}
+	// A server may have joined during the trial. A database that cannot be read is all the more reason to restore.
+	if cluster, _ := m.Host.EtcdAtRest(); move.Undo.IfAlone && cluster.Members > 1 {
+		return nil
+	}
+	return move.Undo
+}
+
+func outgrown(now, limit *semver.Version) bool {
+	return now != nil && limit != nil && now.GreaterThan(limit)
+}
+
+// pastReturn reports whether the old root's etcd could no longer open the data. That happens once the last server has a later etcd.
+func (m *machine) pastReturn(ctx context.Context) bool {
+	move := m.Move
+	return move != nil && move.Etcd != nil && move.Undo == nil && outgrown(m.Host.EtcdVersion(ctx), move.Etcd)
+}
+
+// stranded fails on a root to which the boot loader has fallen back although it was past return.
+func (m *machine) stranded(ctx context.Context) error {
+	f := m.Fallback
+	if f == nil || f.Etcd == nil || !m.Good.is(m.booted.Root) || m.Host.RestorePending() || !outgrown(m.Host.EtcdVersion(ctx), f.Etcd) {
+		return nil
+	}
+	return fmt.Errorf("RKE2 is not started, since the cluster's etcd has moved on to a version that this root lacks; "+
+		"install the update to RKE2 %s again, with `bundler-node upgrade --retry --reboot`", f.From.RKE2)
+}
+
+func (m *machine) restore(r *restore) error {
+	if r == nil || m.DryRun {
+		return nil
+	}
+	if err := m.disk.Step("restore", "etcd"); err != nil {
+		return err
+	}
+	if !r.First {
+		m.Stepf("Setting etcd's data aside, so that this server rejoins")
+		return m.Host.RejoinAtStart()
+	}
+	m.Stepf("Taking etcd back to %s", r.Snapshot)
+	return m.Host.RestoreAtStart(host.Restore{Install: r.Install, Snapshot: r.Snapshot, Others: r.Others})
+}
