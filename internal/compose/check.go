@@ -41,6 +41,8 @@ func checkFile(prof *profile.Profile, file profile.File) error {
 
 func checkPath(name string) error {
 	switch {
+	case name == rke2.TokenFile:
+		return errors.New("a node keeps its secret token here, and refuses a bundle with this file; give the token with --token-file when you apply or flash")
 	case name == rke2.ConfigFile:
 		return errors.New("bundler writes this file; put the settings in rke2.config")
 	case name == rke2.RegistriesFile:

@@ -75,6 +75,7 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		file, want string
 		offline    bool // Check finds it too
 	}{
+		{"path: /etc/rancher/rke2/token, content: a", "--token-file", true},
 		{"path: /etc/rancher/rke2/config.yaml, content: a", "rke2.config", true},
 		{"path: /etc/rancher/rke2/registries.yaml, content: a", "rke2.registries", true},
 		{"path: /var/lib/rancher/rke2/agent/images/a.txt, content: a", "images.include", true},

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/rke2"
 )
 
 // maxDocument bounds the YAML that is parsed, which takes many times its size in memory. More is searched as text.
@@ -31,7 +32,7 @@ func (s search) documents(name string, data []byte) bool {
 		return false
 	}
 	marked := slices.ContainsFunc(documentWords, func(word string) bool { return bytes.Contains(data, []byte(word)) })
-	if !isDropIn && !marked && !endsWith(strings.ToLower(name), documentEndings) {
+	if !marked && !strings.HasPrefix(name, rke2.ConfigDir+"/") && !endsWith(strings.ToLower(name), documentEndings) {
 		return false
 	}
 	documents, err := kube.Documents(name, data)

@@ -125,6 +125,8 @@ func (c *Check) paths() {
 	for _, file := range c.profile.Files {
 		s := newSearch(everything)
 		switch {
+		case file.Path == rke2.TokenFile:
+			// No node takes a bundle with this file, so compose refuses it, and no waiver is offered.
 		case isSecretPath(file.Path):
 			s.report("", "is a file in which RKE2 keeps a secret", tokenRemedy)
 		case slices.Contains(named, file.Path):

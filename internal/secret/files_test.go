@@ -90,6 +90,8 @@ func TestOtherSecretsInAFileAreRefusedByName(t *testing.T) {
 		{"/etc/a.service.d/a.conf", "[Service]\nEnvironment=A=b HTTP_PROXY=" + login, "HTTP_PROXY"},
 		{"/etc/a.service.d/a.conf", "[Service]\nEnvironment=\"http_proxy=me:" + word + "@proxy\"", "http_proxy"},
 		{"/etc/a.service.d/a.conf", "[Service]\nExecStart=rke2 server --token " + word, "token"},
+		{environment, "HTTP_PROXY='http://me:12/ " + word + "@proxy'", "HTTP_PROXY"},
+		{"/etc/rancher/rke2/config.bak", "etcd-s3-secret-key: " + word, "etcd-s3-secret-key"},
 		{"/etc/a.repo", "[a]\npassword=" + word, "password"},
 		{"/etc/config.toml", "  password = \"" + word + "\"", "password"},
 		{"/etc/netrc", "machine a login me password " + word, "password"},
@@ -99,6 +101,7 @@ func TestOtherSecretsInAFileAreRefusedByName(t *testing.T) {
 		{dropIn, utf16(unicode.LittleEndian, unicode.UseBOM, "{debug: true, agent-token+: 1234}"), "agent-token"},
 		{dropIn, "etcd-s3-secret-key: " + word, "etcd-s3-secret-key"},
 		{dropIn, "etcd-s3-session-token: " + word, "etcd-s3-session-token"},
+		{dropIn, "etcd-s3-proxy: me:" + word + "@proxy", "etcd-s3-proxy"},
 		{dropIn, "etcd-s3-proxy: " + login, "etcd-s3-proxy"},
 		{dropIn, "datastore-endpoint: 'postgres://me:$A " + word + "@db/a'", "datastore-endpoint"},
 		{dropIn, "datastore-endpoint: postgres://db/a?password=" + word, "datastore-endpoint"},
@@ -174,7 +177,7 @@ func TestTheFileOfATokenIsRefusedWhateverItHolds(t *testing.T) {
 	} {
 		refused(t, p, profile, "secret/files/etc/join")
 	}
-	for _, path := range rke2.SecretFiles() {
+	for _, path := range []string{"/etc/rancher/node/password", "/var/lib/rancher/rke2/server/token", "/var/lib/rancher/rke2/server/cred/passwd"} {
 		refused(t, p, smallest+"files: [{path: "+path+", content: "+word+"}]", "secret/files"+path)
 	}
 }

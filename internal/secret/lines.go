@@ -17,6 +17,7 @@ var (
 	joinToken = regexp.MustCompile(`K10[0-9a-f]{64}::\S`)
 	// spacedFlag matches --token VALUE. With "=", a flag is an assignment like any other.
 	spacedFlag = regexp.MustCompile(`\s--((?:agent-)?token(?:-file)?|etcd-s3-secret-key|etcd-s3-session-token|password)[ \t]+["']?([^\s"'\\-][^\s"']*)`)
+	proxyLogin = regexp.MustCompile(`^(?:\w+://)?[^\s/:]*:([^/].*)@[\w.:\[\]-]+/?$`)
 	netrcLogin = regexp.MustCompile(`(?:^|\s)login\s+\S+\s+password\s+(\S+)\s*$`)
 	// expression matches a value that is a program's code, or a part of a sentence.
 	expression = regexp.MustCompile(`^[\w.]*[(\[{]|^[a-z_]+(\.[a-z_]+)+$|,$`)
@@ -171,10 +172,12 @@ func (s search) variable(name, value string) bool {
 	return true
 }
 
-// holdsLogin reports whether a value is a URL with a credential. A proxy's address needs no scheme.
+// holdsLogin reports whether a value is a URL with a credential.
 func (s search) holdsLogin(name, value string) bool {
-	if strings.Contains(value, "@") && !strings.Contains(value, "://") && strings.HasSuffix(fold(name), "proxy") {
-		value = "http://" + value
+	// A proxy's address has no path and needs no scheme, so its password may hold anything.
+	match := proxyLogin.FindStringSubmatch(value)
+	if match != nil && strings.HasSuffix(fold(name), "proxy") {
+		return s.isReal(match[1])
 	}
 	return !strings.ContainsAny(value, " \n") && hasCredential(value, s.isReal)
 }

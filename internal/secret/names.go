@@ -8,9 +8,9 @@ import (
 
 var (
 	// secretEndings end the names that hold a secret, whatever its form.
-	secretEndings = []string{"password", "passwd", "passphrase", "token", "secretaccesskey", "clientsecret", "apikey"}
+	secretEndings = []string{"password", "passwd", "passphrase", "token", "secretaccesskey", "s3secretkey", "clientsecret", "apikey"}
 	// secretVariableEndings do so in the name of an environment variable.
-	secretVariableEndings = []string{"_PASS", "_PWD", "_CLUSTER_SECRET", "_S3_SECRET_KEY"}
+	secretVariableEndings = []string{"_PASS", "_PWD", "_CLUSTER_SECRET"}
 	// doubtfulEndings end the names that as often hold the name of a Secret, or of a key in one.
 	doubtfulEndings = []string{"secret", "secretkey", "privatekey", "encryptionkey", "auth"}
 	// nameParts has a part of each ending above.
