@@ -38,7 +38,9 @@ func TestChartsConverge(t *testing.T) {
 			case helm3Release:
 				s.part("abort waits for an operator", checkAbort)
 				s.part("dropped values go", checkDroppedValues)
+				s.part("a CRD that leaves a chart stays", checkDroppedCRD)
 			case helm4Release:
+				s.part("a CRD that leaves a chart stays", checkDroppedCRD)
 				s.part("a patched field does not block an upgrade", checkPatchedField)
 			case retryRelease:
 				s.part("a patched field does not block an upgrade", checkPatchedField)
@@ -160,6 +162,14 @@ func checkDroppedValues(s appSite) {
 	s.node("s1").apply(s.bundle(app("bare", "")))
 	s.node("s1").await("2", "sh", "-c", "helm history bare | grep -c ' complete'")
 	s.awaitOldRelease("bare")
+}
+
+func checkDroppedCRD(s appSite) {
+	s.install(s.bundleWith(map[string]string{"app/templates/crd.yaml": crd("widgets", "size", 1)}, app("owner", "replicas: 0")))
+	uid := s.field("crd/widgets.example.com", ".metadata.uid")
+	s.node("s1").apply(s.bundle(app("owner", "replicas: 0")))
+	s.node("s1").await("2", "sh", "-c", "helm history owner | grep -c ' complete'")
+	wantSame(s.t, "the CRD", s.field("crd/widgets.example.com", ".metadata.uid"), uid)
 }
 
 func TestHealthAndRollbackOfAWorkloadThatDoesNotStart(t *testing.T) {

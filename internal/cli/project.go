@@ -96,6 +96,11 @@ func (p *project) resolve(ctx context.Context, options resolve.Options) (*lock.L
 		return nil, err
 	}
 	warnOfRisks(p.con, p.profile, locked.RKE2.Version)
+	if _, chosen := p.profile.RKE2.Config["ingress-controller"]; !chosen && p.previous != nil {
+		if was, now := p.previous.RKE2.Version.DefaultIngress(), locked.RKE2.Version.DefaultIngress(); was != now {
+			p.con.Warnf("RKE2's default ingress controller is now %s, so nodes that run %s will refuse this without --reconfigure; to keep theirs, set ingress-controller: %[2]s in rke2.config", now, was)
+		}
+	}
 	return locked, nil
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // etcdRecord lists, one on each line, the parts of etcd's data that the server is known to have had.
-const etcdRecord = stateDir + "/etcd-seen"
+// It is far from that data, so that one damaged folder or missing volume does not take both.
+const etcdRecord = "/etc/bundler/etcd-seen"
 
 // ErrEtcdLost means that RKE2 would start with an empty or partial etcd on a server that has had a whole one.
 var ErrEtcdLost = errors.New("this server has had etcd data, and has lost it")
@@ -85,6 +86,9 @@ func (h *Host) RememberEtcd() error {
 	}
 	return h.write(etcdRecord, parts+"\n")
 }
+
+// ForgetEtcd drops the record that an earlier install on this machine may have left.
+func (h *Host) ForgetEtcd() error { return h.remove(etcdRecord) }
 
 // GiveUpEtcd accepts a loss. What is left of the data is set aside, and the server counts as one that has never had any.
 func (h *Host) GiveUpEtcd() error {

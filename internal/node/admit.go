@@ -136,7 +136,7 @@ func Held(h *host.Host) error {
 	if OnDisk(h) {
 		command = "bundler-node first-boot"
 	}
-	return fmt.Errorf("%w, so RKE2 is not started. If other servers have the cluster, run `%s --join`. Otherwise look in lost+found, "+
+	return fmt.Errorf("%w, so RKE2 is not started. If other servers have the cluster, delete this Node there and run `%s --join`. Otherwise look in lost+found, "+
 		"restore a snapshot with `rke2 server --cluster-reset`, or run `%[2]s --new-cluster` to begin with an empty one", lost, command)
 }
 
@@ -151,15 +151,16 @@ func (r *run) enrol(ctx context.Context, id cluster.Identity, p *bundle.Config) 
 	}
 	base := p.RKE2.Config[rke2.Server]
 	r.state.Join = r.Start == Join || r.state.Join && r.Start != NewCluster
-	// A disk has no network yet at this point, and asks just before RKE2 starts.
-	if id.Bootstrap && !r.state.Join && r.carried == nil && base.Last(datastoreKey) == "" && r.Host.RunsEtcd() && !r.Host.HasEtcdData() {
+	wouldStart := id.Bootstrap && !r.state.Join && !r.Host.HasEtcdData()
+	// After RKE2 was uninstalled, a server has lost its data too. A disk has no network yet, and asks just before RKE2 starts.
+	if (wouldStart || r.Host.CheckEtcd() != nil) && r.carried == nil && base.Last(datastoreKey) == "" && r.Host.RunsEtcd() {
 		answer := r.Host.Ask(ctx, id.JoinURLs(base))
 		if answer.Server != "" && r.Start == NewCluster {
 			return id, errAnswers(answer.Server)
 		}
 		if answer.Server != "" {
-			r.Stepf("This is the bootstrap node, but its cluster answers at %s, so it joins", answer.Server)
-			r.state.Join = true
+			r.Stepf("This server has no etcd data, and its cluster answers at %s, so it joins", answer.Server)
+			r.Start, r.state.Join = Join, true
 		}
 	}
 	if r.state.Join {

@@ -151,6 +151,28 @@ func TestAServerThatHasLostItsDataIsHeldBack(t *testing.T) {
 	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
 }
 
+func TestAReinstallOnAMachineThatHadDataJoinsOrStartsAfresh(t *testing.T) {
+	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
+	uninstall := func(folders ...string) {
+		m.write(etcdData, "data")
+		m.must(m.admit(""))
+		for _, name := range folders {
+			m.must(os.RemoveAll(m.at(name)))
+		}
+	}
+	m.apply(b)
+	uninstall("/var/lib/rancher", "/etc/rancher", "/var/lib/bundler")
+	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
+	m.apply(b)
+	m.must(m.admit(""))
+
+	uninstall("/var/lib/rancher", "/etc/rancher")
+	m.hears("s2")
+	m.apply(b)
+	m.must(m.admit(""))
+	m.wantJoining(rke2.ConfigFile, "s2")
+}
+
 func TestARestoreIsRefusedWhileAnotherServerAnswers(t *testing.T) {
 	m := newServer(t, "s2")
 	m.apply(pack(t, "1.34.3", withThreeServers))

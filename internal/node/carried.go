@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -74,14 +75,17 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 	return r.execute(ctx, w)
 }
 
-// AdmitCarried is Admit for a disk's first boot, which has no network yet unless somebody ran it by hand.
+// AdmitCarried follows Adopt. It is Admit for a disk's first boot, which has no network yet unless somebody ran it by hand.
 func AdmitCarried(ctx context.Context, o Options) error {
 	r := newRun(o)
 	var err error
 	if r.state, _, err = readState(r.disk); err != nil {
 		return err
 	}
-	if r.Start != "" {
+	switch {
+	case r.state.Current.Role != rke2.Server:
+		return nil
+	case r.Start != "":
 		return r.admit(ctx, 1)
 	}
 	return r.settleEtcd()

@@ -63,7 +63,7 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 	if err := r.survey(w); err != nil {
 		return nil, needsOwner(err)
 	}
-	if to.Role == rke2.Server && r.carried == nil && r.Host.Live() && !r.StageOnly && !w.Resumed && w.wayBack() == "" {
+	if to.Role == rke2.Server && r.state.Current != nil && r.carried == nil && r.Host.Live() && !r.StageOnly && !w.Resumed && w.wayBack() == "" {
 		if err := r.checkEtcd(); err != nil {
 			return nil, failure.Input.Mark(err)
 		}

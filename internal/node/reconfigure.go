@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 var (
@@ -163,7 +164,7 @@ func (t transition) places() (before, after place) {
 	after[profileName] = t.to.Name
 	switch {
 	case t.from != nil:
-		t.assumeUnedited(before, after)
+		t.assumeUnedited(before)
 	case !t.traces.Ran:
 		// Only what somebody has set can be lost.
 		maps.DeleteFunc(before, func(_ Trait, value string) bool { return value == "" })
@@ -187,13 +188,17 @@ func (t transition) places() (before, after place) {
 }
 
 // assumeUnedited fills in what has been deleted from the active generation's config.yaml, so that a repair is no change.
-func (t transition) assumeUnedited(before, after place) {
+func (t transition) assumeUnedited(before place) {
 	before.fill(t.from.recordedNetwork())
 	before[profileName] = t.from.Name
-	was, _ := t.from.find(rke2.ConfigFile)
-	next, _ := t.to.find(rke2.ConfigFile)
-	if was.Digest == next.Digest && (t.foreign != nil || !t.Host.Files().Has(rke2.ConfigFile)) {
-		before.fill(after)
+	if t.foreign == nil && t.Host.Files().Has(rke2.ConfigFile) {
+		return
+	}
+	// A disk keeps no copy of the file, and has its text only while it repairs it.
+	written, _ := t.from.find(rke2.ConfigFile)
+	if text, _ := t.text(written); store.BlobOf(text) == written.Content() {
+		config, _ := host.ParseConfig(rke2.ConfigFile, string(text))
+		before.fill(placeOf(config, t.from.Role))
 	}
 }
 

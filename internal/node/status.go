@@ -56,7 +56,7 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 			status.Drift = append(status.Drift, Drift{Path: rke2.TokenFile, Problem: missing})
 		}
 	}
-	if held := Held(h); held != nil {
+	if held := Held(h); held != nil && s.Current.Role == rke2.Server {
 		status.Drift = append(status.Drift, Drift{Path: layout.DataDir + "/server/db/etcd", Problem: held.Error()})
 	}
 	status.Drift = append(status.Drift, packageDrift(ctx, h, s.Current)...)

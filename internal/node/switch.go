@@ -102,6 +102,11 @@ func (r *run) prepareHost(ctx context.Context, w *work) error {
 	if r.carried != nil {
 		return nil
 	}
+	if r.state.Current == nil {
+		if err := r.Host.ForgetEtcd(); err != nil {
+			return err
+		}
+	}
 	// The boot that finishes an interrupted switch runs this copy.
 	if _, err := r.installProgram(w.to); err != nil || !r.Host.Live() || w.Resumed || w.to.is(r.state.Current) {
 		return err

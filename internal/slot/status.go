@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -80,9 +81,6 @@ func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
 	if cause := provision.Failure(h); cause != "" {
 		return fmt.Errorf("first boot failed: %s", cause)
 	}
-	if err := node.Held(h); err != nil {
-		return err
-	}
 	active, err := node.Active(h)
 	switch {
 	case err != nil:
@@ -91,6 +89,9 @@ func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
 		return errors.New("no bundle is active")
 	case bundle != "" && active.Digest != bundle:
 		return errors.New("first boot has not finished")
+	}
+	if held := node.Held(h); held != nil && active.Role == rke2.Server {
+		return held
 	}
 	return h.Healthy(ctx, active.Role, active.RKE2)
 }

@@ -118,6 +118,17 @@ func (h *Host) PowerOff(ctx context.Context) error {
 	}
 }
 
+// Wipe gives a host that is off a new disk.
+func (h *Host) Wipe() error {
+	if h.pid() != "" {
+		return fmt.Errorf("host %s is on", h.Name)
+	}
+	if err := os.RemoveAll(h.machine.Dir); err != nil {
+		return err
+	}
+	return os.Mkdir(h.machine.Dir, 0o755)
+}
+
 func (h *Host) pid() string {
 	pid, _ := os.ReadFile(h.machine.pidFile())
 	return string(pid)

@@ -3,6 +3,7 @@
 //	rke2 server|agent
 //	rke2 server --cluster-reset --cluster-reset-restore-path=FILE
 //	rke2 etcd-snapshot save [--name NAME]
+//	rke2 token rotate --token OLD --new-token NEW
 //	rke2 --version
 //
 // What RKE2 has compiled in, this takes from its environment: STANDIN_RELEASE is
@@ -36,7 +37,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("give a command: server, agent or etcd-snapshot")
+		return errors.New("give a command: server, agent, etcd-snapshot or token")
 	}
 	// A server starts this as a process of its own, since it exits when it loses its Lease.
 	if args[0] == "helm-controller" {
@@ -55,6 +56,12 @@ func run(ctx context.Context, args []string) error {
 		return runNode(ctx, claimed, args[0] == "server", args[1:])
 	case args[0] == "etcd-snapshot" && len(args) > 1 && args[1] == "save":
 		return saveSnapshot(ctx, args[2:])
+	case args[0] == "token" && len(args) > 1 && args[1] == "rotate":
+		server, err := load(args[2:])
+		if err != nil {
+			return err
+		}
+		return server.RotateToken(ctx)
 	}
 	return fmt.Errorf("the stand-in for RKE2 has no command %q", args)
 }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -48,10 +50,26 @@ func (s Server) StartControllers(ctx context.Context, helmJobImage string) error
 	if err := deploy.Start(ctx, rest, s.Config.Data("server/manifests"), s.Config.List("disable")); err != nil {
 		return err
 	}
+	go s.removeMembers(ctx, client)
 	return process.Retry(ctx, "this server's Node", func(ctx context.Context) error {
 		_, err := client.CoreV1().Nodes().Patch(ctx, s.Node.Name, types.MergePatchType, []byte(roleLabels), meta.PatchOptions{})
 		return err
 	})
+}
+
+// removeMembers takes a server out of etcd when its Node is deleted.
+func (s Server) removeMembers(ctx context.Context, client kubernetes.Interface) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+		nodes, err := client.CoreV1().Nodes().Watch(ctx, meta.ListOptions{})
+		if err != nil {
+			continue
+		}
+		for event := range nodes.ResultChan() {
+			if node, ok := event.Object.(meta.Object); ok && event.Type == watch.Deleted {
+				_ = process.Retry(ctx, "the removal of a member", func(ctx context.Context) error { return s.Etcd().Remove(ctx, node.GetName()) })
+			}
+		}
+	}
 }
 
 // startElected starts a program of which only the copy that holds its Lease acts.

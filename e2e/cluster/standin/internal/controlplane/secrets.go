@@ -23,7 +23,11 @@ func (s Server) secrets(ctx context.Context) (secrets supervisor.Secrets, err er
 	err = config.ReadJSON(file, &secrets)
 	switch {
 	case err == nil && token != "" && supervisor.Password(token) != secrets.Token:
-		return secrets, errors.New("the token is not the one with which this server's cluster was made")
+		// etcd has outlasted the restart that brings a new token.
+		secrets.Token, err = s.Etcd().Token(ctx)
+		if secrets.Token != supervisor.Password(token) {
+			return secrets, errors.Join(errors.New("the token is not this cluster's"), err)
+		}
 	case !errors.Is(err, fs.ErrNotExist):
 		return secrets, err
 	case s.Peer == "":
@@ -38,6 +42,18 @@ func (s Server) secrets(ctx context.Context) (secrets supervisor.Secrets, err er
 		return secrets, err
 	}
 	return secrets, config.WriteJSON(file, secrets)
+}
+
+// RotateToken has the cluster take the setting new-token in place of token. Each server uses it from its next start.
+func (s Server) RotateToken(ctx context.Context) error {
+	var secrets supervisor.Secrets
+	if err := config.ReadJSON(s.Config.Data("server/cred/secrets.json"), &secrets); err != nil {
+		return err
+	}
+	if supervisor.Password(s.Config.Text("token")) != secrets.Token || s.Config.Text("new-token") == "" {
+		return errors.New("give the cluster's token as --token, and the next as --new-token")
+	}
+	return s.Etcd().SetToken(ctx, s.Config.Text("new-token"))
 }
 
 func (s Server) newSecrets(token string) (supervisor.Secrets, error) {

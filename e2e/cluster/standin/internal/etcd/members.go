@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -49,13 +48,9 @@ func (m Member) join(ctx context.Context, peer string) ([]string, error) {
 	if err := call(ctx, peer, "cluster/member/list", map[string]any{}, &list); err != nil {
 		return nil, err
 	}
-	// A member that has lost its data can come back only as a new one.
 	for _, member := range list.Members {
-		if !slices.Contains(member.PeerURLs, m.peerURL()) {
-			continue
-		}
-		if err := call(ctx, peer, "cluster/member/remove", map[string]any{"ID": member.ID}, &struct{}{}); err != nil {
-			return nil, err
+		if member.Name == m.Name {
+			return nil, fmt.Errorf("duplicate node name: %s is a member already; delete its Node first", m.Name)
 		}
 	}
 	var added memberList
@@ -70,6 +65,20 @@ func (m Member) join(ctx context.Context, peer string) ([]string, error) {
 		members = append(members, member.Name+"="+member.PeerURLs[0])
 	}
 	return []string{"--initial-cluster-state=existing", "--initial-cluster=" + strings.Join(members, ",")}, nil
+}
+
+// Remove takes the member with this name, if there is one, out of the cluster.
+func (m Member) Remove(ctx context.Context, name string) error {
+	var list memberList
+	if err := call(ctx, m.Address, "cluster/member/list", map[string]any{}, &list); err != nil {
+		return err
+	}
+	for _, member := range list.Members {
+		if member.Name == name {
+			return call(ctx, m.Address, "cluster/member/remove", map[string]any{"ID": member.ID}, &struct{}{})
+		}
+	}
+	return nil
 }
 
 // promote succeeds once the member answers and is no learner.
