@@ -40,23 +40,23 @@ func TestThreeServersKeepTheirData(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "s1", "s2", "s3")
 	c.publishNginx(nginxImage)
-	build := func(name, release string) string {
+	build := func(c *cluster, name, release string) string {
 		addons := "addons:\n  - {name: web, chart: ./nginx, namespace: web, values: {node: s2, greeting: " + release[:5] + "}}\n"
 		return c.build(name, c.profile(release, addons), testdata(t, "nginx"))
 	}
-	first := build("first", helm3Release)
+	first := build(c, "first", helm3Release)
 	c.install(first)
 	c.node("s1").createObject("early")
 
 	t.Run("the dead bootstrap server is replaced", func(t *testing.T) { c.in(t).checkReplacement(first) })
-	t.Run("the cluster goes back a minor version", func(t *testing.T) { c.in(t).checkWayBack(build("next", nextMinorRelease)) })
+	t.Run("the cluster goes back a minor version", func(t *testing.T) { c.in(t).checkWayBack(build(c.in(t), "next", nextMinorRelease)) })
 	t.Run("a server changes its address", func(t *testing.T) {
 		s2, s3 := c.in(t).node("s2"), c.in(t).node("s3")
 		s3.run("rke2-killall.sh")
 		s2.run("kubectl", "delete", "node", "s3")
 		s3.moveTo("192.0.2.33")
 		s3.run("mv", dataDir+"/server/db", "/root/db-before-the-move")
-		moved := build("moved", helm3Release)
+		moved := build(c.in(t), "moved", helm3Release)
 		s3.refuses(applyCommand(moved, "--join"), `the address from "192.0.2.13" to "192.0.2.33"`)
 		s3.apply(moved, "--reconfigure", "--join")
 		s3.awaitHealth()

@@ -24,9 +24,9 @@ const (
 	NewCluster Start = "new-cluster"
 )
 
-// Before a server starts a cluster, it asks this often, a pause apart, for as long as some address cannot be reached.
+// Before a server starts a cluster, it asks this often, this far apart, for as long as some address cannot be reached.
 // That outlasts a switch port which forwards nothing for its first 30 seconds.
-const askRounds, askPause = 8, 2 * time.Second
+const askRounds, askInterval = 8, 5 * time.Second
 
 // Admit runs before each start of a server's RKE2, which must not follow if it fails.
 func Admit(ctx context.Context, o Options) error {
@@ -62,10 +62,12 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 		}
 		return nil
 	}
+	pace := time.NewTicker(askInterval)
+	defer pace.Stop()
 	answer := r.Host.Ask(ctx, urls)
 	mayStart := own == "" && r.Start != Join && !r.Host.SentToJoin()
 	for round := 1; round < rounds && mayStart && answer.Server == "" && answer.Unsure && ctx.Err() == nil; round++ {
-		time.Sleep(askPause)
+		<-pace.C
 		answer = r.Host.Ask(ctx, urls)
 	}
 	var err error

@@ -99,6 +99,7 @@ func TestAServerWithNoDataJoinsWhicheverServerAnswersAtItsStart(t *testing.T) {
 }
 
 func TestTheBootstrapNodeAsksAgainWhileItsNetworkIsDown(t *testing.T) {
+	t.Parallel()
 	m := newServer(t, "s1")
 	m.apply(pack(t, "1.34.3", withThreeServers))
 	down := true
