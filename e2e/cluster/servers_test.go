@@ -90,8 +90,11 @@ func (c *cluster) checkWayBack(next string) {
 		s2.await(strings.Repeat(" "+release, 3)[1:], "kubectl", "get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}")
 	}
 	url := c.serviceURL("web", "web")
+	for _, n := range c.nodes {
+		n.apply(next, "--stage")
+	}
 	for _, n := range []node{s2, s1, s3} {
-		n.apply(next)
+		n.run("bundler-node", "activate")
 		n.awaitHealth()
 	}
 	versions(nextMinorRelease)
