@@ -60,11 +60,13 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 	run(2, "flash edge.qcow2 new.qcow2 --key a.pub", "would hold a raw disk")
 	run(2, "flash edge.qcow2 new.raw --key a.pub --node=", "--node is empty")
 	run(2, "flash edge.qcow2 old.raw --key a.pub --yes --node s2", `has no node "s2"`)
+	run(2, "flash edge.qcow2 new.raw --key a.pub --node s1 --join", "knows of none")
+	run(2, "flash edge.qcow2 new.raw --key a.pub --node s1 --role agent", "leave out --role")
 	if exists("new.raw") || string(ocitest.Must(os.ReadFile("old.raw"))) != "precious" {
 		t.Fatal("a refused flash wrote something")
 	}
 
-	run(0, "flash edge.qcow2 new.raw --key a.pub", "this machine must join", "cannot become s1", "an unlisted agent")
+	run(0, "flash edge.qcow2 new.raw --key a.pub", "this machine must join", "cannot become s1")
 	if got, want := ocitest.Must(diskfile.Digest(t.Context(), "new.raw", nil)), ocitest.Must(diskfile.Digest(t.Context(), "edge.raw", nil)); got != want {
 		t.Errorf("the copy is %s, and the image %s", got, want)
 	}
@@ -100,6 +102,9 @@ func TestVersion1OfADiskStillFlashes(t *testing.T) {
 	}
 	var said bytes.Buffer
 	args := strings.Fields("flash edge.qcow2 w1.raw --key edge.pub --node w1 --token-file -")
+	if code := Main(t.Context(), append(args, "--join"), strings.NewReader("secret"), &said, &said); code != 2 || !strings.Contains(said.String(), "would ignore them") {
+		t.Fatalf("with --join, exit %d:\n%s", code, &said)
+	}
 	if code := Main(t.Context(), args, strings.NewReader("secret"), &said, &said); code != 0 || !strings.Contains(said.String(), "w1 (agent), with a token") {
 		t.Fatalf("exit %d:\n%s", code, &said)
 	}

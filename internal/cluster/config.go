@@ -57,7 +57,9 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	if joins {
 		config["server"] = rke2.Scalar(server)
 	}
-	if (hasToken || joins || id.Joins()) && base["token-file"].Text()+base["token-file+"].Text() == "" {
+	// A profile may hold the token itself, under a waiver.
+	needsToken := (joins || id.Joins()) && base.Last("token") == ""
+	if (hasToken || needsToken) && base["token-file"].Text()+base["token-file+"].Text() == "" {
 		config["token-file"] = rke2.Scalar(rke2.TokenFile)
 	}
 

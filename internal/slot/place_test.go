@@ -57,3 +57,16 @@ func TestAnEditOfADisksConfigIsSavedOrStopsTheChangeOfRoot(t *testing.T) {
 	_, err = Rollback(t.Context(), g.Options)
 	buildtest.WantError(t, err, failure.Input, "sets token")
 }
+
+func TestAnUpdateLowersAChartOnlyWithAllowOlder(t *testing.T) {
+	const state = "/var/lib/bundler/state/state.json"
+	p := newPublisher(t)
+	v1 := p.build("1.34.3", func(v *version) { v.addon = "good" })
+	v2 := p.build("1.34.3", func(v *version) { v.Config.Charts = map[string]string{"app": "shop 1.9.0"} })
+	g := p.flash(t, v1)
+	g.write(state, strings.Replace(g.read(state), `"app": {}`, `"app": {"chart": "shop 1.10.0"}`, 1))
+	_, err := g.tryUpgrade(v2.update)
+	buildtest.WantError(t, err, failure.Input, "app from 1.10.0 to 1.9.0", "--allow-older")
+	g.upgrade(v2, stageOnly, allowOlder)
+	g.upgrade(v2)
+}
