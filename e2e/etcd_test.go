@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,7 +51,7 @@ func TestEtcdRestoresACopyOfItsDatabaseAtRest(t *testing.T) {
 		t.Error("the database of a running etcd was read")
 	}
 	stop()
-	if cluster, err := h.EtcdAtRest(); err != nil || cluster.Members != 1 || !cluster.Version.Equal(reported) || !h.HasEtcdData() {
+	if cluster, err := h.EtcdAtRest(); err != nil || !slices.Equal(cluster.Members, []string{"127.0.0.1"}) || !cluster.Version.Equal(reported) || !h.HasEtcdData() {
 		t.Fatalf("got %+v, %v; etcd reported %s", cluster, err, reported)
 	}
 
@@ -66,7 +67,7 @@ func TestEtcdRestoresACopyOfItsDatabaseAtRest(t *testing.T) {
 	etcdctl("member", "add", "second", "--learner", "--peer-urls", "http://127.0.0.1:"+ports[3])
 	etcdctl("snapshot", "save", filepath.Join(t.TempDir(), "snapshot"))
 	stop()
-	if cluster, err := h.EtcdAtRest(); err != nil || cluster.Members != 2 {
+	if cluster, err := h.EtcdAtRest(); err != nil || len(cluster.Members) != 2 {
 		t.Errorf("with a server that is joining, got %+v, %v", cluster, err)
 	}
 }

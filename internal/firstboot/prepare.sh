@@ -207,8 +207,21 @@ step_start() {
 	try systemctl start --no-block "rke2-$role.service"
 }
 
+# miss_etcd is the part of bundler-node's check that a host can make with no such program.
+miss_etcd() {
+	seen=$root/etc/bundler/etcd-seen
+	if [ -d "$root/var/lib/rancher/rke2/server/db/etcd/member/wal" ]; then
+		[ -s "$seen" ] || { mkdir -p "${seen%/*}" && echo etcd/member/wal >"$seen"; }
+	elif [ -s "$seen" ]; then
+		fail "this server has had etcd data, and has lost it, so RKE2 is not started; put the data back, or remove $seen to start without"
+	fi
+}
+
 step_admit() {
-	find_program || return 0
+	if ! find_program; then
+		miss_etcd
+		return
+	fi
 	"$program" admit
 	# 2 is how a program that is too old to know the command exits.
 	case $? in 0 | 2) ;; *) status=1 ;; esac

@@ -2,6 +2,7 @@ package firstboot_test
 
 import (
 	"net/netip"
+	"os"
 	"strings"
 	"testing"
 
@@ -119,9 +120,17 @@ func TestSettingsStayText(t *testing.T) {
 	h.expect("stop", outcome{said: "usage:", failed: true})
 }
 
-func TestOnlyAProgramThatKnowsHowCanHoldAServerBack(t *testing.T) {
+func TestAServerIsHeldBackWithOrWithoutTheProgram(t *testing.T) {
 	h := newHost(t, canal)
 	h.expect("admit", outcome{})
+	const log = "/var/lib/rancher/rke2/server/db/etcd/member/wal"
+	h.write(log+"/0.wal", "data")
+	h.expect("admit", outcome{})
+	if err := os.RemoveAll(h.root + log); err != nil {
+		t.Fatal(err)
+	}
+	h.expect("admit", outcome{said: "has lost it", failed: true})
+
 	for code, failed := range map[string]bool{"0": false, "1": true, "2": false} {
 		h.stub("/usr/local/bin/bundler-node", "admit) exit "+code+" ;;")
 		h.expect("admit", outcome{changes: "bundler-node admit", failed: failed})

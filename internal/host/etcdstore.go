@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"regexp"
 	"runtime/debug"
@@ -22,7 +24,8 @@ const etcdDatabase = "etcd/member/snap/db"
 
 // EtcdCluster is what a member of etcd knows of its cluster.
 type EtcdCluster struct {
-	Members int
+	// Members has the address of each, or "" for one that has none.
+	Members []string
 	// Version is the lowest minor version of etcd among the members. It never falls,
 	// and an etcd of an earlier minor version refuses the data. It is nil until etcd has chosen one.
 	Version *semver.Version
@@ -51,15 +54,31 @@ func (h *Host) EtcdAtRest() (cluster EtcdCluster, err error) {
 	}
 	defer db.Close()
 	err = db.View(func(tx *bbolt.Tx) error {
-		if members := tx.Bucket([]byte("members")); members != nil {
-			cluster.Members = members.Stats().KeyN
-		}
 		if facts := tx.Bucket([]byte("cluster")); facts != nil {
 			cluster.Version, _ = semver.NewVersion(string(facts.Get([]byte("clusterVersion"))))
 		}
-		return nil
+		members := tx.Bucket([]byte("members"))
+		if members == nil {
+			return nil
+		}
+		return members.ForEach(func(_, member []byte) error {
+			cluster.Members = append(cluster.Members, memberAddress(member))
+			return nil
+		})
 	})
 	return cluster, err
+}
+
+func memberAddress(record []byte) string {
+	var member struct{ PeerURLs []string }
+	if json.Unmarshal(record, &member) != nil || len(member.PeerURLs) == 0 {
+		return ""
+	}
+	peer, err := url.Parse(member.PeerURLs[0])
+	if err != nil {
+		return ""
+	}
+	return peer.Hostname()
 }
 
 // CopyEtcd makes a snapshot from the database of an etcd that is not running, and returns its path on the node.
@@ -99,8 +118,8 @@ func (h *Host) EtcdVersion(ctx context.Context) *semver.Version {
 }
 
 // ReportedEtcdVersion finds the cluster's version among the metrics of a running etcd, or returns nil.
-func ReportedEtcdVersion(ctx context.Context, url string) *semver.Version {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+func ReportedEtcdVersion(ctx context.Context, metrics string) *semver.Version {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, metrics, nil)
 	if err != nil {
 		return nil
 	}

@@ -68,7 +68,7 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 		return err
 	}
 	// A server may have come back since the restore was asked for, above all across a reboot.
-	if err := h.CheckAlone(ctx, r.Others); err != nil {
+	if err := h.CheckAlone(ctx, append(h.otherMembers(), r.Others...)); err != nil {
 		return err
 	}
 	// An interrupted restore may have left the flag with which RKE2 refuses two resets in a row.
@@ -111,9 +111,12 @@ func (h *Host) RestoreAtStart(r Restore) error {
 	return err
 }
 
-// Rejoin stops a server and sets its etcd data aside, so that it joins afresh at its next start. It may be repeated until then.
-func (h *Host) Rejoin(ctx context.Context, install rke2.Install) error {
+// Rejoin stops a server and sets its etcd data aside, so that it joins one of the others at its next start. It may be repeated until then.
+func (h *Host) Rejoin(ctx context.Context, install rke2.Install, others []string) error {
 	if err := h.stopPods(ctx, install); err != nil {
+		return err
+	}
+	if err := h.SendToJoin(ctx, append(h.otherMembers(), others...)); err != nil {
 		return err
 	}
 	return h.RejoinAtStart()

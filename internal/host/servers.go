@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
@@ -92,6 +93,21 @@ func (h *Host) OtherServers(ctx context.Context) (urls []string, _ error) {
 	return urls, nil
 }
 
+// otherMembers returns the join URLs of the other members of an etcd that is not running, as far as its database tells.
+func (h *Host) otherMembers() (urls []string) {
+	if !h.Live() {
+		return nil
+	}
+	etcd, _ := h.EtcdAtRest()
+	own, _ := interfaceAddresses()
+	for _, member := range etcd.Members {
+		if address, err := netip.ParseAddr(member); err == nil && !slices.Contains(own, address) {
+			urls = append(urls, cluster.JoinURL(member))
+		}
+	}
+	return urls
+}
+
 // JoinDropIn sends a server with no etcd data to a server that its own settings do not name. It is read last.
 const JoinDropIn = rke2.ConfigFile + ".d/zz-bundler-join.yaml"
 
@@ -113,7 +129,11 @@ func (h *Host) JoinAt(url string) error {
 		}
 		added["token-file"] = rke2.Scalar(files[i])
 	}
-	return h.write(JoinDropIn, "# bundler wrote this, so that this server joins its cluster and does not start another.\n"+string(added.YAML()))
+	text := "# bundler wrote this, so that this server joins its cluster and does not start another.\n" + string(added.YAML())
+	if old, _ := h.read(JoinDropIn); old == text {
+		return nil
+	}
+	return h.write(JoinDropIn, text)
 }
 
 // SendToJoin is JoinAt for the first of the URLs that answers, or else for the first. It leaves a node alone whose own settings say the same.
@@ -121,9 +141,28 @@ func (h *Host) SendToJoin(ctx context.Context, urls []string) error {
 	if len(urls) == 0 {
 		return nil
 	}
-	own := h.JoinAddress()
-	if url := cmp.Or(h.Ask(ctx, urls).Server, own, urls[0]); url != own {
+	own, answered := h.JoinAddress(), h.Ask(ctx, urls).Server
+	if answered == "" && h.SentToJoin() {
+		return nil
+	}
+	if url := cmp.Or(answered, own, urls[0]); url != own {
 		return h.JoinAt(url)
+	}
+	return nil
+}
+
+// ReviewJoin is for a server that has its data. JoinAt then stays in force only while the node's own settings name
+// no server, and names a token only while they name none, so that it hides no later change to either.
+func (h *Host) ReviewJoin() error {
+	if h.JoinAddress() != "" {
+		return h.ForgetJoin()
+	}
+	added, err := ParseConfig(JoinDropIn, h.hint(JoinDropIn))
+	if err != nil || added.Last("token-file") == "" {
+		return err
+	}
+	if err := h.JoinAt(added.Last(serverKey)); !errors.Is(err, ErrNoToken) {
+		return err
 	}
 	return nil
 }

@@ -1,14 +1,17 @@
 package host
 
 import (
+	"context"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/standin/etcddb"
 )
 
 func TestOnlyAServerThatShakesHandsAnswers(t *testing.T) {
@@ -40,4 +43,17 @@ func TestOnlyAServerThatShakesHandsAnswers(t *testing.T) {
 	f.Greet = Greet
 	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved", Others: []string{server.URL}}), "would split the cluster")
 	f.ran(stopAll, "ROOT/usr/bin/rke2-killall.sh")
+}
+
+func TestAStoppedEtcdNamesTheServersThatNoListHas(t *testing.T) {
+	const second = "https://192.0.2.11:9345"
+	f := newFixture(t, true, files{"saved": "state", rke2.TokenFile: "secret"})
+	must(t, etcddb.Write(f.Root+etcddb.File, etcddb.State{Members: 3}))
+	f.Greet = func(_ context.Context, url string) error { return map[bool]error{false: errExit}[url == second] }
+	must(t, f.Rejoin(t.Context(), rke2.RPM, []string{"https://agent:9345"}))
+	if text := f.hint(JoinDropIn); !strings.Contains(text, second) {
+		t.Errorf("the drop-in is %q", text)
+	}
+	must(t, etcddb.Write(f.Root+etcddb.File, etcddb.State{Members: 3}))
+	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}), second)
 }

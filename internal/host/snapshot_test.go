@@ -99,7 +99,7 @@ func TestARestoreUnderAnotherRootWaitsForTheLiveNode(t *testing.T) {
 func TestOtherServersSetEtcdAsideAndLoseNothing(t *testing.T) {
 	f := newFixture(t, false, files{db + "/etcd/wal": "now", db + "/etcd-before-rollback-1/wal": "earlier"})
 	for range 2 {
-		must(t, f.Rejoin(t.Context(), rke2.Tarball))
+		must(t, f.Rejoin(t.Context(), rke2.Tarball, nil))
 	}
 	f.holds(db+"/etcd/wal", "")
 	f.holds(db+"/etcd-before-rollback-1/wal", "earlier")

@@ -45,23 +45,32 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 	if current := r.state.Current; !r.Host.RunsEtcd() || current != nil && current.Role != rke2.Server {
 		return nil
 	}
-	own, urls := r.Host.JoinAddress(), r.joinURLs()
+	own, urls := r.Host.JoinAddress(), r.joinURLs(nil)
 	switch {
 	case r.Start == NewCluster && own != "":
 		return errNotBootstrap
 	case r.Start == Join && len(urls) == 0:
 		return errNowhere
 	}
-	if err := r.settleEtcd(); err != nil {
+	if err := r.checkEtcd(); err != nil {
 		return err
 	}
-	if r.Host.HasEtcdData() || r.Host.RestorePending() {
-		// The node's own settings keep it from starting a cluster from now on, and may be changed.
-		if own != "" {
-			return r.Host.ForgetJoin()
-		}
-		return nil
+	lost := r.Host.CheckEtcd() != nil
+	if !lost && (r.Host.HasEtcdData() || r.Host.RestorePending()) {
+		r.rememberEtcd()
+		return r.Host.ReviewJoin()
 	}
+	// The loss stays on record, and so holds RKE2 back, until it is settled where the server goes.
+	if err := r.direct(ctx, own, urls, rounds); errors.Is(err, host.ErrNoToken) {
+		return fmt.Errorf("RKE2 is not started, since this server must join the cluster that exists, and has no token; %s", r.remedy("--token-file FILE"))
+	} else if err != nil || !lost {
+		return err
+	}
+	return r.Host.GiveUpEtcd()
+}
+
+// direct sends a server with no data to one of the URLs that answers. own is the one in its settings, or "".
+func (r *run) direct(ctx context.Context, own string, urls []string, rounds int) error {
 	pace := time.NewTicker(askInterval)
 	defer pace.Stop()
 	answer := r.Host.Ask(ctx, urls)
@@ -70,24 +79,20 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 		<-pace.C
 		answer = r.Host.Ask(ctx, urls)
 	}
-	var err error
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case answer.Server != "" && r.Start == NewCluster:
 		return errAnswers(answer.Server)
-	case answer.Server != "" && answer.Server == own:
+	case r.Start == NewCluster, answer.Server != "" && answer.Server == own:
 		return r.Host.ForgetJoin()
 	case answer.Server != "":
 		r.Stepf("This server has no etcd data, and joins the cluster that answers at %s", answer.Server)
-		err = r.Host.JoinAt(answer.Server)
+		return r.Host.JoinAt(answer.Server)
 	case r.Start == Join && own == "":
-		err = r.Host.JoinAt(urls[0])
+		return r.Host.JoinAt(urls[0])
 	}
-	if errors.Is(err, host.ErrNoToken) {
-		return fmt.Errorf("RKE2 is not started, since this server must join the cluster that exists, and has no token; %s", r.remedy("--token-file FILE"))
-	}
-	return err
+	return nil
 }
 
 var (
@@ -100,24 +105,11 @@ func errAnswers(url string) error {
 	return failure.Input.Errorf("a server answers at %s, so --new-cluster would make a second cluster; stop RKE2 on the old cluster's servers first, or pass --join", url)
 }
 
-// settleEtcd records the data that a server has or, if it has lost that, carries out what it was told to do.
-func (r *run) settleEtcd() error {
-	if err := r.checkEtcd(); err != nil {
-		return err
-	}
-	if r.Start == NewCluster {
-		if err := r.Host.ForgetJoin(); err != nil {
-			return err
-		}
-	}
-	if r.Host.CheckEtcd() != nil {
-		return r.Host.GiveUpEtcd()
-	}
+func (r *run) rememberEtcd() {
 	if err := r.Host.RememberEtcd(); err != nil {
 		// A full disk is no reason to stop a server that has its data.
 		r.Warnf("cannot record that this server has etcd data: %v", err)
 	}
-	return nil
 }
 
 // checkEtcd fails for a server that has lost its etcd data, and has not been told what to do about it.

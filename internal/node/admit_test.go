@@ -152,6 +152,61 @@ func TestAServerThatHasLostItsDataIsHeldBack(t *testing.T) {
 	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
 }
 
+func TestAReleaseThatFailsKeepsTheHold(t *testing.T) {
+	m := newServer(t, "s1")
+	m.Token = nil
+	m.apply(pack(t, "1.34.3", withThreeServers))
+	m.write(etcdData, "data")
+	m.must(m.admit(""))
+	m.must(os.Remove(m.at(etcdData)))
+	if err := m.admit(Join); err == nil || !strings.Contains(err.Error(), "has no token") {
+		t.Errorf("got %v", err)
+	}
+	m.hears("s2")
+	buildtest.WantError(t, m.admit(NewCluster), failure.Input, "second cluster")
+	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
+}
+
+func TestTheDropInHidesNoLaterToken(t *testing.T) {
+	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
+	m.Token = nil
+	m.apply(b)
+	m.write(layout.DataDir+"/server/token", "made by RKE2")
+	m.must(m.admit(Join))
+	m.write(etcdData, "data")
+	m.Token, m.Reconfigure = []byte("rotated"), true
+	m.apply(b)
+	m.must(m.admit(""))
+	m.wantJoining(host.JoinDropIn, "s2")
+	if text := m.Read(host.JoinDropIn); strings.Contains(text, "token") {
+		t.Errorf("the drop-in is\n%s", text)
+	}
+}
+
+func TestAnUnfinishedSwitchTakesNoOtherTokenUnasked(t *testing.T) {
+	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
+	_, err := m.try(b, func(o *Options) {
+		o.before = func(step string) error { return map[string]error{"start RKE2": errCrash}[step] }
+	})
+	buildtest.WantError(t, err, errCrash)
+	m.Token = []byte("another")
+	m.refuses(b, failure.Input, "the token", "--reconfigure")
+}
+
+func TestAServerOfTheFirstReleaseAsksItsPeersByName(t *testing.T) {
+	m, next := newServer(t, "s1"), pack(t, "1.35.1", withThreeServers)
+	m.apply(pack(t, "1.34.3", withThreeServers))
+	m.write(etcdData, "data")
+	m.apply(next)
+	m.write(stateFile, strings.ReplaceAll(m.Read(stateFile), `"servers"`, `"unknown"`))
+	m.WayBack = RestoreEtcd
+	m.hears("s2")
+	buildtest.WantError(t, rollingBack(m), failure.Input, "a server answers at https://s2:9345")
+	m.WayBack = Rejoin
+	m.must(rollingBack(m))
+	m.wantJoining(host.JoinDropIn, "s2")
+}
+
 func TestAReinstallOnAMachineThatHadDataJoinsOrStartsAfresh(t *testing.T) {
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	uninstall := func(folders ...string) {

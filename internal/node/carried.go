@@ -88,7 +88,8 @@ func AdmitCarried(ctx context.Context, o Options) error {
 	case r.Start != "":
 		return r.admit(ctx, 1)
 	}
-	return r.settleEtcd()
+	r.rememberEtcd()
+	return r.checkEtcd()
 }
 
 // OnDisk reports whether the node runs from a disk that bundler built.

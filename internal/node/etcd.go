@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
@@ -71,7 +72,7 @@ func (r *run) planWayBack(ctx context.Context, w *work, from *generation) error 
 		return failure.Input.Errorf("%s with etcd as it is. Stop RKE2 on every server, then pass --restore-etcd on one of them, "+
 			"which loses every change to the cluster since the upgrade, and --rejoin on each of the others", step)
 	case r.WayBack == Rejoin:
-		w.Rejoin, w.others = true, r.joinURLs()
+		w.Rejoin, w.others = true, r.joinURLs(w.to)
 		if len(w.others) == 0 {
 			return failure.Input.Errorf("--rejoin needs another server, and this one knows of none; on a cluster's only server, pass --restore-etcd")
 		}
@@ -87,31 +88,39 @@ func (r *run) planWayBack(ctx context.Context, w *work, from *generation) error 
 	if info == nil || info.Size() == 0 {
 		return failure.Input.Errorf("%s without the etcd snapshot from before that upgrade, and %s is missing or empty; put it back from a backup", step, from.Snapshot.Path)
 	}
-	w.Restore, w.others = from.Snapshot.Path, r.otherServers(ctx)
+	w.Restore, w.others = from.Snapshot.Path, r.otherServers(ctx, w.to)
 	return r.Host.CheckAlone(ctx, w.others)
 }
 
-// joinURLs lists where this server may find its cluster, starting with what its settings say.
-func (r *run) joinURLs() []string {
+// joinURLs lists where this server may find its cluster, starting with what its settings say. to may be nil.
+func (r *run) joinURLs(to *generation) []string {
 	var urls []string
 	if own := r.Host.JoinAddress(); own != "" {
 		urls = append(urls, own)
 	}
-	if r.state.Current != nil {
-		urls = append(urls, r.state.Current.Servers...)
+	for _, g := range []*generation{r.state.Current, to} {
+		if g != nil {
+			urls = append(urls, g.Servers...)
+		}
+	}
+	// The first release recorded only the peers' names. An agent among them never answers.
+	if from := r.state.Current; from != nil && from.Servers == nil && to != nil {
+		for _, name := range from.Peers {
+			urls = append(urls, cluster.JoinURL(name))
+		}
 	}
 	return unique(urls)
 }
 
 // otherServers prefers the cluster's own list, which has the servers that the inventory lacks.
 // Without that, a join address counts too, although it may lead to this very server.
-func (r *run) otherServers(ctx context.Context) []string {
+func (r *run) otherServers(ctx context.Context, to *generation) []string {
 	if r.Host.Greet != nil && r.Host.Running(ctx, rke2.Server) == nil {
 		if urls, err := r.Host.OtherServers(ctx); err == nil {
 			return urls
 		}
 	}
-	return r.joinURLs()
+	return r.joinURLs(to)
 }
 
 func unique(items []string) (kept []string) {
@@ -149,12 +158,7 @@ func (r *run) snapshot(ctx context.Context, w *work) error {
 func (r *run) takeEtcdBack(ctx context.Context, w *work) error {
 	switch w.wayBack() {
 	case Rejoin:
-		return r.onHost("Setting etcd's data aside", func() error {
-			if err := r.Host.SendToJoin(ctx, w.others); err != nil {
-				return err
-			}
-			return r.Host.Rejoin(ctx, w.to.Install)
-		})
+		return r.onHost("Setting etcd's data aside", func() error { return r.Host.Rejoin(ctx, w.to.Install, w.others) })
 	case RestoreEtcd:
 		err := r.onHost("Restoring etcd", func() error {
 			return r.Host.RestoreSnapshot(ctx, host.Restore{Install: w.to.Install, Snapshot: w.Restore, Others: w.others})

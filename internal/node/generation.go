@@ -30,8 +30,8 @@ type generation struct {
 	// are then read from the manifests, and Unattributed says that it is not known which has which images.
 	Addons       map[string]addon `json:"addons"`
 	Unattributed bool             `json:"unattributed,omitempty"`
-	// Servers has the URLs at which a server may find its cluster.
-	Servers []string `json:"servers,omitempty"`
+	// Servers has the URLs at which a server may find its cluster. It is nil if the first release made the generation.
+	Servers []string `json:"servers"`
 	// Accepted lists the traits that --reconfigure has let this generation change.
 	Accepted []Trait `json:"accepted,omitempty"`
 	content
@@ -74,7 +74,7 @@ type file struct {
 // newGeneration also returns the content that is made on the node, by path.
 func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity, hasToken bool) (*generation, map[string][]byte, error) {
 	config := id.Config(p.RKE2.Config[id.Role], hasToken)
-	g := &generation{Addons: addonsOf(p), content: content{
+	g := &generation{Addons: addonsOf(p), Servers: []string{}, content: content{
 		Digest: digest, Name: p.Name, Arch: p.Arch, RKE2: p.RKE2.Version, Install: p.RKE2.Install,
 		Node: id.Name, Role: id.Role, Bootstrap: id.Bootstrap, Joins: id.Joins(),
 		Keys: slices.Sorted(maps.Keys(config)), Settings: map[string]string{}, CNI: p.CNI, RPM: p.RPM,
@@ -84,7 +84,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity,
 	}
 	g.Settings[tokenFileKey] = config[tokenFileKey].Text()
 	if id.Role == rke2.Server {
-		g.Servers = id.JoinURLs(p.RKE2.Config[id.Role])
+		g.Servers = append(g.Servers, id.JoinURLs(p.RKE2.Config[id.Role])...)
 	}
 	for _, node := range p.Cluster.Nodes {
 		if node.Name != id.Name {

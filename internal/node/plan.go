@@ -75,7 +75,7 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 func (r *run) review(ctx context.Context, w *work) error {
 	to := w.to
 	// A half-switched node is worse off than either generation, and a root was judged before it was booted.
-	judged := w.Resumed || r.carried != nil && r.state.Current != nil && r.state.Current.Digest != to.Digest
+	judged := w.Resumed && !r.tokenDiffers() || r.carried != nil && r.state.Current != nil && r.state.Current.Digest != to.Digest
 	if !judged {
 		if err := r.checkPlace(w, r.filesAfter(to)); err != nil {
 			return err

@@ -34,7 +34,7 @@ type transition struct {
 	before, after rke2.Config
 	files         host.Files
 	traces        host.Traces
-	// foreign is config.yaml, if somebody other than bundler wrote or edited it.
+	// foreign merges the files of settings that the switch may replace, and that somebody other than bundler wrote or edited. It is nil if there is none.
 	foreign rke2.Config
 }
 
@@ -44,12 +44,19 @@ func (r *run) transition(to *generation, files host.Files) (t transition, err er
 	if t.after, err = host.ReadConfig(files); err != nil {
 		return t, err
 	}
-	if t.before, err = host.ReadConfig(r.Host.Files()); err != nil || !r.edited(rke2.ConfigFile) {
+	if t.before, err = host.ReadConfig(r.Host.Files()); err != nil {
 		return t, err
 	}
-	text, err := r.Host.Files().Read(rke2.ConfigFile)
-	if err == nil {
-		t.foreign, err = host.ParseConfig(rke2.ConfigFile, text)
+	names, err := r.Host.ConfigFiles()
+	for _, name := range names {
+		if name != rke2.ConfigFile && !t.from.has(name) && !to.has(name) || !r.edited(name) {
+			continue
+		}
+		// ReadConfig has just read and parsed this file.
+		text, _ := r.Host.Files().Read(name)
+		config, _ := host.ParseConfig(name, text)
+		maps.Copy(config, t.foreign)
+		t.foreign = config
 	}
 	return t, err
 }
@@ -71,7 +78,7 @@ func (r *run) checkPlace(w *work, files host.Files) error {
 	switch {
 	case w.rollback:
 		accepted = t.from.Accepted
-	case !w.to.is(t.from):
+	case !w.to.is(t.from) || w.Resumed:
 		accepted = w.to.Accepted
 	}
 	changed, err := t.checkTraits(accepted)
@@ -92,13 +99,13 @@ func (t transition) checkDataDir() error {
 	return nil
 }
 
-// checkDropped refuses to lose the token or the server that somebody put into config.yaml.
+// checkDropped refuses to lose the token or the server that somebody put into a file of the bundle.
 func (t transition) checkDropped() error {
 	switch {
 	case t.foreign.Last(tokenKey)+t.foreign.Last(tokenFileKey) != "" && t.after.Last(tokenKey)+t.after.Last(tokenFileKey) == "":
-		return failure.Input.Errorf("%s sets token or token-file, which the bundle's config.yaml would drop; put the token in a file, and apply with --token-file", rke2.ConfigFile)
+		return failure.Input.Errorf("%s or a drop-in sets token or token-file, which the switch would drop; put the token in a file, and apply with --token-file", rke2.ConfigFile)
 	case t.foreign.Last(serverKey) != "" && t.after.Last(serverKey) == "" && !t.Reconfigure && !slices.Contains(t.to.Accepted, joinAddress):
-		return failure.Input.Errorf("%s names a server to join, and the bundle's config.yaml for this node names none; "+
+		return failure.Input.Errorf("%s or a drop-in names a server to join, and the bundle names none for this node; "+
 			"set cluster.server in the profile, pass --join for a bootstrap node, or pass --reconfigure to drop it", rke2.ConfigFile)
 	}
 	return nil
@@ -144,7 +151,7 @@ func (t transition) checkTraits(accepted []Trait) (changed []Trait, _ error) {
 	if lost := t.lostSettings(); lost != nil {
 		changed = append(changed, ownSettings)
 		if !slices.Contains(accepted, ownSettings) {
-			unasked = append(unasked, "its settings, by dropping "+strings.Join(lost, ", ")+"; to keep them, add them to rke2.config")
+			unasked = append(unasked, "its settings, by dropping or changing "+strings.Join(lost, ", ")+"; to keep them, add them to rke2.config")
 		}
 	}
 	if unasked != nil && !t.Reconfigure {
@@ -240,13 +247,17 @@ func (t transition) addTokens(before, after place) {
 	}
 }
 
-// lostSettings lists what matters among the settings that an RKE2 which bundler did not install would lose.
+// lostSettings lists what matters among the settings that an RKE2 which bundler did not install would lose, whole or in part.
 func (t transition) lostSettings() (lost []string) {
 	if t.from != nil || !t.traces.Ran {
 		return nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.before)) {
-		if _, kept := t.after[key]; !kept && t.before[key].Text() != "" && !slices.Contains(dispensable, key) {
+		if slices.Contains(dispensable, key) || slices.Contains([]string{cniKey, podCIDRKey, serviceCIDRKey, ingressKey}, key) {
+			continue
+		}
+		kept := t.after[key].Fields()
+		if slices.ContainsFunc(t.before[key].Fields(), func(item string) bool { return !slices.Contains(kept, item) }) {
 			lost = append(lost, key)
 		}
 	}

@@ -114,7 +114,7 @@ func (r *run) prepareHost(ctx context.Context, w *work) error {
 	return r.beforeSwitch(ctx, w.to)
 }
 
-// installProgram serves a live node. Another root needs it only for a bootstrap node, which must ask the other servers before it first starts.
+// installProgram serves a live node, and a bootstrap node under another root, which must ask the other servers before it first starts.
 func (r *run) installProgram(to *generation) (changed bool, err error) {
 	asks := to.Bootstrap && len(to.Servers) > 0 && string(to.Arch) == runtime.GOARCH && runtime.GOOS == "linux"
 	if !r.Host.Live() && !asks {

@@ -79,7 +79,7 @@ func (m *machine) prepareFallback(move *move) error {
 		return err
 	}
 	move.To.Snapshot = &node.Snapshot{Series: m.Good.RKE2.Series(), Path: saved}
-	if cluster.Members == 1 {
+	if len(cluster.Members) == 1 {
 		move.Undo = &restore{Install: m.release.Install, Snapshot: saved, First: true, IfAlone: true}
 	}
 	return nil
@@ -92,10 +92,20 @@ func (m *machine) owedUndo() *restore {
 		return nil
 	}
 	// A server may have joined during the trial. A database that cannot be read is all the more reason to restore.
-	if cluster, _ := m.Host.EtcdAtRest(); move.Undo.IfAlone && cluster.Members > 1 {
+	if cluster, _ := m.Host.EtcdAtRest(); move.Undo.IfAlone && len(cluster.Members) > 1 {
 		return nil
 	}
 	return move.Undo
+}
+
+// dropUndoInCompany is owedUndo's check while etcd runs. A root of the first release does not make that check when it is fallen back to.
+func (m *machine) dropUndoInCompany(ctx context.Context) {
+	if m.Move.Undo == nil || !m.Move.Undo.IfAlone {
+		return
+	}
+	if others, _ := m.Host.OtherServers(ctx); len(others) > 0 {
+		m.Move.Undo = nil
+	}
 }
 
 func outgrown(now, limit *semver.Version) bool {

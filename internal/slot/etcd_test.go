@@ -46,11 +46,26 @@ func TestAFallbackGoesByEtcdAsItWasAtTheReboot(t *testing.T) {
 				ocitest.Must(Rollback(t.Context(), g.Options))
 			}
 			must(t, Try(t.Context(), g.Options))
+			if strings.Contains(g.read(recordFile), `"undo"`) != (c.atFallback == 1) {
+				t.Errorf("%s: a root of the first release would act on:\n%s", name, g.read(recordFile))
+			}
 			g.boot()
 			if g.wantSettled(old); g.etcd() != c.want {
 				t.Errorf("%s, by hand %v: etcd has %q, want %q", name, byHand, g.etcd(), c.want)
 			}
 		}
+	}
+}
+
+func TestTheLoadersFallbackAlsoSparesAClusterThatHasGrown(t *testing.T) {
+	g, old, _ := activated(t)
+	must(t, g.start())
+	g.servers = 2
+	g.setEtcd("shared")
+	g.load()
+	g.boot()
+	if g.wantSettled(old); g.etcd() != "shared" {
+		t.Errorf("etcd has %q", g.etcd())
 	}
 }
 

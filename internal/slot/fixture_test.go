@@ -185,6 +185,9 @@ func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
 	ready := fmt.Sprintf(`{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}, "status": {"nodeInfo": {"bootID": "boot", "kubeletVersion": %q},
 		"conditions": [{"type": "Ready", "status": %q, "message": "no CNI"}]}}`, g.running.Config.Settings.RKE2.Version, map[bool]string{false: "True"}[g.running.unhealthy])
 	switch program := filepath.Base(c.Program); {
+	case program == "kubectl" && slices.Contains(c.Args, "nodes"):
+		others := slices.Repeat([]string{`{"metadata": {"name": "other", "labels": {"node-role.kubernetes.io/etcd": "true"}}}`}, g.servers-1)
+		return fmt.Appendf(nil, `{"items": [%s]}`, strings.Join(others, ",")), nil
 	case program == "kubectl" && slices.Contains(c.Args, "--raw"):
 		if strings.HasPrefix(g.running.addon, "bad") {
 			return []byte(`{"items": []}`), nil

@@ -57,10 +57,12 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	if m.Move != nil {
 		if owed != nil {
 			m.Move.Undo, m.Move.Untouched = owed, false
-		} else if m.Move.Undo != nil && !m.Move.Untouched {
+		}
+		err := m.giveUp(ctx, "it was rolled back by hand")
+		if m.Move.Undo != nil && !m.Move.Untouched {
 			plan.Restore = m.Move.Undo.Snapshot
 		}
-		return plan, m.giveUp("it was rolled back by hand")
+		return plan, err
 	}
 	// After --allow-older, the previous root may have the later minor version.
 	back := &move{To: *to, Back: true, Restore: owed}
@@ -102,9 +104,10 @@ func (m *machine) previous() *Root {
 }
 
 // giveUp ends a trial. The root that it falls back to does the rest.
-func (m *machine) giveUp(reason string) error {
+func (m *machine) giveUp(ctx context.Context, reason string) error {
 	if m.Move != nil && m.Move.Reason == "" {
 		m.Move.Reason = reason
+		m.dropUndoInCompany(ctx)
 	}
 	if err := m.save(); err != nil {
 		// A full data partition must not keep the node on this root.

@@ -119,7 +119,7 @@ func (m *machine) fail(ctx context.Context, reason string) error {
 		return failure.Verification.Errorf("%s; there is no other root to fall back to", reason)
 	}
 	m.Warnf("%s; falling back", reason)
-	if err := withMachine(ctx, m.Options, func(m *machine) error { return m.giveUp(reason) }); err != nil {
+	if err := withMachine(ctx, m.Options, func(m *machine) error { return m.giveUp(ctx, reason) }); err != nil {
 		m.Warnf("%v", err)
 		// Even without this, the boot loader runs out of tries.
 		if err := m.demote(); err != nil {

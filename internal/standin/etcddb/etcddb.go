@@ -42,7 +42,7 @@ func Write(path string, s State) error {
 		}
 		err := errors.Join(put("cluster", "clusterVersion", s.Version), put("key", "text", s.Text))
 		for i := range s.Members {
-			err = errors.Join(err, put("members", fmt.Sprint(i), "{}"))
+			err = errors.Join(err, put("members", fmt.Sprint(i), fmt.Sprintf(`{"peerURLs": ["https://192.0.2.%d:2380"]}`, 10+i)))
 		}
 		return err
 	})

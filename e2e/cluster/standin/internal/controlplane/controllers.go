@@ -66,7 +66,7 @@ func (s Server) removeMembers(ctx context.Context, client kubernetes.Interface) 
 		}
 		for event := range nodes.ResultChan() {
 			if node, ok := event.Object.(meta.Object); ok && event.Type == watch.Deleted {
-				_ = process.Retry(ctx, "the removal of a member", func(ctx context.Context) error { return s.Etcd().Remove(ctx, node.GetName()) })
+				_ = s.Etcd().Remove(ctx, node.GetName()) // it fails only when RKE2 stops
 			}
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/process"
 )
 
 type memberList struct {
@@ -67,18 +69,22 @@ func (m Member) join(ctx context.Context, peer string) ([]string, error) {
 	return []string{"--initial-cluster-state=existing", "--initial-cluster=" + strings.Join(members, ",")}, nil
 }
 
-// Remove takes the member with this name, if there is one, out of the cluster.
+// Remove takes the member that has this name now, if any, out of the cluster. One that joins under it meanwhile stays.
 func (m Member) Remove(ctx context.Context, name string) error {
-	var list memberList
-	if err := call(ctx, m.Address, "cluster/member/list", map[string]any{}, &list); err != nil {
-		return err
-	}
-	for _, member := range list.Members {
-		if member.Name == name {
-			return call(ctx, m.Address, "cluster/member/remove", map[string]any{"ID": member.ID}, &struct{}{})
+	id := ""
+	return process.Retry(ctx, "the removal of "+name, func(ctx context.Context) error {
+		var list memberList
+		if err := call(ctx, m.Address, "cluster/member/list", map[string]any{}, &list); err != nil {
+			return err
 		}
-	}
-	return nil
+		for _, member := range list.Members {
+			if member.ID == id || id == "" && member.Name == name {
+				id = member.ID
+				return call(ctx, m.Address, "cluster/member/remove", map[string]any{"ID": id}, &struct{}{})
+			}
+		}
+		return nil
+	})
 }
 
 // promote succeeds once the member answers and is no learner.
