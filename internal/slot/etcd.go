@@ -26,7 +26,7 @@ func (m *machine) restoreOf(ctx context.Context, verdict node.Verdict) (*restore
 
 // saveEtcd takes the snapshot that the verdict asks for, if any. That also shows that etcd is well before it is upgraded.
 func (m *machine) saveEtcd(ctx context.Context, next *move, verdict node.Verdict) error {
-	if m.stranded(ctx) != nil {
+	if m.stranded(ctx) {
 		// This root's etcd cannot start, so the snapshot from the first try is all there is.
 		next.To.Snapshot = m.Fallback.From.Snapshot
 		return nil
@@ -118,14 +118,10 @@ func (m *machine) pastReturn(ctx context.Context) bool {
 	return move != nil && move.Etcd != nil && move.Undo == nil && outgrown(m.Host.EtcdVersion(ctx), move.Etcd)
 }
 
-// stranded fails on a root to which the boot loader has fallen back although it was past return.
-func (m *machine) stranded(ctx context.Context) error {
+// stranded reports whether the boot loader has fallen back to the running root although the other was past return.
+func (m *machine) stranded(ctx context.Context) bool {
 	f := m.Fallback
-	if f == nil || f.Etcd == nil || !m.Good.is(m.booted.Root) || m.Host.RestorePending() || !outgrown(m.Host.EtcdVersion(ctx), f.Etcd) {
-		return nil
-	}
-	return fmt.Errorf("RKE2 is not started, since the cluster's etcd has moved on to a version that this root lacks; "+
-		"install the update to RKE2 %s again, with `bundler-node upgrade --retry --reboot`", f.From.RKE2)
+	return f != nil && f.Etcd != nil && m.Good.is(m.booted.Root) && !m.Host.RestorePending() && outgrown(m.Host.EtcdVersion(ctx), f.Etcd)
 }
 
 func (m *machine) restore(r *restore) error {

@@ -16,9 +16,9 @@ import (
 )
 
 // activated returns a lone server that has activated an unhealthy root of the next minor version, and has not rebooted.
-func activated(t *testing.T, changes ...func(*version)) (g *guest, old, next *version) {
+func activated(t *testing.T) (g *guest, old, next *version) {
 	p := newPublisher(t)
-	old, next = p.build("1.34.3", changes...), p.build("1.35.1", append(changes, unhealthy)...)
+	old, next = p.build("1.34.3"), p.build("1.35.1", unhealthy)
 	g = p.flash(t, old)
 	g.upgrade(next)
 	return g, old, next

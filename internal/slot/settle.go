@@ -26,8 +26,11 @@ func Arrive(ctx context.Context, o Options) error {
 	switch {
 	case m == nil:
 		return nil // first boot names what keeps a node from being identified
+	case err == nil && m.stranded(ctx):
+		return fmt.Errorf("RKE2 is not started, since the cluster's etcd has moved on to a version that this root lacks; "+
+			"install the update to RKE2 %s again, with `bundler-node upgrade --retry --reboot`", m.Fallback.From.RKE2)
 	case err == nil:
-		return m.stranded(ctx)
+		return nil
 	case m.Move != nil && m.Move.owesEtcd(m.booted.Root):
 		return fmt.Errorf("RKE2 is not started, since etcd may have to be saved or restored first: %w", err)
 	}
