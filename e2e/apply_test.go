@@ -273,7 +273,8 @@ func TestNodeCommandsExplainMistakes(t *testing.T) {
 	}{
 		{o.on(filepath.Join(root, "typo"), "status"), 2, "does not exist"},
 		{o.apply(root, "damaged"), 3, "apply a good copy"},
-		{o.on(root, "apply", "good", "--key", "edge.pub", "--arch", "amd64", "--role", "agent", "--dry-run"), 0, "no server to join"},
+		{o.on(root, "apply", "good", "--key", "edge.pub", "--arch", "amd64", "--role", "agent", "--dry-run"), 2, "has no token"},
+		{o.on(root, "apply", "good", "--key", "edge.pub", "--arch", "amd64", "--role", "agent", "--dry-run", "--stage"), 0, "no server to join"},
 	} {
 		if said, err := c.cmd.CombinedOutput(); c.cmd.ProcessState.ExitCode() != c.exit || !strings.Contains(string(said), c.says) {
 			t.Errorf("%s: %v, want exit status %d and %q\n%s", c.cmd, err, c.exit, c.says, said)

@@ -54,7 +54,7 @@ func TestABootstrapNodeJoinsAClusterThatAnswersAtApply(t *testing.T) {
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	m.hears("s3")
 	m.Token = nil
-	m.refuses(b, failure.Input, "needs the cluster's token")
+	m.refuses(b, failure.Input, "has no token")
 	m.Token, m.Start = []byte("secret"), NewCluster
 	m.refuses(b, failure.Input, "would make a second cluster")
 	m.Start = ""

@@ -78,7 +78,7 @@ func (t transition) checkJoining() error {
 	nowhere := t.after.Last(serverKey) == ""
 	switch {
 	case t.after.Last(tokenFileKey) == rke2.TokenFile && !t.hasToken() && !t.StageOnly:
-		return failure.Input.Errorf("this node needs the cluster's token, and has none, so RKE2 would not start; %s", t.remedy("--token-file FILE"))
+		return failure.Input.Errorf("this node must join a cluster, and has no token, so RKE2 is not started; %s", t.remedy("--token-file FILE"))
 	case !nowhere && t.Start == NewCluster:
 		return errNotBootstrap
 	case nowhere && t.state.Join && (t.Start == Join || !t.Host.HasEtcdData()):

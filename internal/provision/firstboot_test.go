@@ -169,7 +169,7 @@ func TestAWipeThatWasTornIsDoneAgain(t *testing.T) {
 func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 	d := newDraft(t, "1.34.3").bake()
 	for want, personal := range map[string]string{
-		"needs the cluster's token":     `{"version":1,"node":"w1"}`,
+		"has no token":                  `{"version":1,"node":"w1"}`,
 		"--role agent or --role server": `{"version":1,"token":"wrong"}`,
 		`no node "w7"`:                  `{"version":1,"node":"w7","token":"wrong"}`,
 		"not valid JSON":                `{`,
