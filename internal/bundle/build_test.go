@@ -60,9 +60,10 @@ func TestDigestDependsOnTheProfileAlone(t *testing.T) {
 		}
 		t.Run(install+"/warm cache", func(t *testing.T) { same(t, first) })
 		t.Run(install+"/umask and one job", func(t *testing.T) {
+			// The profile's own files come first, since a copy is never more open than its source.
+			p := buildtest.New(t, text)
 			defer syscall.Umask(syscall.Umask(0o077))
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-			p := buildtest.New(t, text)
 			p.Jobs = 1
 			same(t, p)
 		})

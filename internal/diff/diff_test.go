@@ -96,7 +96,7 @@ func TestDowngradesOfImagesAreThoseThatAreBeyondDoubt(t *testing.T) {
 
 func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
 	const (
-		text = "rke2: {version: v1.35.7+rke2r1}\narch: [amd64, arm64]\n" +
+		text = "rke2: {version: v1.35.7+rke2r1}\narch: [amd64, arm64]\nwaive: secret/addons/web/values\n" +
 			"addons: [{name: web, repo: 'https://charts.example.com', chart: web, version: 1.0.0, values: {password: first-secret}}]"
 		ref = "registry.example.com/web:v1"
 	)
