@@ -20,8 +20,8 @@ const maxDocument = 4 << 20
 var (
 	// documentEndings end the names of files and keys that hold YAML or JSON.
 	documentEndings = []string{".yaml", ".yml", ".json", "dockerconfigjson", "dockercfg", "valuescontent"}
-	// documentWords mark a manifest, a kubeconfig, a registries.yaml or Docker's logins under any name.
-	documentWords = []string{"apiVersion", "configs", "auths"}
+	// documentWords mark a manifest, a kubeconfig, a registries.yaml, Docker's logins or a JSON Web Key under any name.
+	documentWords = []string{"apiVersion", "configs", "auths", `"kty"`}
 )
 
 // documents searches data key by key if it is YAML or JSON, and reports whether all of it was.

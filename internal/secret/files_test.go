@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base32"
+	"encoding/hex"
 	"encoding/pem"
 	"fmt"
 	"math/big"
@@ -51,6 +53,8 @@ func TestAPrivateKeyInAFileIsRefusedInEveryForm(t *testing.T) {
 		"with headers":     "-----BEGIN DSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n" + body[8:] + "\n-----END DSA PRIVATE KEY-----\n",
 		"OpenPGP":          armoured("PGP PRIVATE KEY BLOCK", keyDER[4:]),
 		"PuTTY":            "PuTTY-User-Key-File-3: ssh-ed25519\nPrivate-Lines: 1\n" + body[8:] + "\n",
+		"OpenVPN":          "-----BEGIN OpenVPN Static key V1-----\n" + hex.EncodeToString(keyDER[16:32]) + "\n-----END OpenVPN Static key V1-----\n",
+		"age":              "# created: 2026-01-01T00:00:00Z\nAGE-SECRET-KEY-1" + base32.StdEncoding.EncodeToString(keyDER[13:]) + "\n",
 		"after a public":   string(public) + key,
 		"CRLF and BOM":     "\ufeff" + strings.ReplaceAll(key, "\n", "\r\n"),
 		"UTF-16":           utf16(unicode.BigEndian, unicode.UseBOM, key),
@@ -78,6 +82,10 @@ func TestOtherSecretsInAFileAreRefusedByName(t *testing.T) {
 		{environment, "A=b\nRKE2_TOKEN=" + word, "RKE2_TOKEN"},
 		{environment, "\ufeffRKE2_TOKEN=" + word + "\r\n", "RKE2_TOKEN"},
 		{environment, utf16(unicode.LittleEndian, unicode.UseBOM, "RKE2_TOKEN="+word+"\r\n"), "RKE2_TOKEN"},
+		{environment, "RKE2_TOKEN=\\\r\n" + word, "RKE2_TOKEN"},
+		{environment, "HTTP_PROXY=http://me:\\\n" + word + "@proxy", "HTTP_PROXY"},
+		{"/etc/a.service.d/a.conf", "[Service]\nExecStart=rke2 server \\\n  --token \\\n  " + word, "token"},
+		{"/etc/a.ini", "folder=C:\\\npassword=" + word, "password"},
 		{environment, "RKE2_TOKEN = letters", "RKE2_TOKEN"},
 		{environment, "# RKE2_TOKEN=" + word, "RKE2_TOKEN"},
 		{environment, "export RKE2_AGENT_TOKEN='" + word + "'", "RKE2_AGENT_TOKEN"},
@@ -111,6 +119,8 @@ func TestOtherSecretsInAFileAreRefusedByName(t *testing.T) {
 		{"/etc/mirrors", "configs: {r: {auth: {identity_token: " + word + "}}}", "configs/r/auth/identity_token"},
 		{"/etc/docker", `{"auths": {"r": {"auth": "` + encoded(word) + `"}}}`, "auths/r/auth"},
 		{"/etc/kubeconfig", "{apiVersion: v1, users: [{name: me, user: {client-key-data: " + encoded(key) + "}}]}", "users/me/user/client-key-data/private-key"},
+		{"/etc/jwks.json", `{"keys": [{"kty": "OKP", "crv": "Ed25519", "x": "AQAB", "d": "` + encoded(string(keyDER[16:])) + `"}]}`, "keys/private-key"},
+		{"/etc/a.jwk", `{"kty": "OKP", "crv": "Ed25519", "x": "AQAB", "d": "` + encoded(string(keyDER[16:])) + `"}`, "private-key"},
 		{"/etc/a.yaml", "a: b\n# " + strings.ReplaceAll(key, "\n", "\n# "), "private-key"},
 		{"/opt/site.tgz", packed(map[string]string{"tls.key": key}), "chart/tls.key/private-key"},
 		{"/opt/site.zip", zipped("env", "RKE2_TOKEN="+word), "env/RKE2_TOKEN"},
@@ -130,13 +140,15 @@ func TestOrdinaryFilesPass(t *testing.T) {
 	profile := smallest + "files:\n"
 	for path, content := range map[string]string{
 		"/etc/ca.pem":  armoured("CERTIFICATE", certificate),
+		"/etc/a.jwk":   `{"kty": "OKP", "crv": "Ed25519", "x": "AQAB"}`,
 		"/etc/ca.der":  string(certificate),
 		"/etc/a.pub":   armoured("PUBLIC KEY", ocitest.Must(x509.MarshalPKIXPublicKey(ec.Public()))),
 		"/etc/ssh.pub": string(ssh.MarshalAuthorizedKey(ocitest.Must(ssh.NewPublicKey(ec.Public())))),
 		"/etc/sample":  "-----BEGIN RSA PRIVATE KEY-----\n" + strings.Repeat("x", 64) + "\n-----END RSA PRIVATE KEY-----\n" + armoured("CERTIFICATE", certificate),
 		environment: "HTTP_PROXY=http://proxy:3128\nNO_PROXY=.svc,10.0.0.0/8\nRKE2_TOKEN=\nRKE2_TOKEN_FILE=/etc/elsewhere\n" +
 			"# HTTPS_PROXY=http://user:password@proxy:3128\n# RKE2_TOKEN=<token>\nTOKEN_TTL=15m\nTLS_SECRET=site-tls\nUSE_TOKEN=true\n",
-		"/etc/a.conf": "[Service]\nEnvironment=\"RKE2_TOKEN=\" \"A=b\"\nEnvironment=RKE2_TOKEN= B=c\nExecStart=a --token ${TOKEN} --password-file /etc/a\n",
+		"/etc/a.conf": "[Service]\nEnvironment=\"RKE2_TOKEN=\" \"A=b\"\nEnvironment=RKE2_TOKEN= B=c\nExecStart=a --token ${TOKEN} --password-file /etc/a\n" +
+			"ExecStartPre=a --token \\\n  ${TOKEN} --password \\\n  --debug\nEnvironment=RKE2_TOKEN= \\\n  B=c\n",
 		"/etc/a.sh": "#!/bin/sh\nRKE2_TOKEN=$(cat /run/token)\nexport RKE2_TOKEN=\"$1\" A_PASSWORD=`ask`\necho 'usage: a --token TOKEN'\n" +
 			"grep -- '-----BEGIN PRIVATE KEY-----' \"$2\"\ncurl \"https://$USER:$PASS@a/b?token=${T}\" https://a:8443/b@c ssh://git@a/b docker://a:1@sha256:ab\n",
 		"/etc/a.py":           "token = read_token()\npassword = args.password\nlogin(\n  password=password,\n)\n",

@@ -3,7 +3,11 @@ package secret
 import (
 	"bytes"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 const (
@@ -26,8 +30,12 @@ var keyFormats = []struct {
 	{[]byte("AGE-SECRET-KEY-"), regexp.MustCompile(`AGE-SECRET-KEY-`)},
 }
 
-// pkcs12KeyBag is the encoded identifier of the part of a PKCS #12 file that holds a key. A store of certificates has none.
-var pkcs12KeyBag = []byte("\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02")
+// pkcs12Bag starts the encoded identifier of each part of a PKCS #12 file. A last byte of 1 marks a plain
+// key, and 2 an encrypted one. A store of certificates has neither.
+const pkcs12Bag = "\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01"
+
+// passwordSchemes start the identifiers of encryption by a password, in PKCS #5 and in PKCS #12.
+var passwordSchemes = []string{"1.2.840.113549.1.5.", "1.2.840.113549.1.12.1."}
 
 func (s search) reportKey() { s.report("private-key", "holds a private key", "") }
 
@@ -81,7 +89,7 @@ func isBinaryKey(data []byte) bool {
 	if len(data) < minKeyLine || data[0] != 0x30 {
 		return false
 	}
-	if bytes.Contains(data, pkcs12KeyBag) {
+	if bytes.Contains(data, []byte(pkcs12Bag+"\x01")) || bytes.Contains(data, []byte(pkcs12Bag+"\x02")) {
 		return true
 	}
 	if len(data) > maxKey {
@@ -90,5 +98,16 @@ func isBinaryKey(data []byte) bool {
 	_, notPKCS8 := x509.ParsePKCS8PrivateKey(data)
 	_, notRSA := x509.ParsePKCS1PrivateKey(data)
 	_, notEC := x509.ParseECPrivateKey(data)
-	return notPKCS8 == nil || notRSA == nil || notEC == nil
+	return notPKCS8 == nil || notRSA == nil || notEC == nil || isEncryptedKey(data)
+}
+
+// isEncryptedKey reports whether data is a PKCS #8 key in DER that has a password.
+func isEncryptedKey(data []byte) bool {
+	var key struct {
+		Scheme    pkix.AlgorithmIdentifier
+		Encrypted []byte
+	}
+	_, err := asn1.Unmarshal(data, &key)
+	scheme := key.Scheme.Algorithm.String()
+	return err == nil && slices.ContainsFunc(passwordSchemes, func(start string) bool { return strings.HasPrefix(scheme, start) })
 }

@@ -38,7 +38,10 @@ func (s search) lines(text string, commentsOnly bool) {
 		return
 	}
 	isScript := strings.HasPrefix(text, "#!")
+	// continued is the line before, less its backslash, if it goes on in this one.
+	var continued string
 	for line := range strings.Lines(text) {
+		joined := strings.TrimSpace(continued + line)
 		line = strings.TrimSpace(line)
 		isComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") || strings.HasPrefix(line, "//")
 		if commentsOnly && !isComment {
@@ -51,6 +54,14 @@ func (s search) lines(text string, commentsOnly bool) {
 		case s.scope == everything:
 			// A secret that was commented out is still one, but most values in comments are samples.
 			s.within(withSamples).oneLine(strings.TrimLeft(line, "#;/ \t"), isScript)
+		}
+		// Each line is also read alone, since in some formats a backslash continues nothing.
+		if continued != "" && mayHoldSecret(joined) {
+			s.oneLine(joined, isScript)
+		}
+		continued = ""
+		if !isComment && !commentsOnly && strings.HasSuffix(line, `\`) {
+			continued = line[:len(line)-1]
 		}
 		if s.line > 0 {
 			s.line++
