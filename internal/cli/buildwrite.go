@@ -104,6 +104,7 @@ func publishBuild(ctx context.Context, d *disks, outputs []*output, locked *lock
 // prepareSigned signs root, and makes the layout ready to publish.
 func prepareSigned(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer) error {
 	var signatures []oci.Descriptor
+	var keys []*sign.PublicKey
 	for _, signer := range signers {
 		signature, err := oci.NewSignature(ctx, signer, root)
 		if err != nil {
@@ -113,7 +114,11 @@ func prepareSigned(ctx context.Context, writer *oci.Writer, root oci.Descriptor,
 		if err != nil {
 			return err
 		}
-		signatures = append(signatures, stored)
+		signatures, keys = append(signatures, stored), append(keys, signer.PublicKey())
+	}
+	signatures, err := writer.KeepSignatures(ctx, root, signatures, keys...)
+	if err != nil {
+		return err
 	}
 	return writer.Prepare(root, signatures)
 }

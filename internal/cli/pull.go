@@ -81,6 +81,10 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 	if err != nil {
 		return err
 	}
+	signatures, err = writer.KeepSignatures(ctx, found.Root, signatures)
+	if err != nil {
+		return err
+	}
 	if err := writer.Commit(found.Root, signatures); err != nil {
 		return err
 	}

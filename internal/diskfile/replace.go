@@ -71,22 +71,29 @@ func signatureObjection(path string) string {
 // Replace returns the steps that put the signed image at staged, and its signatures, in the place of the one at
 // path. Wherever they stop, the image at path has a signature beside it: the new ones arrive first, under spare
 // names, and the old ones leave last. Those go to staged's folder, which the caller removes.
+// If the image is the same as before, the signatures that other keys added stay.
 func Replace(staged, path string) ([]userfile.Step, error) {
-	fresh, err := SignatureFiles(staged)
+	fresh, err := readSignatures(staged)
 	if err != nil {
 		return nil, err
 	}
-	stale, err := SignatureFiles(path)
+	held, err := readSignatures(path)
 	if err != nil {
 		return nil, err
+	}
+	var stale []string
+	for _, old := range held {
+		if !slices.ContainsFunc(fresh, func(s signature) bool { return s.subject == old.subject }) {
+			stale = append(stale, old.file)
+		}
 	}
 	var before, after []userfile.Step
-	for _, file := range fresh {
-		final := filepath.Join(filepath.Dir(path), filepath.Base(file))
-		data, err := readSignature(file)
-		if err != nil {
-			return nil, err
+	for _, s := range fresh {
+		if s.err != nil {
+			return nil, s.err
 		}
+		file, data := s.file, s.data
+		final := filepath.Join(filepath.Dir(path), filepath.Base(file))
 		spare, copied := path+"."+store.BlobOf(data).Digest.Short()+Suffix, file+".spare"
 		err = userfile.Write(copied, data)
 		if err == nil {

@@ -381,8 +381,8 @@ func TestExportsAtOnceLeaveOneWholeAndSpareOthersFiles(t *testing.T) {
 }
 
 func TestADeltaIsJoinedWithItsBaseOrRefused(t *testing.T) {
-	payload := noise(12, 200_000)
-	s, site, other := newSample(t, payload), newSample(t, payload), newSample(t, noise(13, 10))
+	payload, signer := noise(12, 200_000), ocitest.NewSigner(t)
+	s, site, other := newSample(t, payload, signer), newSample(t, payload, signer), newSample(t, noise(13, 10))
 	since := s.withoutPayload()
 	data := s.tar(t, since)
 	if plan := s.plan(t, since); plan.Whole-plan.Size < int64(len(payload)) || plan.Size != int64(len(data)) {

@@ -78,5 +78,9 @@ func Import(ctx context.Context, src oci.Source, root oci.Descriptor, dir string
 		}
 		result.Written += m.Size
 	}
+	signatures, err = w.KeepSignatures(ctx, root, signatures)
+	if err != nil {
+		return Imported{}, err
+	}
 	return result, w.Commit(root, signatures)
 }

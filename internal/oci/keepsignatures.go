@@ -1,0 +1,104 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// KeepSignatures returns fresh, which w holds, together with the signatures that root already has in the folder
+// that w will replace. Someone else may have added those, and they hold for as long as the digest is the same.
+// It leaves out damaged ones, and those of the keys in renewed, since a KMS gives other bytes each time.
+func (w *Writer) KeepSignatures(ctx context.Context, root Descriptor, fresh []Descriptor, renewed ...*sign.PublicKey) ([]Descriptor, error) {
+	old, all := folder(w.dir).view(), slices.Clone(fresh)
+	// A folder that is absent or damaged has nothing to keep, and must not stop its own repair.
+	listed, _ := old.Signatures(ctx, root)
+	for _, d := range listed {
+		if slices.ContainsFunc(all, func(other Descriptor) bool { return other.Digest == d.Digest }) {
+			continue
+		}
+		held, graph, whole := readSignature(ctx, old, d, root.Digest)
+		if !whole || held.isBy(ctx, old, root.Digest, renewed) {
+			continue
+		}
+		err := w.addGraph(ctx, old, graph)
+		if err != nil {
+			return nil, w.describe(err)
+		}
+		if !held.Legacy {
+			all = append(all, held.Descriptor)
+			continue
+		}
+		all, err = w.joinLegacy(ctx, all, held.Descriptor)
+		if err != nil {
+			return nil, w.describe(err)
+		}
+	}
+	return all, ctx.Err()
+}
+
+// readSignature reports whether d is a signature of subject, with all its files intact.
+func readSignature(ctx context.Context, src Source, d Descriptor, subject store.Digest) (s StoredSignature, graph Graph, whole bool) {
+	data, err := ReadAll(ctx, src, d, MaxManifestSize)
+	if err != nil {
+		return s, graph, false
+	}
+	s, isSignature := asSignature(d, data, subject)
+	if !isSignature {
+		return s, graph, false
+	}
+	graph, err = Walk(ctx, src, d)
+	damaged := func(blob Descriptor) bool { return CopyBlob(ctx, io.Discard, src, blob) != nil }
+	return s, graph, err == nil && !slices.ContainsFunc(graph.Blobs, damaged)
+}
+
+// isBy reports whether s holds just one signature, which one of keys made.
+func (s StoredSignature) isBy(ctx context.Context, src Source, subject store.Digest, keys []*sign.PublicKey) bool {
+	if s.Legacy || len(s.layers) != 1 {
+		return false
+	}
+	data, err := ReadAll(ctx, src, s.layers[0], maxSignatureSize)
+	return err == nil && slices.ContainsFunc(keys, func(key *sign.PublicKey) bool { return key.Verify(data, subject) == nil })
+}
+
+func (w *Writer) addGraph(ctx context.Context, src Source, graph Graph) error {
+	for _, m := range graph.Manifests {
+		if _, err := w.Put(m.MediaType, m.Data); err != nil {
+			return err
+		}
+	}
+	return EachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return w.Add(d.Digest, r) })
+}
+
+// joinLegacy adds a legacy manifest to signatures. One that is there takes in its layers, since both need the same tag.
+func (w *Writer) joinLegacy(ctx context.Context, signatures []Descriptor, legacy Descriptor) ([]Descriptor, error) {
+	read := func(d Descriptor) (m Manifest, err error) {
+		data, err := ReadAll(ctx, folder(w.work).view(), d, MaxManifestSize)
+		return m, cmp.Or(err, json.Unmarshal(data, &m))
+	}
+	more, err := read(legacy)
+	if err != nil {
+		return nil, err
+	}
+	for i, d := range signatures {
+		first, err := read(d)
+		if err != nil {
+			return nil, err
+		}
+		if first.Subject != nil {
+			continue
+		}
+		config, merged, err := MergeLegacy(first, more)
+		if err != nil || merged.Data == nil {
+			return signatures, err
+		}
+		signatures[i], err = w.PutSignature(Signature{Manifest: merged, Blobs: []Content{config}})
+		return signatures, err
+	}
+	return append(signatures, legacy), nil
+}
