@@ -29,12 +29,12 @@ func bakedTree(t *testing.T) string {
 	need(t, "systemd-analyze")
 	tree := fstree.Dir(0o755)
 	check(tree.Put("/lib", fstree.Symlink("usr/lib")))
-	for _, pattern := range []string{"*.target", "systemd-networkd*", "systemd-journald.s*", "systemd-sysusers.service", "systemd-sysctl.service"} {
+	for _, pattern := range []string{"*.target", "systemd-networkd*", "systemd-journald.s*", "systemd-sysusers.service", "systemd-sysctl.service", "systemd-tmpfiles-setup.service"} {
 		for _, unit := range ocitest.Must(filepath.Glob("/lib/systemd/system/" + pattern)) {
 			check(tree.Put(unit, fstree.File(0o644, ocitest.Must(os.ReadFile(unit)))))
 		}
 	}
-	for _, program := range []string{"/bin/sh", "/usr/sbin/sshd", "/usr/bin/ssh-keygen", "/lib/systemd/systemd-networkd", "/lib/systemd/systemd-networkd-wait-online"} {
+	for _, program := range []string{"/bin/sh", "/usr/bin/systemd-tmpfiles", "/usr/sbin/sshd", "/usr/bin/ssh-keygen", "/lib/systemd/systemd-networkd", "/lib/systemd/systemd-networkd-wait-online"} {
 		check(tree.Put(program, fstree.File(0o755, nil)))
 	}
 
@@ -64,7 +64,7 @@ func TestSystemdAcceptsTheUnitsOfADisk(t *testing.T) {
 	verify := func() string {
 		said, err := exec.CommandContext(t.Context(), "systemd-analyze", "verify", "--root", root, "--man=no", "multi-user.target",
 			provision.Unit, firstboot.StartUnit, rke2.Server.Unit(), "tmp.mount", "bundler-ssh-keys.service",
-			"bundler-resolv.service", "bundler-resolv.path", "systemd-networkd-wait-online.service").CombinedOutput()
+			"bundler-resolv.service", "bundler-resolv.path", "systemd-networkd-wait-online.service", "systemd-tmpfiles-setup.service").CombinedOutput()
 		if err != nil {
 			return string(said) + err.Error()
 		}
@@ -79,5 +79,9 @@ func TestSystemdAcceptsTheUnitsOfADisk(t *testing.T) {
 		if said := verify(); !strings.Contains(said, "ordering cycle") {
 			t.Errorf("first boot does not come before %s: %q", later, said)
 		}
+	}
+	addDropIn(t, root, provision.Unit, "[Unit]\nBefore=systemd-tmpfiles-setup.service\n")
+	if said := verify(); !strings.Contains(said, "ordering cycle") {
+		t.Errorf("first boot runs beside systemd-tmpfiles, which makes the same folders: %q", said)
 	}
 }

@@ -65,12 +65,9 @@ func (d *Disk) putDir(entry layout.Entry) (err error) {
 		return err
 	}
 	if info == nil || !info.IsDir() {
-		return d.replace(entry.Path, func(temp string) error {
-			if err := os.Mkdir(temp, 0o700); err != nil {
-				return err
-			}
-			return d.dress(temp, entry)
-		})
+		if made, err := d.makeDir(entry); made || err != nil {
+			return err
+		}
 	}
 	if err := d.Step("chmod", entry.Path); err != nil {
 		return err
@@ -82,12 +79,28 @@ func (d *Disk) putDir(entry layout.Entry) (err error) {
 	return d.syncDir(resolved)
 }
 
+// makeDir makes a folder, unless another program, such as systemd-tmpfiles or the kubelet, makes it first.
+func (d *Disk) makeDir(entry layout.Entry) (made bool, err error) {
+	err = d.replace(entry.Path, func(temp string) error {
+		if err := os.Mkdir(temp, 0o700); err != nil {
+			return err
+		}
+		return d.dress(temp, entry)
+	})
+	if errors.Is(err, fs.ErrExist) {
+		if info, _ := d.Lstat(entry.Path); info != nil && info.IsDir() {
+			return false, nil
+		}
+	}
+	return err == nil, err
+}
+
 // MakeDirs makes the folders on the way to dir that are missing, with mode 0755.
 func (d *Disk) MakeDirs(dir string) error {
 	missing, err := d.Missing(dir)
 	for _, name := range missing {
 		if err == nil {
-			err = d.putDir(layout.Entry{Path: name, Type: layout.Dir, Mode: 0o755})
+			_, err = d.makeDir(layout.Entry{Path: name, Type: layout.Dir, Mode: 0o755})
 		}
 	}
 	return err
