@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/manifest"

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/addon"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/resolve"

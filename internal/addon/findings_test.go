@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 )

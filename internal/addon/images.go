@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/delta"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/resolve"

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/profile"

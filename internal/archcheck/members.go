@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/ctxio"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -44,7 +44,7 @@ func (c Checker) members(ctx context.Context, digest store.Digest, name string, 
 		return nil, err
 	}
 	defer file.Close()
-	members, err = read(ctxio.Reader(ctx, file), name)
+	members, err = read(stream.Reader(ctx, file), name)
 	if err != nil {
 		return nil, ctx.Err()
 	}

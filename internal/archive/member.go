@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 // Member hands use the content of one file of a tar or zip archive.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/verity"
 )

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

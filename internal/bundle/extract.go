@@ -10,9 +10,9 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/rootfs"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

@@ -12,8 +12,8 @@ import (
 	"path"
 
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )

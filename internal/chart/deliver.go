@@ -11,7 +11,7 @@ import (
 
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const (

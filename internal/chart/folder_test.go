@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/profile"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 func TestAnOversizeKeyringIsRefused(t *testing.T) {

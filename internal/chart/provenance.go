@@ -11,8 +11,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"helm.sh/helm/v4/pkg/provenance"
 
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/pkg/fetch"

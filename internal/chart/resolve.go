@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"

@@ -10,7 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // schemaURL is the name that Helm gives a schema, against which references resolve.

@@ -9,7 +9,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // selector chooses a version. The zero value chooses the newest stable one.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/failure"
-	"github.com/bundler/bundler/internal/userfile"
 )
 
 // guard knows the files that a build of p reads.

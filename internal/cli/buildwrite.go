@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/resolve"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

@@ -11,8 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/disk"
 	"github.com/bundler/bundler/internal/diskfile"
@@ -23,7 +24,6 @@ import (
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/update"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )

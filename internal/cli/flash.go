@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/qcow2"

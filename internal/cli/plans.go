@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/fleet/plans"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

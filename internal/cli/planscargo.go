@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/export"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/fleet/plans"
 	"github.com/bundler/bundler/internal/oci"

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/compose"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"

@@ -3,7 +3,7 @@ package cli
 import (
 	"fmt"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // adviseOnSpace explains a full disk, which may look roomy once the unfinished files have been removed.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -39,7 +39,7 @@ func (n *node) list(ctx context.Context, input lock.Input) ([]layout.Entry, erro
 			return store.Blob{}, err
 		}
 		defer file.Close()
-		members, err := archive.List(ctxio.Reader(ctx, file), ".tar.gz")
+		members, err := archive.List(stream.Reader(ctx, file), ".tar.gz")
 		if err != nil {
 			return store.Blob{}, failure.Verification.Errorf("%s: %w", input.URL, err)
 		}

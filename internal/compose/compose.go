@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"

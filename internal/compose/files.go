@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -76,13 +76,13 @@ func (n *node) local(ctx context.Context, from profile.Path) (store.Blob, error)
 	}
 	defer file.Close()
 	var hasher store.Hasher
-	if _, err := io.Copy(&hasher, ctxio.Reader(ctx, file)); err != nil {
+	if _, err := io.Copy(&hasher, stream.Reader(ctx, file)); err != nil {
 		return store.Blob{}, failure.Input.Mark(err)
 	}
 	if blob, ok := n.blobs.Stat(hasher.Blob().Digest); ok {
 		return blob, nil
 	}
-	return n.blobs.Put(ctxio.Section(ctx, file, hasher.Blob().Size))
+	return n.blobs.Put(stream.Section(ctx, file, hasher.Blob().Size))
 }
 
 func (n *node) download(ctx context.Context, file profile.File) (store.Blob, error) {
@@ -103,7 +103,7 @@ func (n *node) download(ctx context.Context, file profile.File) (store.Blob, err
 			return store.Blob{}, err
 		}
 		defer whole.Close()
-		err = archive.Member(ctxio.Section(ctx, whole, input.Size), input.Name(), member, func(r io.Reader) (err error) {
+		err = archive.Member(stream.Section(ctx, whole, input.Size), input.Name(), member, func(r io.Reader) (err error) {
 			blob, err = n.blobs.Put(r)
 			return err
 		})

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/compose"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/rke2"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/registry"
 )

@@ -10,11 +10,11 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/osbase"

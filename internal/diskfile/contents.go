@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"

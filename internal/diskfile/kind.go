@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // magics are at fixed places in qcow2, in a GPT with either sector size, and in ISO 9660.

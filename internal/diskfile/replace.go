@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/qcow2"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 

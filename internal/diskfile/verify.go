@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )

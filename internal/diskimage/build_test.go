@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/verity"
 )

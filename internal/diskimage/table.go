@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
 )
 
 // alignment is that of each partition's start and end.

@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/export"
-	"github.com/bundler/bundler/internal/userfile"
 )
 
 // spent returns the bytes that work passes to the kernel to write, and those that it allocates.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/export"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/pkg/sign"
 )

@@ -11,10 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -137,7 +136,7 @@ func hashFile(ctx context.Context, file *os.File, progress oci.Progress) (store.
 		return store.Blob{}, err
 	}
 	var hasher store.Hasher
-	_, err = io.CopyBuffer(io.MultiWriter(&hasher, oci.NewMeter(info.Size(), progress)), ctxio.Section(ctx, file, info.Size()), make([]byte, spool.Piece))
+	_, err = io.CopyBuffer(io.MultiWriter(&hasher, oci.NewMeter(info.Size(), progress)), stream.Section(ctx, file, info.Size()), make([]byte, stream.Piece))
 	return hasher.Blob(), err
 }
 

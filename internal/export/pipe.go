@@ -7,7 +7,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/oci"
 )
 

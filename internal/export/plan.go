@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/spool"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -154,7 +154,7 @@ func padding(size int64) int64 { return -size & (block - 1) }
 
 // Stream writes the tar, hashing each blob on its way. After an error, what was written is no valid export.
 func (p *Plan) Stream(ctx context.Context, w io.Writer, progress oci.Progress) error {
-	out := spool.NewWriter(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
+	out := stream.NewWriter(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
 	err := p.write(ctx, tar.NewWriter(out))
 	return cmp.Or(out.Close(), err)
 }

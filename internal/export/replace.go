@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/userfile"
 )
 
 // Objection is the userfile.Objection to a file that Save did not write. An export that is damaged or cut short passes.

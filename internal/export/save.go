@@ -13,11 +13,11 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/spool"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -66,7 +66,7 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard user
 	}
 	file, err := os.Create(filepath.Join(scratch.Dir, name))
 	if err == nil {
-		err = cmp.Or(fill(spool.Eager(file)), file.Sync(), file.Close())
+		err = cmp.Or(fill(stream.Eager(file)), file.Sync(), file.Close())
 	}
 	if err == nil {
 		err = publish(ctx, scratch.Dir, path, parts.names(), guard)
@@ -141,7 +141,7 @@ func (c *cutter) Write(p []byte) (written int, err error) {
 		n, err = io.MultiWriter(&c.hasher, c.file).Write(p[written : written+int(min(int64(len(p)-written), c.left))])
 		written += n
 		c.left -= int64(n)
-		spool.Wrote(c.file, int64(n), c.list.partSize-c.left)
+		stream.Wrote(c.file, int64(n), c.list.partSize-c.left)
 		if c.left == 0 && err == nil {
 			err = c.finish()
 		}

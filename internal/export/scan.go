@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )

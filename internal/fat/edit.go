@@ -7,7 +7,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 // Device holds a volume. Sync returns once all that was written would survive a power cut.

@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/iso"
 )

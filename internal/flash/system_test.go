@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const sdb = "sys/devices/pci0000:00/block/sdb/"

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/failure"
 )
 
 const (

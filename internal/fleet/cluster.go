@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // AccountDir is where a pod finds its service account.

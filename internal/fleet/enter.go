@@ -12,11 +12,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/export"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/rke2"

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/slot"
 	"github.com/bundler/bundler/pkg/store"

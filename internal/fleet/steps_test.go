@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 

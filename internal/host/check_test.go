@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/rke2"
 )
 

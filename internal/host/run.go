@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 const (

@@ -3,7 +3,7 @@ package image
 import (
 	"encoding/json"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/rke2"

@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
 )
 
 // device is a disk or a CD drive, as a rule sees it.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/qcow2"

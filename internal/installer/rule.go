@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
 )
 
 // misfit says why a device cannot be the one, or is "". What it holds plays no part: otherwise

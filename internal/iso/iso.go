@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/diskimage"
 )
 

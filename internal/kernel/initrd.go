@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/boot/kmod"
-	"github.com/bundler/bundler/internal/failure"
 )
 
 // Types of file, as cpio writes them.

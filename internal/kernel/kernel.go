@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/boot/kmod"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"

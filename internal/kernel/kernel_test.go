@@ -15,8 +15,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/boot/kmod"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/rke2"
 )

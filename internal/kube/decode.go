@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // MaxSize is the size of the largest text that is read.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Parse reads the objects of a manifest as Kubernetes does, with the items of a List in its place.

@@ -14,10 +14,10 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
-	"github.com/bundler/bundler/internal/userfile"
-	"github.com/bundler/bundler/internal/yamldoc"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/layout"

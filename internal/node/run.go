@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/rke2"

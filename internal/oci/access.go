@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/userfile"
+	"github.com/bundler/bundler/internal/base/userfile"
 )
 
 // A new layout has the modes that the umask allows. One that replaces another

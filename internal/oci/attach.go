@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
-	"github.com/bundler/bundler/internal/userfile"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 )
 
 // Attach implements Signable. index.json is replaced last, atomically and under

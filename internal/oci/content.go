@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -119,8 +119,8 @@ func CopyBlob(ctx context.Context, w io.Writer, src Source, d Descriptor) error 
 func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }
 
 func stream(w io.Writer, r io.Reader) error {
-	buffer := spool.Borrow()
-	defer spool.Return(buffer)
+	buffer := stream.Borrow()
+	defer stream.Return(buffer)
 	// A file's ReadFrom would be preferred to our buffer, and use a small one.
 	_, err := io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
 	return err

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/spool"
-	"github.com/bundler/bundler/internal/userfile"
+	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -35,7 +35,7 @@ func writeFile(dir, path string, mode fs.FileMode, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = spool.Fill(file, r); err == nil {
+	if err = stream.Fill(file, r); err == nil {
 		err = cmp.Or(userfile.Inherit(file.Name(), path), file.Sync())
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 

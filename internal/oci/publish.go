@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bundler/bundler/internal/userfile"
+	"github.com/bundler/bundler/internal/base/userfile"
 )
 
 // Publish puts the prepared layout in the folder's place. It is a userfile.Step, so that

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -154,7 +154,7 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 		}
 	}()
 	var held store.Hasher
-	if err := stream(&held, ctxio.Reader(ctx, io.LimitReader(file, d.Size+1))); err != nil {
+	if err := stream(&held, stream.Reader(ctx, io.LimitReader(file, d.Size+1))); err != nil {
 		return err
 	}
 	inherited := held.Blob().Size

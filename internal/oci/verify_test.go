@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/export"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/pkg/sign"

@@ -15,8 +15,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/failure"
-	"github.com/bundler/bundler/internal/userfile"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/rke2"

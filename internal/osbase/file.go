@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -63,7 +63,7 @@ func (t *Tar) ReadAt(p []byte, offset int64) (int, error) {
 // Hash reads the whole file.
 func (t *Tar) Hash(ctx context.Context) (store.Blob, error) {
 	var hasher store.Hasher
-	_, err := io.CopyBuffer(&hasher, ctxio.Section(ctx, t, t.size), make([]byte, 256<<10))
+	_, err := io.CopyBuffer(&hasher, stream.Section(ctx, t, t.size), make([]byte, 256<<10))
 	return hasher.Blob(), err
 }
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/fstree"
 )
 
@@ -68,7 +68,7 @@ func (b *budget) readFile(ctx context.Context, file *io.SectionReader, spool *fs
 			return err
 		}
 		if isSparse(header) {
-			return spool.Fill(node, ctxio.Reader(ctx, entries))
+			return spool.Fill(node, stream.Reader(ctx, entries))
 		}
 		node.Size, node.Open, end = header.Size, fstree.Section(file, offset, header.Size), offset+header.Size
 		return nil
@@ -81,7 +81,7 @@ func (b *budget) readFile(ctx context.Context, file *io.SectionReader, spool *fs
 }
 
 func (b *budget) readStream(ctx context.Context, r io.Reader, spool *fstree.Spool) ([]member, error) {
-	plain, err := archive.Sniff(ctxio.Reader(ctx, r))
+	plain, err := archive.Sniff(stream.Reader(ctx, r))
 	if err != nil {
 		return nil, notWhole(err)
 	}
@@ -91,7 +91,7 @@ func (b *budget) readStream(ctx context.Context, r io.Reader, spool *fstree.Spoo
 		if !node.IsFile() {
 			return nil
 		}
-		return spool.Fill(node, ctxio.Reader(ctx, entries))
+		return spool.Fill(node, stream.Reader(ctx, entries))
 	})
 	if err != nil {
 		return nil, err

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
@@ -68,7 +68,7 @@ func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool 
 			return nil, failure.Verification.Errorf("the bundle lists the package %s, but lacks %s; build it again", pkg.Name, pkg.Path)
 		}
 		err := platform.Contents(ctx, platform.Entries[i:i+1], func(_ bundle.Entry, content io.Reader) error {
-			note, err := b.UnpackRPM(pkg.Name, ctxio.Reader(ctx, content), spool)
+			note, err := b.UnpackRPM(pkg.Name, stream.Reader(ctx, content), spool)
 			if err == nil && note.Replaced > 0 && !suited {
 				return failure.Input.Errorf("the package %s is for %s, and would replace files of the base %s, which is another system; set rke2.install: tarball, or change rpm.os or the base", pkg.Name, platform.RPM.OS, b.name)
 			}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 var addonsShape = named("addons", "Software that the cluster installs when it starts: each a chart, manifests or a builtin.",

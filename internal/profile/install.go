@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 var installShape = object("install", "Which disk the installer of --format iso writes. One disk must fit all that is set. Default: the only one that is not removable.",

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 // maxExtends bounds the files that one profile is made of.

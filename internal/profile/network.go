@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 var networkShape = object("network", "The pod network. A setting that the provider lacks is an error.",

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
 	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/uki"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 // OS describes a disk.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

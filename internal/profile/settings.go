@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 // MisspeltSetting returns a finding if name is no setting of RKE2's but is close to one. RKE2 would ignore it.

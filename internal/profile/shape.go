@@ -3,7 +3,7 @@ package profile
 import (
 	_ "embed"
 
-	"github.com/bundler/bundler/internal/yamldoc"
+	"github.com/bundler/bundler/internal/base/yamldoc"
 )
 
 // APIVersion is the version of the profile format.

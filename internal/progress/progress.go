@@ -16,7 +16,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"golang.org/x/term"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/rke2"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"

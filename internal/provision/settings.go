@@ -3,9 +3,9 @@ package provision
 import (
 	"encoding/json"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/store"
 )

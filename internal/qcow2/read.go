@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"

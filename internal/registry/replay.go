@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 

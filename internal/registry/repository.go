@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"

@@ -3,7 +3,7 @@ package registry
 import (
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Site is a registry, and the path in it under which repositories go.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/rootfs"
 )

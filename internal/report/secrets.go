@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/scrub"
 	"github.com/bundler/bundler/pkg/layout"

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -55,7 +55,7 @@ func (a *imageArchives) read(ctx context.Context, input lock.Input, use func(io.
 	file, err := a.blobs.OpenVerified(ctx, input.Digest)
 	if err == nil {
 		defer file.Close()
-		err = failure.Verification.Mark(use(ctxio.Reader(ctx, file)))
+		err = failure.Verification.Mark(use(stream.Reader(ctx, file)))
 		// The next window can then take this one's place.
 		runtime.GC()
 	}

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/lock"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
@@ -104,7 +104,7 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 	}
 	defer whole.Close()
 	var hasher store.Hasher
-	err = archive.Member(ctxio.Section(ctx, whole, input.Size), input.Name(), name, func(content io.Reader) error {
+	err = archive.Member(stream.Section(ctx, whole, input.Size), input.Name(), name, func(content io.Reader) error {
 		_, err := io.Copy(&hasher, content)
 		return err
 	})

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/solve"

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -46,7 +46,7 @@ func (d *Disk) Put(entry layout.Entry, content io.Reader) error {
 		if err != nil {
 			return err
 		}
-		if err = spool.Fill(file, content); err == nil {
+		if err = stream.Fill(file, content); err == nil {
 			err = d.dress(temp, entry)
 		}
 		if err == nil && !d.Unsynced {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -64,7 +64,7 @@ func (r *Root) create(name string, entry layout.Entry, content io.Reader) error 
 	if err != nil {
 		return err
 	}
-	return errors.Join(spool.Fill(file, content), file.Close())
+	return errors.Join(stream.Fill(file, content), file.Close())
 }
 
 func (r *Root) makeParents(name string) error {

@@ -3,7 +3,7 @@ package rpm
 import (
 	"fmt"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // The ways in which a signature check fails. Each matches failure.Verification.

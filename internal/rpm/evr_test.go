@@ -6,7 +6,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/standin/realdata"
 )
 

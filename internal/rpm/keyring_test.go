@@ -15,7 +15,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"

@@ -11,7 +11,7 @@ import (
 	"github.com/cavaliergopher/cpio"
 
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"io"
 
 	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // maxPrimarySize bounds primary metadata, packed or not. The largest real files unpack to about 1 GiB.

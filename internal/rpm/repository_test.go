@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"

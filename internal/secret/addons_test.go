@@ -3,7 +3,7 @@ package secret_test
 import (
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/compose"
-	"github.com/bundler/bundler/internal/ctxio"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/rke2"
@@ -87,7 +87,7 @@ func (c *Check) copied(ctx context.Context, file profile.File) error {
 	}
 	return c.remembered(ctx, placeOf(file), stamp, func() (*result, error) {
 		s := searchOf(file)
-		return s.result, s.file(file.Path, ctxio.Section(ctx, source, size))
+		return s.result, s.file(file.Path, stream.Section(ctx, source, size))
 	})
 }
 
@@ -105,7 +105,7 @@ func (c *Check) Download(ctx context.Context, file profile.File, input lock.Inpu
 		}
 		defer whole.Close()
 		// A published archive stays closed, since many hold keys for their tests.
-		s, content := newSearch(everything), ctxio.Section(ctx, whole, input.Size)
+		s, content := newSearch(everything), stream.Section(ctx, whole, input.Size)
 		s.inArchive = true
 		if member == "" {
 			return s.result, s.file(file.Path, content)

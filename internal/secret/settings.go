@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/yamldoc"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Admits returns nil if Secure Boot is off, or if the firmware's db allows the EFI program and its dbx does not forbid it.

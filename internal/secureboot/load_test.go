@@ -17,7 +17,7 @@ import (
 	"github.com/youmark/pkcs8"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 

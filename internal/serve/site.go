@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )

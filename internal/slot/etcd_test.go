@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
 	"github.com/bundler/bundler/internal/rootfs"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node"
 )
 

@@ -7,9 +7,9 @@ import (
 	"path"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci"

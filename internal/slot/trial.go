@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/node"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/standin/buildtest"

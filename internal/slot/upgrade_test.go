@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/provision"

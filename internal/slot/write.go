@@ -6,9 +6,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/store"

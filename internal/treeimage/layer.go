@@ -11,8 +11,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

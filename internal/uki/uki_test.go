@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )

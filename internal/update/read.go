@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/rke2"
-	"github.com/bundler/bundler/internal/yamldoc"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 

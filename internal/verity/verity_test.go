@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/failure"
 )
 
 type memory []byte

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -38,7 +38,7 @@ func TestAllocationDoesNotGrowWithThePayload(t *testing.T) {
 		return after.TotalAlloc - before.TotalAlloc
 	}
 	// The margin is for the buffers, which their pool may or may not have kept.
-	if small, big := allocated(2), allocated(128); big > small+8*spool.Piece {
+	if small, big := allocated(2), allocated(128); big > small+8*stream.Piece {
 		t.Errorf("2 MiB took %d bytes of memory, and 128 MiB took %d", small, big)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/bytesize"
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/pkg/store"
 )

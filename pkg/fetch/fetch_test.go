@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Mirror sends the requests for URLs under From to To instead. From is a URL

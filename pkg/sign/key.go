@@ -20,7 +20,7 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const minRSABits = 2048

@@ -15,7 +15,7 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/signature/kms/cliplugin/common"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 const maxPluginReply = 1 << 20

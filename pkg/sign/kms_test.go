@@ -11,7 +11,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/kms"
 	"github.com/sigstore/sigstore/pkg/signature/kms/cliplugin/handler"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const pluginName = "sigstore-kms-testhsm"

@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 const digestPrefix = "sha256:"

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bundler/bundler/internal/spool"
+	"github.com/bundler/bundler/internal/base/stream"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 	checkpointEvery  = 8 << 20
 	checkpointSuffix = ".checkpoint"
 	// hashBatch is large enough that waking another core for it costs little.
-	hashBatch = 2 * spool.Piece
+	hashBatch = 2 * stream.Piece
 )
 
 var batches = sync.Pool{New: func() any { return new([hashBatch]byte) }}
@@ -152,7 +152,7 @@ func (p *Partial) writeFrom(r io.Reader, buf []byte, offset int64) (written []by
 	filled := 0
 	for filled < len(buf) && err == nil {
 		at := offset + int64(filled)
-		n, readErr := r.Read(buf[filled:][:spool.Piece-at%spool.Piece])
+		n, readErr := r.Read(buf[filled:][:stream.Piece-at%stream.Piece])
 		n, err = p.writeAt(buf[filled:][:n], at)
 		filled, err = filled+n, cmp.Or(err, readErr)
 	}
@@ -161,7 +161,7 @@ func (p *Partial) writeFrom(r io.Reader, buf []byte, offset int64) (written []by
 
 func (p *Partial) writeAt(b []byte, offset int64) (int, error) {
 	n, err := p.file.WriteAt(b, offset)
-	spool.Wrote(p.file, int64(n), offset+int64(n))
+	stream.Wrote(p.file, int64(n), offset+int64(n))
 	return n, p.store.writeError(err)
 }
 

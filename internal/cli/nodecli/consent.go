@@ -3,7 +3,7 @@ package nodecli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/rke2"
 )

@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/export"
-	"github.com/bundler/bundler/internal/failure"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"

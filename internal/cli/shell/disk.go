@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/pkg/sign"

@@ -3,7 +3,7 @@ package plans
 import (
 	"slices"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/kube"
 )

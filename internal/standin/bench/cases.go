@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/standin/faults"
 )
 

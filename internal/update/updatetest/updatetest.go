@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/delta"
 	"github.com/bundler/bundler/internal/export"
@@ -15,7 +16,6 @@ import (
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/update"
-	"github.com/bundler/bundler/internal/userfile"
 	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"

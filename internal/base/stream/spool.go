@@ -1,5 +1,5 @@
-// Package spool writes large files, so that neither the processor nor the disk waits for the other.
-package spool
+// Package stream writes large files, so that neither the processor nor the disk waits for the other.
+package stream
 
 import (
 	"cmp"

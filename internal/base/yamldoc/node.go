@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Position is a place in a file.

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bytesize"
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 // TempPrefix starts the name of whatever bundler is still writing.

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Guard decides what a command may replace. The zero value knows of no inputs, and forces nothing.

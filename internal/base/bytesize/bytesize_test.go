@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/bundler/bundler/internal/failure"
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
 func TestSizePicksAUnit(t *testing.T) {

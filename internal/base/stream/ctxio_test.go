@@ -1,4 +1,4 @@
-package ctxio
+package stream
 
 import (
 	"context"

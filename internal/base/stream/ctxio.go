@@ -1,5 +1,5 @@
-// Package ctxio lets a context end the reading of a large file.
-package ctxio
+// Package stream lets a context end the reading of a large file.
+package stream
 
 import (
 	"context"
