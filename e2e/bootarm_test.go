@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func TestAnARM64DiskBoots(t *testing.T) {

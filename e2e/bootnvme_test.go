@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Most of its time goes to waiting for a network that never comes.

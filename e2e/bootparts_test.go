@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func TestOtherProgramsAcceptEachPartOfABuiltDisk(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func TestLongNoDiskStartsASecondCluster(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // diskLayout is a disk with real partitions around a root of noise.

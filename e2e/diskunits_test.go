@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 )
 
@@ -55,7 +55,7 @@ func bakedTree(t *testing.T) string {
 		}
 		return os.WriteFile(root+name, ocitest.Must(tree.ReadFile(name)), node.Mode.Perm())
 	}))
-	placeFiles(t, root, firstboot.NodeFiles(cluster.Identity{Role: rke2.Server}, rke2.Tarball)...)
+	placeFiles(t, root, hostunits.NodeFiles(inventory.Identity{Role: rke2.Server}, rke2.Tarball)...)
 	return root
 }
 
@@ -63,7 +63,7 @@ func TestSystemdAcceptsTheUnitsOfADisk(t *testing.T) {
 	root := bakedTree(t)
 	verify := func() string {
 		said, err := exec.CommandContext(t.Context(), "systemd-analyze", "verify", "--root", root, "--man=no", "multi-user.target",
-			provision.Unit, firstboot.StartUnit, rke2.Server.Unit(), "tmp.mount", "bundler-ssh-keys.service",
+			provision.Unit, hostunits.StartUnit, rke2.Server.Unit(), "tmp.mount", "bundler-ssh-keys.service",
 			"bundler-resolv.service", "bundler-resolv.path", "systemd-networkd-wait-online.service", "systemd-tmpfiles-setup.service").CombinedOutput()
 		if err != nil {
 			return string(said) + err.Error()
@@ -74,7 +74,7 @@ func TestSystemdAcceptsTheUnitsOfADisk(t *testing.T) {
 		t.Errorf("systemd says:\n%s", said)
 	}
 	// Following a unit closes a cycle exactly if first boot comes before it.
-	for _, later := range []string{"systemd-networkd.service", firstboot.StartUnit, rke2.Server.Unit()} {
+	for _, later := range []string{"systemd-networkd.service", hostunits.StartUnit, rke2.Server.Unit()} {
 		addDropIn(t, root, provision.Unit, "[Unit]\nAfter="+later+"\n")
 		if said := verify(); !strings.Contains(said, "ordering cycle") {
 			t.Errorf("first boot does not come before %s: %q", later, said)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/solve"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/standin/upstream"
 )

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 func TestOurEditsOfAnESPInterleaveWithThoseOfMtools(t *testing.T) {

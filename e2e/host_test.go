@@ -16,7 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // xorriso fails on the least complaint about the image.

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // newDrive makes an empty disk, with room for the image and spareBytes.

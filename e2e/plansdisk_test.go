@@ -10,7 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // jobScript runs a step as a privileged Job does: in the image's root, with the machine's at /host and its processes in sight.

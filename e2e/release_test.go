@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/upstream"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func TestRealCNIPluginsAnswerThroughTheExtractedLink(t *testing.T) {

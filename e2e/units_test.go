@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func placeFiles(t *testing.T, root string, files ...firstboot.File) {
+func placeFiles(t *testing.T, root string, files ...hostunits.File) {
 	t.Helper()
 	for _, file := range files {
 		err := os.MkdirAll(filepath.Dir(root+file.Path), 0o755)
@@ -39,7 +39,7 @@ func bootableTree(t *testing.T, role rke2.Role) string {
 	w.run(w.buildArgs(profileHead)...)
 	w.run("extract", "out/oci", "node", "--role", string(role))
 	root := w.path("node")
-	placeFiles(t, root, firstboot.NodeFiles(cluster.Identity{Role: role}, rke2.Tarball)...)
+	placeFiles(t, root, hostunits.NodeFiles(inventory.Identity{Role: role}, rke2.Tarball)...)
 	run(t, "install", append([]string{"-D", "-m644", "-t", root + "/usr/lib/systemd/system"}, ocitest.Must(filepath.Glob("/lib/systemd/system/*.target"))...)...)
 	run(t, "install", "-D", "/bin/sh", root+"/bin/sh")
 	return root
@@ -49,7 +49,7 @@ func bootableTree(t *testing.T, role rke2.Role) string {
 func verifyUnits(t *testing.T, root string) string {
 	t.Helper()
 	args := []string{"verify", "--root", root, "--man=no", "multi-user.target", rke2.Server.Unit(), rke2.Agent.Unit()}
-	for _, unit := range ocitest.Must(os.ReadDir(root + firstboot.UnitDir)) {
+	for _, unit := range ocitest.Must(os.ReadDir(root + hostunits.UnitDir)) {
 		if !unit.IsDir() {
 			args = append(args, unit.Name())
 		}
@@ -82,8 +82,8 @@ func TestSystemdAcceptsEveryUnit(t *testing.T) {
 
 func addDropIn(t *testing.T, root, unit, text string) {
 	t.Helper()
-	file := firstboot.File{Content: []byte(text)}
-	file.Path, file.Mode = firstboot.UnitDir+"/"+unit+".d/90-test.conf", 0o644
+	file := hostunits.File{Content: []byte(text)}
+	file.Path, file.Mode = hostunits.UnitDir+"/"+unit+".d/90-test.conf", 0o644
 	placeFiles(t, root, file)
 }
 
@@ -109,7 +109,7 @@ func TestTheKernelTakesTheDefaultRoute(t *testing.T) {
 	// The step runs twice, and again after the link has gone down and taken the route along.
 	const session = `
 sleep() { :; }
-step() { (set -- route; . "$BUNDLER_ROOT` + firstboot.Script + `") >&2 || exit; }
+step() { (set -- route; . "$BUNDLER_ROOT` + hostunits.Script + `") >&2 || exit; }
 up() { ip link set eth1 up && ip address replace "$1" dev eth1 || exit; }
 ip link add eth0 type veth peer name eth1 && ip link set eth0 up && ip address add 198.51.100.1/24 dev eth0 || exit
 up "$1"; step; step; ip "$2" route show default
@@ -122,12 +122,12 @@ ip link set eth1 down; up "$1"; step; ip "$2" route show default`
 		{"2001:db8::10/64", "fe80::1", "-6", "default via fe80::1 dev eth1 metric 50000"},
 		{"2001:db8::10/64", "2001:db8::1", "-6", "default via 2001:db8::1 dev eth1 metric 50000"},
 	} {
-		id := cluster.Identity{Role: rke2.Server, Address: netip.MustParsePrefix(test.address)}
+		id := inventory.Identity{Role: rke2.Server, Address: netip.MustParsePrefix(test.address)}
 		if test.gateway != "" {
 			id.Gateway = netip.MustParseAddr(test.gateway)
 		}
 		root := t.TempDir()
-		placeFiles(t, root, append(firstboot.Files(firstboot.Cluster{}), firstboot.NodeFiles(id, rke2.Tarball)...)...)
+		placeFiles(t, root, append(hostunits.Files(hostunits.Cluster{}), hostunits.NodeFiles(id, rke2.Tarball)...)...)
 		cmd := exec.CommandContext(t.Context(), "unshare", "--net", "sh", "-c", session, "sh", test.address, test.family)
 		cmd.Env = append(os.Environ(), "BUNDLER_ROOT="+root)
 		if routes := output(t, cmd); strings.Count(routes, test.want) != 2 || strings.Count(routes, "\n") != 2 {

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/pkg/layout"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/faults"
 )
 

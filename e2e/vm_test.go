@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // patience only ends a test that hangs. Emulation on a busy host is many times slower than on an idle one.

@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // finishAbsent returns what an uninstall needs: the images of the chart's delete hooks.

@@ -11,9 +11,9 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/airgap"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Check returns what in the add-ons would fail, reach for the network or lose data at the site.

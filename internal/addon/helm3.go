@@ -6,8 +6,8 @@ import (
 
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // checkHelm3 finds what the Helm 3 of an older release refuses, although the Helm 4 that bundler renders with takes it.

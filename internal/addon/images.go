@@ -10,9 +10,9 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // The sources of images, besides the add-ons.

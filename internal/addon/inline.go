@@ -11,8 +11,8 @@ import (
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func isInlineChart(o kube.Object) bool {

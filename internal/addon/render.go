@@ -9,8 +9,8 @@ import (
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Rendered is what one add-on puts into the cluster. An absent one has no objects, and only the images of its delete hooks.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/discover"
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // Addon is what one add-on puts in the cluster.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/stream"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 

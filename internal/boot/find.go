@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 const (

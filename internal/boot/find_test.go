@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/verity"
 )
 

@@ -4,8 +4,8 @@ package bundle
 import (
 	"fmt"
 
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -29,14 +29,14 @@ const maxConfigSize = 32 << 20
 
 // Config says what one architecture's nodes receive. Its format's version is in ConfigType.
 type Config struct {
-	Name    string            `json:"name"`
-	Arch    rke2.Arch         `json:"arch"`
-	RKE2    RKE2              `json:"rke2"`
-	CNI     *CNI              `json:"cniPlugins,omitempty"`
-	RPM     *RPM              `json:"rpm,omitempty"`
-	Cluster cluster.Inventory `json:"cluster,omitzero"`
-	Images  []Image           `json:"images"`
-	Entries []Entry           `json:"entries"`
+	Name    string              `json:"name"`
+	Arch    rke2.Arch           `json:"arch"`
+	RKE2    RKE2                `json:"rke2"`
+	CNI     *CNI                `json:"cniPlugins,omitempty"`
+	RPM     *RPM                `json:"rpm,omitempty"`
+	Cluster inventory.Inventory `json:"cluster,omitzero"`
+	Images  []Image             `json:"images"`
+	Entries []Entry             `json:"entries"`
 }
 
 // RKE2 describes the release and its settings.

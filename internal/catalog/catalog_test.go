@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/catalog"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/internal/standin/upstream"

@@ -18,8 +18,8 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/store"
 )
 

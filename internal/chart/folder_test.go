@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 func TestAFoldersPinDependsOnlyOnItsContent(t *testing.T) {

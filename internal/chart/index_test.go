@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/pkg/fetch"
 )

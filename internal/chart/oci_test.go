@@ -23,8 +23,8 @@ import (
 	"helm.sh/helm/v4/pkg/provenance"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 

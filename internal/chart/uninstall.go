@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/manifest"
+	"github.com/bundler/bundler/internal/spec/lock"
 )
 
 // Reopen loads a chart that an earlier lock pins, for a profile that no longer names its source.

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/fakeos"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/pkg/store"

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/flash"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // personalise returns who the copy will be, in words.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/spec/lock"
 )
 
 type lockOptions struct {

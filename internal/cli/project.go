@@ -12,12 +12,12 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/compose"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/resolve"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/secret"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // project is a profile with its lock on disk and the means to fetch its inputs.

@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/catalog"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, target string) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/delta"
-	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/spec/lock"
 )
 
 // revision is an OLD or NEW argument: a lock, or else an artifact.

@@ -27,7 +27,7 @@ import (
 
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/internal/standin/upstream"
 )

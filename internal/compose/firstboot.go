@@ -2,22 +2,22 @@ package compose
 
 import (
 	"context"
-	"github.com/bundler/bundler/internal/firstboot"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func (n *node) firstBoot(context.Context) error {
 	network, inventory := n.profile.Network, n.profile.Cluster
 	for _, files := range []struct {
 		role rke2.Role
-		list []firstboot.File
+		list []hostunits.File
 	}{
-		{both, firstboot.Files(firstboot.Cluster{
+		{both, hostunits.Files(hostunits.Cluster{
 			Provider: network.Provider, PodCIDR: network.PodCIDR,
 			HasInventory: len(inventory.Nodes) > 0 || inventory.Server != "",
 		})},
-		{rke2.Server, []firstboot.File{firstboot.RoleFile(rke2.Server)}},
-		{rke2.Agent, []firstboot.File{firstboot.RoleFile(rke2.Agent)}},
+		{rke2.Server, []hostunits.File{hostunits.RoleFile(rke2.Server)}},
+		{rke2.Agent, []hostunits.File{hostunits.RoleFile(rke2.Agent)}},
 	} {
 		for _, file := range files.list {
 			if err := n.generate("the first-boot units", files.role, file.Path, file.Mode, file.Content); err != nil {

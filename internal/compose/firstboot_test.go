@@ -3,7 +3,7 @@ package compose_test
 import (
 	"testing"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 )
 

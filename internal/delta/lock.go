@@ -10,7 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/lock"
+	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/store"
 )
 

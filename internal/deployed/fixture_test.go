@@ -18,7 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // version is one state of the add-on app, as a bundle has it and as Helm records it.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // helmChart is a HelmChart resource, or a HelmChartConfig, which has some of its fields.

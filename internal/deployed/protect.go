@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // AtRisk names, as Kind/name, the CRDs and namespaces that RKE2 would delete if a file went from one set of objects

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // The descriptions of the records that this package adds. `helm history` shows them.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/delta"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -11,13 +11,13 @@ import (
 	"unicode"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/diff"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/resolve"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/images"
 )
@@ -64,7 +64,7 @@ func TestTextFromABundleStaysText(t *testing.T) {
 	const awkward = "a|b\\|`c``<b>[d](e)*@f\x1b[2J\n# g\t\u202e\u2028"
 	old, _ := sides(t, false, nil, rke2.AMD64)
 	next, _ := sides(t, false, func(c *bundle.Config) {
-		c.Name, c.Cluster.Nodes = awkward, append(c.Cluster.Nodes, cluster.Node{Name: awkward, Taints: []string{awkward}})
+		c.Name, c.Cluster.Nodes = awkward, append(c.Cluster.Nodes, inventory.Node{Name: awkward, Taints: []string{awkward}})
 	}, rke2.AMD64)
 	r := compare(t, old, next)
 	const spelt = "a|b\\\\|`c``<b>[d](e)*@f\\x1b[2J\\n# g\\t\\u202e\\u2028"

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/diff"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -99,7 +99,7 @@ func (m month) config(l *lock.Lock, arch rke2.Arch) bundle.Config {
 	c := bundle.Config{
 		Name: "edge", Arch: arch, RKE2: bundle.RKE2{Version: l.RKE2.Version, Role: pick(m, rke2.Server, rke2.Agent)},
 		CNI: &bundle.CNI{Root: "/opt/cni", Version: plugins.Version}, RPM: &bundle.RPM{OS: rke2.EL9},
-		Cluster: cluster.Inventory{Server: pick(m, "", "rke2.example.com"), Nodes: []cluster.Node{
+		Cluster: inventory.Inventory{Server: pick(m, "", "rke2.example.com"), Nodes: []inventory.Node{
 			{Name: "s1", Role: rke2.Server, Bootstrap: true},
 			{Name: "n2", Role: pick(m, rke2.Server, rke2.Agent), Address: netip.MustParsePrefix(pick(m, "192.0.2.2/24", "192.0.2.3/24"))},
 			{Name: pick(m, "w1", "w2"), Role: rke2.Agent, Labels: map[string]string{"b": "2", "a": "1"}},

@@ -5,8 +5,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 var (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func join[T ~string](words []T) string {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/squashfs"
 )
 

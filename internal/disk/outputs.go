@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // output is a setting that tells RKE2, or a component of it, where to write.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -51,7 +51,7 @@ type Node struct {
 // NewContents describes a disk that holds this platform of the bundle with the digest.
 func NewContents(digest store.Digest, p *bundle.Platform) (Contents, error) {
 	describe := func(name string) (Node, error) {
-		id, err := p.Cluster.Identify(name, "", p.RKE2.Role, cluster.Facts{})
+		id, err := p.Cluster.Identify(name, "", p.RKE2.Role, inventory.Facts{})
 		config := id.Config(p.RKE2.Config[id.Role], false)
 		return Node{Name: id.Name, Role: id.Role, Joins: config["token-file"].Text() == rke2.TokenFile, CanJoin: len(id.JoinURLs(p.RKE2.Config[id.Role])) > 0}, err
 	}
@@ -113,11 +113,11 @@ func DecodeContents(data []byte) (Contents, error) {
 
 // Find returns the node that a machine with this name becomes, by the rules of its first boot.
 func (c Contents) Find(name string) (Node, error) {
-	var inventory cluster.Inventory
+	var inventory inventory.Inventory
 	for _, node := range c.Nodes {
-		inventory.Nodes = append(inventory.Nodes, cluster.Node{Name: node.Name, Role: node.Role})
+		inventory.Nodes = append(inventory.Nodes, inventory.Node{Name: node.Name, Role: node.Role})
 	}
-	id, err := inventory.Identify(name, "", c.Unlisted.Role, cluster.Facts{})
+	id, err := inventory.Identify(name, "", c.Unlisted.Role, inventory.Facts{})
 	if err != nil {
 		return Node{}, err
 	}

@@ -8,19 +8,19 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func contentsOf(config rke2.Config, nodes ...cluster.Node) Contents {
+func contentsOf(config rke2.Config, nodes ...inventory.Node) Contents {
 	return ocitest.Must(NewContents(digestOf(nil), &bundle.Platform{Config: bundle.Config{
-		Name: "edge", Arch: rke2.AMD64, Cluster: cluster.Inventory{Nodes: nodes},
+		Name: "edge", Arch: rke2.AMD64, Cluster: inventory.Inventory{Nodes: nodes},
 		RKE2: bundle.RKE2{Role: rke2.Server, Config: map[rke2.Role]rke2.Config{rke2.Server: config}},
 	}}))
 }
 
-var twoNodes = []cluster.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}
+var twoNodes = []inventory.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}
 
 func TestVersion1OfTheContentsStillReads(t *testing.T) {
 	fixture, want := ocitest.Must(os.ReadFile("testdata/contents-v1.json")), contentsOf(nil, twoNodes...)
@@ -73,7 +73,7 @@ func FuzzContents(f *testing.F) {
 }
 
 func TestOnlyANodeWithAMACIsFoundWithoutItsName(t *testing.T) {
-	nodes := contentsOf(nil, twoNodes[0], cluster.Node{Name: "a2", Role: rke2.Agent, MAC: "52:54:00:00:00:0a"}).Nodes
+	nodes := contentsOf(nil, twoNodes[0], inventory.Node{Name: "a2", Role: rke2.Agent, MAC: "52:54:00:00:00:0a"}).Nodes
 	if nodes[0].HasMAC || !nodes[1].HasMAC {
 		t.Errorf("%+v", nodes)
 	}

@@ -3,7 +3,7 @@ package diskimage
 import (
 	"io"
 
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // mountTimeAt is where an ext4 filesystem records when it was last mounted.

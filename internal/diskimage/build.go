@@ -11,8 +11,8 @@ import (
 	"github.com/diskfs/go-diskfs/partition/gpt"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 const (

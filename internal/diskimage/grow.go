@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // Device is a disk whose writes can be put in order. An *os.File is one.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 var errPower = errors.New("the power is gone")

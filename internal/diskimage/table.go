@@ -11,7 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // alignment is that of each partition's start and end.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/verity"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // Image is a raw disk or an installer, to be copied.

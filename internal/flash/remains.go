@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // Edge is how far from either end of a disk or partition the tables and

@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 func check(t testing.TB, err error) {

@@ -6,21 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/spec/inventory"
 )
 
-var dmiFiles = map[cluster.Fact]string{
-	cluster.DMIVendor:  "sys_vendor",
-	cluster.DMIProduct: "product_name",
-	cluster.DMISerial:  "product_serial",
-	cluster.DMIAsset:   "chassis_asset_tag",
+var dmiFiles = map[inventory.Fact]string{
+	inventory.DMIVendor:  "sys_vendor",
+	inventory.DMIProduct: "product_name",
+	inventory.DMISerial:  "product_serial",
+	inventory.DMIAsset:   "chassis_asset_tag",
 }
 
 // Facts returns what a node is known by. What a root does not say is taken from
 // this machine, since an installer sees its target as a folder with an empty /sys.
-func (h *Host) Facts() cluster.Facts {
+func (h *Host) Facts() inventory.Facts {
 	machine := h.thisMachine()
-	facts := cluster.Facts{Hostname: cmp.Or(h.hostname(), machine.hostname()), MACs: h.macs(), DMI: h.dmi()}
+	facts := inventory.Facts{Hostname: cmp.Or(h.hostname(), machine.hostname()), MACs: h.macs(), DMI: h.dmi()}
 	if len(facts.MACs) == 0 {
 		facts.MACs = machine.macs()
 	}
@@ -61,8 +61,8 @@ func (h *Host) macs() []string {
 	return slices.Compact(macs)
 }
 
-func (h *Host) dmi() map[cluster.Fact]string {
-	dmi := map[cluster.Fact]string{}
+func (h *Host) dmi() map[inventory.Fact]string {
+	dmi := map[inventory.Fact]string{}
 	for fact, file := range dmiFiles {
 		if value := h.hint("/sys/class/dmi/id/" + file); value != "" {
 			dmi[fact] = value

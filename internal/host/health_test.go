@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const readyNode = `{"status": {"nodeInfo": {"bootID": "this-boot", "kubeletVersion": "v1.34.3+rke2r1"},

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func TestLiveGoesByInodeNotSpelling(t *testing.T) {
@@ -36,9 +36,9 @@ func TestFactsComeFromTheRootThenTheMachine(t *testing.T) {
 		"sys/devices/eth1/bonding_slave/perm_hwaddr": "52:54:00:00:00:0b\n",
 		"sys/class/dmi/id/sys_vendor":                "Dell Inc.\n",
 	})
-	want := cluster.Facts{
+	want := inventory.Facts{
 		Hostname: "machine", MACs: []string{"52:54:00:00:00:0a", "52:54:00:00:00:0b"},
-		DMI: map[cluster.Fact]string{cluster.DMIVendor: "Dell Inc."},
+		DMI: map[inventory.Fact]string{inventory.DMIVendor: "Dell Inc."},
 	}
 	if got := machine.Facts(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Outlook is a node as a switch will leave it.

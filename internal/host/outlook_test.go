@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bundler/bundler/internal/firstboot"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const (
@@ -91,8 +91,8 @@ func TestOnlyAJoinAddressThatCanNeverWorkIsRefused(t *testing.T) {
 		"not started yet":          {config: first, dialed: closed, warns: "192.0.2.10:9345 does not answer yet"},
 		"not switched on yet":      {config: first, dialed: syscall.EHOSTUNREACH, warns: "does not answer yet"},
 		"no route":                 {config: first, dialed: unrouted, refuses: "no route to the join address"},
-		"a route to come":          {config: first, dialed: unrouted, files: files{firstboot.NodeSettings: "role=agent\ngateway=192.0.2.1\n"}, warns: "cannot be tried yet"},
-		"a route of no use":        {config: first, dialed: unrouted, files: files{firstboot.NodeSettings: "gateway=fe80::1\n"}, refuses: "no route"},
+		"a route to come":          {config: first, dialed: unrouted, files: files{hostunits.NodeSettings: "role=agent\ngateway=192.0.2.1\n"}, warns: "cannot be tried yet"},
+		"a route of no use":        {config: first, dialed: unrouted, files: files{hostunits.NodeSettings: "gateway=fe80::1\n"}, refuses: "no route"},
 		"an unknown name":          {config: unknown, refuses: "nowhere:9345 does not resolve"},
 		"a name in the bundle":     {config: unknown, changed: []string{"/etc/hosts"}, warns: "does not resolve"},
 		"a proxy":                  {config: unknown, files: files{"/etc/default/rke2-server": "https_proxy=http://proxy\n"}, warns: "does not resolve"},

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const installed = "rke2-server rke2-server-0:2-1.x86_64\n"

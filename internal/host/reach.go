@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bundler/bundler/internal/firstboot"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const (
@@ -183,7 +183,7 @@ func (n Network) holdsAll(targets []netip.Addr) bool {
 
 // gatewayLeadsTo reports whether the bundle's unit will add a default route of a target's family.
 func gatewayLeadsTo(targets []netip.Addr, files Files) bool {
-	text, _ := files.Read(firstboot.NodeSettings)
+	text, _ := files.Read(hostunits.NodeSettings)
 	for line := range strings.Lines(text) {
 		value, found := strings.CutPrefix(strings.TrimSpace(line), "gateway=")
 		if gateway, err := netip.ParseAddr(value); found && err == nil {

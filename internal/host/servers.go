@@ -13,8 +13,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Answer is what came of asking for servers.
@@ -88,7 +88,7 @@ func (h *Host) OtherServers(ctx context.Context) (urls []string, _ error) {
 		if i := slices.IndexFunc(node.Status.Addresses, func(a nodeAddress) bool { return a.Type == "InternalIP" }); i >= 0 {
 			address = node.Status.Addresses[i].Address
 		}
-		urls = append(urls, cluster.JoinURL(address))
+		urls = append(urls, inventory.JoinURL(address))
 	}
 	return urls, nil
 }
@@ -102,7 +102,7 @@ func (h *Host) otherMembers() (urls []string) {
 	own, _ := interfaceAddresses()
 	for _, member := range etcd.Members {
 		if address, err := netip.ParseAddr(member); err == nil && !slices.Contains(own, address) {
-			urls = append(urls, cluster.JoinURL(member))
+			urls = append(urls, inventory.JoinURL(member))
 		}
 	}
 	return urls

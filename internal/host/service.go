@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // startUnit comes with the bundle. It prepares the host, then starts the role's unit.

@@ -13,7 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // SnapshotDir holds copies of snapshots, out of reach of RKE2's retention.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Traces is what an RKE2 that has run on the node has left in its data folder. Any part may be unknown.

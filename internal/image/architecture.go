@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 

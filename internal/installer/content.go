@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 type holding int

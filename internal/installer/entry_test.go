@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/boot"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 func TestTheEntryNamesThePartitionInTheDisksOwnSectors(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/boot/kmod"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 const (

@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 var wipeAll = bootspec.Rule{WipeData: true, WipeNode: true, Removable: true}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // misfit says why a device cannot be the one, or is "". What it holds plays no part: otherwise

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/boot"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 func TestARuleSelectsByWhatTheKernelTells(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/deployed"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // The images of the local-path add-on, unless the profile names others.

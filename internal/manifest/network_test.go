@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 const (

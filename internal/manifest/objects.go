@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // object returns a resource of our own; namespace is "" for one that has none.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 const configMap = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}`

@@ -9,13 +9,13 @@ import (
 	"io"
 	"os"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/kernel"
 	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/uki"
 )
 

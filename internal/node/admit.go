@@ -8,9 +8,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Start is what a server with no etcd data is to do. By default it joins a
@@ -135,7 +135,7 @@ func Held(h *host.Host) error {
 }
 
 // enrol returns the identity with which the node goes on. A bootstrap node joins if it has ever been told to, or has found its cluster running.
-func (r *run) enrol(ctx context.Context, id cluster.Identity, p *bundle.Config) (cluster.Identity, error) {
+func (r *run) enrol(ctx context.Context, id inventory.Identity, p *bundle.Config) (inventory.Identity, error) {
 	if id.RoleUnknown && r.state.Current == nil && r.state.Switch == nil {
 		return id, failure.Input.Errorf("cluster.nodes has neither this machine's host name nor its MAC, and one server too many can cost etcd its quorum; %s",
 			r.remedy("--node NAME or, for a machine that is not listed, --role agent or --role server"))

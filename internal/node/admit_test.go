@@ -8,15 +8,15 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
 func withThreeServers(d *draft) {
-	d.Cluster = cluster.Inventory{Server: "s1", Nodes: []cluster.Node{
+	d.Cluster = inventory.Inventory{Server: "s1", Nodes: []inventory.Node{
 		{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "s2", Role: rke2.Server}, {Name: "s3", Role: rke2.Server},
 	}}
 }
@@ -32,7 +32,7 @@ func newServer(t *testing.T, name string) *machine {
 // hears has a server answer at this host alone.
 func (m *machine) hears(name string) {
 	m.Host.Greet = func(_ context.Context, url string) error {
-		if url == cluster.JoinURL(name) {
+		if url == inventory.JoinURL(name) {
 			return nil
 		}
 		return syscall.ECONNREFUSED
@@ -45,7 +45,7 @@ func (m *machine) admit(start Start) error {
 
 func (m *machine) wantJoining(file, name string) {
 	m.t.Helper()
-	if text := m.Read(file); !strings.Contains(text, "server: "+cluster.JoinURL(name)+"\n") {
+	if text := m.Read(file); !strings.Contains(text, "server: "+inventory.JoinURL(name)+"\n") {
 		m.t.Errorf("%s does not join at %s:\n%s", file, name, text)
 	}
 }
@@ -104,7 +104,7 @@ func TestTheBootstrapNodeAsksAgainWhileItsNetworkIsDown(t *testing.T) {
 	m.apply(pack(t, "1.34.3", withThreeServers))
 	down := true
 	m.Host.Greet = func(_ context.Context, url string) error {
-		if url != cluster.JoinURL("s2") {
+		if url != inventory.JoinURL("s2") {
 			return syscall.ECONNREFUSED
 		}
 		if down {

@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -24,7 +24,7 @@ type Carried struct {
 	Baked []bundle.Entry
 	// Pool is the folder that holds each content under its digest.
 	Pool     string
-	Identity cluster.Identity
+	Identity inventory.Identity
 	// Repair compares the node's files with the generation even if that is the active one.
 	Repair bool
 	// Unsynced is rootfs.Disk.Unsynced.

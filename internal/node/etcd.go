@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // WayBack is what a server does about etcd when it goes back a minor version.
@@ -106,7 +106,7 @@ func (r *run) joinURLs(to *generation) []string {
 	// The first release recorded only the peers' names. An agent among them never answers.
 	if from := r.state.Current; from != nil && from.Servers == nil && to != nil {
 		for _, name := range from.Peers {
-			urls = append(urls, cluster.JoinURL(name))
+			urls = append(urls, inventory.JoinURL(name))
 		}
 	}
 	return unique(urls)

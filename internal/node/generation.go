@@ -11,11 +11,11 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -72,7 +72,7 @@ type file struct {
 }
 
 // newGeneration also returns the content that is made on the node, by path.
-func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity, hasToken bool) (*generation, map[string][]byte, error) {
+func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identity, hasToken bool) (*generation, map[string][]byte, error) {
 	config := id.Config(p.RKE2.Config[id.Role], hasToken)
 	g := &generation{Addons: addonsOf(p), Servers: []string{}, content: content{
 		Digest: digest, Name: p.Name, Arch: p.Arch, RKE2: p.RKE2.Version, Install: p.RKE2.Install,
@@ -93,7 +93,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id cluster.Identity,
 	}
 
 	text := config.YAML()
-	own := append(firstboot.NodeFiles(id, g.Install), firstboot.File{Entry: layout.NewFile(rke2.ConfigFile, 0o600, store.BlobOf(text)), Content: text})
+	own := append(hostunits.NodeFiles(id, g.Install), hostunits.File{Entry: layout.NewFile(rke2.ConfigFile, 0o600, store.BlobOf(text)), Content: text})
 	var tree layout.Tree
 	generated, recipes := map[string][]byte{}, map[string]bool{}
 	for _, f := range own {

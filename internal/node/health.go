@@ -11,8 +11,8 @@ import (
 
 	"github.com/bundler/bundler/internal/deployed"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/deployed"
 	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

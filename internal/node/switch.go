@@ -7,7 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // execute carries out a plan whose content is all in the pool. docs/hosts.md says why the steps are in this order.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Prepare refuses a base that could not run a node, with every reason at once.

@@ -14,8 +14,8 @@ import (
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Unpacked says how unpacking a package fell short of installing it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bundler/bundler/internal/cluster"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -84,7 +84,7 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 }
 
 // setAddress hands a static address to the network's manager. Every other wired port asks DHCP.
-func (m *machine) setAddress(ctx context.Context, id cluster.Identity) error {
+func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
 	file, mode, render := networkdFile, layout.Mode(0o644), networkdSettings
 	if m.Network == networkManager {
 		// It passes over a file that others can read.
@@ -121,7 +121,7 @@ func (m *machine) setAddress(ctx context.Context, id cluster.Identity) error {
 }
 
 // The address is set even with no link, since RKE2 binds to it.
-func networkdSettings(id cluster.Identity, mac string) string {
+func networkdSettings(id inventory.Identity, mac string) string {
 	text := fmt.Sprintf("[Match]\nMACAddress=%s\nType=ether\n\n[Link]\nRequiredForOnline=routable\n\n[Network]\n", mac)
 	for _, address := range id.Addresses() {
 		text += fmt.Sprintf("Address=%s\n", address)
@@ -133,7 +133,7 @@ func networkdSettings(id cluster.Identity, mac string) string {
 	return text
 }
 
-func keyFileSettings(id cluster.Identity, mac string) string {
+func keyFileSettings(id inventory.Identity, mac string) string {
 	text := fmt.Sprintf("[connection]\nid=bundler-node\nuuid=c3a95b07-2e64-4d8f-b1c0-57e8f9d36a12\ntype=ethernet\nautoconnect-priority=100\n\n"+
 		"[ethernet]\nmac-address=%s\n", mac)
 	switch {

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -93,8 +93,8 @@ func TestUsersAreBakedWithIDsThatOutlastTheirOrder(t *testing.T) {
 	d.want(keysDir+"/root", "BBBB")
 	d.want("/etc/ssh/sshd_config", keysDir+"/%u\nMatch User x\n")
 	d.want("/etc/sudoers.d/bundler", `"ops" ALL=`)
-	d.want(firstboot.UnitDir+"/multi-user.target.wants/ssh.service", wanted)
-	d.want(firstboot.UnitDir+"/multi-user.target.wants/bundler-ssh-keys.service", "ssh-keygen -A")
+	d.want(hostunits.UnitDir+"/multi-user.target.wants/ssh.service", wanted)
+	d.want(hostunits.UnitDir+"/multi-user.target.wants/bundler-ssh-keys.service", "ssh-keygen -A")
 	if strings.Count(d.read(passwdFile), "root:x") != 1 {
 		t.Errorf("passwd:\n%s", d.read(passwdFile))
 	}
@@ -107,7 +107,7 @@ func TestUsersAreBakedWithIDsThatOutlastTheirOrder(t *testing.T) {
 }
 
 func TestServicesFollowWhatTheBaseHas(t *testing.T) {
-	const wants = firstboot.UnitDir + "/multi-user.target.wants/"
+	const wants = hostunits.UnitDir + "/multi-user.target.wants/"
 	for name, c := range map[string]struct {
 		base []string
 		dns  string
@@ -118,7 +118,7 @@ func TestServicesFollowWhatTheBaseHas(t *testing.T) {
 			want: map[string]string{
 				"/etc/ssl/certs/ca-certificates.crt": "theirs\n" + certificate, "/usr/local/share/ca-certificates/bundler.crt": certificate,
 				"/etc/systemd/timesyncd.conf.d/bundler.conf": "NTP=ntp.example 2001:db8::1\n", wants + "systemd-timesyncd.service": wanted,
-				firstboot.UnitDir + "/dbus-network1.service": wanted, wants + "bundler-resolv.service": "resolv.sh",
+				hostunits.UnitDir + "/dbus-network1.service": wanted, wants + "bundler-resolv.service": "resolv.sh",
 				vendorUnits + "/systemd-networkd-wait-online.service.d/20-bundler-disk.conf": "ExecStart=-/usr/lib/systemd/systemd-networkd-wait-online --any --timeout",
 			},
 		},

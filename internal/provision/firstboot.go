@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -147,13 +147,13 @@ func (m *machine) notify(cause error) {
 
 const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"
 
-func (m *machine) identify(ctx context.Context) (cluster.Identity, error) {
+func (m *machine) identify(ctx context.Context) (inventory.Identity, error) {
 	inventory, name := m.Bundle.Cluster, cmp.Or(m.Node, m.text(nameFile))
-	byMAC := slices.ContainsFunc(inventory.Nodes, func(n cluster.Node) bool { return n.MAC != "" })
+	byMAC := slices.ContainsFunc(inventory.Nodes, func(n inventory.Node) bool { return n.MAC != "" })
 	if name == "" && byMAC && !m.provisioned() {
 		m.await(ctx, portWait, "a network port that cluster.nodes lists", func() bool {
 			macs := m.Host.Facts().MACs
-			return slices.ContainsFunc(inventory.Nodes, func(n cluster.Node) bool { return slices.Contains(macs, n.MAC) })
+			return slices.ContainsFunc(inventory.Nodes, func(n inventory.Node) bool { return slices.Contains(macs, n.MAC) })
 		})
 	}
 	facts := factsOf(m.Host)
@@ -167,7 +167,7 @@ func (m *machine) identify(ctx context.Context) (cluster.Identity, error) {
 	return id, ctx.Err()
 }
 
-func factsOf(h *host.Host) cluster.Facts {
+func factsOf(h *host.Host) inventory.Facts {
 	facts := h.Facts()
 	// The kernel's is the base's default, the same on every node. This one
 	// keeps a node its identity when the port with its MAC is replaced.
@@ -175,7 +175,7 @@ func factsOf(h *host.Host) cluster.Facts {
 	return facts
 }
 
-func (m *machine) provisioned() bool { return m.text(firstboot.NodeSettings) != "" }
+func (m *machine) provisioned() bool { return m.text(hostunits.NodeSettings) != "" }
 
 func (m *machine) start(ctx context.Context, plan node.Plan) error {
 	if !m.AtBoot {

@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/cluster"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -200,7 +200,7 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 
 func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
 	d := newDraft(t, "1.34.3")
-	d.Cluster.Nodes = append(d.Cluster.Nodes, cluster.Node{Name: "s2", Role: rke2.Server})
+	d.Cluster.Nodes = append(d.Cluster.Nodes, inventory.Node{Name: "s2", Role: rke2.Server})
 	g := d.bake().flash(t, bootspec.Personal{Node: "s1", Token: "secret", Join: true}, macOther)
 	for range 2 {
 		if plan := g.boot(); !plan.Joins {
@@ -228,7 +228,7 @@ func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
 }
 
 func TestADualStackNodeGetsBothAddresses(t *testing.T) {
-	id := cluster.Identity{
+	id := inventory.Identity{
 		Address: netip.MustParsePrefix("192.0.2.10/24"), SecondAddress: netip.MustParsePrefix("2001:db8::10/64"), Gateway: netip.MustParseAddr("2001:db8::1"),
 	}
 	wantText(t, "networkd's file", networkdSettings(id, macS1), "Address=192.0.2.10/24\nAddress=2001:db8::10/64\n", "Gateway=2001:db8::1\n")
@@ -287,11 +287,11 @@ func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
 
 func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {
 	d := newDraft(t, "1.34.3")
-	d.Cluster = cluster.Inventory{}
+	d.Cluster = inventory.Inventory{}
 	a, b := d.bake().flash(t, bootspec.Personal{}), d.flash(t, bootspec.Personal{})
 	a.boot()
 	b.boot()
-	if name := a.Host.Hostname(); name == b.Host.Hostname() || !cluster.IsDNSName(name) {
+	if name := a.Host.Hostname(); name == b.Host.Hostname() || !inventory.IsDNSName(name) {
 		t.Errorf("the names are %q and %q", name, b.Host.Hostname())
 	}
 	a.want(hostsFile, "127.0.1.1 "+a.Host.Hostname()+"\n")
@@ -303,7 +303,7 @@ func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
 	g.write(SettingsFile, stored)
 	g.boot()
 	g.want(manifest, "app 1.34.3")
-	g.want(firstboot.NodeSettings, "role=server\naddress=192.0.2.10\n")
+	g.want(hostunits.NodeSettings, "role=server\naddress=192.0.2.10\n")
 	for text, want := range map[string]string{`{"version":2,"bundle":[]}`: "version 2", stored[:100]: "damaged"} {
 		g.write(SettingsFile, text)
 		if _, err := readSettings(rootfs.OpenDisk(g.dir)); err == nil || !strings.Contains(err.Error(), want) {

@@ -14,17 +14,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -63,7 +63,7 @@ func newDraft(t testing.TB, version string) *draft {
 	d.Digest, d.NodeProgram = store.BlobOf([]byte(version)).Digest, []byte("program")
 	d.Name, d.Arch, d.CNI = "edge", rke2.AMD64, &bundle.CNI{Root: "/opt/cni", Version: version}
 	d.RKE2 = bundle.RKE2{Version: ocitest.Must(rke2.ParseVersion(version + "+rke2r1")), Install: rke2.Tarball, Role: rke2.Server}
-	d.Cluster = cluster.Inventory{Server: "192.0.2.10", Nodes: []cluster.Node{
+	d.Cluster = inventory.Inventory{Server: "192.0.2.10", Nodes: []inventory.Node{
 		{Name: "s1", Role: rke2.Server, Bootstrap: true, MAC: macS1, Address: netip.MustParsePrefix("192.0.2.10/24")},
 		{Name: "w1", Role: rke2.Agent, Address: netip.MustParsePrefix("192.0.2.20/24"), Gateway: netip.MustParseAddr("192.0.2.1")},
 	}}
@@ -76,7 +76,7 @@ func newDraft(t testing.TB, version string) *draft {
 	d.member(binary, "rke2 "+version)
 	d.file(rke2.Server, manifest, "app "+version)
 	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
-		d.file(role, roleConf, string(firstboot.RoleFile(role).Content))
+		d.file(role, roleConf, string(hostunits.RoleFile(role).Content))
 	}
 	return d
 }

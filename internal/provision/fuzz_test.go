@@ -7,10 +7,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // FuzzTextStaysText gives Bake what no profile would pass, since it has its own checks.

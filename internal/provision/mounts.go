@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // maxUnitName is also the longest name of a file, and /init stops if it cannot write a mount's unit.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 // setName sets the host name, and makes it and the other nodes' names resolve with no DNS.
-func (m *machine) setName(id cluster.Identity) error {
+func (m *machine) setName(id inventory.Identity) error {
 	name := cmp.Or(id.Name, m.Host.Hostname())
 	if name == "" {
 		machineID := m.text("/etc/machine-id")

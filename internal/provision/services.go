@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
 )
 
 const resolvConf = "/etc/resolv.conf"
@@ -79,7 +79,7 @@ func (b *baker) clock() error {
 	var servers []string
 	for _, server := range b.TimeServers {
 		server = strings.ToLower(server)
-		if addr, err := netip.ParseAddr(server); (err != nil || addr.Zone() != "") && !cluster.IsDNSName(strings.TrimSuffix(server, ".")) {
+		if addr, err := netip.ParseAddr(server); (err != nil || addr.Zone() != "") && !inventory.IsDNSName(strings.TrimSuffix(server, ".")) {
 			return failure.Input.Errorf("os.timeServers: %.80q is not a host name or an address", server)
 		}
 		servers = append(servers, server)

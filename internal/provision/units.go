@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/firstboot"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Unit runs FirstBoot at every boot.
@@ -36,7 +36,7 @@ var unfit = []string{
 
 func (b *baker) units() error {
 	b.install(Unit)
-	for _, unit := range []string{firstboot.StartUnit, rke2.Server.Unit(), rke2.Agent.Unit()} {
+	for _, unit := range []string{hostunits.StartUnit, rke2.Server.Unit(), rke2.Agent.Unit()} {
 		// A server with half its settings would start a cluster of its own.
 		b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Unit]\nAfter="+Unit+"\nConditionPathExists="+readyFile+"\n")
 	}
@@ -73,13 +73,13 @@ func (b *baker) firstUnit(units ...string) string {
 
 func (b *baker) mask(unit string) {
 	if b.unitFile(unit) != "" {
-		b.put(firstboot.UnitDir+"/"+unit, fstree.Symlink("/dev/null"))
+		b.put(hostunits.UnitDir+"/"+unit, fstree.Symlink("/dev/null"))
 	}
 }
 
 func (b *baker) enabled(unit string) bool {
-	return slices.ContainsFunc(b.root.Stat(firstboot.UnitDir).Names(), func(dir string) bool {
-		return strings.HasSuffix(dir, ".wants") && b.root.Lstat(firstboot.UnitDir+"/"+dir+"/"+unit) != nil
+	return slices.ContainsFunc(b.root.Stat(hostunits.UnitDir).Names(), func(dir string) bool {
+		return strings.HasSuffix(dir, ".wants") && b.root.Lstat(hostunits.UnitDir+"/"+dir+"/"+unit) != nil
 	})
 }
 
@@ -90,17 +90,17 @@ func (b *baker) enable(units ...string) {
 		if file == "" {
 			continue
 		}
-		if own := b.root.Lstat(firstboot.UnitDir + "/" + unit); own.IsSymlink() && own.Link == "/dev/null" {
-			b.root.Remove(firstboot.UnitDir + "/" + unit)
+		if own := b.root.Lstat(hostunits.UnitDir + "/" + unit); own.IsSymlink() && own.Link == "/dev/null" {
+			b.root.Remove(hostunits.UnitDir + "/" + unit)
 		}
 		for line := range strings.Lines(b.read(file)) {
 			key, names, _ := strings.Cut(line, "=")
 			for name := range strings.FieldsSeq(names) {
 				switch strings.TrimSpace(key) {
 				case "WantedBy":
-					b.put(firstboot.UnitDir+"/"+name+".wants/"+unit, fstree.Symlink(file))
+					b.put(hostunits.UnitDir+"/"+name+".wants/"+unit, fstree.Symlink(file))
 				case "Alias":
-					b.put(firstboot.UnitDir+"/"+name, fstree.Symlink(file))
+					b.put(hostunits.UnitDir+"/"+name, fstree.Symlink(file))
 				}
 			}
 		}

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -69,7 +69,7 @@ func ReadRelease(disk *rootfs.Disk) (Release, error) {
 }
 
 // IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
-func IdentityIn(next *bundle.Config, h *host.Host) (cluster.Identity, error) {
+func IdentityIn(next *bundle.Config, h *host.Host) (inventory.Identity, error) {
 	m := machine{disk: rootfs.OpenDisk(h.Root)}
 	return next.Cluster.Identify(m.text(nameFile), rke2.Role(m.text(roleFile)), next.RKE2.Role, factsOf(h))
 }

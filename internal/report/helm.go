@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const (

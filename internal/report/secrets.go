@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/scrub"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

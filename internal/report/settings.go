@@ -11,9 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/scrub"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // settings is RKE2's configuration and registries.yaml, split into what a report may show and what it may not.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // checkBareUninstall judges an add-on that has turned absent and lost its source at once. Nothing

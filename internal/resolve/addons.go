@@ -10,8 +10,8 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/image"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // lookups is how many images are looked up at once.

@@ -14,9 +14,9 @@ import (
 	"github.com/bundler/bundler/internal/archcheck"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/yamldoc"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rke2"
 	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/solve"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // choice is the packages to bundle, each with the roles for which it meets an entry of rpm.packages.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/addon"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // checkOwnSecrets searches the profile and its local files, before any of its addresses is used.

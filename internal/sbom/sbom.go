@@ -12,8 +12,8 @@ import (
 	cdx "github.com/CycloneDX/cyclonedx-go"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/store"
 )
 

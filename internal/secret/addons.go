@@ -10,9 +10,9 @@ import (
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/manifest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // chartFiles searches a chart that lies beside the profile. A chart from a repository is published, and is not searched.

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // maxDocument bounds the YAML that is parsed, which takes many times its size in memory. More is searched as text.

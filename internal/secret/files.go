@@ -14,9 +14,9 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/compose"
-	"github.com/bundler/bundler/internal/lock"
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/realdata"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/store"
 )
 

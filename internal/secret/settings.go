@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/yamldoc"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 var (

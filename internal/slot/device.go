@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // device is an open partition. Its writes pass the machine's hook, as those to files do.

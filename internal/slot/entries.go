@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/uki"
 )
 

@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/etcddb"
 )
@@ -124,7 +124,7 @@ func TestALastServerThatTheLoaderTookBackIsHeldUntilItIsUpgradedAgain(t *testing
 func TestABootstrapDiskThatRejoinsIsToldWhere(t *testing.T) {
 	p := newPublisher(t)
 	listed := func(v *version) {
-		v.Config.Settings.Cluster = cluster.Inventory{Nodes: []cluster.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "s2", Role: rke2.Server}}}
+		v.Config.Settings.Cluster = inventory.Inventory{Nodes: []inventory.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "s2", Role: rke2.Server}}}
 	}
 	old, next := p.build("1.34.3", listed), p.build("1.35.1", listed)
 	g := p.flash(t, old)

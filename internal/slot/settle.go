@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // Arrive deals with a change of root, before RKE2 starts. It fails only if that start could cost etcd its data.

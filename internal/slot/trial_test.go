@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/etcddb"
 )

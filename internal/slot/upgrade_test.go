@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/etcddb"
 	"github.com/bundler/bundler/internal/update"
@@ -134,7 +134,7 @@ func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
 func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
 	p := newPublisher(t)
 	listed := func(v *version) {
-		v.Config.Settings.Cluster = cluster.Inventory{Nodes: []cluster.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "w1", Role: rke2.Agent}}}
+		v.Config.Settings.Cluster = inventory.Inventory{Nodes: []inventory.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "w1", Role: rke2.Agent}}}
 	}
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.3"), p.build("1.34.3", listed)
 	g := p.flash(t, v1)

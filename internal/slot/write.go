@@ -8,7 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/store"

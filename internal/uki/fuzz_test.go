@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // kernelWord ends where the kernel's next_arg does: at a space outside double quotes.

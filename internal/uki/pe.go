@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 var le = binary.LittleEndian

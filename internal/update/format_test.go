@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/update/updatetest"
 	"github.com/bundler/bundler/pkg/sign"

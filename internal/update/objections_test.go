@@ -6,7 +6,7 @@ import (
 
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func TestOnlyWhatNodesMayRefuseIsObjectedTo(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // heldHashes is the bytes of hashes that stay in memory: those of a filesystem of 2 GiB.

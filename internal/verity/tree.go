@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // putBlock takes a finished block of hashes and its place in the slot.

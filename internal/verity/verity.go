@@ -11,7 +11,7 @@ import (
 	"io"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bootspec"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/store"
 )
 

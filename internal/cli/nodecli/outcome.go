@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func describe(s node.Summary) string {

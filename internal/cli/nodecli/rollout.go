@@ -7,7 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/fleet"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // ArchFlag picks one of a bundle's architectures.

@@ -8,13 +8,13 @@ import (
 	"os"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bootspec"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/cluster"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/verity"
 )
 
@@ -53,7 +53,7 @@ func Write(t testing.TB, path string, o Options) (*diskimage.Table, bootspec.Roo
 	check(err)
 	contents, err := diskfile.NewContents(oci.Describe("", nil).Digest, &bundle.Platform{Config: bundle.Config{
 		Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{Role: rke2.Agent},
-		Cluster: cluster.Inventory{Nodes: []cluster.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}},
+		Cluster: inventory.Inventory{Nodes: []inventory.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}},
 	}})
 	check(err)
 	data, err := contents.Encode()

@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 

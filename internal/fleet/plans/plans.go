@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/store"

@@ -2,11 +2,11 @@ package buildtest
 
 import (
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/osbase"
 	"github.com/bundler/bundler/internal/resolve"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 

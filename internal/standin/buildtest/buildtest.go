@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/compose"
-	"github.com/bundler/bundler/internal/lock"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/profile"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/resolve"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/fetch"

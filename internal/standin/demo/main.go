@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/upstream"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // KernelVersion is the release of the base's kernel.

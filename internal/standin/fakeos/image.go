@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Image returns an image of these layers, the lowest first. Its manifest comes last.

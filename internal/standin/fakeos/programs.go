@@ -5,7 +5,7 @@ import (
 	"debug/pe"
 	"encoding/binary"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func encode(data []byte, values ...any) []byte {

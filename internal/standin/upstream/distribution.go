@@ -3,8 +3,8 @@ package upstream
 import (
 	"strings"
 
-	"github.com/bundler/bundler/internal/profile"
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 

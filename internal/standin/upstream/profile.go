@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/bundler/bundler/internal/profile"
+	"github.com/bundler/bundler/internal/spec/profile"
 )
 
 // Satisfy publishes the release, packages, charts and CNI plugins that a profile

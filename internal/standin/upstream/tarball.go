@@ -3,7 +3,7 @@ package upstream
 import (
 	"fmt"
 
-	"github.com/bundler/bundler/internal/rke2"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // script returns a program that prints a line, which must hold no single quote.

@@ -1,0 +1,101 @@
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// Config returns the node's config.yaml: a copy of base, with its identity added.
+func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
+	config := rke2.Config{}
+	maps.Copy(config, base)
+	// config.yaml is the first file that RKE2 reads, so "key+" there appends only to its own "key".
+	take := func(key string) []string {
+		items := slices.Concat(config[key].Fields(), config[key+"+"].Fields())
+		delete(config, key)
+		delete(config, key+"+")
+		return items
+	}
+	merge := func(key string, identify func(string) string, ours []string) {
+		if len(ours) > 0 {
+			config[key] = rke2.List(lastOfEach(append(take(key), ours...), identify)...)
+		}
+	}
+
+	if id.Name != "" {
+		take("node-name")
+		config["node-name"] = rke2.Scalar(id.Name)
+	}
+	var addresses []string
+	for _, address := range id.Addresses() {
+		addresses = append(addresses, address.Addr().String())
+	}
+	if len(addresses) > 0 {
+		// Of the profile's own addresses, one of a family that the node lacks stays: a dual-stack node needs both.
+		others := slices.DeleteFunc(take("node-ip"), func(ip string) bool {
+			return len(addresses) > 1 || strings.Contains(ip, ":") == id.Address.Addr().Is6()
+		})
+		config["node-ip"] = rke2.Scalar(strings.Join(slices.Concat(addresses, others), ","))
+	}
+
+	host, server := id.Server, ""
+	if own := take("server"); len(own) > 0 {
+		server = own[len(own)-1]
+		if parsed, err := url.Parse(server); err == nil {
+			host = parsed.Hostname()
+		}
+	} else if host != "" {
+		server = JoinURL(host)
+	}
+	server = cmp.Or(id.JoinAt, server)
+	joins := server != "" && !id.Bootstrap
+	if joins {
+		config["server"] = rke2.Scalar(server)
+	}
+	// A profile may hold the token itself, under a waiver.
+	needsToken := (joins || id.Joins()) && base.Last("token") == ""
+	if (hasToken || needsToken) && base["token-file"].Text()+base["token-file+"].Text() == "" {
+		config["token-file"] = rke2.Scalar(rke2.TokenFile)
+	}
+
+	if id.Role == rke2.Server {
+		merge("tls-san", strings.ToLower, slices.DeleteFunc(append([]string{host, id.Name}, addresses...), func(name string) bool { return name == "" }))
+	}
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(id.Labels)) {
+		labels = append(labels, key+"="+id.Labels[key])
+	}
+	merge("node-label", labelKey, labels)
+	merge("node-taint", taintKey, id.Taints)
+	return config
+}
+
+// lastOfEach keeps the last of the items that are the same by identify, in the place of the first.
+func lastOfEach(items []string, identify func(string) string) []string {
+	var kept []string
+	at := map[string]int{}
+	for _, item := range items {
+		if i, seen := at[identify(item)]; seen {
+			kept[i] = item
+		} else {
+			at[identify(item)], kept = len(kept), append(kept, item)
+		}
+	}
+	return kept
+}
+
+func labelKey(label string) string {
+	key, _, _ := strings.Cut(label, "=")
+	return key
+}
+
+// taintKey is the key and the effect: the API server refuses a node that has such a pair twice.
+func taintKey(taint string) string {
+	pair, effect, _ := strings.Cut(taint, ":")
+	return labelKey(pair) + ":" + effect
+}

@@ -1,0 +1,175 @@
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// Facts is what a machine knows about itself.
+type Facts struct {
+	Hostname string
+	MACs     []string // with colons, in any case
+	DMI      map[Fact]string
+}
+
+// The values of Identity.MatchedBy.
+const (
+	ByName     = "name"
+	ByMAC      = "MAC"
+	ByHostname = "host name"
+)
+
+// Identity is one machine's place in its cluster. It is stored on the node.
+type Identity struct {
+	// Name is the node's name in Kubernetes. It is "" where RKE2 is left to use the host name.
+	Name      string    `json:"name,omitempty"`
+	Role      rke2.Role `json:"role"`
+	Bootstrap bool      `json:"bootstrap,omitempty"`
+	Listed    bool      `json:"listed,omitempty"`
+	MatchedBy string    `json:"matchedBy,omitempty"`
+	// RoleUnknown marks a machine that a list of nodes leaves out, and that would be a server only by default.
+	RoleUnknown bool `json:"roleUnknown,omitempty"`
+	// Server is the host at which the cluster's nodes join.
+	Server string `json:"server,omitempty"`
+	// OtherServers are the hosts of the inventory's servers, but for this one.
+	OtherServers []string `json:"otherServers,omitempty"`
+	// JoinAt is the URL at which a bootstrap node joins instead of starting the cluster.
+	JoinAt string `json:"joinAt,omitempty"`
+	// Clustered says that the inventory describes a cluster, not machines that each stand alone.
+	Clustered     bool              `json:"clustered,omitempty"`
+	MAC           string            `json:"mac,omitempty"`
+	Address       netip.Prefix      `json:"address,omitzero"`
+	SecondAddress netip.Prefix      `json:"secondAddress,omitzero"`
+	Gateway       netip.Addr        `json:"gateway,omitzero"`
+	Labels        map[string]string `json:"labels,omitempty"` // with facts filled in
+	Taints        []string          `json:"taints,omitempty"`
+}
+
+// Joins reports whether the node needs another's token. A server of which the
+// inventory says nothing also needs one if the profile's own settings name a server.
+func (id Identity) Joins() bool {
+	return !id.Bootstrap && (id.Clustered || id.Server != "" || id.Role == rke2.Agent)
+}
+
+// Addresses is Node.Addresses.
+func (id Identity) Addresses() []netip.Prefix { return valid(id.Address, id.SecondAddress) }
+
+// Identify finds a machine by name if one is given, else by MAC, else by host
+// name. One that is not listed gets role, or else defaultRole, and joins the others.
+func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Facts) (Identity, error) {
+	name = hostName(name)
+	node, matchedBy, err := inv.find(name, facts)
+	if err != nil {
+		return Identity{}, err
+	}
+	listed := matchedBy != ""
+	switch {
+	case !listed:
+		node = Node{Name: name, Role: cmp.Or(role, defaultRole)}
+	case role != "" && role != node.Role:
+		return Identity{}, failure.Input.Errorf("this machine is %s by its %s, and cluster.nodes gives that node the role %s, not %s; leave out --role, or correct the profile", node.Name, matchedBy, node.Role, role)
+	}
+	id := Identity{
+		Name: node.Name, Role: node.Role, Bootstrap: node.Bootstrap, Listed: listed, MatchedBy: matchedBy,
+		Server: inv.Server, Clustered: len(inv.Nodes) > 0 || inv.Server != "",
+		MAC: node.MAC, Address: node.Address, SecondAddress: node.SecondAddress, Gateway: node.Gateway, Taints: slices.Clone(node.Taints),
+		RoleUnknown: !listed && len(inv.Nodes) > 0 && role == "" && defaultRole == rke2.Server,
+	}
+	for _, other := range inv.where(func(n Node) bool { return n.Role == rke2.Server && n.Name != node.Name }) {
+		id.OtherServers = append(id.OtherServers, other.host())
+	}
+	// A cluster of one need not give an address, but a stranger must still not start a second cluster.
+	if first := slices.IndexFunc(inv.Nodes, func(n Node) bool { return n.Bootstrap }); id.Server == "" && first >= 0 && !id.Bootstrap {
+		id.Server = inv.Nodes[first].Name
+	}
+	if len(inv.Labels)+len(node.Labels) > 0 {
+		id.Labels = map[string]string{}
+		maps.Copy(id.Labels, inv.Labels)
+		maps.Copy(id.Labels, node.Labels)
+		for key, value := range id.Labels {
+			id.Labels[key] = ExpandLabel(value, facts.DMI)
+		}
+	}
+	return id, nil
+}
+
+// find returns no matchedBy for a machine that is not listed.
+func (inv Inventory) find(name string, facts Facts) (node Node, matchedBy string, err error) {
+	var found []Node
+	if name != "" {
+		if found, matchedBy = inv.named(name), ByName; len(found) == 0 {
+			return Node{}, "", inv.checkUnlisted(name)
+		}
+	} else if found, matchedBy = inv.owning(facts.MACs), ByMAC; len(found) == 0 {
+		found, matchedBy = inv.named(hostName(facts.Hostname)), ByHostname
+	}
+	switch len(found) {
+	case 0:
+		return Node{}, "", nil
+	case 1:
+		return found[0], matchedBy, nil
+	}
+	return Node{}, "", failure.Input.Errorf("by its %s this machine could be %s or %s in cluster.nodes; give the full name of one with --node", matchedBy, found[0].Name, found[1].Name)
+}
+
+func (inv Inventory) checkUnlisted(name string) error {
+	if len(inv.Nodes) == 0 {
+		if !IsDNSName(name) {
+			return failure.Input.Errorf("%.80q cannot name a node; use letters, digits, - and . as in a host name", name)
+		}
+		return nil
+	}
+	names := make([]string, len(inv.Nodes))
+	for i, node := range inv.Nodes {
+		names[i] = node.Name
+	}
+	if near := yamldoc.Nearest(name, names); near != "" {
+		return failure.Input.Errorf("cluster.nodes has no node %.80q; did you mean %q?", name, near)
+	}
+	const shown = 8
+	if len(names) > shown {
+		names = append(names[:shown], "another that it lists")
+	}
+	return failure.Input.Errorf("cluster.nodes has no node %.80q; choose %s", name, yamldoc.Either(names))
+}
+
+// named prefers the exact name. Otherwise one side must be short: a1.east is not a1.west.
+func (inv Inventory) named(name string) []Node {
+	if exact := inv.where(func(n Node) bool { return n.Name == name }); len(exact) > 0 {
+		return exact
+	}
+	return inv.where(func(n Node) bool { return shortName(n.Name) == name || n.Name == shortName(name) })
+}
+
+func (inv Inventory) owning(macs []string) []Node {
+	own := map[string]bool{}
+	for _, mac := range macs {
+		own[strings.ToLower(strings.TrimSpace(mac))] = true
+	}
+	return inv.where(func(n Node) bool { return n.MAC != "" && own[n.MAC] })
+}
+
+func (inv Inventory) where(matches func(Node) bool) (found []Node) {
+	for _, node := range inv.Nodes {
+		if matches(node) {
+			found = append(found, node)
+		}
+	}
+	return found
+}
+
+func hostName(text string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), ".")
+}
+
+func shortName(name string) string {
+	short, _, _ := strings.Cut(name, ".")
+	return short
+}

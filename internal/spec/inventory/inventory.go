@@ -1,0 +1,55 @@
+// Package inventory is the inventory of a cluster's nodes, and the rules by which
+// a machine finds its own identity in it.
+package inventory
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// JoinPort is where a server lets other nodes join. It is not the API server's 6443.
+const JoinPort = "9345"
+
+// JoinURL returns the setting `server` by which a node joins at a host name or address.
+func JoinURL(host string) string { return "https://" + net.JoinHostPort(host, JoinPort) }
+
+// Inventory lists the nodes that one bundle serves.
+type Inventory struct {
+	// Server is the host name or address at which nodes join; "" for a cluster of one.
+	Server string `json:"server,omitempty"`
+	// Labels go on every node, listed or not. A value may name facts.
+	Labels map[string]string `json:"labels,omitempty"`
+	Nodes  []Node            `json:"nodes,omitempty"`
+}
+
+// Node is one machine.
+type Node struct {
+	Name      string       `json:"name"`
+	Role      rke2.Role    `json:"role"`
+	Bootstrap bool         `json:"bootstrap,omitempty"`
+	MAC       string       `json:"mac,omitempty"` // lower case, with colons
+	Address   netip.Prefix `json:"address,omitzero"`
+	// SecondAddress is a dual-stack node's address of the other family.
+	SecondAddress netip.Prefix      `json:"secondAddress,omitzero"`
+	Gateway       netip.Addr        `json:"gateway,omitzero"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Taints        []string          `json:"taints,omitempty"` // key=value:Effect
+}
+
+// Addresses returns none, one or both, with that of the cluster's primary family first.
+func (n Node) Addresses() []netip.Prefix { return valid(n.Address, n.SecondAddress) }
+
+func valid(addresses ...netip.Prefix) []netip.Prefix {
+	return slices.DeleteFunc(addresses, func(address netip.Prefix) bool { return !address.IsValid() })
+}
+
+// host is how other nodes reach this one.
+func (n Node) host() string {
+	if n.Address.IsValid() {
+		return n.Address.Addr().String()
+	}
+	return n.Name
+}

@@ -1,0 +1,189 @@
+// Package lock is the record of exactly which bytes a profile stands for.
+package lock
+
+import (
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Lock pins every download of a profile. It holds original addresses only:
+// no mirror, credential, host path or time.
+type Lock struct {
+	RKE2      RKE2                   `json:"rke2"`
+	Platforms map[rke2.Arch]Platform `json:"platforms"`
+	Addons    []Addon                `json:"addons,omitempty"`
+	Images    []UsedImage            `json:"images,omitempty"`
+	// AbsentImages only looked like images: their registries do not have them.
+	AbsentImages []string `json:"absentImages,omitempty"`
+}
+
+// RKE2 pins the release.
+type RKE2 struct {
+	Channel rke2.Channel `json:"channel,omitempty"` // what the profile asked for, if not a version
+	Version rke2.Version `json:"version"`
+}
+
+// Platform pins what one architecture needs.
+type Platform struct {
+	// Checksums is not part of a build. It is pinned so that an archive which
+	// the profile asks for later is held to the list that was first seen.
+	Checksums     Input          `json:"checksums"`
+	Tarball       *Input         `json:"tarball,omitempty"`
+	ImageArchives []ImageArchive `json:"imageArchives"`
+	RPM           *RPM           `json:"rpm,omitempty"`
+	CNIPlugins    []CNIPlugins   `json:"cniPlugins,omitempty"`
+	Files         []Input        `json:"files,omitempty"`
+	// Delivered says what a bundle takes from each of Files. An older lock does not say.
+	Delivered []Delivery `json:"delivered,omitempty"`
+	// Base is no part of Inputs, since only a disk needs it.
+	Base *Base `json:"base,omitempty"`
+}
+
+// Input is one download.
+type Input struct {
+	URL    string       `json:"url"`
+	Size   int64        `json:"size"`
+	Digest store.Digest `json:"digest"`
+}
+
+// NewInput pins what address gave.
+func NewInput(address string, blob store.Blob) Input {
+	return Input{URL: address, Size: blob.Size, Digest: blob.Digest}
+}
+
+// Blob identifies the input's content.
+func (in Input) Blob() store.Blob { return store.Blob{Digest: in.Digest, Size: in.Size} }
+
+// Name returns the file name at the end of the input's address.
+func (in Input) Name() string {
+	address, err := url.Parse(in.URL)
+	if err != nil {
+		return in.Digest.Short()
+	}
+	return path.Base(address.Path)
+}
+
+// Delivery is a layer that comes of a download: one member of it, or else the whole.
+type Delivery struct {
+	From       store.Digest `json:"from"`
+	Member     string       `json:"member,omitempty"`
+	Role       rke2.Role    `json:"role,omitempty"` // "" for both
+	store.Blob `json:",inline"`
+}
+
+// ImageArchive pins an archive of RKE2's images, which was read through when it was pinned.
+type ImageArchive struct {
+	Sets   []rke2.ImageSet `json:"sets"`
+	Input  `json:",inline"`
+	Images []string `json:"images"`
+}
+
+// CNIPlugins pins one version of the reference plugins.
+type CNIPlugins struct {
+	Version string `json:"version"`
+	Input   `json:",inline"`
+}
+
+// RPM pins the packages of an RPM install.
+type RPM struct {
+	// Request is the digest of everything in the profile that decided the choice.
+	Request  store.Digest `json:"request"`
+	Key      *Input       `json:"key,omitempty"`      // Rancher's, unless the profile brings its own
+	RepoKeys []Input      `json:"repoKeys,omitempty"` // those that the profile gives by URL
+	Packages []Package    `json:"packages"`
+	// Delivered lists the layers of the packages' repository metadata. An older lock has none.
+	Delivered []store.Blob `json:"delivered,omitempty"`
+}
+
+// LocalRepo is the Repo of a package that the profile gives as a file. It is never downloaded.
+const LocalRepo = "local"
+
+// Package pins one RPM.
+type Package struct {
+	Name    string `json:"name"`
+	Version string `json:"version"` // [epoch:]version-release
+	Arch    string `json:"arch"`
+	Repo    string `json:"repo"`
+	// Roles lists those for which the package meets an entry of rpm.packages.
+	Roles []rke2.Role `json:"roles,omitempty"`
+	Input `json:",inline"`
+}
+
+// Arches lists the locked architectures in order.
+func (l *Lock) Arches() []rke2.Arch { return slices.Sorted(maps.Keys(l.Platforms)) }
+
+// Inputs lists the files that a build downloads, for every architecture. Charts and images are apart.
+func (l *Lock) Inputs() []Input {
+	var inputs []Input
+	for _, arch := range l.Arches() {
+		inputs = append(inputs, l.Platforms[arch].Inputs()...)
+	}
+	for _, addon := range l.Addons {
+		inputs = append(inputs, addon.Manifests...)
+	}
+	return inputs
+}
+
+// Inputs lists what a build of this architecture downloads.
+func (p Platform) Inputs() []Input {
+	var inputs []Input
+	if p.Tarball != nil {
+		inputs = append(inputs, *p.Tarball)
+	}
+	for _, archive := range p.ImageArchives {
+		inputs = append(inputs, archive.Input)
+	}
+	if p.RPM != nil {
+		if p.RPM.Key != nil {
+			inputs = append(inputs, *p.RPM.Key)
+		}
+		inputs = append(inputs, p.RPM.RepoKeys...)
+		for _, pkg := range p.RPM.Packages {
+			if pkg.Repo != LocalRepo {
+				inputs = append(inputs, pkg.Input)
+			}
+		}
+	}
+	for _, plugins := range p.CNIPlugins {
+		inputs = append(inputs, plugins.Input)
+	}
+	return append(inputs, p.Files...)
+}
+
+// Pins returns every input, checksum lists included, by its address.
+func (l *Lock) Pins() map[string]Input {
+	pins := map[string]Input{}
+	for _, input := range l.Inputs() {
+		pins[input.URL] = input
+	}
+	for _, platform := range l.Platforms {
+		pins[platform.Checksums.URL] = platform.Checksums
+	}
+	delete(pins, "")
+	return pins
+}
+
+// Core returns the archive that holds the runtime image, or a zero Input.
+func (p Platform) Core() Input {
+	for _, archive := range p.ImageArchives {
+		if slices.Contains(archive.Sets, rke2.Core) {
+			return archive.Input
+		}
+	}
+	return Input{}
+}
+
+// RKE2Images lists the images in RKE2's own archives.
+func (p Platform) RKE2Images() []string {
+	var refs []string
+	for _, archive := range p.ImageArchives {
+		refs = append(refs, archive.Images...)
+	}
+	slices.Sort(refs)
+	return slices.Compact(refs)
+}

@@ -1,0 +1,236 @@
+package profile
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+var addonsShape = named("addons", "Software that the cluster installs when it starts: each a chart, manifests or a builtin.",
+	text("name", "The release's name, and the manifest's file name: up to 50 lower-case letters, digits or '-'."),
+	boolean("enabled", "false drops an add-on that an extended profile has. It uninstalls nothing."),
+	text("state", "absent uninstalls the add-on, and needs no chart, manifests or builtin. Default: present.", "present", "absent"),
+	text("namespace", "Where it installs. Default: default, or local-path-storage for local-path."),
+	text("repo", "A Helm repository: an https:// address, or an oci:// prefix."),
+	text("chart", "The chart's name in repo, an oci:// address, or the path of an archive or folder."),
+	text("version", "The chart's exact version. Default: the newest, which the lock pins."),
+	free("values", "The chart's values. They win over valuesFiles."),
+	texts("valuesFiles", "Files of values. Later ones win."),
+	text("keyring", "Public keys, one of which must have signed the chart's provenance file."),
+	listOf("lookup", "Objects that the chart's lookup calls will find in the cluster.", free("", "")),
+	texts("apiVersions", "APIs that the cluster has from elsewhere, as group/version or group/version/Kind."),
+	boolean("bootstrap", "Install before the nodes are ready, as a CNI or cloud controller must."),
+	text("timeout", "How long one Helm operation may take, such as 10m."),
+	text("failurePolicy", "What follows a failed install or upgrade of the chart. Default: retry, which never uninstalls.", "retry", "abort", "reinstall"),
+	listOf("manifests", "Files, folders or downloads of plain manifests.", short(object("", "",
+		text("url", "Where to download the manifest."),
+		text("sha256", "Its digest. The lock pins it otherwise."),
+	))),
+	text("builtin", "An add-on that bundler has the manifests for.", "local-path"),
+	text("claimRoot", "local-path: the folder of the volumes. Default: /opt/local-path-provisioner."),
+	boolean("defaultClass", "local-path: whether its StorageClass is the default. Default: false."),
+	text("image", "local-path: the provisioner's image, in place of the pinned one."),
+	text("helperImage", "local-path: the helper pod's image, in place of the pinned one."),
+)
+
+var (
+	// The controller's job is helm-install-<name>, within a limit of 63.
+	addonPattern     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$`)
+	namespacePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	// RKE2 overwrites the first kinds at each start; the last name parts of the lock or sources of images.
+	reservedPattern = regexp.MustCompile(`^(rke2-(canal|calico|cilium|flannel|multus|coredns|ingress-nginx|traefik|metrics-server|runtimeclasses|snapshot-.*)(-crd|-config)?|rancher-vsphere-c[ps]i|harvester-(cloud-provider|csi-driver)|rke2|rpm|images|include)$`)
+	ownFilePattern  = regexp.MustCompile(`^(bundler-namespace|00-bundler-crds)-`)
+	chartPattern    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_./]*$`)
+	versionPattern  = regexp.MustCompile(`^[vV]?\d[-+_.A-Za-z0-9]{0,127}$`)
+	apiPattern      = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d[a-z0-9]*(/[A-Z]\w*)?$`)
+	placeholder     = regexp.MustCompile(`%%[A-Za-z]\w*%%`)
+
+	chartKeys     = []string{"repo", "version", "values", "valuesFiles", "keyring", "lookup", "bootstrap", "timeout", "failurePolicy"}
+	localPathKeys = []string{"claimRoot", "defaultClass", "image", "helperImage"}
+)
+
+func (l *loader) addons(v value) []Addon {
+	var addons []Addon
+	names := distinct{}
+	for _, item := range v.Items() {
+		if !item.IsMap() || item.Get("enabled").IsSet() && !item.Get("enabled").Bool() {
+			continue
+		}
+		switch name := item.Get("name"); {
+		case !required(name, "name the add-on"):
+		case !addonPattern.MatchString(name.Text()):
+			name.Errorf("%.80q cannot name an add-on; use up to 50 lower-case letters, digits or -, since RKE2 reads a manifest's name only up to its first dot", name.Text())
+		case reservedPattern.MatchString(name.Text()):
+			name.Errorf("RKE2 or bundler uses the name %s itself; choose another", name.Text())
+		default:
+			names.claim(name, "name", name.Text())
+		}
+		addons = append(addons, l.addon(item))
+		if builtin := item.Get("builtin"); builtin.IsSet() {
+			names.claim(builtin, "builtin", strings.ToLower(builtin.Text()))
+		}
+	}
+	return addons
+}
+
+func (l *loader) addon(v value) Addon {
+	addon := Addon{At: v.At(), Name: v.Get("name").Text(), Namespace: v.Get("namespace").Text()}
+	addon.Absent = yamldoc.OneOf(v.Get("state"), "present", "present", "absent") == "absent"
+	if addon.Absent && ownFilePattern.MatchString(addon.Name) {
+		v.Get("name").Errorf("%s is the name of a file of namespaces or CRDs, which bundler never uninstalls; delete those objects with kubectl", addon.Name)
+	}
+	if addon.Namespace != "" && !namespacePattern.MatchString(addon.Namespace) {
+		v.Get("namespace").Errorf("%.80q cannot name a namespace; use up to 63 lower-case letters, digits or -", addon.Namespace)
+	}
+	for _, api := range v.Get("apiVersions").Items() {
+		if !apiPattern.MatchString(api.Text()) {
+			api.Errorf("%.80q is not an API such as monitoring.coreos.com/v1 or monitoring.coreos.com/v1/ServiceMonitor", api.Text())
+		}
+		addon.APIVersions = append(addon.APIVersions, api.Text())
+	}
+	kind := source(v, "chart", "manifests", "builtin")
+	switch kind {
+	case "":
+		if !addon.Absent {
+			v.Errorf("an add-on needs a chart, manifests or a builtin")
+		}
+		return addon
+	case "chart":
+		addon.Chart, addon.Namespace = l.chart(v), cmp.Or(addon.Namespace, "default")
+	case "manifests":
+		addon.Manifests = l.manifests(v.Get("manifests"))
+	case "builtin":
+		yamldoc.OneOf(v.Get("builtin"), "", "local-path")
+		addon.Namespace = cmp.Or(addon.Namespace, "local-path-storage")
+		addon.LocalPath = &LocalPath{
+			ClaimRoot: nodePath(v.Get("claimRoot"), "/opt/local-path-provisioner"), DefaultClass: v.Get("defaultClass").Bool(),
+			Image: imageName(v.Get("image")), HelperImage: imageName(v.Get("helperImage")),
+		}
+	}
+	if kind == "builtin" {
+		refuse(v, "only a chart has this setting; local-path has "+yamldoc.Either(localPathKeys), chartKeys...)
+	} else {
+		refuse(v, "only `builtin: local-path` has this setting", localPathKeys...)
+	}
+	if kind == "manifests" {
+		refuse(v, "only a chart has this setting", chartKeys...)
+	}
+	return addon
+}
+
+func (l *loader) chart(v value) *Chart {
+	c := &Chart{Version: v.Get("version").Text(), Keyring: l.file(v.Get("keyring")), Bootstrap: v.Get("bootstrap").Bool()}
+	c.FailurePolicy = yamldoc.OneOf(v.Get("failurePolicy"), rke2.Retry, rke2.Retry, rke2.Abort, rke2.Reinstall)
+	l.chartSource(v, c)
+	if found := placeholder.FindString(c.Version); found != "" {
+		v.Get("version").Errorf("%s is a placeholder that a build service fills in; give the published version", found)
+	} else if c.Version != "" && !versionPattern.MatchString(c.Version) {
+		v.Get("version").Errorf("%.60q is not an exact version; give one such as 1.2.3, or none to have the lock pin the newest", c.Version)
+	}
+	if timeout := v.Get("timeout"); timeout.IsSet() {
+		var err error
+		if c.Timeout, err = time.ParseDuration(timeout.Text()); err != nil || c.Timeout < time.Second {
+			timeout.Errorf("%.40q is not a time with a unit, such as 90s or 10m", timeout.Text())
+		}
+	}
+	for _, item := range v.Get("valuesFiles").Items() {
+		if node, err := yamldoc.ReadFile(l.file(item).Host, &l.report); err != nil {
+			item.Errorf("%v", err)
+		} else if node != nil {
+			c.Values = MergeValues(c.Values, chartValues(yamldoc.Root(node, &l.report)))
+		}
+	}
+	c.Values = MergeValues(c.Values, chartValues(v.Get("values")))
+	for _, object := range v.Get("lookup").Items() {
+		if object.IsMap() {
+			required(object.Get("apiVersion"), "give the object's API, such as v1")
+			required(object.Get("kind"), "give the object's kind, such as Secret")
+			required(object.Get("metadata").Get("name"), "name the object")
+			c.Lookup = append(c.Lookup, object.Data())
+		}
+	}
+	return c
+}
+
+func (l *loader) chartSource(v value, c *Chart) {
+	chart, repo := v.Get("chart"), v.Get("repo")
+	switch {
+	case repo.IsSet():
+		c.Repo, c.Name = strings.TrimRight(strings.TrimSuffix(address(repo, "https", "http", "oci"), "/index.yaml"), "/"), chart.Text()
+		if !chartPattern.MatchString(c.Name) {
+			chart.Errorf("with repo, this is the chart's name there; remove repo to give a path or an address")
+		}
+	case strings.HasPrefix(chart.Text(), "oci://"):
+		full := strings.TrimRight(address(chart, "oci"), "/")
+		cut := strings.LastIndex(full, "/")
+		name, tag, tagged := strings.Cut(full[cut+1:], ":")
+		c.Repo, c.Name = full[:max(cut, 0)], name
+		switch tag = strings.ReplaceAll(tag, "_", "+"); {
+		case cut < len("oci://") || !chartPattern.MatchString(name):
+			chart.Errorf("this is not a chart's address such as oci://registry.example.com/charts/app; the lock pins its digest")
+		case tagged && c.Version != "" && c.Version != tag:
+			v.Get("version").Errorf("contradicts the tag %s in chart; remove one of them", tag)
+		case tagged:
+			c.Version = tag
+		}
+	case strings.Contains(chart.Text(), "://"):
+		c.URL = address(chart, "https", "http")
+	default:
+		if !strings.ContainsAny(chart.Text(), "/.") && v.Get("version").IsSet() {
+			repo.Errorf("missing; add the repository of the chart %.60q, or write ./%.60s for a folder", chart.Text(), chart.Text())
+			return
+		}
+		local, _ := l.path(chart)
+		c.Local = &local
+	}
+}
+
+func (l *loader) manifests(v value) []Manifest {
+	var manifests []Manifest
+	for _, item := range v.Items() {
+		switch {
+		case item.IsMap():
+			if required(item.Get("url"), "give the manifest's address; a path stands alone in the list") {
+				manifests = append(manifests, Manifest{URL: address(item.Get("url"), "https", "http"), Digest: digest(item.Get("sha256"))})
+			}
+		case strings.Contains(item.Text(), "://"):
+			manifests = append(manifests, Manifest{URL: address(item, "https", "http")})
+		default:
+			local, _ := l.path(item)
+			manifests = append(manifests, Manifest{Local: &local})
+		}
+	}
+	if len(v.Items()) == 0 {
+		v.Errorf("the list is empty; name a file, a folder or an address")
+	}
+	return manifests
+}
+
+func chartValues(v value) Values {
+	if v.IsEmpty() {
+		return nil
+	}
+	return v.Data()
+}
+
+// MergeValues lays over on base as Helm does with its -f files, and changes neither.
+// A null stays, since it tells Helm to drop the chart's default.
+func MergeValues(base, over Values) Values {
+	if len(base) == 0 {
+		return over
+	}
+	merged := maps.Clone(base)
+	for key, value := range over {
+		inner, isMap := value.(Values)
+		if below, wasMap := merged[key].(Values); isMap && wasMap {
+			value = MergeValues(below, inner)
+		}
+		merged[key] = value
+	}
+	return merged
+}

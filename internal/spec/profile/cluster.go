@@ -1,0 +1,176 @@
+package profile
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+const labelsDoc = "A value may hold {{dmi.vendor}}, {{dmi.product}}, {{dmi.serial}} or {{dmi.asset}}."
+
+var clusterShape = object("cluster", "The nodes, each of which finds itself here when it applies the bundle.",
+	text("server", "The host name or address at which nodes join. Default: the bootstrap node's address."),
+	short(mapOf("labels", "For every node. "+labelsDoc, text("", ""))),
+	named("nodes", "A machine is matched by --node, then by MAC, then by host name.",
+		text("name", "The node's name in Kubernetes."),
+		text("role", "Default: rke2.role.", "server", "agent"),
+		boolean("bootstrap", "The one server that starts the cluster. Default: the only server, unless cluster.server is another host."),
+		text("mac", "The address of any of its network interfaces."),
+		texts("address", "Its node IP, with the network's length, such as 192.0.2.10/24. A dual-stack node has one of each family."),
+		text("gateway", "Its router, for a default route where there is none."),
+		short(mapOf("labels", labelsDoc, text("", ""))),
+		listOf("taints", "Each as key=value:Effect.", short(object("", "",
+			text("key", "The taint's key."), text("value", "Its value."), text("effect", "Its effect.", inventory.Effects()...),
+		))),
+	),
+)
+
+func readCluster(v value, p *Profile) inventory.Inventory {
+	inventory := inventory.Inventory{Server: joinHost(v.Get("server")), Labels: labels(v.Get("labels"))}
+	if server, err := netip.ParseAddr(inventory.Server); err == nil {
+		checkOutside(v.Get("server"), server, p.Network)
+	}
+	items := slices.DeleteFunc(v.Get("nodes").Items(), func(item value) bool { return !item.IsMap() })
+	taken := distinct{}
+	for _, item := range items {
+		inventory.Nodes = append(inventory.Nodes, readNode(item, p, taken))
+	}
+	chooseBootstrap(v, items, &inventory, p.RKE2.Config["server"].Text() != "")
+	return inventory
+}
+
+// chooseBootstrap makes sure that exactly one node starts the cluster, or that
+// all of them join one that exists, and that the others can reach it.
+func chooseBootstrap(v value, items []value, inventory *inventory.Inventory, joinsByConfig bool) {
+	first, servers := -1, []int{}
+	for i, node := range inventory.Nodes {
+		if node.Role == rke2.Server {
+			servers = append(servers, i)
+		}
+		if node.Bootstrap && first >= 0 {
+			items[i].Get("bootstrap").Errorf("%s is the bootstrap node already, at %s; two would start two clusters", inventory.Nodes[first].Name, items[first].At())
+		} else if node.Bootstrap {
+			first = i
+		}
+	}
+	joins := inventory.Server != "" || joinsByConfig
+	if first < 0 && len(servers) == 1 && !items[servers[0]].Get("bootstrap").IsSet() {
+		only := &inventory.Nodes[servers[0]]
+		if !joins || inventory.Server == only.Name || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inventory.Server }) {
+			first, only.Bootstrap = servers[0], true
+		}
+	}
+	switch {
+	case len(items) == 0:
+	case first < 0 && !joins:
+		v.Get("nodes").Errorf("no node starts the cluster; set bootstrap: true on one server, or cluster.server to join a cluster that exists")
+	case first < 0 && len(servers) > 0:
+		v.Get("nodes").Warnf("no node has bootstrap: true, so all of them wait to join a cluster that exists")
+	case joins:
+	case inventory.Nodes[first].Address.IsValid():
+		inventory.Server = inventory.Nodes[first].Address.Addr().String()
+	case len(items) > 1:
+		items[first].Get("address").Errorf("missing; the other nodes join at the bootstrap node's address, unless cluster.server is set")
+	}
+}
+
+func joinHost(v value) string {
+	host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(v.Text()), "https://"), "/")
+	if name, port, err := net.SplitHostPort(host); err == nil && !strings.ContainsAny(host, "/@") {
+		if host = name; port != inventory.JoinPort {
+			v.Errorf("nodes join on port %s, not %.10s; give the host alone", inventory.JoinPort, port)
+		}
+	}
+	if ip, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil && ip.Zone() == "" {
+		return ip.Unmap().String()
+	}
+	if host = strings.TrimSuffix(host, "."); v.IsSet() && (!inventory.IsDNSName(host) || strings.Trim(host, "0123456789.") == "") {
+		v.Errorf("this is not a host name or address, such as rke2.example.com or 192.0.2.10")
+	}
+	return host
+}
+
+func readNode(v value, p *Profile, taken distinct) inventory.Node {
+	name := v.Get("name")
+	node := inventory.Node{
+		Name: strings.TrimSuffix(strings.ToLower(name.Text()), "."), Bootstrap: v.Get("bootstrap").Bool(),
+		MAC: mac(v.Get("mac")), Labels: labels(v.Get("labels")),
+	}
+	if required(name, "name the node") && !inventory.IsDNSName(node.Name) {
+		name.Errorf("%.80q cannot name a node; use letters, digits, - and . as in a host name", name.Text())
+	}
+	taken.claim(name, "name", node.Name)
+
+	if node.Role = role(v.Get("role"), p.RKE2.Role); node.Bootstrap {
+		if node.Role = role(v.Get("role"), rke2.Server); node.Role != rke2.Server {
+			v.Get("bootstrap").Errorf("only a server can start the cluster")
+		}
+	}
+	if node.MAC != "" {
+		taken.claim(v.Get("mac"), "MAC", node.MAC)
+	}
+	readAddresses(v.Get("address"), &node, p, taken)
+	node.Gateway = gateway(v.Get("gateway"), node.Addresses())
+	for _, item := range v.Get("taints").Items() {
+		if item.IsMap() {
+			node.Taints = append(node.Taints, parseTaint(item, item.Get("key").Text()+"="+item.Get("value").Text()+":"+item.Get("effect").Text()))
+		} else {
+			node.Taints = append(node.Taints, parseTaint(item, item.Text()))
+		}
+	}
+	return node
+}
+
+// labels reads a map, or the list of key=value that RKE2's own config has.
+func labels(v value) map[string]string {
+	if v.IsEmpty() {
+		return nil
+	}
+	all := map[string]string{}
+	for key, label := range v.Pairs() {
+		if label.IsSet() {
+			all[key.Text()] = checkLabel(key, key.Text(), label.Text())
+		}
+	}
+	if !v.IsMap() {
+		for _, item := range v.Items() {
+			key, label, _ := strings.Cut(item.Text(), "=")
+			all[key] = checkLabel(item, key, label)
+		}
+	}
+	return all
+}
+
+func checkLabel(v value, key, label string) string {
+	if err := inventory.CheckLabel(key, label); err != nil {
+		v.Errorf("%v", err)
+	}
+	return label
+}
+
+func parseTaint(v value, text string) string {
+	pair, effect, _ := strings.Cut(text, ":")
+	key, label, _ := strings.Cut(pair, "=")
+	taint, err := inventory.Taint(key, label, effect)
+	if err != nil {
+		v.Errorf("%v", err)
+	}
+	return taint
+}
+
+// checkAgainstCluster refuses settings that every node would share although each needs its own.
+func checkAgainstCluster(config value, p *Profile) {
+	if len(p.Cluster.Nodes) > 1 {
+		refuse(config, "every node would get this same value; set name and address in cluster.nodes", "node-name", "node-ip")
+	}
+	if !slices.ContainsFunc(p.Cluster.Nodes, func(n inventory.Node) bool { return n.Address.IsValid() }) {
+		checkFamilies(config.Get("node-ip"), p.RKE2.Config["node-ip"], p.Network)
+	}
+	if server := config.Get("server"); server.IsSet() && p.Cluster.Server != "" {
+		server.Errorf("cluster.server already says that nodes join at %s; remove one of them", p.Cluster.Server)
+	}
+}

@@ -1,0 +1,104 @@
+package profile
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+var installShape = object("install", "Which disk the installer of --format iso writes. One disk must fit all that is set. Default: the only one that is not removable.",
+	texts("device", "The kernel's name, such as /dev/nvme0n1. * matches any text, here and in the next three."),
+	texts("controller", "The PCI address of the disk's controller, such as 0000:03:00.0."),
+	texts("model", "The disk's model."),
+	texts("serial", "The disk's serial number."),
+	texts("transport", "How the disk is attached. scsi includes SAS and RAID volumes.", "nvme", "sata", "scsi", "virtio", "mmc", "usb"),
+	text("minSize", "The least size, such as 200GB."),
+	text("maxSize", "The greatest size, such as 1TB."),
+	boolean("removable", "Also considers disks that are removable or on USB. Default: only if transport has usb."),
+	texts("wipe", "What the disk may hold, and lose: a node of another build, or any other data. It needs serial. Default: the disk must be empty.", "node", "data"),
+	text("then", "What follows an installation. Default: reboot.", "reboot", "poweroff"),
+)
+
+var (
+	kernelName    = regexp.MustCompile(`^/dev/[a-z*][a-z0-9*]*(/c[0-9d*]+)?$`)
+	partitionName = regexp.MustCompile(`^/dev/((s|v|xv)d[a-z]+|.*\dp)\d+$`)
+	pciAddress    = regexp.MustCompile(`^([0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]|[0-9a-f:.]*\*[0-9a-f:.*]*)$`)
+	shortAddress  = regexp.MustCompile(`^[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+)
+
+func installRule(v value) bootspec.Rule {
+	rule := bootspec.Rule{
+		Devices: patterns(v.Get("device"), deviceName), Controllers: patterns(v.Get("controller"), controller),
+		Models: patterns(v.Get("model"), value.Text), Serials: patterns(v.Get("serial"), value.Text),
+		MinSize: diskSize(v.Get("minSize")), MaxSize: diskSize(v.Get("maxSize")), Removable: v.Get("removable").Bool(),
+		PowerOff: yamldoc.OneOf(v.Get("then"), "reboot", "reboot", "poweroff") == "poweroff",
+	}
+	for _, item := range conditions(v.Get("transport")) {
+		rule.Transports = append(rule.Transports, yamldoc.OneOf(item, "", bootspec.NVMe, bootspec.SATA, bootspec.SCSI, bootspec.Virtio, bootspec.MMC, bootspec.USB))
+	}
+	if slices.Contains(rule.Transports, bootspec.USB) {
+		if removable := v.Get("removable"); removable.IsSet() && !rule.Removable {
+			removable.Errorf("every disk on USB counts as removable; remove this, or take usb out of transport")
+		}
+		rule.Removable = true
+	}
+	if rule.MaxSize > 0 && rule.MaxSize < rule.MinSize {
+		v.Get("maxSize").Errorf("%s is below minSize, %s, so no disk could fit; raise it", bytesize.Size(rule.MaxSize), bytesize.Size(rule.MinSize))
+	}
+	for _, item := range v.Get("wipe").Items() {
+		what := yamldoc.OneOf(item, "", "node", "data")
+		rule.WipeNode, rule.WipeData = rule.WipeNode || what == "node", rule.WipeData || what == "data"
+	}
+	return rule
+}
+
+// conditions refuses what a template leaves of an unset variable, which would otherwise match every disk.
+func conditions(v value) []value {
+	items := v.Items()
+	if v.IsSet() && len(items) == 0 || slices.ContainsFunc(items, func(item value) bool { return item.Text() == "" }) {
+		v.Errorf("this is empty, or has an empty item; say what the disk must match, or remove the key")
+		return nil
+	}
+	return items
+}
+
+func patterns(v value, read func(value) string) (all []string) {
+	for _, item := range conditions(v) {
+		if len(item.Text()) > 128 || strings.ContainsFunc(item.Text(), unicode.IsControl) {
+			item.Errorf("%.40q is not one line of at most 128 bytes; give each as an item of a list", item.Text())
+			continue
+		}
+		all = append(all, read(item))
+	}
+	return all
+}
+
+func deviceName(v value) string {
+	name := "/dev/" + strings.TrimPrefix(v.Text(), "/dev/")
+	switch {
+	case strings.HasPrefix(name, "/dev/disk/"):
+		v.Errorf("the installer has no udev, and so no %s; use serial or model in place of by-id, and controller in place of by-path", name)
+	case !kernelName.MatchString(name):
+		v.Errorf("%q is not the kernel's name for a disk, such as /dev/sda or /dev/nvme0n1", v.Text())
+	case partitionName.MatchString(name):
+		v.Errorf("%s is a partition, and the image has partitions of its own; name the whole disk", name)
+	}
+	return name
+}
+
+func controller(v value) string {
+	address := strings.TrimPrefix(strings.ToLower(v.Text()), "pci-")
+	// lspci leaves out the domain where there is only one.
+	if shortAddress.MatchString(address) {
+		address = "0000:" + address
+	}
+	if !pciAddress.MatchString(address) {
+		v.Errorf("%q is not a PCI address, such as 0000:03:00.0; `lspci -D` lists them", v.Text())
+	}
+	return address
+}

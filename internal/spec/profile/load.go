@@ -1,0 +1,194 @@
+package profile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// maxExtends bounds the files that one profile is made of.
+const maxExtends = 64
+
+type value = yamldoc.Value
+
+type loader struct {
+	report yamldoc.Report
+	top    string // the folder of the profile that was named
+	files  int
+	reads  []string
+}
+
+// Load reads a profile and whatever it extends. It uses no network. The error
+// holds everything that is wrong, one problem a line; warnings come with or without it.
+func Load(path string) (*Profile, []Problem, error) {
+	l := &loader{top: filepath.Dir(path)}
+	root, err := l.read(path, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	var p *Profile
+	if root != nil {
+		p = l.profile(yamldoc.Root(root, &l.report))
+		p.Path, p.Reads = path, slices.Concat(l.reads, []string{path})
+		p.document = yamldoc.Root(root, new(yamldoc.Report))
+	}
+	if err := l.report.Err(); err != nil {
+		return nil, l.report.Warnings(), err
+	}
+	return p, l.report.Warnings(), nil
+}
+
+// read returns a file laid over those that it extends, or nil if one of them
+// is unreadable: every key that it would have set would seem to be missing.
+func (l *loader) read(path string, extending []fs.FileInfo) (*yamldoc.Node, error) {
+	node, err := yamldoc.ReadFile(path, &l.report)
+	if node == nil {
+		return nil, err
+	}
+	self, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	extending = append(extending, self)
+	doc := yamldoc.Root(node, &l.report)
+	if version := doc.Get("apiVersion"); version.IsSet() && version.Text() != APIVersion {
+		version.Errorf("%.60q is not a format that this bundler reads; write %s, or use a newer bundler", version.Text(), APIVersion)
+	}
+
+	var merged *yamldoc.Node
+	for _, name := range doc.Get("extends").Items() {
+		base := l.base(name, extending)
+		if base == nil {
+			return nil, nil
+		}
+		if yamldoc.Root(base, &l.report).IsSet() {
+			merged = format.Merge(merged, base)
+		}
+	}
+	return format.Merge(merged, node), nil
+}
+
+func (l *loader) base(name value, extending []fs.FileInfo) *yamldoc.Node {
+	file, info := l.path(name)
+	if l.files++; info == nil {
+		return nil
+	}
+	if slices.ContainsFunc(extending, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		name.Errorf("%s extends this file in turn; remove one of the two", file.Host)
+		return nil
+	}
+	if l.files > maxExtends {
+		name.Errorf("a profile may extend at most %d files in all", maxExtends)
+		return nil
+	}
+	base, err := l.read(file.Host, extending)
+	if err != nil {
+		name.Errorf("%v", err)
+	}
+	return base
+}
+
+var namePattern = regexp.MustCompile(`^[a-z0-9]([-_.a-z0-9]{0,61}[a-z0-9])?$`)
+
+func (l *loader) profile(doc value) *Profile {
+	if !doc.IsMap() {
+		doc.Errorf("this is not a profile: it has no keys; `bundler init` prints one to start from")
+		return &Profile{}
+	}
+	format.Check(doc)
+	required(doc.Get("apiVersion"), "add `apiVersion: "+APIVersion+"`")
+	p := &Profile{Name: strings.ToLower(doc.Get("name").Text()), Arch: arches(doc.Get("arch"))}
+	if name := doc.Get("name"); required(name, "add a name for the bundle, such as `name: edge`") && !namePattern.MatchString(p.Name) {
+		name.Errorf("%.80q cannot name a bundle; use up to 63 letters, digits, -, _ or . that start and end with a letter or digit", name.Text())
+	}
+	for _, item := range doc.Get("waive").Items() {
+		p.Waive = append(p.Waive, Waiver{item.At(), item.Text()})
+	}
+	p.RKE2 = p.readRKE2(doc.Get("rke2"))
+	p.Network = readNetwork(doc.Get("network"), doc.Get("rke2").Get("config"))
+	p.RPM = l.rpm(doc.Get("rpm"), p.RKE2.Install)
+	p.CNIPlugins = readCNIPlugins(doc.Get("cniPlugins"))
+	p.Addons = l.addons(doc.Get("addons"))
+	p.Images = readImages(doc.Get("images"))
+	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
+	p.Cluster = readCluster(doc.Get("cluster"), p)
+	p.OS = l.system(doc.Get("os"), p.Arch)
+	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)
+	checkAgainstCluster(doc.Get("rke2").Get("config"), p)
+	p.checkDisabledAddons(doc.Get("rke2").Get("config"))
+	return p
+}
+
+func required(v value, remedy string) bool {
+	if v.Text() == "" {
+		v.Errorf("missing; %s", remedy)
+	}
+	return v.Text() != ""
+}
+
+func arches(v value) []rke2.Arch {
+	var all []rke2.Arch
+	for _, item := range v.Items() {
+		for name := range strings.SplitSeq(item.Text(), ",") {
+			if arch, err := rke2.ParseArch(strings.TrimSpace(name)); err != nil {
+				item.Errorf("%v", err)
+			} else {
+				all = append(all, arch)
+			}
+		}
+	}
+	if len(all) == 0 {
+		return []rke2.Arch{rke2.AMD64}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// path finds a file or folder from the profile that names it. The FileInfo is nil if there is none.
+func (l *loader) path(v value) (Path, fs.FileInfo) {
+	if !required(v, "give a path") {
+		return Path{}, nil
+	}
+	found := l.place(v, v.Text())
+	host := found.Host
+	info, err := os.Stat(host)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(host, `\`):
+		v.Errorf("there is no %s; write paths with /", host)
+	case errors.Is(err, fs.ErrNotExist):
+		v.Errorf("there is no %s; a path is relative to the file that names it", host)
+	case err != nil:
+		v.Errorf("%v", err)
+	}
+	return found, info
+}
+
+// file is path for what must be a regular file. It returns nil if v is absent.
+func (l *loader) file(v value) *Path {
+	if !v.IsSet() {
+		return nil
+	}
+	path, info := l.path(v)
+	if info != nil && !info.Mode().IsRegular() {
+		v.Errorf("%s is not a regular file", path.Host)
+	}
+	return &path
+}
+
+// distinct refuses a second use of something that must be unique.
+type distinct map[string]Position
+
+func (d distinct) claim(v value, what, key string) {
+	if first, taken := d[what+key]; taken {
+		v.Errorf("the %s %s is already used at %s; each must be different", what, key, first)
+		return
+	}
+	d[what+key] = v.At()
+}

@@ -1,0 +1,254 @@
+package profile
+
+import (
+	"net/netip"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/uki"
+)
+
+// OS describes a disk.
+type OS struct {
+	At Position
+	// Base may lack an architecture, for which no disk can then be built.
+	Base       map[rke2.Arch]Base
+	KernelArgs []string // each is one argument, quoted as the kernel reads it
+	Modules    []string
+	Users      []User
+
+	DNS            []netip.Addr
+	TimeServers    []string
+	CACertificates [][]byte // one certificate each, in PEM
+	Writable       []string // absolute, clean and sorted
+	DisableSELinux bool
+
+	Size, RootSize int64 // 0 is automatic
+	SectorSize     int
+
+	Upgrades Upgrades
+	Install  bootspec.Rule
+}
+
+// Base is where a root filesystem comes from: Local or Image.
+type Base struct {
+	At Position
+	// Local is a tar or an OCI layout. It need not exist until a disk is built.
+	Local *Path
+	Image string // fully qualified
+}
+
+// String names the base in messages.
+func (b Base) String() string {
+	if b.Local != nil {
+		return b.Local.Host
+	}
+	return b.Image
+}
+
+var osShape = object("os", "The operating system of a disk. It puts nothing into a node's bundle.",
+	short(mapOf("base", "A root filesystem tar, an OCI layout or an image reference; or one for each architecture. {{arch}} stands for amd64 or arm64.", text("", ""))),
+	texts("kernelArgs", "Added to the kernel's command line, one argument each."),
+	texts("modules", "More kernel modules to load before the root is mounted."),
+	usersShape,
+	texts("dns", "Addresses of name servers."),
+	texts("timeServers", "Host names or addresses of NTP servers."),
+	texts("caCertificates", "PEM files of certificate authorities for the node to trust."),
+	texts("writable", "More folders to keep on the data partition."),
+	text("selinux", "Turns SELinux off in a base that enforces it.", "disabled"),
+	text("size", "Of the whole disk, such as 20GiB. Default: what it needs."),
+	text("rootSize", "Of each of the two root partitions. Default: what the root needs, with room for upgrades."),
+	integer("sectorSize", "The target's logical sector: 512 or 4096. Default: 512."),
+	integer("version", "Orders the disks of one RKE2 version: a node refuses an update with a lower one. Default: 0."),
+	texts("updateKeys", "PEM files of public keys that a node trusts for updates, besides those that sign the build."),
+	text("healthTimeout", "How long a new root has to get RKE2 up and the node Ready before it falls back. Default: 15m."),
+	installShape,
+)
+
+var modulePattern = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_]{0,55}$`)
+
+func (l *loader) system(v value, arches []rke2.Arch) *OS {
+	if !v.IsSet() {
+		return nil
+	}
+	system := &OS{
+		At: v.At(), Base: l.bases(v.Get("base"), arches), Users: readUsers(v.Get("users")),
+		CACertificates: l.certificates(v.Get("caCertificates")), Writable: writable(v.Get("writable")),
+		DisableSELinux: yamldoc.OneOf(v.Get("selinux"), "", "disabled") != "",
+		Size:           diskSize(v.Get("size")), RootSize: diskSize(v.Get("rootSize")), SectorSize: 512,
+		Upgrades: l.upgrades(v), Install: installRule(v.Get("install")),
+	}
+	for _, item := range v.Get("kernelArgs").Items() {
+		system.KernelArgs = append(system.KernelArgs, kernelArg(item))
+	}
+	for _, item := range v.Get("modules").Items() {
+		if !modulePattern.MatchString(item.Text()) {
+			item.Errorf("%.80q is not a module's name, such as megaraid_sas; its options go in kernelArgs, as name.option=value", item.Text())
+		}
+		system.Modules = append(system.Modules, item.Text())
+	}
+	for _, item := range v.Get("dns").Items() {
+		server, err := netip.ParseAddr(item.Text())
+		if err != nil || server.Zone() != "" || server.IsUnspecified() || server.IsMulticast() {
+			item.Errorf("%.60q is not a name server's address, such as 192.0.2.53; give each as an item of a list", item.Text())
+		}
+		system.DNS = append(system.DNS, server.Unmap())
+	}
+	for _, item := range v.Get("timeServers").Items() {
+		system.TimeServers = append(system.TimeServers, timeServer(item))
+	}
+	switch sector := v.Get("sectorSize"); sector.Text() {
+	case "", "512":
+	case "4096":
+		system.SectorSize = 4096
+	default:
+		sector.Errorf("%.20q is not a sector size; write 512 or 4096, as `lsblk -o NAME,LOG-SEC` prints for the target", sector.Text())
+	}
+	if system.Size > 0 && system.Size <= 2*system.RootSize {
+		v.Get("size").Errorf("%s cannot hold two roots of %s and the data; raise it, or remove it to have it chosen", bytesize.Size(system.Size), bytesize.Size(system.RootSize))
+	}
+	return system
+}
+
+func (l *loader) bases(v value, arches []rke2.Arch) map[rke2.Arch]Base {
+	bases := map[rke2.Arch]Base{}
+	if v.IsSet() && !v.IsMap() {
+		for _, arch := range arches {
+			bases[arch] = l.osBase(v, arch)
+		}
+	}
+	names := distinct{}
+	for name, source := range v.Pairs() {
+		if arch, err := rke2.ParseArch(name.Text()); err != nil {
+			name.Errorf("%v", err)
+		} else if source.IsSet() && slices.Contains(arches, arch) {
+			names.claim(name, "architecture", string(arch))
+			bases[arch] = l.osBase(source, arch)
+		}
+	}
+	return bases
+}
+
+var (
+	surelyPath = regexp.MustCompile(`(?i)^[./]|\.(tar|tar\.(gz|zst|xz|bz2)|tgz|tzst|txz)$`)
+	// An image has a tag or a digest, or starts with a registry's host.
+	likeImage = regexp.MustCompile(`[:@]|^([^/]+\.[^/]+|localhost)/`)
+)
+
+// osBase tells a path from an image by its spelling alone, so that a file which is absent never turns into a download.
+func (l *loader) osBase(v value, arch rke2.Arch) Base {
+	base, name := Base{At: v.At()}, expandArch(v.Text(), arch)
+	name = strings.TrimPrefix(name, "docker://")
+	switch {
+	case !required(v, "give a tar, an OCI layout or an image reference"):
+	case strings.Contains(name, "://") && !strings.HasPrefix(name, "oci://"):
+		v.Errorf("a base cannot be a URL; download it and give its path, or give an image such as registry.example.com/os/base:1")
+	case surelyPath.MatchString(name) || !likeImage.MatchString(name) && !strings.Contains(v.Text(), "://"):
+		base.Local = new(l.place(v, name))
+	default:
+		ref, err := registry.Parse(name)
+		if err != nil {
+			v.Errorf("%v; start with ./ to name a file or folder", err)
+		}
+		base.Image = ref.String()
+	}
+	return base
+}
+
+// place finds where a path leads from the profile that names it, whether or not anything is there.
+func (l *loader) place(v value, written string) Path {
+	host := filepath.Clean(written)
+	if !filepath.IsAbs(host) {
+		host = filepath.Join(filepath.Dir(v.At().File), host)
+	}
+	name, err := filepath.Rel(l.top, host)
+	if err != nil || filepath.IsAbs(written) {
+		name = filepath.Base(host)
+	}
+	l.reads = append(l.reads, host)
+	return Path{Host: host, Name: filepath.ToSlash(name)}
+}
+
+// kernelArg reads as the kernel does: only double quotes group, and nothing escapes them.
+func kernelArg(v value) string {
+	arg, quoted := v.Text(), false
+	for _, r := range arg {
+		switch {
+		case r > unicode.MaxASCII || unicode.IsControl(r):
+			v.Errorf("%.80q holds %q; an argument is one line of printable ASCII", arg, r)
+		case r == '"':
+			quoted = !quoted
+		case r == ' ' && !quoted:
+			v.Errorf("%.80q is more than one argument; give each as an item of a list, or write name=\"a b\" within single quotes", arg)
+		}
+	}
+	switch name, _, _ := strings.Cut(strings.ReplaceAll(arg, `"`, ""), "="); {
+	case quoted:
+		v.Errorf("%.80q has a quote that is not closed, and would swallow the arguments after it; close it", arg)
+	case name == "" || name == "--":
+		v.Errorf("%.80q is not an argument of the kernel, such as console=ttyS0; remove it", arg)
+	case strings.HasPrefix(name, "bundler.") || slices.Contains([]string{"init", "rdinit", "root"}, name):
+		v.Errorf("the disk finds and starts its own root, so %.80s cannot be set; remove it", name)
+	default:
+		// Not an error, since the profile may serve for bundles alone.
+		if _, err := uki.Quote(arg); err != nil {
+			v.Warnf("no disk can be built, since %.80q %v", arg, err)
+		}
+	}
+	return arg
+}
+
+func timeServer(v value) string {
+	if ip, err := netip.ParseAddr(v.Text()); err == nil && ip.Zone() == "" {
+		return ip.Unmap().String()
+	}
+	host := strings.TrimSuffix(strings.ToLower(v.Text()), ".")
+	if !inventory.IsDNSName(host) || strings.Trim(host, "0123456789.") == "" {
+		v.Errorf("%.80q is not a host name or address, such as ntp.example.com; give each as an item of a list", v.Text())
+	}
+	return host
+}
+
+func writable(v value) []string {
+	var folders []string
+	for _, item := range v.Items() {
+		folder := nodePath(item, "")
+		within := func(dir string) bool { return strings.HasPrefix(folder+"/", dir+"/") }
+		switch {
+		case within("/etc") || within("/var"):
+			item.Warnf("%s is writable already; remove it", folder)
+		case slices.ContainsFunc([]string{"/dev", "/proc", "/sys", "/run"}, within):
+			item.Errorf("the running system mounts %s itself; remove it", folder)
+		case slices.Contains([]string{"/usr", "/usr/lib", "/usr/bin", "/usr/sbin", "/usr/local", "/usr/local/bin", "/usr/local/lib", "/lib", "/bin", "/sbin"}, folder),
+			within("/usr/lib/bundler"), within("/usr/lib/modules"), within("/lib/modules"):
+			item.Errorf("%s holds the system's programs, which a copy would keep from every upgrade; name a folder of data", folder)
+		default:
+			folders = append(folders, folder)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+const maxDiskSize = 1 << 50
+
+func diskSize(v value) int64 {
+	if !v.IsSet() {
+		return 0
+	}
+	size, err := bytesize.Parse(v.Text())
+	if err != nil || size < 1<<20 || size > maxDiskSize {
+		v.Errorf("%.40q is not a size between 1MiB and 1024TiB; give one with its unit, such as 20GiB, or leave it out", v.Text())
+		return 0
+	}
+	return size
+}

@@ -1,0 +1,111 @@
+package profile
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+var rpmShape = object("rpm", "Where packages come from, when rke2.install is rpm.",
+	text("os", "The nodes' distribution.", "el8", "el9", "el10", "slemicro", "microos"),
+	text("channel", "Which of Rancher's repositories to read. Default: stable.", "stable", "latest"),
+	text("rke2Key", "The key of a mirror that signs Rancher's packages anew. Default: Rancher's, pinned by fingerprint."),
+	named("repos", "The distribution's repositories, for dependencies.",
+		text("name", "Names the repository in the lock and in messages."),
+		text("url", "The folder that holds repodata/. $basearch stands for x86_64 or aarch64."),
+		text("key", "The public keys that sign its packages: a file, or an https URL."),
+		text("fingerprint", "The one key to trust among those. A URL needs it."),
+	),
+	texts("packages", "More packages to bundle, by name or as a path that ends in .rpm."),
+	texts("keys", "Files of more public keys that may sign the .rpm files in packages."),
+	text("installed", "A list of the packages that the nodes already have."),
+)
+
+var (
+	fingerprintPattern = regexp.MustCompile(`^([0-9A-F]{40}|[0-9A-F]{64})$`)
+	repoPattern        = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.:]{0,99}$`)
+	packagePattern     = regexp.MustCompile(`^[A-Za-z0-9_/][^\s'"\\]{0,254}( [<>=]{1,2} \S{1,100})?$`)
+)
+
+func (l *loader) rpm(v value, install rke2.Install) *RPM {
+	if install != rke2.RPM {
+		if !v.IsEmpty() {
+			v.Warnf("has no effect, since rke2.install is %s", install)
+		}
+		return nil
+	}
+	required(v.Get("os"), "an RPM install needs the nodes' distribution: el8, el9, el10, slemicro or microos")
+	r := &RPM{
+		OS:      yamldoc.OneOf(v.Get("os"), "", rke2.EL8, rke2.EL9, rke2.EL10, rke2.SLEMicro, rke2.MicroOS),
+		Channel: yamldoc.OneOf(v.Get("channel"), "stable", "stable", "latest"),
+		RKE2Key: l.file(v.Get("rke2Key")), Installed: l.file(v.Get("installed")),
+	}
+	names := distinct{}
+	for _, item := range v.Get("repos").Items() {
+		if item.IsMap() {
+			r.Repos = append(r.Repos, l.repo(item, names))
+		}
+	}
+	for _, item := range v.Get("packages").Items() {
+		switch name := strings.Join(strings.Fields(item.Text()), " "); {
+		case strings.Contains(name, "://"):
+			item.Errorf("a package cannot be a URL; download it and give its path, or add its repository to rpm.repos")
+		case strings.HasSuffix(name, ".rpm"):
+			r.Local = append(r.Local, *l.file(item))
+		case packagePattern.MatchString(name):
+			r.Packages = append(r.Packages, name)
+		default:
+			item.Errorf("%.80q is not one package, such as nfs-utils, \"jq >= 1.6\" or ./local.rpm", name)
+		}
+	}
+	for _, item := range v.Get("keys").Items() {
+		if key := l.file(item); key != nil {
+			r.Keys = append(r.Keys, *key)
+		}
+	}
+	slices.Sort(r.Packages)
+	r.Packages = slices.Compact(r.Packages)
+	return r
+}
+
+var repoVariable = regexp.MustCompile(`\$\{?(\w+)\}?`)
+
+func (l *loader) repo(v value, names distinct) Repo {
+	name, url := v.Get("name"), v.Get("url")
+	repo := Repo{Name: name.Text()}
+	switch {
+	case !required(name, "name the repository"):
+	case !repoPattern.MatchString(repo.Name):
+		name.Errorf("%.80q cannot name a repository; use letters, digits, -, _ or .", repo.Name)
+	case slices.Contains([]string{"rke2", "rke2-common", "local"}, repo.Name):
+		name.Errorf("bundler uses the name %s itself; choose another", repo.Name)
+	default:
+		names.claim(name, "name", repo.Name)
+	}
+	if required(url, "give the address of the folder that holds repodata/") {
+		repo.URL = strings.TrimRight(strings.TrimSuffix(address(url, "https", "http"), "repodata/repomd.xml"), "/")
+		repo.URL = repoVariable.ReplaceAllStringFunc(repo.URL, func(variable string) string {
+			if name := strings.Trim(variable, "${}"); name != "basearch" && name != "arch" {
+				url.Errorf("only $basearch is filled in; write out %s", variable)
+			}
+			return "$basearch"
+		})
+	}
+	key, fingerprint := v.Get("key"), v.Get("fingerprint")
+	repo.Fingerprint = strings.TrimPrefix(strings.ToUpper(strings.Join(strings.Fields(fingerprint.Text()), "")), "0X")
+	if fingerprint.IsSet() && !fingerprintPattern.MatchString(repo.Fingerprint) {
+		fingerprint.Errorf("%.80q is not a whole fingerprint; give the 40 hex digits that gpg --show-keys prints", fingerprint.Text())
+	}
+	switch {
+	case !required(key, "give the file or URL of the keys that sign its packages, since every package is checked"):
+	case strings.Contains(key.Text(), "://"):
+		repo.KeyURL = address(key, "https")
+		required(fingerprint, "a downloaded key is trusted only for its fingerprint; give the one that its owner publishes")
+	default:
+		repo.Key = *l.file(key)
+	}
+	return repo
+}

@@ -1,0 +1,203 @@
+// Package profile reads the file in which a user declares a cluster, and gives
+// it back checked, merged with what it extends, and with every default filled in.
+package profile
+
+import (
+	"io/fs"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Profile is a normalised profile: two files that mean the same give equal
+// values, apart from positions and host paths.
+type Profile struct {
+	Path       string // as the user named it
+	Name       string
+	Arch       []rke2.Arch // sorted, never empty
+	RKE2       RKE2
+	RPM        *RPM        // set exactly when RKE2.Install is rke2.RPM
+	CNIPlugins *CNIPlugins // nil when the profile asks for none
+	Network    Network
+	Addons     []Addon
+	Images     Images
+	Files      []File
+	Cluster    inventory.Inventory
+	Waive      []Waiver
+	OS         *OS // nil when the profile describes no disk
+	// Reads lists the host paths of the files and folders that the profile names, and its own.
+	Reads []string `json:"-"`
+
+	document yamldoc.Value
+}
+
+// Document returns the profile as it was written, laid over those that it extends.
+func (p *Profile) Document() yamldoc.Value { return p.document }
+
+// Position is a place in a profile, for errors that only a later stage can find.
+type Position = yamldoc.Position
+
+// Problem is a warning about one place in a profile.
+type Problem = yamldoc.Problem
+
+// Path is a file on the build host.
+type Path struct {
+	// Host opens the file. It must never reach a lock or a bundle.
+	Host string
+	// Name is the path from the top profile's folder, with forward slashes.
+	Name string
+}
+
+// RKE2 says which release to install, and how.
+type RKE2 struct {
+	Version    rke2.Version // zero when Channel is set
+	Channel    rke2.Channel
+	Install    rke2.Install
+	Role       rke2.Role
+	ImageCache *bool // nil leaves the choice to the release
+	// Config lacks cni, cluster-cidr and service-cidr, which are in Network however they were given.
+	Config     rke2.Config
+	Registries rke2.Registries
+}
+
+// RPM says where packages come from.
+type RPM struct {
+	OS        rke2.OS
+	Channel   string // of Rancher's repositories: stable or latest
+	RKE2Key   *Path  // nil means Rancher's key
+	Repos     []Repo
+	Packages  []string // names
+	Local     []Path   // the entries of rpm.packages that are files
+	Keys      []Path   // more keys that may sign Local
+	Installed *Path
+}
+
+// Repo is a distribution's package repository.
+type Repo struct {
+	Name   string
+	URL    string // may hold $basearch
+	Key    Path   // zero when KeyURL is set
+	KeyURL string
+	// Fingerprint, in upper-case hex, is the one key to trust. It is always set with KeyURL.
+	Fingerprint string
+}
+
+// CNIPlugins says which reference plugins to install.
+type CNIPlugins struct {
+	Version      string   // without "v"
+	Keep         []string // sorted, without Version
+	Root         string
+	Mode         fs.FileMode
+	Owner, Group string // a name or a number
+}
+
+// Network chooses and tunes the pod network.
+type Network struct {
+	At          yamldoc.Position
+	Provider    rke2.CNI
+	Multus      bool
+	PodCIDR     []netip.Prefix // one, or one of each family
+	ServiceCIDR []netip.Prefix
+
+	// The zero value of a knob leaves the provider's default.
+	MTU           int
+	Encapsulation string
+	Autodetection string
+	Tolerations   []Toleration
+	Reporting     *bool
+	Values        Values
+	FailurePolicy string // "" leaves RKE2's choice
+}
+
+// Toleration is Kubernetes' type of that name.
+type Toleration struct {
+	Key               string `json:"key,omitempty"`
+	Operator          string `json:"operator,omitempty"`
+	Value             string `json:"value,omitempty"`
+	Effect            string `json:"effect,omitempty"`
+	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
+}
+
+// Values are a chart's values, whose shape only the chart knows. They hold
+// what encoding/json would give, except that whole numbers are int64.
+type Values = map[string]any
+
+// Addon is software that the cluster installs when it starts. Exactly one of
+// Chart, Manifests and LocalPath is set, except that an absent add-on may have none.
+type Addon struct {
+	At        Position
+	Name      string
+	Namespace string // "" only for manifests, which then say it themselves
+	Absent    bool   // the cluster is to uninstall it
+	Chart     *Chart
+	Manifests []Manifest
+	LocalPath *LocalPath
+	// APIVersions are those that the cluster has although no add-on provides them.
+	APIVersions []string
+}
+
+// HasLocalManifests reports whether any of the add-on's manifests is a file or folder beside the profile.
+func (a Addon) HasLocalManifests() bool {
+	return slices.ContainsFunc(a.Manifests, func(m Manifest) bool { return m.Local != nil })
+}
+
+// Chart is a Helm chart with its values.
+type Chart struct {
+	Repo    string // an HTTP repository, or an oci:// prefix; "" when URL or Local is set
+	Name    string
+	Version string
+	URL     string // of an archive
+	Local   *Path  // an archive or a folder
+	Values  Values // valuesFiles in their order, then values
+	Keyring *Path  // the keys that must have signed the chart's provenance file
+
+	Lookup []Values // objects that the cluster will have
+
+	Bootstrap bool          // installs before the nodes are ready, as a CNI must
+	Timeout   time.Duration // 0 leaves RKE2's default
+
+	FailurePolicy rke2.FailurePolicy
+}
+
+// Manifest is a file or folder of plain manifests, or a download.
+type Manifest struct {
+	Local  *Path
+	URL    string
+	Digest store.Digest // optional: the lock pins it otherwise
+}
+
+// LocalPath tunes the built-in local-path provisioner.
+type LocalPath struct {
+	ClaimRoot    string
+	DefaultClass bool
+	// Image and HelperImage are "" for the pinned defaults.
+	Image, HelperImage string
+}
+
+// Images corrects what discovery finds.
+type Images struct {
+	Include []string // fully qualified
+	Exclude []string // the same, except that * stands for any text
+}
+
+// File is an extra file on every node. Its content is Content, From or URL.
+type File struct {
+	At           Position
+	Path         string // absolute and clean
+	Mode         fs.FileMode
+	Owner, Group string
+	Role         rke2.Role // "" for both
+
+	Content  string
+	From     *Path
+	Template bool // Content or From is a Go template
+
+	URL    string
+	Digest map[rke2.Arch]store.Digest // of the download, for each of the profile's architectures
+	Member string                     // a file within the download
+}

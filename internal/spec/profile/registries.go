@@ -1,0 +1,124 @@
+package profile
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+var registriesShape = object("registries", "RKE2's registries.yaml. Credentials are refused.",
+	mapOf("mirrors", "By the registry that images name, or *.", object("", "",
+		texts("endpoint", "Where nodes pull that registry's images from."),
+		mapOf("rewrite", "A regular expression for a repository, and its replacement.", text("", "")),
+	)),
+	mapOf("configs", "By the endpoint's host and port.", object("", "",
+		object("tls", "Files on the node.",
+			text("ca_file", "The certificate authority to trust."),
+			text("cert_file", "The node's client certificate."),
+			text("key_file", "Its key."),
+			boolean("insecure_skip_verify", "Trust any certificate."),
+		),
+		free("auth", "A login. It is a secret, so it is refused unless the profile waives it."),
+	)),
+)
+
+func readRegistries(v value) rke2.Registries {
+	var registries rke2.Registries
+	endpoints := map[string][]string{}
+	for name, mirror := range v.Get("mirrors").Pairs() {
+		if registries.Mirrors == nil {
+			registries.Mirrors = map[string]rke2.Mirror{}
+		}
+		registries.Mirrors[name.Text()], endpoints[name.Text()] = readMirror(mirror)
+	}
+	for name, config := range v.Get("configs").Pairs() {
+		if !config.Get("tls").IsSet() && config.Get("auth").IsEmpty() {
+			continue
+		}
+		checkConfigKey(name, endpoints)
+		if registries.Configs == nil {
+			registries.Configs = map[string]rke2.RegistryConfig{}
+		}
+		registries.Configs[name.Text()] = readRegistryConfig(config)
+	}
+	return registries
+}
+
+func readRegistryConfig(v value) rke2.RegistryConfig {
+	var config rke2.RegistryConfig
+	for key, text := range v.Get("auth").Pairs() {
+		if config.Auth == nil {
+			config.Auth = map[string]string{}
+		}
+		config.Auth[key.Text()] = text.Raw()
+	}
+	tls := v.Get("tls")
+	if tls.IsSet() {
+		config.TLS = &rke2.RegistryTLS{
+			CAFile: nodePath(tls.Get("ca_file"), ""), CertFile: nodePath(tls.Get("cert_file"), ""), KeyFile: nodePath(tls.Get("key_file"), ""),
+			InsecureSkipVerify: tls.Get("insecure_skip_verify").Bool(),
+		}
+	}
+	return config
+}
+
+func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
+	for _, endpoint := range v.Get("endpoint").Items() {
+		full := endpoint.Text()
+		if !strings.Contains(full, "://") {
+			full = "https://" + full
+		}
+		switch parsed, err := url.Parse(full); {
+		case err != nil || parsed.Host == "":
+			endpoint.Errorf("this is not an address such as https://registry.example.com:5000")
+		default:
+			hosts = append(hosts, parsed.Host)
+		}
+		mirror.Endpoint = append(mirror.Endpoint, endpoint.Text())
+	}
+	for pattern, replacement := range v.Get("rewrite").Pairs() {
+		if _, err := regexp.Compile(pattern.Raw()); err != nil {
+			pattern.Errorf("%v", err)
+		}
+		if mirror.Rewrite == nil {
+			mirror.Rewrite = map[string]string{}
+		}
+		mirror.Rewrite[pattern.Raw()] = replacement.Raw()
+	}
+	return mirror, hosts
+}
+
+// checkConfigKey catches TLS settings that containerd would silently not use:
+// it looks them up by the endpoint's host and port, not by the mirrored name.
+func checkConfigKey(name value, endpoints map[string][]string) {
+	key, meant := name.Text(), ""
+	if _, host, ok := strings.Cut(key, "://"); ok {
+		name.Errorf("the key is a host and port, without a scheme; write %q", host)
+	}
+	for mirrored, hosts := range endpoints {
+		if slices.Contains(hosts, key) {
+			return
+		}
+		for _, host := range hosts {
+			if mirrored == key || strings.HasPrefix(host, key+":") {
+				meant = max(meant, host)
+			}
+		}
+	}
+	if meant != "" {
+		name.Errorf("these settings would not apply to the mirror, since they are looked up by its own host and port; write %q", meant)
+	}
+}
+
+// checkRegistryFiles warns of a certificate authority that the bundle does not bring.
+func checkRegistryFiles(registries value, files []File) {
+	for _, config := range registries.Get("configs").Pairs() {
+		ca := config.Get("tls").Get("ca_file")
+		if name := nodePath(ca, ""); name != "" && !slices.ContainsFunc(files, func(f File) bool { return f.Path == name }) {
+			ca.Warnf("no entry of files puts %s on the node; add one, unless every node already has it", name)
+		}
+	}
+}

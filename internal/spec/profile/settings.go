@@ -1,0 +1,53 @@
+package profile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// MisspeltSetting returns a finding if name is no setting of RKE2's but is close to one. RKE2 would ignore it.
+func MisspeltSetting(name string) (f Finding, misspelt bool) {
+	known := rke2.KnownKeys()
+	near := yamldoc.Nearest(name, known)
+	// Guides carry cluster-init over from K3s. It is no misspelling, and RKE2 does what it asks unasked.
+	if near == "" || slices.Contains(known, name) || name == "cluster-init" {
+		return Finding{}, false
+	}
+	return Finding{Name: "setting/" + name, Message: fmt.Sprintf("RKE2 would ignore %.80q, which is not a setting that bundler knows; did you mean %q?", name, near)}, true
+}
+
+// refuseAt reports a finding at its place in the profile, unless the profile waives it.
+func (p *Profile) refuseAt(v value, f Finding) {
+	if !p.Waives(f) {
+		v.Errorf("%s (to accept this, add to the profile's waive: %s)", f.Message, f.Name)
+	}
+}
+
+// checkUnknownSetting only warns of a name that resembles no setting, since a later RKE2 may have it.
+func (p *Profile) checkUnknownSetting(key value, name string) {
+	finding, misspelt := MisspeltSetting(name)
+	if misspelt {
+		p.refuseAt(key, finding)
+		return
+	}
+	key.Warnf("not a setting that bundler knows, and RKE2 ignores unknown ones")
+}
+
+// checkDisabledAddons refuses an add-on that RKE2's disable setting names. That setting goes by the
+// names of files, so it does not tell an add-on of the profile from one of RKE2's own.
+func (p *Profile) checkDisabledAddons(config value) {
+	for _, key := range []string{"disable", "disable+"} {
+		for _, a := range p.Addons {
+			if slices.Contains(p.RKE2.Config[key].Fields(), a.Name) {
+				p.refuseAt(config.Get(key), Finding{
+					Name: "disable/" + a.Name,
+					Message: fmt.Sprintf("RKE2 would uninstall the add-on %s and delete its file, which servers then report as drift for ever; "+
+						"remove the name here, and use `state: absent` if the add-on is to go", a.Name),
+				})
+			}
+		}
+	}
+}
