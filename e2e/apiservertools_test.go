@@ -23,7 +23,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 

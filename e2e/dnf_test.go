@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rpm/solve"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/solve"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/standin/upstream"

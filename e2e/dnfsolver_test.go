@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/format/rpm/solve"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rpm"
-	"github.com/bundler/bundler/internal/solve"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/realdata"

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )

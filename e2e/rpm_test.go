@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )

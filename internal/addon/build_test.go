@@ -12,7 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/spec/rke2"

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )

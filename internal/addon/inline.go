@@ -10,7 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )

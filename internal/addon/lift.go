@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/manifest"
 )
 

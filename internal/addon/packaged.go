@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"

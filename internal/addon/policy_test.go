@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"testing"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"

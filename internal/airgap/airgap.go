@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 

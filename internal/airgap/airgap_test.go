@@ -7,7 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/airgap"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 func object(apiVersion, kind, rest string) string {

@@ -10,8 +10,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

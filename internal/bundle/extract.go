@@ -12,7 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -41,14 +41,14 @@ func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, war
 		}
 	}()
 
-	root, err := rootfs.Open(dir, "/")
+	root, err := rootdir.Open(dir, "/")
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 	warned := map[layout.Entry]bool{}
 	unknown := func(account layout.Entry) bool {
-		if _, _, err := root.Owner(account); errors.Is(err, rootfs.ErrNoAccount) && !warned[account] {
+		if _, _, err := root.Owner(account); errors.Is(err, rootdir.ErrNoAccount) && !warned[account] {
 			warned[account] = true
 			warn(err)
 		}

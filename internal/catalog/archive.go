@@ -11,9 +11,9 @@ import (
 	"io"
 	"path"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )

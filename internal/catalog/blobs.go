@@ -7,7 +7,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -108,7 +108,7 @@ func (c *Catalog) findArchives(platforms []*bundle.Platform) []imports {
 		node := imports{arch: p.Arch}
 		for _, entry := range p.Entries {
 			switch {
-			case entry.Type != layout.File || entry.Size == 0 || !rootfs.Beneath(entry.Path, layout.ImagesDir):
+			case entry.Type != layout.File || entry.Size == 0 || !rootdir.Beneath(entry.Path, layout.ImagesDir):
 			case strings.HasSuffix(entry.Path, ".tar.lz4"):
 				c.Unread = append(c.Unread, entry.Path)
 			case slices.ContainsFunc(archiveSuffixes, func(suffix string) bool { return strings.HasSuffix(entry.Path, suffix) }):

@@ -8,11 +8,11 @@ import (
 	"path"
 	"slices"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/layout"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 const helmGroup = "helm.cattle.io"

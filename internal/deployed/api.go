@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/kube"
 )
 
 const systemNamespace = "kube-system"

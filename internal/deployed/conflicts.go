@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 var conflictWith = regexp.MustCompile(`conflicts? with "([^"]+)"`)

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/scrub"
 )
 

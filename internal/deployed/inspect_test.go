@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/kube"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 

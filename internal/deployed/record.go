@@ -16,7 +16,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 // The statuses of a record that this package tells apart.

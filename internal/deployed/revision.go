@@ -9,8 +9,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 type chartMetadata struct{ Name, Version, AppVersion string }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/discover"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/registry"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -31,7 +31,7 @@ var outputs = []output{
 var inMemory = []string{"/dev/shm", "/run", "/tmp"}
 
 func within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || rootfs.Beneath(name, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || rootdir.Beneath(name, dir) })
 }
 
 // paths returns the absolute paths that a configuration gives for the output.

@@ -16,9 +16,9 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/export"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/update"
@@ -33,7 +33,7 @@ const (
 // Enter returns the machine whose "/" is at root, with the export in dir that suits it.
 // What its programs say on the way goes to log.
 func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
-	if info, _ := rootfs.OpenDisk(root).Stat(bootIDFile); info == nil {
+	if info, _ := rootdir.OpenDisk(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
 	}
 	program, file, lack := thisProgram, BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"

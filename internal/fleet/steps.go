@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -142,13 +142,13 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 		return n.notStaged()
 	}
 
-	disk := rootfs.OpenDisk(n.Root)
+	disk := rootdir.OpenDisk(n.Root)
 	boot, err := disk.ReadFile(bootIDFile)
 	if err != nil {
 		return err
 	}
 	last, err := disk.ReadFile(rebootFile)
-	if err != nil && !rootfs.Absent(err) {
+	if err != nil && !rootdir.Absent(err) {
 		return err
 	}
 	// Firmware that never tries the new entry leaves it pending, with no fallback to show for it.

@@ -17,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/pkg/store"

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/uki"
 )

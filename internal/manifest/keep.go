@@ -3,7 +3,7 @@ package manifest
 import (
 	"strings"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 // HelmPolicyAnnotation stops Helm from deleting an object in an upgrade or an uninstall, if it is "keep".

@@ -3,7 +3,7 @@ package manifest
 import (
 	"maps"
 
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 var builtinNamespaces = []string{"default", SystemNamespace, "kube-public", "kube-node-lease"}

@@ -8,10 +8,10 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/deployed"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/imagestore"
-	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -28,7 +28,7 @@ var absentDigest = store.BlobOf([]byte(rke2.AbsentManifest)).Digest
 
 // addonAt returns the name of the add-on whose manifest is at path, or "".
 func addonAt(path string) string {
-	if !rootfs.Beneath(path, layout.ManifestsDir) {
+	if !rootdir.Beneath(path, layout.ManifestsDir) {
 		return ""
 	}
 	return deployed.NameOf(path)

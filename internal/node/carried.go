@@ -6,8 +6,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -94,7 +94,7 @@ func AdmitCarried(ctx context.Context, o Options) error {
 
 // OnDisk reports whether the node runs from a disk that bundler built.
 func OnDisk(h *host.Host) bool {
-	info, _ := rootfs.OpenDisk(h.Root).Stat(bootspec.MountsFile)
+	info, _ := rootdir.OpenDisk(h.Root).Stat(bootspec.MountsFile)
 	return info != nil
 }
 

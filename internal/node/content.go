@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/imagestore"
-	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -46,7 +46,7 @@ func (r *run) glance(f file, content io.Reader) (err error) {
 	case inImages(f.Path):
 		// An archive that cannot be read has no images for RKE2 either.
 		r.listed[f.pooled()], _ = imagestore.List(content, f.Path)
-	case rootfs.Beneath(f.Path, layout.ManifestsDir), rootfs.Beneath(f.Path, "/etc") && f.Size <= kube.MaxSize:
+	case rootdir.Beneath(f.Path, layout.ManifestsDir), rootdir.Beneath(f.Path, "/etc") && f.Size <= kube.MaxSize:
 		r.texts[f.pooled()], err = io.ReadAll(content)
 	}
 	if err == nil {

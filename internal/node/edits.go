@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -45,7 +45,7 @@ func (r *run) planEdits(w *work) error {
 	}
 	for _, name := range slices.Sorted(slices.Values(replaced)) {
 		f, managed := from.find(name)
-		payload := rootfs.Beneath(name, layout.ImagesDir) || rootfs.Beneath(name, bundle.RepoDir) || from.CNI != nil && rootfs.Beneath(name, from.CNI.Root)
+		payload := rootdir.Beneath(name, layout.ImagesDir) || rootdir.Beneath(name, bundle.RepoDir) || from.CNI != nil && rootdir.Beneath(name, from.CNI.Root)
 		if !managed || f.Type == layout.Dir || payload || !r.edited(name) {
 			continue
 		}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -87,7 +87,7 @@ func (r *run) checkVacated(f file) error {
 			name := dir + "/" + entry.Name()
 			if owned, ours := r.state.Owned[name]; err == nil && entry.IsDir() {
 				err = walk(name)
-			} else if (!ours || owned.Saved) && entry.Name() != rootfs.TempName {
+			} else if (!ours || owned.Saved) && entry.Name() != rootdir.TempName {
 				return failure.Input.Errorf("the bundle has a %s at %s, where this node has a folder that holds %s; move that away", f.Type, f.Path, name)
 			}
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -125,8 +125,8 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identit
 }
 
 func reserved(name string) bool {
-	return name == rke2.TokenFile || name == host.JoinDropIn || path.Base(name) == rootfs.TempName ||
-		slices.ContainsFunc([]string{stateDir, poolDir, imagePoolDir, savedDir, editsDir}, func(dir string) bool { return name == dir || rootfs.Beneath(name, dir) })
+	return name == rke2.TokenFile || name == host.JoinDropIn || path.Base(name) == rootdir.TempName ||
+		slices.ContainsFunc([]string{stateDir, poolDir, imagePoolDir, savedDir, editsDir}, func(dir string) bool { return name == dir || rootdir.Beneath(name, dir) })
 }
 
 // sameJSON compares values as the state holds them, where nil and empty are alike.
@@ -191,11 +191,11 @@ func isImageCache(name string) bool { return name == layout.ImageCache().Path }
 
 // inImages reports whether name is an image archive or one of the folders that hold them.
 func inImages(name string) bool {
-	return rootfs.Beneath(name, layout.ImagesDir) && !isImageCache(name) || name == layout.ImagesDir || name == path.Dir(layout.ImagesDir)
+	return rootdir.Beneath(name, layout.ImagesDir) && !isImageCache(name) || name == layout.ImagesDir || name == path.Dir(layout.ImagesDir)
 }
 
 // linked reports whether the file can share its bytes, mode and owner with the pool: nothing writes to it.
 func (f file) linked() bool {
-	return (inImages(f.Path) || rootfs.Beneath(f.Path, bundle.RepoDir) && path.Ext(f.Path) == ".rpm") &&
+	return (inImages(f.Path) || rootdir.Beneath(f.Path, bundle.RepoDir) && path.Ext(f.Path) == ".rpm") &&
 		f.Size > 0 && f.Mode == poolMode && f.Owner == "" && f.Group == ""
 }

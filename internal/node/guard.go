@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/deployed"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/kube"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -26,7 +26,7 @@ func (r *run) guarded(manifest string) (names []string, skipped bool) {
 	if list, ours := strings.CutPrefix(string(text), guardHeader); ours {
 		names = strings.Fields(list)
 	}
-	return names, !rootfs.Absent(err)
+	return names, !rootdir.Absent(err)
 }
 
 func (r *run) skippedByUser(manifest string) bool {

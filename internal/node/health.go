@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/deployed"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -179,7 +179,7 @@ func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error
 // readBaseline returns the record of the last switch, which led to the active bundle.
 func (r *run) readBaseline() (*baseline, error) {
 	data, err := r.disk.ReadFile(baselineFile)
-	if rootfs.Absent(err) {
+	if rootdir.Absent(err) {
 		return r.assumeBaseline(), nil
 	}
 	var before baseline

@@ -9,9 +9,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/imagestore"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -21,7 +21,7 @@ func (r *run) archives(g *generation) (archives []imagestore.Archive) {
 		return nil
 	}
 	for _, f := range g.Files {
-		if !rootfs.Beneath(f.Path, layout.ImagesDir) || f.Type == layout.Dir || isImageCache(f.Path) {
+		if !rootdir.Beneath(f.Path, layout.ImagesDir) || f.Type == layout.Dir || isImageCache(f.Path) {
 			continue
 		}
 		a := imagestore.Archive{Path: f.Path, Open: func() (io.ReadCloser, error) { return r.content(f) }}

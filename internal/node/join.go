@@ -8,8 +8,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -108,7 +108,7 @@ func (p *poolIndex) find(ctx context.Context, layer oci.Descriptor, path string)
 		for _, f := range g.Files {
 			ends := []extent{{f.pooled(), f.Size - layer.Size, layer.Size}, {f.pooled(), 0, layer.Size}}
 			switch {
-			case f.Size <= layer.Size || !rootfs.Beneath(f.Path, layout.ManifestsDir):
+			case f.Size <= layer.Size || !rootdir.Beneath(f.Path, layout.ManifestsDir):
 			case f.Path == path:
 				places = append(places, ends...)
 			default:

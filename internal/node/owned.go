@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -97,7 +97,7 @@ func (r *run) sweep() error {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		if err := r.disk.Remove(path.Join(dir, rootfs.TempName)); err != nil {
+		if err := r.disk.Remove(path.Join(dir, rootdir.TempName)); err != nil {
 			return err
 		}
 	}

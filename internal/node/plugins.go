@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -101,14 +101,14 @@ func (r *run) foreign(from, to string) ([]os.DirEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target, err := r.disk.Follow(to); err != nil || target == source || rootfs.Beneath(target, source) {
+	if target, err := r.disk.Follow(to); err != nil || target == source || rootdir.Beneath(target, source) {
 		return nil, err
 	}
 	entries, err := r.disk.List(from)
 	return slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
 		_, ours := r.state.Owned[from+"/"+entry.Name()]
 		_, pinned := r.state.Owned[to+"/"+entry.Name()]
-		return (ours || pinned) && !entry.IsDir() || entry.Name() == rootfs.TempName
+		return (ours || pinned) && !entry.IsDir() || entry.Name() == rootdir.TempName
 	}), err
 }
 
@@ -144,7 +144,7 @@ func (r *run) dropCarried(old, dir string) error {
 		}
 	}
 	if err == nil {
-		err = r.disk.Remove(old + "/" + rootfs.TempName)
+		err = r.disk.Remove(old + "/" + rootdir.TempName)
 	}
 	_, ours := r.state.Owned[old]
 	if info, _ := r.disk.Lstat(old); err != nil || ours || info == nil || !info.IsDir() {

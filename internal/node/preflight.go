@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -131,7 +131,7 @@ func (f futureFiles) Read(name string) (string, error) {
 		return "", nil
 	}
 	data, err := f.run.disk.ReadFile(f.stored(name))
-	if rootfs.Absent(err) {
+	if rootdir.Absent(err) {
 		return "", nil
 	}
 	return string(data), needsOwner(err)

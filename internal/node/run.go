@@ -10,9 +10,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/imagestore"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -21,7 +21,7 @@ import (
 // run is one command's work on a node.
 type run struct {
 	Options
-	disk   *rootfs.Disk
+	disk   *rootdir.Disk
 	state  *state
 	stored []byte // the state's file
 	locked *flock.Flock
@@ -39,7 +39,7 @@ type run struct {
 }
 
 func newRun(o Options) *run {
-	r := &run{Options: o, disk: rootfs.OpenDisk(o.Host.Root), listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
+	r := &run{Options: o, disk: rootdir.OpenDisk(o.Host.Root), listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
 	quiet := func(string, ...any) {}
 	if r.Stepf == nil {
 		r.Stepf = quiet
@@ -83,7 +83,7 @@ func open(ctx context.Context, o Options) (_ *run, err error) {
 	if r.state, r.stored, err = readState(r.disk); err == nil {
 		r.storedToken, err = r.disk.ReadFile(rke2.TokenFile)
 	}
-	if err != nil && !rootfs.Absent(err) {
+	if err != nil && !rootdir.Absent(err) {
 		return nil, r.close(needsOwner(err))
 	}
 	if r.storedToken = trimToken(r.storedToken); len(r.storedToken) == 0 {

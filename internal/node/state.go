@@ -13,8 +13,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/imagestore"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -83,11 +83,11 @@ type claim struct {
 }
 
 // readState also returns the file's bytes, which are nil if there is none.
-func readState(disk *rootfs.Disk) (*state, []byte, error) {
+func readState(disk *rootdir.Disk) (*state, []byte, error) {
 	s := &state{Version: stateVersion, Owned: map[string]claim{}}
 	data, err := disk.ReadFile(stateFile)
 	switch {
-	case rootfs.Absent(err):
+	case rootdir.Absent(err):
 		return s, nil, nil
 	case err != nil:
 		return nil, nil, needsOwner(err)

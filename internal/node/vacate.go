@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -46,7 +46,7 @@ func (r *run) removeTree(dir string) error {
 		name := dir + "/" + entry.Name()
 		if _, ours := r.state.Owned[name]; err == nil && entry.IsDir() {
 			err = r.removeTree(name)
-		} else if err == nil && (ours || entry.Name() == rootfs.TempName) {
+		} else if err == nil && (ours || entry.Name() == rootdir.TempName) {
 			err = r.disk.Remove(name)
 		}
 	}

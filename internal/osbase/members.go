@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/fstree"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -33,7 +33,7 @@ func ImageBytes(p *bundle.Platform) (size int64) {
 }
 
 func isArchive(e bundle.Entry) bool {
-	return len(e.Tar) > 0 || e.Size > 0 && rootfs.Beneath(e.Path, layout.ImagesDir)
+	return len(e.Tar) > 0 || e.Size > 0 && rootdir.Beneath(e.Path, layout.ImagesDir)
 }
 
 // forPackageManager is true of the local repository and its settings. A disk has the packages unpacked.

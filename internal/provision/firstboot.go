@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -56,13 +56,13 @@ type Options struct {
 type machine struct {
 	Options
 	settings
-	disk *rootfs.Disk
+	disk *rootdir.Disk
 }
 
 // FirstBoot gives a node its identity and its network, and makes the root's bundle the
 // active one. It runs at every boot, and may be cut short at any point.
 func FirstBoot(ctx context.Context, o Options) (plan node.Plan, err error) {
-	m := &machine{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}
+	m := &machine{Options: o, disk: rootdir.OpenDisk(o.Host.Root)}
 	m.disk.Unsynced, m.disk.Before = o.unsynced, func(string) error { return ctx.Err() }
 	if m.sleep == nil {
 		m.sleep = time.Sleep

@@ -16,11 +16,11 @@ import (
 
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
@@ -227,7 +227,7 @@ func (g *guest) read(name string) string {
 	if name == espFile {
 		return string(ocitest.Must(readPersonal(g.dir + name)))
 	}
-	data, _ := rootfs.OpenDisk(g.dir).ReadFile(name)
+	data, _ := rootdir.OpenDisk(g.dir).ReadFile(name)
 	return string(data)
 }
 

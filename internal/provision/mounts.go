@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/fstree"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -18,7 +18,7 @@ const maxUnitName = 255
 var volatile = []string{"/dev", "/proc", "/run", "/sys", "/tmp"}
 
 func within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || dir == "/" || rootfs.Beneath(name, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || dir == "/" || rootdir.Beneath(name, dir) })
 }
 
 // mounts settles which folders are on the data partition, and makes every mount point.

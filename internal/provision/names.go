@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -56,7 +56,7 @@ func (m *machine) setName(id inventory.Identity) error {
 		}
 	}
 	old, err := m.disk.ReadFile(hostsFile)
-	if err != nil && !rootfs.Absent(err) {
+	if err != nil && !rootdir.Absent(err) {
 		return err
 	}
 	before, rest, _ := strings.Cut(string(old), hostsBegin)

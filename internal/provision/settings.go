@@ -5,7 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -45,9 +45,9 @@ type settings struct {
 	HealthSeconds int64 `json:"healthSeconds,omitempty"`
 }
 
-func readSettings(disk *rootfs.Disk) (settings, error) {
+func readSettings(disk *rootdir.Disk) (settings, error) {
 	data, err := disk.ReadFile(SettingsFile)
-	if rootfs.Absent(err) {
+	if rootdir.Absent(err) {
 		return settings{}, failure.Input.Errorf("this machine has no %s, so it does not run from a disk that bundler built; use apply", SettingsFile)
 	} else if err != nil {
 		return settings{}, failure.Input.Errorf("%w; run this as root", err)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/rootfs"
 )
 
 const (
@@ -58,7 +58,7 @@ type source struct {
 // collector reads one node.
 type collector struct {
 	Options
-	disk    *rootfs.Disk
+	disk    *rootdir.Disk
 	secrets *secrets
 }
 
@@ -68,7 +68,7 @@ func Collect(ctx context.Context, o Options) (*Report, error) {
 }
 
 func collect(ctx context.Context, o Options, live bool) (*Report, error) {
-	c := &collector{Options: o, disk: rootfs.OpenDisk(o.Host.Root), secrets: &secrets{}}
+	c := &collector{Options: o, disk: rootdir.OpenDisk(o.Host.Root), secrets: &secrets{}}
 	if err := c.learnSecrets(); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/bundler/bundler/internal/rootfs"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/scrub"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -48,7 +48,7 @@ func (c *collector) readSettings() *settings {
 func (c *collector) readSettingsFile(s *settings, name string, censor func(key string, value any) any) {
 	s.files = append(s.files, name)
 	text, err := c.readTail(name, maxFile)
-	if rootfs.Absent(err) {
+	if rootdir.Absent(err) {
 		return
 	} else if err != nil {
 		s.failures = append(s.failures, err)

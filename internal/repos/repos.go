@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"

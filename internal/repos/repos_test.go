@@ -14,9 +14,9 @@ import (
 	"github.com/google/rpmpack"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/repos"
-	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"

@@ -8,9 +8,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/addon"
-	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"

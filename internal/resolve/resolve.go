@@ -12,10 +12,10 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/archcheck"
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/chart"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/secret"

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/repos"
-	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"

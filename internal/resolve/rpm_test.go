@@ -10,9 +10,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/resolve"
-	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
-	"github.com/bundler/bundler/internal/solve"
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/format/rpm/solve"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/format/rpm/solve"
 	"github.com/bundler/bundler/internal/repos"
-	"github.com/bundler/bundler/internal/rpm"
-	"github.com/bundler/bundler/internal/solve"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/addon"
 	"github.com/bundler/bundler/internal/chart"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"

@@ -8,7 +8,7 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/format/archive"
 )
 
 // maxUnpacked bounds what is searched of the archives and compressed content of one place.

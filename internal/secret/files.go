@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/compose"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"

@@ -8,11 +8,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -36,7 +36,7 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.run(context.WithoutCancel(ctx), "umount", dir)) }()
-	if err := m.copyArchives(ctx, rootfs.OpenDisk(dir)); err != nil {
+	if err := m.copyArchives(ctx, rootdir.OpenDisk(dir)); err != nil {
 		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; put that right, and stage the update again", err)
 	}
 	m.Staged.Supplied = true
@@ -55,7 +55,7 @@ func (m *machine) unmountStale(ctx context.Context) error {
 	return m.run(ctx, "umount", dir)
 }
 
-func (m *machine) copyArchives(ctx context.Context, from *rootfs.Disk) error {
+func (m *machine) copyArchives(ctx context.Context, from *rootdir.Disk) error {
 	release, err := provision.ReadRelease(from)
 	if err != nil {
 		return err
@@ -108,7 +108,7 @@ func (m *machine) unstage() error {
 	if m.DryRun {
 		return nil
 	}
-	for _, name := range append(slices.Clone(m.Archives), imageFile, layout.ImagesDir+"/"+rootfs.TempName) {
+	for _, name := range append(slices.Clone(m.Archives), imageFile, layout.ImagesDir+"/"+rootdir.TempName) {
 		if info, _ := m.disk.Lstat(name); info != nil && info.Mode().IsRegular() {
 			if err := m.disk.Remove(name); err != nil {
 				return err

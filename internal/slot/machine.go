@@ -10,9 +10,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -21,7 +21,7 @@ import (
 type machine struct {
 	Options
 	record
-	disk    *rootfs.Disk
+	disk    *rootdir.Disk
 	booted  bootspec.Booted
 	release provision.Release
 	stored  []byte // the record's file
@@ -67,7 +67,7 @@ func identify(ctx context.Context, o Options) (m *machine, err error) {
 	if o.Warnf == nil {
 		o.Warnf = quiet
 	}
-	m = &machine{Options: o, disk: rootfs.OpenDisk(o.Host.Root)}
+	m = &machine{Options: o, disk: rootdir.OpenDisk(o.Host.Root)}
 	m.disk.Unsynced = o.unsynced
 	m.disk.Before = func(step string) error {
 		if err := ctx.Err(); err != nil || o.before == nil {
@@ -78,7 +78,7 @@ func identify(ctx context.Context, o Options) (m *machine, err error) {
 	if m.release, err = provision.ReadRelease(m.disk); err != nil {
 		return nil, err
 	}
-	if m.booted, err = provision.ReadBooted(m.disk); rootfs.Absent(err) {
+	if m.booted, err = provision.ReadBooted(m.disk); rootdir.Absent(err) {
 		return nil, errNotBooted
 	}
 	return m, err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/update"
@@ -94,7 +94,7 @@ type restore struct {
 func (m *machine) readRecord() error {
 	m.record = record{Version: recordVersion}
 	data, err := m.disk.ReadFile(recordFile)
-	if rootfs.Absent(err) {
+	if rootdir.Absent(err) {
 		return nil
 	} else if err != nil {
 		return failure.Input.Errorf("%w; run this as root", err)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/fleet"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"

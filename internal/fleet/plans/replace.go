@@ -5,7 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/fleet"
-	"github.com/bundler/bundler/internal/kube"
+	"github.com/bundler/bundler/internal/format/kube"
 )
 
 // maxFile is far above the size of the Plans with any number of keys.

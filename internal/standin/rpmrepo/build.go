@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/rpmpack"
 
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 )
 
 // Spec describes a package. Version and Release default to 1, and Arch to noarch.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/faults"

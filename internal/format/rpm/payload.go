@@ -10,8 +10,8 @@ import (
 
 	"github.com/cavaliergopher/cpio"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/archive"
 )
 
 const (

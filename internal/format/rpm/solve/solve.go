@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 )
 
 // Limits that end a hopeless search within seconds.

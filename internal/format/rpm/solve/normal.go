@@ -3,7 +3,7 @@ package solve
 import (
 	"slices"
 
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 )
 
 // form is a formula in conjunctive normal form: every one of its clauses must hold.

@@ -19,7 +19,7 @@ import (
 	"github.com/google/rpmpack"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 

@@ -1,4 +1,4 @@
-package rootfs_test
+package rootdir_test
 
 import (
 	"io/fs"
@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -21,11 +21,11 @@ func TestAnotherProgramMayMakeAFolderAtTheSameTime(t *testing.T) {
 		"a parent keeps its mode":    {layout.NewFile("/rancher/token", 0o600, store.BlobOf([]byte("new"))), 0o700},
 		"an entry gets its own mode": {layout.Entry{Path: "/rancher", Type: layout.Dir, Mode: 0o750}, 0o750},
 	} {
-		for _, moment := range []string{"write /rancher", "move /" + rootfs.TempName} {
+		for _, moment := range []string{"write /rancher", "move /" + rootdir.TempName} {
 			t.Run(name+"/"+moment, func(t *testing.T) {
 				dir := t.TempDir()
 				theirs := filepath.Join(dir, "rancher", "theirs")
-				disk := rootfs.OpenDisk(dir)
+				disk := rootdir.OpenDisk(dir)
 				disk.Before = func(step string) error {
 					if step != moment {
 						return nil
@@ -38,7 +38,7 @@ func TestAnotherProgramMayMakeAFolderAtTheSameTime(t *testing.T) {
 				if mode := ocitest.Must(disk.Stat("/rancher")).Mode().Perm(); mode != c.want {
 					t.Errorf("the folder has mode %o, want %o", mode, c.want)
 				}
-				for file, want := range map[string]bool{c.entry.Path: true, "/rancher/theirs": true, "/" + rootfs.TempName: false} {
+				for file, want := range map[string]bool{c.entry.Path: true, "/rancher/theirs": true, "/" + rootdir.TempName: false} {
 					if exists := ocitest.Must(disk.Lstat(file)) != nil; exists != want {
 						t.Errorf("%s exists: %t, want %t", file, exists, want)
 					}

@@ -1,4 +1,4 @@
-package rootfs
+package rootdir
 
 import (
 	"errors"

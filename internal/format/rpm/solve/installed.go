@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 )
 
 // QueryFormat makes `rpm -qa --qf` write the fullest list that ReadInstalled takes.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )

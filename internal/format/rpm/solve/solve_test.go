@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/rpm"
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 	"github.com/bundler/bundler/pkg/store"

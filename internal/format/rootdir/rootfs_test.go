@@ -1,4 +1,4 @@
-package rootfs_test
+package rootdir_test
 
 import (
 	"errors"
@@ -10,13 +10,13 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rootfs"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-func open(t *testing.T) (*rootfs.Root, string) {
+func open(t *testing.T) (*rootdir.Root, string) {
 	t.Helper()
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{
@@ -25,12 +25,12 @@ func open(t *testing.T) (*rootfs.Root, string) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	root := ocitest.Must(rootfs.Open(dir, dir))
+	root := ocitest.Must(rootdir.Open(dir, dir))
 	t.Cleanup(func() { _ = root.Close() })
 	return root, dir
 }
 
-func create(root *rootfs.Root, path string, mode layout.Mode) error {
+func create(root *rootdir.Root, path string, mode layout.Mode) error {
 	return root.Create(layout.NewFile(path, mode, store.BlobOf([]byte("new"))), strings.NewReader("new"))
 }
 
@@ -88,7 +88,7 @@ func TestOwnersComeFromTheNodesAccounts(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"nobody", "-1"} {
-		if _, _, err := root.Owner(layout.Entry{Owner: name}); !errors.Is(err, rootfs.ErrNoAccount) {
+		if _, _, err := root.Owner(layout.Entry{Owner: name}); !errors.Is(err, rootdir.ErrNoAccount) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/rpm"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 

@@ -8,8 +8,8 @@ import (
 	"hash"
 	"io"
 
-	"github.com/bundler/bundler/internal/archive"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/archive"
 )
 
 // maxPrimarySize bounds primary metadata, packed or not. The largest real files unpack to about 1 GiB.

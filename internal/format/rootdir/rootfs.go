@@ -1,5 +1,5 @@
-// Package rootfs writes a tree's entries into a folder, and never outside it.
-package rootfs
+// Package rootdir writes a tree's entries into a folder, and never outside it.
+package rootdir
 
 import (
 	"errors"

@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
-	"github.com/bundler/bundler/internal/archive"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
