@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/build/addon/manifest"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/manifest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"

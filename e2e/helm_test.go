@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/chart"
+	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/standin/upstream"

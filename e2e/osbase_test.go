@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/build/osimage/osbase"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/osbase"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/build/compose"
+	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/compose"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/sign"
 )

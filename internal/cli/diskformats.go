@@ -4,9 +4,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/bundler/bundler/internal/disk"
+	"github.com/bundler/bundler/internal/build/osimage"
+	"github.com/bundler/bundler/internal/build/osimage/installiso"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/medium"
 	"github.com/bundler/bundler/internal/qcow2"
 )
 
@@ -22,9 +22,9 @@ func diskFormatNames() (names []string) {
 }
 
 // convert writes the raw disk to file in another format.
-func (d *disks) convert(ctx context.Context, format diskfile.Format, file, raw *os.File, written disk.Written) error {
+func (d *disks) convert(ctx context.Context, format diskfile.Format, file, raw *os.File, written osimage.Written) error {
 	if format == diskfile.ISO {
-		return medium.Write(ctx, file, medium.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: d.secureBoot.Sign})
+		return installiso.Write(ctx, file, installiso.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: d.secureBoot.Sign})
 	}
 	return qcow2.Write(ctx, file, raw)
 }

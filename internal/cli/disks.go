@@ -13,13 +13,13 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/build/osimage"
+	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/disk"
 	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -45,7 +45,7 @@ type disks struct {
 
 type diskImage struct {
 	name string
-	disk.Written
+	osimage.Written
 }
 
 func (d *disks) findPrograms(given []string) (err error) {
@@ -70,12 +70,12 @@ func findNodePrograms(given []string, arches []rke2.Arch, user string) (map[rke2
 		var paths []string
 		for _, path := range given {
 			if shell.IsDir(path) {
-				paths = append(paths, disk.ProgramsIn(path, arch)...)
+				paths = append(paths, osimage.ProgramsIn(path, arch)...)
 			} else {
 				paths = append(paths, path)
 			}
 		}
-		program, err := disk.NodeProgram(paths, arch)
+		program, err := osimage.NodeProgram(paths, arch)
 		if err != nil {
 			return nil, fmt.Errorf("%s needs %w", user, err)
 		}
@@ -120,7 +120,7 @@ func (d *disks) write(ctx context.Context, locked *lock.Lock, digest store.Diges
 	return os.Remove(raw.Name())
 }
 
-func (d *disks) writeFormats(ctx context.Context, arch rke2.Arch, raw *os.File, written disk.Written) (err error) {
+func (d *disks) writeFormats(ctx context.Context, arch rke2.Arch, raw *os.File, written osimage.Written) (err error) {
 	for _, format := range d.formats {
 		file := raw
 		if format != diskfile.Raw {
@@ -163,8 +163,8 @@ func (d *disks) create(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(d.scratch.Dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
 }
 
-func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, digest store.Digest, part bundle.Part) (none disk.Written, err error) {
-	in := disk.Input{Profile: d.profile, Lock: locked, Digest: digest, NodeProgram: d.programs[part.Config.Arch], SecureBoot: d.secureBoot, Warnf: d.con.Warnf}
+func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, digest store.Digest, part bundle.Part) (none osimage.Written, err error) {
+	in := osimage.Input{Profile: d.profile, Lock: locked, Digest: digest, NodeProgram: d.programs[part.Config.Arch], SecureBoot: d.secureBoot, Warnf: d.con.Warnf}
 	for _, signer := range d.signers {
 		in.SigningKeys = append(in.SigningKeys, signer.PublicKey().PEM())
 	}
@@ -179,7 +179,7 @@ func (d *disks) writeRaw(ctx context.Context, raw *os.File, locked *lock.Lock, d
 		return none, err
 	}
 	defer in.Base.Close()
-	return disk.Write(ctx, raw, in)
+	return osimage.Write(ctx, raw, in)
 }
 
 // place returns where an image belongs.

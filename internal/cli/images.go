@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/addon"
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/resolve"
 )
 
 type imagesOptions struct {

@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/diff"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"

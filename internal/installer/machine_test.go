@@ -16,12 +16,12 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/bundler/bundler/internal/build/osimage/installiso"
 	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/fat"
 	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/iso"
-	"github.com/bundler/bundler/internal/medium"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -75,7 +75,7 @@ func newMachine(t *testing.T, rule bootspec.Rule, o flashtest.Options) *machine 
 	m.table, m.raw, m.cd = table, openFile(t, m.path("edge.raw")), m.plug("sr0", onSATA, 0, "queue/logical_block_size", "2048", "removable", "1")
 	var initrd bytes.Buffer
 	check(t, gzip.NewWriter(&initrd).Close())
-	check(t, medium.Write(t.Context(), m.cd, medium.Input{
+	check(t, installiso.Write(t.Context(), m.cd, installiso.Input{
 		Raw: m.raw, Table: table, Rule: rule,
 		Parts: uki.Parts{Stub: fakeos.PE(rke2.AMD64), Kernel: []byte("kernel"), Initrd: initrd.Bytes(), Version: "6.1", Root: root},
 		Sign:  func(image []byte) ([]byte, error) { return image, nil },

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/chart"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/image"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/lock"

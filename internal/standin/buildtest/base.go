@@ -1,10 +1,10 @@
 package buildtest
 
 import (
+	"github.com/bundler/bundler/internal/build/osimage/osbase"
+	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/osbase"
-	"github.com/bundler/bundler/internal/resolve"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"

@@ -1,0 +1,60 @@
+package addon
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/addon/airgap"
+	"github.com/bundler/bundler/internal/build/addon/discover"
+	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/profile"
+)
+
+// finishAbsent returns what an uninstall needs: the images of the chart's delete hooks.
+func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered, error) {
+	out := Rendered{Addon: airgap.Addon{Name: a.Name}}
+	if r.err != nil {
+		return out, fmt.Errorf("%w\nif the chart has no delete hooks, write only `{name: %s, state: absent}`", r.err, a.Name)
+	}
+	if r.chart != nil {
+		r.tryUpgrade(apis)
+	}
+	// Plain objects come first in seen. Helm does not install those, so none of them is a hook.
+	fromCharts := slices.Clone(r.seen[len(a.objects):])
+	result, err := discover.Objects(slices.DeleteFunc(fromCharts, func(o kube.Object) bool { return !discover.IsDeleteHook(o) }))
+	if err != nil {
+		return out, err
+	}
+	out.Images = result.Found
+
+	for _, o := range r.containersDeleted() {
+		inUse := func(other Addon) bool { return !other.Absent && other.Namespace == o.Name() }
+		if i := slices.IndexFunc(all, inUse); i >= 0 && o.Kind() == "Namespace" {
+			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; %s", o, all[i].Name, protect)
+		}
+		out.Findings = append(out.Findings, profile.Finding{
+			Name:    fmt.Sprintf("uninstall/%s/%s", a.Name, o),
+			Message: fmt.Sprintf("add-on %s: uninstalling it would delete %s, with all that the cluster keeps there; %s", a.Name, o, protect),
+		})
+	}
+	return out, nil
+}
+
+// containersDeleted lists the namespaces and CRDs that an uninstall deletes, since each takes other objects with it.
+// Helm never deletes what came from crds/, and servers protect those of plain manifests.
+func (r *renderer) containersDeleted() []kube.Object {
+	if r.chart == nil {
+		return nil
+	}
+	return slices.DeleteFunc(r.templated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
+}
+
+// protect says how to keep an object. An uninstall reads the annotation from Helm's record of the release, so it is no use on the live object.
+const protect = "to keep that, first install a version of the chart that gives it the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
+
+func isNamespace(o kube.Object) bool { return o.Group() == "" && o.Kind() == "Namespace" }
+
+func isCRD(o kube.Object) bool {
+	return o.Group() == "apiextensions.k8s.io" && o.Kind() == "CustomResourceDefinition"
+}

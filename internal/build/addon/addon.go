@@ -1,0 +1,113 @@
+// Package addon works out what a profile's add-ons put into the cluster: the
+// files that deliver them, their objects, and the images that those ask for.
+// It uses no network.
+package addon
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// MaxDownload bounds a manifest that is fetched from a URL.
+const MaxDownload = 64 << 20
+
+// Addon is an add-on with its content at hand: a chart, or else objects.
+type Addon struct {
+	profile.Addon
+	chart   *chart.Chart
+	objects []kube.Object
+	lifted  *lifted // nil unless the chart is too large
+}
+
+// Content returns the add-on's chart, or else its objects.
+func (a Addon) Content() (*chart.Chart, []kube.Object) { return a.chart, a.objects }
+
+// Load reads each add-on from the store, or from the files that the profile names.
+func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon, error) {
+	addons := make([]Addon, len(prof.Addons))
+	var errs []error
+	for i, wanted := range prof.Addons {
+		addons[i].Addon = wanted
+		errs = append(errs, Blame(wanted, addons[i].load(locked.Addon(wanted.Name), blobs)))
+	}
+	policies := policiesOf(prof, locked.RKE2.Version, addons)
+	for i := range addons {
+		policies.complete(&addons[i])
+	}
+	return addons, errors.Join(errs...)
+}
+
+// Blame says which add-on an error is about. err may be nil.
+func Blame(a profile.Addon, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: add-on %s: %w", a.At, a.Name, failure.Input.Mark(err))
+}
+
+func (a *Addon) load(pinned lock.Addon, blobs *store.Store) (err error) {
+	switch {
+	case a.Chart != nil && pinned.Chart == nil:
+		return errors.New("the lock does not pin its chart")
+	case a.Chart != nil:
+		a.chart, err = chart.Open(blobs, a.Chart, *pinned.Chart)
+		if err == nil && pinned.LiftedCRDs {
+			return a.liftAsLocked()
+		}
+		return err
+	case a.LocalPath != nil:
+		a.objects, err = manifest.LocalPath(a.Addon)
+		return err
+	}
+	for _, source := range a.Manifests {
+		objects, err := read(source, pinned, blobs)
+		if err != nil {
+			return err
+		}
+		a.objects = append(a.objects, objects...)
+	}
+	return nil
+}
+
+func read(source profile.Manifest, pinned lock.Addon, blobs *store.Store) ([]kube.Object, error) {
+	if source.Local != nil {
+		return manifest.Read(*source.Local)
+	}
+	i := slices.IndexFunc(pinned.Manifests, func(input lock.Input) bool { return input.URL == source.URL })
+	if i < 0 {
+		return nil, fmt.Errorf("the lock does not pin %s", source.URL)
+	}
+	data, err := blobs.Read(pinned.Manifests[i].Digest, MaxDownload)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := kube.Parse(source.URL, data)
+	if err == nil && len(objects) == 0 {
+		err = fmt.Errorf("%s holds no objects", source.URL)
+	}
+	return objects, err
+}
+
+// CheckLocal finds the faults in a profile's network values and own manifests, which need no download.
+func CheckLocal(prof *profile.Profile) error {
+	_, err := manifest.NetworkValues(prof.Network)
+	errs := []error{err}
+	for _, wanted := range prof.Addons {
+		for _, source := range wanted.Manifests {
+			if source.Local != nil {
+				_, err := manifest.Read(*source.Local)
+				errs = append(errs, Blame(wanted, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,120 @@
+package addon
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon/discover"
+	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// The sources of images, besides the add-ons.
+const (
+	SourceRKE2    = "rke2"
+	SourceInclude = "include"
+)
+
+// Use is one reason for an image.
+type Use struct {
+	Ref     string `json:"ref"`
+	Source  string `json:"source"`
+	FoundAt string `json:"foundAt"`
+	// Guessed is set where the text only looks like an image.
+	Guessed bool `json:"guessed,omitempty"`
+}
+
+func (u Use) String() string { return u.Source + ": " + u.FoundAt }
+
+func uses(source, within string, found []discover.Found) []Use {
+	all := make([]Use, len(found))
+	for i, f := range found {
+		all[i] = Use{f.Ref, source, strings.Join(strings.Fields(within+" "+f.Object+" "+f.Field), " "), f.Guessed}
+	}
+	return all
+}
+
+// Selection is the images that a profile asks for beyond RKE2's archives.
+type Selection struct {
+	Wanted []Use
+	// Excluded were found, but images.exclude names them. TestOnly are in test hooks alone.
+	Excluded, TestOnly []Use
+	Warnings           []string
+}
+
+// Select gathers the images of the add-ons, of tuned, and of the profile's own lists, each list in order.
+func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, error) {
+	var s Selection
+	found := slices.Clone(tuned)
+	for _, a := range addons {
+		found = append(found, uses(a.Name, "", a.Images)...)
+		s.TestOnly = append(s.TestOnly, uses(a.Name, "", a.Skipped)...)
+	}
+	for _, key := range rke2.ImageKeys() {
+		if text := prof.RKE2.Config[key].Text(); text != "" {
+			ref, err := tagged(text)
+			if err != nil {
+				return s, failure.Input.Errorf("%s: rke2.config.%s: %w", prof.Path, key, err)
+			}
+			found = append(found, Use{Ref: ref, Source: SourceRKE2, FoundAt: "rke2.config." + key})
+		}
+	}
+	s.exclude(found, prof.Images.Exclude)
+	for _, text := range prof.Images.Include {
+		ref, err := tagged(text)
+		if err != nil {
+			return s, err
+		}
+		s.Wanted = append(s.Wanted, Use{Ref: ref, Source: SourceInclude, FoundAt: "images.include"})
+	}
+
+	wanted := map[string]bool{}
+	for _, use := range s.Wanted {
+		wanted[use.Ref] = true
+	}
+	isWanted := func(use Use) bool { return wanted[use.Ref] }
+	s.Wanted, s.Excluded, s.TestOnly = Sorted(s.Wanted), Sorted(slices.DeleteFunc(s.Excluded, isWanted)), Sorted(slices.DeleteFunc(s.TestOnly, isWanted))
+	return s, nil
+}
+
+func (s *Selection) exclude(found []Use, patterns []string) {
+	for _, pattern := range patterns {
+		// A pattern also matches itself with a tag or digest added, and a short one matches as it would in a pod.
+		text := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
+		matcher := regexp.MustCompile(`^(docker\.io/(library/)?)?` + text + `(:[^/@]+)?(@.+)?$`)
+		matches := func(use Use) bool { return matcher.MatchString(use.Ref) }
+		if !slices.ContainsFunc(found, matches) && !slices.ContainsFunc(s.Excluded, matches) {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("images.exclude: %s matches no image of an add-on", pattern))
+		}
+		found = slices.DeleteFunc(found, func(use Use) bool {
+			if matches(use) {
+				s.Excluded = append(s.Excluded, use)
+			}
+			return matches(use)
+		})
+	}
+	s.Wanted = found
+}
+
+// Sorted orders uses by image, with the surest reason first, and drops repeats.
+func Sorted(all []Use) []Use {
+	doubt := map[bool]int{true: 1}
+	slices.SortFunc(all, func(a, b Use) int {
+		return cmp.Or(cmp.Compare(a.Ref, b.Ref), cmp.Compare(doubt[a.Guessed], doubt[b.Guessed]), cmp.Compare(a.Source, b.Source), cmp.Compare(a.FoundAt, b.FoundAt))
+	})
+	return slices.Compact(all)
+}
+
+func tagged(text string) (string, error) {
+	ref, err := registry.Parse(text)
+	if ref.Tag == "" && ref.Digest == "" {
+		ref.Tag = oci.DefaultTag
+	}
+	return ref.String(), err
+}

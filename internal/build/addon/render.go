@@ -1,0 +1,188 @@
+package addon
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/addon/airgap"
+	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/build/addon/discover"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// Rendered is what one add-on puts into the cluster. An absent one has no objects, and only the images of its delete hooks.
+type Rendered struct {
+	airgap.Addon
+	// Skipped are the images of test hooks, which no install runs.
+	Skipped []discover.Found
+	// Findings are the faults that only rendering shows.
+	Findings []profile.Finding
+	Warnings []string
+}
+
+// clusterAPIs is what the cluster serves before any add-on is installed.
+func clusterAPIs(prof *profile.Profile, version rke2.Version) kube.APIs {
+	names := rke2.PackagedAPIs(version.PackagedCharts(prof.ServerConfig(version)))
+	for _, a := range prof.Addons {
+		names = append(names, a.APIVersions...)
+	}
+	return kube.Builtin(version.Minor).WithNames(names...)
+}
+
+// renderer renders one chart as often as needed, and reads each distinct file once.
+type renderer struct {
+	chart   *chart.Chart
+	release chart.Release
+	parsed  map[chart.File][]kube.Object
+	// seen holds the objects of every render that succeeded.
+	seen []kube.Object
+	// succeeded lists the releases of those renders.
+	succeeded []chart.Release
+
+	output  chart.Rendered // of the last render
+	crds    []kube.Object  // of its crds/
+	objects []kube.Object
+	err     error
+}
+
+func newRenderer(c *chart.Chart, release chart.Release) *renderer {
+	return &renderer{chart: c, release: release, parsed: map[chart.File][]kube.Object{}}
+}
+
+func (r *renderer) parse(files []chart.File) ([]kube.Object, error) {
+	var all []kube.Object
+	for _, file := range files {
+		objects, done := r.parsed[file]
+		if !done {
+			var err error
+			if objects, err = kube.Parse(file.Path, []byte(file.Content)); err != nil {
+				return nil, err
+			}
+			r.parsed[file], r.seen = objects, append(r.seen, objects...)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+// render installs the chart in a cluster with these APIs, unless it already has.
+// Helm creates what is in crds/ before it renders.
+func (r *renderer) render(apis kube.APIs) (changed bool) {
+	files, err := r.chart.CRDs(r.release.Values)
+	var crds []kube.Object
+	if err == nil {
+		crds, err = r.parse(files)
+	}
+	names := apis.With(crds).Names()
+	if slices.Equal(names, r.release.APIVersions) {
+		return false
+	}
+	r.release.APIVersions, r.crds, r.objects, r.err = names, crds, crds, err
+	if r.err == nil {
+		r.output, r.err = r.chart.Render(r.release)
+	}
+	if r.err == nil {
+		r.succeeded = append(r.succeeded, r.release)
+		r.objects, r.err = r.parse(r.output.Files)
+	}
+	return true
+}
+
+// templated returns the objects of the last render that are not from crds/.
+func (r *renderer) templated() []kube.Object {
+	return slices.DeleteFunc(slices.Clone(r.objects), func(o kube.Object) bool {
+		return slices.ContainsFunc(r.crds, func(crd kube.Object) bool { return crd.Origin == o.Origin })
+	})
+}
+
+// tryUpgrade adds what only an upgrade renders. That may fail where the site
+// would not, as it does for a chart that looks up the secrets of its first install.
+func (r *renderer) tryUpgrade(apis kube.APIs) {
+	release := r.release
+	release.Upgrade, release.APIVersions = true, apis.Names()
+	if output, err := r.chart.Render(release); err == nil {
+		r.succeeded = append(r.succeeded, release)
+		_, _ = r.parse(output.Files)
+	}
+}
+
+// Render returns what each add-on puts into the cluster. RKE2 installs charts
+// all at once, so one may be rendered before or after the CRDs of another
+// exist: it must render with them, and its images are those of either outcome.
+// It also lifts the CRDs of each chart in addons that proves too large, so it must come before Files.
+func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
+	base := clusterAPIs(prof, version)
+	renderers := make([]*renderer, len(addons))
+	for i, a := range addons {
+		if renderers[i] = (&renderer{objects: a.objects, seen: a.objects}); a.chart != nil {
+			renderers[i] = newRenderer(a.chart, chart.Release{
+				Name: a.Name, Namespace: a.Namespace, Values: a.Chart.Values, Lookup: a.Chart.Lookup, KubeVersion: version.Kubernetes(),
+			})
+			renderers[i].render(base)
+		}
+	}
+	// seenBy returns the APIs that an add-on meets, less those of skipped. An absent
+	// add-on was installed beside the other absent ones, so it alone meets theirs.
+	seenBy := func(viewer Addon, skipped *renderer) kube.APIs {
+		var objects []kube.Object
+		for i, r := range renderers {
+			if r != skipped && (viewer.Absent || !addons[i].Absent) {
+				objects = append(objects, r.objects...)
+			}
+		}
+		return base.With(objects)
+	}
+	// Each round settles at least one more link in a chain of charts that need each other's APIs.
+	for round, changed := 0, true; changed && round < len(addons); round++ {
+		changed = false
+		for i, r := range renderers {
+			changed = r.chart != nil && r.render(seenBy(addons[i], r)) || changed
+		}
+	}
+
+	for i, r := range renderers {
+		r.expand(version, seenBy(addons[i], nil))
+	}
+
+	rendered := make([]Rendered, len(addons))
+	policies := policiesOf(prof, version, addons)
+	var errs []error
+	for i, r := range renderers {
+		a := addons[i]
+		var err error
+		if a.Absent {
+			rendered[i], err = r.finishAbsent(a, addons, seenBy(a, nil))
+		} else {
+			rendered[i], err = r.finish(&addons[i], seenBy(a, nil))
+		}
+		objects := rendered[i].Objects
+		rendered[i].Findings = slices.Concat(rendered[i].Findings, policies.check(a.Addon, objects), checkHelm3(version, addons[i], objects))
+		errs = append(errs, Blame(a.Addon, err))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return rendered, err
+	}
+	return rendered, checkLifts(addons, renderers, rendered)
+}
+
+func (r *renderer) finish(a *Addon, apis kube.APIs) (Rendered, error) {
+	out := Rendered{Addon: airgap.Addon{Name: a.Name, Objects: r.objects}}
+	if r.err != nil {
+		return out, r.err
+	}
+	if r.chart != nil {
+		r.tryUpgrade(apis)
+		if err := r.fit(a); err != nil {
+			return out, err
+		}
+	}
+	result, err := discover.Objects(r.seen)
+	out.Images, out.Skipped = result.Found, result.Skipped
+	for _, chartName := range slices.Sorted(maps.Keys(r.output.Annotations)) {
+		out.Images = append(out.Images, discover.Annotations(chartName, r.output.Annotations[chartName])...)
+	}
+	return out, err
+}

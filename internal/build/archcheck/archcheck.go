@@ -1,0 +1,127 @@
+// Package archcheck refuses stored content that is built for another architecture than the
+// nodes that would get it. It goes by the bytes, since a mirror can put any file under any name.
+package archcheck
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/build/image"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Checker judges content for the nodes of one architecture.
+type Checker struct {
+	Profile *profile.Profile
+	Blobs   *store.Store
+	Arch    rke2.Arch
+}
+
+const mixedUp = "the mirror may have mixed up architectures; mend it, and run `bundler lock --update %s`"
+
+// Pins checks the packages of a lock, and each of its archives that the store holds.
+func (c Checker) Pins(ctx context.Context, pinned lock.Platform) error {
+	type download struct {
+		lock.Input
+		read reader
+		// part is its name for lock --update.
+		part string
+	}
+	var downloads []download
+	if pinned.Tarball != nil {
+		downloads = append(downloads, download{*pinned.Tarball, readPrograms, "rke2"})
+	}
+	for _, archive := range pinned.ImageArchives {
+		downloads = append(downloads, download{archive.Input, sampleImages, "rke2"})
+	}
+	for _, plugins := range pinned.CNIPlugins {
+		downloads = append(downloads, download{plugins.Input, readPrograms, "cniPlugins"})
+	}
+	findings := c.packages(pinned.RPM)
+	for _, d := range downloads {
+		members, err := c.members(ctx, d.Digest, d.Name(), d.read)
+		if err != nil {
+			return fmt.Errorf("%s: %w", d.URL, err)
+		}
+		findings = append(findings, c.judge(d.Name(), members, fmt.Sprintf(mixedUp, d.part))...)
+	}
+	return c.refuse(findings)
+}
+
+// packages can go by the lock, since every build checks that a package's signed header agrees with its pin.
+func (c Checker) packages(pinned *lock.RPM) (findings []profile.Finding) {
+	if pinned == nil {
+		return nil
+	}
+	for _, pkg := range pinned.Packages {
+		if pkg.Arch != "noarch" {
+			findings = append(findings, c.judge(pkg.Name, []member{{"the package", pkg.Arch}}, "run `bundler lock --update rpm`")...)
+		}
+	}
+	return findings
+}
+
+// Images checks that the config of each stored image agrees with the index that offered it for this architecture.
+func (c Checker) Images(images []lock.Image) error {
+	var findings []profile.Finding
+	for _, pinned := range images {
+		if !pinned.Has(c.Arch) {
+			continue
+		}
+		built, err := image.Architecture(c.Blobs, pinned, c.Arch)
+		if err != nil {
+			return err
+		}
+		entry := member{"its entry for " + string(c.Arch), built}
+		findings = append(findings, c.judge(pinned.Ref, []member{entry}, "choose another tag, or have this one published again")...)
+	}
+	return c.refuse(findings)
+}
+
+// File checks a stored file of the profile's own, if it is a program or an archive that RKE2 imports.
+func (c Checker) File(ctx context.Context, file layout.Entry) error {
+	var members []member
+	var err error
+	switch {
+	case strings.HasPrefix(file.Path, layout.ImagesDir+"/"):
+		members, err = c.members(ctx, file.Digest, file.Path, readImages)
+	case file.Mode&0o111 != 0:
+		members, err = c.program(file.Digest)
+	}
+	if err != nil {
+		return err
+	}
+	remedy := "give the file for this architecture; in a url, {{arch}} stands for it"
+	return c.refuse(c.judge(path.Base(file.Path), members, remedy))
+}
+
+// judge returns one finding for the named content, if any of its members is for another architecture.
+func (c Checker) judge(name string, members []member, remedy string) []profile.Finding {
+	foreign := slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+		arch, _ := rke2.ParseArch(m.Arch)
+		// BuildKit gives its attestations the architecture unknown.
+		return arch == c.Arch || m.Arch == "" || m.Arch == "unknown"
+	})
+	if len(foreign) == 0 {
+		return nil
+	}
+	others := ""
+	if len(foreign) > 1 {
+		others = fmt.Sprintf(", and %d more of its members are not for %s either", len(foreign)-1, c.Arch)
+	}
+	return []profile.Finding{{
+		Name:    "arch/" + name,
+		Message: fmt.Sprintf("%s: %.200s is built for %.20s%s; %s", name, foreign[0].Name, foreign[0].Arch, others, remedy),
+	}}
+}
+
+func (c Checker) refuse(findings []profile.Finding) error {
+	return c.Profile.Refuse(fmt.Sprintf("would give %s nodes content for another architecture", c.Arch), findings...)
+}

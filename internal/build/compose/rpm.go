@@ -1,0 +1,104 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/repos"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// The bundle's signature covers the metadata, which has none of its own.
+const repoSettings = `[bundler]
+name=Packages of the active bundle
+baseurl=file://` + bundle.RepoDir + `
+enabled=1
+gpgcheck=1
+repo_gpgcheck=0
+gpgkey=file://` + bundle.RepoKeys + "\n"
+
+// packages lays out an RPM install. Signatures are checked in every build, since a lock can be edited.
+func (n *node) packages(context.Context) error {
+	pinned := n.pinned.RPM
+	if pinned == nil {
+		return nil
+	}
+	set, err := repos.For(n.profile.RPM, n.lock.RKE2.Version, n.config.Arch, pinned, n.blobs)
+	if err != nil {
+		return err
+	}
+	n.config.RPM = &bundle.RPM{OS: n.profile.RPM.OS}
+	var headers []rpm.Package
+	for _, pkg := range pinned.Packages {
+		header, err := set.Verify(pkg, n.blobs)
+		if err != nil {
+			return err
+		}
+		header = header.Stored(pkg.Blob())
+		path := bundle.RepoDir + "/" + header.Location
+		if err := n.place("rpm", layout.NewFile(path, 0o644, pkg.Blob())); err != nil {
+			return err
+		}
+		headers = append(headers, header)
+		n.config.RPM.Packages = append(n.config.RPM.Packages, bundle.Package{Name: pkg.Name, Version: pkg.Version, Arch: pkg.Arch, Path: path, Roles: askedBy(pkg)})
+	}
+
+	files, err := rpm.Repodata(headers)
+	if err != nil {
+		return err
+	}
+	maps.Copy(files, versionLocks(headers))
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := n.generate("rpm", both, bundle.RepoDir+"/"+name, 0o644, files[name]); err != nil {
+			return err
+		}
+	}
+	path, settings := repoFile(n.profile.RPM.OS)
+	if err := n.generate("rpm", both, path, 0o644, []byte(settings)); err != nil {
+		return err
+	}
+	return n.generate("rpm", both, bundle.RepoKeys, 0o644, set.Keys().Armored())
+}
+
+func askedBy(pkg lock.Package) []rke2.Role {
+	switch pkg.Name {
+	case "rke2-server":
+		return []rke2.Role{rke2.Server}
+	case "rke2-agent":
+		return []rke2.Role{rke2.Agent}
+	case rke2.SELinuxPackage:
+		return []rke2.Role{rke2.Server, rke2.Agent}
+	}
+	return pkg.Roles
+}
+
+func repoFile(system rke2.OS) (path, settings string) {
+	if system == rke2.SLEMicro || system == rke2.MicroOS {
+		return "/etc/zypp/repos.d/bundler.repo", repoSettings + "pkg_gpgcheck=1\ntype=rpm-md\nautorefresh=1\n"
+	}
+	// Without module_hotfixes, dnf hides a module's packages from a repository that has no module metadata.
+	return "/etc/yum.repos.d/bundler.repo", repoSettings + "metadata_expire=0\nmodule_hotfixes=1\n"
+}
+
+// versionLocks returns the entries that hold RKE2 at its version, for each package manager.
+func versionLocks(packages []rpm.Package) map[string][]byte {
+	var dnf4, zypper []byte
+	dnf5 := []byte("version = \"1.0\"\n")
+	for _, pkg := range packages {
+		if !slices.Contains(rke2.Packages(), pkg.Name) {
+			continue
+		}
+		evr := fmt.Sprintf("%d:%s-%s", pkg.EVR.Epoch, pkg.EVR.Version, pkg.EVR.Release)
+		dnf4 = fmt.Appendf(dnf4, "%s-%s.*\n", pkg.Name, evr)
+		dnf5 = fmt.Appendf(dnf5, "\n[[packages]]\nname = %q\n[[packages.conditions]]\nkey = \"evr\"\ncomparator = \"=\"\nvalue = %q\n", pkg.Name, evr)
+		// zypper freezes whatever a lock matches, so matching older versions too would bar the upgrade to this one.
+		zypper = fmt.Appendf(zypper, "type: package\nmatch_type: exact\ncase_sensitive: on\nsolvable_name: %s\nversion: > %s\n\n", pkg.Name, pkg.EVR)
+	}
+	return map[string][]byte{"locks/versionlock.list": dnf4, "locks/versionlock.toml": dnf5, "locks/zypp.locks": zypper}
+}

@@ -1,0 +1,100 @@
+package osimage
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/squashfs"
+)
+
+// check refuses a finished root that would boot, but not be the node that the profile and the base describe.
+func check(in Input) error {
+	outputs, err := checkOutputs(in)
+	if err != nil {
+		return err
+	}
+	findings := slices.Concat(outputs, checkLogins(in), checkVolumes(in), checkACLs(in), checkIdentities(in), checkAuthorities(in))
+	return in.Profile.Refuse("gives a disk that would not work as described", findings...)
+}
+
+func finding(name, format string, args ...any) profile.Finding {
+	return profile.Finding{Name: "disk/" + strings.ReplaceAll(name, "//", "/"), Message: fmt.Sprintf(format, args...)}
+}
+
+// checkLogins matters because accounts have no password, and nothing can be installed on a node.
+func checkLogins(in Input) (findings []profile.Finding) {
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return in.Base.Root.Stat(name).IsFile() })
+	}
+	users := in.Profile.OS.Users
+	if len(users) > 0 && !has("/usr/sbin/sshd", "/usr/bin/sshd") {
+		findings = append(findings, finding("sshd", "os.users log in by SSH, and the base has no sshd; add the package openssh-server to it"))
+	}
+	if slices.ContainsFunc(users, func(user profile.User) bool { return user.Sudo }) && !has("/usr/bin/sudo") {
+		findings = append(findings, finding("sudo", "os.users asks for sudo, which the base lacks; add the package sudo to it"))
+	}
+	return findings
+}
+
+func checkVolumes(in Input) (findings []profile.Finding) {
+	for _, folder := range in.Base.DroppedVolumes {
+		findings = append(findings, finding("fstab/"+folder, "the base's /etc/fstab mounts a volume at %.80q, which a node would leave unmounted, "+
+			"since a missing device would stop its boot; give the line the option nofail, or remove it", folder))
+	}
+	return findings
+}
+
+// checkACLs goes by more than lost access: without its ACL, a file gives its group the rights of the ACL's mask.
+func checkACLs(in Input) []profile.Finding {
+	losses := slices.DeleteFunc(squashfs.Losses(in.Base.Root), func(loss squashfs.Loss) bool {
+		// systemd-tmpfiles sets these ACLs at each boot.
+		return loss.Xattr == "" || within(loss.Path, "/var/log/journal", "/run", "/var/lib/tpm2-tss")
+	})
+	if len(losses) == 0 {
+		return nil
+	}
+	return []profile.Finding{finding("acl", "the root cannot hold ACLs, so %s would lose %s (%d such in all), which changes who may use it; "+
+		"remove them from the base, and set what you need with a tmpfiles.d line", losses[0].Path, losses[0].Xattr, len(losses))}
+}
+
+// storageIdentities are files by which a storage array tells one machine from another. They are not simply
+// removed, like a machine ID: an upgrade would then rename a node that an array already knows.
+var storageIdentities = []struct {
+	name, path, remedy string
+	set                *regexp.Regexp
+}{
+	{"iscsi", "/etc/iscsi/initiatorname.iscsi", "make it hold only GenerateName=yes (Debian) or remove it (EL, SUSE)", regexp.MustCompile(`(?m)^\s*InitiatorName=\S`)},
+	{"nvme", "/etc/nvme/hostnqn", "remove it and /etc/nvme/hostid", regexp.MustCompile(`(?m)^nqn\.`)},
+}
+
+func checkIdentities(in Input) (findings []profile.Finding) {
+	for _, identity := range storageIdentities {
+		// A file that is absent or unreadable names nobody.
+		content, _ := in.Base.Root.ReadFile(identity.path)
+		if identity.set.Match(content) {
+			findings = append(findings, finding("identity/"+identity.name, "%s would give every node one name, so a storage array would take them for one machine; "+
+				"in the base, %s", identity.path, identity.remedy))
+		}
+	}
+	return findings
+}
+
+// checkAuthorities finds each registry's certificate authority that is in neither the base nor the bundle.
+func checkAuthorities(in Input) (findings []profile.Finding) {
+	configs := in.Profile.RKE2.Registries.Configs
+	for _, registry := range slices.Sorted(maps.Keys(configs)) {
+		tls := configs[registry].TLS
+		if tls == nil || tls.CAFile == "" || in.Base.Root.Stat(tls.CAFile).IsFile() {
+			continue
+		}
+		if !slices.ContainsFunc(in.Platform.Entries, func(entry bundle.Entry) bool { return entry.Path == tls.CAFile }) {
+			findings = append(findings, finding("registry-ca/"+registry, "rke2.registries names %s for %s, and the disk has no such file; add it to files", tls.CAFile, registry))
+		}
+	}
+	return findings
+}

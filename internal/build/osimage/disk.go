@@ -1,0 +1,153 @@
+// Package osimage puts a base, a bundle and the node program together as a disk that boots.
+package osimage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/osimage/osbase"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/secureboot"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/squashfs"
+	"github.com/bundler/bundler/internal/uki"
+	"github.com/bundler/bundler/internal/update"
+	"github.com/bundler/bundler/internal/verity"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	// unpackFactor is what containerd makes of an archive: its layers once as blobs, and once as files.
+	unpackFactor = 5
+	// firstSequence names the boot entry that a disk is built with.
+	firstSequence = 1
+)
+
+// Input is all that a disk is made of.
+type Input struct {
+	// Profile has an OS.
+	Profile *profile.Profile
+	Lock    *lock.Lock
+	// Base is changed by Write.
+	Base *osbase.Base
+	// Digest is that of the bundle to which Platform belongs.
+	Digest      store.Digest
+	Platform    *bundle.Platform
+	NodeProgram []byte
+	// SigningKeys are the public keys, as PEM, of those who sign this build. The root trusts their updates.
+	SigningKeys [][]byte
+	// SecureBoot signs the loader and the kernel image, unless it is nil.
+	SecureBoot *secureboot.Signer
+	Spool      *fstree.Spool
+	Warnf      func(string, ...any)
+}
+
+// Written describes a disk.
+type Written struct {
+	*diskimage.Table
+	Root   bootspec.Root
+	Kernel string
+	// Parts went into the kernel image, which Loader starts. Loader and Image are signed, if there is a key.
+	Parts  uki.Parts
+	Loader []byte
+	// Image is the kernel image on the ESP, and Update describes it and the root to a node of an earlier version.
+	Image  []byte
+	Update update.Config
+}
+
+// Filesystem reads the root, without its hash tree, from the disk.
+func (w Written) Filesystem(disk io.ReaderAt) *io.SectionReader {
+	return io.NewSectionReader(disk, w.Partitions[bootspec.RootA].Offset, w.Root.TreeOffset())
+}
+
+// Write makes a sparse raw disk of file, which is empty and open for reading and writing.
+func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
+	kern, err := assemble(ctx, in)
+	if err != nil {
+		return Written{}, err
+	}
+	loader, err := in.SecureBoot.Sign(kern.Loader)
+	if err != nil {
+		return Written{}, failure.Input.Errorf("the base's systemd-boot cannot be signed: %w; install the distribution's systemd-boot package in the base again", err)
+	}
+	system, tree := in.Profile.OS, in.Base.Root
+	parts := uki.Parts{Stub: kern.Stub, Kernel: kern.Image, Version: kern.Version, Args: slices.Concat(in.Base.KernelArgs, kern.Args, system.KernelArgs)}
+	if parts.Initrd, err = kern.Initrd(in.NodeProgram); err != nil {
+		return Written{}, err
+	}
+	if parts.OSRelease, err = tree.ReadFile("/etc/os-release"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Written{}, err
+	}
+	if err := stamp(in, parts); err != nil {
+		return Written{}, err
+	}
+	builder, err := diskimage.New(file, diskimage.Options{
+		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
+		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
+		DataNeeded: unpackFactor * provision.ImageBytes(in.Platform),
+	})
+	if err != nil {
+		return Written{}, err
+	}
+	parts.Root, err = verity.Seal(builder.Slot(), func(slot io.WriterAt) (int64, error) { return squashfs.Write(ctx, slot, tree) })
+	if err != nil {
+		return Written{}, err
+	}
+	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader}
+	if written.Update, err = describeUpdate(ctx, in, parts); err != nil {
+		return Written{}, err
+	}
+	if written.Image, err = kernelImage(in, parts); err != nil {
+		return Written{}, err
+	}
+	esp, err := espFiles(in, written)
+	if err != nil {
+		return Written{}, err
+	}
+	written.Table, err = builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
+	return written, err
+}
+
+func kernelImage(in Input, parts uki.Parts) ([]byte, error) {
+	image, err := uki.Build(parts)
+	if err != nil {
+		return nil, err
+	}
+	if image, err = in.SecureBoot.Sign(image); err != nil {
+		return nil, fmt.Errorf("sign the kernel image: %w", err)
+	}
+	return image, nil
+}
+
+// stamp makes the root depend on all of its kernel image but the root hash. A node knows an update by
+// its root, and would otherwise pass over one that changes only a kernel argument or the Secure Boot key.
+func stamp(in Input, parts uki.Parts) error {
+	parts.Root = bootspec.Root{Hash: store.BlobOf(nil).Digest}
+	image, err := kernelImage(in, parts)
+	if err != nil {
+		return err
+	}
+	return in.Base.Root.Put(bootspec.Dir+"/boot-digest", fstree.File(0o644, fmt.Appendln(nil, store.BlobOf(image).Digest)))
+}
+
+func espFiles(in Input, written Written) (map[string][]byte, error) {
+	contents, err := diskfile.NewContents(in.Digest, in.Platform)
+	if err != nil {
+		return nil, err
+	}
+	files := uki.ESP(in.Platform.Arch, written.Loader, written.Image, firstSequence)
+	files[diskfile.ContentsFile], err = contents.Encode()
+	return files, err
+}

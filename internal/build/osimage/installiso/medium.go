@@ -1,0 +1,107 @@
+// Package installiso makes an installer of a disk: an ISO with the disk, and a kernel image that writes it.
+package installiso
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"github.com/bundler/bundler/internal/build/osimage/kernel"
+	"github.com/bundler/bundler/internal/diskfile"
+	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/uki"
+)
+
+const (
+	mib = 1 << 20
+	// minBoot is a legal FAT32.
+	minBoot = 34 * mib
+	// bootMargin is for the plan and the signature, which are not known until the payload has its place.
+	bootMargin = 4 * mib
+)
+
+// Input is all that an installer is made of.
+type Input struct {
+	// Raw is the disk, and Parts went into its kernel image.
+	Raw   *os.File
+	Table *diskimage.Table
+	Parts uki.Parts
+	Rule  bootspec.Rule
+	// Sign returns an EFI program as the firmware is to get it.
+	Sign func(program []byte) ([]byte, error)
+}
+
+// Write makes an ISO of file, which is empty and open for reading and writing.
+func Write(ctx context.Context, file *os.File, in Input) error {
+	described, err := diskfile.ReadContents(in.Table.Partitions[bootspec.ESP].Reader(in.Raw))
+	if err != nil {
+		return err
+	}
+	contents, err := described.Encode()
+	if err != nil {
+		return err
+	}
+	// The boot image comes first, since firmware may not reach beyond 4 GiB. A sixteenth is ample for its FAT.
+	held := int64(len(in.Parts.Stub) + len(in.Parts.Kernel) + len(in.Parts.Initrd) + len(contents))
+	boot := diskimage.Range{Offset: iso.HeadSize, Size: max(minBoot, (held+held/16+bootMargin)/mib*mib)}
+	payload, err := writePayload(ctx, file, boot.End(), in.Raw)
+	if err != nil {
+		return err
+	}
+	loader := uki.LoaderPath(described.Arch)
+	plan, err := json.Marshal(bootspec.Plan{
+		Version: bootspec.Version, Name: described.Name, Payload: payload,
+		GUID: in.Table.GUID, Size: in.Table.Size, SectorSize: in.Table.SectorSize, Loader: loader, Rule: in.Rule,
+	})
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{diskfile.ContentsFile: contents}
+	if files[loader], err = kernelImage(in, plan); err != nil {
+		return err
+	}
+	if files[bootspec.PersonalFile], err = (bootspec.Personal{}).Encode(); err != nil {
+		return err
+	}
+	if err := fat.Write(boot.Section(file), fat.Volume{
+		Size: boot.Size, SectorSize: iso.SectorSize, Offset: boot.Offset, Label: "BUNDLER-ISO", Serial: crc32.ChecksumIEEE(plan), Files: files,
+	}); err != nil {
+		return fmt.Errorf("the installer's boot image: %w", err)
+	}
+	_, err = iso.Write(file, iso.Volume{
+		Label: diskfile.InstallerLabel, ID: bootspec.MediumID(plan), Boot: iso.File{Name: "EFI.IMG", Range: boot},
+		Others: []iso.File{{Name: "DISK.QCOW2", Range: diskimage.Range{Offset: payload.Offset, Size: payload.Size}}},
+	})
+	return err
+}
+
+func writePayload(ctx context.Context, file *os.File, offset int64, raw *os.File) (bootspec.Payload, error) {
+	if err := qcow2.Write(ctx, io.NewOffsetWriter(file, offset), raw); err != nil {
+		return bootspec.Payload{}, err
+	}
+	end, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return bootspec.Payload{}, err
+	}
+	payload := bootspec.Payload{Offset: offset, Size: end - offset}
+	payload.Digest, err = diskfile.DigestOf(ctx, diskfile.Span{File: file, Offset: payload.Offset, Size: payload.Size})
+	return payload, err
+}
+
+// kernelImage is the disk's own, with the plan added. The installer thus sees just the disks that the node will.
+func kernelImage(in Input, plan []byte) (image []byte, err error) {
+	if in.Parts.Initrd, err = kernel.WithFile(in.Parts.Initrd, bootspec.PlanFile, plan); err != nil {
+		return nil, err
+	}
+	if image, err = uki.Build(in.Parts); err != nil {
+		return nil, err
+	}
+	return in.Sign(image)
+}

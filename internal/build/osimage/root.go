@@ -1,0 +1,60 @@
+package osimage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/osimage/kernel"
+	"github.com/bundler/bundler/internal/provision"
+)
+
+// assemble turns the base into the node's root, and returns what it boots with.
+func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
+	system, tree := in.Profile.OS, in.Base.Root
+	// Packages come first, since they may bring what the base lacks.
+	if in.Platform.RPM != nil {
+		if os := in.Platform.RPM.OS; !in.Base.Suits(os) {
+			in.Warnf("the packages are for %s, and the base is another system; rke2.install: tarball suits any base", os)
+		}
+		unpacked, err := in.Base.UnpackRPMs(ctx, in.Platform, in.Spool)
+		if err != nil {
+			return nil, err
+		}
+		for _, pkg := range unpacked {
+			in.Warnf("%s", pkg)
+		}
+	}
+	warnings, unfit := in.Base.Prepare(system)
+	kern, err := kernel.Find(tree, in.Platform.Arch, system.Modules)
+	if err := errors.Join(unfit, err); err != nil {
+		return nil, err
+	}
+	for _, warning := range slices.Concat(warnings, kern.Warnings) {
+		in.Warnf("%s", warning)
+	}
+	if err := provision.Bake(ctx, tree, settings(in), in.Spool); err != nil {
+		return nil, err
+	}
+	return kern, check(in)
+}
+
+func settings(in Input) provision.Input {
+	system := in.Profile.OS
+	baked := provision.Input{
+		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram,
+		DNS: system.DNS, TimeServers: system.TimeServers,
+		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
+		UpdateKeys: updateKeys(in), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
+	}
+	for _, user := range system.Users {
+		baked.Users = append(baked.Users, provision.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})
+	}
+	for _, addon := range in.Profile.Addons {
+		if addon.LocalPath != nil {
+			baked.Writable = append(baked.Writable, addon.LocalPath.ClaimRoot)
+		}
+	}
+	return baked
+}

@@ -1,0 +1,119 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+// addons pins the charts and downloaded manifests in locked, and renders them.
+func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rendered, error) {
+	pinned := make([]lock.Addon, len(r.profile.Addons))
+	findings := make([][]profile.Finding, len(r.profile.Addons))
+	group, pinning := errgroup.WithContext(ctx)
+	for i, wanted := range r.profile.Addons {
+		group.Go(func() (err error) {
+			pinned[i], findings[i], err = r.addon(pinning, wanted)
+			return addon.Blame(wanted, r.explainMismatch(err, wanted.Name))
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	locked.Addons = slices.DeleteFunc(pinned, func(a lock.Addon) bool { return a.Chart == nil && a.Manifests == nil && !a.Absent })
+	slices.SortFunc(locked.Addons, func(a, b lock.Addon) int { return cmp.Compare(a.Name, b.Name) })
+
+	loaded, err := addon.Load(r.profile, locked, r.Store)
+	if err != nil {
+		return nil, err
+	}
+	// This comes before the render, whose errors may quote a value.
+	if err := r.checkAddonSecrets(ctx, loaded, locked); err != nil {
+		return nil, err
+	}
+	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
+	for i, a := range rendered {
+		r.warnOf(a.Warnings)
+		rendered[i].Findings = slices.Concat(findings[i], a.Findings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// What cannot be delivered is better known before the large downloads.
+	files, err := addon.Files(r.profile, locked.RKE2.Version, loaded)
+	if err != nil {
+		return nil, err
+	}
+	return rendered, r.deliverAddons(locked, loaded, files)
+}
+
+// addon returns the add-on's pins, and the findings that only its sources show.
+func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon, []profile.Finding, error) {
+	pinned := lock.Addon{Name: wanted.Name, Absent: wanted.Absent}
+	if wanted.Chart != nil {
+		resolved, findings, err := r.chart(ctx, wanted)
+		pinned.Chart = &resolved
+		return pinned, findings, err
+	}
+	for _, source := range wanted.Manifests {
+		if source.URL == "" {
+			continue
+		}
+		input, err := r.manifest(ctx, wanted.Name, source)
+		if err != nil {
+			return pinned, nil, err
+		}
+		pinned.Manifests = append(pinned.Manifests, input)
+	}
+	return pinned, r.checkBareUninstall(ctx, wanted), nil
+}
+
+func (r *resolver) forCharts() chart.Sources {
+	return chart.Sources{Fetcher: r.Fetcher, Store: r.Store, Registries: r.Registries, Warnf: r.warnf, Indexes: &r.indexes}
+}
+
+func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock.Chart, findings []profile.Finding, err error) {
+	previous := r.Previous.Addon(wanted.Name).Chart
+	if r.updating(wanted.Name) {
+		previous = nil
+	}
+	sources := r.forCharts()
+	sources.OnStale = func(stale chart.StaleSubchart) {
+		findings = append(findings, profile.Finding{
+			Name: "subchart/" + wanted.Name + "/" + stale.Name,
+			Message: fmt.Sprintf("add-on %s: the Chart.yaml of %s asks for %s %s, but its charts/ has %s, which would be installed; remove that to have the right one fetched",
+				wanted.Name, stale.Parent, stale.Name, stale.Wanted, stale.Present),
+		})
+	}
+	pinned, err = chart.Resolve(ctx, sources, wanted.Chart, previous, r.mayPin)
+	return pinned, findings, err
+}
+
+// manifest follows a digest that the profile states, and otherwise the lock.
+func (r *resolver) manifest(ctx context.Context, part string, source profile.Manifest) (lock.Input, error) {
+	item := fetch.Item{URL: source.URL, Digest: source.Digest, MaxSize: addon.MaxDownload}
+	if old, ok := r.kept(part, source.URL); ok && (source.Digest == "" || source.Digest == old.Digest) {
+		item = itemFor(old)
+	} else if err := r.mayPin(source.URL); err != nil {
+		return lock.Input{}, err
+	}
+	blob, err := r.Fetcher.Get(ctx, item)
+	return lock.NewInput(source.URL, blob), err
+}
+
+func (r *resolver) mayPin(what string) error { return r.mayChange("%s", what) }
+
+func (r *resolver) warnOf(warnings []string) {
+	for _, warning := range warnings {
+		r.warnf("%s", warning)
+	}
+}

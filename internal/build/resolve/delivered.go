@@ -1,0 +1,173 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// deliverAddons records the layers that each add-on's pins become. A delta leaves those layers out,
+// so they are worked out in every build, and the lock changes rather than name one that the bundle lacks.
+func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files []addon.File) error {
+	for _, a := range addons {
+		i := slices.IndexFunc(locked.Addons, func(pinned lock.Addon) bool { return pinned.Name == a.Name })
+		if i < 0 || a.HasLocalManifests() && !a.Absent {
+			continue
+		}
+		pinned, previous := &locked.Addons[i], r.Previous.Addon(a.Name)
+		// A pin of an older lock stays without the record, unless a delta would then wrongly count on the whole chart.
+		if previous.Delivered == nil && previous.SamePins(*pinned) && !r.updating(a.Name) && !a.Absent && !a.LiftsCRDs() {
+			continue
+		}
+		pinned.LiftedCRDs, pinned.Delivered = a.LiftsCRDs(), lastPart(files, a.Name+".yaml")
+		if a.LiftsCRDs() {
+			pinned.DeliveredCRDs = lastPart(files, addon.CRDFile(a.Name))
+		}
+		if !sameBlob(previous.Delivered, pinned.Delivered) || !sameBlob(previous.DeliveredCRDs, pinned.DeliveredCRDs) {
+			if err := r.mayChange("the add-on %s as this profile and this bundler deliver it", a.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// lastPart identifies the part of a file that the pins decide. It returns nil if there is no such file.
+func lastPart(files []addon.File, name string) *store.Blob {
+	i := slices.IndexFunc(files, func(f addon.File) bool { return f.Name == name })
+	if i < 0 {
+		return nil
+	}
+	blob := store.BlobOf(files[i].Parts[len(files[i].Parts)-1])
+	return &blob
+}
+
+func sameBlob(a, b *store.Blob) bool { return a == b || a != nil && b != nil && *a == *b }
+
+// deliverFiles records what the profile takes from its downloads. A pin of an older lock stays without the record.
+func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lock.Input) ([]lock.Delivery, error) {
+	previous := r.Previous.Platforms[arch]
+	var deliveries []lock.Delivery
+	for _, file := range r.profile.Files {
+		if file.URL == "" {
+			continue
+		}
+		address, member := file.Download(arch)
+		input := pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
+		same := func(d lock.Delivery) bool { return d.From == input.Digest && d.Member == member && d.Role == file.Role }
+		switch i := slices.IndexFunc(previous.Delivered, same); {
+		case r.updating(All):
+		case i >= 0:
+			deliveries = append(deliveries, previous.Delivered[i])
+			continue
+		case !previous.Delivers(input) && slices.ContainsFunc(previous.Files, func(in lock.Input) bool { return in.Digest == input.Digest }):
+			continue
+		}
+		if err := r.mayChange("what %s takes from %s", file.Path, address); err != nil {
+			return nil, err
+		}
+		blob, err := r.member(ctx, input, member)
+		if err != nil {
+			return nil, fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+		}
+		deliveries = append(deliveries, lock.Delivery{From: input.Digest, Member: member, Role: file.Role, Blob: blob})
+	}
+	slices.SortFunc(deliveries, func(a, b lock.Delivery) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Member, b.Member), cmp.Compare(a.Role, b.Role))
+	})
+	return slices.Compact(deliveries), nil
+}
+
+// member identifies a file of an archive, or with no name the whole download.
+func (r *resolver) member(ctx context.Context, input lock.Input, name string) (store.Blob, error) {
+	if name == "" {
+		return input.Blob(), nil
+	}
+	if _, err := r.Fetcher.Get(ctx, itemFor(input)); err != nil {
+		return store.Blob{}, err
+	}
+	whole, err := r.Store.OpenVerified(ctx, input.Digest)
+	if err != nil {
+		return store.Blob{}, err
+	}
+	defer whole.Close()
+	var hasher store.Hasher
+	err = archive.Member(stream.Section(ctx, whole, input.Size), input.Name(), name, func(content io.Reader) error {
+		_, err := io.Copy(&hasher, content)
+		return err
+	})
+	if err != nil {
+		return store.Blob{}, failure.Input.Errorf("%s: %w", input.URL, err)
+	}
+	return hasher.Blob(), nil
+}
+
+// keepPackages renews the record of the metadata, if the lock has one and that takes no download. Fetch checks it in any case.
+func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error) {
+	absent := func(pkg lock.Package) bool {
+		_, stored := r.Store.Stat(pkg.Digest)
+		return !stored
+	}
+	if old.Delivered == nil || slices.ContainsFunc(old.Packages, absent) {
+		return old, nil
+	}
+	delivered, err := r.repodata(old.Packages)
+	if err != nil || slices.Equal(delivered, old.Delivered) {
+		return old, err
+	}
+	kept := *old
+	kept.Delivered = delivered
+	return &kept, r.mayChange("the metadata of the %s packages as this bundler writes it", arch)
+}
+
+func (s Sources) checkRepodata(locked *lock.Lock) error {
+	for _, arch := range locked.Arches() {
+		pinned := locked.Platforms[arch].RPM
+		if pinned == nil || pinned.Delivered == nil {
+			continue
+		}
+		delivered, err := s.repodata(pinned.Packages)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(delivered, pinned.Delivered) {
+			return fmt.Errorf("%w: it does not pin the metadata of the %s packages as this bundler writes it; run `%s`", ErrStale, arch, s.LockCommand)
+		}
+	}
+	return nil
+}
+
+// repodata identifies the metadata that a build writes for stored packages. The build checks their signatures.
+func (s Sources) repodata(packages []lock.Package) ([]store.Blob, error) {
+	headers := make([]rpm.Package, len(packages))
+	for i, pkg := range packages {
+		file, err := s.Store.Open(pkg.Digest)
+		if err != nil {
+			return nil, err
+		}
+		header, err := rpm.ReadHeader(file)
+		_ = file.Close()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", pkg.URL, err)
+		}
+		headers[i] = header.Stored(pkg.Blob())
+	}
+	files, err := rpm.Repodata(headers)
+	var blobs []store.Blob
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		blobs = append(blobs, store.BlobOf(files[name]))
+	}
+	return blobs, err
+}

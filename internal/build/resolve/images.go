@@ -1,0 +1,157 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/image"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+)
+
+// lookups is how many images are looked up at once.
+const lookups = 8
+
+// judgedElsewhere names the checks that another stage runs, or that run only in some builds.
+// A waiver of one of them may be needed although it matches no finding here.
+var judgedElsewhere = []string{stockCheck, "arch", "disable", "disk", "setting"}
+
+// need is one image with every reason for it, the surest first.
+type need []addon.Use
+
+func needsOf(sorted []addon.Use) []need {
+	var needs []need
+	for i, use := range sorted {
+		if i == 0 || use.Ref != sorted[i-1].Ref {
+			needs = append(needs, nil)
+		}
+		needs[len(needs)-1] = append(needs[len(needs)-1], use)
+	}
+	return needs
+}
+
+func (n need) ref() string   { return n[0].Ref }
+func (n need) guessed() bool { return n[0].Guessed }
+
+func (n need) sources() []string {
+	var sources []string
+	for _, use := range n {
+		sources = append(sources, use.Source)
+	}
+	slices.Sort(sources)
+	return slices.Compact(sources)
+}
+
+// howToDrop differs for an included image, which images.exclude does not remove.
+func (n need) howToDrop() string {
+	if slices.Contains(n.sources(), addon.SourceInclude) {
+		return "remove it from images.include"
+	}
+	return "add it to images.exclude"
+}
+
+func (s Sources) forImages() image.Sources {
+	return image.Sources{Fetcher: s.Fetcher, Store: s.Store, Registries: s.Registries}
+}
+
+// images pins in locked what the add-ons and the profile ask for, and ends the air-gap check.
+func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, findings []profile.Finding) error {
+	packaged, err := r.packaged(ctx, locked, rendered)
+	if err != nil {
+		return err
+	}
+	selection, err := addon.Select(r.profile, rendered, packaged.Tuned)
+	if err != nil {
+		return err
+	}
+	r.warnOf(selection.Warnings)
+	needs := slices.DeleteFunc(needsOf(selection.Wanted), func(n need) bool { return inArchives(locked, n.ref()) })
+	pinned, err := r.pinImages(ctx, needs)
+	if err != nil {
+		return err
+	}
+	for i, n := range needs {
+		if pinned[i] == nil {
+			locked.AbsentImages = append(locked.AbsentImages, n.ref())
+			continue
+		}
+		locked.Images = append(locked.Images, lock.UsedImage{Image: *pinned[i], For: n.sources()})
+		if lacking := slices.DeleteFunc(slices.Clone(r.profile.Arch), pinned[i].Has); len(lacking) > 0 {
+			findings = append(findings, profile.Finding{
+				Name:    "platform/" + n.ref(),
+				Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), n[0], lacking, n.howToDrop()),
+			})
+		}
+	}
+
+	idle, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings, missingStock(locked, packaged.Stock)))
+	for _, waiver := range idle {
+		check, _, _ := strings.Cut(waiver.Name, "/")
+		if !slices.Contains(judgedElsewhere, check) && !r.secrets.Needs(waiver) {
+			r.warnf("%s: waive: %s matches no finding; remove it", waiver.At, waiver.Name)
+		}
+	}
+	return err
+}
+
+// pinImages returns a pin for each need, or nil for a guess that proved wrong.
+// Every image that does not exist is named, but any other failure stops the rest.
+func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, error) {
+	previous := map[string]*lock.Image{}
+	for i, used := range r.Previous.Images {
+		previous[used.Ref] = &r.Previous.Images[i].Image
+	}
+	pinned, missing := make([]*lock.Image, len(needs)), make([]error, len(needs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(lookups)
+	for i, n := range needs {
+		old := previous[n.ref()]
+		if r.updating(PartImages) || slices.ContainsFunc(n.sources(), r.updating) {
+			old = nil
+		} else if r.knownAbsent(n) {
+			continue
+		}
+		group.Go(func() error {
+			pin, err := image.Pin(ctx, r.forImages(), n.ref(), r.profile.Arch, old, r.mayPin)
+			switch {
+			case err == nil:
+				pinned[i] = &pin
+			case errors.Is(err, ErrStale):
+				return err
+			case !errors.Is(err, registry.ErrNotFound) || old != nil:
+				return explainLookup(n, err)
+			case n.guessed():
+				r.warnAbsent(n)
+			default:
+				missing[i] = fmt.Errorf("%s (%s): %w; correct it, or %s if it never runs", n.ref(), n[0], err, n.howToDrop())
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return pinned, errors.Join(missing...)
+}
+
+func (r *resolver) knownAbsent(n need) bool {
+	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())
+}
+
+func (r *resolver) warnAbsent(n need) {
+	r.warnf("%s (%s) only looks like an image: its registry has no such thing, so it is left out; if a mirror merely lacks it, mend that and run `%s --update %s`", n.ref(), n[0], r.LockCommand, PartImages)
+}
+
+func explainLookup(n need, err error) error {
+	if n.guessed() {
+		return fmt.Errorf("%s (%s): %w\nif this only looks like an image, add it to images.exclude", n.ref(), n[0], err)
+	}
+	return fmt.Errorf("%s (%s): %w", n.ref(), n[0], err)
+}

@@ -1,0 +1,181 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+// guessTimeout keeps a listing quick where registries are out of reach.
+const guessTimeout = 15 * time.Second
+
+// Listing is every image of a profile, and those that were left out.
+type Listing struct {
+	Images []addon.Use
+	// Absent are guesses that their registry does not have.
+	Excluded, TestOnly, Absent []addon.Use
+}
+
+// List says which images a build would hold, and why. It follows the lock
+// where that still applies, and downloads charts and lists but no image.
+func List(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (Listing, error) {
+	r, locked, rendered, err := begin(ctx, prof, options, sources, nil)
+	if err != nil {
+		return Listing{}, err
+	}
+	if _, err := addon.Judge(prof, addon.Check(prof, locked.RKE2.Version, rendered)); err != nil {
+		r.warnf("a build will fail, since %v", err)
+	}
+	var listing Listing
+	for _, arch := range prof.Arch {
+		released, err := r.releasedImages(ctx, locked, arch)
+		if err != nil {
+			return Listing{}, err
+		}
+		listing.Images = append(listing.Images, released...)
+	}
+	tuned, err := r.tunedImages(ctx, locked, rendered)
+	if err != nil {
+		return Listing{}, err
+	}
+	selection, err := addon.Select(prof, rendered, tuned)
+	if err != nil {
+		return Listing{}, err
+	}
+	r.warnOf(selection.Warnings)
+	needs := needsOf(selection.Wanted)
+	for i, absent := range r.tryGuesses(ctx, needs) {
+		if absent {
+			listing.Absent = append(listing.Absent, needs[i]...)
+		} else {
+			listing.Images = append(listing.Images, needs[i]...)
+		}
+	}
+	listing.Images, listing.Excluded, listing.TestOnly = addon.Sorted(listing.Images), selection.Excluded, selection.TestOnly
+	return listing, ctx.Err()
+}
+
+// releasedImages takes RKE2's images from the lock, or else from the release's lists. It notes kept pins in locked.
+func (r *resolver) releasedImages(ctx context.Context, locked *lock.Lock, arch rke2.Arch) ([]addon.Use, error) {
+	var platform lock.Platform
+	version := locked.RKE2.Version
+	missing, err := r.keepAssets(version, arch, &platform)
+	if err != nil {
+		return nil, err
+	}
+	locked.Platforms[arch] = platform
+	var uses []addon.Use
+	add := func(archive string, refs []string) {
+		stem, _, _ := strings.Cut(archive, ".linux-")
+		for _, ref := range refs {
+			uses = append(uses, addon.Use{Ref: ref, Source: addon.SourceRKE2, FoundAt: stem})
+		}
+	}
+	for _, pinned := range platform.ImageArchives {
+		add(pinned.Name(), pinned.Images)
+	}
+	if len(missing) == 0 {
+		return uses, nil
+	}
+	_, sums, err := r.releaseChecksums(ctx, version, arch)
+	if err != nil {
+		return nil, err
+	}
+	assets, err := imageAssets(version, arch, missing, sums)
+	for _, asset := range assets {
+		if asset.List == "" {
+			r.warnf("the images of %s are not listed, since the release has no list of them; `%s` reads the archive itself", asset.Name, r.LockCommand)
+			continue
+		}
+		refs, err := r.readList(ctx, fetch.Item{URL: version.AssetURL(asset.List), Digest: sums[asset.List], MaxSize: maxChecksums})
+		if err != nil {
+			return nil, err
+		}
+		add(asset.Name, refs)
+	}
+	return uses, err
+}
+
+func (r *resolver) readList(ctx context.Context, item fetch.Item) ([]string, error) {
+	blob, err := r.Fetcher.Get(ctx, item)
+	if err != nil {
+		return nil, err
+	}
+	data, err := r.Store.Read(blob.Digest, item.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	refs := strings.Fields(string(data))
+	for i, text := range refs {
+		ref, err := registry.Parse(text)
+		if err != nil {
+			return nil, failure.Verification.Errorf("%s: %w", path.Base(item.URL), err)
+		}
+		refs[i] = ref.String()
+	}
+	return refs, nil
+}
+
+// tunedImages renders RKE2's own charts only if the archive that holds them is already in the store.
+func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) ([]addon.Use, error) {
+	tunings, err := addon.Tunings(r.profile, locked.RKE2.Version, rendered)
+	if err != nil || len(tunings) == 0 {
+		return nil, err
+	}
+	var files map[string][]byte
+	if core := locked.Platforms[r.profile.Arch[0]].Core(); core.Digest == "" {
+		r.warnf("your values for RKE2's own charts were only searched, not rendered; list again after `%s`", r.LockCommand)
+	} else if _, cached := r.Store.Stat(core.Digest); !cached {
+		r.warnf("your values for RKE2's own charts were only searched, not rendered; list again after a build")
+	} else if files, err = r.chartFiles(ctx, locked.RKE2.Version, core); err != nil {
+		return nil, err
+	}
+	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
+	r.warnOf(packaged.Warnings)
+	return packaged.Tuned, err
+}
+
+// tryGuesses reports which needs are guesses that their registry does not have. One that cannot be tried stays.
+func (r *resolver) tryGuesses(ctx context.Context, needs []need) []bool {
+	ctx, cancel := context.WithTimeout(ctx, guessTimeout)
+	defer cancel()
+	absent := make([]bool, len(needs))
+	var group errgroup.Group
+	group.SetLimit(lookups)
+	for i, n := range needs {
+		absent[i] = r.knownAbsent(n)
+		if absent[i] || !n.guessed() || slices.ContainsFunc(r.Previous.Images, func(used lock.UsedImage) bool { return used.Ref == n.ref() }) {
+			continue
+		}
+		group.Go(func() error {
+			ref, err := registry.Parse(n.ref())
+			if err == nil {
+				_, err = r.Registries.Repository(ref, nil).Resolve(ctx)
+			}
+			if absent[i] = errors.Is(err, registry.ErrNotFound); absent[i] {
+				r.warnAbsent(n)
+			} else if err != nil {
+				return fmt.Errorf("%s: %w", n.ref(), err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		r.warnf("guessed images are listed although their registry did not confirm them all: %v", err)
+	}
+	return absent
+}

@@ -1,0 +1,101 @@
+package resolve
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// stockCheck starts the name of a finding about an image that the release should hold.
+const stockCheck = "rke2-image"
+
+const maxChartFiles = 128 << 20
+
+// packaged renders RKE2's own charts when the answer could be new: for archives
+// that the lock did not have, or under the user's values. A build from a lock
+// otherwise takes nothing out of an image archive.
+func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) (addon.Packaged, error) {
+	tunings, err := addon.Tunings(r.profile, locked.RKE2.Version, rendered)
+	isNew := func(arch rke2.Arch) bool {
+		return slices.ContainsFunc(locked.Platforms[arch].ImageArchives, func(a lock.ImageArchive) bool { return r.pins[a.URL] != a.Input })
+	}
+	if err != nil || len(tunings) == 0 && !slices.ContainsFunc(r.profile.Arch, isNew) {
+		return addon.Packaged{}, err
+	}
+	files, err := r.chartFiles(ctx, locked.RKE2.Version, locked.Platforms[r.profile.Arch[0]].Core())
+	if err != nil {
+		return addon.Packaged{}, err
+	}
+	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
+	r.warnOf(packaged.Warnings)
+	return packaged, err
+}
+
+// chartFiles returns the runtime image's charts, which it takes out of the archive once.
+func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lock.Input) (files map[string][]byte, err error) {
+	tag := "charts/v1/" + string(core.Digest)
+	if digest, ok := r.Store.Tag(tag); ok {
+		if data, err := r.Store.Read(digest, maxChartFiles); err == nil {
+			return files, json.Unmarshal(data, &files)
+		}
+	}
+	if _, err := r.Fetcher.Get(ctx, itemFor(core)); err != nil {
+		return nil, r.explainMismatch(err, PartRKE2)
+	}
+	images, err := r.archives.images(ctx, core)
+	if err != nil {
+		return nil, err
+	}
+	isRuntime := func(image archive.Image) bool {
+		return slices.ContainsFunc(image.RepoTags, func(tag string) bool {
+			ref, err := registry.Parse(tag)
+			return err == nil && ref.String() == version.RuntimeImage()
+		})
+	}
+	if i := slices.IndexFunc(images, isRuntime); i >= 0 {
+		if files, err = r.archives.files(ctx, core, images[i], rke2.ChartsDir); err != nil {
+			return nil, err
+		}
+	}
+	data, err := json.Marshal(files)
+	if err != nil {
+		return nil, err
+	}
+	blob, err := r.Store.Put(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return files, r.Store.SetTag(tag, blob.Digest)
+}
+
+// missingStock finds the images that RKE2's own charts need and that the bundle would lack.
+func missingStock(locked *lock.Lock, stock []addon.Use) []profile.Finding {
+	var findings []profile.Finding
+	for _, use := range slices.CompactFunc(addon.Sorted(stock), func(a, b addon.Use) bool { return a.Ref == b.Ref }) {
+		if !inArchives(locked, use.Ref) && !slices.ContainsFunc(locked.Images, func(pinned lock.UsedImage) bool { return pinned.Ref == use.Ref }) {
+			findings = append(findings, profile.Finding{
+				Name:    stockCheck + "/" + use.Ref,
+				Message: fmt.Sprintf("RKE2 %s needs %s (%s), which its image archives lack; add it to images.include, or choose another release", locked.RKE2.Version, use.Ref, use.FoundAt),
+			})
+		}
+	}
+	return findings
+}
+
+func inArchives(locked *lock.Lock, ref string) bool {
+	for _, platform := range locked.Platforms {
+		if !slices.ContainsFunc(platform.ImageArchives, func(a lock.ImageArchive) bool { return slices.Contains(a.Images, ref) }) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,155 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/repos"
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/format/rpm/solve"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+const maxMetadata = 2 << 30
+
+func fileURL(repo repos.Repo, location string) string {
+	return repo.URL + (&url.URL{Path: "/" + location}).EscapedPath()
+}
+
+// catalog is what a repository offers for one architecture.
+type catalog struct {
+	repo     repos.Repo
+	repomd   rpm.Repomd
+	packages []*rpm.Package
+}
+
+// readCatalogs reads the repositories at once, and returns them in their order.
+func (r *resolver) readCatalogs(ctx context.Context, set repos.Set, arch rke2.Arch) ([]catalog, error) {
+	catalogs, errs := make([]catalog, len(set)), make([]error, len(set))
+	var group sync.WaitGroup
+	for i, repo := range set {
+		if catalogs[i].repo = repo; repo.URL != "" {
+			group.Go(func() { errs[i] = r.readCatalog(ctx, &catalogs[i], arch) })
+		}
+	}
+	group.Wait()
+	return catalogs, cmp.Or(errs...)
+}
+
+func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) (err error) {
+	if c.repomd, err = r.readRepomd(ctx, c.repo); err != nil {
+		return err
+	}
+	return r.readMetadata(ctx, c.repo, c.repomd.Primary, func(file io.Reader) error {
+		return rpm.ReadPrimary(file, c.repomd.Primary, func(pkg rpm.Package) error {
+			// No other repository may stand in for Rancher's.
+			if runsOn(&pkg, arch) && (c.repo.IsRanchers() || !isRanchers(pkg.Name)) {
+				c.packages = append(c.packages, &pkg)
+			}
+			return nil
+		})
+	})
+}
+
+func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd, error) {
+	address := fileURL(repo, rpm.RepomdPath)
+	data, err := r.document(ctx, address, rpm.MaxRepomdSize)
+	if err != nil {
+		return rpm.Repomd{}, fmt.Errorf("reading the repository %q: %w", repo.Name, err)
+	}
+	switch signature, err := r.document(ctx, address+".asc", repos.MaxKeySize); {
+	case err == nil:
+		if err := repo.Keys.VerifyDetached(data, signature); err != nil {
+			return rpm.Repomd{}, repo.Explain(address, err)
+		}
+	case !errors.Is(err, fetch.ErrNotFound):
+		return rpm.Repomd{}, err
+	case repo.IsRanchers():
+		return rpm.Repomd{}, failure.Verification.Errorf("%s is not signed: there is no repomd.xml.asc beside it; a mirror must copy that file too", address)
+	}
+	repomd, err := rpm.ParseRepomd(data)
+	if err != nil {
+		return rpm.Repomd{}, fmt.Errorf("%s: %w", address, err)
+	}
+	return repomd, nil
+}
+
+func (r *resolver) readMetadata(ctx context.Context, repo repos.Repo, listed rpm.MetadataFile, read func(io.Reader) error) error {
+	address := fileURL(repo, listed.Location)
+	digest, _ := listed.Checksum.Digest()
+	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, Size: listed.Size, MaxSize: maxMetadata})
+	if err != nil {
+		return err
+	}
+	file, err := r.Store.Open(blob.Digest)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := read(file); err != nil {
+		return fmt.Errorf("%s: %w", address, err)
+	}
+	return nil
+}
+
+// fileLookup streams the file lists, which are large, when the solver asks for them.
+func (r *resolver) fileLookup(ctx context.Context, catalogs []catalog) solve.FileLookup {
+	return func(wanted map[string]bool) (map[*rpm.Package][]string, error) {
+		lists := make([]map[string][]string, len(catalogs))
+		group, ctx := errgroup.WithContext(ctx)
+		for i, c := range catalogs {
+			if c.repomd.Filelists.Location == "" {
+				continue
+			}
+			group.Go(func() error {
+				return r.readMetadata(ctx, c.repo, c.repomd.Filelists, func(file io.Reader) (err error) {
+					lists[i], err = rpm.ReadFilelists(file, c.repomd.Filelists, wanted)
+					return err
+				})
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		held := map[*rpm.Package][]string{}
+		for i, c := range catalogs {
+			for _, pkg := range c.packages {
+				if paths := lists[i][pkg.Checksum.Hex]; paths != nil {
+					held[pkg] = paths
+				}
+			}
+		}
+		return held, nil
+	}
+}
+
+// document downloads a small file that changes over time, and so is never pinned.
+func (r *resolver) document(ctx context.Context, address string, limit int64) ([]byte, error) {
+	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, MaxSize: limit})
+	if err != nil {
+		return nil, err
+	}
+	return r.Store.Read(blob.Digest, limit)
+}
+
+func (r *resolver) checkStored(input lock.Input, checksum rpm.Checksum) error {
+	file, err := r.Store.Open(input.Digest)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := checksum.Verify(file); err != nil {
+		return fmt.Errorf("%s: %w", input.URL, err)
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// checkOwnSecrets searches the profile and its local files, before any of its addresses is used.
+func (r *resolver) checkOwnSecrets(ctx context.Context, version rke2.Version) error {
+	if r.secrets == nil {
+		return nil
+	}
+	r.secrets.Settings()
+	if err := r.secrets.Files(ctx, version); err != nil {
+		return err
+	}
+	return r.secrets.Err()
+}
+
+func (r *resolver) checkAddonSecrets(ctx context.Context, addons []addon.Addon, locked *lock.Lock) error {
+	if r.secrets == nil {
+		return nil
+	}
+	if err := r.secrets.Addons(ctx, addons, locked); err != nil {
+		return err
+	}
+	return r.secrets.Err()
+}
+
+// checkDownloadedSecrets searches what the profile's files take from the pinned downloads.
+func (r *resolver) checkDownloadedSecrets(ctx context.Context, arch rke2.Arch, pinned []lock.Input) error {
+	for _, file := range r.profile.Files {
+		if file.URL == "" {
+			continue
+		}
+		address, member := file.Download(arch)
+		input := pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
+		err := r.secrets.Download(ctx, file, input, member, func() error {
+			_, err := r.Fetcher.Get(ctx, itemFor(input))
+			return r.explainMismatch(err, "")
+		})
+		if err != nil {
+			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+		}
+	}
+	return r.secrets.Err()
+}

@@ -1,0 +1,91 @@
+package sbom_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	cdx "github.com/CycloneDX/cyclonedx-go"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/bundler/bundler/internal/build/sbom"
+	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+func sampleLock() *lock.Lock { return ocitest.Must(lock.Read("../lock/testdata/v1.lock")) }
+
+func describe(arch rke2.Arch) []byte {
+	images := []bundle.Image{{Ref: "docker.io/rancher/rke2-runtime:v1.34.3-rke2r1", Source: "rke2"}}
+	return ocitest.Must(sbom.CycloneDX(&bundle.Config{Name: "edge", Arch: arch, Images: images}, sampleLock()))
+}
+
+// officialSchema compiles the copy of the specification's schema that the CycloneDX module ships.
+func officialSchema() *jsonschema.Schema {
+	module := ocitest.Must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/CycloneDX/cyclonedx-go").Output())
+	compiler := jsonschema.NewCompiler()
+	const base = "http://cyclonedx.org/schema/"
+	for _, name := range []string{"bom-1.6.schema.json", "spdx.schema.json"} {
+		data := ocitest.Must(os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "schema", name)))
+		if err := compiler.AddResource(base+name, ocitest.Must(jsonschema.UnmarshalJSON(bytes.NewReader(data)))); err != nil {
+			panic(err)
+		}
+	}
+	// The module lacks the schema of embedded signatures, which our documents must not have.
+	signature := map[string]any{"definitions": map[string]any{"signature": false}}
+	if err := compiler.AddResource(base+"jsf-0.82.schema.json", signature); err != nil {
+		panic(err)
+	}
+	return compiler.MustCompile(base + "bom-1.6.schema.json")
+}
+
+func TestDocumentMeetsTheSchemaAndHoldsNothingThatVaries(t *testing.T) {
+	schema := officialSchema()
+	for _, arch := range sampleLock().Arches() {
+		data := describe(arch)
+		if err := schema.Validate(ocitest.Must(jsonschema.UnmarshalJSON(bytes.NewReader(data)))); err != nil {
+			t.Errorf("%s: %v", arch, err)
+		}
+		if !bytes.Equal(data, describe(arch)) || bytes.Contains(data, []byte("timestamp")) || bytes.Contains(data, []byte("serialNumber")) {
+			t.Errorf("%s: the document varies:\n%s", arch, data)
+		}
+	}
+}
+
+func TestEveryPayloadIsListedWithItsHashAndPackageURL(t *testing.T) {
+	const release, image = "pkg:github/rancher/rke2@v1.34.3%2Brke2r1", "pkg:oci/rke2-runtime?repository_url=docker.io%2Francher%2Frke2-runtime&tag=v1.34.3-rke2r1"
+	for arch, want := range map[rke2.Arch][]string{
+		rke2.AMD64: {release, "pkg:github/containernetworking/plugins@v1.7.1", image},
+		rke2.ARM64: {release, "pkg:rpm/rke2/rke2-server@1.34.3~rke2r1-0.el9?arch=aarch64", image},
+	} {
+		var bom cdx.BOM
+		if err := json.Unmarshal(describe(arch), &bom); err != nil {
+			t.Fatal(err)
+		}
+		var purls []string
+		hashes := map[string]string{}
+		for _, component := range *bom.Components {
+			if component.PackageURL != "" {
+				purls = append(purls, component.PackageURL)
+			}
+			if component.Hashes != nil {
+				hashes[component.BOMRef] = (*component.Hashes)[0].Value
+			}
+		}
+		if !slices.Equal(purls, want) {
+			t.Errorf("%s: got %q", arch, purls)
+		}
+		for _, input := range sampleLock().Platforms[arch].Inputs() {
+			if input.URL != rke2.KeyURL && hashes[input.URL] != input.Digest.Hex() {
+				t.Errorf("%s is listed with the hash %q", input.URL, hashes[input.URL])
+			}
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package secret
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+)
+
+const (
+	addonRemedy = "create a Secret at the site, and refer to it by name"
+	chartRemedy = "remove it, or list the file in .helmignore"
+	indexRemedy = "download the chart and give its path, or use a repository whose addresses need no signature"
+)
+
+func partOf(a profile.Addon, part, title, remedy string) place {
+	return place{at: a.At, name: "addons/" + a.Name + "/" + part, title: "add-on " + a.Name + ": " + title, remedy: remedy}
+}
+
+// Addons searches the add-ons' values, manifests and charts, and the addresses at which the lock has their charts.
+func (c *Check) Addons(ctx context.Context, addons []addon.Addon, locked *lock.Lock) error {
+	for _, a := range addons {
+		pinned := locked.Addon(a.Name).Chart
+		if pinned != nil {
+			c.addresses(a.Addon, *pinned)
+		}
+		if a.Absent {
+			continue
+		}
+		loaded, objects := a.Content()
+		c.manifests(a.Addon, objects)
+		if loaded == nil {
+			continue
+		}
+		c.values(a.Addon, loaded)
+		if a.Chart.Local != nil {
+			err := c.chartFiles(ctx, a.Addon, loaded, *pinned)
+			if err != nil {
+				return addon.Blame(a.Addon, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Local checks all that can be checked with no download and no chart.
+func Local(ctx context.Context, prof *profile.Profile) error {
+	c := New(prof, nil)
+	c.Settings()
+	err := c.Files(ctx, prof.RKE2.Version)
+	if err != nil {
+		return err
+	}
+	for _, a := range prof.Addons {
+		if a.Absent {
+			continue
+		}
+		if a.Chart != nil {
+			// Only the chart can tell whether a password is its own default.
+			s := newSearch(keysOnly)
+			s.value("", a.Chart.Values)
+			c.add(partOf(a, "values", "values", addonRemedy), s.result)
+		}
+		for _, source := range a.Manifests {
+			if source.Local == nil {
+				continue
+			}
+			objects, err := manifest.Read(*source.Local)
+			if err != nil {
+				return addon.Blame(a, err)
+			}
+			c.manifests(a, objects)
+		}
+	}
+	return c.Err()
+}
+
+// addresses checks those that a repository's index or a Chart.yaml gave, and that the profile does not show.
+func (c *Check) addresses(a profile.Addon, pinned lock.Chart) {
+	check := func(p place, addresses ...string) {
+		s := newSearch(everything)
+		for _, address := range addresses {
+			if address != "" {
+				s.address(address, "")
+			}
+		}
+		c.add(p, s.result)
+	}
+	if strings.HasPrefix(pinned.Repo, "http") {
+		// A provenance file lies at the chart's address with .prov added, so it needs no check of its own.
+		check(partOf(a, "repo", "the index's entry for its chart", indexRemedy), pinned.URL)
+	}
+	for _, d := range pinned.Dependencies {
+		remedy := "save the login with `helm repo add`, or put the dependency's archive in charts/"
+		check(partOf(a, "chart/dependencies/"+label(d.Name), "the address of the dependency "+d.Name, remedy), d.Repo, d.URL)
+	}
+}
+
+// manifests takes a downloaded manifest for a published one, whose passwords are samples.
+func (c *Check) manifests(a profile.Addon, objects []kube.Object) {
+	for _, object := range objects {
+		s, origin := newSearch(everything), object.Origin
+		if strings.Contains(origin, "://") {
+			s, origin = newSearch(keysOnly), "the downloaded manifests"
+		}
+		s.object(object)
+		c.add(partOf(a, "manifests", origin, addonRemedy), s.result)
+	}
+}
+
+// values passes over what only repeats the chart's defaults, as a copy of its values.yaml does.
+func (c *Check) values(a profile.Addon, loaded *chart.Chart) {
+	p, all := partOf(a, "values", "values", addonRemedy), newSearch(everything)
+	all.value("", a.Chart.Values)
+	if len(all.Hits) == 0 {
+		return
+	}
+	own := newSearch(everything)
+	own.value("", without(a.Chart.Values, loaded.Defaults(a.Chart.Values)))
+	c.add(p, own.result)
+	p.sample = true
+	c.add(p, all.result)
+}
+
+// without returns value, with nil in place of each text or list item that defaults has at the same position.
+func without(value, defaults any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		known, _ := defaults.(map[string]any)
+		changed := map[string]any{}
+		for key, inner := range value {
+			// The name and the kind say what the values beside them are.
+			changed[key] = inner
+			if key != "name" && key != "kind" {
+				changed[key] = without(inner, known[key])
+			}
+		}
+		return changed
+	case []any:
+		known, _ := defaults.([]any)
+		return slices.DeleteFunc(slices.Clone(value), func(item any) bool {
+			return slices.ContainsFunc(known, func(other any) bool { return isSame(item, other) })
+		})
+	}
+	if isSame(value, defaults) {
+		return nil
+	}
+	return value
+}
+
+// isSame compares as JSON, since Helm and the profile give numbers different types.
+func isSame(a, b any) bool {
+	first, _ := json.Marshal(a)
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}

@@ -1,0 +1,137 @@
+package secret
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/build/compose"
+	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+const fileRemedy = "take that out, or put the file on the nodes yourself"
+
+func placeOf(file profile.File) place {
+	p := place{at: file.At, name: "files/" + label(file.Path), title: "files: " + file.Path, remedy: fileRemedy}
+	if file.From != nil {
+		p.title += " (from " + file.From.Name + ")"
+	}
+	return p
+}
+
+// Files searches the entries of files that are not downloads. It must follow Settings, which may name one as a token's file.
+func (c *Check) Files(ctx context.Context, version rke2.Version) error {
+	for _, file := range c.profile.Files {
+		err := c.local(ctx, file, version)
+		if err != nil {
+			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+		}
+	}
+	c.paths()
+	return nil
+}
+
+func (c *Check) local(ctx context.Context, file profile.File, version rke2.Version) error {
+	s := searchOf(file)
+	switch {
+	case file.Template:
+		for _, arch := range c.profile.Arch {
+			text, err := compose.Render(c.profile, version, arch, file)
+			if err != nil {
+				return failure.Input.Mark(err)
+			}
+			err = s.file(file.Path, bytes.NewReader(text))
+			if err != nil {
+				return err
+			}
+		}
+	case file.From != nil:
+		return c.copied(ctx, file)
+	default:
+		err := s.file(file.Path, strings.NewReader(file.Content))
+		if err != nil {
+			return err
+		}
+	}
+	c.add(placeOf(file), s.result)
+	return nil
+}
+
+// searchOf leaves an archive of images closed, as images from a registry are.
+func searchOf(file profile.File) search {
+	s := newSearch(everything)
+	s.inArchive = path.Dir(file.Path) == layout.ImagesDir
+	return s
+}
+
+func (c *Check) copied(ctx context.Context, file profile.File) error {
+	source, err := os.Open(file.From.Host)
+	if err != nil {
+		return failure.Input.Mark(err)
+	}
+	defer source.Close()
+	stamp, size, err := stampOf(source)
+	if err != nil {
+		return err
+	}
+	return c.remembered(ctx, placeOf(file), stamp, func() (*result, error) {
+		s := searchOf(file)
+		return s.result, s.file(file.Path, stream.Section(ctx, source, size))
+	})
+}
+
+// Download searches what an entry of files takes from a download, or the whole if member is "".
+// It calls fetch, which brings the download into the store, unless it has searched the same before.
+func (c *Check) Download(ctx context.Context, file profile.File, input lock.Input, member string, fetch func() error) error {
+	err := c.remembered(ctx, placeOf(file), string(input.Digest)+"/"+member, func() (*result, error) {
+		err := fetch()
+		if err != nil {
+			return nil, err
+		}
+		whole, err := c.blobs.OpenVerified(ctx, input.Digest)
+		if err != nil {
+			return nil, err
+		}
+		defer whole.Close()
+		// A published archive stays closed, since many hold keys for their tests.
+		s, content := newSearch(everything), stream.Section(ctx, whole, input.Size)
+		s.inArchive = true
+		if member == "" {
+			return s.result, s.file(file.Path, content)
+		}
+		err = archive.Member(content, input.Name(), member, func(r io.Reader) error { return s.file(file.Path, r) })
+		return s.result, failure.Input.Mark(err)
+	})
+	c.paths()
+	return err
+}
+
+// paths reports the files that are secret by where they go, whatever they hold.
+func (c *Check) paths() {
+	c.mutex.Lock()
+	named := slices.Clone(c.tokenFiles)
+	c.mutex.Unlock()
+	for _, file := range c.profile.Files {
+		s := newSearch(everything)
+		switch {
+		case file.Path == rke2.TokenFile:
+			// No node takes a bundle with this file, so compose refuses it, and no waiver is offered.
+		case isSecretPath(file.Path):
+			s.report("", "is a file in which RKE2 keeps a secret", tokenRemedy)
+		case slices.Contains(named, file.Path):
+			s.report("", "is named as the file of a token, which is a secret", "put the file on the nodes yourself, or "+tokenRemedy)
+		}
+		c.add(placeOf(file), s.result)
+	}
+}
