@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -22,11 +22,11 @@ import (
 type diskLayout struct {
 	*testing.T
 	file  *os.File
-	table *diskimage.Table
+	table *gpt.Table
 	esp   map[string][]byte
 }
 
-func newLayout(t *testing.T, o diskimage.Options) diskLayout {
+func newLayout(t *testing.T, o gpt.Options) diskLayout {
 	l := diskLayout{T: t}
 	noise := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
@@ -38,7 +38,7 @@ func newLayout(t *testing.T, o diskimage.Options) diskLayout {
 		l.esp[fmt.Sprintf("many/a name that is shared %d.txt", i)] = noise[i : 2*i]
 	}
 	l.file = l.create()
-	builder, err := diskimage.New(l.file, o)
+	builder, err := gpt.New(l.file, o)
 	l.must(err)
 	_, err = builder.Slot().WriteAt(noise, 0)
 	l.must(err)
@@ -103,12 +103,12 @@ func (l diskLayout) checkPartitions() {
 
 func TestPartitioningToolsAcceptTheGPTBeforeAndAfterGrowth(t *testing.T) {
 	for _, sector := range []int{512, 4096} {
-		l := newLayout(t, diskimage.Options{SectorSize: sector})
+		l := newLayout(t, gpt.Options{SectorSize: sector})
 		l.checkPartitions()
 		for _, size := range []int64{16e9, 3 << 40} {
 			l.must(l.file.Truncate(size))
 			var err error
-			l.table, err = diskimage.Grow(l.file, size)
+			l.table, err = gpt.Grow(l.file, size)
 			l.must(err)
 			l.checkPartitions()
 		}
@@ -116,13 +116,13 @@ func TestPartitioningToolsAcceptTheGPTBeforeAndAfterGrowth(t *testing.T) {
 }
 
 func TestGrowSparesAPartitionAddedBehindTheData(t *testing.T) {
-	l := newLayout(t, diskimage.Options{})
+	l := newLayout(t, gpt.Options{})
 	data := l.table.Partitions[bootspec.Data]
 	l.must(l.file.Truncate(8 << 30))
 	run(t, "sgdisk", "-e", l.file.Name())
 	run(t, "sgdisk", "-n", "5:4G:+1G", "-c", "5:theirs", l.file.Name())
 	l.must(l.file.Truncate(9 << 30))
-	table, err := diskimage.Grow(l.file, 9<<30)
+	table, err := gpt.Grow(l.file, 9<<30)
 	l.must(err)
 	l.checkPartitions()
 	if out := run(t, "sgdisk", "-p", l.file.Name()); table.Partitions[bootspec.Data] != data || !strings.Contains(out, "theirs") {
@@ -132,7 +132,7 @@ func TestGrowSparesAPartitionAddedBehindTheData(t *testing.T) {
 
 func TestFATToolsAcceptTheESPAndWeReadTheirChanges(t *testing.T) {
 	for _, sector := range []int{512, 4096} {
-		l := newLayout(t, diskimage.Options{SectorSize: sector})
+		l := newLayout(t, gpt.Options{SectorSize: sector})
 		esp, folder := l.flashed(bootspec.ESP), t.TempDir()
 		if out := run(t, "fsck.vfat", "-n", esp.Name()); strings.Count(out, "\n") != 2 {
 			t.Error(out)
@@ -165,7 +165,7 @@ func TestFATToolsAcceptTheESPAndWeReadTheirChanges(t *testing.T) {
 }
 
 func TestTheDataFilesystemIsSoundOverOldDataAndCanBeResized(t *testing.T) {
-	l := newLayout(t, diskimage.Options{RootSize: 8 << 20, Size: 600 << 20})
+	l := newLayout(t, gpt.Options{RootSize: 8 << 20, Size: 600 << 20})
 	data := l.flashed(bootspec.Data)
 	run(t, "e2fsck", "-fn", data.Name())
 	if journal := run(t, "debugfs", "-R", "cat <8>", data.Name()); len(journal) != 64<<20 || strings.Contains(journal[4096:], "\xa5") {
@@ -182,7 +182,7 @@ func TestTheDataFilesystemIsSoundOverOldDataAndCanBeResized(t *testing.T) {
 }
 
 func TestQEMUAcceptsOurQcow2(t *testing.T) {
-	for _, o := range []diskimage.Options{{}, {SectorSize: 4096}, {Size: 5 << 40}} {
+	for _, o := range []gpt.Options{{}, {SectorSize: 4096}, {Size: 5 << 40}} {
 		l := newLayout(t, o)
 		image := l.create()
 		l.must(qcow2.Write(t.Context(), image, l.file))
@@ -192,7 +192,7 @@ func TestQEMUAcceptsOurQcow2(t *testing.T) {
 }
 
 func TestWeReadQEMUsPlainQcow2AndNameTheOthers(t *testing.T) {
-	l := newLayout(t, diskimage.Options{})
+	l := newLayout(t, gpt.Options{})
 	open := func(options ...string) (*qcow2.Image, error) {
 		image := l.create()
 		run(t, "qemu-img", append(append([]string{"convert", "-f", "raw", "-O", "qcow2"}, options...), l.file.Name(), image.Name())...)
@@ -201,7 +201,7 @@ func TestWeReadQEMUsPlainQcow2AndNameTheOthers(t *testing.T) {
 	for _, options := range []string{"compat=1.1", "compat=0.10,cluster_size=4096"} {
 		image, err := open("-o", options)
 		l.must(err)
-		table, err := diskimage.Read(image, image.Size())
+		table, err := gpt.Read(image, image.Size())
 		l.must(err)
 		for path, want := range l.esp {
 			file, err := fat.Open(table.Partitions[bootspec.ESP].Reader(image), path)

@@ -12,15 +12,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 func TestOurEditsOfAnESPInterleaveWithThoseOfMtools(t *testing.T) {
 	for _, sector := range []int{512, 4096} {
 		t.Run(fmt.Sprint("ours with ", sector), func(t *testing.T) {
-			l := newLayout(t, diskimage.Options{SectorSize: sector})
+			l := newLayout(t, gpt.Options{SectorSize: sector})
 			interleaveEdits(l, l.flashed(bootspec.ESP))
 		})
 	}

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"

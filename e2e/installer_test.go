@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -49,14 +49,14 @@ func TestOtherProgramsTakeAnISOApart(t *testing.T) {
 func TestXorrisoReadsAFileOfMoreThan4GiB(t *testing.T) {
 	file := ocitest.Must(os.Create(filepath.Join(t.TempDir(), "large.iso")))
 	defer file.Close()
-	large := diskimage.Range{Offset: 2 << 20, Size: 4<<30 + 100<<20 + 5}
+	large := gpt.Range{Offset: 2 << 20, Size: 4<<30 + 100<<20 + 5}
 	volume := iso.Volume{
-		Label: "LARGE", Boot: iso.File{Name: "EFI.IMG", Range: diskimage.Range{Offset: iso.HeadSize, Size: 1 << 20}},
+		Label: "LARGE", Boot: iso.File{Name: "EFI.IMG", Range: gpt.Range{Offset: iso.HeadSize, Size: 1 << 20}},
 		Others: []iso.File{{Name: "DISK.QCOW2", Range: large}},
 	}
 	// These take the folder past one block.
 	for i := range int64(60) {
-		volume.Others = append(volume.Others, iso.File{Name: fmt.Sprintf("A%d.TXT", i), Range: diskimage.Range{Offset: 5<<30 + i*2048, Size: i}})
+		volume.Others = append(volume.Others, iso.File{Name: fmt.Sprintf("A%d.TXT", i), Range: gpt.Range{Offset: 5<<30 + i*2048, Size: i}})
 	}
 	// The second lies across the end of the first extent.
 	marks := []int64{0, 4<<30 - 2050, large.Size - 16}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -51,7 +51,7 @@ os:
 		`serial "OTHER"\) does not match os.install.serial`, `serial "WANTED-512"\) has sectors of 512 bytes`, `writing /dev/nvme.n1: 50%`)
 	file := ocitest.Must(os.Open(drive))
 	defer file.Close()
-	if table, err := diskimage.Read(file, ocitest.Must(file.Stat()).Size()); err == nil {
+	if table, err := gpt.Read(file, ocitest.Must(file.Stat()).Size()); err == nil {
 		t.Fatalf("half an installation has the table %+v", table)
 	}
 

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/uki"
 )
 
 // snakeoil is the key that OVMF's test variables trust. Debian publishes it, with its password.

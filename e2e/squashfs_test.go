@@ -20,10 +20,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/disk/squashfs"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/squashfs"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 func TestRandomTreesComeBackFromUnsquashfs(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -131,12 +131,12 @@ func (w *diskWorkspace) flash(image, name string, flags ...string) string {
 }
 
 // partitionOf opens a raw disk until the test ends, and finds a partition on it.
-func partitionOf(t testing.TB, disk string, name bootspec.Partition) (*os.File, diskimage.Partition) {
+func partitionOf(t testing.TB, disk string, name bootspec.Partition) (*os.File, gpt.Partition) {
 	t.Helper()
 	file, err := os.OpenFile(disk, os.O_RDWR, 0)
 	check(t, err)
 	t.Cleanup(func() { check(t, file.Close()) })
-	table, err := diskimage.Read(file, ocitest.Must(file.Stat()).Size())
+	table, err := gpt.Read(file, ocitest.Must(file.Stat()).Size())
 	check(t, err)
 	return file, table.Partitions[name]
 }

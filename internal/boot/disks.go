@@ -10,9 +10,9 @@ import (
 	"syscall"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 // Disk is a whole block device.
@@ -81,7 +81,7 @@ func (d Disk) partitions() map[int]string {
 // Found is a disk that holds the root that was asked for.
 type Found struct {
 	Disk   Disk
-	Table  *diskimage.Table
+	Table  *gpt.Table
 	Booted bootspec.Booted
 }
 
@@ -95,8 +95,8 @@ func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
 		return Found{}, fmt.Errorf("cannot be read: %w", err)
 	}
 	defer file.Close()
-	table, err := diskimage.Read(file, disk.Size)
-	if errors.Is(err, diskimage.ErrForeign) {
+	table, err := gpt.Read(file, disk.Size)
+	if errors.Is(err, gpt.ErrForeign) {
 		return Found{}, errors.New("has none of bundler's partitions")
 	} else if err != nil {
 		return Found{}, fmt.Errorf("cannot be used: %w", err)

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 const (
@@ -70,12 +70,12 @@ func seal(t *testing.T, slot io.WriterAt, content byte) bootspec.Root {
 }
 
 // plug adds a disk with a root full of content in slot A.
-func (m *machine) plug(name, at string, content byte) (*os.File, *diskimage.Table, bootspec.Root) {
+func (m *machine) plug(name, at string, content byte) (*os.File, *gpt.Table, bootspec.Root) {
 	m.write("dev/"+name, "")
 	file, err := os.OpenFile(filepath.Join(m.top, "dev", name), os.O_RDWR, 0)
 	check(m.T, err)
 	m.Cleanup(func() { check(m.T, file.Close()) })
-	builder, err := diskimage.New(file, diskimage.Options{})
+	builder, err := gpt.New(file, gpt.Options{})
 	check(m.T, err)
 	root := seal(m.T, builder.Slot(), content)
 	table, err := builder.Finish(root, verity.Size(root.Blocks), nil)
@@ -213,7 +213,7 @@ func TestADiskIsFoundBeforeAndAfterItGrows(t *testing.T) {
 	for range 3 {
 		_, err := m.find(root)
 		check(t, err)
-		grown, err := diskimage.Grow(file, size)
+		grown, err := gpt.Grow(file, size)
 		check(t, err)
 		if more := grown.Partitions[bootspec.Data].Size - table.Partitions[bootspec.Data].Size; more != 1<<30 {
 			t.Errorf("grew by %d", more)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/disk/kmod"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

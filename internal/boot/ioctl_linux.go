@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -75,7 +75,7 @@ func growData(found Found, dir string) error {
 	if err != nil {
 		return err
 	}
-	table, err := diskimage.Grow(disk, found.Disk.Size)
+	table, err := gpt.Grow(disk, found.Disk.Size)
 	if err == nil && table.Partitions[bootspec.Data] != found.Table.Partitions[bootspec.Data] {
 		err = resizePartition(disk, table.Partitions[bootspec.Data])
 	}
@@ -101,13 +101,13 @@ func mendTable(d Disk) error {
 	if err != nil {
 		return err
 	}
-	if _, err = diskimage.Grow(disk, d.Size); err == nil {
+	if _, err = gpt.Grow(disk, d.Size); err == nil {
 		err = os.NewSyscallError("reading the table again", ioctl(disk, unix.BLKRRPART, nil))
 	}
 	return errors.Join(err, disk.Close())
 }
 
-func resizePartition(disk *os.File, p diskimage.Partition) error {
+func resizePartition(disk *os.File, p gpt.Partition) error {
 	partition := &unix.BlkpgPartition{Start: p.Offset, Length: p.Size, Pno: int32(p.Number)}
 	var pin runtime.Pinner
 	defer pin.Unpin()

@@ -6,8 +6,8 @@ import (
 
 	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/build/osimage/installiso"
+	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/qcow2"
 )
 
 const diskFormatsHelp = `--format raw and qcow2 write the bundle, and a disk that boots into it as

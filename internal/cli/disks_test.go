@@ -13,7 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/youmark/pkcs8"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -44,7 +44,7 @@ func writeCertificate(prefix string) error {
 // mounted FILE marks the data partition of a raw disk as the kernel does when it mounts it.
 func mounted(ts *testscript.TestScript, _ bool, args []string) {
 	file := ocitest.Must(os.OpenFile(ts.MkAbs(args[0]), os.O_RDWR, 0))
-	table := ocitest.Must(diskimage.Read(file, ocitest.Must(file.Stat()).Size()))
+	table := ocitest.Must(gpt.Read(file, ocitest.Must(file.Stat()).Size()))
 	_, err := file.WriteAt([]byte{1, 2, 3, 4}, table.Partitions[bootspec.Data].Offset+1024+0x2c)
 	ts.Check(errors.Join(err, file.Close()))
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/disk/flash"
+	"github.com/bundler/bundler/internal/disk/iso"
+	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/flash"
-	"github.com/bundler/bundler/internal/iso"
-	"github.com/bundler/bundler/internal/qcow2"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
 )

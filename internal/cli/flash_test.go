@@ -10,15 +10,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/flash"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/qcow2"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/qcow2"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
@@ -110,7 +110,7 @@ func TestVersion1OfADiskStillFlashes(t *testing.T) {
 	}
 	copied := ocitest.Must(os.Open("w1.raw"))
 	defer copied.Close()
-	table := ocitest.Must(diskimage.Read(copied, ocitest.Must(copied.Stat()).Size()))
+	table := ocitest.Must(gpt.Read(copied, ocitest.Must(copied.Stat()).Size()))
 	root := ocitest.Must(bootspec.ParseRoot("bundler.blocks=4 bundler.hash=7a5f2ee7a60a9b0ef0633384b49821822b3dc7f73654185055f2bb35dc090041"))
 	if err := verity.Check(t.Context(), table.Partitions[bootspec.RootA].Reader(copied), root); err != nil {
 		t.Error(err)

@@ -8,8 +8,8 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/flash"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/secureboot"
+	"github.com/bundler/bundler/internal/disk/secureboot"
 )
 
 const secureBootPasswordVariable = "BUNDLER_SECURE_BOOT_PASSWORD"

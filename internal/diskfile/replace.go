@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/iso"
-	"github.com/bundler/bundler/internal/qcow2"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
+	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -50,7 +50,7 @@ func imageObjection(path string) string {
 	if err == nil {
 		raw, size = image, image.Size()
 	}
-	table, err := diskimage.Read(raw, size)
+	table, err := gpt.Read(raw, size)
 	switch {
 	case err != nil:
 		return "is not a whole disk image as a build writes it"

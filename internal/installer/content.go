@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/flash"
-	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/flash"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -35,7 +35,7 @@ func (h holding) String() string {
 type content struct {
 	holds holding
 	// esp is a node's, and personal a medium's.
-	esp      diskimage.Partition
+	esp      gpt.Partition
 	personal bootspec.Personal
 	// err is why the device, or a medium's personal file, could not be read.
 	err error
@@ -65,15 +65,15 @@ func (in *Installer) inspect(d device) content {
 	}
 	if blank(first) {
 		// The backup table is the last but one thing that an installation writes.
-		if cut, err := diskimage.Read(file, d.Size); blank(last) || err == nil && cut.GUID == in.plan.GUID && cut.Size == in.plan.Size {
+		if cut, err := gpt.Read(file, d.Size); blank(last) || err == nil && cut.GUID == in.plan.GUID && cut.Size == in.plan.Size {
 			return content{holds: nothing}
 		}
 	}
 	if !protective(first) {
 		return content{holds: otherData}
 	}
-	switch table, err := diskimage.Read(file, d.Size); {
-	case errors.Is(err, diskimage.ErrForeign), err == nil && table.SectorSize != d.SectorSize:
+	switch table, err := gpt.Read(file, d.Size); {
+	case errors.Is(err, gpt.ErrForeign), err == nil && table.SectorSize != d.SectorSize:
 		return content{holds: otherData}
 	case err != nil:
 		// It may be a node whose table could be mended.

@@ -14,7 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/bundler/bundler/internal/boot"
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 var le = binary.LittleEndian
 
 // startNext keeps a medium that is first in the boot order from being started again.
-func (in *Installer) startNext(disk device, esp diskimage.Partition) {
+func (in *Installer) startNext(disk device, esp gpt.Partition) {
 	if err := variables(in.Top).bootFirst(loadOption(esp, disk.SectorSize, in.plan.Loader)); err != nil {
 		in.Say("warning: the firmware took no boot entry for the disk, so remove the medium or choose the disk in its menu: %v", err)
 	}
@@ -38,7 +38,7 @@ func ucs2(text string) []byte {
 }
 
 // loadOption is an EFI_LOAD_OPTION that names the partition and not its controller, which the firmware finds by itself.
-func loadOption(esp diskimage.Partition, sectorSize int, loader string) []byte {
+func loadOption(esp gpt.Partition, sectorSize int, loader string) []byte {
 	const media, hardDrive, filePath, end, whole, gpt, active = 4, 1, 4, 0x7f, 0xff, 2, 1
 	node := func(kind, subtype byte, data []byte) []byte {
 		return append(le.AppendUint16([]byte{kind, subtype}, uint16(4+len(data))), data...)

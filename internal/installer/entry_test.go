@@ -6,14 +6,14 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/boot"
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 func TestTheEntryNamesThePartitionInTheDisksOwnSectors(t *testing.T) {
-	esp := diskimage.Partition{Range: diskimage.Range{Offset: 1 << 20, Size: 320 << 20}, Number: 1, GUID: "01020304-0506-0708-090a-0b0c0d0e0f10"}
+	esp := gpt.Partition{Range: gpt.Range{Offset: 1 << 20, Size: 320 << 20}, Number: 1, GUID: "01020304-0506-0708-090a-0b0c0d0e0f10"}
 	want := "\x01\x00\x00\x00\x38\x00b\x00u\x00n\x00d\x00l\x00e\x00r\x00\x00\x00" +
 		"\x04\x01\x2a\x00\x01\x00\x00\x00" + "\x00\x01\x00\x00\x00\x00\x00\x00" + "\x00\x40\x01\x00\x00\x00\x00\x00" +
 		"\x04\x03\x02\x01\x06\x05\x08\x07\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10\x02\x02" +

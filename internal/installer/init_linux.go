@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bundler/bundler/internal/boot"
-	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/disk/kmod"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

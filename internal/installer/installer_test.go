@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/flash"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/flash"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/flash/flashtest"
-	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
@@ -135,7 +135,7 @@ func TestAMediumLeftInTheMachineInstallsOnce(t *testing.T) {
 	m.expect(Kept, "", "sda .* holds a node of this build")
 
 	t.Log("the node grows and upgrades, and the kernel gives its name to another disk")
-	ocitest.Must(diskimage.Grow(disk, diskSize))
+	ocitest.Must(gpt.Grow(disk, diskSize))
 	ocitest.Must(disk.WriteAt(make([]byte, 4<<20), m.table.Partitions[bootspec.RootA].Offset))
 	m.unplug("sda")
 	m.plug("sdb", onSATA, diskSize)
@@ -156,7 +156,7 @@ func TestACutInstallationIsNoNodeAndIsDoneAgain(t *testing.T) {
 		}
 		_, err := m.run(ctx)
 		cut()
-		if _, found := diskimage.Read(disk, m.table.Size); !errors.Is(err, context.Canceled) || !errors.Is(found, diskimage.ErrForeign) {
+		if _, found := gpt.Read(disk, m.table.Size); !errors.Is(err, context.Canceled) || !errors.Is(found, gpt.ErrForeign) {
 			t.Fatalf("%s: %v; %v", moment, err, found)
 		}
 	}

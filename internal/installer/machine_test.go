@@ -17,16 +17,16 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/bundler/bundler/internal/build/osimage/installiso"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/flash"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/flash"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/flash/flashtest"
-	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/fakeos"
-	"github.com/bundler/bundler/internal/uki"
 )
 
 // Folders of devices, as the kernel lays them out.
@@ -59,7 +59,7 @@ type machine struct {
 	*testing.T
 	top     string
 	raw, cd *os.File
-	table   *diskimage.Table
+	table   *gpt.Table
 	plan    []byte
 	elapsed time.Duration
 	later   map[time.Duration]func()
@@ -136,7 +136,7 @@ func (m *machine) stick(name string, personal bootspec.Personal) {
 func (m *machine) otherNode(disk *os.File) {
 	table, _ := flashtest.Write(m, m.path("other.raw"), flashtest.Options{Root: 3 << 20})
 	m.flash(disk, ocitest.Must(flash.ReadImage(openFile(m, m.path("other.raw")), table.Size)))
-	ocitest.Must(diskimage.Grow(disk, diskSize))
+	ocitest.Must(gpt.Grow(disk, diskSize))
 }
 
 func (m *machine) run(ctx context.Context) (Outcome, error) {

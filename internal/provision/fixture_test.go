@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )

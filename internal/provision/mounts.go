@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

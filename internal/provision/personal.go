@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )

@@ -14,9 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/uki"
 )
 
 const (

@@ -9,14 +9,14 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/secureboot"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/update"
-	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

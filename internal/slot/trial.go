@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/node"
 )
 

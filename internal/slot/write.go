@@ -8,9 +8,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/update"
-	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/store"
 )
 

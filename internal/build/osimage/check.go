@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/disk/squashfs"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/squashfs"
 )
 
 // check refuses a finished root that would boot, but not be the node that the profile and the base describe.

@@ -13,18 +13,18 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/secureboot"
+	"github.com/bundler/bundler/internal/disk/squashfs"
+	"github.com/bundler/bundler/internal/disk/uki"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/secureboot"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/squashfs"
-	"github.com/bundler/bundler/internal/uki"
 	"github.com/bundler/bundler/internal/update"
-	"github.com/bundler/bundler/internal/verity"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -56,7 +56,7 @@ type Input struct {
 
 // Written describes a disk.
 type Written struct {
-	*diskimage.Table
+	*gpt.Table
 	Root   bootspec.Root
 	Kernel string
 	// Parts went into the kernel image, which Loader starts. Loader and Image are signed, if there is a key.
@@ -93,7 +93,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err := stamp(in, parts); err != nil {
 		return Written{}, err
 	}
-	builder, err := diskimage.New(file, diskimage.Options{
+	builder, err := gpt.New(file, gpt.Options{
 		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
 		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
 		DataNeeded: unpackFactor * provision.ImageBytes(in.Platform),

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/uki"
 	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/lock"

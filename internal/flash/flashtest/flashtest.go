@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/diskimage"
 	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 // Options shape an image. Zero gives the smallest, with a root of 2 MiB.
@@ -28,7 +28,7 @@ type Options struct {
 }
 
 // Write makes an image of "edge", a cluster of the server s1 and the agent a1.example.com.
-func Write(t testing.TB, path string, o Options) (*diskimage.Table, bootspec.Root) {
+func Write(t testing.TB, path string, o Options) (*gpt.Table, bootspec.Root) {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -40,7 +40,7 @@ func Write(t testing.TB, path string, o Options) (*diskimage.Table, bootspec.Roo
 	check(err)
 	defer file.Close()
 	o.Root = max(o.Root, 2<<20)
-	builder, err := diskimage.New(file, diskimage.Options{SectorSize: o.SectorSize, RootSize: 2*o.Root + 4<<20, Size: 4*o.Root + 600<<20})
+	builder, err := gpt.New(file, gpt.Options{SectorSize: o.SectorSize, RootSize: 2*o.Root + 4<<20, Size: 4*o.Root + 600<<20})
 	check(err)
 	root, err := verity.Seal(builder.Slot(), func(w io.WriterAt) (int64, error) {
 		data := make([]byte, o.Root)

@@ -10,11 +10,11 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/uki"
 )
 
 // OS describes a disk.

@@ -3,7 +3,7 @@ package buildtest
 import (
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"

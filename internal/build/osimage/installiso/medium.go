@@ -10,13 +10,13 @@ import (
 	"os"
 
 	"github.com/bundler/bundler/internal/build/osimage/kernel"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
+	"github.com/bundler/bundler/internal/disk/qcow2"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/iso"
-	"github.com/bundler/bundler/internal/qcow2"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/uki"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 type Input struct {
 	// Raw is the disk, and Parts went into its kernel image.
 	Raw   *os.File
-	Table *diskimage.Table
+	Table *gpt.Table
 	Parts uki.Parts
 	Rule  bootspec.Rule
 	// Sign returns an EFI program as the firmware is to get it.
@@ -50,7 +50,7 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 	}
 	// The boot image comes first, since firmware may not reach beyond 4 GiB. A sixteenth is ample for its FAT.
 	held := int64(len(in.Parts.Stub) + len(in.Parts.Kernel) + len(in.Parts.Initrd) + len(contents))
-	boot := diskimage.Range{Offset: iso.HeadSize, Size: max(minBoot, (held+held/16+bootMargin)/mib*mib)}
+	boot := gpt.Range{Offset: iso.HeadSize, Size: max(minBoot, (held+held/16+bootMargin)/mib*mib)}
 	payload, err := writePayload(ctx, file, boot.End(), in.Raw)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 	}
 	_, err = iso.Write(file, iso.Volume{
 		Label: diskfile.InstallerLabel, ID: bootspec.MediumID(plan), Boot: iso.File{Name: "EFI.IMG", Range: boot},
-		Others: []iso.File{{Name: "DISK.QCOW2", Range: diskimage.Range{Offset: payload.Offset, Size: payload.Size}}},
+		Others: []iso.File{{Name: "DISK.QCOW2", Range: gpt.Range{Offset: payload.Offset, Size: payload.Size}}},
 	})
 	return err
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/boot/kmod"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/disk/kmod"
 )
 
 // catalog is what depmod wrote about a kernel's modules, by their names.

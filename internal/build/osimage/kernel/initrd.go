@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/disk/kmod"
 )
 
 // Types of file, as cpio writes them.

@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/boot/kmod"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/disk/kmod"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/fstree"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/uki"
 )
 
 // Kernel is what a base offers to boot with.

@@ -16,8 +16,8 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/boot/kmod"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/disk/kmod"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

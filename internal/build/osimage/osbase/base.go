@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/image"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 )
 
 const (

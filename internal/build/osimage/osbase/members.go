@@ -14,8 +14,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/format/archive"
-	"github.com/bundler/bundler/internal/fstree"
 )
 
 // Limits on a base, with all of its layers and packages. A desktop system has some 300,000 entries and 10 GiB.

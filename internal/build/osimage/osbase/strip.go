@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 )
 
 // stripped holds patterns for what no two nodes may share, and for what a disk of ours never uses.

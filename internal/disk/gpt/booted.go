@@ -1,4 +1,4 @@
-package diskimage
+package gpt
 
 import (
 	"io"

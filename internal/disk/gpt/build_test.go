@@ -1,4 +1,4 @@
-package diskimage
+package gpt
 
 import (
 	"bytes"
@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 const testBlocks = 700

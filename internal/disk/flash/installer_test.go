@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/flash/flashtest"
-	"github.com/bundler/bundler/internal/iso"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // newInstaller has its boot image at offset.
 func newInstaller(t *testing.T, offset int64) *Image {
-	file, boot := openFile(t, filepath.Join(t.TempDir(), "edge.iso")), diskimage.Range{Offset: offset, Size: 34 << 20}
+	file, boot := openFile(t, filepath.Join(t.TempDir(), "edge.iso")), gpt.Range{Offset: offset, Size: 34 << 20}
 	check(t, fat.Write(boot.Section(file), fat.Volume{
 		Size: boot.Size, SectorSize: iso.SectorSize, Files: map[string][]byte{bootspec.PersonalFile: make([]byte, bootspec.PersonalSize)},
 	}))
@@ -39,7 +39,7 @@ func TestAStickKeepsNoTableOrTokenOfItsEarlierUses(t *testing.T) {
 		if start := read(t, stick, between(0, 100<<20)); bytes.Count(start, []byte(`-token"`)) != 1 || !bytes.Contains(start, []byte(next.token)) {
 			t.Errorf("the stick does not hold %s alone", next.token)
 		}
-		if table, err := diskimage.Read(stick, diskSize); err == nil {
+		if table, err := gpt.Read(stick, diskSize); err == nil {
 			t.Errorf("the stick still has %+v", table)
 		}
 	}

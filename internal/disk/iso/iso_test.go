@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 func file(name string, offset, size int64) File {
-	return File{name, diskimage.Range{Offset: offset, Size: size}}
+	return File{name, gpt.Range{Offset: offset, Size: size}}
 }
 
 func volume(others ...File) Volume {

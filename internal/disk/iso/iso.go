@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 )
 
 const (
@@ -50,7 +50,7 @@ var (
 type File struct {
 	// Name is in capitals, with one dot.
 	Name string
-	diskimage.Range
+	gpt.Range
 }
 
 // Volume has one folder.

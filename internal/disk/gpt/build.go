@@ -1,4 +1,4 @@
-package diskimage
+package gpt
 
 import (
 	"crypto/sha256"
@@ -11,7 +11,7 @@ import (
 	"github.com/diskfs/go-diskfs/partition/gpt"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 )
 
 // ErrForeign means that a medium does not start as Write leaves one.
@@ -16,7 +16,7 @@ var ErrForeign = errors.New("not an ISO that bundler built")
 type Head struct {
 	Label, ID string
 	Size      int64
-	Boot      diskimage.Range
+	Boot      gpt.Range
 }
 
 // ReadHead reads the first 34 KiB of a medium, and no more.
@@ -31,7 +31,7 @@ func ReadHead(r io.ReaderAt) (Head, error) {
 	text := func(field []byte) string { return strings.TrimRight(string(field), " ") }
 	h := Head{
 		Label: text(primary[labelAt : labelAt+32]), ID: text(primary[idAt:idEnd]), Size: int64(le.Uint32(primary[sizeAt:])) * block,
-		Boot: diskimage.Range{Offset: int64(le.Uint32(b[entryAt+8:])) * SectorSize, Size: int64(le.Uint32(b[entryAt+12:])) * SectorSize},
+		Boot: gpt.Range{Offset: int64(le.Uint32(b[entryAt+8:])) * SectorSize, Size: int64(le.Uint32(b[entryAt+12:])) * SectorSize},
 	}
 	if !bytes.HasPrefix(primary, []byte("\x01"+magic)) || b[entryAt+4] != efi || h.Boot.Offset < HeadSize || h.Boot.Size == 0 || h.Boot.End() > h.Size {
 		return Head{}, ErrForeign

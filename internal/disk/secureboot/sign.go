@@ -9,7 +9,7 @@ import (
 	"github.com/foxboron/go-uefi/authenticode"
 	"github.com/foxboron/go-uefi/pkcs7"
 
-	"github.com/bundler/bundler/internal/uki"
+	"github.com/bundler/bundler/internal/disk/uki"
 )
 
 // Signer holds a key, and the certificate by which firmware knows it. A nil Signer signs nothing.

@@ -1,4 +1,4 @@
-package diskimage
+package gpt
 
 import (
 	"bytes"
@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/verity"
 )
 
 // Used returns the ranges that a copy of the disk must hold exactly, zeros included. All else

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 )
 
 // The limits of a tree. It may be as deep as fstree.MaxDepth allows.

@@ -1,5 +1,5 @@
-// Package diskimage lays out the partitions of a disk, finds them again and grows the last.
-package diskimage
+// Package gpt lays out the partitions of a disk, finds them again and grows the last.
+package gpt
 
 import (
 	"cmp"

@@ -7,24 +7,24 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
-	"github.com/bundler/bundler/internal/iso"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // Image is a raw disk or an installer, to be copied.
 type Image struct {
 	// Table is nil for an installer.
-	Table      *diskimage.Table
+	Table      *gpt.Table
 	Size       int64
 	SectorSize int
 
 	source io.ReaderAt
-	esp    diskimage.Range
+	esp    gpt.Range
 	// body is what matters between head and tail, which hold the partition tables.
-	body       []diskimage.Range
-	head, tail diskimage.Range
+	body       []gpt.Range
+	head, tail gpt.Range
 	patches    []patch
 	secret     bool
 }
@@ -37,7 +37,7 @@ type patch struct {
 
 // ReadImage finds what must be copied of a raw disk of size bytes. The source is never written to.
 func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
-	table, err := diskimage.Read(source, size)
+	table, err := gpt.Read(source, size)
 	if err != nil {
 		return nil, failure.Input.Mark(err)
 	}
@@ -70,7 +70,7 @@ func ReadInstaller(source io.ReaderAt, size int64) (*Image, error) {
 	}
 	return &Image{
 		Size: head.Size, SectorSize: iso.SectorSize,
-		source: source, esp: head.Boot, head: between(0, iso.HeadSize), body: []diskimage.Range{between(iso.HeadSize, head.Size)},
+		source: source, esp: head.Boot, head: between(0, iso.HeadSize), body: []gpt.Range{between(iso.HeadSize, head.Size)},
 	}, nil
 }
 
@@ -111,20 +111,20 @@ func (img *Image) read(p []byte, offset int64) error {
 	return nil
 }
 
-func between(start, end int64) diskimage.Range {
-	return diskimage.Range{Offset: start, Size: end - start}
+func between(start, end int64) gpt.Range {
+	return gpt.Range{Offset: start, Size: end - start}
 }
 
 // within returns the parts of ranges that lie inside bounds.
-func within(ranges []diskimage.Range, bounds diskimage.Range) []diskimage.Range {
+func within(ranges []gpt.Range, bounds gpt.Range) []gpt.Range {
 	ranges = slices.Clone(ranges)
 	for i, r := range ranges {
 		ranges[i] = between(max(r.Offset, bounds.Offset), min(r.End(), bounds.End()))
 	}
-	return slices.DeleteFunc(ranges, func(r diskimage.Range) bool { return r.Size <= 0 })
+	return slices.DeleteFunc(ranges, func(r gpt.Range) bool { return r.Size <= 0 })
 }
 
-func total(ranges []diskimage.Range) (size int64) {
+func total(ranges []gpt.Range) (size int64) {
 	for _, r := range ranges {
 		size += r.Size
 	}

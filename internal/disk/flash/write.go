@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/diskimage"
+	"github.com/bundler/bundler/internal/disk/gpt"
 )
 
 const (
@@ -25,7 +25,7 @@ var (
 
 // Medium is an open disk.
 type Medium interface {
-	diskimage.Device
+	gpt.Device
 	// Uncache makes later reads of what has been synced come from the disk itself.
 	Uncache() error
 }
@@ -67,7 +67,7 @@ func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64
 	}
 	// Past this point, finishing is quicker than undoing.
 	ctx = context.WithoutCancel(ctx)
-	tables := []diskimage.Range{img.tail, img.head}
+	tables := []gpt.Range{img.tail, img.head}
 	if err := transfer(ctx, disk, tables, img.read, nil); err != nil {
 		disk.Blank = false
 		return 0, errors.Join(err, wipe(ctx, disk, tables))
@@ -76,7 +76,7 @@ func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64
 }
 
 // wipe is not cut short once begun: without the old table, a second try could not find what is left.
-func wipe(ctx context.Context, disk Disk, ranges []diskimage.Range) error {
+func wipe(ctx context.Context, disk Disk, ranges []gpt.Range) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -87,12 +87,12 @@ func wipe(ctx context.Context, disk Disk, ranges []diskimage.Range) error {
 }
 
 type piece struct {
-	diskimage.Range
+	gpt.Range
 	sum uint32
 }
 
 // transfer writes ranges as read gives them, syncs, and reads them back.
-func transfer(ctx context.Context, disk Disk, ranges []diskimage.Range, read func([]byte, int64) error, progress Progress) error {
+func transfer(ctx context.Context, disk Disk, ranges []gpt.Range, read func([]byte, int64) error, progress Progress) error {
 	var pieces []piece
 	for _, r := range ranges {
 		for at := r.Offset; at < r.End(); at = pieces[len(pieces)-1].End() {

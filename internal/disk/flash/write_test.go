@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/diskimage"
-	"github.com/bundler/bundler/internal/fat"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -37,18 +37,18 @@ func newImage(t testing.TB, o flashtest.Options) (*Image, bootspec.Root) {
 	return ocitest.Must(ReadImage(openFile(t, path), table.Size)), root
 }
 
-func read(t testing.TB, disk io.ReaderAt, r diskimage.Range) []byte {
+func read(t testing.TB, disk io.ReaderAt, r gpt.Range) []byte {
 	data := make([]byte, r.Size)
 	_, err := disk.ReadAt(data, r.Offset)
 	check(t, err)
 	return data
 }
 
-func personal(disk io.ReaderAt, table *diskimage.Table) (bootspec.Personal, diskimage.Range) {
+func personal(disk io.ReaderAt, table *gpt.Table) (bootspec.Personal, gpt.Range) {
 	esp := table.Partitions[bootspec.ESP]
 	file := ocitest.Must(fat.Open(esp.Reader(disk), bootspec.PersonalFile))
 	return ocitest.Must(bootspec.DecodePersonal(ocitest.Must(file.Bytes(bootspec.PersonalSize)))),
-		diskimage.Range{Offset: esp.Offset + file.Extents[0].Offset, Size: file.Extents[0].Size}
+		gpt.Range{Offset: esp.Offset + file.Extents[0].Offset, Size: file.Extents[0].Size}
 }
 
 // fakeDisk is a sparse file, whose writes a test can watch and spoil.
@@ -72,13 +72,13 @@ func (d *fakeDisk) WriteAt(p []byte, offset int64) (n int, err error) {
 const diskSize = 2 << 30
 
 // installed returns a disk that has booted from img, with a token on its ESP.
-func installed(t *testing.T, img *Image) (*fakeDisk, *diskimage.Table) {
+func installed(t *testing.T, img *Image) (*fakeDisk, *gpt.Table) {
 	d := &fakeDisk{File: openFile(t, filepath.Join(t.TempDir(), "disk"))}
 	check(t, d.Truncate(diskSize))
 	own := *img
 	check(t, own.Personalise(bootspec.Personal{Token: "earlier-token"}))
 	ocitest.Must(Write(t.Context(), Disk{Medium: d, Size: diskSize, Blank: true}, &own, nil))
-	return d, ocitest.Must(diskimage.Grow(d, diskSize))
+	return d, ocitest.Must(gpt.Grow(d, diskSize))
 }
 
 func TestAnEarlierInstallationIsDead(t *testing.T) {
@@ -96,7 +96,7 @@ func TestAnEarlierInstallationIsDead(t *testing.T) {
 			slotA, slotB := old.Partitions[bootspec.RootA], old.Partitions[bootspec.RootB]
 			ocitest.Must(d.WriteAt(read(t, d, slotA.Range), slotB.Offset))
 			_, token := personal(d, old)
-			stale := map[string]diskimage.Range{
+			stale := map[string]gpt.Range{
 				"token":           token,
 				"slot B":          {Offset: slotB.Offset, Size: 4096},
 				"slot B's hash":   {Offset: slotB.Offset + oldRoot.TreeOffset(), Size: 4096},
@@ -139,7 +139,7 @@ func TestACutCopyIsNoDisk(t *testing.T) {
 	d.onWrite = func(p []byte, _ int64) ([]byte, error) {
 		if done >= first && done <= first+total(img.body) {
 			cuts++
-			if _, err := diskimage.Read(d.File, diskSize); !errors.Is(err, diskimage.ErrForeign) {
+			if _, err := gpt.Read(d.File, diskSize); !errors.Is(err, gpt.ErrForeign) {
 				t.Errorf("cut after %d bytes, it reads as a disk: %v", done, err)
 			}
 		}
@@ -147,7 +147,7 @@ func TestACutCopyIsNoDisk(t *testing.T) {
 		return p, nil
 	}
 	ocitest.Must(Write(t.Context(), Disk{Medium: d, Size: diskSize}, img, nil))
-	if _, err := diskimage.Read(d, diskSize); err != nil || cuts < 10 {
+	if _, err := gpt.Read(d, diskSize); err != nil || cuts < 10 {
 		t.Errorf("after %d places to cut: %v", cuts, err)
 	}
 }
@@ -179,7 +179,7 @@ func TestAFailedCopyIsReportedAndIsNoDisk(t *testing.T) {
 			if _, err := Write(ctx, Disk{Medium: d, Size: diskSize}, img, nil); !errors.Is(err, c.want) {
 				t.Errorf("got %v, want %v", err, c.want)
 			}
-			if _, err := diskimage.Read(d, diskSize); !errors.Is(err, diskimage.ErrForeign) {
+			if _, err := gpt.Read(d, diskSize); !errors.Is(err, gpt.ErrForeign) {
 				t.Errorf("it reads as a disk: %v", err)
 			}
 		})

@@ -17,7 +17,7 @@ import (
 	"testing/iotest"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/fstree"
+	"github.com/bundler/bundler/internal/disk/fstree"
 )
 
 // noise compresses less the more bits its mask has.
