@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/fetch"

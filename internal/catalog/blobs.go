@@ -7,8 +7,8 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/format/archive"
-	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/store"
 )
 

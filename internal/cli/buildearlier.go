@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"os"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/build/osimage/installiso"
 	"github.com/bundler/bundler/internal/disk/qcow2"
-	"github.com/bundler/bundler/internal/diskfile"
 )
 
 const diskFormatsHelp = `--format raw and qcow2 write the bundle, and a disk that boots into it as

@@ -7,10 +7,10 @@ import (
 	"os"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/export"
 )
 
 // guard knows the files that an export of arg reads.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/nodecli"
@@ -19,7 +20,6 @@ import (
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/disk/qcow2"
-	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
 )

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/oci"
 )
 
 // heldKind returns the kind of artifact in the layout dir, or "" if none can be read there.

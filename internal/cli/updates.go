@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/update"
 )
 
 // pointToUpdate speaks when arg is a build's folder, which stands for its bundle, though it also holds an update.

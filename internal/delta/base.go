@@ -4,8 +4,8 @@ package delta
 import (
 	"context"
 
-	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/pkg/store"
 )
 

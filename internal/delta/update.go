@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bundler/bundler/internal/update"
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/pkg/store"
 )
 

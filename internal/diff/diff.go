@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/delta"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/diff"
-	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/lock"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/qcow2"
-	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

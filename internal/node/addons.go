@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/deployed"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/format/rootdir"

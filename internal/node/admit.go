@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"

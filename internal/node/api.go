@@ -5,7 +5,7 @@ package node
 import (
 	"time"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/spec/rke2"

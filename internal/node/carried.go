@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/spec/bootspec"

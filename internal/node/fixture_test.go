@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/host"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"

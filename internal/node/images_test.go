@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/deployed"
 	"github.com/bundler/bundler/internal/imagestore"
 	"github.com/bundler/bundler/internal/oci/ocitest"

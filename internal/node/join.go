@@ -8,8 +8,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/format/rootdir"

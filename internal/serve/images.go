@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/catalog"
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )

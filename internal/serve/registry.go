@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/pkg/store"
 )
 

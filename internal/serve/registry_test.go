@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/pkg/sign"

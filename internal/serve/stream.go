@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/catalog"
-	"github.com/bundler/bundler/internal/oci"
 )
 
 // maxStreams bounds memory where there is no scratch space: each stream holds a zstd window, of 32 MiB in RKE2's archives.

@@ -19,7 +19,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/disk/verity"
@@ -31,7 +32,6 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/etcddb"
 	"github.com/bundler/bundler/internal/standin/fakeos"
-	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/update/updatetest"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/sign"

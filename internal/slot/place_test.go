@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
-	"github.com/bundler/bundler/internal/update"
 )
 
 func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {

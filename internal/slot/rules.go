@@ -7,16 +7,16 @@ import (
 	"path"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/oci"
 	"github.com/bundler/bundler/internal/provision"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/update"
 )
 
 // Upgrade verifies an update and writes it to the idle slot. Unless it only stages, it then has the next boot try it.

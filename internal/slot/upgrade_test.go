@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node"
 	"github.com/bundler/bundler/internal/oci/ocitest"
@@ -17,7 +18,6 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
 	"github.com/bundler/bundler/internal/standin/etcddb"
-	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/internal/update/updatetest"
 	"github.com/bundler/bundler/pkg/sign"
 )

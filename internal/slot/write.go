@@ -6,11 +6,11 @@ import (
 	"io"
 	"os"
 
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/store"
 )
 

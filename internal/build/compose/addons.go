@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/build/image"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"

@@ -5,8 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/build/repos"
-	"github.com/bundler/bundler/internal/bundle"
 	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/buildtest"
-	"github.com/bundler/bundler/internal/update"
 )
 
 func TestAnUpdateTellsWhatANodeJudgesBeforeItWrites(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/bundler/bundler/internal/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -8,14 +8,14 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/export"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/artifact/treeimage"
+	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/internal/fleet"
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/registry"
-	"github.com/bundler/bundler/internal/treeimage"
-	"github.com/bundler/bundler/internal/update"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

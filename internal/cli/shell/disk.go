@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/diskfile"
-	"github.com/bundler/bundler/internal/export"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/treeimage"
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/treeimage"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -6,10 +6,10 @@ import (
 	"io"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/image"
-	"github.com/bundler/bundler/internal/bundle"
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/registry"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/artifact/registry"
 )
 
 func readImages(v value) Images {

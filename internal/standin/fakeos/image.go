@@ -3,7 +3,7 @@ package fakeos
 import (
 	"encoding/json"
 
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -6,7 +6,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bundler/bundler/internal/oci"
+	"github.com/bundler/bundler/internal/artifact/oci"
 )
 
 const mediaTypeConfig = "application/vnd.cncf.helm.config.v1+json"

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/oci"
-	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/registry"
 )
 
 var (

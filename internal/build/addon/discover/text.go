@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bundler/bundler/internal/registry"
+	"github.com/bundler/bundler/internal/artifact/registry"
 )
 
 // words searches arguments, scripts and configuration in no known format. A reference in seen is not added again.

@@ -9,13 +9,13 @@ import (
 	"io"
 	"os"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/build/osimage/kernel"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/internal/disk/uki"
-	"github.com/bundler/bundler/internal/diskfile"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

@@ -1,0 +1,26 @@
+package bundle
+
+import (
+	"context"
+	"io"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Open reads the part as a node would, from the store that Write takes its
+// content from. The result has no manifest and no documents.
+func (part Part) Open(blobs *store.Store) (*Platform, error) {
+	layers, err := part.payloads(blobs)
+	if err != nil {
+		return nil, err
+	}
+	p := &Platform{Config: part.Config, Layers: layers, open: func(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+		file, err := blobs.Open(d.Digest)
+		if err != nil {
+			return nil, err
+		}
+		return oci.Verified(ctx, file, d.Blob(), "the cache's copy cannot be used; run `bundler cache verify` and build again"), nil
+	}}
+	return p, p.index(part.Config.Arch)
+}

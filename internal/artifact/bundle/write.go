@@ -1,0 +1,111 @@
+package bundle
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Part is everything that goes into one architecture's manifest.
+type Part struct {
+	Config Config
+	// Titles names layers for tools that list or pull them.
+	Titles     map[store.Digest]string
+	Lock, SBOM []byte
+}
+
+// Write adds a bundle to w, taking the parts' content from blobs, and returns
+// its index. The result depends on the parts alone.
+func Write(w *oci.Writer, blobs *store.Store, parts []Part) (oci.Descriptor, error) {
+	config := parts[0].Config
+	index := oci.Index{
+		SchemaVersion: 2, MediaType: oci.MediaTypeIndex, ArtifactType: ArtifactType,
+		Annotations: map[string]string{
+			oci.AnnotationTitle:                config.Name,
+			"org.opencontainers.image.version": config.RKE2.Version.String(),
+		},
+	}
+	for _, part := range parts {
+		manifest, err := writePart(w, blobs, part)
+		if err != nil {
+			return oci.Descriptor{}, err
+		}
+		manifest.ArtifactType = ArtifactType
+		manifest.Platform = &oci.Platform{OS: "linux", Architecture: string(part.Config.Arch)}
+		index.Manifests = append(index.Manifests, manifest)
+	}
+	root, err := putJSON(w, oci.MediaTypeIndex, index, oci.MaxManifestSize)
+	root.ArtifactType = ArtifactType
+	return root, err
+}
+
+func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, error) {
+	config, err := putJSON(w, ConfigType, part.Config, maxConfigSize)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	lock, err := w.Put(LockType, part.Lock)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	sbom, err := w.Put(SBOMType, part.SBOM)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	layers := []oci.Descriptor{titled(lock, part.Config.Name+".lock"), titled(sbom, part.Config.Name+".cdx.json")}
+	payloads, err := part.payloads(blobs)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	for _, layer := range payloads {
+		if err := w.Link(blobs, layer.Blob()); err != nil {
+			return oci.Descriptor{}, fmt.Errorf("%s: %w", layer.Name(), err)
+		}
+	}
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: append(layers, payloads...)}
+	return putJSON(w, oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
+}
+
+// payloads lists the layers of the part's entries, each once.
+func (part Part) payloads(blobs *store.Store) ([]oci.Descriptor, error) {
+	var layers []oci.Descriptor
+	added := map[store.Digest]bool{}
+	for _, entry := range part.Config.Entries {
+		if err := entry.check(); err != nil {
+			return nil, err
+		}
+		for _, digest := range entry.Layers() {
+			if added[digest] {
+				continue
+			}
+			added[digest] = true
+			blob, ok := blobs.Stat(digest)
+			if !ok {
+				return nil, fmt.Errorf("the content of %s (%s) left the cache during the build; build again", entry.Path, digest)
+			}
+			layers = append(layers, titled(oci.Descriptor{MediaType: PayloadType, Digest: digest, Size: blob.Size}, part.Titles[digest]))
+		}
+	}
+	return layers, nil
+}
+
+func titled(layer oci.Descriptor, title string) oci.Descriptor {
+	if title != "" {
+		layer.Annotations = map[string]string{oci.AnnotationTitle: title}
+	}
+	return layer
+}
+
+// putJSON holds the writer to the reader's limit, so that a build never emits what a site would refuse.
+func putJSON[T Config | oci.Manifest | oci.Index](w *oci.Writer, mediaType string, value T, limit int) (oci.Descriptor, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	if len(data) > limit {
+		return oci.Descriptor{}, fmt.Errorf("the bundle has too many parts: its %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
+	}
+	return w.Put(mediaType, data)
+}

@@ -1,0 +1,131 @@
+package diskfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// ContentsFile is on the ESP, and holds Contents.
+const ContentsFile = "/bundler/disk.json"
+
+// MaxContentsSize has room for some 50,000 nodes.
+const MaxContentsSize = 8 << 20
+
+const contentsVersion = 1
+
+// Contents says what a disk installs, to a program that cannot open its root. It holds no secret.
+type Contents struct {
+	Version int `json:"version"`
+	// Name and Digest are the bundle's.
+	Name   string       `json:"name"`
+	Digest store.Digest `json:"digest"`
+	Arch   rke2.Arch    `json:"arch"`
+	Nodes  []Node       `json:"nodes,omitempty"`
+	// Unlisted is what a machine becomes that is none of Nodes.
+	Unlisted Node `json:"unlisted"`
+	// TakesRole says that the disk's first boot heeds a role that it is flashed with, and needs one to make an unlisted server.
+	TakesRole bool `json:"takesRole,omitempty"`
+}
+
+// Node is what one machine becomes.
+type Node struct {
+	Name string    `json:"name,omitempty"`
+	Role rke2.Role `json:"role"`
+	// Joins says that it cannot start until it is given the cluster's token.
+	Joins bool `json:"joins"`
+	// CanJoin says that it knows of a server other than itself, and that the disk's first boot heeds --join.
+	CanJoin bool `json:"canJoin,omitempty"`
+	// HasMAC says that a copy with no name can still become this node.
+	HasMAC bool `json:"hasMAC,omitempty"`
+}
+
+// NewContents describes a disk that holds this platform of the bundle with the digest.
+func NewContents(digest store.Digest, p *bundle.Platform) (Contents, error) {
+	describe := func(name string) (Node, error) {
+		id, err := p.Cluster.Identify(name, "", p.RKE2.Role, inventory.Facts{})
+		config := id.Config(p.RKE2.Config[id.Role], false)
+		return Node{Name: id.Name, Role: id.Role, Joins: config["token-file"].Text() == rke2.TokenFile, CanJoin: len(id.JoinURLs(p.RKE2.Config[id.Role])) > 0}, err
+	}
+	unlisted, err := describe("")
+	if err != nil {
+		return Contents{}, err
+	}
+	c := Contents{Version: contentsVersion, Name: p.Name, Digest: digest, Arch: p.Arch, Unlisted: unlisted, TakesRole: true}
+	for _, listed := range p.Cluster.Nodes {
+		node, err := describe(listed.Name)
+		if err != nil {
+			return Contents{}, err
+		}
+		node.HasMAC = listed.MAC != ""
+		c.Nodes = append(c.Nodes, node)
+	}
+	return c, nil
+}
+
+// Encode returns the content of ContentsFile.
+func (c Contents) Encode() ([]byte, error) {
+	data, err := json.MarshalIndent(c, "", "  ")
+	if len(data) >= MaxContentsSize {
+		return nil, failure.Input.Errorf("cluster.nodes takes more than the %d MiB that a disk has for it; split the cluster", MaxContentsSize>>20)
+	}
+	return append(data, '\n'), err
+}
+
+// ReadContents finds ContentsFile on an ESP.
+func ReadContents(esp io.ReaderAt) (Contents, error) {
+	var data []byte
+	file, err := fat.Open(esp, ContentsFile)
+	if err == nil {
+		data, err = file.Bytes(MaxContentsSize)
+	}
+	if err != nil {
+		return Contents{}, fmt.Errorf("its ESP does not say what it installs: %w; build the disk again", err)
+	}
+	return DecodeContents(data)
+}
+
+// DecodeContents reads ContentsFile.
+func DecodeContents(data []byte) (Contents, error) {
+	if len(data) > MaxContentsSize {
+		return Contents{}, failure.Input.Errorf("%s on the ESP is larger than %d MiB; build the disk again", ContentsFile, MaxContentsSize>>20)
+	}
+	var c Contents
+	err := json.Unmarshal(data, &c)
+	switch {
+	case c.Version > contentsVersion:
+		return Contents{}, failure.Input.Errorf("%s on the ESP has version %d, and this bundler reads version %d; use a newer bundler", ContentsFile, c.Version, contentsVersion)
+	case err != nil:
+		return Contents{}, failure.Input.Errorf("%s on the ESP cannot be read: %w; build the disk again", ContentsFile, err)
+	case c.Version != contentsVersion:
+		return Contents{}, failure.Input.Errorf("%s on the ESP has no version; build the disk again", ContentsFile)
+	}
+	return c, nil
+}
+
+// Find returns the node that a machine with this name becomes, by the rules of its first boot.
+func (c Contents) Find(name string) (Node, error) {
+	var inventory inventory.Inventory
+	for _, node := range c.Nodes {
+		inventory.Nodes = append(inventory.Nodes, inventory.Node{Name: node.Name, Role: node.Role})
+	}
+	id, err := inventory.Identify(name, "", c.Unlisted.Role, inventory.Facts{})
+	if err != nil {
+		return Node{}, err
+	}
+	if id.Name == "" {
+		return Node{}, failure.Input.Errorf("%.80q cannot name a node; give a name as in cluster.nodes", name)
+	}
+	if i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == id.Name }); i >= 0 {
+		return c.Nodes[i], nil
+	}
+	return Node{Name: id.Name, Role: id.Role, Joins: c.Unlisted.Joins, CanJoin: c.Unlisted.CanJoin}, nil
+}

@@ -1,0 +1,100 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Export is an opened export. It implements oci.Local and oci.Partial.
+type Export struct {
+	*oci.View
+	// Base is nil unless the export is a delta.
+	Base *Base
+
+	archive *archive
+	carried map[store.Digest]bool
+	// joined says where to find each blob that a base has given.
+	joined map[store.Digest]oci.Source
+	pipe   *scanner
+}
+
+func newExport(a *archive, n *note) (*Export, error) {
+	view, err := oci.NewView(a)
+	if err != nil {
+		return nil, errors.Join(err, a.content.Close())
+	}
+	e := &Export{View: view, archive: a, carried: map[store.Digest]bool{}, joined: map[store.Digest]oci.Source{}}
+	if n != nil {
+		e.Base = n.Base
+		for _, digest := range slices.Concat(n.Head, n.Layers) {
+			e.carried[digest] = true
+		}
+	}
+	return e, nil
+}
+
+// Close releases the files.
+func (e *Export) Close() error { return e.archive.content.Close() }
+
+// Attach refuses, since an export is never changed in place.
+func (e *Export) Attach(context.Context, oci.Signature) error {
+	return failure.Input.Errorf("%s is an export, which is never changed; sign the bundle and export it again, or import it and sign the folder", e.archive.path)
+}
+
+// Join lets a delta take what it leaves out from the artifact at root in base.
+func (e *Export) Join(ctx context.Context, base oci.Source, root oci.Descriptor) error {
+	graph, err := oci.Walk(ctx, base, root)
+	for _, m := range graph.Manifests {
+		graph.Blobs = append(graph.Blobs, m.Descriptor)
+	}
+	for _, d := range graph.Blobs {
+		if e.Omits(d.Digest) && !oci.Omits(base, d.Digest) {
+			e.joined[d.Digest] = base
+		}
+	}
+	return err
+}
+
+// Omits implements oci.Partial.
+func (e *Export) Omits(d store.Digest) bool {
+	return e.Base != nil && !e.carried[d] && e.joined[d] == nil
+}
+
+// Needs implements oci.Partial.
+func (e *Export) Needs(missing []oci.Descriptor) error {
+	var size int64
+	for _, d := range missing {
+		size += d.Size
+	}
+	what := "the blob " + missing[0].Name()
+	if len(missing) > 1 {
+		what = bytesize.Size(size) + " that it left out, starting with " + what
+	}
+	return failure.Input.Errorf("%s is a delta, and needs %s as its base, for %s", e.archive.path, e.Base, what)
+}
+
+// Open implements oci.Source.
+func (e *Export) Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+	if base := e.joined[d.Digest]; base != nil {
+		return oci.OpenRequired(ctx, base, d)
+	}
+	if e.Omits(d.Digest) {
+		return nil, e.Needs([]oci.Descriptor{d})
+	}
+	return e.View.Open(ctx, d)
+}
+
+// Section implements oci.Local, for the blobs that the export itself carries.
+func (e *Export) Section(d oci.Descriptor) (oci.Section, error) {
+	if e.Base != nil && !e.carried[d.Digest] {
+		return nil, e.Needs([]oci.Descriptor{d})
+	}
+	return e.View.Section(d)
+}

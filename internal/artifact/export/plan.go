@@ -1,0 +1,178 @@
+package export
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	block   = 512
+	trailer = 2 * block
+)
+
+// Since makes an export a delta.
+type Since struct {
+	Base
+	// Holds reports whether the site has a blob already.
+	Holds func(store.Digest) bool
+}
+
+// Plan is an export that has yet to be written. Its bytes depend only on the artifact, its signatures and the base.
+type Plan struct {
+	// Size is the length of the tar, and Whole what that would be with no base.
+	Size, Whole int64
+	// Signed says that the artifact has a signature, by whatever key.
+	Signed bool
+
+	source  oci.Source
+	members []planned
+}
+
+// planned is a member whose content is data or, if that is nil, the source's.
+type planned struct {
+	name string
+	oci.Content
+}
+
+// NewPlan reads only the manifests under root. since may be nil.
+func NewPlan(ctx context.Context, src oci.Source, root oci.Descriptor, since *Since) (*Plan, error) {
+	graph, signatures, err := oci.WalkSigned(ctx, src, root)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := graph.LayoutIndex(root, signatures)
+	if err != nil {
+		return nil, err
+	}
+	index, err := json.Marshal(listed)
+	if err != nil {
+		return nil, err
+	}
+	head, layers, err := divide(graph, signatures)
+	if err != nil {
+		return nil, err
+	}
+
+	p := &Plan{source: src, Signed: len(signatures) > 0}
+	n := note{Version: version, Index: store.BlobOf(index).Digest}
+	if p.members, p.Whole, err = arrange(n, index, head, layers); err != nil {
+		return nil, err
+	}
+	p.Size = p.Whole
+	if since != nil {
+		n.Base = &since.Base
+		layers = slices.DeleteFunc(layers, func(c oci.Content) bool { return since.Holds(c.Digest) })
+		p.members, p.Size, err = arrange(n, index, head, layers)
+	}
+	if err != nil {
+		return nil, err
+	}
+	carried := make([]oci.Descriptor, len(layers))
+	for i, layer := range layers {
+		carried[i] = layer.Descriptor
+	}
+	return p, oci.Require(src, carried)
+}
+
+// divide sets apart the head: the manifests, configs, lock and signatures. They come first and
+// are never left out, so that a reader can check the signature and learn what it needs before any payload.
+func divide(graph oci.Graph, signatures []oci.Descriptor) (head, layers []oci.Content, err error) {
+	describes, placed := map[store.Digest]bool{}, map[store.Digest]bool{}
+	for _, m := range graph.Manifests {
+		var manifest oci.Manifest
+		if err := json.Unmarshal(m.Data, &manifest); err != nil {
+			return nil, nil, failure.Verification.Errorf("manifest %s is malformed: %w", m.Digest, err)
+		}
+		signs := slices.ContainsFunc(signatures, func(d oci.Descriptor) bool { return d.Digest == m.Digest })
+		describes[manifest.Config.Digest] = true
+		for _, layer := range manifest.Layers {
+			if signs || layer.MediaType == bundle.LockType {
+				describes[layer.Digest] = true
+			}
+		}
+		placed[m.Digest] = true
+		head = append(head, m)
+	}
+	for _, d := range graph.Blobs {
+		switch {
+		case placed[d.Digest]:
+		case describes[d.Digest]:
+			head = append(head, oci.Content{Descriptor: d})
+		default:
+			layers = append(layers, oci.Content{Descriptor: d})
+		}
+		placed[d.Digest] = true
+	}
+	// A registry lists signatures in an order of its own.
+	slices.SortFunc(head, func(a, b oci.Content) int { return cmp.Compare(a.Digest, b.Digest) })
+	var size int64
+	for _, c := range head {
+		size += c.Size
+	}
+	if size > maxHead-2*maxNote || len(placed) > maxMembers-3 {
+		return nil, nil, failure.Input.Errorf("the bundle has %d blobs and %s of metadata, more than an export holds; split the profile", len(placed), bytesize.Size(size))
+	}
+	return head, layers, nil
+}
+
+func arrange(n note, index []byte, head, layers []oci.Content) (members []planned, size int64, err error) {
+	list := func(contents []oci.Content) []store.Digest {
+		digests := []store.Digest{}
+		for _, c := range contents {
+			digests = append(digests, c.Digest)
+			members = append(members, planned{oci.BlobName(c.Digest), c})
+		}
+		return digests
+	}
+	n.Head = list(head)
+	n.Layers = list(layers)
+	text, err := n.encode()
+	members = slices.Insert(members, 0,
+		planned{noteFile, oci.NewContent("", text)},
+		planned{oci.MarkerFile, oci.NewContent("", []byte(oci.Marker))},
+		planned{oci.IndexFile, oci.NewContent("", index)})
+	size = trailer
+	for _, m := range members {
+		size += block + m.Size + padding(m.Size)
+	}
+	return members, size, err
+}
+
+func padding(size int64) int64 { return -size & (block - 1) }
+
+// Stream writes the tar, hashing each blob on its way. After an error, what was written is no valid export.
+func (p *Plan) Stream(ctx context.Context, w io.Writer, progress oci.Progress) error {
+	out := stream.NewWriter(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
+	err := p.write(ctx, tar.NewWriter(out))
+	return cmp.Or(out.Close(), err)
+}
+
+func (p *Plan) write(ctx context.Context, w *tar.Writer) error {
+	for _, m := range p.members {
+		// Only GNU's format fits a size over 8 GiB in one block.
+		err := w.WriteHeader(&tar.Header{Format: tar.FormatGNU, Typeflag: tar.TypeReg, Name: m.name, Size: m.Size, Mode: 0o644, ModTime: time.Unix(0, 0)})
+		switch {
+		case err != nil:
+		case m.Data != nil:
+			_, err = w.Write(m.Data)
+		default:
+			err = oci.CopyBlob(ctx, w, p.source, m.Descriptor)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}

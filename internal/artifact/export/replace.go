@@ -1,0 +1,123 @@
+package export
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/userfile"
+)
+
+// Objection is the userfile.Objection to a file that Save did not write. An export that is damaged or cut short passes.
+func Objection(path string) string {
+	const foreign = "is not an export"
+	file, size, err := openRegular(path)
+	if err != nil {
+		return "cannot be read"
+	}
+	defer file.Close()
+	found, text := sniff(file, size)
+	if found == listFile && bytes.HasPrefix(text, []byte(listMagic)) {
+		return ""
+	}
+	members := tar.NewReader(file)
+	first, err := members.Next()
+	if err != nil || first.Name != noteFile {
+		return foreign
+	}
+	for range maxMembers {
+		member, err := members.Next()
+		if err != nil {
+			break
+		}
+		if member.Name != oci.MarkerFile && member.Name != oci.IndexFile && !strings.HasPrefix(member.Name, oci.BlobName("")) {
+			return "holds more than an export"
+		}
+	}
+	return ""
+}
+
+// Files returns the paths that make up the export at path: itself, and any parts that it lists.
+func Files(path string) []string { return append([]string{path}, listedParts(path)...) }
+
+// listedParts returns where the parts are, if path is a sound list of them.
+func listedParts(path string) []string {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	found, text := sniff(file, size)
+	if found != listFile {
+		return nil
+	}
+	list, err := decodeList(text)
+	if err != nil {
+		return nil
+	}
+	var paths []string
+	for _, p := range list.parts {
+		paths = append(paths, p.find(path))
+	}
+	return paths
+}
+
+// narrowestAccess returns the access of the export at path, less any permission that one of its parts lacks.
+func narrowestAccess(path string) (access userfile.Access, found bool) {
+	access, found = userfile.AccessOf(path)
+	for _, part := range listedParts(path) {
+		own, present := userfile.AccessOf(part)
+		if present {
+			access = access.Masked(own.Mode)
+		}
+	}
+	return access, found
+}
+
+// removeStaleParts removes the parts named after path that no list in its folder and no input needs. Those
+// in replaced go even if damaged. Any other, which a killed export may have left, must match its name.
+func removeStaleParts(path string, replaced, inputs []string) error {
+	dir := filepath.Dir(path)
+	present, err := partsIn(dir, filepath.Base(path))
+	if len(present) == 0 {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	needed := map[string]bool{}
+	need := func(paths []string) {
+		for _, part := range paths {
+			target, _ := userfile.Resolve(part)
+			if userfile.Same(filepath.Dir(target), dir) {
+				needed[filepath.Base(target)] = true
+			}
+		}
+	}
+	need(inputs)
+	for _, entry := range entries {
+		// A list that was renamed still names its parts as they were written.
+		if !IsPart(entry.Name()) {
+			need(listedParts(filepath.Join(dir, entry.Name())))
+		}
+	}
+	for _, name := range present {
+		part := filepath.Join(dir, name)
+		if !needed[name] && (slices.Contains(replaced, part) || matchesItsName(part)) {
+			err = errors.Join(err, os.Remove(part))
+		}
+	}
+	return err
+}
+
+func matchesItsName(part string) bool {
+	_, err := CheckPart(context.Background(), part, nil)
+	return err == nil
+}

@@ -1,0 +1,197 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Image is a container image, and the repository that is to hold it.
+type Image struct {
+	Repository string
+	// Tag may be empty.
+	Tag string
+	// Manifests come after their children, and the last is what Tag names. An index may list more.
+	Manifests []oci.Content
+	Blobs     []oci.Descriptor
+}
+
+// ImageBlobs gives the blobs of images, verified.
+type ImageBlobs interface {
+	// Open streams any blob, but at a cost for one that is packed.
+	Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error)
+	// Layer is false for a blob that is packed.
+	Layer(store.Digest) (oci.Descriptor, bool)
+	// Packed hands use each wanted blob that is packed, one after another.
+	Packed(ctx context.Context, want func(store.Digest) bool, use func(oci.Descriptor, io.Reader) error) error
+}
+
+// PushedImages is what PushImages did. A blob counts once for each repository that needs it.
+type PushedImages struct {
+	Pushed
+	// Mounted counts the bytes that the registry took from another of its repositories.
+	Mounted int64
+	// Reduced maps each index that the registry refused, for the platforms that it lacks, to the one that stands in for it.
+	Reduced map[Reference]store.Digest
+	// Moved lists the tags that named something else before, with that digest.
+	Moved []Reference
+	// Endpoint is the registry's URL, with the scheme that it turned out to speak.
+	Endpoint string
+}
+
+// PushImages copies images to the registry at host, whatever the mirrors say.
+// No tag moves until every image is whole, and none is taken from another image unless force is set.
+func (c *Client) PushImages(ctx context.Context, host string, images []Image, blobs ImageBlobs, force bool) (PushedImages, error) {
+	p := &imagePush{source: blobs}
+	byPath := map[string]*destination{}
+	for _, image := range images {
+		to := byPath[image.Repository]
+		if to == nil {
+			to = &destination{Repository: c.Direct(Reference{Registry: host, Repository: image.Repository}), stored: map[store.Digest]oci.Content{}}
+			byPath[image.Repository], p.destinations = to, append(p.destinations, to)
+		}
+		to.images = append(to.images, image)
+	}
+	var steps []func(context.Context) error
+	if !force {
+		steps = append(steps, p.each(p.checkTags))
+	}
+	for _, step := range append(steps, p.blobs, p.each(p.manifests), p.each(p.tags)) {
+		if err := step(ctx); err != nil {
+			return PushedImages{}, err
+		}
+	}
+	return p.result(), nil
+}
+
+type imagePush struct {
+	source       ImageBlobs
+	destinations []*destination
+
+	// probing guards strict, which is set once the registry has refused an index that lacks a platform.
+	probing sync.Mutex
+	strict  bool
+}
+
+// destination is one repository's share of a push.
+type destination struct {
+	*Repository
+	images []Image
+
+	mu      sync.Mutex
+	pushed  Pushed
+	mounted int64
+	// wants are the blobs that it still lacks.
+	wants []oci.Descriptor
+
+	// stored has what the registry holds for each manifest: that, or a reduced index.
+	stored map[store.Digest]oci.Content
+	moved  []Reference
+}
+
+// each makes a step that works on several repositories at once, and within one in order.
+func (p *imagePush) each(do func(context.Context, *destination) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(pushJobs)
+		for _, to := range p.destinations {
+			group.Go(func() error { return to.failed(do(ctx, to)) })
+		}
+		return group.Wait()
+	}
+}
+
+func (to *destination) failed(err error) error { return to.describe("pushing to "+to.ref.Name(), err) }
+
+func (to *destination) has(ctx context.Context, kind string, d oci.Descriptor) (bool, error) {
+	err := to.head(ctx, kind, d)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (p *imagePush) manifests(ctx context.Context, to *destination) error {
+	for _, image := range to.images {
+		for _, m := range image.Manifests {
+			if _, done := to.stored[m.Digest]; done {
+				continue
+			}
+			stored, err := p.store(ctx, to, m)
+			if err != nil {
+				return err
+			}
+			to.stored[m.Digest] = stored
+		}
+	}
+	return nil
+}
+
+// ensure puts m under its digest, unless it is there.
+func (to *destination) ensure(ctx context.Context, m oci.Content) error {
+	if present, err := to.has(ctx, "manifests", m.Descriptor); err != nil || present {
+		to.pushed.Skipped += m.Size
+		return err
+	}
+	return to.put(ctx, m)
+}
+
+func (to *destination) put(ctx context.Context, m oci.Content) error {
+	err := to.putManifest(ctx, string(m.Digest), m)
+	if err == nil {
+		to.pushed.Sent += m.Size
+	}
+	return err
+}
+
+func (*imagePush) tags(ctx context.Context, to *destination) error {
+	for _, image := range to.images {
+		if image.Tag == "" {
+			continue
+		}
+		root := to.stored[image.Manifests[len(image.Manifests)-1].Digest]
+		// A registry with immutable tags refuses even a push that changes nothing.
+		current, err := to.manifest(ctx, image.Tag)
+		if err == nil && current.Digest == root.Digest {
+			continue
+		}
+		if err == nil {
+			to.moved = append(to.moved, Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Tag: image.Tag, Digest: current.Digest})
+		}
+		if err := to.putManifest(ctx, image.Tag, root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *imagePush) result() PushedImages {
+	result := PushedImages{Reduced: map[Reference]store.Digest{}}
+	for _, to := range p.destinations {
+		result.Sent += to.pushed.Sent
+		result.Skipped += to.pushed.Skipped
+		result.Mounted += to.mounted
+		result.Moved = append(result.Moved, to.moved...)
+		for digest, stored := range to.stored {
+			if stored.Digest != digest {
+				result.Reduced[Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Digest: digest}] = stored.Digest
+			}
+		}
+		result.Endpoint = to.session.endpoint()
+	}
+	return result
+}
+
+// endpoint is right once the session has had an answer.
+func (s *session) endpoint() string {
+	if s.tryTLS.Load() {
+		return "https://" + s.base.Host
+	}
+	return s.base.Scheme + "://" + s.base.Host
+}

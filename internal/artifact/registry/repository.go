@@ -1,0 +1,203 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const maxRemembered = 16 << 20
+
+var acceptManifests = strings.Join([]string{oci.MediaTypeIndex, oci.MediaTypeManifest, oci.MediaTypeDockerIndex, oci.MediaTypeDockerManifest}, ", ")
+
+// Repository is an oci.Source and an oci.Signable. It is safe for concurrent use.
+type Repository struct {
+	client *Client
+	ref    Reference
+	mirror *place
+	// session is nil when the mirror is a folder.
+	session *session
+
+	// Manifests are read several times over, and registries ration them.
+	mu         sync.Mutex
+	manifests  map[store.Digest][]byte
+	remembered int
+}
+
+// describe adds what was wanted, and where it was looked for, to err.
+func (r *Repository) describe(what string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case r.mirror != nil:
+		return fmt.Errorf("%s (mirrored at %s): %w", what, r.mirror, err)
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+// absent joins the two ways to say that something is not there.
+type absent struct{ error }
+
+func (e absent) Unwrap() []error { return []error{e.error, ErrNotFound, fs.ErrNotExist} }
+
+func markAbsent(err error) error {
+	if errors.Is(err, ErrNotFound) || errors.Is(err, oci.ErrNoMatch) || errors.Is(err, fs.ErrNotExist) {
+		return absent{err}
+	}
+	return err
+}
+
+func (r *Repository) layout() (*oci.Layout, error) { return oci.OpenLayout(r.mirror.path) }
+
+// Resolve returns what the reference names: its digest, else its tag, else
+// latest. The digest is computed from the bytes, never taken from the registry.
+func (r *Repository) Resolve(ctx context.Context) (oci.Descriptor, error) {
+	d, err := r.resolve(ctx)
+	if errors.Is(err, ErrNotFound) {
+		err = fmt.Errorf("%w; check the repository's name and the tag", err)
+	}
+	return d, r.describe(r.ref.String(), err)
+}
+
+func (r *Repository) resolve(ctx context.Context) (oci.Descriptor, error) {
+	if r.session != nil {
+		m, err := r.manifest(ctx, r.ref.selector())
+		return m.Descriptor, err
+	}
+	layout, err := r.layout()
+	if err != nil {
+		return oci.Descriptor{}, markAbsent(err)
+	}
+	d, err := layout.Resolve(ctx, r.ref.selector())
+	if err != nil {
+		return d, markAbsent(err)
+	}
+	_, err = oci.ReadAll(ctx, layout, d, oci.MaxManifestSize)
+	return d, err
+}
+
+// errNotManifest reports an answer that no client could use as a manifest.
+var errNotManifest = errors.New("the answer is not an OCI or Docker v2 manifest")
+
+// manifest downloads a manifest or an index by tag, or by digest, which it checks.
+func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content, error) {
+	data, header, err := r.get(ctx, r.session.url("manifests", selector), acceptManifests)
+	if err != nil {
+		return oci.Content{}, err
+	}
+	contentType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	d := oci.Describe(contentType, data)
+	if want, err := store.ParseDigest(selector); err == nil && want != d.Digest {
+		return oci.Content{}, &store.MismatchError{Want: store.Blob{Digest: want}, Got: d.Blob()}
+	}
+	var inside struct {
+		SchemaVersion int    `json:"schemaVersion"`
+		MediaType     string `json:"mediaType"`
+		ArtifactType  string `json:"artifactType"`
+	}
+	err = json.Unmarshal(data, &inside)
+	d.MediaType, d.ArtifactType = cmp.Or(inside.MediaType, contentType), inside.ArtifactType
+	if err == nil && inside.SchemaVersion == 1 {
+		return oci.Content{}, failure.Input.Errorf("it is in Docker's schema 1, which containerd cannot import; use a later version, or push it again with a current tool")
+	}
+	if err != nil || inside.SchemaVersion != 2 || !d.IsManifest() {
+		return oci.Content{}, failure.Network.Errorf("%w, but %.80q; check that %s is a registry", errNotManifest, d.MediaType, r.session.host)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.manifests == nil || r.remembered > maxRemembered {
+		r.manifests, r.remembered = map[store.Digest][]byte{}, 0
+	}
+	r.manifests[d.Digest] = data
+	r.remembered += len(data)
+	return oci.Content{Descriptor: d, Data: data}, nil
+}
+
+// get downloads a small document.
+func (r *Repository) get(ctx context.Context, address, accept string) (data []byte, header http.Header, err error) {
+	err = r.client.fetcher.Retry(ctx, r.ref.Name(), func(ctx context.Context) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+		if err != nil {
+			return err
+		}
+		req.Header.Set("Accept", accept)
+		resp, err := r.session.do(req)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		header = resp.Header
+		if data, err = io.ReadAll(io.LimitReader(resp.Body, oci.MaxManifestSize+1)); len(data) > oci.MaxManifestSize {
+			return failure.Network.Errorf("%w: it is over the limit of %d MiB", errNotManifest, oci.MaxManifestSize>>20)
+		}
+		return err
+	})
+	if errors.Is(err, ErrNotFound) {
+		err = absent{err}
+	}
+	return data, header, err
+}
+
+// Open implements oci.Source. A blob's stream resumes after a cut.
+func (r *Repository) Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+	if err := d.Check(); err != nil {
+		return nil, err
+	}
+	body, err := r.open(ctx, d)
+	return body, r.describe(r.ref.Name(), err)
+}
+
+func (r *Repository) open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+	if r.session == nil {
+		layout, err := r.layout()
+		if err != nil {
+			return nil, markAbsent(err)
+		}
+		body, err := layout.Open(ctx, d)
+		return body, markAbsent(err)
+	}
+	if !d.IsManifest() {
+		return r.openBlob(ctx, d)
+	}
+	r.mu.Lock()
+	data, known := r.manifests[d.Digest]
+	r.mu.Unlock()
+	if !known {
+		m, err := r.manifest(ctx, string(d.Digest))
+		if err != nil {
+			return nil, err
+		}
+		data = m.Data
+	}
+	return oci.Verified(ctx, io.NopCloser(bytes.NewReader(data)), d.Blob(), r.ref.Name()), nil
+}
+
+// Item returns a config or a layer as something that a Fetcher can download
+// into its store, with resume. It makes no request.
+func (r *Repository) Item(_ context.Context, name string, blob store.Blob) (fetch.Item, error) {
+	if err := (oci.Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
+		return fetch.Item{}, err
+	}
+	item := fetch.Item{Name: name, Digest: blob.Digest, Size: blob.Size}
+	if r.session == nil {
+		item.URL = (&url.URL{Scheme: "file", Path: oci.BlobPath(r.mirror.path, blob.Digest)}).String()
+	} else {
+		item.URL, item.Transport = r.session.url("blobs", string(blob.Digest)), r.session
+	}
+	return item, nil
+}

@@ -1,0 +1,187 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+// call makes one request whose answer has no body of interest, and returns the answer's Location, if any, and its header.
+func (r *Repository) call(req *http.Request) (*url.URL, http.Header, error) {
+	resp, err := r.session.do(req)
+	if err != nil {
+		return nil, nil, err
+	}
+	discard(resp)
+	location, _ := resp.Location()
+	return location, resp.Header, nil
+}
+
+// head fails with ErrNotFound unless the repository has d among its "blobs" or "manifests".
+func (r *Repository) head(ctx context.Context, kind string, d oci.Descriptor) error {
+	return r.client.fetcher.Retry(ctx, blobName(d), func(ctx context.Context) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodHead, r.session.url(kind, string(d.Digest)), nil)
+		if err != nil {
+			return err
+		}
+		req.Header.Set("Accept", acceptManifests+", */*")
+		_, _, err = r.call(req)
+		return err
+	})
+}
+
+func (r *Repository) putManifest(ctx context.Context, selector string, m oci.Content) error {
+	return r.client.fetcher.Retry(ctx, r.ref.Name(), func(ctx context.Context) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodPut, r.session.url("manifests", selector), bytes.NewReader(m.Data))
+		if err != nil {
+			return err
+		}
+		req.Header.Set("Content-Type", m.MediaType)
+		_, _, err = r.call(req)
+		return err
+	})
+}
+
+func (r *Repository) putContent(ctx context.Context, c oci.Content) error {
+	return r.putBlob(ctx, c.Descriptor, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(c.Data)), nil })
+}
+
+// putBlob uploads what open gives, which it reads once unless more of it is lost
+// than a replay remembers. A verified source withholds its last bytes if it is
+// damaged, so an upload of wrong content is never completed.
+func (r *Repository) putBlob(ctx context.Context, d oci.Descriptor, open func() (io.ReadCloser, error)) error {
+	source := &replay{open: open, size: d.Size, transfer: startTransfer(r.client.options.Uploads, blobName(d), d.Size)}
+	err := (&upload{Repository: r, blob: d, source: source}).run(ctx)
+	source.close(err)
+	return err
+}
+
+// A blob of this size or less is tried in one request.
+const smallBlob = 1 << 20
+
+var (
+	errForgotten = errors.New("the registry did not keep the upload")
+	errNoChunks  = errors.New("the registry takes no chunks")
+)
+
+// upload is one blob on its way to a registry.
+type upload struct {
+	*Repository
+	blob   oci.Descriptor
+	source *replay
+}
+
+func (u *upload) run(ctx context.Context) error {
+	if u.blob.Size <= smallBlob {
+		// After a cut, even a small blob may be more than the link carries at a time.
+		var cut bool
+		err := u.retry(ctx, func(ctx context.Context) error {
+			sending, err := u.whole(ctx)
+			if cut = sending && u.blob.Size > minChunk && isCut(err); cut {
+				return nil
+			}
+			return err
+		})
+		if err != nil || !cut {
+			return err
+		}
+	}
+	err := u.inChunks(ctx)
+	if !errors.Is(err, errForgotten) && !errors.Is(err, errNoChunks) {
+		return err
+	}
+	var sending bool
+	err = u.retry(ctx, func(ctx context.Context) (err error) {
+		sending, err = u.whole(ctx)
+		return err
+	})
+	if sending && isCut(err) && u.source.failure() == nil {
+		return fmt.Errorf("%s: %w; %s kept nothing of the uploads that were cut, so push over a steadier link, or through a proxy beside the registry that buffers requests",
+			blobName(u.blob), err, u.session.host)
+	}
+	return err
+}
+
+// retry does not try again once the source has failed: that is no fault of the link.
+func (u *upload) retry(ctx context.Context, attempt func(context.Context) error) error {
+	err := u.client.fetcher.Retry(ctx, blobName(u.blob), func(ctx context.Context) error {
+		if err := attempt(ctx); u.source.failure() == nil {
+			return err
+		}
+		return nil
+	})
+	return cmp.Or(err, u.source.failure())
+}
+
+// isCut reports whether err is a request that got no answer.
+func isCut(err error) bool { return errors.Is(err, failure.Network) && statusOf(err) == 0 }
+
+// statusOf returns the HTTP status that err reports, or 0.
+func statusOf(err error) int {
+	if status, ok := errors.AsType[*fetch.StatusError](err); ok {
+		return status.Code
+	}
+	return 0
+}
+
+// whole sends the blob in one request, and says whether it got as far as that request.
+func (u *upload) whole(ctx context.Context) (sending bool, err error) {
+	location, _, err := u.begin(ctx)
+	if err != nil {
+		return false, err
+	}
+	return true, u.finish(ctx, location, 0)
+}
+
+// begin returns where to upload, and the least that a chunk must hold.
+func (u *upload) begin(ctx context.Context) (location *url.URL, least int64, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.session.url("blobs", "uploads/"), nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	location, header, err := u.call(req)
+	if err == nil && location == nil {
+		err = failure.Network.Errorf("%s did not say where to upload; check that it is a registry", u.session.host)
+	}
+	least, _ = strconv.ParseInt(header.Get("OCI-Chunk-Min-Length"), 10, 64)
+	return location, least, err
+}
+
+// finish completes the upload at location, with the bytes that follow from.
+func (u *upload) finish(ctx context.Context, location *url.URL, from int64) error {
+	to := *location
+	// Appended, not encoded again: the query may be signed.
+	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&digest="+url.QueryEscape(string(u.blob.Digest)), "&")
+	req, err := u.request(ctx, http.MethodPut, &to, from, u.blob.Size)
+	if err != nil {
+		return err
+	}
+	_, _, err = u.call(req)
+	return err
+}
+
+// request carries the blob's bytes from one offset up to another.
+func (u *upload) request(ctx context.Context, method string, location *url.URL, from, to int64) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, location.String(), http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/octet-stream")
+	if to > from {
+		req.ContentLength = to - from
+		req.GetBody = func() (io.ReadCloser, error) { return u.source.section(from, to) }
+		req.Body, err = req.GetBody()
+	}
+	return req, err
+}

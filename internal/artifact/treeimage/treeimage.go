@@ -1,0 +1,139 @@
+// Package treeimage writes a node's tree as an ordinary OCI image, for
+// `COPY --from` into an operating system's image.
+package treeimage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	configType = "application/vnd.oci.image.config.v1+json"
+	layerType  = "application/vnd.oci.image.layer.v1.tar+gzip"
+
+	annotationVersion = "org.opencontainers.image.version"
+	// annotationRole also tells our images from others.
+	annotationRole = "bundler.tree.role"
+)
+
+// ErrOther reports content that Write did not make.
+var ErrOther = errors.New("not an image of a node's tree")
+
+// Image is what an image says of itself.
+type Image struct {
+	Name, Version string
+	Role          rke2.Role
+	Arches        []rke2.Arch
+}
+
+// Open reads the index at root.
+func Open(ctx context.Context, src oci.Source, root oci.Descriptor) (*Image, error) {
+	if !root.IsIndex() || root.ArtifactType != "" {
+		return nil, ErrOther
+	}
+	index, err := oci.ReadJSON[oci.Index](ctx, src, root, oci.MaxManifestSize)
+	if err != nil {
+		return nil, err
+	}
+	image := &Image{Name: index.Annotations[oci.AnnotationTitle], Version: index.Annotations[annotationVersion], Role: rke2.Role(index.Annotations[annotationRole])}
+	if image.Role == "" {
+		return nil, ErrOther
+	}
+	for _, manifest := range index.Manifests {
+		if manifest.Platform != nil {
+			image.Arches = append(image.Arches, rke2.Arch(manifest.Platform.Architecture))
+		}
+	}
+	return image, nil
+}
+
+// Write adds to w an image of the tree that the parts give their default role,
+// and returns its index. Layers are made in blobs, which holds the parts'
+// content. The result depends on the parts alone.
+func Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundle.Part) (oci.Descriptor, error) {
+	first := parts[0].Config
+	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, Annotations: map[string]string{
+		oci.AnnotationTitle: first.Name, annotationVersion: first.RKE2.Version.String(), annotationRole: string(first.RKE2.Role),
+	}}
+	for _, part := range parts {
+		manifest, err := writePart(ctx, w, blobs, part)
+		if err != nil {
+			return oci.Descriptor{}, err
+		}
+		index.Manifests = append(index.Manifests, manifest)
+	}
+	return putJSON(w, oci.MediaTypeIndex, index)
+}
+
+type config struct {
+	oci.Platform
+	Config struct{} `json:"config"`
+	RootFS struct {
+		Type    string         `json:"type"`
+		DiffIDs []store.Digest `json:"diff_ids"`
+	} `json:"rootfs"`
+	// History is optional, but some builders count a base's layers by it.
+	History []step `json:"history"`
+}
+
+type step struct {
+	CreatedBy string `json:"created_by"`
+}
+
+func writePart(ctx context.Context, w *oci.Writer, blobs *store.Store, part bundle.Part) (oci.Descriptor, error) {
+	platform, err := part.Open(blobs)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	entries, err := platform.Tree(platform.RKE2.Role)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	layers, err := plan(entries)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+
+	c := config{Platform: oci.Platform{OS: "linux", Architecture: string(platform.Arch)}}
+	c.RootFS.Type, c.RootFS.DiffIDs = "layers", make([]store.Digest, len(layers))
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, Layers: make([]oci.Descriptor, len(layers))}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for i, layer := range layers {
+		c.History = append(c.History, step{"bundler build"})
+		group.Go(func() error {
+			blob, diffID, err := layer.store(ctx, platform, blobs)
+			if err != nil {
+				return err
+			}
+			manifest.Layers[i], c.RootFS.DiffIDs[i] = oci.Descriptor{MediaType: layerType, Digest: blob.Digest, Size: blob.Size}, diffID
+			return w.Link(blobs, blob)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return oci.Descriptor{}, err
+	}
+	if manifest.Config, err = putJSON(w, configType, c); err != nil {
+		return oci.Descriptor{}, err
+	}
+	d, err := putJSON(w, oci.MediaTypeManifest, manifest)
+	d.Platform = &c.Platform
+	return d, err
+}
+
+func putJSON[T config | oci.Manifest | oci.Index](w *oci.Writer, mediaType string, value T) (oci.Descriptor, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	return w.Put(mediaType, data)
+}

@@ -1,0 +1,78 @@
+package update
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// WriteRoot writes the root filesystem, without its hash tree. No byte reaches w before its chunk is verified.
+func (p *Platform) WriteRoot(ctx context.Context, w io.Writer) error { return p.join(ctx, w, p.root) }
+
+// ReadImage returns the kernel image, verified.
+func (p *Platform) ReadImage(ctx context.Context) ([]byte, error) {
+	var image bytes.Buffer
+	image.Grow(int(p.Image.Size))
+	if err := p.join(ctx, &image, p.image); err != nil {
+		return nil, err
+	}
+	if got := store.BlobOf(image.Bytes()); got != p.Image {
+		return nil, unsound(p.Arch, fmt.Errorf("its kernel image is %s, and is said to be %s", got.Digest, p.Image.Digest))
+	}
+	return image.Bytes(), nil
+}
+
+// join reads a few chunks ahead, so that a distant registry costs no round trip for each.
+func (p *Platform) join(ctx context.Context, w io.Writer, chunks []oci.Descriptor) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(jobs)
+	turn := make(chan struct{})
+	close(turn)
+	for _, chunk := range chunks {
+		mine, next := turn, make(chan struct{})
+		turn = next
+		group.Go(func() error {
+			data, err := p.read(ctx, chunk)
+			if err != nil {
+				return err
+			}
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-mine:
+			}
+			if _, err = w.Write(data); err == nil {
+				close(next)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (p *Platform) read(ctx context.Context, chunk oci.Descriptor) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	at, borrowed := p.borrowed[chunk.Blob()]
+	if !borrowed {
+		data := bytes.NewBuffer(make([]byte, 0, chunk.Size))
+		err := oci.CopyBlob(ctx, data, p.source, chunk)
+		return data.Bytes(), err
+	}
+	data := make([]byte, chunk.Size)
+	if n, err := at.in.ReadAt(data, at.offset); n < len(data) {
+		return nil, fmt.Errorf("read the chunk %s from the running system: %w", chunk.Digest, err)
+	}
+	if store.BlobOf(data) != chunk.Blob() {
+		return nil, failure.Verification.Errorf("the running system no longer holds the chunk %s; check this node's drive, and bring a full export", chunk.Digest)
+	}
+	return data, nil
+}

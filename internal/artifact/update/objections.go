@@ -1,0 +1,32 @@
+package update
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+)
+
+// Objections foretells why nodes that run c may refuse next, so that the publisher hears of it before the site does.
+func (c *Config) Objections(next *Config, signatures []oci.Signer) (objections []string) {
+	add := func(format string, args ...any) { objections = append(objections, fmt.Sprintf(format, args...)) }
+	mayBeTrusted := func(s oci.Signer) bool { return s.KeyID == "" || slices.Contains(c.Keys, s.KeyID) }
+	if len(c.Keys) > 0 && !slices.ContainsFunc(signatures, mayBeTrusted) {
+		add("none of the keys that they trust (%s) signed it; add a signature with `bundler sign`", strings.Join(c.Keys, ", "))
+	}
+	switch {
+	case c.SecureBoot == nil:
+	case next.SecureBoot == nil:
+		add("they are signed for Secure Boot, and it is not; build it with --secure-boot-key")
+	case next.SecureBoot.Digest != c.SecureBoot.Digest:
+		add("its Secure Boot certificate is %s, and theirs is %s; enrol the new one first, unless their firmware trusts its issuer", next.SecureBoot, c.SecureBoot)
+	}
+	if from, to := c.Settings.RKE2.Version, next.Settings.RKE2.Version; to.Compare(from) < 0 {
+		add("its RKE2, %s, is older than their %s; going back takes --allow-older", to, from)
+	}
+	if next.OSVersion < c.OSVersion {
+		add("its os.version, %d, is lower than their %d; raise it in the profile", next.OSVersion, c.OSVersion)
+	}
+	return objections
+}

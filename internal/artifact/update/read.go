@@ -1,0 +1,152 @@
+package update
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Update is an opened update. Whatever is read through it is checked against
+// Root's digest; only oci.VerifySignature says who made it.
+type Update struct {
+	Source oci.Source
+	Root   oci.Descriptor
+	index  oci.Index
+}
+
+// Open reads the index at root.
+func Open(ctx context.Context, src oci.Source, root oci.Descriptor) (*Update, error) {
+	index, err := oci.ReadJSON[oci.Index](ctx, src, root, oci.MaxManifestSize)
+	if err != nil {
+		return nil, err
+	}
+	if index.ArtifactType != ArtifactType {
+		return nil, failure.Input.Errorf("%s is not an update that this program reads: its artifact type is %.100q, not %s", root.Digest, index.ArtifactType, ArtifactType)
+	}
+	if len(index.Manifests) == 0 || slices.ContainsFunc(index.Manifests, func(d oci.Descriptor) bool { return d.Platform == nil }) {
+		return nil, failure.Verification.Errorf("the update %s does not say which architectures it is for", root.Digest)
+	}
+	root.ArtifactType = ArtifactType
+	return &Update{Source: src, Root: root, index: index}, nil
+}
+
+// Arches lists the update's architectures.
+func (u *Update) Arches() (arches []rke2.Arch) {
+	for _, manifest := range u.index.Manifests {
+		if arch := rke2.Arch(manifest.Platform.Architecture); !slices.Contains(arches, arch) {
+			arches = append(arches, arch)
+		}
+	}
+	return arches
+}
+
+// Platform is one architecture's part of an update.
+type Platform struct {
+	Config
+
+	source      oci.Source
+	root, image []oci.Descriptor
+	borrowed    map[store.Blob]place
+}
+
+// Chunks lists those of the root and then those of the kernel image. One may be listed twice.
+func (p *Platform) Chunks() []oci.Descriptor { return slices.Concat(p.root, p.image) }
+
+// Platforms reads every architecture's part.
+func (u *Update) Platforms(ctx context.Context) ([]*Platform, error) {
+	var platforms []*Platform
+	for _, arch := range u.Arches() {
+		platform, err := u.Platform(ctx, arch)
+		if err != nil {
+			return nil, err
+		}
+		platforms = append(platforms, platform)
+	}
+	return platforms, nil
+}
+
+// Platform reads one architecture's manifests and config, and no chunk.
+func (u *Update) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error) {
+	if !slices.Contains(u.Arches(), arch) {
+		return nil, failure.Input.Errorf("the update is for %s, not %s; add %[2]s to the profile's arch and build again", yamldoc.Either(u.Arches()), arch)
+	}
+	p := &Platform{source: u.Source, borrowed: map[store.Blob]place{}}
+	for _, listed := range u.index.Manifests {
+		if listed.Platform.Architecture != string(arch) {
+			continue
+		}
+		manifest, err := oci.ReadJSON[oci.Manifest](ctx, u.Source, listed, oci.MaxManifestSize)
+		if err == nil && p.Version == 0 {
+			p.Config, err = readConfig(ctx, u.Source, manifest.Config)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := p.addChunks(manifest.Layers); err != nil {
+			return nil, unsound(arch, err)
+		}
+	}
+	if p.Arch != arch {
+		return nil, unsound(arch, fmt.Errorf("its config is for %.20q", p.Arch))
+	}
+	if err := p.check(sizeOf(p.root), sizeOf(p.image)); err != nil {
+		return nil, unsound(arch, err)
+	}
+	return p, nil
+}
+
+func unsound(arch rke2.Arch, cause error) error {
+	return failure.Verification.Errorf("the update for %s is unsound: %w; build it again", arch, cause)
+}
+
+func readConfig(ctx context.Context, src oci.Source, d oci.Descriptor) (Config, error) {
+	const remedy = "use a newer program; a node gets one from an update that an older bundler built with a newer --node-binary"
+	if d.MediaType != configType {
+		return Config{}, failure.Input.Errorf("the update's format is %.100q, and this program reads %s; %s", d.MediaType, configType, remedy)
+	}
+	data, err := oci.ReadAll(ctx, src, d, maxConfigSize)
+	if err != nil {
+		return Config{}, err
+	}
+	var c Config
+	switch err := json.Unmarshal(data, &c); {
+	case c.Version > version:
+		return Config{}, failure.Input.Errorf("the update has version %d of its format, and this program reads version %d; %s", c.Version, version, remedy)
+	case err != nil:
+		return Config{}, failure.Verification.Errorf("the update's config is malformed: %w; build it again", err)
+	case c.Version != version:
+		return Config{}, failure.Verification.Errorf("the update's config has no version; build it again")
+	}
+	return c, nil
+}
+
+// addChunks skips layers of other types, which a later release may add for its own nodes.
+func (p *Platform) addChunks(layers []oci.Descriptor) error {
+	for _, layer := range layers {
+		switch layer.MediaType {
+		case rootChunkType:
+			p.root = append(p.root, layer)
+		case imageChunkType:
+			p.image = append(p.image, layer)
+		default:
+			continue
+		}
+		if err := layer.Check(); err != nil {
+			return err
+		}
+		if layer.Size == 0 || layer.Size > maxChunk {
+			return fmt.Errorf("its chunk %s has %d bytes, and must have from 1 byte to %d MiB", layer.Digest, layer.Size, maxChunk>>20)
+		}
+	}
+	if len(p.root)+len(p.image) > maxChunks {
+		return fmt.Errorf("it has more than %d chunks", maxChunks)
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package update
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// jobs is the chunks in flight. They mostly wait for a disk or a network, so it does not follow the cores.
+const jobs = 6
+
+// Writer adds an update to a layout. The result depends on what it is given alone.
+type Writer struct {
+	layout *oci.Writer
+	index  oci.Index
+}
+
+// NewWriter starts an update that has no architecture yet.
+func NewWriter(layout *oci.Writer) *Writer {
+	return &Writer{layout, oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, ArtifactType: ArtifactType}}
+}
+
+// Add writes one architecture: its root filesystem without the hash tree, and its kernel image.
+// It fills in the config's Version and Image, and drops from Settings what an update does not carry.
+func (w *Writer) Add(ctx context.Context, c Config, root, image io.Reader) error {
+	var whole store.Hasher
+	rootChunks, err := w.putChunks(ctx, rootChunkType, root)
+	if err != nil {
+		return fmt.Errorf("put the root in the update: %w", err)
+	}
+	imageChunks, err := w.putChunks(ctx, imageChunkType, io.TeeReader(image, &whole))
+	if err != nil {
+		return fmt.Errorf("put the kernel image in the update: %w", err)
+	}
+	c.Version, c.Image = version, whole.Blob()
+	c.Settings.RPM, c.Settings.Images, c.Settings.Entries = nil, nil, nil
+	if err := c.check(sizeOf(rootChunks), sizeOf(imageChunks)); err != nil {
+		return failure.Input.Errorf("no node would take the update for %s: %w", c.Arch, err)
+	}
+	chunks := slices.Concat(rootChunks, imageChunks)
+	if len(chunks) > maxChunks {
+		return failure.Input.Errorf("a root of %s makes %d chunks, and an update holds %d; move images or files out of the profile", bytesize.Size(sizeOf(rootChunks)), len(chunks), maxChunks)
+	}
+	config, err := putJSON(w.layout, configType, c, maxConfigSize)
+	if err != nil {
+		return err
+	}
+	for layers := range slices.Chunk(chunks, chunksPerManifest) {
+		manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: layers}
+		listed, err := putJSON(w.layout, oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
+		if err != nil {
+			return err
+		}
+		listed.ArtifactType, listed.Platform = ArtifactType, &oci.Platform{OS: "linux", Architecture: string(c.Arch)}
+		w.index.Manifests = append(w.index.Manifests, listed)
+	}
+	w.index.Annotations = map[string]string{oci.AnnotationTitle: c.Name}
+	return nil
+}
+
+// Finish returns the index, for the layout's Commit.
+func (w *Writer) Finish() (oci.Descriptor, error) {
+	root, err := putJSON(w.layout, oci.MediaTypeIndex, w.index, oci.MaxManifestSize)
+	root.ArtifactType = ArtifactType
+	return root, err
+}
+
+func (w *Writer) putChunks(ctx context.Context, mediaType string, r io.Reader) ([]oci.Descriptor, error) {
+	var pending []*oci.Descriptor
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(jobs)
+	cutErr := eachChunk(running, r, func(_ int64, chunk []byte) error {
+		d, data := new(oci.Descriptor), bytes.Clone(chunk)
+		pending = append(pending, d)
+		group.Go(func() (err error) {
+			*d, err = w.layout.Put(mediaType, data)
+			return err
+		})
+		return nil
+	})
+	if err := cmp.Or(group.Wait(), cutErr); err != nil {
+		return nil, err
+	}
+	chunks := make([]oci.Descriptor, len(pending))
+	for i, d := range pending {
+		chunks[i] = *d
+	}
+	return chunks, nil
+}
+
+func putJSON[T Config | oci.Manifest | oci.Index](w *oci.Writer, mediaType string, value T, limit int) (oci.Descriptor, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	if len(data) > limit {
+		return oci.Descriptor{}, failure.Input.Errorf("the update's %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
+	}
+	return w.Put(mediaType, data)
+}
+
+func sizeOf(chunks []oci.Descriptor) (size int64) {
+	for _, chunk := range chunks {
+		size += chunk.Size
+	}
+	return size
+}
