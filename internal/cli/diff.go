@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/diff"
+	"github.com/bundler/bundler/internal/ship/diff"
 )
 
 type diffOptions struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/fleet"
-	"github.com/bundler/bundler/internal/fleet/plans"
+	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

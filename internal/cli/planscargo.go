@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/fleet"
-	"github.com/bundler/bundler/internal/fleet/plans"
+	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"

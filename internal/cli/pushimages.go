@@ -6,8 +6,8 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/catalog"
 	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/ship/catalog"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/serve"
+	"github.com/bundler/bundler/internal/ship/serve"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/progress"
-	"github.com/bundler/bundler/internal/serve"
+	"github.com/bundler/bundler/internal/ship/serve"
 )
 
 func TestServeWarnsOfWhatTheNetworkCanRead(t *testing.T) {

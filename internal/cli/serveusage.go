@@ -12,7 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/serve"
+	"github.com/bundler/bundler/internal/ship/serve"
 )
 
 // serveUsage says how to reach each thing. Scripts read the address from its first row.

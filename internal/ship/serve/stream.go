@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/ship/catalog"
 )
 
 // maxStreams bounds memory where there is no scratch space: each stream holds a zstd window, of 32 MiB in RKE2's archives.

@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/registry"
-	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/ship/catalog"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/catalog"
+	"github.com/bundler/bundler/internal/ship/catalog"
 	"github.com/bundler/bundler/pkg/store"
 )
 
