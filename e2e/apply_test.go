@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/upstream"
@@ -66,7 +66,7 @@ func (o operator) apply(root, name string) *exec.Cmd {
 
 func (o operator) wantActive(t *testing.T, root, name string) {
 	t.Helper()
-	var status node.Status
+	var status generation.Status
 	said := output(t, o.on(root, "status", "--json"))
 	if err := json.Unmarshal([]byte(said), &status); err != nil {
 		t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/pkg/layout"
 )

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/rpmrepo"

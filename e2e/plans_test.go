@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/host"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/realdata"
@@ -80,7 +80,7 @@ func checkOrder(t *testing.T, c fleetCluster, version string) {
 	address := ocitest.Must(url.Parse(c.url))
 	t.Setenv("KUBERNETES_SERVICE_HOST", address.Hostname())
 	t.Setenv("KUBERNETES_SERVICE_PORT", address.Port())
-	cluster := ocitest.Must(fleet.OpenCluster(c.account))
+	cluster := ocitest.Must(rollout.OpenCluster(c.account))
 	expect := func(server, agent string) {
 		t.Helper()
 		wantSaid(t, cluster.Clear(t.Context(), rke2.Server, version), server)
@@ -90,31 +90,31 @@ func checkOrder(t *testing.T, c fleetCluster, version string) {
 	both("the Plan bundler-stage is not at version")
 
 	// All that the rollout before has left says "done".
-	for _, plan := range []string{fleet.StagePlan, fleet.ServersPlan} {
+	for _, plan := range []string{rollout.StagePlan, rollout.ServersPlan} {
 		c.resolve(plan, "old")
 		c.complete(plan, "old", "s1", "s2", "a1", "a2")
 	}
 	both("the Plan bundler-stage is not at version")
-	c.resolve(fleet.StagePlan, version)
+	c.resolve(rollout.StagePlan, version)
 	both("the Plan bundler-servers is not at version")
-	c.resolve(fleet.ServersPlan, version)
+	c.resolve(rollout.ServersPlan, version)
 	both("not yet staged: a1, a2, s1, s2")
-	c.complete(fleet.StagePlan, version, "s1", "s2", "a1")
+	c.complete(rollout.StagePlan, version, "s1", "s2", "a1")
 	both("not yet staged: a2")
 	c.label("a2", "plan.upgrade.cattle.io/bundler-stage", "disabled")
 	expect("", "servers not yet done: s1, s2")
 
-	c.complete(fleet.ServersPlan, version, "s1")
+	c.complete(rollout.ServersPlan, version, "s1")
 	c.report("s1", "Unknown", rke2Tag)
 	expect("servers not Ready: s1", "servers not yet done: s2")
-	c.complete(fleet.ServersPlan, version, "s2")
+	c.complete(rollout.ServersPlan, version, "s2")
 	both("servers not Ready: s1")
 	c.report("s1", "True", rke2Tag)
 	both("")
 
 	c.addNode("e1", agentLabels+`, node-role.kubernetes.io/etcd: "true"`)
 	both("not yet staged: e1")
-	c.complete(fleet.StagePlan, version, "e1")
+	c.complete(rollout.StagePlan, version, "e1")
 	both("runs only etcd: e1")
 
 	// A wait outlasts a refusal, reads its token anew, and says each obstacle once.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
@@ -33,7 +33,7 @@ func (j jobs) expect(plan kube.Object, key string, status int, text string) {
 		"--runc-root", filepath.Dir(j.socket) + "/runc", "--fifo-dir", filepath.Dir(j.socket) + "/fifo",
 		"--mount", "type=bind,options=rbind:rw,dst=/host,src=" + j.root, "--mount", "type=proc,src=proc,dst=/host/proc,options=ro",
 		"--mount", "type=bind,options=bind:rw,dst=/host/dev/null,src=/dev/null",
-		"--mount", "type=bind,options=rbind:ro,dst=" + fleet.AccountDir + ",src=" + j.account,
+		"--mount", "type=bind,options=rbind:ro,dst=" + rollout.AccountDir + ",src=" + j.account,
 		"--env", "KUBERNETES_SERVICE_HOST=" + api.Hostname(), "--env", "KUBERNETES_SERVICE_PORT=" + api.Port()}
 	// kubectl needs this machine's loader.
 	for _, dir := range ocitest.Must(filepath.Glob("/lib*")) {
@@ -48,7 +48,7 @@ func (j jobs) expect(plan kube.Object, key string, status int, text string) {
 	for _, arg := range plan.Get("spec", key, "args").([]any) {
 		args = append(args, arg.(string))
 	}
-	if key == "upgrade" && plan.Name() != fleet.StagePlan {
+	if key == "upgrade" && plan.Name() != rollout.StagePlan {
 		args = append(args, "--wait=1ms")
 	}
 	cmd := exec.CommandContext(j.t.Context(), need(j.t, "ctr"), args...)
@@ -91,7 +91,7 @@ func TestThePlansImageUpgradesAHostUnderContainerd(t *testing.T) {
 
 	holds := func(active string, staged bool, restarts int) {
 		t.Helper()
-		status, err := node.ReadStatus(t.Context(), &host.Host{Root: j.root})
+		status, err := generation.ReadStatus(t.Context(), &host.Host{Root: j.root})
 		c.must(err)
 		notes := ocitest.Must(os.ReadFile(j.root + "/systemctl.log"))
 		if status.RKE2.String() != active || (status.Staged != nil) != staged || strings.Count(string(notes), "try-restart") != restarts {
@@ -110,9 +110,9 @@ func TestThePlansImageUpgradesAHostUnderContainerd(t *testing.T) {
 		j.expect(stage, "upgrade", 0, outcome)
 		holds(rke2Tag, true, 0)
 	}
-	c.resolve(fleet.StagePlan, version)
-	c.resolve(fleet.ServersPlan, version)
-	c.complete(fleet.StagePlan, version, "s1")
+	c.resolve(rollout.StagePlan, version)
+	c.resolve(rollout.ServersPlan, version)
+	c.complete(rollout.StagePlan, version, "s1")
 	j.expect(servers, "prepare", 0, "")
 
 	// However often the Job runs, RKE2 is restarted once.

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/node/slot"
 	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/slot"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/standin/images"

@@ -8,15 +8,15 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/bundler/bundler/internal/boot"
 	"github.com/bundler/bundler/internal/cli/nodecli"
-	"github.com/bundler/bundler/internal/installer"
+	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/node/installer"
 )
 
 func main() {
-	if boot.IsInit() {
+	if initrd.IsInit() {
 		installer.Main()
-		boot.Main()
+		initrd.Main()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second Ctrl-C then ends the program without waiting for it to tidy up.

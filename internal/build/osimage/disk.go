@@ -21,7 +21,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/squashfs"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/disk/verity"
-	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -96,7 +96,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	builder, err := gpt.New(file, gpt.Options{
 		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
 		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
-		DataNeeded: unpackFactor * provision.ImageBytes(in.Platform),
+		DataNeeded: unpackFactor * firstboot.ImageBytes(in.Platform),
 	})
 	if err != nil {
 		return Written{}, err

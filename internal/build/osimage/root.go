@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/osimage/kernel"
-	"github.com/bundler/bundler/internal/provision"
+	"github.com/bundler/bundler/internal/node/firstboot"
 )
 
 // assemble turns the base into the node's root, and returns what it boots with.
@@ -34,22 +34,22 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 	for _, warning := range slices.Concat(warnings, kern.Warnings) {
 		in.Warnf("%s", warning)
 	}
-	if err := provision.Bake(ctx, tree, settings(in), in.Spool); err != nil {
+	if err := firstboot.Bake(ctx, tree, settings(in), in.Spool); err != nil {
 		return nil, err
 	}
 	return kern, check(in)
 }
 
-func settings(in Input) provision.Input {
+func settings(in Input) firstboot.Input {
 	system := in.Profile.OS
-	baked := provision.Input{
+	baked := firstboot.Input{
 		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram,
 		DNS: system.DNS, TimeServers: system.TimeServers,
 		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
 		UpdateKeys: updateKeys(in), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
 	}
 	for _, user := range system.Users {
-		baked.Users = append(baked.Users, provision.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})
+		baked.Users = append(baked.Users, firstboot.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})
 	}
 	for _, addon := range in.Profile.Addons {
 		if addon.LocalPath != nil {

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 func newActivate(con *shell.Console) *cobra.Command {
@@ -24,16 +24,16 @@ short. It needs no bundle. On a disk, have the next boot try the staged root.`,
 				return err
 			}
 			if ifInterrupted {
-				plan, err := node.FinishInterrupted(cmd.Context(), options)
+				plan, err := generation.FinishInterrupted(cmd.Context(), options)
 				if plan == nil || err != nil {
 					return err
 				}
 				return o.report(con, cmd, *plan, options)
 			}
-			if node.OnDisk(options.Host) {
+			if generation.OnDisk(options.Host) {
 				return o.changeRoot(cmd.Context(), con, options, slot.Activate)
 			}
-			plan, err := node.Activate(cmd.Context(), options)
+			plan, err := generation.Activate(cmd.Context(), options)
 			if err != nil {
 				return err
 			}

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
 )
 
 func newAdmit(con *shell.Console) *cobra.Command {
@@ -24,7 +24,7 @@ Run it yourself, with a flag, to release a server that is held back.`,
 			if err != nil {
 				return err
 			}
-			return node.Admit(cmd.Context(), options)
+			return generation.Admit(cmd.Context(), options)
 		},
 	}
 	flags.root.register(cmd.Flags())

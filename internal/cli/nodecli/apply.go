@@ -15,7 +15,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -91,7 +91,7 @@ func (o *applyOptions) run(ctx context.Context, con *shell.Console, cmd *cobra.C
 	if err != nil {
 		return err
 	}
-	plan, err := node.Apply(ctx, b, options)
+	plan, err := generation.Apply(ctx, b, options)
 	if err != nil {
 		return err
 	}

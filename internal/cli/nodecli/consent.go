@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -31,22 +31,22 @@ func (c *consentFlags) registerWayBack(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("restore-etcd", "rejoin")
 }
 
-func (c *consentFlags) start() node.Start {
+func (c *consentFlags) start() generation.Start {
 	switch {
 	case c.join:
-		return node.Join
+		return generation.Join
 	case c.newCluster:
-		return node.NewCluster
+		return generation.NewCluster
 	}
 	return ""
 }
 
-func (c *consentFlags) wayBack() node.WayBack {
+func (c *consentFlags) wayBack() generation.WayBack {
 	switch {
 	case c.restoreEtcd:
-		return node.RestoreEtcd
+		return generation.RestoreEtcd
 	case c.rejoin:
-		return node.Rejoin
+		return generation.Rejoin
 	}
 	return ""
 }

@@ -6,15 +6,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/provision"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/firstboot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 func newFirstBoot(con *shell.Console) *cobra.Command {
 	var flags switchFlags
 	var role, tokenFile string
-	o := provision.Options{Stepf: con.Stepf, Warnf: con.Warnf}
+	o := firstboot.Options{Stepf: con.Stepf, Warnf: con.Warnf}
 	cmd := &cobra.Command{
 		Use:   "first-boot",
 		Short: "Set up a node that runs from a disk, or put it right",
@@ -40,13 +40,13 @@ data, or to repair its files.`,
 			o.Arrive = func(ctx context.Context) error {
 				return slot.Arrive(ctx, slot.Options{Host: o.Host, Stepf: o.Stepf, Warnf: o.Warnf})
 			}
-			plan, err := provision.FirstBoot(cmd.Context(), o)
+			plan, err := firstboot.FirstBoot(cmd.Context(), o)
 			if err != nil {
 				return err
 			}
 			// RKE2 has been restarted by now, or has yet to start.
 			plan.Restart = false
-			return flags.report(con, cmd, plan, node.Options{Host: o.Host})
+			return flags.report(con, cmd, plan, generation.Options{Host: o.Host})
 		},
 	}
 	cmd.Flags().StringVar(&o.Node, "node", "", "this machine's `NAME` in cluster.nodes; default: as flashed, or found by MAC")

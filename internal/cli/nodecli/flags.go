@@ -14,8 +14,8 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
 )
 
 // rootFlag names the machine to act on.
@@ -61,11 +61,11 @@ func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.peers, "peers", nil, "switch only if this `FILE` of the other nodes' status --json shows the bundle on each; repeatable")
 }
 
-func (s *switchFlags) options(con *shell.Console) (node.Options, error) {
+func (s *switchFlags) options(con *shell.Console) (generation.Options, error) {
 	if !s.dryRun {
 		outliveTerminal()
 	}
-	o := node.Options{DryRun: s.dryRun, NoStart: s.noStart, Stepf: con.Stepf, Warnf: con.Warnf}
+	o := generation.Options{DryRun: s.dryRun, NoStart: s.noStart, Stepf: con.Stepf, Warnf: con.Warnf}
 	o.Reconfigure, o.Start, o.WayBack = s.reconfigure, s.start(), s.wayBack()
 	for _, path := range s.peers {
 		statuses, err := readStatuses(path)
@@ -84,7 +84,7 @@ const (
 	maxPeers    = 10_000
 )
 
-func readStatuses(path string) ([]node.Status, error) {
+func readStatuses(path string) ([]generation.Status, error) {
 	data, err := bytesize.ReadFile(path, maxStatuses)
 	if err == nil {
 		// PowerShell redirects a program's output as UTF-16.
@@ -93,9 +93,9 @@ func readStatuses(path string) ([]node.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	var statuses []node.Status
+	var statuses []generation.Status
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
-		var status node.Status
+		var status generation.Status
 		if err := decoder.Decode(&status); errors.Is(err, io.EOF) && len(statuses) > 0 {
 			return statuses, nil
 		} else if err != nil {

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
-func peersIn(t *testing.T, text string) ([]node.Status, error) {
+func peersIn(t *testing.T, text string) ([]generation.Status, error) {
 	name := filepath.Join(t.TempDir(), "peers.json")
 	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

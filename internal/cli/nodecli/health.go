@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/health"
-	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/health"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 func newHealth(con *shell.Console) *cobra.Command {

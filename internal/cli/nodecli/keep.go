@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/keeper"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/keeper"
 )
 
 func newKeep(con *shell.Console) *cobra.Command {

@@ -9,21 +9,21 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/imagestore"
-	"github.com/bundler/bundler/internal/node"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/imagestore"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func describe(s node.Summary) string {
+func describe(s generation.Summary) string {
 	return fmt.Sprintf("generation %d: %s %s, RKE2 %s", s.Generation, s.Name, s.Digest.Short(), s.RKE2)
 }
 
-func identity(s node.Summary) string {
+func identity(s generation.Summary) string {
 	return cmp.Or(s.Node, "this machine") + ", as " + string(s.Role)
 }
 
 // report prints what a run did. A dry run lists each path, since that is what it is for.
-func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan node.Plan, o node.Options) error {
+func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan generation.Plan, o generation.Options) error {
 	if s.json {
 		return shell.PrintJSON(con, plan)
 	}
@@ -62,7 +62,7 @@ func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan node.P
 	return con.Table(rows)
 }
 
-func (s *switchFlags) changeRows(plan node.Plan) [][]string {
+func (s *switchFlags) changeRows(plan generation.Plan) [][]string {
 	rows := [][]string{{"changes", shell.Count(len(plan.Changes), "path") + ", taking " + bytesize.Size(plan.Bytes)}}
 	if s.dryRun {
 		for _, change := range plan.Changes {
@@ -109,13 +109,13 @@ func (s *switchFlags) changeRows(plan node.Plan) [][]string {
 const leftNote = "has left the profile, and was not uninstalled; to uninstall it, list it with `state: absent`"
 
 // addonRows lists the add-ons that change, and with all the others too.
-func addonRows(changes []node.AddonChange, all bool) (rows [][]string) {
+func addonRows(changes []generation.AddonChange, all bool) (rows [][]string) {
 	for _, change := range changes {
 		text := change.Name + ": " + string(change.Action)
 		switch {
-		case change.Action == node.Unchanged && !all:
+		case change.Action == generation.Unchanged && !all:
 			continue
-		case change.Action == node.Left:
+		case change.Action == generation.Left:
 			text += " as it is"
 		}
 		if change.From != "" && change.To != "" && change.From != change.To {

@@ -10,8 +10,8 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/health"
-	"github.com/bundler/bundler/internal/report"
+	"github.com/bundler/bundler/internal/node/health"
+	"github.com/bundler/bundler/internal/node/report"
 )
 
 const reportPatience = 20 * time.Second

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 func newRollback(con *shell.Console) *cobra.Command {
@@ -25,10 +25,10 @@ cluster since the upgrade, and --rejoin on the others.`,
 			if err != nil {
 				return err
 			}
-			if node.OnDisk(options.Host) {
+			if generation.OnDisk(options.Host) {
 				return o.changeRoot(cmd.Context(), con, options, slot.Rollback)
 			}
-			plan, err := node.Rollback(cmd.Context(), options)
+			plan, err := generation.Rollback(cmd.Context(), options)
 			if err != nil {
 				return err
 			}

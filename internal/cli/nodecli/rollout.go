@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/fleet"
+	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -33,7 +33,7 @@ func newRolloutStage(con *shell.Console) *cobra.Command {
 		Short: "Stage what the image holds on the node at " + hostMount,
 		Args:  shell.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			node, err := fleet.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
+			node, err := rollout.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func newRolloutWait(con *shell.Console) *cobra.Command {
 		if role != rke2.Server && role != rke2.Agent {
 			return shell.UsageError(cmd, "ROLE is %q; choose server or agent", role)
 		}
-		cluster, err := fleet.OpenCluster(fleet.AccountDir)
+		cluster, err := rollout.OpenCluster(rollout.AccountDir)
 		if err != nil {
 			return err
 		}
@@ -71,15 +71,15 @@ func newRolloutActivate(con *shell.Console) *cobra.Command {
 		Short: "Activate it on the node at " + hostMount + ", and wait until that is healthy",
 		Args:  shell.Takes(),
 	}
-	patience := cmd.Flags().Duration("wait", fleet.DefaultPatience, "fail if the node is not healthy within `DURATION`")
+	patience := cmd.Flags().Duration("wait", rollout.DefaultPatience, "fail if the node is not healthy within `DURATION`")
 	drain := cmd.Flags().Bool("drain", false, "drain the node first if RKE2 or the machine must restart, and uncordon it once it is healthy")
 	force := cmd.Flags().Bool("force-drain", false, "as --drain, and also delete pods that have no controller")
 	withRollout(cmd, func(_ []string, rollout string) error {
-		node, err := fleet.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
+		node, err := rollout.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 		if err != nil {
 			return err
 		}
-		activation := fleet.Activation{Rollout: rollout, Patience: *patience}
+		activation := rollout.Activation{Rollout: rollout, Patience: *patience}
 		if *drain || *force {
 			if activation.Drainer, err = openDrainer(con, *force); err != nil {
 				return err
@@ -90,8 +90,8 @@ func newRolloutActivate(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func openDrainer(con *shell.Console, force bool) (fleet.Drainer, error) {
-	cluster, err := fleet.OpenCluster(fleet.AccountDir)
+func openDrainer(con *shell.Console, force bool) (rollout.Drainer, error) {
+	cluster, err := rollout.OpenCluster(rollout.AccountDir)
 	if err != nil {
 		return nil, err
 	}

@@ -5,16 +5,16 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
-func (s *switchFlags) slotOptions(o node.Options) slot.Options {
+func (s *switchFlags) slotOptions(o generation.Options) slot.Options {
 	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Staged, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
 }
 
 // changeRoot is activate or rollback on a disk.
-func (s *switchFlags) changeRoot(ctx context.Context, con *shell.Console, o node.Options, change func(context.Context, slot.Options) (slot.Plan, error)) error {
+func (s *switchFlags) changeRoot(ctx context.Context, con *shell.Console, o generation.Options, change func(context.Context, slot.Options) (slot.Plan, error)) error {
 	plan, err := change(ctx, s.slotOptions(o))
 	if err != nil {
 		return err

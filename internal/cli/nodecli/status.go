@@ -9,9 +9,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/host"
-	"github.com/bundler/bundler/internal/node"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 func newStatus(con *shell.Console) *cobra.Command {
@@ -46,12 +46,12 @@ func newStatus(con *shell.Console) *cobra.Command {
 
 // nodeStatus is the output of status --json.
 type nodeStatus struct {
-	node.Status
+	generation.Status
 	Disk *slot.Status `json:"disk,omitempty"`
 }
 
 func readStatus(ctx context.Context, con *shell.Console, h *host.Host) (status nodeStatus, err error) {
-	if status.Status, err = node.ReadStatus(ctx, h); err != nil {
+	if status.Status, err = generation.ReadStatus(ctx, h); err != nil {
 		return status, err
 	}
 	if status.Disk, err = slot.ReadStatus(ctx, h); err != nil {
@@ -60,7 +60,7 @@ func readStatus(ctx context.Context, con *shell.Console, h *host.Host) (status n
 	// For --peers, which reads hosts and disks alike, and is there to know who has the images.
 	if status.Disk != nil && status.Disk.Supplied {
 		if next := cmp.Or(status.Disk.Staged, status.Disk.Pending); next != nil {
-			status.Staged = &node.Summary{Digest: next.Bundle, Name: next.Name, RKE2: next.RKE2, Node: status.Node, Role: status.Role}
+			status.Staged = &generation.Summary{Digest: next.Bundle, Name: next.Name, RKE2: next.RKE2, Node: status.Node, Role: status.Role}
 		}
 	}
 	return status, ctx.Err()

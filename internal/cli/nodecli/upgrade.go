@@ -7,7 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/slot"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 type upgradeOptions struct {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/artifact/registry"
-	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -88,8 +88,8 @@ func (r Rollout) YAML() ([]byte, error) {
 
 	// A node whose Job fails keeps its place in the Plan, so with one place it stops the rest.
 	// Servers are not cordoned: a lone one that fell back would stay so, with nowhere to run its pods.
-	servers := r.spec(1, requirement{Key: fleet.ControlPlaneLabel, Operator: "Exists"})
-	agents := r.spec(1, requirement{Key: fleet.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: fleet.EtcdLabel, Operator: "DoesNotExist"})
+	servers := r.spec(1, requirement{Key: rollout.ControlPlaneLabel, Operator: "Exists"})
+	agents := r.spec(1, requirement{Key: rollout.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: rollout.EtcdLabel, Operator: "DoesNotExist"})
 	id, wait := "--id="+r.Version(), "--wait="+r.Patience.String()
 	servers.Prepare, servers.Upgrade = r.step("wait", string(rke2.Server), id), r.step("activate", id, wait)
 	agents.Prepare, agents.Upgrade = r.step("wait", string(rke2.Agent), id), r.step("activate", id, wait, "--drain")
@@ -97,12 +97,12 @@ func (r Rollout) YAML() ([]byte, error) {
 		agents.Upgrade.Args = append(agents.Upgrade.Args, "--force-drain")
 	}
 
-	return kube.Encode([]kube.Object{r.plan(fleet.StagePlan, stage), r.plan(fleet.ServersPlan, servers), r.plan(fleet.AgentsPlan, agents)})
+	return kube.Encode([]kube.Object{r.plan(rollout.StagePlan, stage), r.plan(rollout.ServersPlan, servers), r.plan(rollout.AgentsPlan, agents)})
 }
 
 func (r Rollout) spec(concurrency int, nodes ...requirement) spec {
 	s := spec{Version: r.Version(), ServiceAccountName: r.ServiceAccount, Concurrency: concurrency, Tolerations: []requirement{{Operator: "Exists"}}}
-	s.NodeSelector.MatchExpressions = append([]requirement{{fleet.OSLabel, "In", []string{"linux"}}}, nodes...)
+	s.NodeSelector.MatchExpressions = append([]requirement{{rollout.OSLabel, "In", []string{"linux"}}}, nodes...)
 	return s
 }
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/fleet"
 	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/node/rollout"
 )
 
 // maxFile is far above the size of the Plans with any number of keys.
@@ -23,7 +23,7 @@ func Objection(path string) string {
 	for _, object := range objects {
 		names = append(names, object.String())
 	}
-	if err != nil || !slices.Equal(names, []string{"Plan/" + fleet.StagePlan, "Plan/" + fleet.ServersPlan, "Plan/" + fleet.AgentsPlan}) {
+	if err != nil || !slices.Equal(names, []string{"Plan/" + rollout.StagePlan, "Plan/" + rollout.ServersPlan, "Plan/" + rollout.AgentsPlan}) {
 		return foreign
 	}
 	return ""

@@ -1,0 +1,129 @@
+package deployed
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/node/scrub"
+)
+
+// State is how one add-on fares in the cluster.
+type State struct {
+	Name string
+	// Mismatch, unless it is zero, says why the cluster's revision is not the one in this server's file.
+	Mismatch Fault
+	// Faults are those of the revision that the cluster has.
+	Faults []Fault
+	// Applied is the checksum of the file that RKE2 last applied under this name, from any server.
+	Applied string
+}
+
+// Problems returns all that keeps the add-on from being healthy on this server, the most telling first.
+func (s State) Problems() []Fault { return append(faults(s.Mismatch), s.Faults...) }
+
+// Inspect returns the state of an add-on.
+func (v *View) Inspect(ctx context.Context, a Addon) State {
+	state := State{Name: a.Name}
+	if a.Unreadable != nil {
+		state.Faults = faults(Fault{Object: "its file", Cause: a.Unreadable.Error()})
+		return state
+	}
+	state.Applied, state.Mismatch = v.delivery(ctx, a)
+	for _, o := range a.Objects {
+		if o.Group() != helmGroup {
+			continue
+		}
+		namespace := cmp.Or(o.Namespace(), "default")
+		chart := v.helmChart(ctx, namespace, o.Name())
+		if o.Kind() == "HelmChart" && (chart == nil || !chart.is(o)) {
+			state.Mismatch = cmp.Or(state.Mismatch, Fault{Object: "HelmChart " + namespace + "/" + o.Name(), Cause: v.notApplied(ctx, a.Name)})
+		}
+		// A HelmChartConfig answers for the chart that it tunes, such as one of RKE2's own.
+		if chart != nil {
+			state.Faults = append(state.Faults, v.release(ctx, *chart).faults(ctx, o.Kind() == "HelmChart")...)
+		}
+	}
+	if len(a.Objects) == 0 {
+		state.Faults = faults(v.removalFault(ctx, a.Name))
+	}
+	state.Faults = append(state.Faults, v.workloadFaults(ctx, a.Objects, "default")...)
+	return state
+}
+
+// delivery compares the file with RKE2's record of what it has applied.
+func (v *View) delivery(ctx context.Context, a Addon) (applied string, mismatch Fault) {
+	if record := v.addonRecord(ctx, a.Name); record != nil {
+		applied = record.Spec.Checksum
+	}
+	if a.Checksum == "" || a.Checksum == applied || v.unserved[addonsPath] {
+		return applied, Fault{}
+	}
+	return applied, Fault{Object: "Addon " + systemNamespace + "/" + a.Name, Cause: v.notApplied(ctx, a.Name)}
+}
+
+// notApplied adds RKE2's last complaint about the file, if it has one.
+func (v *View) notApplied(ctx context.Context, name string) string {
+	type event struct {
+		InvolvedObject struct{ Name string }
+		Message        string
+		LastTimestamp  time.Time
+	}
+	path := "/api/v1/namespaces/" + systemNamespace + "/events?fieldSelector=" + url.QueryEscape("involvedObject.kind=Addon,type=Warning")
+	events := slices.DeleteFunc(slices.Clone(list[event](ctx, v, path)), func(e event) bool { return e.InvolvedObject.Name != name })
+	if len(events) == 0 {
+		return "the cluster is not at this bundle's revision; RKE2 has yet to apply the file, or another server has applied a different one"
+	}
+	last := slices.MaxFunc(events, func(a, b event) int { return a.LastTimestamp.Compare(b.LastTimestamp) })
+	return "the cluster is not at this bundle's revision; RKE2 last said: " + brief(last.Message)
+}
+
+// removalFault looks for the chart of an add-on that is to be absent. Its HelmChart goes once Helm has uninstalled it.
+func (v *View) removalFault(ctx context.Context, name string) Fault {
+	chart := v.helmChart(ctx, systemNamespace, name)
+	if chart == nil || chart.Metadata.Annotations[ownerAnnotation] != name {
+		return Fault{}
+	}
+	return Fault{Object: "HelmChart " + chart.Metadata.String(), Cause: "it has yet to be uninstalled" + v.jobTrouble(ctx, v.job(ctx, *chart))}
+}
+
+// ownerAnnotation names the manifest from which RKE2 applied an object, and releaseAnnotation the Helm release that has it.
+const (
+	ownerAnnotation   = "objectset.rio.cattle.io/owner-name"
+	releaseAnnotation = "meta.helm.sh/release-name"
+)
+
+// InspectLeft returns the state of an add-on that the bundle no longer has. It is at fault only if a node lacks one of its images.
+func (v *View) InspectLeft(ctx context.Context, name string) State {
+	for _, kind := range workloadKinds {
+		for _, w := range v.workloads(ctx, kind) {
+			if w.Metadata.Annotations[releaseAnnotation] != name && w.Metadata.Annotations[ownerAnnotation] != name {
+				continue
+			}
+			if p := first(v.podsOf(ctx, w), pod.lacksImage); p != nil {
+				cause := p.trouble() + "; the add-on has left the profile, so list it again, or mark it `state: absent`"
+				return State{Name: name, Faults: faults(Fault{Object: kind + " " + w.Metadata.String(), Cause: cause})}
+			}
+		}
+	}
+	return State{Name: name}
+}
+
+// identity tells the objects of one manifest apart, whatever their API's version.
+func identity(o kube.Object, namespace string) string {
+	return strings.Join([]string{o.Group(), o.Kind(), cmp.Or(o.Namespace(), namespace), o.Name()}, "/")
+}
+
+// brief makes one line of another program's message, which may quote a Secret.
+func brief(message string) string {
+	const limit = 500
+	runes := []rune(strings.Join(strings.Fields(scrub.Text(message)), " "))
+	if len(runes) > limit {
+		return string(runes[:limit]) + "..."
+	}
+	return string(runes)
+}

@@ -1,0 +1,157 @@
+package firstboot
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+const (
+	portWait    = 30 * time.Second
+	carrierWait = 10 * time.Second
+	netClass    = "/sys/class/net/"
+
+	// portFile holds the MAC of the port that was chosen for the node's address.
+	portFile = "/etc/bundler/port"
+	// These are under /run, so that each boot has what its own root says.
+	networkdFile = "/run/systemd/network/10-bundler-node.network"
+	keyFile      = "/run/NetworkManager/system-connections/bundler-node.nmconnection"
+)
+
+type port struct{ name, mac string }
+
+// ports lists the wired interfaces that are hardware, by name.
+func (m *machine) ports() (ports []port) {
+	links, _ := m.disk.List(netClass)
+	for _, link := range links {
+		has := func(name string) bool {
+			info, _ := m.disk.Lstat(netClass + link.Name() + "/" + name)
+			return info != nil
+		}
+		mac, err := net.ParseMAC(m.text(netClass + link.Name() + "/address"))
+		if err == nil && len(mac) == 6 && has("device") && !has("wireless") && !has("phy80211") {
+			ports = append(ports, port{link.Name(), mac.String()})
+		}
+	}
+	return ports
+}
+
+// choosePort returns the MAC of the port for the node's address, or "" if there is none to name.
+func (m *machine) choosePort(ctx context.Context, listed string) (string, error) {
+	present := func(mac string) bool {
+		return slices.ContainsFunc(m.ports(), func(p port) bool { return p.mac == mac })
+	}
+	chosen := m.text(portFile)
+	m.await(ctx, portWait, "the node's network port", func() bool {
+		return present(listed) || present(chosen) || listed+chosen == "" && len(m.ports()) > 0
+	})
+	switch {
+	case present(listed), len(m.ports()) == 0:
+		return listed, nil
+	case present(chosen):
+		return chosen, nil
+	case listed != "":
+		m.Warnf("no wired port has this node's MAC, %s, so its address goes on another; correct cluster.nodes", listed)
+	}
+	// Other ports may still be on their way, and one that is up cannot be given its final name.
+	m.try(ctx, "udevadm", "settle", "--timeout=20")
+	ports := m.ports()
+	linked := func(p port) bool { return len(ports) == 1 || m.text(netClass+p.name+"/carrier") == "1" }
+	for _, p := range ports {
+		if !linked(p) {
+			m.try(ctx, "ip", "link", "set", "dev", p.name, "up")
+		}
+	}
+	m.await(ctx, carrierWait, "a link", func() bool { return slices.ContainsFunc(ports, linked) })
+	switch i := slices.IndexFunc(ports, linked); {
+	case len(ports) == 0:
+		return listed, nil
+	case i < 0:
+		m.Warnf("no port has a link, so the node's address goes on %s for this boot", ports[0].name)
+		return ports[0].mac, nil
+	case len(ports) == 1 && listed == "":
+		// With nothing to choose between, a replaced card need not be waited for.
+		return ports[0].mac, nil
+	default:
+		_, err := m.write(portFile, 0o644, ports[i].mac+"\n")
+		return ports[i].mac, err
+	}
+}
+
+// setAddress hands a static address to the network's manager. Every other wired port asks DHCP.
+func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
+	file, mode, render := networkdFile, layout.Mode(0o644), networkdSettings
+	if m.Network == networkManager {
+		// It passes over a file that others can read.
+		file, mode, render = keyFile, 0o600, keyFileSettings
+	}
+	var mac string
+	var err error
+	if id.Address.IsValid() {
+		if mac, err = m.choosePort(ctx, id.MAC); err != nil {
+			return err
+		}
+		if mac == "" {
+			m.Warnf("this machine has no wired port for its address, %s; check that the base has the card's driver and firmware", id.Address)
+		}
+	}
+	changed := m.text(file) != ""
+	if mac == "" {
+		err = m.disk.Remove(file)
+	} else {
+		changed, err = m.write(file, mode, render(id, mac))
+	}
+	if err != nil || !changed || m.AtBoot {
+		return err
+	}
+	if m.Network == networkd {
+		m.try(ctx, "networkctl", "reload")
+		return nil
+	}
+	m.try(ctx, "nmcli", "connection", "reload")
+	if mac != "" {
+		m.try(ctx, "nmcli", "--wait", "0", "connection", "up", "bundler-node")
+	}
+	return nil
+}
+
+// The address is set even with no link, since RKE2 binds to it.
+func networkdSettings(id inventory.Identity, mac string) string {
+	text := fmt.Sprintf("[Match]\nMACAddress=%s\nType=ether\n\n[Link]\nRequiredForOnline=routable\n\n[Network]\n", mac)
+	for _, address := range id.Addresses() {
+		text += fmt.Sprintf("Address=%s\n", address)
+	}
+	text += "ConfigureWithoutCarrier=yes\n"
+	if id.Gateway.IsValid() {
+		text += fmt.Sprintf("\n[Route]\nGateway=%s\nGatewayOnLink=yes\n", id.Gateway.WithZone(""))
+	}
+	return text
+}
+
+func keyFileSettings(id inventory.Identity, mac string) string {
+	text := fmt.Sprintf("[connection]\nid=bundler-node\nuuid=c3a95b07-2e64-4d8f-b1c0-57e8f9d36a12\ntype=ethernet\nautoconnect-priority=100\n\n"+
+		"[ethernet]\nmac-address=%s\n", mac)
+	switch {
+	case id.SecondAddress.IsValid():
+	case id.Address.Addr().Is6():
+		text += "\n[ipv4]\nmethod=disabled\n"
+	default:
+		text += "\n[ipv6]\nmethod=auto\n"
+	}
+	for _, address := range id.Addresses() {
+		family := "ipv4"
+		if address.Addr().Is6() {
+			family = "ipv6"
+		}
+		text += fmt.Sprintf("\n[%s]\nmethod=manual\naddress1=%s\n", family, address)
+		if id.Gateway.IsValid() && id.Gateway.Is4() == address.Addr().Is4() {
+			text += "gateway=" + id.Gateway.WithZone("").String() + "\n"
+		}
+	}
+	return text
+}

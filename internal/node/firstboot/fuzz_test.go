@@ -1,0 +1,61 @@
+package firstboot
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+// FuzzTextStaysText gives Bake what no profile would pass, since it has its own checks.
+func FuzzTextStaysText(f *testing.F) {
+	const word = `[\w.:-]+`
+	shapes := map[string]*regexp.Regexp{
+		"/etc/systemd/timesyncd.conf.d/bundler.conf": regexp.MustCompile(`^\[Time\]\nNTP=` + word + `\nFallbackNTP=\n$`),
+		"/usr/lib/tmpfiles.d/bundler-homes.conf":     regexp.MustCompile(`^(d /home/` + word + ` 0700 ` + word + ` ` + word + `\n)?$`),
+		"/etc/sudoers.d/bundler":                     regexp.MustCompile(`^"` + word + `" ALL=\(ALL\) NOPASSWD: ALL\n$`),
+		passwdFile:                                   regexp.MustCompile(`^(([^:\n]*:){6}[^:\n]*\n?){2,3}$`),
+		groupFile:                                    regexp.MustCompile(`^(([^:\n]*:){3}[^:\n]*\n){2,3}$`),
+	}
+	f.Add("ops", "adm", "ssh-ed25519 A %n", "ntp.example.com", "srv/my data%n")
+	for _, text := range []string{"a\n[Service]", "a b", "a:0", "%n", "a\\", "fe80::1%\nNTP=a", "\u212a", strings.Repeat("é", 32)} {
+		f.Add(text, "adm", "key", "ntp", "srv")
+		f.Add("ops", text, "key", "ntp", "srv")
+		f.Add("ops", "adm", text, "ntp", "srv")
+		f.Add("ops", "adm", "key", text, "srv")
+		f.Add("ops", "adm", "key", "ntp", text)
+	}
+	bundled := newDraft(f, "1.34.3")
+	bundled.Platform = ocitest.Must(bundle.Part{Config: bundled.Config}.Open(bundled.blobs))
+	f.Fuzz(func(t *testing.T, user, group, key, timeServer, folder string) {
+		d := &draft{t: t, root: fstree.Dir(0o755), Input: bundled.Input, Config: bundled.Config, blobs: bundled.blobs}
+		d.addBase()
+		d.base(vendorUnits+"/systemd-timesyncd.service", wanted)
+		d.Users = []User{{Name: user, Groups: []string{group}, SSHKeys: []string{key}, Sudo: true}}
+		d.TimeServers, d.Writable = []string{timeServer}, []string{"/" + folder}
+		if d.try() != nil {
+			return
+		}
+		for name, shape := range shapes {
+			if !shape.MatchString(d.read(name)) {
+				t.Errorf("%s holds %q", name, d.read(name))
+			}
+		}
+		if keys := d.read(keysDir + "/" + user); strings.Count(keys, "\n") != 1 {
+			t.Errorf("one key became %q", keys)
+		}
+		var mounts bootspec.Mounts
+		must(t, json.Unmarshal([]byte(d.read(bootspec.MountsFile)), &mounts))
+		for _, dir := range mounts.Writable {
+			if unit := bootspec.Escape(dir) + ".mount"; len(unit) > 255 || utf8.ValidString(folder) && !d.root.Lstat(dir).IsDir() {
+				t.Errorf("/init could not mount %q as %s", dir, unit)
+			}
+		}
+	})
+}

@@ -1,0 +1,138 @@
+// Package firstboot makes a node of a disk. Bake puts into the read-only root all
+// that is the same on every node, and FirstBoot does the rest on the machine.
+package firstboot
+
+import (
+	"context"
+	"encoding/json"
+	"io/fs"
+	"net/netip"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Input is what Bake adds to a base.
+type Input struct {
+	// Digest is the bundle's. Platform must stay open until the root has been written.
+	Digest      store.Digest
+	Platform    *bundle.Platform
+	NodeProgram []byte
+
+	Users       []User
+	DNS         []netip.Addr
+	TimeServers []string
+	// CACertificates is PEM.
+	CACertificates []byte
+	// Writable adds to the folders that every disk keeps on its data partition.
+	// The caller lists os.writable here, and the root of each local-path add-on's claims.
+	Writable []string
+
+	// UpdateKeys are public keys in PEM, with which a node checks its updates.
+	UpdateKeys    [][]byte
+	OSVersion     int64
+	HealthTimeout time.Duration
+}
+
+// User is an account that logs in by SSH key.
+type User struct {
+	Name    string
+	SSHKeys []string
+	Groups  []string
+	Sudo    bool
+}
+
+// baker keeps the first error of its writes, so that a step reads as a list of files.
+type baker struct {
+	Input
+	root     *fstree.Node
+	settings settings
+	writable []string
+	err      error
+}
+
+// Bake adds the bundle, bundler-node and the system's settings to root.
+// ctx governs the later reading of the bundle's files too.
+func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool) error {
+	b := &baker{Input: in, root: root, settings: settings{Version: settingsVersion, Digest: in.Digest}}
+	for _, name := range root.Names() {
+		b.settings.NotBefore = max(b.settings.NotBefore, root.Lstat(name).ModTime)
+	}
+	// The bundle follows the accounts, which may own its files, and the settings, which its files may replace.
+	for _, step := range []func() error{
+		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
+		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+		if b.err != nil {
+			return b.err
+		}
+	}
+	b.put(bootspec.NodeProgram, fstree.File(0o755, in.NodeProgram))
+	b.put("/usr/bin/bundler-node", fstree.Symlink(bootspec.NodeProgram))
+	b.put("/etc/issue.d/bundler.issue", fstree.Symlink(noticeFile))
+	// Like config.yaml, whose settings it holds.
+	b.writeJSON(SettingsFile, 0o600, b.settings)
+	return b.err
+}
+
+func (b *baker) put(name string, node *fstree.Node) {
+	if b.err != nil {
+		return
+	}
+	if err := b.root.Put(name, node); err != nil {
+		b.err = failure.Input.Errorf("the base has no place for %s: %w", name, err)
+	}
+}
+
+func (b *baker) write(name, text string) { b.put(name, fstree.File(0o644, []byte(text))) }
+
+func (b *baker) writeJSON(name string, perm fs.FileMode, document any) {
+	data, err := json.Marshal(document)
+	if b.put(name, fstree.File(perm, append(data, '\n'))); b.err == nil {
+		b.err = err
+	}
+}
+
+// read returns whole lines, and none for a file that the root lacks.
+func (b *baker) read(name string) string {
+	if !b.has(name) {
+		return ""
+	}
+	data, err := b.root.ReadFile(name)
+	if b.err == nil {
+		b.err = err
+	}
+	if len(data) > 0 && data[len(data)-1] != '\n' {
+		return string(data) + "\n"
+	}
+	return string(data)
+}
+
+// edit gives a file new text, through any link, and keeps its mode and owner.
+func (b *baker) edit(name, text string) {
+	node := fstree.File(0o644, []byte(text))
+	if old := b.root.Stat(name); old.IsFile() {
+		node.Mode, node.UID, node.GID, node.Xattrs = old.Mode, old.UID, old.GID, old.Xattrs
+		name, _ = b.root.Resolve(name) // Stat has just followed it
+	}
+	b.put(name, node)
+}
+
+func (b *baker) has(name string) bool { return b.root.Stat(name).IsFile() }
+
+// first returns the first of names that is a file, or "".
+func (b *baker) first(names ...string) string {
+	for _, name := range names {
+		if b.has(name) {
+			return name
+		}
+	}
+	return ""
+}

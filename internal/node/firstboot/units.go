@@ -1,0 +1,108 @@
+package firstboot
+
+import (
+	"embed"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/spec/hostunits"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// Unit runs FirstBoot at every boot.
+const Unit = "bundler-first-boot.service"
+
+const vendorUnits = "/usr/lib/systemd/system"
+
+//go:embed units
+var embedded embed.FS
+
+func asset(name string) string {
+	data, _ := embedded.ReadFile("units/" + name) // embedded files are always there
+	return string(data)
+}
+
+// unfit lists units that would write to the root or the ESP, ask questions, or look for updates.
+// ldconfig would put its cache on the overlay, where it hides a later root's.
+var unfit = []string{
+	"apt-daily-upgrade.timer", "apt-daily.timer", "bootc-fetch-apply-updates.timer", "bootloader-update.service",
+	"dnf-makecache.timer", "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service", "grub-common.service",
+	"kdump.service", "ldconfig.service", "ostree-remount.service", "systemd-bless-boot.service", "systemd-boot-random-seed.service",
+	"systemd-boot-system-token.service", "systemd-boot-update.service", "systemd-firstboot.service",
+	"systemd-growfs-root.service", "systemd-remount-fs.service", "systemd-repart.service",
+	"transactional-update.timer", "unattended-upgrades.service",
+}
+
+func (b *baker) units() error {
+	b.install(Unit)
+	for _, unit := range []string{hostunits.StartUnit, rke2.Server.Unit(), rke2.Agent.Unit()} {
+		// A server with half its settings would start a cluster of its own.
+		b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Unit]\nAfter="+Unit+"\nConditionPathExists="+readyFile+"\n")
+	}
+	// On what it takes for a first boot, systemd may enable every unit that it finds.
+	b.write("/usr/lib/systemd/system-preset/00-bundler.preset", "disable "+rke2.Server.Unit()+"\ndisable "+rke2.Agent.Unit()+"\n")
+	if b.root.Lstat("/tmp").IsDir() {
+		b.install("tmp.mount")
+	}
+	for _, unit := range unfit {
+		b.mask(unit)
+	}
+	// It would mount the ESP, to which first boot writes directly.
+	b.put("/etc/systemd/system-generators/systemd-gpt-auto-generator", fstree.Symlink("/dev/null"))
+	return nil
+}
+
+// install adds one of our units, enabled.
+func (b *baker) install(unit string) {
+	b.write(vendorUnits+"/"+unit, asset(unit))
+	b.enable(unit)
+}
+
+func (b *baker) unitFile(unit string) string {
+	return b.first(vendorUnits+"/"+unit, "/lib/systemd/system/"+unit)
+}
+
+// firstUnit returns the first of units that the base has, or "".
+func (b *baker) firstUnit(units ...string) string {
+	if i := slices.IndexFunc(units, func(unit string) bool { return b.unitFile(unit) != "" }); i >= 0 {
+		return units[i]
+	}
+	return ""
+}
+
+func (b *baker) mask(unit string) {
+	if b.unitFile(unit) != "" {
+		b.put(hostunits.UnitDir+"/"+unit, fstree.Symlink("/dev/null"))
+	}
+}
+
+func (b *baker) enabled(unit string) bool {
+	return slices.ContainsFunc(b.root.Stat(hostunits.UnitDir).Names(), func(dir string) bool {
+		return strings.HasSuffix(dir, ".wants") && b.root.Lstat(hostunits.UnitDir+"/"+dir+"/"+unit) != nil
+	})
+}
+
+// enable does as `systemctl unmask` and `enable` do, but for Also=. A unit that the root lacks is passed over.
+func (b *baker) enable(units ...string) {
+	for _, unit := range units {
+		file := b.unitFile(unit)
+		if file == "" {
+			continue
+		}
+		if own := b.root.Lstat(hostunits.UnitDir + "/" + unit); own.IsSymlink() && own.Link == "/dev/null" {
+			b.root.Remove(hostunits.UnitDir + "/" + unit)
+		}
+		for line := range strings.Lines(b.read(file)) {
+			key, names, _ := strings.Cut(line, "=")
+			for name := range strings.FieldsSeq(names) {
+				switch strings.TrimSpace(key) {
+				case "WantedBy":
+					b.put(hostunits.UnitDir+"/"+name+".wants/"+unit, fstree.Symlink(file))
+				case "Alias":
+					b.put(hostunits.UnitDir+"/"+name, fstree.Symlink(file))
+				}
+			}
+		}
+	}
+}

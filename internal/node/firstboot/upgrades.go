@@ -1,0 +1,90 @@
+package firstboot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// KeysDir holds the public keys that a root trusts for its updates.
+const KeysDir = bootspec.Dir + "/keys"
+
+func (b *baker) upgrades() error {
+	b.settings.OSVersion, b.settings.HealthSeconds = b.OSVersion, int64(b.HealthTimeout/time.Second)
+	for _, key := range b.UpdateKeys {
+		b.write(fmt.Sprintf("%s/%s.pub", KeysDir, store.BlobOf(key).Digest.Hex()[:12]), string(key))
+	}
+	b.install("bundler-trial.service")
+	b.install("bundler-restore.service")
+	// The host's own hold comes too late for this boot, whose units are loaded by then.
+	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", host.RestoreHold)
+	return nil
+}
+
+// Release is what a root says of itself.
+type Release struct {
+	Digest    store.Digest
+	Name      string
+	Arch      rke2.Arch
+	RKE2      rke2.Version
+	Install   rke2.Install
+	OSVersion int64
+	// DropIns are the paths that the root brings to config.yaml.d.
+	DropIns []string
+	// HealthTimeout is 0 for a root that has no units for upgrades.
+	HealthTimeout time.Duration
+	// Archives has, for each path under agent/images, the file in the root that it links to.
+	Archives map[string]string
+}
+
+// ReadRelease describes the root that disk holds, which need not be the running one.
+func ReadRelease(disk *rootdir.Disk) (Release, error) {
+	s, err := readSettings(disk)
+	r := Release{
+		Digest: s.Digest, Name: s.Bundle.Name, Arch: s.Bundle.Arch, RKE2: s.Bundle.RKE2.Version, Install: s.Bundle.RKE2.Install,
+		OSVersion: s.OSVersion, HealthTimeout: time.Duration(s.HealthSeconds) * time.Second, Archives: map[string]string{},
+	}
+	for _, entry := range slices.Concat(s.Bundle.Entries, s.Baked) {
+		if path.Dir(entry.Path) == rke2.ConfigFile+".d" {
+			r.DropIns = append(r.DropIns, entry.Path)
+		}
+		if entry.Type == layout.Symlink && rootdir.Beneath(entry.Path, layout.ImagesDir) && path.Base(path.Dir(entry.Link)) == path.Base(ContentDir) {
+			r.Archives[entry.Path] = ContentDir + "/" + path.Base(entry.Link)
+		}
+	}
+	return r, err
+}
+
+// IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
+func IdentityIn(next *bundle.Config, h *host.Host) (inventory.Identity, error) {
+	m := machine{disk: rootdir.OpenDisk(h.Root)}
+	return next.Cluster.Identify(m.text(nameFile), rke2.Role(m.text(roleFile)), next.RKE2.Role, factsOf(h))
+}
+
+// ReadBooted returns what /init found.
+func ReadBooted(disk *rootdir.Disk) (booted bootspec.Booted, err error) {
+	data, err := disk.ReadFile(bootspec.BootedFile)
+	if err == nil && (json.Unmarshal(data, &booted) != nil || booted.Devices[bootspec.ESP] == "") {
+		err = errors.New(bootspec.BootedFile + " names no ESP")
+	}
+	return booted, err
+}
+
+// Failure returns why FirstBoot failed in this boot, or "".
+func Failure(h *host.Host) string {
+	m := machine{disk: rootdir.OpenDisk(h.Root)}
+	return strings.ReplaceAll(strings.TrimPrefix(m.text(noticeFile), noticePrefix), `\\`, `\`)
+}

@@ -1,0 +1,164 @@
+package generation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// Start is what a server with no etcd data is to do. By default it joins a
+// server that answers or, if it is the bootstrap node and none does, starts the cluster.
+type Start string
+
+const (
+	// Join never starts a cluster.
+	Join Start = "join"
+	// NewCluster undoes Join, and lets a server that has lost its data begin again with none.
+	NewCluster Start = "new-cluster"
+)
+
+// Before a server starts a cluster, it asks this often, this far apart, for as long as some address cannot be reached.
+// That outlasts a switch port which forwards nothing for its first 30 seconds.
+const askRounds, askInterval = 8, 5 * time.Second
+
+// Admit runs before each start of a server's RKE2, which must not follow if it fails.
+func Admit(ctx context.Context, o Options) error {
+	r := newRun(o)
+	var err error
+	if r.state, _, err = readState(r.disk); err != nil {
+		// Damage to bundler's state must not stop a server that has its data.
+		r.Warnf("%v", err)
+		r.state = &state{}
+	}
+	return r.admit(ctx, askRounds)
+}
+
+// admit keeps a server that has no etcd data from starting a cluster beside its own.
+func (r *run) admit(ctx context.Context, rounds int) error {
+	if current := r.state.Current; !r.Host.RunsEtcd() || current != nil && current.Role != rke2.Server {
+		return nil
+	}
+	own, urls := r.Host.JoinAddress(), r.joinURLs(nil)
+	switch {
+	case r.Start == NewCluster && own != "":
+		return errNotBootstrap
+	case r.Start == Join && len(urls) == 0:
+		return errNowhere
+	}
+	if err := r.checkEtcd(); err != nil {
+		return err
+	}
+	lost := r.Host.CheckEtcd() != nil
+	if !lost && (r.Host.HasEtcdData() || r.Host.RestorePending()) {
+		r.rememberEtcd()
+		return r.Host.ReviewJoin()
+	}
+	// The loss stays on record, and so holds RKE2 back, until it is settled where the server goes.
+	if err := r.direct(ctx, own, urls, rounds); errors.Is(err, host.ErrNoToken) {
+		return fmt.Errorf("RKE2 is not started, since this server must join the cluster that exists, and has no token; %s", r.remedy("--token-file FILE"))
+	} else if err != nil || !lost {
+		return err
+	}
+	return r.Host.GiveUpEtcd()
+}
+
+// direct sends a server with no data to one of the URLs that answers. own is the one in its settings, or "".
+func (r *run) direct(ctx context.Context, own string, urls []string, rounds int) error {
+	pace := time.NewTicker(askInterval)
+	defer pace.Stop()
+	answer := r.Host.Ask(ctx, urls)
+	mayStart := own == "" && r.Start != Join && !r.Host.SentToJoin()
+	for round := 1; round < rounds && mayStart && answer.Server == "" && answer.Unsure && ctx.Err() == nil; round++ {
+		<-pace.C
+		answer = r.Host.Ask(ctx, urls)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case answer.Server != "" && r.Start == NewCluster:
+		return errAnswers(answer.Server)
+	case r.Start == NewCluster, answer.Server != "" && answer.Server == own:
+		return r.Host.ForgetJoin()
+	case answer.Server != "":
+		r.Stepf("This server has no etcd data, and joins the cluster that answers at %s", answer.Server)
+		return r.Host.JoinAt(answer.Server)
+	case r.Start == Join && own == "":
+		return r.Host.JoinAt(urls[0])
+	}
+	return nil
+}
+
+var (
+	errNowhere = failure.Input.Errorf("--join needs another server, and this one knows of none; set cluster.server, or list the servers in cluster.nodes")
+
+	errNotBootstrap = failure.Input.Errorf("--new-cluster is for the bootstrap node, and this one's settings name a server to join; pass --join")
+)
+
+func errAnswers(url string) error {
+	return failure.Input.Errorf("a server answers at %s, so --new-cluster would make a second cluster; stop RKE2 on the old cluster's servers first, or pass --join", url)
+}
+
+func (r *run) rememberEtcd() {
+	if err := r.Host.RememberEtcd(); err != nil {
+		// A full disk is no reason to stop a server that has its data.
+		r.Warnf("cannot record that this server has etcd data: %v", err)
+	}
+}
+
+// checkEtcd fails for a server that has lost its etcd data, and has not been told what to do about it.
+func (r *run) checkEtcd() error {
+	if r.Start != "" {
+		return nil
+	}
+	return Held(r.Host)
+}
+
+// Held returns why a server's RKE2 is kept from starting for want of its etcd data, or nil.
+func Held(h *host.Host) error {
+	lost := h.CheckEtcd()
+	if lost == nil {
+		return nil
+	}
+	command := "bundler-node admit"
+	if OnDisk(h) {
+		command = "bundler-node first-boot"
+	}
+	return fmt.Errorf("%w, so RKE2 is not started. If other servers have the cluster, delete this Node there and run `%s --join`. Otherwise look in lost+found, "+
+		"restore a snapshot with `rke2 server --cluster-reset`, or run `%[2]s --new-cluster` to begin with an empty one", lost, command)
+}
+
+// enrol returns the identity with which the node goes on. A bootstrap node joins if it has ever been told to, or has found its cluster running.
+func (r *run) enrol(ctx context.Context, id inventory.Identity, p *bundle.Config) (inventory.Identity, error) {
+	if id.RoleUnknown && r.state.Current == nil && r.state.Switch == nil {
+		return id, failure.Input.Errorf("cluster.nodes has neither this machine's host name nor its MAC, and one server too many can cost etcd its quorum; %s",
+			r.remedy("--node NAME or, for a machine that is not listed, --role agent or --role server"))
+	}
+	if id.Role != rke2.Server {
+		return id, nil
+	}
+	base := p.RKE2.Config[rke2.Server]
+	r.state.Join = r.Start == Join || r.state.Join && r.Start != NewCluster
+	wouldStart := id.Bootstrap && !r.state.Join && !r.Host.HasEtcdData()
+	// After RKE2 was uninstalled, a server has lost its data too. A disk has no network yet, and asks just before RKE2 starts.
+	if (wouldStart || r.Host.CheckEtcd() != nil) && r.carried == nil && base.Last(datastoreKey) == "" && r.Host.RunsEtcd() {
+		answer := r.Host.Ask(ctx, id.JoinURLs(base))
+		if answer.Server != "" && r.Start == NewCluster {
+			return id, errAnswers(answer.Server)
+		}
+		if answer.Server != "" {
+			r.Stepf("This server has no etcd data, and its cluster answers at %s, so it joins", answer.Server)
+			r.Start, r.state.Join = Join, true
+		}
+	}
+	if r.state.Join {
+		id = id.Joining(base)
+	}
+	return id, ctx.Err()
+}

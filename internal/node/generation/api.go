@@ -1,0 +1,163 @@
+// Package generation installs a bundle on a machine as a generation, and switches
+// between generations in steps of which any may be cut short and run again.
+package generation
+
+import (
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/imagestore"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Options say which machine to change, and how far to go.
+type Options struct {
+	Host *host.Host
+	Keys []*sign.PublicKey
+	Arch rke2.Arch
+	// Node names the machine in the inventory. Left out, it is the name or role given last time.
+	Node string
+	// Role is for a node that the inventory does not list; "" is the bundle's.
+	Role rke2.Role
+	// Token is the cluster's join token; nil keeps the stored one.
+	Token []byte
+
+	// Start and WayBack are a server's, and have no effect on an agent.
+	Start   Start
+	WayBack WayBack
+	// Reconfigure lets the node's traits change.
+	Reconfigure bool
+
+	DryRun, StageOnly, AllowOlder, NoStart bool
+	// Staged holds the status of the other nodes. Unless it is nil, each must have the bundle before this one switches.
+	Staged []Status
+	// Now is recorded in a new generation; zero reads the clock.
+	Now          time.Time
+	Stepf, Warnf func(string, ...any)
+
+	// carried is set on a disk, whose root stands in for the pool.
+	carried *Carried
+	// before runs ahead of each step that changes the machine, and can fail it.
+	before func(step string) error
+	// unsynced is rootfs.Disk.Unsynced.
+	unsynced bool
+}
+
+// Summary describes one generation.
+type Summary struct {
+	Generation int          `json:"generation,omitempty"`
+	Digest     store.Digest `json:"digest,omitempty"`
+	Name       string       `json:"name,omitempty"`
+	RKE2       rke2.Version `json:"rke2,omitzero"`
+	Node       string       `json:"node,omitempty"`
+	Role       rke2.Role    `json:"role,omitempty"`
+	// Snapshot is the etcd snapshot that was taken before this generation changed the minor version.
+	Snapshot string `json:"snapshot,omitempty"`
+}
+
+// Action is what happens to a path or an add-on.
+type Action string
+
+// The actions of a plan.
+const (
+	Added   Action = "added"
+	Changed Action = "changed"
+	Removed Action = "removed"
+	// These two are for add-ons only. One that has left the profile is not uninstalled.
+	Unchanged Action = "unchanged"
+	Left      Action = "left"
+)
+
+// AddonChange is what a plan does to one add-on. From and To are a chart's name and version, which only a server knows.
+type AddonChange struct {
+	Name   string `json:"name"`
+	Action Action `json:"action"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+}
+
+// Change is one path of a plan.
+type Change struct {
+	Path   string `json:"path"`
+	Action Action `json:"action"`
+}
+
+// Edit is a file of a generation that somebody changed on the node, and where it is kept.
+type Edit struct {
+	Path  string `json:"path"`
+	Saved string `json:"saved"`
+}
+
+// Plan is what a run did, or in a dry run would do.
+type Plan struct {
+	From      *Summary      `json:"from,omitempty"` // nil on a first install
+	To        Summary       `json:"to"`
+	Bootstrap bool          `json:"bootstrap"`
+	Joins     bool          `json:"joins"`
+	Changes   []Change      `json:"changes"`
+	Edits     []Edit        `json:"edits,omitempty"`
+	Addons    []AddonChange `json:"addons,omitempty"`
+	// Retagged lists the images whose names come to stand for other content. Stale has the workloads on this node that go on running the old.
+	Retagged []string              `json:"retagged,omitempty"`
+	Stale    []imagestore.Workload `json:"stale,omitempty"`
+	// Packages are installed, and RemovePackages removed, by the host's package manager.
+	Packages       []bundle.Package `json:"packages,omitempty"`
+	RemovePackages []string         `json:"removePackages,omitempty"`
+	// Snapshot says that etcd is saved first; Restore names the snapshot that it goes back to.
+	Snapshot bool   `json:"snapshot"`
+	Restore  string `json:"restore,omitempty"`
+	// Rejoin says that the server's etcd data is set aside, so that it joins afresh.
+	Rejoin  bool `json:"rejoin,omitempty"`
+	Restart bool `json:"restart"`
+	// Bytes is the disk space that the run needs.
+	Bytes int64 `json:"bytes"`
+	// Staged says that the run stopped before the switch; Resumed, that it finished an interrupted one.
+	Staged    bool `json:"staged"`
+	Resumed   bool `json:"resumed"`
+	Unchanged bool `json:"unchanged"`
+}
+
+// Status is what a node runs. Its Summary is the active generation's, and empty if there is none.
+type Status struct {
+	Summary
+	// Hostname tells apart the nodes that have no name in the inventory.
+	Hostname string   `json:"hostname,omitempty"`
+	Staged   *Summary `json:"staged,omitempty"`
+	Previous *Summary `json:"previous,omitempty"`
+	// Interrupted is the generation to which an unfinished switch leads.
+	Interrupted *Summary      `json:"interrupted,omitempty"`
+	Drift       []Drift       `json:"drift"`
+	Addons      []AddonStatus `json:"addons"`
+	// Stale lists the workloads on this node that run other content than their images' tags name.
+	Stale    []imagestore.Workload `json:"stale,omitempty"`
+	Switches []Switch              `json:"switches,omitempty"`
+}
+
+// AddonStatus is an add-on of the active bundle, or one that has left the profile without being uninstalled.
+type AddonStatus struct {
+	Name   string `json:"name"`
+	Chart  string `json:"chart,omitempty"`
+	Absent bool   `json:"absent,omitempty"`
+	Left   bool   `json:"left,omitempty"`
+}
+
+// Switch is one change of generation in a node's past.
+type Switch struct {
+	At       time.Time `json:"at"`
+	From     *Summary  `json:"from,omitempty"`
+	To       Summary   `json:"to"`
+	Rollback bool      `json:"rollback,omitempty"`
+}
+
+// Drift is a path that is not as the active generation has it.
+type Drift struct {
+	Path    string `json:"path"`
+	Problem string `json:"problem"`
+	// Image is set if the problem is with that name in containerd, and Path is then the archive that has it.
+	Image string `json:"image,omitempty"`
+	// Expected marks a CNI plugin that a pod has overwritten, as several providers do.
+	Expected bool `json:"expected,omitempty"`
+}

@@ -1,0 +1,171 @@
+package generation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Apply verifies a bundle, stages it and switches to it. Nothing that RKE2
+// reads changes until every byte of the bundle has been verified.
+func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error) {
+	if _, err := oci.VerifySignature(ctx, b.Source, b.Root, o.Keys); err != nil {
+		return Plan{}, err
+	}
+	platform, err := b.Platform(ctx, o.Arch)
+	if err != nil {
+		return Plan{}, err
+	}
+	r, err := open(ctx, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer func() { err = r.close(err) }()
+
+	if r.Node == "" && r.Role == "" {
+		r.Node, r.Role = r.state.Node, r.state.Role
+	}
+	id, err := platform.Cluster.Identify(r.Node, r.Role, platform.RKE2.Role, r.Host.Facts())
+	if err != nil {
+		return Plan{}, err
+	}
+	if id, err = r.enrol(ctx, id, &platform.Config); err != nil {
+		return Plan{}, err
+	}
+	to, generated, err := newGeneration(b.Root.Digest, platform, id, r.hasToken())
+	if err != nil {
+		return Plan{}, err
+	}
+	to = r.recognise(to)
+	if err := r.checkAge(to); err != nil {
+		return Plan{}, err
+	}
+	w, err := r.prepare(ctx, to, false)
+	if err != nil {
+		return Plan{}, err
+	}
+	from := source{b, platform, generated}
+	if err := r.join(ctx, &from, w); err != nil {
+		return Plan{}, err
+	}
+	if err := r.fillPool(ctx, from, w); err != nil {
+		if kind, _ := failure.KindOf(err); kind == failure.Verification {
+			err = fmt.Errorf("%w\nthis copy of the bundle is damaged, and the node is unchanged; apply a good copy", err)
+		}
+		return Plan{}, err
+	}
+	if !r.ageSettled(to) {
+		err = r.checkCharts(r.chartsOf(to))
+	}
+	if err == nil {
+		err = r.review(ctx, w)
+	}
+	if err != nil {
+		if !r.DryRun {
+			err = errors.Join(err, r.unfill())
+		}
+		return Plan{}, err
+	}
+	r.state.Node, r.state.Role = r.Node, r.Role
+	return r.execute(ctx, w)
+}
+
+// recognise returns the generation that the node already has for this content, or numbers a new one.
+func (r *run) recognise(to *generation) *generation {
+	assembled := map[store.Digest]store.Digest{}
+	for _, g := range r.state.generations() {
+		for _, f := range g.Files {
+			assembled[f.Recipe] = f.Digest
+		}
+	}
+	for i, f := range to.Files {
+		if f.Recipe != "" {
+			to.Files[i].Digest = assembled[f.Recipe]
+		}
+	}
+	for _, g := range []*generation{r.state.unfinished(), r.state.Current, r.state.Staged} {
+		if g != nil && sameJSON(g.content, to.content) {
+			if g.Addons == nil || g.Unattributed {
+				g.Addons, g.Unattributed = to.Addons, false
+			}
+			g.Servers = to.Servers
+			return g
+		}
+	}
+	to.Number, to.Made = r.state.Last+1, r.Now.UTC()
+	return to
+}
+
+// Activate switches to the staged generation, or finishes an interrupted switch.
+func Activate(ctx context.Context, o Options) (_ Plan, err error) {
+	r, err := open(ctx, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer func() { err = r.close(err) }()
+	s := r.state
+	switch {
+	case s.Switch != nil:
+		if s.Staged != nil {
+			r.Warnf("this finishes the switch to generation %d; generation %d stays staged, so activate again for that one", s.Switch.To.Number, s.Staged.Number)
+		}
+		return r.switchTo(ctx, cmp.Or(s.unfinished(), s.Current), s.Switch.Rollback)
+	case s.Staged != nil:
+		return r.switchTo(ctx, s.Staged, false)
+	}
+	return Plan{}, failure.Input.Errorf("nothing is staged on this node, and no switch is unfinished; stage a bundle with apply first")
+}
+
+// Rollback switches to the previous generation. After an interrupted switch, that is the one which it was leaving.
+func Rollback(ctx context.Context, o Options) (_ Plan, err error) {
+	r, err := open(ctx, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer func() { err = r.close(err) }()
+	s := r.state
+	switch {
+	case s.Current == nil && s.Switch != nil:
+		return Plan{}, failure.Input.Errorf("this node's first install was interrupted, so there is nothing older; apply the bundle again to finish it")
+	case s.Current == nil:
+		return Plan{}, failure.Input.Errorf("no bundle is active on this node, so there is nothing to roll back")
+	case s.Switch != nil && s.Switch.Rollback:
+		return r.switchTo(ctx, s.Switch.To, true)
+	case s.Switch != nil && !s.Switch.To.is(s.Current):
+		return r.switchTo(ctx, s.Current, true)
+	case s.Previous == nil:
+		return Plan{}, failure.Input.Errorf("this node keeps nothing older than generation %d (%s, RKE2 %s); to go further back, apply the older bundle with --allow-older", s.Current.Number, s.Current.Name, s.Current.RKE2)
+	}
+	return r.switchTo(ctx, s.Previous, true)
+}
+
+// switchTo goes to a generation whose content is in the pool.
+func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan, error) {
+	r.StageOnly = false
+	if r.Token != nil && !to.sets(tokenFileKey) {
+		return Plan{}, failure.Input.Errorf("generation %d was made with no token, so its config.yaml names none; apply the bundle again with --token-file", to.Number)
+	}
+	w, err := r.prepare(ctx, to, rollback)
+	if err != nil {
+		return Plan{}, err
+	}
+	// A damaged copy matters only if the file must be written from it.
+	needed := func(f file) bool {
+		return slices.ContainsFunc(w.writes, func(write file) bool { return write.pooled() == f.pooled() })
+	}
+	if i := slices.IndexFunc(w.unpooled, needed); i >= 0 {
+		return Plan{}, failure.Verification.Errorf("the node's copy of %s, %s, is missing or damaged, and nothing was changed; apply the bundle %s (%s) again, with --allow-older if it is older",
+			w.unpooled[i].Path, w.unpooled[i].pooled(), to.Name, to.Digest)
+	}
+	if err := r.review(ctx, w); err != nil {
+		return Plan{}, err
+	}
+	return r.execute(ctx, w)
+}

@@ -1,0 +1,252 @@
+package generation
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/deployed"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const baselineFile = "/var/lib/bundler/addons-before.json"
+
+// baseline is how the add-ons fared just before a server's last switch.
+type baseline struct {
+	// Bundle is the one to which the switch led.
+	Bundle store.Digest `json:"bundle"`
+	// Unwell lists the add-ons that had not been delivered, and Ailing the workloads of the others that were not available.
+	Unwell []string `json:"unwell"`
+	Ailing []string `json:"ailing"`
+	// First says that no other server had changed the cluster's add-ons yet.
+	First bool `json:"first"`
+}
+
+// excuses reports whether the fault is not to be held against the switch.
+func (b *baseline) excuses(addon string, fault deployed.Fault) bool {
+	return slices.Contains(b.Unwell, addon) || slices.Contains(b.Ailing, fault.Object)
+}
+
+// note records the faults that an add-on has before a switch.
+func (b *baseline) note(addon string, faults []deployed.Fault) {
+	for _, fault := range faults {
+		if fault.Workload {
+			b.Ailing = append(b.Ailing, fault.Object)
+		} else {
+			b.Unwell = append(b.Unwell, addon)
+		}
+	}
+}
+
+// AddonsHealth is one look at a server's add-ons.
+type AddonsHealth struct {
+	Addons []AddonHealth `json:"addons"`
+	// Revertible says that this host's last switch broke an add-on, and that a rollback here undoes it without restoring etcd.
+	Revertible bool `json:"revertible"`
+}
+
+// AddonHealth names the object that keeps an add-on from being healthy, and the cause.
+type AddonHealth struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	Object  string `json:"object,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+	// Excused says that the add-on is unwell, but is not held against the last switch.
+	Excused bool `json:"excused,omitempty"`
+	// Left says that it is no longer in the bundle.
+	Left bool `json:"left,omitempty"`
+}
+
+func (a AddonHealth) String() string { return "add-on " + a.Name + ": " + a.Object + ": " + a.Cause }
+
+// Err has a line for each add-on that is unwell and not excused, and is nil if there is none.
+func (h AddonsHealth) Err() error {
+	var errs []error
+	for _, a := range h.Addons {
+		if !a.Healthy && !a.Excused {
+			errs = append(errs, errors.New(a.String()))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Addons returns the manifests of a server's active generation that RKE2 is to apply. An agent has none.
+func Addons(h *host.Host) ([]deployed.Addon, error) {
+	r, err := inspect(h)
+	if err != nil {
+		return nil, err
+	}
+	return r.activeAddons()
+}
+
+func (r *run) activeAddons() (addons []deployed.Addon, err error) {
+	g := r.state.Current
+	if g == nil {
+		return nil, nil
+	}
+	disabled, err := r.Host.Disabled()
+	files := g.manifests()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !slices.Contains(disabled, name) && !r.skippedByUser(files[name].Path) {
+			addons = append(addons, r.readAddon(name, files[name]))
+		}
+	}
+	return addons, err
+}
+
+// BeforeSwitch prepares the cluster of a disk for a reboot into the root with this bundle. Like any switch
+// on a running server, it records which add-ons are unwell already.
+func BeforeSwitch(ctx context.Context, bundle store.Digest, o Options) error {
+	r, err := inspect(o.Host)
+	if err != nil {
+		return err
+	}
+	if o.Warnf != nil {
+		r.Warnf = o.Warnf
+	}
+	return r.beforeSwitch(ctx, &generation{content: content{Digest: bundle}})
+}
+
+// beforeSwitch lets the switch go on if the cluster does not answer, since the switch may be the cure.
+func (r *run) beforeSwitch(ctx context.Context, to *generation) error {
+	const tries, pause = 3, 2 * time.Second
+	if err := r.disk.Remove(baselineFile); err != nil {
+		return err
+	}
+	if from := r.state.Current; from == nil || from.Role != rke2.Server || r.Host.Running(ctx, rke2.Server) != nil {
+		return nil //nolint:nilerr // with RKE2 down, no add-on is known to be well
+	}
+	before, err := r.takeBaseline(ctx, to)
+	for try := 1; err != nil && try < tries && ctx.Err() == nil; try++ {
+		time.Sleep(pause)
+		before, err = r.takeBaseline(ctx, to)
+	}
+	if err != nil {
+		r.Warnf("%v; a rollout or a trial will judge only the add-ons that this switch changes", err)
+		return ctx.Err()
+	}
+	data, err := json.Marshal(before)
+	if err != nil {
+		return err
+	}
+	return r.disk.Put(layout.NewFile(baselineFile, 0o644, store.BlobOf(data)), bytes.NewReader(data))
+}
+
+func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error) {
+	before := baseline{Bundle: to.Digest, First: true}
+	addons, err := r.activeAddons()
+	if err != nil {
+		return before, err
+	}
+	view, present, next := deployed.Look(r.Host), r.state.Current.manifests(), to.manifests()
+	for _, a := range addons {
+		state := view.Inspect(ctx, a)
+		// On every server but the first, the cluster is already at the next revision.
+		ahead := state.Mismatch.Cause != "" && state.Applied != "" && (len(a.Charts()) > 0 || state.Applied == next[a.Name].Digest.Hex())
+		if ahead {
+			state.Mismatch, before.First = deployed.Fault{}, false
+		}
+		before.note(a.Name, state.Problems())
+	}
+	for name := range r.state.Left {
+		before.note(name, view.InspectLeft(ctx, name).Problems())
+	}
+	if err := view.Err(); err != nil {
+		return before, err
+	}
+	for _, a := range addons {
+		if err := view.Supersede(ctx, a, next[a.Name].Digest.Hex()); err != nil {
+			return before, err
+		}
+		if next[a.Name].Digest == present[a.Name].Digest {
+			continue
+		}
+		if err := view.ProtectRelease(ctx, a); err != nil {
+			return before, err
+		}
+	}
+	return before, nil
+}
+
+// readBaseline returns the record of the last switch, which led to the active bundle.
+func (r *run) readBaseline() (*baseline, error) {
+	data, err := r.disk.ReadFile(baselineFile)
+	if rootdir.Absent(err) {
+		return r.assumeBaseline(), nil
+	}
+	var before baseline
+	if err == nil {
+		err = json.Unmarshal(data, &before)
+	}
+	if err != nil || before.Bundle != r.state.Current.Digest {
+		return r.assumeBaseline(), err
+	}
+	return &before, nil
+}
+
+// assumeBaseline serves a switch that could not look at the add-ons. Those that it left alone may have been unwell
+// before it, and those that it changed must work. With nothing to compare, as after a rollback, all are excused.
+func (r *run) assumeBaseline() *baseline {
+	before := &baseline{Unwell: slices.Collect(maps.Keys(r.state.Left))}
+	previous := r.state.Previous
+	for name, f := range r.state.Current.manifests() {
+		if was, _ := previous.find(f.Path); previous == nil || was.Digest == f.Digest {
+			before.Unwell = append(before.Unwell, name)
+		}
+	}
+	return before
+}
+
+// CheckAddons looks once at each add-on of a server. With sinceSwitch, it excuses
+// those that were not known to be well, or to be new, at the node's last switch.
+func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHealth, error) {
+	result := AddonsHealth{Addons: []AddonHealth{}}
+	r, err := inspect(h)
+	if err != nil || r.state.Current == nil || r.state.Current.Role != rke2.Server {
+		return result, err
+	}
+	addons, err := r.activeAddons()
+	if err != nil {
+		return result, err
+	}
+	before, err := r.readBaseline()
+	if err != nil {
+		return result, err
+	}
+	view := deployed.Look(h)
+	add := func(state deployed.State, left bool) {
+		faults := state.Problems()
+		health := AddonHealth{Name: state.Name, Healthy: len(faults) == 0, Left: left}
+		// A fault that the switch has brought is the one to name.
+		brought := slices.IndexFunc(faults, func(fault deployed.Fault) bool { return !before.excuses(state.Name, fault) })
+		if !health.Healthy {
+			fault := faults[max(brought, 0)]
+			health.Object, health.Cause, health.Excused = fault.Object, fault.Cause, sinceSwitch && brought < 0
+		}
+		result.Addons = append(result.Addons, health)
+		result.Revertible = result.Revertible || brought >= 0 && before.First && r.goesBackFreely()
+	}
+	for _, a := range addons {
+		add(view.Inspect(ctx, a), false)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.state.Left)) {
+		add(view.InspectLeft(ctx, name), true)
+	}
+	if err := view.Err(); err != nil {
+		return AddonsHealth{Addons: []AddonHealth{}}, err
+	}
+	return result, nil
+}
+
+// goesBackFreely reports whether a rollback of this host would leave etcd as it is.
+func (r *run) goesBackFreely() bool {
+	return !OnDisk(r.Host) && r.state.Previous != nil && r.state.Previous.RKE2.Series() == r.state.Current.RKE2.Series()
+}

@@ -1,0 +1,157 @@
+package generation
+
+import (
+	"archive/tar"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// extent is a stretch of a pooled file.
+type extent struct {
+	name         string
+	offset, size int64
+}
+
+// join finds in the pool each layer that a delta leaves out and that the
+// generation needs. The pool holds files, not layers, so a layer may be a member
+// of an archive that the node assembled, or one end of a manifest.
+func (r *run) join(ctx context.Context, from *source, w *work) error {
+	delta, ok := from.bundle.Source.(oci.Partial)
+	if !ok {
+		return nil
+	}
+	unpooled := map[string]bool{}
+	for _, f := range w.unpooled {
+		_, generated := from.generated[f.Path]
+		unpooled[f.Path] = !generated
+	}
+	pool := &poolIndex{run: r}
+	found, sought := map[store.Digest]extent{}, map[store.Digest]bool{}
+	var missing []oci.Descriptor
+	for _, entry := range from.platform.Entries {
+		for _, digest := range entry.Layers() {
+			if !unpooled[entry.Path] || !entry.For(w.to.Role) || !delta.Omits(digest) || sought[digest] {
+				continue
+			}
+			sought[digest] = true
+			layer := from.platform.Layer(digest)
+			if found[digest], ok = pool.find(ctx, layer, entry.Path); !ok {
+				missing = append(missing, layer)
+			}
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if len(missing) > 0 {
+		has := "has no bundle yet"
+		if g := r.state.Current; g != nil {
+			has = fmt.Sprintf("runs %s, and lacks that or holds it damaged", g.Digest)
+		}
+		return fmt.Errorf("%w\nthis node %s; nothing was changed. Apply the base first, name it with --base, or bring a full export", delta.Needs(missing), has)
+	}
+	from.platform = from.platform.Through(func(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+		if at, ok := found[d.Digest]; ok {
+			return r.openExtent(ctx, at, d.Blob())
+		}
+		return delta.Open(ctx, d)
+	})
+	return nil
+}
+
+func (r *run) openExtent(ctx context.Context, at extent, blob store.Blob) (io.ReadCloser, error) {
+	file, err := r.disk.Open(at.name)
+	if err != nil {
+		return nil, err
+	}
+	return oci.Verified(ctx, struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(file, at.offset, at.size), file}, blob, at.name), nil
+}
+
+// poolIndex knows where in the pool a layer may be.
+type poolIndex struct {
+	*run
+	// members has those of the assembled archives, by name; it is nil until it is needed.
+	members map[string][]extent
+}
+
+// find returns a place whose bytes it has hashed. path is the file that needs the layer.
+func (p *poolIndex) find(ctx context.Context, layer oci.Descriptor, path string) (extent, bool) {
+	holds := func(at extent) bool {
+		if at.size != layer.Size || at.offset < 0 {
+			return false
+		}
+		content, err := p.openExtent(ctx, at, layer.Blob())
+		if err != nil {
+			return false
+		}
+		defer content.Close()
+		_, err = io.Copy(io.Discard, content)
+		return err == nil
+	}
+	places := []extent{{poolDir + "/" + layer.Digest.Hex(), 0, layer.Size}, {imagePoolDir + "/" + layer.Digest.Hex(), 0, layer.Size}}
+	for _, name := range []string{oci.BlobName(layer.Digest), "manifest.json", oci.MarkerFile, oci.IndexFile} {
+		places = append(places, p.archived()[name]...)
+	}
+	var others []extent
+	for _, g := range p.state.generations() {
+		for _, f := range g.Files {
+			ends := []extent{{f.pooled(), f.Size - layer.Size, layer.Size}, {f.pooled(), 0, layer.Size}}
+			switch {
+			case f.Size <= layer.Size || !rootdir.Beneath(f.Path, layout.ManifestsDir):
+			case f.Path == path:
+				places = append(places, ends...)
+			default:
+				others = append(others, ends...)
+			}
+		}
+	}
+	places = append(places, others...)
+	if i := slices.IndexFunc(places, holds); i >= 0 {
+		return places[i], true
+	}
+	return extent{}, false
+}
+
+func (p *poolIndex) archived() map[string][]extent {
+	if p.members != nil {
+		return p.members
+	}
+	p.members = map[string][]extent{}
+	read := map[string]bool{}
+	for _, g := range p.state.generations() {
+		for _, f := range g.Files {
+			if f.Recipe == "" || read[f.pooled()] {
+				continue
+			}
+			read[f.pooled()] = true
+			// An archive that is missing or damaged offers what can still be read of it.
+			if file, err := p.disk.Open(f.pooled()); err == nil {
+				p.list(file, f.pooled())
+				_ = file.Close()
+			}
+		}
+	}
+	return p.members
+}
+
+func (p *poolIndex) list(file *os.File, name string) {
+	for members := tar.NewReader(file); ; {
+		header, err := members.Next()
+		if err != nil {
+			return
+		}
+		offset, _ := file.Seek(0, io.SeekCurrent)
+		p.members[header.Name] = append(p.members[header.Name], extent{name, offset, header.Size})
+	}
+}

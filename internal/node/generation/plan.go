@@ -1,0 +1,250 @@
+package generation
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/imagestore"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// work is a Plan, with what it takes to carry it out.
+type work struct {
+	Plan
+	to       *generation
+	rollback bool
+	// writes are the entries that the node does not have as they should be.
+	writes []file
+	// unpooled has one file for each content that the pool lacks.
+	unpooled []file
+	// displaced has the paths at which somebody else's file must be saved first.
+	displaced map[string]bool
+	// differing has those of them at which the bundle has something else.
+	differing []string
+	packages  bool
+	space     map[string]int64
+	// emptied lists the manifests that stay with no objects, since RKE2 deletes nothing when a file goes.
+	emptied []string
+	// others has the join URLs of the other servers, if etcd goes back.
+	others []string
+	// left is the state's Left once the switch is made.
+	left map[string][]imagestore.Image
+}
+
+// prepare checks every rule and the host, and works out what must be written. It writes nothing, and needs no content.
+func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work, error) {
+	w := &work{to: to, rollback: rollback, displaced: map[string]bool{}, space: map[string]int64{}}
+	w.Plan = Plan{From: r.state.Current.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Staged: r.StageOnly}
+	w.Resumed = !r.StageOnly && r.state.Switch != nil && to.is(r.state.Switch.To)
+	if err := r.checkKind(to); err != nil {
+		return nil, err
+	}
+	// A root was judged before it was booted.
+	if r.carried == nil {
+		if err := r.checkMinor(ctx, w); err != nil {
+			return nil, err
+		}
+	}
+	if !rollback {
+		if err := r.checkPeers(to); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.survey(w); err != nil {
+		return nil, needsOwner(err)
+	}
+	if to.Role == rke2.Server && r.state.Current != nil && r.carried == nil && r.Host.Live() && !r.StageOnly && !w.Resumed && w.wayBack() == "" {
+		if err := r.checkEtcd(); err != nil {
+			return nil, failure.Input.Mark(err)
+		}
+	}
+	return w, r.checkHost(w)
+}
+
+// review completes the plan, from the generation's verified content. It writes nothing.
+func (r *run) review(ctx context.Context, w *work) error {
+	to := w.to
+	// A half-switched node is worse off than either generation, and a root was judged before it was booted.
+	judged := w.Resumed && !r.tokenDiffers() || r.carried != nil && r.state.Current != nil && r.state.Current.Digest != to.Digest
+	if !judged {
+		if err := r.checkPlace(w, r.filesAfter(to)); err != nil {
+			return err
+		}
+	}
+	if err := r.preflight(ctx, w); err != nil {
+		return err
+	}
+	for _, name := range w.differing {
+		if err := r.warnDisplaced(to, name); err != nil {
+			return err
+		}
+	}
+	if err := r.planEdits(w); err != nil {
+		return err
+	}
+	r.planImages(w)
+	r.planAddons(w)
+	r.planRemovals(w)
+	r.planHost(ctx, w)
+	slices.SortFunc(w.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	w.To = *to.summary()
+	w.Unchanged = len(w.Changes) == 0 && len(w.unpooled) == 0 && !w.packages &&
+		(to.is(r.state.Current) && (r.StageOnly || r.state.Switch == nil) || r.StageOnly && to.is(r.state.Staged))
+	return nil
+}
+
+// survey compares the pool and the node with the generation.
+func (r *run) survey(w *work) error {
+	verified := map[string]fs.FileInfo{"": nil}
+	for _, f := range w.to.Files {
+		if _, _, err := r.disk.Owner(f.Entry); err != nil && os.Geteuid() == 0 {
+			return failure.Input.Errorf("the owner of %s: %w", f.Path, err)
+		}
+		if _, seen := verified[f.pooled()]; !seen && r.carried == nil {
+			held, err := r.poolHolds(f)
+			if verified[f.pooled()] = nil; held {
+				verified[f.pooled()], err = r.disk.Lstat(f.pooled())
+			} else {
+				w.unpooled = append(w.unpooled, f)
+				w.need(f.pooled(), f.Size)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		problem, err := compare(r.disk, f, verified[f.pooled()])
+		if err != nil {
+			return err
+		}
+		if err := r.checkOccupant(w, f, problem); err != nil {
+			return err
+		}
+		if problem == "" || r.StageOnly && !r.stages(f) {
+			continue
+		}
+		w.writes = append(w.writes, f)
+		w.change(f.Path, problem == missing)
+		if !f.linked() {
+			w.need(f.Path, f.Size)
+		}
+	}
+	if r.tokenDiffers() && (!r.StageOnly || r.storedToken == nil) {
+		w.change(rke2.TokenFile, r.storedToken == nil)
+	}
+	return nil
+}
+
+func (w *work) change(name string, added bool) {
+	action := Changed
+	if added {
+		action = Added
+	}
+	w.Changes = append(w.Changes, Change{Path: name, Action: action})
+}
+
+func (w *work) need(name string, size int64) {
+	if size > 0 {
+		w.space[path.Dir(name)] += size
+		w.Bytes += size
+	}
+}
+
+// stages reports whether the entry goes live ahead of the switch: an archive that only adds images.
+func (r *run) stages(f file) bool {
+	return inImages(f.Path) && !r.held[f.Path] && !r.state.Current.has(f.Path) && !r.state.unfinished().has(f.Path)
+}
+
+// obsolete lists the paths that are ours but not wanted once the run is over, a folder after what it holds.
+func (r *run) obsolete(to *generation) []string {
+	s := r.state
+	names := slices.Sorted(maps.Keys(s.Owned))
+	slices.Reverse(names)
+	return slices.DeleteFunc(names, func(name string) bool {
+		if r.StageOnly && (!inImages(name) || s.Current.has(name) || s.unfinished().has(name)) {
+			return true
+		}
+		// A staged generation outlasts a rollback or a repair, but not the arrival of another.
+		outlasts := to.Number <= s.Last
+		if r.held[name] {
+			return to.has(name) && !r.StageOnly
+		}
+		return to.has(name) || outlasts && inImages(name) && s.Staged.has(name)
+	})
+}
+
+func (r *run) planRemovals(w *work) {
+	for _, name := range r.obsolete(w.to) {
+		owned := r.state.Owned[name]
+		if info, _ := r.disk.Lstat(name); info == nil && !owned.Saved {
+			continue
+		}
+		if owned.Saved {
+			w.change(name, false)
+			continue
+		}
+		w.Changes = append(w.Changes, Change{Path: name, Action: Removed})
+	}
+}
+
+// planHost decides on packages and a restart, and keeps what an interrupted switch still owes.
+func (r *run) planHost(ctx context.Context, w *work) {
+	from, to := r.state.Current, w.to
+	if r.StageOnly {
+		w.Snapshot, w.Restore, w.Rejoin = false, "", false
+		return
+	}
+	owed := cmp.Or(r.state.Switch, &intent{})
+	if to.RPM != nil && (owed.Packages || from == nil || !sameJSON(from.RPM, to.RPM) || len(packageDrift(ctx, r.Host, to)) > 0) {
+		w.packages, w.Packages = true, to.packages()
+		names := slices.Clone(owed.Remove)
+		for _, pkg := range slices.Concat(from.packages(), r.state.unfinished().packages()) {
+			names = append(names, pkg.Name)
+		}
+		slices.Sort(names)
+		w.RemovePackages = slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+			return slices.ContainsFunc(to.RPM.Packages, func(pkg bundle.Package) bool { return pkg.Name == name })
+		})
+	}
+	w.Restart = owed.Restart || from == nil || from.RKE2 != to.RKE2 ||
+		slices.ContainsFunc(w.Changes, func(c Change) bool { return readAtStart(c.Path) }) ||
+		!to.RKE2.WatchesImages() && slices.ContainsFunc(to.Files, func(f file) bool { return inImages(f.Path) && !from.has(f.Path) })
+}
+
+// readAtStart reports whether RKE2 or its unit sees a change to the path only when it starts.
+func readAtStart(name string) bool {
+	for _, prefix := range []string{
+		rke2.ConfigDir + "/", layout.DataDir + "/agent/etc/", rke2.CISSysctls, rke2.EtcdSysusers,
+		rke2.Prefix + "/lib/systemd/system/rke2-", "/etc/systemd/system/rke2-", "/etc/default/rke2-", "/etc/sysconfig/rke2-",
+	} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return name == rke2.Prefix+"/bin/rke2"
+}
+
+func (r *run) checkHost(w *work) error {
+	needs := host.Needs{Arch: w.to.Arch, Install: w.to.Install, Role: w.to.Role, Space: w.space}
+	if w.to.RPM != nil {
+		needs.OS = w.to.RPM.OS
+	}
+	needs.Baked = r.carried != nil
+	if r.state.Current != nil && !w.rollback {
+		needs.NotBefore = r.state.Current.Made
+	}
+	warnings, err := r.Host.Check(needs)
+	for _, warning := range warnings {
+		r.Warnf("%s", warning)
+	}
+	return err
+}

@@ -1,0 +1,199 @@
+package generation
+
+import (
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// asideSuffix goes on the name of a real bin folder that the link replaces.
+const asideSuffix = ".before-bundler"
+
+func pluginLink(cni *bundle.CNI) string { return path.Join(cni.Root, "bin") }
+
+func pluginDir(cni *bundle.CNI) string { return path.Join(cni.Root, cni.Version) }
+
+func isPluginLink(g *generation, name string) bool { return g.CNI != nil && name == pluginLink(g.CNI) }
+
+// switchPlugins moves the link, if it is given, once the folder that it will name has other software's files too.
+// They are linked there first and removed from the old folder last, so no crash loses one.
+func (r *run) switchPlugins(cni *bundle.CNI, link *file) error {
+	if cni == nil {
+		return nil
+	}
+	bin, dir := pluginLink(cni), pluginDir(cni)
+	if link != nil {
+		if err := r.movePlugins(bin, dir, *link); err != nil {
+			return err
+		}
+	}
+	left, err := r.asides(bin)
+	for _, name := range slices.Sorted(maps.Keys(r.state.Owned)) {
+		if r.state.Owned[name].Type == layout.Dir && path.Dir(name) == cni.Root && name != dir {
+			left = append(left, name)
+		}
+	}
+	for _, old := range left {
+		if err == nil {
+			err = r.dropCarried(old, dir)
+		}
+	}
+	return err
+}
+
+func (r *run) movePlugins(bin, dir string, link file) error {
+	asides, err := r.asides(bin)
+	if err != nil {
+		return err
+	}
+	info, err := r.disk.Lstat(bin)
+	if err != nil {
+		return err
+	}
+	sources := []string{bin}
+	if info == nil {
+		// Either the adoption of a real folder was cut short, or somebody removed the link.
+		sources = slices.Clone(asides)
+		if current := r.state.Current; current != nil && current.CNI != nil {
+			sources = append([]string{pluginDir(current.CNI)}, sources...)
+		}
+	} else if target, err := r.disk.Readlink(bin); err == nil && !path.IsAbs(target) {
+		// Owned goes by this spelling.
+		sources = []string{path.Join(path.Dir(bin), target)}
+	}
+	for _, source := range sources {
+		if err := r.carry(source, dir); err != nil {
+			return err
+		}
+	}
+	if info != nil && typeOf(info) != layout.Symlink {
+		aside := bin + asideSuffix
+		for slices.Contains(asides, aside) {
+			aside += asideSuffix
+		}
+		if err := r.disk.Rename(bin, path.Base(aside)); err != nil {
+			return err
+		}
+	}
+	return r.place(link)
+}
+
+// asides lists the folders that were once at bin, oldest first.
+func (r *run) asides(bin string) (names []string, err error) {
+	entries, err := r.disk.List(path.Dir(bin))
+	for _, entry := range entries {
+		if name := path.Join(path.Dir(bin), entry.Name()); strings.ReplaceAll(entry.Name(), asideSuffix, "") == path.Base(bin) && name != bin {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// foreign lists what the folder from holds that is not ours, and has no pinned plugin in its way in to.
+func (r *run) foreign(from, to string) ([]os.DirEntry, error) {
+	source, err := r.disk.Follow(from)
+	if err != nil {
+		return nil, err
+	}
+	if target, err := r.disk.Follow(to); err != nil || target == source || rootdir.Beneath(target, source) {
+		return nil, err
+	}
+	entries, err := r.disk.List(from)
+	return slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
+		_, ours := r.state.Owned[from+"/"+entry.Name()]
+		_, pinned := r.state.Owned[to+"/"+entry.Name()]
+		return (ours || pinned) && !entry.IsDir() || entry.Name() == rootdir.TempName
+	}), err
+}
+
+// carry gives each foreign file of from a second name in to, which keeps its mode, owner and SELinux label.
+func (r *run) carry(from, to string) error {
+	entries, err := r.foreign(from, to)
+	for _, entry := range entries {
+		source, target := from+"/"+entry.Name(), to+"/"+entry.Name()
+		switch {
+		case err != nil:
+		case !entry.IsDir():
+			err = r.disk.Link(source, target)
+		default:
+			if err = r.disk.Copy(source, target); err == nil {
+				err = r.carry(source, target)
+			}
+		}
+	}
+	return err
+}
+
+// dropCarried removes from old the foreign files that dir has too, and old itself if it is then empty and not an entry.
+func (r *run) dropCarried(old, dir string) error {
+	entries, err := r.foreign(old, dir)
+	for _, entry := range entries {
+		source, target := old+"/"+entry.Name(), dir+"/"+entry.Name()
+		switch {
+		case err != nil:
+		case entry.IsDir():
+			err = r.dropCarried(source, target)
+		case r.sameFile(source, target):
+			err = r.disk.Remove(source)
+		}
+	}
+	if err == nil {
+		err = r.disk.Remove(old + "/" + rootdir.TempName)
+	}
+	_, ours := r.state.Owned[old]
+	if info, _ := r.disk.Lstat(old); err != nil || ours || info == nil || !info.IsDir() {
+		return err
+	}
+	if carried, err := r.disk.Lstat(dir); carried == nil {
+		return err
+	}
+	return r.disk.Remove(old)
+}
+
+// sameFile errs towards false, which keeps both.
+func (r *run) sameFile(a, b string) bool {
+	first, _ := r.disk.Lstat(a)
+	second, _ := r.disk.Lstat(b)
+	switch {
+	case first == nil || second == nil || first.Mode() != second.Mode():
+		return false
+	case os.SameFile(first, second):
+		return true
+	case typeOf(first) == layout.Symlink:
+		x, err1 := r.disk.Readlink(a)
+		y, err2 := r.disk.Readlink(b)
+		return err1 == nil && err2 == nil && x == y
+	case typeOf(first) == layout.File:
+		x, err1 := r.disk.Hash(a)
+		y, err2 := r.disk.Hash(b)
+		return err1 == nil && err2 == nil && x == y
+	}
+	return false
+}
+
+// releasePlugins gives up the link once the pinned plugins are gone. Those that
+// they replaced come back, and the link stays for as long as it leads to anything.
+func (r *run) releasePlugins(bin string) error {
+	asides, err := r.asides(bin)
+	for _, aside := range asides {
+		if err == nil {
+			err = r.carry(aside, bin)
+		}
+		if err == nil {
+			err = r.dropCarried(aside, bin)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if held, err := r.disk.List(bin); len(held) > 0 || err != nil {
+		return err
+	}
+	return r.disk.Remove(bin)
+}

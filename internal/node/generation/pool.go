@@ -1,0 +1,172 @@
+package generation
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"path"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const poolMode = 0o644
+
+// pooled returns where the pool keeps the file's content, or "" if it has none.
+func (f file) pooled() string {
+	if f.Size == 0 {
+		return ""
+	}
+	dir := poolDir
+	if inImages(f.Path) {
+		dir = imagePoolDir
+	}
+	return dir + "/" + cmp.Or(f.Recipe, f.Digest).Hex()
+}
+
+// poolHolds rehashes the pool's copy.
+func (r *run) poolHolds(f file) (bool, error) {
+	info, err := r.disk.Lstat(f.pooled())
+	if info == nil || !info.Mode().IsRegular() || info.Size() != f.Size || layout.ModeOf(info.Mode()) != poolMode {
+		return false, err
+	}
+	if owned, err := r.disk.Owned(info, layout.Entry{}); !owned {
+		return false, err
+	}
+	// What cannot be read is as good as damaged, and writing it again is the cure.
+	blob, err := r.disk.Hash(f.pooled())
+	return err == nil && blob == f.Content(), nil
+}
+
+// source is where a new generation's content comes from.
+type source struct {
+	bundle    *bundle.Bundle
+	platform  *bundle.Platform
+	generated map[string][]byte
+}
+
+// read hands use the content of each of files, and hashes the rest of the bundle,
+// all in one pass. Wrong bytes end in an error before their end.
+func (s source) read(ctx context.Context, role rke2.Role, files []file, use func(file, io.Reader) error) error {
+	wanted := map[string]file{}
+	for _, f := range files {
+		if data, ok := s.generated[f.Path]; !ok {
+			wanted[f.Path] = f
+		} else if err := use(f, bytes.NewReader(data)); err != nil {
+			return err
+		}
+	}
+	var entries []bundle.Entry
+	hashed := map[store.Digest]bool{}
+	for _, entry := range s.platform.Entries {
+		if _, ok := wanted[entry.Path]; ok && entry.For(role) {
+			entries = append(entries, entry)
+			for _, layer := range entry.Layers() {
+				hashed[layer] = true
+			}
+		}
+	}
+	err := s.platform.Contents(ctx, entries, func(entry bundle.Entry, content io.Reader) error { return use(wanted[entry.Path], content) })
+	if err != nil {
+		return err
+	}
+	graph, _, err := oci.WalkSigned(ctx, s.bundle.Source, s.bundle.Root)
+	for _, blob := range graph.Blobs {
+		if err == nil && !hashed[blob.Digest] && !oci.Omits(s.bundle.Source, blob.Digest) {
+			err = oci.CopyBlob(ctx, io.Discard, s.bundle.Source, blob)
+		}
+	}
+	return err
+}
+
+// fillPool verifies the whole bundle, and keeps what the pool lacks. On failure it takes back what it added.
+func (r *run) fillPool(ctx context.Context, from source, w *work) error {
+	r.Stepf("Verifying %s", w.to.Name)
+	if r.DryRun {
+		return from.read(ctx, w.to.Role, w.unpooled, r.glance)
+	}
+	if err := r.beginWriting(); err != nil {
+		return err
+	}
+	assembled := map[store.Digest]store.Digest{}
+	err := from.read(ctx, w.to.Role, w.unpooled, func(f file, content io.Reader) error {
+		if err := r.makePrivate(path.Dir(f.pooled())); err != nil {
+			return err
+		}
+		var hasher store.Hasher
+		if f.Recipe != "" {
+			content = io.TeeReader(content, &hasher)
+			defer func() { assembled[f.Recipe] = hasher.Blob().Digest }()
+		}
+		return r.disk.Put(layout.NewFile(f.pooled(), poolMode, f.Content()), content)
+	})
+	if err != nil {
+		tidy := r.unfill()
+		if errors.Is(err, ctx.Err()) {
+			return err
+		}
+		return errors.Join(err, tidy)
+	}
+	for i, f := range w.to.Files {
+		if digest, ok := assembled[f.Recipe]; ok {
+			w.to.Files[i].Digest = digest
+		}
+	}
+	return nil
+}
+
+// unfill takes back what fillPool has added for a generation that is not on record.
+func (r *run) unfill() error {
+	err := r.prune()
+	for _, dir := range slices.Backward(r.fresh) {
+		err = cmp.Or(err, r.disk.Remove(dir))
+	}
+	return err
+}
+
+// place writes one entry of a generation to its path.
+func (r *run) place(f file) error {
+	switch {
+	case f.pooled() == "":
+		return r.disk.Put(f.Entry, bytes.NewReader(nil))
+	case f.linked() && r.carried == nil:
+		return r.disk.Link(f.pooled(), f.Path)
+	}
+	content, err := r.content(f)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return r.disk.Put(f.Entry, content)
+}
+
+// prune removes the content and the saved files that the state no longer names.
+func (r *run) prune() error {
+	keep := map[string]bool{stateFile: true}
+	for _, g := range r.state.generations() {
+		for _, f := range g.Files {
+			keep[f.pooled()] = true
+		}
+	}
+	for name, owned := range r.state.Owned {
+		keep[savedPath(name)] = owned.Saved
+	}
+	for _, dir := range []string{stateDir, poolDir, imagePoolDir, savedDir} {
+		entries, err := r.disk.List(dir)
+		for _, entry := range entries {
+			if name := dir + "/" + entry.Name(); err == nil && !keep[name] {
+				err = r.disk.Remove(name)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package generation
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// preflight checks the host against the configuration that RKE2 will have after the switch.
+func (r *run) preflight(ctx context.Context, w *work) error {
+	outlook := host.Outlook{
+		Role: w.to.Role, Files: r.filesAfter(w.to), Network: host.ThisNetwork(),
+		// A disk has booted its new root already, and a half-switched node is worse off than either generation.
+		Unstoppable: r.carried != nil || w.Resumed,
+	}
+	for _, f := range w.to.Files {
+		if before, _ := r.state.Current.find(f.Path); before.Digest != f.Digest {
+			outlook.Changed = append(outlook.Changed, f.Path)
+		}
+	}
+	warnings, err := r.Host.CheckOutlook(ctx, outlook)
+	for _, warning := range warnings {
+		r.Warnf("%s", warning)
+	}
+	return err
+}
+
+// futureFiles is the node's files as a switch will leave them. The keys of its maps have the links in their folders followed.
+type futureFiles struct {
+	run     *run
+	brought map[string]file
+	// vacated has the paths that the switch gives up. The value is where the file that comes back is saved, or "".
+	vacated map[string]string
+}
+
+func (r *run) filesAfter(to *generation) futureFiles {
+	future := futureFiles{r, map[string]file{}, map[string]string{}}
+	key := func(name string) string {
+		dir, err := r.disk.Follow(path.Dir(name))
+		if err != nil {
+			return name
+		}
+		return path.Join(dir, path.Base(name))
+	}
+	for _, f := range to.Files {
+		if f.Type != layout.Dir {
+			future.brought[key(f.Path)] = f
+		}
+	}
+	for name, owned := range r.state.Owned {
+		switch {
+		case to.has(name) || owned.Type == layout.Dir:
+		case owned.Saved:
+			future.vacated[key(name)] = savedPath(name)
+		default:
+			future.vacated[key(name)] = ""
+		}
+	}
+	return future
+}
+
+// stored returns where the node keeps, for now, what will be at a path that the generation does not bring. It is "" if nothing will.
+func (f futureFiles) stored(name string) string {
+	if saved, vacated := f.vacated[name]; vacated {
+		return saved
+	}
+	return name
+}
+
+// link returns the target of the link that will be at the path, or "".
+func (f futureFiles) link(name string) string {
+	if brought, ok := f.brought[name]; ok {
+		return brought.Link
+	}
+	if f.stored(name) == "" {
+		return ""
+	}
+	target, _ := f.run.disk.Readlink(f.stored(name))
+	return target
+}
+
+// follow resolves the links in a path as they will be. It returns "" for links that go round in a circle.
+func (f futureFiles) follow(name string) string {
+	const maxLinks = 40
+	done, rest := "/", strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		next := path.Join(done, rest[0])
+		target := f.link(next)
+		rest = rest[1:]
+		if target == "" {
+			done = next
+			continue
+		}
+		links++
+		if links > maxLinks {
+			return ""
+		}
+		if path.IsAbs(target) {
+			done = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return done
+}
+
+func (f futureFiles) Has(name string) bool {
+	name = f.follow(name)
+	if _, brought := f.brought[name]; brought || f.stored(name) == "" {
+		return brought
+	}
+	info, _ := f.run.disk.Stat(f.stored(name))
+	return info != nil
+}
+
+func (f futureFiles) Read(name string) (string, error) {
+	name = f.follow(name)
+	if brought, ok := f.brought[name]; ok {
+		// A file that is in place already needs no copy in the pool, so that one may be damaged.
+		if problem, err := compare(f.run.disk, brought, nil); problem != "" || err != nil {
+			data, err := f.run.text(brought)
+			return string(data), err
+		}
+	}
+	if f.stored(name) == "" {
+		return "", nil
+	}
+	data, err := f.run.disk.ReadFile(f.stored(name))
+	if rootdir.Absent(err) {
+		return "", nil
+	}
+	return string(data), needsOwner(err)
+}
+
+func (f futureFiles) List(dir string) ([]string, error) {
+	dir = f.follow(dir)
+	entries, err := f.run.disk.List(dir)
+	names := map[string]bool{}
+	for _, entry := range entries {
+		if !entry.IsDir() && f.stored(path.Join(dir, entry.Name())) != "" {
+			names[entry.Name()] = true
+		}
+	}
+	for name := range f.brought {
+		if path.Dir(name) == dir {
+			names[path.Base(name)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names)), needsOwner(err)
+}

@@ -1,0 +1,134 @@
+package generation
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+var (
+	// RKE2 cannot change these in a cluster that exists, so no flag does. The value is where a profile has each.
+	fixedTraits = map[Trait]string{provider: "network.provider", podCIDR: "network.podCIDR", serviceCIDR: "network.serviceCIDR"}
+	// traits are in the order in which a refusal lists them.
+	traits = []Trait{provider, podCIDR, serviceCIDR, profileName, nodeName, nodeAddress, joinAddress, datastore, clusterDomain, clusterDNS, ingress, serverToken}
+
+	// A running node can lose these settings unasked: a trait covers each, or it changes nothing in the cluster.
+	dispensable = strings.Fields(`
+		token token-file server node-name node-ip with-node-id data-dir datastore-endpoint disable-etcd cluster-domain cluster-dns
+		debug v vmodule log alsologtostderr node-label node-taint write-kubeconfig write-kubeconfig-mode write-kubeconfig-group`)
+)
+
+// checkPlace holds every rule that keeps a node in its cluster, for hosts and disks.
+func (r *run) checkPlace(w *work, files host.Files) error {
+	t, err := r.transition(w.to, files)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(t.checkDataDir(), t.checkDropped(), t.checkJoining()); err != nil {
+		return err
+	}
+	// A rollback undoes the last switch, whatever that changed. Only what was edited since is new to it.
+	if w.rollback && t.foreign == nil && !r.tokenDiffers() {
+		return nil
+	}
+	var accepted []Trait
+	switch {
+	case w.rollback:
+		accepted = t.from.Accepted
+	case !w.to.is(t.from) || w.Resumed:
+		accepted = w.to.Accepted
+	}
+	changed, err := t.checkTraits(accepted)
+	if err == nil && !w.rollback && !w.to.is(t.from) {
+		w.to.Accepted = changed
+	}
+	return err
+}
+
+// checkDataDir keeps RKE2 with its data, and with the bundle's images and manifests.
+func (t transition) checkDataDir() error {
+	for _, config := range []rke2.Config{t.before, t.after} {
+		if dir := dataDirOf(config); !t.Host.SameFolder(dir, layout.DataDir) {
+			return failure.Input.Errorf("this node's RKE2 has data-dir: %s, and a bundle's images and manifests go to %s, so RKE2 would miss either those or its data; "+
+				"bind-mount the first folder on the second, in /etc/fstab too", dir, layout.DataDir)
+		}
+	}
+	return nil
+}
+
+// checkDropped refuses to lose the token or the server that somebody put into a file of the bundle.
+func (t transition) checkDropped() error {
+	switch {
+	case t.foreign.Last(tokenKey)+t.foreign.Last(tokenFileKey) != "" && t.after.Last(tokenKey)+t.after.Last(tokenFileKey) == "":
+		return failure.Input.Errorf("%s or a drop-in sets token or token-file, which the switch would drop; put the token in a file, and apply with --token-file", rke2.ConfigFile)
+	case t.foreign.Last(serverKey) != "" && t.after.Last(serverKey) == "" && !t.Reconfigure && !slices.Contains(t.to.Accepted, joinAddress):
+		return failure.Input.Errorf("%s or a drop-in names a server to join, and the bundle names none for this node; "+
+			"set cluster.server in the profile, pass --join for a bootstrap node, or pass --reconfigure to drop it", rke2.ConfigFile)
+	}
+	return nil
+}
+
+// checkJoining refuses a node that could never join. Staging goes on without a token, which may come later.
+func (t transition) checkJoining() error {
+	nowhere := t.after.Last(serverKey) == ""
+	switch {
+	case t.after.Last(tokenFileKey) == rke2.TokenFile && !t.hasToken() && !t.StageOnly:
+		return failure.Input.Errorf("this node must join a cluster, and has no token, so RKE2 is not started; %s", t.remedy("--token-file FILE"))
+	case !nowhere && t.Start == NewCluster:
+		return errNotBootstrap
+	case nowhere && t.state.Join && (t.Start == Join || !t.Host.HasEtcdData()):
+		return failure.Input.Errorf("this server must join a cluster, and the bundle names no other server; set cluster.server or list the servers in cluster.nodes, or pass --new-cluster to let it start one")
+	case nowhere && t.to.Role == rke2.Agent && t.Host.Live() && !host.EnvironmentSets(t.files, rke2.Agent, "RKE2_URL"):
+		return failure.Input.Errorf("this agent has no server to join; list the servers in cluster.nodes and build again, or set server in a file under %s.d", rke2.ConfigFile)
+	case nowhere && t.to.Role == rke2.Agent && !t.Host.Live():
+		t.Warnf("this agent has no server to join yet; list the servers in cluster.nodes and build again, or set server in a file under %s.d", rke2.ConfigFile)
+	}
+	return nil
+}
+
+// checkTraits returns the traits that change, or refuses those that are neither accepted already nor covered by --reconfigure.
+func (t transition) checkTraits(accepted []Trait) (changed []Trait, _ error) {
+	before, after := t.places()
+	var unasked []string
+	for _, trait := range traits {
+		was, known := before[trait]
+		if !known || was == after[trait] {
+			continue
+		}
+		// What only undoes an edit, or corrects an RKE2 that has never run, changes no cluster for certain.
+		key, fixed := fixedTraits[trait]
+		if fixed && (t.from == nil && t.traces.Ran || t.from != nil && t.from.recordedNetwork()[trait] != after[trait]) {
+			return nil, failure.Input.Errorf("RKE2 cannot change a cluster's %s from %s to %s; set %s: %[2]s in the profile, or make a new cluster", trait, was, after[trait], key)
+		}
+		changed = append(changed, trait)
+		if !slices.Contains(accepted, trait) {
+			unasked = append(unasked, trait.describe(before, after))
+		}
+	}
+	if lost := t.lostSettings(); lost != nil {
+		changed = append(changed, ownSettings)
+		if !slices.Contains(accepted, ownSettings) {
+			unasked = append(unasked, "its settings, by dropping or changing "+strings.Join(lost, ", ")+"; to keep them, add them to rke2.config")
+		}
+	}
+	if unasked != nil && !t.Reconfigure {
+		return nil, failure.Input.Errorf("this would change what ties the node to its cluster:\n  %s\ncheck that the bundle is this site's; if you mean it, pass --reconfigure", strings.Join(unasked, "\n  "))
+	}
+	for _, change := range unasked {
+		t.Stepf("Changing %s", change)
+	}
+	return changed, nil
+}
+
+// remedy says how to give the node these flags.
+func (r *run) remedy(flags string) string {
+	if OnDisk(r.Host) {
+		return "run `bundler-node first-boot` on it as root, or flash its disk again, with " + flags
+	}
+	return "apply the bundle with " + flags
+}

@@ -1,0 +1,229 @@
+package generation
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/imagestore"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	stateDir  = "/var/lib/bundler/state"
+	stateFile = stateDir + "/state.json"
+	savedDir  = "/var/lib/bundler/saved"
+	poolDir   = "/var/lib/bundler/pool"
+	// imagePoolDir is on the filesystem of the images, which are links to it.
+	imagePoolDir = layout.DataDir + "/bundler-pool"
+
+	stateVersion = 1
+	maxHistory   = 1000
+	maxSwitches  = 100
+)
+
+// state is all that a node remembers. It is one file, so that one rename moves it on.
+type state struct {
+	Version int `json:"version"`
+	// Last is the highest number that a generation has had.
+	Last     int         `json:"last"`
+	Current  *generation `json:"current,omitempty"`
+	Previous *generation `json:"previous,omitempty"`
+	Staged   *generation `json:"staged,omitempty"`
+	Switch   *intent     `json:"switch,omitempty"`
+	// Node and Role are as they were last given.
+	Node string    `json:"node,omitempty"`
+	Role rke2.Role `json:"role,omitempty"`
+	// Join says that this server never starts a cluster, even as the bootstrap node.
+	Join bool `json:"join,omitempty"`
+	// History lists bundles in the order in which each was first active.
+	History []store.Digest `json:"history,omitempty"`
+	// Switches lists the last changes of generation, oldest first.
+	Switches []Switch `json:"switches,omitempty"`
+	// Left has the images of each add-on that has left the profile without being uninstalled.
+	Left map[string][]imagestore.Image `json:"left,omitempty"`
+	// Owned has each path that may be ours, from before it is written until after it is removed.
+	Owned map[string]claim `json:"owned"`
+	// Made lists the folders that were missing, with links followed.
+	Made []string `json:"made,omitempty"`
+}
+
+// intent is a switch that has begun.
+type intent struct {
+	To       *generation `json:"to"`
+	Rollback bool        `json:"rollback,omitempty"`
+	// The host's steps leave no trace in the files, so a rerun could not work them out again.
+	Packages bool     `json:"packages,omitempty"`
+	Remove   []string `json:"remove,omitempty"`
+	Restore  string   `json:"restore,omitempty"`
+	WayBack  WayBack  `json:"wayBack,omitempty"`
+	Others   []string `json:"others,omitempty"`
+	Restart  bool     `json:"restart,omitempty"`
+	// Committed says that To is current, and only starting and pruning are left.
+	Committed bool `json:"committed,omitempty"`
+}
+
+type claim struct {
+	Type layout.Type `json:"type"`
+	// Saved says that the file which was here before is in savedDir.
+	Saved bool `json:"saved,omitempty"`
+	// Plugins marks the link to the CNI plugins.
+	Plugins bool `json:"plugins,omitempty"`
+}
+
+// readState also returns the file's bytes, which are nil if there is none.
+func readState(disk *rootdir.Disk) (*state, []byte, error) {
+	s := &state{Version: stateVersion, Owned: map[string]claim{}}
+	data, err := disk.ReadFile(stateFile)
+	switch {
+	case rootdir.Absent(err):
+		return s, nil, nil
+	case err != nil:
+		return nil, nil, needsOwner(err)
+	}
+	var header struct{ Version int }
+	if err = json.Unmarshal(data, &header); err == nil && header.Version > stateVersion {
+		return nil, nil, failure.Input.Errorf("%s has version %d, but this bundler reads up to %d; use the bundler that last changed this node, or a newer one", stateFile, header.Version, stateVersion)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, s)
+	}
+	if err == nil && (header.Version < 1 || s.Owned == nil || s.Switch != nil && s.Switch.To == nil) {
+		err = errors.New("a part is missing")
+	}
+	if err != nil {
+		return nil, nil, failure.Verification.Errorf("%s is damaged (%w); restore it from a backup, or move it and %s away and apply the node's bundle again", stateFile, err, savedDir)
+	}
+	s.Switch.migrate()
+	return s, data, nil
+}
+
+// migrate reads a switch that the first release began. That named the snapshot on every server, and restored it only on one that joins no other.
+func (i *intent) migrate() {
+	if i == nil || i.Restore == "" || i.WayBack != "" {
+		return
+	}
+	i.WayBack = RestoreEtcd
+	if i.To.sets(serverKey) {
+		i.WayBack, i.Restore = Rejoin, ""
+	}
+}
+
+func needsOwner(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return failure.Input.Errorf("%w; run this as root, or as the owner of the --root folder", err)
+	}
+	return err
+}
+
+// unfinished returns the generation that the files are on their way to, if any.
+func (s *state) unfinished() *generation {
+	if s.Switch == nil || s.Switch.Committed {
+		return nil
+	}
+	return s.Switch.To
+}
+
+// generations lists those whose content must be kept.
+func (s *state) generations() []*generation {
+	return slices.DeleteFunc([]*generation{s.unfinished(), s.Current, s.Staged, s.Previous}, func(g *generation) bool { return g == nil })
+}
+
+// commit makes the switch's generation the current one.
+func (s *state) commit(now time.Time) {
+	to := s.Switch.To
+	if !to.is(s.Current) {
+		s.Switches = append(s.Switches, Switch{At: now.UTC(), From: s.Current.summary(), To: *to.summary(), Rollback: s.Switch.Rollback})
+		s.Switches = s.Switches[max(0, len(s.Switches)-maxSwitches):]
+	}
+	switch {
+	case to.is(s.Current):
+	case s.Switch.Rollback:
+		s.Previous = nil
+	default:
+		s.Previous = s.Current
+	}
+	s.Current, s.Switch.Committed = to, true
+	s.Switch.Packages, s.Switch.Remove, s.Switch.Restore, s.Switch.WayBack = false, nil, "", ""
+	if !slices.Contains(s.History, to.Digest) {
+		s.History = append(s.History, to.Digest)
+		s.History = s.History[max(0, len(s.History)-maxHistory):]
+	}
+}
+
+// save writes the state, if it has changed.
+func (r *run) save() error {
+	data, err := json.MarshalIndent(r.state, "", " ")
+	if data = append(data, '\n'); err != nil || bytes.Equal(data, r.stored) {
+		return err
+	}
+	if err := r.disk.Put(layout.NewFile(stateFile, 0o600, store.BlobOf(data)), bytes.NewReader(data)); err != nil {
+		return err
+	}
+	r.stored = data
+	return nil
+}
+
+// lock keeps other runs out until close. It locks the state's folder, so that
+// a dry run has nothing to write; where there is none yet, it does nothing.
+func (r *run) lock() error {
+	if info, err := r.disk.Stat(stateDir); info == nil {
+		return needsOwner(err)
+	}
+	dir, err := r.disk.Resolve(stateDir)
+	if err != nil {
+		return err
+	}
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return needsOwner(fmt.Errorf("locking %s: %w", stateDir, err))
+	case !locked:
+		return errBusy
+	}
+	r.locked = lock
+	return nil
+}
+
+var errBusy = failure.Input.Errorf("another bundler is changing this node (it locks %s); wait for it, and run this again", stateDir)
+
+// beginWriting takes the lock on a node that had no state when the run began.
+func (r *run) beginWriting() error {
+	if r.locked != nil {
+		return nil
+	}
+	if err := os.MkdirAll(r.Host.Root, 0o755); err != nil {
+		return needsOwner(err)
+	}
+	if err := r.makePrivate(stateDir); err != nil {
+		return needsOwner(err)
+	}
+	if err := r.lock(); err != nil {
+		return err
+	}
+	if info, err := r.disk.Lstat(stateFile); info == nil {
+		return err
+	}
+	return errBusy
+}
+
+// makePrivate makes one of the folders that only bundler reads.
+func (r *run) makePrivate(dir string) error {
+	missing, err := r.disk.Missing(dir)
+	if len(missing) == 0 {
+		return err
+	}
+	r.fresh = append(r.fresh, missing...)
+	return r.disk.Put(layout.Entry{Path: dir, Type: layout.Dir, Mode: 0o700}, nil)
+}

@@ -1,0 +1,148 @@
+package generation
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// transition is a node's settings on both sides of a switch, drop-ins included.
+type transition struct {
+	*run
+	from, to      *generation
+	before, after rke2.Config
+	files         host.Files
+	traces        host.Traces
+	// foreign merges the files of settings that the switch may replace, and that somebody other than bundler wrote or edited. It is nil if there is none.
+	foreign rke2.Config
+}
+
+// transition reads both sides. files are the node's after the switch.
+func (r *run) transition(to *generation, files host.Files) (t transition, err error) {
+	t = transition{run: r, from: r.state.Current, to: to, files: files, traces: r.Host.Traces()}
+	if t.after, err = host.ReadConfig(files); err != nil {
+		return t, err
+	}
+	if t.before, err = host.ReadConfig(r.Host.Files()); err != nil {
+		return t, err
+	}
+	names, err := r.Host.ConfigFiles()
+	for _, name := range names {
+		if name != rke2.ConfigFile && !t.from.has(name) && !to.has(name) || !r.edited(name) {
+			continue
+		}
+		// ReadConfig has just read and parsed this file.
+		text, _ := r.Host.Files().Read(name)
+		config, _ := host.ParseConfig(name, text)
+		maps.Copy(config, t.foreign)
+		t.foreign = config
+	}
+	return t, err
+}
+
+// places returns the node's traits before and after the switch.
+func (t transition) places() (before, after place) {
+	role := t.to.Role
+	before, after = placeOf(t.before, role), placeOf(t.after, role)
+	after.fill(t.to.recordedNetwork())
+	after[profileName] = t.to.Name
+	switch {
+	case t.from != nil:
+		t.assumeUnedited(before)
+	case !t.traces.Ran:
+		// Only what somebody has set can be lost.
+		maps.DeleteFunc(before, func(_ Trait, value string) bool { return value == "" })
+	}
+	if role == rke2.Server {
+		after.fillDefaults(t.after, host.Traces{}, t.to.RKE2)
+	}
+	if role == rke2.Server && (t.from != nil || t.traces.Ran) {
+		before.fillDefaults(t.before, t.traces, t.running().versionOr(t.to.RKE2))
+	}
+	if role == rke2.Agent && t.from != nil {
+		before.fill(place{ingress: t.from.RKE2.DefaultIngress()})
+		after.fill(place{ingress: t.to.RKE2.DefaultIngress()})
+	}
+	if t.state.Join && before[joinAddress] == "" {
+		delete(before, joinAddress)
+	}
+	t.identify(before, after)
+	t.addTokens(before, after)
+	return before, after
+}
+
+// assumeUnedited fills in what has been deleted from the active generation's config.yaml, so that a repair is no change.
+func (t transition) assumeUnedited(before place) {
+	before.fill(t.from.recordedNetwork())
+	before[profileName] = t.from.Name
+	if t.foreign == nil && t.Host.Files().Has(rke2.ConfigFile) {
+		return
+	}
+	// A disk keeps no copy of the file, and has its text only while it repairs it.
+	written, _ := t.from.find(rke2.ConfigFile)
+	if text, _ := t.text(written); store.BlobOf(text) == written.Content() {
+		config, _ := host.ParseConfig(rke2.ConfigFile, string(text))
+		before.fill(placeOf(config, t.from.Role))
+	}
+}
+
+// identify works out the name and the address of a node whose settings leave them to RKE2.
+func (t transition) identify(before, after place) {
+	hostname := strings.ToLower(t.Host.Facts().Hostname)
+	registered, _ := t.Host.NodeName()
+	if name, known := before[nodeName]; known && name+after[nodeName] != "" {
+		before[nodeName], after[nodeName] = cmp.Or(name, registered, hostname), cmp.Or(after[nodeName], hostname)
+	}
+	if t.before.IsOn("with-node-id") != t.after.IsOn("with-node-id") && (t.from != nil || t.traces.Ran) {
+		before[nodeName], after[nodeName] = cmp.Or(registered, "a name with an ID"), cmp.Or(after[nodeName], hostname)
+	}
+	if before[nodeAddress] != "" || after[nodeAddress] == "" {
+		return
+	}
+	certified := !slices.ContainsFunc(t.after[addressKey].Fields(), func(text string) bool {
+		address, _ := netip.ParseAddr(text)
+		return !slices.Contains(t.traces.Addresses, address)
+	})
+	if certified || t.from == nil && t.traces.Addresses == nil {
+		delete(before, nodeAddress)
+	}
+}
+
+// addTokens compares a server's tokens. An agent may be given another at any time, but not lose one that was edited in.
+func (t transition) addTokens(before, after place) {
+	was, next := tokenOf(t.before, t.Host.Files()), tokenOf(t.after, t.files)
+	if t.Token != nil && t.after.Last(tokenFileKey) == rke2.TokenFile {
+		next = password(string(t.Token))
+	}
+	if t.to.Role == rke2.Server {
+		was = cmp.Or(was, password(t.traces.Token))
+	} else if t.Token != nil {
+		return
+	}
+	if was != "" && next != "" {
+		before[serverToken], after[serverToken] = was, next
+	}
+}
+
+// lostSettings lists what matters among the settings that an RKE2 which bundler did not install would lose, whole or in part.
+func (t transition) lostSettings() (lost []string) {
+	if t.from != nil || !t.traces.Ran {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.before)) {
+		if slices.Contains(dispensable, key) || slices.Contains([]string{cniKey, podCIDRKey, serviceCIDRKey, ingressKey}, key) {
+			continue
+		}
+		kept := t.after[key].Fields()
+		if slices.ContainsFunc(t.before[key].Fields(), func(item string) bool { return !slices.Contains(kept, item) }) {
+			lost = append(lost, key)
+		}
+	}
+	return lost
+}

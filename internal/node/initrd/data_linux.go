@@ -1,0 +1,51 @@
+//go:build linux
+
+package initrd
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+func mountData(found Found) error {
+	mounts, err := readMounts(newRoot)
+	if err != nil {
+		return err
+	}
+	if err := mountRepaired(found.Booted.Devices[bootspec.Data]); err != nil {
+		return fmt.Errorf("%w; if the data partition is damaged, run e2fsck on it from a rescue system, or flash the disk again", err)
+	}
+	if err := growData(found, DataDir); err != nil {
+		say(levelWarning, "warning: the data partition was not grown, and the next boot tries again: %v", err)
+	}
+	data, err := os.Open(DataDir)
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	sync := func() error { return unix.Syncfs(int(data.Fd())) }
+	for _, dir := range mounts.Writable {
+		if _, err := seed(newRoot, DataDir, dir, sync); err != nil {
+			return fmt.Errorf("copying %s to the data partition: %w", dir, err)
+		}
+	}
+	etc := etcOverlay{
+		lower: newRoot + "/etc", data: DataDir, root: found.Booted.Root.Hash, sync: sync,
+		warn:  func(err error) { say(levelWarning, "warning: %v", err) },
+		renew: func() error { return renew(newRoot, DataDir, mounts.Writable, sync) },
+	}
+	if err := etc.mount("/"); err != nil {
+		return err
+	}
+	// These come last, since they cover what renew reads.
+	for _, dir := range mounts.Writable {
+		if err := mount(keptAt(DataDir, dir), newRoot+dir, "", unix.MS_BIND, ""); err != nil {
+			return err
+		}
+	}
+	return handOver("/", found.Booted, append(mounts.Writable, "/etc", DataDir))
+}

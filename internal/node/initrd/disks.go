@@ -1,0 +1,126 @@
+package initrd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/verity"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+// Disk is a whole block device.
+type Disk struct {
+	// Device is the path under /dev, and Sys the device's folder, with no link in it.
+	Device, Sys string
+	Model       string
+	Size        int64
+	SectorSize  int
+}
+
+func (d Disk) String() string {
+	return fmt.Sprintf("%s (%s)", d.Device, strings.TrimSpace(d.Model+" "+bytesize.Size(d.Size)))
+}
+
+// Disks lists the disks with a medium in them. top holds sys and dev, and is / on a node.
+func Disks(top string) []Disk {
+	links, _ := filepath.Glob(filepath.Join(top, "sys/block/*"))
+	var disks []Disk
+	for _, link := range links {
+		sys, err := filepath.EvalSymlinks(link)
+		// sysfs counts in 512 bytes whatever the sector size.
+		size := number(sys, "size") * 512
+		// The paths of an NVMe namespace are hidden behind one device for them all.
+		if err != nil || size == 0 || number(sys, "hidden") == 1 {
+			continue
+		}
+		disks = append(disks, Disk{
+			Device: devicePath(sys), Sys: sys, Model: attribute(sys, "device/model"),
+			Size: size, SectorSize: int(number(sys, "queue/logical_block_size")),
+		})
+	}
+	return disks
+}
+
+// Attribute reads a file of the device's folder, and is "" if there is none.
+func (d Disk) Attribute(name string) string { return attribute(d.Sys, name) }
+
+func devicePath(sys string) string {
+	return "/dev/" + strings.ReplaceAll(filepath.Base(sys), "!", "/")
+}
+
+func attribute(sys, name string) string {
+	data, _ := os.ReadFile(filepath.Join(sys, name))
+	return strings.TrimSpace(string(data))
+}
+
+func number(sys, name string) int64 {
+	n, _ := strconv.ParseInt(attribute(sys, name), 10, 64)
+	return n
+}
+
+// partitions gives the devices of a disk's partitions, by their numbers.
+func (d Disk) partitions() map[int]string {
+	devices := map[int]string{}
+	entries, _ := os.ReadDir(d.Sys)
+	for _, entry := range entries {
+		sys := filepath.Join(d.Sys, entry.Name())
+		if n := number(sys, "partition"); n > 0 {
+			devices[int(n)] = devicePath(sys)
+		}
+	}
+	return devices
+}
+
+// Found is a disk that holds the root that was asked for.
+type Found struct {
+	Disk   Disk
+	Table  *gpt.Table
+	Booted bootspec.Booted
+}
+
+var errHidden = errors.New("has partitions that the kernel does not show")
+
+// probe says in its error, to follow the disk's name, why the disk is not the one.
+func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
+	// An ordinary open would pull in the tray of a CD drive, and wait for it.
+	file, err := os.OpenFile(filepath.Join(top, disk.Device), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return Found{}, fmt.Errorf("cannot be read: %w", err)
+	}
+	defer file.Close()
+	table, err := gpt.Read(file, disk.Size)
+	if errors.Is(err, gpt.ErrForeign) {
+		return Found{}, errors.New("has none of bundler's partitions")
+	} else if err != nil {
+		return Found{}, fmt.Errorf("cannot be used: %w", err)
+	}
+	if table.SectorSize != disk.SectorSize {
+		return Found{}, fmt.Errorf("has sectors of %d bytes, and its image was built for %d; build it again with that sector size", disk.SectorSize, table.SectorSize)
+	}
+	booted := bootspec.Booted{Version: bootspec.Version, Disk: disk.Device, Devices: map[bootspec.Partition]string{}, Root: root}
+	for _, slot := range []bootspec.Partition{bootspec.RootA, bootspec.RootB} {
+		if verity.CheckTop(table.Partitions[slot].Reader(file), root) == nil {
+			booted.Slot = slot
+			break
+		}
+	}
+	if booted.Slot == "" {
+		return Found{Table: table}, errors.New("holds another root, or a damaged one; flash it again")
+	}
+	devices := disk.partitions()
+	for name, partition := range table.Partitions {
+		device := devices[partition.Number]
+		if _, err := os.Stat(filepath.Join(top, device)); device == "" || err != nil {
+			return Found{}, errHidden
+		}
+		booted.Devices[name] = device
+	}
+	return Found{disk, table, booted}, nil
+}

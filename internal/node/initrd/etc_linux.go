@@ -1,0 +1,222 @@
+//go:build linux
+
+package initrd
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// etcOverlay is the /etc of the booted root, and the data partition that holds the changes to it.
+type etcOverlay struct {
+	lower, data string
+	root        store.Digest
+	sync        func() error
+	warn        func(error)
+	// renew fits the rest of the data partition to the root. It runs until the record names that root.
+	renew func() error
+	// interrupt, if set, is asked before each change, so that a test can stop there.
+	interrupt func() error
+}
+
+func (e etcOverlay) upper(name string) string { return filepath.Join(e.data, etcUpper, name) }
+
+// mount lays the changes over the root's /etc, and writes HiddenFile beneath top.
+func (e etcOverlay) mount(top string) error {
+	upper, work := e.upper("."), filepath.Join(e.data, etcWork)
+	if err := errors.Join(os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
+		return err
+	}
+	var hidden []string
+	if err := guard(func() (err error) { hidden, err = e.fit(); return err }); err != nil {
+		e.warn(fmt.Errorf("local copies in /etc may hide this root's files, and the next boot looks again: %w", err))
+	}
+	if err := writeHidden(top, hidden); err != nil {
+		e.warn(err)
+	}
+	// These features tie the upper layer to one lower layer, and an upgrade brings another.
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,index=off,metacopy=off,redirect_dir=off,xino=off", e.lower, upper, work)
+	return mount("overlay", e.lower, "overlay", 0, options)
+}
+
+// fit lets the root's changes through the upper layer, and returns the paths at which they cannot pass.
+func (e etcOverlay) fit() (hidden []string, err error) {
+	record, err := e.load()
+	if err != nil {
+		return nil, err
+	}
+	if record == nil || record.Root != e.root {
+		if err := e.renew(); err != nil {
+			e.warn(fmt.Errorf("the data partition may lack folders that this root brings: %w", err))
+		}
+	}
+	if record == nil {
+		etc, err := scanEtc(e.lower)
+		if err != nil {
+			return nil, err
+		}
+		return nil, e.store(&etcRecord{Version: etcRecordVersion, Root: e.root, Etc: etc})
+	}
+	if err := e.finish(record); err != nil {
+		return nil, err
+	}
+	if record.Root != e.root {
+		if record, err = e.switchFrom(record); err != nil {
+			return nil, err
+		}
+	}
+	if len(record.Hidden)+len(record.HiddenRows) == 0 {
+		return nil, nil
+	}
+	upper, err := scanEtc(e.upper("."), record.Etc)
+	if err == nil && record.forget(upper) {
+		err = e.store(record)
+	}
+	return record.hiddenPaths(), err
+}
+
+func (e etcOverlay) switchFrom(old *etcRecord) (*etcRecord, error) {
+	etc, err := scanEtc(e.lower)
+	if err != nil {
+		return nil, err
+	}
+	upper, err := scanEtc(e.upper("."), old.Etc, etc)
+	if err != nil {
+		return nil, err
+	}
+	plan := planSwitch(old, upper, e.root, etc)
+	var steps []func() error
+	for _, name := range plan.opened {
+		steps = append(steps, func() error { return unix.Lremovexattr(e.upper(name), opaqueXattr) }, e.sync)
+	}
+	for _, name := range plan.dropped {
+		steps = append(steps, func() error { return os.Remove(e.upper(name)) })
+	}
+	if err := e.run(steps...); err != nil {
+		return nil, err
+	}
+	if err := e.store(plan.record); err != nil {
+		return nil, err
+	}
+	return plan.record, e.finish(plan.record)
+}
+
+// finish may run again after any part of it, and after a boot that went on without it.
+func (e etcOverlay) finish(record *etcRecord) error {
+	if !record.Last.Unfinished {
+		return nil
+	}
+	upper, err := scanEtc(e.upper("."), record.Etc)
+	if err != nil {
+		return err
+	}
+	for _, f := range accountFiles {
+		merge, planned := record.Last.Merges[f.name]
+		now, present := upper.Accounts[f.name]
+		if !planned || !present {
+			continue
+		}
+		if merged, _ := f.merge(merge.Before, now, merge.After); !bytes.Equal(merged, now) {
+			if err := e.replace(e.upper(f.name), merged, keepAttributes); err != nil {
+				return err
+			}
+		}
+		if !f.numbered {
+			continue
+		}
+		for _, pair := range sharedIDs(merge.Before, merge.After, record.Etc.Accounts[f.name]) {
+			e.warn(fmt.Errorf("in /etc/%s, the root's %s has the same ID as the local %s; give %[3]s another", f.name, pair[0], pair[1]))
+		}
+	}
+	for _, name := range record.Last.Folders {
+		if have := upper.Entries[name]; have.is(kindFolder) {
+			if err := e.restyle(e.upper(name), have, record.Etc.Entries[name]); err != nil {
+				return fmt.Errorf("%s: %w", e.upper(name), err)
+			}
+		}
+	}
+	record.Last.Unfinished, record.Last.Folders = false, nil
+	return e.store(record)
+}
+
+func (e etcOverlay) restyle(dir string, have, want etcEntry) error {
+	var steps []func() error
+	for name := range have.Xattrs {
+		steps = append(steps, func() error { return unix.Lremovexattr(dir, name) })
+	}
+	return e.run(append(steps,
+		func() error { return unix.Lchown(dir, int(want.UID), int(want.GID)) },
+		func() error { return setXattrs(dir, want.Xattrs) },
+		func() error { return unix.Chmod(dir, want.Mode&0o7777) },
+	)...)
+}
+
+// load returns no record if there is none that can be used.
+func (e etcOverlay) load() (*etcRecord, error) {
+	data, err := os.ReadFile(filepath.Join(e.data, etcRecordFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	record, err := parseEtcRecord(data)
+	if err != nil && !errors.Is(err, errNewerRecord) {
+		e.warn(fmt.Errorf("every local copy in /etc is kept, since %w", err))
+		return nil, nil
+	}
+	return record, err
+}
+
+func (e etcOverlay) store(record *etcRecord) error {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return e.replace(filepath.Join(e.data, etcRecordFile), data, func(_, _ string) error { return nil })
+}
+
+// replace gives the file its new content only when that, and every earlier change, is on the disk.
+func (e etcOverlay) replace(file string, data []byte, dress func(old, partial string) error) error {
+	partial := filepath.Join(e.data, etcPartial)
+	return e.run(
+		func() error { return os.RemoveAll(partial) },
+		func() error { return os.WriteFile(partial, data, 0o600) },
+		func() error { return dress(file, partial) },
+		e.sync,
+		func() error { return os.Rename(partial, file) },
+		e.sync,
+	)
+}
+
+// keepAttributes keeps the time too, since the clock may not be set yet.
+func keepAttributes(old, partial string) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(old, &stat); err != nil {
+		return err
+	}
+	return copyAttributes(old, partial, &stat)
+}
+
+func (e etcOverlay) run(steps ...func() error) error {
+	for _, step := range steps {
+		if e.interrupt != nil {
+			if err := e.interrupt(); err != nil {
+				return err
+			}
+		}
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package initrd
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// accountFile is a file of rows, each of which begins with a name and a colon.
+type accountFile struct {
+	name string
+	// lists are the columns that hold names parted by commas.
+	lists []int
+	// whole is set if a row's columns make sense only together.
+	whole bool
+	// numbered is set if the third column is an ID.
+	numbered bool
+	// follows is the file that says which accounts exist. It comes earlier in accountFiles.
+	follows string
+}
+
+var accountFiles = []accountFile{
+	{name: "passwd", numbered: true},
+	{name: "group", numbered: true, lists: []int{3}},
+	{name: "shadow", follows: "passwd"},
+	{name: "gshadow", follows: "group", lists: []int{2, 3}},
+	{name: "subuid", whole: true},
+	{name: "subgid", whole: true},
+}
+
+func isAccountFile(name string) bool {
+	return slices.ContainsFunc(accountFiles, func(f accountFile) bool { return f.name == name })
+}
+
+// accountRows has each name's lines, with their ends. A comment is a name like any other.
+type accountRows map[string]string
+
+func parseRows(text []byte) accountRows {
+	// Adding to a string would take hours over a file of empty lines, which share one name.
+	gathered := map[string][]byte{}
+	for line := range bytes.Lines(text) {
+		name, whole := nameOf(line)
+		gathered[name] = append(gathered[name], whole...)
+	}
+	rows := accountRows{}
+	for name, lines := range gathered {
+		rows[name] = string(lines)
+	}
+	return rows
+}
+
+func nameOf(line []byte) (name, whole string) {
+	text := strings.TrimSuffix(string(line), "\n")
+	name, _, _ = strings.Cut(text, ":")
+	return name, text + "\n"
+}
+
+// merge applies to local what changed from base to next, and returns the names for which
+// a local change won against that. Local lines keep their order, and new ones go last.
+func (f accountFile) merge(base, local, next []byte) (merged []byte, contested []string) {
+	if bytes.Equal(base, local) {
+		return next, nil
+	}
+	was, mine, theirs := parseRows(base), parseRows(local), parseRows(next)
+	results, unchanged := accountRows{}, map[string]bool{}
+	decide := func(name string) (first bool) {
+		if _, decided := results[name]; decided {
+			return false
+		}
+		var clash bool
+		if results[name], clash = f.mergeRow(was[name], mine[name], theirs[name]); clash {
+			contested = append(contested, name)
+		}
+		unchanged[name] = results[name] == mine[name]
+		return true
+	}
+	for line := range bytes.Lines(local) {
+		name, whole := nameOf(line)
+		if first := decide(name); unchanged[name] {
+			merged = append(merged, whole...)
+		} else if first {
+			merged = append(merged, results[name]...)
+		}
+	}
+	for line := range bytes.Lines(next) {
+		if name, _ := nameOf(line); decide(name) {
+			merged = append(merged, results[name]...)
+		}
+	}
+	return merged, contested
+}
+
+func choose(base, local, next string) (chosen string, clash bool) {
+	if local == base {
+		return next, false
+	}
+	return local, next != base && next != local
+}
+
+func (f accountFile) mergeRow(base, local, next string) (row string, clash bool) {
+	if row, clash = choose(base, local, next); !clash || f.whole || strings.Count(local, "\n") != 1 || strings.Count(next, "\n") != 1 {
+		return row, clash
+	}
+	was, mine, theirs := columns(base), columns(local), columns(next)
+	added := base == ""
+	if added {
+		was = make([]string, len(mine))
+	}
+	if len(was) != len(mine) || len(theirs) != len(mine) {
+		return local, true
+	}
+	clash = false
+	for i := range mine {
+		var lost bool
+		switch {
+		case slices.Contains(f.lists, i):
+			mine[i] = mergeList(was[i], mine[i], theirs[i])
+		case added:
+			lost = mine[i] != theirs[i]
+		default:
+			mine[i], lost = choose(was[i], mine[i], theirs[i])
+		}
+		clash = clash || lost
+	}
+	return strings.Join(mine, ":") + "\n", clash
+}
+
+func columns(row string) []string { return strings.Split(strings.TrimSuffix(row, "\n"), ":") }
+
+func mergeList(base, local, next string) string {
+	was, mine, theirs := listed(base), listed(local), listed(next)
+	names := slices.DeleteFunc(strings.Split(local, ","), func(name string) bool { return name == "" || was[name] && !theirs[name] })
+	for name := range strings.SplitSeq(next, ",") {
+		if name != "" && !was[name] && !mine[name] {
+			names, mine[name] = append(names, name), true
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+func listed(list string) map[string]bool {
+	names := map[string]bool{}
+	for name := range strings.SplitSeq(list, ",") {
+		names[name] = true
+	}
+	return names
+}
+
+// withoutRows returns text less the rows of the names that unwanted picks.
+func withoutRows(text []byte, unwanted func(name string) bool) (kept []byte) {
+	for line := range bytes.Lines(text) {
+		if name, _ := nameOf(line); !unwanted(name) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}
+
+// sharedIDs returns the pairs of a root's account and a local one that a merge has given one ID.
+func sharedIDs(before, after, root []byte) (pairs [][2]string) {
+	was, theirs, local := parseRows(before), parseRows(root), map[string]string{}
+	id := func(row string) string { return append(columns(row), "", "")[2] }
+	wasID := map[string]string{}
+	for name, row := range was {
+		wasID[name] = id(row)
+	}
+	for line := range bytes.Lines(after) {
+		if name, row := nameOf(line); theirs[name] == "" && id(row) != "" {
+			local[id(row)] = name
+		}
+	}
+	for line := range bytes.Lines(after) {
+		if name, row := nameOf(line); theirs[name] != "" && id(row) != wasID[name] && local[id(row)] != "" {
+			pairs = append(pairs, [2]string{name, local[id(row)]})
+		}
+	}
+	return pairs
+}

@@ -1,0 +1,102 @@
+package initrd
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const etcRecordVersion = 1
+
+// etcRecord says which root the upper layer of /etc was last fitted to.
+type etcRecord struct {
+	Version int          `json:"version"`
+	Root    store.Digest `json:"root"`
+	Etc     etcLayer     `json:"etc"`
+	// Hidden has, for each path whose change in the root does not show, the root's state before it.
+	Hidden map[string]string `json:"hidden,omitempty"`
+	// HiddenRows is the same for each account file's names.
+	HiddenRows map[string]map[string]string `json:"hiddenRows,omitempty"`
+	Last       etcSwitch                    `json:"last,omitzero"`
+}
+
+// etcSwitch is the last change of root: what it takes to finish it, and to take it back.
+// A new root may have the very edit that was made locally, which must outlast a fallback.
+type etcSwitch struct {
+	From store.Digest `json:"from"`
+	// Edits has the state of each local change at that time.
+	Edits  map[string]string       `json:"edits,omitempty"`
+	Merges map[string]accountMerge `json:"merges,omitempty"`
+	// Hidden is the record's under that root.
+	Hidden map[string]string `json:"hidden,omitempty"`
+	// Folders are to take the root's owner, mode and attributes.
+	Folders []string `json:"folders,omitempty"`
+	// Unfinished is set until Merges and Folders are in the upper layer.
+	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+type accountMerge struct {
+	Before []byte `json:"before"`
+	After  []byte `json:"after"`
+}
+
+var errNewerRecord = errors.New("a newer root wrote it")
+
+func parseEtcRecord(data []byte) (*etcRecord, error) {
+	var r etcRecord
+	err := json.Unmarshal(data, &r)
+	switch {
+	case r.Version > etcRecordVersion:
+		return nil, fmt.Errorf("%s has version %d: %w", etcRecordFile, r.Version, errNewerRecord)
+	case err == nil && (r.Version < 1 || len(r.Etc.Entries) == 0):
+		err = errors.New("it describes no root")
+	}
+	for _, name := range slices.Concat(keys(r.Etc.Entries), keys(r.Hidden), keys(r.Last.Hidden)) {
+		// Walking up from any other path may never reach ".".
+		if !fs.ValidPath(name) {
+			err = fmt.Errorf("%.80q is not a path in /etc", name)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", etcRecordFile, err)
+	}
+	return &r, nil
+}
+
+func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// forget takes out what is no longer hidden, and reports whether there was any.
+func (r *etcRecord) forget(upper etcLayer) (forgot bool) {
+	settled := func(before, root, shown string) bool {
+		is := root == before || root == shown
+		forgot = forgot || is
+		return is
+	}
+	maps.DeleteFunc(r.Hidden, func(name, before string) bool {
+		return settled(before, r.Etc.Entries[name].state(), upper.shows(name, r.Etc).state())
+	})
+	maps.DeleteFunc(r.HiddenRows, func(file string, names map[string]string) bool {
+		root, shown := parseRows(r.Etc.Accounts[file]), upper.showsRows(file, r.Etc)
+		maps.DeleteFunc(names, func(name, before string) bool { return settled(before, digest(root[name]), digest(shown[name])) })
+		return len(names) == 0
+	})
+	return forgot
+}
+
+func (r *etcRecord) hiddenPaths() (paths []string) {
+	for _, name := range slices.Concat(keys(r.Hidden), keys(r.HiddenRows)) {
+		// useradd's backups, such as passwd-, are read by nothing.
+		if file, backup := strings.CutSuffix(name, "-"); !backup || !isAccountFile(file) {
+			paths = append(paths, path.Join("/etc", name))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}

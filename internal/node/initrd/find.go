@@ -1,0 +1,110 @@
+package initrd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+const (
+	poll = 50 * time.Millisecond
+	// patience is for a RAID controller that spins up its disks.
+	patience = 90 * time.Second
+	// longest ends the wait even if devices keep coming and going.
+	longest = 5 * time.Minute
+	// A copy of the image may still be on its way, as USB takes seconds. How long the devices
+	// must have been still depends on what the firmware says of the disk in hand.
+	stillIfNamed, stillIfUnknown, stillIfOther = 200 * time.Millisecond, 3 * time.Second, 15 * time.Second
+)
+
+// Finder waits for a disk.
+type Finder struct {
+	// Top holds sys and dev, and is / on a node.
+	Top string
+	// Scan loads drivers, and reports whether it saw new devices.
+	Scan func() bool
+	// Mend repairs a disk's partition table from its other copy, and has the kernel read it.
+	Mend  func(Disk) error
+	Now   func() time.Time
+	Sleep func(time.Duration)
+}
+
+// Find returns the one disk that holds root. Of several, it takes the one that the firmware started.
+func (f Finder) Find(root bootspec.Root) (Found, error) {
+	from := readOrigin(f.Top)
+	start := f.Now()
+	changed := start
+	var before []Disk
+	mended := map[Disk]error{}
+	for ; ; f.Sleep(poll) {
+		busy := f.Scan()
+		disks := Disks(f.Top)
+		if busy || !slices.Equal(disks, before) {
+			changed, before = f.Now(), disks
+		}
+		var matches []Found
+		var reasons []error
+		still, limit := patience, longest
+		for _, disk := range disks {
+			found, err := probe(f.Top, disk, root)
+			if err == nil {
+				matches = append(matches, found)
+				continue
+			}
+			// The power went while the table was grown, and the firmware has not put that right.
+			if _, tried := mended[disk]; !tried && errors.Is(err, errHidden) && f.Now().Sub(changed) >= stillIfUnknown {
+				mended[disk] = f.Mend(disk)
+			}
+			reasons = append(reasons, fmt.Errorf("%s %w", disk, errors.Join(err, mended[disk])))
+			if found.Table != nil && found.Table.Partitions[bootspec.ESP].GUID == from.esp {
+				// This is most likely the disk that was started, and waiting will not mend it.
+				still = stillIfOther
+			}
+		}
+		if len(matches) > 0 {
+			matches, still = from.narrow(matches)
+			limit = patience
+		}
+		if now := f.Now(); now.Sub(changed) < still && now.Sub(start) < limit {
+			continue
+		}
+		return only(matches, reasons)
+	}
+}
+
+// narrow keeps the disks that fit the firmware's account best, and says how long to wait for a better one.
+func (o origin) narrow(all []Found) ([]Found, time.Duration) {
+	byESP := slices.DeleteFunc(slices.Clone(all), func(f Found) bool { return !o.sameESP(f.Table.Partitions[bootspec.ESP].GUID) })
+	byPath := slices.DeleteFunc(slices.Clone(byESP), func(f Found) bool { return !o.leadsTo(f.Disk) })
+	switch {
+	case len(byESP) == 0:
+		return all, stillIfOther
+	case len(byPath) > 0 && !o.usb:
+		return byPath, stillIfNamed
+	case len(byPath) > 0:
+		return byPath, stillIfUnknown
+	case len(o.pci) > 0:
+		return byESP, stillIfOther
+	}
+	return byESP, stillIfUnknown
+}
+
+func only(matches []Found, reasons []error) (Found, error) {
+	switch {
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(matches) > 1:
+		var names []string
+		for _, m := range matches {
+			names = append(names, m.Disk.String())
+		}
+		return Found{}, fmt.Errorf("%s hold the same image, and the firmware does not say which it started; unplug or wipe all but one", strings.Join(names, " and "))
+	case len(reasons) == 0:
+		return Found{}, errors.New("no disk appeared; the driver of its controller may be missing, so name it under os.modules in the profile and build again")
+	}
+	return Found{}, fmt.Errorf("no disk holds the root that this kernel belongs to; if the right one is not listed, name its controller's driver under os.modules in the profile\n%w", errors.Join(reasons...))
+}

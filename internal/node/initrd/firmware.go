@@ -1,0 +1,102 @@
+package initrd
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	globalVendor = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
+	loaderVendor = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+)
+
+// origin is what the firmware tells of the disk that it started. Any of it may be missing.
+type origin struct {
+	// esp is the GUID of the loader's partition. Copies of one image share it.
+	esp string
+	// pci leads from the root bridge to the disk's controller, each step as in "1f.2".
+	pci []string
+	usb bool
+}
+
+// VariableFile is where one of UEFI's own variables is read and written. top holds sys.
+func VariableFile(top, name string) string { return variableFile(top, name, globalVendor) }
+
+func variableFile(top, name, vendor string) string {
+	return filepath.Join(top, "sys/firmware/efi/efivars", name+"-"+vendor)
+}
+
+// onTrial reports whether the loader counted this boot against the entry's tries.
+func onTrial(top string) bool {
+	_, err := os.Stat(variableFile(top, "LoaderBootCountPath", loaderVendor))
+	return err == nil
+}
+
+func readOrigin(top string) origin {
+	variable := func(name, vendor string) []byte {
+		data, _ := os.ReadFile(variableFile(top, name, vendor))
+		// The first four bytes are its attributes.
+		return data[min(4, len(data)):]
+	}
+	var o origin
+	if current := variable("BootCurrent", globalVendor); len(current) == 2 {
+		o = parseLoadOption(variable(fmt.Sprintf("Boot%04X", binary.LittleEndian.Uint16(current)), globalVendor))
+	}
+	// ASCII in UTF-16.
+	o.esp = strings.ToLower(strings.ReplaceAll(string(variable("LoaderDevicePartUUID", loaderVendor)), "\x00", ""))
+	return o
+}
+
+// parseLoadOption reads the device path of an EFI_LOAD_OPTION, in one pass and never past its end.
+func parseLoadOption(option []byte) origin {
+	// Attributes and a length come before the title, which is UTF-16.
+	at := 6
+	for at+2 <= len(option) && (option[at] != 0 || option[at+1] != 0) {
+		at += 2
+	}
+	var o origin
+	for path := option[min(at+2, len(option)):]; len(path) >= 4; {
+		size := int(binary.LittleEndian.Uint16(path[2:]))
+		if size < 4 || size > len(path) {
+			break
+		}
+		const pci, usb, network, end = 0x0101, 0x0305, 0x030b, 0x7f
+		switch kind := binary.BigEndian.Uint16(path); {
+		case path[0] == end:
+			return o
+		case kind == network:
+			return origin{}
+		case kind == usb:
+			o.usb = true
+		case kind == pci && size == 6:
+			o.pci = append(o.pci, fmt.Sprintf("%02x.%x", path[5], path[4]))
+		}
+		path = path[size:]
+	}
+	return origin{}
+}
+
+var (
+	pciAddress = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:([0-9a-f]{2}\.[0-7])$`)
+	usbBus     = regexp.MustCompile(`/usb[0-9]+/`)
+)
+
+// sameESP is false only if the loader is known to have come from another disk.
+func (o origin) sameESP(guid string) bool { return o.esp == "" || o.esp == guid }
+
+// leadsTo reports whether the firmware started a disk on this one's controller.
+// Linux may see further steps than the firmware does, behind Intel's VMD.
+func (o origin) leadsTo(disk Disk) bool {
+	var steps []string
+	for part := range strings.SplitSeq(disk.Sys, "/") {
+		if match := pciAddress.FindStringSubmatch(part); match != nil {
+			steps = append(steps, match[1])
+		}
+	}
+	return len(o.pci) > 0 && slices.Equal(steps[:min(len(steps), len(o.pci))], o.pci) && o.usb == usbBus.MatchString(disk.Sys)
+}

@@ -1,0 +1,201 @@
+//go:build linux
+
+package initrd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bundler/bundler/internal/disk/kmod"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+const (
+	newRoot = "/sysroot"
+	// readingTime is how long a failure stays on the screen.
+	readingTime = 15 * time.Second
+	// startTime is what a root on trial has to reach systemd. The search for the disk may take half.
+	startTime = 10 * time.Minute
+	// Levels of the kernel's log. With loglevel=4 the console shows the first two.
+	levelFailure, levelWarning, levelNote = 2, 3, 6
+)
+
+// Main becomes systemd, or says why it cannot and reboots. It never returns.
+func Main() {
+	if _, err := os.Stat("/" + kmod.IndexFile); err != nil {
+		// Whoever else calls this program /init must not have disks mounted, or the machine restarted.
+		fmt.Fprintln(os.Stderr, "bundler-node runs as /init only in the initrd that bundler builds:", err)
+		os.Exit(1)
+	}
+	say(levelFailure, "this node cannot start: %v", guard(start))
+	say(levelFailure, "rebooting in %.0f seconds", readingTime.Seconds())
+	unix.Sync()
+	time.Sleep(readingTime)
+	say(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
+	// The kernel now panics, and reboots by itself.
+	os.Exit(1)
+}
+
+// restartStuck uses up one of a new root's tries. It does not sync, since the disk may be what hangs.
+func restartStuck() {
+	say(levelFailure, "this node has not reached systemd in %.0f minutes, and restarts", startTime.Minutes())
+	time.Sleep(readingTime)
+	// Unlike reboot(2), this does not wait for a driver that is still probing.
+	_ = os.WriteFile("/proc/sysrq-trigger", []byte("b"), 0)
+	say(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
+}
+
+// Instead is for an /init with another job than to start a node. A panic in run becomes an error.
+func Instead(run func(*kmod.Loader) error) error {
+	return guard(func() error {
+		_, modules, err := prepare()
+		if err != nil {
+			return err
+		}
+		return run(modules)
+	})
+}
+
+func guard(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in bundler-node: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return run()
+}
+
+// Tell reaches every console, even on a quiet boot.
+func Tell(format string, args ...any) { say(levelFailure, format, args...) }
+
+// say goes through the kernel's log, which reaches every console and later the journal.
+func say(level int, format string, args ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+		line = "bundler: " + strings.TrimSuffix(line, "\n")
+		// The kernel limits the length of a record, and the rate for each open file.
+		log, err := os.OpenFile("/dev/kmsg", os.O_WRONLY, 0)
+		if err == nil {
+			_, err = fmt.Fprintf(log, "<%d>%.900s\n", level, line)
+			err = errors.Join(err, log.Close())
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, line)
+		}
+	}
+}
+
+func mount(source, dir, kind string, flags uintptr, options string) error {
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil {
+		err = unix.Mount(source, dir, kind, flags, options)
+	}
+	if err != nil {
+		return fmt.Errorf("mounting %s on %s: %w", source, dir, err)
+	}
+	return nil
+}
+
+// prepare mounts the kernel's own filesystems, and loads the modules that do not depend on the hardware.
+func prepare() (commandLine string, _ *kmod.Loader, _ error) {
+	const plain = unix.MS_NOSUID | unix.MS_NODEV
+	if err := errors.Join(
+		mount("devtmpfs", "/dev", "devtmpfs", unix.MS_NOSUID, "mode=0755"),
+		mount("proc", "/proc", "proc", plain|unix.MS_NOEXEC, ""),
+		mount("sysfs", "/sys", "sysfs", plain|unix.MS_NOEXEC, ""),
+		mount("tmpfs", "/run", "tmpfs", plain, "mode=0755,size=20%,nr_inodes=800k"),
+	); err != nil {
+		return "", nil, err
+	}
+	line, err := os.ReadFile("/proc/cmdline")
+	if err != nil {
+		return "", nil, err
+	}
+	modules, err := kmod.Open(os.DirFS("/"), string(line), insertModule)
+	if err != nil {
+		return "", nil, err
+	}
+	modules.LoadAlways()
+	if err := mount("efivarfs", "/sys/firmware/efi/efivars", "efivarfs", plain|unix.MS_NOEXEC, ""); err != nil {
+		say(levelNote, "the firmware cannot be asked which disk it started: %v", err)
+	}
+	return string(line), modules, nil
+}
+
+func start() error {
+	deadline := time.AfterFunc(startTime, restartStuck)
+	commandLine, modules, err := prepare()
+	if err != nil {
+		return err
+	}
+	// With nothing to fall back from, a repair or a first growth of the data partition takes what it takes.
+	if !onTrial("/") {
+		deadline.Stop()
+	}
+	root, err := bootspec.ParseRoot(commandLine)
+	if err != nil {
+		return err
+	}
+	say(levelNote, "looking for the disk")
+	found, err := Finder{Top: "/", Scan: modules.Scan, Mend: mendTable, Now: time.Now, Sleep: time.Sleep}.Find(root)
+	if failures := modules.Failures(); failures != nil {
+		say(levelWarning, "warning: %v", failures)
+	}
+	if err != nil {
+		return err
+	}
+	say(levelNote, "starting %s of %s", found.Booted.Slot, found.Disk)
+	if err := mountRoot(found.Booted); err != nil {
+		return err
+	}
+	if err := mountData(found); err != nil {
+		return err
+	}
+	return switchRoot()
+}
+
+func mountRoot(booted bootspec.Booted) error {
+	slot := booted.Devices[booted.Slot]
+	device, err := openVerity(slot, booted.Root)
+	if err != nil {
+		return fmt.Errorf("dm-verity cannot open %s: %w", slot, err)
+	}
+	return mount(device, newRoot, "squashfs", unix.MS_RDONLY, "")
+}
+
+func switchRoot() error {
+	for _, dir := range []string{"/dev", "/proc", "/sys", "/run"} {
+		if err := mount(dir, newRoot+dir, "", unix.MS_MOVE, ""); err != nil {
+			// Back, so that the failure can be told.
+			return errors.Join(err, unix.Mount(newRoot+"/dev", "/dev", "", unix.MS_MOVE, ""))
+		}
+	}
+	// Only these take memory. Naming them keeps the removal away from what is mounted.
+	leftover := errors.Join(os.Remove("/init"), os.RemoveAll("/"+filepath.Dir(kmod.IndexFile)))
+	if err := os.Chdir(newRoot); err != nil {
+		return err
+	}
+	if err := unix.Mount(".", "/", "", unix.MS_MOVE, ""); err != nil {
+		return fmt.Errorf("switching to the root: %w", err)
+	}
+	if err := errors.Join(unix.Chroot("."), os.Chdir("/")); err != nil {
+		return fmt.Errorf("switching to the root: %w", err)
+	}
+	if leftover != nil {
+		say(levelWarning, "warning: the initrd's memory was not freed: %v", leftover)
+	}
+	say(levelNote, "starting systemd")
+	var errs []error
+	for _, systemd := range []string{"/usr/lib/systemd/systemd", "/lib/systemd/systemd"} {
+		// The kernel gave this program the arguments that it did not know, and they are systemd's.
+		err := unix.Exec(systemd, append([]string{systemd}, os.Args[1:]...), os.Environ())
+		errs = append(errs, fmt.Errorf("starting %s: %w", systemd, err))
+	}
+	return errors.Join(errs...)
+}

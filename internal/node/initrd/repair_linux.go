@@ -1,0 +1,71 @@
+package initrd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	e2fsck = "/sbin/e2fsck"
+	// In ext4's superblock, the kernel sets this bit of the byte at stateOffset when it meets damage.
+	stateOffset, stateErrors = 1024 + 58, 2
+	// e2fsck exits with less than this once the filesystem is sound.
+	uncorrected = 4
+)
+
+// mountRepaired mounts the data partition, after the base's e2fsck if the kernel has found it damaged.
+func mountRepaired(device string) error {
+	try := func() error { return mount(device, DataDir, "ext4", 0, "errors=remount-ro") }
+	// Mounting comes first, since the mark may still be in the journal.
+	failed := try()
+	if failed == nil && !markedDamaged(device) {
+		return nil
+	}
+	if _, err := os.Lstat(newRoot + e2fsck); err != nil {
+		say(levelWarning, "warning: the data partition is damaged, and the base has no e2fsck to repair it")
+		return failed
+	}
+	say(levelWarning, "warning: the data partition is damaged, and e2fsck is repairing it")
+	if failed == nil {
+		if err := unix.Unmount(DataDir, 0); err != nil {
+			return fmt.Errorf("unmounting %s: %w", device, err)
+		}
+	}
+	if err := repair(device); err != nil {
+		say(levelWarning, "warning: %v", err)
+	}
+	return try()
+}
+
+func markedDamaged(device string) bool {
+	file, err := os.Open(device)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var state [1]byte
+	_, err = file.ReadAt(state[:], stateOffset)
+	return err == nil && state[0]&stateErrors != 0
+}
+
+func repair(device string) error {
+	if err := mount("/dev", newRoot+"/dev", "", unix.MS_BIND, ""); err != nil {
+		return err
+	}
+	cmd := &exec.Cmd{
+		Path: e2fsck, Args: []string{e2fsck, "-fy", device}, Dir: "/", Env: []string{"EXT2FS_NO_MTAB_OK=1"},
+		Stdout: os.Stderr, Stderr: os.Stderr, SysProcAttr: &syscall.SysProcAttr{Chroot: newRoot},
+	}
+	err := cmd.Run()
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran && exit.Exited() && exit.ExitCode() < uncorrected {
+		err = nil
+	} else if err != nil {
+		err = fmt.Errorf("e2fsck: %w", err)
+	}
+	return errors.Join(err, unix.Unmount(newRoot+"/dev", 0))
+}

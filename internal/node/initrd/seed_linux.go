@@ -1,0 +1,156 @@
+//go:build linux
+
+package initrd
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// seed gives the data partition its copy of the root's folder dir, unless it has one, and
+// returns where that is. The copy gets its name only when all of it is on the disk.
+func seed(root, data, dir string, sync func() error) (string, error) {
+	kept := keptAt(data, dir)
+	if _, err := os.Lstat(kept); !errors.Is(err, fs.ErrNotExist) {
+		return kept, err
+	}
+	partial := filepath.Join(data, seedingDir)
+	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(filepath.Dir(kept), 0o755)); err != nil {
+		return "", err
+	}
+	if err := copyTree(filepath.Join(root, dir), partial, map[uint64]string{}); err != nil {
+		return "", err
+	}
+	if err := sync(); err != nil {
+		return "", err
+	}
+	return kept, os.Rename(partial, kept)
+}
+
+// copyTree is `cp -a`. linked has the first copy of each inode with several names.
+func copyTree(from, to string, linked map[uint64]string) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(from, &stat); err != nil {
+		return &fs.PathError{Op: "lstat", Path: from, Err: err}
+	}
+	kind := stat.Mode & unix.S_IFMT
+	if kind != unix.S_IFDIR && stat.Nlink > 1 {
+		if first, ok := linked[stat.Ino]; ok {
+			return os.Link(first, to)
+		}
+		linked[stat.Ino] = to
+	}
+	var err error
+	switch kind {
+	case unix.S_IFDIR:
+		err = copyDir(from, to, linked)
+	case unix.S_IFREG:
+		err = copyFile(from, to)
+	case unix.S_IFLNK:
+		var target string
+		if target, err = os.Readlink(from); err == nil {
+			err = os.Symlink(target, to)
+		}
+	default:
+		err = os.NewSyscallError("mknod "+to, unix.Mknod(to, stat.Mode, int(stat.Rdev)))
+	}
+	if err != nil {
+		return err
+	}
+	if err := copyAttributes(from, to, &stat); err != nil {
+		return fmt.Errorf("giving %s its owner, mode and attributes: %w", to, err)
+	}
+	return nil
+}
+
+func copyDir(from, to string, linked map[uint64]string) error {
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(to, 0o700); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := copyTree(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), linked); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyFile(from, to string) error {
+	src, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Close())
+}
+
+// copyAttributes sets the owner first, as that clears setuid and capabilities.
+func copyAttributes(from, to string, stat *unix.Stat_t) error {
+	if err := unix.Lchown(to, int(stat.Uid), int(stat.Gid)); err != nil {
+		return err
+	}
+	if err := copyXattrs(from, to); err != nil {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFLNK {
+		if err := unix.Chmod(to, stat.Mode&0o7777); err != nil {
+			return err
+		}
+	}
+	return unix.UtimesNanoAt(unix.AT_FDCWD, to, []unix.Timespec{stat.Mtim, stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func copyXattrs(from, to string) error {
+	xattrs, err := readXattrs(from)
+	if err != nil {
+		return err
+	}
+	return setXattrs(to, xattrs)
+}
+
+func setXattrs(file string, xattrs map[string][]byte) error {
+	for name, value := range xattrs {
+		if err := unix.Lsetxattr(file, name, value, 0); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func readXattrs(file string) (map[string][]byte, error) {
+	size, err := unix.Llistxattr(file, nil)
+	if errors.Is(err, unix.ENOTSUP) || err == nil && size == 0 {
+		return nil, nil
+	}
+	// Linux allows 64 KiB, for the list of names and for a value.
+	buffer := make([]byte, 64<<10)
+	if size, err = unix.Llistxattr(file, buffer); err != nil {
+		return nil, err
+	}
+	xattrs := map[string][]byte{}
+	for name := range strings.FieldsFuncSeq(string(buffer[:size]), func(r rune) bool { return r == 0 }) {
+		n, err := unix.Lgetxattr(file, name, buffer)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		xattrs[name] = bytes.Clone(buffer[:n])
+	}
+	return xattrs, nil
+}

@@ -1,0 +1,126 @@
+package installer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/node/initrd"
+)
+
+const (
+	poll = 250 * time.Millisecond
+	// settling is how long no device must have come or gone. A disk that is late would make a rule look unambiguous.
+	settling = 10 * time.Second
+	// patience is for a medium or a disk that is missing, and longest ends the wait even if devices keep changing.
+	patience, longest = 90 * time.Second, 5 * time.Minute
+)
+
+type candidate struct {
+	device
+	content
+}
+
+// choice is what to do about the devices that are there.
+type choice struct {
+	// report has a line for each device.
+	report         []string
+	target, medium candidate
+	// keep says that the target is a node, to be started as it is.
+	keep bool
+	err  error
+	// missing says that err may go away as more devices appear.
+	missing bool
+}
+
+// await returns the choice once the devices have settled.
+func (in *Installer) await() choice {
+	start := in.Now()
+	for ; ; in.Sleep(poll) {
+		busy := in.Scan()
+		if disks := initrd.Disks(in.Top); busy || in.changed.IsZero() || !slices.Equal(disks, in.disks) {
+			in.changed, in.disks = in.Now(), disks
+		}
+		still, late := in.Now().Sub(in.changed), in.Now().Sub(start) >= longest
+		if still < settling && !late {
+			continue
+		}
+		if c := in.choose(); !c.missing || still >= patience || late {
+			return c
+		}
+	}
+}
+
+func (in *Installer) choose() (c choice) {
+	var media, matched, installed []candidate
+	for _, d := range describe(in.disks) {
+		found := candidate{d, in.inspect(d)}
+		verdict := cmp.Or(misfit(in.plan.Rule, d), unfit(in.plan, d))
+		switch {
+		case found.holds == thisInstaller:
+			media, verdict = append(media, found), found.holds.String()
+		// The rule is not asked, since the kernel may name the disks in another order than at the installation.
+		case found.holds == thisNode && (!d.removable || in.plan.Rule.Removable):
+			installed, verdict = append(installed, found), found.holds.String()
+		case verdict == "":
+			matched, verdict = append(matched, found), "fits the rule, and "+found.holds.String()
+		}
+		c.report = append(c.report, fmt.Sprintf("%s %s", d, verdict))
+	}
+	switch {
+	case len(installed) > 0:
+		c.target, c.keep = installed[0], true
+	case len(matched) == 0:
+		c.missing = true
+		c.err = errors.New("no disk fits the rule; correct os.install or, if the disk is not listed, name its controller's driver in os.modules")
+	case len(matched) > 1:
+		c.err = fmt.Errorf("the rule is ambiguous: %s fit it; narrow os.install, or unplug all but one", names(matched))
+	default:
+		c.target = matched[0]
+		if c.keep, c.err = in.guard(c.target); c.err == nil && !c.keep {
+			c.medium, c.err = onlyMedium(media)
+			c.missing = len(media) == 0
+		}
+	}
+	return c
+}
+
+// guard stands between the disk that the rule selects and what it holds.
+func (in *Installer) guard(target candidate) (keep bool, err error) {
+	switch rule := in.plan.Rule; {
+	case target.holds == unreadable:
+		return false, fmt.Errorf("%s cannot be read: %w; check the disk and its cable", target.Device, target.err)
+	case target.holds == otherData && !rule.WipeData:
+		return false, fmt.Errorf("%s holds data; if that may be lost, add data to os.install.wipe, or zero the disk's first and last MiB", target.Device)
+	case target.holds == otherNode && !rule.WipeNode && target.err != nil:
+		return false, fmt.Errorf("%s may hold a node, but %w; if that may be lost, add node to os.install.wipe", target.Device, target.err)
+	default:
+		return target.holds == otherNode && !rule.WipeNode, nil
+	}
+}
+
+func onlyMedium(media []candidate) (candidate, error) {
+	if len(media) == 0 {
+		return candidate{}, errors.New("the installer's medium is not among the devices; attach the ISO as a CD or write it whole to a stick, or name the drive's driver in os.modules")
+	}
+	for _, m := range media {
+		if m.err != nil {
+			return candidate{}, fmt.Errorf("the medium %s is damaged: %w", m.Device, m.err)
+		}
+		if m.personal != media[0].personal {
+			return candidate{}, fmt.Errorf("%s hold this installer with different nodes or tokens; remove all but one", names(media))
+		}
+	}
+	return media[0], nil
+}
+
+func names(all []candidate) string {
+	var names []string
+	for _, c := range all {
+		names = append(names, c.Device)
+	}
+	return strings.Join(names, " and ")
+}

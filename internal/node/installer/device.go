@@ -1,0 +1,115 @@
+package installer
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+// device is a disk or a CD drive, as a rule sees it.
+type device struct {
+	initrd.Disk
+	controller, serial  string
+	transport           bootspec.Transport
+	removable, readOnly bool
+}
+
+func (d device) String() string {
+	facts := []string{bytesize.Size(d.Size)}
+	for _, fact := range [][2]string{{"transport", string(d.transport)}, {"controller", d.controller}, {"model", d.Model}, {"serial", d.serial}} {
+		if fact[1] != "" {
+			facts = append(facts, fmt.Sprintf("%s %q", fact[0], fact[1]))
+		}
+	}
+	return fmt.Sprintf("%s (%s)", d.Device, strings.Join(facts, ", "))
+}
+
+var (
+	pciAddress = regexp.MustCompile(`[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]`)
+	usbDevice  = regexp.MustCompile(`^.*/usb\d+(/[\d.-]+)+/`)
+	// The first that matches a device's folder decides, since USB and SATA go through the kernel's SCSI.
+	transports = []struct {
+		name   bootspec.Transport
+		folder *regexp.Regexp
+	}{
+		{bootspec.USB, usbDevice},
+		{bootspec.NVMe, regexp.MustCompile(`/nvme\d+n\d+$`)},
+		{bootspec.MMC, regexp.MustCompile(`/mmcblk[^/]+$`)},
+		{bootspec.Virtio, regexp.MustCompile(`/vd[a-z]+$`)},
+		{bootspec.SATA, regexp.MustCompile(`/ata\d+/`)},
+		{bootspec.SCSI, regexp.MustCompile(`/host\d+/`)},
+	}
+	// neverWritten are CD drives, whatever they claim, and the boot areas of eMMC.
+	neverWritten = regexp.MustCompile(`^/dev/(sr\d+|mmcblk\d+boot\d+)$`)
+)
+
+// describe leaves out what has no hardware behind it, such as a RAM disk.
+func describe(disks []initrd.Disk) (devices []device) {
+	for _, disk := range disks {
+		if _, err := os.Stat(filepath.Join(disk.Sys, "device")); err != nil {
+			continue
+		}
+		d := device{Disk: disk, controller: controllerOf(disk), readOnly: disk.Attribute("ro") == "1" || neverWritten.MatchString(disk.Device)}
+		for _, t := range transports {
+			if d.transport == "" && t.folder.MatchString(disk.Sys) {
+				d.transport = t.name
+			}
+		}
+		// The kernel calls no SD card removable.
+		d.removable = disk.Attribute("removable") == "1" || d.transport == bootspec.USB || disk.Attribute("device/type") == "SD"
+		d.Model = cmp.Or(ataModel(disk), disk.Model, disk.Attribute("device/name"))
+		d.serial = serialOf(disk)
+		devices = append(devices, d)
+	}
+	return devices
+}
+
+func controllerOf(disk initrd.Disk) string {
+	// An NVMe namespace that could have several controllers lies beneath none, and has links to them.
+	links, _ := filepath.Glob(filepath.Join(disk.Sys, "device/nvme[0-9]*"))
+	for _, link := range append([]string{disk.Sys}, links...) {
+		folder, _ := filepath.EvalSymlinks(link)
+		if steps := pciAddress.FindAllString(folder, -1); steps != nil {
+			return steps[len(steps)-1]
+		}
+	}
+	return ""
+}
+
+// page returns what a SCSI disk says of itself at an offset of a page of vital product data.
+func page(disk initrd.Disk, number string, offset int) []byte {
+	data, _ := os.ReadFile(filepath.Join(disk.Sys, "device/vpd_pg"+number))
+	return data[min(offset, len(data)):]
+}
+
+func trimmed(field []byte) string { return string(bytes.Trim(field, " \x00\n")) }
+
+// ataModel is the whole name, as lsblk prints it. The kernel's model has only 16 letters of it.
+func ataModel(disk initrd.Disk) string {
+	const offset, size = 60 + 2*27, 40
+	name := page(disk, "89", offset)
+	if len(name) < size {
+		return ""
+	}
+	for i := 0; i < size; i += 2 {
+		name[i], name[i+1] = name[i+1], name[i]
+	}
+	return trimmed(name[:size])
+}
+
+func serialOf(disk initrd.Disk) string {
+	serial := cmp.Or(disk.Attribute("serial"), disk.Attribute("device/serial"), trimmed(page(disk, "80", 4)))
+	if usb := usbDevice.FindString(disk.Sys); serial == "" && usb != "" {
+		data, _ := os.ReadFile(usb + "serial")
+		return trimmed(data)
+	}
+	return serial
+}

@@ -1,0 +1,59 @@
+package installer
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/flash/flashtest"
+	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+func TestTheEntryNamesThePartitionInTheDisksOwnSectors(t *testing.T) {
+	esp := gpt.Partition{Range: gpt.Range{Offset: 1 << 20, Size: 320 << 20}, Number: 1, GUID: "01020304-0506-0708-090a-0b0c0d0e0f10"}
+	want := "\x01\x00\x00\x00\x38\x00b\x00u\x00n\x00d\x00l\x00e\x00r\x00\x00\x00" +
+		"\x04\x01\x2a\x00\x01\x00\x00\x00" + "\x00\x01\x00\x00\x00\x00\x00\x00" + "\x00\x40\x01\x00\x00\x00\x00\x00" +
+		"\x04\x03\x02\x01\x06\x05\x08\x07\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10\x02\x02" +
+		"\x04\x04\x0a\x00\\\x00A\x00\x00\x00" + "\x7f\xff\x04\x00"
+	if got := string(loadOption(esp, 4096, "/A")); got != want {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestTheDiskGetsOneEntryAheadOfTheFirmwaresOwn(t *testing.T) {
+	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
+	m.plug("sda", onSATA, diskSize)
+	v := variables(m.top)
+	for name, value := range map[string]string{"Boot0000": "a menu", "Boot0001": "a CD drive"} {
+		check(t, v.set(name, []byte(value)))
+	}
+	for _, c := range []struct {
+		order, written string
+		outcome        Outcome
+	}{{"\x01\x00\x00\x00", "sda", Reboot}, {"\x01\x00\x02\x00\x00\x00", "", Kept}} {
+		check(t, v.set("BootOrder", []byte(c.order)))
+		check(t, os.RemoveAll(initrd.VariableFile(m.top, "BootNext")))
+		m.expect(c.outcome, c.written)
+		for name, want := range map[string]string{"BootOrder": "\x02\x00\x01\x00\x00\x00", "BootNext": "\x02\x00", "Boot0001": "a CD drive", "Boot0003": ""} {
+			if got := string(ocitest.Must(v.get(name))); got != want {
+				t.Errorf("%s is %q, not %q", name, got, want)
+			}
+		}
+	}
+	check(t, os.RemoveAll(m.path("sys/firmware")))
+	m.expect(Kept, "", "warning: the firmware took no boot entry")
+}
+
+func TestAPlanOfVersion1(t *testing.T) {
+	const version1 = `{"version":1,"name":"edge","payload":{"offset":36700160,"size":65536,"digest":"sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
+		"guid":"01020304-0506-0708-090a-0b0c0d0e0f10","size":1073741824,"sectorSize":512,"loader":"/EFI/BOOT/BOOTX64.EFI","rule":{"serials":["B"],"wipeData":true}}`
+	m := &machine{T: t, top: t.TempDir(), plan: []byte(version1), hear: func(string) {}}
+	m.plug("vda", onVirtio, diskSize, "serial", "A")
+	ocitest.Must(m.plug("vdb", onVirtio, diskSize, "serial", "B").WriteString("data"))
+	m.expect(Stop, "", "vda .* does not match os.install.serial", "vdb .* fits the rule, and holds data", "medium is not among")
+	m.plan = []byte(strings.Replace(version1, ":1,", ":2,", 1))
+	m.expect(Stop, "", "has version 2")
+}

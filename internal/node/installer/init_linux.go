@@ -1,0 +1,59 @@
+//go:build linux
+
+package installer
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bundler/bundler/internal/disk/kmod"
+	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+const (
+	// readingTime is how long the last words stay on the screen.
+	readingTime = 5 * time.Second
+	// keptTime is longer, since firmware that insists on the medium comes back here until it is removed.
+	keptTime = 15 * time.Second
+	// repeatEvery is for a serial console, which shows nothing from before it was attached.
+	repeatEvery = time.Minute
+)
+
+// Main returns only if the initrd is not an installer's.
+func Main() {
+	planFile, err := os.ReadFile("/" + bootspec.PlanFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if err == nil {
+		err = initrd.Instead(func(modules *kmod.Loader) error { return run(planFile, modules) })
+	}
+	// A restart would only come to the same end, and take the reason off the screen.
+	for ; ; time.Sleep(repeatEvery) {
+		initrd.Tell("the installer has stopped: %v", err)
+	}
+}
+
+func run(planFile []byte, modules *kmod.Loader) error {
+	in := Installer{Top: "/", Scan: modules.Scan, Now: time.Now, Sleep: time.Sleep, Say: initrd.Tell}
+	outcome, err := in.Run(context.Background(), planFile)
+	if err != nil {
+		return errors.Join(err, modules.Failures())
+	}
+	doing, command, pause := "rebooting", unix.LINUX_REBOOT_CMD_RESTART, readingTime
+	switch outcome {
+	case PowerOff:
+		doing, command = "powering off", unix.LINUX_REBOOT_CMD_POWER_OFF
+	case Kept:
+		pause = keptTime
+	}
+	initrd.Tell("%s in %.0f seconds", doing, pause.Seconds())
+	time.Sleep(pause)
+	return os.NewSyscallError(doing, unix.Reboot(command))
+}

@@ -1,0 +1,145 @@
+// Package installer is /init on an ISO: it writes the disk on its medium to the one device that the profile's rule selects.
+package installer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/disk/flash"
+	"github.com/bundler/bundler/internal/disk/qcow2"
+	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+)
+
+// Installer runs once.
+type Installer struct {
+	// Top holds sys and dev, and is / on a machine.
+	Top string
+	// Scan loads drivers, and reports whether it saw new devices.
+	Scan  func() bool
+	Now   func() time.Time
+	Sleep func(time.Duration)
+	// Say reaches the consoles.
+	Say func(format string, args ...any)
+
+	plan bootspec.Plan
+	id   string
+	// disks have been as they are since changed.
+	disks   []initrd.Disk
+	changed time.Time
+}
+
+// Outcome is what the machine is to do next.
+type Outcome int
+
+// The outcomes. After any but Stop, the firmware has been asked to start the node.
+const (
+	Stop Outcome = iota
+	Reboot
+	PowerOff
+	// Kept means that a node was there already, and is to be started.
+	Kept
+)
+
+// Run carries out the content of bootspec.PlanFile. An error about the choice of a disk lists the devices.
+func (in *Installer) Run(ctx context.Context, planFile []byte) (_ Outcome, err error) {
+	if in.plan, err = bootspec.DecodePlan(planFile); err != nil {
+		return Stop, err
+	}
+	in.id = bootspec.MediumID(planFile)
+	in.Say("this is the installer of %s; looking for disks", in.plan.Name)
+	c := in.await()
+	if c.err != nil {
+		return Stop, c.refusal()
+	}
+	in.Say("%s", strings.Join(c.report, "\n"))
+	if c.keep {
+		in.Say("%s is left as it is, and will be started; remove the installer's medium", c.target.Device)
+		if c.target.holds == otherNode {
+			in.Say("to replace that node, add node to os.install.wipe")
+		}
+		in.startNext(c.target.device, c.target.esp)
+		return Kept, nil
+	}
+	if err := in.install(ctx, c); err != nil {
+		return Stop, err
+	}
+	if in.plan.Rule.PowerOff {
+		return PowerOff, nil
+	}
+	return Reboot, nil
+}
+
+func (c choice) refusal() error {
+	return fmt.Errorf("%w\n%s", c.err, strings.Join(append(c.report, "nothing was written"), "\n"))
+}
+
+func (in *Installer) install(ctx context.Context, c choice) error {
+	file, err := in.open(c.medium.device)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	payload := in.plan.Payload
+	verified, err := diskfile.OpenSpan(ctx, diskfile.Span{File: file, Offset: payload.Offset, Size: payload.Size}, payload.Digest, in.progress("checking "+c.medium.Device))
+	if err != nil {
+		return fmt.Errorf("%w\nnothing was written", err)
+	}
+	raw, err := qcow2.Open(verified)
+	if err != nil {
+		return err
+	}
+	image, err := flash.ReadImage(raw, raw.Size())
+	if err != nil {
+		return err
+	}
+	if err := image.Personalise(c.medium.personal); err != nil {
+		return err
+	}
+	// Over a slow link the check takes long enough for disks to come and go.
+	again := in.await()
+	if again.err == nil && (again.keep || again.target.device != c.target.device) {
+		again.err = errors.New("the disks changed while the medium was checked; restart the machine")
+	}
+	if again.err != nil {
+		return again.refusal()
+	}
+	written, err := in.write(ctx, c.target.Device, image)
+	if err != nil {
+		return err
+	}
+	in.startNext(c.target.device, image.Table.Partitions[bootspec.ESP])
+	as := ""
+	if node := c.medium.personal.Node; node != "" {
+		as = " as " + node
+	}
+	in.Say("installed %s on %s%s, and read back %s; remove the installer's medium", in.plan.Name, c.target.Device, as, bytesize.Size(written))
+	return nil
+}
+
+func (in *Installer) write(ctx context.Context, device string, image *flash.Image) (int64, error) {
+	target, err := flash.Open(filepath.Join(in.Top, device))
+	if err != nil {
+		return 0, err
+	}
+	defer target.Close()
+	stages := map[flash.Stage]diskfile.Progress{flash.Writing: in.progress("writing " + device), flash.ReadingBack: in.progress("reading back " + device)}
+	return target.Flash(ctx, image, func(stage flash.Stage, done, total int64) { stages[stage](done, total) })
+}
+
+// progress speaks at the start and at each tenth.
+func (in *Installer) progress(what string) diskfile.Progress {
+	said := int64(-1)
+	return func(done, total int64) {
+		if tenths := done * 10 / total; tenths > said {
+			said = tenths
+			in.Say("%s: %d%% of %s", what, 10*tenths, bytesize.Size(total))
+		}
+	}
+}

@@ -1,0 +1,118 @@
+// Package keeper is the service that runs beside RKE2 on every node. Each time that containerd
+// starts, it makes the images' names and pins true. On a server it also mends the add-ons,
+// and records that etcd has data.
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/node/deployed"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+const (
+	// The pause between two looks grows from the first of these to the second while nothing happens.
+	shortPause, longPause = 3 * time.Second, 30 * time.Second
+	// lookLimit ends a look that hangs. It leaves room to import RKE2's own archives.
+	lookLimit = 30 * time.Minute
+)
+
+type keeper struct {
+	host   *host.Host
+	logf   func(string, ...any)
+	mender deployed.Mender
+	// imagesFor and addonsFor describe the node and the cluster as they were when all was last found well.
+	imagesFor, addonsFor string
+	// seen describes them at the last look.
+	seen string
+}
+
+// Run looks after the node until ctx ends.
+func Run(ctx context.Context, h *host.Host, logf func(string, ...any)) {
+	k := &keeper{host: h, logf: logf, mender: deployed.Mender{Logf: logf}}
+	for pause, said := shortPause, ""; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		before, began := k.seen, time.Now()
+		once, cancel := context.WithTimeout(ctx, lookLimit)
+		err := k.look(once)
+		cancel()
+		if err == nil {
+			said = ""
+		} else if err.Error() != said && ctx.Err() == nil {
+			said = err.Error()
+			logf("%s", said)
+		}
+		pause = min(pause+pause/4, longPause)
+		if k.seen != before || k.seen == "" {
+			// On a slow machine with many charts, a failure that lasts must not keep a core busy.
+			pause = min(max(shortPause, 2*time.Since(began)), longPause)
+		}
+	}
+}
+
+func (k *keeper) look(ctx context.Context) error {
+	active, err := generation.Active(k.host)
+	if err != nil || active == nil || k.host.Running(ctx, active.Role) != nil {
+		k.seen = ""
+		return err
+	}
+	k.seen = fmt.Sprint(active.Generation, k.host.ContainerdStarted().UnixNano())
+	err = k.keepImages(ctx)
+	if active.Role == rke2.Server {
+		err = cmp.Or(k.host.RememberEtcd(), k.keepAddons(ctx), err)
+	}
+	return err
+}
+
+// keepImages acts once for each start of containerd, so that a tag which is moved by hand shows as drift until then.
+func (k *keeper) keepImages(ctx context.Context) error {
+	if k.imagesFor == k.seen {
+		return nil
+	}
+	changed, done, err := generation.KeepImages(ctx, k.host)
+	if done {
+		k.imagesFor = k.seen
+	}
+	if done && len(changed) > 0 {
+		k.logf("imported or pinned %s", strings.Join(changed, ", "))
+	}
+	return err
+}
+
+// keepAddons reads Helm's records only while an add-on is unwell, or after the Helm controller has acted.
+func (k *keeper) keepAddons(ctx context.Context) error {
+	protected, err := generation.LiftGuards(ctx, k.host)
+	if len(protected) > 0 {
+		k.logf("keeping %s, which RKE2 would have deleted", strings.Join(protected, ", "))
+	}
+	if err != nil {
+		return err
+	}
+	view := deployed.Look(k.host)
+	if k.seen += " " + view.Activity(ctx); k.addonsFor == k.seen || view.Err() != nil {
+		return view.Err()
+	}
+	addons, err := generation.Addons(k.host)
+	if err != nil {
+		return err
+	}
+	if err := k.mender.Mend(ctx, view, addons, time.Now()); err != nil {
+		return err
+	}
+	unwell := slices.ContainsFunc(addons, func(a deployed.Addon) bool { return len(view.Inspect(ctx, a).Problems()) > 0 })
+	if !unwell && view.Err() == nil {
+		k.addonsFor = k.seen
+	}
+	return view.Err()
+}

@@ -1,0 +1,126 @@
+package report
+
+import (
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/scrub"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// minSecret is the length below which a value would match so much that a report could not be read.
+const minSecret = 4
+
+// secrets holds the values that this node knows to be secret, in each form that a log may give them.
+type secrets struct{ forms []string }
+
+func (s *secrets) add(secret string) {
+	secret = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff"))
+	// A switch such as use-service-account-credentials=true is only named like a secret.
+	if len(secret) < minSecret || secret == "true" || secret == "false" {
+		return
+	}
+	quoted := strconv.Quote(secret)
+	forms := []string{secret, quoted[1 : len(quoted)-1], url.QueryEscape(secret), url.PathEscape(secret)}
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		forms = append(forms, encoding.EncodeToString([]byte(secret)))
+		// Inside a longer text, such as "user:password", the encoding depends on where in a group of three bytes the secret starts.
+		for skip := range 3 {
+			if groups := (len(secret) - skip) / 3; groups >= 2 {
+				forms = append(forms, encoding.EncodeToString([]byte(secret[skip:skip+3*groups])))
+			}
+		}
+	}
+	for _, form := range forms {
+		if !slices.Contains(s.forms, form) {
+			s.forms = append(s.forms, form)
+		}
+	}
+	// The long form of a token is K10HASH::USER:PASSWORD, and the password alone is as good.
+	if _, login, long := strings.Cut(secret, "::"); long && strings.HasPrefix(secret, "K10") {
+		_, password, _ := strings.Cut(login, ":")
+		s.add(login)
+		s.add(password)
+	}
+}
+
+func (s *secrets) find(text string) (spans []scrub.Span) {
+	for _, form := range s.forms {
+		for from := 0; ; {
+			at := strings.Index(text[from:], form)
+			if at < 0 {
+				break
+			}
+			spans = append(spans, scrub.Span{Start: from + at, End: from + at + len(form)})
+			from += at + len(form)
+		}
+	}
+	return spans
+}
+
+var (
+	// secretLine finds a secret in a file of variables, in a comment, or in YAML that does not parse.
+	secretLine = regexp.MustCompile(`(?im)` + scrub.SecretWord + `\+?["']?[ \t]*[=:][ \t]*["']?([^\s"']+)`)
+	// urlPassword finds the password in a URL's user information.
+	urlPassword = regexp.MustCompile(`://[^\s:/@]*:(\S+)@`)
+)
+
+// addFrom learns the secrets in a file of settings, without parsing it.
+func (s *secrets) addFrom(text string) {
+	for line := range strings.Lines(text) {
+		// This setting names a Secret, and the name is of use to a reader.
+		if strings.Contains(line, "etcd-s3-config-secret") {
+			continue
+		}
+		for _, match := range secretLine.FindAllStringSubmatch(line, -1) {
+			s.add(match[1])
+		}
+		for _, match := range urlPassword.FindAllStringSubmatch(line, -1) {
+			s.add(match[1])
+			if plain, err := url.PathUnescape(match[1]); err == nil {
+				s.add(plain)
+			}
+		}
+	}
+}
+
+// learnSecrets reads the node's secrets, so that they can be removed wherever they turn up. None of these files enters the report.
+func (c *collector) learnSecrets() error {
+	var denied error
+	read := func(name string) string {
+		text, err := c.readTail(name, maxFile)
+		if errors.Is(err, fs.ErrPermission) {
+			denied = err
+		}
+		return text
+	}
+	settings := c.readSettings()
+	for _, file := range settings.files {
+		c.secrets.addFrom(read(file))
+	}
+	for _, secret := range settings.secrets {
+		c.secrets.add(secret)
+	}
+	for _, file := range slices.Concat(rke2.SecretFiles(), settings.tokenFiles) {
+		c.secrets.add(read(file))
+	}
+	for line := range strings.Lines(read(layout.DataDir + "/server/cred/passwd")) {
+		password, _, _ := strings.Cut(line, ",")
+		c.secrets.add(password)
+	}
+	for _, dir := range []string{"/etc/default", "/etc/sysconfig"} {
+		c.secrets.addFrom(read(dir+"/rke2-server") + "\n" + read(dir+"/rke2-agent"))
+	}
+	if denied != nil {
+		return failure.Input.Errorf("%w, so this node's secrets could not be kept out of a report; run this as root, or as the owner of the --root folder", denied)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/export"
+	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// The image's files are out of sight from the host's root, so they go there as open files, and nothing is copied.
+const (
+	thisProgram = "/proc/self/exe"
+	carriedFile = "/proc/self/fd/3"
+)
+
+// Enter returns the machine whose "/" is at root, with the export in dir that suits it.
+// What its programs say on the way goes to log.
+func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
+	if info, _ := rootdir.OpenDisk(root).Stat(bootIDFile); info == nil {
+		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
+	}
+	program, file, lack := thisProgram, BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"
+	if generation.OnDisk(&host.Host{Root: root}) {
+		// After a fallback, the old root's program must still be able to read whatever was recorded.
+		program, file, lack = bootspec.NodeProgram, UpdateFile, "a disk, and the image holds no update; give `bundler plans` DIR/update too"
+	}
+	path := filepath.Join(dir, file)
+	if _, err := os.Stat(path); err != nil {
+		return nil, failure.Input.Errorf("this node is %s", lack)
+	}
+	target, err := readTarget(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	c := chroot{root, path, log}
+	return &Node{
+		Root: root, Target: target, Source: carriedFile, Stepf: stepf,
+		Program: func(ctx context.Context, args ...string) ([]byte, error) { return c.run(ctx, program, args...) },
+		Reboot: func(ctx context.Context) error {
+			_, err := c.run(ctx, "/bin/systemctl", "reboot")
+			return err
+		},
+	}, nil
+}
+
+func readTarget(ctx context.Context, path string) (Target, error) {
+	carried, err := export.Open(ctx, path)
+	if err != nil {
+		return Target{}, err
+	}
+	defer carried.Close()
+	if filepath.Base(path) == BundleFile {
+		root, err := carried.Find(ctx, bundle.ArtifactType, "")
+		return Target{Digest: root.Digest}, err
+	}
+	root, err := carried.Find(ctx, update.ArtifactType, "")
+	if err != nil {
+		return Target{}, err
+	}
+	opened, err := update.Open(ctx, carried, root)
+	if err != nil {
+		return Target{}, err
+	}
+	platform, err := opened.Platform(ctx, rke2.Arch(runtime.GOARCH))
+	if err != nil {
+		return Target{}, err
+	}
+	return Target{root.Digest, platform.Root.Hash}, nil
+}
+
+type chroot struct {
+	root, carried string
+	log           io.Writer
+}
+
+var exitKinds = map[int]failure.Kind{2: failure.Input, 3: failure.Verification, 4: failure.Network}
+
+// commandIn returns a command that has root as its "/", and finds the open file at carriedFile.
+func commandIn(ctx context.Context, root string, carried *os.File, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Chroot: root}, "/"
+	cmd.ExtraFiles = []*os.File{carried}
+	// Where systemctl sees a chroot, it does nothing and succeeds.
+	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Minute
+	return cmd
+}
+
+func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte, error) {
+	carried, err := os.Open(c.carried)
+	if err != nil {
+		return nil, err
+	}
+	defer carried.Close()
+	cmd := commandIn(ctx, c.root, carried, program, args...)
+	cmd.Stderr = c.log
+	printed := &bytesize.Buffer{Limit: maxReply}
+	cmd.Stdout = printed
+	if err = cmd.Run(); printed.Err() != nil {
+		return nil, fmt.Errorf("what %s printed on the node is %w", args[0], printed.Err())
+	} else if err == nil {
+		return printed.Bytes(), nil
+	}
+	err = fmt.Errorf("%s failed on the node: %w", args[0], err)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		if kind, known := exitKinds[exit.ExitCode()]; known {
+			err = kind.Mark(err)
+		}
+	}
+	return printed.Bytes(), err
+}

@@ -1,0 +1,95 @@
+package rollout
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// reversalFile holds the last reversal on this node.
+const reversalFile = "/var/lib/bundler/rollout-reversal.json"
+
+// reversal is a rollout's decision to roll a host back. It is recorded first,
+// so that a repeat of the Job can finish the rollback and say why it was made.
+type reversal struct {
+	Rollout string `json:"rollout"`
+	// From and To are numbers of generations.
+	From    int      `json:"from"`
+	To      int      `json:"to"`
+	Cause   string   `json:"cause"`
+	Excused []string `json:"excused,omitempty"`
+}
+
+// readReversal returns nil unless this rollout has decided to roll the node back.
+func (n *Node) readReversal(rollout string) (*reversal, error) {
+	data, err := rootdir.OpenDisk(n.Root).ReadFile(reversalFile)
+	if rootdir.Absent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var r reversal
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, fmt.Errorf("%s on the node is damaged (%w); remove it", reversalFile, err)
+	}
+	if r.Rollout != rollout {
+		return nil, nil
+	}
+	return &r, nil
+}
+
+// revert rolls back a host whose switch broke an add-on. It always returns an error, which stops the rollout.
+func (n *Node) revert(ctx context.Context, a Activation, cause string, excused []string) error {
+	s, err := n.status(ctx)
+	if err != nil {
+		return err
+	}
+	earlier, err := n.readReversal(a.Rollout)
+	if err != nil {
+		return err
+	}
+	// While the Job waited, or since it last rolled back, somebody may have switched this node by hand.
+	if !s.runs(n.Target) || s.Previous == nil || earlier != nil && earlier.From != s.Generation {
+		return unhealthy(a, cause)
+	}
+	r := reversal{Rollout: a.Rollout, From: s.Generation, To: s.Previous.Generation, Cause: cause, Excused: excused}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if err := rootdir.OpenDisk(n.Root).Put(layout.NewFile(reversalFile, 0o600, store.BlobOf(data)), bytes.NewReader(data)); err != nil {
+		return fmt.Errorf("%w\nthe node was not rolled back: %w", unhealthy(a, cause), err)
+	}
+	return n.rollBack(ctx, a, r)
+}
+
+// repeatReversal is a repeat of the Job on a node that this rollout has begun to roll back.
+func (n *Node) repeatReversal(ctx context.Context, s *status, a Activation, r reversal) error {
+	if s.Interrupted != nil && s.Interrupted.Generation == r.To {
+		return n.rollBack(ctx, a, r)
+	}
+	return n.rolledBack(ctx, a, r)
+}
+
+func (n *Node) rollBack(ctx context.Context, a Activation, r reversal) error {
+	n.Stepf("rolling this server back, because of %s", r.Cause)
+	if err := n.run(ctx, "rollback"); err != nil {
+		return fmt.Errorf("%w\nthe node is not rolled back: %w", unhealthy(a, r.Cause), err)
+	}
+	return n.rolledBack(ctx, a, r)
+}
+
+func (n *Node) rolledBack(ctx context.Context, a Activation, r reversal) error {
+	outcome := "is healthy again"
+	if err := n.awaitRecovery(ctx, a.Patience, r.Excused); err != nil {
+		outcome = fmt.Sprintf("is still not healthy (%v)", err)
+	}
+	return failure.Input.Errorf("this server was rolled back from %s, and %s. The cause was %s; apply the Plans of a corrected bundle, or %s",
+		n.Target.Digest.Short(), outcome, r.Cause, again)
+}

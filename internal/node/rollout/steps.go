@@ -1,0 +1,190 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	// rebootFile holds the last rollout that rebooted this node, a space, and the boot that it ended.
+	rebootFile = "/var/lib/bundler/rollout-reboot"
+	bootIDFile = "/proc/sys/kernel/random/boot_id"
+
+	again = "put that right, then apply Plans with a higher --attempt"
+)
+
+// Node is the machine under a step's container.
+type Node struct {
+	// Root is where the container sees the machine's "/".
+	Root    string
+	Program Program
+	Reboot  func(context.Context) error
+	Target  Target
+	// Source is the BUNDLE argument by which Program finds the target.
+	Source string
+	Stepf  func(string, ...any)
+}
+
+// Stage brings the target in, and changes nothing that runs. A host verifies it
+// against keys, and a disk against those in its running root.
+func (n *Node) Stage(ctx context.Context, keys []string, retry bool) error {
+	s, err := n.status(ctx)
+	if err != nil {
+		return err
+	}
+	if s.runs(n.Target) {
+		n.Stepf("this node already runs %s", n.Target.Digest.Short())
+		return nil
+	}
+	if n.Target.onDisk() {
+		args := []string{"upgrade", n.Source, "--stage"}
+		if retry {
+			args = append(args, "--retry")
+		}
+		return n.run(ctx, args...)
+	}
+	args := []string{"apply", n.Source, "--stage"}
+	for _, key := range keys {
+		args = append(args, "--key="+key)
+	}
+	return n.run(ctx, args...)
+}
+
+// Activation says how a node is to switch.
+type Activation struct {
+	// Rollout is the Plans' version.
+	Rollout string
+	// Patience is how long the node has to get healthy.
+	Patience time.Duration
+	// Drainer empties the node before a switch that restarts RKE2 or the machine. If it is nil, the node keeps its pods.
+	Drainer Drainer
+}
+
+// Activate switches to the staged target, and succeeds once the node is healthy on it.
+// A disk is rebooted, which ends the step; the controller then runs it again.
+func (n *Node) Activate(ctx context.Context, a Activation) error {
+	s, err := n.status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case s.runs(n.Target):
+	case n.Target.onDisk():
+		return n.activateDisk(ctx, s, a)
+	default:
+		if err := n.activateHost(ctx, s, a); err != nil {
+			return err
+		}
+	}
+	if err := n.awaitHealth(ctx, s, a); err != nil || a.Drainer == nil {
+		return err
+	}
+	return a.Drainer.Release(ctx)
+}
+
+func (n *Node) activateHost(ctx context.Context, s *status, a Activation) error {
+	switch reversal, err := n.readReversal(a.Rollout); {
+	case err != nil:
+		return err
+	case reversal != nil:
+		return n.repeatReversal(ctx, s, a, *reversal)
+	case n.Target.isBundle(s.Interrupted):
+	case s.Interrupted != nil:
+		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", s.Interrupted.Digest.Short())
+	case !n.Target.isBundle(s.Staged):
+		return n.notStaged()
+	}
+	if a.Drainer != nil {
+		if err := n.drainForRestart(ctx, a.Drainer); err != nil {
+			return err
+		}
+	}
+	return n.run(ctx, "activate")
+}
+
+// drainForRestart drains a host only if its switch will restart RKE2. A switch that would be refused drains nothing.
+func (n *Node) drainForRestart(ctx context.Context, drainer Drainer) error {
+	printed, err := n.Program(ctx, "activate", "--dry-run", "--json")
+	if err != nil {
+		return err
+	}
+	var plan generation.Plan
+	if err := json.Unmarshal(printed, &plan); err != nil {
+		return fmt.Errorf("cannot read the plan of the node's switch: %w", err)
+	}
+	if !plan.Restart {
+		n.Stepf("this switch does not restart RKE2, so the node is not drained")
+		return nil
+	}
+	return drainer.Drain(ctx)
+}
+
+// notStaged is an error, since staging again here would undo a rollback.
+func (n *Node) notStaged() error {
+	return failure.Input.Errorf("%s is no longer staged on this node, which was rolled back or given something else; to stage it anew, apply Plans with a higher --attempt", n.Target.Digest.Short())
+}
+
+func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error {
+	staged, pending := n.Target.isRoot(s.Disk.Staged), n.Target.isRoot(s.Disk.Pending)
+	switch fallback := s.Disk.Fallback; {
+	case staged, pending:
+	case fallback != nil && n.Target.isRoot(&fallback.From):
+		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target.Digest.Short(), fallback.Reason, again)
+	default:
+		return n.notStaged()
+	}
+
+	disk := rootdir.OpenDisk(n.Root)
+	boot, err := disk.ReadFile(bootIDFile)
+	if err != nil {
+		return err
+	}
+	last, err := disk.ReadFile(rebootFile)
+	if err != nil && !rootdir.Absent(err) {
+		return err
+	}
+	// Firmware that never tries the new entry leaves it pending, with no fallback to show for it.
+	record := a.Rollout + " " + string(boot)
+	if strings.HasPrefix(string(last), a.Rollout+" ") && string(last) != record {
+		return failure.Input.Errorf("this node was rebooted for %s, but came back on its old root; look at its boot order, %s", n.Target.Digest.Short(), again)
+	}
+	if a.Drainer != nil {
+		if err := a.Drainer.Drain(ctx); err != nil {
+			return err
+		}
+	}
+	if !pending {
+		if err := n.run(ctx, "activate"); err != nil {
+			return err
+		}
+	}
+	if err := disk.Put(layout.NewFile(rebootFile, 0o644, store.BlobOf([]byte(record))), strings.NewReader(record)); err != nil {
+		return err
+	}
+	if err := n.Reboot(ctx); err != nil {
+		return err
+	}
+	// Success here would let the next node start.
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(a.Patience):
+		return fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", a.Patience)
+	}
+}
+
+func (n *Node) run(ctx context.Context, args ...string) error {
+	printed, err := n.Program(ctx, args...)
+	if text := strings.TrimSpace(string(printed)); text != "" {
+		n.Stepf("%s", text)
+	}
+	return err
+}

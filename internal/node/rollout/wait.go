@@ -1,0 +1,120 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+const (
+	// planLabel, with a Plan's name, is where the controller puts the Plan's hash once a node's Job has succeeded.
+	planLabel = "plan.upgrade.cattle.io/"
+	// disabled, in place of a hash, makes the controller pass the node over.
+	disabled = "disabled"
+
+	namesShown = 10
+)
+
+type planObject struct {
+	Status struct{ LatestVersion, LatestHash string }
+}
+
+type nodeList struct{ Items []nodeObject }
+
+type nodeObject struct {
+	Metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	Status struct{ Conditions []condition }
+}
+
+type condition struct{ Type, Status string }
+
+func (n nodeObject) has(label string) bool {
+	_, ok := n.Metadata.Labels[label]
+	return ok
+}
+
+// Wait returns once a node of the role may activate the rollout, which is the Plans' version.
+// It outlasts an API server that is down, as one is during a rollout.
+func (c *Cluster) Wait(ctx context.Context, role rke2.Role, rollout string, interval time.Duration, stepf func(string, ...any)) error {
+	for said := ""; ; {
+		err := c.Clear(ctx, role, rollout)
+		if err == nil {
+			return nil
+		}
+		if err.Error() != said && ctx.Err() == nil {
+			said = err.Error()
+			stepf("waiting: %s", said)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(interval):
+		}
+	}
+}
+
+// Clear looks once whether a node of the role may activate. The error says what is in its way.
+//
+// It goes by the nodes' labels. A Plan's Complete condition may be left from the rollout before,
+// and its list of nodes in progress is empty before it starts, too.
+func (c *Cluster) Clear(ctx context.Context, role rke2.Role, rollout string) error {
+	hashes := map[string]string{}
+	for _, name := range []string{StagePlan, ServersPlan} {
+		plan, err := get[planObject](ctx, c, "/apis/upgrade.cattle.io/v1/namespaces/"+c.namespace+"/plans/"+name)
+		if err != nil {
+			return err
+		}
+		if plan.Status.LatestVersion != rollout || plan.Status.LatestHash == "" {
+			return fmt.Errorf("the Plan %s is not at version %s", name, rollout)
+		}
+		hashes[name] = plan.Status.LatestHash
+	}
+	nodes, err := get[nodeList](ctx, c, "/api/v1/nodes?labelSelector="+OSLabel+"%3Dlinux")
+	if err != nil {
+		return err
+	}
+
+	var unstaged, etcdOnly, down, unfinished []string
+	for _, node := range nodes.Items {
+		name := node.Metadata.Name
+		mark := func(plan string) string { return node.Metadata.Labels[planLabel+plan] }
+		if mark(StagePlan) != hashes[StagePlan] && mark(StagePlan) != disabled {
+			unstaged = append(unstaged, name)
+		}
+		switch {
+		case mark(ServersPlan) == disabled, !node.has(ControlPlaneLabel) && !node.has(EtcdLabel):
+		case !node.has(ControlPlaneLabel):
+			etcdOnly = append(etcdOnly, name)
+		case role == rke2.Agent && mark(ServersPlan) != hashes[ServersPlan]:
+			unfinished = append(unfinished, name)
+		case !slices.Contains(node.Status.Conditions, condition{"Ready", "True"}):
+			// Stopping a second server may cost etcd its quorum.
+			down = append(down, name)
+		}
+	}
+	switch {
+	case len(unstaged) > 0:
+		return fmt.Errorf("not yet staged: %s", some(unstaged))
+	case len(etcdOnly) > 0:
+		return fmt.Errorf("no Plan activates a server that runs only etcd: %s; activate each by hand, then label it %s%s=%s", some(etcdOnly), planLabel, ServersPlan, disabled)
+	case len(unfinished) > 0:
+		return fmt.Errorf("servers not yet done: %s", some(unfinished))
+	case len(down) > 0:
+		return fmt.Errorf("servers not Ready: %s", some(down))
+	}
+	return nil
+}
+
+func some(names []string) string {
+	if len(names) > namesShown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
+	}
+	return strings.Join(names, ", ")
+}

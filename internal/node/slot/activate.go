@@ -1,0 +1,65 @@
+package slot
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/generation"
+)
+
+// Activate has the next boot try the staged root.
+func Activate(ctx context.Context, o Options) (plan Plan, err error) {
+	o.StageOnly = false
+	err = withMachine(ctx, o, func(m *machine) (err error) {
+		if plan, err = m.activateStaged(ctx); err != nil {
+			return err
+		}
+		return m.end(ctx, &plan)
+	})
+	return plan, err
+}
+
+func (m *machine) activateStaged(ctx context.Context) (Plan, error) {
+	if m.Staged == nil {
+		return Plan{}, failure.Input.Errorf("nothing is staged on this node; stage an update with `bundler-node upgrade --stage` first")
+	}
+	if plan, reached := m.reached(m.Staged.verity()); reached {
+		return plan, nil
+	}
+	verdict, err := m.judge(ctx, m.Staged, nil)
+	if err != nil {
+		return Plan{}, err
+	}
+	image, err := m.checkStaged(ctx)
+	if err != nil {
+		return Plan{}, fmt.Errorf("%w; stage the update again", err)
+	}
+	if err := m.checkFirmware(image); err != nil {
+		return Plan{}, err
+	}
+	return m.activate(ctx, m.Staged.Root, image, verdict)
+}
+
+// activate records the move before it adds the entry, so that no root boots unexpected.
+func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict generation.Verdict) (Plan, error) {
+	to.Snapshot = verdict.Kept
+	owed, err := m.restoreOf(ctx, verdict)
+	if err != nil {
+		return Plan{}, err
+	}
+	next := &move{To: to, Restore: owed}
+	if err := m.saveEtcd(ctx, next, verdict); err != nil {
+		return Plan{}, err
+	}
+	if !m.DryRun {
+		if err := generation.BeforeSwitch(ctx, to.Bundle, m.rules()); err != nil {
+			return Plan{}, err
+		}
+	}
+	m.Move = next
+	if err := m.save(); err != nil {
+		return Plan{}, err
+	}
+	return Plan{From: m.running(), To: next.To, State: Pending, Snapshot: verdict.Save, Restore: verdict.Restore, Rejoin: verdict.Rejoin}, m.addEntry(image)
+}

@@ -1,0 +1,140 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+)
+
+// restoreOf returns what the verdict owes etcd at the next boot, or nil.
+func (m *machine) restoreOf(ctx context.Context, verdict generation.Verdict) (*restore, error) {
+	switch {
+	case verdict.Rejoin && !m.DryRun:
+		// The older root may not know to look for its cluster, so it is told where to join.
+		return &restore{Install: verdict.Install}, m.Host.SendToJoin(ctx, verdict.Others)
+	case verdict.Restore != "":
+		return &restore{Install: verdict.Install, Snapshot: verdict.Restore, First: true, Others: verdict.Others}, nil
+	}
+	return nil, nil
+}
+
+// saveEtcd takes the snapshot that the verdict asks for, if any. That also shows that etcd is well before it is upgraded.
+func (m *machine) saveEtcd(ctx context.Context, next *move, verdict generation.Verdict) error {
+	if m.stranded(ctx) {
+		// This root's etcd cannot start, so the snapshot from the first try is all there is.
+		next.To.Snapshot = m.Fallback.From.Snapshot
+		return nil
+	}
+	if !verdict.Save || m.DryRun {
+		return nil
+	}
+	m.Stepf("Saving a snapshot of etcd")
+	series := m.release.RKE2.Series()
+	saved, err := m.Host.Snapshot(ctx, verdict.Install, "bundler-before-"+next.To.Hash.Hex()[:12])
+	switch {
+	case errors.Is(err, host.ErrExternalDatastore):
+		m.Warnf("%v; bundler cannot take this server back to %s", err, series)
+	case err != nil:
+		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", m.release.RKE2, err)
+	case saved != "":
+		next.To.Snapshot = &generation.Snapshot{Series: series, Path: saved}
+	}
+	return nil
+}
+
+// prepareFallback runs once in a new root, before its RKE2 first starts, which may be days after the activation.
+// A fallback restores a copy made now, and only on a lone server: a cluster goes on without the one that fell back.
+func (m *machine) prepareFallback(move *move) error {
+	// An activation by the first release has left its own plan here.
+	move.Undo, move.Untouched = nil, false
+	cluster, err := m.Host.EtcdAtRest()
+	up := move.To.RKE2.Minor > m.Good.RKE2.Minor
+	switch {
+	case errors.Is(err, fs.ErrNotExist), move.Restored != "":
+		return nil
+	case err != nil && up:
+		return err
+	case err != nil:
+		m.Warnf("%v", err)
+		return nil
+	}
+	move.Etcd = cluster.Version
+	if m.Fallback != nil && m.Fallback.Etcd != nil {
+		move.Etcd = m.Fallback.Etcd
+	}
+	if !up || outgrown(cluster.Version, move.Etcd) {
+		return nil
+	}
+	if err := m.disk.Step("copy", "etcd"); err != nil {
+		return err
+	}
+	saved, err := m.Host.CopyEtcd("bundler-at-boot-" + move.To.Hash.Hex()[:12])
+	if err != nil {
+		return err
+	}
+	move.To.Snapshot = &generation.Snapshot{Series: m.Good.RKE2.Series(), Path: saved}
+	if len(cluster.Members) == 1 {
+		move.Undo = &restore{Install: m.release.Install, Snapshot: saved, First: true, IfAlone: true}
+	}
+	return nil
+}
+
+// owedUndo returns what a fallback does to etcd, or nil. etcd must be at rest.
+func (m *machine) owedUndo() *restore {
+	move := m.Move
+	if !move.Started || move.Undo == nil || move.Untouched {
+		return nil
+	}
+	// A server may have joined during the trial. A database that cannot be read is all the more reason to restore.
+	if cluster, _ := m.Host.EtcdAtRest(); move.Undo.IfAlone && len(cluster.Members) > 1 {
+		return nil
+	}
+	return move.Undo
+}
+
+// dropUndoInCompany is owedUndo's check while etcd runs. A root of the first release does not make that check when it is fallen back to.
+func (m *machine) dropUndoInCompany(ctx context.Context) {
+	if m.Move.Undo == nil || !m.Move.Undo.IfAlone {
+		return
+	}
+	if others, _ := m.Host.OtherServers(ctx); len(others) > 0 {
+		m.Move.Undo = nil
+	}
+}
+
+func outgrown(now, limit *semver.Version) bool {
+	return now != nil && limit != nil && now.GreaterThan(limit)
+}
+
+// pastReturn reports whether the old root's etcd could no longer open the data. That happens once the last server has a later etcd.
+func (m *machine) pastReturn(ctx context.Context) bool {
+	move := m.Move
+	return move != nil && move.Etcd != nil && move.Undo == nil && outgrown(m.Host.EtcdVersion(ctx), move.Etcd)
+}
+
+// stranded reports whether the boot loader has fallen back to the running root although the other was past return.
+func (m *machine) stranded(ctx context.Context) bool {
+	f := m.Fallback
+	return f != nil && f.Etcd != nil && m.Good.is(m.booted.Root) && !m.Host.RestorePending() && outgrown(m.Host.EtcdVersion(ctx), f.Etcd)
+}
+
+func (m *machine) restore(r *restore) error {
+	if r == nil || m.DryRun {
+		return nil
+	}
+	if err := m.disk.Step("restore", "etcd"); err != nil {
+		return err
+	}
+	if !r.First {
+		m.Stepf("Setting etcd's data aside, so that this server rejoins")
+		return m.Host.RejoinAtStart()
+	}
+	m.Stepf("Taking etcd back to %s", r.Snapshot)
+	return m.Host.RestoreAtStart(host.Restore{Install: r.Install, Snapshot: r.Snapshot, Others: r.Others})
+}

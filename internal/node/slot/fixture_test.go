@@ -1,0 +1,335 @@
+package slot
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/uki"
+	"github.com/bundler/bundler/internal/disk/verity"
+	"github.com/bundler/bundler/internal/node/firstboot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/standin/etcddb"
+	"github.com/bundler/bundler/internal/standin/fakeos"
+	"github.com/bundler/bundler/internal/update/updatetest"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const (
+	espSize, slotSize = 34 << 20, 2 << 20
+	addonFile         = layout.ManifestsDir + "/app.yaml"
+	pendingRestore    = "/var/lib/bundler/restore-pending.json"
+)
+
+var devices = map[bootspec.Partition]string{bootspec.ESP: "/dev/esp", bootspec.RootA: "/dev/a", bootspec.RootB: "/dev/b"}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// version is one build of a disk.
+type version struct {
+	updatetest.Part
+	// unhealthy keeps its Node from getting Ready. withoutUnits is a root that takes no part in upgrades.
+	unhealthy, withoutUnits bool
+	// addon, unless it is "", names the one object of the root's add-on. The cluster refuses one whose name starts with "bad".
+	addon  string
+	update *update.Update
+}
+
+func (v *version) archive() string {
+	return fmt.Sprintf("%s/core.%s.tar", layout.ImagesDir, v.Config.Bundle.Hex()[:12])
+}
+
+// publisher builds versions, and knows them by their roots.
+type publisher struct {
+	t        testing.TB
+	signer   *sign.Signer
+	versions []*version
+}
+
+func newPublisher(t testing.TB) *publisher { return &publisher{t: t, signer: ocitest.NewSigner(t)} }
+
+func (p *publisher) build(rke2Version string, changes ...func(*version)) *version {
+	seed := byte(len(p.versions) + 1)
+	v := &version{Part: updatetest.Part{Root: updatetest.Bytes(seed, 16*bootspec.BlockSize)}}
+	v.Config = update.Config{Name: "edge", Arch: rke2.AMD64, Bundle: store.BlobOf([]byte{seed}).Digest}
+	v.Config.Settings = bundle.Config{Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{
+		Version: ocitest.Must(rke2.ParseVersion(rke2Version + "+rke2r1")), Install: rke2.Tarball, Role: rke2.Server,
+	}}
+	for _, change := range changes {
+		change(v)
+	}
+	v.Config.Root = updatetest.RootOf(p.t, v.Root)
+	if v.Image == nil {
+		v.Image = ocitest.Must(uki.Build(uki.Parts{Stub: fakeos.PE(rke2.AMD64), Kernel: []byte("kernel"), Initrd: []byte("initrd"), Version: "6.1", Root: v.Config.Root}))
+	}
+	v.update = updatetest.Write(p.t, p.t.TempDir(), p.signer, v.Part)
+	p.versions = append(p.versions, v)
+	return v
+}
+
+func unhealthy(v *version) { v.unhealthy = true }
+
+// guest is a node in a folder, with partitions in files. Its boot loader, /init, RKE2 and cluster are made up here.
+type guest struct {
+	Options
+	*publisher
+	t       testing.TB
+	dir     string
+	running *version
+	// servers and etcdVersion go into etcd's database when it is next written.
+	servers     int
+	etcdVersion string
+	warnings    string
+	// restored lists the snapshots that etcd went back to.
+	restored []string
+}
+
+func (p *publisher) flash(t testing.TB, v *version) *guest {
+	g := &guest{publisher: p, t: t, dir: t.TempDir(), servers: 1, etcdVersion: "3.5.0"}
+	g.Options = Options{Host: ocitest.Must(host.Open(g.dir)), unsynced: true, sleep: func(time.Duration) {}}
+	g.Host.Run = g.run
+	g.Warnf = func(format string, args ...any) { g.warnings += fmt.Sprintf(format+"\n", args...) }
+	for name, device := range devices {
+		g.write(device, "")
+		must(t, os.Truncate(g.dir+device, map[bool]int64{true: espSize, false: slotSize}[name == bootspec.ESP]))
+	}
+	files := uki.ESP(rke2.AMD64, []byte("loader"), v.Image, 1)
+	files[bootspec.PersonalFile] = []byte("{}")
+	must(t, fat.Write(g.open(bootspec.ESP), fat.Volume{Size: espSize, SectorSize: 512, Label: "ESP", Files: files}))
+	slot := g.open(bootspec.RootA)
+	ocitest.Must(slot.Write(v.Root))
+	ocitest.Must(verity.Build(t.Context(), slot, bytes.NewReader(v.Root), v.Config.Root.Blocks))
+
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "system:node:edge"}}
+	certificate := &pem.Block{Type: "CERTIFICATE", Bytes: ocitest.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))}
+	g.write(layout.DataDir+"/agent/client-kubelet.crt", string(pem.EncodeToMemory(certificate)))
+	g.write("/proc/sys/kernel/random/boot_id", "boot")
+	g.write(firstboot.KeysDir+"/publisher.pub", string(p.signer.PublicKey().PEM()))
+	g.write("/etc/hostname", "edge")
+	g.write(bootspec.MountsFile, "{}")
+	g.setEtcd("state")
+	g.boot()
+	return g
+}
+
+func (g *guest) open(name bootspec.Partition) *os.File {
+	file := ocitest.Must(os.OpenFile(g.dir+devices[name], os.O_RDWR, 0))
+	g.t.Cleanup(func() { must(g.t, file.Close()) })
+	return file
+}
+
+func (g *guest) write(name, content string) {
+	must(g.t, os.MkdirAll(filepath.Dir(g.dir+name), 0o755))
+	must(g.t, os.WriteFile(g.dir+name, []byte(content), 0o644))
+}
+
+func (g *guest) read(name string) string {
+	data, _ := os.ReadFile(g.dir + name)
+	return string(data)
+}
+
+func (g *guest) setEtcd(text string) {
+	must(g.t, etcddb.Write(g.dir+etcddb.File, etcddb.State{Members: g.servers, Version: g.etcdVersion, Text: text}))
+}
+
+func (g *guest) etcd() string { return ocitest.Must(etcddb.Read(g.dir + etcddb.File)).Text }
+
+// unpack puts what a root says of itself beneath top, and returns the config that first boot applies.
+func (g *guest) unpack(v *version, top string) bundle.Config {
+	config, content := v.Config.Settings, firstboot.ContentDir+"/"+v.Config.Bundle.Hex()
+	config.Entries = []bundle.Entry{{Entry: layout.Entry{Path: v.archive(), Type: layout.Symlink, Link: "../../../../../.." + content}}}
+	if v.addon != "" {
+		text := "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + v.addon + "}}"
+		entry := layout.NewFile(addonFile, 0o600, store.BlobOf([]byte(text)))
+		config.Entries = append(config.Entries, bundle.Entry{Entry: entry})
+		g.write(top+firstboot.ContentDir+"/"+entry.Digest.Hex(), text)
+	}
+	seconds := map[bool]int{false: 60}[v.withoutUnits]
+	g.write(top+content, "images")
+	g.write(top+firstboot.SettingsFile, fmt.Sprintf(`{"version": 1, "digest": %q, "bundle": %s, "osVersion": %d, "healthSeconds": %d}`,
+		v.Config.Bundle, ocitest.Must(json.Marshal(config)), v.Config.OSVersion, seconds))
+	return config
+}
+
+func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
+	ready := fmt.Sprintf(`{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}, "status": {"nodeInfo": {"bootID": "boot", "kubeletVersion": %q},
+		"conditions": [{"type": "Ready", "status": %q, "message": "no CNI"}]}}`, g.running.Config.Settings.RKE2.Version, map[bool]string{false: "True"}[g.running.unhealthy])
+	switch program := filepath.Base(c.Program); {
+	case program == "kubectl" && slices.Contains(c.Args, "nodes"):
+		others := slices.Repeat([]string{`{"metadata": {"name": "other", "labels": {"node-role.kubernetes.io/etcd": "true"}}}`}, g.servers-1)
+		return fmt.Appendf(nil, `{"items": [%s]}`, strings.Join(others, ",")), nil
+	case program == "kubectl" && slices.Contains(c.Args, "--raw"):
+		if strings.HasPrefix(g.running.addon, "bad") {
+			return []byte(`{"items": []}`), nil
+		}
+		return fmt.Appendf(nil, `{"items": [{"metadata": {"name": "app"}, "spec": {"checksum": %q}}]}`, store.BlobOf([]byte(g.read(addonFile))).Digest.Hex()), nil
+	case program == "kubectl":
+		return []byte(ready), nil
+	case program == "rke2" && g.running.unhealthy:
+		return nil, errors.New("etcd is down")
+	case program == "rke2":
+		return nil, etcddb.Save(g.dir+etcddb.File, g.dir+layout.DataDir+"/server/db/snapshots/"+c.Args[3]+"-"+rand.Text())
+	case program == "mount" && g.read(mountPoint+firstboot.SettingsFile) != "":
+		return nil, errors.New("already mounted")
+	case program == "mount":
+		slot := g.open(map[string]bootspec.Partition{"/dev/a": bootspec.RootA, "/dev/b": bootspec.RootB}[c.Args[4]])
+		g.unpack(g.versions[slices.IndexFunc(g.versions, func(v *version) bool { return verity.CheckTop(slot, v.Config.Root) == nil })], mountPoint)
+	case program == "umount":
+		return nil, os.RemoveAll(c.Args[0])
+	}
+	return nil, nil
+}
+
+func (g *guest) esp() *fat.Editor {
+	return ocitest.Must(fat.Edit(unsynced{g.open(bootspec.ESP)}, espSize))
+}
+
+type unsynced struct{ *os.File }
+
+func (unsynced) Sync() error { return nil }
+
+func (g *guest) entries() string {
+	return strings.Join(slices.Sorted(slices.Values(ocitest.Must(ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize)).List(entryDir)))), " ")
+}
+
+// load does as systemd-boot and /init do, and reports whether they get as far as systemd.
+func (g *guest) load() bool {
+	g.t.Helper()
+	names := strings.Fields(g.entries())
+	slices.Reverse(names)
+	name := names[max(0, slices.IndexFunc(names, func(name string) bool { return !strings.Contains(name, "+0") }))]
+	image := ocitest.Must(ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize)).ReadFile(entryDir + "/" + name))
+	if counted := strings.NewReplacer("+2.", "+1-1.", "+1-1.", "+0-2.").Replace(name); counted != name && !slices.Contains(names, counted) {
+		must(g.t, g.esp().Rename(entryDir+"/"+name, entryDir+"/"+counted))
+	}
+	v := g.versions[slices.IndexFunc(g.versions, func(v *version) bool { return bytes.Equal(v.Image, image) })]
+	for _, name := range []bootspec.Partition{bootspec.RootA, bootspec.RootB} {
+		if slot := g.open(name); verity.CheckTop(slot, v.Config.Root) == nil {
+			g.running = v
+			g.write(bootspec.BootedFile, string(ocitest.Must(json.Marshal(bootspec.Booted{Version: 1, Disk: "/dev/disk", Devices: devices, Slot: name, Root: v.Config.Root}))))
+			return bytes.HasPrefix(v.Root, ocitest.Must(io.ReadAll(io.LimitReader(slot, bootspec.BlockSize))))
+		}
+	}
+	return false
+}
+
+// start is all of a boot but its trial.
+func (g *guest) start() error {
+	g.t.Helper()
+	for failed := 0; !g.load(); failed++ {
+		if failed == tries {
+			g.t.Fatalf("the node does not boot, with the entries %s", g.entries())
+		}
+	}
+	config := g.unpack(g.running, "")
+	if !g.running.withoutUnits {
+		if err := Arrive(g.t.Context(), g.Options); err != nil {
+			return err
+		}
+	}
+	carried := generation.Carried{Digest: g.running.Config.Bundle, Config: config, Pool: firstboot.ContentDir, Identity: ocitest.Must(firstboot.IdentityIn(&config, g.Host)), Unsynced: true}
+	ocitest.Must(generation.Adopt(g.t.Context(), carried, generation.Options{Host: g.Host, NoStart: true, Warnf: g.Warnf}))
+	var owed struct{ Snapshot string }
+	if json.Unmarshal([]byte(g.read(pendingRestore)), &owed) == nil {
+		g.restored = append(g.restored, owed.Snapshot)
+		must(g.t, etcddb.Restore(g.dir+owed.Snapshot, g.dir+etcddb.File))
+		must(g.t, os.Remove(g.dir+pendingRestore))
+	}
+	return nil
+}
+
+func (g *guest) tryBoot() error {
+	g.t.Helper()
+	if err := g.start(); err != nil || g.running.withoutUnits {
+		return err
+	}
+	return Try(g.t.Context(), g.Options)
+}
+
+func (g *guest) boot() {
+	g.t.Helper()
+	must(g.t, g.tryBoot())
+}
+
+func (g *guest) tryUpgrade(u *update.Update, changes ...func(*Options)) (Plan, error) {
+	o := g.Options
+	for _, change := range changes {
+		change(&o)
+	}
+	return Upgrade(g.t.Context(), u, o)
+}
+
+func (g *guest) upgrade(v *version, changes ...func(*Options)) Plan {
+	g.t.Helper()
+	plan, err := g.tryUpgrade(v.update, changes...)
+	must(g.t, err)
+	return plan
+}
+
+func stageOnly(o *Options)   { o.StageOnly = true }
+func allowOlder(o *Options)  { o.AllowOlder = true }
+func restoreEtcd(o *Options) { o.WayBack = generation.RestoreEtcd }
+
+func (g *guest) status() *Status {
+	g.t.Helper()
+	status, err := ReadStatus(g.t.Context(), g.Host)
+	must(g.t, err)
+	return status
+}
+
+// wantSettled checks that the node is at rest on v, with that version's images alone.
+func (g *guest) wantSettled(v *version) *Status {
+	g.t.Helper()
+	status := g.status()
+	if g.running != v || !status.Running.is(v.Config.Root) || status.State != Good || status.Pending != nil || strings.Contains(g.entries(), "+") {
+		g.t.Fatalf("the node should rest on version %d, and has the entries %s and the status %+v", slices.Index(g.versions, v)+1, g.entries(), status)
+	}
+	if archives := ocitest.Must(filepath.Glob(g.dir + layout.ImagesDir + "/*")); status.Staged == nil && !slices.Equal(archives, []string{g.dir + v.archive()}) {
+		g.t.Errorf("the archives are %q", archives)
+	}
+	return status
+}
+
+// state is all that an upgrade may change.
+func (g *guest) state() string {
+	return fmt.Sprint(g.entries(), store.BlobOf([]byte(g.read("/dev/a")+g.read("/dev/b")+g.read(imageFile))), string(ocitest.Must(json.Marshal(g.status()))))
+}
+
+func (g *guest) damage(name bootspec.Partition, offset int64) {
+	ocitest.Must(g.open(name).WriteAt([]byte("damage"), offset))
+}
+
+// enforceSecureBoot turns it on, with nothing enrolled.
+func (g *guest) enforceSecureBoot() {
+	g.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x06\x00\x00\x00\x01")
+}

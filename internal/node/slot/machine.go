@@ -1,0 +1,163 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/firstboot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/pkg/layout"
+)
+
+// machine is one command's work on a node.
+type machine struct {
+	Options
+	record
+	disk    *rootdir.Disk
+	booted  bootspec.Booted
+	release firstboot.Release
+	stored  []byte // the record's file
+	locked  *flock.Flock
+	entries []entry
+}
+
+// withMachine runs do on a node whose record agrees with what has booted. A dry run takes no lock.
+func withMachine(ctx context.Context, o Options, do func(*machine) error) (err error) {
+	m, err := identify(ctx, o)
+	if err != nil {
+		return err
+	}
+	if !o.DryRun {
+		if err := m.lock(ctx); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, m.locked.Unlock()) }()
+	}
+	if err := m.readRecord(); err != nil {
+		return err
+	}
+	if err := m.readEntries(); err != nil {
+		return err
+	}
+	if err := m.settle(ctx); err != nil {
+		return err
+	}
+	err = do(m)
+	if ctx.Err() != nil && err != nil && !o.DryRun {
+		return failure.Unfinished{Cause: err, Remedy: "the node still boots; run this again to finish, or see `bundler-node status`"}
+	}
+	return err
+}
+
+func nothingMore(*machine) error { return nil }
+
+func identify(ctx context.Context, o Options) (m *machine, err error) {
+	quiet := func(string, ...any) {}
+	if o.Stepf == nil {
+		o.Stepf = quiet
+	}
+	if o.Warnf == nil {
+		o.Warnf = quiet
+	}
+	m = &machine{Options: o, disk: rootdir.OpenDisk(o.Host.Root)}
+	m.disk.Unsynced = o.unsynced
+	m.disk.Before = func(step string) error {
+		if err := ctx.Err(); err != nil || o.before == nil {
+			return err
+		}
+		return o.before(step)
+	}
+	if m.release, err = firstboot.ReadRelease(m.disk); err != nil {
+		return nil, err
+	}
+	if m.booted, err = firstboot.ReadBooted(m.disk); rootdir.Absent(err) {
+		return nil, errNotBooted
+	}
+	return m, err
+}
+
+var errNotBooted = failure.Input.Errorf("there is no %s, so this root is not running; run this on the node itself", bootspec.BootedFile)
+
+// lock waits, since two units come here at boot.
+func (m *machine) lock(ctx context.Context) error {
+	if info, _ := m.disk.Stat(recordDir); info == nil {
+		if err := m.disk.Put(layout.Entry{Path: recordDir, Type: layout.Dir, Mode: 0o700}, nil); err != nil {
+			return err
+		}
+	}
+	dir, err := m.disk.Resolve(recordDir)
+	if err != nil {
+		return err
+	}
+	m.locked = flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	held, err := m.locked.TryLock()
+	if err == nil && !held {
+		m.Stepf("Waiting for another bundler-node, which locks %s", recordDir)
+		_, err = m.locked.TryLockContext(ctx, 100*time.Millisecond)
+	}
+	if err != nil {
+		return fmt.Errorf("locking %s: %w", recordDir, err)
+	}
+	return nil
+}
+
+// running describes the root that has booted, as fully as the record can.
+func (m *machine) running() Root {
+	known := []*Root{m.Good, m.Previous}
+	if m.Move != nil {
+		known = append(known, &m.Move.To)
+	}
+	for _, root := range known {
+		if root.is(m.booted.Root) {
+			return *root
+		}
+	}
+	r := m.release
+	return Root{Slot: m.booted.Slot, Hash: m.booted.Root.Hash, Blocks: m.booted.Root.Blocks, Bundle: r.Digest, Name: r.Name, RKE2: r.RKE2, OSVersion: r.OSVersion}
+}
+
+func (m *machine) idle() bootspec.Partition {
+	if m.booted.Slot == bootspec.RootA {
+		return bootspec.RootB
+	}
+	return bootspec.RootA
+}
+
+// onTrial reports whether the running root has yet to be marked good.
+func (m *machine) onTrial() bool {
+	own := m.entryOf(m.booted.Root)
+	return own != nil && own.counted && (m.Move == nil || !m.Move.Back)
+}
+
+// pending returns the root that the next boot starts, unless that is the running one.
+func (m *machine) pending() *Root {
+	switch {
+	case m.Move == nil:
+		return nil
+	case !m.Move.To.is(m.booted.Root):
+		return &m.Move.To
+	case m.Move.Reason != "":
+		return m.Good
+	}
+	return nil
+}
+
+func (m *machine) rules() generation.Options {
+	return generation.Options{Host: m.Host, StageOnly: m.StageOnly, Staged: m.Peers, Reconfigure: m.Reconfigure, WayBack: m.WayBack, Stepf: m.Stepf, Warnf: m.Warnf}
+}
+
+// end reboots the node if that was asked for and would change its root.
+func (m *machine) end(ctx context.Context, plan *Plan) error {
+	if plan.Reboot = m.Reboot && plan.State == Pending; !plan.Reboot || m.DryRun {
+		return nil
+	}
+	return m.Host.Reboot(ctx)
+}

@@ -1,0 +1,162 @@
+package slot
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/secureboot"
+	"github.com/bundler/bundler/internal/disk/verity"
+	"github.com/bundler/bundler/internal/node/firstboot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/pkg/sign"
+)
+
+func (m *machine) checkSignature(ctx context.Context, u *update.Update) (err error) {
+	keys := m.Keys
+	if len(keys) == 0 {
+		if keys, err = m.bakedKeys(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err = oci.VerifySignature(ctx, u.Source, u.Root, keys); err != nil && len(m.Keys) == 0 {
+		err = fmt.Errorf("%w\nthis root trusts the keys in %s; sign the update with one of them", err, firstboot.KeysDir)
+	}
+	return err
+}
+
+func (m *machine) bakedKeys(ctx context.Context) (keys []*sign.PublicKey, err error) {
+	files, err := m.disk.List(firstboot.KeysDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		name, err := m.disk.Resolve(path.Join(firstboot.KeysDir, file.Name()))
+		if err != nil {
+			return nil, err
+		}
+		key, err := sign.LoadPublicKey(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	if len(keys) == 0 {
+		return nil, failure.Input.Errorf("this root holds no keys for updates; name the publisher's public key with --key")
+	}
+	return keys, nil
+}
+
+// checkSettled refuses to overwrite the idle slot while the node may need it.
+func (m *machine) checkSettled(next *staged) error {
+	switch {
+	case m.entryOf(m.booted.Root) == nil:
+		return failure.Input.Errorf("the ESP of %s has no entry for the running root, so the node would have nothing to fall back to; boot it from its own disk", m.booted.Disk)
+	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):
+		return failure.Input.Errorf("this node goes back to %s at its next boot; reboot it first", m.pending())
+	case next.is(m.booted.Root):
+		return failure.Input.Errorf("this node runs that update already, and goes on to %s at its next boot; to stay, take that back with rollback", m.pending())
+	case m.onTrial():
+		return failure.Input.Errorf("the running root is still on trial; wait for it with `bundler-node health --wait 30m`, or give it up with rollback")
+	}
+	return nil
+}
+
+// checkAge refuses an older update. Among those of one RKE2 version and os.version, the node goes by its own history.
+func (m *machine) checkAge(next *staged) error {
+	if !m.Retry && slices.Contains(m.Refused, next.Hash) && (m.Staged == nil || !m.Staged.is(next.verity())) {
+		why := ""
+		if m.Fallback != nil && m.Fallback.From.is(next.verity()) {
+			why = " (" + m.Fallback.Reason + ")"
+		}
+		return failure.Input.Errorf("this node has tried this update, and fell back%s; to try it again, pass --retry", why)
+	}
+	from := m.running()
+	if m.AllowOlder || m.Staged != nil && m.Staged.is(next.verity()) {
+		return nil
+	}
+	const remedy = "to go back, use rollback, or pass --allow-older"
+	seen := slices.Index(m.History, next.Hash)
+	switch order := next.RKE2.Compare(from.RKE2); {
+	case order < 0:
+		return failure.Input.Errorf("the update has RKE2 %s, which is older than this node's %s; %s", next.RKE2, from.RKE2, remedy)
+	case next.OSVersion < from.OSVersion:
+		return failure.Input.Errorf("the update has os.version %d, which is older than this node's %d; %s", next.OSVersion, from.OSVersion, remedy)
+	case order == 0 && next.OSVersion == from.OSVersion && seen >= 0 && seen < slices.Index(m.History, from.Hash):
+		return failure.Input.Errorf("the update is older than the running root: this node has already moved on from it; %s", remedy)
+	}
+	return nil
+}
+
+func (m *machine) checkRoom(next *staged) error {
+	err := m.use(next.Slot, os.O_RDONLY, func(slot device) error {
+		if size := verity.Size(next.Blocks); size > slot.size {
+			return failure.Input.Errorf("the update's root takes %s, and this node's slot has %s; make the root smaller, or flash a disk with a larger os.rootSize",
+				bytesize.Size(size), bytesize.Size(slot.size))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	err = m.surveyESP(func(esp *fat.Contents) error {
+		free := esp.Free()
+		for _, e := range m.entries {
+			if e.root != m.booted.Root {
+				free += e.size
+			}
+		}
+		if next.Image.Size > free {
+			return failure.Input.Errorf("the update's kernel image takes %s, and %s has room for %s; list fewer modules in os.modules, or flash the disk again",
+				bytesize.Size(next.Image.Size), bootspec.ESP, bytesize.Size(free))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.Host.CheckSpace(map[string]int64{recordDir: next.Image.Size})
+}
+
+// checkFirmware comes first because firmware that refuses an image may not go on to the next.
+func (m *machine) checkFirmware(image []byte) error {
+	variables, err := m.disk.Resolve("/sys/firmware/efi/efivars")
+	if err != nil {
+		return err
+	}
+	return secureboot.Admits(os.DirFS(variables), image)
+}
+
+// judge holds the update to the rules of apply. charts is as in node.Upgrade.
+func (m *machine) judge(ctx context.Context, next *staged, charts map[string]string) (generation.Verdict, error) {
+	id, err := firstboot.IdentityIn(&next.Settings, m.Host)
+	if err != nil {
+		return generation.Verdict{}, fmt.Errorf("the update cannot identify this node: %w", err)
+	}
+	upgrade := generation.Upgrade{Carried: generation.Carried{Digest: next.Bundle, Config: next.Settings, Identity: id}, Charts: charts, Accepted: next.Accepted}
+	// An update of the first release does not tell its drop-ins, so they are taken to stay.
+	if next.DropIns != nil {
+		upgrade.DropIns = map[string]string{}
+		for _, name := range m.release.DropIns {
+			upgrade.DropIns[name] = ""
+		}
+	}
+	for _, dropIn := range next.DropIns {
+		if dropIn.Role == "" || dropIn.Role == id.Role {
+			upgrade.DropIns[dropIn.Path] = dropIn.Text
+		}
+	}
+	verdict, err := generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.rules())
+	if err == nil && verdict.Save && m.release.HealthTimeout == 0 {
+		err = failure.Input.Errorf("the running root could not restore etcd after a fallback from RKE2 %s; first install an update that stays on %s", next.RKE2, m.release.RKE2.Series())
+	}
+	return verdict, err
+}

@@ -1,0 +1,97 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/firstboot"
+	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// ReadStatus reports on a disk's roots, and is nil for a node that has not booted from one. It takes no lock and writes nothing.
+func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
+	if !generation.OnDisk(h) {
+		return nil, nil
+	}
+	err = withMachine(ctx, Options{Host: h, DryRun: true}, func(m *machine) (err error) {
+		status = &Status{Running: m.running(), State: m.state(), Pending: m.pending(), Fallback: m.Fallback}
+		status.Supplied = m.Staged != nil && m.Staged.Supplied && (status.Pending == nil || m.Staged.is(status.Pending.verity()))
+		if status.Pending == nil {
+			status.Previous = m.previous()
+			if m.Staged != nil {
+				status.Staged = &m.Staged.Root
+			}
+		}
+		status.Hidden, err = initrd.ReadHidden(h.Root)
+		return err
+	})
+	if errors.Is(err, errNotBooted) {
+		return nil, nil
+	}
+	return status, err
+}
+
+func (m *machine) state() State {
+	if m.onTrial() {
+		return Trial
+	}
+	return Good
+}
+
+// ErrOnTrial says that RKE2 and the node are well, and that the running root has yet to be marked good.
+var ErrOnTrial = errors.New("the running root is still on trial")
+
+// Healthy looks once whether RKE2 is up and the node Ready, and on a disk whether its trial is over. It serves hosts too.
+func Healthy(ctx context.Context, h *host.Host) error {
+	if err := rke2Healthy(ctx, h, ""); err != nil {
+		return err
+	}
+	status, err := ReadStatus(ctx, h)
+	if status != nil && status.State == Trial {
+		return ErrOnTrial
+	}
+	return err
+}
+
+// Upgraded fails unless the last upgrade of this disk has ended on its new root. A node that fell back is healthy too.
+func Upgraded(ctx context.Context, h *host.Host) error {
+	switch status, err := ReadStatus(ctx, h); {
+	case err != nil:
+		return err
+	case status == nil:
+		return failure.Input.Errorf("this node does not run from a disk, and so has no root to fall back from; leave out --upgraded")
+	case status.Pending != nil:
+		return fmt.Errorf("this node has yet to reboot into %s", status.Pending)
+	case status.Staged != nil:
+		return fmt.Errorf("this node has staged %s, and has yet to activate it", status.Staged)
+	case status.Fallback != nil:
+		return fmt.Errorf("this node fell back from %s: %s", status.Fallback.From, status.Fallback.Reason)
+	}
+	return nil
+}
+
+// rke2Healthy also wants that bundle to be the active one, unless it is "".
+func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
+	if cause := firstboot.Failure(h); cause != "" {
+		return fmt.Errorf("first boot failed: %s", cause)
+	}
+	active, err := generation.Active(h)
+	switch {
+	case err != nil:
+		return err
+	case active == nil:
+		return errors.New("no bundle is active")
+	case bundle != "" && active.Digest != bundle:
+		return errors.New("first boot has not finished")
+	}
+	if held := generation.Held(h); held != nil && active.Role == rke2.Server {
+		return held
+	}
+	return h.Healthy(ctx, active.Role, active.RKE2)
+}
