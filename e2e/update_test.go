@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -47,7 +47,7 @@ func (w chartWorkspace) build(out, values, more string) {
 
 func (w chartWorkspace) rootSize(out string) int64 {
 	w.t.Helper()
-	var report shell.UpdateReport
+	var report cmdutil.UpdateReport
 	check(w.t, json.Unmarshal([]byte(w.workspace.run("inspect", out+"/update", "--json")), &report))
 	return report.Platforms[0].RootSize
 }
@@ -80,7 +80,7 @@ func TestAChangedValueGivesAnUpdateUnderATwentiethOfTheRoot(t *testing.T) {
 	}
 
 	w.run("verify", "v2.tar", "--base", "v1", "--key", "edge.pub")
-	carried := ocitest.Must(shell.OpenArtifact(t.Context(), nil, nil, w.path("v2.tar")))
+	carried := ocitest.Must(cmdutil.OpenArtifact(t.Context(), nil, nil, w.path("v2.tar")))
 	next := ocitest.Must(ocitest.Must(carried.Update()).Platform(t.Context(), rke2.AMD64))
 	oldRoot, oldImage := w.installed("v1")
 	check(t, next.Borrow(t.Context(), oldRoot, oldImage))

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -29,15 +29,15 @@ type buildOptions struct {
 	// programs are files or folders.
 	programs   []string
 	secureBoot secureBootFlags
-	network    shell.NetworkFlags
+	network    cmdutil.NetworkFlags
 
 	// push and formats, once parsed
 	target *registry.Reference
-	chosen []shell.Format
+	chosen []cmdutil.Format
 	disks  []diskfile.Format
 }
 
-func newBuild(con *shell.Console) *cobra.Command {
+func newBuild(con *cmdutil.Console) *cobra.Command {
 	var o buildOptions
 	cmd := &cobra.Command{
 		Use:   "build PROFILE",
@@ -52,7 +52,7 @@ With any disk comes DIR/update, which ` + "`bundler-node upgrade`" + ` installs 
 
 With no --key, the first build makes a key in your config folder.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
-		Args:    shell.Takes("PROFILE"),
+		Args:    cmdutil.Takes("PROFILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd); err != nil {
 				return err
@@ -77,11 +77,11 @@ With no --key, the first build makes a key in your config folder.`,
 // check refuses now what would otherwise fail only after the downloads.
 func (o *buildOptions) check(cmd *cobra.Command) error {
 	for _, name := range o.formats {
-		if shell.Format(name) == shell.FormatUpdate {
-			return shell.UsageError(cmd, "an update comes with every disk; choose among --format %s, and find it in DIR/update", strings.Join(diskFormatNames(), ", "))
+		if cmdutil.Format(name) == cmdutil.FormatUpdate {
+			return cmdutil.UsageError(cmd, "an update comes with every disk; choose among --format %s, and find it in DIR/update", strings.Join(diskFormatNames(), ", "))
 		}
-		if !slices.Contains(shell.Formats, shell.Format(name)) && !slices.Contains(diskfile.Formats, diskfile.Format(name)) {
-			return shell.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, %s", name, strings.Join(diskFormatNames(), ", "))
+		if !slices.Contains(cmdutil.Formats, cmdutil.Format(name)) && !slices.Contains(diskfile.Formats, diskfile.Format(name)) {
+			return cmdutil.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, %s", name, strings.Join(diskFormatNames(), ", "))
 		}
 	}
 	for _, f := range diskfile.Formats {
@@ -89,27 +89,27 @@ func (o *buildOptions) check(cmd *cobra.Command) error {
 			o.disks = append(o.disks, f)
 		}
 	}
-	for _, f := range shell.Formats {
-		if slices.Contains(o.formats, string(f)) || (len(o.formats) == 0 || len(o.disks) > 0) && f == shell.FormatBundle {
+	for _, f := range cmdutil.Formats {
+		if slices.Contains(o.formats, string(f)) || (len(o.formats) == 0 || len(o.disks) > 0) && f == cmdutil.FormatBundle {
 			o.chosen = append(o.chosen, f)
 		}
 	}
 	if len(o.disks) > 0 {
-		o.chosen = append(o.chosen, shell.FormatUpdate)
+		o.chosen = append(o.chosen, cmdutil.FormatUpdate)
 	}
 	if err := o.secureBoot.check(cmd, len(o.disks) > 0); err != nil {
 		return err
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
-		return shell.UsageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
+		return cmdutil.UsageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
 	}
 	if !cmd.Flags().Changed("push") {
 		return nil
 	}
 	if o.network.Offline {
-		return shell.UsageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", shell.Origin(cmd.Flags(), "offline"))
+		return cmdutil.UsageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", cmdutil.Origin(cmd.Flags(), "offline"))
 	}
-	ref, err := shell.ParseRef(o.push)
+	ref, err := cmdutil.ParseRef(o.push)
 	if err != nil {
 		return fmt.Errorf("--push: %w", err)
 	}
@@ -117,7 +117,7 @@ func (o *buildOptions) check(cmd *cobra.Command) error {
 	return nil
 }
 
-func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string) error {
+func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path string) error {
 	p, err := openProject(con, &o.network, path)
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	}
 	rows = append(rows, d.describe()...)
 	rows = append(rows, []string{"lock", saved}, []string{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)})
-	written := shell.Word(o.chosen[0].Dir(dir))
+	written := cmdutil.Word(o.chosen[0].Dir(dir))
 	if o.target != nil {
 		pointToUpdate(con, first, dir, "push")
 		pushed, err := push(ctx, con, p.registries, first, *o.target)
@@ -171,15 +171,15 @@ func (o *buildOptions) run(ctx context.Context, con *shell.Console, path string)
 	}
 	next := "bundler verify " + written
 	if len(d.images) > 0 {
-		next = "bundler flash " + shell.Word(filepath.Join(dir, d.images[0].name)) + " DEVICE"
+		next = "bundler flash " + cmdutil.Word(filepath.Join(dir, d.images[0].name)) + " DEVICE"
 	}
-	return con.Table(append(rows, []string{"next", next + " --key " + shell.Word(publicKey)}))
+	return con.Table(append(rows, []string{"next", next + " --key " + cmdutil.Word(publicKey)}))
 }
 
 // describe reads back what was written. It returns the first format's result, and rows of the summary.
-func (o *buildOptions) describe(ctx context.Context, dir string) (first shell.Artifact, rows [][]string, err error) {
+func (o *buildOptions) describe(ctx context.Context, dir string) (first cmdutil.Artifact, rows [][]string, err error) {
 	for i, f := range o.chosen {
-		a, err := shell.OpenLayout(ctx, f.Dir(dir), "")
+		a, err := cmdutil.OpenLayout(ctx, f.Dir(dir), "")
 		if err != nil {
 			return first, nil, err
 		}
@@ -195,16 +195,16 @@ func (o *buildOptions) describe(ctx context.Context, dir string) (first shell.Ar
 		rows = append(rows, []string{f.Noun(), f.Dir(dir) + " (" + bytesize.Size(summary.Size) + ")"}, []string{digestLabel, string(a.Root.Digest)})
 	}
 	signers, err := oci.Signers(ctx, first.Source, first.Root)
-	return first, append(rows, []string{"signed by", shell.ClaimedKeys(signers)}), err
+	return first, append(rows, []string{"signed by", cmdutil.ClaimedKeys(signers)}), err
 }
 
 // signers also returns what to pass to verify's --key, or a placeholder if that is not known.
-func (o *buildOptions) signers(ctx context.Context, con *shell.Console) (signers []*sign.Signer, publicKey string, err error) {
+func (o *buildOptions) signers(ctx context.Context, con *cmdutil.Console) (signers []*sign.Signer, publicKey string, err error) {
 	if len(o.keys) == 0 {
 		signer, publicKey, err := defaultSigner(ctx, con)
 		return []*sign.Signer{signer}, publicKey, err
 	}
-	if signers, err = shell.LoadSigners(ctx, con, o.keys); err != nil {
+	if signers, err = cmdutil.LoadSigners(ctx, con, o.keys); err != nil {
 		return nil, "", err
 	}
 	if beside := keyPairAt(strings.TrimSuffix(o.keys[0], ".key")).public; exists(beside) && isPublicHalf(ctx, beside, signers[0]) {

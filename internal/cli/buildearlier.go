@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -32,8 +32,8 @@ func findEarlier(ctx context.Context, d *disks, outputs []*output) earlier {
 			e.left = append(e.left, paths[0])
 		}
 	}
-	update := shell.FormatUpdate.Dir(d.dir)
-	if len(d.formats) == 0 && heldKind(ctx, update) == shell.KindUpdate {
+	update := cmdutil.FormatUpdate.Dir(d.dir)
+	if len(d.formats) == 0 && heldKind(ctx, update) == cmdutil.KindUpdate {
 		add(d.guard.CheckInputs(update) == nil, update)
 	}
 	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
@@ -57,20 +57,20 @@ func findEarlier(ctx context.Context, d *disks, outputs []*output) earlier {
 // changesDisks reports whether the disks in dir hold another bundle or root than outputs do.
 func changesDisks(ctx context.Context, dir string, outputs []*output) bool {
 	for _, out := range outputs {
-		old, err := shell.OpenLayout(ctx, out.format.Dir(dir), "")
+		old, err := cmdutil.OpenLayout(ctx, out.format.Dir(dir), "")
 		if err == nil && old.Root.Digest != out.root.Digest {
 			return true
 		}
 	}
-	old, err := shell.OpenLayout(ctx, shell.FormatUpdate.Dir(dir), "")
-	if err != nil || outputs[0].format != shell.FormatBundle {
+	old, err := cmdutil.OpenLayout(ctx, cmdutil.FormatUpdate.Dir(dir), "")
+	if err != nil || outputs[0].format != cmdutil.FormatBundle {
 		return false
 	}
 	update, err := old.Update()
 	if err != nil {
 		return false
 	}
-	report, err := shell.DescribeUpdate(ctx, update)
+	report, err := cmdutil.DescribeUpdate(ctx, update)
 	return err == nil && report.Bundle != outputs[0].root.Digest
 }
 
@@ -91,7 +91,7 @@ func (e earlier) steps() []userfile.Step {
 	return steps
 }
 
-func (e earlier) report(con *shell.Console) {
+func (e earlier) report(con *cmdutil.Console) {
 	for _, path := range e.outdated {
 		con.Stepf("%s is from an earlier build, and is now in %s", path, e.aside)
 	}

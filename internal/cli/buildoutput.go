@@ -6,7 +6,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 // guard knows the files that a build of p reads.
@@ -25,13 +25,13 @@ func (o *buildOptions) guard(p *project) userfile.Guard {
 }
 
 func onlyFiles(paths []string) []string {
-	return slices.DeleteFunc(paths, func(path string) bool { return !shell.IsFile(path) })
+	return slices.DeleteFunc(paths, func(path string) bool { return !cmdutil.IsFile(path) })
 }
 
 // renewSiblings adds the bundle or the image to the formats if dir has one from an
 // earlier build, which would otherwise pass for this build's.
 func (o *buildOptions) renewSiblings(ctx context.Context, d *disks) {
-	for _, f := range shell.Formats {
+	for _, f := range cmdutil.Formats {
 		if !slices.Contains(o.chosen, f) && heldKind(ctx, f.Dir(d.dir)) == f.Kind() && d.guard.CheckInputs(f.Dir(d.dir)) == nil {
 			d.con.Stepf("%s is from an earlier build, so this one renews it too; delete it if you no longer need it", f.Dir(d.dir))
 			o.chosen = append(o.chosen, f)

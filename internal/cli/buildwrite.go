@@ -9,14 +9,14 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/build/compose"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
 // output is one format on its way to its folder.
 type output struct {
-	format shell.Format
+	format cmdutil.Format
 	writer *oci.Writer
 	root   oci.Descriptor
 }
@@ -24,7 +24,7 @@ type output struct {
 // build writes each format, signed, and returns what became of the lock.
 func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Signer, d *disks) (string, error) {
 	var outputs []*output
-	for _, f := range shell.Layouts {
+	for _, f := range cmdutil.Layouts {
 		if !slices.Contains(o.chosen, f) {
 			continue
 		}
@@ -54,7 +54,7 @@ func (o *buildOptions) build(ctx context.Context, p *project, signers []*sign.Si
 		defer d.scratch.Close()
 	}
 	for _, out := range outputs {
-		if out.format == shell.FormatUpdate {
+		if out.format == cmdutil.FormatUpdate {
 			out.root, err = d.writeAll(ctx, out.writer, locked, outputs[0].root.Digest, parts)
 		} else {
 			out.root, err = out.format.Write(ctx, out.writer, p.sources.Store, parts)

@@ -13,16 +13,16 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-func newCache(con *shell.Console) *cobra.Command {
-	var cache shell.CacheFlag
+func newCache(con *cmdutil.Console) *cobra.Command {
+	var cache cmdutil.CacheFlag
 	cmd := &cobra.Command{Use: "cache", Short: "List, prune or check the downloads that builds keep"}
 	cache.Register(cmd.PersistentFlags())
 	add := func(name, short string, run func(context.Context, *store.Store) error) *cobra.Command {
-		child := &cobra.Command{Use: name, Short: short, Args: shell.Takes(), RunE: func(cmd *cobra.Command, _ []string) error {
+		child := &cobra.Command{Use: name, Short: short, Args: cmdutil.Takes(), RunE: func(cmd *cobra.Command, _ []string) error {
 			blobs, err := cache.Open()
 			if err != nil {
 				return err
@@ -63,14 +63,14 @@ type cacheReport struct {
 	Blobs []store.Info `json:"blobs"`
 }
 
-func listCache(con *shell.Console, blobs *store.Store, dir string, asJSON bool) error {
+func listCache(con *cmdutil.Console, blobs *store.Store, dir string, asJSON bool) error {
 	infos, err := blobs.List()
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(infos, func(a, b store.Info) int { return cmp.Compare(b.Size, a.Size) })
 	if asJSON {
-		return shell.PrintJSON(con, cacheReport{Dir: dir, Size: totalSize(infos), Blobs: append([]store.Info{}, infos...)})
+		return cmdutil.PrintJSON(con, cacheReport{Dir: dir, Size: totalSize(infos), Blobs: append([]store.Info{}, infos...)})
 	}
 	var rows [][]string
 	if len(infos) > 0 {
@@ -82,7 +82,7 @@ func listCache(con *shell.Console, blobs *store.Store, dir string, asJSON bool) 
 	return con.Table(append(rows, []string{amount(len(infos), totalSize(infos)) + " in " + dir}))
 }
 
-func pruneCache(con *shell.Console, blobs *store.Store, unused age) error {
+func pruneCache(con *cmdutil.Console, blobs *store.Store, unused age) error {
 	pruned, err := blobs.Prune(time.Now().Add(-time.Duration(unused)))
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func pruneCache(con *shell.Console, blobs *store.Store, unused age) error {
 	return con.Table(rows)
 }
 
-func verifyCache(ctx context.Context, con *shell.Console, blobs *store.Store) error {
+func verifyCache(ctx context.Context, con *cmdutil.Console, blobs *store.Store) error {
 	infos, err := blobs.List()
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func verifyCache(ctx context.Context, con *shell.Console, blobs *store.Store) er
 			con.Stepf("damaged: %s %s", info.Digest, info.Name)
 		}
 	}
-	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", shell.Count(len(damaged), "damaged file"))
+	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", cmdutil.Count(len(damaged), "damaged file"))
 }
 
 func totalSize(infos []store.Info) (size int64) {
@@ -130,7 +130,7 @@ func totalSize(infos []store.Info) (size int64) {
 }
 
 func amount(files int, size int64) string {
-	return shell.Count(files, "file") + " (" + bytesize.Size(size) + ")"
+	return cmdutil.Count(files, "file") + " (" + bytesize.Size(size) + ")"
 }
 
 const day = 24 * time.Hour

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
-	"github.com/bundler/bundler/internal/cli/shell"
 )
 
 const rootHelp = `bundler turns a profile into a signed, reproducible bundle that installs RKE2 at
@@ -19,16 +19,16 @@ a site with no internet.
 
 // Main runs the command in args, which lack the program's name, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return shell.Run(ctx, newRoot, args, stdin, stdout, stderr)
+	return cmdutil.Run(ctx, newRoot, args, stdin, stdout, stderr)
 }
 
-func newRoot(con *shell.Console) *cobra.Command {
-	group := func(title string, commands ...*cobra.Command) shell.Group {
-		return shell.Group{Title: title, Commands: commands}
+func newRoot(con *cmdutil.Console) *cobra.Command {
+	group := func(title string, commands ...*cobra.Command) cmdutil.Group {
+		return cmdutil.Group{Title: title, Commands: commands}
 	}
-	return shell.NewRoot(con, "bundler", rootHelp,
+	return cmdutil.NewRoot(con, "bundler", rootHelp,
 		group("Profiles:", newInit(con), newValidate(con), newSchema(con), newLock(con), newImages(con), newBuild(con)),
-		group("Bundles:", shell.NewVerify(con), newInspect(con), newDiff(con), newExtract(con), newPush(con), newPull(con)),
+		group("Bundles:", cmdutil.NewVerify(con), newInspect(con), newDiff(con), newExtract(con), newPush(con), newPull(con)),
 		group("Crossing the gap:", newExport(con), newImport(con), newServe(con)),
 		group("Disks:", newFlash(con)),
 		group("Nodes:", nodecli.Commands(con)...),

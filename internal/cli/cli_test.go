@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/standin/faults"
 	"github.com/bundler/bundler/internal/standin/upstream"
@@ -75,12 +75,12 @@ func TestTheReferenceNamesEveryCommandFlagAndVariable(t *testing.T) {
 			want("`" + strings.TrimPrefix(cmd.CommandPath(), "bundler "))
 			cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 				want("--" + flag.Name)
-				if _, ok := flag.Annotations[shell.SeparatorsKey]; ok {
-					want(shell.VariableFor(flag.Name))
+				if _, ok := flag.Annotations[cmdutil.SeparatorsKey]; ok {
+					want(cmdutil.VariableFor(flag.Name))
 				}
 			})
 			visit(cmd)
 		}
 	}
-	visit(newRoot(&shell.Console{}))
+	visit(newRoot(&cmdutil.Console{}))
 }

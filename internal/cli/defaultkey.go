@@ -12,12 +12,12 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
 // defaultSigner opens the user's own key, which the first call makes, and returns the path of its public half.
-func defaultSigner(ctx context.Context, con *shell.Console) (*sign.Signer, string, error) {
+func defaultSigner(ctx context.Context, con *cmdutil.Console) (*sign.Signer, string, error) {
 	pair, err := defaultKeyPair()
 	if err != nil {
 		return nil, "", failure.Input.Errorf("there is no folder for a signing key: %w; pass --key", err)
@@ -52,7 +52,7 @@ func defaultKeyPair() (keyPair, error) {
 	return keyPairAt(filepath.Join(config, "bundler", "signing")), err
 }
 
-func createDefaultKey(con *shell.Console, pair keyPair) error {
+func createDefaultKey(con *cmdutil.Console, pair keyPair) error {
 	dir := filepath.Dir(pair.private)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

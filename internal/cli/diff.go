@@ -8,17 +8,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/diff"
 )
 
 type diffOptions struct {
 	json, markdown bool
 	format         string
-	network        shell.NetworkFlags
+	network        cmdutil.NetworkFlags
 }
 
-func newDiff(con *shell.Console) *cobra.Command {
+func newDiff(con *cmdutil.Console) *cobra.Command {
 	var o diffOptions
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
@@ -28,9 +28,9 @@ the bytes that a site with OLD lacks. No file's content is shown, and signatures
 are not checked. The exit code is 0 whether or not the two differ.
 
 OLD and NEW are each a lock or a BUNDLE.
-` + shell.BundleHelp,
+` + cmdutil.BundleHelp,
 		Example: "  bundler diff last-month/edge dist/edge\n  bundler diff shipped.lock dist/edge --markdown > ticket.md",
-		Args:    shell.Takes("OLD", "NEW"),
+		Args:    cmdutil.Takes("OLD", "NEW"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd); err != nil {
 				return err
@@ -48,16 +48,16 @@ OLD and NEW are each a lock or a BUNDLE.
 
 func (o *diffOptions) check(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("format") && !slices.Contains([]string{"text", "json", "markdown"}, o.format) {
-		return shell.UsageError(cmd, "diff cannot print --format %q; choose text, json or markdown", o.format)
+		return cmdutil.UsageError(cmd, "diff cannot print --format %q; choose text, json or markdown", o.format)
 	}
 	o.json, o.markdown = o.json || o.format == "json", o.markdown || o.format == "markdown"
 	if o.json && o.markdown || o.format == "text" && (o.json || o.markdown) {
-		return shell.UsageError(cmd, "--json, --markdown and --format ask for different formats; choose one")
+		return cmdutil.UsageError(cmd, "--json, --markdown and --format ask for different formats; choose one")
 	}
 	return nil
 }
 
-func (o *diffOptions) run(ctx context.Context, con *shell.Console, oldArg, newArg string) error {
+func (o *diffOptions) run(ctx context.Context, con *cmdutil.Console, oldArg, newArg string) error {
 	old, err := o.open(ctx, con, oldArg)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (o *diffOptions) run(ctx context.Context, con *shell.Console, oldArg, newAr
 	switch {
 	case err != nil:
 	case o.json:
-		err = shell.PrintJSON(con, report)
+		err = cmdutil.PrintJSON(con, report)
 	case o.markdown:
 		_, err = io.WriteString(con.Stdout, report.Markdown())
 	default:
@@ -79,8 +79,8 @@ func (o *diffOptions) run(ctx context.Context, con *shell.Console, oldArg, newAr
 	return err
 }
 
-func (o *diffOptions) open(ctx context.Context, con *shell.Console, arg string) (diff.Side, error) {
-	opened, err := openRevision(ctx, con, &o.network, arg, shell.OpenArtifact)
+func (o *diffOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (diff.Side, error) {
+	opened, err := openRevision(ctx, con, &o.network, arg, cmdutil.OpenArtifact)
 	if err != nil {
 		return diff.Side{}, err
 	}

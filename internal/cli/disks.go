@@ -19,7 +19,7 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -69,7 +69,7 @@ func findNodePrograms(given []string, arches []rke2.Arch, user string) (map[rke2
 	for _, arch := range arches {
 		var paths []string
 		for _, path := range given {
-			if shell.IsDir(path) {
+			if cmdutil.IsDir(path) {
 				paths = append(paths, osimage.ProgramsIn(path, arch)...)
 			} else {
 				paths = append(paths, path)

@@ -11,17 +11,17 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type exportOptions struct {
 	output, since, split string
 	force                bool
-	bases                shell.BaseFlag
-	network              shell.NetworkFlags
+	bases                cmdutil.BaseFlag
+	network              cmdutil.NetworkFlags
 }
 
-func newExport(con *shell.Console) *cobra.Command {
+func newExport(con *cmdutil.Console) *cobra.Command {
 	var o exportOptions
 	cmd := &cobra.Command{
 		Use:   "export BUNDLE -o FILE",
@@ -30,20 +30,20 @@ func newExport(con *shell.Console) *cobra.Command {
 every time. Each byte is hashed on the way. An earlier export of that name is
 replaced only once the new one is whole, and any other file only with --force.
 
-` + shell.ImageHelp,
+` + cmdutil.ImageHelp,
 		Example: `  bundler export dist/edge -o /media/usb/edge.tar --split 4G
   bundler export dist/edge -o update.tar --since last-month/edge.lock
   bundler export dist/edge/update -o v2.tar --since last-month/edge
   bundler export dist/edge -o - | ssh site bundler import - /srv/edge --key release.pub`,
-		Args: shell.Takes("BUNDLE"),
+		Args: cmdutil.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for _, flag := range []string{"since", "split"} {
 				if cmd.Flags().Changed(flag) && cmd.Flag(flag).Value.String() == "" {
-					return shell.UsageError(cmd, "--%s is empty", flag)
+					return cmdutil.UsageError(cmd, "--%s is empty", flag)
 				}
 			}
 			if o.output == "" {
-				return shell.UsageError(cmd, "missing -o: name the file to write, or - for standard output")
+				return cmdutil.UsageError(cmd, "missing -o: name the file to write, or - for standard output")
 			}
 			return o.run(cmd.Context(), con, args[0])
 		},
@@ -58,7 +58,7 @@ replaced only once the new one is whole, and any other file only with --force.
 	return cmd
 }
 
-func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string) error {
+func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
 	partSize, err := o.partSize(con)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 	if err != nil {
 		return err
 	}
-	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 	}
 
 	var parts []string
-	if progress := shell.SlowProgress(con, "wrote"); pipe == nil {
+	if progress := cmdutil.SlowProgress(con, "wrote"); pipe == nil {
 		parts, err = plan.Save(ctx, o.output, partSize, o.guard(arg), progress)
 	} else {
 		err = plan.Stream(ctx, pipe, progress)
@@ -102,7 +102,7 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 	}
 	rows := [][]string{{"exported", summary.Title}, {"file", o.output + " (" + bytesize.Size(plan.Size) + ")"}}
 	if len(parts) > 0 {
-		rows[1][1] = fmt.Sprintf("%s, which lists %s (%s); carry it with them", o.output, shell.Count(len(parts), "part"), bytesize.Size(plan.Size))
+		rows[1][1] = fmt.Sprintf("%s, which lists %s (%s); carry it with them", o.output, cmdutil.Count(len(parts), "part"), bytesize.Size(plan.Size))
 	}
 	if since != nil {
 		saved := max(plan.Whole-plan.Size, 0)
@@ -110,12 +110,12 @@ func (o *exportOptions) run(ctx context.Context, con *shell.Console, arg string)
 			[]string{"saved", fmt.Sprintf("%s of %s (%d%%)", bytesize.Size(saved), bytesize.Size(plan.Whole), 100*saved/plan.Whole)})
 	}
 	if pipe == con.Stdout {
-		con = &shell.Console{Stdout: con.Stderr}
+		con = &cmdutil.Console{Stdout: con.Stderr}
 	}
 	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
-func (o *exportOptions) openSince(ctx context.Context, con *shell.Console, next shell.Artifact) (*export.Since, error) {
+func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, next cmdutil.Artifact) (*export.Since, error) {
 	if o.since == "" {
 		return nil, nil
 	}
@@ -137,7 +137,7 @@ func (o *exportOptions) openSince(ctx context.Context, con *shell.Console, next 
 	return since, o.checkBaseSurvives(ctx, con, old, since.Base)
 }
 
-func (o *exportOptions) partSize(con *shell.Console) (int64, error) {
+func (o *exportOptions) partSize(con *cmdutil.Console) (int64, error) {
 	if o.split == "" {
 		return 0, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 // guard knows the files that an export of arg reads.
@@ -21,12 +21,12 @@ func (o *exportOptions) guard(arg string) userfile.Guard {
 	if !inPlace {
 		inputs = append(inputs, arg)
 	}
-	return userfile.Guard{Inputs: shell.FilesOf(inputs...), Force: o.force}
+	return userfile.Guard{Inputs: cmdutil.FilesOf(inputs...), Force: o.force}
 }
 
 // checkBaseSurvives keeps a delta from replacing the full export of its base, where
 // --since names only a lock or another delta, and so that export may be the last copy.
-func (o *exportOptions) checkBaseSurvives(ctx context.Context, con *shell.Console, old revision, base export.Base) error {
+func (o *exportOptions) checkBaseSurvives(ctx context.Context, con *cmdutil.Console, old revision, base export.Base) error {
 	if o.force || old.lock == nil && old.artifact.Base() == nil || !export.Is(o.output) {
 		return nil
 	}
@@ -37,8 +37,8 @@ func (o *exportOptions) checkBaseSurvives(ctx context.Context, con *shell.Consol
 }
 
 // outputIs reports whether the file to be replaced is a full export of base.
-func (o *exportOptions) outputIs(ctx context.Context, con *shell.Console, base export.Base) bool {
-	held, err := shell.OpenArtifact(ctx, con, &o.network, o.output)
+func (o *exportOptions) outputIs(ctx context.Context, con *cmdutil.Console, base export.Base) bool {
+	held, err := cmdutil.OpenArtifact(ctx, con, &o.network, o.output)
 	if err != nil || held.Base() != nil {
 		return false
 	}
@@ -54,7 +54,7 @@ func (o *exportOptions) outputIs(ctx context.Context, con *shell.Console, base e
 }
 
 // pipe opens an output that cannot be replaced by a rename. It returns nil for a file.
-func (o *exportOptions) pipe(con *shell.Console) (io.Writer, error) {
+func (o *exportOptions) pipe(con *cmdutil.Console) (io.Writer, error) {
 	info, err := os.Stat(o.output)
 	found := err == nil
 	toStdout := o.output == "-" || found && isFile(con.Stdout, info)

@@ -12,18 +12,18 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 type extractOptions struct {
-	arch    shell.ArchFlag
+	arch    cmdutil.ArchFlag
 	role    rke2.Role
-	keys    shell.PublicKeyFlag
-	network shell.NetworkFlags
+	keys    cmdutil.PublicKeyFlag
+	network cmdutil.NetworkFlags
 }
 
-func newExtract(con *shell.Console) *cobra.Command {
+func newExtract(con *cmdutil.Console) *cobra.Command {
 	var o extractOptions
 	cmd := &cobra.Command{
 		Use:   "extract BUNDLE DIR",
@@ -31,9 +31,9 @@ func newExtract(con *shell.Console) *cobra.Command {
 		Long: `Write the files that a node receives into DIR, which must be absent or empty.
 Each file is checked against its digest. With --key, the signature is checked first.
 
-` + shell.BundleHelp,
+` + cmdutil.BundleHelp,
 		Example: "  bundler extract dist/edge tree --role agent --key release.pub",
-		Args:    shell.Takes("BUNDLE", "DIR"),
+		Args:    cmdutil.Takes("BUNDLE", "DIR"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
 	}
 	cmd.Flags().Var(&o.arch, "arch", "the node's `ARCH`; default: the bundle's only one, or this machine's")
@@ -44,14 +44,14 @@ Each file is checked against its digest. With --key, the signature is checked fi
 	return cmd
 }
 
-func (o *extractOptions) run(ctx context.Context, con *shell.Console, arg, dir string) error {
+func (o *extractOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir string) error {
 	if o.role != "" && o.role != rke2.Server && o.role != rke2.Agent {
 		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
 	}
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return failure.Input.Errorf("%s is a file; extract into a new folder", dir)
 	}
-	b, err := shell.OpenBundle(ctx, con, &o.network, arg)
+	b, err := cmdutil.OpenBundle(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
@@ -75,13 +75,13 @@ func (o *extractOptions) run(ctx context.Context, con *shell.Console, arg, dir s
 			con.Warnf("%v", err)
 		}
 	})
-	if errors.Is(err, failure.Input) && (shell.Artifact{Source: b.Source}).Base() != nil {
+	if errors.Is(err, failure.Input) && (cmdutil.Artifact{Source: b.Source}).Base() != nil {
 		return fmt.Errorf("%w\n`bundler import` the delta into its base's folder, and extract the folder", err)
 	} else if err != nil {
 		return err
 	}
 	return con.Table([][]string{
-		{"extracted", platform.Name + ": " + shell.Count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
+		{"extracted", platform.Name + ": " + cmdutil.Count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
 		{"into", dir},
 		{"signature", signature},
 	})

@@ -15,8 +15,8 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
-	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/iso"
 	"github.com/bundler/bundler/internal/disk/qcow2"
@@ -25,12 +25,12 @@ import (
 )
 
 type flashOptions struct {
-	keys                  shell.PublicKeyFlag
+	keys                  cmdutil.PublicKeyFlag
 	yes, join             bool
 	node, role, tokenFile string
 }
 
-func newFlash(con *shell.Console) *cobra.Command {
+func newFlash(con *cmdutil.Console) *cobra.Command {
 	var o flashOptions
 	cmd := &cobra.Command{
 		Use:   "flash IMAGE TARGET",
@@ -39,7 +39,7 @@ func newFlash(con *shell.Console) *cobra.Command {
 it back. TARGET is a whole disk or a raw file, and all that it holds is lost.
 With no --key, the public half of your default signing key is trusted.`,
 		Example: "  bundler flash edge.raw /dev/disk/by-id/usb-... --key release.pub --node a1 --token-file token",
-		Args:    shell.Takes("IMAGE", "TARGET"),
+		Args:    cmdutil.Takes("IMAGE", "TARGET"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset variable in a script must not give a disk that lacks what was meant.
 			for _, name := range []string{"node", "role", "token-file"} {
@@ -59,7 +59,7 @@ With no --key, the public half of your default signing key is trusted.`,
 	return cmd
 }
 
-func (o *flashOptions) run(ctx context.Context, con *shell.Console, imagePath, targetPath string) error {
+func (o *flashOptions) run(ctx context.Context, con *cmdutil.Console, imagePath, targetPath string) error {
 	info, err := os.Stat(imagePath)
 	if err != nil {
 		return failure.Input.Errorf("%w; name a disk from `bundler build --format raw`", err)
@@ -124,7 +124,7 @@ func (o *flashOptions) run(ctx context.Context, con *shell.Console, imagePath, t
 	})
 }
 
-func (o *flashOptions) trustedKeys(ctx context.Context, con *shell.Console) ([]*sign.PublicKey, error) {
+func (o *flashOptions) trustedKeys(ctx context.Context, con *cmdutil.Console) ([]*sign.PublicKey, error) {
 	if len(o.keys) > 0 {
 		return o.keys.Load(ctx)
 	}
@@ -133,10 +133,10 @@ func (o *flashOptions) trustedKeys(ctx context.Context, con *shell.Console) ([]*
 		return nil, failure.Input.Errorf("missing --key, and this user has no default signing key: name the publisher's public key, which must reach you apart from the image")
 	}
 	con.Stepf("trusting your default key, %s", pair.public)
-	return shell.PublicKeyFlag{pair.public}.Load(ctx)
+	return cmdutil.PublicKeyFlag{pair.public}.Load(ctx)
 }
 
-func (o *flashOptions) openTarget(con *shell.Console, imagePath, path string) (*flash.Target, error) {
+func (o *flashOptions) openTarget(con *cmdutil.Console, imagePath, path string) (*flash.Target, error) {
 	signatures, err := diskfile.SignatureFiles(imagePath)
 	if err != nil {
 		return nil, err
@@ -185,7 +185,7 @@ func describeTarget(t *flash.Target) string {
 	return fmt.Sprintf("%s (%s, %s)", t.Path, t.Model, bytesize.Size(t.Size))
 }
 
-func (o *flashOptions) confirm(ctx context.Context, con *shell.Console, target *flash.Target) error {
+func (o *flashOptions) confirm(ctx context.Context, con *cmdutil.Console, target *flash.Target) error {
 	if o.yes || target.Kind == flash.NewFile {
 		return nil
 	}
@@ -206,7 +206,7 @@ func (o *flashOptions) confirm(ctx context.Context, con *shell.Console, target *
 	return nil
 }
 
-func writeDisk(ctx context.Context, con *shell.Console, target *flash.Target, image *flash.Image) (int64, error) {
+func writeDisk(ctx context.Context, con *cmdutil.Console, target *flash.Target, image *flash.Image) (int64, error) {
 	words := map[flash.Stage][2]string{flash.Writing: {"writing", "wrote"}, flash.ReadingBack: {"reading back", "read back"}}
 	var running fetch.Transfer
 	written, err := target.Flash(ctx, image, func(stage flash.Stage, done, total int64) {

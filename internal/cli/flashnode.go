@@ -7,15 +7,15 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
-	"github.com/bundler/bundler/internal/cli/shell"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // personalise returns who the copy will be, in words.
-func (o *flashOptions) personalise(con *shell.Console, image *flash.Image, contents diskfile.Contents, token string) (string, error) {
+func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, contents diskfile.Contents, token string) (string, error) {
 	personal, who := bootspec.Personal{Token: token, Role: rke2.Role(o.role), Join: o.join}, "chosen at first boot"
 	node := contents.Unlisted
 	if o.node != "" {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type imagesOptions struct {
 	json    bool
-	network shell.NetworkFlags
+	network cmdutil.NetworkFlags
 }
 
 // imagesReport's JSON keys are a contract with scripts.
@@ -28,7 +28,7 @@ type imageReport struct {
 	Reason string   `json:"reason,omitempty"` // why it is skipped
 }
 
-func newImages(con *shell.Console) *cobra.Command {
+func newImages(con *cmdutil.Console) *cobra.Command {
 	var o imagesOptions
 	cmd := &cobra.Command{
 		Use:   "images PROFILE",
@@ -37,7 +37,7 @@ func newImages(con *shell.Console) *cobra.Command {
 ask for it. Charts and RKE2's lists are downloaded, but no image is, and the lock
 is left alone.`,
 		Example: "  bundler images edge.yaml\n  bundler images edge.yaml --json | jq -r '.images[].ref'",
-		Args:    shell.Takes("PROFILE"),
+		Args:    cmdutil.Takes("PROFILE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
@@ -46,7 +46,7 @@ is left alone.`,
 	return cmd
 }
 
-func (o *imagesOptions) run(ctx context.Context, con *shell.Console, path string) error {
+func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path string) error {
 	p, err := openProject(con, &o.network, path)
 	if err != nil {
 		return err
@@ -61,14 +61,14 @@ func (o *imagesOptions) run(ctx context.Context, con *shell.Console, path string
 	report.Skipped = bySource(report.Skipped, listing.TestOnly, "test hook")
 	report.Skipped = bySource(report.Skipped, listing.Absent, "absent")
 	if o.json {
-		return shell.PrintJSON(con, report)
+		return cmdutil.PrintJSON(con, report)
 	}
 
 	rows := [][]string{{"IMAGE", "SOURCE", "FOUND AT"}}
 	for _, image := range report.Images {
 		where := image.FoundAt
 		if len(image.AlsoAt) > 0 {
-			where += " and " + shell.Count(len(image.AlsoAt), "other place")
+			where += " and " + cmdutil.Count(len(image.AlsoAt), "other place")
 		}
 		if image.Guessed {
 			where += " (guessed)"

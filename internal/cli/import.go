@@ -12,16 +12,16 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type importOptions struct {
-	keys    shell.PublicKeyFlag
-	bases   shell.BaseFlag
-	network shell.NetworkFlags
+	keys    cmdutil.PublicKeyFlag
+	bases   cmdutil.BaseFlag
+	network cmdutil.NetworkFlags
 }
 
-func newImport(con *shell.Console) *cobra.Command {
+func newImport(con *cmdutil.Console) *cobra.Command {
 	var o importOptions
 	cmd := &cobra.Command{
 		Use:   "import FILE DIR --key PUB",
@@ -32,7 +32,7 @@ is replaced only once the new one is whole.
 
 FILE is from export (for a split one, the name given to -o), or - for standard input.`,
 		Example: "  bundler import /media/usb/edge.tar /srv/edge --key release.pub",
-		Args:    shell.Takes("FILE", "DIR"),
+		Args:    cmdutil.Takes("FILE", "DIR"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
 	}
 	o.keys.Register(cmd.Flags())
@@ -42,7 +42,7 @@ FILE is from export (for a split one, the name given to -o), or - for standard i
 	return cmd
 }
 
-func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir string) error {
+func (o *importOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir string) error {
 	keys, err := o.keys.Load(ctx)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir st
 	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
 		return err
 	}
-	imported, err := export.Import(ctx, a.Source, a.Root, dir, shell.SlowProgress(con, "read"))
+	imported, err := export.Import(ctx, a.Source, a.Root, dir, cmdutil.SlowProgress(con, "read"))
 	if err != nil {
 		return adviseOnSpace(dir, err)
 	}
@@ -78,19 +78,19 @@ func (o *importOptions) run(ctx context.Context, con *shell.Console, arg, dir st
 	})
 }
 
-func (o *importOptions) open(ctx context.Context, con *shell.Console, arg string) (shell.Artifact, error) {
+func (o *importOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (cmdutil.Artifact, error) {
 	if arg == "-" {
 		if con.Interactive() {
-			return shell.Artifact{}, failure.Input.Errorf("standard input is a terminal; send an export through a pipe, or name its file")
+			return cmdutil.Artifact{}, failure.Input.Errorf("standard input is a terminal; send an export through a pipe, or name its file")
 		}
-		return shell.Receive(ctx, "standard input", interruptible(ctx, con.Stdin))
+		return cmdutil.Receive(ctx, "standard input", interruptible(ctx, con.Stdin))
 	}
 	if info, err := os.Stat(arg); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
-		return shell.OpenArtifact(ctx, con, &o.network, arg)
+		return cmdutil.OpenArtifact(ctx, con, &o.network, arg)
 	}
 	pipe, err := os.Open(arg)
 	if err != nil {
-		return shell.Artifact{}, failure.Input.Mark(err)
+		return cmdutil.Artifact{}, failure.Input.Mark(err)
 	}
-	return shell.Receive(ctx, arg, interruptible(ctx, pipe))
+	return cmdutil.Receive(ctx, arg, interruptible(ctx, pipe))
 }

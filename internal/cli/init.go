@@ -5,18 +5,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 
-func newInit(con *shell.Console) *cobra.Command {
+func newInit(con *cmdutil.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "init",
 		Short:   "Print a commented starter profile",
 		Example: "  bundler init > edge.yaml",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return shell.UsageError(cmd, "init prints the profile and takes no arguments; save it with `bundler init > edge.yaml`")
+				return cmdutil.UsageError(cmd, "init prints the profile and takes no arguments; save it with `bundler init > edge.yaml`")
 			}
 			return nil
 		},

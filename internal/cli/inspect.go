@@ -9,27 +9,27 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type inspectOptions struct {
 	json, lock, sbom bool
-	arch             shell.ArchFlag
-	network          shell.NetworkFlags
+	arch             cmdutil.ArchFlag
+	network          cmdutil.NetworkFlags
 }
 
-func newInspect(con *shell.Console) *cobra.Command {
+func newInspect(con *cmdutil.Console) *cobra.Command {
 	var o inspectOptions
 	cmd := &cobra.Command{
 		Use:     "inspect BUNDLE",
 		Short:   "Show what a bundle holds",
-		Long:    "Show what a bundle or an update holds, without reading its payloads or checking who signed it.\n\n" + shell.BundleHelp,
+		Long:    "Show what a bundle or an update holds, without reading its payloads or checking who signed it.\n\n" + cmdutil.BundleHelp,
 		Example: "  bundler inspect dist/edge --json | jq -r .digest\n  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json",
-		Args:    shell.Takes("BUNDLE"),
+		Args:    cmdutil.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// The SBOM is JSON anyway.
 			if o.lock && (o.json || o.sbom) {
-				return shell.UsageError(cmd, "--lock cannot be combined with --json or --sbom")
+				return cmdutil.UsageError(cmd, "--lock cannot be combined with --json or --sbom")
 			}
 			return o.run(cmd.Context(), con, args[0])
 		},
@@ -43,8 +43,8 @@ func newInspect(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func (o *inspectOptions) run(ctx context.Context, con *shell.Console, arg string) error {
-	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
+func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
+	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
@@ -69,20 +69,20 @@ func (o *inspectOptions) run(ctx context.Context, con *shell.Console, arg string
 		return printDocument(ctx, con, platform, bundle.SBOMType)
 	}
 
-	r, err := shell.Describe(ctx, b)
+	r, err := cmdutil.Describe(ctx, b)
 	if err != nil {
 		return err
 	}
 	if o.arch != "" {
-		r.Platforms = slices.DeleteFunc(r.Platforms, func(p shell.PlatformReport) bool { return p.Arch != arch })
+		r.Platforms = slices.DeleteFunc(r.Platforms, func(p cmdutil.PlatformReport) bool { return p.Arch != arch })
 	}
 	if o.json {
-		return shell.PrintJSON(con, r)
+		return cmdutil.PrintJSON(con, r)
 	}
 	return con.Table(reportRows(r))
 }
 
-func printDocument(ctx context.Context, con *shell.Console, platform *bundle.Platform, mediaType string) error {
+func printDocument(ctx context.Context, con *cmdutil.Console, platform *bundle.Platform, mediaType string) error {
 	data, err := platform.Document(ctx, mediaType)
 	if err == nil {
 		_, err = con.Stdout.Write(data)
@@ -90,7 +90,7 @@ func printDocument(ctx context.Context, con *shell.Console, platform *bundle.Pla
 	return err
 }
 
-func reportRows(r *shell.Report) [][]string {
+func reportRows(r *cmdutil.Report) [][]string {
 	rows := [][]string{
 		{"name", r.Name},
 		{"digest", string(r.Digest)},
@@ -105,11 +105,11 @@ func reportRows(r *shell.Report) [][]string {
 		rows = append(rows, []string{"CNI plugins", r.Versions.CNIPlugins})
 	}
 	for _, p := range r.Platforms {
-		facts := []string{bytesize.Size(p.Size), shell.Count(p.Paths, "path"), shell.Count(len(p.Images), "image")}
+		facts := []string{bytesize.Size(p.Size), cmdutil.Count(p.Paths, "path"), cmdutil.Count(len(p.Images), "image")}
 		if len(p.Packages) > 0 {
-			facts = append(facts, shell.Count(len(p.Packages), "package"))
+			facts = append(facts, cmdutil.Count(len(p.Packages), "package"))
 		}
-		rows = append(rows, []string{string(p.Arch), shell.CommaList(facts)})
+		rows = append(rows, []string{string(p.Arch), cmdutil.CommaList(facts)})
 	}
 	return append(rows, signaturesRow(r.Signatures))
 }
@@ -118,5 +118,5 @@ func signaturesRow(signatures []oci.Signer) []string {
 	if len(signatures) == 0 {
 		return []string{"signatures", "none"}
 	}
-	return []string{"signatures", shell.ClaimedKeys(signatures) + " (unchecked; `bundler verify` checks)"}
+	return []string{"signatures", cmdutil.ClaimedKeys(signatures) + " (unchecked; `bundler verify` checks)"}
 }

@@ -7,16 +7,16 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a shell.Artifact) error {
+func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a cmdutil.Artifact) error {
 	u, err := a.Update()
 	if err != nil {
 		return err
 	}
-	r, err := shell.DescribeUpdate(ctx, u)
+	r, err := cmdutil.DescribeUpdate(ctx, u)
 	if err != nil {
 		return err
 	}
@@ -27,10 +27,10 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a sh
 		if _, err := u.Platform(ctx, arch); err != nil {
 			return err
 		}
-		r.Platforms = slices.DeleteFunc(r.Platforms, func(p shell.UpdatePlatform) bool { return p.Arch != arch })
+		r.Platforms = slices.DeleteFunc(r.Platforms, func(p cmdutil.UpdatePlatform) bool { return p.Arch != arch })
 	}
 	if o.json {
-		return shell.PrintJSON(con, r)
+		return cmdutil.PrintJSON(con, r)
 	}
 	rows := [][]string{
 		{"name", r.Name},
@@ -40,7 +40,7 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a sh
 		{"bundle", string(r.Bundle)},
 		{"OS version", fmt.Sprint(r.OSVersion)},
 		{"RKE2", r.Versions.RKE2},
-		{"trusts keys", shell.CommaList(r.Keys)},
+		{"trusts keys", cmdutil.CommaList(r.Keys)},
 	}
 	if r.SecureBoot != nil {
 		rows = append(rows, []string{"secure boot", r.SecureBoot.String()})
@@ -49,7 +49,7 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *shell.Console, a sh
 		rows = append(rows, []string{"delta since", r.Base.String()})
 	}
 	for _, p := range r.Platforms {
-		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, shell.Count(p.Chunks, "chunk"))})
+		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, cmdutil.Count(p.Chunks, "chunk"))})
 	}
 	return con.Table(append(rows, signaturesRow(r.Signatures)))
 }

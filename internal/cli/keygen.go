@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -22,7 +22,7 @@ type keyPair struct {
 
 func keyPairAt(prefix string) keyPair { return keyPair{prefix + ".key", prefix + ".pub"} }
 
-func newKeygen(con *shell.Console) *cobra.Command {
+func newKeygen(con *cmdutil.Console) *cobra.Command {
 	var prefix string
 	cmd := &cobra.Command{
 		Use:   "keygen",
@@ -31,14 +31,14 @@ func newKeygen(con *shell.Console) *cobra.Command {
 not set, it is asked for on a terminal, and is empty anywhere else.
 An existing file is never replaced.`,
 		Example: "  bundler keygen --output-key-prefix release",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runKeygen(cmd.Context(), con, prefix) },
 	}
 	cmd.Flags().StringVar(&prefix, "output-key-prefix", "cosign", "write `PREFIX`.key and PREFIX.pub")
 	return cmd
 }
 
-func runKeygen(ctx context.Context, con *shell.Console, prefix string) error {
+func runKeygen(ctx context.Context, con *cmdutil.Console, prefix string) error {
 	if prefix == "" || strings.HasSuffix(prefix, "/") {
 		return failure.Input.Errorf("--output-key-prefix needs a name, such as %srelease", prefix)
 	}
@@ -66,7 +66,7 @@ func runKeygen(ctx context.Context, con *shell.Console, prefix string) error {
 		return errors.Join(err, os.Remove(pair.private))
 	}
 	if len(password) == 0 {
-		con.Warnf("%s has no password, so only its file mode protects it; %s sets one", pair.private, shell.PasswordVariable)
+		con.Warnf("%s has no password, so only its file mode protects it; %s sets one", pair.private, cmdutil.PasswordVariable)
 	}
 	return con.Table([][]string{
 		{"private key", pair.private, "keep it secret; sign with it"},
@@ -74,7 +74,7 @@ func runKeygen(ctx context.Context, con *shell.Console, prefix string) error {
 	})
 }
 
-func newPassword(ctx context.Context, con *shell.Console) ([]byte, error) {
+func newPassword(ctx context.Context, con *cmdutil.Console) ([]byte, error) {
 	password, err := con.Password(ctx, "Password for the new key")
 	if err != nil {
 		return nil, err

@@ -6,16 +6,16 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 // heldKind returns the kind of artifact in the layout dir, or "" if none can be read there.
-func heldKind(ctx context.Context, dir string) shell.Kind {
+func heldKind(ctx context.Context, dir string) cmdutil.Kind {
 	_, err := oci.OpenLayout(dir)
 	if err != nil {
 		return ""
 	}
-	held, err := shell.OpenLayout(ctx, dir, "")
+	held, err := cmdutil.OpenLayout(ctx, dir, "")
 	if err != nil {
 		return ""
 	}
@@ -24,7 +24,7 @@ func heldKind(ctx context.Context, dir string) shell.Kind {
 
 // checkLayout keeps an artifact of one kind from taking the place of an input, or of another
 // kind, as an update would that of a site's bundle. oci.NewWriter refuses what bundler did not write.
-func checkLayout(ctx context.Context, guard userfile.Guard, dir string, kind shell.Kind) error {
+func checkLayout(ctx context.Context, guard userfile.Guard, dir string, kind cmdutil.Kind) error {
 	err := guard.CheckInputs(dir)
 	if err != nil {
 		return err

@@ -9,16 +9,16 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/lock"
 )
 
 type lockOptions struct {
 	update  updateFlag
-	network shell.NetworkFlags
+	network cmdutil.NetworkFlags
 }
 
-func newLock(con *shell.Console) *cobra.Command {
+func newLock(con *cmdutil.Console) *cobra.Command {
 	var o lockOptions
 	cmd := &cobra.Command{
 		Use:   "lock PROFILE",
@@ -28,7 +28,7 @@ A pin stays until the profile asks for something else, or until --update.`,
 		Example: "  bundler lock edge.yaml\n  bundler lock edge.yaml --update\n  bundler lock edge.yaml --update rke2",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args = o.update.takeNames(args)
-			if err := shell.Takes("PROFILE")(cmd, args); err != nil {
+			if err := cmdutil.Takes("PROFILE")(cmd, args); err != nil {
 				return err
 			}
 			return o.run(cmd.Context(), con, args[0])
@@ -41,7 +41,7 @@ A pin stays until the profile asks for something else, or until --update.`,
 	return cmd
 }
 
-func (o *lockOptions) run(ctx context.Context, con *shell.Console, path string) error {
+func (o *lockOptions) run(ctx context.Context, con *cmdutil.Console, path string) error {
 	p, err := openProject(con, &o.network, path)
 	if err != nil {
 		return err
@@ -62,8 +62,8 @@ func (o *lockOptions) run(ctx context.Context, con *shell.Console, path string) 
 	return con.Table([][]string{
 		{"lock", saved},
 		{"RKE2", describeRelease(locked, p.previous)},
-		{"pins", amount(len(locked.Inputs()), size) + " for " + shell.CommaList(locked.Arches())},
-		{"add-ons", shell.Count(len(p.profile.Addons), "add-on") + ", " + shell.Count(len(locked.Images), "image")},
+		{"pins", amount(len(locked.Inputs()), size) + " for " + cmdutil.CommaList(locked.Arches())},
+		{"add-ons", cmdutil.Count(len(p.profile.Addons), "add-on") + ", " + cmdutil.Count(len(locked.Images), "image")},
 		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/pkg/sign"
@@ -20,14 +20,14 @@ import (
 type plansOptions struct {
 	output, image  string
 	keys           []string
-	trust          shell.PublicKeyFlag
+	trust          cmdutil.PublicKeyFlag
 	programs       []string
 	archive, force bool
 	rollout        plans.Rollout
-	network        shell.NetworkFlags
+	network        cmdutil.NetworkFlags
 }
 
-func newPlans(con *shell.Console) *cobra.Command {
+func newPlans(con *cmdutil.Console) *cobra.Command {
 	var o plansOptions
 	cmd := &cobra.Command{
 		Use:   "plans BUNDLE [UPDATE] --image REF",
@@ -39,14 +39,14 @@ bundler-node and what it installs.
 
 Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 
-` + shell.BundleHelp,
+` + cmdutil.BundleHelp,
 		Example: `  bundler plans dist/edge/oci --image registry.example.com/edge-rollout
   bundler plans dist/edge/update --image registry.example.com/edge-rollout --archive`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
-				return shell.Takes("BUNDLE", "UPDATE")(cmd, args)
+				return cmdutil.Takes("BUNDLE", "UPDATE")(cmd, args)
 			}
-			return shell.Takes("BUNDLE or UPDATE")(cmd, args)
+			return cmdutil.Takes("BUNDLE or UPDATE")(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd); err != nil {
@@ -76,30 +76,30 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 func (o *plansOptions) check(cmd *cobra.Command) (err error) {
 	switch {
 	case o.image == "":
-		return shell.UsageError(cmd, "missing --image: give the name that the image will have at the site, such as registry.example.com/edge-rollout")
+		return cmdutil.UsageError(cmd, "missing --image: give the name that the image will have at the site, such as registry.example.com/edge-rollout")
 	case o.output == "":
-		return shell.UsageError(cmd, "-o is empty")
+		return cmdutil.UsageError(cmd, "-o is empty")
 	case o.rollout.Attempt < 1:
-		return shell.UsageError(cmd, "--attempt is %d; want 1 or more", o.rollout.Attempt)
+		return cmdutil.UsageError(cmd, "--attempt is %d; want 1 or more", o.rollout.Attempt)
 	case o.rollout.Patience <= 0:
-		return shell.UsageError(cmd, "--wait is %s; want a time above zero, such as 10m", o.rollout.Patience)
+		return cmdutil.UsageError(cmd, "--wait is %s; want a time above zero, such as 10m", o.rollout.Patience)
 	case len(validation.IsDNS1123Label(o.rollout.Namespace)) > 0:
-		return shell.UsageError(cmd, "--namespace is %.100q; want up to 63 lower-case letters, digits and '-'", o.rollout.Namespace)
+		return cmdutil.UsageError(cmd, "--namespace is %.100q; want up to 63 lower-case letters, digits and '-'", o.rollout.Namespace)
 	case len(validation.IsDNS1123Subdomain(o.rollout.ServiceAccount)) > 0:
-		return shell.UsageError(cmd, "--service-account is %.100q; want lower-case letters, digits, '-' and '.'", o.rollout.ServiceAccount)
+		return cmdutil.UsageError(cmd, "--service-account is %.100q; want lower-case letters, digits, '-' and '.'", o.rollout.ServiceAccount)
 	}
-	if o.rollout.Image, err = shell.ParseRef(o.image); err != nil {
+	if o.rollout.Image, err = cmdutil.ParseRef(o.image); err != nil {
 		return fmt.Errorf("--image: %w", err)
 	}
 	if o.rollout.Image.Digest != "" {
-		return shell.UsageError(cmd, "--image has a digest; leave it out, since the Plans get that of the image which is written")
+		return cmdutil.UsageError(cmd, "--image has a digest; leave it out, since the Plans get that of the image which is written")
 	}
 	return nil
 }
 
-func (o *plansOptions) run(ctx context.Context, con *shell.Console, args []string) error {
+func (o *plansOptions) run(ctx context.Context, con *cmdutil.Console, args []string) error {
 	o.output = filepath.Clean(o.output)
-	guard := userfile.Guard{Inputs: append(shell.FilesOf(args...), onlyFiles(slices.Concat(o.keys, o.trust, o.programs))...), Force: o.force}
+	guard := userfile.Guard{Inputs: append(cmdutil.FilesOf(args...), onlyFiles(slices.Concat(o.keys, o.trust, o.programs))...), Force: o.force}
 	cargo, err := openCargo(ctx, con, &o.network, args)
 	if err != nil {
 		return err
@@ -140,11 +140,11 @@ func (o *plansOptions) run(ctx context.Context, con *shell.Console, args []strin
 		pushed.Tag = o.rollout.Version()
 	}
 	rows := [][]string{{"rolls out", content.Carries}, {"version", o.rollout.Version()}, {"plans", file}, {"image", layout}, {"digest", string(o.rollout.Image.Digest)}}
-	next := fmt.Sprintf("bundler push %s %s", shell.Word(layout), pushed)
+	next := fmt.Sprintf("bundler push %s %s", cmdutil.Word(layout), pushed)
 	if o.archive {
 		rows, next = append(rows, []string{"archive", strings.Join(archives, ", ")}), "copy the archive into each node's /var/lib/rancher/rke2/agent/images"
 	}
-	return con.Table(append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + shell.Word(file)}))
+	return con.Table(append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + cmdutil.Word(file)}))
 }
 
 func (o *plansOptions) trusted(ctx context.Context, signers []*sign.Signer) (keys []*sign.PublicKey, _ error) {

@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -21,7 +21,7 @@ import (
 type cargo []carried
 
 type carried struct {
-	shell.Artifact
+	cmdutil.Artifact
 	arg, file, title string
 	// bundle is the digest of the bundle itself, or of the one in the update's root.
 	bundle  store.Digest
@@ -29,12 +29,12 @@ type carried struct {
 	arches  []rke2.Arch
 }
 
-func openCargo(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, args []string) (c cargo, _ error) {
+func openCargo(ctx context.Context, con *cmdutil.Console, network *cmdutil.NetworkFlags, args []string) (c cargo, _ error) {
 	for _, arg := range args {
-		if forHosts, forDisks := shell.FormatBundle.Dir(arg), shell.FormatUpdate.Dir(arg); shell.IsDir(forHosts) && shell.IsDir(forDisks) {
+		if forHosts, forDisks := cmdutil.FormatBundle.Dir(arg), cmdutil.FormatUpdate.Dir(arg); cmdutil.IsDir(forHosts) && cmdutil.IsDir(forDisks) {
 			return nil, failure.Input.Errorf("%s holds a bundle and an update; give %s for hosts, %s for disks, or both", arg, forHosts, forDisks)
 		}
-		a, err := shell.OpenArtifact(ctx, con, network, arg)
+		a, err := cmdutil.OpenArtifact(ctx, con, network, arg)
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +58,7 @@ func openCargo(ctx context.Context, con *shell.Console, network *shell.NetworkFl
 
 func (c *carried) describe(ctx context.Context) error {
 	if opened, err := c.Update(); err == nil {
-		report, err := shell.DescribeUpdate(ctx, opened)
+		report, err := cmdutil.DescribeUpdate(ctx, opened)
 		if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (c *carried) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	report, err := shell.Describe(ctx, opened)
+	report, err := cmdutil.Describe(ctx, opened)
 	if err != nil {
 		return err
 	}

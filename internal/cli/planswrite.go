@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -26,12 +26,12 @@ const (
 )
 
 func (o *plansOptions) checkOutputs(ctx context.Context, guard userfile.Guard) error {
-	err := checkLayout(ctx, guard, filepath.Join(o.output, rolloutDir), shell.KindRollout)
+	err := checkLayout(ctx, guard, filepath.Join(o.output, rolloutDir), cmdutil.KindRollout)
 	return errors.Join(err, guard.CheckFile(filepath.Join(o.output, plansFile), plans.Objection))
 }
 
 // write replaces an earlier run's output only once all is whole, the Plans last. It returns the archives' paths.
-func (o *plansOptions) write(ctx context.Context, con *shell.Console, content plans.Content, signers []*sign.Signer, guard userfile.Guard) (archives []string, _ error) {
+func (o *plansOptions) write(ctx context.Context, con *cmdutil.Console, content plans.Content, signers []*sign.Signer, guard userfile.Guard) (archives []string, _ error) {
 	layout, err := oci.NewWriter(filepath.Join(o.output, rolloutDir))
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/build/compose"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/build/secret"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -22,7 +22,7 @@ import (
 
 // project is a profile with its lock on disk and the means to fetch its inputs.
 type project struct {
-	con        *shell.Console
+	con        *cmdutil.Console
 	profile    *profile.Profile
 	lockPath   string
 	previous   *lock.Lock // nil if there is no lock yet
@@ -31,11 +31,11 @@ type project struct {
 }
 
 // loadProfile finds every fault that needs no download to find.
-func loadProfile(con *shell.Console, path string) (*profile.Profile, error) {
+func loadProfile(con *cmdutil.Console, path string) (*profile.Profile, error) {
 	switch _, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, failure.Input.Errorf("no such profile: %s; `bundler init` prints one to start from", path)
-	case shell.IsDir(path):
+	case cmdutil.IsDir(path):
 		return nil, failure.Input.Errorf("%s is a folder; name the profile, a YAML file", path)
 	case filepath.Ext(path) == ".lock":
 		return nil, failure.Input.Errorf("%s is a lock; name the profile beside it", path)
@@ -50,19 +50,19 @@ func loadProfile(con *shell.Console, path string) (*profile.Profile, error) {
 	return prof, errors.Join(secret.Profile(prof), compose.Check(prof), addon.CheckLocal(prof))
 }
 
-func warnOfRisks(con *shell.Console, prof *profile.Profile, version rke2.Version) {
+func warnOfRisks(con *cmdutil.Console, prof *profile.Profile, version rke2.Version) {
 	for _, warning := range compose.Warnings(prof, version) {
 		con.Warnf("%s", warning)
 	}
 }
 
 // openProject makes no request. Close the project when done.
-func openProject(con *shell.Console, network *shell.NetworkFlags, path string) (*project, error) {
+func openProject(con *cmdutil.Console, network *cmdutil.NetworkFlags, path string) (*project, error) {
 	prof, err := loadProfile(con, path)
 	if err != nil {
 		return nil, err
 	}
-	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf, LockCommand: "bundler lock " + shell.Word(path)}}
+	p := &project{con: con, profile: prof, lockPath: lock.PathFor(path), sources: resolve.Sources{Warnf: con.Warnf, LockCommand: "bundler lock " + cmdutil.Word(path)}}
 	if p.previous, err = lock.Read(p.lockPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

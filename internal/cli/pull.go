@@ -8,15 +8,15 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type pullOptions struct {
-	keys    shell.PublicKeyFlag
-	network shell.NetworkFlags
+	keys    cmdutil.PublicKeyFlag
+	network cmdutil.NetworkFlags
 }
 
-func newPull(con *shell.Console) *cobra.Command {
+func newPull(con *cmdutil.Console) *cobra.Command {
 	var o pullOptions
 	cmd := &cobra.Command{
 		Use:   "pull REF DIR --key PUB",
@@ -28,7 +28,7 @@ arrives. An earlier bundle in DIR is replaced only once the new one is whole.
 What DIR already holds is not downloaded, and a pull that was cut short goes on
 where it stopped.`,
 		Example: "  bundler pull registry.example.com/edge:v1 edge --key release.pub",
-		Args:    shell.Takes("REF", "DIR"),
+		Args:    cmdutil.Takes("REF", "DIR"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0], args[1]) },
 	}
 	o.keys.Register(cmd.Flags())
@@ -36,8 +36,8 @@ where it stopped.`,
 	return cmd
 }
 
-func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir string) error {
-	ref, err := shell.ParseRef(source)
+func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir string) error {
+	ref, err := cmdutil.ParseRef(source)
 	if err != nil {
 		return err
 	}
@@ -50,13 +50,13 @@ func (o *pullOptions) run(ctx context.Context, con *shell.Console, source, dir s
 		return err
 	}
 	repository := client.Repository(ref, nil)
-	found, err := shell.OpenRepository(ctx, repository)
+	found, err := cmdutil.OpenRepository(ctx, repository)
 	if err != nil {
 		return err
 	}
-	format := shell.FormatBundle
+	format := cmdutil.FormatBundle
 	if found.IsUpdate() {
-		format = shell.FormatUpdate
+		format = cmdutil.FormatUpdate
 	} else if _, err := found.Bundle(); err != nil {
 		return err
 	}

@@ -9,17 +9,17 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type pushOptions struct {
 	images  bool
 	force   bool
-	keys    shell.PublicKeyFlag
-	network shell.NetworkFlags
+	keys    cmdutil.PublicKeyFlag
+	network cmdutil.NetworkFlags
 }
 
-func newPush(con *shell.Console) *cobra.Command {
+func newPush(con *cmdutil.Console) *cobra.Command {
 	var o pushOptions
 	cmd := &cobra.Command{
 		Use:   "push BUNDLE REF",
@@ -33,10 +33,10 @@ is the registries.yaml with which nodes pull them.
 
 With --key, the signature is checked before anything is sent.
 
-` + shell.ImageHelp,
+` + cmdutil.ImageHelp,
 		Example: `  bundler push dist/edge registry.example.com/edge:v1
   bundler push --images dist/edge registry.example.com --key release.pub > registries.yaml`,
-		Args: shell.Takes("BUNDLE", "REF"),
+		Args: cmdutil.Takes("BUNDLE", "REF"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.images {
 				return o.runImages(cmd.Context(), con, args[0], args[1])
@@ -51,8 +51,8 @@ With --key, the signature is checked before anything is sent.
 	return cmd
 }
 
-func (o *pushOptions) run(ctx context.Context, con *shell.Console, arg, target string) error {
-	ref, err := shell.ParseRef(target)
+func (o *pushOptions) run(ctx context.Context, con *cmdutil.Console, arg, target string) error {
+	ref, err := cmdutil.ParseRef(target)
 	if err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (o *pushOptions) run(ctx context.Context, con *shell.Console, arg, target s
 }
 
 // open need check no more than the signature: all that is sent is hashed against the signed digest before a tag moves.
-func (o *pushOptions) open(ctx context.Context, con *shell.Console, arg string) (a shell.Artifact, verdict string, err error) {
-	if a, err = shell.OpenArtifact(ctx, con, &o.network, arg); err != nil || len(o.keys) == 0 {
+func (o *pushOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (a cmdutil.Artifact, verdict string, err error) {
+	if a, err = cmdutil.OpenArtifact(ctx, con, &o.network, arg); err != nil || len(o.keys) == 0 {
 		return a, "unchecked; --key checks it", err
 	}
 	keys, err := o.keys.Load(ctx)
@@ -92,7 +92,7 @@ func (o *pushOptions) open(ctx context.Context, con *shell.Console, arg string) 
 }
 
 // push returns its rows of the closing summary.
-func push(ctx context.Context, con *shell.Console, client *registry.Client, a shell.Artifact, ref registry.Reference) ([][]string, error) {
+func push(ctx context.Context, con *cmdutil.Console, client *registry.Client, a cmdutil.Artifact, ref registry.Reference) ([][]string, error) {
 	signatures, err := oci.FindSignatures(ctx, a.Source, a.Root)
 	if err != nil {
 		return nil, err

@@ -6,12 +6,12 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/catalog"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, target string) error {
+func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, target string) error {
 	site, err := registry.ParseSite(target)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, ta
 	for _, image := range held.Images {
 		images = append(images, registry.Image{Repository: paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
 	}
-	con.Stepf("pushing %s to %s", shell.Count(len(images), "image"), site)
+	con.Stepf("pushing %s to %s", cmdutil.Count(len(images), "image"), site)
 	pushed, err := client.PushImages(ctx, site.Host, images, held, o.force)
 	if err != nil {
 		return err
@@ -60,9 +60,9 @@ func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, ta
 	if _, err := con.Stdout.Write(held.RegistriesYAML(pushed.Endpoint, site.Prefix)); err != nil {
 		return err
 	}
-	summary := shell.Console{Stdout: con.Stderr}
+	summary := cmdutil.Console{Stdout: con.Stderr}
 	return summary.Table([][]string{
-		{"pushed", shell.Count(len(images), "image") + " to " + site.String()},
+		{"pushed", cmdutil.Count(len(images), "image") + " to " + site.String()},
 		{"sent", bytesize.Size(pushed.Sent) + "; the registry already had " + bytesize.Size(pushed.Skipped) + ", and shared " + bytesize.Size(pushed.Mounted) + " between repositories"},
 		{"signature", signature},
 		{"for nodes", "save the output as " + rke2.RegistriesFile + ", and add the registry's login and certificate authority if it needs them"},
@@ -70,7 +70,7 @@ func (o *pushOptions) runImages(ctx context.Context, con *shell.Console, arg, ta
 }
 
 // explainReduced says which digests the registry does not know, and what to do for a pod that names one.
-func explainReduced(con *shell.Console, held *catalog.Catalog, site registry.Site, pushed registry.PushedImages) {
+func explainReduced(con *cmdutil.Console, held *catalog.Catalog, site registry.Site, pushed registry.PushedImages) {
 	if len(pushed.Reduced) == 0 {
 		return
 	}

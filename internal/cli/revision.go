@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/spec/lock"
 )
@@ -15,13 +15,13 @@ import (
 // revision is an OLD or NEW argument: a lock, or else an artifact.
 type revision struct {
 	lock     *lock.Lock
-	artifact shell.Artifact
+	artifact cmdutil.Artifact
 }
 
-type opener func(context.Context, *shell.Console, *shell.NetworkFlags, string) (shell.Artifact, error)
+type opener func(context.Context, *cmdutil.Console, *cmdutil.NetworkFlags, string) (cmdutil.Artifact, error)
 
 // openRevision tells a lock by its content, whatever the file is called.
-func openRevision(ctx context.Context, con *shell.Console, network *shell.NetworkFlags, arg string, open opener) (revision, error) {
+func openRevision(ctx context.Context, con *cmdutil.Console, network *cmdutil.NetworkFlags, arg string, open opener) (revision, error) {
 	if lock.Is(arg) {
 		locked, err := readLock(arg)
 		return revision{lock: locked}, err
@@ -52,7 +52,7 @@ func readLock(path string) (*lock.Lock, error) {
 }
 
 // base says what a site that has r need not be sent of next. Warn of the result's Unlisted.
-func (r revision) base(ctx context.Context, con *shell.Console, next shell.Artifact) (delta.Base, error) {
+func (r revision) base(ctx context.Context, con *cmdutil.Console, next cmdutil.Artifact) (delta.Base, error) {
 	if next.IsUpdate() || r.artifact.IsUpdate() {
 		return r.baseOfUpdate(ctx, con, next)
 	}
@@ -69,7 +69,7 @@ func (r revision) base(ctx context.Context, con *shell.Console, next shell.Artif
 	return delta.OfLock(ctx, r.lock, opened)
 }
 
-func (r revision) baseOfUpdate(ctx context.Context, con *shell.Console, next shell.Artifact) (delta.Base, error) {
+func (r revision) baseOfUpdate(ctx context.Context, con *cmdutil.Console, next cmdutil.Artifact) (delta.Base, error) {
 	opened, err := next.Update()
 	if err != nil {
 		return delta.Base{}, failure.Input.Errorf("that is an update for disks, and what you export is %s; name the old one of those, or export the update, DIR/update", next.Kind())

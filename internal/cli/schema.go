@@ -5,16 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 
-func newSchema(con *shell.Console) *cobra.Command {
+func newSchema(con *cmdutil.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "schema",
 		Short:   "Print the JSON Schema of a profile, for editors",
 		Example: "  bundler schema > profile.schema.json",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := profile.Schema()
 			if err != nil {

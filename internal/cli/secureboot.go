@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 )
 
@@ -28,15 +28,15 @@ func (f *secureBootFlags) check(cmd *cobra.Command, forDisks bool) error {
 	case !cmd.Flags().Changed("secure-boot-key") && !cmd.Flags().Changed("secure-boot-cert"):
 		return nil
 	case f.key == "" || f.cert == "":
-		return shell.UsageError(cmd, "Secure Boot needs both --secure-boot-key and --secure-boot-cert, each with a value")
+		return cmdutil.UsageError(cmd, "Secure Boot needs both --secure-boot-key and --secure-boot-cert, each with a value")
 	case !forDisks:
-		return shell.UsageError(cmd, "--secure-boot-key signs disks, and this build makes none; add a disk format, such as --format raw")
+		return cmdutil.UsageError(cmd, "--secure-boot-key signs disks, and this build makes none; add a disk format, such as --format raw")
 	}
 	return nil
 }
 
 // load returns nil if no key was given.
-func (f *secureBootFlags) load(ctx context.Context, con *shell.Console) (*secureboot.Signer, error) {
+func (f *secureBootFlags) load(ctx context.Context, con *cmdutil.Console) (*secureboot.Signer, error) {
 	if f.key == "" {
 		return nil, nil
 	}

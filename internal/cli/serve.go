@@ -14,7 +14,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -22,11 +22,11 @@ import (
 type serveOptions struct {
 	listen, scratchDir string
 	access             accessFlags
-	keys               shell.PublicKeyFlag
+	keys               cmdutil.PublicKeyFlag
 	stall, grace       time.Duration
 }
 
-func newServe(con *shell.Console) *cobra.Command {
+func newServe(con *cmdutil.Console) *cobra.Command {
 	var o serveOptions
 	cmd := &cobra.Command{
 		Use:   "serve BUNDLE...",
@@ -40,7 +40,7 @@ BUNDLE is a folder or an exported file on this machine.`,
 		Example: `  bundler serve dist/edge --key release.pub
   bundler serve old new --listen :5000 --tls-cert site.crt --tls-key site.key --username site --password-file password`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			return shell.Takes(slices.Repeat([]string{"BUNDLE"}, max(len(args), 1))...)(cmd, args)
+			return cmdutil.Takes(slices.Repeat([]string{"BUNDLE"}, max(len(args), 1))...)(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args) },
 	}
@@ -55,11 +55,11 @@ BUNDLE is a folder or an exported file on this machine.`,
 	return cmd
 }
 
-func (o *serveOptions) run(ctx context.Context, con *shell.Console, args []string) (err error) {
+func (o *serveOptions) run(ctx context.Context, con *cmdutil.Console, args []string) (err error) {
 	if o.stall <= 0 || o.grace < 0 {
 		return failure.Input.Errorf("--stall-timeout must be above zero, and --shutdown-timeout cannot be below it; give a time such as 30s")
 	}
-	if o.scratchDir != "" && !shell.IsDir(o.scratchDir) {
+	if o.scratchDir != "" && !cmdutil.IsDir(o.scratchDir) {
 		return failure.Input.Errorf("--scratch-dir: %s is not a folder; create it", o.scratchDir)
 	}
 	address, err := net.ResolveTCPAddr("tcp", o.listen)
@@ -97,7 +97,7 @@ func (o *serveOptions) run(ctx context.Context, con *shell.Console, args []strin
 	return server.Run(ctx, listener, site)
 }
 
-func (o *serveOptions) open(ctx context.Context, con *shell.Console, args []string) (bundles []*bundle.Bundle, err error) {
+func (o *serveOptions) open(ctx context.Context, con *cmdutil.Console, args []string) (bundles []*bundle.Bundle, err error) {
 	var keys []*sign.PublicKey
 	if len(o.keys) > 0 {
 		if keys, err = o.keys.Load(ctx); err != nil {
@@ -105,18 +105,18 @@ func (o *serveOptions) open(ctx context.Context, con *shell.Console, args []stri
 		}
 	}
 	for _, arg := range args {
-		if shell.IsRemote(arg) {
+		if cmdutil.IsRemote(arg) {
 			return nil, failure.Input.Errorf("%s is no folder or file, and serve reads no registry; `bundler pull` the bundle first", arg)
 		}
-		b, err := shell.OpenBundle(ctx, con, &shell.NetworkFlags{}, arg)
+		b, err := cmdutil.OpenBundle(ctx, con, &cmdutil.NetworkFlags{}, arg)
 		if err != nil {
 			return nil, err
 		}
-		if base := (shell.Artifact{Source: b.Source}).Base(); base != nil {
+		if base := (cmdutil.Artifact{Source: b.Source}).Base(); base != nil {
 			return nil, failure.Input.Errorf("%s is a delta, and needs %s as its base; `bundler import` it into that bundle's folder, and serve the folder", arg, base)
 		}
 		if keys != nil {
-			verified, err := b.Verify(ctx, keys, shell.CheckProgress(con))
+			verified, err := b.Verify(ctx, keys, cmdutil.CheckProgress(con))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", arg, err)
 			}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/cli/shell"
-	"github.com/bundler/bundler/internal/progress"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/cli/progress"
 	"github.com/bundler/bundler/internal/ship/serve"
 )
 
@@ -25,7 +25,7 @@ func TestServeWarnsOfWhatTheNetworkCanRead(t *testing.T) {
 		{net.IPv4zero, serve.Server{Login: login, Certificate: certificate}, ""},
 	} {
 		var said strings.Builder
-		warnOfExposure(&shell.Console{Reporter: progress.New(&said)}, test.server, &net.TCPAddr{IP: test.ip})
+		warnOfExposure(&cmdutil.Console{Reporter: progress.New(&said)}, test.server, &net.TCPAddr{IP: test.ip})
 		if !strings.Contains(said.String(), test.want) || (said.Len() == 0) != (test.want == "") {
 			t.Errorf("on %v with %+v it says %q, want %q", test.ip, test.server, said.String(), test.want)
 		}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
 )
 
@@ -91,7 +91,7 @@ func readPassword(path string, source io.Reader) (string, error) {
 	return password, nil
 }
 
-func warnOfExposure(con *shell.Console, server serve.Server, bound *net.TCPAddr) {
+func warnOfExposure(con *cmdutil.Console, server serve.Server, bound *net.TCPAddr) {
 	switch {
 	case bound.IP.IsLoopback():
 	case server.Login == nil:

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/registry"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
 )
 
@@ -26,7 +26,7 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 	if server.Certificate == nil {
 		base, plainHelm = "http://"+host, " --plain-http"
 		if !bound.IP.IsLoopback() {
-			plainPull = " --plain-http " + shell.Word(host)
+			plainPull = " --plain-http " + cmdutil.Word(host)
 		}
 	}
 
@@ -36,9 +36,9 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 	}
 	mirrors, example := map[string]string{}, ""
 	for _, offer := range site.Bundles {
-		rows = append(rows, []string{"bundle", "bundler pull " + shell.Word(host+"/"+offer.Repository+":"+offer.Tags[0]) + " DIR --key PUB" + plainPull})
+		rows = append(rows, []string{"bundle", "bundler pull " + cmdutil.Word(host+"/"+offer.Repository+":"+offer.Tags[0]) + " DIR --key PUB" + plainPull})
 		if offer.RepoFile != "" {
-			rows = append(rows, []string{"packages", "dnf config-manager --add-repo " + shell.Word(base+offer.RepoFile)})
+			rows = append(rows, []string{"packages", "dnf config-manager --add-repo " + cmdutil.Word(base+offer.RepoFile)})
 		}
 		for _, image := range offer.Images {
 			if ref, err := registry.Parse(image.Ref); err == nil {
@@ -54,11 +54,11 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 	}
 	rows = append(rows, []string{"registries.yaml", "mirrors: {" + strings.Join(slices.Sorted(maps.Values(mirrors)), ", ") + "}"})
 	if len(site.Charts) > 0 {
-		rows = append(rows, []string{"charts", "helm repo add bundler " + shell.Word(base+"/"+serve.ChartsPath)})
+		rows = append(rows, []string{"charts", "helm repo add bundler " + cmdutil.Word(base+"/"+serve.ChartsPath)})
 	}
 	for _, c := range site.Charts {
 		address := "oci://" + host + "/" + serve.ChartsPath + "/" + strings.ToLower(c.Name)
-		rows = append(rows, []string{"chart", "helm pull " + shell.Word(address) + " --version " + shell.Word(c.Version) + plainHelm})
+		rows = append(rows, []string{"chart", "helm pull " + cmdutil.Word(address) + " --version " + cmdutil.Word(c.Version) + plainHelm})
 	}
 	return rows
 }

@@ -8,22 +8,22 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 type signOptions struct {
 	keys    []string
-	network shell.NetworkFlags
+	network cmdutil.NetworkFlags
 }
 
-func newSign(con *shell.Console) *cobra.Command {
+func newSign(con *cmdutil.Console) *cobra.Command {
 	var o signOptions
 	cmd := &cobra.Command{
 		Use:     "sign BUNDLE --key KEY",
 		Short:   "Add a signature to a bundle or a disk",
-		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + shell.ImageHelp + shell.DiskHelp + "\nAn export is never changed: sign the bundle, and export it again.",
+		Long:    "Add a signature. The bundle's digest and its other signatures stay as they are.\n\n" + cmdutil.ImageHelp + cmdutil.DiskHelp + "\nAn export is never changed: sign the bundle, and export it again.",
 		Example: "  bundler sign dist/edge --key next.key",
-		Args:    shell.Takes("BUNDLE"),
+		Args:    cmdutil.Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	cmd.Flags().StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
@@ -31,21 +31,21 @@ func newSign(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) error {
+func (o *signOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
 	if len(o.keys) == 0 {
 		return failure.Input.Errorf("missing --key: name a private key; `bundler keygen` makes one")
 	}
-	if shell.IsDisk(arg) {
+	if cmdutil.IsDisk(arg) {
 		return o.signDisk(ctx, con, arg)
 	}
 	// The signature belongs in the registry that was named.
 	o.network.RegistryMirrors = nil
-	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}
 	pointToUpdate(con, a, arg, "sign")
-	signers, err := shell.LoadSigners(ctx, con, o.keys)
+	signers, err := cmdutil.LoadSigners(ctx, con, o.keys)
 	if err != nil {
 		return err
 	}
@@ -65,15 +65,15 @@ func (o *signOptions) run(ctx context.Context, con *shell.Console, arg string) e
 	return nil
 }
 
-func (o *signOptions) signDisk(ctx context.Context, con *shell.Console, path string) error {
+func (o *signOptions) signDisk(ctx context.Context, con *cmdutil.Console, path string) error {
 	if err := diskfile.CheckKind(path); err != nil {
 		return err
 	}
-	signers, err := shell.LoadSigners(ctx, con, o.keys)
+	signers, err := cmdutil.LoadSigners(ctx, con, o.keys)
 	if err != nil {
 		return err
 	}
-	digest, err := diskfile.Digest(ctx, path, diskfile.Progress(shell.CheckProgress(con)))
+	digest, err := diskfile.Digest(ctx, path, diskfile.Progress(cmdutil.CheckProgress(con)))
 	if err != nil {
 		return err
 	}

@@ -6,18 +6,18 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/update"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 // pointToUpdate speaks when arg is a build's folder, which stands for its bundle, though it also holds an update.
-func pointToUpdate(con *shell.Console, a shell.Artifact, arg, verb string) {
-	if !a.IsUpdate() && shell.HoldsUpdate(arg) {
-		con.Stepf("this is %s, for hosts; for nodes that run from a disk, %s %s", a.Kind(), verb, shell.Word(shell.FormatUpdate.Dir(arg)))
+func pointToUpdate(con *cmdutil.Console, a cmdutil.Artifact, arg, verb string) {
+	if !a.IsUpdate() && cmdutil.HoldsUpdate(arg) {
+		con.Stepf("this is %s, for hosts; for nodes that run from a disk, %s %s", a.Kind(), verb, cmdutil.Word(cmdutil.FormatUpdate.Dir(arg)))
 	}
 }
 
 // warnOfRefusals says why nodes that run old may not take next.
-func warnOfRefusals(ctx context.Context, con *shell.Console, old, next *update.Update) error {
+func warnOfRefusals(ctx context.Context, con *cmdutil.Console, old, next *update.Update) error {
 	signatures, err := oci.Signers(ctx, next.Source, next.Root)
 	if err != nil {
 		return err

@@ -6,15 +6,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/build/secret"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
-func newValidate(con *shell.Console) *cobra.Command {
+func newValidate(con *cmdutil.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "validate PROFILE",
 		Short: "Check a profile, without the network",
 		Long:  "Check a profile and the local files that it names, and list every error with its\nline and column. Nothing is downloaded or written.",
-		Args:  shell.Takes("PROFILE"),
+		Args:  cmdutil.Takes("PROFILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			prof, err := loadProfile(con, args[0])
 			if err != nil {

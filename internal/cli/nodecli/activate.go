@@ -3,12 +3,12 @@ package nodecli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
-func newActivate(con *shell.Console) *cobra.Command {
+func newActivate(con *cmdutil.Console) *cobra.Command {
 	var o switchFlags
 	var ifInterrupted bool
 	cmd := &cobra.Command{
@@ -17,7 +17,7 @@ func newActivate(con *shell.Console) *cobra.Command {
 		Long: `Switch to the generation that ` + "`apply --stage`" + ` left, or finish a switch that was cut
 short. It needs no bundle. On a disk, have the next boot try the staged root.`,
 		Example: "  bundler-node activate --peers peers.json",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := o.options(con)
 			if err != nil {

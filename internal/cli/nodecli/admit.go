@@ -3,11 +3,11 @@ package nodecli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 )
 
-func newAdmit(con *shell.Console) *cobra.Command {
+func newAdmit(con *cmdutil.Console) *cobra.Command {
 	var flags switchFlags
 	cmd := &cobra.Command{
 		Use:   "admit",
@@ -18,7 +18,7 @@ any asks the join address and the other servers, and joins if one answers.
 
 Run it yourself, with a flag, to release a server that is held back.`,
 		Example: "  bundler-node admit --join",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := flags.options(con)
 			if err != nil {

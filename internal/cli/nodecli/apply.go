@@ -14,22 +14,22 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 type applyOptions struct {
 	switchFlags
-	keys                  shell.PublicKeyFlag
-	bases                 shell.BaseFlag
+	keys                  cmdutil.PublicKeyFlag
+	bases                 cmdutil.BaseFlag
 	node, role, tokenFile string
-	arch                  shell.ArchFlag
+	arch                  cmdutil.ArchFlag
 	stage, allowOlder     bool
-	network               shell.NetworkFlags
+	network               cmdutil.NetworkFlags
 }
 
-func newApply(con *shell.Console) *cobra.Command {
+func newApply(con *cmdutil.Console) *cobra.Command {
 	var o applyOptions
 	cmd := &cobra.Command{
 		Use:   "apply BUNDLE --key PUB",
@@ -38,9 +38,9 @@ func newApply(con *shell.Console) *cobra.Command {
 generation. If a run is cut short, run it again. Applying twice changes nothing.
 A delta is joined with what the node's generations hold.
 
-` + shell.BundleHelp,
+` + cmdutil.BundleHelp,
 		Example: "  bundler-node apply /media/usb/edge.tar --key release.pub --node s1 --token-file token\n  bundler-node apply edge --key release.pub --stage",
-		Args:    shell.Takes("BUNDLE"),
+		Args:    cmdutil.Takes("BUNDLE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, cmd, args[0]) },
 	}
 	flags := cmd.Flags()
@@ -62,7 +62,7 @@ A delta is joined with what the node's generations hold.
 	return cmd
 }
 
-func (o *applyOptions) run(ctx context.Context, con *shell.Console, cmd *cobra.Command, arg string) error {
+func (o *applyOptions) run(ctx context.Context, con *cmdutil.Console, cmd *cobra.Command, arg string) error {
 	options, err := o.options(con)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (o *applyOptions) run(ctx context.Context, con *shell.Console, cmd *cobra.C
 	if options.Keys, err = o.keys.Load(ctx); err != nil {
 		return err
 	}
-	a, err := shell.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}

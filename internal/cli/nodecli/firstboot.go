@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
-func newFirstBoot(con *shell.Console) *cobra.Command {
+func newFirstBoot(con *cmdutil.Console) *cobra.Command {
 	var flags switchFlags
 	var role, tokenFile string
 	o := firstboot.Options{Stepf: con.Stepf, Warnf: con.Warnf}
@@ -23,7 +23,7 @@ start RKE2. A disk does this at every boot. Run it yourself to give a node the
 name, role or token that it lacks, to release a server that has lost its etcd
 data, or to repair its files.`,
 		Example: "  bundler-node first-boot --node w1 --token-file token",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if o.Host, err = flags.root.open(); err != nil {
 				return err

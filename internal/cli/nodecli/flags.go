@@ -13,7 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 )
@@ -61,7 +61,7 @@ func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.peers, "peers", nil, "switch only if this `FILE` of the other nodes' status --json shows the bundle on each; repeatable")
 }
 
-func (s *switchFlags) options(con *shell.Console) (generation.Options, error) {
+func (s *switchFlags) options(con *cmdutil.Console) (generation.Options, error) {
 	if !s.dryRun {
 		outliveTerminal()
 	}

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/health"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
-func newHealth(con *shell.Console) *cobra.Command {
+func newHealth(con *cmdutil.Console) *cobra.Command {
 	var o health.Options
 	var upgraded, asJSON bool
 	cmd := &cobra.Command{
@@ -23,7 +23,7 @@ the active version. On a disk, the running root must also be past its trial. On 
 server, each add-on must be deployed at the bundle's revision, with its workloads
 available. Otherwise name the add-on, the object and the cause.`,
 		Example: "  bundler-node health --wait 15m",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := host.Open("")
 			if err != nil {
@@ -38,7 +38,7 @@ available. Otherwise name the add-on, the object and the cause.`,
 				}
 			}
 			if asJSON {
-				return cmp.Or(shell.PrintJSON(con, report), err)
+				return cmp.Or(cmdutil.PrintJSON(con, report), err)
 			}
 			noteAddons(con, report)
 			if err == nil {
@@ -55,7 +55,7 @@ available. Otherwise name the add-on, the object and the cause.`,
 }
 
 // noteAddons tells of the add-ons that need attention, although they do not fail the check.
-func noteAddons(con *shell.Console, report health.Report) {
+func noteAddons(con *cmdutil.Console, report health.Report) {
 	for _, addon := range report.Addons {
 		if addon.Excused {
 			con.Warnf("%s; it was not known to be well before the last switch either", addon)
@@ -65,12 +65,12 @@ func noteAddons(con *shell.Console, report health.Report) {
 	}
 }
 
-func newTrial(con *shell.Console) *cobra.Command {
+func newTrial(con *cmdutil.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "trial",
 		Short: "Keep a new root if the node gets healthy, or else fall back",
 		Long:  "A disk runs this at every boot. On a root that is marked good, it does nothing.",
-		Args:  shell.Takes(),
+		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := host.Open("")
 			if err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
 const rootHelp = `bundler-node installs, upgrades and rolls back RKE2 on this machine from a signed
@@ -18,14 +18,14 @@ bundle, with no network.
 
 // Main runs the command in args, which lack the program's name, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return shell.Run(ctx, newRoot, args, stdin, stdout, stderr)
+	return cmdutil.Run(ctx, newRoot, args, stdin, stdout, stderr)
 }
 
-func newRoot(con *shell.Console) *cobra.Command {
-	return shell.NewRoot(con, "bundler-node", rootHelp, shell.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newFirstBoot(con), newTrial(con), newRollout(con), shell.NewVerify(con))})
+func newRoot(con *cmdutil.Console) *cobra.Command {
+	return cmdutil.NewRoot(con, "bundler-node", rootHelp, cmdutil.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newFirstBoot(con), newTrial(con), newRollout(con), cmdutil.NewVerify(con))})
 }
 
 // Commands returns those that change a node or report on it.
-func Commands(con *shell.Console) []*cobra.Command {
+func Commands(con *cmdutil.Console) []*cobra.Command {
 	return []*cobra.Command{newApply(con), newActivate(con), newRollback(con), newStatus(con), newKeep(con), newAdmit(con)}
 }

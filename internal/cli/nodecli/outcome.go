@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/imagestore"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -23,9 +23,9 @@ func identity(s generation.Summary) string {
 }
 
 // report prints what a run did. A dry run lists each path, since that is what it is for.
-func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan generation.Plan, o generation.Options) error {
+func (s *switchFlags) report(con *cmdutil.Console, cmd *cobra.Command, plan generation.Plan, o generation.Options) error {
 	if s.json {
-		return shell.PrintJSON(con, plan)
+		return cmdutil.PrintJSON(con, plan)
 	}
 	outcome := "active"
 	switch {
@@ -63,7 +63,7 @@ func (s *switchFlags) report(con *shell.Console, cmd *cobra.Command, plan genera
 }
 
 func (s *switchFlags) changeRows(plan generation.Plan) [][]string {
-	rows := [][]string{{"changes", shell.Count(len(plan.Changes), "path") + ", taking " + bytesize.Size(plan.Bytes)}}
+	rows := [][]string{{"changes", cmdutil.Count(len(plan.Changes), "path") + ", taking " + bytesize.Size(plan.Bytes)}}
 	if s.dryRun {
 		for _, change := range plan.Changes {
 			rows = append(rows, []string{"  " + string(change.Action), change.Path})

@@ -9,14 +9,14 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/health"
 	"github.com/bundler/bundler/internal/node/report"
 )
 
 const reportPatience = 20 * time.Second
 
-func newReport(con *shell.Console) *cobra.Command {
+func newReport(con *cmdutil.Console) *cobra.Command {
 	var root rootFlag
 	var output string
 	cmd := &cobra.Command{
@@ -26,10 +26,10 @@ func newReport(con *shell.Console) *cobra.Command {
 and the end of the logs of bundler, RKE2 and failed Helm jobs. Tokens, keys and
 Secrets are kept out. It works when the cluster is down, and says what it lacks.`,
 		Example: "  bundler-node report -o report.tar.gz",
-		Args:    shell.Takes(),
+		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if output == "" || output == "-" {
-				return shell.UsageError(cmd, "missing -o: name the file to write, such as report.tar.gz")
+				return cmdutil.UsageError(cmd, "missing -o: name the file to write, such as report.tar.gz")
 			}
 			return runReport(cmd.Context(), con, root, output)
 		},
@@ -39,7 +39,7 @@ Secrets are kept out. It works when the cluster is down, and says what it lacks.
 	return cmd
 }
 
-func runReport(ctx context.Context, con *shell.Console, root rootFlag, output string) error {
+func runReport(ctx context.Context, con *cmdutil.Console, root rootFlag, output string) error {
 	h, err := root.open()
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func runReport(ctx context.Context, con *shell.Console, root rootFlag, output st
 		return err
 	}
 	collected, err := report.Collect(ctx, report.Options{
-		Host: h, Version: shell.VersionLine("bundler-node"), Now: time.Now(), Patience: reportPatience,
+		Host: h, Version: cmdutil.VersionLine("bundler-node"), Now: time.Now(), Patience: reportPatience,
 		Status: func(ctx context.Context) (any, error) { return readStatus(ctx, con, h) },
 		Health: func(ctx context.Context) (any, error) { return health.Check(ctx, h, health.Options{}), nil },
 	})
@@ -64,7 +64,7 @@ func runReport(ctx context.Context, con *shell.Console, root rootFlag, output st
 	}
 	rows := [][]string{{"report", output}, {"size", bytesize.Size(size)}}
 	if gaps := len(collected.Gaps); gaps > 0 {
-		rows = append(rows, []string{"lacks", shell.Count(gaps, "source") + "; its README.txt says why"})
+		rows = append(rows, []string{"lacks", cmdutil.Count(gaps, "source") + "; its README.txt says why"})
 	}
 	return con.Table(rows)
 }

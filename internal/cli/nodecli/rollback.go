@@ -3,12 +3,12 @@ package nodecli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
-func newRollback(con *shell.Console) *cobra.Command {
+func newRollback(con *cmdutil.Console) *cobra.Command {
 	var o switchFlags
 	cmd := &cobra.Command{
 		Use:   "rollback",
@@ -19,7 +19,7 @@ next boot start the previous root.
 A server that goes back a minor version cannot keep etcd as it is. Stop RKE2 on
 every server. Then pass --restore-etcd on one, which loses every change to the
 cluster since the upgrade, and --rejoin on the others.`,
-		Args: shell.Takes(),
+		Args: cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := o.options(con)
 			if err != nil {

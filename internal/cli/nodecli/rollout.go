@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -16,7 +16,7 @@ const (
 	waitInterval = 10 * time.Second
 )
 
-func newRollout(con *shell.Console) *cobra.Command {
+func newRollout(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollout",
 		Short: "Do one step of a rollout, as the Jobs of `bundler plans` do",
@@ -25,13 +25,13 @@ func newRollout(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func newRolloutStage(con *shell.Console) *cobra.Command {
-	var keys shell.PublicKeyFlag
+func newRolloutStage(con *cmdutil.Console) *cobra.Command {
+	var keys cmdutil.PublicKeyFlag
 	var retry bool
 	cmd := &cobra.Command{
 		Use:   "stage",
 		Short: "Stage what the image holds on the node at " + hostMount,
-		Args:  shell.Takes(),
+		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			node, err := rollout.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 			if err != nil {
@@ -45,16 +45,16 @@ func newRolloutStage(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func newRolloutWait(con *shell.Console) *cobra.Command {
+func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait ROLE --id VERSION",
 		Short: "Wait until a server, or an agent, may activate",
-		Args:  shell.Takes("ROLE"),
+		Args:  cmdutil.Takes("ROLE"),
 	}
 	withRollout(cmd, func(args []string, rollout string) error {
 		role := rke2.Role(args[0])
 		if role != rke2.Server && role != rke2.Agent {
-			return shell.UsageError(cmd, "ROLE is %q; choose server or agent", role)
+			return cmdutil.UsageError(cmd, "ROLE is %q; choose server or agent", role)
 		}
 		cluster, err := rollout.OpenCluster(rollout.AccountDir)
 		if err != nil {
@@ -65,11 +65,11 @@ func newRolloutWait(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func newRolloutActivate(con *shell.Console) *cobra.Command {
+func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "activate --id VERSION",
 		Short: "Activate it on the node at " + hostMount + ", and wait until that is healthy",
-		Args:  shell.Takes(),
+		Args:  cmdutil.Takes(),
 	}
 	patience := cmd.Flags().Duration("wait", rollout.DefaultPatience, "fail if the node is not healthy within `DURATION`")
 	drain := cmd.Flags().Bool("drain", false, "drain the node first if RKE2 or the machine must restart, and uncordon it once it is healthy")
@@ -90,7 +90,7 @@ func newRolloutActivate(con *shell.Console) *cobra.Command {
 	return cmd
 }
 
-func openDrainer(con *shell.Console, force bool) (rollout.Drainer, error) {
+func openDrainer(con *cmdutil.Console, force bool) (rollout.Drainer, error) {
 	cluster, err := rollout.OpenCluster(rollout.AccountDir)
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func withRollout(cmd *cobra.Command, run func(args []string, rollout string) err
 	rollout := cmd.Flags().String("id", "", "the `VERSION` of the Plans")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if *rollout == "" {
-			return shell.UsageError(cmd, "missing --id: give the version of the Plans")
+			return cmdutil.UsageError(cmd, "missing --id: give the version of the Plans")
 		}
 		return run(args, *rollout)
 	}

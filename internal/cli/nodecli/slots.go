@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/slot"
 )
@@ -14,7 +14,7 @@ func (s *switchFlags) slotOptions(o generation.Options) slot.Options {
 }
 
 // changeRoot is activate or rollback on a disk.
-func (s *switchFlags) changeRoot(ctx context.Context, con *shell.Console, o generation.Options, change func(context.Context, slot.Options) (slot.Plan, error)) error {
+func (s *switchFlags) changeRoot(ctx context.Context, con *cmdutil.Console, o generation.Options, change func(context.Context, slot.Options) (slot.Plan, error)) error {
 	plan, err := change(ctx, s.slotOptions(o))
 	if err != nil {
 		return err
@@ -24,9 +24,9 @@ func (s *switchFlags) changeRoot(ctx context.Context, con *shell.Console, o gene
 
 func describeRoot(root slot.Root) string { return fmt.Sprintf("%s, in %s", root, root.Slot) }
 
-func (s *switchFlags) reportSlots(con *shell.Console, plan slot.Plan) error {
+func (s *switchFlags) reportSlots(con *cmdutil.Console, plan slot.Plan) error {
 	if s.json {
-		return shell.PrintJSON(con, plan)
+		return cmdutil.PrintJSON(con, plan)
 	}
 	outcome := map[slot.State]string{slot.Staged: "staged", slot.Pending: "next boot", slot.Trial: "on trial", slot.Good: "running"}[plan.State]
 	rows := [][]string{{outcome, describeRoot(plan.To)}}

@@ -8,19 +8,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
-func newStatus(con *shell.Console) *cobra.Command {
+func newStatus(con *cmdutil.Console) *cobra.Command {
 	var root rootFlag
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show what is active on this node, and what has drifted",
-		Args:  shell.Takes(),
+		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := root.open()
 			if err != nil {
@@ -34,7 +34,7 @@ func newStatus(con *shell.Console) *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return shell.PrintJSON(con, status)
+				return cmdutil.PrintJSON(con, status)
 			}
 			return con.Table(statusRows(status))
 		},
@@ -50,7 +50,7 @@ type nodeStatus struct {
 	Disk *slot.Status `json:"disk,omitempty"`
 }
 
-func readStatus(ctx context.Context, con *shell.Console, h *host.Host) (status nodeStatus, err error) {
+func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status nodeStatus, err error) {
 	if status.Status, err = generation.ReadStatus(ctx, h); err != nil {
 		return status, err
 	}

@@ -6,19 +6,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/artifact/registry"
-	"github.com/bundler/bundler/internal/cli/shell"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
 type upgradeOptions struct {
 	switchFlags
-	keys                     shell.PublicKeyFlag
-	bases                    shell.BaseFlag
+	keys                     cmdutil.PublicKeyFlag
+	bases                    cmdutil.BaseFlag
 	stage, allowOlder, retry bool
-	network                  shell.NetworkFlags
+	network                  cmdutil.NetworkFlags
 }
 
-func newUpgrade(con *shell.Console) *cobra.Command {
+func newUpgrade(con *cmdutil.Console) *cobra.Command {
 	var o upgradeOptions
 	cmd := &cobra.Command{
 		Use:   "upgrade UPDATE",
@@ -30,7 +30,7 @@ If a run is cut short, run it again. A delta is joined with the running root.
 UPDATE is DIR/update from a build with a disk format, a file from export, or a
 reference that starts with a registry's host. --key replaces the root's keys.`,
 		Example: "  bundler-node upgrade /media/usb/edge-update.tar --reboot\n  bundler-node upgrade registry.example.com/edge:v2-update --stage",
-		Args:    shell.Takes("UPDATE"),
+		Args:    cmdutil.Takes("UPDATE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	flags := cmd.Flags()
@@ -50,7 +50,7 @@ reference that starts with a registry's host. --key replaces the root's keys.`,
 	return cmd
 }
 
-func (o *upgradeOptions) run(ctx context.Context, con *shell.Console, arg string) error {
+func (o *upgradeOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
 	common, err := o.options(con)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (o *upgradeOptions) run(ctx context.Context, con *shell.Console, arg string
 			return err
 		}
 	}
-	a, err := shell.OpenUpdate(ctx, con, &o.network, arg)
+	a, err := cmdutil.OpenUpdate(ctx, con, &o.network, arg)
 	if err != nil {
 		return err
 	}

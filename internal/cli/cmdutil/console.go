@@ -1,4 +1,4 @@
-package shell
+package cmdutil
 
 import (
 	"encoding/json"
@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/bundler/bundler/internal/progress"
+	"github.com/bundler/bundler/internal/cli/progress"
 )
 
 // Console is where a command talks: results go to stdout, and all else through the Reporter.

@@ -1,4 +1,4 @@
-package shell
+package cmdutil
 
 // IsRemote reports whether a BUNDLE argument names a registry, without asking one.
 func IsRemote(arg string) bool {

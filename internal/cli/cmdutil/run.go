@@ -1,6 +1,6 @@
-// Package shell is what bundler and bundler-node share on the command line: the
+// Package cmdutil is what bundler and bundler-node share on the command line: the
 // console, common flags, the BUNDLE argument and exit codes.
-package shell
+package cmdutil
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/progress"
+	"github.com/bundler/bundler/internal/cli/progress"
 )
 
 const (
