@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 )
 
 func TestAPIServerAcceptsEveryManifestOfABundle(t *testing.T) {

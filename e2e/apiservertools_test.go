@@ -23,8 +23,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 // cisAdmission is Pod Security as RKE2's CIS profile sets it.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 const (

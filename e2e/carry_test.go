@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 func (w *workspace) size(name string) int64 { return ocitest.Must(os.Stat(w.path(name))).Size() }

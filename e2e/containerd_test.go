@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )

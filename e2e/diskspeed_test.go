@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
 // BenchmarkDisk times a build from a warm cache against mksquashfs and veritysetup on the same root.

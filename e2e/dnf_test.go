@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/format/rpm/solve"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
-	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
 func TestDNFInstallsTheServerFromTheBundleAlone(t *testing.T) {

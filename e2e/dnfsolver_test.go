@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/format/rpm/solve"
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 	"github.com/bundler/bundler/pkg/store"
 )
 

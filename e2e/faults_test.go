@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/faults"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 // openTerminal returns the end of a terminal that sshd would hold, and the end for its program.

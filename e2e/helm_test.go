@@ -13,8 +13,8 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )

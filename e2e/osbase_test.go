@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fstree"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

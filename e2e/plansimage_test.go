@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/rollout"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 // jobs runs a Plan's containers under containerd, with a folder for the node's root.

@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/realdata"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/standin/realdata"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 var sampleRPMSpec = rpmrepo.Spec{

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 )
 
 // rpmTools runs the real gpg, rpmbuild, rpmsign, createrepo_c and rpmkeys in a home of their own.

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/faults"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
 )
 
 // serving is a running `bundler serve`.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/buildtest"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
 func TestCraneAndCosignTakeTheTreeAsAnOrdinaryImage(t *testing.T) {

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/node/slot"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/images"
 	"github.com/bundler/bundler/pkg/layout"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/standin/faults"
 )
 
 func TestTheUpstreamScriptJudgesEachProfileAfresh(t *testing.T) {

@@ -13,12 +13,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/disk/gpt"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
 const nobody = 65534

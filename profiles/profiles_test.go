@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/cli"
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
 func bundler(t *testing.T, args ...string) (said string, ok bool) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/e2e/cluster/lab"
-	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/images"
 )
 
 const cniVersion = "1.7.1"

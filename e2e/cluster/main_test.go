@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/e2e/cluster/lab"
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 var (

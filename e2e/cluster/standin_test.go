@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 // TestTheStandInFollowsRKE2 checks the rules on which other tests rely, with files that no bundle has brought.

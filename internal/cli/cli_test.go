@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bundler/bundler/internal/cli/cmdutil"
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/faults"
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 type fullDisk struct{}

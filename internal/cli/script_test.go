@@ -26,10 +26,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/bundler/bundler/internal/cli/nodecli"
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/faults"
-	"github.com/bundler/bundler/internal/standin/upstream"
 )
 
 const smallProfile = "apiVersion: bundler/v1\nname: edge\nrke2:\n  version: v1.34.3+rke2r1\n"

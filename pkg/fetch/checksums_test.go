@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/standin/realdata"
+	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/pkg/store"
 )
 

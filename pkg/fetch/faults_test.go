@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/pkg/store"
 )
 

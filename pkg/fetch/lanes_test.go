@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/pkg/sign"
 )
 

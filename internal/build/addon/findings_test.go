@@ -6,7 +6,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/dev/buildtest"
 )
 
 // wantFinding checks that a profile fails with the named finding, and builds once it waives that alone.

@@ -3,8 +3,8 @@ package compose_test
 import (
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/buildtest"
 )
 
 func TestTheUnitsLearnTheTreesRoleAndTheClustersShape(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/pkg/store"
 )
 

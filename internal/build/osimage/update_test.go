@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/update"
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/buildtest"
 )
 
 func TestAnUpdateTellsWhatANodeJudgesBeforeItWrites(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
-	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/dev/buildtest"
 )
 
 const (

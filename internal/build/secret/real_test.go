@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/build/addon/chart"
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/standin/realdata"
 )
 
 func TestRealChartsPassAsArchivesAndAsFolders(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/node/generation"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 func peersIn(t *testing.T, text string) ([]generation.Status, error) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/gpt"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 func file(name string, offset, size int64) File {

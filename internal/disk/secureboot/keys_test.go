@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 )
 
 func newRSA() *rsa.PrivateKey { return ocitest.Must(rsa.GenerateKey(rand.Reader, keyBits)) }

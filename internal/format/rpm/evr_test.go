@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/standin/realdata"
+	"github.com/bundler/bundler/internal/dev/realdata"
 )
 
 func TestVersionsSortAsInRPM(t *testing.T) {

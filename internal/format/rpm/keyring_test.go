@@ -16,9 +16,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/realdata"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/standin/realdata"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 // must is for fixtures, which fail only if the test itself is wrong.

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/realdata"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/standin/realdata"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 	"github.com/bundler/bundler/pkg/store"
 )
 

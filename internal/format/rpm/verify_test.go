@@ -19,8 +19,8 @@ import (
 	"github.com/google/rpmpack"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 const sampleNEVRA = "sample-3:1.34.3~rke2r1-0.el9.x86_64"

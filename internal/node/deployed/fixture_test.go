@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/node/host"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/node/host"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 func wantProblem(t *testing.T, state State, want string) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/etcddb"
 )
 
 func TestOnlyAServerThatShakesHandsAnswers(t *testing.T) {

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/flashtest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/gpt"
-	"github.com/bundler/bundler/internal/flash/flashtest"
 	"github.com/bundler/bundler/internal/node/initrd"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/dev/flashtest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/iso"
-	"github.com/bundler/bundler/internal/flash/flashtest"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 

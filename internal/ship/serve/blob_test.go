@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/buildtest"
+	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/pkg/store"
 )
 

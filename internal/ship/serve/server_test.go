@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 )
 
 // run returns the server's address, what tells it to stop, and what waits for its end.

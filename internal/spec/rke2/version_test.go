@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"testing"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/standin/realdata"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 

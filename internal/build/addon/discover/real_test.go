@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/standin/realdata"
 )
 
 func TestPublishedAddonsGiveExactlyTheirImages(t *testing.T) {

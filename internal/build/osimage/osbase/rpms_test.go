@@ -10,10 +10,10 @@ import (
 	"github.com/google/rpmpack"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fstree"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/buildtest"
 )
 
 func pack(compressor string, files ...rpmpack.RPMFile) []byte {

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/oci/ocitest"
 )
 
 // writeDistribution streams two versions of each name. As in a real distribution, most

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 // meets evaluates a dependency directly, with none of the solver's code.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/format/rpm"
-	"github.com/bundler/bundler/internal/oci/ocitest"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 // offered reads packages, one a line: "name version [arch]; needs x; provides y; conflicts z; obsoletes w".

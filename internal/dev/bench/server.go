@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/bundler/bundler/internal/standin/faults"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
 // server is the internet of one workload: its files and its registry, on one port.

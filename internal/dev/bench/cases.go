@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
 )
 
 //go:embed pipeline.sh

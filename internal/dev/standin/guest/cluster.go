@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/standin/etcddb"
+	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 )
 
 // version is set by the linker.

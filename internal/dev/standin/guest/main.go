@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/bundler/bundler/internal/standin/etcddb"
+	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 )
 
 func main() {

@@ -3,9 +3,9 @@ package upstream
 import (
 	"strings"
 
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 // DistributionKey returns the key that signs the stand-in's distribution.

@@ -17,7 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/bundler/bundler/internal/oci/ocitest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 )
 
 // packed returns the tarball of a checkout whose files have this mode and the present time.

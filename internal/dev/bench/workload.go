@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/images"
-	"github.com/bundler/bundler/internal/standin/upstream"
 	"github.com/bundler/bundler/pkg/store"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/bundler/bundler/internal/standin/faults"
+	"github.com/bundler/bundler/internal/dev/standin/faults"
 )
 
 // Server is a Site that runs until its test ends. The Injector sits behind

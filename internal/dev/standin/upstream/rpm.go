@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/standin/rpmrepo"
 )
 
 // Packages describes Rancher's RPM repositories.
