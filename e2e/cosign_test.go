@@ -20,6 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -85,13 +86,13 @@ func pushArtifact(t *testing.T, repository string, signers ...*sign.Signer) push
 
 func (a pushedArtifact) push(dir, ref string) {
 	a.t.Helper()
-	if _, err := a.client.Push(a.t.Context(), ocitest.Must(oci.OpenLayout(dir)), a.root, ocitest.Must(registry.Parse(ref))); err != nil {
+	if _, err := a.client.Push(a.t.Context(), ocitest.Must(oci.OpenLayout(dir)), a.root, ocitest.Must(imageref.Parse(ref))); err != nil {
 		a.t.Fatal(err)
 	}
 }
 
 func (a pushedArtifact) repository(ref string) *registry.Repository {
-	return a.client.Direct(ocitest.Must(registry.Parse(ref)))
+	return a.client.Direct(ocitest.Must(imageref.Parse(ref)))
 }
 
 func (a pushedArtifact) pull() string {

@@ -19,6 +19,7 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
 const (
@@ -90,31 +91,31 @@ func checkOrder(t *testing.T, c fleetCluster, version string) {
 	both("the Plan bundler-stage is not at version")
 
 	// All that the rollout before has left says "done".
-	for _, plan := range []string{rollout.StagePlan, rollout.ServersPlan} {
+	for _, plan := range []string{rolloutspec.StagePlan, rolloutspec.ServersPlan} {
 		c.resolve(plan, "old")
 		c.complete(plan, "old", "s1", "s2", "a1", "a2")
 	}
 	both("the Plan bundler-stage is not at version")
-	c.resolve(rollout.StagePlan, version)
+	c.resolve(rolloutspec.StagePlan, version)
 	both("the Plan bundler-servers is not at version")
-	c.resolve(rollout.ServersPlan, version)
+	c.resolve(rolloutspec.ServersPlan, version)
 	both("not yet staged: a1, a2, s1, s2")
-	c.complete(rollout.StagePlan, version, "s1", "s2", "a1")
+	c.complete(rolloutspec.StagePlan, version, "s1", "s2", "a1")
 	both("not yet staged: a2")
 	c.label("a2", "plan.upgrade.cattle.io/bundler-stage", "disabled")
 	expect("", "servers not yet done: s1, s2")
 
-	c.complete(rollout.ServersPlan, version, "s1")
+	c.complete(rolloutspec.ServersPlan, version, "s1")
 	c.report("s1", "Unknown", rke2Tag)
 	expect("servers not Ready: s1", "servers not yet done: s2")
-	c.complete(rollout.ServersPlan, version, "s2")
+	c.complete(rolloutspec.ServersPlan, version, "s2")
 	both("servers not Ready: s1")
 	c.report("s1", "True", rke2Tag)
 	both("")
 
 	c.addNode("e1", agentLabels+`, node-role.kubernetes.io/etcd: "true"`)
 	both("not yet staged: e1")
-	c.complete(rollout.StagePlan, version, "e1")
+	c.complete(rolloutspec.StagePlan, version, "e1")
 	both("runs only etcd: e1")
 
 	// A wait outlasts a refusal, reads its token anew, and says each obstacle once.

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/rollout"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
 // jobs runs a Plan's containers under containerd, with a folder for the node's root.
@@ -48,7 +49,7 @@ func (j jobs) expect(plan kube.Object, key string, status int, text string) {
 	for _, arg := range plan.Get("spec", key, "args").([]any) {
 		args = append(args, arg.(string))
 	}
-	if key == "upgrade" && plan.Name() != rollout.StagePlan {
+	if key == "upgrade" && plan.Name() != rolloutspec.StagePlan {
 		args = append(args, "--wait=1ms")
 	}
 	cmd := exec.CommandContext(j.t.Context(), need(j.t, "ctr"), args...)
@@ -110,9 +111,9 @@ func TestThePlansImageUpgradesAHostUnderContainerd(t *testing.T) {
 		j.expect(stage, "upgrade", 0, outcome)
 		holds(rke2Tag, true, 0)
 	}
-	c.resolve(rollout.StagePlan, version)
-	c.resolve(rollout.ServersPlan, version)
-	c.complete(rollout.StagePlan, version, "s1")
+	c.resolve(rolloutspec.StagePlan, version)
+	c.resolve(rolloutspec.ServersPlan, version)
+	c.complete(rolloutspec.StagePlan, version, "s1")
 	j.expect(servers, "prepare", 0, "")
 
 	// However often the Job runs, RKE2 is restarted once.

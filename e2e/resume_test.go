@@ -21,6 +21,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
@@ -152,7 +153,7 @@ func BenchmarkPushAgainstOnePUT(b *testing.B) {
 	var ours, bare time.Duration
 	for b.Loop() {
 		ours += timed(func(layout *oci.Layout, root, _ oci.Descriptor) {
-			ocitest.Must(client.Push(b.Context(), layout, root, ocitest.Must(registry.Parse(host+"/edge"))))
+			ocitest.Must(client.Push(b.Context(), layout, root, ocitest.Must(imageref.Parse(host+"/edge"))))
 		})
 		bare += timed(func(layout *oci.Layout, _, payload oci.Descriptor) {
 			location := send(http.MethodPost, "http://"+host+"/v2/edge/blobs/uploads/", nil, 0)

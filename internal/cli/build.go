@@ -13,9 +13,9 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -32,7 +32,7 @@ type buildOptions struct {
 	network    cmdutil.NetworkFlags
 
 	// push and formats, once parsed
-	target *registry.Reference
+	target *imageref.Reference
 	chosen []cmdutil.Format
 	disks  []diskfile.Format
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
-	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/ship/plans"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -63,7 +63,7 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 	flags.BoolVar(&o.archive, "archive", false, "also write the image as an archive for RKE2's images folder")
 	flags.BoolVar(&o.force, "force", false, "replace a plans.yaml or an archive in DIR that this command did not write")
 	flags.IntVar(&o.rollout.Attempt, "attempt", 1, "start a stopped rollout anew with a higher `N`; disks then retry an update that they fell back from")
-	flags.DurationVar(&o.rollout.Patience, "wait", rollout.DefaultPatience, "give each node this `DURATION` to get healthy after its switch")
+	flags.DurationVar(&o.rollout.Patience, "wait", rolloutspec.DefaultPatience, "give each node this `DURATION` to get healthy after its switch")
 	flags.BoolVar(&o.rollout.ForceDrain, "force-drain", false, "let the drain of an agent delete pods that have no controller")
 	flags.StringVar(&o.rollout.Namespace, "namespace", "system-upgrade", "the controller's `NAMESPACE`")
 	flags.StringVar(&o.rollout.ServiceAccount, "service-account", "system-upgrade", "the `NAME` of the controller's service account")

@@ -10,9 +10,9 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
-	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -62,7 +62,7 @@ func (c *carried) describe(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.file, c.title, c.bundle, c.version, c.arches = rollout.UpdateFile, report.Title(), report.Bundle, report.Versions.RKE2, opened.Arches()
+		c.file, c.title, c.bundle, c.version, c.arches = rolloutspec.UpdateFile, report.Title(), report.Bundle, report.Versions.RKE2, opened.Arches()
 		return nil
 	}
 	opened, err := c.Bundle()
@@ -73,7 +73,7 @@ func (c *carried) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.file, c.title, c.bundle, c.version, c.arches = rollout.BundleFile, report.Title(), report.Digest, report.Versions.RKE2, opened.Arches()
+	c.file, c.title, c.bundle, c.version, c.arches = rolloutspec.BundleFile, report.Title(), report.Digest, report.Versions.RKE2, opened.Arches()
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 type pushOptions struct {
@@ -92,7 +93,7 @@ func (o *pushOptions) open(ctx context.Context, con *cmdutil.Console, arg string
 }
 
 // push returns its rows of the closing summary.
-func push(ctx context.Context, con *cmdutil.Console, client *registry.Client, a cmdutil.Artifact, ref registry.Reference) ([][]string, error) {
+func push(ctx context.Context, con *cmdutil.Console, client *registry.Client, a cmdutil.Artifact, ref imageref.Reference) ([][]string, error) {
 	signatures, err := oci.FindSignatures(ctx, a.Source, a.Root)
 	if err != nil {
 		return nil, err

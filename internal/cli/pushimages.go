@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/catalog"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -76,9 +77,9 @@ func explainReduced(con *cmdutil.Console, held *catalog.Catalog, site registry.S
 	}
 	con.Warnf("%s refuses an index that lists platforms which the bundle left out. These images got an index of just the platforms that it holds, under a new digest:", site.Host)
 	paths := held.Paths(site.Prefix)
-	standIn := func(ref registry.Reference) registry.Reference {
+	standIn := func(ref imageref.Reference) imageref.Reference {
 		path := paths[catalog.Origin{Registry: ref.Registry, Repository: ref.Repository}]
-		ref.Digest = pushed.Reduced[registry.Reference{Registry: site.Host, Repository: path, Digest: ref.Digest}]
+		ref.Digest = pushed.Reduced[imageref.Reference{Registry: site.Host, Repository: path, Digest: ref.Digest}]
 		return ref
 	}
 	for _, image := range held.Images {

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 // serveUsage says how to reach each thing. Scripts read the address from its first row.
@@ -41,7 +41,7 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 			rows = append(rows, []string{"packages", "dnf config-manager --add-repo " + cmdutil.Word(base+offer.RepoFile)})
 		}
 		for _, image := range offer.Images {
-			if ref, err := registry.Parse(image.Ref); err == nil {
+			if ref, err := imageref.Parse(image.Ref); err == nil {
 				mirrors[ref.Registry] = fmt.Sprintf("%q: {endpoint: [%q]}", ref.Registry, base)
 				if example == "" && ref.Tag != "" {
 					example = host + "/" + ref.Repository + ":" + ref.Tag

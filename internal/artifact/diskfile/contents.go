@@ -113,11 +113,11 @@ func DecodeContents(data []byte) (Contents, error) {
 
 // Find returns the node that a machine with this name becomes, by the rules of its first boot.
 func (c Contents) Find(name string) (Node, error) {
-	var inventory inventory.Inventory
+	var listed inventory.Inventory
 	for _, node := range c.Nodes {
-		inventory.Nodes = append(inventory.Nodes, inventory.Node{Name: node.Name, Role: node.Role})
+		listed.Nodes = append(listed.Nodes, inventory.Node{Name: node.Name, Role: node.Role})
 	}
-	id, err := inventory.Identify(name, "", c.Unlisted.Role, inventory.Facts{})
+	id, err := listed.Identify(name, "", c.Unlisted.Role, inventory.Facts{})
 	if err != nil {
 		return Node{}, err
 	}

@@ -49,7 +49,7 @@ func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Pr
 			meter.total += d.Size
 		}
 	}
-	err = EachBlob(ctx, src, blobs, func(_ Descriptor, r io.Reader) error { return stream(meter, r) })
+	err = EachBlob(ctx, src, blobs, func(_ Descriptor, r io.Reader) error { return copyBlob(meter, r) })
 	if err != nil {
 		return Totals{}, err
 	}
@@ -113,12 +113,12 @@ func CopyBlob(ctx context.Context, w io.Writer, src Source, d Descriptor) error 
 		return err
 	}
 	defer r.Close()
-	return stream(w, r)
+	return copyBlob(w, r)
 }
 
 func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }
 
-func stream(w io.Writer, r io.Reader) error {
+func copyBlob(w io.Writer, r io.Reader) error {
 	buffer := stream.Borrow()
 	defer stream.Return(buffer)
 	// A file's ReadFrom would be preferred to our buffer, and use a small one.

@@ -154,7 +154,7 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 		}
 	}()
 	var held store.Hasher
-	if err := stream(&held, stream.Reader(ctx, io.LimitReader(file, d.Size+1))); err != nil {
+	if err := copyBlob(&held, stream.Reader(ctx, io.LimitReader(file, d.Size+1))); err != nil {
 		return err
 	}
 	inherited := held.Blob().Size
@@ -193,7 +193,7 @@ func (p *pull) extend(ctx context.Context, d Descriptor, file io.Writer, held *s
 		return err
 	}
 	defer rest.Close()
-	err = stream(io.MultiWriter(file, held), io.LimitReader(rest, d.Size-have+1))
+	err = copyBlob(io.MultiWriter(file, held), io.LimitReader(rest, d.Size-have+1))
 	p.downloaded.Add(held.Blob().Size - have)
 	if err != nil {
 		return fmt.Errorf("%s: %w; what has arrived is kept in %s, and the same command goes on from there", d.Name(), err, p.dir)

@@ -23,6 +23,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
@@ -51,7 +52,7 @@ func newRemote(t *testing.T, seed byte, parent string) *remote {
 	server := httptest.NewServer(r)
 	t.Cleanup(server.Close)
 	client := registry.New(must(fetch.New(nil, fetch.Options{Backoff: time.Millisecond, Attempts: 2})), registry.Options{})
-	ref := must(registry.Parse(server.Listener.Addr().String() + "/edge"))
+	ref := must(imageref.Parse(server.Listener.Addr().String() + "/edge"))
 	layout, root := ocitest.Write(t, filepath.Join(t.TempDir(), "edge"), data, ocitest.NewSigner(t))
 	must(client.Push(t.Context(), layout, root, ref))
 	r.src, r.root = client.Direct(ref), root

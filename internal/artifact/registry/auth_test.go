@@ -18,6 +18,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
@@ -149,7 +150,7 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 	}))
 	login := &fetch.Credentials{Username: "me", Password: password}
 	must(f.push(storage + "/edge"))
-	repository := f.Repository(must(Parse(host+"/edge")), login)
+	repository := f.Repository(must(imageref.Parse(host+"/edge")), login)
 	must(repository.Resolve(t.Context()))
 	must(f.fetcher.Get(t.Context(), must(repository.Item(t.Context(), "layer", f.payload.Blob()))))
 
@@ -157,7 +158,7 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 	mirrored := Options{Mirrors: parseMirrors(origin + "=" + host)}
 	f.dockerConfig(loginFor(origin, password))
 	f.connect(fetch.Options{}, mirrored)
-	_, err := f.Repository(must(Parse(origin+"/edge")), login).Resolve(t.Context())
+	_, err := f.Repository(must(imageref.Parse(origin+"/edge")), login).Resolve(t.Context())
 	wantError(t, err, failure.Network, "401")
 	f.dockerConfig(loginFor(host, password))
 	f.connect(fetch.Options{}, mirrored)

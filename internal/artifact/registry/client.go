@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
@@ -43,7 +44,7 @@ func New(f *fetch.Fetcher, o Options) *Client {
 // Repository returns ref's repository for reading, through a mirror if one
 // matches. login may be nil; otherwise it replaces Docker's credentials for
 // ref's own registry, and never goes to a mirror.
-func (c *Client) Repository(ref Reference, login *fetch.Credentials) *Repository {
+func (c *Client) Repository(ref imageref.Reference, login *fetch.Credentials) *Repository {
 	to, mirrored := mirrorOf(c.options.Mirrors, ref)
 	if !mirrored {
 		return c.direct(ref, login)
@@ -60,9 +61,9 @@ func (c *Client) Repository(ref Reference, login *fetch.Credentials) *Repository
 
 // Direct returns ref's own repository, whatever the mirrors say. It is the one
 // to sign in, and to read back what was pushed.
-func (c *Client) Direct(ref Reference) *Repository { return c.direct(ref, nil) }
+func (c *Client) Direct(ref imageref.Reference) *Repository { return c.direct(ref, nil) }
 
-func (c *Client) direct(ref Reference, login *fetch.Credentials) *Repository {
+func (c *Client) direct(ref imageref.Reference, login *fetch.Credentials) *Repository {
 	key := sessionKey{place: place{host: ref.Registry, path: ref.Repository}}
 	if login != nil {
 		key.login = *login
@@ -87,7 +88,7 @@ func (c *Client) plainHTTP(host string) bool {
 }
 
 func apiHost(registry string) string {
-	if registry == dockerHub {
+	if registry == imageref.DockerHub {
 		return dockerHubAPI
 	}
 	return registry

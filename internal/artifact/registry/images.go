@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -38,9 +39,9 @@ type PushedImages struct {
 	// Mounted counts the bytes that the registry took from another of its repositories.
 	Mounted int64
 	// Reduced maps each index that the registry refused, for the platforms that it lacks, to the one that stands in for it.
-	Reduced map[Reference]store.Digest
+	Reduced map[imageref.Reference]store.Digest
 	// Moved lists the tags that named something else before, with that digest.
-	Moved []Reference
+	Moved []imageref.Reference
 	// Endpoint is the registry's URL, with the scheme that it turned out to speak.
 	Endpoint string
 }
@@ -53,7 +54,7 @@ func (c *Client) PushImages(ctx context.Context, host string, images []Image, bl
 	for _, image := range images {
 		to := byPath[image.Repository]
 		if to == nil {
-			to = &destination{Repository: c.Direct(Reference{Registry: host, Repository: image.Repository}), stored: map[store.Digest]oci.Content{}}
+			to = &destination{Repository: c.Direct(imageref.Reference{Registry: host, Repository: image.Repository}), stored: map[store.Digest]oci.Content{}}
 			byPath[image.Repository], p.destinations = to, append(p.destinations, to)
 		}
 		to.images = append(to.images, image)
@@ -92,7 +93,7 @@ type destination struct {
 
 	// stored has what the registry holds for each manifest: that, or a reduced index.
 	stored map[store.Digest]oci.Content
-	moved  []Reference
+	moved  []imageref.Reference
 }
 
 // each makes a step that works on several repositories at once, and within one in order.
@@ -162,7 +163,7 @@ func (*imagePush) tags(ctx context.Context, to *destination) error {
 			continue
 		}
 		if err == nil {
-			to.moved = append(to.moved, Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Tag: image.Tag, Digest: current.Digest})
+			to.moved = append(to.moved, imageref.Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Tag: image.Tag, Digest: current.Digest})
 		}
 		if err := to.putManifest(ctx, image.Tag, root); err != nil {
 			return err
@@ -172,7 +173,7 @@ func (*imagePush) tags(ctx context.Context, to *destination) error {
 }
 
 func (p *imagePush) result() PushedImages {
-	result := PushedImages{Reduced: map[Reference]store.Digest{}}
+	result := PushedImages{Reduced: map[imageref.Reference]store.Digest{}}
 	for _, to := range p.destinations {
 		result.Sent += to.pushed.Sent
 		result.Skipped += to.pushed.Skipped
@@ -180,7 +181,7 @@ func (p *imagePush) result() PushedImages {
 		result.Moved = append(result.Moved, to.moved...)
 		for digest, stored := range to.stored {
 			if stored.Digest != digest {
-				result.Reduced[Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Digest: digest}] = stored.Digest
+				result.Reduced[imageref.Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Digest: digest}] = stored.Digest
 			}
 		}
 		result.Endpoint = to.session.endpoint()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 const anyRegistry = "*"
@@ -76,14 +77,14 @@ func parsePlace(s string) (p place, ok bool) {
 		p.scheme, s = strings.TrimPrefix(scheme, "oci"), rest
 	}
 	p.host, p.path, _ = strings.Cut(strings.TrimRight(s, "/"), "/")
-	p.host = canonicalHost(p.host)
-	return p, hostPattern.MatchString(p.host) && (p.path == "" || repositoryPattern.MatchString(p.path))
+	p.host = imageref.CanonicalHost(p.host)
+	return p, imageref.ValidHost(p.host) && (p.path == "" || imageref.ValidRepository(p.path))
 }
 
 // hubName lets a mirror of Docker Hub serve charts too, which name it by its API host.
 func hubName(name string) string {
 	if rest, ok := strings.CutPrefix(name, dockerHubAPI); ok && (rest == "" || rest[0] == '/') {
-		return dockerHub + rest
+		return imageref.DockerHub + rest
 	}
 	return name
 }
@@ -91,7 +92,7 @@ func hubName(name string) string {
 var hostAsPath = strings.NewReplacer(":", "-", "[", "", "]", "")
 
 // mirrorOf returns where the mirrors put ref's repository.
-func mirrorOf(mirrors []Mirror, ref Reference) (to place, found bool) {
+func mirrorOf(mirrors []Mirror, ref imageref.Reference) (to place, found bool) {
 	longest := 0
 	for _, m := range mirrors {
 		rest, ok := strings.CutPrefix(hubName(ref.Name())+"/", m.from+"/")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -26,7 +27,7 @@ type Pushed struct {
 // Push copies root, all under it and its signatures to ref, whatever the mirrors
 // say. The tag moves last, so it never names something incomplete or unsigned.
 // A ref with neither tag nor digest means latest; one with only a digest moves no tag.
-func (c *Client) Push(ctx context.Context, src oci.Source, root oci.Descriptor, ref Reference) (Pushed, error) {
+func (c *Client) Push(ctx context.Context, src oci.Source, root oci.Descriptor, ref imageref.Reference) (Pushed, error) {
 	if ref.Digest != "" && ref.Digest != root.Digest {
 		return Pushed{}, failure.Input.Errorf("cannot push to %s: the bundle's digest is %s; name a tag instead", ref, root.Digest)
 	}

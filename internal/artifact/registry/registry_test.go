@@ -23,6 +23,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -96,10 +97,10 @@ func (f *fixture) connect(network fetch.Options, o Options) {
 }
 
 func (f *fixture) push(ref string) (Pushed, error) {
-	return f.Push(f.t.Context(), f.layout, f.root, must(Parse(ref)))
+	return f.Push(f.t.Context(), f.layout, f.root, must(imageref.Parse(ref)))
 }
 
-func (f *fixture) at(ref string) *Repository { return f.Repository(must(Parse(ref)), nil) }
+func (f *fixture) at(ref string) *Repository { return f.Repository(must(imageref.Parse(ref)), nil) }
 
 func (f *fixture) verify(ref string) error {
 	repository := f.at(ref)
@@ -281,7 +282,7 @@ func TestMirrorsServeReadsOnly(t *testing.T) {
 	}
 	f.connect(fetch.Options{}, Options{Mirrors: parseMirrors(host + "=" + mirror + "/cache")})
 	must(f.push(host + "/edge:v2"))
-	must(f.Direct(must(Parse(host + "/edge:v2"))).Resolve(t.Context()))
+	must(f.Direct(must(imageref.Parse(host + "/edge:v2"))).Resolve(t.Context()))
 	if err := f.verify(mirror + "/cache/edge:v2"); !errors.Is(err, ErrNotFound) {
 		t.Errorf("the push reached the mirror: %v", err)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -28,7 +29,7 @@ var acceptManifests = strings.Join([]string{oci.MediaTypeIndex, oci.MediaTypeMan
 // Repository is an oci.Source and an oci.Signable. It is safe for concurrent use.
 type Repository struct {
 	client *Client
-	ref    Reference
+	ref    imageref.Reference
 	mirror *place
 	// session is nil when the mirror is a folder.
 	session *session
@@ -76,14 +77,14 @@ func (r *Repository) Resolve(ctx context.Context) (oci.Descriptor, error) {
 
 func (r *Repository) resolve(ctx context.Context) (oci.Descriptor, error) {
 	if r.session != nil {
-		m, err := r.manifest(ctx, r.ref.selector())
+		m, err := r.manifest(ctx, selector(r.ref))
 		return m.Descriptor, err
 	}
 	layout, err := r.layout()
 	if err != nil {
 		return oci.Descriptor{}, markAbsent(err)
 	}
-	d, err := layout.Resolve(ctx, r.ref.selector())
+	d, err := layout.Resolve(ctx, selector(r.ref))
 	if err != nil {
 		return d, markAbsent(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 // Site is a registry, and the path in it under which repositories go.
@@ -27,12 +28,12 @@ func ParseSite(s string) (Site, error) {
 		return bad("leave out " + scheme + "://; --plain-http allows a registry without TLS")
 	}
 	host, prefix, _ := strings.Cut(strings.TrimSuffix(name, "/"), "/")
-	switch host = canonicalHost(host); {
-	case !hostPattern.MatchString(host) || !strings.ContainsAny(host, ".:") && host != "localhost":
+	switch host = imageref.CanonicalHost(host); {
+	case !imageref.ValidHost(host) || !strings.ContainsAny(host, ".:") && host != "localhost":
 		return bad("start with a host that has a dot or a port, as in registry.example.com")
 	case strings.Contains(prefix, ":"):
 		return bad("each image keeps its own tag, so leave this one out")
-	case prefix != "" && !repositoryPattern.MatchString(prefix):
+	case prefix != "" && !imageref.ValidRepository(prefix):
 		return bad("a prefix is lower-case letters and digits, with '.', '_', '-' or '/' between them")
 	}
 	return Site{host, prefix}, nil

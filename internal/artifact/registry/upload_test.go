@@ -20,6 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -128,7 +129,7 @@ func newSender(t *testing.T, server *uploads, size int) *sender {
 	server.requests = map[string]int{}
 	link := faults.StartLink(t, serve(t, server))
 	client := New(must(fetch.New(nil, fetch.Options{Backoff: 2 * time.Millisecond})), Options{PlainHTTP: []string{link.Address}})
-	return &sender{Repository: client.Direct(must(Parse(link.Address + "/edge"))), link: link, blob: oci.NewContent("", noise()[:size])}
+	return &sender{Repository: client.Direct(must(imageref.Parse(link.Address + "/edge"))), link: link, blob: oci.NewContent("", noise()[:size])}
 }
 
 func (s *sender) send(ctx context.Context) error {

@@ -3,8 +3,8 @@ package addon
 import (
 	"slices"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/addon/airgap"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -17,7 +17,7 @@ func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []p
 		addons[i], own = a.Addon, append(own, a.Findings...)
 	}
 	offline := airgap.Check(addons, airgap.Site{APIs: clusterAPIs(prof, version), Serves: func(image string) bool {
-		ref, err := registry.Parse(image)
+		ref, err := imageref.Parse(image)
 		return err == nil && prof.RKE2.Registries.Serves(ref.Registry)
 	}})
 	return append(offline, own...)

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon/discover"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -112,7 +112,7 @@ func Sorted(all []Use) []Use {
 }
 
 func tagged(text string) (string, error) {
-	ref, err := registry.Parse(text)
+	ref, err := imageref.Parse(text)
 	if ref.Tag == "" && ref.Digest == "" {
 		ref.Tag = oci.DefaultTag
 	}

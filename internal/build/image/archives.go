@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -47,11 +47,11 @@ func Archives(blobs *store.Store, images []lock.Image, arch rke2.Arch) ([]bundle
 // group gathers the names of each image, under the key repository@digest. RKE2 needs a tag in
 // every archive, so a reference with a digest gets an invented one if it has none, or if its own names another image too.
 func group(blobs *store.Store, images []lock.Image, arch rke2.Arch) (map[string]contents, error) {
-	refs := make([]registry.Reference, len(images))
+	refs := make([]imageref.Reference, len(images))
 	meanings := map[string]store.Digest{} // of each tag; empty if it has several
 	for i, image := range images {
 		var err error
-		if refs[i], err = registry.Parse(image.Ref); err != nil {
+		if refs[i], err = imageref.Parse(image.Ref); err != nil {
 			return nil, err
 		}
 		tag := refs[i].Name() + ":" + refs[i].Tag

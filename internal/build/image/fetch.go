@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
@@ -22,7 +22,7 @@ const manifestJobs = 8
 // need is a config or a layer, and an image that holds it.
 type need struct {
 	oci.Descriptor
-	ref registry.Reference
+	ref imageref.Reference
 }
 
 // Fetch puts the manifests, configs and layers of the locked architectures into
@@ -84,7 +84,7 @@ func (src Sources) needs(ctx context.Context, images []lock.Image) ([]need, erro
 }
 
 func (src Sources) needsOf(ctx context.Context, image lock.Image) ([]need, error) {
-	ref, err := registry.Parse(image.Ref)
+	ref, err := imageref.Parse(image.Ref)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
@@ -33,7 +34,7 @@ type Sources struct {
 }
 
 // download puts the index or manifest that ref names into the store.
-func (src Sources) download(ctx context.Context, ref registry.Reference) ([]byte, error) {
+func (src Sources) download(ctx context.Context, ref imageref.Reference) ([]byte, error) {
 	repository := src.Registries.Repository(ref, nil)
 	d, err := repository.Resolve(ctx)
 	if err != nil {
@@ -48,7 +49,7 @@ func (src Sources) download(ctx context.Context, ref registry.Reference) ([]byte
 }
 
 // manifest is download by ref's digest, with no request if the store has it.
-func (src Sources) manifest(ctx context.Context, ref registry.Reference) ([]byte, error) {
+func (src Sources) manifest(ctx context.Context, ref imageref.Reference) ([]byte, error) {
 	if data, err := src.Store.Read(ref.Digest, oci.MaxManifestSize); err == nil {
 		return data, nil
 	}
@@ -56,10 +57,10 @@ func (src Sources) manifest(ctx context.Context, ref registry.Reference) ([]byte
 }
 
 // reader reads from the store, and fills it from ref's repository.
-func (src Sources) reader(ctx context.Context, ref registry.Reference) reader {
+func (src Sources) reader(ctx context.Context, ref imageref.Reference) reader {
 	return reader{
 		manifest: func(digest store.Digest) ([]byte, error) {
-			return src.manifest(ctx, registry.Reference{Registry: ref.Registry, Repository: ref.Repository, Digest: digest})
+			return src.manifest(ctx, imageref.Reference{Registry: ref.Registry, Repository: ref.Repository, Digest: digest})
 		},
 		config: func(d oci.Descriptor) ([]byte, error) {
 			item, err := src.item(ctx, ref, d)
@@ -75,7 +76,7 @@ func (src Sources) reader(ctx context.Context, ref registry.Reference) reader {
 	}
 }
 
-func (src Sources) item(ctx context.Context, ref registry.Reference, d oci.Descriptor) (fetch.Item, error) {
+func (src Sources) item(ctx context.Context, ref imageref.Reference, d oci.Descriptor) (fetch.Item, error) {
 	return src.Registries.Repository(ref, nil).Item(ctx, ref.Name()+" "+d.Digest.Short(), d.Blob())
 }
 

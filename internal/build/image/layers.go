@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -16,7 +16,7 @@ import (
 
 // Layers fetches the part of an image that arch runs, and lists its layers, the lowest first.
 func Layers(ctx context.Context, src Sources, image lock.Image, arch rke2.Arch) ([]oci.Descriptor, error) {
-	ref, err := registry.Parse(image.Ref)
+	ref, err := imageref.Parse(image.Ref)
 	if err != nil {
 		return nil, err
 	}

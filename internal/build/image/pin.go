@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -19,7 +19,7 @@ import (
 // The error matches registry.ErrNotFound only if ref names nothing. An image
 // that lacks an architecture is no error: Has says so.
 func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previous *lock.Image, mayChange func(what string) error) (lock.Image, error) {
-	parsed, err := registry.Parse(ref)
+	parsed, err := imageref.Parse(ref)
 	if err != nil {
 		return lock.Image{}, err
 	}
@@ -69,7 +69,7 @@ func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previ
 	return pinned, nil
 }
 
-func (src Sources) resolve(ctx context.Context, ref registry.Reference) (store.Digest, error) {
+func (src Sources) resolve(ctx context.Context, ref imageref.Reference) (store.Digest, error) {
 	read := src.download
 	if ref.Digest != "" {
 		read = src.manifest

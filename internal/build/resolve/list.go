@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -121,7 +122,7 @@ func (r *resolver) readList(ctx context.Context, item fetch.Item) ([]string, err
 	}
 	refs := strings.Fields(string(data))
 	for i, text := range refs {
-		ref, err := registry.Parse(text)
+		ref, err := imageref.Parse(text)
 		if err != nil {
 			return nil, failure.Verification.Errorf("%s: %w", path.Base(item.URL), err)
 		}
@@ -162,7 +163,7 @@ func (r *resolver) tryGuesses(ctx context.Context, needs []need) []bool {
 			continue
 		}
 		group.Go(func() error {
-			ref, err := registry.Parse(n.ref())
+			ref, err := imageref.Parse(n.ref())
 			if err == nil {
 				_, err = r.Registries.Repository(ref, nil).Resolve(ctx)
 			}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -57,7 +57,7 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	}
 	isRuntime := func(image archive.Image) bool {
 		return slices.ContainsFunc(image.RepoTags, func(tag string) bool {
-			ref, err := registry.Parse(tag)
+			ref, err := imageref.Parse(tag)
 			return err == nil && ref.String() == version.RuntimeImage()
 		})
 	}

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/build/archcheck"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
@@ -160,7 +160,7 @@ func (r *resolver) scan(ctx context.Context, version rke2.Version, asset rke2.Im
 	pinned := lock.ImageArchive{Sets: asset.Sets, Input: input, Images: []string{}}
 	for _, image := range images {
 		for _, tag := range image.RepoTags {
-			ref, err := registry.Parse(tag)
+			ref, err := imageref.Parse(tag)
 			if err != nil {
 				return lock.ImageArchive{}, failure.Verification.Errorf("%s: manifest.json: %w", input.URL, err)
 			}

@@ -12,7 +12,7 @@ import (
 	cdx "github.com/CycloneDX/cyclonedx-go"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -112,7 +112,7 @@ func rpmPackage(pkg lock.Package) cdx.Component {
 }
 
 func container(image bundle.Image) (cdx.Component, error) {
-	ref, err := registry.Parse(image.Ref)
+	ref, err := imageref.Parse(image.Ref)
 	if err != nil {
 		return cdx.Component{}, err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/treeimage"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/node/rollout"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -137,7 +137,7 @@ func openRoot(ctx context.Context, source oci.Signable, root oci.Descriptor) (Ar
 		}
 		return Artifact{Source: source, Root: opened.Root, update: opened}, nil
 	}
-	if carries := index.Annotations[rollout.AnnotationCarries]; carries != "" {
+	if carries := index.Annotations[rolloutspec.AnnotationCarries]; carries != "" {
 		return Artifact{Source: source, Root: root, rollout: carries}, nil
 	}
 	image, err := treeimage.Open(ctx, source, root)

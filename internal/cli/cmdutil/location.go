@@ -9,8 +9,8 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 // BundleHelp explains the BUNDLE argument.
@@ -25,7 +25,7 @@ const ImageHelp = BundleHelp + "\nIt may also be the image from `build --format 
 type location struct {
 	file          string
 	dir, selector string
-	ref           registry.Reference
+	ref           imageref.Reference
 }
 
 // locate never takes a mistyped path for a name on Docker Hub, as container tools would.
@@ -45,7 +45,7 @@ func locate(arg string) (location, error) {
 		return location{dir: dir, selector: selector}, nil
 	}
 	if first, _, _ := strings.Cut(arg, "/"); namesHost(arg) && !IsDir(first) {
-		ref, err := registry.Parse(arg)
+		ref, err := imageref.Parse(arg)
 		return location{ref: ref}, err
 	}
 	return location{}, failure.Input.Errorf("no such bundle: %s; give a folder or a file that exists, or a reference with its host, such as registry.example.com/edge:v1", arg)
@@ -95,8 +95,8 @@ func IsDir(path string) bool {
 }
 
 // ParseRef reads a REF argument. The host is never implied, so that nothing is published to Docker Hub by accident.
-func ParseRef(arg string) (registry.Reference, error) {
-	ref, err := registry.Parse(arg)
+func ParseRef(arg string) (imageref.Reference, error) {
+	ref, err := imageref.Parse(arg)
 	if err == nil && !namesHost(strings.TrimPrefix(arg, "oci://")) {
 		err = failure.Input.Errorf("%q names no registry; start with its host, as in registry.example.com/edge:v1", arg)
 	}

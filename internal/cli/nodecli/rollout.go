@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
 const (
@@ -51,7 +52,7 @@ func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 		Short: "Wait until a server, or an agent, may activate",
 		Args:  cmdutil.Takes("ROLE"),
 	}
-	withRollout(cmd, func(args []string, rollout string) error {
+	withRollout(cmd, func(args []string, id string) error {
 		role := rke2.Role(args[0])
 		if role != rke2.Server && role != rke2.Agent {
 			return cmdutil.UsageError(cmd, "ROLE is %q; choose server or agent", role)
@@ -60,7 +61,7 @@ func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cluster.Wait(cmd.Context(), role, rollout, waitInterval, con.Stepf)
+		return cluster.Wait(cmd.Context(), role, id, waitInterval, con.Stepf)
 	})
 	return cmd
 }
@@ -71,15 +72,15 @@ func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 		Short: "Activate it on the node at " + hostMount + ", and wait until that is healthy",
 		Args:  cmdutil.Takes(),
 	}
-	patience := cmd.Flags().Duration("wait", rollout.DefaultPatience, "fail if the node is not healthy within `DURATION`")
+	patience := cmd.Flags().Duration("wait", rolloutspec.DefaultPatience, "fail if the node is not healthy within `DURATION`")
 	drain := cmd.Flags().Bool("drain", false, "drain the node first if RKE2 or the machine must restart, and uncordon it once it is healthy")
 	force := cmd.Flags().Bool("force-drain", false, "as --drain, and also delete pods that have no controller")
-	withRollout(cmd, func(_ []string, rollout string) error {
+	withRollout(cmd, func(_ []string, id string) error {
 		node, err := rollout.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 		if err != nil {
 			return err
 		}
-		activation := rollout.Activation{Rollout: rollout, Patience: *patience}
+		activation := rollout.Activation{Rollout: id, Patience: *patience}
 		if *drain || *force {
 			if activation.Drainer, err = openDrainer(con, *force); err != nil {
 				return err

@@ -148,20 +148,20 @@ func (m *machine) notify(cause error) {
 const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"
 
 func (m *machine) identify(ctx context.Context) (inventory.Identity, error) {
-	inventory, name := m.Bundle.Cluster, cmp.Or(m.Node, m.text(nameFile))
-	byMAC := slices.ContainsFunc(inventory.Nodes, func(n inventory.Node) bool { return n.MAC != "" })
+	listed, name := m.Bundle.Cluster, cmp.Or(m.Node, m.text(nameFile))
+	byMAC := slices.ContainsFunc(listed.Nodes, func(n inventory.Node) bool { return n.MAC != "" })
 	if name == "" && byMAC && !m.provisioned() {
 		m.await(ctx, portWait, "a network port that cluster.nodes lists", func() bool {
 			macs := m.Host.Facts().MACs
-			return slices.ContainsFunc(inventory.Nodes, func(n inventory.Node) bool { return slices.Contains(macs, n.MAC) })
+			return slices.ContainsFunc(listed.Nodes, func(n inventory.Node) bool { return slices.Contains(macs, n.MAC) })
 		})
 	}
 	facts := factsOf(m.Host)
-	id, err := inventory.Identify(name, cmp.Or(m.Role, rke2.Role(m.text(roleFile))), m.Bundle.RKE2.Role, facts)
+	id, err := listed.Identify(name, cmp.Or(m.Role, rke2.Role(m.text(roleFile))), m.Bundle.RKE2.Role, facts)
 	if err != nil {
 		return id, failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", err, remedy)
 	}
-	if !id.Listed && len(inventory.Nodes) > 0 {
+	if !id.Listed && len(listed.Nodes) > 0 {
 		m.Warnf("cluster.nodes does not list this machine, whose MACs are %s", cmp.Or(strings.Join(facts.MACs, ", "), "none"))
 	}
 	return id, ctx.Err()

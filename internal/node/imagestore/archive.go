@@ -18,8 +18,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -50,13 +50,13 @@ func (i Image) Differs(other Image) bool {
 
 // Repository returns the name without its tag or digest.
 func (i Image) Repository() string {
-	ref, _ := registry.Parse(i.Name)
+	ref, _ := imageref.Parse(i.Name)
 	return ref.Name()
 }
 
 // NameOf returns the name under which the kubelet looks a reference up, or "" if it is malformed.
 func NameOf(reference string) string {
-	ref, err := registry.Parse(reference)
+	ref, err := imageref.Parse(reference)
 	switch {
 	case err != nil:
 		return ""

@@ -22,6 +22,7 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
 // The image's files are out of sight from the host's root, so they go there as open files, and nothing is copied.
@@ -36,10 +37,10 @@ func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(stri
 	if info, _ := rootdir.OpenDisk(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
 	}
-	program, file, lack := thisProgram, BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"
+	program, file, lack := thisProgram, rolloutspec.BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"
 	if generation.OnDisk(&host.Host{Root: root}) {
 		// After a fallback, the old root's program must still be able to read whatever was recorded.
-		program, file, lack = bootspec.NodeProgram, UpdateFile, "a disk, and the image holds no update; give `bundler plans` DIR/update too"
+		program, file, lack = bootspec.NodeProgram, rolloutspec.UpdateFile, "a disk, and the image holds no update; give `bundler plans` DIR/update too"
 	}
 	path := filepath.Join(dir, file)
 	if _, err := os.Stat(path); err != nil {
@@ -66,7 +67,7 @@ func readTarget(ctx context.Context, path string) (Target, error) {
 		return Target{}, err
 	}
 	defer carried.Close()
-	if filepath.Base(path) == BundleFile {
+	if filepath.Base(path) == rolloutspec.BundleFile {
 		root, err := carried.Find(ctx, bundle.ArtifactType, "")
 		return Target{Digest: root.Digest}, err
 	}

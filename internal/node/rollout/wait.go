@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
 const (
@@ -66,7 +67,7 @@ func (c *Cluster) Wait(ctx context.Context, role rke2.Role, rollout string, inte
 // and its list of nodes in progress is empty before it starts, too.
 func (c *Cluster) Clear(ctx context.Context, role rke2.Role, rollout string) error {
 	hashes := map[string]string{}
-	for _, name := range []string{StagePlan, ServersPlan} {
+	for _, name := range []string{rolloutspec.StagePlan, rolloutspec.ServersPlan} {
 		plan, err := get[planObject](ctx, c, "/apis/upgrade.cattle.io/v1/namespaces/"+c.namespace+"/plans/"+name)
 		if err != nil {
 			return err
@@ -76,7 +77,7 @@ func (c *Cluster) Clear(ctx context.Context, role rke2.Role, rollout string) err
 		}
 		hashes[name] = plan.Status.LatestHash
 	}
-	nodes, err := get[nodeList](ctx, c, "/api/v1/nodes?labelSelector="+OSLabel+"%3Dlinux")
+	nodes, err := get[nodeList](ctx, c, "/api/v1/nodes?labelSelector="+rolloutspec.OSLabel+"%3Dlinux")
 	if err != nil {
 		return err
 	}
@@ -85,14 +86,14 @@ func (c *Cluster) Clear(ctx context.Context, role rke2.Role, rollout string) err
 	for _, node := range nodes.Items {
 		name := node.Metadata.Name
 		mark := func(plan string) string { return node.Metadata.Labels[planLabel+plan] }
-		if mark(StagePlan) != hashes[StagePlan] && mark(StagePlan) != disabled {
+		if mark(rolloutspec.StagePlan) != hashes[rolloutspec.StagePlan] && mark(rolloutspec.StagePlan) != disabled {
 			unstaged = append(unstaged, name)
 		}
 		switch {
-		case mark(ServersPlan) == disabled, !node.has(ControlPlaneLabel) && !node.has(EtcdLabel):
-		case !node.has(ControlPlaneLabel):
+		case mark(rolloutspec.ServersPlan) == disabled, !node.has(rolloutspec.ControlPlaneLabel) && !node.has(rolloutspec.EtcdLabel):
+		case !node.has(rolloutspec.ControlPlaneLabel):
 			etcdOnly = append(etcdOnly, name)
-		case role == rke2.Agent && mark(ServersPlan) != hashes[ServersPlan]:
+		case role == rke2.Agent && mark(rolloutspec.ServersPlan) != hashes[rolloutspec.ServersPlan]:
 			unfinished = append(unfinished, name)
 		case !slices.Contains(node.Status.Conditions, condition{"Ready", "True"}):
 			// Stopping a second server may cost etcd its quorum.
@@ -103,7 +104,7 @@ func (c *Cluster) Clear(ctx context.Context, role rke2.Role, rollout string) err
 	case len(unstaged) > 0:
 		return fmt.Errorf("not yet staged: %s", some(unstaged))
 	case len(etcdOnly) > 0:
-		return fmt.Errorf("no Plan activates a server that runs only etcd: %s; activate each by hand, then label it %s%s=%s", some(etcdOnly), planLabel, ServersPlan, disabled)
+		return fmt.Errorf("no Plan activates a server that runs only etcd: %s; activate each by hand, then label it %s%s=%s", some(etcdOnly), planLabel, rolloutspec.ServersPlan, disabled)
 	case len(unfinished) > 0:
 		return fmt.Errorf("servers not yet done: %s", some(unfinished))
 	case len(down) > 0:

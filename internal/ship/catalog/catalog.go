@@ -13,9 +13,9 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -28,7 +28,7 @@ type Catalog struct {
 	// Images are sorted by name. They depend on the bundle alone.
 	Images []Image
 	// Pinned lists the names by digest that the profile or an add-on uses.
-	Pinned []registry.Reference
+	Pinned []imageref.Reference
 	// Unread lists the paths of image archives whose compression bundler cannot undo.
 	Unread []string
 
@@ -53,8 +53,8 @@ type Image struct {
 }
 
 // Reference is the image's name at its origin: by tag, or else by digest.
-func (i Image) Reference() registry.Reference {
-	ref := registry.Reference{Registry: i.Registry, Repository: i.Repository, Tag: i.Tag}
+func (i Image) Reference() imageref.Reference {
+	ref := imageref.Reference{Registry: i.Registry, Repository: i.Repository, Tag: i.Tag}
 	if i.Tag == "" {
 		ref.Digest = i.Root.Digest
 	}
@@ -91,7 +91,7 @@ func Read(ctx context.Context, b *bundle.Bundle) (*Catalog, error) {
 			}
 		}
 	}
-	slices.SortFunc(c.Pinned, func(a, b registry.Reference) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(c.Pinned, func(a, b imageref.Reference) int { return strings.Compare(a.String(), b.String()) })
 	c.Pinned = slices.Compact(c.Pinned)
 	c.Images, err = merge(imported)
 	return c, err

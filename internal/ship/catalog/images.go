@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -39,9 +39,9 @@ func (c contents) images() ([]Image, error) {
 		return nil, err
 	}
 	var images []Image
-	named, room := map[registry.Reference]bool{}, maxParts
+	named, room := map[imageref.Reference]bool{}, maxParts
 	add := func(name string, build func() (Image, error)) error {
-		ref, err := registry.Parse(name)
+		ref, err := imageref.Parse(name)
 		if err != nil {
 			return fmt.Errorf("an image's name is unusable: %s", err.Error())
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -21,18 +21,18 @@ type imports struct {
 // meaning is what a tag names on one architecture.
 type meaning struct {
 	arch rke2.Arch
-	root registry.Reference
+	root imageref.Reference
 }
 
-func (i Image) pinned() registry.Reference {
-	return registry.Reference{Registry: i.Registry, Repository: i.Repository, Digest: i.Root.Digest}
+func (i Image) pinned() imageref.Reference {
+	return imageref.Reference{Registry: i.Registry, Repository: i.Repository, Digest: i.Root.Digest}
 }
 
 // merge gives each tag one root that resolves on every architecture. Whatever
 // no tag then leads to stays, under its digest.
 func merge(nodes []imports) ([]Image, error) {
-	shares := map[registry.Reference][]Image{}
-	tags := map[registry.Reference][]meaning{}
+	shares := map[imageref.Reference][]Image{}
+	tags := map[imageref.Reference][]meaning{}
 	for _, node := range nodes {
 		for _, a := range node.archives {
 			for _, image := range a.images {
@@ -44,7 +44,7 @@ func merge(nodes []imports) ([]Image, error) {
 			}
 		}
 	}
-	roots := map[registry.Reference]Image{}
+	roots := map[imageref.Reference]Image{}
 	for root, images := range shares {
 		roots[root] = union(images...)
 	}
@@ -62,7 +62,7 @@ func merge(nodes []imports) ([]Image, error) {
 		image.Tag = name.Tag
 		images = append(images, image)
 		for _, m := range image.Manifests {
-			delete(untagged, registry.Reference{Registry: name.Registry, Repository: name.Repository, Digest: m.Digest})
+			delete(untagged, imageref.Reference{Registry: name.Registry, Repository: name.Repository, Digest: m.Digest})
 		}
 	}
 	for _, image := range untagged {
@@ -75,7 +75,7 @@ func merge(nodes []imports) ([]Image, error) {
 
 // indexOver makes an index with an entry for each architecture. An entry that is
 // itself an index is resolved further by containerd.
-func indexOver(meanings []meaning, roots map[registry.Reference]Image) (Image, error) {
+func indexOver(meanings []meaning, roots map[imageref.Reference]Image) (Image, error) {
 	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex}
 	var parts []Image
 	for _, m := range slices.SortedFunc(slices.Values(meanings), func(a, b meaning) int { return cmp.Compare(a.arch, b.arch) }) {

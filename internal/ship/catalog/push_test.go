@@ -21,6 +21,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/ship/catalog"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -91,7 +92,7 @@ func (s *site) push(c *catalog.Catalog) (registry.PushedImages, error) {
 }
 
 func (s *site) at(name string) (*registry.Repository, oci.Descriptor) {
-	repository := s.Direct(ocitest.Must(registry.Parse(s.host + "/" + name)))
+	repository := s.Direct(ocitest.Must(imageref.Parse(s.host + "/" + name)))
 	return repository, ocitest.Must(repository.Resolve(s.t.Context()))
 }
 
@@ -125,7 +126,7 @@ func TestAnIncompleteIndexIsReducedUntilTheRegistryTakesIt(t *testing.T) {
 		pushed := ocitest.Must(s.push(c))
 		s.wantWhole(c)
 		repository, root := s.at("team/app:v1")
-		if want := map[registry.Reference]store.Digest{{Registry: s.host, Repository: "team/app", Digest: original}: root.Digest}; !maps.Equal(pushed.Reduced, want) {
+		if want := map[imageref.Reference]store.Digest{{Registry: s.host, Repository: "team/app", Digest: original}: root.Digest}; !maps.Equal(pushed.Reduced, want) {
 			t.Errorf("reduced %v, want %v", pushed.Reduced, want)
 		}
 		// The platform of the first push stays in the second's index.

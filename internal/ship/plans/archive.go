@@ -8,14 +8,14 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/image"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // WriteArchive writes one architecture as a tar for RKE2's images folder, under the name that the Plans use.
-func (i *Image) WriteArchive(ctx context.Context, w io.Writer, name registry.Reference, arch rke2.Arch) error {
+func (i *Image) WriteArchive(ctx context.Context, w io.Writer, name imageref.Reference, arch rke2.Arch) error {
 	entries, err := image.Archives(i.blobs, []lock.Image{{Ref: name.String(), Digest: i.Index.Digest, Manifests: i.manifests}}, arch)
 	if err != nil {
 		return err

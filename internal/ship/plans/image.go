@@ -16,8 +16,8 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/node/rollout"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -72,7 +72,7 @@ func NewImage(ctx context.Context, blobs *store.Store, c Content) (*Image, error
 		}
 		shared = append(shared, l)
 	}
-	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, Annotations: map[string]string{rollout.AnnotationCarries: c.Carries}}
+	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, Annotations: map[string]string{rolloutspec.AnnotationCarries: c.Carries}}
 	for _, arch := range slices.Sorted(maps.Keys(c.Programs)) {
 		manifest, err := i.putPlatform(arch, c.Programs[arch], shared)
 		if err != nil {
@@ -96,13 +96,13 @@ func (i *Image) AddTo(w *oci.Writer) error {
 }
 
 func (i *Image) putPlatform(arch rke2.Arch, program []byte, shared []layer) (oci.Descriptor, error) {
-	own, err := i.putLayer(tar.Header{Name: rollout.ProgramFile, Mode: 0o755, Size: int64(len(program))}, gzip.DefaultCompression,
+	own, err := i.putLayer(tar.Header{Name: rolloutspec.ProgramFile, Mode: 0o755, Size: int64(len(program))}, gzip.DefaultCompression,
 		func(w io.Writer) error { _, err := w.Write(program); return err })
 	if err != nil {
 		return oci.Descriptor{}, err
 	}
 	c := config{Platform: oci.Platform{OS: "linux", Architecture: string(arch)}}
-	c.Config.Entrypoint, c.Config.Env, c.RootFS.Type = []string{"/" + rollout.ProgramFile, "rollout"}, []string{hostPath}, "layers"
+	c.Config.Entrypoint, c.Config.Env, c.RootFS.Type = []string{"/" + rolloutspec.ProgramFile, "rollout"}, []string{hostPath}, "layers"
 	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest}
 	for _, l := range append([]layer{own}, shared...) {
 		manifest.Layers, c.RootFS.DiffIDs = append(manifest.Layers, l.Descriptor), append(c.RootFS.DiffIDs, l.diffID)

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/node/rollout"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -22,7 +22,7 @@ const stageAtOnce = 4
 type Rollout struct {
 	Namespace, ServiceAccount string
 	// Image has a digest. The cluster checks no signature, so that is what ties the Plans to what was signed.
-	Image registry.Reference
+	Image imageref.Reference
 	RKE2  string
 	// Trusted holds, as PEM, the public keys against which hosts verify the bundle.
 	Trusted []string
@@ -88,8 +88,8 @@ func (r Rollout) YAML() ([]byte, error) {
 
 	// A node whose Job fails keeps its place in the Plan, so with one place it stops the rest.
 	// Servers are not cordoned: a lone one that fell back would stay so, with nowhere to run its pods.
-	servers := r.spec(1, requirement{Key: rollout.ControlPlaneLabel, Operator: "Exists"})
-	agents := r.spec(1, requirement{Key: rollout.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: rollout.EtcdLabel, Operator: "DoesNotExist"})
+	servers := r.spec(1, requirement{Key: rolloutspec.ControlPlaneLabel, Operator: "Exists"})
+	agents := r.spec(1, requirement{Key: rolloutspec.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: rolloutspec.EtcdLabel, Operator: "DoesNotExist"})
 	id, wait := "--id="+r.Version(), "--wait="+r.Patience.String()
 	servers.Prepare, servers.Upgrade = r.step("wait", string(rke2.Server), id), r.step("activate", id, wait)
 	agents.Prepare, agents.Upgrade = r.step("wait", string(rke2.Agent), id), r.step("activate", id, wait, "--drain")
@@ -97,12 +97,12 @@ func (r Rollout) YAML() ([]byte, error) {
 		agents.Upgrade.Args = append(agents.Upgrade.Args, "--force-drain")
 	}
 
-	return kube.Encode([]kube.Object{r.plan(rollout.StagePlan, stage), r.plan(rollout.ServersPlan, servers), r.plan(rollout.AgentsPlan, agents)})
+	return kube.Encode([]kube.Object{r.plan(rolloutspec.StagePlan, stage), r.plan(rolloutspec.ServersPlan, servers), r.plan(rolloutspec.AgentsPlan, agents)})
 }
 
 func (r Rollout) spec(concurrency int, nodes ...requirement) spec {
 	s := spec{Version: r.Version(), ServiceAccountName: r.ServiceAccount, Concurrency: concurrency, Tolerations: []requirement{{Operator: "Exists"}}}
-	s.NodeSelector.MatchExpressions = append([]requirement{{rollout.OSLabel, "In", []string{"linux"}}}, nodes...)
+	s.NodeSelector.MatchExpressions = append([]requirement{{rolloutspec.OSLabel, "In", []string{"linux"}}}, nodes...)
 	return s
 }
 

@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/node/rollout"
+	"github.com/bundler/bundler/internal/spec/imageref"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -18,8 +18,8 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 func example() Rollout {
 	return Rollout{
-		Namespace: "system-upgrade", ServiceAccount: "system-upgrade", RKE2: "v1.34.3+rke2r1", Attempt: 1, Patience: rollout.DefaultPatience,
-		Image:   registry.Reference{Registry: "registry.example.com", Repository: "edge-rollout", Digest: store.BlobOf(nil).Digest},
+		Namespace: "system-upgrade", ServiceAccount: "system-upgrade", RKE2: "v1.34.3+rke2r1", Attempt: 1, Patience: rolloutspec.DefaultPatience,
+		Image:   imageref.Reference{Registry: "registry.example.com", Repository: "edge-rollout", Digest: store.BlobOf(nil).Digest},
 		Trusted: []string{"-----BEGIN PUBLIC KEY-----\nfirst\n-----END PUBLIC KEY-----\n", "-----BEGIN PUBLIC KEY-----\nsecond\n-----END PUBLIC KEY-----\n"},
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/node/rollout"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
 // maxFile is far above the size of the Plans with any number of keys.
@@ -23,7 +23,7 @@ func Objection(path string) string {
 	for _, object := range objects {
 		names = append(names, object.String())
 	}
-	if err != nil || !slices.Equal(names, []string{"Plan/" + rollout.StagePlan, "Plan/" + rollout.ServersPlan, "Plan/" + rollout.AgentsPlan}) {
+	if err != nil || !slices.Equal(names, []string{"Plan/" + rolloutspec.StagePlan, "Plan/" + rolloutspec.ServersPlan, "Plan/" + rolloutspec.AgentsPlan}) {
 		return foreign
 	}
 	return ""

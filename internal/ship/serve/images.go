@@ -8,8 +8,8 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/ship/catalog"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -38,7 +38,7 @@ func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]
 		}
 		shelves = append(shelves, shelf{b, c})
 		for _, image := range s.Bundles[i].Images {
-			if ref, err := registry.Parse(image.Ref); err == nil && image.Source == "rke2" {
+			if ref, err := imageref.Parse(image.Ref); err == nil && image.Source == "rke2" {
 				unsettled[ref.Repository] = true
 			}
 		}

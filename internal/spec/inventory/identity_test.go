@@ -30,9 +30,9 @@ var site = inventory.Inventory{
 
 var dell = map[inventory.Fact]string{inventory.DMIVendor: "Dell Inc.", inventory.DMIProduct: "PowerEdge R650 (SKU=1)\n"}
 
-func identify(t *testing.T, inventory inventory.Inventory, name string) inventory.Identity {
+func identify(t *testing.T, listed inventory.Inventory, name string) inventory.Identity {
 	t.Helper()
-	id, err := inventory.Identify(name, "", rke2.Server, inventory.Facts{Hostname: "stranger", DMI: dell})
+	id, err := listed.Identify(name, "", rke2.Server, inventory.Facts{Hostname: "stranger", DMI: dell})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 func readImages(v value) Images {
@@ -33,7 +33,7 @@ func imageName(v value) string {
 	if found := placeholder.FindString(v.Text()); found != "" {
 		v.Errorf("%s is a placeholder that a build service fills in; give the published name", found)
 	}
-	ref, err := registry.Parse(v.Text())
+	ref, err := imageref.Parse(v.Text())
 	if err != nil {
 		v.Errorf("%v", err)
 		return ""

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/yamldoc"
-	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -155,7 +154,7 @@ func (l *loader) osBase(v value, arch rke2.Arch) Base {
 	case surelyPath.MatchString(name) || !likeImage.MatchString(name) && !strings.Contains(v.Text(), "://"):
 		base.Local = new(l.place(v, name))
 	default:
-		ref, err := registry.Parse(name)
+		ref, err := imageref.Parse(name)
 		if err != nil {
 			v.Errorf("%v; start with ./ to name a file or folder", err)
 		}
@@ -200,7 +199,7 @@ func kernelArg(v value) string {
 		v.Errorf("the disk finds and starts its own root, so %.80s cannot be set; remove it", name)
 	default:
 		// Not an error, since the profile may serve for bundles alone.
-		if _, err := uki.Quote(arg); err != nil {
+		if _, err := bootspec.QuoteKernelArg(arg); err != nil {
 			v.Warnf("no disk can be built, since %.80q %v", arg, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -32,7 +33,7 @@ func withTag(address, version string) string {
 }
 
 func (r *resolver) repository(address string) (*registry.Repository, error) {
-	ref, err := registry.Parse(address)
+	ref, err := imageref.Parse(address)
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 var (
@@ -59,7 +59,7 @@ func (w *walker) pulled(step string, value any, found Found, s scope) {
 	if w.refusePlaceholder(image, s) || !s.workload && (image == "" || unexpanded.MatchString(image)) {
 		return
 	}
-	ref, err := registry.Parse(image)
+	ref, err := imageref.Parse(image)
 	switch {
 	case image == "auto":
 		// Istio's webhook replaces this with the image of its proxy.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon/discover"
 	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 func scan(t testing.TB, manifest string) (discover.Result, error) {
@@ -173,7 +173,7 @@ func FuzzObjects(f *testing.F) {
 		objects, _ := kube.Parse("fuzz", data)
 		result, _ := discover.Objects(objects)
 		for _, found := range result.Found {
-			if ref, err := registry.Parse(found.Ref); err != nil || ref.String() != found.Ref || ref.Tag == "" && ref.Digest == "" {
+			if ref, err := imageref.Parse(found.Ref); err != nil || ref.String() != found.Ref || ref.Tag == "" && ref.Digest == "" {
 				t.Errorf("%q is not complete: %v", found.Ref, err)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 var (
@@ -51,9 +51,9 @@ func isQualified(text string) bool {
 	return ok && isHost(host)
 }
 
-func isPinned(ref registry.Reference) bool { return ref.Tag != "" || ref.Digest != "" }
+func isPinned(ref imageref.Reference) bool { return ref.Tag != "" || ref.Digest != "" }
 
-func complete(ref registry.Reference) registry.Reference {
+func complete(ref imageref.Reference) imageref.Reference {
 	if !isPinned(ref) {
 		ref.Tag = oci.DefaultTag
 	}
@@ -61,17 +61,17 @@ func complete(ref registry.Reference) registry.Reference {
 }
 
 // parse refuses URLs, file names and host:port, which the grammar of references alone would let through.
-func parse(text string) (registry.Reference, bool) {
+func parse(text string) (imageref.Reference, bool) {
 	if len(text) > maxReference || strings.Contains(text, "://") {
-		return registry.Reference{}, false
+		return imageref.Reference{}, false
 	}
-	ref, err := registry.Parse(text)
+	ref, err := imageref.Parse(text)
 	address := !strings.Contains(text, "/") && isHost(strings.TrimPrefix(ref.Repository, "library/"))
 	return ref, err == nil && !address && !fileName.MatchString(ref.Repository)
 }
 
 // keyed judges a value that stands under an image key.
-func keyed(key, text string, container bool, s scope) (registry.Reference, bool) {
+func keyed(key, text string, container bool, s scope) (imageref.Reference, bool) {
 	ref, ok := parse(text)
 	folded := fold(key)
 	switch {
@@ -95,9 +95,9 @@ func keyed(key, text string, container bool, s scope) (registry.Reference, bool)
 }
 
 // plain judges a value with no key to vouch for it: it needs a registry, and a digest or a tag like a version.
-func plain(text string) (registry.Reference, bool) {
+func plain(text string) (imageref.Reference, bool) {
 	if !strings.Contains(text, ":") || !isQualified(text) {
-		return registry.Reference{}, false
+		return imageref.Reference{}, false
 	}
 	ref, ok := parse(text)
 	versioned := ref.Digest != "" || strings.ContainsAny(ref.Tag, "0123456789") || slices.Contains(movingTags, ref.Tag)

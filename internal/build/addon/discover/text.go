@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 // words searches arguments, scripts and configuration in no known format. A reference in seen is not added again.
@@ -57,19 +57,19 @@ func (w *walker) words(key, text string, seen map[string]bool, s scope) {
 	}
 }
 
-func (w *walker) word(key, word string, s scope) (registry.Reference, bool) {
+func (w *walker) word(key, word string, s scope) (imageref.Reference, bool) {
 	if !strings.Contains(word, "(") {
 		word = strings.TrimRight(word, ")")
 	}
 	switch {
 	case key != "":
 		if w.refusePlaceholder(word, s) {
-			return registry.Reference{}, false
+			return imageref.Reference{}, false
 		}
 		ref, ok := keyed(key, strings.TrimRight(word, "."), false, s)
 		return complete(ref), ok
 	case s.secret > 0:
-		return registry.Reference{}, false
+		return imageref.Reference{}, false
 	default:
 		return plain(strings.TrimRight(word, "."))
 	}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -91,9 +91,9 @@ func (r *Registry) put(name, tag string, parts []oci.Content) {
 	}
 }
 
-func parse(ref string) registry.Reference { return must(registry.Parse(ref)) }
+func parse(ref string) imageref.Reference { return must(imageref.Parse(ref)) }
 
-func mirrored(ref registry.Reference) string { return strings.ReplaceAll(ref.Name(), ":", "-") }
+func mirrored(ref imageref.Reference) string { return strings.ReplaceAll(ref.Name(), ":", "-") }
 
 var tagPath = regexp.MustCompile(`^(.+)/manifests/([^:/]+)$`)
 

@@ -6,34 +6,10 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 var someDigest = "sha256:" + strings.Repeat("a", 64)
-
-func TestReferencesAreSpeltAsContainerdDoes(t *testing.T) {
-	for text, want := range map[string]string{
-		"redis":                          "docker.io/library/redis",
-		"redis:7.4":                      "docker.io/library/redis:7.4",
-		"rancher/pause:3.6":              "docker.io/rancher/pause:3.6",
-		"index.docker.io/redis":          "docker.io/library/redis",
-		"oci://GHCR.io/org/chart:1.0_up": "ghcr.io/org/chart:1.0_up",
-		"localhost/x":                    "localhost/x",
-		"registry:5000/a/b":              "registry:5000/a/b",
-		"[::1]:5000/x:v1@" + someDigest:  "[::1]:5000/x:v1@" + someDigest,
-	} {
-		if ref, err := Parse(text); err != nil || ref.String() != want {
-			t.Errorf("%s: got %s, %v; want %s", text, ref, err, want)
-		}
-	}
-	for _, text := range []string{
-		"", "Redis", "x:", "x:1+up", "x@sha256:abc", "https://example.com/x", "example.com/", "example.com/a/../b", "./dist/oci",
-		strings.Repeat("x", 300), "me:hunter2@example.com/x", "me:hunter2@example.com", "https://me:hunter2@example.com",
-	} {
-		if _, err := Parse(text); !errors.Is(err, failure.Input) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%q: %v", text, err)
-		}
-	}
-}
 
 func TestTheMostSpecificMirrorWins(t *testing.T) {
 	mirrors := parseMirrors("docker.io/rancher=https://rancher.example/", "index.docker.io=hub.example:5000/hub", "*=http://all.example/m", "quay.io/a/b=file:///srv/my%20b")
@@ -48,7 +24,7 @@ func TestTheMostSpecificMirrorWins(t *testing.T) {
 		"127.0.0.1:5000/x":                {},
 		"localhost/x":                     {},
 	} {
-		if got, _ := mirrorOf(mirrors, must(Parse(text))); got != want {
+		if got, _ := mirrorOf(mirrors, must(imageref.Parse(text))); got != want {
 			t.Errorf("%s: got %#v, want %#v", text, got, want)
 		}
 	}
@@ -57,18 +33,6 @@ func TestTheMostSpecificMirrorWins(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add("oci://example.com:5000/a/b:v1@" + someDigest)
-	f.Add("redis")
-	f.Fuzz(func(t *testing.T, text string) {
-		if ref, err := Parse(text); err == nil {
-			if again, err := Parse(ref.String()); err != nil || again != ref {
-				t.Errorf("%q became %s, then %s, %v", text, ref, again, err)
-			}
-		}
-	})
 }
 
 func FuzzParseMirror(f *testing.F) {

@@ -1,20 +1,17 @@
-package registry
+// Package imageref reads the names of container images and of other content in registries.
+package imageref
 
 import (
-	"cmp"
-	"net/netip"
-	"net/url"
 	"regexp"
 	"strings"
 
-	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
-	dockerHub      = "docker.io"
-	dockerHubAPI   = "registry-1.docker.io"
+	// DockerHub is the registry of a name that gives none.
+	DockerHub      = "docker.io"
 	dockerHubLogin = "index.docker.io"
 
 	maxNameLength = 255
@@ -61,11 +58,11 @@ func Parse(s string) (Reference, error) {
 			return bad("a tag is 1 to 128 letters, digits, '_', '.' and '-', and starts with neither of the last two")
 		}
 	}
-	ref.Registry, ref.Repository = dockerHub, name
+	ref.Registry, ref.Repository = DockerHub, name
 	if host, rest, ok := strings.Cut(name, "/"); ok && (strings.ContainsAny(host, ".:") || host == "localhost") {
-		ref.Registry, ref.Repository = canonicalHost(host), rest
+		ref.Registry, ref.Repository = CanonicalHost(host), rest
 	}
-	if ref.Registry == dockerHub && !strings.Contains(ref.Repository, "/") {
+	if ref.Registry == DockerHub && !strings.Contains(ref.Repository, "/") {
 		ref.Repository = "library/" + ref.Repository
 	}
 	switch {
@@ -79,9 +76,16 @@ func Parse(s string) (Reference, error) {
 	return ref, nil
 }
 
-func canonicalHost(host string) string {
+// ValidHost reports whether host is a registry's host[:port].
+func ValidHost(host string) bool { return hostPattern.MatchString(host) }
+
+// ValidRepository reports whether path can name a repository.
+func ValidRepository(path string) bool { return repositoryPattern.MatchString(path) }
+
+// CanonicalHost returns the one spelling that all names of a registry share.
+func CanonicalHost(host string) string {
 	if host = strings.ToLower(host); host == dockerHubLogin {
-		return dockerHub
+		return DockerHub
 	}
 	return host
 }
@@ -98,14 +102,4 @@ func (r Reference) String() string {
 		s += "@" + string(r.Digest)
 	}
 	return s
-}
-
-// selector is what to ask the registry for. A digest wins over a tag.
-func (r Reference) selector() string { return cmp.Or(string(r.Digest), r.Tag, oci.DefaultTag) }
-
-func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(hostname(host))
-	return hostname(host) == "localhost" || err == nil && address.IsLoopback()
 }

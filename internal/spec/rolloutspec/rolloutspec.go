@@ -1,12 +1,7 @@
-// Package rollout holds the steps that system-upgrade-controller runs on each node of a cluster:
-// stage, wait for the others, activate. The controller runs a step again after a failure or a
-// reboot, so each looks first at where the node stands.
-package rollout
+// Package rolloutspec holds the names on which the writer of a rollout's Plans and the nodes that run them agree.
+package rolloutspec
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // The Plans keep their names from one rollout to the next, so that applying one replaces the last.
 const (
@@ -34,6 +29,3 @@ const (
 
 // AnnotationCarries says in words, on the image's index, what it rolls out. It also tells the image from others.
 const AnnotationCarries = "bundler.rollout.carries"
-
-// Program runs bundler-node on the host, and returns its standard output.
-type Program func(ctx context.Context, args ...string) ([]byte, error)
