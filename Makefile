@@ -19,7 +19,7 @@ BUNDLER_TEST_CLUSTER ?= dist/_cluster
 
 # The version is all that a program says of its checkout.
 BUILDFLAGS = -trimpath -buildvcs=false
-STAMP = -X github.com/bundler/bundler/internal/cli/shell.version=$(VERSION)
+STAMP = -X github.com/bundler/bundler/internal/cli/cmdutil.version=$(VERSION)
 
 # Starts a command in the module of the test cluster's stand-ins. Its libraries are not optimised, which makes
 # them quicker to compile. Building, testing and linting all use these flags, so that they are compiled once.
@@ -46,7 +46,7 @@ install:
 
 # A tarball for each platform, and SHA256SUMS. Needs only Go.
 dist:
-	CGO_ENABLED=0 $(GO) run $(BUILDFLAGS) ./internal/dist -go '$(GO)' -version '$(VERSION)' -o '$(DIST)' $(PLATFORMS)
+	CGO_ENABLED=0 $(GO) run $(BUILDFLAGS) ./internal/dev/dist -go '$(GO)' -version '$(VERSION)' -o '$(DIST)' $(PLATFORMS)
 
 # Debian 12, for profiles/disk.yaml. Needs mmdebstrap.
 base:
@@ -67,9 +67,9 @@ test:
 race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -gcflags=golang.org/x/crypto/scrypt=-race=false \
 		-timeout 45m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
-		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|spool\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
+		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|stream\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
-# Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/rpm
+# Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/format/rpm
 fuzz:
 	GO=$(GO) scripts/fuzz.sh
 
@@ -110,12 +110,12 @@ lint:
 # Needs only Go, and downloads nothing but Go modules.
 demo:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
-	@CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/demo
+	@CGO_ENABLED=0 $(GO) run -trimpath ./internal/dev/demo
 
 # Needs curl, openssl, skopeo and GNU time. As in: make bench BENCHFLAGS='-only build -rounds 9'
 bench:
-	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/bundler ./internal/standin/bench/floor
-	CGO_ENABLED=0 $(GO) run -trimpath ./internal/standin/bench $(BENCHFLAGS)
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/bundler ./internal/dev/bench/floor
+	CGO_ENABLED=0 $(GO) run -trimpath ./internal/dev/bench $(BENCHFLAGS)
 
 # Also removes the bundles, disks and bases in dist.
 clean:

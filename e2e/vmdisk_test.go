@@ -31,7 +31,7 @@ const shellUnit = `[Service]
 ExecStart=/usr/local/bin/guest shell /dev/virtio-ports/shell
 `
 
-// diskWorkspace builds disks from a real base, as a user who is not root. Its RKE2 is internal/standin/guest.
+// diskWorkspace builds disks from a real base, as a user who is not root. Its RKE2 is internal/dev/standin/guest.
 type diskWorkspace struct {
 	*workspace
 	arch     rke2.Arch
@@ -66,7 +66,7 @@ func newDiskWorkspace(t testing.TB, arch rke2.Arch) *diskWorkspace {
 // release publishes a version of RKE2, and returns its program, which is also saved under name.
 func (w *diskWorkspace) release(tag, name string) []byte {
 	w.t.Helper()
-	w.compile("../internal/standin/guest", name, "-X main.version="+tag)
+	w.compile("../internal/dev/standin/guest", name, "-X main.version="+tag)
 	program := ocitest.Must(os.ReadFile(w.path(name)))
 	check(w.t, w.upstream.Release(upstream.Release{Tag: tag, Arches: []rke2.Arch{w.arch}, Payload: 256 << 10, Program: program}))
 	return program

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs each fuzz target in turn, and lists at the end those that failed.
 #
-# FUZZ         an extended regular expression for "PACKAGE TARGET", such as "internal/rpm" or "FuzzParse$"; by default all
+# FUZZ         an extended regular expression for "PACKAGE TARGET", such as "internal/format/rpm" or "FuzzParse$"; by default all
 # FUZZTIME     how long each runs: 2m by default, or a count such as 1000x
 # FUZZJOBS     how many run at once; by default 1
 # FUZZWORKERS  how many processes each has; by default its share of the processors

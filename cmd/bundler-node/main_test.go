@@ -8,10 +8,10 @@ import (
 
 func TestTheNodeProgramLinksNothingThatBuildsBundles(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
-	if err != nil || !strings.Contains(string(out), "/internal/node\n") {
+	if err != nil || !strings.Contains(string(out), "/internal/node/generation\n") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
-	for _, heavy := range []string{"helm.sh/", "k8s.io/", "/internal/profile", "/internal/resolve", "/internal/standin"} {
+	for _, heavy := range []string{"helm.sh/", "k8s.io/", "/internal/spec/profile", "/internal/build", "/internal/ship", "/internal/dev"} {
 		if strings.Contains(string(out), heavy) {
 			t.Errorf("it links %s", heavy)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set with -ldflags "-X github.com/bundler/bundler/internal/cli/shell.version=v1.2.3".
+// version is set with -ldflags "-X github.com/bundler/bundler/internal/cli/cmdutil.version=v1.2.3".
 var version string
 
 func newVersion(con *Console) *cobra.Command {

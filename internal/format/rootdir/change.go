@@ -20,7 +20,7 @@ import (
 const TempName = ".bundler.tmp"
 
 // Step announces a change that is not the disk's own to Before.
-func (d *Disk) Step(verb, name string) error {
+func (d *Chroot) Step(verb, name string) error {
 	if d.Before == nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (d *Disk) Step(verb, name string) error {
 
 // Put makes or replaces an entry, and any parents that it lacks. content is read
 // only for a file. A folder that exists keeps what it holds.
-func (d *Disk) Put(entry layout.Entry, content io.Reader) error {
+func (d *Chroot) Put(entry layout.Entry, content io.Reader) error {
 	switch entry.Type {
 	case layout.Dir:
 		return d.putDir(entry)
@@ -56,7 +56,7 @@ func (d *Disk) Put(entry layout.Entry, content io.Reader) error {
 	})
 }
 
-func (d *Disk) putDir(entry layout.Entry) (err error) {
+func (d *Chroot) putDir(entry layout.Entry) (err error) {
 	if entry.Path, err = d.Follow(entry.Path); err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (d *Disk) putDir(entry layout.Entry) (err error) {
 }
 
 // makeDir makes a folder, unless another program, such as systemd-tmpfiles or the kubelet, makes it first.
-func (d *Disk) makeDir(entry layout.Entry) (made bool, err error) {
+func (d *Chroot) makeDir(entry layout.Entry) (made bool, err error) {
 	err = d.replace(entry.Path, func(temp string) error {
 		if err := os.Mkdir(temp, 0o700); err != nil {
 			return err
@@ -96,7 +96,7 @@ func (d *Disk) makeDir(entry layout.Entry) (made bool, err error) {
 }
 
 // MakeDirs makes the folders on the way to dir that are missing, with mode 0755.
-func (d *Disk) MakeDirs(dir string) error {
+func (d *Chroot) MakeDirs(dir string) error {
 	missing, err := d.Missing(dir)
 	for _, name := range missing {
 		if err == nil {
@@ -107,7 +107,7 @@ func (d *Disk) MakeDirs(dir string) error {
 }
 
 // Copy puts a copy of the file or link at from, with its mode and owner, at to. Of a folder, it copies only those.
-func (d *Disk) Copy(from, to string) error {
+func (d *Chroot) Copy(from, to string) error {
 	info, err := d.Lstat(from)
 	if err != nil || info == nil {
 		return errors.Join(err, &fs.PathError{Op: "copy", Path: from, Err: fs.ErrNotExist})
@@ -140,7 +140,7 @@ func (d *Disk) Copy(from, to string) error {
 }
 
 // Link makes to another name of from or, where the filesystems do not allow that, a copy.
-func (d *Disk) Link(from, to string) error {
+func (d *Chroot) Link(from, to string) error {
 	source, err := d.locate(from)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (d *Disk) Link(from, to string) error {
 }
 
 // Rename moves an entry within its folder.
-func (d *Disk) Rename(from, base string) error {
+func (d *Chroot) Rename(from, base string) error {
 	source, err := d.locate(from)
 	if err == nil {
 		err = d.Step("move", from)
@@ -172,7 +172,7 @@ func (d *Disk) Rename(from, base string) error {
 }
 
 // Remove removes a file, a link or an empty folder. A folder that holds something stays, and is no error.
-func (d *Disk) Remove(name string) error {
+func (d *Chroot) Remove(name string) error {
 	info, err := d.Lstat(name)
 	if info == nil {
 		return err
@@ -196,7 +196,7 @@ func (d *Disk) Remove(name string) error {
 }
 
 // replace has create make an entry under TempName, and then gives it its name.
-func (d *Disk) replace(name string, create func(temp string) error) (err error) {
+func (d *Chroot) replace(name string, create func(temp string) error) (err error) {
 	tempName := path.Join(path.Dir(name), TempName)
 	defer func() {
 		if err != nil {
@@ -224,7 +224,7 @@ func (d *Disk) replace(name string, create func(temp string) error) (err error) 
 	return d.Rename(tempName, path.Base(name))
 }
 
-func (d *Disk) dress(resolved string, entry layout.Entry) error {
+func (d *Chroot) dress(resolved string, entry layout.Entry) error {
 	if os.Geteuid() == 0 {
 		uid, gid, err := d.Owner(entry)
 		if err == nil {
@@ -240,7 +240,7 @@ func (d *Disk) dress(resolved string, entry layout.Entry) error {
 	return os.Chmod(resolved, entry.Mode.FileMode())
 }
 
-func (d *Disk) syncDir(resolved string) error {
+func (d *Chroot) syncDir(resolved string) error {
 	if d.Unsynced {
 		return nil
 	}

@@ -25,7 +25,7 @@ func TestAnotherProgramMayMakeAFolderAtTheSameTime(t *testing.T) {
 			t.Run(name+"/"+moment, func(t *testing.T) {
 				dir := t.TempDir()
 				theirs := filepath.Join(dir, "rancher", "theirs")
-				disk := rootdir.OpenDisk(dir)
+				disk := rootdir.OpenChroot(dir)
 				disk.Before = func(step string) error {
 					if step != moment {
 						return nil

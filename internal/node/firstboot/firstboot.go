@@ -56,13 +56,13 @@ type Options struct {
 type machine struct {
 	Options
 	settings
-	disk *rootdir.Disk
+	disk *rootdir.Chroot
 }
 
 // FirstBoot gives a node its identity and its network, and makes the root's bundle the
 // active one. It runs at every boot, and may be cut short at any point.
 func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error) {
-	m := &machine{Options: o, disk: rootdir.OpenDisk(o.Host.Root)}
+	m := &machine{Options: o, disk: rootdir.OpenChroot(o.Host.Root)}
 	m.disk.Unsynced, m.disk.Before = o.unsynced, func(string) error { return ctx.Err() }
 	if m.sleep == nil {
 		m.sleep = time.Sleep

@@ -306,7 +306,7 @@ func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
 	g.want(hostunits.NodeSettings, "role=server\naddress=192.0.2.10\n")
 	for text, want := range map[string]string{`{"version":2,"bundle":[]}`: "version 2", stored[:100]: "damaged"} {
 		g.write(SettingsFile, text)
-		if _, err := readSettings(rootdir.OpenDisk(g.dir)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readSettings(rootdir.OpenChroot(g.dir)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -227,7 +227,7 @@ func (g *guest) read(name string) string {
 	if name == espFile {
 		return string(ocitest.Must(readPersonal(g.dir + name)))
 	}
-	data, _ := rootdir.OpenDisk(g.dir).ReadFile(name)
+	data, _ := rootdir.OpenChroot(g.dir).ReadFile(name)
 	return string(data)
 }
 

@@ -45,7 +45,7 @@ type settings struct {
 	HealthSeconds int64 `json:"healthSeconds,omitempty"`
 }
 
-func readSettings(disk *rootdir.Disk) (settings, error) {
+func readSettings(disk *rootdir.Chroot) (settings, error) {
 	data, err := disk.ReadFile(SettingsFile)
 	if rootdir.Absent(err) {
 		return settings{}, failure.Input.Errorf("this machine has no %s, so it does not run from a disk that bundler built; use apply", SettingsFile)

@@ -51,7 +51,7 @@ type Release struct {
 }
 
 // ReadRelease describes the root that disk holds, which need not be the running one.
-func ReadRelease(disk *rootdir.Disk) (Release, error) {
+func ReadRelease(disk *rootdir.Chroot) (Release, error) {
 	s, err := readSettings(disk)
 	r := Release{
 		Digest: s.Digest, Name: s.Bundle.Name, Arch: s.Bundle.Arch, RKE2: s.Bundle.RKE2.Version, Install: s.Bundle.RKE2.Install,
@@ -70,12 +70,12 @@ func ReadRelease(disk *rootdir.Disk) (Release, error) {
 
 // IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
 func IdentityIn(next *bundle.Config, h *host.Host) (inventory.Identity, error) {
-	m := machine{disk: rootdir.OpenDisk(h.Root)}
+	m := machine{disk: rootdir.OpenChroot(h.Root)}
 	return next.Cluster.Identify(m.text(nameFile), rke2.Role(m.text(roleFile)), next.RKE2.Role, factsOf(h))
 }
 
 // ReadBooted returns what /init found.
-func ReadBooted(disk *rootdir.Disk) (booted bootspec.Booted, err error) {
+func ReadBooted(disk *rootdir.Chroot) (booted bootspec.Booted, err error) {
 	data, err := disk.ReadFile(bootspec.BootedFile)
 	if err == nil && (json.Unmarshal(data, &booted) != nil || booted.Devices[bootspec.ESP] == "") {
 		err = errors.New(bootspec.BootedFile + " names no ESP")
@@ -85,6 +85,6 @@ func ReadBooted(disk *rootdir.Disk) (booted bootspec.Booted, err error) {
 
 // Failure returns why FirstBoot failed in this boot, or "".
 func Failure(h *host.Host) string {
-	m := machine{disk: rootdir.OpenDisk(h.Root)}
+	m := machine{disk: rootdir.OpenChroot(h.Root)}
 	return strings.ReplaceAll(strings.TrimPrefix(m.text(noticeFile), noticePrefix), `\\`, `\`)
 }

@@ -94,7 +94,7 @@ func AdmitCarried(ctx context.Context, o Options) error {
 
 // OnDisk reports whether the node runs from a disk that bundler built.
 func OnDisk(h *host.Host) bool {
-	info, _ := rootdir.OpenDisk(h.Root).Stat(bootspec.MountsFile)
+	info, _ := rootdir.OpenChroot(h.Root).Stat(bootspec.MountsFile)
 	return info != nil
 }
 

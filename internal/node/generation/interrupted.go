@@ -10,7 +10,7 @@ import (
 // FinishInterrupted is Activate for a unit that runs before RKE2 starts. It returns
 // nil at once if no switch was cut short, or if the run that began it is still at work.
 func FinishInterrupted(ctx context.Context, o Options) (*Plan, error) {
-	if s, _, err := readState(rootdir.OpenDisk(o.Host.Root)); err != nil || s.Switch == nil || OnDisk(o.Host) {
+	if s, _, err := readState(rootdir.OpenChroot(o.Host.Root)); err != nil || s.Switch == nil || OnDisk(o.Host) {
 		return nil, err
 	}
 	o.NoStart = true

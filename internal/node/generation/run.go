@@ -21,7 +21,7 @@ import (
 // run is one command's work on a node.
 type run struct {
 	Options
-	disk   *rootdir.Disk
+	disk   *rootdir.Chroot
 	state  *state
 	stored []byte // the state's file
 	locked *flock.Flock
@@ -39,7 +39,7 @@ type run struct {
 }
 
 func newRun(o Options) *run {
-	r := &run{Options: o, disk: rootdir.OpenDisk(o.Host.Root), listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
+	r := &run{Options: o, disk: rootdir.OpenChroot(o.Host.Root), listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
 	quiet := func(string, ...any) {}
 	if r.Stepf == nil {
 		r.Stepf = quiet

@@ -83,7 +83,7 @@ type claim struct {
 }
 
 // readState also returns the file's bytes, which are nil if there is none.
-func readState(disk *rootdir.Disk) (*state, []byte, error) {
+func readState(disk *rootdir.Chroot) (*state, []byte, error) {
 	s := &state{Version: stateVersion, Owned: map[string]claim{}}
 	data, err := disk.ReadFile(stateFile)
 	switch {

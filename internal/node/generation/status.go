@@ -71,7 +71,7 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 
 // Active describes the generation that a node runs, or is nil if it has none.
 func Active(h *host.Host) (*Summary, error) {
-	s, _, err := readState(rootdir.OpenDisk(h.Root))
+	s, _, err := readState(rootdir.OpenChroot(h.Root))
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func packageDrift(ctx context.Context, h *host.Host, g *generation) (drift []Dri
 
 // compare says how the node's path differs from f, or "" if it does not.
 // verified, if not nil, is a file just found to have f's content.
-func compare(disk *rootdir.Disk, f file, verified fs.FileInfo) (string, error) {
+func compare(disk *rootdir.Chroot, f file, verified fs.FileInfo) (string, error) {
 	describe := disk.Lstat
 	if f.Type == layout.Dir {
 		describe = disk.Stat

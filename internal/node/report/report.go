@@ -58,7 +58,7 @@ type source struct {
 // collector reads one node.
 type collector struct {
 	Options
-	disk    *rootdir.Disk
+	disk    *rootdir.Chroot
 	secrets *secrets
 }
 
@@ -68,7 +68,7 @@ func Collect(ctx context.Context, o Options) (*Report, error) {
 }
 
 func collect(ctx context.Context, o Options, live bool) (*Report, error) {
-	c := &collector{Options: o, disk: rootdir.OpenDisk(o.Host.Root), secrets: &secrets{}}
+	c := &collector{Options: o, disk: rootdir.OpenChroot(o.Host.Root), secrets: &secrets{}}
 	if err := c.learnSecrets(); err != nil {
 		return nil, err
 	}

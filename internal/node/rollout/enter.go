@@ -34,7 +34,7 @@ const (
 // Enter returns the machine whose "/" is at root, with the export in dir that suits it.
 // What its programs say on the way goes to log.
 func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
-	if info, _ := rootdir.OpenDisk(root).Stat(bootIDFile); info == nil {
+	if info, _ := rootdir.OpenChroot(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
 	}
 	program, file, lack := thisProgram, rolloutspec.BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"

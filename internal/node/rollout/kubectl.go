@@ -33,7 +33,7 @@ func (c *Cluster) NodeAt(root string, log io.Writer, stepf func(string, ...any))
 	}
 	kubectl := func(ctx context.Context, args ...string) error {
 		config := fmt.Sprintf(kubeconfigText, c.url)
-		if err := rootdir.OpenDisk(root).Put(layout.NewFile(kubeconfigFile, 0o600, store.BlobOf([]byte(config))), strings.NewReader(config)); err != nil {
+		if err := rootdir.OpenChroot(root).Put(layout.NewFile(kubeconfigFile, 0o600, store.BlobOf([]byte(config))), strings.NewReader(config)); err != nil {
 			return err
 		}
 		account, err := os.Open(c.account)

@@ -28,7 +28,7 @@ type reversal struct {
 
 // readReversal returns nil unless this rollout has decided to roll the node back.
 func (n *Node) readReversal(rollout string) (*reversal, error) {
-	data, err := rootdir.OpenDisk(n.Root).ReadFile(reversalFile)
+	data, err := rootdir.OpenChroot(n.Root).ReadFile(reversalFile)
 	if rootdir.Absent(err) {
 		return nil, nil
 	} else if err != nil {
@@ -63,7 +63,7 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if err != nil {
 		return err
 	}
-	if err := rootdir.OpenDisk(n.Root).Put(layout.NewFile(reversalFile, 0o600, store.BlobOf(data)), bytes.NewReader(data)); err != nil {
+	if err := rootdir.OpenChroot(n.Root).Put(layout.NewFile(reversalFile, 0o600, store.BlobOf(data)), bytes.NewReader(data)); err != nil {
 		return fmt.Errorf("%w\nthe node was not rolled back: %w", unhealthy(a, cause), err)
 	}
 	return n.rollBack(ctx, a, r)

@@ -142,7 +142,7 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 		return n.notStaged()
 	}
 
-	disk := rootdir.OpenDisk(n.Root)
+	disk := rootdir.OpenChroot(n.Root)
 	boot, err := disk.ReadFile(bootIDFile)
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.run(context.WithoutCancel(ctx), "umount", dir)) }()
-	if err := m.copyArchives(ctx, rootdir.OpenDisk(dir)); err != nil {
+	if err := m.copyArchives(ctx, rootdir.OpenChroot(dir)); err != nil {
 		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; put that right, and stage the update again", err)
 	}
 	m.Staged.Supplied = true
@@ -55,7 +55,7 @@ func (m *machine) unmountStale(ctx context.Context) error {
 	return m.run(ctx, "umount", dir)
 }
 
-func (m *machine) copyArchives(ctx context.Context, from *rootdir.Disk) error {
+func (m *machine) copyArchives(ctx context.Context, from *rootdir.Chroot) error {
 	release, err := firstboot.ReadRelease(from)
 	if err != nil {
 		return err

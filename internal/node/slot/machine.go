@@ -21,7 +21,7 @@ import (
 type machine struct {
 	Options
 	record
-	disk    *rootdir.Disk
+	disk    *rootdir.Chroot
 	booted  bootspec.Booted
 	release firstboot.Release
 	stored  []byte // the record's file
@@ -67,7 +67,7 @@ func identify(ctx context.Context, o Options) (m *machine, err error) {
 	if o.Warnf == nil {
 		o.Warnf = quiet
 	}
-	m = &machine{Options: o, disk: rootdir.OpenDisk(o.Host.Root)}
+	m = &machine{Options: o, disk: rootdir.OpenChroot(o.Host.Root)}
 	m.disk.Unsynced = o.unsynced
 	m.disk.Before = func(step string) error {
 		if err := ctx.Err(); err != nil || o.before == nil {

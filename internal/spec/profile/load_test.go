@@ -85,8 +85,8 @@ func TestSchemaIsPublishedAndAgreesWithTheReader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	golden(t, "../../docs/profile.schema.json", data)
-	schema, err := jsonschema.NewCompiler().Compile("../../docs/profile.schema.json")
+	golden(t, "../../../docs/profile.schema.json", data)
+	schema, err := jsonschema.NewCompiler().Compile("../../../docs/profile.schema.json")
 	if err != nil {
 		t.Fatal(err)
 	}

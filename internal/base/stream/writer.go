@@ -1,4 +1,4 @@
-// Package stream writes large files, so that neither the processor nor the disk waits for the other.
+// Package stream reads and writes large files: a context can end a read, and a write overlaps with the work that feeds it.
 package stream
 
 import (

@@ -1,4 +1,3 @@
-// Package stream lets a context end the reading of a large file.
 package stream
 
 import (

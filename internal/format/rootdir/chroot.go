@@ -17,10 +17,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Disk is the "/" of a machine that is in use. Unlike Root, it follows the
+// Chroot is the "/" of a machine that is in use. Unlike Root, it follows the
 // machine's own links, absolute ones too, as a chroot would; and each change is
 // atomic and durable. It takes paths as the machine sees them, and one writer at a time.
-type Disk struct {
+type Chroot struct {
 	// Before, if set, runs ahead of each change, and can fail it.
 	Before func(step string) error
 	// Unsynced gives up durability, for tests that replay thousands of changes.
@@ -30,14 +30,14 @@ type Disk struct {
 	accounts
 }
 
-// OpenDisk returns the machine under dir.
-func OpenDisk(dir string) *Disk { return &Disk{dir: filepath.Clean(dir), accounts: accounts(dir)} }
+// OpenChroot returns the machine under dir.
+func OpenChroot(dir string) *Chroot { return &Chroot{dir: filepath.Clean(dir), accounts: accounts(dir)} }
 
 // Resolve follows every link in name, and returns a path of this process's.
-func (d *Disk) Resolve(name string) (string, error) { return securejoin.SecureJoin(d.dir, name) }
+func (d *Chroot) Resolve(name string) (string, error) { return securejoin.SecureJoin(d.dir, name) }
 
 // Follow is Resolve, with the result as the machine sees it.
-func (d *Disk) Follow(name string) (string, error) {
+func (d *Chroot) Follow(name string) (string, error) {
 	resolved, err := d.Resolve(name)
 	if err != nil {
 		return "", err
@@ -47,7 +47,7 @@ func (d *Disk) Follow(name string) (string, error) {
 }
 
 // locate is Resolve for all but the last element.
-func (d *Disk) locate(name string) (string, error) {
+func (d *Chroot) locate(name string) (string, error) {
 	dir, err := d.Resolve(path.Dir(name))
 	return filepath.Join(dir, path.Base(name)), err
 }
@@ -58,10 +58,10 @@ func Absent(err error) bool {
 }
 
 // Lstat describes what is at name, or returns nil if nothing is.
-func (d *Disk) Lstat(name string) (fs.FileInfo, error) { return describe(d.locate(name)) }
+func (d *Chroot) Lstat(name string) (fs.FileInfo, error) { return describe(d.locate(name)) }
 
 // Stat is Lstat for where a link leads.
-func (d *Disk) Stat(name string) (fs.FileInfo, error) { return describe(d.Resolve(name)) }
+func (d *Chroot) Stat(name string) (fs.FileInfo, error) { return describe(d.Resolve(name)) }
 
 func describe(resolved string, err error) (fs.FileInfo, error) {
 	if err != nil {
@@ -75,7 +75,7 @@ func describe(resolved string, err error) (fs.FileInfo, error) {
 }
 
 // Open opens a file for reading.
-func (d *Disk) Open(name string) (*os.File, error) {
+func (d *Chroot) Open(name string) (*os.File, error) {
 	resolved, err := d.Resolve(name)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (d *Disk) Open(name string) (*os.File, error) {
 const maxRead = 512 << 20
 
 // ReadFile returns a file's content.
-func (d *Disk) ReadFile(name string) ([]byte, error) {
+func (d *Chroot) ReadFile(name string) ([]byte, error) {
 	resolved, err := d.Resolve(name)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (d *Disk) ReadFile(name string) ([]byte, error) {
 }
 
 // Readlink returns a link's target.
-func (d *Disk) Readlink(name string) (string, error) {
+func (d *Chroot) Readlink(name string) (string, error) {
 	located, err := d.locate(name)
 	if err != nil {
 		return "", err
@@ -105,7 +105,7 @@ func (d *Disk) Readlink(name string) (string, error) {
 }
 
 // List returns what a folder holds, in order. One that is absent holds nothing.
-func (d *Disk) List(dir string) ([]fs.DirEntry, error) {
+func (d *Chroot) List(dir string) ([]fs.DirEntry, error) {
 	resolved, err := d.Resolve(dir)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (d *Disk) List(dir string) ([]fs.DirEntry, error) {
 }
 
 // Hash reads a file to identify its content.
-func (d *Disk) Hash(name string) (store.Blob, error) {
+func (d *Chroot) Hash(name string) (store.Blob, error) {
 	file, err := d.Open(name)
 	if err != nil {
 		return store.Blob{}, err
@@ -130,7 +130,7 @@ func (d *Disk) Hash(name string) (store.Blob, error) {
 }
 
 // Missing lists the folders that MakeDirs would make for dir, outermost first, with links followed.
-func (d *Disk) Missing(dir string) ([]string, error) {
+func (d *Chroot) Missing(dir string) ([]string, error) {
 	dir, err := d.Follow(dir)
 	if err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ func (d *Disk) Missing(dir string) ([]string, error) {
 }
 
 // Owned reports whether a file has the entry's owner and group. Since only root can set them, for others it does.
-func (d *Disk) Owned(info fs.FileInfo, entry layout.Entry) (bool, error) {
+func (d *Chroot) Owned(info fs.FileInfo, entry layout.Entry) (bool, error) {
 	if os.Geteuid() != 0 {
 		return true, nil
 	}
