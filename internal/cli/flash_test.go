@@ -92,7 +92,7 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 // The fixture is a build from the stand-in base. It is never made again.
 func TestVersion1OfADiskStillFlashes(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/disk-v1")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS("../../testdata/v1/disk/image")); err != nil {
 		t.Fatal(err)
 	}
 	t.Chdir(dir)

@@ -203,7 +203,7 @@ func TestDamageToAnyFileIsOnlyAMiss(t *testing.T) {
 // The fixture has new inodes and mtimes wherever it is, like any copied cache.
 func TestFormat1StillOpens(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	check(t, os.CopyFS(dir, os.DirFS("../../testdata/v1/cache")))
 	s := open(t, dir)
 	if d, _ := s.Tag("listing"); d != abc {
 		t.Errorf("tag: %q", d)

@@ -21,16 +21,16 @@ import (
 
 // Sites keep bundles for years, so this one is never regenerated.
 func TestFormatVersion1OpensVerifiesAndExtracts(t *testing.T) {
-	const dir = "testdata/v1/oci"
+	const dir = "../../../testdata/v1/bundle/oci"
 	built := buildtest.Built{
 		Bundle: ocitest.Must(buildtest.Open(t.Context(), dir)), Dir: dir,
-		Key: ocitest.Must(sign.LoadPublicKey(t.Context(), "testdata/v1/signing.pub")),
+		Key: ocitest.Must(sign.LoadPublicKey(t.Context(), "../../../testdata/v1/bundle/signing.pub")),
 	}
 	if err := built.Check(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
-		want := string(ocitest.Must(os.ReadFile("testdata/v1/" + string(role) + ".txt")))
+		want := string(ocitest.Must(os.ReadFile("../../../testdata/v1/bundle/" + string(role) + ".txt")))
 		if got := describe(t, built.Extract(t, rke2.AMD64, role)); got != want {
 			t.Errorf("%s: got\n%s", role, got)
 		}

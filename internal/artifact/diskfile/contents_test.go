@@ -23,7 +23,7 @@ func contentsOf(config rke2.Config, nodes ...inventory.Node) Contents {
 var twoNodes = []inventory.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}
 
 func TestVersion1OfTheContentsStillReads(t *testing.T) {
-	fixture, want := ocitest.Must(os.ReadFile("testdata/contents-v1.json")), contentsOf(nil, twoNodes...)
+	fixture, want := ocitest.Must(os.ReadFile("../../../testdata/v1/disk/contents.json")), contentsOf(nil, twoNodes...)
 	// The first release's disks heed neither --join nor --role.
 	want.TakesRole, want.Unlisted.CanJoin, want.Nodes[1].CanJoin = false, false, false
 	if got, err := DecodeContents(fixture); err != nil || !reflect.DeepEqual(got, want) {
@@ -62,7 +62,7 @@ func TestANodeIsFoundAsAtFirstBoot(t *testing.T) {
 }
 
 func FuzzContents(f *testing.F) {
-	f.Add(ocitest.Must(os.ReadFile("testdata/contents-v1.json")), "a1")
+	f.Add(ocitest.Must(os.ReadFile("../../../testdata/v1/disk/contents.json")), "a1")
 	f.Fuzz(func(t *testing.T, data []byte, name string) {
 		if c, err := DecodeContents(data); err == nil {
 			if node, err := c.Find(name); err == nil && node.Name == "" {

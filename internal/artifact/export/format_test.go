@@ -14,7 +14,7 @@ import (
 )
 
 // The files in testdata/v1 are as the first release wrote them, and never change.
-const stored = "testdata/v1/"
+const stored = "../../../testdata/v1/export/"
 
 func storedKey(t testing.TB) *sign.PublicKey {
 	return must(sign.LoadPublicKey(t.Context(), stored+"key.pub"))

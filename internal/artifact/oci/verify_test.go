@@ -193,11 +193,11 @@ func TestVerifyingAllocatesFarLessThanThePayload(t *testing.T) {
 }
 
 func TestVersion1LayoutStillVerifies(t *testing.T) {
-	layout := must(oci.OpenLayout("testdata/v1/oci"))
+	layout := must(oci.OpenLayout("../../../testdata/v1/signed-layout/oci"))
 	root := must(layout.Find(t.Context(), ocitest.ArtifactType, ""))
-	check(t, ocitest.Verify(t, layout, root, must(sign.LoadPublicKey(t.Context(), "testdata/v1/signing.pub"))))
+	check(t, ocitest.Verify(t, layout, root, must(sign.LoadPublicKey(t.Context(), "../../../testdata/v1/signed-layout/signing.pub"))))
 	dir := filepath.Join(t.TempDir(), "oci")
-	check(t, os.CopyFS(dir, os.DirFS("testdata/v1/oci")))
+	check(t, os.CopyFS(dir, os.DirFS("../../../testdata/v1/signed-layout/oci")))
 	ocitest.Write(t, dir, []byte("and can be replaced"))
 }
 

@@ -23,13 +23,13 @@ func storedPart() updatetest.Part {
 }
 
 func stored(t testing.TB) *update.Update {
-	file := ocitest.Must(export.Open(t.Context(), "testdata/v1/update.tar"))
+	file := ocitest.Must(export.Open(t.Context(), "../../../testdata/v1/update/update.tar"))
 	t.Cleanup(func() { _ = file.Close() })
 	return ocitest.Must(update.Open(t.Context(), file, ocitest.Must(file.Find(t.Context(), update.ArtifactType, ""))))
 }
 
 func TestVersion1StillOpens(t *testing.T) {
-	u, key := stored(t), ocitest.Must(sign.LoadPublicKey(t.Context(), "testdata/v1/key.pub"))
+	u, key := stored(t), ocitest.Must(sign.LoadPublicKey(t.Context(), "../../../testdata/v1/update/key.pub"))
 	if _, err := oci.VerifySignature(t.Context(), u.Source, u.Root, []*sign.PublicKey{key}); err != nil {
 		t.Error(err)
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func sampleLock() *lock.Lock { return ocitest.Must(lock.Read("../lock/testdata/v1.lock")) }
+func sampleLock() *lock.Lock { return ocitest.Must(lock.Read("../../../testdata/v1/lock/v1.lock")) }
 
 func describe(arch rke2.Arch) []byte {
 	images := []bundle.Image{{Ref: "docker.io/rancher/rke2-runtime:v1.34.3-rke2r1", Source: "rke2"}}

@@ -299,7 +299,7 @@ func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {
 
 func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
 	g := newDraft(t, "1.34.3").bake().flash(t, bootspec.Personal{}, macS1)
-	stored := string(ocitest.Must(os.ReadFile("testdata/settings-v1.json")))
+	stored := string(ocitest.Must(os.ReadFile("../../../testdata/v1/disk/settings.json")))
 	g.write(SettingsFile, stored)
 	g.boot()
 	g.want(manifest, "app 1.34.3")

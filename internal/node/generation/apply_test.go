@@ -247,7 +247,7 @@ func TestApplyStreamsFromReadOnlyMedia(t *testing.T) {
 
 func TestVersionOneOfTheStateOpens(t *testing.T) {
 	m := newMachine(t)
-	sample := string(ocitest.Must(os.ReadFile("testdata/state-v1.json")))
+	sample := string(ocitest.Must(os.ReadFile("../../../testdata/v1/node/state.json")))
 	m.write(stateFile, sample)
 	if s := m.status(); s.Generation != 2 || s.RKE2.String() != "v1.35.1+rke2r1" || s.Snapshot == "" || s.Previous.Generation != 1 || s.Interrupted.Generation != 3 {
 		t.Errorf("got %+v", s)

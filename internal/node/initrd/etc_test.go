@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const recordSample = "testdata/v1/root.json"
+const recordSample = "../../../testdata/v1/disk/root.json"
 
 func TestAccountRowsMergeThreeWays(t *testing.T) {
 	group := accountFile{lists: []int{3}}

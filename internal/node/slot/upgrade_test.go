@@ -264,7 +264,7 @@ func TestRecordsOfEveryVersionOpen(t *testing.T) {
 	v1, v2 := p.build("1.34.3"), p.build("1.35.1")
 	g := p.flash(t, v1)
 	g.upgrade(v2)
-	g.write(recordFile, string(ocitest.Must(os.ReadFile("testdata/slots-v1.json"))))
+	g.write(recordFile, string(ocitest.Must(os.ReadFile("../../../testdata/v1/node/slots.json"))))
 	g.setEtcd("saved")
 	must(t, etcddb.Save(g.dir+etcddb.File, g.dir+"/var/lib/bundler/snapshots/before"))
 	g.setEtcd("at the reboot")

@@ -16,7 +16,7 @@ import (
 )
 
 func TestLayersAreWhatPinsBecomeAndNotWhatWasDownloaded(t *testing.T) {
-	text := ocitest.Must(os.ReadFile("testdata/v1-blobs.lock"))
+	text := ocitest.Must(os.ReadFile("../../../testdata/v1/lock/v1-blobs.lock"))
 	locked := ocitest.Must(lock.Decode(bytes.NewReader(text)))
 	var sizes []int64
 	for _, blob := range locked.Layers() {

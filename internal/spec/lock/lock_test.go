@@ -19,7 +19,7 @@ import (
 )
 
 // Users keep locks for years, so this file is never regenerated.
-const golden = "testdata/v1.lock"
+const golden = "../../../testdata/v1/lock/v1.lock"
 
 func goldenText() string { return string(ocitest.Must(os.ReadFile(golden))) }
 

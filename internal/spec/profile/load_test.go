@@ -73,11 +73,11 @@ func golden(t *testing.T, path string, got []byte) {
 }
 
 func TestVersion1ProfileKeepsItsMeaning(t *testing.T) {
-	p, warnings, err := profile.Load("testdata/v1/edge.yaml")
+	p, warnings, err := profile.Load("../../../testdata/v1/profile/edge.yaml")
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}
-	golden(t, "testdata/v1/edge.json", []byte(meaning(t, p)))
+	golden(t, "../../../testdata/v1/profile/edge.json", []byte(meaning(t, p)))
 }
 
 func TestSchemaIsPublishedAndAgreesWithTheReader(t *testing.T) {
@@ -90,7 +90,7 @@ func TestSchemaIsPublishedAndAgreesWithTheReader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	full, err := os.ReadFile("testdata/v1/edge.yaml")
+	full, err := os.ReadFile("../../../testdata/v1/profile/edge.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
