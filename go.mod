@@ -37,6 +37,8 @@ require (
 
 require go.etcd.io/bbolt v1.5.0
 
+require github.com/distribution/reference v0.6.0 // indirect
+
 require (
 	dario.cat/mergo v1.0.1 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect

@@ -22,6 +22,9 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	return cmdutil.Run(ctx, newRoot, args, stdin, stdout, stderr)
 }
 
+// NewRoot returns the tree of commands, from which the manual's reference is generated.
+func NewRoot() *cobra.Command { return newRoot(&cmdutil.Console{}) }
+
 func newRoot(con *cmdutil.Console) *cobra.Command {
 	group := func(title string, commands ...*cobra.Command) cmdutil.Group {
 		return cmdutil.Group{Title: title, Commands: commands}

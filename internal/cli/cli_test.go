@@ -10,10 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
-	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -57,30 +53,4 @@ func TestCancellingStopsADownloadAndLeavesNoOutput(t *testing.T) {
 	if left := ocitest.Must(filepath.Glob("dist/edge/*")); len(left) > 0 || exists("edge.lock") {
 		t.Errorf("the build left %v; a lock: %v", left, exists("edge.lock"))
 	}
-}
-
-func TestTheReferenceNamesEveryCommandFlagAndVariable(t *testing.T) {
-	page := string(ocitest.Must(os.ReadFile("../../docs/commands.md")))
-	want := func(text string) {
-		if !strings.Contains(page, text) {
-			t.Errorf("docs/commands.md lacks %s", text)
-		}
-	}
-	var visit func(*cobra.Command)
-	visit = func(parent *cobra.Command) {
-		for _, cmd := range parent.Commands() {
-			if cmd.Name() == "completion" {
-				continue
-			}
-			want("`" + strings.TrimPrefix(cmd.CommandPath(), "bundler "))
-			cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-				want("--" + flag.Name)
-				if _, ok := flag.Annotations[cmdutil.SeparatorsKey]; ok {
-					want(cmdutil.VariableFor(flag.Name))
-				}
-			})
-			visit(cmd)
-		}
-	}
-	visit(newRoot(&cmdutil.Console{}))
 }

@@ -2,13 +2,26 @@ package bytesize
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 )
 
-func tooLarge(limit int64) error { return fmt.Errorf("larger than the limit of %s", Size(limit)) }
+// ErrTooLarge is in the chain of every error with which this package refuses input past its limit.
+var ErrTooLarge = errors.New("larger than the limit")
+
+func tooLarge(limit int64) error { return fmt.Errorf("%w of %s", ErrTooLarge, Size(limit)) }
+
+// ReadAll is io.ReadAll for at most limit bytes. It stops reading as soon as there are more.
+func ReadAll(r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, tooLarge(limit)
+	}
+	return data, err
+}
 
 // ReadFile is os.ReadFile for a file of at most limit bytes. It may be a pipe or a device that never ends.
 func ReadFile(name string, limit int64) ([]byte, error) {

@@ -21,6 +21,9 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	return cmdutil.Run(ctx, newRoot, args, stdin, stdout, stderr)
 }
 
+// NewRoot returns the tree of commands, from which the manual's reference is generated.
+func NewRoot() *cobra.Command { return newRoot(&cmdutil.Console{}) }
+
 func newRoot(con *cmdutil.Console) *cobra.Command {
 	return cmdutil.NewRoot(con, "bundler-node", rootHelp, cmdutil.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newFirstBoot(con), newTrial(con), newRollout(con), cmdutil.NewVerify(con))})
 }
