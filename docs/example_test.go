@@ -12,7 +12,7 @@ import (
 var yamlBlock = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
 
 func TestTheWalkthroughsProfileIsValidAtEachStep(t *testing.T) {
-	page, err := os.ReadFile("getting-started.md")
+	page, err := os.ReadFile("guides/getting-started.md")
 	if err != nil {
 		t.Fatal(err)
 	}
