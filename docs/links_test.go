@@ -2,6 +2,7 @@
 package docs_test
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,14 +18,35 @@ var (
 	notInASlug = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
-// prose returns a page without its code blocks, whose comments look like headings.
-func prose(t *testing.T, page string) string {
+func readPage(t *testing.T, page string) string {
 	t.Helper()
 	text, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fence.ReplaceAllString(string(text), "")
+	return string(text)
+}
+
+// pagesUnder lists the Markdown files in dir and all its subdirectories.
+func pagesUnder(t *testing.T, dir string) []string {
+	t.Helper()
+	var pages []string
+	err := filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(name) == ".md" {
+			pages = append(pages, name)
+		}
+		return err
+	})
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("found no pages under %s: %v", dir, err)
+	}
+	return pages
+}
+
+// prose returns a page without its code blocks, whose comments look like headings.
+func prose(t *testing.T, page string) string {
+	t.Helper()
+	return fence.ReplaceAllString(readPage(t, page), "")
 }
 
 // anchors returns those that GitHub gives to a page's headings.
@@ -38,11 +60,11 @@ func anchors(t *testing.T, page string) (all []string) {
 }
 
 func TestEveryLinkLeadsToOnePlace(t *testing.T) {
-	pages, err := filepath.Glob("*.md")
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("found no pages: %v", err)
+	topPages, err := filepath.Glob("../*.md")
+	if err != nil || len(topPages) == 0 {
+		t.Fatalf("found no pages at the top of the repository: %v", err)
 	}
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range append(pagesUnder(t, "."), topPages...) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			if strings.Contains(match[1], "://") {
 				continue
