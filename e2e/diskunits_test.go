@@ -9,10 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/build/osimage/bake"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fstree"
-	"github.com/bundler/bundler/internal/node/firstboot"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -43,7 +44,7 @@ func bakedTree(t *testing.T) string {
 	built := ocitest.Must(buildtest.Open(t.Context(), w.path("out/oci")))
 	spool := ocitest.Must(fstree.NewSpool(t.TempDir()))
 	defer spool.Close()
-	check(firstboot.Bake(t.Context(), tree, firstboot.Input{Digest: built.Root.Digest, Platform: ocitest.Must(built.Platform(t.Context(), built.Arches()[0]))}, spool))
+	check(bake.Bake(t.Context(), tree, bake.Input{Digest: built.Root.Digest, Platform: ocitest.Must(built.Platform(t.Context(), built.Arches()[0]))}, spool))
 
 	root := t.TempDir()
 	check(tree.Walk(func(name string, node *fstree.Node) error {
@@ -63,7 +64,7 @@ func TestSystemdAcceptsTheUnitsOfADisk(t *testing.T) {
 	root := bakedTree(t)
 	verify := func() string {
 		said, err := exec.CommandContext(t.Context(), "systemd-analyze", "verify", "--root", root, "--man=no", "multi-user.target",
-			firstboot.Unit, hostunits.StartUnit, rke2.Server.Unit(), "tmp.mount", "bundler-ssh-keys.service",
+			bootspec.FirstBootUnit, hostunits.StartUnit, rke2.Server.Unit(), "tmp.mount", "bundler-ssh-keys.service",
 			"bundler-resolv.service", "bundler-resolv.path", "systemd-networkd-wait-online.service", "systemd-tmpfiles-setup.service").CombinedOutput()
 		if err != nil {
 			return string(said) + err.Error()
@@ -75,12 +76,12 @@ func TestSystemdAcceptsTheUnitsOfADisk(t *testing.T) {
 	}
 	// Following a unit closes a cycle exactly if first boot comes before it.
 	for _, later := range []string{"systemd-networkd.service", hostunits.StartUnit, rke2.Server.Unit()} {
-		addDropIn(t, root, firstboot.Unit, "[Unit]\nAfter="+later+"\n")
+		addDropIn(t, root, bootspec.FirstBootUnit, "[Unit]\nAfter="+later+"\n")
 		if said := verify(); !strings.Contains(said, "ordering cycle") {
 			t.Errorf("first boot does not come before %s: %q", later, said)
 		}
 	}
-	addDropIn(t, root, firstboot.Unit, "[Unit]\nBefore=systemd-tmpfiles-setup.service\n")
+	addDropIn(t, root, bootspec.FirstBootUnit, "[Unit]\nBefore=systemd-tmpfiles-setup.service\n")
 	if said := verify(); !strings.Contains(said, "ordering cycle") {
 		t.Errorf("first boot runs beside systemd-tmpfiles, which makes the same folders: %q", said)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/osimage/bake"
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/disk/gpt"
@@ -21,7 +22,6 @@ import (
 	"github.com/bundler/bundler/internal/disk/squashfs"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/disk/verity"
-	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -96,7 +96,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	builder, err := gpt.New(file, gpt.Options{
 		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
 		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
-		DataNeeded: unpackFactor * firstboot.ImageBytes(in.Platform),
+		DataNeeded: unpackFactor * bake.ImageBytes(in.Platform),
 	})
 	if err != nil {
 		return Written{}, err

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/bundler/bundler/internal/build/osimage/bake"
 	"github.com/bundler/bundler/internal/build/osimage/kernel"
-	"github.com/bundler/bundler/internal/node/firstboot"
 )
 
 // assemble turns the base into the node's root, and returns what it boots with.
@@ -34,22 +34,22 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 	for _, warning := range slices.Concat(warnings, kern.Warnings) {
 		in.Warnf("%s", warning)
 	}
-	if err := firstboot.Bake(ctx, tree, settings(in), in.Spool); err != nil {
+	if err := bake.Bake(ctx, tree, settings(in), in.Spool); err != nil {
 		return nil, err
 	}
 	return kern, check(in)
 }
 
-func settings(in Input) firstboot.Input {
+func settings(in Input) bake.Input {
 	system := in.Profile.OS
-	baked := firstboot.Input{
+	baked := bake.Input{
 		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram,
 		DNS: system.DNS, TimeServers: system.TimeServers,
 		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
 		UpdateKeys: updateKeys(in), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
 	}
 	for _, user := range system.Users {
-		baked.Users = append(baked.Users, firstboot.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})
+		baked.Users = append(baked.Users, bake.User{Name: user.Name, SSHKeys: user.SSHKeys, Groups: user.Groups, Sudo: user.Sudo})
 	}
 	for _, addon := range in.Profile.Addons {
 		if addon.LocalPath != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -86,7 +87,7 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 // setAddress hands a static address to the network's manager. Every other wired port asks DHCP.
 func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
 	file, mode, render := networkdFile, layout.Mode(0o644), networkdSettings
-	if m.Network == networkManager {
+	if m.Network == disksettings.NetworkManager {
 		// It passes over a file that others can read.
 		file, mode, render = keyFile, 0o600, keyFileSettings
 	}
@@ -109,7 +110,7 @@ func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
 	if err != nil || !changed || m.AtBoot {
 		return err
 	}
-	if m.Network == networkd {
+	if m.Network == disksettings.Networkd {
 		m.try(ctx, "networkctl", "reload")
 		return nil
 	}

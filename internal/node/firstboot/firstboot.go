@@ -1,3 +1,5 @@
+// Package firstboot turns a booted disk into a node: it gives the machine its name, role, token and address, and
+// activates the bundle in the root.
 package firstboot
 
 import (
@@ -8,22 +10,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-// readyFile lets RKE2 start in this boot.
-const readyFile = "/run/bundler/provisioned"
-
-// noticeFile is shown above the login prompt, on screens too. The unit's own output reaches only the last console.
-const noticeFile = "/run/bundler/notice.issue"
 
 const noticePrefix = "bundler: "
 
@@ -55,7 +53,7 @@ type Options struct {
 // machine is one run of FirstBoot.
 type machine struct {
 	Options
-	settings
+	disksettings.Settings
 	disk *rootdir.Chroot
 }
 
@@ -67,7 +65,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if m.sleep == nil {
 		m.sleep = time.Sleep
 	}
-	if m.settings, err = readSettings(m.disk); err != nil {
+	if m.Settings, err = readSettings(m.disk); err != nil {
 		return plan, err
 	}
 	defer func() { m.notify(err) }()
@@ -87,7 +85,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if err != nil {
 		return plan, err
 	}
-	carried := generation.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced}
+	carried := generation.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: bootspec.ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced}
 	adoption := generation.Options{Host: o.Host, Token: o.Token, Start: m.Start, Reconfigure: o.Reconfigure, NoStart: true, Now: o.Now}
 	if (m.Node != "" || m.Role != "") && m.provisioned() {
 		// A name that is refused must not take a working node off its address.
@@ -120,7 +118,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if err := generation.AdmitCarried(ctx, adoption); err != nil {
 		return plan, err
 	}
-	if _, err := m.write(readyFile, 0o644, string(m.Digest)+"\n"); err != nil {
+	if _, err := m.write(bootspec.ReadyFile, 0o644, string(m.Digest)+"\n"); err != nil {
 		return plan, err
 	}
 	return plan, m.start(ctx, plan)
@@ -139,10 +137,10 @@ func (m *machine) notify(cause error) {
 	if cause != nil && m.AtBoot {
 		// getty takes a backslash as the start of a variable.
 		text = noticePrefix + strings.ReplaceAll(cause.Error(), `\`, `\\`) + "\n\n"
-	} else if cause != nil || m.text(noticeFile) == "" {
+	} else if cause != nil || m.text(bootspec.NoticeFile) == "" {
 		return
 	}
-	_, _ = m.write(noticeFile, 0o644, text) // the journal has the cause anyway
+	_, _ = m.write(bootspec.NoticeFile, 0o644, text) // the journal has the cause anyway
 }
 
 const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"
@@ -180,7 +178,7 @@ func (m *machine) provisioned() bool { return m.text(hostunits.NodeSettings) != 
 func (m *machine) start(ctx context.Context, plan generation.Plan) error {
 	if !m.AtBoot {
 		// The run at boot may have failed, which is now put right.
-		m.systemctl(ctx, "reset-failed", Unit)
+		m.systemctl(ctx, "reset-failed", bootspec.FirstBootUnit)
 		return m.Host.Start(ctx, plan.To.Role, plan.Restart)
 	}
 	// Units are copies where only one role gets them, or where the base keeps /usr/local in /var.

@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/rootdir"
@@ -40,7 +42,7 @@ func (g *guest) wantTree(want []string, skip ...string) bool {
 }
 
 func TestAnAgentTakesItsNameTokenAndAddress(t *testing.T) {
-	g := newDraft(t, "1.34.3").bake().flash(t, agent, macOther)
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), agent, macOther)
 	writable := []string{"/etc", "/var", "/opt/cni", "/run", "/dev"}
 	readOnly := g.tree(writable...)
 	g.boot()
@@ -48,9 +50,9 @@ func TestAnAgentTakesItsNameTokenAndAddress(t *testing.T) {
 	g.want(rke2.ConfigFile, "w1", "https://192.0.2.10:9345", rke2.TokenFile)
 	g.want(rke2.TokenFile, "secret\n")
 	g.want(hostnameFile, "w1\n")
-	g.want(hostsFile, "localhost", "192.0.2.10 s1\n192.0.2.20 w1\n")
+	g.want(bootspec.HostsFile, "localhost", "192.0.2.10 s1\n192.0.2.20 w1\n")
 	g.want(networkdFile, "MACAddress="+macOther, "Address=192.0.2.20/24", "Gateway=192.0.2.1\n")
-	g.want(roleConf, "role=agent")
+	g.want(baketest.RoleConf, "role=agent")
 	g.want("/opt/cni/bin/bridge", "bridge 1.34.3")
 	g.wantNone(manifest, "/var/lib/bundler/pool", "/var/lib/bundler/saved", layout.DataDir+"/bundler-pool")
 	if esp := strings.TrimSpace(g.read(espFile)); esp != `{"version":1,"node":"w1"}` || ocitest.Must(os.Stat(g.dir+rke2.TokenFile)).Mode() != 0o600 {
@@ -68,16 +70,16 @@ func TestAnAgentTakesItsNameTokenAndAddress(t *testing.T) {
 }
 
 func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
-	g := newDraft(t, "1.34.3").bake().flash(t, bootspec.Personal{}, macS1)
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{}, macS1)
 	g.boot()
-	g.write(hostsFile, g.read(hostsFile)+"192.0.2.99 mine\n")
+	g.write(bootspec.HostsFile, g.read(bootspec.HostsFile)+"192.0.2.99 mine\n")
 	g.write(manifest, "edited")
 	before := g.tree()
-	must(t, os.Rename(g.dir+ContentDir, g.dir+"/away"))
+	must(t, os.Rename(g.dir+bootspec.ContentDir, g.dir+"/away"))
 	if plan := g.boot(); !plan.Unchanged {
 		t.Errorf("the second boot did %+v", plan)
 	}
-	must(t, os.Rename(g.dir+"/away", g.dir+ContentDir))
+	must(t, os.Rename(g.dir+"/away", g.dir+bootspec.ContentDir))
 	g.wantTree(before)
 
 	if status := ocitest.Must(generation.ReadStatus(t.Context(), g.Host)); status.Node != "s1" || len(status.Drift) != 1 || status.Drift[0].Path != manifest {
@@ -91,13 +93,13 @@ func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
 }
 
 func TestTheNodeFollowsItsRootForwardAndBack(t *testing.T) {
-	old, next := newDraft(t, "1.34.3"), newDraft(t, "1.35.1")
-	old.file("", "/etc/site.conf", "baked")
-	next.file(rke2.Server, "/etc/site.conf", "for servers")
-	g := old.bake().flash(t, bootspec.Personal{}, macS1)
+	old, next := baketest.New(t, "1.34.3"), baketest.New(t, "1.35.1")
+	old.File("", "/etc/site.conf", "baked")
+	next.File(rke2.Server, "/etc/site.conf", "for servers")
+	g := flash(t, old.Bake(), bootspec.Personal{}, macS1)
 	g.boot()
 	g.write("/opt/cni/bin/cilium-cni", "cilium")
-	for _, d := range []*draft{next.bake(), old} {
+	for _, d := range []*baketest.Draft{next.Bake(), old} {
 		g.reroot(d)
 		if plan := g.boot(); plan.To.Digest != d.Digest || plan.Snapshot || plan.Restore != "" {
 			t.Errorf("the plan is %+v", plan)
@@ -105,7 +107,7 @@ func TestTheNodeFollowsItsRootForwardAndBack(t *testing.T) {
 		g.want(manifest, "app "+d.CNI.Version)
 		g.want("/opt/cni/bin/bridge", d.CNI.Version)
 		g.want("/opt/cni/bin/cilium-cni", "cilium")
-		g.want("/etc/site.conf", map[*draft]string{old: "baked", next: "for servers"}[d])
+		g.want("/etc/site.conf", map[*baketest.Draft]string{old: "baked", next: "for servers"}[d])
 		if archives := ocitest.Must(filepath.Glob(g.dir + layout.ImagesDir + "/core*")); len(archives) != 1 || string(ocitest.Must(os.ReadFile(archives[0]))) != "images "+d.CNI.Version {
 			t.Errorf("the archives are %q", archives)
 		}
@@ -126,7 +128,7 @@ func (f *fuse) Err() error {
 }
 
 func TestABootThatIsCutAtAnyStepIsFinishedByTheNext(t *testing.T) {
-	old, next := newDraft(t, "1.34.3").bake(), newDraft(t, "1.35.1").bake()
+	old, next := baketest.New(t, "1.34.3").Bake(), baketest.New(t, "1.35.1").Bake()
 	for name, setUp := range map[string]func(*guest){
 		"first boot":   func(*guest) {},
 		"another root": func(g *guest) { g.boot(); g.reroot(next) },
@@ -134,12 +136,12 @@ func TestABootThatIsCutAtAnyStepIsFinishedByTheNext(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			skip := []string{"/etc/machine-id", "/usr"}
-			whole := old.flash(t, agent, macOther)
+			whole := flash(t, old, agent, macOther)
 			setUp(whole)
 			whole.boot()
 			want := whole.tree(skip...)
 			for steps := 0; ; steps++ {
-				g := old.flash(t, agent, macOther)
+				g := flash(t, old, agent, macOther)
 				setUp(g)
 				_, err := g.try(&fuse{t.Context(), steps})
 				if err == nil && steps > 20 {
@@ -147,7 +149,7 @@ func TestABootThatIsCutAtAnyStepIsFinishedByTheNext(t *testing.T) {
 				} else if !errors.Is(err, context.Canceled) {
 					t.Fatalf("step %d gave %v", steps, err)
 				}
-				g.wantNone(readyFile)
+				g.wantNone(bootspec.ReadyFile)
 				if g.boot(); !g.wantTree(want, skip...) {
 					t.Fatalf("after a cut at step %d", steps)
 				}
@@ -158,7 +160,7 @@ func TestABootThatIsCutAtAnyStepIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestAWipeThatWasTornIsDoneAgain(t *testing.T) {
-	g := newDraft(t, "1.34.3").bake().flash(t, agent, macOther)
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), agent, macOther)
 	g.boot()
 	g.personalise([]byte(g.read(espFile)[:bootspec.PersonalSize-5] + `ret"}`))
 	if g.boot(); strings.TrimSpace(g.read(espFile)) != `{"version":1,"node":"w1"}` {
@@ -167,23 +169,23 @@ func TestAWipeThatWasTornIsDoneAgain(t *testing.T) {
 }
 
 func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
-	d := newDraft(t, "1.34.3").bake()
+	d := baketest.New(t, "1.34.3").Bake()
 	for want, personal := range map[string]string{
 		"has no token":                  `{"version":1,"node":"w1"}`,
 		"--role agent or --role server": `{"version":1,"token":"wrong"}`,
 		`no node "w7"`:                  `{"version":1,"node":"w7","token":"wrong"}`,
 		"not valid JSON":                `{`,
 	} {
-		g := d.flash(t, bootspec.Personal{}, macOther)
+		g := flash(t, d, bootspec.Personal{}, macOther)
 		g.personalise([]byte(personal + strings.Repeat(" ", bootspec.PersonalSize-len(personal))))
 		_, err := g.try(t.Context())
 		buildtest.WantError(t, err, failure.Input, want, "bundler-node first-boot")
-		g.wantNone(readyFile, rke2.ConfigFile)
+		g.wantNone(bootspec.ReadyFile, rke2.ConfigFile)
 		g.want("/etc/issue.d/bundler.issue", want)
 
 		g.Node, g.Token, g.AtBoot = "w1", []byte("secret"), false
-		if g.boot(); g.read(noticeFile) != "" {
-			t.Errorf("the login prompt still says %q", g.read(noticeFile))
+		if g.boot(); g.read(bootspec.NoticeFile) != "" {
+			t.Errorf("the login prompt still says %q", g.read(bootspec.NoticeFile))
 		}
 		g.Node, g.Token = "s1", nil
 		_, err = g.try(t.Context())
@@ -199,9 +201,9 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 }
 
 func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
-	d := newDraft(t, "1.34.3")
+	d := baketest.New(t, "1.34.3")
 	d.Cluster.Nodes = append(d.Cluster.Nodes, inventory.Node{Name: "s2", Role: rke2.Server})
-	g := d.bake().flash(t, bootspec.Personal{Node: "s1", Token: "secret", Join: true}, macOther)
+	g := flash(t, d.Bake(), bootspec.Personal{Node: "s1", Token: "secret", Join: true}, macOther)
 	for range 2 {
 		if plan := g.boot(); !plan.Joins {
 			t.Errorf("the plan is %+v", plan)
@@ -212,37 +214,37 @@ func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
 
 func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
 	const log = layout.DataDir + "/server/db/etcd/member/wal/0.wal"
-	g := newDraft(t, "1.34.3").bake().flash(t, bootspec.Personal{Node: "s1"}, macOther)
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{Node: "s1"}, macOther)
 	g.boot()
 	g.write(log, "data")
 	g.boot()
-	must(t, errors.Join(os.Remove(g.dir+log), os.Remove(g.dir+readyFile)))
+	must(t, errors.Join(os.Remove(g.dir+log), os.Remove(g.dir+bootspec.ReadyFile)))
 	if _, err := g.try(t.Context()); err == nil {
 		t.Fatal("first boot let RKE2 start")
 	}
-	g.wantNone(readyFile)
+	g.wantNone(bootspec.ReadyFile)
 	g.want("/etc/issue.d/bundler.issue", "has lost it", "first-boot --new-cluster")
 	g.Start, g.AtBoot = generation.NewCluster, false
 	g.boot()
-	g.want(readyFile, "sha256:")
+	g.want(bootspec.ReadyFile, "sha256:")
 }
 
 func TestADualStackNodeGetsBothAddresses(t *testing.T) {
 	id := inventory.Identity{
 		Address: netip.MustParsePrefix("192.0.2.10/24"), SecondAddress: netip.MustParsePrefix("2001:db8::10/64"), Gateway: netip.MustParseAddr("2001:db8::1"),
 	}
-	wantText(t, "networkd's file", networkdSettings(id, macS1), "Address=192.0.2.10/24\nAddress=2001:db8::10/64\n", "Gateway=2001:db8::1\n")
-	wantText(t, "NetworkManager's file", keyFileSettings(id, macS1),
+	baketest.WantText(t, "networkd's file", networkdSettings(id, macS1), "Address=192.0.2.10/24\nAddress=2001:db8::10/64\n", "Gateway=2001:db8::1\n")
+	baketest.WantText(t, "NetworkManager's file", keyFileSettings(id, macS1),
 		"[ipv4]\nmethod=manual\naddress1=192.0.2.10/24\n\n[ipv6]\nmethod=manual\naddress1=2001:db8::10/64\ngateway=2001:db8::1\n")
 }
 
 func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
-	d := newDraft(t, "1.34.3")
-	d.root.Lstat("usr").ModTime = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
-	g := d.bake().flash(t, agent, macOther)
+	d := baketest.New(t, "1.34.3")
+	d.Root.Lstat("usr").ModTime = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+	g := flash(t, d.Bake(), agent, macOther)
 	g.write(hardwareClock, "1000000000\n")
 	g.boot()
-	wantText(t, "the warnings", g.warnings, "the clock says 2001-09-09, and this disk is from 2025-01-01")
+	baketest.WantText(t, "the warnings", g.warnings, "the clock says 2001-09-09, and this disk is from 2025-01-01")
 	g.write(hardwareClock, "1800000000\n")
 	if g.boot(); g.warnings != "" {
 		t.Errorf("a good clock gave %q", g.warnings)
@@ -250,32 +252,32 @@ func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
 }
 
 func TestTheWaitForPortsIsBounded(t *testing.T) {
-	d := newDraft(t, "1.34.3").bake()
-	late := d.flash(t, bootspec.Personal{}, macOther)
+	d := baketest.New(t, "1.34.3").Bake()
+	late := flash(t, d, bootspec.Personal{}, macOther)
 	late.later = func() { late.plug("eth1", macS1) }
 	if plan := late.boot(); plan.To.Node != "s1" {
 		t.Errorf("a late port gave %+v", plan.To)
 	}
 	late.want(networkdFile, macS1)
 
-	stranger := d.flash(t, bootspec.Personal{Token: "secret", Role: rke2.Server}, macOther)
+	stranger := flash(t, d, bootspec.Personal{Token: "secret", Role: rke2.Server}, macOther)
 	if plan := stranger.boot(); !plan.Joins || stranger.slept != portWait {
 		t.Errorf("after %s: %+v", stranger.slept, plan)
 	}
-	wantText(t, "the warnings", stranger.warnings, "does not list this machine", macOther)
+	baketest.WantText(t, "the warnings", stranger.warnings, "does not list this machine", macOther)
 	if stranger.boot(); stranger.slept > 0 {
 		t.Errorf("the second boot waited %s", stranger.slept)
 	}
 
-	bare := d.flash(t, agent)
+	bare := flash(t, d, agent)
 	bare.boot()
-	wantText(t, "the warnings", bare.warnings, "no wired port")
+	baketest.WantText(t, "the warnings", bare.warnings, "no wired port")
 }
 
 func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
-	d := newDraft(t, "1.34.3")
-	d.base(vendorUnits+"/NetworkManager.service", wanted)
-	g := d.bake().flash(t, agent, "52:54:00:00:00:01", "52:54:00:00:00:02", macOther)
+	d := baketest.New(t, "1.34.3")
+	d.BaseFiles(baketest.VendorUnits+"/NetworkManager.service", baketest.Wanted)
+	g := flash(t, d.Bake(), agent, "52:54:00:00:00:01", "52:54:00:00:00:02", macOther)
 	g.write(netClass+"eth1/wireless", "")
 	g.write(netClass+"eth1/carrier", "1\n")
 	g.later = func() { g.write(netClass+"eth2/carrier", "1\n") }
@@ -286,26 +288,26 @@ func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
 }
 
 func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {
-	d := newDraft(t, "1.34.3")
+	d := baketest.New(t, "1.34.3")
 	d.Cluster = inventory.Inventory{}
-	a, b := d.bake().flash(t, bootspec.Personal{}), d.flash(t, bootspec.Personal{})
+	a, b := flash(t, d.Bake(), bootspec.Personal{}), flash(t, d, bootspec.Personal{})
 	a.boot()
 	b.boot()
 	if name := a.Host.Hostname(); name == b.Host.Hostname() || !inventory.IsDNSName(name) {
 		t.Errorf("the names are %q and %q", name, b.Host.Hostname())
 	}
-	a.want(hostsFile, "127.0.1.1 "+a.Host.Hostname()+"\n")
+	a.want(bootspec.HostsFile, "127.0.1.1 "+a.Host.Hostname()+"\n")
 }
 
 func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
-	g := newDraft(t, "1.34.3").bake().flash(t, bootspec.Personal{}, macS1)
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{}, macS1)
 	stored := string(ocitest.Must(os.ReadFile("../../../testdata/v1/disk/settings.json")))
-	g.write(SettingsFile, stored)
+	g.write(bootspec.SettingsFile, stored)
 	g.boot()
 	g.want(manifest, "app 1.34.3")
 	g.want(hostunits.NodeSettings, "role=server\naddress=192.0.2.10\n")
 	for text, want := range map[string]string{`{"version":2,"bundle":[]}`: "version 2", stored[:100]: "damaged"} {
-		g.write(SettingsFile, text)
+		g.write(bootspec.SettingsFile, text)
 		if _, err := readSettings(rootdir.OpenChroot(g.dir)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -313,10 +315,39 @@ func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
 }
 
 func TestNameServersFromDHCPReachResolvConf(t *testing.T) {
-	g := newDraft(t, "1.34.3").bake().flash(t, bootspec.Personal{})
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{})
 	g.write("/run/systemd/netif/state", "OPER_STATE=routable\nDNS=192.0.2.53 2001:db8::53\nDOMAINS=example.com\n")
 	cmd := exec.CommandContext(t.Context(), "sh", g.dir+bootspec.Dir+"/resolv.sh")
 	cmd.Env = append(os.Environ(), "BUNDLER_ROOT="+g.dir)
 	must(t, cmd.Run())
-	g.want(resolvConf, "nameserver 192.0.2.53\nnameserver 2001:db8::53\nsearch example.com\n")
+	g.want("/etc/resolv.conf", "nameserver 192.0.2.53\nnameserver 2001:db8::53\nsearch example.com\n")
+}
+
+func TestWritableFoldersAreResolvedThroughTheBasesLinks(t *testing.T) {
+	d := baketest.New(t, "1.34.3")
+	for name, target := range map[string]string{"/opt": "var/opt", "/home": "var/home", "/root": "/var/roothome", "/usr/local": "../var/usrlocal", "/srv": "data"} {
+		d.BaseLink(name, target)
+	}
+	d.Writable = []string{"/srv/claims/x", "/srv/claims", "/data-2", "/etc/site"}
+	d.Bake().Want(bootspec.MountsFile, `{"version":1,"writable":["/data-2","/data/claims","/var"]}`)
+	if !d.Root.Lstat("/data/claims").IsDir() {
+		t.Error("a mount point is missing")
+	}
+	g := flash(t, d, bootspec.Personal{Node: "s1"}, macS1)
+	g.boot()
+	g.want("/var/usrlocal/bin/rke2", "rke2 1.34.3")
+	g.want("/var/opt/cni/bin/bridge", "bridge 1.34.3")
+}
+
+func TestADiskHasNoRepository(t *testing.T) {
+	d := baketest.New(t, "1.34.3")
+	d.RKE2.Install = rke2.RPM
+	d.RPM = &bundle.RPM{Packages: []bundle.Package{{Name: "rke2-server", Path: bundle.RepoDir + "/a.rpm", Roles: []rke2.Role{rke2.Server}}}}
+	d.File("", bundle.RepoDir+"/a.rpm", "package")
+	d.File("", "/etc/yum.repos.d/bundler.repo", "repo")
+	g := flash(t, d.Bake(), bootspec.Personal{Node: "s1"}, macS1)
+	if plan := g.boot(); d.Pooled("package") != nil || len(plan.Packages) > 0 {
+		t.Errorf("the package is in the pool or the plan: %+v", plan)
+	}
+	g.wantNone(bundle.RepoDir, "/etc/yum.repos.d")
 }

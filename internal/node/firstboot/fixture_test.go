@@ -1,20 +1,17 @@
 package firstboot
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/fstree"
@@ -22,21 +19,14 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/spec/hostunits"
-	"github.com/bundler/bundler/internal/spec/inventory"
-	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
-	binary   = rke2.Prefix + "/bin/rke2"
-	roleConf = "/usr/local/lib/bundler/role.conf"
-	manifest = layout.ManifestsDir + "/app.yaml"
 	espFile  = "/dev/vda1"
-	macS1    = "52:54:00:00:00:0a"
+	macS1    = baketest.MAC
+	manifest = baketest.Manifest
 	macOther = "52:54:00:00:00:ff"
-	wanted   = "[Install]\nWantedBy=multi-user.target\n"
 )
 
 func must(t testing.TB, err error) {
@@ -44,115 +34,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// draft is a base and a bundle with one entry of each kind.
-type draft struct {
-	Input
-	bundle.Config
-	t     testing.TB
-	root  *fstree.Node
-	blobs *store.Store
-}
-
-func newDraft(t testing.TB, version string) *draft {
-	d := &draft{t: t, root: fstree.Dir(0o755), blobs: ocitest.Must(store.Open(t.TempDir()))}
-	t.Cleanup(func() { must(t, d.blobs.Close()) })
-	d.addBase()
-
-	d.Digest, d.NodeProgram = store.BlobOf([]byte(version)).Digest, []byte("program")
-	d.Name, d.Arch, d.CNI = "edge", rke2.AMD64, &bundle.CNI{Root: "/opt/cni", Version: version}
-	d.RKE2 = bundle.RKE2{Version: ocitest.Must(rke2.ParseVersion(version + "+rke2r1")), Install: rke2.Tarball, Role: rke2.Server}
-	d.Cluster = inventory.Inventory{Server: "192.0.2.10", Nodes: []inventory.Node{
-		{Name: "s1", Role: rke2.Server, Bootstrap: true, MAC: macS1, Address: netip.MustParsePrefix("192.0.2.10/24")},
-		{Name: "w1", Role: rke2.Agent, Address: netip.MustParsePrefix("192.0.2.20/24"), Gateway: netip.MustParseAddr("192.0.2.1")},
-	}}
-	cni := layout.CNI{Root: "/opt/cni", Mode: 0o755}
-	d.add("", cni.Version(version, []layout.Entry{layout.NewFile("bridge", 0o755, d.blob("bridge "+version))})...)
-	d.add("", cni.Activate(version)...)
-	d.add("", append(layout.ImageFolders(), layout.ImageCache(), layout.ImageArchive("core.tar.zst", d.blob("images "+version)))...)
-	layer := d.blob("layer")
-	d.Entries = append(d.Entries, bundle.NewTar(layout.ImagesDir+"/addons.tar", 0o644, []bundle.TarMember{{Name: "layer", Size: layer.Size, Digest: layer.Digest}}))
-	d.member(binary, "rke2 "+version)
-	d.file(rke2.Server, manifest, "app "+version)
-	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
-		d.file(role, roleConf, string(hostunits.RoleFile(role).Content))
-	}
-	return d
-}
-
-func (d *draft) addBase() {
-	d.base("/usr/bin/sh", "", "/usr/lib/systemd/systemd-networkd-wait-online", "", vendorUnits+"/systemd-networkd.service", wanted+"Alias=dbus-network1.service\n",
-		passwdFile, "root:x:0:0::/root:/bin/sh\nsync:x:4:65534::/:/bin/sync", groupFile, "root:x:0:\nadm:x:4:sync\n")
-	d.link("/bin", "usr/bin")
-	d.link("/lib", "usr/lib")
-}
-
-// base takes paths and their content in turn.
-func (d *draft) base(pairs ...string) {
-	for i := 0; i < len(pairs); i += 2 {
-		must(d.t, d.root.Put(pairs[i], fstree.File(0o644, []byte(pairs[i+1]))))
-	}
-}
-
-func (d *draft) link(name, target string) { must(d.t, d.root.Put(name, fstree.Symlink(target))) }
-
-func (d *draft) blob(content string) store.Blob {
-	return ocitest.Must(d.blobs.Put(strings.NewReader(content)))
-}
-
-func (d *draft) add(role rke2.Role, entries ...layout.Entry) {
-	for _, entry := range entries {
-		d.Entries = append(d.Entries, bundle.Entry{Entry: entry, Role: role})
-	}
-}
-
-func (d *draft) file(role rke2.Role, name, content string) {
-	d.add(role, layout.NewFile(name, 0o644, d.blob(content)))
-}
-
-// member adds a program that comes in a gzipped tar.
-func (d *draft) member(name, content string) {
-	var packed bytes.Buffer
-	zip := gzip.NewWriter(&packed)
-	archive := tar.NewWriter(zip)
-	must(d.t, archive.WriteHeader(&tar.Header{Name: "member", Size: int64(len(content))}))
-	ocitest.Must(archive.Write([]byte(content)))
-	must(d.t, archive.Close())
-	must(d.t, zip.Close())
-	d.Entries = append(d.Entries, bundle.Entry{Entry: layout.NewFile(name, 0o755, store.BlobOf([]byte(content))), Archive: d.blob(packed.String()).Digest, Member: "member"})
-}
-
-func (d *draft) try() error {
-	spool := ocitest.Must(fstree.NewSpool(d.t.TempDir()))
-	d.t.Cleanup(func() { must(d.t, spool.Close()) })
-	d.Platform = ocitest.Must(bundle.Part{Config: d.Config}.Open(d.blobs))
-	return Bake(d.t.Context(), d.root, d.Input, spool)
-}
-
-func (d *draft) bake() *draft {
-	d.t.Helper()
-	must(d.t, d.try())
-	return d
-}
-
-func (d *draft) read(name string) string {
-	data, _ := d.root.ReadFile(name)
-	return string(data)
-}
-
-func wantText(t testing.TB, what, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, got)
-		}
-	}
-}
-
-func (d *draft) want(name string, parts ...string) {
-	d.t.Helper()
-	wantText(d.t, name, d.read(name), parts...)
 }
 
 // guest is a baked root in a folder, with an ESP in a file.
@@ -166,7 +47,7 @@ type guest struct {
 	later func()
 }
 
-func (d *draft) flash(t testing.TB, personal bootspec.Personal, macs ...string) *guest {
+func flash(t testing.TB, d *baketest.Draft, personal bootspec.Personal, macs ...string) *guest {
 	g := &guest{t: t, dir: t.TempDir()}
 	g.Options = Options{Host: ocitest.Must(host.Open(g.dir)), AtBoot: true, Now: time.Unix(1e9, 0), Stepf: func(string, ...any) {}, unsynced: true}
 	g.Warnf = func(format string, args ...any) { g.warnings += fmt.Sprintf(format+"\n", args...) }
@@ -193,8 +74,8 @@ func (g *guest) personalise(data []byte) {
 	must(g.t, fat.Write(esp, fat.Volume{Size: 34 << 20, SectorSize: 512, Label: "ESP", Files: map[string][]byte{bootspec.PersonalFile: data}}))
 }
 
-func (g *guest) unpack(d *draft, dir string) {
-	must(g.t, d.root.Walk(func(name string, n *fstree.Node) error {
+func (g *guest) unpack(d *baketest.Draft, dir string) {
+	must(g.t, d.Root.Walk(func(name string, n *fstree.Node) error {
 		switch {
 		case !within(name, dir):
 			return nil
@@ -203,12 +84,12 @@ func (g *guest) unpack(d *draft, dir string) {
 		case n.IsSymlink():
 			return os.Symlink(n.Link, g.dir+name)
 		}
-		return os.WriteFile(g.dir+name, ocitest.Must(d.root.ReadFile(name)), n.Mode.Perm())
+		return os.WriteFile(g.dir+name, ocitest.Must(d.Root.ReadFile(name)), n.Mode.Perm())
 	}))
 }
 
 // reroot stands for a boot from another root, with the same /etc and /var.
-func (g *guest) reroot(d *draft) {
+func (g *guest) reroot(d *baketest.Draft) {
 	must(g.t, os.RemoveAll(g.dir+"/usr"))
 	g.unpack(d, "/usr")
 }
@@ -233,7 +114,7 @@ func (g *guest) read(name string) string {
 
 func (g *guest) want(name string, parts ...string) {
 	g.t.Helper()
-	wantText(g.t, name, g.read(name), parts...)
+	baketest.WantText(g.t, name, g.read(name), parts...)
 }
 
 func (g *guest) wantNone(names ...string) {
@@ -247,7 +128,7 @@ func (g *guest) wantNone(names ...string) {
 
 func (g *guest) try(ctx context.Context) (generation.Plan, error) {
 	if g.AtBoot {
-		for _, name := range []string{readyFile, networkdFile, keyFile} {
+		for _, name := range []string{bootspec.ReadyFile, networkdFile, keyFile} {
 			must(g.t, os.RemoveAll(g.dir+name))
 		}
 	}
@@ -259,7 +140,7 @@ func (g *guest) boot() generation.Plan {
 	g.t.Helper()
 	plan, err := g.try(g.t.Context())
 	must(g.t, err)
-	g.want(readyFile, "sha256:")
+	g.want(bootspec.ReadyFile, "sha256:")
 	return plan
 }
 
@@ -278,4 +159,8 @@ func (g *guest) tree(skip ...string) (lines []string) {
 		return nil
 	}))
 	return lines
+}
+
+func within(name string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || dir == "/" || rootdir.Beneath(name, dir) })
 }

@@ -8,15 +8,13 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
 	hostnameFile = "/etc/hostname"
-	hostsFile    = "/etc/hosts"
-	hostsBegin   = "# bundler writes these lines at each boot. Add your own below them.\n"
-	hostsEnd     = "# End of bundler's lines.\n"
 	maxHostname  = 64
 )
 
@@ -55,15 +53,15 @@ func (m *machine) setName(id inventory.Identity) error {
 			lines += address.Addr().String() + " " + node.Name + "\n"
 		}
 	}
-	old, err := m.disk.ReadFile(hostsFile)
+	old, err := m.disk.ReadFile(bootspec.HostsFile)
 	if err != nil && !rootdir.Absent(err) {
 		return err
 	}
-	before, rest, _ := strings.Cut(string(old), hostsBegin)
-	_, after, whole := strings.Cut(rest, hostsEnd)
+	before, rest, _ := strings.Cut(string(old), bootspec.HostsBegin)
+	_, after, whole := strings.Cut(rest, bootspec.HostsEnd)
 	if !whole {
-		before, after = "", strings.ReplaceAll(string(old), hostsBegin, "")
+		before, after = "", strings.ReplaceAll(string(old), bootspec.HostsBegin, "")
 	}
-	_, err = m.write(hostsFile, 0o644, before+hostsBegin+lines+hostsEnd+after)
+	_, err = m.write(bootspec.HostsFile, 0o644, before+bootspec.HostsBegin+lines+bootspec.HostsEnd+after)
 	return err
 }

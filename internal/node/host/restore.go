@@ -9,14 +9,13 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 const (
-	pendingFile = stateDir + "/restore-pending.json"
+	pendingFile = hostunits.RestorePending
 	holdFile    = "/etc/systemd/system/rke2-server.service.d/bundler-restore.conf"
-	// RestoreHold is a drop-in that keeps a boot from starting an older RKE2 on the newer one's data.
-	RestoreHold = "[Unit]\nConditionPathExists=!" + pendingFile + "\n"
 )
 
 // ErrRestorePending is a warning, not a failure: the restore is recorded in a
@@ -102,7 +101,7 @@ func (h *Host) recordRestore(r Restore) (byHand string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return byHand, errors.Join(h.write(holdFile, RestoreHold), h.write(pendingFile, string(record)+"\n"))
+	return byHand, errors.Join(h.write(holdFile, hostunits.RestoreHold), h.write(pendingFile, string(record)+"\n"))
 }
 
 // RestoreAtStart is RestoreSnapshot for early in a boot, when neither RKE2 nor the network runs. Start finishes it.

@@ -134,7 +134,7 @@ func (p *publisher) flash(t testing.TB, v *version) *guest {
 	certificate := &pem.Block{Type: "CERTIFICATE", Bytes: ocitest.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))}
 	g.write(layout.DataDir+"/agent/client-kubelet.crt", string(pem.EncodeToMemory(certificate)))
 	g.write("/proc/sys/kernel/random/boot_id", "boot")
-	g.write(firstboot.KeysDir+"/publisher.pub", string(p.signer.PublicKey().PEM()))
+	g.write(bootspec.KeysDir+"/publisher.pub", string(p.signer.PublicKey().PEM()))
 	g.write("/etc/hostname", "edge")
 	g.write(bootspec.MountsFile, "{}")
 	g.setEtcd("state")
@@ -166,17 +166,17 @@ func (g *guest) etcd() string { return ocitest.Must(etcddb.Read(g.dir + etcddb.F
 
 // unpack puts what a root says of itself beneath top, and returns the config that first boot applies.
 func (g *guest) unpack(v *version, top string) bundle.Config {
-	config, content := v.Config.Settings, firstboot.ContentDir+"/"+v.Config.Bundle.Hex()
+	config, content := v.Config.Settings, bootspec.ContentDir+"/"+v.Config.Bundle.Hex()
 	config.Entries = []bundle.Entry{{Entry: layout.Entry{Path: v.archive(), Type: layout.Symlink, Link: "../../../../../.." + content}}}
 	if v.addon != "" {
 		text := "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + v.addon + "}}"
 		entry := layout.NewFile(addonFile, 0o600, store.BlobOf([]byte(text)))
 		config.Entries = append(config.Entries, bundle.Entry{Entry: entry})
-		g.write(top+firstboot.ContentDir+"/"+entry.Digest.Hex(), text)
+		g.write(top+bootspec.ContentDir+"/"+entry.Digest.Hex(), text)
 	}
 	seconds := map[bool]int{false: 60}[v.withoutUnits]
 	g.write(top+content, "images")
-	g.write(top+firstboot.SettingsFile, fmt.Sprintf(`{"version": 1, "digest": %q, "bundle": %s, "osVersion": %d, "healthSeconds": %d}`,
+	g.write(top+bootspec.SettingsFile, fmt.Sprintf(`{"version": 1, "digest": %q, "bundle": %s, "osVersion": %d, "healthSeconds": %d}`,
 		v.Config.Bundle, ocitest.Must(json.Marshal(config)), v.Config.OSVersion, seconds))
 	return config
 }
@@ -199,7 +199,7 @@ func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
 		return nil, errors.New("etcd is down")
 	case program == "rke2":
 		return nil, etcddb.Save(g.dir+etcddb.File, g.dir+layout.DataDir+"/server/db/snapshots/"+c.Args[3]+"-"+rand.Text())
-	case program == "mount" && g.read(mountPoint+firstboot.SettingsFile) != "":
+	case program == "mount" && g.read(mountPoint+bootspec.SettingsFile) != "":
 		return nil, errors.New("already mounted")
 	case program == "mount":
 		slot := g.open(map[string]bootspec.Partition{"/dev/a": bootspec.RootA, "/dev/b": bootspec.RootB}[c.Args[4]])
@@ -257,7 +257,7 @@ func (g *guest) start() error {
 			return err
 		}
 	}
-	carried := generation.Carried{Digest: g.running.Config.Bundle, Config: config, Pool: firstboot.ContentDir, Identity: ocitest.Must(firstboot.IdentityIn(&config, g.Host)), Unsynced: true}
+	carried := generation.Carried{Digest: g.running.Config.Bundle, Config: config, Pool: bootspec.ContentDir, Identity: ocitest.Must(firstboot.IdentityIn(&config, g.Host)), Unsynced: true}
 	ocitest.Must(generation.Adopt(g.t.Context(), carried, generation.Options{Host: g.Host, NoStart: true, Warnf: g.Warnf}))
 	var owed struct{ Snapshot string }
 	if json.Unmarshal([]byte(g.read(pendingRestore)), &owed) == nil {

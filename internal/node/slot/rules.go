@@ -28,18 +28,18 @@ func (m *machine) checkSignature(ctx context.Context, u *update.Update) (err err
 		}
 	}
 	if _, err = oci.VerifySignature(ctx, u.Source, u.Root, keys); err != nil && len(m.Keys) == 0 {
-		err = fmt.Errorf("%w\nthis root trusts the keys in %s; sign the update with one of them", err, firstboot.KeysDir)
+		err = fmt.Errorf("%w\nthis root trusts the keys in %s; sign the update with one of them", err, bootspec.KeysDir)
 	}
 	return err
 }
 
 func (m *machine) bakedKeys(ctx context.Context) (keys []*sign.PublicKey, err error) {
-	files, err := m.disk.List(firstboot.KeysDir)
+	files, err := m.disk.List(bootspec.KeysDir)
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range files {
-		name, err := m.disk.Resolve(path.Join(firstboot.KeysDir, file.Name()))
+		name, err := m.disk.Resolve(path.Join(bootspec.KeysDir, file.Name()))
 		if err != nil {
 			return nil, err
 		}

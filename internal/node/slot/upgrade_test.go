@@ -14,7 +14,6 @@ import (
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/dev/updatetest"
-	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
@@ -75,8 +74,8 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 		kind   error
 		text   string
 	}{
-		{newPublisher(t).build("1.34.4").update, failure.Verification, firstboot.KeysDir},
-		{updatetest.Write(t, t.TempDir(), nil, damaged.Part), failure.Verification, firstboot.KeysDir},
+		{newPublisher(t).build("1.34.4").update, failure.Verification, bootspec.KeysDir},
+		{updatetest.Write(t, t.TempDir(), nil, damaged.Part), failure.Verification, bootspec.KeysDir},
 		{next(func(v *version) { v.Config.Arch = rke2.ARM64 }), failure.Input, "is for arm64, not amd64"},
 		{next(func(v *version) { v.Root = updatetest.Bytes(99, slotSize) }), failure.Input, "os.rootSize"},
 		{next(func(v *version) { v.Image = make([]byte, espSize) }), failure.Input, "has room for"},
@@ -197,7 +196,7 @@ func TestStagingGoesOnPastTheMountOfAKilledRun(t *testing.T) {
 	g := p.flash(t, v1)
 	g.upgrade(v2)
 	g.unpack(v2, mountPoint)
-	if g.upgrade(v2, stageOnly); !g.status().Supplied || g.read(mountPoint+firstboot.SettingsFile) != "" {
+	if g.upgrade(v2, stageOnly); !g.status().Supplied || g.read(mountPoint+bootspec.SettingsFile) != "" {
 		t.Errorf("the slot is still mounted, or the status is %+v", g.status())
 	}
 }
@@ -236,7 +235,7 @@ func TestARootWithNoUnitsForUpgradesIsUpgradedWithAKey(t *testing.T) {
 	p := newPublisher(t)
 	v1, bad, v3 := p.build("1.34.3", func(v *version) { v.withoutUnits = true }), p.build("1.34.4", unhealthy), p.build("1.34.4")
 	g := p.flash(t, v1)
-	must(t, os.RemoveAll(g.dir+firstboot.KeysDir))
+	must(t, os.RemoveAll(g.dir+bootspec.KeysDir))
 	_, err := g.tryUpgrade(v3.update)
 	buildtest.WantError(t, err, failure.Input, "--key")
 	g.Keys = []*sign.PublicKey{p.signer.PublicKey()}

@@ -1,4 +1,4 @@
-package firstboot
+package bake
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -41,7 +42,7 @@ func forPackageManager(name string) bool {
 	return within(name, bundle.RepoDir, "/etc/yum.repos.d/bundler.repo", "/etc/zypp/repos.d/bundler.repo")
 }
 
-func pooled(e bundle.Entry) string { return ContentDir + "/" + e.Claim().Digest.Hex() }
+func pooled(e bundle.Entry) string { return bootspec.ContentDir + "/" + e.Claim().Digest.Hex() }
 
 // bundle bakes what it can of the bundle, and leaves the rest in the settings.
 func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
@@ -51,7 +52,7 @@ func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
 		return err
 	}
 	// The folder's mode guards content whose own would not.
-	b.put(ContentDir, fstree.Dir(0o700))
+	b.put(bootspec.ContentDir, fstree.Dir(0o700))
 	b.settings.Bundle = b.Platform.Config
 	b.settings.Bundle.RPM, b.settings.Bundle.Entries = nil, nil
 	// A node needs to know only which add-on has which image, and only those images have a digest.
@@ -120,7 +121,7 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	}
 	own := bundle.Entry{Entry: entry.Claim(), Role: entry.Role}
 	switch inEtc := within(name, "/etc"); {
-	case within(name, volatile...), within(name, path.Dir(ContentDir)):
+	case within(name, volatile...), within(name, path.Dir(bootspec.ContentDir)):
 		return failure.Input.Errorf("the bundle holds %s, and a disk keeps nothing of yours there; give it another path in the profile's files", entry.Path)
 	case entry.Type != layout.Dir && b.root.Lstat(name).IsDir() && !within(name, b.writable...):
 		return failure.Input.Errorf("the bundle has a %s at %s, where the base has a folder; give it another path in the profile's files", entry.Type, entry.Path)

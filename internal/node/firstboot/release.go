@@ -3,7 +3,6 @@ package firstboot
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -18,21 +17,6 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-// KeysDir holds the public keys that a root trusts for its updates.
-const KeysDir = bootspec.Dir + "/keys"
-
-func (b *baker) upgrades() error {
-	b.settings.OSVersion, b.settings.HealthSeconds = b.OSVersion, int64(b.HealthTimeout/time.Second)
-	for _, key := range b.UpdateKeys {
-		b.write(fmt.Sprintf("%s/%s.pub", KeysDir, store.BlobOf(key).Digest.Hex()[:12]), string(key))
-	}
-	b.install("bundler-trial.service")
-	b.install("bundler-restore.service")
-	// The host's own hold comes too late for this boot, whose units are loaded by then.
-	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", host.RestoreHold)
-	return nil
-}
 
 // Release is what a root says of itself.
 type Release struct {
@@ -61,8 +45,8 @@ func ReadRelease(disk *rootdir.Chroot) (Release, error) {
 		if path.Dir(entry.Path) == rke2.ConfigFile+".d" {
 			r.DropIns = append(r.DropIns, entry.Path)
 		}
-		if entry.Type == layout.Symlink && rootdir.Beneath(entry.Path, layout.ImagesDir) && path.Base(path.Dir(entry.Link)) == path.Base(ContentDir) {
-			r.Archives[entry.Path] = ContentDir + "/" + path.Base(entry.Link)
+		if entry.Type == layout.Symlink && rootdir.Beneath(entry.Path, layout.ImagesDir) && path.Base(path.Dir(entry.Link)) == path.Base(bootspec.ContentDir) {
+			r.Archives[entry.Path] = bootspec.ContentDir + "/" + path.Base(entry.Link)
 		}
 	}
 	return r, err
@@ -86,5 +70,5 @@ func ReadBooted(disk *rootdir.Chroot) (booted bootspec.Booted, err error) {
 // Failure returns why FirstBoot failed in this boot, or "".
 func Failure(h *host.Host) string {
 	m := machine{disk: rootdir.OpenChroot(h.Root)}
-	return strings.ReplaceAll(strings.TrimPrefix(m.text(noticeFile), noticePrefix), `\\`, `\`)
+	return strings.ReplaceAll(strings.TrimPrefix(m.text(bootspec.NoticeFile), noticePrefix), `\\`, `\`)
 }

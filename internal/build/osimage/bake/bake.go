@@ -1,6 +1,6 @@
-// Package firstboot makes a node of a disk. Bake puts into the read-only root all
-// that is the same on every node, and FirstBoot does the rest on the machine.
-package firstboot
+// Package bake puts into a disk's read-only root everything that is the same on every node: the bundle, bundler-node,
+// accounts and system settings. Package firstboot does the rest on the machine.
+package bake
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -50,7 +51,7 @@ type User struct {
 type baker struct {
 	Input
 	root     *fstree.Node
-	settings settings
+	settings disksettings.Settings
 	writable []string
 	err      error
 }
@@ -58,7 +59,7 @@ type baker struct {
 // Bake adds the bundle, bundler-node and the system's settings to root.
 // ctx governs the later reading of the bundle's files too.
 func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool) error {
-	b := &baker{Input: in, root: root, settings: settings{Version: settingsVersion, Digest: in.Digest}}
+	b := &baker{Input: in, root: root, settings: disksettings.Settings{Version: disksettings.Version, Digest: in.Digest}}
 	for _, name := range root.Names() {
 		b.settings.NotBefore = max(b.settings.NotBefore, root.Lstat(name).ModTime)
 	}
@@ -76,9 +77,9 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 	}
 	b.put(bootspec.NodeProgram, fstree.File(0o755, in.NodeProgram))
 	b.put("/usr/bin/bundler-node", fstree.Symlink(bootspec.NodeProgram))
-	b.put("/etc/issue.d/bundler.issue", fstree.Symlink(noticeFile))
+	b.put("/etc/issue.d/bundler.issue", fstree.Symlink(bootspec.NoticeFile))
 	// Like config.yaml, whose settings it holds.
-	b.writeJSON(SettingsFile, 0o600, b.settings)
+	b.writeJSON(bootspec.SettingsFile, 0o600, b.settings)
 	return b.err
 }
 

@@ -1,4 +1,4 @@
-package firstboot
+package bake
 
 import (
 	"embed"
@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
-
-// Unit runs FirstBoot at every boot.
-const Unit = "bundler-first-boot.service"
 
 const vendorUnits = "/usr/lib/systemd/system"
 
@@ -35,10 +33,10 @@ var unfit = []string{
 }
 
 func (b *baker) units() error {
-	b.install(Unit)
+	b.install(bootspec.FirstBootUnit)
 	for _, unit := range []string{hostunits.StartUnit, rke2.Server.Unit(), rke2.Agent.Unit()} {
 		// A server with half its settings would start a cluster of its own.
-		b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Unit]\nAfter="+Unit+"\nConditionPathExists="+readyFile+"\n")
+		b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Unit]\nAfter="+bootspec.FirstBootUnit+"\nConditionPathExists="+bootspec.ReadyFile+"\n")
 	}
 	// On what it takes for a first boot, systemd may enable every unit that it finds.
 	b.write("/usr/lib/systemd/system-preset/00-bundler.preset", "disable "+rke2.Server.Unit()+"\ndisable "+rke2.Agent.Unit()+"\n")

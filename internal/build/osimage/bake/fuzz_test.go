@@ -1,4 +1,4 @@
-package firstboot
+package bake_test
 
 import (
 	"encoding/json"
@@ -8,8 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/build/osimage/bake"
+	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
-	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -31,29 +32,30 @@ func FuzzTextStaysText(f *testing.F) {
 		f.Add("ops", "adm", "key", text, "srv")
 		f.Add("ops", "adm", "key", "ntp", text)
 	}
-	bundled := newDraft(f, "1.34.3")
-	bundled.Platform = ocitest.Must(bundle.Part{Config: bundled.Config}.Open(bundled.blobs))
+	bundled := baketest.New(f, "1.34.3")
+	bundled.Platform = ocitest.Must(bundle.Part{Config: bundled.Config}.Open(bundled.Blobs))
 	f.Fuzz(func(t *testing.T, user, group, key, timeServer, folder string) {
-		d := &draft{t: t, root: fstree.Dir(0o755), Input: bundled.Input, Config: bundled.Config, blobs: bundled.blobs}
-		d.addBase()
-		d.base(vendorUnits+"/systemd-timesyncd.service", wanted)
-		d.Users = []User{{Name: user, Groups: []string{group}, SSHKeys: []string{key}, Sudo: true}}
+		d := bundled.Fresh(t)
+		d.BaseFiles(baketest.VendorUnits+"/systemd-timesyncd.service", wanted)
+		d.Users = []bake.User{{Name: user, Groups: []string{group}, SSHKeys: []string{key}, Sudo: true}}
 		d.TimeServers, d.Writable = []string{timeServer}, []string{"/" + folder}
-		if d.try() != nil {
+		if d.Try() != nil {
 			return
 		}
 		for name, shape := range shapes {
-			if !shape.MatchString(d.read(name)) {
-				t.Errorf("%s holds %q", name, d.read(name))
+			if !shape.MatchString(d.Read(name)) {
+				t.Errorf("%s holds %q", name, d.Read(name))
 			}
 		}
-		if keys := d.read(keysDir + "/" + user); strings.Count(keys, "\n") != 1 {
+		if keys := d.Read(keysDir + "/" + user); strings.Count(keys, "\n") != 1 {
 			t.Errorf("one key became %q", keys)
 		}
 		var mounts bootspec.Mounts
-		must(t, json.Unmarshal([]byte(d.read(bootspec.MountsFile)), &mounts))
+		if err := json.Unmarshal([]byte(d.Read(bootspec.MountsFile)), &mounts); err != nil {
+			t.Fatal(err)
+		}
 		for _, dir := range mounts.Writable {
-			if unit := bootspec.Escape(dir) + ".mount"; len(unit) > 255 || utf8.ValidString(folder) && !d.root.Lstat(dir).IsDir() {
+			if unit := bootspec.Escape(dir) + ".mount"; len(unit) > 255 || utf8.ValidString(folder) && !d.Root.Lstat(dir).IsDir() {
 				t.Errorf("/init could not mount %q as %s", dir, unit)
 			}
 		}

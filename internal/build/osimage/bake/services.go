@@ -1,4 +1,4 @@
-package firstboot
+package bake
 
 import (
 	"encoding/pem"
@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -20,13 +21,13 @@ func (b *baker) network() error {
 	waiter := b.first("/usr/lib/systemd/systemd-networkd-wait-online", "/lib/systemd/systemd-networkd-wait-online")
 	switch {
 	case b.unitFile("NetworkManager.service") != "":
-		b.settings.Network = networkManager
+		b.settings.Network = disksettings.NetworkManager
 		b.enable("NetworkManager.service", "NetworkManager-wait-online.service")
 		b.put("/etc/NetworkManager/system-connections/bundler-wired.nmconnection", fstree.File(0o600, []byte(asset("wired.nmconnection"))))
 		b.boundWait("NetworkManager-wait-online.service", "/usr/bin/nm-online -s -q --timeout=30")
 		b.mask("systemd-networkd-wait-online.service")
 	case b.unitFile("systemd-networkd.service") != "":
-		b.settings.Network = networkd
+		b.settings.Network = disksettings.Networkd
 		b.enable("systemd-networkd.service", "systemd-networkd.socket", "systemd-networkd-wait-online.service")
 		b.write("/usr/lib/systemd/network/80-bundler-wired.network", asset("wired.network"))
 		b.write("/usr/lib/systemd/networkd.conf.d/bundler.conf", "[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n")
@@ -53,13 +54,13 @@ func (b *baker) resolver() error {
 			text += "nameserver " + server.WithZone("").String() + "\n"
 		}
 		b.write(resolvConf, text)
-		if b.settings.Network == networkManager {
+		if b.settings.Network == disksettings.NetworkManager {
 			b.write("/etc/NetworkManager/conf.d/90-bundler-dns.conf", "[main]\ndns=none\n")
 		}
 	case b.unitFile("systemd-resolved.service") != "":
 		b.enable("systemd-resolved.service")
 		b.put(resolvConf, fstree.Symlink("../run/systemd/resolve/resolv.conf"))
-	case b.settings.Network == networkManager:
+	case b.settings.Network == disksettings.NetworkManager:
 		b.put(resolvConf, fstree.Symlink("../run/NetworkManager/resolv.conf"))
 	default:
 		b.write(bootspec.Dir+"/resolv.sh", asset("resolv.sh"))
@@ -149,10 +150,10 @@ func (b *baker) certificates() error {
 
 // hosts hands the root's /etc/hosts to first boot, which must add to it.
 func (b *baker) hosts() error {
-	b.settings.Hosts = b.read(hostsFile)
+	b.settings.Hosts = b.read(bootspec.HostsFile)
 	if !strings.Contains(b.settings.Hosts, "localhost") {
 		b.settings.Hosts = "127.0.0.1 localhost\n::1 localhost\n" + b.settings.Hosts
 	}
-	b.write(hostsFile, hostsBegin+b.settings.Hosts+hostsEnd)
+	b.write(bootspec.HostsFile, bootspec.HostsBegin+b.settings.Hosts+bootspec.HostsEnd)
 	return nil
 }
