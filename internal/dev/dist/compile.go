@@ -14,7 +14,7 @@ const versionVariable = "github.com/bundler/bundler/internal/cli/cmdutil.v
 func (r release) run(platform string, args ...string) (string, error) {
 	system, arch, _ := strings.Cut(platform, "/")
 	cmd := exec.Command(r.goCommand, args...)
-	// An empty value would give way to one from `go env -w`.
+	// Each value is explicit, because an empty one would fall back to what `go env -w` has set.
 	cmd.Env = append(os.Environ(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0", "GOAMD64=v1", "GOARM64=v8.0",
 		"GOFIPS140=off", "GOEXPERIMENT=,", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false")
 	cmd.Stderr = os.Stderr
@@ -40,7 +40,7 @@ func (r release) compile(program, platform string) (file, error) {
 	return file{data, true}, err
 }
 
-// modules returns the folder of each other module that the programs link, on either system.
+// modules returns the directory of each other module that the programs link, on either system.
 func (r release) modules() (map[string]string, error) {
 	dirs := map[string]string{}
 	for _, platform := range []string{"linux/amd64", "darwin/arm64"} {

@@ -57,7 +57,7 @@ func (t tree) addSources(source fs.FS) error {
 	for _, pattern := range shipped {
 		names, _ := fs.Glob(source, pattern)
 		if len(names) == 0 {
-			return fmt.Errorf("found no %s; run this in the project's top folder", pattern)
+			return fmt.Errorf("found no %s; run this in the project's top directory", pattern)
 		}
 		for _, name := range names {
 			// Such as the ._ files that macOS leaves beside others.

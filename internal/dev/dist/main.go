@@ -1,4 +1,4 @@
-// Command dist builds and packs a release. `make dist` runs it from the project's top folder.
+// Command dist builds and packs a release. `make dist` runs it from the project's top directory.
 package main
 
 import (
@@ -18,7 +18,7 @@ func main() {
 	var r release
 	flag.StringVar(&r.goCommand, "go", "go", "the go `command`")
 	flag.StringVar(&r.version, "version", "", "what the programs call themselves")
-	dir := flag.String("o", "dist", "the `folder` to write into")
+	dir := flag.String("o", "dist", "the `directory` to write into")
 	flag.Parse()
 	if err := r.write(*dir, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)

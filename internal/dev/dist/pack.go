@@ -18,7 +18,7 @@ import (
 // modTime is not 1970, which GNU tar warns of.
 var modTime = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// pack writes files, beneath the folder top, as a gzipped tar at name, and returns its SHA-256.
+// pack writes files, beneath the directory top, as a gzipped tar at name, and returns its SHA-256.
 func pack(name, top string, files tree) ([]byte, error) {
 	out, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithPermissions(0o644))
 	if err != nil {

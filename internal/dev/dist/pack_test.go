@@ -48,7 +48,7 @@ func TestATarballDependsOnNeitherClockNorUmask(t *testing.T) {
 	})
 }
 
-func TestATarballListsFoldersFirstAndLeavesOutStrayFiles(t *testing.T) {
+func TestATarballListsDirectoriesFirstAndLeavesOutStrayFiles(t *testing.T) {
 	members := tar.NewReader(ocitest.Must(gzip.NewReader(bytes.NewReader(packed(t, 0o600)))))
 	var got []string
 	for header, err := members.Next(); err != io.EOF; header, err = members.Next() {

@@ -21,11 +21,11 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Part is one architecture of an update. What its config leaves empty of Name, Arch, Bundle, Root
-// and RKE2's version is made up to suit.
+// Part is one architecture of an update. Write fills in Name, Arch, Bundle, Root and RKE2's version if Config leaves
+// them empty.
 type Part struct {
 	Config update.Config
-	// Root has two blocks or more, all whole.
+	// Root must be a whole number of blocks, and at least two.
 	Root, Image []byte
 }
 

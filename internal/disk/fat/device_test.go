@@ -135,13 +135,13 @@ func noise(random *rand.Rand, size int) []byte {
 	return data
 }
 
-var espFolders = []string{"/", "/EFI/Linux/", "/bundler/"}
+var espDirs = []string{"/", "/EFI/Linux/", "/bundler/"}
 
 // filesOf reads content with Open, which shares no view of the table with the editor.
 func filesOf(t testing.TB, d *drive) map[string][]byte {
 	t.Helper()
 	c, files := d.survey(t), map[string][]byte{}
-	for _, dir := range espFolders {
+	for _, dir := range espDirs {
 		names, err := c.List(dir)
 		must(t, err)
 		for _, name := range names {
@@ -176,7 +176,7 @@ func checkTidy(t testing.TB, d *drive) {
 	if got := le.Uint32(d.bytes(t, d.sector+488, 4)); got != free {
 		t.Fatalf("%d clusters are free, and the volume says %d", free, got)
 	}
-	for _, f := range c.folders {
+	for _, f := range c.dirs {
 		inUse := 0
 		for slot := range slices.Chunk(f.listing, entrySize) {
 			if slot[0] != 0 && slot[0] != deleted {
@@ -192,7 +192,7 @@ func checkTidy(t testing.TB, d *drive) {
 	}
 }
 
-// renameAsFirmware puts the new name at the folder's end, wherever the sectors part.
+// renameAsFirmware puts the new name at the directory's end, wherever the sectors part.
 func renameAsFirmware(t testing.TB, d *drive, from, name string) {
 	t.Helper()
 	e := &Editor{Contents: d.survey(t), dev: d}
@@ -210,6 +210,6 @@ func renameAsFirmware(t testing.TB, d *drive, from, name string) {
 		e.store(added, empty)
 		f.clusters, f.listing = append(f.clusters, added...), append(f.listing, empty...)
 	}
-	e.commit(f, overlaid(without(f.listing, old.start, old.end), end, slots))
+	e.commit(f, overlaid(markDeleted(f.listing, old.start, old.end), end, slots))
 	must(t, e.failed)
 }

@@ -17,27 +17,27 @@ type Device interface {
 	Sync() error
 }
 
-// Editor changes a volume that nothing else is using. A call is durable when it returns, and
-// if the power goes before that, no other file is harmed.
+// Editor changes a volume that nothing else is using. Each call is durable once it returns, and a power cut during a
+// call harms no other file.
 //
-// A change takes effect with the write of one sector of a folder. What it needs is synced before
-// that, and what it leaves over is tidied afterwards, or by the next Edit.
+// A change is committed by writing one sector of a directory. The data that it refers to is synced before that write,
+// and the clusters that it orphans are freed afterwards, or by the next Edit.
 type Editor struct {
 	*Contents
 	dev Device
-	// failed is the device's first error. What the disk holds is then unknown, so no more is written.
+	// failed is the device's first error. The volume's state is unknown after it, so nothing more is written.
 	failed   error
 	unsynced bool
 }
 
-// Edit checks a volume as Survey does, and then tidies what a power cut or another driver has left.
+// Edit checks a volume as Survey does, then cleans up what a power cut or another driver left behind.
 func Edit(dev Device, size int64) (_ *Editor, err error) {
 	contents, err := Survey(dev, size)
 	if err != nil {
 		return nil, err
 	}
-	defer explain(&err, "tidying")
-	// A program that was killed may have left writes, which have now been read, in a cache.
+	defer annotate(&err, "tidying")
+	// Survey may have read unsynced writes of a process that was killed. Make them durable before relying on them.
 	e := &Editor{Contents: contents, dev: dev, unsynced: true}
 	e.sync()
 	if e.tidy(); e.failed != nil {
@@ -46,10 +46,10 @@ func Edit(dev Device, size int64) (_ *Editor, err error) {
 	return e, nil
 }
 
-// Create adds a file to a folder that exists. After a power cut, it is absent or whole.
-// If the name is in use, the error is fs.ErrExist. A name has at most 195 characters.
+// Create adds a file to an existing directory. After a power cut, the file is either absent or complete. If the name is
+// in use, the error is fs.ErrExist. A name has at most 195 characters.
 func (e *Editor) Create(path string, data []byte) (err error) {
-	defer explain(&err, "creating "+path)
+	defer annotate(&err, "creating "+path)
 	f, name, err := e.parent(path)
 	if err != nil {
 		return err
@@ -76,13 +76,13 @@ func (e *Editor) Create(path string, data []byte) (err error) {
 	}
 	e.store(free[:count], data)
 	e.commit(f, overlaid(f.listing, at, slots))
-	return e.settle()
+	return e.refresh()
 }
 
-// Rename moves a file to a name that is not in use, in any folder that exists. After a power cut it
-// is whole under either name or both. Remove, or the same Rename, then takes one and spares the other.
+// Rename moves a file to an unused name in any existing directory. After a power cut the file is complete under one
+// name or both. If both, Remove or a repeat of the Rename deletes one name and keeps the content.
 func (e *Editor) Rename(from, to string) (err error) {
-	defer explain(&err, "renaming "+from+" to "+to)
+	defer annotate(&err, "renaming "+from+" to "+to)
 	source, old, err := e.find(from)
 	if err != nil {
 		return err
@@ -98,11 +98,11 @@ func (e *Editor) Rename(from, to string) (err error) {
 	if err != nil {
 		return err
 	}
-	if start := old.start / atom * atom; target == source && old.end <= start+atom {
-		listing := without(source.listing, old.start, old.end)
-		if at, found := firstFit(listing[start:start+atom], len(slots)); found {
+	if start := old.start / atomicWrite * atomicWrite; target == source && old.end <= start+atomicWrite {
+		listing := markDeleted(source.listing, old.start, old.end)
+		if at, found := firstFit(listing[start:start+atomicWrite], len(slots)); found {
 			e.commit(source, overlaid(listing, start+at, slots))
-			return e.settle()
+			return e.refresh()
 		}
 	}
 	at, err := e.makeRoom(target, len(slots), e.unused())
@@ -115,7 +115,7 @@ func (e *Editor) Rename(from, to string) (err error) {
 
 // Remove deletes a file. If there is none, the error is fs.ErrNotExist.
 func (e *Editor) Remove(path string) (err error) {
-	defer explain(&err, "removing "+path)
+	defer annotate(&err, "removing "+path)
 	f, r, err := e.find(path)
 	if err != nil {
 		return err
@@ -123,19 +123,19 @@ func (e *Editor) Remove(path string) (err error) {
 	return e.remove(f, r)
 }
 
-// remove leaves a long name's parts in an earlier sector for later. If they went first, the file
-// would be there under its short name.
-func (e *Editor) remove(f *folder, r record) error {
-	e.commit(f, without(f.listing, max(r.start, (r.end-1)/atom*atom), r.end))
-	return e.settle()
+// remove deletes only the slots in the short entry's sector, which is atomic, and leaves earlier parts of the long name
+// to tidy. If those went first, a power cut could leave the file under its short name.
+func (e *Editor) remove(f *directory, r record) error {
+	e.commit(f, markDeleted(f.listing, max(r.start, (r.end-1)/atomicWrite*atomicWrite), r.end))
+	return e.refresh()
 }
 
-// makeRoom returns where size bytes of slots can go within one sector of f.
-func (e *Editor) makeRoom(f *folder, size int, free []uint32) (int, error) {
+// makeRoom returns the offset of size free bytes within one sector of f, and grows f if it has none.
+func (e *Editor) makeRoom(f *directory, size int, free []uint32) (int, error) {
 	at, found := firstFit(f.listing, size)
 	if !found {
-		if at = len(f.listing); len(free) == 0 || int64(at)+e.clusterSize > maxFolderSize {
-			return 0, errors.New("the folder is full and cannot grow")
+		if at = len(f.listing); len(free) == 0 || int64(at)+e.clusterSize > maxDirSize {
+			return 0, errors.New("the directory is full and cannot grow")
 		}
 		empty := make([]byte, e.clusterSize)
 		e.store(free[:1], empty)
@@ -144,7 +144,7 @@ func (e *Editor) makeRoom(f *folder, size int, free []uint32) (int, error) {
 		e.writeTables()
 		f.clusters, f.listing = append(f.clusters, free[0]), append(f.listing, empty...)
 	}
-	// Drivers stop at the first slot that was never used.
+	// Drivers stop reading at the first never-used slot, so mark any before the new entry as deleted.
 	listing := bytes.Clone(f.listing)
 	for slot := 0; slot < at; slot += entrySize {
 		if listing[slot] == 0 {
@@ -168,13 +168,13 @@ func (e *Editor) store(clusters []uint32, data []byte) {
 	e.writeTables()
 }
 
-func (e *Editor) commit(f *folder, listing []byte) {
+func (e *Editor) commit(f *directory, listing []byte) {
 	e.sync()
 	e.writeListing(f, listing)
 	e.sync()
 }
 
-func (e *Editor) settle() error {
+func (e *Editor) refresh() error {
 	if e.failed != nil {
 		return e.failed
 	}

@@ -48,7 +48,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 	for want, errs := range map[string][]error{
 		fs.ErrNotExist.Error(): {unread, unlisted, e.Remove("/none"), e.Create("/none/a", nil), e.Create(firstImage+"/a", nil), e.Rename("/none", "/a"), e.Rename(firstImage, "/none/a")},
 		fs.ErrExist.Error():    {e.Create(strings.ToUpper(firstImage), nil), e.Create("/efi", nil), e.Rename(firstImage, firstImage), e.Rename(firstImage, "/bundler/personal.json")},
-		"is a folder":          {e.Remove("/EFI"), e.Rename("/EFI", "/a")},
+		"is a directory":       {e.Remove("/EFI"), e.Rename("/EFI", "/a")},
 		"are free":             {e.Create("/a", make([]byte, 40*512))},
 		"at most 195":          {e.Create(strings.Repeat("a", 196), nil)},
 		"control character":    {e.Rename(firstImage, "/a:b")},
@@ -65,7 +65,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 	}
 }
 
-func TestWhatIsFreeFitsEvenIfTheFolderGrows(t *testing.T) {
+func TestWhatIsFreeFitsEvenIfTheDirectoryGrows(t *testing.T) {
 	e := espOf(t, 512, 40, espFiles()).edit(t)
 	long, data := "/bundler/"+strings.Repeat("a", 195), bytes.Repeat([]byte{7}, int(e.Free()))
 	if err := e.Create(long, append(data, 7)); err == nil {
@@ -140,15 +140,15 @@ func TestADamagedVolumeIsNotWritten(t *testing.T) {
 	link := func(cluster uint32) int64 { return c.table + 4*int64(cluster) }
 	entry := c.offset(f.clusters[0]) + int64(image.end) - entrySize
 	for name, patch := range map[string]map[int64]uint32{
-		"loop":           {link(image.cluster + 1): image.cluster},
-		"folder loop":    {link(c.root): c.root},
-		"free":           {link(image.cluster + 2): 0},
-		"bad":            {link(image.cluster + 2): badCluster},
-		"outside":        {link(image.cluster): 42},
-		"short":          {link(image.cluster): clusterMask},
-		"crossed":        {link(image.cluster + 1): other.cluster},
-		"folder in self": {entry + 11: attrFolder, entry + 26: f.clusters[0]},
-		"no root":        {44: clusterMask},
+		"loop":              {link(image.cluster + 1): image.cluster},
+		"directory loop":    {link(c.root): c.root},
+		"free":              {link(image.cluster + 2): 0},
+		"bad":               {link(image.cluster + 2): badCluster},
+		"outside":           {link(image.cluster): 42},
+		"short":             {link(image.cluster): clusterMask},
+		"crossed":           {link(image.cluster + 1): other.cluster},
+		"directory in self": {entry + 11: attrDir, entry + 26: f.clusters[0]},
+		"no root":           {44: clusterMask},
 	} {
 		d := espOf(t, 512, 40, espFiles())
 		for _, at := range slices.Sorted(maps.Keys(patch)) {

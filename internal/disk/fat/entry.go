@@ -14,21 +14,20 @@ const (
 	maxName   = 255
 
 	attrLabel    = 0x08
-	attrFolder   = 0x10
+	attrDir      = 0x10
 	attrArchive  = 0x20
 	attrLongName = 0x0f
 
 	deleted  = 0xe5
 	lastPart = 0x40
-	// firstDay is 1 January 1980, the date of every entry.
-	firstDay = 1<<5 | 1
+	firstDay = 1<<5 | 1 // 1 January 1980, the date of every entry
 )
 
-// unitOffsets are the places of a long name's UTF-16 units in one entry.
+// unitOffsets are where one entry of a long name stores its 13 UTF-16 code units.
 var unitOffsets = [...]int{1, 3, 5, 7, 9, 14, 16, 18, 20, 22, 24, 28, 30}
 
 type entry struct {
-	folder  bool
+	isDir   bool
 	cluster uint32
 	size    int64
 }
@@ -67,8 +66,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// shorten returns name itself in capitals where that fits, or else a numbered form.
-// Taken holds the folder's names in capitals, and tail the last number given out.
+// shorten returns the 8.3 name: name in upper case if that fits, or else a numbered form such as LONGNA~1.EFI. taken
+// reports whether the directory has an upper-case name already, and tail is the last number used.
 func shorten(name string, taken func(string) bool, tail *int) shortName {
 	plain := func(r rune) rune {
 		switch {

@@ -50,8 +50,8 @@ func TestFilesComeBackAndAreContiguous(t *testing.T) {
 	for i := range 300 {
 		data := make([]byte, random.IntN(3)*4096+random.IntN(2))
 		_, _ = source.Read(data)
-		folder := []string{"", "/EFI/", "EFI/Linux/", "é😀/.hidden/"}[random.IntN(4)]
-		files[fmt.Sprint(folder, strings.Repeat("x", random.IntN(30)), i, "+3.efi")] = data
+		directory := []string{"", "/EFI/", "EFI/Linux/", "é😀/.hidden/"}[random.IntN(4)]
+		files[fmt.Sprint(directory, strings.Repeat("x", random.IntN(30)), i, "+3.efi")] = data
 	}
 	for _, v := range []Volume{small(files), {Size: 257 << 20, SectorSize: 4096, Files: files}} {
 		volume := written(t, v)
@@ -111,7 +111,7 @@ func TestOverwriteFollowsAFragmentedFileAndSparesItsNeighbour(t *testing.T) {
 	if err := Overwrite(volume, "a", want[1:]); err == nil {
 		t.Error("content of another size was taken")
 	}
-	v, err := mount(volume)
+	v, err := newReader(volume)
 	must(t, err)
 	used, err := Used(volume)
 	must(t, err)
@@ -122,7 +122,7 @@ func TestOverwriteFollowsAFragmentedFileAndSparesItsNeighbour(t *testing.T) {
 
 func TestBrokenChainsAreRefused(t *testing.T) {
 	for name, links := range map[string]map[int64]uint32{
-		"loop": {4: 3}, "folder loop": {2: 2}, "free": {4: 0}, "outside": {4: 1 << 24}, "short": {4: clusterMask}, "long": {5: 6},
+		"loop": {4: 3}, "directory loop": {2: 2}, "free": {4: 0}, "outside": {4: 1 << 24}, "short": {4: clusterMask}, "long": {5: 6},
 	} {
 		volume := written(t, small(map[string][]byte{"a": make([]byte, 1100)}))
 		relink(t, volume, links)
@@ -134,7 +134,7 @@ func TestBrokenChainsAreRefused(t *testing.T) {
 
 func FuzzOpen(f *testing.F) {
 	// A volume cut down to 16 sectors, so that most mutations hit something.
-	v := small(map[string][]byte{"folder/a long name.txt": make([]byte, 600)})
+	v := small(map[string][]byte{"directory/a long name.txt": make([]byte, 600)})
 	g, err := v.plan()
 	must(f, err)
 	volume, seed := written(f, v), make([]byte, 16*512)
@@ -142,9 +142,9 @@ func FuzzOpen(f *testing.F) {
 	seed[14], seed[16] = 1, 1
 	le.PutUint32(seed[32:], 16)
 	le.PutUint32(seed[36:], 1)
-	_, err = Open(bytes.NewReader(seed), "folder/a long name.txt")
+	_, err = Open(bytes.NewReader(seed), "directory/a long name.txt")
 	must(f, err)
-	f.Add(seed, "folder/a long name.txt")
+	f.Add(seed, "directory/a long name.txt")
 	f.Fuzz(func(t *testing.T, volume []byte, path string) {
 		_, _ = Used(bytes.NewReader(volume))
 		if file, err := Open(bytes.NewReader(volume), path); err == nil {

@@ -31,7 +31,7 @@ func cutEverywhere(t *testing.T, random *rand.Rand, sector int64) {
 		if random.IntN(8) == 0 {
 			name = fmt.Sprint("S", step, ".EFI")
 		}
-		to := espFolders[min(random.IntN(4), 1+random.IntN(2))] + name
+		to := espDirs[min(random.IntN(4), 1+random.IntN(2))] + name
 		after, both := maps.Clone(files), maps.Clone(files)
 		var change func(*Editor) error
 		switch kind := random.IntN(8); {

@@ -18,11 +18,9 @@ const (
 	maxClusters  = 0x0ffffff5
 	firstCluster = 2
 	clusterMask  = 0x0fffffff
-	// Links from here up end a chain.
-	chainEnd = 0x0ffffff8
-	// maxFolderSize is the format's limit of 65,536 entries.
-	maxFolderSize = 65536 * entrySize
-	maxDepth      = 32
+	chainEnd     = 0x0ffffff8 // a link of this value or higher ends a chain
+	maxDirSize   = 65536 * entrySize
+	maxDepth     = 32
 )
 
 var le = binary.LittleEndian
@@ -30,7 +28,7 @@ var le = binary.LittleEndian
 // Extent is a run of bytes, counted from the start of the volume.
 type Extent struct{ Offset, Size int64 }
 
-// File is where a file's content lies.
+// File is the location of a file's content.
 type File struct {
 	Size int64
 	// Extents are in the file's order and add up to Size.
@@ -44,8 +42,8 @@ type ReadWriterAt interface {
 	io.WriterAt
 }
 
-// Open finds a file by its path, in any case. If there is none, the error is fs.ErrNotExist.
-// A path has at most 32 parts, and a folder at most 65,536 entries.
+// Open finds a file by its path, ignoring case. If there is none, the error is fs.ErrNotExist. A path has at most 32
+// parts, and a directory at most 65,536 entries.
 func Open(r io.ReaderAt, path string) (*File, error) {
 	file, err := open(r, path)
 	if err != nil {
@@ -59,20 +57,20 @@ func open(r io.ReaderAt, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := mount(r)
+	v, err := newReader(r)
 	if err != nil {
 		return nil, err
 	}
-	at := entry{folder: true, cluster: v.root}
+	at := entry{isDir: true, cluster: v.root}
 	for _, name := range names {
-		if !at.folder {
+		if !at.isDir {
 			return nil, fs.ErrNotExist
 		}
-		extents, size, err := v.chain(at.cluster, maxFolderSize)
+		extents, size, err := v.chain(at.cluster, maxDirSize)
 		if err != nil {
 			return nil, err
 		}
-		listing, err := (&File{Size: size, Extents: extents, volume: r}).Bytes(maxFolderSize)
+		listing, err := (&File{Size: size, Extents: extents, volume: r}).Bytes(maxDirSize)
 		if err != nil {
 			return nil, err
 		}
@@ -82,8 +80,8 @@ func open(r io.ReaderAt, path string) (*File, error) {
 		}
 		at = named.entry
 	}
-	if at.folder {
-		return nil, errors.New("it is a folder")
+	if at.isDir {
+		return nil, errors.New("it is a directory")
 	}
 	extents, size, err := v.chain(at.cluster, at.size)
 	if err != nil {
@@ -122,7 +120,7 @@ func (f *File) Bytes(limit int64) ([]byte, error) {
 	return data, nil
 }
 
-// Overwrite replaces a file's content with as many bytes, and changes nothing else.
+// Overwrite replaces a file's content in place with data of the same length. It changes no metadata.
 func Overwrite(rw ReadWriterAt, path string, data []byte) error {
 	file, err := Open(rw, path)
 	if err != nil {
@@ -140,9 +138,9 @@ func Overwrite(rw ReadWriterAt, path string, data []byte) error {
 	return nil
 }
 
-// Used returns, in order, all of a volume but its free clusters.
+// Used returns the extents of a volume that are not free clusters, in order.
 func Used(r io.ReaderAt) ([]Extent, error) {
-	v, err := mount(r)
+	v, err := newReader(r)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +165,7 @@ func extend(list []Extent, e Extent) []Extent {
 	return append(list, e)
 }
 
-// geometry counts in bytes, apart from clusters.
+// geometry is a volume's layout. clusters is a count, and the other fields are byte offsets and sizes.
 type geometry struct {
 	table, tableSize, data, clusterSize, clusters int64
 }
@@ -184,14 +182,14 @@ type reader struct {
 	geometry
 	r    io.ReaderAt
 	root uint32
-	// sector is a size, and reserved the number of sectors before the copies of the table.
+	// sector is a size in bytes, reserved counts the sectors before the first table, and copies counts the tables.
 	sector, reserved, copies int64
-	// page is the part of the table that was read last.
+	// page caches the part of the allocation table at offset pageAt.
 	page   [4096]byte
 	pageAt int64
 }
 
-func mount(r io.ReaderAt) (*reader, error) {
+func newReader(r io.ReaderAt) (*reader, error) {
 	boot := make([]byte, 512)
 	if err := readAt(r, boot, 0); err != nil {
 		return nil, err
@@ -208,7 +206,7 @@ func mount(r io.ReaderAt) (*reader, error) {
 	}
 	if !bytes.HasSuffix(boot, []byte{0x55, 0xaa}) || le.Uint16(boot[22:]) != 0 || reserved == 0 || active >= copies ||
 		sector < 512 || sector > 4096 || bits.OnesCount64(uint64(sector*perCluster)) != 1 {
-		return nil, errors.New("the first sector is not that of FAT32")
+		return nil, errors.New("the first sector is not a FAT32 boot sector")
 	}
 	g := geometry{
 		table: reserved*sector + active*tableSize, tableSize: tableSize,
@@ -216,7 +214,7 @@ func mount(r io.ReaderAt) (*reader, error) {
 	}
 	g.clusters = (sectors*sector - g.data) / g.clusterSize
 	if g.clusters < 1 || g.clusters > maxClusters || (g.clusters+firstCluster)*4 > tableSize {
-		return nil, damaged("its table does not fit its size")
+		return nil, damaged("its allocation table does not match its size")
 	}
 	if err := readAt(r, boot[:1], sectors*sector-1); err != nil {
 		return nil, err
@@ -235,16 +233,16 @@ func (v *reader) link(cluster uint32) (uint32, error) {
 	return le.Uint32(v.page[at%size:]) & clusterMask, nil
 }
 
-// chain follows clusters to their end, which must come within limit bytes.
+// chain follows a cluster chain to its end, which must come within limit bytes.
 func (v *reader) chain(cluster uint32, limit int64) (extents []Extent, size int64, err error) {
 	if limit == 0 {
 		return nil, 0, nil
 	}
-	// Brent's method finds a loop early and with no list of what was seen.
+	// Brent's algorithm detects a loop without a set of the visited clusters.
 	var mark uint32
 	for steps := uint(1); cluster < chainEnd; steps++ {
 		if !v.holds(cluster) || cluster == mark || size == limit {
-			return nil, 0, damaged("a chain goes astray at cluster %d", cluster)
+			return nil, 0, damaged("a cluster chain is broken at cluster %d", cluster)
 		}
 		if bits.OnesCount(steps) == 1 {
 			mark = cluster

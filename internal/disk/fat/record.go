@@ -7,10 +7,10 @@ import (
 	"unicode/utf16"
 )
 
-// Bits of an entry's byte 12, with which Linux and mtools do without a long name.
+// Linux and mtools set these bits in byte 12 of an entry to store a lower-case 8.3 name without a long name.
 const lowerBase, lowerExtension = 0x08, 0x10
 
-// record is a short entry and the long name before it, which take listing[start:end].
+// record is a short entry and the long name before it, which together occupy listing[start:end].
 type record struct {
 	entry
 	name       string
@@ -21,7 +21,7 @@ type record struct {
 
 func (r record) isDot() bool { return r.short[0] == '.' }
 
-// records passes over deleted slots, and over parts of long names that belong to no entry.
+// records yields a directory's entries. It skips deleted slots and orphaned parts of long names.
 func records(listing []byte) iter.Seq[record] {
 	return func(yield func(record) bool) {
 		var (
@@ -70,7 +70,7 @@ func shortRecord(e []byte, at int) record {
 	}
 	cluster := uint32(le.Uint16(e[20:]))<<16 | uint32(le.Uint16(e[26:]))
 	return record{
-		entry: entry{e[11]&attrFolder != 0, cluster & clusterMask, int64(le.Uint32(e[28:]))},
+		entry: entry{e[11]&attrDir != 0, cluster & clusterMask, int64(le.Uint32(e[28:]))},
 		name:  shown.String(), short: shortName(e), label: e[11]&attrLabel != 0,
 		start: at, end: at + entrySize,
 	}

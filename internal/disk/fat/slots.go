@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// atom is the most that every drive writes wholly or not at all.
-const atom = 512
+// atomicWrite is the largest write that every drive completes either fully or not at all.
+const atomicWrite = 512
 
-// slots returns the long name, if one is needed, and a copy of the short entry that goes with it.
-func (f *folder) slots(name string, shortEntry []byte) ([]byte, error) {
+// slots encodes a new entry of f: the long name, if one is needed, and then a renamed copy of shortEntry.
+func (f *directory) slots(name string, shortEntry []byte) ([]byte, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
@@ -24,8 +24,8 @@ func (f *folder) slots(name string, shortEntry []byte) ([]byte, error) {
 	}
 	short := shorten(name, func(name string) bool { return taken[name] }, new(int))
 	slots := append(appendLongName(nil, name, short), shortEntry...)
-	if len(slots) > atom {
-		return nil, fmt.Errorf("a new name has at most %d characters", (atom/entrySize-1)*len(unitOffsets))
+	if len(slots) > atomicWrite {
+		return nil, fmt.Errorf("a new name has at most %d characters", (atomicWrite/entrySize-1)*len(unitOffsets))
 	}
 	last := slots[len(slots)-entrySize:]
 	copy(last, short[:])
@@ -37,7 +37,7 @@ func (f *folder) slots(name string, shortEntry []byte) ([]byte, error) {
 func firstFit(listing []byte, size int) (int, bool) {
 	start := 0
 	for at := 0; at < len(listing); at += entrySize {
-		if at%atom == 0 {
+		if at%atomicWrite == 0 {
 			start = at
 		}
 		if listing[at] != 0 && listing[at] != deleted {
@@ -55,7 +55,7 @@ func overlaid(listing []byte, at int, slots []byte) []byte {
 	return listing
 }
 
-func without(listing []byte, start, end int) []byte {
+func markDeleted(listing []byte, start, end int) []byte {
 	listing = bytes.Clone(listing)
 	for at := start; at < end; at += entrySize {
 		listing[at] = deleted
@@ -63,8 +63,8 @@ func without(listing []byte, start, end int) []byte {
 	return listing
 }
 
-// tidied deletes stray parts of long names, and ends the listing after its last record.
-// Firmware puts a new name at the end, so its renames would otherwise grow the folder for ever.
+// tidied deletes orphaned parts of long names, and ends the listing after its last record. Firmware appends each new
+// name, so the renames of boot counting would otherwise grow the directory forever.
 func tidied(listing []byte) []byte {
 	tidy, end := bytes.Clone(listing), 0
 	for r := range records(listing) {

@@ -13,30 +13,28 @@ import (
 // Limits on what is held in memory.
 const (
 	maxSurveyedClusters = maxVolumeSize / 4096
-	maxAllFolders       = 16 << 20
+	maxAllDirs          = 16 << 20
 	maxReadSize         = 1 << 30
 )
 
 const badCluster = 0x0ffffff7
 
-// Contents is a volume whose folders and chains have all been checked.
+// Contents is a volume whose directories and chains have all been checked.
 type Contents struct {
 	*reader
 	links []byte
-	// reached is set for each cluster that an entry leads to. The table alone does not say
-	// what is free, since a power cut leaves chains that nothing names.
+	// reached marks the clusters that belong to some entry. The table alone does not tell which are free, since a power
+	// cut can leave allocated chains that no entry points to.
 	reached []bool
-	// folders begins with the root.
-	folders []*folder
+	dirs    []*directory // the root comes first
 }
 
-type folder struct {
+type directory struct {
 	clusters []uint32
 	listing  []byte
 }
 
-// Survey reads a volume of at most size bytes, and writes nothing. It takes up to 8,388,608
-// clusters, and 16 MiB of folders.
+// Survey reads and checks a volume of at most size bytes, with up to 8,388,608 clusters and 16 MiB of directories.
 func Survey(r io.ReaderAt, size int64) (*Contents, error) {
 	c, err := survey(io.NewSectionReader(r, 0, max(size, 0)))
 	if err != nil {
@@ -46,7 +44,7 @@ func Survey(r io.ReaderAt, size int64) (*Contents, error) {
 }
 
 func survey(r io.ReaderAt) (*Contents, error) {
-	v, err := mount(r)
+	v, err := newReader(r)
 	if err != nil {
 		return nil, err
 	}
@@ -58,31 +56,31 @@ func survey(r io.ReaderAt) (*Contents, error) {
 	if err := readAt(r, c.links, v.table); err != nil {
 		return nil, err
 	}
-	// A rename that was cut short leaves two names for one chain.
+	// An interrupted rename leaves two names for one chain, so a file that was seen already is not damage.
 	sizes := map[uint32]int64{}
-	room := int64(maxAllFolders)
-	for waiting := []record{{entry: entry{folder: true, cluster: v.root}, name: "/"}}; len(waiting) > 0; waiting = waiting[1:] {
+	room := int64(maxAllDirs)
+	for waiting := []record{{entry: entry{isDir: true, cluster: v.root}, name: "/"}}; len(waiting) > 0; waiting = waiting[1:] {
 		at := waiting[0]
-		if size, seen := sizes[at.cluster]; !at.folder && (seen && size == at.size || at.cluster == 0 && at.size == 0) {
+		if size, seen := sizes[at.cluster]; !at.isDir && (seen && size == at.size || at.cluster == 0 && at.size == 0) {
 			continue
 		}
 		clusters, err := c.claim(at)
 		if err != nil {
 			return nil, err
 		}
-		if !at.folder {
+		if !at.isDir {
 			sizes[at.cluster] = at.size
 			continue
 		}
 		size := int64(len(clusters)) * c.clusterSize
-		if room -= size; room < 0 || size > maxFolderSize {
-			return nil, damaged("the folder %q is too large", at.name)
+		if room -= size; room < 0 || size > maxDirSize {
+			return nil, damaged("the directory %q is too large", at.name)
 		}
-		f := &folder{clusters: clusters}
+		f := &directory{clusters: clusters}
 		if f.listing, err = c.file(clusters, size).Bytes(size); err != nil {
 			return nil, err
 		}
-		c.folders = append(c.folders, f)
+		c.dirs = append(c.dirs, f)
 		for r := range records(f.listing) {
 			if !r.label && !r.isDot() {
 				waiting = append(waiting, r)
@@ -94,16 +92,16 @@ func survey(r io.ReaderAt) (*Contents, error) {
 
 func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
-// claim follows a chain for the first time. One that is longer than its file harms nothing.
+// claim marks r's chain as reached, and fails if another entry shares it. A chain longer than its file is allowed.
 func (c *Contents) claim(r record) (clusters []uint32, err error) {
 	for at := r.cluster; at < chainEnd || clusters == nil; at = c.next(at) {
 		if !c.holds(at) || c.reached[at] {
-			return nil, damaged("the chain of %q goes astray at cluster %d", r.name, at)
+			return nil, damaged("the cluster chain of %q is broken at cluster %d", r.name, at)
 		}
 		c.reached[at] = true
 		clusters = append(clusters, at)
 	}
-	if size := int64(len(clusters)) * c.clusterSize; !r.folder && size < r.size {
+	if size := int64(len(clusters)) * c.clusterSize; !r.isDir && size < r.size {
 		return nil, damaged("%q has clusters for %d of its %d bytes", r.name, size, r.size)
 	}
 	return clusters, nil
@@ -128,17 +126,17 @@ func (c *Contents) unused() (clusters []uint32) {
 	return clusters
 }
 
-// Free is the size of a file that is sure to fit, even if its folder has to grow.
+// Free returns the size of the largest file that is sure to fit, even if its directory has to grow.
 func (c *Contents) Free() int64 { return int64(max(len(c.unused())-1, 0)) * c.clusterSize }
 
-func (c *Contents) descend(names []string) (*folder, error) {
-	at := c.folders[0]
+func (c *Contents) descend(names []string) (*directory, error) {
+	at := c.dirs[0]
 	for _, name := range names {
 		r, found := lookUp(at.listing, name)
-		if !found || !r.folder || r.isDot() {
+		if !found || !r.isDir || r.isDot() {
 			return nil, fs.ErrNotExist
 		}
-		for _, f := range c.folders {
+		for _, f := range c.dirs {
 			if f.clusters[0] == r.cluster {
 				at = f
 			}
@@ -147,8 +145,8 @@ func (c *Contents) descend(names []string) (*folder, error) {
 	return at, nil
 }
 
-// parent returns the folder that holds path, or would, and the last part of path.
-func (c *Contents) parent(path string) (*folder, string, error) {
+// parent returns the directory that path is in, and the last part of path, which need not exist.
+func (c *Contents) parent(path string) (*directory, string, error) {
 	names, err := split(path)
 	if err != nil {
 		return nil, "", err
@@ -157,7 +155,7 @@ func (c *Contents) parent(path string) (*folder, string, error) {
 	return f, names[len(names)-1], err
 }
 
-func (c *Contents) find(path string) (*folder, record, error) {
+func (c *Contents) find(path string) (*directory, record, error) {
 	f, name, err := c.parent(path)
 	if err != nil {
 		return nil, record{}, err
@@ -166,15 +164,15 @@ func (c *Contents) find(path string) (*folder, record, error) {
 	switch {
 	case !found || r.isDot():
 		err = fs.ErrNotExist
-	case r.folder:
-		err = errors.New("it is a folder")
+	case r.isDir:
+		err = errors.New("it is a directory")
 	}
 	return f, r, err
 }
 
-// List returns the names of a folder's files, in the order in which they are stored.
+// List returns the names of a directory's files, in the order in which they are stored.
 func (c *Contents) List(dir string) (files []string, err error) {
-	defer explain(&err, "listing "+dir)
+	defer annotate(&err, "listing "+dir)
 	var names []string
 	if dir = strings.Trim(dir, "/"); dir != "" {
 		if names, err = split(dir); err != nil {
@@ -186,7 +184,7 @@ func (c *Contents) List(dir string) (files []string, err error) {
 		return nil, err
 	}
 	for r := range records(f.listing) {
-		if !r.label && !r.folder && !r.isDot() {
+		if !r.label && !r.isDir && !r.isDot() {
 			files = append(files, r.name)
 		}
 	}
@@ -195,7 +193,7 @@ func (c *Contents) List(dir string) (files []string, err error) {
 
 // ReadFile returns a file of at most 1 GiB. If there is none, the error is fs.ErrNotExist.
 func (c *Contents) ReadFile(path string) (data []byte, err error) {
-	defer explain(&err, "reading "+path)
+	defer annotate(&err, "reading "+path)
 	_, r, err := c.find(path)
 	if err != nil {
 		return nil, err
@@ -210,7 +208,7 @@ func (c *Contents) ReadFile(path string) (data []byte, err error) {
 	return c.file(clusters, r.size).Bytes(r.size)
 }
 
-func explain(err *error, doing string) {
+func annotate(err *error, doing string) {
 	if *err != nil {
 		*err = fmt.Errorf("%s on the FAT32 volume: %w", doing, *err)
 	}

@@ -3,22 +3,22 @@ package fat
 import "bytes"
 
 const (
-	// soundFlags, in the table's second link, say that the volume was closed and had no errors.
-	soundFlags = 0x0c000000
+	// cleanFlags, in the table's second link, say that the volume was unmounted cleanly and had no I/O errors.
+	cleanFlags = 0x0c000000
 	// Linux sets the low bit of this byte of the first sector while it has the volume mounted.
 	stateOffset = 65
 )
 
-// tidy touches nothing that an entry reaches, so any of its writes may be lost.
+// tidy frees orphaned clusters and names, and marks the volume clean. It changes no file, so any write may be lost.
 func (e *Editor) tidy() {
-	for _, f := range e.folders {
+	for _, f := range e.dirs {
 		e.writeListing(f, tidied(f.listing))
 	}
 	free := e.unused()
 	for _, cluster := range free {
 		e.setLink(cluster, 0)
 	}
-	e.setLink(1, e.next(1)|soundFlags)
+	e.setLink(1, e.next(1)|cleanFlags)
 	e.writeTables()
 
 	boot := e.read(0, e.sector)
@@ -45,7 +45,7 @@ func (e *Editor) writeTables() {
 	}
 }
 
-func (e *Editor) writeListing(f *folder, listing []byte) {
+func (e *Editor) writeListing(f *directory, listing []byte) {
 	for i, cluster := range f.clusters {
 		start := int64(i) * e.clusterSize
 		e.writeChanged(f.listing[start:], listing[start:start+e.clusterSize], e.offset(cluster))
@@ -53,7 +53,7 @@ func (e *Editor) writeListing(f *folder, listing []byte) {
 	f.listing = listing
 }
 
-// writeChanged writes the sectors of want that differ from those of have.
+// writeChanged writes only the sectors in which want differs from have.
 func (e *Editor) writeChanged(have, want []byte, offset int64) {
 	var changed []Extent
 	for at := int64(0); at < int64(len(want)); at += e.sector {

@@ -33,11 +33,11 @@ type Volume struct {
 	// Label is up to 11 capitals, digits, hyphens or underscores.
 	Label  string
 	Serial uint32
-	// Files holds content by path. Folders are implied.
+	// Files holds content by path. Directories are implied.
 	Files map[string][]byte
 }
 
-// node is a file, or a folder if it has a map of children, by their names in capitals.
+// node is a file or, if children is not nil, a directory. The keys of children are in upper case.
 type node struct {
 	name     string
 	children map[string]*node
@@ -86,7 +86,7 @@ func Write(dst io.WriterAt, v Volume) error {
 	return nil
 }
 
-// plan takes the largest clusters up to 4 KiB of which there are enough.
+// plan picks the largest cluster size, up to 4 KiB, that still gives the volume enough clusters to be FAT32.
 func (v Volume) plan() (geometry, error) {
 	sector := int64(v.SectorSize)
 	switch {
@@ -104,7 +104,7 @@ func (v Volume) plan() (geometry, error) {
 		g.tableSize = ((v.Size/cluster+firstCluster)*4 + cluster - 1) / cluster * cluster
 		g.data = g.table + tableCopies*g.tableSize
 		g.clusters = (v.Size - g.data) / cluster
-		// Drivers differ by a few clusters on where FAT16 ends.
+		// Drivers disagree by a few clusters on where FAT16 ends, so keep a margin.
 		if g.clusters >= minClusters+16 {
 			return g, nil
 		}
@@ -157,13 +157,13 @@ type writer struct {
 	placed []*node
 }
 
-// place gives clusters to n and all beneath it.
+// place allocates clusters to n and to everything beneath it.
 func (w *writer) place(n, parent *node) error {
 	size := int64(len(n.data))
 	if n.children != nil {
-		// A listing's length does not depend on the clusters in it, which are not known yet.
-		if size = max(int64(len(w.list(n, parent))), 1); size > maxFolderSize {
-			return fmt.Errorf("the folder %q has more names than FAT holds", cmp.Or(n.name, "/"))
+		// The children have no clusters yet, but the listing's length does not depend on them.
+		if size = max(int64(len(w.list(n, parent))), 1); size > maxDirSize {
+			return fmt.Errorf("the directory %q has more names than FAT holds", cmp.Or(n.name, "/"))
 		}
 	}
 	if size == 0 {
@@ -186,24 +186,24 @@ func (w *writer) place(n, parent *node) error {
 	return nil
 }
 
-func (w *writer) list(folder, parent *node) (listing []byte) {
+func (w *writer) list(dir, parent *node) (listing []byte) {
 	if parent != nil {
 		up := parent.cluster
 		if up == firstCluster {
 			up = 0 // The root is cluster 0 to its children.
 		}
-		listing = appendEntry(listing, pad(".", ""), attrFolder, folder.cluster, 0)
-		listing = appendEntry(listing, pad("..", ""), attrFolder, up, 0)
+		listing = appendEntry(listing, pad(".", ""), attrDir, dir.cluster, 0)
+		listing = appendEntry(listing, pad("..", ""), attrDir, up, 0)
 	} else if w.label != "" {
 		listing = appendEntry(listing, padLabel(w.label), attrLabel, 0, 0)
 	}
 	tail := 0
-	for _, key := range slices.Sorted(maps.Keys(folder.children)) {
-		n := folder.children[key]
-		short := shorten(n.name, func(name string) bool { return folder.children[name] != nil }, &tail)
+	for _, key := range slices.Sorted(maps.Keys(dir.children)) {
+		n := dir.children[key]
+		short := shorten(n.name, func(name string) bool { return dir.children[name] != nil }, &tail)
 		listing = appendLongName(listing, n.name, short)
 		if n.children != nil {
-			listing = appendEntry(listing, short, attrFolder, n.cluster, 0)
+			listing = appendEntry(listing, short, attrDir, n.cluster, 0)
 		} else {
 			listing = appendEntry(listing, short, attrArchive, n.cluster, len(n.data))
 		}

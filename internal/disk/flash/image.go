@@ -1,4 +1,4 @@
-// Package flash copies a disk image onto a disk or into a file, and proves the copy.
+// Package flash copies a disk image to a drive or a file, and verifies the copy by reading it back.
 package flash
 
 import (
@@ -22,20 +22,20 @@ type Image struct {
 
 	source io.ReaderAt
 	esp    gpt.Range
-	// body is what matters between head and tail, which hold the partition tables.
+	// head and tail hold the partition tables. body lists the ranges between them that must be copied.
 	body       []gpt.Range
 	head, tail gpt.Range
 	patches    []patch
 	secret     bool
 }
 
-// patch is what this copy has in place of the source's bytes.
+// patch replaces some of the source's bytes in the copy.
 type patch struct {
 	offset int64
 	data   []byte
 }
 
-// ReadImage finds what must be copied of a raw disk of size bytes. The source is never written to.
+// ReadImage finds the parts of a raw disk of size bytes that must be copied. The source is never written to.
 func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
 	table, err := gpt.Read(source, size)
 	if err != nil {
@@ -59,7 +59,7 @@ func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
 	return img, nil
 }
 
-// ReadInstaller is ReadImage for an ISO, all of which is copied. For anything else, the error is iso.ErrForeign.
+// ReadInstaller is ReadImage for an installer ISO, which is copied whole. Any other file gives iso.ErrForeign.
 func ReadInstaller(source io.ReaderAt, size int64) (*Image, error) {
 	head, err := iso.ReadHead(source)
 	if err != nil {
@@ -77,7 +77,7 @@ func ReadInstaller(source io.ReaderAt, size int64) (*Image, error) {
 // ESP reads the image's EFI system partition.
 func (img *Image) ESP() io.ReaderAt { return img.esp.Reader(img.source) }
 
-// Personalise sets what copies get as their bootspec.PersonalFile.
+// Personalise sets the content of bootspec.PersonalFile in later copies. The source does not change.
 func (img *Image) Personalise(p bootspec.Personal) error {
 	data, err := p.Encode()
 	if err != nil {
@@ -98,7 +98,7 @@ func (img *Image) Personalise(p bootspec.Personal) error {
 	return nil
 }
 
-// read fills p as the copy must have it.
+// read fills p from the source, with the patches applied.
 func (img *Image) read(p []byte, offset int64) error {
 	if n, err := img.source.ReadAt(p, offset); n < len(p) {
 		return fmt.Errorf("reading the image: %w", err)

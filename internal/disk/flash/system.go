@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// system is the folder that holds Linux's dev, proc and sys.
+// system is the directory that holds dev, proc and sys: "/" on a real machine.
 type system string
 
 func (s system) path(parts ...string) string {
@@ -26,21 +26,19 @@ type device struct {
 	name, model string
 	size        int64
 	sectorSize  int
-	// backing is the file behind a loop device.
-	backing string
+	backing     string // the file of a loop device
 }
 
-// attribute is "" for one that this kind of device lacks.
+// attribute reads a sysfs attribute, and returns "" if the device lacks it.
 func attribute(dir, name string) string {
 	data, _ := os.ReadFile(filepath.Join(dir, name))
 	return strings.TrimSpace(string(data))
 }
 
-// devicePath undoes sysfs's spelling of names such as cciss/c0d0.
+// devicePath maps a sysfs directory to its device file. Sysfs spells a name such as cciss/c0d0 with "!".
 func devicePath(dir string) string { return "/dev/" + strings.ReplaceAll(filepath.Base(dir), "!", "/") }
 
-// freeDisk describes the block device with this "major:minor", unless it must not be flashed.
-// path is what the user called it.
+// freeDisk describes the block device "major:minor", or says why it must not be flashed. path is for messages.
 func (s system) freeDisk(path, number string) (device, error) {
 	dir, err := filepath.EvalSymlinks(s.path("sys/dev/block", number))
 	if err != nil {
@@ -76,7 +74,7 @@ func (s system) freeDisk(path, number string) (device, error) {
 	return d, nil
 }
 
-// checkUnused names a use of the disk at dir or of a partition. O_EXCL finds the others, but cannot name them.
+// checkUnused reports what uses the disk at dir or its partitions. O_EXCL catches other users, but cannot name them.
 func (s system) checkUnused(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -99,7 +97,7 @@ func (s system) checkUnused(dir string) error {
 	for _, part := range parts {
 		name, number := devicePath(part), attribute(part, "dev")
 		for _, mount := range mounts {
-			// btrfs gives a number of its own, so the source counts too.
+			// btrfs reports a device number of its own, so compare the mount's source too.
 			if len(mount) >= 10 && (mount[2] == number || s.leadsTo(mount[len(mount)-2], name)) {
 				return fmt.Errorf("%s is mounted on %s; if this is the right disk, run `umount %s`", name, mount[4], name)
 			}
@@ -113,7 +111,7 @@ func (s system) checkUnused(dir string) error {
 			return heldError(name, filepath.Join(part, "holders", holders[0].Name()))
 		}
 		if loop := s.loopOver(func(backing string) bool { return s.leadsTo(backing, name) }); loop != "" {
-			return fmt.Errorf("%s is behind %s; if this is the right disk, run `losetup -d %s`", name, loop, loop)
+			return fmt.Errorf("%s backs the loop device %s; if this is the right disk, run `losetup -d %s`", name, loop, loop)
 		}
 	}
 	return nil
@@ -129,7 +127,7 @@ func heldError(name, holder string) error {
 	return fmt.Errorf("%s is held by %s; if this is the right disk, stop that device", name, devicePath(holder))
 }
 
-// leadsTo looks only under /dev, since another source may be a server that does not answer.
+// leadsTo reports whether source is the device name. It stats only under /dev, as a network path could hang.
 func (s system) leadsTo(source, name string) bool {
 	if !strings.HasPrefix(source, "/dev/") {
 		return false
@@ -152,11 +150,11 @@ func (s system) loopOver(matches func(backing string) bool) string {
 
 var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
 
-// table returns the fields of each line that has any.
+// table parses a file such as /proc/swaps into the unescaped fields of each non-empty line.
 func (s system) table(name string) (rows [][]string, err error) {
 	data, err := os.ReadFile(s.path(name))
 	for line := range strings.Lines(string(data)) {
-		// The kernel escapes these three, and leaves any other space in a path as it is.
+		// The kernel escapes only these three in a path, so strings.Fields would split at too many characters.
 		fields := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' })
 		for i, field := range fields {
 			fields[i] = octalEscape.ReplaceAllStringFunc(field, func(e string) string {

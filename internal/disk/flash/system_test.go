@@ -73,7 +73,7 @@ func TestAPathThatIsNoTargetIsRefused(t *testing.T) {
 	check(t, os.WriteFile(s.path("sys/block/loop1/loop/backing_file"), []byte(s.path("vm.raw")+"\n"), 0o644))
 	for path, want := range map[string]string{
 		"dev/sdz": "there is no device", "dev/disk/by-id/usb-x": "there is no device", "devices/sdz": "there is no device",
-		"dev/sdb": "is a plain file", "gone": "leads nowhere", "proc": "is a folder", "missing/copy.raw": "cannot make",
+		"dev/sdb": "is a plain file", "gone": "broken symbolic link", "proc": "is a directory", "missing/copy.raw": "cannot make",
 		"edge.raw": "the same file", "alias": "the same file", "vm.raw": "losetup -d /dev/loop1",
 	} {
 		if _, err := s.open(s.path(path), []string{s.path("edge.raw")}); !errors.Is(err, failure.Input) || !strings.Contains(err.Error(), want) {

@@ -25,19 +25,19 @@ const (
 	Device
 )
 
-// Target is a place to flash. Nothing in it changes before Flash.
+// Target is a drive or a file to flash. Nothing is written to it before Flash.
 type Target struct {
 	Path string
 	Kind Kind
 	Size int64
-	// Name, Model and SectorSize are a device's. Name is the kernel's, such as /dev/sda.
+	// Name, Model and SectorSize are set only for a device. Name is the kernel's, such as /dev/sda.
 	Name, Model string
 	SectorSize  int
 
 	file *os.File
 }
 
-// Open claims a block device or a file, unless it is in use or is one of the files to keep.
+// Open locks a block device or a file for flashing. It refuses one that is in use, or that is a file in keep.
 func Open(path string, keep ...string) (*Target, error) { return system("/").open(path, keep) }
 
 func (s system) open(path string, keep []string) (*Target, error) {
@@ -50,7 +50,7 @@ func (s system) open(path string, keep []string) (*Target, error) {
 	case info.Mode().Type() == fs.ModeDevice:
 		return s.openDevice(path, info, keep)
 	case info.IsDir():
-		return nil, failure.Input.Errorf("%s is a folder; name a disk, or a file to write", path)
+		return nil, failure.Input.Errorf("%s is a directory; name a disk, or a file to write", path)
 	case !info.Mode().IsRegular():
 		return nil, failure.Input.Errorf("%s is neither a block device nor a file; %s", path, listHint)
 	case s.underDev(path):
@@ -60,7 +60,7 @@ func (s system) open(path string, keep []string) (*Target, error) {
 		return nil, failure.Input.Errorf("the target %s is the same file as %s, which would be lost; name another", path, kept)
 	}
 	if loop := s.loopOver(func(backing string) bool { return sameAs(info, []string{backing}) != "" }); loop != "" {
-		return nil, failure.Input.Errorf("%s is in use: it is behind %s; run `losetup -d %s`", path, loop, loop)
+		return nil, failure.Input.Errorf("%s is in use: it backs the loop device %s; run `losetup -d %s`", path, loop, loop)
 	}
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -72,7 +72,7 @@ func (s system) open(path string, keep []string) (*Target, error) {
 	return &Target{Path: path, Kind: ExistingFile, Size: info.Size(), file: file}, nil
 }
 
-// lockFile meets the locks that QEMU holds on its disks. A filesystem without locks is let through.
+// lockFile takes a lock that conflicts with QEMU's lock on its disks. A filesystem without locks is not an error.
 func lockFile(file *os.File) error {
 	err := unix.FcntlFlock(file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
@@ -83,7 +83,7 @@ func lockFile(file *os.File) error {
 
 func (s system) planFile(path string) (*Target, error) {
 	if _, err := os.Lstat(path); err == nil {
-		return nil, failure.Input.Errorf("%s is a link that leads nowhere; attach the disk, or name another target", path)
+		return nil, failure.Input.Errorf("%s is a broken symbolic link; attach the disk, or name another target", path)
 	}
 	if s.underDev(path) {
 		return nil, failure.Input.Errorf("there is no device %s; %s", path, listHint)
@@ -93,7 +93,7 @@ func (s system) planFile(path string) (*Target, error) {
 		return nil, failure.Input.Errorf("the target %q names no file; name a disk, or a file to write", path)
 	}
 	if err := unix.Access(dir+".", unix.W_OK); err != nil {
-		return nil, failure.Input.Errorf("cannot make %s: %w; name a folder that exists and that you may write in", path, err)
+		return nil, failure.Input.Errorf("cannot make %s: %w; name a directory that exists and that you may write in", path, err)
 	}
 	return &Target{Path: path, Kind: NewFile}, nil
 }
@@ -141,12 +141,12 @@ func (s system) openDevice(path string, info fs.FileInfo, keep []string) (*Targe
 	if err != nil || seekErr != nil || !os.SameFile(info, opened) || size != d.size {
 		return nil, errors.Join(failure.Input.Errorf("%s changed while it was being opened; try again", path), file.Close())
 	}
-	// udev leaves a locked disk alone. If it is probing just now, O_EXCL is guard enough.
+	// The lock keeps udev from probing the disk. If udev holds it right now, O_EXCL is protection enough.
 	_ = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	return &Target{Path: path, Kind: Device, Size: d.size, Name: d.name, Model: d.model, SectorSize: d.sectorSize, file: file}, nil
 }
 
-// Check returns the reason why img would not boot from the target.
+// Check returns an error if img does not fit the target, or would not boot from it.
 func (t *Target) Check(img *Image) error {
 	switch {
 	case t.Kind != Device:
@@ -164,7 +164,7 @@ func (t *Target) Check(img *Image) error {
 	return nil
 }
 
-// Flash replaces all that the target holds with img, as Write does. A new file that fails is removed.
+// Flash replaces the target's content with img, as Write does. If that fails, a file that it created is removed.
 func (t *Target) Flash(ctx context.Context, img *Image, progress Progress) (int64, error) {
 	if err := errors.Join(t.Check(img), ctx.Err()); err != nil {
 		return 0, err
@@ -188,7 +188,7 @@ func (t *Target) Flash(ctx context.Context, img *Image, progress Progress) (int6
 	return 0, fmt.Errorf("%s is unfinished, and must be flashed again: %w", t.Path, err)
 }
 
-// claimFile makes a file private before any secret is in it.
+// claimFile creates a new target file. If the image holds a secret, it makes the file private before any write.
 func (t *Target) claimFile(secret bool) (err error) {
 	mode := fs.FileMode(0o666)
 	if secret {
@@ -208,7 +208,7 @@ func (t *Target) claimFile(secret bool) (err error) {
 	return nil
 }
 
-// blankFile leaves nothing of what a file held, at no cost in time or space.
+// blankFile erases a file by truncating it, which leaves it sparse.
 func (t *Target) blankFile(size int64) error {
 	if t.Kind == Device {
 		return nil

@@ -16,7 +16,7 @@ func deviceNumber(path string, _ fs.FileInfo) (string, error) {
 	return "", failure.Input.Errorf("%s is a device, which bundler flashes only on Linux; flash to a file, and copy that to the disk with dd", path)
 }
 
-// bypassCache keeps writes out of the cache, which macOS cannot be told to drop.
+// bypassCache turns off caching for the file, because macOS has no call to drop cached pages later.
 func bypassCache(file *os.File) error {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_NOCACHE, 1)
 	return err

@@ -20,7 +20,7 @@ func deviceNumber(path string, info fs.FileInfo) (string, error) {
 	return fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev)), nil
 }
 
-// bypassCache has nothing to do where the cache can be dropped afterwards.
+// bypassCache does nothing on Linux, where Uncache drops the cached pages afterwards.
 func bypassCache(*os.File) error { return nil }
 
 func (m medium) Uncache() error { return unix.Fadvise(int(m.Fd()), 0, 0, unix.FADV_DONTNEED) }

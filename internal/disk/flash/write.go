@@ -14,7 +14,7 @@ import (
 
 const (
 	pieceSize = 1 << 20
-	// syncEvery keeps progress true to a slow stick, and the wait after Ctrl-C short.
+	// Syncing this often keeps the progress accurate on a slow USB stick, and the wait after Ctrl-C short.
 	syncEvery = 64 << 20
 )
 
@@ -26,7 +26,7 @@ var (
 // Medium is an open disk.
 type Medium interface {
 	gpt.Device
-	// Uncache makes later reads of what has been synced come from the disk itself.
+	// Uncache makes later reads of synced data come from the drive, and not from the page cache.
 	Uncache() error
 }
 
@@ -50,22 +50,21 @@ const (
 // Progress is told how many of a stage's bytes are done. It may be nil.
 type Progress func(stage Stage, done, total int64)
 
-// Write copies img to the disk, and returns how many bytes it then read back.
-// The old GPT goes first, and the new one is written only once all else has been
-// read back, so a copy that is cut short or faulty does not look like a disk.
+// Write copies img to the disk, and returns the number of bytes that it verified. It wipes the old GPT first and writes
+// the new one only after verifying the rest, so an interrupted or faulty copy has no partition table.
 func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64, error) {
 	if disk.Size < img.Size {
 		return 0, failure.Input.Errorf("the disk has %s, and the image needs %s; use a larger disk", exactly(disk.Size), exactly(img.Size))
 	}
 	if !disk.Blank {
-		if err := wipe(ctx, disk, remains(disk, disk.Size, img)); err != nil {
+		if err := wipe(ctx, disk, leftovers(disk, disk.Size, img)); err != nil {
 			return 0, err
 		}
 	}
 	if err := transfer(ctx, disk, img.body, img.read, progress); err != nil {
 		return 0, err
 	}
-	// Past this point, finishing is quicker than undoing.
+	// Ignore cancellation from here on: only the tables are left, and writing them is quicker than undoing the copy.
 	ctx = context.WithoutCancel(ctx)
 	tables := []gpt.Range{img.tail, img.head}
 	if err := transfer(ctx, disk, tables, img.read, nil); err != nil {
@@ -75,7 +74,7 @@ func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64
 	return total(img.body) + total(tables), nil
 }
 
-// wipe is not cut short once begun: without the old table, a second try could not find what is left.
+// wipe ignores cancellation once it has begun, because a retry could not find the leftovers without the old table.
 func wipe(ctx context.Context, disk Disk, ranges []gpt.Range) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -91,7 +90,7 @@ type piece struct {
 	sum uint32
 }
 
-// transfer writes ranges as read gives them, syncs, and reads them back.
+// transfer writes the ranges with the bytes that read supplies, syncs, and verifies them by reading them back.
 func transfer(ctx context.Context, disk Disk, ranges []gpt.Range, read func([]byte, int64) error, progress Progress) error {
 	var pieces []piece
 	for _, r := range ranges {
@@ -138,7 +137,7 @@ func transfer(ctx context.Context, disk Disk, ranges []gpt.Range, read func([]by
 		return writeError(err)
 	}
 	if err := disk.Uncache(); err != nil {
-		return fmt.Errorf("cannot read past the system's cache: %w", err)
+		return fmt.Errorf("cannot bypass the page cache to verify the copy: %w", err)
 	}
 	return each(ReadingBack, func(p *piece, data []byte) error {
 		if n, err := disk.ReadAt(data, p.Offset); n < len(data) {
@@ -155,8 +154,8 @@ func writeError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w; check that the disk is still attached and sound or, for a file, that its filesystem has room", err)
+	return fmt.Errorf("%w; check that the disk is still attached and working or, for a file, that its filesystem has room", err)
 }
 
-// exactly tells apart two sizes that round alike.
+// exactly adds the byte count, so that two sizes that round alike still differ in a message.
 func exactly(size int64) string { return fmt.Sprintf("%s (%d bytes)", bytesize.Size(size), size) }

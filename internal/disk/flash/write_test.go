@@ -134,7 +134,7 @@ func TestAnEarlierInstallationIsDead(t *testing.T) {
 func TestACutCopyIsNoDisk(t *testing.T) {
 	img, _ := newImage(t, flashtest.Options{})
 	d, _ := installed(t, img)
-	first := total(remains(d, diskSize, img))
+	first := total(leftovers(d, diskSize, img))
 	var done, cuts int64
 	d.onWrite = func(p []byte, _ int64) ([]byte, error) {
 		if done >= first && done <= first+total(img.body) {

@@ -55,7 +55,7 @@ func TestImpossiblePathsAreRefused(t *testing.T) {
 	}
 }
 
-func TestAFolderThatComesAfterItsContentKeepsIt(t *testing.T) {
+func TestADirectoryThatComesAfterItsContentKeepsIt(t *testing.T) {
 	root := treeOf(t, map[string]string{"/dev/fd": "/proc/self/fd"})
 	if err := errors.Join(root.Put("/dev", Dir(0o700)), root.Put("/", Dir(0o711))); err != nil {
 		t.Fatal(err)

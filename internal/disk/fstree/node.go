@@ -1,5 +1,5 @@
-// Package fstree holds a whole filesystem in memory, less the content of its
-// files, so that one can be put together with neither root nor a disk.
+// Package fstree models a filesystem in memory, so that building one needs neither root privileges nor a mount. The
+// content of files stays where it is until it is read.
 package fstree
 
 import (
@@ -11,30 +11,28 @@ import (
 	"slices"
 )
 
-// Opener gives a file's content from its start, each time it is called, from any goroutine.
+// Opener returns a new reader of a file's content on each call. It must be safe for concurrent use.
 type Opener func() (io.ReadCloser, error)
 
-// Node is an inode. One that two folders hold, or one holds twice, is a hard link.
+// Node is an inode. A Node that appears under several names is a hard link.
 type Node struct {
-	// Mode holds the type as well as the permissions.
-	Mode     fs.FileMode
+	Mode     fs.FileMode // the type and the permissions
 	UID, GID uint32
-	// ModTime is in seconds since 1970.
-	ModTime int64
-	Xattrs  map[string]string
+	ModTime  int64 // in seconds since 1970
+	Xattrs   map[string]string
 
-	Children     map[string]*Node // of a folder
+	Children     map[string]*Node // of a directory
 	Link         string           // of a symlink
 	Major, Minor uint32           // of a device
 
-	// Size and Open are a regular file's. Open may be nil if Size is 0.
+	// Size and Open are set for a regular file. Open may be nil if Size is 0.
 	Size int64
 	Open Opener
 	// Packed says that the content is compressed already.
 	Packed bool
 }
 
-// Dir returns an empty folder that root owns.
+// Dir returns an empty directory that root owns.
 func Dir(perm fs.FileMode) *Node {
 	return &Node{Mode: fs.ModeDir | perm, Children: map[string]*Node{}}
 }
@@ -51,16 +49,16 @@ func Symlink(target string) *Node {
 	return &Node{Mode: fs.ModeSymlink | 0o777, Link: target}
 }
 
-// IsDir is false for nil.
+// IsDir reports whether n is a directory. It is false for nil.
 func (n *Node) IsDir() bool { return n != nil && n.Mode.IsDir() }
 
 // IsFile reports whether n is a regular file. It is false for nil.
 func (n *Node) IsFile() bool { return n != nil && n.Mode.IsRegular() }
 
-// IsSymlink is false for nil.
+// IsSymlink reports whether n is a symbolic link. It is false for nil.
 func (n *Node) IsSymlink() bool { return n != nil && n.Mode&fs.ModeSymlink != 0 }
 
-// Names lists a folder in byte order. It is empty for anything else, nil included.
+// Names returns a directory's names, sorted. It returns none for any other node, or for nil.
 func (n *Node) Names() []string {
 	if n == nil {
 		return nil
@@ -68,7 +66,7 @@ func (n *Node) Names() []string {
 	return slices.Sorted(maps.Keys(n.Children))
 }
 
-// Walk visits n as "/", and then all beneath it in order, a folder before what it holds.
+// Walk visits n as "/", and then everything beneath it in sorted order, each directory before its children.
 func (n *Node) Walk(visit func(name string, node *Node) error) error {
 	return n.walk("/", visit)
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// maxLinks is the kernel's limit on the links in one path.
 	maxLinks = 40
-	// MaxDepth limits the folders in one path.
+	// MaxDepth limits the directories in one path.
 	MaxDepth = 256
 	// MaxRead limits what ReadFile takes into memory.
 	MaxRead = 256 << 20
@@ -26,7 +26,7 @@ func (n *Node) Resolve(name string) (string, error) {
 	return "/" + strings.Join(names, "/"), err
 }
 
-// follow returns the parts of a path with no link in it, and the node at each, or nil.
+// follow resolves name to its components and their nodes (nil if missing). It follows a final link only if last is set.
 func (n *Node) follow(name string, last bool) (names []string, nodes []*Node, err error) {
 	fail := func(cause error) ([]string, []*Node, error) {
 		return nil, nil, &fs.PathError{Op: "resolve", Path: name, Err: cause}
@@ -51,7 +51,7 @@ func (n *Node) follow(name string, last bool) (names []string, nodes []*Node, er
 		}
 		if !child.IsSymlink() || len(rest) == 0 && !last {
 			if names, nodes = append(names, part), append(nodes, child); len(names) > MaxDepth {
-				return fail(fmt.Errorf("more than %d folders deep", MaxDepth))
+				return fail(fmt.Errorf("more than %d directories deep", MaxDepth))
 			}
 			continue
 		}
@@ -73,7 +73,7 @@ func split(name string) []string {
 // Stat returns what name leads to, or nil.
 func (n *Node) Stat(name string) *Node { return n.find(name, true) }
 
-// Lstat is Stat, but returns a link at the end of name as it is.
+// Lstat is Stat, except that it does not follow a link at the end of name.
 func (n *Node) Lstat(name string) *Node { return n.find(name, false) }
 
 func (n *Node) find(name string, last bool) *Node {
@@ -87,7 +87,7 @@ func (n *Node) find(name string, last bool) *Node {
 	}
 }
 
-// MkdirAll returns the folder that name leads to. Missing ones are made with 0755, even behind a dangling link.
+// MkdirAll returns the directory at name. It creates missing ones with mode 0755, even a dangling link's target.
 func (n *Node) MkdirAll(name string) (*Node, error) {
 	names, _, err := n.follow(name, true)
 	if err != nil {
@@ -105,8 +105,8 @@ func (n *Node) MkdirAll(name string) (*Node, error) {
 	return dir, nil
 }
 
-// Put places node at name, through any links among its folders, and in place of
-// what is there. A folder put on a folder sets its attributes and keeps its content.
+// Put stores node at name, replacing what is there, and follows links among the parent directories. A directory put on
+// an existing directory sets its attributes, and the children of both are merged.
 func (n *Node) Put(name string, node *Node) error {
 	parent, base := path.Split(path.Clean("/" + name))
 	dir, err := n.MkdirAll(parent)
@@ -126,14 +126,14 @@ func (n *Node) Put(name string, node *Node) error {
 		*old = *node
 		old.Children = children
 	case base == "":
-		return errors.New("the root must be a folder")
+		return errors.New("the root must be a directory")
 	default:
 		dir.Children[base] = node
 	}
 	return nil
 }
 
-// Remove takes away name and all beneath it, if it is there. A link at its end is not followed.
+// Remove deletes name and everything beneath it, if it exists. A link at the end of name is not followed.
 func (n *Node) Remove(name string) {
 	parent, base := path.Split(path.Clean("/" + name))
 	if dir := n.Stat(parent); dir.IsDir() {
@@ -141,7 +141,7 @@ func (n *Node) Remove(name string) {
 	}
 }
 
-// ReadFile returns the content of the regular file that name leads to. If there is none, the error matches fs.ErrNotExist.
+// ReadFile returns the content of the regular file at name. If there is none, the error is fs.ErrNotExist.
 func (n *Node) ReadFile(name string) ([]byte, error) {
 	file := n.Stat(name)
 	switch {

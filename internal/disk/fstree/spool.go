@@ -6,15 +6,15 @@ import (
 	"os"
 )
 
-// Spool keeps content that can be read only in one pass, such as the members of a
-// compressed archive. Its file has no name, so not even kill -9 leaves it behind.
+// Spool stores content that can be read only once, such as the members of a compressed archive, in a temporary file.
+// The file is unlinked at once, so not even kill -9 leaves it behind.
 type Spool struct {
 	file   *os.File
 	size   int64
 	buffer []byte
 }
 
-// NewSpool takes its space from the filesystem of dir.
+// NewSpool creates a spool whose file is in dir.
 func NewSpool(dir string) (*Spool, error) {
 	file, err := os.CreateTemp(dir, ".spool")
 	if err != nil {
@@ -26,7 +26,7 @@ func NewSpool(dir string) (*Spool, error) {
 	return &Spool{file: file, buffer: make([]byte, 256<<10)}, nil
 }
 
-// Fill makes all that r holds the content of node. It takes one call at a time.
+// Fill copies r into the spool, and makes that the content of node. It is not safe for concurrent use.
 func (s *Spool) Fill(node *Node, r io.Reader) error {
 	size, err := io.CopyBuffer(io.NewOffsetWriter(s.file, s.size), r, s.buffer)
 	if err != nil {
@@ -37,10 +37,10 @@ func (s *Spool) Fill(node *Node, r io.Reader) error {
 	return nil
 }
 
-// Close ends the life of every node that was filled.
+// Close frees the spool. The nodes that it filled cannot be read afterwards.
 func (s *Spool) Close() error { return s.file.Close() }
 
-// Section opens a stretch of r.
+// Section returns an Opener for size bytes of r, starting at offset.
 func Section(r io.ReaderAt, offset, size int64) Opener {
 	return func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(r, offset, size)), nil }
 }

@@ -9,7 +9,7 @@ import (
 // mountTimeAt is where an ext4 filesystem records when it was last mounted.
 const mountTimeAt = 1024 + 0x2c
 
-// HasBooted reports whether the disk's data partition was ever mounted, or cannot be read to tell.
+// HasBooted reports whether the disk's data partition was ever mounted. A read error counts as yes.
 func (t *Table) HasBooted(disk io.ReaderAt) bool {
 	var mountTime [4]byte
 	_, err := t.Partitions[bootspec.Data].Reader(disk).ReadAt(mountTime[:], mountTimeAt)

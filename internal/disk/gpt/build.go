@@ -17,25 +17,23 @@ import (
 
 const (
 	mib = 1 << 20
-	// minESP is a legal FAT32 with 4096-byte sectors, with a margin.
+	// minESP is the smallest valid FAT32 volume with 4096-byte sectors, plus a margin.
 	minESP = 320 * mib
-	// espImages is room for three kernel images, each twice the size of today's.
+	// espImages sizes the ESP for three kernel images, each twice as large as the one being built.
 	espImages = 6
-	// An automatic slot is half as large again as the root, and slotMargin more.
+	// A slot of automatic size has 1.5 times the root's size, plus slotMargin.
 	slotMargin = 256 * mib
 	// dataMargin is for logs and etcd on a disk of automatic size that is never enlarged.
 	dataMargin = 1024 * mib
 	maxSize    = 64 << 40
 )
 
-// Options are in bytes.
+// Options set the sizes of a disk, in bytes.
 type Options struct {
-	// SectorSize is 512 or 4096. Zero means 512.
-	SectorSize int
-	// BootSize is about the size of one UKI.
-	BootSize int64
-	// Size and RootSize are the profile's os.size and os.rootSize, or zero for automatic.
-	// Size is rounded down to whole MiB, so that it fits the device it was read from.
+	SectorSize int   // 512 or 4096; zero means 512
+	BootSize   int64 // roughly the size of one kernel image
+	// Size and RootSize are the profile's os.size and os.rootSize, or zero for automatic. Size is rounded down to whole
+	// MiB, so that the disk fits a drive of exactly that size.
 	Size, RootSize int64
 	// DataNeeded is what the node will unpack on the data partition.
 	DataNeeded int64
@@ -74,11 +72,11 @@ func New(file *os.File, o Options) (*Builder, error) {
 	return &Builder{file, o, Range{alignment, max(minESP, align(espImages*o.BootSize+32*mib))}}, nil
 }
 
-// Slot is root A. It has no end yet, so that Finish can tell how large a slot must be.
+// Slot returns a writer to root slot A. It is unbounded, because Finish sizes the slot from what was written.
 func (b *Builder) Slot() io.WriterAt { return io.NewOffsetWriter(b.file, b.esp.End()) }
 
-// Finish writes all but the root, which took rootBytes of Slot with its hash tree.
-// The ESP gets the files in esp, by path, and a blank bootspec.PersonalFile.
+// Finish writes the rest of the disk. rootBytes is how much of Slot the root and its hash tree took. The ESP gets the
+// files in esp, by path, and a blank bootspec.PersonalFile.
 func (b *Builder) Finish(root bootspec.Root, rootBytes int64, esp map[string][]byte) (*Table, error) {
 	if rootBytes <= 0 || rootBytes > maxSize {
 		return nil, fmt.Errorf("a root cannot have %d bytes", rootBytes)
@@ -96,7 +94,7 @@ func (b *Builder) Finish(root bootspec.Root, rootBytes int64, esp map[string][]b
 		return nil, err
 	}
 	if info.Size() > b.esp.End()+rootBytes {
-		return nil, errors.New("the root's slot holds more than the root's size says")
+		return nil, errors.New("more was written to the slot than the root's stated size")
 	}
 	if err := b.file.Truncate(size); err != nil {
 		return nil, err
@@ -180,15 +178,15 @@ func (b *Builder) writeGPT(ranges map[bootspec.Partition]Range, size int64, seed
 	return err
 }
 
-// unsynced keeps go-diskfs from flushing the whole root. When to do that is up to the file's owner.
+// unsynced keeps go-diskfs from syncing the whole image. The file's owner decides when to do that.
 type unsynced struct{ *os.File }
 
 func (unsynced) Sync() error { return nil }
 
-// Sys completes go-diskfs's notion of a file.
+// Sys is required by go-diskfs's file interface.
 func (u unsynced) Sys() (*os.File, error) { return u.File, nil }
 
-// derive returns a version 4 GUID in the GPT's byte order.
+// derive hashes seed and purpose into a version 4 GUID, in the GPT's byte order, so that disks are reproducible.
 func derive(seed, purpose string) []byte {
 	sum := sha256.Sum256([]byte(purpose + "\n" + seed))
 	sum[7], sum[8] = sum[7]&0x0f|0x40, sum[8]&0x3f|0x80

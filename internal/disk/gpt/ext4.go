@@ -16,7 +16,7 @@ var ext4Text []byte
 // template is an empty ext4, which the kernel grows to fill its partition.
 type template struct {
 	size int64
-	// free is in order. All else matters, zeros too: an old journal would be replayed.
+	// free lists the unused ranges, in order. A copy needs all other bytes, even zeros, or an old journal is replayed.
 	free   []Range
 	blocks []block
 }

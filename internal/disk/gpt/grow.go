@@ -7,16 +7,15 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Device is a disk whose writes can be put in order. An *os.File is one.
+// Device is a disk whose writes can be made durable, such as an *os.File.
 type Device interface {
 	ReadWriterAt
 	Sync() error
 }
 
-// Grow moves the backup GPT to the end of a device of size bytes, extends the data partition
-// if no other lies behind it, and mends a damaged copy. It returns the table as it now is.
-// It may be cut at any write and run again, and it writes nothing where all is in place.
-// The caller tells the kernel, and grows the filesystem.
+// Grow moves the backup GPT to the end of a device of size bytes, extends the data partition if it is the last, repairs
+// a damaged copy of the GPT, and returns the new table. It can be interrupted at any write and run again, and writes
+// only what must change. The caller must then notify the kernel and grow the filesystem.
 func Grow(device Device, size int64) (*Table, error) {
 	g, err := findGPT(device, size)
 	if err != nil {
@@ -28,13 +27,13 @@ func Grow(device Device, size int64) (*Table, error) {
 	}
 	oldEnd, end := g.backupLBA(), size/g.sector-1
 	if !g.primary() {
-		// The only sound copy must not be touched until there is another.
-		// The header is apart, and so left alone if it is sound: it tells where that copy is.
+		// The backup is the only valid copy, so restore the primary before touching it. The header is a separate write
+		// so that a valid one, which says where the backup is, is not rewritten.
 		primary, _ := g.encode(oldEnd)
-		if err := settle(device, primary[g.sector:], 2*g.sector); err != nil {
+		if err := ensure(device, primary[g.sector:], 2*g.sector); err != nil {
 			return nil, err
 		}
-		if err := settle(device, primary[:g.sector], g.sector); err != nil {
+		if err := ensure(device, primary[:g.sector], g.sector); err != nil {
 			return nil, err
 		}
 	}
@@ -51,12 +50,12 @@ func Grow(device Device, size int64) (*Table, error) {
 		le.PutUint64(last[entryLast:], uint64(limit/g.sector-1))
 	}
 	primary, backup := g.encode(end)
-	if err := settle(device, backup, backupAt); err != nil {
+	if err := ensure(device, backup, backupAt); err != nil {
 		return nil, err
 	}
-	// The old header goes while the primary still tells where it is. Later that sector holds data.
+	// Erase the old backup header while the primary still points to it. Afterwards its sector may hold data.
 	if oldEnd*g.sector < backupAt {
-		if err := settle(device, make([]byte, g.sector), oldEnd*g.sector); err != nil {
+		if err := ensure(device, make([]byte, g.sector), oldEnd*g.sector); err != nil {
 			return nil, err
 		}
 	}
@@ -65,15 +64,15 @@ func Grow(device Device, size int64) (*Table, error) {
 		return nil, err
 	}
 	protect(mbr, end)
-	// One write, since Linux shows no partitions while the primary's header and entries disagree.
-	if err := settle(device, append(mbr, primary...), 0); err != nil {
+	// This is a single write, because Linux shows no partitions while the primary's header and entries disagree.
+	if err := ensure(device, append(mbr, primary...), 0); err != nil {
 		return nil, err
 	}
 	return Read(device, size)
 }
 
-// settle makes the device hold want at offset, durably.
-func settle(device Device, want []byte, offset int64) error {
+// ensure writes want at offset and syncs, unless the device holds those bytes already.
+func ensure(device Device, want []byte, offset int64) error {
 	have := make([]byte, len(want))
 	if err := readAt(device, have, offset); err != nil || bytes.Equal(have, want) {
 		return err

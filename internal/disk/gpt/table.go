@@ -1,4 +1,4 @@
-// Package gpt lays out the partitions of a disk, finds them again and grows the last.
+// Package gpt lays out the partitions of a disk, reads its partition table back, and grows its data partition.
 package gpt
 
 import (
@@ -14,12 +14,12 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// alignment is that of each partition's start and end.
+// Every partition starts and ends at a multiple of alignment.
 const alignment = 1 << 20
 
 var order = []bootspec.Partition{bootspec.ESP, bootspec.RootA, bootspec.RootB, bootspec.Data}
 
-// ErrForeign means that a disk has no sound GPT, or one without our partitions.
+// ErrForeign means that a disk has no valid GPT, or lacks bundler's partitions.
 var ErrForeign = errors.New("not a disk that bundler built")
 
 // Range is a run of bytes, counted from the start of the disk.
@@ -37,18 +37,18 @@ type Partition struct {
 	GUID string
 }
 
-// Table is the GPT of a disk of ours.
+// Table is the GPT of a disk that bundler built.
 type Table struct {
 	SectorSize int
-	// Size reaches to the end of the backup GPT. The device may be larger.
+	// Size is the offset at which the backup GPT ends. The device may be larger.
 	Size int64
 	GUID string
-	// Partitions holds all four of bootspec's, and no others.
+	// Partitions holds the four partitions that bootspec names, and no others.
 	Partitions map[bootspec.Partition]Partition
 }
 
-// Read finds the sector size and the partitions of a disk of size bytes, from
-// whichever copy of the GPT is sound. A GPT's entries may take up to 1 MiB.
+// Read returns the table of a disk of size bytes, from whichever copy of the GPT is valid. It detects the sector size,
+// and accepts up to 1 MiB of entries.
 func Read(r io.ReaderAt, size int64) (*Table, error) {
 	g, err := findGPT(r, size)
 	if err != nil {

@@ -11,12 +11,12 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Used returns the ranges that a copy of the disk must hold exactly, zeros included. All else
-// may keep what the target had. They are in order, apart, and made of whole 4 KiB blocks,
-// but for the last on a disk that is not. The answer comes from the content, not from holes.
+// Used returns the ranges that a copy of the disk must reproduce exactly, zeros included. Elsewhere the target may keep
+// its old bytes. The ranges are sorted, disjoint and aligned to 4 KiB, except at an unaligned end of the disk. They are
+// derived from the disk's content, not from holes in its file.
 //
-// The first and last MiB of every partition count, since that is where programs look for the
-// marks of a filesystem or a RAID. So does all of a partition that is not as Finish left it.
+// The first and last MiB of each partition are always included, since programs look there for filesystem and RAID
+// signatures. So is the whole of a partition that has changed since Finish wrote it.
 func (t *Table) Used(disk io.ReaderAt) ([]Range, error) {
 	var free []Range
 	for _, name := range order {
@@ -45,7 +45,7 @@ func (t *Table) Used(disk io.ReaderAt) ([]Range, error) {
 	return gaps(free, t.Size), nil
 }
 
-// gaps returns what ranges, which are in order, leave of size bytes.
+// gaps returns the parts of the first size bytes that the sorted ranges do not cover.
 func gaps(ranges []Range, size int64) (rest []Range) {
 	var at int64
 	for _, r := range append(ranges, Range{Offset: size}) {
@@ -90,7 +90,7 @@ func freeInData(p *io.SectionReader) ([]Range, error) {
 	if err != nil || p.Size() < ext4.size {
 		return nil, err
 	}
-	// Mounting changes the superblock, which is among these.
+	// These blocks include the superblock, so a filesystem that was ever mounted does not match.
 	for _, block := range ext4.blocks {
 		have := make([]byte, len(block.data))
 		if err := readAt(p, have, block.offset); err != nil || !bytes.Equal(have, block.data) {

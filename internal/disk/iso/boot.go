@@ -3,7 +3,7 @@ package iso
 import "hash/crc32"
 
 const (
-	// efi is both El Torito's platform and the partition's type.
+	// efi is both El Torito's platform ID and the MBR partition type.
 	efi = 0xef
 	// Offsets in the master boot record.
 	serialAt, entryAt, markAt = 440, 446, 510
@@ -16,7 +16,8 @@ func bootRecord(b []byte) {
 	le.PutUint32(b[71:], catalogBlock)
 }
 
-// catalog leaves the image's length at 0, since the field ends at 32 MiB. UEFI then reads on to the end of the CD.
+// catalog writes the El Torito boot catalog. The image's length stays 0, because the field cannot count past 32 MiB and
+// UEFI takes 0 to mean the rest of the CD.
 func catalog(b []byte, image int64) {
 	const entrySize, bootable = 32, 0x88
 	b[0], b[1] = 1, efi
@@ -30,13 +31,13 @@ func catalog(b []byte, image int64) {
 	le.PutUint32(b[entrySize+8:], uint32(image/block))
 }
 
-// partitionTable is an MBR. A GPT has a copy at the end of the stick, whose size is not known
-// here, and firmware that misses the copy may write one.
+// partitionTable writes the MBR for booting from a USB stick. A GPT would need a backup at the end of the stick, whose
+// size is unknown here, and firmware that finds no backup may write one.
 func (v Volume) partitionTable(b []byte) {
-	// A BIOS that jumps here is sent on to its next device.
+	// This boot code (int 0x18) sends a legacy BIOS on to its next boot device.
 	copy(b, "\xcd\x18\xeb\xfe")
 	le.PutUint32(b[serialAt:], crc32.ChecksumIEEE([]byte(v.ID)))
-	// It is active, and lies beyond what cylinders and heads can count.
+	// The partition is active, and its CHS addresses are at their maximum, which means that only the LBAs count.
 	copy(b[entryAt:], []byte{0x80, 0xfe, 0xff, 0xff, efi, 0xfe, 0xff, 0xff})
 	le.PutUint32(b[entryAt+8:], uint32(v.Boot.Offset/SectorSize))
 	le.PutUint32(b[entryAt+12:], uint32(v.Boot.Size/SectorSize))

@@ -1,4 +1,4 @@
-// Package iso writes ISO 9660 volumes that UEFI firmware starts from a CD or from a stick, and knows them again.
+// Package iso writes ISO 9660 volumes that UEFI firmware boots from a CD or a USB stick, and recognises them.
 package iso
 
 import (
@@ -14,20 +14,20 @@ import (
 )
 
 const (
-	// HeadSize is the room for the tables and the folder. Files lie after it.
+	// HeadSize is the space reserved for the descriptors and the directory. Files come after it.
 	HeadSize = 1 << 20
-	// SectorSize is what the partition table counts in, so a stick must have it.
+	// SectorSize is the unit of the partition table, so a USB stick must have sectors of this size.
 	SectorSize = 512
 
 	block = 2048
 	// padding follows the last file, since a drive may fail to read the last blocks of a burnt CD.
 	padding = 1 << 20
 	maxSize = math.MaxUint32 * block
-	// maxFiles keeps the folder within the head, however large they are.
+	// maxFiles keeps the directory within the head, even if large files need several records each.
 	maxFiles = 1000
 )
 
-// The blocks of the head. Those before the first are left to the partition table.
+// The block numbers of the head. Blocks 0 to 15 are the system area, which holds the partition table.
 const (
 	primaryBlock = 16 + iota
 	bootRecordBlock
@@ -35,7 +35,7 @@ const (
 	catalogBlock
 	littlePathsBlock
 	bigPathsBlock
-	folderBlock
+	dirBlock
 )
 
 var (
@@ -46,24 +46,23 @@ var (
 	namePattern  = regexp.MustCompile(`^[A-Z0-9_]{1,20}\.[A-Z0-9_]{1,8}$`)
 )
 
-// File is one run of bytes, which starts at a multiple of 2048.
+// File is a contiguous range of the volume, which starts at a multiple of 2048.
 type File struct {
 	// Name is in capitals, with one dot.
 	Name string
 	gpt.Range
 }
 
-// Volume has one folder.
+// Volume describes an ISO with a single directory.
 type Volume struct {
-	// Label and ID are of capitals, digits and underscores: up to 32, and up to 128.
+	// Label and ID have up to 32 and 128 characters, from A-Z, 0-9 and underscore.
 	Label, ID string
-	// Boot is a FAT volume, which the firmware starts. The others follow it, in order.
+	// Boot is the FAT volume that the firmware boots. Others must follow it, in order of offset.
 	Boot   File
 	Others []File
 }
 
-// Write puts the tables around files that dst already holds, and returns the volume's size.
-// It holds no time and nothing random.
+// Write adds reproducible ISO 9660 metadata around the files that dst already holds, and returns the volume's size.
 func Write(dst io.WriterAt, v Volume) (int64, error) {
 	files := append([]File{v.Boot}, v.Others...)
 	size, err := v.check(files)
@@ -72,8 +71,8 @@ func Write(dst io.WriterAt, v Volume) (int64, error) {
 	}
 	head := make([]byte, HeadSize)
 	at := func(n int) []byte { return head[n*block:] }
-	listing := folder(files)
-	copy(at(folderBlock), listing)
+	listing := directory(files)
+	copy(at(dirBlock), listing)
 	copy(at(littlePathsBlock), pathTable(le))
 	copy(at(bigPathsBlock), pathTable(be))
 	v.primary(at(primaryBlock), size, len(listing))

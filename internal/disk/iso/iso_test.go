@@ -37,12 +37,12 @@ func TestAVolumeIsKnownAgain(t *testing.T) {
 	}
 }
 
-func TestTheLargestFolderFitsTheHead(t *testing.T) {
+func TestTheLargestDirectoryFitsTheHead(t *testing.T) {
 	var files []File
 	for range maxFiles {
 		files = append(files, file(strings.Repeat("N", 20)+".EXTENSIO", 0, maxSize/maxFiles))
 	}
-	if size := len(folder(files)); folderBlock*block+size > HeadSize {
+	if size := len(directory(files)); dirBlock*block+size > HeadSize {
 		t.Errorf("it has %d bytes", size)
 	}
 }

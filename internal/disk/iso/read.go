@@ -9,17 +9,17 @@ import (
 	"github.com/bundler/bundler/internal/disk/gpt"
 )
 
-// ErrForeign means that a medium does not start as Write leaves one.
+// ErrForeign means that a file or a drive does not hold an ISO that Write made.
 var ErrForeign = errors.New("not an ISO that bundler built")
 
-// Head is what a volume says of itself. The medium may be shorter than Size, or longer.
+// Head is what a volume's metadata says. The file or drive may be shorter or longer than Size.
 type Head struct {
 	Label, ID string
 	Size      int64
 	Boot      gpt.Range
 }
 
-// ReadHead reads the first 34 KiB of a medium, and no more.
+// ReadHead parses the first 34 KiB of r, and reads no further.
 func ReadHead(r io.ReaderAt) (Head, error) {
 	b := make([]byte, (primaryBlock+1)*block)
 	if n, err := r.ReadAt(b, 0); n < len(b) && errors.Is(err, io.EOF) {

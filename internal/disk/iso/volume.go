@@ -12,13 +12,13 @@ const (
 	// Offsets in the primary descriptor.
 	labelAt, sizeAt, idAt, idEnd = 40, 80, 190, 318
 
-	flagFolder    = 0x02
+	flagDir       = 0x02
 	flagContinues = 0x80
-	// maxExtent is the most that a record can count in whole blocks.
+	// maxExtent is the largest whole number of blocks that fits a record's 32-bit size.
 	maxExtent = 1<<32 - block
 )
 
-// both32 and both16 give a number in each byte order, as ISO 9660 wants.
+// both32 and both16 encode a number in both byte orders, as ISO 9660 requires.
 func both32(n int64) []byte  { return be.AppendUint32(le.AppendUint32(nil, uint32(n)), uint32(n)) }
 func both16(n uint16) []byte { return be.AppendUint16(le.AppendUint16(nil, n), n) }
 
@@ -27,7 +27,7 @@ func descriptor(b []byte, kind byte) {
 	copy(b[1:], magic)
 }
 
-func (v Volume) primary(b []byte, size int64, folderSize int) {
+func (v Volume) primary(b []byte, size int64, dirSize int) {
 	const rootAt, datesAt, dateSize, structureAt = 156, 813, 17, 881
 	descriptor(b, 1)
 	copy(b[8:], bytes.Repeat([]byte{' '}, 64))
@@ -39,16 +39,16 @@ func (v Volume) primary(b []byte, size int64, folderSize int) {
 	copy(b[120:], slices.Concat(both16(1), both16(1), both16(block), both32(int64(len(pathTable(le))))))
 	le.PutUint32(b[140:], littlePathsBlock)
 	be.PutUint32(b[148:], bigPathsBlock)
-	copy(b[rootAt:], record("\x00", folderBlock*block, int64(folderSize), flagFolder))
+	copy(b[rootAt:], record("\x00", dirBlock*block, int64(dirSize), flagDir))
 	for at := datesAt; at < structureAt; at += dateSize {
 		copy(b[at:], "0000000000000000") // not given
 	}
 	b[structureAt] = 1
 }
 
-// pathTable lists the one folder, which is its own parent.
+// pathTable lists the one directory, which is its own parent.
 func pathTable(order binary.AppendByteOrder) []byte {
-	return append(order.AppendUint16(order.AppendUint32([]byte{1, 0}, folderBlock), 1), 0, 0)
+	return append(order.AppendUint16(order.AppendUint32([]byte{1, 0}, dirBlock), 1), 0, 0)
 }
 
 func record(name string, offset, size int64, flags byte) []byte {
@@ -59,10 +59,10 @@ func record(name string, offset, size int64, flags byte) []byte {
 	return r
 }
 
-// folder gives a file of 4 GiB or more several records, for extents that follow one another.
-func folder(files []File) []byte {
+// directory encodes the root directory. A file of 4 GiB or more gets a record for each of its extents.
+func directory(files []File) []byte {
 	own := func(size int) []byte {
-		return append(record("\x00", folderBlock*block, int64(size), flagFolder), record("\x01", folderBlock*block, int64(size), flagFolder)...)
+		return append(record("\x00", dirBlock*block, int64(size), flagDir), record("\x01", dirBlock*block, int64(size), flagDir)...)
 	}
 	listing := own(0)
 	fill := func() { listing = append(listing, make([]byte, -len(listing)&(block-1))...) }

@@ -11,7 +11,7 @@ func FuzzOptions(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		quoted := `"` + strings.ReplaceAll(strings.ToValidUTF8(value, ""), `"`, "") + `"`
 		l := Loader{args: split("other.a=" + quoted + " dm-mod.b=" + quoted + " dm_mod.c\n")}
-		if got := l.options("dm_mod"); got != "b="+quoted+" c" || l.options("nvme") != "" || l.barred("nvme") {
+		if got := l.options("dm_mod"); got != "b="+quoted+" c" || l.options("nvme") != "" || l.blacklisted("nvme") {
 			t.Errorf("%s does not stay a value: %q", quoted, l.args)
 		}
 	})

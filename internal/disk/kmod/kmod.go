@@ -1,4 +1,4 @@
-// Package kmod loads the kernel modules of an initrd, by name and by the devices that ask for them.
+// Package kmod loads the kernel modules in an initrd, by name or by matching the devices present.
 package kmod
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// IndexFile holds Index, from the initrd's root.
+// IndexFile is the path of the Index, relative to the initrd's root.
 const IndexFile = "modules/index.json"
 
 // File is where the initrd holds a module, uncompressed.
@@ -30,27 +30,27 @@ type Index struct {
 
 // Module is one entry of an Index.
 type Module struct {
-	// Before and After are loaded around it.
+	// Before and After name the modules to load before and after this one.
 	Before []string `json:"before,omitempty"`
 	After  []string `json:"after,omitempty"`
 	// Aliases are patterns for the modaliases of the devices that it drives.
 	Aliases []string `json:"aliases,omitempty"`
 }
 
-// Matches reports whether an alias, which is a shell pattern, covers a name.
+// Matches reports whether name matches alias, which is a shell pattern.
 func Matches(alias, name string) bool {
-	// Most patterns differ in their first few letters.
+	// Comparing the literal prefix rejects most patterns cheaply.
 	if i := strings.IndexAny(alias, `*?[\`); i < 0 {
 		return alias == name
 	} else if !strings.HasPrefix(name, alias[:i]) {
 		return false
 	}
-	// To path.Match a slash is special, and to the kernel it is not.
+	// path.Match treats a slash as a separator, but the kernel does not.
 	ok, _ := path.Match(strings.ReplaceAll(alias, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
 	return ok
 }
 
-// Loader tries each module at most once.
+// Loader loads modules with their dependencies, and tries each at most once.
 type Loader struct {
 	root   fs.FS
 	args   []string
@@ -62,8 +62,8 @@ type Loader struct {
 	failed []error
 }
 
-// Open reads the index in root, which also holds sys. insert gives a file of root to the kernel.
-// As with modprobe, commandLine may hold module.option=value and modprobe.blacklist=module,module.
+// Open reads the index in root, which must also hold sys. insert loads a file of root into the kernel. As with
+// modprobe, commandLine may hold module.option=value and modprobe.blacklist=module,module.
 func Open(root fs.FS, commandLine string, insert func(file, options string) error) (*Loader, error) {
 	data, err := fs.ReadFile(root, IndexFile)
 	if err != nil {
@@ -80,13 +80,13 @@ func Open(root fs.FS, commandLine string, insert func(file, options string) erro
 	return l, nil
 }
 
-// LoadAlways loads what does not depend on the hardware.
+// LoadAlways loads the modules that do not depend on the hardware.
 func (l *Loader) LoadAlways() { l.load(l.index.Always...) }
 
-// Scan loads the drivers of the devices that are new since the last scan, and reports whether
-// there were any such devices. A driver brings up more of them, so one scan is seldom enough.
+// Scan loads the drivers for devices that appeared since the last scan, and reports whether there were any such
+// devices. A driver can reveal more devices, so callers scan repeatedly.
 func (l *Loader) Scan() (changed bool) {
-	// Not every bus has files called modalias: that of SD cards has none.
+	// Read uevent, because some buses, such as that of SD cards, have no modalias files.
 	files, _ := fs.Glob(l.root, "sys/bus/*/devices/*/uevent")
 	for _, file := range files {
 		if l.seen[file] {
@@ -103,7 +103,7 @@ func (l *Loader) Scan() (changed bool) {
 		}
 		modalias, _, _ := strings.Cut(rest, "\n")
 		for _, name := range l.names {
-			if !l.tried[name] && !l.barred(name) && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
+			if !l.tried[name] && !l.blacklisted(name) && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
 				l.load(name)
 			}
 		}
@@ -111,8 +111,8 @@ func (l *Loader) Scan() (changed bool) {
 	return changed
 }
 
-// Failures returns what did not load. It helps to explain a failed boot, and is no reason to
-// fail one: a module for another processor, say, is refused on every boot.
+// Failures returns the errors of the modules that did not load. They help to explain a failed boot, but must not fail
+// one: a module for another processor, for example, is rejected on every boot.
 func (l *Loader) Failures() error { return errors.Join(l.failed...) }
 
 func (l *Loader) load(names ...string) {
@@ -144,10 +144,10 @@ func split(commandLine string) []string {
 	return args
 }
 
-// Name is a module's name as the kernel spells it.
+// Name normalises a module's name to the kernel's spelling.
 func Name(typed string) string { return strings.ReplaceAll(typed, "-", "_") }
 
-// options picks a module's arguments. The kernel does that only for what is built in.
+// options returns a module's parameters from the command line. The kernel applies them only to built-in modules.
 func (l *Loader) options(name string) string {
 	var options []string
 	for _, arg := range l.args {
@@ -158,7 +158,7 @@ func (l *Loader) options(name string) string {
 	return strings.Join(options, " ")
 }
 
-func (l *Loader) barred(name string) bool {
+func (l *Loader) blacklisted(name string) bool {
 	return slices.ContainsFunc(l.args, func(arg string) bool {
 		list, ok := strings.CutPrefix(arg, "modprobe.blacklist=")
 		return ok && slices.Contains(strings.Split(Name(list), ","), name)

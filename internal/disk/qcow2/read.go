@@ -16,7 +16,7 @@ const (
 	featureDirty        = 1 << 0
 	featureCorrupt      = 1 << 1
 	featureExternalData = 1 << 2
-	// featureCompression names a method, and says nothing of whether any cluster uses it.
+	// featureCompression only selects an algorithm. It does not mean that any cluster is compressed.
 	featureCompression = 1 << 3
 	featureSubclusters = 1 << 4
 )
@@ -24,15 +24,15 @@ const (
 // ErrNotQcow2 means that a file does not start with Magic.
 var ErrNotQcow2 = errors.New("not a qcow2 image")
 
-// Image reads as the raw disk. Several goroutines may use it at once.
+// Image presents a qcow2 file as the raw disk. It is safe for concurrent use.
 type Image struct {
 	file          io.ReaderAt
 	size, cluster int64
 	l1            []byte
 }
 
-// Open reads a plain image of version 2 or 3, of a disk of up to 256 TiB. It checks every table,
-// so that an image that is compressed or cut short is refused before any of it is used.
+// Open reads an image of version 2 or 3, for a disk of up to 256 TiB. It checks every table, so that a compressed or
+// truncated image is refused before any of it is used.
 func Open(r io.ReaderAt) (*Image, error) {
 	var h header
 	first := make([]byte, binary.Size(h))
@@ -55,7 +55,7 @@ func Open(r io.ReaderAt) (*Image, error) {
 	m := &Image{file: r, size: int64(h.Size), cluster: 1 << h.ClusterBits}
 	tables := divideUp(m.size, m.span())
 	if tables > int64(h.L1Entries) || tables*8 > maxL1Size || h.L1Offset&^offsetMask != 0 {
-		return nil, damaged("its first table does not fit its size")
+		return nil, damaged("its L1 table does not fit its size")
 	}
 	m.l1 = make([]byte, tables*8)
 	if err := m.read(m.l1, int64(h.L1Offset)); err != nil {
@@ -97,7 +97,7 @@ func (h header) check() error {
 	case h.ClusterBits < 9 || h.ClusterBits > 21:
 		return damaged("its clusters are not of 512 bytes to 2 MiB")
 	case h.Size > maxSize:
-		return fmt.Errorf("the qcow2 image is of a disk above %s", bytesize.Size(maxSize))
+		return fmt.Errorf("the qcow2 image holds a disk above %s", bytesize.Size(maxSize))
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (m *Image) checkTables() error {
 			continue
 		}
 		if at%m.cluster != 0 || seen[at] {
-			return damaged("a table is out of place")
+			return damaged("an L2 table is out of place")
 		}
 		seen[at] = true
 		if err := m.read(table, at); err != nil {
@@ -134,7 +134,7 @@ func (m *Image) checkTables() error {
 	return m.read(table[:1], max(end-1, 0))
 }
 
-// decode returns where a second-level entry's cluster lies in the file, or 0 for one of zeros.
+// decode returns the file offset of an L2 entry's cluster, or 0 if the cluster reads as zeros.
 func (m *Image) decode(entry []byte) (int64, error) {
 	e := be.Uint64(entry)
 	offset := int64(e & offsetMask)
@@ -149,7 +149,7 @@ func (m *Image) decode(entry []byte) (int64, error) {
 	return offset, nil
 }
 
-// Size is that of the raw disk.
+// Size returns the size of the raw disk.
 func (m *Image) Size() int64 { return m.size }
 
 // ReadAt reads the raw disk.

@@ -23,7 +23,7 @@ const (
 
 	clusterBits = 16
 	clusterSize = 1 << clusterBits
-	// tableSpan is how much of the disk one second-level table maps.
+	// tableSpan is how many bytes of the disk one L2 table maps.
 	tableSpan = clusterSize / 8 * clusterSize
 	// A reference count has 1<<refcountOrder bits.
 	refcountOrder  = 4
@@ -37,7 +37,7 @@ const (
 
 var be = binary.BigEndian
 
-// header is that of version 3. Version 2 ends before Incompatible.
+// header is the version 3 header. That of version 2 ends before Incompatible.
 type header struct {
 	Magic                               [4]byte
 	Version                             uint32
@@ -52,8 +52,8 @@ type header struct {
 	RefcountOrder, Length               uint32
 }
 
-// Write stores a raw disk of up to 256 TiB as a version 3 image in dst, which starts empty.
-// The result depends on raw's content alone; its holes only save time. Raw's offset moves.
+// Write converts a raw disk of up to 256 TiB to a version 3 image in dst, which must be empty. The result depends only
+// on raw's content, and holes merely save time. Write changes raw's file offset.
 func Write(ctx context.Context, dst io.WriterAt, raw *os.File) error {
 	size, err := raw.Seek(0, io.SeekEnd)
 	if err != nil {
@@ -76,7 +76,7 @@ func Write(ctx context.Context, dst io.WriterAt, raw *os.File) error {
 		Magic: [4]byte([]byte(Magic)), Version: 3, ClusterBits: clusterBits, Size: uint64(size),
 		L1Entries: uint32(tables), L1Offset: clusterSize, RefcountOrder: refcountOrder, Length: uint32(binary.Size(header{})),
 	}
-	if err := w.count(&h); err != nil {
+	if err := w.addRefcounts(&h); err != nil {
 		return err
 	}
 	first := make([]byte, clusterSize)
@@ -101,7 +101,7 @@ func (w *writer) add(clusters []byte) (uint64, error) {
 	return uint64(offset), err
 }
 
-// copySpan stores what one table maps, and returns the first-level entry for it.
+// copySpan copies the clusters that one L2 table maps, appends the table, and returns its L1 entry.
 func (w *writer) copySpan(ctx context.Context, raw *os.File, start, end int64) (uint64, error) {
 	var table []byte
 	for at := nextData(raw, start); at < end; at = nextData(raw, at+clusterSize) {
@@ -132,7 +132,7 @@ func (w *writer) copySpan(ctx context.Context, raw *os.File, start, end int64) (
 	return offset | flagCopied, err
 }
 
-// nextData returns the first cluster from at that is not all hole, as far as the filesystem tells.
+// nextData returns the offset of the first cluster, from at onwards, that is not known to be a hole.
 func nextData(raw *os.File, at int64) int64 {
 	next, err := raw.Seek(at, unix.SEEK_DATA)
 	switch {
@@ -144,8 +144,8 @@ func nextData(raw *os.File, at int64) int64 {
 	return max(at, next-next%clusterSize)
 }
 
-// count appends the reference counts: one for each cluster, including those that hold the counts.
-func (w *writer) count(h *header) error {
+// addRefcounts appends a reference count of 1 for every cluster, including the clusters that hold the counts.
+func (w *writer) addRefcounts(h *header) error {
 	var blocks, tableClusters, total int64
 	for used := w.end / clusterSize; total != used+blocks+tableClusters; {
 		total = used + blocks + tableClusters

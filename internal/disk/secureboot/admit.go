@@ -11,8 +11,8 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// Admits returns nil if Secure Boot is off, or if the firmware's db allows the EFI program and its dbx does not forbid it.
-// efivars is /sys/firmware/efi/efivars. A machine without the variable SecureBoot has it off.
+// Admits returns nil if Secure Boot is off, or if the firmware's db allows the EFI program and its dbx does not forbid
+// it. efivars is /sys/firmware/efi/efivars. If it has no SecureBoot variable, Secure Boot is off.
 func Admits(efivars fs.FS, image []byte) error {
 	state, err := readVariable(efivars, "SecureBoot-"+globalGUID)
 	if err != nil || len(state) == 0 || state[0] == 0 {
@@ -37,7 +37,7 @@ func judge(db, dbx database, image []byte) error {
 	}
 	digest := program.Hash(crypto.SHA256)
 	if dbx.hasProgram(digest) {
-		return errors.New("its hash is revoked in dbx; bring another version")
+		return errors.New("its hash is revoked in dbx; use another version")
 	}
 	allowed, refusal := db.hasProgram(digest), errors.New("it is not signed")
 	if len(table) > 0 {

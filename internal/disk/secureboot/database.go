@@ -10,13 +10,13 @@ import (
 	"slices"
 )
 
-// The owners of variables, from the UEFI specification.
+// The vendor GUIDs of the variables, from the UEFI specification.
 const (
 	globalGUID   = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
 	databaseGUID = "d719b2cb-3d3a-4596-a3bc-dad00e67656f"
 )
 
-// The types of signature lists, as they lie in a variable.
+// The GUIDs of the types of signature list, in the byte order in which a variable stores them.
 const (
 	listOfCertificates      = "\xa1\x59\xc0\xa5\xe4\x94\xa7\x4a\x87\xb5\xab\x15\x5c\x2b\xf0\x72"
 	listOfProgramHashes     = "\x26\x16\xc4\xc1\x4c\x50\x92\x40\xac\xa9\x41\xf9\x36\x93\x43\x28"
@@ -26,11 +26,11 @@ const (
 const (
 	attributesSize = 4
 	guidSize       = 16
-	// listHeader is a list's type, and the sizes of the list, of a further header and of an entry.
+	// A list starts with its type and three sizes: of the whole list, of an extra header and of each entry.
 	listHeader = guidSize + 3*4
 )
 
-// database is db or dbx.
+// database is a parsed db (the allow list) or dbx (the deny list).
 type database struct {
 	certs                     []*x509.Certificate
 	programHashes, certHashes []string
@@ -45,7 +45,7 @@ func (d database) hasHashOf(cert *x509.Certificate) bool {
 	return slices.Contains(d.certHashes, string(sum[:]))
 }
 
-// readVariable takes an absent variable as empty.
+// readVariable returns a variable's data without its attributes. A missing variable is empty.
 func readVariable(efivars fs.FS, name string) ([]byte, error) {
 	data, err := fs.ReadFile(efivars, name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -54,7 +54,7 @@ func readVariable(efivars fs.FS, name string) ([]byte, error) {
 	return data[min(attributesSize, len(data)):], nil
 }
 
-// readDatabase skips the types of list that it does not know, and the certificates that it cannot read: vendors ship both.
+// readDatabase skips unknown types of list and unparsable certificates, because vendors ship both.
 func readDatabase(efivars fs.FS, name string) (d database, err error) {
 	data, err := readVariable(efivars, name+"-"+databaseGUID)
 	if err != nil {
@@ -82,7 +82,7 @@ func readDatabase(efivars fs.FS, name string) (d database, err error) {
 	return d, nil
 }
 
-// cutList returns the first list's entries, each without its owner.
+// cutList parses the first signature list in data. It returns the entries without their owner GUIDs.
 func cutList(data []byte) (kind string, entries [][]byte, rest []byte, ok bool) {
 	if len(data) < listHeader {
 		return "", nil, nil, false

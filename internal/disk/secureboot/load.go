@@ -21,12 +21,12 @@ import (
 
 const (
 	maxKeyFile = 1 << 20
-	// keyBits is the size that all firmware takes, and the least that any should.
+	// keyBits is the minimum RSA key size, and the one size that all firmware supports.
 	keyBits = 2048
 	newKey  = "make a pair with `openssl req -new -x509 -newkey rsa:2048 -subj /CN=db -days 7300 -keyout db.key -out db.crt`"
 )
 
-// ErrPassword means that a key is encrypted, and that the password does not open it.
+// ErrPassword means that the password for an encrypted key is wrong or empty.
 var ErrPassword = errors.New("the password does not open it")
 
 // Load reads a key and its certificate, each from a file or env://VARIABLE, as PEM or DER. Both may be in one
@@ -79,7 +79,7 @@ func readKey(ref string, password func() ([]byte, error)) (*rsa.PrivateKey, erro
 	}
 	key, isRSA := parsed.(*rsa.PrivateKey)
 	if !isRSA || key.N.BitLen() < keyBits {
-		return nil, fmt.Errorf("firmware takes only RSA keys of %d bits or more, and this is none; %s", keyBits, newKey)
+		return nil, fmt.Errorf("firmware accepts only RSA keys of %d bits or more, and this is not one; %s", keyBits, newKey)
 	}
 	return key, nil
 }
@@ -87,7 +87,7 @@ func readKey(ref string, password func() ([]byte, error)) (*rsa.PrivateKey, erro
 func parseKey(block *pem.Block, password func() ([]byte, error)) (crypto.PrivateKey, error) {
 	switch {
 	case block.Headers["DEK-Info"] != "":
-		return nil, errors.New("is encrypted in OpenSSL's old way; convert it with `openssl pkcs8 -topk8 -in OLD -out NEW`")
+		return nil, errors.New("is encrypted in OpenSSL's legacy PEM format; convert it with `openssl pkcs8 -topk8 -in OLD -out NEW`")
 	case block.Type == "ENCRYPTED PRIVATE KEY":
 		secret, err := password()
 		if err != nil {
@@ -102,7 +102,7 @@ func parseKey(block *pem.Block, password func() ([]byte, error)) (crypto.Private
 		}
 		return key, nil
 	case strings.HasPrefix(block.Type, "ENCRYPTED "):
-		return nil, fmt.Errorf("is a key for --key, which firmware does not take; %s", newKey)
+		return nil, fmt.Errorf("is a key for --key (it signs bundles), which firmware does not accept; %s", newKey)
 	}
 	if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
 		return key, nil
@@ -116,7 +116,7 @@ func parseKey(block *pem.Block, password func() ([]byte, error)) (crypto.Private
 	return nil, errors.New("not a private key as PKCS #1 or PKCS #8; from a .p12 or .pfx file, take it with `openssl pkcs12 -in FILE -out db.pem`")
 }
 
-// readBlocks returns the PEM blocks whose type ends with kind. What is not PEM counts as one block of DER.
+// readBlocks returns the PEM blocks whose type ends with kind. A file that is not PEM is returned as one DER block.
 func readBlocks(ref, kind string) ([]*pem.Block, error) {
 	data, err := read(ref)
 	if err != nil {

@@ -12,19 +12,19 @@ import (
 	"github.com/bundler/bundler/internal/disk/uki"
 )
 
-// Signer holds a key, and the certificate by which firmware knows it. A nil Signer signs nothing.
+// Signer holds a key and its certificate. A nil Signer signs nothing.
 type Signer struct {
 	key  *rsa.PrivateKey
 	cert *x509.Certificate
-	// issuers lead from cert to a certificate in the firmware's db.
+	// issuers are the intermediates between cert and a certificate in the firmware's db.
 	issuers []*x509.Certificate
 }
 
-// Certificate is that of the key.
+// Certificate returns the key's certificate.
 func (s *Signer) Certificate() *x509.Certificate { return s.cert }
 
-// Sign returns a copy of an EFI program with this signature alone, since some firmware reads only the first.
-// The result depends on the program, the key and the certificates alone. A nil Signer returns image itself.
+// Sign returns a signed copy of an EFI program. It replaces any other signature, since some firmware reads only the
+// first. The result is reproducible. A nil Signer returns image itself.
 func (s *Signer) Sign(image []byte) ([]byte, error) {
 	if s == nil {
 		return image, nil
@@ -33,14 +33,14 @@ func (s *Signer) Sign(image []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The attributes would hold the time of signing.
+	// Leave out the signed attributes, which would include the time of signing.
 	if _, err := program.Sign(s.key, s.cert, pkcs7.NoAttr(), pkcs7.WithAdditionalCerts(s.issuers)); err != nil {
 		return nil, err
 	}
 	return program.Bytes(), nil
 }
 
-// parseProgram keeps the table of signatures from the library, which trusts the sizes in it.
+// parseProgram removes the signature table before the library parses the image, as it trusts the sizes in that table.
 func parseProgram(image []byte) (program *authenticode.PECOFFBinary, table []byte, err error) {
 	bare, table, err := uki.CutSignatures(image)
 	if err != nil {

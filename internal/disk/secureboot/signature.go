@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// entryHeader is a signature's length, revision and type.
+	// entryHeader is the size of a signature's length, revision and type fields.
 	entryHeader = 8
-	// maxSignatures and maxChain bound the work that one program can ask for.
+	// maxSignatures and maxChain bound the work that a crafted program can cause.
 	maxSignatures, maxChain = 16, 8
 )
 
-// signers returns, for each sound signature of digest in a program's table, the signer's certificate and then its issuers.
+// signers returns the certificate chain, signer first, of each valid signature of digest in a signature table.
 func signers(table, digest []byte) (chains [][]*x509.Certificate) {
 	for n := 0; n < maxSignatures && len(table) >= entryHeader; n++ {
 		size := int64(binary.LittleEndian.Uint32(table))
@@ -33,7 +33,7 @@ func signers(table, digest []byte) (chains [][]*x509.Certificate) {
 	return chains
 }
 
-// signerOf does not use the library's Verify, which needs the attributes that Sign leaves out.
+// signerOf verifies one signature. The library's Verify would need the signed attributes that Sign leaves out.
 func signerOf(der, digest []byte) []*x509.Certificate {
 	signature, err := authenticode.ParseAuthenticode(der)
 	if err != nil || !bytes.Equal(signature.Digest, digest) || len(signature.Pkcs.SignerInfo) != 1 {

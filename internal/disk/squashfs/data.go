@@ -15,13 +15,13 @@ import (
 
 const (
 	batchSize = 4 * blockSize
-	// storedRaw marks the size of a block that is not compressed. A size of 0 is a hole.
+	// storedRaw is set in the size of a block that is stored uncompressed. A size of 0 means a hole.
 	storedRaw = 1 << 24
 )
 
 var zeros [blockSize]byte
 
-// workers has a ceiling so that memory does not grow with the machine.
+// workers is capped so that memory use does not grow with the number of CPUs.
 func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 // batch is a few blocks of one file, or one fragment block if file is nil.
@@ -142,14 +142,14 @@ func (p *pipeline) read(ctx context.Context, file *inode) (err error) {
 	return src.end()
 }
 
-// content holds a reader to the size that its file declares.
+// content checks that a reader yields exactly the size that its file declares.
 type content struct {
 	r          io.Reader
 	size, done int64
 	eof        bool
 }
 
-// fill does not use io.ReadFull, which drops an error that comes with the last bytes, as a wrong digest may.
+// fill avoids io.ReadFull, which drops an error that comes with the last bytes, such as a digest mismatch.
 func (c *content) fill(b *batch) error {
 	end := len(b.data) + int(min(c.size-c.done, int64(batchSize-len(b.data))))
 	for len(b.data) < end {
@@ -179,7 +179,7 @@ func (c *content) end() error {
 	return nil
 }
 
-// pack works in place, since no block is stored larger than it is.
+// pack compresses the batch in place, which is safe because a stored block is never larger than its input.
 func (b *batch) pack(encoder *zstd.Encoder, scratch []byte) {
 	end, offset := 0, 0
 	for block := range slices.Chunk(b.data, blockSize) {

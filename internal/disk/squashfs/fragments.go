@@ -5,18 +5,17 @@ import (
 	"slices"
 )
 
-// fragment is where a block that small files share was stored.
+// fragment is the location of a block that several small files share.
 type fragment struct {
 	start uint64
 	size  uint32
 }
 
-// planFragments gives each small file its place in a shared block.
+// planFragments assigns each small file its place in a fragment block.
 //
-// Filling each block to the brim would let one new file shift all later ones. Instead, a run of
-// files that is too large for a block is cut before the path with the lowest hash, and so on
-// for both halves. Whether there is a cut before a file then depends only on the files within
-// one block's worth of it.
+// If each block were filled completely, one new file would shift all later ones and make deltas large. Instead, a run
+// of files that is too large for a block is split before the path with the lowest hash, and both halves likewise.
+// Whether a block starts at a file then depends only on the files within one block's distance.
 func planFragments(files []*inode) {
 	var small []*inode
 	var ranks []uint64

@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// maxRun is the entries that may share a header in a folder's listing.
+	// maxRun is the most entries that can share one header in a directory listing.
 	maxRun = 256
-	// dotEntries is what the kernel takes off a folder's size, for "." and "..".
+	// A directory's stored size includes dotEntries bytes for "." and "..", which are not stored.
 	dotEntries = 3
 )
 
-// tables holds the inodes and the listings of folders, which point at each other.
+// tables holds the inode table and the directory table, which refer to each other.
 type tables struct {
 	inodes, dirs metadata
 	xattrs       xattrTable
@@ -27,7 +27,7 @@ func newTables(encoder *zstd.Encoder, tree *plan) *tables {
 		xattrs: xattrTable{pairs: empty, sets: empty, known: map[string]uint32{}}}
 }
 
-// add writes what a folder holds before the folder, whose listing needs their positions.
+// add writes a directory's children before the directory, whose listing needs their positions.
 func (t *tables) add(in *inode, parent uint32) {
 	if in.written {
 		return
@@ -90,8 +90,8 @@ func specialBody(in *inode, xattrs uint32) record {
 	return body
 }
 
-// dirBody writes a folder's listing. Its index names the first run in each later
-// block, so that the kernel finds a name without unpacking all that comes before.
+// dirBody writes a directory's listing and returns its inode's body. That includes an index of the first name in each
+// later block, so that the kernel can look up a name without decompressing the whole listing.
 func (t *tables) dirBody(in *inode, parent, xattrs uint32) (body record, wide bool) {
 	start := t.dirs.next()
 	var index record
@@ -115,7 +115,7 @@ func (t *tables) dirBody(in *inode, parent, xattrs uint32) (body record, wide bo
 	return append(body, index...), true
 }
 
-// encodeRun takes the leading entries that can share a header, and stops once it has filled room.
+// encodeRun encodes the leading entries that can share a header, and stops once it has used room bytes.
 func encodeRun(entries []entry, room int) (run record, count int) {
 	first := entries[0].inode
 	run = run.u32(0, uint32(first.at.block), first.number)

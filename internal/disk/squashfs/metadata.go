@@ -33,7 +33,7 @@ func (r record) u64(values ...uint64) record {
 
 func (r record) text(s string) record { return append(r, s...) }
 
-// position is the start of a stored block in its table, and an offset in that block once unpacked.
+// position is a block's offset in its table, and an offset within that block's uncompressed data.
 type position struct {
 	block  uint64
 	offset uint16
@@ -82,7 +82,7 @@ func (m *metadata) writeTo(out *output) uint64 {
 	return start
 }
 
-// writeIndexed follows the table with header and the place of each block, and returns where header starts.
+// writeIndexed writes the table, then header and the offset of each block. It returns where header starts.
 func (m *metadata) writeIndexed(out *output, header record) uint64 {
 	table := m.writeTo(out)
 	for _, start := range m.starts {

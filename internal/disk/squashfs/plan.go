@@ -15,24 +15,18 @@ import (
 
 // The limits of a tree. It may be as deep as fstree.MaxDepth allows.
 const (
-	// MaxEntries counts the names in all folders.
-	MaxEntries = 4_000_000
-	// MaxContent is the bytes of all files together.
-	MaxContent = 1 << 40
-	// MaxOwners counts the distinct numbers among users and groups.
-	MaxOwners = math.MaxUint16
-	// MaxName is the bytes in the name of an entry or of an xattr.
-	MaxName = 255
-	// MaxLink is the bytes in a symlink's target.
-	MaxLink = 4095
-	// MaxXattr is the bytes in an xattr's value.
-	MaxXattr = 64 << 10
+	MaxEntries = 4_000_000      // names in all directories together
+	MaxContent = 1 << 40        // bytes in all files together
+	MaxOwners  = math.MaxUint16 // distinct user and group IDs
+	MaxName    = 255            // bytes in the name of an entry or an xattr
+	MaxLink    = 4095           // bytes in a symlink's target
+	MaxXattr   = 64 << 10       // bytes in an xattr's value
 
 	maxMajor = 1<<12 - 1
 	maxMinor = 1<<20 - 1
 )
 
-// kind is the type of an inode in its basic form.
+// kind is the format's number for a basic inode type.
 type kind uint16
 
 const (
@@ -43,7 +37,7 @@ const (
 	kindChar
 	kindFIFO
 	kindSocket
-	// extended, added to a kind, gives the form that has wider fields and xattrs.
+	// Adding extended to a kind gives the extended inode type, which has wider fields and xattrs.
 	extended = 7
 )
 
@@ -73,7 +67,7 @@ type entry struct {
 	inode *inode
 }
 
-// plan is a tree that is known to fit the format, in the order of a walk.
+// plan is a tree that has been checked against the format's limits, with its inodes in depth-first order.
 type plan struct {
 	inodes, files []*inode
 	owners        []uint32
@@ -86,7 +80,7 @@ type plan struct {
 
 func newPlan(root *fstree.Node) (*plan, error) {
 	if !root.IsDir() {
-		return nil, errors.New("the root of a filesystem must be a folder")
+		return nil, errors.New("the root of a filesystem must be a directory")
 	}
 	p := &plan{ownerIndex: map[uint32]uint16{}, seen: map[*fstree.Node]*inode{}}
 	if _, err := p.add("/", root, 0); err != nil {
@@ -104,7 +98,7 @@ func refuse(name string, cause error) error {
 func (p *plan) add(name string, node *fstree.Node, depth int) (*inode, error) {
 	if in := p.seen[node]; in != nil {
 		if in.kind == kindDir {
-			return nil, refuse(name, fmt.Errorf("it is a hard link to the folder %q", in.path))
+			return nil, refuse(name, fmt.Errorf("it is a hard link to the directory %q", in.path))
 		}
 		in.links++
 		return in, nil
@@ -124,7 +118,7 @@ func (p *plan) add(name string, node *fstree.Node, depth int) (*inode, error) {
 	for _, base := range node.Names() {
 		full := strings.TrimSuffix(name, "/") + "/" + base
 		if len(base) > MaxName || base == "" || base == "." || base == ".." || strings.ContainsAny(base, "/\x00") {
-			return nil, refuse(full, fmt.Errorf("a name is not . or .., and has 1 to %d bytes with no slash or NUL", MaxName))
+			return nil, refuse(full, fmt.Errorf("a name must not be . or .., and must have 1 to %d bytes with no slash or NUL", MaxName))
 		}
 		child, err := p.add(full, node.Children[base], depth+1)
 		if err != nil {
@@ -137,7 +131,7 @@ func (p *plan) add(name string, node *fstree.Node, depth int) (*inode, error) {
 	return in, nil
 }
 
-// admit counts a node against the limits.
+// admit checks a node against the limits, and adds it to the running totals.
 func (p *plan) admit(node *fstree.Node, depth int) error {
 	if node == nil {
 		return errors.New("it has no inode")
@@ -146,10 +140,10 @@ func (p *plan) admit(node *fstree.Node, depth int) error {
 	case k == 0:
 		return fmt.Errorf("its type %s is unknown", node.Mode.Type())
 	case depth > fstree.MaxDepth+1:
-		return fmt.Errorf("it is more than %d folders deep", fstree.MaxDepth)
+		return fmt.Errorf("it is more than %d directories deep", fstree.MaxDepth)
 	case k == kindDir:
 		if p.entries += len(node.Children); p.entries > MaxEntries {
-			return fmt.Errorf("it takes the tree past %d entries", MaxEntries)
+			return fmt.Errorf("with it the root has more than %d entries", MaxEntries)
 		}
 	case k == kindFile:
 		if node.Size < 0 || node.Size > MaxContent-p.content {
@@ -159,7 +153,7 @@ func (p *plan) admit(node *fstree.Node, depth int) error {
 			return errors.New("it has a size but no content")
 		}
 	case k == kindSymlink && (node.Link == "" || len(node.Link) > MaxLink || strings.Contains(node.Link, "\x00")):
-		return fmt.Errorf("a link's target has 1 to %d bytes and no NUL", MaxLink)
+		return fmt.Errorf("a link's target must have 1 to %d bytes and no NUL", MaxLink)
 	case (k == kindBlock || k == kindChar) && (node.Major > maxMajor || node.Minor > maxMinor):
 		return fmt.Errorf("its device number %d:%d is past %d:%d", node.Major, node.Minor, maxMajor, maxMinor)
 	}
@@ -174,7 +168,7 @@ func (p *plan) admit(node *fstree.Node, depth int) error {
 			continue
 		}
 		if len(p.owners) == MaxOwners {
-			return fmt.Errorf("it takes the tree past %d distinct users and groups", MaxOwners)
+			return fmt.Errorf("with it the root has more than %d distinct users and groups", MaxOwners)
 		}
 		p.ownerIndex[id], p.owners = uint16(len(p.owners)), append(p.owners, id)
 	}

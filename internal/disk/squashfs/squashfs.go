@@ -1,7 +1,7 @@
 // Package squashfs writes a tree as a SquashFS 4.0 filesystem with zstd, in one pass.
 //
-// The bytes depend on the tree alone. A change to one file leaves the stored content of
-// distant files as it was, though perhaps moved, so that two images have a small delta.
+// The output depends only on the tree. Changing one file may move the stored blocks of distant files but does not alter
+// them, so the delta between two images is small.
 package squashfs
 
 import (
@@ -20,7 +20,7 @@ import (
 const (
 	blockLog  = 17
 	blockSize = 1 << blockLog
-	// alignment is the block of dm-verity, which needs two to have a tree.
+	// alignment is dm-verity's block size. It needs at least two blocks to have a hash tree.
 	alignment = 4096
 	minSize   = 2 * alignment
 
@@ -42,16 +42,16 @@ type superblock struct {
 	IDTable, XattrTable, InodeTable, DirTable, FragmentTable, NFSExport uint64
 }
 
-// Write puts root at the start of dst and returns its size, a multiple of 4096 and at least 8192.
-// It writes every byte in order, and then the superblock at the start once more.
-// A tree past the limits is refused before any content is read. See Losses for what is not kept.
+// Write stores root at the start of dst, and returns the size, which is a multiple of 4096 and at least 8192. It writes
+// sequentially, and then rewrites the superblock. It refuses a tree that exceeds the limits before reading any content.
+// Times are clamped to the years 1970 to 2106, and Losses lists the xattrs that are dropped.
 func Write(ctx context.Context, dst io.WriterAt, root *fstree.Node) (size int64, err error) {
 	tree, err := newPlan(root)
 	if err != nil {
 		return 0, err
 	}
-	// The kernel gives zstd a window of one block. Checksums are dm-verity's job.
-	// The next level would make a Debian base 3% smaller, and the build slower than mksquashfs.
+	// The kernel decompresses with a window of one block, and dm-verity makes checksums redundant. The next level would
+	// make a Debian base 3% smaller, but the build slower than mksquashfs.
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(blockSize),
 		zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(workers()))
 	if err != nil {
@@ -80,7 +80,7 @@ func Write(ctx context.Context, dst io.WriterAt, root *fstree.Node) (size int64,
 	return int64(padded), nil
 }
 
-// writeTables keeps to the one order, with no gaps, that the kernel accepts.
+// writeTables writes the tables without gaps, in the only order that the kernel accepts.
 func writeTables(out *output, encoder *zstd.Encoder, tree *plan, fragments []fragment, super *superblock) {
 	t := newTables(encoder, tree)
 	t.add(tree.inodes[0], super.Inodes+1)
@@ -112,7 +112,7 @@ type output struct {
 
 func (o *output) write(p []byte) {
 	if len(p) >= batchSize {
-		// An empty buffer hands so large a write on with no copy.
+		// bufio passes a write of this size straight through, without copying, if its buffer is empty.
 		o.flush()
 	}
 	_, err := o.w.Write(p)

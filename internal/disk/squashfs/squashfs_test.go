@@ -118,7 +118,7 @@ func TestAHoleOf4GiBTakesNeitherSpaceNorMemory(t *testing.T) {
 	}
 }
 
-func TestABigFolderIsSearchedThroughItsIndex(t *testing.T) {
+func TestABigDirectoryIsSearchedThroughItsIndex(t *testing.T) {
 	root := fstree.Dir(0o755)
 	for i := range 40_000 {
 		root.Children[fmt.Sprintf("%05d%s", i, strings.Repeat("n", i%7*i%251))] = &fstree.Node{Mode: fs.ModeNamedPipe, ModTime: int64(i)}
@@ -233,18 +233,18 @@ func TestTreesPastTheLimitsAreRefusedBeforeAnyWrite(t *testing.T) {
 		owners.Children[fmt.Sprint(i)] = &fstree.Node{UID: 2 * i, GID: 2*i + 1}
 	}
 	for want, node := range map[string]*fstree.Node{
-		"hard link to the folder": loop,
-		"folders deep":            deep,
-		"distinct users":          owners,
-		"1 to 255 bytes":          holding(strings.Repeat("n", MaxName+1), &fstree.Node{}),
-		"no slash":                holding("a/b", &fstree.Node{}),
-		"no inode":                nil,
-		"no content":              {Size: 1},
-		"all files together":      reading(MaxContent+1, nil),
-		"link's target":           fstree.Symlink(strings.Repeat("l", MaxLink+1)),
-		"device number":           {Mode: fs.ModeDevice, Major: maxMajor + 1},
-		"unknown":                 {Mode: fs.ModeIrregular},
-		"its xattr":               {Xattrs: map[string]string{"user.a": strings.Repeat("v", MaxXattr+1)}},
+		"hard link to the directory": loop,
+		"directories deep":           deep,
+		"distinct users":             owners,
+		"1 to 255 bytes":             holding(strings.Repeat("n", MaxName+1), &fstree.Node{}),
+		"no slash":                   holding("a/b", &fstree.Node{}),
+		"no inode":                   nil,
+		"no content":                 {Size: 1},
+		"all files together":         reading(MaxContent+1, nil),
+		"link's target":              fstree.Symlink(strings.Repeat("l", MaxLink+1)),
+		"device number":              {Mode: fs.ModeDevice, Major: maxMajor + 1},
+		"unknown":                    {Mode: fs.ModeIrregular},
+		"its xattr":                  {Xattrs: map[string]string{"user.a": strings.Repeat("v", MaxXattr+1)}},
 	} {
 		_, err := Write(t.Context(), fullDisk{}, holding("bad", node))
 		if !errors.Is(err, failure.Input) || !strings.HasPrefix(err.Error(), `"/bad`) || !strings.Contains(err.Error(), want) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// xattrPrefixes is in the order of the format's numbers for them.
+// The format stores an xattr's prefix as its index in xattrPrefixes.
 var xattrPrefixes = []string{"user.", "trusted.", "security."}
 
 func splitXattr(name string) (prefix uint16, rest string, ok bool) {
@@ -24,7 +24,7 @@ type xattrTable struct {
 	known       map[string]uint32
 }
 
-// add returns the number of a set, or none if nothing of it can be kept.
+// add returns the index of a set of xattrs, or none if the format can store none of them.
 func (t *xattrTable) add(xattrs map[string]string) uint32 {
 	var pairs record
 	var count, size uint32
@@ -48,7 +48,7 @@ func (t *xattrTable) add(xattrs map[string]string) uint32 {
 	return number
 }
 
-// writeTo returns what the superblock points at. The kernel refuses an empty table.
+// writeTo returns the table's offset for the superblock. It omits an empty table, which the kernel would reject.
 func (t *xattrTable) writeTo(out *output) uint64 {
 	if len(t.known) == 0 {
 		return noTable

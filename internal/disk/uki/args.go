@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// maxCommandLine is where the kernel of either architecture cuts the line off.
+// maxCommandLine is the length at which both amd64 and arm64 kernels truncate the command line.
 const maxCommandLine = 2047
 
 func defaults(arch rke2.Arch) []string {
@@ -19,14 +19,14 @@ func defaults(arch rke2.Arch) []string {
 	}
 	return []string{
 		"console=tty0", serial, "loglevel=4",
-		// Nobody is there to answer a question or to press reset.
+		// Nodes are unattended, so reboot after a crash and never prompt.
 		"panic=10", "systemd.crash_reboot=1", "systemd.firstboot=off",
-		// systemd would mount the ESP, and whatever else it finds on the disk.
+		// Otherwise systemd would mount the ESP, and whatever else it finds on the disk.
 		"systemd.gpt_auto=0",
 	}
 }
 
-// CommandLine returns the defaults that args do not replace, then args, then what names the root.
+// CommandLine joins the defaults that args do not override, then args, then the arguments that identify the root.
 func CommandLine(arch rke2.Arch, args []string, root bootspec.Root) (string, error) {
 	line := slices.DeleteFunc(defaults(arch), func(ours string) bool {
 		return slices.ContainsFunc(args, func(arg string) bool { return bootspec.KernelArgName(arg) == bootspec.KernelArgName(ours) })

@@ -63,11 +63,11 @@ type section struct {
 	data []byte
 }
 
-// layout says where the parts of a stub lie.
+// layout holds the offsets and sizes in a PE file's headers.
 type layout struct {
 	coff, opt, table, count int
 	fileAlign, sectionAlign int64
-	// headers is their size in the file. firstAddress bounds their size in memory.
+	// headers is the size of the headers in the file. In memory they must end before firstAddress.
 	headers, firstAddress int64
 	fileEnd, memoryEnd    int64
 }
@@ -116,13 +116,13 @@ func readLayout(stub []byte, adding []section) (layout, error) {
 	return l, nil
 }
 
-// appendSections leaves out what follows the stub's last section: its symbols and its signature.
+// appendSections returns stub with sections added. It drops what follows the last section: symbols and signatures.
 func appendSections(stub []byte, sections []section) ([]byte, error) {
 	l, err := readLayout(stub, sections)
 	if err != nil {
 		return nil, err
 	}
-	// A full header grows in the file. In memory it cannot, as the code would have to move.
+	// If the section table is full, enlarge the headers and shift the sections in the file. Their addresses are fixed.
 	var shift int64
 	if need := int64(l.table + (l.count+len(sections))*secSize); need > l.headers {
 		if shift = roundUp(need-l.headers, l.fileAlign); l.headers+shift > l.firstAddress {
@@ -146,11 +146,11 @@ func appendSections(stub []byte, sections []section) ([]byte, error) {
 		}
 	}
 	if shift > 0 && l.table >= l.opt+optDebug+8 {
-		// Debug entries hold offsets in the file, which have just moved.
+		// Drop the debug directory, whose file offsets the shift has made wrong.
 		le.PutUint64(out[l.opt+optDebug:], 0)
 	}
 	setField(out, l.opt+optData, field(out, l.opt+optData)+size-offset)
-	// Old stubs align to 512 bytes, and firmware protects memory by the page.
+	// Old stubs align sections to 512 bytes, but firmware sets memory permissions per page.
 	align := max(l.sectionAlign, 4096)
 	address := roundUp(l.memoryEnd, align)
 	for i, s := range sections {

@@ -1,5 +1,5 @@
-// Package uki joins a kernel, an initrd and a command line into one EFI program,
-// and names the files through which firmware starts it.
+// Package uki builds unified kernel images (a kernel, an initrd and a command line in one EFI program), and names the
+// files on the ESP that boot them.
 package uki
 
 import (
@@ -19,7 +19,7 @@ type Parts struct {
 	Version string
 	// OSRelease is the base's os-release. It gives the entry its title, and may be empty.
 	OSRelease []byte
-	// Args are the user's, one argument each.
+	// Args are the user's kernel arguments, unquoted.
 	Args []string
 	Root bootspec.Root
 }
@@ -42,7 +42,7 @@ func Build(p Parts) ([]byte, error) {
 		{".cmdline", []byte(line)},
 		{".uname", []byte(p.Version)},
 		{".initrd", p.Initrd},
-		// Last, because a kernel that is run in place uses the memory behind it.
+		// The kernel comes last because, when it runs in place, it uses the memory after it.
 		{".linux", p.Kernel},
 	})
 	if err != nil {
@@ -55,8 +55,8 @@ func unusable(err error) error {
 	return failure.Input.Errorf("the base's EFI stub cannot be used: %w; install the distribution's systemd-boot package in the base again", err)
 }
 
-// osRelease keeps only the base's title. systemd-boot orders entries by ID, then by version, and
-// only then by file name, so the first two are the same in every image and the name decides.
+// osRelease keeps only the base's title. systemd-boot sorts entries by ID, then version, then file name, so ID and
+// version are the same in every image and the file name decides.
 func osRelease(base []byte) []byte {
 	title := "bundler"
 	for line := range strings.Lines(string(base)) {
@@ -72,11 +72,11 @@ func osRelease(base []byte) []byte {
 	return fmt.Appendf(nil, "ID=bundler\nVERSION_ID=1\nPRETTY_NAME=\"%s\"\n", title)
 }
 
-// loaderConf names no default, which would outrank boot counting.
+// loaderConf sets no default entry, which would take precedence over boot counting.
 const loaderConf = "timeout 0\neditor no\nauto-entries no\n"
 
-// EntryPath is where the ESP holds an image. Among those with tries left, the highest
-// sequence boots. With tries above 0, systemd-boot counts its boots down in the name.
+// EntryPath returns the path of a kernel image on the ESP. systemd-boot picks the highest sequence that has tries left.
+// If tries is above 0, it counts the boot attempts down by renaming the file.
 func EntryPath(sequence uint64, tries int) string {
 	if tries > 0 {
 		return fmt.Sprintf("/EFI/Linux/bundler-%d+%d.efi", sequence, tries)
@@ -84,7 +84,7 @@ func EntryPath(sequence uint64, tries int) string {
 	return fmt.Sprintf("/EFI/Linux/bundler-%d.efi", sequence)
 }
 
-// ESP returns by path the files that boot image, with systemd-boot as loader.
+// ESP returns the files that boot image, by path. loader is systemd-boot.
 func ESP(arch rke2.Arch, loader, image []byte, sequence uint64) map[string][]byte {
 	return map[string][]byte{
 		LoaderPath(arch):       loader,
@@ -93,12 +93,12 @@ func ESP(arch rke2.Arch, loader, image []byte, sequence uint64) map[string][]byt
 	}
 }
 
-// LoaderPath is the program that firmware starts on an ESP for which it has no entry.
+// LoaderPath is UEFI's fallback path, which firmware boots when it has no boot entry for the drive.
 func LoaderPath(arch rke2.Arch) string {
 	return "/EFI/BOOT/BOOT" + strings.ToUpper(EFIName(arch)) + ".EFI"
 }
 
-// EFIName is what the names of EFI programs call an architecture.
+// EFIName returns the architecture's name as it appears in the file names of EFI programs.
 func EFIName(arch rke2.Arch) string {
 	if arch == rke2.ARM64 {
 		return "aa64"

@@ -14,14 +14,14 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// heldHashes is the bytes of hashes that stay in memory: those of a filesystem of 2 GiB.
+// heldHashes is how many bytes of hashes stay in memory, which is enough for a filesystem of 2 GiB.
 const heldHashes = 16 << 20
 
-// Seal has write put a filesystem on dst, hashes it on the way, and appends the tree.
+// Seal calls write to put a filesystem on dst, hashes the data as it is written, and appends the hash tree.
 //
-// write must go from the start to the end, one call at a time and with no gap, and return the
-// size, a multiple of bootspec.BlockSize. It may go back only to the first block, for a superblock.
-// The tree's place is not known until then, so past 2 GiB the hashes wait in a temporary file.
+// write must write sequentially, without gaps or concurrent calls, and return the size, a multiple of
+// bootspec.BlockSize. It may rewrite only the first block, for a superblock. The tree's offset is unknown until write
+// returns, so the hashes of data past 2 GiB are kept in a temporary file.
 func Seal(dst io.WriterAt, write func(io.WriterAt) (int64, error)) (bootspec.Root, error) {
 	return seal(dst, write, heldHashes)
 }
@@ -99,7 +99,7 @@ func (s *sealer) hash(p []byte) error {
 	return nil
 }
 
-// backlog keeps its first bytes in memory, and the rest in a file with no name.
+// backlog keeps its first limit bytes in memory, and the rest in an unlinked temporary file.
 type backlog struct {
 	limit   int
 	held    []io.Reader
@@ -114,7 +114,7 @@ func (b *backlog) Write(p []byte) (int, error) {
 	}
 	n, err := b.spill(p)
 	if b.spilled += int64(n); err != nil {
-		return n, fmt.Errorf("keep the root filesystem's hashes: %w; set TMPDIR to a folder with room", err)
+		return n, fmt.Errorf("keep the root filesystem's hashes: %w; set TMPDIR to a directory with room", err)
 	}
 	return n, nil
 }

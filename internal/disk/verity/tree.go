@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// putBlock takes a finished block of hashes and its place in the slot.
+// putBlock receives a finished block of hashes and its offset in the slot.
 type putBlock func(block []byte, offset int64) error
 
 func writeTo(slot io.WriterAt) putBlock {
@@ -21,7 +21,7 @@ func writeTo(slot io.WriterAt) putBlock {
 	}
 }
 
-// tree holds only the unfinished block of each level.
+// tree builds a hash tree as a stream, and keeps only the unfinished block of each level.
 type tree struct {
 	root   bootspec.Root
 	levels []level // from the leaves up

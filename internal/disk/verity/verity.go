@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// MinBlocks is 2 because a single block has no tree, and so no top block to know its slot by.
+	// MinBlocks is 2 because a single block has no hash tree, and so no top block that identifies it.
 	MinBlocks = 2
 	// MaxBlocks is a filesystem of 16 TiB.
 	MaxBlocks = 1 << 32
@@ -26,7 +26,7 @@ const (
 	readSize  = 256 * blockSize
 )
 
-// Size returns the bytes that a filesystem of so many blocks and its tree take together.
+// Size returns the combined size in bytes of a filesystem of the given number of blocks and its hash tree.
 func Size(blocks int64) int64 {
 	total := blocks
 	for _, count := range levelBlocks(blocks) {
@@ -35,14 +35,13 @@ func Size(blocks int64) int64 {
 	return total * blockSize
 }
 
-// Build reads a filesystem of so many blocks and no more, and writes its tree where it belongs in slot.
-// It does not write the filesystem.
+// Build reads exactly blocks blocks of a filesystem, and writes only its hash tree to slot.
 func Build(ctx context.Context, slot io.WriterAt, filesystem io.Reader, blocks int64) (bootspec.Root, error) {
 	return build(ctx, filesystem, blocks, writeTo(slot))
 }
 
-// CheckTop reads one block, and tells whether slot claims to hold root. The kernel checks the rest as it reads.
-// A slot that holds something else, or is too short, gives a failure.Verification.
+// CheckTop verifies only the top block of the tree, which identifies root. The kernel verifies the rest as it reads. A
+// slot that holds something else, or is too short, gives a failure.Verification.
 func CheckTop(slot io.ReaderAt, root bootspec.Root) error {
 	if err := checkBlocks(root.Blocks); err != nil {
 		return err
@@ -57,7 +56,7 @@ func CheckTop(slot io.ReaderAt, root bootspec.Root) error {
 	return nil
 }
 
-// Check compares every byte of the filesystem and of its tree with root. Damage gives a failure.Verification.
+// Check verifies every byte of the filesystem and its tree against root. Damage gives a failure.Verification.
 func Check(ctx context.Context, slot io.ReaderAt, root bootspec.Root) error {
 	if err := CheckTop(slot, root); err != nil {
 		return err

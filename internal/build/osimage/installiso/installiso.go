@@ -1,4 +1,4 @@
-// Package installiso makes an installer of a disk: an ISO with the disk, and a kernel image that writes it.
+// Package installiso builds an installer ISO, which holds a disk and a kernel image that writes it to a drive.
 package installiso
 
 import (
@@ -21,24 +21,24 @@ import (
 
 const (
 	mib = 1 << 20
-	// minBoot is a legal FAT32.
+	// minBoot is just above the size of the smallest valid FAT32 volume.
 	minBoot = 34 * mib
-	// bootMargin is for the plan and the signature, which are not known until the payload has its place.
+	// bootMargin leaves room for the plan and the signature, which can be made only after the payload is placed.
 	bootMargin = 4 * mib
 )
 
 // Input is all that an installer is made of.
 type Input struct {
-	// Raw is the disk, and Parts went into its kernel image.
+	// Raw is the disk, Table its partition table, and Parts the parts of its kernel image.
 	Raw   *os.File
 	Table *gpt.Table
 	Parts uki.Parts
 	Rule  bootspec.Rule
-	// Sign returns an EFI program as the firmware is to get it.
+	// Sign signs an EFI program for Secure Boot, or returns it unchanged if there is no key.
 	Sign func(program []byte) ([]byte, error)
 }
 
-// Write makes an ISO of file, which is empty and open for reading and writing.
+// Write writes the ISO to file, which must be empty and open for reading and writing.
 func Write(ctx context.Context, file *os.File, in Input) error {
 	described, err := diskfile.ReadContents(in.Table.Partitions[bootspec.ESP].Reader(in.Raw))
 	if err != nil {
@@ -48,7 +48,7 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 	if err != nil {
 		return err
 	}
-	// The boot image comes first, since firmware may not reach beyond 4 GiB. A sixteenth is ample for its FAT.
+	// The boot image comes first, since firmware may not read past 4 GiB. A sixteenth is added for FAT's overhead.
 	held := int64(len(in.Parts.Stub) + len(in.Parts.Kernel) + len(in.Parts.Initrd) + len(contents))
 	boot := gpt.Range{Offset: iso.HeadSize, Size: max(minBoot, (held+held/16+bootMargin)/mib*mib)}
 	payload, err := writePayload(ctx, file, boot.End(), in.Raw)
@@ -95,7 +95,7 @@ func writePayload(ctx context.Context, file *os.File, offset int64, raw *os.File
 	return payload, err
 }
 
-// kernelImage is the disk's own, with the plan added. The installer thus sees just the disks that the node will.
+// kernelImage is the disk's own kernel image plus the plan, so the installer has the same drivers as the node.
 func kernelImage(in Input, plan []byte) (image []byte, err error) {
 	if in.Parts.Initrd, err = kernel.WithFile(in.Parts.Initrd, bootspec.PlanFile, plan); err != nil {
 		return nil, err

@@ -10,8 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/kmod"
 )
 
-// catalog is what depmod wrote about a kernel's modules, by their names.
-// Each of its files is read whole, up to fstree.MaxRead.
+// catalog holds depmod's data about a kernel's modules, by module name.
 type catalog struct {
 	files            map[string]string
 	needs, pre, post map[string][]string
@@ -67,7 +66,7 @@ func (c *catalog) addDep(dir string, words []string) {
 		file = dir + "/" + file
 	}
 	c.files[name], c.needs[name] = file, nil
-	// depmod lists last what must be loaded first.
+	// depmod lists dependencies in the reverse of their load order.
 	for _, need := range slices.Backward(words[1:]) {
 		c.needs[name] = append(c.needs[name], moduleName(need))
 	}
@@ -97,7 +96,7 @@ func (c *catalog) addSoftdep(words []string) {
 	}
 }
 
-// providers lists the loadable modules that have one of names, or answer to it.
+// providers lists the loadable modules that match one of names, by name or by alias.
 func (c *catalog) providers(names ...string) []string {
 	var all []string
 	for _, name := range names {

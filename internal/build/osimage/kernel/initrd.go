@@ -18,7 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/kmod"
 )
 
-// Types of file, as cpio writes them.
+// The file types in a cpio mode.
 const (
 	typeDevice = 0o020000
 	typeDir    = 0o040000
@@ -31,8 +31,8 @@ type entry struct {
 	data               []byte
 }
 
-// Initrd returns an initramfs with nodeProgram as /init. It is gzip, which every kernel unpacks,
-// in one archive for each module: the kernel reads them in a row, and they are made side by side.
+// Initrd returns an initramfs with nodeProgram as /init. It uses gzip, which every kernel supports. Each module is an
+// archive of its own, so that they can be compressed in parallel, and the kernel unpacks them in turn.
 func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	index, err := json.Marshal(k.index)
 	if err != nil {
@@ -45,7 +45,7 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
 	group.Go(func() (err error) {
 		parts[0], err = pack(
-			// Go's runtime wants these before any code of ours can mount /dev.
+			// Go's runtime needs these devices before /init can mount /dev.
 			entry{name: "dev", mode: typeDir | 0o755},
 			entry{name: "dev/console", mode: typeDevice | 0o600, major: 5, minor: 1},
 			entry{name: "dev/null", mode: typeDevice | 0o666, major: 1, minor: 3},
@@ -72,13 +72,13 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	return slices.Concat(parts...), nil
 }
 
-// WithFile returns an initrd that also has a file in its root.
+// WithFile returns a copy of initrd with one more file in its root directory.
 func WithFile(initrd []byte, name string, data []byte) ([]byte, error) {
 	archive, err := pack(entry{name: name, mode: typeFile | 0o644, data: data})
 	return slices.Concat(initrd, archive), err
 }
 
-// readModule keeps every byte, since a module's signature is at its end.
+// readModule decompresses a module. It strips nothing, since a module's signature is at its end.
 func (k *Kernel) readModule(file string) ([]byte, error) {
 	data, err := k.root.ReadFile(file)
 	if err == nil && !strings.HasSuffix(file, ".ko") {
@@ -95,7 +95,7 @@ func pack(entries ...entry) ([]byte, error) {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
 	for i, e := range append(entries, entry{name: "TRAILER!!!"}) {
-		// inode, mode, owner, group, links, time, size, the device it lies on, the device it is, name's size, checksum
+		// The fields: inode, mode, uid, gid, links, mtime, size, device, rdev major, rdev minor, name size, checksum.
 		header := fmt.Appendf(nil, "070701%08x%08x%08x%08x%08x%08x%08x%016x%08x%08x%08x%08x%s\x00",
 			i+1, e.mode, 0, 0, 1, 0, len(e.data), 0, e.major, e.minor, len(e.name)+1, 0, e.name)
 		for _, part := range [][]byte{header, make([]byte, -len(header)&3), e.data, make([]byte, -len(e.data)&3)} {

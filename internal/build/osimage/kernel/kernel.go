@@ -1,4 +1,4 @@
-// Package kernel finds what a base boots with, checks that it is enough, and makes the initrd.
+// Package kernel finds a base's kernel and boot loader, checks that they can boot a node, and builds the initrd.
 package kernel
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Kernel is what a base offers to boot with.
+// Kernel is a base's kernel, with the programs that boot it.
 type Kernel struct {
 	Version string
 	// Image, Stub and Loader are EFI programs: Linux, systemd-stub and systemd-boot.
@@ -29,7 +29,7 @@ type Kernel struct {
 	Warnings []string
 
 	root *fstree.Node
-	// dir holds the modules, and files has the path of each one in index.
+	// dir is the kernel's module directory, and files maps each module in index to its path.
 	dir   string
 	index kmod.Index
 	files map[string]string
@@ -44,8 +44,8 @@ func kernelPackages(arch rke2.Arch) string {
 	return "linux-image-" + string(arch) + " (Debian), kernel-core and kernel-modules (EL) or kernel-default (SUSE)"
 }
 
-// Find takes the newest kernel for arch in root. The modules in extra are loaded at every boot,
-// before the disk is looked for. One error lists all that the base lacks.
+// Find picks the newest kernel for arch in root. The modules in extra are loaded at every boot, before /init looks for
+// the disk. The error lists everything that the base lacks.
 func Find(root *fstree.Node, arch rke2.Arch, extra []string) (*Kernel, error) {
 	k := &Kernel{root: root}
 	kernelErr := k.findImage(arch)
@@ -68,7 +68,7 @@ func efiProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) 
 	return readProgram(root, name, arch)
 }
 
-// readProgram undoes the compression that arm64 kernels come in, which no stub can start.
+// readProgram reads an EFI program for arch. It decompresses gzip, which arm64 kernels use and the stub cannot boot.
 func readProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) {
 	data, err := root.ReadFile(name)
 	if err == nil && bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
@@ -104,7 +104,7 @@ func unpack(data []byte, name string) ([]byte, error) {
 
 type installed struct{ version, dir, image string }
 
-// installedKernels lists the kernels that have a folder of modules, the newest first.
+// installedKernels lists the kernels that have a directory of modules, the newest first.
 func installedKernels(root *fstree.Node) []installed {
 	var all []installed
 	for _, parent := range []string{"/usr/lib/modules/", "/lib/modules/"} {
@@ -144,7 +144,7 @@ func (k *Kernel) findImage(arch rke2.Arch) error {
 	return cmp.Or(first, fmt.Errorf("the base has no kernel with modules in /boot or /usr/lib/modules; add %s", kernelPackages(arch)))
 }
 
-// checkConfig covers what a module's presence does not show.
+// checkConfig checks the kernel's build options, if the base has its config file.
 func (k *Kernel) checkConfig(arch rke2.Arch) error {
 	for _, name := range []string{k.dir + "/config", "/boot/config-" + k.Version} {
 		if !k.root.Stat(name).IsFile() {

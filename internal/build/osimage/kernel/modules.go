@@ -12,16 +12,16 @@ import (
 )
 
 var (
-	// forBoot is what /init cannot do without.
+	// forBoot lists the modules that /init needs.
 	forBoot = []string{"squashfs", "dm_mod", "dm_verity", "sha256", "overlay", "ext4"}
-	// forRKE2 is loaded later, from the root.
+	// forRKE2 must be in the base, but not in the initrd: they are loaded later, from the root.
 	forRKE2 = []string{"br_netfilter", "bridge", "veth"}
-	// helpful is what the kernel would ask modprobe for, which the initrd does not have, and
-	// the firmware's variables. Newer kernels need no module for crc32c.
-	helpful = []string{"crypto-crc32c", "crypto-sha256", "quota_v2", "efivarfs"}
-	// builtinAs has the other names under which a feature is built in.
+	// optional modules are loaded if the base has them: efivarfs, and those that the kernel would load through
+	// modprobe, which the initrd lacks. Newer kernels have no crc32c module.
+	optional = []string{"crypto-crc32c", "crypto-sha256", "quota_v2", "efivarfs"}
+	// builtinAs lists the other names that a module may have in modules.builtin.
 	builtinAs = map[string][]string{"sha256": {"sha256_generic", "libsha256"}}
-	// drivers are loaded when a device asks for them.
+	// drivers are the storage drivers, each loaded only if a matching device is present.
 	drivers = strings.Fields(`
 		virtio_pci virtio_mmio virtio_blk virtio_scsi
 		hv_vmbus hv_storvsc pci_hyperv vmw_pvscsi xen_blkfront
@@ -44,9 +44,9 @@ func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
 	}
 	k.forgetDeleted(c)
 	var errs []error
-	lacks := func(names []string, rest string) {
+	lacks := func(names []string, reason string) {
 		if names = slices.DeleteFunc(slices.Clone(names), c.has); len(names) > 0 {
-			errs = append(errs, fmt.Errorf("the base's kernel %s has no module %s, %s", k.Version, strings.Join(names, ", "), rest))
+			errs = append(errs, fmt.Errorf("the base's kernel %s has no module %s, %s", k.Version, strings.Join(names, ", "), reason))
 		}
 	}
 	remedy := fmt.Sprintf("add %s, or run `depmod %s` in the base if it has them", kernelPackages(arch), k.Version)
@@ -62,7 +62,7 @@ func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
 
 	k.files = map[string]string{}
 	k.index = kmod.Index{Version: bootspec.Version, Modules: map[string]kmod.Module{}}
-	k.index.Always = slices.Concat(c.providers(helpful...), c.providers(forBoot...))
+	k.index.Always = slices.Concat(c.providers(optional...), c.providers(forBoot...))
 	// A driver may have to come before another, so the user's order is kept.
 	for _, name := range extra {
 		k.index.Always = append(k.index.Always, c.providers(name)...)
@@ -72,8 +72,8 @@ func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
 	return nil
 }
 
-// forgetDeleted drops the modules that were taken from the base after depmod ran, and
-// those that need them. A line of modules.dep has indirect needs too, so one pass is enough.
+// forgetDeleted drops the modules that were deleted from the base after depmod ran, and those that depend on them.
+// modules.dep lists indirect dependencies too, so one pass is enough.
 func (k *Kernel) forgetDeleted(c *catalog) {
 	present := map[string]bool{}
 	for name, file := range c.files {
@@ -94,7 +94,7 @@ func (k *Kernel) include(c *catalog, names []string) {
 		module := kmod.Module{
 			Before: slices.Concat(c.providers(c.pre[name]...), c.needs[name]),
 			After:  c.providers(c.post[name]...),
-			// Only those of devices, which start with the name of a bus.
+			// Keep only the aliases that match devices, such as "pci:v00008086*".
 			Aliases: slices.DeleteFunc(slices.Clone(c.aliases[name]), func(alias string) bool { return !strings.ContainsAny(alias, ":*") }),
 		}
 		k.files[name], k.index.Modules[name] = c.files[name], module

@@ -13,33 +13,32 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Source is a base's content: Tar, or else Layers.
+// Source is the content of a base. Either Tar or Layers is set.
 type Source struct {
 	Name string // for messages
-	// Tar is a root filesystem, or a saved image. Open takes it over.
+	// Tar holds a root filesystem or a saved container image. Open takes ownership of it.
 	Tar *Tar
-	// Layers are an image's, the lowest first. Each is read to its end, and may fail there.
+	// Layers are a container image's, lowest first. Each is read to its end, where its digest may fail to verify.
 	Layers []fstree.Opener
 }
 
 // Base is an operating system for one architecture.
 type Base struct {
 	Root *fstree.Node
-	// KernelArgs are those that Prepare found the base to need.
+	// KernelArgs are the kernel arguments that the base needs. Prepare sets them.
 	KernelArgs []string
-	// Volumes are the folders at which /etc/fstab still mounts something after Prepare.
-	// DroppedVolumes are those whose lines it took out, although the disk provides nothing in their place.
+	// Volumes are the mount points that Prepare kept in /etc/fstab. DroppedVolumes are those that it commented out and
+	// that the disk does not provide itself.
 	Volumes, DroppedVolumes []string
 
-	name   string
-	arch   rke2.Arch
-	tar    *Tar
-	budget budget
-	// packaged holds what UnpackRPM has added.
-	packaged map[*fstree.Node]bool
+	name     string
+	arch     rke2.Arch
+	tar      *Tar
+	budget   budget
+	packaged map[*fstree.Node]bool // the files that UnpackRPM has added
 }
 
-// Open flattens src. The content of Root's files can be read until the Base or the spool is closed.
+// Open flattens src into one tree, whose files can be read until the Base or the spool is closed.
 func Open(ctx context.Context, src Source, arch rke2.Arch, spool *fstree.Spool) (*Base, error) {
 	b := &Base{Root: fstree.Dir(0o755), name: src.Name, arch: arch, tar: src.Tar}
 	if err := b.fill(ctx, src.Layers, spool); err != nil {
@@ -92,10 +91,10 @@ func (b *Base) addLayer(ctx context.Context, open fstree.Opener, spool *fstree.S
 	if err != nil {
 		return err
 	}
-	return place(b.Root, uncover(b.Root, members))
+	return place(b.Root, applyWhiteouts(b.Root, members))
 }
 
-// savedLayers returns nil unless the tar is an OCI archive, or what docker save writes.
+// savedLayers returns the layers if the tar is an OCI archive or comes from docker save, and otherwise nil.
 func (b *Base) savedLayers() ([]fstree.Opener, error) {
 	var names []string
 	switch {
@@ -115,7 +114,7 @@ func (b *Base) savedLayers() ([]fstree.Opener, error) {
 		}
 		var images []struct{ Layers []string }
 		if json.Unmarshal(data, &images) != nil || len(images) != 1 {
-			return nil, failure.Input.Errorf("its manifest.json does not list exactly one image; save one image alone")
+			return nil, failure.Input.Errorf("its manifest.json does not list exactly one image; save a single image")
 		}
 		names = images[0].Layers
 	}

@@ -15,28 +15,28 @@ const (
 	opaque   = ".wh..wh..opq"
 )
 
-// uncover takes from root all that a layer hides, and returns the layer less its whiteouts.
-// It comes before any member is placed, since a layer hides only what lies below, in whatever order it is listed.
-func uncover(root *fstree.Node, layer []member) []member {
-	var kept, replacing, marks []member
+// applyWhiteouts removes from root everything that a layer hides, and returns the layer without its whiteouts. It runs
+// before any member is placed, since a whiteout hides only lower layers, wherever in the tar it is listed.
+func applyWhiteouts(root *fstree.Node, layer []member) []member {
+	var kept, replacing, whiteouts []member
 	for _, m := range layer {
 		if strings.Contains(m.name, "/"+whiteout) {
-			marks = append(marks, m)
+			whiteouts = append(whiteouts, m)
 			continue
 		}
 		if kept = append(kept, m); m.node.IsDir() || m.node.IsSymlink() {
 			replacing = append(replacing, m)
 		}
 	}
-	// Nothing may be written or hidden through a link that this layer replaces.
+	// Handle parents first, so that nothing is written or removed through a link that this layer replaces.
 	byLength := func(a, b member) int { return cmp.Compare(len(a.name), len(b.name)) }
-	ordered := slices.Concat(replacing, marks)
+	ordered := slices.Concat(replacing, whiteouts)
 	slices.SortStableFunc(ordered, byLength)
 	for _, m := range ordered {
 		switch dir, name := path.Split(m.name); {
 		case name == opaque:
-			if folder := root.Stat(dir); folder.IsDir() {
-				clear(folder.Children)
+			if parent := root.Stat(dir); parent.IsDir() {
+				clear(parent.Children)
 			}
 		case strings.HasPrefix(name, whiteout):
 			if hidden := name[len(whiteout):]; hidden != "." && hidden != ".." && hidden != "" {
@@ -49,17 +49,17 @@ func uncover(root *fstree.Node, layer []member) []member {
 	return kept
 }
 
-// place puts members into root in their order, so that of two with one name the later wins.
+// place adds members to root in order, so a later one replaces an earlier. Hard links to later members go last.
 func place(root *fstree.Node, members []member) error {
-	var early []member
+	var deferred []member
 	for _, m := range members {
 		if m.node == nil && root.Lstat(m.target) == nil {
-			early = append(early, m)
+			deferred = append(deferred, m)
 		} else if err := m.put(root); err != nil {
 			return err
 		}
 	}
-	for _, m := range early {
+	for _, m := range deferred {
 		if err := m.put(root); err != nil {
 			return err
 		}
@@ -71,11 +71,11 @@ func (m member) put(root *fstree.Node) error {
 	node := m.node
 	if node == nil {
 		if node = root.Lstat(m.target); node == nil || node.IsDir() {
-			return failure.Input.Errorf("%.200q is a hard link to %.200q, which is absent or a folder; make the tar again", m.name, m.target)
+			return failure.Input.Errorf("%.200q is a hard link to %.200q, which is absent or a directory; make the tar again", m.name, m.target)
 		}
 	}
 	if err := root.Put(m.name, node); err != nil {
-		return failure.Input.Errorf("%.200q has no place (%w); make the tar again without it", m.name, err)
+		return failure.Input.Errorf("%.200q cannot be unpacked (%w); make the tar again without it", m.name, err)
 	}
 	return nil
 }

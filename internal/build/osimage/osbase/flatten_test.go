@@ -101,19 +101,19 @@ func TestLayersFlatten(t *testing.T) {
 		lower, upper layer
 		want         string
 	}{
-		"whiteout":                {layer{file("a/b/c", "1"), file("d", "2")}, layer{file("a/.wh.b", ""), file(".wh.absent", "")}, "a/ d=2"},
-		"whiteout of its own":     {layer{file("a/old", "1")}, layer{file("a/new", "2"), file(".wh.a", "")}, "a/ a/new=2"},
-		"whiteout of dots":        {layer{file("a/b", "1")}, layer{file("a/.wh..", ""), file("a/.wh.", "")}, "a/ a/b=1"},
-		"opaque, listed last":     {layer{file("a/b/old", "1")}, layer{file("a/b/new", "2"), file("a/.wh..wh..opq", "")}, "a/ a/b/ a/b/new=2"},
-		"write through a link":    {merged, layer{file("lib/b", "2")}, "lib>/usr usr/ usr/a=1 usr/b=2"},
-		"hide through a link":     {merged, layer{file("lib/.wh.a", "")}, "lib>/usr usr/"},
-		"hide a link":             {merged, layer{file(".wh.lib", "")}, "usr/ usr/a=1"},
-		"folder replaces a link":  {merged, layer{file("lib/b", "2"), file("lib/.wh..wh..opq", ""), dir("lib")}, "lib/ lib/b=2 usr/ usr/a=1"},
-		"file replaces a link":    {layer{file("a", "1"), link("b", "a")}, layer{file("b", "2")}, "a=1 b=2"},
-		"file replaces a folder":  {layer{file("a/b", "1")}, layer{file("a", "2")}, "a=2"},
-		"one of two names is new": {layer{file("a", "1"), hard("b", "a")}, layer{file("a", "2")}, "a=2 b=1"},
-		"link before its target":  {nil, layer{hard("b", "./a"), file("a", "1")}, "a=1 b=1"},
-		"names":                   {nil, layer{file("./a", "1"), file("../../b", "2"), file("/c/../d", "3")}, "a=1 b=2 d=3"},
+		"whiteout":                  {layer{file("a/b/c", "1"), file("d", "2")}, layer{file("a/.wh.b", ""), file(".wh.absent", "")}, "a/ d=2"},
+		"whiteout of its own":       {layer{file("a/old", "1")}, layer{file("a/new", "2"), file(".wh.a", "")}, "a/ a/new=2"},
+		"whiteout of dots":          {layer{file("a/b", "1")}, layer{file("a/.wh..", ""), file("a/.wh.", "")}, "a/ a/b=1"},
+		"opaque, listed last":       {layer{file("a/b/old", "1")}, layer{file("a/b/new", "2"), file("a/.wh..wh..opq", "")}, "a/ a/b/ a/b/new=2"},
+		"write through a link":      {merged, layer{file("lib/b", "2")}, "lib>/usr usr/ usr/a=1 usr/b=2"},
+		"hide through a link":       {merged, layer{file("lib/.wh.a", "")}, "lib>/usr usr/"},
+		"hide a link":               {merged, layer{file(".wh.lib", "")}, "usr/ usr/a=1"},
+		"directory replaces a link": {merged, layer{file("lib/b", "2"), file("lib/.wh..wh..opq", ""), dir("lib")}, "lib/ lib/b=2 usr/ usr/a=1"},
+		"file replaces a link":      {layer{file("a", "1"), link("b", "a")}, layer{file("b", "2")}, "a=1 b=2"},
+		"file replaces a directory": {layer{file("a/b", "1")}, layer{file("a", "2")}, "a=2"},
+		"one of two names is new":   {layer{file("a", "1"), hard("b", "a")}, layer{file("a", "2")}, "a=2 b=1"},
+		"link before its target":    {nil, layer{hard("b", "./a"), file("a", "1")}, "a=1 b=1"},
+		"names":                     {nil, layer{file("./a", "1"), file("../../b", "2"), file("/c/../d", "3")}, "a=1 b=2 d=3"},
 	} {
 		if got := list(mustOpen(t, test.lower, test.upper).Root); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
@@ -176,7 +176,7 @@ func TestEveryFormGivesOneTreeUnlessItIsCut(t *testing.T) {
 			for _, size := range []int{3, len(data) / 2, len(data) - 3, len(data) - 1024} {
 				if size > 0 {
 					_, err := openTar(t, data[:size])
-					buildtest.WantError(t, err, failure.Input, "not a whole tar")
+					buildtest.WantError(t, err, failure.Input, "not a complete tar")
 				}
 			}
 		})
@@ -187,12 +187,12 @@ func TestBadMembersAreRefused(t *testing.T) {
 	var huge bytes.Buffer
 	ocitest.Must(0, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: 65 << 30}))
 	for want, data := range map[string][]byte{
-		"256 folders deep": fakeos.Pack(file(strings.Repeat("a/", 300)+"b", "")),
-		"255 bytes":        fakeos.Pack(file(strings.Repeat("a", 256), "")),
-		"64 GiB":           huge.Bytes(),
-		"hard link":        fakeos.Pack(dir("a"), hard("b", "a")),
-		"too many levels":  fakeos.Pack(link("a", "a"), file("a/b", "")),
-		"not a directory":  fakeos.Pack(file("a", ""), file("a/b", "")),
+		"256 directories deep": fakeos.Pack(file(strings.Repeat("a/", 300)+"b", "")),
+		"255 bytes":            fakeos.Pack(file(strings.Repeat("a", 256), "")),
+		"64 GiB":               huge.Bytes(),
+		"hard link":            fakeos.Pack(dir("a"), hard("b", "a")),
+		"too many levels":      fakeos.Pack(link("a", "a"), file("a/b", "")),
+		"not a directory":      fakeos.Pack(file("a", ""), file("a/b", "")),
 	} {
 		_, err := openTar(t, data)
 		buildtest.WantError(t, err, failure.Input, "base.tar", want)

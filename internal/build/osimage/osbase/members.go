@@ -30,7 +30,7 @@ const (
 
 const tarBlock = 512
 
-// member is an entry of a tar: a node, or else a hard link to target.
+// member is an entry of a tar. If node is nil, it is a hard link to target.
 type member struct {
 	name, target string
 	node         *fstree.Node
@@ -43,19 +43,19 @@ func (b *budget) spend(name string, size int64, metadata int) error {
 	b.entries, b.bytes, b.metadata = b.entries+1, b.bytes+min(size, maxBytes+1), b.metadata+int64(len(name)+metadata)
 	switch parts := strings.Split(name, "/"); {
 	case b.entries > maxEntries || b.bytes > maxBytes || b.metadata > maxMetadata:
-		return failure.Input.Errorf("at %.200q it passes the limit of %d entries, %d GiB of files or %d MiB of names and attributes; leave out what a node does not need",
+		return failure.Input.Errorf("at %.200q it exceeds the limit of %d entries, %d GiB of files or %d MiB of names and attributes; leave out what a node does not need",
 			name, maxEntries, maxBytes>>30, maxMetadata>>20)
 	case len(name) > maxPath || len(parts) > fstree.MaxDepth || slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxName }):
-		return failure.Input.Errorf("%.200q passes the limit of %d bytes a name, %d a path or %d folders deep; remove it", name, maxName, maxPath, fstree.MaxDepth)
+		return failure.Input.Errorf("%.200q exceeds the limit of %d bytes per name, %d per path or %d directories deep; remove it", name, maxName, maxPath, fstree.MaxDepth)
 	}
 	return nil
 }
 
-// readFile leaves the content of a plain tar where it is.
+// readFile lists a tar file's members. If it is uncompressed, their content is read in place and not spooled.
 func (b *budget) readFile(ctx context.Context, file *io.SectionReader, spool *fstree.Spool) ([]member, error) {
 	start := make([]byte, 10)
 	if _, err := file.ReadAt(start, 0); err != nil {
-		return nil, notWhole(err)
+		return nil, badTar(err)
 	}
 	if archive.Suffix(start) != "" {
 		return b.readStream(ctx, file, spool)
@@ -73,9 +73,9 @@ func (b *budget) readFile(ctx context.Context, file *io.SectionReader, spool *fs
 		node.Size, node.Open, end = header.Size, fstree.Section(file, offset, header.Size), offset+header.Size
 		return nil
 	})
-	// A tar that is cut between two members reads as a shorter one.
+	// A tar that is truncated between two members still parses, so check for its end-of-archive block.
 	if err == nil && file.Size()-end < tarBlock {
-		err = notWhole(io.ErrUnexpectedEOF)
+		err = badTar(io.ErrUnexpectedEOF)
 	}
 	return members, err
 }
@@ -83,7 +83,7 @@ func (b *budget) readFile(ctx context.Context, file *io.SectionReader, spool *fs
 func (b *budget) readStream(ctx context.Context, r io.Reader, spool *fstree.Spool) ([]member, error) {
 	plain, err := archive.Sniff(stream.Reader(ctx, r))
 	if err != nil {
-		return nil, notWhole(err)
+		return nil, badTar(err)
 	}
 	defer plain.Close()
 	entries := tar.NewReader(plain)
@@ -96,9 +96,9 @@ func (b *budget) readStream(ctx context.Context, r io.Reader, spool *fstree.Spoo
 	if err != nil {
 		return nil, err
 	}
-	// The compressor's checksum, and then the layer's digest, are checked at their ends.
+	// Read both streams to their ends, where the compression's checksum and the layer's digest are verified.
 	if _, err := io.Copy(io.Discard, io.LimitReader(plain, maxPadding)); err != nil {
-		return nil, notWhole(err)
+		return nil, badTar(err)
 	}
 	_, err = io.Copy(io.Discard, r)
 	return members, err
@@ -112,7 +112,7 @@ func (b *budget) read(ctx context.Context, entries *tar.Reader, fill func(*tar.H
 		if errors.Is(err, io.EOF) {
 			return members, nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return nil, notWhole(err)
+			return nil, badTar(err)
 		}
 		const volumeLabel = 'V'
 		if header.Typeflag == tar.TypeXGlobalHeader || header.Typeflag == volumeLabel {
@@ -133,7 +133,7 @@ func (b *budget) read(ctx context.Context, entries *tar.Reader, fill func(*tar.H
 		}
 		if err := fill(header, m.node); err != nil {
 			if _, ofHost := errors.AsType[*fs.PathError](err); !ofHost {
-				err = notWhole(err)
+				err = badTar(err)
 			}
 			return nil, fmt.Errorf("%.200q: %w", header.Name, err)
 		}
@@ -142,11 +142,11 @@ func (b *budget) read(ctx context.Context, entries *tar.Reader, fill func(*tar.H
 	return nil, ctx.Err()
 }
 
-func notWhole(err error) error {
+func badTar(err error) error {
 	if _, known := failure.KindOf(err); known {
 		return err
 	}
-	return failure.Input.Errorf("not a whole tar, either plain or compressed with gzip, zstd or xz (%w); make or copy it again", err)
+	return failure.Input.Errorf("not a complete tar, either plain or compressed with gzip, zstd or xz (%w); make or copy it again", err)
 }
 
 func isSparse(header *tar.Header) bool {
@@ -204,8 +204,8 @@ func nodeOf(header *tar.Header) (*fstree.Node, error) {
 
 const accessACL = "system.posix_acl_access"
 
-// keepsXattr leaves out what squashfs cannot hold, and the marks of the overlay that a base was built on,
-// which ours on /etc would obey. An ACL stays although squashfs cannot hold it, so that the build can tell of its loss.
+// keepsXattr drops what squashfs cannot store, and overlayfs attributes from the base's build, which the node's overlay
+// on /etc would obey. It keeps ACLs only so that the build can report that they would be lost.
 func keepsXattr(name string) bool {
 	if name == accessACL {
 		return true

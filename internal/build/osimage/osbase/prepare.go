@@ -13,8 +13,8 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Prepare refuses a base that could not run a node, with every reason at once.
-// Otherwise it takes out what belongs to the machine that made the base.
+// Prepare checks that the base can run a node, and reports every reason why not. It then removes what is specific to
+// the machine that built the base, such as its host keys.
 func (b *Base) Prepare(system *profile.OS) (warnings []string, err error) {
 	if b.Root.Stat("/usr") == nil {
 		return nil, failure.Input.Errorf("the base %s is not a root filesystem: it has no /usr, and starts with %.60q; pack one with tar -C ROOT -c .",
@@ -25,7 +25,7 @@ func (b *Base) Prepare(system *profile.OS) (warnings []string, err error) {
 		return nil, failure.Input.Mark(err)
 	}
 	dropped, err := b.pruneFstab()
-	if err := errors.Join(err, b.stripIdentity(), b.settleFolders()); err != nil {
+	if err := errors.Join(err, b.stripIdentity(), b.prepareDirs()); err != nil {
 		return nil, failure.Input.Errorf("the base %s: %w", b.name, err)
 	}
 	return append(warnings, dropped...), nil
@@ -67,7 +67,7 @@ func command(name string) []string {
 	return []string{"/usr/sbin/" + name, "/usr/bin/" + name, "/sbin/" + name, "/bin/" + name}
 }
 
-// program returns the first of paths that can be run, or nil.
+// program returns the first of paths that is an executable file, or nil.
 func (b *Base) program(paths []string) *fstree.Node {
 	for _, name := range paths {
 		if node := b.Root.Stat(name); node.IsFile() && node.Mode&0o111 != 0 {
@@ -169,7 +169,7 @@ func (b *Base) selinux(disable bool) (warnings []string, err error) {
 	return nil, nil
 }
 
-// rewrite gives the file that name leads to new content, and keeps its attributes.
+// rewrite replaces the content of the file at name, following links, and keeps its attributes.
 func (b *Base) rewrite(name string, content []byte) error {
 	target, err := b.Root.Resolve(name)
 	if err != nil {

@@ -18,18 +18,15 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Unpacked says how unpacking a package fell short of installing it.
+// Unpacked says how unpacking a package differed from installing it with rpm.
 type Unpacked struct {
-	Package string
-	// Scriptlets were not run.
-	Scriptlets []string
-	// UnknownAccounts are owners and groups that the base lacks. Root has their files.
-	UnknownAccounts []string
-	// Replaced counts the files that were there already.
-	Replaced int
+	Package         string
+	Scriptlets      []string // not run
+	UnknownAccounts []string // owners and groups that the base lacks, replaced by root
+	Replaced        int      // how many of the base's files were overwritten
 }
 
-// String is a line for the user.
+// String returns a one-line warning.
 func (u Unpacked) String() string {
 	var parts []string
 	if len(u.Scriptlets) > 0 {
@@ -44,7 +41,7 @@ func (u Unpacked) String() string {
 	return u.Package + ": " + strings.Join(parts, "; ")
 }
 
-// Suits reports whether packages for os may be meant for this base.
+// Suits reports whether packages for os match the base's distribution. An unknown distribution matches any.
 func (b *Base) Suits(os rke2.OS) bool {
 	wanted := suse
 	if strings.HasPrefix(string(os), "el") {
@@ -54,8 +51,7 @@ func (b *Base) Suits(os rke2.OS) bool {
 	return family == wanted || family == unknown
 }
 
-// UnpackRPMs adds the files of every package in a bundle, whatever its role. It
-// returns, in order of name, the packages of which there is something to say.
+// UnpackRPMs adds the files of every package in a bundle, for both roles. It returns warnings, sorted by package.
 func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool *fstree.Spool) ([]Unpacked, error) {
 	if platform.RPM == nil {
 		return nil, nil
@@ -122,7 +118,7 @@ func (u *unpacker) unpack(r io.Reader) error {
 	return payload.Unpack(u.add)
 }
 
-// accounts also reads /usr/lib, where bootc keeps the system's own.
+// accounts maps the names in passwd or group to IDs. It also reads /usr/lib, where bootc keeps system accounts.
 func (b *Base) accounts(file string) (map[string]uint32, error) {
 	ids := map[string]uint32{"root": 0}
 	for _, name := range []string{"/usr/lib/" + file, "/etc/" + file} {
@@ -165,12 +161,12 @@ func (u *unpacker) add(names []rpm.File, content io.Reader) error {
 		case file.NoReplace, old.IsSymlink() && node.IsDir():
 			continue
 		case old.IsDir():
-			return failure.Input.Errorf("its %.200q is a folder in the base, which rpm would not replace either; use a base of the distribution in rpm.os", file.Path)
+			return failure.Input.Errorf("its %.200q is a directory in the base, which rpm would not replace either; use a base of the distribution in rpm.os", file.Path)
 		case !u.packaged[old]:
 			u.note.Replaced++
 		}
 		if err := u.Root.Put(file.Path, node); err != nil {
-			return failure.Input.Errorf("its %.200q has no place in the base (%w); use a base of the distribution in rpm.os", file.Path, err)
+			return failure.Input.Errorf("its %.200q cannot be unpacked into the base (%w); use a base of the distribution in rpm.os", file.Path, err)
 		}
 	}
 	return nil
@@ -179,7 +175,7 @@ func (u *unpacker) add(names []rpm.File, content io.Reader) error {
 func (u *unpacker) nodeOf(file rpm.File) *fstree.Node {
 	node := &fstree.Node{Mode: file.Mode, ModTime: file.ModTime}
 	var known bool
-	// A program that was meant to run as another account must not come to run as root.
+	// A file with an unknown owner goes to root, so it must lose its setuid or setgid bit.
 	if node.UID, known = u.users[file.Owner]; !known {
 		u.unknown[file.Owner], node.Mode = true, node.Mode&^fs.ModeSetuid
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/fstree"
 )
 
-// stripped holds patterns for what no two nodes may share, and for what a disk of ours never uses.
+// stripped matches the files that must differ between nodes, and those that bundler's disks never use.
 var stripped = []string{
 	"/etc/hostname", "/etc/HOSTNAME", "/etc/ssh/ssh_host_*", "/etc/rancher/node/password",
 	"/var/lib/dbus/machine-id", "/var/log/journal/*",
@@ -24,7 +24,7 @@ func (b *Base) stripIdentity() error {
 	for _, pattern := range stripped {
 		removeMatches(b.Root, "/", strings.Split(pattern[1:], "/"))
 	}
-	// systemd fills an empty file and keeps it. An absent one would mean a first boot, with its questions on the console.
+	// systemd fills in an empty machine-id. A missing one would trigger its first-boot prompts on the console.
 	return b.Root.Put("/etc/machine-id", fstree.File(0o444, nil))
 }
 
@@ -40,10 +40,10 @@ func removeMatches(root *fstree.Node, dir string, pattern []string) {
 	}
 }
 
-// ownMounts are the folders that the disk provides itself.
+// ownMounts are the directories that the disk provides itself.
 var ownMounts = []string{"/", "/usr", "/etc", "/var", "/home", "/root", "/opt", "/boot", "/efi", "/sysroot"}
 
-// pruneFstab turns into a comment each line that would wait for a device, or hide a part of the disk.
+// pruneFstab comments out each line that could block the boot on a missing device, or mount over a part of the disk.
 func (b *Base) pruneFstab() (warnings []string, err error) {
 	if !b.Root.Stat("/etc/fstab").IsFile() {
 		return nil, nil
@@ -56,17 +56,17 @@ func (b *Base) pruneFstab() (warnings []string, err error) {
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
 		if len(fields) > 1 && fields[0][0] != '#' {
-			// Only the folder is ever shown, since the options and a share's address may hold a password.
+			// Messages show only the mount point, since the options and a share's address may hold a password.
 			fields = append(fields, "", "")
-			switch folder := path.Clean(fields[1]); {
-			case fields[2] == "swap", slices.Contains(ownMounts, folder), strings.HasPrefix(folder, "/boot/"):
-				warnings = append(warnings, fmt.Sprintf("the base's /etc/fstab has a line for %.80q, which is left out, since a disk has its own partitions and no swap", folder))
+			switch dir := path.Clean(fields[1]); {
+			case fields[2] == "swap", slices.Contains(ownMounts, dir), strings.HasPrefix(dir, "/boot/"):
+				warnings = append(warnings, fmt.Sprintf("the base's /etc/fstab has a line for %.80q, which is left out, since a disk has its own partitions and no swap", dir))
 				pruned.WriteString("# ")
 			case mayWait(fields[2], fields[3]):
-				b.DroppedVolumes = append(b.DroppedVolumes, folder)
+				b.DroppedVolumes = append(b.DroppedVolumes, dir)
 				pruned.WriteString("# ")
 			default:
-				b.Volumes = append(b.Volumes, folder)
+				b.Volumes = append(b.Volumes, dir)
 			}
 		}
 		pruned.WriteString(line)
@@ -80,9 +80,9 @@ func mayWait(kind, options string) bool {
 	return !optional && !slices.Contains([]string{"tmpfs", "proc", "sysfs", "devpts", "bpf", "hugetlbfs", "debugfs", "tracefs"}, kind)
 }
 
-// settleFolders makes the folders that a boot needs, and brings programs back from
-// /var, where bootc keeps them and where an upgrade would never replace them.
-func (b *Base) settleFolders() error {
+// prepareDirs creates the directories that booting needs. It also moves /usr/local and /opt back from /var, where bootc
+// keeps them and where an upgrade would never replace them.
+func (b *Base) prepareDirs() error {
 	for _, name := range []string{"/usr/local", "/opt"} {
 		target, err := b.Root.Resolve(name)
 		if err != nil {
@@ -91,27 +91,27 @@ func (b *Base) settleFolders() error {
 		if !strings.HasPrefix(target, "/var/") {
 			continue
 		}
-		folder, err := b.Root.MkdirAll(target)
+		dir, err := b.Root.MkdirAll(target)
 		if err != nil {
 			return err
 		}
 		if err := b.Root.Put(target, fstree.Symlink(name)); err != nil {
 			return err
 		}
-		if err := b.Root.Put(name, folder); err != nil {
+		if err := b.Root.Put(name, dir); err != nil {
 			return err
 		}
 	}
-	for _, folder := range []struct {
+	for _, dir := range []struct {
 		name string
 		mode fs.FileMode
 	}{{"/dev", 0o755}, {"/proc", 0o555}, {"/sys", 0o555}, {"/run", 0o755}, {"/var", 0o755}, {"/tmp", fs.ModeSticky | 0o777}, {"/home", 0o755}, {"/root", 0o700}} {
-		if !b.Root.Stat(folder.name).IsDir() {
-			made, err := b.Root.MkdirAll(folder.name)
+		if !b.Root.Stat(dir.name).IsDir() {
+			made, err := b.Root.MkdirAll(dir.name)
 			if err != nil {
 				return err
 			}
-			made.Mode = fs.ModeDir | folder.mode
+			made.Mode = fs.ModeDir | dir.mode
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ func File(name string, mode int64, body string) Member {
 	return Member{tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: int64(len(body))}, body}
 }
 
-// Dir is a folder that root owns.
+// Dir is a directory that root owns.
 func Dir(name string, mode int64) Member {
 	return Member{Header: tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: mode}}
 }
@@ -63,14 +63,14 @@ func must(err error) {
 	}
 }
 
-// Tar returns the base, less the members whose names start with one of without, such as "usr/sbin/iptables".
-func Tar(arch rke2.Arch, without ...string) []byte {
+// Tar returns the base, less the members whose names start with one of omit, such as "usr/sbin/iptables".
+func Tar(arch rke2.Arch, omit ...string) []byte {
 	return Pack(slices.DeleteFunc(Members(arch), func(m Member) bool {
-		return slices.ContainsFunc(without, func(prefix string) bool { return strings.HasPrefix(m.Name, prefix) })
+		return slices.ContainsFunc(omit, func(prefix string) bool { return strings.HasPrefix(m.Name, prefix) })
 	})...)
 }
 
-// Members lists the base, which is laid out as Debian's is and still has its maker's identity.
+// Members lists the base. It is laid out like Debian, and still has the build machine's ID, name and host key.
 func Members(arch rke2.Arch) []Member {
 	members := []Member{
 		Symlink("bin", "usr/bin"), Symlink("sbin", "usr/sbin"), Symlink("lib", "usr/lib"),

@@ -52,7 +52,7 @@ func (d *Direction) admit(carried int64, n int) (admitted int, stall bool) {
 	return int(max(d.after-carried, 0)), d.stall
 }
 
-// carry returns when the connection should end.
+// carry copies one direction of a connection, and returns when the connection should end.
 func (d *Direction) carry(to io.Writer, from io.Reader) {
 	buffer := make([]byte, 64<<10)
 	for carried := int64(0); ; {
@@ -94,7 +94,7 @@ func StartLink(t testing.TB, server string) *Link {
 				defer context.AfterFunc(t.Context(), func() { _ = far.Close() })()
 				go func() {
 					l.Up.carry(far, near)
-					// The server has its say, unheard, before the client learns of the cut: byte counts then repeat.
+					// The server finishes (unheard) before the client sees the cut, so byte counts are repeatable.
 					_ = near.SetWriteDeadline(time.Unix(1, 0))
 					_ = far.(*net.TCPConn).CloseWrite()
 				}()

@@ -16,8 +16,8 @@ import (
 // what it is asked for. It looks up no names and connects only to loopback.
 // The zero value is ready to be served.
 type Proxy struct {
-	// Routes maps a "host:port" to the loopback address that plays it. Go sends
-	// requests for loopback past the environment's proxy, so a test of that needs a name.
+	// Routes maps a "host:port" to the loopback address that serves it. Go never sends a request for loopback to the
+	// environment's proxy, so a test of proxying needs a host name.
 	Routes map[string]string
 
 	mu      sync.Mutex

@@ -41,7 +41,7 @@ func put(name string, content []byte) error {
 	return os.WriteFile(name, content, 0o600)
 }
 
-// register leaves what a kubelet does, with this program as kubectl.
+// register writes the files that a kubelet would, and installs this program as kubectl.
 func register(role string, settings config) error {
 	hostname, err := os.Hostname()
 	if err != nil {
@@ -87,7 +87,7 @@ func kubectl(args []string) error {
 	return err
 }
 
-// refused, anywhere in a manifest, keeps it from being applied.
+// A manifest that contains refused is reported as not applied.
 const refused = "refused-by-the-cluster"
 
 // listAddons prints RKE2's records of the manifests that it has applied, or else an empty list.

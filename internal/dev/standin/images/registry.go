@@ -1,5 +1,4 @@
-// Package images is a registry on loopback that plays every public one, with
-// small images in real formats.
+// Package images is a loopback registry that stands in for every public one, with small images in real formats.
 package images
 
 import (

@@ -23,7 +23,7 @@ type Spec struct {
 	Files                                    []File
 }
 
-// File is a file, a folder or a symbolic link, owned by root.
+// File is a file, a directory or a symbolic link, owned by root.
 type File struct {
 	Path string
 	// Mode may hold fs.ModeDir or fs.ModeSymlink. Zero means 0644.

@@ -21,7 +21,7 @@ func (s Site) CNIPlugins(version string, arch rke2.Arch, programs map[string][]b
 		}
 	}
 	members := []member{
-		folder("./"),
+		directory("./"),
 		regular("./LICENSE", 0o644, []byte("A stand-in for the plugins' licence.\n")),
 		regular("./README.md", 0o644, []byte("A stand-in for the CNI reference plugins.\n")),
 	}

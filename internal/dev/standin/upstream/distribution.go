@@ -40,7 +40,7 @@ func Distribution(arch rke2.Arch) []rpmrepo.Spec {
 	return specs
 }
 
-// distribution deals the packages of Distribution out among the repositories.
+// distribution spreads the packages of Distribution over the repositories.
 func (s Site) distribution(repos []profile.Repo, arches []rke2.Arch) error {
 	key, err := DistributionKey()
 	if err != nil {

@@ -92,7 +92,8 @@ func (r Release) imageArchive(refs []string, arch rke2.Arch, payload int64) cont
 	}
 }
 
-// image generates its layer once to name it, since manifest.json goes first and a payload may not fit in memory.
+// image generates its layer an extra time to learn its digest, since manifest.json comes first in the archive and a
+// payload may not fit in memory.
 func (r Release) image(ref string, arch rke2.Arch, payload int64) (config, layer member, err error) {
 	about := fmt.Appendf(nil, "A stand-in for rancher/%s on linux/%s.\n", ref, arch)
 	members := []member{regular("STAND-IN", 0o644, about), {"payload", 0o644, payload, noise(about, payload)}}

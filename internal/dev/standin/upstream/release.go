@@ -27,10 +27,10 @@ type Release struct {
 	// Runnable replaces images that hold nothing to run, by repository, such as "klipper-helm".
 	Runnable map[string]Runnable
 
-	// The rest gets things wrong, with checksums to match.
 	// Charts are the archives of RKE2's own charts in the runtime image, by name.
 	Charts map[string][]byte
 
+	// The remaining fields make a faulty release, with checksums to match.
 	RuntimeOf string   // the tag of another release, whose runtime image core holds
 	Window    int      // of zstd, in bytes; default: 8 MiB
 	Without   []string // members that the tarball and the image archives lack

@@ -8,8 +8,8 @@ import (
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 )
 
-// Server is a Site that runs until its test ends. The Injector sits behind
-// GitHub's redirect, so a download is one request and a fault meets the file itself.
+// Server is a Site that runs until its test ends. The Injector sits behind the imitation of GitHub's redirect, so a
+// download counts as one request, and a fault applies to the file and not to the redirect.
 type Server struct {
 	Site
 	*faults.Injector

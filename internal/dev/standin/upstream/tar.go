@@ -10,7 +10,7 @@ import (
 
 var packed = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// member is a file in a tar archive, or a folder if its name ends in a slash.
+// member is a file in a tar archive, or a directory if its name ends in a slash.
 type member struct {
 	name  string
 	mode  int64
@@ -18,7 +18,7 @@ type member struct {
 	write content
 }
 
-func folder(name string) member { return member{name, 0o755, 0, literal(nil)} }
+func directory(name string) member { return member{name, 0o755, 0, literal(nil)} }
 
 func regular(name string, mode int64, data []byte) member {
 	return member{name, mode, int64(len(data)), literal(data)}

@@ -46,19 +46,19 @@ WantedBy=multi-user.target
 
 func tarball(binary, killAll []byte) []member {
 	return []member{
-		folder("bin/"),
+		directory("bin/"),
 		regular("bin/rke2", 0o755, binary),
 		regular("bin/rke2-killall.sh", 0o755, killAll),
 		regular("bin/rke2-uninstall.sh", 0o755, script("a stand-in: it removes nothing from /usr/local")),
-		folder("lib/"),
-		folder("lib/systemd/"),
-		folder("lib/systemd/system/"),
+		directory("lib/"),
+		directory("lib/systemd/"),
+		directory("lib/systemd/system/"),
 		regular("lib/systemd/system/rke2-agent.env", 0o644, []byte("HOME=/root\n")),
 		regular("lib/systemd/system/rke2-agent.service", 0o644, unit(rke2.Agent, "/usr/local")),
 		regular("lib/systemd/system/rke2-server.env", 0o644, []byte("HOME=/root\n")),
 		regular("lib/systemd/system/rke2-server.service", 0o644, unit(rke2.Server, "/usr/local")),
-		folder("share/"),
-		folder("share/rke2/"),
+		directory("share/"),
+		directory("share/rke2/"),
 		regular("share/rke2/LICENSE.txt", 0o644, []byte("A stand-in for RKE2's licence.\n")),
 		regular("share/rke2/rke2-cis-sysctl.conf", 0o644, []byte(rke2.CISSysctlsContent)),
 	}

@@ -159,7 +159,7 @@ func TestAssetsRedirectOnLoopbackAndHonourRange(t *testing.T) {
 	}
 }
 
-func TestServerAndFolderAreBothMirrors(t *testing.T) {
+func TestServerAndDirectoryAreBothMirrors(t *testing.T) {
 	server := publish(t, upstream.Release{Tag: tag})
 	if err := server.Channel("stable", tag); err != nil {
 		t.Fatal(err)

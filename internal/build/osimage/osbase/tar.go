@@ -13,8 +13,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Tar is a file on the build host. Once it is written to, every read fails,
-// so one hash stands for all that is read later.
+// Tar is a file on the build machine. Reads fail once it has been modified, so one hash covers all later reads.
 type Tar struct {
 	file  *os.File
 	size  int64
@@ -46,10 +45,10 @@ func (t *Tar) state() (stamp string, size int64, err error) {
 	return fmt.Sprint(s.Dev, s.Ino, s.Size, s.Mtim.Nano(), s.Ctim.Nano()), s.Size, err
 }
 
-// Stamp is equal for two openings of a file that has not changed between them.
+// Stamp returns the file's inode, size and times, which stay the same until the file changes.
 func (t *Tar) Stamp() string { return t.stamp }
 
-// ReadAt looks at the file's times after it reads, since a writer sets them before it writes.
+// ReadAt checks for a modification after reading, because the kernel updates a file's times before its data.
 func (t *Tar) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := t.file.ReadAt(p, offset)
 	if stamp, _, statErr := t.state(); statErr != nil {

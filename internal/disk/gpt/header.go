@@ -12,8 +12,8 @@ import (
 	"slices"
 )
 
-// go-diskfs writes a new table, but does not read one here: it allocates whatever a header
-// asks for, and looks for the backup only at the device's end.
+// go-diskfs writes a new table, but this file reads and updates one, because the library allocates whatever size a
+// header asks for, and looks for the backup only at the very end of the device.
 
 // Offsets in a header, and in an entry.
 const (
@@ -45,7 +45,7 @@ const (
 
 var le = binary.LittleEndian
 
-// gptCopy is the primary or the backup, in whole sectors. Entries is nil if they are not sound.
+// gptCopy is the primary or the backup GPT, in whole sectors. entries is nil if they are damaged.
 type gptCopy struct {
 	sector          int64
 	header, entries []byte
@@ -61,7 +61,7 @@ func (g *gptCopy) entriesSize() uint64 {
 	return uint64(le.Uint32(g.header[entryCount:])) * uint64(le.Uint32(g.header[entrySize:]))
 }
 
-// inUse yields the entries that have a type, by their number.
+// inUse yields each entry that has a partition type, with its partition number.
 func (g *gptCopy) inUse() iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
 		number := 0
@@ -75,7 +75,7 @@ func (g *gptCopy) inUse() iter.Seq2[int, []byte] {
 }
 
 func findGPT(r io.ReaderAt, size int64) (*gptCopy, error) {
-	// A sound primary of either sector size comes before any backup, which may be left from an earlier use.
+	// Prefer a valid primary of either sector size to any backup, which may be left from an earlier use of the drive.
 	var places [][2]int64
 	for _, sector := range []int64{512, 4096} {
 		g, err := readCopy(r, size, sector, 1)
@@ -94,10 +94,10 @@ func findGPT(r io.ReaderAt, size int64) (*gptCopy, error) {
 			return g, err
 		}
 	}
-	return nil, fmt.Errorf("%w: it has no sound GPT", ErrForeign)
+	return nil, fmt.Errorf("%w: it has no valid GPT", ErrForeign)
 }
 
-// readCopy returns nil if no sound header lies at that sector.
+// readCopy returns nil if there is no valid header at the LBA at.
 func readCopy(r io.ReaderAt, size, sector, at int64) (*gptCopy, error) {
 	if at < 1 || at >= size/sector {
 		return nil, nil
@@ -136,7 +136,7 @@ func checksum(header []byte) uint32 {
 	return crc32.ChecksumIEEE(h)
 }
 
-// encode returns both copies as they lie on a disk whose last sector is end.
+// encode returns the primary and the backup GPT for a disk whose last sector is end.
 func (g *gptCopy) encode(end int64) (primary, backup []byte) {
 	backupEntries := end - int64(len(g.entries))/g.sector
 	header := func(own, other, entries int64) []byte {
@@ -152,8 +152,8 @@ func (g *gptCopy) encode(end int64) (primary, backup []byte) {
 	return slices.Concat(header(1, end, 2), g.entries), slices.Concat(g.entries, header(end, 1, backupEntries))
 }
 
-// protect makes the first sector a protective MBR for a disk whose last sector is end.
-// It keeps a boot flag or a hybrid MBR that someone has set for their firmware's sake.
+// protect makes mbr a protective MBR for a disk whose last sector is end. It keeps a boot flag or a hybrid MBR, which
+// someone may have set because their firmware needs it.
 func protect(mbr []byte, end int64) {
 	if mbr[510] != 0x55 || mbr[511] != 0xaa {
 		clear(mbr)

@@ -10,15 +10,15 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Edge is how far from either end of a disk or partition the tables and
-// signatures lie by which firmware, blkid, md and LVM know it.
+// Edge is the size of the region at each end of a drive or partition where firmware, blkid, md and LVM look for
+// partition tables and signatures.
 const Edge = 1 << 20
 
-// remains lists what an earlier use may have left on a disk that could be taken for part of img.
-// What cannot be read is passed over: a bad sector is often cured by the writing that follows.
-func remains(disk io.ReaderAt, size int64, img *Image) []gpt.Range {
+// leftovers lists the ranges to wipe, where an earlier use may have left a token or something that looks like part of
+// img. Read errors are ignored, because writing to a bad sector often repairs it.
+func leftovers(disk io.ReaderAt, size int64, img *Image) []gpt.Range {
 	found := []gpt.Range{img.head, between(size-Edge, size), img.tail}
-	// Where the old table has been erased, an installation of a like image lies at this one's offsets.
+	// If the old table was erased, an installation of a similar image may still lie at this image's offsets.
 	var tables []*gpt.Table
 	if img.Table != nil {
 		tables = append(tables, img.Table)
@@ -43,7 +43,7 @@ func remains(disk io.ReaderAt, size int64, img *Image) []gpt.Range {
 	return within(found, between(0, size))
 }
 
-// personalFile finds where an ESP may hold a token.
+// personalFile locates an ESP's bootspec.PersonalFile, which may hold a token.
 func personalFile(disk io.ReaderAt, esp gpt.Range) (found []gpt.Range) {
 	if file, err := fat.Open(esp.Reader(disk), bootspec.PersonalFile); err == nil {
 		for _, extent := range file.Extents {
@@ -53,7 +53,7 @@ func personalFile(disk io.ReaderAt, esp gpt.Range) (found []gpt.Range) {
 	return found
 }
 
-// topBlock finds the block by which /init would know the root in a slot: it follows the squashfs.
+// topBlock locates the top block of the hash tree after a slot's squashfs. /init identifies a root by that block.
 func topBlock(disk io.ReaderAt, slot gpt.Range) (gpt.Range, bool) {
 	const bytesUsed = 40
 	var super [bytesUsed + 8]byte
