@@ -53,7 +53,7 @@ func checkVolumes(in Input) (findings []profile.Finding) {
 func checkACLs(in Input) []profile.Finding {
 	losses := slices.DeleteFunc(squashfs.Losses(in.Base.Root), func(loss squashfs.Loss) bool {
 		// systemd-tmpfiles sets these ACLs at each boot.
-		return loss.Xattr == "" || within(loss.Path, "/var/log/journal", "/run", "/var/lib/tpm2-tss")
+		return within(loss.Path, "/var/log/journal", "/run", "/var/lib/tpm2-tss")
 	})
 	if len(losses) == 0 {
 		return nil

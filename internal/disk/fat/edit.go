@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
@@ -12,8 +11,7 @@ import (
 
 // Device holds a volume. Sync returns once all that was written would survive a power cut.
 type Device interface {
-	io.ReaderAt
-	io.WriterAt
+	ReadWriterAt
 	Sync() error
 }
 
@@ -40,7 +38,8 @@ func Edit(dev Device, size int64) (_ *Editor, err error) {
 	// Survey may have read unsynced writes of a process that was killed. Make them durable before relying on them.
 	e := &Editor{Contents: contents, dev: dev, unsynced: true}
 	e.sync()
-	if e.tidy(); e.failed != nil {
+	e.tidy()
+	if e.failed != nil {
 		return nil, e.failed
 	}
 	return e, nil
@@ -134,7 +133,8 @@ func (e *Editor) remove(f *directory, r record) error {
 func (e *Editor) makeRoom(f *directory, size int, free []uint32) (int, error) {
 	at, found := firstFit(f.listing, size)
 	if !found {
-		if at = len(f.listing); len(free) == 0 || int64(at)+e.clusterSize > maxDirSize {
+		at = len(f.listing)
+		if len(free) == 0 || int64(at)+e.clusterSize > maxDirSize {
 			return 0, errors.New("the directory is full and cannot grow")
 		}
 		empty := make([]byte, e.clusterSize)
@@ -179,7 +179,8 @@ func (e *Editor) refresh() error {
 		return e.failed
 	}
 	contents, err := survey(e.r)
-	if e.failed = err; err == nil {
+	e.failed = err
+	if err == nil {
 		e.Contents = contents
 		e.tidy()
 	}

@@ -44,15 +44,8 @@ type ReadWriterAt interface {
 
 // Open finds a file by its path, ignoring case. If there is none, the error is fs.ErrNotExist. A path has at most 32
 // parts, and a directory at most 65,536 entries.
-func Open(r io.ReaderAt, path string) (*File, error) {
-	file, err := open(r, path)
-	if err != nil {
-		return nil, fmt.Errorf("%s on the FAT32 volume: %w", path, err)
-	}
-	return file, nil
-}
-
-func open(r io.ReaderAt, path string) (*File, error) {
+func Open(r io.ReaderAt, path string) (_ *File, err error) {
+	defer annotate(&err, path)
 	names, err := split(path)
 	if err != nil {
 		return nil, err

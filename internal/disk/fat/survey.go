@@ -73,7 +73,8 @@ func survey(r io.ReaderAt) (*Contents, error) {
 			continue
 		}
 		size := int64(len(clusters)) * c.clusterSize
-		if room -= size; room < 0 || size > maxDirSize {
+		room -= size
+		if room < 0 || size > maxDirSize {
 			return nil, damaged("the directory %q is too large", at.name)
 		}
 		f := &directory{clusters: clusters}
@@ -174,7 +175,8 @@ func (c *Contents) find(path string) (*directory, record, error) {
 func (c *Contents) List(dir string) (files []string, err error) {
 	defer annotate(&err, "listing "+dir)
 	var names []string
-	if dir = strings.Trim(dir, "/"); dir != "" {
+	dir = strings.Trim(dir, "/")
+	if dir != "" {
 		if names, err = split(dir); err != nil {
 			return nil, err
 		}

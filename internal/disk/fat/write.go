@@ -52,9 +52,11 @@ func Write(dst io.WriterAt, v Volume) error {
 	if err != nil {
 		return err
 	}
-	root, err := tree(v.Files)
-	if err != nil {
-		return err
+	root := &node{children: map[string]*node{}}
+	for _, path := range slices.Sorted(maps.Keys(v.Files)) {
+		if err := root.add(path, v.Files[path]); err != nil {
+			return fmt.Errorf("%q: %w", path, err)
+		}
 	}
 	w := &writer{geometry: g, label: v.Label, links: []uint32{clusterMask&^0xff | fixedDisk, clusterMask}}
 	if err := w.place(root, nil); err != nil {
@@ -101,7 +103,7 @@ func (v Volume) plan() (geometry, error) {
 	}
 	for cluster := int64(4096); cluster >= sector; cluster /= 2 {
 		g := geometry{table: reservedSectors * sector, clusterSize: cluster}
-		g.tableSize = ((v.Size/cluster+firstCluster)*4 + cluster - 1) / cluster * cluster
+		g.tableSize = roundUp((v.Size/cluster+firstCluster)*4, cluster)
 		g.data = g.table + tableCopies*g.tableSize
 		g.clusters = (v.Size - g.data) / cluster
 		// Drivers disagree by a few clusters on where FAT16 ends, so keep a margin.
@@ -110,16 +112,6 @@ func (v Volume) plan() (geometry, error) {
 		}
 	}
 	return geometry{}, fmt.Errorf("%s is too small for FAT32, which needs %d sectors of %d bytes for its files", bytesize.Size(v.Size), minClusters, sector)
-}
-
-func tree(files map[string][]byte) (*node, error) {
-	root := &node{children: map[string]*node{}}
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if err := root.add(path, files[path]); err != nil {
-			return nil, fmt.Errorf("%q: %w", path, err)
-		}
-	}
-	return root, nil
 }
 
 func (n *node) add(path string, data []byte) error {
@@ -162,7 +154,8 @@ func (w *writer) place(n, parent *node) error {
 	size := int64(len(n.data))
 	if n.children != nil {
 		// The children have no clusters yet, but the listing's length does not depend on them.
-		if size = max(int64(len(w.list(n, parent))), 1); size > maxDirSize {
+		size = max(int64(len(w.list(n, parent))), 1)
+		if size > maxDirSize {
 			return fmt.Errorf("the directory %q has more names than FAT holds", cmp.Or(n.name, "/"))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/gpt"
 )
 
@@ -25,7 +26,7 @@ var (
 
 // Medium is an open disk.
 type Medium interface {
-	gpt.Device
+	fat.Device
 	// Uncache makes later reads of synced data come from the drive, and not from the page cache.
 	Uncache() error
 }
@@ -108,7 +109,8 @@ func transfer(ctx context.Context, disk Disk, ranges []gpt.Range, read func([]by
 			if err := do(&pieces[i], buffer[:pieces[i].Size]); err != nil {
 				return err
 			}
-			if done += pieces[i].Size; progress != nil {
+			done += pieces[i].Size
+			if progress != nil {
 				progress(stage, done, size)
 			}
 		}
@@ -125,7 +127,8 @@ func transfer(ctx context.Context, disk Disk, ranges []gpt.Range, read func([]by
 			return nil
 		}
 		_, err := disk.WriteAt(data, p.Offset)
-		if unsynced += p.Size; err == nil && unsynced >= syncEvery {
+		unsynced += p.Size
+		if err == nil && unsynced >= syncEvery {
 			unsynced, err = 0, disk.Sync()
 		}
 		return writeError(err)

@@ -34,7 +34,8 @@ func (n *Node) follow(name string, last bool) (names []string, nodes []*Node, er
 	rest, links := split(name), 0
 	for len(rest) > 0 {
 		part, parent := rest[0], n
-		if rest = rest[1:]; len(nodes) > 0 {
+		rest = rest[1:]
+		if len(nodes) > 0 {
 			parent = nodes[len(nodes)-1]
 		}
 		if parent != nil && !parent.IsDir() {
@@ -50,12 +51,14 @@ func (n *Node) follow(name string, last bool) (names []string, nodes []*Node, er
 			child = parent.Children[part]
 		}
 		if !child.IsSymlink() || len(rest) == 0 && !last {
-			if names, nodes = append(names, part), append(nodes, child); len(names) > MaxDepth {
+			names, nodes = append(names, part), append(nodes, child)
+			if len(names) > MaxDepth {
 				return fail(fmt.Errorf("more than %d directories deep", MaxDepth))
 			}
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return fail(syscall.ELOOP)
 		}
 		if path.IsAbs(child.Link) {
@@ -98,7 +101,8 @@ func (n *Node) MkdirAll(name string) (*Node, error) {
 		if dir.Children[part] == nil {
 			dir.Children[part] = Dir(0o755)
 		}
-		if dir = dir.Children[part]; !dir.IsDir() {
+		dir = dir.Children[part]
+		if !dir.IsDir() {
 			return nil, &fs.PathError{Op: "mkdir", Path: name, Err: syscall.ENOTDIR}
 		}
 	}

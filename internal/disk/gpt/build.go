@@ -131,7 +131,8 @@ func (b *Builder) plan(rootBytes, emptyData int64) (map[bootspec.Partition]Range
 	needed := rootB.End() + data + alignment
 	size := needed + dataMargin
 	if o.Size != 0 {
-		if size = o.Size - o.Size%alignment; size < needed {
+		size = o.Size - o.Size%alignment
+		if size < needed {
 			return nil, 0, failure.Input.Errorf("os.size is too small: the disk needs %dMiB (%dMiB to boot, two roots of %dMiB, %dMiB for data); raise it or leave it out",
 				needed/mib, b.esp.Size/mib, slot/mib, data/mib)
 		}

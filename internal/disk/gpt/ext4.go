@@ -6,7 +6,10 @@ import (
 	"compress/gzip"
 	_ "embed"
 	"fmt"
+	"io"
 	"strings"
+
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 //go:generate sh ext4.sh
@@ -53,4 +56,14 @@ func loadTemplate() (*template, error) {
 		}
 	}
 	return t, lines.Err()
+}
+
+// mountTimeAt is where an ext4 filesystem records when it was last mounted.
+const mountTimeAt = 1024 + 0x2c
+
+// HasBooted reports whether the disk's data partition was ever mounted. A read error counts as yes.
+func (t *Table) HasBooted(disk io.ReaderAt) bool {
+	var mountTime [4]byte
+	_, err := t.Partitions[bootspec.Data].Reader(disk).ReadAt(mountTime[:], mountTimeAt)
+	return err != nil || mountTime != [4]byte{}
 }

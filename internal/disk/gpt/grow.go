@@ -4,19 +4,14 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
-
-// Device is a disk whose writes can be made durable, such as an *os.File.
-type Device interface {
-	ReadWriterAt
-	Sync() error
-}
 
 // Grow moves the backup GPT to the end of a device of size bytes, extends the data partition if it is the last, repairs
 // a damaged copy of the GPT, and returns the new table. It can be interrupted at any write and run again, and writes
 // only what must change. The caller must then notify the kernel and grow the filesystem.
-func Grow(device Device, size int64) (*Table, error) {
+func Grow(device fat.Device, size int64) (*Table, error) {
 	g, err := findGPT(device, size)
 	if err != nil {
 		return nil, err
@@ -72,7 +67,7 @@ func Grow(device Device, size int64) (*Table, error) {
 }
 
 // ensure writes want at offset and syncs, unless the device holds those bytes already.
-func ensure(device Device, want []byte, offset int64) error {
+func ensure(device fat.Device, want []byte, offset int64) error {
 	have := make([]byte, len(want))
 	if err := readAt(device, have, offset); err != nil || bytes.Equal(have, want) {
 		return err

@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -110,19 +111,13 @@ func formatGUID(b []byte) string {
 	return fmt.Sprintf("%08x-%04x-%04x-%x-%x", le.Uint32(b), le.Uint16(b[4:]), le.Uint16(b[6:]), b[8:10], b[10:16])
 }
 
-// ReadWriterAt is a disk that can be changed.
-type ReadWriterAt interface {
-	io.ReaderAt
-	io.WriterAt
-}
-
 // Reader reads the range from a disk.
 func (r Range) Reader(disk io.ReaderAt) *io.SectionReader {
 	return io.NewSectionReader(disk, r.Offset, r.Size)
 }
 
 // Section reads and writes the range on a disk, and refuses to write outside it.
-func (r Range) Section(disk ReadWriterAt) ReadWriterAt {
+func (r Range) Section(disk fat.ReadWriterAt) fat.ReadWriterAt {
 	return section{r.Reader(disk), disk, r}
 }
 

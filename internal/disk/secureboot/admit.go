@@ -2,6 +2,7 @@ package secureboot
 
 import (
 	"crypto"
+	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -36,10 +37,10 @@ func judge(db, dbx database, image []byte) error {
 		return err
 	}
 	digest := program.Hash(crypto.SHA256)
-	if dbx.hasProgram(digest) {
+	if slices.Contains(dbx.programHashes, string(digest)) {
 		return errors.New("its hash is revoked in dbx; use another version")
 	}
-	allowed, refusal := db.hasProgram(digest), errors.New("it is not signed")
+	allowed, refusal := slices.Contains(db.programHashes, string(digest)), errors.New("it is not signed")
 	if len(table) > 0 {
 		refusal = errors.New("its signature does not match it")
 	}
@@ -60,6 +61,8 @@ func judge(db, dbx database, image []byte) error {
 // Like firmware, which has no clock to trust, it ignores their dates.
 func (d database) covers(chain []*x509.Certificate) bool {
 	return slices.ContainsFunc(chain, func(cert *x509.Certificate) bool {
-		return d.hasHashOf(cert) || slices.ContainsFunc(d.certs, func(listed *x509.Certificate) bool { return listed.Equal(cert) || issued(listed, cert) })
+		sum := sha256.Sum256(cert.RawTBSCertificate)
+		return slices.Contains(d.certHashes, string(sum[:])) ||
+			slices.ContainsFunc(d.certs, func(listed *x509.Certificate) bool { return listed.Equal(cert) || issued(listed, cert) })
 	})
 }

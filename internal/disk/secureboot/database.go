@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 )
 
 // The vendor GUIDs of the variables, from the UEFI specification.
@@ -34,15 +33,6 @@ const (
 type database struct {
 	certs                     []*x509.Certificate
 	programHashes, certHashes []string
-}
-
-func (d database) hasProgram(digest []byte) bool {
-	return slices.Contains(d.programHashes, string(digest))
-}
-
-func (d database) hasHashOf(cert *x509.Certificate) bool {
-	sum := sha256.Sum256(cert.RawTBSCertificate)
-	return slices.Contains(d.certHashes, string(sum[:]))
 }
 
 // readVariable returns a variable's data without its attributes. A missing variable is empty.

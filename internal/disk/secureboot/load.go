@@ -1,22 +1,22 @@
 package secureboot
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/youmark/pkcs8"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 const (
@@ -122,10 +122,7 @@ func readBlocks(ref, kind string) ([]*pem.Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
+	text := textfile.Decode(data)
 	var blocks []*pem.Block
 	var other string
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
@@ -153,14 +150,9 @@ func read(ref string) ([]byte, error) {
 		}
 		return nil, fmt.Errorf("the environment variable %s is not set", name)
 	}
-	file, err := os.Open(ref)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxKeyFile+1))
-	if len(data) > maxKeyFile {
+	data, err := bytesize.ReadFile(ref, maxKeyFile)
+	if errors.Is(err, bytesize.ErrTooLarge) {
 		return nil, fmt.Errorf("larger than %d MiB, so neither a key nor a certificate", maxKeyFile>>20)
 	}
-	return data, err
+	return data, cmp.Or(errors.Unwrap(err), err) // Load's message has the path already
 }

@@ -79,8 +79,9 @@ func writeData(ctx context.Context, out *output, encoder *zstd.Encoder, files []
 				}
 				file.blocks, file.sparse = append(file.blocks, b.sizes...), file.sparse+b.sparse
 			}
-			if out.write(b.data); out.err != nil {
-				return out.err
+			out.write(b.data)
+			if out.err != nil {
+				return writeError(out.err)
 			}
 			p.free <- b
 		}
@@ -157,8 +158,8 @@ func (c *content) fill(b *batch) error {
 			return fmt.Errorf("its content ends after %d of %d bytes", c.done, c.size)
 		}
 		n, err := c.r.Read(b.data[len(b.data):end])
-		b.data, c.done = b.data[:len(b.data)+n], c.done+int64(n)
-		if c.eof = err == io.EOF; err != nil && !c.eof {
+		b.data, c.done, c.eof = b.data[:len(b.data)+n], c.done+int64(n), err == io.EOF
+		if err != nil && !c.eof {
 			return err
 		}
 	}
@@ -169,7 +170,8 @@ func (c *content) end() error {
 	var extra [1]byte
 	for !c.eof {
 		n, err := c.r.Read(extra[:])
-		if c.eof = err == io.EOF; err != nil && !c.eof {
+		c.eof = err == io.EOF
+		if err != nil && !c.eof {
 			return err
 		}
 		if n > 0 {

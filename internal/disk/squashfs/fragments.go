@@ -35,7 +35,8 @@ func cutFragments(run []*inode, ranks []uint64, first uint32) uint32 {
 	var used int64
 	for _, in := range run {
 		in.fragment, in.fragmentOffset = first, uint32(used)
-		if used += in.node.Size; used > blockSize {
+		used += in.node.Size
+		if used > blockSize {
 			cut := 1 + slices.Index(ranks[1:], slices.Min(ranks[1:]))
 			return cutFragments(run[cut:], ranks[cut:], cutFragments(run[:cut], ranks[:cut], first))
 		}

@@ -3,8 +3,6 @@ package squashfs
 import (
 	"io/fs"
 	"math"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 const (
@@ -19,12 +17,6 @@ type tables struct {
 	inodes, dirs metadata
 	xattrs       xattrTable
 	owners       map[uint32]uint16
-}
-
-func newTables(encoder *zstd.Encoder, tree *plan) *tables {
-	empty := metadata{encoder: encoder}
-	return &tables{inodes: empty, dirs: empty, owners: tree.ownerIndex,
-		xattrs: xattrTable{pairs: empty, sets: empty, known: map[string]uint32{}}}
 }
 
 // add writes a directory's children before the directory, whose listing needs their positions.
@@ -68,7 +60,8 @@ func permissions(mode fs.FileMode) uint16 {
 
 func fileBody(in *inode, xattrs uint32) (body record, wide bool) {
 	size := uint64(in.node.Size)
-	if wide = xattrs != none || in.links > 1 || in.sparse > 0 || max(size, in.start) > math.MaxUint32; wide {
+	wide = xattrs != none || in.links > 1 || in.sparse > 0 || max(size, in.start) > math.MaxUint32
+	if wide {
 		body = body.u64(in.start, size, in.sparse).u32(in.links, in.fragment, in.fragmentOffset, xattrs)
 	} else {
 		body = body.u32(uint32(in.start), in.fragment, in.fragmentOffset, uint32(size))

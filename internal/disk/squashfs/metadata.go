@@ -10,28 +10,17 @@ const (
 // record builds little-endian fields.
 type record []byte
 
-func (r record) u16(values ...uint16) record {
+func (r record) u16(values ...uint16) record { return appendAll(r, values, le.AppendUint16) }
+func (r record) u32(values ...uint32) record { return appendAll(r, values, le.AppendUint32) }
+func (r record) u64(values ...uint64) record { return appendAll(r, values, le.AppendUint64) }
+func (r record) text(s string) record        { return append(r, s...) }
+
+func appendAll[T any](r record, values []T, appendOne func([]byte, T) []byte) record {
 	for _, v := range values {
-		r = le.AppendUint16(r, v)
+		r = appendOne(r, v)
 	}
 	return r
 }
-
-func (r record) u32(values ...uint32) record {
-	for _, v := range values {
-		r = le.AppendUint32(r, v)
-	}
-	return r
-}
-
-func (r record) u64(values ...uint64) record {
-	for _, v := range values {
-		r = le.AppendUint64(r, v)
-	}
-	return r
-}
-
-func (r record) text(s string) record { return append(r, s...) }
 
 // position is a block's offset in its table, and an offset within that block's uncompressed data.
 type position struct {
@@ -55,7 +44,8 @@ func (m *metadata) next() position { return position{uint64(len(m.stored)), uint
 func (m *metadata) put(r record) {
 	for len(r) > 0 {
 		n := min(len(r), metadataSize-len(m.pending))
-		if m.pending, r = append(m.pending, r[:n]...), r[n:]; len(m.pending) == metadataSize {
+		m.pending, r = append(m.pending, r[:n]...), r[n:]
+		if len(m.pending) == metadataSize {
 			m.flush()
 		}
 	}
@@ -66,7 +56,8 @@ func (m *metadata) flush() {
 		return
 	}
 	m.starts = append(m.starts, uint64(len(m.stored)))
-	if m.scratch = m.encoder.EncodeAll(m.pending, m.scratch[:0]); len(m.scratch) < len(m.pending) {
+	m.scratch = m.encoder.EncodeAll(m.pending, m.scratch[:0])
+	if len(m.scratch) < len(m.pending) {
 		m.stored = append(m.stored.u16(uint16(len(m.scratch))), m.scratch...)
 	} else {
 		m.stored = append(m.stored.u16(uint16(len(m.pending))|metadataRaw), m.pending...)

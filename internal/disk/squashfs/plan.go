@@ -124,7 +124,8 @@ func (p *plan) add(name string, node *fstree.Node, depth int) (*inode, error) {
 		if err != nil {
 			return nil, err
 		}
-		if in.entries = append(in.entries, entry{base, child}); child.kind == kindDir {
+		in.entries = append(in.entries, entry{base, child})
+		if child.kind == kindDir {
 			in.links++
 		}
 	}
@@ -142,14 +143,16 @@ func (p *plan) admit(node *fstree.Node, depth int) error {
 	case depth > fstree.MaxDepth+1:
 		return fmt.Errorf("it is more than %d directories deep", fstree.MaxDepth)
 	case k == kindDir:
-		if p.entries += len(node.Children); p.entries > MaxEntries {
+		p.entries += len(node.Children)
+		if p.entries > MaxEntries {
 			return fmt.Errorf("with it the root has more than %d entries", MaxEntries)
 		}
 	case k == kindFile:
 		if node.Size < 0 || node.Size > MaxContent-p.content {
 			return fmt.Errorf("it has %d bytes, and all files together may have %d", node.Size, int64(MaxContent))
 		}
-		if p.content += node.Size; node.Size > 0 && node.Open == nil {
+		p.content += node.Size
+		if node.Size > 0 && node.Open == nil {
 			return errors.New("it has a size but no content")
 		}
 	case k == kindSymlink && (node.Link == "" || len(node.Link) > MaxLink || strings.Contains(node.Link, "\x00")):
@@ -175,22 +178,13 @@ func (p *plan) admit(node *fstree.Node, depth int) error {
 	return nil
 }
 
-// Loss is something of a node that the format cannot hold.
-type Loss struct {
-	Path string
-	// Xattr names one that is dropped. If it is empty, the loss is a time
-	// outside 1970 to 2106, which becomes the nearest one inside.
-	Xattr string
-}
+// Loss is an xattr that the format cannot store.
+type Loss struct{ Path, Xattr string }
 
-// Losses lists what Write leaves out of a tree that it accepts. The format has no
-// ACLs, nor any other xattr outside "user.", "trusted." and "security.".
+// Losses lists the xattrs that Write drops: all outside "user.", "trusted." and "security.", which includes ACLs.
 func Losses(root *fstree.Node) []Loss {
 	var losses []Loss
 	_ = root.Walk(func(name string, node *fstree.Node) error {
-		if int64(modTime(node)) != node.ModTime {
-			losses = append(losses, Loss{Path: name})
-		}
 		for _, xattr := range slices.Sorted(maps.Keys(node.Xattrs)) {
 			if _, _, kept := splitXattr(xattr); !kept {
 				losses = append(losses, Loss{Path: name, Xattr: xattr})

@@ -71,18 +71,22 @@ func Write(ctx context.Context, dst io.WriterAt, root *fstree.Node) (size int64,
 	super.BytesUsed = out.offset
 	padded := max(minSize, (out.offset+alignment-1)/alignment*alignment)
 	out.write(make([]byte, padded-out.offset))
-	if out.flush(); out.err != nil {
-		return 0, out.err
+	if err := out.w.Flush(); err != nil {
+		return 0, writeError(err)
 	}
 	if err := binary.Write(io.NewOffsetWriter(dst, 0), le, super); err != nil {
-		return 0, fmt.Errorf("write the root filesystem: %w", err)
+		return 0, writeError(err)
 	}
 	return int64(padded), nil
 }
 
+func writeError(err error) error { return fmt.Errorf("write the root filesystem: %w", err) }
+
 // writeTables writes the tables without gaps, in the only order that the kernel accepts.
 func writeTables(out *output, encoder *zstd.Encoder, tree *plan, fragments []fragment, super *superblock) {
-	t := newTables(encoder, tree)
+	empty := metadata{encoder: encoder}
+	t := &tables{inodes: empty, dirs: empty, owners: tree.ownerIndex}
+	t.xattrs = xattrTable{pairs: empty, sets: empty, known: map[string]uint32{}}
 	t.add(tree.inodes[0], super.Inodes+1)
 	super.Root = tree.inodes[0].at.reference()
 	super.InodeTable = t.inodes.writeTo(out)
@@ -98,12 +102,13 @@ func writeTables(out *output, encoder *zstd.Encoder, tree *plan, fragments []fra
 	list.put(record{}.u32(tree.owners...))
 	super.IDTable = list.writeIndexed(out, nil)
 
-	if super.XattrTable = t.xattrs.writeTo(out); super.XattrTable == noTable {
+	super.XattrTable = t.xattrs.writeTo(out)
+	if super.XattrTable == noTable {
 		super.Flags |= flagNoXattrs
 	}
 }
 
-// output counts what is written, and keeps the first error.
+// output counts what is written. After a failed write, bufio returns the same error from every later call.
 type output struct {
 	w      *bufio.Writer
 	offset uint64
@@ -113,17 +118,8 @@ type output struct {
 func (o *output) write(p []byte) {
 	if len(p) >= batchSize {
 		// bufio passes a write of this size straight through, without copying, if its buffer is empty.
-		o.flush()
+		_ = o.w.Flush()
 	}
-	_, err := o.w.Write(p)
+	_, o.err = o.w.Write(p)
 	o.offset += uint64(len(p))
-	o.note(err)
-}
-
-func (o *output) flush() { o.note(o.w.Flush()) }
-
-func (o *output) note(err error) {
-	if err != nil && o.err == nil {
-		o.err = fmt.Errorf("write the root filesystem: %w", err)
-	}
 }

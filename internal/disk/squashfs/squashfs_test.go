@@ -256,7 +256,7 @@ func TestTreesPastTheLimitsAreRefusedBeforeAnyWrite(t *testing.T) {
 func TestWhatTheFormatCannotHoldIsListed(t *testing.T) {
 	root := holding("acl", &fstree.Node{Xattrs: map[string]string{"system.posix_acl_access": "x"}})
 	root.Children["late"], root.Children["old"] = &fstree.Node{ModTime: 1 << 40}, &fstree.Node{ModTime: -3600}
-	if got, want := Losses(root), []Loss{{"/acl", "system.posix_acl_access"}, {Path: "/late"}, {Path: "/old"}}; !slices.Equal(got, want) {
+	if got, want := Losses(root), []Loss{{"/acl", "system.posix_acl_access"}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	m := written(t, root)

@@ -125,7 +125,8 @@ func appendSections(stub []byte, sections []section) ([]byte, error) {
 	// If the section table is full, enlarge the headers and shift the sections in the file. Their addresses are fixed.
 	var shift int64
 	if need := int64(l.table + (l.count+len(sections))*secSize); need > l.headers {
-		if shift = roundUp(need-l.headers, l.fileAlign); l.headers+shift > l.firstAddress {
+		shift = roundUp(need-l.headers, l.fileAlign)
+		if l.headers+shift > l.firstAddress {
 			return nil, fmt.Errorf("its header has no room for %d more sections", len(sections))
 		}
 	}
@@ -174,4 +175,22 @@ func appendSections(stub []byte, sections []section) ([]byte, error) {
 	setField(out, l.opt+optHeadersSize, l.headers+shift)
 	setField(out, l.opt+optImageSize, address)
 	return out, nil
+}
+
+// CutSignatures returns a copy of an EFI program without its table of signatures, and that table, which may be empty.
+func CutSignatures(image []byte) (bare, table []byte, err error) {
+	l, err := readLayout(image, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	start, size := field(image, l.opt+optSignature), field(image, l.opt+optSignature+4)
+	if size == 0 {
+		start = int64(len(image))
+	}
+	if start < l.fileEnd || start+size != int64(len(image)) {
+		return nil, nil, errors.New("its signatures are not at its end")
+	}
+	bare = bytes.Clone(image[:start])
+	le.PutUint64(bare[l.opt+optSignature:], 0)
+	return bare, image[start:], nil
 }

@@ -28,7 +28,7 @@ func Seal(dst io.WriterAt, write func(io.WriterAt) (int64, error)) (bootspec.Roo
 
 func seal(dst io.WriterAt, write func(io.WriterAt) (int64, error), held int) (bootspec.Root, error) {
 	waiting := &backlog{limit: held}
-	defer waiting.Close()
+	defer func() { _ = waiting.file.Close() }() // harmless if there is no file
 	w := &sealer{dst: dst, block: sha256.New(), sums: bufio.NewWriterSize(waiting, 64<<10)}
 	size, err := write(w)
 	if err != nil {
@@ -40,7 +40,9 @@ func seal(dst io.WriterAt, write func(io.WriterAt) (int64, error), held int) (bo
 	if err := errors.Join(checkBlocks(size/blockSize), w.sums.Flush()); err != nil {
 		return bootspec.Root{}, err
 	}
-	hashes, sums := newTree(size/blockSize, writeTo(dst)), bufio.NewReaderSize(waiting.reader(), 64<<10)
+	spilled := io.NewSectionReader(waiting.file, 0, waiting.spilled)
+	sums := bufio.NewReaderSize(io.MultiReader(append(waiting.held, spilled)...), 64<<10)
+	hashes := newTree(size/blockSize, writeTo(dst))
 	var sum [sha256.Size]byte
 	for i := range size / blockSize {
 		if _, err := io.ReadFull(sums, sum[:]); err != nil {
@@ -88,7 +90,8 @@ func (s *sealer) hash(p []byte) error {
 	for len(p) > 0 {
 		n := min(len(p), int(blockSize-s.end%blockSize))
 		s.block.Write(p[:n])
-		if p, s.end = p[n:], s.end+int64(n); s.end%blockSize != 0 {
+		p, s.end = p[n:], s.end+int64(n)
+		if s.end%blockSize != 0 {
 			break
 		}
 		if _, err := s.sums.Write(s.block.Sum(sum)); err != nil {
@@ -108,12 +111,14 @@ type backlog struct {
 }
 
 func (b *backlog) Write(p []byte) (int, error) {
-	if b.limit -= len(p); b.limit >= 0 {
+	b.limit -= len(p)
+	if b.limit >= 0 {
 		b.held = append(b.held, bytes.NewReader(bytes.Clone(p)))
 		return len(p), nil
 	}
 	n, err := b.spill(p)
-	if b.spilled += int64(n); err != nil {
+	b.spilled += int64(n)
+	if err != nil {
 		return n, fmt.Errorf("keep the root filesystem's hashes: %w; set TMPDIR to a directory with room", err)
 	}
 	return n, nil
@@ -129,18 +134,4 @@ func (b *backlog) spill(p []byte) (n int, err error) {
 		}
 	}
 	return b.file.Write(p)
-}
-
-func (b *backlog) reader() io.Reader {
-	if b.file == nil {
-		return io.MultiReader(b.held...)
-	}
-	return io.MultiReader(append(b.held, io.NewSectionReader(b.file, 0, b.spilled))...)
-}
-
-func (b *backlog) Close() error {
-	if b.file == nil {
-		return nil
-	}
-	return b.file.Close()
 }

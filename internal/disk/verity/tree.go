@@ -60,7 +60,8 @@ func (t *tree) add(height int, sum [sha256.Size]byte) error {
 		return nil
 	}
 	l := &t.levels[height]
-	if l.block = append(l.block, sum[:]...); len(l.block) < blockSize {
+	l.block = append(l.block, sum[:]...)
+	if len(l.block) < blockSize {
 		return nil
 	}
 	return t.flush(height)

@@ -96,11 +96,10 @@ func writePayload(ctx context.Context, file *os.File, offset int64, raw *os.File
 }
 
 // kernelImage is the disk's own kernel image plus the plan, so the installer has the same drivers as the node.
-func kernelImage(in Input, plan []byte) (image []byte, err error) {
-	if in.Parts.Initrd, err = kernel.WithFile(in.Parts.Initrd, bootspec.PlanFile, plan); err != nil {
-		return nil, err
-	}
-	if image, err = uki.Build(in.Parts); err != nil {
+func kernelImage(in Input, plan []byte) ([]byte, error) {
+	in.Parts.Initrd = kernel.WithFile(in.Parts.Initrd, bootspec.PlanFile, plan)
+	image, err := uki.Build(in.Parts)
+	if err != nil {
 		return nil, err
 	}
 	return in.Sign(image)

@@ -1,7 +1,9 @@
 package kernel
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -40,14 +42,10 @@ func readCatalog(root *fstree.Node, dir string) (*catalog, error) {
 		{"modules.builtin", false, func(words []string) { c.builtin[moduleName(words[0])] = true }},
 	} {
 		name := dir + "/" + table.name
-		if !root.Stat(name).IsFile() {
-			if table.needed {
-				return nil, fmt.Errorf("the base has no %s; add kmod and run `depmod %s` in the base", name, path.Base(dir))
-			}
-			continue
-		}
 		data, err := root.ReadFile(name)
-		if err != nil {
+		if missing := errors.Is(err, fs.ErrNotExist); missing && table.needed {
+			return nil, fmt.Errorf("the base has no %s; add kmod and run `depmod %s` in the base", name, path.Base(dir))
+		} else if err != nil && !missing {
 			return nil, err
 		}
 		for line := range strings.Lines(string(data)) {

@@ -43,8 +43,8 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	errs := make([]error, len(parts))
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
-	group.Go(func() (err error) {
-		parts[0], err = pack(
+	group.Go(func() error {
+		parts[0] = pack(
 			// Go's runtime needs these devices before /init can mount /dev.
 			entry{name: "dev", mode: typeDir | 0o755},
 			entry{name: "dev/console", mode: typeDevice | 0o600, major: 5, minor: 1},
@@ -52,30 +52,24 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 			entry{name: path.Dir(kmod.IndexFile), mode: typeDir | 0o755},
 			entry{name: kmod.IndexFile, mode: typeFile | 0o644, data: index},
 			entry{name: "init", mode: typeFile | 0o755, data: nodeProgram})
-		return err
+		return nil
 	})
 	for i, name := range names {
-		group.Go(func() (err error) {
-			var data []byte
-			if data, errs[i] = k.readModule(k.files[name]); errs[i] == nil {
-				parts[1+i], err = pack(entry{name: kmod.File(name), mode: typeFile | 0o644, data: data})
-			}
+		group.Go(func() error {
+			data, err := k.readModule(k.files[name])
+			parts[1+i], errs[i] = pack(entry{name: kmod.File(name), mode: typeFile | 0o644, data: data}), err
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, failure.Input.Mark(err)
+	if group.Wait() != nil {
+		return nil, failure.Input.Mark(errors.Join(errs...))
 	}
 	return slices.Concat(parts...), nil
 }
 
 // WithFile returns a copy of initrd with one more file in its root directory.
-func WithFile(initrd []byte, name string, data []byte) ([]byte, error) {
-	archive, err := pack(entry{name: name, mode: typeFile | 0o644, data: data})
-	return slices.Concat(initrd, archive), err
+func WithFile(initrd []byte, name string, data []byte) []byte {
+	return slices.Concat(initrd, pack(entry{name: name, mode: typeFile | 0o644, data: data}))
 }
 
 // readModule decompresses a module. It strips nothing, since a module's signature is at its end.
@@ -90,8 +84,8 @@ func (k *Kernel) readModule(file string) ([]byte, error) {
 	return data, err
 }
 
-// pack writes a compressed cpio archive in the "newc" format.
-func pack(entries ...entry) ([]byte, error) {
+// pack writes a compressed cpio archive in the "newc" format. Writes to memory cannot fail.
+func pack(entries ...entry) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
 	for i, e := range append(entries, entry{name: "TRAILER!!!"}) {
@@ -99,11 +93,9 @@ func pack(entries ...entry) ([]byte, error) {
 		header := fmt.Appendf(nil, "070701%08x%08x%08x%08x%08x%08x%08x%016x%08x%08x%08x%08x%s\x00",
 			i+1, e.mode, 0, 0, 1, 0, len(e.data), 0, e.major, e.minor, len(e.name)+1, 0, e.name)
 		for _, part := range [][]byte{header, make([]byte, -len(header)&3), e.data, make([]byte, -len(e.data)&3)} {
-			if _, err := w.Write(part); err != nil {
-				return nil, err
-			}
+			_, _ = w.Write(part)
 		}
 	}
-	err := w.Close()
-	return out.Bytes(), err
+	_ = w.Close()
+	return out.Bytes()
 }

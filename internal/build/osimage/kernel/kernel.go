@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/disk/kmod"
@@ -93,11 +93,8 @@ func unpack(data []byte, name string) ([]byte, error) {
 		return nil, fmt.Errorf("the base's %s: %w", name, err)
 	}
 	defer r.Close()
-	if data, err = io.ReadAll(io.LimitReader(r, fstree.MaxRead+1)); err != nil {
-		return nil, fmt.Errorf("the base's %s: %w", name, err)
-	}
-	if len(data) > fstree.MaxRead {
-		return nil, fmt.Errorf("the base's %s unpacks to more than %d MiB", name, fstree.MaxRead>>20)
+	if data, err = bytesize.ReadAll(r, fstree.MaxRead); err != nil {
+		return nil, fmt.Errorf("the base's %s cannot be decompressed: %w", name, err)
 	}
 	return data, nil
 }

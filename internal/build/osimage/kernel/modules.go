@@ -45,7 +45,8 @@ func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
 	k.forgetDeleted(c)
 	var errs []error
 	lacks := func(names []string, reason string) {
-		if names = slices.DeleteFunc(slices.Clone(names), c.has); len(names) > 0 {
+		names = slices.DeleteFunc(slices.Clone(names), c.has)
+		if len(names) > 0 {
 			errs = append(errs, fmt.Errorf("the base's kernel %s has no module %s, %s", k.Version, strings.Join(names, ", "), reason))
 		}
 	}

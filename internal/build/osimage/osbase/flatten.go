@@ -24,7 +24,8 @@ func applyWhiteouts(root *fstree.Node, layer []member) []member {
 			whiteouts = append(whiteouts, m)
 			continue
 		}
-		if kept = append(kept, m); m.node.IsDir() || m.node.IsSymlink() {
+		kept = append(kept, m)
+		if m.node.IsDir() || m.node.IsSymlink() {
 			replacing = append(replacing, m)
 		}
 	}
@@ -70,7 +71,8 @@ func place(root *fstree.Node, members []member) error {
 func (m member) put(root *fstree.Node) error {
 	node := m.node
 	if node == nil {
-		if node = root.Lstat(m.target); node == nil || node.IsDir() {
+		node = root.Lstat(m.target)
+		if node == nil || node.IsDir() {
 			return failure.Input.Errorf("%.200q is a hard link to %.200q, which is absent or a directory; make the tar again", m.name, m.target)
 		}
 	}

@@ -64,7 +64,8 @@ func (b *budget) readFile(ctx context.Context, file *io.SectionReader, spool *fs
 	var end int64
 	members, err := b.read(ctx, entries, func(header *tar.Header, node *fstree.Node) error {
 		offset, err := file.Seek(0, io.SeekCurrent)
-		if end = offset; err != nil || !node.IsFile() {
+		end = offset
+		if err != nil || !node.IsFile() {
 			return err
 		}
 		if isSparse(header) {
@@ -181,7 +182,8 @@ func nodeOf(header *tar.Header) (*fstree.Node, error) {
 	case node.IsDir():
 		node.Children = map[string]*fstree.Node{}
 	case node.IsSymlink():
-		if node.Link = header.Linkname; node.Link == "" || len(node.Link) > maxPath {
+		node.Link = header.Linkname
+		if node.Link == "" || len(node.Link) > maxPath {
 			return nil, fmt.Errorf("is a link to nothing, or to more than %d bytes", maxPath)
 		}
 	case kind&fs.ModeDevice != 0:

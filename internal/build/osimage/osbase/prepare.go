@@ -3,6 +3,7 @@ package osbase
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -145,11 +146,9 @@ const selinuxConfig = "/etc/selinux/config"
 var selinuxMode = regexp.MustCompile(`(?m)^[ \t]*SELINUX=[ \t"']*(\w*).*`)
 
 func (b *Base) selinux(disable bool) (warnings []string, err error) {
-	var config []byte
-	if b.Root.Stat(selinuxConfig).IsFile() {
-		if config, err = b.Root.ReadFile(selinuxConfig); err != nil {
-			return nil, err
-		}
+	config, err := b.Root.ReadFile(selinuxConfig)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	mode := ""
 	if match := selinuxMode.FindSubmatch(config); match != nil {

@@ -2,6 +2,7 @@ package osbase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -87,8 +88,7 @@ func (b *Base) UnpackRPM(name string, r io.Reader, spool *fstree.Spool) (Unpacke
 		b.packaged = map[*fstree.Node]bool{}
 	}
 	u := unpacker{Base: b, spool: spool, unknown: map[string]bool{}}
-	err := u.unpack(r)
-	if err != nil {
+	if err := u.unpack(r); err != nil {
 		return Unpacked{}, fmt.Errorf("the package %s: %w", name, err)
 	}
 	u.note.Package, u.note.UnknownAccounts = name, slices.Sorted(maps.Keys(u.unknown))
@@ -122,11 +122,8 @@ func (u *unpacker) unpack(r io.Reader) error {
 func (b *Base) accounts(file string) (map[string]uint32, error) {
 	ids := map[string]uint32{"root": 0}
 	for _, name := range []string{"/usr/lib/" + file, "/etc/" + file} {
-		if !b.Root.Stat(name).IsFile() {
-			continue
-		}
 		table, err := b.Root.ReadFile(name)
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		for line := range strings.Lines(string(table)) {
@@ -173,13 +170,12 @@ func (u *unpacker) add(names []rpm.File, content io.Reader) error {
 }
 
 func (u *unpacker) nodeOf(file rpm.File) *fstree.Node {
-	node := &fstree.Node{Mode: file.Mode, ModTime: file.ModTime}
-	var known bool
+	node := &fstree.Node{Mode: file.Mode, ModTime: file.ModTime, UID: u.users[file.Owner], GID: u.groups[file.Group]}
 	// A file with an unknown owner goes to root, so it must lose its setuid or setgid bit.
-	if node.UID, known = u.users[file.Owner]; !known {
+	if _, known := u.users[file.Owner]; !known {
 		u.unknown[file.Owner], node.Mode = true, node.Mode&^fs.ModeSetuid
 	}
-	if node.GID, known = u.groups[file.Group]; !known {
+	if _, known := u.groups[file.Group]; !known {
 		u.unknown[file.Group], node.Mode = true, node.Mode&^fs.ModeSetgid
 	}
 	switch {

@@ -1,6 +1,7 @@
 package osbase
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -95,10 +96,7 @@ func (b *Base) prepareDirs() error {
 		if err != nil {
 			return err
 		}
-		if err := b.Root.Put(target, fstree.Symlink(name)); err != nil {
-			return err
-		}
-		if err := b.Root.Put(name, dir); err != nil {
+		if err := errors.Join(b.Root.Put(target, fstree.Symlink(name)), b.Root.Put(name, dir)); err != nil {
 			return err
 		}
 	}
