@@ -12,7 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 
-// check refuses a finished root that would boot, but not be the node that the profile and the base describe.
+// check refuses a finished root that would boot, but would not work as the profile and the base describe.
 func check(in Input) error {
 	outputs, err := checkOutputs(in)
 	if err != nil {
@@ -26,7 +26,7 @@ func finding(name, format string, args ...any) profile.Finding {
 	return profile.Finding{Name: "disk/" + strings.ReplaceAll(name, "//", "/"), Message: fmt.Sprintf(format, args...)}
 }
 
-// checkLogins matters because accounts have no password, and nothing can be installed on a node.
+// checkLogins requires sshd and sudo for os.users, since accounts have no password and a node cannot add packages.
 func checkLogins(in Input) (findings []profile.Finding) {
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return in.Base.Root.Stat(name).IsFile() })
@@ -42,14 +42,14 @@ func checkLogins(in Input) (findings []profile.Finding) {
 }
 
 func checkVolumes(in Input) (findings []profile.Finding) {
-	for _, folder := range in.Base.DroppedVolumes {
-		findings = append(findings, finding("fstab/"+folder, "the base's /etc/fstab mounts a volume at %.80q, which a node would leave unmounted, "+
-			"since a missing device would stop its boot; give the line the option nofail, or remove it", folder))
+	for _, dir := range in.Base.DroppedVolumes {
+		findings = append(findings, finding("fstab/"+dir, "the base's /etc/fstab mounts a volume at %.80q, which a node would leave unmounted, "+
+			"since a missing device would stop its boot; give the line the option nofail, or remove it", dir))
 	}
 	return findings
 }
 
-// checkACLs goes by more than lost access: without its ACL, a file gives its group the rights of the ACL's mask.
+// checkACLs finds ACLs that squashfs would drop. That can also widen access: the group gets the mask's rights.
 func checkACLs(in Input) []profile.Finding {
 	losses := slices.DeleteFunc(squashfs.Losses(in.Base.Root), func(loss squashfs.Loss) bool {
 		// systemd-tmpfiles sets these ACLs at each boot.
@@ -58,12 +58,12 @@ func checkACLs(in Input) []profile.Finding {
 	if len(losses) == 0 {
 		return nil
 	}
-	return []profile.Finding{finding("acl", "the root cannot hold ACLs, so %s would lose %s (%d such in all), which changes who may use it; "+
+	return []profile.Finding{finding("acl", "the root cannot hold ACLs, so %s would lose %s (%d ACLs in all), which changes who may use it; "+
 		"remove them from the base, and set what you need with a tmpfiles.d line", losses[0].Path, losses[0].Xattr, len(losses))}
 }
 
-// storageIdentities are files by which a storage array tells one machine from another. They are not simply
-// removed, like a machine ID: an upgrade would then rename a node that an array already knows.
+// storageIdentities are files by which a storage array tells machines apart. The build cannot just remove them as it
+// does the machine ID, because an upgrade would then rename a node that an array already knows.
 var storageIdentities = []struct {
 	name, path, remedy string
 	set                *regexp.Regexp
@@ -74,7 +74,7 @@ var storageIdentities = []struct {
 
 func checkIdentities(in Input) (findings []profile.Finding) {
 	for _, identity := range storageIdentities {
-		// A file that is absent or unreadable names nobody.
+		// A missing or unreadable file sets no identity.
 		content, _ := in.Base.Root.ReadFile(identity.path)
 		if identity.set.Match(content) {
 			findings = append(findings, finding("identity/"+identity.name, "%s would give every node one name, so a storage array would take them for one machine; "+
@@ -84,7 +84,7 @@ func checkIdentities(in Input) (findings []profile.Finding) {
 	return findings
 }
 
-// checkAuthorities finds each registry's certificate authority that is in neither the base nor the bundle.
+// checkAuthorities finds the registry CA files that are in neither the base nor the bundle.
 func checkAuthorities(in Input) (findings []profile.Finding) {
 	configs := in.Profile.RKE2.Registries.Configs
 	for _, registry := range slices.Sorted(maps.Keys(configs)) {

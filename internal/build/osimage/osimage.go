@@ -1,4 +1,4 @@
-// Package osimage puts a base, a bundle and the node program together as a disk that boots.
+// Package osimage assembles a bootable disk from a base, a bundle and bundler-node.
 package osimage
 
 import (
@@ -29,24 +29,21 @@ import (
 )
 
 const (
-	// unpackFactor is what containerd makes of an archive: its layers once as blobs, and once as files.
+	// unpackFactor estimates how much an image archive grows in containerd, which keeps both blobs and snapshots.
 	unpackFactor = 5
-	// firstSequence names the boot entry that a disk is built with.
+	// firstSequence is the sequence number of a new disk's boot entry.
 	firstSequence = 1
 )
 
-// Input is all that a disk is made of.
+// Input is everything that a disk is built from. Profile.OS must be set, and Write modifies Base.
 type Input struct {
-	// Profile has an OS.
-	Profile *profile.Profile
-	Lock    *lock.Lock
-	// Base is changed by Write.
-	Base *osbase.Base
-	// Digest is that of the bundle to which Platform belongs.
-	Digest      store.Digest
+	Profile     *profile.Profile
+	Lock        *lock.Lock
+	Base        *osbase.Base
+	Digest      store.Digest // of the bundle that Platform belongs to
 	Platform    *bundle.Platform
 	NodeProgram []byte
-	// SigningKeys are the public keys, as PEM, of those who sign this build. The root trusts their updates.
+	// SigningKeys are the PEM public keys of this build's signers. The node will accept updates that they sign.
 	SigningKeys [][]byte
 	// SecureBoot signs the loader and the kernel image, unless it is nil.
 	SecureBoot *secureboot.Signer
@@ -59,10 +56,11 @@ type Written struct {
 	*gpt.Table
 	Root   bootspec.Root
 	Kernel string
-	// Parts went into the kernel image, which Loader starts. Loader and Image are signed, if there is a key.
+	// Parts are the parts of the kernel image, and Loader is systemd-boot. With Secure Boot, Loader and Image are
+	// signed.
 	Parts  uki.Parts
 	Loader []byte
-	// Image is the kernel image on the ESP, and Update describes it and the root to a node of an earlier version.
+	// Image is the kernel image on the ESP. Update describes it and the root to a node that upgrades to them.
 	Image  []byte
 	Update update.Config
 }
@@ -72,7 +70,7 @@ func (w Written) Filesystem(disk io.ReaderAt) *io.SectionReader {
 	return io.NewSectionReader(disk, w.Partitions[bootspec.RootA].Offset, w.Root.TreeOffset())
 }
 
-// Write makes a sparse raw disk of file, which is empty and open for reading and writing.
+// Write writes a sparse raw disk to file, which must be empty and open for reading and writing.
 func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	kern, err := assemble(ctx, in)
 	if err != nil {
@@ -131,8 +129,8 @@ func kernelImage(in Input, parts uki.Parts) ([]byte, error) {
 	return image, nil
 }
 
-// stamp makes the root depend on all of its kernel image but the root hash. A node knows an update by
-// its root, and would otherwise pass over one that changes only a kernel argument or the Secure Boot key.
+// stamp stores in the root the digest of its kernel image, built with a placeholder root hash. A node identifies an
+// update by its root, and would otherwise skip one that changes only a kernel argument or the Secure Boot key.
 func stamp(in Input, parts uki.Parts) error {
 	parts.Root = bootspec.Root{Hash: store.BlobOf(nil).Digest}
 	image, err := kernelImage(in, parts)

@@ -14,10 +14,10 @@ import (
 
 // output is a setting that tells RKE2, or a component of it, where to write.
 type output struct {
-	// flag is "" unless key lists a component's arguments.
+	// flag is set if key holds a component's arguments, such as kubelet-arg.
 	key, flag string
-	// lasting says that what is written there must outlive a reboot.
-	lasting bool
+	// persistent says that what is written there must survive a reboot.
+	persistent bool
 }
 
 var outputs = []output{
@@ -27,7 +27,7 @@ var outputs = []output{
 	{"kube-apiserver-arg", "audit-log-path", true},
 }
 
-// inMemory lists the folders that are mounted empty at each boot.
+// inMemory lists the directories that start empty at each boot.
 var inMemory = []string{"/dev/shm", "/run", "/tmp"}
 
 func within(name string, dirs ...string) bool {
@@ -48,7 +48,7 @@ func (o output) paths(config rke2.Config) (paths []string) {
 	return paths
 }
 
-// checkOutputs finds the places that RKE2 is told to write to, and where it cannot, or would lose what it wrote.
+// checkOutputs finds the paths that RKE2 is told to write to but that are read-only, or are lost at a reboot.
 func checkOutputs(in Input) (findings []profile.Finding, err error) {
 	data, err := in.Base.Root.ReadFile(bootspec.MountsFile)
 	if err != nil {
@@ -66,10 +66,10 @@ func checkOutputs(in Input) (findings []profile.Finding, err error) {
 				resolved = path.Clean(name)
 			}
 			switch volatile := within(resolved, inMemory...); {
-			case volatile && o.lasting:
-				findings = append(findings, finding("output/"+o.key, "rke2.config.%s names %q, which is in memory and is lost at each boot; choose a folder under /var", o.key, name))
+			case volatile && o.persistent:
+				findings = append(findings, finding("output/"+o.key, "rke2.config.%s names %q, which is in memory and is lost at each boot; choose a directory under /var", o.key, name))
 			case !volatile && !within(resolved, writable...):
-				findings = append(findings, finding("output/"+o.key, "rke2.config.%s names %q, which is in the read-only root; add its folder to os.writable, or choose one under /var", o.key, name))
+				findings = append(findings, finding("output/"+o.key, "rke2.config.%s names %q, which is in the read-only root; add its directory to os.writable, or choose one under /var", o.key, name))
 			}
 		}
 	}

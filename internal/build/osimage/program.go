@@ -15,19 +15,18 @@ import (
 )
 
 const (
-	programName = "bundler-node"
-	// maxProgramSize is some twenty times the real one.
-	maxProgramSize = 256 << 20
+	programName    = "bundler-node"
+	maxProgramSize = 256 << 20 // about twenty times the real size
 )
 
 var machines = map[rke2.Arch]elf.Machine{rke2.AMD64: elf.EM_X86_64, rke2.ARM64: elf.EM_AARCH64}
 
-// ProgramsIn lists where a folder may hold the node program for arch.
+// ProgramsIn lists the paths in dir at which to look for the node program for arch.
 func ProgramsIn(dir string, arch rke2.Arch) []string {
 	return []string{filepath.Join(dir, programName+"-linux-"+string(arch)), filepath.Join(dir, programName)}
 }
 
-// NodeProgram returns the first of paths that can be /init on arch.
+// NodeProgram returns the content of the first of paths that can serve as /init: a static Linux program for arch.
 func NodeProgram(paths []string, arch rke2.Arch) ([]byte, error) {
 	var reasons []error
 	for _, path := range paths {

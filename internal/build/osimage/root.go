@@ -10,7 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/build/osimage/kernel"
 )
 
-// assemble turns the base into the node's root, and returns what it boots with.
+// assemble turns the base into the node's root, and returns its kernel.
 func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 	system, tree := in.Profile.OS, in.Base.Root
 	// Packages come first, since they may bring what the base lacks.
@@ -26,9 +26,9 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 			in.Warnf("%s", pkg)
 		}
 	}
-	warnings, unfit := in.Base.Prepare(system)
+	warnings, prepareErr := in.Base.Prepare(system)
 	kern, err := kernel.Find(tree, in.Platform.Arch, system.Modules)
-	if err := errors.Join(unfit, err); err != nil {
+	if err := errors.Join(prepareErr, err); err != nil {
 		return nil, err
 	}
 	for _, warning := range slices.Concat(warnings, kern.Warnings) {

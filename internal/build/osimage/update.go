@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// updateKeys returns, as PEM, the keys whose updates the root takes.
+// updateKeys returns the PEM keys whose updates the node accepts, sorted and without duplicates.
 func updateKeys(in Input) [][]byte {
 	keys := slices.Concat(in.SigningKeys, in.Profile.OS.Upgrades.Keys)
 	slices.SortFunc(keys, bytes.Compare)

@@ -53,7 +53,6 @@ func (e *Editor) writeListing(f *directory, listing []byte) {
 	f.listing = listing
 }
 
-// writeChanged writes only the sectors in which want differs from have.
 func (e *Editor) writeChanged(have, want []byte, offset int64) {
 	var changed []Extent
 	for at := int64(0); at < int64(len(want)); at += e.sector {

@@ -149,7 +149,6 @@ type writer struct {
 	placed []*node
 }
 
-// place allocates clusters to n and to everything beneath it.
 func (w *writer) place(n, parent *node) error {
 	size := int64(len(n.data))
 	if n.children != nil {

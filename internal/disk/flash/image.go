@@ -98,7 +98,6 @@ func (img *Image) Personalise(p bootspec.Personal) error {
 	return nil
 }
 
-// read fills p from the source, with the patches applied.
 func (img *Image) read(p []byte, offset int64) error {
 	if n, err := img.source.ReadAt(p, offset); n < len(p) {
 		return fmt.Errorf("reading the image: %w", err)
@@ -115,7 +114,6 @@ func between(start, end int64) gpt.Range {
 	return gpt.Range{Offset: start, Size: end - start}
 }
 
-// within returns the parts of ranges that lie inside bounds.
 func within(ranges []gpt.Range, bounds gpt.Range) []gpt.Range {
 	ranges = slices.Clone(ranges)
 	for i, r := range ranges {

@@ -132,7 +132,6 @@ func (p *plan) add(name string, node *fstree.Node, depth int) (*inode, error) {
 	return in, nil
 }
 
-// admit checks a node against the limits, and adds it to the running totals.
 func (p *plan) admit(node *fstree.Node, depth int) error {
 	if node == nil {
 		return errors.New("it has no inode")

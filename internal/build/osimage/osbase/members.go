@@ -36,7 +36,6 @@ type member struct {
 	node         *fstree.Node
 }
 
-// budget counts what has been read against the limits.
 type budget struct{ entries, bytes, metadata int64 }
 
 func (b *budget) spend(name string, size int64, metadata int) error {

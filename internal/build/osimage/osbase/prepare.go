@@ -68,7 +68,6 @@ func command(name string) []string {
 	return []string{"/usr/sbin/" + name, "/usr/bin/" + name, "/sbin/" + name, "/bin/" + name}
 }
 
-// program returns the first of paths that is an executable file, or nil.
 func (b *Base) program(paths []string) *fstree.Node {
 	for _, name := range paths {
 		if node := b.Root.Stat(name); node.IsFile() && node.Mode&0o111 != 0 {
