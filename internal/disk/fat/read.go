@@ -17,6 +17,7 @@ const (
 	minClusters  = 65525
 	maxClusters  = 0x0ffffff5
 	firstCluster = 2
+	badCluster   = 0x0ffffff7
 	clusterMask  = 0x0fffffff
 	chainEnd     = 0x0ffffff8 // a link of this value or higher ends a chain
 	maxDirSize   = 65536 * entrySize

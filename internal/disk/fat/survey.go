@@ -17,8 +17,6 @@ const (
 	maxReadSize         = 1 << 30
 )
 
-const badCluster = 0x0ffffff7
-
 // Contents is a volume whose directories and chains have all been checked.
 type Contents struct {
 	*reader

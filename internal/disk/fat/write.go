@@ -2,6 +2,7 @@ package fat
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -66,10 +67,7 @@ func Write(dst io.WriterAt, v Volume) error {
 	if free < 0 {
 		return fmt.Errorf("the files need %s more than a FAT32 volume of %s holds", bytesize.Size(-free*g.clusterSize), bytesize.Size(v.Size))
 	}
-	var table []byte
-	for _, link := range w.links {
-		table = le.AppendUint32(table, link)
-	}
+	table, _ := binary.Append(nil, le, w.links) // fails only for a type of no fixed size
 	sector := int64(v.SectorSize)
 	boot, info := v.bootSector(g), freeSpaceSector(uint32(free))
 	parts := map[int64][]byte{

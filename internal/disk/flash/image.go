@@ -51,12 +51,11 @@ func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
 	}
 	// An image that was enlarged has a gap before its backup GPT.
 	end = max(end, table.Size-Edge)
-	img := &Image{
+	return &Image{
 		Table: table, Size: table.Size, SectorSize: table.SectorSize,
-		source: source, esp: table.Partitions[bootspec.ESP].Range, head: between(0, start), tail: between(end, table.Size),
-	}
-	img.body = within(used, between(start, end))
-	return img, nil
+		source: source, esp: table.Partitions[bootspec.ESP].Range,
+		head: between(0, start), body: within(used, between(start, end)), tail: between(end, table.Size),
+	}, nil
 }
 
 // ReadInstaller is ReadImage for an installer ISO, which is copied whole. Any other file gives iso.ErrForeign.

@@ -169,12 +169,11 @@ func (t *Target) Flash(ctx context.Context, img *Image, progress Progress) (int6
 	if err := errors.Join(t.Check(img), ctx.Err()); err != nil {
 		return 0, err
 	}
-	disk := Disk{Size: max(t.Size, img.Size), Blank: t.Kind != Device}
 	if err := t.claimFile(img.secret); err != nil {
 		return 0, err
 	}
+	disk := Disk{Medium: medium{t.file}, Size: max(t.Size, img.Size), Blank: t.Kind != Device}
 	var written int64
-	disk.Medium = medium{t.file}
 	err := t.blankFile(disk.Size)
 	if err == nil {
 		written, err = Write(ctx, disk, img, progress)

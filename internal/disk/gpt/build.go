@@ -1,6 +1,7 @@
 package gpt
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -48,9 +49,7 @@ type Builder struct {
 
 // New starts a disk in an empty file that is open for reading and writing.
 func New(file *os.File, o Options) (*Builder, error) {
-	if o.SectorSize == 0 {
-		o.SectorSize = 512
-	}
+	o.SectorSize = cmp.Or(o.SectorSize, 512)
 	if o.SectorSize != 512 && o.SectorSize != 4096 {
 		return nil, failure.Input.Errorf("os.sectorSize is %d: use 512 or 4096", o.SectorSize)
 	}

@@ -40,9 +40,7 @@ func Open(r io.ReaderAt) (*Image, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if _, err := binary.Decode(first, be, &h); err != nil {
-		return nil, err
-	}
+	_, _ = binary.Decode(first, be, &h) // first has exactly the header's size
 	if string(h.Magic[:]) != Magic {
 		return nil, ErrNotQcow2
 	}

@@ -80,9 +80,7 @@ func Write(ctx context.Context, dst io.WriterAt, raw *os.File) error {
 		return err
 	}
 	first := make([]byte, clusterSize)
-	if _, err := binary.Encode(first, be, h); err != nil {
-		return err
-	}
+	_, _ = binary.Encode(first, be, h) // the header always fits a cluster
 	_, err = dst.WriteAt(append(first, l1...), 0)
 	return err
 }

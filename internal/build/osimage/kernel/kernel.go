@@ -53,23 +53,19 @@ func Find(root *fstree.Node, arch rke2.Arch, extra []string) (*Kernel, error) {
 		kernelErr = errors.Join(k.checkConfig(arch), k.chooseModules(arch, extra))
 	}
 	var stubErr, loaderErr error
-	k.Stub, stubErr = efiProgram(root, efiDir+"linux"+uki.EFIName(arch)+".efi.stub", arch)
-	k.Loader, loaderErr = efiProgram(root, efiDir+"systemd-boot"+uki.EFIName(arch)+".efi", arch)
+	k.Stub, stubErr = readProgram(root, efiDir+"linux"+uki.EFIName(arch)+".efi.stub", arch)
+	k.Loader, loaderErr = readProgram(root, efiDir+"systemd-boot"+uki.EFIName(arch)+".efi", arch)
 	if err := errors.Join(kernelErr, stubErr, loaderErr); err != nil {
 		return nil, failure.Input.Mark(err)
 	}
 	return k, nil
 }
 
-func efiProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) {
+// readProgram reads an EFI program for arch. It decompresses gzip, which arm64 kernels use and the stub cannot boot.
+func readProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) {
 	if !root.Stat(name).IsFile() {
 		return nil, fmt.Errorf("the base has no %s; add %s", name, bootPackages)
 	}
-	return readProgram(root, name, arch)
-}
-
-// readProgram reads an EFI program for arch. It decompresses gzip, which arm64 kernels use and the stub cannot boot.
-func readProgram(root *fstree.Node, name string, arch rke2.Arch) ([]byte, error) {
 	data, err := root.ReadFile(name)
 	if err == nil && bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
 		data, err = unpack(data, name+".gz")

@@ -208,9 +208,7 @@ const accessACL = "system.posix_acl_access"
 // keepsXattr drops what squashfs cannot store, and overlayfs attributes from the base's build, which the node's overlay
 // on /etc would obey. It keeps ACLs only so that the build can report that they would be lost.
 func keepsXattr(name string) bool {
-	if name == accessACL {
-		return true
-	}
 	space, rest, _ := strings.Cut(name, ".")
-	return (space == "user" || space == "trusted" || space == "security") && rest != "" && !strings.HasPrefix(rest, "overlay.")
+	storable := (space == "user" || space == "trusted" || space == "security") && rest != ""
+	return storable && !strings.HasPrefix(rest, "overlay.") || name == accessACL
 }

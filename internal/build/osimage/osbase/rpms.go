@@ -52,11 +52,8 @@ func (b *Base) Suits(os rke2.OS) bool {
 	return family == wanted || family == unknown
 }
 
-// UnpackRPMs adds the files of every package in a bundle, for both roles. It returns warnings, sorted by package.
+// UnpackRPMs adds the files of the packages in platform.RPM, for both roles. It returns warnings, sorted by package.
 func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool *fstree.Spool) ([]Unpacked, error) {
-	if platform.RPM == nil {
-		return nil, nil
-	}
 	var notes []Unpacked
 	suited := b.Suits(platform.RPM.OS)
 	for _, pkg := range platform.RPM.Packages {
