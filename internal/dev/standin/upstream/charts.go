@@ -8,14 +8,14 @@ import (
 	"os"
 	"slices"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 )
 
 type chartEntry struct {
-	Name    string   `json:"name"`
-	Version string   `json:"version"`
-	URLs    []string `json:"urls"`
-	Digest  string   `json:"digest"`
+	Name    string   `yaml:"name"`
+	Version string   `yaml:"version"`
+	URLs    []string `yaml:"urls"`
+	Digest  string   `yaml:"digest"`
 }
 
 // PackChart returns the archive of a chart, whose files are named from its Chart.yaml.
@@ -45,8 +45,8 @@ func (s Site) Chart(repo string, files map[string]string) error {
 		return err
 	}
 	index := struct {
-		APIVersion string                  `json:"apiVersion"`
-		Entries    map[string][]chartEntry `json:"entries"`
+		APIVersion string                  `yaml:"apiVersion"`
+		Entries    map[string][]chartEntry `yaml:"entries"`
 	}{"v1", map[string][]chartEntry{}}
 	text, err := os.ReadFile(s.Path(repo + "/index.yaml"))
 	if err == nil {
