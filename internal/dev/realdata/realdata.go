@@ -2,17 +2,27 @@
 package realdata
 
 import (
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"testing"
 )
 
-// Path returns name's place under BUNDLER_REAL_DATA, or skips the test if that is not set.
+// Path returns the path of name under BUNDLER_REAL_DATA. If that is unset or lacks the file, the test is skipped,
+// except in CI, where it fails. name may be a pattern, which must then match some file.
 func Path(t testing.TB, name string) string {
 	t.Helper()
+	giveUp := t.Skipf
+	if os.Getenv("CI") != "" {
+		giveUp = t.Fatalf
+	}
 	dir := os.Getenv("BUNDLER_REAL_DATA")
 	if dir == "" {
-		t.Skip("BUNDLER_REAL_DATA is not set")
+		giveUp("this test needs the public file %s; set BUNDLER_REAL_DATA to the directory that holds it", name)
+	}
+	if matches, _ := fs.Glob(os.DirFS(dir), path.Clean(name)); len(matches) == 0 {
+		giveUp("BUNDLER_REAL_DATA (%s) lacks %s", dir, name)
 	}
 	return filepath.Join(dir, filepath.FromSlash(name))
 }
