@@ -22,7 +22,11 @@ type file struct {
 type tree map[string]file
 
 var (
-	shipped     = []string{"LICENSE", "README.md", "docs/*.md", "docs/*.json", "profiles/*.yaml", "scripts/base*.sh"}
+	// shipped holds the patterns of the files to copy from the checkout. Each must match something.
+	shipped = []string{
+		"CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md",
+		"docs/*.md", "docs/*/*.md", "docs/*.json", "profiles/*.yaml", "scripts/base*.sh",
+	}
 	completions = map[string]string{"bash": "bundler.bash", "zsh": "_bundler", "fish": "bundler.fish"}
 	licenceName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|notice|copying)([.-](md|txt|mit|apache))?$`)
 )
@@ -60,7 +64,7 @@ func (t tree) addSources(source fs.FS) error {
 			return fmt.Errorf("found no %s; run this in the project's top directory", pattern)
 		}
 		for _, name := range names {
-			// Such as the ._ files that macOS leaves beside others.
+			// Skip hidden files, such as the ._ files that macOS leaves beside others.
 			if strings.HasPrefix(path.Base(name), ".") {
 				continue
 			}
