@@ -43,6 +43,10 @@ func holding(name, content string) []fakeos.Member {
 }
 
 func TestADiskThatWouldNotWorkAsDescribedIsRefusedUnlessWaived(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it builds twenty bundles")
+	}
+	t.Parallel()
 	guarded := holding("srv/report", "")
 	guarded[0].PAXRecords = map[string]string{"SCHILY.xattr.system.posix_acl_access": "\x02"}
 	for name, d := range map[string]draft{
@@ -67,6 +71,7 @@ func TestADiskThatWouldNotWorkAsDescribedIsRefusedUnlessWaived(t *testing.T) {
 }
 
 func TestOrdinaryPlacesAndBasesNeedNoWaiver(t *testing.T) {
+	t.Parallel()
 	fstab := []string{"UUID=1 / ext4 defaults", "UUID=2 /boot/efi vfat defaults", "/dev/sda2 none swap sw", "LABEL=backup /backup xfs nofail"}
 	d := draft{
 		rke2: registry + `, config: {etcd-snapshot-dir: /backup/etcd, write-kubeconfig: /run/kubeconfig, log: /var/log/rke2.log,

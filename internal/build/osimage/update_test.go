@@ -12,6 +12,7 @@ import (
 )
 
 func TestAnUpdateTellsWhatANodeJudgesBeforeItWrites(t *testing.T) {
+	t.Parallel()
 	const dropIn = rke2.ConfigFile + ".d/domain.yaml"
 	project := buildtest.Empty(t)
 	project.Write("app/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.10.0}")

@@ -19,6 +19,10 @@ func espFiles() map[string][]byte {
 }
 
 func TestHundredsOfUpgradesExhaustNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it runs 600 upgrades")
+	}
+	t.Parallel()
 	random, files := rand.New(rand.NewPCG(1, 2)), espFiles()
 	d := espOf(t, 512, 40, files)
 	for n := 2; n < 600; n++ {
@@ -40,6 +44,7 @@ func TestHundredsOfUpgradesExhaustNothing(t *testing.T) {
 }
 
 func TestRefusalsWriteNothing(t *testing.T) {
+	t.Parallel()
 	d := espOf(t, 512, 40, espFiles())
 	e := d.edit(t)
 	d.writes = 0
@@ -66,6 +71,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 }
 
 func TestWhatIsFreeFitsEvenIfTheDirectoryGrows(t *testing.T) {
+	t.Parallel()
 	e := espOf(t, 512, 40, espFiles()).edit(t)
 	long, data := "/bundler/"+strings.Repeat("a", 195), bytes.Repeat([]byte{7}, int(e.Free()))
 	if err := e.Create(long, append(data, 7)); err == nil {
@@ -78,6 +84,7 @@ func TestWhatIsFreeFitsEvenIfTheDirectoryGrows(t *testing.T) {
 }
 
 func TestAFailedCallEndsWritingAndCanBeRepeatedAfterTheNextEdit(t *testing.T) {
+	t.Parallel()
 	broken, twins := errors.New("broken"), 0
 	want := espFiles()
 	want["/bundler/staged.efi"] = want[firstImage]
@@ -112,6 +119,7 @@ func TestAFailedCallEndsWritingAndCanBeRepeatedAfterTheNextEdit(t *testing.T) {
 }
 
 func TestEditTidiesWhatOtherDriversLeave(t *testing.T) {
+	t.Parallel()
 	d := espOf(t, 512, 40, espFiles())
 	c := d.survey(t)
 	root := c.offset(c.root)
@@ -132,6 +140,7 @@ func TestEditTidiesWhatOtherDriversLeave(t *testing.T) {
 }
 
 func TestADamagedVolumeIsNotWritten(t *testing.T) {
+	t.Parallel()
 	c := espOf(t, 512, 40, espFiles()).survey(t)
 	f, image, err := c.find(firstImage)
 	must(t, err)

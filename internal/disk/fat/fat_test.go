@@ -44,6 +44,10 @@ func content(t *testing.T, volume *os.File, path string) []byte {
 }
 
 func TestFilesComeBackAndAreContiguous(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it writes and looks up 600 files")
+	}
+	t.Parallel()
 	source := rand.NewChaCha8([32]byte{1})
 	random := rand.New(source)
 	files := map[string][]byte{"empty": {}, "LONGNA~1.EFI": {1}, "long name.efi": {2}, "LABEL": {3}, strings.Repeat("n", 255): {4}}
@@ -72,6 +76,7 @@ func TestFilesComeBackAndAreContiguous(t *testing.T) {
 }
 
 func TestWriteRefusesWhatFATCannotHold(t *testing.T) {
+	t.Parallel()
 	for want, v := range map[string]Volume{
 		"too small for FAT32": {Size: 32 << 20, SectorSize: 512},
 		"of 4096 bytes":       {Size: 256 << 20, SectorSize: 4096},
@@ -101,6 +106,7 @@ func relink(t *testing.T, volume *os.File, links map[int64]uint32) {
 }
 
 func TestOverwriteFollowsAFragmentedFileAndSparesItsNeighbour(t *testing.T) {
+	t.Parallel()
 	volume := written(t, small(map[string][]byte{"a": make([]byte, 1100), "b": []byte("kept")}))
 	relink(t, volume, map[int64]uint32{3: 2000, 2000: 5, 4: 0})
 	want := bytes.Repeat([]byte("eleven byte"), 100)
@@ -121,6 +127,7 @@ func TestOverwriteFollowsAFragmentedFileAndSparesItsNeighbour(t *testing.T) {
 }
 
 func TestBrokenChainsAreRefused(t *testing.T) {
+	t.Parallel()
 	for name, links := range map[string]map[int64]uint32{
 		"loop": {4: 3}, "directory loop": {2: 2}, "free": {4: 0}, "outside": {4: 1 << 24}, "short": {4: clusterMask}, "long": {5: 6},
 	} {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAPowerCutAtAnyWriteHarmsNothing(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(3) {
 		sector := []int64{512, 512, 4096}[seed%3]
 		t.Run(fmt.Sprint(seed, "-", sector), func(t *testing.T) { cutEverywhere(t, rand.New(rand.NewPCG(seed, 1)), sector) })
@@ -24,7 +25,11 @@ func cutEverywhere(t *testing.T, random *rand.Rand, sector int64) {
 	for _, cluster := range d.survey(t).unused() {
 		d.put(t, d.survey(t).offset(cluster), noise(random, int(sector))...)
 	}
-	for step := range 70 {
+	steps := 70
+	if testing.Short() {
+		steps = 6
+	}
+	for step := range steps {
 		names := slices.Sorted(maps.Keys(files))
 		from := names[random.IntN(len(names))]
 		name := fmt.Sprint("bundler-", step+2, strings.Repeat("+", random.IntN(4)*random.IntN(50)), ".efi")

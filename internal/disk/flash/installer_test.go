@@ -28,6 +28,10 @@ func newInstaller(t *testing.T, offset int64) *Image {
 }
 
 func TestAStickKeepsNoTableOrTokenOfItsEarlierUses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it writes and searches hundreds of MiB")
+	}
+	t.Parallel()
 	node, _ := newImage(t, flashtest.Options{Boot: 90 << 20})
 	stick, _ := installed(t, node)
 	for _, next := range []struct {
@@ -46,6 +50,7 @@ func TestAStickKeepsNoTableOrTokenOfItsEarlierUses(t *testing.T) {
 }
 
 func TestAStickMustSuitTheInstaller(t *testing.T) {
+	t.Parallel()
 	image := newInstaller(t, iso.HeadSize)
 	for stick, fits := range map[Target]bool{
 		{Kind: Device, Size: image.Size, SectorSize: 512}:       true,

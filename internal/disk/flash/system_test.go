@@ -38,6 +38,7 @@ func fakeSystem(t *testing.T, changes map[string]string) system {
 }
 
 func TestAFreeDiskIsDescribed(t *testing.T) {
+	t.Parallel()
 	got, err := fakeSystem(t, nil).freeDisk("disk", "8:16")
 	if want := (device{name: "/dev/sdb", model: "ATA Acme SSD", size: 2 << 30, sectorSize: 4096}); err != nil || got != want {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
@@ -45,6 +46,7 @@ func TestAFreeDiskIsDescribed(t *testing.T) {
 }
 
 func TestADiskThatIsNotFreeIsRefusedWithTheRemedy(t *testing.T) {
+	t.Parallel()
 	const mounts = "proc/self/mountinfo"
 	for want, changes := range map[string]map[string]string{
 		"name the whole disk, /dev/sdb":    {"sys/dev/block/8:16": "-> " + sdb + "sdb1"},
@@ -68,6 +70,7 @@ func TestADiskThatIsNotFreeIsRefusedWithTheRemedy(t *testing.T) {
 }
 
 func TestAPathThatIsNoTargetIsRefused(t *testing.T) {
+	t.Parallel()
 	s := fakeSystem(t, map[string]string{"edge.raw": "image", "alias": "-> edge.raw", "gone": "-> dev/sdz", "devices": "-> dev", "vm.raw": ""})
 	check(t, os.MkdirAll(s.path("sys/block/loop1/loop"), 0o755))
 	check(t, os.WriteFile(s.path("sys/block/loop1/loop/backing_file"), []byte(s.path("vm.raw")+"\n"), 0o644))

@@ -82,6 +82,10 @@ func installed(t *testing.T, img *Image) (*fakeDisk, *gpt.Table) {
 }
 
 func TestAnEarlierInstallationIsDead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it flashes six disks")
+	}
+	t.Parallel()
 	for name, c := range map[string]struct {
 		old    flashtest.Options
 		erased bool
@@ -132,6 +136,7 @@ func TestAnEarlierInstallationIsDead(t *testing.T) {
 }
 
 func TestACutCopyIsNoDisk(t *testing.T) {
+	t.Parallel()
 	img, _ := newImage(t, flashtest.Options{})
 	d, _ := installed(t, img)
 	first := total(leftovers(d, diskSize, img))
@@ -153,6 +158,10 @@ func TestACutCopyIsNoDisk(t *testing.T) {
 }
 
 func TestAFailedCopyIsReportedAndIsNoDisk(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it flashes eight disks")
+	}
+	t.Parallel()
 	img, _ := newImage(t, flashtest.Options{})
 	root := img.Table.Partitions[bootspec.RootA].Offset + pieceSize
 	flip := func(p []byte, _ context.CancelFunc) ([]byte, error) { return append([]byte{p[0] ^ 1}, p[1:]...), nil }
@@ -187,6 +196,10 @@ func TestAFailedCopyIsReportedAndIsNoDisk(t *testing.T) {
 }
 
 func TestAnExistingFileKeepsItsLargerSizeAndNothingElse(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it flashes two files and syncs them")
+	}
+	t.Parallel()
 	img, _ := newImage(t, flashtest.Options{})
 	check(t, img.Personalise(bootspec.Personal{Node: "s1", Token: "secret"}))
 	for _, size := range []int64{100, diskSize} {
@@ -212,6 +225,7 @@ func TestAnExistingFileKeepsItsLargerSizeAndNothingElse(t *testing.T) {
 }
 
 func TestANewFileThatFailsIsRemoved(t *testing.T) {
+	t.Parallel()
 	img, _ := newImage(t, flashtest.Options{})
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -224,6 +238,7 @@ func TestANewFileThatFailsIsRemoved(t *testing.T) {
 }
 
 func TestADeviceMustSuitTheImage(t *testing.T) {
+	t.Parallel()
 	img, _ := newImage(t, flashtest.Options{})
 	for want, target := range map[string]Target{
 		"os.sectorSize: 4096": {Kind: Device, Size: diskSize, SectorSize: 4096},

@@ -22,6 +22,7 @@ func treeOf(t *testing.T, links map[string]string) *Node {
 }
 
 func TestFilesLandBehindLinksAndNeverOutsideTheRoot(t *testing.T) {
+	t.Parallel()
 	root := treeOf(t, map[string]string{"/lib": "usr/lib", "/usr/local": "../var/usrlocal", "/opt": "/var/opt", "/up": "../../.."})
 	for name, want := range map[string]string{
 		"/lib/a": "/usr/lib/a", "/usr/local/bin/b": "/var/usrlocal/bin/b", "opt/c": "/var/opt/c", "/up/d": "/d", "../e": "/e",
@@ -40,6 +41,7 @@ func TestFilesLandBehindLinksAndNeverOutsideTheRoot(t *testing.T) {
 }
 
 func TestImpossiblePathsAreRefused(t *testing.T) {
+	t.Parallel()
 	root := treeOf(t, map[string]string{"/a": "b", "/b": "a"})
 	root.Children["file"] = File(0o644, nil)
 	for name, want := range map[string]error{"/a/x": syscall.ELOOP, "/file/x": syscall.ENOTDIR, "/file/x/y": syscall.ENOTDIR} {
@@ -56,6 +58,7 @@ func TestImpossiblePathsAreRefused(t *testing.T) {
 }
 
 func TestADirectoryThatComesAfterItsContentKeepsIt(t *testing.T) {
+	t.Parallel()
 	root := treeOf(t, map[string]string{"/dev/fd": "/proc/self/fd"})
 	if err := errors.Join(root.Put("/dev", Dir(0o700)), root.Put("/", Dir(0o711))); err != nil {
 		t.Fatal(err)
@@ -71,6 +74,7 @@ func TestADirectoryThatComesAfterItsContentKeepsIt(t *testing.T) {
 }
 
 func TestASpoolKeepsContentApartAndLeavesNoFile(t *testing.T) {
+	t.Parallel()
 	dir, root := t.TempDir(), Dir(0o755)
 	spool, err := NewSpool(dir)
 	if err != nil {

@@ -65,6 +65,7 @@ func built(t testing.TB, o Options) (*os.File, *Table) {
 }
 
 func TestAutomaticSizesLeaveRoom(t *testing.T) {
+	t.Parallel()
 	for _, sector := range []int{512, 4096} {
 		file, table := built(t, Options{SectorSize: sector, BootSize: 150*mib + 1, DataNeeded: 5<<30 + 1})
 		if table.SectorSize != sector {
@@ -86,6 +87,7 @@ func TestAutomaticSizesLeaveRoom(t *testing.T) {
 }
 
 func TestTooSmallASizeNamesTheLeastThatServes(t *testing.T) {
+	t.Parallel()
 	for key, options := range map[string]func(int64) Options{
 		"os.size":     func(n int64) Options { return Options{Size: n, DataNeeded: 1 << 30} },
 		"os.rootSize": func(n int64) Options { return Options{RootSize: n} },
@@ -105,6 +107,10 @@ func TestTooSmallASizeNamesTheLeastThatServes(t *testing.T) {
 }
 
 func TestTheRootDecidesEveryByte(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it hashes three disks")
+	}
+	t.Parallel()
 	var sums, guids []string
 	for _, filler := range []byte{1, 1, 2} {
 		file, table, err := build(t, Options{}, filler)
@@ -128,6 +134,10 @@ func TestTheRootDecidesEveryByte(t *testing.T) {
 }
 
 func TestUsedLeavesOutOnlyZerosAndMostOfThem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it reads a whole disk of 610 MiB")
+	}
+	t.Parallel()
 	file, table := built(t, Options{RootSize: 8 * mib, Size: 610 * mib})
 	used, err := table.Used(file)
 	must(t, err)
@@ -171,6 +181,7 @@ func TestUsedLeavesOutOnlyZerosAndMostOfThem(t *testing.T) {
 }
 
 func TestASectionRefusesWritesOutsideIt(t *testing.T) {
+	t.Parallel()
 	for _, offset := range []int64{-1, 9} {
 		if _, err := (Range{10, 10}).Section(emptyFile(t)).WriteAt([]byte{1, 2}, offset); err == nil || !strings.Contains(err.Error(), "outside") {
 			t.Errorf("at %d: %v", offset, err)

@@ -71,6 +71,10 @@ func (e ends) restore(t *testing.T, file *os.File) {
 }
 
 func TestGrowSurvivesPowerLossAtEverySector(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it cuts the power at every sector of eight layouts")
+	}
+	t.Parallel()
 	for _, sector := range []int{512, 4096} {
 		// The smallest step makes the new backup overlap the old.
 		for _, extra := range []int64{4096, 3<<40 + 8192} {
@@ -127,6 +131,7 @@ func cutEverywhere(t *testing.T, sector int, extra int64, tornPrimary bool) {
 }
 
 func TestGrowKeepsTheBootFlagAndCapsTheMBRsLength(t *testing.T) {
+	t.Parallel()
 	file, _ := built(t, Options{})
 	_, err := file.WriteAt([]byte{0x80}, 446)
 	must(t, err)
@@ -141,6 +146,7 @@ func TestGrowKeepsTheBootFlagAndCapsTheMBRsLength(t *testing.T) {
 }
 
 func TestReadSaysWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	file, table := built(t, Options{})
 	if _, err := Read(file, table.Size-512); err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("a short disk: %v", err)

@@ -27,6 +27,7 @@ func create(t testing.TB) *os.File {
 }
 
 func TestAVolumeIsKnownAgain(t *testing.T) {
+	t.Parallel()
 	f, v := create(t), volume(file("DISK.QCOW2", 2<<20, 9<<30+1))
 	size := ocitest.Must(Write(f, v))
 	if want := int64(9<<30 + 4<<20); size != want || ocitest.Must(f.Stat()).Size() != want {
@@ -38,6 +39,7 @@ func TestAVolumeIsKnownAgain(t *testing.T) {
 }
 
 func TestTheLargestDirectoryFitsTheHead(t *testing.T) {
+	t.Parallel()
 	var files []File
 	for range maxFiles {
 		files = append(files, file(strings.Repeat("N", 20)+".EXTENSIO", 0, maxSize/maxFiles))
@@ -48,6 +50,7 @@ func TestTheLargestDirectoryFitsTheHead(t *testing.T) {
 }
 
 func TestWhatAnISOCannotHoldIsRefusedBeforeAnyWrite(t *testing.T) {
+	t.Parallel()
 	for want, v := range map[string]Volume{
 		"holds less than 8.0 TiB": volume(file("A.B", 2<<20, 8<<40)),
 		"byte 1048576":            volume(file("A.B", HeadSize, 1)),

@@ -13,6 +13,7 @@ const version1 = `{"version":1,"always":["ext4"],"modules":{
 	"mmc_block":{"aliases":["mmc:block"]}, "uas":{"aliases":["usb:*"]}, "nvme":{"aliases":["pci:v*bc01sc08*"]}}}`
 
 func TestModulesLoadOnceInOrderAsDevicesAppear(t *testing.T) {
+	t.Parallel()
 	root := fstest.MapFS{
 		IndexFile:                      {Data: []byte(version1)},
 		"sys/bus/pci/devices/a/uevent": {Data: []byte("PCI_CLASS=80501\nMODALIAS=pci:v1d2/x bc08sc05i01\n")},
@@ -46,6 +47,7 @@ func TestModulesLoadOnceInOrderAsDevicesAppear(t *testing.T) {
 }
 
 func TestAnIndexOfAnotherVersionIsRefused(t *testing.T) {
+	t.Parallel()
 	if _, err := Open(fstest.MapFS{IndexFile: {Data: []byte(`{"version":2}`)}}, "", nil); err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Error(err)
 	}

@@ -44,6 +44,7 @@ func convert(t testing.TB, raw *os.File) []byte {
 }
 
 func TestAnImageReadsAsItsDiskWhateverTheHoles(t *testing.T) {
+	t.Parallel()
 	source := rand.NewChaCha8([32]byte{1})
 	random := rand.New(source)
 	for range 5 {
@@ -64,6 +65,7 @@ func TestAnImageReadsAsItsDiskWhateverTheHoles(t *testing.T) {
 }
 
 func TestAHugeEmptyDiskGivesASmallImage(t *testing.T) {
+	t.Parallel()
 	const size = 3 << 40
 	parts := map[int64][]byte{tableSpan - 2: []byte("span"), size - 4: []byte("last")}
 	image := convert(t, sparse(t, size, parts))
@@ -85,6 +87,7 @@ func TestAHugeEmptyDiskGivesASmallImage(t *testing.T) {
 }
 
 func TestWriteStopsWhenCancelled(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := Write(ctx, sparse(t, 0, nil), sparse(t, 512, map[int64][]byte{0: {1}})); !errors.Is(err, context.Canceled) {
@@ -93,6 +96,7 @@ func TestWriteStopsWhenCancelled(t *testing.T) {
 }
 
 func TestOpenNamesWhatItCannotRead(t *testing.T) {
+	t.Parallel()
 	image := convert(t, sparse(t, 1<<20, map[int64][]byte{0: {1}}))
 	const table = 3 * clusterSize
 	for want, change := range map[string][2]int{

@@ -49,6 +49,7 @@ func hashList(t *testing.T, image []byte) []byte {
 }
 
 func TestWithoutSecureBootAnythingIsAdmitted(t *testing.T) {
+	t.Parallel()
 	for _, efivars := range []fstest.MapFS{{}, {"SecureBoot-" + globalGUID: variable([]byte{0})}} {
 		if err := Admits(efivars, unsigned); err != nil {
 			t.Error(err)
@@ -57,6 +58,7 @@ func TestWithoutSecureBootAnythingIsAdmitted(t *testing.T) {
 }
 
 func TestAProgramIsJudgedAsFirmwareWould(t *testing.T) {
+	t.Parallel()
 	signed := ocitest.Must(company().Sign(unsigned))
 	altered, forged := bytes.Clone(signed), bytes.Clone(signed)
 	altered[1100]++
@@ -101,6 +103,7 @@ func TestAProgramIsJudgedAsFirmwareWould(t *testing.T) {
 }
 
 func TestSigningReplacesAnEarlierSignature(t *testing.T) {
+	t.Parallel()
 	first := ocitest.Must(namesake().Sign(unsigned))
 	kept := bytes.Clone(first)
 	if !bytes.Equal(ocitest.Must(company().Sign(first)), ocitest.Must(company().Sign(unsigned))) || !bytes.Equal(first, kept) {

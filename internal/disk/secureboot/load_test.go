@@ -68,6 +68,7 @@ func TestEveryWayToSaveAKeyGivesTheSameSignature(t *testing.T) {
 }
 
 func TestACertificateMayComeBehindItsIssuer(t *testing.T) {
+	t.Parallel()
 	s, err := loadTexts(t, encrypted(release().key, "secret"), armour("CERTIFICATE", department().cert.Raw)+armour("CERTIFICATE", release().cert.Raw))
 	if err != nil {
 		t.Fatal(err)
@@ -78,6 +79,7 @@ func TestACertificateMayComeBehindItsIssuer(t *testing.T) {
 }
 
 func TestAnUnusableKeyIsRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
 	s := company()
 	key, cert := armour("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(s.key)), armour("CERTIFICATE", s.cert.Raw)
 	curve := ocitest.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))

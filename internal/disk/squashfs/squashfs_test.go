@@ -53,6 +53,7 @@ func mixedTree() *fstree.Node {
 }
 
 func TestContentComesBackAtEverySize(t *testing.T) {
+	t.Parallel()
 	root := mixedTree()
 	m := written(t, root)
 	for _, name := range root.Names() {
@@ -63,12 +64,16 @@ func TestContentComesBackAtEverySize(t *testing.T) {
 }
 
 func TestAnEmptyTreeHasNoTablesThatTheKernelWouldRefuse(t *testing.T) {
+	t.Parallel()
 	if m := written(t, fstree.Dir(0o755)); m.Inodes != 1 || m.Fragments != 0 || m.XattrTable != noTable {
 		t.Errorf("got %+v", m.superblock)
 	}
 }
 
 func TestTheBytesDoNotDependOnTheCPUCount(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it compresses the same tree three times")
+	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	want := written(t, mixedTree()).data
 	for _, cpus := range []int{2, 16} {
@@ -79,6 +84,7 @@ func TestTheBytesDoNotDependOnTheCPUCount(t *testing.T) {
 }
 
 func TestPackedFilesAreStoredAsTheyAre(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{500, batchSize + 500} {
 		content := noise(1, size, 1)
 		node := fstree.File(0o644, content)
@@ -89,6 +95,7 @@ func TestPackedFilesAreStoredAsTheyAre(t *testing.T) {
 }
 
 func TestAHardLinkIsReadOnce(t *testing.T) {
+	t.Parallel()
 	root := holding("a", reading(4, strings.NewReader("once")))
 	root.Children["b"] = root.Children["a"]
 	m := written(t, root)
@@ -105,6 +112,9 @@ func (zeroReader) Read(p []byte) (int, error) {
 }
 
 func TestAHoleOf4GiBTakesNeitherSpaceNorMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it reads 4 GiB of zeros")
+	}
 	const hole = 1 << 32
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -119,6 +129,10 @@ func TestAHoleOf4GiBTakesNeitherSpaceNorMemory(t *testing.T) {
 }
 
 func TestABigDirectoryIsSearchedThroughItsIndex(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it writes 40,000 entries")
+	}
+	t.Parallel()
 	root := fstree.Dir(0o755)
 	for i := range 40_000 {
 		root.Children[fmt.Sprintf("%05d%s", i, strings.Repeat("n", i%7*i%251))] = &fstree.Node{Mode: fs.ModeNamedPipe, ModTime: int64(i)}
@@ -133,6 +147,10 @@ func TestABigDirectoryIsSearchedThroughItsIndex(t *testing.T) {
 }
 
 func TestOneChangedFileLeavesDistantBlocksAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it writes 46 filesystems")
+	}
+	t.Parallel()
 	const files = 500
 	r, root := rand.New(rand.NewPCG(1, 2)), fstree.Dir(0o755)
 	small := func() *fstree.Node { return fstree.File(0o644, noise(r.Int(), 1+r.IntN(16<<10), 255)) }
@@ -186,6 +204,7 @@ func (l lateError) Read(p []byte) (int, error) {
 }
 
 func TestBadContentFailsTheWriteByName(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int64{1, blockSize, 30 * batchSize} {
 		of := func(n int64) io.Reader { return io.LimitReader(zeroReader{}, n) }
 		for want, node := range map[string]*fstree.Node{
@@ -210,6 +229,7 @@ type fullDisk struct{}
 func (fullDisk) WriteAt([]byte, int64) (int, error) { return 0, syscall.ENOSPC }
 
 func TestAFullDiskOrACancelStopsTheWrite(t *testing.T) {
+	t.Parallel()
 	endless := holding("a", reading(MaxContent, rand.NewChaCha8([32]byte{})))
 	for _, root := range []*fstree.Node{endless, fstree.Dir(0o755)} {
 		if _, err := Write(t.Context(), fullDisk{}, root); !errors.Is(err, syscall.ENOSPC) {
@@ -224,6 +244,7 @@ func TestAFullDiskOrACancelStopsTheWrite(t *testing.T) {
 }
 
 func TestTreesPastTheLimitsAreRefusedBeforeAnyWrite(t *testing.T) {
+	t.Parallel()
 	loop, deep, owners := fstree.Dir(0), fstree.Dir(0), fstree.Dir(0)
 	loop.Children["again"] = loop
 	for range fstree.MaxDepth + 1 {
@@ -254,6 +275,7 @@ func TestTreesPastTheLimitsAreRefusedBeforeAnyWrite(t *testing.T) {
 }
 
 func TestWhatTheFormatCannotHoldIsListed(t *testing.T) {
+	t.Parallel()
 	root := holding("acl", &fstree.Node{Xattrs: map[string]string{"system.posix_acl_access": "x"}})
 	root.Children["late"], root.Children["old"] = &fstree.Node{ModTime: 1 << 40}, &fstree.Node{ModTime: -3600}
 	if got, want := Losses(root), []Loss{{"/acl", "system.posix_acl_access"}}; !slices.Equal(got, want) {

@@ -44,6 +44,7 @@ func parts(stub []byte) Parts {
 }
 
 func TestSectionsAreAppendedToEveryKindOfStub(t *testing.T) {
+	t.Parallel()
 	for name, stub := range map[string][]byte{
 		"aligned to 512":    signedStub(1024, 0x4000, 512),
 		"aligned to 64 KiB": signedStub(1024, 0x10000, 0x10000),
@@ -88,6 +89,7 @@ func TestSectionsAreAppendedToEveryKindOfStub(t *testing.T) {
 }
 
 func TestAnUnusableStubIsRefused(t *testing.T) {
+	t.Parallel()
 	good := signedStub(1024, 0x1000, 4096)
 	built, _ := Build(parts(good))
 	for want, stub := range map[string][]byte{
@@ -100,6 +102,7 @@ func TestAnUnusableStubIsRefused(t *testing.T) {
 }
 
 func TestTheUsersArgumentsReplaceDefaultsAndStayText(t *testing.T) {
+	t.Parallel()
 	line, err := CommandLine(rke2.AMD64, []string{"console=ttyS1", "systemd.gpt-auto=1", "a=b bundler.blocks=3", `c="d e"`, `"f=g h"`, "i=$(j)"}, testRoot)
 	want := `loglevel=4 panic=10 systemd.crash_reboot=1 systemd.firstboot=off console=ttyS1 systemd.gpt-auto=1 a="b bundler.blocks=3" c="d e" f="g h" i=$(j) bundler.`
 	if root, _ := bootspec.ParseRoot(line); err != nil || !strings.HasPrefix(line, want) || root != testRoot {
@@ -116,6 +119,7 @@ func TestTheUsersArgumentsReplaceDefaultsAndStayText(t *testing.T) {
 }
 
 func TestOnlyTheFileNameOrdersEntries(t *testing.T) {
+	t.Parallel()
 	got := string(osRelease([]byte("ID=debian\nIMAGE_ID=a\nVERSION_ID=12\nPRETTY_NAME='Debian \"12\"'\r\n")))
 	if got != "ID=bundler\nVERSION_ID=1\nPRETTY_NAME=\"bundler on Debian 12\"\n" {
 		t.Error(got)

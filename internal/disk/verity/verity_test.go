@@ -65,7 +65,11 @@ func superblockLast(data []byte) func(io.WriterAt) (int64, error) {
 func TestSealAndBuildMakeTheSameTreeAtEachLevelsEdge(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
-	for _, blocks := range []int64{2, 127, 128, 129, 128 * 128, 128*128 + 1} {
+	sizes := []int64{2, 127, 128, 129, 128 * 128, 128*128 + 1}
+	if testing.Short() {
+		sizes = sizes[:4] // the others are 64 MiB each
+	}
+	for _, blocks := range sizes {
 		data := filesystem(blocks)
 		want, wantRoot := plainSlot(data)
 		if Size(blocks) != int64(len(want)) {
@@ -90,6 +94,7 @@ func TestSealAndBuildMakeTheSameTreeAtEachLevelsEdge(t *testing.T) {
 }
 
 func TestDamageToAnyBlockIsFound(t *testing.T) {
+	t.Parallel()
 	slot, root := plainSlot(filesystem(130))
 	for block := range int64(len(slot) / blockSize) {
 		last := (block+1)*blockSize - 1
@@ -105,6 +110,7 @@ func TestDamageToAnyBlockIsFound(t *testing.T) {
 }
 
 func TestWhatIsCutShortIsRefused(t *testing.T) {
+	t.Parallel()
 	slot, root := plainSlot(filesystem(130))
 	for _, size := range []int64{0, root.TreeOffset() + 1, int64(len(slot) - 1)} {
 		if err := Check(t.Context(), bytes.NewReader(slot[:size]), root); !errors.Is(err, failure.Verification) {
@@ -117,6 +123,7 @@ func TestWhatIsCutShortIsRefused(t *testing.T) {
 }
 
 func TestSealRefusesWritesThatItCannotVouchFor(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		writes [][2]int64 // offset and length
 		size   int64
@@ -151,6 +158,7 @@ func (d diskOf) WriteAt(p []byte, offset int64) (int, error) {
 }
 
 func TestAFullDiskOrACancelIsReported(t *testing.T) {
+	t.Parallel()
 	data := filesystem(2)
 	for _, disk := range []diskOf{100, 2 * blockSize} {
 		if _, err := Seal(disk, superblockLast(data)); !errors.Is(err, syscall.ENOSPC) {

@@ -109,6 +109,7 @@ func readInitrd(t *testing.T, initrd []byte) map[string]string {
 }
 
 func TestTheInitrdHoldsWhatBootingNeedsUnpacked(t *testing.T) {
+	t.Parallel()
 	build := func() []byte {
 		k, err := Find(base(t), rke2.AMD64, []string{"rare-raid", "bridge"})
 		if err != nil || len(k.Warnings) > 0 {
@@ -149,6 +150,7 @@ func TestTheInitrdHoldsWhatBootingNeedsUnpacked(t *testing.T) {
 }
 
 func TestTheNewestKernelOfTheArchitectureIsTaken(t *testing.T) {
+	t.Parallel()
 	root := put(t, base(t), map[string]string{"/usr/lib/modules/5.19.0/vmlinuz": program(rke2.AMD64), "/usr/lib/modules/7.0/vmlinuz": program(rke2.ARM64)})
 	if err := root.Put("/usr/lib/modules/6.1.0-10", fstree.Symlink("6.1.0-9")); err != nil {
 		t.Fatal(err)
@@ -161,6 +163,7 @@ func TestTheNewestKernelOfTheArchitectureIsTaken(t *testing.T) {
 }
 
 func TestAppArmorWithoutItsParserIsTurnedOff(t *testing.T) {
+	t.Parallel()
 	const config = "CONFIG_SQUASHFS_ZSTD=y\nCONFIG_SQUASHFS_XATTR=y\nCONFIG_RD_GZIP=y\nCONFIG_DEVTMPFS=y\nCONFIG_EFI_PARTITION=y\nCONFIG_DEFAULT_SECURITY_APPARMOR=y\n"
 	for file, args := range map[string]string{"/sbin/other": "apparmor=0", "/sbin/apparmor_parser": ""} {
 		k, err := Find(put(t, base(t), map[string]string{"/boot/config-6.1.0-9": config, file: "program"}), rke2.AMD64, nil)
@@ -171,6 +174,7 @@ func TestAppArmorWithoutItsParserIsTurnedOff(t *testing.T) {
 }
 
 func TestAllThatABaseLacksIsNamedAtOnce(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		remove []string
 		files  map[string]string
@@ -199,6 +203,7 @@ func TestAllThatABaseLacksIsNamedAtOnce(t *testing.T) {
 }
 
 func TestADamagedModuleIsNamed(t *testing.T) {
+	t.Parallel()
 	k, err := Find(put(t, base(t), map[string]string{modules + "k/squashfs.ko.xz": "junk", modules + "k/ext4.ko": ""}), rke2.AMD64, nil)
 	if err != nil {
 		t.Fatal(err)

@@ -96,6 +96,7 @@ func read(root *fstree.Node, name string) string {
 }
 
 func TestLayersFlatten(t *testing.T) {
+	t.Parallel()
 	merged := layer{file("usr/a", "1"), link("lib", "/usr")}
 	for name, test := range map[string]struct {
 		lower, upper layer
@@ -122,6 +123,7 @@ func TestLayersFlatten(t *testing.T) {
 }
 
 func TestAttributesSurvive(t *testing.T) {
+	t.Parallel()
 	ping := fakeos.File("bin/ping", 0o4755, "x")
 	ping.Uid, ping.Gid = 70000, 3
 	ping.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": "\x01\x00", "SCHILY.xattr.system.posix_acl_default": "a", "SCHILY.xattr.trusted.overlay.opaque": "y"}
@@ -164,6 +166,7 @@ func forms() map[string][]byte {
 }
 
 func TestEveryFormGivesOneTreeUnlessItIsCut(t *testing.T) {
+	t.Parallel()
 	for name, data := range forms() {
 		t.Run(name, func(t *testing.T) {
 			base, err := openTar(t, data)
@@ -184,6 +187,7 @@ func TestEveryFormGivesOneTreeUnlessItIsCut(t *testing.T) {
 }
 
 func TestBadMembersAreRefused(t *testing.T) {
+	t.Parallel()
 	var huge bytes.Buffer
 	ocitest.Must(0, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: 65 << 30}))
 	for want, data := range map[string][]byte{
@@ -200,6 +204,7 @@ func TestBadMembersAreRefused(t *testing.T) {
 }
 
 func TestATarThatChangesCannotBeRead(t *testing.T) {
+	t.Parallel()
 	path := save(t, fakeos.Pack(file("a", "1")))
 	base := ocitest.Must(openPath(t, path))
 	ocitest.Must(0, os.WriteFile(path, fakeos.Pack(file("a", "2"), file("b", "")), 0o644))

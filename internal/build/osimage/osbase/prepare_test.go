@@ -32,6 +32,7 @@ func prepare(t *testing.T, base *osbase.Base, system profile.OS) []string {
 }
 
 func TestTheStandInGivesAKernelImage(t *testing.T) {
+	t.Parallel()
 	base := standIn(t)
 	warnings := prepare(t, base, profile.OS{})
 	k := ocitest.Must(kernel.Find(base.Root, rke2.AMD64, nil))
@@ -43,6 +44,7 @@ func TestTheStandInGivesAKernelImage(t *testing.T) {
 }
 
 func TestAllThatIsLackingIsNamedWithItsPackage(t *testing.T) {
+	t.Parallel()
 	for release, want := range map[string]string{
 		"ID=ubuntu":                             "package iptables\n  ip: add the package iproute2\n",
 		"ID=\"rocky\"\nID_LIKE=\"rhel centos\"": "package iptables-nft\n  ip: add the package iproute\n",
@@ -59,6 +61,7 @@ func TestAllThatIsLackingIsNamedWithItsPackage(t *testing.T) {
 }
 
 func TestWhatIsNoBaseForThisMachineIsRefused(t *testing.T) {
+	t.Parallel()
 	_, err := mustOpen(t, fakeos.Members(rke2.ARM64)).Prepare(&profile.OS{})
 	buildtest.WantError(t, err, failure.Input, "built for arm64, not amd64")
 	_, err = mustOpen(t, layer{dir("rootfs/usr")}).Prepare(&profile.OS{})
@@ -66,6 +69,7 @@ func TestWhatIsNoBaseForThisMachineIsRefused(t *testing.T) {
 }
 
 func TestSELinuxIsTurnedOffOnRequest(t *testing.T) {
+	t.Parallel()
 	base := standIn(t, file("etc/selinux/config", "# SELINUX=permissive\nSELINUX=enforcing\nSELINUXTYPE=targeted\n"))
 	prepare(t, base, profile.OS{DisableSELinux: true})
 	got := read(base.Root, "etc/selinux/config")
@@ -75,6 +79,7 @@ func TestSELinuxIsTurnedOffOnRequest(t *testing.T) {
 }
 
 func TestNoIdentitySurvives(t *testing.T) {
+	t.Parallel()
 	var changes layer
 	for name := range strings.FieldsSeq(`etc/machine-id var/lib/dbus/machine-id etc/hostname etc/ssh/ssh_host_rsa_key etc/ssh/ssh_host_rsa_key.pub
 		var/lib/systemd/random-seed etc/rancher/node/password .dockerenv run/.containerenv boot/initramfs-6.img lib/modules/6/initramfs.img`) {
@@ -88,6 +93,7 @@ func TestNoIdentitySurvives(t *testing.T) {
 }
 
 func TestFstabKeepsOnlyWhatCannotHang(t *testing.T) {
+	t.Parallel()
 	kept := "# note\ntmpfs /tmp tmpfs defaults\nLABEL=data /data xfs ro,nofail 0 0\n"
 	dropped := []string{"UUID=1 / ext4 nofail 0 1\n", "/dev/sda2 none swap nofail\n", "LABEL=x /srv\n"}
 	base := standIn(t, file("etc/fstab", kept+strings.Join(dropped, "")))
@@ -98,6 +104,7 @@ func TestFstabKeepsOnlyWhatCannotHang(t *testing.T) {
 }
 
 func TestBootcProgramsLeaveVar(t *testing.T) {
+	t.Parallel()
 	base := standIn(t, link("opt", "var/opt"), link("usr/local", "../var/usrlocal"), link("root", "var/roothome"), file("var/usrlocal/bin/tool", "1"))
 	prepare(t, base, profile.OS{})
 	root := base.Root

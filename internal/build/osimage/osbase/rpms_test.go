@@ -37,6 +37,7 @@ var packaged = []rpmpack.RPMFile{
 }
 
 func TestAPackageIsUnpackedAsRPMWould(t *testing.T) {
+	t.Parallel()
 	for _, compressor := range []string{"gzip", "xz", "zstd"} {
 		base, data := standIn(t), pack(compressor, packaged...)
 		note := ocitest.Must(base.UnpackRPM("tool", bytes.NewReader(data), newSpool(t)))
@@ -56,6 +57,7 @@ func TestAPackageIsUnpackedAsRPMWould(t *testing.T) {
 }
 
 func TestABundlesPackagesServeBothRoles(t *testing.T) {
+	t.Parallel()
 	built := buildtest.New(t, "rke2: {version: 1.34.3, install: rpm}\nrpm: {os: el9, rke2Key: "+buildtest.KeyFile+"}\n").MustBuild()
 	base := standIn(t)
 	ocitest.Must(base.UnpackRPMs(t.Context(), ocitest.Must(built.Platform(t.Context(), rke2.AMD64)), newSpool(t)))

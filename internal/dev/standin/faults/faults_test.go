@@ -36,6 +36,7 @@ func get(t *testing.T, client *http.Client, address string) answer {
 }
 
 func TestEachFaultStrikesWhereAndWhenAsked(t *testing.T) {
+	t.Parallel()
 	healthy := answer{206, 8, "23456789", false}
 	for kind, want := range map[Kind]answer{
 		Status:          {503, 0, "", false},
@@ -64,6 +65,7 @@ func TestEachFaultStrikesWhereAndWhenAsked(t *testing.T) {
 }
 
 func TestProxyReachesOnlyRoutedNames(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(digits)
 	defer server.Close()
 	proxy := &Proxy{Routes: map[string]string{"routed.test:80": server.Listener.Addr().String()}}

@@ -27,6 +27,7 @@ func signedRepository(t *testing.T, keyName string, specs ...Spec) (map[string][
 }
 
 func TestARepositoryDependsOnlyOnItsPackagesAndKeyName(t *testing.T) {
+	t.Parallel()
 	server := Spec{Name: "rke2-server", Version: "1.34.3~rke2r1", Release: "0.el9", Arch: "x86_64"}
 	policy := Spec{Name: "rke2-selinux", Files: []File{{Path: "/a"}, {Path: "/b/c"}}}
 	first, err := signedRepository(t, "one", server, policy)
@@ -47,6 +48,7 @@ func TestARepositoryDependsOnlyOnItsPackagesAndKeyName(t *testing.T) {
 }
 
 func TestBadSpecsAreRefused(t *testing.T) {
+	t.Parallel()
 	for want, specs := range map[string][]Spec{
 		`"b => 1"`:      {{Name: "a", Requires: []string{"b => 1"}}},
 		"would both be": {{Name: "a"}, {Name: "a", Epoch: 1}},

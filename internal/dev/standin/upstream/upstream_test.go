@@ -52,6 +52,10 @@ func checksums(data []byte) map[string]string {
 }
 
 func TestTheSameCallsPublishTheSameBytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow: it publishes a whole site twice")
+	}
+	t.Parallel()
 	digests := func() map[string]store.Digest {
 		server := publish(t, upstream.Release{Tag: tag, Payload: 1000, Arches: []rke2.Arch{rke2.AMD64, rke2.ARM64}})
 		ocitest.Must(server.Packages(upstream.Packages{Tags: []string{tag}}))
@@ -76,6 +80,7 @@ func TestTheSameCallsPublishTheSameBytes(t *testing.T) {
 }
 
 func TestChecksumsNameTheRealLinuxAssetsAndNoInventedOne(t *testing.T) {
+	t.Parallel()
 	theirs := checksums(realdata.Read(t, "rke2/"+tag+"/sha256sum-amd64.txt"))
 	ours := checksums(asset(publish(t, upstream.Release{Tag: tag}), tag, "sha256sum-amd64.txt"))
 	for name := range ours {
@@ -91,6 +96,7 @@ func TestChecksumsNameTheRealLinuxAssetsAndNoInventedOne(t *testing.T) {
 }
 
 func TestCoreStartsWithItsManifestAndHoldsTheRuntimeAndThePayload(t *testing.T) {
+	t.Parallel()
 	const payload = 1 << 20
 	server := publish(t, upstream.Release{Tag: tag, Sets: []rke2.ImageSet{rke2.Core}, Payload: payload, RuntimeOf: "v1.34.3+rke2r3"})
 	data := asset(server, tag, core)
@@ -112,6 +118,7 @@ func TestCoreStartsWithItsManifestAndHoldsTheRuntimeAndThePayload(t *testing.T) 
 }
 
 func TestBrokenArchivesAreBrokenAsAsked(t *testing.T) {
+	t.Parallel()
 	for want, release := range map[string]upstream.Release{
 		"window":           {Window: 64 << 20},
 		"no manifest.json": {Without: []string{"manifest.json"}},
@@ -126,6 +133,7 @@ func TestBrokenArchivesAreBrokenAsAsked(t *testing.T) {
 }
 
 func TestIngressControllersSwapPlacesAt136(t *testing.T) {
+	t.Parallel()
 	for tag, want := range map[string][2]string{
 		"v1.35.7+rke2r1": {"nginx-ingress-controller", "traefik"},
 		"v1.36.3+rke2r1": {"traefik", "ingress-nginx"},
@@ -140,6 +148,7 @@ func TestIngressControllersSwapPlacesAt136(t *testing.T) {
 }
 
 func TestAssetsRedirectOnLoopbackAndHonourRange(t *testing.T) {
+	t.Parallel()
 	server := publish(t, upstream.Release{Tag: tag})
 	request := ocitest.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+strings.TrimPrefix(assetURL(tag, core), "https:/"), nil))
 	request.Header.Set("Range", "bytes=10-19")
@@ -160,6 +169,7 @@ func TestAssetsRedirectOnLoopbackAndHonourRange(t *testing.T) {
 }
 
 func TestServerAndDirectoryAreBothMirrors(t *testing.T) {
+	t.Parallel()
 	server := publish(t, upstream.Release{Tag: tag})
 	if err := server.Channel("stable", tag); err != nil {
 		t.Fatal(err)
