@@ -56,8 +56,7 @@ type Written struct {
 	*gpt.Table
 	Root   bootspec.Root
 	Kernel string
-	// Parts are the parts of the kernel image, and Loader is systemd-boot. With Secure Boot, Loader and Image are
-	// signed.
+	// Parts make up the kernel image, and Loader is systemd-boot. With Secure Boot, Loader and Image are signed.
 	Parts  uki.Parts
 	Loader []byte
 	// Image is the kernel image on the ESP. Update describes it and the root to a node that upgrades to them.

@@ -25,11 +25,10 @@ type Image struct {
 	// head and tail hold the partition tables. body lists the ranges between them that must be copied.
 	body       []gpt.Range
 	head, tail gpt.Range
-	patches    []patch
+	patches    []patch // replace the source's bytes in the copy
 	secret     bool
 }
 
-// patch replaces some of the source's bytes in the copy.
 type patch struct {
 	offset int64
 	data   []byte

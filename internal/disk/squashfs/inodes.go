@@ -12,7 +12,6 @@ const (
 	dotEntries = 3
 )
 
-// tables holds the inode table and the directory table, which refer to each other.
 type tables struct {
 	inodes, dirs metadata
 	xattrs       xattrTable

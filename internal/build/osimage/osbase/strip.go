@@ -44,7 +44,7 @@ func removeMatches(root *fstree.Node, dir string, pattern []string) {
 // ownMounts are the directories that the disk provides itself.
 var ownMounts = []string{"/", "/usr", "/etc", "/var", "/home", "/root", "/opt", "/boot", "/efi", "/sysroot"}
 
-// pruneFstab comments out each line that could block the boot on a missing device, or mount over a part of the disk.
+// pruneFstab comments out each line that could block the boot on a missing device, or mount over part of the disk.
 func (b *Base) pruneFstab() (warnings []string, err error) {
 	if !b.Root.Stat("/etc/fstab").IsFile() {
 		return nil, nil
