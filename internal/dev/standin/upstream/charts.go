@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v2"
 )
 
 type chartEntry struct {
