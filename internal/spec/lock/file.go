@@ -12,12 +12,13 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/goccy/go-yaml"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/yamlout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -43,21 +44,29 @@ func PathFor(profile string) string {
 	return profile + ".lock"
 }
 
-// Encode returns the lock's one spelling, so equal locks give equal bytes.
-func (l *Lock) Encode() ([]byte, error) {
-	body, err := yaml.MarshalWithOptions(document{apiVersion, *l}, yaml.IndentSequence(true), yaml.CustomMarshaler(quoteIfNeeded))
-	return append([]byte(heading), body...), err
+// Encode returns the lock in canonical form, so equal locks give equal bytes. The error is always nil.
+func (l *Lock) Encode() ([]byte, error) { return l.encode(), nil }
+
+func (l *Lock) encode() []byte {
+	return append([]byte(heading), yamlout.Style{Quote: quote}.Marshal(document{apiVersion, *l})...)
 }
 
-// plain matches the names, addresses and versions that no YAML reader takes for anything but text.
+// plain matches the names, URLs and versions that every YAML parser reads as strings without quotes.
 var plain = regexp.MustCompile(`^(([a-z]+[./:-]|\d+\.\d+[.-])[\w./:%+~@=&?-]*\w|[a-z]+\d[\w-]*|[a-z]{6,})$`)
 
-// quoteIfNeeded stands in for the encoder's own rule, which leaves "? a" and ".inf" bare.
-func quoteIfNeeded(text string) ([]byte, error) {
-	if !plain.MatchString(text) {
-		text = strconv.Quote(text)
+func quote(text string) string {
+	if plain.MatchString(text) {
+		return text
 	}
-	return []byte(text), nil
+	// YAML cannot hold invalid UTF-8, and reads such a byte back as Latin-1. Writing it that way keeps the lock stable.
+	var runes []rune
+	for i, r := range text {
+		if r == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
+			r = rune(text[i])
+		}
+		runes = append(runes, r)
+	}
+	return strconv.Quote(string(runes))
 }
 
 // Read opens a lock file. If there is none, the error matches fs.ErrNotExist.
@@ -140,20 +149,9 @@ func (l *Lock) check() error {
 }
 
 // Write replaces the file that path leads to in one step, and keeps its mode.
-func (l *Lock) Write(path string) error {
-	data, err := l.Encode()
-	if err != nil {
-		return err
-	}
-	return userfile.Write(path, data)
-}
+func (l *Lock) Write(path string) error { return userfile.Write(path, l.encode()) }
 
 // Equal reports whether two locks pin the same things. other may be nil.
 func (l *Lock) Equal(other *Lock) bool {
-	if other == nil {
-		return false
-	}
-	mine, err := l.Encode()
-	theirs, otherErr := other.Encode()
-	return err == nil && otherErr == nil && bytes.Equal(mine, theirs)
+	return other != nil && bytes.Equal(l.encode(), other.encode())
 }

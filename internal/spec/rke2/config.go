@@ -1,13 +1,12 @@
 package rke2
 
 import (
-	"bytes"
-	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bundler/bundler/internal/base/yamlout"
 )
 
 // Config is the content of config.yaml. Keys are RKE2's flag names.
@@ -59,46 +58,31 @@ func (c Config) MissingFamily() string {
 	return ""
 }
 
-// YAML renders the file, with its keys in order.
+// YAML renders config.yaml, with sorted keys.
 func (c Config) YAML() []byte {
-	var out bytes.Buffer
-	for _, key := range slices.Sorted(maps.Keys(c)) {
-		value := c[key]
-		out.WriteString(keyYAML("", scalarYAML(key)))
-		switch {
-		case !value.List:
-			fmt.Fprintf(&out, " %s\n", scalarYAML(value.Text()))
-		case len(value.Items) == 0:
-			out.WriteString(" []\n")
-		default:
-			out.WriteByte('\n')
-			for _, item := range value.Items {
-				fmt.Fprintf(&out, "  - %s\n", scalarYAML(item))
-			}
+	if len(c) == 0 {
+		return nil
+	}
+	settings := map[string]any{}
+	for key, value := range c {
+		settings[key] = value.Text()
+		if value.List {
+			settings[key] = value.Items
 		}
 	}
-	return out.Bytes()
+	return yamlout.Style{Quote: quote}.Marshal(settings)
 }
 
 var (
-	// bare matches text that RKE2's YAML 1.1 reader turns back into the same text.
-	bare = regexp.MustCompile(`^(0|[1-9]\d{0,14}|[a-z/][a-z0-9./=_+-]*|\d+(\.\d+){3}(/\d+)?|https://[a-z0-9.-]+:\d+)$`)
-	// keyword lists the words among those that it does not.
+	plain   = regexp.MustCompile(`^(0|[1-9]\d{0,14}|[a-z/][a-z0-9./=_+-]*|\d+(\.\d+){3}(/\d+)?|https://[a-z0-9.-]+:\d+)$`)
 	keyword = regexp.MustCompile(`^(y|n|yes|no|on|off|null)$`)
 )
 
-func scalarYAML(text string) string {
-	if bare.MatchString(text) && !keyword.MatchString(text) {
+// quote leaves text unquoted if RKE2 would read it back unchanged. RKE2 parses each value as YAML 1.1 and prints it
+// into a flag, so true and 10 survive, but yes and 010 do not.
+func quote(text string) string {
+	if plain.MatchString(text) && !keyword.MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)
-}
-
-// keyYAML starts a line with a key that is spelt already. One that YAML could not look past needs a "?".
-func keyYAML(indent, key string) string {
-	const maxSimpleKey = 1024
-	if len(key) > maxSimpleKey {
-		key = "? " + key + "\n" + indent
-	}
-	return indent + key + ":"
 }

@@ -1,0 +1,152 @@
+// Package yamlout writes the YAML that goes into locks and bundles. Those bytes decide a bundle's digest, so they must
+// never change, which no YAML library promises. The libraries also write some strings, such as "<<" and ".inf", in a
+// form that reads back as something else.
+package yamlout
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Style holds what differs between the kinds of file.
+type Style struct {
+	// Quote returns a string as it is to be written. Named string types, such as a role or a digest, use Word instead.
+	Quote func(string) string
+	// Blocks writes multi-line strings as literal blocks, where that preserves them exactly.
+	Blocks bool
+	// MaxKey is the length above which a key is introduced with "?". The default is YAML's limit of 1024.
+	MaxKey int
+}
+
+var (
+	word     = regexp.MustCompile(`^[A-Za-z/](?:[\w./:@+=-]*[\w./=])?$`)
+	keywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+)
+
+// Word quotes s, unless it is one word that YAML 1.1 and 1.2 both read as a string. Go's escapes are all valid YAML.
+func Word(s string) string {
+	if word.MatchString(s) && !slices.Contains(keywords, strings.ToLower(s)) {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// Marshal writes value in block style. Maps are sorted by key. Structs follow their json tags and keep the order of
+// their fields, except that one with a String method is written as that string.
+func (s Style) Marshal(value any) []byte {
+	var out bytes.Buffer
+	s.write(&out, reflect.ValueOf(value), "", "", "")
+	return out.Bytes()
+}
+
+// entry is a map entry, a struct field or a list item. head is what precedes the value: "key:" or "-".
+type entry struct {
+	head  string
+	value reflect.Value
+}
+
+// write finishes the current line: with beforeBlock if entries follow, and with beforeScalar otherwise.
+func (s Style) write(out *bytes.Buffer, v reflect.Value, indent, beforeBlock, beforeScalar string) {
+	for v.Kind() == reflect.Interface || v.Kind() == reflect.Pointer {
+		v = v.Elem()
+	}
+	entries, scalar := s.split(v, indent)
+	for _, e := range entries {
+		out.WriteString(beforeBlock + e.head)
+		if e.head == "-" {
+			s.write(out, e.value, indent+"  ", " ", " ")
+		} else {
+			s.write(out, e.value, indent+"  ", "\n"+indent+"  ", " ")
+		}
+		beforeBlock = indent
+	}
+	switch {
+	case len(entries) > 0:
+	case scalar != "":
+		out.WriteString(beforeScalar + scalar + "\n")
+	case indent != "": // a struct with every field omitted
+		out.WriteByte('\n')
+	}
+}
+
+// split returns the entries of v, and the text that stands for v if it has none.
+func (s Style) split(v reflect.Value, indent string) (entries []entry, scalar string) {
+	switch v.Kind() {
+	case reflect.Invalid:
+		return nil, "null"
+	case reflect.String:
+		return nil, s.text(v, indent)
+	case reflect.Slice:
+		for _, item := range v.Seq2() {
+			entries = append(entries, entry{"-", item})
+		}
+		return entries, "[]"
+	case reflect.Map:
+		byText := func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) }
+		for _, key := range slices.SortedFunc(v.Seq(), byText) {
+			name := s.quote(key)
+			if len(name) > cmp.Or(s.MaxKey, 1024) {
+				name = "? " + name + "\n" + indent
+			}
+			entries = append(entries, entry{name + ":", v.MapIndex(key)})
+		}
+		return entries, "{}"
+	case reflect.Struct:
+		if stringer, ok := v.Interface().(fmt.Stringer); ok {
+			return nil, Word(stringer.String())
+		}
+		return fields(v), ""
+	default:
+		return nil, fmt.Sprint(v)
+	}
+}
+
+func fields(v reflect.Value) (entries []entry) {
+	for field, value := range v.Fields() {
+		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
+		empty := value.IsZero() || (value.Kind() == reflect.Slice || value.Kind() == reflect.Map) && value.Len() == 0
+		if field.Anonymous {
+			entries = append(entries, fields(value)...)
+		} else if name != "-" && (option != "omitempty" || !empty) {
+			entries = append(entries, entry{name + ":", value})
+		}
+	}
+	return entries
+}
+
+func (s Style) text(v reflect.Value, indent string) string {
+	text := v.String()
+	if v.Type() == reflect.TypeFor[json.Number]() {
+		return text
+	}
+	body, ended := strings.CutSuffix(text, "\n")
+	unprintable := func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }
+	if !s.Blocks || !strings.Contains(text, "\n") || body == "" || body != strings.TrimSpace(body) || strings.ContainsFunc(text, unprintable) {
+		return s.quote(v)
+	}
+	lines := []string{"|-"}
+	if ended {
+		lines[0] = "|"
+	}
+	for line := range strings.SplitSeq(body, "\n") {
+		if line != "" {
+			line = indent + line
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s Style) quote(v reflect.Value) string {
+	if v.Type() != reflect.TypeFor[string]() {
+		return Word(v.String())
+	}
+	return s.Quote(v.String())
+}
