@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -26,17 +25,12 @@ const (
 // be read; what is wrong inside it goes to the report, and gives a nil Node if
 // nothing can be made of it.
 func ReadFile(path string, report *Report) (*Node, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, failure.Input.Mark(err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if err != nil {
-		return nil, failure.Input.Mark(err)
-	}
-	if len(data) > MaxSize {
+	// The YAML library handles byte-order marks and UTF-16 itself, and reports where invalid text is.
+	data, err := bytesize.ReadFile(path, MaxSize)
+	if errors.Is(err, bytesize.ErrTooLarge) {
 		return nil, failure.Input.Errorf("%s is larger than the limit of %s", path, bytesize.Size(MaxSize))
+	} else if err != nil {
+		return nil, failure.Input.Mark(err)
 	}
 	return Parse(path, data, report), nil
 }

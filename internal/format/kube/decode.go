@@ -12,11 +12,10 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 // MaxSize is the size of the largest text that is read.
@@ -52,8 +51,8 @@ func Documents(origin string, data []byte) ([]Document, error) {
 	if len(data) > MaxSize {
 		return nil, failure.Input.Errorf("%s: %w: larger than %s; split it", origin, ErrLimit, bytesize.Size(MaxSize))
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(data) {
+	data = textfile.Decode(data)
+	if !utf8.Valid(data) {
 		return nil, failure.Input.Errorf("%s: not UTF-8 or UTF-16 text; save it as UTF-8", origin)
 	}
 	stream := stream{budget: aliasGrowth*len(data) + aliasAllowance}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 // OpenPGP packet types.
@@ -29,12 +29,8 @@ func readPGPFile(data []byte, blockTypes ...string) ([]*packet.OpaquePacket, err
 	if len(data) > maxPGPFile {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxPGPFile>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
 	const begin = "-----BEGIN "
-	blocks := bytes.Split(text, []byte(begin))[1:]
+	blocks := bytes.Split(textfile.Decode(data), []byte(begin))[1:]
 	if len(blocks) == 0 {
 		return splitPackets(bytes.NewReader(data))
 	}

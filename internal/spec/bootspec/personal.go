@@ -1,11 +1,11 @@
 package bootspec
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -44,7 +44,7 @@ func (p Personal) Encode() ([]byte, error) {
 // DecodePersonal reads PersonalFile. Its errors hold none of the file's text.
 func DecodePersonal(data []byte) (Personal, error) {
 	var p Personal
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &p) != nil {
+	if json.Unmarshal(textfile.Decode(data), &p) != nil {
 		return Personal{}, errors.New(PersonalFile + " on the ESP is not valid JSON; flash the disk again")
 	}
 	if p.Version != Version {

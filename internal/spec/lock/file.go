@@ -85,12 +85,10 @@ func Read(path string) (*Lock, error) {
 
 // Decode reads a lock strictly: a pin that it did not understand would be a pin lost.
 func Decode(r io.Reader) (*Lock, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	data, err := bytesize.ReadAll(r, MaxSize)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > MaxSize:
-		return nil, fmt.Errorf("larger than the limit of %s", bytesize.Size(MaxSize))
 	case bytes.HasPrefix(data, []byte("<<<<<<< ")), bytes.Contains(data, []byte("\n<<<<<<< ")):
 		return nil, errors.New("holds an unresolved merge conflict")
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 // sniffSize is room for many comments above the first key.
@@ -33,7 +35,6 @@ func Is(path string) bool {
 	if bytes.HasPrefix(head[min(257, len(head)):], []byte("ustar")) {
 		return false
 	}
-	// Without its zeros, UTF-16 reads as ASCII.
-	head = bytes.ReplaceAll(head, []byte{0}, nil)
+	head = textfile.Decode(head)
 	return named || versionLine.Match(head) || bytes.Contains(head, headingLine)
 }

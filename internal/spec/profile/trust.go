@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/crypto/ssh"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 // User is an account on a disk.
@@ -106,10 +104,7 @@ func (l *loader) certificateFile(v value) [][]byte {
 		v.Errorf("%s is not a file of at most %s; name each PEM file", file.Host, bytesize.Size(maxCertificates))
 		return nil
 	}
-	data, err := os.ReadFile(file.Host)
-	if err == nil {
-		data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
-	}
+	data, err := textfile.ReadFile(file.Host, maxCertificates)
 	if err != nil {
 		v.Errorf("%v", err)
 		return nil

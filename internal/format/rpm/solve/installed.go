@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/format/rpm"
 )
 
@@ -36,12 +35,11 @@ var (
 // ReadInstalled reads the output of QueryFormat or of a plain `rpm -qa`, or
 // names one a line. The result does not depend on the order of the packages.
 func ReadInstalled(r io.Reader) ([]Installed, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxInstalledSize+1))
-	if err != nil {
+	data, err := textfile.Read(r, maxInstalledSize)
+	if errors.Is(err, bytesize.ErrTooLarge) {
+		return nil, failure.Input.Errorf("the list is %w", err)
+	} else if err != nil {
 		return nil, failure.Input.Mark(err)
-	}
-	if len(data) > maxInstalledSize {
-		return nil, failure.Input.Errorf("the list is larger than the limit of %d MiB", maxInstalledSize>>20)
 	}
 	var list []Installed
 	number := 0
