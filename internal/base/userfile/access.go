@@ -59,10 +59,9 @@ func (a Access) Equivalent(b Access) bool {
 // kept, the file's own group gets no more than everybody else.
 func (a Access) Apply(path string) error {
 	mode := a.Mode
-	if os.Chown(path, a.uid, a.gid) != nil && os.Chown(path, -1, a.gid) != nil {
-		mode &^= 0o070 &^ (mode << 3)
-	}
-	if a.acl != "" && unix.Setxattr(path, aclAttribute, []byte(a.acl), 0) != nil {
+	groupLost := os.Chown(path, a.uid, a.gid) != nil && os.Chown(path, -1, a.gid) != nil
+	aclLost := a.acl != "" && unix.Setxattr(path, aclAttribute, []byte(a.acl), 0) != nil
+	if groupLost || aclLost {
 		mode &^= 0o070 &^ (mode << 3)
 	}
 	err := os.Chmod(path, mode)

@@ -33,8 +33,7 @@ func (g Guard) CheckInputs(output string) error {
 // CheckFile refuses to have a file written at path if that would lose something.
 // An empty file, such as mktemp leaves, holds nothing to lose.
 func (g Guard) CheckFile(path string, object Objection) error {
-	err := g.CheckInputs(path)
-	if err != nil {
+	if err := g.CheckInputs(path); err != nil {
 		return err
 	}
 	info, err := os.Lstat(path)

@@ -32,9 +32,9 @@ func resolve(path string, links int) (string, error) {
 		return "", err
 	}
 	resolved = filepath.Join(parent, name)
-	target, isLink := readLink(resolved)
+	target, notLink := os.Readlink(resolved)
 	switch {
-	case !isLink:
+	case notLink != nil:
 		return resolved, nil
 	case links == 0:
 		return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
@@ -42,11 +42,6 @@ func resolve(path string, links int) (string, error) {
 		target = parent + "/" + target
 	}
 	return resolve(target, links-1)
-}
-
-func readLink(path string) (target string, isLink bool) {
-	target, err := os.Readlink(path)
-	return target, err == nil
 }
 
 // Same reports whether two paths lead to one existing file or folder, through links of either kind.

@@ -67,13 +67,11 @@ func Replace(staged, path string) Step {
 		if !exists(path) {
 			return Move(staged, path)()
 		}
-		err := Inherit(staged, path)
-		if err != nil {
+		if err := Inherit(staged, path); err != nil {
 			return nil, err
 		}
 		old := staged + ".replaced"
-		err = keepAs(path, old)
-		if err != nil {
+		if err := keepAs(path, old); err != nil {
 			return nil, err
 		}
 		return func() error { return rename(old, path) }, rename(staged, path)
@@ -94,8 +92,7 @@ func keepAs(path, old string) error {
 }
 
 func rename(from, to string) error {
-	err := os.Rename(from, to)
-	if err != nil {
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
 	return Sync(filepath.Dir(to))
@@ -122,8 +119,7 @@ func Write(path string, data []byte) error {
 	if err == nil {
 		_, err = file.Write(data)
 	}
-	err = cmp.Or(err, file.Sync(), file.Close())
-	if err != nil {
+	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(staged, path)

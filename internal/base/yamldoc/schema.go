@@ -13,30 +13,20 @@ type schema struct {
 	Items             *schema            `json:"items,omitempty"`
 	Properties        map[string]*schema `json:"properties,omitempty"`
 	PatternProperties map[string]*schema `json:"patternProperties,omitempty"`
-	Additional        json.RawMessage    `json:"additionalProperties,omitempty"`
+	Additional        any                `json:"additionalProperties,omitempty"`
 }
 
 // JSONSchema describes the shape to an editor. It requires no key, since any
 // of them may come from a document that this one is merged with.
 func (s *Shape) JSONSchema(title string) ([]byte, error) {
-	root, err := s.schema()
-	if err != nil {
-		return nil, err
-	}
+	root := s.schema()
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", title
 	data, err := json.MarshalIndent(root, "", "  ")
 	return append(data, '\n'), err
 }
 
-func (s *Shape) schema() (*schema, error) {
+func (s *Shape) schema() *schema {
 	out := &schema{Description: s.Doc, Examples: s.Choices, Type: []string{"object", "null"}}
-	var item *schema
-	var err error
-	if s.Item != nil {
-		if item, err = s.Item.schema(); err != nil {
-			return nil, err
-		}
-	}
 	switch s.Type {
 	case Text:
 		out.Type = []string{"string", "number", "boolean", "null"}
@@ -45,16 +35,15 @@ func (s *Shape) schema() (*schema, error) {
 	case Integer:
 		out.Type = []string{"integer", "null"}
 	case List:
+		item := s.Item.schema()
 		out.Type, out.AnyOf = nil, []*schema{{Type: []string{"array"}, Items: item}, item}
 	case Map:
-		out.Additional, err = json.Marshal(item)
+		out.Additional = s.Item.schema()
 	case Object:
-		out.Additional = json.RawMessage("false")
+		out.Additional = false
 		out.Properties, out.PatternProperties = map[string]*schema{}, map[string]*schema{"^" + extension: {}}
-		for i, field := range s.Fields {
-			if out.Properties[field.Key], err = s.Fields[i].schema(); err != nil {
-				return nil, err
-			}
+		for _, field := range s.Fields {
+			out.Properties[field.Key] = field.schema()
 		}
 	case Free:
 	}
@@ -64,5 +53,5 @@ func (s *Shape) schema() (*schema, error) {
 			out.Type = append(out.Type, "array")
 		}
 	}
-	return out, err
+	return out
 }

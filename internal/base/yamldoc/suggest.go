@@ -4,16 +4,19 @@ import "strings"
 
 // Either joins choices as "a, b or c".
 func Either[T ~string](choices []T) string {
-	var text strings.Builder
-	for i, choice := range choices {
-		if i > 0 && i == len(choices)-1 {
-			text.WriteString(" or ")
-		} else if i > 0 {
-			text.WriteString(", ")
-		}
-		text.WriteString(string(choice))
+	words := toStrings(choices)
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " or " + words[last]
 	}
-	return text.String()
+	return strings.Join(words, "")
+}
+
+func toStrings[T ~string](values []T) []string {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = string(value)
+	}
+	return words
 }
 
 // Nearest returns the word that text is likely a misspelling of, or "".

@@ -172,14 +172,10 @@ func OneOf[T ~string](v Value, otherwise T, choices ...T) T {
 	if i := slices.IndexFunc(choices, func(choice T) bool { return strings.EqualFold(string(choice), text) }); i >= 0 {
 		return choices[i]
 	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
+	if near := Nearest(text, toStrings(choices)); near != "" {
+		v.Errorf("%.60q is not one of %s; did you mean %q?", text, Either(choices), near)
 	}
-	if near := Nearest(text, names); near != "" {
-		v.Errorf("%.60q is not one of %s; did you mean %q?", text, Either(names), near)
-	}
-	v.Errorf("%.60q is not known; choose %s", text, Either(names))
+	v.Errorf("%.60q is not known; choose %s", text, Either(choices))
 	return otherwise
 }
 

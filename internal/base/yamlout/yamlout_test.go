@@ -20,8 +20,8 @@ func TestLayout(t *testing.T) {
 		On bool `json:"on,omitempty"`
 	}
 	value := struct {
-		Role    role `json:"role"`
-		Inner   `json:",inline"`
+		Role role `json:"role"`
+		Inner
 		Hidden  string         `json:"-"`
 		Omitted []string       `json:"omitted,omitempty"`
 		Address netip.Addr     `json:"address"`

@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
-	"bytes"
 	"io"
 	"io/fs"
 	"maps"
@@ -41,7 +40,7 @@ func ImageFiles(r io.Reader, name string, image Image, dir string) (map[string][
 
 func layerFiles(layer io.Reader, dir string) map[string][]byte {
 	buffered, name := bufio.NewReader(layer), ".tar"
-	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+	if magic, _ := buffered.Peek(2); Suffix(magic) == ".gz" {
 		name = ".tar.gz"
 	}
 	files, total := map[string][]byte{}, int64(0)

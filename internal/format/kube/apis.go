@@ -12,15 +12,9 @@ type APIs struct {
 	clusterWide map[string]bool
 }
 
-func (a APIs) clone() APIs {
-	copied := APIs{map[string]bool{}}
-	maps.Copy(copied.clusterWide, a.clusterWide)
-	return copied
-}
-
 // With returns a copy that also has what the CRDs and APIServices among objects serve.
 func (a APIs) With(objects []Object) APIs {
-	a = a.clone()
+	a = a.WithNames() // copies the map
 	for _, object := range objects {
 		group := object.Text("spec", "group")
 		switch object.Group() + "/" + object.Kind() {
@@ -41,13 +35,12 @@ func (a APIs) With(objects []Object) APIs {
 
 // WithNames returns a copy that also has each "group/version", with every kind, or "group/version/Kind".
 func (a APIs) WithNames(names ...string) APIs {
-	a = a.clone()
+	clusterWide := map[string]bool{}
 	for _, name := range names {
-		if _, known := a.clusterWide[name]; !known {
-			a.clusterWide[name] = false
-		}
+		clusterWide[name] = false
 	}
-	return a
+	maps.Copy(clusterWide, a.clusterWide)
+	return APIs{clusterWide}
 }
 
 // Serves reports whether the cluster accepts objects of this type.

@@ -1,7 +1,10 @@
 // Package kube reads and writes Kubernetes manifests, and knows which APIs a cluster serves.
 package kube
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Fields is a decoded map of a manifest. Numbers in it are json.Number, so none is rounded.
 type Fields = map[string]any
@@ -45,10 +48,7 @@ func (o Object) Kind() string { return o.Text("kind") }
 
 // Name returns the object's name, or the stem from which the server makes one.
 func (o Object) Name() string {
-	if name := o.Text("metadata", "name"); name != "" {
-		return name
-	}
-	return o.Text("metadata", "generateName")
+	return cmp.Or(o.Text("metadata", "name"), o.Text("metadata", "generateName"))
 }
 
 // Namespace returns the namespace that the object itself names, or "".

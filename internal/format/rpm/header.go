@@ -208,14 +208,14 @@ func (h header) text(t tag) string {
 	return string(first)
 }
 
-func (h header) numbers(t tag) []uint32 {
+func (h header) numbers(t tag) []uint32 { return integers[uint32](h, t, typeInt32) }
+
+func integers[T uint16 | uint32](h header, t tag, kind valueType) []T {
 	v := h.values[t]
-	if v.kind != typeInt32 {
+	if v.kind != kind {
 		return nil
 	}
-	numbers := make([]uint32, len(v.data)/4)
-	for i := range numbers {
-		numbers[i] = binary.BigEndian.Uint32(v.data[4*i:])
-	}
+	numbers := make([]T, len(v.data)/binary.Size(T(0)))
+	_, _ = binary.Decode(v.data, binary.BigEndian, numbers) // fails only if the data is too short
 	return numbers
 }

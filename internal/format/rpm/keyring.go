@@ -78,10 +78,8 @@ func parseKey(packets []*packet.OpaquePacket) (publicKey, error) {
 	if err != nil {
 		return publicKey{}, err
 	}
-	if _, err := raw.WriteTo(w); err != nil {
-		return publicKey{}, err
-	}
-	if err := w.Close(); err != nil {
+	_, err = raw.WriteTo(w)
+	if err := cmp.Or(err, w.Close()); err != nil {
 		return publicKey{}, err
 	}
 	armored.WriteByte('\n')

@@ -2,7 +2,6 @@ package rpm
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -92,7 +91,7 @@ func (h header) installed() (map[string]File, error) {
 	}
 	owners, groups, links, caps := h.texts(tagFileOwners), h.texts(tagFileGroups), h.texts(tagFileLinks), h.texts(tagFileCaps)
 	sizes, times, flags := h.numbers(tagFileSizes), h.numbers(tagFileTimes), h.numbers(tagFileFlags)
-	modes, devices := h.shorts(tagFileModes), h.shorts(tagFileDevices)
+	modes, devices := integers[uint16](h, tagFileModes, typeInt16), integers[uint16](h, tagFileDevices, typeInt16)
 	if min(len(owners), len(groups), len(links), len(sizes), len(times), len(flags), len(modes), len(devices)) < len(paths) {
 		return nil, altered("its lists of files are inconsistent")
 	}
@@ -117,18 +116,6 @@ func (h header) installed() (map[string]File, error) {
 		files[file.Path] = file
 	}
 	return files, nil
-}
-
-func (h header) shorts(t tag) []uint16 {
-	v := h.values[t]
-	if v.kind != typeInt16 {
-		return nil
-	}
-	numbers := make([]uint16, len(v.data)/2)
-	for i := range numbers {
-		numbers[i] = binary.BigEndian.Uint16(v.data[2*i:])
-	}
-	return numbers
 }
 
 // Unpack calls visit once for each inode, with all of its names, and reads the package to its end.

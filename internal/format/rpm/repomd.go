@@ -72,10 +72,10 @@ func ParseRepomd(data []byte) (Repomd, error) {
 		}
 		*slot = file
 	}
-	if repomd.Primary.Location != "" {
-		return repomd, nil
+	if repomd.Primary.Location == "" {
+		return Repomd{}, failure.Input.Errorf("repomd.xml lists no primary metadata; make the repository again with createrepo_c")
 	}
-	return Repomd{}, failure.Input.Errorf("repomd.xml lists no primary metadata; make the repository again with createrepo_c")
+	return repomd, nil
 }
 
 var unescapeSeparators = strings.NewReplacer("%2e", ".", "%2E", ".", "%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`)

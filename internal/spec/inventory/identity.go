@@ -102,18 +102,18 @@ func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Fa
 
 // find returns no matchedBy for a machine that is not listed.
 func (inv Inventory) find(name string, facts Facts) (node Node, matchedBy string, err error) {
-	var found []Node
+	found, matchedBy := inv.owning(facts.MACs), ByMAC
 	if name != "" {
-		if found, matchedBy = inv.named(name), ByName; len(found) == 0 {
-			return Node{}, "", inv.checkUnlisted(name)
-		}
-	} else if found, matchedBy = inv.owning(facts.MACs), ByMAC; len(found) == 0 {
+		found, matchedBy = inv.named(name), ByName
+	} else if len(found) == 0 {
 		found, matchedBy = inv.named(hostName(facts.Hostname)), ByHostname
 	}
-	switch len(found) {
-	case 0:
+	switch {
+	case len(found) == 0 && name != "":
+		return Node{}, "", inv.checkUnlisted(name)
+	case len(found) == 0:
 		return Node{}, "", nil
-	case 1:
+	case len(found) == 1:
 		return found[0], matchedBy, nil
 	}
 	return Node{}, "", failure.Input.Errorf("by its %s this machine could be %s or %s in cluster.nodes; give the full name of one with --node", matchedBy, found[0].Name, found[1].Name)

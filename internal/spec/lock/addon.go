@@ -23,13 +23,6 @@ type Addon struct {
 	DeliveredCRDs *store.Blob `json:"deliveredCRDs,omitempty"`
 }
 
-// UsedImage pins an image that is not in RKE2's archives.
-type UsedImage struct {
-	Image `json:",inline"`
-	// For lists what asks for it: add-ons, "include" or "rke2".
-	For []string `json:"for"`
-}
-
 // Addon returns the pins of the add-on with this name; they are empty if there are none.
 func (l *Lock) Addon(name string) Addon {
 	if i := slices.IndexFunc(l.Addons, func(a Addon) bool { return a.Name == name }); i >= 0 {
@@ -38,11 +31,48 @@ func (l *Lock) Addon(name string) Addon {
 	return Addon{Name: name}
 }
 
-// PinnedImages returns Images without the reasons for them.
-func (l *Lock) PinnedImages() []Image {
-	images := make([]Image, len(l.Images))
-	for i, used := range l.Images {
-		images[i] = used.Image
+// Chart pins a Helm chart.
+type Chart struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Requested is the profile's spelling of Version, if the repository has another.
+	Requested string `json:"requested,omitempty"`
+	Repo      string `json:"repo,omitempty"`
+	// Folder says that the digest is of a folder's files as an uncompressed tar, not of an archive.
+	Folder bool `json:"folder,omitempty"`
+	ChartFile
+	Provenance   *ChartFile        `json:"provenance,omitempty"`
+	Dependencies []ChartDependency `json:"dependencies,omitempty"`
+}
+
+// ChartFile pins a download, a layer of an oci:// chart, or something beside the profile.
+type ChartFile struct {
+	URL    string       `json:"url,omitempty"`
+	Path   string       `json:"path,omitempty"` // from the profile's folder
+	Size   int64        `json:"size"`
+	Digest store.Digest `json:"digest"`
+}
+
+// Blob identifies the file's content.
+func (f ChartFile) Blob() store.Blob { return store.Blob{Digest: f.Digest, Size: f.Size} }
+
+// ChartDependency pins a chart that was fetched because a folder lacks it.
+type ChartDependency struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Repo    string `json:"repo"`
+	Into    string `json:"into"` // the charts/ folder that it joins
+	ChartFile
+}
+
+// Files lists everything that the chart needs in the store.
+func (c Chart) Files() []ChartFile {
+	files := []ChartFile{c.ChartFile}
+	if c.Provenance != nil {
+		files = append(files, *c.Provenance)
 	}
-	return images
+	for _, dependency := range c.Dependencies {
+		files = append(files, dependency.ChartFile)
+	}
+	return files
 }

@@ -32,7 +32,7 @@ const (
 
 type document struct {
 	APIVersion string `json:"apiVersion"`
-	Lock       `json:",inline"`
+	Lock
 }
 
 // PathFor returns the place of a profile's lock: edge.yaml has edge.lock beside it.

@@ -36,3 +36,19 @@ func (i Image) Repository() string {
 	}
 	return name
 }
+
+// UsedImage pins an image that is not in RKE2's archives.
+type UsedImage struct {
+	Image
+	// For lists what asks for it: add-ons, "include" or "rke2".
+	For []string `json:"for"`
+}
+
+// PinnedImages returns Images without the reasons for them.
+func (l *Lock) PinnedImages() []Image {
+	images := make([]Image, len(l.Images))
+	for i, used := range l.Images {
+		images[i] = used.Image
+	}
+	return images
+}

@@ -70,23 +70,23 @@ func (in Input) Name() string {
 
 // Delivery is a layer that comes of a download: one member of it, or else the whole.
 type Delivery struct {
-	From       store.Digest `json:"from"`
-	Member     string       `json:"member,omitempty"`
-	Role       rke2.Role    `json:"role,omitempty"` // "" for both
-	store.Blob `json:",inline"`
+	From   store.Digest `json:"from"`
+	Member string       `json:"member,omitempty"`
+	Role   rke2.Role    `json:"role,omitempty"` // "" for both
+	store.Blob
 }
 
 // ImageArchive pins an archive of RKE2's images, which was read through when it was pinned.
 type ImageArchive struct {
-	Sets   []rke2.ImageSet `json:"sets"`
-	Input  `json:",inline"`
+	Sets []rke2.ImageSet `json:"sets"`
+	Input
 	Images []string `json:"images"`
 }
 
 // CNIPlugins pins one version of the reference plugins.
 type CNIPlugins struct {
 	Version string `json:"version"`
-	Input   `json:",inline"`
+	Input
 }
 
 // RPM pins the packages of an RPM install.
@@ -111,7 +111,7 @@ type Package struct {
 	Repo    string `json:"repo"`
 	// Roles lists those for which the package meets an entry of rpm.packages.
 	Roles []rke2.Role `json:"roles,omitempty"`
-	Input `json:",inline"`
+	Input
 }
 
 // Arches lists the locked architectures in order.

@@ -57,8 +57,8 @@ var (
 func (l *loader) addons(v value) []Addon {
 	var addons []Addon
 	names := distinct{}
-	for _, item := range v.Items() {
-		if !item.IsMap() || item.Get("enabled").IsSet() && !item.Get("enabled").Bool() {
+	for _, item := range objects(v) {
+		if item.Get("enabled").IsSet() && !item.Get("enabled").Bool() {
 			continue
 		}
 		switch name := item.Get("name"); {
@@ -146,13 +146,11 @@ func (l *loader) chart(v value) *Chart {
 		}
 	}
 	c.Values = MergeValues(c.Values, chartValues(v.Get("values")))
-	for _, object := range v.Get("lookup").Items() {
-		if object.IsMap() {
-			required(object.Get("apiVersion"), "give the object's API, such as v1")
-			required(object.Get("kind"), "give the object's kind, such as Secret")
-			required(object.Get("metadata").Get("name"), "name the object")
-			c.Lookup = append(c.Lookup, object.Data())
-		}
+	for _, object := range objects(v.Get("lookup")) {
+		required(object.Get("apiVersion"), "give the object's API, such as v1")
+		required(object.Get("kind"), "give the object's kind, such as Secret")
+		required(object.Get("metadata").Get("name"), "name the object")
+		c.Lookup = append(c.Lookup, object.Data())
 	}
 	return c
 }

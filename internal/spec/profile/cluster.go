@@ -30,37 +30,37 @@ var clusterShape = object("cluster", "The nodes, each of which finds itself here
 )
 
 func readCluster(v value, p *Profile) inventory.Inventory {
-	inventory := inventory.Inventory{Server: joinHost(v.Get("server")), Labels: labels(v.Get("labels"))}
-	if server, err := netip.ParseAddr(inventory.Server); err == nil {
+	inv := inventory.Inventory{Server: joinHost(v.Get("server")), Labels: labels(v.Get("labels"))}
+	if server, err := netip.ParseAddr(inv.Server); err == nil {
 		checkOutside(v.Get("server"), server, p.Network)
 	}
-	items := slices.DeleteFunc(v.Get("nodes").Items(), func(item value) bool { return !item.IsMap() })
+	items := objects(v.Get("nodes"))
 	taken := distinct{}
 	for _, item := range items {
-		inventory.Nodes = append(inventory.Nodes, readNode(item, p, taken))
+		inv.Nodes = append(inv.Nodes, readNode(item, p, taken))
 	}
-	chooseBootstrap(v, items, &inventory, p.RKE2.Config["server"].Text() != "")
-	return inventory
+	chooseBootstrap(v, items, &inv, p.RKE2.Config["server"].Text() != "")
+	return inv
 }
 
 // chooseBootstrap makes sure that exactly one node starts the cluster, or that
 // all of them join one that exists, and that the others can reach it.
-func chooseBootstrap(v value, items []value, inventory *inventory.Inventory, joinsByConfig bool) {
+func chooseBootstrap(v value, items []value, inv *inventory.Inventory, joinsByConfig bool) {
 	first, servers := -1, []int{}
-	for i, node := range inventory.Nodes {
+	for i, node := range inv.Nodes {
 		if node.Role == rke2.Server {
 			servers = append(servers, i)
 		}
 		if node.Bootstrap && first >= 0 {
-			items[i].Get("bootstrap").Errorf("%s is the bootstrap node already, at %s; two would start two clusters", inventory.Nodes[first].Name, items[first].At())
+			items[i].Get("bootstrap").Errorf("%s is the bootstrap node already, at %s; two would start two clusters", inv.Nodes[first].Name, items[first].At())
 		} else if node.Bootstrap {
 			first = i
 		}
 	}
-	joins := inventory.Server != "" || joinsByConfig
+	joins := inv.Server != "" || joinsByConfig
 	if first < 0 && len(servers) == 1 && !items[servers[0]].Get("bootstrap").IsSet() {
-		only := &inventory.Nodes[servers[0]]
-		if !joins || inventory.Server == only.Name || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inventory.Server }) {
+		only := &inv.Nodes[servers[0]]
+		if !joins || inv.Server == only.Name || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inv.Server }) {
 			first, only.Bootstrap = servers[0], true
 		}
 	}
@@ -71,8 +71,8 @@ func chooseBootstrap(v value, items []value, inventory *inventory.Inventory, joi
 	case first < 0 && len(servers) > 0:
 		v.Get("nodes").Warnf("no node has bootstrap: true, so all of them wait to join a cluster that exists")
 	case joins:
-	case inventory.Nodes[first].Address.IsValid():
-		inventory.Server = inventory.Nodes[first].Address.Addr().String()
+	case inv.Nodes[first].Address.IsValid():
+		inv.Server = inv.Nodes[first].Address.Addr().String()
 	case len(items) > 1:
 		items[first].Get("address").Errorf("missing; the other nodes join at the bootstrap node's address, unless cluster.server is set")
 	}
@@ -88,7 +88,8 @@ func joinHost(v value) string {
 	if ip, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil && ip.Zone() == "" {
 		return ip.Unmap().String()
 	}
-	if host = strings.TrimSuffix(host, "."); v.IsSet() && (!inventory.IsDNSName(host) || strings.Trim(host, "0123456789.") == "") {
+	host = strings.TrimSuffix(host, ".")
+	if v.IsSet() && !isHostName(host) {
 		v.Errorf("this is not a host name or address, such as rke2.example.com or 192.0.2.10")
 	}
 	return host
@@ -105,10 +106,13 @@ func readNode(v value, p *Profile, taken distinct) inventory.Node {
 	}
 	taken.claim(name, "name", node.Name)
 
-	if node.Role = role(v.Get("role"), p.RKE2.Role); node.Bootstrap {
-		if node.Role = role(v.Get("role"), rke2.Server); node.Role != rke2.Server {
-			v.Get("bootstrap").Errorf("only a server can start the cluster")
-		}
+	defaultRole := p.RKE2.Role
+	if node.Bootstrap {
+		defaultRole = rke2.Server
+	}
+	node.Role = role(v.Get("role"), defaultRole)
+	if node.Bootstrap && node.Role != rke2.Server {
+		v.Get("bootstrap").Errorf("only a server can start the cluster")
 	}
 	if node.MAC != "" {
 		taken.claim(v.Get("mac"), "MAC", node.MAC)

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"regexp"
-	"slices"
 )
 
 const defaultCNIPlugins = "1.7.1"
@@ -32,8 +31,7 @@ func readCNIPlugins(v value) *CNIPlugins {
 			c.Keep = append(c.Keep, version)
 		}
 	}
-	slices.Sort(c.Keep)
-	c.Keep = slices.Compact(c.Keep)
+	c.Keep = sortedSet(c.Keep)
 	return c
 }
 

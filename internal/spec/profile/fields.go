@@ -1,13 +1,16 @@
 package profile
 
 import (
+	"cmp"
 	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -62,7 +65,7 @@ func account(v value) string {
 func address(v value, schemes ...string) string {
 	text := v.Text()
 	parsed, err := url.Parse(archPlaceholder.ReplaceAllString(text, "x"))
-	if err != nil || parsed.Host == "" || !strings.Contains(" "+strings.Join(schemes, " ")+" ", " "+parsed.Scheme+" ") {
+	if err != nil || parsed.Host == "" || !slices.Contains(schemes, parsed.Scheme) {
 		v.Errorf("this is not a URL that starts with %s://", strings.Join(schemes, ":// or "))
 		return ""
 	}
@@ -103,4 +106,27 @@ func source(v value, keys ...string) string {
 		}
 	}
 	return found
+}
+
+// objects returns the items of a list that are maps. Shape.Check has already reported the others.
+func objects(v value) []value {
+	return slices.DeleteFunc(v.Items(), func(item value) bool { return !item.IsMap() })
+}
+
+// each reads every item of a list. It returns nil for an empty one.
+func each[T any](v value, read func(value) T) (all []T) {
+	for _, item := range v.Items() {
+		all = append(all, read(item))
+	}
+	return all
+}
+
+func sortedSet[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
+}
+
+// isHostName is inventory.IsDNSName, but refuses digits and dots alone, which are a mistyped IPv4 address.
+func isHostName(host string) bool {
+	return inventory.IsDNSName(host) && strings.Trim(host, "0123456789.") != ""
 }

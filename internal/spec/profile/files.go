@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,10 +30,7 @@ var filesShape = named("files", "More files for the nodes. Each has content, fro
 func (l *loader) extraFiles(v value, arches []rke2.Arch) []File {
 	var files []File
 	paths := distinct{}
-	for _, item := range v.Items() {
-		if !item.IsMap() {
-			continue
-		}
+	for _, item := range objects(v) {
 		file := l.extraFile(item, arches)
 		if required(item.Get("path"), "give the file's absolute path on the node") {
 			for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
@@ -127,4 +125,21 @@ func digests(v value, perArch bool, arches []rke2.Arch) map[rke2.Arch]store.Dige
 		v.Errorf("there is no digest for %s", yamldoc.Either(missing))
 	}
 	return byArch
+}
+
+var archPlaceholder = regexp.MustCompile(`(?i)\{\{\s*\.?(arch|machine)\s*\}\}`)
+
+// Download returns the file's URL and member for one architecture. In both,
+// {{arch}} stands for amd64 or arm64, and {{machine}} for x86_64 or aarch64.
+func (f File) Download(arch rke2.Arch) (address, member string) {
+	return expandArch(f.URL, arch), expandArch(f.Member, arch)
+}
+
+func expandArch(text string, arch rke2.Arch) string {
+	return archPlaceholder.ReplaceAllStringFunc(text, func(placeholder string) string {
+		if strings.Contains(strings.ToLower(placeholder), "machine") {
+			return arch.RPM()
+		}
+		return string(arch)
+	})
 }

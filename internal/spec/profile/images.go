@@ -1,28 +1,19 @@
 package profile
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
 func readImages(v value) Images {
-	var images Images
-	for _, item := range v.Get("include").Items() {
-		images.Include = append(images.Include, imageName(item))
-	}
-	for _, item := range v.Get("exclude").Items() {
+	excluded := each(v.Get("exclude"), func(item value) string {
 		if strings.Contains(item.Text(), "*") {
-			images.Exclude = append(images.Exclude, item.Text())
-		} else {
-			images.Exclude = append(images.Exclude, imageName(item))
+			return item.Text()
 		}
-	}
-	slices.Sort(images.Include)
-	slices.Sort(images.Exclude)
-	images.Include, images.Exclude = slices.Compact(images.Include), slices.Compact(images.Exclude)
-	return images
+		return imageName(item)
+	})
+	return Images{Include: sortedSet(each(v.Get("include"), imageName)), Exclude: sortedSet(excluded)}
 }
 
 // imageName completes a reference as containerd does, but adds no tag.

@@ -77,7 +77,8 @@ func (l *loader) read(path string, extending []fs.FileInfo) (*yamldoc.Node, erro
 
 func (l *loader) base(name value, extending []fs.FileInfo) *yamldoc.Node {
 	file, info := l.path(name)
-	if l.files++; info == nil {
+	l.files++
+	if info == nil {
 		return nil
 	}
 	if slices.ContainsFunc(extending, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
@@ -108,9 +109,7 @@ func (l *loader) profile(doc value) *Profile {
 	if name := doc.Get("name"); required(name, "add a name for the bundle, such as `name: edge`") && !namePattern.MatchString(p.Name) {
 		name.Errorf("%.80q cannot name a bundle; use up to 63 letters, digits, -, _ or . that start and end with a letter or digit", name.Text())
 	}
-	for _, item := range doc.Get("waive").Items() {
-		p.Waive = append(p.Waive, Waiver{item.At(), item.Text()})
-	}
+	p.Waive = each(doc.Get("waive"), func(item value) Waiver { return Waiver{item.At(), item.Text()} })
 	p.RKE2 = p.readRKE2(doc.Get("rke2"))
 	p.Network = readNetwork(doc.Get("network"), doc.Get("rke2").Get("config"))
 	p.RPM = l.rpm(doc.Get("rpm"), p.RKE2.Install)
@@ -147,8 +146,7 @@ func arches(v value) []rke2.Arch {
 	if len(all) == 0 {
 		return []rke2.Arch{rke2.AMD64}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return sortedSet(all)
 }
 
 // path finds a file or folder from the profile that names it. The FileInfo is nil if there is none.
@@ -168,6 +166,20 @@ func (l *loader) path(v value) (Path, fs.FileInfo) {
 		v.Errorf("%v", err)
 	}
 	return found, info
+}
+
+// place finds where a path leads from the profile that names it, whether or not anything is there.
+func (l *loader) place(v value, written string) Path {
+	host := filepath.Clean(written)
+	if !filepath.IsAbs(host) {
+		host = filepath.Join(filepath.Dir(v.At().File), host)
+	}
+	name, err := filepath.Rel(l.top, host)
+	if err != nil || filepath.IsAbs(written) {
+		name = filepath.Base(host)
+	}
+	l.reads = append(l.reads, host)
+	return Path{Host: host, Name: filepath.ToSlash(name)}
 }
 
 // file is path for what must be a regular file. It returns nil if v is absent.

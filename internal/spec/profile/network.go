@@ -74,9 +74,7 @@ func readNetwork(v, config value) Network {
 		v.Get("encapsulation").Errorf("%s cannot use %.40s; choose %s", n.Provider, n.Encapsulation, yamldoc.Either(choices))
 	}
 	n.Autodetection = autodetection(v.Get("autodetection"), n.Provider)
-	for _, item := range v.Get("tolerations").Items() {
-		n.Tolerations = append(n.Tolerations, toleration(item))
-	}
+	n.Tolerations = each(v.Get("tolerations"), toleration)
 	n.Reporting, n.Values = v.Get("reporting").OptionalBool(), chartValues(v.Get("values"))
 	n.FailurePolicy = yamldoc.OneOf(v.Get("failurePolicy"), "", "reinstall", "abort")
 	return n

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"net/netip"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/imageref"
-	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -85,9 +83,7 @@ func (l *loader) system(v value, arches []rke2.Arch) *OS {
 		DisableSELinux: yamldoc.OneOf(v.Get("selinux"), "", "disabled") != "",
 		Size:           diskSize(v.Get("size")), RootSize: diskSize(v.Get("rootSize")), SectorSize: 512,
 		Upgrades: l.upgrades(v), Install: installRule(v.Get("install")),
-	}
-	for _, item := range v.Get("kernelArgs").Items() {
-		system.KernelArgs = append(system.KernelArgs, kernelArg(item))
+		KernelArgs: each(v.Get("kernelArgs"), kernelArg), TimeServers: each(v.Get("timeServers"), timeServer),
 	}
 	for _, item := range v.Get("modules").Items() {
 		if !modulePattern.MatchString(item.Text()) {
@@ -101,9 +97,6 @@ func (l *loader) system(v value, arches []rke2.Arch) *OS {
 			item.Errorf("%.60q is not a name server's address, such as 192.0.2.53; give each as an item of a list", item.Text())
 		}
 		system.DNS = append(system.DNS, server.Unmap())
-	}
-	for _, item := range v.Get("timeServers").Items() {
-		system.TimeServers = append(system.TimeServers, timeServer(item))
 	}
 	switch sector := v.Get("sectorSize"); sector.Text() {
 	case "", "512":
@@ -163,20 +156,6 @@ func (l *loader) osBase(v value, arch rke2.Arch) Base {
 	return base
 }
 
-// place finds where a path leads from the profile that names it, whether or not anything is there.
-func (l *loader) place(v value, written string) Path {
-	host := filepath.Clean(written)
-	if !filepath.IsAbs(host) {
-		host = filepath.Join(filepath.Dir(v.At().File), host)
-	}
-	name, err := filepath.Rel(l.top, host)
-	if err != nil || filepath.IsAbs(written) {
-		name = filepath.Base(host)
-	}
-	l.reads = append(l.reads, host)
-	return Path{Host: host, Name: filepath.ToSlash(name)}
-}
-
 // kernelArg reads as the kernel does: only double quotes group, and nothing escapes them.
 func kernelArg(v value) string {
 	arg, quoted := v.Text(), false
@@ -211,7 +190,7 @@ func timeServer(v value) string {
 		return ip.Unmap().String()
 	}
 	host := strings.TrimSuffix(strings.ToLower(v.Text()), ".")
-	if !inventory.IsDNSName(host) || strings.Trim(host, "0123456789.") == "" {
+	if !isHostName(host) {
 		v.Errorf("%.80q is not a host name or address, such as ntp.example.com; give each as an item of a list", v.Text())
 	}
 	return host
@@ -234,8 +213,7 @@ func writable(v value) []string {
 			folders = append(folders, folder)
 		}
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
+	return sortedSet(folders)
 }
 
 const maxDiskSize = 1 << 50

@@ -44,10 +44,8 @@ func (l *loader) rpm(v value, install rke2.Install) *RPM {
 		RKE2Key: l.file(v.Get("rke2Key")), Installed: l.file(v.Get("installed")),
 	}
 	names := distinct{}
-	for _, item := range v.Get("repos").Items() {
-		if item.IsMap() {
-			r.Repos = append(r.Repos, l.repo(item, names))
-		}
+	for _, item := range objects(v.Get("repos")) {
+		r.Repos = append(r.Repos, l.repo(item, names))
 	}
 	for _, item := range v.Get("packages").Items() {
 		switch name := strings.Join(strings.Fields(item.Text()), " "); {
@@ -61,13 +59,8 @@ func (l *loader) rpm(v value, install rke2.Install) *RPM {
 			item.Errorf("%.80q is not one package, such as nfs-utils, \"jq >= 1.6\" or ./local.rpm", name)
 		}
 	}
-	for _, item := range v.Get("keys").Items() {
-		if key := l.file(item); key != nil {
-			r.Keys = append(r.Keys, *key)
-		}
-	}
-	slices.Sort(r.Packages)
-	r.Packages = slices.Compact(r.Packages)
+	r.Keys = each(v.Get("keys"), func(item value) Path { return *l.file(item) })
+	r.Packages = sortedSet(r.Packages)
 	return r
 }
 

@@ -71,10 +71,9 @@ func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
 		if !strings.Contains(full, "://") {
 			full = "https://" + full
 		}
-		switch parsed, err := url.Parse(full); {
-		case err != nil || parsed.Host == "":
+		if parsed, err := url.Parse(full); err != nil || parsed.Host == "" {
 			endpoint.Errorf("this is not an address such as https://registry.example.com:5000")
-		default:
+		} else {
 			hosts = append(hosts, parsed.Host)
 		}
 		mirror.Endpoint = append(mirror.Endpoint, endpoint.Text())

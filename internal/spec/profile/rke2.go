@@ -1,6 +1,8 @@
 package profile
 
 import (
+	"maps"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -85,7 +87,11 @@ func (p *Profile) readConfig(v value) rke2.Config {
 		case slices.Contains(networkKeys, name):
 			continue
 		case !slices.Contains(known, name):
-			p.checkUnknownSetting(key, name)
+			if finding, misspelt := MisspeltSetting(name); misspelt {
+				p.refuseAt(key, finding)
+			} else { // a later RKE2 may have it
+				key.Warnf("not a setting that bundler knows, and RKE2 ignores unknown ones")
+			}
 		}
 		config[key.Raw()] = readSetting(setting)
 		checkSetting(name, setting, config[key.Raw()])
@@ -145,4 +151,27 @@ func checkSetting(name string, v value, setting rke2.Value) {
 			}
 		}
 	}
+}
+
+// ServerConfig returns a server's config.yaml under the given release.
+func (p *Profile) ServerConfig(version rke2.Version) rke2.Config {
+	config := rke2.Config{}
+	maps.Copy(config, p.RKE2.Config)
+	config["cni"] = rke2.Scalar(string(p.Network.Provider))
+	if p.Network.Multus {
+		config["cni"] = rke2.List("multus", string(p.Network.Provider))
+	}
+	config["cluster-cidr"] = rke2.Scalar(JoinCIDRs(p.Network.PodCIDR))
+	config["service-cidr"] = rke2.Scalar(JoinCIDRs(p.Network.ServiceCIDR))
+	version.PinIngress(config)
+	return config
+}
+
+// JoinCIDRs spells networks as RKE2 takes them.
+func JoinCIDRs(prefixes []netip.Prefix) string {
+	texts := make([]string, len(prefixes))
+	for i, prefix := range prefixes {
+		texts[i] = prefix.String()
+	}
+	return strings.Join(texts, ",")
 }

@@ -26,16 +26,6 @@ func (p *Profile) refuseAt(v value, f Finding) {
 	}
 }
 
-// checkUnknownSetting only warns of a name that resembles no setting, since a later RKE2 may have it.
-func (p *Profile) checkUnknownSetting(key value, name string) {
-	finding, misspelt := MisspeltSetting(name)
-	if misspelt {
-		p.refuseAt(key, finding)
-		return
-	}
-	key.Warnf("not a setting that bundler knows, and RKE2 ignores unknown ones")
-}
-
 // checkDisabledAddons refuses an add-on that RKE2's disable setting names. That setting goes by the
 // names of files, so it does not tell an add-on of the profile from one of RKE2's own.
 func (p *Profile) checkDisabledAddons(config value) {

@@ -37,10 +37,7 @@ const loginRule = "use up to 32 lower-case letters, digits, - or _, and start wi
 func readUsers(v value) []User {
 	var users []User
 	names := distinct{}
-	for _, item := range v.Items() {
-		if !item.IsMap() {
-			continue
-		}
+	for _, item := range objects(v) {
 		name := item.Get("name")
 		user := User{Name: name.Text(), Sudo: item.Get("sudo").Bool()}
 		if required(name, "add the user's login name") && !loginPattern.MatchString(user.Name) {
@@ -53,9 +50,7 @@ func readUsers(v value) []User {
 			}
 			user.Groups = append(user.Groups, group.Text())
 		}
-		for _, key := range item.Get("sshKeys").Items() {
-			user.SSHKeys = append(user.SSHKeys, sshKey(key))
-		}
+		user.SSHKeys = each(item.Get("sshKeys"), sshKey)
 		users = append(users, user)
 	}
 	return users
