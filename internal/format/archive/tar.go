@@ -52,17 +52,17 @@ func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt strin
 		if err != nil {
 			return fmt.Errorf("not a whole tar archive: %w", err)
 		}
-		if remaining.Members--; remaining.Members < 0 {
+		remaining.Members--
+		remaining.Bytes -= max(header.Size, 0) // archive/tar lets a directory or a link claim a negative size
+		names += len(header.Name) + len(header.Linkname)
+		switch {
+		case remaining.Members < 0:
 			return fmt.Errorf("more members than the limit of %d", limits.Members)
-		}
-		if max(len(header.Name), len(header.Linkname)) > maxName {
+		case max(len(header.Name), len(header.Linkname)) > maxName:
 			return fmt.Errorf("member %.200q has a name or a link longer than the limit of %d bytes", header.Name, maxName)
-		}
-		if names += len(header.Name) + len(header.Linkname); names > maxNames {
+		case names > maxNames:
 			return fmt.Errorf("its names take more than the limit of %s", bytesize.Size(maxNames))
-		}
-		// The reader lets a folder or a link claim a negative size.
-		if remaining.Bytes -= max(header.Size, 0); remaining.Bytes < 0 {
+		case remaining.Bytes < 0:
 			return fmt.Errorf("unpacks to more than the limit of %s", bytesize.Size(limits.Bytes))
 		}
 		name := path.Clean(header.Name)

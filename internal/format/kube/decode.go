@@ -86,7 +86,8 @@ func split(data []byte) []part {
 	for line := range bytes.Lines(data) {
 		// Files that were joined with cat have a byte order mark in the middle.
 		rest, ok := bytes.CutPrefix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte("---"))
-		if rest = bytes.TrimSpace(rest); ok && (len(rest) == 0 || rest[0] == '#') {
+		rest = bytes.TrimSpace(rest)
+		if ok && (len(rest) == 0 || rest[0] == '#') {
 			parts = append(parts, part{startLine, data[start:offset]})
 			start, startLine = offset+len(line), number+1
 		}
@@ -183,7 +184,8 @@ func (s *stream) convert(value any, depth int) (_ any, err error) {
 	if depth > maxDepth {
 		return nil, errDepth
 	}
-	if s.budget--; s.budget < 0 {
+	s.budget--
+	if s.budget < 0 {
 		return nil, errAliases
 	}
 	switch value := value.(type) {

@@ -92,7 +92,8 @@ func compareVersions(a, b string) int {
 			textA, textB = strings.TrimLeft(textA, "0"), strings.TrimLeft(textB, "0")
 			order = cmp.Compare(len(textA), len(textB))
 		}
-		if order = cmp.Or(order, strings.Compare(textA, textB)); order != 0 {
+		order = cmp.Or(order, strings.Compare(textA, textB))
+		if order != 0 {
 			return order
 		}
 		a, b = restA, restB

@@ -104,7 +104,8 @@ type cappedReader struct {
 
 func (c *cappedReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
-	if c.left -= int64(n); c.left < 0 {
+	c.left -= int64(n)
+	if c.left < 0 {
 		return 0, failure.Input.Errorf("the metadata is larger than the limit of %d MiB", c.limit>>20)
 	}
 	return n, err

@@ -144,7 +144,8 @@ func (p *Payload) Unpack(visit func(names []File, content io.Reader) error) erro
 		// The content comes with the last of an inode's names.
 		if file.Mode.IsRegular() && member.Links > 1 {
 			linked[member.Inode] = append(linked[member.Inode], file)
-			if names = linked[member.Inode]; len(names) < member.Links && member.Size == 0 {
+			names = linked[member.Inode]
+			if len(names) < member.Links && member.Size == 0 {
 				continue
 			}
 			delete(linked, member.Inode)

@@ -68,7 +68,8 @@ func (p *primaryParser) readPackage() (Package, error) {
 			pkg.Checksum.Hex = string(p.text())
 		case "size":
 			size, err := strconv.ParseUint(string(p.find("package")), 10, 63)
-			if pkg.Size = int64(size); err != nil {
+			pkg.Size = int64(size)
+			if err != nil {
 				p.fail(errors.New("its size is not a number of bytes"))
 			}
 		case "location":

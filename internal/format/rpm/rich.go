@@ -128,7 +128,8 @@ func (p *richParser) peek() string {
 		case '(':
 			depth++
 		case ')':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return p.rest[:i]
 			}
 		}

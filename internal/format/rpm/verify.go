@@ -164,7 +164,8 @@ func (v verifier) payloadDigests() ([]pendingDigest, error) {
 	if v.main.has(tagPayloadDigest) {
 		function := crypto.SHA256
 		if id := v.main.numbers(tagPayloadDigestType); len(id) > 0 {
-			if function = digestAlgorithms[id[0]]; function == 0 {
+			function = digestAlgorithms[id[0]]
+			if function == 0 {
 				return nil, altered("the payload's digest is of unknown type %d", id[0])
 			}
 		}

@@ -65,7 +65,8 @@ func (s *xmlScanner) child(depth int) bool {
 func (s *xmlScanner) text() []byte {
 	s.collecting, s.collected = true, s.collected[:0]
 	for depth := s.depth; s.err == nil && s.depth >= depth; {
-		if s.step(); len(s.collected) > maxXMLText {
+		s.step()
+		if len(s.collected) > maxXMLText {
 			s.fail(bufio.ErrTooLong)
 		}
 	}
@@ -137,7 +138,8 @@ func (s *xmlScanner) attribute() (name, value []byte) {
 	if !ok {
 		return nil, nil
 	}
-	if rest = bytes.TrimSpace(rest); len(rest) > 0 && (rest[0] == '"' || rest[0] == '\'') {
+	rest = bytes.TrimSpace(rest)
+	if len(rest) > 0 && (rest[0] == '"' || rest[0] == '\'') {
 		if value, s.attributes, ok = bytes.Cut(rest[1:], rest[:1]); ok {
 			return bytes.TrimSpace(name), s.unescape(value)
 		}
@@ -164,7 +166,8 @@ func (s *xmlScanner) unescape(text []byte) []byte {
 	plain := make([]byte, 0, len(text))
 	for {
 		before, after, more := bytes.Cut(text, []byte("&"))
-		if plain = append(plain, before...); !more {
+		plain = append(plain, before...)
+		if !more {
 			return plain
 		}
 		entity, rest, closed := bytes.Cut(after, []byte(";"))
@@ -193,7 +196,8 @@ func entityRune(entity string) (rune, bool) {
 
 // split cuts the input into pieces, each some text and the markup after it.
 func (s *xmlScanner) split(data []byte, _ bool) (int, []byte, error) {
-	if s.markupAt = bytes.IndexByte(data, '<'); s.markupAt >= 0 {
+	s.markupAt = bytes.IndexByte(data, '<')
+	if s.markupAt >= 0 {
 		if n := markupLength(data[s.markupAt:]); n > 0 {
 			return s.markupAt + n, data[:s.markupAt+n], nil
 		}

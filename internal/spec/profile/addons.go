@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"maps"
+	"math"
 	"regexp"
 	"strings"
 	"time"
@@ -132,12 +133,7 @@ func (l *loader) chart(v value) *Chart {
 	} else if c.Version != "" && !versionPattern.MatchString(c.Version) {
 		v.Get("version").Errorf("%.60q is not an exact version; give one such as 1.2.3, or none to have the lock pin the newest", c.Version)
 	}
-	if timeout := v.Get("timeout"); timeout.IsSet() {
-		var err error
-		if c.Timeout, err = time.ParseDuration(timeout.Text()); err != nil || c.Timeout < time.Second {
-			timeout.Errorf("%.40q is not a time with a unit, such as 90s or 10m", timeout.Text())
-		}
-	}
+	c.Timeout = duration(v.Get("timeout"), time.Second, math.MaxInt64, "with a unit, such as 90s or 10m")
 	for _, item := range v.Get("valuesFiles").Items() {
 		if node, err := yamldoc.ReadFile(l.file(item).Host, &l.report); err != nil {
 			item.Errorf("%v", err)
@@ -168,7 +164,8 @@ func (l *loader) chartSource(v value, c *Chart) {
 		cut := strings.LastIndex(full, "/")
 		name, tag, tagged := strings.Cut(full[cut+1:], ":")
 		c.Repo, c.Name = full[:max(cut, 0)], name
-		switch tag = strings.ReplaceAll(tag, "_", "+"); {
+		tag = strings.ReplaceAll(tag, "_", "+")
+		switch {
 		case cut < len("oci://") || !chartPattern.MatchString(name):
 			chart.Errorf("this is not a chart's address such as oci://registry.example.com/charts/app; the lock pins its digest")
 		case tagged && c.Version != "" && c.Version != tag:

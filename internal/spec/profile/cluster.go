@@ -81,7 +81,8 @@ func chooseBootstrap(v value, items []value, inv *inventory.Inventory, joinsByCo
 func joinHost(v value) string {
 	host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(v.Text()), "https://"), "/")
 	if name, port, err := net.SplitHostPort(host); err == nil && !strings.ContainsAny(host, "/@") {
-		if host = name; port != inventory.JoinPort {
+		host = name
+		if port != inventory.JoinPort {
 			v.Errorf("nodes join on port %s, not %.10s; give the host alone", inventory.JoinPort, port)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/bundler/bundler/internal/spec/inventory"
@@ -82,6 +83,15 @@ func digest(v value) store.Digest {
 		v.Errorf("%.80q is not a SHA-256; give the 64 hex digits that sha256sum prints", v.Text())
 	}
 	return parsed
+}
+
+// duration returns 0 if v is absent. expected completes the error "... is not a time".
+func duration(v value, least, most time.Duration, expected string) time.Duration {
+	d, err := time.ParseDuration(v.Text())
+	if v.IsSet() && (err != nil || d < least || d > most) {
+		v.Errorf("%.40q is not a time %s", v.Text(), expected)
+	}
+	return d
 }
 
 // refuse reports each of keys that is set in v.

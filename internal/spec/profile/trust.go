@@ -2,17 +2,22 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/textfile"
+	"github.com/bundler/bundler/pkg/sign"
 )
 
 // User is an account on a disk.
@@ -74,23 +79,25 @@ func sshKey(v value) string {
 const maxCertificates = 4 << 20
 
 func (l *loader) certificates(v value) [][]byte {
-	var all [][]byte
-	for _, item := range v.Items() {
-		if strings.Contains(item.Text(), "-----BEGIN") {
-			item.Errorf("this is PEM text; save the certificate in a file, and give its path")
-			continue
-		}
-		for _, certificate := range l.certificateFile(item) {
-			if !slices.ContainsFunc(all, func(other []byte) bool { return bytes.Equal(other, certificate) }) {
-				all = append(all, certificate)
-			}
+	return uniquePEM(slices.Concat(each(v, l.certificateFile)...))
+}
+
+// uniquePEM drops nil and repeated blocks, and keeps the order of the others.
+func uniquePEM(blocks [][]byte) (unique [][]byte) {
+	for _, block := range blocks {
+		if block != nil && !slices.ContainsFunc(unique, func(other []byte) bool { return bytes.Equal(other, block) }) {
+			unique = append(unique, block)
 		}
 	}
-	return all
+	return unique
 }
 
 // certificateFile encodes each certificate anew, so that nothing else in the file reaches a disk.
 func (l *loader) certificateFile(v value) [][]byte {
+	if strings.Contains(v.Text(), "-----BEGIN") {
+		v.Errorf("this is PEM text; save the certificate in a file, and give its path")
+		return nil
+	}
 	file, info := l.path(v)
 	if info == nil {
 		return nil
@@ -122,4 +129,47 @@ func (l *loader) certificateFile(v value) [][]byte {
 		v.Errorf("%s holds a certificate that is cut short or damaged; export it again", file.Host)
 	}
 	return found
+}
+
+// DefaultHealthTimeout is the HealthTimeout of a profile that sets none.
+const DefaultHealthTimeout = 15 * time.Minute
+
+// Upgrades says which updates a node takes, and how it judges them.
+type Upgrades struct {
+	// Version orders the disks of one RKE2 version.
+	Version int64
+	// Keys are trusted besides those that sign the build. Each is one public key in canonical PEM.
+	Keys          [][]byte
+	HealthTimeout time.Duration
+}
+
+func (l *loader) upgrades(system value) Upgrades {
+	timeout := duration(system.Get("healthTimeout"), 10*time.Second, 24*time.Hour, "from 10s to 24h; give one with its unit, such as 15m")
+	return Upgrades{
+		Version: system.Get("version").Int(0, math.MaxInt64), HealthTimeout: cmp.Or(timeout, DefaultHealthTimeout),
+		Keys: uniquePEM(each(system.Get("updateKeys"), l.publicKey)),
+	}
+}
+
+// publicKey never repeats what a file holds, or text that was pasted in its place, since either may be a secret.
+func (l *loader) publicKey(v value) []byte {
+	if strings.Contains(v.Text(), "-----BEGIN") {
+		v.Errorf("this is PEM text; save the public key in a file, and give its path")
+		return nil
+	}
+	file, info := l.path(v)
+	if info == nil {
+		return nil
+	}
+	if !info.Mode().IsRegular() {
+		v.Errorf("%s is not a regular file; name each key's file", file.Host)
+		return nil
+	}
+	// A clean path is never taken for a KMS or a variable, so nothing is waited for.
+	key, err := sign.LoadPublicKey(context.Background(), file.Host)
+	if err != nil {
+		v.Errorf("%v", err)
+		return nil
+	}
+	return key.PEM()
 }

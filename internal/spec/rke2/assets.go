@@ -63,7 +63,8 @@ func ImageAssets(sets []ImageSet, arch Arch, released func(name string) bool) ([
 			asset.List = stem + ".txt"
 		}
 		for _, suffix := range []string{".tar.zst", ".tar.gz"} {
-			if asset.Name = stem + suffix; released(asset.Name) {
+			asset.Name = stem + suffix
+			if released(asset.Name) {
 				return asset, true
 			}
 		}

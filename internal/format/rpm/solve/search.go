@@ -101,7 +101,8 @@ func (s *search) propagate() *clause {
 				c.watched[0], c.watched[1] = c.watched[1], c.watched[0]
 			}
 			other := c.literals[c.watched[1]]
-			if s.stepsLeft--; broken != nil || s.holds(other) {
+			s.stepsLeft--
+			if broken != nil || s.holds(other) {
 				return false
 			}
 			s.stepsLeft -= len(c.literals)
@@ -185,16 +186,21 @@ func (s *search) learn(broken *clause) {
 				continue
 			}
 			seen[l.id()] = true
-			if level := s.level[l.id()]; level == len(s.decisions) {
+			level := s.level[l.id()]
+			if level == len(s.decisions) {
 				open++
-			} else if lesson.literals = append(lesson.literals, l); level >= backTo {
+				continue
+			}
+			lesson.literals = append(lesson.literals, l)
+			if level >= backTo {
 				backTo, deepest = level, len(lesson.literals)-1
 			}
 		}
 		for at--; !seen[s.trail[at].id()]; {
 			at--
 		}
-		if open--; open == 0 {
+		open--
+		if open == 0 {
 			break
 		}
 	}
