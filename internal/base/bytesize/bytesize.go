@@ -18,7 +18,7 @@ func Size(n int64) string {
 		return fmt.Sprintf("%d B", n)
 	}
 	value, unit := float64(n)/1024, 0
-	for value >= 1023.95 { // what would be printed as 1024.0
+	for value >= 1023.95 { // anything larger would round to 1024.0
 		value /= 1024
 		unit++
 	}
@@ -27,8 +27,8 @@ func Size(n int64) string {
 
 var sizePattern = regexp.MustCompile(`^(\d{1,20}(?:\.\d{1,20})?) *(?:B?|([` + prefixes + `])(I?B?))$`)
 
-// Parse reads a size as split(1) does: "4G" and "4GiB" count in powers of 1024,
-// "4GB" in powers of 1000. Case does not matter, and a part of a byte is dropped.
+// Parse reads a size as split(1) does: "4G" and "4GiB" count in powers of 1024, "4GB" in powers of 1000. It ignores
+// case, and rounds down to whole bytes.
 func Parse(s string) (int64, error) {
 	m := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(s)))
 	if m == nil {

@@ -9,7 +9,7 @@ import (
 	"os"
 )
 
-// ErrTooLarge is in the chain of every error with which this package refuses input past its limit.
+// ErrTooLarge is wrapped by every error that this package returns for input over its limit.
 var ErrTooLarge = errors.New("larger than the limit")
 
 func tooLarge(limit int64) error { return fmt.Errorf("%w of %s", ErrTooLarge, Size(limit)) }
@@ -43,7 +43,7 @@ func ReadFile(name string, limit int64) ([]byte, error) {
 	return nil, &fs.PathError{Op: "read", Path: name, Err: tooLarge(limit)}
 }
 
-// Buffer gathers up to Limit bytes, and refuses every write from the first that would pass it.
+// Buffer collects up to Limit bytes. Once a write would exceed that, it and all later writes fail.
 type Buffer struct {
 	Limit int64
 	data  bytes.Buffer
@@ -60,8 +60,9 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	return b.data.Write(p)
 }
 
-// Bytes returns what was taken.
+// Bytes returns the data written so far.
 func (b *Buffer) Bytes() []byte { return b.data.Bytes() }
 
-// Err is not nil if a write was refused. A program that writes here dies of a broken pipe, and its own error hides this one.
+// Err returns the error of a rejected write. Check it first if a subprocess writes here: the process dies of a broken
+// pipe, and its exit status hides the cause.
 func (b *Buffer) Err() error { return b.err }

@@ -28,7 +28,7 @@ func TestAFileIsReadUpToItsLimit(t *testing.T) {
 		}
 	}
 	if _, err := ReadFile(filepath.Dir(name), 1<<20); err == nil {
-		t.Error("a folder was read")
+		t.Error("a directory was read")
 	}
 }
 

@@ -1,5 +1,4 @@
-// Package failure marks an error with what a script can do about it, so that
-// exit codes are chosen in one place.
+// Package failure classifies errors, so that exit codes are chosen in one place.
 package failure
 
 import (
@@ -8,8 +7,7 @@ import (
 	"syscall"
 )
 
-// Kind is a class of error. It is itself an error, so errors.Is(err, Network)
-// finds a marked error, and a typed error joins a class through its Is method.
+// Kind is a class of error, for use with errors.Is. An error type joins a class by matching it in its Is method.
 type Kind string
 
 const (
@@ -17,7 +15,7 @@ const (
 	Input Kind = "bad input"
 	// Verification means that content is not what was pinned or signed.
 	Verification Kind = "failed verification"
-	// Network means that a server was out of reach or refused the request.
+	// Network means that a server was unreachable or rejected the request.
 	Network Kind = "network failure"
 )
 
@@ -28,8 +26,7 @@ func (k Kind) Errorf(format string, args ...any) error {
 	return marked{fmt.Errorf(format, args...), k}
 }
 
-// Mark gives err this kind without changing its text. An error that already
-// has a kind keeps it, because the code nearest the cause knows best.
+// Mark gives err this kind without changing its text, unless it already has one from nearer its cause.
 func (k Kind) Mark(err error) error {
 	if _, known := KindOf(err); known || err == nil {
 		return err
@@ -37,7 +34,7 @@ func (k Kind) Mark(err error) error {
 	return marked{err, k}
 }
 
-// KindOf returns the gravest kind found in err.
+// KindOf returns the most serious kind in err: Verification, then Network, then Input.
 func KindOf(err error) (Kind, bool) {
 	for _, kind := range []Kind{Verification, Network, Input} {
 		if errors.Is(err, kind) {
@@ -54,7 +51,7 @@ type marked struct {
 
 func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
 
-// Unfinished is an error that has left work half done. Its Remedy is shown even after Ctrl-C, when the cause goes without saying.
+// Unfinished is an error that left work half done. After Ctrl-C the cause is not printed, but Remedy still is.
 type Unfinished struct {
 	Cause  error
 	Remedy string
@@ -64,7 +61,7 @@ func (u Unfinished) Error() string { return u.Cause.Error() + "\n" + u.Remedy }
 
 func (u Unfinished) Unwrap() error { return u.Cause }
 
-// NoSpace reports whether err comes from a full disk or a spent quota.
+// NoSpace reports whether err comes from a full disk or an exceeded quota.
 func NoSpace(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

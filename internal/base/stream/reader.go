@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// Reader returns r, whose reads fail once ctx has ended. A read that is under way goes on.
+// Reader wraps r so that reads fail once ctx is done. It does not interrupt a read in progress.
 func Reader(ctx context.Context, r io.Reader) io.Reader { return reader{ctx, r} }
 
 type reader struct {

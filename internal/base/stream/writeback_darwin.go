@@ -2,5 +2,5 @@ package stream
 
 import "os"
 
-// macOS has no such call.
+// startWriting does nothing, since macOS has no sync_file_range.
 func startWriting(*os.File, int64, int64) {}

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startWriting does not wait, and so leaves any failure of the disk for the sync to report.
+// startWriting starts writeback without waiting for it. The later fsync reports any I/O error.
 func startWriting(file *os.File, from, n int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), from, n, unix.SYNC_FILE_RANGE_WRITE)
 }

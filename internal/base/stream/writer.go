@@ -1,4 +1,4 @@
-// Package stream reads and writes large files: a context can end a read, and a write overlaps with the work that feeds it.
+// Package stream does I/O on large files, with cancellable reads and with writes that run in the background.
 package stream
 
 import (
@@ -8,15 +8,15 @@ import (
 	"sync"
 )
 
-// Piece is the size of a write. The page cache takes whole, aligned ones at about half the cost of others.
+// Piece is the size of one write. Whole, aligned writes cost the page cache about half as much as others.
 const Piece = 256 << 10
 
 var pieces = sync.Pool{New: func() any { return new([Piece]byte) }}
 
-// Borrow returns a buffer, for Return.
+// Borrow takes a buffer from a shared pool. Give it back with Return.
 func Borrow() *[Piece]byte { return pieces.Get().(*[Piece]byte) }
 
-// Return takes back buffers that are no longer in use.
+// Return puts buffers back in the pool.
 func Return(buffers ...*[Piece]byte) {
 	for _, buffer := range buffers {
 		pieces.Put(buffer)
@@ -25,16 +25,16 @@ func Return(buffers ...*[Piece]byte) {
 
 // Writer writes each piece on another goroutine, while the caller reads and hashes the next.
 type Writer struct {
-	w              io.Writer
-	filling, spare *[Piece]byte
-	filled         int
-	// outcome holds the result of the last write, whenever none is under way.
+	w                 io.Writer
+	filling, inFlight *[Piece]byte
+	filled            int
+	// outcome holds the result of the last write. It is empty while a write is in progress.
 	outcome chan error
 }
 
 // NewWriter returns a Writer that must be closed.
 func NewWriter(w io.Writer) *Writer {
-	s := &Writer{w: w, filling: Borrow(), spare: Borrow(), outcome: make(chan error, 1)}
+	s := &Writer{w: w, filling: Borrow(), inFlight: Borrow(), outcome: make(chan error, 1)}
 	s.outcome <- nil
 	return s
 }
@@ -47,7 +47,7 @@ func (s *Writer) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// ReadFrom spares the copy that Write makes.
+// ReadFrom reads straight into the buffer, which avoids the copy that Write makes.
 func (s *Writer) ReadFrom(r io.Reader) (read int64, err error) {
 	for err == nil {
 		n, readErr := r.Read(s.filling[s.filled:])
@@ -70,7 +70,7 @@ func (s *Writer) advance(n int) error {
 		return err
 	}
 	full := s.filling
-	s.filling, s.spare, s.filled = s.spare, full, 0
+	s.filling, s.inFlight, s.filled = s.inFlight, full, 0
 	go func() {
 		_, err := s.w.Write(full[:])
 		s.outcome <- err
@@ -78,34 +78,33 @@ func (s *Writer) advance(n int) error {
 	return nil
 }
 
-// Close returns once all is written, with the first error of any write. Call it once.
+// Close flushes, and returns the first error of any write. Call it exactly once.
 func (s *Writer) Close() error {
 	err := <-s.outcome
 	if err == nil && s.filled > 0 {
 		_, err = s.w.Write(s.filling[:s.filled])
 	}
-	Return(s.filling, s.spare)
+	Return(s.filling, s.inFlight)
 	return err
 }
 
-// Fill copies r to a new file, which the caller may then sync at little cost.
+// Fill copies r to a new file, and starts writeback as it goes so that a later fsync is quick.
 func Fill(file *os.File, r io.Reader) error {
 	w := NewWriter(Eager(file))
 	_, err := w.ReadFrom(r)
 	return cmp.Or(err, w.Close())
 }
 
-const stride = 8 << 20
+const writebackSize = 8 << 20
 
-// Wrote takes note that n bytes were written to file, ending at end. After each
-// stride it sets the disk to work on them, so that a later sync finds little left to do.
+// Wrote notes n bytes written to file up to offset end. Every 8 MiB it starts writeback, to shorten a later fsync.
 func Wrote(file *os.File, n, end int64) {
-	if from, to := (end-n)/stride*stride, end/stride*stride; from < to {
+	if from, to := (end-n)/writebackSize*writebackSize, end/writebackSize*writebackSize; from < to {
 		startWriting(file, from, to-from)
 	}
 }
 
-// Eager returns a writer to a new file, which calls Wrote.
+// Eager returns a writer for an empty file that calls Wrote after each write.
 func Eager(file *os.File) io.Writer { return &eager{file: file} }
 
 type eager struct {

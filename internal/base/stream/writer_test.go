@@ -68,7 +68,7 @@ func TestAFailedWriteIsReportedAndStopsTheReading(t *testing.T) {
 }
 
 func TestFillWritesWhatCameAndReportsTheReadersError(t *testing.T) {
-	data, cut := noise(stride+Piece+3), errors.New("cut")
+	data, cut := noise(writebackSize+Piece+3), errors.New("cut")
 	file, err := os.Create(filepath.Join(t.TempDir(), "file"))
 	if err != nil {
 		t.Fatal(err)

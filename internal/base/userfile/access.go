@@ -10,20 +10,18 @@ import (
 )
 
 const (
-	// aclAttribute holds a file's access control list on Linux.
 	aclAttribute = "system.posix_acl_access"
-	// maxACL has room for some 500 entries.
-	maxACL = 4096
+	maxACL       = 4096 // room for about 500 entries
 )
 
-// Access says who may use a file or folder.
+// Access is the mode, owner, group and POSIX ACL of a file or directory.
 type Access struct {
 	Mode     fs.FileMode
 	uid, gid int
 	acl      string
 }
 
-// AccessOf returns the access of what path leads to, if anything is there.
+// AccessOf returns the access of path, following symbolic links.
 func AccessOf(path string) (access Access, found bool) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -42,21 +40,20 @@ func AccessOf(path string) (access Access, found bool) {
 	return access, true
 }
 
-// Masked returns a with only those permissions that mask has too.
+// Masked returns a without the permissions that are not in mask.
 func (a Access) Masked(mask fs.FileMode) Access {
 	a.Mode &= mask
 	return a
 }
 
-// Equivalent reports whether a and b let the same people in. Who owns a file
-// makes no difference if its mode is the same for everybody.
+// Equivalent reports whether a and b grant the same access. Ownership is ignored if the mode is the same for all.
 func (a Access) Equivalent(b Access) bool {
 	sameForAll := a.Mode.Perm() == a.Mode&0o007*0o111
 	return a == b || sameForAll && a.Mode == b.Mode
 }
 
-// Apply gives path the access, as far as this user may. If the group cannot be
-// kept, the file's own group gets no more than everybody else.
+// Apply sets the access on path, as far as the current user may. If the group or the ACL cannot be set, the group's
+// permissions are reduced to those of others, so that nobody gains access.
 func (a Access) Apply(path string) error {
 	mode := a.Mode
 	groupLost := os.Chown(path, a.uid, a.gid) != nil && os.Chown(path, -1, a.gid) != nil
@@ -65,15 +62,14 @@ func (a Access) Apply(path string) error {
 		mode &^= 0o070 &^ (mode << 3)
 	}
 	err := os.Chmod(path, mode)
-	// FAT, as on a USB stick, has no modes and refuses.
+	// FAT, as on a USB stick, has no modes and rejects chmod.
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
 	return err
 }
 
-// Inherit gives the new file at staged the access of the one at path, which it is
-// to replace. If there is none, staged keeps the mode that the umask gave it.
+// Inherit gives the file at staged the access of the one at path, which it will replace, if that exists.
 func Inherit(staged, path string) error {
 	access, found := AccessOf(path)
 	if !found {

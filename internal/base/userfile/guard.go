@@ -8,19 +8,19 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// Guard decides what a command may replace. The zero value knows of no inputs, and forces nothing.
+// Guard decides which existing files a command may replace. The zero value is usable.
 type Guard struct {
-	// Inputs are the files and folders that the command reads. Nothing lets it replace one.
+	// Inputs are the files and directories that the command reads. Not even Force lets it replace one.
 	Inputs []string
 	// Force lets the command replace a file that bundler did not write.
 	Force bool
 }
 
-// Objection says why the file at path is not one that bundler may replace, as
-// in "is not an export". It returns "" for one that bundler wrote for the same purpose.
+// Objection says why the file at path must not be replaced, such as "is not an export". It returns "" if the file is
+// earlier output of the same kind.
 type Objection func(path string) string
 
-// CheckInputs refuses an output that is an input, lies within one, or holds one.
+// CheckInputs refuses an output that is an input, is inside one, or contains one.
 func (g Guard) CheckInputs(output string) error {
 	for _, input := range g.Inputs {
 		if exists(input) && Overlap(output, input) {
@@ -30,8 +30,7 @@ func (g Guard) CheckInputs(output string) error {
 	return nil
 }
 
-// CheckFile refuses to have a file written at path if that would lose something.
-// An empty file, such as mktemp leaves, holds nothing to lose.
+// CheckFile refuses to overwrite path if data would be lost. An empty file, as mktemp leaves, may be replaced.
 func (g Guard) CheckFile(path string, object Objection) error {
 	if err := g.CheckInputs(path); err != nil {
 		return err

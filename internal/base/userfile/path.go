@@ -1,6 +1,5 @@
-// Package userfile holds the rules for writing at a path that the user names:
-// what may be replaced, who may read the result, and how several files change
-// together.
+// Package userfile writes safely to paths that the user names: it decides what may be replaced, preserves permissions,
+// and replaces several files together.
 package userfile
 
 import (
@@ -16,9 +15,8 @@ import (
 // maxLinks is how many symbolic links Linux follows in one path.
 const maxLinks = 40
 
-// Resolve returns the place that path leads to, with no symbolic link in it.
-// Nothing need exist there. Unlike filepath.Clean, it reads "link/.." as the
-// kernel does, so that a check and a write cannot mean different files.
+// Resolve follows every symbolic link in path, which need not exist. Unlike filepath.Clean, it reads "link/.." as the
+// kernel does, so that a check and a later write refer to the same file.
 func Resolve(path string) (string, error) { return resolve(path, maxLinks) }
 
 func resolve(path string, links int) (string, error) {
@@ -44,7 +42,7 @@ func resolve(path string, links int) (string, error) {
 	return resolve(target, links-1)
 }
 
-// Same reports whether two paths lead to one existing file or folder, through links of either kind.
+// Same reports whether two paths name the same existing file or directory, through symbolic or hard links.
 func Same(a, b string) bool {
 	first, err := os.Stat(a)
 	if err != nil {
@@ -54,7 +52,7 @@ func Same(a, b string) bool {
 	return err == nil && os.SameFile(first, second)
 }
 
-// Overlap reports whether two paths lead to one place, or one of them to a place beneath the other.
+// Overlap reports whether two paths are the same, or one is inside the other, once links are resolved.
 func Overlap(a, b string) bool { return within(a, b) || within(b, a) }
 
 func within(path, outer string) bool {
@@ -85,7 +83,7 @@ func absolute(path string) (string, error) {
 	return filepath.Join(current, path), err
 }
 
-// Sync makes a file or folder durable, where the filesystem can.
+// Sync calls fsync on a file or directory. A filesystem that does not support it is not an error.
 func Sync(path string) error {
 	file, err := os.Open(path)
 	if err != nil {

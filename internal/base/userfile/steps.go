@@ -13,14 +13,14 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
-// TempPrefix starts the name of whatever bundler is still writing.
+// TempPrefix starts the name of every temporary file and directory that bundler writes.
 const TempPrefix = ".bundler-tmp-"
 
-// maxCopied has room for any index.json, signature or file of Plans.
+// maxCopied is enough for any index.json, signature or file of Plans.
 const maxCopied = 16 << 20
 
-// Step puts something that is already whole in its place. Once it has changed anything it
-// returns a way back, even with an error. Only the last of several steps may have none.
+// Step moves a finished file into place. If it changed anything it returns an undo function, even with an error. Only
+// the last of several steps may omit that.
 type Step func() (undo func() error, err error)
 
 // Together runs steps in order. If one fails, all are undone.
@@ -49,7 +49,7 @@ func undoAll(undos []func() error) error {
 	return nil
 }
 
-// Move renames from to a name that is free.
+// Move renames from to a name that does not exist yet.
 func Move(from, to string) Step {
 	return func() (func() error, error) {
 		err := rename(from, to)
@@ -60,8 +60,8 @@ func Move(from, to string) Step {
 	}
 }
 
-// Replace puts the file at staged in the place of path, with the access of what
-// was there. That file stays beside staged, in a folder that the caller removes.
+// Replace renames staged over path and preserves its access. The old file is kept next to staged for the undo, so the
+// caller must remove that directory afterwards.
 func Replace(staged, path string) Step {
 	return func() (func() error, error) {
 		if !exists(path) {
@@ -78,8 +78,8 @@ func Replace(staged, path string) Step {
 	}
 }
 
-// keepAs gives the file at path the second name old, so that path is never without a file.
-// FAT has no links, so there a small file is copied, and only a large one moves away.
+// keepAs hard-links path as old, so that path exists throughout. FAT has no hard links, so there a small file is copied
+// and a large one is renamed.
 func keepAs(path, old string) error {
 	if os.Link(path, old) == nil {
 		return nil
@@ -103,7 +103,7 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Write replaces the file that path leads to in one step, and keeps its access.
+// Write atomically replaces the file at path, following symbolic links, and preserves its access.
 func Write(path string, data []byte) error {
 	path, err := Resolve(path)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Data returns a map for a program that reads YAML 1.1, as Helm and Kubernetes
-// do. It holds what encoding/json would give, except that whole numbers are int64.
+// Data returns a map with its scalars typed as in YAML 1.1, which Helm and Kubernetes read. It has the types that
+// encoding/json would give, except that whole numbers are int64.
 func (v Value) Data() map[string]any {
 	if v.IsSet() && !v.IsMap() {
 		v.Errorf("expected keys with values, not %s", v.node.kind.name())
@@ -25,7 +25,7 @@ func (v Value) Data() map[string]any {
 var (
 	integer = regexp.MustCompile(`^[-+]?(0x[\da-fA-F_]+|0o?[0-7_]+|0b[01_]+|0|[1-9][\d_]*)$`)
 	decimal = regexp.MustCompile(`^[-+]?(\d+\.\d*|\.\d+)$`)
-	// A short commit hash such as 12e4567 is far likelier than an exponent without a sign or point.
+	// This leaves 12e4567 a string, since it is far more likely to be a short commit hash than a number.
 	exponent = regexp.MustCompile(`^[-+]?(\d+\.\d*[eE][-+]?|\d+[eE][-+])\d+$|^1[eE]\d{1,2}$`)
 )
 

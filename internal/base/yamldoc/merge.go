@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Merge lays over on base and changes neither. Maps merge key by key, lists
-// with MergeBy item by item, and anything else is replaced, so null removes.
+// Merge returns base overridden by over, and modifies neither. Maps merge by key, and lists with MergeBy by item.
+// Anything else is replaced, so null removes a value.
 func (s *Shape) Merge(base, over *Node) *Node {
 	switch {
 	case base == nil || base.kind == null || over.kind == null:
@@ -31,7 +31,7 @@ func (s *Shape) Merge(base, over *Node) *Node {
 	return merged
 }
 
-// within returns the shape of a key's value; nil where no shape is known.
+// within returns the shape of a key's value, or nil if it is unknown.
 func (s *Shape) within(key string) *Shape {
 	switch {
 	case s == nil:
@@ -55,7 +55,7 @@ func (s *Shape) mergeItems(base, over *Node) *Node {
 			key := strings.TrimSpace(name.text)
 			if i, ok := index[key]; ok {
 				merged.items[i] = s.Item.Merge(merged.items[i], item)
-				// A second item of that name in over stays apart, to be refused as a duplicate.
+				// A second item of this name in over is appended instead, so that it is reported as a duplicate.
 				delete(index, key)
 				continue
 			}

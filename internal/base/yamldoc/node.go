@@ -1,5 +1,5 @@
-// Package yamldoc reads YAML that people write. It keeps each value's own text
-// and place, and gathers every problem instead of stopping at the first.
+// Package yamldoc reads YAML that people write. It keeps each value's original text and position, and collects every
+// problem instead of stopping at the first.
 package yamldoc
 
 import (
@@ -28,12 +28,12 @@ const (
 	mapping
 )
 
-// Node is a parsed value, with aliases and merge keys already followed.
+// Node is a parsed value, with aliases and merge keys resolved.
 type Node struct {
 	at     Position
 	kind   kind
 	text   string
-	quoted bool // written so that YAML takes it for text, whatever it looks like
+	quoted bool // a quoted or block scalar, or tagged !!str, and so always a string
 	items  []*Node
 	pairs  []pair
 }
@@ -56,7 +56,7 @@ func (n *Node) get(key string) *Node {
 	return nil
 }
 
-// Problem is one thing that is wrong, or doubtful, at one place.
+// Problem is an error or a warning at one position.
 type Problem struct {
 	At      Position
 	Path    string // such as rke2.version; "" for the file as a whole
@@ -73,29 +73,29 @@ func (p Problem) String() string {
 // maxShown keeps a file that is wrong throughout from flooding the terminal.
 const maxShown = 200
 
-// Report gathers problems. The zero value is ready to use.
+// Report collects problems. The zero value is ready to use.
 type Report struct {
 	errors, warnings []Problem
-	blamed           map[Problem]bool
+	reported         map[Problem]bool
 }
 
 // fail keeps only the first error of a value, since later ones follow from it.
 func (r *Report) fail(at Position, path, format string, args ...any) {
 	place := Problem{At: at, Path: path}
-	if r.blamed[place] {
+	if r.reported[place] {
 		return
 	}
-	if r.blamed == nil {
-		r.blamed = map[Problem]bool{}
+	if r.reported == nil {
+		r.reported = map[Problem]bool{}
 	}
-	r.blamed[place] = true
+	r.reported[place] = true
 	r.errors = append(r.errors, Problem{at, path, fmt.Sprintf(format, args...)})
 }
 
-// Warnings returns the warnings in the order of their places.
+// Warnings returns the warnings, sorted by position.
 func (r *Report) Warnings() []Problem { return sorted(r.warnings) }
 
-// Err returns every error, one a line in the order of their places, or nil.
+// Err returns all the errors as one, sorted by position and one to a line, or nil.
 func (r *Report) Err() error {
 	if len(r.errors) == 0 {
 		return nil

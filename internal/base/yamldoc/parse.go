@@ -17,13 +17,12 @@ import (
 const (
 	MaxSize   = 16 << 20
 	MaxDepth  = 100
-	MaxValues = 2_000_000 // with every alias expanded
-	maxText   = 64 << 20  // likewise
+	MaxValues = 2_000_000 // counted with aliases expanded, as is maxText
+	maxText   = 64 << 20
 )
 
-// ReadFile parses a file of one document. The error is for a file that cannot
-// be read; what is wrong inside it goes to the report, and gives a nil Node if
-// nothing can be made of it.
+// ReadFile parses a file of one document, and returns an error only if it cannot be read. Problems in the content go to
+// report, and the Node is nil if they prevent parsing.
 func ReadFile(path string, report *Report) (*Node, error) {
 	// The YAML library handles byte-order marks and UTF-16 itself, and reports where invalid text is.
 	data, err := bytesize.ReadFile(path, MaxSize)
@@ -70,13 +69,13 @@ type parser struct {
 	refused  bool
 }
 
-// measured is a Node with the size that it would have if its aliases were copies.
+// measured is a Node with the size that it would have if its aliases were expanded.
 type measured struct {
 	*Node
 	values, text, depth int
 }
 
-func (m *measured) hold(child measured) {
+func (m *measured) add(child measured) {
 	m.values, m.text, m.depth = m.values+child.values, m.text+child.text, max(m.depth, child.depth+1)
 }
 
@@ -111,10 +110,10 @@ func (p *parser) convert(source *yaml.Node, depth int) measured {
 		for _, item := range source.Content {
 			child := p.convert(item, depth+1)
 			m.items = append(m.items, child.Node)
-			m.hold(child)
+			m.add(child)
 		}
 	case yaml.MappingNode:
-		p.fill(&m, source, depth)
+		p.convertMapping(&m, source, depth)
 	default:
 		if source.ShortTag() != "!!null" {
 			m.kind, m.Node.text = scalar, source.Value
@@ -133,14 +132,14 @@ func (p *parser) convert(source *yaml.Node, depth int) measured {
 	return m
 }
 
-// fill reads a mapping. Its own keys win over those that "<<" brings.
-func (p *parser) fill(m *measured, source *yaml.Node, depth int) {
+// convertMapping lets the mapping's own keys override those merged in with "<<".
+func (p *parser) convertMapping(m *measured, source *yaml.Node, depth int) {
 	m.kind = mapping
 	seen := map[string]Position{}
 	var merged []*Node
 	for i := 0; i+1 < len(source.Content); i += 2 {
 		key, value := p.convert(source.Content[i], depth+1), p.convert(source.Content[i+1], depth+1)
-		m.hold(value)
+		m.add(value)
 		m.text += key.text
 		first, repeated := seen[key.Node.text]
 		switch {
@@ -178,7 +177,7 @@ func (p *parser) fill(m *measured, source *yaml.Node, depth int) {
 	}
 }
 
-// syntax reports the reader's error, with the usual cause where the line shows one.
+// syntax reports the parser's error, with a likely cause if the offending line shows one.
 func (p *parser) syntax(err error, data []byte) {
 	at, message := Position{p.file, 1, 1}, err.Error()
 	if load, ok := errors.AsType[*yaml.LoadError](err); ok {

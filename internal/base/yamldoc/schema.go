@@ -16,8 +16,7 @@ type schema struct {
 	Additional        any                `json:"additionalProperties,omitempty"`
 }
 
-// JSONSchema describes the shape to an editor. It requires no key, since any
-// of them may come from a document that this one is merged with.
+// JSONSchema describes the shape for editors. No key is required, since any may come from a merged document.
 func (s *Shape) JSONSchema(title string) ([]byte, error) {
 	root := s.schema()
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", title

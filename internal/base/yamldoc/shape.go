@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Type is what a Shape admits.
+// Type is the kind of value that a Shape accepts.
 type Type int
 
 // The types of value.
@@ -13,14 +13,13 @@ const (
 	Text    Type = iota // any scalar, kept as written
 	Boolean             // true or false
 	Integer             // a whole number
-	List                // of Item; one item may stand for the list
+	List                // of Item; a single item may be written without the list
 	Object              // the keys in Fields
 	Map                 // any keys, each with an Item
-	Free                // a map whose shape another program knows
+	Free                // a map that is not checked, such as a chart's values
 )
 
-// Shape says what may stand at one place in a document. It drives the check for
-// unknown keys, the merging of documents and the JSON Schema.
+// Shape describes one value in a document. It drives the check for unknown keys, merging and the JSON Schema.
 type Shape struct {
 	Key  string // within an Object
 	Type Type
@@ -30,9 +29,9 @@ type Shape struct {
 	Item   *Shape
 	// MergeBy names the field by which the items of a List are merged. Without it a list is replaced.
 	MergeBy string
-	// Short lets one scalar stand for an Object, or for a Map of "key=value" items.
+	// Short allows a shorthand: a scalar for an Object, or a scalar or a list of "key=value" for a Map.
 	Short bool
-	// Choices are offered by editors. The reader enforces them, with their other spellings.
+	// Choices are suggested by editors. Check does not enforce them; the code that reads the value does.
 	Choices []string
 }
 
@@ -43,10 +42,10 @@ func (s *Shape) field(key string) *Shape {
 	return nil
 }
 
-// extension marks a key that exists only to hold anchors.
+// extension is the prefix of keys that are ignored, so that they can hold anchors.
 const extension = "x-"
 
-// Check reports unknown keys, and lists and maps where the other belongs.
+// Check reports unknown keys, and values of the wrong kind, such as a list where a map belongs.
 func (s *Shape) Check(v Value) { s.check(v, s) }
 
 func (s *Shape) check(v Value, root *Shape) {
@@ -59,7 +58,7 @@ func (s *Shape) check(v Value, root *Shape) {
 	case s.Type < List:
 		v.Raw()
 	case !v.IsMap():
-		v.Errorf("expected keys with values, not %s%s", v.node.kind.name(), s.example())
+		v.Errorf("expected keys with values, not %s%s", v.node.kind.name(), s.keysHint())
 	case s.Type == Map:
 		for _, value := range v.Pairs() {
 			s.Item.check(value, root)
@@ -83,7 +82,7 @@ func (s *Shape) keys() []string {
 	return keys
 }
 
-func (s *Shape) example() string {
+func (s *Shape) keysHint() string {
 	if s.Type != Object {
 		return ""
 	}
@@ -97,25 +96,24 @@ func (s *Shape) unknown(key Value, root *Shape) {
 	if near := Nearest(key.Raw(), s.keys()); near != "" {
 		key.Errorf("unknown key; did you mean %q?", near)
 	}
-	if homes := root.homes(key.Raw(), ""); len(homes) == 1 {
-		key.Errorf("unknown key here; it belongs at %s, so check the indentation", homes[0])
+	if paths := root.pathsOf(key.Raw(), ""); len(paths) == 1 {
+		key.Errorf("unknown key here; it belongs at %s, so check the indentation", paths[0])
 	}
-	key.Errorf("unknown key%s", s.example())
+	key.Errorf("unknown key%s", s.keysHint())
 }
 
-// homes lists the paths at which a key is known.
-func (s *Shape) homes(key, path string) []string {
+func (s *Shape) pathsOf(key, path string) []string {
 	if s.Type == List {
-		return s.Item.homes(key, strings.TrimSuffix(path, ".")+"[].")
+		return s.Item.pathsOf(key, strings.TrimSuffix(path, ".")+"[].")
 	}
-	var homes []string
+	var paths []string
 	for i, field := range s.Fields {
 		if field.Key == key && path == "" {
-			homes = append(homes, "the top level")
+			paths = append(paths, "the top level")
 		} else if field.Key == key {
-			homes = append(homes, path+key)
+			paths = append(paths, path+key)
 		}
-		homes = append(homes, s.Fields[i].homes(key, path+field.Key+".")...)
+		paths = append(paths, s.Fields[i].pathsOf(key, path+field.Key+".")...)
 	}
-	return homes
+	return paths
 }

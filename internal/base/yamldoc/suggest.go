@@ -19,8 +19,7 @@ func toStrings[T ~string](values []T) []string {
 	return words
 }
 
-// Nearest returns the word that text is likely a misspelling of, or "".
-// Case, hyphens and underscores count for nothing.
+// Nearest returns the word that text probably misspells, or "". It ignores case, spaces, hyphens and underscores.
 func Nearest(text string, words []string) string {
 	text = fold(text)
 	best, limit := "", min(len(text)/3+1, 3)
@@ -40,7 +39,7 @@ var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 func fold(text string) string { return separators.Replace(strings.ToLower(text)) }
 
-// distance counts the insertions, deletions, changes and swaps of neighbours from a to b.
+// distance is the edit distance from a to b, in which swapping two adjacent bytes counts as one edit.
 func distance(a, b string) int {
 	rows := make([][]int, len(a)+1)
 	for i := range rows {

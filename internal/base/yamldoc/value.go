@@ -8,8 +8,7 @@ import (
 	"strings"
 )
 
-// Value is a Node on its way to a typed field. Reading one that is absent gives
-// a zero; reading one that is wrong also adds an error to the report.
+// Value is a Node with its path. Its methods return zero for an absent value, and also report an invalid one.
 type Value struct {
 	node   *Node
 	path   string
@@ -20,21 +19,21 @@ type Value struct {
 // Root returns the value of a whole document.
 func Root(node *Node, report *Report) Value { return Value{node: node, at: node.at, report: report} }
 
-// At returns the value's place or, if it is absent, its parent's.
+// At returns the value's position or, if it is absent, its parent's.
 func (v Value) At() Position { return v.at }
 
 // Path returns the keys that lead to the value, such as rke2.version.
 func (v Value) Path() string { return v.path }
 
-// IsSet reports whether the value is there and not null.
+// IsSet reports whether the value is present and not null.
 func (v Value) IsSet() bool { return v.node != nil && v.node.kind != null }
 
-// IsEmpty reports whether the value is absent, or a list or map of nothing.
+// IsEmpty reports whether the value is absent, or an empty list or map.
 func (v Value) IsEmpty() bool {
 	return !v.IsSet() || v.node.kind != scalar && len(v.node.items)+len(v.node.pairs) == 0
 }
 
-// IsMap reports whether the value has keys.
+// IsMap reports whether the value is a map.
 func (v Value) IsMap() bool { return v.IsSet() && v.node.kind == mapping }
 
 // IsList reports whether the value was written as a list.
@@ -69,7 +68,7 @@ func (v Value) below(key string) string {
 // Get returns the value of a key.
 func (v Value) Get(key string) Value { return v.child(v.below(key), v.node.get(key)) }
 
-// Pairs yields a map's keys, as values that point at the key itself, with their values.
+// Pairs yields a map's keys and values. A key is itself a Value, so that errors can point at it.
 func (v Value) Pairs() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
 		if !v.IsMap() {
@@ -84,7 +83,7 @@ func (v Value) Pairs() iter.Seq2[Value, Value] {
 	}
 }
 
-// Items returns a list's items, less empty ones. Any other value is a list of one.
+// Items returns a list's items, without nulls. Any other value counts as a list of one.
 func (v Value) Items() []Value {
 	if !v.IsSet() {
 		return nil
@@ -115,7 +114,7 @@ func (v Value) Raw() string {
 // Text is Raw without surrounding space.
 func (v Value) Text() string { return strings.TrimSpace(v.Raw()) }
 
-// Truth reads the words that YAML 1.1 takes for true and false, if they are not quoted.
+// Truth reads an unquoted YAML 1.1 boolean, such as yes or off. ok is false for anything else.
 func (v Value) Truth() (value, ok bool) {
 	if !v.IsSet() || v.node.quoted {
 		return false, false
@@ -133,7 +132,7 @@ func truth(text string) (value, ok bool) {
 	return false, false
 }
 
-// Bool returns a yes-or-no setting, quoted or not.
+// Bool returns a boolean setting, quoted or not.
 func (v Value) Bool() bool {
 	value, ok := truth(strings.ToLower(v.Text()))
 	if v.IsSet() && !ok {

@@ -212,17 +212,17 @@ func TestScanImagesRefusesWhatRKE2CouldNotImport(t *testing.T) {
 		data []byte
 		want string
 	}{
-		"gzip named tar":     {"a.tar", compress(t, ".gz", whole), "not a whole tar"},
-		"gzip named zstd":    {"a.tar.zst", compress(t, ".gz", whole), "not compressed with zstd"},
-		"tar named gzip":     {"a.tar.gz", whole, "not compressed as its name says"},
-		"wide window":        {"a.tar.zst", compress(t, ".zst", whole, zstd.WithWindowSize(64<<20)), "window is above the 32"},
-		"cut short":          {"a.tar", whole[:len(whole)/2], "not a whole tar"},
-		"no layer":           {"a.tar", pack(t, file("manifest.json", manifest), config), `lacks its blob "l/layer.tar"`},
-		"no config":          {"a.tar", pack(t, file("manifest.json", manifest), layer), `lacks its blob "c.json"`},
-		"folder for a layer": {"a.tar", pack(t, file("manifest.json", manifest), config, special(tar.TypeDir, "l/layer.tar/", "")), "lacks its blob"},
-		"pure OCI layout":    {"a.tar", pack(t, file("index.json", "{}"), file("oci-layout", "{}")), "no manifest.json"},
-		"empty OCI index":    {"a.tar", pack(t, file("manifest.json", manifest), config, layer, file("oci-layout", "{}"), file("index.json", `{"manifests":[]}`)), "would import nothing"},
-		"broken manifest":    {"a.tar", pack(t, file("manifest.json", "[{")), "manifest.json: "},
+		"gzip named tar":        {"a.tar", compress(t, ".gz", whole), "not a whole tar"},
+		"gzip named zstd":       {"a.tar.zst", compress(t, ".gz", whole), "not compressed with zstd"},
+		"tar named gzip":        {"a.tar.gz", whole, "not compressed as its name says"},
+		"wide window":           {"a.tar.zst", compress(t, ".zst", whole, zstd.WithWindowSize(64<<20)), "window is above the 32"},
+		"cut short":             {"a.tar", whole[:len(whole)/2], "not a whole tar"},
+		"no layer":              {"a.tar", pack(t, file("manifest.json", manifest), config), `lacks its blob "l/layer.tar"`},
+		"no config":             {"a.tar", pack(t, file("manifest.json", manifest), layer), `lacks its blob "c.json"`},
+		"directory for a layer": {"a.tar", pack(t, file("manifest.json", manifest), config, special(tar.TypeDir, "l/layer.tar/", "")), "lacks its blob"},
+		"pure OCI layout":       {"a.tar", pack(t, file("index.json", "{}"), file("oci-layout", "{}")), "no manifest.json"},
+		"empty OCI index":       {"a.tar", pack(t, file("manifest.json", manifest), config, layer, file("oci-layout", "{}"), file("index.json", `{"manifests":[]}`)), "would import nothing"},
+		"broken manifest":       {"a.tar", pack(t, file("manifest.json", "[{")), "manifest.json: "},
 	} {
 		t.Run(title, func(t *testing.T) {
 			_, err := archive.ScanImages(bytes.NewReader(c.data), c.name, 32<<20)

@@ -1,5 +1,4 @@
-// Package archive reads the compressed archives that upstreams publish, within
-// stated limits and without touching the host's filesystem.
+// Package archive reads upstream's compressed archives, within size limits and without writing to the filesystem.
 package archive
 
 import (
@@ -14,16 +13,15 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-// maxWindow is the largest zstd window that the zstd program reads unasked.
+// maxWindow is the largest window that the zstd command accepts by default.
 const maxWindow = 128 << 20
 
-// Decompress undoes the compression that name's suffix announces, if any.
+// Decompress decompresses r according to the suffix of name. Any other suffix means no compression.
 func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
 	return DecompressWithin(r, name, maxWindow)
 }
 
-// DecompressWithin is Decompress for a file whose next reader refuses zstd
-// windows above window bytes.
+// DecompressWithin is Decompress with a different limit on the zstd window.
 func DecompressWithin(r io.Reader, name string, window uint64) (io.ReadCloser, error) {
 	r = bufio.NewReaderSize(r, 64<<10)
 	switch strings.ToLower(path.Ext(name)) {
@@ -44,7 +42,7 @@ func DecompressWithin(r io.Reader, name string, window uint64) (io.ReadCloser, e
 	return io.NopCloser(r), nil
 }
 
-// Suffix names the compression of content that begins with start, or is "" for none. Ten bytes are enough.
+// Suffix returns the file suffix of the compression that the first ten bytes of a file show, or "" for none.
 func Suffix(start []byte) string {
 	switch text := string(start); {
 	case strings.HasPrefix(text, "\x1f\x8b"):
@@ -59,7 +57,7 @@ func Suffix(start []byte) string {
 	return ""
 }
 
-// Sniff is Decompress for content that has no name to go by.
+// Sniff is Decompress that detects the compression from the content.
 func Sniff(r io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	start, err := buffered.Peek(10)

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// follow resolves name as the kernel would once links are on disk, and reports whether it stays within their folder.
+// follow resolves name as the kernel would once links are on disk, and reports whether it stays within their directory.
 func follow(links map[string]string, name string) (inside bool) {
 	var at []string
 	for steps, hops := strings.Split(name, "/"), 0; len(steps) > 0 && hops < 40; {
@@ -53,7 +53,7 @@ func checkList(t *testing.T, data []byte) {
 	}
 	for _, entry := range entries {
 		if !fs.ValidPath(entry.Path) || path.IsAbs(entry.Link) || !follow(links, entry.Path) {
-			t.Errorf("%+v leaves the folder", entry)
+			t.Errorf("%+v leaves the directory", entry)
 		}
 		if entry.Type != layout.File {
 			continue

@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
-// Images suits an archive of container images; RKE2's largest has about 200 members and 3 GiB.
+// Images limits an archive of container images. RKE2's largest has about 200 members and 3 GiB.
 var Images = Limits{Members: 100_000, Bytes: 256 << 30}
 
 const maxImageManifest = 8 << 20
@@ -27,14 +27,14 @@ type Image struct {
 	Config   string
 	RepoTags []string
 	Layers   []string
-	// Misspelt is a member that the image needs and that is stored under another spelling, such as
-	// with "./". containerd imports it all the same, but RKE2's search for its runtime image misses it.
+	// Misspelt is a member that the image needs but whose name in the tar differs, as by a leading "./". containerd
+	// still imports the image, but RKE2 does not find its runtime image that way.
 	Misspelt string `json:"-"`
 	// Architecture is the one in the image's config; "" if it names none.
 	Architecture string `json:"-"`
 }
 
-// description is what a small member says, if it is an image's config or an OCI index.
+// description holds the fields that are needed from an image config or an OCI index.
 type description struct {
 	Architecture string
 	Manifests    []struct{}
@@ -45,8 +45,7 @@ const (
 	maxArchitecture = 64
 )
 
-// ScanImages reads an image archive to its end, as RKE2 will, and returns its
-// images. It fails if RKE2 could not decompress it, or if an image lacks a part.
+// ScanImages lists the images in an archive. It fails if RKE2 could not decompress it, or if an image lacks a blob.
 func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 	plain, err := DecompressWithin(r, name, window)
 	if err != nil {
@@ -58,8 +57,8 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 	present := map[string]bool{}
 	stored := map[string]bool{}
 	described := map[string]description{}
-	err = walk(plain, Images, func(header *tar.Header, spelt string, content io.Reader) error {
-		stored[spelt] = true
+	err = walk(plain, Images, func(header *tar.Header, rawName string, content io.Reader) error {
+		stored[rawName] = true
 		present[header.Name] = header.Typeflag != tar.TypeDir
 		if header.Name != "manifest.json" {
 			var d description
@@ -103,15 +102,14 @@ func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
 	return images, nil
 }
 
-// smallFiles suits a folder of manifests within an image.
+// These limits on one file, and on all of a layer's, are ample for a directory of manifests.
 const (
 	maxSmallFile  = 8 << 20
 	maxSmallFiles = 64 << 20
 )
 
-// ImageFiles returns, by name, the small files in one folder of an image that ScanImages found
-// in the archive. It reads no further than that image's last layer, and takes nothing from a
-// layer that is not a tar, plain or gzipped.
+// ImageFiles returns the small files in one directory of an image that ScanImages found, by base name. It stops after
+// the image's last layer, and skips any layer that is not a plain or gzipped tar.
 func ImageFiles(r io.Reader, name string, image Image, dir string) (map[string][]byte, error) {
 	layers := slices.Compact(slices.Sorted(slices.Values(image.Layers)))
 	byLayer := map[string]map[string][]byte{}

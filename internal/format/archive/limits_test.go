@@ -31,9 +31,9 @@ func TestNamesAreBounded(t *testing.T) {
 }
 
 func TestANegativeSizeBuysNoRoom(t *testing.T) {
-	folder := special(tar.TypeDir, "d/", "")
-	folder.Size, folder.Format = -100, tar.FormatGNU
-	data := pack(t, folder, file("a", "12345"))
+	directory := special(tar.TypeDir, "d/", "")
+	directory.Size, directory.Format = -100, tar.FormatGNU
+	data := pack(t, directory, file("a", "12345"))
 	wantError(t, archive.Walk(bytes.NewReader(data), archive.Limits{Members: 2, Bytes: 4}, skip), "limit of 4")
 }
 

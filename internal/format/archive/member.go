@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
-// Member hands use the content of one file of a tar or zip archive.
+// Member calls use with the content of one file in a tar or zip archive.
 func Member(r *io.SectionReader, name, member string, use func(io.Reader) error) error {
 	member = path.Clean(member)
 	var others []string
@@ -82,5 +82,5 @@ func suggest(member string, names []string) string {
 			return fmt.Sprintf("did you mean %q?", name)
 		}
 	}
-	return "its files begin with " + strings.Join(names[:min(len(names), 5)], ", ")
+	return "its first files are " + strings.Join(names[:min(len(names), 5)], ", ")
 }

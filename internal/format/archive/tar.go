@@ -14,32 +14,32 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Limits bound an archive. Headers are checked against them, so a bomb is refused before it is unpacked.
+// Limits bound an archive. They are checked against headers, so a decompression bomb is refused before it expands.
 type Limits struct {
 	Members int
 	Bytes   int64
 }
 
-// Programs suits an archive of executables; upstream's have about 20 members and 200 MiB.
+// Programs limits an archive of executables. Upstream's have about 20 members and 200 MiB.
 var Programs = Limits{Members: 20_000, Bytes: 4 << 30}
 
 const (
-	// maxPadding is far above the zeros with which tar fills its last record.
+	// maxPadding bounds the zeros that tar writes after the last member.
 	maxPadding = 16 << 20
-	// Callers keep every name, and a long one compresses to nearly nothing.
+	// Names are limited because callers keep them all in memory, and long ones compress to almost nothing.
 	maxName  = 4095
 	maxNames = 64 << 20
 )
 
-// Walk calls visit for each member of an uncompressed tar, with Name made
-// clean. It refuses a name that leaves the archive's folder. visit may return
-// fs.SkipAll to stop; otherwise r is read to its end, where a compressor's checksum is.
+// Walk calls visit for each member of an uncompressed tar, with Name cleaned, and refuses a name that escapes the
+// archive. visit may return fs.SkipAll to stop. Otherwise r is read to its end, so that a decompressor verifies its
+// checksum.
 func Walk(r io.Reader, limits Limits, visit func(*tar.Header, io.Reader) error) error {
 	return walk(r, limits, func(header *tar.Header, _ string, content io.Reader) error { return visit(header, content) })
 }
 
-// walk is Walk that also passes each name as the archive spells it.
-func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt string, content io.Reader) error) error {
+// walk is Walk that also passes each name as it is stored.
+func walk(r io.Reader, limits Limits, visit func(header *tar.Header, rawName string, content io.Reader) error) error {
 	members := tar.NewReader(r)
 	remaining, names := limits, 0
 	for {
@@ -70,11 +70,11 @@ func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt strin
 			continue
 		}
 		if !fs.ValidPath(name) {
-			return fmt.Errorf("member %.200q would be written outside the archive's folder", header.Name)
+			return fmt.Errorf("member %.200q would be written outside the archive's directory", header.Name)
 		}
-		spelt := header.Name
+		rawName := header.Name
 		header.Name = name
-		if err := visit(header, spelt, members); errors.Is(err, fs.SkipAll) {
+		if err := visit(header, rawName, members); errors.Is(err, fs.SkipAll) {
 			return nil
 		} else if err != nil {
 			return err
@@ -82,7 +82,7 @@ func walk(r io.Reader, limits Limits, visit func(header *tar.Header, spelt strin
 	}
 }
 
-// WalkFile is Walk for a tar that is compressed as its name says.
+// WalkFile is Walk for a tar that is compressed according to the suffix of name.
 func WalkFile(r io.Reader, name string, limits Limits, visit func(*tar.Header, io.Reader) error) error {
 	plain, err := Decompress(r, name)
 	if err != nil {
@@ -92,9 +92,8 @@ func WalkFile(r io.Reader, name string, limits Limits, visit func(*tar.Header, i
 	return Walk(plain, limits, visit)
 }
 
-// List returns the files and symlinks of an archive of programs, with paths
-// relative to it. Owners and all but the execute bit are dropped: upstream has
-// shipped archives that carry those of its build machine.
+// List returns the files and symlinks in an archive of programs, with relative paths. It drops owners and all
+// permissions except execute, since upstream has shipped archives with those of its build machine.
 func List(r io.Reader, name string) ([]layout.Entry, error) {
 	var entries []layout.Entry
 	seen := map[string]bool{}
@@ -127,21 +126,21 @@ func List(r io.Reader, name string) ([]layout.Entry, error) {
 		}
 		seen[entry.Path] = true
 		entries = append(entries, entry)
-		// The tree refuses a member beneath a link, through which it could leave the folder.
+		// Tree.Add refuses a member beneath a symlink, through which it could escape the directory.
 		entry.Path = "/" + entry.Path
 		return tree.Add(fmt.Sprintf("member %.200q", header.Name), entry)
 	})
 	return entries, err
 }
 
-// linkTarget gives a link of either kind as a symlink that stays within the archive.
+// linkTarget returns the target of a hard or symbolic link as a relative symlink, and refuses one that escapes.
 func linkTarget(header *tar.Header) (string, error) {
 	link := path.Clean(header.Linkname)
 	if header.Typeflag == tar.TypeLink && !path.IsAbs(link) {
 		link = strings.Repeat("../", strings.Count(header.Name, "/")) + link
 	}
 	if path.IsAbs(link) || !fs.ValidPath(path.Join(path.Dir(header.Name), link)) {
-		return "", fmt.Errorf("member %.200q links to %.200q, outside the archive's folder", header.Name, header.Linkname)
+		return "", fmt.Errorf("member %.200q links to %.200q, outside the archive's directory", header.Name, header.Linkname)
 	}
 	return link, nil
 }

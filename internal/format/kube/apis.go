@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// APIs is a set of served kinds. The zero value serves nothing.
+// APIs is the set of kinds that a cluster serves. The zero value is empty.
 type APIs struct {
-	// clusterWide has the keys group/version/Kind, and group/version where every kind is served.
+	// clusterWide says whether each "group/version/Kind" is cluster-scoped. A key "group/version" stands for all kinds.
 	clusterWide map[string]bool
 }
 
-// With returns a copy that also has what the CRDs and APIServices among objects serve.
+// With returns a copy that includes the kinds defined by the CRDs and APIServices among objects.
 func (a APIs) With(objects []Object) APIs {
 	a = a.WithNames() // copies the map
 	for _, object := range objects {
@@ -33,7 +33,7 @@ func (a APIs) With(objects []Object) APIs {
 	return a
 }
 
-// WithNames returns a copy that also has each "group/version", with every kind, or "group/version/Kind".
+// WithNames returns a copy that includes each "group/version/Kind", or every kind of a "group/version".
 func (a APIs) WithNames(names ...string) APIs {
 	clusterWide := map[string]bool{}
 	for _, name := range names {
@@ -50,7 +50,7 @@ func (a APIs) Serves(apiVersion, kind string) bool {
 	return one || every
 }
 
-// Namespaced reports whether objects of this type lie in a namespace. It is true of an unknown type.
+// Namespaced reports whether objects of this type are namespaced. Unknown types are assumed to be.
 func (a APIs) Namespaced(apiVersion, kind string) bool { return !a.clusterWide[apiVersion+"/"+kind] }
 
 // Names lists every group/version and group/version/Kind, sorted, as Helm's Capabilities.APIVersions does.

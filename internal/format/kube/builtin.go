@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// builtin lists kinds that are served by default from the minor version added until before
-// the one removed. Zero is no bound; a start before 1.27 is not recorded.
+// builtin lists the kinds that Kubernetes serves by default, with the minor versions that added and removed them. added
+// is 0 for anything before 1.27, and removed is 0 for what is still served.
 var builtin = []struct {
 	apiVersion              string
 	added, removed          int

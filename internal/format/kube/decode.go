@@ -18,17 +18,17 @@ import (
 	"github.com/bundler/bundler/internal/base/textfile"
 )
 
-// MaxSize is the size of the largest text that is read.
+// MaxSize is the limit on the size of a manifest.
 const MaxSize = 64 << 20
 
 const (
 	maxDepth = 200
-	// Aliases may make a text this many times larger, plus aliasAllowance bytes.
+	// With aliases expanded, a manifest may grow to this many times its size, plus aliasAllowance bytes.
 	aliasGrowth    = 10
 	aliasAllowance = 1 << 20
 )
 
-// ErrLimit is in the error for a text that is refused for its size, depth or aliases, not for its syntax.
+// ErrLimit is wrapped by errors about a manifest's size, depth or aliases, as opposed to its syntax.
 var ErrLimit = errors.New("past a limit")
 
 var (
@@ -45,8 +45,8 @@ type Document struct {
 	Value any
 }
 
-// Documents reads a stream of YAML 1.1 or JSON, leaving out empty documents. With an
-// error it returns every document that it could read. No error quotes the text, which may be a Secret.
+// Documents reads a stream of YAML 1.1 or JSON, and skips empty documents. Even with an error it returns the documents
+// that it could read. Errors never quote the input, which may be a Secret.
 func Documents(origin string, data []byte) ([]Document, error) {
 	if len(data) > MaxSize {
 		return nil, failure.Input.Errorf("%s: %w: larger than %s; split it", origin, ErrLimit, bytesize.Size(MaxSize))
@@ -84,7 +84,7 @@ func split(data []byte) []part {
 	var parts []part
 	start, startLine, offset, number := 0, 1, 0, 1
 	for line := range bytes.Lines(data) {
-		// Files that were joined with cat have a byte order mark in the middle.
+		// Files joined with cat can have a byte-order mark in the middle, where textfile does not remove it.
 		rest, ok := bytes.CutPrefix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte("---"))
 		rest = bytes.TrimSpace(rest)
 		if ok && (len(rest) == 0 || rest[0] == '#') {
@@ -99,11 +99,11 @@ func split(data []byte) []part {
 
 type stream struct {
 	documents []Document
-	// budget is what is left for the bytes and nodes of all documents, with aliases expanded.
+	// budget is how many more bytes and nodes the documents may take, with aliases expanded.
 	budget int
 }
 
-// read adds the documents of a part, or returns the line of its fault.
+// read appends the documents in p. With an error it returns the line number.
 func (s *stream) read(p part) (int, error) {
 	text := bytes.TrimSpace(p.text)
 	if len(text) == 0 {
@@ -123,7 +123,7 @@ func (s *stream) read(p part) (int, error) {
 		}
 	}
 	for _, value := range values {
-		value, err := s.convert(value, 0)
+		value, err := s.toJSON(value, 0)
 		if err != nil {
 			return p.line, err
 		}
@@ -134,7 +134,7 @@ func (s *stream) read(p part) (int, error) {
 	return 0, nil
 }
 
-// jsonValues reads what YAML 1.1 cannot: surrogate pairs, \/ and one value after another.
+// jsonValues parses text as JSON if it can. YAML 1.1 would reject surrogate pairs, \/ and concatenated values.
 func jsonValues(text []byte) ([]any, bool) {
 	if text[0] != '{' && text[0] != '[' {
 		return nil, false
@@ -153,7 +153,7 @@ func jsonValues(text []byte) ([]any, bool) {
 	}
 }
 
-// explain returns the library's complaint without any of the input, and how many lines into the part it is.
+// explain rewords a parser error so that it quotes no input, and returns its line offset within the part.
 func explain(err error) (int, error) {
 	match := yamlProblem.FindStringSubmatch(err.Error())
 	if match == nil {
@@ -179,8 +179,7 @@ func explain(err error) (int, error) {
 	}
 }
 
-// convert gives a decoded value the types of JSON.
-func (s *stream) convert(value any, depth int) (_ any, err error) {
+func (s *stream) toJSON(value any, depth int) (_ any, err error) {
 	if depth > maxDepth {
 		return nil, errDepth
 	}
@@ -201,20 +200,20 @@ func (s *stream) convert(value any, depth int) (_ any, err error) {
 	case []any:
 		items := make([]any, len(value))
 		for i, item := range value {
-			if items[i], err = s.convert(item, depth+1); err != nil {
+			if items[i], err = s.toJSON(item, depth+1); err != nil {
 				return nil, err
 			}
 		}
 		return items, nil
 	case Fields:
 		for key, item := range value {
-			if value[key], err = s.convert(item, depth+1); err != nil {
+			if value[key], err = s.toJSON(item, depth+1); err != nil {
 				return nil, err
 			}
 		}
 		return value, nil
 	case map[any]any:
-		return s.convertMap(value, depth)
+		return s.mapToJSON(value, depth)
 	case nil, bool, json.Number:
 		return value, nil
 	default:
@@ -222,7 +221,7 @@ func (s *stream) convert(value any, depth int) (_ any, err error) {
 	}
 }
 
-func (s *stream) convertMap(value map[any]any, depth int) (_ Fields, err error) {
+func (s *stream) mapToJSON(value map[any]any, depth int) (_ Fields, err error) {
 	fields := make(Fields, len(value))
 	for key, item := range value {
 		if key == nil {
@@ -237,7 +236,7 @@ func (s *stream) convertMap(value map[any]any, depth int) (_ Fields, err error) 
 			return nil, errors.New(`two keys differ only in type, like 1 and "1"; keep one`)
 		}
 		s.budget -= len(name)
-		if fields[name], err = s.convert(item, depth+1); err != nil {
+		if fields[name], err = s.toJSON(item, depth+1); err != nil {
 			return nil, err
 		}
 	}

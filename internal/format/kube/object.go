@@ -14,7 +14,7 @@ type Fields = map[string]any
 
 // Object is one resource.
 type Object struct {
-	// Origin is the file or template that holds it.
+	// Origin is the file or template that the object came from.
 	Origin string
 	Fields Fields
 }
@@ -49,18 +49,18 @@ func (o Object) Group() string {
 // Kind returns the object's kind.
 func (o Object) Kind() string { return o.Text("kind") }
 
-// Name returns the object's name, or the stem from which the server makes one.
+// Name returns metadata.name, or else metadata.generateName.
 func (o Object) Name() string {
 	return cmp.Or(o.Text("metadata", "name"), o.Text("metadata", "generateName"))
 }
 
-// Namespace returns the namespace that the object itself names, or "".
+// Namespace returns metadata.namespace, or "".
 func (o Object) Namespace() string { return o.Text("metadata", "namespace") }
 
 // String names the object in messages, as Kind/name.
 func (o Object) String() string { return o.Kind() + "/" + o.Name() }
 
-// Parse reads the objects of a manifest as Kubernetes does, with the items of a List in its place.
+// Parse reads the objects in a manifest as Kubernetes does, and replaces each List with its items.
 func Parse(origin string, data []byte) ([]Object, error) {
 	documents, err := Documents(origin, data)
 	if err != nil {
@@ -96,7 +96,7 @@ func appendObject(objects []Object, object Object) (_ []Object, err error) {
 	}
 	for _, item := range items {
 		fields, _ := item.(Fields)
-		// The server leaves the type out of the items of a PodList and its like.
+		// The API server omits kind and apiVersion from the items of a typed list, such as a PodList.
 		if fields != nil && fields["kind"] == nil && fields["apiVersion"] == nil {
 			fields["kind"], fields["apiVersion"] = itemKind, object.APIVersion()
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// capabilityNames is in the order of the kernel's numbers.
+// capabilityNames is indexed by the kernel's capability numbers.
 var capabilityNames = strings.Fields(`chown dac_override dac_read_search fowner fsetid kill setgid setuid setpcap
 	linux_immutable net_bind_service net_broadcast net_admin net_raw ipc_lock ipc_owner sys_module sys_rawio sys_chroot
 	sys_ptrace sys_pacct sys_admin sys_boot sys_nice sys_resource sys_time sys_tty_config mknod lease audit_write
@@ -18,7 +18,7 @@ var (
 	capabilityAction = regexp.MustCompile(`[-+=][eip]*`)
 )
 
-// encodeCapabilities turns the text of cap_from_text(3) into revision 2 of the kernel's attribute.
+// encodeCapabilities converts the text form of cap_from_text(3) to a revision 2 security.capability attribute.
 func encodeCapabilities(text string) (attribute string, ok bool) {
 	sets := map[rune]uint64{}
 	for clause := range strings.FieldsSeq(strings.ToLower(text)) {

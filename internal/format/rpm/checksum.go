@@ -68,7 +68,7 @@ func (c Checksum) match(sum hash.Hash) error {
 	return nil
 }
 
-// Digest returns the checksum as the store names content, if it is a SHA-256.
+// Digest returns the checksum as a store.Digest, if it is a SHA-256.
 func (c Checksum) Digest() (store.Digest, bool) {
 	digest, err := store.ParseDigest(c.Algorithm + ":" + c.Hex)
 	return digest, err == nil

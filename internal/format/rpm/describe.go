@@ -30,11 +30,11 @@ var (
 	obsoletesTags = dependencyTags{1090, 1114, 1115}
 )
 
-// maxListLength bounds one package's files, and each kind of its dependencies.
-// A kernel provides some 30,000 symbols, and its sources hold some 100,000 files.
+// maxListLength bounds a package's files and each of its dependency lists. A kernel package provides about 30,000
+// symbols, and its sources have about 100,000 files.
 const maxListLength = 1 << 20
 
-// ReadHeader describes the package in r and verifies nothing.
+// ReadHeader reads a package's metadata from its header, without verifying any signature.
 func ReadHeader(r io.Reader) (Package, error) {
 	_, main, err := readHeaders(r)
 	if err != nil {
@@ -53,7 +53,7 @@ func (h header) identity() (Package, error) {
 		pkg.EVR.Epoch = int(epoch[0])
 	}
 	if h.has(tagSourcePackage) {
-		// A source package's own tag names the machine that built it.
+		// In a source package, the arch tag is that of the build machine.
 		pkg.Arch = "src"
 	}
 	if err := pkg.checkIdentity(); err != nil {
@@ -62,7 +62,6 @@ func (h header) identity() (Package, error) {
 	return pkg, nil
 }
 
-// describe adds the rest of the header to the package's identity.
 func (h header) describe(pkg Package) (Package, error) {
 	var ok [5]bool
 	pkg.License = h.text(tagLicense)
@@ -107,7 +106,7 @@ func (h header) files() ([]string, bool) {
 	if len(dirIndexes) != len(paths) {
 		return nil, false
 	}
-	// Many files can share one long folder name, so the sum needs its own bound.
+	// Many files can share one long directory name, so the total needs its own limit.
 	size := 0
 	for i, dir := range dirIndexes {
 		if int(dir) >= len(dirs) || size > maxHeaderData {

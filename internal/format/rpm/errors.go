@@ -12,7 +12,7 @@ var (
 	ErrUnsigned = failure.Verification.Errorf("not signed")
 	// ErrAltered means that the content is malformed or is not what was signed.
 	ErrAltered = failure.Verification.Errorf("damaged or altered")
-	// ErrWeakDigest means that the signature rests on MD5, or on SHA-1 where that is not allowed.
+	// ErrWeakDigest means that the signature uses MD5, or SHA-1 where that is not allowed.
 	ErrWeakDigest = failure.Verification.Errorf("signed with a weak digest")
 	// ErrRevoked means that the key's owner has withdrawn it.
 	ErrRevoked = failure.Verification.Errorf("revoked by its owner")
@@ -28,7 +28,7 @@ func (e *ForeignKeyError) Error() string {
 	return fmt.Sprintf("signed by %s, which is not a trusted key", e.KeyID)
 }
 
-// Is classes the error as a failed verification.
+// Is makes the error match failure.Verification.
 func (e *ForeignKeyError) Is(target error) bool { return target == failure.Verification }
 
 func altered(format string, args ...any) error {

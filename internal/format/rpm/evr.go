@@ -23,7 +23,7 @@ func ParseEVR(s string) (EVR, error) {
 	return evr, nil
 }
 
-// splitEVR takes any text, as rpm does for the versions in a header.
+// splitEVR accepts any text, as rpm does for the versions in a header.
 func splitEVR(s string) EVR {
 	var evr EVR
 	if before, after, ok := strings.Cut(s, ":"); ok {
@@ -64,13 +64,13 @@ func (e EVR) Compare(other EVR) int {
 		return order
 	}
 	if e.Release == "" || other.Release == "" {
-		// No release is older than any, even one that begins with a tilde.
+		// A missing release sorts before every other, even one that begins with a tilde.
 		return cmp.Compare(len(e.Release), len(other.Release))
 	}
 	return compareVersions(e.Release, other.Release)
 }
 
-// segmentKind is a kind of piece of a version. The kinds are listed from oldest to newest.
+// segmentKind classifies a run of characters in a version. The constants are in rpm's sort order, oldest first.
 type segmentKind int
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A package file is a lead, a signature header padded to eight bytes, the
-// main header, and the payload. Both headers are an index and a data area.
+// A package file is a lead, a signature header padded to eight bytes, the main header, and the payload. Both headers
+// are an index and a data area.
 const (
 	leadMagic   = "\xed\xab\xee\xdb"
 	leadSize    = 96
@@ -46,7 +46,7 @@ const (
 	typeTranslated
 )
 
-// header is an index whose entries all lie inside its data.
+// header is a parsed RPM header, whose entries have all been bounds-checked.
 type header struct {
 	raw    []byte
 	values map[tag]value
@@ -96,7 +96,7 @@ func readExactly(w io.Writer, r io.Reader, n int64) error {
 }
 
 func readHeader(r io.Reader, region tag) (header, error) {
-	// The buffer grows with the bytes that arrive, not with the size that they claim.
+	// The buffer grows as bytes arrive, so that a false size cannot force a large allocation.
 	var raw bytes.Buffer
 	if err := readExactly(&raw, r, introSize); err != nil {
 		return header{}, err
@@ -141,7 +141,7 @@ func parseEntry(b []byte) indexEntry {
 	return indexEntry{tag(word(b)), valueType(word(b[4:])), int64(int32(word(b[8:]))), int64(word(b[12:]))}
 }
 
-// validRegion checks the first entry and its value: an entry that points back over the index.
+// validRegion checks the first index entry. Its value is a trailer entry, whose negative offset spans the index.
 func validRegion(region tag, index, data []byte) bool {
 	first := parseEntry(index)
 	content, ok := first.content(data)
@@ -187,10 +187,10 @@ func (h header) has(t tag) bool {
 	return ok
 }
 
-// length returns how many strings texts would give, without making them.
+// length returns how many strings texts would return, without allocating them.
 func (h header) length(t tag) int { return bytes.Count(h.values[t].data, []byte{0}) }
 
-// texts, text and numbers give nothing for a tag that is absent or of another type.
+// texts, text and numbers return zero values for a tag that is absent or has another type.
 func (h header) texts(t tag) []string {
 	v := h.values[t]
 	if v.kind != typeStrings {

@@ -14,8 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// Keyring is a set of trusted public keys. It never changes, and is safe for
-// concurrent use. Expiry dates are ignored, so that an old lock still builds.
+// Keyring is an immutable set of trusted public keys. Expiry dates are ignored, so that an old lock still builds.
 type Keyring struct {
 	keys []publicKey
 }
@@ -23,12 +22,11 @@ type Keyring struct {
 type publicKey struct {
 	fingerprint string
 	entity      *openpgp.Entity
-	// armored holds the packets as they came: the library would write user IDs in map order.
+	// armored keeps the original packets, because the OpenPGP library would write user IDs in random order.
 	armored []byte
 }
 
-// ParseKeys reads OpenPGP public keys, armoured or binary. A file that holds
-// a private or a revoked key is refused.
+// ParseKeys reads OpenPGP public keys, armoured or binary. It refuses a file with a private or a revoked key.
 func ParseKeys(data []byte) (*Keyring, error) {
 	const remedy = "export the public key with gpg --export --armor"
 	packets, err := readPGPFile(data, openpgp.PublicKeyType, openpgp.PrivateKeyType)
@@ -86,14 +84,14 @@ func parseKey(packets []*packet.OpaquePacket) (publicKey, error) {
 	return publicKey{fmt.Sprintf("%X", entity.PrimaryKey.Fingerprint), entity, armored.Bytes()}, nil
 }
 
-// Merge returns a keyring that trusts every key of the given ones, whatever their order.
+// Merge returns the union of keyrings. The result does not depend on their order.
 func Merge(keyrings ...*Keyring) *Keyring {
 	var keys []publicKey
 	for _, ring := range keyrings {
 		keys = append(keys, ring.keys...)
 	}
-	// Differing copies of one key are all kept, since any may add or revoke a
-	// subkey. The fullest goes first, because rpm imports only the first.
+	// Differing copies of one key are all kept, since any may add or revoke a subkey. The longest goes first, because
+	// rpm imports only the first.
 	slices.SortFunc(keys, func(a, b publicKey) int {
 		return cmp.Or(
 			strings.Compare(a.fingerprint, b.fingerprint),
@@ -103,7 +101,7 @@ func Merge(keyrings ...*Keyring) *Keyring {
 	return &Keyring{slices.CompactFunc(keys, func(a, b publicKey) bool { return bytes.Equal(a.armored, b.armored) })}
 }
 
-// Fingerprints returns those of the primary keys, in upper-case hex, sorted.
+// Fingerprints returns the fingerprints of the primary keys, in upper-case hex, sorted.
 func (k *Keyring) Fingerprints() []string {
 	var fingerprints []string
 	for _, key := range k.keys {
@@ -112,8 +110,7 @@ func (k *Keyring) Fingerprints() []string {
 	return slices.Compact(fingerprints)
 }
 
-// Only returns a keyring of the one primary key with this whole fingerprint,
-// which may be in either case and spaced as gpg prints it.
+// Only returns a keyring of just the primary key with this full fingerprint. Case and spaces are ignored.
 func (k *Keyring) Only(fingerprint string) (*Keyring, bool) {
 	fingerprint = strings.ToUpper(strings.Join(strings.Fields(fingerprint), ""))
 	keys := slices.DeleteFunc(slices.Clone(k.keys), func(key publicKey) bool { return key.fingerprint != fingerprint })
@@ -135,7 +132,7 @@ type signer struct {
 	fingerprint string
 }
 
-// signerOf goes by key ID, as rpm does, even if the signature also holds a fingerprint.
+// signerOf finds the key by its ID, as rpm does, even if the signature also has a fingerprint.
 func (k *Keyring) signerOf(sig *packet.Signature) (signer, error) {
 	var found signer
 	for _, key := range k.keys {

@@ -13,14 +13,11 @@ import (
 	"github.com/bundler/bundler/internal/format/archive"
 )
 
-// maxPrimarySize bounds primary metadata, packed or not. The largest real files unpack to about 1 GiB.
+// maxPrimarySize bounds metadata both before and after decompression. The largest real files expand to about 1 GiB.
 const maxPrimarySize = 4 << 30
 
-// ReadPrimary calls visit for each binary package in a repository's primary
-// metadata, which r holds as it is stored. An error from visit is returned as it is.
-//
-// The checksum is known only at the end: act on no package until ReadPrimary
-// has returned nil.
+// ReadPrimary calls visit for each binary package in primary metadata, and passes on visit's errors. r is the file as
+// downloaded. Its checksum is verified only at the end, so trust no package until ReadPrimary returns nil.
 func ReadPrimary(r io.Reader, file MetadataFile, visit func(Package) error) error {
 	return readPrimary(r, file, maxPrimarySize, visit)
 }
@@ -36,7 +33,7 @@ func readPrimary(r io.Reader, file MetadataFile, limit int64, visit func(Package
 	return cmp.Or(stopped, err)
 }
 
-// readMetadata hands parse the unpacked text of a stored file, and checks the file.
+// readMetadata passes the decompressed file to parse, and verifies its size and checksum.
 func readMetadata(r io.Reader, file MetadataFile, limit int64, parse func(io.Reader) error) error {
 	function, err := file.Checksum.function()
 	if err != nil {
@@ -44,7 +41,7 @@ func readMetadata(r io.Reader, file MetadataFile, limit int64, parse func(io.Rea
 	}
 	stored := &storedFile{r: &cappedReader{r, limit, limit}, file: file, sum: function.New()}
 	err = unpack(stored, file.Location, limit, parse)
-	// Damage usually shows first as a syntax error, but the checksum names the cause.
+	// Corruption usually shows first as a syntax error, but the checksum mismatch is the more useful message.
 	if _, damage := io.Copy(io.Discard, stored); damage != nil {
 		return fmt.Errorf("%s: %w", file.Location, damage)
 	}
@@ -66,7 +63,7 @@ func unpack(stored io.Reader, name string, limit int64, parse func(io.Reader) er
 	return parse(&cappedReader{unpacked, limit, limit})
 }
 
-// storedFile is a reader that ends with an error unless it held the listed file.
+// storedFile is a reader that returns an error instead of io.EOF if the size or checksum differs from file's.
 type storedFile struct {
 	r    io.Reader
 	file MetadataFile
@@ -111,13 +108,12 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// IsPrimaryPath reports whether primary metadata lists a path. Others are only in the file lists.
+// IsPrimaryPath reports whether primary metadata would list a path. Other paths are only in filelists.xml.
 func IsPrimaryPath(path string) bool {
 	return strings.HasPrefix(path, "/etc/") || strings.Contains(path, "bin/") || path == "/usr/lib/sendmail"
 }
 
-// ReadFilelists streams a repository's file lists, and returns those of the
-// wanted paths that each package holds, by the hex digits of its checksum.
+// ReadFilelists reads filelists.xml and returns which of the wanted paths each package has, by its hex checksum.
 func ReadFilelists(r io.Reader, file MetadataFile, wanted map[string]bool) (map[string][]string, error) {
 	held := map[string][]string{}
 	err := readMetadata(r, file, maxPrimarySize, func(text io.Reader) error {

@@ -1,5 +1,4 @@
-// Package rpm reads and verifies RPM packages, their signing keys and the
-// metadata of their repositories. It works on readers and bytes alone.
+// Package rpm reads and verifies RPM packages, signing keys and repository metadata. It does no I/O of its own.
 package rpm
 
 import (
@@ -8,14 +7,13 @@ import (
 	"unicode"
 )
 
-// Package describes one package, as a repository or its own header does.
+// Package is the metadata of one package, from a repository or from its own header.
 type Package struct {
 	Name string
 	EVR  EVR
 	Arch string
 
-	// Location, Size and Checksum describe the file, so only a repository
-	// gives them. Location is a clean, unescaped path below its base URL.
+	// Location, Size and Checksum come only from a repository. Location is a clean, unescaped path below its base URL.
 	Location string
 	Size     int64
 	Checksum Checksum
@@ -25,15 +23,14 @@ type Package struct {
 	// Requires leaves out rpmlib(...) features, which rpm itself provides.
 	Provides, Requires, Conflicts, Obsoletes []Dependency
 
-	// Files is complete when it comes from a header. Primary metadata lists
-	// only what is commonly depended on: /etc and the bin folders.
+	// Files is complete if it comes from a header. Primary metadata lists only the paths that match IsPrimaryPath.
 	Files []string
 }
 
 // NEVRA returns name-[epoch:]version-release.arch.
 func (p Package) NEVRA() string { return p.Name + "-" + p.EVR.String() + "." + p.Arch }
 
-// checkIdentity makes NEVRA safe to print and to use as a file name.
+// checkIdentity refuses a NEVRA that is unsafe to print or to use as a file name.
 func (p Package) checkIdentity() error {
 	unsafe := func(r rune) bool { return r == '/' || r == ' ' || !unicode.IsPrint(r) }
 	for _, part := range []string{p.Name, p.EVR.Version, p.EVR.Release, p.Arch} {
@@ -44,9 +41,8 @@ func (p Package) checkIdentity() error {
 	return nil
 }
 
-// Dependency is a capability that a package provides, needs or excludes.
-// A large repository holds millions, so equal names and versions are shared:
-// never write through EVR.
+// Dependency is a capability that a package provides, requires, conflicts with or obsoletes. Never modify *EVR: a large
+// repository has millions of dependencies, so equal versions are shared.
 type Dependency struct {
 	// Name is a capability, a path, or a whole rich expression in parentheses.
 	Name string

@@ -29,7 +29,7 @@ const (
 	flagGhost     = 1 << 6
 )
 
-// installScripts gives each scriptlet that an install runs, by the tags of its text and its interpreter.
+// installScripts lists the scriptlets that an install runs, with the tags of their text and their interpreter.
 var installScripts = []struct {
 	name              string
 	text, interpreter tag
@@ -49,20 +49,20 @@ type File struct {
 	Major, Minor uint32
 	// Capabilities is the value of the security.capability attribute, or "".
 	Capabilities string
-	// NoReplace marks a configuration file that gives way to one which is there already.
+	// NoReplace marks a %config(noreplace) file, which does not overwrite an existing one.
 	NoReplace bool
 }
 
 // Payload is a package that is ready to be unpacked.
 type Payload struct {
-	// Scriptlets names those that an install would run.
+	// Scriptlets names the scriptlets that an install would run, such as %post.
 	Scriptlets []string
 
-	files map[string]File // less the ghosts, which a package owns but does not bring
+	files map[string]File // without %ghost files, which are not in the payload
 	r     io.Reader
 }
 
-// OpenPayload reads the headers of the package in r, and verifies nothing.
+// OpenPayload reads the headers of the package in r, without verifying any signature.
 func OpenPayload(r io.Reader) (*Payload, error) {
 	_, main, err := readHeaders(r)
 	if err != nil {
@@ -118,8 +118,8 @@ func (h header) installed() (map[string]File, error) {
 	return files, nil
 }
 
-// Unpack calls visit once for each inode, with all of its names, and reads the package to its end.
-// As in rpm, the header says what a file is, and the payload gives only its content.
+// Unpack calls visit once for each inode, with all of its hard links, and reads the package to its end. As in rpm, a
+// file's metadata comes from the header, and only its content from the payload.
 func (p *Payload) Unpack(visit func(names []File, content io.Reader) error) error {
 	plain, err := archive.Sniff(p.r)
 	if err != nil {
@@ -141,7 +141,7 @@ func (p *Payload) Unpack(visit func(names []File, content io.Reader) error) erro
 		}
 		delete(p.files, file.Path)
 		names := []File{file}
-		// The content comes with the last of an inode's names.
+		// In cpio, the content comes with the last of an inode's hard links.
 		if file.Mode.IsRegular() && member.Links > 1 {
 			linked[member.Inode] = append(linked[member.Inode], file)
 			names = linked[member.Inode]

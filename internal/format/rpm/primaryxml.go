@@ -9,15 +9,14 @@ import (
 	"strconv"
 )
 
-// primaryParser turns primary.xml into packages that share their repeated parts.
+// primaryParser parses primary.xml, and interns repeated strings and versions to save memory.
 type primaryParser struct {
 	*xmlScanner
-	// recent holds the last string seen for each hash. A map would share a
-	// little more, but is slower and grows with every name that occurs once.
+	// recent holds the last string seen for each hash. A map would be slower, and would grow with every unique name.
 	recent   []string
 	seed     maphash.Seed
 	versions map[EVR]*EVR
-	// Lists are gathered here and then copied, so that none keeps spare capacity.
+	// Lists are built in these buffers and then copied, so that no package keeps spare capacity.
 	dependencies []Dependency
 	files        []string
 }
@@ -58,13 +57,13 @@ func (p *primaryParser) readPackage() (Package, error) {
 	for depth := p.depth; p.child(depth); {
 		switch string(p.name) {
 		case "name":
-			pkg.Name = p.share(p.text())
+			pkg.Name = p.intern(p.text())
 		case "arch":
-			pkg.Arch = p.share(p.text())
+			pkg.Arch = p.intern(p.text())
 		case "version":
 			_, _, pkg.EVR = p.readVersioned()
 		case "checksum":
-			pkg.Checksum.Algorithm = p.share(p.find("type"))
+			pkg.Checksum.Algorithm = p.intern(p.find("type"))
 			pkg.Checksum.Hex = string(p.text())
 		case "size":
 			size, err := strconv.ParseUint(string(p.find("package")), 10, 63)
@@ -96,7 +95,7 @@ func (p *primaryParser) readFormat(pkg *Package) {
 	for depth := p.depth; p.child(depth); {
 		switch string(p.name) {
 		case "license":
-			pkg.License = p.share(p.text())
+			pkg.License = p.intern(p.text())
 		case "provides":
 			pkg.Provides = p.readDependencies()
 		case "requires":
@@ -106,8 +105,8 @@ func (p *primaryParser) readFormat(pkg *Package) {
 		case "obsoletes":
 			pkg.Obsoletes = p.readDependencies()
 		case "file":
-			p.files = append(p.files, p.share(p.text()))
-			p.bound(len(p.files))
+			p.files = append(p.files, p.intern(p.text()))
+			p.checkLength(len(p.files))
 		}
 	}
 	pkg.Files = append([]string(nil), p.files...)
@@ -125,17 +124,16 @@ func (p *primaryParser) readDependencies() []Dependency {
 		}
 		dependency := Dependency{Name: name}
 		if op != 0 && evr.Version != "" {
-			dependency.Op, dependency.EVR = op, p.shareVersion(evr)
+			dependency.Op, dependency.EVR = op, p.internVersion(evr)
 		}
 		p.dependencies = append(p.dependencies, dependency)
-		p.bound(len(p.dependencies))
+		p.checkLength(len(p.dependencies))
 	}
 	return append([]Dependency(nil), p.dependencies...)
 }
 
 var opsByFlags = map[string]Op{"": 0, "EQ": Equal, "LT": Less, "LE": Less | Equal, "GT": Greater, "GE": Greater | Equal}
 
-// readVersioned reads the attributes of a dependency or of a package's version.
 func (p *primaryParser) readVersioned() (name string, op Op, evr EVR) {
 	for {
 		attribute, value := p.attribute()
@@ -144,7 +142,7 @@ func (p *primaryParser) readVersioned() (name string, op Op, evr EVR) {
 		case "":
 			return name, op, evr
 		case "name":
-			name = p.share(value)
+			name = p.intern(value)
 		case "flags":
 			op, valid = opsByFlags[string(value)]
 		case "epoch":
@@ -154,9 +152,9 @@ func (p *primaryParser) readVersioned() (name string, op Op, evr EVR) {
 				valid = err == nil
 			}
 		case "ver":
-			evr.Version = p.share(value)
+			evr.Version = p.intern(value)
 		case "rel":
-			evr.Release = p.share(value)
+			evr.Release = p.intern(value)
 		}
 		if !valid {
 			p.fail(fmt.Errorf("%s=%.40q is not valid", attribute, value))
@@ -164,13 +162,13 @@ func (p *primaryParser) readVersioned() (name string, op Op, evr EVR) {
 	}
 }
 
-func (p *primaryParser) bound(length int) {
+func (p *primaryParser) checkLength(length int) {
 	if length > maxListLength {
 		p.fail(fmt.Errorf("a list is longer than the limit of %d entries", maxListLength))
 	}
 }
 
-func (p *primaryParser) share(text []byte) string {
+func (p *primaryParser) intern(text []byte) string {
 	slot := &p.recent[maphash.Bytes(p.seed, text)%uint64(len(p.recent))]
 	if *slot != string(text) {
 		*slot = string(text)
@@ -178,7 +176,7 @@ func (p *primaryParser) share(text []byte) string {
 	return *slot
 }
 
-func (p *primaryParser) shareVersion(evr EVR) *EVR {
+func (p *primaryParser) internVersion(evr EVR) *EVR {
 	shared, ok := p.versions[evr]
 	if !ok {
 		shared = new(evr)

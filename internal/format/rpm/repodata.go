@@ -16,15 +16,15 @@ var repodataText string
 
 var flagsByOp = map[Op]string{Equal: "EQ", Less: "LT", Less | Equal: "LE", Greater: "GT", Greater | Equal: "GE"}
 
-// Stored returns the package as a repository lists it, under its usual file name.
+// Stored returns p with the location, size and checksum that a repository would list for the file blob.
 func (p Package) Stored(blob store.Blob) Package {
 	p.Location = p.Name + "-" + p.EVR.Version + "-" + p.EVR.Release + "." + p.Arch + ".rpm"
 	p.Size, p.Checksum = blob.Size, Checksum{Algorithm: "sha256", Hex: blob.Digest.Hex()}
 	return p
 }
 
-// Repodata returns the metadata of a repository of Stored packages, by relative path.
-// It holds no time and is not compressed, so its bytes depend on the packages alone.
+// Repodata generates repository metadata, by relative path, for packages that came from Stored. It has no timestamps
+// and is not compressed, so it is reproducible.
 func Repodata(packages []Package) (map[string][]byte, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		"xml":       template.HTMLEscapeString,

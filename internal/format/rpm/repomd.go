@@ -21,7 +21,7 @@ type Repomd struct {
 	Filelists MetadataFile
 }
 
-// MetadataFile is a file that the index lists, as it is stored.
+// MetadataFile is a file that repomd.xml lists. Size and Checksum are those of the compressed file.
 type MetadataFile struct {
 	// Location is a clean, unescaped path below the repository's base URL.
 	Location string
@@ -50,7 +50,7 @@ func ParseRepomd(data []byte) (Repomd, error) {
 		} `xml:"data"`
 	}
 	if err := xml.Unmarshal(data, &index); err != nil {
-		return Repomd{}, failure.Input.Errorf("repomd.xml is not a repository index (%w); check that the URL is the folder that holds repodata", err)
+		return Repomd{}, failure.Input.Errorf("repomd.xml is not a repository index (%w); check that the URL is the directory that holds repodata", err)
 	}
 	var repomd Repomd
 	wanted := map[string]*MetadataFile{"primary": &repomd.Primary, "filelists": &repomd.Filelists}
@@ -80,8 +80,7 @@ func ParseRepomd(data []byte) (Repomd, error) {
 
 var unescapeSeparators = strings.NewReplacer("%2e", ".", "%2E", ".", "%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`)
 
-// cleanLocation admits only a path below the repository, even to a server that
-// unescapes it. An xml:base beside it is never followed, for the same reason.
+// cleanLocation accepts only a path inside the repository, even once a server unescapes it. xml:base is never used.
 func cleanLocation(href string) (string, error) {
 	for _, spelling := range []string{href, unescapeSeparators.Replace(href)} {
 		clean := path.Clean(spelling)

@@ -36,7 +36,7 @@ type Expression struct {
 // IsRich reports whether the dependency is an expression in parentheses.
 func (d Dependency) IsRich() bool { return strings.HasPrefix(d.Name, "(") }
 
-// Expression parses a rich dependency. Any other is its own leaf.
+// Expression parses a rich dependency. A plain one gives a single leaf.
 func (d Dependency) Expression() (Expression, error) {
 	if !d.IsRich() {
 		return Expression{Leaf: d}, nil
@@ -182,7 +182,7 @@ func (p *richParser) group(depth int) (Expression, error) {
 		case word == ")" && e.Operator == "":
 			return operand, nil
 		case word == ")":
-			if (e.Operator == With || e.Operator == Without) && !e.isOfOnePackage() {
+			if (e.Operator == With || e.Operator == Without) && !e.matchesSinglePackage() {
 				return Expression{}, fmt.Errorf("%s cannot hold and, if or unless", e.Operator)
 			}
 			return e, nil
@@ -198,7 +198,7 @@ func (p *richParser) group(depth int) (Expression, error) {
 	}
 }
 
-func (e Expression) isOfOnePackage() bool {
+func (e Expression) matchesSinglePackage() bool {
 	return e.Operator != And && !e.Operator.isConditional() &&
-		!slices.ContainsFunc(e.Operands, func(operand Expression) bool { return !operand.isOfOnePackage() })
+		!slices.ContainsFunc(e.Operands, func(operand Expression) bool { return !operand.matchesSinglePackage() })
 }

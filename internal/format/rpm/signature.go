@@ -13,7 +13,7 @@ import (
 
 // Policy says which signatures the target system accepts.
 type Policy struct {
-	// AllowSHA1 admits SHA-1, which EL9 and later refuse. MD5 is never admitted.
+	// AllowSHA1 accepts SHA-1, which EL9 and later refuse. MD5 is never accepted.
 	AllowSHA1 bool
 }
 
@@ -29,9 +29,8 @@ func (p Policy) admit(digest crypto.Hash) error {
 	return nil
 }
 
-// VerifyDetached checks a signature file, such as repomd.xml.asc, over data.
-// Of several signatures one good one is enough, so that keys can rotate.
-// SHA-1 and MD5 are refused.
+// VerifyDetached verifies a signature file, such as repomd.xml.asc, over data. One good signature is enough, so that
+// keys can be rotated. SHA-1 and MD5 are refused.
 func (k *Keyring) VerifyDetached(data, signature []byte) error {
 	packets, err := readPGPFile(signature, openpgp.SignatureType)
 	if err != nil {
@@ -87,7 +86,7 @@ func (k *Keyring) startCheck(p *packet.OpaquePacket, policy Policy, types ...pac
 }
 
 func (c signatureCheck) finish(what string) error {
-	// rpm also compares the two digest bytes that a signature repeats; the library does not.
+	// rpm also checks the signature's copy of the first two digest bytes, which the OpenPGP library does not.
 	if c.signer.key.VerifySignature(c.sum, c.sig) != nil || [2]byte(c.sum.Sum(nil)) != c.sig.HashTag {
 		return altered("the %s is not what key %s signed", what, c.signer.fingerprint)
 	}
@@ -122,9 +121,8 @@ func parseSignature(p *packet.OpaquePacket, policy Policy) (*packet.Signature, e
 	return sig, nil
 }
 
-// v3AsV4 lays out a version 3 signature, which many vendors' packages carry
-// and the library refuses, as version 4 (RFC 4880, 5.2.2 and 5.2.3). The
-// mathematics is the same; what differs is the suffix hashed after the content.
+// v3AsV4 converts a version 3 signature to the version 4 layout (RFC 4880, 5.2.2 and 5.2.3), because many vendors'
+// packages have one and the library rejects it. Only the suffix that is hashed after the content differs.
 func v3AsV4(v3 []byte) (v4, suffix []byte) {
 	sigType, created, keyID, algorithms, value := v3[2], v3[3:7], v3[7:15], v3[15:17], v3[17:]
 	const creationTime, issuer = 2, 16

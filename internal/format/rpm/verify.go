@@ -26,15 +26,13 @@ const (
 
 // Verified is a package whose header and payload are as a trusted key signed them.
 type Verified struct {
-	// Package comes from the signed header. Compare it with what was asked
-	// for: a signature does not say that this is the right package.
+	// Package comes from the signed header. Compare it with the request, since any signed package would verify.
 	Package Package
 	// Signer is the primary key's fingerprint, also when a subkey signed.
 	Signer string
 }
 
-// VerifyPackage reads a package to its end, holding only its headers in
-// memory. As for rpm, every signature and digest that it carries must be good.
+// VerifyPackage verifies a package as it streams it. As in rpm, every signature and digest in it must be valid.
 func VerifyPackage(r io.Reader, keys *Keyring, policy Policy) (Verified, error) {
 	signatures, main, err := readHeaders(r)
 	if err != nil {
@@ -93,11 +91,10 @@ func (v verifier) verify(payload io.Reader) (signer string, err error) {
 	return signer, v.checkPayload(payload, overWhole)
 }
 
-// checkHeaderDigests proves nothing, as anyone can rewrite these. But rpm
-// would refuse the package at the site if one were wrong.
+// checkHeaderDigests adds no security, as these are unsigned. But rpm would reject a wrong one at the site.
 func (v verifier) checkHeaderDigests() error {
 	for t, function := range map[tag]crypto.Hash{tagHeaderSHA1: crypto.SHA1, tagHeaderSHA256: crypto.SHA256} {
-		if v.signatures.has(t) && !hasDigest(v.afterHeader(function.New()), v.signatures.text(t)) {
+		if v.signatures.has(t) && !hasDigest(v.hashHeader(function.New()), v.signatures.text(t)) {
 			return altered("the header does not match its digest")
 		}
 	}
@@ -120,7 +117,7 @@ func (v verifier) startChecks(tags ...tag) ([]signatureCheck, error) {
 		if err != nil {
 			return nil, err
 		}
-		v.afterHeader(check.sum)
+		v.hashHeader(check.sum)
 		checks = append(checks, check)
 	}
 	return checks, nil
@@ -176,13 +173,12 @@ func (v verifier) payloadDigests() ([]pendingDigest, error) {
 	}
 	// Like the header's digests, this is checked only because rpm will.
 	if stored, ok := v.signatures.values[tagWholeMD5]; ok {
-		digests = append(digests, pendingDigest{v.afterHeader(crypto.MD5.New()), hex.EncodeToString(stored.data)})
+		digests = append(digests, pendingDigest{v.hashHeader(crypto.MD5.New()), hex.EncodeToString(stored.data)})
 	}
 	return digests, nil
 }
 
-// afterHeader returns sum with the main header written to it.
-func (v verifier) afterHeader(sum hash.Hash) hash.Hash {
+func (v verifier) hashHeader(sum hash.Hash) hash.Hash {
 	_, _ = sum.Write(v.main.raw)
 	return sum
 }

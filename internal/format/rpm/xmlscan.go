@@ -17,12 +17,9 @@ const (
 	maxXMLDepth = 32
 )
 
-// xmlScanner walks the elements of an XML document without allocating.
-// Primary metadata runs to hundreds of megabytes, and encoding/xml takes
-// twice as long to split it as we take to read it (see BenchmarkReadPrimary).
-// It ignores namespace prefixes, and refuses a DOCTYPE.
-//
-// The first error sticks, and ends every loop over child.
+// xmlScanner walks the elements of an XML document without allocating. Primary metadata runs to hundreds of megabytes,
+// and encoding/xml takes twice as long just to tokenize it (see BenchmarkReadPrimary). It ignores namespace prefixes,
+// and refuses a DOCTYPE. After the first error, err stays set and child returns false.
 type xmlScanner struct {
 	pieces *bufio.Scanner
 	err    error
@@ -34,7 +31,7 @@ type xmlScanner struct {
 	// selfClosed says that the current element has no end tag to come.
 	selfClosed bool
 
-	// name and attributes are the current element's, until the scanner moves.
+	// name and attributes belong to the current element, and are valid until the scanner advances.
 	name, attributes []byte
 
 	collecting bool
@@ -50,8 +47,8 @@ func newXMLScanner(r io.Reader) *xmlScanner {
 
 func (s *xmlScanner) fail(err error) { s.err = cmp.Or(s.err, err) }
 
-// child moves to the next element directly inside the one at depth, skipping
-// whatever is left of the last one. It returns false when that parent ends.
+// child moves to the next element directly inside the one at depth, skipping whatever is left of the last one. It
+// returns false when that parent ends.
 func (s *xmlScanner) child(depth int) bool {
 	for s.err == nil && s.depth >= depth {
 		if s.step() && s.depth == depth+1 {
@@ -61,7 +58,7 @@ func (s *xmlScanner) child(depth int) bool {
 	return false
 }
 
-// text reads the current element to its end. The result lasts until the next call.
+// text consumes the current element and returns its text, which is valid until the next call.
 func (s *xmlScanner) text() []byte {
 	s.collecting, s.collected = true, s.collected[:0]
 	for depth := s.depth; s.err == nil && s.depth >= depth; {
@@ -74,8 +71,8 @@ func (s *xmlScanner) text() []byte {
 	return bytes.TrimSpace(s.collected)
 }
 
-// step reads one piece of markup, and reports whether it starts an element.
-// After the root element, the end of the input is the error io.EOF.
+// step reads one piece of markup, and reports whether it starts an element. After the root element, the end of the
+// input is the error io.EOF.
 func (s *xmlScanner) step() bool {
 	if s.selfClosed {
 		s.selfClosed = false
@@ -132,7 +129,7 @@ func (s *xmlScanner) start(inside []byte) {
 	s.depth++
 }
 
-// attribute takes the current element's next attribute. The name is empty when none is left.
+// attribute consumes the current element's next attribute. The name is empty when none is left.
 func (s *xmlScanner) attribute() (name, value []byte) {
 	name, rest, ok := bytes.Cut(s.attributes, []byte("="))
 	if !ok {
@@ -148,7 +145,7 @@ func (s *xmlScanner) attribute() (name, value []byte) {
 	return nil, nil
 }
 
-// find takes attributes up to the named one, and returns its value.
+// find consumes attributes up to the named one, and returns its value.
 func (s *xmlScanner) find(want string) []byte {
 	for {
 		if name, value := s.attribute(); len(name) == 0 || string(name) == want {

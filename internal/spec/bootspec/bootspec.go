@@ -1,5 +1,5 @@
-// Package bootspec is what the builder of a disk and the programs on it agree on.
-// Disks in the field depend on every name here.
+// Package bootspec defines the names and file formats that a disk's builder and the programs on the disk share.
+// Deployed disks depend on all of them.
 package bootspec
 
 import (
@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Version is that of the disk's layout and of each document on it.
+// Version is the version of the disk layout and of each JSON file defined here.
 const Version = 1
 
-// Partition is a name in the GPT.
+// Partition is a GPT partition name.
 type Partition string
 
 // The partitions, in their order on the disk.
@@ -30,18 +30,17 @@ const (
 	MountsFile = Dir + "/mounts.json"
 )
 
-// BootedFile holds Booted. It exists only on a node that runs from a disk of ours.
+// BootedFile holds Booted. It exists only on a node that booted from a bundler disk.
 const BootedFile = "/run/bundler/booted.json"
 
 // Mounts tells /init what to keep on the data partition, apart from the overlay on /etc.
 type Mounts struct {
 	Version int `json:"version"`
-	// Writable lists folders of the root, with no link in their paths and none
-	// beneath another. Each starts as a copy of what the root has there.
+	// Writable lists directories that start as a copy of the root's. No path is nested or goes through a symlink.
 	Writable []string `json:"writable"`
 }
 
-// Booted is what /init found.
+// Booted records the drive, partitions and root that /init booted from.
 type Booted struct {
 	Version int `json:"version"`
 	// Disk and Devices are paths under /dev.
@@ -51,7 +50,7 @@ type Booted struct {
 	Root    Root                 `json:"root"`
 }
 
-// Escape is `systemd-escape --path`. It names a writable folder on the data partition, and its mount unit.
+// Escape is `systemd-escape --path`. It names a writable directory on the data partition, and its mount unit.
 func Escape(dir string) string {
 	var name strings.Builder
 	for i, c := range []byte(strings.Trim(dir, "/")) {

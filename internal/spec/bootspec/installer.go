@@ -8,16 +8,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// PlanFile holds a Plan, from the root of an initrd. It makes /init the installer.
+// PlanFile holds a Plan, relative to the root of an initrd. If it exists, /init runs the installer.
 const PlanFile = "installer.json"
 
-// Plan is what an installer does. It lies in the kernel image, so a Secure Boot signature covers it.
+// Plan tells an installer what to write, and where. It is inside the kernel image, so Secure Boot covers it.
 type Plan struct {
 	Version int `json:"version"`
-	// Name is the bundle's.
+	// Name is the name of the bundle.
 	Name    string  `json:"name"`
 	Payload Payload `json:"payload"`
-	// GUID, Size and SectorSize are those of the disk in the payload. No upgrade changes the GUID.
+	// GUID, Size and SectorSize describe the disk in the payload. Upgrades never change the GUID.
 	GUID       string `json:"guid"`
 	Size       int64  `json:"size"`
 	SectorSize int    `json:"sectorSize"`
@@ -26,16 +26,16 @@ type Plan struct {
 	Rule   Rule   `json:"rule"`
 }
 
-// Payload is the disk as qcow2, in one run of the medium's bytes.
+// Payload locates the disk image, in qcow2 format, as a byte range of the installation medium.
 type Payload struct {
 	Offset int64        `json:"offset"`
 	Size   int64        `json:"size"`
 	Digest store.Digest `json:"digest"`
 }
 
-// Rule is the profile's os.install. A disk must fit each field that is set, and one item of each list.
+// Rule is the profile's os.install. A drive must match every field that is set, and one item of each list.
 type Rule struct {
-	// In these four, * stands for any text, and case does not matter.
+	// In these patterns * matches any text, and case is ignored.
 	Devices     []string `json:"devices,omitempty"`
 	Controllers []string `json:"controllers,omitempty"`
 	Models      []string `json:"models,omitempty"`
@@ -44,17 +44,17 @@ type Rule struct {
 	Transports []Transport `json:"transports,omitempty"`
 	MinSize    int64       `json:"minSize,omitempty"`
 	MaxSize    int64       `json:"maxSize,omitempty"`
-	// Removable lets in disks that are removable or on USB.
+	// Removable also allows drives that are removable or on USB.
 	Removable bool `json:"removable,omitempty"`
 
-	// WipeData and WipeNode say what the chosen disk may hold: a node of another build, or anything else.
+	// WipeNode allows erasing a node from another build, and WipeData erasing anything else.
 	WipeData bool `json:"wipeData,omitempty"`
 	WipeNode bool `json:"wipeNode,omitempty"`
-	// PowerOff ends an installation, in place of starting the node.
+	// PowerOff powers off after the installation, instead of starting the node.
 	PowerOff bool `json:"powerOff,omitempty"`
 }
 
-// Transport is how a disk is attached.
+// Transport is how a drive is attached.
 type Transport string
 
 // The transports. SCSI includes SAS and the volumes of RAID controllers.
@@ -80,5 +80,5 @@ func DecodePlan(data []byte) (Plan, error) {
 	return p, nil
 }
 
-// MediumID is the ID of the ISO whose PlanFile has this content.
+// MediumID derives an installer ISO's ID from the content of its PlanFile.
 func MediumID(planFile []byte) string { return fmt.Sprintf("%X", sha256.Sum256(planFile)) }

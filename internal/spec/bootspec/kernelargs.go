@@ -6,14 +6,14 @@ import (
 	"strings"
 )
 
-// KernelArgName returns an argument's name, in which the kernel takes - and _ as the same.
+// KernelArgName returns an argument's name with - replaced by _, since the kernel treats them alike.
 func KernelArgName(arg string) string {
 	name, _, _ := strings.Cut(unquote(strings.TrimSpace(arg)), "=")
 	return strings.ReplaceAll(name, "-", "_")
 }
 
-// QuoteKernelArg keeps arg one argument. The kernel knows double quotes, and no way to escape one.
-// An error is the rest of a sentence that starts with arg.
+// QuoteKernelArg quotes arg so that the kernel reads it as one argument. The kernel supports double quotes, but no
+// escapes. An error's text continues a sentence whose subject is arg.
 func QuoteKernelArg(arg string) (string, error) {
 	arg = unquote(strings.TrimSpace(arg))
 	name, value, _ := strings.Cut(arg, "=")

@@ -9,22 +9,22 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// PersonalFile is on the ESP. It has PersonalSize bytes from the start, so that
-// it is filled and wiped in place and no FAT is ever changed.
+// PersonalFile is on the ESP. It always has PersonalSize bytes, so that it can be written and wiped in place, without
+// changing the FAT.
 const (
 	PersonalFile = "/bundler/node.json"
 	PersonalSize = 8 << 10
 )
 
-// Personal is what sets one copy of a disk apart from the others.
+// Personal holds the settings of one flashed copy of a disk.
 type Personal struct {
 	Version int    `json:"version"`
 	Node    string `json:"node,omitempty"`
 	// Role is for a machine that the inventory does not list.
 	Role rke2.Role `json:"role,omitempty"`
-	// Join keeps a bootstrap node from ever starting a cluster.
+	// Join makes a bootstrap node join the existing cluster instead of starting a new one.
 	Join bool `json:"join,omitempty"`
-	// Token is the cluster's join token, until first boot takes it away.
+	// Token is the cluster's join token. First boot wipes it from the ESP.
 	Token string `json:"token,omitempty"`
 }
 
@@ -41,7 +41,7 @@ func (p Personal) Encode() ([]byte, error) {
 	return fmt.Appendf(nil, "%s%*s\n", data, PersonalSize-1-len(data), ""), nil
 }
 
-// DecodePersonal reads PersonalFile. Its errors hold none of the file's text.
+// DecodePersonal reads PersonalFile. Its errors never quote the file, which may hold the token.
 func DecodePersonal(data []byte) (Personal, error) {
 	var p Personal
 	if json.Unmarshal(textfile.Decode(data), &p) != nil {

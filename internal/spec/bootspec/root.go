@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// BlockSize is that of dm-verity's data and of its hashes.
+// BlockSize is the size of dm-verity's data blocks and hash blocks.
 const BlockSize = 4096
 
 const (
@@ -18,16 +18,15 @@ const (
 	maxBlocks = 1 << 32
 )
 
-// Root identifies a root filesystem. A slot holds its Blocks, and then at once its
-// dm-verity tree: format 1, SHA-256, no salt, no superblock, the top block first.
-// No argument names the slot, so one signed kernel image serves in either:
-// /init takes the slot whose top block has the Hash.
+// Root identifies a root filesystem. A slot holds its Blocks, directly followed by its dm-verity hash tree (format 1,
+// SHA-256, no salt, no superblock, top block first). The kernel arguments name no slot, so one signed kernel image
+// works for both: /init picks the slot whose top block has this Hash.
 type Root struct {
 	Blocks int64        `json:"blocks"`
 	Hash   store.Digest `json:"hash"`
 }
 
-// TreeOffset is where the filesystem ends and the top block of hashes lies.
+// TreeOffset is the offset at which the filesystem ends and the hash tree starts.
 func (r Root) TreeOffset() int64 { return r.Blocks * BlockSize }
 
 // KernelArgs returns the arguments that ParseRoot reads.

@@ -20,7 +20,7 @@ var (
 	canal = hostunits.Cluster{Provider: rke2.Canal, PodCIDR: []netip.Prefix{pods4}}
 )
 
-// host is a folder with a node's files. The script's PATH holds only stubs and
+// host is a directory with a node's files. The script's PATH holds only stubs and
 // four text tools, so it cannot reach this machine's network or systemd.
 type host struct {
 	t    *testing.T

@@ -1,5 +1,5 @@
-// Package hostunits holds the systemd units that prepare a host for RKE2 at every
-// boot, and their settings. They need systemd, a shell and ip, and use bundler-node where there is one.
+// Package hostunits generates the systemd units and settings that prepare a host for RKE2 at every boot. They need only
+// systemd, a shell and ip, and use bundler-node if it is installed.
 package hostunits
 
 import (
@@ -18,7 +18,7 @@ import (
 const (
 	UnitDir = "/etc/systemd/system"
 	Script  = libDir + "/prepare.sh"
-	// NodeSettings tells the script the node's role and place in the network.
+	// NodeSettings gives the script the node's role, address, gateway and MAC.
 	NodeSettings = "/etc/bundler/node.conf"
 
 	libDir = "/usr/local/lib/bundler"
@@ -36,18 +36,18 @@ var (
 	script string
 )
 
-// admission ends a server's drop-in. Unlike the other steps, it keeps RKE2 from starting if it fails.
+// admission is the last line of a server's drop-in. Unlike the other steps, its failure stops RKE2 from starting.
 const admission = "ExecStartPre=/bin/sh " + Script + " admit\n"
 
-// With "-" for mode and owner, a folder that exists keeps its own.
-const folders = `d /etc/cni/net.d - - -
+// tmpfiles has "-" for mode and owner, so that an existing directory keeps its own.
+const tmpfiles = `d /etc/cni/net.d - - -
 d /etc/rancher/node - - -
 d /etc/rancher/rke2 - - -
 d /var/lib/kubelet - - -
 d /var/lib/rancher/rke2 - - -
 `
 
-// IPv6 forwarding is left to the script, which must first see to router advertisements.
+// The script enables IPv6 forwarding itself, because it must first keep router advertisements working.
 const (
 	sysctls  = "net.ipv4.conf.all.forwarding = 1\nnet.ipv4.conf.default.forwarding = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"
 	sysctls6 = "net.bridge.bridge-nf-call-ip6tables = 1\n"
@@ -55,7 +55,7 @@ const (
 
 const calicoLinks = "cali* tunl* vxlan.calico vxlan-v6.calico wireguard.cali wg-v6.cali"
 
-// providerLinks names the interfaces that each provider makes.
+// providerLinks names the interfaces that each CNI creates. links() in prepare.sh has its own list of them.
 var providerLinks = map[rke2.CNI]string{
 	rke2.Canal:   "flannel* " + calicoLinks,
 	rke2.Calico:  calicoLinks,
@@ -63,21 +63,21 @@ var providerLinks = map[rke2.CNI]string{
 	rke2.Flannel: "flannel* cni0",
 }
 
-// File is an entry with its content, which a symlink lacks.
+// File is a layout entry with its content. A symlink has none.
 type File struct {
 	layout.Entry
 	Content []byte
 }
 
-// Cluster is what the units know of the profile.
+// Cluster is the part of a profile that the units depend on.
 type Cluster struct {
 	Provider rke2.CNI
 	PodCIDR  []netip.Prefix // the primary family first
-	// HasInventory says that a server must learn its identity before it may start.
+	// HasInventory stops a server from starting until it has its identity from the inventory.
 	HasInventory bool
 }
 
-// Files returns what every node gets.
+// Files returns the files that are the same on every node.
 func Files(c Cluster) []File {
 	var files []File
 	names, _ := fs.Glob(units, "units/*") // embedded files are always there
@@ -105,7 +105,7 @@ func Files(c Cluster) []File {
 	files = append(files,
 		newFile(Script, script),
 		newFile(libDir+"/cluster.conf", settings),
-		newFile("/etc/tmpfiles.d/bundler-rke2.conf", folders),
+		newFile("/etc/tmpfiles.d/bundler-rke2.conf", tmpfiles),
 		newFile("/etc/modules-load.d/bundler-rke2.conf", "overlay\nbr_netfilter\n"),
 		newFile("/etc/sysctl.d/90-bundler-rke2.conf", kernel),
 	)
@@ -117,8 +117,8 @@ func Files(c Cluster) []File {
 	return files
 }
 
-// RoleFile names the role of a tree that was extracted or copied, not applied.
-// Each role's tree has its own, so that it agrees with the config.yaml beside it.
+// RoleFile gives the role to a node whose tree was extracted or copied instead of applied. Each role's tree has its
+// own, to match its config.yaml.
 func RoleFile(role rke2.Role) File {
 	return newFile(libDir+"/role.conf", "role="+string(role)+"\n")
 }

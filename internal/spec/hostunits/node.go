@@ -11,7 +11,7 @@ import (
 
 // NodeFiles returns one node's settings, and the links that enable StartUnit and its role's unit.
 func NodeFiles(id inventory.Identity, install rke2.Install) []File {
-	// Each value is printed from its parsed form, so none can hold a second line.
+	// Each value is formatted from its parsed form, so none can inject another line.
 	role := rke2.Agent
 	if id.Role == rke2.Server {
 		role = rke2.Server

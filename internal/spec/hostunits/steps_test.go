@@ -12,14 +12,14 @@ import (
 )
 
 func TestStateIsLaidOutEvenIfActivationFails(t *testing.T) {
-	const folders = "systemd-tmpfiles --create /etc/tmpfiles.d/bundler-rke2.conf"
+	const directories = "systemd-tmpfiles --create /etc/tmpfiles.d/bundler-rke2.conf"
 	h := newHost(t, canal)
-	h.expect("state", outcome{changes: folders})
+	h.expect("state", outcome{changes: directories})
 
 	h.write(rke2.EtcdSysusers, rke2.EtcdSysusersContent)
 	h.stub("/usr/local/bin/bundler-node", "*) exit 1 ;;")
 	h.expect("state", outcome{
-		changes: "bundler-node activate --if-interrupted; " + folders + "; systemd-sysusers " + rke2.EtcdSysusers,
+		changes: "bundler-node activate --if-interrupted; " + directories + "; systemd-sysusers " + rke2.EtcdSysusers,
 		said:    "failed: ", failed: true,
 	})
 }

@@ -15,7 +15,7 @@ import (
 func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	config := rke2.Config{}
 	maps.Copy(config, base)
-	// config.yaml is the first file that RKE2 reads, so "key+" there appends only to its own "key".
+	// RKE2 reads config.yaml before its drop-ins, so "key+" in it can append only to "key" in the same file.
 	take := func(key string) []string {
 		items := slices.Concat(config[key].Fields(), config[key+"+"].Fields())
 		delete(config, key)
@@ -37,7 +37,7 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 		addresses = append(addresses, address.Addr().String())
 	}
 	if len(addresses) > 0 {
-		// Of the profile's own addresses, one of a family that the node lacks stays: a dual-stack node needs both.
+		// Keep a node-ip from the profile if the node has no address of that family, since dual-stack needs both.
 		others := slices.DeleteFunc(take("node-ip"), func(ip string) bool {
 			return len(addresses) > 1 || strings.Contains(ip, ":") == id.Address.Addr().Is6()
 		})
@@ -76,7 +76,7 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	return config
 }
 
-// lastOfEach keeps the last of the items that are the same by identify, in the place of the first.
+// lastOfEach removes items for which identify gives the same key. The last one wins, at the position of the first.
 func lastOfEach(items []string, identify func(string) string) []string {
 	var kept []string
 	at := map[string]int{}
@@ -95,13 +95,13 @@ func labelKey(label string) string {
 	return key
 }
 
-// taintKey is the key and the effect: the API server refuses a node that has such a pair twice.
+// taintKey is a taint's key and effect, which the API server requires to be unique on a node.
 func taintKey(taint string) string {
 	pair, effect, _ := strings.Cut(taint, ":")
 	return labelKey(pair) + ":" + effect
 }
 
-// JoinURLs lists where a server may find its cluster: at the join address, unless that is its own, and at the other servers.
+// JoinURLs lists where a server can join its cluster: the join address, unless it is its own, then the other servers.
 func (id Identity) JoinURLs(base rke2.Config) (urls []string) {
 	address := cmp.Or(base.Last("server+"), base.Last("server"))
 	if address == "" && id.Server != "" {
@@ -122,8 +122,8 @@ func (id Identity) isOwn(host string) bool {
 	return host == id.Name || slices.ContainsFunc(id.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == host })
 }
 
-// Joining returns the identity of a bootstrap node whose cluster exists already. Any
-// other node is returned as it is, and so is one that has no other server to turn to.
+// Joining makes a bootstrap node join its existing cluster instead of starting one. Other nodes are returned unchanged,
+// as is a bootstrap node with no other server to join.
 func (id Identity) Joining(base rke2.Config) Identity {
 	if urls := id.JoinURLs(base); id.Bootstrap && len(urls) > 0 {
 		id.Bootstrap, id.JoinAt = false, urls[0]

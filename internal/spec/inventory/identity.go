@@ -26,7 +26,7 @@ const (
 	ByHostname = "host name"
 )
 
-// Identity is one machine's place in its cluster. It is stored on the node.
+// Identity is one machine's name, role and addresses in its cluster. It is stored on the node.
 type Identity struct {
 	// Name is the node's name in Kubernetes. It is "" where RKE2 is left to use the host name.
 	Name      string    `json:"name,omitempty"`
@@ -34,15 +34,15 @@ type Identity struct {
 	Bootstrap bool      `json:"bootstrap,omitempty"`
 	Listed    bool      `json:"listed,omitempty"`
 	MatchedBy string    `json:"matchedBy,omitempty"`
-	// RoleUnknown marks a machine that a list of nodes leaves out, and that would be a server only by default.
+	// RoleUnknown is set if the inventory omits this machine, and it is a server only by default.
 	RoleUnknown bool `json:"roleUnknown,omitempty"`
 	// Server is the host at which the cluster's nodes join.
 	Server string `json:"server,omitempty"`
-	// OtherServers are the hosts of the inventory's servers, but for this one.
+	// OtherServers are the addresses or names of the inventory's other servers.
 	OtherServers []string `json:"otherServers,omitempty"`
 	// JoinAt is the URL at which a bootstrap node joins instead of starting the cluster.
 	JoinAt string `json:"joinAt,omitempty"`
-	// Clustered says that the inventory describes a cluster, not machines that each stand alone.
+	// Clustered is set if the inventory describes a cluster, as opposed to standalone machines.
 	Clustered     bool              `json:"clustered,omitempty"`
 	MAC           string            `json:"mac,omitempty"`
 	Address       netip.Prefix      `json:"address,omitzero"`
@@ -52,17 +52,17 @@ type Identity struct {
 	Taints        []string          `json:"taints,omitempty"`
 }
 
-// Joins reports whether the node needs another's token. A server of which the
-// inventory says nothing also needs one if the profile's own settings name a server.
+// Joins reports whether the node joins an existing cluster, and so needs its token. It does not consider a `server`
+// setting in rke2.config, which also makes a node join.
 func (id Identity) Joins() bool {
 	return !id.Bootstrap && (id.Clustered || id.Server != "" || id.Role == rke2.Agent)
 }
 
-// Addresses is Node.Addresses.
+// Addresses returns the node's addresses, with the cluster's primary family first.
 func (id Identity) Addresses() []netip.Prefix { return valid(id.Address, id.SecondAddress) }
 
-// Identify finds a machine by name if one is given, else by MAC, else by host
-// name. One that is not listed gets role, or else defaultRole, and joins the others.
+// Identify finds a machine in the inventory by name if one is given, else by MAC, else by host name. An unlisted
+// machine gets role, or else defaultRole, and joins the listed ones.
 func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Facts) (Identity, error) {
 	name = hostName(name)
 	node, matchedBy, err := inv.find(name, facts)
@@ -85,7 +85,7 @@ func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Fa
 	for _, other := range inv.where(func(n Node) bool { return n.Role == rke2.Server && n.Name != node.Name }) {
 		id.OtherServers = append(id.OtherServers, other.host())
 	}
-	// A cluster of one need not give an address, but a stranger must still not start a second cluster.
+	// A single-node inventory may have no join address, but an unlisted machine must not start a second cluster.
 	if first := slices.IndexFunc(inv.Nodes, func(n Node) bool { return n.Bootstrap }); id.Server == "" && first >= 0 && !id.Bootstrap {
 		id.Server = inv.Nodes[first].Name
 	}
@@ -100,9 +100,9 @@ func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Fa
 	return id, nil
 }
 
-// find returns no matchedBy for a machine that is not listed.
+// find returns an empty matchedBy for a machine that is not listed.
 func (inv Inventory) find(name string, facts Facts) (node Node, matchedBy string, err error) {
-	found, matchedBy := inv.owning(facts.MACs), ByMAC
+	found, matchedBy := inv.withMAC(facts.MACs), ByMAC
 	if name != "" {
 		found, matchedBy = inv.named(name), ByName
 	} else if len(found) == 0 {
@@ -140,7 +140,7 @@ func (inv Inventory) checkUnlisted(name string) error {
 	return failure.Input.Errorf("cluster.nodes has no node %.80q; choose %s", name, yamldoc.Either(names))
 }
 
-// named prefers the exact name. Otherwise one side must be short: a1.east is not a1.west.
+// named prefers an exact match. Otherwise one name must be the other's first label, so a1.east never matches a1.west.
 func (inv Inventory) named(name string) []Node {
 	if exact := inv.where(func(n Node) bool { return n.Name == name }); len(exact) > 0 {
 		return exact
@@ -148,7 +148,7 @@ func (inv Inventory) named(name string) []Node {
 	return inv.where(func(n Node) bool { return shortName(n.Name) == name || n.Name == shortName(name) })
 }
 
-func (inv Inventory) owning(macs []string) []Node {
+func (inv Inventory) withMAC(macs []string) []Node {
 	own := map[string]bool{}
 	for _, mac := range macs {
 		own[strings.ToLower(strings.TrimSpace(mac))] = true

@@ -1,5 +1,4 @@
-// Package inventory is the inventory of a cluster's nodes, and the rules by which
-// a machine finds its own identity in it.
+// Package inventory lists a cluster's nodes, and works out which of them a machine is and how to configure it.
 package inventory
 
 import (
@@ -13,14 +12,14 @@ import (
 // JoinPort is where a server lets other nodes join. It is not the API server's 6443.
 const JoinPort = "9345"
 
-// JoinURL returns the setting `server` by which a node joins at a host name or address.
+// JoinURL returns the value of RKE2's `server` setting for a host name or address.
 func JoinURL(host string) string { return "https://" + net.JoinHostPort(host, JoinPort) }
 
 // Inventory lists the nodes that one bundle serves.
 type Inventory struct {
 	// Server is the host name or address at which nodes join; "" for a cluster of one.
 	Server string `json:"server,omitempty"`
-	// Labels go on every node, listed or not. A value may name facts.
+	// Labels apply to every node, listed or not. A value may contain facts, such as {{dmi.vendor}}.
 	Labels map[string]string `json:"labels,omitempty"`
 	Nodes  []Node            `json:"nodes,omitempty"`
 }
@@ -39,7 +38,7 @@ type Node struct {
 	Taints        []string          `json:"taints,omitempty"` // key=value:Effect
 }
 
-// Addresses returns none, one or both, with that of the cluster's primary family first.
+// Addresses returns the node's addresses, with the cluster's primary family first.
 func (n Node) Addresses() []netip.Prefix { return valid(n.Address, n.SecondAddress) }
 
 func valid(addresses ...netip.Prefix) []netip.Prefix {

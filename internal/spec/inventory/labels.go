@@ -30,10 +30,10 @@ var (
 	notInLabel   = regexp.MustCompile(`[^-A-Za-z0-9_.]+`)
 )
 
-// IsDNSName reports whether Kubernetes takes text as the name of a node.
+// IsDNSName reports whether Kubernetes accepts text as a node name.
 func IsDNSName(text string) bool { return len(text) <= 253 && dnsPattern.MatchString(text) }
 
-// ownLabels are the labels under kubernetes.io that a kubelet may give its own node, besides two prefixes.
+// ownLabels are the kubernetes.io labels that a kubelet may set on its node, besides two prefixes in CheckLabel.
 var ownLabels = strings.Fields(`
 	kubernetes.io/hostname kubernetes.io/os kubernetes.io/arch
 	topology.kubernetes.io/zone topology.kubernetes.io/region
@@ -76,8 +76,7 @@ func checkValue(value string) error {
 	return nil
 }
 
-// ExpandLabel puts facts into a label's value. Firmware's text, such as
-// "Dell Inc.", is cut down to what a label may hold.
+// ExpandLabel fills facts into a label value, and replaces what a label cannot contain: "Dell Inc." gives Dell-Inc.
 func ExpandLabel(value string, known map[Fact]string) string {
 	trim := func(text string) string { return strings.Trim(text, "-_.") }
 	value = factPattern.ReplaceAllStringFunc(value, func(placeholder string) string {
@@ -93,7 +92,7 @@ func ExpandLabel(value string, known map[Fact]string) string {
 // Effects lists what a taint can do to a pod that does not tolerate it.
 func Effects() []string { return []string{"NoSchedule", "PreferNoSchedule", "NoExecute"} }
 
-// Taint returns a taint as the kubelet takes it.
+// Taint validates a taint, and formats it for the kubelet.
 func Taint(key, value, effect string) (string, error) {
 	effects := Effects()
 	i := slices.IndexFunc(effects, func(known string) bool { return strings.EqualFold(known, effect) })

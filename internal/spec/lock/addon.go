@@ -6,24 +6,23 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Addon pins what one add-on downloads. A present add-on that downloads nothing and has no chart is not listed.
+// Addon pins an add-on's chart or downloads. An add-on with neither is listed only if it is Absent.
 type Addon struct {
 	Name string `json:"name"`
-	// Absent says that the bundle uninstalls the add-on. Its pins then serve only to find its delete hooks.
+	// Absent means that the bundle uninstalls the add-on. The pins are then used only to find its delete hooks.
 	Absent    bool    `json:"absent,omitempty"`
 	Chart     *Chart  `json:"chart,omitempty"`
 	Manifests []Input `json:"manifests,omitempty"`
-	// Delivered is the layer that the pins become in a bundle: the chart as base64, or the manifests as
-	// a server gets them, or the comment that stands for an absent add-on. An older lock has none,
-	// and neither has a present add-on with manifests of the profile's own.
+	// Delivered is the bundle layer built from the pins: the base64 chart, the manifests as a server gets them, or
+	// rke2.AbsentManifest. It is nil if the add-on is present and has local manifests.
 	Delivered *store.Blob `json:"delivered,omitempty"`
-	// LiftedCRDs says that the chart is too large for RKE2, and is delivered without crds/.
+	// LiftedCRDs means that the chart is too large for RKE2, so its crds/ directory is delivered separately.
 	LiftedCRDs bool `json:"liftedCRDs,omitempty"`
-	// DeliveredCRDs is the layer that holds the lifted CRDs. There is none if the values or other add-ons leave none to install.
+	// DeliveredCRDs is the layer with those CRDs. It is nil if the values or other add-ons leave none to install.
 	DeliveredCRDs *store.Blob `json:"deliveredCRDs,omitempty"`
 }
 
-// Addon returns the pins of the add-on with this name; they are empty if there are none.
+// Addon returns the named add-on's pins, which are empty if the lock does not list it.
 func (l *Lock) Addon(name string) Addon {
 	if i := slices.IndexFunc(l.Addons, func(a Addon) bool { return a.Name == name }); i >= 0 {
 		return l.Addons[i]
@@ -35,20 +34,20 @@ func (l *Lock) Addon(name string) Addon {
 type Chart struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// Requested is the profile's spelling of Version, if the repository has another.
+	// Requested is the version as the profile writes it, if the repository writes it differently.
 	Requested string `json:"requested,omitempty"`
 	Repo      string `json:"repo,omitempty"`
-	// Folder says that the digest is of a folder's files as an uncompressed tar, not of an archive.
+	// Folder means that the chart is a directory, and the digest is that of its files as an uncompressed tar.
 	Folder bool `json:"folder,omitempty"`
 	ChartFile
 	Provenance   *ChartFile        `json:"provenance,omitempty"`
 	Dependencies []ChartDependency `json:"dependencies,omitempty"`
 }
 
-// ChartFile pins a download, a layer of an oci:// chart, or something beside the profile.
+// ChartFile pins a download, a layer of an oci:// chart, or a local file or directory.
 type ChartFile struct {
 	URL    string       `json:"url,omitempty"`
-	Path   string       `json:"path,omitempty"` // from the profile's folder
+	Path   string       `json:"path,omitempty"` // relative to the profile's directory
 	Size   int64        `json:"size"`
 	Digest store.Digest `json:"digest"`
 }
@@ -56,12 +55,12 @@ type ChartFile struct {
 // Blob identifies the file's content.
 func (f ChartFile) Blob() store.Blob { return store.Blob{Digest: f.Digest, Size: f.Size} }
 
-// ChartDependency pins a chart that was fetched because a folder lacks it.
+// ChartDependency pins a subchart that was downloaded because a local chart does not vendor it.
 type ChartDependency struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	Repo    string `json:"repo"`
-	Into    string `json:"into"` // the charts/ folder that it joins
+	Into    string `json:"into"` // the charts/ directory that it goes into
 	ChartFile
 }
 

@@ -35,7 +35,7 @@ type document struct {
 	Lock
 }
 
-// PathFor returns the place of a profile's lock: edge.yaml has edge.lock beside it.
+// PathFor returns the path of a profile's lock: edge.lock for edge.yaml.
 func PathFor(profile string) string {
 	switch ext := filepath.Ext(profile); strings.ToLower(ext) {
 	case ".yaml", ".yml", ".json":
@@ -83,7 +83,7 @@ func Read(path string) (*Lock, error) {
 	return l, nil
 }
 
-// Decode reads a lock strictly: a pin that it did not understand would be a pin lost.
+// Decode reads a lock, and rejects unknown fields, since ignoring one would silently drop a pin.
 func Decode(r io.Reader) (*Lock, error) {
 	data, err := bytesize.ReadAll(r, MaxSize)
 	switch {
@@ -139,14 +139,14 @@ func (l *Lock) check() error {
 			return fmt.Errorf("a blob of %d bytes, with the digest %q, lacks its size or digest", blob.Size, blob.Digest)
 		}
 	}
-	// A digest whose key is absent was never parsed, and would be written as one that cannot be.
+	// A missing digest decodes as "" without an error, but fails to parse in a round trip through JSON.
 	if written, err := json.Marshal(l); err != nil || json.Unmarshal(written, new(Lock)) != nil {
 		return errors.New("an entry lacks its digest, as when the file is cut short")
 	}
 	return nil
 }
 
-// Write replaces the file that path leads to in one step, and keeps its mode.
+// Write atomically replaces the file at path, following symbolic links, and preserves its access.
 func (l *Lock) Write(path string) error { return userfile.Write(path, l.encode()) }
 
 // Equal reports whether two locks pin the same things. other may be nil.

@@ -13,12 +13,11 @@ type Image struct {
 	Ref string `json:"ref"` // fully qualified, with a tag, a digest or both
 	// Digest is of the index or manifest that Ref names.
 	Digest store.Digest `json:"digest"`
-	// Manifests holds the one that each locked architecture runs.
+	// Manifests holds the digest of each locked architecture's manifest.
 	Manifests map[rke2.Arch]store.Digest `json:"manifests,omitempty"`
-	// Lacks lists the locked architectures that the image is not built for, so that no build asks again.
+	// Lacks lists the locked architectures that the image is not built for, so that builds need not check again.
 	Lacks []rke2.Arch `json:"lacks,omitempty"`
-	// Blobs lists what each architecture's part is made of: indexes, manifest, config and layers.
-	// An older lock has none.
+	// Blobs lists each architecture's indexes, manifest, config and layers.
 	Blobs map[rke2.Arch][]store.Blob `json:"blobs,omitempty"`
 }
 
@@ -40,11 +39,11 @@ func (i Image) Repository() string {
 // UsedImage pins an image that is not in RKE2's archives.
 type UsedImage struct {
 	Image
-	// For lists what asks for it: add-ons, "include" or "rke2".
+	// For lists what needs the image: add-ons by name, "include" or "rke2".
 	For []string `json:"for"`
 }
 
-// PinnedImages returns Images without the reasons for them.
+// PinnedImages returns Images without their For fields.
 func (l *Lock) PinnedImages() []Image {
 	images := make([]Image, len(l.Images))
 	for i, used := range l.Images {

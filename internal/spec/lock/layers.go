@@ -6,8 +6,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Layers lists the payloads that every bundle built with the lock holds, some of them more than once.
-// Checksum lists, keys, charts and manifests are not among them: a bundle has none as it was downloaded.
+// Layers lists the blobs that every bundle built from the lock contains, possibly with repeats. It omits checksum
+// lists, keys, charts and manifests, since a bundle holds none of those as downloaded.
 func (l *Lock) Layers() []store.Blob {
 	var blobs []store.Blob
 	for _, arch := range l.Arches() {
@@ -52,7 +52,7 @@ func (p Platform) layers() []store.Blob {
 	return blobs
 }
 
-// Delivers reports whether the lock says what a bundle takes from one of Files.
+// Delivers reports whether Delivered has an entry for one of Files.
 func (p Platform) Delivers(file Input) bool {
 	return slices.ContainsFunc(p.Delivered, func(d Delivery) bool { return d.From == file.Digest })
 }

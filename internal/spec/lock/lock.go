@@ -1,4 +1,4 @@
-// Package lock is the record of exactly which bytes a profile stands for.
+// Package lock reads and writes the lock file, which pins every download of a profile to a digest.
 package lock
 
 import (
@@ -11,14 +11,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Lock pins every download of a profile. It holds original addresses only:
-// no mirror, credential, host path or time.
+// Lock pins every download of a profile. It holds upstream URLs, and never a mirror, login, host path or time.
 type Lock struct {
 	RKE2      RKE2                   `json:"rke2"`
 	Platforms map[rke2.Arch]Platform `json:"platforms"`
 	Addons    []Addon                `json:"addons,omitempty"`
 	Images    []UsedImage            `json:"images,omitempty"`
-	// AbsentImages only looked like images: their registries do not have them.
+	// AbsentImages are strings that looked like image references, but that their registries do not have.
 	AbsentImages []string `json:"absentImages,omitempty"`
 }
 
@@ -30,17 +29,16 @@ type RKE2 struct {
 
 // Platform pins what one architecture needs.
 type Platform struct {
-	// Checksums is not part of a build. It is pinned so that an archive which
-	// the profile asks for later is held to the list that was first seen.
+	// Checksums is not bundled. It is pinned so that an archive added later is verified against the same list.
 	Checksums     Input          `json:"checksums"`
 	Tarball       *Input         `json:"tarball,omitempty"`
 	ImageArchives []ImageArchive `json:"imageArchives"`
 	RPM           *RPM           `json:"rpm,omitempty"`
 	CNIPlugins    []CNIPlugins   `json:"cniPlugins,omitempty"`
 	Files         []Input        `json:"files,omitempty"`
-	// Delivered says what a bundle takes from each of Files. An older lock does not say.
+	// Delivered lists the layers that a bundle takes from Files.
 	Delivered []Delivery `json:"delivered,omitempty"`
-	// Base is no part of Inputs, since only a disk needs it.
+	// Base is not part of Inputs, since only a disk needs it.
 	Base *Base `json:"base,omitempty"`
 }
 
@@ -51,7 +49,7 @@ type Input struct {
 	Digest store.Digest `json:"digest"`
 }
 
-// NewInput pins what address gave.
+// NewInput pins the blob that was downloaded from address.
 func NewInput(address string, blob store.Blob) Input {
 	return Input{URL: address, Size: blob.Size, Digest: blob.Digest}
 }
@@ -68,7 +66,7 @@ func (in Input) Name() string {
 	return path.Base(address.Path)
 }
 
-// Delivery is a layer that comes of a download: one member of it, or else the whole.
+// Delivery is a layer taken from a download: one member of an archive, or the whole file if Member is "".
 type Delivery struct {
 	From   store.Digest `json:"from"`
 	Member string       `json:"member,omitempty"`
@@ -76,7 +74,7 @@ type Delivery struct {
 	store.Blob
 }
 
-// ImageArchive pins an archive of RKE2's images, which was read through when it was pinned.
+// ImageArchive pins an archive of RKE2's images, and lists the images that were found in it.
 type ImageArchive struct {
 	Sets []rke2.ImageSet `json:"sets"`
 	Input
@@ -91,12 +89,12 @@ type CNIPlugins struct {
 
 // RPM pins the packages of an RPM install.
 type RPM struct {
-	// Request is the digest of everything in the profile that decided the choice.
+	// Request is the digest of everything in the profile that affected which packages were chosen.
 	Request  store.Digest `json:"request"`
 	Key      *Input       `json:"key,omitempty"`      // Rancher's, unless the profile brings its own
 	RepoKeys []Input      `json:"repoKeys,omitempty"` // those that the profile gives by URL
 	Packages []Package    `json:"packages"`
-	// Delivered lists the layers of the packages' repository metadata. An older lock has none.
+	// Delivered lists the layers that hold the generated repository metadata.
 	Delivered []store.Blob `json:"delivered,omitempty"`
 }
 
@@ -109,7 +107,7 @@ type Package struct {
 	Version string `json:"version"` // [epoch:]version-release
 	Arch    string `json:"arch"`
 	Repo    string `json:"repo"`
-	// Roles lists those for which the package meets an entry of rpm.packages.
+	// Roles lists the roles for which this package satisfies an entry of rpm.packages.
 	Roles []rke2.Role `json:"roles,omitempty"`
 	Input
 }
@@ -117,7 +115,7 @@ type Package struct {
 // Arches lists the locked architectures in order.
 func (l *Lock) Arches() []rke2.Arch { return slices.Sorted(maps.Keys(l.Platforms)) }
 
-// Inputs lists the files that a build downloads, for every architecture. Charts and images are apart.
+// Inputs lists the files that a build downloads for all architectures, except charts and images.
 func (l *Lock) Inputs() []Input {
 	var inputs []Input
 	for _, arch := range l.Arches() {

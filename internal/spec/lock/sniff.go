@@ -19,7 +19,7 @@ var (
 	headingLine = []byte(heading[:len("# Written by bundler. Commit it")])
 )
 
-// Is reports whether path is a regular file that begins as a lock, or is text with a lock's name. It may be a damaged one.
+// Is reports whether path is a lock file, even a damaged one, judging by its name or its first lines.
 func Is(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false

@@ -12,38 +12,38 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-var addonsShape = named("addons", "Software that the cluster installs when it starts: each a chart, manifests or a builtin.",
-	text("name", "The release's name, and the manifest's file name: up to 50 lower-case letters, digits or '-'."),
-	boolean("enabled", "false drops an add-on that an extended profile has. It uninstalls nothing."),
-	text("state", "absent uninstalls the add-on, and needs no chart, manifests or builtin. Default: present.", "present", "absent"),
-	text("namespace", "Where it installs. Default: default, or local-path-storage for local-path."),
-	text("repo", "A Helm repository: an https:// address, or an oci:// prefix."),
-	text("chart", "The chart's name in repo, an oci:// address, or the path of an archive or folder."),
+var addonsShape = named("addons", "Software that the cluster installs when it starts. Each add-on has one of chart, manifests and builtin.",
+	text("name", "The name of the Helm release and of the manifest file: up to 50 lower-case letters, digits or '-'."),
+	boolean("enabled", "Set to false to drop an add-on inherited through extends. This does not uninstall it; use state for that. Default: true."),
+	text("state", "Set to absent to uninstall the add-on, which then needs no chart, manifests or builtin. Default: present.", "present", "absent"),
+	text("namespace", "The namespace to install into. Default: default for a chart, and local-path-storage for local-path."),
+	text("repo", "A Helm repository: an https:// URL or an oci:// prefix."),
+	text("chart", "The chart's name in repo, an oci:// reference, the URL of an archive, or the path of an archive or directory."),
 	text("version", "The chart's exact version. Default: the newest, which the lock pins."),
-	free("values", "The chart's values. They win over valuesFiles."),
-	texts("valuesFiles", "Files of values. Later ones win."),
-	text("keyring", "Public keys, one of which must have signed the chart's provenance file."),
+	free("values", "The chart's values. They override valuesFiles."),
+	texts("valuesFiles", "Paths of values files. Later files override earlier ones."),
+	text("keyring", "The path of a file of public keys, one of which must have signed the chart's provenance file."),
 	listOf("lookup", "Objects that the chart's lookup calls will find in the cluster.", free("", "")),
-	texts("apiVersions", "APIs that the cluster has from elsewhere, as group/version or group/version/Kind."),
-	boolean("bootstrap", "Install before the nodes are ready, as a CNI or cloud controller must."),
+	texts("apiVersions", "APIs that the cluster serves although no add-on provides them, as group/version or group/version/Kind."),
+	boolean("bootstrap", "Install the chart before the nodes are Ready, as a CNI or a cloud controller needs. Default: false."),
 	text("timeout", "How long one Helm operation may take, such as 10m."),
-	text("failurePolicy", "What follows a failed install or upgrade of the chart. Default: retry, which never uninstalls.", "retry", "abort", "reinstall"),
-	listOf("manifests", "Files, folders or downloads of plain manifests.", short(object("", "",
-		text("url", "Where to download the manifest."),
-		text("sha256", "Its digest. The lock pins it otherwise."),
+	text("failurePolicy", "What to do when an install or upgrade of the chart fails. Default: retry, which never uninstalls.", "retry", "abort", "reinstall"),
+	listOf("manifests", "Plain Kubernetes manifests: files, directories or URLs.", short(object("", "",
+		text("url", "The URL of the manifest."),
+		text("sha256", "The manifest's SHA-256. If omitted, the lock pins whatever is first downloaded."),
 	))),
-	text("builtin", "An add-on that bundler has the manifests for.", "local-path"),
-	text("claimRoot", "local-path: the folder of the volumes. Default: /opt/local-path-provisioner."),
-	boolean("defaultClass", "local-path: whether its StorageClass is the default. Default: false."),
-	text("image", "local-path: the provisioner's image, in place of the pinned one."),
-	text("helperImage", "local-path: the helper pod's image, in place of the pinned one."),
+	text("builtin", "An add-on whose manifests are built into bundler.", "local-path"),
+	text("claimRoot", "For local-path: the directory on each node that holds the volumes. Default: /opt/local-path-provisioner."),
+	boolean("defaultClass", "For local-path: make its StorageClass the cluster's default. Default: false."),
+	text("image", "For local-path: the provisioner's image, instead of the built-in default."),
+	text("helperImage", "For local-path: the helper pod's image, instead of the built-in default."),
 )
 
 var (
-	// The controller's job is helm-install-<name>, within a limit of 63.
+	// The Helm controller names its Job helm-install-<name>, which must fit in 63 characters.
 	addonPattern     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$`)
 	namespacePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	// RKE2 overwrites the first kinds at each start; the last name parts of the lock or sources of images.
+	// RKE2 overwrites the manifests of its own charts at each start. The last four names have a meaning in the lock.
 	reservedPattern = regexp.MustCompile(`^(rke2-(canal|calico|cilium|flannel|multus|coredns|ingress-nginx|traefik|metrics-server|runtimeclasses|snapshot-.*)(-crd|-config)?|rancher-vsphere-c[ps]i|harvester-(cloud-provider|csi-driver)|rke2|rpm|images|include)$`)
 	ownFilePattern  = regexp.MustCompile(`^(bundler-namespace|00-bundler-crds)-`)
 	chartPattern    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_./]*$`)
@@ -131,7 +131,7 @@ func (l *loader) chart(v value) *Chart {
 	if found := placeholder.FindString(c.Version); found != "" {
 		v.Get("version").Errorf("%s is a placeholder that a build service fills in; give the published version", found)
 	} else if c.Version != "" && !versionPattern.MatchString(c.Version) {
-		v.Get("version").Errorf("%.60q is not an exact version; give one such as 1.2.3, or none to have the lock pin the newest", c.Version)
+		v.Get("version").Errorf("%.60q is not an exact version; give one such as 1.2.3, or omit it to have the lock pin the newest", c.Version)
 	}
 	c.Timeout = duration(v.Get("timeout"), time.Second, math.MaxInt64, "with a unit, such as 90s or 10m")
 	for _, item := range v.Get("valuesFiles").Items() {
@@ -177,7 +177,7 @@ func (l *loader) chartSource(v value, c *Chart) {
 		c.URL = address(chart, "https", "http")
 	default:
 		if !strings.ContainsAny(chart.Text(), "/.") && v.Get("version").IsSet() {
-			repo.Errorf("missing; add the repository of the chart %.60q, or write ./%.60s for a folder", chart.Text(), chart.Text())
+			repo.Errorf("missing; add the repository of the chart %.60q, or write ./%.60s for a directory", chart.Text(), chart.Text())
 			return
 		}
 		local, _ := l.path(chart)
@@ -190,7 +190,7 @@ func (l *loader) manifests(v value) []Manifest {
 	for _, item := range v.Items() {
 		switch {
 		case item.IsMap():
-			if required(item.Get("url"), "give the manifest's address; a path stands alone in the list") {
+			if required(item.Get("url"), "give the manifest's URL, or write a local path directly as the list item") {
 				manifests = append(manifests, Manifest{URL: address(item.Get("url"), "https", "http"), Digest: digest(item.Get("sha256"))})
 			}
 		case strings.Contains(item.Text(), "://"):
@@ -201,7 +201,7 @@ func (l *loader) manifests(v value) []Manifest {
 		}
 	}
 	if len(v.Items()) == 0 {
-		v.Errorf("the list is empty; name a file, a folder or an address")
+		v.Errorf("the list is empty; name a file, a directory or a URL")
 	}
 	return manifests
 }
@@ -213,8 +213,7 @@ func chartValues(v value) Values {
 	return v.Data()
 }
 
-// MergeValues lays over on base as Helm does with its -f files, and changes neither.
-// A null stays, since it tells Helm to drop the chart's default.
+// MergeValues merges over into a copy of base, like Helm's -f. It keeps nulls, which drop the chart's default.
 func MergeValues(base, over Values) Values {
 	if len(base) == 0 {
 		return over

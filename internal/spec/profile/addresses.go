@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// readAddresses takes at most one address of each family, and needs one for each family of the pods' network.
+// readAddresses accepts at most one address of each family, and requires one for each family of the pod network.
 func readAddresses(v value, node *inventory.Node, p *Profile, taken distinct) {
 	for _, item := range v.Items() {
 		address := nodeAddress(item)
@@ -46,7 +46,7 @@ func checkFamilies(v value, nodeIP rke2.Value, network Network) {
 	}
 }
 
-// mac reads the spellings of Linux, Windows, Cisco, macOS and a barcode.
+// mac accepts the notations of Linux, Windows, Cisco and macOS, and bare hex digits as on a barcode.
 func mac(v value) string {
 	if !v.IsSet() {
 		return ""
@@ -68,7 +68,7 @@ func mac(v value) string {
 	return net.HardwareAddr(bytes).String()
 }
 
-// nodeAddress gives an address without a length the longest one.
+// nodeAddress treats an address without a prefix length as /32 or /128.
 func nodeAddress(v value) netip.Prefix {
 	if !v.IsSet() {
 		return netip.Prefix{}

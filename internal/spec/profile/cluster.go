@@ -10,21 +10,21 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-const labelsDoc = "A value may hold {{dmi.vendor}}, {{dmi.product}}, {{dmi.serial}} or {{dmi.asset}}."
+const labelsDoc = "A value may contain {{dmi.vendor}}, {{dmi.product}}, {{dmi.serial}} or {{dmi.asset}}."
 
-var clusterShape = object("cluster", "The nodes, each of which finds itself here when it applies the bundle.",
+var clusterShape = object("cluster", "The cluster's inventory. Each machine looks itself up here when the bundle is applied.",
 	text("server", "The host name or address at which nodes join. Default: the bootstrap node's address."),
-	short(mapOf("labels", "For every node. "+labelsDoc, text("", ""))),
-	named("nodes", "A machine is matched by --node, then by MAC, then by host name.",
+	short(mapOf("labels", "Labels for every node. "+labelsDoc, text("", ""))),
+	named("nodes", "The cluster's machines. One is matched by --node, then by MAC, then by host name.",
 		text("name", "The node's name in Kubernetes."),
-		text("role", "Default: rke2.role.", "server", "agent"),
-		boolean("bootstrap", "The one server that starts the cluster. Default: the only server, unless cluster.server is another host."),
-		text("mac", "The address of any of its network interfaces."),
-		texts("address", "Its node IP, with the network's length, such as 192.0.2.10/24. A dual-stack node has one of each family."),
-		text("gateway", "Its router, for a default route where there is none."),
-		short(mapOf("labels", labelsDoc, text("", ""))),
-		listOf("taints", "Each as key=value:Effect.", short(object("", "",
-			text("key", "The taint's key."), text("value", "Its value."), text("effect", "Its effect.", inventory.Effects()...),
+		text("role", "The node's role. Default: server for the bootstrap node, and otherwise rke2.role.", "server", "agent"),
+		boolean("bootstrap", "Marks the one server that starts the cluster. Default: the only server, unless cluster.server is another host."),
+		text("mac", "The MAC address of any of the node's network interfaces."),
+		texts("address", "The node's IP address with its prefix length, such as 192.0.2.10/24. A dual-stack node has one of each family."),
+		text("gateway", "The router to use for a default route, if the node has none."),
+		short(mapOf("labels", "Labels for this node. "+labelsDoc, text("", ""))),
+		listOf("taints", "The node's taints, each as key=value:Effect or as a map.", short(object("", "",
+			text("key", "The taint's key."), text("value", "The taint's value."), text("effect", "The taint's effect.", inventory.Effects()...),
 		))),
 	),
 )
@@ -43,8 +43,8 @@ func readCluster(v value, p *Profile) inventory.Inventory {
 	return inv
 }
 
-// chooseBootstrap makes sure that exactly one node starts the cluster, or that
-// all of them join one that exists, and that the others can reach it.
+// chooseBootstrap ensures that exactly one node starts the cluster and that the others have its address, or else that
+// all nodes join an existing cluster.
 func chooseBootstrap(v value, items []value, inv *inventory.Inventory, joinsByConfig bool) {
 	first, servers := -1, []int{}
 	for i, node := range inv.Nodes {
@@ -130,7 +130,7 @@ func readNode(v value, p *Profile, taken distinct) inventory.Node {
 	return node
 }
 
-// labels reads a map, or the list of key=value that RKE2's own config has.
+// labels reads a map, or a list of key=value as in RKE2's config.yaml.
 func labels(v value) map[string]string {
 	if v.IsEmpty() {
 		return nil
@@ -167,7 +167,7 @@ func parseTaint(v value, text string) string {
 	return taint
 }
 
-// checkAgainstCluster refuses settings that every node would share although each needs its own.
+// checkAgainstCluster refuses settings in rke2.config that conflict with the cluster section.
 func checkAgainstCluster(config value, p *Profile) {
 	if len(p.Cluster.Nodes) > 1 {
 		refuse(config, "every node would get this same value; set name and address in cluster.nodes", "node-name", "node-ip")

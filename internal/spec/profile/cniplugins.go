@@ -7,12 +7,12 @@ import (
 const defaultCNIPlugins = "1.7.1"
 
 var cniPluginsShape = object("cniPlugins", "The CNI reference plugins. Without this section, none are bundled.",
-	text("version", "The version that bin links to. Default: "+defaultCNIPlugins+"."),
-	texts("keep", "More versions to lay out beside it."),
-	text("root", "The folder of the versions. Default: /opt/cni."),
-	text("mode", "Of the root and each version's folder, in octal. Default: 0755."),
-	text("owner", "A user's name or number. Default: root."),
-	text("group", "A group's name or number. Default: root."),
+	text("version", "The version that the bin symlink points to. Default: "+defaultCNIPlugins+"."),
+	texts("keep", "Other versions to install as well."),
+	text("root", "The directory that holds bin and one directory for each version. Default: /opt/cni."),
+	text("mode", "The octal mode of root and of each version's directory. Default: 0755."),
+	text("owner", "The user that owns them, by name or number. Default: root."),
+	text("group", "The group that owns them, by name or number. Default: root."),
 )
 
 func readCNIPlugins(v value) *CNIPlugins {

@@ -16,7 +16,6 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// nodePath reads an absolute path on a node.
 func nodePath(v value, otherwise string) string {
 	if !v.IsSet() {
 		return otherwise
@@ -73,7 +72,6 @@ func address(v value, schemes ...string) string {
 	return parsed.Scheme + text[len(parsed.Scheme):]
 }
 
-// digest reads a SHA-256 with or without its prefix.
 func digest(v value) store.Digest {
 	if !v.IsSet() {
 		return ""
@@ -94,7 +92,6 @@ func duration(v value, least, most time.Duration, expected string) time.Duration
 	return d
 }
 
-// refuse reports each of keys that is set in v.
 func refuse(v value, reason string, keys ...string) {
 	for _, key := range keys {
 		if field := v.Get(key); field.IsSet() {
@@ -103,7 +100,7 @@ func refuse(v value, reason string, keys ...string) {
 	}
 }
 
-// source returns the one of keys that is set in v.
+// source returns which of the mutually exclusive keys is set in v, or "".
 func source(v value, keys ...string) string {
 	found := ""
 	for _, key := range keys {

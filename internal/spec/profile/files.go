@@ -13,18 +13,18 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-var filesShape = named("files", "More files for the nodes. Each has content, from or url.",
-	text("path", "Its absolute path on the node."),
-	text("content", "Its text."),
-	text("from", "A file on the build host to copy."),
-	text("url", "A download. {{arch}} stands for amd64 or arm64, and {{machine}} for x86_64 or aarch64."),
-	short(mapOf("sha256", "The download's digest, or one for each architecture.", text("", ""))),
-	text("member", "A file within the download, if that is a tar or zip archive."),
-	boolean("template", "Run content or from as a Go template, which sees .PodCIDR, .ServiceCIDR and more."),
-	text("mode", "In octal. Default: 0755 in a bin or sbin folder, else 0644; never more open than the file in from."),
-	text("owner", "A user's name or number. Default: root."),
-	text("group", "A group's name or number. Default: root."),
-	text("role", "Only for nodes of this role. Default: both.", "server", "agent"),
+var filesShape = named("files", "Extra files to install on the nodes. Each has one of content, from and url.",
+	text("path", "The file's absolute path on the node."),
+	text("content", "The file's text."),
+	text("from", "The path of a file to copy from the build machine."),
+	text("url", "A URL to download the file from. {{arch}} stands for amd64 or arm64, and {{machine}} for x86_64 or aarch64."),
+	short(mapOf("sha256", "The download's SHA-256, or a map with one for each architecture.", text("", ""))),
+	text("member", "The file to extract, if the download is a tar or zip archive."),
+	boolean("template", "Render the file as a Go template, which can use .PodCIDR, .ServiceCIDR and more."),
+	text("mode", "The file's octal mode. Default: 0755 in a bin or sbin directory, and otherwise 0644, without any permission that a copied file lacks."),
+	text("owner", "The file's owner, by name or number. Default: root."),
+	text("group", "The file's group, by name or number. Default: root."),
+	text("role", "Install the file only on nodes of this role. Default: both.", "server", "agent"),
 )
 
 func (l *loader) extraFiles(v value, arches []rke2.Arch) []File {
@@ -50,10 +50,10 @@ func (l *loader) extraFile(v value, arches []rke2.Arch) File {
 		Owner: account(v.Get("owner")), Group: account(v.Get("group")), Template: v.Get("template").Bool(),
 	}
 	if strings.HasSuffix(v.Get("path").Text(), "/") {
-		v.Get("path").Errorf("this names a folder; add the file's name")
+		v.Get("path").Errorf("this names a directory; add the file's name")
 	}
 	usual := fs.FileMode(0o644)
-	if folder := path.Base(path.Dir(f.Path)); folder == "bin" || folder == "sbin" {
+	if dir := path.Base(path.Dir(f.Path)); dir == "bin" || dir == "sbin" {
 		usual = 0o755
 	}
 	f.Mode = mode(v.Get("mode"), usual)
@@ -81,8 +81,8 @@ func (l *loader) extraFile(v value, arches []rke2.Arch) File {
 	return f
 }
 
-// copiedMode returns usual, less the access that the source denies. It never adds any, so the two modes
-// that git gives a file under the umasks 022 and 002 lead to one bundle. Whoever may read a program may run it.
+// copiedMode returns usual, without the permissions that the source file lacks. It never adds any, so checkouts under
+// umask 022 and 002 build the same bundle. Read permission on the source counts as execute permission.
 func copiedMode(from value, source string, usual fs.FileMode) fs.FileMode {
 	info, err := os.Stat(source)
 	if err != nil {
@@ -129,8 +129,7 @@ func digests(v value, perArch bool, arches []rke2.Arch) map[rke2.Arch]store.Dige
 
 var archPlaceholder = regexp.MustCompile(`(?i)\{\{\s*\.?(arch|machine)\s*\}\}`)
 
-// Download returns the file's URL and member for one architecture. In both,
-// {{arch}} stands for amd64 or arm64, and {{machine}} for x86_64 or aarch64.
+// Download returns the file's URL and member for one architecture, with {{arch}} and {{machine}} filled in.
 func (f File) Download(arch rke2.Arch) (address, member string) {
 	return expandArch(f.URL, arch), expandArch(f.Member, arch)
 }

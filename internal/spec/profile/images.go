@@ -16,7 +16,7 @@ func readImages(v value) Images {
 	return Images{Include: sortedSet(each(v.Get("include"), imageName)), Exclude: sortedSet(excluded)}
 }
 
-// imageName completes a reference as containerd does, but adds no tag.
+// imageName fully qualifies a reference as containerd does, but adds no default tag.
 func imageName(v value) string {
 	if !v.IsSet() {
 		return ""

@@ -11,17 +11,17 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-var installShape = object("install", "Which disk the installer of --format iso writes. One disk must fit all that is set. Default: the only one that is not removable.",
-	texts("device", "The kernel's name, such as /dev/nvme0n1. * matches any text, here and in the next three."),
-	texts("controller", "The PCI address of the disk's controller, such as 0000:03:00.0."),
-	texts("model", "The disk's model."),
-	texts("serial", "The disk's serial number."),
-	texts("transport", "How the disk is attached. scsi includes SAS and RAID volumes.", "nvme", "sata", "scsi", "virtio", "mmc", "usb"),
-	text("minSize", "The least size, such as 200GB."),
-	text("maxSize", "The greatest size, such as 1TB."),
-	boolean("removable", "Also considers disks that are removable or on USB. Default: only if transport has usb."),
-	texts("wipe", "What the disk may hold, and lose: a node of another build, or any other data. It needs serial. Default: the disk must be empty.", "node", "data"),
-	text("then", "What follows an installation. Default: reboot.", "reboot", "poweroff"),
+var installShape = object("install", "Chooses the drive that the --format iso installer writes to. Exactly one drive must match all the keys that are set. Default: the only drive that is not removable.",
+	texts("device", "The drive's kernel name, such as /dev/nvme0n1. * matches any text."),
+	texts("controller", "The PCI address of the drive's controller, such as 0000:03:00.0. * matches any text."),
+	texts("model", "The drive's model. * matches any text."),
+	texts("serial", "The drive's serial number. * matches any text."),
+	texts("transport", "How the drive is attached. scsi includes SAS and RAID volumes.", "nvme", "sata", "scsi", "virtio", "mmc", "usb"),
+	text("minSize", "The drive's minimum size, such as 200GB."),
+	text("maxSize", "The drive's maximum size, such as 1TB."),
+	boolean("removable", "Also consider drives that are removable or on USB. Default: true only if transport includes usb."),
+	texts("wipe", "What the installer may erase: node for a node from another build, and data for anything else. Requires serial, without *. Default: the drive must be empty.", "node", "data"),
+	text("then", "What to do after installing. Default: reboot.", "reboot", "poweroff"),
 )
 
 var (
@@ -57,7 +57,7 @@ func installRule(v value) bootspec.Rule {
 	return rule
 }
 
-// conditions refuses what a template leaves of an unset variable, which would otherwise match every disk.
+// conditions is v.Items, but refuses an empty value, as an unset template variable leaves. It would match any drive.
 func conditions(v value) []value {
 	items := v.Items()
 	if v.IsSet() && len(items) == 0 || slices.ContainsFunc(items, func(item value) bool { return item.Text() == "" }) {
@@ -103,10 +103,9 @@ func controller(v value) string {
 	return address
 }
 
-// CheckInstaller refuses an installer that could erase a disk which nobody singled out.
-//
-// A medium that is left in a machine applies its rule again once the system disk has died. Only a whole serial
-// number stays with one disk then: kernel names and PCI addresses move to another, and a data disk may share the rest.
+// CheckInstaller refuses os.install.wipe unless full serial numbers identify the drive. If the medium stays in the
+// machine and the system drive fails, the installer runs again. Kernel names and PCI addresses can then move to a data
+// drive, which may also have the same model and size.
 func (p *Profile) CheckInstaller() error {
 	if p.OS == nil {
 		return nil

@@ -13,20 +13,19 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// maxExtends bounds the files that one profile is made of.
-const maxExtends = 64
+const maxExtends = 64 // files, direct and indirect
 
 type value = yamldoc.Value
 
 type loader struct {
 	report yamldoc.Report
-	top    string // the folder of the profile that was named
+	top    string // the directory of the profile that was named
 	files  int
 	reads  []string
 }
 
-// Load reads a profile and whatever it extends. It uses no network. The error
-// holds everything that is wrong, one problem a line; warnings come with or without it.
+// Load reads a profile and those that it extends, without using the network. The error lists every problem, one to a
+// line. Warnings are returned even with an error.
 func Load(path string) (*Profile, []Problem, error) {
 	l := &loader{top: filepath.Dir(path)}
 	root, err := l.read(path, nil)
@@ -45,8 +44,8 @@ func Load(path string) (*Profile, []Problem, error) {
 	return p, l.report.Warnings(), nil
 }
 
-// read returns a file laid over those that it extends, or nil if one of them
-// is unreadable: every key that it would have set would seem to be missing.
+// read returns a file merged over those that it extends. It returns nil if any is unreadable, to avoid false errors
+// about the keys that it would have set.
 func (l *loader) read(path string, extending []fs.FileInfo) (*yamldoc.Node, error) {
 	node, err := yamldoc.ReadFile(path, &l.report)
 	if node == nil {
@@ -82,7 +81,7 @@ func (l *loader) base(name value, extending []fs.FileInfo) *yamldoc.Node {
 		return nil
 	}
 	if slices.ContainsFunc(extending, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
-		name.Errorf("%s extends this file in turn; remove one of the two", file.Host)
+		name.Errorf("%s extends this file in turn, which is a cycle; remove one of the two", file.Host)
 		return nil
 	}
 	if l.files > maxExtends {
@@ -149,12 +148,12 @@ func arches(v value) []rke2.Arch {
 	return sortedSet(all)
 }
 
-// path finds a file or folder from the profile that names it. The FileInfo is nil if there is none.
+// path is locate for a file or directory that must exist. If it does not, the FileInfo is nil.
 func (l *loader) path(v value) (Path, fs.FileInfo) {
 	if !required(v, "give a path") {
 		return Path{}, nil
 	}
-	found := l.place(v, v.Text())
+	found := l.locate(v, v.Text())
 	host := found.Host
 	info, err := os.Stat(host)
 	switch {
@@ -168,8 +167,8 @@ func (l *loader) path(v value) (Path, fs.FileInfo) {
 	return found, info
 }
 
-// place finds where a path leads from the profile that names it, whether or not anything is there.
-func (l *loader) place(v value, written string) Path {
+// locate resolves a path relative to the profile file that contains v. The path need not exist.
+func (l *loader) locate(v value, written string) Path {
 	host := filepath.Clean(written)
 	if !filepath.IsAbs(host) {
 		host = filepath.Join(filepath.Dir(v.At().File), host)
@@ -194,7 +193,7 @@ func (l *loader) file(v value) *Path {
 	return &path
 }
 
-// distinct refuses a second use of something that must be unique.
+// distinct records values that must be unique, with the position of their first use.
 type distinct map[string]Position
 
 func (d distinct) claim(v value, what, key string) {

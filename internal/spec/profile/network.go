@@ -13,33 +13,33 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-var networkShape = object("network", "The pod network. A setting that the provider lacks is an error.",
-	text("provider", "Default: canal.", "canal", "calico", "cilium", "flannel", "none"),
-	boolean("multus", "Put Multus in front of the provider."),
-	texts("podCIDR", "The pods' network, or one of each family. Default: 10.42.0.0/16."),
-	texts("serviceCIDR", "The services' network, or one of each family. Default: 10.43.0.0/16."),
+var networkShape = object("network", "The pod network. It is an error to set a key that the provider does not support.",
+	text("provider", "The CNI provider. Default: canal.", "canal", "calico", "cilium", "flannel", "none"),
+	boolean("multus", "Run Multus, with the provider as its default network. Default: false."),
+	texts("podCIDR", "The pod network. For dual-stack, give one IPv4 and one IPv6 network. Default: 10.42.0.0/16."),
+	texts("serviceCIDR", "The service network. For dual-stack, give one IPv4 and one IPv6 network. Default: 10.43.0.0/16."),
 	integer("mtu", "The MTU of a pod's interface."),
-	text("encapsulation", "How packets cross between nodes.", "vxlan", "ipip", "geneve", "wireguard"),
-	text("autodetection", "How a node picks its interface.", "first-found", "interface=eth0", "can-reach=192.0.2.1", "kubernetes-internal-ip"),
-	listOf("tolerations", "Added to those of the provider's pods.", object("", "",
-		text("key", "The taint's key; empty for every key."),
-		text("operator", "Default: Equal.", "Equal", "Exists"),
+	text("encapsulation", "How pod traffic is tunnelled between nodes.", "vxlan", "ipip", "geneve", "wireguard"),
+	text("autodetection", "How a node picks the interface for pod traffic.", "first-found", "interface=eth0", "can-reach=192.0.2.1", "kubernetes-internal-ip"),
+	listOf("tolerations", "Extra tolerations for the provider's pods.", object("", "",
+		text("key", "The taint's key. Leave it empty, with the operator Exists, to match every key."),
+		text("operator", "Equal matches the taint's value, and Exists matches any value. Default: Equal.", "Equal", "Exists"),
 		text("value", "The taint's value."),
-		text("effect", "Empty for every effect.", inventory.Effects()...),
+		text("effect", "The taint's effect. Leave it empty to match every effect.", inventory.Effects()...),
 		integer("tolerationSeconds", "How long a pod stays after a NoExecute taint."),
 	)),
-	boolean("reporting", "Whether Calico reports usage to its makers."),
-	free("values", "Anything else for the provider's chart, image overrides included."),
-	text("failurePolicy", "What RKE2 does when an upgrade of the provider's chart fails. Default: that of the release's own charts.", "reinstall", "abort"),
+	boolean("reporting", "Whether Calico sends usage reports to its developers."),
+	free("values", "Other values for the provider's chart, including image overrides."),
+	text("failurePolicy", "What RKE2 does when an upgrade of the provider's chart fails. Default: the policy that the RKE2 release sets on its own charts.", "reinstall", "abort"),
 )
 
 var providers = []rke2.CNI{rke2.Canal, rke2.Calico, rke2.Cilium, rke2.Flannel, rke2.NoCNI}
 
-// misspelt stands for a provider that was refused. No other setting is blamed for not suiting it.
-const misspelt rke2.CNI = ""
+// invalidProvider replaces a provider that was rejected, so that no other setting is reported as unsupported by it.
+const invalidProvider rke2.CNI = ""
 
-// knobs says which providers have each setting.
-var knobs = map[string][]rke2.CNI{
+// supportedBy lists the providers that have each setting.
+var supportedBy = map[string][]rke2.CNI{
 	"mtu": providers[:4], "encapsulation": providers[:4], "values": providers[:4], "failurePolicy": providers[:4],
 	"autodetection": {rke2.Canal, rke2.Calico, rke2.Flannel},
 	"tolerations":   {rke2.Calico, rke2.Cilium, rke2.Flannel},
@@ -50,27 +50,27 @@ var encapsulations = map[rke2.CNI][]string{
 	rke2.Canal: {"vxlan", "wireguard"}, rke2.Calico: {"vxlan", "ipip"}, rke2.Cilium: {"vxlan", "geneve"}, rke2.Flannel: {"vxlan"},
 }
 
-// readNetwork also takes the three settings that users of RKE2 are used to giving in its config.
+// readNetwork also accepts cni, cluster-cidr and service-cidr from rke2.config, where RKE2 users expect them.
 func readNetwork(v, config value) Network {
 	n := Network{At: v.At(), Provider: rke2.Canal, Multus: v.Get("multus").Bool()}
 	if provider := v.Get("provider"); provider.IsSet() {
-		n.Provider = yamldoc.OneOf(provider, misspelt, providers...)
+		n.Provider = yamldoc.OneOf(provider, invalidProvider, providers...)
 	}
 	if config.Get("cni").IsSet() {
 		n.Provider, n.Multus = readCNISetting(config.Get("cni"), v, n)
 	}
-	pods, services := either(v.Get("podCIDR"), config.Get("cluster-cidr")), either(v.Get("serviceCIDR"), config.Get("service-cidr"))
+	pods, services := cidrSetting(v.Get("podCIDR"), config.Get("cluster-cidr")), cidrSetting(v.Get("serviceCIDR"), config.Get("service-cidr"))
 	n.PodCIDR, n.ServiceCIDR = cidrs(pods, "10.42.0.0/16"), cidrs(services, "10.43.0.0/16")
 	checkCIDRs(n, pods, services)
 
-	for key, having := range knobs {
-		if knob := v.Get(key); !knob.IsEmpty() && n.Provider != misspelt && !slices.Contains(having, n.Provider) {
-			knob.Errorf("the provider %s has no such setting; remove it, or choose %s", n.Provider, yamldoc.Either(having))
+	for key, having := range supportedBy {
+		if setting := v.Get(key); !setting.IsEmpty() && n.Provider != invalidProvider && !slices.Contains(having, n.Provider) {
+			setting.Errorf("the provider %s has no such setting; remove it, or choose %s", n.Provider, yamldoc.Either(having))
 		}
 	}
 	n.MTU = int(v.Get("mtu").Int(576, 65000))
 	n.Encapsulation = strings.ToLower(v.Get("encapsulation").Text())
-	if choices := encapsulations[n.Provider]; n.Encapsulation != "" && n.Provider != misspelt && !slices.Contains(choices, n.Encapsulation) {
+	if choices := encapsulations[n.Provider]; n.Encapsulation != "" && n.Provider != invalidProvider && !slices.Contains(choices, n.Encapsulation) {
 		v.Get("encapsulation").Errorf("%s cannot use %.40s; choose %s", n.Provider, n.Encapsulation, yamldoc.Either(choices))
 	}
 	n.Autodetection = autodetection(v.Get("autodetection"), n.Provider)
@@ -88,17 +88,17 @@ func readCNISetting(cni, network value, chosen Network) (rke2.CNI, bool) {
 	}
 	if len(names) != 1 || !slices.Contains(providers, rke2.CNI(names[0])) {
 		cni.Errorf("RKE2 takes one of %v, alone or after multus; network.provider and network.multus say the same more simply", providers)
-		return misspelt, chosen.Multus
+		return invalidProvider, chosen.Multus
 	}
 	provider := rke2.CNI(names[0])
-	if network.Get("provider").IsSet() && chosen.Provider != misspelt && provider != chosen.Provider || network.Get("multus").IsSet() && multus && !chosen.Multus {
+	if network.Get("provider").IsSet() && chosen.Provider != invalidProvider && provider != chosen.Provider || network.Get("multus").IsSet() && multus && !chosen.Multus {
 		cni.Errorf("contradicts the network section at %s; remove one of them", network.At())
 	}
 	return provider, multus || chosen.Multus
 }
 
-// either returns the one that is set of two places for the same networks.
-func either(ours, theirs value) value {
+// cidrSetting returns whichever is set of a network key and its twin in rke2.config. If both are, they must agree.
+func cidrSetting(ours, theirs value) value {
 	if !ours.IsSet() && theirs.IsSet() {
 		return theirs
 	}
@@ -152,7 +152,7 @@ func checkCIDRs(n Network, pods, services value) {
 
 var (
 	countedRepeat = regexp.MustCompile(`\{\d+,`)
-	// To netip, any text at all may follow an address's %.
+	// netip accepts any text as the zone after an address's %.
 	zonePattern = regexp.MustCompile(`^[\w.-]*$`)
 )
 

@@ -52,22 +52,22 @@ func (b Base) String() string {
 	return b.Image
 }
 
-var osShape = object("os", "The operating system of a disk. It puts nothing into a node's bundle.",
-	short(mapOf("base", "A root filesystem tar, an OCI layout or an image reference; or one for each architecture. {{arch}} stands for amd64 or arm64.", text("", ""))),
-	texts("kernelArgs", "Added to the kernel's command line, one argument each."),
-	texts("modules", "More kernel modules to load before the root is mounted."),
+var osShape = object("os", "The operating system of a disk. This section does not affect the bundle itself.",
+	short(mapOf("base", "The base operating system: a root filesystem tar, an OCI layout or an image reference, or a map with one for each architecture. {{arch}} stands for amd64 or arm64.", text("", ""))),
+	texts("kernelArgs", "Extra kernel command-line arguments, one per item."),
+	texts("modules", "Extra kernel modules to load before the root is mounted."),
 	usersShape,
-	texts("dns", "Addresses of name servers."),
+	texts("dns", "IP addresses of DNS servers."),
 	texts("timeServers", "Host names or addresses of NTP servers."),
-	texts("caCertificates", "PEM files of certificate authorities for the node to trust."),
-	texts("writable", "More folders to keep on the data partition."),
-	text("selinux", "Turns SELinux off in a base that enforces it.", "disabled"),
-	text("size", "Of the whole disk, such as 20GiB. Default: what it needs."),
-	text("rootSize", "Of each of the two root partitions. Default: what the root needs, with room for upgrades."),
-	integer("sectorSize", "The target's logical sector: 512 or 4096. Default: 512."),
-	integer("version", "Orders the disks of one RKE2 version: a node refuses an update with a lower one. Default: 0."),
-	texts("updateKeys", "PEM files of public keys that a node trusts for updates, besides those that sign the build."),
-	text("healthTimeout", "How long a new root has to get RKE2 up and the node Ready before it falls back. Default: 15m."),
+	texts("caCertificates", "Paths of PEM files with certificate authorities for the node to trust."),
+	texts("writable", "Extra directories to make writable. They are kept on the data partition."),
+	text("selinux", "Set to disabled to turn SELinux off in a base that enforces it.", "disabled"),
+	text("size", "The size of the whole disk image, such as 20GiB. Default: as much as it needs."),
+	text("rootSize", "The size of each of the two root partitions. Default: what the root needs, with room for upgrades."),
+	integer("sectorSize", "The logical sector size of the target drive: 512 or 4096. Default: 512."),
+	integer("version", "A number that orders the disks of one RKE2 version. A node refuses an update with a lower number. Default: 0."),
+	texts("updateKeys", "Paths of PEM public keys that a node trusts for updates, besides those that sign the build."),
+	text("healthTimeout", "How long a new root has to start RKE2 and make the node Ready, before the node falls back to the old root. Default: 15m."),
 	installShape,
 )
 
@@ -106,7 +106,7 @@ func (l *loader) system(v value, arches []rke2.Arch) *OS {
 		sector.Errorf("%.20q is not a sector size; write 512 or 4096, as `lsblk -o NAME,LOG-SEC` prints for the target", sector.Text())
 	}
 	if system.Size > 0 && system.Size <= 2*system.RootSize {
-		v.Get("size").Errorf("%s cannot hold two roots of %s and the data; raise it, or remove it to have it chosen", bytesize.Size(system.Size), bytesize.Size(system.RootSize))
+		v.Get("size").Errorf("%s cannot hold two roots of %s and the data; raise it, or remove it to have the size chosen automatically", bytesize.Size(system.Size), bytesize.Size(system.RootSize))
 	}
 	return system
 }
@@ -136,7 +136,7 @@ var (
 	likeImage = regexp.MustCompile(`[:@]|^([^/]+\.[^/]+|localhost)/`)
 )
 
-// osBase tells a path from an image by its spelling alone, so that a file which is absent never turns into a download.
+// osBase tells a path from an image reference by syntax alone, so that a missing file never causes a pull.
 func (l *loader) osBase(v value, arch rke2.Arch) Base {
 	base, name := Base{At: v.At()}, expandArch(v.Text(), arch)
 	name = strings.TrimPrefix(name, "docker://")
@@ -145,18 +145,18 @@ func (l *loader) osBase(v value, arch rke2.Arch) Base {
 	case strings.Contains(name, "://") && !strings.HasPrefix(name, "oci://"):
 		v.Errorf("a base cannot be a URL; download it and give its path, or give an image such as registry.example.com/os/base:1")
 	case surelyPath.MatchString(name) || !likeImage.MatchString(name) && !strings.Contains(v.Text(), "://"):
-		base.Local = new(l.place(v, name))
+		base.Local = new(l.locate(v, name))
 	default:
 		ref, err := imageref.Parse(name)
 		if err != nil {
-			v.Errorf("%v; start with ./ to name a file or folder", err)
+			v.Errorf("%v; start with ./ to name a file or directory", err)
 		}
 		base.Image = ref.String()
 	}
 	return base
 }
 
-// kernelArg reads as the kernel does: only double quotes group, and nothing escapes them.
+// kernelArg parses as the kernel does: only double quotes group words, and they cannot be escaped.
 func kernelArg(v value) string {
 	arg, quoted := v.Text(), false
 	for _, r := range arg {
@@ -177,7 +177,7 @@ func kernelArg(v value) string {
 	case strings.HasPrefix(name, "bundler.") || slices.Contains([]string{"init", "rdinit", "root"}, name):
 		v.Errorf("the disk finds and starts its own root, so %.80s cannot be set; remove it", name)
 	default:
-		// Not an error, since the profile may serve for bundles alone.
+		// This is only a warning, since the profile may never be used to build a disk.
 		if _, err := bootspec.QuoteKernelArg(arg); err != nil {
 			v.Warnf("no disk can be built, since %.80q %v", arg, err)
 		}
@@ -197,23 +197,23 @@ func timeServer(v value) string {
 }
 
 func writable(v value) []string {
-	var folders []string
+	var dirs []string
 	for _, item := range v.Items() {
-		folder := nodePath(item, "")
-		within := func(dir string) bool { return strings.HasPrefix(folder+"/", dir+"/") }
+		dir := nodePath(item, "")
+		within := func(parent string) bool { return strings.HasPrefix(dir+"/", parent+"/") }
 		switch {
 		case within("/etc") || within("/var"):
-			item.Warnf("%s is writable already; remove it", folder)
+			item.Warnf("%s is writable already; remove it", dir)
 		case slices.ContainsFunc([]string{"/dev", "/proc", "/sys", "/run"}, within):
-			item.Errorf("the running system mounts %s itself; remove it", folder)
-		case slices.Contains([]string{"/usr", "/usr/lib", "/usr/bin", "/usr/sbin", "/usr/local", "/usr/local/bin", "/usr/local/lib", "/lib", "/bin", "/sbin"}, folder),
+			item.Errorf("the running system mounts %s itself; remove it", dir)
+		case slices.Contains([]string{"/usr", "/usr/lib", "/usr/bin", "/usr/sbin", "/usr/local", "/usr/local/bin", "/usr/local/lib", "/lib", "/bin", "/sbin"}, dir),
 			within("/usr/lib/bundler"), within("/usr/lib/modules"), within("/lib/modules"):
-			item.Errorf("%s holds the system's programs, which a copy would keep from every upgrade; name a folder of data", folder)
+			item.Errorf("%s holds the system's programs, and upgrades would not reach a writable copy of them; name a directory of data", dir)
 		default:
-			folders = append(folders, folder)
+			dirs = append(dirs, dir)
 		}
 	}
-	return sortedSet(folders)
+	return sortedSet(dirs)
 }
 
 const maxDiskSize = 1 << 50

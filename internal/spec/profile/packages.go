@@ -12,16 +12,16 @@ import (
 var rpmShape = object("rpm", "Where packages come from, when rke2.install is rpm.",
 	text("os", "The nodes' distribution.", "el8", "el9", "el10", "slemicro", "microos"),
 	text("channel", "Which of Rancher's repositories to read. Default: stable.", "stable", "latest"),
-	text("rke2Key", "The key of a mirror that signs Rancher's packages anew. Default: Rancher's, pinned by fingerprint."),
+	text("rke2Key", "The key file of a mirror that re-signs Rancher's packages. Default: Rancher's key, pinned by fingerprint."),
 	named("repos", "The distribution's repositories, for dependencies.",
-		text("name", "Names the repository in the lock and in messages."),
-		text("url", "The folder that holds repodata/. $basearch stands for x86_64 or aarch64."),
+		text("name", "The repository's name in the lock and in messages."),
+		text("url", "The URL of the directory that holds repodata/. $basearch stands for x86_64 or aarch64."),
 		text("key", "The public keys that sign its packages: a file, or an https URL."),
-		text("fingerprint", "The one key to trust among those. A URL needs it."),
+		text("fingerprint", "The fingerprint of the one key to trust. Required if key is a URL."),
 	),
-	texts("packages", "More packages to bundle, by name or as a path that ends in .rpm."),
-	texts("keys", "Files of more public keys that may sign the .rpm files in packages."),
-	text("installed", "A list of the packages that the nodes already have."),
+	texts("packages", "Extra packages to bundle, by name or as a path that ends in .rpm."),
+	texts("keys", "Paths of extra public keys that may sign the .rpm files in packages."),
+	text("installed", "The path of a list of the packages that the nodes already have, such as the output of rpm -qa."),
 )
 
 var (
@@ -78,7 +78,7 @@ func (l *loader) repo(v value, names distinct) Repo {
 	default:
 		names.claim(name, "name", repo.Name)
 	}
-	if required(url, "give the address of the folder that holds repodata/") {
+	if required(url, "give the URL of the directory that holds repodata/") {
 		repo.URL = strings.TrimRight(strings.TrimSuffix(address(url, "https", "http"), "repodata/repomd.xml"), "/")
 		repo.URL = repoVariable.ReplaceAllStringFunc(repo.URL, func(variable string) string {
 			if name := strings.Trim(variable, "${}"); name != "basearch" && name != "arch" {
@@ -96,7 +96,7 @@ func (l *loader) repo(v value, names distinct) Repo {
 	case !required(key, "give the file or URL of the keys that sign its packages, since every package is checked"):
 	case strings.Contains(key.Text(), "://"):
 		repo.KeyURL = address(key, "https")
-		required(fingerprint, "a downloaded key is trusted only for its fingerprint; give the one that its owner publishes")
+		required(fingerprint, "a downloaded key is trusted only if its fingerprint matches; give the one that its owner publishes")
 	default:
 		repo.Key = *l.file(key)
 	}

@@ -1,5 +1,4 @@
-// Package profile reads the file in which a user declares a cluster, and gives
-// it back checked, merged with what it extends, and with every default filled in.
+// Package profile reads the file that declares a cluster, merges what it extends, validates it and fills in defaults.
 package profile
 
 import (
@@ -14,8 +13,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Profile is a normalised profile: two files that mean the same give equal
-// values, apart from positions and host paths.
+// Profile is normalised: two files that mean the same give equal values, apart from positions and host paths.
 type Profile struct {
 	Path       string // as the user named it
 	Name       string
@@ -30,13 +28,13 @@ type Profile struct {
 	Cluster    inventory.Inventory
 	Waive      []Waiver
 	OS         *OS // nil when the profile describes no disk
-	// Reads lists the host paths of the files and folders that the profile names, and its own.
+	// Reads lists the host paths of the profile and of every file and directory that it names.
 	Reads []string `json:"-"`
 
 	document yamldoc.Value
 }
 
-// Document returns the profile as it was written, laid over those that it extends.
+// Document returns the profile as written, merged over those that it extends.
 func (p *Profile) Document() yamldoc.Value { return p.document }
 
 // Position is a place in a profile, for errors that only a later stage can find.
@@ -47,9 +45,9 @@ type Problem = yamldoc.Problem
 
 // Path is a file on the build host.
 type Path struct {
-	// Host opens the file. It must never reach a lock or a bundle.
+	// Host is the path to open. It must never be written into a lock or a bundle.
 	Host string
-	// Name is the path from the top profile's folder, with forward slashes.
+	// Name is relative to the directory of the profile that was loaded, with forward slashes.
 	Name string
 }
 
@@ -60,7 +58,7 @@ type RKE2 struct {
 	Install    rke2.Install
 	Role       rke2.Role
 	ImageCache *bool // nil leaves the choice to the release
-	// Config lacks cni, cluster-cidr and service-cidr, which are in Network however they were given.
+	// Config never has cni, cluster-cidr or service-cidr. They are in Network, wherever the profile set them.
 	Config     rke2.Config
 	Registries rke2.Registries
 }
@@ -104,7 +102,7 @@ type Network struct {
 	PodCIDR     []netip.Prefix // one, or one of each family
 	ServiceCIDR []netip.Prefix
 
-	// The zero value of a knob leaves the provider's default.
+	// For each of these, the zero value keeps the provider's default.
 	MTU           int
 	Encapsulation string
 	Autodetection string
@@ -114,7 +112,7 @@ type Network struct {
 	FailurePolicy string // "" leaves RKE2's choice
 }
 
-// Toleration is Kubernetes' type of that name.
+// Toleration mirrors the Kubernetes type of that name.
 type Toleration struct {
 	Key               string `json:"key,omitempty"`
 	Operator          string `json:"operator,omitempty"`
@@ -123,25 +121,24 @@ type Toleration struct {
 	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
 }
 
-// Values are a chart's values, whose shape only the chart knows. They hold
-// what encoding/json would give, except that whole numbers are int64.
+// Values are a chart's values, with the types that encoding/json would give, except that whole numbers are int64.
 type Values = map[string]any
 
-// Addon is software that the cluster installs when it starts. Exactly one of
-// Chart, Manifests and LocalPath is set, except that an absent add-on may have none.
+// Addon is software that the cluster installs when it starts. Exactly one of Chart, Manifests and LocalPath is set,
+// except that an absent add-on may have none.
 type Addon struct {
 	At        Position
 	Name      string
-	Namespace string // "" only for manifests, which then say it themselves
-	Absent    bool   // the cluster is to uninstall it
+	Namespace string // "" only for manifests, whose objects then name their own
+	Absent    bool   // the bundle uninstalls it
 	Chart     *Chart
 	Manifests []Manifest
 	LocalPath *LocalPath
-	// APIVersions are those that the cluster has although no add-on provides them.
+	// APIVersions lists APIs that the cluster has although no add-on provides them.
 	APIVersions []string
 }
 
-// HasLocalManifests reports whether any of the add-on's manifests is a file or folder beside the profile.
+// HasLocalManifests reports whether any of the add-on's manifests is a file or directory beside the profile.
 func (a Addon) HasLocalManifests() bool {
 	return slices.ContainsFunc(a.Manifests, func(m Manifest) bool { return m.Local != nil })
 }
@@ -152,7 +149,7 @@ type Chart struct {
 	Name    string
 	Version string
 	URL     string // of an archive
-	Local   *Path  // an archive or a folder
+	Local   *Path  // an archive or a directory
 	Values  Values // valuesFiles in their order, then values
 	Keyring *Path  // the keys that must have signed the chart's provenance file
 
@@ -164,7 +161,7 @@ type Chart struct {
 	FailurePolicy rke2.FailurePolicy
 }
 
-// Manifest is a file or folder of plain manifests, or a download.
+// Manifest is a file or directory of plain manifests, or a download.
 type Manifest struct {
 	Local  *Path
 	URL    string
@@ -179,7 +176,7 @@ type LocalPath struct {
 	Image, HelperImage string
 }
 
-// Images corrects what discovery finds.
+// Images adds to and removes from the images that are discovered in add-ons.
 type Images struct {
 	Include []string // fully qualified
 	Exclude []string // the same, except that * stands for any text

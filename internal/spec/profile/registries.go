@@ -10,16 +10,16 @@ import (
 )
 
 var registriesShape = object("registries", "RKE2's registries.yaml. Credentials are refused.",
-	mapOf("mirrors", "By the registry that images name, or *.", object("", "",
-		texts("endpoint", "Where nodes pull that registry's images from."),
-		mapOf("rewrite", "A regular expression for a repository, and its replacement.", text("", "")),
+	mapOf("mirrors", "Mirrors, keyed by the registry in image references, or by * for every registry.", object("", "",
+		texts("endpoint", "The URLs from which nodes pull that registry's images."),
+		mapOf("rewrite", "Maps regular expressions for repository names to their replacements.", text("", "")),
 	)),
-	mapOf("configs", "By the endpoint's host and port.", object("", "",
-		object("tls", "Files on the node.",
+	mapOf("configs", "Connection settings, keyed by the endpoint's host and port.", object("", "",
+		object("tls", "TLS settings. The paths are on the node.",
 			text("ca_file", "The certificate authority to trust."),
 			text("cert_file", "The node's client certificate."),
-			text("key_file", "Its key."),
-			boolean("insecure_skip_verify", "Trust any certificate."),
+			text("key_file", "The private key of cert_file."),
+			boolean("insecure_skip_verify", "Do not verify the registry's certificate."),
 		),
 		free("auth", "A login. It is a secret, so it is refused unless the profile waives it."),
 	)),
@@ -90,8 +90,8 @@ func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
 	return mirror, hosts
 }
 
-// checkConfigKey catches TLS settings that containerd would silently not use:
-// it looks them up by the endpoint's host and port, not by the mirrored name.
+// checkConfigKey catches settings that containerd would silently ignore. It looks them up by the endpoint's host and
+// port, not by the name of the mirrored registry.
 func checkConfigKey(name value, endpoints map[string][]string) {
 	key, meant := name.Text(), ""
 	if _, host, ok := strings.Cut(key, "://"); ok {
@@ -112,7 +112,7 @@ func checkConfigKey(name value, endpoints map[string][]string) {
 	}
 }
 
-// checkRegistryFiles warns of a certificate authority that the bundle does not bring.
+// checkRegistryFiles warns about a ca_file that no entry of files installs.
 func checkRegistryFiles(registries value, files []File) {
 	for _, config := range registries.Get("configs").Pairs() {
 		ca := config.Get("tls").Get("ca_file")

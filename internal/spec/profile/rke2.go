@@ -14,13 +14,13 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-var rke2Shape = object("rke2", "The release, and its settings.",
+var rke2Shape = object("rke2", "The RKE2 release and its settings.",
 	text("version", "A version such as 1.34.3 or v1.34.3+rke2r1, or a channel, which the lock pins.", "stable", "latest"),
 	text("release", "The rke2rN suffix. Default: the one in version, or rke2r1.", "rke2r1"),
-	text("install", "How RKE2's programs reach a node. Default: tarball.", "tarball", "rpm"),
+	text("install", "How RKE2 is installed on a node. Default: tarball.", "tarball", "rpm"),
 	text("role", "The role of a node that cluster.nodes does not list. Default: server.", "server", "agent"),
-	boolean("imageCache", "Import each image archive once, not at every start. Default: true where the release then still protects the images from garbage collection."),
-	free("config", "RKE2's own config.yaml. Secrets are refused."),
+	boolean("imageCache", "Import each image archive once, not at every start. Default: true if the RKE2 release still protects cached images from garbage collection."),
+	free("config", "Settings for RKE2's config.yaml. Secrets are refused."),
 	registriesShape,
 )
 
@@ -118,7 +118,7 @@ func checkSetting(name string, v value, setting rke2.Value) {
 	switch text := setting.Text(); name {
 	case "data-dir":
 		if strings.TrimSuffix(text, "/") != layout.DataDir {
-			v.Errorf("images and manifests are laid out under %s; mount the other volume there", layout.DataDir)
+			v.Errorf("images and manifests are installed under %s; mount the other volume there", layout.DataDir)
 		}
 	case "profile":
 		if text != "cis" && text != "etcd" {
@@ -167,7 +167,7 @@ func (p *Profile) ServerConfig(version rke2.Version) rke2.Config {
 	return config
 }
 
-// JoinCIDRs spells networks as RKE2 takes them.
+// JoinCIDRs formats networks as RKE2's comma-separated list.
 func JoinCIDRs(prefixes []netip.Prefix) string {
 	texts := make([]string, len(prefixes))
 	for i, prefix := range prefixes {

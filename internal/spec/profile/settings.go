@@ -8,11 +8,11 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// MisspeltSetting returns a finding if name is no setting of RKE2's but is close to one. RKE2 would ignore it.
+// MisspeltSetting returns a finding if name is not an RKE2 setting but is close to one. RKE2 would ignore it.
 func MisspeltSetting(name string) (f Finding, misspelt bool) {
 	known := rke2.KnownKeys()
 	near := yamldoc.Nearest(name, known)
-	// Guides carry cluster-init over from K3s. It is no misspelling, and RKE2 does what it asks unasked.
+	// cluster-init is no typo, but a K3s setting that guides copy. RKE2 does the same by default, so it is harmless.
 	if near == "" || slices.Contains(known, name) || name == "cluster-init" {
 		return Finding{}, false
 	}
@@ -26,8 +26,8 @@ func (p *Profile) refuseAt(v value, f Finding) {
 	}
 }
 
-// checkDisabledAddons refuses an add-on that RKE2's disable setting names. That setting goes by the
-// names of files, so it does not tell an add-on of the profile from one of RKE2's own.
+// checkDisabledAddons refuses an add-on that is named in RKE2's disable setting. RKE2 matches that against manifest
+// file names, so it would remove the profile's add-on like one of its own.
 func (p *Profile) checkDisabledAddons(config value) {
 	for _, key := range []string{"disable", "disable+"} {
 		for _, a := range p.Addons {

@@ -39,7 +39,7 @@ func mapOf(key, doc string, item shape) shape {
 	return shape{Key: key, Type: yamldoc.Map, Doc: doc, Item: &item}
 }
 
-// named is a list of objects that extends merges by their first field.
+// named is a list of objects whose first field identifies them when profiles are merged.
 func named(key, doc string, fields ...shape) shape {
 	list := listOf(key, doc, object("", "", fields...))
 	list.MergeBy = fields[0].Key
@@ -51,16 +51,16 @@ func short(s shape) shape {
 	return s
 }
 
-var format = object("", "What a cluster with no internet needs.",
+var format = object("", "A bundler profile declares everything that an air-gapped RKE2 cluster needs.",
 	text("apiVersion", "The version of this format.", APIVersion),
-	text("name", "Names the bundle and its output folder: lower-case letters, digits, '-', '_' and '.'."),
-	texts("extends", "Profiles that this one is laid over, in order."),
+	text("name", "The name of the bundle and of its output directory: lower-case letters, digits, '-', '_' and '.'."),
+	texts("extends", "Paths of profiles to inherit from. Later ones override earlier ones, and this profile overrides them all."),
 	texts("arch", "The nodes' architectures. Default: amd64.", "amd64", "arm64"),
 	rke2Shape, rpmShape, cniPluginsShape, networkShape, addonsShape,
-	object("images", "Corrections to the images that are found in add-ons.",
+	object("images", "Adds to or removes from the images that bundler finds in add-ons.",
 		texts("include", "Images to bundle although no add-on names them."),
 		texts("exclude", "Images to leave out. A name without a tag matches every tag; * matches any text."),
 	),
-	texts("waive", "Findings to accept, by the names that a refusal prints."),
+	texts("waive", "Findings to accept, by the names that the error message prints."),
 	filesShape, clusterShape, osShape,
 )

@@ -31,7 +31,7 @@ type User struct {
 var usersShape = named("users", "Accounts to create. None has a password.",
 	text("name", "The login name."),
 	texts("sshKeys", "Public keys that may log in, as lines of authorized_keys."),
-	texts("groups", "More groups for the user."),
+	texts("groups", "Supplementary groups for the user."),
 	boolean("sudo", "Whether the user may run anything as root. Default: false."),
 )
 
@@ -61,7 +61,7 @@ func readUsers(v value) []User {
 	return users
 }
 
-// sshKey never repeats the text in an error, since it may be a secret.
+// sshKey never quotes the value in an error, since it may be a private key.
 func sshKey(v value) string {
 	line := strings.ReplaceAll(v.Text(), "\t", " ")
 	switch key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); {
@@ -92,7 +92,7 @@ func uniquePEM(blocks [][]byte) (unique [][]byte) {
 	return unique
 }
 
-// certificateFile encodes each certificate anew, so that nothing else in the file reaches a disk.
+// certificateFile re-encodes each certificate, so that nothing else in the file ends up on a disk.
 func (l *loader) certificateFile(v value) [][]byte {
 	if strings.Contains(v.Text(), "-----BEGIN") {
 		v.Errorf("this is PEM text; save the certificate in a file, and give its path")
@@ -134,7 +134,7 @@ func (l *loader) certificateFile(v value) [][]byte {
 // DefaultHealthTimeout is the HealthTimeout of a profile that sets none.
 const DefaultHealthTimeout = 15 * time.Minute
 
-// Upgrades says which updates a node takes, and how it judges them.
+// Upgrades says which updates a node accepts, and how long their trial lasts.
 type Upgrades struct {
 	// Version orders the disks of one RKE2 version.
 	Version int64
@@ -151,7 +151,7 @@ func (l *loader) upgrades(system value) Upgrades {
 	}
 }
 
-// publicKey never repeats what a file holds, or text that was pasted in its place, since either may be a secret.
+// publicKey never quotes the value or the file in an error, since either may be a private key.
 func (l *loader) publicKey(v value) []byte {
 	if strings.Contains(v.Text(), "-----BEGIN") {
 		v.Errorf("this is PEM text; save the public key in a file, and give its path")
@@ -165,7 +165,7 @@ func (l *loader) publicKey(v value) []byte {
 		v.Errorf("%s is not a regular file; name each key's file", file.Host)
 		return nil
 	}
-	// A clean path is never taken for a KMS or a variable, so nothing is waited for.
+	// A cleaned path cannot look like a KMS or environment URI, so this never blocks and needs no real context.
 	key, err := sign.LoadPublicKey(context.Background(), file.Host)
 	if err != nil {
 		v.Errorf("%v", err)

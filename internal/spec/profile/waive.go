@@ -10,7 +10,7 @@ import (
 
 // Finding is a fault that stops a build unless the profile waives it.
 type Finding struct {
-	// Name is what a profile lists to waive it: the name of the check, and then what it is about, with slashes between.
+	// Name is what a profile lists to waive the finding, in the form "check/subject".
 	Name    string
 	Message string
 }
@@ -19,7 +19,7 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%s\n    to accept this, add to the profile's waive: %s", f.Message, f.Name)
 }
 
-// Waiver accepts the findings whose name it is, or starts.
+// Waiver accepts the findings that have its name, or whose name starts with it and a slash.
 type Waiver struct {
 	At   Position
 	Name string
@@ -35,8 +35,8 @@ func (p *Profile) Waives(f Finding) bool {
 	return slices.ContainsFunc(p.Waive, func(w Waiver) bool { return w.Covers(f) })
 }
 
-// Refuse returns an error that lists the findings which the profile does not waive, or nil if there are none.
-// verdict follows the profile's path in the first line, as "would not boot" would.
+// Refuse returns an error that lists the findings which are not waived, or nil if there are none. Its first line is the
+// profile's path followed by verdict, such as "would not boot".
 func (p *Profile) Refuse(verdict string, findings ...Finding) error {
 	var lines []string
 	for _, f := range findings {

@@ -30,7 +30,7 @@ type ImageAsset struct {
 	Sets []ImageSet
 }
 
-// ImageSets returns what a cluster with this server configuration pulls, Core first.
+// ImageSets returns the sets that a cluster with this server configuration needs, Core first.
 func (v Version) ImageSets(server Config) ([]ImageSet, error) {
 	sets := []ImageSet{Core}
 	for _, cni := range server["cni"].Fields() {
@@ -54,7 +54,7 @@ func (v Version) ImageSets(server Config) ([]ImageSet, error) {
 	return slices.Compact(sets), nil
 }
 
-// ImageAssets picks archives for sets from among those that a release has.
+// ImageAssets picks the archives for sets. If the release has no core archive, it uses the combined one with Canal.
 func ImageAssets(sets []ImageSet, arch Arch, released func(name string) bool) ([]ImageAsset, error) {
 	find := func(stem string, sets ...ImageSet) (ImageAsset, bool) {
 		stem += ".linux-" + string(arch)

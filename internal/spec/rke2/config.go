@@ -41,12 +41,12 @@ func (c Config) Last(key string) string {
 	return items[len(items)-1]
 }
 
-// IsOn reads a switch, which YAML 1.1 lets one spell in several ways.
+// IsOn reads a boolean setting, in any of the spellings that YAML 1.1 or a flag accepts.
 func (c Config) IsOn(key string) bool {
 	return slices.Contains([]string{"true", "t", "1", "yes", "y", "on"}, strings.ToLower(c.Last(key)))
 }
 
-// MissingFamily returns "IPv4" or "IPv6" if cluster-cidr has that family and node-ip, where it is set, does not. RKE2 then does not start.
+// MissingFamily returns "IPv4" or "IPv6" if node-ip is set but lacks a family of cluster-cidr. RKE2 would not start.
 func (c Config) MissingFamily() string {
 	addresses, networks := c["node-ip"].Fields(), c["cluster-cidr"].Fields()
 	for _, family := range []string{"IPv6", "IPv4"} {

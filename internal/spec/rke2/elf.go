@@ -7,8 +7,8 @@ import (
 	"io"
 )
 
-// ArchOfProgram reads the start of a file, and returns the architecture that it is built for, or "" if it is no ELF file.
-// A machine that RKE2 is not released for has its ELF name, such as EM_S390.
+// ArchOfProgram returns the architecture in an ELF header, or "" if r is not an ELF file. An architecture that RKE2
+// does not support is returned by its ELF name, such as EM_S390.
 func ArchOfProgram(r io.Reader) (Arch, error) {
 	const machineOffset = 18
 	var header [machineOffset + 2]byte

@@ -8,7 +8,7 @@ const (
 	ConfigFile     = ConfigDir + "/config.yaml"
 	RegistriesFile = ConfigDir + "/registries.yaml"
 	TokenFile      = ConfigDir + "/token"
-	// Prefix is where the tarball unpacks; its units name the binary under it.
+	// Prefix is where the tarball is unpacked. Its systemd units expect the binary there.
 	Prefix       = "/usr/local"
 	CISSysctls   = "/etc/sysctl.d/60-rke2-cis.conf"
 	EtcdSysusers = "/etc/sysusers.d/rke2-etcd.conf"
@@ -24,8 +24,7 @@ vm.overcommit_memory = 1
 vm.panic_on_oom = 0
 `
 
-// EtcdSysusersContent makes systemd-sysusers write etcd into /etc/passwd and
-// /etc/group, the only places where RKE2 looks for it.
+// EtcdSysusersContent makes systemd-sysusers add etcd to /etc/passwd and /etc/group, the only places RKE2 looks.
 const EtcdSysusersContent = `u etcd - "etcd user" - /sbin/nologin
 `
 
@@ -40,14 +39,14 @@ func (c Config) NeedsCISSysctls() bool { return c["profile"].Text() == "cis" }
 // NeedsEtcdUser reports whether a server runs etcd as its own user.
 func (c Config) NeedsEtcdUser() bool { return c["profile"].Text() != "" }
 
-// ForAgent returns the server's configuration less the keys that an agent would warn about.
+// ForAgent returns a server's configuration without the keys that an agent would warn about.
 func (c Config) ForAgent() Config {
 	agent := maps.Clone(c)
 	maps.DeleteFunc(agent, func(key string, _ Value) bool { return ServerOnly(key) })
 	return agent
 }
 
-// SecretFiles lists the files that let their reader join the cluster, or pass for a node.
+// SecretFiles lists the files that would let a reader join the cluster or impersonate a node.
 func SecretFiles() []string {
 	return []string{
 		"/etc/rancher/node/password",

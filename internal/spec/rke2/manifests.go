@@ -9,12 +9,12 @@ const (
 	Retry FailurePolicy = "retry"
 	// Abort leaves the release failed until someone repairs it.
 	Abort FailurePolicy = "abort"
-	// Reinstall uninstalls the release and installs it again. The cluster fills it in where a resource names no policy.
+	// Reinstall uninstalls the release and installs it again. It is the API server's default for the field.
 	Reinstall FailurePolicy = "reinstall"
 )
 
-// AcceptedPolicy returns what a HelmChart or a HelmChartConfig of this release says for the wanted policy.
-// A release that lacks Retry refuses the word, and Abort is then the only policy that never uninstalls.
+// AcceptedPolicy returns the policy to write into a HelmChart or HelmChartConfig for this release. Releases without
+// Retry reject it, and get Abort, the only other policy that never uninstalls.
 func (v Version) AcceptedPolicy(wanted FailurePolicy) FailurePolicy {
 	if wanted == Retry && !v.RetriesCharts() {
 		return Abort
@@ -22,18 +22,18 @@ func (v Version) AcceptedPolicy(wanted FailurePolicy) FailurePolicy {
 	return wanted
 }
 
-// Marks that bundler puts on the objects in a server's manifests.
+// Labels and annotations that bundler sets on the objects in a server's manifests.
 const (
-	// RetryAnnotation is "true" on a HelmChart whose failed install or upgrade is to be tried again.
-	// Where the release's Helm controller cannot do that, a service on the servers does.
+	// RetryAnnotation is "true" on a HelmChart whose failed install or upgrade should be retried. The keeper does that
+	// if the release's Helm controller cannot.
 	RetryAnnotation = "bundler.io/retry"
-	// PruneLabel stops RKE2 from deleting an object that has left its file, if it is "false".
+	// PruneLabel, if "false", stops RKE2 from deleting an object that was removed from its manifest.
 	PruneLabel = "objectset.rio.cattle.io/prune"
 )
 
 // ChartLabel names the HelmChart on a Job of the Helm controller, and on that Job's pods.
 const ChartLabel = "helmcharts.helm.cattle.io/chart"
 
-// AbsentManifest is the file of an absent add-on. RKE2 deletes the objects that leave a file, but nothing
-// when the file itself goes. Locks pin these bytes, and an agent knows such an add-on by their digest, so they must not change.
+// AbsentManifest replaces the manifest of an absent add-on: RKE2 deletes objects that are removed from a file, but
+// nothing if the file is deleted. Do not change it, since locks pin it and agents recognise it by its digest.
 const AbsentManifest = "# This add-on has `state: absent`. RKE2 deletes the objects that this file held before.\n"

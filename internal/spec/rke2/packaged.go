@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// ChartsDir is the folder of the runtime image that holds RKE2's own charts, each as a HelmChart.
+// ChartsDir is the directory of the runtime image that holds RKE2's own charts, each as a HelmChart.
 const ChartsDir = "charts"
 
 // Chart names the packaged chart of a network provider.
 func (c CNI) Chart() string { return "rke2-" + string(c) }
 
-// PackagedCharts names the charts of its own that RKE2 installs under a server's configuration.
+// PackagedCharts names the built-in charts that RKE2 installs with this server configuration.
 func (v Version) PackagedCharts(server Config) []string {
 	names := []string{"rke2-coredns", "rke2-metrics-server", "rke2-snapshot-controller"}
 	ingress := server[ingressKey].Fields()

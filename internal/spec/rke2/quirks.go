@@ -12,9 +12,8 @@ func (v Version) DefaultIngress() string {
 	return "ingress-nginx"
 }
 
-// PinIngress writes the release's default controller into a configuration that
-// names none. Left unset, a cluster upgraded to v1.36 would keep ingress-nginx,
-// whose images have left Core.
+// PinIngress sets the release's default ingress controller if the configuration names none. Otherwise a cluster
+// upgraded to v1.36 would keep ingress-nginx, whose images are not in that release's Core.
 func (v Version) PinIngress(server Config) {
 	if _, set := server[ingressKey]; !set && v.choosesIngress() {
 		server[ingressKey] = Scalar(v.DefaultIngress())
@@ -26,8 +25,8 @@ func (v Version) HasImageCache() bool {
 	return v.since([2]int{30, 13}, [2]int{31, 9}, [2]int{32, 5}, [2]int{33, 1})
 }
 
-// KeepsCachedImagesPinned reports whether images from an archive that the cache
-// let RKE2 skip are still protected from the kubelet's garbage collector.
+// KeepsCachedImagesPinned reports whether images stay protected from the kubelet's garbage collector when the image
+// cache lets RKE2 skip importing their archive.
 func (v Version) KeepsCachedImagesPinned() bool {
 	return v.since([2]int{34, 10}, [2]int{35, 7}, [2]int{36, 3})
 }
@@ -37,8 +36,8 @@ func (v Version) WatchesImages() bool {
 	return v.since([2]int{30, 9}, [2]int{31, 5}, [2]int{32, 0})
 }
 
-// RetriesCharts reports whether the release's Helm controller has the failure policy retry.
-// The same releases have forceConflicts, and give both to their own charts.
+// RetriesCharts reports whether the release's Helm controller supports the failure policy retry. The same releases
+// support forceConflicts, and set both on their own charts.
 func (v Version) RetriesCharts() bool {
 	if v.Minor == 33 {
 		// This series gained it in a second release of its last patch.

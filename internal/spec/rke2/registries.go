@@ -37,8 +37,7 @@ type RegistryTLS struct {
 // YAML renders registries.yaml. Every string is quoted, since patterns and "*" would be YAML syntax.
 func (r Registries) YAML() []byte { return yamlout.Style{Quote: strconv.Quote}.Marshal(r) }
 
-// Serves reports whether nodes pull a registry's images from a registry at the
-// site: it has a mirror, or is itself a mirror or has settings of its own.
+// Serves reports whether nodes can pull from registry at the site: it has a mirror, is a mirror, or is in Configs.
 func (r Registries) Serves(registry string) bool {
 	if _, own := r.Configs[registry]; own || len(r.Mirrors[registry].Endpoint)+len(r.Mirrors["*"].Endpoint) > 0 {
 		return true

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Rancher's signing key is downloaded, and trusted only for its fingerprint.
+// Rancher's signing key is downloaded, and trusted only if it has this fingerprint.
 const (
 	KeyURL         = "https://rpm.rancher.io/public.key"
 	KeyFingerprint = "C8CFF216455126E9B9C918BE925EA29AE257814A"
@@ -14,20 +14,20 @@ const (
 // SELinuxPackage is in the common repository, and is versioned apart from RKE2.
 const SELinuxPackage = "rke2-selinux"
 
-// Packages names what a release's own repository holds at exactly its version.
+// Packages names the RPMs that have the same version as the release.
 func Packages() []string { return []string{"rke2-agent", "rke2-common", "rke2-server"} }
 
 // RepoURL returns the repository of the release's own packages.
 func (v Version) RepoURL(channel string, os OS, arch Arch) string {
-	return fmt.Sprintf("https://rpm.rancher.io/rke2/%s/%s/%s/%s", channel, v.Series(), os.folder(), arch.RPM())
+	return fmt.Sprintf("https://rpm.rancher.io/rke2/%s/%s/%s/%s", channel, v.Series(), os.repoPath(), arch.RPM())
 }
 
 // CommonRepoURL returns the repository of SELinuxPackage.
 func CommonRepoURL(channel string, os OS) string {
-	return fmt.Sprintf("https://rpm.rancher.io/rke2/%s/common/%s/noarch", channel, os.folder())
+	return fmt.Sprintf("https://rpm.rancher.io/rke2/%s/common/%s/noarch", channel, os.repoPath())
 }
 
-func (os OS) folder() string {
+func (os OS) repoPath() string {
 	if major, ok := strings.CutPrefix(string(os), "el"); ok {
 		return "centos/" + major
 	}

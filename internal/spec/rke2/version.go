@@ -1,5 +1,4 @@
-// Package rke2 holds what bundler knows about RKE2: versions, asset names,
-// paths, configuration and every quirk of a particular release.
+// Package rke2 holds what bundler knows about RKE2: versions, assets, paths, configuration and release quirks.
 package rke2
 
 import (
@@ -32,17 +31,17 @@ func ParseVersion(text string) (Version, error) {
 	}, nil
 }
 
-// number reads digits that a pattern has matched; none give 0.
+// number parses digits that a pattern has matched, and returns 0 for "".
 func number(digits string) int {
 	n, _ := strconv.Atoi(digits)
 	return n
 }
 
 // String returns the release's tag.
-func (v Version) String() string { return "v" + v.spell("-", "+") }
+func (v Version) String() string { return "v" + v.format("-", "+") }
 
 // RPM returns the Version field of the release's packages.
-func (v Version) RPM() string { return v.spell("~", "~") }
+func (v Version) RPM() string { return v.format("~", "~") }
 
 // Kubernetes returns the version that the cluster reports to a chart.
 func (v Version) Kubernetes() string {
@@ -55,10 +54,10 @@ func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor)
 
 // RuntimeImage returns the image from which this release's binary takes its kubelet and containerd.
 func (v Version) RuntimeImage() string {
-	return "docker.io/rancher/rke2-runtime:v" + v.spell("-", "-")
+	return "docker.io/rancher/rke2-runtime:v" + v.format("-", "-")
 }
 
-func (v Version) spell(beforePre, beforeRelease string) string {
+func (v Version) format(beforePre, beforeRelease string) string {
 	text := fmt.Sprintf("%s.%d", v.Series(), v.Patch)
 	if v.Pre != "" {
 		text += beforePre + v.Pre
@@ -66,8 +65,7 @@ func (v Version) spell(beforePre, beforeRelease string) string {
 	return fmt.Sprintf("%s%srke2r%d", text, beforeRelease, v.Release)
 }
 
-// Compare orders releases. Unlike semantic versioning, it counts the rke2rN
-// suffix, and first: a candidate for rke2r2 comes after the final rke2r1.
+// Compare orders releases. Unlike in semver, rke2rN counts, and outranks Pre: rc1+rke2r2 is after the final rke2r1.
 func (v Version) Compare(w Version) int {
 	vStage, vNumber := v.stage()
 	wStage, wNumber := w.stage()
@@ -92,8 +90,7 @@ func (v *Version) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// since reports whether v has a feature that was released in each of the
-// given patch versions of 1.x, listed as {minor, patch} from oldest to newest.
+// since reports whether v has a feature, given the first {minor, patch} with it in each series, oldest first.
 func (v Version) since(firsts ...[2]int) bool {
 	for _, first := range firsts {
 		if v.Minor == first[0] {

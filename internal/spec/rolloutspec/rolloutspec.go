@@ -1,4 +1,4 @@
-// Package rolloutspec holds the names on which the writer of a rollout's Plans and the nodes that run them agree.
+// Package rolloutspec defines the names that a rollout's Plans and the nodes that run them share.
 package rolloutspec
 
 import "time"
@@ -10,7 +10,7 @@ const (
 	AgentsPlan  = "bundler-agents"
 )
 
-// DefaultPatience is how long a node has to get healthy after its switch, unless the Plans say otherwise.
+// DefaultPatience is how long a node has to become healthy after it switches, unless the Plans set a timeout.
 const DefaultPatience = 30 * time.Minute
 
 // Labels of a Node.
@@ -20,12 +20,12 @@ const (
 	EtcdLabel         = "node-role.kubernetes.io/etcd"
 )
 
-// The files of the image. The last two are exports, of which it has one or both.
+// The files in a rollout's container image. It has the export of a bundle, of an update, or of both.
 const (
 	ProgramFile = "bundler-node"
 	BundleFile  = "bundle.tar"
 	UpdateFile  = "update.tar"
 )
 
-// AnnotationCarries says in words, on the image's index, what it rolls out. It also tells the image from others.
+// AnnotationCarries marks the index of a rollout's image, and describes for people what it rolls out.
 const AnnotationCarries = "bundler.rollout.carries"

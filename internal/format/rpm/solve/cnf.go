@@ -9,7 +9,7 @@ import (
 // form is a formula in conjunctive normal form: every one of its clauses must hold.
 type form [][]literal
 
-// normalize returns the clauses that make an expression true, or false.
+// normalize returns the clauses under which e evaluates to want.
 func (r *rules) normalize(e rpm.Expression, want bool) (form, error) {
 	switch e.Operator {
 	case rpm.And, rpm.Or:
@@ -48,7 +48,7 @@ type term struct {
 	want bool
 }
 
-// combine returns the form in which all terms hold, or else at least one.
+// combine returns the conjunction of terms if all is set, and otherwise their disjunction.
 func (r *rules) combine(all bool, terms ...term) (form, error) {
 	var whole form
 	size := 0

@@ -28,7 +28,7 @@ func (e *Unsolvable) Error() string {
 	return "these cannot all hold:\n  " + strings.Join(e.reasons, "\n  ")
 }
 
-// Is classes the error as bad input.
+// Is makes the error match failure.Input.
 func (e *Unsolvable) Is(target error) bool { return target == failure.Input }
 
 func (p *Pool) explain(core []*clause) *Unsolvable {
@@ -43,7 +43,7 @@ func (p *Pool) explain(core []*clause) *Unsolvable {
 			e.reasons = append(e.reasons, "and more")
 			break
 		}
-		if reason := p.word(c); !slices.Contains(e.reasons, reason) {
+		if reason := p.sentence(c); !slices.Contains(e.reasons, reason) {
 			e.reasons = append(e.reasons, reason)
 		}
 	}
@@ -54,7 +54,7 @@ func (c *clause) isUnprovided() bool {
 	return (c.kind == asked || c.kind == requires) && !slices.ContainsFunc(c.literals, func(l literal) bool { return !l.isAbsent() })
 }
 
-// chain words the shortest way from a goal to something that nothing provides, if the core has one.
+// chain describes the shortest path from a goal to a dependency that nothing provides, or returns "" if core has none.
 func (p *Pool) chain(core []*clause) string {
 	needs, parent := map[id][]*clause{}, map[*clause]*clause{}
 	var queue []*clause
@@ -69,7 +69,7 @@ func (p *Pool) chain(core []*clause) string {
 		c := queue[i]
 		if c.isUnprovided() {
 			if c.kind == asked {
-				return p.word(c)
+				return p.sentence(c)
 			}
 			var links []string
 			for link := c; link.kind == requires; link = parent[link] {
@@ -91,7 +91,7 @@ func (p *Pool) chain(core []*clause) string {
 	return ""
 }
 
-func (p *Pool) word(c *clause) string {
+func (p *Pool) sentence(c *clause) string {
 	lack := ""
 	if c.isUnprovided() {
 		lack = p.lack(*c.cause)
@@ -117,7 +117,7 @@ func (p *Pool) word(c *clause) string {
 	}
 }
 
-// lack ends a sentence about an unmet dependency with the versions that there are.
+// lack completes a sentence about an unmet dependency with the versions that do exist.
 func (p *Pool) lack(d rpm.Dependency) string {
 	text := ", which nothing provides"
 	for _, holder := range []string{"the repositories have", "the host has"} {

@@ -16,7 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/format/rpm"
 )
 
-// QueryFormat makes `rpm -qa --qf` write the fullest list that ReadInstalled takes.
+// QueryFormat is the format for `rpm -qa --qf` that gives ReadInstalled the most detail.
 const QueryFormat = `%{NEVRA}\n[ provides %{PROVIDENEVRS}\n][ requires %{REQUIRENEVRS}\n][ conflicts %{CONFLICTNEVRS}\n][ obsoletes %{OBSOLETENEVRS}\n]`
 
 const (
@@ -24,7 +24,7 @@ const (
 	maxInstalled     = 100_000
 )
 
-// Installed is a package of the host, with as much as its list says: at least a name.
+// Installed is a package on the host. Only its name is certain to be known.
 type Installed rpm.Package
 
 var (
@@ -32,8 +32,7 @@ var (
 	namePattern  = regexp.MustCompile(`^(\w[-\w.+]*?)(?:\.(noarch|x86_64|aarch64|i[3-6]86))?$`)
 )
 
-// ReadInstalled reads the output of QueryFormat or of a plain `rpm -qa`, or
-// names one a line. The result does not depend on the order of the packages.
+// ReadInstalled reads the output of `rpm -qa`, with or without QueryFormat, or one name per line. It sorts the result.
 func ReadInstalled(r io.Reader) ([]Installed, error) {
 	data, err := textfile.Read(r, maxInstalledSize)
 	if errors.Is(err, bytesize.ErrTooLarge) {
@@ -104,50 +103,50 @@ func readIdentity(word string) (Installed, error) {
 	return Installed{}, errors.New("this is neither a package's name nor its name-version-release.arch")
 }
 
-// twin returns the available package that is most like an installed one: the
-// same build, else the nearest older, else the nearest newer. It may be nil.
-func (p *Pool) twin(pkg *rpm.Package) *rpm.Package {
-	var kin []*rpm.Package
+// closest returns the available package that best matches an installed one: the same build, else the nearest older,
+// else the nearest newer. It returns nil if none has that name.
+func (p *Pool) closest(pkg *rpm.Package) *rpm.Package {
+	var candidates []*rpm.Package
 	for _, n := range p.named[pkg.Name] {
 		if !p.isInstalled(n) {
-			kin = append(kin, p.packages[n])
+			candidates = append(candidates, p.packages[n])
 		}
 	}
-	slices.SortStableFunc(kin, func(a, b *rpm.Package) int { return b.EVR.Compare(a.EVR) })
-	for i, other := range kin {
+	slices.SortStableFunc(candidates, func(a, b *rpm.Package) int { return b.EVR.Compare(a.EVR) })
+	for i, other := range candidates {
 		evr := pkg.EVR
 		evr.Epoch = cmp.Or(evr.Epoch, other.EVR.Epoch)
-		if evr.Version == "" || other.EVR.Compare(evr) <= 0 || i == len(kin)-1 {
+		if evr.Version == "" || other.EVR.Compare(evr) <= 0 || i == len(candidates)-1 {
 			return other
 		}
 	}
 	return nil
 }
 
-// complete fills in, from the repositories, what the list does not say of a package.
+// complete fills in the details that the host's list omits, from the closest available package.
 func (p *Pool) complete(listed Installed) *rpm.Package {
 	pkg := new(rpm.Package(listed))
-	twin := p.twin(pkg)
-	if twin == nil {
+	match := p.closest(pkg)
+	if match == nil {
 		return pkg
 	}
-	pkg.Files = twin.Files
+	pkg.Files = match.Files
 	if pkg.EVR.Version == "" {
-		pkg.EVR, pkg.Arch = twin.EVR, cmp.Or(pkg.Arch, twin.Arch)
+		pkg.EVR, pkg.Arch = match.EVR, cmp.Or(pkg.Arch, match.Arch)
 	} else if len(pkg.Provides) > 0 {
 		return pkg
 	}
 	// A plain `rpm -qa` prints no epoch.
-	pkg.EVR.Epoch = cmp.Or(pkg.EVR.Epoch, twin.EVR.Epoch)
-	pkg.Provides = slices.Concat(pkg.Provides, rebase(twin.Provides, twin.EVR, pkg.EVR))
-	pkg.Requires = rebase(twin.Requires, twin.EVR, pkg.EVR)
-	if pkg.EVR == twin.EVR {
-		pkg.Conflicts, pkg.Obsoletes = twin.Conflicts, twin.Obsoletes
+	pkg.EVR.Epoch = cmp.Or(pkg.EVR.Epoch, match.EVR.Epoch)
+	pkg.Provides = slices.Concat(pkg.Provides, rebase(match.Provides, match.EVR, pkg.EVR))
+	pkg.Requires = rebase(match.Requires, match.EVR, pkg.EVR)
+	if pkg.EVR == match.EVR {
+		pkg.Conflicts, pkg.Obsoletes = match.Conflicts, match.Obsoletes
 	}
 	return pkg
 }
 
-// rebase moves the dependencies that follow their package's version to another version.
+// rebase rewrites the dependencies that are on the package's own version, from, to be on version to.
 func rebase(list []rpm.Dependency, from, to rpm.EVR) []rpm.Dependency {
 	list = slices.Clone(list)
 	for i, d := range list {

@@ -1,5 +1,5 @@
-// Package solve chooses the RPM packages that a host must add to have what is
-// asked for. It finds a choice whenever one exists, and always the same one.
+// Package solve chooses the RPM packages that a host must add to satisfy a request. It is a deterministic SAT solver,
+// so within its limits it finds a solution whenever one exists, and always the same one.
 package solve
 
 import (
@@ -13,9 +13,9 @@ import (
 // FileLookup says which of the wanted paths each available package holds.
 type FileLookup func(wanted map[string]bool) (map[*rpm.Package][]string, error)
 
-// Pool is what a host has and what it can get. It is not safe for concurrent use.
+// Pool is the installed and the available packages. It is not safe for concurrent use.
 type Pool struct {
-	// packages holds the available ones, and from firstInstalled on the host's.
+	// packages has the available packages first, and the installed ones from firstInstalled on.
 	packages       []*rpm.Package
 	firstInstalled id
 	named          map[string][]id
@@ -28,7 +28,7 @@ type Pool struct {
 // id is an index into Pool.packages.
 type id int32
 
-// offer is a package's entry in Provides, or its name or one of its files.
+// offer is a capability that a package provides. entry is an index into its Provides, or ownName, or ownFile.
 type offer struct {
 	from  id
 	entry int32
@@ -39,8 +39,8 @@ const (
 	ownFile
 )
 
-// NewPool keeps the packages of arch and noarch. Of two with one NEVRA it keeps the first.
-// files may be nil. It is called at most once, and only if a needed path has no known provider.
+// NewPool keeps the packages for arch and noarch, and the first of any with the same NEVRA. files may be nil. It is
+// called at most once, and only if a required path has no known provider.
 func NewPool(arch string, available []*rpm.Package, installed []Installed, files FileLookup) *Pool {
 	p := &Pool{named: map[string][]id{}, offers: map[string][]offer{}, obsoleters: map[string][]id{}, lookUpFiles: files}
 	fits := func(pkg *rpm.Package) bool { return pkg.Arch == arch || pkg.Arch == "noarch" }
@@ -82,7 +82,7 @@ func (p *Pool) addFiles(n id, paths []string) {
 
 func (p *Pool) isInstalled(n id) bool { return n >= p.firstInstalled }
 
-// self is the capability that a package's name stands for.
+// self is the capability that every package provides implicitly: its own name and version.
 func self(pkg *rpm.Package) rpm.Dependency {
 	if pkg.EVR.Version == "" {
 		return rpm.Dependency{Name: pkg.Name}
@@ -100,7 +100,7 @@ func (p *Pool) offered(o offer) rpm.Dependency {
 	return p.packages[o.from].Provides[o.entry]
 }
 
-// providers lists, in order of id, the packages that alone meet a leaf or a with, without or or.
+// providers lists the packages that each satisfy e, sorted by id. e may use only the operators or, with and without.
 func (p *Pool) providers(e rpm.Expression) []id {
 	var found []id
 	if e.Operator == "" {
@@ -125,8 +125,8 @@ func (p *Pool) providers(e rpm.Expression) []id {
 	return slices.Compact(found)
 }
 
-// called lists the packages whose own name and version meet a dependency.
-func (p *Pool) called(d rpm.Dependency) []id {
+// byName lists the packages whose own name and version satisfy d, ignoring their Provides.
+func (p *Pool) byName(d rpm.Dependency) []id {
 	return slices.DeleteFunc(slices.Clone(p.named[d.Name]), func(n id) bool { return !d.Overlaps(self(p.packages[n])) })
 }
 
@@ -141,7 +141,7 @@ func (p *Pool) hasInstalled(name string) bool {
 	return slices.ContainsFunc(p.named[name], p.isInstalled)
 }
 
-// rank sorts the providers of a capability, the best first.
+// rank sorts the providers of a capability, best first.
 func (p *Pool) rank(providers []id, capability string, preferred map[id]bool) {
 	slices.SortFunc(providers, func(m, n id) int {
 		a, b := p.packages[m], p.packages[n]
@@ -200,7 +200,7 @@ func (p *Pool) loadFiles(goals []Goal) error {
 	p.lookUpFiles = nil
 	for n, pkg := range p.packages {
 		if p.isInstalled(id(n)) {
-			pkg = p.twin(pkg)
+			pkg = p.closest(pkg)
 		}
 		p.addFiles(id(n), held[pkg])
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/format/rpm"
 )
 
-// literal says that a package is, or is not, on the host in the end.
+// literal asserts that a package is, or is not, installed in the solution.
 type literal int32
 
 func present(n id) literal       { return literal(n << 1) }
@@ -29,15 +29,15 @@ const (
 	learnt
 )
 
-// clause holds if one of its literals does. They are in order of preference.
+// clause is satisfied if one of its literals is true. They are in order of preference.
 type clause struct {
 	literals []literal
 	kind     kind
-	// isChoice says that packages of different names would meet it.
+	// isChoice means that packages of different names could satisfy the clause.
 	isChoice bool
 	owner    id
 	cause    *rpm.Dependency
-	// watched indexes two literals: while neither is false, the clause forces nothing.
+	// watched has the indexes of the two watched literals. While neither is false, the clause forces nothing.
 	watched [2]int
 	// sources are the clauses that a learnt one follows from.
 	sources []*clause
@@ -69,7 +69,7 @@ func (p *Pool) rulesFor(goals []Goal, prefer []string) (*rules, error) {
 		r.keep(n)
 	}
 	for i := 0; i < len(r.queue); i++ {
-		if err := r.describe(r.queue[i]); err != nil {
+		if err := r.addPackageRules(r.queue[i]); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.label(r.queue[i]), err)
 		}
 	}
@@ -114,7 +114,7 @@ func (r *rules) anyOf(providers []id, capability string) []literal {
 }
 
 func (r *rules) ask(goal Goal) {
-	providers := r.called(goal.Dependency)
+	providers := r.byName(goal.Dependency)
 	if goal.Only != nil {
 		providers = slices.DeleteFunc(providers, func(n id) bool { return r.packages[n].NEVRA() != goal.Only.NEVRA() })
 	} else if len(providers) == 0 {
@@ -128,23 +128,23 @@ func (r *rules) notePath(d rpm.Dependency) {
 	r.lacksPath = r.lacksPath || isPath(d) && r.offers[d.Name] == nil
 }
 
-// keep lets an installed package go only for its upgrade, or for one that obsoletes it.
+// keep requires an installed package to stay, unless it is upgraded or obsoleted.
 func (r *rules) keep(n id) {
-	pkg, heirs := r.packages[n], []id{n}
+	pkg, replacements := r.packages[n], []id{n}
 	for _, m := range r.named[pkg.Name] {
 		if !r.isInstalled(m) && !isInstallOnly(pkg) && r.packages[m].EVR.Compare(pkg.EVR) > 0 {
-			heirs = append(heirs, m)
+			replacements = append(replacements, m)
 		}
 	}
 	for _, m := range r.obsoleters[pkg.Name] {
 		if !r.isInstalled(m) && slices.ContainsFunc(r.packages[m].Obsoletes, func(d rpm.Dependency) bool { return d.Name == pkg.Name && d.Overlaps(self(pkg)) }) {
-			heirs = append(heirs, m)
+			replacements = append(replacements, m)
 		}
 	}
-	r.add(clause{kind: kept, owner: n, literals: r.anyOf(heirs, pkg.Name)})
+	r.add(clause{kind: kept, owner: n, literals: r.anyOf(replacements, pkg.Name)})
 }
 
-func (r *rules) describe(n id) error {
+func (r *rules) addPackageRules(n id) error {
 	pkg := r.packages[n]
 	for _, m := range r.named[pkg.Name] {
 		order := pkg.EVR.Compare(r.packages[m].EVR)
@@ -169,7 +169,7 @@ func (r *rules) describe(n id) error {
 		}
 	}
 	for i, d := range pkg.Obsoletes {
-		for _, m := range r.called(d) {
+		for _, m := range r.byName(d) {
 			if r.packages[m].Name != pkg.Name && !r.isGuess(m, d) {
 				r.exclude(obsoletes, n, m, &pkg.Obsoletes[i])
 			}
@@ -205,8 +205,8 @@ func (r *rules) depend(n id, why kind, d *rpm.Dependency) error {
 		eachLeaf(e, r.notePath)
 	}
 	if why == conflicts && !d.IsRich() {
-		// A package may conflict with what it provides, to be its only provider. In a rich
-		// conflict rpm makes no such exception, although dnf does.
+		// A package may conflict with a capability that it provides, in order to be the only provider. rpm makes no
+		// such exception for a rich conflict, although dnf does.
 		for _, m := range r.providers(e) {
 			if m != n && !r.isGuess(m, *d) {
 				r.exclude(conflicts, n, m, d)
@@ -216,12 +216,12 @@ func (r *rules) depend(n id, why kind, d *rpm.Dependency) error {
 	}
 	form, err := r.normalize(e, why == requires)
 	for _, literals := range form {
-		// What the host lacks today is not ours to mend, and may only be missing from its list.
-		if !r.isInstalled(n) || slices.ContainsFunc(literals, r.holdsToday) {
+		// Skip an installed package's dependency that is already unmet. It may only be missing from the host's list.
+		if !r.isInstalled(n) || slices.ContainsFunc(literals, r.holdsOnHost) {
 			r.add(clause{kind: why, owner: n, cause: d, literals: append([]literal{absent(n)}, literals...)})
 		}
 	}
 	return err
 }
 
-func (r *rules) holdsToday(l literal) bool { return r.isInstalled(l.id()) != l.isAbsent() }
+func (r *rules) holdsOnHost(l literal) bool { return r.isInstalled(l.id()) != l.isAbsent() }

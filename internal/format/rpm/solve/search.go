@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// search is conflict-driven clause learning. It decides only to add a package
-// that some clause is waiting for, and leaves out whatever stays undecided.
+// search is a conflict-driven clause learning (CDCL) solver. Its only decisions are to install a package that an
+// unsatisfied clause needs. Packages that stay unassigned are not installed.
 type search struct {
 	clauses []*clause
 	// truth and watchers are indexed by literal; level, reason and needs by package.
@@ -20,7 +20,7 @@ type search struct {
 	trail      []literal
 	decisions  []int // where each level starts in trail
 	propagated int
-	// Before these places, in roots and in trail, no clause is waiting.
+	// These cursors into roots and trail skip the clauses that are known to be satisfied.
 	rootsMet, plainMet, choicesMet int
 
 	stepsLeft int
@@ -37,7 +37,7 @@ func newSearch(packages int, clauses []*clause, steps int) *search {
 func (s *search) holds(l literal) bool { return s.truth[l] }
 func (s *search) fails(l literal) bool { return s.truth[l.not()] }
 
-// run returns nil once every clause holds, or else clauses that cannot all hold.
+// run returns nil if it satisfies every clause, and otherwise an unsatisfiable subset of them.
 func (s *search) run() ([]*clause, error) {
 	for _, c := range s.clauses {
 		switch {
@@ -91,7 +91,7 @@ func (s *search) assign(l literal, reason *clause) {
 	s.trail = append(s.trail, l)
 }
 
-// propagate assigns whatever is forced. It returns a clause that cannot hold, if it meets one.
+// propagate does unit propagation, and returns the first clause that becomes false, if any.
 func (s *search) propagate() *clause {
 	for ; s.propagated < len(s.trail); s.propagated++ {
 		failed := s.trail[s.propagated].not()
@@ -126,10 +126,11 @@ func (s *search) propagate() *clause {
 	return nil
 }
 
-// choose takes real choices last, since a package that is needed anyway often settles them.
+// choose picks the next package to install. Clauses with differently named alternatives come last, since a package that
+// is needed anyway often satisfies them.
 func (s *search) choose() (literal, bool) {
 	for ; s.rootsMet < len(s.roots); s.rootsMet++ {
-		if l, ok := s.awaited(s.roots[s.rootsMet]); ok {
+		if l, ok := s.candidate(s.roots[s.rootsMet]); ok {
 			return l, true
 		}
 	}
@@ -149,7 +150,7 @@ func (s *search) scan(met *int, choices bool) (literal, bool) {
 			if c.isChoice != choices {
 				continue
 			}
-			if l, ok := s.awaited(c); ok {
+			if l, ok := s.candidate(c); ok {
 				return l, true
 			}
 		}
@@ -157,8 +158,8 @@ func (s *search) scan(met *int, choices bool) (literal, bool) {
 	return 0, false
 }
 
-// awaited returns the best package for a clause that would fail if no more were added.
-func (s *search) awaited(c *clause) (best literal, ok bool) {
+// candidate returns the preferred package for a clause that would be false if nothing more were installed.
+func (s *search) candidate(c *clause) (best literal, ok bool) {
 	s.stepsLeft -= len(c.literals)
 	for _, l := range c.literals {
 		switch {
@@ -172,14 +173,14 @@ func (s *search) awaited(c *clause) (best literal, ok bool) {
 	return best, ok
 }
 
-// learn derives a clause with one literal of the present level, and goes back to where it forces that.
+// learn derives a clause from a conflict, at the first unique implication point, and backjumps to where it is unit.
 func (s *search) learn(broken *clause) {
-	lesson := &clause{kind: learnt, literals: []literal{0}}
+	derived := &clause{kind: learnt, literals: []literal{0}}
 	seen := map[id]bool{}
 	open, at, backTo, deepest := 0, len(s.trail), 0, 0
 	for c := broken; ; c = s.reason[s.trail[at].id()] {
-		lesson.sources = append(lesson.sources, c)
-		// A lesson is kept for good, so its cost also bounds memory.
+		derived.sources = append(derived.sources, c)
+		// Learnt clauses are never deleted, so charging extra steps for them also bounds memory.
 		s.stepsLeft -= 32 * len(c.literals)
 		for _, l := range c.literals {
 			if seen[l.id()] {
@@ -191,9 +192,9 @@ func (s *search) learn(broken *clause) {
 				open++
 				continue
 			}
-			lesson.literals = append(lesson.literals, l)
+			derived.literals = append(derived.literals, l)
 			if level >= backTo {
-				backTo, deepest = level, len(lesson.literals)-1
+				backTo, deepest = level, len(derived.literals)-1
 			}
 		}
 		for at--; !seen[s.trail[at].id()]; {
@@ -204,7 +205,7 @@ func (s *search) learn(broken *clause) {
 			break
 		}
 	}
-	lesson.literals[0] = s.trail[at].not()
+	derived.literals[0] = s.trail[at].not()
 
 	end := s.decisions[backTo]
 	for _, l := range s.trail[end:] {
@@ -213,12 +214,12 @@ func (s *search) learn(broken *clause) {
 	s.trail, s.decisions, s.propagated = s.trail[:end], s.decisions[:backTo], end
 	s.rootsMet, s.plainMet, s.choicesMet = 0, 0, 0
 	if deepest > 0 {
-		s.watch(lesson, 0, deepest)
+		s.watch(derived, 0, deepest)
 	}
-	s.assign(lesson.literals[0], lesson)
+	s.assign(derived.literals[0], derived)
 }
 
-// core returns, in their order, the given clauses that make one fail before any decision.
+// core returns the original clauses that lead to a conflict before any decision, in their original order.
 func (s *search) core(broken *clause) []*clause {
 	used, traced := map[*clause]bool{}, map[id]bool{}
 	pending := []*clause{broken}

@@ -14,13 +14,13 @@ const (
 	maxSteps    = 500_000_000
 )
 
-// ErrTooHard matches a search that was given up: a solution may still exist.
+// ErrTooHard means that the search reached a limit. A solution may still exist.
 var ErrTooHard = failure.Input.Errorf("the packages' dependencies are too entangled to solve")
 
-// Goal is something that is asked for: a package's name or else a capability.
+// Goal is a requested package name or, if no package has that name, a capability.
 type Goal struct {
 	rpm.Dependency
-	// Only, if set, is the one available package that will do.
+	// Only, if set, is the one available package that satisfies the goal.
 	Only *rpm.Package
 }
 
@@ -31,12 +31,11 @@ func Exactly(pkg *rpm.Package) Goal { return Goal{self(pkg), pkg} }
 type Solution struct {
 	// Install is sorted by NEVRA. It includes upgrades of installed packages.
 	Install []*rpm.Package
-	// Asked holds those of Install that meet a goal.
+	// Asked holds the packages in Install that directly satisfy a goal.
 	Asked []*rpm.Package
 }
 
-// Solve meets the goals, or returns an *Unsolvable. Where there is a choice it
-// takes what is installed, and then the packages whose NEVRA is in prefer.
+// Solve satisfies the goals, or returns an *Unsolvable. It prefers installed packages, and then the NEVRAs in prefer.
 func (p *Pool) Solve(goals []Goal, prefer []string) (Solution, error) {
 	return p.solve(goals, prefer, maxSteps)
 }
