@@ -156,13 +156,8 @@ func (inv Inventory) withMAC(macs []string) []Node {
 	return inv.where(func(n Node) bool { return n.MAC != "" && own[n.MAC] })
 }
 
-func (inv Inventory) where(matches func(Node) bool) (found []Node) {
-	for _, node := range inv.Nodes {
-		if matches(node) {
-			found = append(found, node)
-		}
-	}
-	return found
+func (inv Inventory) where(matches func(Node) bool) []Node {
+	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n Node) bool { return !matches(n) })
 }
 
 func hostName(text string) string {

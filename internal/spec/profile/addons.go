@@ -105,7 +105,9 @@ func (l *loader) addon(v value) Addon {
 		addon.Chart, addon.Namespace = l.chart(v), cmp.Or(addon.Namespace, "default")
 	case "manifests":
 		addon.Manifests = l.manifests(v.Get("manifests"))
+		refuse(v, "only a chart has this setting", chartKeys...)
 	case "builtin":
+		refuse(v, "only a chart has this setting; local-path has "+yamldoc.Either(localPathKeys), chartKeys...)
 		yamldoc.OneOf(v.Get("builtin"), "", "local-path")
 		addon.Namespace = cmp.Or(addon.Namespace, "local-path-storage")
 		addon.LocalPath = &LocalPath{
@@ -113,13 +115,8 @@ func (l *loader) addon(v value) Addon {
 			Image: imageName(v.Get("image")), HelperImage: imageName(v.Get("helperImage")),
 		}
 	}
-	if kind == "builtin" {
-		refuse(v, "only a chart has this setting; local-path has "+yamldoc.Either(localPathKeys), chartKeys...)
-	} else {
+	if kind != "builtin" {
 		refuse(v, "only `builtin: local-path` has this setting", localPathKeys...)
-	}
-	if kind == "manifests" {
-		refuse(v, "only a chart has this setting", chartKeys...)
 	}
 	return addon
 }

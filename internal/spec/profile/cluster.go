@@ -120,13 +120,12 @@ func readNode(v value, p *Profile, taken distinct) inventory.Node {
 	}
 	readAddresses(v.Get("address"), &node, p, taken)
 	node.Gateway = gateway(v.Get("gateway"), node.Addresses())
-	for _, item := range v.Get("taints").Items() {
+	node.Taints = each(v.Get("taints"), func(item value) string {
 		if item.IsMap() {
-			node.Taints = append(node.Taints, parseTaint(item, item.Get("key").Text()+"="+item.Get("value").Text()+":"+item.Get("effect").Text()))
-		} else {
-			node.Taints = append(node.Taints, parseTaint(item, item.Text()))
+			return parseTaint(item, item.Get("key").Text()+"="+item.Get("value").Text()+":"+item.Get("effect").Text())
 		}
-	}
+		return parseTaint(item, item.Text())
+	})
 	return node
 }
 

@@ -26,12 +26,9 @@ var registriesShape = object("registries", "RKE2's registries.yaml. Credentials 
 )
 
 func readRegistries(v value) rke2.Registries {
-	var registries rke2.Registries
+	registries := rke2.Registries{Mirrors: map[string]rke2.Mirror{}, Configs: map[string]rke2.RegistryConfig{}}
 	endpoints := map[string][]string{}
 	for name, mirror := range v.Get("mirrors").Pairs() {
-		if registries.Mirrors == nil {
-			registries.Mirrors = map[string]rke2.Mirror{}
-		}
 		registries.Mirrors[name.Text()], endpoints[name.Text()] = readMirror(mirror)
 	}
 	for name, config := range v.Get("configs").Pairs() {
@@ -39,24 +36,17 @@ func readRegistries(v value) rke2.Registries {
 			continue
 		}
 		checkConfigKey(name, endpoints)
-		if registries.Configs == nil {
-			registries.Configs = map[string]rke2.RegistryConfig{}
-		}
 		registries.Configs[name.Text()] = readRegistryConfig(config)
 	}
 	return registries
 }
 
 func readRegistryConfig(v value) rke2.RegistryConfig {
-	var config rke2.RegistryConfig
+	config := rke2.RegistryConfig{Auth: map[string]string{}}
 	for key, text := range v.Get("auth").Pairs() {
-		if config.Auth == nil {
-			config.Auth = map[string]string{}
-		}
 		config.Auth[key.Text()] = text.Raw()
 	}
-	tls := v.Get("tls")
-	if tls.IsSet() {
+	if tls := v.Get("tls"); tls.IsSet() {
 		config.TLS = &rke2.RegistryTLS{
 			CAFile: nodePath(tls.Get("ca_file"), ""), CertFile: nodePath(tls.Get("cert_file"), ""), KeyFile: nodePath(tls.Get("key_file"), ""),
 			InsecureSkipVerify: tls.Get("insecure_skip_verify").Bool(),
@@ -78,12 +68,10 @@ func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
 		}
 		mirror.Endpoint = append(mirror.Endpoint, endpoint.Text())
 	}
+	mirror.Rewrite = map[string]string{}
 	for pattern, replacement := range v.Get("rewrite").Pairs() {
 		if _, err := regexp.Compile(pattern.Raw()); err != nil {
 			pattern.Errorf("%v", err)
-		}
-		if mirror.Rewrite == nil {
-			mirror.Rewrite = map[string]string{}
 		}
 		mirror.Rewrite[pattern.Raw()] = replacement.Raw()
 	}
