@@ -9,6 +9,7 @@ import (
 )
 
 func TestSizePicksAUnit(t *testing.T) {
+	t.Parallel()
 	for n, want := range map[int64]string{
 		0: "0 B", 1023: "1023 B", 1024: "1.0 KiB", 1<<20 - 1: "1.0 MiB", 1285 << 20: "1.3 GiB", math.MaxInt64: "8.0 EiB",
 	} {
@@ -19,6 +20,7 @@ func TestSizePicksAUnit(t *testing.T) {
 }
 
 func TestParseReadsSizesAsTyped(t *testing.T) {
+	t.Parallel()
 	for s, want := range map[string]int64{
 		"0": 0, "010": 10, "12B": 12, "4G": 4 << 30, "4g": 4 << 30, "4Gi": 4 << 30, "512MiB": 512 << 20,
 		"100MB": 100e6, "4.7 GB": 47e8, "1.5k": 1536,

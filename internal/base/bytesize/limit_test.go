@@ -11,6 +11,7 @@ import (
 )
 
 func TestAFileIsReadUpToItsLimit(t *testing.T) {
+	t.Parallel()
 	name := filepath.Join(t.TempDir(), "file")
 	if _, err := ReadFile(name, 5); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("an absent file: %v", err)
@@ -33,6 +34,7 @@ func TestAFileIsReadUpToItsLimit(t *testing.T) {
 }
 
 func TestABufferTakesNothingAfterARefusal(t *testing.T) {
+	t.Parallel()
 	b := &Buffer{Limit: 5}
 	for _, step := range []struct {
 		text  string

@@ -9,6 +9,7 @@ import (
 )
 
 func TestReadingEndsWithTheContext(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	readers := map[string]io.Reader{"Reader": Reader(ctx, strings.NewReader("abcd")), "Section": Section(ctx, strings.NewReader("abcd"), 4)}
 	for name, r := range readers {

@@ -35,6 +35,7 @@ func noise(size int) []byte {
 }
 
 func TestAnyMixOfWritesComesOutInWholePieces(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, size := range []int{0, 1, Piece - 1, Piece, Piece + 1, 9*Piece + 17} {
 		data, out := noise(size), &disk{room: size}
@@ -57,6 +58,7 @@ func TestAnyMixOfWritesComesOutInWholePieces(t *testing.T) {
 }
 
 func TestAFailedWriteIsReportedAndStopsTheReading(t *testing.T) {
+	t.Parallel()
 	const size = 8*Piece + 5
 	for _, room := range []int{0, 3 * Piece, 8*Piece - 1, size - 1} {
 		w := NewWriter(&disk{room: room})
@@ -68,6 +70,7 @@ func TestAFailedWriteIsReportedAndStopsTheReading(t *testing.T) {
 }
 
 func TestFillWritesWhatCameAndReportsTheReadersError(t *testing.T) {
+	t.Parallel()
 	data, cut := noise(writebackSize+Piece+3), errors.New("cut")
 	file, err := os.Create(filepath.Join(t.TempDir(), "file"))
 	if err != nil {

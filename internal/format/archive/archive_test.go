@@ -77,6 +77,7 @@ func wantError(t *testing.T, err error, text string) {
 }
 
 func TestListDropsOwnersAndAllButTheExecuteBit(t *testing.T) {
+	t.Parallel()
 	program := file("./bin/tool", "code")
 	program.Mode, program.Uid = 0o4770, 1001
 	data := pack(t, special(tar.TypeDir, "./", ""), special(tar.TypeDir, "./bin/", ""), program, file("LICENSE", "text"),
@@ -96,6 +97,7 @@ func TestListDropsOwnersAndAllButTheExecuteBit(t *testing.T) {
 }
 
 func TestListRefusesWhatCouldLeaveItsFolder(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		members []member
 		want    string
@@ -119,6 +121,7 @@ func TestListRefusesWhatCouldLeaveItsFolder(t *testing.T) {
 }
 
 func TestLimitsAreAppliedBeforeContentIsRead(t *testing.T) {
+	t.Parallel()
 	ignore := func(*tar.Header, io.Reader) error { return nil }
 	two := pack(t, file("a", "12345"), file("b", "12345"))
 	if err := archive.Walk(bytes.NewReader(two), archive.Limits{Members: 2, Bytes: 10}, ignore); err != nil {
@@ -134,6 +137,7 @@ func TestLimitsAreAppliedBeforeContentIsRead(t *testing.T) {
 }
 
 func TestDamageAfterTheLastMemberIsNoticed(t *testing.T) {
+	t.Parallel()
 	for _, suffix := range []string{".gz", ".zst"} {
 		data := compress(t, suffix, append(pack(t, file("manifest.json", "[]")), make([]byte, 1<<20)...))
 		data = data[:len(data)-2]
@@ -145,6 +149,7 @@ func TestDamageAfterTheLastMemberIsNoticed(t *testing.T) {
 }
 
 func TestMemberComesFromATarOrAZip(t *testing.T) {
+	t.Parallel()
 	var zipped bytes.Buffer
 	w := zip.NewWriter(&zipped)
 	if err := w.AddFS(fstest.MapFS{"README": {}, "linux/helm": {Data: []byte("code")}}); err != nil || w.Close() != nil {
@@ -171,6 +176,7 @@ func TestMemberComesFromATarOrAZip(t *testing.T) {
 }
 
 func TestMemberThatIsAmbiguousOrALinkIsRefused(t *testing.T) {
+	t.Parallel()
 	for want, data := range map[string][]byte{
 		"appears twice":     pack(t, file("helm", "old"), file("helm", "new")),
 		`a link to "helm3"`: pack(t, file("helm3", "code"), special(tar.TypeSymlink, "helm", "helm3")),
@@ -183,6 +189,7 @@ func TestMemberThatIsAmbiguousOrALinkIsRefused(t *testing.T) {
 const manifest = `[{"Config":"c.json","RepoTags":["rancher/pause:3.6"],"Layers":["l/layer.tar"]}]`
 
 func TestScanImagesAcceptsTheWindowThatUpstreamUses(t *testing.T) {
+	t.Parallel()
 	data := pack(t, file("manifest.json", manifest), file("c.json", `{"architecture":"arm64"}`), file("l/layer.tar", strings.Repeat("x", 1<<20)))
 	images, err := archive.ScanImages(bytes.NewReader(compress(t, ".zst", data, zstd.WithWindowSize(32<<20))), "a.tar.zst", 32<<20)
 	if err != nil || len(images) != 1 || images[0].Architecture != "arm64" || !slices.Equal(images[0].RepoTags, []string{"rancher/pause:3.6"}) {
@@ -191,6 +198,7 @@ func TestScanImagesAcceptsTheWindowThatUpstreamUses(t *testing.T) {
 }
 
 func TestScanImagesReportsAMemberStoredUnderAnotherSpelling(t *testing.T) {
+	t.Parallel()
 	for want, names := range map[string][3]string{
 		"":              {"manifest.json", "c.json", "l/layer.tar"},
 		"manifest.json": {"./manifest.json", "./c.json", "./l/layer.tar"},
@@ -205,6 +213,7 @@ func TestScanImagesReportsAMemberStoredUnderAnotherSpelling(t *testing.T) {
 }
 
 func TestScanImagesRefusesWhatRKE2CouldNotImport(t *testing.T) {
+	t.Parallel()
 	config, layer := file("c.json", "{}"), file("l/layer.tar", strings.Repeat("x", 1<<20))
 	whole := pack(t, file("manifest.json", manifest), config, layer)
 	for title, c := range map[string]struct {

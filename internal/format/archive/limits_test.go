@@ -13,6 +13,10 @@ import (
 func skip(*tar.Header, io.Reader) error { return nil }
 
 func TestNamesAreBounded(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("reads 64 MiB of names")
+	}
 	longest := strings.Repeat("n", 4095)
 	one := pack(t, special(tar.TypeSymlink, longest, longest))
 	if err := archive.Walk(bytes.NewReader(one), archive.Programs, skip); err != nil {
@@ -31,6 +35,7 @@ func TestNamesAreBounded(t *testing.T) {
 }
 
 func TestANegativeSizeBuysNoRoom(t *testing.T) {
+	t.Parallel()
 	directory := special(tar.TypeDir, "d/", "")
 	directory.Size, directory.Format = -100, tar.FormatGNU
 	data := pack(t, directory, file("a", "12345"))
@@ -38,6 +43,7 @@ func TestANegativeSizeBuysNoRoom(t *testing.T) {
 }
 
 func TestAnEndlessArchitectureIsNotKept(t *testing.T) {
+	t.Parallel()
 	for arch, want := range map[string]string{"arm64": "arm64", strings.Repeat("a", 65): ""} {
 		data := pack(t, file("c", `{"architecture":"`+arch+`"}`), file("manifest.json", `[{"Config":"c"}]`))
 		if images, err := archive.ScanImages(bytes.NewReader(data), "a.tar", 1<<20); err != nil || images[0].Architecture != want {

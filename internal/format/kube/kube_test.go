@@ -19,6 +19,7 @@ import (
 const head = "apiVersion: v1\nkind: A\n"
 
 func TestEverySpellingGivesTheSameObject(t *testing.T) {
+	t.Parallel()
 	clean := head + "big: 9007199254740993\nmode: 0644\nflag: yes\ntext: |\n  é\n"
 	asJSON := `{"apiVersion":"v1","kind":"A","big":9007199254740993,"mode":420,"flag":true,"text":"\u00e9\n"}`
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
@@ -36,6 +37,7 @@ func TestEverySpellingGivesTheSameObject(t *testing.T) {
 }
 
 func TestAnErrorNamesThePlaceAndQuotesNoValue(t *testing.T) {
+	t.Parallel()
 	bomb := head + "a0: &a0 " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a0,", 90) + "]"
 	for want, text := range map[string]string{
 		"f:6: not valid YAML":        head + "---\n" + head + "a: b: hunter2\n",
@@ -89,6 +91,7 @@ func FuzzParse(f *testing.F) {
 }
 
 func TestAPIsFollowTheVersionAndTheAddons(t *testing.T) {
+	t.Parallel()
 	objects, err := kube.Parse("f", []byte(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -11,6 +11,7 @@ import (
 )
 
 func TestVersionsSortAsInRPM(t *testing.T) {
+	t.Parallel()
 	// Oldest first; the versions of one row are equal.
 	rows := [][]string{
 		{"~1"}, {"a"}, {"1.0~~"}, {"1.0~rc1"}, {"1.0~rc1^git1"}, {"1.0", "1_00", "0:1..0."}, {"1.0-~1"}, {"1.0-1"}, {"1.0-1.el9"},
@@ -37,6 +38,7 @@ func TestVersionsSortAsInRPM(t *testing.T) {
 }
 
 func TestVersionsSortAsInThePublishedTable(t *testing.T) {
+	t.Parallel()
 	var table []struct {
 		A, B   string
 		Expect int
@@ -52,6 +54,7 @@ func TestVersionsSortAsInThePublishedTable(t *testing.T) {
 }
 
 func TestMalformedVersionsAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"", "1:", "-1", "1-", "x:1", "-1:1", "1:2:3", "1 .0", "99999999999:1"} {
 		if evr, err := ParseEVR(text); !errors.Is(err, failure.Input) {
 			t.Errorf("%q: got %v, %v", text, evr, err)

@@ -53,6 +53,7 @@ func wantError(t *testing.T, what string, err, kind error, text string) {
 }
 
 func TestKeysReadTheSameHoweverTheyWereSaved(t *testing.T) {
+	t.Parallel()
 	a, b := string(vendor.Public()), string(stranger.Public())
 	binary := func(text string) string {
 		return string(must(io.ReadAll(must(armor.Decode(strings.NewReader(text))).Body)))
@@ -79,6 +80,7 @@ func TestKeysReadTheSameHoweverTheyWereSaved(t *testing.T) {
 }
 
 func TestOnlyThePinnedKeyIsTrusted(t *testing.T) {
+	t.Parallel()
 	both := must(rpm.ParseKeys(slices.Concat(vendor.Public(), stranger.Public())))
 	pinned, ok := both.Only(strings.ToLower(vendor.Fingerprint()))
 	if !ok || !bytes.Equal(pinned.Armored(), trusted.Armored()) {
@@ -101,6 +103,7 @@ var longAgo = &packet.Config{
 }
 
 func TestUnusableKeyFilesAreRefused(t *testing.T) {
+	t.Parallel()
 	entity := must(openpgp.NewEntity("Old", "", "", longAgo))
 	private := written(func(w io.Writer) error { return entity.SerializePrivate(w, longAgo) })
 	renamed := bytes.Replace(written(entity.Serialize), []byte("Old"), []byte("New"), 1)
@@ -121,6 +124,7 @@ func TestUnusableKeyFilesAreRefused(t *testing.T) {
 }
 
 func TestAnExpiredSubkeyVerifiesUntilItIsRevoked(t *testing.T) {
+	t.Parallel()
 	entity := must(openpgp.NewEntity("Old", "", "", longAgo))
 	check(entity.AddSigningSubkey(longAgo))
 	signature := written(func(w io.Writer) error { return openpgp.DetachSign(w, entity, strings.NewReader("index"), longAgo) })
@@ -136,6 +140,7 @@ func TestAnExpiredSubkeyVerifiesUntilItIsRevoked(t *testing.T) {
 }
 
 func TestMetadataEditedAfterSigningIsRefused(t *testing.T) {
+	t.Parallel()
 	index := []byte("<repomd/>")
 	good, foreign := must(vendor.Sign(index)), must(stranger.Sign(index))
 	if err := trusted.VerifyDetached(index, slices.Concat(foreign, good)); err != nil {
@@ -148,6 +153,7 @@ func TestMetadataEditedAfterSigningIsRefused(t *testing.T) {
 }
 
 func TestRanchersKeyHasThePinnedFingerprint(t *testing.T) {
+	t.Parallel()
 	got := must(rpm.ParseKeys(realdata.Read(t, "rpm/rancher-public.key"))).Fingerprints()
 	if !slices.Equal(got, []string{"C8CFF216455126E9B9C918BE925EA29AE257814A"}) {
 		t.Error(got)

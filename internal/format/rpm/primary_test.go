@@ -78,6 +78,7 @@ func readAll(r io.Reader, file MetadataFile) (packages []Package, err error) {
 }
 
 func TestPrimaryReadsTheSameInEveryCompressionAndSpelling(t *testing.T) {
+	t.Parallel()
 	spelling := strings.NewReplacer(
 		"<metadata ", "\uFEFF<?xml version=\"1.0\"?><!-- it's <b> --><metadata ",
 		"\n", "\r\n", "rpm:", "r:", "lib+", " li<!-- > -->&#98;&#x2B; ", "A &amp; B", "<![CDATA[A & B]]>", "&gt;", ">",
@@ -95,6 +96,10 @@ func TestPrimaryReadsTheSameInEveryCompressionAndSpelling(t *testing.T) {
 }
 
 func TestBadPrimaryNamesItsFault(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("reads inputs as large as the limits")
+	}
 	for _, test := range []struct{ old, changed, want string }{
 		{plainPrimary, "", "not primary metadata"},
 		{"metadata", "filelists", "not primary metadata"},
@@ -123,6 +128,7 @@ func TestBadPrimaryNamesItsFault(t *testing.T) {
 }
 
 func TestPrimaryCannotUnpackPastItsLimit(t *testing.T) {
+	t.Parallel()
 	data, file := pack(t, ".zst", "<metadata>"+strings.Repeat("<a/>", 1<<19)+"</metadata>")
 	err := readPrimary(bytes.NewReader(data), file, 1<<20, nil)
 	if !errors.Is(err, failure.Input) || !strings.Contains(err.Error(), "limit of 1 MiB") {

@@ -25,6 +25,7 @@ func listed(data []byte, file rpm.MetadataFile) (packages []rpm.Package, err err
 }
 
 func TestARepositoryLeadsFromItsSignatureToAVerifiedPackage(t *testing.T) {
+	t.Parallel()
 	pkg := must(rpmrepo.Build(sample, vendor))
 	files := must(rpmrepo.Repository([][]byte{pkg}, vendor))
 	if err := trusted.VerifyDetached(files["repodata/repomd.xml"], files["repodata/repomd.xml.asc"]); err != nil {
@@ -45,10 +46,15 @@ func TestARepositoryLeadsFromItsSignatureToAVerifiedPackage(t *testing.T) {
 }
 
 func TestPrimaryMetadataMustBeTheListedFile(t *testing.T) {
+	t.Parallel()
 	files := must(rpmrepo.Repository([][]byte{must(rpmrepo.Build(sample, nil))}, nil))
 	primary := must(rpm.ParseRepomd(files["repodata/repomd.xml"])).Primary
 	data := files[primary.Location]
-	for i := range data {
+	step := 1
+	if testing.Short() {
+		step = 50
+	}
+	for i := 0; i < len(data); i += step {
 		changed := bytes.Clone(data)
 		changed[i]++
 		_, err := listed(changed, primary)
@@ -70,6 +76,7 @@ func TestPrimaryMetadataMustBeTheListedFile(t *testing.T) {
 }
 
 func TestChecksumsOfEachType(t *testing.T) {
+	t.Parallel()
 	const sha1 = "a9993e364706816aba3e25717850c26c9cd0d89d"
 	for _, sum := range []rpm.Checksum{
 		{Algorithm: "sha", Hex: sha1},
@@ -94,6 +101,7 @@ func repomd(location, algorithm string) string {
 }
 
 func TestLocationsStayInsideTheRepository(t *testing.T) {
+	t.Parallel()
 	for _, location := range []string{
 		"", ".", "..", "../x", "a/../../x", "/x", "//host/x", "https://host/x", "file:/x", `..\x`, "%2e%2e/x", "%2e%2e/%/x", "x?y", "x#y", "x&#10;",
 	} {
@@ -108,6 +116,7 @@ func TestLocationsStayInsideTheRepository(t *testing.T) {
 }
 
 func TestABadIndexNamesItsFault(t *testing.T) {
+	t.Parallel()
 	for text, index := range map[string]string{
 		"not a repository index": "<html></html>",
 		"lists no primary":       "<repomd/>",
@@ -121,6 +130,7 @@ func TestABadIndexNamesItsFault(t *testing.T) {
 }
 
 func TestRealMetadataIsRead(t *testing.T) {
+	t.Parallel()
 	read := func(name string) []byte { return realdata.Read(t, "repodata/signed-sha1/repodata/"+name) }
 	keys := must(rpm.ParseKeys(read("repomd.xml.key.asc")))
 	if err := keys.VerifyDetached(read("repomd.xml"), read("repomd.xml.asc")); err != nil {

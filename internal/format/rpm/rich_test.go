@@ -16,6 +16,7 @@ var richForms = map[string]string{
 }
 
 func TestRichDependencyIsParsed(t *testing.T) {
+	t.Parallel()
 	for text, want := range richForms {
 		if got, err := (rpm.Dependency{Name: text}).Expression(); err != nil || got.String() != want {
 			t.Errorf("%s: got %s, %v", text, got, err)
@@ -24,6 +25,7 @@ func TestRichDependencyIsParsed(t *testing.T) {
 }
 
 func TestMalformedRichDependencyIsRefused(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{
 		"(", "()", "(a", "(a or)", "(a b)", "(a or b and c)", "(a) b", "(a >= )", "(a else b)", "(a if b if c)",
 		"(a if b else c else d)", "(a without b without c)", "((a and b) with c)", strings.Repeat("(", 1<<20),
@@ -35,6 +37,7 @@ func TestMalformedRichDependencyIsRefused(t *testing.T) {
 }
 
 func TestVersionRangesOverlapAsInRPM(t *testing.T) {
+	t.Parallel()
 	for pair, want := range map[[2]string]bool{
 		{"a", "a > 9"}: true, {"a = 1-5", "a = 1"}: true, {"a = 1-5", "a > 1"}: false, {"a = 1", "a > 1-5"}: true,
 		{"a = 1-5", "a < 1-5"}: false, {"a = 1:1", "a > 9"}: true, {"a = 2~rc1", "a >= 2"}: false, {"a = 2^git", "a > 2"}: true,

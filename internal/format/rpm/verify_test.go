@@ -61,6 +61,7 @@ func without(pkg []byte, offset int, tags ...uint32) []byte {
 const headerSignature, headerDigest, wholeSignature = 268, 273, 1002
 
 func TestAVerifiedPackageIsDescribedFromItsHeader(t *testing.T) {
+	t.Parallel()
 	got, err := verify(must(rpmrepo.Build(sample, vendor)))
 	if err != nil || got.Signer != vendor.Fingerprint() {
 		t.Fatalf("signer %s, %v", got.Signer, err)
@@ -73,6 +74,7 @@ func TestAVerifiedPackageIsDescribedFromItsHeader(t *testing.T) {
 }
 
 func TestUnsignedAndForeignPackagesFailByName(t *testing.T) {
+	t.Parallel()
 	_, err := verify(must(rpmrepo.Build(sample, nil)))
 	wantError(t, "unsigned", err, rpm.ErrUnsigned, sampleNEVRA)
 	wantError(t, "unsigned", err, failure.Verification, "rpmsign")
@@ -85,6 +87,10 @@ func TestUnsignedAndForeignPackagesFailByName(t *testing.T) {
 }
 
 func TestEverySignedByteIsProtected(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("verifies a signature for every byte of a package")
+	}
 	both := must(rpmrepo.Build(sample, vendor))
 	// Without the header's plain digest, only a signature can notice a change.
 	for name, pkg := range map[string][]byte{
@@ -125,6 +131,7 @@ func signV3(key *packet.PrivateKey, digest crypto.Hash, data []byte) ([]byte, er
 }
 
 func TestOldSignaturesAreJudgedByTheirDigest(t *testing.T) {
+	t.Parallel()
 	entity := must(openpgp.NewEntity("Old", "", "", &packet.Config{RSABits: 1024}))
 	keys := must(rpm.ParseKeys(written(entity.Serialize)))
 	for _, test := range []struct {
@@ -146,6 +153,7 @@ func TestOldSignaturesAreJudgedByTheirDigest(t *testing.T) {
 }
 
 func TestAPayloadWithNoDigestNeedsItsOwnSignature(t *testing.T) {
+	t.Parallel()
 	entity := must(openpgp.NewEntity("Old", "", "", longAgo))
 	keys := must(rpm.ParseKeys(written(entity.Serialize)))
 	const payloadDigest = 5092
@@ -171,6 +179,7 @@ func TestAPayloadWithNoDigestNeedsItsOwnSignature(t *testing.T) {
 }
 
 func TestAnOversizeHeaderIsRefusedUnread(t *testing.T) {
+	t.Parallel()
 	pkg := must(rpmrepo.Build(sample, vendor))
 	start := mainHeader(pkg)
 	for _, header := range []int{leadSize, start} {
@@ -186,6 +195,7 @@ func TestAnOversizeHeaderIsRefusedUnread(t *testing.T) {
 }
 
 func TestAFailedReadIsNotCalledTampering(t *testing.T) {
+	t.Parallel()
 	pkg := must(rpmrepo.Build(sample, vendor))
 	cut := errors.New("disk failed")
 	for _, at := range []int{10, 200, len(pkg) - 5} {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestVersion1OfTheCommandLineStillReads(t *testing.T) {
+	t.Parallel()
 	hash := strings.Repeat("ab", 32)
 	line := "bundler.blocks=9 bundler.hash=" + hash
 	root, err := ParseRoot("quiet " + line + " console=ttyS0\n")
@@ -22,6 +23,7 @@ func TestVersion1OfTheCommandLineStillReads(t *testing.T) {
 }
 
 func TestVersion1OfThePersonalFileStillReads(t *testing.T) {
+	t.Parallel()
 	const text = `{"version":1,"node":"a1","token":"sécret"}`
 	p, err := DecodePersonal([]byte(text))
 	if err != nil || p.Node != "a1" || p.Token != "sécret" {

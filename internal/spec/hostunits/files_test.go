@@ -13,6 +13,7 @@ import (
 )
 
 func TestANodeEnablesTheStartUnitAndOneRole(t *testing.T) {
+	t.Parallel()
 	for install, units := range map[rke2.Install]string{rke2.Tarball: "/usr/local/lib/systemd/system/", rke2.RPM: "/usr/lib/systemd/system/"} {
 		for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 			var tree layout.Tree
@@ -33,6 +34,7 @@ func TestANodeEnablesTheStartUnitAndOneRole(t *testing.T) {
 }
 
 func TestNetworkManagerLeavesTheProvidersInterfaces(t *testing.T) {
+	t.Parallel()
 	for provider, want := range map[rke2.CNI]string{
 		rke2.Cilium:  "[keyfile]\nunmanaged-devices+=interface-name:cilium_*;interface-name:lxc*\n",
 		rke2.Flannel: "[keyfile]\nunmanaged-devices+=interface-name:flannel*;interface-name:cni0\n",

@@ -22,6 +22,7 @@ var (
 
 // host is a directory with a node's files. The script's PATH holds only stubs and
 // four text tools, so it cannot reach this machine's network or systemd.
+// Its tests are not parallel: a fork while another test writes a stub makes that stub fail with ETXTBSY.
 type host struct {
 	t    *testing.T
 	root string

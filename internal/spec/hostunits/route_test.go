@@ -17,6 +17,9 @@ const twoLinks = `
 *"link show dev eth1") echo '4: eth1: <UP> mtu 1500 \    link/ether 52:54:00:00:00:0a brd ff:ff:ff:ff:ff:ff' ;;`
 
 func TestADefaultRouteGoesOnTheRealInterface(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts hundreds of stub processes")
+	}
 	four, six := netip.MustParsePrefix("192.0.2.10/24"), netip.MustParsePrefix("2001:db8::10/64")
 	router := netip.MustParseAddr("192.0.2.1")
 	for want, id := range map[string]inventory.Identity{
@@ -43,6 +46,9 @@ func TestARouteThatExistsOrArrivesIsLeftAlone(t *testing.T) {
 }
 
 func TestOnlyAMachineWithNoAddressGetsADummy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts hundreds of stub processes")
+	}
 	h := newHost(t, canal)
 	h.stub("/bin/ip", `"link show"*) exit 1 ;;`)
 	h.expect("route", outcome{slept: 30, said: "no other node can reach", changes: "ip link add bundler0 type dummy; " +
@@ -66,6 +72,9 @@ func TestARefusedRouteFailsTheStep(t *testing.T) {
 }
 
 func TestAMachineThatHasHadAnAddressNeverGetsADummy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts hundreds of stub processes")
+	}
 	const unplugged, etcdSettings = `"link show"*) exit 1 ;;`, "/var/lib/rancher/rke2/server/db/etcd/config"
 	waits := outcome{slept: 30, said: "has had an address and has none yet", failed: true}
 	h := newHost(t, canal)

@@ -70,6 +70,9 @@ func TestNetworkManagerIsTouchedOnlyWhereItIs(t *testing.T) {
 }
 
 func TestTheWaitForTheClockIsBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a stub process for every second of the wait")
+	}
 	h := newHost(t, canal)
 	h.stub("/bin/timedatectl", "*) echo yes ;;")
 	h.expect("clock", outcome{})

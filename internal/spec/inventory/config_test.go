@@ -15,6 +15,7 @@ func flat(config rke2.Config) string {
 }
 
 func TestThreeServersAndTwoAgentsGetFiveConfigurations(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]string{
 		"s1": `
 node-ip: 192.0.2.10
@@ -57,6 +58,7 @@ token-file: /etc/rancher/rke2/token
 }
 
 func TestAnIdentityIsMergedWithTheProfilesSettings(t *testing.T) {
+	t.Parallel()
 	six := netip.MustParsePrefix("2001:db8::11/64")
 	for name, test := range map[string]struct {
 		id       inventory.Identity

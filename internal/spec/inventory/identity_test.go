@@ -40,6 +40,7 @@ func identify(t *testing.T, listed inventory.Inventory, name string) inventory.I
 }
 
 func TestAMachineIsFoundByNameThenMACThenHostName(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		name, hostname, macs string
 		want, by             string
@@ -63,6 +64,7 @@ func TestAMachineIsFoundByNameThenMACThenHostName(t *testing.T) {
 }
 
 func TestDoubtAboutAnIdentityIsAnError(t *testing.T) {
+	t.Parallel()
 	for want, test := range map[string]struct {
 		inventory inventory.Inventory
 		name      string
@@ -84,6 +86,7 @@ func TestDoubtAboutAnIdentityIsAnError(t *testing.T) {
 }
 
 func TestAnUnlistedMachineNeverStartsASecondCluster(t *testing.T) {
+	t.Parallel()
 	alone := inventory.Inventory{Nodes: []inventory.Node{{Name: "only", Role: rke2.Server, Bootstrap: true}}}
 	for want, inventory := range map[string]inventory.Inventory{
 		"https://rke2.example.com:9345": site,
@@ -102,6 +105,7 @@ func TestAnUnlistedMachineNeverStartsASecondCluster(t *testing.T) {
 }
 
 func TestAnIdentitySurvivesBeingStored(t *testing.T) {
+	t.Parallel()
 	for _, node := range site.Nodes {
 		var stored inventory.Identity
 		id := identify(t, site, node.Name)

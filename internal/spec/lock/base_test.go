@@ -11,6 +11,7 @@ import (
 )
 
 func TestPinsOfBasesOpenOnlyIfWhole(t *testing.T) {
+	t.Parallel()
 	text := string(ocitest.Must(os.ReadFile("../../../testdata/v1/lock/v1-base.lock")))
 	platforms := ocitest.Must(lock.Decode(strings.NewReader(text))).Platforms
 	if tar, image := platforms[rke2.AMD64].Base, platforms[rke2.ARM64].Base; tar.Size != 10240 || image.Index.Short() != "bbbbbbbbbbbb" {

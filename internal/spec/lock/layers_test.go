@@ -16,6 +16,7 @@ import (
 )
 
 func TestLayersAreWhatPinsBecomeAndNotWhatWasDownloaded(t *testing.T) {
+	t.Parallel()
 	text := ocitest.Must(os.ReadFile("../../../testdata/v1/lock/v1-blobs.lock"))
 	locked := ocitest.Must(lock.Decode(bytes.NewReader(text)))
 	var sizes []int64
@@ -31,6 +32,7 @@ func TestLayersAreWhatPinsBecomeAndNotWhatWasDownloaded(t *testing.T) {
 }
 
 func TestALockIsKnownByItsContent(t *testing.T) {
+	t.Parallel()
 	_, bare, _ := strings.Cut(goldenText(), "\n")
 	var packed bytes.Buffer
 	w := tar.NewWriter(&packed)
@@ -57,7 +59,7 @@ func TestALockIsKnownByItsContent(t *testing.T) {
 
 // A bundle names its lock by the digest of Encode, so what opens must have one spelling.
 func FuzzDecode(f *testing.F) {
-	for _, path := range ocitest.Must(filepath.Glob("testdata/*.lock")) {
+	for _, path := range ocitest.Must(filepath.Glob(filepath.Dir(golden) + "/*.lock")) {
 		text := ocitest.Must(os.ReadFile(path))
 		f.Add(text)
 		f.Add(text[:len(text)/2])

@@ -24,6 +24,7 @@ const golden = "../../../testdata/v1/lock/v1.lock"
 func goldenText() string { return string(ocitest.Must(os.ReadFile(golden))) }
 
 func TestVersion1OpensAndIsWrittenBackUnchanged(t *testing.T) {
+	t.Parallel()
 	locked, err := lock.Read(golden)
 	if err != nil {
 		t.Fatal(err)
@@ -53,6 +54,7 @@ func TestVersion1OpensAndIsWrittenBackUnchanged(t *testing.T) {
 }
 
 func TestLockMeansTheSameHoweverItWasSaved(t *testing.T) {
+	t.Parallel()
 	text, want := goldenText(), ocitest.Must(lock.Read(golden))
 	for name, saved := range map[string]string{
 		"CRLF":             strings.ReplaceAll(text, "\n", "\r\n"),
@@ -68,6 +70,7 @@ func TestLockMeansTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestAwkwardTextSurvivesTheFile(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"1.30", "1e3", "010", "1:2-3", "12:30", "null", "~", "no", "a #b", "a: b", "*a", "? a", "é", "it's", `a\b`, " a", "a\tb", ".inf", "<<"} {
 		locked := ocitest.Must(lock.Read(golden))
 		pkg := &locked.Platforms[rke2.ARM64].RPM.Packages[0]
@@ -80,6 +83,7 @@ func TestAwkwardTextSurvivesTheFile(t *testing.T) {
 }
 
 func TestDamagedLockIsRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
 	text := goldenText()
 	edit := func(from, to string) string { return strings.Replace(text, from, to, 1) }
 	for name, c := range map[string]struct{ text, want string }{
@@ -109,12 +113,14 @@ func TestDamagedLockIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestAbsentLockIsToldApart(t *testing.T) {
+	t.Parallel()
 	if _, err := lock.Read(filepath.Join(t.TempDir(), "edge.lock")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestLockLiesBesideItsProfileAndNeverReplacesIt(t *testing.T) {
+	t.Parallel()
 	for profile, want := range map[string]string{"a/edge.yaml": "a/edge.lock", "edge.YML": "edge.lock", "v1.34": "v1.34.lock", "edge.lock": "edge.lock.lock"} {
 		if got := lock.PathFor(profile); got != want {
 			t.Errorf("%s: got %s", profile, got)

@@ -81,6 +81,7 @@ func TestVersion1ProfileKeepsItsMeaning(t *testing.T) {
 }
 
 func TestSchemaIsPublishedAndAgreesWithTheReader(t *testing.T) {
+	t.Parallel()
 	data, err := profile.Schema()
 	if err != nil {
 		t.Fatal(err)

@@ -129,6 +129,9 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestOversizeFileIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a file of 16 MiB")
+	}
 	if _, _, err := load(t, minimal+"#"+strings.Repeat(" ", 16<<20)); err == nil || !strings.Contains(err.Error(), "limit of 16") {
 		t.Error(err)
 	}

@@ -35,6 +35,9 @@ var verbatim = []struct {
 }
 
 func FuzzVerbatimTextIsOneWord(f *testing.F) {
+	if testing.Short() {
+		f.Skip("loads a profile for each of 160 seeds")
+	}
 	word := regexp.MustCompile(`^([\w:][\w.:-]*)?$`)
 	for i := range verbatim {
 		for _, seed := range []string{"a", "192.0.2.1", "a\nb=c", "a b", "a%n", "$a", "a]", "-a", "../a", "2001:db8::1%a\nb"} {

@@ -12,6 +12,9 @@ import (
 )
 
 func TestUpgradeSettings(t *testing.T) {
+	if testing.Short() {
+		t.Skip("encrypts a private key with scrypt")
+	}
 	private, public, err := sign.GenerateKey(nil)
 	if err != nil {
 		t.Fatal(err)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestImageSetsFollowTheIngressSplit(t *testing.T) {
+	t.Parallel()
 	multusCiliumTraefik := rke2.Config{"cni": rke2.List("multus", "cilium"), "ingress-controller": rke2.Scalar("traefik")}
 	nginx := rke2.Config{"cni": rke2.Scalar("canal"), "ingress-controller": rke2.Scalar("ingress-nginx")}
 	for _, c := range []struct {
@@ -39,6 +40,7 @@ func TestImageSetsFollowTheIngressSplit(t *testing.T) {
 }
 
 func TestIngressIsPinnedOnlyWhereItCanBeChosen(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{"1.30.2": "", "1.30.3": "ingress-nginx", "1.36.0": "traefik"} {
 		config := rke2.Config{}
 		if version(text).PinIngress(config); config["ingress-controller"].Text() != want {
@@ -48,6 +50,7 @@ func TestIngressIsPinnedOnlyWhereItCanBeChosen(t *testing.T) {
 }
 
 func TestImageAssetsFallBackToWhatAReleaseHas(t *testing.T) {
+	t.Parallel()
 	released := func(name string) bool { return name == "rke2-images.linux-arm64.tar.gz" }
 	assets, err := rke2.ImageAssets([]rke2.ImageSet{rke2.Core, "canal"}, rke2.ARM64, released)
 	if err != nil || fmt.Sprint(assets) != "[{rke2-images.linux-arm64.tar.gz  [core canal]}]" {
@@ -67,6 +70,7 @@ func realChecksums(t *testing.T) fetch.Checksums {
 }
 
 func TestRealChecksumFileVerifiesItsLists(t *testing.T) {
+	t.Parallel()
 	verified := 0
 	for name, digest := range realChecksums(t) {
 		if !strings.HasSuffix(name, ".linux-amd64.txt") {
@@ -83,6 +87,7 @@ func TestRealChecksumFileVerifiesItsLists(t *testing.T) {
 }
 
 func TestAssetsArePickedFromARealRelease(t *testing.T) {
+	t.Parallel()
 	sums, v := realChecksums(t), version("1.34.3+rke2r1")
 	sets := ocitest.Must(v.ImageSets(rke2.Config{"cni": rke2.List("multus", "cilium"), "ingress-controller": rke2.Scalar("traefik")}))
 	var names, images []string

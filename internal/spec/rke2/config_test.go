@@ -32,6 +32,7 @@ func awkwardTexts() []string {
 }
 
 func TestConfigKeepsAnyTextAsText(t *testing.T) {
+	t.Parallel()
 	for _, text := range awkwardTexts() {
 		data := rke2.Config{"a": rke2.Scalar(text), "b": rke2.List(text, "x"), "c" + text: rke2.List()}.YAML()
 		var read yaml11.MapSlice
@@ -46,6 +47,7 @@ func TestConfigKeepsAnyTextAsText(t *testing.T) {
 }
 
 func TestRegistriesKeepAnyTextAsText(t *testing.T) {
+	t.Parallel()
 	for _, text := range awkwardTexts()[:1000] {
 		want := rke2.Registries{
 			Mirrors: map[string]rke2.Mirror{text: {Endpoint: []string{text}, Rewrite: map[string]string{text: text}}, "empty": {}},
@@ -62,6 +64,7 @@ func TestRegistriesKeepAnyTextAsText(t *testing.T) {
 }
 
 func TestAgentGetsNoServerSetting(t *testing.T) {
+	t.Parallel()
 	server := rke2.Config{"cni": rke2.Scalar("canal"), "tls-san+": rke2.List("a"), "profile": rke2.Scalar("cis"), "node-label+": rke2.List("a=b")}
 	if got := string(server.ForAgent().YAML()); got != "node-label+:\n  - a=b\nprofile: cis\n" || len(server) != 4 {
 		t.Errorf("got %q, leaving %v", got, server)

@@ -11,6 +11,7 @@ import (
 func version(text string) rke2.Version { return ocitest.Must(rke2.ParseVersion(text)) }
 
 func TestEverySpellingNamesTheSameRelease(t *testing.T) {
+	t.Parallel()
 	for _, text := range []string{"v1.34.3+rke2r1", "1.34.3+rke2r1", "V1.34.3+RKE2R1", "v1.34.3%2Brke2r1", "v1.34.3-rke2r1", "1.34.3~rke2r1"} {
 		if got := version(text); got != (rke2.Version{Major: 1, Minor: 34, Patch: 3, Release: 1}) {
 			t.Errorf("%s: got %#v", text, got)
@@ -24,6 +25,7 @@ func TestEverySpellingNamesTheSameRelease(t *testing.T) {
 }
 
 func TestEachPlaceGetsItsOwnSpelling(t *testing.T) {
+	t.Parallel()
 	v := version("1.36.4~rc1~rke2r2")
 	for _, c := range [][2]string{
 		{v.String(), "v1.36.4-rc1+rke2r2"},
@@ -41,6 +43,7 @@ func TestEachPlaceGetsItsOwnSpelling(t *testing.T) {
 }
 
 func TestOrderCountsStagesAndTheReleaseNumber(t *testing.T) {
+	t.Parallel()
 	ordered := []string{"1.9.9+rke2r1", "1.34.3-alpha1+rke2r1", "1.34.3-rc2+rke2r1", "1.34.3-rc10+rke2r1", "1.34.3+rke2r1", "1.34.3-rc1+rke2r2", "1.34.3+rke2r2", "1.34.3+rke2r10", "1.34.10+rke2r1"}
 	for i, a := range ordered {
 		for j, b := range ordered {
@@ -52,6 +55,7 @@ func TestOrderCountsStagesAndTheReleaseNumber(t *testing.T) {
 }
 
 func TestImageCacheFollowsEachSeriesBackport(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]bool{"1.29.15": false, "1.30.12": false, "1.30.13": true, "1.32.4": false, "1.33.0": false, "1.33.1": true, "1.34.1": true} {
 		if got := version(text).HasImageCache(); got != want {
 			t.Errorf("%s: got %t", text, got)
@@ -60,6 +64,7 @@ func TestImageCacheFollowsEachSeriesBackport(t *testing.T) {
 }
 
 func TestRetryAndTheImageWatcherFollowEachSeriesBackport(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]bool{
 		"1.32.13+rke2r2": false, "1.33.13+rke2r1": false, "1.34.9": false, "1.35.6": false, "1.36.2": false,
 		"1.33.13+rke2r2": true, "1.34.10": true, "1.35.7": true, "1.36.3": true, "1.37.0": true,
@@ -76,6 +81,7 @@ func TestRetryAndTheImageWatcherFollowEachSeriesBackport(t *testing.T) {
 }
 
 func TestChannelsAndArchitecturesTakeTheirCommonSpellings(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]rke2.Channel{"Stable": "stable", "1.30": "v1.30", "v1.34": "v1.34", "1.34.3": "", "../x": ""} {
 		if got, ok := rke2.ParseChannel(text); ok != (want != "") || ok && got != want {
 			t.Errorf("%s: got %s, %t", text, got, ok)

@@ -68,7 +68,11 @@ func anySound(taken, rest []*rpm.Package) bool {
 }
 
 func TestSolverAgreesWithTryingEverySet(t *testing.T) {
-	const rounds = 2000
+	t.Parallel()
+	rounds := 2000
+	if testing.Short() {
+		rounds = 100
+	}
 	solved := 0
 	for seed := range uint64(rounds) {
 		var packages []*rpm.Package

@@ -44,6 +44,7 @@ func outcome(solution Solution, err error) string {
 }
 
 func TestChoices(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct{ offered, installed, prefer, want string }{
 		"newest":                 {offered: "a 2\na 1:1\na 10", want: "a-1:1"},
 		"locked before newest":   {offered: "a 1\na 2", prefer: "a-1-1.noarch", want: "a-1"},
@@ -79,6 +80,7 @@ func TestChoices(t *testing.T) {
 }
 
 func TestHopelessSearchIsGivenUp(t *testing.T) {
+	t.Parallel()
 	// Thirteen pigeons do not fit twelve holes, and clause learning has no short proof of that.
 	goal, others := "a 1", ""
 	for pigeon := range 13 {
@@ -93,6 +95,7 @@ func TestHopelessSearchIsGivenUp(t *testing.T) {
 }
 
 func TestInstalledListIsReadAsUsersSaveIt(t *testing.T) {
+	t.Parallel()
 	want := ocitest.Must(ReadInstalled(strings.NewReader("bash-5.1.8-9.el9.x86_64\njq\n")))
 	if len(want) != 2 || want[0].Name != "bash" || want[0].EVR.String() != "5.1.8-9.el9" {
 		t.Fatalf("got %v", want)
