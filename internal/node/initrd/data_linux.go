@@ -29,7 +29,7 @@ func mountData(found Found) error {
 	defer data.Close()
 	sync := func() error { return unix.Syncfs(int(data.Fd())) }
 	for _, dir := range mounts.Writable {
-		if _, err := seed(newRoot, DataDir, dir, sync); err != nil {
+		if err := seed(newRoot, DataDir, dir, sync); err != nil {
 			return fmt.Errorf("copying %s to the data partition: %w", dir, err)
 		}
 	}

@@ -30,8 +30,9 @@ func TestSeedingKeepsModesLinksAndAttributes(t *testing.T) {
 	check(t, errors.Join(
 		os.Chmod(plugin, 0o750|fs.ModeSetuid), os.Chtimes(plugin, time.Unix(9, 0), time.Unix(9, 0)), os.Link(plugin, from+"/same"),
 		os.Symlink("/nowhere", from+"/link"), unix.Mkfifo(from+"/pipe", 0o640), os.Chmod(from, 0o777|fs.ModeSticky)))
-	kept, err := seed(m.top, t.TempDir(), "/opt/cni", synced)
-	check(t, err)
+	data := t.TempDir()
+	check(t, seed(m.top, data, "/opt/cni", synced))
+	kept := keptAt(data, "/opt/cni")
 	for _, name := range []string{"", "/bin", "/bin/bridge", "/same", "/link", "/pipe"} {
 		var a, b unix.Stat_t
 		check(t, errors.Join(unix.Lstat(from+name, &a), unix.Lstat(kept+name, &b)))
@@ -55,7 +56,7 @@ func TestACutSeedingStartsOverAndAFinishedOneIsLeftAlone(t *testing.T) {
 		sync         error
 	}{{"cut", "", errors.New("power")}, {"first", "first", nil}, {"second", "first", nil}} {
 		m.write("var/file", boot.inRoot)
-		_, err := seed(m.top, data, "/var", func() error { return boot.sync })
+		err := seed(m.top, data, "/var", func() error { return boot.sync })
 		if got, _ := os.ReadFile(data + "/writable/var/file"); !errors.Is(err, boot.sync) || string(got) != boot.want {
 			t.Errorf("%s: %q, %v", boot.inRoot, got, err)
 		}

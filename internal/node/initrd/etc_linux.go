@@ -24,8 +24,6 @@ type etcOverlay struct {
 	warn        func(error)
 	// renew fits the rest of the data partition to the root. It runs until the record names that root.
 	renew func() error
-	// interrupt, if set, is asked before each change, so that a test can stop there.
-	interrupt func() error
 }
 
 func (e etcOverlay) upper(name string) string { return filepath.Join(e.data, etcUpper, name) }
@@ -94,15 +92,15 @@ func (e etcOverlay) switchFrom(old *etcRecord) (*etcRecord, error) {
 		return nil, err
 	}
 	plan := planSwitch(old, upper, e.root, etc)
-	var steps []func() error
 	for _, name := range plan.opened {
-		steps = append(steps, func() error { return unix.Lremovexattr(e.upper(name), opaqueXattr) }, e.sync)
+		if err := errors.Join(unix.Lremovexattr(e.upper(name), opaqueXattr), e.sync()); err != nil {
+			return nil, err
+		}
 	}
 	for _, name := range plan.dropped {
-		steps = append(steps, func() error { return os.Remove(e.upper(name)) })
-	}
-	if err := e.run(steps...); err != nil {
-		return nil, err
+		if err := os.Remove(e.upper(name)); err != nil {
+			return nil, err
+		}
 	}
 	if err := e.store(plan.record); err != nil {
 		return nil, err
@@ -126,7 +124,7 @@ func (e etcOverlay) finish(record *etcRecord) error {
 			continue
 		}
 		if merged, _ := f.merge(merge.Before, now, merge.After); !bytes.Equal(merged, now) {
-			if err := e.replace(e.upper(f.name), merged, keepAttributes); err != nil {
+			if err := e.replace(e.upper(f.name), merged, copyAttributes); err != nil {
 				return err
 			}
 		}
@@ -139,7 +137,7 @@ func (e etcOverlay) finish(record *etcRecord) error {
 	}
 	for _, name := range record.Last.Folders {
 		if have := upper.Entries[name]; have.is(kindFolder) {
-			if err := e.restyle(e.upper(name), have, record.Etc.Entries[name]); err != nil {
+			if err := restyle(e.upper(name), have, record.Etc.Entries[name]); err != nil {
 				return fmt.Errorf("%s: %w", e.upper(name), err)
 			}
 		}
@@ -148,16 +146,13 @@ func (e etcOverlay) finish(record *etcRecord) error {
 	return e.store(record)
 }
 
-func (e etcOverlay) restyle(dir string, have, want etcEntry) error {
-	var steps []func() error
+func restyle(dir string, have, want etcEntry) error {
 	for name := range have.Xattrs {
-		steps = append(steps, func() error { return unix.Lremovexattr(dir, name) })
+		if err := unix.Lremovexattr(dir, name); err != nil {
+			return err
+		}
 	}
-	return e.run(append(steps,
-		func() error { return unix.Lchown(dir, int(want.UID), int(want.GID)) },
-		func() error { return setXattrs(dir, want.Xattrs) },
-		func() error { return unix.Chmod(dir, want.Mode&0o7777) },
-	)...)
+	return setAttributes(dir, want)
 }
 
 // load returns no record if there is none that can be used.
@@ -188,35 +183,17 @@ func (e etcOverlay) store(record *etcRecord) error {
 // replace gives the file its new content only when that, and every earlier change, is on the disk.
 func (e etcOverlay) replace(file string, data []byte, dress func(old, partial string) error) error {
 	partial := filepath.Join(e.data, etcPartial)
-	return e.run(
-		func() error { return os.RemoveAll(partial) },
-		func() error { return os.WriteFile(partial, data, 0o600) },
-		func() error { return dress(file, partial) },
-		e.sync,
-		func() error { return os.Rename(partial, file) },
-		e.sync,
-	)
-}
-
-// keepAttributes keeps the time too, since the clock may not be set yet.
-func keepAttributes(old, partial string) error {
-	var stat unix.Stat_t
-	if err := unix.Lstat(old, &stat); err != nil {
+	if err := os.RemoveAll(partial); err != nil {
 		return err
 	}
-	return copyAttributes(old, partial, &stat)
-}
-
-func (e etcOverlay) run(steps ...func() error) error {
-	for _, step := range steps {
-		if e.interrupt != nil {
-			if err := e.interrupt(); err != nil {
-				return err
-			}
-		}
-		if err := step(); err != nil {
-			return err
-		}
+	if err := os.WriteFile(partial, data, 0o600); err != nil {
+		return err
 	}
-	return nil
+	if err := dress(file, partial); err != nil {
+		return err
+	}
+	if err := syncAndRename(partial, file, e.sync); err != nil {
+		return err
+	}
+	return e.sync()
 }

@@ -158,9 +158,11 @@ func TestAChangeOfRootMayBeCutAtAnyStep(t *testing.T) {
 				for _, root := range test.before {
 					n.boot(root)
 				}
-				n.steps = steps
-				n.boot(test.cut)
-				if cut, n.steps = len(n.warnings) > 0, -1; !cut && steps < 20 {
+				cut = n.bootWithPowerCut(test.cut, steps)
+				if cut != (len(n.warnings) > 0) {
+					t.Errorf("the power was cut: %v; the boot warned %q", cut, n.warnings)
+				}
+				if !cut && steps < 20 {
 					t.Error("a change of root has more steps than this")
 				}
 				n.boot(test.next)

@@ -80,14 +80,13 @@ func expect(t *testing.T, got, want files) {
 	}
 }
 
-// etcNode boots roots over one data partition, with the kernel's overlay.
+// etcNode boots roots over one data partition, with the kernel's overlay. Its tests do not run in parallel, because a
+// process that one of them forks briefly holds the open files of the others, whose unmounts would then fail.
 type etcNode struct {
 	*testing.T
 	top, etc string
 	warnings []string
 	renewals int
-	// steps is how many changes a boot makes before the power goes, if it is not negative.
-	steps int
 }
 
 func newEtcNode(t *testing.T) *etcNode {
@@ -96,7 +95,7 @@ func newEtcNode(t *testing.T) *etcNode {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		t.Skip("mounting an overlay needs root:", err)
 	}
-	n := &etcNode{T: t, top: t.TempDir(), steps: -1}
+	n := &etcNode{T: t, top: t.TempDir()}
 	check(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 	// A container's own files are on an overlay, which cannot be an upper layer.
 	check(t, unix.Mount("tmpfs", n.top, "tmpfs", 0, ""))
@@ -106,24 +105,20 @@ func newEtcNode(t *testing.T) *etcNode {
 
 func (n *etcNode) recordFile() string { return filepath.Join(n.top, "data", etcRecordFile) }
 
-func (n *etcNode) boot(root files) {
+func (n *etcNode) boot(root files) { check(n.T, n.install(root).mount(n.top)) }
+
+// install replaces the root's /etc, and returns the overlay that a boot would mount on it.
+func (n *etcNode) install(root files) etcOverlay {
 	if n.etc != "" {
 		check(n.T, errors.Join(unix.Unmount(n.etc, 0), os.RemoveAll(n.etc)))
 	}
 	n.etc, n.warnings = n.top+"/etc", nil
 	root.write(n.T, n.etc)
-	check(n.T, etcOverlay{
+	return etcOverlay{
 		lower: n.etc, data: n.top + "/data", root: store.BlobOf(fmt.Append(nil, root)).Digest, sync: synced,
 		warn:  func(err error) { n.warnings = append(n.warnings, err.Error()) },
 		renew: func() error { n.renewals++; return nil },
-		interrupt: func() error {
-			if n.steps == 0 {
-				return errPower
-			}
-			n.steps--
-			return nil
-		},
-	}.mount(n.top))
+	}
 }
 
 // sh edits /etc as an administrator does.

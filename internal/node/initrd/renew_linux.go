@@ -50,8 +50,8 @@ func addFolder(from, to, partial string, sync func() error) error {
 	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o700)); err != nil {
 		return err
 	}
-	if err := errors.Join(keepAttributes(from, partial), sync()); err != nil {
+	if err := copyAttributes(from, partial); err != nil {
 		return err
 	}
-	return os.Rename(partial, to)
+	return syncAndRename(partial, to, sync)
 }

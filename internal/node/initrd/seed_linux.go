@@ -17,22 +17,27 @@ import (
 
 // seed gives the data partition its copy of the root's folder dir, unless it has one, and
 // returns where that is. The copy gets its name only when all of it is on the disk.
-func seed(root, data, dir string, sync func() error) (string, error) {
+func seed(root, data, dir string, sync func() error) error {
 	kept := keptAt(data, dir)
 	if _, err := os.Lstat(kept); !errors.Is(err, fs.ErrNotExist) {
-		return kept, err
+		return err
 	}
 	partial := filepath.Join(data, seedingDir)
 	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(filepath.Dir(kept), 0o755)); err != nil {
-		return "", err
+		return err
 	}
 	if err := copyTree(filepath.Join(root, dir), partial, map[uint64]string{}); err != nil {
-		return "", err
+		return err
 	}
+	return syncAndRename(partial, kept, sync)
+}
+
+// syncAndRename flushes the filesystem first, so that a power cut never leaves an incomplete file under the final name.
+func syncAndRename(partial, final string, sync func() error) error {
 	if err := sync(); err != nil {
-		return "", err
+		return err
 	}
-	return kept, os.Rename(partial, kept)
+	return os.Rename(partial, final)
 }
 
 // copyTree is `cp -a`. linked has the first copy of each inode with several names.
@@ -65,7 +70,7 @@ func copyTree(from, to string, linked map[uint64]string) error {
 	if err != nil {
 		return err
 	}
-	if err := copyAttributes(from, to, &stat); err != nil {
+	if err := copyAttributes(from, to); err != nil {
 		return fmt.Errorf("giving %s its owner, mode and attributes: %w", to, err)
 	}
 	return nil
@@ -101,37 +106,36 @@ func copyFile(from, to string) error {
 	return errors.Join(err, dst.Close())
 }
 
-// copyAttributes sets the owner first, as that clears setuid and capabilities.
-func copyAttributes(from, to string, stat *unix.Stat_t) error {
-	if err := unix.Lchown(to, int(stat.Uid), int(stat.Gid)); err != nil {
+// copyAttributes copies the owner, mode and extended attributes, and also the time, since the clock may not be set yet.
+func copyAttributes(from, to string) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(from, &stat); err != nil {
 		return err
 	}
-	if err := copyXattrs(from, to); err != nil {
-		return err
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFLNK {
-		if err := unix.Chmod(to, stat.Mode&0o7777); err != nil {
-			return err
-		}
-	}
-	return unix.UtimesNanoAt(unix.AT_FDCWD, to, []unix.Timespec{stat.Mtim, stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
-}
-
-func copyXattrs(from, to string) error {
 	xattrs, err := readXattrs(from)
 	if err != nil {
 		return err
 	}
-	return setXattrs(to, xattrs)
+	if err := setAttributes(to, etcEntry{Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, Xattrs: xattrs}); err != nil {
+		return err
+	}
+	return unix.UtimesNanoAt(unix.AT_FDCWD, to, []unix.Timespec{stat.Mtim, stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func setXattrs(file string, xattrs map[string][]byte) error {
-	for name, value := range xattrs {
+// setAttributes sets the owner first, because chown clears the setuid bit and file capabilities.
+func setAttributes(file string, want etcEntry) error {
+	if err := unix.Fchownat(unix.AT_FDCWD, file, int(want.UID), int(want.GID), unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return err
+	}
+	for name, value := range want.Xattrs {
 		if err := unix.Lsetxattr(file, name, value, 0); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return nil
+	if want.is(unix.S_IFLNK) {
+		return nil
+	}
+	return unix.Chmod(file, want.Mode&0o7777)
 }
 
 func readXattrs(file string) (map[string][]byte, error) {
