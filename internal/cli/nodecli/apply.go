@@ -10,10 +10,10 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -111,12 +111,12 @@ func ReadToken(path string, stdin io.Reader) ([]byte, error) {
 		defer file.Close()
 		source = file
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxToken+1))
-	if err != nil {
+	data, err := textfile.Read(source, maxToken)
+	if err != nil && !errors.Is(err, bytesize.ErrTooLarge) {
 		return nil, failure.Input.Errorf("--token-file: %w", err)
 	}
 	token := bytes.TrimSpace(data)
-	if len(token) == 0 || len(data) > maxToken || bytes.ContainsAny(token, "\r\n\x00") {
+	if err != nil || len(token) == 0 || bytes.ContainsAny(token, "\r\n\x00") {
 		return nil, failure.Input.Errorf("--token-file must hold the token alone, on one line of up to %d bytes", maxToken)
 	}
 	return token, nil

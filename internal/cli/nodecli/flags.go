@@ -8,11 +8,9 @@ import (
 	"io"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
-	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
@@ -85,11 +83,8 @@ const (
 )
 
 func readStatuses(path string) ([]generation.Status, error) {
-	data, err := bytesize.ReadFile(path, maxStatuses)
-	if err == nil {
-		// PowerShell redirects a program's output as UTF-16.
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
+	// PowerShell redirects a program's output as UTF-16.
+	data, err := textfile.ReadFile(path, maxStatuses)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ var secretFiles = map[string]string{
 	layout.DataDir + "/server/token":       "K10" + strings.Repeat("ab", 32) + "::server:planted-c\n",
 	layout.DataDir + "/server/cred/passwd": "planted-d,node,node,rke2:agent\n",
 	"/etc/default/rke2-server":             "RKE2_TOKEN=planted-e\nHTTPS_PROXY=http://me:planted%2Df@proxy\n",
-	"/srv/agent":                           "planted-g",
+	"/srv/agent":                           "\ufeffplanted-g",
 	rke2.ConfigFile: `# token: planted-h
 node-name: a1
 agent-token-file: /srv/agent

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/node/scrub"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -23,7 +24,7 @@ const minSecret = 4
 type secrets struct{ forms []string }
 
 func (s *secrets) add(secret string) {
-	secret = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff"))
+	secret = strings.TrimSpace(secret)
 	// A switch such as use-service-account-credentials=true is only named like a secret.
 	if len(secret) < minSecret || secret == "true" || secret == "false" {
 		return
@@ -110,7 +111,10 @@ func (c *collector) learnSecrets() error {
 		c.secrets.add(secret)
 	}
 	for _, file := range slices.Concat(rke2.SecretFiles(), settings.tokenFiles) {
-		c.secrets.add(read(file))
+		// RKE2 reads a token file as it is, so a log may quote the raw bytes as well as the decoded text.
+		raw := read(file)
+		c.secrets.add(raw)
+		c.secrets.add(string(textfile.Decode([]byte(raw))))
 	}
 	for line := range strings.Lines(read(layout.DataDir + "/server/cred/passwd")) {
 		password, _, _ := strings.Cut(line, ",")

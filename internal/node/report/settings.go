@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/scrub"
