@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -29,6 +32,18 @@ func (r rootFlag) open() (*host.Host, error) {
 		return nil, failure.Input.Errorf("--root is empty; name a folder, or leave the flag out to act on this machine")
 	}
 	return host.Open(string(r))
+}
+
+// openExisting is for commands that only read, to which a missing directory would look like an empty node.
+func (r rootFlag) openExisting() (*host.Host, error) {
+	h, err := r.open()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(h.Root); err != nil {
+		return nil, failure.Input.Errorf("--root %s does not exist; give the directory that holds the node's etc and var", r)
+	}
+	return h, nil
 }
 
 // switchFlags are common to the commands that change a node.
@@ -61,7 +76,11 @@ func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {
 
 func (s *switchFlags) options(con *cmdutil.Console) (generation.Options, error) {
 	if !s.dryRun {
-		outliveTerminal()
+		// A change must finish even if its SSH connection drops, since the user may have no way to log in again.
+		// SIGHUP is ignored rather than caught, so that the package manager inherits that.
+		signal.Ignore(syscall.SIGHUP)
+		// SIGPIPE is caught rather than ignored, so that pipes in a package's scripts work as usual.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	}
 	o := generation.Options{DryRun: s.dryRun, NoStart: s.noStart, Stepf: con.Stepf, Warnf: con.Warnf}
 	o.Reconfigure, o.Start, o.WayBack = s.reconfigure, s.start(), s.wayBack()
@@ -96,7 +115,8 @@ func readStatuses(path string) ([]generation.Status, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if statuses = append(statuses, status); len(statuses) > maxPeers {
+		statuses = append(statuses, status)
+		if len(statuses) > maxPeers {
 			return nil, fmt.Errorf("more nodes than the limit of %d", maxPeers)
 		}
 	}

@@ -64,19 +64,3 @@ func noteAddons(con *cmdutil.Console, report health.Report) {
 		}
 	}
 }
-
-func newTrial(con *cmdutil.Console) *cobra.Command {
-	return &cobra.Command{
-		Use:   "trial",
-		Short: "Keep a new root if the node gets healthy, or else fall back",
-		Long:  "A disk runs this at every boot. On a root that is marked good, it does nothing.",
-		Args:  cmdutil.Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := host.Open("")
-			if err != nil {
-				return err
-			}
-			return slot.Try(cmd.Context(), slot.Options{Host: h, Stepf: con.Stepf, Warnf: con.Warnf})
-		},
-	}
-}

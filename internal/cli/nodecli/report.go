@@ -2,13 +2,11 @@ package nodecli
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/health"
 	"github.com/bundler/bundler/internal/node/report"
@@ -40,12 +38,9 @@ Secrets are kept out. It works when the cluster is down, and says what it lacks.
 }
 
 func runReport(ctx context.Context, con *cmdutil.Console, root rootFlag, output string) error {
-	h, err := root.open()
+	h, err := root.openExisting()
 	if err != nil {
 		return err
-	}
-	if _, err := os.Stat(h.Root); err != nil {
-		return failure.Input.Errorf("--root %s does not exist; give the folder that holds the node's etc and var", root)
 	}
 	if err := report.CheckOutput(output); err != nil {
 		return err

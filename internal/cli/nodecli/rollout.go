@@ -82,23 +82,13 @@ func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 		}
 		activation := rollout.Activation{Rollout: id, Patience: *patience}
 		if *drain || *force {
-			if activation.Drainer, err = openDrainer(con, *force); err != nil {
+			if activation.Drainer, err = rollout.OpenDrainer(hostMount, *force, con.Stderr, con.Stepf); err != nil {
 				return err
 			}
 		}
 		return node.Activate(cmd.Context(), activation)
 	})
 	return cmd
-}
-
-func openDrainer(con *cmdutil.Console, force bool) (rollout.Drainer, error) {
-	cluster, err := rollout.OpenCluster(rollout.AccountDir)
-	if err != nil {
-		return nil, err
-	}
-	node, err := cluster.NodeAt(hostMount, con.Stderr, con.Stepf)
-	node.Force = force
-	return node, err
 }
 
 // withRollout makes cmd demand --id, and then run.

@@ -1,7 +1,6 @@
 package nodecli
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/bundler/bundler/internal/cli/cmdutil"
@@ -11,15 +10,6 @@ import (
 
 func (s *switchFlags) slotOptions(o generation.Options) slot.Options {
 	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Staged, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
-}
-
-// changeRoot is activate or rollback on a disk.
-func (s *switchFlags) changeRoot(ctx context.Context, con *cmdutil.Console, o generation.Options, change func(context.Context, slot.Options) (slot.Plan, error)) error {
-	plan, err := change(ctx, s.slotOptions(o))
-	if err != nil {
-		return err
-	}
-	return s.reportSlots(con, plan)
 }
 
 func describeRoot(root slot.Root) string { return fmt.Sprintf("%s, in %s", root, root.Slot) }

@@ -3,11 +3,9 @@ package nodecli
 import (
 	"cmp"
 	"context"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
@@ -22,12 +20,9 @@ func newStatus(con *cmdutil.Console) *cobra.Command {
 		Short: "Show what is active on this node, and what has drifted",
 		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := root.open()
+			h, err := root.openExisting()
 			if err != nil {
 				return err
-			}
-			if _, err := os.Stat(h.Root); err != nil {
-				return failure.Input.Errorf("--root %s does not exist; give the folder that holds the node's etc and var", root)
 			}
 			status, err := readStatus(cmd.Context(), con, h)
 			if err != nil {

@@ -68,7 +68,7 @@ func (t *transfer) amount() string {
 }
 
 func (t *transfer) speed() string {
-	elapsed := max(t.reporter.now().Sub(t.began), time.Millisecond)
+	elapsed := max(time.Since(t.began), time.Millisecond)
 	return bytesize.Size(int64(float64(max(t.have.Load()-t.inherited, 0))/elapsed.Seconds())) + "/s"
 }
 
@@ -104,7 +104,8 @@ func (r *Reporter) removeBar(t *transfer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t.bar.Abort(true)
-	if delete(r.running, t.bar); len(r.running) == 0 {
+	delete(r.running, t.bar)
+	if len(r.running) == 0 {
 		r.stopBars()
 	}
 }

@@ -27,7 +27,6 @@ const lineInterval = 10 * time.Second
 type Reporter struct {
 	out      io.Writer
 	terminal bool
-	now      func() time.Time
 
 	mu sync.Mutex
 	// bars exists only while transfers run, so that in between the terminal is free for results and prompts.
@@ -38,7 +37,7 @@ type Reporter struct {
 
 // New returns a Reporter that writes to stderr.
 func New(stderr io.Writer) *Reporter {
-	r := &Reporter{out: stderr, now: time.Now, running: map[*mpb.Bar]bool{}, resumed: map[string]time.Time{}}
+	r := &Reporter{out: stderr, running: map[*mpb.Bar]bool{}, resumed: map[string]time.Time{}}
 	if f, ok := stderr.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		// A CI runner's terminal often has no size.
 		width, _, err := term.GetSize(int(f.Fd()))
@@ -85,9 +84,9 @@ func (r *Reporter) Retry(name string, cause error, wait time.Duration) {
 		return
 	}
 	r.mu.Lock()
-	due := r.now().Sub(r.resumed[name]) >= lineInterval
+	due := time.Since(r.resumed[name]) >= lineInterval
 	if due {
-		r.resumed[name] = r.now()
+		r.resumed[name] = time.Now()
 	}
 	r.mu.Unlock()
 	if due {
@@ -115,7 +114,7 @@ func (r *Reporter) Work(doing, done, name string, size int64) fetch.Transfer {
 }
 
 func (r *Reporter) start(t *transfer, size, have int64) fetch.Transfer {
-	t.reporter, t.began, t.inherited = r, r.now(), have
+	t.reporter, t.began, t.inherited = r, time.Now(), have
 	t.printed = t.began
 	t.have.Store(have)
 	t.size.Store(size)
@@ -130,11 +129,8 @@ func (r *Reporter) start(t *transfer, size, have int64) fetch.Transfer {
 func (t *transfer) Update(have, size int64) {
 	t.have.Store(have)
 	t.size.Store(size)
-	if t.bar != nil {
-		return
-	}
-	if now := t.reporter.now(); now.Sub(t.printed) >= lineInterval {
-		t.printed = now
+	if t.bar == nil && time.Since(t.printed) >= lineInterval {
+		t.printed = time.Now()
 		t.reporter.Stepf("%s %s: %s, %s", t.doing, t.name, t.amount(), t.speed())
 	}
 }

@@ -6,20 +6,24 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
 func TestALogGetsPlainLinesNowAndThen(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, testPlainLines)
+}
+
+func testPlainLines(t *testing.T) {
 	var out strings.Builder
-	now := time.Unix(1e9, 0)
 	r := New(&out)
-	r.now = func() time.Time { return now }
 
 	r.Stepf("resolving %s", "edge")
 	r.Waiting("core.tar.zst")
 	core := r.Start("core.tar.zst", 30<<20, 5<<20)
 	for i := range int64(25) {
-		now = now.Add(time.Second)
+		time.Sleep(time.Second)
 		core.Update((6+i)<<20, 30<<20)
 		if i < 5 {
 			r.Retry("core.tar.zst", errors.New("cut"), 0)

@@ -27,23 +27,19 @@ type meta struct {
 
 func (m meta) String() string { return m.Namespace + "/" + m.Name }
 
+func (m meta) ownedBy(owner meta) bool {
+	return len(m.OwnerReferences) > 0 && m.OwnerReferences[0].UID == owner.UID
+}
+
 type condition struct{ Type, Status, Reason, Message string }
 
 type conditions []condition
 
-// find returns the condition of this type if it has this status.
-func (c conditions) find(kind, status string) (condition, bool) {
-	i := slices.IndexFunc(c, func(c condition) bool { return c.Type == kind && c.Status == status })
-	if i < 0 {
-		return condition{}, false
-	}
-	return c[i], true
+func (c conditions) find(kind, status string) *condition {
+	return first(c, func(c condition) bool { return c.Type == kind && c.Status == status })
 }
 
-func (c conditions) holds(kind string) bool {
-	_, ok := c.find(kind, "True")
-	return ok
-}
+func (c conditions) holds(kind string) bool { return c.find(kind, "True") != nil }
 
 // View is one look at the cluster. It asks for each list once, and keeps the first
 // failure to do so, after which nothing that was concluded from the look may be used.
@@ -87,6 +83,14 @@ func (v *View) patch(ctx context.Context, object, namespace string, change kube.
 		_, err = v.kubectl.Run(ctx, bytes.NewReader(body), "patch", object, "--namespace", namespace, "--type", "merge", "--patch-file", "/dev/stdin")
 	}
 	return err
+}
+
+// runIfExists runs kubectl, and ignores the error for an object that does not exist.
+func (v *View) runIfExists(ctx context.Context, args ...string) error {
+	if _, err := v.kubectl.Run(ctx, nil, args...); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // first returns the first item that matches, or nil.

@@ -27,6 +27,16 @@ func (v *View) helmChart(ctx context.Context, namespace, name string) *helmChart
 	return v.helmResource(ctx, "helmcharts", namespace, name)
 }
 
+// liveCharts returns those of the add-on's HelmCharts that exist in the cluster.
+func (v *View) liveCharts(ctx context.Context, a Addon) (charts []helmChart) {
+	for _, resource := range a.Charts() {
+		if chart := v.helmChart(ctx, cmp.Or(resource.Namespace(), "default"), resource.Name()); chart != nil {
+			charts = append(charts, *chart)
+		}
+	}
+	return charts
+}
+
 func (v *View) helmResource(ctx context.Context, resource, namespace, name string) *helmChart {
 	all := list[helmChart](ctx, v, "/apis/helm.cattle.io/v1/namespaces/"+namespace+"/"+resource)
 	return first(all, func(c helmChart) bool { return c.Metadata.Name == name })
@@ -80,9 +90,7 @@ func (v *View) podsOfJob(ctx context.Context, j *job) []pod {
 	if j == nil {
 		return nil
 	}
-	return v.pods(ctx, j.Metadata.Namespace, func(p pod) bool {
-		return len(p.Metadata.OwnerReferences) > 0 && p.Metadata.OwnerReferences[0].UID == j.Metadata.UID
-	})
+	return v.pods(ctx, j.Metadata.Namespace, func(p pod) bool { return p.Metadata.ownedBy(j.Metadata) })
 }
 
 // jobTrouble returns a clause with Helm's last error, or with why Helm does not run, or "".

@@ -33,7 +33,12 @@ func (v *View) Inspect(ctx context.Context, a Addon) State {
 		state.Faults = faults(Fault{Object: "its file", Cause: a.Unreadable.Error()})
 		return state
 	}
-	state.Applied, state.Mismatch = v.delivery(ctx, a)
+	if record := v.addonRecord(ctx, a.Name); record != nil {
+		state.Applied = record.Spec.Checksum
+	}
+	if a.Checksum != "" && a.Checksum != state.Applied && !v.unserved[addonsPath] {
+		state.Mismatch = Fault{Object: "Addon " + systemNamespace + "/" + a.Name, Cause: v.notApplied(ctx, a.Name)}
+	}
 	for _, o := range a.Objects {
 		if o.Group() != helmGroup {
 			continue
@@ -53,17 +58,6 @@ func (v *View) Inspect(ctx context.Context, a Addon) State {
 	}
 	state.Faults = append(state.Faults, v.workloadFaults(ctx, a.Objects, "default")...)
 	return state
-}
-
-// delivery compares the file with RKE2's record of what it has applied.
-func (v *View) delivery(ctx context.Context, a Addon) (applied string, mismatch Fault) {
-	if record := v.addonRecord(ctx, a.Name); record != nil {
-		applied = record.Spec.Checksum
-	}
-	if a.Checksum == "" || a.Checksum == applied || v.unserved[addonsPath] {
-		return applied, Fault{}
-	}
-	return applied, Fault{Object: "Addon " + systemNamespace + "/" + a.Name, Cause: v.notApplied(ctx, a.Name)}
 }
 
 // notApplied adds RKE2's last complaint about the file, if it has one.

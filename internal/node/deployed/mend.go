@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/bundler/bundler/internal/format/kube"
@@ -36,12 +34,8 @@ func (m *Mender) Mend(ctx context.Context, v *View, addons []Addon, now time.Tim
 	var errs []error
 	for _, a := range addons {
 		errs = append(errs, m.unstick(ctx, v, a.Objects, "default"))
-		for _, resource := range a.Charts() {
-			chart := v.helmChart(ctx, cmp.Or(resource.Namespace(), "default"), resource.Name())
-			if chart == nil {
-				continue
-			}
-			r := v.release(ctx, *chart)
+		for _, chart := range v.liveCharts(ctx, a) {
+			r := v.release(ctx, chart)
 			fix, last := r.remedy(ctx), r.last()
 			if fix != nil && last != nil && last.pending() {
 				since := cmp.Or(m.idleSince[last.secret.UID], now)
@@ -124,10 +118,7 @@ func (r *release) append(ctx context.Context, base *record) error {
 
 // delete removes an object with what it owns. One that has gone already is no failure.
 func (v *View) delete(ctx context.Context, path string) error {
-	if _, err := v.kubectl.Run(ctx, nil, "delete", "--raw", path+"?propagationPolicy=Background"); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return v.runIfExists(ctx, "delete", "--raw", path+"?propagationPolicy=Background")
 }
 
 // unstick deletes the pods that keep a StatefulSet from going back. It waits for a pod to get ready
@@ -142,8 +133,8 @@ func (m *Mender) unstick(ctx context.Context, v *View, objects []kube.Object, na
 			continue
 		}
 		for _, p := range v.podsOf(ctx, *w) {
-			owned := len(p.Metadata.OwnerReferences) > 0 && p.Metadata.OwnerReferences[0].UID == w.Metadata.UID
-			if !owned || p.trouble() == "" || slices.Contains([]string{w.Status.CurrentRevision, w.Status.UpdateRevision}, p.Metadata.Labels["controller-revision-hash"]) {
+			hash := p.Metadata.Labels["controller-revision-hash"]
+			if !p.Metadata.ownedBy(w.Metadata) || p.trouble() == "" || hash == w.Status.CurrentRevision || hash == w.Status.UpdateRevision {
 				continue
 			}
 			m.Logf("deleting pod %s, which is not ready and is of a revision that its StatefulSet has given up", p.Metadata)

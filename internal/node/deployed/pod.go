@@ -48,7 +48,7 @@ func (p pod) trouble() string {
 	if p.Status.Conditions.holds("Ready") || p.Metadata.DeletionTimestamp != nil {
 		return ""
 	}
-	if refusal, ok := p.Status.Conditions.find("PodScheduled", "False"); ok {
+	if refusal := p.Status.Conditions.find("PodScheduled", "False"); refusal != nil {
 		return fmt.Sprintf("pod %s fits no node: %s", p.Metadata.Name, brief(refusal.Message))
 	}
 	where := fmt.Sprintf("pod %s on %s", p.Metadata.Name, p.Spec.NodeName)

@@ -1,11 +1,8 @@
 package deployed
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/bundler/bundler/internal/format/kube"
@@ -39,12 +36,8 @@ const resourcePolicy = "helm.sh/resource-policy"
 // An uninstall goes by the release's own record, and still deletes them.
 func (v *View) ProtectRelease(ctx context.Context, a Addon) error {
 	var names []string
-	for _, resource := range a.Charts() {
-		chart := v.helmChart(ctx, cmp.Or(resource.Namespace(), "default"), resource.Name())
-		if chart == nil {
-			continue
-		}
-		deployed := v.release(ctx, *chart).lastDeployed()
+	for _, chart := range v.liveCharts(ctx, a) {
+		deployed := v.release(ctx, chart).lastDeployed()
 		if deployed == nil {
 			continue
 		}
@@ -58,8 +51,7 @@ func (v *View) ProtectRelease(ctx context.Context, a Addon) error {
 		return nil
 	}
 	// kubectl goes on past an object that is gone.
-	_, err := v.kubectl.Run(ctx, nil, slices.Concat([]string{"annotate", "--overwrite"}, names, []string{resourcePolicy + "=keep"})...)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := v.runIfExists(ctx, slices.Concat([]string{"annotate", "--overwrite"}, names, []string{resourcePolicy + "=keep"})...); err != nil {
 		return fmt.Errorf("cannot protect the CRDs and namespaces of %s from deletion: %w", a.Name, err)
 	}
 	return nil
@@ -68,8 +60,7 @@ func (v *View) ProtectRelease(ctx context.Context, a Addon) error {
 // Protect labels the objects that AtRisk has named, so that RKE2 never deletes them.
 func (v *View) Protect(ctx context.Context, names []string) error {
 	for _, name := range names {
-		_, err := v.kubectl.Run(ctx, nil, "label", "--overwrite", name, rke2.PruneLabel+"=false")
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := v.runIfExists(ctx, "label", "--overwrite", name, rke2.PruneLabel+"=false"); err != nil {
 			return fmt.Errorf("cannot protect %s from deletion: %w", name, err)
 		}
 	}

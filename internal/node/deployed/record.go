@@ -86,7 +86,8 @@ func decodeRecord(encoded []byte) (*record, error) {
 		return nil, err
 	}
 	r := &record{}
-	return r, cmp.Or(json.Unmarshal(text, r), json.Unmarshal(text, &r.whole))
+	err = cmp.Or(json.Unmarshal(text, r), json.Unmarshal(text, &r.whole))
+	return r, err
 }
 
 // secretJSON returns the Secret for the record, with its Version, Info, Manifest and lack of Config as they now are.

@@ -82,7 +82,10 @@ func (r *release) shortfall(ctx context.Context) string {
 	case last.Info.Status != statusDeployed:
 		return fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, brief(last.Info.Description))
 	case last.isOurs():
-		cause = "Helm is to run again" + r.lastFailure()
+		cause = "Helm is to run again"
+		if n := len(r.history); n > 1 && r.history[n-2].failed() {
+			cause += ", after " + brief(r.history[n-2].Info.Description)
+		}
 	case !r.wanted.madeOf(last):
 		cause = fmt.Sprintf("revision %d, of %s, has another chart or other values than the bundle", last.Version, last.Chart.Metadata)
 	case !r.job.complete() || !r.view.handedOver(ctx, r.chart):
@@ -91,12 +94,4 @@ func (r *release) shortfall(ctx context.Context) string {
 		return ""
 	}
 	return cause + r.view.jobTrouble(ctx, r.job)
-}
-
-// lastFailure returns a clause on the failure that is being tried again, or "".
-func (r *release) lastFailure() string {
-	if n := len(r.history); n > 1 && r.history[n-2].failed() {
-		return ", after " + brief(r.history[n-2].Info.Description)
-	}
-	return ""
 }

@@ -8,7 +8,9 @@ import (
 	"io"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/format/kube"
 )
@@ -39,7 +41,11 @@ func unpack(content string) (*packedChart, error) {
 			return nil
 		}
 		data, err := io.ReadAll(member)
-		chart.files[name] = bytes.TrimPrefix(data, []byte("\ufeff")) // as Helm does
+		// Helm strips a UTF-8 byte-order mark, but leaves alone any file that merely looks like UTF-16.
+		if utf8.Valid(data[:min(3, len(data))]) {
+			data = textfile.Decode(data)
+		}
+		chart.files[name] = data
 		return err
 	})
 	if err != nil {

@@ -102,7 +102,7 @@ func (w workload) shortfall(kind string) string {
 
 // why returns a clause on the cause of a shortfall, or "".
 func (v *View) why(ctx context.Context, w workload) string {
-	if refusal, ok := w.Status.Conditions.find("ReplicaFailure", "True"); ok {
+	if refusal := w.Status.Conditions.find("ReplicaFailure", "True"); refusal != nil {
 		return "; " + brief(refusal.Message)
 	}
 	if p := first(v.podsOf(ctx, w), func(p pod) bool { return p.trouble() != "" }); p != nil {

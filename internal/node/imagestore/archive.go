@@ -26,7 +26,6 @@ import (
 // The members of an archive that name its images.
 const (
 	savedFile = "manifest.json"
-	indexFile = oci.IndexFile
 
 	maxListing = 8 << 20
 )
@@ -103,7 +102,7 @@ func List(content io.Reader, name string) ([]Image, error) {
 			return decoder.Decode(&saved)
 		case header.Name == savedFile:
 			return cmp.Or(decoder.Decode(&saved), fs.SkipAll)
-		case header.Name == indexFile && OfAddons(name):
+		case header.Name == oci.IndexFile && OfAddons(name):
 			return cmp.Or(decoder.Decode(&index), fs.SkipAll)
 		}
 		return nil
@@ -140,7 +139,7 @@ func (a Archive) writeOnly(w io.Writer, names []string) error {
 	unwanted := func(name string) bool { return !slices.Contains(names, NameOf(name)) }
 	out := tar.NewWriter(w)
 	err = archive.WalkFile(content, a.Path, archive.Images, func(header *tar.Header, member io.Reader) error {
-		if header.Name != savedFile && header.Name != indexFile {
+		if header.Name != savedFile && header.Name != oci.IndexFile {
 			if err := out.WriteHeader(header); err != nil {
 				return err
 			}
@@ -162,7 +161,7 @@ func (a Archive) writeOnly(w io.Writer, names []string) error {
 
 // without returns one of the two members that name images, less the unwanted names.
 func without(unwanted func(string) bool, member string, decoder *json.Decoder) ([]byte, error) {
-	if member == indexFile {
+	if member == oci.IndexFile {
 		var index oci.Index
 		if err := decoder.Decode(&index); err != nil {
 			return nil, err

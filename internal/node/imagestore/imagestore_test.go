@@ -32,7 +32,7 @@ func archiveNamed(name string) Archive {
 	w := tar.NewWriter(&content)
 	for _, member := range [][2]string{
 		{savedFile, `[{"Config": "blobs/sha256/` + config.Hex() + `", "RepoTags": ["app:stable", "app:2"]}]`},
-		{indexFile, `{"manifests": [` + entry(stable) + "," + entry(second) + `]}`},
+		{oci.IndexFile, `{"manifests": [` + entry(stable) + "," + entry(second) + `]}`},
 		{"blobs/sha256/" + config.Hex(), "config"},
 	} {
 		ocitest.Must(0, w.WriteHeader(&tar.Header{Name: member[0], Size: int64(len(member[1]))}))

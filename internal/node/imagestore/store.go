@@ -43,7 +43,8 @@ type Store struct {
 // Open lists the images of the node's containerd.
 func Open(ctx context.Context, h *host.Host) (*Store, error) {
 	s := &Store{host: h}
-	return s, s.list(ctx)
+	err := s.list(ctx)
+	return s, err
 }
 
 func (s *Store) list(ctx context.Context) error {

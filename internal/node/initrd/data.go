@@ -1,6 +1,7 @@
 package initrd
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -29,15 +30,8 @@ func keptAt(data, dir string) string { return filepath.Join(data, keptDir, boots
 
 func readMounts(root string) (bootspec.Mounts, error) {
 	var mounts bootspec.Mounts
-	data, err := os.ReadFile(filepath.Join(root, bootspec.MountsFile))
-	if err != nil {
+	if err := readJSON(root, bootspec.MountsFile, bootspec.Version, &mounts); err != nil {
 		return mounts, err
-	}
-	if err := json.Unmarshal(data, &mounts); err != nil {
-		return mounts, fmt.Errorf("%s: %w", bootspec.MountsFile, err)
-	}
-	if mounts.Version != bootspec.Version {
-		return mounts, fmt.Errorf("%s has version %d, and this program reads version %d", bootspec.MountsFile, mounts.Version, bootspec.Version)
 	}
 	for _, dir := range mounts.Writable {
 		if dir == "/" || !filepath.IsAbs(dir) || filepath.Clean(dir) != dir {
@@ -54,22 +48,41 @@ const keepMounted = "[Unit]\nDefaultDependencies=no\n[Mount]\nWhat=none\n"
 
 // handOver writes what systemd and first boot will read from /run, beneath top.
 func handOver(top string, booted bootspec.Booted, mounted []string) error {
-	data, err := json.Marshal(booted)
+	for _, dir := range mounted {
+		if err := writeFile(top+"/run/systemd/system/"+bootspec.Escape(dir)+".mount", []byte(keepMounted)); err != nil {
+			return err
+		}
+	}
+	return writeJSON(filepath.Join(top, bootspec.BootedFile), booted)
+}
+
+func writeFile(name string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(name, data, 0o644)
+}
+
+func writeJSON(name string, value any) error {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	files := map[string]string{bootspec.BootedFile: string(data) + "\n"}
-	for _, dir := range mounted {
-		files["/run/systemd/system/"+bootspec.Escape(dir)+".mount"] = keepMounted
+	return writeFile(name, append(data, '\n'))
+}
+
+// readJSON decodes the named file beneath top into value, and refuses it unless its "version" is the wanted one.
+func readJSON(top, name string, wanted int, value any) error {
+	data, err := os.ReadFile(filepath.Join(top, name))
+	if err != nil {
+		return err
 	}
-	for name, text := range files {
-		name = filepath.Join(top, name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
-			return err
-		}
+	var header struct{ Version int }
+	if err := cmp.Or(json.Unmarshal(data, value), json.Unmarshal(data, &header)); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if header.Version != wanted {
+		return fmt.Errorf("%s has version %d, and this program reads version %d", name, header.Version, wanted)
 	}
 	return nil
 }

@@ -51,6 +51,11 @@ func Disks(top string) []Disk {
 // Attribute reads a file of the device's folder, and is "" if there is none.
 func (d Disk) Attribute(name string) string { return attribute(d.Sys, name) }
 
+// Open opens the device under top for reading. Without O_NONBLOCK, a CD drive would close its tray and wait for a disc.
+func (d Disk) Open(top string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(top, d.Device), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
 func devicePath(sys string) string {
 	return "/dev/" + strings.ReplaceAll(filepath.Base(sys), "!", "/")
 }
@@ -65,7 +70,7 @@ func number(sys, name string) int64 {
 	return n
 }
 
-// partitions gives the devices of a disk's partitions, by their numbers.
+// partitions returns the device of each of the disk's partitions, by partition number.
 func (d Disk) partitions() map[int]string {
 	devices := map[int]string{}
 	entries, _ := os.ReadDir(d.Sys)
@@ -89,8 +94,7 @@ var errHidden = errors.New("has partitions that the kernel does not show")
 
 // probe says in its error, to follow the disk's name, why the disk is not the one.
 func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
-	// An ordinary open would pull in the tray of a CD drive, and wait for it.
-	file, err := os.OpenFile(filepath.Join(top, disk.Device), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := disk.Open(top)
 	if err != nil {
 		return Found{}, fmt.Errorf("cannot be read: %w", err)
 	}

@@ -67,11 +67,11 @@ func (f accountFile) merge(base, local, next []byte) (merged []byte, contested [
 		if _, decided := results[name]; decided {
 			return false
 		}
-		var clash bool
-		if results[name], clash = f.mergeRow(was[name], mine[name], theirs[name]); clash {
+		row, clash := f.mergeRow(was[name], mine[name], theirs[name])
+		if clash {
 			contested = append(contested, name)
 		}
-		unchanged[name] = results[name] == mine[name]
+		results[name], unchanged[name] = row, row == mine[name]
 		return true
 	}
 	for line := range bytes.Lines(local) {
@@ -98,7 +98,8 @@ func choose(base, local, next string) (chosen string, clash bool) {
 }
 
 func (f accountFile) mergeRow(base, local, next string) (row string, clash bool) {
-	if row, clash = choose(base, local, next); !clash || f.whole || strings.Count(local, "\n") != 1 || strings.Count(next, "\n") != 1 {
+	row, clash = choose(base, local, next)
+	if !clash || f.whole || strings.Count(local, "\n") != 1 || strings.Count(next, "\n") != 1 {
 		return row, clash
 	}
 	was, mine, theirs := columns(base), columns(local), columns(next)
@@ -160,6 +161,7 @@ func withoutRows(text []byte, unwanted func(name string) bool) (kept []byte) {
 func sharedIDs(before, after, root []byte) (pairs [][2]string) {
 	was, theirs, local := parseRows(before), parseRows(root), map[string]string{}
 	id := func(row string) string { return append(columns(row), "", "")[2] }
+	// The IDs are split out once, since one name may have thousands of lines.
 	wasID := map[string]string{}
 	for name, row := range was {
 		wasID[name] = id(row)

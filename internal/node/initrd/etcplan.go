@@ -120,7 +120,8 @@ func (p *etcPlan) mergeAccounts() {
 			}
 			p.record.Last.Merges[f.name], after.Accounts[f.name] = accountMerge{before, merged}, merged
 		}
-		if maps.Copy(hidden, p.old.HiddenRows[f.name]); len(hidden) > 0 {
+		maps.Copy(hidden, p.old.HiddenRows[f.name])
+		if len(hidden) > 0 {
 			p.record.HiddenRows[f.name] = hidden
 		}
 	}

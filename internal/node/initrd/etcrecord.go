@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -99,4 +100,27 @@ func (r *etcRecord) hiddenPaths() (paths []string) {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// HiddenFile lists the local changes to /etc that hide a change of the root's own, as of this boot.
+const HiddenFile = "/run/bundler/hidden.json"
+
+const hiddenVersion = 1
+
+type hiddenList struct {
+	Version int      `json:"version"`
+	Paths   []string `json:"paths"`
+}
+
+// ReadHidden returns the paths in HiddenFile beneath top, or none if there is no such file.
+func ReadHidden(top string) ([]string, error) {
+	var list hiddenList
+	if err := readJSON(top, HiddenFile, hiddenVersion, &list); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return list.Paths, nil
+}
+
+func writeHidden(top string, paths []string) error {
+	return writeJSON(filepath.Join(top, HiddenFile), hiddenList{hiddenVersion, append([]string{}, paths...)})
 }

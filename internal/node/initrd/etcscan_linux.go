@@ -1,5 +1,3 @@
-//go:build linux
-
 package initrd
 
 import (
@@ -31,7 +29,7 @@ func isIncidental(name string, _ []byte) bool {
 // and hashes only the files that could be the same as theirs.
 func scanEtc(dir string, over ...etcLayer) (etcLayer, error) {
 	layer := etcLayer{map[string]etcEntry{}, map[string][]byte{}}
-	return layer, filepath.WalkDir(dir, func(file string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(dir, func(file string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -62,6 +60,7 @@ func scanEtc(dir string, over ...etcLayer) (etcLayer, error) {
 		layer.Entries[name] = entry
 		return err
 	})
+	return layer, err
 }
 
 func describe(file string) (etcEntry, error) {

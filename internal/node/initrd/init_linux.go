@@ -1,5 +1,3 @@
-//go:build linux
-
 package initrd
 
 import (
@@ -151,22 +149,18 @@ func start() error {
 		return err
 	}
 	say(levelNote, "starting %s of %s", found.Booted.Slot, found.Disk)
-	if err := mountRoot(found.Booted); err != nil {
+	slot := found.Booted.Devices[found.Booted.Slot]
+	device, err := openVerity(slot, root)
+	if err != nil {
+		return fmt.Errorf("dm-verity cannot open %s: %w", slot, err)
+	}
+	if err := mount(device, newRoot, "squashfs", unix.MS_RDONLY, ""); err != nil {
 		return err
 	}
 	if err := mountData(found); err != nil {
 		return err
 	}
 	return switchRoot()
-}
-
-func mountRoot(booted bootspec.Booted) error {
-	slot := booted.Devices[booted.Slot]
-	device, err := openVerity(slot, booted.Root)
-	if err != nil {
-		return fmt.Errorf("dm-verity cannot open %s: %w", slot, err)
-	}
-	return mount(device, newRoot, "squashfs", unix.MS_RDONLY, "")
 }
 
 func switchRoot() error {

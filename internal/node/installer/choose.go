@@ -80,7 +80,8 @@ func (in *Installer) choose() (c choice) {
 		c.err = fmt.Errorf("the rule is ambiguous: %s fit it; narrow os.install, or unplug all but one", names(matched))
 	default:
 		c.target = matched[0]
-		if c.keep, c.err = in.guard(c.target); c.err == nil && !c.keep {
+		c.keep, c.err = in.guard(c.target)
+		if c.err == nil && !c.keep {
 			c.medium, c.err = onlyMedium(media)
 			c.missing = len(media) == 0
 		}

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
-	"syscall"
 
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/flash"
@@ -41,13 +38,8 @@ type content struct {
 	err error
 }
 
-func (in *Installer) open(d device) (*os.File, error) {
-	// An ordinary open would pull in the tray of a CD drive, and wait for it.
-	return os.OpenFile(filepath.Join(in.Top, d.Device), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
 func (in *Installer) inspect(d device) content {
-	file, err := in.open(d)
+	file, err := d.Open(in.Top)
 	if err != nil {
 		return content{err: err}
 	}

@@ -81,7 +81,7 @@ func (c choice) refusal() error {
 }
 
 func (in *Installer) install(ctx context.Context, c choice) error {
-	file, err := in.open(c.medium.device)
+	file, err := c.medium.Open(in.Top)
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,8 @@ func (k *keeper) keepAddons(ctx context.Context) error {
 		return err
 	}
 	view := deployed.Look(k.host)
-	if k.seen += " " + view.Activity(ctx); k.addonsFor == k.seen || view.Err() != nil {
+	k.seen += " " + view.Activity(ctx)
+	if k.addonsFor == k.seen || view.Err() != nil {
 		return view.Err()
 	}
 	addons, err := generation.Addons(k.host)

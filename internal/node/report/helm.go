@@ -42,8 +42,8 @@ func (p helmPod) mayHaveFailed() bool {
 }
 
 // helmLogs asks the cluster, and falls back on the logs of the Jobs that ran on this node.
-func (c *collector) helmLogs(ctx context.Context, live bool) (files []File, err error) {
-	if live {
+func (c *collector) helmLogs(ctx context.Context) (files []File, err error) {
+	if c.live {
 		asking, cancel := context.WithTimeout(ctx, c.Patience)
 		defer cancel()
 		files, err = c.helmLogsOfCluster(asking)

@@ -60,6 +60,7 @@ type collector struct {
 	Options
 	disk    *rootdir.Chroot
 	secrets *secrets
+	live    bool
 }
 
 // Collect reads every source at once. One that fails or hangs leaves a gap, and does not stop the others.
@@ -68,11 +69,11 @@ func Collect(ctx context.Context, o Options) (*Report, error) {
 }
 
 func collect(ctx context.Context, o Options, live bool) (*Report, error) {
-	c := &collector{Options: o, disk: rootdir.OpenChroot(o.Host.Root), secrets: &secrets{}}
+	c := &collector{Options: o, disk: rootdir.OpenChroot(o.Host.Root), secrets: &secrets{}, live: live}
 	if err := c.learnSecrets(); err != nil {
 		return nil, err
 	}
-	sources := c.sources(live)
+	sources := c.sources()
 	results := make([]result, len(sources))
 	var running sync.WaitGroup
 	for i, s := range sources {

@@ -21,7 +21,7 @@ const (
 var errNotLive = errors.New("only the running machine can tell, and --root names another")
 
 // sources lists the most useful first, since the last give way when a report is full.
-func (c *collector) sources(live bool) []source {
+func (c *collector) sources() []source {
 	return []source{
 		{name: "status", read: c.status, slow: true},
 		{name: "health", read: c.health, live: true},
@@ -33,9 +33,9 @@ func (c *collector) sources(live bool) []source {
 		c.command("host/routes-ipv6.txt", "ip", "-6", "route", "show", "table", "main"),
 		c.command("host/clock.txt", "timedatectl", "status"),
 		c.command("host/units.txt", "systemctl", "list-units", "--all", "--no-pager", "--plain", "bundler-*", "rke2-*"),
-		c.journal("bundler", live),
-		c.journal("rke2", live),
-		{name: "logs of Helm jobs", read: func(ctx context.Context) ([]File, error) { return c.helmLogs(ctx, live) }, slow: true},
+		c.journal("bundler"),
+		c.journal("rke2"),
+		{name: "logs of Helm jobs", read: c.helmLogs, slow: true},
 		c.log("logs/kubelet.log", layout.DataDir+"/agent/logs/kubelet.log"),
 		c.log("logs/containerd.log", layout.DataDir+"/agent/containerd/containerd.log"),
 		c.listing("nodes", "--output=wide"),
@@ -105,11 +105,11 @@ func (c *collector) command(file, program string, args ...string) source {
 }
 
 // journal gives the last lines of the units whose names start with the prefix, over all boots.
-func (c *collector) journal(prefix string, live bool) source {
+func (c *collector) journal(prefix string) source {
 	file := "logs/" + prefix + ".log"
 	return source{name: file, read: func(ctx context.Context) ([]File, error) {
 		args := []string{"--no-pager", "--utc", "--output=short-iso", "--lines=" + journalLines, "--unit=" + prefix + "-*"}
-		if !live {
+		if !c.live {
 			if info, _ := c.disk.Stat(journalDir); info == nil {
 				return nil, errors.New("this root has no " + journalDir)
 			}

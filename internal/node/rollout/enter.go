@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
+	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // The image's files are out of sight from the host's root, so they go there as open files, and nothing is copied.
@@ -114,7 +117,8 @@ func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte
 	cmd.Stderr = c.log
 	printed := &bytesize.Buffer{Limit: maxReply}
 	cmd.Stdout = printed
-	if err = cmd.Run(); printed.Err() != nil {
+	err = cmd.Run()
+	if printed.Err() != nil {
 		return nil, fmt.Errorf("what %s printed on the node is %w", args[0], printed.Err())
 	} else if err == nil {
 		return printed.Bytes(), nil
@@ -126,4 +130,8 @@ func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte
 		}
 	}
 	return printed.Bytes(), err
+}
+
+func writeFile(root, name string, mode layout.Mode, data []byte) error {
+	return rootdir.OpenChroot(root).Put(layout.NewFile(name, mode, store.BlobOf(data)), bytes.NewReader(data))
 }

@@ -86,10 +86,8 @@ func (n *Node) awaitRecovery(ctx context.Context, patience time.Duration, excuse
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(healthInterval, patience)):
+		if err := sleep(ctx, min(healthInterval, patience)); err != nil {
+			return err
 		}
 	}
 }

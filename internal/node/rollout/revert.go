@@ -1,15 +1,12 @@
 package rollout
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // reversalFile holds the last reversal on this node.
@@ -63,18 +60,10 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if err != nil {
 		return err
 	}
-	if err := rootdir.OpenChroot(n.Root).Put(layout.NewFile(reversalFile, 0o600, store.BlobOf(data)), bytes.NewReader(data)); err != nil {
+	if err := writeFile(n.Root, reversalFile, 0o600, data); err != nil {
 		return fmt.Errorf("%w\nthe node was not rolled back: %w", unhealthy(a, cause), err)
 	}
 	return n.rollBack(ctx, a, r)
-}
-
-// repeatReversal is a repeat of the Job on a node that this rollout has begun to roll back.
-func (n *Node) repeatReversal(ctx context.Context, s *status, a Activation, r reversal) error {
-	if s.Interrupted != nil && s.Interrupted.Generation == r.To {
-		return n.rollBack(ctx, a, r)
-	}
-	return n.rolledBack(ctx, a, r)
 }
 
 func (n *Node) rollBack(ctx context.Context, a Activation, r reversal) error {

@@ -56,7 +56,7 @@ func (n *Node) status(ctx context.Context) (*status, error) {
 	s.knowsAddons = keys.Addons != nil
 	switch {
 	case n.Target.onDisk() && s.Disk == nil:
-		return nil, failure.Input.Errorf("this disk does not say what its slots hold; unless a warning above names the cause, it was built before disks took updates, so flash it anew")
+		return nil, failure.Input.Errorf("this disk's status does not say what its slots hold; run `bundler-node status` on it, and fix what it warns about")
 	case !n.Target.onDisk() && s.Digest == "":
 		// The bundle's default role might make a server of an agent.
 		return nil, failure.Input.Errorf("bundler has installed nothing on this node, so its name and role are not known; run `bundler-node apply` on it once by hand")

@@ -1,6 +1,9 @@
+// Package rollout implements the steps that system-upgrade-controller runs on each node: stage, wait and activate.
+// The controller repeats a step after a failure or a reboot, so every step starts by reading the node's status.
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,8 +13,6 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
-	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
@@ -25,8 +26,9 @@ const (
 // Node is the machine under a step's container.
 type Node struct {
 	// Root is where the container sees the machine's "/".
-	Root    string
-	Program Program
+	Root string
+	// Program runs bundler-node on the machine, and returns its standard output.
+	Program func(ctx context.Context, args ...string) ([]byte, error)
 	Reboot  func(context.Context) error
 	Target  Target
 	// Source is the BUNDLE argument by which Program finds the target.
@@ -94,8 +96,11 @@ func (n *Node) activateHost(ctx context.Context, s *status, a Activation) error 
 	switch reversal, err := n.readReversal(a.Rollout); {
 	case err != nil:
 		return err
+	case reversal != nil && s.Interrupted != nil && s.Interrupted.Generation == reversal.To:
+		// An earlier run of this Job started a rollback, which was interrupted.
+		return n.rollBack(ctx, a, *reversal)
 	case reversal != nil:
-		return n.repeatReversal(ctx, s, a, *reversal)
+		return n.rolledBack(ctx, a, *reversal)
 	case n.Target.isBundle(s.Interrupted):
 	case s.Interrupted != nil:
 		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", s.Interrupted.Digest.Short())
@@ -166,18 +171,22 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 			return err
 		}
 	}
-	if err := disk.Put(layout.NewFile(rebootFile, 0o644, store.BlobOf([]byte(record))), strings.NewReader(record)); err != nil {
+	if err := writeFile(n.Root, rebootFile, 0o644, []byte(record)); err != nil {
 		return err
 	}
 	if err := n.Reboot(ctx); err != nil {
 		return err
 	}
 	// Success here would let the next node start.
+	return cmp.Or(sleep(ctx, a.Patience), fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", a.Patience))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(a.Patience):
-		return fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", a.Patience)
+	case <-time.After(d):
+		return nil
 	}
 }
 

@@ -111,7 +111,7 @@ func TestStage(t *testing.T) {
 		"a disk has its keys": {status: `{"disk": {"running": {"root": OLD}}}`, did: "upgrade SOURCE --stage"},
 		"a later attempt":     {status: `{"disk": {"running": {"root": OLD}}}`, retry: true, did: "upgrade SOURCE --stage --retry"},
 		"a disk that runs it": {status: `{"disk": {"running": {"root": ROOT}}}`},
-		"an early disk":       {status: `{"digest": OLD, "disk": null}`, says: "flash it anew"},
+		"unreadable slots":    {status: `{"digest": OLD, "disk": null}`, says: "does not say what its slots hold"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, c.status)

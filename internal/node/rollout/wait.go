@@ -43,7 +43,7 @@ func (n nodeObject) has(label string) bool {
 
 // Wait returns once a node of the role may activate the rollout, which is the Plans' version.
 // It outlasts an API server that is down, as one is during a rollout.
-func (c *Cluster) Wait(ctx context.Context, role rke2.Role, rollout string, interval time.Duration, stepf func(string, ...any)) error {
+func (c *APIClient) Wait(ctx context.Context, role rke2.Role, rollout string, interval time.Duration, stepf func(string, ...any)) error {
 	for said := ""; ; {
 		err := c.Clear(ctx, role, rollout)
 		if err == nil {
@@ -53,10 +53,8 @@ func (c *Cluster) Wait(ctx context.Context, role rke2.Role, rollout string, inte
 			said = err.Error()
 			stepf("waiting: %s", said)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(interval):
+		if err := sleep(ctx, interval); err != nil {
+			return err
 		}
 	}
 }
@@ -65,7 +63,7 @@ func (c *Cluster) Wait(ctx context.Context, role rke2.Role, rollout string, inte
 //
 // It goes by the nodes' labels. A Plan's Complete condition may be left from the rollout before,
 // and its list of nodes in progress is empty before it starts, too.
-func (c *Cluster) Clear(ctx context.Context, role rke2.Role, rollout string) error {
+func (c *APIClient) Clear(ctx context.Context, role rke2.Role, rollout string) error {
 	hashes := map[string]string{}
 	for _, name := range []string{rolloutspec.StagePlan, rolloutspec.ServersPlan} {
 		plan, err := get[planObject](ctx, c, "/apis/upgrade.cattle.io/v1/namespaces/"+c.namespace+"/plans/"+name)

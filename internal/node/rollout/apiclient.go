@@ -23,14 +23,14 @@ const AccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 // maxReply holds a list of 5,000 nodes, the most that Kubernetes supports, at 50 KiB each.
 const maxReply = 256 << 20
 
-// Cluster is the API server, as a pod's service account may use it.
-type Cluster struct {
+// APIClient is the API server, as a pod's service account may use it.
+type APIClient struct {
 	url, account, namespace string
 	client                  *http.Client
 }
 
 // OpenCluster uses the address that the kubelet gives every pod, and the service account in dir.
-func OpenCluster(dir string) (*Cluster, error) {
+func OpenCluster(dir string) (*APIClient, error) {
 	const remedy = "this command is for the Jobs of `bundler plans`"
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" || port == "" {
@@ -47,23 +47,23 @@ func OpenCluster(dir string) (*Cluster, error) {
 	}
 	// A kept connection may lead to a server that is rebooting.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	return &Cluster{
+	return &APIClient{
 		url: "https://" + net.JoinHostPort(host, port), account: dir, namespace: strings.TrimSpace(string(namespace)),
 		client: &http.Client{Transport: transport, Timeout: 30 * time.Second},
 	}, nil
 }
 
-func get[T planObject | nodeList | cordonState](ctx context.Context, c *Cluster, path string) (reply T, err error) {
+func get[T any](ctx context.Context, c *APIClient, path string) (reply T, err error) {
 	err = c.call(ctx, http.MethodGet, path, "", &reply)
 	return reply, err
 }
 
 // patch merges a JSON document into an object, in the name of fieldManager.
-func (c *Cluster) patch(ctx context.Context, path, change string) error {
+func (c *APIClient) patch(ctx context.Context, path, change string) error {
 	return c.call(ctx, http.MethodPatch, path+"?fieldManager="+fieldManager, change, &struct{}{})
 }
 
-func (c *Cluster) call(ctx context.Context, method, path, change string, reply any) error {
+func (c *APIClient) call(ctx context.Context, method, path, change string, reply any) error {
 	// The kubelet renews it during a long wait.
 	token, err := os.ReadFile(filepath.Join(c.account, "token"))
 	if err != nil {
