@@ -40,7 +40,7 @@ available. Otherwise name the add-on, the object and the cause.`,
 			if asJSON {
 				return cmp.Or(cmdutil.PrintJSON(con, report), err)
 			}
-			noteAddons(con, report)
+			warnAboutAddons(con, report)
 			if err == nil {
 				_, err = fmt.Fprintln(con.Stdout, "healthy")
 			}
@@ -54,8 +54,8 @@ available. Otherwise name the add-on, the object and the cause.`,
 	return cmd
 }
 
-// noteAddons tells of the add-ons that need attention, although they do not fail the check.
-func noteAddons(con *cmdutil.Console, report health.Report) {
+// warnAboutAddons tells of the add-ons that need attention, although they do not fail the check.
+func warnAboutAddons(con *cmdutil.Console, report health.Report) {
 	for _, addon := range report.Addons {
 		if addon.Excused {
 			con.Warnf("%s; it was not known to be well before the last switch either", addon)

@@ -34,7 +34,7 @@ func newRolloutStage(con *cmdutil.Console) *cobra.Command {
 		Short: "Stage what the image holds on the node at " + hostMount,
 		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			node, err := rollout.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
+			node, err := rollout.OpenNode(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 		Short: "Wait until a server, or an agent, may activate",
 		Args:  cmdutil.Takes("ROLE"),
 	}
-	withRollout(cmd, func(args []string, id string) error {
+	requireID(cmd, func(args []string, id string) error {
 		role := rke2.Role(args[0])
 		if role != rke2.Server && role != rke2.Agent {
 			return cmdutil.UsageError(cmd, "ROLE is %q; choose server or agent", role)
@@ -75,8 +75,8 @@ func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 	patience := cmd.Flags().Duration("wait", rolloutspec.DefaultPatience, "fail if the node is not healthy within `DURATION`")
 	drain := cmd.Flags().Bool("drain", false, "drain the node first if RKE2 or the machine must restart, and uncordon it once it is healthy")
 	force := cmd.Flags().Bool("force-drain", false, "as --drain, and also delete pods that have no controller")
-	withRollout(cmd, func(_ []string, id string) error {
-		node, err := rollout.Enter(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
+	requireID(cmd, func(_ []string, id string) error {
+		node, err := rollout.OpenNode(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 		if err != nil {
 			return err
 		}
@@ -91,8 +91,8 @@ func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 	return cmd
 }
 
-// withRollout makes cmd demand --id, and then run.
-func withRollout(cmd *cobra.Command, run func(args []string, rollout string) error) {
+// requireID makes cmd demand --id, and then run.
+func requireID(cmd *cobra.Command, run func(args []string, rollout string) error) {
 	rollout := cmd.Flags().String("id", "", "the `VERSION` of the Plans")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if *rollout == "" {

@@ -32,14 +32,14 @@ func (r *release) dropConflicts(ctx context.Context) error {
 		if !strings.Contains(last.Info.Description, "/"+o.Name()+" "+kindOf(o)+":") {
 			continue
 		}
-		if err := r.view.disown(ctx, o, r.chart.namespace(), managers); err != nil {
+		if err := r.view.dropManagers(ctx, o, r.chart.namespace(), managers); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *View) disown(ctx context.Context, o kube.Object, namespace string, managers []string) error {
+func (v *View) dropManagers(ctx context.Context, o kube.Object, namespace string, managers []string) error {
 	object, namespace := o.Kind()+"."+versionOf(o)+"."+o.Group()+"/"+o.Name(), cmp.Or(o.Namespace(), namespace)
 	var live struct {
 		Metadata struct {

@@ -100,11 +100,11 @@ func marshal(fields kube.Fields) string { return string(ocitest.Must(json.Marsha
 
 // cluster answers for kubectl from fixed lists, and records each change that it is asked for.
 type cluster struct {
-	wants   version
-	policy  string // default: abort
-	noRetry bool
-	mended  string
-	history []try
+	wants      version
+	policy     string // default: abort
+	noRetry    bool
+	repairable string
+	history    []try
 	// job is the Job's condition, if it has one.
 	job string
 	// lists has further items, by the last part of their path.
@@ -118,7 +118,7 @@ type cluster struct {
 func (c *cluster) items(resource string) (string, bool) {
 	switch resource {
 	case "helmcharts":
-		spec, annotations := c.wants.spec(), kube.Fields{rke2.RetryAnnotation: fmt.Sprint(!c.noRetry), triesAnnotation: c.mended, ownerAnnotation: "app"}
+		spec, annotations := c.wants.spec(), kube.Fields{rke2.RetryAnnotation: fmt.Sprint(!c.noRetry), triesAnnotation: c.repairable, ownerAnnotation: "app"}
 		if spec["failurePolicy"] = "abort"; c.policy != "" {
 			spec["failurePolicy"] = c.policy
 		}
@@ -173,10 +173,10 @@ func (c *cluster) look(t *testing.T) *View { return Look(&host.Host{Root: t.Temp
 
 var now = time.Unix(2e9, 0)
 
-func (c *cluster) mend(t *testing.T, m *Mender, at time.Time) {
+func (c *cluster) mend(t *testing.T, m *Repairer, at time.Time) {
 	t.Helper()
 	m.Logf = t.Logf
-	if err := m.Mend(t.Context(), c.look(t), []Addon{c.wants.addon()}, at); err != nil {
+	if err := m.Repair(t.Context(), c.look(t), []Addon{c.wants.addon()}, at); err != nil {
 		t.Fatal(err)
 	}
 }

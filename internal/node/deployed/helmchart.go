@@ -100,7 +100,7 @@ func (v *View) jobTrouble(ctx context.Context, j *job) string {
 		log, _ := v.kubectl.Run(ctx, nil, "get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/log?tailLines=40", p.Metadata.Namespace, p.Metadata.Name))
 		for _, line := range slices.Backward(strings.Split(string(log), "\n")) {
 			if said, ok := strings.CutPrefix(line, "Error: "); ok {
-				return fmt.Sprintf("; Job %s says: %s", j.Metadata, brief(said))
+				return fmt.Sprintf("; Job %s says: %s", j.Metadata, oneLine(said))
 			}
 		}
 		if trouble := p.trouble(); trouble != "" && !j.complete() {

@@ -73,7 +73,7 @@ func (v *View) notApplied(ctx context.Context, name string) string {
 		return "the cluster is not at this bundle's revision; RKE2 has yet to apply the file, or another server has applied a different one"
 	}
 	last := slices.MaxFunc(events, func(a, b event) int { return a.LastTimestamp.Compare(b.LastTimestamp) })
-	return "the cluster is not at this bundle's revision; RKE2 last said: " + brief(last.Message)
+	return "the cluster is not at this bundle's revision; RKE2 last said: " + oneLine(last.Message)
 }
 
 // removalFault looks for the chart of an add-on that is to be absent. Its HelmChart goes once Helm has uninstalled it.
@@ -112,8 +112,8 @@ func identity(o kube.Object, namespace string) string {
 	return strings.Join([]string{o.Group(), o.Kind(), cmp.Or(o.Namespace(), namespace), o.Name()}, "/")
 }
 
-// brief makes one line of another program's message, which may quote a Secret.
-func brief(message string) string {
+// oneLine makes one line of another program's message, which may quote a Secret.
+func oneLine(message string) string {
 	const limit = 500
 	runes := []rune(strings.Join(strings.Fields(scrub.Text(message)), " "))
 	if len(runes) > limit {

@@ -114,7 +114,7 @@ func TestAClusterThatDoesNotAnswerIsAnErrorAndNothingIsChanged(t *testing.T) {
 		calls++
 		return []byte("connection refused"), errors.New("exit status 1")
 	}})
-	err := (&Mender{}).Mend(t.Context(), view, []Addon{v1.addon(), v2.addon()}, now)
+	err := (&Repairer{}).Repair(t.Context(), view, []Addon{v1.addon(), v2.addon()}, now)
 	if err == nil || !strings.Contains(err.Error(), "connection refused") || calls != 1 {
 		t.Errorf("got %v after %d calls", err, calls)
 	}

@@ -49,7 +49,7 @@ func (p pod) trouble() string {
 		return ""
 	}
 	if refusal := p.Status.Conditions.find("PodScheduled", "False"); refusal != nil {
-		return fmt.Sprintf("pod %s fits no node: %s", p.Metadata.Name, brief(refusal.Message))
+		return fmt.Sprintf("pod %s fits no node: %s", p.Metadata.Name, oneLine(refusal.Message))
 	}
 	where := fmt.Sprintf("pod %s on %s", p.Metadata.Name, p.Spec.NodeName)
 	for _, c := range p.containers() {
@@ -57,7 +57,7 @@ func (p pod) trouble() string {
 		case ended != nil && ended.ExitCode != 0:
 			return fmt.Sprintf("in %s, container %s is in CrashLoopBackOff or restarting, having exited with code %d", where, c.Name, ended.ExitCode)
 		case waiting != nil && waiting.Reason != "PodInitializing":
-			return strings.TrimSuffix(fmt.Sprintf("in %s, container %s is in %s: %s", where, c.Name, waiting.Reason, brief(waiting.Message)), ": ")
+			return strings.TrimSuffix(fmt.Sprintf("in %s, container %s is in %s: %s", where, c.Name, waiting.Reason, oneLine(waiting.Message)), ": ")
 		}
 	}
 	return where + " is not ready"

@@ -55,14 +55,14 @@ func (r *release) retries() bool {
 }
 
 // faults returns what keeps the release from being deployed and available as its HelmChart asks.
-// mended says that the keeper looks after it, so that what it has yet to do counts too.
-func (r *release) faults(ctx context.Context, mended bool) []Fault {
+// repairable says that the keeper looks after it, so that what it has yet to do counts too.
+func (r *release) faults(ctx context.Context, repairable bool) []Fault {
 	if r.chart.Spec.Driver == "configmap" && r.job.complete() {
 		// Only a user's own HelmChart keeps its records elsewhere, and then the Job is all there is to go by.
 		return nil
 	}
 	cause := r.shortfall(ctx)
-	if fix := r.remedy(ctx); cause == "" && fix != nil && mended {
+	if fix := r.remedy(ctx); cause == "" && fix != nil && repairable {
 		cause = fix.reason
 	}
 	if cause != "" {
@@ -80,13 +80,13 @@ func (r *release) shortfall(ctx context.Context) string {
 	case last == nil:
 		cause = "it is not installed"
 	case last.Info.Status != statusDeployed:
-		return fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, brief(last.Info.Description))
-	case last.isOurs():
+		return fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, oneLine(last.Info.Description))
+	case last.addedByKeeper():
 		cause = "Helm is to run again"
 		if n := len(r.history); n > 1 && r.history[n-2].failed() {
-			cause += ", after " + brief(r.history[n-2].Info.Description)
+			cause += ", after " + oneLine(r.history[n-2].Info.Description)
 		}
-	case !r.wanted.madeOf(last):
+	case !r.wanted.matchesRecord(last):
 		cause = fmt.Sprintf("revision %d, of %s, has another chart or other values than the bundle", last.Version, last.Chart.Metadata)
 	case !r.job.complete() || !r.view.handedOver(ctx, r.chart):
 		cause = "its Helm Job has yet to finish"

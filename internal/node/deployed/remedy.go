@@ -18,7 +18,7 @@ const (
 	describeValues  = "bundler: the last revision without its values, which Helm would reuse"
 )
 
-func (r *record) isOurs() bool {
+func (r *record) addedByKeeper() bool {
 	return slices.Contains([]string{describeFirst, describeRetry, describeCleanUp, describeValues}, r.Info.Description)
 }
 
@@ -38,7 +38,7 @@ func (r *release) remedy(ctx context.Context) *remedy {
 	switch {
 	case r.unreadable != nil, r.job == nil, r.chart.Metadata.DeletionTimestamp != nil:
 		return nil
-	case last != nil && last.isOurs() && r.job.complete():
+	case last != nil && last.addedByKeeper() && r.job.complete():
 		return &remedy{reason: "Helm has yet to run on its mended records"}
 	case last != nil && last.failed() && r.policy != rke2.Reinstall:
 		return r.afterFailure(ctx, last)
@@ -55,7 +55,7 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 	good := r.lastDeployed()
 	busy := slices.ContainsFunc(r.view.podsOfJob(ctx, r.job), pod.running)
 	switch {
-	case r.wanted.madeOf(last) && !r.retries() && (good == nil || good.isOurs() || !r.wanted.madeOf(good)):
+	case r.wanted.matchesRecord(last) && !r.retries() && (good == nil || good.addedByKeeper() || !r.wanted.matchesRecord(good)):
 		// The user has asked that a failure be left for inspection. Another revision ends that.
 		// If the records cannot tell the failed revision from the good one, this may be a rollback.
 		return nil
@@ -68,15 +68,15 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 		return &remedy{reason: "its first install failed", forget: true}
 	case r.neverSucceeded(r.history):
 		// An install would not remove what a try at another revision has made. If need be, one follows this upgrade.
-		base := r.undoing(cmp.Or(good, last), r.failuresBefore(len(r.history)))
+		base := r.cleanUpBase(cmp.Or(good, last), r.failuresBefore(len(r.history)))
 		base.Info.Description = describeFirst
 		return &remedy{reason: "its first install failed", base: base}
 	case good == nil:
 		// Helm itself upgrades from the last record if none is deployed.
 		good = last
 	}
-	if r.wanted.madeOf(good) && !r.wanted.madeOf(last) {
-		return &remedy{reason: "it is to go back after a failed upgrade", base: r.undoing(good, r.failuresBefore(len(r.history)))}
+	if r.wanted.matchesRecord(good) && !r.wanted.matchesRecord(last) {
+		return &remedy{reason: "it is to go back after a failed upgrade", base: r.cleanUpBase(good, r.failuresBefore(len(r.history)))}
 	}
 	return &remedy{reason: "its upgrade failed", base: r.baseFrom(good, describeRetry)}
 }
@@ -94,10 +94,10 @@ func (r *release) afterSuccess(last *record) *remedy {
 			return &remedy{reason: "it still has values that the bundle has dropped", base: r.baseFrom(last, describeValues)}
 		}
 		return nil
-	case slices.ContainsFunc(last.Hooks, hook.onlyAtInstall) && r.neverSucceeded(earlier) && r.mayInstallAgain() && (r.retries() || earlier[len(earlier)-1].isOurs()):
+	case slices.ContainsFunc(last.Hooks, hook.onlyAtInstall) && r.neverSucceeded(earlier) && r.mayInstallAgain() && (r.retries() || earlier[len(earlier)-1].addedByKeeper()):
 		return &remedy{reason: "its first install was finished by an upgrade, which skips the hooks of an install", forget: true}
 	}
-	if base := r.undoing(last, r.failuresBefore(len(earlier))); base.Manifest != last.Manifest {
+	if base := r.cleanUpBase(last, r.failuresBefore(len(earlier))); base.Manifest != last.Manifest {
 		return &remedy{reason: "what a failed upgrade changed has yet to be undone", base: base}
 	}
 	return nil
@@ -122,7 +122,7 @@ func (r *release) failuresBefore(end int) (failures []*record) {
 		if !each.failed() && each.Info.Description != describeRetry {
 			break
 		}
-		if each.failed() && !r.wanted.madeOf(each) {
+		if each.failed() && !r.wanted.matchesRecord(each) {
 			failures = append(failures, each)
 		}
 	}
@@ -150,9 +150,9 @@ func removable(o kube.Object) bool {
 	return slices.Contains(groups, o.Group()) && !slices.Contains(holdsData, o.Kind())
 }
 
-// undoing returns a base whose manifest also has what the failures may have applied. Helm upgrades
+// cleanUpBase returns a base whose manifest also has what the failures may have applied. Helm upgrades
 // from the last deployed record, so it would never remove an object or a field that only a failed one had.
-func (r *release) undoing(good *record, failures []*record) *record {
+func (r *release) cleanUpBase(good *record, failures []*record) *record {
 	base := r.baseFrom(good, describeCleanUp)
 	if len(failures) == 0 {
 		return base

@@ -93,8 +93,8 @@ func valuesIn(text []byte) kube.Fields {
 	return values
 }
 
-// madeOf reports whether nothing in the record shows that it came from another chart or other values.
-func (w revision) madeOf(r *record) bool { return w.sameChart(r) && w.sameValues(r) }
+// matchesRecord reports whether nothing in the record shows that it came from another chart or other values.
+func (w revision) matchesRecord(r *record) bool { return w.sameChart(r) && w.sameValues(r) }
 
 func (w revision) sameValues(r *record) bool {
 	return w.values == nil || len(w.values)+len(r.Config) == 0 || reflect.DeepEqual(w.values, r.Config)

@@ -51,7 +51,7 @@ func (v *View) workloadOf(ctx context.Context, o kube.Object, namespace string) 
 func (v *View) workloadFaults(ctx context.Context, objects []kube.Object, namespace string) (found []Fault) {
 	judge := func(kind string, w workload) {
 		if lack := w.shortfall(kind); lack != "" {
-			found = append(found, Fault{kind + " " + w.Metadata.String(), lack + v.why(ctx, w), true})
+			found = append(found, Fault{kind + " " + w.Metadata.String(), lack + v.shortfallCause(ctx, w), true})
 		}
 	}
 	owners := map[string]bool{}
@@ -100,10 +100,10 @@ func (w workload) shortfall(kind string) string {
 	return ""
 }
 
-// why returns a clause on the cause of a shortfall, or "".
-func (v *View) why(ctx context.Context, w workload) string {
+// shortfallCause returns a clause on the cause of a shortfall, or "".
+func (v *View) shortfallCause(ctx context.Context, w workload) string {
 	if refusal := w.Status.Conditions.find("ReplicaFailure", "True"); refusal != nil {
-		return "; " + brief(refusal.Message)
+		return "; " + oneLine(refusal.Message)
 	}
 	if p := first(v.podsOf(ctx, w), func(p pod) bool { return p.trouble() != "" }); p != nil {
 		return "; " + p.trouble()

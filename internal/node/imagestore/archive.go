@@ -129,8 +129,8 @@ func List(content io.Reader, name string) ([]Image, error) {
 	return slices.DeleteFunc(images, func(image Image) bool { return image.Name == "" }), nil
 }
 
-// writeOnly writes the archive as a plain tar that gives only these names to its images.
-func (a Archive) writeOnly(w io.Writer, names []string) error {
+// writeFiltered writes the archive as a plain tar that gives only these names to its images.
+func (a Archive) writeFiltered(w io.Writer, names []string) error {
 	content, err := a.Open()
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (a Archive) writeOnly(w io.Writer, names []string) error {
 			_, err := io.Copy(out, member)
 			return err
 		}
-		listing, err := without(unwanted, header.Name, json.NewDecoder(io.LimitReader(member, maxListing)))
+		listing, err := filterListing(unwanted, header.Name, json.NewDecoder(io.LimitReader(member, maxListing)))
 		if err != nil {
 			return fmt.Errorf("%s: %w", header.Name, err)
 		}
@@ -159,8 +159,8 @@ func (a Archive) writeOnly(w io.Writer, names []string) error {
 	return cmp.Or(err, out.Close())
 }
 
-// without returns one of the two members that name images, less the unwanted names.
-func without(unwanted func(string) bool, member string, decoder *json.Decoder) ([]byte, error) {
+// filterListing returns one of the two members that name images, less the unwanted names.
+func filterListing(unwanted func(string) bool, member string, decoder *json.Decoder) ([]byte, error) {
 	if member == oci.IndexFile {
 		var index oci.Index
 		if err := decoder.Decode(&index); err != nil {

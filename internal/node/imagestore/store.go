@@ -113,7 +113,7 @@ func (s *Store) Supply(ctx context.Context, archives []Archive) (changed []strin
 
 func (s *Store) load(ctx context.Context, a Archive, names []string) error {
 	r, w := io.Pipe()
-	go func() { w.CloseWithError(a.writeOnly(w, names)) }()
+	go func() { w.CloseWithError(a.writeFiltered(w, names)) }()
 	defer r.Close()
 	// With no platform, ctr would want the layers of every architecture in an index.
 	if _, err := s.host.Ctr(ctx, r, "images", "import", "--no-unpack", "--platform", "linux/"+runtime.GOARCH, "-"); err != nil {

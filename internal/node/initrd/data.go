@@ -13,20 +13,22 @@ import (
 // DataDir is where a running node has the whole data partition.
 const DataDir = "/run/bundler/data"
 
-// Folders of the data partition.
+// Dirs of the data partition.
 const (
 	etcUpper = "etc/upper"
 	etcWork  = "etc/work"
 	// etcRecordFile holds etcRecord, and etcPartial a file that is being written.
 	etcRecordFile = "etc/root.json"
 	etcPartial    = "etc/partial"
-	// keptDir holds each writable folder under its escaped path, so that none lies in another
+	// writableDir holds each writable folder under its escaped path, so that none lies in another
 	// even when an upgrade changes the list.
-	keptDir    = "writable"
-	seedingDir = "seeding"
+	writableDir = "writable"
+	seedingDir  = "seeding"
 )
 
-func keptAt(data, dir string) string { return filepath.Join(data, keptDir, bootspec.Escape(dir)) }
+func writableCopy(data, dir string) string {
+	return filepath.Join(data, writableDir, bootspec.Escape(dir))
+}
 
 func readMounts(root string) (bootspec.Mounts, error) {
 	var mounts bootspec.Mounts

@@ -18,7 +18,7 @@ func mountData(found Found) error {
 		return fmt.Errorf("%w; if the data partition is damaged, run e2fsck on it from a rescue system, or flash the disk again", err)
 	}
 	if err := growData(found, DataDir); err != nil {
-		say(levelWarning, "warning: the data partition was not grown, and the next boot tries again: %v", err)
+		logf(levelWarning, "warning: the data partition was not grown, and the next boot tries again: %v", err)
 	}
 	data, err := os.Open(DataDir)
 	if err != nil {
@@ -33,7 +33,7 @@ func mountData(found Found) error {
 	}
 	etc := etcOverlay{
 		lower: newRoot + "/etc", data: DataDir, root: found.Booted.Root.Hash, sync: sync,
-		warn:  func(err error) { say(levelWarning, "warning: %v", err) },
+		warn:  func(err error) { logf(levelWarning, "warning: %v", err) },
 		renew: func() error { return renew(newRoot, DataDir, mounts.Writable, sync) },
 	}
 	if err := etc.mount("/"); err != nil {
@@ -41,7 +41,7 @@ func mountData(found Found) error {
 	}
 	// These come last, since they cover what renew reads.
 	for _, dir := range mounts.Writable {
-		if err := mount(keptAt(DataDir, dir), newRoot+dir, "", unix.MS_BIND, ""); err != nil {
+		if err := mount(writableCopy(DataDir, dir), newRoot+dir, "", unix.MS_BIND, ""); err != nil {
 			return err
 		}
 	}

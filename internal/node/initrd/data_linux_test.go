@@ -32,7 +32,7 @@ func TestSeedingKeepsModesLinksAndAttributes(t *testing.T) {
 		os.Symlink("/nowhere", from+"/link"), unix.Mkfifo(from+"/pipe", 0o640), os.Chmod(from, 0o777|fs.ModeSticky)))
 	data := t.TempDir()
 	check(t, seed(m.top, data, "/opt/cni", synced))
-	kept := keptAt(data, "/opt/cni")
+	kept := writableCopy(data, "/opt/cni")
 	for _, name := range []string{"", "/bin", "/bin/bridge", "/same", "/link", "/pipe"} {
 		var a, b unix.Stat_t
 		check(t, errors.Join(unix.Lstat(from+name, &a), unix.Lstat(kept+name, &b)))
@@ -91,12 +91,12 @@ func TestSystemdIsToldOfEachMountByItsUnitName(t *testing.T) {
 }
 
 func TestAPanicBecomesAnError(t *testing.T) {
-	if err := guard(func() error { panic("oops") }); err == nil || !strings.Contains(err.Error(), "a fault in bundler-node: oops") {
+	if err := catchPanic(func() error { panic("oops") }); err == nil || !strings.Contains(err.Error(), "a fault in bundler-node: oops") {
 		t.Error(err)
 	}
 }
 
-func TestAnotherRootBringsFoldersButNoFiles(t *testing.T) {
+func TestAnotherRootBringsDirectoriesButNoFiles(t *testing.T) {
 	m := newMachine(t)
 	for _, name := range []string{
 		"root/var/lib/chrony/keys/key", "root/var/log/old", "root/var/moved/sub/file",

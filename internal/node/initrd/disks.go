@@ -90,7 +90,7 @@ type Found struct {
 	Booted bootspec.Booted
 }
 
-var errHidden = errors.New("has partitions that the kernel does not show")
+var errNoPartitions = errors.New("has partitions that the kernel does not show")
 
 // probe says in its error, to follow the disk's name, why the disk is not the one.
 func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
@@ -122,7 +122,7 @@ func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
 	for name, partition := range table.Partitions {
 		device := devices[partition.Number]
 		if _, err := os.Stat(filepath.Join(top, device)); device == "" || err != nil {
-			return Found{}, errHidden
+			return Found{}, errNoPartitions
 		}
 		booted.Devices[name] = device
 	}

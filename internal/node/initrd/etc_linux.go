@@ -33,7 +33,7 @@ func (e etcOverlay) mount(top string) error {
 		return err
 	}
 	var hidden []string
-	if err := guard(func() (err error) { hidden, err = e.fit(); return err }); err != nil {
+	if err := catchPanic(func() (err error) { hidden, err = e.reconcile(); return err }); err != nil {
 		e.warn(fmt.Errorf("local copies in /etc may hide this root's files, and the next boot looks again: %w", err))
 	}
 	if err := writeHidden(top, hidden); err != nil {
@@ -44,8 +44,8 @@ func (e etcOverlay) mount(top string) error {
 	return mount("overlay", e.lower, "overlay", 0, options)
 }
 
-// fit lets the root's changes through the upper layer, and returns the paths at which they cannot pass.
-func (e etcOverlay) fit() (hidden []string, err error) {
+// reconcile lets the root's changes through the upper layer, and returns the paths at which they cannot pass.
+func (e etcOverlay) reconcile() (hidden []string, err error) {
 	record, err := e.load()
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (e etcOverlay) fit() (hidden []string, err error) {
 		return nil, nil
 	}
 	upper, err := scanEtc(e.upper("."), record.Etc)
-	if err == nil && record.forget(upper) {
+	if err == nil && record.pruneHidden(upper) {
 		err = e.store(record)
 	}
 	return record.hiddenPaths(), err
@@ -90,7 +90,7 @@ func (e etcOverlay) switchFrom(old *etcRecord) (*etcRecord, error) {
 		return nil, err
 	}
 	plan := planSwitch(old, upper, e.root, etc)
-	for _, name := range plan.opened {
+	for _, name := range plan.unmasked {
 		if err := errors.Join(unix.Lremovexattr(e.upper(name), opaqueXattr), e.sync()); err != nil {
 			return nil, err
 		}
@@ -133,18 +133,18 @@ func (e etcOverlay) finish(record *etcRecord) error {
 			e.warn(fmt.Errorf("in /etc/%s, the root's %s has the same ID as the local %s; give %[3]s another", f.name, pair[0], pair[1]))
 		}
 	}
-	for _, name := range record.Last.Folders {
-		if have := upper.Entries[name]; have.is(kindFolder) {
-			if err := restyle(e.upper(name), have, record.Etc.Entries[name]); err != nil {
+	for _, name := range record.Last.Dirs {
+		if have := upper.Entries[name]; have.is(kindDir) {
+			if err := replaceAttributes(e.upper(name), have, record.Etc.Entries[name]); err != nil {
 				return fmt.Errorf("%s: %w", e.upper(name), err)
 			}
 		}
 	}
-	record.Last.Unfinished, record.Last.Folders = false, nil
+	record.Last.Unfinished, record.Last.Dirs = false, nil
 	return e.store(record)
 }
 
-func restyle(dir string, have, want etcEntry) error {
+func replaceAttributes(dir string, have, want etcEntry) error {
 	for name := range have.Xattrs {
 		if err := unix.Lremovexattr(dir, name); err != nil {
 			return err
@@ -179,7 +179,7 @@ func (e etcOverlay) store(record *etcRecord) error {
 }
 
 // replace gives the file its new content only when that, and every earlier change, is on the disk.
-func (e etcOverlay) replace(file string, data []byte, dress func(old, partial string) error) error {
+func (e etcOverlay) replace(file string, data []byte, setUp func(old, partial string) error) error {
 	partial := filepath.Join(e.data, etcPartial)
 	if err := os.RemoveAll(partial); err != nil {
 		return err
@@ -187,7 +187,7 @@ func (e etcOverlay) replace(file string, data []byte, dress func(old, partial st
 	if err := os.WriteFile(partial, data, 0o600); err != nil {
 		return err
 	}
-	if err := dress(file, partial); err != nil {
+	if err := setUp(file, partial); err != nil {
 		return err
 	}
 	if err := syncAndRename(partial, file, e.sync); err != nil {

@@ -15,7 +15,7 @@ func TestAccountRowsMergeThreeWays(t *testing.T) {
 	group := accountFile{lists: []int{3}}
 	for name, test := range map[string]struct {
 		file                               accountFile
-		base, local, next, want, contested string
+		base, local, next, want, conflicts string
 	}{
 		"untouched":         {group, "a:1", "a:1", "b:2", "b:2", ""},
 		"added by each":     {group, "a:1", "a:1 l:2", "a:1 n:3", "a:1 l:2 n:3", ""},
@@ -32,9 +32,9 @@ func TestAccountRowsMergeThreeWays(t *testing.T) {
 		lines := func(rows string) []byte {
 			return []byte(strings.TrimPrefix(strings.ReplaceAll(rows, " ", "\n")+"\n", "\n"))
 		}
-		got, contested := test.file.merge(lines(test.base), lines(test.local), lines(test.next))
-		if !slices.Equal(got, lines(test.want)) || strings.Join(contested, " ") != test.contested {
-			t.Errorf("%s: %q, contested %q", name, got, contested)
+		got, conflicts := test.file.merge(lines(test.base), lines(test.local), lines(test.next))
+		if !slices.Equal(got, lines(test.want)) || strings.Join(conflicts, " ") != test.conflicts {
+			t.Errorf("%s: %q, contested %q", name, got, conflicts)
 		}
 	}
 	if got, _ := group.merge([]byte("a:1\n"), []byte("a:1\nl:2"), []byte("a:1\nn:3")); string(got) != "a:1\nl:2\nn:3\n" {
@@ -68,9 +68,9 @@ func FuzzEtcRecord(f *testing.F) {
 			return
 		}
 		mine := etcEntry{Mode: kindFile, Content: "no root has this"}
-		upper := etcLayer{map[string]etcEntry{".": {Mode: kindFolder}, "mine": mine}, map[string][]byte{}}
+		upper := etcLayer{map[string]etcEntry{".": {Mode: kindDir}, "mine": mine}, map[string][]byte{}}
 		plan := planSwitch(record, upper, store.BlobOf(nil).Digest, etcLayer{})
-		plan.record.forget(upper)
+		plan.record.pruneHidden(upper)
 		if slices.Contains(plan.dropped, "mine") && record.Etc.Entries["mine"].state() != mine.state() {
 			t.Error("an edit is dropped")
 		}

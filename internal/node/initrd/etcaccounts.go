@@ -39,7 +39,7 @@ func parseRows(text []byte) accountRows {
 	// Adding to a string would take hours over a file of empty lines, which share one name.
 	gathered := map[string][]byte{}
 	for line := range bytes.Lines(text) {
-		name, whole := nameOf(line)
+		name, whole := rowName(line)
 		gathered[name] = append(gathered[name], whole...)
 	}
 	rows := accountRows{}
@@ -49,7 +49,7 @@ func parseRows(text []byte) accountRows {
 	return rows
 }
 
-func nameOf(line []byte) (name, whole string) {
+func rowName(line []byte) (name, whole string) {
 	text := strings.TrimSuffix(string(line), "\n")
 	name, _, _ = strings.Cut(text, ":")
 	return name, text + "\n"
@@ -57,7 +57,7 @@ func nameOf(line []byte) (name, whole string) {
 
 // merge applies to local what changed from base to next, and returns the names for which
 // a local change won against that. Local lines keep their order, and new ones go last.
-func (f accountFile) merge(base, local, next []byte) (merged []byte, contested []string) {
+func (f accountFile) merge(base, local, next []byte) (merged []byte, conflicts []string) {
 	if bytes.Equal(base, local) {
 		return next, nil
 	}
@@ -67,15 +67,15 @@ func (f accountFile) merge(base, local, next []byte) (merged []byte, contested [
 		if _, decided := results[name]; decided {
 			return false
 		}
-		row, clash := f.mergeRow(was[name], mine[name], theirs[name])
-		if clash {
-			contested = append(contested, name)
+		row, conflict := f.mergeRow(was[name], mine[name], theirs[name])
+		if conflict {
+			conflicts = append(conflicts, name)
 		}
 		results[name], unchanged[name] = row, row == mine[name]
 		return true
 	}
 	for line := range bytes.Lines(local) {
-		name, whole := nameOf(line)
+		name, whole := rowName(line)
 		if first := decide(name); unchanged[name] {
 			merged = append(merged, whole...)
 		} else if first {
@@ -83,24 +83,24 @@ func (f accountFile) merge(base, local, next []byte) (merged []byte, contested [
 		}
 	}
 	for line := range bytes.Lines(next) {
-		if name, _ := nameOf(line); decide(name) {
+		if name, _ := rowName(line); decide(name) {
 			merged = append(merged, results[name]...)
 		}
 	}
-	return merged, contested
+	return merged, conflicts
 }
 
-func choose(base, local, next string) (chosen string, clash bool) {
+func choose(base, local, next string) (chosen string, conflict bool) {
 	if local == base {
 		return next, false
 	}
 	return local, next != base && next != local
 }
 
-func (f accountFile) mergeRow(base, local, next string) (row string, clash bool) {
-	row, clash = choose(base, local, next)
-	if !clash || f.whole || strings.Count(local, "\n") != 1 || strings.Count(next, "\n") != 1 {
-		return row, clash
+func (f accountFile) mergeRow(base, local, next string) (row string, conflict bool) {
+	row, conflict = choose(base, local, next)
+	if !conflict || f.whole || strings.Count(local, "\n") != 1 || strings.Count(next, "\n") != 1 {
+		return row, conflict
 	}
 	was, mine, theirs := columns(base), columns(local), columns(next)
 	added := base == ""
@@ -110,7 +110,7 @@ func (f accountFile) mergeRow(base, local, next string) (row string, clash bool)
 	if len(was) != len(mine) || len(theirs) != len(mine) {
 		return local, true
 	}
-	clash = false
+	conflict = false
 	for i := range mine {
 		var lost bool
 		switch {
@@ -121,9 +121,9 @@ func (f accountFile) mergeRow(base, local, next string) (row string, clash bool)
 		default:
 			mine[i], lost = choose(was[i], mine[i], theirs[i])
 		}
-		clash = clash || lost
+		conflict = conflict || lost
 	}
-	return strings.Join(mine, ":") + "\n", clash
+	return strings.Join(mine, ":") + "\n", conflict
 }
 
 func columns(row string) []string { return strings.Split(strings.TrimSuffix(row, "\n"), ":") }
@@ -150,7 +150,7 @@ func listed(list string) map[string]bool {
 // withoutRows returns text less the rows of the names that unwanted picks.
 func withoutRows(text []byte, unwanted func(name string) bool) (kept []byte) {
 	for line := range bytes.Lines(text) {
-		if name, _ := nameOf(line); !unwanted(name) {
+		if name, _ := rowName(line); !unwanted(name) {
 			kept = append(kept, line...)
 		}
 	}
@@ -167,12 +167,12 @@ func sharedIDs(before, after, root []byte) (pairs [][2]string) {
 		wasID[name] = id(row)
 	}
 	for line := range bytes.Lines(after) {
-		if name, row := nameOf(line); theirs[name] == "" && id(row) != "" {
+		if name, row := rowName(line); theirs[name] == "" && id(row) != "" {
 			local[id(row)] = name
 		}
 	}
 	for line := range bytes.Lines(after) {
-		if name, row := nameOf(line); theirs[name] != "" && id(row) != wasID[name] && local[id(row)] != "" {
+		if name, row := rowName(line); theirs[name] != "" && id(row) != wasID[name] && local[id(row)] != "" {
 			pairs = append(pairs, [2]string{name, local[id(row)]})
 		}
 	}

@@ -12,11 +12,11 @@ import (
 
 // etcPlan fits the upper layer to another root.
 type etcPlan struct {
-	// opened are opaque folders that need not be, and dropped are entries that only repeat the old
+	// unmasked are opaque folders that need not be, and dropped are entries that only repeat the old
 	// root, each before its folder. Neither changes what is seen over the old root, so both may be
 	// cut short. All else happens once record is stored, and the next boot of any root finishes it.
-	opened, dropped []string
-	record          *etcRecord
+	unmasked, dropped []string
+	record            *etcRecord
 
 	old   *etcRecord
 	upper etcLayer
@@ -34,10 +34,10 @@ func planSwitch(old *etcRecord, upper etcLayer, root store.Digest, etc etcLayer)
 	if old.Last.From == root {
 		p.back = old.Last
 	}
-	p.open()
-	p.drop()
+	p.clearOpaque()
+	p.dropCopies()
 	p.mergeAccounts()
-	p.compare()
+	p.recordEdits()
 	return p
 }
 
@@ -48,22 +48,22 @@ func editState(e etcEntry) string {
 	return e.state()
 }
 
-// predates reports whether name was a local change under the root that is returning, and is still the same.
-func (p *etcPlan) predates(name string) bool {
+// isOldEdit reports whether name was a local change under the root that is returning, and is still the same.
+func (p *etcPlan) isOldEdit(name string) bool {
 	_, merged := p.back.Merges[name]
 	return merged || p.back.Edits[name] == editState(p.upper.Entries[name])
 }
 
-func (p *etcPlan) repeatsRoot(name string) bool {
+func (p *etcPlan) matchesOldRoot(name string) bool {
 	entry := p.upper.Entries[name]
-	return entry.state() == p.old.Etc.Entries[name].state() && !entry.opaque && !p.upper.covers(name) && !p.predates(name)
+	return entry.state() == p.old.Etc.Entries[name].state() && !entry.opaque && !p.upper.covers(name) && !p.isOldEdit(name)
 }
 
-// open finds opaque folders that leave nothing of the root out, as after `mv` or a restore.
-func (p *etcPlan) open() {
+// clearOpaque finds opaque folders that leave nothing of the root out, as after `mv` or a restore.
+func (p *etcPlan) clearOpaque() {
 	for _, dir := range keys(p.upper.Entries) {
 		entry := p.upper.Entries[dir]
-		if !entry.opaque || p.predates(dir) {
+		if !entry.opaque || p.isOldEdit(dir) {
 			continue
 		}
 		complete := true
@@ -74,24 +74,24 @@ func (p *etcPlan) open() {
 		}
 		if complete {
 			entry.opaque = false
-			p.upper.Entries[dir], p.opened = entry, append(p.opened, dir)
+			p.upper.Entries[dir], p.unmasked = entry, append(p.unmasked, dir)
 		}
 	}
 }
 
-func (p *etcPlan) drop() {
+func (p *etcPlan) dropCopies() {
 	names := keys(p.upper.Entries)
 	// Hard links that were made locally go together or not at all.
 	repeats := map[uint64]uint64{}
 	for _, name := range names {
-		if p.repeatsRoot(name) {
+		if p.matchesOldRoot(name) {
 			repeats[p.upper.Entries[name].inode]++
 		}
 	}
 	occupied := map[string]bool{".": true}
 	for _, name := range slices.Backward(names) {
 		entry := p.upper.Entries[name]
-		if p.repeatsRoot(name) && !occupied[name] && repeats[entry.inode] >= entry.links {
+		if p.matchesOldRoot(name) && !occupied[name] && repeats[entry.inode] >= entry.links {
 			delete(p.upper.Entries, name)
 			p.dropped = append(p.dropped, name)
 		} else {
@@ -105,7 +105,7 @@ func (p *etcPlan) mergeAccounts() {
 	for _, f := range accountFiles {
 		hidden := map[string]string{}
 		if before := p.upper.Accounts[f.name]; p.mergeable(f.name) && !bytes.Equal(was.Accounts[f.name], next.Accounts[f.name]) {
-			merged, contested := f.merge(was.Accounts[f.name], before, next.Accounts[f.name])
+			merged, conflicts := f.merge(was.Accounts[f.name], before, next.Accounts[f.name])
 			if undo, ok := p.back.Merges[f.name]; ok {
 				merged, _ = f.merge(undo.After, before, undo.Before)
 			}
@@ -115,7 +115,7 @@ func (p *etcPlan) mergeAccounts() {
 				nextRows, accounts := parseRows(next.Accounts[f.name]), after.showsRows(f.follows, next)
 				merged = withoutRows(merged, func(name string) bool { return wasRows[name] != "" && nextRows[name] == "" && accounts[name] == "" })
 			}
-			for _, name := range contested {
+			for _, name := range conflicts {
 				hidden[name] = digest(wasRows[name])
 			}
 			p.record.Last.Merges[f.name], after.Accounts[f.name] = accountMerge{before, merged}, merged
@@ -132,11 +132,11 @@ func (p *etcPlan) mergeable(name string) bool {
 	return isAccountFile(name) && p.upper.Entries[name].is(kindFile) && fileOrNone(p.old.Etc.Entries[name]) && fileOrNone(p.record.Etc.Entries[name])
 }
 
-// compare notes the local changes, and each change of the root's that may be hidden by one.
-func (p *etcPlan) compare() {
+// recordEdits notes the local changes, and each change of the root's that may be hidden by one.
+func (p *etcPlan) recordEdits() {
 	was, next, last := p.old.Etc.Entries, p.record.Etc.Entries, &p.record.Last
 	for name, entry := range p.upper.Entries {
-		if !p.repeatsRoot(name) {
+		if !p.matchesOldRoot(name) {
 			last.Edits[name] = editState(entry)
 		}
 	}
@@ -145,12 +145,12 @@ func (p *etcPlan) compare() {
 	for _, name := range keys(all) {
 		entry, local := p.upper.Entries[name]
 		// Such a folder is in the upper layer only for what it holds.
-		holder := entry.is(kindFolder) && p.repeatsRoot(name)
+		holder := entry.is(kindDir) && p.matchesOldRoot(name)
 		switch {
 		case was[name].state() == next[name].state(), !local && !p.upper.covers(name), p.mergeable(name):
-		case holder && next[name].is(kindFolder):
-			last.Folders = append(last.Folders, name)
-		case holder && next[name].is(0), p.changedBefore(name):
+		case holder && next[name].is(kindDir):
+			last.Dirs = append(last.Dirs, name)
+		case holder && next[name].is(0), p.underOldEdit(name):
 		default:
 			p.record.Hidden[name] = was[name].state()
 		}
@@ -159,12 +159,12 @@ func (p *etcPlan) compare() {
 	maps.Copy(p.record.Hidden, p.back.Hidden)
 }
 
-// changedBefore is predates for the local entry that decides what is seen at name.
-func (p *etcPlan) changedBefore(name string) bool {
+// underOldEdit is predates for the local entry that decides what is seen at name.
+func (p *etcPlan) underOldEdit(name string) bool {
 	for ; name != "."; name = path.Dir(name) {
 		if _, ok := p.upper.Entries[name]; ok {
 			break
 		}
 	}
-	return p.predates(name)
+	return p.isOldEdit(name)
 }

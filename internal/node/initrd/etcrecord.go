@@ -37,8 +37,8 @@ type etcSwitch struct {
 	Merges map[string]accountMerge `json:"merges,omitempty"`
 	// Hidden is the record's under that root.
 	Hidden map[string]string `json:"hidden,omitempty"`
-	// Folders are to take the root's owner, mode and attributes.
-	Folders []string `json:"folders,omitempty"`
+	// Dirs are to take the root's owner, mode and attributes.
+	Dirs []string `json:"folders,omitempty"`
 	// Unfinished is set until Merges and Folders are in the upper layer.
 	Unfinished bool `json:"unfinished,omitempty"`
 }
@@ -73,11 +73,11 @@ func parseEtcRecord(data []byte) (*etcRecord, error) {
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// forget takes out what is no longer hidden, and reports whether there was any.
-func (r *etcRecord) forget(upper etcLayer) (forgot bool) {
+// pruneHidden takes out what is no longer hidden, and reports whether there was any.
+func (r *etcRecord) pruneHidden(upper etcLayer) (pruned bool) {
 	settled := func(before, root, shown string) bool {
 		is := root == before || root == shown
-		forgot = forgot || is
+		pruned = pruned || is
 		return is
 	}
 	maps.DeleteFunc(r.Hidden, func(name, before string) bool {
@@ -88,7 +88,7 @@ func (r *etcRecord) forget(upper etcLayer) (forgot bool) {
 		maps.DeleteFunc(names, func(name, before string) bool { return settled(before, digest(root[name]), digest(shown[name])) })
 		return len(names) == 0
 	})
-	return forgot
+	return pruned
 }
 
 func (r *etcRecord) hiddenPaths() (paths []string) {

@@ -9,9 +9,9 @@ import (
 
 // The kinds in st_mode. They are in a stored format, so they are spelled out.
 const (
-	kindMask   = 0o170000
-	kindFolder = 0o040000
-	kindFile   = 0o100000
+	kindMask = 0o170000
+	kindDir  = 0o040000
+	kindFile = 0o100000
 )
 
 // etcEntry is what counts of a file when it is asked whether somebody changed it. Its times do not.
@@ -50,7 +50,7 @@ type etcLayer struct {
 func (l etcLayer) covers(name string) bool {
 	for name != "." {
 		name = path.Dir(name)
-		if above, ok := l.Entries[name]; ok && (above.opaque || !above.is(kindFolder)) {
+		if above, ok := l.Entries[name]; ok && (above.opaque || !above.is(kindDir)) {
 			return true
 		}
 	}

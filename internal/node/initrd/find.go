@@ -14,11 +14,11 @@ const (
 	poll = 50 * time.Millisecond
 	// patience is for a RAID controller that spins up its disks.
 	patience = 90 * time.Second
-	// longest ends the wait even if devices keep coming and going.
-	longest = 5 * time.Minute
+	// maxWait ends the wait even if devices keep coming and going.
+	maxWait = 5 * time.Minute
 	// A copy of the image may still be on its way, as USB takes seconds. How long the devices
 	// must have been still depends on what the firmware says of the disk in hand.
-	stillIfNamed, stillIfUnknown, stillIfOther = 200 * time.Millisecond, 3 * time.Second, 15 * time.Second
+	settleIfNamed, settleIfUnknown, settleIfOther = 200 * time.Millisecond, 3 * time.Second, 15 * time.Second
 )
 
 // Finder waits for a disk.
@@ -27,10 +27,10 @@ type Finder struct {
 	Top string
 	// Scan loads drivers, and reports whether it saw new devices.
 	Scan func() bool
-	// Mend repairs a disk's partition table from its other copy, and has the kernel read it.
-	Mend  func(Disk) error
-	Now   func() time.Time
-	Sleep func(time.Duration)
+	// RepairTable repairs a disk's partition table from its other copy, and has the kernel read it.
+	RepairTable func(Disk) error
+	Now         func() time.Time
+	Sleep       func(time.Duration)
 }
 
 // Find returns the one disk that holds root. Of several, it takes the one that the firmware started.
@@ -39,7 +39,7 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 	start := f.Now()
 	changed := start
 	var before []Disk
-	mended := map[Disk]error{}
+	repaired := map[Disk]error{}
 	for ; ; f.Sleep(poll) {
 		busy := f.Scan()
 		disks := Disks(f.Top)
@@ -48,7 +48,7 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 		}
 		var matches []Found
 		var reasons []error
-		still, limit := patience, longest
+		settle, limit := patience, maxWait
 		for _, disk := range disks {
 			found, err := probe(f.Top, disk, root)
 			if err == nil {
@@ -56,23 +56,23 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 				continue
 			}
 			// The power went while the table was grown, and the firmware has not put that right.
-			if _, tried := mended[disk]; !tried && errors.Is(err, errHidden) && f.Now().Sub(changed) >= stillIfUnknown {
-				mended[disk] = f.Mend(disk)
+			if _, tried := repaired[disk]; !tried && errors.Is(err, errNoPartitions) && f.Now().Sub(changed) >= settleIfUnknown {
+				repaired[disk] = f.RepairTable(disk)
 			}
-			reasons = append(reasons, fmt.Errorf("%s %w", disk, errors.Join(err, mended[disk])))
+			reasons = append(reasons, fmt.Errorf("%s %w", disk, errors.Join(err, repaired[disk])))
 			if found.Table != nil && found.Table.Partitions[bootspec.ESP].GUID == from.esp {
 				// This is most likely the disk that was started, and waiting will not mend it.
-				still = stillIfOther
+				settle = settleIfOther
 			}
 		}
 		if len(matches) > 0 {
-			matches, still = from.narrow(matches)
+			matches, settle = from.narrow(matches)
 			limit = patience
 		}
-		if now := f.Now(); now.Sub(changed) < still && now.Sub(start) < limit {
+		if now := f.Now(); now.Sub(changed) < settle && now.Sub(start) < limit {
 			continue
 		}
-		return only(matches, reasons)
+		return onlyMatch(matches, reasons)
 	}
 }
 
@@ -82,18 +82,18 @@ func (o origin) narrow(all []Found) ([]Found, time.Duration) {
 	byPath := slices.DeleteFunc(slices.Clone(byESP), func(f Found) bool { return !o.leadsTo(f.Disk) })
 	switch {
 	case len(byESP) == 0:
-		return all, stillIfOther
+		return all, settleIfOther
 	case len(byPath) > 0 && !o.usb:
-		return byPath, stillIfNamed
+		return byPath, settleIfNamed
 	case len(byPath) > 0:
-		return byPath, stillIfUnknown
+		return byPath, settleIfUnknown
 	case len(o.pci) > 0:
-		return byESP, stillIfOther
+		return byESP, settleIfOther
 	}
-	return byESP, stillIfUnknown
+	return byESP, settleIfUnknown
 }
 
-func only(matches []Found, reasons []error) (Found, error) {
+func onlyMatch(matches []Found, reasons []error) (Found, error) {
 	switch {
 	case len(matches) == 1:
 		return matches[0], nil

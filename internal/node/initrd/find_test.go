@@ -95,7 +95,7 @@ func (m *machine) plug(name, at string, content byte) (*os.File, *gpt.Table, boo
 
 func (m *machine) find(root bootspec.Root) (bootspec.Booted, error) {
 	found, err := Finder{
-		Top: m.top, Scan: func() bool { return false }, Mend: m.mend,
+		Top: m.top, Scan: func() bool { return false }, RepairTable: m.mend,
 		Now: func() time.Time { return time.Time{}.Add(m.elapsed) },
 		Sleep: func(time.Duration) {
 			m.elapsed += time.Second

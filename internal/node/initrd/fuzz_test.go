@@ -10,13 +10,13 @@ func FuzzAccountMerge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, base, local, next []byte) {
 		was, mine, theirs := parseRows(base), parseRows(local), parseRows(next)
 		for _, file := range accountFiles {
-			merged, contested := file.merge(base, local, next)
+			merged, conflicts := file.merge(base, local, next)
 			got := parseRows(merged)
 			for _, rows := range []accountRows{was, mine, theirs, got} {
 				for name := range rows {
 					kept, taken := theirs[name] == was[name], mine[name] == was[name]
-					if kept && got[name] != mine[name] || taken && got[name] != theirs[name] || (kept || taken) && slices.Contains(contested, name) {
-						t.Errorf("%s: only one side changed %q, which is now %q; contested: %q", file.name, name, got[name], contested)
+					if kept && got[name] != mine[name] || taken && got[name] != theirs[name] || (kept || taken) && slices.Contains(conflicts, name) {
+						t.Errorf("%s: only one side changed %q, which is now %q; contested: %q", file.name, name, got[name], conflicts)
 					}
 					if mine[name] != "" && theirs[name] != "" && got[name] == "" {
 						t.Errorf("%s: %q is lost", file.name, name)

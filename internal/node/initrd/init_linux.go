@@ -17,10 +17,10 @@ import (
 
 const (
 	newRoot = "/sysroot"
-	// readingTime is how long a failure stays on the screen.
-	readingTime = 15 * time.Second
-	// startTime is what a root on trial has to reach systemd. The search for the disk may take half.
-	startTime = 10 * time.Minute
+	// failurePause is how long a failure stays on the screen.
+	failurePause = 15 * time.Second
+	// trialDeadline is what a root on trial has to reach systemd. The search for the disk may take half.
+	trialDeadline = 10 * time.Minute
 	// Levels of the kernel's log. With loglevel=4 the console shows the first two.
 	levelFailure, levelWarning, levelNote = 2, 3, 6
 )
@@ -32,27 +32,27 @@ func Main() {
 		fmt.Fprintln(os.Stderr, "bundler-node runs as /init only in the initrd that bundler builds:", err)
 		os.Exit(1)
 	}
-	say(levelFailure, "this node cannot start: %v", guard(start))
-	say(levelFailure, "rebooting in %.0f seconds", readingTime.Seconds())
+	logf(levelFailure, "this node cannot start: %v", catchPanic(start))
+	logf(levelFailure, "rebooting in %.0f seconds", failurePause.Seconds())
 	unix.Sync()
-	time.Sleep(readingTime)
-	say(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
+	time.Sleep(failurePause)
+	logf(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
 	// The kernel now panics, and reboots by itself.
 	os.Exit(1)
 }
 
 // restartStuck uses up one of a new root's tries. It does not sync, since the disk may be what hangs.
 func restartStuck() {
-	say(levelFailure, "this node has not reached systemd in %.0f minutes, and restarts", startTime.Minutes())
-	time.Sleep(readingTime)
+	logf(levelFailure, "this node has not reached systemd in %.0f minutes, and restarts", trialDeadline.Minutes())
+	time.Sleep(failurePause)
 	// Unlike reboot(2), this does not wait for a driver that is still probing.
 	_ = os.WriteFile("/proc/sysrq-trigger", []byte("b"), 0)
-	say(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
+	logf(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
 }
 
-// Instead is for an /init with another job than to start a node. A panic in run becomes an error.
-func Instead(run func(*kmod.Loader) error) error {
-	return guard(func() error {
+// RunAsInit is for an /init with another job than to start a node. A panic in run becomes an error.
+func RunAsInit(run func(*kmod.Loader) error) error {
+	return catchPanic(func() error {
 		_, modules, err := prepare()
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func Instead(run func(*kmod.Loader) error) error {
 	})
 }
 
-func guard(run func() error) (err error) {
+func catchPanic(run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("a fault in bundler-node: %v\n%s", cause, debug.Stack())
@@ -70,11 +70,11 @@ func guard(run func() error) (err error) {
 	return run()
 }
 
-// Tell reaches every console, even on a quiet boot.
-func Tell(format string, args ...any) { say(levelFailure, format, args...) }
+// Announce reaches every console, even on a quiet boot.
+func Announce(format string, args ...any) { logf(levelFailure, format, args...) }
 
-// say goes through the kernel's log, which reaches every console and later the journal.
-func say(level int, format string, args ...any) {
+// logf goes through the kernel's log, which reaches every console and later the journal.
+func logf(level int, format string, args ...any) {
 	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
 		line = "bundler: " + strings.TrimSuffix(line, "\n")
 		// The kernel limits the length of a record, and the rate for each open file.
@@ -121,13 +121,13 @@ func prepare() (commandLine string, _ *kmod.Loader, _ error) {
 	}
 	modules.LoadAlways()
 	if err := mount("efivarfs", "/sys/firmware/efi/efivars", "efivarfs", plain|unix.MS_NOEXEC, ""); err != nil {
-		say(levelNote, "the firmware cannot be asked which disk it started: %v", err)
+		logf(levelNote, "the firmware cannot be asked which disk it started: %v", err)
 	}
 	return string(line), modules, nil
 }
 
 func start() error {
-	deadline := time.AfterFunc(startTime, restartStuck)
+	deadline := time.AfterFunc(trialDeadline, restartStuck)
 	commandLine, modules, err := prepare()
 	if err != nil {
 		return err
@@ -140,15 +140,15 @@ func start() error {
 	if err != nil {
 		return err
 	}
-	say(levelNote, "looking for the disk")
-	found, err := Finder{Top: "/", Scan: modules.Scan, Mend: mendTable, Now: time.Now, Sleep: time.Sleep}.Find(root)
+	logf(levelNote, "looking for the disk")
+	found, err := Finder{Top: "/", Scan: modules.Scan, RepairTable: repairTable, Now: time.Now, Sleep: time.Sleep}.Find(root)
 	if failures := modules.Failures(); failures != nil {
-		say(levelWarning, "warning: %v", failures)
+		logf(levelWarning, "warning: %v", failures)
 	}
 	if err != nil {
 		return err
 	}
-	say(levelNote, "starting %s of %s", found.Booted.Slot, found.Disk)
+	logf(levelNote, "starting %s of %s", found.Booted.Slot, found.Disk)
 	slot := found.Booted.Devices[found.Booted.Slot]
 	device, err := openVerity(slot, root)
 	if err != nil {
@@ -182,9 +182,9 @@ func switchRoot() error {
 		return fmt.Errorf("switching to the root: %w", err)
 	}
 	if leftover != nil {
-		say(levelWarning, "warning: the initrd's memory was not freed: %v", leftover)
+		logf(levelWarning, "warning: the initrd's memory was not freed: %v", leftover)
 	}
-	say(levelNote, "starting systemd")
+	logf(levelNote, "starting systemd")
 	var errs []error
 	for _, systemd := range []string{"/usr/lib/systemd/systemd", "/lib/systemd/systemd"} {
 		// The kernel gave this program the arguments that it did not know, and they are systemd's.

@@ -93,8 +93,8 @@ func growData(found Found, dir string) error {
 	return os.NewSyscallError("resizing ext4", ioctl(mounted, ext4ResizeFS, unsafe.Pointer(&blocks)))
 }
 
-func mendTable(d Disk) error {
-	say(levelWarning, "warning: mending the partition table of %s", d)
+func repairTable(d Disk) error {
+	logf(levelWarning, "warning: mending the partition table of %s", d)
 	disk, err := os.OpenFile(d.Device, os.O_RDWR, 0)
 	if err != nil {
 		return err

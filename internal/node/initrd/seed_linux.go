@@ -16,7 +16,7 @@ import (
 // seed gives the data partition its copy of the root's folder dir, unless it has one, and
 // returns where that is. The copy gets its name only when all of it is on the disk.
 func seed(root, data, dir string, sync func() error) error {
-	kept := keptAt(data, dir)
+	kept := writableCopy(data, dir)
 	if _, err := os.Lstat(kept); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -166,18 +166,18 @@ const updateStamp = ".updated"
 func renew(root, data string, writable []string, sync func() error) error {
 	errs := []error{
 		os.RemoveAll(filepath.Join(data, etcUpper, updateStamp)),
-		os.RemoveAll(filepath.Join(keptAt(data, "/var"), updateStamp)),
+		os.RemoveAll(filepath.Join(writableCopy(data, "/var"), updateStamp)),
 	}
 	for _, dir := range writable {
-		errs = append(errs, addFolders(filepath.Join(root, dir), keptAt(data, dir), filepath.Join(data, seedingDir), sync))
+		errs = append(errs, addMissingDirs(filepath.Join(root, dir), writableCopy(data, dir), filepath.Join(data, seedingDir), sync))
 	}
 	return errors.Join(errs...)
 }
 
-func addFolders(from, to, partial string, sync func() error) error {
+func addMissingDirs(from, to, partial string, sync func() error) error {
 	have, err := os.Lstat(to)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = addFolder(from, to, partial, sync)
+		err = addDir(from, to, partial, sync)
 	} else if err == nil && !have.IsDir() {
 		return nil // A link in a user's home could lead anywhere.
 	}
@@ -187,14 +187,14 @@ func addFolders(from, to, partial string, sync func() error) error {
 	entries, err := os.ReadDir(from)
 	for _, entry := range entries {
 		if entry.IsDir() {
-			err = errors.Join(err, addFolders(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), partial, sync))
+			err = errors.Join(err, addMissingDirs(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), partial, sync))
 		}
 	}
 	return err
 }
 
-// addFolder names the folder only when it has its owner and mode.
-func addFolder(from, to, partial string, sync func() error) error {
+// addDir names the folder only when it has its owner and mode.
+func addDir(from, to, partial string, sync func() error) error {
 	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o700)); err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 
 const (
 	poll = 250 * time.Millisecond
-	// settling is how long no device must have come or gone. A disk that is late would make a rule look unambiguous.
-	settling = 10 * time.Second
+	// settleTime is how long no device must have come or gone. A disk that is late would make a rule look unambiguous.
+	settleTime = 10 * time.Second
 	// patience is for a medium or a disk that is missing, and longest ends the wait even if devices keep changing.
-	patience, longest = 90 * time.Second, 5 * time.Minute
+	patience, maxWait = 90 * time.Second, 5 * time.Minute
 )
 
 type candidate struct {
@@ -44,8 +44,8 @@ func (in *Installer) await() choice {
 		if disks := initrd.Disks(in.Top); busy || in.changed.IsZero() || !slices.Equal(disks, in.disks) {
 			in.changed, in.disks = in.Now(), disks
 		}
-		still, late := in.Now().Sub(in.changed), in.Now().Sub(start) >= longest
-		if still < settling && !late {
+		still, late := in.Now().Sub(in.changed), in.Now().Sub(start) >= maxWait
+		if still < settleTime && !late {
 			continue
 		}
 		if c := in.choose(); !c.missing || still >= patience || late {
@@ -58,7 +58,7 @@ func (in *Installer) choose() (c choice) {
 	var media, matched, installed []candidate
 	for _, d := range describe(in.disks) {
 		found := candidate{d, in.inspect(d)}
-		verdict := cmp.Or(misfit(in.plan.Rule, d), unfit(in.plan, d))
+		verdict := cmp.Or(ruleMismatch(in.plan.Rule, d), imageMismatch(in.plan, d))
 		switch {
 		case found.holds == thisInstaller:
 			media, verdict = append(media, found), found.holds.String()
@@ -80,7 +80,7 @@ func (in *Installer) choose() (c choice) {
 		c.err = fmt.Errorf("the rule is ambiguous: %s fit it; narrow os.install, or unplug all but one", names(matched))
 	default:
 		c.target = matched[0]
-		c.keep, c.err = in.guard(c.target)
+		c.keep, c.err = in.checkWipe(c.target)
 		if c.err == nil && !c.keep {
 			c.medium, c.err = onlyMedium(media)
 			c.missing = len(media) == 0
@@ -89,8 +89,8 @@ func (in *Installer) choose() (c choice) {
 	return c
 }
 
-// guard stands between the disk that the rule selects and what it holds.
-func (in *Installer) guard(target candidate) (keep bool, err error) {
+// checkWipe stands between the disk that the rule selects and what it holds.
+func (in *Installer) checkWipe(target candidate) (keep bool, err error) {
 	switch rule := in.plan.Rule; {
 	case target.holds == unreadable:
 		return false, fmt.Errorf("%s cannot be read: %w; check the disk and its cable", target.Device, target.err)

@@ -61,7 +61,7 @@ func (in *Installer) inspect(d device) content {
 			return content{holds: nothing}
 		}
 	}
-	if !protective(first) {
+	if !hasProtectiveMBR(first) {
 		return content{holds: otherData}
 	}
 	switch table, err := gpt.Read(file, d.Size); {
@@ -82,8 +82,8 @@ func blank(data []byte) bool {
 	return len(bytes.TrimLeft(data, "\x00")) == 0 || bytes.Count(data, []byte{0xff}) == len(data)
 }
 
-// protective tells a GPT in force from a backup that an earlier use has left behind.
-func protective(mbr []byte) bool {
+// hasProtectiveMBR tells a GPT in force from a backup that an earlier use has left behind.
+func hasProtectiveMBR(mbr []byte) bool {
 	const firstType, entrySize, end = 450, 16, 510
 	for at := firstType; at < min(end, len(mbr)); at += entrySize {
 		if mbr[at] == 0xee {

@@ -37,8 +37,8 @@ var (
 	usbDevice  = regexp.MustCompile(`^.*/usb\d+(/[\d.-]+)+/`)
 	// The first that matches a device's folder decides, since USB and SATA go through the kernel's SCSI.
 	transports = []struct {
-		name   bootspec.Transport
-		folder *regexp.Regexp
+		name    bootspec.Transport
+		sysPath *regexp.Regexp
 	}{
 		{bootspec.USB, usbDevice},
 		{bootspec.NVMe, regexp.MustCompile(`/nvme\d+n\d+$`)},
@@ -59,7 +59,7 @@ func describe(disks []initrd.Disk) (devices []device) {
 		}
 		d := device{Disk: disk, controller: controllerOf(disk), readOnly: disk.Attribute("ro") == "1" || neverWritten.MatchString(disk.Device)}
 		for _, t := range transports {
-			if d.transport == "" && t.folder.MatchString(disk.Sys) {
+			if d.transport == "" && t.sysPath.MatchString(disk.Sys) {
 				d.transport = t.name
 			}
 		}
@@ -76,16 +76,16 @@ func controllerOf(disk initrd.Disk) string {
 	// An NVMe namespace that could have several controllers lies beneath none, and has links to them.
 	links, _ := filepath.Glob(filepath.Join(disk.Sys, "device/nvme[0-9]*"))
 	for _, link := range append([]string{disk.Sys}, links...) {
-		folder, _ := filepath.EvalSymlinks(link)
-		if steps := pciAddress.FindAllString(folder, -1); steps != nil {
+		sysPath, _ := filepath.EvalSymlinks(link)
+		if steps := pciAddress.FindAllString(sysPath, -1); steps != nil {
 			return steps[len(steps)-1]
 		}
 	}
 	return ""
 }
 
-// page returns what a SCSI disk says of itself at an offset of a page of vital product data.
-func page(disk initrd.Disk, number string, offset int) []byte {
+// vpdPage returns what a SCSI disk says of itself at an offset of a page of vital product data.
+func vpdPage(disk initrd.Disk, number string, offset int) []byte {
 	data, _ := os.ReadFile(filepath.Join(disk.Sys, "device/vpd_pg"+number))
 	return data[min(offset, len(data)):]
 }
@@ -95,7 +95,7 @@ func trimmed(field []byte) string { return string(bytes.Trim(field, " \x00\n")) 
 // ataModel is the whole name, as lsblk prints it. The kernel's model has only 16 letters of it.
 func ataModel(disk initrd.Disk) string {
 	const offset, size = 60 + 2*27, 40
-	name := page(disk, "89", offset)
+	name := vpdPage(disk, "89", offset)
 	if len(name) < size {
 		return ""
 	}
@@ -106,7 +106,7 @@ func ataModel(disk initrd.Disk) string {
 }
 
 func serialOf(disk initrd.Disk) string {
-	serial := cmp.Or(disk.Attribute("serial"), disk.Attribute("device/serial"), trimmed(page(disk, "80", 4)))
+	serial := cmp.Or(disk.Attribute("serial"), disk.Attribute("device/serial"), trimmed(vpdPage(disk, "80", 4)))
 	if usb := usbDevice.FindString(disk.Sys); serial == "" && usb != "" {
 		data, _ := os.ReadFile(usb + "serial")
 		return trimmed(data)

@@ -14,7 +14,7 @@ func FuzzOnlyAStarIsSpecialInAPattern(f *testing.F) {
 		if len(pattern) > 128 {
 			return
 		}
-		if got := matches([]string{pattern}, value); got != (value != "" && plain(pattern) == plain(value)) {
+		if got := matches([]string{pattern}, value); got != (value != "" && normalise(pattern) == normalise(value)) {
 			t.Errorf("%q against %q: %v", pattern, value, got)
 		}
 		if !matches([]string{"*" + pattern + "*"}, value+"<"+pattern+">") {

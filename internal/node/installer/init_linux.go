@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// readingTime is how long the last words stay on the screen.
-	readingTime = 5 * time.Second
-	// keptTime is longer, since firmware that insists on the medium comes back here until it is removed.
-	keptTime = 15 * time.Second
+	// rebootPause is how long the last words stay on the screen.
+	rebootPause = 5 * time.Second
+	// keptPause is longer, since firmware that insists on the medium comes back here until it is removed.
+	keptPause = 15 * time.Second
 	// repeatEvery is for a serial console, which shows nothing from before it was attached.
 	repeatEvery = time.Minute
 )
@@ -30,28 +30,28 @@ func Main() {
 		return
 	}
 	if err == nil {
-		err = initrd.Instead(func(modules *kmod.Loader) error { return run(planFile, modules) })
+		err = initrd.RunAsInit(func(modules *kmod.Loader) error { return run(planFile, modules) })
 	}
 	// A restart would only come to the same end, and take the reason off the screen.
 	for ; ; time.Sleep(repeatEvery) {
-		initrd.Tell("the installer has stopped: %v", err)
+		initrd.Announce("the installer has stopped: %v", err)
 	}
 }
 
 func run(planFile []byte, modules *kmod.Loader) error {
-	in := Installer{Top: "/", Scan: modules.Scan, Now: time.Now, Sleep: time.Sleep, Say: initrd.Tell}
+	in := Installer{Top: "/", Scan: modules.Scan, Now: time.Now, Sleep: time.Sleep, Say: initrd.Announce}
 	outcome, err := in.Run(context.Background(), planFile)
 	if err != nil {
 		return errors.Join(err, modules.Failures())
 	}
-	doing, command, pause := "rebooting", unix.LINUX_REBOOT_CMD_RESTART, readingTime
+	doing, command, pause := "rebooting", unix.LINUX_REBOOT_CMD_RESTART, rebootPause
 	switch outcome {
 	case PowerOff:
 		doing, command = "powering off", unix.LINUX_REBOOT_CMD_POWER_OFF
 	case Kept:
-		pause = keptTime
+		pause = keptPause
 	}
-	initrd.Tell("%s in %.0f seconds", doing, pause.Seconds())
+	initrd.Announce("%s in %.0f seconds", doing, pause.Seconds())
 	time.Sleep(pause)
 	return os.NewSyscallError(doing, unix.Reboot(command))
 }

@@ -64,7 +64,7 @@ func (in *Installer) Run(ctx context.Context, planFile []byte) (_ Outcome, err e
 		if c.target.holds == otherNode {
 			in.Say("to replace that node, add node to os.install.wipe")
 		}
-		in.startNext(c.target.device, c.target.esp)
+		in.addBootEntry(c.target.device, c.target.esp)
 		return Kept, nil
 	}
 	if err := in.install(ctx, c); err != nil {
@@ -114,7 +114,7 @@ func (in *Installer) install(ctx context.Context, c choice) error {
 	if err != nil {
 		return err
 	}
-	in.startNext(c.target.device, image.Table.Partitions[bootspec.ESP])
+	in.addBootEntry(c.target.device, image.Table.Partitions[bootspec.ESP])
 	as := ""
 	if node := c.medium.personal.Node; node != "" {
 		as = " as " + node

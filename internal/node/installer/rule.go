@@ -10,9 +10,9 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// misfit says why a device cannot be the one, or is "". What it holds plays no part: otherwise
+// ruleMismatch says why a device cannot be the one, or is "". What it holds plays no part: otherwise
 // the choice would move on to the next disk as soon as one had been written.
-func misfit(rule bootspec.Rule, d device) string {
+func ruleMismatch(rule bootspec.Rule, d device) string {
 	for _, condition := range []struct {
 		key, value string
 		patterns   []string
@@ -39,8 +39,8 @@ func misfit(rule bootspec.Rule, d device) string {
 	return ""
 }
 
-// unfit says why the image would not boot from a device, or is "".
-func unfit(plan bootspec.Plan, d device) string {
+// imageMismatch says why the image would not boot from a device, or is "".
+func imageMismatch(plan bootspec.Plan, d device) string {
 	switch {
 	case d.Size < plan.Size:
 		return fmt.Sprintf("is too small for the image, which needs %s (%d bytes)", bytesize.Size(plan.Size), plan.Size)
@@ -50,14 +50,14 @@ func unfit(plan bootspec.Plan, d device) string {
 	return ""
 }
 
-// plain takes an underscore for a space, since udev and some releases of lsblk print one for the other.
-func plain(text string) string {
+// normalise takes an underscore for a space, since udev and some releases of lsblk print one for the other.
+func normalise(text string) string {
 	return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, "_", " "))), " ")
 }
 
 func matches(patterns []string, value string) bool {
 	return len(patterns) == 0 || value != "" && slices.ContainsFunc(patterns, func(pattern string) bool {
-		ok, _ := regexp.MatchString("^"+strings.ReplaceAll(regexp.QuoteMeta(plain(pattern)), `\*`, ".*")+"$", plain(value))
+		ok, _ := regexp.MatchString("^"+strings.ReplaceAll(regexp.QuoteMeta(normalise(pattern)), `\*`, ".*")+"$", normalise(value))
 		return ok
 	})
 }

@@ -51,7 +51,7 @@ func TestARuleSelectsByWhatTheKernelTells(t *testing.T) {
 	} {
 		var got []string
 		for _, d := range describe(initrd.Disks(m.top)) {
-			if misfit(c.rule, d) == "" {
+			if ruleMismatch(c.rule, d) == "" {
 				got = append(got, strings.TrimPrefix(d.Device, "/dev/"))
 			}
 		}

@@ -20,14 +20,14 @@ import (
 const (
 	// The pause between two looks grows from the first of these to the second while nothing happens.
 	shortPause, longPause = 3 * time.Second, 30 * time.Second
-	// lookLimit ends a look that hangs. It leaves room to import RKE2's own archives.
-	lookLimit = 30 * time.Minute
+	// checkTimeout ends a look that hangs. It leaves room to import RKE2's own archives.
+	checkTimeout = 30 * time.Minute
 )
 
 type keeper struct {
-	host   *host.Host
-	logf   func(string, ...any)
-	mender deployed.Mender
+	host     *host.Host
+	logf     func(string, ...any)
+	repairer deployed.Repairer
 	// imagesFor and addonsFor describe the node and the cluster as they were when all was last found well.
 	imagesFor, addonsFor string
 	// seen describes them at the last look.
@@ -36,7 +36,7 @@ type keeper struct {
 
 // Run looks after the node until ctx ends.
 func Run(ctx context.Context, h *host.Host, logf func(string, ...any)) {
-	k := &keeper{host: h, logf: logf, mender: deployed.Mender{Logf: logf}}
+	k := &keeper{host: h, logf: logf, repairer: deployed.Repairer{Logf: logf}}
 	for pause, said := shortPause, ""; ; {
 		select {
 		case <-ctx.Done():
@@ -44,8 +44,8 @@ func Run(ctx context.Context, h *host.Host, logf func(string, ...any)) {
 		case <-time.After(pause):
 		}
 		before, began := k.seen, time.Now()
-		once, cancel := context.WithTimeout(ctx, lookLimit)
-		err := k.look(once)
+		once, cancel := context.WithTimeout(ctx, checkTimeout)
+		err := k.check(once)
 		cancel()
 		if err == nil {
 			said = ""
@@ -61,7 +61,7 @@ func Run(ctx context.Context, h *host.Host, logf func(string, ...any)) {
 	}
 }
 
-func (k *keeper) look(ctx context.Context) error {
+func (k *keeper) check(ctx context.Context) error {
 	active, err := generation.Active(k.host)
 	if err != nil || active == nil || k.host.Running(ctx, active.Role) != nil {
 		k.seen = ""
@@ -108,11 +108,11 @@ func (k *keeper) keepAddons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := k.mender.Mend(ctx, view, addons, time.Now()); err != nil {
+	if err := k.repairer.Repair(ctx, view, addons, time.Now()); err != nil {
 		return err
 	}
-	unwell := slices.ContainsFunc(addons, func(a deployed.Addon) bool { return len(view.Inspect(ctx, a).Problems()) > 0 })
-	if !unwell && view.Err() == nil {
+	unhealthy := slices.ContainsFunc(addons, func(a deployed.Addon) bool { return len(view.Inspect(ctx, a).Problems()) > 0 })
+	if !unhealthy && view.Err() == nil {
 		k.addonsFor = k.seen
 	}
 	return view.Err()

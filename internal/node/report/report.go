@@ -82,7 +82,7 @@ func collect(ctx context.Context, o Options, live bool) (*Report, error) {
 			continue
 		}
 		running.Go(func() {
-			results[i] = c.within(ctx, s)
+			results[i] = c.readWithTimeout(ctx, s)
 			for j, file := range results[i].files {
 				results[i].files[j].Text = tail(c.secrets.scrubFile(file), maxFile)
 			}
@@ -113,8 +113,8 @@ type result struct {
 	err   error
 }
 
-// within does not wait for a source that overruns, since a read from a failing disk cannot be cancelled.
-func (c *collector) within(ctx context.Context, s source) result {
+// readWithTimeout does not wait for a source that overruns, since a read from a failing disk cannot be cancelled.
+func (c *collector) readWithTimeout(ctx context.Context, s source) result {
 	limit := c.Patience
 	if s.slow {
 		limit *= 4

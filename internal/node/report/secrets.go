@@ -89,8 +89,8 @@ func (s *secrets) addFrom(text string) {
 		}
 		for _, match := range urlPassword.FindAllStringSubmatch(line, -1) {
 			s.add(match[1])
-			if plain, err := url.PathUnescape(match[1]); err == nil {
-				s.add(plain)
+			if decoded, err := url.PathUnescape(match[1]); err == nil {
+				s.add(decoded)
 			}
 		}
 	}

@@ -65,31 +65,31 @@ func (c *collector) readSettingsFile(s *settings, name string, censor func(key s
 		for i := 0; i+1 < len(mapping.Content); i += 2 {
 			key := mapping.Content[i].Value
 			// Maps, lists and text can always be marshalled.
-			entry, _ := yaml.Marshal(map[string]any{key: censor(key, plain(mapping.Content[i+1], true))})
+			entry, _ := yaml.Marshal(map[string]any{key: censor(key, plainValue(mapping.Content[i+1], true))})
 			s.shown.Write(entry)
 		}
 	}
 }
 
-// plain turns YAML into maps, lists and text as it was written, and so drops the comments.
+// plainValue turns YAML into maps, lists and text as it was written, and so drops the comments.
 // It follows no alias inside another, since those can multiply without end.
-func plain(node *yaml.Node, followAliases bool) any {
+func plainValue(node *yaml.Node, followAliases bool) any {
 	switch node.Kind {
 	case yaml.AliasNode:
 		if followAliases {
-			return plain(node.Alias, false)
+			return plainValue(node.Alias, false)
 		}
 		return ""
 	case yaml.SequenceNode:
 		items := []any{}
 		for _, item := range node.Content {
-			items = append(items, plain(item, followAliases))
+			items = append(items, plainValue(item, followAliases))
 		}
 		return items
 	case yaml.MappingNode:
 		fields := map[string]any{}
 		for i := 0; i+1 < len(node.Content); i += 2 {
-			fields[node.Content[i].Value] = plain(node.Content[i+1], followAliases)
+			fields[node.Content[i].Value] = plainValue(node.Content[i+1], followAliases)
 		}
 		return fields
 	}

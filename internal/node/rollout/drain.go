@@ -23,8 +23,8 @@ const (
 	// in an argument or in a file on the node, and kubectl sees it when it is rotated.
 	kubeconfigText = `current-context: job
 contexts: [{name: job, context: {cluster: job, user: job}}]
-clusters: [{name: job, cluster: {server: %q, certificate-authority: ` + carriedFile + `/ca.crt}}]
-users: [{name: job, user: {tokenFile: ` + carriedFile + `/token}}]
+clusters: [{name: job, cluster: {server: %q, certificate-authority: ` + inheritedFile + `/ca.crt}}]
+users: [{name: job, user: {tokenFile: ` + inheritedFile + `/token}}]
 `
 )
 

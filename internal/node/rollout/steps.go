@@ -20,7 +20,7 @@ const (
 	rebootFile = "/var/lib/bundler/rollout-reboot"
 	bootIDFile = "/proc/sys/kernel/random/boot_id"
 
-	again = "put that right, then apply Plans with a higher --attempt"
+	retryAdvice = "put that right, then apply Plans with a higher --attempt"
 )
 
 // Node is the machine under a step's container.
@@ -93,14 +93,14 @@ func (n *Node) Activate(ctx context.Context, a Activation) error {
 }
 
 func (n *Node) activateHost(ctx context.Context, s *status, a Activation) error {
-	switch reversal, err := n.readReversal(a.Rollout); {
+	switch earlier, err := n.readRollback(a.Rollout); {
 	case err != nil:
 		return err
-	case reversal != nil && s.Interrupted != nil && s.Interrupted.Generation == reversal.To:
+	case earlier != nil && s.Interrupted != nil && s.Interrupted.Generation == earlier.To:
 		// An earlier run of this Job started a rollback, which was interrupted.
-		return n.rollBack(ctx, a, *reversal)
-	case reversal != nil:
-		return n.rolledBack(ctx, a, *reversal)
+		return n.rollBack(ctx, a, *earlier)
+	case earlier != nil:
+		return n.rolledBack(ctx, a, *earlier)
 	case n.Target.isBundle(s.Interrupted):
 	case s.Interrupted != nil:
 		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", s.Interrupted.Digest.Short())
@@ -142,7 +142,7 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 	switch fallback := s.Disk.Fallback; {
 	case staged, pending:
 	case fallback != nil && n.Target.isRoot(&fallback.From):
-		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target.Digest.Short(), fallback.Reason, again)
+		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target.Digest.Short(), fallback.Reason, retryAdvice)
 	default:
 		return n.notStaged()
 	}
@@ -159,7 +159,7 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 	// Firmware that never tries the new entry leaves it pending, with no fallback to show for it.
 	record := a.Rollout + " " + string(boot)
 	if strings.HasPrefix(string(last), a.Rollout+" ") && string(last) != record {
-		return failure.Input.Errorf("this node was rebooted for %s, but came back on its old root; look at its boot order, %s", n.Target.Digest.Short(), again)
+		return failure.Input.Errorf("this node was rebooted for %s, but came back on its old root; look at its boot order, %s", n.Target.Digest.Short(), retryAdvice)
 	}
 	if a.Drainer != nil {
 		if err := a.Drainer.Drain(ctx); err != nil {

@@ -100,18 +100,18 @@ func (c *APIClient) Clear(ctx context.Context, role rke2.Role, rollout string) e
 	}
 	switch {
 	case len(unstaged) > 0:
-		return fmt.Errorf("not yet staged: %s", some(unstaged))
+		return fmt.Errorf("not yet staged: %s", abbreviate(unstaged))
 	case len(etcdOnly) > 0:
-		return fmt.Errorf("no Plan activates a server that runs only etcd: %s; activate each by hand, then label it %s%s=%s", some(etcdOnly), planLabel, rolloutspec.ServersPlan, disabled)
+		return fmt.Errorf("no Plan activates a server that runs only etcd: %s; activate each by hand, then label it %s%s=%s", abbreviate(etcdOnly), planLabel, rolloutspec.ServersPlan, disabled)
 	case len(unfinished) > 0:
-		return fmt.Errorf("servers not yet done: %s", some(unfinished))
+		return fmt.Errorf("servers not yet done: %s", abbreviate(unfinished))
 	case len(down) > 0:
-		return fmt.Errorf("servers not Ready: %s", some(down))
+		return fmt.Errorf("servers not Ready: %s", abbreviate(down))
 	}
 	return nil
 }
 
-func some(names []string) string {
+func abbreviate(names []string) string {
 	if len(names) > namesShown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
 	}

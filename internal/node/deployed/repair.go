@@ -21,19 +21,19 @@ const (
 	reportLag = 10 * time.Second
 )
 
-// Mender mends add-ons, look after look. The Menders of several servers may work at once.
-type Mender struct {
+// Repairer mends add-ons, look after look. The Menders of several servers may work at once.
+type Repairer struct {
 	Logf func(string, ...any)
 	// idleSince has, by its Secret's UID, when a pending record was first seen with no Helm at work on it.
 	idleSince map[string]time.Time
 }
 
-// Mend does for each add-on what RKE2 and Kubernetes would leave undone.
-func (m *Mender) Mend(ctx context.Context, v *View, addons []Addon, now time.Time) error {
+// Repair does for each add-on what RKE2 and Kubernetes would leave undone.
+func (m *Repairer) Repair(ctx context.Context, v *View, addons []Addon, now time.Time) error {
 	idleSince := map[string]time.Time{}
 	var errs []error
 	for _, a := range addons {
-		errs = append(errs, m.unstick(ctx, v, a.Objects, "default"))
+		errs = append(errs, m.deleteStuckPods(ctx, v, a.Objects, "default"))
 		for _, chart := range v.liveCharts(ctx, a) {
 			r := v.release(ctx, chart)
 			fix, last := r.remedy(ctx), r.last()
@@ -47,7 +47,7 @@ func (m *Mender) Mend(ctx context.Context, v *View, addons []Addon, now time.Tim
 			if fix != nil && v.err == nil {
 				errs = append(errs, m.apply(ctx, r, fix, now))
 			} else if last != nil && last.Info.Status == statusDeployed {
-				errs = append(errs, m.unstick(ctx, v, last.objects(), chart.namespace()))
+				errs = append(errs, m.deleteStuckPods(ctx, v, last.objects(), chart.namespace()))
 			}
 		}
 	}
@@ -55,7 +55,7 @@ func (m *Mender) Mend(ctx context.Context, v *View, addons []Addon, now time.Tim
 	return cmp.Or(v.err, errors.Join(errs...))
 }
 
-func (m *Mender) apply(ctx context.Context, r *release, fix *remedy, now time.Time) error {
+func (m *Repairer) apply(ctx context.Context, r *release, fix *remedy, now time.Time) error {
 	if claimed, err := r.claim(ctx, now); !claimed {
 		return err
 	}
@@ -121,9 +121,9 @@ func (v *View) delete(ctx context.Context, path string) error {
 	return v.runIfExists(ctx, "delete", "--raw", path+"?propagationPolicy=Background")
 }
 
-// unstick deletes the pods that keep a StatefulSet from going back. It waits for a pod to get ready
+// deleteStuckPods deletes the pods that keep a StatefulSet from going back. It waits for a pod to get ready
 // before it replaces any, even if that pod is of a revision that has since been given up.
-func (m *Mender) unstick(ctx context.Context, v *View, objects []kube.Object, namespace string) error {
+func (m *Repairer) deleteStuckPods(ctx context.Context, v *View, objects []kube.Object, namespace string) error {
 	for _, o := range objects {
 		if o.Kind() != "StatefulSet" {
 			continue

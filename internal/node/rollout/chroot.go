@@ -30,13 +30,13 @@ import (
 
 // The image's files are out of sight from the host's root, so they go there as open files, and nothing is copied.
 const (
-	thisProgram = "/proc/self/exe"
-	carriedFile = "/proc/self/fd/3"
+	thisProgram   = "/proc/self/exe"
+	inheritedFile = "/proc/self/fd/3"
 )
 
-// Enter returns the machine whose "/" is at root, with the export in dir that suits it.
+// OpenNode returns the machine whose "/" is at root, with the export in dir that suits it.
 // What its programs say on the way goes to log.
-func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
+func OpenNode(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
 	if info, _ := rootdir.OpenChroot(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
 	}
@@ -55,7 +55,7 @@ func Enter(ctx context.Context, root, dir string, log io.Writer, stepf func(stri
 	}
 	c := chroot{root, path, log}
 	return &Node{
-		Root: root, Target: target, Source: carriedFile, Stepf: stepf,
+		Root: root, Target: target, Source: inheritedFile, Stepf: stepf,
 		Program: func(ctx context.Context, args ...string) ([]byte, error) { return c.run(ctx, program, args...) },
 		Reboot: func(ctx context.Context) error {
 			_, err := c.run(ctx, "/bin/systemctl", "reboot")

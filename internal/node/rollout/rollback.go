@@ -9,12 +9,12 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 )
 
-// reversalFile holds the last reversal on this node.
-const reversalFile = "/var/lib/bundler/rollout-reversal.json"
+// rollbackFile holds the last reversal on this node.
+const rollbackFile = "/var/lib/bundler/rollout-reversal.json"
 
-// reversal is a rollout's decision to roll a host back. It is recorded first,
+// rollbackRecord is a rollout's decision to roll a host back. It is recorded first,
 // so that a repeat of the Job can finish the rollback and say why it was made.
-type reversal struct {
+type rollbackRecord struct {
 	Rollout string `json:"rollout"`
 	// From and To are numbers of generations.
 	From    int      `json:"from"`
@@ -23,17 +23,17 @@ type reversal struct {
 	Excused []string `json:"excused,omitempty"`
 }
 
-// readReversal returns nil unless this rollout has decided to roll the node back.
-func (n *Node) readReversal(rollout string) (*reversal, error) {
-	data, err := rootdir.OpenChroot(n.Root).ReadFile(reversalFile)
+// readRollback returns nil unless this rollout has decided to roll the node back.
+func (n *Node) readRollback(rollout string) (*rollbackRecord, error) {
+	data, err := rootdir.OpenChroot(n.Root).ReadFile(rollbackFile)
 	if rootdir.Absent(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	var r reversal
+	var r rollbackRecord
 	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, fmt.Errorf("%s on the node is damaged (%w); remove it", reversalFile, err)
+		return nil, fmt.Errorf("%s on the node is damaged (%w); remove it", rollbackFile, err)
 	}
 	if r.Rollout != rollout {
 		return nil, nil
@@ -47,7 +47,7 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if err != nil {
 		return err
 	}
-	earlier, err := n.readReversal(a.Rollout)
+	earlier, err := n.readRollback(a.Rollout)
 	if err != nil {
 		return err
 	}
@@ -55,18 +55,18 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if !s.runs(n.Target) || s.Previous == nil || earlier != nil && earlier.From != s.Generation {
 		return unhealthy(a, cause)
 	}
-	r := reversal{Rollout: a.Rollout, From: s.Generation, To: s.Previous.Generation, Cause: cause, Excused: excused}
+	r := rollbackRecord{Rollout: a.Rollout, From: s.Generation, To: s.Previous.Generation, Cause: cause, Excused: excused}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	if err := writeFile(n.Root, reversalFile, 0o600, data); err != nil {
+	if err := writeFile(n.Root, rollbackFile, 0o600, data); err != nil {
 		return fmt.Errorf("%w\nthe node was not rolled back: %w", unhealthy(a, cause), err)
 	}
 	return n.rollBack(ctx, a, r)
 }
 
-func (n *Node) rollBack(ctx context.Context, a Activation, r reversal) error {
+func (n *Node) rollBack(ctx context.Context, a Activation, r rollbackRecord) error {
 	n.Stepf("rolling this server back, because of %s", r.Cause)
 	if err := n.run(ctx, "rollback"); err != nil {
 		return fmt.Errorf("%w\nthe node is not rolled back: %w", unhealthy(a, r.Cause), err)
@@ -74,11 +74,11 @@ func (n *Node) rollBack(ctx context.Context, a Activation, r reversal) error {
 	return n.rolledBack(ctx, a, r)
 }
 
-func (n *Node) rolledBack(ctx context.Context, a Activation, r reversal) error {
+func (n *Node) rolledBack(ctx context.Context, a Activation, r rollbackRecord) error {
 	outcome := "is healthy again"
 	if err := n.awaitRecovery(ctx, a.Patience, r.Excused); err != nil {
 		outcome = fmt.Sprintf("is still not healthy (%v)", err)
 	}
 	return failure.Input.Errorf("this server was rolled back from %s, and %s. The cause was %s; apply the Plans of a corrected bundle, or %s",
-		n.Target.Digest.Short(), outcome, r.Cause, again)
+		n.Target.Digest.Short(), outcome, r.Cause, retryAdvice)
 }

@@ -27,17 +27,17 @@ func mountRepaired(device string) error {
 		return nil
 	}
 	if _, err := os.Lstat(newRoot + e2fsck); err != nil {
-		say(levelWarning, "warning: the data partition is damaged, and the base has no e2fsck to repair it")
+		logf(levelWarning, "warning: the data partition is damaged, and the base has no e2fsck to repair it")
 		return failed
 	}
-	say(levelWarning, "warning: the data partition is damaged, and e2fsck is repairing it")
+	logf(levelWarning, "warning: the data partition is damaged, and e2fsck is repairing it")
 	if failed == nil {
 		if err := unix.Unmount(DataDir, 0); err != nil {
 			return fmt.Errorf("unmounting %s: %w", device, err)
 		}
 	}
 	if err := repair(device); err != nil {
-		say(levelWarning, "warning: %v", err)
+		logf(levelWarning, "warning: %v", err)
 	}
 	return try()
 }

@@ -25,8 +25,8 @@ const (
 
 var le = binary.LittleEndian
 
-// startNext keeps a medium that is first in the boot order from being started again.
-func (in *Installer) startNext(disk device, esp gpt.Partition) {
+// addBootEntry keeps a medium that is first in the boot order from being started again.
+func (in *Installer) addBootEntry(disk device, esp gpt.Partition) {
 	if err := variables(in.Top).bootFirst(loadOption(esp, disk.SectorSize, in.plan.Loader)); err != nil {
 		in.Say("warning: the firmware took no boot entry for the disk, so remove the medium or choose the disk in its menu: %v", err)
 	}

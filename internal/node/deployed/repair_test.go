@@ -81,7 +81,7 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 		"values were set by hand":       {cluster{wants: bare, job: "Complete", history: []try{replaced(bare), deployedAs(v1)}}, "nothing"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			test.mend(t, &Mender{}, now)
+			test.mend(t, &Repairer{}, now)
 			if got := test.outcome(); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
@@ -95,7 +95,7 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 func TestAPendingUpgradeIsLeftAloneUntilNoHelmHasRunForAWhile(t *testing.T) {
 	history := []try{deployedAs(v1), {v2, "pending-upgrade", "Preparing upgrade"}}
 	for state, want := range map[string]string{"running": "nothing", "waiting": "upgrade from 3: 1.0.0, web+worker, map[replicas:2]"} {
-		c, m := cluster{wants: v1, history: history, lists: helmPod(state)}, &Mender{}
+		c, m := cluster{wants: v1, history: history, lists: helmPod(state)}, &Repairer{}
 		if c.mend(t, m, now); c.outcome() != "nothing" {
 			t.Errorf("%s, at first sight: %s", state, c.outcome())
 		}
@@ -116,8 +116,8 @@ func TestThePauseBetweenTriesGrowsAndStartsAgainForAnotherRevision(t *testing.T)
 		{id, 1, 9 * time.Second, "nothing"}, {id, 1, 10 * time.Second, "install"}, {id, 3, 39 * time.Second, "nothing"},
 		{id, 9000, longestPause, "install"}, {id, 9000, -time.Hour, "install"}, {"another", 9000, 0, "install"},
 	} {
-		c := cluster{wants: v1, history: []try{failedAs(v1)}, mended: fmt.Sprint(test.id, " ", test.tries, " ", now.Add(-test.ago).Unix())}
-		if c.mend(t, &Mender{}, now); c.outcome() != test.want {
+		c := cluster{wants: v1, history: []try{failedAs(v1)}, repairable: fmt.Sprint(test.id, " ", test.tries, " ", now.Add(-test.ago).Unix())}
+		if c.mend(t, &Repairer{}, now); c.outcome() != test.want {
 			t.Errorf("%+v: got %s", test, c.outcome())
 		}
 	}
@@ -129,7 +129,7 @@ func TestOnlyTheManagerInAConflictLosesItsFields(t *testing.T) {
 	c := cluster{wants: v2, history: []try{deployedAs(v1), conflict}, lists: map[string]string{
 		"Deployment.v1.apps/web": `{"metadata": {"resourceVersion": "7", "managedFields": [{"manager": "helm"}, {"manager": "kubectl-patch"}]}}`,
 	}}
-	c.mend(t, &Mender{}, now)
+	c.mend(t, &Repairer{}, now)
 	want := []string{claimed, "patch Deployment.v1.apps/web", appended}
 	if !slices.Equal(c.changes[:len(want)], want) || c.patches[1] != `{"metadata":{"managedFields":[{"manager":"helm"}],"resourceVersion":"7"}}` {
 		t.Errorf("got %q, with %q", c.changes, c.patches)
@@ -146,7 +146,7 @@ func TestAStatefulSetLosesOnlyAnUnreadyPodOfARevisionThatItGaveUp(t *testing.T) 
 		"statefulsets": `{"metadata": {"name": "db", "namespace": "apps", "uid": "db"}, "spec": {"updateStrategy": {"type": "RollingUpdate"}}, "status": {"currentRevision": "good", "updateRevision": "good"}}`,
 		"pods":         strings.Join([]string{pod("db-0", "good", "False"), pod("db-1", "bad", "True"), pod("db-2", "bad", "False")}, ","),
 	}}
-	c.mend(t, &Mender{}, now)
+	c.mend(t, &Repairer{}, now)
 	if want := "delete /api/v1/namespaces/apps/pods/db-2?propagationPolicy=Background"; c.outcome() != want {
 		t.Errorf("got %s", c.outcome())
 	}
