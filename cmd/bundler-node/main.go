@@ -19,7 +19,7 @@ func main() {
 		initrd.Main()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second Ctrl-C then ends the program without waiting for it to tidy up.
+	// After the first signal, a second one ends the program without waiting for it to clean up.
 	context.AfterFunc(ctx, stop)
 	os.Exit(nodecli.Main(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

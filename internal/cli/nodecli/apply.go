@@ -35,8 +35,8 @@ func newApply(con *cmdutil.Console) *cobra.Command {
 		Use:   "apply BUNDLE --key PUB",
 		Short: "Install or upgrade this node from a bundle",
 		Long: `Verify the bundle, check the host, stage the content, then switch to it as a new
-generation. If a run is cut short, run it again. Applying twice changes nothing.
-A delta is joined with what the node's generations hold.
+generation. If it is interrupted, run it again. Applying the same bundle twice
+changes nothing. What a delta omits is taken from the node's generations.
 
 ` + cmdutil.BundleHelp,
 		Example: "  bundler-node apply /media/usb/edge.tar --key release.pub --node s1 --token-file token\n  bundler-node apply edge --key release.pub --stage",
@@ -46,17 +46,17 @@ A delta is joined with what the node's generations hold.
 	flags := cmd.Flags()
 	o.keys.Register(flags)
 	o.bases.Register(flags)
-	flags.StringVar(&o.node, "node", "", "this machine's `NAME` in cluster.nodes; default: found by MAC or host name")
+	flags.StringVar(&o.node, "node", "", "this machine's `NAME` in cluster.nodes; default: matched by MAC address or hostname")
 	flags.StringVar(&o.role, "role", "", RoleHelp)
 	flags.StringVar(&o.tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
-	flags.BoolVar(&o.stage, "stage", false, "put the content and images in place, and leave the switch to the activate command")
-	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2 or chart, or a bundle that this node has moved on from")
+	flags.BoolVar(&o.stage, "stage", false, "only stage the content and images; the activate command makes the switch")
+	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2 or chart, or a bundle that this node has already replaced")
 	o.register(flags)
 	o.registerPeers(flags)
 	o.registerReconfigure(cmd)
 	o.registerStart(cmd)
 	o.registerWayBack(cmd)
-	flags.Var(&o.arch, "arch", "with --root, the `ARCH` of the machine that it belongs to; default: this one's")
+	flags.Var(&o.arch, "arch", "with --root, the `ARCH` of the target machine; default: this machine's")
 	o.network.Register(flags)
 	o.network.RegisterOffline()
 	return cmd

@@ -16,18 +16,18 @@ type consentFlags struct {
 }
 
 func (c *consentFlags) registerReconfigure(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.reconfigure, "reconfigure", false, "accept a change to what ties this node to its cluster, such as its address or token")
+	cmd.Flags().BoolVar(&c.reconfigure, "reconfigure", false, "allow a change to this node's cluster membership settings, such as its address or token")
 }
 
 func (c *consentFlags) registerStart(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.join, "join", false, "never start a cluster, even as the bootstrap node; also after a loss of etcd's data")
-	cmd.Flags().BoolVar(&c.newCluster, "new-cluster", false, "start an empty cluster after a loss of etcd's data, or after --join")
+	cmd.Flags().BoolVar(&c.join, "join", false, "join an existing cluster, even as the bootstrap node or after losing etcd's data")
+	cmd.Flags().BoolVar(&c.newCluster, "new-cluster", false, "start an empty cluster after losing etcd's data, or after an earlier --join")
 	cmd.MarkFlagsMutuallyExclusive("join", "new-cluster")
 }
 
 func (c *consentFlags) registerWayBack(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.restoreEtcd, "restore-etcd", false, "going back a minor version, reset the cluster to this server's snapshot")
-	cmd.Flags().BoolVar(&c.rejoin, "rejoin", false, "going back a minor version, set etcd's data aside and join the restored server")
+	cmd.Flags().BoolVar(&c.restoreEtcd, "restore-etcd", false, "when going back a minor version, restore the cluster from this server's etcd snapshot")
+	cmd.Flags().BoolVar(&c.rejoin, "rejoin", false, "when going back a minor version, set etcd's data aside and join the restored server")
 	cmd.MarkFlagsMutuallyExclusive("restore-etcd", "rejoin")
 }
 
@@ -51,7 +51,7 @@ func (c *consentFlags) wayBack() generation.WayBack {
 	return ""
 }
 
-// RoleHelp describes the flag --role.
+// RoleHelp is the description of the --role flag.
 const RoleHelp = "the `ROLE`, server or agent, of a node that cluster.nodes does not list"
 
 // ParseRole reads the value of --role, which may be "".

@@ -17,11 +17,10 @@ func newFirstBoot(con *cmdutil.Console) *cobra.Command {
 	o := firstboot.Options{Stepf: con.Stepf, Warnf: con.Warnf}
 	cmd := &cobra.Command{
 		Use:   "first-boot",
-		Short: "Set up a node that runs from a disk, or put it right",
-		Long: `Give this node its name and address, apply the bundle in its read-only root, and
-start RKE2. A disk does this at every boot. Run it yourself to give a node the
-name, role or token that it lacks, to release a server that has lost its etcd
-data, or to repair its files.`,
+		Short: "Set up or repair a node that runs from a disk",
+		Long: `Set this node's name and address, apply the bundle in its read-only root, and start
+RKE2. A disk runs this at every boot. Run it yourself to supply a missing name, role
+or token, to release a server that has lost its etcd data, or to repair files.`,
 		Example: "  bundler-node first-boot --node w1 --token-file token",
 		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -44,14 +43,14 @@ data, or to repair its files.`,
 			if err != nil {
 				return err
 			}
-			// RKE2 has been restarted by now, or has yet to start.
+			// First boot has already restarted RKE2, or leaves it to systemd, so no restart is announced.
 			plan.Restart = false
 			return flags.report(con, cmd, plan, generation.Options{Host: o.Host})
 		},
 	}
-	cmd.Flags().StringVar(&o.Node, "node", "", "this machine's `NAME` in cluster.nodes; default: as flashed, or found by MAC")
+	cmd.Flags().StringVar(&o.Node, "node", "", "this machine's `NAME` in cluster.nodes; default: the name given to flash, or matched by MAC address")
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
-	cmd.Flags().BoolVar(&o.AtBoot, "at-boot", false, "leave the network and RKE2 for systemd to start, and repair nothing, as a node does when it boots")
+	cmd.Flags().BoolVar(&o.AtBoot, "at-boot", false, "run as at boot: repair nothing, and let systemd start the network and RKE2")
 	cmd.Flags().StringVar(&role, "role", "", RoleHelp)
 	flags.root.register(cmd.Flags())
 	flags.registerReconfigure(cmd)

@@ -19,17 +19,17 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 )
 
-// rootFlag names the machine to act on.
+// rootFlag is --root, the directory that a command treats as "/".
 type rootFlag string
 
 func (r *rootFlag) register(flags *pflag.FlagSet) {
-	flags.StringVar((*string)(r), "root", "/", "act on the filesystem under `DIR`, and touch no service of this machine")
+	flags.StringVar((*string)(r), "root", "/", "treat `DIR` as the node's root directory, and leave this machine's services alone")
 }
 
 func (r rootFlag) open() (*host.Host, error) {
-	// An unset variable in a script must not come to mean this machine.
+	// `--root "$DIR"` with an unset variable must not act on this machine.
 	if r == "" {
-		return nil, failure.Input.Errorf("--root is empty; name a folder, or leave the flag out to act on this machine")
+		return nil, failure.Input.Errorf("--root is empty; name a directory, or leave the flag out to act on this machine")
 	}
 	return host.Open(string(r))
 }
@@ -71,7 +71,7 @@ func (s *switchFlags) registerReboot(flags *pflag.FlagSet) {
 }
 
 func (s *switchFlags) registerPeers(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&s.peers, "peers", nil, "switch only if this `FILE` of the other nodes' status --json shows the bundle on each; repeatable")
+	flags.StringArrayVar(&s.peers, "peers", nil, "switch only if every node in `FILE`, the output of their status --json, has the bundle; repeatable")
 }
 
 func (s *switchFlags) options(con *cmdutil.Console) (generation.Options, error) {

@@ -17,11 +17,11 @@ func newHealth(con *cmdutil.Console) *cobra.Command {
 	var upgraded, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "health",
-		Short: "Succeed if this node is Ready and, on a server, the add-ons run",
-		Long: `Succeed if RKE2 is up, and the cluster has this node as Ready, in this boot and at
-the active version. On a disk, the running root must also be past its trial. On a
-server, each add-on must be deployed at the bundle's revision, with its workloads
-available. Otherwise name the add-on, the object and the cause.`,
+		Short: "Check that this node is Ready and, on a server, that the add-ons run",
+		Long: `Check that RKE2 is running, and that this node has become Ready since it booted, at
+the active version. On a disk, the running root must also have passed its trial. On
+a server, each add-on must be deployed at the bundle's revision, with its workloads
+available. A failure names the add-on, the object and the cause.`,
 		Example: "  bundler-node health --wait 15m",
 		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -47,18 +47,18 @@ available. Otherwise name the add-on, the object and the cause.`,
 			return err
 		},
 	}
-	cmd.Flags().DurationVar(&o.Wait, "wait", 0, "keep looking for this `DURATION`, such as 15m")
-	cmd.Flags().BoolVar(&o.SinceSwitch, "since-switch", false, "excuse the add-ons that were unwell before this node's last switch")
-	cmd.Flags().BoolVar(&upgraded, "upgraded", false, "on a disk, fail if the node fell back, or has yet to boot its new root")
+	cmd.Flags().DurationVar(&o.Wait, "wait", 0, "wait up to `DURATION`, such as 15m, for the node to become healthy")
+	cmd.Flags().BoolVar(&o.SinceSwitch, "since-switch", false, "ignore the add-ons that were already unhealthy before this node's last switch")
+	cmd.Flags().BoolVar(&upgraded, "upgraded", false, "on a disk, also fail if the node fell back or has not yet booted its new root")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-// warnAboutAddons tells of the add-ons that need attention, although they do not fail the check.
+// warnAboutAddons reports the add-ons that need attention, although they do not fail the check.
 func warnAboutAddons(con *cmdutil.Console, report health.Report) {
 	for _, addon := range report.Addons {
 		if addon.Excused {
-			con.Warnf("%s; it was not known to be well before the last switch either", addon)
+			con.Warnf("%s; it was not known to be healthy before the last switch either", addon)
 		} else if addon.Left && addon.Healthy {
 			con.Warnf("add-on %s %s", addon.Name, leftNote)
 		}

@@ -1,5 +1,4 @@
-// Package nodecli holds the commands that run on a node. They are all of
-// bundler-node, which therefore links nothing that builds bundles.
+// Package nodecli holds the commands of bundler-node. It must not import anything that builds bundles.
 package nodecli
 
 import (
@@ -16,7 +15,7 @@ bundle, with no network.
 
   bundler-node apply /media/usb/edge --key release.pub --token-file token`
 
-// Main runs the command in args, which lack the program's name, and returns its exit code.
+// Main runs the command in args, which excludes the program's name, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return cmdutil.Run(ctx, newRoot, args, stdin, stdout, stderr)
 }
@@ -28,7 +27,7 @@ func newRoot(con *cmdutil.Console) *cobra.Command {
 	return cmdutil.NewRoot(con, "bundler-node", rootHelp, cmdutil.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newFirstBoot(con), newTrial(con), newRollout(con), cmdutil.NewVerify(con))})
 }
 
-// Commands returns those that change a node or report on it.
+// Commands returns the node commands that bundler shares with bundler-node.
 func Commands(con *cmdutil.Console) []*cobra.Command {
 	return []*cobra.Command{newApply(con), newActivate(con), newRollback(con), newStatus(con), newKeep(con), newAdmit(con)}
 }

@@ -22,7 +22,7 @@ func identity(s generation.Summary) string {
 	return cmp.Or(s.Node, "this machine") + ", as " + string(s.Role)
 }
 
-// report prints what a run did. A dry run lists each path, since that is what it is for.
+// report prints the plan of a switch. A dry run also lists each path that would change.
 func (s *switchFlags) report(con *cmdutil.Console, cmd *cobra.Command, plan generation.Plan, o generation.Options) error {
 	if s.json {
 		return cmdutil.PrintJSON(con, plan)
@@ -108,7 +108,7 @@ func (s *switchFlags) changeRows(plan generation.Plan) [][]string {
 
 const leftNote = "has left the profile, and was not uninstalled; to uninstall it, list it with `state: absent`"
 
-// addonRows lists the add-ons that change, and with all the others too.
+// addonRows lists the add-ons that change or, if all is set, every add-on.
 func addonRows(changes []generation.AddonChange, all bool) (rows [][]string) {
 	for _, change := range changes {
 		text := change.Name + ": " + string(change.Action)

@@ -19,10 +19,10 @@ func newReport(con *cmdutil.Console) *cobra.Command {
 	var output string
 	cmd := &cobra.Command{
 		Use:   "report -o FILE",
-		Short: "Write an archive for whoever helps with this node",
+		Short: "Write a support archive with this node's state and logs",
 		Long: `Write a small tar.gz with this node's status, health, history and configuration,
-and the end of the logs of bundler, RKE2 and failed Helm jobs. Tokens, keys and
-Secrets are kept out. It works when the cluster is down, and says what it lacks.`,
+and the recent logs of bundler, RKE2 and failed Helm Jobs. Tokens, keys and Secrets
+are removed. It works while the cluster is down, and lists what it could not read.`,
 		Example: "  bundler-node report -o report.tar.gz",
 		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

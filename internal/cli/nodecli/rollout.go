@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// hostMount is where system-upgrade-controller puts the node's root.
+	// hostMount is where system-upgrade-controller mounts the node's root in a Job.
 	hostMount    = "/host"
 	waitInterval = 10 * time.Second
 )
@@ -20,7 +20,7 @@ const (
 func newRollout(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollout",
-		Short: "Do one step of a rollout, as the Jobs of `bundler plans` do",
+		Short: "Run one step of a rollout; the Jobs of `bundler plans` call this",
 	}
 	cmd.AddCommand(newRolloutStage(con), newRolloutWait(con), newRolloutActivate(con))
 	return cmd
@@ -31,7 +31,7 @@ func newRolloutStage(con *cmdutil.Console) *cobra.Command {
 	var retry bool
 	cmd := &cobra.Command{
 		Use:   "stage",
-		Short: "Stage what the image holds on the node at " + hostMount,
+		Short: "Stage this image's bundle or update on the node mounted at " + hostMount,
 		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			node, err := rollout.OpenNode(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
@@ -42,14 +42,14 @@ func newRolloutStage(con *cmdutil.Console) *cobra.Command {
 		},
 	}
 	keys.Register(cmd.Flags())
-	cmd.Flags().BoolVar(&retry, "retry", false, "stage an update that this disk fell back from")
+	cmd.Flags().BoolVar(&retry, "retry", false, "stage the update even if this disk has fallen back from it")
 	return cmd
 }
 
 func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait ROLE --id VERSION",
-		Short: "Wait until a server, or an agent, may activate",
+		Short: "Wait until a node with this ROLE, server or agent, may activate",
 		Args:  cmdutil.Takes("ROLE"),
 	}
 	requireID(cmd, func(args []string, id string) error {
@@ -69,12 +69,12 @@ func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "activate --id VERSION",
-		Short: "Activate it on the node at " + hostMount + ", and wait until that is healthy",
+		Short: "Activate what is staged on the node mounted at " + hostMount + ", and wait until it is healthy",
 		Args:  cmdutil.Takes(),
 	}
 	patience := cmd.Flags().Duration("wait", rolloutspec.DefaultPatience, "fail if the node is not healthy within `DURATION`")
 	drain := cmd.Flags().Bool("drain", false, "drain the node first if RKE2 or the machine must restart, and uncordon it once it is healthy")
-	force := cmd.Flags().Bool("force-drain", false, "as --drain, and also delete pods that have no controller")
+	force := cmd.Flags().Bool("force-drain", false, "like --drain, but also delete pods that have no controller")
 	requireID(cmd, func(_ []string, id string) error {
 		node, err := rollout.OpenNode(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
 		if err != nil {
@@ -91,7 +91,7 @@ func newRolloutActivate(con *cmdutil.Console) *cobra.Command {
 	return cmd
 }
 
-// requireID makes cmd demand --id, and then run.
+// requireID adds the required --id flag to cmd, and passes its value to run.
 func requireID(cmd *cobra.Command, run func(args []string, rollout string) error) {
 	rollout := cmd.Flags().String("id", "", "the `VERSION` of the Plans")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

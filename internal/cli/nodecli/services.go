@@ -15,11 +15,11 @@ func newAdmit(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "admit",
 		Short: "Check that this server may start RKE2",
-		Long: `RKE2's unit runs this before each start of a server, and goes on only if it
-succeeds. A server that has lost its etcd data is held back. One that has never had
-any asks the join address and the other servers, and joins if one answers.
+		Long: `A server's RKE2 unit runs this first, and starts only if it succeeds. A server that
+has lost its etcd data is held back. A server that has never had any contacts the
+join address and the other servers, and joins their cluster if one answers.
 
-Run it yourself, with a flag, to release a server that is held back.`,
+To release a server that is held back, run this with --join or --new-cluster.`,
 		Example: "  bundler-node admit --join",
 		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,10 +38,10 @@ Run it yourself, with a flag, to release a server that is held back.`,
 func newKeep(con *cmdutil.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "keep",
-		Short: "Keep the images and the add-ons as the bundle has them",
-		Long: `Run until stopped, as ` + host.KeeperUnit + ` does on every node. Each time that RKE2
-starts, import or pin the images that containerd does not have as the bundle does.
-On a server, also have Helm run again for a chart whose install or upgrade failed.`,
+		Short: "Keep image tags correct, and repair failed Helm releases",
+		Long: host.KeeperUnit + ` runs this on every node, until it is stopped. Each time RKE2
+starts, it imports and pins the bundle's images that are missing or different in
+containerd. On a server, it also retries failed Helm installs and upgrades.`,
 		Args: cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := host.Open("")
@@ -56,8 +56,8 @@ On a server, also have Helm run again for a chart whose install or upgrade faile
 func newTrial(con *cmdutil.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "trial",
-		Short: "Keep a new root if the node gets healthy, or else fall back",
-		Long:  "A disk runs this at every boot. On a root that is marked good, it does nothing.",
+		Short: "Keep a new root if the node becomes healthy, or else fall back",
+		Long:  "A disk runs this at every boot. It does nothing on a root that has passed its trial.",
 		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := host.Open("")

@@ -62,7 +62,7 @@ func slotRows(status *slot.Status) [][]string {
 		}
 	}
 	if status.Staged != nil && !status.Supplied {
-		rows = append(rows, []string{"images", "RKE2 lacks those of the staged root; `upgrade --stage` adds them"})
+		rows = append(rows, []string{"images", "RKE2 lacks the staged root's images; `upgrade --stage` adds them"})
 	}
 	if f := status.Fallback; f != nil {
 		rows = append(rows, []string{"fell back", "from " + f.From.String()}, []string{"because", f.Reason})
@@ -71,7 +71,7 @@ func slotRows(status *slot.Status) [][]string {
 		}
 	}
 	for _, name := range status.Hidden {
-		rows = append(rows, []string{"hidden", name + ": a local change hides the root's newer one"})
+		rows = append(rows, []string{"hidden", name + ": a local change hides the root's newer version"})
 	}
 	return rows
 }

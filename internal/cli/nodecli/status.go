@@ -52,7 +52,7 @@ func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status
 	if status.Disk, err = slot.ReadStatus(ctx, h); err != nil {
 		con.Warnf("cannot tell what the slots hold: %v", err)
 	}
-	// For --peers, which reads hosts and disks alike, and is there to know who has the images.
+	// --peers reads Staged to learn who has the images, so a disk reports its next root's bundle there too.
 	if status.Disk != nil && status.Disk.Supplied {
 		if next := cmp.Or(status.Disk.Staged, status.Disk.Pending); next != nil {
 			status.Staged = &generation.Summary{Digest: next.Bundle, Name: next.Name, RKE2: next.RKE2, Node: status.Node, Role: status.Role}

@@ -16,8 +16,8 @@ func newActivate(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "activate",
 		Short: "Switch to the staged generation",
-		Long: `Switch to the generation that ` + "`apply --stage`" + ` left, or finish a switch that was cut
-short. It needs no bundle. On a disk, have the next boot try the staged root.`,
+		Long: `Switch to the generation that ` + "`apply --stage`" + ` prepared, or finish an interrupted
+switch. No bundle is needed. On a disk, make the next boot try the staged root.`,
 		Example: "  bundler-node activate --peers peers.json",
 		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,7 +40,7 @@ short. It needs no bundle. On a disk, have the next boot try the staged root.`,
 	o.registerReboot(cmd.Flags())
 	o.registerReconfigure(cmd)
 	o.registerWayBack(cmd)
-	cmd.Flags().BoolVar(&ifInterrupted, "if-interrupted", false, "only finish a switch that was cut short, as a node does when it boots")
+	cmd.Flags().BoolVar(&ifInterrupted, "if-interrupted", false, "only finish an interrupted switch, as a node does at boot")
 	return cmd
 }
 
@@ -49,12 +49,12 @@ func newRollback(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback",
 		Short: "Go back to the previous generation",
-		Long: `Switch back to the previous generation. It needs no bundle. On a disk, have the
+		Long: `Switch back to the previous generation. No bundle is needed. On a disk, make the
 next boot start the previous root.
 
-A server that goes back a minor version cannot keep etcd as it is. Stop RKE2 on
-every server. Then pass --restore-etcd on one, which loses every change to the
-cluster since the upgrade, and --rejoin on the others.`,
+Going back a Kubernetes minor version means restoring etcd, which loses every
+change to the cluster since the upgrade. Stop RKE2 on every server, then run this
+with --restore-etcd on one of them and with --rejoin on the others.`,
 		Args: cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := o.options(con)

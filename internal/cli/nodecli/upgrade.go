@@ -23,12 +23,12 @@ func newUpgrade(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "upgrade UPDATE",
 		Short: "Install an update on a node that runs from a disk",
-		Long: `Verify the update with the keys in the running root, write it to the idle slot and
-read it back. The next boot tries it, and falls back unless the node gets healthy.
-If a run is cut short, run it again. A delta is joined with the running root.
+		Long: `Verify the update with the running root's keys, or with --key if given. Write it to
+the idle slot and read it back. The next boot tries the new root, and falls back
+unless the node becomes healthy. If the command is interrupted, run it again.
 
 UPDATE is DIR/update from a build with a disk format, a file from export, or a
-reference that starts with a registry's host. --key replaces the root's keys.`,
+registry reference. What a delta omits is taken from the running root.`,
 		Example: "  bundler-node upgrade /media/usb/edge-update.tar --reboot\n  bundler-node upgrade registry.example.com/edge:v2-update --stage",
 		Args:    cmdutil.Takes("UPDATE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -36,8 +36,8 @@ reference that starts with a registry's host. --key replaces the root's keys.`,
 	flags := cmd.Flags()
 	o.keys.Register(flags)
 	o.bases.Register(flags)
-	flags.BoolVar(&o.stage, "stage", false, "write the slot and give RKE2 the new images, and leave the boot entry to the activate command")
-	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, chart or os.version, or an update that this node has moved on from")
+	flags.BoolVar(&o.stage, "stage", false, "only write the slot and stage the images; the activate command adds the boot entry")
+	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, chart or os.version, or an update that this node has already replaced")
 	flags.BoolVar(&o.retry, "retry", false, "accept an update that this node has fallen back from")
 	o.registerPlan(flags)
 	o.registerPeers(flags)

@@ -15,8 +15,8 @@ import (
 
 const refreshInterval = 150 * time.Millisecond
 
-// display is a set of bars. mpb holds lines back until it next draws, and drops
-// them if it is shut down first, so we say when to draw.
+// display is a set of bars that we refresh ourselves, because mpb buffers lines until it next draws, and drops them if
+// it is shut down first.
 type display struct {
 	*mpb.Progress
 	refresh, ended chan any
@@ -87,7 +87,7 @@ func (r *Reporter) addBar(t *transfer) {
 		return style.Fill(w, s)
 	})
 	name := strings.Join(strings.Fields(printable(t.name)), " ")
-	// Without a bar, the transfer falls back to lines.
+	// If the bar cannot be added, the transfer is reported in plain lines.
 	t.bar, _ = r.bars.Add(0, fill,
 		mpb.PrependDecorators(decor.Name(fmt.Sprintf("%-32.32s", name))),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return fmt.Sprintf("%22s %11s", t.amount(), t.speed()) })),

@@ -1,5 +1,4 @@
-// Package progress tells the user what is going on: with bars on a terminal,
-// and in plain lines anywhere else.
+// Package progress reports steps and transfers to the user: as bars on a terminal, and as plain lines elsewhere.
 package progress
 
 import (
@@ -20,7 +19,7 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// lineInterval spaces the lines about one long or troubled transfer.
+// lineInterval is the least time between two lines about one transfer.
 const lineInterval = 10 * time.Second
 
 // Reporter implements fetch.Progress. It is safe for concurrent use.
@@ -77,7 +76,7 @@ func (r *Reporter) Waiting(name string) {
 	r.Stepf("waiting for another download of %s", name)
 }
 
-// Retry implements fetch.Progress. A link that drops every MiB gets a line only now and then.
+// Retry implements fetch.Progress. Immediate reconnections are reported at most once every lineInterval.
 func (r *Reporter) Retry(name string, cause error, wait time.Duration) {
 	if wait > 0 {
 		r.Warnf("%s: %v; trying again in %s", name, cause, wait.Round(time.Millisecond))
@@ -99,7 +98,7 @@ func (r *Reporter) Start(name string, size, have int64) fetch.Transfer {
 	return r.start(&transfer{name: name, doing: "fetching", done: "fetched"}, size, have)
 }
 
-// Uploads reports to r in the words for sending.
+// Uploads returns a view of r that says "sending" and "sent" instead of "fetching" and "fetched".
 func (r *Reporter) Uploads() fetch.Progress { return uploads{r} }
 
 type uploads struct{ *Reporter }
@@ -108,7 +107,7 @@ func (u uploads) Start(name string, size, have int64) fetch.Transfer {
 	return u.start(&transfer{name: name, doing: "sending", done: "sent"}, size, have)
 }
 
-// Work follows a local job over size bytes, in words such as "writing" and "wrote".
+// Work reports the progress of a local job of size bytes. doing and done are verbs such as "writing" and "wrote".
 func (r *Reporter) Work(doing, done, name string, size int64) fetch.Transfer {
 	return r.start(&transfer{name: name, doing: doing, done: done}, size, 0)
 }
@@ -146,7 +145,7 @@ func (t *transfer) Done(err error) {
 	}
 }
 
-// printable keeps a name that a server chose from steering the terminal.
+// printable replaces control characters, so that a name from a server cannot send escape codes to the terminal.
 func printable(s string) string {
 	return strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) && c != '\n' && c != '\t' {

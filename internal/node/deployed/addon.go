@@ -1,6 +1,5 @@
-// Package deployed compares the add-ons in a server's manifests with what the cluster runs, and
-// mends the Helm releases that RKE2's controller would leave broken. It reaches the cluster through
-// RKE2's own kubectl, and reads Helm's records without Helm.
+// Package deployed compares the add-ons in a server's manifests directory with what the cluster runs, and repairs the
+// Helm releases that RKE2 would leave broken. It uses RKE2's kubectl, and reads Helm's release records without Helm.
 package deployed
 
 import (
@@ -15,7 +14,7 @@ import (
 
 const helmGroup = "helm.cattle.io"
 
-// Addon is one file of a server's manifests.
+// Addon is one file in a server's manifests directory.
 type Addon struct {
 	Name string
 	// Checksum is the file's SHA-256 in hex, which RKE2 records once it has applied the file.
@@ -23,11 +22,11 @@ type Addon struct {
 	Checksum string
 	// Objects is empty for an add-on that is to be absent.
 	Objects []kube.Object
-	// Unreadable says why the file has given no objects.
+	// Unreadable is the error from reading or parsing the file.
 	Unreadable error
 }
 
-// NameOf returns the name that RKE2 gives to a file of its manifests, or "" if it ignores the file.
+// NameOf returns the add-on name that RKE2 derives from a manifest's file name, or "" if RKE2 ignores the file.
 func NameOf(file string) string {
 	if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file))) {
 		return ""
@@ -53,11 +52,11 @@ func (a Addon) ChartVersion() string {
 
 const (
 	addonsPath = "/apis/k3s.cattle.io/v1/namespaces/" + systemNamespace + "/addons"
-	// kindsAnnotation lists the kinds among which RKE2 looks for objects that have left the file.
+	// kindsAnnotation lists the kinds that RKE2 searches when it prunes the objects that were removed from a file.
 	kindsAnnotation = "addon.k3s.cattle.io/gvks"
 )
 
-// addonRecord is RKE2's record of one file. RKE2 changes it only once all of the file has been applied.
+// addonRecord is RKE2's Addon resource for a file. RKE2 updates it only after it has applied the whole file.
 type addonRecord struct {
 	Metadata meta
 	Spec     struct{ Checksum string }
@@ -67,8 +66,8 @@ func (v *View) addonRecord(ctx context.Context, name string) *addonRecord {
 	return first(list[addonRecord](ctx, v, addonsPath), func(o addonRecord) bool { return o.Metadata.Name == name })
 }
 
-// Supersede prepares for a file that RKE2 may have applied in part to be replaced by one with the checksum next.
-// Left as it is, RKE2 would skip a file that it has on record, and overlook the kinds that only the failed one had.
+// Supersede prepares RKE2 to replace a file that it may have partly applied with one whose checksum is next. Otherwise
+// RKE2 would skip next if it was the last to succeed, and would not prune the kinds that only the failed file had.
 func (v *View) Supersede(ctx context.Context, a Addon, next string) error {
 	record := v.addonRecord(ctx, a.Name)
 	if record == nil || a.Checksum == "" || a.Checksum == record.Spec.Checksum || a.Checksum == next {
@@ -84,12 +83,12 @@ func (v *View) Supersede(ctx context.Context, a Addon, next string) error {
 		change["spec"] = kube.Fields{"checksum": ""}
 	}
 	if err := v.patch(ctx, "addons.k3s.cattle.io/"+a.Name, systemNamespace, change); err != nil {
-		return fmt.Errorf("cannot have RKE2 apply %s afresh: %w", a.Name, err)
+		return fmt.Errorf("cannot make RKE2 apply %s again: %w", a.Name, err)
 	}
 	return nil
 }
 
-// kindOf spells an object's group, version and kind as Kubernetes' own programs do.
+// kindOf formats an object's group, version and kind as Kubernetes prints a GroupVersionKind.
 func kindOf(o kube.Object) string { return o.Group() + "/" + versionOf(o) + ", Kind=" + o.Kind() }
 
 func versionOf(o kube.Object) string { return strings.TrimPrefix(o.APIVersion(), o.Group()+"/") }

@@ -12,9 +12,9 @@ import (
 
 var conflictWith = regexp.MustCompile(`conflicts? with "([^"]+)"`)
 
-// dropConflicts does what forceConflicts would, for the releases of RKE2 that have Helm 4 but not that
-// setting. The API server refuses Helm a field that another manager, such as `kubectl patch`, has changed.
-// Once that manager's entry is gone from the object, nobody owns the field.
+// dropConflicts imitates forceConflicts, for the RKE2 releases that have Helm 4 but lack that setting. The API server
+// does not let Helm set a field that another manager, such as `kubectl patch`, has changed. Removing that manager's
+// entry from managedFields leaves the field without an owner.
 func (r *release) dropConflicts(ctx context.Context) error {
 	last := r.last()
 	if last == nil || !last.failed() {
@@ -55,7 +55,7 @@ func (v *View) dropManagers(ctx context.Context, o kube.Object, namespace string
 		return slices.Contains(managers, manager) && entry["subresource"] != "status"
 	})
 	if len(kept) == 0 {
-		// The API server takes an empty list to mean no change, and one empty entry to mean none.
+		// To the API server an empty list means "no change". One empty entry clears managedFields.
 		kept = []kube.Fields{{}}
 	}
 	return v.patch(ctx, object, namespace, kube.Fields{"metadata": kube.Fields{"resourceVersion": live.Metadata.ResourceVersion, "managedFields": kept}})

@@ -54,7 +54,7 @@ func (c helmChart) hasOtherValues() bool {
 	return len(c.Spec.Set)+len(c.Spec.Values)+len(c.Spec.ValuesSecrets) > 0
 }
 
-// job is the one in which the Helm controller runs Helm for a chart.
+// job is the Job in which the Helm controller runs Helm for a chart.
 type job struct {
 	Metadata meta
 	Status   struct{ Conditions conditions }
@@ -62,7 +62,7 @@ type job struct {
 
 func (j *job) complete() bool { return j != nil && j.Status.Conditions.holds("Complete") }
 
-// gaveUp reports whether Kubernetes has stopped running the Job again.
+// gaveUp reports whether Kubernetes has stopped retrying the Job.
 func (j *job) gaveUp() bool { return j != nil && j.Status.Conditions.holds("Failed") }
 
 func (v *View) jobs(ctx context.Context) []job {
@@ -77,7 +77,7 @@ func (v *View) job(ctx context.Context, c helmChart) *job {
 	return first(v.jobs(ctx), func(j job) bool { return j.Metadata.Namespace == c.Metadata.Namespace && j.Metadata.Name == name })
 }
 
-// Activity changes whenever the Helm controller acts on any chart. It costs the cluster one short list.
+// Activity returns a value that changes whenever the Helm controller acts on a chart. It costs one small request.
 func (v *View) Activity(ctx context.Context) string {
 	var versions []string
 	for _, j := range v.jobs(ctx) {
@@ -93,10 +93,10 @@ func (v *View) podsOfJob(ctx context.Context, j *job) []pod {
 	return v.pods(ctx, j.Metadata.Namespace, func(p pod) bool { return p.Metadata.ownedBy(j.Metadata) })
 }
 
-// jobTrouble returns a clause with Helm's last error, or with why Helm does not run, or "".
+// jobTrouble returns "; " and Helm's last error or the reason that its pod does not run. If there is neither, it is "".
 func (v *View) jobTrouble(ctx context.Context, j *job) string {
 	for _, p := range v.podsOfJob(ctx, j) {
-		// A log that cannot be had, as from a node that is down, leaves the pod's status to speak.
+		// If the log is unavailable, as when its node is down, the pod's status is used instead.
 		log, _ := v.kubectl.Run(ctx, nil, "get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/log?tailLines=40", p.Metadata.Namespace, p.Metadata.Name))
 		for _, line := range slices.Backward(strings.Split(string(log), "\n")) {
 			if said, ok := strings.CutPrefix(line, "Error: "); ok {
@@ -110,7 +110,7 @@ func (v *View) jobTrouble(ctx context.Context, j *job) string {
 	return ""
 }
 
-// handedOver reports whether the controller has given the chart's archive to its Job.
+// handedOver reports whether the controller has put the current chart archive in the ConfigMap that its Job reads.
 func (v *View) handedOver(ctx context.Context, c helmChart) bool {
 	type configMap struct{ Data map[string]string }
 	path := "/api/v1/namespaces/" + c.Metadata.Namespace + "/configmaps?fieldSelector=metadata.name%3Dchart-content-" + c.Metadata.Name

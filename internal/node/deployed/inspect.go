@@ -12,18 +12,18 @@ import (
 	"github.com/bundler/bundler/internal/node/scrub"
 )
 
-// State is how one add-on fares in the cluster.
+// State is the condition of one add-on in the cluster.
 type State struct {
 	Name string
 	// Mismatch, unless it is zero, says why the cluster's revision is not the one in this server's file.
 	Mismatch Fault
-	// Faults are those of the revision that the cluster has.
+	// Faults are the problems of whichever revision the cluster has.
 	Faults []Fault
 	// Applied is the checksum of the file that RKE2 last applied under this name, from any server.
 	Applied string
 }
 
-// Problems returns all that keeps the add-on from being healthy on this server, the most telling first.
+// Problems returns every reason that the add-on is unhealthy on this server, the most important first.
 func (s State) Problems() []Fault { return append(faults(s.Mismatch), s.Faults...) }
 
 // Inspect returns the state of an add-on.
@@ -48,7 +48,7 @@ func (v *View) Inspect(ctx context.Context, a Addon) State {
 		if o.Kind() == "HelmChart" && (chart == nil || !chart.is(o)) {
 			state.Mismatch = cmp.Or(state.Mismatch, Fault{Object: "HelmChart " + namespace + "/" + o.Name(), Cause: v.notApplied(ctx, a.Name)})
 		}
-		// A HelmChartConfig answers for the chart that it tunes, such as one of RKE2's own.
+		// A HelmChartConfig takes on the faults of the chart that it configures, such as one of RKE2's own.
 		if chart != nil {
 			state.Faults = append(state.Faults, v.release(ctx, *chart).faults(ctx, o.Kind() == "HelmChart")...)
 		}
@@ -60,7 +60,7 @@ func (v *View) Inspect(ctx context.Context, a Addon) State {
 	return state
 }
 
-// notApplied adds RKE2's last complaint about the file, if it has one.
+// notApplied explains that a file has not been applied, with RKE2's last warning event about it, if there is one.
 func (v *View) notApplied(ctx context.Context, name string) string {
 	type event struct {
 		InvolvedObject struct{ Name string }
@@ -76,7 +76,7 @@ func (v *View) notApplied(ctx context.Context, name string) string {
 	return "the cluster is not at this bundle's revision; RKE2 last said: " + oneLine(last.Message)
 }
 
-// removalFault looks for the chart of an add-on that is to be absent. Its HelmChart goes once Helm has uninstalled it.
+// removalFault checks an add-on that is to be absent. Its HelmChart disappears once Helm has uninstalled it.
 func (v *View) removalFault(ctx context.Context, name string) Fault {
 	chart := v.helmChart(ctx, systemNamespace, name)
 	if chart == nil || chart.Metadata.Annotations[ownerAnnotation] != name {
@@ -85,13 +85,13 @@ func (v *View) removalFault(ctx context.Context, name string) Fault {
 	return Fault{Object: "HelmChart " + chart.Metadata.String(), Cause: "it has yet to be uninstalled" + v.jobTrouble(ctx, v.job(ctx, *chart))}
 }
 
-// ownerAnnotation names the manifest from which RKE2 applied an object, and releaseAnnotation the Helm release that has it.
+// These annotations name the manifest from which RKE2 applied an object, and the Helm release that owns it.
 const (
 	ownerAnnotation   = "objectset.rio.cattle.io/owner-name"
 	releaseAnnotation = "meta.helm.sh/release-name"
 )
 
-// InspectLeft returns the state of an add-on that the bundle no longer has. It is at fault only if a node lacks one of its images.
+// InspectLeft returns the state of an add-on that has left the bundle. Only an image that a node lacks is a fault.
 func (v *View) InspectLeft(ctx context.Context, name string) State {
 	for _, kind := range workloadKinds {
 		for _, w := range v.workloads(ctx, kind) {
@@ -107,12 +107,12 @@ func (v *View) InspectLeft(ctx context.Context, name string) State {
 	return State{Name: name}
 }
 
-// identity tells the objects of one manifest apart, whatever their API's version.
+// identity returns a key for an object that does not depend on its API version.
 func identity(o kube.Object, namespace string) string {
 	return strings.Join([]string{o.Group(), o.Kind(), cmp.Or(o.Namespace(), namespace), o.Name()}, "/")
 }
 
-// oneLine makes one line of another program's message, which may quote a Secret.
+// oneLine shortens another program's message to one line, and scrubs it, since it may quote a Secret.
 func oneLine(message string) string {
 	const limit = 500
 	runes := []rune(strings.Join(strings.Fields(scrub.Text(message)), " "))

@@ -43,7 +43,7 @@ func (p pod) lacksImage() bool {
 	})
 }
 
-// trouble says why the pod is not ready, or "" if it is, or is on its way out.
+// trouble says why the pod is not ready. It is "" for a pod that is ready or terminating.
 func (p pod) trouble() string {
 	if p.Status.Conditions.holds("Ready") || p.Metadata.DeletionTimestamp != nil {
 		return ""

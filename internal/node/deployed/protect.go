@@ -9,8 +9,8 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// AtRisk names, as Kind/name, the CRDs and namespaces that RKE2 would delete if a file went from one set of objects
-// to the other. It deletes an object that leaves its file, even for another file, and each of these takes other objects along.
+// AtRisk returns, as Kind/name, the CRDs and namespaces that RKE2 would delete, with all that they hold, if a file's
+// objects changed from before to after. RKE2 deletes an object that leaves its file, even if it moves to another.
 func AtRisk(before, after []kube.Object) (names []string) {
 	staying := map[string]bool{}
 	for _, o := range after {
@@ -29,11 +29,11 @@ func holdsOthers(o kube.Object) bool {
 	return kind == "/Namespace" || kind == "apiextensions.k8s.io/CustomResourceDefinition"
 }
 
-// resourcePolicy is the annotation by which Helm leaves in place an object that an upgrade drops.
+// resourcePolicy is the annotation that stops Helm from deleting an object that an upgrade removes from the chart.
 const resourcePolicy = "helm.sh/resource-policy"
 
-// ProtectRelease keeps the next upgrade of an add-on's chart from deleting the CRDs and namespaces among its templates.
-// An uninstall goes by the release's own record, and still deletes them.
+// ProtectRelease stops the next upgrade of an add-on's chart from deleting the CRDs and namespaces in its templates. An
+// uninstall still deletes them, because it reads the annotation from the release record, not from the cluster.
 func (v *View) ProtectRelease(ctx context.Context, a Addon) error {
 	var names []string
 	for _, chart := range v.liveCharts(ctx, a) {
@@ -50,14 +50,14 @@ func (v *View) ProtectRelease(ctx context.Context, a Addon) error {
 	if names == nil {
 		return nil
 	}
-	// kubectl goes on past an object that is gone.
+	// kubectl annotates the other objects even if one does not exist.
 	if err := v.runIfExists(ctx, slices.Concat([]string{"annotate", "--overwrite"}, names, []string{resourcePolicy + "=keep"})...); err != nil {
 		return fmt.Errorf("cannot protect the CRDs and namespaces of %s from deletion: %w", a.Name, err)
 	}
 	return nil
 }
 
-// Protect labels the objects that AtRisk has named, so that RKE2 never deletes them.
+// Protect labels the objects that AtRisk returned, so that RKE2 never deletes them.
 func (v *View) Protect(ctx context.Context, names []string) error {
 	for _, name := range names {
 		if err := v.runIfExists(ctx, "label", "--overwrite", name, rke2.PruneLabel+"=false"); err != nil {

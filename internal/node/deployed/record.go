@@ -19,7 +19,6 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
-// The statuses of a record that this package tells apart.
 const (
 	statusDeployed   = "deployed"
 	statusSuperseded = "superseded"
@@ -28,14 +27,14 @@ const (
 
 const (
 	recordType = "helm.sh/release.v1"
-	// maxRecord bounds a record once it is decompressed. Packed, it has 1 MiB at most.
+	// maxRecord limits a decompressed record. In its Secret, it has at most 1 MiB.
 	maxRecord = 128 << 20
 )
 
-// record is one revision of a release, which Helm keeps in a Secret as JSON under gzip and base64.
+// record is one revision of a release, which Helm stores in a Secret as gzipped, base64-encoded JSON.
 type record struct {
 	secret meta
-	// whole has every field, so that a copy loses none that a later Helm adds.
+	// whole has every field, so that a copy keeps those that a newer Helm adds.
 	whole map[string]json.RawMessage
 
 	Name    string
@@ -67,7 +66,7 @@ func (v *View) history(ctx context.Context, c helmChart) ([]*record, error) {
 	for _, s := range list[secret](ctx, v, recordsPath(c)) {
 		r, err := decodeRecord(s.Data.Release)
 		if err != nil {
-			return nil, fmt.Errorf("the Secret %s is not a record of Helm's: %w", s.Metadata, err)
+			return nil, fmt.Errorf("the Secret %s is not a Helm release record: %w", s.Metadata, err)
 		}
 		r.secret = s.Metadata
 		records = append(records, r)
@@ -90,7 +89,7 @@ func decodeRecord(encoded []byte) (*record, error) {
 	return r, err
 }
 
-// secretJSON returns the Secret for the record, with its Version, Info, Manifest and lack of Config as they now are.
+// secretJSON encodes the record as a Secret. It reflects changes to Version, Info and Manifest, and a cleared Config.
 func (r *record) secretJSON() ([]byte, error) {
 	var info kube.Fields
 	if err := json.Unmarshal(r.whole["info"], &info); err != nil {
@@ -124,8 +123,8 @@ func (r *record) secretName() string {
 	return fmt.Sprintf("sh.helm.release.v1.%s.v%d", r.Name, r.Version)
 }
 
-// failed reports whether Helm began this revision and did not finish it. When a retry succeeds, Helm
-// may mark the failure as superseded like any other, and then only the description tells.
+// failed reports whether Helm began this revision and did not finish it. After a successful retry, Helm may mark the
+// failed revision as superseded, and then only its description shows the failure.
 func (r *record) failed() bool {
 	said := r.Info.Description
 	return r.Info.Status == statusFailed || r.pending() ||
@@ -148,9 +147,9 @@ func (h hook) onlyAtInstall() bool {
 	})
 }
 
-// objects returns what the revision puts into the cluster, less its hooks.
+// objects returns the objects that the revision applies, without its hooks.
 func (r *record) objects() []kube.Object {
-	// Helm has sent the manifest to the cluster, so whatever is not an object in it did not count.
+	// Helm has already applied this manifest, so anything that does not parse created no object.
 	documents, _ := kube.Documents(r.secretName(), []byte(r.Manifest))
 	var objects []kube.Object
 	for _, document := range documents {

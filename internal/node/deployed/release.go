@@ -8,22 +8,22 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// release is a HelmChart in the cluster, with what Helm has made of it.
+// release is a HelmChart in the cluster, with its Job and Helm's records.
 type release struct {
 	view   *View
 	chart  helmChart
 	wanted revision
-	// policy is the failure policy that the Job has.
+	// policy is the failure policy in effect, which a HelmChartConfig can override.
 	policy rke2.FailurePolicy
 	job    *job
-	// history is in order, and unreadable says why there is none.
+	// history is oldest first. unreadable is the error from decoding it.
 	history    []*record
 	unreadable error
 }
 
 func (v *View) release(ctx context.Context, c helmChart) *release {
 	config := v.helmResource(ctx, "helmchartconfigs", c.Metadata.Namespace, c.Metadata.Name)
-	// The Job is read first, so that the records are no older than its end.
+	// The Job is read before the records, so that if it has finished, the records include its result.
 	r := &release{view: v, chart: c, wanted: revisionOf(c, config), policy: c.Spec.FailurePolicy, job: v.job(ctx, c)}
 	if config != nil && config.Spec.FailurePolicy != "" {
 		r.policy = config.Spec.FailurePolicy
@@ -49,16 +49,16 @@ func (r *release) lastDeployed() *record {
 	return nil
 }
 
-// retries reports whether the profile wants a failure tried again.
+// retries reports whether the profile asks for a failed install or upgrade to be retried.
 func (r *release) retries() bool {
 	return r.chart.Metadata.Annotations[rke2.RetryAnnotation] == "true" && r.policy != rke2.Reinstall
 }
 
-// faults returns what keeps the release from being deployed and available as its HelmChart asks.
-// repairable says that the keeper looks after it, so that what it has yet to do counts too.
+// faults returns the reasons that the release is not deployed and available as its HelmChart asks. If repairable is
+// set, the keeper looks after the release, and a repair that is still due counts as a fault.
 func (r *release) faults(ctx context.Context, repairable bool) []Fault {
 	if r.chart.Spec.Driver == "configmap" && r.job.complete() {
-		// Only a user's own HelmChart keeps its records elsewhere, and then the Job is all there is to go by.
+		// A user's own HelmChart may keep its records in ConfigMaps. Those are not read, so the Job decides.
 		return nil
 	}
 	cause := r.shortfall(ctx)

@@ -22,8 +22,8 @@ func (r *record) addedByKeeper() bool {
 	return slices.Contains([]string{describeFirst, describeRetry, describeCleanUp, describeValues}, r.Info.Description)
 }
 
-// remedy changes Helm's records of a release, and then has the controller run Helm again.
-// It never touches the release's objects: only Helm does, by an install or an upgrade.
+// remedy is a change to Helm's records of a release, after which the controller runs Helm again. It never creates or
+// deletes the release's objects. Only Helm does that, in an install or an upgrade.
 type remedy struct {
 	reason string
 	// forget deletes all records, so that Helm installs, and adopts the objects that are there.
@@ -32,42 +32,42 @@ type remedy struct {
 	base *record
 }
 
-// remedy returns what the release needs that the Helm controller will not do, or nil.
+// remedy returns the repair that the release needs and that the Helm controller will not make, or nil.
 func (r *release) remedy(ctx context.Context) *remedy {
 	last := r.last()
 	switch {
 	case r.unreadable != nil, r.job == nil, r.chart.Metadata.DeletionTimestamp != nil:
 		return nil
 	case last != nil && last.addedByKeeper() && r.job.complete():
-		return &remedy{reason: "Helm has yet to run on its mended records"}
+		return &remedy{reason: "Helm has yet to run on its repaired records"}
 	case last != nil && last.failed() && r.policy != rke2.Reinstall:
 		return r.afterFailure(ctx, last)
 	case r.job.gaveUp() && r.retries():
-		return &remedy{reason: "its Job has run out of tries"}
+		return &remedy{reason: "its Job has run out of retries"}
 	case last != nil && last.Info.Status == statusDeployed && r.job.complete() && r.wanted.sameChart(last):
 		return r.afterSuccess(last)
 	}
 	return nil
 }
 
-// afterFailure does what the policy retry would, for a controller that has only abort.
+// afterFailure imitates the failure policy "retry", for a controller that only has "abort".
 func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 	good := r.lastDeployed()
 	busy := slices.ContainsFunc(r.view.podsOfJob(ctx, r.job), pod.running)
 	switch {
 	case r.wanted.matchesRecord(last) && !r.retries() && (good == nil || good.addedByKeeper() || !r.wanted.matchesRecord(good)):
-		// The user has asked that a failure be left for inspection. Another revision ends that.
-		// If the records cannot tell the failed revision from the good one, this may be a rollback.
+		// The user has asked to keep a failure for inspection until the chart or its values change. If the last good
+		// revision matches too, this may be a rollback, which must go ahead.
 		return nil
 	case last.pending() && (busy || r.job.complete()):
-		// Helm is at work, in the Job or by hand.
+		// Helm is still running, in the Job or started by hand.
 		return nil
 	case r.policy == rke2.Retry && !r.job.gaveUp() && (busy || good != nil && !last.pending()):
 		return nil
 	case good == nil && r.neverSucceeded(r.history) && r.failuresBefore(len(r.history)) == nil && r.mayInstallAgain():
 		return &remedy{reason: "its first install failed", forget: true}
 	case r.neverSucceeded(r.history):
-		// An install would not remove what a try at another revision has made. If need be, one follows this upgrade.
+		// An install would not remove what other failed revisions created, so upgrade first. An install may follow.
 		base := r.cleanUpBase(cmp.Or(good, last), r.failuresBefore(len(r.history)))
 		base.Info.Description = describeFirst
 		return &remedy{reason: "its first install failed", base: base}
@@ -76,19 +76,19 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 		good = last
 	}
 	if r.wanted.matchesRecord(good) && !r.wanted.matchesRecord(last) {
-		return &remedy{reason: "it is to go back after a failed upgrade", base: r.cleanUpBase(good, r.failuresBefore(len(r.history)))}
+		return &remedy{reason: "it must be rolled back after a failed upgrade", base: r.cleanUpBase(good, r.failuresBefore(len(r.history)))}
 	}
 	return &remedy{reason: "its upgrade failed", base: r.baseFrom(good, describeRetry)}
 }
 
-// afterSuccess finds what an upgrade has left undone, although Helm calls it complete.
+// afterSuccess finds work that an upgrade left undone, although Helm reports success.
 func (r *release) afterSuccess(last *record) *remedy {
 	earlier := r.history[:len(r.history)-1]
 	switch {
 	case len(earlier) == 0:
 		return nil
 	case !r.wanted.sameValues(last):
-		// An upgrade that is given no values takes those of the revision before.
+		// If an upgrade is given no values, Helm reuses those of the previous revision.
 		inherited := slices.ContainsFunc(earlier, revision{values: last.Config}.sameValues)
 		if len(r.wanted.values) == 0 && inherited {
 			return &remedy{reason: "it still has values that the bundle has dropped", base: r.baseFrom(last, describeValues)}
@@ -107,8 +107,8 @@ func (r *release) neverSucceeded(records []*record) bool {
 	return !slices.ContainsFunc(records, func(each *record) bool { return !each.failed() && each.Info.Description != describeFirst })
 }
 
-// mayInstallAgain is false if the release's pods may have used a password or a volume that a hook of the install made.
-// Helm deletes a hook's object before it makes it again.
+// mayInstallAgain is false if the release's pods may have used a password or a volume that an install hook created.
+// Another install would lose it, because Helm deletes a hook's object before it creates it again.
 func (r *release) mayInstallAgain() bool {
 	return !slices.ContainsFunc(r.history, func(each *record) bool {
 		return !strings.Contains(each.Info.Description, "failed pre-install") &&
@@ -116,7 +116,7 @@ func (r *release) mayInstallAgain() bool {
 	})
 }
 
-// failuresBefore lists, newest first, the failed tries at other revisions that led up to history[end] and have not been undone.
+// failuresBefore lists, newest first, the failed attempts at other revisions before history[end] that are not undone.
 func (r *release) failuresBefore(end int) (failures []*record) {
 	for _, each := range slices.Backward(r.history[:end]) {
 		if !each.failed() && each.Info.Description != describeRetry {
@@ -129,7 +129,7 @@ func (r *release) failuresBefore(end int) (failures []*record) {
 	return failures
 }
 
-// baseFrom returns a copy of a record that follows the last one.
+// baseFrom returns a copy of a record, marked as deployed and numbered as the next revision.
 func (r *release) baseFrom(from *record, description string) *record {
 	base := *from
 	base.secret, base.Version = meta{}, r.last().Version+1
@@ -140,18 +140,18 @@ func (r *release) baseFrom(from *record, description string) *record {
 	return &base
 }
 
-// holdsData lists the built-in kinds in which a user's data may be.
+// holdsData lists the built-in kinds that may hold a user's data.
 var holdsData = []string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret"}
 
-// removable reports whether undoing may delete the object. A failed upgrade may have run
-// for long enough to fill a volume, and a custom resource may stand for a whole database.
+// removable reports whether a clean-up may delete the object. A failed upgrade may have run for long enough to fill a
+// volume, and a custom resource may stand for a whole database.
 func removable(o kube.Object) bool {
 	groups := []string{"", "apps", "batch", "autoscaling", "policy", "networking.k8s.io", "rbac.authorization.k8s.io", "admissionregistration.k8s.io", "apiregistration.k8s.io"}
 	return slices.Contains(groups, o.Group()) && !slices.Contains(holdsData, o.Kind())
 }
 
-// cleanUpBase returns a base whose manifest also has what the failures may have applied. Helm upgrades
-// from the last deployed record, so it would never remove an object or a field that only a failed one had.
+// cleanUpBase returns a copy of good whose manifest also has what the failures may have applied. Helm compares with the
+// last deployed record, so it would otherwise never remove an object or a field that only a failed revision had.
 func (r *release) cleanUpBase(good *record, failures []*record) *record {
 	base := r.baseFrom(good, describeCleanUp)
 	if len(failures) == 0 {
@@ -168,7 +168,7 @@ func (r *release) cleanUpBase(good *record, failures []*record) *record {
 			i, known := places[id]
 			switch {
 			case known && good.ApplyMethod != "ssa":
-				// Under server-side apply, the API server has dropped the fields that the last upgrade lacked.
+				// With server-side apply this is not needed, since the API server drops the fields that Helm omits.
 				objects[i] = o
 			case !known && removable(o):
 				places[id], objects = len(objects), append(objects, o)

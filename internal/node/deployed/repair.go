@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// triesAnnotation, on a HelmChart, holds a digest of its chart and values, how often these have been mended, and when last.
+	// triesAnnotation holds a digest of a HelmChart's chart and values, the number of repairs, and the last one's time.
 	triesAnnotation = "bundler.io/mended"
-	// The pause between two tries doubles from the first of these to the second.
+	// The pause between repairs starts at firstPause, and doubles up to longestPause.
 	firstPause, longestPause = 10 * time.Second, 3 * time.Minute
-	// reportLag is how long a kubelet may take to tell that a Job's container runs.
+	// reportLag is how long a kubelet may take to report that a Job's container is running.
 	reportLag = 10 * time.Second
 )
 
-// Repairer mends add-ons, look after look. The Menders of several servers may work at once.
+// Repairer repairs add-ons, and keeps state between calls. Several servers may run one at the same time.
 type Repairer struct {
 	Logf func(string, ...any)
-	// idleSince has, by its Secret's UID, when a pending record was first seen with no Helm at work on it.
+	// idleSince holds, by Secret UID, when a pending release record was first seen with no Helm running.
 	idleSince map[string]time.Time
 }
 
-// Repair does for each add-on what RKE2 and Kubernetes would leave undone.
+// Repair retries failed Helm releases and unblocks StatefulSets, where RKE2 and Kubernetes would not.
 func (m *Repairer) Repair(ctx context.Context, v *View, addons []Addon, now time.Time) error {
 	idleSince := map[string]time.Time{}
 	var errs []error
@@ -69,16 +69,16 @@ func (m *Repairer) apply(ctx context.Context, r *release, fix *remedy, now time.
 		err = r.append(ctx, fix.base)
 	}
 	if err == nil {
-		// The controller makes the Job anew. Its back-off starts again, and it expects the revision that is now the last.
+		// The controller recreates the Job, with a fresh back-off and expecting the latest revision.
 		err = r.view.delete(ctx, "/apis/batch/v1/namespaces/"+r.job.Metadata.Namespace+"/jobs/"+r.job.Metadata.Name)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot mend %s: %w", r.chart.Metadata.Name, err)
+		return fmt.Errorf("cannot repair %s: %w", r.chart.Metadata.Name, err)
 	}
 	return nil
 }
 
-// claim counts a try on the HelmChart, unless it is too soon for one. Of the servers that have seen the same state, one succeeds.
+// claim records an attempt on the HelmChart, unless it is too soon. Its resourceVersion lets only one server win.
 func (r *release) claim(ctx context.Context, now time.Time) (bool, error) {
 	id := store.BlobOf([]byte(r.chart.Spec.ChartContent + r.chart.Spec.ValuesContent)).Digest.Short()
 	var tries, last int64
@@ -116,13 +116,13 @@ func (r *release) append(ctx context.Context, base *record) error {
 	return write("replace", secrets+"/"+old.secretName(), old)
 }
 
-// delete removes an object with what it owns. One that has gone already is no failure.
+// delete deletes an object and its dependents, if it exists.
 func (v *View) delete(ctx context.Context, path string) error {
 	return v.runIfExists(ctx, "delete", "--raw", path+"?propagationPolicy=Background")
 }
 
-// deleteStuckPods deletes the pods that keep a StatefulSet from going back. It waits for a pod to get ready
-// before it replaces any, even if that pod is of a revision that has since been given up.
+// deleteStuckPods deletes the pods that block a StatefulSet's rollback. Kubernetes waits for a pod to become ready
+// before it replaces any, even if that pod belongs to an abandoned revision.
 func (m *Repairer) deleteStuckPods(ctx context.Context, v *View, objects []kube.Object, namespace string) error {
 	for _, o := range objects {
 		if o.Kind() != "StatefulSet" {
@@ -137,7 +137,7 @@ func (m *Repairer) deleteStuckPods(ctx context.Context, v *View, objects []kube.
 			if !p.Metadata.ownedBy(w.Metadata) || p.trouble() == "" || hash == w.Status.CurrentRevision || hash == w.Status.UpdateRevision {
 				continue
 			}
-			m.Logf("deleting pod %s, which is not ready and is of a revision that its StatefulSet has given up", p.Metadata)
+			m.Logf("deleting pod %s, which is not ready and belongs to a revision that its StatefulSet has abandoned", p.Metadata)
 			if err := v.delete(ctx, "/api/v1/namespaces/"+p.Metadata.Namespace+"/pods/"+p.Metadata.Name); err != nil {
 				return err
 			}

@@ -24,13 +24,13 @@ type chartFile struct {
 	Data []byte
 }
 
-// packedChart is the top chart of an archive. Helm's records leave subcharts out.
+// packedChart is the top-level chart of an archive. Subcharts are left out, as they are in Helm's records.
 type packedChart struct {
 	metadata chartMetadata
 	files    map[string][]byte
 }
 
-// chartLimits has Helm's own limit on size.
+// chartLimits uses Helm's own size limit.
 var chartLimits = archive.Limits{Members: 100_000, Bytes: 100 << 20}
 
 func unpack(content string) (*packedChart, error) {
@@ -61,11 +61,11 @@ func unpack(content string) (*packedChart, error) {
 type revision struct {
 	// chart is nil if the resource carries none that can be read.
 	chart *packedChart
-	// values is nil if they have more sources than valuesContent, and so are not known here.
+	// values is nil if they are unknown, because valuesContent is not their only source.
 	values kube.Fields
 }
 
-// revisionOf takes the chart's HelmChartConfig too, which may be nil.
+// revisionOf returns what c asks for. config is its HelmChartConfig, or nil.
 func revisionOf(c helmChart, config *helmChart) revision {
 	var wanted revision
 	if chart, err := unpack(c.Spec.ChartContent); err == nil {
@@ -77,7 +77,7 @@ func revisionOf(c helmChart, config *helmChart) revision {
 	return wanted
 }
 
-// valuesIn reads values as they come back from a record, with every number a float. It returns nil if it cannot.
+// valuesIn parses YAML into the form that values have in a record, with every number a float. On an error it is nil.
 func valuesIn(text []byte) kube.Fields {
 	documents, err := kube.Documents("values", text)
 	if err != nil || len(documents) > 1 {
@@ -93,14 +93,14 @@ func valuesIn(text []byte) kube.Fields {
 	return values
 }
 
-// matchesRecord reports whether nothing in the record shows that it came from another chart or other values.
+// matchesRecord reports whether the record could have come from this chart and these values.
 func (w revision) matchesRecord(r *record) bool { return w.sameChart(r) && w.sameValues(r) }
 
 func (w revision) sameValues(r *record) bool {
 	return w.values == nil || len(w.values)+len(r.Config) == 0 || reflect.DeepEqual(w.values, r.Config)
 }
 
-// sameChart looks past the version, since a folder's chart may change without it.
+// sameChart also compares the files, because a chart from a local directory may change without a new version.
 func (w revision) sameChart(r *record) bool {
 	if w.chart == nil {
 		return true
@@ -133,8 +133,8 @@ func (w revision) sameChart(r *record) bool {
 	return imports || !contradicts(valuesIn(w.chart.files["values.yaml"]), r.Chart.Values)
 }
 
-// contradicts reports whether two sets of default values give one key different scalars or lists.
-// Helm adds the defaults of subcharts to a record, and copies globals into them, so a key that only one has proves nothing.
+// contradicts reports whether two sets of default values give one key different scalars or lists. A key that only one
+// has proves nothing, because Helm adds the defaults of subcharts to a record, and copies globals into them.
 func contradicts(a, b kube.Fields) bool {
 	for key, value := range a {
 		switch value := value.(type) {

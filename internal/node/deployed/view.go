@@ -16,7 +16,6 @@ import (
 
 const systemNamespace = "kube-system"
 
-// meta is the metadata of any object.
 type meta struct {
 	Name, Namespace, UID, ResourceVersion string
 	Generation                            int64
@@ -41,17 +40,17 @@ func (c conditions) find(kind, status string) *condition {
 
 func (c conditions) holds(kind string) bool { return c.find(kind, "True") != nil }
 
-// View is one look at the cluster. It asks for each list once, and keeps the first
-// failure to do so, after which nothing that was concluded from the look may be used.
+// View is a snapshot of the cluster, which requests each list at most once. It remembers the first failed request, and
+// if Err returns one, nothing that was concluded from the View may be used.
 type View struct {
 	kubectl host.Kubectl
-	// lists holds a slice of the caller's type for each path, and unserved the paths that the server lacks.
+	// lists caches the decoded items by API path. unserved marks the paths for which the server returned 404.
 	lists    map[string]any
 	unserved map[string]bool
 	err      error
 }
 
-// Look begins a look at the cluster of a server.
+// Look returns an empty View, which reads the cluster with a server's admin login.
 func Look(h *host.Host) *View {
 	return &View{kubectl: h.Kubectl(host.AsAdmin), lists: map[string]any{}, unserved: map[string]bool{}}
 }
@@ -59,7 +58,7 @@ func Look(h *host.Host) *View {
 // Err returns why the cluster could not be read.
 func (v *View) Err() error { return v.err }
 
-// list returns the objects at a path of the API. There are none until RKE2 has made the path's CRD.
+// list returns the objects at an API path. The list is empty until RKE2 has created the path's CRD.
 func list[T any](ctx context.Context, v *View, path string) []T {
 	items, asked := v.lists[path].([]T)
 	if asked || v.err != nil {
@@ -76,7 +75,7 @@ func list[T any](ctx context.Context, v *View, path string) []T {
 	return reply.Items
 }
 
-// patch merges a change into an object, which is named as kubectl takes it.
+// patch applies a merge patch to an object, which is named as for kubectl.
 func (v *View) patch(ctx context.Context, object, namespace string, change kube.Fields) error {
 	body, err := json.Marshal(change)
 	if err == nil {
@@ -93,7 +92,6 @@ func (v *View) runIfExists(ctx context.Context, args ...string) error {
 	return nil
 }
 
-// first returns the first item that matches, or nil.
 func first[T any](items []T, matches func(T) bool) *T {
 	if i := slices.IndexFunc(items, matches); i >= 0 {
 		return &items[i]
@@ -101,14 +99,14 @@ func first[T any](items []T, matches func(T) bool) *T {
 	return nil
 }
 
-// Fault is an object that is not as it should be.
+// Fault is a problem with one object.
 type Fault struct {
 	Object, Cause string
-	// Workload says that the object has been delivered, and that its pods are at fault.
+	// Workload is set if the add-on has been applied, and the problem is with its pods.
 	Workload bool
 }
 
-// faults returns a list of the one fault, or none if it is zero.
+// faults returns f as a list, which is empty if f is the zero Fault.
 func faults(f Fault) []Fault {
 	if f == (Fault{}) {
 		return nil

@@ -36,7 +36,7 @@ func (v *View) workloads(ctx context.Context, kind string) []workload {
 	return list[workload](ctx, v, "/apis/apps/v1/"+strings.ToLower(kind)+"s")
 }
 
-// workloadOf returns the live object for one of a manifest, and whether that is a workload at all.
+// workloadOf returns the cluster's version of an object from a manifest, and whether its kind is a workload.
 func (v *View) workloadOf(ctx context.Context, o kube.Object, namespace string) (_ *workload, isWorkload bool) {
 	if o.Group() != "apps" || !slices.Contains(workloadKinds, o.Kind()) {
 		return nil, false
@@ -76,13 +76,13 @@ func (v *View) workloadFaults(ctx context.Context, objects []kube.Object, namesp
 	return found
 }
 
-// shortfall says what the workload lacks, or "".
+// shortfall says why the workload is not fully rolled out and available, or "" if it is.
 func (w workload) shortfall(kind string) string {
 	wanted, updated, available := w.Spec.Replicas, w.Status.UpdatedReplicas, w.Status.AvailableReplicas
 	if kind == "DaemonSet" {
 		wanted, updated, available = w.Status.DesiredNumberScheduled, w.Status.UpdatedNumberScheduled, w.Status.NumberAvailable
 	}
-	// These strategies leave old pods for somebody else to replace.
+	// With a partition or OnDelete, old pods stay until somebody replaces them, so they are not a fault.
 	due := wanted - w.Spec.UpdateStrategy.RollingUpdate.Partition
 	if w.Spec.UpdateStrategy.Type == "OnDelete" {
 		due = 0
@@ -100,7 +100,7 @@ func (w workload) shortfall(kind string) string {
 	return ""
 }
 
-// shortfallCause returns a clause on the cause of a shortfall, or "".
+// shortfallCause returns "; " and the cause of a shortfall, or "" if that is unknown.
 func (v *View) shortfallCause(ctx context.Context, w workload) string {
 	if refusal := w.Status.Conditions.find("ReplicaFailure", "True"); refusal != nil {
 		return "; " + oneLine(refusal.Message)

@@ -1,4 +1,4 @@
-// Package health says whether a node, and on a server each add-on, runs what the active bundle says.
+// Package health checks that a node, and on a server each add-on, runs what the active bundle specifies.
 package health
 
 import (
@@ -11,18 +11,18 @@ import (
 	"github.com/bundler/bundler/internal/node/slot"
 )
 
-// Options are those of Check.
+// Options configure Check.
 type Options struct {
-	// Wait is how long to keep looking while anything is wrong.
+	// Wait is how long to keep checking while anything is wrong.
 	Wait time.Duration
-	// SinceSwitch excuses the add-ons that were not known to be well before the node's last switch.
+	// SinceSwitch excuses the add-ons that were not known to be healthy before the node's last switch.
 	SinceSwitch bool
 }
 
-// Report is the outcome of the last look.
+// Report is the result of the last check.
 type Report struct {
 	Healthy bool `json:"healthy"`
-	// Problem is what is wrong with the node itself, or what keeps it from seeing the add-ons.
+	// Problem is what is wrong with the node itself, or why the add-ons could not be checked.
 	Problem string `json:"problem,omitempty"`
 	generation.AddonsHealth
 }
@@ -35,7 +35,7 @@ func (r Report) Err() error {
 	return r.AddonsHealth.Err()
 }
 
-// Check looks until the node is healthy or the wait is over, and at least once.
+// Check checks at least once, and repeats until the node is healthy or the wait is over.
 func Check(ctx context.Context, h *host.Host, o Options) (report Report) {
 	err := slot.Await(ctx, o.Wait, func(ctx context.Context) error {
 		report = Report{AddonsHealth: generation.AddonsHealth{Addons: []generation.AddonHealth{}}}

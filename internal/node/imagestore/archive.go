@@ -1,8 +1,7 @@
-// Package imagestore makes the names in a node's containerd stand for the images in its archives.
-//
-// RKE2 imports an archive when it first sees it, so a tag keeps whichever content came last, and
-// some releases drop the pins that keep the kubelet from collecting an image. This package compares
-// the two sides through RKE2's own ctr, and imports or pins only what differs.
+// Package imagestore keeps the image names in a node's containerd pointing at the content in the node's archives. RKE2
+// imports an archive only when it first sees it, so a tag keeps whichever content came last. Some releases also drop
+// the pins that protect an image from the kubelet's garbage collection. This package compares both sides with RKE2's
+// own ctr, and imports or pins only what differs.
 package imagestore
 
 import (
@@ -23,17 +22,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// The members of an archive that name its images.
 const (
 	savedFile = "manifest.json"
 
 	maxListing = 8 << 20
 )
 
-// Image is one name in containerd, and the content that it must stand for.
+// Image is one name in containerd, and the content that it must point at.
 type Image struct {
 	Name string `json:"name"`
-	// Digest is that of the index or manifest. It is empty for the archives of `docker save`, which lose it.
+	// Digest is the index's or manifest's digest. It is empty for `docker save` archives, which do not keep it.
 	Digest store.Digest `json:"digest,omitempty"`
 	// ID is the digest of the image's config.
 	ID store.Digest `json:"id,omitempty"`
@@ -67,15 +65,15 @@ func NameOf(reference string) string {
 	return ref.String()
 }
 
-// Archive is a file of RKE2's images folder.
+// Archive is a file in RKE2's images directory.
 type Archive struct {
-	// Path is where RKE2 sees it, or will. Its suffix says how it is compressed.
+	// Path is the file's path on the node, once it is in place. Its suffix says how it is compressed.
 	Path   string
 	Open   func() (io.ReadCloser, error)
 	Images []Image
 }
 
-// List reads the archive's images. One that cannot be read has none, as it has none for RKE2.
+// List returns the archive's images. An unreadable archive has none, since RKE2 imports nothing from it either.
 func (a Archive) List() []Image {
 	content, err := a.Open()
 	if err != nil {
@@ -86,12 +84,12 @@ func (a Archive) List() []Image {
 	return images
 }
 
-// OfAddons reports whether bundler wrote the archive, for images of the add-ons.
+// OfAddons reports whether name is one of the archives that bundler writes for the add-ons' images.
 func OfAddons(name string) bool { return strings.HasPrefix(path.Base(name), "bundler-images.") }
 
 var hexDigest = regexp.MustCompile(`[0-9a-f]{64}`)
 
-// List returns the images of an archive. It reads no further than the members that name them.
+// List returns the images of an archive. It stops reading once it has seen the members that list them.
 func List(content io.Reader, name string) ([]Image, error) {
 	var saved []archive.Image
 	var index oci.Index
@@ -129,7 +127,7 @@ func List(content io.Reader, name string) ([]Image, error) {
 	return slices.DeleteFunc(images, func(image Image) bool { return image.Name == "" }), nil
 }
 
-// writeFiltered writes the archive as a plain tar that gives only these names to its images.
+// writeFiltered writes the archive as an uncompressed tar that lists only the given image names.
 func (a Archive) writeFiltered(w io.Writer, names []string) error {
 	content, err := a.Open()
 	if err != nil {
@@ -159,7 +157,7 @@ func (a Archive) writeFiltered(w io.Writer, names []string) error {
 	return cmp.Or(err, out.Close())
 }
 
-// filterListing returns one of the two members that name images, less the unwanted names.
+// filterListing returns index.json or manifest.json without the unwanted image names.
 func filterListing(unwanted func(string) bool, member string, decoder *json.Decoder) ([]byte, error) {
 	if member == oci.IndexFile {
 		var index oci.Index

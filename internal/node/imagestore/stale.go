@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Workload has a pod on this node that was started from other content than its image's tag now names.
+// Workload is a workload with a pod on this node that still runs the old content of an image whose tag has moved.
 type Workload struct {
 	Namespace string `json:"namespace"`
 	Kind      string `json:"kind"`
@@ -38,8 +38,7 @@ type pod struct {
 	}
 }
 
-// Stale lists the workloads on this node that run other content under the name of one of images.
-// Kubernetes restarts nothing when a tag moves.
+// Stale lists the workloads on this node that run old content of images. Kubernetes restarts nothing when a tag moves.
 func Stale(ctx context.Context, h *host.Host, images map[string]Image) ([]Workload, error) {
 	node, err := h.NodeName()
 	if err != nil {
@@ -71,7 +70,7 @@ func Stale(ctx context.Context, h *host.Host, images map[string]Image) ([]Worklo
 	return slices.Compact(stale), nil
 }
 
-// workload names what a user would restart.
+// workload returns the object that a user would restart to replace the pod.
 func (p pod) workload(image string) Workload {
 	w := Workload{Namespace: p.Metadata.Namespace, Kind: "Pod", Name: p.Metadata.Name, Image: image}
 	if owners := p.Metadata.OwnerReferences; len(owners) > 0 && owners[0].Kind != "Node" {

@@ -17,11 +17,11 @@ import (
 
 // Labels of an image in containerd.
 const (
-	// pinLabel keeps the kubelet from collecting the image.
+	// pinLabel protects the image from the kubelet's garbage collection.
 	pinLabel = "io.cri-containerd.pinned"
 	// rke2Label marks a pin as one that RKE2 clears each time it starts.
 	rke2Label = "io.cattle.rke2.pinned"
-	// keptLabel marks a pin that outlasts RKE2's starts, since no archive would put it back.
+	// keptLabel marks a pin that must survive a restart of RKE2, because no archive would restore it.
 	keptLabel = "io.bundler.pinned"
 	pinned    = "pinned"
 )
@@ -34,7 +34,7 @@ type entry struct {
 
 func (e entry) has(label string) bool { return slices.Contains(e.labels, label+"="+pinned) }
 
-// Store is the images of a running containerd, as they were when it was opened or last changed.
+// Store is a snapshot of the images in a running containerd, which its own methods keep up to date.
 type Store struct {
 	host    *host.Host
 	entries map[string]entry
@@ -62,7 +62,7 @@ func (s *Store) list(ctx context.Context) error {
 	return nil
 }
 
-// holds reports whether the image's name stands for its content.
+// holds reports whether containerd has the image's name, with the right content.
 func (s *Store) holds(image Image) bool {
 	found, ok := s.entries[image.Name]
 	return ok && !image.Differs(Image{Digest: found.digest})
@@ -81,8 +81,8 @@ func (s *Store) Problem(image Image) string {
 	return ""
 }
 
-// Supply imports and pins those of the archives' Images that containerd does not have as they should be.
-// It returns their names. No other name in the archives is imported.
+// Supply imports and pins the archives' Images that are missing, different or unpinned in containerd, and returns their
+// names. It imports no other name from the archives.
 func (s *Store) Supply(ctx context.Context, archives []Archive) (changed []string, err error) {
 	var errs []error
 	imported := false
@@ -115,15 +115,15 @@ func (s *Store) load(ctx context.Context, a Archive, names []string) error {
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(a.writeFiltered(w, names)) }()
 	defer r.Close()
-	// With no platform, ctr would want the layers of every architecture in an index.
+	// Without --platform, ctr would require the layers of every architecture in an index.
 	if _, err := s.host.Ctr(ctx, r, "images", "import", "--no-unpack", "--platform", "linux/"+runtime.GOARCH, "-"); err != nil {
 		return fmt.Errorf("cannot import %s: %w", a.Path, err)
 	}
 	return nil
 }
 
-// Keep pins these images for as long as it is given them, though no archive holds them.
-// It hands the pins of those that it was given before back to RKE2, which drops them at its next start.
+// Keep pins images that no archive holds, so that they survive a restart of RKE2. An image that an earlier call kept,
+// and that is not listed, gets an ordinary pin again, which RKE2 drops at its next start.
 func (s *Store) Keep(ctx context.Context, images []Image) error {
 	wanted := map[string]bool{}
 	for _, image := range images {

@@ -10,18 +10,17 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// DataDir is where a running node has the whole data partition.
+// DataDir is where the data partition is mounted on a running node.
 const DataDir = "/run/bundler/data"
 
-// Dirs of the data partition.
+// Paths on the data partition.
 const (
 	etcUpper = "etc/upper"
 	etcWork  = "etc/work"
-	// etcRecordFile holds etcRecord, and etcPartial a file that is being written.
+	// etcRecordFile holds the etcRecord. etcPartial and seedingDir are temporary names.
 	etcRecordFile = "etc/root.json"
 	etcPartial    = "etc/partial"
-	// writableDir holds each writable folder under its escaped path, so that none lies in another
-	// even when an upgrade changes the list.
+	// writableDir holds each writable directory under its escaped path, so they never nest, even if the list changes.
 	writableDir = "writable"
 	seedingDir  = "seeding"
 )
@@ -37,18 +36,18 @@ func readMounts(root string) (bootspec.Mounts, error) {
 	}
 	for _, dir := range mounts.Writable {
 		if dir == "/" || !filepath.IsAbs(dir) || filepath.Clean(dir) != dir {
-			return mounts, fmt.Errorf("%s lists %q, which is not the full path of a folder in the root", bootspec.MountsFile, dir)
+			return mounts, fmt.Errorf("%s lists %q, which is not the full path of a directory in the root", bootspec.MountsFile, dir)
 		}
 	}
 	return mounts, nil
 }
 
-// keepMounted stops systemd from unmounting a folder while journald and others still use it.
-// systemd-shutdown does it instead, once every process has ended. It is a whole unit, since
-// systemd reads no drop-in for a mount that has no unit file and that another unit requires.
+// keepMounted stops systemd from unmounting a directory while journald and others still use it. systemd-shutdown does
+// so instead, once every process has ended. It is a whole unit, because systemd ignores drop-ins for a mount that has
+// no unit file and that another unit requires.
 const keepMounted = "[Unit]\nDefaultDependencies=no\n[Mount]\nWhat=none\n"
 
-// handOver writes what systemd and first boot will read from /run, beneath top.
+// handOver writes the files in /run, beneath top, that systemd and first boot read.
 func handOver(top string, booted bootspec.Booted, mounted []string) error {
 	for _, dir := range mounted {
 		if err := writeFile(top+"/run/systemd/system/"+bootspec.Escape(dir)+".mount", []byte(keepMounted)); err != nil {
@@ -89,8 +88,8 @@ func readJSON(top, name string, wanted int, value any) error {
 	return nil
 }
 
-// verityTable is the target's parameters. restart_on_corruption makes a damaged root
-// cost a boot, which is what lets the loader fall back to the other.
+// verityTable returns the dm-verity parameters. With restart_on_corruption, a damaged root reboots and uses up one of
+// its tries, so the boot loader can fall back to the other root.
 func verityTable(device string, root bootspec.Root) string {
 	return fmt.Sprintf("1 %[1]s %[1]s %[2]d %[2]d %[3]d %[3]d sha256 %[4]s - 1 restart_on_corruption", device, bootspec.BlockSize, root.Blocks, root.Hash.Hex())
 }

@@ -39,7 +39,7 @@ func mountData(found Found) error {
 	if err := etc.mount("/"); err != nil {
 		return err
 	}
-	// These come last, since they cover what renew reads.
+	// The bind mounts come last, because they hide the root's own directories, which renew reads.
 	for _, dir := range mounts.Writable {
 		if err := mount(writableCopy(DataDir, dir), newRoot+dir, "", unix.MS_BIND, ""); err != nil {
 			return err

@@ -17,7 +17,7 @@ import (
 
 // Disk is a whole block device.
 type Disk struct {
-	// Device is the path under /dev, and Sys the device's folder, with no link in it.
+	// Device is the path under /dev, and Sys is the device's sysfs directory, with symbolic links resolved.
 	Device, Sys string
 	Model       string
 	Size        int64
@@ -28,15 +28,15 @@ func (d Disk) String() string {
 	return fmt.Sprintf("%s (%s)", d.Device, strings.TrimSpace(d.Model+" "+bytesize.Size(d.Size)))
 }
 
-// Disks lists the disks with a medium in them. top holds sys and dev, and is / on a node.
+// Disks lists the block devices that are not empty drives. top contains sys and dev, and is / on a node.
 func Disks(top string) []Disk {
 	links, _ := filepath.Glob(filepath.Join(top, "sys/block/*"))
 	var disks []Disk
 	for _, link := range links {
 		sys, err := filepath.EvalSymlinks(link)
-		// sysfs counts in 512 bytes whatever the sector size.
+		// sysfs gives the size in units of 512 bytes, whatever the sector size.
 		size := number(sys, "size") * 512
-		// The paths of an NVMe namespace are hidden behind one device for them all.
+		// With NVMe multipath, the kernel marks each path as hidden, and adds one device for them all.
 		if err != nil || size == 0 || number(sys, "hidden") == 1 {
 			continue
 		}
@@ -48,7 +48,7 @@ func Disks(top string) []Disk {
 	return disks
 }
 
-// Attribute reads a file of the device's folder, and is "" if there is none.
+// Attribute returns one of the device's sysfs attributes, or "" if it does not exist.
 func (d Disk) Attribute(name string) string { return attribute(d.Sys, name) }
 
 // Open opens the device under top for reading. Without O_NONBLOCK, a CD drive would close its tray and wait for a disc.
@@ -92,7 +92,7 @@ type Found struct {
 
 var errNoPartitions = errors.New("has partitions that the kernel does not show")
 
-// probe says in its error, to follow the disk's name, why the disk is not the one.
+// probe checks whether the disk holds root. Its error is worded to follow the disk's name.
 func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
 	file, err := disk.Open(top)
 	if err != nil {

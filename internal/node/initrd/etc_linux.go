@@ -14,19 +14,19 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// etcOverlay is the /etc of the booted root, and the data partition that holds the changes to it.
+// etcOverlay is the booted root's /etc as the lower layer, with the local changes on the data partition as the upper.
 type etcOverlay struct {
 	lower, data string
 	root        store.Digest
 	sync        func() error
 	warn        func(error)
-	// renew fits the rest of the data partition to the root. It runs until the record names that root.
+	// renew adapts the rest of the data partition to a new root. Every boot calls it until the record names that root.
 	renew func() error
 }
 
 func (e etcOverlay) upper(name string) string { return filepath.Join(e.data, etcUpper, name) }
 
-// mount lays the changes over the root's /etc, and writes HiddenFile beneath top.
+// mount mounts the overlay on the root's /etc, and writes HiddenFile beneath top.
 func (e etcOverlay) mount(top string) error {
 	upper, work := e.upper("."), filepath.Join(e.data, etcWork)
 	if err := errors.Join(os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
@@ -34,17 +34,17 @@ func (e etcOverlay) mount(top string) error {
 	}
 	var hidden []string
 	if err := catchPanic(func() (err error) { hidden, err = e.reconcile(); return err }); err != nil {
-		e.warn(fmt.Errorf("local copies in /etc may hide this root's files, and the next boot looks again: %w", err))
+		e.warn(fmt.Errorf("local copies in /etc may hide this root's files, and the next boot checks again: %w", err))
 	}
 	if err := writeHidden(top, hidden); err != nil {
 		e.warn(err)
 	}
-	// These features tie the upper layer to one lower layer, and an upgrade brings another.
+	// The features that are turned off would tie the upper layer to one lower layer, which an upgrade replaces.
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,index=off,metacopy=off,redirect_dir=off,xino=off", e.lower, upper, work)
 	return mount("overlay", e.lower, "overlay", 0, options)
 }
 
-// reconcile lets the root's changes through the upper layer, and returns the paths at which they cannot pass.
+// reconcile adapts the upper layer to the booted root, and returns the paths where it still hides that root's changes.
 func (e etcOverlay) reconcile() (hidden []string, err error) {
 	record, err := e.load()
 	if err != nil {
@@ -52,7 +52,7 @@ func (e etcOverlay) reconcile() (hidden []string, err error) {
 	}
 	if record == nil || record.Root != e.root {
 		if err := e.renew(); err != nil {
-			e.warn(fmt.Errorf("the data partition may lack folders that this root brings: %w", err))
+			e.warn(fmt.Errorf("the data partition may lack directories that this root brings: %w", err))
 		}
 	}
 	if record == nil {
@@ -106,7 +106,8 @@ func (e etcOverlay) switchFrom(old *etcRecord) (*etcRecord, error) {
 	return plan.record, e.finish(plan.record)
 }
 
-// finish may run again after any part of it, and after a boot that went on without it.
+// finish carries out the account merges and directory changes in the record. It is safe to repeat after an
+// interruption, even if the node has run and been edited in between.
 func (e etcOverlay) finish(record *etcRecord) error {
 	if !record.Last.Unfinished {
 		return nil
@@ -130,7 +131,7 @@ func (e etcOverlay) finish(record *etcRecord) error {
 			continue
 		}
 		for _, pair := range sharedIDs(merge.Before, merge.After, record.Etc.Accounts[f.name]) {
-			e.warn(fmt.Errorf("in /etc/%s, the root's %s has the same ID as the local %s; give %[3]s another", f.name, pair[0], pair[1]))
+			e.warn(fmt.Errorf("in /etc/%s, the root's %s has the same ID as the local %s; give %[3]s another ID", f.name, pair[0], pair[1]))
 		}
 	}
 	for _, name := range record.Last.Dirs {
@@ -153,7 +154,7 @@ func replaceAttributes(dir string, have, want etcEntry) error {
 	return setAttributes(dir, want)
 }
 
-// load returns no record if there is none that can be used.
+// load returns nil if the record is missing or damaged, and an error if it is of a newer version.
 func (e etcOverlay) load() (*etcRecord, error) {
 	data, err := os.ReadFile(filepath.Join(e.data, etcRecordFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -178,7 +179,8 @@ func (e etcOverlay) store(record *etcRecord) error {
 	return e.replace(filepath.Join(e.data, etcRecordFile), data, func(_, _ string) error { return nil })
 }
 
-// replace gives the file its new content only when that, and every earlier change, is on the disk.
+// replace rewrites a file atomically. Unlike renameio it syncs the whole filesystem, because every earlier change must
+// reach the disk first, and it reuses one temporary name, so that power cuts leave no litter.
 func (e etcOverlay) replace(file string, data []byte, setUp func(old, partial string) error) error {
 	partial := filepath.Join(e.data, etcPartial)
 	if err := os.RemoveAll(partial); err != nil {

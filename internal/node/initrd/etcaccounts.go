@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// accountFile is a file of rows, each of which begins with a name and a colon.
+// accountFile describes a file such as /etc/passwd, in which each row starts with a name and a colon.
 type accountFile struct {
 	name string
-	// lists are the columns that hold names parted by commas.
+	// lists are the columns that hold comma-separated names.
 	lists []int
-	// whole is set if a row's columns make sense only together.
+	// whole is set if a row must be merged as a unit, and not column by column.
 	whole bool
 	// numbered is set if the third column is an ID.
 	numbered bool
-	// follows is the file that says which accounts exist. It comes earlier in accountFiles.
+	// follows is the file that says which accounts exist. It must come earlier in accountFiles.
 	follows string
 }
 
@@ -32,11 +32,11 @@ func isAccountFile(name string) bool {
 	return slices.ContainsFunc(accountFiles, func(f accountFile) bool { return f.name == name })
 }
 
-// accountRows has each name's lines, with their ends. A comment is a name like any other.
+// accountRows maps each name to its lines, newlines included. A comment counts as a name.
 type accountRows map[string]string
 
 func parseRows(text []byte) accountRows {
-	// Adding to a string would take hours over a file of empty lines, which share one name.
+	// Concatenating strings would take quadratic time on a file of empty lines, which all share one name.
 	gathered := map[string][]byte{}
 	for line := range bytes.Lines(text) {
 		name, whole := rowName(line)
@@ -55,8 +55,8 @@ func rowName(line []byte) (name, whole string) {
 	return name, text + "\n"
 }
 
-// merge applies to local what changed from base to next, and returns the names for which
-// a local change won against that. Local lines keep their order, and new ones go last.
+// merge is a three-way merge: it applies to local what changed from base to next. In a conflict the local change wins,
+// and the name is returned. Local lines keep their order, and new ones go last.
 func (f accountFile) merge(base, local, next []byte) (merged []byte, conflicts []string) {
 	if bytes.Equal(base, local) {
 		return next, nil
@@ -147,7 +147,6 @@ func listed(list string) map[string]bool {
 	return names
 }
 
-// withoutRows returns text less the rows of the names that unwanted picks.
 func withoutRows(text []byte, unwanted func(name string) bool) (kept []byte) {
 	for line := range bytes.Lines(text) {
 		if name, _ := rowName(line); !unwanted(name) {
@@ -157,7 +156,7 @@ func withoutRows(text []byte, unwanted func(name string) bool) (kept []byte) {
 	return kept
 }
 
-// sharedIDs returns the pairs of a root's account and a local one that a merge has given one ID.
+// sharedIDs returns each pair of a root's account and a local account that have the same ID because of a merge.
 func sharedIDs(before, after, root []byte) (pairs [][2]string) {
 	was, theirs, local := parseRows(before), parseRows(root), map[string]string{}
 	id := func(row string) string { return append(columns(row), "", "")[2] }

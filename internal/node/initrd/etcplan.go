@@ -10,11 +10,11 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// etcPlan fits the upper layer to another root.
+// etcPlan holds the changes that adapt the upper layer to another root.
 type etcPlan struct {
-	// unmasked are opaque folders that need not be, and dropped are entries that only repeat the old
-	// root, each before its folder. Neither changes what is seen over the old root, so both may be
-	// cut short. All else happens once record is stored, and the next boot of any root finishes it.
+	// unmasked are the directories that lose their opaque mark. dropped are the entries that only copy the old root,
+	// children first. Neither changes what the old root shows, so both may be interrupted. Every other change waits
+	// until record is stored, so that the next boot of either root can finish it.
 	unmasked, dropped []string
 	record            *etcRecord
 
@@ -48,7 +48,7 @@ func editState(e etcEntry) string {
 	return e.state()
 }
 
-// isOldEdit reports whether name was a local change under the root that is returning, and is still the same.
+// isOldEdit reports whether name was already a local change, as it is now, under the root that a fallback returns to.
 func (p *etcPlan) isOldEdit(name string) bool {
 	_, merged := p.back.Merges[name]
 	return merged || p.back.Edits[name] == editState(p.upper.Entries[name])
@@ -59,7 +59,7 @@ func (p *etcPlan) matchesOldRoot(name string) bool {
 	return entry.state() == p.old.Etc.Entries[name].state() && !entry.opaque && !p.upper.covers(name) && !p.isOldEdit(name)
 }
 
-// clearOpaque finds opaque folders that leave nothing of the root out, as after `mv` or a restore.
+// clearOpaque finds the opaque directories that hide none of the old root's entries, as after `mv` or a restore.
 func (p *etcPlan) clearOpaque() {
 	for _, dir := range keys(p.upper.Entries) {
 		entry := p.upper.Entries[dir]
@@ -81,7 +81,7 @@ func (p *etcPlan) clearOpaque() {
 
 func (p *etcPlan) dropCopies() {
 	names := keys(p.upper.Entries)
-	// Hard links that were made locally go together or not at all.
+	// An entry with hard links is dropped only if all of its links are.
 	repeats := map[uint64]uint64{}
 	for _, name := range names {
 		if p.matchesOldRoot(name) {
@@ -111,7 +111,7 @@ func (p *etcPlan) mergeAccounts() {
 			}
 			wasRows := parseRows(was.Accounts[f.name])
 			if f.follows != "" {
-				// A password that was set locally goes with its account.
+				// When the root removes an account, its row goes too, even if the password was set locally.
 				nextRows, accounts := parseRows(next.Accounts[f.name]), after.showsRows(f.follows, next)
 				merged = withoutRows(merged, func(name string) bool { return wasRows[name] != "" && nextRows[name] == "" && accounts[name] == "" })
 			}
@@ -132,7 +132,7 @@ func (p *etcPlan) mergeable(name string) bool {
 	return isAccountFile(name) && p.upper.Entries[name].is(kindFile) && fileOrNone(p.old.Etc.Entries[name]) && fileOrNone(p.record.Etc.Entries[name])
 }
 
-// recordEdits notes the local changes, and each change of the root's that may be hidden by one.
+// recordEdits records the local changes, and each of the new root's changes that one of them may hide.
 func (p *etcPlan) recordEdits() {
 	was, next, last := p.old.Etc.Entries, p.record.Etc.Entries, &p.record.Last
 	for name, entry := range p.upper.Entries {
@@ -144,7 +144,7 @@ func (p *etcPlan) recordEdits() {
 	maps.Copy(all, next)
 	for _, name := range keys(all) {
 		entry, local := p.upper.Entries[name]
-		// Such a folder is in the upper layer only for what it holds.
+		// An unchanged directory is in the upper layer only because something inside it is.
 		holder := entry.is(kindDir) && p.matchesOldRoot(name)
 		switch {
 		case was[name].state() == next[name].state(), !local && !p.upper.covers(name), p.mergeable(name):
@@ -159,7 +159,7 @@ func (p *etcPlan) recordEdits() {
 	maps.Copy(p.record.Hidden, p.back.Hidden)
 }
 
-// underOldEdit is predates for the local entry that decides what is seen at name.
+// underOldEdit applies isOldEdit to name or, if that is not in the upper layer, to its nearest parent that is.
 func (p *etcPlan) underOldEdit(name string) bool {
 	for ; name != "."; name = path.Dir(name) {
 		if _, ok := p.upper.Entries[name]; ok {

@@ -16,30 +16,30 @@ import (
 
 const etcRecordVersion = 1
 
-// etcRecord says which root the upper layer of /etc was last fitted to.
+// etcRecord describes the root to which the upper layer of /etc was last adapted.
 type etcRecord struct {
 	Version int          `json:"version"`
 	Root    store.Digest `json:"root"`
 	Etc     etcLayer     `json:"etc"`
-	// Hidden has, for each path whose change in the root does not show, the root's state before it.
+	// Hidden maps each path where a local change hides the root's change to the root's earlier state there.
 	Hidden map[string]string `json:"hidden,omitempty"`
-	// HiddenRows is the same for each account file's names.
+	// HiddenRows is the same for the rows of account files, by file and then by name.
 	HiddenRows map[string]map[string]string `json:"hiddenRows,omitempty"`
 	Last       etcSwitch                    `json:"last,omitzero"`
 }
 
-// etcSwitch is the last change of root: what it takes to finish it, and to take it back.
-// A new root may have the very edit that was made locally, which must outlast a fallback.
+// etcSwitch records the last change of root, so that it can be finished or undone. A new root may contain the same edit
+// that was made locally, and that edit must survive a fallback.
 type etcSwitch struct {
 	From store.Digest `json:"from"`
-	// Edits has the state of each local change at that time.
+	// Edits has the state of each local change at the time of the switch.
 	Edits  map[string]string       `json:"edits,omitempty"`
 	Merges map[string]accountMerge `json:"merges,omitempty"`
-	// Hidden is the record's under that root.
+	// Hidden is what etcRecord.Hidden was under the previous root.
 	Hidden map[string]string `json:"hidden,omitempty"`
-	// Dirs are to take the root's owner, mode and attributes.
+	// Dirs are the directories that must take the new root's owner, mode and extended attributes.
 	Dirs []string `json:"folders,omitempty"`
-	// Unfinished is set until Merges and Folders are in the upper layer.
+	// Unfinished is set until Merges and Dirs have been applied to the upper layer.
 	Unfinished bool `json:"unfinished,omitempty"`
 }
 
@@ -60,7 +60,7 @@ func parseEtcRecord(data []byte) (*etcRecord, error) {
 		err = errors.New("it describes no root")
 	}
 	for _, name := range slices.Concat(keys(r.Etc.Entries), keys(r.Hidden), keys(r.Last.Hidden)) {
-		// Walking up from any other path may never reach ".".
+		// A loop that walks up to "." would never end on an invalid path.
 		if !fs.ValidPath(name) {
 			err = fmt.Errorf("%.80q is not a path in /etc", name)
 		}
@@ -73,7 +73,7 @@ func parseEtcRecord(data []byte) (*etcRecord, error) {
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// pruneHidden takes out what is no longer hidden, and reports whether there was any.
+// pruneHidden removes the paths and rows that have stopped hiding a change, and reports whether there were any.
 func (r *etcRecord) pruneHidden(upper etcLayer) (pruned bool) {
 	settled := func(before, root, shown string) bool {
 		is := root == before || root == shown
@@ -93,7 +93,7 @@ func (r *etcRecord) pruneHidden(upper etcLayer) (pruned bool) {
 
 func (r *etcRecord) hiddenPaths() (paths []string) {
 	for _, name := range slices.Concat(keys(r.Hidden), keys(r.HiddenRows)) {
-		// useradd's backups, such as passwd-, are read by nothing.
+		// Nothing reads useradd's backups, such as passwd-, so they are not worth reporting.
 		if file, backup := strings.CutSuffix(name, "-"); !backup || !isAccountFile(file) {
 			paths = append(paths, path.Join("/etc", name))
 		}
@@ -102,7 +102,7 @@ func (r *etcRecord) hiddenPaths() (paths []string) {
 	return slices.Compact(paths)
 }
 
-// HiddenFile lists the local changes to /etc that hide a change of the root's own, as of this boot.
+// HiddenFile lists the local changes to /etc that hide a change in the root, as of this boot.
 const HiddenFile = "/run/bundler/hidden.json"
 
 const hiddenVersion = 1

@@ -20,13 +20,13 @@ const (
 	maxAccountFile = 8 << 20
 )
 
-// isIncidental reports whether the kernel sets the attribute by itself.
+// isIncidental reports whether the kernel sets the extended attribute by itself, so that it is no sign of an edit.
 func isIncidental(name string, _ []byte) bool {
 	return strings.HasPrefix(name, "trusted.overlay.") || name == "security.selinux"
 }
 
-// scanEtc reads a root's /etc. Given the roots that it may lie over, it reads an upper layer instead,
-// and hashes only the files that could be the same as theirs.
+// scanEtc reads a root's /etc or, if over lists the roots beneath it, an upper layer. There it hashes only the files
+// that have the same size as in one of those roots.
 func scanEtc(dir string, over ...etcLayer) (etcLayer, error) {
 	layer := etcLayer{map[string]etcEntry{}, map[string][]byte{}}
 	err := filepath.WalkDir(dir, func(file string, _ fs.DirEntry, err error) error {

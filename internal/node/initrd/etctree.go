@@ -7,15 +7,15 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// The kinds in st_mode. They are in a stored format, so they are spelled out.
+// The file types of st_mode. They are part of a stored format, so they do not come from package unix.
 const (
 	kindMask = 0o170000
 	kindDir  = 0o040000
 	kindFile = 0o100000
 )
 
-// etcEntry is what counts of a file when it is asked whether somebody changed it. Its times do not.
-// The zero value is no file, as is a whiteout.
+// etcEntry holds the properties that show whether a file was edited, which exclude its times. The zero value stands for
+// a missing file or a whiteout.
 type etcEntry struct {
 	Mode uint32 `json:"mode"`
 	UID  uint32 `json:"uid,omitempty"`
@@ -25,28 +25,28 @@ type etcEntry struct {
 	Content string            `json:"content,omitempty"`
 	Xattrs  map[string][]byte `json:"xattrs,omitempty"`
 
-	// opaque is set on a folder of the upper layer through which the root's does not show.
+	// opaque marks a directory of the upper layer that hides the contents of the root's directory.
 	opaque       bool
 	inode, links uint64
 }
 
 func (e etcEntry) is(kind uint32) bool { return e.Mode&kindMask == kind }
 
-// state is the same for entries that are the same.
+// state returns a digest by which entries are compared.
 func (e etcEntry) state() string {
 	return digest(fmt.Sprintf("%o %d %d %d %s %q", e.Mode, e.UID, e.GID, e.Size, e.Content, e.Xattrs))
 }
 
 func digest(text string) string { return store.BlobOf([]byte(text)).Digest.Hex() }
 
-// etcLayer is one layer of the overlay, by paths from /etc, which is itself ".".
+// etcLayer is one layer of the overlay. Its paths are relative to /etc, which is itself ".".
 type etcLayer struct {
 	Entries map[string]etcEntry `json:"entries"`
 	// Accounts has the content of the account files.
 	Accounts map[string][]byte `json:"accounts"`
 }
 
-// covers reports whether something above name, in this upper layer, keeps the root's from showing.
+// covers reports whether one of name's parents in this upper layer hides the root's entry.
 func (l etcLayer) covers(name string) bool {
 	for name != "." {
 		name = path.Dir(name)
@@ -57,7 +57,7 @@ func (l etcLayer) covers(name string) bool {
 	return false
 }
 
-// shows returns what is seen at name when this layer lies over root.
+// shows returns the entry that the overlay shows at name, with this layer on top of root.
 func (l etcLayer) shows(name string, root etcLayer) etcEntry {
 	if entry, ok := l.Entries[name]; ok || l.covers(name) {
 		return entry
@@ -65,7 +65,7 @@ func (l etcLayer) shows(name string, root etcLayer) etcEntry {
 	return root.Entries[name]
 }
 
-// showsRows is shows for an account file.
+// showsRows returns the rows of an account file as the overlay shows it.
 func (l etcLayer) showsRows(file string, root etcLayer) accountRows {
 	if _, ok := l.Entries[file]; ok {
 		return parseRows(l.Accounts[file])

@@ -12,28 +12,28 @@ import (
 
 const (
 	poll = 50 * time.Millisecond
-	// patience is for a RAID controller that spins up its disks.
+	// patience allows for a RAID controller that spins up its disks.
 	patience = 90 * time.Second
-	// maxWait ends the wait even if devices keep coming and going.
+	// maxWait ends the wait even if devices keep appearing and disappearing.
 	maxWait = 5 * time.Minute
-	// A copy of the image may still be on its way, as USB takes seconds. How long the devices
-	// must have been still depends on what the firmware says of the disk in hand.
+	// Another copy of the image may appear late, as USB takes seconds. So the devices must be unchanged for a while,
+	// depending on whether the firmware names the disk that was found, does not say, or names another.
 	settleIfNamed, settleIfUnknown, settleIfOther = 200 * time.Millisecond, 3 * time.Second, 15 * time.Second
 )
 
-// Finder waits for a disk.
+// Finder waits for the node's disk to appear.
 type Finder struct {
-	// Top holds sys and dev, and is / on a node.
+	// Top contains sys and dev, and is / on a node.
 	Top string
 	// Scan loads drivers, and reports whether it saw new devices.
 	Scan func() bool
-	// RepairTable repairs a disk's partition table from its other copy, and has the kernel read it.
+	// RepairTable restores a disk's partition table from its intact copy, and has the kernel reread it.
 	RepairTable func(Disk) error
 	Now         func() time.Time
 	Sleep       func(time.Duration)
 }
 
-// Find returns the one disk that holds root. Of several, it takes the one that the firmware started.
+// Find returns the disk that holds root. If several do, it takes the one that the firmware booted from.
 func (f Finder) Find(root bootspec.Root) (Found, error) {
 	from := readOrigin(f.Top)
 	start := f.Now()
@@ -55,13 +55,13 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 				matches = append(matches, found)
 				continue
 			}
-			// The power went while the table was grown, and the firmware has not put that right.
+			// The kernel shows no partitions if the power failed while the table was being grown.
 			if _, tried := repaired[disk]; !tried && errors.Is(err, errNoPartitions) && f.Now().Sub(changed) >= settleIfUnknown {
 				repaired[disk] = f.RepairTable(disk)
 			}
 			reasons = append(reasons, fmt.Errorf("%s %w", disk, errors.Join(err, repaired[disk])))
 			if found.Table != nil && found.Table.Partitions[bootspec.ESP].GUID == from.esp {
-				// This is most likely the disk that was started, and waiting will not mend it.
+				// The firmware most likely booted from this disk, so a long wait will not help.
 				settle = settleIfOther
 			}
 		}
@@ -76,7 +76,7 @@ func (f Finder) Find(root bootspec.Root) (Found, error) {
 	}
 }
 
-// narrow keeps the disks that fit the firmware's account best, and says how long to wait for a better one.
+// narrow keeps the disks that best match what the firmware reports, and returns how long to wait for a better one.
 func (o origin) narrow(all []Found) ([]Found, time.Duration) {
 	byESP := slices.DeleteFunc(slices.Clone(all), func(f Found) bool { return !o.sameESP(f.Table.Partitions[bootspec.ESP].GUID) })
 	byPath := slices.DeleteFunc(slices.Clone(byESP), func(f Found) bool { return !o.leadsTo(f.Disk) })
@@ -102,7 +102,7 @@ func onlyMatch(matches []Found, reasons []error) (Found, error) {
 		for _, m := range matches {
 			names = append(names, m.Disk.String())
 		}
-		return Found{}, fmt.Errorf("%s hold the same image, and the firmware does not say which it started; unplug or wipe all but one", strings.Join(names, " and "))
+		return Found{}, fmt.Errorf("%s hold the same image, and the firmware does not say which it booted from; unplug or wipe all but one", strings.Join(names, " and "))
 	case len(reasons) == 0:
 		return Found{}, errors.New("no disk appeared; the driver of its controller may be missing, so name it under os.modules in the profile and build again")
 	}

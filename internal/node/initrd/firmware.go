@@ -15,16 +15,16 @@ const (
 	loaderVendor = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 )
 
-// origin is what the firmware tells of the disk that it started. Any of it may be missing.
+// origin is what the firmware reports about the disk that it booted from. Any of it may be missing.
 type origin struct {
 	// esp is the GUID of the loader's partition. Copies of one image share it.
 	esp string
-	// pci leads from the root bridge to the disk's controller, each step as in "1f.2".
+	// pci is the path from the root bridge to the disk's controller, as device.function pairs such as "1f.2".
 	pci []string
 	usb bool
 }
 
-// VariableFile is where one of UEFI's own variables is read and written. top holds sys.
+// VariableFile returns the efivarfs file of a global UEFI variable. top contains sys.
 func VariableFile(top, name string) string { return variableFile(top, name, globalVendor) }
 
 func variableFile(top, name, vendor string) string {
@@ -47,7 +47,7 @@ func readOrigin(top string) origin {
 	if current := variable("BootCurrent", globalVendor); len(current) == 2 {
 		o = parseLoadOption(variable(fmt.Sprintf("Boot%04X", binary.LittleEndian.Uint16(current)), globalVendor))
 	}
-	// ASCII in UTF-16.
+	// The value is ASCII text in UTF-16, so dropping the zero bytes decodes it.
 	o.esp = strings.ToLower(strings.ReplaceAll(string(variable("LoaderDevicePartUUID", loaderVendor)), "\x00", ""))
 	return o
 }
@@ -89,8 +89,8 @@ var (
 // sameESP is false only if the loader is known to have come from another disk.
 func (o origin) sameESP(guid string) bool { return o.esp == "" || o.esp == guid }
 
-// leadsTo reports whether the firmware started a disk on this one's controller.
-// Linux may see further steps than the firmware does, behind Intel's VMD.
+// leadsTo reports whether the firmware booted from this disk's controller. Only a prefix is compared, because behind
+// Intel's VMD, Linux sees a longer PCI path than the firmware does.
 func (o origin) leadsTo(disk Disk) bool {
 	var steps []string
 	for part := range strings.SplitSeq(disk.Sys, "/") {

@@ -12,16 +12,16 @@ import (
 
 const (
 	e2fsck = "/sbin/e2fsck"
-	// In ext4's superblock, the kernel sets this bit of the byte at stateOffset when it meets damage.
+	// ext4 sets the stateErrors bit of the superblock's s_state field when it finds damage.
 	stateOffset, stateErrors = 1024 + 58, 2
-	// e2fsck exits with less than this once the filesystem is sound.
+	// An exit code of e2fsck below this means that the filesystem is clean or has been repaired.
 	uncorrected = 4
 )
 
-// mountRepaired mounts the data partition, after the base's e2fsck if the kernel has found it damaged.
+// mountRepaired mounts the data partition. If it is damaged, the base's e2fsck repairs it first.
 func mountRepaired(device string) error {
 	try := func() error { return mount(device, DataDir, "ext4", 0, "errors=remount-ro") }
-	// Mounting comes first, since the mark may still be in the journal.
+	// Mount first, because the error bit may reach the superblock only when the journal is replayed.
 	failed := try()
 	if failed == nil && !markedDamaged(device) {
 		return nil

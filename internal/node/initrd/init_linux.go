@@ -17,18 +17,18 @@ import (
 
 const (
 	newRoot = "/sysroot"
-	// failurePause is how long a failure stays on the screen.
+	// failurePause is how long a failure stays on the screen before the reboot.
 	failurePause = 15 * time.Second
-	// trialDeadline is what a root on trial has to reach systemd. The search for the disk may take half.
+	// trialDeadline is how long a root on trial has to reach systemd. The search for the disk may take half of it.
 	trialDeadline = 10 * time.Minute
 	// Levels of the kernel's log. With loglevel=4 the console shows the first two.
 	levelFailure, levelWarning, levelNote = 2, 3, 6
 )
 
-// Main becomes systemd, or says why it cannot and reboots. It never returns.
+// Main mounts the node's filesystems and executes systemd. If that fails, it logs why and reboots. It never returns.
 func Main() {
 	if _, err := os.Stat("/" + kmod.IndexFile); err != nil {
-		// Whoever else calls this program /init must not have disks mounted, or the machine restarted.
+		// Outside our initrd, a program that happens to be named /init must not mount disks or reboot the machine.
 		fmt.Fprintln(os.Stderr, "bundler-node runs as /init only in the initrd that bundler builds:", err)
 		os.Exit(1)
 	}
@@ -41,7 +41,7 @@ func Main() {
 	os.Exit(1)
 }
 
-// restartStuck uses up one of a new root's tries. It does not sync, since the disk may be what hangs.
+// restartStuck reboots, which uses up one of a new root's tries. It does not sync, since the disk may be what hangs.
 func restartStuck() {
 	logf(levelFailure, "this node has not reached systemd in %.0f minutes, and restarts", trialDeadline.Minutes())
 	time.Sleep(failurePause)
@@ -50,7 +50,7 @@ func restartStuck() {
 	logf(levelFailure, "rebooting failed: %v", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
 }
 
-// RunAsInit is for an /init with another job than to start a node. A panic in run becomes an error.
+// RunAsInit mounts /dev, /proc, /sys and /run, and calls run with the module loader. A panic becomes an error.
 func RunAsInit(run func(*kmod.Loader) error) error {
 	return catchPanic(func() error {
 		_, modules, err := prepare()
@@ -70,14 +70,14 @@ func catchPanic(run func() error) (err error) {
 	return run()
 }
 
-// Announce reaches every console, even on a quiet boot.
+// Announce prints a message on every console, even on a quiet boot.
 func Announce(format string, args ...any) { logf(levelFailure, format, args...) }
 
-// logf goes through the kernel's log, which reaches every console and later the journal.
+// logf writes to the kernel's log, which reaches every console and later the journal.
 func logf(level int, format string, args ...any) {
 	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
 		line = "bundler: " + strings.TrimSuffix(line, "\n")
-		// The kernel limits the length of a record, and the rate for each open file.
+		// The kernel limits the length of a record, and rate-limits each open file, so each line opens it again.
 		log, err := os.OpenFile("/dev/kmsg", os.O_WRONLY, 0)
 		if err == nil {
 			_, err = fmt.Fprintf(log, "<%d>%.900s\n", level, line)
@@ -121,7 +121,7 @@ func prepare() (commandLine string, _ *kmod.Loader, _ error) {
 	}
 	modules.LoadAlways()
 	if err := mount("efivarfs", "/sys/firmware/efi/efivars", "efivarfs", plain|unix.MS_NOEXEC, ""); err != nil {
-		logf(levelNote, "the firmware cannot be asked which disk it started: %v", err)
+		logf(levelNote, "cannot ask the firmware which disk it booted from: %v", err)
 	}
 	return string(line), modules, nil
 }
@@ -132,7 +132,7 @@ func start() error {
 	if err != nil {
 		return err
 	}
-	// With nothing to fall back from, a repair or a first growth of the data partition takes what it takes.
+	// Outside a trial there is no fallback, so repairing or growing the data partition may take as long as it needs.
 	if !onTrial("/") {
 		deadline.Stop()
 	}
@@ -166,11 +166,11 @@ func start() error {
 func switchRoot() error {
 	for _, dir := range []string{"/dev", "/proc", "/sys", "/run"} {
 		if err := mount(dir, newRoot+dir, "", unix.MS_MOVE, ""); err != nil {
-			// Back, so that the failure can be told.
+			// Move /dev back, so that the failure can be logged to /dev/kmsg.
 			return errors.Join(err, unix.Mount(newRoot+"/dev", "/dev", "", unix.MS_MOVE, ""))
 		}
 	}
-	// Only these take memory. Naming them keeps the removal away from what is mounted.
+	// Free the initrd's memory. Removing its large files by name cannot stray into a mounted filesystem.
 	leftover := errors.Join(os.Remove("/init"), os.RemoveAll("/"+filepath.Dir(kmod.IndexFile)))
 	if err := os.Chdir(newRoot); err != nil {
 		return err
@@ -187,7 +187,7 @@ func switchRoot() error {
 	logf(levelNote, "starting systemd")
 	var errs []error
 	for _, systemd := range []string{"/usr/lib/systemd/systemd", "/lib/systemd/systemd"} {
-		// The kernel gave this program the arguments that it did not know, and they are systemd's.
+		// The kernel passes init the arguments that it does not recognise, and they are meant for systemd.
 		err := unix.Exec(systemd, append([]string{systemd}, os.Args[1:]...), os.Environ())
 		errs = append(errs, fmt.Errorf("starting %s: %w", systemd, err))
 	}

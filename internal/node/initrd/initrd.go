@@ -1,5 +1,4 @@
-// Package initrd is /init: it finds the node's disk, mounts the root and the data partition,
-// and hands over to systemd.
+// Package initrd is a disk's /init: it finds the disk, mounts the root and the data partition, and starts systemd.
 package initrd
 
 import "os"

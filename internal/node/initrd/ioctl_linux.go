@@ -26,7 +26,7 @@ func ioctl(file *os.File, request uintptr, argument unsafe.Pointer) error {
 	return nil
 }
 
-// mapperRequest has room for one target.
+// mapperRequest is the argument of a device-mapper ioctl, with room for one target.
 type mapperRequest struct {
 	header     unix.DmIoctl
 	target     unix.DmTargetSpec
@@ -40,7 +40,7 @@ func newMapperRequest(flags uint32) *mapperRequest {
 	return r
 }
 
-// openVerity returns the device through which the kernel checks each block of the slot.
+// openVerity returns a dm-verity device, through which the kernel verifies each block of the slot.
 func openVerity(slot string, root bootspec.Root) (string, error) {
 	control, err := os.OpenFile("/dev/mapper/control", os.O_RDWR, 0)
 	if err != nil {
@@ -58,7 +58,7 @@ func openVerity(slot string, root bootspec.Root) (string, error) {
 	if err := ioctl(control, unix.DM_TABLE_LOAD, unsafe.Pointer(load)); err != nil {
 		return "", fmt.Errorf("loading the table: %w", err)
 	}
-	// Without the flag for it, a request to suspend resumes.
+	// Without DM_SUSPEND_FLAG, this ioctl resumes the device, which activates the table.
 	resume := newMapperRequest(0)
 	if err := ioctl(control, unix.DM_DEV_SUSPEND, unsafe.Pointer(resume)); err != nil {
 		return "", fmt.Errorf("starting the device: %w", err)
@@ -66,8 +66,8 @@ func openVerity(slot string, root bootspec.Root) (string, error) {
 	return fmt.Sprintf("/dev/dm-%d", unix.Minor(resume.header.Dev)), nil
 }
 
-// growData takes the data partition, and its filesystem at dir, to the end of the disk. Each
-// step does nothing if it was done before, so the next boot finishes what a power cut left.
+// growData extends the data partition, and its filesystem at dir, to the end of the disk. Each step is idempotent, so
+// the next boot finishes the work after a power cut.
 func growData(found Found, dir string) error {
 	disk, err := os.OpenFile(found.Disk.Device, os.O_RDWR, 0)
 	if err != nil {
@@ -94,7 +94,7 @@ func growData(found Found, dir string) error {
 }
 
 func repairTable(d Disk) error {
-	logf(levelWarning, "warning: mending the partition table of %s", d)
+	logf(levelWarning, "warning: repairing the partition table of %s", d)
 	disk, err := os.OpenFile(d.Device, os.O_RDWR, 0)
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func insertModule(file, options string) error {
 		return err
 	}
 	defer module.Close()
-	// ENODEV is a module's way to say that the machine has no use for it.
+	// A module returns ENODEV if the machine lacks its hardware.
 	if err := unix.FinitModule(int(module.Fd()), options, 0); !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENODEV) {
 		return err
 	}

@@ -13,8 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// seed gives the data partition its copy of the root's folder dir, unless it has one, and
-// returns where that is. The copy gets its name only when all of it is on the disk.
+// seed copies the root's directory dir to the data partition, unless a copy is already there.
 func seed(root, data, dir string, sync func() error) error {
 	kept := writableCopy(data, dir)
 	if _, err := os.Lstat(kept); !errors.Is(err, fs.ErrNotExist) {
@@ -38,7 +37,7 @@ func syncAndRename(partial, final string, sync func() error) error {
 	return os.Rename(partial, final)
 }
 
-// copyTree is `cp -a`. linked has the first copy of each inode with several names.
+// copyTree works like `cp -a`. linked maps each hard-linked inode to its first copy.
 func copyTree(from, to string, linked map[uint64]string) error {
 	var stat unix.Stat_t
 	if err := unix.Lstat(from, &stat); err != nil {
@@ -157,12 +156,12 @@ func readXattrs(file string) (map[string][]byte, error) {
 	return xattrs, nil
 }
 
-// updateStamp tells systemd that accounts and caches are up to date if it is no older than /usr.
-// Every root has the same times, so only its absence makes ConditionNeedsUpdate hold.
+// updateStamp is the file that systemd compares with /usr's time for ConditionNeedsUpdate. Every root has the same
+// times, so the condition holds only if the file is removed.
 const updateStamp = ".updated"
 
-// renew gives the writable folders the subfolders that another root brings. It copies no files:
-// one that is missing may be a key that somebody took away.
+// renew adds a new root's subdirectories to the writable directories. It copies no files, because a missing one may be
+// a key that somebody removed on purpose.
 func renew(root, data string, writable []string, sync func() error) error {
 	errs := []error{
 		os.RemoveAll(filepath.Join(data, etcUpper, updateStamp)),
@@ -193,7 +192,7 @@ func addMissingDirs(from, to, partial string, sync func() error) error {
 	return err
 }
 
-// addDir names the folder only when it has its owner and mode.
+// addDir uses a temporary name, so that the directory never appears without its owner and mode.
 func addDir(from, to, partial string, sync func() error) error {
 	if err := errors.Join(os.RemoveAll(partial), os.Mkdir(partial, 0o700)); err != nil {
 		return err

@@ -19,16 +19,16 @@ import (
 
 const (
 	entryTitle = "bundler"
-	// A variable's file starts with its attributes. These keep it over a reset, and show it to the firmware and to Linux.
+	// attributes starts a variable's file: non-volatile, with access at boot time and at run time.
 	attributes = "\x07\x00\x00\x00"
 )
 
 var le = binary.LittleEndian
 
-// addBootEntry keeps a medium that is first in the boot order from being started again.
+// addBootEntry puts the disk first in the boot order, so that the machine does not boot the installer again.
 func (in *Installer) addBootEntry(disk device, esp gpt.Partition) {
 	if err := variables(in.Top).bootFirst(loadOption(esp, disk.SectorSize, in.plan.Loader)); err != nil {
-		in.Say("warning: the firmware took no boot entry for the disk, so remove the medium or choose the disk in its menu: %v", err)
+		in.Say("warning: the firmware took no boot entry for the disk, so remove the medium or choose the disk in the boot menu: %v", err)
 	}
 }
 
@@ -37,7 +37,7 @@ func ucs2(text string) []byte {
 	return data
 }
 
-// loadOption is an EFI_LOAD_OPTION that names the partition and not its controller, which the firmware finds by itself.
+// loadOption returns an EFI_LOAD_OPTION that names only the partition. The firmware finds the controller by itself.
 func loadOption(esp gpt.Partition, sectorSize int, loader string) []byte {
 	const media, hardDrive, filePath, end, whole, gpt, active = 4, 1, 4, 0x7f, 0xff, 2, 1
 	node := func(kind, subtype byte, data []byte) []byte {
@@ -56,10 +56,10 @@ func loadOption(esp gpt.Partition, sectorSize int, loader string) []byte {
 	return slices.Concat(le.AppendUint16(le.AppendUint32(nil, active), uint16(len(path))), ucs2(entryTitle), path)
 }
 
-// variables are the firmware's, under the folder that holds sys.
+// variables gives access to the UEFI variables. Its value is the directory that contains sys.
 type variables string
 
-// get returns nil for one that is not there.
+// get returns nil for a variable that does not exist.
 func (v variables) get(name string) ([]byte, error) {
 	data, err := os.ReadFile(initrd.VariableFile(string(v), name))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -68,7 +68,7 @@ func (v variables) get(name string) ([]byte, error) {
 	return data[min(len(attributes), len(data)):], err
 }
 
-// set spares the firmware's memory a write that would change nothing.
+// set skips a write that would change nothing, to spare the firmware's flash memory.
 func (v variables) set(name string, value []byte) error {
 	if old, err := v.get(name); err == nil && bytes.Equal(old, value) {
 		return nil
@@ -76,7 +76,7 @@ func (v variables) set(name string, value []byte) error {
 	return os.WriteFile(initrd.VariableFile(string(v), name), append([]byte(attributes), value...), 0o644)
 }
 
-// bootFirst also sets BootNext, since some firmware puts its own order back at each start.
+// bootFirst also sets BootNext, because some firmware resets BootOrder at every boot.
 func (v variables) bootFirst(option []byte) error {
 	order, err := v.get("BootOrder")
 	if err != nil {
@@ -101,7 +101,7 @@ func (v variables) bootFirst(option []byte) error {
 
 func entryName(number uint16) string { return fmt.Sprintf("Boot%04X", number) }
 
-// entryNumber takes over the entry of an earlier installation, or else the first that is free.
+// entryNumber reuses the entry of an earlier installation, or else takes the first free one.
 func (v variables) entryNumber(order []byte) (uint16, error) {
 	const titleAt = 6
 	for listed := range slices.Chunk(order[:len(order)&^1], 2) {

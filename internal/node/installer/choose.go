@@ -13,9 +13,9 @@ import (
 
 const (
 	poll = 250 * time.Millisecond
-	// settleTime is how long no device must have come or gone. A disk that is late would make a rule look unambiguous.
+	// settleTime is how long the devices must be unchanged. A late disk could make an ambiguous rule look clear.
 	settleTime = 10 * time.Second
-	// patience is for a medium or a disk that is missing, and longest ends the wait even if devices keep changing.
+	// patience is the wait for a missing medium or disk. maxWait ends it even if the devices keep changing.
 	patience, maxWait = 90 * time.Second, 5 * time.Minute
 )
 
@@ -24,12 +24,11 @@ type candidate struct {
 	content
 }
 
-// choice is what to do about the devices that are there.
 type choice struct {
 	// report has a line for each device.
 	report         []string
 	target, medium candidate
-	// keep says that the target is a node, to be started as it is.
+	// keep says that the target already holds a node, which is to be booted as it is.
 	keep bool
 	err  error
 	// missing says that err may go away as more devices appear.
@@ -62,7 +61,7 @@ func (in *Installer) choose() (c choice) {
 		switch {
 		case found.holds == thisInstaller:
 			media, verdict = append(media, found), found.holds.String()
-		// The rule is not asked, since the kernel may name the disks in another order than at the installation.
+		// The rule is ignored here, because the kernel may name the disks differently than at the installation.
 		case found.holds == thisNode && (!d.removable || in.plan.Rule.Removable):
 			installed, verdict = append(installed, found), found.holds.String()
 		case verdict == "":
@@ -89,15 +88,15 @@ func (in *Installer) choose() (c choice) {
 	return c
 }
 
-// checkWipe stands between the disk that the rule selects and what it holds.
+// checkWipe refuses to overwrite what os.install.wipe does not allow. keep means that the disk holds a node to boot.
 func (in *Installer) checkWipe(target candidate) (keep bool, err error) {
 	switch rule := in.plan.Rule; {
 	case target.holds == unreadable:
 		return false, fmt.Errorf("%s cannot be read: %w; check the disk and its cable", target.Device, target.err)
 	case target.holds == otherData && !rule.WipeData:
-		return false, fmt.Errorf("%s holds data; if that may be lost, add data to os.install.wipe, or zero the disk's first and last MiB", target.Device)
+		return false, fmt.Errorf("%s holds data; to overwrite it, add data to os.install.wipe, or zero the disk's first and last MiB", target.Device)
 	case target.holds == otherNode && !rule.WipeNode && target.err != nil:
-		return false, fmt.Errorf("%s may hold a node, but %w; if that may be lost, add node to os.install.wipe", target.Device, target.err)
+		return false, fmt.Errorf("%s may hold a node, but %w; to overwrite it, add node to os.install.wipe", target.Device, target.err)
 	default:
 		return target.holds == otherNode && !rule.WipeNode, nil
 	}

@@ -28,10 +28,9 @@ func (h holding) String() string {
 	return [...]string{"cannot be read", "is empty", "holds data", "holds a node of another build", "holds a node of this build", "is this installer's medium"}[h]
 }
 
-// content is what a device holds.
 type content struct {
 	holds holding
-	// esp is a node's, and personal a medium's.
+	// esp is set for a node, and personal for an installer's medium.
 	esp      gpt.Partition
 	personal bootspec.Personal
 	// err is why the device, or a medium's personal file, could not be read.
@@ -56,7 +55,7 @@ func (in *Installer) inspect(d device) content {
 		}
 	}
 	if blank(first) {
-		// The backup table is the last but one thing that an installation writes.
+		// An installation writes the backup table just before the primary one, so this may be an interrupted one.
 		if cut, err := gpt.Read(file, d.Size); blank(last) || err == nil && cut.GUID == in.plan.GUID && cut.Size == in.plan.Size {
 			return content{holds: nothing}
 		}
@@ -68,7 +67,7 @@ func (in *Installer) inspect(d device) content {
 	case errors.Is(err, gpt.ErrForeign), err == nil && table.SectorSize != d.SectorSize:
 		return content{holds: otherData}
 	case err != nil:
-		// It may be a node whose table could be mended.
+		// This may be a node whose partition table can be repaired.
 		return content{holds: otherNode, err: err}
 	case table.GUID == in.plan.GUID:
 		return content{holds: thisNode, esp: table.Partitions[bootspec.ESP]}
@@ -82,7 +81,7 @@ func blank(data []byte) bool {
 	return len(bytes.TrimLeft(data, "\x00")) == 0 || bytes.Count(data, []byte{0xff}) == len(data)
 }
 
-// hasProtectiveMBR tells a GPT in force from a backup that an earlier use has left behind.
+// hasProtectiveMBR tells a disk that uses GPT from one that only has a backup table left from earlier use.
 func hasProtectiveMBR(mbr []byte) bool {
 	const firstType, entrySize, end = 450, 16, 510
 	for at := firstType; at < min(end, len(mbr)); at += entrySize {

@@ -35,7 +35,7 @@ func (d device) String() string {
 var (
 	pciAddress = regexp.MustCompile(`[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]`)
 	usbDevice  = regexp.MustCompile(`^.*/usb\d+(/[\d.-]+)+/`)
-	// The first that matches a device's folder decides, since USB and SATA go through the kernel's SCSI.
+	// The first match on a device's sysfs path wins, because USB and SATA disks also look like SCSI disks.
 	transports = []struct {
 		name    bootspec.Transport
 		sysPath *regexp.Regexp
@@ -51,7 +51,7 @@ var (
 	neverWritten = regexp.MustCompile(`^/dev/(sr\d+|mmcblk\d+boot\d+)$`)
 )
 
-// describe leaves out what has no hardware behind it, such as a RAM disk.
+// describe skips devices that have no hardware behind them, such as RAM disks.
 func describe(disks []initrd.Disk) (devices []device) {
 	for _, disk := range disks {
 		if _, err := os.Stat(filepath.Join(disk.Sys, "device")); err != nil {
@@ -63,7 +63,7 @@ func describe(disks []initrd.Disk) (devices []device) {
 				d.transport = t.name
 			}
 		}
-		// The kernel calls no SD card removable.
+		// The kernel does not mark SD cards as removable.
 		d.removable = disk.Attribute("removable") == "1" || d.transport == bootspec.USB || disk.Attribute("device/type") == "SD"
 		d.Model = cmp.Or(ataModel(disk), disk.Model, disk.Attribute("device/name"))
 		d.serial = serialOf(disk)
@@ -73,7 +73,7 @@ func describe(disks []initrd.Disk) (devices []device) {
 }
 
 func controllerOf(disk initrd.Disk) string {
-	// An NVMe namespace that could have several controllers lies beneath none, and has links to them.
+	// A multipath NVMe namespace is not beneath a controller in sysfs, but has links to its controllers.
 	links, _ := filepath.Glob(filepath.Join(disk.Sys, "device/nvme[0-9]*"))
 	for _, link := range append([]string{disk.Sys}, links...) {
 		sysPath, _ := filepath.EvalSymlinks(link)
@@ -84,7 +84,7 @@ func controllerOf(disk initrd.Disk) string {
 	return ""
 }
 
-// vpdPage returns what a SCSI disk says of itself at an offset of a page of vital product data.
+// vpdPage returns one of a SCSI disk's pages of vital product data, from offset on.
 func vpdPage(disk initrd.Disk, number string, offset int) []byte {
 	data, _ := os.ReadFile(filepath.Join(disk.Sys, "device/vpd_pg"+number))
 	return data[min(offset, len(data)):]
@@ -92,7 +92,7 @@ func vpdPage(disk initrd.Disk, number string, offset int) []byte {
 
 func trimmed(field []byte) string { return string(bytes.Trim(field, " \x00\n")) }
 
-// ataModel is the whole name, as lsblk prints it. The kernel's model has only 16 letters of it.
+// ataModel returns the full model name, as lsblk prints it. The model attribute has only its first 16 characters.
 func ataModel(disk initrd.Disk) string {
 	const offset, size = 60 + 2*27, 40
 	name := vpdPage(disk, "89", offset)

@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// rebootPause is how long the last words stay on the screen.
+	// rebootPause is how long the last message stays on the screen.
 	rebootPause = 5 * time.Second
-	// keptPause is longer, since firmware that insists on the medium comes back here until it is removed.
+	// keptPause is longer, because firmware that prefers the medium boots the installer again until it is removed.
 	keptPause = 15 * time.Second
-	// repeatEvery is for a serial console, which shows nothing from before it was attached.
+	// A failure is repeated, because a serial console shows nothing from before it was attached.
 	repeatEvery = time.Minute
 )
 
-// Main returns only if the initrd is not an installer's.
+// Main runs the installer. It returns only if this initrd is not an installer's.
 func Main() {
 	planFile, err := os.ReadFile("/" + bootspec.PlanFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -32,7 +32,7 @@ func Main() {
 	if err == nil {
 		err = initrd.RunAsInit(func(modules *kmod.Loader) error { return run(planFile, modules) })
 	}
-	// A restart would only come to the same end, and take the reason off the screen.
+	// A reboot would fail in the same way, and would clear the reason from the screen.
 	for ; ; time.Sleep(repeatEvery) {
 		initrd.Announce("the installer has stopped: %v", err)
 	}

@@ -2,5 +2,5 @@
 
 package installer
 
-// Main returns, since an initrd is Linux's.
+// Main does nothing, because the installer runs only on Linux.
 func Main() {}

@@ -1,4 +1,4 @@
-// Package installer is /init on an ISO: it writes the disk on its medium to the one device that the profile's rule selects.
+// Package installer is an ISO's /init: it writes the disk image on the ISO to the drive that os.install selects.
 package installer
 
 import (
@@ -17,20 +17,20 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Installer runs once.
+// Installer holds the state of one installation.
 type Installer struct {
-	// Top holds sys and dev, and is / on a machine.
+	// Top contains sys and dev, and is / on a real machine.
 	Top string
 	// Scan loads drivers, and reports whether it saw new devices.
 	Scan  func() bool
 	Now   func() time.Time
 	Sleep func(time.Duration)
-	// Say reaches the consoles.
+	// Say prints a message on the consoles.
 	Say func(format string, args ...any)
 
 	plan bootspec.Plan
 	id   string
-	// disks have been as they are since changed.
+	// disks is the result of the last scan, and changed is when that result last changed.
 	disks   []initrd.Disk
 	changed time.Time
 }
@@ -38,16 +38,16 @@ type Installer struct {
 // Outcome is what the machine is to do next.
 type Outcome int
 
-// The outcomes. After any but Stop, the firmware has been asked to start the node.
+// The outcomes. Except after Stop, the firmware has been told to boot the node.
 const (
 	Stop Outcome = iota
 	Reboot
 	PowerOff
-	// Kept means that a node was there already, and is to be started.
+	// Kept means that the disk already held a node, which is to be booted.
 	Kept
 )
 
-// Run carries out the content of bootspec.PlanFile. An error about the choice of a disk lists the devices.
+// Run installs as planFile, the content of bootspec.PlanFile, says. If no disk can be chosen, the error lists them all.
 func (in *Installer) Run(ctx context.Context, planFile []byte) (_ Outcome, err error) {
 	if in.plan, err = bootspec.DecodePlan(planFile); err != nil {
 		return Stop, err
@@ -102,7 +102,7 @@ func (in *Installer) install(ctx context.Context, c choice) error {
 	if err := image.Personalise(c.medium.personal); err != nil {
 		return err
 	}
-	// Over a slow link the check takes long enough for disks to come and go.
+	// Verifying a remote medium can take long enough for the disks to change, so choose again.
 	again := in.await()
 	if again.err == nil && (again.keep || again.target.device != c.target.device) {
 		again.err = errors.New("the disks changed while the medium was checked; restart the machine")
@@ -133,7 +133,7 @@ func (in *Installer) write(ctx context.Context, device string, image *flash.Imag
 	return target.Flash(ctx, image, func(stage flash.Stage, done, total int64) { stages[stage](done, total) })
 }
 
-// progress speaks at the start and at each tenth.
+// progress prints a line at the start and after every ten percent.
 func (in *Installer) progress(what string) diskfile.Progress {
 	said := int64(-1)
 	return func(done, total int64) {

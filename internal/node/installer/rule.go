@@ -10,8 +10,8 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// ruleMismatch says why a device cannot be the one, or is "". What it holds plays no part: otherwise
-// the choice would move on to the next disk as soon as one had been written.
+// ruleMismatch says why the rule does not select the device, or "" if it does. The device's content is ignored, or else
+// a second run would move on to the next disk once the first had been written.
 func ruleMismatch(rule bootspec.Rule, d device) string {
 	for _, condition := range []struct {
 		key, value string
@@ -39,7 +39,7 @@ func ruleMismatch(rule bootspec.Rule, d device) string {
 	return ""
 }
 
-// imageMismatch says why the image would not boot from a device, or is "".
+// imageMismatch says why the image would not boot from the device, or "" if it would.
 func imageMismatch(plan bootspec.Plan, d device) string {
 	switch {
 	case d.Size < plan.Size:
@@ -50,7 +50,7 @@ func imageMismatch(plan bootspec.Plan, d device) string {
 	return ""
 }
 
-// normalise takes an underscore for a space, since udev and some releases of lsblk print one for the other.
+// normalise treats an underscore as a space, because udev and some releases of lsblk print one for the other.
 func normalise(text string) string {
 	return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, "_", " "))), " ")
 }

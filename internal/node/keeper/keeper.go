@@ -1,6 +1,5 @@
-// Package keeper is the service that runs beside RKE2 on every node. Each time that containerd
-// starts, it makes the images' names and pins true. On a server it also mends the add-ons,
-// and records that etcd has data.
+// Package keeper is the service that runs beside RKE2 on every node. Each time containerd starts, it corrects the image
+// tags and pins. On a server it also repairs the add-ons, and records that etcd has data.
 package keeper
 
 import (
@@ -18,9 +17,9 @@ import (
 )
 
 const (
-	// The pause between two looks grows from the first of these to the second while nothing happens.
+	// While nothing changes, the pause between checks grows from shortPause to longPause.
 	shortPause, longPause = 3 * time.Second, 30 * time.Second
-	// checkTimeout ends a look that hangs. It leaves room to import RKE2's own archives.
+	// checkTimeout ends a check that hangs. It leaves time to import RKE2's own archives.
 	checkTimeout = 30 * time.Minute
 )
 
@@ -28,10 +27,9 @@ type keeper struct {
 	host     *host.Host
 	logf     func(string, ...any)
 	repairer deployed.Repairer
-	// imagesFor and addonsFor describe the node and the cluster as they were when all was last found well.
-	imagesFor, addonsFor string
-	// seen describes them at the last look.
-	seen string
+	// seen is a fingerprint of the generation, containerd's start time and the Helm Jobs at the last check. imagesFor
+	// and addonsFor are its values when the images and the add-ons were last found to be in order.
+	seen, imagesFor, addonsFor string
 }
 
 // Run looks after the node until ctx ends.
@@ -75,7 +73,7 @@ func (k *keeper) check(ctx context.Context) error {
 	return err
 }
 
-// keepImages acts once for each start of containerd, so that a tag which is moved by hand shows as drift until then.
+// keepImages acts once for each start of containerd. Until the next, a tag that is moved by hand shows as drift.
 func (k *keeper) keepImages(ctx context.Context) error {
 	if k.imagesFor == k.seen {
 		return nil
@@ -90,7 +88,7 @@ func (k *keeper) keepImages(ctx context.Context) error {
 	return err
 }
 
-// keepAddons reads Helm's records only while an add-on is unwell, or after the Helm controller has acted.
+// keepAddons reads Helm's records only while an add-on is unhealthy, or after the Helm controller has acted.
 func (k *keeper) keepAddons(ctx context.Context) error {
 	protected, err := generation.LiftGuards(ctx, k.host)
 	if len(protected) > 0 {

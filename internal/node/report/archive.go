@@ -18,18 +18,18 @@ import (
 
 const (
 	topDir = "bundler-report/"
-	// readme comes first in the archive, and is how a report is told from other files.
+	// readme is the archive's first member, by which a report is recognised.
 	readme = "README.txt"
 
 	introduction = `This is a report on one node, made by bundler-node report.
-Where a secret was, or might have been, it says ` + removed + `. Of each log, it has the end.
+Where a secret was, or might have been, it says ` + removed + `. Only the end of each log is included.
 `
 )
 
-// CheckOutput refuses a path that has anything at it but an earlier report or an empty file.
+// CheckOutput fails unless path is a new file, an empty file or an earlier report.
 func CheckOutput(path string) error {
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return failure.Input.Errorf("cannot write %s, since there is no folder %s; make it, or choose another path", path, filepath.Dir(path))
+		return failure.Input.Errorf("cannot write %s, since there is no directory %s; create it, or choose another path", path, filepath.Dir(path))
 	}
 	info, err := os.Lstat(path)
 	switch {
@@ -57,7 +57,7 @@ func isReport(path string) bool {
 	return err == nil && first.Name == topDir+readme
 }
 
-// Write puts the report at path in one step, as a tar.gz that only its owner can read, and returns its size.
+// Write atomically writes the report to path, as a tar.gz that only its owner can read, and returns its size.
 func (r *Report) Write(path string) (int64, error) {
 	packed, err := r.pack()
 	if err != nil {
@@ -75,7 +75,7 @@ func (r *Report) Write(path string) (int64, error) {
 		err = file.CloseAtomicallyReplace()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("cannot write %s: %w; choose a folder that you can write to, and that has room", path, err)
+		return 0, fmt.Errorf("cannot write %s: %w; choose a writable directory with free space", path, err)
 	}
 	return int64(len(packed)), nil
 }

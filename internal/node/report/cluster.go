@@ -10,7 +10,7 @@ import (
 
 var errNoLogin = errors.New("only a server that has started has a login that may list this")
 
-// admin runs kubectl with the login of a server.
+// admin runs kubectl with a server's admin login.
 func (c *collector) admin(ctx context.Context, args ...string) ([]byte, error) {
 	if info, _ := c.disk.Stat(layout.DataDir + "/" + string(host.AsAdmin)); info == nil {
 		return nil, errNoLogin
@@ -18,10 +18,10 @@ func (c *collector) admin(ctx context.Context, args ...string) ([]byte, error) {
 	return c.Host.Kubectl(host.AsAdmin).Run(ctx, nil, args...)
 }
 
-// ownField names, for the kinds that a kubelet may list, the field that narrows them to its node.
+// ownField has, for each kind that a kubelet may list, the field selector that limits the list to its own node.
 var ownField = map[string]string{"nodes": "metadata.name", "pods": "spec.nodeName"}
 
-// listing asks for a table, which unlike an object holds no argument, variable or annotation.
+// listing prints a table, because whole objects hold arguments, variables and annotations that may be secret.
 func (c *collector) listing(kind string, flags ...string) source {
 	file, args := "cluster/"+kind+".txt", append([]string{"get", kind}, flags...)
 	return source{name: file, live: true, read: func(ctx context.Context) ([]File, error) {

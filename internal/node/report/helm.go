@@ -35,13 +35,13 @@ func (p helmPod) restarted() bool {
 	return len(p.Status.ContainerStatuses) > 0 && p.Status.ContainerStatuses[0].RestartCount > 0
 }
 
-// mayHaveFailed is true of a pod that succeeded after a restart, too: in newer
-// releases, the run after a failed one exits 0 and leaves the retry to a new Job.
+// mayHaveFailed includes a pod that succeeded after a restart. In newer RKE2 releases, the run after a failed one exits
+// 0 and leaves the retry to a new Job.
 func (p helmPod) mayHaveFailed() bool {
 	return p.restarted() || p.Status.Phase != "Succeeded" && p.Status.Phase != "Pending"
 }
 
-// helmLogs asks the cluster, and falls back on the logs of the Jobs that ran on this node.
+// helmLogs gets the logs from the cluster or, failing that, from the Jobs that ran on this node.
 func (c *collector) helmLogs(ctx context.Context) (files []File, err error) {
 	if c.live {
 		asking, cancel := context.WithTimeout(ctx, c.Patience)
@@ -50,7 +50,7 @@ func (c *collector) helmLogs(ctx context.Context) (files []File, err error) {
 		if err == nil {
 			return files, nil
 		}
-		err = fmt.Errorf("those in %s stand in for the cluster's: %w", podLogsDir, err)
+		err = fmt.Errorf("using the logs in %s, since the cluster's are unavailable: %w", podLogsDir, err)
 	}
 	local, unread := c.helmLogsOfNode()
 	return append(files, local...), errors.Join(err, unread)
@@ -89,7 +89,7 @@ func (c *collector) helmLogsOfCluster(ctx context.Context) (files []File, _ erro
 // helmPodDir matches the kubelet's NAMESPACE_POD_UID for a pod of a Helm Job.
 var helmPodDir = regexp.MustCompile(`^[a-z0-9-]+_helm-(install|delete)-[a-z0-9.-]+_[a-z0-9-]+$`)
 
-// helmLogsOfNode takes the newest logs. A log does not say whether its Job failed, but one that did keeps writing.
+// helmLogsOfNode takes the newest logs. A log does not show whether its Job failed, but a failing Job keeps writing.
 func (c *collector) helmLogsOfNode() (files []File, _ error) {
 	type podLog struct {
 		path, name string
@@ -125,7 +125,7 @@ func (c *collector) helmLogsOfNode() (files []File, _ error) {
 // logEntry matches the start of a line in a container's log. P marks a piece of a longer line.
 var logEntry = regexp.MustCompile(`^\S+ (stdout|stderr) ([FP]) ?`)
 
-// containerOutput puts the lines together as the container wrote them, so that no secret is split.
+// containerOutput rejoins the lines that the runtime split, so that a secret is whole when it is scrubbed.
 func containerOutput(log string) string {
 	var out strings.Builder
 	begun := map[string]string{}
@@ -144,8 +144,8 @@ func containerOutput(log string) string {
 	return out.String()
 }
 
-// notes matches what a chart has Helm print after a success, up to the next line of the Job's shell trace.
+// notes matches a chart's NOTES.txt as Helm prints it, up to the exit in the Job's shell trace.
 var notes = regexp.MustCompile(`(?ms)^NOTES:\r?\n.*?(^\+ exit|\z)`)
 
-// withoutNotes leaves a chart's notes out, since they often give a login in plain words.
+// withoutNotes removes a chart's notes, because they often give a password in prose that no pattern would find.
 func withoutNotes(log string) string { return notes.ReplaceAllString(log, "NOTES: "+removed+"\n$1") }

@@ -1,5 +1,4 @@
-// Package report gathers what somebody needs to help with a node from afar into
-// one small archive, which holds no token, key or Secret.
+// Package report collects a node's state and logs into a small archive for remote support, with the secrets removed.
 package report
 
 import (
@@ -17,7 +16,7 @@ import (
 const (
 	// MaxSize bounds all the text in a report, before compression.
 	MaxSize = 8 << 20
-	// maxFile bounds each file. Of a longer one, the end is kept.
+	// maxFile limits each file. A longer one loses its beginning.
 	maxFile = 512 << 10
 	maxNote = 400
 )
@@ -28,7 +27,7 @@ type Options struct {
 	// Version names the program that makes the report.
 	Version string
 	Now     time.Time
-	// Status and Health return what those commands print with --json. Health is asked only of a live node.
+	// Status and Health return what those commands print with --json. Health is called only on a running node.
 	Status, Health func(context.Context) (any, error)
 	// Patience is the time limit of each source. Status, which hashes the node's files, gets four times as long.
 	Patience time.Duration
@@ -47,15 +46,14 @@ type Report struct {
 	Gaps []string
 }
 
-// source gives some files of a report. It may give both files and an error.
+// source produces some of a report's files. It may return both files and an error.
 type source struct {
 	name string
 	read func(context.Context) ([]File, error)
-	// live marks a source that only the running machine has, and slow one that needs more time.
+	// live marks a source that only a running machine has. slow gives it four times the time limit.
 	live, slow bool
 }
 
-// collector reads one node.
 type collector struct {
 	Options
 	disk    *rootdir.Chroot
@@ -113,7 +111,7 @@ type result struct {
 	err   error
 }
 
-// readWithTimeout does not wait for a source that overruns, since a read from a failing disk cannot be cancelled.
+// readWithTimeout abandons a source that overruns, because a read from a failing disk cannot be cancelled.
 func (c *collector) readWithTimeout(ctx context.Context, s source) result {
 	limit := c.Patience
 	if s.slow {

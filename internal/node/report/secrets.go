@@ -20,15 +20,15 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// minSecret is the length below which a value would match so much that a report could not be read.
+// minSecret is the shortest value to remove. A shorter one would match so often that the report would be unreadable.
 const minSecret = 4
 
-// secrets holds the values that this node knows to be secret, in each form that a log may give them.
+// secrets holds the node's secret values, in each encoding in which a log may show them.
 type secrets struct{ forms []string }
 
 func (s *secrets) add(secret string) {
 	secret = strings.TrimSpace(secret)
-	// A switch such as use-service-account-credentials=true is only named like a secret.
+	// A boolean such as use-service-account-credentials=true is only named like a secret.
 	if len(secret) < minSecret || secret == "true" || secret == "false" {
 		return
 	}
@@ -36,7 +36,7 @@ func (s *secrets) add(secret string) {
 	forms := []string{secret, quoted[1 : len(quoted)-1], url.QueryEscape(secret), url.PathEscape(secret)}
 	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 		forms = append(forms, encoding.EncodeToString([]byte(secret)))
-		// Inside a longer text, such as "user:password", the encoding depends on where in a group of three bytes the secret starts.
+		// In a longer text such as "user:password", the base64 depends on the secret's offset modulo three.
 		for skip := range 3 {
 			if groups := (len(secret) - skip) / 3; groups >= 2 {
 				forms = append(forms, encoding.EncodeToString([]byte(secret[skip:skip+3*groups])))
@@ -48,7 +48,7 @@ func (s *secrets) add(secret string) {
 			s.forms = append(s.forms, form)
 		}
 	}
-	// The long form of a token is K10HASH::USER:PASSWORD, and the password alone is as good.
+	// The long form of a token is K10HASH::USER:PASSWORD, and the password alone is enough to join.
 	if _, login, long := strings.Cut(secret, "::"); long && strings.HasPrefix(secret, "K10") {
 		_, password, _ := strings.Cut(login, ":")
 		s.add(login)
@@ -77,7 +77,7 @@ var (
 	urlPassword = regexp.MustCompile(`://[^\s:/@]*:(\S+)@`)
 )
 
-// addFrom learns the secrets in a file of settings, without parsing it.
+// addFrom finds the secrets in a configuration file without parsing it.
 func (s *secrets) addFrom(text string) {
 	for line := range strings.Lines(text) {
 		// This setting names a Secret, and the name is of use to a reader.
@@ -96,7 +96,7 @@ func (s *secrets) addFrom(text string) {
 	}
 }
 
-// learnSecrets reads the node's secrets, so that they can be removed wherever they turn up. None of these files enters the report.
+// learnSecrets reads the node's secrets, so that they can be removed wherever they appear in the report.
 func (c *collector) learnSecrets() error {
 	var denied error
 	read := func(name string) string {
@@ -127,7 +127,7 @@ func (c *collector) learnSecrets() error {
 		c.secrets.addFrom(read(dir+"/rke2-server") + "\n" + read(dir+"/rke2-agent"))
 	}
 	if denied != nil {
-		return failure.Input.Errorf("%w, so this node's secrets could not be kept out of a report; run this as root, or as the owner of the --root folder", denied)
+		return failure.Input.Errorf("%w, so this node's secrets could not be kept out of a report; run this as root, or as the owner of the --root directory", denied)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ type settings struct {
 	shown    strings.Builder
 	failures []error
 	secrets  []string
-	// files lists those that were looked for. The others are what the settings name.
+	// files are the configuration files that were tried. The other two lists are the paths that those files name.
 	files, tokenFiles, registryFiles []string
 }
 
@@ -71,8 +71,8 @@ func (c *collector) readSettingsFile(s *settings, name string, censor func(key s
 	}
 }
 
-// plainValue turns YAML into maps, lists and text as it was written, and so drops the comments.
-// It follows no alias inside another, since those can multiply without end.
+// plainValue converts YAML to maps, lists and strings, without its comments. It does not follow an alias inside another
+// alias, because those can expand exponentially.
 func plainValue(node *yaml.Node, followAliases bool) any {
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -96,7 +96,7 @@ func plainValue(node *yaml.Node, followAliases bool) any {
 	return node.Value
 }
 
-// eachText replaces each text in a value with what change makes of it.
+// eachText replaces each string in a decoded value, in place, with the result of change.
 func eachText(value any, change func(string) string) any {
 	switch part := value.(type) {
 	case string:
@@ -136,7 +136,7 @@ func (s *settings) censorSetting(key string, value any) any {
 		case strings.HasSuffix(key, "-extra-env"):
 			return name + "=" + removed
 		case !slices.Contains(rke2.KnownKeys(), key):
-			// It may be a secret setting that is misspelt, or one of a later release.
+			// An unknown key may be a misspelt secret, or a secret of a newer RKE2 release.
 			return removed
 		}
 		return text
@@ -167,7 +167,7 @@ func (s *settings) censorRegistries(key string, value any) any {
 	return registries
 }
 
-// learnLogin takes every value as a secret but a user's name, which is often an ordinary word.
+// learnLogin treats every value as a secret except the username, which is often an ordinary word.
 func (s *settings) learnLogin(field string, content any) {
 	switch part := content.(type) {
 	case map[string]any:

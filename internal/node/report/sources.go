@@ -18,9 +18,9 @@ const (
 	journalLines = "3000"
 )
 
-var errNotLive = errors.New("only the running machine can tell, and --root names another")
+var errNotLive = errors.New("only the running machine can provide this, and --root names another")
 
-// sources lists the most useful first, since the last give way when a report is full.
+// sources lists the most useful first, because the last are dropped when a report is full.
 func (c *collector) sources() []source {
 	return []source{
 		{name: "status", read: c.status, slow: true},
@@ -133,7 +133,6 @@ func (c *collector) log(file, name string) source {
 	}}
 }
 
-// readTail reads the end of a regular file of the node's.
 func (c *collector) readTail(name string, limit int) (string, error) {
 	info, err := c.disk.Stat(name)
 	if err == nil && info != nil && !info.Mode().IsRegular() {

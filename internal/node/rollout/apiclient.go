@@ -20,16 +20,16 @@ import (
 // AccountDir is where a pod finds its service account.
 const AccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 
-// maxReply holds a list of 5,000 nodes, the most that Kubernetes supports, at 50 KiB each.
+// maxReply fits a list of 5,000 nodes, the most that Kubernetes supports, at 50 KiB each.
 const maxReply = 256 << 20
 
-// APIClient is the API server, as a pod's service account may use it.
+// APIClient sends requests to the Kubernetes API server as the pod's service account.
 type APIClient struct {
 	url, account, namespace string
 	client                  *http.Client
 }
 
-// OpenCluster uses the address that the kubelet gives every pod, and the service account in dir.
+// OpenCluster returns a client for the pod's own cluster, which logs in with the service account in dir.
 func OpenCluster(dir string) (*APIClient, error) {
 	const remedy = "this command is for the Jobs of `bundler plans`"
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
@@ -45,7 +45,7 @@ func OpenCluster(dir string) (*APIClient, error) {
 	if err != nil || !roots.AppendCertsFromPEM(authorities) {
 		return nil, failure.Input.Errorf("the service account in %s has no ca.crt with a certificate; %s", dir, remedy)
 	}
-	// A kept connection may lead to a server that is rebooting.
+	// A reused connection could lead to a server that is rebooting.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
 	return &APIClient{
 		url: "https://" + net.JoinHostPort(host, port), account: dir, namespace: strings.TrimSpace(string(namespace)),
@@ -58,13 +58,12 @@ func get[T any](ctx context.Context, c *APIClient, path string) (reply T, err er
 	return reply, err
 }
 
-// patch merges a JSON document into an object, in the name of fieldManager.
 func (c *APIClient) patch(ctx context.Context, path, change string) error {
 	return c.call(ctx, http.MethodPatch, path+"?fieldManager="+fieldManager, change, &struct{}{})
 }
 
 func (c *APIClient) call(ctx context.Context, method, path, change string, reply any) error {
-	// The kubelet renews it during a long wait.
+	// The token is read for each request, because the kubelet rotates it during a long wait.
 	token, err := os.ReadFile(filepath.Join(c.account, "token"))
 	if err != nil {
 		return err

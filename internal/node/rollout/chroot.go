@@ -28,21 +28,21 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// The image's files are out of sight from the host's root, so they go there as open files, and nothing is copied.
+// The image's files are not visible after a chroot to the node's root, so the child reaches them through /proc.
 const (
 	thisProgram   = "/proc/self/exe"
 	inheritedFile = "/proc/self/fd/3"
 )
 
-// OpenNode returns the machine whose "/" is at root, with the export in dir that suits it.
-// What its programs say on the way goes to log.
+// OpenNode returns the machine whose "/" is at root. Its target is the bundle in dir for a host, or the update in dir
+// for a disk. The standard error of the programs that run on it goes to log.
 func OpenNode(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
 	if info, _ := rootdir.OpenChroot(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
 	}
 	program, file, lack := thisProgram, rolloutspec.BundleFile, "a host, and the image holds no bundle; give `bundler plans` DIR/oci too"
 	if generation.OnDisk(&host.Host{Root: root}) {
-		// After a fallback, the old root's program must still be able to read whatever was recorded.
+		// A disk runs its own bundler-node, so that the old root can still read the state after a fallback.
 		program, file, lack = bootspec.NodeProgram, rolloutspec.UpdateFile, "a disk, and the image holds no update; give `bundler plans` DIR/update too"
 	}
 	path := filepath.Join(dir, file)
@@ -96,12 +96,12 @@ type chroot struct {
 
 var exitKinds = map[int]failure.Kind{2: failure.Input, 3: failure.Verification, 4: failure.Network}
 
-// commandIn returns a command that has root as its "/", and finds the open file at carriedFile.
+// commandIn returns a command that is chrooted to root, and inherits the open file as inheritedFile.
 func commandIn(ctx context.Context, root string, carried *os.File, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Chroot: root}, "/"
 	cmd.ExtraFiles = []*os.File{carried}
-	// Where systemctl sees a chroot, it does nothing and succeeds.
+	// Without this, systemctl detects the chroot, does nothing and succeeds.
 	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Minute
 	return cmd
@@ -119,7 +119,7 @@ func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte
 	cmd.Stdout = printed
 	err = cmd.Run()
 	if printed.Err() != nil {
-		return nil, fmt.Errorf("what %s printed on the node is %w", args[0], printed.Err())
+		return nil, fmt.Errorf("the output of %s on the node is %w", args[0], printed.Err())
 	} else if err == nil {
 		return printed.Bytes(), nil
 	}

@@ -28,7 +28,7 @@ users: [{name: job, user: {tokenFile: ` + inheritedFile + `/token}}]
 `
 )
 
-// Drainer empties one node of its pods, and lets them back. Each method is safe to run again.
+// Drainer drains and uncordons one node. Each method is safe to run again.
 type Drainer interface {
 	Drain(ctx context.Context) error
 	// Release uncordons the node, unless something other than a rollout cordoned it.
@@ -68,8 +68,8 @@ type managedFields struct {
 	}
 }
 
-// byRollout goes by the API server's record of who set the field. Unlike a mark
-// of our own, that record ends when somebody uncordons the node by hand.
+// byRollout reports whether a rollout cordoned the node. It reads managedFields rather than an annotation of our own,
+// because that entry disappears when somebody uncordons the node by hand.
 func (s cordonState) byRollout() bool {
 	return slices.ContainsFunc(s.Metadata.ManagedFields, func(m managedFields) bool {
 		return m.Manager == fieldManager && m.FieldsV1.Spec["f:unschedulable"] != nil
@@ -78,9 +78,9 @@ func (s cordonState) byRollout() bool {
 
 func (n nodeDrainer) path() string { return "/api/v1/nodes/" + n.name }
 
-// Drain cordons the node and evicts its pods. It waits for as long as a disruption budget makes it.
+// Drain cordons the node and evicts its pods. It waits for as long as a disruption budget blocks an eviction.
 func (n nodeDrainer) Drain(ctx context.Context) error {
-	// If the node is cordoned already, this changes nothing, and so the cordon stays somebody else's.
+	// If the node is already cordoned, this patch changes nothing, so the cordon keeps its owner.
 	if err := n.api.patch(ctx, n.path(), `{"spec":{"unschedulable":true}}`); err != nil {
 		return fmt.Errorf("cannot cordon Node %s: %w", n.name, err)
 	}
@@ -90,12 +90,12 @@ func (n nodeDrainer) Drain(ctx context.Context) error {
 		args = append(args, "--force")
 	}
 	if err := n.kubectl(ctx, args...); err != nil {
-		return fmt.Errorf("cannot drain Node %s, which has not switched: %w; put right what the lines above name, or for pods with no controller, write the Plans with --force-drain", n.name, err)
+		return fmt.Errorf("cannot drain Node %s, which has not switched: %w; fix what kubectl reports above or, for pods with no controller, write the Plans with --force-drain", n.name, err)
 	}
 	return nil
 }
 
-// Release uncordons the node if a rollout cordoned it. That may be an earlier one, which this one has corrected.
+// Release uncordons the node if a rollout cordoned it, including an earlier rollout that failed.
 func (n nodeDrainer) Release(ctx context.Context) error {
 	state, err := get[cordonState](ctx, n.api, n.path())
 	switch {

@@ -15,7 +15,7 @@ import (
 
 const healthInterval = 5 * time.Second
 
-// health runs the node's own `health`. An error means that there is no verdict, and not that the node is unwell.
+// health runs `health` on the node. An error means that there is no report, not that the node is unhealthy.
 func (n *Node) health(ctx context.Context, flags ...string) (health.Report, error) {
 	printed, err := n.Program(ctx, append([]string{"health", "--json"}, flags...)...)
 	if ctx.Err() != nil {
@@ -28,7 +28,7 @@ func (n *Node) health(ctx context.Context, flags ...string) (health.Report, erro
 	return report, nil
 }
 
-// faults says what a report holds against the node, leaving out the add-ons in excused.
+// faults describes the problems in a report, except those of the excused add-ons.
 func faults(report health.Report, excused []string) string {
 	var found []string
 	if report.Problem != "" {
@@ -56,7 +56,7 @@ func (n *Node) awaitHealth(ctx context.Context, s *status, a Activation) error {
 	for _, addon := range report.Addons {
 		if addon.Excused {
 			excused = append(excused, addon.Name)
-			n.Stepf("unwell since before this node's switch, and so not counted: %s", addon)
+			n.Stepf("unhealthy since before this node's switch, and so not counted: %s", addon)
 		}
 	}
 	if report.Healthy {
@@ -75,8 +75,8 @@ func unhealthy(a Activation, cause string) error {
 	return fmt.Errorf("health failed on the node within %s: %s", a.Patience, cause)
 }
 
-// awaitRecovery waits for a node that was rolled back. It cannot use --since-switch,
-// which would now excuse the very add-on that the rollback is to mend.
+// awaitRecovery waits for a node that was rolled back to become healthy. It cannot use --since-switch: the rollback is
+// itself a switch, so that flag would excuse the add-on that it is meant to repair.
 func (n *Node) awaitRecovery(ctx context.Context, patience time.Duration, excused []string) error {
 	for deadline := time.Now().Add(patience); ; {
 		report, err := n.health(ctx)

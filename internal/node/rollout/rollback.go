@@ -9,14 +9,13 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 )
 
-// rollbackFile holds the last reversal on this node.
 const rollbackFile = "/var/lib/bundler/rollout-reversal.json"
 
-// rollbackRecord is a rollout's decision to roll a host back. It is recorded first,
-// so that a repeat of the Job can finish the rollback and say why it was made.
+// rollbackRecord is a rollout's decision to roll a host back. It is written before the rollback starts, so that a retry
+// of the Job can finish the rollback and report its cause.
 type rollbackRecord struct {
 	Rollout string `json:"rollout"`
-	// From and To are numbers of generations.
+	// From and To are generation numbers.
 	From    int      `json:"from"`
 	To      int      `json:"to"`
 	Cause   string   `json:"cause"`
@@ -51,7 +50,7 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if err != nil {
 		return err
 	}
-	// While the Job waited, or since it last rolled back, somebody may have switched this node by hand.
+	// Somebody may have switched this node by hand while the Job waited, or since its last rollback.
 	if !s.runs(n.Target) || s.Previous == nil || earlier != nil && earlier.From != s.Generation {
 		return unhealthy(a, cause)
 	}

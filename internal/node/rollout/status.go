@@ -12,30 +12,29 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Target is what a node is to run.
+// Target is the bundle or update that a node is to run.
 type Target struct {
-	// Digest is the bundle's or the update's.
 	Digest store.Digest
-	// Root is the hash of an update's root, and empty for a bundle.
+	// Root is the hash of an update's root filesystem. It is empty for a bundle.
 	Root store.Digest
 }
 
 func (t Target) onDisk() bool { return t.Root != "" }
 
-// A disk knows a root by its hash, whether it came in an update or was flashed.
+// isRoot compares hashes, because a root that was flashed has no update digest.
 func (t Target) isRoot(root *slot.Root) bool { return root != nil && root.Hash == t.Root }
 
 func (t Target) isBundle(g *generation.Summary) bool { return g != nil && g.Digest == t.Digest }
 
-// status is what `status --json` prints. On a disk, an earlier version of the program prints it.
+// status is the output of `status --json`. On a disk it comes from the running root's bundler-node, which may be older.
 type status struct {
 	generation.Status
 	Disk *slot.Status
-	// knowsAddons is false for a program from before `health` had --json and --since-switch.
+	// knowsAddons is false for an older disk, whose `health` lacks --json and --since-switch.
 	knowsAddons bool
 }
 
-// runs is false of a node that is on its way to something else.
+// runs reports whether the node runs the target, with no other switch pending or interrupted.
 func (s *status) runs(t Target) bool {
 	if t.onDisk() {
 		return t.isRoot(&s.Disk.Running) && s.Disk.Pending == nil
@@ -58,7 +57,7 @@ func (n *Node) status(ctx context.Context) (*status, error) {
 	case n.Target.onDisk() && s.Disk == nil:
 		return nil, failure.Input.Errorf("this disk's status does not say what its slots hold; run `bundler-node status` on it, and fix what it warns about")
 	case !n.Target.onDisk() && s.Digest == "":
-		// The bundle's default role might make a server of an agent.
+		// Applying with the bundle's default role could turn an agent into a server.
 		return nil, failure.Input.Errorf("bundler has installed nothing on this node, so its name and role are not known; run `bundler-node apply` on it once by hand")
 	}
 	return &s, nil

@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// rebootFile holds the last rollout that rebooted this node, a space, and the boot that it ended.
+	// rebootFile holds the last rollout that rebooted this node, a space, and the boot ID from before that reboot.
 	rebootFile = "/var/lib/bundler/rollout-reboot"
 	bootIDFile = "/proc/sys/kernel/random/boot_id"
 
-	retryAdvice = "put that right, then apply Plans with a higher --attempt"
+	retryAdvice = "fix that, then apply Plans with a higher --attempt"
 )
 
-// Node is the machine under a step's container.
+// Node is the machine on which a Job's container runs.
 type Node struct {
 	// Root is where the container sees the machine's "/".
 	Root string
@@ -31,13 +31,12 @@ type Node struct {
 	Program func(ctx context.Context, args ...string) ([]byte, error)
 	Reboot  func(context.Context) error
 	Target  Target
-	// Source is the BUNDLE argument by which Program finds the target.
+	// Source is the path at which Program finds the target.
 	Source string
 	Stepf  func(string, ...any)
 }
 
-// Stage brings the target in, and changes nothing that runs. A host verifies it
-// against keys, and a disk against those in its running root.
+// Stage stages the target. A host verifies it with keys, and a disk with the keys in its running root.
 func (n *Node) Stage(ctx context.Context, keys []string, retry bool) error {
 	s, err := n.status(ctx)
 	if err != nil {
@@ -65,9 +64,9 @@ func (n *Node) Stage(ctx context.Context, keys []string, retry bool) error {
 type Activation struct {
 	// Rollout is the Plans' version.
 	Rollout string
-	// Patience is how long the node has to get healthy.
+	// Patience is how long the node has to become healthy.
 	Patience time.Duration
-	// Drainer empties the node before a switch that restarts RKE2 or the machine. If it is nil, the node keeps its pods.
+	// Drainer, unless it is nil, drains the node before a switch that restarts RKE2 or the machine.
 	Drainer Drainer
 }
 
@@ -132,7 +131,7 @@ func (n *Node) drainForRestart(ctx context.Context, drainer Drainer) error {
 	return drainer.Drain(ctx)
 }
 
-// notStaged is an error, since staging again here would undo a rollback.
+// notStaged fails the step. Staging again automatically would undo a rollback that somebody made on purpose.
 func (n *Node) notStaged() error {
 	return failure.Input.Errorf("%s is no longer staged on this node, which was rolled back or given something else; to stage it anew, apply Plans with a higher --attempt", n.Target.Digest.Short())
 }
@@ -156,7 +155,7 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 	if err != nil && !rootdir.Absent(err) {
 		return err
 	}
-	// Firmware that never tries the new entry leaves it pending, with no fallback to show for it.
+	// If the firmware never tries the new boot entry, no fallback is recorded, and the Job would reboot forever.
 	record := a.Rollout + " " + string(boot)
 	if strings.HasPrefix(string(last), a.Rollout+" ") && string(last) != record {
 		return failure.Input.Errorf("this node was rebooted for %s, but came back on its old root; look at its boot order, %s", n.Target.Digest.Short(), retryAdvice)
@@ -177,7 +176,7 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 	if err := n.Reboot(ctx); err != nil {
 		return err
 	}
-	// Success here would let the next node start.
+	// Wait for the shutdown to end this step. If it succeeded, the controller would start on the next node.
 	return cmp.Or(sleep(ctx, a.Patience), fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", a.Patience))
 }
 

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// planLabel, with a Plan's name, is where the controller puts the Plan's hash once a node's Job has succeeded.
+	// planLabel prefixes the node label in which the controller stores a Plan's hash once the Job has succeeded.
 	planLabel = "plan.upgrade.cattle.io/"
-	// disabled, in place of a hash, makes the controller pass the node over.
+	// disabled, as that label's value, makes the controller skip the node.
 	disabled = "disabled"
 
 	namesShown = 10
@@ -41,8 +41,8 @@ func (n nodeObject) has(label string) bool {
 	return ok
 }
 
-// Wait returns once a node of the role may activate the rollout, which is the Plans' version.
-// It outlasts an API server that is down, as one is during a rollout.
+// Wait returns once a node of the role may activate the rollout, which is the Plans' version. It retries every error,
+// because API servers restart during a rollout.
 func (c *APIClient) Wait(ctx context.Context, role rke2.Role, rollout string, interval time.Duration, stepf func(string, ...any)) error {
 	for said := ""; ; {
 		err := c.Clear(ctx, role, rollout)
@@ -59,10 +59,9 @@ func (c *APIClient) Wait(ctx context.Context, role rke2.Role, rollout string, in
 	}
 }
 
-// Clear looks once whether a node of the role may activate. The error says what is in its way.
-//
-// It goes by the nodes' labels. A Plan's Complete condition may be left from the rollout before,
-// and its list of nodes in progress is empty before it starts, too.
+// Clear checks once whether a node of the role may activate. If not, the error says what it is waiting for. It relies
+// on the nodes' labels, because a Plan's Complete condition may be left over from the previous rollout, and its list of
+// nodes in progress is also empty before it starts.
 func (c *APIClient) Clear(ctx context.Context, role rke2.Role, rollout string) error {
 	hashes := map[string]string{}
 	for _, name := range []string{rolloutspec.StagePlan, rolloutspec.ServersPlan} {

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// Removed stands in a text where a secret was.
+	// Removed replaces each secret in a text.
 	Removed = "[removed]"
 
-	// SecretWord ends the name of whatever holds a secret.
+	// SecretWord is a regular expression for the last word of a name that holds a secret.
 	SecretWord = `(?:password|passwd|passphrase|pwd|token|secret|credentials?|(?:api|access|secret|private|client|encryption)[_-]?key(?:[_-]?(?:id|data))?)`
 	// quote allows for text that has been quoted again, as in a JSON log.
 	quote = `(?:\\*["'])?`
@@ -20,7 +20,7 @@ const (
 	value = `(\\+".*?\\+"|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|\S+)`
 )
 
-// patterns find the secrets that nobody has named. What the first group matches is removed.
+// patterns find secrets by their form. What the first group matches is removed.
 var patterns = compile(
 	// A private key, also one whose end or start is cut off.
 	`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\z))`,
@@ -29,7 +29,7 @@ var patterns = compile(
 	`(K10[0-9a-f]{8,}::[^\s"']+)`,
 	`(?:^|[\s"'=])([a-z0-9]{6}\.[a-z0-9]{16})(?:$|[\s"'\\])`,
 	`(eyJ[\w-]{6,}\.[\w-]{6,}\.[\w-]*)`,
-	// HTTP's credentials, and those in a URL, also with a slash in the password, or in MySQL's form of one.
+	// Credentials in an HTTP header, a URL (whose password may contain a slash) or a MySQL data source name.
 	`(?i)\bbearer\s+([\w.~+/=-]{8,})`,
 	`(?i)authorization`+quote+`\s*[:=]\s*(.+)`,
 	`://([^\s/"]+)@`,
@@ -47,7 +47,7 @@ var patterns = compile(
 	`\b(?:[dD]ata|[sS]tringData)`+quote+`:\s*((?:\{|map\[).*)`,
 	`(?m)^[ \t]*(?:data|stringData):[ \t]*\n((?:[ \t]+.*\n?)+)`,
 	`\bSecret\b.*?(?:Invalid value:|, got |error found in|cannot unmarshal)(.+)`,
-	// A container's variables, as the kubelet and Helm quote them.
+	// A container's environment variables, as the kubelet and Helm print them.
 	`EnvVar\{Name:[^,]*,Value:(.*?),ValueFrom:`,
 	`"name\\*":\s*\\*"[\w.-]+\\*",\s*\\*"value\\*":\s*`+value,
 )
@@ -65,7 +65,8 @@ func compile(expressions ...string) (compiled []*regexp.Regexp) {
 // Span is the part of a text from Start up to End.
 type Span struct{ Start, End int }
 
-// Text removes the known spans, and whatever looks like a secret. All are found before any is removed, so that one rule cannot hide a secret from another.
+// Text removes the known spans, and whatever looks like a secret. It finds them all before it removes any, so that one
+// removal cannot stop another pattern from matching.
 func Text(text string, known ...Span) string {
 	spans := slices.Clone(known)
 	for _, pattern := range patterns {
@@ -74,7 +75,7 @@ func Text(text string, known ...Span) string {
 		}
 	}
 	for _, match := range encoded.FindAllStringIndex(text, -1) {
-		// Digests and most paths are in one case, and say a great deal.
+		// Digests and most paths are all in one case. They stay, because they help a reader.
 		if word := text[match[0]:match[1]]; word != strings.ToLower(word) && word != strings.ToUpper(word) {
 			spans = append(spans, Span{match[0], match[1]})
 		}
