@@ -37,8 +37,7 @@ type choice struct {
 
 // await returns the choice once the devices have settled.
 func (in *Installer) await() choice {
-	start := in.Now()
-	for ; ; in.Sleep(poll) {
+	for start := in.Now(); ; in.Sleep(poll) {
 		busy := in.Scan()
 		if disks := initrd.Disks(in.Top); busy || in.changed.IsZero() || !slices.Equal(disks, in.disks) {
 			in.changed, in.disks = in.Now(), disks

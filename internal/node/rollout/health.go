@@ -44,7 +44,7 @@ func faults(report health.Report, excused []string) string {
 
 // awaitHealth succeeds once the node is healthy on the target. A host whose switch broke an add-on is rolled back.
 func (n *Node) awaitHealth(ctx context.Context, s *status, a Activation) error {
-	if !s.knowsAddons {
+	if s.Addons == nil {
 		return n.run(ctx, "health", "--wait", a.Patience.String())
 	}
 	n.Stepf("waiting up to %s for this node to be healthy", a.Patience)

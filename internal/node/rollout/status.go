@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -30,8 +29,8 @@ func (t Target) isBundle(g *generation.Summary) bool { return g != nil && g.Dige
 type status struct {
 	generation.Status
 	Disk *slot.Status
-	// knowsAddons is false for an older disk, whose `health` lacks --json and --since-switch.
-	knowsAddons bool
+	// Addons is nil for an older disk, whose `health` also lacks --json and --since-switch.
+	Addons json.RawMessage `json:"addons"`
 }
 
 // runs reports whether the node runs the target, with no other switch pending or interrupted.
@@ -48,11 +47,9 @@ func (n *Node) status(ctx context.Context) (*status, error) {
 		return nil, err
 	}
 	var s status
-	var keys struct{ Addons json.RawMessage }
-	if err := cmp.Or(json.Unmarshal(printed, &s), json.Unmarshal(printed, &keys)); err != nil {
+	if err := json.Unmarshal(printed, &s); err != nil {
 		return nil, fmt.Errorf("cannot read the node's status: %w", err)
 	}
-	s.knowsAddons = keys.Addons != nil
 	switch {
 	case n.Target.onDisk() && s.Disk == nil:
 		return nil, failure.Input.Errorf("this disk's status does not say what its slots hold; run `bundler-node status` on it, and fix what it warns about")
