@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -145,7 +144,7 @@ func (s *secrets) scrubFile(file File) string {
 	if path.Ext(file.Name) != ".json" || decoder.Decode(&document) != nil {
 		return s.scrub(file.Text)
 	}
-	var out bytes.Buffer
+	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -3,7 +3,6 @@ package rollout
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -124,10 +123,8 @@ func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte
 		return printed.Bytes(), nil
 	}
 	err = fmt.Errorf("%s failed on the node: %w", args[0], err)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		if kind, known := exitKinds[exit.ExitCode()]; known {
-			err = kind.Mark(err)
-		}
+	if kind, known := exitKinds[cmd.ProcessState.ExitCode()]; known {
+		err = kind.Mark(err)
 	}
 	return printed.Bytes(), err
 }
