@@ -7,6 +7,7 @@ import (
 )
 
 func TestTheNodeProgramLinksNothingThatBuildsBundles(t *testing.T) {
+	t.Parallel()
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	if err != nil || !strings.Contains(string(out), "/internal/node/generation\n") {
 		t.Fatalf("go list: %v\n%s", err, out)

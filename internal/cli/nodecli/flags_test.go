@@ -21,6 +21,7 @@ func peersIn(t *testing.T, text string) ([]generation.Status, error) {
 }
 
 func TestPeersAreReadAsAnyShellSavesThem(t *testing.T) {
+	t.Parallel()
 	const two = "{}\r\n{}\r\n"
 	utf16 := ocitest.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(two))
 	for _, text := range []string{two, "\ufeff" + two, utf16} {
@@ -31,6 +32,10 @@ func TestPeersAreReadAsAnyShellSavesThem(t *testing.T) {
 }
 
 func TestPeersAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes and reads 64 MiB")
+	}
+	t.Parallel()
 	if _, err := peersIn(t, strings.Repeat("{}", maxPeers)); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}

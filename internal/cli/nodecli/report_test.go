@@ -13,6 +13,7 @@ import (
 )
 
 func TestReportOnANodeWhoseStateIsDamaged(t *testing.T) {
+	t.Parallel()
 	root, output := t.TempDir(), t.TempDir()+"/report.tar.gz"
 	state := root + "/var/lib/bundler/state"
 	if err := errors.Join(os.MkdirAll(state, 0o700), os.WriteFile(state+"/state.json", []byte("{"), 0o600)); err != nil {

@@ -55,6 +55,7 @@ warning: 100% done
 }
 
 func TestNoLineIsLostBetweenBars(t *testing.T) {
+	t.Parallel()
 	var out strings.Builder
 	r := New(&out)
 	r.terminal = true

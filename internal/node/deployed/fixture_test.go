@@ -173,7 +173,7 @@ func (c *cluster) look(t *testing.T) *View { return Look(&host.Host{Root: t.Temp
 
 var now = time.Unix(2e9, 0)
 
-func (c *cluster) mend(t *testing.T, m *Repairer, at time.Time) {
+func (c *cluster) repair(t *testing.T, m *Repairer, at time.Time) {
 	t.Helper()
 	m.Logf = t.Logf
 	if err := m.Repair(t.Context(), c.look(t), []Addon{c.wants.addon()}, at); err != nil {

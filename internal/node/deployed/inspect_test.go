@@ -20,6 +20,7 @@ func wantProblem(t *testing.T, state State, want string) {
 }
 
 func TestAChartIsWellOnlyAtItsRevisionWithItsWorkloadsAvailable(t *testing.T) {
+	t.Parallel()
 	edited := func(edit func(*version)) []try {
 		v := v1
 		edit(&v)
@@ -52,6 +53,7 @@ func TestAChartIsWellOnlyAtItsRevisionWithItsWorkloadsAvailable(t *testing.T) {
 }
 
 func TestAClusterAtAnotherRevisionIsToldApartFromABrokenOne(t *testing.T) {
+	t.Parallel()
 	c := cluster{wants: v1, history: []try{deployedAs(v1)}, job: "Complete"}
 	state := c.look(t).Inspect(t.Context(), v2.addon())
 	wantProblem(t, state, "HelmChart kube-system/app: the cluster is not at this bundle's revision")
@@ -61,6 +63,7 @@ func TestAClusterAtAnotherRevisionIsToldApartFromABrokenOne(t *testing.T) {
 }
 
 func TestManifestsAreWellOnceRKE2HasAppliedThemAndTheyRun(t *testing.T) {
+	t.Parallel()
 	plain := Addon{Name: "site", Checksum: "new", Objects: ocitest.Must(kube.Parse("site", []byte(strings.Replace(web, "{name", "{namespace: apps, name", 1))))}
 	applied := func(checksum string) string {
 		return `{"metadata": {"name": "site"}, "spec": {"checksum": "` + checksum + `"}}`
@@ -76,12 +79,14 @@ func TestManifestsAreWellOnceRKE2HasAppliedThemAndTheyRun(t *testing.T) {
 }
 
 func TestAnAbsentAddonIsWellOnceItsChartIsGone(t *testing.T) {
+	t.Parallel()
 	view := (&cluster{wants: v1}).look(t)
 	wantProblem(t, view.Inspect(t.Context(), Addon{Name: "app"}), "HelmChart kube-system/app: it has yet to be uninstalled")
 	wantProblem(t, view.Inspect(t.Context(), Addon{Name: "other"}), "")
 }
 
 func TestAWorkloadThatAnOperatorMadeCountsForTheResourceThatOwnsIt(t *testing.T) {
+	t.Parallel()
 	addon := Addon{Name: "site", Objects: ocitest.Must(kube.Parse("site", []byte("{apiVersion: example.com/v1, kind: Database, metadata: {name: db}}")))}
 	for owner, want := range map[string]string{"db": "StatefulSet default/db-pods: 0 of 1 pods are up to date", "another": ""} {
 		c := cluster{lists: map[string]string{
@@ -92,6 +97,7 @@ func TestAWorkloadThatAnOperatorMadeCountsForTheResourceThatOwnsIt(t *testing.T)
 }
 
 func TestAHelmChartConfigAnswersForTheChartThatItTunes(t *testing.T) {
+	t.Parallel()
 	const config = "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: app, namespace: kube-system}}"
 	c := cluster{wants: v1, history: []try{{v1, statusFailed, "cannot log in with password=hunter2 today"}}}
 	wantProblem(t, c.look(t).Inspect(t.Context(), Addon{Name: "tuning", Objects: ocitest.Must(kube.Parse("tuning", []byte(config)))}),
@@ -99,6 +105,7 @@ func TestAHelmChartConfigAnswersForTheChartThatItTunes(t *testing.T) {
 }
 
 func TestStrategiesThatLeaveOldPodsAreNotHeldAgainstAWorkload(t *testing.T) {
+	t.Parallel()
 	var w workload
 	w.Spec.Replicas, w.Status.UpdatedReplicas, w.Status.AvailableReplicas = 3, 1, 3
 	partitioned, manual := w, w
@@ -109,6 +116,7 @@ func TestStrategiesThatLeaveOldPodsAreNotHeldAgainstAWorkload(t *testing.T) {
 }
 
 func TestAClusterThatDoesNotAnswerIsAnErrorAndNothingIsChanged(t *testing.T) {
+	t.Parallel()
 	calls := 0
 	view := Look(&host.Host{Root: t.TempDir(), Run: func(context.Context, host.Command) ([]byte, error) {
 		calls++

@@ -38,6 +38,7 @@ func (c *cluster) outcome() string {
 }
 
 func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
+	t.Parallel()
 	hooked, bare := v1, v1
 	hooked.hook, bare.values = "post-install", ""
 	bothHooks := hooked
@@ -81,7 +82,7 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 		"values were set by hand":       {cluster{wants: bare, job: "Complete", history: []try{replaced(bare), deployedAs(v1)}}, "nothing"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			test.mend(t, &Repairer{}, now)
+			test.repair(t, &Repairer{}, now)
 			if got := test.outcome(); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
@@ -93,19 +94,21 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 }
 
 func TestAPendingUpgradeIsLeftAloneUntilNoHelmHasRunForAWhile(t *testing.T) {
+	t.Parallel()
 	history := []try{deployedAs(v1), {v2, "pending-upgrade", "Preparing upgrade"}}
 	for state, want := range map[string]string{"running": "nothing", "waiting": "upgrade from 3: 1.0.0, web+worker, map[replicas:2]"} {
 		c, m := cluster{wants: v1, history: history, lists: helmPod(state)}, &Repairer{}
-		if c.mend(t, m, now); c.outcome() != "nothing" {
+		if c.repair(t, m, now); c.outcome() != "nothing" {
 			t.Errorf("%s, at first sight: %s", state, c.outcome())
 		}
-		if c.mend(t, m, now.Add(reportLag)); c.outcome() != want {
+		if c.repair(t, m, now.Add(reportLag)); c.outcome() != want {
 			t.Errorf("%s, later: %s", state, c.outcome())
 		}
 	}
 }
 
 func TestThePauseBetweenTriesGrowsAndStartsAgainForAnotherRevision(t *testing.T) {
+	t.Parallel()
 	id := store.BlobOf([]byte(v1.content() + v1.values)).Digest.Short()
 	for _, test := range []struct {
 		id    string
@@ -117,19 +120,20 @@ func TestThePauseBetweenTriesGrowsAndStartsAgainForAnotherRevision(t *testing.T)
 		{id, 9000, longestPause, "install"}, {id, 9000, -time.Hour, "install"}, {"another", 9000, 0, "install"},
 	} {
 		c := cluster{wants: v1, history: []try{failedAs(v1)}, repairable: fmt.Sprint(test.id, " ", test.tries, " ", now.Add(-test.ago).Unix())}
-		if c.mend(t, &Repairer{}, now); c.outcome() != test.want {
+		if c.repair(t, &Repairer{}, now); c.outcome() != test.want {
 			t.Errorf("%+v: got %s", test, c.outcome())
 		}
 	}
 }
 
 func TestOnlyTheManagerInAConflictLosesItsFields(t *testing.T) {
+	t.Parallel()
 	conflict := try{v2, statusFailed, `Upgrade "app" failed: conflict occurred while applying object apps/web apps/v1, Kind=Deployment: ` +
 		`Apply failed with 1 conflict: conflict with "kubectl-patch" using apps/v1: .spec.replicas`}
 	c := cluster{wants: v2, history: []try{deployedAs(v1), conflict}, lists: map[string]string{
 		"Deployment.v1.apps/web": `{"metadata": {"resourceVersion": "7", "managedFields": [{"manager": "helm"}, {"manager": "kubectl-patch"}]}}`,
 	}}
-	c.mend(t, &Repairer{}, now)
+	c.repair(t, &Repairer{}, now)
 	want := []string{claimed, "patch Deployment.v1.apps/web", appended}
 	if !slices.Equal(c.changes[:len(want)], want) || c.patches[1] != `{"metadata":{"managedFields":[{"manager":"helm"}],"resourceVersion":"7"}}` {
 		t.Errorf("got %q, with %q", c.changes, c.patches)
@@ -137,6 +141,7 @@ func TestOnlyTheManagerInAConflictLosesItsFields(t *testing.T) {
 }
 
 func TestAStatefulSetLosesOnlyAnUnreadyPodOfARevisionThatItGaveUp(t *testing.T) {
+	t.Parallel()
 	db := version{chart: "1.0.0", manifest: "apiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db}\n"}
 	pod := func(name, revision, ready string) string {
 		return fmt.Sprintf(`{"metadata": {"name": %q, "namespace": "apps", "labels": {"controller-revision-hash": %q}, "ownerReferences": [{"uid": "db"}]},
@@ -146,7 +151,7 @@ func TestAStatefulSetLosesOnlyAnUnreadyPodOfARevisionThatItGaveUp(t *testing.T) 
 		"statefulsets": `{"metadata": {"name": "db", "namespace": "apps", "uid": "db"}, "spec": {"updateStrategy": {"type": "RollingUpdate"}}, "status": {"currentRevision": "good", "updateRevision": "good"}}`,
 		"pods":         strings.Join([]string{pod("db-0", "good", "False"), pod("db-1", "bad", "True"), pod("db-2", "bad", "False")}, ","),
 	}}
-	c.mend(t, &Repairer{}, now)
+	c.repair(t, &Repairer{}, now)
 	if want := "delete /api/v1/namespaces/apps/pods/db-2?propagationPolicy=Background"; c.outcome() != want {
 		t.Errorf("got %s", c.outcome())
 	}

@@ -47,6 +47,7 @@ func archiveNamed(name string) Archive {
 const ours = "/images/bundler-images.linux-amd64.0123456789ab.tar"
 
 func TestOnlyBundlersOwnArchivesTellADigest(t *testing.T) {
+	t.Parallel()
 	for name, digest := range map[string]store.Digest{ours: newer, "/images/theirs.tar": ""} {
 		if got, want := archiveNamed(name).Images, []Image{{stable, digest, config}, {second, digest, config}}; !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", name, got)
@@ -55,6 +56,7 @@ func TestOnlyBundlersOwnArchivesTellADigest(t *testing.T) {
 }
 
 func TestAReferenceWithADigestIsLookedUpWithoutItsTag(t *testing.T) {
+	t.Parallel()
 	for reference, want := range map[string]string{
 		"app": "docker.io/library/app:latest", "reg.test/app:1@" + string(newer): "reg.test/app@" + string(newer), "Not One": "",
 	} {
@@ -94,6 +96,7 @@ func (c containerd) open(t *testing.T) *Store {
 }
 
 func TestSupplyChangesOnlyTheNamesThatItIsGiven(t *testing.T) {
+	t.Parallel()
 	c, a := containerd{stable: {digest: older}}, archiveNamed(ours)
 	s := c.open(t)
 	if got := []string{s.Problem(a.Images[0]), s.Problem(a.Images[1])}; !strings.Contains(got[0], older.Short()+", not "+newer.Short()) || !strings.Contains(got[1], "lacks") {
@@ -114,6 +117,7 @@ func TestSupplyChangesOnlyTheNamesThatItIsGiven(t *testing.T) {
 }
 
 func TestAKeptImageHasAPinThatRKE2DoesNotClearUntilItIsGivenUp(t *testing.T) {
+	t.Parallel()
 	c := containerd{stable: {older, []string{pinLabel + "=" + pinned, rke2Label + "=" + pinned}}}
 	for _, kept := range [][]Image{{{Name: stable}, {Name: "missing"}}, nil} {
 		ocitest.Must(0, c.open(t).Keep(t.Context(), kept))

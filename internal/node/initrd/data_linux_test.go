@@ -19,6 +19,7 @@ import (
 func synced() error { return nil }
 
 func TestSeedingKeepsModesLinksAndAttributes(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.write("opt/cni/bin/bridge", "plugin")
 	from := filepath.Join(m.top, "opt/cni")
@@ -50,6 +51,7 @@ func TestSeedingKeepsModesLinksAndAttributes(t *testing.T) {
 }
 
 func TestACutSeedingStartsOverAndAFinishedOneIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	m, data := newMachine(t), t.TempDir()
 	for _, boot := range []struct {
 		inRoot, want string
@@ -64,6 +66,7 @@ func TestACutSeedingStartsOverAndAFinishedOneIsLeftAlone(t *testing.T) {
 }
 
 func TestMountsAreChecked(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	for text, good := range map[string]bool{
 		`{"version":1,"writable":["/var","/opt/cni"]}`: true, `{"version":2}`: false, `{`: false,
@@ -77,6 +80,7 @@ func TestMountsAreChecked(t *testing.T) {
 }
 
 func TestSystemdIsToldOfEachMountByItsUnitName(t *testing.T) {
+	t.Parallel()
 	top := t.TempDir()
 	check(t, handOver(top, bootspec.Booted{Version: 1, Slot: bootspec.RootB}, []string{"/opt/cni", "/.my data/a-b.c"}))
 	for name, want := range map[string]string{
@@ -91,12 +95,14 @@ func TestSystemdIsToldOfEachMountByItsUnitName(t *testing.T) {
 }
 
 func TestAPanicBecomesAnError(t *testing.T) {
+	t.Parallel()
 	if err := catchPanic(func() error { panic("oops") }); err == nil || !strings.Contains(err.Error(), "a fault in bundler-node: oops") {
 		t.Error(err)
 	}
 }
 
 func TestAnotherRootBringsDirectoriesButNoFiles(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	for _, name := range []string{
 		"root/var/lib/chrony/keys/key", "root/var/log/old", "root/var/moved/sub/file",

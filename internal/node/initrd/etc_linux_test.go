@@ -15,6 +15,9 @@ var (
 )
 
 func TestAnUpgradeKeepsEditsAndShowsTheRest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each case runs a shell and boots seven times")
+	}
 	for name, test := range map[string]struct {
 		script string
 		edits  files
@@ -23,7 +26,7 @@ func TestAnUpgradeKeepsEditsAndShowsTheRest(t *testing.T) {
 		"touched":             {script: "touch motd ssh/*; touch -h zone"},
 		"saved unchanged":     {script: "sed -i s/x/y/ motd ssh/config; ln -sf UTC zone"},
 		"edited and put back": {script: "echo x >motd; rm ssh/key; printf one | tee motd >ssh/key"},
-		"folder restored":     {script: "cp -a ssh copy; rm -r ssh; mv copy ssh"},
+		"directory restored":  {script: "cp -a ssh copy; rm -r ssh; mv copy ssh"},
 		"added":               {"printf mine >ssh/mine", files{"ssh/mine": "mine"}, nil},
 		"edited":              {"printf mine >issue", files{"issue": "mine"}, nil},
 		"removed":             {"rm issue", files{"issue": ""}, nil},
@@ -36,8 +39,8 @@ func TestAnUpgradeKeepsEditsAndShowsTheRest(t *testing.T) {
 		"owner changed":       {"chown 5 motd", files{"motd": "one"}, []string{"/etc/motd"}},
 		"link changed":        {"ln -sf EST zone", files{"zone": "-> EST"}, []string{"/etc/zone"}},
 		"hard link made":      {"ln motd same", files{"motd": "one", "same": "one"}, []string{"/etc/motd"}},
-		"folder closed":       {"chmod 700 ssh", files{"ssh/": "700"}, []string{"/etc/ssh"}},
-		"folder emptied": {
+		"directory closed":    {"chmod 700 ssh", files{"ssh/": "700"}, []string{"/etc/ssh"}},
+		"directory emptied": {
 			"rm -r ssh; mkdir ssh",
 			files{"ssh/": "755", "ssh/config": "", "ssh/key": "", "ssh/added": ""},
 			[]string{"/etc/ssh", "/etc/ssh/added", "/etc/ssh/config"},
@@ -142,6 +145,9 @@ func TestAnIDThatTwoAccountsGetIsReported(t *testing.T) {
 }
 
 func TestAChangeOfRootMayBeCutAtAnyStep(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it boots several times for each of about 170 cuts")
+	}
 	for name, test := range map[string]struct {
 		before          []files
 		cut, next, want files
@@ -228,7 +234,11 @@ func TestAFallbackShowsWhatWasThereBefore(t *testing.T) {
 		return root
 	}
 	edits := []string{"touch -c %s", "printf 3 >%s", "printf 5 >%s", "rm -rf %s", "mkdir -p %s", "rm -rf %[1]s; mkdir %[1]s", "chmod 700 %s"}
-	for i := range 60 {
+	rounds := 60
+	if testing.Short() {
+		rounds = 2
+	}
+	for i := range rounds {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			n, running := newEtcNode(t), tree()
 			n.boot(running)

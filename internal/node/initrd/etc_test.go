@@ -12,6 +12,7 @@ import (
 const recordSample = "../../../testdata/v1/disk/root.json"
 
 func TestAccountRowsMergeThreeWays(t *testing.T) {
+	t.Parallel()
 	group := accountFile{lists: []int{3}}
 	for name, test := range map[string]struct {
 		file                               accountFile
@@ -43,6 +44,7 @@ func TestAccountRowsMergeThreeWays(t *testing.T) {
 }
 
 func TestHiddenPathsAreReadByVersion(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	if paths, err := ReadHidden(m.top); paths != nil || err != nil {
 		t.Errorf("with no file: %q, %v", paths, err)

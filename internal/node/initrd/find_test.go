@@ -108,6 +108,7 @@ func (m *machine) find(root bootspec.Root) (bootspec.Booted, error) {
 }
 
 func TestTheSlotIsFoundByItsHash(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.plug("sda", onUSB, 3)
 	file, table, inA := m.plug("nvme0n1", onNVMe, 1)
@@ -120,6 +121,7 @@ func TestTheSlotIsFoundByItsHash(t *testing.T) {
 }
 
 func TestOfTwoCopiesTheOneThatWasStartedIsTakenEvenIfItComesLate(t *testing.T) {
+	t.Parallel()
 	for want, option := range map[string]string{"/dev/sda": fromUSB, "/dev/nvme0n1": fromNVMe} {
 		m := newMachine(t)
 		m.started(option)
@@ -138,6 +140,7 @@ func TestOfTwoCopiesTheOneThatWasStartedIsTakenEvenIfItComesLate(t *testing.T) {
 }
 
 func TestCopiesThatCannotBeToldApartAreRefusedByName(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	_, _, root := m.plug("nvme0n1", onNVMe, 1)
 	m.later[2*time.Second] = func() { m.plug("sda", onUSB, 1) }
@@ -147,6 +150,7 @@ func TestCopiesThatCannotBeToldApartAreRefusedByName(t *testing.T) {
 }
 
 func TestTheLoadersPartitionTellsApartDisksThatWereUpgradedToOneRoot(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	_, _, root := m.plug("nvme0n1", onNVMe, 1)
 	file, table, _ := m.plug("sda", onUSB, 2)
@@ -159,6 +163,7 @@ func TestTheLoadersPartitionTellsApartDisksThatWereUpgradedToOneRoot(t *testing.
 }
 
 func TestTheOnlyCopyIsTakenWhateverTheFirmwareSays(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.started(fromUSB)
 	_, _, root := m.plug("nvme0n1", onNVMe, 1)
@@ -168,6 +173,7 @@ func TestTheOnlyCopyIsTakenWhateverTheFirmwareSays(t *testing.T) {
 }
 
 func TestATableThatTheKernelRefusesIsMendedOnce(t *testing.T) {
+	t.Parallel()
 	for _, works := range []bool{true, false} {
 		m, tries := newMachine(t), 0
 		_, _, root := m.plug("sda", onUSB, 1)
@@ -186,6 +192,7 @@ func TestATableThatTheKernelRefusesIsMendedOnce(t *testing.T) {
 }
 
 func TestTheWaitEndsWithWhatWasWrongWithEachDisk(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	if _, err := m.find(bootspec.Root{}); err == nil || !strings.Contains(err.Error(), "no disk appeared") || m.elapsed != patience {
 		t.Errorf("after %v: %v", m.elapsed, err)
@@ -205,6 +212,7 @@ func TestTheWaitEndsWithWhatWasWrongWithEachDisk(t *testing.T) {
 }
 
 func TestADiskIsFoundBeforeAndAfterItGrows(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	file, table, root := m.plug("sda", onUSB, 1)
 	size := table.Size + 1<<30

@@ -13,6 +13,7 @@ import (
 )
 
 func TestTheEntryNamesThePartitionInTheDisksOwnSectors(t *testing.T) {
+	t.Parallel()
 	esp := gpt.Partition{Range: gpt.Range{Offset: 1 << 20, Size: 320 << 20}, Number: 1, GUID: "01020304-0506-0708-090a-0b0c0d0e0f10"}
 	want := "\x01\x00\x00\x00\x38\x00b\x00u\x00n\x00d\x00l\x00e\x00r\x00\x00\x00" +
 		"\x04\x01\x2a\x00\x01\x00\x00\x00" + "\x00\x01\x00\x00\x00\x00\x00\x00" + "\x00\x40\x01\x00\x00\x00\x00\x00" +
@@ -24,6 +25,10 @@ func TestTheEntryNamesThePartitionInTheDisksOwnSectors(t *testing.T) {
 }
 
 func TestTheDiskGetsOneEntryAheadOfTheFirmwaresOwn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
 	m.plug("sda", onSATA, diskSize)
 	v := variables(m.top)
@@ -48,6 +53,10 @@ func TestTheDiskGetsOneEntryAheadOfTheFirmwaresOwn(t *testing.T) {
 }
 
 func TestAPlanOfVersion1(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	const version1 = `{"version":1,"name":"edge","payload":{"offset":36700160,"size":65536,"digest":"sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
 		"guid":"01020304-0506-0708-090a-0b0c0d0e0f10","size":1073741824,"sectorSize":512,"loader":"/EFI/BOOT/BOOTX64.EFI","rule":{"serials":["B"],"wipeData":true}}`
 	m := &machine{T: t, top: t.TempDir(), plan: []byte(version1), hear: func(string) {}}

@@ -22,6 +22,10 @@ import (
 var wipeAll = bootspec.Rule{WipeData: true, WipeNode: true, Removable: true}
 
 func TestTheOnlyEligibleDiskGetsTheImage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	for sector, other := range map[int]string{512: "4096", 4096: "512"} {
 		m := newMachine(t, bootspec.Rule{}, flashtest.Options{SectorSize: sector})
 		disk := m.plug("nvme0n1", onNVMe, diskSize, "queue/logical_block_size", map[int]string{512: "512", 4096: "4096"}[sector])
@@ -40,6 +44,10 @@ func TestTheOnlyEligibleDiskGetsTheImage(t *testing.T) {
 }
 
 func TestARuleMustSelectOneDisk(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	m := newMachine(t, wipeAll, flashtest.Options{})
 	m.expect(Stop, "", "no disk fits the rule", "sr0 .* medium", "nothing was written")
 	m.plug("sda", onSATA, diskSize)
@@ -48,6 +56,10 @@ func TestARuleMustSelectOneDisk(t *testing.T) {
 }
 
 func TestLateDevicesAreWaitedFor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	m := newMachine(t, bootspec.Rule{PowerOff: true}, flashtest.Options{})
 	m.later[time.Minute] = func() { m.plug("sda", onSATA, diskSize) }
 	m.later[time.Minute+8*time.Second] = func() { m.plug("sdb", onSAS, diskSize) }
@@ -66,6 +78,10 @@ func TestLateDevicesAreWaitedFor(t *testing.T) {
 }
 
 func TestTheMediumIsNeverTheTarget(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	rule := wipeAll
 	rule.Devices = []string{"/dev/sd*"}
 	m := newMachine(t, rule, flashtest.Options{})
@@ -80,6 +96,10 @@ func TestTheMediumIsNeverTheTarget(t *testing.T) {
 }
 
 func TestWhatADiskHoldsIsLostOnlyIfTheRuleSaysSo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	put := func(offset int64, data []byte) func(*machine, *os.File) {
 		return func(_ *machine, disk *os.File) { ocitest.Must(disk.WriteAt(data, offset)) }
 	}
@@ -116,6 +136,10 @@ func TestWhatADiskHoldsIsLostOnlyIfTheRuleSaysSo(t *testing.T) {
 }
 
 func TestErasedFlashIsEmptyAndAnUnreadableDiskIsNot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
 	disk := m.plug("mmcblk0", onMMC, diskSize)
 	check(t, disk.Truncate(flash.Edge))
@@ -127,6 +151,10 @@ func TestErasedFlashIsEmptyAndAnUnreadableDiskIsNot(t *testing.T) {
 }
 
 func TestAMediumLeftInTheMachineInstallsOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	rule := wipeAll
 	rule.Devices, rule.PowerOff = []string{"/dev/sda"}, true
 	m := newMachine(t, rule, flashtest.Options{})
@@ -145,6 +173,10 @@ func TestAMediumLeftInTheMachineInstallsOnce(t *testing.T) {
 }
 
 func TestACutInstallationIsNoNodeAndIsDoneAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
 	disk := m.plug("sda", onSATA, m.table.Size)
 	for _, moment := range []string{"writing /dev/sda: 50%", "reading back /dev/sda: 50%"} {
@@ -168,6 +200,10 @@ func TestACutInstallationIsNoNodeAndIsDoneAgain(t *testing.T) {
 }
 
 func TestADamagedMediumWritesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
 	m := newMachine(t, wipeAll, flashtest.Options{})
 	m.otherNode(m.plug("sda", onSATA, diskSize))
 	payload := ocitest.Must(bootspec.DecodePlan(m.plan)).Payload
@@ -180,6 +216,7 @@ func TestADamagedMediumWritesNothing(t *testing.T) {
 }
 
 func TestAStickHandsOnItsNodeAndToken(t *testing.T) {
+	t.Parallel()
 	m, personal := newMachine(t, bootspec.Rule{}, flashtest.Options{}), bootspec.Personal{Version: 1, Node: "s1", Token: "a-secret"}
 	disk := m.plug("sda", onSATA, diskSize)
 	m.stick("sdb", personal)

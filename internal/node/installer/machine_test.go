@@ -29,7 +29,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Folders of devices, as the kernel lays them out.
+// Directories of devices, as the kernel lays them out.
 const (
 	onSATA   = "pci0000:00/0000:00:1f.2/ata1/host0/target0:0:0/0:0:0:0/block"
 	onSAS    = "pci0000:00/0000:00:01.0/0000:02:00.0/host3/target3:2:0/3:2:0:0/block"

@@ -10,6 +10,7 @@ import (
 )
 
 func TestARuleSelectsByWhatTheKernelTells(t *testing.T) {
+	t.Parallel()
 	m := &machine{T: t, top: t.TempDir()}
 	// ATA swaps each pair of letters.
 	identity := strings.Repeat("\x00", 114) + "aSsmnu gSS D68 0VE O05G0 B" + strings.Repeat(" ", 14) + strings.Repeat("\x00", 418)

@@ -137,6 +137,7 @@ func holds(t *testing.T, files map[string]string, name string, texts ...string) 
 }
 
 func TestEverySourceIsCollectedAndScrubbed(t *testing.T) {
+	t.Parallel()
 	files := unpack(t, talkativeNode(t, chatter(), nil), true)
 	for _, name := range strings.Fields(`status.json history.json health.json host/space.txt host/addresses.txt host/routes.txt host/clock.txt
 		logs/bundler.log logs/rke2.log logs/kubelet.log logs/containerd.log cluster/nodes.txt cluster/pods.txt cluster/jobs.txt cluster/events.txt
@@ -154,18 +155,24 @@ func TestEverySourceIsCollectedAndScrubbed(t *testing.T) {
 }
 
 func TestABrokenNodeStillGivesAReport(t *testing.T) {
+	t.Parallel()
 	files := unpack(t, talkativeNode(t, chatter(), errors.New("it is down, planted-a\n"+chatter())), true)
 	holds(t, files, readme, "- status: it is down", "- health: it is down", "- cluster/pods.txt: kubectl: it is down", "- logs/rke2.log: journalctl: it is down")
 	holds(t, files, "helm/kube-system_helm-install-web-x_1.3.log", "a useful line\n")
 }
 
 func TestSettingsThatDoNotParseAreLeftOut(t *testing.T) {
+	t.Parallel()
 	o := talkativeNode(t, "saw planted-z\n", nil)
 	put(t, o.Host.Root, map[string]string{rke2.ConfigFile + ".d/broken.yaml": "token: planted-z\nx: [planted-unknown"})
 	holds(t, unpack(t, o, true), readme, "broken.yaml is not a YAML map")
 }
 
 func TestASourceThatHangsLeavesAGap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a time limit")
+	}
+	t.Parallel()
 	o := talkativeNode(t, "fine\n", nil)
 	o.Patience = 500 * time.Millisecond
 	o.Health = func(context.Context) (any, error) { <-t.Context().Done(); return nil, nil }
@@ -176,6 +183,7 @@ func TestASourceThatHangsLeavesAGap(t *testing.T) {
 }
 
 func TestAnotherRootAsksNothingOfThisMachine(t *testing.T) {
+	t.Parallel()
 	o := talkativeNode(t, chatter(), nil)
 	o.Health = nil
 	o.Host.Run = func(_ context.Context, command host.Command) ([]byte, error) {
@@ -191,6 +199,7 @@ func TestAnotherRootAsksNothingOfThisMachine(t *testing.T) {
 }
 
 func TestALongLogIsCutAtALine(t *testing.T) {
+	t.Parallel()
 	o := talkativeNode(t, "short\n", nil)
 	put(t, o.Host.Root, map[string]string{kubeletLog: "--set a=" + strings.Repeat("hunter2 ", maxFile/4) + "\nthe end\n"})
 	if got := unpack(t, o, true)["logs/kubelet.log"]; got != "[earlier lines are left out]\nthe end\n" {
@@ -199,6 +208,7 @@ func TestALongLogIsCutAtALine(t *testing.T) {
 }
 
 func TestOnlyAReportIsReplaced(t *testing.T) {
+	t.Parallel()
 	dir, report := t.TempDir(), &Report{}
 	put(t, dir, map[string]string{"/notes": "mine", "/empty": "", "/folder/file": ""})
 	if err := errors.Join(os.Symlink("empty", dir+"/link"), os.Chmod(dir+"/empty", 0o644)); err != nil {
@@ -216,6 +226,6 @@ func TestOnlyAReportIsReplaced(t *testing.T) {
 		}
 	}
 	if entries := ocitest.Must(os.ReadDir(dir)); len(entries) != 5 {
-		t.Errorf("the folder holds %v", entries)
+		t.Errorf("the directory holds %v", entries)
 	}
 }

@@ -16,6 +16,7 @@ var leaks = []string{
 }
 
 func TestAKnownSecretIsFoundInEachForm(t *testing.T) {
+	t.Parallel()
 	const password = `correct "horse" battery?`
 	var s secrets
 	s.add("K10" + strings.Repeat("ab", 32) + "::server:" + password + "\n")
@@ -31,6 +32,7 @@ func TestAKnownSecretIsFoundInEachForm(t *testing.T) {
 }
 
 func TestAChartsNotesAreLeftOut(t *testing.T) {
+	t.Parallel()
 	for log, want := range map[string]string{
 		"STATUS: deployed\nNOTES:\nLog in as\nadmin / hunter2\n+ exit\n": "STATUS: deployed\nNOTES: [removed]\n+ exit\n",
 		"NOTES:\nadmin / hunter2": "NOTES: [removed]\n",

@@ -34,6 +34,7 @@ func newServer(t *testing.T, status, verdict, afterRollback string) *machine {
 }
 
 func TestHealthDecidesWhetherAServerIsRolledBack(t *testing.T) {
+	t.Parallel()
 	const disk = `{"addons": [], "disk": {"running": {"root": ROOT}}}`
 	for name, c := range map[string]struct{ status, verdict, after, did, says string }{
 		"healthy":         {status: switched, verdict: `{"healthy": true, "addons": [{"name": "db", "excused": true}]}`, did: judges},
@@ -54,6 +55,7 @@ func TestHealthDecidesWhetherAServerIsRolledBack(t *testing.T) {
 }
 
 func TestARepeatOfTheJobSaysWhyAndNeverSwitchesAgain(t *testing.T) {
+	t.Parallel()
 	m := newServer(t, switched, broke, recovered)
 	m.broken = "rollback"
 	m.check(t, m.activate(t, "v2"), judges+"; rollback", "is not rolled back")
@@ -77,6 +79,7 @@ func TestARepeatOfTheJobSaysWhyAndNeverSwitchesAgain(t *testing.T) {
 }
 
 func TestAJobThatIsStoppedRollsNothingBack(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t, switched)
 	ctx, stop := context.WithCancel(t.Context())
 	m.answer = func(string) string { stop(); return broke }

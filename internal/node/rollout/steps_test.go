@@ -98,6 +98,7 @@ func (m *machine) check(t *testing.T, err error, did, says string) {
 }
 
 func TestStage(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		status, broken string
 		retry          bool
@@ -129,6 +130,7 @@ const (
 )
 
 func TestActivate(t *testing.T) {
+	t.Parallel()
 	const fellBack = `"fallback": {"from": {"root": ROOT}, "reason": "never Ready"}`
 	for name, c := range map[string]struct{ status, broken, did, says string }{
 		"a staged host":         {status: `{"digest": OLD, "staged": {"digest": NEW}}`, did: "activate; " + oldHealth},
@@ -161,6 +163,7 @@ func TestActivate(t *testing.T) {
 }
 
 func TestARolloutRebootsADiskOnce(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t, stagedDisk)
 	activate := func(rollout string) error { return m.activate(t, rollout) }
 	m.check(t, activate("v2"), "activate; reboot", stillUp)
@@ -181,6 +184,7 @@ func TestARolloutRebootsADiskOnce(t *testing.T) {
 }
 
 func TestAStepThatTheRebootEndsDoesNotSucceed(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t, stagedDisk)
 	ctx, shutDown := context.WithCancel(t.Context())
 	m.Reboot = func(context.Context) error { shutDown(); return nil }
@@ -188,6 +192,7 @@ func TestAStepThatTheRebootEndsDoesNotSucceed(t *testing.T) {
 }
 
 func TestOnlyARestartDrainsANode(t *testing.T) {
+	t.Parallel()
 	const staged, asks = `{"digest": OLD, "staged": {"digest": NEW}}`, "activate --dry-run --json"
 	const restarts, light = `{"restart": true}`, `{"restart": false}`
 	for name, c := range map[string]struct{ status, plan, broken, did, says string }{

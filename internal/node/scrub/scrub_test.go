@@ -45,6 +45,7 @@ var leaks = []string{
 }
 
 func TestPatternsFindSecretsThatNobodyHasNamed(t *testing.T) {
+	t.Parallel()
 	for _, leak := range leaks {
 		got := Text("before\n" + leak + "\nafter\n")
 		if strings.Contains(got, "hunter2") || !strings.HasPrefix(got, "before\n") || !strings.HasSuffix(got, "\nafter\n") {
@@ -57,6 +58,7 @@ func TestPatternsFindSecretsThatNobodyHasNamed(t *testing.T) {
 }
 
 func TestWhatHelpsAReaderStays(t *testing.T) {
+	t.Parallel()
 	digest := "sha256:" + strings.Repeat("0f", 32)
 	for _, text := range []string{
 		"token-file: /etc/rancher/rke2/token",
