@@ -25,14 +25,6 @@ type Base struct {
 // Holds reports whether the site surely has a blob or a manifest.
 func (b Base) Holds(d store.Digest) bool { return b.held[d] }
 
-func (b Base) add(blobs ...store.Blob) {
-	for _, blob := range blobs {
-		if blob.Size > 0 {
-			b.held[blob.Digest] = true
-		}
-	}
-}
-
 // OfArtifact reads only the manifests under root, so src may itself be a delta. Signatures are no part of a base.
 func OfArtifact(ctx context.Context, src oci.Source, root oci.Descriptor) (Base, error) {
 	graph, err := oci.Walk(ctx, src, root)

@@ -114,25 +114,6 @@ func build(p *buildtest.Project, text string, update ...string) *buildtest.Built
 	return built
 }
 
-// age rewrites the project's lock as it was before locks listed blobs.
-func age(p *buildtest.Project) {
-	path := filepath.Join(p.Dir, buildtest.LockFile)
-	locked := ocitest.Must(lock.Read(path))
-	for i := range locked.Images {
-		locked.Images[i].Blobs = nil
-	}
-	for i := range locked.Addons {
-		locked.Addons[i].Delivered = nil
-	}
-	for arch, platform := range locked.Platforms {
-		if platform.Delivered = nil; platform.RPM != nil {
-			platform.RPM.Delivered = nil
-		}
-		locked.Platforms[arch] = platform
-	}
-	p.Must(locked.Write(path))
-}
-
 func blobsOf(t *testing.T, b *buildtest.Built) []oci.Descriptor {
 	graph := ocitest.Must(oci.Walk(t.Context(), b.Source, b.Root))
 	for _, manifest := range graph.Manifests {
@@ -190,20 +171,17 @@ func TestALockNeverNamesWhatItsBundleLacksAndMissesLittle(t *testing.T) {
 	some := func(items []string) []string {
 		return slices.DeleteFunc(slices.Clone(items), func(string) bool { return random.IntN(2) == 0 })
 	}
-	var fresh, aged []*buildtest.Built
+	var builds []*buildtest.Built
 	for i := range 8 {
 		p.Must(os.RemoveAll(filepath.Join(p.Dir, buildtest.LockFile)))
 		text := heads[i%len(heads)] + sections{some(all.addons), some(all.files)}.String()
-		fresh = append(fresh, build(p, text))
-		age(p)
-		aged = append(aged, build(p, text))
+		builds = append(builds, build(p, text))
 	}
 	var worst int64
-	for _, next := range slices.Concat(fresh, aged) {
-		for i := range fresh {
-			_, _, missed := since(t, fresh[i], next)
+	for _, next := range builds {
+		for _, old := range builds {
+			_, _, missed := since(t, old, next)
 			worst = max(worst, missed)
-			since(t, aged[i], next)
 		}
 	}
 	if t.Logf("a lock missed at most %d bytes of payloads", worst); worst > 32<<10 {
@@ -247,60 +225,34 @@ func TestADownloadTravelsAgainForARoleThatDidNotGetIt(t *testing.T) {
 	}
 }
 
-func TestAnOlderLockStaysAsItIsAndSaysWhatMustTravelWhole(t *testing.T) {
-	p, all := newProject(t)
-	publish(p, release)
-	text := release + "images: {include: [reg.test/nested:v1]}\n" + all.String()
-	build(p, text)
-	age(p)
-	path := filepath.Join(p.Dir, buildtest.LockFile)
-	before := ocitest.Must(os.ReadFile(path))
-	old := build(p, text)
-	again, err := p.Build(resolve.Options{Locked: true})
-	if err != nil || again.Root.Digest != old.Root.Digest || !bytes.Equal(ocitest.Must(os.ReadFile(path)), before) {
-		t.Fatalf("the lock or the bundle changed: %v", err)
-	}
-
-	unsure := []string{"the add-on far", "the add-on folder", "the add-on mixed", "the add-on repacked", "the download https://example.com/tools.zip"}
-	base, _, _ := since(t, old, again)
-	listed := build(p, text, resolve.All).Lock
-	if !slices.Equal(base.Unlisted, unsure) || !base.Holds(listed.Addon("published").Delivered.Digest) {
-		t.Errorf("unlisted: %q", base.Unlisted)
-	}
-	for _, image := range listed.Images {
-		if i := slices.IndexFunc(image.Blobs[rke2.AMD64], func(b store.Blob) bool { return !base.Holds(b.Digest) }); i >= 0 || len(image.Blobs[rke2.AMD64]) < 5 {
-			t.Errorf("%s is not held whole: blob %d of %v", image.Ref, i, image.Blobs)
-		}
-	}
-
-	// The first gets another index over the same manifest, and the second another layer.
-	p.Registry.Publish(app, images.Spec{Layers: []string{"base", "app"}, LayerSize: large})
-	p.Registry.Publish("reg.test/nested:v1", images.Spec{Layers: []string{"base", "mended"}, LayerSize: large})
-	next := build(p, text, resolve.PartImages)
-	base, _, _ = since(t, old, next)
-	if !slices.Equal(base.Unlisted, append(unsure, "the image reg.test/nested:v1")) || !base.Holds(next.Lock.Images[0].Manifests[rke2.AMD64]) {
-		t.Errorf("unlisted: %q", base.Unlisted)
+func TestALockThatListsNoBlobsIsRefused(t *testing.T) {
+	input := lock.NewInput("https://example.com/tool", store.BlobOf([]byte("tool")))
+	image := lock.Image{Ref: app, Manifests: map[rke2.Arch]store.Digest{rke2.AMD64: input.Digest}}
+	on := func(p lock.Platform) map[rke2.Arch]lock.Platform { return map[rke2.Arch]lock.Platform{rke2.AMD64: p} }
+	for want, locked := range map[string]*lock.Lock{
+		"the packages' metadata":    {Platforms: on(lock.Platform{RPM: &lock.RPM{}})},
+		"the download " + input.URL: {Platforms: on(lock.Platform{Files: []lock.Input{input}})},
+		"the image " + app:          {Platforms: on(lock.Platform{}), Images: []lock.UsedImage{{Image: image}}},
+		"the add-on web":            {Addons: []lock.Addon{{Name: "web", Chart: &lock.Chart{}}}},
+	} {
+		_, err := delta.OfPins(locked)
+		buildtest.WantError(t, err, failure.Input, want)
 	}
 }
 
 func TestNeitherSideNeedsItsPayloads(t *testing.T) {
 	p, all := newProject(t)
 	publish(p, release)
-	text := release + all.String()
-	fresh := build(p, text)
-	age(p)
-	aged := build(p, text)
-	for _, built := range []*buildtest.Built{fresh, aged} {
-		for _, blob := range blobsOf(t, built) {
-			if blob.MediaType == bundle.PayloadType {
-				p.Must(os.Remove(filepath.Join(built.Dir, "blobs/sha256", blob.Digest.Hex())))
-			}
+	built := build(p, release+all.String())
+	for _, blob := range blobsOf(t, built) {
+		if blob.MediaType == bundle.PayloadType {
+			p.Must(os.Remove(filepath.Join(built.Dir, "blobs/sha256", blob.Digest.Hex())))
 		}
-		image := built.Lock.Images[0]
-		exact, base := ocitest.Must(delta.OfArtifact(t.Context(), built.Source, built.Root)), ocitest.Must(delta.OfLock(t.Context(), built.Lock, built.Bundle))
-		if !exact.Holds(image.Digest) || base.Holds(image.Digest) == slices.Contains(base.Unlisted, "the image "+image.Ref) {
-			t.Errorf("unlisted: %q", base.Unlisted)
-		}
+	}
+	image := built.Lock.Images[0]
+	exact, base := ocitest.Must(delta.OfArtifact(t.Context(), built.Source, built.Root)), ocitest.Must(delta.OfLock(t.Context(), built.Lock, built.Bundle))
+	if !exact.Holds(image.Digest) || !base.Holds(image.Digest) {
+		t.Errorf("%s does not count as held", image.Ref)
 	}
 }
 

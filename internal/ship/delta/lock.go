@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -14,38 +12,56 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// OfPins names what every bundle built with the lock holds, as far as the lock alone tells.
+// OfPins returns the blobs that every bundle built with the lock holds, as far as the lock alone tells.
 func OfPins(old *lock.Lock) (Base, error) {
+	if what := withoutBlobs(old); what != "" {
+		return Base{}, failure.Input.Errorf("the lock does not list the blobs of %s, so a pre-release bundler wrote it; name the bundle that was built with it in place of the lock", what)
+	}
 	encoded, err := old.Encode()
 	if err != nil {
 		return Base{}, err
 	}
 	own := store.BlobOf(encoded)
-	base := Base{Lock: own.Digest, held: map[store.Digest]bool{own.Digest: true}}
-	base.addPins(old)
+	base := Base{Lock: own.Digest, held: layersOf(old)}
+	base.held[own.Digest] = true
 	return base, nil
 }
 
-func (b Base) addPins(old *lock.Lock) {
-	b.add(old.Layers()...)
-	for _, platform := range old.Platforms {
+func layersOf(locked *lock.Lock) map[store.Digest]bool {
+	layers := map[store.Digest]bool{}
+	for _, blob := range locked.Layers() {
+		layers[blob.Digest] = blob.Size > 0
+	}
+	return layers
+}
+
+// withoutBlobs names a pin that lacks the list of blobs which every supported bundler records, or returns "".
+func withoutBlobs(locked *lock.Lock) string {
+	for _, arch := range locked.Arches() {
+		platform := locked.Platforms[arch]
+		if platform.RPM != nil && platform.RPM.Delivered == nil {
+			return "the packages' metadata"
+		}
 		for _, file := range platform.Files {
-			if !mayBeArchive(file) {
-				b.add(file.Blob())
+			if !platform.Delivers(file) {
+				return "the download " + file.URL
+			}
+		}
+		for _, image := range locked.Images {
+			if image.Has(arch) && image.Blobs[arch] == nil {
+				return "the image " + image.Ref
 			}
 		}
 	}
+	for _, addon := range locked.Addons {
+		if addon.Chart != nil && addon.Delivered == nil {
+			return "the add-on " + addon.Name
+		}
+	}
+	return ""
 }
 
-// mayBeArchive reports whether a profile could have taken a member of the download in place of the whole.
-func mayBeArchive(file lock.Input) bool {
-	const tarBlock = 512
-	suffixes := []string{".zip", ".tar", ".gz", ".tgz", ".zst", ".tzst", ".xz", ".txz", ".bz2", ".tbz"}
-	return file.Size%tarBlock == 0 || slices.Contains(suffixes, strings.ToLower(path.Ext(file.Name())))
-}
-
-// OfLock is OfPins, and what next can tell about the pins of an older lock, which lists no blobs.
-// Only for those does it read payloads: images' manifests and charts, where next has them.
+// OfLock is OfPins without the blobs that a node needs for next and did not get from the old bundle.
 func OfLock(ctx context.Context, old *lock.Lock, next *bundle.Bundle) (Base, error) {
 	base, err := OfPins(old)
 	if err != nil {
@@ -60,17 +76,15 @@ func OfLock(ctx context.Context, old *lock.Lock, next *bundle.Bundle) (Base, err
 		return Base{}, err
 	}
 	for _, platform := range platforms {
-		base.dropForeign(old, platform)
+		base.dropOtherArches(old, platform)
 		base.dropOtherRoles(old.Platforms[platform.Arch].Delivered, platform.Entries)
 	}
-	o := older{base: &base, old: old, next: pins, source: next.Source}
-	for _, platform := range platforms {
-		if err := o.compare(ctx, platform); err != nil {
-			return Base{}, err
+	for _, addon := range old.Addons {
+		if now := pins.Addon(addon.Name); addon.Delivered == nil && !now.Absent && addon.SamePins(now) {
+			base.Unlisted = append(base.Unlisted, "the add-on "+addon.Name)
 		}
 	}
 	slices.Sort(base.Unlisted)
-	base.Unlisted = slices.Compact(base.Unlisted)
 	return base, nil
 }
 

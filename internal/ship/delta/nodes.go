@@ -68,18 +68,17 @@ func (b Base) dropUnkept(entries []bundle.Entry, role rke2.Role, kept map[store.
 	}
 }
 
-// dropForeign takes back what platform needs and the lock pins only for another architecture.
-func (b Base) dropForeign(old *lock.Lock, platform *bundle.Platform) {
+// dropOtherArches takes back what platform needs and the lock pins only for another architecture.
+func (b Base) dropOtherArches(old *lock.Lock, platform *bundle.Platform) {
 	pinned, built := old.Platforms[platform.Arch]
 	if !built {
 		return
 	}
 	own := *old
 	own.Platforms = map[rke2.Arch]lock.Platform{platform.Arch: pinned}
-	kept := Base{held: map[store.Digest]bool{}}
-	kept.addPins(&own)
+	kept := layersOf(&own)
 	for _, layer := range platform.Layers {
-		if layer.MediaType == bundle.PayloadType && !kept.Holds(layer.Digest) {
+		if layer.MediaType == bundle.PayloadType && !kept[layer.Digest] {
 			delete(b.held, layer.Digest)
 		}
 	}

@@ -2,13 +2,9 @@ package diff
 
 import (
 	"context"
-	"encoding/base64"
-	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/ship/delta"
-	"github.com/bundler/bundler/internal/spec/lock"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -61,66 +57,29 @@ func (r *Report) carry(ctx context.Context) (err error) {
 	return err
 }
 
-// estimate counts the new lock's pins. One that the old side has too counts as held, even if a lock does not list its blobs.
+// estimate counts the blobs that the new lock lists. For an add-on with local manifests, whose layer no lock lists, it
+// counts the downloaded manifests.
 func (r *Report) estimate() error {
-	c, base, old, next := &r.Carry, r.Old.base, r.Old.pins, r.New.pins
+	c, base, next := &r.Carry, r.Old.base, r.New.pins
 	c.Estimate = true
 	encoded, err := next.Encode()
 	if err != nil {
 		return err
 	}
 	c.add(store.BlobOf(encoded), base.Holds(r.New.Lock))
-
-	kept := map[store.Digest]bool{}
-	for _, arch := range next.Arches() {
-		r.estimateImages(arch, kept)
-		pinned, before := next.Platforms[arch], old.Platforms[arch]
-		for _, file := range pinned.Files {
-			same := slices.ContainsFunc(before.Files, func(in lock.Input) bool { return in.Digest == file.Digest })
-			if !pinned.Delivers(file) {
-				c.add(file.Blob(), same)
-			}
-			for _, delivery := range pinned.Delivered {
-				if same && delivery.From == file.Digest && !before.Delivers(file) {
-					kept[delivery.Digest] = true
-				}
-			}
-		}
-	}
 	for _, addon := range next.Addons {
-		before := old.Addon(addon.Name)
+		before := r.Old.pins.Addon(addon.Name)
 		switch same := addon.SamePins(before); {
-		case addon.Delivered != nil:
-			kept[addon.Delivered.Digest] = same && before.Delivered == nil
-		case addon.Chart != nil:
-			c.add(store.Blob{Digest: addon.Chart.Digest, Size: int64(base64.StdEncoding.EncodedLen(int(addon.Chart.Size)))}, same)
-		default:
+		case addon.Delivered == nil:
 			for _, manifest := range addon.Manifests {
 				c.add(manifest.Blob(), same)
 			}
+		case same && before.Delivered == nil:
+			c.add(*addon.Delivered, true)
 		}
 	}
 	for _, blob := range next.Layers() {
-		c.add(blob, kept[blob.Digest] || base.Holds(blob.Digest))
+		c.add(blob, base.Holds(blob.Digest))
 	}
-	slices.Sort(c.Uncounted)
-	c.Uncounted = slices.Compact(c.Uncounted)
 	return nil
-}
-
-func (r *Report) estimateImages(arch rke2.Arch, kept map[store.Digest]bool) {
-	before := map[store.Digest]bool{}
-	for _, used := range r.Old.pins.Images {
-		before[used.Digest] = before[used.Digest] || used.Has(arch)
-	}
-	for _, used := range r.New.pins.Images {
-		switch {
-		case before[used.Digest]:
-			for _, blob := range used.Blobs[arch] {
-				kept[blob.Digest] = true
-			}
-		case used.Has(arch) && used.Blobs[arch] == nil:
-			r.Carry.Uncounted = append(r.Carry.Uncounted, used.Ref)
-		}
-	}
 }

@@ -31,7 +31,10 @@ type Side struct {
 // OfLock is the side of a lock.
 func OfLock(source string, pins *lock.Lock) (Side, error) {
 	base, err := delta.OfPins(pins)
-	return Side{Source: source, Kind: "lock", Lock: base.Lock, Arches: pins.Arches(), pins: pins, base: base}, err
+	if err != nil {
+		return Side{}, fmt.Errorf("%s: %w", source, err)
+	}
+	return Side{Source: source, Kind: "lock", Lock: base.Lock, Arches: pins.Arches(), pins: pins, base: base}, nil
 }
 
 // OfBundle reads a bundle's manifests, configs and lock.
@@ -105,7 +108,8 @@ func Compare(ctx context.Context, old, next Side) (*Report, error) {
 	if n := r.unprovenImages(); n > 0 {
 		r.notef("RKE2's own images are known by name only. Archives that changed hold %s under the same name as before, whose content may differ.", count(n, "image"))
 	}
-	return r, r.carry(ctx)
+	err := r.carry(ctx)
+	return r, err
 }
 
 func (r *Report) bundles() bool { return r.Old.bundle != nil && r.New.bundle != nil }

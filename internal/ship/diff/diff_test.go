@@ -12,6 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -146,18 +147,9 @@ func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
 		}
 	}
 
-	for _, l := range []*lock.Lock{old.Lock, next.Lock} {
-		l.Images[0].Blobs, l.Addons[0].Delivered = nil, nil
-	}
-	oldLock, nextLock = ocitest.Must(diff.OfLock("", old.Lock)), ocitest.Must(diff.OfLock("", next.Lock))
-	for want, got := range map[string]*diff.Report{"leaves them out: " + ref: compare(t, oldLock, nextLock), "the image " + ref: compare(t, oldLock, after)} {
-		if !strings.Contains(got.Text(), want) {
-			t.Errorf("with an older lock:\n%s", got.Text())
-		}
-	}
-	if carry := compare(t, oldLock, oldLock).Carry; carry.Bytes != 0 || len(carry.Uncounted) != 0 {
-		t.Errorf("from an older lock to itself: %+v", carry)
-	}
+	old.Lock.Images[0].Blobs = nil
+	_, err := diff.OfLock("old.lock", old.Lock)
+	buildtest.WantError(t, err, failure.Input, "old.lock: the lock does not list the blobs of the image "+ref)
 }
 
 func TestAnAbsentAddonShowsAsRemovedAndLeavesTheSBOM(t *testing.T) {

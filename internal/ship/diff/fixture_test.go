@@ -82,7 +82,7 @@ func (m month) lock(arches []rke2.Arch) *lock.Lock {
 				Sets: []rke2.ImageSet{rke2.Core}, Input: m.input(version.String() + "/rke2-images-core.linux-" + string(arch) + ".tar.zst"),
 				Images: []string{"docker.io/rancher/mirrored-pause:3.6", version.RuntimeImage()},
 			}},
-			RPM: &lock.RPM{Request: m.blob("request").Digest, Packages: []lock.Package{
+			RPM: &lock.RPM{Request: m.blob("request").Digest, Delivered: []store.Blob{m.blob("repodata")}, Packages: []lock.Package{
 				pkg("bash", "5.1-1"), pkg(pick(m, "iptables", "nftables"), "1.0-1"), pkg("policy", pick(m, "3:2.0-1", "2:9.0-1")), pkg("rke2-server", version.RPM()+"-0"),
 			}},
 			CNIPlugins: []lock.CNIPlugins{{Version: cni, Input: m.input("cni-plugins-linux-" + string(arch) + "-v" + cni + ".tgz")}},
@@ -124,6 +124,7 @@ func (m month) config(l *lock.Lock, arch rke2.Arch) bundle.Config {
 		c.RPM.Packages = append(c.RPM.Packages, bundle.Package{Name: pkg.Name, Path: path})
 		add("", layout.NewFile(path, 0o644, pkg.Blob()))
 	}
+	add("", layout.NewFile(bundle.RepoDir+"/repodata/repomd.xml", 0o644, pinned.RPM.Delivered[0]))
 	cni := layout.CNI{Root: "/opt/cni", Mode: 0o755}
 	add("", slices.Concat(cni.Activate(plugins.Version), cni.Version(plugins.Version, nil))...)
 	for _, name := range []string{"bridge", "loopback"} {

@@ -198,17 +198,12 @@ func (w wording) value(name Fact, value string) string {
 }
 
 func (w wording) notes() []string {
-	notes := slices.Clone(w.Notes)
-	list := func(sentence string, names []string) {
-		quoted := make([]string, len(names))
-		for i, name := range names {
-			quoted[i] = w.quote(name)
-		}
-		if len(names) > 0 {
-			notes = append(notes, sentence+join(quoted)+".")
-		}
+	if len(w.Carry.Whole) == 0 {
+		return w.Notes
 	}
-	list("The old lock does not list the blobs of these, so they travel whole: ", w.Carry.Whole)
-	list("The new lock does not list the blobs of these images, so the estimate leaves them out: ", w.Carry.Uncounted)
-	return notes
+	var names []string
+	for _, name := range w.Carry.Whole {
+		names = append(names, w.quote(name))
+	}
+	return append(slices.Clone(w.Notes), "The old lock does not list the blobs of these, so they travel whole: "+join(names)+".")
 }
