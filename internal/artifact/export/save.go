@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -69,7 +70,7 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard user
 		err = cmp.Or(fill(stream.Eager(file)), file.Sync(), file.Close())
 	}
 	if err == nil {
-		err = publish(ctx, scratch.Dir, path, parts.names(), guard)
+		err = publish(ctx, scratch, path, parts.names(), guard)
 	}
 	return parts.names(), p.advise(path, err)
 }
@@ -86,11 +87,11 @@ func (p *Plan) advise(path string, err error) error {
 
 // publish moves the finished files from scratch to path and its folder. A part's
 // name holds its checksum, so no new part takes the place of a different old one.
-func publish(ctx context.Context, scratch, path string, parts []string, guard userfile.Guard) error {
+func publish(ctx context.Context, scratch *oci.Scratch, path string, parts []string, guard userfile.Guard) error {
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	// Another export to this name would take our parts for stale ones.
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if err := cmp.Or(ctx.Err(), lock.Lock()); err != nil {
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return err
 	}
 	defer lock.Close()
@@ -99,23 +100,19 @@ func publish(ctx context.Context, scratch, path string, parts []string, guard us
 		return err
 	}
 	replaced := listedParts(path)
-	access, replacing := narrowestAccess(path)
-	for _, files := range [][]string{parts, {name}} {
-		for _, file := range files {
-			var err error
-			if replacing {
-				err = access.Apply(filepath.Join(scratch, file))
-			}
-			if err == nil {
-				err = os.Rename(filepath.Join(scratch, file), filepath.Join(dir, file))
-			}
-			if err != nil {
+	if access, replacing := narrowestAccess(path); replacing {
+		for _, file := range append([]string{name}, parts...) {
+			if err := access.Apply(filepath.Join(scratch.Dir, file)); err != nil {
 				return err
 			}
 		}
-		if err := userfile.Sync(dir); err != nil {
-			return err
-		}
+	}
+	// The parts must be durable before the list that names them appears.
+	if err := scratch.Publish(parts...); err != nil {
+		return err
+	}
+	if err := scratch.Publish(name); err != nil {
+		return err
 	}
 	return cmp.Or(removeStaleParts(path, replaced, guard.Inputs), userfile.Sync(dir))
 }

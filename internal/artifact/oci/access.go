@@ -25,7 +25,7 @@ func (w *Writer) shareGroup() error {
 		return nil
 	}
 	access.Mode = fs.ModeSetgid | 0o700
-	return access.Apply(w.work)
+	return access.Apply(w.work.Dir)
 }
 
 // newBlobAccess is blobAccess for the layout that w writes, which need not replace one.
@@ -43,7 +43,7 @@ func (w *Writer) inheritWithin() error {
 	if !replacing {
 		return nil
 	}
-	blobs, err := os.ReadDir(filepath.Join(w.work, blobsDir))
+	blobs, err := os.ReadDir(filepath.Join(w.work.Dir, blobsDir))
 	if err != nil {
 		return err
 	}
@@ -53,13 +53,13 @@ func (w *Writer) inheritWithin() error {
 		if !found {
 			access = usual
 		}
-		err := w.setAccess(filepath.Join(w.work, name), access)
+		err := w.setAccess(filepath.Join(w.work.Dir, name), access)
 		if err != nil {
 			return err
 		}
 	}
 	for _, name := range []string{IndexFile, MarkerFile, blobsDir, filepath.Dir(blobsDir)} {
-		err := userfile.Inherit(filepath.Join(w.work, name), filepath.Join(w.dir, name))
+		err := userfile.Inherit(filepath.Join(w.work.Dir, name), filepath.Join(w.dir, name))
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (w *Writer) setAccess(path string, access userfile.Access) error {
 	defer file.Close()
 	info, err := file.Stat()
 	if err == nil && info.Sys().(*syscall.Stat_t).Nlink > 1 {
-		err = writeFile(w.work, path, blobMode, file)
+		err = w.work.writeFile(path, blobMode, file)
 	}
 	if err != nil {
 		return err
@@ -94,5 +94,5 @@ func (w *Writer) openWork() error {
 	if !found {
 		access = w.umasked
 	}
-	return access.Apply(w.work)
+	return access.Apply(w.work.Dir)
 }

@@ -23,7 +23,7 @@ func (l *Layout) Attach(_ context.Context, s Signature) error {
 }
 
 func (l *Layout) attach(s Signature) error {
-	lock, err := lockDir(l.dir, wait)
+	lock, err := lockDir(l.dir)
 	if err != nil {
 		return err
 	}
@@ -39,9 +39,14 @@ func (l *Layout) attach(s Signature) error {
 	if slices.ContainsFunc(index.Manifests, func(d Descriptor) bool { return d.Digest == s.Manifest.Digest }) {
 		return nil
 	}
+	scratch, err := NewScratch(l.dir)
+	if err != nil {
+		return err
+	}
+	defer scratch.Close()
 	access, _ := blobAccess(l.dir)
 	for _, c := range s.contents() {
-		if err := writeBlob(l.dir, c.Digest, bytes.NewReader(c.Data)); err != nil {
+		if err := scratch.writeFile(BlobPath(l.dir, c.Digest), blobMode, bytes.NewReader(c.Data)); err != nil {
 			return err
 		}
 		if err := access.Apply(BlobPath(l.dir, c.Digest)); err != nil {
@@ -51,7 +56,6 @@ func (l *Layout) attach(s Signature) error {
 	if err := userfile.Sync(filepath.Join(l.dir, blobsDir)); err != nil {
 		return err
 	}
-	path := filepath.Join(l.dir, IndexFile)
 	var old json.RawMessage
 	if err := readMetadata(folder(l.dir), IndexFile, &old); err != nil {
 		return err
@@ -60,7 +64,7 @@ func (l *Layout) attach(s Signature) error {
 	if err != nil {
 		return err
 	}
-	if err := writeFile(l.dir, path, fileMode, bytes.NewReader(updated)); err != nil {
+	if err := scratch.writeFile(filepath.Join(l.dir, IndexFile), fileMode, bytes.NewReader(updated)); err != nil {
 		return err
 	}
 	return userfile.Sync(l.dir)

@@ -36,7 +36,7 @@ func (w *Writer) keep(ctx context.Context, d Descriptor) error {
 	if err := CopyBlob(ctx, io.Discard, folder(w.dir).view(), d); err != nil {
 		return err
 	}
-	if err := w.link(BlobPath(w.dir, d.Digest), BlobPath(w.work, d.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(BlobPath(w.dir, d.Digest), BlobPath(w.work.Dir, d.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
 		// FAT has no links. The blob stays where it is, and the new ones join it there.
 		w.mu.Lock()
 		defer w.mu.Unlock()

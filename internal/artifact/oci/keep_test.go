@@ -10,10 +10,7 @@ import (
 )
 
 func TestSoundBlobsOfTheOldLayoutAreKeptUnwritten(t *testing.T) {
-	for name, prepare := range map[string]func(*oci.Writer) *oci.Writer{
-		"with links": func(w *oci.Writer) *oci.Writer { return w },
-		"on FAT":     (*oci.Writer).WithoutLinks,
-	} {
+	for name, links := range map[string]bool{"with links": true, "on FAT": false} {
 		t.Run(name, func(t *testing.T) {
 			parent := t.TempDir()
 			dir := filepath.Join(parent, "oci")
@@ -24,11 +21,15 @@ func TestSoundBlobsOfTheOldLayoutAreKeptUnwritten(t *testing.T) {
 			check(t, os.WriteFile(oci.BlobPath(dir, damaged.Digest), []byte(`{"arch":"arm65"}`), 0o444))
 			before := must(os.Stat(oci.BlobPath(dir, sound.Digest)))
 
-			w := prepare(must(oci.NewWriter(dir)))
+			w := must(oci.NewWriter(dir))
 			defer w.Abort()
 			graph, signatures, err := oci.WalkSigned(t.Context(), source, root)
 			check(t, err)
+			if !links {
+				check(t, w.BreakLinks())
+			}
 			lacking := must(w.Keep(t.Context(), graph.Blobs))
+			check(t, w.MendLinks())
 			if len(lacking) != len(graph.Blobs)-1 {
 				t.Fatalf("%d of %d blobs are lacking, and only one was sound", len(lacking), len(graph.Blobs))
 			}

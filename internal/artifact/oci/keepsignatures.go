@@ -78,7 +78,7 @@ func (w *Writer) addGraph(ctx context.Context, src Source, graph Graph) error {
 // joinLegacy adds a legacy manifest to signatures. One that is there takes in its layers, since both need the same tag.
 func (w *Writer) joinLegacy(ctx context.Context, signatures []Descriptor, legacy Descriptor) ([]Descriptor, error) {
 	read := func(d Descriptor) (m Manifest, err error) {
-		data, err := ReadAll(ctx, folder(w.work).view(), d, MaxManifestSize)
+		data, err := ReadAll(ctx, folder(w.work.Dir).view(), d, MaxManifestSize)
 		return m, cmp.Or(err, json.Unmarshal(data, &m))
 	}
 	more, err := read(legacy)

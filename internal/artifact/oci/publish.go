@@ -13,7 +13,7 @@ import (
 // Publish puts the prepared layout in the folder's place. It is a userfile.Step, so that
 // several outputs can change together. The folder stays locked until Finish or Abort.
 func (w *Writer) Publish() (undo func() error, err error) {
-	undo, err = w.publish()
+	undo, err = w.publish(exchange)
 	return undo, w.describe(err)
 }
 
@@ -34,17 +34,17 @@ func (w *Writer) describe(err error) error {
 	return nil
 }
 
-func (w *Writer) publish() (undo func() error, err error) {
-	parent := filepath.Dir(w.dir)
-	sibling := filepath.Dir(w.work) != w.dir && len(w.inPlace) == 0
+func (w *Writer) publish(exchange func(a, b string) error) (undo func() error, err error) {
+	work, parent := w.work.Dir, filepath.Dir(w.dir)
+	sibling := filepath.Dir(work) != w.dir && len(w.inPlace) == 0
 	if sibling {
 		err = w.openWork()
 		if err != nil {
 			return nil, err
 		}
 		// This succeeds only where there is nothing to lose.
-		if os.Rename(w.work, w.dir) == nil {
-			return func() error { return os.Rename(w.dir, w.work) }, userfile.Sync(parent)
+		if os.Rename(work, w.dir) == nil {
+			return func() error { return os.Rename(w.dir, work) }, userfile.Sync(parent)
 		}
 	}
 	w.destination, err = w.lockDestination()
@@ -54,7 +54,7 @@ func (w *Writer) publish() (undo func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	swap := func() error { return w.exchange(w.work, w.dir) }
+	swap := func() error { return exchange(work, w.dir) }
 	if sibling && swap() == nil {
 		return swap, userfile.Sync(parent)
 	}
@@ -94,7 +94,7 @@ func (w *Writer) merge() (undo func() error, err error) {
 	}
 	err = w.addBlobs()
 	if err == nil {
-		restoreIndex, err = userfile.Replace(filepath.Join(w.work, IndexFile), filepath.Join(w.dir, IndexFile))()
+		restoreIndex, err = userfile.Replace(filepath.Join(w.work.Dir, IndexFile), filepath.Join(w.dir, IndexFile))()
 	}
 	w.merged = err == nil
 	return undo, err
@@ -105,7 +105,7 @@ func (w *Writer) addBlobs() error {
 	_, err := os.Lstat(filepath.Join(w.dir, MarkerFile))
 	if err != nil {
 		// Claim the folder first, or the next writer would refuse our blobs as a stranger's.
-		err = writeMetadata(w.work, w.dir, ourIndex([]Descriptor{}))
+		err = w.writeMetadata(w.dir, ourIndex([]Descriptor{}))
 	}
 	if err == nil {
 		err = os.MkdirAll(filepath.Join(w.dir, blobsDir), dirMode)
@@ -117,7 +117,7 @@ func (w *Writer) addBlobs() error {
 		if _, ok := w.inPlace[name]; ok {
 			continue
 		}
-		err := os.Rename(filepath.Join(w.work, blobsDir, name), filepath.Join(w.dir, blobsDir, name))
+		err := os.Rename(filepath.Join(w.work.Dir, blobsDir, name), filepath.Join(w.dir, blobsDir, name))
 		if err != nil {
 			return err
 		}
@@ -126,5 +126,5 @@ func (w *Writer) addBlobs() error {
 	if err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(w.work, MarkerFile), filepath.Join(w.dir, MarkerFile))
+	return os.Rename(filepath.Join(w.work.Dir, MarkerFile), filepath.Join(w.dir, MarkerFile))
 }

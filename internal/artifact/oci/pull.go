@@ -18,12 +18,13 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 // partPrefix and a digest name the first bytes of that blob. Parts lie in the
 // folder being replaced: a Writer leaves temporary files there until it commits.
-const partPrefix = tempPrefix + "part1-"
+const partPrefix = userfile.TempPrefix + "part1-"
 
 // partMode keeps a part private until it becomes a blob.
 const partMode = 0o600
@@ -72,7 +73,7 @@ func (p *pull) blobs(ctx context.Context, blobs []Descriptor) error {
 		p.made = slices.Insert(p.made, 0, p.dir)
 	}
 	// Two pulls into one folder take turns, or they would write the same parts.
-	lock, err := lockDir(p.dir, wait)
+	lock, err := lockDir(p.dir)
 	if err != nil {
 		return err
 	}
@@ -127,8 +128,8 @@ func (p *pull) dropPartsBut(wanted []Descriptor) {
 
 // adopt gives the Writer a finished part. A link leaves it for the next pull if Commit fails; FAT has none.
 func (p *pull) adopt(d Descriptor) error {
-	path := BlobPath(p.work, d.Digest)
-	if p.link(p.part(d), path) != nil {
+	path := BlobPath(p.work.Dir, d.Digest)
+	if os.Link(p.part(d), path) != nil {
 		if err := os.Rename(p.part(d), path); err != nil {
 			return err
 		}

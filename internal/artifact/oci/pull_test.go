@@ -2,6 +2,7 @@ package oci_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -68,14 +69,29 @@ func (r *remote) pull(met ...faults.Fault) (oci.Pulled, error) {
 	}
 	w := must(oci.NewWriter(r.dir))
 	defer w.Abort()
+	src, commit := oci.Resumable(r.src), w.Commit
 	if r.fat {
-		w.WithoutLinks()
+		check(r.t, w.BreakLinks())
+		src, commit = withoutLinks{src, w}, w.CommitWithoutExchange
 	}
-	signatures, pulled, err := oci.Pull(r.t.Context(), r.src, r.root, w)
+	signatures, pulled, err := oci.Pull(r.t.Context(), src, r.root, w)
 	if err != nil {
 		return pulled, err
 	}
-	return pulled, w.Commit(r.root, signatures)
+	return pulled, commit(r.root, signatures)
+}
+
+// withoutLinks is a source whose downloads cannot be hard-linked into w.
+type withoutLinks struct {
+	oci.Resumable
+	w *oci.Writer
+}
+
+func (s withoutLinks) OpenFrom(ctx context.Context, d oci.Descriptor, offset int64) (io.ReadCloser, error) {
+	if err := errors.Join(s.w.MendLinks(), s.w.BreakLink(d.Digest)); err != nil {
+		return nil, err
+	}
+	return s.Resumable.OpenFrom(ctx, d, offset)
 }
 
 // giveUp leaves the first cutAt bytes of the payload in a part, which it returns.

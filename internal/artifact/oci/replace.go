@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -82,34 +84,9 @@ func device(info fs.FileInfo) uint64 {
 	return uint64(info.Sys().(*syscall.Stat_t).Dev) //nolint:unconvert // narrower on darwin
 }
 
-// removeLeftovers removes the work folders in dir that no live writer holds.
-func removeLeftovers(dir string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), tempPrefix) {
-			continue
-		}
-		path := filepath.Join(dir, entry.Name())
-		if lock, err := lockDir(path, noWait); err == nil {
-			_ = os.RemoveAll(path)
-			_ = lock.Close()
-		}
-	}
-}
-
-// removeTempFiles removes what a dead Attach left. The caller holds dir's lock.
-func removeTempFiles(dir string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !entry.IsDir() && strings.HasPrefix(entry.Name(), tempPrefix) {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
-}
-
 // lockDestination locks the folder and checks that replacing it loses nothing.
-func (w *Writer) lockDestination() (*os.File, error) {
-	lock, err := lockDir(w.dir, wait)
+func (w *Writer) lockDestination() (io.Closer, error) {
+	lock, err := lockDir(w.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +113,7 @@ func findStranger(dir string) (stranger string, err error) {
 		switch {
 		case err != nil || name == ".":
 			return err
-		case strings.HasPrefix(name, tempPrefix), entry.Name() == ".DS_Store", name == "lost+found" && !movable(dir):
+		case strings.HasPrefix(name, userfile.TempPrefix), entry.Name() == ".DS_Store", name == "lost+found" && !movable(dir):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}

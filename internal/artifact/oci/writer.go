@@ -23,22 +23,18 @@ import (
 // Writer builds a layout out of sight, then puts it in the place of a folder.
 // Until Commit or Abort, its other methods may be called concurrently.
 type Writer struct {
-	dir  string
-	work string
+	dir string
+	// work holds the new layout. It is nil once the Writer has finished.
+	work *Scratch
 	// made holds the folders above dir that did not exist, deepest first.
 	made []string
-	// lock is held on work, to tell it from what a dead writer left.
-	lock *os.File
-	// exchange swaps two folders, where the filesystem can.
-	exchange func(a, b string) error
-	link     func(from, to string) error
 	// umasked is the access that a new folder gets here.
 	umasked userfile.Access
 
 	// keepBlobs names the blobs of the layout, once it is prepared.
 	keepBlobs map[string]bool
 	// destination is the lock on dir, from Publish on.
-	destination *os.File
+	destination io.Closer
 	// merged says that Publish left the old blobs in dir, beside the new ones.
 	merged bool
 
@@ -50,7 +46,7 @@ type Writer struct {
 // NewWriter prepares to write dir, which must be absent, empty, or a layout
 // that a Writer made. Call Abort when done; after Commit it does nothing.
 func NewWriter(dir string) (*Writer, error) {
-	w := &Writer{exchange: exchange, link: os.Link, inPlace: map[string]int64{}, made: missingParents(dir)}
+	w := &Writer{inPlace: map[string]int64{}, made: missingParents(dir)}
 	if err := w.start(dir); err != nil {
 		w.Abort()
 		return nil, failure.Input.Errorf("cannot write a bundle to %s: %w", dir, err)
@@ -74,20 +70,14 @@ func (w *Writer) start(dir string) (err error) {
 	if !movable(w.dir) {
 		parent = w.dir
 	}
-	for w.lock == nil {
-		if w.work, err = os.MkdirTemp(parent, tempPrefix); err != nil {
-			return err
-		}
-		// Until it is locked, another writer may take the folder for a leftover.
-		if w.lock, err = lockDir(w.work, wait); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if w.work, err = NewScratch(parent); err != nil {
+		return err
 	}
 	err = w.shareGroup()
 	if err == nil {
-		err = os.MkdirAll(filepath.Join(w.work, blobsDir), dirMode)
+		err = os.MkdirAll(filepath.Join(w.work.Dir, blobsDir), dirMode)
 	}
-	w.umasked, _ = userfile.AccessOf(filepath.Join(w.work, blobsDir))
+	w.umasked, _ = userfile.AccessOf(filepath.Join(w.work.Dir, blobsDir))
 	return err
 }
 
@@ -96,7 +86,7 @@ func (w *Writer) Link(s *store.Store, blob store.Blob) error {
 	if err := (Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
 		return err
 	}
-	path := BlobPath(w.work, blob.Digest)
+	path := BlobPath(w.work.Dir, blob.Digest)
 	if _, err := os.Lstat(path); err == nil {
 		return nil
 	}
@@ -109,11 +99,13 @@ func (w *Writer) Link(s *store.Store, blob store.Blob) error {
 // Put adds data.
 func (w *Writer) Put(mediaType string, data []byte) (Descriptor, error) {
 	d := Describe(mediaType, data)
-	return d, writeBlob(w.work, d.Digest, bytes.NewReader(data))
+	return d, w.Add(d.Digest, bytes.NewReader(data))
 }
 
 // Add adds what a Source has opened, which fails as it is read unless it is d.
-func (w *Writer) Add(d store.Digest, verified io.Reader) error { return writeBlob(w.work, d, verified) }
+func (w *Writer) Add(d store.Digest, verified io.Reader) error {
+	return w.work.writeFile(BlobPath(w.work.Dir, d), blobMode, verified)
+}
 
 // PutSignature adds s and returns its descriptor, for Commit.
 func (w *Writer) PutSignature(s Signature) (Descriptor, error) {
@@ -142,7 +134,7 @@ func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
 // It fails if anything that they refer to was not added, and drops what they do
 // not refer to, so that every file of the layout is covered by VerifyContent.
 func (w *Writer) Prepare(root Descriptor, signatures []Descriptor) (err error) {
-	if w.lock == nil {
+	if w.work == nil {
 		return fmt.Errorf("the writer of %s is already finished", w.dir)
 	}
 	w.keepBlobs, err = w.seal(root, signatures)
@@ -154,7 +146,7 @@ func (w *Writer) Prepare(root Descriptor, signatures []Descriptor) (err error) {
 
 // seal completes the work folder, durably, and returns the names of its blobs.
 func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool, error) {
-	graph, err := Walk(context.Background(), folder(w.work).view(), append([]Descriptor{root}, signatures...)...)
+	graph, err := Walk(context.Background(), folder(w.work.Dir).view(), append([]Descriptor{root}, signatures...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +156,7 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 		if size, ok := w.inPlace[d.Digest.Hex()]; ok && size == d.Size {
 			continue
 		}
-		path := BlobPath(w.work, d.Digest)
+		path := BlobPath(w.work.Dir, d.Digest)
 		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
 			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
 		}
@@ -179,10 +171,10 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 	if err != nil {
 		return nil, err
 	}
-	if err := prune(w.work, keep); err != nil {
+	if err := prune(w.work.Dir, keep); err != nil {
 		return nil, err
 	}
-	return keep, writeMetadata(w.work, w.work, index)
+	return keep, w.writeMetadata(w.work.Dir, index)
 }
 
 // LayoutIndex returns the index.json that lists root, tagged latest, and its signatures, which the graph holds.
@@ -211,15 +203,15 @@ func ourIndex(entries []Descriptor) Index {
 }
 
 // writeMetadata writes a layout's two small files, through temporary ones in work.
-func writeMetadata(work, layout string, listed Index) error {
+func (w *Writer) writeMetadata(layout string, listed Index) error {
 	index, err := json.Marshal(listed)
 	if err != nil {
 		return err
 	}
-	if err := writeFile(work, filepath.Join(layout, IndexFile), fileMode, bytes.NewReader(index)); err != nil {
+	if err := w.work.writeFile(filepath.Join(layout, IndexFile), fileMode, bytes.NewReader(index)); err != nil {
 		return err
 	}
-	if err := writeFile(work, filepath.Join(layout, MarkerFile), fileMode, strings.NewReader(Marker)); err != nil {
+	if err := w.work.writeFile(filepath.Join(layout, MarkerFile), fileMode, strings.NewReader(Marker)); err != nil {
 		return err
 	}
 	return userfile.Sync(layout)
@@ -244,13 +236,12 @@ func prune(layout string, keep map[string]bool) error {
 
 // Abort discards whatever was not committed.
 func (w *Writer) Abort() {
-	if w.lock == nil {
+	if w.work == nil {
 		return
 	}
 	// What cannot be removed now is a leftover for the next writer.
-	_ = os.RemoveAll(w.work)
-	_ = w.lock.Close()
-	w.lock = nil
+	_ = w.work.Close()
+	w.work = nil
 	if w.destination != nil {
 		_ = w.destination.Close()
 	}

@@ -157,10 +157,11 @@ func TestRivalWritersLeaveOneWholeBundle(t *testing.T) {
 		group.Go(func() {
 			for range 3 {
 				w := must(oci.NewWriter(filepath.Join(parent, "oci")))
+				commit := w.Commit
 				if i%2 == 0 {
-					w.WithoutExchange()
+					commit = w.CommitWithoutExchange
 				}
-				if err := w.Commit(ocitest.Put(w, []byte{byte(i)}), nil); err != nil {
+				if err := commit(ocitest.Put(w, []byte{byte(i)}), nil); err != nil {
 					t.Error(err)
 				}
 			}
@@ -175,12 +176,13 @@ func TestAKilledWriterLeavesAWholeBundleAndIsCleanedUp(t *testing.T) {
 	if dir := os.Getenv(variable); dir != "" {
 		for i := 0; ; i++ {
 			w := must(oci.NewWriter(dir))
+			commit := w.Commit
 			if i%2 == 0 {
-				w.WithoutExchange()
+				commit = w.CommitWithoutExchange
 			}
 			root := ocitest.Put(w, fmt.Append(nil, i))
 			must(fmt.Println("committing"))
-			check(t, w.Commit(root, nil))
+			check(t, commit(root, nil))
 		}
 	}
 	parent := t.TempDir()
@@ -217,11 +219,12 @@ func TestAPublishedLayoutCanBePutBack(t *testing.T) {
 			}
 			before := snapshot(t, parent)
 			w := must(oci.NewWriter(dir))
+			publish := w.Publish
 			if !swaps {
-				w.WithoutExchange()
+				publish = w.PublishWithoutExchange
 			}
 			check(t, w.Prepare(ocitest.Put(w, []byte("new")), nil))
-			check(t, must(w.Publish())())
+			check(t, must(publish())())
 			w.Abort()
 			if !maps.Equal(before, snapshot(t, parent)) {
 				t.Errorf("with %s, and swaps %t, the folder became %v", held, swaps, snapshot(t, parent))
