@@ -10,7 +10,6 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -21,34 +20,17 @@ const maxDocumentSize = 64 << 20
 // Bundle is an opened bundle. Whatever is read through it is checked against
 // Root's digest; only Verify says who made it.
 type Bundle struct {
+	oci.MultiArch
 	Source oci.Signable
-	Root   oci.Descriptor
-	index  oci.Index
 }
 
 // Open reads the index at root.
 func Open(ctx context.Context, src oci.Signable, root oci.Descriptor) (*Bundle, error) {
-	index, err := oci.ReadJSON[oci.Index](ctx, src, root, oci.MaxManifestSize)
+	index, err := oci.OpenMultiArch(ctx, src, root, ArtifactType, "bundle")
 	if err != nil {
 		return nil, err
 	}
-	if index.ArtifactType != ArtifactType {
-		return nil, failure.Input.Errorf("%s is not a bundle that this bundler reads: its artifact type is %.100q, not %s", root.Digest, index.ArtifactType, ArtifactType)
-	}
-	if len(index.Manifests) == 0 || slices.ContainsFunc(index.Manifests, func(d oci.Descriptor) bool { return d.Platform == nil }) {
-		return nil, failure.Verification.Errorf("the bundle %s does not say which architectures it is for", root.Digest)
-	}
-	root.ArtifactType = ArtifactType
-	return &Bundle{Source: src, Root: root, index: index}, nil
-}
-
-// Arches lists the bundle's architectures.
-func (b *Bundle) Arches() []rke2.Arch {
-	var arches []rke2.Arch
-	for _, manifest := range b.index.Manifests {
-		arches = append(arches, rke2.Arch(manifest.Platform.Architecture))
-	}
-	return arches
+	return &Bundle{MultiArch: index, Source: src}, nil
 }
 
 // Verified is what Verify found.
@@ -83,24 +65,16 @@ type Platform struct {
 
 // Platforms reads every architecture's part.
 func (b *Bundle) Platforms(ctx context.Context) ([]*Platform, error) {
-	var platforms []*Platform
-	for _, arch := range b.Arches() {
-		platform, err := b.Platform(ctx, arch)
-		if err != nil {
-			return nil, err
-		}
-		platforms = append(platforms, platform)
-	}
-	return platforms, nil
+	return oci.ReadEachArch(ctx, b.MultiArch, b.Platform)
 }
 
 // Platform reads one architecture's part.
 func (b *Bundle) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error) {
-	i := slices.Index(b.Arches(), arch)
-	if i < 0 {
-		return nil, failure.Input.Errorf("the bundle is for %s, not %s; add %s to the profile's arch and build again", yamldoc.Either(b.Arches()), arch, arch)
+	manifests, err := b.Manifests(arch)
+	if err != nil {
+		return nil, err
 	}
-	manifest, err := oci.ReadJSON[oci.Manifest](ctx, b.Source, b.index.Manifests[i], oci.MaxManifestSize)
+	manifest, err := oci.ReadJSON[oci.Manifest](ctx, b.Source, manifests[0], oci.MaxManifestSize)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +86,7 @@ func (b *Bundle) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 		return nil, err
 	}
 
-	p := &Platform{Manifest: b.index.Manifests[i], Layers: manifest.Layers, source: b.Source, open: b.Source.Open}
+	p := &Platform{Manifest: manifests[0], Layers: manifest.Layers, source: b.Source, open: b.Source.Open}
 	// To skip a field from a later release would be to install a part of the node.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
@@ -165,13 +139,7 @@ func (p Platform) Through(open func(context.Context, oci.Descriptor) (io.ReadClo
 }
 
 // Size returns the bytes of the platform's layers.
-func (p *Platform) Size() int64 {
-	var size int64
-	for _, layer := range p.Layers {
-		size += layer.Size
-	}
-	return size
-}
+func (p *Platform) Size() int64 { return oci.TotalSize(p.Layers) }
 
 // Document returns the lock or the SBOM, by its media type.
 func (p *Platform) Document(ctx context.Context, mediaType string) ([]byte, error) {

@@ -1,8 +1,9 @@
 package bundle
 
 import (
-	"encoding/json"
 	"fmt"
+
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/pkg/store"
@@ -23,8 +24,8 @@ func Write(w *oci.Writer, blobs *store.Store, parts []Part) (oci.Descriptor, err
 	index := oci.Index{
 		SchemaVersion: 2, MediaType: oci.MediaTypeIndex, ArtifactType: ArtifactType,
 		Annotations: map[string]string{
-			oci.AnnotationTitle:                config.Name,
-			"org.opencontainers.image.version": config.RKE2.Version.String(),
+			oci.AnnotationTitle:  config.Name,
+			v1.AnnotationVersion: config.RKE2.Version.String(),
 		},
 	}
 	for _, part := range parts {
@@ -36,13 +37,13 @@ func Write(w *oci.Writer, blobs *store.Store, parts []Part) (oci.Descriptor, err
 		manifest.Platform = &oci.Platform{OS: "linux", Architecture: string(part.Config.Arch)}
 		index.Manifests = append(index.Manifests, manifest)
 	}
-	root, err := putJSON(w, oci.MediaTypeIndex, index, oci.MaxManifestSize)
+	root, err := w.PutJSON(oci.MediaTypeIndex, index, oci.MaxManifestSize)
 	root.ArtifactType = ArtifactType
 	return root, err
 }
 
 func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, error) {
-	config, err := putJSON(w, ConfigType, part.Config, maxConfigSize)
+	config, err := w.PutJSON(ConfigType, part.Config, maxConfigSize)
 	if err != nil {
 		return oci.Descriptor{}, err
 	}
@@ -65,7 +66,7 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 		}
 	}
 	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: append(layers, payloads...)}
-	return putJSON(w, oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
+	return w.PutJSON(oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
 }
 
 // payloads lists the layers of the part's entries, each once.
@@ -96,16 +97,4 @@ func titled(layer oci.Descriptor, title string) oci.Descriptor {
 		layer.Annotations = map[string]string{oci.AnnotationTitle: title}
 	}
 	return layer
-}
-
-// putJSON holds the writer to the reader's limit, so that a build never emits what a site would refuse.
-func putJSON[T Config | oci.Manifest | oci.Index](w *oci.Writer, mediaType string, value T, limit int) (oci.Descriptor, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return oci.Descriptor{}, err
-	}
-	if len(data) > limit {
-		return oci.Descriptor{}, fmt.Errorf("the bundle has too many parts: its %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
-	}
-	return w.Put(mediaType, data)
 }

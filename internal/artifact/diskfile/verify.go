@@ -10,9 +10,9 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -62,7 +62,8 @@ func Open(ctx context.Context, path string, keys []*sign.PublicKey, progress Pro
 	if err != nil {
 		return nil, err
 	}
-	if v.Key = signed[v.Digest]; v.Key == nil {
+	v.Key = signed[v.Digest]
+	if v.Key == nil {
 		return nil, failure.Verification.Errorf("%s is not the file that was signed: it is damaged, cut short, changed by a boot, or from another build than its signature; copy both again", path)
 	}
 	return v, nil
@@ -99,7 +100,7 @@ func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.
 		return nil, failure.Verification.Errorf("%s has no signature; copy %s along with it", path, path+Suffix)
 	}
 	signed := map[store.Digest]*sign.PublicKey{}
-	var others, wanted []string
+	var others []string
 	var broken error
 	for _, s := range signatures {
 		claimed := sign.ClaimedKeyID(s.data)
@@ -124,12 +125,7 @@ func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.
 	if broken != nil {
 		return nil, broken
 	}
-	for _, key := range keys {
-		wanted = append(wanted, key.ID())
-	}
-	slices.Sort(others)
-	return nil, failure.Verification.Errorf("%s is signed only by other keys (%s), not by %s; check that you have the publisher's public key",
-		path, strings.Join(slices.Compact(others), ", "), strings.Join(wanted, " or "))
+	return nil, oci.OtherKeysError(path, others, keys)
 }
 
 func (v *Verified) add(h hash.Hash, c chunk) error {

@@ -69,13 +69,9 @@ func (e *Export) Omits(d store.Digest) bool {
 
 // Needs implements oci.Partial.
 func (e *Export) Needs(missing []oci.Descriptor) error {
-	var size int64
-	for _, d := range missing {
-		size += d.Size
-	}
 	what := "the blob " + missing[0].Name()
 	if len(missing) > 1 {
-		what = bytesize.Size(size) + " that it left out, starting with " + what
+		what = bytesize.Size(oci.TotalSize(missing)) + " that it left out, starting with " + what
 	}
 	return failure.Input.Errorf("%s is a delta, and needs %s as its base, for %s", e.archive.path, e.Base, what)
 }

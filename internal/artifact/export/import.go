@@ -36,25 +36,19 @@ func Import(ctx context.Context, src oci.Source, root oci.Descriptor, dir string
 		return Imported{}, fmt.Errorf("%w\n%s does not hold that, or holds it damaged, and is unchanged; import the base into it first, name the base with --base, or bring a full export", err, dir)
 	}
 
-	var result Imported
 	write := map[store.Digest]bool{}
 	for _, d := range lacking {
 		write[d.Digest] = true
-		result.Written += d.Size
 	}
-	var read []oci.Descriptor
-	var total int64
-	for _, d := range graph.Blobs {
-		if !write[d.Digest] {
-			result.Kept += d.Size
-		}
-		if !oci.Omits(src, d.Digest) {
-			read, total = append(read, d), total+d.Size
-		}
+	result := Imported{
+		Written: oci.TotalSize(lacking) + oci.TotalSize(graph.Manifests),
+		Kept:    oci.TotalSize(graph.Blobs) - oci.TotalSize(lacking),
 	}
-	meter := oci.NewMeter(total, progress)
+	read := slices.DeleteFunc(slices.Clone(graph.Blobs), func(d oci.Descriptor) bool { return oci.Omits(src, d.Digest) })
+	meter := oci.NewMeter(oci.TotalSize(read), progress)
 	use := func(d oci.Descriptor, r io.Reader) error {
-		if r = io.TeeReader(r, meter); write[d.Digest] {
+		r = io.TeeReader(r, meter)
+		if write[d.Digest] {
 			return w.Add(d.Digest, r)
 		}
 		_, err := io.Copy(io.Discard, r)
@@ -72,11 +66,8 @@ func Import(ctx context.Context, src oci.Source, root oci.Descriptor, dir string
 	if err := oci.EachBlob(ctx, src, read, use); err != nil {
 		return Imported{}, err
 	}
-	for _, m := range graph.Manifests {
-		if _, err := w.Put(m.MediaType, m.Data); err != nil {
-			return Imported{}, err
-		}
-		result.Written += m.Size
+	if err := w.PutAll(graph.Manifests); err != nil {
+		return Imported{}, err
 	}
 	signatures, err = w.KeepSignatures(ctx, root, signatures)
 	if err != nil {

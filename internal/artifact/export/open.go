@@ -9,11 +9,9 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 type kind int
@@ -32,7 +30,7 @@ func sniff(file io.ReaderAt, size int64) (kind, []byte) {
 		return tarFile, nil
 	}
 	if size <= maxList {
-		text, _ := io.ReadAll(transform.NewReader(io.NewSectionReader(file, 0, size), unicode.BOMOverride(transform.Nop)))
+		text, _ := io.ReadAll(textfile.Reader(io.NewSectionReader(file, 0, size)))
 		if bytes.HasPrefix(text, []byte(listMagic)) || bytes.Contains(text[max(0, len(text)-40):], []byte(listEnd)) {
 			return listFile, text
 		}

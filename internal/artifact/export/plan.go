@@ -91,12 +91,14 @@ func NewPlan(ctx context.Context, src oci.Source, root oci.Descriptor, since *Si
 func divide(graph oci.Graph, signatures []oci.Descriptor) (head, layers []oci.Content, err error) {
 	describes, placed := map[store.Digest]bool{}, map[store.Digest]bool{}
 	for _, m := range graph.Manifests {
-		var manifest oci.Manifest
-		if err := json.Unmarshal(m.Data, &manifest); err != nil {
-			return nil, nil, failure.Verification.Errorf("manifest %s is malformed: %w", m.Digest, err)
+		manifest, err := m.Decode()
+		if err != nil {
+			return nil, nil, err
 		}
 		signs := slices.ContainsFunc(signatures, func(d oci.Descriptor) bool { return d.Digest == m.Digest })
-		describes[manifest.Config.Digest] = true
+		if manifest.Config != nil {
+			describes[manifest.Config.Digest] = true
+		}
 		for _, layer := range manifest.Layers {
 			if signs || layer.MediaType == bundle.LockType {
 				describes[layer.Digest] = true
@@ -117,11 +119,7 @@ func divide(graph oci.Graph, signatures []oci.Descriptor) (head, layers []oci.Co
 	}
 	// A registry lists signatures in an order of its own.
 	slices.SortFunc(head, func(a, b oci.Content) int { return cmp.Compare(a.Digest, b.Digest) })
-	var size int64
-	for _, c := range head {
-		size += c.Size
-	}
-	if size > maxHead-2*maxNote || len(placed) > maxMembers-3 {
+	if size := oci.TotalSize(head); size > maxHead-2*maxNote || len(placed) > maxMembers-3 {
 		return nil, nil, failure.Input.Errorf("the bundle has %d blobs and %s of metadata, more than an export holds; split the profile", len(placed), bytesize.Size(size))
 	}
 	return head, layers, nil

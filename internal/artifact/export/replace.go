@@ -16,7 +16,6 @@ import (
 
 // Objection is the userfile.Objection to a file that Save did not write. An export that is damaged or cut short passes.
 func Objection(path string) string {
-	const foreign = "is not an export"
 	file, size, err := openRegular(path)
 	if err != nil {
 		return "cannot be read"
@@ -29,7 +28,7 @@ func Objection(path string) string {
 	members := tar.NewReader(file)
 	first, err := members.Next()
 	if err != nil || first.Name != noteFile {
-		return foreign
+		return "is not an export"
 	}
 	for range maxMembers {
 		member, err := members.Next()
@@ -72,8 +71,7 @@ func listedParts(path string) []string {
 func narrowestAccess(path string) (access userfile.Access, found bool) {
 	access, found = userfile.AccessOf(path)
 	for _, part := range listedParts(path) {
-		own, present := userfile.AccessOf(part)
-		if present {
+		if own, present := userfile.AccessOf(part); present {
 			access = access.Masked(own.Mode)
 		}
 	}

@@ -148,9 +148,10 @@ func (c *cutter) Write(p []byte) (written int, err error) {
 
 func (c *cutter) finish() error {
 	file := c.file
-	if c.file = nil; file == nil {
+	if file == nil {
 		return nil
 	}
+	c.file = nil
 	name := c.list.add(c.stem, c.hasher.Blob().Digest)
 	return cmp.Or(file.Sync(), file.Close(), os.Rename(file.Name(), filepath.Join(c.dir, name)))
 }

@@ -51,7 +51,8 @@ func (s *scanner) next() (member, error) {
 		case err != nil:
 			return member{}, err
 		}
-		if s.count++; s.count > maxMembers {
+		s.count++
+		if s.count > maxMembers {
 			return member{}, failure.Input.Errorf("it has more than %d members, the limit", maxMembers)
 		}
 		m := member{name: path.Clean(header.Name), offset: s.in.offset, size: header.Size}

@@ -93,7 +93,7 @@ func WalkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Desc
 func EachBlob(ctx context.Context, src Source, blobs []Descriptor, use func(Descriptor, io.Reader) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(jobs())
-	for _, d := range slices.SortedFunc(slices.Values(blobs), func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) }) {
+	for _, d := range slices.SortedFunc(slices.Values(blobs), largestFirst) {
 		group.Go(func() error {
 			r, err := OpenRequired(ctx, src, d)
 			if err != nil {
@@ -115,6 +115,8 @@ func CopyBlob(ctx context.Context, w io.Writer, src Source, d Descriptor) error 
 	defer r.Close()
 	return copyBlob(w, r)
 }
+
+func largestFirst(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) }
 
 func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }
 

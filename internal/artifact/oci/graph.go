@@ -6,14 +6,15 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
+// MaxDepth limits how deeply indexes may be nested.
+const MaxDepth = 8
+
 const (
-	maxDepth     = 8
 	maxManifests = 10_000
 	maxMetadata  = 64 << 20
 )
@@ -56,13 +57,30 @@ type walker struct {
 	metadata         int64
 }
 
-// node is a manifest or an index. What it holds decides what is followed, since
+// Node is a manifest or an index. What it holds decides what is followed, since
 // no signature covers the media type in a root's descriptor.
-type node struct {
+type Node struct {
 	MediaType string       `json:"mediaType"`
 	Manifests []Descriptor `json:"manifests"`
 	Config    *Descriptor  `json:"config"`
 	Layers    []Descriptor `json:"layers"`
+}
+
+// Decode decodes a manifest or an index.
+func (c Content) Decode() (Node, error) {
+	var n Node
+	if err := json.Unmarshal(c.Data, &n); err != nil {
+		return Node{}, failure.Verification.Errorf("manifest %s is malformed: %w", c.Digest, err)
+	}
+	return n, nil
+}
+
+// Blobs lists the config, if there is one, and then the layers.
+func (n Node) Blobs() []Descriptor {
+	if n.Config == nil {
+		return n.Layers
+	}
+	return append([]Descriptor{*n.Config}, n.Layers...)
 }
 
 func (w *walker) visit(ctx context.Context, d Descriptor, depth int) error {
@@ -70,19 +88,21 @@ func (w *walker) visit(ctx context.Context, d Descriptor, depth int) error {
 		return nil
 	}
 	w.manifests[d.Blob()] = true
-	if depth > maxDepth {
-		return failure.Verification.Errorf("%s: indexes are nested more than %d deep", d.Digest, maxDepth)
+	if depth > MaxDepth {
+		return failure.Verification.Errorf("%s: indexes are nested more than %d deep", d.Digest, MaxDepth)
 	}
 	data, err := ReadAll(ctx, w.src, d, MaxManifestSize)
 	if err != nil {
 		return err
 	}
-	if w.metadata += d.Size; w.metadata > maxMetadata || len(w.manifests) > maxManifests {
+	w.metadata += d.Size
+	if w.metadata > maxMetadata || len(w.manifests) > maxManifests {
 		return failure.Verification.Errorf("%s: over the limit of %d manifests or %d MiB of them", d.Digest, maxManifests, maxMetadata>>20)
 	}
-	var n node
-	if err := json.Unmarshal(data, &n); err != nil {
-		return failure.Verification.Errorf("manifest %s is malformed: %w", d.Digest, err)
+	content := Content{Descriptor: d, Data: data}
+	n, err := content.Decode()
+	if err != nil {
+		return err
 	}
 	if n.MediaType != "" && n.MediaType != d.MediaType {
 		return failure.Verification.Errorf("manifest %s is listed as %.80q but is %.80q", d.Digest, d.MediaType, n.MediaType)
@@ -97,15 +117,12 @@ func (w *walker) visit(ctx context.Context, d Descriptor, depth int) error {
 			return err
 		}
 	}
-	if n.Config != nil {
-		n.Layers = slices.Insert(n.Layers, 0, *n.Config)
-	}
-	for _, blob := range n.Layers {
+	for _, blob := range n.Blobs() {
 		if err := w.addBlob(blob); err != nil {
 			return err
 		}
 	}
-	w.graph.Manifests = append(w.graph.Manifests, Content{Descriptor: d, Data: data})
+	w.graph.Manifests = append(w.graph.Manifests, content)
 	return nil
 }
 
@@ -125,14 +142,18 @@ func (w *walker) addBlob(d Descriptor) error {
 // OpenRequired opens content that something refers to, so that its absence is damage.
 func OpenRequired(ctx context.Context, src Source, d Descriptor) (io.ReadCloser, error) {
 	r, err := src.Open(ctx, d)
+	return r, missingIsDamage(d, err)
+}
+
+func missingIsDamage(d Descriptor, err error) error {
 	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, failure.Verification) {
-		return nil, failure.Verification.Errorf("%s is missing: %w", d.Name(), err)
+		return failure.Verification.Errorf("%s is missing: %w", d.Name(), err)
 	}
-	return r, err
+	return err
 }
 
 // mediaType makes up for old manifests, which need not state theirs.
-func (n node) mediaType() string {
+func (n Node) mediaType() string {
 	switch {
 	case n.MediaType != "":
 		return n.MediaType

@@ -1,9 +1,7 @@
 package oci
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"slices"
 
@@ -67,26 +65,21 @@ func (s StoredSignature) isBy(ctx context.Context, src Source, subject store.Dig
 }
 
 func (w *Writer) addGraph(ctx context.Context, src Source, graph Graph) error {
-	for _, m := range graph.Manifests {
-		if _, err := w.Put(m.MediaType, m.Data); err != nil {
-			return err
-		}
+	if err := w.PutAll(graph.Manifests); err != nil {
+		return err
 	}
 	return EachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return w.Add(d.Digest, r) })
 }
 
 // joinLegacy adds a legacy manifest to signatures. One that is there takes in its layers, since both need the same tag.
 func (w *Writer) joinLegacy(ctx context.Context, signatures []Descriptor, legacy Descriptor) ([]Descriptor, error) {
-	read := func(d Descriptor) (m Manifest, err error) {
-		data, err := ReadAll(ctx, folder(w.work.Dir).view(), d, MaxManifestSize)
-		return m, cmp.Or(err, json.Unmarshal(data, &m))
-	}
-	more, err := read(legacy)
+	staged := folder(w.work.Dir).view()
+	more, err := ReadJSON[Manifest](ctx, staged, legacy, MaxManifestSize)
 	if err != nil {
 		return nil, err
 	}
 	for i, d := range signatures {
-		first, err := read(d)
+		first, err := ReadJSON[Manifest](ctx, staged, d, MaxManifestSize)
 		if err != nil {
 			return nil, err
 		}

@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"slices"
 
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
 	"github.com/bundler/bundler/pkg/store"
 )
-
-const mediaTypeImageConfig = "application/vnd.oci.image.config.v1+json"
 
 // MergeLegacy returns a legacy signature manifest, and its config, that holds
 // the signatures of both old and more. They are empty if old lacks none.
@@ -38,7 +38,7 @@ func MergeLegacy(old, more Manifest) (config, merged Content, err error) {
 	if err != nil {
 		return config, merged, err
 	}
-	config = NewContent(mediaTypeImageConfig, data)
+	config = NewContent(v1.MediaTypeImageConfig, data)
 	data, err = json.Marshal(Manifest{SchemaVersion: 2, MediaType: MediaTypeManifest, Config: config.Descriptor, Layers: layers})
 	return config, NewContent(MediaTypeManifest, data), err
 }

@@ -9,15 +9,17 @@ import (
 	"fmt"
 	"io"
 
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 // Media types of the OCI image specification and of Docker's older one.
 const (
-	MediaTypeIndex          = "application/vnd.oci.image.index.v1+json"
-	MediaTypeManifest       = "application/vnd.oci.image.manifest.v1+json"
-	MediaTypeEmpty          = "application/vnd.oci.empty.v1+json"
+	MediaTypeIndex          = v1.MediaTypeImageIndex
+	MediaTypeManifest       = v1.MediaTypeImageManifest
+	MediaTypeEmpty          = v1.MediaTypeEmptyJSON
 	MediaTypeDockerIndex    = "application/vnd.docker.distribution.manifest.list.v2+json"
 	MediaTypeDockerManifest = "application/vnd.docker.distribution.manifest.v2+json"
 )
@@ -25,9 +27,9 @@ const (
 // Annotations of the OCI image specification.
 const (
 	// AnnotationRefName holds a tag, in a layout's index.json.
-	AnnotationRefName = "org.opencontainers.image.ref.name"
+	AnnotationRefName = v1.AnnotationRefName
 	// AnnotationTitle holds a layer's file name.
-	AnnotationTitle = "org.opencontainers.image.title"
+	AnnotationTitle = v1.AnnotationTitle
 )
 
 // AnnotationImageName holds the name that containerd gives an image, letter for letter.
@@ -65,6 +67,14 @@ func Describe(mediaType string, data []byte) Descriptor {
 // Blob identifies the content that d points at.
 func (d Descriptor) Blob() store.Blob { return store.Blob{Digest: d.Digest, Size: d.Size} }
 
+// TotalSize adds up the sizes of descriptors or contents.
+func TotalSize[T interface{ Blob() store.Blob }](items []T) (size int64) {
+	for _, item := range items {
+		size += item.Blob().Size
+	}
+	return size
+}
+
 // IsIndex reports whether d points at an index.
 func (d Descriptor) IsIndex() bool {
 	return d.MediaType == MediaTypeIndex || d.MediaType == MediaTypeDockerIndex
@@ -87,9 +97,11 @@ func (d Descriptor) Check() error {
 }
 
 // Name is what messages call the content.
-func (d Descriptor) Name() string {
-	if title := d.Annotations[AnnotationTitle]; title != "" {
-		return fmt.Sprintf("%.200q (%s)", title, d.Digest)
+func (d Descriptor) Name() string { return d.describeBy(AnnotationTitle) }
+
+func (d Descriptor) describeBy(annotation string) string {
+	if name := d.Annotations[annotation]; name != "" {
+		return fmt.Sprintf("%.200q (%s)", name, d.Digest)
 	}
 	return string(d.Digest)
 }

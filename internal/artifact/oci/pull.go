@@ -3,10 +3,8 @@ package oci
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +14,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/pkg/store"
@@ -52,12 +49,10 @@ func Pull(ctx context.Context, src Resumable, root Descriptor, w *Writer) (signa
 	if err := p.blobs(ctx, graph.Blobs); err != nil {
 		return nil, Pulled{}, err
 	}
-	for _, m := range graph.Manifests {
-		if _, err := w.Put(m.MediaType, m.Data); err != nil {
-			return nil, Pulled{}, err
-		}
-		p.downloaded.Add(m.Size)
+	if err := w.PutAll(graph.Manifests); err != nil {
+		return nil, Pulled{}, err
 	}
+	p.downloaded.Add(TotalSize(graph.Manifests))
 	return signatures, Pulled{Downloaded: p.downloaded.Load(), Present: p.present.Load()}, nil
 }
 
@@ -82,10 +77,10 @@ func (p *pull) blobs(ctx context.Context, blobs []Descriptor) error {
 	if err != nil {
 		return err
 	}
-	p.present.Add(totalSize(blobs) - totalSize(lacking))
+	p.present.Add(TotalSize(blobs) - TotalSize(lacking))
 	p.dropPartsBut(lacking)
 
-	slices.SortFunc(lacking, func(a, b Descriptor) int { return cmp.Compare(b.Size, a.Size) })
+	slices.SortFunc(lacking, largestFirst)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(jobs())
 	for _, d := range lacking {
@@ -100,13 +95,6 @@ func (p *pull) blobs(ctx context.Context, blobs []Descriptor) error {
 		}
 	}
 	return nil
-}
-
-func totalSize(blobs []Descriptor) (size int64) {
-	for _, d := range blobs {
-		size += d.Size
-	}
-	return size
 }
 
 func (p *pull) part(d Descriptor) string { return filepath.Join(p.dir, partPrefix+d.Digest.Hex()) }
@@ -150,7 +138,8 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 	}
 	defer func() {
 		info, statErr := file.Stat()
-		if err = cmp.Or(err, file.Close()); err != nil && statErr == nil && info.Size() == 0 {
+		err = cmp.Or(err, file.Close())
+		if err != nil && statErr == nil && info.Size() == 0 {
 			_ = os.Remove(file.Name())
 		}
 	}()
@@ -188,10 +177,8 @@ func (p *pull) extend(ctx context.Context, d Descriptor, file io.Writer, held *s
 		return nil
 	}
 	rest, err := p.src.OpenFrom(ctx, d, have)
-	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, failure.Verification) {
-		return failure.Verification.Errorf("%s is missing: %w", d.Name(), err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return missingIsDamage(d, err)
 	}
 	defer rest.Close()
 	err = copyBlob(io.MultiWriter(file, held), io.LimitReader(rest, d.Size-have+1))

@@ -158,7 +158,7 @@ func unlisted(dir string) string {
 		case tag == DefaultTag && bundles == 0:
 			bundles++
 		default:
-			return fmt.Sprintf("%s beside the bundle", label(d))
+			return fmt.Sprintf("%s beside the bundle", d.describeBy(AnnotationRefName))
 		}
 	}
 	return ""

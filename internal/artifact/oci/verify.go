@@ -82,13 +82,18 @@ func VerifySignature(ctx context.Context, src Source, root Descriptor, keys []*s
 	if broken != nil {
 		return nil, fmt.Errorf("%s has no valid signature: %w", root.Digest, broken)
 	}
+	return nil, OtherKeysError(string(root.Digest), others, keys)
+}
+
+// OtherKeysError reports that subject is signed only by the keys with the IDs in others, and by none of keys.
+func OtherKeysError(subject string, others []string, keys []*sign.PublicKey) error {
 	var wanted []string
 	for _, key := range keys {
 		wanted = append(wanted, key.ID())
 	}
 	slices.Sort(others)
-	return nil, failure.Verification.Errorf("%s is signed only by other keys (%s), not by %s; check that you have the publisher's public key",
-		root.Digest, strings.Join(slices.Compact(others), ", "), strings.Join(wanted, " or "))
+	return failure.Verification.Errorf("%s is signed only by other keys (%s), not by %s; check that you have the publisher's public key",
+		subject, strings.Join(slices.Compact(others), ", "), strings.Join(wanted, " or "))
 }
 
 // Signer is what a signature says of itself. Anyone could have written it.

@@ -10,23 +10,24 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 // The two files at the top of a layout.
 const (
-	IndexFile  = "index.json"
-	MarkerFile = "oci-layout"
+	IndexFile  = v1.ImageIndexFile
+	MarkerFile = v1.ImageLayoutFile
 )
 
 // Marker is the content of MarkerFile.
-const Marker = `{"imageLayoutVersion":"` + layoutVersion + `"}`
+const Marker = `{"imageLayoutVersion":"` + v1.ImageLayoutVersion + `"}`
 
 const (
-	blobsDir      = "blobs/sha256"
-	layoutVersion = "1.0.0"
-	maxIndexSize  = 16 << 20
+	blobsDir     = "blobs/sha256"
+	maxIndexSize = 16 << 20
 )
 
 // ErrNoMatch reports that a layout does not hold what was asked for.
@@ -63,14 +64,12 @@ type View struct {
 // NewView checks that medium holds an OCI layout. If its oci-layout file is
 // absent, the error matches fs.ErrNotExist.
 func NewView(medium Medium) (*View, error) {
-	var marker struct {
-		Version string `json:"imageLayoutVersion"`
-	}
+	var marker v1.ImageLayout
 	if err := readMetadata(medium, MarkerFile, &marker); err != nil {
 		return nil, failure.Input.Mark(fmt.Errorf("%s is not an OCI layout: %w", medium.Name(""), err))
 	}
-	if marker.Version != layoutVersion {
-		return nil, failure.Verification.Errorf("%s has layout version %.20q, not %s: it is damaged, or needs a newer bundler", medium.Name(""), marker.Version, layoutVersion)
+	if marker.Version != v1.ImageLayoutVersion {
+		return nil, failure.Verification.Errorf("%s has layout version %.20q, not %s: it is damaged, or needs a newer bundler", medium.Name(""), marker.Version, v1.ImageLayoutVersion)
 	}
 	l := &View{medium}
 	if _, err := l.index(); err != nil {
@@ -230,7 +229,7 @@ func (l *View) Find(ctx context.Context, artifactType, selector string) (Descrip
 		if inside.ArtifactType != artifactType {
 			continue
 		}
-		names = append(names, label(d))
+		names = append(names, d.describeBy(AnnotationRefName))
 		if !slices.ContainsFunc(found, func(f Descriptor) bool { return f.Digest == d.Digest }) {
 			found = append(found, Descriptor{MediaType: d.MediaType, ArtifactType: artifactType, Digest: d.Digest, Size: d.Size})
 		}
@@ -263,19 +262,12 @@ func (l *View) Resolve(ctx context.Context, selector string) (Descriptor, error)
 		if file, size, err := l.medium.Open(BlobName(digest)); err == nil {
 			defer file.Close()
 			d := Descriptor{Digest: digest, Size: size}
-			inside, err := ReadJSON[node](ctx, l, d, MaxManifestSize)
+			inside, err := ReadJSON[Node](ctx, l, d, MaxManifestSize)
 			d.MediaType = inside.mediaType()
 			return d, err
 		}
 	}
 	return Descriptor{}, failure.Input.Errorf("%s: %w: it holds nothing called %q%s", l.medium.Name(""), ErrNoMatch, selector, tagList(index))
-}
-
-func label(d Descriptor) string {
-	if tag := d.Annotations[AnnotationRefName]; tag != "" {
-		return fmt.Sprintf("%.200q (%s)", tag, d.Digest)
-	}
-	return string(d.Digest)
 }
 
 func tagList(index Index) string {

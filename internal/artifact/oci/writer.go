@@ -102,6 +102,28 @@ func (w *Writer) Put(mediaType string, data []byte) (Descriptor, error) {
 	return d, w.Add(d.Digest, bytes.NewReader(data))
 }
 
+// PutJSON adds value as JSON. limit is the most that readers accept, so that no build writes what a site would refuse.
+func (w *Writer) PutJSON(mediaType string, value any, limit int) (Descriptor, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return Descriptor{}, err
+	}
+	if len(data) > limit {
+		return Descriptor{}, fmt.Errorf("the build has too many parts: its %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
+	}
+	return w.Put(mediaType, data)
+}
+
+// PutAll adds each of contents, such as the manifests of a Graph.
+func (w *Writer) PutAll(contents []Content) error {
+	for _, c := range contents {
+		if _, err := w.Put(c.MediaType, c.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Add adds what a Source has opened, which fails as it is read unless it is d.
 func (w *Writer) Add(d store.Digest, verified io.Reader) error {
 	return w.work.writeFile(BlobPath(w.work.Dir, d), blobMode, verified)
@@ -109,12 +131,7 @@ func (w *Writer) Add(d store.Digest, verified io.Reader) error {
 
 // PutSignature adds s and returns its descriptor, for Commit.
 func (w *Writer) PutSignature(s Signature) (Descriptor, error) {
-	for _, c := range s.contents() {
-		if _, err := w.Put(c.MediaType, c.Data); err != nil {
-			return Descriptor{}, err
-		}
-	}
-	return s.Manifest.Descriptor, nil
+	return s.Manifest.Descriptor, w.PutAll(s.contents())
 }
 
 // Commit is Prepare, Publish and Finish, for a layout that changes by itself.

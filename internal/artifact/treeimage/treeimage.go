@@ -4,10 +4,10 @@ package treeimage
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"runtime"
 
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
@@ -16,14 +16,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	configType = "application/vnd.oci.image.config.v1+json"
-	layerType  = "application/vnd.oci.image.layer.v1.tar+gzip"
-
-	annotationVersion = "org.opencontainers.image.version"
-	// annotationRole also tells our images from others.
-	annotationRole = "bundler.tree.role"
-)
+// annotationRole also tells our images from others.
+const annotationRole = "bundler.tree.role"
 
 // ErrOther reports content that Write did not make.
 var ErrOther = errors.New("not an image of a node's tree")
@@ -44,7 +38,7 @@ func Open(ctx context.Context, src oci.Source, root oci.Descriptor) (*Image, err
 	if err != nil {
 		return nil, err
 	}
-	image := &Image{Name: index.Annotations[oci.AnnotationTitle], Version: index.Annotations[annotationVersion], Role: rke2.Role(index.Annotations[annotationRole])}
+	image := &Image{Name: index.Annotations[oci.AnnotationTitle], Version: index.Annotations[v1.AnnotationVersion], Role: rke2.Role(index.Annotations[annotationRole])}
 	if image.Role == "" {
 		return nil, ErrOther
 	}
@@ -62,7 +56,7 @@ func Open(ctx context.Context, src oci.Source, root oci.Descriptor) (*Image, err
 func Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundle.Part) (oci.Descriptor, error) {
 	first := parts[0].Config
 	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, Annotations: map[string]string{
-		oci.AnnotationTitle: first.Name, annotationVersion: first.RKE2.Version.String(), annotationRole: string(first.RKE2.Role),
+		oci.AnnotationTitle: first.Name, v1.AnnotationVersion: first.RKE2.Version.String(), annotationRole: string(first.RKE2.Role),
 	}}
 	for _, part := range parts {
 		manifest, err := writePart(ctx, w, blobs, part)
@@ -71,7 +65,7 @@ func Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundl
 		}
 		index.Manifests = append(index.Manifests, manifest)
 	}
-	return putJSON(w, oci.MediaTypeIndex, index)
+	return w.PutJSON(oci.MediaTypeIndex, index, oci.MaxManifestSize)
 }
 
 type config struct {
@@ -115,25 +109,17 @@ func writePart(ctx context.Context, w *oci.Writer, blobs *store.Store, part bund
 			if err != nil {
 				return err
 			}
-			manifest.Layers[i], c.RootFS.DiffIDs[i] = oci.Descriptor{MediaType: layerType, Digest: blob.Digest, Size: blob.Size}, diffID
+			manifest.Layers[i], c.RootFS.DiffIDs[i] = oci.Descriptor{MediaType: v1.MediaTypeImageLayerGzip, Digest: blob.Digest, Size: blob.Size}, diffID
 			return w.Link(blobs, blob)
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return oci.Descriptor{}, err
 	}
-	if manifest.Config, err = putJSON(w, configType, c); err != nil {
+	if manifest.Config, err = w.PutJSON(v1.MediaTypeImageConfig, c, oci.MaxManifestSize); err != nil {
 		return oci.Descriptor{}, err
 	}
-	d, err := putJSON(w, oci.MediaTypeManifest, manifest)
+	d, err := w.PutJSON(oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
 	d.Platform = &c.Platform
 	return d, err
-}
-
-func putJSON[T config | oci.Manifest | oci.Index](w *oci.Writer, mediaType string, value T) (oci.Descriptor, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return oci.Descriptor{}, err
-	}
-	return w.Put(mediaType, data)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -16,35 +15,17 @@ import (
 // Update is an opened update. Whatever is read through it is checked against
 // Root's digest; only oci.VerifySignature says who made it.
 type Update struct {
+	oci.MultiArch
 	Source oci.Source
-	Root   oci.Descriptor
-	index  oci.Index
 }
 
 // Open reads the index at root.
 func Open(ctx context.Context, src oci.Source, root oci.Descriptor) (*Update, error) {
-	index, err := oci.ReadJSON[oci.Index](ctx, src, root, oci.MaxManifestSize)
+	index, err := oci.OpenMultiArch(ctx, src, root, ArtifactType, "update")
 	if err != nil {
 		return nil, err
 	}
-	if index.ArtifactType != ArtifactType {
-		return nil, failure.Input.Errorf("%s is not an update that this program reads: its artifact type is %.100q, not %s", root.Digest, index.ArtifactType, ArtifactType)
-	}
-	if len(index.Manifests) == 0 || slices.ContainsFunc(index.Manifests, func(d oci.Descriptor) bool { return d.Platform == nil }) {
-		return nil, failure.Verification.Errorf("the update %s does not say which architectures it is for", root.Digest)
-	}
-	root.ArtifactType = ArtifactType
-	return &Update{Source: src, Root: root, index: index}, nil
-}
-
-// Arches lists the update's architectures.
-func (u *Update) Arches() (arches []rke2.Arch) {
-	for _, manifest := range u.index.Manifests {
-		if arch := rke2.Arch(manifest.Platform.Architecture); !slices.Contains(arches, arch) {
-			arches = append(arches, arch)
-		}
-	}
-	return arches
+	return &Update{MultiArch: index, Source: src}, nil
 }
 
 // Platform is one architecture's part of an update.
@@ -61,27 +42,17 @@ func (p *Platform) Chunks() []oci.Descriptor { return slices.Concat(p.root, p.im
 
 // Platforms reads every architecture's part.
 func (u *Update) Platforms(ctx context.Context) ([]*Platform, error) {
-	var platforms []*Platform
-	for _, arch := range u.Arches() {
-		platform, err := u.Platform(ctx, arch)
-		if err != nil {
-			return nil, err
-		}
-		platforms = append(platforms, platform)
-	}
-	return platforms, nil
+	return oci.ReadEachArch(ctx, u.MultiArch, u.Platform)
 }
 
 // Platform reads one architecture's manifests and config, and no chunk.
 func (u *Update) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error) {
-	if !slices.Contains(u.Arches(), arch) {
-		return nil, failure.Input.Errorf("the update is for %s, not %s; add %[2]s to the profile's arch and build again", yamldoc.Either(u.Arches()), arch)
+	manifests, err := u.Manifests(arch)
+	if err != nil {
+		return nil, err
 	}
 	p := &Platform{source: u.Source, borrowed: map[store.Blob]place{}}
-	for _, listed := range u.index.Manifests {
-		if listed.Platform.Architecture != string(arch) {
-			continue
-		}
+	for _, listed := range manifests {
 		manifest, err := oci.ReadJSON[oci.Manifest](ctx, u.Source, listed, oci.MaxManifestSize)
 		if err == nil && p.Version == 0 {
 			p.Config, err = readConfig(ctx, u.Source, manifest.Config)
@@ -96,7 +67,7 @@ func (u *Update) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 	if p.Arch != arch {
 		return nil, unsound(arch, fmt.Errorf("its config is for %.20q", p.Arch))
 	}
-	if err := p.check(sizeOf(p.root), sizeOf(p.image)); err != nil {
+	if err := p.check(oci.TotalSize(p.root), oci.TotalSize(p.image)); err != nil {
 		return nil, unsound(arch, err)
 	}
 	return p, nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -45,20 +44,20 @@ func (w *Writer) Add(ctx context.Context, c Config, root, image io.Reader) error
 	}
 	c.Version, c.Image = version, whole.Blob()
 	c.Settings.RPM, c.Settings.Images, c.Settings.Entries = nil, nil, nil
-	if err := c.check(sizeOf(rootChunks), sizeOf(imageChunks)); err != nil {
+	if err := c.check(oci.TotalSize(rootChunks), oci.TotalSize(imageChunks)); err != nil {
 		return failure.Input.Errorf("no node would take the update for %s: %w", c.Arch, err)
 	}
 	chunks := slices.Concat(rootChunks, imageChunks)
 	if len(chunks) > maxChunks {
-		return failure.Input.Errorf("a root of %s makes %d chunks, and an update holds %d; move images or files out of the profile", bytesize.Size(sizeOf(rootChunks)), len(chunks), maxChunks)
+		return failure.Input.Errorf("a root of %s makes %d chunks, and an update holds %d; move images or files out of the profile", bytesize.Size(oci.TotalSize(rootChunks)), len(chunks), maxChunks)
 	}
-	config, err := putJSON(w.layout, configType, c, maxConfigSize)
+	config, err := w.layout.PutJSON(configType, c, maxConfigSize)
 	if err != nil {
 		return err
 	}
 	for layers := range slices.Chunk(chunks, chunksPerManifest) {
 		manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: layers}
-		listed, err := putJSON(w.layout, oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
+		listed, err := w.layout.PutJSON(oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
 		if err != nil {
 			return err
 		}
@@ -71,7 +70,7 @@ func (w *Writer) Add(ctx context.Context, c Config, root, image io.Reader) error
 
 // Finish returns the index, for the layout's Commit.
 func (w *Writer) Finish() (oci.Descriptor, error) {
-	root, err := putJSON(w.layout, oci.MediaTypeIndex, w.index, oci.MaxManifestSize)
+	root, err := w.layout.PutJSON(oci.MediaTypeIndex, w.index, oci.MaxManifestSize)
 	root.ArtifactType = ArtifactType
 	return root, err
 }
@@ -97,22 +96,4 @@ func (w *Writer) putChunks(ctx context.Context, mediaType string, r io.Reader) (
 		chunks[i] = *d
 	}
 	return chunks, nil
-}
-
-func putJSON[T Config | oci.Manifest | oci.Index](w *oci.Writer, mediaType string, value T, limit int) (oci.Descriptor, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return oci.Descriptor{}, err
-	}
-	if len(data) > limit {
-		return oci.Descriptor{}, failure.Input.Errorf("the update's %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
-	}
-	return w.Put(mediaType, data)
-}
-
-func sizeOf(chunks []oci.Descriptor) (size int64) {
-	for _, chunk := range chunks {
-		size += chunk.Size
-	}
-	return size
 }

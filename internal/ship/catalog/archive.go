@@ -136,10 +136,12 @@ func scan(r io.Reader, name string) (contents, error) {
 			if err != nil {
 				return fmt.Errorf("member %.200q: %w", header.Name, err)
 			}
-			if c.members[header.Name] = m; data != nil {
+			c.members[header.Name] = m
+			if data != nil {
 				documents[m.Blob] = data
 			}
-			if room -= len(data); room < 0 {
+			room -= len(data)
+			if room < 0 {
 				return fmt.Errorf("more JSON than the limit of %s", bytesize.Size(maxDocuments))
 			}
 		}
@@ -155,7 +157,8 @@ func identify(r *bufio.Reader, size int64) (member, []byte, error) {
 		return member{}, nil, err
 	}
 	compression := archive.Suffix(start)
-	if start = bytes.TrimSpace(start); size > maxDocument || len(start) > 0 && start[0] != '{' && start[0] != '[' {
+	start = bytes.TrimSpace(start)
+	if size > maxDocument || len(start) > 0 && start[0] != '{' && start[0] != '[' {
 		var hasher store.Hasher
 		_, err := r.WriteTo(&hasher)
 		return member{hasher.Blob(), compression}, nil, err

@@ -64,9 +64,21 @@ func (i Image) Reference() imageref.Reference {
 // Read finds the images in every archive that a node would import. It streams
 // each archive that is one file once, and of the others reads only the documents.
 func Read(ctx context.Context, b *bundle.Bundle) (*Catalog, error) {
+	return read(ctx, b, func(bundle.Entry) bool { return false })
+}
+
+// ReadAssembled is Read for the add-ons' images alone, whose blobs are each a Layer. It streams no archive.
+func ReadAssembled(ctx context.Context, b *bundle.Bundle) (*Catalog, error) {
+	return read(ctx, b, func(e bundle.Entry) bool { return len(e.Tar) == 0 })
+}
+
+func read(ctx context.Context, b *bundle.Bundle, skip func(bundle.Entry) bool) (*Catalog, error) {
 	platforms, err := b.Platforms(ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, p := range platforms {
+		p.Entries = slices.DeleteFunc(p.Entries, skip)
 	}
 	c := &Catalog{source: b.Source, layers: map[store.Digest]oci.Descriptor{}, packed: map[store.Digest]*imageArchive{}}
 	imported := c.findArchives(platforms)

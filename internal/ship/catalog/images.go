@@ -7,35 +7,24 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	mediaTypeConfig = "application/vnd.oci.image.config.v1+json"
-	mediaTypeLayer  = "application/vnd.oci.image.layer.v1.tar"
+// maxParts bounds the manifests and blobs that one archive's names lead to, counted for each name.
+const maxParts = 1_000_000
 
-	maxIndexDepth = 8
-	// maxParts bounds the manifests and blobs that one archive's names lead to, counted for each name.
-	maxParts = 1_000_000
-)
-
-var layerTypes = map[string]string{"": mediaTypeLayer, ".gz": mediaTypeLayer + "+gzip", ".zst": mediaTypeLayer + "+zstd"}
-
-// document is an index or a manifest.
-type document struct {
-	Manifests []oci.Descriptor `json:"manifests"`
-	Config    oci.Descriptor   `json:"config"`
-	Layers    []oci.Descriptor `json:"layers"`
-}
+var layerTypes = map[string]string{"": v1.MediaTypeImageLayer, ".gz": v1.MediaTypeImageLayerGzip, ".zst": v1.MediaTypeImageLayerZstd}
 
 // images prefers an OCI layout's account of a name, which has the original digests, to that of manifest.json.
 func (c contents) images() ([]Image, error) {
-	var index document
+	var index oci.Node
 	var saved []archive.Image
-	if err := cmp.Or(decode(c, "index.json", &index), decode(c, "manifest.json", &saved)); err != nil {
+	if err := cmp.Or(decode(c, oci.IndexFile, &index), decode(c, "manifest.json", &saved)); err != nil {
 		return nil, err
 	}
 	var images []Image
@@ -53,7 +42,8 @@ func (c contents) images() ([]Image, error) {
 		if err != nil {
 			return fmt.Errorf("image %s: %w", ref, err)
 		}
-		if room -= len(image.Manifests) + len(image.Blobs) + len(image.Lacks); room < 0 {
+		room -= len(image.Manifests) + len(image.Blobs) + len(image.Lacks)
+		if room < 0 {
 			return fmt.Errorf("its images have more than the limit of %d parts", maxParts)
 		}
 		if ref.Digest == "" {
@@ -70,13 +60,13 @@ func (c contents) images() ([]Image, error) {
 		if !strings.ContainsAny(name, "/:") || !root.IsManifest() {
 			continue
 		}
-		if err := add(name, func() (Image, error) { return c.original(root) }); err != nil {
+		if err := add(name, func() (Image, error) { return c.fromLayout(root) }); err != nil {
 			return nil, err
 		}
 	}
 	for _, entry := range saved {
 		for _, name := range entry.RepoTags {
-			if err := add(name, func() (Image, error) { return c.described(entry) }); err != nil {
+			if err := add(name, func() (Image, error) { return c.fromDockerSave(entry) }); err != nil {
 				return nil, err
 			}
 		}
@@ -85,7 +75,7 @@ func (c contents) images() ([]Image, error) {
 }
 
 // original gathers what the layout holds of root.
-func (c contents) original(root oci.Descriptor) (Image, error) {
+func (c contents) fromLayout(root oci.Descriptor) (Image, error) {
 	w := walker{contents: c, held: map[store.Blob]bool{}}
 	w.image.Root = bare(root)
 	held, err := w.visit(root, 0)
@@ -102,7 +92,7 @@ type walker struct {
 }
 
 func (w *walker) has(d oci.Descriptor) bool {
-	m, ok := w.find("blobs/sha256/" + d.Digest.Hex())
+	m, ok := w.find(oci.BlobName(d.Digest))
 	return ok && m.Blob == d.Blob()
 }
 
@@ -111,16 +101,17 @@ func (w *walker) visit(d oci.Descriptor, depth int) (bool, error) {
 	if held, seen := w.held[d.Blob()]; seen || !d.IsManifest() || !w.has(d) {
 		return held, nil
 	}
-	if depth > maxIndexDepth {
-		return false, fmt.Errorf("its indexes are nested more than %d deep", maxIndexDepth)
+	if depth > oci.MaxDepth {
+		return false, fmt.Errorf("its indexes are nested more than %d deep", oci.MaxDepth)
 	}
 	data, err := w.document(d.Blob())
 	if err != nil {
 		return false, err
 	}
-	var doc document
-	if err := json.Unmarshal(data, &doc); err != nil {
-		return false, fmt.Errorf("the manifest %s is malformed: %w", d.Digest, err)
+	manifest := oci.Content{Descriptor: bare(d), Data: data}
+	doc, err := manifest.Decode()
+	if err != nil {
+		return false, err
 	}
 	var blobs []oci.Descriptor
 	var held bool
@@ -132,12 +123,13 @@ func (w *walker) visit(d oci.Descriptor, depth int) (bool, error) {
 			}
 			held = held || ok
 		}
-	} else {
-		blobs = append([]oci.Descriptor{doc.Config}, doc.Layers...)
+	} else if doc.Config != nil {
+		blobs = doc.Blobs()
 		held = !slices.ContainsFunc(blobs, func(blob oci.Descriptor) bool { return !w.has(blob) })
 	}
-	if w.held[d.Blob()] = held; held {
-		w.image.Manifests = append(w.image.Manifests, oci.Content{Descriptor: bare(d), Data: data})
+	w.held[d.Blob()] = held
+	if held {
+		w.image.Manifests = append(w.image.Manifests, manifest)
 		w.image.Blobs = append(w.image.Blobs, blobs...)
 	}
 	return held, nil
@@ -145,7 +137,7 @@ func (w *walker) visit(d oci.Descriptor, depth int) (bool, error) {
 
 // described makes the manifest that `docker save` left out. Layers stay as they
 // are stored: to compress them would tie the digest to one version of a compressor.
-func (c contents) described(saved archive.Image) (Image, error) {
+func (c contents) fromDockerSave(saved archive.Image) (Image, error) {
 	var blobs []oci.Descriptor
 	for i, name := range append([]string{saved.Config}, saved.Layers...) {
 		m, ok := c.find(name)
@@ -154,7 +146,7 @@ func (c contents) described(saved archive.Image) (Image, error) {
 		}
 		mediaType := layerTypes[m.compression]
 		if i == 0 {
-			mediaType = mediaTypeConfig
+			mediaType = v1.MediaTypeImageConfig
 		} else if mediaType == "" {
 			return Image{}, fmt.Errorf("its layer %.100q is a %s file, which containerd cannot pull", name, m.compression)
 		}

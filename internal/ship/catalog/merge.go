@@ -120,8 +120,10 @@ func union(images ...Image) Image {
 			all.Lacks = append(all.Lacks, d)
 			return
 		}
-		for _, child := range children(m) {
-			visit(child)
+		if index, err := m.Decode(); err == nil && m.IsIndex() {
+			for _, child := range index.Manifests {
+				visit(child)
+			}
 		}
 		all.Manifests = append(all.Manifests, m)
 	}
@@ -129,13 +131,4 @@ func union(images ...Image) Image {
 		visit(d)
 	}
 	return all
-}
-
-// children lists the entries of an index, which was decoded once when it was read.
-func children(m oci.Content) []oci.Descriptor {
-	var doc document
-	if !m.IsIndex() || json.Unmarshal(m.Data, &doc) != nil {
-		return nil
-	}
-	return doc.Manifests
 }

@@ -44,7 +44,7 @@ func OfBundle(ctx context.Context, source string, b *bundle.Bundle) (Side, error
 		return Side{}, err
 	}
 	s := Side{
-		Source: source, Kind: "bundle", Name: platforms[0].Name, Digest: b.Root.Digest, Arches: slices.Compact(slices.Sorted(slices.Values(b.Arches()))),
+		Source: source, Kind: "bundle", Name: platforms[0].Name, Digest: b.Root.Digest, Arches: slices.Sorted(slices.Values(b.Arches())),
 		bundle: b, configs: map[rke2.Arch]*bundle.Config{},
 	}
 	for _, platform := range platforms {

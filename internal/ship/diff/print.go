@@ -70,7 +70,8 @@ func code(text string) string {
 	text = visible(text)
 	longest, run := 0, 0
 	for _, c := range text {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

@@ -42,7 +42,8 @@ func (w wording) summary() [][2]string {
 			unchanged = append(unchanged, name)
 		}
 		for _, c := range s.changes {
-			if changes++; c.Downgrade {
+			changes++
+			if c.Downgrade {
 				downgrades++
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/dev/buildtest"
@@ -34,7 +34,7 @@ func TestChartsAreOfferedWithoutTheirValues(t *testing.T) {
 	var index struct {
 		Entries map[string][]struct {
 			Version, Digest string
-			URLs            []string `yaml:"urls"`
+			URLs            []string
 		}
 	}
 	text := s.get("/charts/index.yaml").body

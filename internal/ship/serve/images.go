@@ -56,7 +56,8 @@ func (s *Site) addAllImages(shelves []shelf) {
 	for i, held := range shelves {
 		c, err := catalog.Read(s.life, held.Bundle)
 		if err != nil {
-			if whole = false; s.life.Err() == nil {
+			whole = false
+			if s.life.Err() == nil {
 				s.log.Warnf("not serving RKE2's images of %s:%s: %v", s.Bundles[i].Repository, held.Root.Digest.Short(), err)
 			}
 			continue
@@ -72,7 +73,8 @@ func (s *Site) addAllImages(shelves []shelf) {
 		s.all = s.early
 		return
 	}
-	if s.all, all.whole = all, whole; whole {
+	s.all, all.whole = all, whole
+	if whole {
 		s.log.Stepf("all images are ready, in %d repositories", len(all.full))
 	}
 }

@@ -45,7 +45,8 @@ func (c *stallConn) Write(p []byte) (int, error) {
 			return done, err
 		}
 		n, err := c.Conn.Write(p[done:])
-		if done += n; n > 0 {
+		done += n
+		if n > 0 {
 			moved = time.Now()
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(moved) >= c.limit {

@@ -36,7 +36,8 @@ func (s *stream) ReadAt(p []byte, offset int64) (int, error) {
 		}
 	}
 	skipped, err := io.CopyN(io.Discard, s.r, offset-s.offset)
-	if s.offset += skipped; err != nil {
+	s.offset += skipped
+	if err != nil {
 		return 0, err
 	}
 	n, err := io.ReadFull(s.r, p)
