@@ -43,9 +43,9 @@ type Config struct {
 type RKE2 struct {
 	Version rke2.Version `json:"version"`
 	Install rke2.Install `json:"install"`
-	// Role is that of a node which the inventory does not list.
+	// Role is the role of a node that the inventory does not list.
 	Role rke2.Role `json:"role"`
-	// Config is a server's config.yaml, and an agent's, before a node adds its identity.
+	// Config is each role's config.yaml, before a node adds its own identity.
 	Config map[rke2.Role]rke2.Config `json:"config"`
 }
 
@@ -67,7 +67,7 @@ type Package struct {
 	Version string `json:"version"` // [epoch:]version-release
 	Arch    string `json:"arch"`
 	Path    string `json:"path"` // of its entry
-	// Roles lists those whose nodes ask for the package by name. Any other is there as a dependency.
+	// Roles lists the roles that install the package by name. It is empty for a mere dependency.
 	Roles []rke2.Role `json:"roles,omitempty"`
 }
 
@@ -78,7 +78,7 @@ type Image struct {
 	Digest store.Digest `json:"digest,omitempty"`
 }
 
-// Tree returns what a node of this role gets, a folder before what it holds.
+// Tree returns the entries for a node of this role. Each directory comes before its contents.
 func (c *Config) Tree(role rke2.Role) ([]Entry, error) {
 	var tree layout.Tree
 	byPath := map[string]Entry{}

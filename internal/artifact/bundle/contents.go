@@ -17,9 +17,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Contents hands use the bytes of each file among entries, reading an archive
-// once for all of its members. Wrong bytes end in an error before their end, so
-// use must read to the end before it trusts what it wrote.
+// Contents calls use with the content of each file among entries, and reads an archive only once for all its members.
+// Content is verified as it streams, so use must read to the end before it trusts what it wrote.
 func (p *Platform) Contents(ctx context.Context, entries []Entry, use func(Entry, io.Reader) error) error {
 	members := map[store.Digest]map[string]Entry{}
 	for _, entry := range entries {
@@ -81,7 +80,7 @@ func (p *Platform) readMembers(ctx context.Context, digest store.Digest, wanted 
 			delete(wanted, header.Name)
 			return use(entry, store.Verify(content, entry.Content()))
 		})
-		// A damaged layer shows first as bad gzip; its digest names the real cause.
+		// A damaged layer shows first as a gzip error. Read on, so that the digest mismatch is reported instead.
 		if _, damaged := io.Copy(io.Discard, r); damaged != nil {
 			return damaged
 		}

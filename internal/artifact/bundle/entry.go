@@ -8,8 +8,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Entry is a path on a node, and the way to its content: the layer with the
-// entry's own digest, unless Archive, Parts or Tar is set. Empty content needs no layer.
+// Entry is a path on a node. Its content is the layer with the entry's own digest, unless Archive, Parts or Tar is set.
+// An empty file needs no layer.
 type Entry struct {
 	layout.Entry
 	// Role limits the entry to nodes of one role.
@@ -17,18 +17,17 @@ type Entry struct {
 	// Archive is a layer that is a gzipped tar, and Member is the file in it.
 	Archive store.Digest `json:"archive,omitempty"`
 	Member  string       `json:"member,omitempty"`
-	// Parts are layers that make the file end to end. Size and Digest are of the whole.
+	// Parts are layers that are concatenated to make the file. Size and Digest describe the result.
 	Parts []store.Blob `json:"parts,omitempty"`
-	// Tar lists the layers of which the file is an uncompressed tar. Size is
-	// exact. Digest is empty, since only a pass over every layer could give it.
+	// Tar lists the layers that are packed into an uncompressed tar to make the file. Size is exact, but Digest is
+	// empty, since computing it would mean reading every layer.
 	Tar []TarMember `json:"tar,omitempty"`
 }
 
 // For reports whether a node of this role gets the entry.
 func (e Entry) For(role rke2.Role) bool { return e.Role == "" || e.Role == role }
 
-// Claim returns what to add to a layout.Tree, which tells files apart by
-// digest: for a Tar entry, that of its recipe.
+// Claim returns the entry for a layout.Tree, which compares files by digest. A Tar entry gets its Recipe as one.
 func (e Entry) Claim() layout.Entry {
 	if len(e.Tar) > 0 {
 		e.Digest = Recipe(e.Tar)
@@ -45,7 +44,7 @@ func (e Entry) Layers() []store.Digest {
 	return digests
 }
 
-// pieces is Layers with sizes, which an entry knows for all but an Archive.
+// pieces is Layers with sizes. The size of an Archive is not known, and is left 0.
 func (e Entry) pieces() []store.Blob {
 	switch {
 	case e.Type != layout.File || e.Size == 0:
@@ -71,7 +70,7 @@ func (e Entry) pieces() []store.Blob {
 
 var empty = store.BlobOf(nil)
 
-// check holds a file that is made of several layers to its own description.
+// check validates the description of a file that is made of several layers.
 func (e Entry) check() error {
 	var size int64
 	switch parts, tar := len(e.Parts) > 0, len(e.Tar) > 0; {
@@ -90,7 +89,7 @@ func (e Entry) check() error {
 		}
 	}
 	if size != e.Size {
-		return fmt.Errorf("%.200q is said to have %d bytes, but its layers make %d", e.Path, e.Size, size)
+		return fmt.Errorf("%.200q has a size of %d bytes, but its layers make %d", e.Path, e.Size, size)
 	}
 	return nil
 }

@@ -16,9 +16,8 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// Extract writes entries into dir, which must be absent or empty, and is left so on failure.
-// An owner that this machine does not know is reported to warn, once, and left as root,
-// without the set-ID bit that would then run the file as root.
+// Extract writes entries into dir, which must be absent or empty, and is left so on failure. An owner or group that
+// this machine lacks is reported to warn once. Its files belong to root instead, and lose their set-ID bit.
 func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, warn func(error)) (err error) {
 	dir, err = userfile.Resolve(dir)
 	if err != nil {
@@ -30,7 +29,7 @@ func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, war
 	case absent:
 		err = os.MkdirAll(dir, 0o755)
 	case len(existing) > 0:
-		err = errors.New(dir + " is not empty; extract into a new folder")
+		err = errors.New(dir + " is not empty; extract into a new directory")
 	}
 	if err != nil {
 		return failure.Input.Mark(err)
@@ -66,7 +65,7 @@ func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, war
 	if err := p.Contents(ctx, entries, create); err != nil {
 		return err
 	}
-	// Deepest first, since a folder's mode may forbid writing in it.
+	// Deepest first, since a directory's mode may forbid writing in it.
 	for _, entry := range slices.Backward(entries) {
 		if entry.Type != layout.File {
 			if err := create(entry, nil); err != nil {

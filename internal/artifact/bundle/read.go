@@ -17,8 +17,7 @@ import (
 
 const maxDocumentSize = 64 << 20
 
-// Bundle is an opened bundle. Whatever is read through it is checked against
-// Root's digest; only Verify says who made it.
+// Bundle is an opened bundle. All that is read from it is checked against Root's digest; Verify checks the signature.
 type Bundle struct {
 	oci.MultiArch
 	Source oci.Signable
@@ -87,19 +86,19 @@ func (b *Bundle) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 	}
 
 	p := &Platform{Manifest: manifests[0], Layers: manifest.Layers, source: b.Source, open: b.Source.Open}
-	// To skip a field from a later release would be to install a part of the node.
+	// Ignoring a field from a later release could leave the node only partly installed.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&p.Config); err != nil {
 		return nil, failure.Input.Errorf("the bundle's config is not one that this bundler reads (%w); use the bundler that built it, or a newer one", err)
 	}
 	if err := p.index(arch); err != nil {
-		return nil, failure.Verification.Errorf("the bundle's %s config is unsound: %w", arch, err)
+		return nil, failure.Verification.Errorf("the bundle's %s config is invalid: %w", arch, err)
 	}
 	return p, nil
 }
 
-// index finds each entry's layers, and refuses a config that a node could not follow.
+// index maps the layers by digest, and refuses a config that a node could not install.
 func (p *Platform) index(arch rke2.Arch) error {
 	p.byDigest = map[store.Digest]oci.Descriptor{}
 	for _, layer := range p.Layers {
@@ -132,7 +131,7 @@ func (p *Platform) index(arch rke2.Arch) error {
 // Layer returns the layer that an entry names.
 func (p *Platform) Layer(digest store.Digest) oci.Descriptor { return p.byDigest[digest] }
 
-// Through returns the platform with its layers read by open, which must verify them as a Source does.
+// Through returns a copy of p that reads its layers with open, which must verify them as Source.Open does.
 func (p Platform) Through(open func(context.Context, oci.Descriptor) (io.ReadCloser, error)) *Platform {
 	p.open = open
 	return &p

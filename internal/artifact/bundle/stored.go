@@ -8,8 +8,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Open reads the part as a node would, from the store that Write takes its
-// content from. The result has no manifest and no documents.
+// Open returns the part as a Platform that reads its layers from blobs. The result has no manifest, lock or SBOM.
 func (part Part) Open(blobs *store.Store) (*Platform, error) {
 	layers, err := part.payloads(blobs)
 	if err != nil {

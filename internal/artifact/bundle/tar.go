@@ -25,7 +25,7 @@ type TarMember struct {
 	Digest store.Digest `json:"digest"`
 }
 
-// NewTar returns a file that root owns, and that is a tar of members in this order.
+// NewTar returns the entry of a root-owned file that is a tar of members, in this order.
 func NewTar(path string, mode layout.Mode, members []TarMember) Entry {
 	return Entry{Entry: layout.NewFile(path, mode, store.Blob{Size: tarSize(members)}), Tar: members}
 }

@@ -17,8 +17,7 @@ type Part struct {
 	Lock, SBOM []byte
 }
 
-// Write adds a bundle to w, taking the parts' content from blobs, and returns
-// its index. The result depends on the parts alone.
+// Write adds a bundle to w, with content from blobs, and returns its index. The same parts give the same digest.
 func Write(w *oci.Writer, blobs *store.Store, parts []Part) (oci.Descriptor, error) {
 	config := parts[0].Config
 	index := oci.Index{
@@ -84,7 +83,7 @@ func (part Part) payloads(blobs *store.Store) ([]oci.Descriptor, error) {
 			added[digest] = true
 			blob, ok := blobs.Stat(digest)
 			if !ok {
-				return nil, fmt.Errorf("the content of %s (%s) left the cache during the build; build again", entry.Path, digest)
+				return nil, fmt.Errorf("the content of %s (%s) was removed from the cache during the build; build again", entry.Path, digest)
 			}
 			layers = append(layers, titled(oci.Descriptor{MediaType: PayloadType, Digest: digest, Size: blob.Size}, part.Titles[digest]))
 		}

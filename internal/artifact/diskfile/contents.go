@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// ContentsFile is on the ESP, and holds Contents.
+// ContentsFile is the path of Contents on the EFI system partition (ESP).
 const ContentsFile = "/bundler/disk.json"
 
 // MaxContentsSize has room for some 50,000 nodes.
@@ -22,7 +22,7 @@ const MaxContentsSize = 8 << 20
 
 const contentsVersion = 1
 
-// Contents says what a disk installs, to a program that cannot open its root. It holds no secret.
+// Contents describes what a disk installs, for programs that cannot read its root filesystem. It holds no secret.
 type Contents struct {
 	Version int `json:"version"`
 	// Name and Digest are the bundle's.
@@ -30,25 +30,25 @@ type Contents struct {
 	Digest store.Digest `json:"digest"`
 	Arch   rke2.Arch    `json:"arch"`
 	Nodes  []Node       `json:"nodes,omitempty"`
-	// Unlisted is what a machine becomes that is none of Nodes.
+	// Unlisted describes a machine that is not among Nodes.
 	Unlisted Node `json:"unlisted"`
-	// TakesRole says that the disk's first boot heeds a role that it is flashed with, and needs one to make an unlisted server.
+	// TakesRole says that first boot honours `flash --role`, and that an unlisted machine needs it to be a server.
 	TakesRole bool `json:"takesRole,omitempty"`
 }
 
-// Node is what one machine becomes.
+// Node describes the node that a machine becomes.
 type Node struct {
 	Name string    `json:"name,omitempty"`
 	Role rke2.Role `json:"role"`
 	// Joins says that it cannot start until it is given the cluster's token.
 	Joins bool `json:"joins"`
-	// CanJoin says that it knows of a server other than itself, and that the disk's first boot heeds --join.
+	// CanJoin says that it knows the address of another server, and that first boot honours `flash --join`.
 	CanJoin bool `json:"canJoin,omitempty"`
-	// HasMAC says that a copy with no name can still become this node.
+	// HasMAC says that a disk flashed without a name can still become this node, by its MAC address.
 	HasMAC bool `json:"hasMAC,omitempty"`
 }
 
-// NewContents describes a disk that holds this platform of the bundle with the digest.
+// NewContents describes a disk that carries p, which is part of the bundle with the given digest.
 func NewContents(digest store.Digest, p *bundle.Platform) (Contents, error) {
 	describe := func(name string) (Node, error) {
 		id, err := p.Cluster.Identify(name, "", p.RKE2.Role, inventory.Facts{})
@@ -111,7 +111,7 @@ func DecodeContents(data []byte) (Contents, error) {
 	return c, nil
 }
 
-// Find returns the node that a machine with this name becomes, by the rules of its first boot.
+// Find returns the node that a machine with this name becomes, by the same rules as first boot.
 func (c Contents) Find(name string) (Node, error) {
 	var listed inventory.Inventory
 	for _, node := range c.Nodes {

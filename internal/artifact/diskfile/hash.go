@@ -76,7 +76,7 @@ type chunk struct {
 	zero  bool
 }
 
-// hashFile has add put each chunk into the hash, while the next ones are being read.
+// hashFile calls add to hash each chunk, while it reads the next ones.
 func hashFile(ctx context.Context, span Span, progress Progress, add func(hash.Hash, chunk) error) (store.Digest, error) {
 	full, free := make(chan chunk, readAhead), make(chan []byte, readAhead)
 	for range readAhead {
@@ -144,7 +144,7 @@ func readChunks(ctx context.Context, span Span, free chan []byte, full chan<- ch
 	return nil
 }
 
-// nextData skips a hole. Where the filesystem cannot tell, everything is data.
+// nextData returns the first offset from this one on that is not in a hole, or offset itself if it cannot tell.
 func (s Span) nextData(offset int64) int64 {
 	next, err := s.File.Seek(s.Offset+offset, unix.SEEK_DATA)
 	switch {

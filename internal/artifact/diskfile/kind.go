@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// magics are at fixed places in qcow2, in a GPT with either sector size, and in ISO 9660.
+// magics are the signatures of qcow2, of a GPT with 512-byte or 4096-byte sectors, and of ISO 9660.
 var magics = []struct {
 	offset int64
 	text   string
@@ -33,5 +33,5 @@ func CheckKind(path string) error {
 	if strings.HasSuffix(path, Suffix) {
 		return failure.Input.Errorf("%s is a signature; name the image beside it", path)
 	}
-	return failure.Input.Errorf("%s is a file but not a disk image; name a disk from `bundler build --format raw`, unpacked if it was compressed. A bundle is a folder, such as dist/NAME/oci, or a file from `bundler export`", path)
+	return failure.Input.Errorf("%s is a file but not a disk image; name a disk from `bundler build --format raw`, unpacked if it was compressed. A bundle is a directory, such as dist/NAME/oci, or a file from `bundler export`", path)
 }

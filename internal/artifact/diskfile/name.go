@@ -18,7 +18,7 @@ const (
 	ISO Format = "iso"
 )
 
-// Formats lists them in the order in which a build writes them.
+// Formats lists the formats in the order in which a build writes them.
 var Formats = []Format{Raw, Qcow2, ISO}
 
 // File names the image that a build of the named profile writes.
@@ -26,7 +26,7 @@ func (f Format) File(name string, arch rke2.Arch) string {
 	return fmt.Sprintf("%s-%s.%s", name, arch, f)
 }
 
-// IsBuilt reports whether File gives this file name for some profile.
+// IsBuilt reports whether file is named like an image that a build writes.
 func IsBuilt(file string) bool {
 	for _, arch := range []rke2.Arch{rke2.AMD64, rke2.ARM64} {
 		for _, format := range Formats {

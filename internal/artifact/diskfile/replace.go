@@ -18,8 +18,7 @@ import (
 // InstallerLabel is the volume label of an ISO that a build wrote.
 const InstallerLabel = "BUNDLER_INSTALLER"
 
-// CheckReplace refuses to have an image written at path if that would lose a file
-// that no build wrote, there or among its signatures, or the data of a machine.
+// CheckReplace refuses to overwrite path or its signatures if no build wrote them, or if the image has been booted.
 func CheckReplace(path string, guard userfile.Guard) error {
 	err := guard.CheckFile(path, imageObjection)
 	if err != nil {
@@ -68,10 +67,9 @@ func signatureObjection(path string) string {
 	return ""
 }
 
-// Replace returns the steps that put the signed image at staged, and its signatures, in the place of the one at
-// path. Wherever they stop, the image at path has a signature beside it: the new ones arrive first, under spare
-// names, and the old ones leave last. Those go to staged's folder, which the caller removes.
-// If the image is the same as before, the signatures that other keys added stay.
+// Replace returns the steps that move the signed image at staged, and its signatures, to path. After every step the
+// image at path has a valid signature: the new ones arrive first, under spare names, and the old ones leave last, for
+// staged's directory, which the caller removes. If the image is unchanged, other keys' signatures stay.
 func Replace(staged, path string) ([]userfile.Step, error) {
 	fresh, err := readSignatures(staged)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package diskfile is what vouches for a disk image and describes it: the
-// signatures beside the file, and the list of its contents on the ESP.
+// Package diskfile signs, verifies and describes disk image files. Signatures are files beside the image, and the
+// description is a file on its EFI system partition.
 package diskfile
 
 import (
@@ -23,8 +23,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Suffix turns an image's name into that of its first signature. Each further
-// key's is IMAGE.KEYID.sigstore.json.
+// Suffix is added to an image's name for its first signature. Further ones are named IMAGE.KEYID.sigstore.json.
 const Suffix = ".sigstore.json"
 
 const (
@@ -36,8 +35,7 @@ var furtherName = regexp.MustCompile(`^\.[0-9a-f]{12}` + regexp.QuoteMeta(Suffix
 
 func furtherPath(path string, key *sign.PublicKey) string { return path + "." + key.ID() + Suffix }
 
-// Sign signs a new image that has the digest, and returns the signatures' paths in
-// the order of signers. They replace all that an earlier image of that name had.
+// Sign signs the image with the given digest, removes its earlier signatures, and returns one path for each signer.
 func Sign(ctx context.Context, path string, digest store.Digest, signers []*sign.Signer) ([]string, error) {
 	earlier, err := SignatureFiles(path)
 	if err != nil {
@@ -64,8 +62,8 @@ func Sign(ctx context.Context, path string, digest store.Digest, signers []*sign
 	return files, nil
 }
 
-// AddSignature signs an image that has the digest, and keeps its other signatures.
-// It returns the file that holds this key's, and whether that is new.
+// AddSignature signs the image with the given digest, and keeps its other signatures. It returns the path of this key's
+// signature, and whether it had to be added.
 func AddSignature(ctx context.Context, path string, digest store.Digest, signer *sign.Signer) (file string, added bool, err error) {
 	signatures, err := readSignatures(path)
 	if err != nil {
@@ -76,7 +74,7 @@ func AddSignature(ctx context.Context, path string, digest store.Digest, signer 
 			return s.file, false, nil
 		}
 	}
-	// A fresh signature would make a damaged copy pass.
+	// Refuse an image that matches none of its signatures, since signing it would make a damaged copy verify.
 	if len(signatures) > 0 && !slices.ContainsFunc(signatures, func(s signature) bool { return s.subject == digest }) {
 		return "", false, failure.Verification.Errorf("%s is not the file that %s was made for; copy both again or, if you changed the image on purpose, remove its signatures first", path, signatures[0].file)
 	}
@@ -99,7 +97,7 @@ func writeSignature(ctx context.Context, file string, digest store.Digest, signe
 	return nil
 }
 
-// SignatureFiles lists the signatures beside an image, the first one first.
+// SignatureFiles lists the signatures beside an image, starting with IMAGE.sigstore.json.
 func SignatureFiles(path string) ([]string, error) {
 	var files []string
 	if _, err := os.Lstat(path + Suffix); err == nil {
@@ -107,7 +105,7 @@ func SignatureFiles(path string) ([]string, error) {
 	}
 	dir, name := filepath.Split(path)
 	entries, err := os.ReadDir(dir + ".")
-	// A folder may let its files be read and yet not be listed.
+	// A directory may allow reading its files but not listing them. The first signature then has to do.
 	if err != nil && (len(files) == 0 || !errors.Is(err, fs.ErrPermission)) {
 		return nil, failure.Input.Mark(err)
 	}
@@ -122,7 +120,7 @@ func SignatureFiles(path string) ([]string, error) {
 	return files, nil
 }
 
-// signature is a file as it was found. Nothing vouches for its subject yet.
+// signature is a signature file that has not been verified.
 type signature struct {
 	file    string
 	data    []byte
@@ -156,7 +154,8 @@ func readSignature(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, size))
 }
 
-// claimedSubject lets a wrong key be reported before gigabytes are hashed, and be told from a damaged image.
+// claimedSubject returns the digest that a signature claims to cover. Verifying the signature against that reports a
+// wrong key before gigabytes are hashed, and tells it from a damaged image.
 func claimedSubject(data []byte) (store.Digest, error) {
 	var bundle struct {
 		Envelope struct {

@@ -18,11 +18,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// cachedChunks lets a reader of qcow2 go between tables and data without reading either twice.
+// cachedChunks is enough for a qcow2 reader to alternate between tables and data without reading either twice.
 const cachedChunks = 8
 
-// Verified is an open image whose signature has passed. ReadAt gives the bytes
-// that were checked or an error, whatever the medium has done since.
+// Verified is an open image whose signature is valid. ReadAt fails if the file has changed since it was verified.
 type Verified struct {
 	Digest store.Digest
 	Key    *sign.PublicKey
@@ -36,8 +35,8 @@ type Verified struct {
 	recent []chunk
 }
 
-// mark is the whole file's hash before a chunk and after it. That pins the
-// chunk as a hash of its own would, with no second hashing in the first pass.
+// mark holds the state of the whole file's hash before a chunk, and its sum after it. That lets ReadAt verify the chunk
+// again, without the first pass having to hash each chunk twice.
 type mark struct {
 	before []byte
 	after  [sha256.Size]byte
@@ -87,7 +86,7 @@ func pin(ctx context.Context, span Span, progress Progress) (v *Verified, err er
 	return v, err
 }
 
-// signedDigests returns what the keys have vouched for, which is never nothing.
+// signedDigests returns the digests that any of keys signed, and fails if there are none.
 func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.PublicKey, error) {
 	signatures, err := readSignatures(path)
 	if err != nil {
@@ -187,7 +186,7 @@ func (v *Verified) chunk(index int64) ([]byte, error) {
 	}
 	h.Write(data)
 	if [sha256.Size]byte(h.Sum(nil)) != m.after {
-		return nil, failure.Verification.Errorf("%s reads differently near byte %d than when it was checked: it was changed, or its medium is failing; copy it again, to another medium", v.span.File.Name(), v.span.Offset+offset)
+		return nil, failure.Verification.Errorf("%s has changed near byte %d since it was verified: something wrote to it, or its medium is failing; copy it again, to another medium", v.span.File.Name(), v.span.Offset+offset)
 	}
 	v.recent = append(v.recent, chunk{index: index, data: data})
 	return data, nil

@@ -20,7 +20,7 @@ type Export struct {
 
 	archive *archive
 	carried map[store.Digest]bool
-	// joined says where to find each blob that a base has given.
+	// joined maps each omitted blob that Join has found to the base that holds it.
 	joined map[store.Digest]oci.Source
 	pipe   *scanner
 }
@@ -45,10 +45,10 @@ func (e *Export) Close() error { return e.archive.content.Close() }
 
 // Attach refuses, since an export is never changed in place.
 func (e *Export) Attach(context.Context, oci.Signature) error {
-	return failure.Input.Errorf("%s is an export, which is never changed; sign the bundle and export it again, or import it and sign the folder", e.archive.path)
+	return failure.Input.Errorf("%s is an export, which is never changed; sign the bundle and export it again, or import it and sign the directory", e.archive.path)
 }
 
-// Join lets a delta take what it leaves out from the artifact at root in base.
+// Join lets a delta read the blobs that it leaves out from the artifact at root in base.
 func (e *Export) Join(ctx context.Context, base oci.Source, root oci.Descriptor) error {
 	graph, err := oci.Walk(ctx, base, root)
 	for _, m := range graph.Manifests {
@@ -71,7 +71,7 @@ func (e *Export) Omits(d store.Digest) bool {
 func (e *Export) Needs(missing []oci.Descriptor) error {
 	what := "the blob " + missing[0].Name()
 	if len(missing) > 1 {
-		what = bytesize.Size(oci.TotalSize(missing)) + " that it left out, starting with " + what
+		what = bytesize.Size(oci.TotalSize(missing)) + " of omitted blobs, starting with " + what
 	}
 	return failure.Input.Errorf("%s is a delta, and needs %s as its base, for %s", e.archive.path, e.Base, what)
 }

@@ -206,7 +206,7 @@ func TestAFileThatIsCutOrHasATailIsRefused(t *testing.T) {
 		buildtest.WantError(t, verify(t, path, s.key), failure.Verification, "cut short")
 	}
 	check(t, os.WriteFile(path, append(slices.Clone(sound), sound...), 0o644))
-	buildtest.WantError(t, verify(t, path, s.key), failure.Verification, "not blank")
+	buildtest.WantError(t, verify(t, path, s.key), failure.Verification, "not all zeros")
 	check(t, os.WriteFile(path, append(slices.Clone(sound), make([]byte, 9000)...), 0o644))
 	check(t, verify(t, path, s.key))
 }

@@ -10,14 +10,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Imported counts the bytes that were written, and those that the folder had already.
+// Imported counts the bytes that were written, and those that the directory had already.
 type Imported struct {
 	Written, Kept int64
 }
 
-// Import makes dir a layout that holds root and its signatures. What a delta leaves
-// out comes from the layout that was there. Every byte of src is hashed, even if
-// dir has it, and dir is replaced only once all is whole.
+// Import makes dir a layout that holds root and its signatures. What a delta leaves out comes from the layout that was
+// there. Every byte of src is verified, even if dir has it already, before dir is replaced.
 func Import(ctx context.Context, src oci.Source, root oci.Descriptor, dir string, progress oci.Progress) (Imported, error) {
 	graph, signatures, err := oci.WalkSigned(ctx, src, root)
 	if err != nil {

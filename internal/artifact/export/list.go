@@ -22,10 +22,10 @@ const (
 	listEnd     = "# end of list "
 )
 
-// partName matches STEM.NUMBER.CHECKSUM, the last being the start of the part's SHA-256.
+// partName matches STEM.NUMBER.CHECKSUM, where CHECKSUM is the start of the part's SHA-256.
 var partName = regexp.MustCompile(`^([^/\\]+)\.\d{3,4}\.([0-9a-f]{12})$`)
 
-// partList is the file that stands for a split export. sha256sum --check reads it too.
+// partList is the small file that lists the parts of a split export, in a form that `sha256sum --check` accepts.
 type partList struct {
 	size, partSize int64
 	parts          []part
@@ -38,7 +38,7 @@ type part struct {
 
 func (l *partList) count() int64 { return (l.size-1)/l.partSize + 1 }
 
-// add names the next part so that the names sort in order.
+// add appends the next part and returns its name. Numbers are padded so that the names sort in order.
 func (l *partList) add(stem string, digest store.Digest) string {
 	i := int64(len(l.parts))
 	name := fmt.Sprintf("%s.%0*d.%s", stem, max(3, len(strconv.FormatInt(l.count(), 10))), i+1, digest.Short())
@@ -64,7 +64,7 @@ func (l *partList) encode() []byte {
 
 var errList = errors.New("this list of parts does not match its own checksum")
 
-// decodeList bears with the line ends that an editor or a text transfer leaves.
+// decodeList tolerates CRLF and trailing newlines, which an editor or a text-mode transfer may add.
 func decodeList(data []byte) (*partList, error) {
 	text := strings.TrimRight(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n") + "\n"
 	var l partList

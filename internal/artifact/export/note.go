@@ -1,5 +1,5 @@
-// Package export writes a signed artifact as one tar of an OCI layout, whole or
-// in parts, complete or as a delta, and reads such a tar where it lies.
+// Package export writes a signed artifact as a tar of an OCI layout, and reads such a tar without unpacking it. An
+// export may be split into parts, and may be a delta.
 package export
 
 import (
@@ -20,8 +20,8 @@ const (
 	maxHead = 256 << 20
 )
 
-// note is the tar's first member. No signature covers it: it is there to
-// show damage, and to tell a blob that was left out from one that was lost.
+// note is the tar's first member, and lists the others. It is not signed: it only serves to detect damage, and to tell
+// a blob that a delta leaves out from one that was lost.
 type note struct {
 	Version int `json:"version"`
 	// Index is the digest of index.json.
@@ -30,7 +30,7 @@ type note struct {
 	// Head lists the blobs that describe the artifact, and Layers the rest, in the tar's order.
 	Head   []store.Digest `json:"head"`
 	Layers []store.Digest `json:"layers"`
-	// Sum is the digest of the note without it.
+	// Sum is the digest of the note with Sum left empty.
 	Sum store.Digest `json:"sum,omitempty"`
 }
 

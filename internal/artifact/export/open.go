@@ -22,7 +22,8 @@ const (
 	listFile
 )
 
-// sniff knows each kind by two signs, so that one damaged byte does not hide it. It returns a list's text.
+// sniff tells a tar from a list of parts, and returns a list's text. It accepts either of two signs of each kind, so
+// that a file with one damaged byte is still recognised and reported as damaged.
 func sniff(file io.ReaderAt, size int64) (kind, []byte) {
 	var head [block]byte
 	_, _ = file.ReadAt(head[:], 0)
@@ -49,8 +50,7 @@ func Is(path string) bool {
 	return found != other
 }
 
-// Open reads an export, or any tar of an OCI layout, where it lies. It checks
-// all but the blobs, each of which is hashed when it is read.
+// Open opens an export, or any tar of an OCI layout, in place. Blobs are verified later, as they are read.
 func Open(ctx context.Context, path string) (*Export, error) {
 	if match := partName.FindStringSubmatch(filepath.Base(path)); match != nil {
 		return nil, failure.Input.Errorf("%s is one part of an export; name the whole, %s", path, filepath.Join(filepath.Dir(path), match[1]))
@@ -67,7 +67,7 @@ func Open(ctx context.Context, path string) (*Export, error) {
 	}
 	_ = file.Close()
 	if found == other {
-		return nil, failure.Input.Errorf("%s is a file, but not one from `bundler export`; if it was compressed, unpack it. A build's bundle is a folder, such as dist/NAME/oci", path)
+		return nil, failure.Input.Errorf("%s is a file, but not one from `bundler export`; if it was compressed, unpack it. A build's bundle is a directory, such as dist/NAME/oci", path)
 	}
 	list, err := decodeList(text)
 	if err != nil {

@@ -17,16 +17,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// partSet reads parts as the one tar that they make. It holds them open, so a later export to their name does no harm.
+// partSet reads the parts as one tar. It keeps them open, so that a later export to the same name does not disturb it.
 type partSet struct {
 	*partList
 	paths []string
 	files []*os.File
-	// blame hashes every part, once: each one that is found now saves a journey.
-	blame func() []string
+	// badParts hashes all parts on its first call, so that the user learns at once of every part to copy again.
+	badParts func() []string
 }
 
-// find returns where the part is, for the list at path. That may be a link, and the parts may have been renamed with it.
+// find locates a part of the list at path. The list may be a symbolic link, or renamed together with its parts.
 func (p part) find(path string) string {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil || !isLink(path) {
@@ -49,7 +49,7 @@ func isLink(path string) bool {
 
 func openParts(ctx context.Context, path string, list *partList) (*partSet, error) {
 	s := &partSet{partList: list, files: make([]*os.File, len(list.parts))}
-	s.blame = sync.OnceValue(func() []string { return s.faults(ctx) })
+	s.badParts = sync.OnceValue(func() []string { return s.faults(ctx) })
 	whole := true
 	for i, p := range list.parts {
 		s.paths = append(s.paths, p.find(path))
@@ -88,9 +88,9 @@ func (s *partSet) faults(ctx context.Context) (faults []string) {
 }
 
 func (s *partSet) explain(damage error) error {
-	faults := s.blame()
+	faults := s.badParts()
 	if len(faults) == 0 {
-		return fmt.Errorf("%w; every part is as it was written, so export it again", damage)
+		return fmt.Errorf("%w; every part matches its checksum, so export it again", damage)
 	}
 	return failure.Verification.Errorf("%w\n  %s\ncarry only these again: %d of %d parts", damage, strings.Join(faults, "\n  "), len(faults), len(s.parts))
 }
@@ -143,7 +143,7 @@ func hashFile(ctx context.Context, file *os.File, progress oci.Progress) (store.
 // IsPart reports whether path is named as a part of a split export.
 func IsPart(path string) bool { return partName.MatchString(filepath.Base(path)) }
 
-// CheckPart holds one part to the checksum in its name. That shows damage; it does not show who made the part.
+// CheckPart compares one part with the checksum in its name. That detects damage, but does not authenticate the part.
 func CheckPart(ctx context.Context, path string, progress oci.Progress) (store.Blob, error) {
 	file, _, err := openRegular(path)
 	if err != nil {
@@ -152,12 +152,12 @@ func CheckPart(ctx context.Context, path string, progress oci.Progress) (store.B
 	defer file.Close()
 	blob, err := hashFile(ctx, file, progress)
 	if err == nil && !strings.HasSuffix(path, "."+blob.Digest.Short()) {
-		err = failure.Verification.Errorf("%s is damaged or cut short: its SHA-256 starts with %s, not as its name ends; carry this part again", path, blob.Digest.Short())
+		err = failure.Verification.Errorf("%s is damaged or cut short: its SHA-256 starts with %s, which differs from the end of its name; carry this part again", path, blob.Digest.Short())
 	}
 	return blob, err
 }
 
-// HasParts reports whether path is the name of a split export whose parts are there, with their list or without.
+// HasParts reports whether there are parts of a split export named path, even if their list is missing.
 func HasParts(path string) bool {
 	names, _ := partsIn(filepath.Dir(path), filepath.Base(path))
 	return len(names) > 0

@@ -11,8 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// Receive reads an export from a pipe as far as the end of its head, which it
-// keeps in memory. The result is good for Import, and for whatever reads no layer.
+// Receive reads an export's metadata from a pipe, and keeps it in memory. Only Import can read the layers that follow.
 func Receive(name string, r io.Reader) (*Export, error) {
 	buffered := bufio.NewReader(r)
 	switch start, _ := buffered.Peek(len(noteFile)); {

@@ -31,7 +31,7 @@ type Since struct {
 
 // Plan is an export that has yet to be written. Its bytes depend only on the artifact, its signatures and the base.
 type Plan struct {
-	// Size is the length of the tar, and Whole what that would be with no base.
+	// Size is the length of the tar. Whole is the length that it would have if it were not a delta.
 	Size, Whole int64
 	// Signed says that the artifact has a signature, by whatever key.
 	Signed bool
@@ -40,7 +40,7 @@ type Plan struct {
 	members []planned
 }
 
-// planned is a member whose content is data or, if that is nil, the source's.
+// planned is a member of the tar. If Data is nil, its content is streamed from the source.
 type planned struct {
 	name string
 	oci.Content
@@ -86,8 +86,8 @@ func NewPlan(ctx context.Context, src oci.Source, root oci.Descriptor, since *Si
 	return p, oci.Require(src, carried)
 }
 
-// divide sets apart the head: the manifests, configs, lock and signatures. They come first and
-// are never left out, so that a reader can check the signature and learn what it needs before any payload.
+// divide separates the head (manifests, configs, lock and signatures) from the layers. The head comes first and is
+// never omitted, so that a reader can verify the signature and learn what it needs before any payload.
 func divide(graph oci.Graph, signatures []oci.Descriptor) (head, layers []oci.Content, err error) {
 	describes, placed := map[store.Digest]bool{}, map[store.Digest]bool{}
 	for _, m := range graph.Manifests {
@@ -117,7 +117,7 @@ func divide(graph oci.Graph, signatures []oci.Descriptor) (head, layers []oci.Co
 		}
 		placed[d.Digest] = true
 	}
-	// A registry lists signatures in an order of its own.
+	// Sort, because registries list signatures in no fixed order and the tar must be reproducible.
 	slices.SortFunc(head, func(a, b oci.Content) int { return cmp.Compare(a.Digest, b.Digest) })
 	if size := oci.TotalSize(head); size > maxHead-2*maxNote || len(placed) > maxMembers-3 {
 		return nil, nil, failure.Input.Errorf("the bundle has %d blobs and %s of metadata, more than an export holds; split the profile", len(placed), bytesize.Size(size))
@@ -150,7 +150,7 @@ func arrange(n note, index []byte, head, layers []oci.Content) (members []planne
 
 func padding(size int64) int64 { return -size & (block - 1) }
 
-// Stream writes the tar, hashing each blob on its way. After an error, what was written is no valid export.
+// Stream writes the tar, and verifies each blob as it goes. After an error, the output is not a valid export.
 func (p *Plan) Stream(ctx context.Context, w io.Writer, progress oci.Progress) error {
 	out := stream.NewWriter(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
 	err := p.write(ctx, tar.NewWriter(out))

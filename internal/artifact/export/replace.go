@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 )
 
-// Objection is the userfile.Objection to a file that Save did not write. An export that is damaged or cut short passes.
+// Objection says why the file at path must not be overwritten, or returns "" for an export, even a damaged one.
 func Objection(path string) string {
 	file, size, err := openRegular(path)
 	if err != nil {
@@ -45,7 +45,7 @@ func Objection(path string) string {
 // Files returns the paths that make up the export at path: itself, and any parts that it lists.
 func Files(path string) []string { return append([]string{path}, listedParts(path)...) }
 
-// listedParts returns where the parts are, if path is a sound list of them.
+// listedParts returns the paths of the parts, if path is a valid list of them.
 func listedParts(path string) []string {
 	file, size, err := openRegular(path)
 	if err != nil {
@@ -67,7 +67,7 @@ func listedParts(path string) []string {
 	return paths
 }
 
-// narrowestAccess returns the access of the export at path, less any permission that one of its parts lacks.
+// narrowestAccess returns the permissions that the export at path and all of its parts have in common.
 func narrowestAccess(path string) (access userfile.Access, found bool) {
 	access, found = userfile.AccessOf(path)
 	for _, part := range listedParts(path) {
@@ -78,8 +78,8 @@ func narrowestAccess(path string) (access userfile.Access, found bool) {
 	return access, found
 }
 
-// removeStaleParts removes the parts named after path that no list in its folder and no input needs. Those
-// in replaced go even if damaged. Any other, which a killed export may have left, must match its name.
+// removeStaleParts removes the parts named after path that are neither inputs nor named by a list in the directory.
+// Those in replaced are removed even if damaged. Others, as a killed export leaves, only if their checksum matches.
 func removeStaleParts(path string, replaced, inputs []string) error {
 	dir := filepath.Dir(path)
 	present, err := partsIn(dir, filepath.Base(path))

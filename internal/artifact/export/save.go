@@ -25,9 +25,8 @@ import (
 // FAT32 is the size of the largest file that FAT32 holds.
 const FAT32 = 4<<30 - 1
 
-// Save writes the tar to path or, if partSize is not 0, beside it in parts that
-// path lists. It returns their names. Until the last step, a rename, the export
-// that was at path stays whole; after it, that one's parts are removed.
+// Save writes the tar to path. If partSize is not 0, it writes parts beside path and their list to path, and returns
+// their names. An earlier export at path stays complete until the final rename, and its parts are removed after it.
 func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard userfile.Guard, progress oci.Progress) ([]string, error) {
 	path, err := userfile.Resolve(path)
 	if err == nil {
@@ -85,11 +84,10 @@ func (p *Plan) advise(path string, err error) error {
 	return err
 }
 
-// publish moves the finished files from scratch to path and its folder. A part's
-// name holds its checksum, so no new part takes the place of a different old one.
+// publish moves the finished files into place. A part's name holds its checksum, so it overwrites no different part.
 func publish(ctx context.Context, scratch *oci.Scratch, path string, parts []string, guard userfile.Guard) error {
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	// Another export to this name would take our parts for stale ones.
+	// Without the lock, another export to this name could remove our parts as stale.
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return err

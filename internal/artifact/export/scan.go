@@ -20,7 +20,7 @@ type member struct {
 	offset, size int64
 }
 
-// scanner walks a tar, and holds one that begins with a note to that note.
+// scanner reads a tar. If its first member is a note, it checks the other members against the note's list.
 type scanner struct {
 	*tar.Reader
 	in    *cursor
@@ -37,7 +37,7 @@ func newScanner(r io.Reader) *scanner {
 
 var errCut = errors.New("it is cut short")
 
-// next returns the next regular file but the note, and io.EOF only after a sound end.
+// next returns the next regular file other than the note. It returns io.EOF only if the tar is complete.
 func (s *scanner) next() (member, error) {
 	for {
 		header, err := s.Next()
@@ -67,7 +67,7 @@ func (s *scanner) next() (member, error) {
 		case s.note == nil:
 			return m, nil
 		case len(s.due) == 0 || s.due[0] != m.name:
-			return member{}, fmt.Errorf("%.200q is not the member that %s lists there", m.name, noteFile)
+			return member{}, fmt.Errorf("%.200q is not the next member that %s lists", m.name, noteFile)
 		default:
 			s.due = s.due[1:]
 			return m, nil
@@ -90,7 +90,7 @@ func (s *scanner) readNote(m member) error {
 	return nil
 }
 
-// content reads the current member, and checks it if it is one of the two that no digest of the artifact covers.
+// content reads the current member. It verifies oci-layout and index.json, which the artifact's digest does not cover.
 func (s *scanner) content(m member, limit int64) ([]byte, error) {
 	if m.size > limit {
 		return nil, fmt.Errorf("%.200q has %d bytes, over the limit of %d", m.name, m.size, limit)
@@ -101,12 +101,12 @@ func (s *scanner) content(m member, limit int64) ([]byte, error) {
 		return nil, errCut
 	case err != nil || s.note == nil:
 	case m.name == oci.MarkerFile && string(data) != oci.Marker, m.name == oci.IndexFile && store.BlobOf(data).Digest != s.note.Index:
-		err = fmt.Errorf("%s is not as it was written", m.name)
+		err = fmt.Errorf("%s has changed since it was exported", m.name)
 	}
 	return data, err
 }
 
-// end allows the zeros with which tar and dd fill their last block.
+// end checks that the tar is complete and that only zeros follow, with which tar and dd pad their last block.
 func (s *scanner) end() error {
 	if s.note == nil {
 		return io.EOF
@@ -121,7 +121,7 @@ func (s *scanner) end() error {
 	return io.EOF
 }
 
-// cursor counts its way through a tar, and fails where padding is not blank.
+// cursor tracks the offset in a tar, and fails if the padding between blankFrom and blankTo is not all zeros.
 type cursor struct {
 	r                  io.Reader
 	offset             int64
@@ -132,7 +132,7 @@ func (c *cursor) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	from, to := max(c.blankFrom-c.offset, 0), min(c.blankTo-c.offset, int64(n))
 	if from < to && len(bytes.TrimLeft(p[from:to], "\x00")) > 0 {
-		return 0, fmt.Errorf("the padding after byte %d is not blank", c.blankFrom)
+		return 0, fmt.Errorf("the padding after byte %d is not all zeros", c.blankFrom)
 	}
 	c.offset += int64(n)
 	return n, err

@@ -9,16 +9,15 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 )
 
-// A new layout has the modes that the umask allows. One that replaces another
-// is open to the same people as that one, whatever the umask is now.
+// A new layout gets the modes that the umask allows. One that replaces another inherits its permissions instead.
 
-// blobAccess returns what a new blob of the layout in dir gets: that of its index, less the right to write.
+// blobAccess returns the permissions for a new blob of the layout in dir: those of its index.json, made read-only.
 func blobAccess(dir string) (access userfile.Access, found bool) {
 	access, found = userfile.AccessOf(filepath.Join(dir, IndexFile))
 	return access.Masked(blobMode), found
 }
 
-// shareGroup lets what is written in the work folder get the group that it would get in the destination.
+// shareGroup copies a setgid destination's group to the work directory, so that new files there inherit it.
 func (w *Writer) shareGroup() error {
 	access, found := userfile.AccessOf(w.dir)
 	if !found || access.Mode&fs.ModeSetgid == 0 {
@@ -28,7 +27,7 @@ func (w *Writer) shareGroup() error {
 	return access.Apply(w.work.Dir)
 }
 
-// newBlobAccess is blobAccess for the layout that w writes, which need not replace one.
+// newBlobAccess is blobAccess for the destination, or else what the umask allows.
 func (w *Writer) newBlobAccess() userfile.Access {
 	access, found := blobAccess(w.dir)
 	if !found {
@@ -37,8 +36,8 @@ func (w *Writer) newBlobAccess() userfile.Access {
 	return access
 }
 
-// inheritWithin gives all that the work folder holds the access of what it replaces.
-func (w *Writer) inheritWithin() error {
+// inheritAccess gives everything in the work directory the permissions of what it replaces.
+func (w *Writer) inheritAccess() error {
 	usual, replacing := blobAccess(w.dir)
 	if !replacing {
 		return nil
@@ -88,7 +87,7 @@ func (w *Writer) setAccess(path string, access userfile.Access) error {
 	return access.Apply(path)
 }
 
-// openWork gives the work folder, which only its owner could enter so far, the access of the destination.
+// openWork gives the work directory, which was private so far, the destination's permissions.
 func (w *Writer) openWork() error {
 	access, found := userfile.AccessOf(w.dir)
 	if !found {

@@ -57,7 +57,7 @@ func (l *Layout) attach(s Signature) error {
 		return err
 	}
 	var old json.RawMessage
-	if err := readMetadata(folder(l.dir), IndexFile, &old); err != nil {
+	if err := readMetadata(dirMedium(l.dir), IndexFile, &old); err != nil {
 		return err
 	}
 	updated, err := AppendToIndex(old, s.Manifest.Descriptor)
@@ -72,8 +72,7 @@ func (l *Layout) attach(s Signature) error {
 
 func (s Signature) contents() []Content { return append(slices.Clone(s.Blobs), s.Manifest) }
 
-// AppendToIndex adds entries to an encoded index. It keeps every field that
-// other tools wrote, those that Index lacks included.
+// AppendToIndex adds entries to an encoded index. It keeps the fields that other tools wrote, even unknown ones.
 func AppendToIndex(index []byte, entries ...Descriptor) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	var manifests []json.RawMessage

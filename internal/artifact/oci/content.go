@@ -18,15 +18,14 @@ import (
 type Totals struct {
 	Blobs int
 	Bytes int64
-	// Omitted is the size of the other blobs, which a Partial source leaves out.
+	// Omitted is the size of the blobs that a Partial source leaves out. Blobs and Bytes exclude them.
 	Omitted int64
 }
 
 // Progress is told how many bytes are done, one call at a time. It may be nil.
 type Progress func(done, total int64)
 
-// VerifyContent hashes everything that src has under root and under its signatures, once.
-// It says nothing of who made root: that is VerifySignature's part.
+// VerifyContent hashes everything that src has under root and its signatures. VerifySignature checks who made root.
 func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Progress) (Totals, error) {
 	graph, _, err := WalkSigned(ctx, src, root)
 	if err != nil {
@@ -56,7 +55,7 @@ func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Pr
 	return Totals{Blobs: len(hashed) + len(blobs), Bytes: meter.total, Omitted: omitted}, nil
 }
 
-// NewMeter returns a writer that only counts, for any number of goroutines.
+// NewMeter returns a writer that discards its input and reports the running total. It is safe for concurrent use.
 func NewMeter(total int64, report Progress) io.Writer { return &meter{total: total, report: report} }
 
 type meter struct {
@@ -123,7 +122,7 @@ func jobs() int { return min(max(runtime.GOMAXPROCS(0), 4), 8) }
 func copyBlob(w io.Writer, r io.Reader) error {
 	buffer := stream.Borrow()
 	defer stream.Return(buffer)
-	// A file's ReadFrom would be preferred to our buffer, and use a small one.
+	// Hide w's ReadFrom method, which io.CopyBuffer would call instead of using the larger buffer.
 	_, err := io.CopyBuffer(struct{ io.Writer }{w}, r, buffer[:])
 	return err
 }

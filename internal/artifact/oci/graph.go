@@ -25,12 +25,12 @@ type Content struct {
 	Data []byte
 }
 
-// NewContent describes data and keeps it.
+// NewContent returns data together with its descriptor.
 func NewContent(mediaType string, data []byte) Content {
 	return Content{Descriptor: Describe(mediaType, data), Data: data}
 }
 
-// Graph is all that some manifests refer to, each piece once.
+// Graph is everything that some manifests refer to, without duplicates.
 type Graph struct {
 	// Manifests, indexes included, have been verified. Each comes after its children.
 	Manifests []Content
@@ -38,8 +38,7 @@ type Graph struct {
 	Blobs []Descriptor
 }
 
-// Walk reads the manifests under roots. Layers are opaque, whatever their media
-// type: only the children of an index are followed.
+// Walk reads the manifests under roots. It follows only the children of an index, and never opens a layer.
 func Walk(ctx context.Context, src Source, roots ...Descriptor) (Graph, error) {
 	w := walker{src: src, manifests: map[store.Blob]bool{}, blobs: map[store.Blob]bool{}}
 	for _, root := range roots {
@@ -57,8 +56,7 @@ type walker struct {
 	metadata         int64
 }
 
-// Node is a manifest or an index. What it holds decides what is followed, since
-// no signature covers the media type in a root's descriptor.
+// Node is a manifest or an index. Walk goes by its fields, since no signature covers a root descriptor's media type.
 type Node struct {
 	MediaType string       `json:"mediaType"`
 	Manifests []Descriptor `json:"manifests"`
@@ -132,14 +130,14 @@ func (w *walker) addBlob(d Descriptor) error {
 	}
 	w.blobs[d.Blob()] = true
 	if d.IsManifest() {
-		// A registry keeps a layer with the blobs, even one that holds a manifest.
+		// Registries store a layer as a blob even if it holds a manifest, so it must not be requested as one.
 		d.MediaType = "application/octet-stream"
 	}
 	w.graph.Blobs = append(w.graph.Blobs, d)
 	return d.Check()
 }
 
-// OpenRequired opens content that something refers to, so that its absence is damage.
+// OpenRequired is src.Open for content that a manifest refers to. Its absence is a verification failure.
 func OpenRequired(ctx context.Context, src Source, d Descriptor) (io.ReadCloser, error) {
 	r, err := src.Open(ctx, d)
 	return r, missingIsDamage(d, err)
@@ -152,7 +150,7 @@ func missingIsDamage(d Descriptor, err error) error {
 	return err
 }
 
-// mediaType makes up for old manifests, which need not state theirs.
+// mediaType infers the type of an old manifest or index that does not state it.
 func (n Node) mediaType() string {
 	switch {
 	case n.MediaType != "":

@@ -11,8 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Keep takes over, from the folder that w will replace, each of blobs that
-// hashes right, and returns the others. It writes no content.
+// Keep reuses the blobs that are already intact in w's destination, without copying them, and returns the others.
 func (w *Writer) Keep(ctx context.Context, blobs []Descriptor) (lacking []Descriptor, err error) {
 	kept := make([]bool, len(blobs))
 	group, ctx := errgroup.WithContext(ctx)
@@ -33,7 +32,7 @@ func (w *Writer) Keep(ctx context.Context, blobs []Descriptor) (lacking []Descri
 }
 
 func (w *Writer) keep(ctx context.Context, d Descriptor) error {
-	if err := CopyBlob(ctx, io.Discard, folder(w.dir).view(), d); err != nil {
+	if err := CopyBlob(ctx, io.Discard, dirMedium(w.dir).view(), d); err != nil {
 		return err
 	}
 	if err := os.Link(BlobPath(w.dir, d.Digest), BlobPath(w.work.Dir, d.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -45,11 +44,11 @@ func (w *Writer) keep(ctx context.Context, d Descriptor) error {
 	return nil
 }
 
-// checkInPlace runs under the folder's lock, since another writer may have replaced it since Keep.
+// checkInPlace checks that no other writer has removed the blobs that Keep left in place. The caller holds the lock.
 func (w *Writer) checkInPlace() error {
 	for name, size := range w.inPlace {
 		if info, err := os.Lstat(filepath.Join(w.dir, blobsDir, name)); err != nil || info.Size() != size {
-			return errors.New("something else changed the folder meanwhile; run this again")
+			return errors.New("something else changed the directory meanwhile; run this again")
 		}
 	}
 	return nil

@@ -9,19 +9,19 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// KeepSignatures returns fresh, which w holds, together with the signatures that root already has in the folder
-// that w will replace. Someone else may have added those, and they hold for as long as the digest is the same.
-// It leaves out damaged ones, and those of the keys in renewed, since a KMS gives other bytes each time.
+// KeepSignatures adds the signatures that root already has in w's destination, which stay valid while the digest is the
+// same, and returns them after fresh. It drops damaged ones, and those by the keys in renewed: a KMS signs with
+// different bytes each time, so they would pile up.
 func (w *Writer) KeepSignatures(ctx context.Context, root Descriptor, fresh []Descriptor, renewed ...*sign.PublicKey) ([]Descriptor, error) {
-	old, all := folder(w.dir).view(), slices.Clone(fresh)
-	// A folder that is absent or damaged has nothing to keep, and must not stop its own repair.
+	old, all := dirMedium(w.dir).view(), slices.Clone(fresh)
+	// A directory that is absent or damaged has nothing to keep, and must not stop its own repair.
 	listed, _ := old.Signatures(ctx, root)
 	for _, d := range listed {
 		if slices.ContainsFunc(all, func(other Descriptor) bool { return other.Digest == d.Digest }) {
 			continue
 		}
-		held, graph, whole := readSignature(ctx, old, d, root.Digest)
-		if !whole || held.isBy(ctx, old, root.Digest, renewed) {
+		held, graph, intact := readSignature(ctx, old, d, root.Digest)
+		if !intact || held.isBy(ctx, old, root.Digest, renewed) {
 			continue
 		}
 		err := w.addGraph(ctx, old, graph)
@@ -40,8 +40,8 @@ func (w *Writer) KeepSignatures(ctx context.Context, root Descriptor, fresh []De
 	return all, ctx.Err()
 }
 
-// readSignature reports whether d is a signature of subject, with all its files intact.
-func readSignature(ctx context.Context, src Source, d Descriptor, subject store.Digest) (s StoredSignature, graph Graph, whole bool) {
+// readSignature reads d. intact is true if d is a signature of subject and none of its blobs is damaged.
+func readSignature(ctx context.Context, src Source, d Descriptor, subject store.Digest) (s StoredSignature, graph Graph, intact bool) {
 	data, err := ReadAll(ctx, src, d, MaxManifestSize)
 	if err != nil {
 		return s, graph, false
@@ -71,9 +71,9 @@ func (w *Writer) addGraph(ctx context.Context, src Source, graph Graph) error {
 	return EachBlob(ctx, src, graph.Blobs, func(d Descriptor, r io.Reader) error { return w.Add(d.Digest, r) })
 }
 
-// joinLegacy adds a legacy manifest to signatures. One that is there takes in its layers, since both need the same tag.
+// joinLegacy adds a legacy manifest to signatures, or merges it into one that is there, since both need the same tag.
 func (w *Writer) joinLegacy(ctx context.Context, signatures []Descriptor, legacy Descriptor) ([]Descriptor, error) {
-	staged := folder(w.work.Dir).view()
+	staged := dirMedium(w.work.Dir).view()
 	more, err := ReadJSON[Manifest](ctx, staged, legacy, MaxManifestSize)
 	if err != nil {
 		return nil, err

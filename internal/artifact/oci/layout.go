@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Layout is an OCI image layout in a folder. Only Attach writes to it.
+// Layout is an OCI image layout in a directory. Only Attach writes to it.
 type Layout struct {
 	*View
 	dir string
@@ -18,14 +18,14 @@ type Layout struct {
 // OpenLayout checks that dir is an OCI layout. If dir or its oci-layout file is
 // absent, the error matches fs.ErrNotExist.
 func OpenLayout(dir string) (*Layout, error) {
-	view, err := NewView(folder(dir))
+	view, err := NewView(dirMedium(dir))
 	if err != nil {
 		return nil, err
 	}
 	return &Layout{view, dir}, nil
 }
 
-// LayoutFiles returns the files and the folder that make up a layout in dir.
+// LayoutFiles returns the files and the directory that make up a layout in dir.
 func LayoutFiles(dir string) []string {
 	return []string{filepath.Join(dir, MarkerFile), filepath.Join(dir, IndexFile), filepath.Join(dir, blobsDir)}
 }
@@ -33,21 +33,21 @@ func LayoutFiles(dir string) []string {
 // BlobPath returns where the layout in dir keeps d.
 func BlobPath(dir string, d store.Digest) string { return filepath.Join(dir, BlobName(d)) }
 
-type folder string
+type dirMedium string
 
-func (f folder) view() *View { return &View{f} }
+func (f dirMedium) view() *View { return &View{f} }
 
-func (f folder) Name(name string) string {
+func (f dirMedium) Name(name string) string {
 	if name == "" {
 		return string(f)
 	}
 	return filepath.Join(string(f), name)
 }
 
-func (folder) Explain(damage error) error { return damage }
+func (dirMedium) Explain(damage error) error { return damage }
 
 // Open refuses links, pipes and devices, which could hang the reader or have effects when opened.
-func (f folder) Open(name string) (Section, int64, error) {
+func (f dirMedium) Open(name string) (Section, int64, error) {
 	path := f.Name(name)
 	info, err := os.Lstat(path)
 	if err != nil {

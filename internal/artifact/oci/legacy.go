@@ -9,8 +9,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// MergeLegacy returns a legacy signature manifest, and its config, that holds
-// the signatures of both old and more. They are empty if old lacks none.
+// MergeLegacy returns a legacy signature manifest with the signatures of both old and more, and its config. Both
+// results are empty if old has them all already.
 func MergeLegacy(old, more Manifest) (config, merged Content, err error) {
 	layers := slices.Clone(old.Layers)
 	for _, layer := range more.Layers {

@@ -1,5 +1,4 @@
-// Package oci reads, writes, copies and verifies signed OCI content, without
-// knowing what it means and without touching the network.
+// Package oci reads, writes, copies and verifies signed OCI content. It does not interpret layers or use the network.
 package oci
 
 import (
@@ -32,7 +31,7 @@ const (
 	AnnotationTitle = v1.AnnotationTitle
 )
 
-// AnnotationImageName holds the name that containerd gives an image, letter for letter.
+// AnnotationImageName holds the exact name under which containerd imports an image.
 const AnnotationImageName = "io.containerd.image.name"
 
 // DefaultTag names content that was given no tag.
@@ -96,7 +95,7 @@ func (d Descriptor) Check() error {
 	return nil
 }
 
-// Name is what messages call the content.
+// Name identifies the content in messages.
 func (d Descriptor) Name() string { return d.describeBy(AnnotationTitle) }
 
 func (d Descriptor) describeBy(annotation string) string {
@@ -127,21 +126,19 @@ type Index struct {
 	Annotations   map[string]string `json:"annotations,omitempty"`
 }
 
-// Source is a place that holds content: a layout, or a repository of a registry.
+// Source holds content. It is a layout, an export or a repository in a registry.
 type Source interface {
-	// Open streams a manifest or a blob. Wrong content ends in a
-	// *store.MismatchError, in place of its last bytes. For absent content the
-	// error matches fs.ErrNotExist.
+	// Open streams a manifest or a blob. If the content is wrong, Read returns a *store.MismatchError instead of the
+	// last bytes. If it is absent, the error matches fs.ErrNotExist.
 	Open(ctx context.Context, d Descriptor) (io.ReadCloser, error)
-	// Signatures lists the manifests that refer to subject, whatever they hold,
-	// and the one under cosign's legacy .sig tag.
+	// Signatures lists all referrers of subject, signatures or not, and the manifest under cosign's legacy .sig tag.
 	Signatures(ctx context.Context, subject Descriptor) ([]Descriptor, error)
 }
 
-// ReadAll returns verified content. More than limit bytes are refused unread.
+// ReadAll returns verified content. It refuses content of more than limit bytes without reading it.
 func ReadAll(ctx context.Context, src Source, d Descriptor, limit int64) ([]byte, error) {
 	if d.Size > limit {
-		return nil, failure.Verification.Errorf("%s is said to be %d bytes, over the limit of %d for its kind", d.Name(), d.Size, limit)
+		return nil, failure.Verification.Errorf("%s has a size of %d bytes, over the limit of %d for its kind", d.Name(), d.Size, limit)
 	}
 	r, err := OpenRequired(ctx, src, d)
 	if err != nil {
@@ -164,7 +161,7 @@ func ReadJSON[T any](ctx context.Context, src Source, d Descriptor, limit int64)
 	return value, nil
 }
 
-// Verified wraps r, which it closes, for a Source's Open. Errors are prefixed with name.
+// Verified wraps r so that it checks the content as Source.Open requires. Errors are prefixed with name.
 func Verified(ctx context.Context, r io.ReadCloser, want store.Blob, name string) io.ReadCloser {
 	return &verified{ctx: ctx, r: store.Verify(r, want), Closer: r, name: name}
 }

@@ -6,12 +6,12 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Partial is a Source that may leave out blobs which its reader should have already.
+// Partial is a Source, such as a delta, that may leave out blobs which its reader should have already.
 type Partial interface {
 	Source
 	// Omits reports whether a blob was left out on purpose.
 	Omits(d store.Digest) bool
-	// Needs returns the error that says where the omitted blobs are to be had.
+	// Needs returns an error that tells the user where to get the missing blobs.
 	Needs(missing []Descriptor) error
 }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 )
 
-// Publish puts the prepared layout in the folder's place. It is a userfile.Step, so that
-// several outputs can change together. The folder stays locked until Finish or Abort.
+// Publish replaces the destination with the prepared layout, and keeps it locked until Finish or Abort. It is a
+// userfile.Step, so that several outputs can change together.
 func (w *Writer) Publish() (undo func() error, err error) {
 	undo, err = w.publish(exchange)
 	return undo, w.describe(err)
 }
 
-// Finish drops what Publish replaced.
+// Finish deletes what Publish replaced.
 func (w *Writer) Finish() error {
 	defer w.Abort()
 	if !w.merged {
@@ -42,7 +42,7 @@ func (w *Writer) publish(exchange func(a, b string) error) (undo func() error, e
 		if err != nil {
 			return nil, err
 		}
-		// This succeeds only where there is nothing to lose.
+		// The rename succeeds only if the destination does not exist, so nothing is lost.
 		if os.Rename(work, w.dir) == nil {
 			return func() error { return os.Rename(w.dir, work) }, userfile.Sync(parent)
 		}
@@ -61,11 +61,10 @@ func (w *Writer) publish(exchange func(a, b string) error) (undo func() error, e
 	return w.merge()
 }
 
-// merge replaces the layout without moving its folder: the new blobs join the
-// old ones, then one rename of index.json switches over. A crash at any point
-// leaves one whole bundle listed, and spare blobs that the next writer drops.
+// merge replaces the layout without moving its directory: it adds the new blobs, and then renames index.json. A crash
+// at any point leaves a complete bundle, and at worst some unused blobs that the next writer removes.
 func (w *Writer) merge() (undo func() error, err error) {
-	// added lists what the folder did not have, in the order in which it can be removed.
+	// added lists the new paths for undo to remove, each before its parent directory.
 	var added []string
 	note := func(name string) {
 		_, err := os.Lstat(filepath.Join(w.dir, name))
@@ -100,11 +99,11 @@ func (w *Writer) merge() (undo func() error, err error) {
 	return undo, err
 }
 
-// addBlobs moves all but the index from the work folder into the destination.
+// addBlobs moves all but the index from the work directory into the destination.
 func (w *Writer) addBlobs() error {
 	_, err := os.Lstat(filepath.Join(w.dir, MarkerFile))
 	if err != nil {
-		// Claim the folder first, or the next writer would refuse our blobs as a stranger's.
+		// Mark the directory as our layout first. Otherwise, after a crash, the next writer would refuse its blobs.
 		err = w.writeMetadata(w.dir, ourIndex([]Descriptor{}))
 	}
 	if err == nil {

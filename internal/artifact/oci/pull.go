@@ -19,27 +19,26 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// partPrefix and a digest name the first bytes of that blob. Parts lie in the
-// folder being replaced: a Writer leaves temporary files there until it commits.
+// partPrefix and a digest name a partial download. These files are kept in the destination until a Writer commits.
 const partPrefix = userfile.TempPrefix + "part1-"
 
-// partMode keeps a part private until it becomes a blob.
+// partMode keeps a partial download private until it becomes a blob.
 const partMode = 0o600
 
-// Resumable is a Source that can start within a blob.
+// Resumable is a Source that can resume a blob's download.
 type Resumable interface {
 	Source
 	// OpenFrom returns a config or a layer from offset on. The caller must verify it.
 	OpenFrom(ctx context.Context, d Descriptor, offset int64) (io.ReadCloser, error)
 }
 
-// Pulled counts the bytes that came from the source, and those that the folder had already.
+// Pulled counts the bytes that came from the source, and those that the directory had already.
 type Pulled struct {
 	Downloaded, Present int64
 }
 
-// Pull gives w everything under root and its signatures. It asks only for what w's folder
-// lacks, and leaves what has arrived there, for the next Pull, until w commits.
+// Pull adds everything under root and its signatures to w. It downloads only what w's destination lacks, and keeps
+// partial downloads there until w commits, so that a later Pull can resume them.
 func Pull(ctx context.Context, src Resumable, root Descriptor, w *Writer) (signatures []Descriptor, _ Pulled, err error) {
 	graph, signatures, err := WalkSigned(ctx, src, root)
 	if err != nil {
@@ -64,10 +63,10 @@ type pull struct {
 
 func (p *pull) blobs(ctx context.Context, blobs []Descriptor) error {
 	if os.Mkdir(p.dir, dirMode) == nil {
-		// Abort removes it, unless it holds parts.
+		// Abort removes the directory again, unless it holds partial downloads.
 		p.made = slices.Insert(p.made, 0, p.dir)
 	}
-	// Two pulls into one folder take turns, or they would write the same parts.
+	// Two pulls into one directory take turns, or they would write the same parts.
 	lock, err := lockDir(p.dir)
 	if err != nil {
 		return err
@@ -99,7 +98,7 @@ func (p *pull) blobs(ctx context.Context, blobs []Descriptor) error {
 
 func (p *pull) part(d Descriptor) string { return filepath.Join(p.dir, partPrefix+d.Digest.Hex()) }
 
-// dropPartsBut frees the space that a pull of another bundle took.
+// dropPartsBut removes the partial downloads that a pull of another bundle left.
 func (p *pull) dropPartsBut(wanted []Descriptor) {
 	keep := map[string]bool{}
 	for _, d := range wanted {
@@ -114,7 +113,7 @@ func (p *pull) dropPartsBut(wanted []Descriptor) {
 	}
 }
 
-// adopt gives the Writer a finished part. A link leaves it for the next pull if Commit fails; FAT has none.
+// adopt adds a finished download to the Writer. It prefers a hard link, which keeps the download if Commit fails.
 func (p *pull) adopt(d Descriptor) error {
 	path := BlobPath(p.work.Dir, d.Digest)
 	if os.Link(p.part(d), path) != nil {
@@ -125,12 +124,12 @@ func (p *pull) adopt(d Descriptor) error {
 	return p.newBlobAccess().Apply(path)
 }
 
-// complete makes d's part the whole blob, durably.
+// complete downloads the rest of d and syncs it. If the bytes from an earlier run prove wrong, it starts again.
 func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// A part that was adopted is read-only.
+	// An earlier run may have adopted the file, which made it read-only.
 	_ = os.Chmod(p.part(d), partMode)
 	file, err := os.OpenFile(p.part(d), os.O_RDWR|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, partMode)
 	if err != nil {
@@ -157,7 +156,7 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 			p.present.Add(inherited)
 			return file.Sync()
 		}
-		// An answer that ends early says nothing against the bytes before it.
+		// A response that ends early does not show that the bytes are wrong, so they are kept for the next pull.
 		if got.Size >= d.Size {
 			if err := file.Truncate(0); err != nil {
 				return err
@@ -170,7 +169,7 @@ func (p *pull) complete(ctx context.Context, d Descriptor) (err error) {
 	}
 }
 
-// extend appends the rest of d to a file that holds what held has hashed.
+// extend appends the rest of d to file. held has hashed what file contains so far.
 func (p *pull) extend(ctx context.Context, d Descriptor, file io.Writer, held *store.Hasher) error {
 	have := held.Blob().Size
 	if have >= d.Size {

@@ -20,15 +20,14 @@ import (
 // annotationOurs marks the index.json of a layout that a Writer made.
 const annotationOurs = "bundler.layout.version"
 
-// realPath resolves links, so that the folder is replaced and not a link to it.
-// The folder need not exist; its parent is made.
+// realPath resolves symbolic links, so that the directory is replaced and not a link to it. It creates dir's parent.
 func realPath(dir string) (string, error) {
 	if dir == "" {
-		return "", errors.New("the folder's name is empty")
+		return "", errors.New("the directory's name is empty")
 	}
 	path := filepath.Clean(dir)
 	if !filepath.IsAbs(path) {
-		// Not filepath.Abs: it starts from $PWD, where ".." may climb out of a link's name.
+		// filepath.Abs would start from $PWD, which may contain symbolic links, and then resolve ".." wrongly.
 		current, err := syscall.Getwd()
 		if err != nil {
 			return "", err
@@ -65,9 +64,8 @@ func missingParents(dir string) []string {
 	return missing
 }
 
-// movable reports whether dir can be swapped for a sibling. A mount point or a
-// folder in a read-only parent cannot; the current folder must not, or the
-// user's shell would be left in a deleted one.
+// movable reports whether dir can be swapped with a sibling. A mount point or a directory in a read-only parent cannot.
+// The current directory must not be, or the user's shell would be left in a deleted one.
 func movable(dir string) bool {
 	info, err := os.Stat(dir)
 	if err != nil {
@@ -84,18 +82,18 @@ func device(info fs.FileInfo) uint64 {
 	return uint64(info.Sys().(*syscall.Stat_t).Dev) //nolint:unconvert // narrower on darwin
 }
 
-// lockDestination locks the folder and checks that replacing it loses nothing.
+// lockDestination locks the directory and checks that replacing it loses nothing.
 func (w *Writer) lockDestination() (io.Closer, error) {
 	lock, err := lockDir(w.dir)
 	if err != nil {
 		return nil, err
 	}
-	stranger, err := findStranger(w.dir)
-	if err == nil && stranger != "" {
-		err = failure.Input.Errorf("the folder holds %s, which would be lost; choose an empty folder, or remove this one", stranger)
-		// A build's folder: removing it would lose the base of a delta.
-		if _, absent := os.Stat(filepath.Join(w.dir, stranger, MarkerFile)); absent == nil {
-			err = failure.Input.Errorf("the folder holds a layout in %s; to replace that, name %s, or else choose an empty folder", stranger, filepath.Join(w.dir, stranger))
+	foreign, err := findForeign(w.dir)
+	if err == nil && foreign != "" {
+		err = failure.Input.Errorf("the directory holds %s, which would be lost; choose an empty directory, or remove this one", foreign)
+		// This is probably a build's output directory. Do not advise removing it, since it may be a delta's base.
+		if _, absent := os.Stat(filepath.Join(w.dir, foreign, MarkerFile)); absent == nil {
+			err = failure.Input.Errorf("the directory holds a layout in %s; to replace that, name %s, or else choose an empty directory", foreign, filepath.Join(w.dir, foreign))
 		}
 	}
 	if err != nil {
@@ -105,9 +103,9 @@ func (w *Writer) lockDestination() (io.Closer, error) {
 	return lock, nil
 }
 
-// findStranger names something in dir that is not one bundle or its signatures.
-// It opens no blob, so that a damaged bundle can be built or pulled again.
-func findStranger(dir string) (stranger string, err error) {
+// findForeign names something in dir that is not part of one bundle or its signatures. It opens no blob, so that a
+// damaged bundle can be built or pulled again.
+func findForeign(dir string) (foreign string, err error) {
 	empty := true
 	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -119,16 +117,16 @@ func findStranger(dir string) (stranger string, err error) {
 			}
 			return nil
 		case !belongsInLayout(name, entry):
-			stranger = name
+			foreign = name
 			return fs.SkipAll
 		}
 		empty = false
 		return nil
 	})
-	if err != nil || stranger != "" || empty {
-		return stranger, err
+	if err != nil || foreign != "" || empty {
+		return foreign, err
 	}
-	return unlisted(dir), nil
+	return foreignInIndex(dir), nil
 }
 
 func belongsInLayout(name string, entry fs.DirEntry) bool {
@@ -140,9 +138,9 @@ func belongsInLayout(name string, entry fs.DirEntry) bool {
 	return entry.Type().IsRegular() && (name == IndexFile || name == MarkerFile || isBlob && err == nil)
 }
 
-// unlisted names something in dir's index.json that a Writer would not list.
-func unlisted(dir string) string {
-	index, err := folder(dir).view().index()
+// foreignInIndex names something in dir's index.json that a Writer would not have listed.
+func foreignInIndex(dir string) string {
+	index, err := dirMedium(dir).view().index()
 	if err != nil {
 		return "an OCI layout whose index.json is missing or damaged"
 	}

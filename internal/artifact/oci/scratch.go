@@ -11,14 +11,14 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 )
 
-// Scratch is a hidden folder for files that are not whole yet. One that a killed
-// program left behind is removed by the next Scratch or Writer beside it.
+// Scratch is a hidden directory in which files are staged. It is locked while in use, so that the next NewScratch in
+// the same parent can tell and remove one that a killed process left.
 type Scratch struct {
 	Dir  string
 	lock io.Closer
 }
 
-// NewScratch makes one in parent.
+// NewScratch creates a Scratch in parent.
 func NewScratch(parent string) (*Scratch, error) {
 	removeLeftovers(parent)
 	for {
@@ -26,7 +26,7 @@ func NewScratch(parent string) (*Scratch, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Until it is locked, another program may take the folder for a leftover.
+		// Until it is locked, another program may take the directory for a leftover.
 		if lock, err := lockDir(dir); err == nil {
 			return &Scratch{Dir: dir, lock: lock}, nil
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -35,7 +35,7 @@ func NewScratch(parent string) (*Scratch, error) {
 	}
 }
 
-// Close removes the folder with all that is still in it.
+// Close removes the directory with all that is still in it.
 func (s *Scratch) Close() error { return errors.Join(os.RemoveAll(s.Dir), s.lock.Close()) }
 
 // Publish moves the named files up into the parent directory, and syncs that.

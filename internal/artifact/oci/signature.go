@@ -38,7 +38,7 @@ type Signature struct {
 	Blobs    []Content
 }
 
-// NewSignature signs subject and wraps the result as cosign does, less the time of signing.
+// NewSignature signs subject and wraps the result as cosign does, but without a timestamp.
 func NewSignature(ctx context.Context, signer *sign.Signer, subject Descriptor) (Signature, error) {
 	bundle, err := signer.Sign(ctx, subject.Digest)
 	if err != nil {
@@ -66,12 +66,12 @@ func NewSignature(ctx context.Context, signer *sign.Signer, subject Descriptor) 
 	}, nil
 }
 
-// listing describes m, which d points at, as a list of referrers should.
+// listing returns the entry for m, which d points at, in a list of referrers.
 func (m Manifest) listing(d Descriptor) Descriptor {
 	return Descriptor{MediaType: d.MediaType, Digest: d.Digest, Size: d.Size, ArtifactType: m.ArtifactType, Annotations: m.Annotations}
 }
 
-// Signable is a Source that takes more signatures.
+// Signable is a Source to which signatures can be added.
 type Signable interface {
 	Source
 	// Attach stores s and lists it among its subject's referrers.
@@ -86,7 +86,7 @@ func Sign(ctx context.Context, dst Signable, subject Descriptor, signer *sign.Si
 		return false, err
 	}
 	for _, c := range claims {
-		// A legacy signature is not enough: cosign ignores it once there is any other kind.
+		// A legacy signature does not count, because cosign ignores it once there is one in the newer format.
 		if c.legacy {
 			continue
 		}
@@ -109,13 +109,12 @@ func Sign(ctx context.Context, dst Signable, subject Descriptor, signer *sign.Si
 // StoredSignature is a manifest that holds signatures, none of them verified.
 type StoredSignature struct {
 	Descriptor
-	// Legacy is set for a manifest that belongs under LegacyTag, and is no referrer.
+	// Legacy is set for a manifest that is found under LegacyTag rather than as a referrer.
 	Legacy bool
 	layers []Descriptor
 }
 
-// FindSignatures picks the signatures from all that refers to subject, leaving
-// out attestations, SBOMs and the like.
+// FindSignatures picks the signatures from all that refers to subject, leaving out attestations, SBOMs and the like.
 func FindSignatures(ctx context.Context, src Source, subject Descriptor) ([]StoredSignature, error) {
 	referrers, err := src.Signatures(ctx, subject)
 	if err != nil {

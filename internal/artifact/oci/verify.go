@@ -46,8 +46,8 @@ func (c claim) verify(key *sign.PublicKey, data []byte, subject store.Digest) er
 	return key.VerifyLegacy(data, signature, subject)
 }
 
-// VerifySignature returns one of keys that signed root. It says nothing of the
-// content under root: that is VerifyContent's part, or Open's as it streams.
+// VerifySignature returns one of keys that signed root. It does not check the content under root; VerifyContent does
+// that, and so does Source.Open as it streams.
 func VerifySignature(ctx context.Context, src Source, root Descriptor, keys []*sign.PublicKey) (*sign.PublicKey, error) {
 	if len(keys) == 0 {
 		return nil, failure.Input.Errorf("no public key to verify %s with; pass --key", root.Digest)
@@ -96,9 +96,9 @@ func OtherKeysError(subject string, others []string, keys []*sign.PublicKey) err
 		subject, strings.Join(slices.Compact(others), ", "), strings.Join(wanted, " or "))
 }
 
-// Signer is what a signature says of itself. Anyone could have written it.
+// Signer is the signer that a signature claims. It has not been verified.
 type Signer struct {
-	// KeyID compares with sign.PublicKey.ID. Legacy and keyless signatures name no key.
+	// KeyID has the form of sign.PublicKey.ID. Legacy and keyless signatures name no key.
 	KeyID    string       `json:"keyID,omitempty"`
 	Legacy   bool         `json:"legacy,omitempty"`
 	Manifest store.Digest `json:"manifest"`

@@ -37,9 +37,9 @@ var ErrNoMatch = errors.New("no match")
 type Medium interface {
 	// Open returns a regular file and its size.
 	Open(name string) (Section, int64, error)
-	// Name is what messages call a file or, given "", the whole.
+	// Name identifies a file in messages, or the whole layout if name is empty.
 	Name(name string) string
-	// Explain adds what the medium knows of the cause of damage.
+	// Explain adds what the medium knows about the cause of an error, such as which part of an export is damaged.
 	Explain(damage error) error
 }
 
@@ -61,8 +61,7 @@ type View struct {
 	medium Medium
 }
 
-// NewView checks that medium holds an OCI layout. If its oci-layout file is
-// absent, the error matches fs.ErrNotExist.
+// NewView checks that medium holds an OCI layout. If its oci-layout file is absent, the error matches fs.ErrNotExist.
 func NewView(medium Medium) (*View, error) {
 	var marker v1.ImageLayout
 	if err := readMetadata(medium, MarkerFile, &marker); err != nil {
@@ -78,7 +77,7 @@ func NewView(medium Medium) (*View, error) {
 	return l, nil
 }
 
-// index is read at every use, so that signatures added since are seen.
+// index reads index.json on every call, so that newly added signatures are seen.
 func (l *View) index() (Index, error) {
 	var index Index
 	path := l.medium.Name(IndexFile)
@@ -199,7 +198,7 @@ func (l *View) Signatures(ctx context.Context, subject Descriptor) ([]Descriptor
 	return found, nil
 }
 
-// hasTag also takes the whole reference that containerd writes in place of a tag.
+// hasTag also accepts the full reference that containerd writes in place of a tag.
 func hasTag(d Descriptor, tag string) bool {
 	name := d.Annotations[AnnotationRefName]
 	return name == tag || strings.HasSuffix(name, ":"+tag)
@@ -257,7 +256,7 @@ func (l *View) Resolve(ctx context.Context, selector string) (Descriptor, error)
 			return d, nil
 		}
 	}
-	// The children of an index need not be listed.
+	// A digest may also name the child of an index, which index.json need not list.
 	if digest, err := store.ParseDigest(selector); err == nil {
 		if file, size, err := l.medium.Open(BlobName(digest)); err == nil {
 			defer file.Close()

@@ -20,15 +20,15 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Writer builds a layout out of sight, then puts it in the place of a folder.
-// Until Commit or Abort, its other methods may be called concurrently.
+// Writer stages a layout in a hidden directory, and then replaces the destination with it. Until Commit or Abort, its
+// other methods may be called concurrently.
 type Writer struct {
 	dir string
 	// work holds the new layout. It is nil once the Writer has finished.
 	work *Scratch
-	// made holds the folders above dir that did not exist, deepest first.
+	// made lists the directories that were created for dir, deepest first, for Abort to remove.
 	made []string
-	// umasked is the access that a new folder gets here.
+	// umasked is the permissions that the umask gives a new directory.
 	umasked userfile.Access
 
 	// keepBlobs names the blobs of the layout, once it is prepared.
@@ -124,7 +124,7 @@ func (w *Writer) PutAll(contents []Content) error {
 	return nil
 }
 
-// Add adds what a Source has opened, which fails as it is read unless it is d.
+// Add adds the blob d. verified must fail if its content is not d, as a reader from Source.Open does.
 func (w *Writer) Add(d store.Digest, verified io.Reader) error {
 	return w.work.writeFile(BlobPath(w.work.Dir, d), blobMode, verified)
 }
@@ -134,7 +134,7 @@ func (w *Writer) PutSignature(s Signature) (Descriptor, error) {
 	return s.Manifest.Descriptor, w.PutAll(s.contents())
 }
 
-// Commit is Prepare, Publish and Finish, for a layout that changes by itself.
+// Commit runs Prepare, Publish and Finish, for a layout that need not change together with other outputs.
 func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
 	defer w.Abort()
 	err := w.Prepare(root, signatures)
@@ -147,23 +147,22 @@ func (w *Writer) Commit(root Descriptor, signatures []Descriptor) error {
 	return w.Finish()
 }
 
-// Prepare lists root, tagged latest, and its signatures, and leaves only renames to Publish.
-// It fails if anything that they refer to was not added, and drops what they do
-// not refer to, so that every file of the layout is covered by VerifyContent.
+// Prepare writes the index of root and its signatures, so that Publish has only renames left to do. It fails if a blob
+// that they refer to was not added, and drops all other blobs, so that VerifyContent covers every file.
 func (w *Writer) Prepare(root Descriptor, signatures []Descriptor) (err error) {
 	if w.work == nil {
 		return fmt.Errorf("the writer of %s is already finished", w.dir)
 	}
 	w.keepBlobs, err = w.seal(root, signatures)
 	if err == nil {
-		err = w.inheritWithin()
+		err = w.inheritAccess()
 	}
 	return w.describe(err)
 }
 
-// seal completes the work folder, durably, and returns the names of its blobs.
+// seal completes and syncs the work directory, and returns the file names of its blobs.
 func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool, error) {
-	graph, err := Walk(context.Background(), folder(w.work.Dir).view(), append([]Descriptor{root}, signatures...)...)
+	graph, err := Walk(context.Background(), dirMedium(w.work.Dir).view(), append([]Descriptor{root}, signatures...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +193,7 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 	return keep, w.writeMetadata(w.work.Dir, index)
 }
 
-// LayoutIndex returns the index.json that lists root, tagged latest, and its signatures, which the graph holds.
+// LayoutIndex returns the index.json that lists root, tagged latest, and its signatures, which g must hold.
 func (g Graph) LayoutIndex(root Descriptor, signatures []Descriptor) (Index, error) {
 	var entries []Descriptor
 	for _, m := range g.Manifests {
@@ -219,7 +218,7 @@ func ourIndex(entries []Descriptor) Index {
 	return Index{SchemaVersion: 2, MediaType: MediaTypeIndex, Manifests: entries, Annotations: map[string]string{annotationOurs: "1"}}
 }
 
-// writeMetadata writes a layout's two small files, through temporary ones in work.
+// writeMetadata writes the index.json and oci-layout files of a layout.
 func (w *Writer) writeMetadata(layout string, listed Index) error {
 	index, err := json.Marshal(listed)
 	if err != nil {
@@ -234,7 +233,7 @@ func (w *Writer) writeMetadata(layout string, listed Index) error {
 	return userfile.Sync(layout)
 }
 
-// prune removes a layout's other blobs, and syncs their folder.
+// prune removes the blobs of a layout that are not in keep, and syncs their directory.
 func prune(layout string, keep map[string]bool) error {
 	dir := filepath.Join(layout, blobsDir)
 	entries, err := os.ReadDir(dir)
@@ -256,14 +255,14 @@ func (w *Writer) Abort() {
 	if w.work == nil {
 		return
 	}
-	// What cannot be removed now is a leftover for the next writer.
+	// The next writer cleans up whatever cannot be removed here.
 	_ = w.work.Close()
 	w.work = nil
 	if w.destination != nil {
 		_ = w.destination.Close()
 	}
 	for _, dir := range w.made {
-		// This fails, as it should, once the folder holds a bundle or anything else.
+		// This fails, as it should, once the directory holds a bundle or anything else.
 		_ = syscall.Rmdir(dir)
 	}
 }

@@ -34,7 +34,7 @@ func (l *layer) store(ctx context.Context, platform *bundle.Platform, blobs *sto
 	return blob, plain.Blob().Digest, err
 }
 
-// write always frames the tar as gzip, since some tools read no other kind of layer.
+// write uses gzip even for content that it does not compress, since some tools read no other kind of layer.
 func (l *layer) write(ctx context.Context, platform *bundle.Platform, packed, plain io.Writer) error {
 	level := gzip.DefaultCompression
 	if l.incompressible() {
@@ -82,18 +82,18 @@ func header(entry layout.Entry) (h *tar.Header, err error) {
 	default:
 		h.Typeflag, h.Size = tar.TypeReg, entry.Size
 	}
-	if h.Uid, err = number(entry.Path, "owner", entry.Owner); err == nil {
-		h.Gid, err = number(entry.Path, "group", entry.Group)
+	if h.Uid, err = accountID(entry.Path, "owner", entry.Owner); err == nil {
+		h.Gid, err = accountID(entry.Path, "group", entry.Group)
 	}
 	return h, err
 }
 
-func number(path, kind, account string) (int, error) {
+func accountID(path, kind, account string) (int, error) {
 	if account == "" || account == "root" {
 		return 0, nil
 	}
 	if id, err := strconv.Atoi(account); err == nil && id >= 0 {
 		return id, nil
 	}
-	return 0, failure.Input.Errorf("%s has the %s %q, but an image holds only numbers, and its base is not known; give the number in the profile", path, kind, account)
+	return 0, failure.Input.Errorf("%s has the %s %q, but an image needs a numeric ID, and the accounts of its base are not known; give the number in the profile", path, kind, account)
 }

@@ -21,14 +21,14 @@ const (
 
 // layer is a part of the tree.
 type layer struct {
-	// dirs holds every folder above entries, as a runtime resets one that a layer leaves out.
+	// dirs holds every parent directory of entries, because a runtime resets the mode of one that a layer omits.
 	dirs    map[string]layout.Entry
 	entries []bundle.Entry
 	size    int64
 }
 
-// plan gives the largest payloads a layer each, which later versions share, and
-// all else the last one. A payload is a file, or the files of one upstream archive.
+// plan divides entries into layers. Each of the largest payloads gets its own, which later versions can share, and all
+// the rest go into the last. A payload is one file, or all the files from one upstream archive.
 func plan(entries []bundle.Entry) ([]*layer, error) {
 	var layers []*layer
 	listed, byArchive := map[string]layout.Entry{}, map[store.Digest]*layer{}
@@ -83,7 +83,7 @@ func check(entry layout.Entry) error {
 	return err
 }
 
-// contentless lists the layer's folders, each before what it holds, and then its links.
+// contentless lists the layer's directories, parents first, and then its symbolic links.
 func (l *layer) contentless() []layout.Entry {
 	var entries []layout.Entry
 	for _, dir := range slices.Sorted(maps.Keys(l.dirs)) {

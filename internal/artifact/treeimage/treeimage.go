@@ -1,5 +1,4 @@
-// Package treeimage writes a node's tree as an ordinary OCI image, for
-// `COPY --from` into an operating system's image.
+// Package treeimage writes a node's tree as an ordinary OCI image, for `COPY --from` into an operating system's image.
 package treeimage
 
 import (
@@ -16,13 +15,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// annotationRole also tells our images from others.
+// annotationRole holds the tree's role. Open recognises these images by it.
 const annotationRole = "bundler.tree.role"
 
 // ErrOther reports content that Write did not make.
 var ErrOther = errors.New("not an image of a node's tree")
 
-// Image is what an image says of itself.
+// Image describes a tree image, from its index.
 type Image struct {
 	Name, Version string
 	Role          rke2.Role
@@ -50,9 +49,8 @@ func Open(ctx context.Context, src oci.Source, root oci.Descriptor) (*Image, err
 	return image, nil
 }
 
-// Write adds to w an image of the tree that the parts give their default role,
-// and returns its index. Layers are made in blobs, which holds the parts'
-// content. The result depends on the parts alone.
+// Write adds an image of the default role's tree to w, and returns its index. It reads the parts' content from blobs,
+// and stores the new layers there. The same parts give the same digest.
 func Write(ctx context.Context, w *oci.Writer, blobs *store.Store, parts []bundle.Part) (oci.Descriptor, error) {
 	first := parts[0].Config
 	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, Annotations: map[string]string{
@@ -75,7 +73,7 @@ type config struct {
 		Type    string         `json:"type"`
 		DiffIDs []store.Digest `json:"diff_ids"`
 	} `json:"rootfs"`
-	// History is optional, but some builders count a base's layers by it.
+	// History is optional, but some image builders count a base image's layers by it.
 	History []step `json:"history"`
 }
 

@@ -10,15 +10,14 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// place is where the node has a chunk.
+// place is where the running system holds a chunk.
 type place struct {
 	in     io.ReaderAt
 	offset int64
 }
 
-// Borrow finds the chunks that a delta leaves out in held: the root filesystem and the kernel image that
-// the node runs, each from its first byte to its last. They must stay readable for WriteRoot and ReadImage.
-// It reads nothing if the source is whole, and never writes.
+// Borrow looks for the chunks that a delta leaves out in held: the node's running root filesystem and kernel image,
+// each at its exact size. They must stay readable for WriteRoot and ReadImage. For a full export it reads nothing.
 func (p *Platform) Borrow(ctx context.Context, held ...*io.SectionReader) error {
 	wanted := map[store.Blob]bool{}
 	for _, chunk := range p.lacking() {
@@ -36,7 +35,7 @@ func (p *Platform) Borrow(ctx context.Context, held ...*io.SectionReader) error 
 			return nil
 		})
 		if err != nil {
-			return fmt.Errorf("look in the running system for what the delta leaves out: %w", err)
+			return fmt.Errorf("searching the running system for the chunks that the delta leaves out: %w", err)
 		}
 	}
 	if err := oci.Require(p.source, p.lacking()); err != nil {

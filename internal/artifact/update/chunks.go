@@ -8,7 +8,7 @@ import (
 	"io"
 )
 
-// The cut is part of the format: a node finds a delta's missing chunks by cutting what it runs.
+// These values are part of the format: a node finds a delta's missing chunks by splitting its own root the same way.
 const (
 	// firstChunk is fixed and small, since it holds what every build changes:
 	// a root's superblock, or a kernel image's headers and command line.
@@ -17,7 +17,7 @@ const (
 	maxChunk   = 4 << 20
 	// cutBits puts a cut every 512 KiB past minChunk, on average.
 	cutBits = 19
-	// window is the bytes that the rolling hash depends on.
+	// window is the number of bytes that the rolling hash depends on.
 	window = 64
 )
 
@@ -29,7 +29,7 @@ var gear = func() (table [256]uint64) {
 	return table
 }()
 
-// cut returns the length of the chunk that starts data, which has maxChunk bytes or is all that remains.
+// cut returns the length of the first chunk of data, which must hold at least maxChunk bytes or the end of the input.
 func cut(data []byte) int {
 	if len(data) <= minChunk {
 		return len(data)
@@ -48,7 +48,7 @@ func cut(data []byte) int {
 	return len(data)
 }
 
-// eachChunk cuts r. A chunk is valid only until use returns.
+// eachChunk splits r into content-defined chunks. A chunk is valid only until use returns.
 func eachChunk(ctx context.Context, r io.Reader, use func(offset int64, chunk []byte) error) error {
 	var offset int64
 	chunks := bufio.NewScanner(r)

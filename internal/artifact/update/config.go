@@ -27,14 +27,12 @@ const (
 	maxImageSize = 512 << 20
 	// maxChunks keeps the manifests of two architectures within what oci.Walk reads.
 	maxChunks = 200_000
-	// chunksPerManifest is below the layers that registries allow in one.
+	// chunksPerManifest is below registries' limits on the layers of one manifest.
 	chunksPerManifest = 1000
 )
 
-// Config is all that a node needs to judge an update before it writes anything.
-//
-// The program that reads it is that of the version before, so unknown fields are
-// skipped. A change that an older node must not overlook takes a new Version.
+// Config is what a node needs to accept or refuse an update before it writes anything. The previous version's program
+// reads it, so unknown fields are ignored. A change that an older node must not miss needs a new Version.
 type Config struct {
 	Version int       `json:"version"`
 	Name    string    `json:"name"`
@@ -45,20 +43,20 @@ type Config struct {
 	Settings bundle.Config `json:"settings"`
 	// Charts has the name and version of each add-on's chart, with a space between them.
 	Charts map[string]string `json:"charts,omitempty"`
-	// DropIns is nil only in an update of the first release.
+	// DropIns is nil only in an update from a bundler that did not record them yet.
 	DropIns   []DropIn      `json:"dropIns"`
 	OSVersion int64         `json:"osVersion"`
 	Kernel    string        `json:"kernel"`
 	Root      bootspec.Root `json:"root"`
 	// Image is the unified kernel image, as it goes on the ESP.
 	Image store.Blob `json:"image"`
-	// Keys are the IDs of those whose updates this root takes.
+	// Keys are the IDs of the keys that this root trusts to sign updates.
 	Keys []string `json:"keys,omitempty"`
-	// SecureBoot signed the kernel image, unless it is nil.
+	// SecureBoot is the certificate that signed the kernel image, or nil if it is unsigned.
 	SecureBoot *Certificate `json:"secureBoot,omitempty"`
 }
 
-// DropIn is a file of RKE2's settings that the root brings. A node judges it before it writes the root.
+// DropIn is an RKE2 configuration file in the new root. A node checks it before it writes the root.
 type DropIn struct {
 	Path string `json:"path"`
 	// Role is "" for both.
@@ -66,16 +64,16 @@ type DropIn struct {
 	Text string    `json:"text"`
 }
 
-// Certificate names one of X.509.
+// Certificate identifies an X.509 certificate.
 type Certificate struct {
 	Subject string `json:"subject"`
-	// Digest is that of its DER, which firmware menus call its fingerprint.
+	// Digest is the SHA-256 of the DER encoding, which firmware menus call the fingerprint.
 	Digest store.Digest `json:"digest"`
 }
 
 func (c *Certificate) String() string { return fmt.Sprintf("%q (%s)", c.Subject, c.Digest.Short()) }
 
-// check compares the config with the bytes that its chunks add up to.
+// check validates the config against the total sizes of its chunks.
 func (c *Config) check(rootSize, imageSize int64) error {
 	digests := []store.Digest{c.Bundle, c.Root.Hash, c.Image.Digest}
 	if c.SecureBoot != nil {
@@ -88,9 +86,9 @@ func (c *Config) check(rootSize, imageSize int64) error {
 	}
 	switch {
 	case rootSize == 0 || rootSize%bootspec.BlockSize != 0 || rootSize/bootspec.BlockSize != c.Root.Blocks:
-		return fmt.Errorf("its root has %d bytes, and is said to have %d blocks", rootSize, c.Root.Blocks)
+		return fmt.Errorf("its root has %d bytes, but its config says %d blocks", rootSize, c.Root.Blocks)
 	case imageSize != c.Image.Size:
-		return fmt.Errorf("its kernel image has %d bytes, and is said to have %d", imageSize, c.Image.Size)
+		return fmt.Errorf("its kernel image has %d bytes, but its config says %d", imageSize, c.Image.Size)
 	case imageSize == 0 || imageSize > maxImageSize:
 		return fmt.Errorf("its kernel image has %d bytes, and must have from 1 byte to %d MiB", imageSize, maxImageSize>>20)
 	}

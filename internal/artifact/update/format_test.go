@@ -98,7 +98,7 @@ func TestAConfigIsReadOrRefusedWithItsCause(t *testing.T) {
 	fails(t, with(`"version":1,`, ``), failure.Verification, "no version")
 	fails(t, with(`{`, `[`), failure.Verification, "malformed")
 	fails(t, with(`"amd64"`, `"arm64"`), failure.Verification, `is for "arm64"`)
-	fails(t, with(`"blocks":2`, `"blocks":3`), failure.Verification, "said to have 3 blocks")
+	fails(t, with(`"blocks":2`, `"blocks":3`), failure.Verification, "its config says 3 blocks")
 	fails(t, with(`"size":12`, `"size":1000000000000`), failure.Verification, "its kernel image has 12 bytes")
 }
 

@@ -24,12 +24,12 @@ func (p *Platform) ReadImage(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	if got := store.BlobOf(image.Bytes()); got != p.Image {
-		return nil, unsound(p.Arch, fmt.Errorf("its kernel image is %s, and is said to be %s", got.Digest, p.Image.Digest))
+		return nil, invalid(p.Arch, fmt.Errorf("its kernel image is %s, but its config says %s", got.Digest, p.Image.Digest))
 	}
 	return image.Bytes(), nil
 }
 
-// join reads a few chunks ahead, so that a distant registry costs no round trip for each.
+// join writes chunks to w in order. It reads a few ahead, to hide the latency of a distant registry.
 func (p *Platform) join(ctx context.Context, w io.Writer, chunks []oci.Descriptor) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(jobs)
@@ -69,7 +69,7 @@ func (p *Platform) read(ctx context.Context, chunk oci.Descriptor) ([]byte, erro
 	}
 	data := make([]byte, chunk.Size)
 	if n, err := at.in.ReadAt(data, at.offset); n < len(data) {
-		return nil, fmt.Errorf("read the chunk %s from the running system: %w", chunk.Digest, err)
+		return nil, fmt.Errorf("reading the chunk %s from the running system: %w", chunk.Digest, err)
 	}
 	if store.BlobOf(data) != chunk.Blob() {
 		return nil, failure.Verification.Errorf("the running system no longer holds the chunk %s; check this node's drive, and bring a full export", chunk.Digest)

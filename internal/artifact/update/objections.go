@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 )
 
-// Objections foretells why nodes that run c may refuse next, so that the publisher hears of it before the site does.
+// Objections lists the reasons why nodes that run c may refuse next, so that the publisher can be warned early.
 func (c *Config) Objections(next *Config, signatures []oci.Signer) (objections []string) {
 	add := func(format string, args ...any) { objections = append(objections, fmt.Sprintf(format, args...)) }
 	mayBeTrusted := func(s oci.Signer) bool { return s.KeyID == "" || slices.Contains(c.Keys, s.KeyID) }

@@ -12,8 +12,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Update is an opened update. Whatever is read through it is checked against
-// Root's digest; only oci.VerifySignature says who made it.
+// Update is an opened update. All that is read from it is checked against Root's digest, but not its signature.
 type Update struct {
 	oci.MultiArch
 	Source oci.Source
@@ -37,7 +36,7 @@ type Platform struct {
 	borrowed    map[store.Blob]place
 }
 
-// Chunks lists those of the root and then those of the kernel image. One may be listed twice.
+// Chunks lists the root's chunks and then the kernel image's. A chunk may occur more than once.
 func (p *Platform) Chunks() []oci.Descriptor { return slices.Concat(p.root, p.image) }
 
 // Platforms reads every architecture's part.
@@ -61,20 +60,20 @@ func (u *Update) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 			return nil, err
 		}
 		if err := p.addChunks(manifest.Layers); err != nil {
-			return nil, unsound(arch, err)
+			return nil, invalid(arch, err)
 		}
 	}
 	if p.Arch != arch {
-		return nil, unsound(arch, fmt.Errorf("its config is for %.20q", p.Arch))
+		return nil, invalid(arch, fmt.Errorf("its config is for %.20q", p.Arch))
 	}
 	if err := p.check(oci.TotalSize(p.root), oci.TotalSize(p.image)); err != nil {
-		return nil, unsound(arch, err)
+		return nil, invalid(arch, err)
 	}
 	return p, nil
 }
 
-func unsound(arch rke2.Arch, cause error) error {
-	return failure.Verification.Errorf("the update for %s is unsound: %w; build it again", arch, cause)
+func invalid(arch rke2.Arch, cause error) error {
+	return failure.Verification.Errorf("the update for %s is invalid: %w; build it again", arch, cause)
 }
 
 func readConfig(ctx context.Context, src oci.Source, d oci.Descriptor) (Config, error) {
@@ -98,7 +97,7 @@ func readConfig(ctx context.Context, src oci.Source, d oci.Descriptor) (Config, 
 	return c, nil
 }
 
-// addChunks skips layers of other types, which a later release may add for its own nodes.
+// addChunks ignores layers of other types, which a later release may add.
 func (p *Platform) addChunks(layers []oci.Descriptor) error {
 	for _, layer := range layers {
 		switch layer.MediaType {

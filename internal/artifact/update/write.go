@@ -16,10 +16,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// jobs is the chunks in flight. They mostly wait for a disk or a network, so it does not follow the cores.
+// jobs is the number of chunks in flight. They mostly wait for I/O, so it does not depend on the number of cores.
 const jobs = 6
 
-// Writer adds an update to a layout. The result depends on what it is given alone.
+// Writer adds an update to a layout. The same input gives the same digest.
 type Writer struct {
 	layout *oci.Writer
 	index  oci.Index
@@ -36,16 +36,16 @@ func (w *Writer) Add(ctx context.Context, c Config, root, image io.Reader) error
 	var whole store.Hasher
 	rootChunks, err := w.putChunks(ctx, rootChunkType, root)
 	if err != nil {
-		return fmt.Errorf("put the root in the update: %w", err)
+		return fmt.Errorf("adding the root to the update: %w", err)
 	}
 	imageChunks, err := w.putChunks(ctx, imageChunkType, io.TeeReader(image, &whole))
 	if err != nil {
-		return fmt.Errorf("put the kernel image in the update: %w", err)
+		return fmt.Errorf("adding the kernel image to the update: %w", err)
 	}
 	c.Version, c.Image = version, whole.Blob()
 	c.Settings.RPM, c.Settings.Images, c.Settings.Entries = nil, nil, nil
 	if err := c.check(oci.TotalSize(rootChunks), oci.TotalSize(imageChunks)); err != nil {
-		return failure.Input.Errorf("no node would take the update for %s: %w", c.Arch, err)
+		return failure.Input.Errorf("the update for %s would be invalid: %w", c.Arch, err)
 	}
 	chunks := slices.Concat(rootChunks, imageChunks)
 	if len(chunks) > maxChunks {

@@ -42,7 +42,7 @@ type member struct {
 	compression string
 }
 
-// contents is what an archive holds, but for the bytes of its layers.
+// contents describes an archive's members, without the bytes of its layers.
 type contents struct {
 	members map[string]member
 	links   map[string]string
@@ -50,7 +50,7 @@ type contents struct {
 	document func(store.Blob) ([]byte, error)
 }
 
-// find follows links, with which `docker save` spares a second copy of a layer.
+// find looks up a member and follows links, which `docker save` writes for a layer that occurs twice.
 func (c contents) find(name string) (member, bool) {
 	name = path.Clean(name)
 	for range maxLinks {
@@ -83,7 +83,7 @@ func (a *imageArchive) read(ctx context.Context, source oci.Source) (err error) 
 	} else {
 		err = a.stream(ctx, func(r io.Reader) (err error) {
 			held, err = scan(r, a.entry.Path)
-			// A damaged layer shows first as a bad archive; its digest names the real cause.
+			// A damaged layer shows first as a bad archive. Read on, so that the digest mismatch is reported instead.
 			_, damaged := io.Copy(io.Discard, r)
 			return cmp.Or(damaged, err)
 		})
@@ -150,7 +150,7 @@ func scan(r io.Reader, name string) (contents, error) {
 	return c, err
 }
 
-// identify also returns the member's bytes, if they are a JSON document.
+// identify hashes a member. It also returns the member's bytes if they are a JSON document.
 func identify(r *bufio.Reader, size int64) (member, []byte, error) {
 	start, err := r.Peek(int(min(size, 64)))
 	if err != nil {

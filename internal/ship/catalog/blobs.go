@@ -12,15 +12,14 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Layer reports whether a blob is a layer of the bundle itself, and returns what opens it in the bundle's Source.
+// Layer reports whether a blob is a layer of the bundle itself, and returns its descriptor in the bundle's Source.
 func (c *Catalog) Layer(d store.Digest) (oci.Descriptor, bool) {
 	layer, ok := c.layers[d]
 	return layer, ok
 }
 
-// Packed hands use each wanted blob that is not a Layer, once. It makes one pass
-// over each archive that holds any, and goes no further than the last. Wrong
-// bytes end in an error before their end. use need not read them all.
+// Packed calls use once for each wanted blob that is inside an archive rather than a Layer. It reads each archive once,
+// as far as the last wanted blob. Content is verified as it streams, and use need not read all of it.
 func (c *Catalog) Packed(ctx context.Context, want func(store.Digest) bool, use func(oci.Descriptor, io.Reader) error) error {
 	for _, a := range c.archives {
 		wanted := map[store.Digest]oci.Descriptor{}
@@ -38,7 +37,7 @@ func (c *Catalog) Packed(ctx context.Context, want func(store.Digest) bool, use 
 	return nil
 }
 
-// unpack empties wanted.
+// unpack calls use for each blob in wanted, and deletes it from the map.
 func (a *imageArchive) unpack(ctx context.Context, wanted map[store.Digest]oci.Descriptor, use func(oci.Descriptor, io.Reader) error) error {
 	if len(wanted) == 0 {
 		return nil
@@ -66,8 +65,8 @@ func (a *imageArchive) unpack(ctx context.Context, wanted map[store.Digest]oci.D
 	return a.describe(err)
 }
 
-// Open streams any blob of an image, verified. For one that is not a Layer, it
-// unpacks all that comes before it in its archive, so Packed is the way to read many.
+// Open streams and verifies any blob of an image. A blob that is not a Layer is reached by decompressing its archive
+// from the start, so use Packed to read many.
 func (c *Catalog) Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
 	if layer, ok := c.layers[d.Digest]; ok {
 		return oci.OpenRequired(ctx, c.source, layer)

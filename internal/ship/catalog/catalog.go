@@ -1,5 +1,4 @@
-// Package catalog lists the container images that a bundle holds, in the form
-// that a registry offers them, and reads their blobs in place.
+// Package catalog lists a bundle's container images as a registry would offer them, and reads their blobs in place.
 package catalog
 
 import (
@@ -20,21 +19,21 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Each archive that is being read holds a zstd window, of 32 MiB in RKE2's.
+// maxScans bounds memory: each archive that is being read needs a zstd window, which is 32 MiB for RKE2's.
 const maxScans = 4
 
 // Catalog is the images of one bundle. It is safe for concurrent use.
 type Catalog struct {
 	// Images are sorted by name. They depend on the bundle alone.
 	Images []Image
-	// Pinned lists the names by digest that the profile or an add-on uses.
+	// Pinned lists the references by digest that the profile or an add-on uses.
 	Pinned []imageref.Reference
-	// Unread lists the paths of image archives whose compression bundler cannot undo.
+	// Unread lists the paths of image archives that bundler cannot decompress.
 	Unread []string
 
 	source oci.Source
 	layers map[store.Digest]oci.Descriptor
-	// packed has, for a blob that is no layer, the first archive that holds it.
+	// packed maps each blob that is not a layer of the bundle to the first archive that holds it.
 	packed   map[store.Digest]*imageArchive
 	archives []*imageArchive
 }
@@ -61,8 +60,8 @@ func (i Image) Reference() imageref.Reference {
 	return ref
 }
 
-// Read finds the images in every archive that a node would import. It streams
-// each archive that is one file once, and of the others reads only the documents.
+// Read finds the images in every archive that a node would import. It streams an archive that is a single layer once.
+// Of an archive that is assembled from layers, it reads only the JSON documents.
 func Read(ctx context.Context, b *bundle.Bundle) (*Catalog, error) {
 	return read(ctx, b, func(bundle.Entry) bool { return false })
 }
@@ -138,7 +137,7 @@ func (c *Catalog) findArchives(platforms []*bundle.Platform) []imports {
 	return all
 }
 
-// archiveSuffixes are those that RKE2 imports, but for .tar.lz4.
+// archiveSuffixes are the suffixes of the files that RKE2 imports, except .tar.lz4.
 var archiveSuffixes = []string{".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.bz2", ".tbz"}
 
 // describe names the archive in an error about its content.

@@ -20,7 +20,7 @@ const maxParts = 1_000_000
 
 var layerTypes = map[string]string{"": v1.MediaTypeImageLayer, ".gz": v1.MediaTypeImageLayerGzip, ".zst": v1.MediaTypeImageLayerZstd}
 
-// images prefers an OCI layout's account of a name, which has the original digests, to that of manifest.json.
+// images lists the archive's images. index.json takes precedence over manifest.json, since it has the original digests.
 func (c contents) images() ([]Image, error) {
 	var index oci.Node
 	var saved []archive.Image
@@ -55,7 +55,7 @@ func (c contents) images() ([]Image, error) {
 	}
 
 	for _, root := range index.Manifests {
-		// Docker puts the bare tag in the second of these.
+		// Docker writes only the tag to AnnotationRefName, which is no usable name and is skipped.
 		name := cmp.Or(root.Annotations[oci.AnnotationImageName], root.Annotations[oci.AnnotationRefName])
 		if !strings.ContainsAny(name, "/:") || !root.IsManifest() {
 			continue
@@ -74,7 +74,7 @@ func (c contents) images() ([]Image, error) {
 	return images, nil
 }
 
-// original gathers what the layout holds of root.
+// fromLayout collects what the layout holds of root. Unlike oci.Walk, it accepts that some platforms are absent.
 func (c contents) fromLayout(root oci.Descriptor) (Image, error) {
 	w := walker{contents: c, held: map[store.Blob]bool{}}
 	w.image.Root = bare(root)
@@ -135,8 +135,8 @@ func (w *walker) visit(d oci.Descriptor, depth int) (bool, error) {
 	return held, nil
 }
 
-// described makes the manifest that `docker save` left out. Layers stay as they
-// are stored: to compress them would tie the digest to one version of a compressor.
+// fromDockerSave builds the manifest that `docker save` omits. Layers stay as they are stored, because compressing them
+// would make the digest depend on the compressor's version.
 func (c contents) fromDockerSave(saved archive.Image) (Image, error) {
 	var blobs []oci.Descriptor
 	for i, name := range append([]string{saved.Config}, saved.Layers...) {
@@ -157,7 +157,7 @@ func (c contents) fromDockerSave(saved archive.Image) (Image, error) {
 	return union(Image{Root: manifest.Descriptor, Manifests: []oci.Content{manifest}, Blobs: blobs}), err
 }
 
-// bare drops what only the referring document says of d.
+// bare strips a descriptor of its annotations and platform.
 func bare(d oci.Descriptor) oci.Descriptor {
 	return oci.Descriptor{MediaType: d.MediaType, Digest: d.Digest, Size: d.Size}
 }

@@ -18,8 +18,8 @@ type imports struct {
 	archives []*imageArchive
 }
 
-// meaning is what a tag names on one architecture.
-type meaning struct {
+// target is the image that a tag names on one architecture.
+type target struct {
 	arch rke2.Arch
 	root imageref.Reference
 }
@@ -28,34 +28,33 @@ func (i Image) pinned() imageref.Reference {
 	return imageref.Reference{Registry: i.Registry, Repository: i.Repository, Digest: i.Root.Digest}
 }
 
-// merge gives each tag one root that resolves on every architecture. Whatever
-// no tag then leads to stays, under its digest.
+// merge gives each tag one root that resolves on every architecture. Images that no tag leads to are listed by digest.
 func merge(nodes []imports) ([]Image, error) {
-	shares := map[imageref.Reference][]Image{}
-	tags := map[imageref.Reference][]meaning{}
+	copies := map[imageref.Reference][]Image{}
+	tags := map[imageref.Reference][]target{}
 	for _, node := range nodes {
 		for _, a := range node.archives {
 			for _, image := range a.images {
-				shares[image.pinned()] = append(shares[image.pinned()], image)
+				copies[image.pinned()] = append(copies[image.pinned()], image)
 				name := image.Reference()
-				if image.Tag != "" && !slices.ContainsFunc(tags[name], func(m meaning) bool { return m.arch == node.arch }) {
-					tags[name] = append(tags[name], meaning{node.arch, image.pinned()})
+				if image.Tag != "" && !slices.ContainsFunc(tags[name], func(m target) bool { return m.arch == node.arch }) {
+					tags[name] = append(tags[name], target{node.arch, image.pinned()})
 				}
 			}
 		}
 	}
 	roots := map[imageref.Reference]Image{}
-	for root, images := range shares {
+	for root, images := range copies {
 		roots[root] = union(images...)
 	}
 
 	var images []Image
 	untagged := maps.Clone(roots)
-	for name, meanings := range tags {
-		image := roots[meanings[0].root]
-		if slices.ContainsFunc(meanings, func(m meaning) bool { return m.root != meanings[0].root }) {
+	for name, targets := range tags {
+		image := roots[targets[0].root]
+		if slices.ContainsFunc(targets, func(m target) bool { return m.root != targets[0].root }) {
 			var err error
-			if image, err = indexOver(meanings, roots); err != nil {
+			if image, err = indexOver(targets, roots); err != nil {
 				return nil, err
 			}
 		}
@@ -75,10 +74,10 @@ func merge(nodes []imports) ([]Image, error) {
 
 // indexOver makes an index with an entry for each architecture. An entry that is
 // itself an index is resolved further by containerd.
-func indexOver(meanings []meaning, roots map[imageref.Reference]Image) (Image, error) {
+func indexOver(targets []target, roots map[imageref.Reference]Image) (Image, error) {
 	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex}
 	var parts []Image
-	for _, m := range slices.SortedFunc(slices.Values(meanings), func(a, b meaning) int { return cmp.Compare(a.arch, b.arch) }) {
+	for _, m := range slices.SortedFunc(slices.Values(targets), func(a, b target) int { return cmp.Compare(a.arch, b.arch) }) {
 		entry := roots[m.root].Root
 		entry.Platform = &oci.Platform{OS: "linux", Architecture: string(m.arch)}
 		index.Manifests, parts = append(index.Manifests, entry), append(parts, roots[m.root])
@@ -107,7 +106,7 @@ func union(images ...Image) Image {
 		}
 	}
 
-	// One image may hold a child that another's index lacks, so the order is found anew.
+	// One image may hold a child that another's index lacks, so sort again to put children before their parents.
 	seen := map[store.Digest]bool{}
 	var visit func(oci.Descriptor)
 	visit = func(d oci.Descriptor) {

@@ -18,10 +18,9 @@ func (i Image) Origin() Origin { return Origin{i.Registry, i.Repository} }
 
 var notInPath = regexp.MustCompile(`[^a-z0-9.]+|\.\.+`)
 
-// Paths gives each repository a path of its own in one registry: prefix, which
-// may be empty, and the path that it has at its origin. Where several registries
-// have the same, all but Docker Hub's go under the registry's name as well.
-// Like RegistriesYAML it looks only at Images, which may be those of several bundles.
+// Paths gives each repository a unique path in one registry: prefix, which may be empty, and its original path. If
+// several registries have the same path, all except Docker Hub's also get the registry's name in front. Like
+// RegistriesYAML, it uses only Images, which may come from several bundles.
 func (c *Catalog) Paths(prefix string) map[Origin]string {
 	claims := map[string]map[string]bool{}
 	for _, image := range c.Images {
@@ -46,8 +45,7 @@ func (c *Catalog) Paths(prefix string) map[Origin]string {
 	return paths
 }
 
-// RegistriesYAML returns the registries.yaml with which nodes pull every image
-// from endpoint, a URL, where the repositories are at their Paths.
+// RegistriesYAML returns the registries.yaml that makes nodes pull every image from the URL endpoint, under its Paths.
 func (c *Catalog) RegistriesYAML(endpoint, prefix string) []byte {
 	paths := c.Paths(prefix)
 	irregular := map[string]bool{}

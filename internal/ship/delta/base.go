@@ -1,4 +1,4 @@
-// Package delta says which blobs a site already has, from its bundle or from that bundle's lock.
+// Package delta works out which blobs a site already has, from its old bundle, lock or update.
 package delta
 
 import (
@@ -9,14 +9,14 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Base is what a delta leaves out. It names only what the site surely has. The zero value holds nothing.
+// Base is the set of blobs that a site certainly has, which a delta leaves out. The zero value is empty.
 type Base struct {
 	// Root is the artifact's digest. It is empty if only a lock is known.
 	Root store.Digest
-	// Lock is the digest of the lock as it lies in the bundle. It is empty for any other artifact.
+	// Lock is the digest of the bundle's lock. It is empty for any other artifact.
 	Lock store.Digest
-	// Unlisted names what must travel whole although the site may have much of it, since the
-	// lock does not list its blobs: "the image REF", "the add-on NAME" and the like.
+	// Unlisted names the unchanged add-ons ("the add-on NAME") that a delta must carry anyway. These mix downloaded and
+	// local manifests, so the lock does not list their layer.
 	Unlisted []string
 
 	held map[store.Digest]bool
@@ -25,7 +25,7 @@ type Base struct {
 // Holds reports whether the site surely has a blob or a manifest.
 func (b Base) Holds(d store.Digest) bool { return b.held[d] }
 
-// OfArtifact reads only the manifests under root, so src may itself be a delta. Signatures are no part of a base.
+// OfArtifact returns all blobs under root, without signatures. It reads only manifests, so src may itself be a delta.
 func OfArtifact(ctx context.Context, src oci.Source, root oci.Descriptor) (Base, error) {
 	graph, err := oci.Walk(ctx, src, root)
 	if err != nil {

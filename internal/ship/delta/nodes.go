@@ -10,8 +10,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// OfBundle is OfArtifact, less the blobs that a node needs for next and did not keep of old.
-// A node keeps only the files of its own architecture and role, and none of the archives that it unpacked.
+// OfBundle is OfArtifact without the blobs that a node needs for next and did not keep from old. A node keeps only the
+// files of its own architecture and role, and none of the archives that it unpacked.
 func OfBundle(ctx context.Context, old, next *bundle.Bundle) (Base, error) {
 	base, err := OfArtifact(ctx, old.Source, old.Root)
 	if err != nil {
@@ -68,7 +68,7 @@ func (b Base) dropUnkept(entries []bundle.Entry, role rke2.Role, kept map[store.
 	}
 }
 
-// dropOtherArches takes back what platform needs and the lock pins only for another architecture.
+// dropOtherArches removes the blobs that platform needs and that the old lock pins only for other architectures.
 func (b Base) dropOtherArches(old *lock.Lock, platform *bundle.Platform) {
 	pinned, built := old.Platforms[platform.Arch]
 	if !built {
@@ -84,7 +84,7 @@ func (b Base) dropOtherArches(old *lock.Lock, platform *bundle.Platform) {
 	}
 }
 
-// dropOtherRoles takes back the downloads that a role needs for entries, and that went only to the other role.
+// dropOtherRoles removes the downloads that one role needs for entries and that only the other role received.
 func (b Base) dropOtherRoles(delivered []lock.Delivery, entries []bundle.Entry) {
 	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 		kept := map[store.Digest]bool{}

@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// OfUpdate is OfArtifact, less the chunks that a node needs for next and that old has only for another architecture.
+// OfUpdate is OfArtifact without the chunks that a node needs for next and that old has only for other architectures.
 func OfUpdate(ctx context.Context, old, next *update.Update) (Base, error) {
 	base, err := OfArtifact(ctx, old.Source, old.Root)
 	if err != nil {

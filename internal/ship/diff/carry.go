@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Carry is what a site with the old side lacks of the new.
+// Carry measures what a site that has the old side lacks of the new one.
 type Carry struct {
 	Bytes int64 `json:"bytes"`
 	Blobs int   `json:"blobs"`
@@ -16,9 +16,9 @@ type Carry struct {
 	Total int64 `json:"total"`
 	// Estimate says that the new side is a lock, so only its pins are counted.
 	Estimate bool `json:"estimate"`
-	// Whole names what is counted in full, as the old lock does not list its blobs.
+	// Whole names the unchanged add-ons that are counted in full, because the old lock does not list their layer.
 	Whole []string `json:"whole"`
-	// Uncounted names the images that an estimate leaves out, as the new lock does not list their blobs.
+	// Uncounted is always empty. It is kept because the JSON keys are stable.
 	Uncounted []string `json:"uncounted"`
 
 	seen map[store.Digest]bool

@@ -10,7 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Fact names one thing that is known of an item.
+// Fact names an attribute of an item, such as its version.
 type Fact string
 
 const (
@@ -66,7 +66,7 @@ type Pair struct {
 	New Facts `json:"new,omitempty"`
 }
 
-// Change is what became of one item, on every architecture where the same became of it.
+// Change is what happened to one item, on all the architectures where the same happened to it.
 type Change struct {
 	Name      string      `json:"name"`
 	Kind      Kind        `json:"change"`
@@ -80,33 +80,33 @@ type Change struct {
 	unpacked bool
 }
 
-// item is a thing on one side. Several may have one name, such as two tags of an image.
+// item is a package, image, file or the like on one side. Several may share a name, such as two tags of an image.
 type item struct {
 	name  string
 	facts Facts
-	// slot tells apart items of one name, and is equal for those that stand for each other.
+	// slot distinguishes items of one name. Items with the same name and slot on the two sides are paired.
 	slot string
-	// content, if set, finds the item again under another name.
+	// content, if set, is a digest by which a renamed item is paired.
 	content string
 	// unpacked marks a member of an upstream archive.
 	unpacked bool
 }
 
-// lister gives a side's items for an architecture.
+// lister returns a side's items for an architecture.
 type lister func(Side, rke2.Arch) []item
 
-// older reports whether the version next is below old.
-type older func(next, old string) bool
+// olderFunc reports whether the version next is below old.
+type olderFunc func(next, old string) bool
 
-// once compares what no architecture has to itself.
-func (r *Report) once(list func(Side) []item, isOlder older) []Change {
+// compareOnce compares items that do not depend on the architecture.
+func (r *Report) compareOnce(list func(Side) []item, isOlder olderFunc) []Change {
 	changes := compare(list(r.Old), list(r.New), isOlder)
 	slices.SortStableFunc(changes, byName)
 	return changes
 }
 
-// each compares the architectures that both sides have, and says once what is alike. With none, it returns nil.
-func (r *Report) each(list lister, isOlder older) []Change {
+// compareByArch compares each architecture that both sides have, and merges equal changes. With none, it returns nil.
+func (r *Report) compareByArch(list lister, isOlder olderFunc) []Change {
 	if len(r.shared) == 0 {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (r *Report) each(list lister, isOlder older) []Change {
 		seen := map[string]int{}
 		for _, c := range compare(list(r.Old, arch), list(r.New, arch), isOlder) {
 			pattern := strings.NewReplacer(string(arch), "*", arch.RPM(), "*").Replace(c.Name)
-			key := fmt.Sprintf("%q %s %q %q %q", pattern, c.Kind, c.Facts, without(c.Old, archFacts), without(c.New, archFacts))
+			key := fmt.Sprintf("%q %s %q %q %q", pattern, c.Kind, c.Facts, omitFacts(c.Old, archFacts), omitFacts(c.New, archFacts))
 			seen[key]++
 			key += fmt.Sprint(seen[key])
 			i, found := index[key]
@@ -137,13 +137,13 @@ func (r *Report) each(list lister, isOlder older) []Change {
 
 func byName(a, b Change) int { return cmp.Compare(a.Name, b.Name) }
 
-func without(facts Facts, names []Fact) Facts {
+func omitFacts(facts Facts, names []Fact) Facts {
 	facts = maps.Clone(facts)
 	maps.DeleteFunc(facts, func(name Fact, _ string) bool { return slices.Contains(names, name) })
 	return facts
 }
 
-// factor leaves each fact in Pair or in ByArch, not in both.
+// factor moves the facts that all architectures share to Pair, and leaves only the others in ByArch.
 func (c *Change) factor() {
 	var varying []Fact
 	for _, pair := range c.ByArch {
@@ -154,9 +154,9 @@ func (c *Change) factor() {
 		return
 	}
 	common := slices.DeleteFunc(slices.Clone(allFacts), func(name Fact) bool { return slices.Contains(varying, name) })
-	c.Pair = Pair{without(c.Old, varying), without(c.New, varying)}
+	c.Pair = Pair{omitFacts(c.Old, varying), omitFacts(c.New, varying)}
 	for arch, pair := range c.ByArch {
-		c.ByArch[arch] = Pair{without(pair.Old, common), without(pair.New, common)}
+		c.ByArch[arch] = Pair{omitFacts(pair.Old, common), omitFacts(pair.New, common)}
 	}
 }
 
@@ -164,8 +164,8 @@ func differing(a, b Facts) []Fact {
 	return slices.DeleteFunc(slices.Clone(allFacts), func(name Fact) bool { return a[name] == b[name] })
 }
 
-// compare pairs items in rounds, from the surest likeness to the loosest. What is left is added or removed.
-func compare(old, next []item, isOlder older) []Change {
+// compare pairs items in rounds, from the strictest match to the loosest. Unpaired items were added or removed.
+func compare(old, next []item, isOlder olderFunc) []Change {
 	for _, it := range slices.Concat(old, next) {
 		maps.DeleteFunc(it.facts, func(_ Fact, value string) bool { return value == "" })
 	}
@@ -190,21 +190,21 @@ func compare(old, next []item, isOlder older) []Change {
 	return changes
 }
 
-// match hands pair the items whose keys are equal and not empty, and returns the rest.
-// With alone, a key must belong to one item on each side.
-func match(old, next []item, alone bool, pair func(from, to item), key func(item) string) (restOld, restNext []item) {
-	waiting, rivals := map[string][]int{}, map[string]int{}
+// match calls pair for items whose keys are equal and not empty, and returns the unpaired ones. If unique is set, a key
+// must belong to exactly one item on each side.
+func match(old, next []item, unique bool, pair func(from, to item), key func(item) string) (restOld, restNext []item) {
+	waiting, nextCount := map[string][]int{}, map[string]int{}
 	for i, it := range old {
 		k := key(it)
 		waiting[k] = append(waiting[k], i)
 	}
 	for _, it := range next {
-		rivals[key(it)]++
+		nextCount[key(it)]++
 	}
 	taken := make([]bool, len(old))
 	for _, it := range next {
 		k := key(it)
-		if k == "" || len(waiting[k]) == 0 || alone && len(waiting[k])+rivals[k] > 2 {
+		if k == "" || len(waiting[k]) == 0 || unique && len(waiting[k])+nextCount[k] > 2 {
 			restNext = append(restNext, it)
 			continue
 		}

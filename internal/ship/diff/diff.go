@@ -28,7 +28,7 @@ type Side struct {
 	base    delta.Base
 }
 
-// OfLock is the side of a lock.
+// OfLock returns the Side for a lock.
 func OfLock(source string, pins *lock.Lock) (Side, error) {
 	base, err := delta.OfPins(pins)
 	if err != nil {
@@ -61,11 +61,11 @@ func OfBundle(ctx context.Context, source string, b *bundle.Bundle) (Side, error
 // config returns a bundle's config for what all architectures share.
 func (s Side) config() *bundle.Config { return s.configs[s.Arches[0]] }
 
-// Report is the result. Its JSON keys are a contract with scripts. A list that could not be made is null.
+// Report is the result of Compare. Scripts rely on its JSON keys. A section that could not be compared is null.
 type Report struct {
 	Old Side `json:"old"`
 	New Side `json:"new"`
-	// Differs is by digest: of the bundles if both sides are such, and otherwise of the locks.
+	// Differs compares digests: the bundles' if both sides are bundles, and otherwise the locks'.
 	Differs   bool     `json:"differs"`
 	Carry     Carry    `json:"carry"`
 	Versions  []Change `json:"versions"`
@@ -76,26 +76,26 @@ type Report struct {
 	Downloads []Change `json:"downloads"`
 	Files     []Change `json:"files"`
 	Inventory []Change `json:"inventory"`
-	// Notes say what the two sides cannot tell. They hold no text from either.
+	// Notes explain what could not be compared. They quote no text from either side, and so need no escaping.
 	Notes []string `json:"notes"`
 
 	shared []rke2.Arch
 }
 
-// Compare reads no payload, except where delta.OfLock does for an older lock.
+// Compare reports the differences between two sides. It reads only metadata, so either may be a delta.
 func Compare(ctx context.Context, old, next Side) (*Report, error) {
 	r := &Report{Old: old, New: next, Differs: old.Lock != next.Lock, Notes: []string{}}
 	r.shared = slices.DeleteFunc(slices.Clone(next.Arches), func(arch rke2.Arch) bool { return !slices.Contains(old.Arches, arch) })
-	r.Versions = append(r.once(release, olderRelease), slices.Concat(r.each(r.cniPlugins, olderVersion), r.each(operatingSystem, nil))...)
-	r.Settings = r.once(r.settings, nil)
-	r.Charts = r.once(charts, olderVersion)
-	r.Packages = r.each(packages, olderPackage)
-	r.Images = r.each(images, olderTag)
-	r.Downloads = r.each(downloads, nil)
+	r.Versions = append(r.compareOnce(release, olderRelease), slices.Concat(r.compareByArch(r.cniPlugins, olderVersion), r.compareByArch(operatingSystem, nil))...)
+	r.Settings = r.compareOnce(r.settings, nil)
+	r.Charts = r.compareOnce(charts, olderVersion)
+	r.Packages = r.compareByArch(packages, olderPackage)
+	r.Images = r.compareByArch(images, olderTag)
+	r.Downloads = r.compareByArch(downloads, nil)
 
 	if r.bundles() {
 		r.Differs = old.Digest != next.Digest
-		r.Files, r.Inventory = r.each(files, nil), r.once(inventory, nil)
+		r.Files, r.Inventory = r.compareByArch(files, nil), r.compareOnce(inventory, nil)
 	} else {
 		r.notef("A lock does not hold values, settings, the profile's own files and manifests, or the inventory. They are not compared, and may differ.")
 	}

@@ -11,7 +11,7 @@ import (
 
 var (
 	digits = regexp.MustCompile(`\d+`)
-	// numberedTag leaves out a bare number, which may be a commit.
+	// numberedTag matches version tags, but not a bare number, which may be a commit hash.
 	numberedTag = regexp.MustCompile(`^(?:v(\d+(?:\.\d+)*)|(\d+(?:\.\d+)+))([-+_].*)?$`)
 	// countedSuffix matches -build20250101, -rke2r1, -rc.2 and +up0.19.0, but no commit.
 	countedSuffix = regexp.MustCompile(`^[-+_](?:build|rke2r|k3s|rancher|up|r|rc|alpha|beta)\.?[\d.]+$`)
@@ -29,7 +29,7 @@ func olderPackage(next, old string) bool {
 	return errA == nil && errB == nil && a.Compare(b) < 0
 }
 
-// olderVersion follows SemVer, and orders builds of one version as tags.
+// olderVersion follows SemVer. It falls back to olderTag for other strings, and for builds of the same version.
 func olderVersion(next, old string) bool {
 	a, errA := semver.NewVersion(next)
 	b, errB := semver.NewVersion(old)
@@ -39,7 +39,7 @@ func olderVersion(next, old string) bool {
 	return a.LessThan(b)
 }
 
-// olderTag orders only what is plainly numbered: a tag's suffix is as often a flavour as a pre-release.
+// olderTag orders only plainly numbered tags, since a suffix may be a variant (-alpine) rather than a pre-release.
 func olderTag(next, old string) bool {
 	a, b := numberedTag.FindStringSubmatch(next), numberedTag.FindStringSubmatch(old)
 	if a == nil || b == nil {

@@ -17,7 +17,7 @@ func join[T ~string](words []T) string {
 	return strings.Join(texts, ", ")
 }
 
-// present lists an item for each name whose one fact is not empty.
+// present returns an item with one fact for each value that is not empty.
 func present(fact Fact, values map[string]string) []item {
 	var items []item
 	for name, value := range values {
@@ -33,7 +33,7 @@ func release(s Side) []item {
 	return present(factVersion, map[string]string{"RKE2": s.pins.RKE2.Version.String()})
 }
 
-// cniPlugins tells the active version from the kept ones only where both sides can.
+// cniPlugins lists the active and the kept versions separately, unless a side is a lock that cannot tell them apart.
 func (r *Report) cniPlugins(s Side, arch rke2.Arch) []item {
 	var versions []string
 	for _, plugins := range s.pins.Platforms[arch].CNIPlugins {
@@ -130,7 +130,7 @@ func images(s Side, arch rke2.Arch) []item {
 	return items
 }
 
-// unprovenImages counts the names that both sides have in RKE2's archives, but in no archive that they share.
+// unprovenImages counts the RKE2 images that kept their name but are in a changed archive, and so may have changed.
 func (r *Report) unprovenImages() int {
 	unproven := map[string]bool{}
 	for _, arch := range r.shared {
@@ -150,7 +150,7 @@ func (r *Report) unprovenImages() int {
 	return len(unproven)
 }
 
-// downloads lists the pins that are no package, chart or image.
+// downloads lists the pins other than packages, charts and images.
 func downloads(s Side, arch rke2.Arch) []item {
 	var items []item
 	add := func(input lock.Input, name, source string, more Facts) {

@@ -58,14 +58,14 @@ func (r *Report) Markdown() string {
 	return out.String()
 }
 
-// visible spells out, as Go does, whatever a terminal would act on or hide: controls, line breaks, changes of direction.
-// A backslash is doubled, so that none can undo the escape of a | in a table.
+// visible escapes control characters, line breaks and bidirectional marks as Go does, so that a terminal shows them. It
+// doubles backslashes, so that none can undo the escape of a | in a Markdown table.
 func visible(text string) string {
 	quoted := strconv.Quote(text)
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
-// code makes a code span, in which nothing is markup, a link or a mention.
+// code makes a Markdown code span, in which nothing is taken for markup, a link or a mention.
 func code(text string) string {
 	text = visible(text)
 	longest, run := 0, 0

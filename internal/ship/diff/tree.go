@@ -15,7 +15,7 @@ import (
 // stampedArchive matches an image archive, whose name changes with its content.
 var stampedArchive = regexp.MustCompile(`^(` + regexp.QuoteMeta(layout.ImagesDir) + `/[^/]+\.)[0-9a-f]{12}(\.tar(?:\.\w+)?)$`)
 
-// files leaves out the RPMs, which are under packages.
+// files lists a bundle's entries, except for the RPMs, which the section on packages covers.
 func files(s Side, arch rke2.Arch) []item {
 	config, rpms := s.configs[arch], map[string]bool{}
 	if config.RPM != nil {
@@ -40,8 +40,8 @@ func files(s Side, arch rke2.Arch) []item {
 	return foldAddonArchives(items)
 }
 
-// foldAddonArchives makes one item of the archives of the add-ons' images. Their names say
-// nothing of which image each holds, and the section on images lists what changed in them.
+// foldAddonArchives merges the archives of the add-ons' images into one item. Their names do not say which image each
+// holds, and the section on images lists what changed in them.
 func foldAddonArchives(items []item) []item {
 	var archives, others []item
 	for _, it := range items {

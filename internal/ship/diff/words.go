@@ -86,7 +86,7 @@ func (w wording) tables() []table {
 		changes, within := fold(s.changes)
 		for _, c := range changes {
 			details := w.details(c)
-			if n := within[folderKey(c, c.Name)]; n > 0 {
+			if n := within[dirKey(c, c.Name)]; n > 0 {
 				details = append(details, "with "+count(n, "file"))
 			}
 			if len(c.Arches) > 0 && len(c.Arches) < len(w.shared) {
@@ -105,18 +105,18 @@ func (w wording) tables() []table {
 	return tables
 }
 
-func folderKey(c Change, folder string) string { return fmt.Sprint(c.Kind, c.Arches, folder) }
+func dirKey(c Change, dir string) string { return fmt.Sprint(c.Kind, c.Arches, dir) }
 
-// fold takes out an archive's members that come or go with their folder, and counts them.
+// fold removes the archive members that are added or removed together with their directory, and counts them by dirKey.
 func fold(changes []Change) ([]Change, map[string]int) {
 	within := map[string]int{}
 	for _, c := range changes {
 		if c.Old[factType] == string(layout.Dir) || c.New[factType] == string(layout.Dir) {
-			within[folderKey(c, c.Name)] = 0
+			within[dirKey(c, c.Name)] = 0
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(changes), func(c Change) bool {
-		key := folderKey(c, path.Dir(c.Name))
+		key := dirKey(c, path.Dir(c.Name))
 		if _, ok := within[key]; !ok || !c.unpacked {
 			return false
 		}
@@ -147,7 +147,7 @@ func (w wording) details(c Change) []string {
 	return details
 }
 
-// differences leaves out what follows from another: a new version has a new address, and a new image a new manifest.
+// differences describes the changed facts, except those that follow from others, such as a new version's URL.
 func (w wording) differences(c Change) []string {
 	has := func(name Fact) bool { return slices.Contains(c.Facts, name) }
 	isFile, isImage := c.New[factType] != "", c.New[factRef] != "" && c.New[factSource] != ""

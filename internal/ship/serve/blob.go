@@ -16,7 +16,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// blockSize is how much of a blob one checksum covers, and how much of it a request for a range holds.
+// blockSize is how much of a blob one checksum covers, and how much of it a range request buffers.
 const blockSize = 64 << 10
 
 var blockSeed = maphash.MakeSeed()
@@ -34,7 +34,7 @@ func inMemory(data []byte) origin {
 	}
 }
 
-// borrowed is a section of something that outlives it.
+// borrowed is a section of a file or buffer that it does not own, so Close does nothing.
 type borrowed struct{ *io.SectionReader }
 
 func (borrowed) Close() error { return nil }
@@ -48,11 +48,11 @@ type blob struct {
 	origins []origin
 	// proof is set while a copy is known to be good.
 	proof *proof
-	// suspect is set once a read has failed. Nothing more is sent without a proof.
+	// suspect is set once a read has failed. From then on, a copy is verified in full before any of it is sent.
 	suspect bool
 }
 
-// proof lets any part of a copy be checked, which its digest cannot.
+// proof holds a checksum for each block of a verified copy, so that a range can be checked without hashing it all.
 type proof struct {
 	origin origin
 	sums   []uint64
@@ -81,12 +81,12 @@ func (b *blob) distrust() {
 	b.proof, b.suspect = nil, true
 }
 
-// open returns a reader that fails sooner than complete a wrong answer. Unless
-// anywhere is set, it must be read from its start, and in return starts at once.
-// A check that it begins lasts as long as life, so that a client which gives up and returns finds it done.
-func (b *blob) open(ctx, life context.Context, anywhere bool) (io.ReadSeekCloser, error) {
+// open returns a reader that fails rather than complete a wrong response. Without ranged, it must be read from the
+// start, and usually verifies as it streams. Otherwise the blob is verified first. That runs under life rather than
+// ctx, so that a client which times out and retries finds it done.
+func (b *blob) open(ctx, life context.Context, ranged bool) (io.ReadSeekCloser, error) {
 	origins, known, suspect := b.state()
-	if known == nil && !anywhere && !suspect {
+	if known == nil && !ranged && !suspect {
 		// If this copy is missing, the search below may find another.
 		if section, err := origins[0](ctx); err == nil {
 			return hashed{Reader: store.Verify(section, b.Blob), Seeker: section, Closer: section}, nil
@@ -157,7 +157,7 @@ func sumBlocks(ctx context.Context, o origin, want store.Blob) ([]uint64, error)
 	return sums, nil
 }
 
-// blockReader gives only bytes that are still as they were when the whole was hashed.
+// blockReader returns only blocks that have not changed since the blob was verified.
 type blockReader struct {
 	section io.ReaderAt
 	size    int64

@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	// ChartsPath is the Helm repository, and what the name of each OCI chart starts with.
+	// ChartsPath is the URL path of the Helm repository, and the prefix of each OCI chart's name.
 	ChartsPath = "charts"
-	// maxResource is above anything that a cluster stores.
+	// maxResource is larger than any resource that a cluster can store.
 	maxResource = 4 << 20
 )
 
-// appendCharts takes each chart out of its HelmChart resource, and leaves the values, which come before it.
+// appendCharts extracts the chart from each HelmChart resource. The values, which may be private, are not served.
 func appendCharts(ctx context.Context, charts []chart.Published, platforms []*bundle.Platform) ([]chart.Published, error) {
 	seen := map[store.Blob]bool{}
 	for _, p := range platforms {
@@ -65,7 +65,7 @@ func appendCharts(ctx context.Context, charts []chart.Published, platforms []*bu
 	return charts, nil
 }
 
-// addCharts offers charts both ways. Of those with one name and version, the last has the plain addresses.
+// addCharts serves charts as a Helm repository and as OCI artifacts. If two share a name and version, the last wins.
 func (s *Site) addCharts(charts []chart.Published) error {
 	fileName := func(c chart.Published) string { return c.Name + "-" + c.Version + ".tgz" }
 	exact := func(c chart.Published) string { return c.Archive.Digest.Short() + "/" + fileName(c) }
@@ -80,7 +80,7 @@ func (s *Site) addCharts(charts []chart.Published) error {
 
 		key := c.Name + " " + c.Version
 		if old, ok := chosen[key]; ok && old.Archive.Digest != archive.Digest {
-			s.log.Warnf("there are two charts %s, and the version stands for the later; the earlier is at /%s/%s, and has the tag %s",
+			s.log.Warnf("there are two charts %s, and the later one is served under that version; the earlier is at /%s/%s, and has the tag %s",
 				key, ChartsPath, exact(old), repo.keep(old.Manifest.Digest))
 		}
 		chosen[key] = c

@@ -14,29 +14,29 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// shelf is a bundle, and as much as is known of its images.
-type shelf struct {
+// bundleImages is a bundle, and the images that have been found in it so far.
+type bundleImages struct {
 	*bundle.Bundle
 	catalog *catalog.Catalog
 }
 
-// claim is one bundle's meaning of a tag.
+// claim is the image that one bundle has under a tag.
 type claim struct {
 	catalog.Image
 	arches []rke2.Arch
 }
 
-// addEarlyImages offers the add-ons' images, but for those whose path RKE2's
-// archives also have: what their tags stand for is not settled yet.
-func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]shelf, error) {
-	var shelves []shelf
+// addEarlyImages serves the add-ons' images before RKE2's archives have been read. It skips repositories that those
+// archives also have, since their tags may yet change.
+func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]bundleImages, error) {
+	var catalogs []bundleImages
 	unsettled := map[string]bool{}
 	for i, b := range bundles {
 		c, err := catalog.ReadAssembled(ctx, b)
 		if err != nil {
 			return nil, err
 		}
-		shelves = append(shelves, shelf{b, c})
+		catalogs = append(catalogs, bundleImages{b, c})
 		for _, image := range s.Bundles[i].Images {
 			if ref, err := imageref.Parse(image.Ref); err == nil && image.Source == "rke2" {
 				unsettled[ref.Repository] = true
@@ -44,16 +44,16 @@ func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]
 		}
 	}
 	var err error
-	// What there is to warn of is said once, with all images at hand.
-	s.early, err = s.arrange(shelves, unsettled, func(string, ...any) {})
-	return shelves, err
+	// Warnings are left to addAllImages, so that each is logged once.
+	s.early, err = s.arrange(catalogs, unsettled, func(string, ...any) {})
+	return catalogs, err
 }
 
-// addAllImages goes on without the archives of a bundle in which one is damaged.
-func (s *Site) addAllImages(shelves []shelf) {
+// addAllImages reads the image archives. If one is damaged, it skips that bundle's archives and serves the rest.
+func (s *Site) addAllImages(catalogs []bundleImages) {
 	defer close(s.indexed)
 	whole := true
-	for i, held := range shelves {
+	for i, held := range catalogs {
 		c, err := catalog.Read(s.life, held.Bundle)
 		if err != nil {
 			whole = false
@@ -63,11 +63,11 @@ func (s *Site) addAllImages(shelves []shelf) {
 			continue
 		}
 		for _, path := range c.Unread {
-			s.log.Warnf("not serving the images in %s, whose compression bundler cannot undo; use .tar.zst or .tar.gz", path)
+			s.log.Warnf("not serving the images in %s, which bundler cannot decompress; use .tar.zst or .tar.gz", path)
 		}
-		shelves[i].catalog = c
+		catalogs[i].catalog = c
 	}
-	all, err := s.arrange(shelves, nil, s.log.Warnf)
+	all, err := s.arrange(catalogs, nil, s.log.Warnf)
 	if err != nil {
 		s.log.Warnf("not serving RKE2's images: %v", err)
 		s.all = s.early
@@ -79,11 +79,11 @@ func (s *Site) addAllImages(shelves []shelf) {
 	}
 }
 
-// arrange puts each image, but for those at the paths to skip, under its names.
-func (s *Site) arrange(shelves []shelf, skip map[string]bool, warnf func(string, ...any)) (*imageSet, error) {
+// arrange builds the repositories for all images, except those whose path is in skip.
+func (s *Site) arrange(catalogs []bundleImages, skip map[string]bool, warnf func(string, ...any)) (*imageSet, error) {
 	full, paths := repositories{}, map[string][]string{}
 	claims := map[string]map[string][]claim{}
-	for _, held := range shelves {
+	for _, held := range catalogs {
 		packed := map[store.Digest]bool{}
 		for _, image := range held.catalog.Images {
 			if skip[image.Repository] {
@@ -119,13 +119,13 @@ func (s *Site) arrange(shelves []shelf, skip map[string]bool, warnf func(string,
 	return s.nameImages(full, paths, warnf), nil
 }
 
-// settle gives a tag, on each architecture, to the last bundle that is built for it.
+// settle points a tag, for each architecture, at the image of the last bundle that is built for it.
 func (r *repository) settle(claims []claim, warnf func(string, ...any)) error {
 	last, chosen := claims[len(claims)-1], map[rke2.Arch]claim{}
 	for _, c := range claims {
 		for _, arch := range c.arches {
 			if old, ok := chosen[arch]; ok && !old.leadsTo(c) && !c.leadsTo(old) {
-				warnf("the bundles disagree on %s for %s, and the later has the tag; the earlier is %s", c.Reference(), arch, r.keep(old.Root.Digest))
+				warnf("the bundles disagree on %s for %s, and the later one keeps the tag; the earlier is tagged %s", c.Reference(), arch, r.keep(old.Root.Digest))
 			}
 			chosen[arch] = c
 		}

@@ -12,7 +12,7 @@ const archives = "an archive of images"
 
 // imageSet is the container images of all bundles.
 type imageSet struct {
-	// full is by registry and path. named also has each by its path alone.
+	// full is keyed by registry and path. named also has each repository under its path alone.
 	full, named repositories
 	// whole is set if every archive was read, so that what is not here does not exist.
 	whole bool
@@ -20,7 +20,7 @@ type imageSet struct {
 
 var hostAsPath = strings.NewReplacer(":", "-", "[", "", "]", "")
 
-// fullName spells a registry as a mirror for * does, since a repository's name cannot hold a port.
+// fullName prefixes a repository with its registry. A port's colon becomes "-", since a name cannot hold one.
 func fullName(registry, repository string) string {
 	host := strings.ToLower(registry)
 	if host == "index.docker.io" || host == "registry-1.docker.io" {
@@ -29,7 +29,7 @@ func fullName(registry, repository string) string {
 	return hostAsPath.Replace(host) + "/" + repository
 }
 
-// nameImages adds the short names. paths lists the full names that end in each.
+// nameImages adds the names without a registry. paths maps each of them to its full names.
 func (s *Site) nameImages(full repositories, paths map[string][]string, warnf func(string, ...any)) *imageSet {
 	named := maps.Clone(full)
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
@@ -45,7 +45,7 @@ func (s *Site) nameImages(full repositories, paths map[string][]string, warnf fu
 	return &imageSet{full: full, named: named}
 }
 
-// join offers all of several registries' repositories, but for a tag on which they disagree: a guess could run the wrong image.
+// join merges several registries' repositories. It omits a tag on which they disagree, rather than serve a wrong image.
 func (r *repository) join(full repositories, names []string) {
 	holders := map[string][]string{}
 	for _, name := range names {
@@ -64,7 +64,7 @@ func (r *repository) join(full repositories, names []string) {
 	}
 }
 
-// lookup never answers for one registry with the image of another.
+// lookup finds a repository. ns, which containerd sends to a mirror, is the registry that the image must come from.
 func (i *imageSet) lookup(name, ns string) *repository {
 	if ns == "" {
 		return i.named[name]
@@ -76,7 +76,7 @@ func (i *imageSet) lookup(name, ns string) *repository {
 	return i.full[name]
 }
 
-// find returns the repository that a request means. It waits for RKE2's archives unless enough accepts what is known without them.
+// find returns a request's repository. It waits for RKE2's archives to be read, unless enough accepts an early one.
 func (s *Site) find(r *http.Request, name string, enough func(*repository) bool) (*repository, *refusal) {
 	ns := r.URL.Query().Get("ns")
 	if strings.EqualFold(ns, r.Host) {

@@ -27,7 +27,7 @@ func (s *Site) registry(w http.ResponseWriter, r *http.Request) *refusal {
 	}
 	match := registryRoute.FindStringSubmatch(r.URL.Path)
 	if match == nil || match[2] == "tags" && match[3] != "list" {
-		return refuse(http.StatusNotFound, "UNSUPPORTED", "%.200q is not part of the distribution API's pull side", r.URL.Path)
+		return refuse(http.StatusNotFound, "UNSUPPORTED", "%.200q is not a pull endpoint of the distribution API", r.URL.Path)
 	}
 	name, kind, reference := match[1], match[2], match[3]
 	digest, err := store.ParseDigest(reference)

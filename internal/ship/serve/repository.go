@@ -23,10 +23,10 @@ type manifest struct {
 	content   *blob
 }
 
-// repositories are by name.
+// repositories maps names to repositories.
 type repositories map[string]*repository
 
-// at returns the repository of a name, new if need be.
+// at returns the named repository, and creates it if necessary.
 func (all repositories) at(name string) *repository {
 	if all[name] == nil {
 		all[name] = &repository{
@@ -54,14 +54,14 @@ func (r *repository) addManifest(m oci.Content) (refers bool) {
 	return refers
 }
 
-// keep gives a tag of its own to content that has lost one, and returns it.
+// keep tags content that has lost its tag to a later bundle, and returns the new tag.
 func (r *repository) keep(digest store.Digest) string {
 	tag := "bundler-" + digest.Short()
 	r.tags[tag] = digest
 	return tag
 }
 
-// holds reports whether a request for a manifest or a blob would find it. It is false for a list, which may be incomplete.
+// holds reports whether the manifest or blob is here. It is false for a listing, which may still be incomplete.
 func (r *repository) holds(kind, reference string) bool {
 	_, tagged := r.tags[reference]
 	_, isManifest := r.manifests[store.Digest(reference)]

@@ -21,8 +21,8 @@ const (
 
 var repoHeading = regexp.MustCompile(`(?m)^\[bundler\]\nname=.*$`)
 
-// addPackages offers each architecture's repository under the bundle's tags. It
-// returns the path of the .repo file under the first, or nothing for a tarball install.
+// addPackages serves each architecture's RPM repository under each of the bundle's tags. It returns the URL path of the
+// first tag's .repo file, or "" for a tarball install.
 func (s *Site) addPackages(ctx context.Context, name string, tags []string, platforms []*bundle.Platform, layers *repository) (string, error) {
 	first := platforms[0]
 	i := slices.IndexFunc(first.Entries, func(e bundle.Entry) bool {
@@ -40,7 +40,7 @@ func (s *Site) addPackages(ctx context.Context, name string, tags []string, plat
 		return "", err
 	}
 	for _, tag := range tags {
-		// The node's own repository is called bundler, and this one may stand beside it.
+		// The ID must differ from "bundler", which is the node's local repository.
 		dir, id := "/rpm/"+name+"/"+tag+"/", "bundler-"+strings.TrimSuffix(name+"-"+tag, "-"+oci.DefaultTag)
 		s.repoFiles[dir+repoFileName] = repoHeading.ReplaceAllLiteralString(string(settings), "["+id+"]\nname=Packages of the bundle "+name+":"+tag)
 		for _, p := range platforms {
@@ -59,7 +59,7 @@ func (s *Site) addPackages(ctx context.Context, name string, tags []string, plat
 	return "/rpm/" + name + "/" + tags[0] + "/" + repoFileName, nil
 }
 
-// repoFile points a node's own settings at this server, by the name under which the client reached it.
+// repoFile rewrites a node's .repo file to point at this server, under the host name that the client used.
 func repoFile(r *http.Request, settings string) file {
 	base := url.URL{Scheme: "http", Host: r.Host, Path: strings.TrimSuffix(r.URL.Path, repoFileName)}
 	if r.TLS != nil {

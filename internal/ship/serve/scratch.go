@@ -13,17 +13,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// scratch gives random access to the blobs in RKE2's archives. The first request
-// for one starts a pass that unpacks all of that bundle's into one file. The
-// file has no name, so nothing is left behind however the program ends.
+// scratch gives random access to the blobs in RKE2's archives. The first request for one starts a pass that unpacks all
+// of that bundle's blobs into one file. The file is unlinked, so nothing is left behind after a crash.
 type scratch struct {
 	life   context.Context
 	log    Log
 	file   *os.File
 	passes sync.WaitGroup
-	// writing lets one pass run at a time, since bundles share places.
+	// writing lets one pass run at a time, since bundles that share a blob would write to the same place.
 	writing sync.Mutex
-	// streams has a slot for each blob that is being read without the file.
+	// streams is a semaphore for the blobs that are read straight from their archives, when the file is unusable.
 	streams chan struct{}
 
 	mutex sync.Mutex
@@ -34,7 +33,7 @@ type scratch struct {
 	running  map[*catalog.Catalog]*pass
 }
 
-// place is where a blob is, or will be.
+// place is a blob's position in the file. filled is closed once the blob has been written.
 type place struct {
 	offset int64
 	filled chan struct{}
@@ -61,11 +60,11 @@ func newScratch(life context.Context, dir string, log Log) *scratch {
 func (s *scratch) giveUp(cause error) {
 	if !s.unusable {
 		s.unusable = true
-		s.log.Warnf("RKE2's images will be slow, since each request must unpack its own: %v; pass --scratch-dir a folder with room for them", cause)
+		s.log.Warnf("RKE2's images will be slow, since each request must unpack its own: %v; set --scratch-dir to a directory with room for them", cause)
 	}
 }
 
-// close must follow the end of life.
+// close waits for running passes, so the caller must cancel life first.
 func (s *scratch) close() error {
 	s.mutex.Lock()
 	s.unusable = true

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// refusal is an answer in the error format of the distribution API.
+// refusal is an error response in the format of the distribution API.
 type refusal struct {
 	status  int
 	Code    string `json:"code"`
@@ -22,7 +22,7 @@ func refuse(status int, code, format string, args ...any) *refusal {
 	return &refusal{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// unreadable keeps the cause, which names the server's files, from the client.
+// unreadable hides the cause from the client, since it names files on the server.
 func unreadable(what string) *refusal {
 	return refuse(http.StatusInternalServerError, "UNKNOWN", "%s is damaged or cannot be read; the log of `bundler serve` has the cause", what)
 }
@@ -45,8 +45,8 @@ func sendJSON[T any](w http.ResponseWriter, status int, mediaType string, value 
 	_, _ = w.Write(data)
 }
 
-// send answers with b, or the range of it that r asks for. If damage shows only
-// after the answer has begun, the connection is cut short of the promised length.
+// send responds with b, or the range that r asks for. If damage is found after the response has begun, it aborts the
+// connection, so that the client sees a short body.
 func (s *Site) send(w http.ResponseWriter, r *http.Request, mediaType string, b *blob) *refusal {
 	// No client of a registry asks for several ranges, and HTTP lets a server answer with the whole.
 	if strings.Contains(r.Header.Get("Range"), ",") {
@@ -62,7 +62,7 @@ func (s *Site) send(w http.ResponseWriter, r *http.Request, mediaType string, b 
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Docker-Content-Digest", string(b.Digest))
 	w.Header().Set("Etag", `"`+string(b.Digest)+`"`)
-	answer, watched := &heldAnswer{ResponseWriter: w}, &watchedReader{ReadSeeker: content}
+	answer, watched := &heldResponse{ResponseWriter: w}, &watchedReader{ReadSeeker: content}
 	http.ServeContent(answer, r, "", time.Time{}, watched)
 	switch {
 	case watched.err != nil:
@@ -87,16 +87,16 @@ func (s *Site) failed(r *http.Request, b *blob, err error) *refusal {
 	return unreadable(string(b.Digest))
 }
 
-// heldAnswer keeps the status back until there is content, so that an early failure can still change it.
-type heldAnswer struct {
+// heldResponse delays the status until the first write, so that an early failure can still change it.
+type heldResponse struct {
 	http.ResponseWriter
 	status int
 	begun  bool
 }
 
-func (a *heldAnswer) WriteHeader(status int) { a.status = status }
+func (a *heldResponse) WriteHeader(status int) { a.status = status }
 
-func (a *heldAnswer) Write(p []byte) (int, error) {
+func (a *heldResponse) Write(p []byte) (int, error) {
 	if a.status == http.StatusRequestedRangeNotSatisfiable {
 		return len(p), nil
 	}
@@ -104,7 +104,7 @@ func (a *heldAnswer) Write(p []byte) (int, error) {
 	return a.ResponseWriter.Write(p)
 }
 
-func (a *heldAnswer) begin() {
+func (a *heldResponse) begin() {
 	if !a.begun {
 		a.begun = true
 		a.ResponseWriter.WriteHeader(a.status)

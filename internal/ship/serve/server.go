@@ -17,20 +17,20 @@ const maxHeaderBytes = 64 << 10
 // Login is the one user of a server.
 type Login struct{ User, Password string }
 
-// Server says how a site is offered.
+// Server holds the settings of the HTTP server.
 type Server struct {
 	// Certificate turns TLS on.
 	Certificate *tls.Certificate
 	// Login, if set, is demanded on every route.
 	Login *Login
-	// Stall is how long a client may take to send a request, or go without taking a byte of the answer.
+	// Stall is how long a client may take to send a request, or go without reading any of the response.
 	Stall time.Duration
 	// Grace is how long running requests may go on once the server is told to stop.
 	Grace time.Duration
 	Log   Log
 }
 
-// Run answers on listener, which it closes, until ctx ends. That is not an error.
+// Run serves on listener until ctx ends, and then shuts down and returns nil. It closes listener.
 func (s Server) Run(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler: s.guard(handler), ReadTimeout: s.Stall, MaxHeaderBytes: maxHeaderBytes,
@@ -38,7 +38,7 @@ func (s Server) Run(ctx context.Context, listener net.Listener, handler http.Han
 	}
 	listener = stallListener{listener, s.Stall}
 	if s.Certificate != nil {
-		// HTTP/2 is not offered: one of its streams can stall while the connection moves.
+		// HTTP/2 is off, because stallListener cannot see one stream stall while the others keep moving.
 		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*s.Certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}})
 	}
 	ended := make(chan error, 1)
@@ -55,7 +55,7 @@ func (s Server) Run(ctx context.Context, listener net.Listener, handler http.Han
 	err := server.Shutdown(grace)
 	<-ended
 	if errors.Is(err, context.DeadlineExceeded) {
-		s.Log.Warnf("cut the connections that were still open")
+		s.Log.Warnf("closed the connections that were still open")
 		return server.Close()
 	}
 	return err
@@ -65,7 +65,7 @@ func (s Server) guard(next http.Handler) http.Handler {
 	if s.Login == nil {
 		return next
 	}
-	// Hashes have one length, so the time of a comparison tells nothing.
+	// Compare hashes, which have a fixed length, so that timing does not reveal the length of the password.
 	want := sha256.Sum256([]byte(s.Login.User + ":" + s.Login.Password))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()

@@ -1,5 +1,4 @@
-// Package serve offers bundles over HTTP, read-only and from where they lie: as
-// a registry, a Helm repository and RPM repositories.
+// Package serve serves bundles in place over HTTP, read-only, as a registry, a Helm repository and RPM repositories.
 package serve
 
 import (
@@ -23,7 +22,7 @@ const (
 	apiVersion = "registry/2.0"
 )
 
-// plainName is safe in a URL and in a .repo file, which the name in an unverified bundle need not be.
+// plainName matches names that are safe in a URL and a .repo file. An unverified bundle could have any name.
 var plainName = regexp.MustCompile(`^[a-z0-9]+(?:(?:[._]|-+)[a-z0-9]+)*$`)
 
 // Log takes messages for the operator, from any goroutine.
@@ -40,7 +39,7 @@ type Site struct {
 	Charts []chart.Published
 
 	log Log
-	// life ends with Close, and bounds the work that requests share.
+	// life is the context of background work that requests share. Close cancels it.
 	life    context.Context
 	end     context.CancelFunc
 	reading sync.WaitGroup
@@ -50,7 +49,7 @@ type Site struct {
 	// files and repoFiles are by URL path.
 	files     map[string]file
 	repoFiles map[string]string
-	// blobs lets bundles share what they have in common. No request looks at it.
+	// blobs deduplicates content across bundles. It is used only while repositories are built, and needs no lock.
 	blobs map[store.Blob]*blob
 
 	// early has the images that are known without unpacking. all is set once indexed is closed.
@@ -59,10 +58,10 @@ type Site struct {
 	scratch    *scratch
 }
 
-// Offer says where a bundle is.
+// Offer says under which names a bundle is served.
 type Offer struct {
 	Repository string
-	// Tags are latest, unless a later bundle has the same name, and the start of the digest.
+	// Tags has the short digest, preceded by "latest" unless a later bundle has the same name.
 	Tags []string
 	// RepoFile is the URL path of the .repo file, if the bundle has packages.
 	RepoFile string
@@ -75,9 +74,8 @@ type file struct {
 	content   *blob
 }
 
-// New reads the bundles' documents and charts, and leaves RKE2's image archives
-// to the background. Each Source must be an oci.Local. Of the bundles that
-// claim one tag, the last has it. Blobs from the archives are kept in scratchDir.
+// New reads the bundles' metadata and charts, and starts to read RKE2's image archives in the background. Each Source
+// must be an oci.Local. If bundles share a tag, the last wins. Blobs are unpacked to scratchDir.
 func New(ctx context.Context, bundles []*bundle.Bundle, scratchDir string, log Log) (*Site, error) {
 	s := &Site{
 		log: log, own: repositories{}, files: map[string]file{}, repoFiles: map[string]string{},
@@ -86,14 +84,14 @@ func New(ctx context.Context, bundles []*bundle.Bundle, scratchDir string, log L
 	if err := s.addBundles(ctx, bundles); err != nil {
 		return nil, err
 	}
-	shelves, err := s.addEarlyImages(ctx, bundles)
+	catalogs, err := s.addEarlyImages(ctx, bundles)
 	if err != nil {
 		return nil, err
 	}
 	// Requests that are running when ctx ends may still need this work.
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	s.scratch = newScratch(s.life, scratchDir, log)
-	s.reading.Go(func() { s.addAllImages(shelves) })
+	s.reading.Go(func() { s.addAllImages(catalogs) })
 	return s, nil
 }
 
@@ -117,7 +115,7 @@ func (s *Site) addBundles(ctx context.Context, bundles []*bundle.Bundle) error {
 	for i, b := range bundles {
 		name := parts[i][0].Name
 		if !plainName.MatchString(name) {
-			return failure.Verification.Errorf("the bundle %s is called %.80q, which no profile allows; build it again", b.Root.Digest, name)
+			return failure.Verification.Errorf("the bundle %s is called %.80q, which is not a valid name; build it again", b.Root.Digest, name)
 		}
 		offer := Offer{Repository: "bundles/" + name, Tags: []string{b.Root.Digest.Short()}}
 		if latest[name] == b.Root.Digest {
@@ -146,7 +144,7 @@ func (s *Site) addBundles(ctx context.Context, bundles []*bundle.Bundle) error {
 func (s *Site) addArtifact(ctx context.Context, b *bundle.Bundle, repo *repository, tags []string) error {
 	source, ok := b.Source.(oci.Local)
 	if !ok {
-		return failure.Input.Errorf("it is in a registry; `bundler pull` it to a folder, and serve that")
+		return failure.Input.Errorf("it is in a registry; `bundler pull` it to a directory, and serve that")
 	}
 	attached, err := source.Signatures(ctx, b.Root)
 	if err != nil {
@@ -170,7 +168,7 @@ func (s *Site) addArtifact(ctx context.Context, b *bundle.Bundle, repo *reposito
 	return nil
 }
 
-// share notes one more copy of a blob.
+// share records one more copy of a blob.
 func (s *Site) share(d oci.Descriptor, o origin) *blob {
 	if s.blobs[d.Blob()] == nil {
 		s.blobs[d.Blob()] = &blob{Blob: d.Blob()}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// stallListener gives connections on which a write fails only if it makes no progress at all.
+// stallListener returns connections whose writes time out only if they make no progress for limit.
 type stallListener struct {
 	net.Listener
 	limit time.Duration
@@ -25,7 +25,7 @@ func (l stallListener) Accept() (net.Conn, error) {
 type stallConn struct {
 	net.Conn
 	limit time.Duration
-	// bounded is set while TLS has a deadline of its own, for a handshake or a farewell.
+	// bounded is set while TLS has its own deadline, for the handshake or the closing alert.
 	bounded atomic.Bool
 }
 
@@ -34,8 +34,8 @@ func (c *stallConn) SetWriteDeadline(t time.Time) error {
 	return c.Conn.SetWriteDeadline(t)
 }
 
-// Write tries again several times within the limit. One deadline would cut a slow
-// reader, since the kernel wakes a writer only when a third of its buffer, which may be megabytes, is free.
+// Write retries several times within the limit. A single deadline would cut off a slow reader, because the kernel wakes
+// a writer only when a third of its buffer, which may be megabytes, is free.
 func (c *stallConn) Write(p []byte) (int, error) {
 	if c.bounded.Load() {
 		return c.Conn.Write(p)
@@ -55,7 +55,7 @@ func (c *stallConn) Write(p []byte) (int, error) {
 	}
 }
 
-// CloseWrite lets net/http deliver a refusal before it drops an upload that it has not read.
+// CloseWrite lets net/http deliver an error response before it drops an upload that it has not read.
 func (c *stallConn) CloseWrite() error {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		return tcp.CloseWrite()

@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/ship/catalog"
 )
 
-// maxStreams bounds memory where there is no scratch space: each stream holds a zstd window, of 32 MiB in RKE2's archives.
+// maxStreams bounds memory when there is no scratch space: each stream needs a zstd window, which is 32 MiB for RKE2.
 const maxStreams = 4
 
 // stream reads a blob straight from its archive, by unpacking all that comes before the bytes asked for.
