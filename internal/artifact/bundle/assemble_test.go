@@ -42,6 +42,7 @@ func packPieces(t *testing.T, change func(parts, archive *bundle.Entry)) (*build
 }
 
 func TestFilesAreAssembledFromLayersThatAreStoredOnce(t *testing.T) {
+	t.Parallel()
 	built := ocitest.Must(packPieces(t, func(_, _ *bundle.Entry) {}))
 	platform := ocitest.Must(built.Platform(t.Context(), rke2.AMD64))
 	if err := built.Check(t.Context()); err != nil || len(platform.Layers) != 2+4 {
@@ -66,6 +67,7 @@ func TestFilesAreAssembledFromLayersThatAreStoredOnce(t *testing.T) {
 }
 
 func TestAnAssembledFileFailsWithADamagedOrMissingLayer(t *testing.T) {
+	t.Parallel()
 	built := ocitest.Must(packPieces(t, func(_, _ *bundle.Entry) {}))
 	platform, path := ocitest.Must(built.Platform(t.Context(), rke2.AMD64)), oci.BlobPath(built.Dir, store.BlobOf([]byte(pieces[3])).Digest)
 	for _, damage := range []func(){func() { buildtest.FlipByte(t, path) }, func() { _ = os.Remove(path) }} {
@@ -81,6 +83,7 @@ func TestAnAssembledFileFailsWithADamagedOrMissingLayer(t *testing.T) {
 }
 
 func TestAnUnsoundRecipeIsRefused(t *testing.T) {
+	t.Parallel()
 	for text, change := range map[string]func(parts, archive *bundle.Entry){
 		"its layers make":   func(parts, _ *bundle.Entry) { parts.Size++ },
 		"more than one way": func(parts, archive *bundle.Entry) { archive.Parts = parts.Parts },

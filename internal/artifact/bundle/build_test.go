@@ -48,6 +48,9 @@ func filesUnder(t *testing.T, dir string) []string {
 }
 
 func TestDigestDependsOnTheProfileAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
 	for install, text := range map[string]string{"tarball": byTarball, "rpm": byRPM} {
 		first := buildtest.New(t, text)
 		want := first.MustBuild().Root.Digest
@@ -86,6 +89,10 @@ func TestDigestDependsOnTheProfileAlone(t *testing.T) {
 }
 
 func TestLockedBuildReadsEachByteOnceAndARebuildNone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	for _, text := range []string{byTarball, byRPM} {
 		p := buildtest.New(t, text)
 		var want int64
@@ -108,6 +115,10 @@ func TestLockedBuildReadsEachByteOnceAndARebuildNone(t *testing.T) {
 }
 
 func TestCutDownloadNeverReachesABundle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a bundle and retries a download")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Publish(64 << 10)
 	p.Upstream.Add(faults.Fault{Kind: faults.Truncate, Path: "images-core", After: 32 << 10})
@@ -120,6 +131,10 @@ func TestCutDownloadNeverReachesABundle(t *testing.T) {
 }
 
 func TestDamagedCacheIsRepaired(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, byTarball)
 	first := p.MustBuild()
 	damage := func(which func(path string) bool) {
@@ -145,6 +160,9 @@ func TestDamagedCacheIsRepaired(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithThePayload(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a large bundle")
+	}
 	allocated := func(payload int64) uint64 {
 		p := buildtest.Empty(t)
 		p.SetProfile(smallest + "network: {provider: none}")
@@ -168,6 +186,10 @@ func TestMemoryDoesNotGrowWithThePayload(t *testing.T) {
 }
 
 func TestBundleNamesNothingOfTheBuildHost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds and searches a whole bundle")
+	}
+	t.Parallel()
 	p := buildtest.New(t, byRPM)
 	built := p.MustBuild()
 	for _, path := range filesUnder(t, filepath.Dir(oci.BlobPath(built.Dir, built.Root.Digest))) {

@@ -21,6 +21,7 @@ import (
 
 // Sites keep bundles for years, so this one is never regenerated.
 func TestFormatVersion1OpensVerifiesAndExtracts(t *testing.T) {
+	t.Parallel()
 	const dir = "../../../testdata/v1/bundle/oci"
 	built := buildtest.Built{
 		Bundle: ocitest.Must(buildtest.Open(t.Context(), dir)), Dir: dir,
@@ -57,6 +58,10 @@ func describe(t *testing.T, node buildtest.Node) string {
 }
 
 func TestOneChangedByteInAnyBlobFailsVerify(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it verifies a bundle once for each blob")
+	}
+	t.Parallel()
 	for _, text := range []string{byTarball, byRPM} {
 		built := buildtest.New(t, text).MustBuild()
 		blobs := filesUnder(t, built.Dir+"/blobs")
@@ -77,6 +82,10 @@ func TestOneChangedByteInAnyBlobFailsVerify(t *testing.T) {
 }
 
 func TestFailedExtractLeavesTheFolderAsItWas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a bundle")
+	}
+	t.Parallel()
 	built := buildtest.New(t, smallest).MustBuild()
 	platform := ocitest.Must(built.Platform(t.Context(), rke2.AMD64))
 	extract := func(dir string) error {
@@ -99,6 +108,7 @@ func TestFailedExtractLeavesTheFolderAsItWas(t *testing.T) {
 }
 
 func TestUnknownOwnerIsReportedOnce(t *testing.T) {
+	t.Parallel()
 	built := buildtest.New(t, smallest+"cniPlugins: {version: 1.7.1, owner: only-at-the-site}").MustBuild()
 	platform := ocitest.Must(built.Platform(t.Context(), rke2.AMD64))
 	var warnings []error
@@ -109,6 +119,7 @@ func TestUnknownOwnerIsReportedOnce(t *testing.T) {
 }
 
 func TestSignedButUnsoundTreeFailsVerify(t *testing.T) {
+	t.Parallel()
 	blobs, signer := ocitest.Must(store.Open(t.TempDir())), ocitest.NewSigner(t)
 	defer blobs.Close()
 	content := ocitest.Must(blobs.Put(strings.NewReader("text")))

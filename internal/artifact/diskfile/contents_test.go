@@ -23,6 +23,7 @@ func contentsOf(config rke2.Config, nodes ...inventory.Node) Contents {
 var twoNodes = []inventory.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}
 
 func TestVersion1OfTheContentsStillReads(t *testing.T) {
+	t.Parallel()
 	fixture, want := ocitest.Must(os.ReadFile("../../../testdata/v1/disk/contents.json")), contentsOf(nil, twoNodes...)
 	// The first release's disks heed neither --join nor --role.
 	want.TakesRole, want.Unlisted.CanJoin, want.Nodes[1].CanJoin = false, false, false
@@ -40,6 +41,7 @@ func TestVersion1OfTheContentsStillReads(t *testing.T) {
 }
 
 func TestANodeIsFoundAsAtFirstBoot(t *testing.T) {
+	t.Parallel()
 	listed, alone := contentsOf(nil, twoNodes...), contentsOf(nil)
 	pointed := contentsOf(rke2.Config{"server": rke2.Scalar("https://s1:9345")})
 	for _, c := range []struct {
@@ -73,6 +75,7 @@ func FuzzContents(f *testing.F) {
 }
 
 func TestOnlyANodeWithAMACIsFoundWithoutItsName(t *testing.T) {
+	t.Parallel()
 	nodes := contentsOf(nil, twoNodes[0], inventory.Node{Name: "a2", Role: rke2.Agent, MAC: "52:54:00:00:00:0a"}).Nodes
 	if nodes[0].HasMAC || !nodes[1].HasMAC {
 		t.Errorf("%+v", nodes)

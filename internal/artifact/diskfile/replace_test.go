@@ -25,6 +25,7 @@ func signedImage(t *testing.T, content string, signers ...*sign.Signer) string {
 }
 
 func TestAnImageIsSignedWhereverItsReplacementStops(t *testing.T) {
+	t.Parallel()
 	a, b, c := ocitest.NewSigner(t), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	path := signedImage(t, "old", a, b)
 	before := ocitest.Must(diskfile.SignatureFiles(path))

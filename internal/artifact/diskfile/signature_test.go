@@ -58,6 +58,10 @@ func verify(t testing.TB, path string, signer *sign.Signer) error {
 }
 
 func TestSparseFilesHashAndReadAsTheirContent(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it hashes large files")
+	}
+	t.Parallel()
 	random, signer := rand.New(rand.NewPCG(1, 2)), ocitest.NewSigner(t)
 	for _, size := range []int64{0, 1, chunkSize, chunkSize + 1, 5*chunkSize - 1, 20*chunkSize + 7} {
 		path := filepath.Join(t.TempDir(), "disk")
@@ -86,6 +90,7 @@ func TestSparseFilesHashAndReadAsTheirContent(t *testing.T) {
 }
 
 func TestWhatChangesAfterTheCheckIsNeverRead(t *testing.T) {
+	t.Parallel()
 	signer := ocitest.NewSigner(t)
 	path := signedImage(t, signer)
 	v := ocitest.Must(Open(t.Context(), path, []*sign.PublicKey{signer.PublicKey()}, nil))
@@ -105,6 +110,7 @@ func TestWhatChangesAfterTheCheckIsNeverRead(t *testing.T) {
 }
 
 func TestEachKeyHasItsFileAndARebuildReplacesThem(t *testing.T) {
+	t.Parallel()
 	a, b, c := ocitest.NewSigner(t), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	path := signedImage(t, a, b)
 	first, digest := ocitest.Must(os.ReadFile(path+Suffix)), ocitest.Must(Digest(t.Context(), path, nil))
@@ -127,6 +133,7 @@ func TestEachKeyHasItsFileAndARebuildReplacesThem(t *testing.T) {
 }
 
 func TestEachFailureNamesItsCause(t *testing.T) {
+	t.Parallel()
 	signer := ocitest.NewSigner(t)
 	for _, c := range []struct {
 		want  string
@@ -151,6 +158,7 @@ func TestEachFailureNamesItsCause(t *testing.T) {
 }
 
 func TestADamagedImageGetsNoFurtherSignature(t *testing.T) {
+	t.Parallel()
 	path := signedImage(t, ocitest.NewSigner(t))
 	poke(t, path, 9, "x")
 	if _, _, err := AddSignature(t.Context(), path, ocitest.Must(Digest(t.Context(), path, nil)), ocitest.NewSigner(t)); !errors.Is(err, failure.Verification) {
@@ -159,6 +167,7 @@ func TestADamagedImageGetsNoFurtherSignature(t *testing.T) {
 }
 
 func TestHashingStopsWhenCancelled(t *testing.T) {
+	t.Parallel()
 	path := signedImage(t)
 	check(t, os.Truncate(path, 1<<30))
 	ctx, stop := context.WithCancel(t.Context())

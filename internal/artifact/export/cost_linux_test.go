@@ -28,6 +28,9 @@ func spent(t testing.TB, work func()) (written, allocated int64) {
 }
 
 func TestEachByteIsWrittenOnceInFlatMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it exports a large payload")
+	}
 	const size, slack, memory = 48 << 20, 64 << 10, 12 << 20
 	s, dir := newSample(t, noise(1, size)), t.TempDir()
 	whole, path := s.tar(t, nil), filepath.Join(dir, "edge.tar")

@@ -15,6 +15,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
@@ -122,6 +125,7 @@ func names(dir string) (all []string) {
 }
 
 func TestAnExportIsTheLayoutAsATarOfThePlannedSize(t *testing.T) {
+	t.Parallel()
 	a, b := ocitest.NewSigner(t), ocitest.NewSigner(t)
 	s := newSample(t, noise(1, 3<<20), a, b)
 	data := s.tar(t, nil)
@@ -156,6 +160,10 @@ func meaningless(data []byte, offset int, changed byte) bool {
 }
 
 func TestAChangeToAnyByteIsCaught(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it verifies an export once for each byte")
+	}
+	t.Parallel()
 	s := newSample(t, noise(2, 700))
 	for name, since := range map[string]*export.Since{"whole": nil, "delta": s.withoutPayload()} {
 		t.Run(name, func(t *testing.T) {
@@ -180,6 +188,10 @@ func TestAChangeToAnyByteIsCaught(t *testing.T) {
 }
 
 func TestADamagedOrCutPipeLeavesTheFolderAsItWas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it imports many damaged exports")
+	}
+	t.Parallel()
 	signer := ocitest.NewSigner(t)
 	s, site := newSample(t, noise(3, 2000), signer), newSample(t, noise(3, 2000), signer)
 	sound, before := s.tar(t, nil), files(filepath.Dir(site.dir))
@@ -199,6 +211,7 @@ func TestADamagedOrCutPipeLeavesTheFolderAsItWas(t *testing.T) {
 }
 
 func TestAFileThatIsCutOrHasATailIsRefused(t *testing.T) {
+	t.Parallel()
 	s := newSample(t, noise(4, 2000))
 	sound, path := s.tar(t, nil), filepath.Join(t.TempDir(), "edge.tar")
 	for size := 512; size < len(sound); size += 256 {
@@ -212,6 +225,7 @@ func TestAFileThatIsCutOrHasATailIsRefused(t *testing.T) {
 }
 
 func TestAnyTarOfALayoutOpens(t *testing.T) {
+	t.Parallel()
 	s := newSample(t, noise(5, 2000))
 	var data bytes.Buffer
 	w := tar.NewWriter(&data)
@@ -222,6 +236,7 @@ func TestAnyTarOfALayoutOpens(t *testing.T) {
 }
 
 func TestPartsMakeTheTarAndEachIsCheckedAlone(t *testing.T) {
+	t.Parallel()
 	s := newSample(t, noise(6, 100_000))
 	plan, dir := s.plan(t, nil), t.TempDir()
 	path := filepath.Join(dir, "edge.tar")
@@ -249,6 +264,10 @@ func TestPartsMakeTheTarAndEachIsCheckedAlone(t *testing.T) {
 }
 
 func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it damages an export in many ways")
+	}
+	t.Parallel()
 	s, dir := newSample(t, noise(7, 40_000)), t.TempDir()
 	path := filepath.Join(dir, "edge.tar")
 	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, userfile.Guard{}, nil))
@@ -275,6 +294,7 @@ func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
 }
 
 func TestAPartThatCannotBeReadLeadsToACheckOfAll(t *testing.T) {
+	t.Parallel()
 	s, path := newSample(t, noise(7, 40_000)), filepath.Join(t.TempDir(), "edge.tar")
 	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, userfile.Guard{}, nil))
 	e := must(export.Open(t.Context(), path))
@@ -285,6 +305,7 @@ func TestAPartThatCannotBeReadLeadsToACheckOfAll(t *testing.T) {
 }
 
 func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
+	t.Parallel()
 	s := newSample(t, noise(8, 2000))
 	path := filepath.Join(t.TempDir(), "edge tar")
 	parts := must(s.plan(t, nil).Save(t.Context(), path, 9000, userfile.Guard{}, nil))
@@ -305,6 +326,7 @@ func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
 }
 
 func TestPartsAreFoundThroughALinkAndAfterRenaming(t *testing.T) {
+	t.Parallel()
 	s, dir, link := newSample(t, noise(12, 20_000)), t.TempDir(), filepath.Join(t.TempDir(), "latest.tar")
 	must(s.plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar"), 0, userfile.Guard{}, nil))
 	check(t, os.Symlink(filepath.Join(dir, "edge.tar"), link))
@@ -317,6 +339,7 @@ func TestPartsAreFoundThroughALinkAndAfterRenaming(t *testing.T) {
 }
 
 func TestAnExportReplacesNoOtherKindOfFile(t *testing.T) {
+	t.Parallel()
 	s := newSample(t, nil)
 	before := files(s.dir)
 	for _, size := range []int64{0, 9000} {
@@ -334,6 +357,10 @@ func TestAnExportReplacesNoOtherKindOfFile(t *testing.T) {
 }
 
 func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it exports several megabytes")
+	}
+	t.Parallel()
 	old, next := newSample(t, noise(9, 30_000)), newSample(t, noise(10, 3<<20))
 	damaged := newSample(t, noise(11, 3<<20))
 	check(t, os.Chmod(oci.BlobPath(damaged.dir, damaged.payload.Digest), 0o644))
@@ -360,6 +387,7 @@ func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
 }
 
 func TestExportsAtOnceLeaveOneWholeAndSpareOthersFiles(t *testing.T) {
+	t.Parallel()
 	signer, dir := ocitest.NewSigner(t), t.TempDir()
 	must(newSample(t, nil, signer).plan(t, nil).Save(t.Context(), filepath.Join(dir, "edge.tar.old"), 9000, userfile.Guard{}, nil))
 	check(t, os.WriteFile(filepath.Join(dir, "edge.tar.001"), nil, 0o644))
@@ -381,6 +409,7 @@ func TestExportsAtOnceLeaveOneWholeAndSpareOthersFiles(t *testing.T) {
 }
 
 func TestADeltaIsJoinedWithItsBaseOrRefused(t *testing.T) {
+	t.Parallel()
 	payload, signer := noise(12, 200_000), ocitest.NewSigner(t)
 	s, site, other := newSample(t, payload, signer), newSample(t, payload, signer), newSample(t, noise(13, 10))
 	since := s.withoutPayload()
@@ -416,5 +445,19 @@ func TestADeltaIsJoinedWithItsBaseOrRefused(t *testing.T) {
 		if !slices.Equal(files(dir), files(s.dir)) {
 			t.Errorf("the join has %q\nand the full bundle %q", files(dir), files(s.dir))
 		}
+	}
+}
+
+func TestACancelledExportStopsWaitingForTheDirectory(t *testing.T) {
+	t.Parallel()
+	dir, plan := t.TempDir(), newSample(t, nil).plan(t, nil)
+	held := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	check(t, held.Lock())
+	defer held.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err := plan.Save(ctx, filepath.Join(dir, "edge.tar"), 0, userfile.Guard{}, nil)
+	if !errors.Is(err, context.DeadlineExceeded) || len(names(dir)) > 0 {
+		t.Errorf("got %v, and the directory holds %q", err, names(dir))
 	}
 }

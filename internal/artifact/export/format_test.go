@@ -21,6 +21,7 @@ func storedKey(t testing.TB) *sign.PublicKey {
 }
 
 func TestVersion1StillOpens(t *testing.T) {
+	t.Parallel()
 	check(t, verify(t, stored+"split.tar", storedKey(t)))
 	var whole []byte
 	for _, part := range must(filepath.Glob(stored + "split.tar.*")) {
@@ -35,6 +36,7 @@ func TestVersion1StillOpens(t *testing.T) {
 }
 
 func TestALaterVersionAsksForANewerBundler(t *testing.T) {
+	t.Parallel()
 	for file, spelling := range map[string]string{"delta.tar": `"version":1`, "split.tar": "version 1"} {
 		path := filepath.Join(t.TempDir(), file)
 		check(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(stored+file)), []byte(spelling), []byte(strings.Replace(spelling, "1", "2", 1)), 1), 0o644))

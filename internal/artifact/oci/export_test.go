@@ -1,12 +1,12 @@
 package oci
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // PublishWithoutExchange is Publish on a filesystem that cannot swap directories.
@@ -26,13 +26,15 @@ func (w *Writer) CommitWithoutExchange(root Descriptor, signatures []Descriptor)
 	return w.Finish()
 }
 
-// BreakLinks makes Keep's hard links fail, as on FAT, by removing the directory that they go to.
-func (w *Writer) BreakLinks() error { return os.Remove(filepath.Join(w.work.Dir, blobsDir)) }
-
-// MendLinks undoes BreakLinks.
-func (w *Writer) MendLinks() error { return os.MkdirAll(filepath.Join(w.work.Dir, blobsDir), dirMode) }
-
-// BreakLink makes Pull's hard link for one blob fail, by putting a wrong file in its way.
-func (w *Writer) BreakLink(d store.Digest) error {
-	return os.WriteFile(BlobPath(w.work.Dir, d), nil, fileMode)
+// RefuseLinks makes w treat blobs as on FAT. It runs Keep while hard links have no directory to go to, and then puts a
+// wrong file in the way of each later link.
+func (w *Writer) RefuseLinks(ctx context.Context, blobs []Descriptor) error {
+	dir := filepath.Join(w.work.Dir, blobsDir)
+	removeErr := os.Remove(dir)
+	_, keepErr := w.Keep(ctx, blobs)
+	err := errors.Join(removeErr, keepErr, os.Mkdir(dir, dirMode))
+	for _, d := range blobs {
+		err = errors.Join(err, os.WriteFile(BlobPath(w.work.Dir, d.Digest), nil, fileMode))
+	}
+	return err
 }

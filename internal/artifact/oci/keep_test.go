@@ -10,6 +10,7 @@ import (
 )
 
 func TestSoundBlobsOfTheOldLayoutAreKeptUnwritten(t *testing.T) {
+	t.Parallel()
 	for name, links := range map[string]bool{"with links": true, "on FAT": false} {
 		t.Run(name, func(t *testing.T) {
 			parent := t.TempDir()
@@ -26,10 +27,9 @@ func TestSoundBlobsOfTheOldLayoutAreKeptUnwritten(t *testing.T) {
 			graph, signatures, err := oci.WalkSigned(t.Context(), source, root)
 			check(t, err)
 			if !links {
-				check(t, w.BreakLinks())
+				check(t, w.RefuseLinks(t.Context(), graph.Blobs))
 			}
 			lacking := must(w.Keep(t.Context(), graph.Blobs))
-			check(t, w.MendLinks())
 			if len(lacking) != len(graph.Blobs)-1 {
 				t.Fatalf("%d of %d blobs are lacking, and only one was sound", len(lacking), len(graph.Blobs))
 			}

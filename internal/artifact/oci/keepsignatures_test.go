@@ -25,6 +25,7 @@ func rewrite(t *testing.T, dir string, signature func(root oci.Descriptor) oci.S
 }
 
 func TestAKeyThatSignsAgainReplacesOnlyItsOwnSignature(t *testing.T) {
+	t.Parallel()
 	dir, ours, theirs := filepath.Join(t.TempDir(), "oci"), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	layout, root := ocitest.Write(t, dir, []byte("payload"), ours, theirs)
 	// As from a KMS, the new signature has other bytes than the old.
@@ -46,6 +47,7 @@ func TestAKeyThatSignsAgainReplacesOnlyItsOwnSignature(t *testing.T) {
 }
 
 func TestKeptLegacySignaturesShareOneManifest(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "oci")
 	var signers []oci.Signer
 	for _, text := range []string{"a", "b", "a"} {

@@ -2,7 +2,6 @@ package oci_test
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -69,29 +68,18 @@ func (r *remote) pull(met ...faults.Fault) (oci.Pulled, error) {
 	}
 	w := must(oci.NewWriter(r.dir))
 	defer w.Abort()
-	src, commit := oci.Resumable(r.src), w.Commit
+	commit := w.Commit
 	if r.fat {
-		check(r.t, w.BreakLinks())
-		src, commit = withoutLinks{src, w}, w.CommitWithoutExchange
+		graph, _, err := oci.WalkSigned(r.t.Context(), r.src, r.root)
+		check(r.t, err)
+		check(r.t, w.RefuseLinks(r.t.Context(), graph.Blobs))
+		commit = w.CommitWithoutExchange
 	}
-	signatures, pulled, err := oci.Pull(r.t.Context(), src, r.root, w)
+	signatures, pulled, err := oci.Pull(r.t.Context(), r.src, r.root, w)
 	if err != nil {
 		return pulled, err
 	}
 	return pulled, commit(r.root, signatures)
-}
-
-// withoutLinks is a source whose downloads cannot be hard-linked into w.
-type withoutLinks struct {
-	oci.Resumable
-	w *oci.Writer
-}
-
-func (s withoutLinks) OpenFrom(ctx context.Context, d oci.Descriptor, offset int64) (io.ReadCloser, error) {
-	if err := errors.Join(s.w.MendLinks(), s.w.BreakLink(d.Digest)); err != nil {
-		return nil, err
-	}
-	return s.Resumable.OpenFrom(ctx, d, offset)
 }
 
 // giveUp leaves the first cutAt bytes of the payload in a part, which it returns.
@@ -118,6 +106,9 @@ func (r *remote) finishes(want int64, met ...faults.Fault) oci.Pulled {
 }
 
 func TestPullGoesOnWhereItStoppedAndSparesTheOldBundle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pulls several megabytes, four times")
+	}
 	for _, place := range []string{"new", "replaced", "FAT", "unmovable"} {
 		t.Run(place, func(t *testing.T) {
 			r := newRemote(t, 1, t.TempDir())
@@ -155,6 +146,9 @@ func TestPullGoesOnWhereItStoppedAndSparesTheOldBundle(t *testing.T) {
 }
 
 func TestPullTrustsNoPart(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pulls several megabytes for each case")
+	}
 	for name, c := range map[string]struct {
 		spoil func(part string, data []byte) error
 		want  int64
@@ -174,6 +168,9 @@ func TestPullTrustsNoPart(t *testing.T) {
 }
 
 func TestPullGoesOnWithARegistryThatHasNoRanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pulls several megabytes")
+	}
 	for _, fault := range []faults.Fault{{Kind: faults.IgnoreRange}, {Kind: faults.Status, Code: http.StatusRequestedRangeNotSatisfiable, Times: 1}} {
 		r := newRemote(t, 1, t.TempDir())
 		r.giveUp()
@@ -182,6 +179,9 @@ func TestPullGoesOnWithARegistryThatHasNoRanges(t *testing.T) {
 }
 
 func TestPullKeepsNothingOfADamagedBlobOrOfAnotherBundle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pulls several megabytes")
+	}
 	r := newRemote(t, 1, t.TempDir())
 	stale := newRemote(t, 2, r.parent).giveUp()
 	own := r.giveUp()
@@ -197,6 +197,9 @@ func TestPullKeepsNothingOfADamagedBlobOrOfAnotherBundle(t *testing.T) {
 }
 
 func TestRivalPullsLeaveOneWholeBundle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pulls several megabytes")
+	}
 	r := newRemote(t, 1, t.TempDir())
 	r.giveUp()
 	var rivals sync.WaitGroup

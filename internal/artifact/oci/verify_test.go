@@ -58,6 +58,7 @@ func list[T any](t *testing.T, dir, mediaType, tag string, document T) oci.Descr
 }
 
 func TestDamageToAnyBlobFailsVerification(t *testing.T) {
+	t.Parallel()
 	dir, first := t.TempDir(), ocitest.NewSigner(t)
 	layout, root := ocitest.Write(t, dir, []byte("payload"), first, ocitest.NewSigner(t))
 	want := oci.Totals{Blobs: len(blobFiles(dir))}
@@ -88,6 +89,7 @@ func TestDamageToAnyBlobFailsVerification(t *testing.T) {
 }
 
 func TestUnsignedAndWronglySignedAreToldApart(t *testing.T) {
+	t.Parallel()
 	ours, theirs := ocitest.NewSigner(t), ocitest.NewSigner(t)
 	layout, root := ocitest.Write(t, t.TempDir(), nil)
 	wantError(t, ocitest.Verify(t, layout, root, ours.PublicKey()), failure.Verification, "has no signature")
@@ -99,6 +101,7 @@ func TestUnsignedAndWronglySignedAreToldApart(t *testing.T) {
 }
 
 func TestASignatureMovedToAnotherBundleFails(t *testing.T) {
+	t.Parallel()
 	dir, signer := t.TempDir(), ocitest.NewSigner(t)
 	layout, root := ocitest.Write(t, dir, nil)
 	moved := must(oci.NewSignature(t.Context(), signer, oci.Describe(oci.MediaTypeIndex, []byte("another"))))
@@ -111,6 +114,7 @@ func TestASignatureMovedToAnotherBundleFails(t *testing.T) {
 }
 
 func TestConcurrentSignaturesAreAllKeptOnce(t *testing.T) {
+	t.Parallel()
 	layout, root := ocitest.Write(t, t.TempDir(), nil)
 	signers := []*sign.Signer{ocitest.NewSigner(t), ocitest.NewSigner(t), ocitest.NewSigner(t)}
 	var group sync.WaitGroup
@@ -129,6 +133,7 @@ func TestConcurrentSignaturesAreAllKeptOnce(t *testing.T) {
 }
 
 func TestACopyTakesSignaturesAndLeavesOtherReferrers(t *testing.T) {
+	t.Parallel()
 	from, to, signer := t.TempDir(), t.TempDir(), ocitest.NewSigner(t)
 	layout, root := ocitest.Write(t, from, []byte("payload"), signer)
 	want := len(blobFiles(from))
@@ -143,6 +148,7 @@ func TestACopyTakesSignaturesAndLeavesOtherReferrers(t *testing.T) {
 }
 
 func TestFindNeedsASelectorOnlyAmongSeveral(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	layout, root := ocitest.Write(t, dir, nil)
 	list(t, dir, oci.MediaTypeIndex, "image", oci.Index{SchemaVersion: 2})
@@ -163,6 +169,7 @@ func TestFindNeedsASelectorOnlyAmongSeveral(t *testing.T) {
 }
 
 func TestWalkHasLimitsAndLeavesLayersClosed(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	layout, root := ocitest.Write(t, dir, nil)
 	holder := list(t, dir, oci.MediaTypeManifest, "", oci.Manifest{Config: root, Layers: []oci.Descriptor{root}})
@@ -181,6 +188,9 @@ func TestWalkHasLimitsAndLeavesLayersClosed(t *testing.T) {
 }
 
 func TestVerifyingAllocatesFarLessThanThePayload(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it hashes a large payload")
+	}
 	const size = 32 << 20
 	layout, root := ocitest.Write(t, t.TempDir(), make([]byte, size))
 	var before, after runtime.MemStats
@@ -193,6 +203,7 @@ func TestVerifyingAllocatesFarLessThanThePayload(t *testing.T) {
 }
 
 func TestVersion1LayoutStillVerifies(t *testing.T) {
+	t.Parallel()
 	layout := must(oci.OpenLayout("../../../testdata/v1/signed-layout/oci"))
 	root := must(layout.Find(t.Context(), ocitest.ArtifactType, ""))
 	check(t, ocitest.Verify(t, layout, root, must(sign.LoadPublicKey(t.Context(), "../../../testdata/v1/signed-layout/signing.pub"))))

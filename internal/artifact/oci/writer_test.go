@@ -48,6 +48,7 @@ func wantOnlyABundle(t *testing.T, parent string) oci.Descriptor {
 }
 
 func TestLayoutsDoNotDependOnTheOrderOfSigners(t *testing.T) {
+	t.Parallel()
 	first, second, a, b := t.TempDir(), t.TempDir(), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	ocitest.Write(t, filepath.Join(first, "oci"), nil, a, b)
 	ocitest.Write(t, filepath.Join(second, "oci"), nil, b, a)
@@ -88,6 +89,7 @@ func TestEverySpellingOfAFolderIsReplacedInPlace(t *testing.T) {
 }
 
 func TestAFolderWithAnythingElseIsRefused(t *testing.T) {
+	t.Parallel()
 	for want, add := range map[string]func(dir string){
 		"notes.txt":           func(dir string) { overwrite(t, filepath.Join(dir, "notes.txt"), nil) },
 		"blobs/sha256/readme": func(dir string) { overwrite(t, filepath.Join(dir, "blobs/sha256/readme"), nil) },
@@ -122,6 +124,7 @@ func TestADamagedBundleCanBeReplaced(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesTheLastGoodBundle(t *testing.T) {
+	t.Parallel()
 	parent := t.TempDir()
 	dir := filepath.Join(parent, "oci")
 	_, good := ocitest.Write(t, dir, nil)
@@ -136,6 +139,7 @@ func TestAFailedWriteLeavesTheLastGoodBundle(t *testing.T) {
 }
 
 func TestLinkedBlobsAreKeptOnlyIfReferredTo(t *testing.T) {
+	t.Parallel()
 	cache := must(store.Open(t.TempDir()))
 	defer cache.Close()
 	dir := t.TempDir()
@@ -151,6 +155,7 @@ func TestLinkedBlobsAreKeptOnlyIfReferredTo(t *testing.T) {
 }
 
 func TestRivalWritersLeaveOneWholeBundle(t *testing.T) {
+	t.Parallel()
 	parent := t.TempDir()
 	var group sync.WaitGroup
 	for i := range 8 {
@@ -172,6 +177,9 @@ func TestRivalWritersLeaveOneWholeBundle(t *testing.T) {
 }
 
 func TestAKilledWriterLeavesAWholeBundleAndIsCleanedUp(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts several processes")
+	}
 	const variable = "BUNDLER_TEST_WRITE_FOREVER"
 	if dir := os.Getenv(variable); dir != "" {
 		for i := 0; ; i++ {
@@ -207,6 +215,7 @@ func TestAKilledWriterLeavesAWholeBundleAndIsCleanedUp(t *testing.T) {
 }
 
 func TestAPublishedLayoutCanBePutBack(t *testing.T) {
+	t.Parallel()
 	for _, swaps := range []bool{true, false} {
 		for _, held := range []string{"nothing", "an empty folder", "a bundle"} {
 			parent := t.TempDir()

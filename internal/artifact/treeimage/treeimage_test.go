@@ -55,6 +55,7 @@ func (f fixture) write(entries ...bundle.Entry) (*oci.Layout, []oci.Descriptor, 
 }
 
 func TestEachLayerHoldsItsFoldersAsTheTreeHasThem(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	owned, agents := f.file("/etc/motd", "hello"), f.file("/etc/agent", "")
 	owned.Owner, owned.Group, owned.Mode, agents.Role = "1000", "root", 0o4750, rke2.Agent
@@ -82,6 +83,7 @@ func TestEachLayerHoldsItsFoldersAsTheTreeHasThem(t *testing.T) {
 }
 
 func TestVersionsShareLargePayloadsAndOnlyPlainOnesAreCompressed(t *testing.T) {
+	t.Parallel()
 	large := strings.Repeat("a", 2*minOwnLayer)
 	var versions [][]oci.Descriptor
 	for _, motd := range []string{"one", "two"} {
@@ -103,6 +105,7 @@ func TestVersionsShareLargePayloadsAndOnlyPlainOnesAreCompressed(t *testing.T) {
 }
 
 func TestManyPayloadsStayWithinTheLayersThatARuntimeStacks(t *testing.T) {
+	t.Parallel()
 	var entries []bundle.Entry
 	for i := range 200 {
 		entries = append(entries, bundle.Entry{Entry: layout.Entry{Path: fmt.Sprintf("/%d.rpm", i), Type: layout.File, Size: minOwnLayer + int64(i)}})
@@ -114,6 +117,7 @@ func TestManyPayloadsStayWithinTheLayersThatARuntimeStacks(t *testing.T) {
 }
 
 func TestWhatAnImageCannotHoldIsRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	named := f.file("/etc/motd", "hello")
 	named.Group = "wheel"

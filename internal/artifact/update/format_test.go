@@ -29,6 +29,7 @@ func stored(t testing.TB) *update.Update {
 }
 
 func TestVersion1StillOpens(t *testing.T) {
+	t.Parallel()
 	u, key := stored(t), ocitest.Must(sign.LoadPublicKey(t.Context(), "../../../testdata/v1/update/key.pub"))
 	if _, err := oci.VerifySignature(t.Context(), u.Source, u.Root, []*sign.PublicKey{key}); err != nil {
 		t.Error(err)
@@ -43,6 +44,7 @@ func TestVersion1StillOpens(t *testing.T) {
 
 // A node of an earlier release must find the chunks that a later builder leaves out.
 func TestTheCutsOfVersion1NeverMove(t *testing.T) {
+	t.Parallel()
 	root := slices.Concat(updatetest.Bytes(1, 4*mib), make([]byte, 5*mib))
 	var sizes []int64
 	for _, chunk := range platform(t, write(t, updatetest.Part{Root: root, Image: []byte("x")}), rke2.AMD64).Chunks() {
@@ -89,6 +91,7 @@ func readWith(t *testing.T, config []byte) error {
 }
 
 func TestAConfigIsReadOrRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
 	_, config := documents(t)
 	with := func(old, next string) error { return readWith(t, bytes.Replace(config, []byte(old), []byte(next), 1)) }
 	if err := with(`{`, `{"later":true,`); err != nil {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestOnlyWhatNodesMayRefuseIsObjectedTo(t *testing.T) {
+	t.Parallel()
 	running := platform(t, stored(t), rke2.AMD64).Config
 	trusted := []oci.Signer{{KeyID: "another"}, {KeyID: running.Keys[0]}}
 	older, newer := running, running

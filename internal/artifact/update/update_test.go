@@ -63,6 +63,10 @@ func fails(t *testing.T, err error, kind failure.Kind, words ...string) {
 }
 
 func TestEachArchitectureGetsItsOwnRootAndImage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it splits several large roots")
+	}
+	t.Parallel()
 	amd, arm := versions()
 	arm.Config.Arch = rke2.ARM64
 	both := write(t, amd, arm)
@@ -74,6 +78,10 @@ func TestEachArchitectureGetsItsOwnRootAndImage(t *testing.T) {
 }
 
 func TestADeltaIsJoinedWithWhatTheNodeRuns(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it splits several large roots")
+	}
+	t.Parallel()
 	old, next := versions()
 	base := write(t, old)
 	path, small := updatetest.Delta(t, base, write(t, next))
@@ -98,6 +106,10 @@ func TestADeltaIsJoinedWithWhatTheNodeRuns(t *testing.T) {
 }
 
 func TestADeltaLeavesOutNothingThatOnlyAnotherArchitectureHas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it splits several large roots")
+	}
+	t.Parallel()
 	arm, next := versions()
 	arm.Config.Arch = rke2.ARM64
 	amd := updatetest.Part{Root: updatetest.Bytes(4, 8192), Image: []byte("old")}
@@ -108,6 +120,10 @@ func TestADeltaLeavesOutNothingThatOnlyAnotherArchitectureHas(t *testing.T) {
 }
 
 func TestAWholeUpdateReadsNothingOfTheRunningSystem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it splits a large root")
+	}
+	t.Parallel()
 	part, _ := versions()
 	if err := platform(t, write(t, part), rke2.AMD64).Borrow(t.Context(), io.NewSectionReader(nil, 0, mib)); err != nil {
 		t.Error(err)
@@ -115,6 +131,10 @@ func TestAWholeUpdateReadsNothingOfTheRunningSystem(t *testing.T) {
 }
 
 func TestNoByteOfAFlippedChunkIsWritten(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it splits a large root")
+	}
+	t.Parallel()
 	part, _ := versions()
 	dir := t.TempDir()
 	p := platform(t, updatetest.Write(t, dir, nil, part), rke2.AMD64)
@@ -137,6 +157,10 @@ func TestNoByteOfAFlippedChunkIsWritten(t *testing.T) {
 }
 
 func TestAFailedWriteEndsTheRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it splits a large root")
+	}
+	t.Parallel()
 	part, _ := versions()
 	r, w := io.Pipe()
 	full := errors.New("the slot is full")

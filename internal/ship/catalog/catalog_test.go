@@ -69,6 +69,7 @@ func (c *counted) want(t *testing.T, archives int) {
 }
 
 func TestRead(t *testing.T) {
+	t.Parallel()
 	p := buildtest.Empty(t)
 	app := p.Registry.Publish("quay.io/team/app:v1", images.Spec{Arches: []string{"amd64", "s390x", "arm64"}, Attestation: true})
 	pinned := p.Registry.Publish("quay.io/team/pinned:v1", images.Spec{Nested: true})
@@ -129,6 +130,7 @@ func TestRead(t *testing.T) {
 }
 
 func TestReadRefusesDamage(t *testing.T) {
+	t.Parallel()
 	built := buildtest.New(t, "rke2: {version: v1.34.3+rke2r1}").MustBuild()
 	for _, layer := range ocitest.Must(built.Platform(t.Context(), "amd64")).Layers {
 		if strings.Contains(layer.Annotations[oci.AnnotationTitle], "images-core") {

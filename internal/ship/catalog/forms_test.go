@@ -64,6 +64,7 @@ var saved = tarOf(map[string]string{
 })
 
 func TestASavedImageGetsTheSameManifestInEveryRelease(t *testing.T) {
+	t.Parallel()
 	entry := func(kind, content string) string {
 		return fmt.Sprintf(`{"mediaType":"application/vnd.oci.image.%s","digest":%q,"size":%d}`, kind, oci.Describe("", []byte(content)).Digest, len(content))
 	}
@@ -77,6 +78,7 @@ func TestASavedImageGetsTheSameManifestInEveryRelease(t *testing.T) {
 }
 
 func TestALayoutKeepsItsDigests(t *testing.T) {
+	t.Parallel()
 	// A layer, a config and a manifest for each of three architectures, and then the index.
 	parts := images.Spec{Arches: []string{"amd64", "arm64", "s390x"}}.Parts("rancher/x:v1")
 	amd64, arm64, index := parts[0:3], parts[3:6], parts[9:]
@@ -93,7 +95,7 @@ func TestALayoutKeepsItsDigests(t *testing.T) {
 		t.Errorf("one index for both gives %+v", got)
 	}
 	got = merged(amd64, arm64)
-	if entries := children(got[0].Manifests[2]); len(got) != 1 || entries[0].Digest != amd64[2].Digest || entries[1].Digest != arm64[2].Digest {
+	if entries := ocitest.Must(got[0].Manifests[2].Decode()).Manifests; len(got) != 1 || entries[0].Digest != amd64[2].Digest || entries[1].Digest != arm64[2].Digest {
 		t.Errorf("a manifest for each gives %+v", got)
 	}
 	if _, err := imagesIn(layoutOf(parts[1:3]...)); err == nil || !strings.Contains(err.Error(), "not there whole") {
@@ -102,6 +104,7 @@ func TestALayoutKeepsItsDigests(t *testing.T) {
 }
 
 func TestEveryRepositoryHasItsOwnPathAndOneRuleLeadsThere(t *testing.T) {
+	t.Parallel()
 	want := map[Origin]string{
 		{"docker.io", "team/app"}: "team/app", {"quay.io", "team/other"}: "team/other", {"ghcr.io", "quay.io/team/app"}: "quay.io/team/app",
 		{"quay.io", "team/app"}: "quay.io/quay.io/team/app", {"host.example:5000", "team/app"}: "host.example-5000/team/app",

@@ -117,6 +117,9 @@ func withApp(t *testing.T, arch string, spec images.Spec, payload int64) (*build
 }
 
 func TestAnIncompleteIndexIsReducedUntilTheRegistryTakesIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pushes a bundle several times")
+	}
 	spec, s := images.Spec{Attestation: true}, newSite(t)
 	_, amd64, original := withApp(t, "amd64", spec, 0)
 	_, arm64, _ := withApp(t, "arm64", spec, 0)
@@ -148,6 +151,9 @@ func TestAnIncompleteIndexIsReducedUntilTheRegistryTakesIt(t *testing.T) {
 }
 
 func TestPushReadsEachArchiveOnceAndOutlastsFailures(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pushes a bundle several times")
+	}
 	built, _, _ := withApp(t, "amd64", images.Spec{Single: true}, 3<<20)
 	source := count(built.Bundle)
 	c, s := ocitest.Must(catalog.Read(t.Context(), built.Bundle)), newSite(t)

@@ -156,6 +156,10 @@ func since(t *testing.T, old, next *buildtest.Built) (base delta.Base, carried, 
 }
 
 func TestALockNeverNamesWhatItsBundleLacksAndMissesLittle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	p, all := newProject(t)
 	heads := []string{
 		release,
@@ -190,6 +194,10 @@ func TestALockNeverNamesWhatItsBundleLacksAndMissesLittle(t *testing.T) {
 }
 
 func TestAChangedValueOrLayerTravelsAlmostAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	p, all := newProject(t)
 	publish(p, release)
 	text := release + all.String()
@@ -209,6 +217,7 @@ func TestAChangedValueOrLayerTravelsAlmostAlone(t *testing.T) {
 }
 
 func TestADownloadTravelsAgainForARoleThatDidNotGetIt(t *testing.T) {
+	t.Parallel()
 	p, all := newProject(t)
 	publish(p, release)
 	tool := store.BlobOf([]byte(noise(7) + "\n")).Digest
@@ -226,6 +235,7 @@ func TestADownloadTravelsAgainForARoleThatDidNotGetIt(t *testing.T) {
 }
 
 func TestALockThatListsNoBlobsIsRefused(t *testing.T) {
+	t.Parallel()
 	input := lock.NewInput("https://example.com/tool", store.BlobOf([]byte("tool")))
 	image := lock.Image{Ref: app, Manifests: map[rke2.Arch]store.Digest{rke2.AMD64: input.Digest}}
 	on := func(p lock.Platform) map[rke2.Arch]lock.Platform { return map[rke2.Arch]lock.Platform{rke2.AMD64: p} }
@@ -241,6 +251,10 @@ func TestALockThatListsNoBlobsIsRefused(t *testing.T) {
 }
 
 func TestNeitherSideNeedsItsPayloads(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a large bundle")
+	}
+	t.Parallel()
 	p, all := newProject(t)
 	publish(p, release)
 	built := build(p, release+all.String())
@@ -257,6 +271,10 @@ func TestNeitherSideNeedsItsPayloads(t *testing.T) {
 }
 
 func TestNoBundleIsBuiltWithALockThatListsOtherBlobs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	p, all := newProject(t)
 	publish(p, release)
 	text := release + sections{all.addons[:4], all.files[1:2]}.String()
@@ -277,6 +295,10 @@ func TestNoBundleIsBuiltWithALockThatListsOtherBlobs(t *testing.T) {
 }
 
 func TestALockThatListsOtherMetadataIsMendedOrRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, "rke2: {version: v1.34.3+rke2r1, install: rpm}\nrpm: {os: el9, rke2Key: "+buildtest.KeyFile+"}")
 	old := p.MustBuild()
 	listed := old.Lock.Platforms[rke2.AMD64].RPM.Delivered[0].Digest

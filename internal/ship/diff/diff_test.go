@@ -34,6 +34,10 @@ func asJSON(r *diff.Report) string {
 }
 
 func TestReportsAreAsInTheGoldenFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it packs four bundles")
+	}
+	t.Parallel()
 	may, mayLock := sides(t, false, nil, rke2.AMD64, rke2.ARM64)
 	june, juneLock := sides(t, true, nil, rke2.AMD64, rke2.ARM64)
 	narrow, _ := sides(t, false, nil, rke2.AMD64)
@@ -62,6 +66,7 @@ func TestReportsAreAsInTheGoldenFiles(t *testing.T) {
 }
 
 func TestTextFromABundleStaysText(t *testing.T) {
+	t.Parallel()
 	const awkward = "a|b\\|`c``<b>[d](e)*@f\x1b[2J\n# g\t\u202e\u2028"
 	old, _ := sides(t, false, nil, rke2.AMD64)
 	next, _ := sides(t, false, func(c *bundle.Config) {
@@ -77,6 +82,7 @@ func TestTextFromABundleStaysText(t *testing.T) {
 }
 
 func TestDowngradesOfImagesAreThoseThatAreBeyondDoubt(t *testing.T) {
+	t.Parallel()
 	tagged := func(tag string) diff.Side {
 		return ocitest.Must(diff.OfLock("", &lock.Lock{Platforms: map[rke2.Arch]lock.Platform{
 			rke2.AMD64: {ImageArchives: []lock.ImageArchive{{Images: []string{"reg.test:5000/app:" + tag}}}},
@@ -96,6 +102,10 @@ func TestDowngradesOfImagesAreThoseThatAreBeyondDoubt(t *testing.T) {
 }
 
 func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	const (
 		text = "rke2: {version: v1.35.7+rke2r1}\narch: [amd64, arm64]\nwaive: secret/addons/web/values\n" +
 			"addons: [{name: web, repo: 'https://charts.example.com', chart: web, version: 1.0.0, values: {password: first-secret}}]"
@@ -153,6 +163,10 @@ func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
 }
 
 func TestAnAbsentAddonShowsAsRemovedAndLeavesTheSBOM(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	const text = "rke2: {version: 1.34.3}\naddons: [{name: web, repo: 'https://charts.example.com', chart: web, version: 1.0.0, state: present}]"
 	p := buildtest.New(t, text)
 	p.Registry.Generate(images.Spec{})
@@ -170,6 +184,10 @@ func TestAnAbsentAddonShowsAsRemovedAndLeavesTheSBOM(t *testing.T) {
 }
 
 func TestTheArchivesOfAllImagesAreOneRow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, "rke2: {version: 1.34.3}")
 	p.Registry.Generate(images.Spec{})
 	with := func(refs string) diff.Side {

@@ -19,6 +19,10 @@ import (
 const payload = 5*blockSize + 17
 
 func TestRangesAreRightFromEveryKindOfPlace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it requests many ranges")
+	}
+	t.Parallel()
 	built := withApp(t, payload)
 	for name, test := range map[string]struct {
 		repo, tag string
@@ -74,6 +78,10 @@ func TestRangesAreRightFromEveryKindOfPlace(t *testing.T) {
 }
 
 func TestScratchSpaceIsUsedOnDemandAndHasNoName(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a bundle")
+	}
+	t.Parallel()
 	dir := t.TempDir()
 	s := startIn(t, dir, withApp(t, payload))
 	path, d := s.layer(runtimeRepo, runtimeTag)
@@ -85,6 +93,10 @@ func TestScratchSpaceIsUsedOnDemandAndHasNoName(t *testing.T) {
 }
 
 func TestDamageIsNeverAWholeAnswer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	built := withApp(t, payload)
 	path, d := start(t, built).layer("team/app", "v1")
 	file, across := oci.BlobPath(built.Dir, d.Digest), fmt.Sprintf("bytes=10-%d", d.Size-10)
@@ -125,6 +137,10 @@ func TestDamageIsNeverAWholeAnswer(t *testing.T) {
 }
 
 func TestASoundCopyStandsInForADamagedOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	damaged := withApp(t, 100)
 	s := start(t, damaged, withApp(t, 100))
 	path, d := s.layer("team/app", "v1")
@@ -136,6 +152,10 @@ func TestASoundCopyStandsInForADamagedOne(t *testing.T) {
 }
 
 func TestADamagedArchiveTakesOnlyRKE2sImagesAway(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a bundle")
+	}
+	t.Parallel()
 	built := withApp(t, payload)
 	running := start(t, built)
 	packed, _ := running.layer(runtimeRepo, runtimeTag)

@@ -17,6 +17,10 @@ import (
 )
 
 func TestChartsAreOfferedWithoutTheirValues(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	const version, image = "1.0.0+up2", "reg.test/app:1.0.0_up2"
 	build := func(notes string) (*buildtest.Built, []byte, store.Digest) {
 		p, files := buildtest.Empty(t), upstream.AppChart("app", version, image)
@@ -61,6 +65,10 @@ func TestChartsAreOfferedWithoutTheirValues(t *testing.T) {
 }
 
 func TestEachArchitectureHasItsPackages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an RPM bundle")
+	}
+	t.Parallel()
 	built := buildtest.New(t, "arch: [amd64, arm64]\nrke2: {version: v1.34.3+rke2r1, install: rpm}\nrpm: {os: el9, rke2Key: "+buildtest.KeyFile+"}").MustBuild()
 	s := start(t, built)
 	for tag, id := range map[string]string{oci.DefaultTag: "bundler-edge", built.Root.Digest.Short(): "bundler-edge-" + built.Root.Digest.Short()} {

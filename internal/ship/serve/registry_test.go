@@ -18,6 +18,7 @@ import (
 )
 
 func TestTheDistributionAPI(t *testing.T) {
+	t.Parallel()
 	built := withApp(t, 100)
 	s, root, absent := start(t, built), string(built.Root.Digest), string(store.BlobOf([]byte("absent")).Digest)
 	if got := s.get("/v2/").header.Get(apiHeader); got != apiVersion {
@@ -65,6 +66,7 @@ func TestTheDistributionAPI(t *testing.T) {
 }
 
 func TestListsComeInPages(t *testing.T) {
+	t.Parallel()
 	s := start(t, withApp(t, 100))
 	type list struct{ Repositories, Tags []string }
 	for path, one := range map[string]string{"/v2/_catalog": "docker.io/" + runtimeRepo, "/v2/bundles/edge/tags/list": "latest"} {
@@ -86,6 +88,10 @@ func TestListsComeInPages(t *testing.T) {
 }
 
 func TestNSChoosesBetweenRegistries(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a bundle")
+	}
+	t.Parallel()
 	p := buildtest.Empty(t)
 	refs := []string{"docker.io/library/redis:7", "quay.io/library/redis:7", "quay.io/library/redis:8", "reg.test:5000/blobs/tags:v1", "reg.test/bundles/edge:latest"}
 	var digests []store.Digest
@@ -123,6 +129,10 @@ func TestNSChoosesBetweenRegistries(t *testing.T) {
 }
 
 func TestBundlesOfOneNameDoNotHideEachOther(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds several bundles")
+	}
+	t.Parallel()
 	build := func(arch, layer string) (*buildtest.Built, store.Digest) {
 		p := buildtest.Empty(t)
 		digest := p.Registry.Publish(appImage, images.Spec{Layers: []string{layer}})
@@ -182,6 +192,10 @@ func (g gated) Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error
 }
 
 func TestOnlyRKE2sImagesWaitForItsArchives(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a bundle")
+	}
+	t.Parallel()
 	built := withApp(t, 100)
 	gate := gated{built.Source, built.Source.(oci.Local), make(chan struct{})}
 	built.Source = gate

@@ -47,6 +47,9 @@ func endless(failed chan<- error) http.HandlerFunc {
 }
 
 func TestAStalledClientIsDroppedAndASlowOneIsNot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for real timeouts")
+	}
 	const limit = 600 * time.Millisecond
 	failed := make(chan error, 1)
 	address, _, _ := run(t, Server{Stall: limit}, endless(failed))
@@ -74,6 +77,7 @@ func TestAStalledClientIsDroppedAndASlowOneIsNot(t *testing.T) {
 }
 
 func TestStoppingLetsARequestFinish(t *testing.T) {
+	t.Parallel()
 	began, proceed := make(chan struct{}), make(chan struct{})
 	address, stop, wait := run(t, Server{Stall: time.Minute, Grace: time.Minute}, func(w http.ResponseWriter, r *http.Request) {
 		close(began)
@@ -105,6 +109,7 @@ func TestStoppingLetsARequestFinish(t *testing.T) {
 }
 
 func TestStoppingDoesNotWaitForEver(t *testing.T) {
+	t.Parallel()
 	failed := make(chan error, 1)
 	address, stop, wait := run(t, Server{Stall: time.Hour, Grace: 10 * time.Millisecond}, endless(failed))
 	ocitest.Must(dial(t, address, plainRequest).Read(make([]byte, 1)))
@@ -115,6 +120,7 @@ func TestStoppingDoesNotWaitForEver(t *testing.T) {
 }
 
 func TestALoginIsDemanded(t *testing.T) {
+	t.Parallel()
 	address, _, _ := run(t, Server{Stall: time.Minute, Login: &Login{"site", "a:b"}}, func(http.ResponseWriter, *http.Request) {})
 	s := served{t: t, url: "http://" + address}
 	basic := func(login string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(login)) }
