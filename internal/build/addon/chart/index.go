@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,9 +11,10 @@ import (
 	"strings"
 	"sync"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v2"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
@@ -70,7 +70,8 @@ func parseIndex(data []byte) (index, error) {
 	var document struct{ Entries map[string][]entry }
 	var err error
 	// Both decoders pass over a value of the wrong type, and report it at the end.
-	if data = bytes.TrimPrefix(data, []byte("\ufeff")); json.Valid(data) {
+	data = textfile.Decode(data)
+	if json.Valid(data) {
 		err = json.Unmarshal(data, &document)
 	} else {
 		err = yaml.Unmarshal(data, &document)

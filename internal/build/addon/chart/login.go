@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v2"
 	"helm.sh/helm/v4/pkg/helmpath"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
