@@ -27,8 +27,8 @@ func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files 
 			continue
 		}
 		pinned, previous := &locked.Addons[i], r.Previous.Addon(a.Name)
-		// A pin of an older lock stays without the record, unless a delta would then wrongly count on the whole chart.
-		if previous.Delivered == nil && previous.SamePins(*pinned) && !r.updating(a.Name) && !a.Absent && !a.LiftsCRDs() {
+		// An add-on that has lost its local manifests keeps its entry as it is, so that a locked build still passes.
+		if a.Chart == nil && !a.Absent && previous.Delivered == nil && slices.Equal(previous.Manifests, pinned.Manifests) && !r.updating(a.Name) {
 			continue
 		}
 		pinned.LiftedCRDs, pinned.Delivered = a.LiftsCRDs(), lastPart(files, a.Name+".yaml")
@@ -58,21 +58,17 @@ func sameBlob(a, b *store.Blob) bool { return a == b || a != nil && b != nil && 
 
 // deliverFiles records what the profile takes from its downloads. A pin of an older lock stays without the record.
 func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lock.Input) ([]lock.Delivery, error) {
-	previous := r.Previous.Platforms[arch]
+	previous := r.Previous.Platforms[arch].Delivered
 	var deliveries []lock.Delivery
 	for _, file := range r.profile.Files {
 		if file.URL == "" {
 			continue
 		}
 		address, member := file.Download(arch)
-		input := pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
+		input := inputAt(pinned, address)
 		same := func(d lock.Delivery) bool { return d.From == input.Digest && d.Member == member && d.Role == file.Role }
-		switch i := slices.IndexFunc(previous.Delivered, same); {
-		case r.updating(All):
-		case i >= 0:
-			deliveries = append(deliveries, previous.Delivered[i])
-			continue
-		case !previous.Delivers(input) && slices.ContainsFunc(previous.Files, func(in lock.Input) bool { return in.Digest == input.Digest }):
+		if i := slices.IndexFunc(previous, same); i >= 0 && !r.updating(All) {
+			deliveries = append(deliveries, previous[i])
 			continue
 		}
 		if err := r.mayChange("what %s takes from %s", file.Path, address); err != nil {
@@ -120,7 +116,7 @@ func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error
 		_, stored := r.Store.Stat(pkg.Digest)
 		return !stored
 	}
-	if old.Delivered == nil || slices.ContainsFunc(old.Packages, absent) {
+	if slices.ContainsFunc(old.Packages, absent) {
 		return old, nil
 	}
 	delivered, err := r.repodata(old.Packages)
@@ -135,7 +131,7 @@ func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error
 func (s Sources) checkRepodata(locked *lock.Lock) error {
 	for _, arch := range locked.Arches() {
 		pinned := locked.Platforms[arch].RPM
-		if pinned == nil || pinned.Delivered == nil {
+		if pinned == nil {
 			continue
 		}
 		delivered, err := s.repodata(pinned.Packages)
@@ -153,16 +149,14 @@ func (s Sources) checkRepodata(locked *lock.Lock) error {
 func (s Sources) repodata(packages []lock.Package) ([]store.Blob, error) {
 	headers := make([]rpm.Package, len(packages))
 	for i, pkg := range packages {
-		file, err := s.Store.Open(pkg.Digest)
+		err := s.readStored(pkg.Input, func(file io.Reader) error {
+			header, err := rpm.ReadHeader(file)
+			headers[i] = header.Stored(pkg.Blob())
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		header, err := rpm.ReadHeader(file)
-		_ = file.Close()
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", pkg.URL, err)
-		}
-		headers[i] = header.Stored(pkg.Blob())
 	}
 	files, err := rpm.Repodata(headers)
 	var blobs []store.Blob

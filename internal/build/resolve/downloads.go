@@ -38,7 +38,7 @@ func (r *resolver) cniPlugins(ctx context.Context, arch rke2.Arch) ([]lock.CNIPl
 }
 
 func (r *resolver) pinBesideChecksum(ctx context.Context, address string) (lock.Input, error) {
-	if err := r.mayChange("%s", address); err != nil {
+	if err := r.mayPin(address); err != nil {
 		return lock.Input{}, err
 	}
 	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address + ".sha256", MaxSize: maxChecksums})
@@ -84,4 +84,8 @@ func (r *resolver) files(ctx context.Context, arch rke2.Arch) ([]lock.Input, err
 	}
 	slices.SortFunc(pinned, func(a, b lock.Input) int { return cmp.Compare(a.URL, b.URL) })
 	return slices.Compact(pinned), nil
+}
+
+func inputAt(pinned []lock.Input, address string) lock.Input {
+	return pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
 }

@@ -112,11 +112,7 @@ func (r *resolver) releasedImages(ctx context.Context, locked *lock.Lock, arch r
 }
 
 func (r *resolver) readList(ctx context.Context, item fetch.Item) ([]string, error) {
-	blob, err := r.Fetcher.Get(ctx, item)
-	if err != nil {
-		return nil, err
-	}
-	data, err := r.Store.Read(blob.Digest, item.MaxSize)
+	data, err := r.document(ctx, item)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +163,8 @@ func (r *resolver) tryGuesses(ctx context.Context, needs []need) []bool {
 			if err == nil {
 				_, err = r.Registries.Repository(ref, nil).Resolve(ctx)
 			}
-			if absent[i] = errors.Is(err, registry.ErrNotFound); absent[i] {
+			absent[i] = errors.Is(err, registry.ErrNotFound)
+			if absent[i] {
 				r.warnAbsent(n)
 			} else if err != nil {
 				return fmt.Errorf("%s: %w", n.ref(), err)

@@ -38,7 +38,8 @@ func (r *resolver) readCatalogs(ctx context.Context, set repos.Set, arch rke2.Ar
 	catalogs, errs := make([]catalog, len(set)), make([]error, len(set))
 	var group sync.WaitGroup
 	for i, repo := range set {
-		if catalogs[i].repo = repo; repo.URL != "" {
+		catalogs[i].repo = repo
+		if repo.URL != "" {
 			group.Go(func() { errs[i] = r.readCatalog(ctx, &catalogs[i], arch) })
 		}
 	}
@@ -63,11 +64,11 @@ func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) 
 
 func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd, error) {
 	address := fileURL(repo, rpm.RepomdPath)
-	data, err := r.document(ctx, address, rpm.MaxRepomdSize)
+	data, err := r.document(ctx, fetch.Item{URL: address, MaxSize: rpm.MaxRepomdSize})
 	if err != nil {
 		return rpm.Repomd{}, fmt.Errorf("reading the repository %q: %w", repo.Name, err)
 	}
-	switch signature, err := r.document(ctx, address+".asc", repos.MaxKeySize); {
+	switch signature, err := r.document(ctx, fetch.Item{URL: address + ".asc", MaxSize: repos.MaxKeySize}); {
 	case err == nil:
 		if err := repo.Keys.VerifyDetached(data, signature); err != nil {
 			return rpm.Repomd{}, repo.Explain(address, err)
@@ -91,15 +92,7 @@ func (r *resolver) readMetadata(ctx context.Context, repo repos.Repo, listed rpm
 	if err != nil {
 		return err
 	}
-	file, err := r.Store.Open(blob.Digest)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := read(file); err != nil {
-		return fmt.Errorf("%s: %w", address, err)
-	}
-	return nil
+	return r.readStored(lock.NewInput(address, blob), read)
 }
 
 // fileLookup streams the file lists, which are large, when the solver asks for them.
@@ -134,21 +127,21 @@ func (r *resolver) fileLookup(ctx context.Context, catalogs []catalog) solve.Fil
 }
 
 // document downloads a small file that changes over time, and so is never pinned.
-func (r *resolver) document(ctx context.Context, address string, limit int64) ([]byte, error) {
-	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, MaxSize: limit})
+func (r *resolver) document(ctx context.Context, item fetch.Item) ([]byte, error) {
+	blob, err := r.Fetcher.Get(ctx, item)
 	if err != nil {
 		return nil, err
 	}
-	return r.Store.Read(blob.Digest, limit)
+	return r.Store.Read(blob.Digest, item.MaxSize)
 }
 
-func (r *resolver) checkStored(input lock.Input, checksum rpm.Checksum) error {
-	file, err := r.Store.Open(input.Digest)
+func (s Sources) readStored(input lock.Input, read func(io.Reader) error) error {
+	file, err := s.Store.Open(input.Digest)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := checksum.Verify(file); err != nil {
+	if err := read(file); err != nil {
 		return fmt.Errorf("%s: %w", input.URL, err)
 	}
 	return nil

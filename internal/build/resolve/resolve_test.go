@@ -211,3 +211,19 @@ func TestReleaseThatCouldNotStartIsRefused(t *testing.T) {
 		buildtest.WantError(t, err, c.kind, want)
 	}
 }
+
+func TestAnAddonThatLosesItsLocalManifestKeepsItsLock(t *testing.T) {
+	const address = "https://example.com/a.yaml"
+	p := buildtest.New(t, smallest)
+	p.Must(p.Upstream.File(address, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")))
+	p.Write("b.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}")
+	p.SetProfile(smallest + "addons: [{name: app, manifests: ['" + address + "', b.yaml]}]")
+	p.MustBuild()
+	before := lockText(p)
+	p.SetProfile(smallest + "addons: [{name: app, manifests: ['" + address + "']}]")
+	for _, options := range []resolve.Options{locked, {}} {
+		if _, err := p.Build(options); err != nil || lockText(p) != before {
+			t.Errorf("%+v gives %v and the lock\n%s", options, err, lockText(p))
+		}
+	}
+}

@@ -50,9 +50,10 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	catalogs[len(catalogs)-1].packages = request.local
-	if pinned.Packages, err = r.pinPackages(ctx, set, catalogs, chosen); err == nil {
-		pinned.Delivered, err = r.repodata(pinned.Packages)
+	if pinned.Packages, err = r.pinPackages(ctx, set, catalogs, chosen); err != nil {
+		return nil, err
 	}
+	pinned.Delivered, err = r.repodata(pinned.Packages)
 	return pinned, err
 }
 
@@ -113,7 +114,7 @@ func (r *resolver) pinPackage(ctx context.Context, repo repos.Repo, pkg *rpm.Pac
 	}
 	input, err := r.pin(ctx, PartRPM, fetch.Item{URL: fileURL(repo, pkg.Location), Digest: digest, Size: pkg.Size})
 	if err == nil && !isSHA256 {
-		err = r.checkStored(input, pkg.Checksum)
+		err = r.readStored(input, pkg.Checksum.Verify)
 	}
 	return input, err
 }
