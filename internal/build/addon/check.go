@@ -1,9 +1,12 @@
 package addon
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon/airgap"
+	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -31,4 +34,25 @@ func Judge(prof *profile.Profile, findings []profile.Finding) (idle []profile.Wa
 		}
 	}
 	return idle, prof.Refuse("would not install without the internet, or not safely", findings...)
+}
+
+// checkHelm3 finds what the Helm 3 of an older release refuses, although the Helm 4 that bundler renders with takes it.
+func checkHelm3(version rke2.Version, a Addon, objects []kube.Object) (findings []profile.Finding) {
+	if version.HasHelm4() || a.chart == nil || a.Absent {
+		return nil
+	}
+	report := func(subject, fault, remedy string) {
+		findings = append(findings, profile.Finding{
+			Name: "helm3/" + a.Name + "/" + subject,
+			Message: fmt.Sprintf("add-on %s: its chart %s, which the Helm 3 of RKE2 %s refuses; %s, or use v1.33.13, v1.34.9, v1.35.6, v1.36.2 or later",
+				a.Name, fault, version, remedy),
+		})
+	}
+	for _, name := range a.delivered().TooLargeForHelm3() {
+		report(name, fmt.Sprintf("has %s, a file of more than %d MiB", name, chart.MaxHelm3File>>20), "split the file")
+	}
+	if slices.ContainsFunc(objects, func(o kube.Object) bool { return isNamespace(o) && o.Name() == a.Namespace }) {
+		report("Namespace/"+a.Namespace, "creates "+a.Namespace+", the namespace that it is installed in", "turn that off in its values, or give the add-on another namespace")
+	}
+	return findings
 }

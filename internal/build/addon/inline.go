@@ -66,7 +66,8 @@ func (r *renderer) expand(version rke2.Version, apis kube.APIs) {
 			continue
 		}
 		var inner *renderer
-		if inner, r.err = inlineRenderer(resource, version, nil); r.err == nil {
+		inner, r.err = inlineRenderer(resource, version, nil)
+		if r.err == nil {
 			inner.render(apis)
 			r.objects, r.seen, r.err = slices.Concat(r.objects, inner.objects), slices.Concat(r.seen, inner.seen), inner.err
 		}

@@ -127,7 +127,8 @@ func packagedImages(prof *profile.Profile, version rke2.Version, files map[strin
 		if err != nil {
 			return nil, err
 		}
-		if r.render(apis.With(objects)); r.err != nil {
+		r.render(apis.With(objects))
+		if r.err != nil {
 			return nil, r.err
 		}
 		objects = append(objects, r.objects...)

@@ -117,7 +117,9 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 	base := clusterAPIs(prof, version)
 	renderers := make([]*renderer, len(addons))
 	for i, a := range addons {
-		if renderers[i] = (&renderer{objects: a.objects, seen: a.objects}); a.chart != nil {
+		if a.chart == nil {
+			renderers[i] = &renderer{objects: a.objects, seen: a.objects}
+		} else {
 			renderers[i] = newRenderer(a.chart, chart.Release{
 				Name: a.Name, Namespace: a.Namespace, Values: a.Chart.Values, Lookup: a.Chart.Lookup, KubeVersion: version.Kubernetes(),
 			})

@@ -2,7 +2,6 @@ package archcheck
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -22,19 +22,13 @@ type member struct{ Name, Arch string }
 // reader lists the members of an archive whose file has this name.
 type reader func(r io.Reader, name string) ([]member, error)
 
-// maxRecord bounds the stored list of one archive's members.
-const maxRecord = 128 << 20
-
 func recordTag(archive store.Digest) string { return "architectures/v1/" + string(archive) }
 
 // members reads an archive only once for each cache. It returns none for an archive that the store lacks,
 // and none for one that is malformed: the stage that unpacks an archive says what is wrong with it.
-func (c Checker) members(ctx context.Context, digest store.Digest, name string, read reader) (members []member, err error) {
-	if record, ok := c.Blobs.Tag(recordTag(digest)); ok {
-		data, err := c.Blobs.Read(record, maxRecord)
-		if err == nil && json.Unmarshal(data, &members) == nil {
-			return members, nil
-		}
+func (c Checker) members(ctx context.Context, digest store.Digest, name string, read reader) ([]member, error) {
+	if members, ok := derived.Load[[]member](c.Blobs, recordTag(digest)); ok {
+		return members, nil
 	}
 	if _, stored := c.Blobs.Stat(digest); !stored {
 		return nil, nil
@@ -44,28 +38,16 @@ func (c Checker) members(ctx context.Context, digest store.Digest, name string, 
 		return nil, err
 	}
 	defer file.Close()
-	members, err = read(stream.Reader(ctx, file), name)
+	members, err := read(stream.Reader(ctx, file), name)
 	if err != nil {
 		return nil, ctx.Err()
 	}
-	return members, remember(c.Blobs, digest, members)
+	return members, derived.Save(c.Blobs, recordTag(digest), members)
 }
 
 // Remember records the images that a caller has found in a stored archive, which then need not be read again.
 func Remember(blobs *store.Store, digest store.Digest, images []archive.Image) error {
-	return remember(blobs, digest, imageMembers(images))
-}
-
-func remember(blobs *store.Store, digest store.Digest, members []member) error {
-	data, err := json.Marshal(members)
-	if err != nil {
-		return err
-	}
-	record, err := blobs.Put(bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
-	return blobs.SetTag(recordTag(digest), record.Digest)
+	return derived.Save(blobs, recordTag(digest), imageMembers(images))
 }
 
 func readImages(r io.Reader, name string) ([]member, error) {

@@ -2,9 +2,11 @@ package compose
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -14,21 +16,17 @@ import (
 // manifests gives servers the add-ons. Values may be private, so only root reads them.
 func (n *node) manifests(context.Context) error {
 	for _, file := range n.addonFiles {
-		var whole store.Hasher
 		entry := bundle.Entry{Role: rke2.Server}
 		for _, part := range file.Parts {
-			blob, err := n.store(part)
+			blob, err := derived.Put(n.blobs, part)
 			if err != nil {
-				return err
-			}
-			if _, err := whole.Write(part); err != nil {
 				return err
 			}
 			if len(file.Parts) > 1 {
 				entry.Parts = append(entry.Parts, blob)
 			}
 		}
-		entry.Entry = layout.NewFile(layout.ManifestsDir+"/"+file.Name, 0o600, whole.Blob())
+		entry.Entry = layout.NewFile(layout.ManifestsDir+"/"+file.Name, 0o600, store.BlobOf(slices.Concat(file.Parts...)))
 		if err := n.add(file.Source, entry); err != nil {
 			return err
 		}

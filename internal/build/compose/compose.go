@@ -3,7 +3,6 @@
 package compose
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/archcheck"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/build/sbom"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -106,16 +107,21 @@ func (n *node) place(source string, entries ...layout.Entry) error {
 
 // generate adds a file that bundler writes itself.
 func (n *node) generate(source string, role rke2.Role, path string, mode layout.Mode, content []byte) error {
-	blob, err := n.store(content)
+	blob, err := derived.Put(n.blobs, content)
 	if err != nil {
 		return err
 	}
 	return n.add(source, bundle.Entry{Entry: layout.NewFile(path, mode, blob), Role: role})
 }
 
-func (n *node) store(content []byte) (store.Blob, error) {
-	if blob, ok := n.blobs.Stat(store.BlobOf(content).Digest); ok {
-		return blob, nil
+func (n *node) archChecker() archcheck.Checker {
+	return archcheck.Checker{Profile: n.profile, Blobs: n.blobs, Arch: n.config.Arch}
+}
+
+// checkArch runs in every build, since a lock can be edited, and one that is kept was never checked against its downloads.
+func (n *node) checkArch(ctx context.Context) error {
+	if err := n.archChecker().Pins(ctx, n.pinned); err != nil {
+		return err
 	}
-	return n.blobs.Put(bytes.NewReader(content))
+	return n.archChecker().Images(n.lock.PinnedImages())
 }

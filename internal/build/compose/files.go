@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -59,13 +60,13 @@ func (n *node) content(ctx context.Context, file profile.File) (store.Blob, erro
 		if err != nil {
 			return store.Blob{}, failure.Input.Mark(err)
 		}
-		return n.store(text)
+		return derived.Put(n.blobs, text)
 	case file.From != nil:
 		return n.local(ctx, *file.From)
 	case file.URL != "":
 		return n.download(ctx, file)
 	}
-	return n.store([]byte(file.Content))
+	return derived.Put(n.blobs, []byte(file.Content))
 }
 
 // local reads a file a second time only if the store lacks it.
@@ -97,19 +98,24 @@ func (n *node) download(ctx context.Context, file profile.File) (store.Blob, err
 	if member == "" {
 		return input.Blob(), nil
 	}
-	return n.remembered("member/v1/"+string(input.Digest)+"/"+member, func() (blob store.Blob, err error) {
-		whole, err := n.blobs.OpenVerified(ctx, input.Digest)
-		if err != nil {
-			return store.Blob{}, err
+	tag := "member/v1/" + string(input.Digest) + "/" + member
+	if digest, ok := n.blobs.Tag(tag); ok {
+		if blob, ok := n.blobs.Stat(digest); ok {
+			return blob, nil
 		}
-		defer whole.Close()
-		err = archive.Member(stream.Section(ctx, whole, input.Size), input.Name(), member, func(r io.Reader) (err error) {
-			blob, err = n.blobs.Put(r)
-			return err
-		})
-		if err != nil {
-			return store.Blob{}, failure.Input.Errorf("%s: %w", address, err)
-		}
-		return blob, nil
+	}
+	whole, err := n.blobs.OpenVerified(ctx, input.Digest)
+	if err != nil {
+		return store.Blob{}, err
+	}
+	defer whole.Close()
+	var blob store.Blob
+	err = archive.Member(stream.Section(ctx, whole, input.Size), input.Name(), member, func(r io.Reader) (err error) {
+		blob, err = n.blobs.Put(r)
+		return err
 	})
+	if err != nil {
+		return store.Blob{}, failure.Input.Errorf("%s: %w", address, err)
+	}
+	return blob, n.blobs.SetTag(tag, blob.Digest)
 }

@@ -2,28 +2,24 @@ package compose
 
 import (
 	"context"
+
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 func (n *node) firstBoot(context.Context) error {
 	network, inventory := n.profile.Network, n.profile.Cluster
-	for _, files := range []struct {
-		role rke2.Role
-		list []hostunits.File
-	}{
-		{both, hostunits.Files(hostunits.Cluster{
-			Provider: network.Provider, PodCIDR: network.PodCIDR,
-			HasInventory: len(inventory.Nodes) > 0 || inventory.Server != "",
-		})},
-		{rke2.Server, []hostunits.File{hostunits.RoleFile(rke2.Server)}},
-		{rke2.Agent, []hostunits.File{hostunits.RoleFile(rke2.Agent)}},
-	} {
-		for _, file := range files.list {
-			if err := n.generate("the first-boot units", files.role, file.Path, file.Mode, file.Content); err != nil {
-				return err
-			}
+	cluster := hostunits.Cluster{Provider: network.Provider, PodCIDR: network.PodCIDR, HasInventory: len(inventory.Nodes) > 0 || inventory.Server != ""}
+	add := func(role rke2.Role, file hostunits.File) error {
+		return n.generate("the first-boot units", role, file.Path, file.Mode, file.Content)
+	}
+	for _, file := range hostunits.Files(cluster) {
+		if err := add(both, file); err != nil {
+			return err
 		}
 	}
-	return nil
+	if err := add(rke2.Server, hostunits.RoleFile(rke2.Server)); err != nil {
+		return err
+	}
+	return add(rke2.Agent, hostunits.RoleFile(rke2.Agent))
 }

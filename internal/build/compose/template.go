@@ -72,11 +72,12 @@ func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file pr
 		markLoops(named.Root)
 	}
 	out := output{Buffer: bytesize.Buffer{Limit: maxTemplate}}
-	if err := parsed.Execute(&out, factsOf(prof, version, arch)); out.Err() != nil {
+	switch err := parsed.Execute(&out, factsOf(prof, version, arch)); {
+	case out.Err() != nil:
 		return nil, fmt.Errorf("what the template writes is %w", out.Err())
-	} else if errors.Is(err, errRounds) || errors.Is(err, errText) {
+	case errors.Is(err, errRounds) || errors.Is(err, errText):
 		return nil, err
-	} else if err != nil {
+	case err != nil:
 		cause, _, _ := strings.Cut(err.Error(), " in type compose.")
 		return nil, fmt.Errorf("%s; a template sees .Name, .Arch, .RKE2Version, .PodCIDR, .ServiceCIDR, .PodCIDRs, .ServiceCIDRs, .Server and .Nodes (.Name, .Role, .IP)", cause)
 	}

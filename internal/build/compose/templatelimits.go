@@ -64,7 +64,8 @@ func (o *output) Write(p []byte) (int, error) {
 	if len(p) == 0 || &p[0] != &roundMark[0] {
 		return o.Buffer.Write(p)
 	}
-	if o.rounds++; o.rounds > maxRounds {
+	o.rounds++
+	if o.rounds > maxRounds {
 		return 0, errRounds
 	}
 	return len(p), nil
@@ -133,7 +134,8 @@ func (b *textBudget) build(worst int64, text func() string) (string, error) {
 		return "", errText
 	}
 	built := text()
-	if b.built += int64(len(built)); len(built) > maxTemplate {
+	b.built += int64(len(built))
+	if len(built) > maxTemplate {
 		return "", errText
 	}
 	return built, nil

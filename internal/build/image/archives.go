@@ -1,7 +1,6 @@
 package image
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -101,36 +101,23 @@ func (c contents) members(blobs *store.Store) ([]bundle.TarMember, error) {
 		name string
 		data []byte
 	}{{"manifest.json", saved}, {"oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)}, {"index.json", index}} {
-		blob, err := keep(blobs, file.data)
+		blob, err := derived.Put(blobs, file.data)
 		if err != nil {
 			return nil, err
 		}
 		members = append(members, bundle.TarMember{Name: file.name, Size: blob.Size, Digest: blob.Digest})
 	}
 
-	added := map[store.Digest]bool{}
-	for _, d := range slices.Concat(c.image.path, c.image.blobs()) {
-		if added[d.Digest] {
-			continue
+	for _, part := range c.image.parts() {
+		if blob, _ := blobs.Stat(part.Digest); blob != part {
+			return nil, fmt.Errorf("image %s: %s left the cache during the build; build again", c.tags[0], part.Digest)
 		}
-		added[d.Digest] = true
-		if blob, _ := blobs.Stat(d.Digest); blob != d.Blob() {
-			return nil, fmt.Errorf("image %s: %s left the cache during the build; build again", c.tags[0], d.Digest)
-		}
-		members = append(members, bundle.TarMember{Name: memberName(d), Size: d.Size, Digest: d.Digest})
+		members = append(members, bundle.TarMember{Name: memberName(part.Digest), Size: part.Size, Digest: part.Digest})
 	}
 	return members, nil
 }
 
-// keep stores data unless an earlier archive or build has, since each write waits for the disk.
-func keep(blobs *store.Store, data []byte) (store.Blob, error) {
-	if blob, ok := blobs.Stat(store.BlobOf(data).Digest); ok {
-		return blob, nil
-	}
-	return blobs.Put(bytes.NewReader(data))
-}
-
-func memberName(d oci.Descriptor) string { return "blobs/sha256/" + d.Digest.Hex() }
+func memberName(digest store.Digest) string { return "blobs/sha256/" + digest.Hex() }
 
 // savedImage is an entry of manifest.json, as `docker save` writes it.
 type savedImage struct {
@@ -140,9 +127,9 @@ type savedImage struct {
 }
 
 func (c contents) saved() savedImage {
-	image := savedImage{Config: memberName(c.image.config), RepoTags: c.tags, Layers: []string{}}
+	image := savedImage{Config: memberName(c.image.config.Digest), RepoTags: c.tags, Layers: []string{}}
 	for _, layer := range c.image.layers {
-		image.Layers = append(image.Layers, memberName(layer))
+		image.Layers = append(image.Layers, memberName(layer.Digest))
 	}
 	return image
 }

@@ -71,7 +71,8 @@ func (src Sources) needs(ctx context.Context, images []lock.Image) ([]need, erro
 	group.SetLimit(manifestJobs)
 	for i, image := range images {
 		group.Go(func() (err error) {
-			if found[i], err = src.needsOf(ctx, image); errors.Is(err, fetch.ErrOffline) {
+			found[i], err = src.needsOf(ctx, image)
+			if errors.Is(err, fetch.ErrOffline) {
 				missing[i], err = err, nil
 			}
 			return err

@@ -38,7 +38,7 @@ func InLayout(read func(name string) ([]byte, error), arch rke2.Arch) (manifest 
 		return "", nil, failure.Input.Errorf("its index.json is malformed (%w); export the image again", err)
 	}
 	blob := func(digest store.Digest) ([]byte, error) {
-		data, err := read("blobs/sha256/" + digest.Hex())
+		data, err := read(memberName(digest))
 		if err == nil && store.BlobOf(data).Digest != digest {
 			err = failure.Verification.Errorf("its blob %s is damaged; export the image again", digest)
 		}

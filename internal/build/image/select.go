@@ -3,11 +3,13 @@ package image
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -86,7 +88,8 @@ func (r reader) selectFor(root store.Digest, arch rke2.Arch) (*selection, error)
 		if i < 0 {
 			return nil, nil
 		}
-		if next = doc.Manifests[i]; !next.IsManifest() {
+		next = doc.Manifests[i]
+		if !next.IsManifest() {
 			return nil, failure.Input.Errorf("its entry for %s is %.100q, which containerd cannot run; %s", arch, next.MediaType, republish)
 		}
 		if err := next.Check(); err != nil {
@@ -118,16 +121,8 @@ func (r reader) confirm(s *selection, arch rke2.Arch) (*selection, error) {
 		}
 	}
 	if s.manifest().Platform == nil {
-		data, err := r.config(s.config)
-		if err != nil {
+		if platform, err := r.platform(s.config); err != nil || !runsOn(platform, arch) {
 			return nil, err
-		}
-		var platform oci.Platform
-		if err := json.Unmarshal(data, &platform); err != nil {
-			return nil, failure.Verification.Errorf("its config %s is malformed (%w); %s", s.config.Digest, err, republish)
-		}
-		if !runsOn(platform, arch) {
-			return nil, nil
 		}
 	}
 	for _, layer := range s.layers {
@@ -164,4 +159,39 @@ func checkSize(d oci.Descriptor, size int64) error {
 		return failure.Verification.Errorf("%s is listed with %d bytes but has %d, so containerd would refuse it; %s", d.Digest, d.Size, size, republish)
 	}
 	return nil
+}
+
+// Architecture returns what the config of a fetched image names, in the part that the lock pins for arch.
+// An index that was put together wrongly can offer it for another.
+func Architecture(blobs *store.Store, image lock.Image, arch rke2.Arch) (string, error) {
+	stored := storedIn(blobs)
+	selected, err := stored.locked(image, arch)
+	if err != nil {
+		return "", err
+	}
+	platform, err := stored.platform(selected.config)
+	if err != nil {
+		return "", fmt.Errorf("image %s: %w", image.Ref, err)
+	}
+	return platform.Architecture, nil
+}
+
+// platform reads the platform that an image's config declares.
+func (r reader) platform(config oci.Descriptor) (platform oci.Platform, err error) {
+	data, err := r.config(config)
+	if err != nil {
+		return platform, err
+	}
+	if err := json.Unmarshal(data, &platform); err != nil {
+		return platform, failure.Verification.Errorf("its config %s is malformed (%w); %s", config.Digest, err, republish)
+	}
+	return platform, nil
+}
+
+// storedIn returns a reader of what Fetch has stored. It makes no request.
+func storedIn(blobs *store.Store) reader {
+	return reader{
+		manifest: func(digest store.Digest) ([]byte, error) { return blobs.Read(digest, oci.MaxManifestSize) },
+		config:   func(d oci.Descriptor) ([]byte, error) { return blobs.Read(d.Digest, maxConfigSize) },
+	}
 }

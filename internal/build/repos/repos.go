@@ -5,12 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -120,29 +119,15 @@ func rke2Keys(wanted *profile.RPM, rancherKey *lock.Input, blobs *store.Store) (
 func ReadKeys(paths ...profile.Path) (*rpm.Keyring, error) {
 	keys := make([]*rpm.Keyring, len(paths))
 	for i, path := range paths {
-		var err error
-		if keys[i], err = readKeyFile(path); err != nil {
-			return nil, err
+		data, err := textfile.ReadFile(path.Host, MaxKeySize)
+		if err != nil {
+			return nil, failure.Input.Mark(err)
+		}
+		if keys[i], err = rpm.ParseKeys(data); err != nil {
+			return nil, failure.Input.Errorf("%s: %w", path.Host, err)
 		}
 	}
 	return rpm.Merge(keys...), nil
-}
-
-func readKeyFile(path profile.Path) (*rpm.Keyring, error) {
-	file, err := os.Open(path.Host)
-	if err != nil {
-		return nil, failure.Input.Mark(err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxKeySize))
-	if err != nil {
-		return nil, failure.Input.Mark(err)
-	}
-	keys, err := rpm.ParseKeys(data)
-	if err != nil {
-		return nil, failure.Input.Errorf("%s: %w", path.Host, err)
-	}
-	return keys, nil
 }
 
 // Keys returns every key of the set.

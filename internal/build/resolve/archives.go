@@ -32,7 +32,8 @@ func (a *imageArchives) images(ctx context.Context, input lock.Input) (images []
 		return images, nil
 	}
 	err = a.read(ctx, input, func(r io.Reader) (err error) {
-		if images, err = archive.ScanImages(r, input.Name(), rke2.MaxWindow); err == nil {
+		images, err = archive.ScanImages(r, input.Name(), rke2.MaxWindow)
+		if err == nil {
 			a.scanned[input.Digest] = images
 		}
 		return err

@@ -1,13 +1,12 @@
 package resolve
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -17,8 +16,6 @@ import (
 
 // stockCheck starts the name of a finding about an image that the release should hold.
 const stockCheck = "rke2-image"
-
-const maxChartFiles = 128 << 20
 
 // packaged renders RKE2's own charts when the answer could be new: for archives
 // that the lock did not have, or under the user's values. A build from a lock
@@ -41,12 +38,11 @@ func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []a
 }
 
 // chartFiles returns the runtime image's charts, which it takes out of the archive once.
-func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lock.Input) (files map[string][]byte, err error) {
+func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lock.Input) (map[string][]byte, error) {
 	tag := "charts/v1/" + string(core.Digest)
-	if digest, ok := r.Store.Tag(tag); ok {
-		if data, err := r.Store.Read(digest, maxChartFiles); err == nil {
-			return files, json.Unmarshal(data, &files)
-		}
+	files, ok := derived.Load[map[string][]byte](r.Store, tag)
+	if ok {
+		return files, nil
 	}
 	if _, err := r.Fetcher.Get(ctx, itemFor(core)); err != nil {
 		return nil, r.explainMismatch(err, PartRKE2)
@@ -66,15 +62,7 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 			return nil, err
 		}
 	}
-	data, err := json.Marshal(files)
-	if err != nil {
-		return nil, err
-	}
-	blob, err := r.Store.Put(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return files, r.Store.SetTag(tag, blob.Digest)
+	return files, derived.Save(r.Store, tag, files)
 }
 
 // missingStock finds the images that RKE2's own charts need and that the bundle would lack.

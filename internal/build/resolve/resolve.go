@@ -161,10 +161,10 @@ func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2
 		return err
 	})
 	group.Go(func() (err error) {
-		if platform.Files, err = r.files(ctx, arch); err == nil {
-			platform.Delivered, err = r.deliverFiles(ctx, arch, platform.Files)
+		if platform.Files, err = r.files(ctx, arch); err != nil {
+			return err
 		}
-		if err != nil {
+		if platform.Delivered, err = r.deliverFiles(ctx, arch, platform.Files); err != nil {
 			return err
 		}
 		return r.checkDownloadedSecrets(ctx, arch, platform.Files)

@@ -62,7 +62,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 	if needsTarball {
 		what = version.AssetURL(rke2.TarballAsset(arch))
 	}
-	if err := r.mayChange("%s", what); err != nil {
+	if err := r.mayPin(what); err != nil {
 		return err
 	}
 

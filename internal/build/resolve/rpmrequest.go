@@ -38,7 +38,7 @@ type repoRequest struct {
 	Keys              []string
 }
 
-func digestOf[T any](value T) (store.Digest, error) {
+func digestOf(value any) (store.Digest, error) {
 	data, err := json.Marshal(value)
 	return store.BlobOf(data).Digest, err
 }

@@ -3,7 +3,6 @@ package resolve
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -39,7 +38,7 @@ func (r *resolver) checkDownloadedSecrets(ctx context.Context, arch rke2.Arch, p
 			continue
 		}
 		address, member := file.Download(arch)
-		input := pinned[slices.IndexFunc(pinned, func(in lock.Input) bool { return in.URL == address })]
+		input := inputAt(pinned, address)
 		err := r.secrets.Download(ctx, file, input, member, func() error {
 			_, err := r.Fetcher.Get(ctx, itemFor(input))
 			return r.explainMismatch(err, "")

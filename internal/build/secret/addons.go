@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,8 +44,7 @@ func (c *Check) Addons(ctx context.Context, addons []addon.Addon, locked *lock.L
 		}
 		c.values(a.Addon, loaded)
 		if a.Chart.Local != nil {
-			err := c.chartFiles(ctx, a.Addon, loaded, *pinned)
-			if err != nil {
+			if err := c.chartFiles(ctx, a.Addon, loaded, *pinned); err != nil {
 				return addon.Blame(a.Addon, err)
 			}
 		}
@@ -55,8 +56,7 @@ func (c *Check) Addons(ctx context.Context, addons []addon.Addon, locked *lock.L
 func Local(ctx context.Context, prof *profile.Profile) error {
 	c := New(prof, nil)
 	c.Settings()
-	err := c.Files(ctx, prof.RKE2.Version)
-	if err != nil {
+	if err := c.Files(ctx, prof.RKE2.Version); err != nil {
 		return err
 	}
 	for _, a := range prof.Addons {
@@ -161,4 +161,26 @@ func isSame(a, b any) bool {
 	first, _ := json.Marshal(a)
 	second, _ := json.Marshal(b)
 	return bytes.Equal(first, second)
+}
+
+// chartFiles searches a chart that lies beside the profile. A chart from a repository is published, and is not searched.
+func (c *Check) chartFiles(ctx context.Context, a profile.Addon, loaded *chart.Chart, pinned lock.Chart) error {
+	p := partOf(a, "chart", "chart "+a.Chart.Local.Name, chartRemedy)
+	return c.remembered(ctx, p, fmt.Sprint(pinned.Digest, pinned.Folder), func() (*result, error) {
+		s, files := newSearch(withSamples), loaded.OwnFiles()
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			rules, isSample := withSamples, samplePath.MatchString(name)
+			// An archive may be a published chart that was saved, or the user's own folder after `helm package`.
+			if isSample && !pinned.Folder {
+				continue
+			}
+			if isSample || !pinned.Folder || strings.Contains("/"+name, "/crds/") {
+				rules = keysOnly
+			}
+			if err := s.under(name).within(rules).file(name, bytes.NewReader(files[name])); err != nil {
+				return nil, err
+			}
+		}
+		return s.result, nil
+	})
 }

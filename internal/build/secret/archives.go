@@ -70,8 +70,7 @@ func (s search) zipMembers(original io.Reader) {
 		return
 	}
 	for _, file := range files.File {
-		content, err := file.Open()
-		if err == nil {
+		if content, err := file.Open(); err == nil {
 			s.member(file.Name, metered{content, s.result})
 			_ = content.Close()
 		}

@@ -8,8 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 const (
@@ -40,10 +39,7 @@ func (s search) file(name string, content io.Reader) error {
 		s.unpack(name, content, buffered)
 		return nil
 	}
-	content = buffered
-	if hasByteOrderMark(start) {
-		content = transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
-	}
+	content = textfile.Reader(buffered)
 	head, err := io.ReadAll(io.LimitReader(content, maxWhole+1))
 	if err != nil {
 		return err
@@ -63,16 +59,9 @@ func (s search) inner(name string, data []byte) {
 	case isPacked(data):
 		content := bytes.NewReader(data)
 		s.unpack(name, content, bufio.NewReader(content))
-	case hasByteOrderMark(data):
-		text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		s.whole(name, text)
 	default:
-		s.whole(name, data)
+		s.whole(name, textfile.Decode(data))
 	}
-}
-
-func hasByteOrderMark(data []byte) bool {
-	return bytes.HasPrefix(data, []byte("\xef\xbb\xbf")) || bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
 }
 
 // whole searches content that is all at hand.

@@ -117,8 +117,7 @@ func (s search) secretData(entries map[string]any, encoded bool) {
 		inner, value := s.under(key), entries[key]
 		text, isText := value.(string)
 		if isText && encoded {
-			decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
-			if err == nil {
+			if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")); err == nil {
 				value = string(decoded)
 			}
 		}

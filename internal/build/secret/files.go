@@ -33,8 +33,7 @@ func placeOf(file profile.File) place {
 // Files searches the entries of files that are not downloads. It must follow Settings, which may name one as a token's file.
 func (c *Check) Files(ctx context.Context, version rke2.Version) error {
 	for _, file := range c.profile.Files {
-		err := c.local(ctx, file, version)
-		if err != nil {
+		if err := c.local(ctx, file, version); err != nil {
 			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
 		}
 	}
@@ -51,16 +50,14 @@ func (c *Check) local(ctx context.Context, file profile.File, version rke2.Versi
 			if err != nil {
 				return failure.Input.Mark(err)
 			}
-			err = s.file(file.Path, bytes.NewReader(text))
-			if err != nil {
+			if err := s.file(file.Path, bytes.NewReader(text)); err != nil {
 				return err
 			}
 		}
 	case file.From != nil:
 		return c.copied(ctx, file)
 	default:
-		err := s.file(file.Path, strings.NewReader(file.Content))
-		if err != nil {
+		if err := s.file(file.Path, strings.NewReader(file.Content)); err != nil {
 			return err
 		}
 	}
@@ -95,8 +92,7 @@ func (c *Check) copied(ctx context.Context, file profile.File) error {
 // It calls fetch, which brings the download into the store, unless it has searched the same before.
 func (c *Check) Download(ctx context.Context, file profile.File, input lock.Input, member string, fetch func() error) error {
 	err := c.remembered(ctx, placeOf(file), string(input.Digest)+"/"+member, func() (*result, error) {
-		err := fetch()
-		if err != nil {
+		if err := fetch(); err != nil {
 			return nil, err
 		}
 		whole, err := c.blobs.OpenVerified(ctx, input.Digest)

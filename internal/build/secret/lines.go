@@ -93,8 +93,7 @@ func (s search) oneLine(line string, isScript bool) {
 		}
 	}
 	if strings.Contains(line, "login") {
-		match := netrcLogin.FindStringSubmatch(line)
-		if match != nil && s.isReal(match[1]) {
+		if match := netrcLogin.FindStringSubmatch(line); match != nil && s.isReal(match[1]) {
 			s.report("password", "holds a password", "")
 		}
 	}

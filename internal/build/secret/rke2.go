@@ -46,8 +46,7 @@ func (s search) setting(key string, items []string) {
 	}
 	known := rke2.KnownKeys()
 	if !slices.Contains(known, name) {
-		near := yamldoc.Nearest(name, known)
-		if isSecretSetting(near) {
+		if near := yamldoc.Nearest(name, known); isSecretSetting(near) {
 			s.report("", "looks like a misspelt "+near+", which is a secret", settingRemedy(near))
 			return
 		}
@@ -76,8 +75,7 @@ func (s search) dropIn(settings map[string]any) {
 		}
 		var texts []string
 		for _, item := range items {
-			text, isText := item.(string)
-			if isText {
+			if text, isText := item.(string); isText {
 				texts = append(texts, text)
 			} else if item != nil {
 				s.under(key).value("", item)

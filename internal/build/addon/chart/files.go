@@ -118,11 +118,8 @@ func readTar(plain []byte) (files, error) {
 
 func compress(plain []byte) ([]byte, error) {
 	var packed bytes.Buffer
-	w, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.Write(plain)
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // fails only for an unknown level
+	_, err := w.Write(plain)
 	err = errors.Join(err, w.Close())
 	return packed.Bytes(), err
 }

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,11 +46,11 @@ func (r *resolver) findInRegistry(ctx context.Context, address string, want sele
 	if want.exact != "" {
 		// Some registries let a client pull what it may not list.
 		for _, version := range []string{want.exact, otherSpelling(want.exact)} {
-			if file, err = r.pull(ctx, withTag(address, version), ""); !errors.Is(err, registry.ErrNotFound) {
+			file, err = r.pull(ctx, withTag(address, version), "")
+			if !errors.Is(err, registry.ErrNotFound) {
 				return version, file, err
-			} else if missing == nil {
-				missing = err
 			}
+			missing = cmp.Or(missing, err)
 		}
 	}
 	repository, err := r.repository(address)
@@ -57,10 +58,8 @@ func (r *resolver) findInRegistry(ctx context.Context, address string, want sele
 		return "", file, err
 	}
 	tags, err := repository.Tags(ctx)
-	if err != nil && missing != nil {
-		return "", file, missing
-	} else if err != nil {
-		return "", file, err
+	if err != nil {
+		return "", file, cmp.Or(missing, err)
 	}
 	for i, tag := range tags {
 		tags[i] = strings.ReplaceAll(tag, "_", "+")

@@ -147,7 +147,8 @@ func (r *resolver) local(ctx context.Context) (pinned lock.Chart, err error) {
 	if info.IsDir() {
 		return r.folder(ctx)
 	}
-	if pinned.ChartFile, err = r.putFile(*r.wanted.Local); err == nil && pinned.ChartFile != r.previous.ChartFile {
+	pinned.ChartFile, err = r.putFile(*r.wanted.Local)
+	if err == nil && pinned.ChartFile != r.previous.ChartFile {
 		err = r.mayChange(describe(r.wanted) + " as it is now")
 	}
 	return pinned, err

@@ -42,7 +42,8 @@ func compileSchema(text []byte) (schema *jsonschema.Schema, outside bool, err er
 		}
 		return compiler.Compile(schemaURL)
 	}
-	if schema, err = compile(); !loader.asked {
+	schema, err = compile()
+	if !loader.asked {
 		return schema, false, err
 	}
 	dropOutsideReferences(document)
@@ -61,7 +62,8 @@ func dropOutsideReferences(node any) (dropped bool) {
 		}
 		for key, child := range node {
 			if dropOutsideReferences(child) {
-				if dropped = true; key == "oneOf" || key == "not" || key == "if" {
+				dropped = true
+				if key == "oneOf" || key == "not" || key == "if" {
 					delete(node, key)
 				}
 			}
@@ -109,8 +111,8 @@ func checkSchemas(c *helm.Chart, values map[string]any) error {
 }
 
 func violations(err error) string {
-	var invalid *jsonschema.ValidationError
-	if !errors.As(err, &invalid) || len(invalid.Causes) == 0 {
+	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok || len(invalid.Causes) == 0 {
 		return err.Error()
 	}
 	var lines []string

@@ -30,13 +30,14 @@ func (w *walker) containerImage(parent string, fields kube.Fields, s scope) map[
 	}
 	found := Found{Container: clip(name)}
 	volume, isVolume := fields["image"].(kube.Fields)
+	_, isText := fields["image"].(string)
 	switch {
 	case parent == "volumes" && isVolume:
 		found.PullPolicy, _ = volume["pullPolicy"].(string)
 		w.pulled(".image.reference", volume["reference"], found, s)
 	case !slices.Contains(containerLists, parent):
 		return nil
-	case !s.workload && !isText(fields["image"]):
+	case !s.workload && !isText:
 		// A custom resource may patch a container and leave its image alone.
 		return nil
 	default:
@@ -44,11 +45,6 @@ func (w *walker) containerImage(parent string, fields kube.Fields, s scope) map[
 		w.pulled(".image", fields["image"], found, s)
 	}
 	return map[string]bool{"image": true}
-}
-
-func isText(value any) bool {
-	_, ok := value.(string)
-	return ok
 }
 
 // pulled adds an image that the kubelet pulls exactly as it is written.

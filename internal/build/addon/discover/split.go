@@ -33,7 +33,8 @@ func (p parts) join(prefix, name string) string {
 		for _, key := range []string{"repository", "repo", "registry", "hub"} {
 			if outer := strings.TrimSuffix(p[prefix+key], "/"); outer != "" && outer != name && !strings.HasPrefix(name, outer+"/") {
 				name = outer + "/" + name
-				if host, _, _ = strings.Cut(name, "/"); isHost(host) {
+				host, _, _ = strings.Cut(name, "/")
+				if isHost(host) {
 					break
 				}
 			}
@@ -137,10 +138,11 @@ func (w *walker) repositoryField(parent, key, name string, p parts, s scope) boo
 		return true
 	}
 	ref, ok := parse(p.join(prefix, name))
-	if ok = ok && isPinned(ref); ok {
-		w.add(Found{Ref: ref.String(), Guessed: true, PullPolicy: cmp.Or(p["pullpolicy"], p["imagepullpolicy"])}, s)
+	if !ok || !isPinned(ref) {
+		return false
 	}
-	return ok
+	w.add(Found{Ref: ref.String(), Guessed: true, PullPolicy: cmp.Or(p["pullpolicy"], p["imagepullpolicy"])}, s)
+	return true
 }
 
 // istioProxy reads the one place where Istio names its sidecar: hub and tag, beside proxy.image.

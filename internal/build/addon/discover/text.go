@@ -36,7 +36,8 @@ func (w *walker) words(key, text string, seen map[string]bool, s scope) {
 				if !assigned || strings.Contains(name, "://") {
 					break
 				}
-				if word = value; isImageKey(name) {
+				word = value
+				if isImageKey(name) {
 					wordKey = name
 				} else if !isImageList(wordKey) {
 					wordKey = ""

@@ -151,7 +151,8 @@ func (w *walker) list(key string, items []any, s scope) {
 			w.value(key, item, s)
 		}
 		w.leave()
-		if flag, _ = item.(string); !isFlag(flag) {
+		flag, _ = item.(string)
+		if !isFlag(flag) {
 			flag = ""
 		}
 	}

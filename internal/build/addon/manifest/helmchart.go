@@ -48,7 +48,8 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 	if err != nil {
 		return nil, nil, err
 	}
-	if size += len(body); size > maxObject {
+	size += len(body)
+	if size > maxObject {
 		return nil, nil, failure.Input.Errorf("the chart and values of %s come to %s, and the cluster stores at most %s in one object; "+
 			"move large values to a ConfigMap or Secret in an add-on of plain manifests", addon.Name, exactly(size), exactly(maxObject))
 	}

@@ -30,7 +30,7 @@ func NetworkConfig(n profile.Network) (name string, data []byte, err error) {
 	if n.FailurePolicy != "" {
 		spec["failurePolicy"] = n.FailurePolicy
 	}
-	chart := "rke2-" + string(n.Provider)
+	chart := n.Provider.Chart()
 	data, err = kube.Encode([]kube.Object{object(helmAPI, "HelmChartConfig", SystemNamespace, chart, kube.Fields{"spec": spec})})
 	return chart + "-config.yaml", data, err
 }

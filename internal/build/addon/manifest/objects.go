@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -43,4 +44,12 @@ func namespaceObject(name string, labels kube.Fields) kube.Object {
 	maps.Copy(all, labels)
 	metadata(namespace)["labels"] = all
 	return namespace
+}
+
+// HelmPolicyAnnotation stops Helm from deleting an object in an upgrade or an uninstall, if it is "keep".
+const HelmPolicyAnnotation = "helm.sh/resource-policy"
+
+// KeptByHelm reports whether Helm leaves the object in the cluster when it leaves a release.
+func KeptByHelm(o kube.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(o.Text("metadata", "annotations", HelmPolicyAnnotation)), "keep")
 }

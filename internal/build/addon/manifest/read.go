@@ -53,7 +53,8 @@ type scan struct {
 }
 
 func (s *scan) visit(at profile.Path, parents []fs.FileInfo) error {
-	if s.entries++; s.entries > maxEntries {
+	s.entries++
+	if s.entries > maxEntries {
 		return failure.Input.Errorf("%s holds more than %d files and folders; name the folder of the manifests alone", s.root.Name, maxEntries)
 	}
 	// A broken link is an error under any name, since it may have led to a folder of manifests.
@@ -73,7 +74,8 @@ func (s *scan) visit(at profile.Path, parents []fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return failure.Input.Errorf("%s is not a regular file; save the manifest in one", at.Name)
 	}
-	if s.bytes += info.Size(); s.bytes > maxBytes {
+	s.bytes += info.Size()
+	if s.bytes > maxBytes {
 		return failure.Input.Errorf("%s holds more than %s of manifests; split it among add-ons", s.root.Name, bytesize.Size(maxBytes))
 	}
 	s.files = append(s.files, at)
