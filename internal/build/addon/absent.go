@@ -20,7 +20,7 @@ func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered,
 	if r.chart != nil {
 		r.tryUpgrade(apis)
 	}
-	// Plain objects come first in seen. Helm does not install those, so none of them is a hook.
+	// Plain objects come first in seen. They cannot be hooks, because Helm does not install them.
 	fromCharts := slices.Clone(r.seen[len(a.objects):])
 	result, err := discover.Objects(slices.DeleteFunc(fromCharts, func(o kube.Object) bool { return !discover.IsDeleteHook(o) }))
 	if err != nil {
@@ -28,30 +28,30 @@ func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered,
 	}
 	out.Images = result.Found
 
-	for _, o := range r.containersDeleted() {
+	for _, o := range r.cascadingDeletes() {
 		inUse := func(other Addon) bool { return !other.Absent && other.Namespace == o.Name() }
 		if i := slices.IndexFunc(all, inUse); i >= 0 && o.Kind() == "Namespace" {
-			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; %s", o, all[i].Name, protect)
+			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; %s", o, all[i].Name, keepRemedy)
 		}
 		out.Findings = append(out.Findings, profile.Finding{
 			Name:    fmt.Sprintf("uninstall/%s/%s", a.Name, o),
-			Message: fmt.Sprintf("add-on %s: uninstalling it would delete %s, with all that the cluster keeps there; %s", a.Name, o, protect),
+			Message: fmt.Sprintf("add-on %s: uninstalling it would delete %s, with all that the cluster keeps there; %s", a.Name, o, keepRemedy),
 		})
 	}
 	return out, nil
 }
 
-// containersDeleted lists the namespaces and CRDs that an uninstall deletes, since each takes other objects with it.
+// cascadingDeletes lists the namespaces and CRDs that an uninstall would delete, each with the objects that it holds.
 // Helm never deletes what came from crds/, and servers protect those of plain manifests.
-func (r *renderer) containersDeleted() []kube.Object {
+func (r *renderer) cascadingDeletes() []kube.Object {
 	if r.chart == nil {
 		return nil
 	}
 	return slices.DeleteFunc(r.templated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
 }
 
-// protect says how to keep an object. An uninstall reads the annotation from Helm's record of the release, so it is no use on the live object.
-const protect = "to keep that, first install a version of the chart that gives it the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
+// keepRemedy asks for an upgrade because Helm reads the annotation from its stored release, not from the live object.
+const keepRemedy = "to keep that, first install a version of the chart that gives it the annotation `" + manifest.HelmPolicyAnnotation + ": keep`"
 
 func isNamespace(o kube.Object) bool { return o.Group() == "" && o.Kind() == "Namespace" }
 

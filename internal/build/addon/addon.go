@@ -1,6 +1,4 @@
-// Package addon works out what a profile's add-ons put into the cluster: the
-// files that deliver them, their objects, and the images that those ask for.
-// It uses no network.
+// Package addon works out, offline, the manifests, objects and images that a profile's add-ons put into the cluster.
 package addon
 
 import (
@@ -17,10 +15,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// MaxDownload bounds a manifest that is fetched from a URL.
+// MaxDownload limits the size of a manifest that is downloaded from a URL.
 const MaxDownload = 64 << 20
 
-// Addon is an add-on with its content at hand: a chart, or else objects.
+// Addon is an add-on with its content loaded: either a chart or plain objects.
 type Addon struct {
 	profile.Addon
 	chart   *chart.Chart
@@ -46,7 +44,7 @@ func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon
 	return addons, errors.Join(errs...)
 }
 
-// Blame says which add-on an error is about. err may be nil.
+// Blame prefixes err with the add-on's name and position in the profile. It returns nil if err is nil.
 func Blame(a profile.Addon, err error) error {
 	if err == nil {
 		return nil
@@ -97,7 +95,7 @@ func read(source profile.Manifest, pinned lock.Addon, blobs *store.Store) ([]kub
 	return objects, err
 }
 
-// CheckLocal finds the faults in a profile's network values and own manifests, which need no download.
+// CheckLocal validates the network values and the local manifests, which needs no download.
 func CheckLocal(prof *profile.Profile) error {
 	_, err := manifest.NetworkValues(prof.Network)
 	errs := []error{err}

@@ -12,7 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Check returns what in the add-ons would fail, reach for the network or lose data at the site.
+// Check returns findings for whatever in the add-ons would fail, need the internet or lose data at the site.
 func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []profile.Finding {
 	addons := make([]airgap.Addon, len(rendered))
 	var own []profile.Finding
@@ -26,17 +26,17 @@ func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []p
 	return append(offline, own...)
 }
 
-// Judge returns an error that lists the findings which the profile does not waive, and the waivers that it did not need.
-func Judge(prof *profile.Profile, findings []profile.Finding) (idle []profile.Waiver, err error) {
+// Judge returns the waivers that match no finding, and an error that lists the findings which are not waived.
+func Judge(prof *profile.Profile, findings []profile.Finding) (unused []profile.Waiver, err error) {
 	for _, waiver := range prof.Waive {
 		if !slices.ContainsFunc(findings, waiver.Covers) {
-			idle = append(idle, waiver)
+			unused = append(unused, waiver)
 		}
 	}
-	return idle, prof.Refuse("would not install without the internet, or not safely", findings...)
+	return unused, prof.Refuse("would not install without the internet, or not safely", findings...)
 }
 
-// checkHelm3 finds what the Helm 3 of an older release refuses, although the Helm 4 that bundler renders with takes it.
+// checkHelm3 finds what bundler's Helm 4 accepts, but the Helm 3 of an older RKE2 release rejects.
 func checkHelm3(version rke2.Version, a Addon, objects []kube.Object) (findings []profile.Finding) {
 	if version.HasHelm4() || a.chart == nil || a.Absent {
 		return nil

@@ -13,17 +13,17 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// File is one file of a server's manifests folder.
+// File is one file in a server's manifests directory.
 type File struct {
 	// Name stays the same from one version to the next, since RKE2 tracks a file's objects by it.
 	Name string
-	// Source says in messages where the file comes from.
+	// Source names the file's origin in messages.
 	Source string
-	// Parts are its content, in pieces that change at different times.
+	// Parts is the content, split so that pieces which change independently are separate layers.
 	Parts [][]byte
 }
 
-// Files returns the manifests that install the add-ons and tune the network provider.
+// Files returns the manifests that install the add-ons and configure the network provider.
 func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	apis := clusterAPIs(prof, version)
 	for _, a := range addons {
@@ -59,11 +59,10 @@ func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 	return [][]byte{head, body}, err
 }
 
-// namespaceFiles creates the namespaces of plain manifests. Each has a file to
-// itself: RKE2 deletes an object that leaves a file, but not the objects of a
-// file that goes, so no later change to the add-ons can take a namespace away.
+// namespaceFiles returns one file for each namespace of plain manifests. RKE2 deletes an object that is removed from a
+// file, but not the objects of a removed file, so no later change to the add-ons can delete the namespace.
 func namespaceFiles(addons []Addon) ([]File, error) {
-	// For each namespace, this says whether an add-on that stays needs it.
+	// The value is false if only absent add-ons use the namespace.
 	needed := map[string]bool{}
 	for _, a := range addons {
 		if a.Manifests != nil && a.Namespace != "" {
@@ -90,8 +89,7 @@ func namespaceFiles(addons []Addon) ([]File, error) {
 	return files, nil
 }
 
-// networkFile is written only if the profile tunes the provider, so that a
-// HelmChartConfig which a cluster already has is not replaced by an empty one.
+// networkFile returns nothing if the profile sets no values, so that a cluster keeps its own HelmChartConfig.
 func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	values, err := manifest.NetworkValues(prof.Network)
 	if err != nil || len(values) == 0 && prof.Network.FailurePolicy == "" {
@@ -99,12 +97,12 @@ func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([
 	}
 	for _, a := range addons {
 		if i := slices.IndexFunc(a.objects, func(o kube.Object) bool { return isChartConfig(o) && o.Name() == prof.Network.Provider.Chart() }); i >= 0 && !a.Absent {
-			return nil, Blame(a.Addon, fmt.Errorf("%s and the network section both tune a chart that can have only one; move its values to network.values", a.objects[i]))
+			return nil, Blame(a.Addon, fmt.Errorf("%s and the network section both tune a chart that can have only one HelmChartConfig; move its values to network.values", a.objects[i]))
 		}
 	}
 	network := prof.Network
 	if version.RetriesCharts() {
-		// This repeats the policy of RKE2's own charts. The cluster would fill in reinstall, which would win over it.
+		// Repeat the policy of RKE2's own charts, or the API server's default of reinstall would override it.
 		network.FailurePolicy = cmp.Or(network.FailurePolicy, string(rke2.Retry))
 	}
 	name, data, err := manifest.NetworkConfig(network)

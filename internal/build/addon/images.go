@@ -21,7 +21,7 @@ const (
 	SourceInclude = "include"
 )
 
-// Use is one reason for an image.
+// Use records one place that asks for an image.
 type Use struct {
 	Ref     string `json:"ref"`
 	Source  string `json:"source"`
@@ -43,12 +43,12 @@ func uses(source, within string, found []discover.Found) []Use {
 // Selection is the images that a profile asks for beyond RKE2's archives.
 type Selection struct {
 	Wanted []Use
-	// Excluded were found, but images.exclude names them. TestOnly are in test hooks alone.
+	// Excluded are the images that images.exclude matches. TestOnly are those that only test hooks use.
 	Excluded, TestOnly []Use
 	Warnings           []string
 }
 
-// Select gathers the images of the add-ons, of tuned, and of the profile's own lists, each list in order.
+// Select collects the images of the add-ons, of tuned and of rke2.config, and applies images.include and exclude.
 func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, error) {
 	var s Selection
 	found := slices.Clone(tuned)
@@ -85,7 +85,7 @@ func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, e
 
 func (s *Selection) exclude(found []Use, patterns []string) {
 	for _, pattern := range patterns {
-		// A pattern also matches itself with a tag or digest added, and a short one matches as it would in a pod.
+		// A pattern matches any tag or digest, and a short name implies docker.io as it does in a pod.
 		text := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
 		matcher := regexp.MustCompile(`^(docker\.io/(library/)?)?` + text + `(:[^/@]+)?(@.+)?$`)
 		matches := func(use Use) bool { return matcher.MatchString(use.Ref) }
@@ -102,7 +102,7 @@ func (s *Selection) exclude(found []Use, patterns []string) {
 	s.Wanted = found
 }
 
-// Sorted orders uses by image, with the surest reason first, and drops repeats.
+// Sorted sorts uses by image, with guesses last, and removes duplicates.
 func Sorted(all []Use) []Use {
 	doubt := map[bool]int{true: 1}
 	slices.SortFunc(all, func(a, b Use) int {

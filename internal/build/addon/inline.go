@@ -19,8 +19,8 @@ func isInlineChart(o kube.Object) bool {
 	return isHelmChart(o) && o.Text("spec", "chartContent") != ""
 }
 
-// inlineRenderer prepares the chart that a HelmChart resource carries, with over laid on the resource's own values.
-func inlineRenderer(resource kube.Object, version rke2.Version, over profile.Values) (*renderer, error) {
+// inlineRenderer returns a renderer for a HelmChart's chartContent. overrides is merged over the resource's values.
+func inlineRenderer(resource kube.Object, version rke2.Version, overrides profile.Values) (*renderer, error) {
 	archive, err := base64.StdEncoding.DecodeString(resource.Text("spec", "chartContent"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: chartContent: %w", resource, err)
@@ -32,7 +32,7 @@ func inlineRenderer(resource kube.Object, version rke2.Version, over profile.Val
 	values, err := valuesOf(resource)
 	return newRenderer(loaded, chart.Release{
 		Name: resource.Name(), Namespace: cmp.Or(resource.Text("spec", "targetNamespace"), resource.Namespace(), "kube-system"),
-		Values: profile.MergeValues(values, over), KubeVersion: version.Kubernetes(),
+		Values: profile.MergeValues(values, overrides), KubeVersion: version.Kubernetes(),
 	}), err
 }
 
@@ -59,7 +59,7 @@ func valuesOf(resource kube.Object) (profile.Values, error) {
 	return values, report.Err()
 }
 
-// expand adds the objects of the charts that an add-on's own HelmChart resources carry.
+// expand adds the objects of any charts that are embedded in the add-on's own HelmChart resources.
 func (r *renderer) expand(version rke2.Version, apis kube.APIs) {
 	for _, resource := range r.objects {
 		if !isInlineChart(resource) || r.err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
-// CRDFile names the manifest of the CRDs that are lifted out of an add-on's chart.
-// RKE2 applies files in the order of their names, so this one comes before the add-ons.
+// CRDFile names the manifest of the CRDs that are lifted out of a chart, to make the chart small enough for RKE2. RKE2
+// applies files in name order, so the prefix puts it before the add-ons.
 func CRDFile(addon string) string { return "00-bundler-crds-" + addon + ".yaml" }
 
 // LiftsCRDs reports whether the add-on's chart is delivered without crds/, whose objects are then in CRDFile.
@@ -28,7 +28,7 @@ func (a Addon) delivered() *chart.Chart {
 	return a.chart
 }
 
-// lifted is a chart that is too large for RKE2, in two parts.
+// lifted is an oversized chart, split into its CRDs and the rest.
 type lifted struct {
 	chart *chart.Chart
 	crds  []kube.Object
@@ -36,7 +36,7 @@ type lifted struct {
 
 // lift splits the add-on's chart. crds are the objects in crds/ of the charts that its values enable.
 func (a *Addon) lift(crds []kube.Object) {
-	// Of two objects with one name, Helm installs the one that is nearer to the top chart.
+	// If two objects have the same name, Helm installs the one nearer to the top-level chart.
 	crds = slices.Clone(crds)
 	depth := func(o kube.Object) int { return strings.Count(o.Origin, "/charts/") }
 	slices.SortStableFunc(crds, func(x, y kube.Object) int { return cmp.Compare(depth(x), depth(y)) })
@@ -49,7 +49,7 @@ func (a *Addon) lift(crds []kube.Object) {
 	}
 }
 
-// liftAsLocked splits the chart without rendering it, for a lock that says that it is too large.
+// liftAsLocked splits the chart without rendering it, because the lock records that it is too large.
 func (a *Addon) liftAsLocked() error {
 	files, err := a.chart.CRDs(a.Chart.Values)
 	if err != nil {
@@ -73,7 +73,7 @@ func (r *renderer) fit(a *Addon) error {
 	return r.chart.CheckWithoutCRDs(r.succeeded)
 }
 
-// identity tells one object of a cluster from the others.
+// identity is the unique key of an object in a cluster.
 type identity struct{ group, kind, namespace, name string }
 
 func identify(o kube.Object) identity {
@@ -90,8 +90,8 @@ type share struct {
 	warnings []string
 }
 
-// shareCRDs gives each lifted object one file, by add-on, since two files would undo each other at every start.
-// An add-on of manifests keeps what it holds. Of charts with the same object, the first by name has it.
+// shareCRDs assigns each lifted object to one add-on, because two files would overwrite each other at every start. An
+// add-on of plain manifests takes precedence over charts, and among charts the first by name does.
 func shareCRDs(addons []Addon) (map[string]share, error) {
 	type claim struct {
 		by     Addon
@@ -129,7 +129,7 @@ func shareCRDs(addons []Addon) (map[string]share, error) {
 	return shares, nil
 }
 
-// checkLifts refuses a lifted object that another chart's templates also make, and adds the warnings of shareCRDs to rendered.
+// checkLifts rejects a lifted object that a chart's templates also create, and adds shareCRDs' warnings to rendered.
 func checkLifts(addons []Addon, renderers []*renderer, rendered []Rendered) error {
 	shares, err := shareCRDs(addons)
 	if err != nil || len(shares) == 0 {

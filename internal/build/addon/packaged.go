@@ -21,8 +21,7 @@ type Tuning struct {
 	Values        profile.Values
 }
 
-// Tunings returns, by packaged chart, the values that could change its images:
-// network.values, and each HelmChartConfig among the add-ons.
+// Tunings returns the values in network.values and in the add-ons' HelmChartConfigs, by RKE2 chart name.
 func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (map[string]Tuning, error) {
 	tunings := map[string]Tuning{}
 	if len(prof.Network.Values) > 0 {
@@ -48,9 +47,9 @@ func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (ma
 	return tunings, nil
 }
 
-// Packaged is what RKE2's own charts ask for.
+// Packaged holds the images that RKE2's own charts use.
 type Packaged struct {
-	// Stock are the images that they use whatever the user's values say, and which the release must hold.
+	// Stock lists the images that they also use by default, which the release must therefore contain.
 	Stock []Use
 	// Tuned are the images that they use because of the user's values.
 	Tuned    []Use
@@ -58,8 +57,8 @@ type Packaged struct {
 	Warnings []string
 }
 
-// RenderPackaged renders RKE2's own charts from the files of the runtime
-// image's charts folder. Of a chart that files lacks, only the values are searched.
+// RenderPackaged renders RKE2's own charts from files, the charts directory of the runtime image. For a chart that is
+// not in files, it only searches the user's values for images.
 func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[string][]byte, tunings map[string]Tuning) (Packaged, error) {
 	var out Packaged
 	out.Findings = checkCalicoImages(prof, tunings[rke2.Calico.Chart()])
@@ -72,7 +71,7 @@ func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[strin
 			out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where, discover.Values(tuning.Values))...)
 			continue
 		}
-		// Some, such as vSphere's, render only with the user's values.
+		// Some charts, such as vSphere's, fail to render without the user's values.
 		stock, err := images(nil)
 		used := stock
 		if tuned {
@@ -94,8 +93,8 @@ func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[strin
 	return out, nil
 }
 
-// checkCalicoImages finds values from which Calico's operator makes other names for its images, at run time and
-// so unseen. It leaves them to a profile that includes Typha, which is one of those images, or that mirrors their registry.
+// checkCalicoImages reports values that make Calico's operator rename its images at run time, where rendering cannot
+// see it. A profile passes if it mirrors that registry, or includes Typha, as a sign that it lists those images.
 func checkCalicoImages(prof *profile.Profile, tuning Tuning) []profile.Finding {
 	values := kube.Object{Fields: tuning.Values}
 	host, _, _ := strings.Cut(values.Text("installation", "registry"), "/")
@@ -111,11 +110,11 @@ func checkCalicoImages(prof *profile.Profile, tuning Tuning) []profile.Finding {
 	}}
 }
 
-// packagedImages renders a chart after its companion of CRDs, if it has one.
+// packagedImages renders a chart, after its -crd chart if it has one, and returns its images.
 func packagedImages(prof *profile.Profile, version rke2.Version, files map[string][]byte, name string, values profile.Values) ([]discover.Found, error) {
 	apis := clusterAPIs(prof, version)
 	var objects []kube.Object
-	for _, step := range []chart.Release{{Name: name + "-crd"}, {Name: name, Values: profile.MergeValues(values, injected(prof))}} {
+	for _, step := range []chart.Release{{Name: name + "-crd"}, {Name: name, Values: profile.MergeValues(values, injectedValues(prof))}} {
 		resources, err := kube.Parse(step.Name+".yaml", files[step.Name+".yaml"])
 		if err != nil {
 			return nil, err
@@ -137,9 +136,9 @@ func packagedImages(prof *profile.Profile, version rke2.Version, files map[strin
 	return result.Found, err
 }
 
-// injected returns the values that RKE2 gives its own charts, and that win over
-// the user's. The default registry is left out, since RKE2 also tags what it imports under it.
-func injected(prof *profile.Profile) profile.Values {
+// injectedValues returns the values that RKE2 sets on its own charts, which override the user's. The default registry
+// stays empty, because RKE2 also tags imported images under that registry.
+func injectedValues(prof *profile.Profile) profile.Values {
 	n := prof.Network
 	global := profile.Values{
 		"clusterCIDR": profile.JoinCIDRs(n.PodCIDR), "clusterCIDRv4": "", "clusterCIDRv6": "",

@@ -23,8 +23,8 @@ func helmNameOf(owner profile.Addon, o kube.Object) helmName {
 	return helmName{cmp.Or(o.Namespace(), owner.Namespace, "default"), o.Name()}
 }
 
-// policies holds the failure policy of each chart that the cluster installs. Where a HelmChart or a
-// HelmChartConfig names none, the cluster fills in reinstall, which uninstalls a release after a failed upgrade.
+// policies holds the failure policy of each chart that the cluster installs. If a HelmChart or a HelmChartConfig sets
+// none, the API server defaults it to reinstall, which uninstalls the release after a failed upgrade.
 type policies struct {
 	version rke2.Version
 	charts  map[helmName]rke2.FailurePolicy
@@ -53,7 +53,7 @@ func policiesOf(prof *profile.Profile, version rke2.Version, addons []Addon) pol
 	return policies{version, charts}
 }
 
-// lacking returns the policy that an object of owner must name, and does not. It returns "" if the object is right as it is.
+// lacking returns the failure policy that must be added to o, or "" if it needs none.
 func (p policies) lacking(owner profile.Addon, o kube.Object) rke2.FailurePolicy {
 	switch tuned := p.charts[helmNameOf(owner, o)]; {
 	case o.Text("spec", "failurePolicy") != "":
@@ -75,7 +75,7 @@ func (p policies) complete(a *Addon) {
 	}
 }
 
-// check finds the objects that lack a policy still. Those come from a chart's templates, which only the cluster renders.
+// check reports the objects that still lack a policy. They come from a chart's templates, which bundler cannot patch.
 func (p policies) check(owner profile.Addon, objects []kube.Object) (findings []profile.Finding) {
 	for _, o := range objects {
 		if policy := p.lacking(owner, o); policy != "" {

@@ -18,7 +18,7 @@ type Rendered struct {
 	airgap.Addon
 	// Skipped are the images of test hooks, which no install runs.
 	Skipped []discover.Found
-	// Findings are the faults that only rendering shows.
+	// Findings are the problems that only rendering reveals.
 	Findings []profile.Finding
 	Warnings []string
 }
@@ -32,7 +32,7 @@ func clusterAPIs(prof *profile.Profile, version rke2.Version) kube.APIs {
 	return kube.Builtin(version.Minor).WithNames(names...)
 }
 
-// renderer renders one chart as often as needed, and reads each distinct file once.
+// renderer renders one chart repeatedly, and parses each distinct output file only once.
 type renderer struct {
 	chart   *chart.Chart
 	release chart.Release
@@ -68,8 +68,7 @@ func (r *renderer) parse(files []chart.File) ([]kube.Object, error) {
 	return all, nil
 }
 
-// render installs the chart in a cluster with these APIs, unless it already has.
-// Helm creates what is in crds/ before it renders.
+// render renders an install against apis plus the chart's crds/, as Helm does, unless the last render used the same.
 func (r *renderer) render(apis kube.APIs) (changed bool) {
 	files, err := r.chart.CRDs(r.release.Values)
 	var crds []kube.Object
@@ -98,8 +97,8 @@ func (r *renderer) templated() []kube.Object {
 	})
 }
 
-// tryUpgrade adds what only an upgrade renders. That may fail where the site
-// would not, as it does for a chart that looks up the secrets of its first install.
+// tryUpgrade adds the objects that only an upgrade renders. Errors are ignored, because a chart that looks up the
+// Secrets of its first install fails here but works at the site.
 func (r *renderer) tryUpgrade(apis kube.APIs) {
 	release := r.release
 	release.Upgrade, release.APIVersions = true, apis.Names()
@@ -109,10 +108,9 @@ func (r *renderer) tryUpgrade(apis kube.APIs) {
 	}
 }
 
-// Render returns what each add-on puts into the cluster. RKE2 installs charts
-// all at once, so one may be rendered before or after the CRDs of another
-// exist: it must render with them, and its images are those of either outcome.
-// It also lifts the CRDs of each chart in addons that proves too large, so it must come before Files.
+// Render returns what each add-on puts into the cluster. RKE2 installs charts concurrently, so a chart may be rendered
+// before or after another's CRDs exist. It must render with them, and gets the images of both cases. Render also lifts
+// the CRDs out of oversized charts in addons, so it must be called before Files.
 func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
 	base := clusterAPIs(prof, version)
 	renderers := make([]*renderer, len(addons))
@@ -126,8 +124,8 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 			renderers[i].render(base)
 		}
 	}
-	// seenBy returns the APIs that an add-on meets, less those of skipped. An absent
-	// add-on was installed beside the other absent ones, so it alone meets theirs.
+	// seenBy returns the APIs that viewer sees, except those that skipped provides. Only an absent add-on sees the APIs
+	// of other absent ones, because it was installed alongside them.
 	seenBy := func(viewer Addon, skipped *renderer) kube.APIs {
 		var objects []kube.Object
 		for i, r := range renderers {
@@ -137,7 +135,7 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 		}
 		return base.With(objects)
 	}
-	// Each round settles at least one more link in a chain of charts that need each other's APIs.
+	// Charts may depend on each other's APIs in a chain, and each round resolves at least one more link of it.
 	for round, changed := 0, true; changed && round < len(addons); round++ {
 		changed = false
 		for i, r := range renderers {

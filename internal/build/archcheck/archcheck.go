@@ -1,5 +1,5 @@
-// Package archcheck refuses stored content that is built for another architecture than the
-// nodes that would get it. It goes by the bytes, since a mirror can put any file under any name.
+// Package archcheck rejects programs, images and packages that are built for another architecture than their nodes. It
+// inspects the content, because a mirror can serve any file under any name.
 package archcheck
 
 import (
@@ -17,22 +17,21 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Checker judges content for the nodes of one architecture.
+// Checker checks content for the nodes of one architecture.
 type Checker struct {
 	Profile *profile.Profile
 	Blobs   *store.Store
 	Arch    rke2.Arch
 }
 
-const mixedUp = "the mirror may have mixed up architectures; mend it, and run `bundler lock --update %s`"
+const mirrorRemedy = "the mirror may have mixed up architectures; repair it, and run `bundler lock --update %s`"
 
-// Pins checks the packages of a lock, and each of its archives that the store holds.
+// Pins checks the packages of a lock, and those of its archives that are in the store.
 func (c Checker) Pins(ctx context.Context, pinned lock.Platform) error {
 	type download struct {
 		lock.Input
 		read reader
-		// part is its name for lock --update.
-		part string
+		part string // the argument of lock --update that pins it again
 	}
 	var downloads []download
 	if pinned.Tarball != nil {
@@ -50,12 +49,12 @@ func (c Checker) Pins(ctx context.Context, pinned lock.Platform) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", d.URL, err)
 		}
-		findings = append(findings, c.judge(d.Name(), members, fmt.Sprintf(mixedUp, d.part))...)
+		findings = append(findings, c.judge(d.Name(), members, fmt.Sprintf(mirrorRemedy, d.part))...)
 	}
 	return c.refuse(findings)
 }
 
-// packages can go by the lock, since every build checks that a package's signed header agrees with its pin.
+// packages trusts the lock's architectures, because every build compares them with the signed package headers.
 func (c Checker) packages(pinned *lock.RPM) (findings []profile.Finding) {
 	if pinned == nil {
 		return nil
@@ -68,7 +67,7 @@ func (c Checker) packages(pinned *lock.RPM) (findings []profile.Finding) {
 	return findings
 }
 
-// Images checks that the config of each stored image agrees with the index that offered it for this architecture.
+// Images checks that each stored image's config names the architecture under which its index lists it.
 func (c Checker) Images(images []lock.Image) error {
 	var findings []profile.Finding
 	for _, pinned := range images {
@@ -85,7 +84,7 @@ func (c Checker) Images(images []lock.Image) error {
 	return c.refuse(findings)
 }
 
-// File checks a stored file of the profile's own, if it is a program or an archive that RKE2 imports.
+// File checks an entry of the profile's files section, if it is an executable or an image archive.
 func (c Checker) File(ctx context.Context, file layout.Entry) error {
 	var members []member
 	var err error

@@ -16,16 +16,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// member is a program or an image, with the architecture that it names for itself.
+// member is a program or an image, with the architecture that it declares.
 type member struct{ Name, Arch string }
 
-// reader lists the members of an archive whose file has this name.
+// reader lists the members of an archive. name is the archive's file name, which gives its format.
 type reader func(r io.Reader, name string) ([]member, error)
 
 func recordTag(archive store.Digest) string { return "architectures/v1/" + string(archive) }
 
-// members reads an archive only once for each cache. It returns none for an archive that the store lacks,
-// and none for one that is malformed: the stage that unpacks an archive says what is wrong with it.
+// members reads an archive only once per cache. It returns nothing for an archive that is not in the store, or that is
+// malformed, which the stage that unpacks it reports.
 func (c Checker) members(ctx context.Context, digest store.Digest, name string, read reader) ([]member, error) {
 	if members, ok := derived.Load[[]member](c.Blobs, recordTag(digest)); ok {
 		return members, nil
@@ -45,20 +45,20 @@ func (c Checker) members(ctx context.Context, digest store.Digest, name string, 
 	return members, derived.Save(c.Blobs, recordTag(digest), members)
 }
 
-// Remember records the images that a caller has found in a stored archive, which then need not be read again.
+// Remember caches the images that the caller found in a stored archive, so that Pins need not read it again.
 func Remember(blobs *store.Store, digest store.Digest, images []archive.Image) error {
 	return derived.Save(blobs, recordTag(digest), imageMembers(images))
 }
 
 func readImages(r io.Reader, name string) ([]member, error) {
-	// The next archive's zstd window can then take this one's place.
+	// Free this zstd window before the next archive allocates its own.
 	defer runtime.GC()
 	images, err := archive.ScanImages(r, name, rke2.MaxWindow)
 	return imageMembers(images), err
 }
 
-// sampleImages is for an archive that was read through when it was pinned, but with another cache. It judges by the
-// images near the start, and at least one, which spares every locked build from unpacking gigabytes.
+// sampleImages reads only the image configs near the start of an archive, and at least one. The whole archive was
+// checked when it was pinned, so a locked build with an empty cache need not unpack gigabytes.
 func sampleImages(r io.Reader, name string) (members []member, err error) {
 	const sample, maxConfig = 16 << 20, 1 << 20
 	defer runtime.GC()
@@ -100,8 +100,8 @@ func readPrograms(r io.Reader, name string) (members []member, err error) {
 	return members, err
 }
 
-// program lists a stored file if it is a program for one of RKE2's architectures.
-// Any other may be meant for the node as it is, like a 32-bit tool or the firmware of a device.
+// program returns a stored file's architecture if it is amd64 or arm64. A program for any other may be intended, such
+// as a 32-bit tool or device firmware.
 func (c Checker) program(digest store.Digest) ([]member, error) {
 	file, err := c.Blobs.Open(digest)
 	if err != nil {

@@ -13,12 +13,12 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// manifests gives servers the add-ons. Values may be private, so only root reads them.
-func (n *node) manifests(context.Context) error {
-	for _, file := range n.addonFiles {
+// manifests adds the add-ons' manifests for servers. Only root may read them, because values may be private.
+func (c *composer) manifests(context.Context) error {
+	for _, file := range c.addonFiles {
 		entry := bundle.Entry{Role: rke2.Server}
 		for _, part := range file.Parts {
-			blob, err := derived.Put(n.blobs, part)
+			blob, err := derived.Put(c.blobs, part)
 			if err != nil {
 				return err
 			}
@@ -27,7 +27,7 @@ func (n *node) manifests(context.Context) error {
 			}
 		}
 		entry.Entry = layout.NewFile(layout.ManifestsDir+"/"+file.Name, 0o600, store.BlobOf(slices.Concat(file.Parts...)))
-		if err := n.add(file.Source, entry); err != nil {
+		if err := c.add(file.Source, entry); err != nil {
 			return err
 		}
 	}
@@ -35,15 +35,15 @@ func (n *node) manifests(context.Context) error {
 }
 
 // addonImages gives every node the images that RKE2's archives lack.
-func (n *node) addonImages(context.Context) error {
-	for _, used := range n.lock.Images {
-		if used.Has(n.config.Arch) {
-			n.config.Images = append(n.config.Images, bundle.Image{Ref: used.Ref, Source: strings.Join(used.For, ","), Digest: used.Digest})
+func (c *composer) addonImages(context.Context) error {
+	for _, used := range c.lock.Images {
+		if used.Has(c.config.Arch) {
+			c.config.Images = append(c.config.Images, bundle.Image{Ref: used.Ref, Source: strings.Join(used.For, ","), Digest: used.Digest})
 		}
 	}
-	entries, err := image.Archives(n.blobs, n.lock.PinnedImages(), n.config.Arch)
+	entries, err := image.Archives(c.blobs, c.lock.PinnedImages(), c.config.Arch)
 	if err != nil {
 		return err
 	}
-	return n.add("the add-ons' images", entries...)
+	return c.add("the add-ons' images", entries...)
 }

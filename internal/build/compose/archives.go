@@ -14,12 +14,12 @@ import (
 )
 
 // list returns the members of a stored archive of programs. It unpacks the archive only once per cache.
-func (n *node) list(ctx context.Context, input lock.Input) ([]layout.Entry, error) {
+func (c *composer) list(ctx context.Context, input lock.Input) ([]layout.Entry, error) {
 	tag := "members/v1/" + string(input.Digest)
-	if members, ok := derived.Load[[]layout.Entry](n.blobs, tag); ok {
+	if members, ok := derived.Load[[]layout.Entry](c.blobs, tag); ok {
 		return members, nil
 	}
-	file, err := n.blobs.OpenVerified(ctx, input.Digest)
+	file, err := c.blobs.OpenVerified(ctx, input.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -28,17 +28,17 @@ func (n *node) list(ctx context.Context, input lock.Input) ([]layout.Entry, erro
 	if err != nil {
 		return nil, failure.Verification.Errorf("%s: %w", input.URL, err)
 	}
-	return members, derived.Save(n.blobs, tag, members)
+	return members, derived.Save(c.blobs, tag, members)
 }
 
-// unpack adds entries that lie under dir as they do in the archive input.
-func (n *node) unpack(input lock.Input, dir string, entries []layout.Entry) error {
+// unpack adds entries that a node extracts from the archive input into dir.
+func (c *composer) unpack(input lock.Input, dir string, entries []layout.Entry) error {
 	for _, entry := range entries {
 		member := bundle.Entry{Entry: entry}
 		if entry.Type == layout.File {
 			member.Archive, member.Member = input.Digest, strings.TrimPrefix(entry.Path, dir+"/")
 		}
-		if err := n.add(input.Name(), member); err != nil {
+		if err := c.add(input.Name(), member); err != nil {
 			return err
 		}
 	}

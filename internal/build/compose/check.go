@@ -14,10 +14,10 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// dropIns holds settings that RKE2 lays over config.yaml.
+// dropIns is the directory of files that RKE2 merges over config.yaml.
 const dropIns = rke2.ConfigFile + ".d"
 
-// Check finds the faults in a profile's files that need no download to find. Parts refuses them too.
+// Check validates the profile's files section as far as it can without a download. Parts repeats these checks.
 func Check(prof *profile.Profile) error {
 	var errs []error
 	for _, file := range prof.Files {
@@ -55,12 +55,12 @@ func checkPath(name string) error {
 	return nil
 }
 
-// checkDropIn keeps out settings that would make RKE2 want what the bundle lacks.
+// checkDropIn rejects misspelt settings, and those that would make RKE2 need something that the bundle lacks.
 func checkDropIn(prof *profile.Profile, name string, content []byte) error {
 	var report yamldoc.Report
 	root := yamldoc.Parse(path.Base(name), content, &report)
 	if err := report.Err(); err != nil {
-		return fmt.Errorf("files in this folder must be YAML: %w", err)
+		return fmt.Errorf("files in this directory must be YAML: %w", err)
 	}
 	for key := range yamldoc.Root(root, &report).Pairs() {
 		setting := strings.TrimSuffix(key.Text(), "+")

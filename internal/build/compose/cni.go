@@ -10,29 +10,29 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-func (n *node) cniPlugins(ctx context.Context) error {
-	wanted := n.profile.CNIPlugins
+func (c *composer) cniPlugins(ctx context.Context) error {
+	wanted := c.profile.CNIPlugins
 	if wanted == nil {
 		return nil
 	}
 	cni := layout.CNI{Root: wanted.Root, Mode: layout.ModeOf(wanted.Mode), Owner: account(wanted.Owner), Group: account(wanted.Group)}
-	for _, pinned := range n.pinned.CNIPlugins {
-		members, err := n.list(ctx, pinned.Input)
+	for _, pinned := range c.pinned.CNIPlugins {
+		members, err := c.list(ctx, pinned.Input)
 		if err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(members, func(member layout.Entry) bool { return member.Type == layout.File }) {
 			return failure.Verification.Errorf("%s holds no plugins", pinned.URL)
 		}
-		if err := n.unpack(pinned.Input, path.Join(cni.Root, pinned.Version), cni.Version(pinned.Version, members)); err != nil {
+		if err := c.unpack(pinned.Input, path.Join(cni.Root, pinned.Version), cni.Version(pinned.Version, members)); err != nil {
 			return err
 		}
 	}
-	n.config.CNI = &bundle.CNI{Root: wanted.Root, Version: wanted.Version}
-	return n.place("cniPlugins", cni.Activate(wanted.Version)...)
+	c.config.CNI = &bundle.CNI{Root: wanted.Root, Version: wanted.Version}
+	return c.place("cniPlugins", cni.Activate(wanted.Version)...)
 }
 
-// account gives root one spelling, so that it makes no difference to the digest.
+// account normalizes the root account to "", so that its spelling does not affect the digest.
 func account(name string) string {
 	if name == "root" || name == "0" {
 		return ""

@@ -1,5 +1,5 @@
-// Package compose turns a profile, its lock and the stored inputs into the tree
-// of a node. It is a pure function of them: it uses no network, clock or host path.
+// Package compose works out the tree of files that a bundle puts on a node. It reads only the profile, the local files
+// that the profile names, the lock and the store. It uses no network or clock, and no host path reaches its result.
 package compose
 
 import (
@@ -23,8 +23,8 @@ import (
 // both is the role of an entry that every node gets.
 const both rke2.Role = ""
 
-// node is one architecture's tree in the making.
-type node struct {
+// composer builds the server's and the agent's tree for one architecture.
+type composer struct {
 	profile    *profile.Profile
 	lock       *lock.Lock
 	pinned     lock.Platform
@@ -35,7 +35,7 @@ type node struct {
 	trees  map[rke2.Role]*layout.Tree
 }
 
-// Parts composes each of the profile's architectures. What it generates goes into blobs.
+// Parts returns one bundle part for each of the profile's architectures. It stores generated files in blobs.
 func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]bundle.Part, error) {
 	lockFile, err := locked.Encode()
 	if err != nil {
@@ -55,23 +55,23 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		if !ok {
 			return nil, failure.Input.Errorf("the lock pins nothing for %s; run `bundler lock`", arch)
 		}
-		n := &node{
+		c := &composer{
 			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
 			config: bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
 			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
-		for _, step := range []func(context.Context) error{n.checkArch, n.tarball, n.packages, n.imageArchives, n.addonImages, n.manifests, n.settings, n.cniPlugins, n.firstBoot, n.files} {
+		for _, step := range []func(context.Context) error{c.checkArch, c.tarball, c.packages, c.imageArchives, c.addonImages, c.manifests, c.settings, c.cniPlugins, c.firstBoot, c.files} {
 			if err := step(ctx); err != nil {
 				return nil, err
 			}
 		}
-		slices.SortStableFunc(n.config.Entries, func(a, b bundle.Entry) int { return strings.Compare(a.Path, b.Path) })
+		slices.SortStableFunc(c.config.Entries, func(a, b bundle.Entry) int { return strings.Compare(a.Path, b.Path) })
 
-		part := bundle.Part{Config: n.config, Lock: lockFile, Titles: map[store.Digest]string{}}
-		for _, input := range n.pinned.Inputs() {
+		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}}
+		for _, input := range c.pinned.Inputs() {
 			part.Titles[input.Digest] = input.Name()
 		}
-		if part.SBOM, err = sbom.CycloneDX(&n.config, locked); err != nil {
+		if part.SBOM, err = sbom.CycloneDX(&c.config, locked); err != nil {
 			return nil, err
 		}
 		parts = append(parts, part)
@@ -80,25 +80,25 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 }
 
 // add puts entries in the tree of each role that gets them.
-func (n *node) add(source string, entries ...bundle.Entry) error {
+func (c *composer) add(source string, entries ...bundle.Entry) error {
 	for _, entry := range entries {
 		for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 			if !entry.For(role) {
 				continue
 			}
-			if err := n.trees[role].Add(source, entry.Claim()); err != nil {
+			if err := c.trees[role].Add(source, entry.Claim()); err != nil {
 				return failure.Input.Mark(err)
 			}
 		}
-		n.config.Entries = append(n.config.Entries, entry)
+		c.config.Entries = append(c.config.Entries, entry)
 	}
 	return nil
 }
 
-// place adds entries for every node, whose content is already stored as it is.
-func (n *node) place(source string, entries ...layout.Entry) error {
+// place adds entries for both roles. Their content must already be in the store.
+func (c *composer) place(source string, entries ...layout.Entry) error {
 	for _, entry := range entries {
-		if err := n.add(source, bundle.Entry{Entry: entry}); err != nil {
+		if err := c.add(source, bundle.Entry{Entry: entry}); err != nil {
 			return err
 		}
 	}
@@ -106,22 +106,22 @@ func (n *node) place(source string, entries ...layout.Entry) error {
 }
 
 // generate adds a file that bundler writes itself.
-func (n *node) generate(source string, role rke2.Role, path string, mode layout.Mode, content []byte) error {
-	blob, err := derived.Put(n.blobs, content)
+func (c *composer) generate(source string, role rke2.Role, path string, mode layout.Mode, content []byte) error {
+	blob, err := derived.Put(c.blobs, content)
 	if err != nil {
 		return err
 	}
-	return n.add(source, bundle.Entry{Entry: layout.NewFile(path, mode, blob), Role: role})
+	return c.add(source, bundle.Entry{Entry: layout.NewFile(path, mode, blob), Role: role})
 }
 
-func (n *node) archChecker() archcheck.Checker {
-	return archcheck.Checker{Profile: n.profile, Blobs: n.blobs, Arch: n.config.Arch}
+func (c *composer) archChecker() archcheck.Checker {
+	return archcheck.Checker{Profile: c.profile, Blobs: c.blobs, Arch: c.config.Arch}
 }
 
-// checkArch runs in every build, since a lock can be edited, and one that is kept was never checked against its downloads.
-func (n *node) checkArch(ctx context.Context) error {
-	if err := n.archChecker().Pins(ctx, n.pinned); err != nil {
+// checkArch runs in every build, because the lock may have been edited, or pin files that were not cached until now.
+func (c *composer) checkArch(ctx context.Context) error {
+	if err := c.archChecker().Pins(ctx, c.pinned); err != nil {
 		return err
 	}
-	return n.archChecker().Images(n.lock.PinnedImages())
+	return c.archChecker().Images(c.lock.PinnedImages())
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func (n *node) firstBoot(context.Context) error {
-	network, inventory := n.profile.Network, n.profile.Cluster
+func (c *composer) firstBoot(context.Context) error {
+	network, inventory := c.profile.Network, c.profile.Cluster
 	cluster := hostunits.Cluster{Provider: network.Provider, PodCIDR: network.PodCIDR, HasInventory: len(inventory.Nodes) > 0 || inventory.Server != ""}
 	add := func(role rke2.Role, file hostunits.File) error {
-		return n.generate("the first-boot units", role, file.Path, file.Mode, file.Content)
+		return c.generate("the first-boot units", role, file.Path, file.Mode, file.Content)
 	}
 	for _, file := range hostunits.Files(cluster) {
 		if err := add(both, file); err != nil {

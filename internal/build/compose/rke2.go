@@ -12,12 +12,12 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-func (n *node) tarball(ctx context.Context) error {
-	input := n.pinned.Tarball
+func (c *composer) tarball(ctx context.Context) error {
+	input := c.pinned.Tarball
 	if input == nil {
 		return nil
 	}
-	members, err := n.list(ctx, *input)
+	members, err := c.list(ctx, *input)
 	if err != nil {
 		return err
 	}
@@ -29,21 +29,21 @@ func (n *node) tarball(ctx context.Context) error {
 	for i := range members {
 		members[i].Path = rke2.Prefix + "/" + members[i].Path
 	}
-	return n.unpack(*input, rke2.Prefix, members)
+	return c.unpack(*input, rke2.Prefix, members)
 }
 
-func (n *node) imageArchives(context.Context) error {
+func (c *composer) imageArchives(context.Context) error {
 	entries := layout.ImageFolders()
-	for _, archive := range n.pinned.ImageArchives {
+	for _, archive := range c.pinned.ImageArchives {
 		entries = append(entries, layout.ImageArchive(archive.Name(), archive.Blob()))
 	}
-	for _, ref := range n.pinned.RKE2Images() {
-		n.config.Images = append(n.config.Images, bundle.Image{Ref: ref, Source: "rke2"})
+	for _, ref := range c.pinned.RKE2Images() {
+		c.config.Images = append(c.config.Images, bundle.Image{Ref: ref, Source: "rke2"})
 	}
-	if usesImageCache(n.profile, n.lock.RKE2.Version) {
+	if usesImageCache(c.profile, c.lock.RKE2.Version) {
 		entries = append(entries, layout.ImageCache())
 	}
-	return n.place("RKE2's image folder", entries...)
+	return c.place("RKE2's image directory", entries...)
 }
 
 func usesImageCache(prof *profile.Profile, version rke2.Version) bool {
@@ -53,7 +53,7 @@ func usesImageCache(prof *profile.Profile, version rke2.Version) bool {
 	return version.KeepsCachedImagesPinned()
 }
 
-// Warnings lists what the profile risks under the release that it resolved to.
+// Warnings returns warnings about rke2.imageCache, which depend on the resolved release.
 func Warnings(prof *profile.Profile, version rke2.Version) []string {
 	switch {
 	case !usesImageCache(prof, version), version.KeepsCachedImagesPinned():
@@ -64,11 +64,11 @@ func Warnings(prof *profile.Profile, version rke2.Version) []string {
 	return []string{fmt.Sprintf("with its image cache, RKE2 %s can lose imported images to garbage collection when a disk fills after a restart; remove rke2.imageCache, or use v1.34.10, v1.35.7, v1.36.3 or later", version)}
 }
 
-// settings writes what RKE2 reads, or checks, when it starts.
-func (n *node) settings(context.Context) error {
-	version, wanted := n.lock.RKE2.Version, n.profile.RKE2
-	server := n.profile.ServerConfig(version)
-	n.config.RKE2 = bundle.RKE2{
+// settings adds RKE2's configuration files, and the host settings that its CIS profile checks at startup.
+func (c *composer) settings(context.Context) error {
+	version, wanted := c.lock.RKE2.Version, c.profile.RKE2
+	server := c.profile.ServerConfig(version)
+	c.config.RKE2 = bundle.RKE2{
 		Version: version, Install: wanted.Install, Role: wanted.Role,
 		Config: map[rke2.Role]rke2.Config{rke2.Server: server, rke2.Agent: server.ForAgent()},
 	}
@@ -91,7 +91,7 @@ func (n *node) settings(context.Context) error {
 		if !file.needed {
 			continue
 		}
-		if err := n.generate(file.source, file.role, file.path, file.mode, file.content); err != nil {
+		if err := c.generate(file.source, file.role, file.path, file.mode, file.content); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// The bundle's signature covers the metadata, which has none of its own.
+// repoSettings turns repo_gpgcheck off, because the bundle's signature already covers the metadata.
 const repoSettings = `[bundler]
 name=Packages of the active bundle
 baseurl=file://` + bundle.RepoDir + `
@@ -23,30 +23,30 @@ gpgcheck=1
 repo_gpgcheck=0
 gpgkey=file://` + bundle.RepoKeys + "\n"
 
-// packages lays out an RPM install. Signatures are checked in every build, since a lock can be edited.
-func (n *node) packages(context.Context) error {
-	pinned := n.pinned.RPM
+// packages adds a local RPM repository. It verifies signatures in every build, because the lock may have been edited.
+func (c *composer) packages(context.Context) error {
+	pinned := c.pinned.RPM
 	if pinned == nil {
 		return nil
 	}
-	set, err := repos.For(n.profile.RPM, n.lock.RKE2.Version, n.config.Arch, pinned, n.blobs)
+	set, err := repos.For(c.profile.RPM, c.lock.RKE2.Version, c.config.Arch, pinned, c.blobs)
 	if err != nil {
 		return err
 	}
-	n.config.RPM = &bundle.RPM{OS: n.profile.RPM.OS}
+	c.config.RPM = &bundle.RPM{OS: c.profile.RPM.OS}
 	var headers []rpm.Package
 	for _, pkg := range pinned.Packages {
-		header, err := set.Verify(pkg, n.blobs)
+		header, err := set.Verify(pkg, c.blobs)
 		if err != nil {
 			return err
 		}
 		header = header.Stored(pkg.Blob())
 		path := bundle.RepoDir + "/" + header.Location
-		if err := n.place("rpm", layout.NewFile(path, 0o644, pkg.Blob())); err != nil {
+		if err := c.place("rpm", layout.NewFile(path, 0o644, pkg.Blob())); err != nil {
 			return err
 		}
 		headers = append(headers, header)
-		n.config.RPM.Packages = append(n.config.RPM.Packages, bundle.Package{Name: pkg.Name, Version: pkg.Version, Arch: pkg.Arch, Path: path, Roles: askedBy(pkg)})
+		c.config.RPM.Packages = append(c.config.RPM.Packages, bundle.Package{Name: pkg.Name, Version: pkg.Version, Arch: pkg.Arch, Path: path, Roles: askedBy(pkg)})
 	}
 
 	files, err := rpm.Repodata(headers)
@@ -55,15 +55,15 @@ func (n *node) packages(context.Context) error {
 	}
 	maps.Copy(files, versionLocks(headers))
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := n.generate("rpm", both, bundle.RepoDir+"/"+name, 0o644, files[name]); err != nil {
+		if err := c.generate("rpm", both, bundle.RepoDir+"/"+name, 0o644, files[name]); err != nil {
 			return err
 		}
 	}
-	path, settings := repoFile(n.profile.RPM.OS)
-	if err := n.generate("rpm", both, path, 0o644, []byte(settings)); err != nil {
+	path, settings := repoFile(c.profile.RPM.OS)
+	if err := c.generate("rpm", both, path, 0o644, []byte(settings)); err != nil {
 		return err
 	}
-	return n.generate("rpm", both, bundle.RepoKeys, 0o644, set.Keys().Armored())
+	return c.generate("rpm", both, bundle.RepoKeys, 0o644, set.Keys().Armored())
 }
 
 func askedBy(pkg lock.Package) []rke2.Role {
@@ -97,7 +97,7 @@ func versionLocks(packages []rpm.Package) map[string][]byte {
 		evr := fmt.Sprintf("%d:%s-%s", pkg.EVR.Epoch, pkg.EVR.Version, pkg.EVR.Release)
 		dnf4 = fmt.Appendf(dnf4, "%s-%s.*\n", pkg.Name, evr)
 		dnf5 = fmt.Appendf(dnf5, "\n[[packages]]\nname = %q\n[[packages.conditions]]\nkey = \"evr\"\ncomparator = \"=\"\nvalue = %q\n", pkg.Name, evr)
-		// zypper freezes whatever a lock matches, so matching older versions too would bar the upgrade to this one.
+		// zypper freezes whatever a lock matches, so matching older versions would block the upgrade to this one.
 		zypper = fmt.Appendf(zypper, "type: package\nmatch_type: exact\ncase_sensitive: on\nsolvable_name: %s\nversion: > %s\n\n", pkg.Name, pkg.EVR)
 	}
 	return map[string][]byte{"locks/versionlock.list": dnf4, "locks/versionlock.toml": dnf5, "locks/zypp.locks": zypper}

@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// facts is what a template sees. Profiles depend on these names.
+// facts is the data that a template receives. Profiles depend on these field names.
 type facts struct {
 	Name         string
 	Arch         rke2.Arch
@@ -49,7 +49,7 @@ func factsOf(prof *profile.Profile, version rke2.Version, arch rke2.Arch) facts 
 	return f
 }
 
-// Render runs a file that is a template, for one architecture.
+// Render executes a file's template for one architecture.
 func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file profile.File) ([]byte, error) {
 	text := file.Content
 	if file.From != nil {
@@ -59,7 +59,7 @@ func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file pr
 		}
 		text = string(data)
 	}
-	// The parser has no limit on nested actions, and a million overflow the stack.
+	// The parser does not limit nesting, and a million nested actions overflow the stack.
 	if strings.Count(text, "{{") > maxActions {
 		return nil, fmt.Errorf("the template has more actions than the limit of %d; split it", maxActions)
 	}

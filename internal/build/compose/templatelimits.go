@@ -12,24 +12,24 @@ import (
 )
 
 const (
-	// maxTemplate bounds a template, what it renders, and each text that it builds on the way.
+	// maxTemplate limits the size of a template, of its output, and of each string that it builds.
 	maxTemplate = 16 << 20
 	maxActions  = 100_000
-	// maxRounds bounds the loops and calls of a template, which need not write anything.
+	// maxRounds limits loop iterations and template calls, which can run forever without any output.
 	maxRounds = 2_000_000
-	// maxBuilt bounds all of those texts together. A list of 5,000 nodes, joined one by one in a variable, takes half.
+	// maxBuilt limits the total size of those strings. Appending 5,000 nodes to a variable one by one uses half of it.
 	maxBuilt = 1 << 30
-	// maxPadding is the largest width or precision that fmt heeds.
+	// maxPadding is the largest width or precision that fmt accepts.
 	maxPadding = 1_000_000
 )
 
 var (
-	// roundMark is told from a template's own text by its address.
+	// roundMark is recognized by its address, so a template's own output is never mistaken for it.
 	roundMark = []byte{0}
-	errRounds = fmt.Errorf("the template goes round more often than the limit of %d", maxRounds)
+	errRounds = fmt.Errorf("the template runs more loop iterations and calls than the limit of %d", maxRounds)
 )
 
-// markRound has body write roundMark whenever it runs, since text/template has no other way to be stopped.
+// markRound makes body write roundMark each time it runs. A failed write is the only way to stop text/template.
 func markRound(body *parse.ListNode) {
 	body.Nodes = slices.Insert(body.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText, Text: roundMark}))
 }
@@ -54,7 +54,7 @@ func markLoops(list *parse.ListNode) {
 	}
 }
 
-// output keeps a template's text, and counts its rounds.
+// output collects a template's output, and counts the marks of markRound.
 type output struct {
 	bytesize.Buffer
 	rounds int
@@ -73,10 +73,10 @@ func (o *output) Write(p []byte) (int, error) {
 
 var errText = fmt.Errorf("the template builds more text than the limit of %s at once or %s in all", bytesize.Size(maxTemplate), bytesize.Size(maxBuilt))
 
-// textBudget counts the text that a template builds, which it may keep in variables and never write.
+// textBudget limits the strings that a template builds, because it can keep them in variables without writing them.
 type textBudget struct{ built int64 }
 
-// functions replaces each function of text/template that makes a new text.
+// functions returns a metered replacement for each built-in template function that builds a string.
 func (b *textBudget) functions() template.FuncMap {
 	functions := template.FuncMap{"printf": b.printf}
 	for name, join := range map[string]func(...any) string{
@@ -90,7 +90,7 @@ func (b *textBudget) functions() template.FuncMap {
 }
 
 var (
-	// verbStart matches a verb up to its letter.
+	// verbStart matches a printf verb up to its final letter.
 	verbStart   = regexp.MustCompile(`%[-+# .*\[\]0-9]*`)
 	verbPadding = regexp.MustCompile(`\*|[0-9]+`)
 )
@@ -110,25 +110,25 @@ func (b *textBudget) printf(format string, args ...any) (string, error) {
 			padding = max(padding, n)
 		}
 	}
-	// An argument that no verb takes is printed too.
+	// fmt also prints the arguments that no verb consumes.
 	worst := int64(max(len(verbs), len(args))) * min(longest(args, padding), maxBuilt+1)
 	return b.build(worst, func() string { return fmt.Sprintf(format, args...) })
 }
 
-// longest returns about the most that one of args can print as.
+// longest estimates the longest text that any one of args prints as.
 func longest(args []any, padding int64) (most int64) {
 	for _, arg := range args {
 		if text, ok := arg.(string); ok {
 			most = max(most, int64(len(text))+padding)
 		} else {
-			// Each field of each item of a list is padded.
+			// fmt pads every field of every item of a list.
 			most = max(most, int64(len(fmt.Sprint(arg)))*(1+padding))
 		}
 	}
 	return most
 }
 
-// build refuses beforehand if the worst case is past the budget, since a single call can fill the memory.
+// build checks the worst case against the budget before it calls text, because one call can exhaust memory.
 func (b *textBudget) build(worst int64, text func() string) (string, error) {
 	if worst > maxBuilt-b.built {
 		return "", errText

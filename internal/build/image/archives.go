@@ -16,7 +16,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// contents is one archive: an image, and every name that it has in its repository.
+// contents is what one archive holds: an image, and all its names within one repository.
 type contents struct {
 	image *selection
 	tags  []string // sorted, never empty
@@ -24,9 +24,8 @@ type contents struct {
 	pinned string
 }
 
-// Archives describes the files from which RKE2 imports the images that run on
-// arch, out of what Fetch stored. Each image has a file of its own, named after
-// its content, so a node keeps the files of the images that did not change.
+// Archives returns the tar files from which RKE2 imports the images for arch. Fetch must have stored the images. Each
+// gets its own file, named by content, so an upgrade leaves the files of unchanged images alone.
 func Archives(blobs *store.Store, images []lock.Image, arch rke2.Arch) ([]bundle.Entry, error) {
 	archives, err := group(blobs, slices.DeleteFunc(slices.Clone(images), func(image lock.Image) bool { return !image.Has(arch) }), arch)
 	if err != nil {
@@ -44,21 +43,21 @@ func Archives(blobs *store.Store, images []lock.Image, arch rke2.Arch) ([]bundle
 	return entries, nil
 }
 
-// group gathers the names of each image, under the key repository@digest. RKE2 needs a tag in
-// every archive, so a reference with a digest gets an invented one if it has none, or if its own names another image too.
+// group collects the names of each image under the key repository@digest. RKE2 needs a tag in every archive, so a
+// reference by digest gets a generated tag if it has none, or if its tag also refers to another image.
 func group(blobs *store.Store, images []lock.Image, arch rke2.Arch) (map[string]contents, error) {
 	refs := make([]imageref.Reference, len(images))
-	meanings := map[string]store.Digest{} // of each tag; empty if it has several
+	digests := map[string]store.Digest{} // the digest of each tag, or "" if it has several
 	for i, image := range images {
 		var err error
 		if refs[i], err = imageref.Parse(image.Ref); err != nil {
 			return nil, err
 		}
 		tag := refs[i].Name() + ":" + refs[i].Tag
-		if other, taken := meanings[tag]; taken && other != image.Digest {
+		if other, taken := digests[tag]; taken && other != image.Digest {
 			image.Digest = ""
 		}
-		meanings[tag] = image.Digest
+		digests[tag] = image.Digest
 	}
 
 	stored := storedIn(blobs)
@@ -72,7 +71,7 @@ func group(blobs *store.Store, images []lock.Image, arch rke2.Arch) (map[string]
 		c := archives[key]
 		if ref.Digest != "" {
 			c.pinned = key
-			if ref.Tag == "" || meanings[tag] != ref.Digest {
+			if ref.Tag == "" || digests[tag] != ref.Digest {
 				tag = ref.Name() + ":bundler-" + ref.Digest.Short()
 			}
 		}
@@ -85,8 +84,7 @@ func group(blobs *store.Store, images []lock.Image, arch rke2.Arch) (map[string]
 	return archives, nil
 }
 
-// members starts with manifest.json, since RKE2 reads every archive as far as
-// that file in search of its runtime image.
+// members lists the tar's files. manifest.json is first: RKE2 reads each archive up to it to find its runtime image.
 func (c contents) members(blobs *store.Store) ([]bundle.TarMember, error) {
 	saved, err := json.Marshal([]savedImage{c.saved()})
 	if err != nil {
@@ -134,7 +132,7 @@ func (c contents) saved() savedImage {
 	return image
 }
 
-// index lists the tags first, since RKE2's work on imported names stops at the first without one.
+// index lists the tags first, because RKE2 stops processing imported names at the first one that has no tag.
 func (c contents) index() oci.Index {
 	index := oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex}
 	names := slices.Clone(c.tags)

@@ -25,8 +25,7 @@ type need struct {
 	ref imageref.Reference
 }
 
-// Fetch puts the manifests, configs and layers of the locked architectures into
-// the store. It asks for each once, by digest, and for none that the store holds.
+// Fetch downloads, by digest, the manifests, configs and layers of the locked architectures that the store lacks.
 func Fetch(ctx context.Context, src Sources, images []lock.Image) error {
 	needs, err := src.needs(ctx, images)
 	if err != nil {
@@ -64,7 +63,7 @@ func Fetch(ctx context.Context, src Sources, images []lock.Image) error {
 	return nil
 }
 
-// needs reads every image's manifests. Offline, the error names each image that the store lacks.
+// needs lists the blobs of all images. When offline, its error names every image that is not cached.
 func (src Sources) needs(ctx context.Context, images []lock.Image) ([]need, error) {
 	found, missing := make([][]need, len(images)), make([]error, len(images))
 	group, ctx := errgroup.WithContext(ctx)

@@ -1,5 +1,4 @@
-// Package image pins container images, downloads the parts that the locked
-// architectures run, and describes the archives from which RKE2 imports them.
+// Package image pins and pulls container images, and describes the archives from which RKE2 imports them.
 package image
 
 import (
@@ -26,7 +25,7 @@ const (
 
 var empty = store.BlobOf(nil)
 
-// Sources are the means to read images. Fetcher downloads into Store.
+// Sources holds the clients that pull images. Fetcher downloads into Store.
 type Sources struct {
 	Fetcher    *fetch.Fetcher
 	Store      *store.Store
@@ -48,7 +47,7 @@ func (src Sources) download(ctx context.Context, ref imageref.Reference) ([]byte
 	return data, err
 }
 
-// manifest is download by ref's digest, with no request if the store has it.
+// manifest returns the manifest with ref's digest from the store, or else downloads it.
 func (src Sources) manifest(ctx context.Context, ref imageref.Reference) ([]byte, error) {
 	if data, err := src.Store.Read(ref.Digest, oci.MaxManifestSize); err == nil {
 		return data, nil
@@ -56,7 +55,7 @@ func (src Sources) manifest(ctx context.Context, ref imageref.Reference) ([]byte
 	return src.download(ctx, ref)
 }
 
-// reader reads from the store, and fills it from ref's repository.
+// reader returns a reader that pulls from ref's repository whatever the store lacks.
 func (src Sources) reader(ctx context.Context, ref imageref.Reference) reader {
 	return reader{
 		manifest: func(digest store.Digest) ([]byte, error) {
@@ -80,7 +79,7 @@ func (src Sources) item(ctx context.Context, ref imageref.Reference, d oci.Descr
 	return src.Registries.Repository(ref, nil).Item(ctx, ref.Name()+" "+d.Digest.Short(), d.Blob())
 }
 
-// incomplete keeps a missing part from passing for a missing image, which a caller may skip.
+// incomplete hides ErrNotFound for a part of an image, because callers skip an image that does not exist at all.
 func incomplete(err error) error {
 	if errors.Is(err, registry.ErrNotFound) {
 		return failure.Network.Errorf("%s\nthe image is known to exist, so the registry or mirror has lost this or never held it; restore it, or %s", err.Error(), relock)
@@ -88,7 +87,7 @@ func incomplete(err error) error {
 	return err
 }
 
-// locked returns the part of image that the lock pins for arch.
+// locked returns the part of image for arch, and verifies it against the lock.
 func (r reader) locked(image lock.Image, arch rke2.Arch) (*selection, error) {
 	if image.Digest == "" {
 		return nil, failure.Input.Errorf("the lock has no digest for the image %s; %s", image.Ref, relock)
@@ -100,7 +99,7 @@ func (r reader) locked(image lock.Image, arch rke2.Arch) (*selection, error) {
 	if s == nil || s.manifest().Digest != image.Manifests[arch] {
 		return nil, failure.Verification.Errorf("image %s: the lock pins %s for %s, which is not what %s gives a node; %s", image.Ref, image.Manifests[arch], arch, image.Digest, relock)
 	}
-	// A delta leaves out what the list names.
+	// A delta omits the blobs that the lock lists, so the list must be exact. A disk's base has no list.
 	if listed, ok := image.Blobs[arch]; ok && !slices.Equal(listed, s.parts()) {
 		return nil, failure.Verification.Errorf("image %s: the blobs that the lock lists for %s are not those of %s; %s", image.Ref, arch, image.Digest, relock)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Layers fetches the part of an image that arch runs, and lists its layers, the lowest first.
+// Layers pulls an image for arch and returns its layers, lowest first.
 func Layers(ctx context.Context, src Sources, image lock.Image, arch rke2.Arch) ([]oci.Descriptor, error) {
 	ref, err := imageref.Parse(image.Ref)
 	if err != nil {
@@ -27,7 +27,7 @@ func Layers(ctx context.Context, src Sources, image lock.Image, arch rke2.Arch) 
 	return s.layers, Fetch(ctx, src, []lock.Image{image})
 }
 
-// InLayout finds the one image that an OCI layout holds for arch. read gives a small file by its path in the layout.
+// InLayout finds the only image for arch in an OCI layout. read returns a small file by its path in the layout.
 func InLayout(read func(name string) ([]byte, error), arch rke2.Arch) (manifest store.Digest, layers []oci.Descriptor, err error) {
 	data, err := read("index.json")
 	if err != nil {

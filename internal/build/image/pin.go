@@ -12,12 +12,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Pin finds the manifest that each of arches runs, and reads no layer. It keeps
-// the digest of previous, which may be nil. If previous covers exactly these
-// arches it makes no request; otherwise it asks mayChange first.
+// Pin finds the manifest for each of arches, without pulling any layer. It keeps the digest of previous, which may be
+// nil. If previous covers exactly these arches, Pin makes no request; otherwise it calls mayChange first.
 //
-// The error matches registry.ErrNotFound only if ref names nothing. An image
-// that lacks an architecture is no error: Has says so.
+// The error matches registry.ErrNotFound only if ref does not exist. A missing architecture is listed in Lacks.
 func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previous *lock.Image, mayChange func(what string) error) (lock.Image, error) {
 	parsed, err := imageref.Parse(ref)
 	if err != nil {

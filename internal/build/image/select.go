@@ -40,10 +40,9 @@ type selection struct {
 
 func (s *selection) manifest() oci.Descriptor { return s.path[len(s.path)-1] }
 
-// blobs lists the config and the layers.
 func (s *selection) blobs() []oci.Descriptor { return append([]oci.Descriptor{s.config}, s.layers...) }
 
-// parts lists everything that a bundle holds of the image, each once.
+// parts lists every blob that a bundle holds for the image, without duplicates.
 func (s *selection) parts() []store.Blob {
 	var parts []store.Blob
 	seen := map[store.Blob]bool{}
@@ -55,14 +54,13 @@ func (s *selection) parts() []store.Blob {
 	return parts
 }
 
-// reader gives an image's small documents by digest.
+// reader returns an image's indexes, manifests and configs by digest.
 type reader struct {
 	manifest func(store.Digest) ([]byte, error)
 	config   func(oci.Descriptor) ([]byte, error)
 }
 
-// selectFor returns nil if the image is not built for arch. It takes the one
-// path that containerd takes, since a node looks for no other.
+// selectFor walks from root to the manifest that containerd would choose on arch. It returns nil if there is none.
 func (r reader) selectFor(root store.Digest, arch rke2.Arch) (*selection, error) {
 	var s selection
 	for next := (oci.Descriptor{Digest: root}); len(s.path) <= maxIndexDepth; {
@@ -99,7 +97,7 @@ func (r reader) selectFor(root store.Digest, arch rke2.Arch) (*selection, error)
 	return nil, failure.Input.Errorf("its indexes are nested more than %d deep; %s", maxIndexDepth, republish)
 }
 
-// mediaType goes by the bytes alone, so that no registry's header reaches a bundle.
+// mediaType ignores the registry's Content-Type, so that a bundle does not depend on which mirror served the image.
 func (d document) mediaType() string {
 	if d.Manifests != nil {
 		return cmp.Or(d.MediaType, oci.MediaTypeIndex)
@@ -107,7 +105,7 @@ func (d document) mediaType() string {
 	return cmp.Or(d.MediaType, oci.MediaTypeManifest)
 }
 
-// confirm returns s if it is an image that arch can run.
+// confirm checks that s is a container image. It returns nil if its config names another platform than arch.
 func (r reader) confirm(s *selection, arch rke2.Arch) (*selection, error) {
 	if kind := s.config.MediaType; kind != mediaTypeConfig && kind != mediaTypeDockerConfig {
 		return nil, failure.Input.Errorf("it is not a container image, but a chart or another artifact (its config is %.100q); correct the reference, or list it under images.exclude", kind)
@@ -146,8 +144,7 @@ func bestFor(entries []oci.Descriptor, arch rke2.Arch) int {
 
 var baselineVariants = map[rke2.Arch][]string{rke2.AMD64: {"", "v1"}, rke2.ARM64: {"", "8", "v8", "v8.0"}}
 
-// runsOn reports whether every machine of arch runs platform. So a 32-bit
-// image, to which containerd would fall back, does not count.
+// runsOn reports whether every machine of arch can run platform. containerd's fallback to 32 bits does not count.
 func runsOn(platform oci.Platform, arch rke2.Arch) bool {
 	named, err := rke2.ParseArch(platform.Architecture)
 	return err == nil && named == arch && strings.EqualFold(cmp.Or(platform.OS, "linux"), "linux") &&
@@ -161,8 +158,7 @@ func checkSize(d oci.Descriptor, size int64) error {
 	return nil
 }
 
-// Architecture returns what the config of a fetched image names, in the part that the lock pins for arch.
-// An index that was put together wrongly can offer it for another.
+// Architecture returns the architecture in the config of the manifest pinned for arch. A faulty index may disagree.
 func Architecture(blobs *store.Store, image lock.Image, arch rke2.Arch) (string, error) {
 	stored := storedIn(blobs)
 	selected, err := stored.locked(image, arch)

@@ -1,4 +1,4 @@
-// Package repos says which package repositories a profile draws on, and which keys vouch for each.
+// Package repos lists the RPM repositories that a profile uses, and verifies packages with each one's keys.
 package repos
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// MaxKeySize is far above a vendor's key file.
+// MaxKeySize limits a key file or a detached signature. Real ones are far smaller.
 const MaxKeySize = 1 << 20
 
 // The names of Rancher's two repositories.
@@ -42,8 +42,8 @@ type Set []Repo
 // IsRanchers reports whether RKE2's own packages come from the repository.
 func (r Repo) IsRanchers() bool { return r.Name == RKE2 || r.Name == Common }
 
-// For lists Rancher's repositories, then the profile's, and last, with no URL, the one that
-// stands for its local files. The keys that pinned lists must be in blobs.
+// For returns Rancher's repositories, then the profile's, and last one without a URL that stands for the local
+// packages. The keys in pinned must already be in blobs.
 func For(wanted *profile.RPM, version rke2.Version, arch rke2.Arch, pinned *lock.RPM, blobs *store.Store) (Set, error) {
 	keys, err := rke2Keys(wanted, pinned.Key, blobs)
 	if err != nil {
@@ -139,7 +139,7 @@ func (s Set) Keys() *rpm.Keyring {
 	return rpm.Merge(keys...)
 }
 
-// Verify checks that a stored package is the one that its pin names, signed by a key of its repository.
+// Verify checks that a stored package matches its pin and is signed by a key of its repository.
 func (s Set) Verify(pinned lock.Package, blobs *store.Store) (rpm.Package, error) {
 	i := slices.IndexFunc(s, func(repo Repo) bool { return repo.Name == pinned.Repo })
 	if i < 0 {
@@ -160,7 +160,7 @@ func (s Set) Verify(pinned lock.Package, blobs *store.Store) (rpm.Package, error
 	return verified.Package, nil
 }
 
-// Explain words a failed signature check of a file of the repository.
+// Explain adds the address to a signature error, and a remedy if the signing key is not the repository's.
 func (r Repo) Explain(address string, err error) error {
 	if _, ok := errors.AsType[*rpm.ForeignKeyError](err); ok {
 		return fmt.Errorf("%s: %w of the repository %q; %s", address, err, r.Name, r.remedy)

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// addons pins the charts and downloaded manifests in locked, and renders them.
+// addons pins the charts and downloaded manifests into locked, and renders every add-on.
 func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rendered, error) {
 	pinned := make([]lock.Addon, len(r.profile.Addons))
 	findings := make([][]profile.Finding, len(r.profile.Addons))
@@ -36,19 +36,19 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	if err != nil {
 		return nil, err
 	}
-	// This comes before the render, whose errors may quote a value.
+	// Check for secrets before rendering, because a template error may quote a value.
 	if err := r.checkAddonSecrets(ctx, loaded, locked); err != nil {
 		return nil, err
 	}
 	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
 	for i, a := range rendered {
-		r.warnOf(a.Warnings)
+		r.warnAll(a.Warnings)
 		rendered[i].Findings = slices.Concat(findings[i], a.Findings)
 	}
 	if err != nil {
 		return nil, err
 	}
-	// What cannot be delivered is better known before the large downloads.
+	// Generate the manifests now, so that an oversized add-on fails before the large downloads.
 	files, err := addon.Files(r.profile, locked.RKE2.Version, loaded)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	return rendered, r.deliverAddons(locked, loaded, files)
 }
 
-// addon returns the add-on's pins, and the findings that only its sources show.
+// addon returns the add-on's pins, and the findings that come up while pinning.
 func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon, []profile.Finding, error) {
 	pinned := lock.Addon{Name: wanted.Name, Absent: wanted.Absent}
 	if wanted.Chart != nil {
@@ -90,7 +90,7 @@ func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock
 	sources.OnStale = func(stale chart.StaleSubchart) {
 		findings = append(findings, profile.Finding{
 			Name: "subchart/" + wanted.Name + "/" + stale.Name,
-			Message: fmt.Sprintf("add-on %s: the Chart.yaml of %s asks for %s %s, but its charts/ has %s, which would be installed; remove that to have the right one fetched",
+			Message: fmt.Sprintf("add-on %s: the Chart.yaml of %s asks for %s %s, but its charts/ has %s, which would be installed; remove that copy, and the right version is downloaded",
 				wanted.Name, stale.Parent, stale.Name, stale.Wanted, stale.Present),
 		})
 	}
@@ -98,7 +98,7 @@ func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock
 	return pinned, findings, err
 }
 
-// manifest follows a digest that the profile states, and otherwise the lock.
+// manifest pins a downloaded manifest. A digest in the profile takes precedence over the previous lock.
 func (r *resolver) manifest(ctx context.Context, part string, source profile.Manifest) (lock.Input, error) {
 	item := fetch.Item{URL: source.URL, Digest: source.Digest, MaxSize: addon.MaxDownload}
 	if old, ok := r.kept(part, source.URL); ok && (source.Digest == "" || source.Digest == old.Digest) {
@@ -112,14 +112,14 @@ func (r *resolver) manifest(ctx context.Context, part string, source profile.Man
 
 func (r *resolver) mayPin(what string) error { return r.mayChange("%s", what) }
 
-func (r *resolver) warnOf(warnings []string) {
+func (r *resolver) warnAll(warnings []string) {
 	for _, warning := range warnings {
 		r.warnf("%s", warning)
 	}
 }
 
-// checkBareUninstall judges an add-on that has turned absent and lost its source at once. Nothing
-// of it is rendered, so the chart that the lock still pins must say what the uninstall would delete.
+// checkBareUninstall checks an add-on that became absent and lost its chart in the same edit of the profile. There is
+// nothing to render, so it inspects the chart that the previous lock pins to see what the uninstall would delete.
 func (r *resolver) checkBareUninstall(ctx context.Context, wanted profile.Addon) []profile.Finding {
 	previous := r.Previous.Addon(wanted.Name)
 	if !wanted.Absent || wanted.Chart != nil || previous.Absent || previous.Chart == nil {
@@ -127,7 +127,7 @@ func (r *resolver) checkBareUninstall(ctx context.Context, wanted profile.Addon)
 	}
 	reason := "the chart that the lock pins cannot be read"
 	if installed, err := chart.Reopen(ctx, r.forCharts(), *previous.Chart); err == nil {
-		templates := installed.ContainerTemplates()
+		templates := installed.CascadingTemplates()
 		if len(templates) == 0 {
 			return nil
 		}

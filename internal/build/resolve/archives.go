@@ -16,7 +16,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// imageArchives reads RKE2's stored archives, one at a time: each takes a zstd window of 32 MiB.
+// imageArchives reads RKE2's image archives from the store, one at a time because each needs a 32 MiB zstd window.
 type imageArchives struct {
 	blobs *store.Store
 
@@ -24,7 +24,7 @@ type imageArchives struct {
 	scanned map[store.Digest][]archive.Image
 }
 
-// images reads an archive through, unless it has done so before.
+// images lists the images in an archive, which it scans only once per run.
 func (a *imageArchives) images(ctx context.Context, input lock.Input) (images []archive.Image, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -41,7 +41,7 @@ func (a *imageArchives) images(ctx context.Context, input lock.Input) (images []
 	return images, err
 }
 
-// files returns the small files in a folder of one of an archive's images.
+// files returns the small files in one directory of an image in the archive.
 func (a *imageArchives) files(ctx context.Context, input lock.Input, image archive.Image, dir string) (files map[string][]byte, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -57,12 +57,12 @@ func (a *imageArchives) read(ctx context.Context, input lock.Input, use func(io.
 	if err == nil {
 		defer file.Close()
 		err = failure.Verification.Mark(use(stream.Reader(ctx, file)))
-		// The next window can then take this one's place.
+		// Free this zstd window before the next archive allocates its own.
 		runtime.GC()
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", input.URL, err)
 	}
-	// A layer that was cut short passes for one with fewer files.
+	// Report cancellation even without an error, because a truncated layer looks like one with fewer files.
 	return cmp.Or(ctx.Err(), err)
 }

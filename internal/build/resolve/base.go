@@ -37,7 +37,7 @@ func wantedBase(prof *profile.Profile, arch rke2.Arch) (profile.Base, error) {
 	return profile.Base{}, failure.Input.Errorf("%s: a disk needs an operating system for %s; set os.base to a root filesystem tar, an OCI layout or an image; `make base` or scripts/base.sh builds one from Debian", prof.Path, arch)
 }
 
-// checkBases refuses, before any download, a disk whose base is not named or not there.
+// checkBases verifies, before any download, that each architecture has a base and that local bases exist.
 func checkBases(prof *profile.Profile) error {
 	for _, arch := range prof.Arch {
 		wanted, err := wantedBase(prof, arch)
@@ -58,7 +58,7 @@ func noSuchBase(local profile.Path) error {
 	return failure.Input.Errorf("there is no %s; a path is relative to the file that names it, and an image needs its tag", local.Host)
 }
 
-// base returns nil if there is nothing to pin. It reads no layer.
+// base pins the disk's base without reading any layer. It returns nil if there is nothing to pin.
 func (r *resolver) base(ctx context.Context, arch rke2.Arch) (*lock.Base, error) {
 	wanted, named := namedBase(r.profile, arch)
 	old := r.Previous.Platforms[arch].Base
@@ -78,7 +78,7 @@ func (r *resolver) base(ctx context.Context, arch rke2.Arch) (*lock.Base, error)
 	return pin, err
 }
 
-// localBase follows a file that has changed, as it does the profile itself.
+// localBase pins a tar or an OCI layout, and pins it again when it changes. It may be missing if no disk is built.
 func (r *resolver) localBase(ctx context.Context, local profile.Path, arch rke2.Arch, old *lock.Base) (*lock.Base, error) {
 	if old != nil && cmp.Or(old.Tar, old.Layout) != local.Name {
 		old = nil
@@ -122,7 +122,7 @@ func pinTar(ctx context.Context, local profile.Path) (*lock.Base, error) {
 
 func layoutImage(dir string, arch rke2.Arch) (store.Digest, []oci.Descriptor, error) {
 	if _, err := oci.OpenLayout(dir); errors.Is(err, fs.ErrNotExist) {
-		return "", nil, failure.Input.Errorf("%s is a folder, but not an OCI layout; pack a root filesystem with tar -C FOLDER -c .", dir)
+		return "", nil, failure.Input.Errorf("%s is a directory, but not an OCI layout; pack a root filesystem with tar -C DIRECTORY -c .", dir)
 	} else if err != nil {
 		return "", nil, err
 	}
@@ -146,7 +146,7 @@ func (r *resolver) imageBase(ctx context.Context, name string, arch rke2.Arch, o
 	pinned, err := image.Pin(ctx, r.forImages(), name, []rke2.Arch{arch}, nil, r.mayPin)
 	switch {
 	case errors.Is(err, registry.ErrNotFound):
-		return nil, fmt.Errorf("%w; correct the reference, or start with ./ to name a file or folder", err)
+		return nil, fmt.Errorf("%w; correct the reference, or start with ./ to name a file or directory", err)
 	case err != nil:
 		return nil, err
 	case !pinned.Has(arch):
@@ -159,8 +159,8 @@ func (r *resolver) imageBase(ctx context.Context, name string, arch rke2.Arch, o
 	return pin, nil
 }
 
-// OpenBase fetches what the base of arch needs, and flattens it. Whatever is read
-// through the result is what the lock pins. The caller closes it once the disk is written.
+// OpenBase downloads and flattens the base of arch, and verifies it against the lock. The caller closes the result once
+// the disk is written.
 func OpenBase(ctx context.Context, prof *profile.Profile, locked *lock.Lock, arch rke2.Arch, sources Sources, spool *fstree.Spool) (*osbase.Base, error) {
 	wanted, err := wantedBase(prof, arch)
 	if err != nil {

@@ -18,8 +18,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// deliverAddons records the layers that each add-on's pins become. A delta leaves those layers out,
-// so they are worked out in every build, and the lock changes rather than name one that the bundle lacks.
+// deliverAddons records in the lock the layers that each add-on becomes in the bundle. A delta omits the layers that
+// its base's lock lists, so they are computed in every build and must never be out of date.
 func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files []addon.File) error {
 	for _, a := range addons {
 		i := slices.IndexFunc(locked.Addons, func(pinned lock.Addon) bool { return pinned.Name == a.Name })
@@ -36,7 +36,7 @@ func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files 
 			pinned.DeliveredCRDs = lastPart(files, addon.CRDFile(a.Name))
 		}
 		if !sameBlob(previous.Delivered, pinned.Delivered) || !sameBlob(previous.DeliveredCRDs, pinned.DeliveredCRDs) {
-			if err := r.mayChange("the add-on %s as this profile and this bundler deliver it", a.Name); err != nil {
+			if err := r.mayChange("the manifest that is generated for the add-on %s, which has changed with the profile or with bundler's version", a.Name); err != nil {
 				return err
 			}
 		}
@@ -44,7 +44,7 @@ func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files 
 	return nil
 }
 
-// lastPart identifies the part of a file that the pins decide. It returns nil if there is no such file.
+// lastPart identifies the named file's last part, which is the one built from the pins. It is nil for a missing file.
 func lastPart(files []addon.File, name string) *store.Blob {
 	i := slices.IndexFunc(files, func(f addon.File) bool { return f.Name == name })
 	if i < 0 {
@@ -56,7 +56,7 @@ func lastPart(files []addon.File, name string) *store.Blob {
 
 func sameBlob(a, b *store.Blob) bool { return a == b || a != nil && b != nil && *a == *b }
 
-// deliverFiles records what the profile takes from its downloads. A pin of an older lock stays without the record.
+// deliverFiles records the layer that each entry of files takes from its download.
 func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lock.Input) ([]lock.Delivery, error) {
 	previous := r.Previous.Platforms[arch].Delivered
 	var deliveries []lock.Delivery
@@ -86,7 +86,7 @@ func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lo
 	return slices.Compact(deliveries), nil
 }
 
-// member identifies a file of an archive, or with no name the whole download.
+// member hashes one file of a downloaded archive. An empty name stands for the whole download.
 func (r *resolver) member(ctx context.Context, input lock.Input, name string) (store.Blob, error) {
 	if name == "" {
 		return input.Blob(), nil
@@ -110,7 +110,8 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 	return hasher.Blob(), nil
 }
 
-// keepPackages renews the record of the metadata, if the lock has one and that takes no download. Fetch checks it in any case.
+// keepPackages keeps the pinned packages. If all of them are cached, it also updates the digests of the repository
+// metadata that is generated from them. Otherwise Fetch compares those digests after the download.
 func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error) {
 	absent := func(pkg lock.Package) bool {
 		_, stored := r.Store.Stat(pkg.Digest)
@@ -125,7 +126,7 @@ func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error
 	}
 	kept := *old
 	kept.Delivered = delivered
-	return &kept, r.mayChange("the metadata of the %s packages as this bundler writes it", arch)
+	return &kept, r.mayChange("the repository metadata that this version of bundler generates for the %s packages", arch)
 }
 
 func (s Sources) checkRepodata(locked *lock.Lock) error {
@@ -139,13 +140,13 @@ func (s Sources) checkRepodata(locked *lock.Lock) error {
 			return err
 		}
 		if !slices.Equal(delivered, pinned.Delivered) {
-			return fmt.Errorf("%w: it does not pin the metadata of the %s packages as this bundler writes it; run `%s`", ErrStale, arch, s.LockCommand)
+			return fmt.Errorf("%w: it does not pin the repository metadata that this version of bundler generates for the %s packages; run `%s`", ErrStale, arch, s.LockCommand)
 		}
 	}
 	return nil
 }
 
-// repodata identifies the metadata that a build writes for stored packages. The build checks their signatures.
+// repodata hashes the repository metadata that compose will generate for the packages. It verifies no signature.
 func (s Sources) repodata(packages []lock.Package) ([]store.Blob, error) {
 	headers := make([]rpm.Package, len(packages))
 	for i, pkg := range packages {

@@ -26,7 +26,7 @@ func (r *resolver) cniPlugins(ctx context.Context, arch rke2.Arch) ([]lock.CNIPl
 		input, ok := r.kept(PartCNIPlugins, address)
 		if !ok {
 			var err error
-			if input, err = r.pinBesideChecksum(ctx, address); errors.Is(err, fetch.ErrNotFound) {
+			if input, err = r.pinWithChecksumFile(ctx, address); errors.Is(err, fetch.ErrNotFound) {
 				return nil, fmt.Errorf("CNI plugins %s are not released for %s, or the mirror lacks them; check cniPlugins: %w", version, arch, err)
 			} else if err != nil {
 				return nil, err
@@ -37,7 +37,7 @@ func (r *resolver) cniPlugins(ctx context.Context, arch rke2.Arch) ([]lock.CNIPl
 	return pinned, nil
 }
 
-func (r *resolver) pinBesideChecksum(ctx context.Context, address string) (lock.Input, error) {
+func (r *resolver) pinWithChecksumFile(ctx context.Context, address string) (lock.Input, error) {
 	if err := r.mayPin(address); err != nil {
 		return lock.Input{}, err
 	}
@@ -56,7 +56,7 @@ func (r *resolver) pinBesideChecksum(ctx context.Context, address string) (lock.
 	return r.pin(ctx, PartCNIPlugins, fetch.Item{URL: address, Digest: digest})
 }
 
-// files pins the profile's own downloads, whose digests it states.
+// files pins the URLs in the profile's files section, at the digests that the profile gives.
 func (r *resolver) files(ctx context.Context, arch rke2.Arch) ([]lock.Input, error) {
 	var pinned []lock.Input
 	seen := map[string]profile.File{}

@@ -16,14 +16,12 @@ import (
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 
-// lookups is how many images are looked up at once.
-const lookups = 8
+const parallelLookups = 8
 
-// judgedElsewhere names the checks that another stage runs, or that run only in some builds.
-// A waiver of one of them may be needed although it matches no finding here.
-var judgedElsewhere = []string{stockCheck, "arch", "disable", "disk", "setting"}
+// checkedElsewhere lists the checks whose findings this stage does not see, so their waivers never count as unused.
+var checkedElsewhere = []string{stockCheck, "arch", "disable", "disk", "setting"}
 
-// need is one image with every reason for it, the surest first.
+// need lists every use of one image, with guesses last.
 type need []addon.Use
 
 func needsOf(sorted []addon.Use) []need {
@@ -49,7 +47,7 @@ func (n need) sources() []string {
 	return slices.Compact(sources)
 }
 
-// howToDrop differs for an included image, which images.exclude does not remove.
+// howToDrop returns the way to leave the image out. images.exclude has no effect on images.include.
 func (n need) howToDrop() string {
 	if slices.Contains(n.sources(), addon.SourceInclude) {
 		return "remove it from images.include"
@@ -61,7 +59,7 @@ func (s Sources) forImages() image.Sources {
 	return image.Sources{Fetcher: s.Fetcher, Store: s.Store, Registries: s.Registries}
 }
 
-// images pins in locked what the add-ons and the profile ask for, and ends the air-gap check.
+// images pins the images that the add-ons and the profile use, and fails on any finding that is not waived.
 func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, findings []profile.Finding) error {
 	packaged, err := r.packaged(ctx, locked, rendered)
 	if err != nil {
@@ -71,7 +69,7 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 	if err != nil {
 		return err
 	}
-	r.warnOf(selection.Warnings)
+	r.warnAll(selection.Warnings)
 	needs := slices.DeleteFunc(needsOf(selection.Wanted), func(n need) bool { return inArchives(locked, n.ref()) })
 	pinned, err := r.pinImages(ctx, needs)
 	if err != nil {
@@ -91,18 +89,18 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 		}
 	}
 
-	idle, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings, missingStock(locked, packaged.Stock)))
-	for _, waiver := range idle {
+	unused, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings, missingStock(locked, packaged.Stock)))
+	for _, waiver := range unused {
 		check, _, _ := strings.Cut(waiver.Name, "/")
-		if !slices.Contains(judgedElsewhere, check) && !r.secrets.Needs(waiver) {
+		if !slices.Contains(checkedElsewhere, check) && !r.secrets.Needs(waiver) {
 			r.warnf("%s: waive: %s matches no finding; remove it", waiver.At, waiver.Name)
 		}
 	}
 	return err
 }
 
-// pinImages returns a pin for each need, or nil for a guess that proved wrong.
-// Every image that does not exist is named, but any other failure stops the rest.
+// pinImages returns a pin for each need, or nil for a guess that its registry does not have. It reports all missing
+// images together, but stops at the first error of any other kind.
 func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, error) {
 	previous := map[string]*lock.Image{}
 	for i, used := range r.Previous.Images {
@@ -110,7 +108,7 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 	}
 	pinned, missing := make([]*lock.Image, len(needs)), make([]error, len(needs))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(lookups)
+	group.SetLimit(parallelLookups)
 	for i, n := range needs {
 		old := previous[n.ref()]
 		if r.updating(PartImages) || slices.ContainsFunc(n.sources(), r.updating) {

@@ -27,14 +27,14 @@ const guessTimeout = 15 * time.Second
 // Listing is every image of a profile, and those that were left out.
 type Listing struct {
 	Images []addon.Use
-	// Absent are guesses that their registry does not have.
+	// Absent lists the guessed images that their registry does not have.
 	Excluded, TestOnly, Absent []addon.Use
 }
 
-// List says which images a build would hold, and why. It follows the lock
-// where that still applies, and downloads charts and lists but no image.
+// List returns the images that a build would include, and why. It uses the lock's pins where they still apply, and
+// downloads charts and RKE2's image lists but no image.
 func List(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (Listing, error) {
-	r, locked, rendered, err := begin(ctx, prof, options, sources, nil)
+	r, locked, rendered, err := prepare(ctx, prof, options, sources, nil)
 	if err != nil {
 		return Listing{}, err
 	}
@@ -57,7 +57,7 @@ func List(ctx context.Context, prof *profile.Profile, options Options, sources S
 	if err != nil {
 		return Listing{}, err
 	}
-	r.warnOf(selection.Warnings)
+	r.warnAll(selection.Warnings)
 	needs := needsOf(selection.Wanted)
 	for i, absent := range r.tryGuesses(ctx, needs) {
 		if absent {
@@ -70,7 +70,7 @@ func List(ctx context.Context, prof *profile.Profile, options Options, sources S
 	return listing, ctx.Err()
 }
 
-// releasedImages takes RKE2's images from the lock, or else from the release's lists. It notes kept pins in locked.
+// releasedImages lists RKE2's images from the previous lock, or else from the release. It copies kept pins to locked.
 func (r *resolver) releasedImages(ctx context.Context, locked *lock.Lock, arch rke2.Arch) ([]addon.Use, error) {
 	var platform lock.Platform
 	version := locked.RKE2.Version
@@ -112,7 +112,7 @@ func (r *resolver) releasedImages(ctx context.Context, locked *lock.Lock, arch r
 }
 
 func (r *resolver) readList(ctx context.Context, item fetch.Item) ([]string, error) {
-	data, err := r.document(ctx, item)
+	data, err := r.readSmall(ctx, item)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (r *resolver) readList(ctx context.Context, item fetch.Item) ([]string, err
 	return refs, nil
 }
 
-// tunedImages renders RKE2's own charts only if the archive that holds them is already in the store.
+// tunedImages lists the images that the user's values add to RKE2's charts, rendering those only if they are cached.
 func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) ([]addon.Use, error) {
 	tunings, err := addon.Tunings(r.profile, locked.RKE2.Version, rendered)
 	if err != nil || len(tunings) == 0 {
@@ -142,17 +142,17 @@ func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered 
 		return nil, err
 	}
 	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
-	r.warnOf(packaged.Warnings)
+	r.warnAll(packaged.Warnings)
 	return packaged.Tuned, err
 }
 
-// tryGuesses reports which needs are guesses that their registry does not have. One that cannot be tried stays.
+// tryGuesses reports which guessed images their registry does not have. A failed request counts as present.
 func (r *resolver) tryGuesses(ctx context.Context, needs []need) []bool {
 	ctx, cancel := context.WithTimeout(ctx, guessTimeout)
 	defer cancel()
 	absent := make([]bool, len(needs))
 	var group errgroup.Group
-	group.SetLimit(lookups)
+	group.SetLimit(parallelLookups)
 	for i, n := range needs {
 		absent[i] = r.knownAbsent(n)
 		if absent[i] || !n.guessed() || slices.ContainsFunc(r.Previous.Images, func(used lock.UsedImage) bool { return used.Ref == n.ref() }) {

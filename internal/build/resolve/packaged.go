@@ -14,12 +14,11 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// stockCheck starts the name of a finding about an image that the release should hold.
+// stockCheck names the finding for an image that RKE2's charts need and its archives lack.
 const stockCheck = "rke2-image"
 
-// packaged renders RKE2's own charts when the answer could be new: for archives
-// that the lock did not have, or under the user's values. A build from a lock
-// otherwise takes nothing out of an image archive.
+// packaged renders RKE2's own charts, but only if an image archive is newly pinned or the user gives them values. This
+// spares most builds from unpacking an image archive.
 func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) (addon.Packaged, error) {
 	tunings, err := addon.Tunings(r.profile, locked.RKE2.Version, rendered)
 	isNew := func(arch rke2.Arch) bool {
@@ -33,11 +32,11 @@ func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []a
 		return addon.Packaged{}, err
 	}
 	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
-	r.warnOf(packaged.Warnings)
+	r.warnAll(packaged.Warnings)
 	return packaged, err
 }
 
-// chartFiles returns the runtime image's charts, which it takes out of the archive once.
+// chartFiles returns the charts in RKE2's runtime image. It extracts them only once per cache.
 func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lock.Input) (map[string][]byte, error) {
 	tag := "charts/v1/" + string(core.Digest)
 	files, ok := derived.Load[map[string][]byte](r.Store, tag)

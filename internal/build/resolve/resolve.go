@@ -1,5 +1,4 @@
-// Package resolve decides which bytes a profile stands for. It is the only
-// stage that chooses versions.
+// Package resolve turns a profile into a lock that pins every download. No other stage chooses versions.
 package resolve
 
 import (
@@ -26,13 +25,12 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Limits on what upstream sends.
 const (
 	maxChecksums = 1 << 20
 	maxDownload  = 64 << 30
 )
 
-// Names of the parts of a lock that can be updated alone. So can an add-on, with its images.
+// These are the parts of a lock that Options.Update can name. It also takes an add-on's name, which covers its images.
 const (
 	PartRKE2       = "rke2"
 	PartRPM        = "rpm"
@@ -43,26 +41,26 @@ const (
 	All = "*"
 )
 
-// ErrStale matches the refusal to change a lock under Options.Locked.
+// ErrStale is wrapped by the error for a lock that would have to change under Options.Locked.
 var ErrStale = failure.Input.Errorf("the lock does not match the profile")
 
-// Sources are where inputs come from, and are kept.
+// Sources holds the clients that download a build's inputs, and the store that caches them.
 type Sources struct {
 	Fetcher    *fetch.Fetcher
 	Store      *store.Store
 	Registries *registry.Client
 	Warnf      func(format string, args ...any) // may be nil
-	// LockCommand is what the user would type to lock this profile, for remedies.
+	// LockCommand is the command line that locks this profile. Error messages suggest it.
 	LockCommand string
 }
 
-// Options says what becomes of earlier pins.
+// Options controls which pins of the previous lock are kept.
 type Options struct {
 	// Previous is kept wherever the profile still asks for the same thing. It may be nil.
 	Previous *lock.Lock
-	// Update names the parts whose pins are made afresh.
+	// Update names the parts to resolve again.
 	Update []string
-	// Locked refuses any change. Then only what is pinned is fetched.
+	// Locked makes any change to the lock an error, so nothing unpinned is downloaded.
 	Locked bool
 	// Disk says that a disk will be built, so every architecture must have its base.
 	Disk bool
@@ -75,19 +73,19 @@ type resolver struct {
 	pins     map[string]lock.Input
 	indexes  chart.Indexes
 	archives *imageArchives
-	// secrets is nil for a listing, which writes nothing that could hold one.
+	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
 }
 
-// Profile returns the profile's lock, if the profile passes the air-gap check and brings no secret.
-// Whatever it pins anew it also downloads and checks, apart from images' layers.
+// Profile returns the profile's lock, or an error if the profile has findings that it does not waive. It downloads and
+// verifies everything that it newly pins, except the layers of images.
 func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
 	if options.Disk {
 		if err := checkBases(prof); err != nil {
 			return nil, err
 		}
 	}
-	r, locked, rendered, err := begin(ctx, prof, options, sources, secret.New(prof, sources.Store))
+	r, locked, rendered, err := prepare(ctx, prof, options, sources, secret.New(prof, sources.Store))
 	if err != nil {
 		return nil, err
 	}
@@ -113,8 +111,8 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 	return locked, nil
 }
 
-// begin does what takes no large download: it pins the release and the add-ons, and renders them.
-func begin(ctx context.Context, prof *profile.Profile, options Options, sources Sources, secrets *secret.Check) (*resolver, *lock.Lock, []addon.Rendered, error) {
+// prepare does the steps that need no large download: it pins the release and the add-ons, and renders the add-ons.
+func prepare(ctx context.Context, prof *profile.Profile, options Options, sources Sources, secrets *secret.Check) (*resolver, *lock.Lock, []addon.Rendered, error) {
 	r, err := newResolver(prof, options, sources)
 	if err != nil {
 		return nil, nil, nil, err
@@ -187,7 +185,7 @@ func (r *resolver) kept(part, address string) (lock.Input, bool) {
 	return input, ok && !r.updating(part)
 }
 
-// mayChange is called before anything new is pinned.
+// mayChange must be called before anything new is pinned. It fails under Options.Locked.
 func (r *resolver) mayChange(format string, args ...any) error {
 	if r.Locked {
 		return fmt.Errorf("%w: it does not pin %s", ErrStale, fmt.Sprintf(format, args...))
@@ -195,8 +193,8 @@ func (r *resolver) mayChange(format string, args ...any) error {
 	return nil
 }
 
-// pin downloads an item and returns its pin. An address that was pinned before
-// must still give the same bytes, unless the update names its part: a routine update of everything does not.
+// pin downloads an item and returns its pin. If the URL was pinned before and its content has changed, that is an error
+// unless the update names this part explicitly. Updating All is not enough.
 func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.Input, error) {
 	if old, ok := r.kept(part, item.URL); ok {
 		if item.Digest != "" && item.Digest != old.Digest {
@@ -214,7 +212,7 @@ func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.
 	}
 	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest {
 		change := fmt.Sprintf("%s has changed since it was locked (%s, now %s)", item.URL, old.Digest.Short(), blob.Digest.Short())
-		// A release's files never change, and only the lock vouches for them. Packages and their keys are checked by signature.
+		// Release files never change, and only the lock protects them. Packages have signatures, and keys fingerprints.
 		if part != PartRPM && !slices.Contains(r.Update, part) {
 			return lock.Input{}, failure.Verification.Errorf("%s%s", change, r.ifTrusted(part))
 		}
@@ -235,7 +233,7 @@ func (r *resolver) checksums(input lock.Input) (fetch.Checksums, error) {
 	return sums, nil
 }
 
-// Fetch makes sure that the store holds every input of a lock.
+// Fetch downloads every input of the lock that the store lacks.
 func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 	var items []fetch.Item
 	for _, input := range locked.Inputs() {

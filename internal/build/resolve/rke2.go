@@ -48,7 +48,7 @@ func (r *resolver) release(ctx context.Context) (lock.RKE2, error) {
 	return lock.RKE2{Channel: wanted.Channel, Version: version}, nil
 }
 
-// assets pins a release's files in platform.
+// assets pins the release's tarball and image archives into platform.
 func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.Arch, platform *lock.Platform) error {
 	missing, err := r.keepAssets(version, arch, platform)
 	if err != nil {
@@ -107,7 +107,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 	return nil
 }
 
-// keepAssets copies the earlier pins that still apply, and returns the image sets that lack one.
+// keepAssets copies the previous pins that still apply into platform, and returns the image sets that remain unpinned.
 func (r *resolver) keepAssets(version rke2.Version, arch rke2.Arch, platform *lock.Platform) ([]rke2.ImageSet, error) {
 	missing, err := version.ImageSets(r.profile.ServerConfig(version))
 	if err != nil {
@@ -122,9 +122,9 @@ func (r *resolver) keepAssets(version rke2.Version, arch rke2.Arch, platform *lo
 		platform.Tarball = old.Tarball
 	}
 	for _, pinned := range old.ImageArchives {
-		rest := slices.DeleteFunc(slices.Clone(missing), func(set rke2.ImageSet) bool { return slices.Contains(pinned.Sets, set) })
-		if len(pinned.Sets) > 0 && len(rest) == len(missing)-len(pinned.Sets) {
-			platform.ImageArchives, missing = append(platform.ImageArchives, pinned), rest
+		remaining := slices.DeleteFunc(slices.Clone(missing), func(set rke2.ImageSet) bool { return slices.Contains(pinned.Sets, set) })
+		if len(pinned.Sets) > 0 && len(remaining) == len(missing)-len(pinned.Sets) {
+			platform.ImageArchives, missing = append(platform.ImageArchives, pinned), remaining
 		}
 	}
 	return missing, nil
@@ -150,7 +150,7 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 	return assets, nil
 }
 
-// scan reads an archive through once, so that builds from the lock need not.
+// scan lists and checks the images in an archive, so that builds from the lock need not read it.
 func (r *resolver) scan(ctx context.Context, version rke2.Version, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
 	images, err := r.archives.images(ctx, input)
 	if err != nil {

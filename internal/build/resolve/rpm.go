@@ -78,7 +78,7 @@ func (r *resolver) pinKeys(ctx context.Context, pinned *lock.RPM) error {
 	return nil
 }
 
-// pinPackages downloads the chosen packages, and checks each against its own repository's keys.
+// pinPackages downloads the chosen packages, and verifies each with the keys of its own repository.
 func (r *resolver) pinPackages(ctx context.Context, set repos.Set, catalogs []catalog, chosen choice) ([]lock.Package, error) {
 	pins := make([]lock.Package, 0, len(chosen))
 	group, ctx := errgroup.WithContext(ctx)

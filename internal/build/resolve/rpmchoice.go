@@ -13,14 +13,14 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// choice is the packages to bundle, each with the roles for which it meets an entry of rpm.packages.
+// choice maps each package to bundle to the roles for which rpm.packages asks for it directly.
 type choice map[*rpm.Package][]rke2.Role
 
 func isRanchers(name string) bool {
 	return name == rke2.SELinuxPackage || slices.Contains(rke2.Packages(), name)
 }
 
-// choosePackages solves for each role apart, since their packages may exclude each other.
+// choosePackages solves for servers and agents separately, because their packages may conflict.
 func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files solve.FileLookup, arch rke2.Arch) (choice, error) {
 	available := slices.Clone(request.local)
 	for _, c := range catalogs {
@@ -34,7 +34,7 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 	if err != nil {
 		return nil, err
 	}
-	// These are bundled whatever the host has.
+	// RKE2's packages and local ones are bundled even if rpm.installed lists them.
 	installed := slices.DeleteFunc(slices.Clone(request.installed), func(listed solve.Installed) bool {
 		return isRanchers(listed.Name) || slices.ContainsFunc(request.local, func(pkg *rpm.Package) bool {
 			return pkg.Name == listed.Name && (listed.EVR.Version == "" || pkg.EVR.Version == listed.EVR.Version && pkg.EVR.Release == listed.EVR.Release)
@@ -52,7 +52,7 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 		goals := []solve.Goal{solve.Exactly(own["rke2-"+string(role)]), solve.Exactly(own["rke2-common"]), {Dependency: rpm.Dependency{Name: rke2.SELinuxPackage}}}
 		solution, err := pool.Solve(append(goals, extras...), slices.Concat(slices.Collect(maps.Values(prefer))...))
 		if err != nil {
-			// The chain is clearest from the role's own package, if that is where it starts.
+			// If the role's RKE2 package fails on its own, that error has the clearer dependency chain.
 			if _, ok := errors.AsType[*solve.Unsolvable](err); ok {
 				_, alone := pool.Solve(goals[:1], nil)
 				err = cmp.Or(alone, err)
@@ -82,7 +82,7 @@ func withRemedy(err error, role rke2.Role, arch rke2.Arch) error {
 	return fmt.Errorf("the packages of an %s %s cannot be installed: %w\n%s", arch, role, err, remedy)
 }
 
-// ownPackages returns the release's packages by name.
+// ownPackages returns RKE2's packages for this release, by name.
 func (r *resolver) ownPackages(available []*rpm.Package, version rke2.Version, arch rke2.Arch) (map[string]*rpm.Package, error) {
 	var offered []*rpm.Package
 	var others []string
@@ -109,8 +109,7 @@ func (r *resolver) ownPackages(available []*rpm.Package, version rke2.Version, a
 	return own, nil
 }
 
-// newestBuild returns RKE2's packages from the last rebuild that has them all,
-// since server and agent require common at exactly their own release.
+// newestBuild returns the newest complete set of RKE2's packages: server and agent need the same release of common.
 func newestBuild(offered []*rpm.Package) []*rpm.Package {
 	slices.SortStableFunc(offered, func(a, b *rpm.Package) int { return b.EVR.Compare(a.EVR) })
 	var build []*rpm.Package

@@ -17,8 +17,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// rpmRequest is all that decides the choice of packages. A lock holds the digest
-// of its JSON, so a new field must be left out when it is unused.
+// rpmRequest holds everything that affects the choice of packages. Locks record the digest of its JSON, so a new field
+// needs omitempty or it would make every lock stale.
 type rpmRequest struct {
 	Version   rke2.Version
 	OS        rke2.OS

@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// checkOwnSecrets searches the profile and its local files, before any of its addresses is used.
+// checkOwnSecrets searches the profile and its local files. It runs before any URL in the profile is requested.
 func (r *resolver) checkOwnSecrets(ctx context.Context, version rke2.Version) error {
 	if r.secrets == nil {
 		return nil

@@ -1,4 +1,4 @@
-// Package sbom lists what a bundle holds, in CycloneDX.
+// Package sbom writes a bundle's software bill of materials in CycloneDX format.
 package sbom
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// CycloneDX describes one architecture. It has no serial number or time, which would change the bundle's digest.
+// CycloneDX returns one architecture's SBOM. It omits the serial number and time, to keep the bundle reproducible.
 func CycloneDX(config *bundle.Config, locked *lock.Lock) ([]byte, error) {
 	pinned, version := locked.Platforms[config.Arch], locked.RKE2.Version.String()
 

@@ -27,7 +27,7 @@ func partOf(a profile.Addon, part, title, remedy string) place {
 	return place{at: a.At, name: "addons/" + a.Name + "/" + part, title: "add-on " + a.Name + ": " + title, remedy: remedy}
 }
 
-// Addons searches the add-ons' values, manifests and charts, and the addresses at which the lock has their charts.
+// Addons searches the add-ons' values, manifests and local charts, and the chart URLs in the lock.
 func (c *Check) Addons(ctx context.Context, addons []addon.Addon, locked *lock.Lock) error {
 	for _, a := range addons {
 		pinned := locked.Addon(a.Name).Chart
@@ -52,7 +52,7 @@ func (c *Check) Addons(ctx context.Context, addons []addon.Addon, locked *lock.L
 	return nil
 }
 
-// Local checks all that can be checked with no download and no chart.
+// Local runs every check that needs neither a download nor a chart.
 func Local(ctx context.Context, prof *profile.Profile) error {
 	c := New(prof, nil)
 	c.Settings()
@@ -64,7 +64,7 @@ func Local(ctx context.Context, prof *profile.Profile) error {
 			continue
 		}
 		if a.Chart != nil {
-			// Only the chart can tell whether a password is its own default.
+			// Without the chart, a password cannot be told from the chart's own default, so look only for keys.
 			s := newSearch(keysOnly)
 			s.value("", a.Chart.Values)
 			c.add(partOf(a, "values", "values", addonRemedy), s.result)
@@ -83,7 +83,7 @@ func Local(ctx context.Context, prof *profile.Profile) error {
 	return c.Err()
 }
 
-// addresses checks those that a repository's index or a Chart.yaml gave, and that the profile does not show.
+// addresses checks the URLs that came from a repository's index or a Chart.yaml rather than from the profile.
 func (c *Check) addresses(a profile.Addon, pinned lock.Chart) {
 	check := func(p place, addresses ...string) {
 		s := newSearch(everything)
@@ -95,7 +95,7 @@ func (c *Check) addresses(a profile.Addon, pinned lock.Chart) {
 		c.add(p, s.result)
 	}
 	if strings.HasPrefix(pinned.Repo, "http") {
-		// A provenance file lies at the chart's address with .prov added, so it needs no check of its own.
+		// The provenance file's URL is the chart's plus .prov, so this covers it too.
 		check(partOf(a, "repo", "the index's entry for its chart", indexRemedy), pinned.URL)
 	}
 	for _, d := range pinned.Dependencies {
@@ -104,7 +104,7 @@ func (c *Check) addresses(a profile.Addon, pinned lock.Chart) {
 	}
 }
 
-// manifests takes a downloaded manifest for a published one, whose passwords are samples.
+// manifests searches plain objects. Downloaded ones are public, so only private keys count in them.
 func (c *Check) manifests(a profile.Addon, objects []kube.Object) {
 	for _, object := range objects {
 		s, origin := newSearch(everything), object.Origin
@@ -116,7 +116,7 @@ func (c *Check) manifests(a profile.Addon, objects []kube.Object) {
 	}
 }
 
-// values passes over what only repeats the chart's defaults, as a copy of its values.yaml does.
+// values searches a chart's values. Those that only repeat the chart's defaults do not fail the build.
 func (c *Check) values(a profile.Addon, loaded *chart.Chart) {
 	p, all := partOf(a, "values", "values", addonRemedy), newSearch(everything)
 	all.value("", a.Chart.Values)
@@ -124,23 +124,23 @@ func (c *Check) values(a profile.Addon, loaded *chart.Chart) {
 		return
 	}
 	own := newSearch(everything)
-	own.value("", without(a.Chart.Values, loaded.Defaults(a.Chart.Values)))
+	own.value("", dropDefaults(a.Chart.Values, loaded.Defaults(a.Chart.Values)))
 	c.add(p, own.result)
 	p.sample = true
 	c.add(p, all.result)
 }
 
-// without returns value, with nil in place of each text or list item that defaults has at the same position.
-func without(value, defaults any) any {
+// dropDefaults returns a copy of value without the scalars and list items that defaults has at the same path.
+func dropDefaults(value, defaults any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		known, _ := defaults.(map[string]any)
 		changed := map[string]any{}
 		for key, inner := range value {
-			// The name and the kind say what the values beside them are.
+			// Keep name and kind, because they decide how the values beside them are read.
 			changed[key] = inner
 			if key != "name" && key != "kind" {
-				changed[key] = without(inner, known[key])
+				changed[key] = dropDefaults(inner, known[key])
 			}
 		}
 		return changed
@@ -163,14 +163,14 @@ func isSame(a, b any) bool {
 	return bytes.Equal(first, second)
 }
 
-// chartFiles searches a chart that lies beside the profile. A chart from a repository is published, and is not searched.
+// chartFiles searches a local chart. Charts from a repository are public, and are not searched.
 func (c *Check) chartFiles(ctx context.Context, a profile.Addon, loaded *chart.Chart, pinned lock.Chart) error {
 	p := partOf(a, "chart", "chart "+a.Chart.Local.Name, chartRemedy)
-	return c.remembered(ctx, p, fmt.Sprint(pinned.Digest, pinned.Folder), func() (*result, error) {
+	return c.searchOnce(ctx, p, fmt.Sprint(pinned.Digest, pinned.Folder), func() (*result, error) {
 		s, files := newSearch(withSamples), loaded.OwnFiles()
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			rules, isSample := withSamples, samplePath.MatchString(name)
-			// An archive may be a published chart that was saved, or the user's own folder after `helm package`.
+			// An archive may be a saved copy of a public chart, so fewer rules apply than to a directory.
 			if isSample && !pinned.Folder {
 				continue
 			}

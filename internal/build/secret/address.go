@@ -10,23 +10,23 @@ import (
 const (
 	holdsLogin     = "holds a URL with a password or another credential"
 	downloadRemedy = "put the login in ~/.netrc, or in a --mirror for this address"
-	// minToken is the length from which a user name with no password is taken for a token.
+	// minToken is the length from which a user name without a password counts as a token.
 	minToken = 20
 )
 
 var (
-	// secretParameter matches the folded name of a query's parameter that grants access.
+	// secretParameter matches the folded name of a query parameter that grants access.
 	secretParameter = regexp.MustCompile(`token|secret|passw|passphrase|signature|credential|jwt|bearer|hmac|authori[sz]ation|authentication` +
 		`|(api|access|auth|private|license|subscription|session)(key|code)|(auth|sig)$|^(sas|pwd|pass|hdnts|hdnea|j?sessionid)$`)
-	// shortParameters grant access to a download, but have many other meanings in a text.
+	// shortParameters count only in download URLs, because they have many other meanings elsewhere.
 	shortParameters = []string{"key", "code", "session", "sid", "ticket", "otp", "rlkey", "resourcekey"}
 
 	jwt = regexp.MustCompile(`eyJ[\w-]{6,}\.[\w-]{6,}\.`)
-	// port matches what follows the colon in host:8080/a@b, where no password is.
+	// port recognizes host:8080/a@b, which looks like user:password@host but is not.
 	port = regexp.MustCompile(`^\d+[/,;?#]`)
 )
 
-// address checks a URL that bundler records. Any user name counts, since it may be a token.
+// address checks a URL that ends up in the lock or the bundle. Any user name counts, because it may be a token.
 func (s search) address(text, remedy string) {
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
@@ -39,7 +39,7 @@ func (s search) address(text, remedy string) {
 	}
 }
 
-// hasCredential reports whether a URL in a word has a password or a signed query that isReal accepts.
+// hasCredential reports whether word contains a URL with a password or a secret parameter that isReal accepts.
 func hasCredential(word string, isReal func(string) bool) bool {
 	before, rest, isURL := strings.Cut(word, "://")
 	if !isURL {
@@ -57,8 +57,7 @@ func hasCredential(word string, isReal func(string) bool) bool {
 	})
 }
 
-// hasPassword takes an address without its scheme. It does not use url.Parse, which refuses
-// the passwords that people leave unescaped, and MySQL's user:password@tcp(host).
+// hasPassword checks a URL without its scheme. url.Parse would reject unescaped passwords, and MySQL's @tcp(host).
 func hasPassword(address string, isReal func(string) bool) bool {
 	user, rest, _ := strings.Cut(address, ":")
 	password, host, found := strings.Cut(rest, "@")
@@ -73,7 +72,7 @@ func hasToken(address string, isReal func(string) bool) bool {
 
 type parameter struct{ name, value string }
 
-// parameters returns those of a URL's query and fragment, and of any URL that is a value there. Names are folded.
+// parameters returns the parameters in a URL's query and fragment, including nested URLs, with folded names.
 func parameters(address string) []parameter {
 	start := strings.IndexAny(address, "?#;")
 	if start < 0 {

@@ -11,10 +11,10 @@ import (
 	"github.com/bundler/bundler/internal/format/archive"
 )
 
-// maxUnpacked bounds what is searched of the archives and compressed content of one place.
+// maxUnpacked limits how many decompressed bytes are searched in one place.
 const maxUnpacked = 256 << 20
 
-// samplePath matches the files of a package that only show or test how it is used.
+// samplePath matches a package's tests, examples and documentation.
 var samplePath = regexp.MustCompile(`(?i)(^|/)(ci|tests?|testdata|examples?|samples?|docs?)/|\.md$`)
 
 func isZip(start []byte) bool { return bytes.HasPrefix(start, []byte("PK\x03\x04")) }
@@ -25,8 +25,8 @@ func isPacked(start []byte) bool {
 	return isZip(start) || isTar(start) || archive.Suffix(start[:min(len(start), 10)]) != ""
 }
 
-// unpack searches an archive or a compressed file. buffered reads original from its start.
-// It returns no error, since bundler carries such a file as it is, whether or not it can be unpacked.
+// unpack searches an archive or a compressed file. buffered reads original from its start. Errors are ignored, because
+// the file goes into the bundle unopened and need not be valid.
 func (s search) unpack(name string, original io.Reader, buffered *bufio.Reader) {
 	if s.inArchive {
 		return
@@ -84,7 +84,7 @@ func (s search) member(name string, content io.Reader) {
 	}
 }
 
-// metered ends a reader once its place has unpacked as much as it may.
+// metered is a reader that returns EOF once its place has used up maxUnpacked.
 type metered struct {
 	content io.Reader
 	place   *result

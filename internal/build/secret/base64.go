@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// minEncoded is the shortest base64 that is decoded. The smallest key takes 64 characters.
+	// minEncoded is the length of the shortest base64 run that is decoded. The smallest key has 64 characters.
 	minEncoded = 40
-	// minWrapped is the shortest line that the next one may continue. Programs wrap at 60, 64 or 76.
+	// minWrapped is the shortest line of base64 that may continue on the next. Programs wrap at 60, 64 or 76.
 	minWrapped = 60
 )
 
@@ -19,11 +19,11 @@ var isBase64 = func() (table [256]bool) {
 	return table
 }()
 
-// encoded searches what each long run of base64 in data decodes to.
+// encoded decodes and searches each long run of base64 in data.
 func (s search) encoded(data []byte) {
 	counted := 0
 	for start := 0; start+minEncoded <= len(data); {
-		// Looking at the far end first passes over most bytes unread.
+		// Scanning back from the end of the window skips most bytes of ordinary text.
 		last := start + minEncoded - 1
 		for last >= start && isBase64[data[last]] {
 			last--
@@ -32,12 +32,12 @@ func (s search) encoded(data []byte) {
 			start = last + 1
 			continue
 		}
-		// The n of an escaped line break is no part of the run.
+		// The n of an escaped newline is not part of the run.
 		if start > 0 && data[start-1] == '\\' {
 			start++
 		}
 		run, length := wrappedRun(data[start:])
-		// A last character that stands alone is an error, and all before it is decoded.
+		// A stray last character causes an error, but everything before it is still decoded.
 		decoded, _ := base64.RawStdEncoding.AppendDecode(nil, run)
 		s, counted = s.advance(data[counted:start]), start
 		inner := s
@@ -47,7 +47,7 @@ func (s search) encoded(data []byte) {
 	}
 }
 
-// wrappedRun returns the base64 that starts data, without its line breaks, and how much of data it takes.
+// wrappedRun returns the base64 at the start of data without its line breaks, and the number of bytes that it spans.
 func wrappedRun(data []byte) (run []byte, length int) {
 	for start := 0; ; {
 		end := start

@@ -12,19 +12,19 @@ import (
 )
 
 const (
-	// maxWhole is the size up to which content is held in memory. It is also the limit of a drop-in.
+	// maxWhole is the largest content that is read into memory at once. No drop-in can be larger.
 	maxWhole = 16 << 20
 	// Larger content is searched in pieces, which overlap by more than a key's size even in base64.
 	pieceSize    = 1 << 20
 	pieceOverlap = 4 * maxKey
-	// sniffSize reaches the mark of a tar.
+	// sniffSize is enough to include a tar header's magic.
 	sniffSize = 512
 )
 
-// programMarks start executables. Many have keys for their self-tests compiled in, so none is searched.
+// programMarks are the magic numbers of executables, which are skipped because many embed keys for self-tests.
 var programMarks = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
 
-// file searches content of any size, with bounded memory. name is its path, which says how it is read.
+// file searches content of any size in bounded memory. name is its path, which decides whether it is parsed as YAML.
 func (s search) file(name string, content io.Reader) error {
 	buffered := bufio.NewReader(content)
 	start, err := buffered.Peek(sniffSize)
@@ -64,13 +64,12 @@ func (s search) inner(name string, data []byte) {
 	}
 }
 
-// whole searches content that is all at hand.
 func (s search) whole(name string, data []byte) {
 	if isBinaryKey(data) {
 		s.reportKey()
 		return
 	}
-	data = narrowed(data)
+	data = stripUTF16(data)
 	if s.inFile {
 		s.line = 1
 	}
@@ -83,8 +82,8 @@ func (s search) whole(name string, data []byte) {
 	s.piece(data)
 }
 
-// narrowed returns text in UTF-16 that has no byte order mark as ASCII, and anything else as it is.
-func narrowed(data []byte) []byte {
+// stripUTF16 turns ASCII that was saved as UTF-16 without a byte-order mark into plain ASCII. Other data is unchanged.
+func stripUTF16(data []byte) []byte {
 	zeros := bytes.Count(data, []byte{0})
 	if zeros == 0 || zeros > len(data)/2+1 {
 		return data
@@ -96,7 +95,7 @@ func narrowed(data []byte) []byte {
 	return narrow
 }
 
-// comments returns the lines of YAML that are comments, with all others left empty.
+// comments blanks every line of YAML that is not a comment, which preserves the line numbers.
 func comments(data []byte) []byte {
 	var kept []byte
 	for line := range bytes.Lines(data) {
@@ -110,7 +109,7 @@ func comments(data []byte) []byte {
 
 func isText(data []byte) bool { return bytes.IndexByte(data, 0) < 0 }
 
-// piece searches content that has no structure, or a part of it.
+// piece searches unstructured content, or one piece of it.
 func (s search) piece(data []byte) {
 	s.keys(data)
 	s.encoded(data)
@@ -130,7 +129,7 @@ func (s search) pieces(content io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		// The next piece starts with a whole line, if one starts near enough.
+		// Start the next piece at a line boundary, if there is one nearby.
 		next := pieceSize - pieceOverlap
 		next += bytes.IndexByte(buffer[next:next+maxKey], '\n') + 1
 		s = s.advance(buffer[:next])

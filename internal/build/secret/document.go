@@ -14,18 +14,18 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// maxDocument bounds the YAML that is parsed, which takes many times its size in memory. More is searched as text.
+// maxDocument limits the YAML that is parsed, which takes many times its size in memory. The rest is searched as text.
 const maxDocument = 4 << 20
 
 var (
-	// documentEndings end the names of files and keys that hold YAML or JSON.
+	// documentEndings are the suffixes of file names and keys that hold YAML or JSON.
 	documentEndings = []string{".yaml", ".yml", ".json", "dockerconfigjson", "dockercfg", "valuescontent"}
-	// documentWords mark a manifest, a kubeconfig, a registries.yaml, Docker's logins or a JSON Web Key under any name.
+	// documentWords identify a manifest, kubeconfig, registries.yaml, Docker config or JSON Web Key under any name.
 	documentWords = []string{"apiVersion", "configs", "auths", `"kty"`}
 )
 
-// documents searches data key by key if it is YAML or JSON, and reports whether all of it was.
-// Other text is not parsed, since "passwd: files" in nsswitch.conf is valid YAML too.
+// documents searches data key by key if it is YAML or JSON, and reports whether that covered all of it. It parses only
+// what a name or a keyword marks as a document, because "passwd: files" in nsswitch.conf is valid YAML too.
 func (s search) documents(name string, data []byte) bool {
 	isDropIn := path.Dir(name) == dropIns
 	if !isDropIn && len(data) > maxDocument {
@@ -56,16 +56,15 @@ func (s search) documents(name string, data []byte) bool {
 	return whole
 }
 
-// object searches a Kubernetes object under its kind and name.
 func (s search) object(o kube.Object) { s.under(o.String()).value("", o.Fields) }
 
-// value searches what a key holds. s is already under the key.
+// value searches the value of key. The path of s already includes key.
 func (s search) value(key string, value any) {
 	switch value := value.(type) {
 	case string:
 		s.pair(key, value)
 	case json.Number, int64:
-		// A number is a password if it is long enough, but under a name such as maxToken it is a count.
+		// A number counts only under a name that ends in password. Under a name such as maxToken, it is a count.
 		text := fmt.Sprint(value)
 		if len(text) >= 4 && strings.HasSuffix(fold(key), "password") {
 			s.pair(key, text)
@@ -100,7 +99,7 @@ func (s search) fields(key string, fields map[string]any) {
 			s.secretData(entries, name == "data")
 			continue
 		case name == "chartContent":
-			inner = inner.within(keysOnly) // as for a chart's archive beside the profile
+			inner = inner.within(keysOnly) // as for a local chart archive
 		case name == "auths":
 			inner.private = true
 		case name == "auth" && (key == "auth" || fields["username"] != nil):
@@ -111,7 +110,6 @@ func (s search) fields(key string, fields map[string]any) {
 	}
 }
 
-// secretData searches the entries of a Secret.
 func (s search) secretData(entries map[string]any, encoded bool) {
 	for _, key := range sortedKeys(entries) {
 		inner, value := s.under(key), entries[key]
@@ -126,7 +124,7 @@ func (s search) secretData(entries map[string]any, encoded bool) {
 	}
 }
 
-// pair searches the text that a key holds. s is already under the key.
+// pair searches the string value of key. The path of s already includes key.
 func (s search) pair(key, text string) {
 	trimmed := strings.TrimSpace(text)
 	isLine := s.scope > keysOnly && !strings.Contains(trimmed, "\n")

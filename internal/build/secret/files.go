@@ -30,7 +30,7 @@ func placeOf(file profile.File) place {
 	return p
 }
 
-// Files searches the entries of files that are not downloads. It must follow Settings, which may name one as a token's file.
+// Files searches the local entries of the files section. Call Settings first, which finds the paths of token files.
 func (c *Check) Files(ctx context.Context, version rke2.Version) error {
 	for _, file := range c.profile.Files {
 		if err := c.local(ctx, file, version); err != nil {
@@ -55,7 +55,7 @@ func (c *Check) local(ctx context.Context, file profile.File, version rke2.Versi
 			}
 		}
 	case file.From != nil:
-		return c.copied(ctx, file)
+		return c.hostFile(ctx, file)
 	default:
 		if err := s.file(file.Path, strings.NewReader(file.Content)); err != nil {
 			return err
@@ -65,14 +65,14 @@ func (c *Check) local(ctx context.Context, file profile.File, version rke2.Versi
 	return nil
 }
 
-// searchOf leaves an archive of images closed, as images from a registry are.
+// searchOf starts the search of a file. Image archives are not opened, just as images from a registry are not.
 func searchOf(file profile.File) search {
 	s := newSearch(everything)
 	s.inArchive = path.Dir(file.Path) == layout.ImagesDir
 	return s
 }
 
-func (c *Check) copied(ctx context.Context, file profile.File) error {
+func (c *Check) hostFile(ctx context.Context, file profile.File) error {
 	source, err := os.Open(file.From.Host)
 	if err != nil {
 		return failure.Input.Mark(err)
@@ -82,16 +82,16 @@ func (c *Check) copied(ctx context.Context, file profile.File) error {
 	if err != nil {
 		return err
 	}
-	return c.remembered(ctx, placeOf(file), stamp, func() (*result, error) {
+	return c.searchOnce(ctx, placeOf(file), stamp, func() (*result, error) {
 		s := searchOf(file)
 		return s.result, s.file(file.Path, stream.Section(ctx, source, size))
 	})
 }
 
-// Download searches what an entry of files takes from a download, or the whole if member is "".
-// It calls fetch, which brings the download into the store, unless it has searched the same before.
+// Download searches one member of a download, or all of it if member is "". It calls fetch to put the download in the
+// store, unless the result is cached.
 func (c *Check) Download(ctx context.Context, file profile.File, input lock.Input, member string, fetch func() error) error {
-	err := c.remembered(ctx, placeOf(file), string(input.Digest)+"/"+member, func() (*result, error) {
+	err := c.searchOnce(ctx, placeOf(file), string(input.Digest)+"/"+member, func() (*result, error) {
 		if err := fetch(); err != nil {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (c *Check) Download(ctx context.Context, file profile.File, input lock.Inpu
 			return nil, err
 		}
 		defer whole.Close()
-		// A published archive stays closed, since many hold keys for their tests.
+		// Archives in a download are not opened, because many contain keys for their tests.
 		s, content := newSearch(everything), stream.Section(ctx, whole, input.Size)
 		s.inArchive = true
 		if member == "" {
@@ -113,7 +113,7 @@ func (c *Check) Download(ctx context.Context, file profile.File, input lock.Inpu
 	return err
 }
 
-// paths reports the files that are secret by where they go, whatever they hold.
+// paths reports the files whose destination makes them a secret, whatever they contain.
 func (c *Check) paths() {
 	c.mutex.Lock()
 	named := slices.Clone(c.tokenFiles)
@@ -122,7 +122,7 @@ func (c *Check) paths() {
 		s := newSearch(everything)
 		switch {
 		case file.Path == rke2.TokenFile:
-			// No node takes a bundle with this file, so compose refuses it, and no waiver is offered.
+			// compose rejects this path, and no waiver is offered because a node would refuse the bundle.
 		case isSecretPath(file.Path):
 			s.report("", "is a file in which RKE2 keeps a secret", tokenRemedy)
 		case slices.Contains(named, file.Path):

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// maxKeyHeaders is room for what stands between a key's first line and its body, and maxKey for all of it.
+	// maxKeyHeaders allows for the headers between a key's first line and its body. maxKey limits the whole key.
 	maxKeyHeaders = 512
 	maxKey        = 16 << 10
-	// minKeyLine is the shortest run of base64 that is taken for a part of a key.
+	// minKeyLine is the shortest run of base64 that counts as a key's body.
 	minKeyLine = 32
 )
 
-// keyFormats lists how private keys start. Each pattern is tried only around its marker, which is quick to find.
+// keyFormats lists how private keys start. The slow pattern runs only near its marker, which is fast to find.
 var keyFormats = []struct {
 	marker []byte
 	start  *regexp.Regexp
@@ -30,11 +30,10 @@ var keyFormats = []struct {
 	{[]byte("AGE-SECRET-KEY-"), regexp.MustCompile(`AGE-SECRET-KEY-`)},
 }
 
-// pkcs12Bag starts the encoded identifier of each part of a PKCS #12 file. A last byte of 1 marks a plain
-// key, and 2 an encrypted one. A store of certificates has neither.
+// pkcs12Bag is the DER prefix of a PKCS #12 bag type. A next byte of 1 or 2 means a plain or an encrypted key.
 const pkcs12Bag = "\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01"
 
-// passwordSchemes start the identifiers of encryption by a password, in PKCS #5 and in PKCS #12.
+// passwordSchemes are the OID prefixes of password-based encryption in PKCS #5 and PKCS #12.
 var passwordSchemes = []string{"1.2.840.113549.1.5.", "1.2.840.113549.1.12.1."}
 
 func (s search) reportKey() { s.report("private-key", "holds a private key", "") }
@@ -61,7 +60,7 @@ func (s search) keys(data []byte) {
 	}
 }
 
-// hasKeyBody tells a key from a mention of its first line, and from a sample whose body is cut short or made up.
+// hasKeyBody distinguishes a real key from a mention of its first line, or an example with a truncated or fake body.
 func hasKeyBody(body []byte) bool {
 	body, _, ended := bytes.Cut(body[:min(len(body), maxKey)], []byte("----"))
 	if ended && bytes.Contains(body, []byte("...")) {

@@ -8,22 +8,22 @@ import (
 )
 
 const (
-	// maxName and maxValue bound what is read around one "=", so that a long line takes time in proportion.
+	// maxName and maxValue limit what is read around each "=", which keeps the time linear in the line's length.
 	maxName  = 100
 	maxValue = 512
 )
 
 var (
 	joinToken = regexp.MustCompile(`K10[0-9a-f]{64}::\S`)
-	// spacedFlag matches --token VALUE. With "=", a flag is an assignment like any other.
+	// spacedFlag matches --token VALUE. The form --token=VALUE is handled as an assignment.
 	spacedFlag = regexp.MustCompile(`\s--((?:agent-)?token(?:-file)?|etcd-s3-secret-key|etcd-s3-session-token|password)[ \t]+["']?([^\s"'\\-][^\s"']*)`)
 	proxyLogin = regexp.MustCompile(`^(?:\w+://)?[^\s/:]*:([^/].*)@[\w.:\[\]-]+/?$`)
 	netrcLogin = regexp.MustCompile(`(?:^|\s)login\s+\S+\s+password\s+(\S+)\s*$`)
-	// expression matches a value that is a program's code, or a part of a sentence.
+	// expression matches a value that is source code or part of a sentence.
 	expression = regexp.MustCompile(`^[\w.]*[(\[{]|^[a-z_]+(\.[a-z_]+)+$|,$`)
 )
 
-// advance returns the search after the lines of passed.
+// advance returns s with its line number moved past the text in passed.
 func (s search) advance(passed []byte) search {
 	if s.line > 0 {
 		s.line += bytes.Count(passed, []byte("\n"))
@@ -31,14 +31,14 @@ func (s search) advance(passed []byte) search {
 	return s
 }
 
-// lines looks for logins and for secret variables in text that has no structure, such as an
-// environment file, a unit or a script. If commentsOnly, the rest has been searched as a document.
+// lines looks for logins and secret variables in unstructured text, such as an environment file, a unit or a script.
+// commentsOnly is for text whose other lines have already been searched as a document.
 func (s search) lines(text string, commentsOnly bool) {
 	if s.scope == keysOnly {
 		return
 	}
 	isScript := strings.HasPrefix(text, "#!")
-	// continued is the line before, less its backslash, if it goes on in this one.
+	// continued holds the previous line, without its backslash, if it ended in one.
 	var continued string
 	for line := range strings.Lines(text) {
 		joined := strings.TrimSpace(continued + line)
@@ -55,7 +55,7 @@ func (s search) lines(text string, commentsOnly bool) {
 			// A secret that was commented out is still one, but most values in comments are samples.
 			s.within(withSamples).oneLine(strings.TrimLeft(line, "#;/ \t"), isScript)
 		}
-		// Each line is also read alone, since in some formats a backslash continues nothing.
+		// The line was also checked alone above, because not every format treats a backslash as a continuation.
 		if continued != "" && mayHoldSecret(joined) {
 			s.oneLine(joined, isScript)
 		}
@@ -69,7 +69,7 @@ func (s search) lines(text string, commentsOnly bool) {
 	}
 }
 
-// mayHoldSecret spares most lines of a large text the slower rules.
+// mayHoldSecret is a fast filter that lets most lines skip the slower rules.
 func mayHoldSecret(line string) bool {
 	if strings.Contains(line, "@") || strings.Contains(line, "K10") || strings.Contains(line, "://") && strings.ContainsAny(line, "?#;") {
 		return true
@@ -85,7 +85,7 @@ func (s search) oneLine(line string, isScript bool) {
 	named := s.assignments(line, isScript)
 	if strings.Contains(line, "--") {
 		for _, match := range spacedFlag.FindAllStringSubmatch(" "+line, -1) {
-			// A usage text says "--token TOKEN" or "--token is needed".
+			// Skip usage text, such as "--token TOKEN" or "--token is needed".
 			if isScript && !hasDigit(match[2]) {
 				continue
 			}
@@ -104,7 +104,7 @@ func (s search) oneLine(line string, isScript bool) {
 
 // assignments checks each NAME=value and each URL of a line, and reports whether any is a secret.
 func (s search) assignments(line string, isScript bool) (found bool) {
-	// rest gathers the line without the values that are reported by name, up to done.
+	// rest collects line[:done] without the values that were already reported, so that no URL is reported twice.
 	var rest strings.Builder
 	done, setsVariables := 0, strings.HasPrefix(line, "Environment") || strings.HasPrefix(line, "export ")
 	for at := 0; ; at++ {
@@ -134,7 +134,7 @@ func (s search) assignments(line string, isScript bool) (found bool) {
 	return found
 }
 
-// nameBefore returns the name that ends text, and whether nothing comes before it.
+// nameBefore returns the name at the end of text, and whether it is all of text.
 func nameBefore(text string) (name string, startsLine bool) {
 	text = strings.TrimRight(text, " \t")
 	start := len(text)
@@ -148,11 +148,11 @@ func nameBefore(text string) (name string, startsLine bool) {
 func valueAfter(line string, start int) (value string, end int, quoted bool) {
 	line = line[:min(start+maxValue, len(line))]
 	rest, stops := line[start:], " \t\"'"
-	// In "A= B=c", A is empty, but "a = b" is how many files of settings are written.
+	// In "A= B=c", A is empty, but in "a = b" the space is only formatting.
 	if start >= 2 && (line[start-2] == ' ' || line[start-2] == '\t') || !strings.Contains(rest, "=") {
 		rest = strings.TrimLeft(rest, " \t")
 	}
-	// A quote with a space after it closes one that opened before the name, as in Environment="A=" "B=c".
+	// A quote followed by a space is a closing quote, as in Environment="A=" "B=c".
 	if len(rest) > 1 && (rest[0] == '"' || rest[0] == '\'') && rest[1] != ' ' {
 		rest, stops, quoted = rest[1:], rest[:1], true
 	}
@@ -184,7 +184,7 @@ func (s search) variable(name, value string) bool {
 
 // holdsLogin reports whether a value is a URL with a credential.
 func (s search) holdsLogin(name, value string) bool {
-	// A proxy's address has no path and needs no scheme, so its password may hold anything.
+	// A proxy's URL has no path and may have no scheme, so its password can contain any character.
 	match := proxyLogin.FindStringSubmatch(value)
 	if match != nil && strings.HasSuffix(fold(name), "proxy") {
 		return s.isReal(match[1])

@@ -7,20 +7,20 @@ import (
 )
 
 var (
-	// secretEndings end the names that hold a secret, whatever its form.
+	// secretEndings are the suffixes of names whose value is a secret, whatever it looks like.
 	secretEndings = []string{"password", "passwd", "passphrase", "token", "secretaccesskey", "s3secretkey", "clientsecret", "apikey"}
-	// secretVariableEndings do so in the name of an environment variable.
+	// secretVariableEndings are more such suffixes, for environment variables.
 	secretVariableEndings = []string{"_PASS", "_PWD", "_CLUSTER_SECRET"}
-	// doubtfulEndings end the names that as often hold the name of a Secret, or of a key in one.
+	// doubtfulEndings are the suffixes of names whose value is just as often the name of a Secret or of a key in one.
 	doubtfulEndings = []string{"secret", "secretkey", "privatekey", "encryptionkey", "auth"}
-	// nameParts has a part of each ending above.
+	// nameParts is for mayHoldSecret. Every suffix above must contain one of them.
 	nameParts = []string{"pass", "token", "secret", "key", "pwd", "auth"}
-	// namingEndings end the keys below which no value is a secret by its name alone.
+	// namingEndings are the suffixes of keys below which values refer to secrets rather than contain them.
 	namingEndings = []string{"ref", "refs", "secretkeys", "mapping", "selector", "labels", "annotations", "encrypteddata"}
 
 	switches = []string{"", "-", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null", "nil", "auto", "required", "optional", "enabled", "disabled"}
 
-	// reference matches a value that stands for a secret kept elsewhere, or is a hash of one.
+	// reference matches a variable, a placeholder, a pointer into a secret store, or a password hash.
 	reference = regexp.MustCompile("\\$[{(]|\\{\\{|%\\{|^`" +
 		`|^\$([A-Z_][A-Z0-9_]*|[a-z]+|\w*_\w*|[0-9@*])(\W|$)` +
 		`|^(<.*>|%[sqv]|%+\w+%+|__\w+__|@\w+@|[*xX.]+)$` +
@@ -29,7 +29,7 @@ var (
 	location = regexp.MustCompile(`^[.~]*/[a-z.][\w.@-]*/|^[a-z][a-z0-9+]*://`)
 )
 
-// fold drops what spellings of one name differ in.
+// fold normalizes a name, so that apiKey, API_KEY and api-key are equal.
 func fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '_' || r == '.' {
@@ -43,7 +43,7 @@ func endsWith(text string, endings []string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(text, ending) })
 }
 
-// isSecret reports whether a name says that its value is a secret, and the value can be one.
+// isSecret reports whether name suggests a secret and value could be one.
 func (s search) isSecret(name, value string) bool {
 	folded := fold(name)
 	switch {
@@ -63,7 +63,7 @@ func isNaming(key string) bool {
 	return endsWith(folded, namingEndings) || strings.Contains(folded, "existing")
 }
 
-// isReal reports whether a value may be a secret, and is no switch, reference or sample.
+// isReal reports whether value could be a real secret, rather than a boolean, a reference or a sample.
 func (s search) isReal(value string) bool {
 	if slices.Contains(switches, strings.ToLower(value)) || reference.MatchString(value) {
 		return false
@@ -71,7 +71,7 @@ func (s search) isReal(value string) bool {
 	return s.scope == everything || hasDigit(value) && strings.ToLower(value) != strings.ToUpper(value) || isOpaque(value)
 }
 
-// isLiteral stands in for isReal where nothing is ever filled in, so that any text is the secret itself.
+// isLiteral replaces isReal where no variable is expanded, so that any text is the secret itself.
 func isLiteral(value string) bool { return value != "" }
 
 // isOpaque reports whether a value looks generated, and not like a name that a person chose.

@@ -37,7 +37,7 @@ func settingRemedy(name string) string {
 	return ""
 }
 
-// setting checks one of RKE2's settings, from rke2.config or a drop-in. s is already under its key.
+// setting checks one RKE2 setting, from rke2.config or a drop-in. The path of s already includes key.
 func (s search) setting(key string, items []string) {
 	name := strings.ReplaceAll(strings.ToLower(strings.TrimSuffix(key, "+")), "_", "-")
 	if isSecretSetting(name) {
@@ -54,7 +54,7 @@ func (s search) setting(key string, items []string) {
 	for _, item := range items {
 		s.noteTokenFile(name, item)
 		switch {
-		// RKE2 fills nothing in, so here even $WORD is the password itself.
+		// RKE2 expands no variables, so here even $WORD is a literal password.
 		case name == "datastore-endpoint" && hasCredential(item, isLiteral):
 			s.report("", holdsLogin, "")
 		case strings.HasSuffix(name, "-arg"):
@@ -87,7 +87,7 @@ func (s search) dropIn(settings map[string]any) {
 	}
 }
 
-// noteTokenFile remembers the path that a setting such as token-file names. RKE2's service runs in /.
+// noteTokenFile records the path in a setting such as token-file. It is relative to /, where RKE2's service runs.
 func (s search) noteTokenFile(setting, value string) {
 	if !slices.Contains(tokenFileSettings, setting) || value == "" {
 		return

@@ -8,34 +8,34 @@ import (
 )
 
 const (
-	// maxHits bounds what is kept of one place.
+	// maxHits limits the hits that are recorded for one place.
 	maxHits = 1000
-	// maxLayers is how many encodings, archives and documents within each other are opened.
+	// maxLayers limits how deeply nested encodings, archives and documents are opened.
 	maxLayers = 6
-	// maxLabel bounds one part of a finding's name.
+	// maxLabel limits the length of one segment of a finding's name.
 	maxLabel = 200
 )
 
-// scope says which rules apply. The more of a text is by others, the more of what looks like a secret is a sample.
+// scope selects the rules that apply. Third-party content gets fewer, because it is full of sample passwords.
 type scope int
 
 const (
 	// keysOnly looks for private keys alone.
 	keysOnly scope = iota
-	// withSamples also looks for other secrets, but not in comments, and not for values such as "changeme".
+	// withSamples also looks for other secrets, but ignores comments and values such as "changeme".
 	withSamples
-	// everything is for what the user wrote for these nodes.
+	// everything applies all rules. It is for content that the user wrote.
 	everything
 )
 
-// hit is a secret within one place. It is stored in the cache, so it too never holds the value.
+// hit is a secret found in one place. Hits are cached on disk, so they must never contain the secret itself.
 type hit struct {
-	// Path ends the finding's name, and Where says the same for a message.
+	// Path is the end of the finding's name. Where is the same position, worded for a message.
 	Path, Where  string
 	What, Remedy string
 }
 
-// result is what the search of one place gave.
+// result is the outcome of searching one place.
 type result struct {
 	Hits       []hit
 	TokenFiles []string
@@ -43,18 +43,18 @@ type result struct {
 	unpacked int64
 }
 
-// search is a position within a place. It is passed by value, so that each step inward has its own.
+// search is a position within a place. It is passed by value, so descending never changes the caller's position.
 type search struct {
 	*result
 	scope  scope
 	path   string
 	line   int // from 1; 0 where lines mean nothing to the user
 	layers int
-	// encodedAt is the line of the base64 that the search has entered, or 0.
+	// encodedAt is the line on which the enclosing base64 starts, or 0.
 	encodedAt int
-	// inFile is set until the search enters a key of a document, or an encoding.
+	// inFile is true until the search enters a document's key or an encoding. Line numbers apply only then.
 	inFile bool
-	// inArchive keeps an archive within another closed, as the layers of an image are.
+	// inArchive stops nested archives, such as the layers of an image, from being opened.
 	inArchive bool
 	// naming is set below keys such as secretKeyRef, whose values only say where a secret is.
 	naming bool
@@ -64,19 +64,19 @@ type search struct {
 
 func newSearch(rules scope) search { return search{result: &result{}, scope: rules} }
 
-// under returns the search of a key, or of a file within a chart or an archive.
+// under descends into a key, or into a file of a chart or an archive.
 func (s search) under(key string) search {
 	s.path, s.line, s.inFile = join(s.path, label(key)), 0, false
 	return s
 }
 
-// within returns the search with no more rules than these.
+// within narrows the scope to rules. It never widens it.
 func (s search) within(rules scope) search {
 	s.scope = min(s.scope, rules)
 	return s
 }
 
-// report records a hit. detail, which may be "", tells it from others at the same position.
+// report records a hit. detail, which may be "", distinguishes it from others at the same position.
 func (s search) report(detail, what, remedy string) {
 	h := hit{Path: join(s.path, label(detail)), Where: s.path, What: what, Remedy: remedy}
 	if s.line+s.encodedAt > 0 {
@@ -92,7 +92,7 @@ func (s search) report(detail, what, remedy string) {
 	}
 }
 
-// label makes a key or a path fit to be pasted into YAML without quotes.
+// label sanitizes a key or a path for a finding's name, which users paste into YAML without quotes.
 func label(key string) string {
 	if hasCredential(key, isLiteral) {
 		return "url"

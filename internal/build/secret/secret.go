@@ -1,5 +1,5 @@
-// Package secret keeps secrets out of bundles, locks and SBOMs. It holds every rule for what
-// counts as one, and searches all that a profile brings. No finding repeats the secret.
+// Package secret searches a profile and its inputs for secrets, to keep them out of bundles, locks and SBOMs. Its
+// findings never quote the secret.
 package secret
 
 import (
@@ -15,8 +15,7 @@ import (
 // maxShown keeps a file that is full of secrets from flooding the terminal.
 const maxShown = 50
 
-// Check gathers the findings of one profile, as each stage of a build reaches more of its inputs.
-// It is safe for concurrent use.
+// Check collects a profile's findings as the stages of a build reach more inputs. It is safe for concurrent use.
 type Check struct {
 	profile *profile.Profile
 	blobs   *store.Store
@@ -28,31 +27,26 @@ type Check struct {
 	tokenFiles []string
 }
 
-// finding is one secret.
 type finding struct {
 	profile.Finding
-	// sample marks a value that only repeats its chart's default, and so stops nothing.
+	// sample marks a value that only repeats its chart's default. It does not fail the build, but may be waived.
 	sample bool
 }
 
-// place is a part of the profile that is searched.
+// place is one searched part of the profile, such as a file or an add-on's values.
 type place struct {
-	at profile.Position
-	// name follows "secret/" in the names of its findings.
-	name string
-	// title says in messages which part it is.
-	title string
-	// remedy is for the hits that have none of their own.
-	remedy string
+	at     profile.Position
+	name   string // follows "secret/" in the names of its findings
+	title  string // names it in messages
+	remedy string // for hits that have none of their own
 	sample bool
 }
 
-// New starts a check. It remembers in blobs, which may be nil, what it found in large files and downloads.
+// New starts a check. Unless blobs is nil, it caches there the results for large files and downloads.
 func New(prof *profile.Profile, blobs *store.Store) *Check {
 	return &Check{profile: prof, blobs: blobs, named: map[string]bool{}}
 }
 
-// add records what a search of one place gave.
 func (c *Check) add(p place, found *result) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -71,7 +65,7 @@ func (c *Check) add(p place, found *result) {
 	}
 }
 
-// Err lists the secrets that have been found and that the profile does not waive. It is nil if there are none.
+// Err returns an error that lists the secrets found so far which the profile does not waive, or nil.
 func (c *Check) Err() error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -89,7 +83,7 @@ func (c *Check) Err() error {
 	return err
 }
 
-// Needs reports whether a waiver accepts any of the findings.
+// Needs reports whether the waiver covers any of the findings.
 func (c *Check) Needs(waiver profile.Waiver) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -10,13 +10,13 @@ import (
 )
 
 var (
-	// recordedURLs are the keys whose address reaches the lock or the SBOM.
+	// recordedURLs are the profile keys whose URL is written to the lock or the SBOM.
 	recordedURLs = []string{"addons.repo", "addons.chart", "addons.manifests", "addons.manifests.url", "files.url", "rpm.repos.url", "rpm.repos.key"}
-	// notSettings are the keys that reach no bundle, or whose content is searched once it is complete.
+	// notSettings are the keys that never reach a bundle, or that are searched later in their final form.
 	notSettings = []string{"extends", "waive", "addons.values", "addons.lookup", "files.content"}
 )
 
-// Settings searches the profile's own text. It visits every key, so one that is added later is searched too.
+// Settings searches the profile's own text. It visits every key, so new keys are covered without a change here.
 func (c *Check) Settings() { c.settings(c.profile.Document(), "", "") }
 
 // settings searches one value. keys is its path without the names of list items, and name is its path with them.
@@ -63,7 +63,7 @@ func (c *Check) section(v yamldoc.Value, keys, name string) {
 		name = join(name, label(cmp.Or(v.Get("path").Text(), v.Get("name").Text())))
 	}
 	for key, value := range v.Pairs() {
-		// Keys that start with x- hold anchors, except where the user chooses the keys.
+		// Keys that start with x- only hold YAML anchors, except under rke2, where they are ordinary keys.
 		if !strings.HasPrefix(key.Text(), "x-") || strings.HasPrefix(keys, "rke2.") {
 			c.settings(value, strings.TrimPrefix(keys+"."+key.Text(), "."), join(name, label(strings.TrimSuffix(key.Text(), "+"))))
 		}

@@ -25,8 +25,7 @@ type Site struct {
 	Serves func(ref string) bool
 }
 
-// Check returns the findings in the order of the add-ons, one for each name: check/addon/Kind/name[/container].
-// Test hooks neither need nor provide anything.
+// Check returns findings named check/addon/Kind/name[/container], in the order of the add-ons. It ignores test hooks.
 func Check(addons []Addon, site Site) []profile.Finding {
 	var installed []kube.Object
 	for _, addon := range addons {

@@ -1,5 +1,4 @@
-// Package chart pins Helm charts, and renders them as a cluster will. It is
-// the only package that imports Helm.
+// Package chart pins Helm charts and renders them as a cluster will. It is the only package that imports Helm.
 package chart
 
 import (
@@ -23,17 +22,17 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Helm writes remarks to the standard logger, and has no setting to stop it.
+// Helm prints warnings to the standard logger, and has no option to turn them off.
 func init() { log.SetOutput(io.Discard) }
 
 // Chart is a loaded chart. It never changes, and is safe for concurrent use.
 type Chart struct {
 	name, version string
 	files         files  // with packed subcharts unpacked
-	archive       []byte // as published; nil for a folder
+	archive       []byte // as published; nil for a directory
 	lacksCRDs     bool   // crds/ was taken out
 
-	// inline holds the result of Inline, since packing is slow.
+	// inline caches the result of Inline, because packing is slow.
 	inline struct {
 		sync.Once
 		archive []byte
@@ -98,13 +97,13 @@ func newChart(content files, packed []byte) (*Chart, error) {
 	}
 	for _, dependency := range loaded.Metadata.Dependencies {
 		if !slices.ContainsFunc(loaded.Dependencies(), func(sub *helm.Chart) bool { return sub.Name() == dependency.Name }) {
-			return nil, failure.Input.Errorf("Chart.yaml depends on %s, which charts/ lacks; package the chart after `helm dependency build`, or give its folder", dependency.Name)
+			return nil, failure.Input.Errorf("Chart.yaml depends on %s, which charts/ lacks; package the chart after `helm dependency build`, or give its directory", dependency.Name)
 		}
 	}
 	return &Chart{name: loaded.Name(), version: loaded.Metadata.Version, files: flat, archive: packed}, nil
 }
 
-// load returns a fresh chart, since Helm changes the one that it renders.
+// load returns a new copy of the chart each time, because Helm modifies the chart that it renders.
 func (f files) load() (*helm.Chart, error) {
 	var buffered []*archive.BufferedFile
 	for _, name := range f.names() {
@@ -118,7 +117,7 @@ func (f files) load() (*helm.Chart, error) {
 	return loaded, nil
 }
 
-// sortSubcharts replaces the map order in which Helm loads them.
+// sortSubcharts makes the order of subcharts deterministic. Helm loads them in map order.
 func sortSubcharts(c *helm.Chart) {
 	slices.SortFunc(c.Dependencies(), func(a, b *helm.Chart) int {
 		return cmp.Or(cmp.Compare(a.Name(), b.Name()), cmp.Compare(a.Metadata.Version, b.Metadata.Version))
@@ -140,15 +139,15 @@ func describe(wanted *profile.Chart) string {
 	case wanted.Local != nil:
 		return "chart " + wanted.Local.Name
 	case wanted.URL != "":
-		return "chart " + bare(wanted.URL)
+		return "chart " + redact(wanted.URL)
 	case wanted.Version != "":
-		return fmt.Sprintf("chart %s %s from %s", wanted.Name, wanted.Version, bare(wanted.Repo))
+		return fmt.Sprintf("chart %s %s from %s", wanted.Name, wanted.Version, redact(wanted.Repo))
 	}
-	return fmt.Sprintf("chart %s from %s", wanted.Name, bare(wanted.Repo))
+	return fmt.Sprintf("chart %s from %s", wanted.Name, redact(wanted.Repo))
 }
 
-// bare returns an address for a message, without the login and the query that may be secret.
-func bare(address string) string {
+// redact returns a URL without its login and query, which may be secret, for use in a message.
+func redact(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return "an address that is not valid"

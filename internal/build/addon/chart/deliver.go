@@ -18,7 +18,7 @@ const (
 	maxSecret = 1 << 20
 	// maxInline is what fits a ConfigMap as base64.
 	maxInline = maxSecret / 4 * 3
-	// releaseOverhead allows for notes, times and hooks' records, which only an install gives.
+	// releaseOverhead allows for the notes, timestamps and hook records that only a real install adds.
 	releaseOverhead = 8 << 10
 	// MaxHelm3File is the largest file that Helm 3 unpacks.
 	MaxHelm3File = 5 << 20
@@ -26,7 +26,7 @@ const (
 
 var crdFile = regexp.MustCompile(`^[^/]+/(?:charts/[^/]+/)*crds/`)
 
-// ErrTooLarge matches the refusal of a chart that RKE2 or Helm could not store.
+// ErrTooLarge is wrapped by the error for a chart that RKE2 or Helm could not store.
 var ErrTooLarge = errors.New("too large")
 
 // CheckSize fails if a HelmChart could not hold the chart, or Helm could not record this install of it.
@@ -37,8 +37,7 @@ func (c *Chart) CheckSize(r Release, out Rendered) error {
 	return c.CheckRelease(r, out)
 }
 
-// Inline returns the archive for a HelmChart's chartContent: the published
-// bytes if they serve, and otherwise the same files packed again.
+// Inline returns the archive for a HelmChart's chartContent: the published bytes if usable, or else a repacked copy.
 func (c *Chart) Inline() ([]byte, error) {
 	c.inline.Do(func() { c.inline.archive, c.inline.err = c.pack() })
 	return c.inline.archive, c.inline.err
@@ -62,18 +61,17 @@ func (c *Chart) pack() ([]byte, error) {
 		return nil, err
 	}
 	if len(packed) > maxInline {
-		return nil, failure.Input.Errorf("%s is %w: it packs to %d bytes, and a HelmChart holds %d at most; %s", c, ErrTooLarge, len(packed), maxInline, shrink)
+		return nil, failure.Input.Errorf("%s is %w: it packs to %d bytes, and a HelmChart holds %d at most; %s", c, ErrTooLarge, len(packed), maxInline, shrinkRemedy)
 	}
 	return packed, nil
 }
 
-// These are remedies for a chart that is too large.
 const (
-	trim   = "give a copy of its folder without the files that it does not need"
-	shrink = trim + ", and with any CRDs moved from templates/ to crds/, which bundler delivers apart"
+	trimRemedy   = "give a copy of its directory without the files that it does not need"
+	shrinkRemedy = trimRemedy + ", and with any CRDs moved from templates/ to crds/, which bundler delivers separately"
 )
 
-// CheckRelease fails if the Secret in which Helm records an install could not hold this one.
+// CheckRelease fails if this install would not fit in the Secret in which Helm stores a release.
 func (c *Chart) CheckRelease(r Release, out Rendered) error {
 	loaded, values, err := c.configure(r.Values)
 	if err != nil {
@@ -99,12 +97,11 @@ func (c *Chart) CheckRelease(r Release, out Rendered) error {
 	}
 	if size := base64.StdEncoding.EncodedLen(len(packed)) + releaseOverhead; size > maxSecret {
 		return failure.Input.Errorf("%s is %w: Helm would record its files, values and %d bytes of manifests in about %d bytes, and a Secret holds %d at most; turn off parts of it, or %s",
-			c, ErrTooLarge, manifest.Len(), size, maxSecret, shrink)
+			c, ErrTooLarge, manifest.Len(), size, maxSecret, shrinkRemedy)
 	}
 	return nil
 }
 
-// warn tells of what will differ at the site.
 func (c *Chart) warn(warnf func(string, ...any)) {
 	for _, name := range c.outsideSchemas() {
 		warnf("%s: %s refers to a schema that the site cannot fetch; the rest of it is checked now, and it is left out of the delivered chart", c, name)

@@ -24,16 +24,16 @@ const (
 	maxUnpacked = 100 << 20
 	maxNesting  = 16
 
-	// anyChart matches the folder of the top chart or of a subchart. Helm ignores those that start with _ or a dot.
+	// anyChart matches the directory of the chart or a subchart. Helm ignores subcharts that start with _ or a dot.
 	anyChart = `^(?:charts/[^/_.][^/]*/)*`
 )
 
 var (
-	chartFolder    = regexp.MustCompile(anyChart)
+	chartDir       = regexp.MustCompile(anyChart)
 	packedSubchart = regexp.MustCompile(anyChart + `charts/[^/_.][^/]*\.tgz$`)
 )
 
-// files holds a chart's content by path from its Chart.yaml.
+// files holds a chart's content by path, relative to the directory of its Chart.yaml.
 type files map[string][]byte
 
 func (f files) names() []string { return slices.Sorted(maps.Keys(f)) }
@@ -50,7 +50,7 @@ func unpack(packed []byte) (files, error) {
 	return content, nil
 }
 
-// flatten turns packed subcharts into folders, so that one limit covers them all.
+// flatten unpacks subchart archives into directories, so that one size limit covers them all.
 func (f files) flatten() (files, error) {
 	flat, size := files{}, 0
 	var add func(prefix string, content files) error
@@ -62,7 +62,7 @@ func (f files) flatten() (files, error) {
 			return failure.Input.Errorf("the chart and its subcharts unpack to over %s; leave files out with .helmignore", bytesize.Size(maxUnpacked))
 		}
 		for _, name := range content.names() {
-			if strings.Count(chartFolder.FindString(prefix+name), "/") > 2*maxNesting {
+			if strings.Count(chartDir.FindString(prefix+name), "/") > 2*maxNesting {
 				return failure.Input.Errorf("subcharts are nested over %d deep; flatten them", maxNesting)
 			}
 			if !packedSubchart.MatchString(name) {
@@ -73,7 +73,7 @@ func (f files) flatten() (files, error) {
 			if err != nil {
 				return fmt.Errorf("%s%s: %w", prefix, name, err)
 			}
-			// A folder of the archive's plain name may stand beside it.
+			// The suffix avoids a clash with an unpacked subchart of the same name.
 			if err := add(prefix+strings.TrimSuffix(name, ".tgz")+"_tgz/", inner); err != nil {
 				return err
 			}
@@ -84,7 +84,7 @@ func (f files) flatten() (files, error) {
 	return flat, err
 }
 
-// tar writes bytes that depend only on the names and contents.
+// tar returns a reproducible archive of the files, with top before each name.
 func (f files) tar(top string) ([]byte, error) {
 	var plain bytes.Buffer
 	w := tar.NewWriter(&plain)

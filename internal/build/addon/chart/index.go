@@ -22,7 +22,7 @@ import (
 
 const maxIndex = 64 << 20
 
-// Indexes remembers the indexes that one run has read. The zero value is ready, and safe for concurrent use.
+// Indexes caches repository indexes for one run. The zero value is ready to use, and safe for concurrent use.
 type Indexes struct {
 	mu     sync.Mutex
 	byRepo map[string]index
@@ -69,7 +69,7 @@ func (r *resolver) index(ctx context.Context, repo *url.URL) (index, error) {
 func parseIndex(data []byte) (index, error) {
 	var document struct{ Entries map[string][]entry }
 	var err error
-	// Both decoders pass over a value of the wrong type, and report it at the end.
+	// Both decoders skip values of the wrong type, so one bad entry does not spoil the index.
 	data = textfile.Decode(data)
 	if json.Valid(data) {
 		err = json.Unmarshal(data, &document)
@@ -104,7 +104,7 @@ func (r *resolver) findInIndex(ctx context.Context, repo, name string, want sele
 		return "", file, err
 	}
 	if charts[name] == nil {
-		return "", file, failure.Input.Errorf("the repository has no chart %s; choose one of: %s", name, some(alikeFirst(name, charts)))
+		return "", file, failure.Input.Errorf("the repository has no chart %s; choose one of: %s", name, abbreviate(alikeFirst(name, charts)))
 	}
 	if version, err = want.choose(name, slices.Collect(maps.Keys(charts[name]))); err != nil {
 		return "", file, err
@@ -142,7 +142,7 @@ func (e entry) address(repo *url.URL) (string, error) {
 	return target.String(), nil
 }
 
-// alikeFirst lists the charts, starting with those that share the most of name's beginning.
+// alikeFirst lists the charts, starting with those that share the longest prefix with name.
 func alikeFirst(name string, charts index) []string {
 	shared := func(other string) (n int) {
 		for n < min(len(name), len(other)) && name[n] == other[n] {

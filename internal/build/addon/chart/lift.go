@@ -19,15 +19,14 @@ var crdSource = regexp.MustCompile(anyChart + `crds/.*\.(?i:yaml|yml|json)$`)
 // HasCRDs reports whether the chart or a subchart, enabled or not, has manifests in crds/.
 func (c *Chart) HasCRDs() bool { return slices.ContainsFunc(c.files.names(), crdSource.MatchString) }
 
-// WithoutCRDs returns the chart less the manifests in every crds/. The result does not depend on any values.
+// WithoutCRDs returns the chart without the manifests in any crds/. The result does not depend on values.
 func (c *Chart) WithoutCRDs() *Chart {
 	content := maps.Clone(c.files)
 	maps.DeleteFunc(content, func(name string, _ []byte) bool { return crdSource.MatchString(name) })
 	return &Chart{name: c.name, version: c.version, files: content, lacksCRDs: true}
 }
 
-// CheckWithoutCRDs fails if the templates render otherwise in one of the releases
-// once crds/ is gone, as those do that read it through .Files.
+// CheckWithoutCRDs fails if any of releases renders differently without crds/, as when a template reads it by .Files.
 func (c *Chart) CheckWithoutCRDs(releases []Release) error {
 	lighter, funcs := c.WithoutCRDs(), repeatableFuncs()
 	for _, r := range releases {
@@ -42,7 +41,7 @@ func (c *Chart) CheckWithoutCRDs(releases []Release) error {
 			}
 		}
 		return failure.Input.Errorf("%s fits RKE2 only without the files in crds/, but %s reads them; turn that template off in the values, "+
-			"since bundler installs and upgrades these CRDs itself, or %s", c, reader, trim)
+			"since bundler installs and upgrades these CRDs itself, or %s", c, reader, trimRemedy)
 	}
 	return nil
 }
@@ -64,15 +63,14 @@ func firstDifference(before, after []File) string {
 	return ""
 }
 
-// varyingFuncs are the template functions whose result depends on chance or on the clock.
+// varyingFuncs are the template functions whose result is random or depends on the clock.
 var varyingFuncs = []string{
 	"randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes", "randInt", "shuffle", "uuidv4", "now", "ago",
 	"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
 	"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
 }
 
-// repeatableFuncs returns template functions that give the same result whenever they get the
-// same arguments, so that two renders can be compared although they generate passwords.
+// repeatableFuncs returns deterministic template functions, so that renders which generate passwords can be compared.
 func repeatableFuncs() template.FuncMap {
 	funcs := template.FuncMap{
 		// Sprig lists a map's keys and values in Go's random order.
@@ -93,13 +91,12 @@ func repeatableFuncs() template.FuncMap {
 	}
 	original := sprig.TxtFuncMap()
 	for _, name := range varyingFuncs {
-		funcs[name] = remembering(reflect.ValueOf(original[name]))
+		funcs[name] = memoize(reflect.ValueOf(original[name]))
 	}
 	return funcs
 }
 
-// remembering returns a function like f that calls f only once for each list of arguments.
-func remembering(f reflect.Value) any {
+func memoize(f reflect.Value) any {
 	results := map[string][]reflect.Value{}
 	return reflect.MakeFunc(f.Type(), func(args []reflect.Value) []reflect.Value {
 		key := ""

@@ -14,10 +14,10 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// maxLogins bounds a file of Helm's. A larger one, like one that cannot be read, gives no login.
+// maxLogins limits the size of Helm's credential files. A file that is larger or unreadable is ignored.
 const maxLogins = 4 << 20
 
-// repositoryLogin returns what `helm repo add` saved for repo, if address may be told it.
+// repositoryLogin returns the login that `helm repo add` saved for repo, if Helm would send it to address.
 func repositoryLogin(repo, address string) *fetch.Credentials {
 	var saved struct {
 		Repositories []struct {

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
-// lookup answers the template function as an API server that held r.Lookup would.
+// lookup implements the template function of that name, as if the cluster held only the objects in r.Lookup.
 func (r Release) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	items := []any{}
 	for _, object := range r.Lookup {
@@ -16,7 +16,7 @@ func (r Release) lookup(apiVersion, kind, namespace, name string) (map[string]an
 		if object["apiVersion"] != apiVersion || object["kind"] != kind || !reached || name != "" && metadata["name"] != name {
 			continue
 		}
-		// A template may change what it is given.
+		// Return a deep copy, because a template may modify it.
 		text, err := json.Marshal(object)
 		if err != nil {
 			return nil, err

@@ -25,7 +25,7 @@ const (
 	mediaTypeProvenance  = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 )
 
-// withTag gives address the tag of version, unless it has one. A tag cannot hold a plus.
+// withTag adds version to address as its tag, unless it has one. Like Helm, it writes "+" as "_", which tags allow.
 func withTag(address, version string) string {
 	if !strings.Contains(path.Base(address), ":") {
 		address += ":" + version
@@ -44,7 +44,7 @@ func (r *resolver) repository(address string) (*registry.Repository, error) {
 func (r *resolver) findInRegistry(ctx context.Context, address string, want selector) (version string, file lock.ChartFile, err error) {
 	var missing error
 	if want.exact != "" {
-		// Some registries let a client pull what it may not list.
+		// Try the tag directly first, because some registries allow a pull but not a listing of tags.
 		for _, version := range []string{want.exact, otherSpelling(want.exact)} {
 			file, err = r.pull(ctx, withTag(address, version), "")
 			if !errors.Is(err, registry.ErrNotFound) {
@@ -64,7 +64,7 @@ func (r *resolver) findInRegistry(ctx context.Context, address string, want sele
 	for i, tag := range tags {
 		tags[i] = strings.ReplaceAll(tag, "_", "+")
 	}
-	// A tag such as 20250101 or 2 would pass for a version, and the newest.
+	// A tag such as 20250101 or 2 would parse as a version, and sort as the newest.
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return strings.Count(tag, ".") < 2 })
 	if version, err = want.choose(path.Base(address), tags); err != nil {
 		return "", file, err
@@ -87,7 +87,7 @@ func (r *resolver) pull(ctx context.Context, address string, promised store.Dige
 	return file, r.pullLayer(ctx, file)
 }
 
-// layer finds the first layer of one of these types. It has no digest if there is none.
+// layer finds the first layer with one of mediaTypes. If there is none, file.Digest is "".
 func (r *resolver) layer(ctx context.Context, address string, mediaTypes ...string) (file lock.ChartFile, manifestDigest store.Digest, err error) {
 	repository, err := r.repository(address)
 	if err != nil {

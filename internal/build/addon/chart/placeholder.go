@@ -37,7 +37,7 @@ func checkMetadataPlaceholders(content files) error {
 	return nil
 }
 
-// valuePlaceholders lists those that are left in what looks like an image or a version.
+// valuePlaceholders lists the %%NAME%% placeholders in values that look like an image or a version.
 func valuePlaceholders(key string, value any) (found []string) {
 	switch value := value.(type) {
 	case map[string]any:

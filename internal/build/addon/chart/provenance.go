@@ -27,7 +27,7 @@ func (r *resolver) provenance(ctx context.Context, pinned lock.Chart) (*lock.Cha
 	case r.wanted.Keyring == nil:
 		return nil, nil
 	case pinned.Folder:
-		return nil, failure.Input.Errorf("a folder has no signature; remove keyring, or name the signed archive")
+		return nil, failure.Input.Errorf("a directory has no signature; remove keyring, or name the signed archive")
 	case pinned.Provenance != nil:
 		return pinned.Provenance, r.restore(ctx, pinned.Repo, *pinned.Provenance)
 	case r.wanted.Local == nil:
@@ -69,7 +69,7 @@ func (r *resolver) findProvenance(ctx context.Context, pinned lock.Chart) (lock.
 	return r.download(ctx, pinned.Repo, address.String(), "")
 }
 
-// verify runs at every build, because the keyring may have changed.
+// verify checks the chart's signature. It runs in every build, because the keyring may have changed.
 func (r *resolver) verify(pinned lock.Chart, c *Chart) error {
 	if pinned.Provenance == nil {
 		return nil
@@ -83,7 +83,7 @@ func (r *resolver) verify(pinned lock.Chart, c *Chart) error {
 		return err
 	}
 	signatory := provenance.Signatory{KeyRing: keys}
-	// The statement names the file as it was signed, which a registry does not keep.
+	// The provenance file names the archive as it was signed. Registries drop that name, so try Helm's default first.
 	_, err = signatory.Verify(c.archive, statement, c.name+"-"+c.version+".tgz")
 	if err != nil {
 		if _, renamed := signatory.Verify(c.archive, statement, path.Base(pinned.URL+pinned.Path)); renamed != nil {

@@ -14,13 +14,13 @@ const mediaTypeConfig = "application/vnd.cncf.helm.config.v1+json"
 // Published is a packaged chart in the forms that repositories and registries offer.
 type Published struct {
 	Name, Version string
-	// Manifest refers to Config and Archive, as after `helm push`, but holds no time.
+	// Manifest refers to Config and Archive. It is what `helm push` writes, without the timestamp.
 	Manifest, Config, Archive oci.Content
 
 	metadata *helm.Metadata
 }
 
-// Publish describes a packaged chart, whose bytes it keeps.
+// Publish returns the registry form of a packaged chart. The archive's bytes are not changed.
 func Publish(packed []byte) (Published, error) {
 	c, err := Load(packed)
 	if err != nil {

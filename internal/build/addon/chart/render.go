@@ -23,7 +23,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 
-// Release is an install of a chart, and the cluster that it meets.
+// Release describes an install of a chart, and the cluster that it is installed in.
 type Release struct {
 	Name, Namespace string
 	Values          profile.Values
@@ -41,7 +41,7 @@ type Rendered struct {
 	Annotations map[string]map[string]string
 }
 
-// File is YAML, under the path that `helm template` gives as its source.
+// File is a rendered manifest. Path is what `helm template` prints as its source.
 type File struct{ Path, Content string }
 
 // Render renders the chart with no network.
@@ -76,7 +76,7 @@ func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 		}
 	}
 	sortFiles(out.Files)
-	for _, each := range family(loaded) {
+	for _, each := range withSubcharts(loaded) {
 		// Two subcharts may share a name, at different versions.
 		for _, name := range []string{each.Name(), each.ChartFullPath()} {
 			if len(each.Metadata.Annotations) > 0 && out.Annotations[name] == nil {
@@ -120,7 +120,7 @@ func (c *Chart) configure(given profile.Values) (*helm.Chart, map[string]any, er
 	return loaded, values, nil
 }
 
-// scope checks the release against the chart, and returns what templates see as the dot.
+// scope validates the release against the chart, and returns the root object of the templates.
 func (r Release) scope(loaded *helm.Chart, values map[string]any) (common.Values, error) {
 	version, err := common.ParseKubeVersion(r.KubeVersion)
 	if err != nil {
@@ -134,7 +134,7 @@ func (r Release) scope(loaded *helm.Chart, values map[string]any) (common.Values
 	if r.Upgrade {
 		options.Revision = 2
 	}
-	// Helm's own check of the schema would follow its references.
+	// Helm's own schema validation would download remote references, so checkSchemas replaces it.
 	const skipSchema = true
 	scope, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, cluster, skipSchema)
 	if err != nil {
@@ -152,7 +152,7 @@ func (r Release) scope(loaded *helm.Chart, values map[string]any) (common.Values
 
 func remedies(loaded *helm.Chart) string {
 	uses := func(word string) bool {
-		return slices.ContainsFunc(family(loaded), func(c *helm.Chart) bool {
+		return slices.ContainsFunc(withSubcharts(loaded), func(c *helm.Chart) bool {
 			return slices.ContainsFunc(c.Templates, func(f *common.File) bool { return bytes.Contains(f.Data, []byte(word)) })
 		})
 	}
@@ -166,11 +166,10 @@ func remedies(loaded *helm.Chart) string {
 	return text
 }
 
-// family lists a chart and all its subcharts.
-func family(c *helm.Chart) []*helm.Chart {
+func withSubcharts(c *helm.Chart) []*helm.Chart {
 	all := []*helm.Chart{c}
 	for _, sub := range c.Dependencies() {
-		all = append(all, family(sub)...)
+		all = append(all, withSubcharts(sub)...)
 	}
 	return all
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Sources is where charts come from and are kept.
+// Sources holds the clients that download charts, and the store that caches them.
 type Sources struct {
 	Fetcher    *fetch.Fetcher
 	Store      *store.Store
 	Registries *registry.Client
 	Warnf      func(string, ...any)
-	// OnStale, if set, is told of each stale subchart in a chart's folder. Helm would install it, and so does the chart.
+	// OnStale, if set, is called for each stale subchart in a chart directory. The subchart is kept, as Helm keeps it.
 	OnStale func(StaleSubchart)
 	// Indexes, if set, lets several calls of Resolve share one download of each index.
 	Indexes *Indexes
@@ -36,9 +36,8 @@ type resolver struct {
 	mayChange func(what string) error
 }
 
-// Resolve keeps previous, which may be nil, while the profile asks for the same
-// thing. Otherwise it asks mayChange, and pins afresh. On return the store holds
-// all that Open needs.
+// Resolve pins a chart, and puts everything that Open needs in the store. It keeps previous, which may be nil, if that
+// still matches wanted. Otherwise it calls mayChange before it pins the chart again.
 func Resolve(ctx context.Context, src Sources, wanted *profile.Chart, previous *lock.Chart, mayChange func(what string) error) (lock.Chart, error) {
 	r := resolver{Sources: src, wanted: wanted, previous: *cmp.Or(previous, &lock.Chart{}), mayChange: mayChange}
 	r.Indexes = cmp.Or(r.Indexes, &Indexes{})
@@ -121,13 +120,13 @@ func (r *resolver) find(ctx context.Context, repo, name string, want selector) (
 	return r.findInIndex(ctx, repo, name, want)
 }
 
-// download fetches from an address that repo, if any, gave.
+// download fetches address with the login for repo, which may be "".
 func (r *resolver) download(ctx context.Context, repo, address string, digest store.Digest) (lock.ChartFile, error) {
 	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, MaxSize: maxArchive, Auth: repositoryLogin(repo, address)})
 	return lock.ChartFile{URL: address, Size: blob.Size, Digest: blob.Digest}, err
 }
 
-// restore brings a pinned download into the store, unless it is there.
+// restore downloads a pinned file unless the store has it.
 func (r *resolver) restore(ctx context.Context, repo string, file lock.ChartFile) error {
 	switch {
 	case isOCI(file.URL):
@@ -145,7 +144,7 @@ func (r *resolver) local(ctx context.Context) (pinned lock.Chart, err error) {
 		return pinned, failure.Input.Errorf("%w; correct the path", err)
 	}
 	if info.IsDir() {
-		return r.folder(ctx)
+		return r.directory(ctx)
 	}
 	pinned.ChartFile, err = r.putFile(*r.wanted.Local)
 	if err == nil && pinned.ChartFile != r.previous.ChartFile {

@@ -18,7 +18,7 @@ const schemaURL = "file:///values.schema.json"
 
 var schemaFile = regexp.MustCompile(anyChart + `values\.schema\.json$`)
 
-// noLoader stands where Helm would read a file or make a request.
+// noLoader is a schema loader that refuses every external reference, and records that one was requested.
 type noLoader struct{ asked bool }
 
 func (l *noLoader) Load(string) (any, error) {
@@ -26,8 +26,7 @@ func (l *noLoader) Load(string) (any, error) {
 	return nil, errors.ErrUnsupported
 }
 
-// compileSchema also reports whether the schema refers outside itself. If so,
-// the result is what can be checked without that, which may be nil.
+// compileSchema also reports whether the schema has external references. If so, it omits them, and may return nil.
 func compileSchema(text []byte) (schema *jsonschema.Schema, outside bool, err error) {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err != nil {
@@ -51,8 +50,8 @@ func compileSchema(text []byte) (schema *jsonschema.Schema, outside bool, err er
 	return schema, true, nil
 }
 
-// dropOutsideReferences reports whether it dropped any. A branch that allows
-// everything would make oneOf, not and if refuse good values, so those go too.
+// dropOutsideReferences removes external references, and reports whether there were any. It also removes an enclosing
+// oneOf, not or if, because a branch that matches everything would make those reject valid values.
 func dropOutsideReferences(node any) (dropped bool) {
 	switch node := node.(type) {
 	case map[string]any:
@@ -76,7 +75,7 @@ func dropOutsideReferences(node any) (dropped bool) {
 	return dropped
 }
 
-// outsideSchemas lists the schemas that Helm could not compile with no network.
+// outsideSchemas lists the schemas that Helm could not compile offline.
 func (c *Chart) outsideSchemas() (names []string) {
 	for _, name := range c.files.names() {
 		if schemaFile.MatchString(name) {

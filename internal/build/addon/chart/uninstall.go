@@ -10,8 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/lock"
 )
 
-// Reopen loads a chart that an earlier lock pins, for a profile that no longer names its source.
-// It downloads what the store lacks. A local chart can come only from the store.
+// Reopen loads a chart from its pin alone, downloading it if necessary. A local chart must still be in the store.
 func Reopen(ctx context.Context, src Sources, pinned lock.Chart) (*Chart, error) {
 	r := resolver{Sources: src}
 	if pinned.URL != "" {
@@ -27,14 +26,14 @@ func Reopen(ctx context.Context, src Sources, pinned lock.Chart) (*Chart, error)
 	return open(src.Store, pinned)
 }
 
-var containerKind = regexp.MustCompile(`(?m)(^|[{,] *)"?kind"?: *["']?(CustomResourceDefinition|Namespace)\b`)
+var cascadingKind = regexp.MustCompile(`(?m)(^|[{,] *)"?kind"?: *["']?(CustomResourceDefinition|Namespace)\b`)
 
-// ContainerTemplates names the templates that may make a CRD or a namespace, and never tell Helm to keep it.
-// It goes by their text, for when the values of the install are not known.
-func (c *Chart) ContainerTemplates() (names []string) {
+// CascadingTemplates lists the templates that may create a CRD or a namespace that an uninstall would delete. It
+// matches their text, because the values of the install are unknown.
+func (c *Chart) CascadingTemplates() (names []string) {
 	for _, name := range c.files.names() {
-		isTemplate := strings.HasPrefix(chartFolder.ReplaceAllString(name, ""), "templates/")
-		if isTemplate && containerKind.Match(c.files[name]) && !bytes.Contains(c.files[name], []byte(manifest.HelmPolicyAnnotation)) {
+		isTemplate := strings.HasPrefix(chartDir.ReplaceAllString(name, ""), "templates/")
+		if isTemplate && cascadingKind.Match(c.files[name]) && !bytes.Contains(c.files[name], []byte(manifest.HelmPolicyAnnotation)) {
 			names = append(names, name)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 // selector chooses a version. The zero value chooses the newest stable one.
 type selector struct{ exact, constraint string }
 
-// otherSpelling adds a leading v, or takes it away.
 func otherSpelling(version string) string {
 	if bare, ok := strings.CutPrefix(version, "v"); ok {
 		return bare
@@ -39,12 +38,12 @@ func (s selector) choose(name string, versions []string) (string, error) {
 		return versions[i], nil
 	}
 	if s == (selector{}) {
-		return "", failure.Input.Errorf("%s has no stable version; set version to one of: %s", name, some(versions))
+		return "", failure.Input.Errorf("%s has no stable version; set version to one of: %s", name, abbreviate(versions))
 	}
-	return "", failure.Input.Errorf("%s has no version %s; choose one of: %s", name, cmp.Or(s.exact, s.constraint), some(versions))
+	return "", failure.Input.Errorf("%s has no version %s; choose one of: %s", name, cmp.Or(s.exact, s.constraint), abbreviate(versions))
 }
 
-// newestFirst puts what is not a semantic version last.
+// newestFirst sorts versions, with those that are not semantic versions last.
 func newestFirst(versions []string) []string {
 	parsed := map[string]*semver.Version{}
 	for _, version := range versions {
@@ -59,7 +58,7 @@ func newestFirst(versions []string) []string {
 	})
 }
 
-func some(names []string) string {
+func abbreviate(names []string) string {
 	const shown = 12
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)

@@ -18,8 +18,7 @@ var (
 	unexpanded = regexp.MustCompile(`[{}$*?<>%]|\[\[|^[A-Z_]+$|__[A-Z]`)
 )
 
-// containerImage reads the image of a container or image volume, and returns the key that it
-// used. For any other map it returns nil.
+// containerImage reads the image of a container or image volume, and returns the key it consumed, or else nil.
 func (w *walker) containerImage(parent string, fields kube.Fields, s scope) map[string]bool {
 	if s.values {
 		return nil
@@ -34,7 +33,7 @@ func (w *walker) containerImage(parent string, fields kube.Fields, s scope) map[
 	switch {
 	case parent == "volumes" && isVolume:
 		found.PullPolicy, _ = volume["pullPolicy"].(string)
-		w.pulled(".image.reference", volume["reference"], found, s)
+		w.addPulled(".image.reference", volume["reference"], found, s)
 	case !slices.Contains(containerLists, parent):
 		return nil
 	case !s.workload && !isText:
@@ -42,13 +41,13 @@ func (w *walker) containerImage(parent string, fields kube.Fields, s scope) map[
 		return nil
 	default:
 		found.PullPolicy, _ = fields["imagePullPolicy"].(string)
-		w.pulled(".image", fields["image"], found, s)
+		w.addPulled(".image", fields["image"], found, s)
 	}
 	return map[string]bool{"image": true}
 }
 
-// pulled adds an image that the kubelet pulls exactly as it is written.
-func (w *walker) pulled(step string, value any, found Found, s scope) {
+// addPulled adds an image that the kubelet pulls exactly as written, so it must be a valid reference.
+func (w *walker) addPulled(step string, value any, found Found, s scope) {
 	w.enter(step)
 	defer w.leave()
 	image, _ := value.(string)
@@ -66,7 +65,7 @@ func (w *walker) pulled(step string, value any, found Found, s scope) {
 	case strings.Contains(image, "://") || s.workload && image != strings.TrimSpace(image):
 		w.fail(s, "the kubelet cannot pull %q; remove the scheme or the spaces", image)
 	default:
-		ref = complete(ref)
+		ref = withDefaultTag(ref)
 		byDefault := "IfNotPresent"
 		if ref.Tag == oci.DefaultTag {
 			byDefault = PullAlways

@@ -13,28 +13,27 @@ import (
 type Found struct {
 	// Ref is fully qualified, and has a tag or a digest.
 	Ref string
-	// Object is Kind/name. Field is the path in it, where " > " leads into a document held in a string.
+	// Object is Kind/name. Field is the path within it, in which " > " marks a document embedded in a string.
 	Object, Field string
 	// Guessed means that the field is not known to hold an image, so the registry may well not have it.
 	Guessed bool
 	// Container names the container or image volume, if it is one.
 	Container string
-	// PullPolicy is the policy in force, or "" where an operator chooses it.
+	// PullPolicy is the effective policy, or "" if an operator chooses it.
 	PullPolicy string
 }
 
 // PullAlways is the policy that asks the registry even for an image that the node has.
 const PullAlways = "Always"
 
-// Result lists mentions in the order of the objects, and within one by sorted keys.
+// Result lists mentions in the order of the objects, and by sorted keys within each.
 type Result struct {
 	Found []Found
-	// Skipped is what test hooks mention.
+	// Skipped lists the mentions in test hooks.
 	Skipped []Found
 }
 
-// Objects finds the images of objects. The error lists every container whose image
-// cannot be pulled and every payload that could not be searched.
+// Objects finds the images that objects use. Its error lists all invalid images and unreadable embedded content.
 func Objects(objects []kube.Object) (Result, error) {
 	var result Result
 	var problems []error
@@ -70,7 +69,7 @@ func IsDeleteHook(object kube.Object) bool {
 	return slices.ContainsFunc(hookEvents(object), func(event string) bool { return event == "pre-delete" || event == "post-delete" })
 }
 
-// hookEvents lists when Helm creates the object. For an object that is no hook, it is one empty string.
+// hookEvents returns the object's Helm hook events, or a single empty string if it is not a hook.
 func hookEvents(object kube.Object) []string {
 	events := strings.Split(object.Text("metadata", "annotations", "helm.sh/hook"), ",")
 	for i, event := range events {
@@ -88,8 +87,7 @@ func Annotations(chart string, annotations map[string]string) []Found {
 	return guesses("Chart/"+chart, kube.Fields{"annotations": fields})
 }
 
-// Values returns the complete references among a chart's values. One without a tag
-// is left out, because the chart's templates would supply it.
+// Values returns the images in a chart's values. It skips those without a tag, which the templates would supply.
 func Values(values map[string]any) []Found { return guesses("values", values) }
 
 func guesses(object string, fields kube.Fields) []Found {

@@ -16,7 +16,7 @@ import (
 const (
 	maxNesting  = 8
 	maxUnpacked = 256 << 20
-	// nodeCost is what a nested value counts for, so that aliases are paid for like the text they stand for.
+	// nodeCost is charged to the budget for each nested value, so that YAML aliases cannot expand without limit.
 	nodeCost     = 16
 	maxName      = 253
 	maxReference = 600
@@ -28,7 +28,7 @@ const (
 
 var variableDefault = regexp.MustCompile(`\$\{\w+(?::=|:-|=)([^${}\n]*)\}`)
 
-// text searches a string, opening whatever is packed in it.
+// text searches a string, including any gzip, base64, YAML or JSON embedded in it.
 func (w *walker) text(key, text string, s scope) {
 	if s.depth > 0 {
 		*w.budget -= len(text)
@@ -99,7 +99,7 @@ func (w *walker) documents(key, text string, s scope) bool {
 		if !w.canOpen(scope{depth: s.depth - 1, secret: s.secret}) {
 			return true
 		}
-		// A script with ": " in it reads as a map whose keys are lines of code.
+		// A script that contains ": " parses as a map whose keys are lines of code, so it is searched as text too.
 		for name := range fields {
 			covered = covered && !strings.ContainsAny(name, " =")
 		}
@@ -127,7 +127,7 @@ func decodeBase64(text string) (string, bool) {
 	return string(data), err == nil
 }
 
-// gunzip returns what it unpacked even with an error.
+// gunzip returns what it decompressed even on error, so that the caller can charge it to the budget.
 func gunzip(packed string) (string, error) {
 	var data strings.Builder
 	reader, err := gzip.NewReader(strings.NewReader(packed))
@@ -143,11 +143,10 @@ func gunzip(packed string) (string, error) {
 	return data.String(), err
 }
 
-// withDefaults does to ${NAME:=default} what the Cluster API operator does when NAME is not set.
+// withDefaults expands ${NAME:=default} as the Cluster API operator does when NAME is not set.
 func withDefaults(text string) string { return variableDefault.ReplaceAllString(text, "$1") }
 
-// Components returns the objects in a ConfigMap of Cluster API provider manifests, as far as they can be read.
-// Objects reports a payload that is damaged or too large.
+// Components returns the objects in a ConfigMap of Cluster API provider manifests. Objects reports any errors.
 func Components(configMap kube.Object) []kube.Object {
 	if configMap.Group() != "" || configMap.Kind() != "ConfigMap" {
 		return nil

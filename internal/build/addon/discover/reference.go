@@ -21,7 +21,7 @@ var (
 	movingTags = []string{oci.DefaultTag, "stable", "main", "master", "edge", "nightly", "alpine"}
 )
 
-// fold makes fooImage, FOO_IMAGE and --foo-image alike.
+// fold normalizes a key, so that fooImage, FOO_IMAGE and --foo-image are equal.
 func fold(key string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune("-_./", r) {
@@ -53,7 +53,7 @@ func isQualified(text string) bool {
 
 func isPinned(ref imageref.Reference) bool { return ref.Tag != "" || ref.Digest != "" }
 
-func complete(ref imageref.Reference) imageref.Reference {
+func withDefaultTag(ref imageref.Reference) imageref.Reference {
 	if !isPinned(ref) {
 		ref.Tag = oci.DefaultTag
 	}
@@ -70,8 +70,8 @@ func parse(text string) (imageref.Reference, bool) {
 	return ref, err == nil && !address && !fileName.MatchString(ref.Repository)
 }
 
-// keyed judges a value that stands under an image key.
-func keyed(key, text string, container bool, s scope) (imageref.Reference, bool) {
+// parseKeyed parses the value of a key that is named like an image, and reports whether it probably is one.
+func parseKeyed(key, text string, container bool, s scope) (imageref.Reference, bool) {
 	ref, ok := parse(text)
 	folded := fold(key)
 	switch {
@@ -82,7 +82,7 @@ func keyed(key, text string, container bool, s scope) (imageref.Reference, bool)
 	case isPinned(ref):
 		return ref, true
 	case s.values || strings.HasSuffix(folded, "baseimage") || isImageList(key):
-		// Whoever reads these adds a tag of their own, or uses them as prefixes.
+		// Without a tag these are prefixes, or their consumer adds a tag of its own.
 		return ref, false
 	case container || isQualified(text):
 		return ref, true
@@ -94,8 +94,8 @@ func keyed(key, text string, container bool, s scope) (imageref.Reference, bool)
 	}
 }
 
-// plain judges a value with no key to vouch for it: it needs a registry, and a digest or a tag like a version.
-func plain(text string) (imageref.Reference, bool) {
+// parseUnkeyed accepts text under any other key only if it has a registry, and a digest or a version-like tag.
+func parseUnkeyed(text string) (imageref.Reference, bool) {
 	if !strings.Contains(text, ":") || !isQualified(text) {
 		return imageref.Reference{}, false
 	}

@@ -9,11 +9,11 @@ import (
 
 // words searches arguments, scripts and configuration in no known format. A reference in seen is not added again.
 func (w *walker) words(key, text string, seen map[string]bool, s scope) {
-	// The key speaks for a lone value or a list, but not for every word of a sentence.
+	// An image key applies to a single value or a list, but not to each word of a sentence.
 	if !isImageKey(key) || !isImageList(key) && strings.ContainsAny(strings.TrimSpace(text), " \n") {
 		key = ""
 	}
-	// pending is the key of the next word. previous becomes that only through a sign, or prose would count.
+	// pending is the key for the next word. previous becomes that key only after "=" or ":", which rules out prose.
 	pending, previous := "", ""
 	for line := range strings.Lines(text) {
 		for word := range strings.FieldsFuncSeq(line, isSeparator) {
@@ -67,12 +67,12 @@ func (w *walker) word(key, word string, s scope) (imageref.Reference, bool) {
 		if w.refusePlaceholder(word, s) {
 			return imageref.Reference{}, false
 		}
-		ref, ok := keyed(key, strings.TrimRight(word, "."), false, s)
-		return complete(ref), ok
+		ref, ok := parseKeyed(key, strings.TrimRight(word, "."), false, s)
+		return withDefaultTag(ref), ok
 	case s.secret > 0:
 		return imageref.Reference{}, false
 	default:
-		return plain(strings.TrimRight(word, "."))
+		return parseUnkeyed(strings.TrimRight(word, "."))
 	}
 }
 

@@ -14,31 +14,31 @@ import (
 // walker searches one object.
 type walker struct {
 	origin, object string
-	// path holds the steps to the value in hand, each with its separator.
+	// path holds the steps to the current value, each with its separator.
 	path     []string
 	budget   *int
 	found    []Found
 	problems []error
 }
 
-// scope is what the surroundings say of a value.
+// scope describes where in an object a value is.
 type scope struct {
 	// depth counts the strings and encodings that were opened to reach it.
 	depth int
-	// secret is the length of the path to the entry of a Secret that holds it, or zero.
+	// secret is the length of the path to the enclosing entry of a Secret, or 0 outside a Secret.
 	secret int
-	// workload is a built-in object applied as it stands, so nothing fills in its images later.
+	// workload is set in a built-in kind such as a Deployment, whose images no operator fills in later.
 	workload bool
-	// machines is an API for hosts and virtual machines, where an image is mostly a disk.
+	// machines is set in APIs for hosts and virtual machines, where "image" usually means a disk image.
 	machines bool
-	// policy is an admission policy, of which only what it adds to the cluster counts.
+	// policy is set in a Kyverno policy, where images in match patterns do not count.
 	policy bool
-	values bool
+	values bool // set in Helm values
 }
 
 var (
 	workloadGroups = []string{"", "apps", "batch"}
-	// These hold schemas, patterns and names of other things.
+	// These groups and keys hold only schemas, patterns and the names of other things.
 	imagelessGroups = []string{
 		"apiextensions.k8s.io", "admissionregistration.k8s.io", "rbac.authorization.k8s.io", "policy.sigstore.dev",
 		"constraints.gatekeeper.sh", "templates.gatekeeper.sh", "policies.kubewarden.io", "policies.kyverno.io",
@@ -135,7 +135,7 @@ func (w *walker) fields(parent string, fields kube.Fields, s scope) {
 }
 
 func (w *walker) list(key string, items []any, s scope) {
-	// Variables are read as one map, so that X_IMAGE meets X_IMAGE_TAG.
+	// A list of name and value pairs is read as one map, so that X_IMAGE is joined with X_IMAGE_TAG.
 	variables := kube.Fields{}
 	flag := ""
 	for i, item := range items {
@@ -164,7 +164,7 @@ func (w *walker) list(key string, items []any, s scope) {
 func (w *walker) enter(step string) { w.path = append(w.path, step) }
 func (w *walker) leave()            { w.path = w.path[:len(w.path)-1] }
 
-// step cuts a long key, which would otherwise be repeated for every image below it.
+// step truncates a long key, which would otherwise be repeated for every image below it.
 func step(key string) string { return "." + clip(key) }
 
 func clip(name string) string {
@@ -174,7 +174,7 @@ func clip(name string) string {
 	return name
 }
 
-// field names the value in hand. Within a Secret's entry even the keys are kept back.
+// field returns the path of the current value. It stops at a Secret's entry, because even the keys inside are secret.
 func (w *walker) field(s scope) string {
 	path := w.path
 	if s.secret > 0 {

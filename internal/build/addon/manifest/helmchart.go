@@ -1,4 +1,4 @@
-// Package manifest writes the files that RKE2 applies from its manifests folder.
+// Package manifest generates the files that RKE2 applies from its manifests directory.
 package manifest
 
 import (
@@ -12,8 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// MaxChart is the size of the largest archive whose base64 fits the ConfigMap
-// into which the Helm controller copies it.
+// MaxChart is the largest chart archive whose base64 fits in the ConfigMap to which the Helm controller copies it.
 const MaxChart = maxData / 4 * 3
 
 // SystemNamespace holds every HelmChart that bundler writes.
@@ -21,12 +20,11 @@ const SystemNamespace = "kube-system"
 
 const helmAPI = "helm.cattle.io/v1"
 
-// HelmChart returns an add-on's resource in two pieces that make the file when
-// joined. body is the archive alone, so a changed value leaves it as it was.
+// HelmChart returns an add-on's manifest in two pieces. body is only the archive, so new values leave it unchanged.
 func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head, body []byte, err error) {
 	if len(archive) > MaxChart {
 		return nil, nil, failure.Input.Errorf("the chart of %s is %s, and RKE2 takes at most %s inline; "+
-			"leave files out with .helmignore", addon.Name, exactly(len(archive)), exactly(MaxChart))
+			"leave files out with .helmignore", addon.Name, exactSize(len(archive)), exactSize(MaxChart))
 	}
 	spec := kube.Fields{"targetNamespace": addon.Namespace, "createNamespace": true}
 	if addon.Chart.Bootstrap {
@@ -51,9 +49,9 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 	size += len(body)
 	if size > maxObject {
 		return nil, nil, failure.Input.Errorf("the chart and values of %s come to %s, and the cluster stores at most %s in one object; "+
-			"move large values to a ConfigMap or Secret in an add-on of plain manifests", addon.Name, exactly(size), exactly(maxObject))
+			"move large values to a ConfigMap or Secret in an add-on of plain manifests", addon.Name, exactSize(size), exactSize(maxObject))
 	}
-	// These few bytes fit in the room that maxObject leaves, so whether a chart builds does not depend on the release.
+	// The fields below depend on the release. They are not counted, so that a chart fits either every release or none.
 	spec["failurePolicy"] = version.AcceptedPolicy(addon.Chart.FailurePolicy)
 	if version.RetriesCharts() {
 		// Otherwise a field that someone changed with kubectl fails the next upgrade.
@@ -65,15 +63,15 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 	if head, err = kube.Encode([]kube.Object{chart}); err != nil {
 		return nil, nil, err
 	}
-	// Keys are sorted, so the text ends within spec.
+	// Keys are sorted, so spec comes last and chartContent can be appended to it.
 	return append(head, "  chartContent: "...), body, nil
 }
 
-// WithFailurePolicy returns a copy of a HelmChart or a HelmChartConfig that asks this release for the policy.
+// WithFailurePolicy returns a copy of a HelmChart or HelmChartConfig with policy set in the form that version accepts.
 func WithFailurePolicy(o kube.Object, version rke2.Version, policy rke2.FailurePolicy) kube.Object {
-	o.Fields = with(o.Fields, string(version.AcceptedPolicy(policy)), "spec", "failurePolicy")
+	o.Fields = withField(o.Fields, string(version.AcceptedPolicy(policy)), "spec", "failurePolicy")
 	if o.Kind() == "HelmChart" && policy == rke2.Retry {
-		o.Fields = with(o.Fields, "true", "metadata", "annotations", rke2.RetryAnnotation)
+		o.Fields = withField(o.Fields, "true", "metadata", "annotations", rke2.RetryAnnotation)
 	}
 	return o
 }

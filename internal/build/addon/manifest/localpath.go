@@ -46,7 +46,7 @@ func LocalPath(addon profile.Addon) ([]kube.Object, error) {
 	return objects, nil
 }
 
-// localPathAccess makes an account, because the CIS profile takes the token from the default one.
+// localPathAccess creates a ServiceAccount, because the CIS profile stops the default one's token from being mounted.
 func localPathAccess(namespace string) []kube.Object {
 	read := []any{"get", "list", "watch"}
 	manage := []any{"get", "list", "watch", "create", "update", "patch", "delete"}
@@ -95,16 +95,16 @@ func localPathConfig(namespace string, settings *profile.LocalPath) (kube.Object
 }
 
 func localPathDeployment(namespace, image string) kube.Object {
-	const folder, nobody = "/etc/config", json.Number("65534")
+	const dir, nobody = "/etc/config", json.Number("65534")
 	labels := kube.Fields{"app.kubernetes.io/name": provisioner}
 	container := kube.Fields{
 		"name": "provisioner", "image": image, "imagePullPolicy": "IfNotPresent",
-		"command": []any{provisioner, "start", "--config", folder + "/config.json", "--configmap-name", provisionerConfig, "--service-account-name", provisioner},
+		"command": []any{provisioner, "start", "--config", dir + "/config.json", "--configmap-name", provisionerConfig, "--service-account-name", provisioner},
 		"env": []any{
 			kube.Fields{"name": "POD_NAMESPACE", "valueFrom": kube.Fields{"fieldRef": kube.Fields{"fieldPath": "metadata.namespace"}}},
-			kube.Fields{"name": "CONFIG_MOUNT_PATH", "value": folder},
+			kube.Fields{"name": "CONFIG_MOUNT_PATH", "value": dir},
 		},
-		"volumeMounts":    []any{kube.Fields{"name": "config", "mountPath": folder, "readOnly": true}},
+		"volumeMounts":    []any{kube.Fields{"name": "config", "mountPath": dir, "readOnly": true}},
 		"securityContext": kube.Fields{"allowPrivilegeEscalation": false, "capabilities": kube.Fields{"drop": []any{"ALL"}}},
 	}
 	return object("apps/v1", "Deployment", namespace, provisioner, kube.Fields{"spec": kube.Fields{

@@ -35,7 +35,7 @@ func NetworkConfig(n profile.Network) (name string, data []byte, err error) {
 	return chart + "-config.yaml", data, err
 }
 
-// NetworkValues returns what the knobs and network.values say to the provider's chart, or nil.
+// NetworkValues returns the provider chart's values: network.values merged with those for mtu and the other settings.
 func NetworkValues(n profile.Network) (profile.Values, error) {
 	m := mapping{Network: n}
 	switch n.Provider {
@@ -54,18 +54,18 @@ func NetworkValues(n profile.Network) (profile.Values, error) {
 			m.refuse("network.values: RKE2 overwrites %s; set network.podCIDR instead", path)
 		}
 	}
-	values := profile.MergeValues(m.fromKnobs, n.Values)
+	values := profile.MergeValues(m.fromSettings, n.Values)
 	if len(m.problems) > 0 || len(values) == 0 {
 		return nil, errors.Join(m.problems...)
 	}
 	return values, nil
 }
 
-// mapping turns knobs into values. Its paths are keys joined by dots.
+// mapping translates the network section's settings into chart values. Its paths are keys joined by dots.
 type mapping struct {
 	profile.Network
-	fromKnobs profile.Values
-	problems  []error
+	fromSettings profile.Values
+	problems     []error
 }
 
 // given returns what network.values has at a path, or nil.
@@ -77,12 +77,12 @@ func (m *mapping) refuse(format string, args ...any) {
 	m.problems = append(m.problems, failure.Input.Errorf("%s: %s", m.At, fmt.Sprintf(format, args...)))
 }
 
-func (m *mapping) conflict(knob, path string) {
-	m.refuse("network.values: %s would undo network.%s; remove one of them", path, knob)
+func (m *mapping) conflict(setting, path string) {
+	m.refuse("network.values: %s would undo network.%s; remove one of them", path, setting)
 }
 
-// set gives a path its value, which network.values may repeat but not change.
-func (m *mapping) set(knob, path string, value any) {
+// set sets the value at path for the named setting. network.values may repeat that value, but not contradict it.
+func (m *mapping) set(setting, path string, value any) {
 	keys := strings.Split(path, ".")
 	for theirs, depth := m.Values, 0; depth < len(keys); depth++ {
 		found, present := theirs[keys[depth]]
@@ -92,17 +92,17 @@ func (m *mapping) set(knob, path string, value any) {
 		var isMap bool
 		theirs, isMap = found.(profile.Values)
 		if last := depth == len(keys)-1; last && !reflect.DeepEqual(found, value) || !last && !isMap {
-			m.conflict(knob, strings.Join(keys[:depth+1], "."))
+			m.conflict(setting, strings.Join(keys[:depth+1], "."))
 			return
 		}
 	}
 	for _, key := range slices.Backward(keys[1:]) {
 		value = profile.Values{key: value}
 	}
-	m.fromKnobs = profile.MergeValues(m.fromKnobs, profile.Values{keys[0]: value})
+	m.fromSettings = profile.MergeValues(m.fromSettings, profile.Values{keys[0]: value})
 }
 
-// tolerate repeats the chart's defaults, because a list in values replaces the chart's.
+// tolerate sets the tolerations at path. It repeats the chart's defaults, because Helm replaces lists whole.
 func (m *mapping) tolerate(path string, defaults []profile.Toleration) {
 	if len(m.Tolerations) == 0 {
 		return

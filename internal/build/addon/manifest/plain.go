@@ -10,8 +10,7 @@ import (
 
 var builtinNamespaces = []string{"default", SystemNamespace, "kube-public", "kube-node-lease"}
 
-// Plain returns the one file of an add-on of plain objects, which it does not change.
-// Unless namespace is "", it goes to each namespaced object that names none.
+// Plain returns the manifest of an add-on of plain objects. namespace, if set, is the default for namespaced ones.
 func Plain(objects []kube.Object, namespace string, apis kube.APIs) ([]byte, error) {
 	type identity struct{ group, kind, namespace, name string }
 	apis = apis.With(objects)
@@ -24,7 +23,7 @@ func Plain(objects []kube.Object, namespace string, apis kube.APIs) ([]byte, err
 		id := identity{group: o.Group(), kind: o.Kind(), name: o.Name()}
 		if apis.Namespaced(o.APIVersion(), o.Kind()) {
 			if o.Namespace() == "" && namespace != "" {
-				o.Fields = with(o.Fields, namespace, "metadata", "namespace")
+				o.Fields = withField(o.Fields, namespace, "metadata", "namespace")
 			}
 			id.namespace = cmp.Or(o.Namespace(), "default")
 		}
@@ -49,7 +48,7 @@ func Namespace(name string) ([]byte, error) {
 	return kube.Encode([]kube.Object{namespaceObject(name, nil)})
 }
 
-// rank puts first what other objects cannot be created without.
+// rank orders namespaces and CRDs before the objects that need them.
 func rank(o kube.Object) int {
 	switch o.Group() + "/" + o.Kind() {
 	case "/Namespace":

@@ -18,11 +18,10 @@ const (
 
 const ethernetMTU = 1500
 
-// flannelOverhead is what flannel takes from its own MTU setting, in either address family.
+// flannelOverhead is what flannel subtracts from its MTU setting for each backend, in either address family.
 var flannelOverhead = map[string]int{"vxlan": 50, "wireguard": 80}
 
-// flannelBackend sets what the charts of canal and flannel share. It returns
-// false if an MTU is wanted of a backend for which the charts pass none on.
+// flannelBackend sets the values that canal and flannel share. It returns false if the backend cannot take the MTU.
 func (m *mapping) flannelBackend() bool {
 	if m.Encapsulation != "" {
 		m.set("encapsulation", "flannel.backend", m.Encapsulation)
@@ -39,7 +38,7 @@ func (m *mapping) flannelBackend() bool {
 func flannelPattern(list string) string { return strings.ReplaceAll(list, ",", "|") }
 
 func (m *mapping) canal() {
-	// With any backend, Calico sizes the pod's interface.
+	// The result does not matter here, because in canal Calico sets the pod's MTU with any backend.
 	m.flannelBackend()
 	backend, _ := m.given("flannel.backend").(string)
 	switch {
@@ -110,7 +109,7 @@ func (m *mapping) calico() {
 		{Key: etcdTaint, Operator: "Exists", Effect: "NoExecute"},
 		{Key: "node.kubernetes.io/network-unavailable", Operator: "Exists", Effect: "NoSchedule"},
 	})
-	if m.fromKnobs["installation"] != nil && m.given("installation.enabled") == false {
+	if m.fromSettings["installation"] != nil && m.given("installation.enabled") == false {
 		m.refuse("network.values: with installation.enabled false, calico ignores mtu, encapsulation, autodetection and tolerations; remove it or them")
 	}
 	if m.Reporting != nil {
@@ -129,7 +128,7 @@ func (m *mapping) calicoEncapsulation() {
 	if m.Encapsulation != "ipip" {
 		return
 	}
-	// Only BGP spreads the routes into an IPIP tunnel.
+	// IPIP needs BGP to distribute its routes.
 	m.set("encapsulation", calicoNetwork+"bgp", "Enabled")
 	if slices.ContainsFunc(m.PodCIDR, func(pods netip.Prefix) bool { return pods.Addr().Is6() }) {
 		m.refuse("network.encapsulation: ipip cannot carry the IPv6 network in network.podCIDR; choose vxlan")

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	maxEntries = 10_000 // files and folders, whether manifests or not
+	maxEntries = 10_000 // files and directories, whether manifests or not
 	maxBytes   = 64 << 20
 )
 
-// Read returns the objects of a file, or of the manifests below a folder in the byte order of their paths.
+// Read returns the objects in a file, or in all manifests below a directory, sorted by path.
 func Read(from profile.Path) ([]kube.Object, error) {
 	s := scan{root: from}
 	if err := s.visit(from, nil); err != nil {
@@ -40,7 +40,7 @@ func Read(from profile.Path) ([]kube.Object, error) {
 		objects = append(objects, parsed...)
 	}
 	if len(objects) == 0 {
-		return nil, failure.Input.Errorf("%s holds no Kubernetes objects; name a manifest, or a folder of .yaml, .yml or .json files", from.Name)
+		return nil, failure.Input.Errorf("%s holds no Kubernetes objects; name a manifest, or a directory of .yaml, .yml or .json files", from.Name)
 	}
 	return objects, nil
 }
@@ -55,15 +55,15 @@ type scan struct {
 func (s *scan) visit(at profile.Path, parents []fs.FileInfo) error {
 	s.entries++
 	if s.entries > maxEntries {
-		return failure.Input.Errorf("%s holds more than %d files and folders; name the folder of the manifests alone", s.root.Name, maxEntries)
+		return failure.Input.Errorf("%s holds more than %d files and directories; name the directory that holds only the manifests", s.root.Name, maxEntries)
 	}
-	// A broken link is an error under any name, since it may have led to a folder of manifests.
+	// A broken link is an error under any name, because it may have pointed to a directory of manifests.
 	info, err := os.Stat(at.Host)
 	if err != nil {
 		return unreadable(at, err)
 	}
 	if info.IsDir() {
-		return s.folder(at, info, parents)
+		return s.dir(at, info, parents)
 	}
 	if err := checkName(at); err != nil {
 		return err
@@ -82,7 +82,7 @@ func (s *scan) visit(at profile.Path, parents []fs.FileInfo) error {
 	return nil
 }
 
-func (s *scan) folder(at profile.Path, info fs.FileInfo, parents []fs.FileInfo) error {
+func (s *scan) dir(at profile.Path, info fs.FileInfo, parents []fs.FileInfo) error {
 	if slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
 		return nil
 	}
@@ -101,11 +101,11 @@ func (s *scan) folder(at profile.Path, info fs.FileInfo, parents []fs.FileInfo) 
 	return nil
 }
 
-// checkName refuses the input of another tool, whose files mean something else when applied as they are.
+// checkName rejects the files of Helm and Kustomize, which mean something else when they are applied directly.
 func checkName(file profile.Path) error {
 	switch name := path.Base(file.Name); {
 	case name == "Chart.yaml":
-		return failure.Input.Errorf("%s makes its folder a Helm chart; give the folder as chart, not as manifests", file.Name)
+		return failure.Input.Errorf("%s makes its directory a Helm chart; give the directory as chart, not as manifests", file.Name)
 	case slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "kustomization"}, strings.ToLower(name)):
 		return failure.Input.Errorf("%s is for Kustomize, which RKE2 does not run; save the output of `kustomize build` and name that file", file.Name)
 	}

@@ -57,7 +57,7 @@ func TestFolderThatIsNotManifestsIsRefusedByCause(t *testing.T) {
 	for entry, reason := range map[string]string{
 		"notes.txt":               "m holds no Kubernetes objects",
 		"base/kustomization.yaml": "m/base/kustomization.yaml is for Kustomize",
-		"Chart.yaml":              "m/Chart.yaml makes its folder a Helm chart",
+		"Chart.yaml":              "m/Chart.yaml makes its directory a Helm chart",
 		"shared -> gone":          "m/shared is a link to gone",
 		"self.yaml -> self.yaml":  "m/self.yaml is a link to self.yaml",
 	} {

@@ -13,22 +13,22 @@ import (
 const (
 	maxData        = 1 << 20 // of a ConfigMap or a Secret
 	maxAnnotations = 256 << 10
-	// etcd takes 1.5 MiB in a request, part of which goes to what the server and controllers add.
+	// etcd accepts 1.5 MiB per request. Some room is left for what the API server and controllers add.
 	maxObject = 3<<19 - 16<<10
 )
 
-// exactly prints a size that may be only just over its limit.
-func exactly(n int) string { return fmt.Sprintf("%s (%d bytes)", bytesize.Size(int64(n)), n) }
+// exactSize includes the byte count, because a size just over its limit would round to the same text.
+func exactSize(n int) string { return fmt.Sprintf("%s (%d bytes)", bytesize.Size(int64(n)), n) }
 
 func storedSize(o kube.Object) (int, error) {
 	data, err := json.Marshal(o.Fields)
 	return len(data), err
 }
 
-// checkSize refuses an object that the API server would.
+// checkSize rejects an object that is too large for the API server.
 func checkSize(o kube.Object) error {
 	tooBig := func(what string, size, limit int) error {
-		return failure.Input.Errorf("%s: %s has %s of %s, and the cluster takes at most %s; split it", o.Origin, o, exactly(size), what, exactly(limit))
+		return failure.Input.Errorf("%s: %s has %s of %s, and the cluster takes at most %s; split it", o.Origin, o, exactSize(size), what, exactSize(limit))
 	}
 	annotations := 0
 	for key, text := range texts(o, "metadata", "annotations") {

@@ -12,8 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/profile"
 )
 
-// Defaults returns the values that the chart and its subcharts have of themselves. given
-// decides which subcharts are on. It is nil if the chart cannot be set up, which Render reports.
+// Defaults returns the default values of the chart and the subcharts that given enables, or nil if Render would fail.
 func (c *Chart) Defaults(given profile.Values) profile.Values {
 	loaded, _, err := c.configure(given)
 	if err != nil {
@@ -26,29 +25,29 @@ func (c *Chart) Defaults(given profile.Values) profile.Values {
 	return defaults
 }
 
-// OwnFiles returns the chart's files by path, less those of the subcharts that came from a repository.
-// In a folder, only a packed subchart counts as such, since an unpacked one is there to be edited.
+// OwnFiles returns the chart's files by path, except those of subcharts that came from a repository. In a chart
+// directory, only packed subcharts are excluded, because the user may have edited an unpacked one.
 func (c *Chart) OwnFiles() map[string][]byte {
 	own := maps.Clone(c.files)
 	for name := range c.files {
-		folder := chartFolder.FindString(name)
-		if folder == "" || name != folder+"Chart.yaml" || c.archive == nil && !strings.HasSuffix(folder, "_tgz/") {
+		directory := chartDir.FindString(name)
+		if directory == "" || name != directory+"Chart.yaml" || c.archive == nil && !strings.HasSuffix(directory, "_tgz/") {
 			continue
 		}
-		parent := chartFolder.FindString(strings.TrimSuffix(folder, "/"))
+		parent := chartDir.FindString(strings.TrimSuffix(directory, "/"))
 		subchart := c.files.metadata(name).Name
 		declared := slices.Concat(c.files.metadata(parent+"Chart.yaml").Dependencies, c.files.metadata(parent+"requirements.yaml").Dependencies)
 		isPublished := slices.ContainsFunc(declared, func(d *helm.Dependency) bool {
 			return d != nil && d.Name == subchart && d.Repository != "" && !strings.HasPrefix(d.Repository, "file://")
 		})
 		if isPublished {
-			maps.DeleteFunc(own, func(other string, _ []byte) bool { return strings.HasPrefix(other, folder) })
+			maps.DeleteFunc(own, func(other string, _ []byte) bool { return strings.HasPrefix(other, directory) })
 		}
 	}
 	return own
 }
 
-// metadata is empty for a file that is missing. Helm has already refused one that is not valid.
+// metadata parses a Chart.yaml, and is empty for a missing one. Helm has already rejected any that is invalid.
 func (f files) metadata(name string) helm.Metadata {
 	var metadata helm.Metadata
 	_ = yaml.Unmarshal(f[name], &metadata)

@@ -10,7 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
-// parts holds the scalars of a map under folded keys.
+// parts holds a map's scalars by folded key. An image may be split among them, as registry, repository and tag.
 type parts map[string]string
 
 func partsOf(keys []string, fields kube.Fields) parts {
@@ -26,7 +26,7 @@ func partsOf(keys []string, fields kube.Fields) parts {
 	return p
 }
 
-// join completes name from the parts whose keys have this prefix.
+// join adds to name the registry, tag and digest from the keys that start with prefix.
 func (p parts) join(prefix, name string) string {
 	host, _, nested := strings.Cut(name, "/")
 	if !nested || !isHost(host) {
@@ -56,7 +56,7 @@ func (p parts) join(prefix, name string) string {
 	return name
 }
 
-// imageFields reads the images that a map gives whole or in parts, and returns the keys that it used.
+// imageFields finds the images in a map, whether whole or split over several keys, and returns the keys it consumed.
 func (w *walker) imageFields(parent string, keys []string, fields kube.Fields, s scope) map[string]bool {
 	var p parts
 	var taken map[string]bool
@@ -95,18 +95,18 @@ func (w *walker) imageField(parent, key, name string, p parts, fields kube.Field
 	if main && joined == name && !s.machines && (s.secret == 0 || isImageKey(parent)) {
 		joined = p.join("", name)
 	}
-	// Steps, sidecars and their like are containers under another name.
+	// Entries such as Tekton steps and sidecars are containers too, outside a containers list.
 	container := folded == "image" && !s.values && (p["imagepullpolicy"] != "" || fields["command"] != nil || fields["args"] != nil || fields["script"] != nil)
-	ref, ok := keyed(key, joined, container, s)
+	ref, ok := parseKeyed(key, joined, container, s)
 	if !ok && joined != name {
 		joined = name
-		ref, ok = keyed(key, name, container, s)
+		ref, ok = parseKeyed(key, name, container, s)
 	}
 	if !ok {
 		return false
 	}
 	known := main && joined == name && s.depth == 0 && s.secret == 0 && parent != "data" && key != strings.ToUpper(key) && isPinned(ref) && strings.Contains(name, "/")
-	found := Found{Ref: complete(ref).String(), Guessed: !known, PullPolicy: p[folded+"pullpolicy"]}
+	found := Found{Ref: withDefaultTag(ref).String(), Guessed: !known, PullPolicy: p[folded+"pullpolicy"]}
 	if main {
 		found.PullPolicy = cmp.Or(p["imagepullpolicy"], p["pullpolicy"])
 	}
@@ -120,7 +120,7 @@ func isRepositoryKey(parent, key string) bool {
 		(key == "name" || key == "repo") && isImageKey(parent)
 }
 
-// repositoryField takes a name only with its tag or digest: the default is a chart's or an operator's own, not latest.
+// repositoryField requires a tag or digest, because a chart or an operator has its own default rather than latest.
 func (w *walker) repositoryField(parent, key, name string, p parts, s scope) bool {
 	prefix := ""
 	if key != "name" {
@@ -145,7 +145,7 @@ func (w *walker) repositoryField(parent, key, name string, p parts, s scope) boo
 	return true
 }
 
-// istioProxy reads the one place where Istio names its sidecar: hub and tag, beside proxy.image.
+// istioProxy finds Istio's sidecar image, which is split over hub, tag and proxy.image.
 func (w *walker) istioProxy(fields kube.Fields, s scope) {
 	name := kube.Object{Fields: fields}.Text("proxy", "image")
 	if name == "" || strings.Contains(name, "/") || fields["hub"] == nil || s.secret > 0 {

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// rulesVersion must change with any rule, so that what earlier rules passed is searched again.
+	// rulesVersion must change whenever a rule does, to invalidate the cached results.
 	rulesVersion = "secrets/v1"
-	// minRemembered is the size below which a local file is quicker to search than to look up.
-	minRemembered = 64 << 10
+	// minCached is the size below which searching a local file is faster than a cache lookup.
+	minCached = 64 << 10
 )
 
-// remembered records what find gives for a place, or what it gave for the same content in an
-// earlier build. identity stands for the content; if it is "", nothing is remembered.
-func (c *Check) remembered(ctx context.Context, p place, identity string, find func() (*result, error)) error {
+// searchOnce records the result of find for a place, and caches it under identity, which must change whenever the
+// content does. An empty identity turns the cache off.
+func (c *Check) searchOnce(ctx context.Context, p place, identity string, find func() (*result, error)) error {
 	tag, cached := rulesVersion+"/"+identity+"/"+p.name, c.blobs != nil && identity != ""
 	if cached {
 		if found, ok := derived.Load[result](c.blobs, tag); ok {
@@ -41,8 +41,8 @@ func (c *Check) remembered(ctx context.Context, p place, identity string, find f
 	return derived.Save(c.blobs, tag, found)
 }
 
-// stampOf identifies a file's content without reading it, by the time of its last change, which no
-// program can set back. The stamp is "" for a small file, and for one that may change again within the same tick.
+// stampOf identifies a file's content without reading it, by inode and ctime, which no program can set back. The stamp
+// is "" for a small file, and for one so new that it could change again within the same clock tick.
 func stampOf(file *os.File) (stamp string, size int64, err error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
@@ -52,7 +52,7 @@ func stampOf(file *os.File) (stamp string, size int64, err error) {
 	if changed.Nanosecond() == 0 {
 		tick = 2 * time.Second
 	}
-	if stat.Size < minRemembered || time.Since(changed) < tick {
+	if stat.Size < minCached || time.Since(changed) < tick {
 		return "", stat.Size, nil
 	}
 	return fmt.Sprintf("%d:%d:%d:%d:%d", stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano(), changed.UnixNano()), stat.Size, nil

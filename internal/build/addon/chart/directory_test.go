@@ -27,7 +27,7 @@ func TestAFoldersPinDependsOnlyOnItsContent(t *testing.T) {
 	}
 	_, err := b.locked(profile.Chart{Local: writeFolder(t, other.Host, texts{"values.yaml": "a: 1"})}, first)
 	refused(t, err, errLocked)
-	b.refuses(profile.Chart{Local: other, Keyring: other}, failure.Input, "a folder has no signature")
+	b.refuses(profile.Chart{Local: other, Keyring: other}, failure.Input, "a directory has no signature")
 	b.refuses(profile.Chart{Local: writeFolder(t, t.TempDir(), nil)}, failure.Input, "Chart.yaml")
 }
 

@@ -33,7 +33,7 @@ type catalog struct {
 	packages []*rpm.Package
 }
 
-// readCatalogs reads the repositories at once, and returns them in their order.
+// readCatalogs reads the repositories concurrently, and returns them in the order of set.
 func (r *resolver) readCatalogs(ctx context.Context, set repos.Set, arch rke2.Arch) ([]catalog, error) {
 	catalogs, errs := make([]catalog, len(set)), make([]error, len(set))
 	var group sync.WaitGroup
@@ -53,7 +53,7 @@ func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) 
 	}
 	return r.readMetadata(ctx, c.repo, c.repomd.Primary, func(file io.Reader) error {
 		return rpm.ReadPrimary(file, c.repomd.Primary, func(pkg rpm.Package) error {
-			// No other repository may stand in for Rancher's.
+			// RKE2's packages are taken only from Rancher's repositories.
 			if runsOn(&pkg, arch) && (c.repo.IsRanchers() || !isRanchers(pkg.Name)) {
 				c.packages = append(c.packages, &pkg)
 			}
@@ -64,11 +64,11 @@ func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) 
 
 func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd, error) {
 	address := fileURL(repo, rpm.RepomdPath)
-	data, err := r.document(ctx, fetch.Item{URL: address, MaxSize: rpm.MaxRepomdSize})
+	data, err := r.readSmall(ctx, fetch.Item{URL: address, MaxSize: rpm.MaxRepomdSize})
 	if err != nil {
 		return rpm.Repomd{}, fmt.Errorf("reading the repository %q: %w", repo.Name, err)
 	}
-	switch signature, err := r.document(ctx, fetch.Item{URL: address + ".asc", MaxSize: repos.MaxKeySize}); {
+	switch signature, err := r.readSmall(ctx, fetch.Item{URL: address + ".asc", MaxSize: repos.MaxKeySize}); {
 	case err == nil:
 		if err := repo.Keys.VerifyDetached(data, signature); err != nil {
 			return rpm.Repomd{}, repo.Explain(address, err)
@@ -126,8 +126,8 @@ func (r *resolver) fileLookup(ctx context.Context, catalogs []catalog) solve.Fil
 	}
 }
 
-// document downloads a small file that changes over time, and so is never pinned.
-func (r *resolver) document(ctx context.Context, item fetch.Item) ([]byte, error) {
+// readSmall downloads a small file and returns its content, without pinning it.
+func (r *resolver) readSmall(ctx context.Context, item fetch.Item) ([]byte, error) {
 	blob, err := r.Fetcher.Get(ctx, item)
 	if err != nil {
 		return nil, err

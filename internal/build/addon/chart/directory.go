@@ -19,7 +19,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// source is a chart's folder, with the folders that it depends on.
+// source collects a chart directory and its file:// dependencies.
 type source struct {
 	content files
 	needs   []need
@@ -30,7 +30,7 @@ type source struct {
 // StaleSubchart is a chart in charts/ whose version is not one that its parent's Chart.yaml asks for.
 type StaleSubchart struct{ Parent, Name, Wanted, Present string }
 
-// need is a dependency to fetch.
+// need is a dependency that must be downloaded.
 type need struct {
 	repo, name, into string
 	want             selector
@@ -40,7 +40,7 @@ func (n need) metBy(d lock.ChartDependency) bool {
 	return d.Repo == n.repo && d.Name == n.name && d.Into == n.into && n.want.allows(d.Version)
 }
 
-func (r *resolver) folder(ctx context.Context) (lock.Chart, error) {
+func (r *resolver) directory(ctx context.Context) (lock.Chart, error) {
 	pinned := lock.Chart{Folder: true}
 	tree := source{content: files{}, warnf: r.Warnf, onStale: r.OnStale}
 	if _, err := tree.add(r.wanted.Local.Host, "", nil); err != nil {
@@ -64,7 +64,7 @@ func (r *resolver) folder(ctx context.Context) (lock.Chart, error) {
 		}
 		dependency, err := r.dependency(ctx, n)
 		if err != nil {
-			return pinned, fmt.Errorf("dependency %s from %s: %w", n.name, bare(n.repo), err)
+			return pinned, fmt.Errorf("dependency %s from %s: %w", n.name, redact(n.repo), err)
 		}
 		pinned.Dependencies = append(pinned.Dependencies, dependency)
 	}
@@ -76,7 +76,7 @@ func (r *resolver) dependency(ctx context.Context, n need) (d lock.ChartDependen
 		d = r.previous.Dependencies[i]
 		return d, r.restore(ctx, d.Repo, d.ChartFile)
 	}
-	if err := r.mayChange("chart " + n.name + " from " + bare(n.repo)); err != nil {
+	if err := r.mayChange("chart " + n.name + " from " + redact(n.repo)); err != nil {
 		return d, err
 	}
 	d = lock.ChartDependency{Name: n.name, Repo: n.repo, Into: n.into}
@@ -84,7 +84,7 @@ func (r *resolver) dependency(ctx context.Context, n need) (d lock.ChartDependen
 	return d, err
 }
 
-// add reads the chart in dir into prefix. parents are the folders that led to it.
+// add reads the chart in dir into prefix. parents lists the charts that depend on it, to detect a cycle.
 func (s *source) add(dir, prefix string, parents []string) (*helm.Chart, error) {
 	if slices.Contains(parents, dir) || len(parents) > maxNesting {
 		return nil, failure.Input.Errorf("file:// dependencies form a circle, or are nested over %d deep; remove one", maxNesting)
@@ -134,7 +134,7 @@ func (s *source) add(dir, prefix string, parents []string) (*helm.Chart, error) 
 func (s *source) read(dir, prefix string) (*helm.Chart, error) {
 	loaded, err := loader.LoadDir(dir)
 	own := files{}
-	// Helm returns the files even if it refuses their content.
+	// Helm returns the raw files even if it rejects them, so a placeholder can be reported instead of its parse error.
 	for _, file := range cmp.Or(loaded, &helm.Chart{}).Raw {
 		if !slices.Contains(strings.Split(file.Name, "/"), ".git") {
 			own[file.Name], s.content[prefix+file.Name] = file.Data, file.Data
@@ -144,7 +144,7 @@ func (s *source) read(dir, prefix string) (*helm.Chart, error) {
 		return nil, err
 	}
 	if err != nil {
-		return nil, failure.Input.Errorf("Helm cannot load the folder; name the one that holds Chart.yaml, or correct it: %w", err)
+		return nil, failure.Input.Errorf("Helm cannot load the directory; name the one that holds Chart.yaml, or correct it: %w", err)
 	}
 	return loaded, nil
 }
@@ -153,8 +153,7 @@ func meets(sub *helm.Chart, d *helm.Dependency) bool {
 	return sub.Name() == d.Name && (d.Version == "" || selector{constraint: d.Version}.allows(sub.Metadata.Version))
 }
 
-// has reports whether a dependency is present. As for `helm install`, any
-// version of it will do that no other dependency asks for.
+// has reports whether a dependency is present. Like Helm, it accepts a wrong version that nothing else asks for.
 func (s *source) has(parent *helm.Chart, present []*helm.Chart, d *helm.Dependency) bool {
 	if slices.ContainsFunc(present, func(sub *helm.Chart) bool { return meets(sub, d) }) {
 		return true
@@ -168,7 +167,7 @@ func (s *source) has(parent *helm.Chart, present []*helm.Chart, d *helm.Dependen
 	return false
 }
 
-// lockedVersions returns Chart.lock's entry for each dependency, or nil if it was made for other ones.
+// lockedVersions returns Chart.lock's entry for each dependency, or nil if Chart.lock is missing or out of date.
 func lockedVersions(c *helm.Chart) []*helm.Dependency {
 	if c.Lock == nil || len(c.Lock.Dependencies) != len(c.Metadata.Dependencies) || slices.Contains(c.Lock.Dependencies, nil) {
 		return nil
