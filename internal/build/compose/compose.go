@@ -30,6 +30,7 @@ type composer struct {
 	pinned     lock.Platform
 	blobs      *store.Store
 	addonFiles []addon.File
+	checker    archcheck.Checker
 
 	config bundle.Config
 	trees  map[rke2.Role]*layout.Tree
@@ -57,8 +58,9 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		}
 		c := &composer{
 			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
-			config: bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
-			trees:  map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
+			checker: archcheck.Checker{Profile: prof, Blobs: blobs, Arch: arch},
+			config:  bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
+			trees:   map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
 		for _, step := range []func(context.Context) error{c.checkArch, c.tarball, c.packages, c.imageArchives, c.addonImages, c.manifests, c.settings, c.cniPlugins, c.firstBoot, c.files} {
 			if err := step(ctx); err != nil {
@@ -114,14 +116,10 @@ func (c *composer) generate(source string, role rke2.Role, path string, mode lay
 	return c.add(source, bundle.Entry{Entry: layout.NewFile(path, mode, blob), Role: role})
 }
 
-func (c *composer) archChecker() archcheck.Checker {
-	return archcheck.Checker{Profile: c.profile, Blobs: c.blobs, Arch: c.config.Arch}
-}
-
 // checkArch runs in every build, because the lock may have been edited, or pin files that were not cached until now.
 func (c *composer) checkArch(ctx context.Context) error {
-	if err := c.archChecker().Pins(ctx, c.pinned); err != nil {
+	if err := c.checker.Pins(ctx, c.pinned); err != nil {
 		return err
 	}
-	return c.archChecker().Images(c.lock.PinnedImages())
+	return c.checker.Images(c.lock.PinnedImages())
 }

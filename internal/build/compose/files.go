@@ -28,7 +28,7 @@ func (c *composer) files(ctx context.Context) error {
 		}
 		entry := layout.NewFile(file.Path, layout.ModeOf(file.Mode), content)
 		entry.Owner, entry.Group = account(file.Owner), account(file.Group)
-		if err := c.archChecker().File(ctx, entry); err != nil {
+		if err := c.checker.File(ctx, entry); err != nil {
 			return err
 		}
 		if err := c.add("the file at "+file.At.String(), bundle.Entry{Entry: entry, Role: file.Role}); err != nil {

@@ -32,8 +32,13 @@ type Sources struct {
 	Registries *registry.Client
 }
 
-// download puts the index or manifest that ref names into the store.
-func (src Sources) download(ctx context.Context, ref imageref.Reference) ([]byte, error) {
+// manifest returns the index or manifest that ref names, and stores it. A digest in the store needs no request.
+func (src Sources) manifest(ctx context.Context, ref imageref.Reference) ([]byte, error) {
+	if ref.Digest != "" {
+		if data, err := src.Store.Read(ref.Digest, oci.MaxManifestSize); err == nil {
+			return data, nil
+		}
+	}
 	repository := src.Registries.Repository(ref, nil)
 	d, err := repository.Resolve(ctx)
 	if err != nil {
@@ -45,14 +50,6 @@ func (src Sources) download(ctx context.Context, ref imageref.Reference) ([]byte
 	}
 	_, err = src.Store.Put(bytes.NewReader(data))
 	return data, err
-}
-
-// manifest returns the manifest with ref's digest from the store, or else downloads it.
-func (src Sources) manifest(ctx context.Context, ref imageref.Reference) ([]byte, error) {
-	if data, err := src.Store.Read(ref.Digest, oci.MaxManifestSize); err == nil {
-		return data, nil
-	}
-	return src.download(ctx, ref)
 }
 
 // reader returns a reader that pulls from ref's repository whatever the store lacks.

@@ -39,9 +39,11 @@ func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previ
 		return lock.Image{}, err
 	}
 	if pinned.Digest == "" {
-		if pinned.Digest, err = src.resolve(ctx, parsed); err != nil {
+		data, err := src.manifest(ctx, parsed)
+		if err != nil {
 			return lock.Image{}, err
 		}
+		pinned.Digest = store.BlobOf(data).Digest
 	}
 	manifests, blobs := map[rke2.Arch]store.Digest{}, map[rke2.Arch][]store.Blob{}
 	for _, arch := range arches {
@@ -59,19 +61,8 @@ func Pin(ctx context.Context, src Sources, ref string, arches []rke2.Arch, previ
 			pinned.Lacks = append(pinned.Lacks, arch)
 		} else {
 			manifests[arch], pinned.Manifests = manifest, manifests
-		}
-		if parts != nil {
 			blobs[arch], pinned.Blobs = parts, blobs
 		}
 	}
 	return pinned, nil
-}
-
-func (src Sources) resolve(ctx context.Context, ref imageref.Reference) (store.Digest, error) {
-	read := src.download
-	if ref.Digest != "" {
-		read = src.manifest
-	}
-	data, err := read(ctx, ref)
-	return store.BlobOf(data).Digest, err
 }
