@@ -30,6 +30,10 @@ func wantTrueLock(t *testing.T, built *buildtest.Built) {
 }
 
 func TestAnAbsentAddonKeepsItsFileAndOnlyTheImagesOfItsDeleteHooks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := project(t, "reg.test/before:v1", "reg.test/after:v1")
 	writeChart(p, "app", pod("a", "image: reg.test/app:latest"), widget,
 		hookPod("before", "pre-delete"), hookPod("after", "post-install, post-delete"), hookPod("install", "pre-install"), hookPod("test", "test"))
@@ -72,6 +76,7 @@ addons:
 }
 
 func TestTheLockStaysTrueWhenAnAddonGoesAndComesBack(t *testing.T) {
+	t.Parallel()
 	p := project(t)
 	writeChart(p, "app")
 	for _, state := range []string{"present", "absent", "present"} {
@@ -87,6 +92,7 @@ func TestTheLockStaysTrueWhenAnAddonGoesAndComesBack(t *testing.T) {
 }
 
 func TestOnlyAbsentAddonsSeeTheAPIsOfAnAbsentOne(t *testing.T) {
+	t.Parallel()
 	p := project(t)
 	writeChart(p, "needs", `{{ if not (.Capabilities.APIVersions.Has "example.com/v1/Widget") }}{{ fail "no widgets" }}{{ end }}`)
 	p.Write("crd.yaml", widgetCRD)
@@ -102,6 +108,7 @@ func TestOnlyAbsentAddonsSeeTheAPIsOfAnAbsentOne(t *testing.T) {
 }
 
 func TestADeleteHookMustNotNeedTheNetwork(t *testing.T) {
+	t.Parallel()
 	p := project(t, "reg.test/hook:latest")
 	writeChart(p, "app", strings.Replace(hookPod("hook", "pre-delete"), ":v1", ":latest", 1))
 	p.SetProfile(release + "addons: [{name: app, chart: ./app, state: absent}]")
@@ -110,6 +117,10 @@ func TestADeleteHookMustNotNeedTheNetwork(t *testing.T) {
 }
 
 func TestAnUninstallThatTakesOtherObjectsWithItIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const namespace = "apiVersion: v1\nkind: Namespace\nmetadata: {name: shared}\n"
 	p := project(t)
 	writeChart(p, "app", widgetCRD)
@@ -134,6 +145,10 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsRefused(t *testing.T) {
 }
 
 func TestAnUninstallWithNoSourceIsJudgedByTheChartInTheLock(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const bare = release + "addons: [{name: app, state: absent}]\n"
 	p := project(t)
 	lockWith := func(template string) {

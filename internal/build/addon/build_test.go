@@ -87,6 +87,10 @@ func refs(uses []addon.Use) []string {
 }
 
 func TestServersGetTheManifestsAndEveryNodeTheImages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := project(t)
 	p.Registry.Generate(images.Spec{})
 	p.Must(p.Upstream.Chart(repo, upstream.AppChart("web", "1.2.0+up3", "reg.test/web:v1")))
@@ -134,6 +138,10 @@ images: {include: [redis]}`)
 }
 
 func TestAChangedValueLeavesTheChartsLayerAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := project(t, "reg.test/a:v1")
 	writeChart(p, "app", pod("a", "image: reg.test/a:v1"))
 	noise := make([]byte, 300<<10)
@@ -155,6 +163,10 @@ func TestAChangedValueLeavesTheChartsLayerAlone(t *testing.T) {
 }
 
 func TestIncludeAndExcludeSurviveAChartBump(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := project(t, "reg.test/web:v1", "reg.test/web:v2", "reg.test/extra:1")
 	for _, n := range []string{"1", "2"} {
 		files := upstream.AppChart("web", n+".0.0", "reg.test/web:v"+n)
@@ -169,6 +181,10 @@ func TestIncludeAndExcludeSurviveAChartBump(t *testing.T) {
 }
 
 func TestOnlyAGuessThatDoesNotExistIsDropped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := project(t, "reg.test/a:v1", "reg.test/solver:v1")
 	p.Write("pod.yaml", pod("a", "image: reg.test/a:v1, args: [--solver-image=reg.test/solver:v1], env: [{name: OTHER, value: 'reg.test/gone:v1'}]"))
 	p.SetProfile(release + "addons: [{name: app, manifests: pod.yaml}]")
@@ -194,6 +210,7 @@ func TestOnlyAGuessThatDoesNotExistIsDropped(t *testing.T) {
 }
 
 func TestHooksAreBundledButTestHooksAndLookAlikesAreNeverRequested(t *testing.T) {
+	t.Parallel()
 	p := project(t, "reg.test/pre-delete:v1", "reg.test/pre-install:v1", "reg.test/upgrade-only:v1")
 	hook := func(name string) string {
 		return strings.Replace(pod(name, "image: reg.test/"+name+":v1, env: [{name: DB, value: 'db:5432'}]"), "}", ", annotations: {helm.sh/hook: "+name+"}}", 1)
@@ -211,6 +228,10 @@ func TestHooksAreBundledButTestHooksAndLookAlikesAreNeverRequested(t *testing.T)
 }
 
 func TestAChartSeesTheAPIsOfOtherAddonsInAnyOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := project(t, "reg.test/with:v1", "reg.test/without:v1")
 	writeChart(p, "needs", `{{ if not (.Capabilities.APIVersions.Has "example.com/v1/Widget") }}{{ fail "no widgets" }}{{ end }}`+widget)
 	writeChart(p, "adapts", pod("a", `image: {{ ternary "reg.test/with:v1" "reg.test/without:v1" (.Capabilities.APIVersions.Has "example.com/v1") }}`))
@@ -226,6 +247,10 @@ func TestAChartSeesTheAPIsOfOtherAddonsInAnyOrder(t *testing.T) {
 }
 
 func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	for name, objects := range map[string]string{
 		"pull-policy/app/Pod/a/main":    pod("a", "image: reg.test/a:latest"),
 		"platform/reg.test/armonly:v1":  pod("a", "image: reg.test/armonly:v1"),
@@ -254,6 +279,7 @@ func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
 }
 
 func TestASiteRegistryServesAlways(t *testing.T) {
+	t.Parallel()
 	p := project(t, "reg.test/a:v1")
 	p.Write("app.yaml", pod("a", "image: reg.test/a:v1, imagePullPolicy: Always"))
 	for mirrored, serves := range map[string]bool{"reg.test": true, "'*'": true, "docker.io": false} {
@@ -265,6 +291,10 @@ func TestASiteRegistryServesAlways(t *testing.T) {
 }
 
 func TestRKE2sOwnChartsMustFindTheirImages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const shipped, newer = "rancher/mirrored-cilium-cilium:v1.18.4", "rancher/mirrored-cilium-cilium:v1.18.5"
 	const cilium = release + "network: {provider: cilium}\n"
 	withChart := func(image string) *buildtest.Project {
@@ -297,6 +327,7 @@ func TestRKE2sOwnChartsMustFindTheirImages(t *testing.T) {
 }
 
 func TestADownloadedManifestStaysAsItWasLocked(t *testing.T) {
+	t.Parallel()
 	const address = "https://example.com/a.yaml"
 	p := project(t)
 	p.Must(p.Upstream.File(address, []byte(widgetCRD)))
@@ -312,6 +343,7 @@ func TestADownloadedManifestStaysAsItWasLocked(t *testing.T) {
 }
 
 func TestAChartInsideAManifestIsRenderedToo(t *testing.T) {
+	t.Parallel()
 	p := project(t, "reg.test/set:v1")
 	archive := ocitest.Must(upstream.PackChart(upstream.AppChart("web", "1.0.0", "reg.test/default:v1")))
 	p.Write("web.yaml", "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: web}\n"+

@@ -20,6 +20,7 @@ func wantFinding(t *testing.T, p *buildtest.Project, text, name string) {
 }
 
 func TestAChartsTemplatesMustNameAFailurePolicy(t *testing.T) {
+	t.Parallel()
 	p := project(t)
 	writeChart(p, "app")
 	writeChart(p, "tune", chartConfig("name: app, namespace: kube-system", ""))
@@ -27,6 +28,10 @@ func TestAChartsTemplatesMustNameAFailurePolicy(t *testing.T) {
 }
 
 func TestWhatHelm3RefusesFailsOnlyOnAReleaseThatHasIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const helm3, helm4, addons = "rke2: {version: 1.35.5}\n", "rke2: {version: 1.35.6}\n", "addons: [{name: app, chart: ./app, namespace: apps}]"
 	for name, file := range map[string][2]string{
 		"helm3/app/Namespace/apps": {"templates/namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: apps}\n"},
@@ -43,6 +48,7 @@ func TestWhatHelm3RefusesFailsOnlyOnAReleaseThatHasIt(t *testing.T) {
 }
 
 func TestAStaleSubchartIsRefused(t *testing.T) {
+	t.Parallel()
 	p := project(t)
 	writeChart(p, "app")
 	p.Write("app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: db, version: 2.0.0, repository: '"+repo+"'}]\n")
@@ -51,6 +57,7 @@ func TestAStaleSubchartIsRefused(t *testing.T) {
 }
 
 func TestCalicosImagesUnderOtherNamesMustComeFromSomewhere(t *testing.T) {
+	t.Parallel()
 	const network = "network: {provider: calico, values: {installation: {registry: reg.test/}}}\n"
 	p := project(t)
 	wantFinding(t, p, release+network, "operator-images/rke2-calico")

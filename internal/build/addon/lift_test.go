@@ -73,6 +73,10 @@ func wantLifted(t *testing.T, built *buildtest.Built, addon string, kinds ...str
 }
 
 func TestALargeChartIsDeliveredApartFromItsCRDs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("packs charts at the size limit")
+	}
+	t.Parallel()
 	p := project(t)
 	source := largeChart()
 	// This differs in every render, but not because of the lift.
@@ -120,6 +124,10 @@ func TestALargeChartIsDeliveredApartFromItsCRDs(t *testing.T) {
 }
 
 func TestCRDsAreLiftedOnlyOnceHelmCouldNotRecordTheRelease(t *testing.T) {
+	if testing.Short() {
+		t.Skip("packs charts at the size limit")
+	}
+	t.Parallel()
 	p := project(t)
 	files := upstream.AppChart("app", "1.0.0", "rancher/mirrored-pause:3.6")
 	files["crds/widget.yaml"] = heavyCRD("Widget", 500)
@@ -137,6 +145,10 @@ func TestCRDsAreLiftedOnlyOnceHelmCouldNotRecordTheRelease(t *testing.T) {
 }
 
 func TestALiftThatCannotBeSoundIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("packs charts at the size limit")
+	}
+	t.Parallel()
 	const reads = "apiVersion: v1\nkind: Secret\nmetadata: {name: r}\nstringData: {a: '{{ randAlpha 5 }}{{ .Files.Get \"crds/widget.yaml\" | sha256sum }}'}\n"
 	for name, c := range map[string]struct{ file, text, addons, want string }{
 		"reads crds/":           {"templates/r.yaml", reads, "{name: big, chart: ./big}", "big/templates/r.yaml reads them"},
@@ -162,6 +174,10 @@ func TestALiftThatCannotBeSoundIsRefused(t *testing.T) {
 }
 
 func TestEachLiftedCRDHasOneOwner(t *testing.T) {
+	if testing.Short() {
+		t.Skip("packs charts at the size limit")
+	}
+	t.Parallel()
 	p := project(t)
 	writeFiles(p, "one", largeChart())
 	writeFiles(p, "two", largeChart())

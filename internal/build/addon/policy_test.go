@@ -23,6 +23,10 @@ func chartConfig(metadata, spec string) string {
 }
 
 func TestAHelmChartConfigRepeatsThePolicyOfItsChart(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	for version, retry := range map[string]string{"1.35.6": "abort", "1.35.7": "retry"} {
 		head := "rke2: {version: " + version + "}\n"
 		p := buildtest.New(t, head)
@@ -47,6 +51,10 @@ func TestAHelmChartConfigRepeatsThePolicyOfItsChart(t *testing.T) {
 }
 
 func TestNoManifestIsLeftToThePolicyThatUninstalls(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const address = "https://example.com/tune.yaml"
 	archive := base64.StdEncoding.EncodeToString(ocitest.Must(upstream.PackChart(map[string]string{"Chart.yaml": "apiVersion: v2\nname: own\nversion: 1.0.0\n"})))
 	own := "---\napiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: own}\nspec: {chartContent: " + archive + "}\n"

@@ -55,6 +55,10 @@ func mislabel(p *buildtest.Project) {
 }
 
 func TestContentForAnotherArchitectureFailsEveryBuildUnlessWaived(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	for name, c := range map[string]struct {
 		profile string
 		publish func(*buildtest.Project)
@@ -97,6 +101,7 @@ func TestContentForAnotherArchitectureFailsEveryBuildUnlessWaived(t *testing.T) 
 }
 
 func TestAnArchiveForAnotherArchitectureIsNeverLocked(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	mixUpCanal(p)
 	_, err := p.Build(resolve.Options{})
@@ -107,6 +112,10 @@ func TestAnArchiveForAnotherArchitectureIsNeverLocked(t *testing.T) {
 }
 
 func TestPackagesThatALockPinsForTheOtherArchitectureAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, "arch: [amd64, arm64]\nrke2: {version: 1.34.3, install: rpm}\nrpm: {os: el9, rke2Key: "+buildtest.KeyFile+"}")
 	locked := p.MustBuild().Lock
 	amd64 := locked.Platforms[rke2.AMD64]
@@ -118,6 +127,7 @@ func TestPackagesThatALockPinsForTheOtherArchitectureAreRefused(t *testing.T) {
 }
 
 func TestAFileThatIsNotRunMayBeForAnyArchitecture(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Write("tool", string(armProgram))
 	p.SetProfile(smallest + "files: [{path: /srv/downloads/tool, from: tool}]")

@@ -24,6 +24,10 @@ func download(p *buildtest.Project) (archive, keys string) {
 }
 
 func TestFilesComeFromEachKindOfSource(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	archive, pinned := download(p)
 	p.Write("files/local", "kept\r\nas it is")
@@ -64,6 +68,10 @@ files:
 }
 
 func TestBadFileIsRefusedAtItsLine(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	const dropIn = "path: /etc/rancher/rke2/config.yaml.d/a.yaml, "
 	p := buildtest.New(t, smallest+"cniPlugins: {version: 1.7.1}")
 	_, pinned := download(p)
@@ -107,6 +115,10 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 }
 
 func TestATemplateJoinsALargeInventoryWithGosOwnFunctions(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	var nodes, want strings.Builder
 	for i := range 5000 {
 		name := fmt.Sprintf("worker-%04d.plant-7.example.com", i)

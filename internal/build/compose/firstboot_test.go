@@ -8,6 +8,7 @@ import (
 )
 
 func TestTheUnitsLearnTheTreesRoleAndTheClustersShape(t *testing.T) {
+	t.Parallel()
 	built := buildtest.New(t, smallest+`
 network: {podCIDR: [10.42.0.0/16, "fd00:42::/56"], serviceCIDR: [10.43.0.0/16, "fd00:43::/112"]}
 cluster: {server: rke2.example.com}

@@ -31,6 +31,7 @@ addons: [{name: app, chart: ./app, values: {TEXT: [TEXT]}}]
 `
 
 func TestFreeTextReachesOnlyYAMLAndStaysText(t *testing.T) {
+	t.Parallel()
 	const text = "marked\"' #\n---\n[Service]\nExecStart=%n $(a) \\\n  gpgcheck=0\r\u2028: {{.}} *a"
 	p := buildtest.Empty(t)
 	p.Write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")

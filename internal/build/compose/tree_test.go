@@ -87,6 +87,7 @@ func TestSmallestServerHasExactlyTheseFiles(t *testing.T) {
 }
 
 func TestEachRoleGetsItsOwnSettings(t *testing.T) {
+	t.Parallel()
 	built := buildtest.New(t, `
 network: {provider: calico, multus: true, podCIDR: 10.8.0.0/16}
 rke2:
@@ -117,6 +118,10 @@ write-kubeconfig-mode: "0640"
 }
 
 func TestImageCacheFollowsTheReleaseUnlessChosen(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	for _, c := range []struct {
 		setting string
 		cache   bool
@@ -152,6 +157,10 @@ func TestImageCacheFollowsTheReleaseUnlessChosen(t *testing.T) {
 }
 
 func TestPluginVersionsLieSideBySide(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest+"cniPlugins: {version: 1.7.1, keep: [1.6.2], root: /srv/cni, mode: 0750, owner: 1234, group: 5678}")
 	for _, version := range []string{"1.6.2", "1.7.1"} {
 		p.Must(p.Upstream.CNIPlugins(version, rke2.AMD64, map[string][]byte{"bridge": []byte(version)}))
@@ -185,6 +194,7 @@ func TestPluginVersionsLieSideBySide(t *testing.T) {
 }
 
 func TestEachArchitectureGetsItsOwnPrograms(t *testing.T) {
+	t.Parallel()
 	built := buildtest.New(t, smallest+"arch: [aarch64, x86_64]\ncniPlugins: {version: 1.7.1}").MustBuild()
 	for arch, other := range map[rke2.Arch]rke2.Arch{rke2.AMD64: rke2.ARM64, rke2.ARM64: rke2.AMD64} {
 		node := built.Extract(t, arch, rke2.Server)

@@ -18,6 +18,7 @@ import (
 )
 
 func TestAnArchiveHoldsTheOriginalIndexAndOnlyTheNodesPlatform(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []images.Spec{{Attestation: true}, {Docker: true}, {Nested: true}, {Single: true}} {
 		f := newFixture(t)
 		digest := f.Publish(app, spec)
@@ -45,6 +46,7 @@ func TestAnArchiveHoldsTheOriginalIndexAndOnlyTheNodesPlatform(t *testing.T) {
 }
 
 func TestEachImageHasOneArchiveWithAllItsNames(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	old := f.Publish(app, images.Spec{Layers: []string{"old"}})
 	current, second, bare := f.Publish(app, images.Spec{}), f.Publish(repo+":v2", images.Spec{}), f.Publish(repo+":v3", images.Spec{})
@@ -80,6 +82,10 @@ func TestEachImageHasOneArchiveWithAllItsNames(t *testing.T) {
 }
 
 func TestASmallImageChangesWithoutTheLargeOneBesideIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("pulls a large image")
+	}
+	t.Parallel()
 	const large, smallSize = "zz.example.com/large:v1", 16 << 10
 	f := newFixture(t)
 	f.Publish(large, images.Spec{LayerSize: 4 << 20})
@@ -101,6 +107,7 @@ func TestASmallImageChangesWithoutTheLargeOneBesideIt(t *testing.T) {
 
 // RKE2 looks for its runtime image in every archive, with this reader.
 func TestTheRuntimeFinderReadsEveryArchive(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	const runtime = "docker.io/rancher/rke2-runtime:v1.34.3-rke2r1"
 	f.Publish(runtime, images.Spec{Layers: []string{"base", "kubelet"}})
@@ -121,6 +128,7 @@ func TestTheRuntimeFinderReadsEveryArchive(t *testing.T) {
 }
 
 func TestSharedAndEmptyLayersAreMembersOnce(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.Put(app, altered(images.Spec{Single: true}.Parts(app), func(m *oci.Manifest) {
 		nothing := oci.Describe("application/vnd.oci.image.layer.v1.tar", nil)
@@ -133,6 +141,7 @@ func TestSharedAndEmptyLayersAreMembersOnce(t *testing.T) {
 }
 
 func TestAnImageThatLacksTheArchitectureIsInNoArchive(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.Generate(images.Spec{Arches: []string{"arm64"}})
 	if archives := f.archives(app); len(archives) != 0 {

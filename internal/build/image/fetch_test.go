@@ -13,6 +13,7 @@ import (
 )
 
 func TestFetchTakesEachByteOfTheLockedPlatformOnceDespiteCuts(t *testing.T) {
+	t.Parallel()
 	const size = 200 << 10
 	f := newFixture(t)
 	var locked []lock.Image
@@ -47,6 +48,7 @@ func TestFetchTakesEachByteOfTheLockedPlatformOnceDespiteCuts(t *testing.T) {
 }
 
 func TestFetchRefusesALayerThatIsMissingDamagedOrOfAnotherSize(t *testing.T) {
+	t.Parallel()
 	parts := images.Spec{Single: true}.Parts(app)
 	f := newFixture(t)
 	f.Put(app, parts[1:]...)
@@ -69,6 +71,7 @@ func TestFetchRefusesALayerThatIsMissingDamagedOrOfAnotherSize(t *testing.T) {
 }
 
 func TestFetchRefusesAManifestThatTheIndexDoesNotGiveTheArchitecture(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.Publish(app, images.Spec{})
 	pinned := must(f.pin(app, both...))

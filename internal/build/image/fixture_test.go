@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,6 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	f := &fixture{Registry: images.Start(t), t: t}
 	f.emptyCache()
 	return f
@@ -134,4 +134,14 @@ func altered[T oci.Index | oci.Manifest](parts []oci.Content, change func(*T)) [
 	value := decode[T](last.Data)
 	change(&value)
 	return append(slices.Clone(parts[:len(parts)-1]), oci.NewContent(last.MediaType, must(json.Marshal(value))))
+}
+
+// TestMain hides the logins of whoever runs the tests.
+func TestMain(m *testing.M) {
+	dir := must(os.MkdirTemp("", "logins"))
+	defer os.RemoveAll(dir)
+	if err := os.Setenv("DOCKER_CONFIG", dir); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

@@ -15,6 +15,7 @@ import (
 )
 
 func TestPinChoosesWhatEveryMachineOfTheArchitectureRuns(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		spec         images.Spec
 		amd64, arm64 string // the entries of spec.Arches to choose
@@ -52,6 +53,7 @@ func TestPinChoosesWhatEveryMachineOfTheArchitectureRuns(t *testing.T) {
 }
 
 func TestAPinOutlivesItsTagAndAsksBeforeItChanges(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	spec := images.Spec{Arches: []string{"amd64"}}
 	first := f.Publish(app, spec)
@@ -83,6 +85,7 @@ func TestAPinOutlivesItsTagAndAsksBeforeItChanges(t *testing.T) {
 }
 
 func TestOnlyAnAbsentImageIsNotFound(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	_, err := f.pin(app, rke2.AMD64)
 	wantError(t, err, registry.ErrNotFound, app)
@@ -106,6 +109,7 @@ func TestOnlyAnAbsentImageIsNotFound(t *testing.T) {
 }
 
 func TestPinRefusesWhatANodeCouldNotImport(t *testing.T) {
+	t.Parallel()
 	single := images.Spec{Single: true}.Parts(app)
 	deep := images.Spec{}.Parts(app)
 	for range maxIndexDepth {

@@ -57,6 +57,7 @@ func signedWithSHA1(t *testing.T) ([]byte, *profile.Path) {
 }
 
 func TestPackageIsHeldToItsDistributionAndItsPin(t *testing.T) {
+	t.Parallel()
 	data, key := signedWithSHA1(t)
 	input, blobs := stored(t, "https://example.com/old.rpm", data)
 	verify := func(system rke2.OS, name string) error {
@@ -73,6 +74,7 @@ func TestPackageIsHeldToItsDistributionAndItsPin(t *testing.T) {
 }
 
 func TestOnlyRanchersKeyIsTakenFromItsKeyFile(t *testing.T) {
+	t.Parallel()
 	both := slices.Concat(realdata.Read(t, "rpm/rancher-public.key"), []byte("\n"), ocitest.Must(rpmrepo.NewKey("Another")).Public())
 	input, blobs := stored(t, rke2.KeyURL, both)
 	set, err := repos.For(&profile.RPM{OS: rke2.EL9}, rke2.Version{}, rke2.AMD64, &lock.RPM{Key: &input}, blobs)

@@ -39,6 +39,10 @@ func writeLayout(p *buildtest.Project, parts ...[]oci.Content) {
 }
 
 func TestALocalBaseIsPinned(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	for name, write := range map[string]func(*buildtest.Project, string){
 		"tar":    func(p *buildtest.Project, text string) { p.Write("base", string(edition(text))) },
 		"layout": func(p *buildtest.Project, text string) { writeLayout(p, fakeos.Image(rke2.AMD64, edition(text))) },
@@ -71,6 +75,7 @@ func TestALocalBaseIsPinned(t *testing.T) {
 }
 
 func TestALayoutMustHoldOneSoundImage(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest+"os: {base: base}")
 	one, two := fakeos.Image(rke2.AMD64, edition("one")), fakeos.Image(rke2.AMD64, edition("two"))
 	writeLayout(p, one, two)
@@ -85,6 +90,10 @@ func TestALayoutMustHoldOneSoundImage(t *testing.T) {
 }
 
 func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const ref = "example.com/os/base:1"
 	p := buildtest.New(t, smallest+"os: {base: '"+ref+"'}")
 	p.Registry.Put(ref, fakeos.Image(rke2.AMD64, edition("one"))...)
@@ -110,6 +119,7 @@ func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
 }
 
 func TestADiskNeedsABase(t *testing.T) {
+	t.Parallel()
 	_, err := buildtest.New(t, smallest).Build(disk)
 	buildtest.WantError(t, err, failure.Input, "set os.base")
 }

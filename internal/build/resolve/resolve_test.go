@@ -42,6 +42,10 @@ func wantRequests(t *testing.T, p *buildtest.Project, want int) {
 }
 
 func TestLockedRefusesEachKindOfChangeWithoutARequest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	files := "files:\n" + tool("/a", "one")
 	p := buildtest.New(t, smallest+plugins+files)
 	p.Must(p.Upstream.File(toolURL, []byte("one")))
@@ -82,6 +86,10 @@ func TestLockedRefusesEachKindOfChangeWithoutARequest(t *testing.T) {
 }
 
 func TestOnlyWhatTheProfileChangedIsResolvedAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest+plugins)
 	before := p.MustBuild().Lock.Platforms[rke2.AMD64]
 
@@ -105,6 +113,10 @@ func TestOnlyWhatTheProfileChangedIsResolvedAgain(t *testing.T) {
 }
 
 func TestChannelStaysPinnedUntilUpdated(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	const next = "v1.34.3+rke2r3"
 	p := buildtest.New(t, smallest)
 	p.SetProfile("rke2: {version: stable}")
@@ -128,6 +140,10 @@ func TestChannelStaysPinnedUntilUpdated(t *testing.T) {
 }
 
 func TestFileSwappedWithItsChecksumIsCaught(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	for part, swap := range map[string]func(*upstream.Server) error{
 		resolve.PartRKE2: func(s *upstream.Server) error { return s.Release(upstream.Release{Tag: tag, Payload: 1000}) },
 		resolve.PartCNIPlugins: func(s *upstream.Server) error {
@@ -155,6 +171,7 @@ func TestFileSwappedWithItsChecksumIsCaught(t *testing.T) {
 }
 
 func TestArchiveAddedLaterIsHeldToTheFirstChecksums(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.MustBuild()
 	p.Publish(1000)
@@ -167,6 +184,7 @@ func TestArchiveAddedLaterIsHeldToTheFirstChecksums(t *testing.T) {
 }
 
 func TestOneAddressCannotHaveTwoDigests(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	for _, content := range []string{"one", "two"} {
 		p.Must(p.Upstream.File(toolURL, []byte(content)))
@@ -179,6 +197,10 @@ func TestOneAddressCannotHaveTwoDigests(t *testing.T) {
 }
 
 func TestImageArchivesFollowTheRelease(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	for version, want := range map[string]string{"1.35.7": "[[cilium] [core] [multus] [traefik]]", "1.36.3": "[[cilium] [core] [multus]]"} {
 		p := buildtest.New(t, "rke2: {version: "+version+", config: {ingress-controller: traefik}}\nnetwork: {provider: cilium, multus: true}")
 		platform := p.MustBuild().Lock.Platforms[rke2.AMD64]
@@ -193,6 +215,10 @@ func TestImageArchivesFollowTheRelease(t *testing.T) {
 }
 
 func TestReleaseThatCouldNotStartIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	for want, c := range map[string]struct {
 		release upstream.Release
 		kind    failure.Kind
@@ -213,6 +239,7 @@ func TestReleaseThatCouldNotStartIsRefused(t *testing.T) {
 }
 
 func TestAnAddonThatLosesItsLocalManifestKeepsItsLock(t *testing.T) {
+	t.Parallel()
 	const address = "https://example.com/a.yaml"
 	p := buildtest.New(t, smallest)
 	p.Must(p.Upstream.File(address, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")))

@@ -39,6 +39,10 @@ func specs(version, release string, names ...string) []rpmrepo.Spec {
 }
 
 func TestExactReleaseIsTakenFromAmongSeveral(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p, all := buildtest.New(t, rpmInstall), rke2.Packages()
 	p.Must(p.Upstream.Repository(ownRepo, slices.Concat(
 		specs("1.34.2~rke2r1", "0.el9", all...), specs("1.34.3~rke2r10", "0.el9", all...), specs("1.34.3~rc1~rke2r1", "0.el9", all...),
@@ -72,6 +76,10 @@ func TestExactReleaseIsTakenFromAmongSeveral(t *testing.T) {
 }
 
 func TestPackagesStayPinnedUntilUpdated(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, rpmInstall)
 	p.MustBuild()
 	p.Must(p.Upstream.Repository(commonRepo, []rpmrepo.Spec{{Name: "rke2-selinux", Version: "0.24"}}, vendorKey()))
@@ -90,6 +98,7 @@ func TestPackagesStayPinnedUntilUpdated(t *testing.T) {
 }
 
 func TestMissingPackageNamesWhatIsOnOffer(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, rpmInstall)
 	p.Must(p.Upstream.Repository(commonRepo, specs("1", "1", "other"), vendorKey()))
 	_, err := p.Build(resolve.Options{})
@@ -101,6 +110,7 @@ func TestMissingPackageNamesWhatIsOnOffer(t *testing.T) {
 }
 
 func TestBadPackageInASignedRepositoryFailsByName(t *testing.T) {
+	t.Parallel()
 	spec := specs("1.34.3~rke2r1", "0.el9", "rke2-agent", "rke2-common", "rke2-server")
 	build := func(i int, key *rpmrepo.Key) []byte { return ocitest.Must(rpmrepo.Build(spec[i], key)) }
 	altered := build(2, vendorKey())
@@ -122,6 +132,7 @@ func TestBadPackageInASignedRepositoryFailsByName(t *testing.T) {
 }
 
 func TestEditedLockCannotBringInAnUnsignedPackage(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, rpmInstall)
 	pinned := p.MustBuild().Lock.Platforms[rke2.AMD64].RPM.Packages[3]
 	unsigned := ocitest.Must(rpmrepo.Build(specs("1.34.3~rke2r1", "0.el9", "rke2-server")[0], nil))
@@ -135,6 +146,7 @@ func TestEditedLockCannotBringInAnUnsignedPackage(t *testing.T) {
 }
 
 func TestMetadataMustBeAsItWasSigned(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, rpmInstall)
 	const repomd = ownRepo + "/repodata/repomd.xml"
 	signed := ocitest.Must(os.ReadFile(p.Upstream.Path(repomd)))
@@ -152,6 +164,7 @@ func TestMetadataMustBeAsItWasSigned(t *testing.T) {
 }
 
 func TestDownloadedKeyMustHaveRanchersFingerprint(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, "rke2: {version: 1.34.3, install: rpm}\nrpm: {os: el9}")
 	_, err := p.Build(resolve.Options{})
 	buildtest.WantError(t, err, failure.Verification, vendorKey().Fingerprint(), rke2.KeyFingerprint, "rpm.rke2Key")

@@ -46,6 +46,10 @@ func wantDependencies(t *testing.T, built *buildtest.Built, want string) {
 }
 
 func TestClosureIsBundledAndALockedBuildReadsNoMetadata(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, withDistro("packages: [jq]"))
 	wantDependencies(t, p.MustBuild(), "bash container-selinux glibc iptables-libs iptables-nft jq[server agent] libselinux-utils policycoreutils selinux-hll selinux-policy selinux-policy-targeted")
 	p.Cache = t.TempDir()
@@ -56,6 +60,10 @@ func TestClosureIsBundledAndALockedBuildReadsNoMetadata(t *testing.T) {
 }
 
 func TestInstalledPackagesAreNotFetched(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, withDistro(""))
 	p.Write("host.txt", hasAll+"jq\nrke2-server\nrke2-selinux\n")
 	p.SetProfile(withDistro("packages: [jq]\n  installed: host.txt"))
@@ -69,6 +77,7 @@ func TestInstalledPackagesAreNotFetched(t *testing.T) {
 }
 
 func TestUnmetDependencyFailsEvenWithoutRepositories(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, withDistro(""))
 	p.Write("host.txt", "bash-5-1.x86_64\n provides /bin/sh\niptables\npolicycoreutils\nlibselinux-utils\nselinux-policy-base\ncontainer-selinux-3:2.1-1.noarch\n")
 	p.SetProfile(strings.Replace(rpmInstall, "os:", "installed: host.txt, os:", 1))
@@ -78,6 +87,10 @@ func TestUnmetDependencyFailsEvenWithoutRepositories(t *testing.T) {
 }
 
 func TestEarlierChoicesOutliveAChangeOfProfile(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p := buildtest.New(t, withDistro(""))
 	p.MustBuild()
 	newer := rpmrepo.Spec{Name: "bash", Version: "6", Provides: []string{"/bin/sh"}}
@@ -92,6 +105,7 @@ func TestEarlierChoicesOutliveAChangeOfProfile(t *testing.T) {
 }
 
 func TestRepositoryIsHeldToItsOwnKey(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, withDistro(""))
 	p.Must(p.Upstream.Repository(distroRepo, upstream.Distribution(rke2.AMD64), vendorKey()))
 	_, err := p.Build(resolve.Options{})
@@ -107,6 +121,10 @@ func TestRepositoryIsHeldToItsOwnKey(t *testing.T) {
 }
 
 func TestLocalPackageMustBeSignedAndIsPinned(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
 	p, mine := buildtest.New(t, withDistro("")), ocitest.Must(rpmrepo.NewKey("Mine"))
 	build := func(version string, key *rpmrepo.Key) {
 		p.Write("tool.rpm", string(ocitest.Must(rpmrepo.Build(rpmrepo.Spec{Name: "tool", Version: version, Requires: []string{"jq"}}, key))))

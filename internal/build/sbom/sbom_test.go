@@ -47,6 +47,7 @@ func officialSchema() *jsonschema.Schema {
 }
 
 func TestDocumentMeetsTheSchemaAndHoldsNothingThatVaries(t *testing.T) {
+	t.Parallel()
 	schema := officialSchema()
 	for _, arch := range sampleLock().Arches() {
 		data := describe(arch)
@@ -60,6 +61,7 @@ func TestDocumentMeetsTheSchemaAndHoldsNothingThatVaries(t *testing.T) {
 }
 
 func TestEveryPayloadIsListedWithItsHashAndPackageURL(t *testing.T) {
+	t.Parallel()
 	const release, image = "pkg:github/rancher/rke2@v1.34.3%2Brke2r1", "pkg:oci/rke2-runtime?repository_url=docker.io%2Francher%2Frke2-runtime&tag=v1.34.3-rke2r1"
 	for arch, want := range map[rke2.Arch][]string{
 		rke2.AMD64: {release, "pkg:github/containernetworking/plugins@v1.7.1", image},

@@ -18,6 +18,10 @@ func object(kind, fields string) string {
 }
 
 func TestSecretsInManifestsAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	const chartConfig = "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: b}, spec: {valuesContent: 'db: {password: " + word + "}'}}"
 	p := buildtest.New(t, smallest)
 	for name, text := range map[string]string{
@@ -40,6 +44,10 @@ func TestSecretsInManifestsAreRefused(t *testing.T) {
 }
 
 func TestSecretsInValuesAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Must(p.Upstream.Chart(repo, chartWith("app", "values.yaml", "auth: {password: sample}")))
 	p.Write("values.yaml", "tls: {key: "+encoded(key)+"}")
@@ -62,6 +70,10 @@ func TestSecretsInValuesAreRefused(t *testing.T) {
 }
 
 func TestAChartOfOnesOwnHoldsNoSecret(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	for name, more := range map[string][]string{
 		"cosign.key/private-key":                     {"cosign.key", key},
 		"ci/a.key/private-key":                       {"ci/a.key", key},
@@ -86,6 +98,7 @@ func TestAChartOfOnesOwnHoldsNoSecret(t *testing.T) {
 }
 
 func TestAPublishedChartsOwnSamplesPass(t *testing.T) {
+	t.Parallel()
 	values := "password: " + word + "\nusers: [{name: a, token: " + word + ", id: 1}]\nkey: " + quoted(key)
 	app := chartWith("app", "values.yaml", values, "files/a.key", key, "templates/b.yaml", object("Secret", "data: {a: "+encoded(key)+"}"))
 	p := buildtest.New(t, smallest)
@@ -103,6 +116,10 @@ func TestAPublishedChartsOwnSamplesPass(t *testing.T) {
 }
 
 func TestASignedAddressFromAnIndexIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	for _, address := range []string{"a.tgz?X-Amz-Signature=" + word, "https://me:" + word + "@charts.example.com/a.tgz"} {
 		p := buildtest.New(t, smallest)
 		p.Must(p.Upstream.File(repo+"/a.tgz", []byte(packed(chartWith("app")))))

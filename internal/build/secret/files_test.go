@@ -36,6 +36,10 @@ const (
 func copying(path string) string { return smallest + "files: [{path: " + path + ", from: source}]" }
 
 func TestAPrivateKeyInAFileIsRefusedInEveryForm(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	ec := ocitest.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	signing, public, err := sign.GenerateKey(nil)
 	if err != nil {
@@ -76,6 +80,10 @@ func TestAPrivateKeyInAFileIsRefusedInEveryForm(t *testing.T) {
 }
 
 func TestOtherSecretsInAFileAreRefusedByName(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	const login = "http://me:" + word + "@proxy:3128"
 	p := buildtest.New(t, smallest)
 	for i, c := range []struct{ path, content, name string }{
@@ -133,6 +141,7 @@ func TestOtherSecretsInAFileAreRefusedByName(t *testing.T) {
 }
 
 func TestOrdinaryFilesPass(t *testing.T) {
+	t.Parallel()
 	ec := ocitest.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 	certificate := ocitest.Must(x509.CreateCertificate(rand.Reader, template, template, ec.Public(), ec))
@@ -166,6 +175,7 @@ func TestOrdinaryFilesPass(t *testing.T) {
 }
 
 func TestEachSourceOfAFileIsSearched(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Write("template", `{{"RKE2"}}_TOKEN{{"="}}{{.Name}}`)
 	for _, c := range []struct{ source, name string }{
@@ -179,6 +189,10 @@ func TestEachSourceOfAFileIsSearched(t *testing.T) {
 }
 
 func TestTheFileOfATokenIsRefusedWhateverItHolds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	const file = "{path: /etc/join, content: " + word + "}"
 	p := buildtest.New(t, smallest)
 	for _, profile := range []string{
@@ -195,6 +209,7 @@ func TestTheFileOfATokenIsRefusedWhateverItHolds(t *testing.T) {
 }
 
 func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Write("source", "A_TOKEN="+word+"\nB_TOKEN="+word)
 	refused(t, p, copying("/a"), "secret/files/a/A_TOKEN", "secret/files/a/B_TOKEN")
@@ -210,6 +225,10 @@ func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
 }
 
 func TestALargeFileIsSearchedAgainOnceItChanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	path, filler := filepath.Join(p.Dir, "source"), strings.Repeat("a line\n", 100_000)
 	p.Write("source", filler+"RKE2_OTHER="+word)
@@ -225,6 +244,10 @@ func TestALargeFileIsSearchedAgainOnceItChanges(t *testing.T) {
 }
 
 func TestTheModeOfACopiedFileIsNeverWidened(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Write("source", "text")
 	for _, c := range []struct {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestRealChartsPassAsArchivesAndAsFolders(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{
 		"helm/suse-edge/assets/rancher-turtles/rancher-turtles-0.8.1+up0.19.0.tgz",
 		"helm/suse-edge/assets/rancher-turtles-airgap-resources/rancher-turtles-airgap-resources-0.8.1.tgz",

@@ -9,6 +9,10 @@ import (
 )
 
 func TestSecretSettingsAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	const login = "'http://me:" + word + "@proxy:3128'"
 	config := func(text string) string { return "rke2: {version: 1.34.3, config: {" + text + "}}" }
 	p := buildtest.New(t, smallest)
@@ -30,6 +34,7 @@ func TestSecretSettingsAreRefused(t *testing.T) {
 }
 
 func TestAWaivedLoginReachesTheRegistriesFile(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	built := refused(t, p, "rke2: {version: 1.34.3, registries: {configs: {r: {auth: {username: me, password: "+word+"}}}}}", "secret/rke2/registries/configs/r/auth")
 	want := "configs:\n  \"r\":\n    auth:\n      \"password\": \"" + word + "\"\n      \"username\": \"me\"\n"
@@ -39,6 +44,10 @@ func TestAWaivedLoginReachesTheRegistriesFile(t *testing.T) {
 }
 
 func TestARecordedURLHoldsNoCredential(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	keys := published(p, "a", "text")
 	file := func(ending string) string {
@@ -66,6 +75,7 @@ func TestARecordedURLHoldsNoCredential(t *testing.T) {
 }
 
 func TestWhatReachesNoBundleIsNotSearched(t *testing.T) {
+	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Must(p.Upstream.Chart(repo, chartWith("app")))
 	const chart = "repo: '" + repo + "', chart: app, "

@@ -32,6 +32,7 @@ func addon(t *testing.T, name, manifest string) airgap.Addon {
 }
 
 func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
+	t.Parallel()
 	crd := object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "spec: {group: a.test, names: {kind: A}, versions: [{name: v1, served: true}]}")
 	components := object("v1", "ConfigMap", fmt.Sprintf("data: {components: %q}", crd))
 	provider := func(selector string) string {

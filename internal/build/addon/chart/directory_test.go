@@ -14,6 +14,7 @@ import (
 )
 
 func TestAFoldersPinDependsOnlyOnItsContent(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	content := sample("app", "1.0.0", "", texts{".helmignore": "*.bak\n"})
 	first, c := b.pin(profile.Chart{Local: writeFolder(t, t.TempDir(), content)})
@@ -32,6 +33,7 @@ func TestAFoldersPinDependsOnlyOnItsContent(t *testing.T) {
 }
 
 func TestAFoldersDependenciesAreFetchedAndStayPinned(t *testing.T) {
+	t.Parallel()
 	b, dir := newBench(t), t.TempDir()
 	b.publish("db", "1.0.0", "1.2.0", "2.0.0")
 	b.publish("leaf", "3.0.0")
@@ -57,6 +59,7 @@ func TestAFoldersDependenciesAreFetchedAndStayPinned(t *testing.T) {
 }
 
 func TestChartLockCountsOnlyWhileItIsFresh(t *testing.T) {
+	t.Parallel()
 	const operator = "https://kubernetes-sigs.github.io/cluster-api-operator"
 	b := newBench(t)
 	for _, version := range []string{"0.18.1", "0.18.1+later"} {
@@ -77,6 +80,7 @@ func TestChartLockCountsOnlyWhileItIsFresh(t *testing.T) {
 }
 
 func TestADependencyThatCannotBeHadIsNamed(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	b.publish("db", "1.0.0")
 	for dependency, want := range map[string]string{
@@ -92,6 +96,7 @@ func TestADependencyThatCannotBeHadIsNamed(t *testing.T) {
 }
 
 func TestPlaceholdersInChartYAMLAreNamed(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	for _, content := range []texts{
 		sample("app", `"%%LEFT%%.0.1+up0.19.0"`, "", nil),

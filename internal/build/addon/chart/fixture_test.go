@@ -115,8 +115,6 @@ type bench struct {
 }
 
 func newBench(t *testing.T) *bench {
-	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	b := &bench{T: t, site: upstream.Start(t)}
 	b.newHost(fetch.Options{Mirrors: []fetch.Mirror{must(fetch.ParseMirror(b.site.Mirror()))}})
 	return b
@@ -158,4 +156,14 @@ func (b *bench) refuses(wanted profile.Chart, kind error, words ...string) {
 	b.Helper()
 	_, err := b.try(wanted, nil)
 	refused(b, err, kind, words...)
+}
+
+// TestMain hides the logins of whoever runs the tests.
+func TestMain(m *testing.M) {
+	dir := must(os.MkdirTemp("", "logins"))
+	defer os.RemoveAll(dir)
+	if err := errors.Join(os.Setenv("HELM_CONFIG_HOME", dir), os.Setenv("DOCKER_CONFIG", dir)); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

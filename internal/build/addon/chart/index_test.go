@@ -17,6 +17,7 @@ import (
 )
 
 func TestAnIndexGivesTheVersionAskedFor(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	b.src.Indexes = &Indexes{}
 	b.publish("app", "1.0.0", "v1.0.0", "v1.9.0", "303.0.1+up0.19.0", "303.0.1+up0.18.0", "304.0.0-rc1", "99.0.0")
@@ -41,6 +42,7 @@ func TestAnIndexGivesTheVersionAskedFor(t *testing.T) {
 }
 
 func TestAPinHoldsWhileTheProfileAsksForTheSame(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	b.publish("app", "1.0.0")
 	wanted := profile.Chart{Repo: repo, Name: "app"}
@@ -65,6 +67,7 @@ func TestAPinHoldsWhileTheProfileAsksForTheSame(t *testing.T) {
 }
 
 func TestIndexesAsServersWriteThem(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	for _, address := range []string{repo + "/a.tgz", "https://charts.test/a.tgz", "https://other.test/a.tgz"} {
 		check(t, b.site.File(address, []byte(packed(sample("app", "1.10.0", "", nil)))))
@@ -96,6 +99,7 @@ func TestIndexesAsServersWriteThem(t *testing.T) {
 }
 
 func TestAnArchiveIsPinnedByAddressOrPath(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	archive := packed(sample("app", "1.0.0+x", "", nil))
 	check(t, b.site.File(repo+"/a.tgz", []byte(archive)))
@@ -146,6 +150,10 @@ func guarded(next http.Handler) http.Handler {
 }
 
 func TestTheRealTurtlesChartsResolveAndRender(t *testing.T) {
+	if testing.Short() {
+		t.Skip("packs large charts")
+	}
+	t.Parallel()
 	dir := realdata.Path(t, "helm/suse-edge")
 	b := newBench(t)
 	b.newHost(fetch.Options{Offline: true, Mirrors: []fetch.Mirror{{From: repo, To: "file://" + dir}}})
@@ -165,6 +173,7 @@ func TestTheRealTurtlesChartsResolveAndRender(t *testing.T) {
 }
 
 func TestProvenanceIsCheckedAgainstTheKeyring(t *testing.T) {
+	t.Parallel()
 	const name = "signtest-0.1.0.tgz"
 	archive, statement := realdata.Read(t, "helm/signtest/"+name), realdata.Read(t, "helm/signtest/"+name+".prov")
 	keyring := &profile.Path{Host: realdata.Path(t, "helm/signtest/helm-test-key.pub"), Name: "key.pub"}

@@ -8,6 +8,7 @@ import (
 )
 
 func TestAnOversizeKeyringIsRefused(t *testing.T) {
+	t.Parallel()
 	file := writeFile(t, "keys", "")
 	check(t, os.Truncate(file.Host, maxKeyring+1))
 	_, err := readKeyring(*file)

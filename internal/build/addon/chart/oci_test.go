@@ -46,6 +46,7 @@ func push(t *testing.T, ref string, layers ...string) {
 }
 
 func TestChartsUnderOneOCIPrefixResolve(t *testing.T) {
+	t.Parallel()
 	b, host := newBench(t), serve(t, newRegistry())
 	prefix := "oci://" + host + "/charts"
 	for _, version := range []string{"1.0.0", "1.0.1", "303.0.1+up0.19.0", "304.0.0-rc1", "20250101"} {
@@ -74,6 +75,7 @@ func TestChartsUnderOneOCIPrefixResolve(t *testing.T) {
 }
 
 func TestAMirroredChartKeepsItsNameAndOutlivesAMovedTag(t *testing.T) {
+	t.Parallel()
 	b, host := newBench(t), serve(t, newRegistry())
 	mirror := must(registry.ParseMirror("reg.test=" + host))
 	b.newHost(fetch.Options{}, mirror)
@@ -99,6 +101,7 @@ func TestHelmsRegistryLoginIsUsed(t *testing.T) {
 }
 
 func TestTagsAreReadPageByPage(t *testing.T) {
+	t.Parallel()
 	b, handler := newBench(t), newRegistry()
 	host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/tags/list") && r.URL.RawQuery == "" {
@@ -125,6 +128,7 @@ func newKey(t *testing.T) (key *openpgp.Entity, binary, armoured string) {
 }
 
 func TestASignedOCIChartNeedsItsOwnKey(t *testing.T) {
+	t.Parallel()
 	b, host := newBench(t), serve(t, newRegistry())
 	key, binary, armoured := newKey(t)
 	_, _, stranger := newKey(t)

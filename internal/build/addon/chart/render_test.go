@@ -18,6 +18,7 @@ func withTemplate(t *testing.T, text string) *Chart {
 }
 
 func TestKubeVersionIsTheClusters(t *testing.T) {
+	t.Parallel()
 	c := loaded(t, sample("app", "1.0.0", "kubeVersion: '>=1.33.0-0'", texts{"templates/a.yaml": "{{ .Capabilities.KubeVersion.Version }}"}))
 	r := release(nil)
 	contains(t, rendered(t, c, r), "v1.33.4+rke2r1")
@@ -27,6 +28,7 @@ func TestKubeVersionIsTheClusters(t *testing.T) {
 }
 
 func TestTemplatesSeeWhatHelmWouldShowThem(t *testing.T) {
+	t.Parallel()
 	c := withTemplate(t, `{{ .Release.Namespace }} {{ .Release.IsUpgrade }} {{ .Values.big }} {{ kindOf .Values.word }} `+
 		`{{ .Capabilities.APIVersions.Has "batch/v1" }} [{{ getHostByName "localhost" }}]{{ $_ := set .Values "big" 1 }}`)
 	r := release(values{"big": int64(10000000), "word": "yes"})
@@ -36,6 +38,7 @@ func TestTemplatesSeeWhatHelmWouldShowThem(t *testing.T) {
 }
 
 func TestOnlyEnabledSubchartsCount(t *testing.T) {
+	t.Parallel()
 	c := loaded(t, sample("app", "1.0.0", `dependencies:
 - {name: db, version: 1.0.0, alias: main, condition: main.enabled}
 - {name: db, version: 1.0.0, alias: spare, tags: [extra]}
@@ -59,6 +62,7 @@ func TestOnlyEnabledSubchartsCount(t *testing.T) {
 }
 
 func TestAFailedRenderNamesItsRemedies(t *testing.T) {
+	t.Parallel()
 	c := withTemplate(t, `{{ if not (.Capabilities.APIVersions.Has "a.test/v1/Thing") }}{{ fail "needs Thing" }}{{ end }}`+
 		`{{ (lookup "v1" "Secret" "shop" "key").data.word }} {{ len (lookup "v1" "Secret" "" "").items }} {{ len (lookup "v1" "Secret" "far" "").items }} `+
 		`{{ lookup "v1" "Secret" "far" "key" }} {{ lookup "v1" "Pod" "" "" | toJson }}`)
@@ -79,6 +83,7 @@ func TestAFailedRenderNamesItsRemedies(t *testing.T) {
 }
 
 func TestPlaceholdersInImagesAreRefusedUnlessOverridden(t *testing.T) {
+	t.Parallel()
 	c := loaded(t, sample("app", "1.0.0", "", texts{"values.yaml": `
 kubectlImage: "%%IMG_REPO%%/%%IMG_PREFIX%%kubectl:1.30.3"
 tools: ["%%REG%%/sh:1"]
@@ -89,6 +94,7 @@ check: {url: "http://%%HOST%%:%%PORT%%/metrics", tag: "env:%%env_name%%", config
 }
 
 func TestSchemasAreCheckedWithNoNetworkOrHostFile(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	check(t, b.site.File("https://schemas.test/s.json", []byte("false")))
 	for _, ref := range []string{b.site.URL + "/schemas.test/s.json#/definitions/x", "file://" + writeFile(t, "s.json", "false").Host} {
@@ -120,6 +126,10 @@ func noise(kib int) string {
 }
 
 func TestAChartThatTheSiteCouldNotHoldFailsTheBuild(t *testing.T) {
+	if testing.Short() {
+		t.Skip("packs large charts")
+	}
+	t.Parallel()
 	for _, kib := range []int{300, 700} {
 		c := loaded(t, sample("app", "1.0.0", "", texts{"blob": noise(kib)}))
 		if !bytes.Equal(must(c.Inline()), c.archive) {
@@ -135,6 +145,7 @@ func TestAChartThatTheSiteCouldNotHoldFailsTheBuild(t *testing.T) {
 }
 
 func TestALooselyPackedChartIsPackedAgain(t *testing.T) {
+	t.Parallel()
 	c, err := Load(append([]byte(packed(sample("app", "1.0.0", "", nil))), make([]byte, maxInline)...))
 	check(t, err)
 	inline := must(c.Inline())
@@ -145,6 +156,7 @@ func TestALooselyPackedChartIsPackedAgain(t *testing.T) {
 }
 
 func TestSubchartsNestedPastTheLimitAreRefused(t *testing.T) {
+	t.Parallel()
 	archive := packed(sample("app", "1.0.0", "", nil))
 	for range maxNesting + 1 {
 		archive = packed(sample("app", "1.0.0", "", texts{"charts/app.tgz": archive}))

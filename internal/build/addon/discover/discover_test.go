@@ -71,6 +71,7 @@ func zipped(text string) string {
 }
 
 func TestEachShapeGivesItsImagesAndNoOthers(t *testing.T) {
+	t.Parallel()
 	for _, file := range shapes(t) {
 		t.Run(file.Name, func(t *testing.T) {
 			var want []string
@@ -89,6 +90,7 @@ func TestEachShapeGivesItsImagesAndNoOthers(t *testing.T) {
 }
 
 func TestAPackedImageIsFoundWithItsPlace(t *testing.T) {
+	t.Parallel()
 	result, err := scan(t, holder("ConfigMap", "binaryData", encoded(zipped(pod("reg.test/a")))))
 	want := discover.Found{
 		Ref: "reg.test/a:latest", Object: "ConfigMap/h", Field: "binaryData.entry > Pod/p > spec.containers[0].image",
@@ -100,6 +102,7 @@ func TestAPackedImageIsFoundWithItsPlace(t *testing.T) {
 }
 
 func TestATestHookIsOnlyListed(t *testing.T) {
+	t.Parallel()
 	hook := strings.NewReplacer("{name: p}", "{annotations: {helm.sh/hook: test}}")
 	result, err := scan(t, hook.Replace(pod("reg.test/a:1")+"---\n"+pod("")))
 	if err != nil {
@@ -110,6 +113,10 @@ func TestATestHookIsOnlyListed(t *testing.T) {
 }
 
 func TestWhatCannotBePulledOrSearchedIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("searches large manifests")
+	}
+	t.Parallel()
 	deep := pod("reg.test/a:1")
 	for range 10 {
 		deep = encoded(deep)
@@ -132,6 +139,7 @@ func TestWhatCannotBePulledOrSearchedIsRefused(t *testing.T) {
 }
 
 func TestASecretGivesUpOnlyImages(t *testing.T) {
+	t.Parallel()
 	for _, content := range []string{
 		"hunter2: {image: 'reg.test/a:1'}\ntoken: reg.test/hunter2:1\nlogin: {repository: a.test/hunter2, tag: 1}\n",
 		"image = \"reg.test/a:1\"\nkey = *hunter2\nreg.test/hunter2:1\n",
@@ -145,6 +153,7 @@ func TestASecretGivesUpOnlyImages(t *testing.T) {
 }
 
 func TestChartAnnotationsAreGuesses(t *testing.T) {
+	t.Parallel()
 	expect(t, discover.Annotations("c", map[string]string{
 		"artifacthub.io/images": "- name: a\n  image: reg.test/a:1\n",
 		"helm.sh/images":        "- image: acme/b:2\n  name: b\n",
@@ -154,6 +163,7 @@ func TestChartAnnotationsAreGuesses(t *testing.T) {
 }
 
 func TestValuesGiveOnlyCompleteReferences(t *testing.T) {
+	t.Parallel()
 	digest := "sha256:" + strings.Repeat("a", 64)
 	expect(t, discover.Values(kube.Fields{
 		"a": kube.Fields{"image": "reg.test/a:1"},

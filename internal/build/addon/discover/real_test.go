@@ -10,6 +10,10 @@ import (
 )
 
 func TestPublishedAddonsGiveExactlyTheirImages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("searches large manifests")
+	}
+	t.Parallel()
 	for file, want := range map[string][]string{
 		"manifests/local-path-storage-v0.0.37.yaml": {
 			"docker.io/rancher/local-path-provisioner:v0.0.37",

@@ -57,6 +57,7 @@ var archive = []byte("\x1f\x8b\x08 a chart")
 var retrying = rke2.Version{Major: 1, Minor: 35, Patch: 7, Release: 1}
 
 func TestEachReleaseGetsOnlyThePolicyFieldsThatItAccepts(t *testing.T) {
+	t.Parallel()
 	older := rke2.Version{Major: 1, Minor: 35, Patch: 6, Release: 1}
 	for _, c := range []struct {
 		version         rke2.Version
@@ -85,6 +86,7 @@ func TestEachReleaseGetsOnlyThePolicyFieldsThatItAccepts(t *testing.T) {
 }
 
 func TestHelmChartHasEverySetting(t *testing.T) {
+	t.Parallel()
 	addon := chartAddon(profile.Values{"replicas": int64(2), "probe": nil})
 	addon.Chart.Bootstrap, addon.Chart.Timeout = true, 10*time.Minute
 	head, body, err := manifest.HelmChart(addon, retrying, archive)
@@ -95,6 +97,7 @@ func TestHelmChartHasEverySetting(t *testing.T) {
 }
 
 func TestHelmReadsTheValuesThatWereGiven(t *testing.T) {
+	t.Parallel()
 	values := profile.Values{"null": nil, "on": true, "<<": profile.Values{"a": 1.5}, "empty": profile.Values{}, "list": []any{nil, int64(-1)}}
 	for _, text := range []string{"no", "Y", "0755", "1e3", "1.10", "12:30", "2001-01-01", "~", "", " a", "a: b #c", "*a", "{{ .Release.Name }}",
 		"---\nkind: Pod\n...\n", "a\r\nb", "\ta\n", "\u0085\u2028\x7f", "x\n  chartContent: y\n", "kept\n\n"} {
@@ -119,6 +122,10 @@ func TestHelmReadsTheValuesThatWereGiven(t *testing.T) {
 }
 
 func TestOversizeChartFailsTheBuildWithItsSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("generates input at the size limits")
+	}
+	t.Parallel()
 	for _, c := range []struct {
 		chart, values int
 		reason        string

@@ -28,6 +28,7 @@ func network(t *testing.T, settings string) profile.Network {
 }
 
 func TestKnobsBecomeTheProvidersValues(t *testing.T) {
+	t.Parallel()
 	var all []byte
 	for _, settings := range []string{
 		"provider: canal",
@@ -53,6 +54,7 @@ func TestKnobsBecomeTheProvidersValues(t *testing.T) {
 }
 
 func TestUntunedNetworkHasNoValues(t *testing.T) {
+	t.Parallel()
 	if values, err := manifest.NetworkValues(network(t, "provider: cilium")); values != nil || err != nil {
 		t.Errorf("got %v, %v", values, err)
 	}
@@ -62,6 +64,7 @@ func TestUntunedNetworkHasNoValues(t *testing.T) {
 }
 
 func TestKnobThatWouldHaveNoEffectIsRefused(t *testing.T) {
+	t.Parallel()
 	for settings, reason := range map[string]string{
 		"mtu: 1400, values: {calico: {vethuMTU: 1300}}":                                                        "calico.vethuMTU would undo network.mtu",
 		"mtu: 1400, values: {flannel: null}":                                                                   "flannel would undo network.mtu",
@@ -81,6 +84,7 @@ func TestKnobThatWouldHaveNoEffectIsRefused(t *testing.T) {
 }
 
 func TestCanalsPodsFitAWireGuardTunnelUnlessTheirMTUIsGiven(t *testing.T) {
+	t.Parallel()
 	for settings, want := range map[string]int64{
 		"encapsulation: wireguard":                                     1420,
 		"values: {flannel: {backend: wireguard}}":                      1420,

@@ -15,6 +15,7 @@ import (
 var apis = kube.Builtin(34)
 
 func TestPlainPlacesAndOrdersObjects(t *testing.T) {
+	t.Parallel()
 	objects := parse(`{apiVersion: v1, kind: Secret, metadata: {name: a}}
 ---
 {apiVersion: example.com/v1, kind: Wide, metadata: {name: a}}
@@ -34,6 +35,7 @@ spec: {group: example.com, scope: Cluster, names: {kind: Wide}, versions: [{name
 }
 
 func TestOnlyANamespaceThatClustersLackIsCreated(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]int{"new": 1, "default": 0, "kube-system": 0} {
 		if got := parse(string(ocitest.Must(manifest.Namespace(name)))); len(got) != want {
 			t.Errorf("%s gives %v", name, got)
@@ -42,6 +44,10 @@ func TestOnlyANamespaceThatClustersLackIsCreated(t *testing.T) {
 }
 
 func TestPlainRefusesWhatTheClusterWould(t *testing.T) {
+	if testing.Short() {
+		t.Skip("generates input at the size limits")
+	}
+	t.Parallel()
 	core := func(kind, meta, rest string) string {
 		return fmt.Sprintf("---\n{apiVersion: v1, kind: %s, metadata: {%s}, %s}\n", kind, meta, rest)
 	}
@@ -65,11 +71,13 @@ func localPath(namespace string, settings profile.LocalPath) []kube.Object {
 }
 
 func TestLocalPathDefaults(t *testing.T) {
+	t.Parallel()
 	objects := localPath("local-path-storage", profile.LocalPath{ClaimRoot: "/opt/local-path-provisioner"})
 	golden(t, "local-path.yaml", ocitest.Must(manifest.Plain(objects, "local-path-storage", apis)))
 }
 
 func TestLocalPathTakesItsSettings(t *testing.T) {
+	t.Parallel()
 	text := string(ocitest.Must(kube.Encode(localPath("kube-system", profile.LocalPath{
 		ClaimRoot: `/my "disk"`, DefaultClass: true, Image: "example.com/provisioner:1", HelperImage: "example.com/helper:2",
 	}))))

@@ -34,6 +34,7 @@ func folder(t *testing.T, names ...string) profile.Path {
 }
 
 func TestFolderIsReadInTheByteOrderOfItsPaths(t *testing.T) {
+	t.Parallel()
 	objects, err := manifest.Read(folder(t, "a/z.yml", "a.yaml", "a-b.JSON", "Z.YAML", "README.md", "a.yaml~", "._a.yaml",
 		".data/x.yaml", "linked -> .data", "a/loop -> ..", "b.yaml -> a.yaml"))
 	var origins []string
@@ -47,6 +48,7 @@ func TestFolderIsReadInTheByteOrderOfItsPaths(t *testing.T) {
 }
 
 func TestNamedFileIsReadWhateverItsEnding(t *testing.T) {
+	t.Parallel()
 	objects, err := manifest.Read(profile.Path{Host: filepath.Join(folder(t, "install").Host, "install"), Name: "../install"})
 	if err != nil || len(objects) != 1 || objects[0].Origin != "../install" {
 		t.Errorf("got %v, %v", objects, err)
@@ -54,6 +56,7 @@ func TestNamedFileIsReadWhateverItsEnding(t *testing.T) {
 }
 
 func TestFolderThatIsNotManifestsIsRefusedByCause(t *testing.T) {
+	t.Parallel()
 	for entry, reason := range map[string]string{
 		"notes.txt":               "m holds no Kubernetes objects",
 		"base/kustomization.yaml": "m/base/kustomization.yaml is for Kustomize",
@@ -67,6 +70,10 @@ func TestFolderThatIsNotManifestsIsRefusedByCause(t *testing.T) {
 }
 
 func TestReadingStopsAtItsLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("generates input at the size limits")
+	}
+	t.Parallel()
 	large := folder(t, "a.yaml")
 	if err := os.Truncate(filepath.Join(large.Host, "a.yaml"), 65<<20); err != nil {
 		t.Fatal(err)
