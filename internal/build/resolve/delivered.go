@@ -35,10 +35,8 @@ func (r *resolver) deliverAddons(locked *lock.Lock, addons []addon.Addon, files 
 		if a.LiftsCRDs() {
 			pinned.DeliveredCRDs = lastPart(files, addon.CRDFile(a.Name))
 		}
-		if !sameBlob(previous.Delivered, pinned.Delivered) || !sameBlob(previous.DeliveredCRDs, pinned.DeliveredCRDs) {
-			if err := r.mayChange("the manifest that is generated for the add-on %s, which has changed with the profile or with bundler's version", a.Name); err != nil {
-				return err
-			}
+		if r.Locked && (!sameBlob(previous.Delivered, pinned.Delivered) || !sameBlob(previous.DeliveredCRDs, pinned.DeliveredCRDs)) {
+			return fmt.Errorf("%w: the manifest generated for the add-on %s is not the one that it pins, because the profile or bundler's version has changed", ErrStale, a.Name)
 		}
 	}
 	return nil
@@ -126,7 +124,7 @@ func (r *resolver) keepPackages(old *lock.RPM, arch rke2.Arch) (*lock.RPM, error
 	}
 	kept := *old
 	kept.Delivered = delivered
-	return &kept, r.mayChange("the repository metadata that this version of bundler generates for the %s packages", arch)
+	return &kept, r.mayChange("the metadata of the %s packages in the form that this version of bundler generates", arch)
 }
 
 func (s Sources) checkRepodata(locked *lock.Lock) error {
@@ -140,7 +138,7 @@ func (s Sources) checkRepodata(locked *lock.Lock) error {
 			return err
 		}
 		if !slices.Equal(delivered, pinned.Delivered) {
-			return fmt.Errorf("%w: it does not pin the repository metadata that this version of bundler generates for the %s packages; run `%s`", ErrStale, arch, s.LockCommand)
+			return fmt.Errorf("%w: it does not pin the metadata of the %s packages in the form that this version of bundler generates; run `%s`", ErrStale, arch, s.LockCommand)
 		}
 	}
 	return nil
