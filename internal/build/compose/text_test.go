@@ -31,6 +31,9 @@ addons: [{name: app, chart: ./app, values: {TEXT: [TEXT]}}]
 `
 
 func TestFreeTextReachesOnlyYAMLAndStaysText(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a whole bundle")
+	}
 	t.Parallel()
 	const text = "marked\"' #\n---\n[Service]\nExecStart=%n $(a) \\\n  gpgcheck=0\r\u2028: {{.}} *a"
 	p := buildtest.Empty(t)

@@ -194,6 +194,9 @@ func TestPluginVersionsLieSideBySide(t *testing.T) {
 }
 
 func TestEachArchitectureGetsItsOwnPrograms(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds for both architectures")
+	}
 	t.Parallel()
 	built := buildtest.New(t, smallest+"arch: [aarch64, x86_64]\ncniPlugins: {version: 1.7.1}").MustBuild()
 	for arch, other := range map[rke2.Arch]rke2.Arch{rke2.AMD64: rke2.ARM64, rke2.ARM64: rke2.AMD64} {

@@ -175,6 +175,9 @@ func TestOrdinaryFilesPass(t *testing.T) {
 }
 
 func TestEachSourceOfAFileIsSearched(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a bundle for each case")
+	}
 	t.Parallel()
 	p := buildtest.New(t, smallest)
 	p.Write("template", `{{"RKE2"}}_TOKEN{{"="}}{{.Name}}`)

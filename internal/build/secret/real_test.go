@@ -12,6 +12,9 @@ import (
 )
 
 func TestRealChartsPassAsArchivesAndAsFolders(t *testing.T) {
+	if testing.Short() {
+		t.Skip("searches real charts")
+	}
 	t.Parallel()
 	for _, name := range []string{
 		"helm/suse-edge/assets/rancher-turtles/rancher-turtles-0.8.1+up0.19.0.tgz",
