@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -119,7 +119,7 @@ func rke2Keys(wanted *profile.RPM, rancherKey *lock.Input, blobs *store.Store) (
 func ReadKeys(paths ...profile.Path) (*rpm.Keyring, error) {
 	keys := make([]*rpm.Keyring, len(paths))
 	for i, path := range paths {
-		data, err := textfile.ReadFile(path.Host, MaxKeySize)
+		data, err := bytesize.ReadFile(path.Host, MaxKeySize)
 		if err != nil {
 			return nil, failure.Input.Mark(err)
 		}
