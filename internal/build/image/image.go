@@ -102,13 +102,3 @@ func (r reader) locked(image lock.Image, arch rke2.Arch) (*selection, error) {
 	}
 	return s, nil
 }
-
-// Parts lists what a bundle holds of an image for arch, as Pin does. read gives an index, a manifest or a config.
-func Parts(read func(store.Digest) ([]byte, error), image lock.Image, arch rke2.Arch) ([]store.Blob, error) {
-	r := reader{manifest: read, config: func(d oci.Descriptor) ([]byte, error) { return read(d.Digest) }}
-	s, err := r.locked(image, arch)
-	if err != nil {
-		return nil, err
-	}
-	return s.parts(), nil
-}
