@@ -37,7 +37,10 @@ require (
 
 require go.etcd.io/bbolt v1.5.0
 
-require github.com/distribution/reference v0.6.0 // indirect
+require (
+	github.com/distribution/reference v0.6.0 // indirect
+	oras.land/oras-go/v2 v2.7.0 // indirect
+)
 
 require (
 	dario.cat/mergo v1.0.1 // indirect
