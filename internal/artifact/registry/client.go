@@ -53,8 +53,8 @@ func (c *Client) Repository(ref imageref.Reference, login *fetch.Credentials) *R
 		return &Repository{client: c, ref: ref, mirror: &to}
 	}
 	key := sessionKey{place: to}
-	if hostname(apiHost(to.host)) != hostname(apiHost(ref.Registry)) {
-		key.avoid = apiHost(ref.Registry)
+	if origin := apiHost(placeOf(ref).host); hostname(apiHost(to.host)) != hostname(origin) {
+		key.avoid = origin
 	}
 	return &Repository{client: c, ref: ref, mirror: &to, session: c.session(key)}
 }
@@ -64,7 +64,7 @@ func (c *Client) Repository(ref imageref.Reference, login *fetch.Credentials) *R
 func (c *Client) Direct(ref imageref.Reference) *Repository { return c.direct(ref, nil) }
 
 func (c *Client) direct(ref imageref.Reference, login *fetch.Credentials) *Repository {
-	key := sessionKey{place: place{host: ref.Registry, path: ref.Repository}}
+	key := sessionKey{place: placeOf(ref)}
 	if login != nil {
 		key.login = *login
 	}

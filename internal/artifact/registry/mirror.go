@@ -25,6 +25,10 @@ type place struct {
 	scheme, host, path string
 }
 
+func placeOf(ref imageref.Reference) place {
+	return place{host: imageref.CanonicalHost(ref.Registry), path: ref.Canonical().Repository}
+}
+
 func (p place) String() string { return path.Join(p.host, p.path) }
 
 // ParseMirror reads "FROM=TO". FROM is a registry, a registry with a repository
@@ -93,12 +97,12 @@ var hostAsPath = strings.NewReplacer(":", "-", "[", "", "]", "")
 
 // mirrorOf returns where the mirrors put ref's repository.
 func mirrorOf(mirrors []Mirror, ref imageref.Reference) (to place, found bool) {
-	longest := 0
+	name, longest := placeOf(ref).String(), 0
 	for _, m := range mirrors {
-		rest, ok := strings.CutPrefix(hubName(ref.Name())+"/", m.from+"/")
+		rest, ok := strings.CutPrefix(hubName(name)+"/", m.from+"/")
 		length := len(m.from)
 		if m.from == anyRegistry {
-			rest, ok, length = hostAsPath.Replace(ref.Name()), !isLoopback(ref.Registry), 0
+			rest, ok, length = hostAsPath.Replace(name), !isLoopback(ref.Registry), 0
 		}
 		if ok && length >= longest {
 			to, found, longest = m.to, true, length

@@ -22,6 +22,11 @@ func TestTheMostSpecificMirrorWins(t *testing.T) {
 		"quay.io/a/bc":                    {"http", "all.example", "m/quay.io/a/bc"},
 		"site.example:5000/x":             {"http", "all.example", "m/site.example-5000/x"},
 		"127.0.0.1:5000/x":                {},
+		"LocalHost:5000/x":                {},
+		"Docker.io/redis":                 {"", "hub.example:5000", "hub/library/redis"},
+		"Quay.io/a/b":                     {"file", "", "/srv/my b"},
+		"Site.Example:5000/x":             {"http", "all.example", "m/site.example-5000/x"},
+		"Registry/x":                      {"http", "all.example", "m/registry/x"},
 		"localhost/x":                     {},
 	} {
 		if got, _ := mirrorOf(mirrors, must(imageref.Parse(text))); got != want {

@@ -2,28 +2,17 @@
 package imageref
 
 import (
-	"regexp"
+	"errors"
 	"strings"
+
+	"github.com/distribution/reference"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	// DockerHub is the registry of a name that gives none.
-	DockerHub      = "docker.io"
-	dockerHubLogin = "index.docker.io"
-
-	maxNameLength = 255
-	pathComponent = `[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`
-	hostLabel     = `[a-z0-9](?:[a-z0-9-]*[a-z0-9])?`
-)
-
-var (
-	hostPattern       = regexp.MustCompile(`^(?:` + hostLabel + `(?:\.` + hostLabel + `)*|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?$`)
-	repositoryPattern = regexp.MustCompile(`^` + pathComponent + `(?:/` + pathComponent + `)*$`)
-	tagPattern        = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-)
+// DockerHub is the registry of a name that gives none.
+const DockerHub = "docker.io"
 
 // Reference names content in a registry. Tag and Digest may each be empty.
 type Reference struct {
@@ -31,8 +20,8 @@ type Reference struct {
 	Digest                    store.Digest
 }
 
-// Parse reads [oci://][registry/]repository[:tag][@digest] and completes the
-// name as containerd does. It does not add a tag.
+// Parse reads [oci://][registry/]repository[:tag][@digest] and completes the name as containerd does, but adds no
+// tag. The registry keeps its capitals, because containerd looks an image up by the exact text of its name.
 func Parse(s string) (Reference, error) {
 	var ref Reference
 	name := strings.TrimPrefix(strings.TrimSpace(s), "oci://")
@@ -54,40 +43,54 @@ func Parse(s string) (Reference, error) {
 		}
 	}
 	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
-		if name, ref.Tag = name[:colon], name[colon+1:]; !tagPattern.MatchString(ref.Tag) {
+		name, ref.Tag = name[:colon], name[colon+1:]
+		if ref.Tag == "" || reference.TagRegexp.FindString(ref.Tag) != ref.Tag {
 			return bad("a tag is 1 to 128 letters, digits, '_', '.' and '-', and starts with neither of the last two")
 		}
 	}
-	ref.Registry, ref.Repository = DockerHub, name
-	if host, rest, ok := strings.Cut(name, "/"); ok && (strings.ContainsAny(host, ".:") || host == "localhost") {
-		ref.Registry, ref.Repository = CanonicalHost(host), rest
-	}
-	if ref.Registry == DockerHub && !strings.Contains(ref.Repository, "/") {
-		ref.Repository = "library/" + ref.Repository
-	}
-	switch {
-	case len(ref.Name()) > maxNameLength:
+	named, err := reference.ParseNormalizedNamed(name)
+	switch host, _, qualified := strings.Cut(name, "/"); {
+	case errors.Is(err, reference.ErrNameTooLong):
 		return bad("the name is longer than 255 characters")
-	case !hostPattern.MatchString(ref.Registry):
+	case qualified && strings.ContainsAny(host, ".:") && !ValidHost(host):
 		return bad("want registry/repository[:tag][@digest], where the registry is host[:port]")
-	case !repositoryPattern.MatchString(ref.Repository):
+	case err != nil || !reference.IsNameOnly(named):
 		return bad("a repository is lower-case letters and digits, with '.', '_', '-' or '/' between them")
 	}
+	ref.Registry, ref.Repository = reference.Domain(named), reference.Path(named)
 	return ref, nil
 }
 
 // ValidHost reports whether host is a registry's host[:port].
-func ValidHost(host string) bool { return hostPattern.MatchString(host) }
+func ValidHost(host string) bool {
+	named, err := reference.WithName(host + "/x")
+	return err == nil && reference.Domain(named) == host
+}
 
 // ValidRepository reports whether path can name a repository.
-func ValidRepository(path string) bool { return repositoryPattern.MatchString(path) }
+func ValidRepository(path string) bool {
+	_, err := reference.WithName(DockerHub + "/" + path)
+	return err == nil
+}
 
-// CanonicalHost returns the one spelling that all names of a registry share.
+// CanonicalHost returns the one spelling that all names of a registry share. Use it wherever a host names a server.
 func CanonicalHost(host string) string {
-	if host = strings.ToLower(host); host == dockerHubLogin {
+	if strings.EqualFold(host, "index.docker.io") {
 		return DockerHub
 	}
-	return host
+	return strings.ToLower(host)
+}
+
+// Canonical returns r as Parse would read it if its host were in lower case: Docker.io/redis becomes
+// docker.io/library/redis. Registry/app is unchanged, since only its capital tells that host from a Docker Hub user.
+func (r Reference) Canonical() Reference {
+	if strings.ContainsAny(r.Registry, ".:") {
+		r.Registry = CanonicalHost(r.Registry)
+	}
+	if r.Registry == DockerHub && !strings.Contains(r.Repository, "/") {
+		r.Repository = "library/" + r.Repository
+	}
+	return r
 }
 
 // Name is the reference without its tag and digest.

@@ -17,7 +17,9 @@ func TestReferencesAreSpeltAsContainerdDoes(t *testing.T) {
 		"redis:7.4":                      "docker.io/library/redis:7.4",
 		"rancher/pause:3.6":              "docker.io/rancher/pause:3.6",
 		"index.docker.io/redis":          "docker.io/library/redis",
-		"oci://GHCR.io/org/chart:1.0_up": "ghcr.io/org/chart:1.0_up",
+		"oci://GHCR.io/org/chart:1.0_up": "GHCR.io/org/chart:1.0_up",
+		"Docker.io/redis":                "Docker.io/redis",
+		"Registry/app:V1":                "Registry/app:V1",
 		"localhost/x":                    "localhost/x",
 		"registry:5000/a/b":              "registry:5000/a/b",
 		"[::1]:5000/x:v1@" + someDigest:  "[::1]:5000/x:v1@" + someDigest,
@@ -28,10 +30,24 @@ func TestReferencesAreSpeltAsContainerdDoes(t *testing.T) {
 	}
 	for _, text := range []string{
 		"", "Redis", "x:", "x:1+up", "x@sha256:abc", "https://example.com/x", "example.com/", "example.com/a/../b", "./dist/oci",
+		"x:1:2", "my_host.com/x", "My_Org/x", "example.com/App", strings.Repeat("a", 64),
 		strings.Repeat("x", 300), "me:hunter2@example.com/x", "me:hunter2@example.com", "https://me:hunter2@example.com",
 	} {
 		if _, err := imageref.Parse(text); !errors.Is(err, failure.Input) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestTheCanonicalFormIgnoresTheCaseOfAHost(t *testing.T) {
+	for text, want := range map[string]string{
+		"Registry.Example.com/app:V1": "registry.example.com/app:V1",
+		"Docker.io/redis":             "docker.io/library/redis",
+		"Index.Docker.io/a/b":         "docker.io/a/b",
+		"Registry/app":                "Registry/app",
+	} {
+		if ref, err := imageref.Parse(text); err != nil || ref.Canonical().String() != want {
+			t.Errorf("%s: got %s, %v; want %s", text, ref.Canonical(), err, want)
 		}
 	}
 }
