@@ -3,18 +3,18 @@ package registry
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/fetch"
@@ -22,93 +22,104 @@ import (
 
 const maxReplySize = 1 << 20
 
-// grant is the outcome of answering a challenge.
-type grant struct {
-	header string
-	// generation lets requests that were refused together share one renewal.
-	generation int
-	push       bool
-	login      *authn.AuthConfig
-	// lookup is why Docker's credentials could not be read. It matters only if we are then refused.
-	lookup error
+// RoundTrip implements http.RoundTripper. oras's client answers challenges, and requests and caches tokens.
+func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !sameHost(req.URL, &s.base) {
+		return s.send(req)
+	}
+	scope := "repository:" + s.path + ":pull"
+	if req.Method != http.MethodGet && req.Method != http.MethodHead || s.pushing.Load() {
+		s.pushing.Store(true)
+		scope += ",push"
+	}
+	// session.send decides which hosts may be reached and when TLS is needed, so oras's two checks of a token service
+	// are off. One resolves its name without the proxy. The other, for an https registry, knows no --plain-http.
+	shown := req.Clone(auth.WithScopes(req.Context(), scope))
+	shown.URL.Scheme = "http"
+	transport := &authTransport{session: s, shown: shown.URL, actual: req.URL}
+	resp, err := (&auth.Client{
+		Credential: s.credential, Cache: tokenCache{s.tokens}, ClientID: "bundler", BlockedRealmPrefixes: []netip.Prefix{},
+		Client: &http.Client{Transport: transport, CheckRedirect: leaveRedirect},
+	}).Do(shown)
+	if err == nil {
+		resp.Request = transport.sent
+		return resp, nil
+	}
+	// The messages of oras and http.Client have no kind, and quote URLs that may be signed.
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if _, known := failure.KindOf(err); known || req.Context().Err() != nil {
+		return nil, err
+	}
+	return nil, failure.Network.Errorf("%s answered with a malformed challenge, token or redirect", s.host)
 }
 
-func (g grant) apply(req *http.Request) *http.Request {
-	if g.header == "" {
-		return req
-	}
-	req = req.Clone(req.Context())
-	req.Header.Set("Authorization", g.header)
-	return req
+func leaveRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// tokenCache keeps a cancelled request from failing the others that wait for its token. oras lets one of them take
+// over only if it sees the context's own error, and it wraps that error itself.
+type tokenCache struct{ auth.Cache }
+
+func (c tokenCache) Set(ctx context.Context, host string, scheme auth.Scheme, key string, get func(context.Context) (string, error)) (string, error) {
+	return c.Cache.Set(ctx, host, scheme, key, func(ctx context.Context) (string, error) {
+		token, err := get(ctx)
+		return token, cmp.Or(ctx.Err(), err)
+	})
 }
 
-func (s *session) current() grant {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.grant
+// authTransport sends what oras asks for on behalf of one request: that request itself, and any for a token.
+type authTransport struct {
+	*session
+	shown, actual *url.URL
+	sent          *http.Request
 }
 
-// renew answers the challenge that req met. No header in the result means that we have no answer.
-func (s *session) renew(req *http.Request, refused grant, reply http.Header) (grant, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	push := req.Method != http.MethodGet && req.Method != http.MethodHead
-	if s.grant.generation != refused.generation && (s.grant.push || !push) {
-		return s.grant, nil
-	}
-	g := s.grant
-	g.generation++
-	g.header, g.push = "", g.push || push
-	if g.login == nil {
-		g.login, g.lookup = s.credentials(req.Context())
-		s.grant.login, s.grant.lookup = g.login, g.lookup
-	}
-	bearer, basic := parseChallenges(reply.Values("WWW-Authenticate"))
-	switch {
-	case g.login.RegistryToken != "":
-		g.header = "Bearer " + g.login.RegistryToken
-	case bearer != nil:
-		token, err := s.token(req.Context(), bearer, g)
+func (t *authTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.String() != t.shown.String() {
+		resp, err := t.requestToken(req)
 		if err != nil {
-			return g, fmt.Errorf("getting a token for %s: %w", s.host, err)
+			return nil, fmt.Errorf("getting a token for %s: %w", t.host, err)
 		}
-		g.header = "Bearer " + token
-	case basic && hasPassword(g.login):
-		g.header = "Basic " + basicAuth(g.login)
+		return resp, nil
 	}
-	s.grant = g
-	return g, nil
-}
-
-func hasPassword(login *authn.AuthConfig) bool { return login.Username != "" || login.Password != "" }
-
-func basicAuth(login *authn.AuthConfig) string {
-	return base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
-}
-
-// resource is a repository, as Docker's keychain wants it.
-type resource place
-
-func (r resource) String() string { return r.RegistryStr() + "/" + r.path }
-
-func (r resource) RegistryStr() string {
-	if apiHost(r.host) == dockerHubAPI {
-		return dockerHubLogin
-	}
-	return r.host
-}
-
-// credentials never returns nil: without any, public content can still be read.
-func (s *session) credentials(ctx context.Context) (*authn.AuthConfig, error) {
-	if s.login != (fetch.Credentials{}) {
-		return &authn.AuthConfig{Username: s.login.Username, Password: s.login.Password}, nil
-	}
-	found, err := authn.Resolve(ctx, authn.DefaultKeychain, resource(s.place))
+	out := req.Clone(req.Context())
+	out.URL = t.actual
+	resp, err := t.send(out)
 	if err != nil {
-		return &authn.AuthConfig{}, err
+		return nil, err
 	}
-	login, err := authn.Authorization(ctx, found)
-	return cmp.Or(login, &authn.AuthConfig{}), err
+	t.sent, resp.Request = resp.Request, req
+	if resp.StatusCode == http.StatusUnauthorized {
+		resp.Header.Set("WWW-Authenticate", t.chooseChallenge(req.Context(), resp.Header.Values("WWW-Authenticate")))
+	}
+	return resp, nil
+}
+
+func (s *session) requestToken(req *http.Request) (*http.Response, error) {
+	resp, err := s.check(follow(req, func(hop *http.Request) (*http.Response, error) {
+		if hop.Method == http.MethodPost && !sameHost(hop.URL, req.URL) {
+			return nil, failure.Network.Errorf("%s redirects the login to %s", req.URL.Host, hop.URL.Host)
+		}
+		return s.send(hop)
+	}))
+	if errors.Is(err, ErrNotFound) {
+		// The cause is not wrapped, or callers would take a missing token service for missing content.
+		return nil, failure.Network.Errorf("%s", err.Error())
+	}
+	return resp, err
+}
+
+// chooseChallenge returns the one challenge to answer, or "" for none. oras reads only the first that a server offers.
+func (s *session) chooseChallenge(ctx context.Context, offered []string) string {
+	login, _ := s.credential(ctx, s.host)
+	switch bearer, basic := parseChallenges(offered); {
+	case bearer != nil || login.AccessToken != "":
+		return fmt.Sprintf("Bearer realm=%q,service=%q,scope=%q", bearer["realm"], bearer["service"], bearer["scope"])
+	case basic && login.Username != "" && login.Password != "":
+		return "Basic"
+	}
+	return ""
 }
 
 // challengePart matches a scheme, or a parameter with its quoted or bare value.
@@ -131,109 +142,72 @@ func parseChallenges(headers []string) (bearer map[string]string, basic bool) {
 	return bearer, basic
 }
 
-func (s *session) token(ctx context.Context, challenge map[string]string, g grant) (string, error) {
-	req, err := s.tokenRequest(ctx, challenge, g)
-	if err != nil {
-		return "", err
+// resource is a repository, as Docker's keychain wants it.
+type resource place
+
+func (r resource) String() string { return r.RegistryStr() + "/" + r.path }
+
+func (r resource) RegistryStr() string {
+	if apiHost(r.host) == dockerHubAPI {
+		return dockerHubLogin
 	}
-	resp, err := follow(req, func(hop *http.Request) (*http.Response, error) {
-		if hop.Method == http.MethodPost && !sameHost(hop.URL, req.URL) {
-			return nil, failure.Network.Errorf("%s redirects the login to %s", req.URL.Host, hop.URL.Host)
-		}
-		return s.carry(hop)
+	return r.host
+}
+
+// savedLogin is the result of looking up a session's credentials.
+type savedLogin struct {
+	auth.Credential
+	err error
+}
+
+// credential never fails, because public content needs no login. A failed lookup is reported only after a refusal.
+func (s *session) credential(ctx context.Context, _ string) (auth.Credential, error) {
+	s.lookup.Do(func() {
+		login, err := s.findLogin(ctx)
+		s.saved.Store(&savedLogin{login, err})
 	})
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	if err := fetch.CheckResponse(resp); errors.Is(err, ErrNotFound) {
-		// Not wrapped, or a missing token service would pass for missing content.
-		return "", failure.Network.Errorf("%s", err.Error())
-	} else if err != nil {
-		return "", s.explain(err, resp, g)
-	}
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReplySize))
-	if err != nil {
-		return "", err
-	}
-	var reply struct {
-		Token       string `json:"token"`
-		AccessToken string `json:"access_token"`
-	}
-	if json.Unmarshal(data, &reply) != nil || cmp.Or(reply.Token, reply.AccessToken) == "" {
-		return "", failure.Network.Errorf("%s answered with no token", req.URL.Host)
-	}
-	return cmp.Or(reply.Token, reply.AccessToken), nil
+	return s.saved.Load().Credential, nil
 }
 
-func (s *session) tokenRequest(ctx context.Context, challenge map[string]string, g grant) (*http.Request, error) {
-	realm, err := url.Parse(challenge["realm"])
-	if err != nil || realm.Host == "" {
-		return nil, failure.Network.Errorf("the registry's challenge names no token service")
+func (s *session) findLogin(ctx context.Context) (auth.Credential, error) {
+	if s.login != (fetch.Credentials{}) {
+		return auth.Credential{Username: s.login.Username, Password: s.login.Password}, nil
 	}
-	scopes := []string{"repository:" + s.path + ":pull"}
-	if g.push {
-		scopes[0] += ",push"
+	found, err := authn.Resolve(ctx, authn.DefaultKeychain, resource(s.place))
+	if err != nil {
+		return auth.EmptyCredential, err
 	}
-	for scope := range strings.FieldsSeq(challenge["scope"]) {
-		if !slices.Contains(scopes, scope) {
-			scopes = append(scopes, scope)
-		}
+	c, err := authn.Authorization(ctx, found)
+	if err != nil {
+		return auth.EmptyCredential, err
 	}
-	if g.login.IdentityToken != "" {
-		form := url.Values{
-			"grant_type": {"refresh_token"}, "refresh_token": {g.login.IdentityToken}, "client_id": {"bundler"},
-			"service": {challenge["service"]}, "scope": {strings.Join(scopes, " ")},
-		}
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, realm.String(), strings.NewReader(form.Encode()))
-		if err == nil {
-			req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		}
-		return req, err
-	}
-	query := realm.Query()
-	query["scope"] = scopes
-	if service := challenge["service"]; service != "" {
-		query.Set("service", service)
-	}
-	realm.RawQuery = query.Encode()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
-	if err == nil && hasPassword(g.login) {
-		req.SetBasicAuth(g.login.Username, g.login.Password)
-	}
-	return req, err
+	return auth.Credential{Username: c.Username, Password: c.Password, RefreshToken: c.IdentityToken, AccessToken: c.RegistryToken}, nil
 }
 
-// explain adds the registry's own words, and a remedy, to the error for resp.
-func (s *session) explain(err error, resp *http.Response, g grant) error {
+// explain adds the registry's own message, and a remedy, to the error for resp.
+func (s *session) explain(err error, resp *http.Response) error {
+	login := s.saved.Load()
 	var reply struct {
 		Errors []struct{ Code, Message string }
 	}
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReplySize)).Decode(&reply) == nil && len(reply.Errors) > 0 {
-		err = fmt.Errorf("%w (%.300q)", err, g.redact(reply.Errors[0].Code+": "+reply.Errors[0].Message))
+		// Some servers quote the request in their error, credentials included.
+		text := reply.Errors[0].Code + ": " + reply.Errors[0].Message
+		_, token, _ := strings.Cut(resp.Request.Header.Get("Authorization"), " ")
+		for _, secret := range []string{token, login.Password, login.RefreshToken} {
+			if secret != "" {
+				text = strings.ReplaceAll(text, secret, "***")
+			}
+		}
+		err = fmt.Errorf("%w (%.300q)", err, text)
 	}
 	switch {
 	case resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden:
 		return err
-	case g.lookup != nil:
-		return fmt.Errorf("%w; Docker's credentials could not be read: %s", err, g.lookup.Error())
-	case g.login == nil || *g.login == authn.AuthConfig{}:
+	case login.err != nil:
+		return fmt.Errorf("%w; Docker's credentials could not be read: %s", err, login.err.Error())
+	case login.Credential == auth.EmptyCredential:
 		return fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, s.host)
 	}
 	return fmt.Errorf("%w; check the name, and that the credentials for %s are valid and allow this", err, s.host)
-}
-
-// redact guards against a server that quotes the request in its error.
-func (g grant) redact(text string) string {
-	_, token, _ := strings.Cut(g.header, " ")
-	secrets := []string{token}
-	if g.login != nil {
-		secrets = append(secrets, basicAuth(g.login), g.login.Password, g.login.IdentityToken)
-	}
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
-	return text
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -51,7 +54,7 @@ func (g *tokenGate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "+token):
 		g.next.ServeHTTP(w, r)
 	default:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="`+g.realm+`",service="test"`)
+		w.Header().Add("WWW-Authenticate", `Bearer realm="`+g.realm+`",service="test"`)
 		w.WriteHeader(http.StatusUnauthorized)
 	}
 }
@@ -200,5 +203,95 @@ func TestAMirrorCannotSendUsToTheOrigin(t *testing.T) {
 	wantError(t, f.verify("origin.example.com/edge"), failure.Network, "refers back")
 	if targets := proxy.Targets(); !slices.Equal(targets, []string{"mirror.example.com:443"}) {
 		t.Errorf("contacted %v", targets)
+	}
+}
+
+func TestATokenMayExpireInTheMiddleOfAnUpload(t *testing.T) {
+	f, server := newFixture(t), &uploads{requests: map[string]int{}}
+	gate := &tokenGate{next: server}
+	server.answer = func(r *http.Request, nth int) int {
+		if r.Method == http.MethodPatch && nth == 1 {
+			gate.epoch.Add(1)
+		}
+		return 0
+	}
+	host := serve(t, gate)
+	gate.realm = "http://" + host + "/token"
+	f.dockerConfig(loginFor(host, password))
+	blob := oci.NewContent("", make([]byte, firstChunk+minChunk))
+	check(t, f.at(host+"/edge").putContent(t.Context(), blob))
+	if !server.has(blob.Descriptor) || server.count("POST") != 1 || gate.issued.Load() != 2 {
+		t.Errorf("%d tokens, and the requests %v", gate.issued.Load(), server.requests)
+	}
+}
+
+func TestLoginsThatTheLibraryAloneWouldRefuse(t *testing.T) {
+	for name, c := range map[string]struct {
+		realm, firstChallenge string
+		plain                 []string
+	}{
+		"a TLS proxy in front of a registry that says http": {realm: "http://site.example.com/token"},
+		"a token service that may use plain HTTP":           {realm: "http://auth.example.com/token", plain: []string{"auth.example.com"}},
+		"another challenge before Bearer":                   {realm: "https://auth.example.com/token", firstChallenge: "Negotiate"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, gate := newFixture(t), &tokenGate{next: newRegistry(), realm: c.realm}
+			network, _ := behindProxy(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.TLS == nil && !slices.Contains(c.plain, r.Host) {
+					t.Errorf("%s was reached without TLS", r.Host)
+				}
+				w.Header().Set("WWW-Authenticate", c.firstChallenge)
+				gate.ServeHTTP(w, r)
+			}), "site.example.com", "auth.example.com")
+			f.dockerConfig(loginFor("site.example.com", password))
+			f.connect(network, Options{PlainHTTP: c.plain})
+			must(f.push("Site.Example.com/edge"))
+		})
+	}
+}
+
+func TestALoopbackRegistryWithTLSTakesALogin(t *testing.T) {
+	f, gate := newFixture(t), &tokenGate{next: newRegistry()}
+	network, proxy := behindProxy(t, gate, "site.example.com")
+	host := proxy.Routes["site.example.com:443"]
+	gate.realm = "https://" + host + "/token"
+	f.dockerConfig(loginFor(host, password))
+	f.connect(fetch.Options{CAFiles: network.CAFiles}, Options{})
+	must(f.push(host + "/edge"))
+}
+
+func TestABrokenTokenServiceIsANetworkFailure(t *testing.T) {
+	f := newFixture(t)
+	empty := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	for _, realm := range []string{"", "ftp://" + empty, "http://" + empty + "/token?key=" + password} {
+		err := f.verify(serve(t, &tokenGate{realm: realm}) + "/edge")
+		wantError(t, err, failure.Network, "token")
+		if strings.Contains(err.Error(), password) {
+			t.Errorf("a secret is in %q", err)
+		}
+	}
+}
+
+func TestACancelledRequestDoesNotFailOneThatSharesItsToken(t *testing.T) {
+	f, gate := newFixture(t), &tokenGate{next: newRegistry()}
+	var stalled atomic.Bool
+	asked := make(chan struct{})
+	host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/token" && !stalled.Swap(true) {
+			close(asked)
+			<-r.Context().Done()
+			return
+		}
+		gate.ServeHTTP(w, r)
+	}))
+	gate.realm = "http://" + host + "/token"
+	f.dockerConfig(loginFor(host, password))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() { _, _ = f.at(host + "/edge").Resolve(ctx) }()
+	<-asked
+	time.AfterFunc(50*time.Millisecond, cancel)
+	if err := f.verify(host + "/edge"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("got %v, want the registry's own answer", err)
 	}
 }

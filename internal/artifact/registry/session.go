@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/fetch"
@@ -33,12 +34,17 @@ type session struct {
 	// tryTLS holds for a loopback registry until it turns out not to speak TLS.
 	tryTLS atomic.Bool
 
-	mu    sync.Mutex
-	grant grant
+	tokens auth.Cache
+	// pushing is set by the first write. Every later token allows pushing, so reads and writes can share one.
+	pushing atomic.Bool
+	lookup  sync.Once
+	saved   atomic.Pointer[savedLogin]
 }
 
 func newSession(c *Client, key sessionKey) *session {
-	s := &session{sessionKey: key, client: c, base: url.URL{Scheme: key.scheme, Host: apiHost(key.host), Path: "/v2/" + key.path}}
+	s := &session{sessionKey: key, client: c, tokens: auth.NewSingleContextCache()}
+	s.base = url.URL{Scheme: key.scheme, Host: apiHost(key.host), Path: "/v2/" + key.path}
+	s.saved.Store(&savedLogin{})
 	switch {
 	case key.scheme != "":
 	case c.plainHTTP(key.host):
@@ -62,32 +68,8 @@ func sameHost(a, b *url.URL) bool {
 	return bare(a) == bare(b)
 }
 
-// RoundTrip implements http.RoundTripper.
-func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !sameHost(req.URL, &s.base) {
-		return s.carry(req)
-	}
-	used := s.current()
-	resp, err := s.carry(used.apply(req))
-	if err != nil || resp.StatusCode != http.StatusUnauthorized {
-		return resp, err
-	}
-	fresh, err := s.renew(req, used, resp.Header)
-	if err == nil && fresh.header == "" {
-		return resp, nil
-	}
-	discard(resp)
-	if err == nil {
-		req, err = rewind(req)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.carry(fresh.apply(req))
-}
-
-// carry sends req as it is, if its host and scheme are allowed.
-func (s *session) carry(req *http.Request) (*http.Response, error) {
+// send sends req as it is, if its host and scheme are allowed.
+func (s *session) send(req *http.Request) (*http.Response, error) {
 	transport, own := s.client.fetcher.Transport(), sameHost(req.URL, &s.base)
 	if err := s.checkElsewhere(req.URL); err != nil && !own {
 		if req.Body != nil {
@@ -146,7 +128,6 @@ func follow(req *http.Request, send func(*http.Request) (*http.Response, error))
 		if err != nil {
 			return nil, err
 		}
-		resp.Request = cmp.Or(resp.Request, req)
 		if resp.StatusCode/100 != 3 || resp.Header.Get("Location") == "" {
 			return resp, nil
 		}
@@ -168,13 +149,17 @@ func follow(req *http.Request, send func(*http.Request) (*http.Response, error))
 
 // do sends req once, and returns the response only if it is a success.
 func (s *session) do(req *http.Request) (*http.Response, error) {
-	resp, err := follow(req, s.RoundTrip)
+	return s.check(follow(req, s.RoundTrip))
+}
+
+// check turns any response other than a success into an error.
+func (s *session) check(resp *http.Response, err error) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
 	if err := fetch.CheckResponse(resp); err != nil {
 		defer discard(resp)
-		return nil, s.explain(err, resp, s.current())
+		return nil, s.explain(err, resp)
 	}
 	return resp, nil
 }
