@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // All locks are flock(2) locks, which end with their process however it dies.
@@ -24,41 +26,30 @@ func tryLock(path string) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		err = flock(f, syscall.LOCK_EX|syscall.LOCK_NB)
+		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil && stillNamed(f) {
 			return f, nil
 		}
 		_ = f.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, errBusy
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, syscall.EINTR) {
 			return nil, &os.PathError{Op: "lock", Path: path, Err: err}
 		}
 	}
 }
 
-func flock(f *os.File, how int) error {
-	for {
-		if err := syscall.Flock(int(f.Fd()), how); !errors.Is(err, syscall.EINTR) {
-			return err
-		}
-	}
-}
-
-// guard takes the lock that keeps a blob from being pruned just as it comes into use.
-func (s *Store) guard(how int) (release func(), err error) {
-	f, err := os.OpenFile(s.path(guardFile), os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil {
-		return func() {}, err
-	}
-	return func() { _ = f.Close() }, flock(f, how)
+// guard returns the lock that keeps a blob from being pruned just as it comes into use.
+func (s *Store) guard() *flock.Flock {
+	return flock.New(s.path(guardFile), flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o666))
 }
 
 // use holds off Prune until release, and takes out a lease: a locked file that
 // tells Prune to spare whatever has been used since the file was made. A store
 // that is read-only goes without either.
 func (s *Store) use() (release func()) {
-	release, _ = s.guard(syscall.LOCK_SH)
+	guard := s.guard()
+	_ = guard.RLock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lease == nil {
@@ -67,7 +58,7 @@ func (s *Store) use() (release func()) {
 			s.lease, err = tryLock(s.path(leaseDir + "/" + BlobOf([]byte(rand.Text())).Digest.Hex()))
 		}
 	}
-	return release
+	return func() { _ = guard.Unlock() }
 }
 
 // sweepLeases removes the leases of stores that are gone, and returns when the
@@ -79,16 +70,14 @@ func (s *Store) sweepLeases() (began []time.Time) {
 		if s.lease != nil && s.lease.Name() == path {
 			continue
 		}
-		f, err := os.Open(path) // for reading, as the lease may be another user's
-		if err != nil {
-			continue
-		}
-		if flock(f, syscall.LOCK_SH|syscall.LOCK_NB) == nil {
+		// The lease may be another user's, so it is opened only for reading.
+		lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+		if free, err := lock.TryRLock(); free {
 			_ = os.Remove(path)
-		} else {
+			_ = lock.Unlock()
+		} else if _, unopened := errors.AsType[*os.PathError](err); !unopened {
 			began = append(began, lease.ModTime())
 		}
-		_ = f.Close()
 	}
 	return began
 }

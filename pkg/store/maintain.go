@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -71,11 +70,11 @@ func (s *Store) Check(ctx context.Context) (damaged []Digest, err error) {
 // unusedSince, and the bookkeeping that has lost its purpose. It spares what
 // is being written, and whatever another open Store may have used.
 func (s *Store) Prune(unusedSince time.Time) (Pruned, error) {
-	release, err := s.guard(syscall.LOCK_EX)
-	defer release()
-	if err != nil {
+	guard := s.guard()
+	if err := guard.Lock(); err != nil {
 		return Pruned{}, s.writeError(err)
 	}
+	defer guard.Close()
 	s.mu.Lock()
 	leases := s.sweepLeases()
 	s.mu.Unlock()

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
-	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
 // A note is a small bookkeeping file: a line of JSON, then a line with the
@@ -29,12 +30,7 @@ func unseal(name string, data []byte) (body []byte, ok bool) {
 }
 
 func (s *Store) readNote(name string, into any) bool {
-	f, err := os.Open(s.path(name))
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxNoteSize))
+	data, err := bytesize.ReadFile(s.path(name), maxNoteSize)
 	body, ok := unseal(name, data)
 	return err == nil && ok && json.Unmarshal(body, into) == nil
 }

@@ -205,7 +205,7 @@ func (p *Partial) Commit(name string) (Blob, error) {
 		_ = os.Remove(path)
 		return Blob{}, err
 	}
-	s.noteWritten(blob.Digest)
+	s.written.Store(blob.Digest, true)
 	return blob, nil
 }
 

@@ -43,7 +43,7 @@ type Store struct {
 	mu    sync.Mutex
 	lease *os.File
 	// written has the blobs that were hashed on their way into this Store.
-	written map[Digest]bool
+	written sync.Map
 }
 
 type format struct {
@@ -53,23 +53,20 @@ type format struct {
 // Open opens the store in dir, and creates it if dir is absent or empty. It
 // refuses any other folder. A store that cannot be written to can still be read.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, written: map[Digest]bool{}}
+	s := &Store{dir: dir}
 	// Listed before the note is read, since another process may be creating the store.
-	entries, unlisted := os.ReadDir(s.path("."))
+	entries, err := os.ReadDir(s.path("."))
 	var f format
 	known := s.readNote(formatFile, &f)
 	if f.Version > formatVersion {
 		return nil, failure.Input.Errorf("the cache in %s has format %d, and this release reads up to %d; upgrade bundler or choose another cache folder",
 			dir, f.Version, formatVersion)
 	}
-	err := s.checkFolder(entries, known)
-	if err != nil {
+	if err := s.checkFolder(entries, known); err != nil {
 		return nil, err
 	}
-	if known || unlisted == nil || errors.Is(unlisted, fs.ErrNotExist) {
+	if known || err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = os.MkdirAll(s.path(blobDir), 0o777)
-	} else {
-		err = unlisted
 	}
 	if err != nil {
 		return nil, failure.Input.Errorf("cannot use %s as the cache: %w; choose another cache folder", dir, err)
@@ -116,7 +113,7 @@ func (s *Store) Open(d Digest) (*os.File, error) {
 // one that is damaged.
 func (s *Store) OpenVerified(ctx context.Context, d Digest) (*os.File, error) {
 	f, _, err := s.open(d)
-	if err != nil || s.wrote(d) {
+	if _, wrote := s.written.Load(d); err != nil || wrote {
 		return f, err
 	}
 	if _, err := rehash(ctx, f, d); err != nil {
@@ -124,18 +121,6 @@ func (s *Store) OpenVerified(ctx context.Context, d Digest) (*os.File, error) {
 		return nil, cmp.Or(ctx.Err(), dropped(err))
 	}
 	return f, nil
-}
-
-func (s *Store) wrote(d Digest) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.written[d]
-}
-
-func (s *Store) noteWritten(d Digest) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.written[d] = true
 }
 
 func dropped(cause error) error {

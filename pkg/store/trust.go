@@ -89,7 +89,8 @@ func (s *Store) trust(f *os.File, d Digest) (Blob, error) {
 	if err != nil {
 		return Blob{}, err
 	}
-	if r.Boot = ""; f.Sync() != nil {
+	r.Boot = ""
+	if f.Sync() != nil {
 		r.Boot = thisBoot()
 	}
 	s.setRecord(d, r)
