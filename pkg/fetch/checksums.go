@@ -4,18 +4,13 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	byteOrderMark    = "\ufeff"
-	maxChecksumsSize = 16 << 20
-)
+const maxChecksumsSize = 16 << 20
 
 // Checksums holds digests by whole file name.
 type Checksums map[string]store.Digest
@@ -28,10 +23,7 @@ func ParseChecksums(data []byte) (Checksums, error) {
 	if len(data) > maxChecksumsSize {
 		return nil, failure.Input.Errorf("a checksum file may have %s at most", bytesize.Size(maxChecksumsSize))
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, failure.Verification.Errorf("the checksum file is not text: %w", err)
-	}
+	data = textfile.Decode(data)
 	if looksLikeHTML(data) {
 		return nil, failure.Verification.Errorf("the checksum file looks like an HTML page, such as a proxy's login or error page; check the URL, mirror and proxy")
 	}

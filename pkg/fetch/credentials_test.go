@@ -134,7 +134,10 @@ const sampleNetrc = byteOrderMark + "machine A.test\r\n\tlogin a # comment\r\n\t
 
 func TestNetrcAsPeopleWriteIt(t *testing.T) {
 	want := map[string]Credentials{"a.test": {"a", "#1"}, "b.test:8443": {"default", `two "words"`}}
-	if got := parseNetrc(sampleNetrc); !maps.Equal(got, want) {
+	netrc := t.TempDir() + "/netrc"
+	save(t, netrc, []byte(sampleNetrc))
+	t.Setenv("NETRC", netrc)
+	if got := must(loadNetrc()); !maps.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -16,7 +16,10 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const payloadSize = 1 << 20
+const (
+	payloadSize   = 1 << 20
+	byteOrderMark = "\ufeff"
+)
 
 var payload = noise(1, payloadSize)
 

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 const maxNetrc = 1 << 20
@@ -17,7 +17,7 @@ func loadNetrc() (map[string]Credentials, error) {
 	if home, err := os.UserHomeDir(); file == "" && err == nil {
 		file, named = filepath.Join(home, ".netrc"), false
 	}
-	data, err := bytesize.ReadFile(file, maxNetrc)
+	data, err := textfile.ReadFile(file, maxNetrc)
 	if err != nil && named && file != "" {
 		return nil, failure.Input.Errorf("cannot read the file that NETRC names: %w", err)
 	}
@@ -35,7 +35,7 @@ func parseNetrc(text string) map[string]Credentials {
 	logins := map[string]Credentials{}
 	var machine, keyword string
 	inMacro := false
-	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
+	for line := range strings.Lines(text) {
 		if inMacro {
 			inMacro = strings.TrimSpace(line) != ""
 			continue

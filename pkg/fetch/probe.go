@@ -3,12 +3,13 @@ package fetch
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 const maxRedirectBody = 4 << 10
@@ -100,12 +101,12 @@ func redirectTarget(resp *http.Response) (string, error) {
 	if err := CheckResponse(resp); err != nil {
 		return "", err
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxRedirectBody+1))
-	if err != nil {
+	body, err := textfile.Read(resp.Body, maxRedirectBody)
+	if err != nil && !errors.Is(err, bytesize.ErrTooLarge) {
 		return "", err
 	}
-	text := strings.TrimSpace(strings.TrimPrefix(string(body), byteOrderMark))
-	if text == "" || len(body) > maxRedirectBody || looksLikeHTML(body) {
+	text := strings.TrimSpace(string(body))
+	if text == "" || looksLikeHTML(body) {
 		return "", failure.Network.Errorf("the answer is neither a redirect nor a short text; on a static mirror, save the redirect's target as this file")
 	}
 	return text, nil

@@ -13,8 +13,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 const (
@@ -68,11 +68,12 @@ func loadAuthorities(files []string) (*x509.CertPool, error) {
 		pool = x509.NewCertPool()
 	}
 	for _, file := range files {
-		data, err := bytesize.ReadFile(file, maxCAFile)
+		data, err := textfile.ReadFile(file, maxCAFile)
 		if err != nil {
 			return nil, failure.Input.Errorf("cannot read the CA file: %w", err)
 		}
-		if !pool.AppendCertsFromPEM(bytes.ReplaceAll(data, []byte(byteOrderMark), nil)) {
+		// Files joined with cat can have a byte-order mark before each certificate, which would then be skipped.
+		if !pool.AppendCertsFromPEM(bytes.ReplaceAll(data, []byte("\ufeff"), nil)) {
 			return nil, failure.Input.Errorf("the CA file %s holds no PEM certificate; if it is in DER form, convert it with: openssl x509 -inform der", file)
 		}
 	}

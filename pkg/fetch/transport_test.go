@@ -38,7 +38,7 @@ func startTLS(t *testing.T, h http.Handler) (server *httptest.Server, caFile str
 	t.Cleanup(server.Close)
 	caFile = filepath.Join(t.TempDir(), "ca.pem")
 	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	save(t, caFile, []byte(byteOrderMark+strings.ReplaceAll(text, "\n", "\r\n")))
+	save(t, caFile, []byte(byteOrderMark+"# the first of two files\n"+byteOrderMark+strings.ReplaceAll(text, "\n", "\r\n")))
 	return server, caFile
 }
 

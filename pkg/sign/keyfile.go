@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 const (
@@ -49,17 +49,17 @@ func readKey(ref string) (*pem.Block, error) {
 }
 
 func decodeKey(r io.Reader) (*pem.Block, error) {
-	rest, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxKeySize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(rest) > maxKeySize {
+	rest, err := textfile.Read(r, maxKeySize)
+	if errors.Is(err, bytesize.ErrTooLarge) {
 		return nil, fmt.Errorf("larger than %d MiB, so not a key", maxKeySize>>20)
+	} else if err != nil {
+		return nil, err
 	}
 	var key *pem.Block
 	for {
 		var block *pem.Block
-		switch block, rest = pem.Decode(rest); {
+		block, rest = pem.Decode(rest)
+		switch {
 		case block == nil && key == nil:
 			return nil, errors.New("holds no PEM key; want the lines from -----BEGIN to -----END, unindented and with their line breaks")
 		case block == nil:

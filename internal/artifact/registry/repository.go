@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
@@ -143,7 +144,8 @@ func (r *Repository) get(ctx context.Context, address, accept string) (data []by
 		}
 		defer resp.Body.Close()
 		header = resp.Header
-		if data, err = io.ReadAll(io.LimitReader(resp.Body, oci.MaxManifestSize+1)); len(data) > oci.MaxManifestSize {
+		data, err = bytesize.ReadAll(resp.Body, oci.MaxManifestSize)
+		if errors.Is(err, bytesize.ErrTooLarge) {
 			return failure.Network.Errorf("%w: it is over the limit of %d MiB", errNotManifest, oci.MaxManifestSize>>20)
 		}
 		return err
