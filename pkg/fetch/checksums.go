@@ -30,7 +30,8 @@ func ParseChecksums(data []byte) (Checksums, error) {
 	sums, number := Checksums{}, 0
 	for line := range strings.Lines(string(data)) {
 		number++
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		m := checksumLine.FindStringSubmatch(line)

@@ -103,7 +103,8 @@ func (d *download) attempt(ctx context.Context) error {
 		return d.startOver("the file has changed on the server")
 	case resp.StatusCode == http.StatusPartialContent:
 		var ok bool
-		if start, total, ok = contentRange(resp.Header); !ok || start != 0 && start != d.partial.Size() {
+		start, total, ok = contentRange(resp.Header)
+		if !ok || start != 0 && start != d.partial.Size() {
 			return d.startOver("the server sent another range than was asked for")
 		}
 		// Some servers honour Range but not If-Range.

@@ -96,7 +96,8 @@ func (s *spread) Read(p []byte) (int, error) {
 		s.failed = true
 		return n, head.err
 	}
-	if s.ahead, s.delivered = s.ahead[1:], s.delivered+1; head.took < quickPiece {
+	s.ahead, s.delivered = s.ahead[1:], s.delivered+1
+	if head.took < quickPiece {
 		s.size = max(s.size, min(2*int64(len(head.buf)), maxPiece))
 	}
 	s.ask(head.buf)

@@ -51,7 +51,8 @@ func parseNetrc(text string) map[string]Credentials {
 			login := logins[machine]
 			switch keyword {
 			case "":
-				if keyword = word; word == "default" {
+				keyword = word
+				if word == "default" {
 					machine, keyword = "", ""
 				}
 				continue

@@ -32,11 +32,8 @@ func proxyFromEnvironment() (func(*http.Request) (*url.URL, error), error) {
 	if err != nil {
 		return nil, err
 	}
-	var fallback string
-	if secure == "" || plain == "" {
-		fallback, err = proxyIn("ALL_PROXY")
-	}
-	if err != nil {
+	fallback, err := proxyIn("ALL_PROXY")
+	if err != nil && (secure == "" || plain == "") {
 		return nil, err
 	}
 	exempt := strings.Fields(cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy")))
@@ -58,8 +55,7 @@ func proxyIn(variable string) (proxy string, err error) {
 		if !strings.Contains(value, "://") {
 			value = "http://" + value
 		}
-		fault := proxyFault(value)
-		if fault != "" {
+		if fault := proxyFault(value); fault != "" {
 			// No part of the value is quoted, since any part of a malformed one may be the password.
 			return "", failure.Input.Errorf("%s is not a proxy's address: %s; write it as http://proxy.example.com:3128 or http://USER:PASSWORD@HOST:PORT, with the password percent-encoded, or unset it to connect directly", name, fault)
 		}

@@ -120,7 +120,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	resp, err := t.base.RoundTrip(out)
-	if sourceErr := w.answered(); err != nil {
+	sourceErr := w.answered()
+	if err != nil {
 		defer w.cancel(nil)
 		if sourceErr != nil {
 			return nil, sourceErr

@@ -66,12 +66,16 @@ func (c *chunked) run(ctx context.Context) (err error) {
 	for err == nil && !c.done {
 		err = c.retry(ctx, c.advance)
 	}
-	switch {
-	case err == nil, ctx.Err() != nil, c.source.failure() != nil, !c.patched, statusOf(err) == http.StatusUnauthorized:
+	if err == nil || ctx.Err() != nil || c.source.failure() != nil || !c.patched || statusOf(err) == http.StatusUnauthorized {
 		return err
-	case c.finishing && c.head(ctx, "blobs", c.blob) == nil:
-		// Only the last answer was lost.
-		return nil
+	}
+	if c.finishing {
+		// The upload may have been completed, and only the response lost.
+		if present, _ := c.has(ctx, "blobs", c.blob); present {
+			return nil
+		}
+	}
+	switch {
 	case errors.Is(err, errForgotten), errors.Is(err, ErrNotFound):
 		return errForgotten
 	case refused(err), c.held == 0:

@@ -86,25 +86,3 @@ func (c *Client) plainHTTP(host string) bool {
 		return strings.EqualFold(asked, host) || strings.EqualFold(strings.Trim(asked, "[]"), hostname(host))
 	})
 }
-
-func apiHost(registry string) string {
-	if registry == imageref.DockerHub {
-		return dockerHubAPI
-	}
-	return registry
-}
-
-// Smaller blobs pass too quickly to be worth a line of progress.
-const minReportedSize = 1 << 20
-
-func startTransfer(progress fetch.Progress, name string, size int64) fetch.Transfer {
-	if progress == nil || size < minReportedSize {
-		return unreported{}
-	}
-	return progress.Start(name, size, 0)
-}
-
-type unreported struct{}
-
-func (unreported) Update(_, _ int64) {}
-func (unreported) Done(error)        {}

@@ -33,7 +33,15 @@ func (r *Repository) openBlob(ctx context.Context, d oci.Descriptor) (io.ReadClo
 // OpenFrom implements oci.Resumable.
 func (r *Repository) OpenFrom(ctx context.Context, d oci.Descriptor, offset int64) (io.ReadCloser, error) {
 	if r.session == nil {
-		return r.skipTo(ctx, d, offset)
+		body, err := r.Open(ctx, d)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := io.CopyN(io.Discard, body, offset); err != nil {
+			_ = body.Close()
+			return nil, err
+		}
+		return body, nil
 	}
 	if err := d.Check(); err != nil {
 		return nil, err
@@ -43,18 +51,6 @@ func (r *Repository) OpenFrom(ctx context.Context, d oci.Descriptor, offset int6
 		return nil, r.describe(r.ref.Name(), err)
 	}
 	return r.report(stream, d, offset), nil
-}
-
-func (r *Repository) skipTo(ctx context.Context, d oci.Descriptor, offset int64) (io.ReadCloser, error) {
-	body, err := r.Open(ctx, d)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := io.CopyN(io.Discard, body, offset); err != nil {
-		_ = body.Close()
-		return nil, err
-	}
-	return body, nil
 }
 
 func (r *Repository) download(ctx context.Context, d oci.Descriptor, offset int64) (*download, error) {
@@ -67,11 +63,7 @@ func (r *Repository) download(ctx context.Context, d oci.Descriptor, offset int6
 }
 
 func (r *Repository) report(stream io.ReadCloser, d oci.Descriptor, have int64) io.ReadCloser {
-	var transfer fetch.Transfer = unreported{}
-	if progress := r.client.options.Progress; progress != nil && d.Size >= minReportedSize {
-		transfer = progress.Start(blobName(d), d.Size, have)
-	}
-	return &reported{ReadCloser: stream, transfer: transfer, have: have, size: d.Size}
+	return &reported{ReadCloser: stream, transfer: startTransfer(r.client.options.Progress, d, have), have: have, size: d.Size}
 }
 
 // download is one stream of a blob, over as many connections as it takes.
@@ -123,7 +115,8 @@ func (d *download) Read(p []byte) (n int, err error) {
 	ended := false
 	err = d.repository.client.fetcher.Retry(d.ctx, blobName(d.blob), func(context.Context) (err error) {
 		if d.body == nil {
-			if ended = d.offset >= d.blob.Size; ended {
+			ended = d.offset >= d.blob.Size
+			if ended {
 				return nil
 			}
 			if err := d.connect(d.ctx); err != nil {
@@ -132,7 +125,8 @@ func (d *download) Read(p []byte) (n int, err error) {
 		}
 		n, err = d.body.Read(p)
 		d.offset += int64(n)
-		if ended = err == io.EOF; ended || err == nil {
+		ended = err == io.EOF
+		if ended || err == nil {
 			return nil
 		}
 		_ = d.Close()
@@ -155,6 +149,21 @@ func (d *download) Close() error {
 	d.body = nil
 	return body.Close()
 }
+
+// Smaller blobs pass too quickly to be worth a line of progress.
+const minReportedSize = 1 << 20
+
+func startTransfer(progress fetch.Progress, d oci.Descriptor, have int64) fetch.Transfer {
+	if progress == nil || d.Size < minReportedSize {
+		return unreported{}
+	}
+	return progress.Start(blobName(d), d.Size, have)
+}
+
+type unreported struct{}
+
+func (unreported) Update(_, _ int64) {}
+func (unreported) Done(error)        {}
 
 // reported tells a Progress how a stream fares.
 type reported struct {

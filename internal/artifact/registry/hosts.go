@@ -1,12 +1,10 @@
 package registry
 
 import (
-	"cmp"
 	"net/netip"
 	"net/url"
 	"strings"
 
-	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
@@ -15,8 +13,12 @@ const (
 	dockerHubLogin = "index.docker.io"
 )
 
-// selector is what to ask the registry for. A digest wins over a tag.
-func selector(r imageref.Reference) string { return cmp.Or(string(r.Digest), r.Tag, oci.DefaultTag) }
+func apiHost(registry string) string {
+	if registry == imageref.DockerHub {
+		return dockerHubAPI
+	}
+	return registry
+}
 
 func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
 

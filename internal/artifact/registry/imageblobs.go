@@ -40,7 +40,7 @@ func (p *imagePush) blobs(ctx context.Context) error {
 func (p *imagePush) survey(ctx context.Context) (map[store.Digest]*destination, error) {
 	var mu sync.Mutex
 	holders := map[store.Digest]*destination{}
-	return holders, p.each(func(ctx context.Context, to *destination) error {
+	err := p.each(func(ctx context.Context, to *destination) error {
 		asked := map[store.Digest]bool{}
 		for _, image := range to.images {
 			for _, d := range image.Blobs {
@@ -63,6 +63,7 @@ func (p *imagePush) survey(ctx context.Context) (map[store.Digest]*destination, 
 		}
 		return nil
 	})(ctx)
+	return holders, err
 }
 
 // delivery is a blob on its way to a repository.

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"io"
 	"sync"
 
@@ -109,14 +108,6 @@ func (p *imagePush) each(do func(context.Context, *destination) error) func(cont
 }
 
 func (to *destination) failed(err error) error { return to.describe("pushing to "+to.ref.Name(), err) }
-
-func (to *destination) has(ctx context.Context, kind string, d oci.Descriptor) (bool, error) {
-	err := to.head(ctx, kind, d)
-	if errors.Is(err, ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}
 
 func (p *imagePush) manifests(ctx context.Context, to *destination) error {
 	for _, image := range to.images {

@@ -66,10 +66,11 @@ func ParseMirror(s string) (Mirror, error) {
 		m.to = place{scheme: "file", path: dir}
 		return m, nil
 	}
-	var ok bool
-	if m.to, ok = parsePlace(to); !ok {
+	target, ok := parsePlace(to)
+	if !ok {
 		return bad("TO must be host[:port][/lower-case/path], with or without http:// or https://, or a file:// folder")
 	}
+	m.to = target
 	return m, nil
 }
 

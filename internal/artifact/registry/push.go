@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -103,11 +102,11 @@ func (p *push) blobs(ctx context.Context, blobs []oci.Descriptor) error {
 }
 
 func (p *push) unlessPresent(ctx context.Context, kind string, d oci.Descriptor, put func() error) error {
-	switch err := p.head(ctx, kind, d); {
-	case err == nil:
+	switch present, err := p.has(ctx, kind, d); {
+	case present:
 		p.skipped.Add(d.Size)
 		return nil
-	case !errors.Is(err, ErrNotFound):
+	case err != nil:
 		return err
 	}
 	if err := put(); err != nil {

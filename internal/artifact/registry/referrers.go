@@ -12,7 +12,6 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -46,7 +45,8 @@ func (r *Repository) signatures(ctx context.Context, subject oci.Descriptor) ([]
 	tagged, _ := parseListing(fallback.Data)
 	listed = append(listed, tagged...)
 	slices.Sort(listed)
-	if listed = slices.Compact(listed); len(listed) > oci.MaxReferrers {
+	listed = slices.Compact(listed)
+	if len(listed) > oci.MaxReferrers {
 		return nil, tooManyReferrers(subject.Digest)
 	}
 	var found []oci.Descriptor
@@ -117,7 +117,8 @@ func (r *Repository) referrers(ctx context.Context, subject store.Digest) (diges
 			return nil, false, err
 		}
 		digests = append(digests, listed...)
-		if address = nextPage(address, header); address == nil {
+		address = nextPage(address, header)
+		if address == nil {
 			return digests, true, nil
 		}
 	}
@@ -137,11 +138,10 @@ func nextPage(current *url.URL, header http.Header) *url.URL {
 // lacksEndpoint knows the ways in which registries and their proxies refuse an
 // unknown path. If access is really denied, reading the fallback tag says so.
 func lacksEndpoint(err error) bool {
-	status, ok := errors.AsType[*fetch.StatusError](err)
-	return ok && slices.Contains([]int{
+	return slices.Contains([]int{
 		http.StatusNotFound, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden,
 		http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented,
-	}, status.Code)
+	}, statusOf(err))
 }
 
 // listReferrers makes sure that manifests, which are pushed, can be found from subject.

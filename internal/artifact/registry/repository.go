@@ -77,15 +77,16 @@ func (r *Repository) Resolve(ctx context.Context) (oci.Descriptor, error) {
 }
 
 func (r *Repository) resolve(ctx context.Context) (oci.Descriptor, error) {
+	selector := cmp.Or(string(r.ref.Digest), r.ref.Tag, oci.DefaultTag)
 	if r.session != nil {
-		m, err := r.manifest(ctx, selector(r.ref))
+		m, err := r.manifest(ctx, selector)
 		return m.Descriptor, err
 	}
 	layout, err := r.layout()
 	if err != nil {
 		return oci.Descriptor{}, markAbsent(err)
 	}
-	d, err := layout.Resolve(ctx, selector(r.ref))
+	d, err := layout.Resolve(ctx, selector)
 	if err != nil {
 		return d, markAbsent(err)
 	}

@@ -28,7 +28,8 @@ func ParseSite(s string) (Site, error) {
 		return bad("leave out " + scheme + "://; --plain-http allows a registry without TLS")
 	}
 	host, prefix, _ := strings.Cut(strings.TrimSuffix(name, "/"), "/")
-	switch host = imageref.CanonicalHost(host); {
+	host = imageref.CanonicalHost(host)
+	switch {
 	case !imageref.ValidHost(host) || !strings.ContainsAny(host, ".:") && host != "localhost":
 		return bad("start with a host that has a dot or a port, as in registry.example.com")
 	case strings.Contains(prefix, ":"):

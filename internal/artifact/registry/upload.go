@@ -28,9 +28,9 @@ func (r *Repository) call(req *http.Request) (*url.URL, http.Header, error) {
 	return location, resp.Header, nil
 }
 
-// head fails with ErrNotFound unless the repository has d among its "blobs" or "manifests".
-func (r *Repository) head(ctx context.Context, kind string, d oci.Descriptor) error {
-	return r.client.fetcher.Retry(ctx, blobName(d), func(ctx context.Context) error {
+// has reports whether the repository has d among its "blobs" or "manifests".
+func (r *Repository) has(ctx context.Context, kind string, d oci.Descriptor) (bool, error) {
+	err := r.client.fetcher.Retry(ctx, blobName(d), func(ctx context.Context) error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodHead, r.session.url(kind, string(d.Digest)), nil)
 		if err != nil {
 			return err
@@ -39,6 +39,10 @@ func (r *Repository) head(ctx context.Context, kind string, d oci.Descriptor) er
 		_, _, err = r.call(req)
 		return err
 	})
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (r *Repository) putManifest(ctx context.Context, selector string, m oci.Content) error {
@@ -61,7 +65,7 @@ func (r *Repository) putContent(ctx context.Context, c oci.Content) error {
 // than a replay remembers. A verified source withholds its last bytes if it is
 // damaged, so an upload of wrong content is never completed.
 func (r *Repository) putBlob(ctx context.Context, d oci.Descriptor, open func() (io.ReadCloser, error)) error {
-	source := &replay{open: open, size: d.Size, transfer: startTransfer(r.client.options.Uploads, blobName(d), d.Size)}
+	source := &replay{open: open, size: d.Size, transfer: startTransfer(r.client.options.Uploads, d, 0)}
 	err := (&upload{Repository: r, blob: d, source: source}).run(ctx)
 	source.close(err)
 	return err
@@ -88,7 +92,8 @@ func (u *upload) run(ctx context.Context) error {
 		var cut bool
 		err := u.retry(ctx, func(ctx context.Context) error {
 			sending, err := u.whole(ctx)
-			if cut = sending && u.blob.Size > minChunk && isCut(err); cut {
+			cut = sending && u.blob.Size > minChunk && isCut(err)
+			if cut {
 				return nil
 			}
 			return err
