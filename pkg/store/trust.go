@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/bundler/bundler/internal/base/stream"
 )
 
 // tick is longer than the coarsest file clock, FAT's two seconds.
@@ -116,18 +118,8 @@ func rehash(ctx context.Context, f *os.File, d Digest) (Blob, error) {
 
 // hashFile feeds h up to n bytes from the start of f. It leaves f's offset alone.
 func hashFile(ctx context.Context, h *Hasher, f *os.File, n int64) error {
-	r := io.NewSectionReader(f, 0, n)
-	buf := make([]byte, min(bufferSize, r.Size()))
-	for ctx.Err() == nil {
-		n, err := r.Read(buf)
-		_, _ = h.Write(buf[:n])
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	_, err := io.CopyBuffer(h, stream.Section(ctx, f, n), make([]byte, bufferSize))
+	return err
 }
 
 // stillNamed reports whether f's name still leads to f.
