@@ -17,8 +17,8 @@ type Checksums map[string]store.Digest
 
 var checksumLine = regexp.MustCompile(`^([0-9a-fA-F]{64})[ \t]+\*?(?:\./)?(.+)$`)
 
-// ParseChecksums reads the output of sha256sum, of up to 16 MiB. It allows CRLF, a byte order
-// mark, blank lines, # comments, upper-case digits, and "*" or "./" before a name.
+// ParseChecksums reads the output of sha256sum, of up to 16 MiB. It allows CRLF, a byte order mark, blank lines, #
+// comments, upper-case digits, and "*" or "./" before a name.
 func ParseChecksums(data []byte) (Checksums, error) {
 	if len(data) > maxChecksumsSize {
 		return nil, failure.Input.Errorf("a checksum file may have %s at most", bytesize.Size(maxChecksumsSize))

@@ -22,13 +22,13 @@ type download struct {
 	partial  *store.Partial
 	transfer Transfer
 
-	inherited int64  // bytes held that an earlier run left
-	furthest  int64  // the most bytes ever held; only passing it is progress
-	pieced    bool   // the bytes held came from more than one answer
-	restarted bool   // a pieced file has been thrown away once
-	single    bool   // several connections have been tried, and did harm
-	shortAt   int64  // where the file last seemed to end too soon, or -1
-	head      []byte // the start of the last whole-file answer
+	inherited int64  // how many of the bytes held came from an earlier run
+	furthest  int64  // the most bytes ever held; only exceeding it counts as progress
+	pieced    bool   // the bytes held came from more than one response
+	restarted bool   // such a file has already failed verification and been discarded once
+	single    bool   // parallel connections did harm, so keep to one
+	shortAt   int64  // the size at which the file last ended too soon, or -1
+	head      []byte // the file's first bytes, to recognize an HTML page
 }
 
 func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, err error) {
@@ -45,7 +45,7 @@ func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, e
 	}
 	defer partial.Close()
 	if blob, ok := f.cached(src.Item); ok {
-		return blob, src.admit(blob)
+		return blob, src.checkSize(blob)
 	}
 
 	have := partial.Size()
@@ -108,7 +108,7 @@ func (d *download) attempt(ctx context.Context) error {
 			return d.startOver("the server sent another range than was asked for")
 		}
 		// Some servers honour Range but not If-Range.
-		if start > 0 && d.Digest == "" && !names(resp.Header, d.partial.Validator()) {
+		if start > 0 && d.Digest == "" && !sameVersion(resp.Header, d.partial.Validator()) {
 			return d.startOver("the file has changed on the server")
 		}
 	case resp.StatusCode != http.StatusOK:
@@ -117,12 +117,12 @@ func (d *download) attempt(ctx context.Context) error {
 	return d.receive(ctx, resp, start, total)
 }
 
-// receive takes a body that begins at start, of a file of total bytes (-1 if unknown).
+// receive stores a body that begins at offset start of a file of total bytes (-1 if unknown).
 func (d *download) receive(ctx context.Context, resp *http.Response, start, total int64) error {
 	if start == 0 {
 		d.head = d.head[:0]
 	}
-	// Judged before the partial is touched, so that a proxy's error page does not cost what is held.
+	// The size is checked first, so that a proxy's error page does not replace the bytes already downloaded.
 	switch {
 	case d.Size > 0 && total >= 0 && total != d.Size:
 		d.head, _ = io.ReadAll(io.LimitReader(resp.Body, sniffSize))
@@ -135,7 +135,7 @@ func (d *download) receive(ctx context.Context, resp *http.Response, start, tota
 	} else if err := d.reset(validator(resp.Header)); err != nil {
 		return err
 	}
-	if err := d.take(ctx, resp, total); err != nil {
+	if err := d.storeBody(ctx, resp, total); err != nil {
 		return err
 	}
 	if d.partial.Size() < total {
@@ -144,19 +144,19 @@ func (d *download) receive(ctx context.Context, resp *http.Response, start, tota
 	return d.verify(total >= 0)
 }
 
-// take stores resp's body, or the same bytes from several connections if that one is slow.
-func (d *download) take(ctx context.Context, resp *http.Response, total int64) error {
-	s := d.spread(ctx, resp, total)
+// storeBody stores resp's body, and switches to parallel range requests if that connection is slow.
+func (d *download) storeBody(ctx context.Context, resp *http.Response, total int64) error {
+	s := d.parallelize(ctx, resp, total)
 	if s == nil {
 		return d.copy(ctx, resp.Body, cmp.Or(d.Size, max(total, 0)))
 	}
 	defer s.release()
 	err := d.copy(ctx, s, total)
-	d.pieced, d.single = d.pieced || s.first == nil, s.wasted(err)
+	d.pieced, d.single = d.pieced || s.first == nil, s.backfired(err)
 	return err
 }
 
-// copy stops one byte past the item's size or limit.
+// copy appends body to the partial. It stops one byte past the item's size or limit, so that verify sees the excess.
 func (d *download) copy(ctx context.Context, body io.Reader, size int64) error {
 	for _, limit := range []int64{d.Size, d.MaxSize} {
 		if limit > 0 {
@@ -185,7 +185,7 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// verify judges the bytes held. ended says that the server has confirmed where the file ends.
+// verify checks the size and digest of the bytes held. ended says that the server has confirmed where the file ends.
 func (d *download) verify(ended bool) error {
 	got := d.partial.Blob()
 	rightSize := d.Size == 0 || got.Size == d.Size
@@ -214,8 +214,7 @@ func (d *download) startOver(why string) error {
 	return transient{errors.New(why + "; starting over")}
 }
 
-// mismatch words the error for a wrong file. One that may have been cut short
-// is worth another try, until it ends at the same byte twice.
+// mismatch returns the error for a wrong file. A short one is retried, until it ends at the same byte twice.
 func (d *download) mismatch(got store.Blob, short bool) error {
 	cause := &store.MismatchError{Want: d.blob(), Got: got}
 	if looksLikeHTML(d.head) {
@@ -232,8 +231,8 @@ func looksLikeHTML(data []byte) bool {
 	return strings.HasPrefix(http.DetectContentType(data), "text/html")
 }
 
-// validator returns what If-Range can use to tell that a file is unchanged:
-// a strong ETag, or a date whose second had ended when the file was sent.
+// validator returns what If-Range can use to tell that a file is unchanged: a strong ETag, or a date whose second had
+// ended when the file was sent.
 func validator(h http.Header) string {
 	if etag := h.Get("ETag"); strings.HasPrefix(etag, `"`) {
 		return etag
@@ -245,8 +244,8 @@ func validator(h http.Header) string {
 	return h.Get("Last-Modified")
 }
 
-// names reports whether an answer is of the version of the file that validator stands for.
-func names(h http.Header, validator string) bool {
+// sameVersion reports whether a response is for the version of the file that validator identifies.
+func sameVersion(h http.Header, validator string) bool {
 	return validator == h.Get("ETag") || validator == h.Get("Last-Modified")
 }
 

@@ -44,7 +44,7 @@ func (e *StatusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.URL, e.Code, http.StatusText(e.Code)))
 }
 
-// Is classes the error as a network failure, and as ErrNotFound where that applies.
+// Is matches ErrNotFound for 404 and 410, and marks every status as a network failure.
 func (e *StatusError) Is(target error) bool {
 	return target == failure.Network || target == ErrNotFound && (e.Code == http.StatusNotFound || e.Code == http.StatusGone)
 }
@@ -75,7 +75,7 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	return max(at.Sub(now), 0)
 }
 
-// transient is a network failure that another try may not meet.
+// transient marks a network failure that is worth a retry.
 type transient struct{ error }
 
 func (e transient) Unwrap() []error { return []error{e.error, failure.Network} }
@@ -95,7 +95,7 @@ func redact(u *url.URL) string {
 
 var urlSecrets = regexp.MustCompile(`(://)(?:[^/\s"]*@)?([^?\s"]*)(?:\?[^\s"]*)?`)
 
-// scrubbed hides the credentials and queries of URLs in an error that other code worded.
+// scrubbed hides the credentials and queries of URLs in the message of an error from another package.
 type scrubbed struct{ error }
 
 func (e scrubbed) Error() string { return scrub(e.error.Error()) }

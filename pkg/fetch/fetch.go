@@ -1,5 +1,4 @@
-// Package fetch turns a URL into a verified blob in a store, through mirrors,
-// proxies and unreliable links.
+// Package fetch turns a URL into a verified blob in a store, through mirrors, proxies and unreliable links.
 //
 // Its errors and progress reports never hold a URL's credentials or query.
 package fetch
@@ -24,19 +23,19 @@ import (
 
 // Options configures a Fetcher. The zero value is ready for use.
 type Options struct {
-	CAFiles   []string // PEM files, trusted besides the system's authorities
+	CAFiles   []string // PEM certificates to trust in addition to the system's
 	Mirrors   []Mirror
-	Offline   bool // open no socket; file:// URLs and mirrors still work
-	Jobs      int  // downloads at once; default 4. Slow ones share twice as many more connections, up to 16, unless this is 1
+	Offline   bool // open no socket; file:// URLs and file:// mirrors still work
+	Jobs      int  // downloads at once; default 4. If above 1, slow ones share 2*Jobs extra connections, up to 16
 	Progress  Progress
 	UserAgent string
 
-	// Proxy chooses a request's proxy. The default is the environment's: HTTPS_PROXY or
-	// HTTP_PROXY, else ALL_PROXY, but for NO_PROXY. New refuses a malformed one.
+	// Proxy chooses a request's proxy. By default it comes from HTTPS_PROXY or HTTP_PROXY, else from ALL_PROXY, unless
+	// NO_PROXY exempts the host. New fails if one of these variables is malformed.
 	Proxy func(*http.Request) (*url.URL, error)
 
-	Attempts    int           // tries in a row that may fail with no progress; default 6
-	Backoff     time.Duration // the first wait between tries, which then doubles; default 500 ms
+	Attempts    int           // how many attempts in a row may fail without progress; default 6
+	Backoff     time.Duration // the wait before the first retry, which then doubles; default 500 ms
 	MaxWait     time.Duration // the longest wait, whatever Retry-After says; default 2 min
 	IdleTimeout time.Duration // how long a connection may be silent; default 20 s
 }
@@ -49,10 +48,9 @@ type Item struct {
 	Size    int64        // 0 if unknown
 	MaxSize int64        // 0 for no limit
 
-	// Auth goes only to URL's own scheme, host and port, and never to a mirror.
+	// Auth is sent only to URL's own scheme, host and port, and never to a mirror.
 	Auth *Credentials
-	// Transport, if set, carries the requests, and neither mirrors nor netrc
-	// apply. It should wrap Fetcher.Transport.
+	// Transport, if set, sends the requests, and mirrors and netrc are ignored. It should wrap Fetcher.Transport.
 	Transport http.RoundTripper
 }
 
@@ -61,7 +59,7 @@ type Credentials struct {
 	Username, Password string
 }
 
-// Stats counts the bytes that were transferred, and those that the cache made needless.
+// Stats counts the bytes that were downloaded, and those that were taken from the store instead.
 type Stats struct {
 	Downloaded, Reused int64
 }
@@ -108,8 +106,8 @@ func New(s *store.Store, o Options) (*Fetcher, error) {
 	return f, nil
 }
 
-// Transport returns the HTTP transport behind every request: proxy, authorities,
-// idle timeout, user agent and offline refusal. It knows no mirrors and never retries.
+// Transport returns the HTTP transport behind every request. It applies the proxy, certificate authorities, idle
+// timeout, user agent and Options.Offline. It does not use mirrors and never retries.
 func (f *Fetcher) Transport() http.RoundTripper { return f.transport }
 
 // Stats returns the totals so far. A blob is counted as reused once at most.
@@ -117,14 +115,14 @@ func (f *Fetcher) Stats() Stats {
 	return Stats{Downloaded: f.downloaded.Load(), Reused: f.reused.Load()}
 }
 
-// Get makes sure that the store holds it, and makes no request if it already
-// does. For a file that is not the one promised, the error wraps a *store.MismatchError.
+// Get downloads the item into the store, and makes no request if the store already holds it. If the file does not have
+// the item's digest or size, the error wraps a *store.MismatchError.
 func (f *Fetcher) Get(ctx context.Context, it Item) (store.Blob, error) {
 	if f.store == nil {
 		return store.Blob{}, errors.New("fetch: Get needs a Fetcher with a store")
 	}
 	if blob, ok := f.cached(it); ok {
-		return blob, it.admit(blob)
+		return blob, it.checkSize(blob)
 	}
 	src, err := f.locate(it)
 	if err != nil {
@@ -147,8 +145,8 @@ func (f *Fetcher) cached(it Item) (store.Blob, bool) {
 	return blob, ok
 }
 
-// admit holds a blob with the right digest to the item's sizes, so that the verdict does not depend on the cache.
-func (it Item) admit(blob store.Blob) error {
+// checkSize applies the item's Size and MaxSize to a cached blob, so that the result is the same as for a download.
+func (it Item) checkSize(blob store.Blob) error {
 	switch {
 	case it.Size > 0 && blob.Size != it.Size:
 		return fmt.Errorf("%s: %w; the size recorded for it is wrong", it.label(), &store.MismatchError{Want: it.blob(), Got: blob})
@@ -160,9 +158,8 @@ func (it Item) admit(blob store.Blob) error {
 
 func (it Item) blob() store.Blob { return store.Blob{Digest: it.Digest, Size: it.Size} }
 
-// All is Get for several items at once, and returns their blobs in the same
-// order. The first failure stops the rest, whose progress is kept. Offline, the
-// error names everything that is missing.
+// All is Get for several items at once, and returns their blobs in the same order. The first failure stops the other
+// downloads, which can be resumed later. Offline, the error names everything that is missing.
 func (f *Fetcher) All(ctx context.Context, items []Item) ([]store.Blob, error) {
 	key := func(it Item) string { return cmp.Or(string(it.Digest), it.URL) }
 	first := map[string]int{}
@@ -196,7 +193,7 @@ func (f *Fetcher) All(ctx context.Context, items []Item) ([]store.Blob, error) {
 	}
 	for i, it := range items {
 		blobs[i] = blobs[first[key(it)]]
-		if err := it.admit(blobs[i]); err != nil {
+		if err := it.checkSize(blobs[i]); err != nil {
 			return nil, err
 		}
 	}

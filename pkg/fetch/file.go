@@ -14,8 +14,8 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// serveFile answers for a file:// URL as a server without ranges would. With
-// mirrored set, the path's end came from a URL that a remote index may have chosen.
+// serveFile answers for a file:// URL as a server without range support would. If mirrored is set, the end of the path
+// came from a URL that a remote index may have chosen, so it must not lead out of the mirror's directory.
 func serveFile(req *http.Request, mirrored bool) (*http.Response, error) {
 	name, err := findFile(req.URL, mirrored)
 	if err != nil {
@@ -36,7 +36,7 @@ func findFile(u *url.URL, mirrored bool) (string, error) {
 	escaped := strings.Split(u.EscapedPath(), "/")
 	for _, segment := range escaped {
 		if mirrored && slices.Contains(strings.Split(unescape(segment), "/"), "..") {
-			return "", failure.Input.Errorf("the path %s leads out of the mirror's folder", u.EscapedPath())
+			return "", failure.Input.Errorf("the path %s leads out of the mirror's directory", u.EscapedPath())
 		}
 	}
 	// Download tools differ on whether they save %2B as it is or as a plus sign.

@@ -6,9 +6,9 @@ const (
 	gaugeWindow = 150 * time.Millisecond
 	// Above this many bytes a second, the processor and the disk matter more than the connection.
 	fastEnough = 64 << 20
-	// More connections take a few round trips to open, so the rest of the file must be worth that.
-	minRest     = 2 << 20
-	minRestTime = 500 * time.Millisecond
+	// More connections take a few round trips to open, so enough bytes and time must remain to make up for that.
+	minRemaining     = 2 << 20
+	minRemainingTime = 500 * time.Millisecond
 )
 
 // gauge tells a slow connection from a fast one, and from a slow reader.
@@ -18,9 +18,9 @@ type gauge struct {
 	bytes  int64
 }
 
-// slow takes note of a read of n bytes. At the end of each window, it reports whether
-// the connection held us up, and would go on doing so for the rest bytes to come.
-func (g *gauge) slow(began, ended time.Time, n int, rest int64) bool {
+// slow records a read of n bytes. At the end of each window, it reports whether most of the time went on waiting for a
+// slow connection, and enough bytes remain for more connections to help.
+func (g *gauge) slow(began, ended time.Time, n int, remaining int64) bool {
 	if g.since.IsZero() {
 		g.since = began
 	}
@@ -31,5 +31,5 @@ func (g *gauge) slow(began, ended time.Time, n int, rest int64) bool {
 	}
 	rate, waited := float64(g.bytes)/elapsed.Seconds(), g.waited
 	*g = gauge{}
-	return rate < fastEnough && waited >= elapsed*3/4 && rest >= minRest && float64(rest) >= rate*minRestTime.Seconds()
+	return rate < fastEnough && waited >= elapsed*3/4 && remaining >= minRemaining && float64(remaining) >= rate*minRemainingTime.Seconds()
 }

@@ -10,15 +10,15 @@ import (
 
 const (
 	maxLanes = 16
-	// A piece starts small, so that a thin link shows progress and loses little to a cut. It grows while it comes quickly.
+	// Pieces start small, so that a slow link shows progress and loses little to a cut. They grow on a faster one.
 	minPiece   = 256 << 10
 	maxPiece   = 2 << 20
 	quickPiece = time.Second
-	// Lanes that fail before this many pieces have cost more than they brought.
-	piecesToPay = 16
+	// Extra connections that fail before delivering this many pieces have cost more time than they saved.
+	breakEvenPieces = 16
 )
 
-// lanes holds the buffers of a Fetcher's extra connections, and so limits their number and memory.
+// lanes is a pool of buffers, one for each extra connection, or lane. It limits their number and their memory.
 type lanes chan []byte
 
 func newLanes(jobs int) lanes {
@@ -32,9 +32,9 @@ func newLanes(jobs int) lanes {
 	return l
 }
 
-// spread reads the rest of a file in order. Once the first answer proves slow, it asks for the
-// ranges ahead on other connections. They wait in memory, so what is on disk never has a gap.
-type spread struct {
+// parallelReader reads the rest of a file in order. Once the first response proves slow, it requests the ranges ahead,
+// called pieces, on other connections. Pieces wait in memory, so the file on disk never has a gap.
+type parallelReader struct {
 	ctx   context.Context
 	stop  context.CancelFunc
 	lanes lanes
@@ -63,7 +63,7 @@ type piece struct {
 	took   time.Duration
 }
 
-func (s *spread) Read(p []byte) (int, error) {
+func (s *parallelReader) Read(p []byte) (int, error) {
 	switch {
 	case s.first != nil && len(s.ahead) == 0:
 		return s.readAlone(p)
@@ -78,7 +78,7 @@ func (s *spread) Read(p []byte) (int, error) {
 	head := s.ahead[0]
 	<-head.done
 	if s.first != nil {
-		// The first answer is given up only for a server that has shown that it serves ranges beside it.
+		// Abandon the first response only once the server has shown that it serves a range in parallel with it.
 		if head.err != nil {
 			s.failed = true
 			s.release()
@@ -100,12 +100,12 @@ func (s *spread) Read(p []byte) (int, error) {
 	if head.took < quickPiece {
 		s.size = max(s.size, min(2*int64(len(head.buf)), maxPiece))
 	}
-	s.ask(head.buf)
+	s.requestPiece(head.buf)
 	s.widen()
 	return n, nil
 }
 
-func (s *spread) readAlone(p []byte) (int, error) {
+func (s *parallelReader) readAlone(p []byte) (int, error) {
 	began := time.Now()
 	n, err := s.first.Read(p)
 	s.at += int64(n)
@@ -117,20 +117,20 @@ func (s *spread) readAlone(p []byte) (int, error) {
 	return n, err
 }
 
-// widen takes the lanes that no other download has.
-func (s *spread) widen() {
+// widen requests a piece on each lane that is free.
+func (s *parallelReader) widen() {
 	for s.next < s.total {
 		select {
 		case buf := <-s.lanes:
-			s.ask(buf)
+			s.requestPiece(buf)
 		default:
 			return
 		}
 	}
 }
 
-// ask sends a lane for the next piece, or frees it if there is none.
-func (s *spread) ask(buf []byte) {
+// requestPiece downloads the next piece into a lane's buffer, or frees the lane if no piece is left.
+func (s *parallelReader) requestPiece(buf []byte) {
 	size := int(min(s.size, s.total-s.next))
 	if size == 0 {
 		s.lanes <- buf
@@ -147,7 +147,7 @@ func (s *spread) ask(buf []byte) {
 }
 
 // release ends the requests for pieces, and frees their lanes.
-func (s *spread) release() {
+func (s *parallelReader) release() {
 	s.stop()
 	for _, p := range s.ahead {
 		<-p.done
@@ -156,8 +156,8 @@ func (s *spread) release() {
 	s.ahead = nil
 }
 
-// wasted reports whether another attempt at the file should keep to one connection, after one that ended in err.
-func (s *spread) wasted(err error) bool {
+// backfired reports whether the next attempt should keep to one connection, after this one ended in err.
+func (s *parallelReader) backfired(err error) bool {
 	_, refused := errors.AsType[*StatusError](err)
-	return refused || s.failed && s.delivered < piecesToPay
+	return refused || s.failed && s.delivered < breakEvenPieces
 }

@@ -192,8 +192,8 @@ func TestAfterACutBeforeTheHandoverOneConnectionGoesOn(t *testing.T) {
 }
 
 func TestARefusedPieceEndsTheSpreadHoweverLate(t *testing.T) {
-	paid := &spread{failed: true, delivered: piecesToPay}
-	if !paid.wasted(transient{&StatusError{Code: http.StatusTooManyRequests}}) || paid.wasted(transient{io.ErrUnexpectedEOF}) {
+	paid := &parallelReader{failed: true, delivered: breakEvenPieces}
+	if !paid.backfired(transient{&StatusError{Code: http.StatusTooManyRequests}}) || paid.backfired(transient{io.ErrUnexpectedEOF}) {
 		t.Error("lanes that have paid should be tried again after a cut, and not after a refusal")
 	}
 }

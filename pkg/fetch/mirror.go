@@ -12,10 +12,9 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// Mirror sends the requests for URLs under From to To instead. From is a URL
-// prefix that ends at a path boundary, or "*", which maps https://host/path to
-// To/host/path. To is an http, https or file URL, and may hold user:password@.
-// The longest From wins, "*" comes last, and of two that are equal the later wins.
+// Mirror sends the requests for URLs under From to To instead. From is a URL prefix that ends at a path boundary, or
+// "*", which maps https://host/path to To/host/path. To is an http, https or file URL, and may hold user:password@. The
+// longest From wins, "*" comes last, and of two that are equal the later wins.
 type Mirror struct {
 	From, To string
 }
@@ -60,7 +59,7 @@ func (m Mirror) compile() (c mirror, err error) {
 		return c, failure.Input.Errorf("the mirror for %s: TO %w; write it like https://user:password@mirror.example/path or file:///srv/mirror", from, err)
 	}
 	if c.to.Scheme == "file" {
-		// Any ".." that is met later then comes from a URL, not from the user.
+		// Clean the path, so that any ".." found in it later must come from a mirrored URL and not from the user.
 		c.to = c.to.JoinPath()
 	}
 	return c, nil
@@ -79,7 +78,7 @@ func parsePrefix(s string) (*url.URL, error) {
 	return u, nil
 }
 
-// parseURL's errors continue a sentence, and do not quote s.
+// parseURL returns errors that complete a sentence about s. They never quote s, which may hold a password.
 func parseURL(s string) (*url.URL, error) {
 	u, err := url.Parse(s)
 	switch {
@@ -116,7 +115,7 @@ func compileMirrors(mirrors []Mirror) ([]mirror, error) {
 	return all, nil
 }
 
-// mirrorOf returns u's place on a mirror, with the mirror's credentials, or nil if it has none.
+// mirrorOf returns u's URL on the best mirror, with the mirror's credentials, or nil if no mirror matches.
 func mirrorOf(mirrors []mirror, u *url.URL) *url.URL {
 	if u.Scheme == "file" {
 		return nil
@@ -144,7 +143,7 @@ func mirrorOf(mirrors []mirror, u *url.URL) *url.URL {
 	return nil
 }
 
-// segments splits u's path, still escaped, and resolves its dots.
+// segments splits u's path, still escaped, and resolves "." and "..".
 func segments(u *url.URL) (all []string) {
 	for segment := range strings.SplitSeq(u.EscapedPath(), "/") {
 		switch unescape(segment) {
@@ -164,7 +163,7 @@ func unescape(s string) string {
 	return plain
 }
 
-// origin is u's scheme, host and port in one spelling.
+// origin returns u's scheme, host and port in a form that can be compared.
 func origin(u *url.URL) string {
 	port := "80"
 	if u.Scheme == "https" {

@@ -29,8 +29,8 @@ var (
 	netrcEscape = regexp.MustCompile(`\\(.)`)
 )
 
-// parseNetrc returns each machine's first entry. It leaves out the default
-// entry, which would hand a password to whatever host a redirect names.
+// parseNetrc returns each machine's first entry. It leaves out the default entry, which would hand a password to
+// whatever host a redirect names.
 func parseNetrc(text string) map[string]Credentials {
 	logins := map[string]Credentials{}
 	var machine, keyword string

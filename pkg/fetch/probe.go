@@ -14,8 +14,7 @@ import (
 
 const maxRedirectBody = 4 << 10
 
-// Size returns the size of it, from the cache or the server's headers. Only if
-// those do not tell is the item downloaded.
+// Size returns the item's size, from the store or the server's headers. It downloads the item only if neither has it.
 func (f *Fetcher) Size(ctx context.Context, it Item) (int64, error) {
 	if f.store != nil && it.Digest != "" {
 		if blob, ok := f.store.Stat(it.Digest); ok {
@@ -54,7 +53,7 @@ func (s *source) probe(ctx context.Context, method string, header http.Header) (
 		return 0, err
 	}
 	defer discard(resp)
-	// A proxy's login page has a length too. Downloading tells which this is.
+	// An HTML page may be a proxy's login page, whose length is not the file's. Only a download can tell.
 	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") && CheckResponse(resp) == nil {
 		return 0, nil
 	}
@@ -70,9 +69,9 @@ func (s *source) probe(ctx context.Context, method string, header http.Header) (
 	return 0, CheckResponse(resp)
 }
 
-// Redirect returns where address redirects to, less any query, without going there.
-// Redirects that keep the path, such as from http to https, are followed. A static mirror
-// cannot redirect, so a short text that it serves instead is returned, trimmed.
+// Redirect returns the URL to which address redirects, without its query, and does not request that URL. It follows
+// redirects that keep the path, such as from http to https. A static mirror cannot redirect, so if the response is a
+// short text, Redirect returns that, trimmed.
 func (f *Fetcher) Redirect(ctx context.Context, address string) (string, error) {
 	src, err := f.locate(Item{URL: address})
 	if err != nil {

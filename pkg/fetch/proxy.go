@@ -21,8 +21,8 @@ var (
 	hostName     = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 )
 
-// proxyFromEnvironment is http.ProxyFromEnvironment, but for two cases in which that
-// connects directly without a word: a malformed variable, and a proxy in ALL_PROXY.
+// proxyFromEnvironment replaces http.ProxyFromEnvironment, which silently connects without a proxy if a variable is
+// malformed or only ALL_PROXY is set.
 func proxyFromEnvironment() (func(*http.Request) (*url.URL, error), error) {
 	secure, err := proxyIn("HTTPS_PROXY")
 	if err != nil {
@@ -45,7 +45,7 @@ func proxyFromEnvironment() (func(*http.Request) (*url.URL, error), error) {
 	return func(req *http.Request) (*url.URL, error) { return choose(req.URL) }, nil
 }
 
-// proxyIn checks a variable in both its spellings, and returns the URL in the first that is set.
+// proxyIn validates a variable in upper and lower case, and returns the URL in the first that is set.
 func proxyIn(variable string) (proxy string, err error) {
 	for _, name := range []string{variable, strings.ToLower(variable)} {
 		value := os.Getenv(name)

@@ -12,21 +12,21 @@ import (
 	"time"
 )
 
-// Our own pieces may have used up a server's quota of requests, which is most often counted by the minute.
+// quotaPeriod is the wait after a 429 with no Retry-After. Most servers count requests by the minute.
 const quotaPeriod = time.Minute
 
-// ranges asks for parts of the file that an earlier answer began.
+// ranges requests parts of a file whose download has begun.
 type ranges struct {
 	*source
 	total int64
 	// validator is empty if a digest will check the file.
 	validator string
-	// direct is where the redirects led. Asking there spares the first host, which often limits its requests.
+	// direct is the request that the redirects led to. Repeating it spares the first host, which is often rate-limited.
 	direct atomic.Pointer[http.Request]
 }
 
-// spread returns nil unless the rest of resp's file can safely be put together from other answers.
-func (d *download) spread(ctx context.Context, resp *http.Response, total int64) *spread {
+// parallelize returns nil unless the rest of resp's file can safely be assembled from range requests.
+func (d *download) parallelize(ctx context.Context, resp *http.Response, total int64) *parallelReader {
 	r := &ranges{source: d.source, total: total}
 	if d.Digest == "" {
 		r.validator = d.partial.Validator()
@@ -37,10 +37,10 @@ func (d *download) spread(ctx context.Context, resp *http.Response, total int64)
 	}
 	r.direct.Store(resp.Request)
 	ctx, stop := context.WithCancel(ctx)
-	return &spread{ctx: ctx, stop: stop, lanes: d.fetcher.lanes, fill: r.fill, first: resp.Body, at: d.partial.Size(), total: total}
+	return &parallelReader{ctx: ctx, stop: stop, lanes: d.fetcher.lanes, fill: r.fill, first: resp.Body, at: d.partial.Size(), total: total}
 }
 
-// fill fails only with errors that are worth another attempt, since that one asks in the plain way and judges for itself.
+// fill marks every error as transient: the retry makes an ordinary request, which shows whether the fault is lasting.
 func (r *ranges) fill(ctx context.Context, from int64, buf []byte) (int, error) {
 	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", from, from+int64(len(buf))-1)}}
 	if r.validator != "" {
@@ -58,7 +58,7 @@ func (r *ranges) fill(ctx context.Context, from int64, buf []byte) (int, error) 
 		return 0, transient{err}
 	}
 	start, total, ok := contentRange(resp.Header)
-	if !ok || resp.StatusCode != http.StatusPartialContent || start != from || total != r.total || r.validator != "" && !names(resp.Header, r.validator) {
+	if !ok || resp.StatusCode != http.StatusPartialContent || start != from || total != r.total || r.validator != "" && !sameVersion(resp.Header, r.validator) {
 		return 0, transient{errors.New("the server did not send the range that was asked for")}
 	}
 	n, err := io.ReadFull(resp.Body, buf)
@@ -75,7 +75,7 @@ func (r *ranges) get(ctx context.Context, header http.Header) (*http.Response, e
 	if err != nil || resp.StatusCode/100 == 2 || (&StatusError{Code: resp.StatusCode}).temporary() {
 		return resp, err
 	}
-	// A signed address expires, often within minutes.
+	// A signed URL expires, often within minutes, so follow the redirects again for a new one.
 	discard(resp)
 	if resp, err = r.send(ctx, http.MethodGet, header, nil); err == nil {
 		r.direct.Store(resp.Request)

@@ -7,16 +7,14 @@ import (
 	"time"
 )
 
-// A host that was never reached is probably misspelt or walled off, so it gets
-// few tries, and none after one that has timed out.
+// A host that was never reached is probably misspelt or firewalled, so it gets few attempts, and none after a timeout.
 const (
 	unreachableAttempts = 3
 	unreachablePatience = 5 * time.Second
 )
 
-// Retry calls attempt until it succeeds or fails for good. It tries again after
-// a broken or silent connection of Transport's, and after a *StatusError of
-// 408, 425, 429 or most of 5xx, which attempt may wrap. name is for Progress.
+// Retry calls attempt until it succeeds or fails for good. It retries after a broken or silent connection made by
+// Transport, and after a *StatusError, wrapped or not, of 408, 425, 429 or most of 5xx. name is passed to Progress.
 func (f *Fetcher) Retry(ctx context.Context, name string, attempt func(context.Context) error) error {
 	return f.retry(ctx, name, attempt, func() bool { return false })
 }

@@ -18,7 +18,7 @@ import (
 
 const maxRedirects = 10
 
-// source is an item and the place to ask for it.
+// source is an item and the URL from which to request it.
 type source struct {
 	Item
 	fetcher  *Fetcher
@@ -64,7 +64,7 @@ func (it Item) label() string {
 	return path.Base(u.Host + u.Path)
 }
 
-// describe adds the item and its place to err.
+// describe adds the item's name, its URLs and a remedy to err.
 func (s *source) describe(err error) error {
 	if err == nil {
 		return nil
@@ -91,9 +91,8 @@ func (s *source) describe(err error) error {
 	return fmt.Errorf("%s (%s): %w%s", s.label(), strings.Join(places, ", mirrored at "), err, remedy)
 }
 
-// send makes a request and follows the redirects that follow allows, or all if
-// it is nil. It does so itself because http.Client hands credentials on to
-// other ports and to subdomains, and quotes signed URLs in its errors.
+// send makes a request and follows the redirects that follow allows, or all if it is nil. It avoids http.Client, which
+// passes credentials on to other ports and to subdomains, and quotes signed URLs in its errors.
 func (s *source) send(ctx context.Context, method string, header http.Header, follow func(from, to *url.URL) bool) (*http.Response, error) {
 	u, mirrored := s.start(), s.mirror != nil
 	logins := map[string]Credentials{}

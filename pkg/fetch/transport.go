@@ -41,8 +41,7 @@ func newTransport(o Options) (*transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	// HTTP/1.1 only: under HTTP/2 downloads would share one connection, with its
-	// bandwidth cap and its stalls, and a retry would return to it.
+	// Under HTTP/2, all downloads and their retries would share one connection, with its bandwidth cap and its stalls.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &transport{offline: o.Offline, userAgent: o.UserAgent, idle: o.IdleTimeout, base: &http.Transport{
@@ -58,7 +57,7 @@ func newTransport(o Options) (*transport, error) {
 	}}, nil
 }
 
-// loadAuthorities returns nil, which stands for the system's, if there are no files.
+// loadAuthorities returns nil if there are no files, which makes crypto/tls use the system's certificates.
 func loadAuthorities(files []string) (*x509.CertPool, error) {
 	if len(files) == 0 {
 		return nil, nil
@@ -92,7 +91,7 @@ func checkTunnel(_ context.Context, proxy *url.URL, req *http.Request, resp *htt
 	if resp.StatusCode == http.StatusOK {
 		return nil
 	}
-	// Not a *StatusError, which would pass for the server's own answer.
+	// This is not a *StatusError, which callers would take for the server's own response.
 	err := fmt.Errorf("the proxy %s answered %d %s when asked for %s", proxy.Host, resp.StatusCode, http.StatusText(resp.StatusCode), req.Host)
 	if (&StatusError{Code: resp.StatusCode}).temporary() {
 		return transient{err}
@@ -151,7 +150,7 @@ func classify(err error) error {
 		return failure.Network.Mark(err)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		// Unwrapped, so that no reader takes it for the end of the content.
+		// The cause is not wrapped, so that no reader takes it for the end of the content.
 		return transient{errors.New("the connection was closed early")}
 	}
 	return transient{err}

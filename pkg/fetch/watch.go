@@ -9,11 +9,10 @@ import (
 	"time"
 )
 
-// A registry hashes and moves a whole upload before it answers, so that silence may last this many idle timeouts.
+// A registry hashes and moves a whole upload before it responds, so that wait may last this many idle timeouts.
 const uploadGrace = 15
 
-// watch cancels a request whose peer has gone silent. Its clock runs only while
-// we wait for the peer, so a slow disk at our end is no stall.
+// watch cancels a request whose peer has gone silent. It times only our waits for the peer, not those for our own disk.
 type watch struct {
 	parent, ctx context.Context
 	cancel      context.CancelCauseFunc
@@ -34,7 +33,7 @@ func newWatch(parent context.Context, idle time.Duration) *watch {
 	return w
 }
 
-// answered ends the watch on the request, and returns any error from reading its body.
+// answered stops timing the request, and returns any error from reading its body.
 func (w *watch) answered() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -2,14 +2,14 @@ package layout
 
 import "path"
 
-// CNI is a folder of plugin versions side by side, with "bin" linked to one of them.
+// CNI is a directory of plugin versions side by side, with "bin" linked to one of them.
 type CNI struct {
 	Root         string // usually /opt/cni
-	Mode         Mode   // of Root and of each version's folder
+	Mode         Mode   // of Root and of each version's directory
 	Owner, Group string
 }
 
-// Version returns one version's folder. The paths of files are relative to it.
+// Version returns the entries for one version's directory. The paths in files are relative to that directory.
 func (c CNI) Version(version string, files []Entry) []Entry {
 	dir := path.Join(c.Root, version)
 	entries := []Entry{c.own(Entry{Path: dir, Type: Dir, Mode: c.Mode})}

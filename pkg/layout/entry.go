@@ -1,5 +1,5 @@
-// Package layout describes the files of an RKE2 node as a tree in memory, so
-// that laying out /var/lib/rancher and /opt/cni needs neither root nor a disk.
+// Package layout describes the files of an RKE2 node as a tree in memory, so that laying out /var/lib/rancher and
+// /opt/cni needs neither root nor a disk.
 package layout
 
 import (
@@ -47,7 +47,7 @@ type Entry struct {
 	Digest store.Digest `json:"digest,omitempty"`
 }
 
-// NewFile returns a file that root owns.
+// NewFile returns the entry for a file that is owned by root.
 func NewFile(path string, mode Mode, content store.Blob) Entry {
 	return Entry{Path: path, Type: File, Mode: mode, Size: content.Size, Digest: content.Digest}
 }

@@ -24,11 +24,11 @@ func dir(mode layout.Mode) layout.Entry {
 
 func TestConflictsAreFoundInEitherOrder(t *testing.T) {
 	for name, pair := range map[string][2]layout.Entry{
-		"other content":     {file("/a", "1"), file("/a", "2")},
-		"other mode":        {dir(0o755), dir(0o700)},
-		"file and folder":   {file("/a", ""), dir(0o755)},
-		"beneath a file":    {file("/a", ""), file("/a/b/c", "")},
-		"beneath a symlink": {link("/a", "b"), file("/a/c", "")},
+		"other content":      {file("/a", "1"), file("/a", "2")},
+		"other mode":         {dir(0o755), dir(0o700)},
+		"file and directory": {file("/a", ""), dir(0o755)},
+		"beneath a file":     {file("/a", ""), file("/a/b/c", "")},
+		"beneath a symlink":  {link("/a", "b"), file("/a/c", "")},
 	} {
 		for first := range pair {
 			var tree layout.Tree

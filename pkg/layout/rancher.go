@@ -7,15 +7,15 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// RKE2's folders under /var/lib/rancher.
+// RKE2's directories under /var/lib/rancher.
 const (
 	DataDir      = "/var/lib/rancher/rke2"
 	ImagesDir    = DataDir + "/agent/images"
 	ManifestsDir = DataDir + "/server/manifests"
 )
 
-// ImageFolders returns ImagesDir and its parent. They are real folders because
-// RKE2 does not follow a link to a folder when it looks for its runtime image.
+// ImageFolders returns ImagesDir and its parent. They are real directories because RKE2 does not follow a symlink to a
+// directory when it looks for its runtime image.
 func ImageFolders() []Entry {
 	return []Entry{
 		{Path: path.Dir(ImagesDir), Type: Dir, Mode: 0o750},
@@ -23,9 +23,8 @@ func ImageFolders() []Entry {
 	}
 }
 
-// ImageArchive returns an archive that RKE2 imports at start. The digest goes
-// into the name, before the suffix: RKE2's import cache compares only name, size
-// and time, and upstream's names are the same in every release.
+// ImageArchive returns the entry for an archive that RKE2 imports at start. The digest goes into the name, because
+// RKE2's import cache compares only name, size and time, and upstream's names are the same in every release.
 func ImageArchive(name string, content store.Blob) Entry {
 	suffix := path.Ext(name)
 	if strings.HasSuffix(name, ".tar"+suffix) {

@@ -7,12 +7,11 @@ import (
 	"slices"
 )
 
-// Tree is a set of entries that can all exist at once. It does not list a
-// folder merely for being a parent: such a folder is made if it is missing, and
-// otherwise stays as the node has it. The zero value is an empty tree.
+// Tree is a set of entries that can all exist at once. It does not list a directory merely for being a parent: a node
+// creates such a directory if it is missing, and otherwise leaves it alone. The zero value is an empty tree.
 type Tree struct {
 	entries map[string]claim
-	parents map[string]claim // for each folder that must exist, an entry beneath it
+	parents map[string]claim // for each directory that must exist, an entry beneath it
 }
 
 type claim struct {
@@ -30,9 +29,8 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("%s and %s both need %s; give one of them another path", e.First, e.Second, e.Path)
 }
 
-// Add puts entries in the tree on behalf of source, which errors name. Adding
-// an equal entry again changes nothing. No entry may lie beneath a file or a
-// symlink, so none can be steered out of its folder.
+// Add puts entries in the tree. source names their origin in errors. Adding an equal entry again changes nothing. No
+// entry may lie beneath a file or a symlink, so none can be redirected out of its directory.
 func (t *Tree) Add(source string, entries ...Entry) error {
 	if t.entries == nil {
 		t.entries, t.parents = map[string]claim{}, map[string]claim{}
@@ -72,7 +70,7 @@ func (t *Tree) add(c claim) error {
 	return nil
 }
 
-// Entries lists the tree by path, so a folder comes before what it holds.
+// Entries lists the tree by path, so a directory comes before what it holds.
 func (t *Tree) Entries() []Entry {
 	entries := make([]Entry, 0, len(t.entries))
 	for _, name := range slices.Sorted(maps.Keys(t.entries)) {

@@ -26,7 +26,7 @@ const (
 	statementType    = "https://in-toto.io/Statement/v1"
 	legacyType       = "cosign container image signature"
 
-	// Sigstore allows one; every signature tried costs a public-key operation.
+	// Sigstore allows only one signature. The limit exists because trying each costs a public-key operation.
 	maxEnvelopeSignatures = 16
 )
 
@@ -80,8 +80,8 @@ func resourceOf(d store.Digest) (r resource) {
 	return r
 }
 
-// Sign returns a Sigstore bundle that vouches for subject, as `cosign sign`
-// makes it without a transparency log. A key from a file always gives the same bytes.
+// Sign returns a Sigstore bundle that signs subject, as `cosign sign` makes it without a transparency log. A key from a
+// file always gives the same bytes.
 func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error) {
 	if _, err := store.ParseDigest(string(subject)); err != nil {
 		return nil, failure.Input.Mark(err)
@@ -106,8 +106,7 @@ func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error)
 	return json.Marshal(bundle)
 }
 
-// ClaimedKeyID returns the ID of the key that a Sigstore bundle says it was
-// signed with, or "" if it names none. Nothing vouches for the claim.
+// ClaimedKeyID returns the ID of the key that a Sigstore bundle names as its signer, or "". The claim is not verified.
 func ClaimedKeyID(bundle []byte) string {
 	var b sigstoreBundle
 	if json.Unmarshal(bundle, &b) != nil {
@@ -120,9 +119,8 @@ func ClaimedKeyID(bundle []byte) string {
 	return keyID([sha256.Size]byte(hint))
 }
 
-// Verify checks that a Sigstore bundle is k's signature of subject. The bundle
-// may come from Sign, from `cosign sign`, or from `cosign sign-blob` over the
-// bytes that have the digest subject. An attestation is not a signature.
+// Verify checks that a Sigstore bundle is k's signature of subject. The bundle may come from Sign, from `cosign sign`,
+// or from `cosign sign-blob` over the bytes that have the digest subject. An attestation is not a signature.
 func (k *PublicKey) Verify(bundle []byte, subject store.Digest) error {
 	if _, err := store.ParseDigest(string(subject)); err != nil {
 		return failure.Verification.Mark(err)
@@ -174,8 +172,8 @@ func (k *PublicKey) verifyMessage(m *messageSignature, subject store.Digest) err
 	return nil
 }
 
-// VerifyLegacy checks a signature of the kind that cosign stores under a .sig
-// tag: payload is the layer, and signature its annotation, decoded from base64.
+// VerifyLegacy checks a signature of the kind that cosign stores under a .sig tag: payload is the layer, and signature
+// its annotation, decoded from base64.
 func (k *PublicKey) VerifyLegacy(payload, signature []byte, subject store.Digest) error {
 	if !k.signed(payload, signature) {
 		return k.mismatch()

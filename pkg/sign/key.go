@@ -1,5 +1,5 @@
-// Package sign signs digests and verifies their signatures, with cosign's keys
-// and in cosign's formats. Verifying needs no network.
+// Package sign signs digests and verifies their signatures, with cosign's keys and in cosign's formats. Verifying needs
+// no network.
 package sign
 
 import (
@@ -89,16 +89,16 @@ func (k *PublicKey) PEM() []byte {
 	return cryptoutils.PEMEncode(cryptoutils.PublicKeyPEMType, k.der)
 }
 
-// ID is a short fingerprint for messages: the first 12 hex digits of the
-// SHA-256 of the key in DER. It is too short to base trust on.
+// ID is a short fingerprint for messages: the first 12 hex digits of the SHA-256 of the key in DER. It is too short to
+// base trust on.
 func (k *PublicKey) ID() string { return keyID(k.fingerprint()) }
 
 func (k *PublicKey) fingerprint() [sha256.Size]byte { return sha256.Sum256(k.der) }
 
 func keyID(fingerprint [sha256.Size]byte) string { return hex.EncodeToString(fingerprint[:6]) }
 
-// hashes lists how a message may have been hashed for this key, our own choice
-// first. Releases of cosign differ for the larger curves and for Ed25519.
+// hashes lists the hashes that a signature by this key may use, with ours first. Releases of cosign differ for the
+// larger curves and for Ed25519.
 func (k *PublicKey) hashes() []crypto.Hash {
 	switch key := k.key.(type) {
 	case ed25519.PublicKey:

@@ -18,7 +18,7 @@ const (
 	maxKeySize = 1 << 20
 )
 
-// isKeyText spots --key "$KEY", which must not be echoed.
+// isKeyText detects a key given in place of its name, as with --key "$KEY". No message may show it.
 func isKeyText(ref string) bool { return strings.Contains(ref, "-----BEGIN") }
 
 func describe(ref string) string {

@@ -22,9 +22,8 @@ const maxPluginReply = 1 << 20
 
 var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+._-]*://`)
 
-// plugin is a key behind sigstore's KMS plugin protocol. Only the protocol's
-// types are imported: sigstore's own client would link some fifty packages,
-// protobuf among them, into every program that merely verifies.
+// plugin is a key behind sigstore's KMS plugin protocol. Only the protocol's types are imported: sigstore's own client
+// would link some fifty packages, protobuf among them, into every program that merely verifies.
 type plugin struct {
 	program, key string
 }
@@ -93,7 +92,7 @@ func (p plugin) call(ctx context.Context, stdin []byte, method common.MethodArgs
 		return reply, fmt.Errorf("%s did not answer as a sigstore KMS plugin: its answer is %w", p.program, stdout.Err())
 	case reply.ErrorMessage != "":
 		return reply, fmt.Errorf("%s: %s", p.program, reply.ErrorMessage)
-	case err == nil: // the protocol gives the exit code no meaning
+	case err == nil: // a valid reply counts, whatever the exit code
 		return reply, nil
 	case runErr != nil:
 		return reply, fmt.Errorf("%s: %w", p.program, runErr)

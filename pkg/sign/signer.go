@@ -25,9 +25,8 @@ type Signer struct {
 	sign   func(ctx context.Context, message []byte) ([]byte, error)
 }
 
-// GenerateKey makes an ECDSA P-256 key pair as `cosign generate-key-pair` does.
-// The private half is encrypted even when the password is empty, since cosign
-// reads no other kind.
+// GenerateKey makes an ECDSA P-256 key pair as `cosign generate-key-pair` does. The private half is encrypted even when
+// the password is empty, since cosign reads no other kind.
 func GenerateKey(password []byte) (privatePEM, publicPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -47,9 +46,8 @@ func GenerateKey(password []byte) (privatePEM, publicPEM []byte, err error) {
 // notNil is needed because cryptoutils takes a nil password for "not encrypted".
 func notNil(password []byte) []byte { return append([]byte{}, password...) }
 
-// LoadSigner opens a private key. ref is a PEM file, env://VARIABLE, or a KMS
-// URI such as awskms://..., served by the program sigstore-kms-<scheme> on PATH.
-// password is called once, and only for an encrypted key; nil means an empty password.
+// LoadSigner opens a private key. ref is a PEM file, env://VARIABLE, or a KMS URI such as awskms://..., served by the
+// program sigstore-kms-<scheme> on PATH. password is called once, only for an encrypted key; nil means an empty one.
 func LoadSigner(ctx context.Context, ref string, password func() ([]byte, error)) (*Signer, error) {
 	signer, err := loadSigner(ctx, ref, password)
 	if err != nil {
@@ -77,8 +75,8 @@ func loadSigner(ctx context.Context, ref string, password func() ([]byte, error)
 	}
 	hash := public.hashes()[0]
 	return &Signer{public: public, sign: func(_ context.Context, message []byte) ([]byte, error) {
-		// With no random source ECDSA follows RFC 6979, so a rebuild gives the
-		// same signature and a registry does not collect one more at every push.
+		// With no random source ECDSA follows RFC 6979, so a rebuild gives the same signature and a registry does not
+		// collect one more at every push.
 		return key.Sign(nil, sum(hash, message), hash)
 	}}, nil
 }

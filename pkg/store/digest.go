@@ -92,12 +92,11 @@ func (e *MismatchError) Error() string {
 	return fmt.Sprintf("checksum mismatch: content has digest %s, want %s", e.Got.Digest, e.Want.Digest)
 }
 
-// Is classes the error as a failed verification.
+// Is marks the error as a failed verification.
 func (e *MismatchError) Is(target error) bool { return target == failure.Verification }
 
-// Verify returns a reader of r that ends with a *MismatchError unless r holds
-// exactly want. The error comes in place of the last bytes, so a caller that
-// reads want.Size bytes without an error has read the right ones.
+// Verify returns a reader of r that ends with a *MismatchError unless r holds exactly want. The error comes in place of
+// the last bytes, so a caller that reads want.Size bytes without an error has read the right ones.
 func Verify(r io.Reader, want Blob) io.Reader {
 	return &verifier{r: io.LimitReader(r, want.Size+1), want: want}
 }

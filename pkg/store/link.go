@@ -7,11 +7,9 @@ import (
 	"os"
 )
 
-// Link makes dst a read-only file that holds d, with the mode that the umask
-// leaves of 0444: a reflink where the file system has them, else a hard link if
-// the stored file has that mode, else a copy. It replaces an existing dst
-// atomically. dst's folder must exist. Link does not sync: a caller that needs
-// dst to outlast a power cut does that itself.
+// Link makes dst a read-only file that holds d, with mode 0444 less the umask. It uses a reflink if the file system has
+// them, else a hard link if the stored file has that mode, else a copy. dst's directory must exist, and an existing dst
+// is replaced atomically. Link does not sync: a caller that needs dst to survive a power cut must.
 func (s *Store) Link(d Digest, dst string) error {
 	src, err := s.Open(d)
 	if err != nil {
@@ -19,7 +17,7 @@ func (s *Store) Link(d Digest, dst string) error {
 	}
 	defer src.Close()
 	err = replace(dst, func(temp string) error {
-		// Only a new file shows what the umask, or the folder's default ACL, allows.
+		// Only a new file shows what the umask, or the directory's default ACL, allows.
 		mode, err := newFileMode(temp)
 		if err != nil {
 			return err
@@ -74,7 +72,7 @@ func create(path string, mode os.FileMode, fill func(*os.File) error) error {
 	return errors.Join(fill(f), f.Close())
 }
 
-// makeReadOnly takes away the right to write, and adds none. A file system without modes may refuse.
+// makeReadOnly clears f's write bits. It ignores failure, since some file systems have no modes.
 func makeReadOnly(f *os.File) {
 	info, err := f.Stat()
 	if err == nil {

@@ -11,12 +11,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// All locks are flock(2) locks, which end with their process however it dies.
+// All locks are flock(2) locks, which the kernel releases however the process ends.
 
 var errBusy = errors.New("locked by another process")
 
-// tryLock opens path, creating it if need be, and locks it or returns errBusy.
-// The holder may rename or remove the file, which a lock library does not allow for.
+// tryLock opens path, creating it if need be, and locks it or returns errBusy. gofrs/flock cannot do this, because the
+// holder writes through the locked descriptor and may rename or remove the file.
 func tryLock(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
@@ -44,9 +44,8 @@ func (s *Store) guard() *flock.Flock {
 	return flock.New(s.path(guardFile), flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o666))
 }
 
-// use holds off Prune until release, and takes out a lease: a locked file that
-// tells Prune to spare whatever has been used since the file was made. A store
-// that is read-only goes without either.
+// use blocks Prune until release is called. It also makes sure that s has a lease: a locked file that tells Prune to
+// spare whatever has been used since the file was made. In a read-only store it does neither.
 func (s *Store) use() (release func()) {
 	guard := s.guard()
 	_ = guard.RLock()
@@ -61,8 +60,7 @@ func (s *Store) use() (release func()) {
 	return func() { _ = guard.Unlock() }
 }
 
-// sweepLeases removes the leases of stores that are gone, and returns when the
-// others, apart from s's own, began. The caller holds s.mu.
+// sweepLeases removes the leases of dead processes, and returns when each other Store's began. The caller holds s.mu.
 func (s *Store) sweepLeases() (began []time.Time) {
 	leases, _ := s.entries(leaseDir)
 	for _, lease := range leases {

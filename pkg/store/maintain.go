@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A note is written in an instant, so a temporary file of this age has lost its writer.
+// A note is written in an instant, so a temporary file of this age was left by a process that died.
 const tempLifetime = time.Hour
 
 // Info describes a stored blob.
@@ -26,7 +26,7 @@ type Pruned struct {
 	Bytes int64
 }
 
-// List returns the blobs in order of digest. It neither checks nor uses them.
+// List returns the blobs in order of digest. It does not verify them, and does not count as a use.
 func (s *Store) List() ([]Info, error) {
 	files, err := s.entries(blobDir)
 	infos := make([]Info, len(files))
@@ -66,9 +66,8 @@ func (s *Store) Check(ctx context.Context) (damaged []Digest, err error) {
 	return damaged, nil
 }
 
-// Prune removes the blobs and partial writes that were last used before
-// unusedSince, and the bookkeeping that has lost its purpose. It spares what
-// is being written, and whatever another open Store may have used.
+// Prune removes the blobs and partial writes that were last used before unusedSince, and any bookkeeping that is no
+// longer needed. It spares what is being written, and whatever another open Store may have used.
 func (s *Store) Prune(unusedSince time.Time) (Pruned, error) {
 	guard := s.guard()
 	if err := guard.Lock(); err != nil {
@@ -146,7 +145,7 @@ func (s *Store) pruneNotes() {
 	}
 }
 
-// entries lists the files in dir that are named by a digest. Any other file is somebody else's.
+// entries lists the files in dir that are named by a digest. The store did not make any others, and leaves them alone.
 func (s *Store) entries(dir string) ([]fs.FileInfo, error) {
 	return s.files(dir, func(name string) bool {
 		_, err := ParseDigest(digestPrefix + name)

@@ -10,9 +10,8 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 )
 
-// A note is a small bookkeeping file: a line of JSON, then a line with the
-// digest of the note's name and that JSON. The name is included so that one
-// note cannot pass for another. Notes are not synced, as losing one costs only time.
+// A note is a small bookkeeping file: a line of JSON, then a line with the digest of the note's name and that JSON. The
+// name is included so that one note cannot pass for another. Notes are not synced, as losing one costs only time.
 
 const (
 	maxNoteSize = 64 << 10
@@ -47,10 +46,11 @@ func (s *Store) writeNote(name string, value any) error {
 	return replace(path, func(temp string) error { return os.WriteFile(temp, seal(name, body), 0o666) })
 }
 
-// replace has create make a file beside path, which then takes path's place.
+// replace calls create to make a temporary file beside path, and renames it to path. renameio does not serve here: it
+// always syncs, and it creates the file itself, so the file could not be a hard link.
 func replace(path string, create func(temp string) error) error {
 	temp := filepath.Join(filepath.Dir(path), tempPrefix+rand.Text())
-	// Also after success: a rename between two links to one file leaves both.
+	// This is needed after success too, since renaming one hard link over another to the same file leaves both.
 	defer func() { _ = os.Remove(temp) }()
 	if err := create(temp); err != nil {
 		return err

@@ -23,8 +23,7 @@ const (
 
 var batches = sync.Pool{New: func() any { return new([hashBatch]byte) }}
 
-// Partial is a blob that is being written, by one writer at a time. What it
-// holds survives Close and kill -9, for the next Resume.
+// Partial is a blob that is being written, by one writer at a time. Its bytes survive Close and kill -9, for Resume.
 type Partial struct {
 	store     *Store
 	file      *os.File
@@ -34,15 +33,14 @@ type Partial struct {
 	validator string
 }
 
-// checkpoint vouches for the start of a partial that no digest will check at the end.
+// checkpoint records the hash of a partial's start. It detects damage in a download that has no digest to verify.
 type checkpoint struct {
 	Validator string `json:"validator"`
 	Prefix    Blob   `json:"prefix"`
 }
 
-// Resume locks the partial write of the blob want, or, if want is empty, of
-// whatever comes from source. If another writer has it, Resume calls waiting,
-// unless that is nil, and waits. That writer may finish the blob, so call Stat afterwards.
+// Resume locks the partial write of the blob want or, if want is empty, of whatever comes from source. If another
+// writer holds it, Resume calls waiting, if not nil, and waits. That writer may finish the blob, so call Stat next.
 func (s *Store) Resume(ctx context.Context, want Digest, source string, waiting func()) (*Partial, error) {
 	key := BlobOf([]byte("source\n" + source)).Digest
 	if want != "" {
@@ -75,7 +73,7 @@ func (s *Store) Resume(ctx context.Context, want Digest, source string, waiting 
 	return p, nil
 }
 
-// load hashes the bytes on disk. A saved hash state would be quicker, but would vouch for bytes damaged since.
+// load hashes the bytes on disk. Restoring a saved hash state would be quicker, but would miss later damage to them.
 func (p *Partial) load(ctx context.Context) error {
 	info, err := p.file.Stat()
 	if err != nil || info.Size() == 0 {
@@ -105,11 +103,10 @@ func (p *Partial) Blob() Blob { return p.hash.Blob() }
 // Validator returns what Reset was given for the bytes held.
 func (p *Partial) Validator() string { return p.validator }
 
-// Reset throws away the bytes held. The validator names the version of the
-// source that the next ones come from, as an HTTP ETag does. With neither a
-// digest nor a validator nothing could continue them safely, so they are not kept after Close.
+// Reset discards the bytes held. validator identifies the version of the source that the next bytes come from, as an
+// HTTP ETag does. With neither a digest nor a validator, a write cannot be resumed safely, so Close discards it.
 func (p *Partial) Reset(validator string) error {
-	// ext4 flushes a file on close once it has been truncated to zero, even from zero.
+	// Truncate only if needed: on close, ext4 flushes a file that was truncated to zero, even if it was already empty.
 	if info, err := p.file.Stat(); err != nil || info.Size() > 0 {
 		if err := p.file.Truncate(0); err != nil {
 			return p.store.writeError(err)
@@ -126,8 +123,8 @@ func (p *Partial) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// ReadFrom appends and hashes the rest of r. Each read is written at once, and hashed
-// during later ones, so r must not call p's methods. An error of r's is returned as it is.
+// ReadFrom appends and hashes the rest of r. Each read is written at once, and hashed during later ones, so r must not
+// call p's methods. An error of r's is returned as it is.
 func (p *Partial) ReadFrom(r io.Reader) (int64, error) {
 	next, last := batches.Get().(*[hashBatch]byte), batches.Get().(*[hashBatch]byte)
 	defer batches.Put(next)
@@ -179,9 +176,8 @@ func (p *Partial) checkpoint() {
 	}
 }
 
-// Commit turns the bytes held into a blob, which List shows under name. It
-// returns a *MismatchError if they are not the blob that Resume was asked for.
-// After success only Close may be called.
+// Commit turns the bytes held into a blob, which List shows under name. It returns a *MismatchError if they are not the
+// blob that Resume was asked for. After success only Close may be called.
 func (p *Partial) Commit(name string) (Blob, error) {
 	s, blob := p.store, p.Blob()
 	if p.want != "" && blob.Digest != p.want {
@@ -199,7 +195,7 @@ func (p *Partial) Commit(name string) (Blob, error) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.Rename(p.file.Name(), path)); err != nil {
 		return Blob{}, s.writeError(err)
 	}
-	// After the rename, so that a kill never leaves a partial that cannot be written.
+	// This follows the rename, so that a killed process never leaves a read-only partial.
 	makeReadOnly(p.file)
 	if err := p.release(); err != nil { // NFS reports a failed write only now
 		_ = os.Remove(path)
@@ -209,7 +205,7 @@ func (p *Partial) Commit(name string) (Blob, error) {
 	return blob, nil
 }
 
-// Close releases the lock, and keeps the bytes held if they can be continued.
+// Close releases the lock, and keeps the bytes held if the write can be resumed.
 func (p *Partial) Close() error {
 	if p.file == nil {
 		return nil

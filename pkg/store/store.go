@@ -1,8 +1,6 @@
-// Package store keeps verified blobs by digest, in a folder that several
-// processes can share.
+// Package store keeps verified blobs by digest, in a directory that several processes can share.
 //
-// Only the blobs matter. Every other file is bookkeeping that carries its own
-// checksum, and one that is damaged counts as absent.
+// Only the blobs matter. Every other file is bookkeeping with its own checksum, and counts as absent if damaged.
 package store
 
 import (
@@ -36,13 +34,13 @@ const (
 	bufferSize = 256 << 10
 )
 
-// Store is a folder of blobs. It is safe for concurrent use.
+// Store is a directory of blobs. It is safe for concurrent use.
 type Store struct {
 	dir string
 
 	mu    sync.Mutex
 	lease *os.File
-	// written has the blobs that were hashed on their way into this Store.
+	// written holds the digests of the blobs that this Store hashed as it wrote them.
 	written sync.Map
 }
 
@@ -50,26 +48,26 @@ type format struct {
 	Version int `json:"version"`
 }
 
-// Open opens the store in dir, and creates it if dir is absent or empty. It
-// refuses any other folder. A store that cannot be written to can still be read.
+// Open opens the store in dir, and creates it if dir is absent or empty. It refuses any other directory. A store that
+// cannot be written to can still be read.
 func Open(dir string) (*Store, error) {
 	s := &Store{dir: dir}
-	// Listed before the note is read, since another process may be creating the store.
+	// List before reading the note, since another process may be creating the store and writes the note first.
 	entries, err := os.ReadDir(s.path("."))
 	var f format
 	known := s.readNote(formatFile, &f)
 	if f.Version > formatVersion {
-		return nil, failure.Input.Errorf("the cache in %s has format %d, and this release reads up to %d; upgrade bundler or choose another cache folder",
+		return nil, failure.Input.Errorf("the cache in %s has format %d, and this release reads up to %d; upgrade bundler or choose another cache directory",
 			dir, f.Version, formatVersion)
 	}
-	if err := s.checkFolder(entries, known); err != nil {
+	if err := s.checkDirectory(entries, known); err != nil {
 		return nil, err
 	}
 	if known || err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = os.MkdirAll(s.path(blobDir), 0o777)
 	}
 	if err != nil {
-		return nil, failure.Input.Errorf("cannot use %s as the cache: %w; choose another cache folder", dir, err)
+		return nil, failure.Input.Errorf("cannot use %s as the cache: %w; choose another cache directory", dir, err)
 	}
 	if !known {
 		_ = s.writeNote(formatFile, format{formatVersion})
@@ -77,7 +75,7 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-// Close lets other processes prune the blobs that s has used. So does the end of the process.
+// Close lets other processes prune the blobs that s has used, as does the end of the process.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,9 +88,8 @@ func (s *Store) Close() error {
 	return lease.Close()
 }
 
-// Stat reports whether the store holds d, and counts as a use of it. A blob is
-// trusted while its size, mtime and inode stand; otherwise, and once after the
-// machine restarts, it is hashed again, and dropped if it is damaged.
+// Stat reports whether the store holds d, and counts as a use of it. A blob is trusted while its size, mtime and inode
+// are unchanged. Otherwise, and once after the machine restarts, it is hashed again, and dropped if it is damaged.
 func (s *Store) Stat(d Digest) (Blob, bool) {
 	f, blob, err := s.open(d)
 	if err != nil {
@@ -108,9 +105,8 @@ func (s *Store) Open(d Digest) (*os.File, error) {
 	return f, err
 }
 
-// OpenVerified is Open for a caller that derives new content from the blob, which no
-// later check of d would cover. It hashes any blob that s did not write itself, and drops
-// one that is damaged.
+// OpenVerified is Open for a caller that derives new content from the blob, in which damage would go unnoticed. It
+// hashes any blob that s did not write itself, and drops one that is damaged.
 func (s *Store) OpenVerified(ctx context.Context, d Digest) (*os.File, error) {
 	f, _, err := s.open(d)
 	if _, wrote := s.written.Load(d); err != nil || wrote {
@@ -209,7 +205,7 @@ func (s *Store) writeError(err error) error {
 	case err == nil:
 		return nil
 	case failure.NoSpace(err):
-		return fmt.Errorf("the disk that holds the cache %s is full: %w; free some space or choose another cache folder", s.dir, err)
+		return fmt.Errorf("the disk that holds the cache %s is full: %w; free some space or choose another cache directory", s.dir, err)
 	}
 	return fmt.Errorf("cannot write to the cache %s: %w", s.dir, err)
 }

@@ -22,17 +22,15 @@ const tick = 3 * time.Second
 type record struct {
 	Name  string `json:"name,omitempty"`
 	Stamp stamp  `json:"stamp"`
-	// Boot limits the stamp to one run of the machine. Commit does not sync, as
-	// that would tie a download to the disk's speed, so a power cut could lose
-	// content whose stamp survives. It is empty once the blob has been synced.
+	// Boot, if set, limits the stamp to that boot of the machine. Commit does not sync, which would slow downloads, so
+	// a power cut could lose content whose stamp survives. Boot is empty once the blob has been synced.
 	Boot string `json:"boot,omitempty"`
 }
 
-// thisBoot falls back on a name that holds for this process alone.
+// thisBoot identifies the current boot. If the system has no boot ID, it is a random one, valid for this process only.
 var thisBoot = sync.OnceValue(func() string { return cmp.Or(bootID(), rand.Text()) })
 
-// stamp is how a file looked when its content was known to be right. It leaves
-// out ctime, which every hard link into a bundle changes.
+// stamp is how a file looked when its content was verified. It omits ctime, which each hard link into a bundle changes.
 type stamp struct {
 	Size    int64  `json:"size"`
 	ModTime int64  `json:"mtime"`
@@ -43,8 +41,8 @@ func stampOf(info fs.FileInfo) stamp {
 	return stamp{info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino}
 }
 
-// settle stamps f, after moving a recent mtime into the past, where no later
-// write can put it again. It returns the zero stamp, which matches no file, if it cannot.
+// settle returns f's stamp. It first moves a recent mtime into the past, so that a write in the same clock tick still
+// changes it. If it cannot, it returns the zero stamp, which matches no file.
 func settle(f *os.File) stamp {
 	info, err := f.Stat()
 	if err == nil && time.Since(info.ModTime()) < tick {
@@ -66,7 +64,7 @@ func (s *Store) record(d Digest) record {
 	return r
 }
 
-// setRecord may fail unnoticed: a blob with no record is hashed on its next use.
+// setRecord ignores failure, since a blob with no record is simply hashed on its next use.
 func (s *Store) setRecord(d Digest, r record) {
 	_ = s.writeNote(recordNote(d), r)
 	s.touch(d)
@@ -84,9 +82,9 @@ func (s *Store) trust(f *os.File, d Digest) (Blob, error) {
 	if r.Stamp == stampOf(info) && (r.Boot == "" || r.Boot == thisBoot()) {
 		return Blob{Digest: d, Size: info.Size()}, nil
 	}
-	// Taken before hashing, so that a write during it spoils the stamp.
+	// Take the stamp before hashing, so that a write during the hashing invalidates it.
 	r.Stamp = settle(f)
-	s.setRecord(d, record{Name: r.Name}) // marks the use for Prune meanwhile
+	s.setRecord(d, record{Name: r.Name}) // so that Prune sees the blob as in use while it is hashed
 	blob, err := rehash(context.Background(), f, d)
 	if err != nil {
 		return Blob{}, err
@@ -132,7 +130,7 @@ func stillNamed(f *os.File) bool {
 	return err == nil && os.SameFile(opened, named)
 }
 
-// removeOpened spares a good copy that another process has put in f's place.
+// removeOpened removes f, but not a good copy that another process has since put in its place.
 func removeOpened(f *os.File) {
 	if stillNamed(f) {
 		_ = os.Remove(f.Name())

@@ -57,8 +57,8 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func leaveRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// tokenCache keeps a cancelled request from failing the others that wait for its token. oras lets one of them take
-// over only if it sees the context's own error, and it wraps that error itself.
+// tokenCache keeps a cancelled request from failing the others that wait for its token. oras lets one of them take over
+// only if it sees the context's own error, and it wraps that error itself.
 type tokenCache struct{ auth.Cache }
 
 func (c tokenCache) Set(ctx context.Context, host string, scheme auth.Scheme, key string, get func(context.Context) (string, error)) (string, error) {

@@ -14,9 +14,8 @@ import (
 	"time"
 )
 
-// Some registries, and any behind a proxy that buffers requests, keep only whole
-// chunks. So chunks are small where the link is slow or drops, and large where
-// waiting for each answer would cost more than a loss.
+// Some registries, and any behind a proxy that buffers requests, keep only whole chunks. Chunks are therefore small on
+// a link that is slow or drops, and large on a good one, where waiting for each response costs more.
 const (
 	minChunk   = 32 << 10
 	firstChunk = replayWindow
@@ -28,45 +27,45 @@ const (
 type chunked struct {
 	*upload
 	location *url.URL
-	// held is what the registry has confirmed, and never falls. After a failed request it may hold more.
+	// held counts the bytes that the registry has confirmed. A failed request sets unsure, as it may then hold more.
 	held   int64
 	unsure bool
 
-	chunk, least, most int64
-	patched, finishing bool
-	cut, done          bool
+	chunk, least, most int64 // the size of the next chunk, and its bounds
+	patched, finishing bool  // a chunk has been sent; the final PUT has been sent
+	cut, done          bool  // the last chunk lost its connection; the upload is complete
 	// ownConnections gives each chunk a connection of its own.
 	ownConnections bool
 }
 
-// inChunks fails with errForgotten or errNoChunks if another way may yet work.
+// inChunks fails with errForgotten or errNoChunks if an upload in one request may still work.
 func (u *upload) inChunks(ctx context.Context) error {
-	most, excused := int64(maxChunk), false
+	most, startedOver := int64(maxChunk), false
 	for {
 		c := &chunked{upload: u, chunk: min(firstChunk, most), most: most, ownConnections: most < maxChunk}
 		switch err := c.run(ctx); {
 		case !errors.Is(err, errForgotten):
 			return err
 		case c.cut && most > minChunk:
-			// Distribution 2 signs the offset into an upload's URL, and disowns an upload that holds
-			// a part of a chunk. All that can help is connections that end before the link cuts them.
+			// Distribution 2 signs the offset into an upload's URL, and rejects an upload that holds part of a chunk.
+			// The only remedy is to start over with chunks so small that each connection ends before the link cuts it.
 			most = max(min(most, u.source.reached())/4, minChunk)
-		case !c.cut && !excused:
+		case !c.cut && !startedOver:
 			// The registry may have been restarted.
-			excused = true
+			startedOver = true
 		default:
 			return err
 		}
 	}
 }
 
-// run earns a new allowance of attempts with each advance, so a link that keeps
-// dropping is borne for as long as bytes get through.
+// run uploads until the blob is complete. Retries are counted afresh whenever the registry has stored more, so the
+// upload survives a link that keeps dropping for as long as some bytes get through.
 func (c *chunked) run(ctx context.Context) (err error) {
 	for err == nil && !c.done {
 		err = c.retry(ctx, c.advance)
 	}
-	if err == nil || ctx.Err() != nil || c.source.failure() != nil || !c.patched || statusOf(err) == http.StatusUnauthorized {
+	if err == nil || ctx.Err() != nil || c.source.sourceError() != nil || !c.patched || statusOf(err) == http.StatusUnauthorized {
 		return err
 	}
 	if c.finishing {
@@ -79,20 +78,21 @@ func (c *chunked) run(ctx context.Context) (err error) {
 	case errors.Is(err, errForgotten), errors.Is(err, ErrNotFound):
 		return errForgotten
 	case refused(err), c.held == 0:
-		// Not every refusal is a polite one: some hang up, or answer 500.
+		// Some registries that do not support chunks hang up or answer 500 instead of refusing them.
 		return errNoChunks
 	}
 	return err
 }
 
-// refused reports an answer that waiting will not change.
+// refused reports whether err is an HTTP status that a retry will not change.
 func refused(err error) bool {
 	code := statusOf(err)
 	passing := []int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
 	return code == http.StatusNotImplemented || code/100 == 4 && !slices.Contains(passing, code)
 }
 
-// advance succeeds if the registry holds more than before, the upload is done, or chunks have been made to fit.
+// advance takes one step. It succeeds if the registry then holds more, the upload is done, or chunks were too large and
+// have been made smaller.
 func (c *chunked) advance(ctx context.Context) (err error) {
 	if c.location == nil {
 		if c.location, c.least, err = c.begin(ctx); err != nil {
@@ -101,7 +101,7 @@ func (c *chunked) advance(ctx context.Context) (err error) {
 	}
 	before := c.held
 	if c.unsure {
-		if err := c.ask(ctx); err != nil || c.held > before {
+		if err := c.queryOffset(ctx); err != nil || c.held > before {
 			return err
 		}
 		c.chunk = max(c.chunk/4, minChunk)
@@ -120,7 +120,7 @@ func (c *chunked) advance(ctx context.Context) (err error) {
 		return nil
 	case code == http.StatusRequestedRangeNotSatisfiable:
 		// The registry may have been storing the rest of a cut chunk when it was last asked.
-		if err := c.ask(ctx); err != nil || c.held > before {
+		if err := c.queryOffset(ctx); err != nil || c.held > before {
 			return err
 		}
 	}
@@ -139,10 +139,10 @@ func (c *chunked) patch(ctx context.Context) error {
 	c.patched = true
 	next, _, err := c.call(req)
 	if err != nil {
-		// From now on whatever is lost can be replayed, so the source is not opened again for each cut.
+		// Keep later chunks within the replay window, so that a further cut does not make us reopen the source.
 		c.most = min(c.most, replayWindow)
 		c.chunk, c.unsure = min(end-c.held, c.most), true
-		// A gateway reports a cut with a status of its own.
+		// A gateway reports a cut connection as 502 or 504.
 		c.cut = isCut(err) || statusOf(err) == http.StatusBadGateway || statusOf(err) == http.StatusGatewayTimeout
 		return err
 	}
@@ -153,8 +153,8 @@ func (c *chunked) patch(ctx context.Context) error {
 	return nil
 }
 
-// ask learns what the registry holds. If it will not say, the next chunk tries from the last one that it confirmed.
-func (c *chunked) ask(ctx context.Context) error {
+// queryOffset asks the registry how many bytes it holds. If it will not say, the upload goes on from c.held.
+func (c *chunked) queryOffset(ctx context.Context) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.location.String(), nil)
 	if err != nil {
 		return err

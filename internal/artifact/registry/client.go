@@ -1,5 +1,4 @@
-// Package registry reads from and pushes to OCI registries, over the
-// connections of a fetch.Fetcher.
+// Package registry reads from and pushes to OCI registries, over the connections of a fetch.Fetcher.
 package registry
 
 import (
@@ -11,16 +10,16 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// ErrNotFound matches a registry's answer that it has no such manifest, blob or
-// repository. It never matches a refusal, or a failure to get an answer.
+// ErrNotFound matches a registry's answer that it has no such manifest, blob or repository. It never matches a refusal,
+// or a failure to get an answer.
 var ErrNotFound = fetch.ErrNotFound
 
 // Options configures a Client. The zero value is ready for use.
 type Options struct {
 	Mirrors []Mirror
-	// PlainHTTP lists hosts that are reached without TLS. One with no port stands for all its ports.
+	// PlainHTTP lists hosts that are reached without TLS. A host with no port matches every port.
 	PlainHTTP []string
-	// Progress and Uploads, if set, are told of large blobs that are streamed and pushed.
+	// Progress and Uploads, if set, follow the download and the upload of large blobs.
 	Progress, Uploads fetch.Progress
 }
 
@@ -32,7 +31,7 @@ type Client struct {
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
 
-	// tagging orders our own updates of the tags that list signatures.
+	// tagging serializes this client's updates of the tags that list signatures.
 	tagging sync.Mutex
 }
 
@@ -41,9 +40,8 @@ func New(f *fetch.Fetcher, o Options) *Client {
 	return &Client{fetcher: f, options: o, sessions: map[sessionKey]*session{}}
 }
 
-// Repository returns ref's repository for reading, through a mirror if one
-// matches. login may be nil; otherwise it replaces Docker's credentials for
-// ref's own registry, and never goes to a mirror.
+// Repository returns ref's repository for reading, through a mirror if one matches. If login is not nil, it replaces
+// Docker's credentials for ref's own registry. It is never sent to a mirror.
 func (c *Client) Repository(ref imageref.Reference, login *fetch.Credentials) *Repository {
 	to, mirrored := mirrorOf(c.options.Mirrors, ref)
 	if !mirrored {
@@ -59,8 +57,7 @@ func (c *Client) Repository(ref imageref.Reference, login *fetch.Credentials) *R
 	return &Repository{client: c, ref: ref, mirror: &to, session: c.session(key)}
 }
 
-// Direct returns ref's own repository, whatever the mirrors say. It is the one
-// to sign in, and to read back what was pushed.
+// Direct returns ref's own repository, ignoring mirrors. Use it to add signatures and to read back what was pushed.
 func (c *Client) Direct(ref imageref.Reference) *Repository { return c.direct(ref, nil) }
 
 func (c *Client) direct(ref imageref.Reference, login *fetch.Credentials) *Repository {

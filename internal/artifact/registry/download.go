@@ -66,7 +66,7 @@ func (r *Repository) report(stream io.ReadCloser, d oci.Descriptor, have int64) 
 	return &reported{ReadCloser: stream, transfer: startTransfer(r.client.options.Progress, d, have), have: have, size: d.Size}
 }
 
-// download is one stream of a blob, over as many connections as it takes.
+// download streams a blob, and reconnects with a range request whenever the connection is cut.
 type download struct {
 	ctx        context.Context
 	repository *Repository
@@ -96,7 +96,7 @@ func (d *download) connect(ctx context.Context) error {
 	}
 	if resp.StatusCode != http.StatusPartialContent {
 		if _, err = io.CopyN(io.Discard, resp.Body, d.offset); errors.Is(err, io.EOF) {
-			err = failure.Network.Errorf("%s now serves less of the blob than it did", session.host)
+			err = failure.Network.Errorf("%s sent less of the blob than it had sent before; try again", session.host)
 		}
 	} else if !strings.HasPrefix(resp.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", d.offset)) {
 		err = failure.Network.Errorf("%s answered with a range that was not asked for", session.host)
@@ -109,8 +109,7 @@ func (d *download) connect(ctx context.Context) error {
 	return nil
 }
 
-// Read spends a new allowance of attempts on each call, so a link that keeps
-// dropping is borne for as long as bytes get through.
+// Read counts retries afresh on each call, so a download survives a link that keeps dropping while bytes get through.
 func (d *download) Read(p []byte) (n int, err error) {
 	ended := false
 	err = d.repository.client.fetcher.Retry(d.ctx, blobName(d.blob), func(context.Context) (err error) {
@@ -165,7 +164,7 @@ type unreported struct{}
 func (unreported) Update(_, _ int64) {}
 func (unreported) Done(error)        {}
 
-// reported tells a Progress how a stream fares.
+// reported is a stream that reports its progress.
 type reported struct {
 	io.ReadCloser
 	transfer   fetch.Transfer

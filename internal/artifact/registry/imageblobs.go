@@ -15,8 +15,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// blobs sends each blob that the registry lacks to one repository, mounts it in
-// the others, and sends it again wherever that is refused.
+// blobs uploads each missing blob to one repository and mounts it in the others. Where the registry refuses to mount
+// it, the blob is uploaded again.
 func (p *imagePush) blobs(ctx context.Context) error {
 	holders, err := p.survey(ctx)
 	if err != nil {
@@ -36,7 +36,7 @@ func (p *imagePush) blobs(ctx context.Context) error {
 	return err
 }
 
-// survey finds what each repository wants, and a repository that holds each blob, if any does.
+// survey records the blobs that each repository lacks. For every other blob, it returns a repository that holds it.
 func (p *imagePush) survey(ctx context.Context) (map[store.Digest]*destination, error) {
 	var mu sync.Mutex
 	holders := map[store.Digest]*destination{}
@@ -72,7 +72,7 @@ type delivery struct {
 	to   *destination
 }
 
-// assign takes each blob that has no holder from the first repository that wants it, and makes that its holder.
+// assign plans to upload each blob with no holder to the first repository that lacks it, which becomes its holder.
 func (p *imagePush) assign(holders map[store.Digest]*destination) []delivery {
 	var round []delivery
 	for _, to := range p.destinations {
@@ -89,7 +89,7 @@ func (p *imagePush) assign(holders map[store.Digest]*destination) []delivery {
 	return round
 }
 
-// send uploads distinct blobs. The packed ones come in one stream, beside which the others go.
+// send uploads distinct blobs. Those packed in archives are read in one pass, while the others upload in parallel.
 func (p *imagePush) send(ctx context.Context, round []delivery) error {
 	var loose []delivery
 	packed := map[store.Digest]delivery{}
@@ -105,7 +105,7 @@ func (p *imagePush) send(ctx context.Context, round []delivery) error {
 	group.Go(func() error {
 		wanted := func(d store.Digest) bool { return packed[d].to != nil }
 		return p.source.Packed(ctx, wanted, func(d oci.Descriptor, r io.Reader) error {
-			first := &lent{r: r}
+			first := &borrowed{r: r}
 			defer first.Close()
 			var opened atomic.Bool
 			return packed[d.Digest].upload(ctx, func() (io.ReadCloser, error) {
@@ -134,14 +134,14 @@ func (d delivery) upload(ctx context.Context, open func() (io.ReadCloser, error)
 	return nil
 }
 
-// lent is a part of a longer stream. Once closed it is safe to read on in that
-// stream, although the transport may still be reading the body of a failed request.
-type lent struct {
+// borrowed reads one member of an archive's stream. The transport may still read the body of a failed request, so Close
+// cuts it off, after which the stream can safely move on to the next member.
+type borrowed struct {
 	mu sync.Mutex
 	r  io.Reader
 }
 
-func (l *lent) Read(p []byte) (int, error) {
+func (l *borrowed) Read(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.r == nil {
@@ -150,14 +150,14 @@ func (l *lent) Read(p []byte) (int, error) {
 	return l.r.Read(p)
 }
 
-func (l *lent) Close() error {
+func (l *borrowed) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.r = nil
 	return nil
 }
 
-// mountAll goes one blob at a time, since each may need a token for another repository.
+// mountAll mounts one blob at a time, because each may need a new token that covers the repository it comes from.
 func (to *destination) mountAll(ctx context.Context, holders map[store.Digest]*destination) error {
 	var refused []oci.Descriptor
 	for _, d := range to.wants {
@@ -174,7 +174,7 @@ func (to *destination) mountAll(ctx context.Context, holders map[store.Digest]*d
 	return nil
 }
 
-// mount asks the registry to share a blob that its repository from holds.
+// mount asks the registry to link a blob from another of its repositories into this one.
 func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (mounted bool, err error) {
 	address := r.session.url("blobs", "uploads/") + "?" + url.Values{"mount": {string(d.Digest)}, "from": {from}}.Encode()
 	err = r.client.fetcher.Retry(ctx, blobName(d), func(ctx context.Context) error {
@@ -191,7 +191,7 @@ func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (
 		discard(resp)
 		mounted = resp.StatusCode == http.StatusCreated
 		if begun, err := resp.Location(); !mounted && err == nil {
-			// The registry began an upload instead. If it cannot drop that, it expires.
+			// The registry began an upload instead. If cancelling it fails, it expires by itself.
 			if req, err := http.NewRequestWithContext(ctx, http.MethodDelete, begun.String(), nil); err == nil {
 				_, _, _ = r.call(req)
 			}

@@ -17,18 +17,18 @@ type Image struct {
 	Repository string
 	// Tag may be empty.
 	Tag string
-	// Manifests come after their children, and the last is what Tag names. An index may list more.
+	// Manifests come after their children, and the last is what Tag names. An index may list children that are absent.
 	Manifests []oci.Content
 	Blobs     []oci.Descriptor
 }
 
-// ImageBlobs gives the blobs of images, verified.
+// ImageBlobs reads the blobs of images, and verifies them. A blob is a layer of the bundle, or packed in an archive.
 type ImageBlobs interface {
-	// Open streams any blob, but at a cost for one that is packed.
+	// Open streams any blob. For a packed one, it must read the archive up to that blob.
 	Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error)
-	// Layer is false for a blob that is packed.
+	// Layer returns the bundle's layer that is this blob, or false for a packed blob.
 	Layer(store.Digest) (oci.Descriptor, bool)
-	// Packed hands use each wanted blob that is packed, one after another.
+	// Packed calls use for each packed blob that want accepts, one after another.
 	Packed(ctx context.Context, want func(store.Digest) bool, use func(oci.Descriptor, io.Reader) error) error
 }
 
@@ -37,16 +37,16 @@ type PushedImages struct {
 	Pushed
 	// Mounted counts the bytes that the registry took from another of its repositories.
 	Mounted int64
-	// Reduced maps each index that the registry refused, for the platforms that it lacks, to the one that stands in for it.
+	// Reduced maps each index that the registry refused because of absent platforms to the index pushed in its place.
 	Reduced map[imageref.Reference]store.Digest
-	// Moved lists the tags that named something else before, with that digest.
+	// Moved lists the tags that named another image before the push, each with that image's digest.
 	Moved []imageref.Reference
 	// Endpoint is the registry's URL, with the scheme that it turned out to speak.
 	Endpoint string
 }
 
-// PushImages copies images to the registry at host, whatever the mirrors say.
-// No tag moves until every image is whole, and none is taken from another image unless force is set.
+// PushImages copies images to the registry at host, ignoring mirrors. It sets no tag until every image is complete, and
+// takes no tag from another image unless force is set.
 func (c *Client) PushImages(ctx context.Context, host string, images []Image, blobs ImageBlobs, force bool) (PushedImages, error) {
 	p := &imagePush{source: blobs}
 	byPath := map[string]*destination{}
@@ -87,15 +87,15 @@ type destination struct {
 	mu      sync.Mutex
 	pushed  Pushed
 	mounted int64
-	// wants are the blobs that it still lacks.
+	// wants lists the blobs that the repository still lacks.
 	wants []oci.Descriptor
 
-	// stored has what the registry holds for each manifest: that, or a reduced index.
+	// stored maps each manifest's digest to what was stored for it: the manifest itself, or a reduced index.
 	stored map[store.Digest]oci.Content
 	moved  []imageref.Reference
 }
 
-// each makes a step that works on several repositories at once, and within one in order.
+// each returns a step that calls do for every repository, several at once.
 func (p *imagePush) each(do func(context.Context, *destination) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
@@ -125,7 +125,7 @@ func (p *imagePush) manifests(ctx context.Context, to *destination) error {
 	return nil
 }
 
-// ensure puts m under its digest, unless it is there.
+// ensure pushes m under its digest, unless the repository has it already.
 func (to *destination) ensure(ctx context.Context, m oci.Content) error {
 	if present, err := to.has(ctx, "manifests", m.Descriptor); err != nil || present {
 		to.pushed.Skipped += m.Size
@@ -180,7 +180,7 @@ func (p *imagePush) result() PushedImages {
 	return result
 }
 
-// endpoint is right once the session has had an answer.
+// endpoint returns the registry's URL. For a loopback registry, the scheme is known only after the first response.
 func (s *session) endpoint() string {
 	if s.tryTLS.Load() {
 		return "https://" + s.base.Host

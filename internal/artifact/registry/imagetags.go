@@ -49,7 +49,7 @@ func (image Image) listed() map[store.Digest]bool {
 	return known
 }
 
-// holdsOnly reports whether old leads to nothing but known manifests, as a reduced index does.
+// holdsOnly reports whether old leads only to known manifests, as a reduced index from an earlier push does.
 func (to *destination) holdsOnly(ctx context.Context, old oci.Content, known map[store.Digest]bool, depth int) (bool, error) {
 	listed := children(old)
 	if known[old.Digest] || len(listed) == 0 || depth == 0 {

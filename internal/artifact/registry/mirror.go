@@ -12,15 +12,13 @@ import (
 
 const anyRegistry = "*"
 
-// Mirror sends reads elsewhere. The longest FROM that matches wins, "*" comes
-// last, and of two that are equal the later wins.
+// Mirror redirects reads. The longest FROM that matches wins, "*" comes last, and of two equal ones the later wins.
 type Mirror struct {
 	from string
 	to   place
 }
 
-// place is a repository, or a prefix of some. The scheme "file" makes path a
-// folder; no scheme leaves the choice to the client.
+// place is a repository, or a prefix of several. If scheme is "file", path is a directory; if empty, the client picks.
 type place struct {
 	scheme, host, path string
 }
@@ -31,10 +29,9 @@ func placeOf(ref imageref.Reference) place {
 
 func (p place) String() string { return path.Join(p.host, p.path) }
 
-// ParseMirror reads "FROM=TO". FROM is a registry, a registry with a repository
-// prefix, or "*". TO is [http://|https://]host[:port][/path], or file://folder
-// with an OCI layout for each repository. What follows FROM in a name is
-// appended to TO; for "*" that is the whole name, with '-' for a port's ':'.
+// ParseMirror reads "FROM=TO". FROM is a registry, a registry with a repository prefix, or "*". TO is
+// [http://|https://]host[:port][/path], or file://directory with an OCI layout for each repository. What follows FROM
+// in a name is appended to TO; for "*" that is the whole name, with '-' for a port's ':'.
 func ParseMirror(s string) (Mirror, error) {
 	from, to, _ := strings.Cut(s, "=")
 	from, to = strings.TrimSpace(from), strings.TrimSpace(to)
@@ -68,7 +65,7 @@ func ParseMirror(s string) (Mirror, error) {
 	}
 	target, ok := parsePlace(to)
 	if !ok {
-		return bad("TO must be host[:port][/lower-case/path], with or without http:// or https://, or a file:// folder")
+		return bad("TO must be host[:port][/lower-case/path], with or without http:// or https://, or a file:// directory")
 	}
 	m.to = target
 	return m, nil
@@ -86,7 +83,7 @@ func parsePlace(s string) (p place, ok bool) {
 	return p, imageref.ValidHost(p.host) && (p.path == "" || imageref.ValidRepository(p.path))
 }
 
-// hubName lets a mirror of Docker Hub serve charts too, which name it by its API host.
+// hubName replaces Docker Hub's API host, by which charts often name it, so that a mirror of docker.io serves them too.
 func hubName(name string) string {
 	if rest, ok := strings.CutPrefix(name, dockerHubAPI); ok && (rest == "" || rest[0] == '/') {
 		return imageref.DockerHub + rest
@@ -96,7 +93,7 @@ func hubName(name string) string {
 
 var hostAsPath = strings.NewReplacer(":", "-", "[", "", "]", "")
 
-// mirrorOf returns where the mirrors put ref's repository.
+// mirrorOf returns where the best matching mirror has ref's repository.
 func mirrorOf(mirrors []Mirror, ref imageref.Reference) (to place, found bool) {
 	name, longest := placeOf(ref).String(), 0
 	for _, m := range mirrors {

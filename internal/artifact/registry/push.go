@@ -23,9 +23,8 @@ type Pushed struct {
 	Sent, Skipped int64
 }
 
-// Push copies root, all under it and its signatures to ref, whatever the mirrors
-// say. The tag moves last, so it never names something incomplete or unsigned.
-// A ref with neither tag nor digest means latest; one with only a digest moves no tag.
+// Push copies root, everything under it and its signatures to ref, ignoring mirrors. The tag moves last, so it never
+// names something incomplete or unsigned. A ref with neither tag nor digest means latest; a bare digest moves no tag.
 func (c *Client) Push(ctx context.Context, src oci.Source, root oci.Descriptor, ref imageref.Reference) (Pushed, error) {
 	if ref.Digest != "" && ref.Digest != root.Digest {
 		return Pushed{}, failure.Input.Errorf("cannot push to %s: the bundle's digest is %s; name a tag instead", ref, root.Digest)
@@ -116,8 +115,8 @@ func (p *push) unlessPresent(ctx context.Context, kind string, d oci.Descriptor,
 	return nil
 }
 
-// tagLegacy puts ours under the .sig tag. All legacy signatures of a subject
-// share that one manifest, so those that are there already are merged in.
+// tagLegacy stores a legacy signature under cosign's .sig tag. All legacy signatures of a subject share that one
+// manifest, so it is merged with those already there.
 func (r *Repository) tagLegacy(ctx context.Context, subject store.Digest, ours oci.Content) error {
 	return r.updateTag(ctx, oci.LegacyTag(subject), func(old oci.Content) (oci.Content, error) {
 		if old.Data == nil {

@@ -15,9 +15,8 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Signatures implements oci.Source. It reads both the referrers API and the
-// fallback tag, since a registry may have gained the API after a signing. Each
-// manifest is fetched, because cosign lists its signatures under another type.
+// Signatures implements oci.Source. It reads both the referrers API and the fallback tag, since a registry may have
+// gained the API after a signing. It fetches every manifest, as cosign's listing gives its signatures another type.
 func (r *Repository) Signatures(ctx context.Context, subject oci.Descriptor) ([]oci.Descriptor, error) {
 	if err := subject.Check(); err != nil {
 		return nil, err
@@ -82,8 +81,7 @@ func (r *Repository) optional(ctx context.Context, selector string) (oci.Content
 	return m, err
 }
 
-// parseListing returns the SHA-256 digests in an index. Others write these
-// lists too, so an entry that we cannot use is passed over.
+// parseListing returns the SHA-256 digests in an index. It skips unusable entries, which other tools may have written.
 func parseListing(data []byte) (digests []store.Digest, isIndex bool) {
 	var index struct {
 		SchemaVersion int `json:"schemaVersion"`
@@ -135,8 +133,8 @@ func nextPage(current *url.URL, header http.Header) *url.URL {
 	return nil
 }
 
-// lacksEndpoint knows the ways in which registries and their proxies refuse an
-// unknown path. If access is really denied, reading the fallback tag says so.
+// lacksEndpoint reports whether err is one of the ways in which registries and their proxies refuse an unknown path. If
+// access is really denied, the request for the fallback tag fails too and reports it.
 func lacksEndpoint(err error) bool {
 	return slices.Contains([]int{
 		http.StatusNotFound, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden,
@@ -144,7 +142,7 @@ func lacksEndpoint(err error) bool {
 	}, statusOf(err))
 }
 
-// listReferrers makes sure that manifests, which are pushed, can be found from subject.
+// listReferrers adds pushed manifests to subject's fallback tag, unless the registry has the referrers API.
 func (r *Repository) listReferrers(ctx context.Context, subject store.Digest, manifests []oci.Descriptor) error {
 	if len(manifests) == 0 {
 		return nil
@@ -169,9 +167,8 @@ func (r *Repository) listReferrers(ctx context.Context, subject store.Digest, ma
 	})
 }
 
-// updateTag applies change until it has nothing left to change. Registries have
-// no compare-and-swap, so reading back is the only way to see that another
-// writer has replaced our update.
+// updateTag applies change until it has nothing left to change. Registries have no compare-and-swap, so reading back is
+// the only way to see that another writer has replaced our update.
 func (r *Repository) updateTag(ctx context.Context, tag string, change func(old oci.Content) (oci.Content, error)) error {
 	const attempts = 5
 	r.client.tagging.Lock()

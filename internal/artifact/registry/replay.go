@@ -10,21 +10,20 @@ import (
 )
 
 const (
-	// replayWindow is about what sockets hold of a request when it is cut.
+	// replayWindow is roughly how much of a request can be in socket buffers, and so be lost, when a connection is cut.
 	replayWindow = 8 << 20
-	// A Read may spoil all of its buffer, so the ring is longer than the window by this much.
+	// maxFill limits one Read. A Read may scribble on all of its buffer, so the ring exceeds the window by this much.
 	maxFill = 64 << 10
 )
 
 var errSuperseded = errors.New("the request is over")
 
-// replay reads a stream that cannot seek and is costly to open. It remembers the
-// last bytes, so that those which a cut lost can be sent again.
+// replay reads a stream that cannot seek and is slow to open. It keeps the latest bytes, to resend them after a cut.
 type replay struct {
 	open func() (io.ReadCloser, error)
 	size int64
 
-	// The transport may still be reading a body after its request has failed.
+	// mu is needed because the transport may still be reading a body after its request has failed.
 	mu       sync.Mutex
 	current  *section
 	transfer fetch.Transfer
@@ -35,7 +34,7 @@ type replay struct {
 	err    error
 }
 
-// section is a request's body. It works until the next one is made.
+// section is a request's body. Reading it fails once a newer section exists.
 type section struct {
 	*replay
 	at, end int64
@@ -70,7 +69,7 @@ func (r *replay) reopen() {
 	}
 }
 
-// ring returns up to n bytes of recent, from the place of the stream's offset at.
+// ring returns up to n bytes of recent, starting where the stream's byte at offset at belongs.
 func (r *replay) ring(at, n int64) []byte {
 	rest := r.recent[at%int64(len(r.recent)):]
 	return rest[:min(n, int64(len(rest)))]
@@ -89,8 +88,8 @@ func (r *replay) fill(n int64) {
 	}
 }
 
-// failure returns the stream's own error, if it has had one.
-func (r *replay) failure() error {
+// sourceError returns the error, if any, from opening or reading the stream.
+func (r *replay) sourceError() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.err

@@ -23,7 +23,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const maxRemembered = 16 << 20
+const maxCachedBytes = 16 << 20
 
 var acceptManifests = strings.Join([]string{oci.MediaTypeIndex, oci.MediaTypeManifest, oci.MediaTypeDockerIndex, oci.MediaTypeDockerManifest}, ", ")
 
@@ -32,13 +32,13 @@ type Repository struct {
 	client *Client
 	ref    imageref.Reference
 	mirror *place
-	// session is nil when the mirror is a folder.
+	// session is nil when the mirror is a directory.
 	session *session
 
-	// Manifests are read several times over, and registries ration them.
-	mu         sync.Mutex
-	manifests  map[store.Digest][]byte
-	remembered int
+	// manifests is a cache, because callers read each one several times and registries limit the rate of such requests.
+	mu          sync.Mutex
+	manifests   map[store.Digest][]byte
+	cachedBytes int
 }
 
 // describe adds what was wanted, and where it was looked for, to err.
@@ -52,7 +52,7 @@ func (r *Repository) describe(what string, err error) error {
 	return fmt.Errorf("%s: %w", what, err)
 }
 
-// absent joins the two ways to say that something is not there.
+// absent makes an error match both ErrNotFound and fs.ErrNotExist.
 type absent struct{ error }
 
 func (e absent) Unwrap() []error { return []error{e.error, ErrNotFound, fs.ErrNotExist} }
@@ -66,8 +66,8 @@ func markAbsent(err error) error {
 
 func (r *Repository) layout() (*oci.Layout, error) { return oci.OpenLayout(r.mirror.path) }
 
-// Resolve returns what the reference names: its digest, else its tag, else
-// latest. The digest is computed from the bytes, never taken from the registry.
+// Resolve returns what the reference names: its digest, else its tag, else latest. The digest is computed from the
+// bytes, never taken from the registry.
 func (r *Repository) Resolve(ctx context.Context) (oci.Descriptor, error) {
 	d, err := r.resolve(ctx)
 	if errors.Is(err, ErrNotFound) {
@@ -97,7 +97,7 @@ func (r *Repository) resolve(ctx context.Context) (oci.Descriptor, error) {
 // errNotManifest reports an answer that no client could use as a manifest.
 var errNotManifest = errors.New("the answer is not an OCI or Docker v2 manifest")
 
-// manifest downloads a manifest or an index by tag, or by digest, which it checks.
+// manifest downloads a manifest or an index, by tag or by digest. It verifies a digest.
 func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content, error) {
 	data, header, err := r.get(ctx, r.session.url("manifests", selector), acceptManifests)
 	if err != nil {
@@ -123,11 +123,11 @@ func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.manifests == nil || r.remembered > maxRemembered {
-		r.manifests, r.remembered = map[store.Digest][]byte{}, 0
+	if r.manifests == nil || r.cachedBytes > maxCachedBytes {
+		r.manifests, r.cachedBytes = map[store.Digest][]byte{}, 0
 	}
 	r.manifests[d.Digest] = data
-	r.remembered += len(data)
+	r.cachedBytes += len(data)
 	return oci.Content{Descriptor: d, Data: data}, nil
 }
 
@@ -191,8 +191,7 @@ func (r *Repository) open(ctx context.Context, d oci.Descriptor) (io.ReadCloser,
 	return oci.Verified(ctx, io.NopCloser(bytes.NewReader(data)), d.Blob(), r.ref.Name()), nil
 }
 
-// Item returns a config or a layer as something that a Fetcher can download
-// into its store, with resume. It makes no request.
+// Item describes a config or a layer, so that a Fetcher can download it into its store. It makes no request.
 func (r *Repository) Item(_ context.Context, name string, blob store.Blob) (fetch.Item, error) {
 	if err := (oci.Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
 		return fetch.Item{}, err

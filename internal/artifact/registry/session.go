@@ -21,17 +21,17 @@ const maxRedirects = 10
 type sessionKey struct {
 	place
 	login fetch.Credentials
-	// avoid is the host that this session's mirror stands in for.
+	// avoid is the registry that this mirror replaces. The mirror may not redirect to it.
 	avoid string
 }
 
-// session is the transport for one repository. It answers the registry's
-// challenges, and gives credentials to no host but the registry and its token service.
+// session is the transport for one repository. It answers the registry's challenges, and gives credentials to no host
+// but the registry and its token service.
 type session struct {
 	sessionKey
 	client *Client
 	base   url.URL
-	// tryTLS holds for a loopback registry until it turns out not to speak TLS.
+	// tryTLS is set for a loopback registry until it turns out not to speak TLS.
 	tryTLS atomic.Bool
 
 	tokens auth.Cache
@@ -68,10 +68,11 @@ func sameHost(a, b *url.URL) bool {
 	return bare(a) == bare(b)
 }
 
-// send sends req as it is, if its host and scheme are allowed.
+// send sends req without adding credentials, if its host and scheme are allowed. It uses TLS for the registry's own
+// host unless that is known to speak plain HTTP.
 func (s *session) send(req *http.Request) (*http.Response, error) {
 	transport, own := s.client.fetcher.Transport(), sameHost(req.URL, &s.base)
-	if err := s.checkElsewhere(req.URL); err != nil && !own {
+	if err := s.checkOtherHost(req.URL); err != nil && !own {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
@@ -81,7 +82,7 @@ func (s *session) send(req *http.Request) (*http.Response, error) {
 	if !own || req.URL.Scheme == "https" || s.base.Scheme == "http" && !tryTLS {
 		return transport.RoundTrip(req)
 	}
-	// This also serves a registry behind a TLS proxy, which often names itself with http://.
+	// A registry behind a TLS proxy often gives http:// URLs for itself, and those are upgraded here too.
 	secure := req.Clone(req.Context())
 	secure.URL.Scheme, secure.URL.Host = "https", s.base.Host
 	resp, err := transport.RoundTrip(secure)
@@ -95,8 +96,8 @@ func (s *session) send(req *http.Request) (*http.Response, error) {
 	return transport.RoundTrip(req)
 }
 
-// checkElsewhere judges an address that the registry sent us to.
-func (s *session) checkElsewhere(u *url.URL) error {
+// checkOtherHost refuses a redirect, upload location or token service that we must not follow.
+func (s *session) checkOtherHost(u *url.URL) error {
 	switch {
 	case u.Scheme != "http" && u.Scheme != "https":
 		return failure.Network.Errorf("%s refers to something that is not an http or https URL", s.host)
@@ -119,8 +120,8 @@ func rewind(req *http.Request) (again *http.Request, err error) {
 	return again, err
 }
 
-// follow is http.Client.Do, but for two habits of that: handing credentials on
-// to other ports and to subdomains, and quoting signed URLs in errors.
+// follow sends req and follows its redirects. It replaces http.Client.Do, which passes credentials on to other ports
+// and to subdomains, and quotes signed URLs in its errors.
 func follow(req *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
 	first := req.URL
 	for range maxRedirects {

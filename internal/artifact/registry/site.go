@@ -42,5 +42,5 @@ func ParseSite(s string) (Site, error) {
 
 func (s Site) String() string { return strings.TrimSuffix(s.Host+"/"+s.Prefix, "/") }
 
-// IsLoopback reports whether the host means another machine on each node.
+// IsLoopback reports whether the host is a loopback address, at which other machines cannot reach the registry.
 func (s Site) IsLoopback() bool { return isLoopback(s.Host) }

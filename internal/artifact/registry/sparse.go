@@ -13,11 +13,10 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// refusals are the answers that a registry may give to an index whose children it lacks. The specification names none.
+// refusals are the statuses with which registries reject an index whose children they lack. The standard names none.
 var refusals = []int{http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusPreconditionFailed, http.StatusUnprocessableEntity}
 
-// store puts m, whose children have been stored as far as we have them, and
-// returns it, or else the reduced index that the registry took in its place.
+// store pushes m, after those of its children that we have. It returns m, or the reduced index pushed in its place.
 func (p *imagePush) store(ctx context.Context, to *destination, m oci.Content) (oci.Content, error) {
 	if !m.IsIndex() {
 		return m, to.ensure(ctx, m)
@@ -39,7 +38,7 @@ func (p *imagePush) store(ctx context.Context, to *destination, m oci.Content) (
 	return reduced, to.ensure(ctx, reduced)
 }
 
-// offer reports whether the registry has or takes an index that lacks a child. One refusal stands for all.
+// offer tries to push an index that lacks a child, and reports success. After one refusal, it tries no other index.
 func (p *imagePush) offer(ctx context.Context, to *destination, m oci.Content) (bool, error) {
 	if present, err := to.has(ctx, "manifests", m.Descriptor); present || err != nil {
 		to.pushed.Skipped += m.Size
@@ -58,8 +57,7 @@ func (p *imagePush) offer(ctx context.Context, to *destination, m oci.Content) (
 	return err == nil, err
 }
 
-// reduce returns m with only the entries that the repository holds, from this
-// push or an earlier one. Fields that we do not know are kept.
+// reduce returns m with only the entries that the repository holds, from any push. It keeps unknown fields.
 func (to *destination) reduce(ctx context.Context, m oci.Content, children []oci.Descriptor) (oci.Content, error) {
 	type fields = map[string]json.RawMessage
 	var index fields

@@ -18,7 +18,7 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 
 func (r *Repository) tags(ctx context.Context) ([]string, error) {
 	if r.session == nil {
-		return nil, failure.Input.Errorf("a folder mirror cannot list them; give an exact version")
+		return nil, failure.Input.Errorf("a file:// mirror cannot list them; give an exact version")
 	}
 	var tags []string
 	for query := ""; len(tags) <= maxTags; {
@@ -37,7 +37,7 @@ func (r *Repository) tags(ctx context.Context) ([]string, error) {
 		if next == nil || next.RawQuery == "" || "?"+next.RawQuery == query || len(page.Tags) == 0 {
 			return tags, nil
 		}
-		// Only the query is taken, so that no page is asked of another host.
+		// Only the link's query is used, so that it cannot send us to another host.
 		query = "?" + next.RawQuery
 	}
 	return nil, failure.Network.Errorf("there are over %d; give an exact version", maxTags)

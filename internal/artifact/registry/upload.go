@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// call makes one request whose answer has no body of interest, and returns the answer's Location, if any, and its header.
+// call sends req, discards the response's body, and returns its Location, if any, and its header.
 func (r *Repository) call(req *http.Request) (*url.URL, http.Header, error) {
 	resp, err := r.session.do(req)
 	if err != nil {
@@ -61,9 +61,8 @@ func (r *Repository) putContent(ctx context.Context, c oci.Content) error {
 	return r.putBlob(ctx, c.Descriptor, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(c.Data)), nil })
 }
 
-// putBlob uploads what open gives, which it reads once unless more of it is lost
-// than a replay remembers. A verified source withholds its last bytes if it is
-// damaged, so an upload of wrong content is never completed.
+// putBlob uploads the stream that open returns, and opens it again only if a cut loses more than the replay window. A
+// verified stream withholds its last bytes if it is damaged, so an upload of wrong content is never completed.
 func (r *Repository) putBlob(ctx context.Context, d oci.Descriptor, open func() (io.ReadCloser, error)) error {
 	source := &replay{open: open, size: d.Size, transfer: startTransfer(r.client.options.Uploads, d, 0)}
 	err := (&upload{Repository: r, blob: d, source: source}).run(ctx)
@@ -88,7 +87,7 @@ type upload struct {
 
 func (u *upload) run(ctx context.Context) error {
 	if u.blob.Size <= smallBlob {
-		// After a cut, even a small blob may be more than the link carries at a time.
+		// After a cut, switch to chunks: even a small blob may be more than this link carries in one connection.
 		var cut bool
 		err := u.retry(ctx, func(ctx context.Context) error {
 			sending, err := u.whole(ctx)
@@ -111,25 +110,25 @@ func (u *upload) run(ctx context.Context) error {
 		sending, err = u.whole(ctx)
 		return err
 	})
-	if sending && isCut(err) && u.source.failure() == nil {
+	if sending && isCut(err) && u.source.sourceError() == nil {
 		return fmt.Errorf("%s: %w; %s kept nothing of the uploads that were cut, so push over a steadier link, or through a proxy beside the registry that buffers requests",
 			blobName(u.blob), err, u.session.host)
 	}
 	return err
 }
 
-// retry does not try again once the source has failed: that is no fault of the link.
+// retry is Fetcher.Retry, except that it stops once reading the source has failed, which no retry would mend.
 func (u *upload) retry(ctx context.Context, attempt func(context.Context) error) error {
 	err := u.client.fetcher.Retry(ctx, blobName(u.blob), func(ctx context.Context) error {
-		if err := attempt(ctx); u.source.failure() == nil {
+		if err := attempt(ctx); u.source.sourceError() == nil {
 			return err
 		}
 		return nil
 	})
-	return cmp.Or(err, u.source.failure())
+	return cmp.Or(err, u.source.sourceError())
 }
 
-// isCut reports whether err is a request that got no answer.
+// isCut reports whether err is a network failure with no HTTP response.
 func isCut(err error) bool { return errors.Is(err, failure.Network) && statusOf(err) == 0 }
 
 // statusOf returns the HTTP status that err reports, or 0.
@@ -140,7 +139,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-// whole sends the blob in one request, and says whether it got as far as that request.
+// whole uploads the blob in one request. sending is false if it failed earlier, in beginning the upload.
 func (u *upload) whole(ctx context.Context) (sending bool, err error) {
 	location, _, err := u.begin(ctx)
 	if err != nil {
@@ -149,7 +148,7 @@ func (u *upload) whole(ctx context.Context) (sending bool, err error) {
 	return true, u.finish(ctx, location, 0)
 }
 
-// begin returns where to upload, and the least that a chunk must hold.
+// begin starts an upload, and returns its location and the registry's minimum chunk size.
 func (u *upload) begin(ctx context.Context) (location *url.URL, least int64, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.session.url("blobs", "uploads/"), nil)
 	if err != nil {
@@ -163,10 +162,10 @@ func (u *upload) begin(ctx context.Context) (location *url.URL, least int64, err
 	return location, least, err
 }
 
-// finish completes the upload at location, with the bytes that follow from.
+// finish completes the upload at location, and sends any bytes that remain after the offset from.
 func (u *upload) finish(ctx context.Context, location *url.URL, from int64) error {
 	to := *location
-	// Appended, not encoded again: the query may be signed.
+	// The query may be signed, so it is extended and not encoded again.
 	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&digest="+url.QueryEscape(string(u.blob.Digest)), "&")
 	req, err := u.request(ctx, http.MethodPut, &to, from, u.blob.Size)
 	if err != nil {
@@ -176,7 +175,7 @@ func (u *upload) finish(ctx context.Context, location *url.URL, from int64) erro
 	return err
 }
 
-// request carries the blob's bytes from one offset up to another.
+// request returns a request whose body is the blob's bytes from one offset up to another.
 func (u *upload) request(ctx context.Context, method string, location *url.URL, from, to int64) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, method, location.String(), http.NoBody)
 	if err != nil {

@@ -10,19 +10,19 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// layoutFiles mark an OCI layout, which keeps its blobs where a store does.
+// layoutFiles identify an OCI layout, which keeps its blobs at the same paths as a store.
 var layoutFiles = []string{"oci-layout", "index.json"}
 
-// placeholders are what a filesystem or another tool leaves in a folder that is otherwise empty.
+// placeholders are what a filesystem or another tool leaves in a directory that is otherwise empty.
 var placeholders = []string{"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep", "CACHEDIR.TAG"}
 
-// checkFolder refuses a folder that is neither a store nor empty, since Prune and Check would
-// delete from it. entries are its own, and marked says that its format note is sound.
-func (s *Store) checkFolder(entries []fs.DirEntry, marked bool) error {
+// checkDirectory refuses a directory that is neither a store nor empty, since Prune and Check would delete from it.
+// entries lists the directory, and marked says that it has a valid format note.
+func (s *Store) checkDirectory(entries []fs.DirEntry, marked bool) error {
 	for _, name := range layoutFiles {
-		// This path is not cleaned, and so also finds the layout that a linked blobs folder is part of.
+		// The path is not cleaned, so that if blobs is a symlink into a layout, ".." leads to that layout.
 		if exists(s.path(blobDir) + "/../../" + name) {
-			return failure.Input.Errorf("%s holds a bundle or another OCI layout, not a cache; give --cache-dir a new or empty folder", s.dir)
+			return failure.Input.Errorf("%s holds a bundle or another OCI layout, not a cache; give --cache-dir a new or empty directory", s.dir)
 		}
 	}
 	if marked || s.has(blobDir) && s.has(recordDir) && s.has(guardFile) {
@@ -30,13 +30,13 @@ func (s *Store) checkFolder(entries []fs.DirEntry, marked bool) error {
 	}
 	for _, entry := range entries {
 		if !s.isOwn(entry.Name()) {
-			return failure.Input.Errorf("%s is not a cache, since it holds %s; give --cache-dir a new or empty folder, such as %s", s.dir, entry.Name(), s.path("bundler-cache"))
+			return failure.Input.Errorf("%s is not a cache, since it holds %s; give --cache-dir a new or empty directory, such as %s", s.dir, entry.Name(), s.path("bundler-cache"))
 		}
 	}
 	return nil
 }
 
-// isOwn judges one name in a folder whose format note is missing or damaged.
+// isOwn reports whether name may belong to a store, in a directory whose format note is missing or damaged.
 func (s *Store) isOwn(name string) bool {
 	switch name {
 	case path.Dir(blobDir):

@@ -23,7 +23,7 @@ func TestAFolderThatIsNoCacheIsRefused(t *testing.T) {
 		before := len(must(os.ReadDir(dir)))
 		_, err := Open(dir)
 		if !errors.Is(err, failure.Input) || len(must(os.ReadDir(dir))) != before || string(must(os.ReadFile(filepath.Join(dir, files[0])))) != "mine" {
-			t.Errorf("a folder with %v: got %v", files, err)
+			t.Errorf("a directory with %v: got %v", files, err)
 		}
 	}
 }
