@@ -149,7 +149,7 @@ func (r resource) String() string { return r.RegistryStr() + "/" + r.path }
 
 func (r resource) RegistryStr() string {
 	if apiHost(r.host) == dockerHubAPI {
-		return dockerHubLogin
+		return "index.docker.io" // the name under which `docker login` saves it
 	}
 	return r.host
 }

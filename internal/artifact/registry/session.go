@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
@@ -13,10 +14,14 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-const maxRedirects = 10
+const (
+	maxRedirects = 10
+	dockerHubAPI = "registry-1.docker.io"
+)
 
 type sessionKey struct {
 	place
@@ -59,6 +64,20 @@ func newSession(c *Client, key sessionKey) *session {
 }
 
 func (s *session) url(parts ...string) string { return s.base.JoinPath(parts...).String() }
+
+func apiHost(registry string) string {
+	if registry == imageref.DockerHub {
+		return dockerHubAPI
+	}
+	return registry
+}
+
+func hostname(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(hostname(host))
+	return hostname(host) == "localhost" || err == nil && address.IsLoopback()
+}
 
 // sameHost ignores the scheme, and a port that is the scheme's default.
 func sameHost(a, b *url.URL) bool {
