@@ -20,6 +20,7 @@ var (
 )
 
 func TestChecksumsAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
 	want := Checksums{"rke2.linux-amd64": sumA, "rke2.linux-amd64 (1).tar.gz": sumB}
 	for name, text := range map[string]string{
 		"clean":      cleanSums,
@@ -37,6 +38,7 @@ func TestChecksumsAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestWhatIsNotAChecksumFileIsRefused(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"\n":               "no checksums",
 		string(loginPage):  "HTML",
@@ -53,6 +55,7 @@ func TestWhatIsNotAChecksumFileIsRefused(t *testing.T) {
 }
 
 func TestTheRealChecksumFileVerifiesItsOwnListsOnly(t *testing.T) {
+	t.Parallel()
 	const base = "https://github.com/rancher/rke2/releases/download"
 	root := must(filepath.Abs(realdata.Path(t, "rke2")))
 	sums := must(ParseChecksums(realdata.Read(t, "rke2/v1.34.3+rke2r1/sha256sum-amd64.txt")))

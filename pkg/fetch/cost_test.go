@@ -28,6 +28,9 @@ func large(t testing.TB, mebibytes int) Item {
 }
 
 func TestAllocationDoesNotGrowWithThePayload(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads 130 MiB")
+	}
 	allocated := func(mebibytes int) uint64 {
 		// With more jobs, a busy machine could pass for a slow server, and be given buffers for ranges.
 		f, it := newFetcher(t, t.TempDir(), Options{Jobs: 1}), large(t, mebibytes)

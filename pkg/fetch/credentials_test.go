@@ -29,6 +29,7 @@ func withLogin(address, login string) string {
 }
 
 func TestCredentialsStayWithTheirOrigin(t *testing.T) {
+	t.Parallel()
 	storage := start(t, only("", serve(payload)))
 	front := func(login string) upstream {
 		mux := http.NewServeMux()
@@ -53,6 +54,7 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 }
 
 func TestAMirroredHostIsNotReachedByRedirect(t *testing.T) {
+	t.Parallel()
 	origin, mirror := start(t, serve(payload)), start(t, serve(payload))
 	pointer := start(t, http.RedirectHandler(origin.item().URL, http.StatusFound))
 	fetched(t, newFetcher(t, t.TempDir(), Options{Mirrors: []Mirror{{origin.URL, mirror.URL}}}), pointer.item(), payload)
@@ -64,6 +66,7 @@ func TestAMirroredHostIsNotReachedByRedirect(t *testing.T) {
 }
 
 func TestBadRedirectsAreRefused(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "local")
 	save(t, file, payload)
 	for location, want := range map[string]string{"/again?secret": "more than 10", "file://" + file: "not an http", "/%zz?secret": "not an http"} {
@@ -77,6 +80,7 @@ func TestBadRedirectsAreRefused(t *testing.T) {
 }
 
 func TestNoMessageShowsCredentialsOrAQuery(t *testing.T) {
+	t.Parallel()
 	storage := start(t, serve(payload), faults.Fault{Kind: faults.Status, Code: 503})
 	mirror := start(t, http.RedirectHandler(withLogin(storage.URL, "u:secret")+"/signed?sig=secret", http.StatusFound))
 	progress := &recorder{}
@@ -95,6 +99,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func TestAnItemsOwnTransportBypassesMirrors(t *testing.T) {
+	t.Parallel()
 	up := start(t, only("token:secret", serve(payload)), faults.Fault{Kind: faults.Cut, After: quarter})
 	f := newFetcher(t, t.TempDir(), Options{Mirrors: []Mirror{{"*", "file://" + t.TempDir()}}})
 	it := up.item()

@@ -25,6 +25,7 @@ const quarter = payloadSize / 4
 var loginPage = []byte("\n<!DOCTYPE html><title>Sign in</title>")
 
 func TestFaultsThatPassAreSurvived(t *testing.T) {
+	t.Parallel()
 	type f = faults.Fault
 	for name, c := range map[string]struct {
 		faults   []f
@@ -62,6 +63,7 @@ func TestFaultsThatPassAreSurvived(t *testing.T) {
 }
 
 func TestFaultsThatLastAreNamed(t *testing.T) {
+	t.Parallel()
 	type f = faults.Fault
 	for name, c := range map[string]struct {
 		faults   []f
@@ -100,6 +102,9 @@ func TestFaultsThatLastAreNamed(t *testing.T) {
 }
 
 func TestAStalledServerIsLeftAndResumed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for idle timeouts")
+	}
 	var asked atomic.Bool
 	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !asked.Swap(true) {
@@ -119,6 +124,7 @@ func TestAStalledServerIsLeftAndResumed(t *testing.T) {
 }
 
 func TestWaitsDoubleAndHonourRetryAfterUpToACap(t *testing.T) {
+	t.Parallel()
 	up := start(t, serve(payload),
 		faults.Fault{Kind: faults.Status, Code: 500, Times: 3},
 		faults.Fault{Kind: faults.Status, Code: 429, RetryAfter: "12", Times: 4})
@@ -130,6 +136,7 @@ func TestWaitsDoubleAndHonourRetryAfterUpToACap(t *testing.T) {
 }
 
 func TestRetryAfterIsSecondsOrADate(t *testing.T) {
+	t.Parallel()
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	at := func(d time.Duration) string { return now.Add(d).Format(http.TimeFormat) }
 	for _, c := range []struct {
@@ -175,6 +182,7 @@ func interrupt(t *testing.T, dir string, up upstream, it Item) {
 }
 
 func TestTheNextRunResumesEvenAfterALoginPage(t *testing.T) {
+	t.Parallel()
 	up, dir := start(t, serve(payload)), t.TempDir()
 	interrupt(t, dir, up, up.item())
 	up.Add(faults.Fault{Kind: faults.Replace, Body: loginPage, Times: 1})
@@ -188,6 +196,7 @@ func TestTheNextRunResumesEvenAfterALoginPage(t *testing.T) {
 }
 
 func TestAnUnpinnedFileIsNeverSplicedFromTwoVersions(t *testing.T) {
+	t.Parallel()
 	newer := noise(2, payloadSize)
 	for name, c := range map[string]struct {
 		then       http.HandlerFunc
@@ -226,6 +235,7 @@ func TestAnUnpinnedFileIsNeverSplicedFromTwoVersions(t *testing.T) {
 }
 
 func TestOnlyAStrongValidatorIsUsed(t *testing.T) {
+	t.Parallel()
 	const noon, later = "Tue, 01 Jan 2030 12:00:00 GMT", "Tue, 01 Jan 2030 12:00:01 GMT"
 	for _, c := range [][3]string{{`"a"`, later, `"a"`}, {`W/"a"`, later, noon}, {"", noon, ""}, {"", "", ""}} {
 		if got := validator(http.Header{"Etag": {c[0]}, "Date": {c[1]}, "Last-Modified": {noon}}); got != c[2] {
@@ -235,6 +245,7 @@ func TestOnlyAStrongValidatorIsUsed(t *testing.T) {
 }
 
 func TestAServerMayShortenOrMisplaceARange(t *testing.T) {
+	t.Parallel()
 	var requests atomic.Int32
 	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var from int
@@ -249,6 +260,10 @@ func TestAServerMayShortenOrMisplaceARange(t *testing.T) {
 }
 
 func TestADamagedCacheIsRepaired(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads again for each damaged file")
+	}
+	t.Parallel()
 	for name, damage := range map[string]func([]byte) []byte{
 		"flipped": func(b []byte) []byte { b[len(b)/2] ^= 1; return b },
 		"halved":  func(b []byte) []byte { return b[:len(b)/2] },
@@ -277,6 +292,7 @@ func TestADamagedCacheIsRepaired(t *testing.T) {
 }
 
 func TestReadingStopsPastTheSizeOrLimit(t *testing.T) {
+	t.Parallel()
 	endless := start(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		for err := error(nil); err == nil; {
 			_, err = w.Write(payload)

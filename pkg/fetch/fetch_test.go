@@ -32,6 +32,7 @@ func (u upstream) prefixItems(sizes ...int) (items []Item, blobs []store.Blob) {
 }
 
 func TestACacheHitMakesNoRequestAndKeepsTheLimits(t *testing.T) {
+	t.Parallel()
 	up, dir := start(t, serve(payload)), t.TempDir()
 	fetched(t, newFetcher(t, dir, Options{}), up.item(), payload)
 	f, it := newFetcher(t, dir, Options{}), up.item()
@@ -48,6 +49,7 @@ func TestACacheHitMakesNoRequestAndKeepsTheLimits(t *testing.T) {
 }
 
 func TestAllTakesTheLargestFirstAndEachOnce(t *testing.T) {
+	t.Parallel()
 	up, progress := start(t, http.HandlerFunc(prefixes)), &recorder{}
 	items, want := up.prefixItems(10, 300, 0, 10, 20)
 	got := must(newFetcher(t, t.TempDir(), Options{Jobs: 1, Progress: progress}).All(t.Context(), items))
@@ -57,6 +59,7 @@ func TestAllTakesTheLargestFirstAndEachOnce(t *testing.T) {
 }
 
 func TestAllRunsConcurrentlyAndStopsAtAFailure(t *testing.T) {
+	t.Parallel()
 	var arrived sync.WaitGroup
 	arrived.Add(3)
 	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -72,7 +75,8 @@ func TestAllRunsConcurrentlyAndStopsAtAFailure(t *testing.T) {
 	wantError(t, err, ErrNotFound, "/2")
 }
 
-func TestTwoStoresShareAFolder(t *testing.T) {
+func TestTwoStoresShareADirectory(t *testing.T) {
+	t.Parallel()
 	up, dir := start(t, http.HandlerFunc(prefixes)), t.TempDir()
 	var builds sync.WaitGroup
 	for _, sizes := range [][]int{{1, 2, 3, quarter, payloadSize}, {4, 5, 6, quarter, payloadSize}} {
@@ -87,6 +91,7 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 }
 
 func TestOfflineUsesACopiedCacheAndNamesAllThatIsMissing(t *testing.T) {
+	t.Parallel()
 	up, dir, copied := start(t, http.HandlerFunc(prefixes)), t.TempDir(), t.TempDir()
 	items, _ := up.prefixItems(10, 20, 30)
 	fetched(t, newFetcher(t, dir, Options{}), items[0], payload[:10])
@@ -107,7 +112,7 @@ func TestOfflineUsesACopiedCacheAndNamesAllThatIsMissing(t *testing.T) {
 	}
 }
 
-func TestTheTemporaryFolderIsNotNeeded(t *testing.T) {
+func TestTheTemporaryDirectoryIsNotNeeded(t *testing.T) {
 	up, dir := start(t, serve(payload)), t.TempDir()
 	t.Setenv("TMPDIR", filepath.Join(os.DevNull, "unwritable"))
 	f := newFetcher(t, dir, Options{})
@@ -117,6 +122,7 @@ func TestTheTemporaryFolderIsNotNeeded(t *testing.T) {
 }
 
 func TestContentEncodingIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if got := r.Header.Get("Accept-Encoding") + " " + r.UserAgent(); got != "identity bundler/1.2" {
 			t.Errorf("headers: %s", got)
@@ -128,6 +134,7 @@ func TestContentEncodingIsLeftAlone(t *testing.T) {
 }
 
 func TestSizeUsesTheCheapestWay(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		handler  http.HandlerFunc
 		requests int
@@ -158,12 +165,14 @@ func TestSizeUsesTheCheapestWay(t *testing.T) {
 }
 
 func TestSizeIsNotTakenFromALoginPage(t *testing.T) {
+	t.Parallel()
 	up := start(t, serve(loginPage))
 	_, err := newFetcher(t, t.TempDir(), Options{}).Size(t.Context(), Item{URL: up.URL, Digest: up.item().Digest})
 	wantError(t, err, failure.Verification, "HTML")
 }
 
 func TestRedirectReadsAChannel(t *testing.T) {
+	t.Parallel()
 	const channel, release = "https://update.test/channels/stable", "https://github.test/tag/v1.34.3%2Brke2r1"
 	live := start(t, http.RedirectHandler(release, http.StatusFound), faults.Fault{Kind: faults.Status, Code: 502, Times: 1})
 	moved := start(t, http.RedirectHandler(live.URL+"/channels/stable", http.StatusMovedPermanently))
@@ -185,6 +194,7 @@ func TestRedirectReadsAChannel(t *testing.T) {
 }
 
 func TestBadItemsAreRefusedWithoutQuotingThem(t *testing.T) {
+	t.Parallel()
 	f := newFetcher(t, t.TempDir(), Options{Offline: true})
 	for _, it := range []Item{{}, {URL: "ftp://u:secret@files.test/x"}, {URL: "https://u:secret/@files.test"}, {URL: "https://files.test", Digest: "md5:0"}} {
 		_, err := f.Get(t.Context(), it)

@@ -34,6 +34,9 @@ func wantFreeLanes(t *testing.T, f *Fetcher) {
 }
 
 func TestASlowFileComesOverSeveralConnections(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	for name, pinned := range map[string]bool{"pinned": true, "by its ETag": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -67,6 +70,9 @@ func TestASlowFileComesOverSeveralConnections(t *testing.T) {
 }
 
 func TestASlowFileKeepsToOneConnection(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	noValidator := func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(string(long)))
 	}
@@ -94,6 +100,9 @@ func TestASlowFileKeepsToOneConnection(t *testing.T) {
 }
 
 func TestAServerThatRefusesMoreConnectionsCostsNoRetry(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	for name, fault := range map[string]faults.Fault{
 		"429":           {Kind: faults.Status, Code: http.StatusTooManyRequests},
 		"403":           {Kind: faults.Status, Code: http.StatusForbidden},
@@ -115,6 +124,9 @@ func TestAServerThatRefusesMoreConnectionsCostsNoRetry(t *testing.T) {
 }
 
 func TestAFaultInALaterRangeIsSurvived(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	for name, c := range map[string]struct {
 		fault faults.Fault
 		cause string
@@ -161,6 +173,9 @@ func watchRanges(late *atomic.Int32) http.HandlerFunc {
 }
 
 func TestAfterACutBeforeTheHandoverOneConnectionGoesOn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	t.Parallel()
 	// The first answer is cut once the pieces are under way, and before it reaches them.
 	var late atomic.Int32
@@ -192,6 +207,7 @@ func TestAfterACutBeforeTheHandoverOneConnectionGoesOn(t *testing.T) {
 }
 
 func TestARefusedPieceEndsTheSpreadHoweverLate(t *testing.T) {
+	t.Parallel()
 	paid := &parallelReader{failed: true, delivered: breakEvenPieces}
 	if !paid.backfired(transient{&StatusError{Code: http.StatusTooManyRequests}}) || paid.backfired(transient{io.ErrUnexpectedEOF}) {
 		t.Error("lanes that have paid should be tried again after a cut, and not after a refusal")
@@ -199,6 +215,7 @@ func TestARefusedPieceEndsTheSpreadHoweverLate(t *testing.T) {
 }
 
 func TestAFailedConnectionAfterProgressIsNotAnUnreachableHost(t *testing.T) {
+	t.Parallel()
 	f, tries := newFetcher(t, t.TempDir(), Options{}), 0
 	check(t, f.retry(t.Context(), "file", func(context.Context) error {
 		if tries++; tries <= 1+unreachableAttempts {
@@ -209,6 +226,9 @@ func TestAFailedConnectionAfterProgressIsNotAnUnreachableHost(t *testing.T) {
 }
 
 func TestAFileThatChangesBetweenRangesIsNotMixed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	t.Parallel()
 	changed := noise(3, len(long))
 	var requests atomic.Int32
@@ -220,6 +240,9 @@ func TestAFileThatChangesBetweenRangesIsNotMixed(t *testing.T) {
 }
 
 func TestRangesGoWhereTheRedirectLedUntilThatExpires(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	t.Parallel()
 	var requests, redirects atomic.Int32
 	cdn := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -250,6 +273,9 @@ func TestRangesGoWhereTheRedirectLedUntilThatExpires(t *testing.T) {
 }
 
 func TestAnInterruptedSpreadKeepsWhatItHas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("downloads over a throttled connection")
+	}
 	t.Parallel()
 	up := start(t, serve(long), slowFirst)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -268,6 +294,7 @@ func TestAnInterruptedSpreadKeepsWhatItHas(t *testing.T) {
 }
 
 func TestOnlyASlowConnectionWithMuchLeftIsSlow(t *testing.T) {
+	t.Parallel()
 	const ms = time.Millisecond
 	for name, c := range map[string]struct {
 		read, work time.Duration // in each round

@@ -17,6 +17,7 @@ func save(t *testing.T, path string, data []byte) {
 }
 
 func TestTheLongestPrefixWinsAtAPathBoundary(t *testing.T) {
+	t.Parallel()
 	var flags []Mirror
 	for _, flag := range []string{
 		"*=https://all.test/m/", "https://a.test/rancher/rke2/=https://deep.test", "https://a.test=https://overridden.test",
@@ -40,6 +41,7 @@ func TestTheLongestPrefixWinsAtAPathBoundary(t *testing.T) {
 }
 
 func TestBadMirrorsAreRefusedWithoutTheirSecrets(t *testing.T) {
+	t.Parallel()
 	for flag, want := range map[string]string{
 		"https://u:secret@m.test":         "FROM=TO",
 		"https://u:secret=x@m.test":       "FROM",
@@ -59,7 +61,8 @@ func TestBadMirrorsAreRefusedWithoutTheirSecrets(t *testing.T) {
 	wantError(t, err, failure.Input)
 }
 
-func TestAFolderIsAMirrorEvenOffline(t *testing.T) {
+func TestADirectoryIsAMirrorEvenOffline(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "usb stick")
 	save(t, dir+"/a.test/v1+r1/plus", []byte("plus"))
 	save(t, dir+"/a.test/v2%2Br1/escaped", []byte("escaped"))

@@ -59,6 +59,7 @@ func startToAQuarter(t *testing.T, cmd *exec.Cmd) {
 }
 
 func TestKillLeavesOnlyAResumablePartial(t *testing.T) {
+	t.Parallel()
 	up, dir := start(t, serve(payload), faults.Fault{Kind: faults.Stall, After: quarter, Times: 1}), t.TempDir()
 	cmd := command(t, dir, up)
 	startToAQuarter(t, cmd)
@@ -76,6 +77,7 @@ func TestKillLeavesOnlyAResumablePartial(t *testing.T) {
 }
 
 func TestASecondProcessWaitsAndDownloadsNothing(t *testing.T) {
+	t.Parallel()
 	secondWaits := make(chan struct{})
 	up, dir := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write(payload[:quarter])
@@ -97,6 +99,7 @@ func TestASecondProcessWaitsAndDownloadsNothing(t *testing.T) {
 }
 
 func TestAFailedWriteIsNotRetriedAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	up, dir := start(t, serve(payload)), t.TempDir()
 	out, err := command(t, dir, up, childDiskFull+"=1").Output()
 	if err == nil || !strings.Contains(string(out), "cannot write to the cache "+dir) || up.Requests("") != 1 {

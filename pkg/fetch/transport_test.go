@@ -43,6 +43,7 @@ func startTLS(t *testing.T, h http.Handler) (server *httptest.Server, caFile str
 }
 
 func TestAPrivateAuthorityBehindAProxy(t *testing.T) {
+	t.Parallel()
 	server, caFile := startTLS(t, serve(payload))
 	proxy := &faults.Proxy{Routes: map[string]string{"example.com:443": server.Listener.Addr().String()}}
 	front := httptest.NewServer(proxy)
@@ -64,6 +65,7 @@ func TestAPrivateAuthorityBehindAProxy(t *testing.T) {
 }
 
 func TestABadCAFileIsFatal(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "ca.pem")
 	_, err := New(nil, Options{CAFiles: []string{file}})
 	wantError(t, err, failure.Input, file)
@@ -73,6 +75,7 @@ func TestABadCAFileIsFatal(t *testing.T) {
 }
 
 func TestOnlyAPinnedFileMayBeRedirectedOutOfTLS(t *testing.T) {
+	t.Parallel()
 	plain := start(t, serve(payload))
 	server, caFile := startTLS(t, http.RedirectHandler(plain.URL, http.StatusFound))
 	f := newFetcher(t, t.TempDir(), Options{CAFiles: []string{caFile}})
@@ -84,6 +87,7 @@ func TestOnlyAPinnedFileMayBeRedirectedOutOfTLS(t *testing.T) {
 }
 
 func TestRetryServesOtherClients(t *testing.T) {
+	t.Parallel()
 	up := start(t, serve(nil), faults.Fault{Kind: faults.Status, Code: 503, Times: 2})
 	f := newFetcher(t, t.TempDir(), Options{})
 	push := func(body func() io.Reader) (attempts int, err error) {
@@ -127,6 +131,9 @@ func (d pause) Read([]byte) (int, error) {
 }
 
 func TestSlownessAtOurEndIsNoStall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits longer than the idle timeout")
+	}
 	const idle = 400 * time.Millisecond
 	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)

@@ -23,6 +23,7 @@ func dir(mode layout.Mode) layout.Entry {
 }
 
 func TestConflictsAreFoundInEitherOrder(t *testing.T) {
+	t.Parallel()
 	for name, pair := range map[string][2]layout.Entry{
 		"other content":      {file("/a", "1"), file("/a", "2")},
 		"other mode":         {dir(0o755), dir(0o700)},
@@ -46,7 +47,8 @@ func TestConflictsAreFoundInEitherOrder(t *testing.T) {
 	}
 }
 
-func TestEntriesAreListedOnceWithFoldersFirst(t *testing.T) {
+func TestEntriesAreListedOnceWithDirectoriesFirst(t *testing.T) {
+	t.Parallel()
 	want := []layout.Entry{dir(0o700), file("/a-b", ""), file("/a/b/c", ""), link("/a/up", "../a-b")}
 	var tree layout.Tree
 	if err := tree.Add("test", want[3], want[2], want[1], want[0], want[2]); err != nil {
@@ -58,6 +60,7 @@ func TestEntriesAreListedOnceWithFoldersFirst(t *testing.T) {
 }
 
 func TestUnsoundEntriesAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, entry := range []layout.Entry{
 		file("", ""), file("/", ""), file("a", ""), file("/a/../b", ""), file("/a/", ""), file("/a\nb", ""), file("/\xff", ""),
 		file("/"+strings.Repeat("a", 256), ""), file(strings.Repeat("/a", 2048), ""),
@@ -75,6 +78,7 @@ func TestUnsoundEntriesAreRefused(t *testing.T) {
 }
 
 func TestEveryModeSurvivesTextAndTheOSPackage(t *testing.T) {
+	t.Parallel()
 	for mode := range layout.Mode(0o10000) {
 		var parsed layout.Mode
 		if err := parsed.UnmarshalText([]byte(mode.String())); err != nil || parsed != mode || layout.ModeOf(mode.FileMode()) != mode {
@@ -89,6 +93,7 @@ func TestEveryModeSurvivesTextAndTheOSPackage(t *testing.T) {
 }
 
 func TestImageArchiveKeepsTheSuffixThatRKE2Reads(t *testing.T) {
+	t.Parallel()
 	content := store.BlobOf([]byte("images"))
 	for name, want := range map[string]string{
 		"core.linux-amd64.tar.zst": "core.linux-amd64.#.tar.zst",

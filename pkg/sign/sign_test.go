@@ -66,6 +66,7 @@ func wantError(t *testing.T, err error, kind failure.Kind, text string) {
 }
 
 func TestEveryKindOfKeySignsReproducibly(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"P-256":           pkcs8(newECDSA(elliptic.P256())),
 		"P-521":           pkcs8(newECDSA(elliptic.P521())),
@@ -93,6 +94,10 @@ func TestEveryKindOfKeySignsReproducibly(t *testing.T) {
 }
 
 func TestEncryptedKeysAskForThePasswordOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs scrypt three times")
+	}
+	t.Parallel()
 	private, public, err := GenerateKey(nil)
 	if err != nil || !bytes.HasPrefix(private, []byte("-----BEGIN ENCRYPTED SIGSTORE PRIVATE KEY-----")) {
 		t.Fatalf("%.50q, %v", private, err)
@@ -139,6 +144,7 @@ func TestKeysLoadAsEditorsSaveThem(t *testing.T) {
 }
 
 func TestUnusableKeysAreExplained(t *testing.T) {
+	t.Parallel()
 	private, public := pkcs8(newECDSA(elliptic.P256())), string(newSigner(t).PublicKey().PEM())
 	for ref, want := range map[string]string{
 		save(t, public):                            "this is a public key",
@@ -161,6 +167,7 @@ func TestUnusableKeysAreExplained(t *testing.T) {
 }
 
 func TestOnlyASignatureOfTheSubjectPasses(t *testing.T) {
+	t.Parallel()
 	signer := newSigner(t)
 	wrap := func(payloadType, payload string) []byte {
 		e := &envelope{PayloadType: payloadType, Payload: []byte(payload)}
@@ -185,6 +192,7 @@ func TestOnlyASignatureOfTheSubjectPasses(t *testing.T) {
 }
 
 func TestMessageAndLegacySignaturesAreBoundToTheSubject(t *testing.T) {
+	t.Parallel()
 	signer := newSigner(t)
 	key := signer.PublicKey()
 	message := &messageSignature{Signature: must(signer.sign(t.Context(), []byte("subject")))}

@@ -9,7 +9,8 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-func TestAFolderThatIsNoCacheIsRefused(t *testing.T) {
+func TestADirectoryThatIsNoCacheIsRefused(t *testing.T) {
+	t.Parallel()
 	blob := blobDir + "/" + abc.Hex()
 	for _, files := range [][]string{
 		{"format"}, {"notes.txt"}, {"tags/v1"}, {"blobs/photo.jpg"}, {"format", blob},
@@ -29,6 +30,7 @@ func TestAFolderThatIsNoCacheIsRefused(t *testing.T) {
 }
 
 func TestACacheOpensBesideOtherFilesAndWithADamagedFormat(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	put(s, "abc")
 	for _, name := range []string{"notes.txt", formatFile} {

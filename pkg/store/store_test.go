@@ -71,6 +71,7 @@ func leavePartial(t *testing.T, s *Store, want Digest, source, validator, conten
 }
 
 func TestPutThenRead(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	for _, content := range []string{"abc", ""} {
 		if got := must(s.Read(put(s, content), 3)); string(got) != content {
@@ -92,6 +93,7 @@ func TestPutThenRead(t *testing.T) {
 }
 
 func TestAFailedPutLeavesNothing(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	if _, err := s.Put(iotest.TimeoutReader(strings.NewReader("abc"))); !errors.Is(err, iotest.ErrTimeout) {
 		t.Fatal(err)
@@ -102,6 +104,7 @@ func TestAFailedPutLeavesNothing(t *testing.T) {
 }
 
 func TestAWriteInTheSameTickIsNoticed(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	for i := range 20 {
 		put(s, "abc")
@@ -120,6 +123,7 @@ func TestAWriteInTheSameTickIsNoticed(t *testing.T) {
 }
 
 func TestAnUnchangedStampIsTrustedButNotByReadOrCheck(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	good := put(s, "good")
 	rot(t, s, put(s, "abc"))
@@ -140,6 +144,7 @@ func TestAnUnchangedStampIsTrustedButNotByReadOrCheck(t *testing.T) {
 }
 
 func TestABlobFromBeforeAPowerCutIsHashedOnce(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	lost, kept := put(s, "lost"), put(s, "kept")
 	for _, d := range []Digest{lost, kept} {
@@ -157,6 +162,7 @@ func TestABlobFromBeforeAPowerCutIsHashedOnce(t *testing.T) {
 }
 
 func TestDamageToAnyFileIsOnlyAMiss(t *testing.T) {
+	t.Parallel()
 	fill := func() (dir string, files []string) {
 		s := open(t, t.TempDir())
 		check(t, s.SetTag("listing", put(s, "abc")))
@@ -202,6 +208,7 @@ func TestDamageToAnyFileIsOnlyAMiss(t *testing.T) {
 
 // The fixture has new inodes and mtimes wherever it is, like any copied cache.
 func TestFormat1StillOpens(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS("../../testdata/v1/cache")))
 	s := open(t, dir)
@@ -219,6 +226,7 @@ func TestFormat1StillOpens(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	check(t, s.writeNote(formatFile, format{2}))
 	if _, err := Open(s.dir); !errors.Is(err, failure.Input) || !strings.Contains(err.Error(), "format 2") {
@@ -254,6 +262,7 @@ func TestLinkHonoursTheUmaskAndOutlivesTheBlob(t *testing.T) {
 }
 
 func TestPartialsResumeOnlyWhatCanBeChecked(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	leavePartial(t, s, abc, "one mirror", "", "ab")
 	p := must(s.Resume(t.Context(), abc, "another", nil))
@@ -282,6 +291,7 @@ func TestPartialsResumeOnlyWhatCanBeChecked(t *testing.T) {
 }
 
 func TestASecondWriterWaitsUntilCancelled(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	first := must(s.Resume(t.Context(), abc, "", nil))
 	defer first.Close()
@@ -292,6 +302,7 @@ func TestASecondWriterWaitsUntilCancelled(t *testing.T) {
 }
 
 func TestPruneRemovesOnlyWhatIsUnused(t *testing.T) {
+	t.Parallel()
 	s := open(t, t.TempDir())
 	old, reused := put(s, "old"), put(s, "reused")
 	check(t, s.SetTag("old", old))
@@ -322,6 +333,7 @@ func TestPruneRemovesOnlyWhatIsUnused(t *testing.T) {
 }
 
 func TestPruneSparesWhatARunningBuildHasUsed(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	pruner, everything := open(t, dir), time.Now().Add(time.Hour)
 	ctx, stop := context.WithCancel(t.Context())

@@ -128,6 +128,7 @@ func TestEveryKindOfDockerCredentialWorks(t *testing.T) {
 }
 
 func TestAMissingTokenServiceIsNotMissingContent(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	host := serve(t, &tokenGate{realm: "http://" + serve(t, http.NotFoundHandler()) + "/token"})
 	if err := f.verify(host + "/edge"); !errors.Is(err, failure.Network) || errors.Is(err, ErrNotFound) {
@@ -170,6 +171,7 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 }
 
 func TestPlainHTTPMustBeAskedFor(t *testing.T) {
+	t.Parallel()
 	f, backend := newFixture(t), faults.New(newRegistry())
 	network, proxy := behindProxy(t, backend, "site.example.com")
 	proxy.Routes["site.example.com:443"] = proxy.Routes["site.example.com:80"]
@@ -188,6 +190,7 @@ func TestPlainHTTPMustBeAskedFor(t *testing.T) {
 }
 
 func TestLoopbackMaySpeakTLS(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	network, proxy := behindProxy(t, newRegistry(), "site.example.com")
 	f.connect(fetch.Options{CAFiles: network.CAFiles}, Options{})
@@ -197,6 +200,7 @@ func TestLoopbackMaySpeakTLS(t *testing.T) {
 }
 
 func TestAMirrorCannotSendUsToTheOrigin(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	network, proxy := behindProxy(t, http.RedirectHandler("https://origin.example.com/v2/?secret="+password, http.StatusFound), "mirror.example.com", "origin.example.com")
 	f.connect(network, Options{Mirrors: parseMirrors("*=mirror.example.com")})
@@ -261,6 +265,7 @@ func TestALoopbackRegistryWithTLSTakesALogin(t *testing.T) {
 }
 
 func TestABrokenTokenServiceIsANetworkFailure(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	empty := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for _, realm := range []string{"", "ftp://" + empty, "http://" + empty + "/token?key=" + password} {

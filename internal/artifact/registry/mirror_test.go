@@ -12,6 +12,7 @@ import (
 var someDigest = "sha256:" + strings.Repeat("a", 64)
 
 func TestTheMostSpecificMirrorWins(t *testing.T) {
+	t.Parallel()
 	mirrors := parseMirrors("docker.io/rancher=https://rancher.example/", "index.docker.io=hub.example:5000/hub", "*=http://all.example/m", "quay.io/a/b=file:///srv/my%20b")
 	for text, want := range map[string]place{
 		"redis":                           {"", "hub.example:5000", "hub/library/redis"},

@@ -29,6 +29,16 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
+// TestMain hides the user's Docker credentials. Tests that need their own call dockerConfig, and cannot be parallel.
+func TestMain(m *testing.M) {
+	dir := must(os.MkdirTemp("", "docker"))
+	defer os.RemoveAll(dir)
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, "config.json"), []byte("{}"), 0o600), os.Setenv("DOCKER_CONFIG", dir)); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
 func must[T any](value T, err error) T { return ocitest.Must(value, err) }
 
 func check(t *testing.T, err error) {
@@ -78,7 +88,6 @@ func newFixture(t *testing.T) *fixture {
 	must(rand.NewChaCha8([32]byte{}).Read(payload))
 	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "edge"), signer: ocitest.NewSigner(t), payload: oci.NewContent("", payload)}
 	f.layout, f.root = ocitest.Write(t, f.dir, payload, f.signer)
-	f.dockerConfig("{}")
 	f.connect(fetch.Options{}, Options{})
 	return f
 }
@@ -112,6 +121,7 @@ func (f *fixture) verify(ref string) error {
 }
 
 func TestPushSendsOnlyWhatIsMissingAndSignaturesAccumulate(t *testing.T) {
+	t.Parallel()
 	for _, api := range []bool{false, true} {
 		f := newFixture(t)
 		ref := serve(t, newRegistry(memory.WithReferrersSupport(api))) + "/edge"
@@ -137,6 +147,7 @@ func TestPushSendsOnlyWhatIsMissingAndSignaturesAccumulate(t *testing.T) {
 }
 
 func TestAFailedPushMovesNoTag(t *testing.T) {
+	t.Parallel()
 	f, server := newFixture(t), faults.New(newRegistry())
 	ref := serve(t, server) + "/edge:v1"
 	_, err := f.push(ref + "@" + someDigest)
@@ -161,6 +172,7 @@ func TestAFailedPushMovesNoTag(t *testing.T) {
 }
 
 func TestTransfersSurviveAFlakyLink(t *testing.T) {
+	t.Parallel()
 	f, server := newFixture(t), faults.New(newRegistry())
 	ref, blob := serve(t, server)+"/edge", f.payload.Digest.Hex()
 	server.Add(faults.Fault{Kind: faults.Status, Code: 503, Path: "/uploads/", Skip: 1, Times: 2}, faults.Fault{Kind: faults.Status, Code: 429, Path: "/manifests/", Times: 2})
@@ -181,6 +193,7 @@ func TestTransfersSurviveAFlakyLink(t *testing.T) {
 }
 
 func TestFailuresAreToldApart(t *testing.T) {
+	t.Parallel()
 	f, server := newFixture(t), faults.New(newRegistry())
 	ref := serve(t, server) + "/edge"
 	must(f.push(ref))
@@ -211,6 +224,7 @@ func TestFailuresAreToldApart(t *testing.T) {
 }
 
 func TestReferrersAreReadFromEveryPage(t *testing.T) {
+	t.Parallel()
 	f, backend := newFixture(t), newRegistry(memory.WithReferrersSupport(true))
 	ref := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.Contains(r.URL.Path, "/referrers/") || r.URL.Query().Has("last") {
@@ -225,6 +239,7 @@ func TestReferrersAreReadFromEveryPage(t *testing.T) {
 }
 
 func TestTheFallbackTagKeepsWhatARivalWrote(t *testing.T) {
+	t.Parallel()
 	f, backend := newFixture(t), newRegistry()
 	rival := `{"digest":"` + someDigest + `","mediaType":"text/plain","size":1,"urls":["x"]}`
 	var raced atomic.Bool
@@ -242,6 +257,7 @@ func TestTheFallbackTagKeepsWhatARivalWrote(t *testing.T) {
 }
 
 func TestLegacySignaturesAreMergedNotReplaced(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	repository := f.at(serve(t, newRegistry()) + "/edge")
 	for _, signature := range []string{"a", "b", "a"} {
@@ -257,6 +273,7 @@ func TestLegacySignaturesAreMergedNotReplaced(t *testing.T) {
 }
 
 func TestMirrorsServeReadsOnly(t *testing.T) {
+	t.Parallel()
 	f, origin := newFixture(t), faults.New(newRegistry())
 	host, mirror := serve(t, origin), serve(t, newRegistry())
 	must(f.push(mirror + "/cache/edge:latest"))

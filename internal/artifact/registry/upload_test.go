@@ -125,7 +125,6 @@ var noise = sync.OnceValue(func() []byte {
 })
 
 func newSender(t *testing.T, server *uploads, size int) *sender {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	server.requests = map[string]int{}
 	link := faults.StartLink(t, serve(t, server))
 	client := New(must(fetch.New(nil, fetch.Options{Backoff: 2 * time.Millisecond})), Options{PlainHTTP: []string{link.Address}})
@@ -150,6 +149,10 @@ func on(method string, code int, listed ...int) func(*http.Request, int) int {
 }
 
 func TestAnUploadSendsLittleTwice(t *testing.T) {
+	if testing.Short() {
+		t.Skip("uploads over 200 MiB")
+	}
+	t.Parallel()
 	overAMiB := func(r *http.Request, _ int) int {
 		if r.ContentLength > mib {
 			return http.StatusRequestEntityTooLarge
@@ -203,6 +206,9 @@ func TestAnUploadSendsLittleTwice(t *testing.T) {
 }
 
 func TestAGoodLinkTakesFewRequestsAndFlatMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("uploads 64 MiB")
+	}
 	for size, patches := range map[int]int{0: 0, 1: 0, mib: 0, mib + 1: 1, 64 * mib: 4} {
 		server := &uploads{}
 		s := newSender(t, server, size)
@@ -220,6 +226,10 @@ func TestAGoodLinkTakesFewRequestsAndFlatMemory(t *testing.T) {
 }
 
 func TestOnlyTheLastChunkIsUnderTheRegistrysMinimum(t *testing.T) {
+	if testing.Short() {
+		t.Skip("uploads 23 MiB over a link that drops")
+	}
+	t.Parallel()
 	const size, least = 23 * mib, 10 * mib
 	server := &uploads{least: least, buffers: true, answer: func(r *http.Request, _ int) int {
 		if r.Method == http.MethodPatch && r.ContentLength < least && !strings.HasSuffix(r.Header.Get("Content-Range"), fmt.Sprint(size-1)) {
@@ -236,6 +246,10 @@ func TestOnlyTheLastChunkIsUnderTheRegistrysMinimum(t *testing.T) {
 }
 
 func TestADamagedSourceCompletesNoUpload(t *testing.T) {
+	if testing.Short() {
+		t.Skip("uploads 10 MiB over a link that drops")
+	}
+	t.Parallel()
 	for _, size := range []int{mib, 9 * mib} {
 		server := &uploads{}
 		s := newSender(t, server, size)
@@ -250,6 +264,10 @@ func TestADamagedSourceCompletesNoUpload(t *testing.T) {
 }
 
 func TestAnUploadThatCannotAdvanceEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for every retry to fail")
+	}
+	t.Parallel()
 	s := newSender(t, &uploads{signs: true}, 2*mib)
 	s.link.Up.Cut(minChunk/2, -1)
 	err := s.send(t.Context())
@@ -264,6 +282,7 @@ func TestAnUploadThatCannotAdvanceEnds(t *testing.T) {
 }
 
 func TestHeldBytes(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]int64{"0-99": 100, "bytes=0-99": 100, "0-0": 0, "0--1": 0, "": -1, "5-9": -1, "0-x": -1, "99": -1} {
 		if got, ok := heldBytes(text); ok != (want >= 0) || ok && got != want {
 			t.Errorf("%q: %d, %v", text, got, ok)

@@ -12,6 +12,7 @@ import (
 var someDigest = "sha256:" + strings.Repeat("a", 64)
 
 func TestReferencesAreSpeltAsContainerdDoes(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"redis":                          "docker.io/library/redis",
 		"redis:7.4":                      "docker.io/library/redis:7.4",
@@ -40,6 +41,7 @@ func TestReferencesAreSpeltAsContainerdDoes(t *testing.T) {
 }
 
 func TestTheCanonicalFormIgnoresTheCaseOfAHost(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"Registry.Example.com/app:V1": "registry.example.com/app:V1",
 		"Docker.io/redis":             "docker.io/library/redis",
