@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,7 +37,7 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	shown.URL.Scheme = "http"
 	transport := &authTransport{session: s, shown: shown.URL, actual: req.URL}
 	resp, err := (&auth.Client{
-		Credential: s.credential, Cache: tokenCache{s.tokens}, ClientID: "bundler", BlockedRealmPrefixes: []netip.Prefix{},
+		Credential: s.credential, Cache: tokenCache{s.tokens, transport}, ClientID: "bundler", BlockedRealmPrefixes: []netip.Prefix{},
 		Client: &http.Client{Transport: transport, CheckRedirect: leaveRedirect},
 	}).Do(shown)
 	if err == nil {
@@ -57,15 +56,29 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func leaveRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// tokenCache keeps a cancelled request from failing the others that wait for its token. oras lets one of them take over
-// only if it sees the context's own error, and it wraps that error itself.
-type tokenCache struct{ auth.Cache }
+// tokenCache makes requests that were refused together share one new token. oras shares only a token that is still on
+// its way, and fails all that wait for it if the request that asked for it is cancelled.
+type tokenCache struct {
+	auth.Cache
+	*authTransport
+}
 
-func (c tokenCache) Set(ctx context.Context, host string, scheme auth.Scheme, key string, get func(context.Context) (string, error)) (string, error) {
-	return c.Cache.Set(ctx, host, scheme, key, func(ctx context.Context) (string, error) {
-		token, err := get(ctx)
-		return token, cmp.Or(ctx.Err(), err)
-	})
+func (c tokenCache) Set(ctx context.Context, host string, scheme auth.Scheme, scopes string, get func(context.Context) (string, error)) (string, error) {
+	c.renewing.Lock()
+	defer c.renewing.Unlock()
+	token, err := c.GetToken(ctx, host, scheme, scopes)
+	if err == nil && scopes == c.renewedScopes && token != tokenOf(c.sent) {
+		return token, nil
+	}
+	if token, err = c.Cache.Set(ctx, host, scheme, scopes, get); err == nil {
+		c.renewedScopes = scopes
+	}
+	return token, err
+}
+
+func tokenOf(req *http.Request) string {
+	_, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	return token
 }
 
 // authTransport sends what oras asks for on behalf of one request: that request itself, and any for a token.
@@ -193,8 +206,7 @@ func (s *session) explain(err error, resp *http.Response) error {
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReplySize)).Decode(&reply) == nil && len(reply.Errors) > 0 {
 		// Some servers quote the request in their error, credentials included.
 		text := reply.Errors[0].Code + ": " + reply.Errors[0].Message
-		_, token, _ := strings.Cut(resp.Request.Header.Get("Authorization"), " ")
-		for _, secret := range []string{token, login.Password, login.RefreshToken} {
+		for _, secret := range []string{tokenOf(resp.Request), login.Password, login.RefreshToken} {
 			if secret != "" {
 				text = strings.ReplaceAll(text, secret, "***")
 			}

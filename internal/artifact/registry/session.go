@@ -39,7 +39,9 @@ type session struct {
 	// tryTLS is set for a loopback registry until it turns out not to speak TLS.
 	tryTLS atomic.Bool
 
-	tokens auth.Cache
+	tokens        auth.Cache
+	renewing      sync.Mutex
+	renewedScopes string // of the newest token
 	// pushing is set by the first write. Every later token allows pushing, so reads and writes can share one.
 	pushing atomic.Bool
 	lookup  sync.Once
