@@ -167,7 +167,6 @@ func (r resource) RegistryStr() string {
 	return r.host
 }
 
-// savedLogin is the result of looking up a session's credentials.
 type savedLogin struct {
 	auth.Credential
 	err error

@@ -164,7 +164,6 @@ type unreported struct{}
 func (unreported) Update(_, _ int64) {}
 func (unreported) Done(error)        {}
 
-// reported is a stream that reports its progress.
 type reported struct {
 	io.ReadCloser
 	transfer   fetch.Transfer

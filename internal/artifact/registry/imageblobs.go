@@ -66,7 +66,6 @@ func (p *imagePush) survey(ctx context.Context) (map[store.Digest]*destination, 
 	return holders, err
 }
 
-// delivery is a blob on its way to a repository.
 type delivery struct {
 	blob oci.Descriptor
 	to   *destination

@@ -125,7 +125,6 @@ func (p *imagePush) manifests(ctx context.Context, to *destination) error {
 	return nil
 }
 
-// ensure pushes m under its digest, unless the repository has it already.
 func (to *destination) ensure(ctx context.Context, m oci.Content) error {
 	if present, err := to.has(ctx, "manifests", m.Descriptor); err != nil || present {
 		to.pushed.Skipped += m.Size

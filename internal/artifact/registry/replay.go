@@ -88,7 +88,6 @@ func (r *replay) fill(n int64) {
 	}
 }
 
-// sourceError returns the error, if any, from opening or reading the stream.
 func (r *replay) sourceError() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -132,7 +132,6 @@ func (s *session) checkOtherHost(u *url.URL) error {
 	return failure.Network.Errorf("%s refers to %s without TLS; if that is intended, allow plain HTTP for that host", s.host, u.Host)
 }
 
-// rewind returns req ready to be sent again.
 func rewind(req *http.Request) (again *http.Request, err error) {
 	again = req.Clone(req.Context())
 	if req.GetBody != nil {
@@ -174,7 +173,6 @@ func (s *session) do(req *http.Request) (*http.Response, error) {
 	return s.check(follow(req, s.RoundTrip))
 }
 
-// check turns any response other than a success into an error.
 func (s *session) check(resp *http.Response, err error) (*http.Response, error) {
 	if err != nil {
 		return nil, err

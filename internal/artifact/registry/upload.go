@@ -78,7 +78,6 @@ var (
 	errNoChunks  = errors.New("the registry takes no chunks")
 )
 
-// upload is one blob on its way to a registry.
 type upload struct {
 	*Repository
 	blob   oci.Descriptor
