@@ -74,8 +74,7 @@ func create(path string, mode os.FileMode, fill func(*os.File) error) error {
 
 // makeReadOnly clears f's write bits. It ignores failure, since some file systems have no modes.
 func makeReadOnly(f *os.File) {
-	info, err := f.Stat()
-	if err == nil {
+	if info, err := f.Stat(); err == nil {
 		_ = f.Chmod(info.Mode() & blobMode)
 	}
 }

@@ -93,6 +93,14 @@ func (r Reference) Canonical() Reference {
 	return r
 }
 
+// CanonicalName is Canonical for a reference as text. Anything else is returned unchanged.
+func CanonicalName(text string) string {
+	if ref, err := Parse(text); err == nil {
+		return ref.Canonical().String()
+	}
+	return text
+}
+
 // Name is the reference without its tag and digest.
 func (r Reference) Name() string { return r.Registry + "/" + r.Repository }
 

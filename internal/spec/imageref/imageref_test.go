@@ -47,9 +47,10 @@ func TestTheCanonicalFormIgnoresTheCaseOfAHost(t *testing.T) {
 		"Docker.io/redis":             "docker.io/library/redis",
 		"Index.Docker.io/a/b":         "docker.io/a/b",
 		"Registry/app":                "Registry/app",
+		"Quay.io/*":                   "Quay.io/*",
 	} {
-		if ref, err := imageref.Parse(text); err != nil || ref.Canonical().String() != want {
-			t.Errorf("%s: got %s, %v; want %s", text, ref.Canonical(), err, want)
+		if got := imageref.CanonicalName(text); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }
