@@ -86,9 +86,11 @@ func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, e
 func (s *Selection) exclude(found []Use, patterns []string) {
 	for _, pattern := range patterns {
 		// A pattern matches any tag or digest, and a short name implies docker.io as it does in a pod.
-		text := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
+		text := strings.ReplaceAll(regexp.QuoteMeta(imageref.CanonicalName(pattern)), `\*`, ".*")
 		matcher := regexp.MustCompile(`^(docker\.io/(library/)?)?` + text + `(:[^/@]+)?(@.+)?$`)
-		matches := func(use Use) bool { return matcher.MatchString(use.Ref) }
+		matches := func(use Use) bool {
+			return matcher.MatchString(use.Ref) || matcher.MatchString(imageref.CanonicalName(use.Ref))
+		}
 		if !slices.ContainsFunc(found, matches) && !slices.ContainsFunc(s.Excluded, matches) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("images.exclude: %s matches no image of an add-on", pattern))
 		}

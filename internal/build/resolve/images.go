@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/image"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 )
@@ -110,7 +112,8 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLookups)
 	for i, n := range needs {
-		old := previous[n.ref()]
+		// An older lock has the host in lower case. Its digest is kept, so that respelling the name upgrades nothing.
+		old := cmp.Or(previous[n.ref()], previous[imageref.CanonicalName(n.ref())])
 		if r.updating(PartImages) || slices.ContainsFunc(n.sources(), r.updating) {
 			old = nil
 		} else if r.knownAbsent(n) {

@@ -35,7 +35,7 @@ func (c *Catalog) Paths(prefix string) map[Origin]string {
 			place := repository
 			if len(claims[repository]) > 1 && registry != "docker.io" {
 				for claims[place] != nil || moved[place] {
-					place = strings.Trim(notInPath.ReplaceAllString(registry, "-"), "-.") + "/" + place
+					place = strings.Trim(notInPath.ReplaceAllString(strings.ToLower(registry), "-"), "-.") + "/" + place
 				}
 				moved[place] = true
 			}

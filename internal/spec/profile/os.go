@@ -151,7 +151,7 @@ func (l *loader) osBase(v value, arch rke2.Arch) Base {
 		if err != nil {
 			v.Errorf("%v; start with ./ to name a file or directory", err)
 		}
-		base.Image = ref.String()
+		base.Image = ref.Canonical().String()
 	}
 	return base
 }

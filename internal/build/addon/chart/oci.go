@@ -38,7 +38,7 @@ func (r *resolver) repository(address string) (*registry.Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.Registries.Repository(ref, registryLogin(ref.Registry)), nil
+	return r.Registries.Repository(ref, registryLogin(imageref.CanonicalHost(ref.Registry))), nil
 }
 
 func (r *resolver) findInRegistry(ctx context.Context, address string, want selector) (version string, file lock.ChartFile, err error) {

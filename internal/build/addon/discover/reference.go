@@ -67,7 +67,9 @@ func parse(text string) (imageref.Reference, bool) {
 	}
 	ref, err := imageref.Parse(text)
 	address := !strings.Contains(text, "/") && isHost(strings.TrimPrefix(ref.Repository, "library/"))
-	return ref, err == nil && !address && !fileName.MatchString(ref.Repository)
+	// The kubelet takes MyOrg in MyOrg/app for a host, but a value like that is hardly ever an image.
+	dotless := !strings.ContainsAny(ref.Registry, ".:") && ref.Registry != "localhost"
+	return ref, err == nil && !address && !dotless && !fileName.MatchString(ref.Repository)
 }
 
 // parseKeyed parses the value of a key that is named like an image, and reports whether it probably is one.
@@ -101,5 +103,5 @@ func parseUnkeyed(text string) (imageref.Reference, bool) {
 	}
 	ref, ok := parse(text)
 	versioned := ref.Digest != "" || strings.ContainsAny(ref.Tag, "0123456789") || slices.Contains(movingTags, ref.Tag)
-	return ref, ok && versioned && !foreignName.MatchString(ref.Name())
+	return ref, ok && versioned && !foreignName.MatchString(ref.Canonical().Name())
 }
