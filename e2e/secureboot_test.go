@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -42,7 +42,7 @@ func TestSbverifyAcceptsTheLoaderAndTheKernelImage(t *testing.T) {
 		}
 	}
 
-	u := ocitest.Must(ocitest.Must(cmdutil.OpenLayout(t.Context(), w.path("out/update"), "")).Update())
+	u := ocitest.Must(ocitest.Must(artifact.OpenLayout(t.Context(), w.path("out/update"), "")).Update())
 	carried := ocitest.Must(ocitest.Must(u.Platform(t.Context(), rke2.AMD64)).ReadImage(t.Context()))
 	if !bytes.Equal(carried, ocitest.Must(os.ReadFile(w.path("kernel.efi")))) {
 		t.Error("the update's kernel image is not the disk's")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
@@ -80,7 +81,7 @@ func TestAChangedValueGivesAnUpdateUnderATwentiethOfTheRoot(t *testing.T) {
 	}
 
 	w.run("verify", "v2.tar", "--base", "v1", "--key", "edge.pub")
-	carried := ocitest.Must(cmdutil.OpenArtifact(t.Context(), nil, nil, w.path("v2.tar")))
+	carried := ocitest.Must(artifact.Open(t.Context(), w.path("v2.tar"), nil))
 	next := ocitest.Must(ocitest.Must(carried.Update()).Platform(t.Context(), rke2.AMD64))
 	oldRoot, oldImage := w.installed("v1")
 	check(t, next.Borrow(t.Context(), oldRoot, oldImage))

@@ -1,40 +1,33 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/imageref"
-	"github.com/bundler/bundler/pkg/sign"
 )
 
 type buildOptions struct {
-	output  string
-	keys    []string
-	locked  bool
-	force   bool
-	push    string
-	formats []string
-	// programs are files or folders.
+	output     string
+	keys       []string
+	locked     bool
+	force      bool
+	push       string
+	formats    []string
 	programs   []string
 	secureBoot secureBootFlags
 	network    cmdutil.NetworkFlags
-
-	// push and formats, once parsed
-	target *imageref.Reference
-	chosen []cmdutil.Format
-	disks  []diskfile.Format
 }
 
 func newBuild(con *cmdutil.Console) *cobra.Command {
@@ -47,17 +40,20 @@ lock is made if there is none, and changes only where the profile has. A build
 that fails leaves the lock, and all that DIR holds, as they were.
 
 --format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
-` + diskFormatsHelp + `
+--format raw and qcow2 write the bundle, and a disk that boots into it as
+DIR/<name>-<arch>.<format>. The profile's os.base is its operating system.
+--format iso writes that disk as an installer, for a CD, virtual media or a stick.
 With any disk comes DIR/update, which ` + "`bundler-node upgrade`" + ` installs on running nodes.
 
-With no --key, the first build makes a key in your config folder.`,
+With no --key, the first build makes a key in your config directory.`,
 		Example: "  bundler build edge.yaml\n  bundler build edge.yaml --locked --key release.key --push registry.example.com/edge:v1",
 		Args:    cmdutil.Takes("PROFILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := o.check(cmd); err != nil {
+			formats, target, err := o.parse(cmd)
+			if err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), con, args[0])
+			return o.run(cmd.Context(), con, args[0], formats, target)
 		},
 	}
 	flags := cmd.Flags()
@@ -66,7 +62,7 @@ With no --key, the first build makes a key in your config folder.`,
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
 	flags.BoolVar(&o.force, "force", false, "let a disk replace a file that no build wrote, or a disk that has been booted")
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
-	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+strings.Join(diskFormatNames(), ", "))
+	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+words.List(diskfile.Formats))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
 	o.secureBoot.register(flags)
 	o.network.Register(flags)
@@ -74,112 +70,80 @@ With no --key, the first build makes a key in your config folder.`,
 	return cmd
 }
 
-// check refuses now what would otherwise fail only after the downloads.
-func (o *buildOptions) check(cmd *cobra.Command) error {
+// parse refuses flags that would otherwise fail only after the downloads. target is nil without --push.
+func (o *buildOptions) parse(cmd *cobra.Command) (formats []build.Format, target *imageref.Reference, _ error) {
 	for _, name := range o.formats {
-		if cmdutil.Format(name) == cmdutil.FormatUpdate {
-			return cmdutil.UsageError(cmd, "an update comes with every disk; choose among --format %s, and find it in DIR/update", strings.Join(diskFormatNames(), ", "))
-		}
-		if !slices.Contains(cmdutil.Formats, cmdutil.Format(name)) && !slices.Contains(diskfile.Formats, diskfile.Format(name)) {
-			return cmdutil.UsageError(cmd, "this bundler cannot write --format %q; choose among oci, image, %s", name, strings.Join(diskFormatNames(), ", "))
-		}
+		formats = append(formats, build.Format(name))
 	}
-	for _, f := range diskfile.Formats {
-		if slices.Contains(o.formats, string(f)) {
-			o.disks = append(o.disks, f)
-		}
+	if err := build.CheckFormats(formats); err != nil {
+		return nil, nil, cmdutil.UsageError(cmd, "%v", err)
 	}
-	for _, f := range cmdutil.Formats {
-		if slices.Contains(o.formats, string(f)) || (len(o.formats) == 0 || len(o.disks) > 0) && f == cmdutil.FormatBundle {
-			o.chosen = append(o.chosen, f)
-		}
-	}
-	if len(o.disks) > 0 {
-		o.chosen = append(o.chosen, cmdutil.FormatUpdate)
-	}
-	if err := o.secureBoot.check(cmd, len(o.disks) > 0); err != nil {
-		return err
+	if err := o.secureBoot.check(cmd, slices.ContainsFunc(formats, build.Format.IsDisk)); err != nil {
+		return nil, nil, err
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
-		return cmdutil.UsageError(cmd, "%s is itself an OCI layout, and -o takes the folder that is to hold oci/", o.output)
+		return nil, nil, cmdutil.UsageError(cmd, "%s is itself an OCI layout, and -o takes the directory that is to hold oci/", o.output)
 	}
 	if !cmd.Flags().Changed("push") {
-		return nil
+		return formats, nil, nil
 	}
 	if o.network.Offline {
-		return cmdutil.UsageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", cmdutil.Origin(cmd.Flags(), "offline"))
+		return nil, nil, cmdutil.UsageError(cmd, "--push needs the network, which %s forbids; build now, and run `bundler push` later", cmdutil.Origin(cmd.Flags(), "offline"))
 	}
-	ref, err := cmdutil.ParseRef(o.push)
+	ref, err := artifact.ParseRef(o.push)
 	if err != nil {
-		return fmt.Errorf("--push: %w", err)
+		return nil, nil, fmt.Errorf("--push: %w", err)
 	}
-	o.target = &ref
-	return nil
+	return formats, &ref, nil
 }
 
-func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path string) error {
-	p, err := openProject(con, &o.network, path)
+func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path string, formats []build.Format, target *imageref.Reference) error {
+	project, err := projectAt(path, con, &o.network)
 	if err != nil {
 		return err
 	}
-	defer p.Close()
-	dir := filepath.Clean(cmp.Or(o.output, filepath.Join("dist", p.profile.Name)))
-	d := &disks{project: p, formats: o.disks, dir: dir, guard: o.guard(p)}
-	if slices.Contains(o.disks, diskfile.ISO) {
-		if err := p.profile.CheckInstaller(); err != nil {
-			return err
-		}
-	}
-	o.renewSiblings(ctx, d)
-	if err := o.checkOutputs(ctx, d); err != nil {
-		return err
-	}
-	if len(o.disks) > 0 {
-		if err := d.findPrograms(o.programs); err != nil {
-			return err
-		}
-	}
-	if d.secureBoot, err = o.secureBoot.load(ctx, con); err != nil {
-		return err
-	}
-	signers, publicKey, err := o.signers(ctx, con)
+	result, err := build.Run(ctx, build.Request{
+		Project: project, Dir: o.output, Formats: formats, Locked: o.locked, Force: o.force, NodePrograms: o.programs,
+		KeyFiles: append([]string{o.secureBoot.key, o.secureBoot.cert}, o.keys...),
+		Keys:     func(ctx context.Context) (build.Keys, error) { return o.loadKeys(ctx, con) },
+	})
 	if err != nil {
 		return err
 	}
-	d.signers = signers
-	// Unlocking a key takes 64 MiB, and the collector would let garbage grow to twice that.
-	debug.FreeOSMemory()
-	saved, err := o.build(ctx, p, signers, d)
+	first, rows, err := describeBuild(ctx, result)
 	if err != nil {
 		return err
 	}
-
-	first, rows, err := o.describe(ctx, dir)
-	if err != nil {
-		return err
-	}
-	rows = append(rows, d.describe()...)
-	rows = append(rows, []string{"lock", saved}, []string{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)})
-	written := cmdutil.Word(o.chosen[0].Dir(dir))
-	if o.target != nil {
-		pointToUpdate(con, first, dir, "push")
-		pushed, err := push(ctx, con, p.registries, first, *o.target)
+	written := words.Shell(result.Layouts[0].Dir)
+	if target != nil {
+		pointToUpdate(con, first, result.Dir, "push")
+		pushed, err := push(ctx, con, o.network.Connector(con), first, *target)
 		if err != nil {
-			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, o.chosen[0].Noun(), written, o.target)
+			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, first.Kind.Noun(), written, target)
 		}
 		rows = append(rows, pushed...)
 	}
 	next := "bundler verify " + written
-	if len(d.images) > 0 {
-		next = "bundler flash " + cmdutil.Word(filepath.Join(dir, d.images[0].name)) + " DEVICE"
+	if len(result.Disks) > 0 {
+		next = "bundler flash " + words.Shell(result.Disks[0].Path) + " DEVICE"
 	}
-	return con.Table(append(rows, []string{"next", next + " --key " + cmdutil.Word(publicKey)}))
+	return con.Table(append(rows, []string{"next", next + " --key " + words.Shell(publicKeyFile(ctx, o.keys, result.Keys.Signers[0]))}))
 }
 
-// describe reads back what was written. It returns the first format's result, and rows of the summary.
-func (o *buildOptions) describe(ctx context.Context, dir string) (first cmdutil.Artifact, rows [][]string, err error) {
-	for i, f := range o.chosen {
-		a, err := cmdutil.OpenLayout(ctx, f.Dir(dir), "")
+func (o *buildOptions) loadKeys(ctx context.Context, con *cmdutil.Console) (keys build.Keys, err error) {
+	if keys.SecureBoot, err = o.secureBoot.load(ctx, con); err != nil {
+		return keys, err
+	}
+	keys.Signers, err = loadSigners(ctx, con, o.keys)
+	// Decrypting a key takes 64 MiB, and the collector would then let garbage grow to twice that.
+	debug.FreeOSMemory()
+	return keys, err
+}
+
+// describeBuild reads back what was written. It returns the first layout's artifact, and the rows of the summary.
+func describeBuild(ctx context.Context, result build.Result) (first artifact.Artifact, rows [][]string, err error) {
+	for i, layout := range result.Layouts {
+		a, err := artifact.OpenLayout(ctx, layout.Dir, "")
 		if err != nil {
 			return first, nil, err
 		}
@@ -187,28 +151,25 @@ func (o *buildOptions) describe(ctx context.Context, dir string) (first cmdutil.
 		if err != nil {
 			return first, nil, err
 		}
-		digestLabel := f.Noun() + " digest"
+		digestLabel := a.Kind.Noun() + " digest"
 		if i == 0 {
 			first, digestLabel = a, "digest"
 			rows = append(rows, []string{"built", summary.Title})
 		}
-		rows = append(rows, []string{f.Noun(), f.Dir(dir) + " (" + bytesize.Size(summary.Size) + ")"}, []string{digestLabel, string(a.Root.Digest)})
+		rows = append(rows, []string{a.Kind.Noun(), layout.Dir + " (" + bytesize.Size(summary.Size) + ")"}, []string{digestLabel, string(a.Root.Digest)})
 	}
 	signers, err := oci.Signers(ctx, first.Source, first.Root)
-	return first, append(rows, []string{"signed by", cmdutil.ClaimedKeys(signers)}), err
+	rows = append(rows, []string{"signed by", claimedKeys(signers)})
+	for _, disk := range result.Disks {
+		rows = append(rows, []string{"disk", fmt.Sprintf("%s (for a drive of at least %s; kernel %s)", disk.Path, bytesize.Size(disk.DriveSize), disk.Kernel)})
+	}
+	if signer := result.Keys.SecureBoot; signer != nil {
+		rows = append(rows, []string{"secure boot", signer.Certificate().Subject.String()})
+	}
+	return first, append(rows, []string{"lock", describeLock(result.Locked)}, []string{"downloaded", bytesize.Size(result.Downloaded)}), err
 }
 
-// signers also returns what to pass to verify's --key, or a placeholder if that is not known.
-func (o *buildOptions) signers(ctx context.Context, con *cmdutil.Console) (signers []*sign.Signer, publicKey string, err error) {
-	if len(o.keys) == 0 {
-		signer, publicKey, err := defaultSigner(ctx, con)
-		return []*sign.Signer{signer}, publicKey, err
-	}
-	if signers, err = cmdutil.LoadSigners(ctx, con, o.keys); err != nil {
-		return nil, "", err
-	}
-	if beside := keyPairAt(strings.TrimSuffix(o.keys[0], ".key")).public; exists(beside) && isPublicHalf(ctx, beside, signers[0]) {
-		return signers, beside, nil
-	}
-	return signers, "PUBLIC_KEY", nil
+func projectAt(path string, con *cmdutil.Console, network *cmdutil.NetworkFlags) (build.Project, error) {
+	downloads, registries, err := network.Options(con)
+	return build.Project{Path: path, CacheDir: network.CacheDir, Fetch: downloads, Registry: registries, Reporter: con.Reporter}, err
 }

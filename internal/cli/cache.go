@@ -13,21 +13,24 @@ import (
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 func newCache(con *cmdutil.Console) *cobra.Command {
-	var cache cmdutil.CacheFlag
+	var dir string
 	cmd := &cobra.Command{Use: "cache", Short: "List, prune or check the downloads that builds keep"}
-	cache.Register(cmd.PersistentFlags())
+	cmdutil.RegisterCacheDir(cmd.PersistentFlags(), &dir)
 	add := func(name, short string, run func(context.Context, *store.Store) error) *cobra.Command {
 		child := &cobra.Command{Use: name, Short: short, Args: cmdutil.Takes(), RunE: func(cmd *cobra.Command, _ []string) error {
-			blobs, err := cache.Open()
+			blobs, opened, err := build.OpenCache(dir)
 			if err != nil {
 				return err
 			}
 			defer blobs.Close()
+			dir = opened
 			return run(cmd.Context(), blobs)
 		}}
 		cmd.AddCommand(child)
@@ -36,7 +39,7 @@ func newCache(con *cmdutil.Console) *cobra.Command {
 
 	var asJSON bool
 	list := add("list", "List the cached files, largest first", func(_ context.Context, blobs *store.Store) error {
-		return listCache(con, blobs, cache.Dir, asJSON)
+		return listCache(con, blobs, dir, asJSON)
 	})
 	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 
@@ -119,7 +122,7 @@ func verifyCache(ctx context.Context, con *cmdutil.Console, blobs *store.Store) 
 			con.Stepf("damaged: %s %s", info.Digest, info.Name)
 		}
 	}
-	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", cmdutil.Count(len(damaged), "damaged file"))
+	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", words.Count(len(damaged), "damaged file"))
 }
 
 func totalSize(infos []store.Info) (size int64) {
@@ -130,7 +133,7 @@ func totalSize(infos []store.Info) (size int64) {
 }
 
 func amount(files int, size int64) string {
-	return cmdutil.Count(files, "file") + " (" + bytesize.Size(size) + ")"
+	return words.Count(files, "file") + " (" + bytesize.Size(size) + ")"
 }
 
 const day = 24 * time.Hour

@@ -1,4 +1,5 @@
-// Package cli is bundler's command line: flags, and the wiring of the stages.
+// Package cli is bundler's command line. It and the packages below it hold flags, prompts and printing.
+// What a command does belongs in build, ship, artifact or node, where other callers can reach it.
 package cli
 
 import (

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -50,7 +51,7 @@ func TestCancellingStopsADownloadAndLeavesNoOutput(t *testing.T) {
 	if code := Main(ctx, args, nil, io.Discard, &stderr); code != 130 || !strings.HasSuffix(stderr.String(), "interrupted\n") {
 		t.Errorf("exit code %d, with %q", code, stderr.String())
 	}
-	if left := ocitest.Must(filepath.Glob("dist/edge/*")); len(left) > 0 || exists("edge.lock") {
-		t.Errorf("the build left %v; a lock: %v", left, exists("edge.lock"))
+	if left := ocitest.Must(filepath.Glob("dist/edge/*")); len(left) > 0 || userfile.Exists("edge.lock") {
+		t.Errorf("the build left %v; a lock: %v", left, userfile.Exists("edge.lock"))
 	}
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/ship/diff"
 )
 
@@ -80,15 +82,15 @@ func (o *diffOptions) run(ctx context.Context, con *cmdutil.Console, oldArg, new
 }
 
 func (o *diffOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (diff.Side, error) {
-	opened, err := openRevision(ctx, con, &o.network, arg, cmdutil.OpenArtifact)
+	opened, err := delta.OpenRevision(ctx, arg, artifact.Artifact{}, o.network.Connector(con))
 	if err != nil {
 		return diff.Side{}, err
 	}
-	if opened.lock != nil {
-		return diff.OfLock(arg, opened.lock)
+	if opened.Lock != nil {
+		return diff.OfLock(arg, opened.Lock)
 	}
 	var side diff.Side
-	b, err := opened.artifact.Bundle()
+	b, err := opened.Artifact.Bundle()
 	if err == nil {
 		side, err = diff.OfBundle(ctx, arg, b)
 	}

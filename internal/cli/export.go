@@ -7,11 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/ship/delta"
 )
 
 type exportOptions struct {
@@ -67,7 +70,7 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	if err != nil {
 		return err
 	}
-	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := artifact.Open(ctx, arg, o.network.Connector(con))
 	if err != nil {
 		return err
 	}
@@ -76,7 +79,7 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 		return err
 	}
 	pointToUpdate(con, a, arg, "export")
-	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
+	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
 		return err
 	}
 	since, err := o.openSince(ctx, con, a)
@@ -102,7 +105,7 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	}
 	rows := [][]string{{"exported", summary.Title}, {"file", o.output + " (" + bytesize.Size(plan.Size) + ")"}}
 	if len(parts) > 0 {
-		rows[1][1] = fmt.Sprintf("%s, which lists %s (%s); carry it with them", o.output, cmdutil.Count(len(parts), "part"), bytesize.Size(plan.Size))
+		rows[1][1] = fmt.Sprintf("%s, which lists %s (%s); carry it with them", o.output, words.Count(len(parts), "part"), bytesize.Size(plan.Size))
 	}
 	if since != nil {
 		saved := max(plan.Whole-plan.Size, 0)
@@ -115,15 +118,15 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
-func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, next cmdutil.Artifact) (*export.Since, error) {
+func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, next artifact.Artifact) (*export.Since, error) {
 	if o.since == "" {
 		return nil, nil
 	}
-	old, err := openRevision(ctx, con, &o.network, o.since, next.OpenPeer)
+	old, err := delta.OpenRevision(ctx, o.since, next, o.network.Connector(con))
 	if err != nil {
 		return nil, fmt.Errorf("--since: %w", err)
 	}
-	base, err := old.base(ctx, con, next)
+	base, err := old.BaseOf(ctx, next, con.Warnf)
 	if err != nil {
 		return nil, fmt.Errorf("--since: %w", err)
 	}
@@ -134,7 +137,7 @@ func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, nex
 	if o.output == "-" || userfile.Same(o.output, o.since) {
 		return since, nil
 	}
-	return since, o.checkBaseSurvives(ctx, con, old, since.Base)
+	return since, o.checkBaseSurvives(ctx, old, since.Base)
 }
 
 func (o *exportOptions) partSize(con *cmdutil.Console) (int64, error) {

@@ -9,9 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -49,13 +48,13 @@ func (o *extractOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir
 		return failure.Input.Errorf("--role is %q; choose server or agent", o.role)
 	}
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return failure.Input.Errorf("%s is a file; extract into a new folder", dir)
+		return failure.Input.Errorf("%s is a file; extract into a new directory", dir)
 	}
-	b, err := cmdutil.OpenBundle(ctx, con, &o.network, arg)
+	a, signature, err := openChecked(ctx, arg, o.network.Connector(con), o.keys)
 	if err != nil {
 		return err
 	}
-	signature, err := o.checkSignature(ctx, b)
+	b, err := a.Bundle()
 	if err != nil {
 		return err
 	}
@@ -75,30 +74,14 @@ func (o *extractOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir
 			con.Warnf("%v", err)
 		}
 	})
-	if errors.Is(err, failure.Input) && (cmdutil.Artifact{Source: b.Source}).Base() != nil {
-		return fmt.Errorf("%w\n`bundler import` the delta into its base's folder, and extract the folder", err)
+	if errors.Is(err, failure.Input) && a.Base() != nil {
+		return fmt.Errorf("%w\n`bundler import` the delta into its base's directory, and extract the directory", err)
 	} else if err != nil {
 		return err
 	}
 	return con.Table([][]string{
-		{"extracted", platform.Name + ": " + cmdutil.Count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
+		{"extracted", platform.Name + ": " + words.Count(len(entries), "path") + " for an " + string(platform.Arch) + " " + string(role)},
 		{"into", dir},
 		{"signature", signature},
 	})
-}
-
-// checkSignature is enough to trust the tree, since all that is read later is hashed against the signed digest.
-func (o *extractOptions) checkSignature(ctx context.Context, b *bundle.Bundle) (verdict string, err error) {
-	if len(o.keys) == 0 {
-		return "unchecked; --key checks it", nil
-	}
-	keys, err := o.keys.Load(ctx)
-	if err != nil {
-		return "", err
-	}
-	key, err := oci.VerifySignature(ctx, b.Source, b.Root, keys)
-	if err != nil {
-		return "", err
-	}
-	return "valid, by key " + key.ID(), nil
 }

@@ -36,7 +36,7 @@ var (
 		"images: {include: [reg.test/app:v1]}\nfiles: [{path: /opt/tools.tar, " + toolsEntry + "}]\n"
 )
 
-// faultSite is a folder in which smallProfile has been built into out, and edge.yaml then changed to nextProfile.
+// faultSite is a directory in which smallProfile has been built into out, and edge.yaml then changed to nextProfile.
 type faultSite struct {
 	t          *testing.T
 	dir, cache string
@@ -168,7 +168,7 @@ func (s *faultSite) wantFiles(dir string, want map[string]store.Digest) {
 	}
 }
 
-// wantAsIfUndisturbed compares a build with one of the same profile that has a folder, lock and cache of its own.
+// wantAsIfUndisturbed compares a build with one of the same profile that has a directory, lock and cache of its own.
 func (s *faultSite) wantAsIfUndisturbed(profile, out string) {
 	s.t.Helper()
 	fresh := *s

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,11 +14,10 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/disk/flash"
-	"github.com/bundler/bundler/internal/disk/iso"
-	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -41,7 +39,7 @@ With no --key, the public half of your default signing key is trusted.`,
 		Example: "  bundler flash edge.raw /dev/disk/by-id/usb-... --key release.pub --node a1 --token-file token",
 		Args:    cmdutil.Takes("IMAGE", "TARGET"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An unset variable in a script must not give a disk that lacks what was meant.
+			// An empty value is most likely a script's unset variable, and ignoring it would give the wrong disk.
 			for _, name := range []string{"node", "role", "token-file"} {
 				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return failure.Input.Errorf("--%s is empty; give it a value, or leave it out", name)
@@ -77,7 +75,7 @@ func (o *flashOptions) run(ctx context.Context, con *cmdutil.Console, imagePath,
 			return err
 		}
 	}
-	// The target comes first, since its faults show at once and the image takes a while.
+	// The target is opened first, since that is quick, while verifying the image takes a while.
 	target, err := o.openTarget(con, imagePath, targetPath)
 	if err != nil {
 		return err
@@ -91,7 +89,7 @@ func (o *flashOptions) run(ctx context.Context, con *cmdutil.Console, imagePath,
 		return err
 	}
 	defer verified.Close()
-	image, contents, err := readDisk(verified)
+	image, contents, err := verified.Unpack()
 	if err != nil {
 		return failure.Input.Mark(fmt.Errorf("%s cannot be flashed: %w", imagePath, err))
 	}
@@ -129,7 +127,7 @@ func (o *flashOptions) trustedKeys(ctx context.Context, con *cmdutil.Console) ([
 		return o.keys.Load(ctx)
 	}
 	pair, err := defaultKeyPair()
-	if err != nil || !exists(pair.public) {
+	if err != nil || !userfile.Exists(pair.public) {
 		return nil, failure.Input.Errorf("missing --key, and this user has no default signing key: name the publisher's public key, which must reach you apart from the image")
 	}
 	con.Stepf("trusting your default key, %s", pair.public)
@@ -153,24 +151,6 @@ func (o *flashOptions) openTarget(con *cmdutil.Console, imagePath, path string) 
 		return target, nil
 	}
 	return nil, errors.Join(err, target.Close())
-}
-
-func readDisk(verified *diskfile.Verified) (*flash.Image, diskfile.Contents, error) {
-	raw, size := io.ReaderAt(verified), verified.Size
-	if unpacked, err := qcow2.Open(verified); err == nil {
-		raw, size = unpacked, unpacked.Size()
-	} else if !errors.Is(err, qcow2.ErrNotQcow2) {
-		return nil, diskfile.Contents{}, err
-	}
-	image, err := flash.ReadInstaller(raw, size)
-	if errors.Is(err, iso.ErrForeign) {
-		image, err = flash.ReadImage(raw, size)
-	}
-	if err != nil {
-		return nil, diskfile.Contents{}, err
-	}
-	contents, err := diskfile.ReadContents(image.ESP())
-	return image, contents, err
 }
 
 func describeTarget(t *flash.Target) string {
@@ -213,7 +193,8 @@ func writeDisk(ctx context.Context, con *cmdutil.Console, target *flash.Target, 
 		if running == nil {
 			running = con.Work(words[stage][0], words[stage][1], target.Path, total)
 		}
-		if running.Update(done, total); done == total {
+		running.Update(done, total)
+		if done == total {
 			running.Done(nil)
 			running = nil
 		}

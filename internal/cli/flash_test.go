@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fat"
@@ -62,7 +63,7 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 	run(2, "flash edge.qcow2 old.raw --key a.pub --yes --node s2", `has no node "s2"`)
 	run(2, "flash edge.qcow2 new.raw --key a.pub --node s1 --join", "knows of none")
 	run(2, "flash edge.qcow2 new.raw --key a.pub --node s1 --role agent", "leave out --role")
-	if exists("new.raw") || string(ocitest.Must(os.ReadFile("old.raw"))) != "precious" {
+	if userfile.Exists("new.raw") || string(ocitest.Must(os.ReadFile("old.raw"))) != "precious" {
 		t.Fatal("a refused flash wrote something")
 	}
 

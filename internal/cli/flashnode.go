@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// personalise returns who the copy will be, in words.
+// personalise puts the node's name, role and token on this copy of the image, and describes the node for the summary.
 func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, contents diskfile.Contents, token string) (string, error) {
 	personal, who := bootspec.Personal{Token: token, Role: rke2.Role(o.role), Join: o.join}, "chosen at first boot"
 	node := contents.Unlisted
@@ -62,7 +62,7 @@ func (o *flashOptions) checkNode(contents diskfile.Contents, node diskfile.Node)
 	return nil
 }
 
-// joiner names the machine if it needs a token, and is otherwise "".
+// joiner describes the machine if it will join a cluster, and so needs a token. Otherwise it returns "".
 func (o *flashOptions) joiner(contents diskfile.Contents, node diskfile.Node) string {
 	if !node.Joins && !o.join {
 		return ""

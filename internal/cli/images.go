@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/build/addon"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
@@ -21,7 +22,7 @@ type imagesReport struct {
 	Skipped []imageReport `json:"skipped"`
 }
 
-// imageReport is one image as one source asks for it.
+// imageReport is one image, with the add-on or other source that names it.
 type imageReport struct {
 	addon.Use
 	AlsoAt []string `json:"alsoAt,omitempty"`
@@ -47,12 +48,11 @@ is left alone.`,
 }
 
 func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path string) error {
-	p, err := openProject(con, &o.network, path)
+	project, err := projectAt(path, con, &o.network)
 	if err != nil {
 		return err
 	}
-	defer p.Close()
-	listing, err := resolve.List(ctx, p.profile, resolve.Options{Previous: p.previous}, p.sources)
+	listing, err := build.Images(ctx, project)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path stri
 	for _, image := range report.Images {
 		where := image.FoundAt
 		if len(image.AlsoAt) > 0 {
-			where += " and " + cmdutil.Count(len(image.AlsoAt), "other place")
+			where += " and " + words.Count(len(image.AlsoAt), "other place")
 		}
 		if image.Guessed {
 			where += " (guessed)"

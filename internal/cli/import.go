@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
@@ -25,7 +26,7 @@ func newImport(con *cmdutil.Console) *cobra.Command {
 	var o importOptions
 	cmd := &cobra.Command{
 		Use:   "import FILE DIR --key PUB",
-		Short: "Unpack an export into a folder, verifying it",
+		Short: "Unpack an export into a directory, verifying it",
 		Long: `Make DIR an OCI layout of the bundle in FILE. The signature is checked first, and
 each byte as it is copied. A delta is joined with the bundle that DIR holds, which
 is replaced only once the new one is whole.
@@ -59,38 +60,38 @@ func (o *importOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir 
 	if err != nil {
 		return err
 	}
-	if err := checkLayout(ctx, userfile.Guard{}, dir, a.Kind()); err != nil {
+	if err := artifact.CheckReplace(ctx, userfile.Guard{}, dir, a.Kind); err != nil {
 		return err
 	}
-	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
+	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
 		return err
 	}
 	imported, err := export.Import(ctx, a.Source, a.Root, dir, cmdutil.SlowProgress(con, "read"))
 	if err != nil {
-		return adviseOnSpace(dir, err)
+		return artifact.AdviseOnSpace(dir, err)
 	}
 	return con.Table([][]string{
 		{"imported", summary.Title},
 		{"into", dir},
-		{"written", bytesize.Size(imported.Written) + "; the folder already had " + bytesize.Size(imported.Kept)},
+		{"written", bytesize.Size(imported.Written) + "; the directory already had " + bytesize.Size(imported.Kept)},
 		{"digest", string(a.Root.Digest)},
 		{"signed by", "key " + key.ID()},
 	})
 }
 
-func (o *importOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (cmdutil.Artifact, error) {
+func (o *importOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (artifact.Artifact, error) {
 	if arg == "-" {
 		if con.Interactive() {
-			return cmdutil.Artifact{}, failure.Input.Errorf("standard input is a terminal; send an export through a pipe, or name its file")
+			return artifact.Artifact{}, failure.Input.Errorf("standard input is a terminal; send an export through a pipe, or name its file")
 		}
-		return cmdutil.Receive(ctx, "standard input", interruptible(ctx, con.Stdin))
+		return artifact.Receive(ctx, "standard input", interruptible(ctx, con.Stdin))
 	}
 	if info, err := os.Stat(arg); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
-		return cmdutil.OpenArtifact(ctx, con, &o.network, arg)
+		return artifact.Open(ctx, arg, o.network.Connector(con))
 	}
 	pipe, err := os.Open(arg)
 	if err != nil {
-		return cmdutil.Artifact{}, failure.Input.Mark(err)
+		return artifact.Artifact{}, failure.Input.Mark(err)
 	}
-	return cmdutil.Receive(ctx, arg, interruptible(ctx, pipe))
+	return artifact.Receive(ctx, arg, interruptible(ctx, pipe))
 }

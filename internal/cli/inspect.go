@@ -6,9 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
@@ -27,7 +29,7 @@ func newInspect(con *cmdutil.Console) *cobra.Command {
 		Example: "  bundler inspect dist/edge --json | jq -r .digest\n  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json",
 		Args:    cmdutil.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// The SBOM is JSON anyway.
+			// --json may go with --sbom, since the SBOM is JSON anyway.
 			if o.lock && (o.json || o.sbom) {
 				return cmdutil.UsageError(cmd, "--lock cannot be combined with --json or --sbom")
 			}
@@ -44,11 +46,11 @@ func newInspect(con *cmdutil.Console) *cobra.Command {
 }
 
 func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
-	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := artifact.Open(ctx, arg, o.network.Connector(con))
 	if err != nil {
 		return err
 	}
-	if a.IsUpdate() {
+	if a.Kind == artifact.KindUpdate {
 		return o.runUpdate(ctx, con, a)
 	}
 	b, err := a.Bundle()
@@ -69,12 +71,12 @@ func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 		return printDocument(ctx, con, platform, bundle.SBOMType)
 	}
 
-	r, err := cmdutil.Describe(ctx, b)
+	r, err := a.DescribeBundle(ctx)
 	if err != nil {
 		return err
 	}
 	if o.arch != "" {
-		r.Platforms = slices.DeleteFunc(r.Platforms, func(p cmdutil.PlatformReport) bool { return p.Arch != arch })
+		r.Platforms = slices.DeleteFunc(r.Platforms, func(p artifact.PlatformReport) bool { return p.Arch != arch })
 	}
 	if o.json {
 		return cmdutil.PrintJSON(con, r)
@@ -90,7 +92,7 @@ func printDocument(ctx context.Context, con *cmdutil.Console, platform *bundle.P
 	return err
 }
 
-func reportRows(r *cmdutil.Report) [][]string {
+func reportRows(r artifact.BundleReport) [][]string {
 	rows := [][]string{
 		{"name", r.Name},
 		{"digest", string(r.Digest)},
@@ -105,11 +107,11 @@ func reportRows(r *cmdutil.Report) [][]string {
 		rows = append(rows, []string{"CNI plugins", r.Versions.CNIPlugins})
 	}
 	for _, p := range r.Platforms {
-		facts := []string{bytesize.Size(p.Size), cmdutil.Count(p.Paths, "path"), cmdutil.Count(len(p.Images), "image")}
+		facts := []string{bytesize.Size(p.Size), words.Count(p.Paths, "path"), words.Count(len(p.Images), "image")}
 		if len(p.Packages) > 0 {
-			facts = append(facts, cmdutil.Count(len(p.Packages), "package"))
+			facts = append(facts, words.Count(len(p.Packages), "package"))
 		}
-		rows = append(rows, []string{string(p.Arch), cmdutil.CommaList(facts)})
+		rows = append(rows, []string{string(p.Arch), words.List(facts)})
 	}
 	return append(rows, signaturesRow(r.Signatures))
 }
@@ -118,5 +120,18 @@ func signaturesRow(signatures []oci.Signer) []string {
 	if len(signatures) == 0 {
 		return []string{"signatures", "none"}
 	}
-	return []string{"signatures", cmdutil.ClaimedKeys(signatures) + " (unchecked; `bundler verify` checks)"}
+	return []string{"signatures", claimedKeys(signatures) + " (unchecked; `bundler verify` checks)"}
+}
+
+// claimedKeys lists the keys that the signatures name. Nothing has checked those claims.
+func claimedKeys(signatures []oci.Signer) string {
+	var keys []string
+	for _, signature := range signatures {
+		if signature.KeyID == "" {
+			keys = append(keys, "an unnamed key")
+		} else {
+			keys = append(keys, "key "+signature.KeyID)
+		}
+	}
+	return words.List(keys)
 }

@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a cmdutil.Artifact) error {
+func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a artifact.Artifact) error {
 	u, err := a.Update()
 	if err != nil {
 		return err
 	}
-	r, err := cmdutil.DescribeUpdate(ctx, u)
+	r, err := a.DescribeUpdate(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,20 +29,20 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a 
 		if _, err := u.Platform(ctx, arch); err != nil {
 			return err
 		}
-		r.Platforms = slices.DeleteFunc(r.Platforms, func(p cmdutil.UpdatePlatform) bool { return p.Arch != arch })
+		r.Platforms = slices.DeleteFunc(r.Platforms, func(p artifact.UpdatePlatform) bool { return p.Arch != arch })
 	}
 	if o.json {
 		return cmdutil.PrintJSON(con, r)
 	}
 	rows := [][]string{
 		{"name", r.Name},
-		{"kind", string(a.Kind())},
+		{"kind", string(a.Kind)},
 		{"digest", string(r.Digest)},
 		{"size", bytesize.Size(r.Size)},
 		{"bundle", string(r.Bundle)},
 		{"OS version", fmt.Sprint(r.OSVersion)},
 		{"RKE2", r.Versions.RKE2},
-		{"trusts keys", cmdutil.CommaList(r.Keys)},
+		{"trusts keys", words.List(r.Keys)},
 	}
 	if r.SecureBoot != nil {
 		rows = append(rows, []string{"secure boot", r.SecureBoot.String()})
@@ -49,7 +51,7 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a 
 		rows = append(rows, []string{"delta since", r.Base.String()})
 	}
 	for _, p := range r.Platforms {
-		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, cmdutil.Count(p.Chunks, "chunk"))})
+		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, words.Count(p.Chunks, "chunk"))})
 	}
 	return con.Table(append(rows, signaturesRow(r.Signatures)))
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -42,30 +44,35 @@ A pin stays until the profile asks for something else, or until --update.`,
 }
 
 func (o *lockOptions) run(ctx context.Context, con *cmdutil.Console, path string) error {
-	p, err := openProject(con, &o.network, path)
+	project, err := projectAt(path, con, &o.network)
 	if err != nil {
 		return err
 	}
-	defer p.Close()
-	locked, err := p.resolve(ctx, resolve.Options{Update: o.update.names})
+	result, err := build.Lock(ctx, project, o.update.names)
 	if err != nil {
 		return err
 	}
-	saved, err := p.saveLock(locked)
-	if err != nil {
-		return err
-	}
-	var size int64
-	for _, input := range locked.Inputs() {
+	inputs, size := result.Lock.Inputs(), int64(0)
+	for _, input := range inputs {
 		size += input.Size
 	}
 	return con.Table([][]string{
-		{"lock", saved},
-		{"RKE2", describeRelease(locked, p.previous)},
-		{"pins", amount(len(locked.Inputs()), size) + " for " + cmdutil.CommaList(locked.Arches())},
-		{"add-ons", cmdutil.Count(len(p.profile.Addons), "add-on") + ", " + cmdutil.Count(len(locked.Images), "image")},
-		{"downloaded", bytesize.Size(p.sources.Fetcher.Stats().Downloaded)},
+		{"lock", describeLock(result)},
+		{"RKE2", describeRelease(result.Lock, result.Previous)},
+		{"pins", amount(len(inputs), size) + " for " + words.List(result.Lock.Arches())},
+		{"add-ons", words.Count(len(result.Profile.Addons), "add-on") + ", " + words.Count(len(result.Lock.Images), "image")},
+		{"downloaded", bytesize.Size(result.Downloaded)},
 	})
+}
+
+func describeLock(result build.Locked) string {
+	switch {
+	case result.Previous == nil:
+		return result.LockPath + " (new; commit it with the profile)"
+	case result.Lock.Equal(result.Previous):
+		return result.LockPath + " (unchanged)"
+	}
+	return result.LockPath + " (updated)"
 }
 
 func describeRelease(locked, previous *lock.Lock) string {
@@ -79,7 +86,7 @@ func describeRelease(locked, previous *lock.Lock) string {
 	return text
 }
 
-// updateFlag takes an optional value after a space, which pflag leaves among the arguments.
+// updateFlag is --update. Its optional value may follow after a space, and pflag then leaves it among the arguments.
 type updateFlag struct {
 	flags *pflag.FlagSet
 	names []string

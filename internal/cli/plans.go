@@ -1,16 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
@@ -60,7 +60,7 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 	flags.StringVarP(&o.output, "output", "o", "plans", "write into `DIR`")
 	flags.StringArrayVar(&o.keys, "key", nil, "sign the image with the private `KEY`; repeatable; default: as for build")
 	flags.StringArrayVar((*[]string)(&o.trust), "trust", nil, "verify against the public key `PUB`, here and on hosts; repeatable; default: that of each KEY")
-	flags.BoolVar(&o.archive, "archive", false, "also write the image as an archive for RKE2's images folder")
+	flags.BoolVar(&o.archive, "archive", false, "also write the image as an archive for RKE2's images directory")
 	flags.BoolVar(&o.force, "force", false, "replace a plans.yaml or an archive in DIR that this command did not write")
 	flags.IntVar(&o.rollout.Attempt, "attempt", 1, "start a stopped rollout anew with a higher `N`; disks then retry an update that they fell back from")
 	flags.DurationVar(&o.rollout.Patience, "wait", rolloutspec.DefaultPatience, "give each node this `DURATION` to get healthy after its switch")
@@ -88,7 +88,7 @@ func (o *plansOptions) check(cmd *cobra.Command) (err error) {
 	case len(validation.IsDNS1123Subdomain(o.rollout.ServiceAccount)) > 0:
 		return cmdutil.UsageError(cmd, "--service-account is %.100q; want lower-case letters, digits, '-' and '.'", o.rollout.ServiceAccount)
 	}
-	if o.rollout.Image, err = cmdutil.ParseRef(o.image); err != nil {
+	if o.rollout.Image, err = artifact.ParseRef(o.image); err != nil {
 		return fmt.Errorf("--image: %w", err)
 	}
 	if o.rollout.Image.Digest != "" {
@@ -98,61 +98,36 @@ func (o *plansOptions) check(cmd *cobra.Command) (err error) {
 }
 
 func (o *plansOptions) run(ctx context.Context, con *cmdutil.Console, args []string) error {
-	o.output = filepath.Clean(o.output)
-	guard := userfile.Guard{Inputs: append(cmdutil.FilesOf(args...), onlyFiles(slices.Concat(o.keys, o.trust, o.programs))...), Force: o.force}
-	cargo, err := openCargo(ctx, con, &o.network, args)
+	result, err := plans.Run(ctx, plans.Request{
+		Payloads: args, Connect: o.network.Connector(con), Dir: o.output, Rollout: o.rollout, Archive: o.archive, Force: o.force,
+		NodePrograms: o.programs, KeyFiles: slices.Concat(o.keys, o.trust), Stepf: con.Stepf,
+		Keys: func(ctx context.Context) ([]*sign.Signer, []*sign.PublicKey, error) { return o.loadKeys(ctx, con) },
+	})
 	if err != nil {
 		return err
 	}
-	if err := o.checkOutputs(ctx, guard); err != nil {
-		return err
-	}
-	programs, err := findNodePrograms(o.programs, cargo.arches(), "the image")
-	if err != nil {
-		return err
-	}
-	signers, _, err := (&buildOptions{keys: o.keys}).signers(ctx, con)
-	if err != nil {
-		return err
-	}
-	trusted, err := o.trusted(ctx, signers)
-	if err != nil {
-		return err
-	}
-	content, err := cargo.content(ctx, trusted)
-	if err != nil {
-		return err
-	}
-	content.Programs, o.rollout.RKE2 = programs, cargo[0].version
-	if cargo.forHosts() {
-		for _, key := range trusted {
-			o.rollout.Trusted = append(o.rollout.Trusted, string(key.PEM()))
-		}
-	}
-	archives, err := o.write(ctx, con, content, signers, guard)
-	if err != nil {
-		return err
-	}
-
-	layout, file, pushed := filepath.Join(o.output, rolloutDir), filepath.Join(o.output, plansFile), o.rollout.Image
-	// A registry may delete an image once its tag has moved on.
-	if pushed.Digest = ""; pushed.Tag == "" {
-		pushed.Tag = o.rollout.Version()
-	}
-	rows := [][]string{{"rolls out", content.Carries}, {"version", o.rollout.Version()}, {"plans", file}, {"image", layout}, {"digest", string(o.rollout.Image.Digest)}}
-	next := fmt.Sprintf("bundler push %s %s", cmdutil.Word(layout), pushed)
+	// By default each version is pushed under its own tag, since a registry may delete an image whose tag has moved on.
+	version, pushed := result.Rollout.Version(), o.rollout.Image
+	pushed.Tag = cmp.Or(pushed.Tag, version)
+	rows := [][]string{{"rolls out", result.Carries}, {"version", version}, {"plans", result.Plans}, {"image", result.Image}, {"digest", string(result.Rollout.Image.Digest)}}
+	next := fmt.Sprintf("bundler push %s %s", words.Shell(result.Image), pushed)
 	if o.archive {
-		rows, next = append(rows, []string{"archive", strings.Join(archives, ", ")}), "copy the archive into each node's /var/lib/rancher/rke2/agent/images"
+		rows = append(rows, []string{"archive", words.List(result.Archives)})
+		next = "copy the archive into each node's /var/lib/rancher/rke2/agent/images"
 	}
-	return con.Table(append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + cmdutil.Word(file)}))
+	return con.Table(append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + words.Shell(result.Plans)}))
 }
 
-func (o *plansOptions) trusted(ctx context.Context, signers []*sign.Signer) (keys []*sign.PublicKey, _ error) {
+func (o *plansOptions) loadKeys(ctx context.Context, con *cmdutil.Console) (signers []*sign.Signer, trusted []*sign.PublicKey, err error) {
+	if signers, err = loadSigners(ctx, con, o.keys); err != nil {
+		return nil, nil, err
+	}
 	if len(o.trust) > 0 {
-		return o.trust.Load(ctx)
+		trusted, err = o.trust.Load(ctx)
+		return signers, trusted, err
 	}
 	for _, signer := range signers {
-		keys = append(keys, signer.PublicKey())
+		trusted = append(trusted, signer.PublicKey())
 	}
-	return keys, nil
+	return signers, trusted, nil
 }

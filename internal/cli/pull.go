@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/userfile"
@@ -37,7 +38,7 @@ where it stopped.`,
 }
 
 func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir string) error {
-	ref, err := cmdutil.ParseRef(source)
+	ref, err := artifact.ParseRef(source)
 	if err != nil {
 		return err
 	}
@@ -45,19 +46,16 @@ func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir
 	if err != nil {
 		return err
 	}
-	client, err := o.network.Connect(con)
+	client, err := o.network.Connector(con)()
 	if err != nil {
 		return err
 	}
 	repository := client.Repository(ref, nil)
-	found, err := cmdutil.OpenRepository(ctx, repository)
+	found, err := artifact.OpenRepository(ctx, repository)
 	if err != nil {
 		return err
 	}
-	format := cmdutil.FormatBundle
-	if found.IsUpdate() {
-		format = cmdutil.FormatUpdate
-	} else if _, err := found.Bundle(); err != nil {
+	if _, err := found.Bundle(); err != nil && found.Kind != artifact.KindUpdate {
 		return err
 	}
 	key, err := oci.VerifySignature(ctx, found.Source, found.Root, keys)
@@ -68,7 +66,7 @@ func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir
 	if err != nil {
 		return err
 	}
-	if err := checkLayout(ctx, userfile.Guard{}, dir, found.Kind()); err != nil {
+	if err := artifact.CheckReplace(ctx, userfile.Guard{}, dir, found.Kind); err != nil {
 		return err
 	}
 
@@ -90,8 +88,8 @@ func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir
 	}
 	return con.Table([][]string{
 		{"pulled", summary.Title},
-		{format.Noun(), dir + " (" + bytesize.Size(summary.Size) + ")"},
-		{"downloaded", bytesize.Size(pulled.Downloaded) + "; the folder already had " + bytesize.Size(pulled.Present)},
+		{found.Kind.Noun(), dir + " (" + bytesize.Size(summary.Size) + ")"},
+		{"downloaded", bytesize.Size(pulled.Downloaded) + "; the directory already had " + bytesize.Size(pulled.Present)},
 		{"digest", string(found.Root.Digest)},
 		{"signed by", "key " + key.ID()},
 	})

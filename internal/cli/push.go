@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -53,20 +53,16 @@ With --key, the signature is checked before anything is sent.
 }
 
 func (o *pushOptions) run(ctx context.Context, con *cmdutil.Console, arg, target string) error {
-	ref, err := cmdutil.ParseRef(target)
+	ref, err := artifact.ParseRef(target)
 	if err != nil {
 		return err
 	}
-	a, signature, err := o.open(ctx, con, arg)
+	a, signature, err := openChecked(ctx, arg, o.network.Connector(con), o.keys)
 	if err != nil {
 		return err
 	}
 	pointToUpdate(con, a, arg, "push")
-	client, err := o.network.Connect(con)
-	if err != nil {
-		return err
-	}
-	rows, err := push(ctx, con, client, a, ref)
+	rows, err := push(ctx, con, o.network.Connector(con), a, ref)
 	if err != nil {
 		return err
 	}
@@ -76,24 +72,12 @@ func (o *pushOptions) run(ctx context.Context, con *cmdutil.Console, arg, target
 	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
-// open need check no more than the signature: all that is sent is hashed against the signed digest before a tag moves.
-func (o *pushOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (a cmdutil.Artifact, verdict string, err error) {
-	if a, err = cmdutil.OpenArtifact(ctx, con, &o.network, arg); err != nil || len(o.keys) == 0 {
-		return a, "unchecked; --key checks it", err
-	}
-	keys, err := o.keys.Load(ctx)
+// push sends an artifact with its signatures, and returns rows for the summary.
+func push(ctx context.Context, con *cmdutil.Console, connect artifact.Connect, a artifact.Artifact, ref imageref.Reference) ([][]string, error) {
+	client, err := connect()
 	if err != nil {
-		return a, "", err
+		return nil, err
 	}
-	key, err := oci.VerifySignature(ctx, a.Source, a.Root, keys)
-	if err != nil {
-		return a, "", err
-	}
-	return a, "valid, by key " + key.ID(), nil
-}
-
-// push returns its rows of the closing summary.
-func push(ctx context.Context, con *cmdutil.Console, client *registry.Client, a cmdutil.Artifact, ref imageref.Reference) ([][]string, error) {
 	signatures, err := oci.FindSignatures(ctx, a.Source, a.Root)
 	if err != nil {
 		return nil, err

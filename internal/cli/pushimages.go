@@ -6,6 +6,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/catalog"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -17,7 +18,7 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 	if err != nil {
 		return err
 	}
-	a, signature, err := o.open(ctx, con, arg)
+	a, signature, err := openChecked(ctx, arg, o.network.Connector(con), o.keys)
 	if err != nil {
 		return err
 	}
@@ -25,7 +26,7 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 	if err != nil {
 		return err
 	}
-	client, err := o.network.Connect(con)
+	client, err := o.network.Connector(con)()
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 	for _, image := range held.Images {
 		images = append(images, registry.Image{Repository: paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
 	}
-	con.Stepf("pushing %s to %s", cmdutil.Count(len(images), "image"), site)
+	con.Stepf("pushing %s to %s", words.Count(len(images), "image"), site)
 	pushed, err := client.PushImages(ctx, site.Host, images, held, o.force)
 	if err != nil {
 		return err
@@ -63,21 +64,21 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 	}
 	summary := cmdutil.Console{Stdout: con.Stderr}
 	return summary.Table([][]string{
-		{"pushed", cmdutil.Count(len(images), "image") + " to " + site.String()},
+		{"pushed", words.Count(len(images), "image") + " to " + site.String()},
 		{"sent", bytesize.Size(pushed.Sent) + "; the registry already had " + bytesize.Size(pushed.Skipped) + ", and shared " + bytesize.Size(pushed.Mounted) + " between repositories"},
 		{"signature", signature},
 		{"for nodes", "save the output as " + rke2.RegistriesFile + ", and add the registry's login and certificate authority if it needs them"},
 	})
 }
 
-// explainReduced says which digests the registry does not know, and what to do for a pod that names one.
+// explainReduced lists the images whose digests changed because the registry refused their original indexes.
 func explainReduced(con *cmdutil.Console, held *catalog.Catalog, site registry.Site, pushed registry.PushedImages) {
 	if len(pushed.Reduced) == 0 {
 		return
 	}
 	con.Warnf("%s refuses an index that lists platforms which the bundle left out. These images got an index of just the platforms that it holds, under a new digest:", site.Host)
 	paths := held.Paths(site.Prefix)
-	standIn := func(ref imageref.Reference) imageref.Reference {
+	replacement := func(ref imageref.Reference) imageref.Reference {
 		path := paths[catalog.Origin{Registry: ref.Registry, Repository: ref.Repository}]
 		ref.Digest = pushed.Reduced[imageref.Reference{Registry: site.Host, Repository: path, Digest: ref.Digest}]
 		return ref
@@ -85,14 +86,14 @@ func explainReduced(con *cmdutil.Console, held *catalog.Catalog, site registry.S
 	for _, image := range held.Images {
 		ref := image.Reference()
 		ref.Digest = image.Root.Digest
-		if now := standIn(ref); now.Digest != "" {
+		if now := replacement(ref); now.Digest != "" {
 			con.Stepf("  %s is now %s", ref, now.Digest)
 		}
 	}
 	con.Stepf("Pulls by tag, or by a platform's own digest, work as before. A pod that is pinned to an old digest cannot pull it from this registry, and starts only on a node that has imported the bundle.")
 	con.Stepf("To keep the digests, let the registry take such indexes (in distribution 3, validation.manifests.indexes.platforms: none) and push again, or use `bundler serve`. Or pin the new digest.")
 	for _, ref := range held.Pinned {
-		if now := standIn(ref); now.Digest != "" {
+		if now := replacement(ref); now.Digest != "" {
 			con.Warnf("the bundle pins %s, which this registry cannot serve; its stand-in is %s", ref, now)
 		}
 	}

@@ -22,7 +22,7 @@ func (f *secureBootFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.cert, "secure-boot-cert", "", "the certificate of that key, in `FILE` or env://NAME")
 }
 
-// check also refuses empty values, so that a script's unset variable gives no unsigned disk.
+// check refuses empty values too, so that an unset variable in a script cannot give an unsigned disk.
 func (f *secureBootFlags) check(cmd *cobra.Command, forDisks bool) error {
 	switch {
 	case !cmd.Flags().Changed("secure-boot-key") && !cmd.Flags().Changed("secure-boot-cert"):

@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
 	"github.com/bundler/bundler/pkg/sign"
@@ -36,7 +38,7 @@ each bundle with its signatures, its container images, its charts and its RPM
 repository. Once it listens, it prints how to use each. It runs until SIGINT or
 SIGTERM. Where bundles disagree on a tag, the last one has it.
 
-BUNDLE is a folder or an exported file on this machine.`,
+BUNDLE is a directory or an exported file on this machine.`,
 		Example: `  bundler serve dist/edge --key release.pub
   bundler serve old new --listen :5000 --tls-cert site.crt --tls-key site.key --username site --password-file password`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -59,8 +61,8 @@ func (o *serveOptions) run(ctx context.Context, con *cmdutil.Console, args []str
 	if o.stall <= 0 || o.grace < 0 {
 		return failure.Input.Errorf("--stall-timeout must be above zero, and --shutdown-timeout cannot be below it; give a time such as 30s")
 	}
-	if o.scratchDir != "" && !cmdutil.IsDir(o.scratchDir) {
-		return failure.Input.Errorf("--scratch-dir: %s is not a folder; create it", o.scratchDir)
+	if o.scratchDir != "" && !userfile.IsDir(o.scratchDir) {
+		return failure.Input.Errorf("--scratch-dir: %s is not a directory; create it", o.scratchDir)
 	}
 	address, err := net.ResolveTCPAddr("tcp", o.listen)
 	if err != nil || o.listen == "" {
@@ -77,7 +79,7 @@ func (o *serveOptions) run(ctx context.Context, con *cmdutil.Console, args []str
 	if err != nil {
 		return err
 	}
-	// /tmp is often memory.
+	// The default is /var/tmp, since /tmp is often kept in memory.
 	site, err := serve.New(ctx, bundles, cmp.Or(o.scratchDir, os.Getenv("TMPDIR"), "/var/tmp"), con)
 	if err != nil {
 		return err
@@ -105,15 +107,19 @@ func (o *serveOptions) open(ctx context.Context, con *cmdutil.Console, args []st
 		}
 	}
 	for _, arg := range args {
-		if cmdutil.IsRemote(arg) {
-			return nil, failure.Input.Errorf("%s is no folder or file, and serve reads no registry; `bundler pull` the bundle first", arg)
+		if artifact.IsRemote(arg) {
+			return nil, failure.Input.Errorf("%s is no directory or file, and serve reads no registry; `bundler pull` the bundle first", arg)
 		}
-		b, err := cmdutil.OpenBundle(ctx, con, &cmdutil.NetworkFlags{}, arg)
+		a, err := artifact.Open(ctx, arg, nil)
 		if err != nil {
 			return nil, err
 		}
-		if base := (cmdutil.Artifact{Source: b.Source}).Base(); base != nil {
-			return nil, failure.Input.Errorf("%s is a delta, and needs %s as its base; `bundler import` it into that bundle's folder, and serve the folder", arg, base)
+		b, err := a.Bundle()
+		if err != nil {
+			return nil, err
+		}
+		if base := a.Base(); base != nil {
+			return nil, failure.Input.Errorf("%s is a delta, and needs %s as its base; `bundler import` it into that bundle's directory, and serve the directory", arg, base)
 		}
 		if keys != nil {
 			verified, err := b.Verify(ctx, keys, cmdutil.CheckProgress(con))

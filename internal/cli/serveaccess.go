@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
 )
@@ -70,7 +70,7 @@ func (a *accessFlags) login(stdin io.Reader) (*serve.Login, error) {
 	return &serve.Login{User: a.user, Password: password}, nil
 }
 
-// readPassword does not quote path, which may be the password by mistake.
+// readPassword keeps path out of its errors, since a user may have passed the password itself there.
 func readPassword(path string, source io.Reader) (string, error) {
 	if path != "-" {
 		file, err := os.Open(path)
@@ -80,12 +80,12 @@ func readPassword(path string, source io.Reader) (string, error) {
 		defer file.Close()
 		source = file
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxPassword+1))
-	if err != nil {
+	data, err := textfile.Read(source, maxPassword)
+	if err != nil && !errors.Is(err, bytesize.ErrTooLarge) {
 		return "", failure.Input.Errorf("--password-file: %w", err)
 	}
 	password := strings.TrimRight(string(data), "\r\n")
-	if len(data) > maxPassword || strings.ContainsAny(password, "\r\n\x00") {
+	if err != nil || strings.ContainsAny(password, "\r\n\x00") {
 		return "", failure.Input.Errorf("--password-file must hold the password alone, on one line of up to %d bytes", maxPassword)
 	}
 	return password, nil

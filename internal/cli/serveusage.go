@@ -10,12 +10,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/ship/serve"
 	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
-// serveUsage says how to reach each thing. Scripts read the address from its first row.
+// serveUsage gives the commands with which clients use the server. Scripts read the address from its first row.
 func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]string {
 	host := bound.String()
 	if bound.IP.IsUnspecified() {
@@ -26,7 +26,7 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 	if server.Certificate == nil {
 		base, plainHelm = "http://"+host, " --plain-http"
 		if !bound.IP.IsLoopback() {
-			plainPull = " --plain-http " + cmdutil.Word(host)
+			plainPull = " --plain-http " + words.Shell(host)
 		}
 	}
 
@@ -36,9 +36,9 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 	}
 	mirrors, example := map[string]string{}, ""
 	for _, offer := range site.Bundles {
-		rows = append(rows, []string{"bundle", "bundler pull " + cmdutil.Word(host+"/"+offer.Repository+":"+offer.Tags[0]) + " DIR --key PUB" + plainPull})
+		rows = append(rows, []string{"bundle", "bundler pull " + words.Shell(host+"/"+offer.Repository+":"+offer.Tags[0]) + " DIR --key PUB" + plainPull})
 		if offer.RepoFile != "" {
-			rows = append(rows, []string{"packages", "dnf config-manager --add-repo " + cmdutil.Word(base+offer.RepoFile)})
+			rows = append(rows, []string{"packages", "dnf config-manager --add-repo " + words.Shell(base+offer.RepoFile)})
 		}
 		for _, image := range offer.Images {
 			if ref, err := imageref.Parse(image.Ref); err == nil {
@@ -54,11 +54,11 @@ func serveUsage(site *serve.Site, server serve.Server, bound *net.TCPAddr) [][]s
 	}
 	rows = append(rows, []string{"registries.yaml", "mirrors: {" + strings.Join(slices.Sorted(maps.Values(mirrors)), ", ") + "}"})
 	if len(site.Charts) > 0 {
-		rows = append(rows, []string{"charts", "helm repo add bundler " + cmdutil.Word(base+"/"+serve.ChartsPath)})
+		rows = append(rows, []string{"charts", "helm repo add bundler " + words.Shell(base+"/"+serve.ChartsPath)})
 	}
 	for _, c := range site.Charts {
 		address := "oci://" + host + "/" + serve.ChartsPath + "/" + strings.ToLower(c.Name)
-		rows = append(rows, []string{"chart", "helm pull " + cmdutil.Word(address) + " --version " + cmdutil.Word(c.Version) + plainHelm})
+		rows = append(rows, []string{"chart", "helm pull " + words.Shell(address) + " --version " + words.Shell(c.Version) + plainHelm})
 	}
 	return rows
 }

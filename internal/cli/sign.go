@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -35,12 +36,12 @@ func (o *signOptions) run(ctx context.Context, con *cmdutil.Console, arg string)
 	if len(o.keys) == 0 {
 		return failure.Input.Errorf("missing --key: name a private key; `bundler keygen` makes one")
 	}
-	if cmdutil.IsDisk(arg) {
+	if artifact.IsDisk(arg) {
 		return o.signDisk(ctx, con, arg)
 	}
-	// The signature belongs in the registry that was named.
+	// The signature must go to the registry that was named, and not to a mirror of it.
 	o.network.RegistryMirrors = nil
-	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := artifact.Open(ctx, arg, o.network.Connector(con))
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// A folder that gains a stranger's file during the build cannot be replaced, which shows only at the very end.
+// A directory that gains a stranger's file during the build cannot be replaced, which shows only at the very end.
 func TestABuildThatFailsAtItsLastStepsChangesNoOutput(t *testing.T) {
 	for _, spoilt := range []string{"out/oci", "out/image"} {
 		t.Run(spoilt, func(t *testing.T) {

@@ -23,7 +23,7 @@ func (a *ArchFlag) Set(text string) error {
 	return err
 }
 
-// Choose prefers the flag, then this machine's architecture, then the bundle's first.
+// Choose returns the flag's value, or else this machine's architecture if the bundle has it, or else the bundle's first.
 func (a *ArchFlag) Choose(b *bundle.Bundle) rke2.Arch {
 	switch {
 	case *a != "":

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -12,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/cli/progress"
 )
 
-// Console is where a command talks: results go to stdout, and all else through the Reporter.
+// Console is a command's terminal. Results go to Stdout, and progress and warnings through the Reporter to Stderr.
 type Console struct {
 	*progress.Reporter
 	Stdin          io.Reader
@@ -25,7 +24,7 @@ func (c *Console) Resultf(format string, args ...any) error {
 	return err
 }
 
-// Table prints rows in columns. A cell may come from a bundle that nobody has verified.
+// Table prints rows in columns. It replaces control characters, since a cell may come from an unverified bundle.
 func (c *Console) Table(rows [][]string) error {
 	w := tabwriter.NewWriter(c.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -45,31 +44,4 @@ func PrintJSON[T any](con *Console, value T) error {
 	encoder := json.NewEncoder(con.Stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// Word makes a suggested command safe to paste.
-func Word(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
-
-// Count spells a number with its noun.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// CommaList joins names for a message.
-func CommaList[T ~string](items []T) string {
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = string(item)
-	}
-	return strings.Join(words, ", ")
 }

@@ -25,7 +25,7 @@ func (p *PublicKeyFlag) Register(flags *pflag.FlagSet) {
 	flags.StringArrayVar((*[]string)(p), "key", nil, "trust the public key `PUB`: a file, env://NAME or a KMS URI; repeatable")
 }
 
-// Load reads the keys, of which there must be one.
+// Load reads the keys, of which there must be at least one.
 func (p PublicKeyFlag) Load(ctx context.Context) ([]*sign.PublicKey, error) {
 	if len(p) == 0 {
 		return nil, failure.Input.Errorf("missing --key: name the publisher's public key, which must reach you apart from the bundle")
@@ -41,7 +41,7 @@ func (p PublicKeyFlag) Load(ctx context.Context) ([]*sign.PublicKey, error) {
 	return keys, nil
 }
 
-// LoadSigners opens each distinct key.
+// LoadSigners opens the private keys, and drops any that is named twice.
 func LoadSigners(ctx context.Context, con *Console, refs []string) ([]*sign.Signer, error) {
 	var signers []*sign.Signer
 	for _, ref := range refs {
@@ -59,7 +59,7 @@ func LoadSigners(ctx context.Context, con *Console, refs []string) ([]*sign.Sign
 	return signers, nil
 }
 
-// terminal returns stdin if somebody can be asked through it, or else nil.
+// terminal returns stdin if it is a terminal, or else nil.
 func (c *Console) terminal() *os.File {
 	if file, ok := c.Stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return file
@@ -67,16 +67,16 @@ func (c *Console) terminal() *os.File {
 	return nil
 }
 
-// Interactive reports whether somebody can be asked through Stdin.
+// Interactive reports whether Stdin is a terminal, on which the user can be asked.
 func (c *Console) Interactive() bool { return c.terminal() != nil }
 
-// PrintsToTerminal reports whether Stdout is no place for binary data.
+// PrintsToTerminal reports whether Stdout is a terminal.
 func (c *Console) PrintsToTerminal() bool {
 	file, ok := c.Stdout.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// Password takes COSIGN_PASSWORD, or else asks on a terminal, or else is empty.
+// Password returns COSIGN_PASSWORD if it is set, and otherwise asks. With no terminal to ask on, the password is empty.
 func (c *Console) Password(ctx context.Context, prompt string) ([]byte, error) {
 	return c.PasswordFrom(ctx, PasswordVariable, prompt)
 }
@@ -106,7 +106,7 @@ func (c *Console) PasswordFrom(ctx context.Context, variable, prompt string) ([]
 	case err := <-done:
 		return typed, err
 	case <-ctx.Done():
-		// The read cannot be cancelled, and has turned the echo off.
+		// The read cannot be cancelled, so the terminal's echo must be turned back on here.
 		return nil, errors.Join(ctx.Err(), term.Restore(fd, state))
 	}
 }

@@ -29,7 +29,7 @@ func flagError(cmd *cobra.Command, err error) error {
 	return UsageError(cmd, "%v", err)
 }
 
-// Takes demands one argument for each name. It quotes none, since a stray one may be a flag's secret value.
+// Takes demands one argument for each name. Its errors quote no argument, since a stray one may be a secret.
 func Takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -84,7 +84,7 @@ func requireSubcommands(parent *cobra.Command) {
 	parent.Args = cobra.ArbitraryArgs
 	parent.SuggestionsMinimumDistance = 2
 	parent.DisableFlagsInUseLine = true
-	// The flags of a misspelt command are not what is wrong.
+	// For a misspelt command, report the command and not its flags.
 	parent.FParseErrWhitelist.UnknownFlags = true
 	parent.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {

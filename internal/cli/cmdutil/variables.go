@@ -10,35 +10,34 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// SeparatorsKey is the annotation of a flag that has a variable.
-const SeparatorsKey = "variable-separators"
+// separatorsKey is the annotation on a flag that an environment variable can set.
+const separatorsKey = "variable-separators"
 
-// The characters that part the values of a repeatable flag in its variable.
+// The characters that separate the values of a repeatable flag in its variable.
 const (
 	single   = ""
 	pathList = string(os.PathListSeparator)
 	wordList = ", \t\r\n"
 )
 
-// VariableFor names a flag's variable.
-func VariableFor(flag string) string {
+func variableFor(flag string) string {
 	return "BUNDLER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // allowVariable lets an environment variable stand in for a flag that is not given.
 func allowVariable(flags *pflag.FlagSet, name, separators string) {
 	flag := flags.Lookup(name)
-	flag.Usage += " ($" + VariableFor(name) + ")"
-	flag.Annotations = map[string][]string{SeparatorsKey: {separators}}
+	flag.Usage += " ($" + variableFor(name) + ")"
+	flag.Annotations = map[string][]string{separatorsKey: {separators}}
 }
 
 func applyVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		separators, allowed := flag.Annotations[SeparatorsKey]
+		separators, allowed := flag.Annotations[separatorsKey]
 		if !allowed || flag.Changed {
 			return
 		}
-		name := VariableFor(flag.Name)
+		name := variableFor(flag.Name)
 		for value := range strings.FieldsFuncSeq(os.Getenv(name), func(c rune) bool { return strings.ContainsRune(separators[0], c) }) {
 			if flag.Value.Set(value) == nil {
 				continue
@@ -58,5 +57,5 @@ func Origin(flags *pflag.FlagSet, name string) string {
 	if flags.Changed(name) {
 		return "--" + name
 	}
-	return VariableFor(name)
+	return variableFor(name)
 }

@@ -24,16 +24,16 @@ import (
 const (
 	configType = "application/vnd.oci.image.config.v1+json"
 	layerType  = "application/vnd.oci.image.layer.v1.tar+gzip"
-	// hostPath is where the steps look for the host's programs.
+	// hostPath is the PATH on which a Job looks for the host's programs, once it has entered the host.
 	hostPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
-// Content is what goes into the image, which depends on nothing else.
+// Content is what goes into the image. The same content always gives the same digest.
 type Content struct {
 	// Carries describes the exports in one line.
 	Carries  string
 	Programs map[rke2.Arch][]byte
-	// Exports has fleet.BundleFile, fleet.UpdateFile or both.
+	// Exports has rolloutspec.BundleFile, rolloutspec.UpdateFile or both.
 	Exports map[string]*export.Plan
 }
 

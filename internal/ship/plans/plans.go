@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// stageAtOnce spares the site's registry, from which each node pulls the whole image.
+// stageAtOnce limits the load on the site's registry, since each node that stages pulls the whole image.
 const stageAtOnce = 4
 
 // Rollout is all that the Plans depend on.
@@ -26,7 +26,7 @@ type Rollout struct {
 	RKE2  string
 	// Trusted holds, as PEM, the public keys against which hosts verify the bundle.
 	Trusted []string
-	// Attempt counts from 1. In a later one, a disk takes an update that it fell back from.
+	// Attempt counts from 1. From the second attempt on, a disk retries an update that it has fallen back from.
 	Attempt int
 	// Patience is how long each node has to get healthy after its switch.
 	Patience time.Duration
@@ -34,10 +34,10 @@ type Rollout struct {
 	ForceDrain bool
 }
 
-// Version names the rollout. The controller starts anew for another version, and for no other change to these Plans.
+// Version names the rollout. It covers every setting, since the controller reruns a Plan only when its version changes.
 func (r Rollout) Version() string {
 	identity := store.BlobOf(fmt.Appendf(nil, "%s %q %d %s %t", r.Image, r.Trusted, r.Attempt, r.Patience, r.ForceDrain))
-	// It becomes a label's value.
+	// The version becomes the value of a label, which cannot hold a plus sign.
 	return strings.ReplaceAll(r.RKE2, "+", "-") + "-" + identity.Digest.Short()
 }
 
@@ -51,7 +51,7 @@ type spec struct {
 		MatchExpressions []requirement `json:"matchExpressions"`
 	} `json:"nodeSelector"`
 	Tolerations []requirement `json:"tolerations"`
-	// The controller runs these two in this order. Its own drain is not used, since it would empty a node for any release.
+	// The controller runs Prepare, then Upgrade. Its own drain is not used, since it would drain even for a change that restarts nothing.
 	Prepare *container `json:"prepare,omitempty"`
 	Upgrade *container `json:"upgrade"`
 }
@@ -86,8 +86,8 @@ func (r Rollout) YAML() ([]byte, error) {
 		stage.Upgrade.Args = append(stage.Upgrade.Args, "--retry")
 	}
 
-	// A node whose Job fails keeps its place in the Plan, so with one place it stops the rest.
-	// Servers are not cordoned: a lone one that fell back would stay so, with nowhere to run its pods.
+	// A node whose Job fails still counts towards the Plan's concurrency, so a concurrency of 1 stops the rollout there.
+	// Servers are not cordoned, since a lone server that fell back would stay cordoned, with nowhere to run its pods.
 	servers := r.spec(1, requirement{Key: rolloutspec.ControlPlaneLabel, Operator: "Exists"})
 	agents := r.spec(1, requirement{Key: rolloutspec.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: rolloutspec.EtcdLabel, Operator: "DoesNotExist"})
 	id, wait := "--id="+r.Version(), "--wait="+r.Patience.String()

@@ -1,4 +1,4 @@
-package cmdutil
+package artifact
 
 import (
 	"context"
@@ -7,12 +7,13 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Report describes a bundle. Its JSON keys are a contract with scripts.
-type Report struct {
+// BundleReport describes a bundle. Its JSON keys are a contract with scripts.
+type BundleReport struct {
 	Digest     store.Digest     `json:"digest"`
 	Name       string           `json:"name"`
 	Size       int64            `json:"size"`
@@ -23,7 +24,14 @@ type Report struct {
 	Signatures []oci.Signer     `json:"signatures"`
 	// Base is set for a delta.
 	Base *export.Base `json:"base,omitempty"`
+
+	arches
 }
+
+type arches []rke2.Arch
+
+// Arches lists the architectures that the artifact is for.
+func (a arches) Arches() []rke2.Arch { return a }
 
 type versionsReport struct {
 	RKE2       string `json:"rke2"`
@@ -38,7 +46,7 @@ func versionsOf(c bundle.Config) versionsReport {
 	return versions
 }
 
-// PlatformReport is one architecture of a Report.
+// PlatformReport is one architecture of a BundleReport.
 type PlatformReport struct {
 	Arch     rke2.Arch        `json:"arch"`
 	Digest   store.Digest     `json:"digest"`
@@ -48,53 +56,35 @@ type PlatformReport struct {
 	Packages []bundle.Package `json:"packages,omitempty"`
 }
 
-// Describe reads no payload, and does not check who signed.
-func Describe(ctx context.Context, b *bundle.Bundle) (*Report, error) {
+// DescribeBundle reads no payload, and does not check who signed.
+func (a Artifact) DescribeBundle(ctx context.Context) (BundleReport, error) {
+	b, err := a.Bundle()
+	if err != nil {
+		return BundleReport{}, err
+	}
 	platforms, err := b.Platforms(ctx)
 	if err != nil {
-		return nil, err
+		return BundleReport{}, err
 	}
 	first := platforms[0]
-	r := &Report{
+	r := BundleReport{
 		Digest: b.Root.Digest, Name: first.Name, Install: first.RKE2.Install, Role: first.RKE2.Role,
-		Versions: versionsOf(first.Config), Base: baseOf(b.Source),
+		Versions: versionsOf(first.Config), Base: a.Base(), arches: b.Arches(),
 	}
-	counted := map[store.Digest]bool{}
+	var layers []oci.Descriptor
 	for _, p := range platforms {
 		part := PlatformReport{Arch: p.Arch, Digest: p.Manifest.Digest, Size: p.Size(), Paths: len(p.Entries), Images: p.Images}
 		if p.RPM != nil {
 			part.Packages = p.RPM.Packages
 		}
-		r.Platforms = append(r.Platforms, part)
-		for _, layer := range p.Layers {
-			if !counted[layer.Digest] {
-				counted[layer.Digest] = true
-				r.Size += layer.Size
-			}
-		}
+		r.Platforms, layers = append(r.Platforms, part), append(layers, p.Layers...)
 	}
-	r.Signatures, err = oci.Signers(ctx, b.Source, b.Root)
+	r.Size = distinctSize(layers)
+	r.Signatures, err = oci.Signers(ctx, a.Source, a.Root)
 	return r, err
 }
 
 // Title describes the bundle in one line.
-func (r *Report) Title() string {
-	var arches []rke2.Arch
-	for _, p := range r.Platforms {
-		arches = append(arches, p.Arch)
-	}
-	return fmt.Sprintf("%s: RKE2 %s (%s) for %s", r.Name, r.Versions.RKE2, r.Install, CommaList(arches))
-}
-
-// ClaimedKeys lists the keys that signatures say they are by.
-func ClaimedKeys(signatures []oci.Signer) string {
-	var keys []string
-	for _, signature := range signatures {
-		if signature.KeyID == "" {
-			keys = append(keys, "an unnamed key")
-		} else {
-			keys = append(keys, "key "+signature.KeyID)
-		}
-	}
-	return CommaList(keys)
+func (r BundleReport) Title() string {
+	return fmt.Sprintf("%s: RKE2 %s (%s) for %s", r.Name, r.Versions.RKE2, r.Install, words.List(r.arches))
 }

@@ -1,0 +1,119 @@
+package artifact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/artifact/export"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Verifier checks signatures and content.
+type Verifier struct {
+	// Keys are the only ones that are trusted.
+	Keys []*sign.PublicKey
+	// Bases are the locations of artifacts that hold what a delta leaves out.
+	Bases    []string
+	Connect  Connect
+	Progress oci.Progress
+}
+
+// Verified is an artifact or a disk image that has passed.
+type Verified struct {
+	// Disk is set for a disk image. Its Title is the file's path, and its Totals has only Bytes.
+	Disk   bool
+	Title  string
+	Digest store.Digest
+	Key    *sign.PublicKey
+	oci.Totals
+	// Base is set for a delta.
+	Base *export.Base
+}
+
+// IsDisk reports whether path should be taken for a disk image, as is any regular file that is no export.
+func IsDisk(path string) bool {
+	return userfile.IsFile(path) && !export.Is(path) && !export.IsPart(path)
+}
+
+// Verify checks the artifact or the disk image at a location. In a build's output directory it also checks the update
+// and each disk. It returns what has passed, even if something else has not.
+func (v Verifier) Verify(ctx context.Context, arg string) (passed []Verified, failed error) {
+	record := func(one Verified, err error) {
+		if err == nil {
+			passed = append(passed, one)
+		}
+		failed = errors.Join(failed, err)
+	}
+	if IsDisk(arg) {
+		record(v.disk(ctx, arg))
+		return passed, failed
+	}
+	record(v.artifact(ctx, arg))
+	if failed != nil || !userfile.IsDir(arg) {
+		return passed, failed
+	}
+	if dir := KindUpdate.Dir(arg); HoldsUpdate(arg) && (isLayout(KindBundle.Dir(arg)) || isLayout(KindImage.Dir(arg))) {
+		one, err := v.artifact(ctx, dir)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", dir, err)
+		}
+		record(one, err)
+	}
+	entries, err := os.ReadDir(arg)
+	for _, entry := range entries {
+		if diskfile.IsBuilt(entry.Name()) {
+			record(v.disk(ctx, filepath.Join(arg, entry.Name())))
+		}
+	}
+	return passed, errors.Join(failed, err)
+}
+
+func (v Verifier) artifact(ctx context.Context, arg string) (Verified, error) {
+	a, err := Open(ctx, arg, v.Connect)
+	if err != nil {
+		return Verified{}, err
+	}
+	defer a.Close()
+	bases, err := a.JoinBases(ctx, v.Bases, v.Connect)
+	for _, base := range bases {
+		defer base.Close()
+	}
+	if err != nil {
+		return Verified{}, err
+	}
+	checked, err := v.content(ctx, a)
+	if err != nil {
+		return Verified{}, err
+	}
+	summary, err := a.Summarise(ctx)
+	return Verified{Title: summary.Title, Digest: a.Root.Digest, Key: checked.Key, Totals: checked.Totals, Base: a.Base()}, err
+}
+
+func (v Verifier) content(ctx context.Context, a Artifact) (bundle.Verified, error) {
+	if a.Kind == KindBundle {
+		return a.bundle.Verify(ctx, v.Keys, v.Progress)
+	}
+	key, err := oci.VerifySignature(ctx, a.Source, a.Root, v.Keys)
+	if err != nil {
+		return bundle.Verified{}, err
+	}
+	totals, err := oci.VerifyContent(ctx, a.Source, a.Root, v.Progress)
+	return bundle.Verified{Key: key, Totals: totals}, err
+}
+
+func (v Verifier) disk(ctx context.Context, path string) (Verified, error) {
+	disk, err := diskfile.Open(ctx, path, v.Keys, diskfile.Progress(v.Progress))
+	if err != nil {
+		return Verified{}, err
+	}
+	defer disk.Close()
+	return Verified{Disk: true, Title: path, Digest: disk.Digest, Key: disk.Key, Totals: oci.Totals{Bytes: disk.Size}}, nil
+}

@@ -1,0 +1,74 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/resolve"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+)
+
+// Locked is a profile whose lock has been brought up to date and saved.
+type Locked struct {
+	Profile  *profile.Profile
+	LockPath string
+	// Previous is the lock as it was before, or nil if there was none.
+	Lock, Previous *lock.Lock
+	// Downloaded counts the bytes that came over the network.
+	Downloaded int64
+}
+
+// Lock pins every download of a profile, and saves the lock. update names the parts whose pins are made afresh.
+func Lock(ctx context.Context, o Project, update []string) (Locked, error) {
+	p, err := o.open()
+	if err != nil {
+		return Locked{}, err
+	}
+	defer p.Close()
+	locked, err := p.resolve(ctx, resolve.Options{Update: update})
+	if err != nil {
+		return Locked{}, err
+	}
+	return p.describe(locked), p.saveLock(locked)
+}
+
+// resolve returns the profile's lock. It starts from the saved one, and does not write to that file.
+func (p project) resolve(ctx context.Context, options resolve.Options) (*lock.Lock, error) {
+	remedy := "run `" + p.sources.LockCommand + "` and commit the result"
+	if options.Locked && p.previous == nil {
+		return nil, failure.Input.Errorf("--locked needs %s, which does not exist; %s", p.lockPath, remedy)
+	}
+	options.Previous = p.previous
+	locked, err := resolve.Profile(ctx, p.profile, options, p.sources)
+	if errors.Is(err, resolve.ErrStale) {
+		return nil, fmt.Errorf("%s: %w\n--locked forbids changing it; %s", p.lockPath, err, remedy)
+	}
+	if err != nil {
+		return nil, err
+	}
+	warnOfRisks(p.Reporter, p.profile, locked.RKE2.Version)
+	if _, chosen := p.profile.RKE2.Config["ingress-controller"]; !chosen && p.previous != nil {
+		if was, now := p.previous.RKE2.Version.DefaultIngress(), locked.RKE2.Version.DefaultIngress(); was != now {
+			p.Warnf("RKE2's default ingress controller is now %s, so nodes that run %s will refuse this without --reconfigure; to keep theirs, set ingress-controller: %[2]s in rke2.config", now, was)
+		}
+	}
+	return locked, nil
+}
+
+// saveLock does not rewrite a lock that is unchanged, so that a read-only checkout builds.
+func (p project) saveLock(locked *lock.Lock) error {
+	if locked.Equal(p.previous) {
+		return nil
+	}
+	if err := locked.Write(p.lockPath); err != nil {
+		return failure.Input.Errorf("cannot write %s: %w", p.lockPath, err)
+	}
+	return nil
+}
+
+func (p project) describe(locked *lock.Lock) Locked {
+	return Locked{Profile: p.profile, LockPath: p.lockPath, Lock: locked, Previous: p.previous, Downloaded: p.sources.Fetcher.Stats().Downloaded}
+}

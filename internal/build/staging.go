@@ -1,0 +1,128 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/treeimage"
+	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/spec/lock"
+)
+
+// staging keeps a build's outputs in hidden directories until all of them are complete.
+type staging struct {
+	target
+	writers map[artifact.Kind]*oci.Writer
+	// scratch holds the disk images. It is nil if there are none.
+	scratch *oci.Scratch
+}
+
+// content is everything that the outputs are made from.
+type content struct {
+	project
+	lock  *lock.Lock
+	parts []bundle.Part
+	keys  Keys
+}
+
+// outputs are complete and signed. Their paths are those that they will have once they are published.
+type outputs struct {
+	layouts []Layout
+	disks   []Disk
+}
+
+// openStaging comes before the downloads, so that a directory which cannot be written fails the build at once.
+func openStaging(t target) (_ staging, err error) {
+	s := staging{target: t, writers: map[artifact.Kind]*oci.Writer{}}
+	for _, kind := range t.layouts {
+		writer, err := oci.NewWriter(kind.Dir(t.dir))
+		if err != nil {
+			return staging{}, errors.Join(err, s.Close())
+		}
+		s.writers[kind] = writer
+	}
+	if len(t.disks) > 0 {
+		if s.scratch, err = oci.NewScratch(t.dir); err != nil {
+			return staging{}, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Close removes whatever has not been published.
+func (s staging) Close() (err error) {
+	if s.scratch != nil {
+		err = s.scratch.Close()
+	}
+	for _, kind := range slices.Backward(s.layouts) {
+		if writer := s.writers[kind]; writer != nil {
+			writer.Abort()
+		}
+	}
+	return err
+}
+
+// write makes and signs every output.
+func (s staging) write(ctx context.Context, c content) (out outputs, err error) {
+	for _, kind := range s.layouts {
+		writer, root := s.writers[kind], oci.Descriptor{}
+		switch kind {
+		case artifact.KindBundle:
+			root, err = bundle.Write(writer, c.sources.Store, c.parts)
+		case artifact.KindImage:
+			root, err = treeimage.Write(ctx, writer, c.sources.Store, c.parts)
+		default:
+			// A build with disks always writes the bundle first.
+			disks := diskWriter{content: c, staging: s, bundle: out.layouts[0].Root.Digest, update: update.NewWriter(writer)}
+			out.disks, root, err = disks.writeAll(ctx)
+		}
+		if err == nil {
+			err = artifact.PrepareSigned(ctx, writer, root, c.keys.Signers)
+		}
+		if err != nil {
+			return outputs{}, err
+		}
+		out.layouts = append(out.layouts, Layout{Kind: kind, Dir: kind.Dir(s.dir), Root: root})
+	}
+	return out, nil
+}
+
+// publish changes all the outputs and the lock, or none of them. It only renames. The bundle and the lock go last, so
+// that even a crash in the middle leaves no new bundle beside an old image or disk.
+func (s staging) publish(ctx context.Context, p project, locked *lock.Lock, out outputs) error {
+	// The build may have taken long enough for somebody to boot the last disk.
+	if err := cmp.Or(ctx.Err(), s.checkDisks()); err != nil {
+		return err
+	}
+	earlier := s.findEarlier(ctx, out.layouts)
+	steps := earlier.steps()
+	for _, disk := range out.disks {
+		more, err := diskfile.Replace(filepath.Join(s.scratch.Dir, filepath.Base(disk.Path)), disk.Path)
+		if err != nil {
+			return err
+		}
+		steps = append(steps, more...)
+	}
+	for _, kind := range slices.Backward(artifact.Built) {
+		if writer := s.writers[kind]; writer != nil {
+			steps = append(steps, writer.Publish)
+		}
+	}
+	err := userfile.Together(append(steps, func() (undo func() error, err error) { return nil, p.saveLock(locked) })...)
+	if err != nil {
+		return err
+	}
+	earlier.report(p.Reporter)
+	for _, kind := range s.layouts {
+		err = errors.Join(err, s.writers[kind].Finish())
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package plans
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/export"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/rolloutspec"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// payload is a bundle or an update that a rollout installs.
+type payload struct {
+	artifact.Artifact
+	// arg is where the user said it is, and file is its name in the image.
+	arg, file, title string
+	// bundle is the digest of the bundle itself, or of the one in the update's root.
+	bundle  store.Digest
+	version string
+	arches  []rke2.Arch
+}
+
+// openPayloads opens a bundle, an update, or one of each. A bundle comes first in the result.
+func openPayloads(ctx context.Context, args []string, connect artifact.Connect) (all []payload, _ error) {
+	for _, arg := range args {
+		if forHosts, forDisks := artifact.KindBundle.Dir(arg), artifact.KindUpdate.Dir(arg); userfile.IsDir(forHosts) && userfile.IsDir(forDisks) {
+			return nil, failure.Input.Errorf("%s holds a bundle and an update; give %s for hosts, %s for disks, or both", arg, forHosts, forDisks)
+		}
+		one, err := openPayload(ctx, arg, connect)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	switch {
+	case len(all) == 1:
+	case all[0].Kind == all[1].Kind:
+		return nil, failure.Input.Errorf("%s and %s are each %s; give one bundle, one update, or one of each", args[0], args[1], all[0].Kind)
+	case all[0].bundle != all[1].bundle:
+		return nil, failure.Input.Errorf("%s and %s are from different builds, so hosts and disks would not run the same; take both from one build", args[0], args[1])
+	case all[0].Kind == artifact.KindUpdate:
+		slices.Reverse(all)
+	}
+	return all, nil
+}
+
+func openPayload(ctx context.Context, arg string, connect artifact.Connect) (payload, error) {
+	a, err := artifact.Open(ctx, arg, connect)
+	if err != nil {
+		return payload{}, err
+	}
+	if a.Kind == artifact.KindUpdate {
+		r, err := a.DescribeUpdate(ctx)
+		return payload{Artifact: a, arg: arg, file: rolloutspec.UpdateFile, title: r.Title(), bundle: r.Bundle, version: r.Versions.RKE2, arches: r.Arches()}, err
+	}
+	r, err := a.DescribeBundle(ctx)
+	return payload{Artifact: a, arg: arg, file: rolloutspec.BundleFile, title: r.Title(), bundle: r.Digest, version: r.Versions.RKE2, arches: r.Arches()}, err
+}
+
+// contentOf plans an export of each payload; that of a delta is a delta again.
+// It checks the signatures now, since a node that refuses one is far away.
+func contentOf(ctx context.Context, payloads []payload, trusted []*sign.PublicKey, programs map[rke2.Arch][]byte) (Content, error) {
+	exports := map[string]*export.Plan{}
+	var titles []string
+	for _, one := range payloads {
+		_, err := oci.VerifySignature(ctx, one.Source, one.Root, trusted)
+		if err != nil {
+			return Content{}, fmt.Errorf("%s: %w\n--trust names the public key of whoever built it", one.arg, err)
+		}
+		var since *export.Since
+		if base := one.Base(); base != nil {
+			since = &export.Since{Base: *base, Holds: func(d store.Digest) bool { return oci.Omits(one.Source, d) }}
+		}
+		if exports[one.file], err = export.NewPlan(ctx, one.Source, one.Root, since); err != nil {
+			return Content{}, err
+		}
+		titles = append(titles, one.title)
+	}
+	return Content{Carries: strings.Join(titles, "; "), Programs: programs, Exports: exports}, nil
+}
