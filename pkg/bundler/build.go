@@ -1,0 +1,83 @@
+package bundler
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build"
+	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// Format is something that Build can write.
+type Format string
+
+// The formats. Each of the three disks brings the bundle with it, and an update for nodes that run an earlier disk.
+const (
+	FormatBundle Format = "oci"
+	FormatImage  Format = "image"
+	FormatRaw    Format = "raw"
+	FormatQcow2  Format = "qcow2"
+	FormatISO    Format = "iso"
+)
+
+// BuildOptions are the settings of a build. Only Signers is required.
+type BuildOptions struct {
+	// Signers sign everything that is written.
+	Signers []*sign.Signer
+	// Dir is the output directory. The default is dist/<name>.
+	Dir string
+	// Formats defaults to FormatBundle alone.
+	Formats []Format
+	// Locked fails the build rather than make or change the lock beside the profile.
+	Locked bool
+	// NodePrograms are files or directories that hold bundler-node, which a disk needs. The default is beside this program.
+	NodePrograms []string
+	// CacheDir keeps downloads. The default is the commands' own cache.
+	CacheDir string
+	Network  Network
+
+	// OnProgress and OnWarning may be nil. They are called one at a time, and the build waits for them.
+	OnProgress func(Progress)
+	OnWarning  func(message string)
+}
+
+// Result is what Build has written.
+type Result struct {
+	// Path is the bundle's OCI layout and Digest is its digest. If FormatImage was the only format, they are the image's.
+	Path   string
+	Digest store.Digest
+	// Disks are the paths of the disk images.
+	Disks []string
+}
+
+// Build downloads what the profile at path needs, and writes it as a signed bundle. The lock beside the profile is
+// made or updated as needed. A build that fails leaves the lock and the output directory as they were.
+func Build(ctx context.Context, path string, o BuildOptions) (Result, error) {
+	if len(o.Signers) == 0 || slices.Contains(o.Signers, nil) {
+		return Result{}, failure.Input.Errorf("a build needs a key to sign with; load one with sign.LoadSigner, and pass it in Signers")
+	}
+	reporter := &callbacks{progress: o.OnProgress, warning: o.OnWarning}
+	downloads, registries, err := o.Network.options(reporter)
+	if err != nil {
+		return Result{}, err
+	}
+	req := build.Request{
+		Project: build.Project{Path: path, CacheDir: o.CacheDir, Fetch: downloads, Registry: registries, Reporter: reporter},
+		Dir:     o.Dir, Locked: o.Locked, NodePrograms: o.NodePrograms,
+		Keys: func(context.Context) (build.Keys, error) { return build.Keys{Signers: o.Signers}, nil },
+	}
+	for _, format := range o.Formats {
+		req.Formats = append(req.Formats, build.Format(format))
+	}
+	built, err := build.Run(ctx, req)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Path: built.Layouts[0].Dir, Digest: built.Layouts[0].Root.Digest}
+	for _, disk := range built.Disks {
+		result.Disks = append(result.Disks, disk.Path)
+	}
+	return result, nil
+}
