@@ -92,7 +92,7 @@ func TestAReleaseAndAnInstallBuildADiskWithoutTheSources(t *testing.T) {
 		cd %[1]s
 		mkdir -p dist/base && ln -s %q dist/base/debian-amd64.tar
 		test -x scripts/base.sh
-		test -s docs/getting-started.md
+		test -s docs/guides/getting-started.md
 		test -s licenses/github.com/spf13/cobra/LICENSE.txt
 		grep -q '^#compdef bundler' completions/_bundler
 		grep -q '^complete -c bundler' completions/bundler.fish
@@ -116,6 +116,10 @@ func TestAReleaseAndAnInstallBuildADiskWithoutTheSources(t *testing.T) {
 				defer file.Close()
 				if path := ocitest.Must(buildinfo.ReadFile(node + arch)).Path; file.Machine != want || filepath.Base(path) != "bundler-node" {
 					t.Errorf("the node program for %s is %s for %s", arch, path, file.Machine)
+				}
+				// Every disk holds it in its initrd, and every rollout in its image.
+				if size := ocitest.Must(os.Stat(node + arch)).Size(); size >= 16e6 {
+					t.Errorf("the node program for %s has %d bytes, and must stay under 16 MB", arch, size)
 				}
 			}
 

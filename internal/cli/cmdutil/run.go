@@ -1,5 +1,5 @@
-// Package cmdutil is what bundler and bundler-node share on the command line: the
-// console, common flags, the BUNDLE argument and exit codes.
+// Package cmdutil holds what bundler and bundler-node share on the command line: the
+// console, common flags, the verify and version commands, and exit codes.
 package cmdutil
 
 import (
@@ -84,7 +84,6 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 	root := &cobra.Command{
 		Use:           name,
 		Long:          help + exitHelp,
-		Version:       programVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -97,7 +96,6 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 	}
 	root.SetOut(con.Stdout)
 	root.SetErr(con.Stderr)
-	root.SetVersionTemplate(VersionLine(name))
 	root.SetFlagErrorFunc(flagError)
 	for _, group := range groups {
 		if group.Title != "" {
@@ -111,5 +109,6 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 	root.AddCommand(newVersion(con))
 	addBuiltins(root)
 	requireSubcommands(root)
+	addVersionFlag(con, root)
 	return root
 }

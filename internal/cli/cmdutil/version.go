@@ -17,11 +17,25 @@ func newVersion(con *Console) *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(con.Stdout, VersionLine(cmd.Root().Name()))
-			return err
-		},
+		RunE:  func(cmd *cobra.Command, _ []string) error { return printVersion(con, cmd) },
 	}
+}
+
+// addVersionFlag stands in for cobra's own --version, whose text can be changed only with a template.
+// Any use of text/template makes the linker keep every exported method, which adds megabytes to bundler-node.
+func addVersionFlag(con *Console, root *cobra.Command) {
+	wanted, otherwise := root.Flags().BoolP("version", "v", false, "print the version"), root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if *wanted {
+			return printVersion(con, cmd)
+		}
+		return otherwise(cmd, args)
+	}
+}
+
+func printVersion(con *Console, cmd *cobra.Command) error {
+	_, err := io.WriteString(con.Stdout, VersionLine(cmd.Root().Name()))
+	return err
 }
 
 // VersionLine is what the version command prints.
