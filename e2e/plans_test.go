@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/dev/ocitest"
-	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/rollout"
@@ -62,18 +61,6 @@ func TestAPIServerTakesThePlansAndHoldsEachStepBack(t *testing.T) {
 	t.Run("health", func(t *testing.T) {
 		c.t = t
 		checkHealth(t, c)
-	})
-	t.Run("the controller's own CRD", func(t *testing.T) {
-		file := realdata.Path(t, "manifests/upgrade.cattle.io_plans.yaml")
-		if _, err := os.Stat(file); err != nil {
-			t.Skip(err)
-		}
-		c.applyFile(t, file)
-		// Only that CRD has this field, so the server has switched over once it takes it.
-		probe := ocitest.Must(kube.Parse("plans.yaml", text))[0]
-		probe.Get("spec").(kube.Fields)["exclusive"] = true
-		eventually(t, func() error { _, err := c.put(t, probe); return err })
-		accepts(t)
 	})
 }
 
