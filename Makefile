@@ -26,14 +26,14 @@ STAMP = -X github.com/bundler/bundler/internal/cli/cmdutil.version=$(VERSI
 QUICKLY = -N -l -dwarf=false
 IN_STANDIN = cd e2e/cluster/standin && CGO_ENABLED=0 GOFLAGS="$(BUILDFLAGS) '-gcflags=k8s.io/...=$(QUICKLY)' '-gcflags=github.com/...=$(QUICKLY)'"
 
-# The static program for nodes, for both architectures, into the folder $(1).
+# The static program for nodes, for both architectures, into the directory $(1).
 define nodes
 	for arch in amd64 arm64; do \
 		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build $(BUILDFLAGS) -ldflags '-s -w $(STAMP)' -o "$(1)/bundler-node-linux-$$arch" ./cmd/bundler-node || exit; \
 	done
 endef
 
-.PHONY: build install dist upstream base test race e2e e2e-cluster cluster-setup e2e-long e2e-arm64 lint demo fuzz bench clean
+.PHONY: build install dist upstream base test test-short race e2e e2e-cluster cluster-setup e2e-long e2e-arm64 lint demo fuzz bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
@@ -62,6 +62,10 @@ dist/base/test-arm64.tar:
 test:
 	$(GO) test $(TESTFLAGS) ./...
 
+# The quick loop, without the slow tests.
+test-short:
+	$(GO) test -short $(TESTFLAGS) ./...
+
 # The packages that start goroutines, hold locks or write through one that does, under the race detector. Needs a C compiler.
 # Left to itself, it would slow scrypt tenfold, and each command that a test runs would sleep for a second at its end.
 race:
@@ -77,7 +81,7 @@ fuzz:
 e2e: $(BUNDLER_TEST_BASE)
 	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
 
-# A real Kubernetes cluster, on hosts in namespaces; see docs/test-cluster.md. Needs root.
+# A real Kubernetes cluster, on hosts in namespaces; see docs/internals/test-cluster.md. Needs root.
 # Its tests spend much of their time waiting, so three run at once.
 e2e-cluster: cluster-setup
 	$(IN_STANDIN) $(GO) test ./cmd/helm-job ./internal/release

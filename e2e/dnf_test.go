@@ -80,7 +80,7 @@ func TestDNFInstallsTheServerFromTheBundleAlone(t *testing.T) {
 	}
 	tools.read(filepath.Join(root, "usr/bin/rke2-server"))
 
-	if !strings.Contains(string(tools.read("../docs/profile.md")), "rpm -qa --qf '"+solve.QueryFormat+"'") {
+	if !strings.Contains(string(tools.read("../docs/reference/profile.md")), "rpm -qa --qf '"+solve.QueryFormat+"'") {
 		t.Error("the manual does not give the command that is tested here")
 	}
 	for _, query := range [][]string{{"-qa", "--qf", solve.QueryFormat}, {"-qa"}} {

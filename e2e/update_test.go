@@ -95,7 +95,7 @@ func TestAChangedValueGivesAnUpdateUnderATwentiethOfTheRoot(t *testing.T) {
 	}
 }
 
-// BenchmarkUpdateSize gives the figures of docs/performance.md.
+// BenchmarkUpdateSize gives the figures of docs/reference/performance.md.
 func BenchmarkUpdateSize(b *testing.B) {
 	w := newChartWorkspace(b)
 	const nextTag = "v1.34.4+rke2r1"

@@ -29,7 +29,7 @@ rpm:
       key: https://dl.rockylinux.org/pub/rocky/RPM-GPG-KEY-Rocky-9
       fingerprint: 21CB256AE16FC54C6E652949702D426D350D275D
   # Without a list of what the nodes have, the bundle holds every dependency down to glibc.
-  # docs/profile.md gives the rpm command that writes one.
+  # docs/reference/profile.md gives the rpm command that writes one.
   # installed: host-packages.txt
   # Rancher's key is pinned by fingerprint. For a mirror that signs again, name its key:
   # rke2Key: keys/mirror.asc

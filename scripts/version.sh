@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints the version of this source tree, in one of the forms that docs/getting-started.md lists.
+# Prints the version of this source tree, in one of the forms that docs/guides/getting-started.md lists.
 set -eu
 cd "$(dirname "$0")/.."
 

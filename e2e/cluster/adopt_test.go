@@ -16,7 +16,7 @@ func (n node) installByHand(role, config string) {
 	n.run("systemctl", "enable", "--now", "--no-block", "rke2-"+role)
 }
 
-// Each part follows its section of docs/runbooks.md.
+// Each part follows its section of docs/guides/runbooks.md.
 func TestRunbooksOnAClusterThatWasSetUpByHand(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "s1", "a1", "a2")

@@ -35,7 +35,7 @@ func (n node) moveTo(address string) {
 	n.Address = address
 }
 
-// Each part follows its section of docs/runbooks.md.
+// Each part follows its section of docs/guides/runbooks.md.
 func TestThreeServersKeepTheirData(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "s1", "s2", "s3")
