@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/textfile"
@@ -80,11 +81,11 @@ func (o *applyOptions) run(ctx context.Context, con *cmdutil.Console, cmd *cobra
 	if options.Keys, err = o.keys.Load(ctx); err != nil {
 		return err
 	}
-	a, err := cmdutil.OpenArtifact(ctx, con, &o.network, arg)
+	a, err := artifact.Open(ctx, arg, o.network.Connector(con))
 	if err != nil {
 		return err
 	}
-	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
+	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
 		return err
 	}
 	b, err := a.Bundle()

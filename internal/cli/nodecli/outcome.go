@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/imagestore"
@@ -63,7 +64,7 @@ func (s *switchFlags) report(con *cmdutil.Console, cmd *cobra.Command, plan gene
 }
 
 func (s *switchFlags) changeRows(plan generation.Plan) [][]string {
-	rows := [][]string{{"changes", cmdutil.Count(len(plan.Changes), "path") + ", taking " + bytesize.Size(plan.Bytes)}}
+	rows := [][]string{{"changes", words.Count(len(plan.Changes), "path") + ", taking " + bytesize.Size(plan.Bytes)}}
 	if s.dryRun {
 		for _, change := range plan.Changes {
 			rows = append(rows, []string{"  " + string(change.Action), change.Path})

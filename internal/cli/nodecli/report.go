@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/health"
 	"github.com/bundler/bundler/internal/node/report"
@@ -59,7 +60,7 @@ func runReport(ctx context.Context, con *cmdutil.Console, root rootFlag, output 
 	}
 	rows := [][]string{{"report", output}, {"size", bytesize.Size(size)}}
 	if gaps := len(collected.Gaps); gaps > 0 {
-		rows = append(rows, []string{"lacks", cmdutil.Count(gaps, "source") + "; its README.txt says why"})
+		rows = append(rows, []string{"lacks", words.Count(gaps, "source") + "; its README.txt says why"})
 	}
 	return con.Table(rows)
 }

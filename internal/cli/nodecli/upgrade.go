@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/slot"
@@ -62,7 +63,7 @@ func (o *upgradeOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 			return err
 		}
 	}
-	a, err := cmdutil.OpenUpdate(ctx, con, &o.network, arg)
+	a, err := artifact.OpenUpdate(ctx, arg, o.network.Connector(con))
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (o *upgradeOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 	if err != nil {
 		return err
 	}
-	if err := o.bases.Join(ctx, con, &o.network, a); err != nil {
+	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
 		return err
 	}
 	_, options.Remote = a.Source.(*registry.Repository)
