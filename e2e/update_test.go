@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact"
-	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -48,7 +47,7 @@ func (w chartWorkspace) build(out, values, more string) {
 
 func (w chartWorkspace) rootSize(out string) int64 {
 	w.t.Helper()
-	var report cmdutil.UpdateReport
+	var report artifact.UpdateReport
 	check(w.t, json.Unmarshal([]byte(w.workspace.run("inspect", out+"/update", "--json")), &report))
 	return report.Platforms[0].RootSize
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/realdata"
@@ -57,6 +56,6 @@ func TestTurtlesProfileHoldsEveryImageOfTheRealCharts(t *testing.T) {
 	}
 
 	p.SetProfile("extends: turtles.yaml\naddons: [{name: turtles-airgap, enabled: false}, {name: cert-manager, enabled: false}]")
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "provider/rancher-turtles/CAPIProvider/cluster-api", "crd/rancher-turtles/Certificate/")
 }

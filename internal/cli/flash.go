@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -89,7 +90,7 @@ func (o *flashOptions) run(ctx context.Context, con *cmdutil.Console, imagePath,
 		return err
 	}
 	defer verified.Close()
-	image, contents, err := verified.Unpack()
+	image, contents, err := artifact.UnpackDisk(verified)
 	if err != nil {
 		return failure.Input.Mark(fmt.Errorf("%s cannot be flashed: %w", imagePath, err))
 	}

@@ -12,7 +12,6 @@ import (
 	"testing/synctest"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
@@ -105,7 +104,7 @@ func TestLockedBuildReadsEachByteOnceAndARebuildNone(t *testing.T) {
 		p.Cache = t.TempDir()
 		p.Upstream.Reset()
 		for range 2 {
-			_, err := p.Build(resolve.Options{Locked: true})
+			_, err := p.Build(buildtest.Options{Locked: true})
 			p.Must(err)
 			if p.Upstream.Bytes("") != want || p.Upstream.Requests("") != len(seen) {
 				t.Errorf("read %d bytes in %d requests, want %d in %d", p.Upstream.Bytes(""), p.Upstream.Requests(""), want, len(seen))
@@ -122,7 +121,7 @@ func TestCutDownloadNeverReachesABundle(t *testing.T) {
 	p := buildtest.New(t, smallest)
 	p.Publish(64 << 10)
 	p.Upstream.Add(faults.Fault{Kind: faults.Truncate, Path: "images-core", After: 32 << 10})
-	if _, err := p.Build(resolve.Options{}); err == nil {
+	if _, err := p.Build(buildtest.Options{}); err == nil {
 		t.Fatal("half an archive was taken")
 	}
 	p.Upstream.Reset()

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -47,7 +47,7 @@ func (m MultiArch) Arches() (arches []rke2.Arch) {
 func (m MultiArch) Manifests(arch rke2.Arch) ([]Descriptor, error) {
 	found := slices.DeleteFunc(slices.Clone(m.manifests), func(d Descriptor) bool { return d.Platform.Architecture != string(arch) })
 	if len(found) == 0 {
-		return nil, failure.Input.Errorf("the %s is for %s, not %s; add %[3]s to the profile's arch and build again", m.noun, yamldoc.Either(m.Arches()), arch)
+		return nil, failure.Input.Errorf("the %s is for %s, not %s; add %[3]s to the profile's arch and build again", m.noun, words.Either(m.Arches()), arch)
 	}
 	return found, nil
 }

@@ -1,4 +1,4 @@
-// Package words spells counts, lists and shell words in messages.
+// Package words spells counts, lists, suggestions and shell words in messages.
 package words
 
 import (

@@ -3,6 +3,8 @@ package yamldoc
 import (
 	"slices"
 	"strings"
+
+	"github.com/bundler/bundler/internal/base/words"
 )
 
 // Type is the kind of value that a Shape accepts.
@@ -93,7 +95,7 @@ func (s *Shape) unknown(key Value, root *Shape) {
 	if strings.ContainsRune(key.Raw(), '\u00a0') {
 		key.Errorf("the key holds a no-break space; type a plain one")
 	}
-	if near := Nearest(key.Raw(), s.keys()); near != "" {
+	if near := words.Nearest(key.Raw(), s.keys()); near != "" {
 		key.Errorf("unknown key; did you mean %q?", near)
 	}
 	if paths := root.pathsOf(key.Raw(), ""); len(paths) == 1 {

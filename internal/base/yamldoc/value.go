@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bundler/bundler/internal/base/words"
 )
 
 // Value is a Node with its path. Its methods return zero for an absent value, and also report an invalid one.
@@ -171,10 +173,10 @@ func OneOf[T ~string](v Value, otherwise T, choices ...T) T {
 	if i := slices.IndexFunc(choices, func(choice T) bool { return strings.EqualFold(string(choice), text) }); i >= 0 {
 		return choices[i]
 	}
-	if near := Nearest(text, toStrings(choices)); near != "" {
-		v.Errorf("%.60q is not one of %s; did you mean %q?", text, Either(choices), near)
+	if near := words.Nearest(text, choices); near != "" {
+		v.Errorf("%.60q is not one of %s; did you mean %q?", text, words.Either(choices), near)
 	}
-	v.Errorf("%.60q is not known; choose %s", text, Either(choices))
+	v.Errorf("%.60q is not known; choose %s", text, words.Either(choices))
 	return otherwise
 }
 

@@ -70,7 +70,7 @@ addons:
 	if listing := ocitest.Must(p.List()); !slices.Equal(refs(listing.Images), []string{"reg.test/after:v1", "reg.test/before:v1"}) {
 		t.Errorf("listed %v", listing.Images)
 	}
-	if again, err := p.Build(resolve.Options{Locked: true}); err != nil || again.Root.Digest != built.Root.Digest {
+	if again, err := p.Build(buildtest.Options{Locked: true}); err != nil || again.Root.Digest != built.Root.Digest {
 		t.Errorf("a locked build: %v", err)
 	}
 }
@@ -81,7 +81,7 @@ func TestTheLockStaysTrueWhenAnAddonGoesAndComesBack(t *testing.T) {
 	writeChart(p, "app")
 	for _, state := range []string{"present", "absent", "present"} {
 		p.SetProfile(release + "addons: [{name: app, chart: ./app, state: " + state + "}]")
-		_, err := p.Build(resolve.Options{Locked: true})
+		_, err := p.Build(buildtest.Options{Locked: true})
 		buildtest.WantError(t, err, resolve.ErrStale)
 		built := p.MustBuild()
 		wantTrueLock(t, built)
@@ -99,7 +99,7 @@ func TestOnlyAbsentAddonsSeeTheAPIsOfAnAbsentOne(t *testing.T) {
 	p.Write("widget.yaml", widget)
 	with := func(other string) error {
 		p.SetProfile(release + "addons: [{name: gives, manifests: crd.yaml, state: absent}, " + other + "]")
-		_, err := p.Build(resolve.Options{})
+		_, err := p.Build(buildtest.Options{})
 		return err
 	}
 	buildtest.WantError(t, with("{name: needs, chart: ./needs}"), failure.Input, "no widgets")
@@ -112,7 +112,7 @@ func TestADeleteHookMustNotNeedTheNetwork(t *testing.T) {
 	p := project(t, "reg.test/hook:latest")
 	writeChart(p, "app", strings.Replace(hookPod("hook", "pre-delete"), ":v1", ":latest", 1))
 	p.SetProfile(release + "addons: [{name: app, chart: ./app, state: absent}]")
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "pull-policy/app/Pod/hook/main")
 }
 
@@ -136,7 +136,7 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsRefused(t *testing.T) {
 	const user = "  - {name: new, manifests: new.yaml, namespace: shared}"
 	p.SetProfile(absent + user)
 	p.Write("app/templates/namespace.yaml", namespace)
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "Namespace/shared, and with it the add-on new", "helm.sh/resource-policy: keep")
 	p.Write("app/templates/namespace.yaml", "")
 	if len(served(t, p.MustBuild(), "bundler-namespace-shared.yaml")) != 1 {

@@ -124,15 +124,15 @@ images: {include: [redis]}`)
 
 	p.Upstream.Reset()
 	p.Registry.Reset()
-	if again, err := p.Build(resolve.Options{Locked: true}); err != nil || again.Root.Digest != built.Root.Digest || p.Upstream.Requests("")+p.Registry.Requests("") > 0 {
+	if again, err := p.Build(buildtest.Options{Locked: true}); err != nil || again.Root.Digest != built.Root.Digest || p.Upstream.Requests("")+p.Registry.Requests("") > 0 {
 		t.Errorf("a rebuild: %v, with %d requests", err, p.Upstream.Requests("")+p.Registry.Requests(""))
 	}
 	p.Cache = t.TempDir()
 	p.Registry.Publish("reg.test/web:v1", images.Spec{Layers: []string{"moved"}})
-	if cold, err := p.Build(resolve.Options{Locked: true}); err != nil || cold.Root.Digest != built.Root.Digest {
+	if cold, err := p.Build(buildtest.Options{Locked: true}); err != nil || cold.Root.Digest != built.Root.Digest {
 		t.Errorf("a cold build after a tag moved: %v", err)
 	}
-	if updated, err := p.Build(resolve.Options{Update: []string{"web"}}); err != nil || updated.Root.Digest == built.Root.Digest {
+	if updated, err := p.Build(buildtest.Options{Update: []string{"web"}}); err != nil || updated.Root.Digest == built.Root.Digest {
 		t.Errorf("an update did not follow the tag: %v", err)
 	}
 }
@@ -173,7 +173,7 @@ func TestIncludeAndExcludeSurviveAChartBump(t *testing.T) {
 		files["templates/debug.yaml"] = pod("debug", "image: 'busybox:"+n+"'")
 		p.Must(p.Upstream.Chart(repo, files))
 		p.SetProfile(release + "addons: [{name: web, repo: '" + repo + "', chart: web, version: " + n + ".0.0}]\nimages: {include: [reg.test/extra:1], exclude: [busybox, 'typo/*']}")
-		_, err := p.Build(resolve.Options{Locked: true})
+		_, err := p.Build(buildtest.Options{Locked: true})
 		buildtest.WantError(t, err, resolve.ErrStale)
 		wantImages(t, p.MustBuild(), "reg.test/extra:1", "reg.test/web:v"+n)
 		wantWarning(t, p, "typo/* matches no image")
@@ -190,7 +190,7 @@ func TestOnlyAGuessThatDoesNotExistIsDropped(t *testing.T) {
 	p.SetProfile(release + "addons: [{name: app, manifests: pod.yaml}]")
 
 	p.Registry.Add(faults.Fault{Kind: faults.Status, Path: "/gone/", Code: 503})
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Network, "reg.test/gone:v1", "images.exclude")
 	if listing, err := p.List(); err != nil || !slices.Contains(refs(listing.Images), "reg.test/gone:v1") {
 		t.Errorf("a failure shrank the list: %v, %v", listing, err)
@@ -200,12 +200,12 @@ func TestOnlyAGuessThatDoesNotExistIsDropped(t *testing.T) {
 	wantImages(t, p.MustBuild(), "reg.test/a:v1", "reg.test/solver:v1")
 	wantWarning(t, p, "reg.test/gone:v1")
 	p.Registry.Reset()
-	if _, err := p.Build(resolve.Options{Locked: true}); err != nil || p.Registry.Requests("") > 0 {
+	if _, err := p.Build(buildtest.Options{Locked: true}); err != nil || p.Registry.Requests("") > 0 {
 		t.Errorf("the lock did not remember: %v", err)
 	}
 
 	p.Write("pod.yaml", pod("a", "image: reg.test/gone:v1")+"---\n"+pod("b", "image: reg.test/typo:v1"))
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Network, "reg.test/gone:v1", "Pod/a", "reg.test/typo:v1", "Pod/b")
 }
 
@@ -238,7 +238,7 @@ func TestAChartSeesTheAPIsOfOtherAddonsInAnyOrder(t *testing.T) {
 	writeChart(p, "gives", widgetCRD)
 
 	p.SetProfile(release + "addons: [{name: needs, chart: ./needs}]")
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "add-on needs", "no widgets")
 	p.SetProfile(release + "addons: [{name: needs, chart: ./needs, apiVersions: example.com/v1/Widget}]")
 	p.MustBuild()
@@ -264,7 +264,7 @@ func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
 			text := release + "addons: [{name: app, manifests: app.yaml, apiVersions: turtles-capi.cattle.io/v1alpha1}]\n"
 			for _, waivers := range []string{"", "waive: [" + name[:len(name)-1] + "]"} {
 				p.SetProfile(text + waivers)
-				_, err := p.Build(resolve.Options{})
+				_, err := p.Build(buildtest.Options{})
 				buildtest.WantError(t, err, failure.Input, "waive: "+name)
 			}
 			p.SetProfile(text + "waive: [" + name + ", crd/other]")
@@ -272,7 +272,7 @@ func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
 			wantWarning(t, p, "crd/other matches no finding")
 
 			p.SetProfile(text)
-			_, err := p.Build(resolve.Options{Locked: true})
+			_, err := p.Build(buildtest.Options{Locked: true})
 			buildtest.WantError(t, err, failure.Input, "waive: "+name)
 		})
 	}
@@ -284,7 +284,7 @@ func TestASiteRegistryServesAlways(t *testing.T) {
 	p.Write("app.yaml", pod("a", "image: reg.test/a:v1, imagePullPolicy: Always"))
 	for mirrored, serves := range map[string]bool{"reg.test": true, "'*'": true, "docker.io": false} {
 		p.SetProfile("rke2: {version: " + tag + ", registries: {mirrors: {" + mirrored + ": {endpoint: 'https://site.test'}}}}\naddons: [{name: app, manifests: app.yaml}]")
-		if _, err := p.Build(resolve.Options{}); (err == nil) != serves {
+		if _, err := p.Build(buildtest.Options{}); (err == nil) != serves {
 			t.Errorf("with a mirror of %s: %v", mirrored, err)
 		}
 	}
@@ -306,7 +306,7 @@ func TestRKE2sOwnChartsMustFindTheirImages(t *testing.T) {
 	}
 
 	p := withChart(newer)
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "docker.io/"+newer, "images.include")
 	if _, err := os.Stat(filepath.Join(p.Dir, buildtest.LockFile)); err == nil {
 		t.Error("the release was locked all the same")
@@ -322,7 +322,7 @@ func TestRKE2sOwnChartsMustFindTheirImages(t *testing.T) {
 	p.SetProfile("rke2: {version: " + tag + ", config: {pause-image: reg.test/pause:1}}\nnetwork: {provider: cilium}\naddons: [{name: tune, manifests: tune.yaml}]")
 	wantImages(t, p.MustBuild(), "reg.test/pause:1", "reg.test/tuned:v1")
 	p.SetProfile(release + "network: {provider: cilium, mtu: 1400}\naddons: [{name: tune, manifests: tune.yaml}]")
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "move its values to network.values")
 }
 
@@ -335,9 +335,9 @@ func TestADownloadedManifestStaysAsItWasLocked(t *testing.T) {
 	p.MustBuild()
 	p.Must(p.Upstream.File(address, []byte(strings.Replace(widgetCRD, "v1,", "v2,", 1))))
 	p.Cache = t.TempDir()
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, "--update crds")
-	if _, err := p.Build(resolve.Options{Update: []string{"crds"}}); err != nil {
+	if _, err := p.Build(buildtest.Options{Update: []string{"crds"}}); err != nil {
 		t.Error(err)
 	}
 }

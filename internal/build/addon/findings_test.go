@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 )
 
@@ -13,7 +12,7 @@ import (
 func wantFinding(t *testing.T, p *buildtest.Project, text, name string) {
 	t.Helper()
 	p.SetProfile(text)
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "waive: "+name)
 	p.SetProfile(text + "\nwaive: " + name)
 	p.MustBuild()

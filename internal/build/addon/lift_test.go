@@ -11,7 +11,6 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/build/addon/manifest"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -98,7 +97,7 @@ func TestALargeChartIsDeliveredApartFromItsCRDs(t *testing.T) {
 		t.Errorf("the delivered chart has %d bytes, and renders %d files", len(packed), len(files))
 	}
 	p.Cache = t.TempDir()
-	if again, err := p.Build(resolve.Options{Locked: true}); err != nil || again.Root.Digest != built.Root.Digest {
+	if again, err := p.Build(buildtest.Options{Locked: true}); err != nil || again.Root.Digest != built.Root.Digest {
 		t.Errorf("a locked build: %v", err)
 	}
 
@@ -167,7 +166,7 @@ func TestALiftThatCannotBeSoundIsRefused(t *testing.T) {
 			writeChart(p, "plain")
 			writeChart(p, "gives", widgetCRD)
 			p.SetProfile(release + "addons: [" + c.addons + "]")
-			_, err := p.Build(resolve.Options{})
+			_, err := p.Build(buildtest.Options{})
 			buildtest.WantError(t, err, failure.Input, c.want)
 		})
 	}
@@ -188,7 +187,7 @@ func TestEachLiftedCRDHasOneOwner(t *testing.T) {
 	wantLifted(t, built, "two", "Gizmo")
 
 	p.Write("two/crds/widget.yaml", heavyCRD("Widget", 401))
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "add-on two", "that of one have different versions of CustomResourceDefinition/widgets.example.com", "add-on of manifests")
 
 	p.Write("crds.yaml", heavyCRD("Widget", 400))

@@ -10,7 +10,6 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
@@ -81,21 +80,21 @@ func TestContentForAnotherArchitectureFailsEveryBuildUnlessWaived(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			p := buildtest.New(t, smallest)
 			c.publish(p)
-			refused := func(options resolve.Options) {
+			refused := func(options buildtest.Options) {
 				t.Helper()
 				p.SetProfile(smallest + c.profile)
 				_, err := p.Build(options)
 				buildtest.WantError(t, err, failure.Input, "is built for arm64", "waive: arch/"+name)
 			}
-			refused(resolve.Options{})
+			refused(buildtest.Options{})
 			p.SetProfile(smallest + c.profile + "\nwaive: 'arch/" + name + "'")
 			p.MustBuild()
 			if len(p.Warnings) > 0 {
 				t.Errorf("the waived build warned: %q", p.Warnings)
 			}
-			refused(resolve.Options{Locked: true})
+			refused(buildtest.Options{Locked: true})
 			p.Cache = t.TempDir()
-			refused(resolve.Options{Locked: true})
+			refused(buildtest.Options{Locked: true})
 		})
 	}
 }
@@ -104,7 +103,7 @@ func TestAnArchiveForAnotherArchitectureIsNeverLocked(t *testing.T) {
 	t.Parallel()
 	p := buildtest.New(t, smallest)
 	mixUpCanal(p)
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "rancher/hardened-calico")
 	if _, err := os.Stat(filepath.Join(p.Dir, buildtest.LockFile)); err == nil {
 		t.Error("a lock was written")
@@ -122,7 +121,7 @@ func TestPackagesThatALockPinsForTheOtherArchitectureAreRefused(t *testing.T) {
 	amd64.RPM = locked.Platforms[rke2.ARM64].RPM
 	locked.Platforms[rke2.AMD64] = amd64
 	p.Must(locked.Write(lock.PathFor(p.Profile().Path)))
-	_, err := p.Build(resolve.Options{Locked: true})
+	_, err := p.Build(buildtest.Options{Locked: true})
 	buildtest.WantError(t, err, failure.Input, "is built for aarch64", "arch/rke2-common")
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/compose"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -106,7 +105,7 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 		{"path: /var/lib, content: a", "both need /var/lib", false},
 	} {
 		p.SetProfile(smallest + "cniPlugins: {version: 1.7.1}\nfiles: [{" + c.file + "}]")
-		_, err := p.Build(resolve.Options{})
+		_, err := p.Build(buildtest.Options{})
 		buildtest.WantError(t, err, failure.Input, "edge.yaml:3:", c.want)
 		if c.offline {
 			buildtest.WantError(t, compose.Check(p.Profile()), failure.Input, "edge.yaml:3:", c.want)

@@ -1,4 +1,4 @@
-package osimage
+package osimage_test
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
@@ -26,7 +27,7 @@ func (d draft) assemble(t *testing.T, waive string) error {
 	p.Write("base.tar", string(fakeos.Pack(append(members, d.with...)...)))
 	built, spool := p.MustBuild(), ocitest.Must(fstree.NewSpool(t.TempDir()))
 	defer spool.Close()
-	_, err := assemble(t.Context(), Input{
+	_, err := osimage.Assemble(t.Context(), osimage.Input{
 		Profile: p.Profile(), Base: ocitest.Must(p.OpenBase(built.Lock, rke2.AMD64)), Platform: ocitest.Must(built.Platform(t.Context(), rke2.AMD64)),
 		Digest: built.Root.Digest, Spool: spool, Warnf: t.Logf,
 	})

@@ -1,4 +1,4 @@
-package osimage
+package osimage_test
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
@@ -32,13 +33,13 @@ func TestADiskBootsItsOwnRootAndIsReproducible(t *testing.T) {
 		file, spool := ocitest.Must(os.Create(filepath.Join(t.TempDir(), "disk"))), ocitest.Must(fstree.NewSpool(t.TempDir()))
 		t.Cleanup(func() { _ = file.Close() })
 		defer spool.Close()
-		in := Input{
+		in := osimage.Input{
 			Profile: p.Profile(), Lock: built.Lock, Base: ocitest.Must(p.OpenBase(built.Lock, rke2.AMD64)),
 			Digest: built.Root.Digest, Platform: ocitest.Must(built.Platform(t.Context(), rke2.AMD64)),
 			NodeProgram: fakeos.ELF(rke2.AMD64, elf.ET_EXEC), Spool: spool, Warnf: t.Errorf,
 		}
 		in.Profile.OS.KernelArgs = kernelArgs
-		return file, ocitest.Must(Write(t.Context(), file, in))
+		return file, ocitest.Must(osimage.Write(t.Context(), file, in))
 	}
 
 	file, written := write()
@@ -70,8 +71,8 @@ func TestADiskBootsItsOwnRootAndIsReproducible(t *testing.T) {
 func TestTheNodeProgramIsTheFirstThatCanBeInit(t *testing.T) {
 	t.Parallel()
 	dir, program := t.TempDir(), fakeos.ELF(rke2.AMD64, elf.ET_EXEC)
-	paths := ProgramsIn(dir, rke2.AMD64)
-	_, err := NodeProgram(paths, rke2.AMD64)
+	paths := osimage.ProgramsIn(dir, rke2.AMD64)
+	_, err := osimage.NodeProgram(paths, rke2.AMD64)
 	buildtest.WantError(t, err, failure.Input, "there is no "+paths[0], "--node-binary")
 
 	for i, content := range [][]byte{[]byte("#!/bin/sh\n"), program} {
@@ -79,9 +80,9 @@ func TestTheNodeProgramIsTheFirstThatCanBeInit(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got, err := NodeProgram(paths, rke2.AMD64); err != nil || !bytes.Equal(got, program) {
+	if got, err := osimage.NodeProgram(paths, rke2.AMD64); err != nil || !bytes.Equal(got, program) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	_, err = NodeProgram(paths, rke2.ARM64)
+	_, err = osimage.NodeProgram(paths, rke2.ARM64)
 	buildtest.WantError(t, err, failure.Input, "not a Linux program", "another architecture")
 }

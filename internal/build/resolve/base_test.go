@@ -18,11 +18,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-var disk, lockedDisk = resolve.Options{Disk: true}, resolve.Options{Disk: true, Locked: true}
+var disk, lockedDisk = buildtest.Options{Disk: true}, buildtest.Options{Disk: true, Locked: true}
 
-func edition(text string) []byte { return fakeos.Pack(fakeos.File("usr/edition", 0o644, text)) }
+func edition(text string) []byte {
+	return fakeos.Pack(append(fakeos.Members(rke2.AMD64), fakeos.File("usr/edition", 0o644, text))...)
+}
 
-func wantEdition(t *testing.T, p *buildtest.Project, options resolve.Options, want string) *lock.Lock {
+func wantEdition(t *testing.T, p *buildtest.Project, options buildtest.Options, want string) *lock.Lock {
 	t.Helper()
 	pinned := ocitest.Must(p.Build(options)).Lock
 	if got := ocitest.Must(ocitest.Must(p.OpenBase(pinned, rke2.AMD64)).Root.ReadFile("usr/edition")); string(got) != want {
@@ -75,6 +77,9 @@ func TestALocalBaseIsPinned(t *testing.T) {
 }
 
 func TestALayoutMustHoldOneSoundImage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a disk")
+	}
 	t.Parallel()
 	p := buildtest.New(t, smallest+"os: {base: base}")
 	one, two := fakeos.Image(rke2.AMD64, edition("one")), fakeos.Image(rke2.AMD64, edition("two"))
@@ -105,14 +110,14 @@ func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
 	if wantEdition(t, p, lockedDisk, "one"); p.Registry.Requests(layer) != 1 {
 		t.Error("the layer was not fetched once")
 	}
-	wantEdition(t, p, resolve.Options{Disk: true, Update: []string{resolve.PartOS}}, "two")
+	wantEdition(t, p, buildtest.Options{Disk: true, Update: []string{resolve.PartOS}}, "two")
 
 	p.Registry.Publish(ref, images.Spec{Arches: []string{"arm64"}})
-	_, err := p.Build(resolve.Options{Update: []string{resolve.PartOS}})
+	_, err := p.Build(buildtest.Options{Update: []string{resolve.PartOS}})
 	buildtest.WantError(t, err, failure.Input, "not built for amd64")
 
 	index := p.Registry.Publish(ref, images.Spec{})
-	pinned := ocitest.Must(p.Build(resolve.Options{Update: []string{resolve.PartOS}})).Lock
+	pinned := ocitest.Must(p.Build(buildtest.Options{Update: []string{resolve.PartOS}})).Lock
 	if base, err := p.OpenBase(pinned, rke2.AMD64); err != nil || len(base.Root.Children) == 0 || pinned.Platforms[rke2.AMD64].Base.Index != index {
 		t.Errorf("an index: %v, and the lock\n%s", err, lockText(p))
 	}

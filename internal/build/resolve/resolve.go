@@ -11,7 +11,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/build/archcheck"
@@ -136,7 +136,7 @@ func newResolver(prof *profile.Profile, options Options, sources Sources) (*reso
 	}
 	for _, name := range options.Update {
 		if name != All && !slices.Contains(parts, name) {
-			return nil, failure.Input.Errorf("the lock has no part %q to update; choose %s", name, yamldoc.Either(parts))
+			return nil, failure.Input.Errorf("the lock has no part %q to update; choose %s", name, words.Either(parts))
 		}
 	}
 	if options.Previous == nil {

@@ -24,7 +24,7 @@ const (
 	toolURL  = "https://example.com/tool"
 )
 
-var locked = resolve.Options{Locked: true}
+var locked = buildtest.Options{Locked: true}
 
 func tool(path, content string) string {
 	return fmt.Sprintf("- {path: %s, url: %q, sha256: %q}\n", path, toolURL, store.BlobOf([]byte(content)).Digest)
@@ -129,13 +129,13 @@ func TestChannelStaysPinnedUntilUpdated(t *testing.T) {
 		update []string
 		want   string
 	}{{nil, tag}, {[]string{resolve.PartCNIPlugins}, tag}, {[]string{resolve.PartRKE2}, next}, {nil, next}} {
-		built, err := p.Build(resolve.Options{Update: step.update})
+		built, err := p.Build(buildtest.Options{Update: step.update})
 		p.Must(err)
 		if got := built.Lock.RKE2; got.Version.String() != step.want || got.Channel != "stable" {
 			t.Errorf("updating %v: got %v", step.update, got)
 		}
 	}
-	_, err := p.Build(resolve.Options{Update: []string{"cni"}})
+	_, err := p.Build(buildtest.Options{Update: []string{"cni"}})
 	buildtest.WantError(t, err, failure.Input, resolve.PartCNIPlugins)
 }
 
@@ -155,13 +155,13 @@ func TestFileSwappedWithItsChecksumIsCaught(t *testing.T) {
 			first := p.MustBuild()
 			p.Must(swap(p.Upstream))
 			p.Cache = t.TempDir()
-			_, err := p.Build(resolve.Options{})
+			_, err := p.Build(buildtest.Options{})
 			buildtest.WantError(t, err, failure.Verification, "not the one that the lock pins", "--update")
 
-			_, err = p.Build(resolve.Options{Update: []string{resolve.All}})
+			_, err = p.Build(buildtest.Options{Update: []string{resolve.All}})
 			buildtest.WantError(t, err, failure.Verification, "has changed since it was locked", "--update "+part)
 
-			updated, err := p.Build(resolve.Options{Update: []string{part}})
+			updated, err := p.Build(buildtest.Options{Update: []string{part}})
 			p.Must(err)
 			if updated.Root.Digest == first.Root.Digest || !strings.Contains(strings.Join(p.Warnings, "\n"), "has changed since it was locked") {
 				t.Errorf("the update gave %s, with warnings %q", updated.Root.Digest, p.Warnings)
@@ -178,7 +178,7 @@ func TestArchiveAddedLaterIsHeldToTheFirstChecksums(t *testing.T) {
 	p.SetProfile(smallest + "network: {provider: cilium}")
 	for name, cache := range map[string]string{"rke2-images-cilium": p.Cache, "sha256sum-amd64.txt": t.TempDir()} {
 		p.Cache = cache
-		_, err := p.Build(resolve.Options{})
+		_, err := p.Build(buildtest.Options{})
 		buildtest.WantError(t, err, failure.Verification, name)
 	}
 }
@@ -192,7 +192,7 @@ func TestOneAddressCannotHaveTwoDigests(t *testing.T) {
 		p.MustBuild()
 	}
 	p.SetProfile(smallest + "files:\n" + tool("/a", "one") + tool("/b", "two"))
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "edge.yaml:4", "edge.yaml:3")
 }
 
@@ -233,7 +233,7 @@ func TestReleaseThatCouldNotStartIsRefused(t *testing.T) {
 		p := buildtest.Empty(t)
 		p.SetProfile(smallest)
 		p.Must(p.Upstream.Release(c.release))
-		_, err := p.Build(resolve.Options{})
+		_, err := p.Build(buildtest.Options{})
 		buildtest.WantError(t, err, c.kind, want)
 	}
 }
@@ -248,7 +248,7 @@ func TestAnAddonThatLosesItsLocalManifestKeepsItsLock(t *testing.T) {
 	p.MustBuild()
 	before := lockText(p)
 	p.SetProfile(smallest + "addons: [{name: app, manifests: ['" + address + "']}]")
-	for _, options := range []resolve.Options{locked, {}} {
+	for _, options := range []buildtest.Options{locked, {}} {
 		if _, err := p.Build(options); err != nil || lockText(p) != before {
 			t.Errorf("%+v gives %v and the lock\n%s", options, err, lockText(p))
 		}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build/archcheck"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -58,7 +58,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 	if len(missing) == 0 && !needsTarball {
 		return nil
 	}
-	what := fmt.Sprintf("the %s images of RKE2 %s for %s", yamldoc.Either(missing), version, arch)
+	what := fmt.Sprintf("the %s images of RKE2 %s for %s", words.Either(missing), version, arch)
 	if needsTarball {
 		what = version.AssetURL(rke2.TarballAsset(arch))
 	}

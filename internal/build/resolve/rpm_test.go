@@ -92,7 +92,7 @@ func TestPackagesStayPinnedUntilUpdated(t *testing.T) {
 	buildtest.WantError(t, err, resolve.ErrStale)
 
 	p.SetProfile(rpmInstall)
-	if _, err := p.Build(resolve.Options{Update: []string{resolve.PartRPM}}); err != nil || !strings.Contains(lockText(p), "rke2-selinux-0.24") {
+	if _, err := p.Build(buildtest.Options{Update: []string{resolve.PartRPM}}); err != nil || !strings.Contains(lockText(p), "rke2-selinux-0.24") {
 		t.Errorf("got %v, with the lock\n%s", err, lockText(p))
 	}
 }
@@ -101,11 +101,11 @@ func TestMissingPackageNamesWhatIsOnOffer(t *testing.T) {
 	t.Parallel()
 	p := buildtest.New(t, rpmInstall)
 	p.Must(p.Upstream.Repository(commonRepo, specs("1", "1", "other"), vendorKey()))
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "no rke2-selinux", commonRepo)
 
 	p.Must(p.Upstream.Repository(ownRepo, specs("1.34.3~rke2r3", "0.el9", rke2.Packages()...), vendorKey()))
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "1.34.3~rke2r1", "[1.34.3~rke2r3]", "rpm.channel")
 }
 
@@ -126,7 +126,7 @@ func TestBadPackageInASignedRepositoryFailsByName(t *testing.T) {
 		for name, data := range files {
 			p.Must(p.Upstream.File(ownRepo+"/"+name, data))
 		}
-		_, err := p.Build(resolve.Options{})
+		_, err := p.Build(buildtest.Options{})
 		buildtest.WantError(t, err, failure.Verification, serverRPM, want)
 	}
 }
@@ -141,7 +141,7 @@ func TestEditedLockCannotBringInAnUnsignedPackage(t *testing.T) {
 	p.Write(buildtest.LockFile, strings.Replace(lockText(p), pin(pinned.Blob()), pin(store.BlobOf(unsigned)), 1))
 	_, err := p.Build(locked)
 	buildtest.WantError(t, err, resolve.ErrStale, "metadata")
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, rpm.ErrUnsigned, serverRPM)
 }
 
@@ -151,12 +151,12 @@ func TestMetadataMustBeAsItWasSigned(t *testing.T) {
 	const repomd = ownRepo + "/repodata/repomd.xml"
 	signed := ocitest.Must(os.ReadFile(p.Upstream.Path(repomd)))
 	p.Must(p.Upstream.File(repomd, bytes.Replace(signed, []byte("</repomd>"), []byte("<!-- edited --></repomd>"), 1)))
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, rpm.ErrAltered, repomd)
 
 	p.Must(p.Upstream.File(repomd, signed))
 	p.Must(os.Remove(p.Upstream.Path(repomd + ".asc")))
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, repomd+" is not signed")
 	if n := p.Upstream.Requests(".rpm"); n != 0 {
 		t.Errorf("%d packages were requested on the word of bad metadata", n)
@@ -166,6 +166,6 @@ func TestMetadataMustBeAsItWasSigned(t *testing.T) {
 func TestDownloadedKeyMustHaveRanchersFingerprint(t *testing.T) {
 	t.Parallel()
 	p := buildtest.New(t, "rke2: {version: 1.34.3, install: rpm}\nrpm: {os: el9}")
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, vendorKey().Fingerprint(), rke2.KeyFingerprint, "rpm.rke2Key")
 }

@@ -81,7 +81,7 @@ func TestUnmetDependencyFailsEvenWithoutRepositories(t *testing.T) {
 	p := buildtest.New(t, withDistro(""))
 	p.Write("host.txt", "bash-5-1.x86_64\n provides /bin/sh\niptables\npolicycoreutils\nlibselinux-utils\nselinux-policy-base\ncontainer-selinux-3:2.1-1.noarch\n")
 	p.SetProfile(strings.Replace(rpmInstall, "os:", "installed: host.txt, os:", 1))
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "rke2-server-1.34.3~rke2r1-0.el9.x86_64 needs rke2-common", "which needs rke2-selinux",
 		"which needs container-selinux >= 3:2.191.0-1, which nothing provides; the host has only version 3:2.1-1", "rpm.repos", "rpm.installed")
 }
@@ -99,7 +99,7 @@ func TestEarlierChoicesOutliveAChangeOfProfile(t *testing.T) {
 	if p.MustBuild(); strings.Contains(lockText(p), "bash-6") {
 		t.Error("adding jq upgraded bash")
 	}
-	if _, err := p.Build(resolve.Options{Update: []string{resolve.PartRPM}}); err != nil || !strings.Contains(lockText(p), "bash-6") {
+	if _, err := p.Build(buildtest.Options{Update: []string{resolve.PartRPM}}); err != nil || !strings.Contains(lockText(p), "bash-6") {
 		t.Errorf("an update kept the old bash: %v", err)
 	}
 }
@@ -108,15 +108,15 @@ func TestRepositoryIsHeldToItsOwnKey(t *testing.T) {
 	t.Parallel()
 	p := buildtest.New(t, withDistro(""))
 	p.Must(p.Upstream.Repository(distroRepo, upstream.Distribution(rke2.AMD64), vendorKey()))
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, "repomd.xml", "not a trusted key")
 
 	p.Must(os.Remove(p.Upstream.Path(distroRepo + "/repodata/repomd.xml.asc")))
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, ".rpm", "not a trusted key", "rpm.repos")
 
 	p.Must(p.Upstream.File("https://distro.example.com/key", vendorKey().Public()))
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, vendorKey().Fingerprint(), distroKey().Fingerprint())
 }
 
@@ -134,10 +134,10 @@ func TestLocalPackageMustBeSignedAndIsPinned(t *testing.T) {
 	const settings = "packages: [./tool.rpm]\n  installed: host.txt"
 	p.SetProfile(withDistro(settings))
 	build("1", nil)
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, rpm.ErrUnsigned, "tool")
 	build("1", mine)
-	_, err = p.Build(resolve.Options{})
+	_, err = p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Verification, "rpm.keys")
 
 	p.SetProfile(withDistro(settings + "\n  keys: [mine.asc]"))

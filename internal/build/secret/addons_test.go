@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 )
 
@@ -128,7 +127,7 @@ func TestASignedAddressFromAnIndexIsRefused(t *testing.T) {
 
 		// A lock that has the address already still opens, and does not carry it into a bundle.
 		p.SetProfile(fromRepo + "}]")
-		_, err := p.Build(resolve.Options{Locked: true})
+		_, err := p.Build(buildtest.Options{Locked: true})
 		buildtest.WantError(t, err, failure.Input, "secret/addons/a/repo")
 
 		parent := chartWith("parent")

@@ -21,7 +21,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -217,7 +216,7 @@ func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
 	p.Write("source", "A_TOKEN="+word+"\nB_TOKEN="+word)
 	refused(t, p, copying("/a"), "secret/files/a/A_TOKEN", "secret/files/a/B_TOKEN")
 	p.SetProfile(copying("/a") + "\nwaive: [secret/files/a/A_TOKEN, secret/files/a/B]")
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	buildtest.WantError(t, err, failure.Input, "files: /a (from source): line 2 sets B_TOKEN to a secret")
 
 	p.SetProfile(copying("/a") + "\nwaive: [secret/files/a, secret/files/gone]")

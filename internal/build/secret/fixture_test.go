@@ -22,7 +22,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -97,7 +96,7 @@ func refused(t *testing.T, p *buildtest.Project, profile string, names ...string
 	lockFile := filepath.Join(p.Dir, buildtest.LockFile)
 	p.Must(os.RemoveAll(lockFile))
 	p.SetProfile(profile)
-	_, err := p.Build(resolve.Options{})
+	_, err := p.Build(buildtest.Options{})
 	if !errors.Is(err, failure.Input) {
 		t.Fatalf("got %v; want a refusal", err)
 	}
@@ -123,7 +122,7 @@ func refused(t *testing.T, p *buildtest.Project, profile string, names ...string
 func accepted(t *testing.T, p *buildtest.Project, profile string) *buildtest.Built {
 	t.Helper()
 	p.SetProfile(profile)
-	built, err := p.Build(resolve.Options{})
+	built, err := p.Build(buildtest.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

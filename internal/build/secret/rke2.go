@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -46,7 +46,7 @@ func (s search) setting(key string, items []string) {
 	}
 	known := rke2.KnownKeys()
 	if !slices.Contains(known, name) {
-		if near := yamldoc.Nearest(name, known); isSecretSetting(near) {
+		if near := words.Nearest(name, known); isSecretSetting(near) {
 			s.report("", "looks like a misspelt "+near+", which is a secret", settingRemedy(near))
 			return
 		}

@@ -1,11 +1,11 @@
 // Package buildtest gives a test a built, signed bundle from a profile's text.
-// It runs every stage in process, against a stand-in upstream on loopback.
+// It calls build.Run, as the command line does, against a stand-in upstream on loopback.
 package buildtest
 
 import (
-	"errors"
+	"context"
+	"debug/elf"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -14,17 +14,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/registry"
-	"github.com/bundler/bundler/internal/build/compose"
+	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
-	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // Names in a project's folder.
@@ -45,7 +46,8 @@ type Project struct {
 	Signer     *sign.Signer
 	Warnings   []string // of the last Build
 
-	t testing.TB
+	t     testing.TB
+	mutex sync.Mutex
 }
 
 // New is Empty with everything that the profile names published.
@@ -105,64 +107,71 @@ func (p *Project) Publish(payload int64) {
 // MustBuild is Build for a build that is meant to succeed.
 func (p *Project) MustBuild() *Built {
 	p.t.Helper()
-	built, err := p.Build(resolve.Options{})
+	built, err := p.Build(Options{})
 	p.Must(err)
 	return built
 }
 
-// Build locks the profile, starting from the lock in its folder, and writes a signed bundle to a new folder.
-func (p *Project) Build(options resolve.Options) (*Built, error) {
+// Options are the flags of a build.
+type Options struct {
+	Locked bool
+	// Update first locks the profile again, as `bundler lock --update` does.
+	Update []string
+	// Disk also writes a raw disk, with a stand-in for bundler-node.
+	Disk bool
+}
+
+// Build builds the profile into a new directory.
+func (p *Project) Build(options Options) (*Built, error) {
 	p.t.Helper()
-	prof, blobs := p.Profile(), ocitest.Must(store.Open(p.Cache))
-	defer blobs.Close()
-	locked, err := p.lockAndFetch(prof, options, blobs)
+	req := build.Request{
+		Project: p.project(), Dir: p.t.TempDir(), Locked: options.Locked,
+		Keys: func(context.Context) (build.Keys, error) { return build.Keys{Signers: []*sign.Signer{p.Signer}}, nil },
+	}
+	if len(options.Update) > 0 {
+		if _, err := build.Lock(p.t.Context(), req.Project, options.Update); err != nil {
+			return nil, err
+		}
+	}
+	if options.Disk {
+		program := filepath.Join(p.t.TempDir(), "bundler-node")
+		p.Must(os.WriteFile(program, fakeos.ELF(rke2.AMD64, elf.ET_EXEC), 0o755))
+		req.Formats, req.NodePrograms = []build.Format{build.Format(diskfile.Raw)}, []string{program}
+	}
+	result, err := build.Run(p.t.Context(), req)
 	if err != nil {
 		return nil, err
 	}
-	parts, err := compose.Parts(p.t.Context(), prof, locked, blobs)
-	if err != nil {
-		return nil, err
-	}
-	built, err := Pack(p.t, blobs, parts, p.Signer)
-	if err == nil {
-		built.Lock = locked
-	}
-	return built, err
+	opened, err := Open(p.t.Context(), result.Layouts[0].Dir)
+	return &Built{Bundle: opened, Dir: result.Layouts[0].Dir, Lock: result.Lock, Key: p.Signer.PublicKey()}, err
 }
 
 // List says which images a build would hold.
-func (p *Project) List() (resolve.Listing, error) {
-	p.t.Helper()
-	prof, blobs := p.Profile(), ocitest.Must(store.Open(p.Cache))
-	defer blobs.Close()
-	previous, _ := lock.Read(lock.PathFor(prof.Path))
-	return resolve.List(p.t.Context(), prof, resolve.Options{Previous: previous}, p.sources(blobs))
-}
+func (p *Project) List() (resolve.Listing, error) { return build.Images(p.t.Context(), p.project()) }
 
-func (p *Project) sources(blobs *store.Store) resolve.Sources {
-	fetcher := ocitest.Must(fetch.New(blobs, fetch.Options{
-		Mirrors: []fetch.Mirror{{From: "*", To: p.Mirror}}, Jobs: p.Jobs, Backoff: time.Millisecond,
-		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
-	}))
-	registries := registry.New(fetcher, registry.Options{Mirrors: []registry.Mirror{ocitest.Must(registry.ParseMirror(p.Registry.Mirror()))}})
-	var mutex sync.Mutex
+// project also forgets the last build's warnings.
+func (p *Project) project() build.Project {
 	p.Warnings = nil
-	return resolve.Sources{Fetcher: fetcher, Store: blobs, Registries: registries, LockCommand: "bundler lock " + ProfileFile, Warnf: func(format string, args ...any) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
-	}}
+	return build.Project{
+		Path: filepath.Join(p.Dir, ProfileFile), CacheDir: p.Cache, Reporter: reporter{p},
+		Fetch: fetch.Options{
+			Mirrors: []fetch.Mirror{{From: "*", To: p.Mirror}}, Jobs: p.Jobs, Backoff: time.Millisecond,
+			Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
+		},
+		Registry: registry.Options{Mirrors: []registry.Mirror{ocitest.Must(registry.ParseMirror(p.Registry.Mirror()))}},
+	}
 }
 
-func (p *Project) lockAndFetch(prof *profile.Profile, options resolve.Options, blobs *store.Store) (_ *lock.Lock, err error) {
-	if options.Previous, err = lock.Read(lock.PathFor(prof.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	sources := p.sources(blobs)
-	locked, err := resolve.Profile(p.t.Context(), prof, options, sources)
-	if err != nil {
-		return nil, err
-	}
-	p.Must(locked.Write(lock.PathFor(prof.Path)))
-	return locked, resolve.Fetch(p.t.Context(), locked, sources)
+// reporter keeps a build's warnings, and drops its progress.
+type reporter struct{ p *Project }
+
+func (r reporter) Warnf(format string, args ...any) {
+	r.p.mutex.Lock()
+	defer r.p.mutex.Unlock()
+	r.p.Warnings = append(r.p.Warnings, fmt.Sprintf(format, args...))
 }
+
+func (r reporter) Work(_, _, _ string, _ int64) fetch.Transfer { return r }
+func (reporter) Stepf(string, ...any)                          {}
+func (reporter) Update(_, _ int64)                             {}
+func (reporter) Done(error)                                    {}

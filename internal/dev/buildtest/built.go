@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -30,15 +31,11 @@ type Built struct {
 
 // Open opens the bundle in an OCI layout.
 func Open(ctx context.Context, dir string) (*bundle.Bundle, error) {
-	source, err := oci.OpenLayout(dir)
+	a, err := artifact.OpenLayout(ctx, dir, "")
 	if err != nil {
 		return nil, err
 	}
-	root, err := source.Find(ctx, bundle.ArtifactType, "")
-	if err != nil {
-		return nil, err
-	}
-	return bundle.Open(ctx, source, root)
+	return a.Bundle()
 }
 
 // Check opens the folder afresh and verifies it.

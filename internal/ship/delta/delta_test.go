@@ -109,7 +109,7 @@ func publish(p *buildtest.Project, head string) {
 
 func build(p *buildtest.Project, text string, update ...string) *buildtest.Built {
 	p.SetProfile(text)
-	built, err := p.Build(resolve.Options{Update: update})
+	built, err := p.Build(buildtest.Options{Update: update})
 	p.Must(err)
 	return built
 }
@@ -285,7 +285,7 @@ func TestNoBundleIsBuiltWithALockThatListsOtherBlobs(t *testing.T) {
 		t.Helper()
 		p.SetProfile(profile)
 		p.Write(buildtest.LockFile, lockText)
-		_, err := p.Build(resolve.Options{Locked: true})
+		_, err := p.Build(buildtest.Options{Locked: true})
 		buildtest.WantError(t, err, kind, want)
 	}
 	refused(text, strings.Replace(saved, string(locked.Images[0].Blobs[rke2.AMD64][3].Digest), other, 1), failure.Verification, "the blobs that the lock lists")
@@ -304,7 +304,7 @@ func TestALockThatListsOtherMetadataIsMendedOrRefused(t *testing.T) {
 	listed := old.Lock.Platforms[rke2.AMD64].RPM.Delivered[0].Digest
 	p.Write(buildtest.LockFile, strings.Replace(string(ocitest.Must(old.Lock.Encode())), string(listed), string(store.BlobOf([]byte("other")).Digest), 1))
 	for _, p.Cache = range []string{p.Cache, t.TempDir()} {
-		_, err := p.Build(resolve.Options{Locked: true})
+		_, err := p.Build(buildtest.Options{Locked: true})
 		buildtest.WantError(t, err, resolve.ErrStale, "the metadata of the amd64 packages")
 	}
 	if p.MustBuild().Root.Digest != old.Root.Digest {

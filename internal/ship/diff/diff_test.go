@@ -116,7 +116,7 @@ func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
 	old := p.MustBuild()
 	p.Registry.Publish(ref, images.Spec{Layers: []string{"base", "mended"}, LayerSize: 200_000})
 	p.SetProfile(strings.Replace(text, "first", "second", 1))
-	next := ocitest.Must(p.Build(resolve.Options{Update: []string{resolve.PartImages}}))
+	next := ocitest.Must(p.Build(buildtest.Options{Update: []string{resolve.PartImages}}))
 
 	lacking := next.Root.Size
 	graph := ocitest.Must(oci.Walk(t.Context(), next.Source, next.Root))

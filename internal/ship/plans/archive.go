@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// WriteArchive writes one architecture as a tar for RKE2's images folder, under the name that the Plans use.
+// WriteArchive writes one architecture as a tar for RKE2's images directory, under the name that the Plans use.
 func (i *Image) WriteArchive(ctx context.Context, w io.Writer, name imageref.Reference, arch rke2.Arch) error {
 	entries, err := image.Archives(i.blobs, []lock.Image{{Ref: name.String(), Digest: i.Index.Digest, Manifests: i.manifests}}, arch)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -130,14 +130,14 @@ func (inv Inventory) checkUnlisted(name string) error {
 	for i, node := range inv.Nodes {
 		names[i] = node.Name
 	}
-	if near := yamldoc.Nearest(name, names); near != "" {
+	if near := words.Nearest(name, names); near != "" {
 		return failure.Input.Errorf("cluster.nodes has no node %.80q; did you mean %q?", name, near)
 	}
 	const shown = 8
 	if len(names) > shown {
 		names = append(names[:shown], "another that it lists")
 	}
-	return failure.Input.Errorf("cluster.nodes has no node %.80q; choose %s", name, yamldoc.Either(names))
+	return failure.Input.Errorf("cluster.nodes has no node %.80q; choose %s", name, words.Either(names))
 }
 
 // named prefers an exact match. Otherwise one name must be the other's first label, so a1.east never matches a1.west.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -107,7 +108,7 @@ func (l *loader) addon(v value) Addon {
 		addon.Manifests = l.manifests(v.Get("manifests"))
 		refuse(v, "only a chart has this setting", chartKeys...)
 	case "builtin":
-		refuse(v, "only a chart has this setting; local-path has "+yamldoc.Either(localPathKeys), chartKeys...)
+		refuse(v, "only a chart has this setting; local-path has "+words.Either(localPathKeys), chartKeys...)
 		yamldoc.OneOf(v.Get("builtin"), "", "local-path")
 		addon.Namespace = cmp.Or(addon.Namespace, "local-path-storage")
 		addon.LocalPath = &LocalPath{

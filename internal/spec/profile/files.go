@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -122,7 +122,7 @@ func digests(v value, perArch bool, arches []rke2.Arch) map[rke2.Arch]store.Dige
 		}
 	}
 	if len(missing) > 0 {
-		v.Errorf("there is no digest for %s", yamldoc.Either(missing))
+		v.Errorf("there is no digest for %s", words.Either(missing))
 	}
 	return byArch
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -65,13 +66,13 @@ func readNetwork(v, config value) Network {
 
 	for key, having := range supportedBy {
 		if setting := v.Get(key); !setting.IsEmpty() && n.Provider != invalidProvider && !slices.Contains(having, n.Provider) {
-			setting.Errorf("the provider %s has no such setting; remove it, or choose %s", n.Provider, yamldoc.Either(having))
+			setting.Errorf("the provider %s has no such setting; remove it, or choose %s", n.Provider, words.Either(having))
 		}
 	}
 	n.MTU = int(v.Get("mtu").Int(576, 65000))
 	n.Encapsulation = strings.ToLower(v.Get("encapsulation").Text())
 	if choices := encapsulations[n.Provider]; n.Encapsulation != "" && n.Provider != invalidProvider && !slices.Contains(choices, n.Encapsulation) {
-		v.Get("encapsulation").Errorf("%s cannot use %.40s; choose %s", n.Provider, n.Encapsulation, yamldoc.Either(choices))
+		v.Get("encapsulation").Errorf("%s cannot use %.40s; choose %s", n.Provider, n.Encapsulation, words.Either(choices))
 	}
 	n.Autodetection = autodetection(v.Get("autodetection"), n.Provider)
 	n.Tolerations = each(v.Get("tolerations"), toleration)

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // MisspeltSetting returns a finding if name is not an RKE2 setting but is close to one. RKE2 would ignore it.
 func MisspeltSetting(name string) (f Finding, misspelt bool) {
 	known := rke2.KnownKeys()
-	near := yamldoc.Nearest(name, known)
+	near := words.Nearest(name, known)
 	// cluster-init is no typo, but a K3s setting that guides copy. RKE2 does the same by default, so it is harmless.
 	if near == "" || slices.Contains(known, name) || name == "cluster-init" {
 		return Finding{}, false

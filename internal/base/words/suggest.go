@@ -1,30 +1,21 @@
-package yamldoc
+package words
 
 import "strings"
 
 // Either joins choices as "a, b or c".
 func Either[T ~string](choices []T) string {
-	words := toStrings(choices)
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " or " + words[last]
+	if last := len(choices) - 1; last > 0 {
+		return List(choices[:last]) + " or " + string(choices[last])
 	}
-	return strings.Join(words, "")
-}
-
-func toStrings[T ~string](values []T) []string {
-	words := make([]string, len(values))
-	for i, value := range values {
-		words[i] = string(value)
-	}
-	return words
+	return List(choices)
 }
 
 // Nearest returns the word that text probably misspells, or "". It ignores case, spaces, hyphens and underscores.
-func Nearest(text string, words []string) string {
+func Nearest[T ~string](text string, words []T) T {
 	text = fold(text)
-	best, limit := "", min(len(text)/3+1, 3)
+	best, limit := T(""), min(len(text)/3+1, 3)
 	for _, word := range words {
-		folded := fold(word)
+		folded := fold(string(word))
 		if max(len(text)-len(folded), len(folded)-len(text)) > limit {
 			continue
 		}

@@ -1,0 +1,8 @@
+package osimage
+
+// The tests are in another package, since they use buildtest, which imports this one.
+var (
+	Assemble  = assemble
+	ChartsOf  = chartsOf
+	DropInsOf = dropInsOf
+)
