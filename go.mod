@@ -9,7 +9,6 @@ require (
 	github.com/ProtonMail/go-crypto v1.5.2
 	github.com/cyphar/filepath-securejoin v0.7.0
 	github.com/foxboron/go-uefi v0.0.0-20261004203234-c7f1f57bdc6e
-	github.com/goccy/go-yaml v1.19.2
 	github.com/gofrs/flock v0.13.2
 	github.com/google/go-containerregistry v0.22.1
 	github.com/google/renameio/v2 v2.0.2
@@ -35,11 +34,10 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require go.etcd.io/bbolt v1.5.0
-
 require (
-	github.com/distribution/reference v0.6.0 // indirect
-	oras.land/oras-go/v2 v2.7.0 // indirect
+	github.com/distribution/reference v0.6.0
+	go.etcd.io/bbolt v1.5.0
+	oras.land/oras-go/v2 v2.7.0
 )
 
 require (
@@ -86,7 +84,7 @@ require (
 	github.com/modern-go/reflect2 v1.0.3-0.20250322232337-35a7c28c31ee // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/opencontainers/go-digest v1.0.0 // indirect
-	github.com/opencontainers/image-spec v1.1.1 // indirect
+	github.com/opencontainers/image-spec v1.1.1
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/secure-systems-lab/go-securesystemslib v0.11.1 // indirect
 	github.com/shopspring/decimal v1.4.0 // indirect

@@ -84,7 +84,7 @@ func TestAnImageKeepsItsPinWhenItsHostGainsCapitals(t *testing.T) {
 
 	p.Registry.Publish("registry.example.com/app:1", images.Spec{Layers: []string{"newer"}})
 	p.Write("pods.yaml", podWith("Registry.Example.com/app:1"))
-	_, err := p.Build(resolve.Options{Locked: true})
+	_, err := p.Build(buildtest.Options{Locked: true})
 	buildtest.WantError(t, err, resolve.ErrStale)
 	if got := p.MustBuild().Lock.Images; len(got) != 1 || got[0].Ref != "Registry.Example.com/app:1" || got[0].Digest != pinned {
 		t.Errorf("the lock pins %+v, want the new spelling at %s", got, pinned)

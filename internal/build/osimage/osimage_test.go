@@ -29,7 +29,7 @@ func TestADiskBootsItsOwnRootAndIsReproducible(t *testing.T) {
 	p := buildtest.New(t, "rke2: {version: 1.34.3}\nos: {base: ./base.tar}")
 	p.Write("base.tar", string(fakeos.Tar(rke2.AMD64)))
 	built := p.MustBuild()
-	write := func(kernelArgs ...string) (*os.File, Written) {
+	write := func(kernelArgs ...string) (*os.File, osimage.Written) {
 		file, spool := ocitest.Must(os.Create(filepath.Join(t.TempDir(), "disk"))), ocitest.Must(fstree.NewSpool(t.TempDir()))
 		t.Cleanup(func() { _ = file.Close() })
 		defer spool.Close()
