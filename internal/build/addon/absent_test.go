@@ -79,6 +79,8 @@ func TestTheLockStaysTrueWhenAnAddonGoesAndComesBack(t *testing.T) {
 	t.Parallel()
 	p := project(t)
 	writeChart(p, "app")
+	p.SetProfile(release)
+	p.MustBuild()
 	for _, state := range []string{"present", "absent", "present"} {
 		p.SetProfile(release + "addons: [{name: app, chart: ./app, state: " + state + "}]")
 		_, err := p.Build(buildtest.Options{Locked: true})

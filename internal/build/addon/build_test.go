@@ -168,6 +168,8 @@ func TestIncludeAndExcludeSurviveAChartBump(t *testing.T) {
 	}
 	t.Parallel()
 	p := project(t, "reg.test/web:v1", "reg.test/web:v2", "reg.test/extra:1")
+	p.SetProfile(release)
+	p.MustBuild()
 	for _, n := range []string{"1", "2"} {
 		files := upstream.AppChart("web", n+".0.0", "reg.test/web:v"+n)
 		files["templates/debug.yaml"] = pod("debug", "image: 'busybox:"+n+"'")

@@ -1,6 +1,8 @@
 package osimage
 
 // The tests are in another package, since they use buildtest, which imports this one.
+const FirstSequence = firstSequence
+
 var (
 	Assemble  = assemble
 	ChartsOf  = chartsOf

@@ -51,7 +51,7 @@ func TestADiskBootsItsOwnRootAndIsReproducible(t *testing.T) {
 	if contents, err := diskfile.ReadContents(esp); err != nil || contents.Digest != built.Root.Digest {
 		t.Errorf("the ESP describes %+v, %v", contents, err)
 	}
-	image := ocitest.Must(ocitest.Must(fat.Open(esp, uki.EntryPath(firstSequence, 0))).Bytes(1 << 20))
+	image := ocitest.Must(ocitest.Must(fat.Open(esp, uki.EntryPath(osimage.FirstSequence, 0))).Bytes(1 << 20))
 	commandLine := ocitest.Must(ocitest.Must(pe.NewFile(bytes.NewReader(image))).Section(".cmdline").Data())
 	if !strings.Contains(string(commandLine), strings.Join(written.Root.KernelArgs(), " ")) {
 		t.Errorf("the command line %q does not name the root", commandLine)

@@ -50,7 +50,7 @@ func TestLockedRefusesEachKindOfChangeWithoutARequest(t *testing.T) {
 	p := buildtest.New(t, smallest+plugins+files)
 	p.Must(p.Upstream.File(toolURL, []byte("one")))
 	_, err := p.Build(locked)
-	buildtest.WantError(t, err, resolve.ErrStale)
+	buildtest.WantError(t, err, failure.Input, "--locked needs")
 	p.MustBuild()
 	before := lockText(p)
 	p.Upstream.Reset()
