@@ -1,6 +1,7 @@
 package rootdir
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -19,14 +20,6 @@ import (
 // all pass over such a name, and being fixed, it is found again after a crash.
 const TempName = ".bundler.tmp"
 
-// Step announces a change that is not the disk's own to Before.
-func (d *Chroot) Step(verb, name string) error {
-	if d.Before == nil {
-		return nil
-	}
-	return d.Before(verb + " " + name)
-}
-
 // Put makes or replaces an entry, and any parents that it lacks. content is read
 // only for a file. A folder that exists keeps what it holds.
 func (d *Chroot) Put(entry layout.Entry, content io.Reader) error {
@@ -35,25 +28,55 @@ func (d *Chroot) Put(entry layout.Entry, content io.Reader) error {
 		return d.putDir(entry)
 	case layout.Symlink:
 		return d.replace(entry.Path, func(temp string) error {
-			if err := os.Symlink(entry.Link, temp); err != nil {
+			if err := d.sys.Symlink(entry.Link, temp); err != nil {
 				return err
 			}
 			return d.dress(temp, entry)
 		})
 	}
 	return d.replace(entry.Path, func(temp string) error {
-		file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		file, err := d.sys.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
 		if err = stream.Fill(file, content); err == nil {
 			err = d.dress(temp, entry)
 		}
-		if err == nil && !d.Unsynced {
-			err = file.Sync()
+		if err == nil {
+			err = d.sys.Sync(file)
 		}
 		return errors.Join(err, file.Close())
 	})
+}
+
+// PutFile is Put for a file whose content is in memory.
+func (d *Chroot) PutFile(name string, mode layout.Mode, data []byte) error {
+	return d.Put(layout.Entry{Path: name, Type: layout.File, Mode: mode}, bytes.NewReader(data))
+}
+
+// Write creates or replaces the file that name leads to. Unlike Put, it uses a unique temporary name, so it is safe
+// beside other writers, but nothing cleans up after a crash.
+func (d *Chroot) Write(name string, mode fs.FileMode, fill func(io.Writer) error) error {
+	resolved, err := d.Resolve(name)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(resolved)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(dir, "."+filepath.Base(resolved))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name()) //nolint:errcheck // it is gone once it has been renamed
+	if err := errors.Join(fill(temp), temp.Chmod(mode), d.sys.Sync(temp), temp.Close()); err != nil {
+		return fmt.Errorf("writing %s: %w", name, err)
+	}
+	if err := d.sys.Rename(temp.Name(), resolved); err != nil {
+		return err
+	}
+	return d.syncDir(dir)
 }
 
 func (d *Chroot) putDir(entry layout.Entry) (err error) {
@@ -69,7 +92,7 @@ func (d *Chroot) putDir(entry layout.Entry) (err error) {
 			return err
 		}
 	}
-	if err := d.Step("chmod", entry.Path); err != nil {
+	if err := d.ctx.Err(); err != nil {
 		return err
 	}
 	resolved := filepath.Join(d.dir, entry.Path)
@@ -82,7 +105,7 @@ func (d *Chroot) putDir(entry layout.Entry) (err error) {
 // makeDir makes a folder, unless another program, such as systemd-tmpfiles or the kubelet, makes it first.
 func (d *Chroot) makeDir(entry layout.Entry) (made bool, err error) {
 	err = d.replace(entry.Path, func(temp string) error {
-		if err := os.Mkdir(temp, 0o700); err != nil {
+		if err := d.sys.Mkdir(temp, 0o700); err != nil {
 			return err
 		}
 		return d.dress(temp, entry)
@@ -145,7 +168,7 @@ func (d *Chroot) Link(from, to string) error {
 	if err != nil {
 		return err
 	}
-	err = d.replace(to, func(temp string) error { return os.Link(source, temp) })
+	err = d.replace(to, func(temp string) error { return d.sys.Link(source, temp) })
 	if failed := (*os.LinkError)(nil); errors.As(err, &failed) && failed.Op == "link" {
 		return d.Copy(from, to)
 	}
@@ -160,10 +183,10 @@ func (d *Chroot) Link(from, to string) error {
 func (d *Chroot) Rename(from, base string) error {
 	source, err := d.locate(from)
 	if err == nil {
-		err = d.Step("move", from)
+		err = d.ctx.Err()
 	}
 	if err == nil {
-		err = os.Rename(source, filepath.Join(filepath.Dir(source), base))
+		err = d.sys.Rename(source, filepath.Join(filepath.Dir(source), base))
 	}
 	if err != nil {
 		return err
@@ -184,10 +207,10 @@ func (d *Chroot) Remove(name string) error {
 	}
 	located, err := d.locate(name)
 	if err == nil {
-		err = d.Step("remove", name)
+		err = d.ctx.Err()
 	}
 	if err == nil {
-		err = os.Remove(located)
+		err = d.sys.Remove(located)
 	}
 	if err != nil {
 		return err
@@ -215,7 +238,7 @@ func (d *Chroot) replace(name string, create func(temp string) error) (err error
 	if err != nil {
 		return err
 	}
-	if err := d.Step("write", name); err != nil {
+	if err := d.ctx.Err(); err != nil {
 		return err
 	}
 	if err := create(temp); err != nil {
@@ -237,17 +260,14 @@ func (d *Chroot) dress(resolved string, entry layout.Entry) error {
 	if entry.Type == layout.Symlink {
 		return nil
 	}
-	return os.Chmod(resolved, entry.Mode.FileMode())
+	return d.sys.Chmod(resolved, entry.Mode.FileMode())
 }
 
 func (d *Chroot) syncDir(resolved string) error {
-	if d.Unsynced {
-		return nil
-	}
 	dir, err := os.Open(resolved)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return dir.Sync()
+	return d.sys.Sync(dir)
 }

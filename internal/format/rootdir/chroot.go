@@ -1,7 +1,9 @@
 package rootdir
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -17,21 +19,30 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Chroot is the "/" of a machine that is in use. Unlike Root, it follows the
-// machine's own links, absolute ones too, as a chroot would; and each change is
-// atomic and durable. It takes paths as the machine sees them, and one writer at a time.
+// Chroot is the "/" of a machine that is in use, and takes paths as that machine sees them. Unlike Root, it follows
+// the machine's own symlinks, absolute ones too, and each change is atomic and durable.
 type Chroot struct {
-	// Before, if set, runs ahead of each change, and can fail it.
-	Before func(step string) error
-	// Unsynced gives up durability, for tests that replay thousands of changes.
-	Unsynced bool
-
 	dir string
+	sys *Syscalls
+	// ctx is checked before each change.
+	ctx context.Context
 	accounts
 }
 
 // OpenChroot returns the machine under dir.
-func OpenChroot(dir string) *Chroot { return &Chroot{dir: filepath.Clean(dir), accounts: accounts(dir)} }
+func OpenChroot(dir string) *Chroot { return NewChroot(dir, OS()) }
+
+// NewChroot returns the machine under dir, which it changes through sys.
+func NewChroot(dir string, sys *Syscalls) *Chroot {
+	return &Chroot{dir: filepath.Clean(dir), sys: sys, ctx: context.Background(), accounts: accounts(dir)}
+}
+
+// WithContext returns a copy that starts no further change once ctx is done. It can still read.
+func (d *Chroot) WithContext(ctx context.Context) *Chroot {
+	bound := *d
+	bound.ctx = ctx
+	return &bound
+}
 
 // Resolve follows every link in name, and returns a path of this process's.
 func (d *Chroot) Resolve(name string) (string, error) { return securejoin.SecureJoin(d.dir, name) }
@@ -74,6 +85,38 @@ func describe(resolved string, err error) (fs.FileInfo, error) {
 	return info, err
 }
 
+// Has reports whether name exists, once symlinks are followed. What cannot be examined counts as absent.
+func (d *Chroot) Has(name string) bool {
+	info, _ := d.Stat(name)
+	return info != nil
+}
+
+// SameFile reports whether two paths lead to the same place, through links or a bind mount.
+func (d *Chroot) SameFile(a, b string) bool {
+	first, _ := d.Resolve(a)
+	second, _ := d.Resolve(b)
+	x, _ := os.Stat(first)
+	y, _ := os.Stat(second)
+	return first == second || os.SameFile(x, y)
+}
+
+// Filesystem describes the filesystem that holds name, or that would hold it once it is created.
+func (d *Chroot) Filesystem(name string) (Filesystem, error) {
+	resolved, err := d.Resolve(name)
+	if err != nil {
+		return Filesystem{}, err
+	}
+	for ; ; resolved = filepath.Dir(resolved) {
+		found, err := d.sys.Statfs(resolved)
+		if err == nil {
+			return found, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) || resolved == "/" {
+			return found, fmt.Errorf("examining the filesystem of %s: %w", resolved, err)
+		}
+	}
+}
+
 // Open opens a file for reading.
 func (d *Chroot) Open(name string) (*os.File, error) {
 	resolved, err := d.Resolve(name)
@@ -93,6 +136,12 @@ func (d *Chroot) ReadFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	return bytesize.ReadFile(resolved, maxRead)
+}
+
+// Text returns a file's content without surrounding space, or "" if it cannot be read, as many under /sys cannot.
+func (d *Chroot) Text(name string) string {
+	data, _ := d.ReadFile(name)
+	return strings.TrimSpace(string(data))
 }
 
 // Readlink returns a link's target.

@@ -75,7 +75,7 @@ func (h *Host) checkRunningSystem(n Needs, f *findings) {
 	if string(n.Arch) != runtime.GOARCH {
 		f.refuse("the bundle is for %s and this machine is %s; use a bundle that was built for %[2]s", n.Arch, runtime.GOARCH)
 	}
-	if !h.has("/run/systemd/system") {
+	if !h.Chroot().Has("/run/systemd/system") {
 		f.refuse("systemd is not running, and RKE2 is started by it; boot with systemd, or give --root to prepare another system's files")
 	}
 	if !h.hasDefaultRoute() {
@@ -84,12 +84,12 @@ func (h *Host) checkRunningSystem(n Needs, f *findings) {
 }
 
 func (h *Host) hasDefaultRoute() bool {
-	for line := range strings.Lines(h.hint("/proc/net/route")) {
+	for line := range strings.Lines(h.Chroot().Text("/proc/net/route")) {
 		if route := strings.Fields(line); len(route) > 7 && route[0] != "*" && route[1] == "00000000" && route[7] == "00000000" {
 			return true
 		}
 	}
-	for line := range strings.Lines(h.hint("/proc/net/ipv6_route")) {
+	for line := range strings.Lines(h.Chroot().Text("/proc/net/ipv6_route")) {
 		// The kernel always lists an unreachable default on the loopback device.
 		if route := strings.Fields(line); len(route) > 9 && route[1] == "00" && route[9] != "lo" {
 			return true
@@ -113,7 +113,7 @@ func (h *Host) checkForRPMs(os rke2.OS, f *findings) {
 		f.errors = append(f.errors, err)
 	}
 	for _, binary := range []string{tarballBinary, optBinary} {
-		if h.has(binary) && !sameFile(h.find(binary), h.find(rpmBinary)) {
+		if h.Chroot().Has(binary) && !h.Chroot().SameFile(binary, rpmBinary) {
 			f.refuse("the bundle installs RPMs, and %s is from a tarball; %s", binary, clashRemedy(rke2.Tarball))
 		}
 	}
@@ -123,10 +123,10 @@ func (h *Host) checkForRPMs(os rke2.OS, f *findings) {
 }
 
 func (h *Host) checkForTarball(f *findings) {
-	if h.has(rpmBinary) && !sameFile(h.find(rpmBinary), h.find(tarballBinary)) {
+	if h.Chroot().Has(rpmBinary) && !h.Chroot().SameFile(rpmBinary, tarballBinary) {
 		f.refuse("the bundle installs a tarball, and %s is from an RPM; %s", rpmBinary, clashRemedy(rke2.RPM))
 	}
-	if h.has(optBinary) && !sameFile(h.find(optBinary), h.find(tarballBinary)) {
+	if h.Chroot().Has(optBinary) && !h.Chroot().SameFile(optBinary, tarballBinary) {
 		f.refuse("the bundle installs under %s, and the units of the install in /opt/rke2 would hide it; "+
 			"remove /opt/rke2 and /etc/systemd/system/rke2-*.service, which hold none of the cluster's data", rke2.Prefix)
 	}
@@ -137,7 +137,7 @@ func (h *Host) checkForTarball(f *findings) {
 		f.warn("SELinux is enforcing, and a tarball brings no policy; install %s, or build with rke2.install: rpm", rke2.SELinuxPackage)
 	}
 	// RKE2's packages require iptables, so only a tarball can leave a node without it.
-	if !slices.ContainsFunc([]string{"/usr/sbin", "/sbin", "/usr/bin", "/usr/local/sbin"}, func(dir string) bool { return h.has(dir + "/iptables") }) &&
+	if !slices.ContainsFunc([]string{"/usr/sbin", "/sbin", "/usr/bin", "/usr/local/sbin"}, func(dir string) bool { return h.Chroot().Has(dir + "/iptables") }) &&
 		(h.Live() || len(h.osRelease()) > 0) {
 		f.warn("iptables is not installed, so pods with a hostPort will fail; install it")
 	}
@@ -149,15 +149,15 @@ func clashRemedy(present rke2.Install) string {
 }
 
 func (h *Host) readOnly(name string) bool {
-	found, err := h.filesystemOf(name)
-	return err == nil && found.readOnly
+	found, err := h.Chroot().Filesystem(name)
+	return err == nil && found.ReadOnly
 }
 
 func (h *Host) enforcesSELinux() bool {
 	if h.Live() {
-		return h.hint("/sys/fs/selinux/enforce") == "1"
+		return h.Chroot().Text("/sys/fs/selinux/enforce") == "1"
 	}
-	return slices.Contains(strings.Fields(h.hint("/etc/selinux/config")), "SELINUX=enforcing")
+	return slices.Contains(strings.Fields(h.Chroot().Text("/etc/selinux/config")), "SELINUX=enforcing")
 }
 
 func (h *Host) checkDataDir(f *findings) {
@@ -166,9 +166,9 @@ func (h *Host) checkDataDir(f *findings) {
 		f.errors = append(f.errors, err)
 		return
 	}
-	if found, err := h.filesystemOf(s.DataDir); err != nil {
+	if found, err := h.Chroot().Filesystem(s.DataDir); err != nil {
 		f.errors = append(f.errors, err)
-	} else if found.noExec {
+	} else if found.NoExec {
 		f.refuse("%s is mounted noexec, and RKE2 runs containerd and the kubelet from there; mount it with exec", s.DataDir)
 	}
 }
@@ -186,13 +186,13 @@ func (h *Host) checkServices(f *findings) {
 // enabled reads systemd's links, which works for a system that is not running too.
 func (h *Host) enabled(unit string) bool {
 	const units = "/etc/systemd/system/"
-	if mask, err := h.path(units + unit); err == nil && strings.HasSuffix(mask, "/dev/null") {
+	if mask, err := h.Chroot().Resolve(units + unit); err == nil && strings.HasSuffix(mask, "/dev/null") {
 		return false
 	}
-	folders, _ := h.list(units)
+	folders, _ := h.Chroot().List(units)
 	for _, folder := range folders {
 		if strings.HasSuffix(folder.Name(), ".wants") {
-			links, _ := h.list(units + folder.Name())
+			links, _ := h.Chroot().List(units + folder.Name())
 			for _, link := range links {
 				if link.Name() == unit {
 					return true

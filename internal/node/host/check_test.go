@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -74,8 +75,8 @@ func TestARootThatDoesNotExistPassesAndIsNotMade(t *testing.T) {
 	f := newFixture(t, false, nil)
 	f.Root += "/new"
 	needs := Needs{Arch: "s390x", Install: rke2.RPM, OS: rke2.EL9, Space: map[string]int64{"/var": 1}}
-	if warnings, err := f.Check(needs); err != nil || len(warnings) > 0 || f.has("/") {
-		t.Errorf("got %v, %v; root made: %t", warnings, err, f.has("/"))
+	if warnings, err := f.Check(needs); err != nil || len(warnings) > 0 || f.Chroot().Has("/") {
+		t.Errorf("got %v, %v; root made: %t", warnings, err, f.Chroot().Has("/"))
 	}
 	f.programs()
 	needs.Space["/var"] = 1 << 60
@@ -85,11 +86,11 @@ func TestARootThatDoesNotExistPassesAndIsNotMade(t *testing.T) {
 
 func TestMountsAreJudgedByFilesystem(t *testing.T) {
 	f := newFixture(t, false, files{"var/lib/rancher": "-> /data", rke2.ConfigFile: "data-dir: /var/lib/rancher/r\n"})
-	f.statfs = func(path string) (filesystem, error) {
+	f.Syscalls.Statfs = func(path string) (rootdir.Filesystem, error) {
 		if strings.HasPrefix(path, f.Root+"/data") {
-			return filesystem{device: 1, free: 100, noExec: true}, nil
+			return rootdir.Filesystem{Device: 1, Free: 100, NoExec: true}, nil
 		}
-		return filesystem{device: 2, free: 100, readOnly: true}, nil
+		return rootdir.Filesystem{Device: 2, Free: 100, ReadOnly: true}, nil
 	}
 	_, err := f.Check(Needs{Space: map[string]int64{"/var/lib/rancher/a": 60, "/data/b": 60, "/etc": 100}})
 	says(t, err, "for /data/b, /var/lib/rancher/a: 120 B", "/var/lib/rancher/r is mounted noexec", "/usr/local is read-only")

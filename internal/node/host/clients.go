@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -65,8 +64,8 @@ func (h *Host) Ctr(ctx context.Context, stdin io.Reader, args ...string) ([]byte
 // ContainerdStarted returns when RKE2's containerd last started. It is zero under
 // another root, before the first start in this boot, and where RKE2 uses another runtime.
 func (h *Host) ContainerdStarted() time.Time {
-	info, err := os.Stat(h.find(containerdSocket))
-	if err != nil || !h.Live() {
+	info, _ := h.Chroot().Stat(containerdSocket)
+	if info == nil || !h.Live() {
 		return time.Time{}
 	}
 	return info.ModTime()
@@ -100,5 +99,5 @@ func (h *Host) inDataDir(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return h.path(s.DataDir + "/" + name)
+	return h.Chroot().Resolve(s.DataDir + "/" + name)
 }

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/bundler/bundler/internal/format/rootdir"
 )
 
 // etcdRecord lists, one on each line, the parts of etcd's data that the server is known to have had.
@@ -23,14 +24,14 @@ var bookkeeping = []string{"name", "config", "tombstone"}
 // etcdParts lists what the server has of etcd's data: the folder, and in it the log and the database.
 func (h *Host) etcdParts(s settings) (parts []string) {
 	dir := s.db("etcd")
-	entries, _ := h.list(dir)
+	entries, _ := h.Chroot().List(dir)
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !slices.Contains(bookkeeping, e.Name()) }) {
 		parts = append(parts, "etcd")
 	}
-	if logs, _ := h.list(dir + "/member/wal"); len(logs) > 0 {
+	if logs, _ := h.Chroot().List(dir + "/member/wal"); len(logs) > 0 {
 		parts = append(parts, "etcd/member/wal")
 	}
-	if h.has(s.db(etcdDatabase)) {
+	if h.Chroot().Has(s.db(etcdDatabase)) {
 		parts = append(parts, etcdDatabase)
 	}
 	return parts
@@ -60,9 +61,9 @@ func (h *Host) CheckEtcd() error {
 	if err != nil || !s.runsEtcd() || h.RestorePending() {
 		return nil //nolint:nilerr // RKE2 does not start with settings that cannot be read
 	}
-	expected := strings.Fields(h.hint(etcdRecord))
+	expected := strings.Fields(h.Chroot().Text(etcdRecord))
 	// RKE2 makes etcd's folder right after these certificates, so they stand in for a record that was never written.
-	if !h.has(etcdRecord) && h.has(s.DataDir+"/server/tls/etcd") && !h.has(s.db("etcd")) {
+	if !h.Chroot().Has(etcdRecord) && h.Chroot().Has(s.DataDir+"/server/tls/etcd") && !h.Chroot().Has(s.db("etcd")) {
 		expected = []string{"etcd"}
 	}
 	present := h.etcdParts(s)
@@ -81,14 +82,14 @@ func (h *Host) RememberEtcd() error {
 		return err
 	}
 	parts := strings.Join(h.etcdParts(s), "\n")
-	if parts == "" || parts == h.hint(etcdRecord) || h.CheckEtcd() != nil {
+	if parts == "" || parts == h.Chroot().Text(etcdRecord) || h.CheckEtcd() != nil {
 		return nil //nolint:nilerr // a loss must stay on record
 	}
 	return h.write(etcdRecord, parts+"\n")
 }
 
 // ForgetEtcd drops the record that an earlier install on this machine may have left.
-func (h *Host) ForgetEtcd() error { return h.remove(etcdRecord) }
+func (h *Host) ForgetEtcd() error { return h.Chroot().Remove(etcdRecord) }
 
 // GiveUpEtcd accepts a loss. What is left of the data is set aside, and the server counts as one that has never had any.
 func (h *Host) GiveUpEtcd() error {
@@ -101,24 +102,23 @@ func (h *Host) GiveUpEtcd() error {
 
 // setEtcdAside renames etcd's folder to the first free name that starts with prefix.
 func (h *Host) setEtcdAside(s settings, prefix string) error {
-	if etcd := h.find(s.db("etcd")); etcd != "" {
-		if err := renameAside(etcd, prefix); err != nil {
+	if etcd := s.db("etcd"); h.Chroot().Has(etcd) {
+		if err := renameAside(h.Chroot(), etcd, prefix); err != nil {
 			return fmt.Errorf("cannot set etcd's data aside; empty that folder by hand, keeping a copy: %w", err)
 		}
 	}
 	return h.write(etcdRecord, "")
 }
 
-func renameAside(name, prefix string) error {
-	dir := filepath.Dir(name)
+func renameAside(disk *rootdir.Chroot, name, prefix string) error {
+	name, err := disk.Follow(name)
+	if err != nil {
+		return err
+	}
 	for n := 1; ; n++ {
-		aside := fmt.Sprintf("%s/%s-%d", dir, prefix, n)
-		if _, err := os.Lstat(aside); err == nil {
-			continue
+		aside := fmt.Sprintf("%s-%d", prefix, n)
+		if taken, _ := disk.Lstat(path.Join(path.Dir(name), aside)); taken == nil {
+			return disk.Rename(name, aside)
 		}
-		if err := os.Rename(name, aside); err != nil {
-			return err
-		}
-		return syncDir(dir)
 	}
 }

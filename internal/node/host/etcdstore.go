@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"runtime/debug"
 	"time"
@@ -38,8 +37,12 @@ func (h *Host) EtcdAtRest() (cluster EtcdCluster, err error) {
 		return cluster, err
 	}
 	name := s.db(etcdDatabase)
-	if !s.runsEtcd() || !h.has(name) {
+	if !s.runsEtcd() || !h.Chroot().Has(name) {
 		return cluster, fs.ErrNotExist
+	}
+	file, err := h.Chroot().Resolve(name)
+	if err != nil {
+		return cluster, err
 	}
 	// bbolt maps the file, and panics or faults on a damaged page.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -48,7 +51,7 @@ func (h *Host) EtcdAtRest() (cluster EtcdCluster, err error) {
 			err = fmt.Errorf("%s is damaged: %v", name, damage)
 		}
 	}()
-	db, err := bbolt.Open(h.find(name), 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Millisecond})
+	db, err := bbolt.Open(file, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Millisecond})
 	if err != nil {
 		return cluster, fmt.Errorf("reading %s: %w", name, err)
 	}
@@ -87,13 +90,14 @@ func (h *Host) CopyEtcd(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	database, err := os.Open(h.find(s.db(etcdDatabase)))
+	database, err := h.Chroot().Open(s.db(etcdDatabase))
 	if err != nil {
 		return "", err
 	}
 	defer database.Close()
 	// A snapshot is the database followed by its SHA-256.
-	return h.keepSnapshot(name, func(snapshot io.Writer) error {
+	kept := snapshotDir + "/" + name
+	return kept, h.Chroot().Write(kept, 0o600, func(snapshot io.Writer) error {
 		hash := sha256.New()
 		if _, err := io.Copy(io.MultiWriter(snapshot, hash), database); err != nil {
 			return err

@@ -18,12 +18,12 @@ type Files interface {
 // presentFiles is a node's files as they are.
 type presentFiles struct{ host *Host }
 
-func (p presentFiles) Has(name string) bool { return p.host.has(name) }
+func (p presentFiles) Has(name string) bool { return p.host.Chroot().Has(name) }
 
 func (p presentFiles) Read(name string) (string, error) { return p.host.read(name) }
 
 func (p presentFiles) List(dir string) (names []string, _ error) {
-	entries, err := p.host.list(dir)
+	entries, err := p.host.Chroot().List(dir)
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			names = append(names, entry.Name())

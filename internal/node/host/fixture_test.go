@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bundler/bundler/internal/dev/faultfs"
 )
 
 type files map[string]string
@@ -23,10 +25,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, live bool, content files) *fixture {
 	t.Helper()
-	f := &fixture{Host: &Host{Root: t.TempDir(), machine: t.TempDir()}, t: t}
-	if live {
-		f.machine = f.Root
-	}
+	f := &fixture{Host: &Host{Root: t.TempDir(), Syscalls: faultfs.Unsynced(), live: live}, t: t}
 	f.Run = func(_ context.Context, command Command) ([]byte, error) {
 		f.commands = append(f.commands, strings.ReplaceAll(command.String(), f.Root, "ROOT"))
 		if f.respond == nil {

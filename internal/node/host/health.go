@@ -53,7 +53,7 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 	}
 	info := node.Status.NodeInfo
 	// A Node stays Ready for a while after its machine has gone down.
-	if boot := h.hint(bootIDFile); boot == "" || info.BootID != boot {
+	if boot := h.Chroot().Text(bootIDFile); boot == "" || info.BootID != boot {
 		return fmt.Errorf("the kubelet has not reported on Node %s since this boot", name)
 	}
 	// The suffix is that of the kubelet's own build, which a later release of RKE2 may reuse.

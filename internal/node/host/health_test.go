@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
 )
 
 const readyNode = `{"status": {"nodeInfo": {"bootID": "this-boot", "kubeletVersion": "v1.34.3+rke2r1"},
@@ -76,7 +77,7 @@ func TestOtherServersAreTheOtherEtcdAndControlPlaneNodes(t *testing.T) {
 		{"metadata": {"name": "c1", "labels": {"node-role.kubernetes.io/control-plane": ""}},
 			"status": {"addresses": [{"type": "Hostname", "address": "c1"}, {"type": "InternalIP", "address": "2001:db8::1"}]}},
 		{"metadata": {"name": "w1"}}]}`
-	f := newFixture(t, true, files{defaultDataDir + "/agent/client-kubelet.crt": certificateFor(t, "system:node:a1")})
+	f := newFixture(t, true, files{layout.DataDir + "/agent/client-kubelet.crt": certificateFor(t, "system:node:a1")})
 	f.respond = func(Command) (string, error) { return items, nil }
 	if urls, err := f.OtherServers(t.Context()); err != nil || strings.Join(urls, " ") != "https://e1:9345 https://[2001:db8::1]:9345" {
 		t.Errorf("got %q, %v", urls, err)

@@ -40,12 +40,12 @@ func TestFactsComeFromTheRootThenTheMachine(t *testing.T) {
 		Hostname: "machine", MACs: []string{"52:54:00:00:00:0a", "52:54:00:00:00:0b"},
 		DMI: map[inventory.Fact]string{inventory.DMIVendor: "Dell Inc."},
 	}
-	if got := machine.Facts(); !reflect.DeepEqual(got, want) {
+	if got := machine.factsOn(machine.Host); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	target := newFixture(t, false, files{"etc/hostname": "-> /etc/real", "etc/real": "target\n"})
-	target.machine, want.Hostname = machine.Root, "target"
-	if got := target.Facts(); !reflect.DeepEqual(got, want) {
+	want.Hostname = "target"
+	if got := target.factsOn(machine.Host); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -75,5 +75,19 @@ func TestAFailureHoldsTheTailOfTheOutput(t *testing.T) {
 	says(t, err, "exit status 3", "100\n  disk full")
 	if strings.Contains(err.Error(), "banner") {
 		t.Errorf("the whole output is in %v", err)
+	}
+}
+
+func TestSettingsAreReadAsRKE2ReadsThem(t *testing.T) {
+	config, err := ParseConfig("config.yaml", "a: x\na+: [y1, 2]\na+: z\nb: first\nb: yes\nc:\nd: {e: f}\nday: 2025-01-01\n")
+	must(t, err)
+	want := rke2.Config{"a": rke2.List("x", "y1", "2", "z"), "b": rke2.Scalar("true"), "c": rke2.Scalar(""), "d": rke2.List(), "day": rke2.Scalar("2025-01-01")}
+	if !reflect.DeepEqual(config, want) {
+		t.Errorf("got %v, want %v", config, want)
+	}
+	for _, text := range []string{"", "# nothing", "hunter2"} {
+		if config, err := ParseConfig("config.yaml", text); err != nil || len(config) > 0 {
+			t.Errorf("%q gives %v, %v", text, config, err)
+		}
 	}
 }

@@ -2,12 +2,9 @@ package host
 
 import (
 	"context"
-	"errors"
 	"io"
+	"math"
 	"os"
-	"path/filepath"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -23,44 +20,20 @@ const (
 
 // InstallProgram gives the node a copy of the running program, and reports whether it had another or none.
 func (h *Host) InstallProgram() (changed bool, err error) {
-	target, err := h.path(ownProgram)
-	if err != nil {
-		return false, err
-	}
-	if have := hashOf(target); have != "" && have == hashOf(thisProgram) {
-		return false, nil
-	}
 	source, err := os.Open(thisProgram)
 	if err != nil {
 		return false, err
 	}
 	defer source.Close()
-	dir := filepath.Dir(target)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return false, err
+	copyTo := func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(source, 0, math.MaxInt64))
+		return err
 	}
-	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o755))
-	if err != nil {
-		return false, err
+	var running store.Hasher
+	if have, err := h.Chroot().Hash(ownProgram); err == nil && copyTo(&running) == nil && have == running.Blob() {
+		return false, nil
 	}
-	if _, err = io.Copy(pending, source); err == nil {
-		err = pending.CloseAtomicallyReplace()
-	}
-	return true, errors.Join(err, pending.Cleanup())
-}
-
-// hashOf returns "" for a file that cannot be read.
-func hashOf(name string) store.Digest {
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	var hasher store.Hasher
-	if _, err := io.Copy(&hasher, file); err != nil {
-		return ""
-	}
-	return hasher.Blob().Digest
+	return true, h.Chroot().Write(ownProgram, 0o755, copyTo)
 }
 
 // RestartKeeper has the keeper of a live node start afresh.
@@ -68,7 +41,7 @@ func (h *Host) RestartKeeper(ctx context.Context) error {
 	switch {
 	case !h.Live():
 		return nil
-	case h.has("/etc/systemd/system/" + KeeperUnit):
+	case h.Chroot().Has("/etc/systemd/system/" + KeeperUnit):
 		return h.run(ctx, "systemctl", "restart", "--no-block", KeeperUnit)
 	}
 	// A bundle of bundler's first release has no such unit, and a rollback to it needs the keeper all the same.

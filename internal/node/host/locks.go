@@ -3,6 +3,8 @@ package host
 import (
 	"regexp"
 	"strings"
+
+	"github.com/bundler/bundler/internal/base/textfile"
 )
 
 // lockFormat is a kind of version lock file. Entries are cut out as text, so others keep their every byte.
@@ -62,7 +64,7 @@ func (h *Host) planLocks(p Packages) ([]lockChange, error) {
 			return nil, err
 		}
 		if ours != "" {
-			changes = append(changes, format.merge(before, ours, p))
+			changes = append(changes, format.merge(string(textfile.Decode([]byte(before))), ours, p))
 		}
 	}
 	return changes, nil
@@ -102,7 +104,8 @@ func (f lockFormat) merge(before, ours string, p Packages) lockChange {
 			added.WriteString(entry)
 		}
 	}
-	if kept = strings.TrimRight(kept, "\r\n"); kept != "" {
+	kept = strings.TrimRight(kept, "\r\n")
+	if kept != "" {
 		kept += "\n" + f.gap
 	}
 	change.after = kept + added.String()
@@ -111,7 +114,7 @@ func (f lockFormat) merge(before, ours string, p Packages) lockChange {
 
 // entries cuts a file into pieces that each lock one package or none.
 func (f lockFormat) entries(text string) []string {
-	if text = strings.TrimPrefix(text, "\ufeff"); !strings.HasSuffix(text, "\n") {
+	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
 	var entries []string

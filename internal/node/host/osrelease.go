@@ -13,7 +13,7 @@ type osRelease map[string]string
 
 func (h *Host) osRelease() osRelease {
 	release := osRelease{}
-	for line := range strings.Lines(cmp.Or(h.hint("/etc/os-release"), h.hint("/usr/lib/os-release"))) {
+	for line := range strings.Lines(cmp.Or(h.Chroot().Text("/etc/os-release"), h.Chroot().Text("/usr/lib/os-release"))) {
 		if key, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok && !strings.HasPrefix(key, "#") {
 			release[key] = strings.Trim(value, `"'`)
 		}

@@ -53,7 +53,7 @@ func checkFamilies(config rke2.Config, f *findings) {
 
 // joined reports whether RKE2 has made this node part of a cluster.
 func (h *Host) joined(s settings) bool {
-	return h.has(s.DataDir+"/agent/client-kubelet.crt") || h.has(s.db("etcd/member"))
+	return h.Chroot().Has(s.DataDir+"/agent/client-kubelet.crt") || h.Chroot().Has(s.db("etcd/member"))
 }
 
 func (h *Host) checkNamedFiles(config rke2.Config, o Outlook, f *findings) {
@@ -63,7 +63,7 @@ func (h *Host) checkNamedFiles(config rke2.Config, o Outlook, f *findings) {
 	}
 	for _, file := range missingFiles(config, o.Role, o.Files) {
 		state := "is not on this node"
-		if h.has(file.path) {
+		if h.Chroot().Has(file.path) {
 			state = "is removed by this switch"
 		}
 		report := f.refuse

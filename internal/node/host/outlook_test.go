@@ -11,11 +11,12 @@ import (
 
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
 )
 
 const (
 	dropInDir   = rke2.ConfigFile + ".d/"
-	kubeletCert = defaultDataDir + "/agent/client-kubelet.crt"
+	kubeletCert = layout.DataDir + "/agent/client-kubelet.crt"
 )
 
 // pretendNetwork holds 192.0.2.11 and 2001:db8::11, knows two names, and answers every dial with the given error.
@@ -130,7 +131,7 @@ func TestTheFilesThatSettingsNameMustExist(t *testing.T) {
 		"an audit policy":       {config: "audit-policy-file: /audit.yaml", refuses: "audits nothing"},
 		"RKE2's own paths":      {config: "audit-policy-file: " + defaultAuditPolicy + "\nprivate-registry: " + rke2.RegistriesFile + "\ntoken-file: " + rke2.TokenFile},
 		"RKE2's admission file": {config: "pod-security-admission-config-file: /etc/rancher/rke2/rke2-pss.yaml", refuses: "would not come up"},
-		"RKE2's certificates":   {config: "kube-apiserver-arg: [oidc-ca-file=" + defaultDataDir + "/server/tls/server-ca.crt]"},
+		"RKE2's certificates":   {config: "kube-apiserver-arg: [oidc-ca-file=" + layout.DataDir + "/server/tls/server-ca.crt]"},
 		"a token file":          {config: "token-file: /t\nagent-token-file: /a", refuses: "names /t|names /a"},
 		"a datastore":           {config: "datastore-endpoint: https://db\ndatastore-keyfile: /k", refuses: "names /k"},
 		"unused settings":       {config: "datastore-keyfile: /k\netcd-s3-endpoint-ca: /ca\ndisable-apiserver: yes\n" + oidc},

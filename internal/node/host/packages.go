@@ -84,7 +84,7 @@ func (h *Host) install(ctx context.Context, p Packages) (err error) {
 		return err
 	}
 	// A fresh folder, so that no metadata of an earlier bundle is believed.
-	scratch, err := h.path(stateDir + "/package-manager")
+	scratch, err := h.Chroot().Resolve(stateDir + "/package-manager")
 	if err != nil {
 		return err
 	}
@@ -92,10 +92,13 @@ func (h *Host) install(ctx context.Context, p Packages) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	t := transaction{Packages: p, host: h, scratch: scratch, repo: h.find(p.RepoDir), keys: h.find(p.Keys)}
-	if t.keys == "" || !h.has(p.RepoDir+"/repodata/repomd.xml") {
+	if !h.Chroot().Has(p.Keys) || !h.Chroot().Has(p.RepoDir+"/repodata/repomd.xml") {
 		return failure.Input.Errorf("%s or the metadata in %s is missing; apply the bundle again", p.Keys, p.RepoDir)
 	}
+	t := transaction{Packages: p, host: h, scratch: scratch}
+	// Has has just resolved both.
+	t.repo, _ = h.Chroot().Resolve(p.RepoDir)
+	t.keys, _ = h.Chroot().Resolve(p.Keys)
 	if usesZypper(p.OS) {
 		return t.zypper(ctx)
 	}
@@ -110,7 +113,7 @@ func (h *Host) MissingPackages(ctx context.Context, packages []bundle.Package) (
 
 // outstanding returns the NEVRAs that are still to be installed, and the names still to be removed.
 func (h *Host) outstanding(ctx context.Context, p Packages) (missing, unwanted []string, err error) {
-	if _, err := h.mkdir("/"); err != nil {
+	if err := os.MkdirAll(h.Root, 0o755); err != nil {
 		return nil, nil, err
 	}
 	listing, err := h.output(ctx, h.rpm("--query", "--all", "--queryformat", `%{NAME} %{NAME}-%{EPOCHNUM}:%{VERSION}-%{RELEASE}.%{ARCH}\n`))

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -55,7 +56,7 @@ func TestLocksReplaceOursAndKeepOthers(t *testing.T) {
 				f.holds(test.format.installed, test.want)
 			}
 			for _, other := range lockFormats {
-				if other.installed != test.format.installed && f.has(other.installed) {
+				if other.installed != test.format.installed && f.Chroot().Has(other.installed) {
 					t.Errorf("%s was made, though the bundle has none", other.installed)
 				}
 			}
@@ -91,7 +92,7 @@ func TestLocksAreLiftedForTheInstallAndPutBackIfItFails(t *testing.T) {
 
 func TestATransactionalSystemIsRefusedUntilItHasThePackages(t *testing.T) {
 	f := newFixture(t, true, nil)
-	f.statfs = func(string) (filesystem, error) { return filesystem{readOnly: true}, nil }
+	f.Syscalls.Statfs = func(string) (rootdir.Filesystem, error) { return rootdir.Filesystem{ReadOnly: true}, nil }
 	says(t, f.InstallPackages(t.Context(), server(rke2.SLEMicro)), "transactional-update", "rke2-server-0:2-1.x86_64")
 	f.respond = func(Command) (string, error) { return installed, nil }
 	must(t, f.InstallPackages(t.Context(), server(rke2.SLEMicro)))

@@ -53,7 +53,7 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 		return err
 	case s.Datastore != "":
 		return ErrExternalDatastore
-	case r.Snapshot == "" || !h.has(r.Snapshot):
+	case r.Snapshot == "" || !h.Chroot().Has(r.Snapshot):
 		return failure.Input.Errorf("the etcd snapshot %q is not on the node; put it back from a backup", r.Snapshot)
 	}
 	byHand, err := h.recordRestore(r)
@@ -71,10 +71,10 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 		return err
 	}
 	// An interrupted restore may have left the flag with which RKE2 refuses two resets in a row.
-	if err := h.remove(s.db("reset-flag")); err != nil {
+	if err := h.Chroot().Remove(s.db("reset-flag")); err != nil {
 		return err
 	}
-	binary, err := h.path(binaryOf(r.Install))
+	binary, err := h.Chroot().Resolve(binaryOf(r.Install))
 	if err != nil {
 		return err
 	}
@@ -84,10 +84,10 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 	if err := h.write(etcdRecord, ""); err != nil {
 		return err
 	}
-	if err := h.remove(pendingFile); err != nil {
+	if err := h.Chroot().Remove(pendingFile); err != nil {
 		return err
 	}
-	return h.remove(holdFile)
+	return h.Chroot().Remove(holdFile)
 }
 
 // resetArgs blanks two settings: a reset is refused while a server to join is set, and with S3 on the path would be looked up there.
@@ -131,7 +131,7 @@ func (h *Host) RejoinAtStart() error {
 }
 
 // RestorePending reports whether a restore has been asked for, and has not succeeded yet.
-func (h *Host) RestorePending() bool { return h.has(pendingFile) }
+func (h *Host) RestorePending() bool { return h.Chroot().Has(pendingFile) }
 
 func (h *Host) finishPendingRestore(ctx context.Context) error {
 	text, err := h.read(pendingFile)
@@ -150,7 +150,7 @@ func (h *Host) stopPods(ctx context.Context, install rke2.Install) error {
 	if err := h.Stop(ctx); err != nil || !h.Live() {
 		return err
 	}
-	script, err := h.path(path.Dir(binaryOf(install)) + "/rke2-killall.sh")
+	script, err := h.Chroot().Resolve(path.Dir(binaryOf(install)) + "/rke2-killall.sh")
 	if err != nil {
 		return err
 	}

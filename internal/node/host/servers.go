@@ -123,7 +123,7 @@ func (h *Host) JoinAt(url string) error {
 	added := rke2.Config{serverKey: rke2.Scalar(url)}
 	if config.Last("token")+config.Last("token-file") == "" {
 		files := []string{rke2.TokenFile, settingsOf(config).DataDir + "/server/token"}
-		i := slices.IndexFunc(files, h.has)
+		i := slices.IndexFunc(files, h.Chroot().Has)
 		if i < 0 {
 			return ErrNoToken
 		}
@@ -157,7 +157,7 @@ func (h *Host) ReviewJoin() error {
 	if h.JoinAddress() != "" {
 		return h.ForgetJoin()
 	}
-	added, err := ParseConfig(JoinDropIn, h.hint(JoinDropIn))
+	added, err := ParseConfig(JoinDropIn, h.Chroot().Text(JoinDropIn))
 	if err != nil || added.Last("token-file") == "" {
 		return err
 	}
@@ -168,7 +168,7 @@ func (h *Host) ReviewJoin() error {
 }
 
 // SentToJoin reports whether JoinAt is in force.
-func (h *Host) SentToJoin() bool { return h.has(JoinDropIn) }
+func (h *Host) SentToJoin() bool { return h.Chroot().Has(JoinDropIn) }
 
 // ForgetJoin undoes JoinAt.
-func (h *Host) ForgetJoin() error { return h.remove(JoinDropIn) }
+func (h *Host) ForgetJoin() error { return h.Chroot().Remove(JoinDropIn) }

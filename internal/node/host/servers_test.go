@@ -51,7 +51,7 @@ func TestAStoppedEtcdNamesTheServersThatNoListHas(t *testing.T) {
 	must(t, etcddb.Write(f.Root+etcddb.File, etcddb.State{Members: 3}))
 	f.Greet = func(_ context.Context, url string) error { return map[bool]error{false: errExit}[url == second] }
 	must(t, f.Rejoin(t.Context(), rke2.RPM, []string{"https://agent:9345"}))
-	if text := f.hint(JoinDropIn); !strings.Contains(text, second) {
+	if text := f.Chroot().Text(JoinDropIn); !strings.Contains(text, second) {
 		t.Errorf("the drop-in is %q", text)
 	}
 	must(t, etcddb.Write(f.Root+etcddb.File, etcddb.State{Members: 3}))

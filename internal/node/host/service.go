@@ -4,11 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
-
-// startUnit comes with the bundle. It prepares the host, then starts the role's unit.
-const startUnit = "bundler-start.service"
 
 // Stop stops RKE2, if the node is live. Pods keep running.
 func (h *Host) Stop(ctx context.Context) error {
@@ -16,7 +14,7 @@ func (h *Host) Stop(ctx context.Context) error {
 		return nil
 	}
 	// systemctl fails on a name that it does not know, but not on a pattern that matches nothing.
-	return h.run(ctx, "systemctl", "stop", startUnit+"*", rke2.Server.Unit()+"*", rke2.Agent.Unit()+"*")
+	return h.run(ctx, "systemctl", "stop", hostunits.StartUnit+"*", rke2.Server.Unit()+"*", rke2.Agent.Unit()+"*")
 }
 
 // Reboot has systemd restart the machine, if the node is live.
@@ -34,14 +32,14 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 		return nil
 	}
 	commands := []Command{{Program: "systemctl", Args: []string{"daemon-reload"}}}
-	if h.has(rke2.CISSysctls) && onPath("sysctl") {
+	if h.Chroot().Has(rke2.CISSysctls) && onPath("sysctl") {
 		// Only this file: reloading them all would undo what the kubelet and the CNI have set.
 		commands = append(commands, Command{Program: "sysctl", Args: []string{"-p", rke2.CISSysctls}})
 	}
-	if h.has(rke2.EtcdSysusers) && onPath("systemd-sysusers") {
+	if h.Chroot().Has(rke2.EtcdSysusers) && onPath("systemd-sysusers") {
 		commands = append(commands, Command{Program: "systemd-sysusers", Args: []string{rke2.EtcdSysusers}})
 	}
-	if h.has("/sys/fs/selinux/enforce") && onPath("restorecon") {
+	if h.Chroot().Has("/sys/fs/selinux/enforce") && onPath("restorecon") {
 		s, err := h.settings()
 		if err != nil {
 			return err
@@ -50,7 +48,7 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 		labelled := slices.DeleteFunc([]string{
 			tarballBinary, rke2.Prefix + "/lib/systemd", "/etc/systemd/system", "/etc/rancher", "/etc/cni", "/opt/cni",
 			s.DataDir + "/agent/images", s.DataDir + "/server/manifests",
-		}, func(name string) bool { return !h.has(name) })
+		}, func(name string) bool { return !h.Chroot().Has(name) })
 		if len(labelled) > 0 {
 			commands = append(commands, Command{Program: "restorecon", Args: append([]string{"-R"}, labelled...)})
 		}
@@ -63,7 +61,7 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 	if err := h.finishPendingRestore(ctx); err != nil {
 		return err
 	}
-	if err := h.run(ctx, "systemctl", "restart", "--no-block", startUnit); err != nil || !restart {
+	if err := h.run(ctx, "systemctl", "restart", "--no-block", hostunits.StartUnit); err != nil || !restart {
 		return err
 	}
 	return h.run(ctx, "systemctl", "try-restart", "--no-block", role.Unit())

@@ -2,17 +2,18 @@ package host
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v2"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
 )
-
-const defaultDataDir = "/var/lib/rancher/rke2"
 
 // ConfigFiles lists RKE2's configuration files in the order in which it reads them. The first may not exist.
 func (h *Host) ConfigFiles() ([]string, error) { return configFiles(presentFiles{h}) }
@@ -59,36 +60,48 @@ func ParseConfig(file, text string) (rke2.Config, error) {
 }
 
 func mergeConfig(config rke2.Config, file, text string) error {
-	// A node, unlike a map, takes a repeated key as RKE2 does.
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+	// RKE2 decodes into a MapSlice too, which keeps repeated keys in their order.
+	var document yaml.MapSlice
+	err := yaml.Unmarshal([]byte(text), &document)
+	// Valid YAML that is not a mapping holds no settings.
+	if _, notMapping := errors.AsType[*yaml.TypeError](err); err != nil && !notMapping {
 		return failure.Input.Errorf("%s on the node: %w; correct it, since RKE2 cannot read it either", file, err)
 	}
-	for _, mapping := range document.Content {
-		for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-			key, appends := strings.CutSuffix(mapping.Content[i].Value, "+")
-			value := settingValue(mapping.Content[i+1])
-			if value.List && slices.Contains([]string{dataDirKey, snapshotDirKey, datastoreKey}, key) {
-				return failure.Input.Errorf("%s on the node: give %s one value", file, key)
-			}
-			if appends {
-				value = rke2.List(slices.Concat(config[key].Items, value.Items)...)
-			}
-			config[key] = value
+	for _, item := range document {
+		key, appends := strings.CutSuffix(scalarText(item.Key), "+")
+		value := settingValue(item.Value)
+		if value.List && slices.Contains([]string{dataDirKey, snapshotDirKey, datastoreKey}, key) {
+			return failure.Input.Errorf("%s on the node: give %s one value", file, key)
 		}
+		if appends {
+			value = rke2.List(slices.Concat(config[key].Items, value.Items)...)
+		}
+		config[key] = value
 	}
 	return nil
 }
 
-// settingValue returns an empty list for a value that is neither text nor a list of text.
-func settingValue(node *yaml.Node) rke2.Value {
-	var text string
-	if node.Decode(&text) == nil {
-		return rke2.Scalar(text)
+// settingValue returns an empty list for a mapping, which no setting takes.
+func settingValue(decoded any) rke2.Value {
+	switch decoded := decoded.(type) {
+	case yaml.MapSlice:
+		return rke2.List()
+	case []any:
+		var items []string
+		for _, item := range decoded {
+			items = append(items, scalarText(item))
+		}
+		return rke2.List(items...)
 	}
-	var items []string
-	_ = node.Decode(&items)
-	return rke2.List(items...)
+	return rke2.Scalar(scalarText(decoded))
+}
+
+// scalarText prints a decoded value as RKE2 passes it to its flag, so that `yes` becomes "true".
+func scalarText(decoded any) string {
+	if decoded == nil {
+		return ""
+	}
+	return fmt.Sprint(decoded)
 }
 
 // Disabled names the manifests that RKE2's settings have it uninstall and delete.
@@ -115,7 +128,7 @@ func (s settings) runsEtcd() bool { return s.Datastore == "" && !s.EtcdDisabled 
 func (s settings) db(name string) string { return path.Join(s.DataDir, "server/db", name) }
 
 func settingsOf(config rke2.Config) settings {
-	return settings{cmp.Or(config.Last(dataDirKey), defaultDataDir), config.Last(snapshotDirKey), config.Last(datastoreKey), config.IsOn("disable-etcd")}
+	return settings{cmp.Or(config.Last(dataDirKey), layout.DataDir), config.Last(snapshotDirKey), config.Last(datastoreKey), config.IsOn("disable-etcd")}
 }
 
 func (h *Host) settings() (settings, error) {

@@ -5,19 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// SnapshotDir holds copies of snapshots, out of reach of RKE2's retention.
-const SnapshotDir = stateDir + "/snapshots"
+// snapshotDir holds copies of snapshots, out of reach of RKE2's retention.
+const snapshotDir = stateDir + "/snapshots"
 
 // ErrExternalDatastore means that there is no etcd on the node to save or restore.
 var ErrExternalDatastore = failure.Input.Errorf("this server keeps its state in an external datastore (datastore-endpoint), " +
@@ -79,7 +75,7 @@ func (h *Host) Snapshot(ctx context.Context, install rke2.Install, name string) 
 }
 
 func (h *Host) snapshotCommand(install rke2.Install, name string, s settings) (Command, error) {
-	binary, err := h.path(binaryOf(install))
+	binary, err := h.Chroot().Resolve(binaryOf(install))
 	command := Command{Program: binary, Args: []string{"etcd-snapshot", "save", "--name", name}}
 	if err != nil || h.Live() {
 		return command, err
@@ -88,7 +84,7 @@ func (h *Host) snapshotCommand(install rke2.Install, name string, s settings) (C
 		if option[1] == "" {
 			continue
 		}
-		inside, err := h.path(option[1])
+		inside, err := h.Chroot().Resolve(option[1])
 		if err != nil {
 			return command, err
 		}
@@ -99,7 +95,7 @@ func (h *Host) snapshotCommand(install rke2.Install, name string, s settings) (C
 
 // snapshots returns when each snapshot of this name was written. RKE2 adds the node's name and the time.
 func (h *Host) snapshots(dir, name string) (map[string]time.Time, error) {
-	entries, err := h.list(dir)
+	entries, err := h.Chroot().List(dir)
 	found := map[string]time.Time{}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Size() > 0 && strings.HasPrefix(entry.Name(), name) {
@@ -111,33 +107,14 @@ func (h *Host) snapshots(dir, name string) (map[string]time.Time, error) {
 
 // keep copies a snapshot under the same name, by which RKE2 knows a compressed one.
 func (h *Host) keep(dir, name string) (string, error) {
-	source, err := os.Open(h.find(dir + "/" + name))
+	source, err := h.Chroot().Open(dir + "/" + name)
 	if err != nil {
 		return "", err
 	}
 	defer source.Close()
-	return h.keepSnapshot(name, func(kept io.Writer) error {
-		_, err := io.Copy(kept, source)
+	kept := snapshotDir + "/" + name
+	return kept, h.Chroot().Write(kept, 0o600, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
 		return err
 	})
-}
-
-// keepSnapshot makes a file in SnapshotDir in one step, and returns its path on the node.
-func (h *Host) keepSnapshot(name string, write func(io.Writer) error) (string, error) {
-	folder, err := h.mkdir(SnapshotDir)
-	if err != nil {
-		return "", err
-	}
-	kept, err := renameio.NewPendingFile(filepath.Join(folder, name), renameio.WithTempDir(folder), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return "", err
-	}
-	defer kept.Cleanup() //nolint:errcheck // the error that led here matters more
-	if err := write(kept); err != nil {
-		return "", fmt.Errorf("copying the snapshot to %s: %w", SnapshotDir, err)
-	}
-	if err := kept.CloseAtomicallyReplace(); err != nil {
-		return "", err
-	}
-	return SnapshotDir + "/" + name, syncDir(folder)
 }

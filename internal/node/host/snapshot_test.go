@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
 )
 
 const (
-	db      = defaultDataDir + "/server/db"
+	db      = layout.DataDir + "/server/db"
 	stopAll = "systemctl stop bundler-start.service* rke2-server.service* rke2-agent.service*"
 	reset   = "ROOT/usr/bin/rke2 server --cluster-reset --cluster-reset-restore-path=/saved --etcd-s3=false --server="
 )
@@ -30,7 +31,7 @@ func TestSnapshotKeepsAPrivateCopyOfTheNewFile(t *testing.T) {
 		"--config ROOT/etc/rancher/rke2/config.yaml --etcd-snapshot-dir ROOT/backup")
 	must(t, os.RemoveAll(f.Root+"/backup"))
 	f.holds(path, "state")
-	if info, err := os.Stat(f.Root + SnapshotDir + "/up-node-2.zip"); err != nil || info.Mode() != 0o600 {
+	if info, err := os.Stat(f.Root + snapshotDir + "/up-node-2.zip"); err != nil || info.Mode() != 0o600 {
 		t.Errorf("got %v, %v, want mode 0600", info, err)
 	}
 }
@@ -72,12 +73,12 @@ func TestAnInterruptedRestoreHoldsTheServerUntilARerun(t *testing.T) {
 	}
 	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}), "cut short")
 	f.ran(stopAll, "ROOT/usr/bin/rke2-killall.sh", reset)
-	if !f.has(pendingFile) || !f.has(holdFile) {
+	if !f.Chroot().Has(pendingFile) || !f.Chroot().Has(holdFile) {
 		t.Error("nothing holds the server back")
 	}
 	f.respond = nil
 	must(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}))
-	if f.has(pendingFile) || f.has(holdFile) || f.has(db+"/reset-flag") {
+	if f.Chroot().Has(pendingFile) || f.Chroot().Has(holdFile) || f.Chroot().Has(db+"/reset-flag") {
 		t.Error("the interrupted restore left files")
 	}
 }
@@ -88,7 +89,7 @@ func TestARestoreUnderAnotherRootWaitsForTheLiveNode(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.ran()
-	f.machine = f.Root
+	f.live = true
 	const reload, start = "systemctl daemon-reload", "systemctl restart --no-block bundler-start.service"
 	must(t, f.Start(t.Context(), rke2.Server, false))
 	f.ran(reload, stopAll, "ROOT/usr/bin/rke2-killall.sh", reset, start)

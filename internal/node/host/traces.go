@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/netip"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -32,13 +31,13 @@ var runtimeFolder = regexp.MustCompile(`^(v.+-rke2r\d+)-[0-9a-f]+$`)
 // Traces looks in the data folder that the node's settings name.
 func (h *Host) Traces() (t Traces) {
 	s, _ := h.settings()
-	link, _ := os.Readlink(h.find(s.DataDir) + "/bin")
-	if match := runtimeFolder.FindStringSubmatch(path.Base(path.Dir(link))); match != nil && h.has(s.DataDir) {
+	link, _ := h.Chroot().Readlink(s.DataDir + "/bin")
+	if match := runtimeFolder.FindStringSubmatch(path.Base(path.Dir(link))); match != nil {
 		t.Version, _ = rke2.ParseVersion(match[1])
 	}
-	t.Token = h.hint(s.DataDir + "/server/token")
+	t.Token = h.Chroot().Text(s.DataDir + "/server/token")
 	switch {
-	case t.Token != "" || h.has(s.DataDir+"/server/tls") || len(h.etcdParts(s)) > 0:
+	case t.Token != "" || h.Chroot().Has(s.DataDir+"/server/tls") || len(h.etcdParts(s)) > 0:
 		t.Role = rke2.Server
 	case h.joined(s) && h.enabled(rke2.Agent.Unit()):
 		t.Role = rke2.Agent
@@ -51,7 +50,7 @@ func (h *Host) Traces() (t Traces) {
 		}
 	}
 	controllers := slices.DeleteFunc([]string{"ingress-nginx", "traefik"}, func(name string) bool {
-		return !h.has(s.DataDir + "/server/manifests/rke2-" + name + ".yaml")
+		return !h.Chroot().Has(s.DataDir + "/server/manifests/rke2-" + name + ".yaml")
 	})
 	if len(controllers) == 1 {
 		t.Ingress = controllers[0]
@@ -92,11 +91,4 @@ func (h *Host) certificate(file string) (*x509.Certificate, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return certificate, nil
-}
-
-// SameFolder reports whether two of the node's paths lead to one folder, through a link or a bind mount.
-func (h *Host) SameFolder(a, b string) bool {
-	first, _ := h.path(a)
-	second, _ := h.path(b)
-	return first == second || sameFile(first, second)
 }

@@ -1,4 +1,4 @@
-package host
+package rootdir
 
 import "golang.org/x/sys/unix"
 
