@@ -34,7 +34,7 @@ func (m *machine) ports() (ports []port) {
 			info, _ := m.disk.Lstat(netClass + link.Name() + "/" + name)
 			return info != nil
 		}
-		mac, err := net.ParseMAC(m.text(netClass + link.Name() + "/address"))
+		mac, err := net.ParseMAC(m.disk.Text(netClass + link.Name() + "/address"))
 		if err == nil && len(mac) == 6 && has("device") && !has("wireless") && !has("phy80211") {
 			ports = append(ports, port{link.Name(), mac.String()})
 		}
@@ -47,7 +47,7 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 	present := func(mac string) bool {
 		return slices.ContainsFunc(m.ports(), func(p port) bool { return p.mac == mac })
 	}
-	chosen := m.text(portFile)
+	chosen := m.disk.Text(portFile)
 	m.await(ctx, portWait, "the node's network port", func() bool {
 		return present(listed) || present(chosen) || listed+chosen == "" && len(m.ports()) > 0
 	})
@@ -62,7 +62,7 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 	// Other ports may still be on their way, and one that is up cannot be given its final name.
 	m.try(ctx, "udevadm", "settle", "--timeout=20")
 	ports := m.ports()
-	linked := func(p port) bool { return len(ports) == 1 || m.text(netClass+p.name+"/carrier") == "1" }
+	linked := func(p port) bool { return len(ports) == 1 || m.disk.Text(netClass+p.name+"/carrier") == "1" }
 	for _, p := range ports {
 		if !linked(p) {
 			m.try(ctx, "ip", "link", "set", "dev", p.name, "up")
@@ -101,7 +101,7 @@ func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
 			m.Warnf("this machine has no wired port for its address, %s; check that the base has the card's driver and firmware", id.Address)
 		}
 	}
-	changed := m.text(file) != ""
+	changed := m.disk.Text(file) != ""
 	if mac == "" {
 		err = m.disk.Remove(file)
 	} else {

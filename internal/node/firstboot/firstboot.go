@@ -20,7 +20,6 @@ import (
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 const noticePrefix = "bundler: "
@@ -44,10 +43,6 @@ type Options struct {
 	Arrive       func(context.Context) error
 	Now          time.Time
 	Stepf, Warnf func(string, ...any)
-
-	// Tests stand in for sleep, and do without fsync.
-	sleep    func(time.Duration)
-	unsynced bool
 }
 
 // machine is one run of FirstBoot.
@@ -60,11 +55,7 @@ type machine struct {
 // FirstBoot gives a node its identity and its network, and makes the root's bundle the
 // active one. It runs at every boot, and may be cut short at any point.
 func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error) {
-	m := &machine{Options: o, disk: rootdir.OpenChroot(o.Host.Root)}
-	m.disk.Unsynced, m.disk.Before = o.unsynced, func(string) error { return ctx.Err() }
-	if m.sleep == nil {
-		m.sleep = time.Sleep
-	}
+	m := &machine{Options: o, disk: o.Host.Chroot().WithContext(ctx)}
 	if m.Settings, err = readSettings(m.disk); err != nil {
 		return plan, err
 	}
@@ -78,15 +69,15 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if err := m.takePersonal(); err != nil {
 		return plan, err
 	}
-	if m.Start == "" && !m.provisioned() && m.text(joinFile) != "" {
+	if m.Start == "" && !m.provisioned() && m.disk.Text(joinFile) != "" {
 		m.Start = generation.Join
 	}
 	id, err := m.identify(ctx)
 	if err != nil {
 		return plan, err
 	}
-	carried := generation.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Pool: bootspec.ContentDir, Identity: id, Repair: !o.AtBoot, Unsynced: o.unsynced}
-	adoption := generation.Options{Host: o.Host, Token: o.Token, Start: m.Start, Reconfigure: o.Reconfigure, NoStart: true, Now: o.Now}
+	carried := generation.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Identity: id, Repair: !o.AtBoot}
+	adoption := generation.Options{Host: o.Host, Token: o.Token, Start: m.Start, Reconfigure: o.Reconfigure, Now: o.Now}
 	if (m.Node != "" || m.Role != "") && m.provisioned() {
 		// A name that is refused must not take a working node off its address.
 		trial := adoption
@@ -126,7 +117,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 
 // checkClock reads the hardware's clock, since systemd has moved an early system clock up to its own build date.
 func (m *machine) checkClock() {
-	if seconds, err := strconv.ParseInt(m.text(hardwareClock), 10, 64); err == nil && seconds < m.NotBefore {
+	if seconds, err := strconv.ParseInt(m.disk.Text(hardwareClock), 10, 64); err == nil && seconds < m.NotBefore {
 		m.Warnf("the clock says %s, and this disk is from %s or later; set the clock or os.timeServers, or certificates will not be valid across the cluster",
 			time.Unix(seconds, 0).UTC().Format(time.DateOnly), time.Unix(m.NotBefore, 0).UTC().Format(time.DateOnly))
 	}
@@ -137,7 +128,7 @@ func (m *machine) notify(cause error) {
 	if cause != nil && m.AtBoot {
 		// getty takes a backslash as the start of a variable.
 		text = noticePrefix + strings.ReplaceAll(cause.Error(), `\`, `\\`) + "\n\n"
-	} else if cause != nil || m.text(bootspec.NoticeFile) == "" {
+	} else if cause != nil || m.disk.Text(bootspec.NoticeFile) == "" {
 		return
 	}
 	_, _ = m.write(bootspec.NoticeFile, 0o644, text) // the journal has the cause anyway
@@ -146,7 +137,7 @@ func (m *machine) notify(cause error) {
 const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"
 
 func (m *machine) identify(ctx context.Context) (inventory.Identity, error) {
-	listed, name := m.Bundle.Cluster, cmp.Or(m.Node, m.text(nameFile))
+	listed, name := m.Bundle.Cluster, cmp.Or(m.Node, m.disk.Text(nameFile))
 	byMAC := slices.ContainsFunc(listed.Nodes, func(n inventory.Node) bool { return n.MAC != "" })
 	if name == "" && byMAC && !m.provisioned() {
 		m.await(ctx, portWait, "a network port that cluster.nodes lists", func() bool {
@@ -155,7 +146,7 @@ func (m *machine) identify(ctx context.Context) (inventory.Identity, error) {
 		})
 	}
 	facts := factsOf(m.Host)
-	id, err := listed.Identify(name, cmp.Or(m.Role, rke2.Role(m.text(roleFile))), m.Bundle.RKE2.Role, facts)
+	id, err := listed.Identify(name, cmp.Or(m.Role, rke2.Role(m.disk.Text(roleFile))), m.Bundle.RKE2.Role, facts)
 	if err != nil {
 		return id, failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", err, remedy)
 	}
@@ -173,24 +164,22 @@ func factsOf(h *host.Host) inventory.Facts {
 	return facts
 }
 
-func (m *machine) provisioned() bool { return m.text(hostunits.NodeSettings) != "" }
+func (m *machine) provisioned() bool { return m.disk.Text(hostunits.NodeSettings) != "" }
 
 func (m *machine) start(ctx context.Context, plan generation.Plan) error {
 	if !m.AtBoot {
 		// The run at boot may have failed, which is now put right.
-		m.systemctl(ctx, "reset-failed", bootspec.FirstBootUnit)
+		m.try(ctx, "systemctl", "reset-failed", bootspec.FirstBootUnit)
 		return m.Host.Start(ctx, plan.To.Role, plan.Restart)
 	}
 	// Units are copies where only one role gets them, or where the base keeps /usr/local in /var.
 	if slices.ContainsFunc(plan.Changes, func(c generation.Change) bool {
 		return strings.Contains(c.Path, "/systemd/system/") && !strings.Contains(c.Path, ".wants/")
 	}) {
-		m.systemctl(ctx, "daemon-reload")
+		m.try(ctx, "systemctl", "daemon-reload")
 	}
 	return nil
 }
-
-func (m *machine) systemctl(ctx context.Context, args ...string) { m.try(ctx, "systemctl", args...) }
 
 // try runs a program that the node can do without, and none for a root that is not this machine's.
 func (m *machine) try(ctx context.Context, program string, args ...string) {
@@ -210,14 +199,8 @@ func (m *machine) await(ctx context.Context, limit time.Duration, what string, d
 		if waited == 0 {
 			m.Stepf("Waiting up to %s for %s", limit, what)
 		}
-		m.sleep(pause)
+		time.Sleep(pause)
 	}
-}
-
-// text is "" for a file that cannot be read, as many under /sys cannot.
-func (m *machine) text(name string) string {
-	data, _ := m.disk.ReadFile(name)
-	return strings.TrimSpace(string(data))
 }
 
 // write replaces a file durably, and reports whether it had to.
@@ -225,5 +208,5 @@ func (m *machine) write(name string, mode layout.Mode, text string) (bool, error
 	if old, err := m.disk.ReadFile(name); err == nil && string(old) == text {
 		return false, nil
 	}
-	return true, m.disk.Put(layout.NewFile(name, mode, store.BlobOf([]byte(text))), strings.NewReader(text))
+	return true, m.disk.PutFile(name, mode, []byte(text))
 }

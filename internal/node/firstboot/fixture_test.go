@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bundler/bundler/internal/dev/baketest"
+	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/fstree"
@@ -39,7 +41,7 @@ func must(t testing.TB, err error) {
 // guest is a baked root in a folder, with an ESP in a file.
 type guest struct {
 	Options
-	t        testing.TB
+	t        *testing.T
 	dir      string
 	warnings string
 	slept    time.Duration
@@ -47,15 +49,11 @@ type guest struct {
 	later func()
 }
 
-func flash(t testing.TB, d *baketest.Draft, personal bootspec.Personal, macs ...string) *guest {
+func flash(t *testing.T, d *baketest.Draft, personal bootspec.Personal, macs ...string) *guest {
 	g := &guest{t: t, dir: t.TempDir()}
-	g.Options = Options{Host: ocitest.Must(host.Open(g.dir)), AtBoot: true, Now: time.Unix(1e9, 0), Stepf: func(string, ...any) {}, unsynced: true}
+	g.Options = Options{Host: ocitest.Must(host.Open(g.dir)), AtBoot: true, Now: time.Unix(9e8, 0), Stepf: func(string, ...any) {}}
+	g.Host.Syscalls = faultfs.Unsynced()
 	g.Warnf = func(format string, args ...any) { g.warnings += fmt.Sprintf(format+"\n", args...) }
-	g.sleep = func(pause time.Duration) {
-		if g.slept += pause; g.slept == 5*time.Second && g.later != nil {
-			g.later()
-		}
-	}
 	g.unpack(d, "/")
 	g.write("/etc/machine-id", store.BlobOf([]byte(g.dir)).Digest.Hex()[:32]+"\n")
 	g.write(bootspec.BootedFile, `{"version":1,"devices":{"bundler-esp":"`+espFile+`"}}`)
@@ -106,7 +104,7 @@ func (g *guest) write(name, content string) {
 
 func (g *guest) read(name string) string {
 	if name == espFile {
-		return string(ocitest.Must(readPersonal(g.dir + name)))
+		return string(ocitest.Must(readPersonal(g.Host.Chroot(), name)))
 	}
 	data, _ := rootdir.OpenChroot(g.dir).ReadFile(name)
 	return string(data)
@@ -126,14 +124,22 @@ func (g *guest) wantNone(names ...string) {
 	}
 }
 
-func (g *guest) try(ctx context.Context) (generation.Plan, error) {
+func (g *guest) try(ctx context.Context) (plan generation.Plan, err error) {
 	if g.AtBoot {
 		for _, name := range []string{bootspec.ReadyFile, networkdFile, keyFile} {
 			must(g.t, os.RemoveAll(g.dir+name))
 		}
 	}
-	g.warnings, g.slept = "", 0
-	return FirstBoot(ctx, g.Options)
+	g.warnings = ""
+	synctest.Test(g.t, func(*testing.T) {
+		if g.later != nil {
+			defer time.AfterFunc(5*time.Second-time.Millisecond, g.later).Stop()
+		}
+		began := time.Now()
+		plan, err = FirstBoot(ctx, g.Options)
+		g.slept = time.Since(began)
+	})
+	return plan, err
 }
 
 func (g *guest) boot() generation.Plan {

@@ -22,7 +22,7 @@ const (
 func (m *machine) setName(id inventory.Identity) error {
 	name := cmp.Or(id.Name, m.Host.Hostname())
 	if name == "" {
-		machineID := m.text("/etc/machine-id")
+		machineID := m.disk.Text("/etc/machine-id")
 		if len(machineID) != 32 {
 			return failure.Input.Errorf("this node has no name, and no machine ID to make one from, so RKE2 is not started; %s", remedy)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -24,28 +25,29 @@ const joinFile = "/etc/bundler/join"
 
 // takePersonal moves what flash wrote to the data partition. The token is wiped only once it is safe there.
 func (m *machine) takePersonal() error {
-	device, err := m.esp()
+	booted, err := ReadBooted(m.disk)
+	device := booted.Devices[bootspec.ESP]
 	var data []byte
 	if err == nil {
-		data, err = readPersonal(device)
+		data, err = readPersonal(m.disk, device)
 	}
 	if err != nil {
 		return m.without(fmt.Errorf("%s on the ESP cannot be read: %w", bootspec.PersonalFile, err))
 	}
 	personal, err := bootspec.DecodePersonal(data)
 	if err != nil {
-		if json.Valid(data) || m.text(rke2.TokenFile) == "" {
+		if json.Valid(data) || m.disk.Text(rke2.TokenFile) == "" {
 			return m.without(err)
 		}
 		// A wipe was cut short between two sectors, and part of the token may be left.
-		return m.wipe(device, bootspec.Personal{Node: m.text(nameFile)})
+		return m.wipe(device, bootspec.Personal{Node: m.disk.Text(nameFile)})
 	}
 	join := ""
 	if personal.Join && !m.provisioned() {
 		join = "yes"
 	}
 	for _, kept := range [][2]string{{nameFile, personal.Node}, {roleFile, string(personal.Role)}, {joinFile, join}} {
-		if kept[1] == "" || m.text(kept[0]) != "" {
+		if kept[1] == "" || m.disk.Text(kept[0]) != "" {
 			continue
 		}
 		if _, err := m.write(kept[0], 0o644, kept[1]+"\n"); err != nil {
@@ -57,7 +59,7 @@ func (m *machine) takePersonal() error {
 		return nil
 	}
 	// A token that is stored already is this one, or was given later because this one was wrong.
-	if m.text(rke2.TokenFile) == "" {
+	if m.disk.Text(rke2.TokenFile) == "" {
 		if _, err := m.write(rke2.TokenFile, 0o600, token+"\n"); err != nil {
 			return err
 		}
@@ -74,16 +76,8 @@ func (m *machine) without(cause error) error {
 	return nil
 }
 
-func (m *machine) esp() (string, error) {
-	booted, err := ReadBooted(m.disk)
-	if err != nil {
-		return "", err
-	}
-	return m.disk.Resolve(booted.Devices[bootspec.ESP])
-}
-
-func readPersonal(device string) ([]byte, error) {
-	volume, err := os.Open(device)
+func readPersonal(disk *rootdir.Chroot, device string) ([]byte, error) {
+	volume, err := disk.Open(device)
 	if err != nil {
 		return nil, err
 	}
@@ -99,15 +93,12 @@ func readPersonal(device string) ([]byte, error) {
 func (m *machine) wipe(device string, personal bootspec.Personal) error {
 	personal.Token = ""
 	data, err := personal.Encode()
-	if err == nil {
-		err = m.disk.Step("wipe", bootspec.PersonalFile)
-	}
 	if err != nil {
 		return err
 	}
-	volume, err := os.OpenFile(device, os.O_RDWR, 0)
+	volume, err := m.disk.OpenDevice(device, os.O_RDWR)
 	if err == nil {
-		if err = fat.Overwrite(volume, bootspec.PersonalFile, data); err == nil && !m.unsynced {
+		if err = fat.Overwrite(volume, bootspec.PersonalFile, data); err == nil {
 			err = volume.Sync()
 		}
 		err = errors.Join(err, volume.Close())

@@ -9,14 +9,28 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/disksettings"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
+
+func readSettings(disk *rootdir.Chroot) (s disksettings.Settings, err error) {
+	file := nodestate.File{
+		Path: bootspec.SettingsFile, Version: disksettings.Version,
+		IfNewer: "build the disk with a bundler and a bundler-node of one release", IfDamaged: "flash the disk again",
+	}
+	if err = file.Read(disk, &s, func() bool { return s.Digest != "" }); err == nil && !file.Exists() {
+		err = failure.Input.Errorf("this machine has no %s, so it does not run from a disk that bundler built; use apply", bootspec.SettingsFile)
+	}
+	return s, err
+}
 
 // Release is what a root says of itself.
 type Release struct {
@@ -27,8 +41,7 @@ type Release struct {
 	Install   rke2.Install
 	OSVersion int64
 	// DropIns are the paths that the root brings to config.yaml.d.
-	DropIns []string
-	// HealthTimeout is 0 for a root that has no units for upgrades.
+	DropIns       []string
 	HealthTimeout time.Duration
 	// Archives has, for each path under agent/images, the file in the root that it links to.
 	Archives map[string]string
@@ -54,8 +67,7 @@ func ReadRelease(disk *rootdir.Chroot) (Release, error) {
 
 // IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
 func IdentityIn(next *bundle.Config, h *host.Host) (inventory.Identity, error) {
-	m := machine{disk: rootdir.OpenChroot(h.Root)}
-	return next.Cluster.Identify(m.text(nameFile), rke2.Role(m.text(roleFile)), next.RKE2.Role, factsOf(h))
+	return next.Cluster.Identify(h.Chroot().Text(nameFile), rke2.Role(h.Chroot().Text(roleFile)), next.RKE2.Role, factsOf(h))
 }
 
 // ReadBooted returns what /init found.
@@ -69,6 +81,5 @@ func ReadBooted(disk *rootdir.Chroot) (booted bootspec.Booted, err error) {
 
 // Failure returns why FirstBoot failed in this boot, or "".
 func Failure(h *host.Host) string {
-	m := machine{disk: rootdir.OpenChroot(h.Root)}
-	return strings.ReplaceAll(strings.TrimPrefix(m.text(bootspec.NoticeFile), noticePrefix), `\\`, `\`)
+	return strings.ReplaceAll(strings.TrimPrefix(h.Chroot().Text(bootspec.NoticeFile), noticePrefix), `\\`, `\`)
 }

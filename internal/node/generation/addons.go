@@ -101,6 +101,9 @@ func (r *run) describeAddons(g *generation) {
 
 // chartsOf returns the name and version of each add-on's chart, which only a server knows.
 func (r *run) chartsOf(g *generation) map[string]string {
+	if g == nil {
+		return nil
+	}
 	r.describeAddons(g)
 	charts := map[string]string{}
 	for name, a := range g.Addons {

@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Start is what a server with no etcd data is to do. By default it joins a
@@ -31,11 +32,9 @@ const askRounds, askInterval = 8, 5 * time.Second
 // Admit runs before each start of a server's RKE2, which must not follow if it fails.
 func Admit(ctx context.Context, o Options) error {
 	r := newRun(o)
-	var err error
-	if r.state, _, err = readState(r.disk); err != nil {
+	if err := r.load(); err != nil {
 		// Damage to bundler's state must not stop a server that has its data.
 		r.Warnf("%v", err)
-		r.state = &state{}
 	}
 	return r.admit(ctx, askRounds)
 }
@@ -134,31 +133,42 @@ func Held(h *host.Host) error {
 		"restore a snapshot with `rke2 server --cluster-reset`, or run `%[2]s --new-cluster` to begin with an empty one", lost, command)
 }
 
-// enrol returns the identity with which the node goes on. A bootstrap node joins if it has ever been told to, or has found its cluster running.
-func (r *run) enrol(ctx context.Context, id inventory.Identity, p *bundle.Config) (inventory.Identity, error) {
+// checkIdentified refuses to guess the role of a new node.
+func (r *run) checkIdentified(id inventory.Identity) error {
 	if id.RoleUnknown && r.state.Current == nil && r.state.Switch == nil {
-		return id, failure.Input.Errorf("cluster.nodes has neither this machine's host name nor its MAC, and one server too many can cost etcd its quorum; %s",
+		return failure.Input.Errorf("cluster.nodes has neither this machine's host name nor its MAC, and one server too many can cost etcd its quorum; %s",
 			r.remedy("--node NAME or, for a machine that is not listed, --role agent or --role server"))
 	}
-	if id.Role != rke2.Server {
-		return id, nil
-	}
-	base := p.RKE2.Config[rke2.Server]
-	r.state.Join = r.Start == Join || r.state.Join && r.Start != NewCluster
-	wouldStart := id.Bootstrap && !r.state.Join && !r.Host.HasEtcdData()
-	// After RKE2 was uninstalled, a server has lost its data too. A disk has no network yet, and asks just before RKE2 starts.
-	if (wouldStart || r.Host.CheckEtcd() != nil) && r.carried == nil && base.Last(datastoreKey) == "" && r.Host.RunsEtcd() {
-		answer := r.Host.Ask(ctx, id.JoinURLs(base))
-		if answer.Server != "" && r.Start == NewCluster {
-			return id, errAnswers(answer.Server)
-		}
-		if answer.Server != "" {
-			r.Stepf("This server has no etcd data, and its cluster answers at %s, so it joins", answer.Server)
-			r.Start, r.state.Join = Join, true
+	return nil
+}
+
+// derive returns the generation that a bundle makes of this node, and the files that are generated for it.
+// A bootstrap node that has ever been told to join goes on joining.
+func (r *run) derive(digest store.Digest, p *bundle.Platform, id inventory.Identity) (*generation, map[string][]byte, error) {
+	if id.Role == rke2.Server {
+		r.state.Join = r.mustJoin()
+		if r.state.Join {
+			id = id.Joining(p.RKE2.Config[rke2.Server])
 		}
 	}
-	if r.state.Join {
-		id = id.Joining(base)
+	return newGeneration(digest, p, id, r.hasToken())
+}
+
+func (r *run) mustJoin() bool { return r.Start == Join || r.state.Join && r.Start != NewCluster }
+
+// findCluster makes a server with no etcd data join, if its cluster is already running. That includes a server whose
+// RKE2 was uninstalled. A disk has no network this early, and leaves the question to Admit.
+func (r *run) findCluster(ctx context.Context, id inventory.Identity, config rke2.Config) error {
+	wouldStart := id.Bootstrap && !r.mustJoin() && !r.Host.HasEtcdData()
+	if id.Role != rke2.Server || !wouldStart && r.Host.CheckEtcd() == nil || config.Last(datastoreKey) != "" || !r.Host.RunsEtcd() {
+		return nil
 	}
-	return id, ctx.Err()
+	if server := r.Host.Ask(ctx, id.JoinURLs(config)).Server; server != "" {
+		if r.Start == NewCluster {
+			return errAnswers(server)
+		}
+		r.Stepf("This server has no etcd data, and its cluster answers at %s, so it joins", server)
+		r.Start = Join
+	}
+	return ctx.Err()
 }

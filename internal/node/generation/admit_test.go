@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
@@ -113,7 +114,7 @@ func TestTheBootstrapNodeAsksAgainWhileItsNetworkIsDown(t *testing.T) {
 		}
 		return nil
 	}
-	m.must(m.admit(""))
+	synctest.Test(t, func(t *testing.T) { m.must(Admit(t.Context(), Options{Host: m.Host})) })
 	m.wantJoining(host.JoinDropIn, "s2")
 }
 
@@ -185,9 +186,7 @@ func TestTheDropInHidesNoLaterToken(t *testing.T) {
 
 func TestAnUnfinishedSwitchTakesNoOtherTokenUnasked(t *testing.T) {
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
-	_, err := m.try(b, func(o *Options) {
-		o.before = func(step string) error { return map[string]error{"start RKE2": errCrash}[step] }
-	})
+	err := m.stopAfterCommit(b, errCrash)
 	buildtest.WantError(t, err, errCrash)
 	m.Token = []byte("another")
 	m.refuses(b, failure.Input, "the token", "--reconfigure")

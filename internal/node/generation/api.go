@@ -32,18 +32,11 @@ type Options struct {
 	Reconfigure bool
 
 	DryRun, StageOnly, AllowOlder, NoStart bool
-	// Staged holds the status of the other nodes. Unless it is nil, each must have the bundle before this one switches.
-	Staged []Status
+	// Peers holds the other nodes' status. Unless it is nil, each must have the bundle before this node switches.
+	Peers []Status
 	// Now is recorded in a new generation; zero reads the clock.
 	Now          time.Time
 	Stepf, Warnf func(string, ...any)
-
-	// carried is set on a disk, whose root stands in for the pool.
-	carried *Carried
-	// before runs ahead of each step that changes the machine, and can fail it.
-	before func(step string) error
-	// unsynced is rootfs.Disk.Unsynced.
-	unsynced bool
 }
 
 // Summary describes one generation.

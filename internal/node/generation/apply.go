@@ -10,12 +10,13 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 // Apply verifies a bundle, stages it and switches to it. Nothing that RKE2
 // reads changes until every byte of the bundle has been verified.
-func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error) {
+func Apply(ctx context.Context, b *bundle.Bundle, o Options) (Plan, error) {
 	if _, err := oci.VerifySignature(ctx, b.Source, b.Root, o.Keys); err != nil {
 		return Plan{}, err
 	}
@@ -23,12 +24,10 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err != nil {
 		return Plan{}, err
 	}
-	r, err := open(ctx, o)
-	if err != nil {
-		return Plan{}, err
-	}
-	defer func() { err = r.close(err) }()
+	return withHost(ctx, o, func(r *run) (Plan, error) { return r.apply(ctx, b, platform) })
+}
 
+func (r *run) apply(ctx context.Context, b *bundle.Bundle, platform *bundle.Platform) (Plan, error) {
 	if r.Node == "" && r.Role == "" {
 		r.Node, r.Role = r.state.Node, r.state.Role
 	}
@@ -36,23 +35,28 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 	if err != nil {
 		return Plan{}, err
 	}
-	if id, err = r.enrol(ctx, id, &platform.Config); err != nil {
+	if err := r.checkIdentified(id); err != nil {
 		return Plan{}, err
 	}
-	to, generated, err := newGeneration(b.Root.Digest, platform, id, r.hasToken())
+	if err := r.findCluster(ctx, id, platform.RKE2.Config[rke2.Server]); err != nil {
+		return Plan{}, err
+	}
+	to, generated, err := r.derive(b.Root.Digest, platform, id)
 	if err != nil {
 		return Plan{}, err
 	}
 	to = r.recognise(to)
-	if err := r.checkAge(to); err != nil {
-		return Plan{}, err
+	if running := r.running(); running != nil && !r.ageSettled(to) {
+		if err := r.state.History.CheckAge("bundle", running.release(), to.release()); err != nil {
+			return Plan{}, err
+		}
 	}
 	w, err := r.prepare(ctx, to, false)
 	if err != nil {
 		return Plan{}, err
 	}
 	from := source{b, platform, generated}
-	if err := r.join(ctx, &from, w); err != nil {
+	if err := r.borrow(ctx, &from, w); err != nil {
 		return Plan{}, err
 	}
 	if err := r.fillPool(ctx, from, w); err != nil {
@@ -62,7 +66,7 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 		return Plan{}, err
 	}
 	if !r.ageSettled(to) {
-		err = r.checkCharts(r.chartsOf(to))
+		err = checkCharts(r.chartsOf(r.state.Current), r.chartsOf(to))
 	}
 	if err == nil {
 		err = r.review(ctx, w)
@@ -74,7 +78,7 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (_ Plan, err error)
 		return Plan{}, err
 	}
 	r.state.Node, r.state.Role = r.Node, r.Role
-	return r.execute(ctx, w)
+	return r.executeOnHost(ctx, w)
 }
 
 // recognise returns the generation that the node already has for this content, or numbers a new one.
@@ -104,12 +108,11 @@ func (r *run) recognise(to *generation) *generation {
 }
 
 // Activate switches to the staged generation, or finishes an interrupted switch.
-func Activate(ctx context.Context, o Options) (_ Plan, err error) {
-	r, err := open(ctx, o)
-	if err != nil {
-		return Plan{}, err
-	}
-	defer func() { err = r.close(err) }()
+func Activate(ctx context.Context, o Options) (Plan, error) {
+	return withHost(ctx, o, func(r *run) (Plan, error) { return r.activate(ctx) })
+}
+
+func (r *run) activate(ctx context.Context) (Plan, error) {
 	s := r.state
 	switch {
 	case s.Switch != nil:
@@ -123,13 +126,26 @@ func Activate(ctx context.Context, o Options) (_ Plan, err error) {
 	return Plan{}, failure.Input.Errorf("nothing is staged on this node, and no switch is unfinished; stage a bundle with apply first")
 }
 
-// Rollback switches to the previous generation. After an interrupted switch, that is the one which it was leaving.
-func Rollback(ctx context.Context, o Options) (_ Plan, err error) {
-	r, err := open(ctx, o)
-	if err != nil {
-		return Plan{}, err
+// FinishInterrupted is Activate for a unit that runs before RKE2 starts. It returns
+// nil at once if no switch was cut short, or if the run that began it is still at work.
+func FinishInterrupted(ctx context.Context, o Options) (*Plan, error) {
+	if r, err := inspect(o.Host); err != nil || r.state.Switch == nil || OnDisk(o.Host) {
+		return nil, err
 	}
-	defer func() { err = r.close(err) }()
+	o.NoStart = true
+	plan, err := Activate(ctx, o)
+	if errors.Is(err, errBusy) {
+		return nil, nil
+	}
+	return &plan, err
+}
+
+// Rollback switches to the previous generation. After an interrupted switch, that is the one which it was leaving.
+func Rollback(ctx context.Context, o Options) (Plan, error) {
+	return withHost(ctx, o, func(r *run) (Plan, error) { return r.rollback(ctx) })
+}
+
+func (r *run) rollback(ctx context.Context) (Plan, error) {
 	s := r.state
 	switch {
 	case s.Current == nil && s.Switch != nil:
@@ -167,5 +183,5 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if err := r.review(ctx, w); err != nil {
 		return Plan{}, err
 	}
-	return r.execute(ctx, w)
+	return r.executeOnHost(ctx, w)
 }

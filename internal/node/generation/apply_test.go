@@ -183,7 +183,7 @@ func TestPathsResolveInsideTheRoot(t *testing.T) {
 
 func TestTheTokenIsInOneFileAlone(t *testing.T) {
 	m, b := newMachine(t), pack(t, "1.34.3")
-	m.Token = []byte("\ufeff hunter2\r\n")
+	m.Token = []byte(" hunter2\r\n")
 	plan := m.apply(b)
 	m.Token = nil
 	m.apply(pack(t, "1.34.4"))
@@ -209,14 +209,13 @@ func TestTheTokenIsInOneFileAlone(t *testing.T) {
 func TestTwoRunsCannotInterleave(t *testing.T) {
 	m, b := newMachine(t), pack(t, "1.34.3")
 	var second error
-	m.apply(b, func(o *Options) {
-		o.before = func(step string) error {
-			if step == "write "+binary {
-				_, second = m.try(b)
-			}
-			return nil
+	m.before(func(step string) error {
+		if step == "rename "+binary {
+			_, second = m.try(b)
 		}
+		return nil
 	})
+	m.apply(b)
 	buildtest.WantError(t, second, failure.Input, "another bundler")
 }
 
@@ -227,6 +226,7 @@ func TestApplyStreamsFromReadOnlyMedia(t *testing.T) {
 		defer zeros.Close()
 		d.add(layout.ImageArchive("big.tar", ocitest.Must(d.blobs.Put(io.LimitReader(zeros, size)))))
 	})
+	m.Host.Syscalls = nil
 	media := machineAt(t, b.Dir)
 	chmod := func(mode fs.FileMode) {
 		m.must(filepath.WalkDir(b.Dir, func(name string, _ fs.DirEntry, _ error) error { return os.Chmod(name, mode) }))

@@ -6,8 +6,8 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -21,28 +21,22 @@ type Carried struct {
 	Config bundle.Config
 	// Baked lists what the root has under /etc. Such a path is left alone unless the node wrote
 	// it for another root: removing that copy from the overlay would hide the root's file as well.
-	Baked []bundle.Entry
-	// Pool is the folder that holds each content under its digest.
-	Pool     string
+	Baked    []bundle.Entry
 	Identity inventory.Identity
 	// Repair compares the node's files with the generation even if that is the active one.
 	Repair bool
-	// Unsynced is rootfs.Disk.Unsynced.
-	Unsynced bool
-
-	generated map[string][]byte
 }
 
 // Adopt makes the root's bundle the active generation. RKE2's programs have changed
 // with the root already, so no rule of age applies and etcd is left as it is.
-func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
-	o.carried, o.unsynced = &c, c.Unsynced
-	r, err := open(ctx, o)
-	if err != nil {
+func Adopt(ctx context.Context, c Carried, o Options) (Plan, error) {
+	return withRun(ctx, o, func(r *run) (Plan, error) { return r.adopt(ctx, c) })
+}
+
+func (r *run) adopt(ctx context.Context, c Carried) (Plan, error) {
+	if err := r.checkIdentified(c.Identity); err != nil {
 		return Plan{}, err
 	}
-	defer func() { err = r.close(err) }()
-
 	platform := &bundle.Platform{Config: c.Config}
 	platform.Entries = slices.Clone(platform.Entries)
 	for _, entry := range c.Baked {
@@ -50,36 +44,63 @@ func Adopt(ctx context.Context, c Carried, o Options) (_ Plan, err error) {
 			platform.Entries = append(platform.Entries, entry)
 		}
 	}
-	id, err := r.enrol(ctx, c.Identity, &c.Config)
+	to, generated, err := r.derive(c.Digest, platform, c.Identity)
 	if err != nil {
 		return Plan{}, err
 	}
-	to, generated, err := newGeneration(c.Digest, platform, id, r.hasToken())
-	if err != nil {
-		return Plan{}, err
-	}
-	to, c.generated = r.recognise(to), generated
+	to = r.recognise(to)
 	if to.is(r.state.Current) && r.state.Switch == nil && !c.Repair && !r.tokenDiffers() {
 		return Plan{From: to.summary(), To: *to.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Unchanged: true}, nil
 	}
-	w, err := r.prepare(ctx, to, false)
-	if err == nil {
-		err = r.review(ctx, w)
+	r.locate = func(f file) string { return bootspec.ContentDir + "/" + f.Digest.Hex() }
+	for name, data := range generated {
+		if f, _ := to.find(name); f.Size > 0 {
+			r.texts[f.pooled()] = data
+		}
 	}
+	w := r.newWork(to, false)
+	err = r.planAdoption(ctx, w)
 	if err == nil && !r.DryRun {
 		err = r.beginWriting()
 	}
 	if err != nil {
 		return Plan{}, err
 	}
-	return r.execute(ctx, w)
+	// Package slot did the rest before the reboot, and systemd starts RKE2.
+	return r.execute(ctx, w, []step{r.begin, r.converge, r.commit, r.finish}, []step{r.tidy})
+}
+
+// planAdoption is prepare and review for a disk. A new root was judged before the reboot, and is too late to refuse.
+func (r *run) planAdoption(ctx context.Context, w *work) error {
+	if err := checkRole(r.role(w.to), w.to.Role, diskRoleRemedy); err != nil {
+		return err
+	}
+	if err := r.survey(w, nil); err != nil {
+		return nodestate.NeedsOwner(err)
+	}
+	if err := r.checkHost(w, true); err != nil {
+		return err
+	}
+	newRoot := r.state.Current != nil && r.state.Current.Digest != w.to.Digest
+	if !newRoot && (!w.Resumed || r.tokenDiffers()) {
+		if err := r.checkPlace(w, r.filesAfter(w.to)); err != nil {
+			return err
+		}
+	}
+	if err := r.preflight(ctx, w, true); err != nil {
+		return err
+	}
+	if err := r.planEdits(w); err != nil {
+		return err
+	}
+	r.completePlan(ctx, w)
+	return nil
 }
 
 // AdmitCarried follows Adopt. It is Admit for a disk's first boot, which has no network yet unless somebody ran it by hand.
 func AdmitCarried(ctx context.Context, o Options) error {
 	r := newRun(o)
-	var err error
-	if r.state, _, err = readState(r.disk); err != nil {
+	if err := r.load(); err != nil {
 		return err
 	}
 	switch {
@@ -93,10 +114,7 @@ func AdmitCarried(ctx context.Context, o Options) error {
 }
 
 // OnDisk reports whether the node runs from a disk that bundler built.
-func OnDisk(h *host.Host) bool {
-	info, _ := rootdir.OpenChroot(h.Root).Stat(bootspec.MountsFile)
-	return info != nil
-}
+func OnDisk(h *host.Host) bool { return h.Chroot().Has(bootspec.MountsFile) }
 
 var errOnDisk = failure.Input.Errorf("this node runs from a disk that bundler built, whose read-only root holds RKE2 and the bundle, so it changes only with that root; " +
 	"give `bundler-node upgrade` an update or, to set its name or token or to repair its files, run `bundler-node first-boot`")

@@ -18,16 +18,11 @@ func (r *run) content(f file) (io.ReadCloser, error) {
 	switch {
 	case f.Type == layout.File && f.Size == 0:
 		return io.NopCloser(bytes.NewReader(nil)), nil
-	case f.Type == layout.Symlink, r.carried == nil && OnDisk(r.Host):
-		// A disk has no pool, and its archives are links into the root.
+	case f.Type == layout.Symlink:
+		// A disk's archives are symlinks into its root.
 		return r.disk.Open(f.Path)
-	case r.carried == nil:
-		return r.disk.Open(f.pooled())
 	}
-	if data, ok := r.carried.generated[f.Path]; ok {
-		return io.NopCloser(bytes.NewReader(data)), nil
-	}
-	return r.disk.Open(r.carried.Pool + "/" + f.Digest.Hex())
+	return r.disk.Open(r.locate(f))
 }
 
 // text returns the content of a manifest or a file of settings. In a dry run, it has no other file that the pool lacks.

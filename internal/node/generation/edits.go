@@ -6,6 +6,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -35,6 +36,11 @@ func (r *run) edited(name string) bool {
 
 // planEdits finds the edits that the switch would destroy. Archives, packages and CNI plugins are not edited, only damaged or overwritten.
 func (r *run) planEdits(w *work) error {
+	for _, name := range w.differing {
+		if err := r.warnDisplaced(w.to, name); err != nil {
+			return err
+		}
+	}
 	from := r.state.Current
 	if from == nil || r.StageOnly {
 		return nil
@@ -51,7 +57,7 @@ func (r *run) planEdits(w *work) error {
 		}
 		blob, err := r.contentOf(name)
 		if err != nil {
-			return needsOwner(err)
+			return nodestate.NeedsOwner(err)
 		}
 		// What a cut switch has put back from before bundler is no edit.
 		if original, _ := r.contentOf(savedPath(name)); original == blob {

@@ -1,6 +1,7 @@
 package generation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,10 +41,8 @@ func (r *run) checkMinor(ctx context.Context, w *work) error {
 	if begun != nil && begun.RKE2.Minor > from.RKE2.Minor {
 		highest = begun
 	}
-	for _, g := range []*generation{from, highest} {
-		if steps := to.RKE2.Minor - g.RKE2.Minor; to.RKE2.Major != g.RKE2.Major || steps > 1 || steps < -1 {
-			return failure.Input.Errorf("going from RKE2 %s to %s would skip a minor version, which Kubernetes does not support; install each minor version in turn", g.RKE2, to.RKE2)
-		}
+	if err := cmp.Or(checkSkew(from.RKE2, to.RKE2), checkSkew(highest.RKE2, to.RKE2)); err != nil {
+		return err
 	}
 	switch {
 	case to.Role != rke2.Server || r.Host.EtcdDisabled():
@@ -132,37 +131,38 @@ func unique(items []string) (kept []string) {
 	return kept
 }
 
-func (r *run) snapshot(ctx context.Context, w *work) error {
+func (r *run) snapshot(ctx context.Context, w *work) (err error) {
 	if !w.Snapshot {
 		return nil
 	}
-	from := r.running().RKE2
-	r.Stepf("Saving a snapshot of etcd")
-	if err := r.disk.Step("snapshot", "etcd"); err != nil {
-		return err
+	w.to.Snapshot, err = TakeSnapshot(ctx, r.Options, w.to.Install, r.running().RKE2, fmt.Sprint("bundler-before-", w.to.Number))
+	return err
+}
+
+// TakeSnapshot saves etcd before a server leaves its minor version. The result is nil if there is no etcd to save.
+func TakeSnapshot(ctx context.Context, o Options, install rke2.Install, running rke2.Version, name string) (*Snapshot, error) {
+	o.Stepf("Saving a snapshot of etcd")
+	saved, err := o.Host.Snapshot(ctx, install, name)
+	switch {
+	case errors.Is(err, host.ErrExternalDatastore):
+		o.Warnf("%v; bundler cannot take this server back to %s", err, running.Series())
+	case err != nil:
+		return nil, fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", running, err)
+	case saved != "":
+		return &Snapshot{Series: running.Series(), Path: saved}, nil
 	}
-	saved, err := r.Host.Snapshot(ctx, w.to.Install, fmt.Sprintf("bundler-before-%d", w.to.Number))
-	if errors.Is(err, host.ErrExternalDatastore) {
-		r.Warnf("%v; bundler cannot take this server back to %s", err, from.Series())
-	} else if err != nil {
-		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", from, err)
-	}
-	w.to.Snapshot = nil
-	if saved != "" {
-		w.to.Snapshot = &Snapshot{Series: from.Series(), Path: saved}
-	}
-	return nil
+	return nil, nil
 }
 
 // takeEtcdBack runs once the older RKE2 is in place.
 func (r *run) takeEtcdBack(ctx context.Context, w *work) error {
 	switch w.wayBack() {
 	case Rejoin:
-		return r.onHost("Setting etcd's data aside", func() error { return r.Host.Rejoin(ctx, w.to.Install, w.others) })
+		r.Stepf("Setting etcd's data aside")
+		return r.Host.Rejoin(ctx, w.to.Install, w.others)
 	case RestoreEtcd:
-		err := r.onHost("Restoring etcd", func() error {
-			return r.Host.RestoreSnapshot(ctx, host.Restore{Install: w.to.Install, Snapshot: w.Restore, Others: w.others})
-		})
+		r.Stepf("Restoring etcd")
+		err := r.Host.RestoreSnapshot(ctx, host.Restore{Install: w.to.Install, Snapshot: w.Restore, Others: w.others})
 		if !errors.Is(err, host.ErrRestorePending) {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -95,6 +96,7 @@ func newMachine(t testing.TB) *machine { return machineAt(t, t.TempDir()) }
 func machineAt(t testing.TB, dir string) *machine {
 	m := &machine{Node: buildtest.Node(dir), t: t}
 	m.Options = Options{Host: ocitest.Must(host.Open(dir)), Arch: rke2.AMD64, Now: time.Unix(1e9, 0)}
+	m.Host.Syscalls = faultfs.Unsynced()
 	m.Warnf = func(format string, args ...any) { m.warnings = append(m.warnings, fmt.Sprintf(format, args...)) }
 	m.Host.Run = func(_ context.Context, command host.Command) ([]byte, error) {
 		m.commands = append(m.commands, command.String())
@@ -111,6 +113,27 @@ func machineAt(t testing.TB, dir string) *machine {
 }
 
 func (m *machine) at(name string) string { return string(m.Node) + name }
+
+// before has hook run ahead of each change to the machine's files, and fail it. nil removes the hook.
+func (m *machine) before(hook func(step string) error) {
+	m.Host.Syscalls = faultfs.Unsynced()
+	if hook != nil {
+		m.Host.Syscalls = faultfs.Before(m.at(""), hook)
+	}
+}
+
+// stopAfterCommit applies a bundle, and fails the write that would record the switch as finished.
+func (m *machine) stopAfterCommit(b *buildtest.Built, cause error) error {
+	m.before(func(step string) error {
+		if step == "rename "+stateFile && strings.Contains(m.Read(stateFile), `"committed": true`) {
+			return cause
+		}
+		return nil
+	})
+	defer m.before(nil)
+	_, err := m.try(b)
+	return err
+}
 
 func (m *machine) must(err error) {
 	m.t.Helper()
@@ -220,7 +243,7 @@ func (m *machine) wantTree(want []string, times bool) bool {
 // clone copies the machine, much faster than setting up another.
 func (m *machine) clone(t testing.TB) *machine {
 	other := newMachine(t)
-	other.Token, other.unsynced = m.Token, true
+	other.Token = m.Token
 	other.must(filepath.Walk(m.at("/"), func(name string, info fs.FileInfo, err error) error {
 		target := other.at(strings.TrimPrefix(name, m.at("")))
 		switch {

@@ -10,7 +10,6 @@ import (
 	"github.com/bundler/bundler/internal/node/deployed"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
@@ -50,7 +49,7 @@ func (r *run) guard(f file) error {
 	}
 	waiting, _ := r.guarded(f.Path)
 	list := guardHeader + strings.Join(slices.Compact(slices.Sorted(slices.Values(append(waiting, atRisk...)))), "\n") + "\n"
-	return r.disk.Put(layout.NewFile(f.Path+skipSuffix, 0o600, store.BlobOf([]byte(list))), strings.NewReader(list))
+	return r.disk.PutFile(f.Path+skipSuffix, 0o600, []byte(list))
 }
 
 // LiftGuards protects the objects that have left a server's manifests, lets RKE2 apply those manifests, and returns the objects' names.

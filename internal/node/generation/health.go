@@ -1,7 +1,6 @@
 package generation
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,7 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/node/deployed"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -105,12 +103,9 @@ func (r *run) activeAddons() (addons []deployed.Addon, err error) {
 // BeforeSwitch prepares the cluster of a disk for a reboot into the root with this bundle. Like any switch
 // on a running server, it records which add-ons are unwell already.
 func BeforeSwitch(ctx context.Context, bundle store.Digest, o Options) error {
-	r, err := inspect(o.Host)
-	if err != nil {
+	r := newRun(o)
+	if err := r.load(); err != nil {
 		return err
-	}
-	if o.Warnf != nil {
-		r.Warnf = o.Warnf
 	}
 	return r.beforeSwitch(ctx, &generation{content: content{Digest: bundle}})
 }
@@ -137,7 +132,7 @@ func (r *run) beforeSwitch(ctx context.Context, to *generation) error {
 	if err != nil {
 		return err
 	}
-	return r.disk.Put(layout.NewFile(baselineFile, 0o644, store.BlobOf(data)), bytes.NewReader(data))
+	return r.disk.PutFile(baselineFile, 0o644, data)
 }
 
 func (r *run) takeBaseline(ctx context.Context, to *generation) (baseline, error) {

@@ -86,7 +86,7 @@ func (r *run) planImages(w *work) {
 		}
 		return moved
 	}
-	if r.carried != nil || r.state.Current == nil {
+	if r.state.Current == nil {
 		return
 	}
 	moved := slices.Concat(hold(w.to, r.inUse(r.state.Current)), hold(w.to, r.inUse(r.state.unfinished())))

@@ -31,7 +31,7 @@ func atEveryStep(t *testing.T, start *machine, cause error, act func(*machine) e
 	t.Helper()
 	var steps []string
 	whole := start.clone(t)
-	whole.before = func(step string) error { steps = append(steps, step); return nil }
+	whole.before(func(step string) error { steps = append(steps, step); return nil })
 	whole.must(act(whole))
 	if len(steps) < 10 {
 		t.Fatalf("the hook saw only %q", steps)
@@ -39,11 +39,11 @@ func atEveryStep(t *testing.T, start *machine, cause error, act func(*machine) e
 	drift := start.status().Drift
 	for i, step := range steps {
 		m := start.clone(t)
-		m.before = stopAt(i+1, cause)
+		m.before(stopAt(i+1, cause))
 		if err := act(m); !errors.Is(err, cause) {
 			t.Fatalf("step %d (%s) gave %v, want %v", i+1, step, err, cause)
 		}
-		m.before = nil
+		m.before(nil)
 		// Unless status says otherwise, the node is whole.
 		if status := m.status(); status.Interrupted == nil && !slices.Equal(status.Drift, drift) {
 			t.Fatalf("step %d (%s) left drift: %v", i+1, step, status.Drift)
@@ -121,9 +121,7 @@ func TestARerunFinishesWhatWasInterruptedAtAnyStep(t *testing.T) {
 
 func TestCtrlCInASwitchLeavesTheRemedy(t *testing.T) {
 	m, b := newMachine(t), pack(t, "1.34.3")
-	_, err := m.try(b, func(o *Options) {
-		o.before = func(step string) error { return map[string]error{"start RKE2": context.Canceled}[step] }
-	})
+	err := m.stopAfterCommit(b, context.Canceled)
 	if unfinished, _ := errors.AsType[failure.Unfinished](err); !strings.Contains(unfinished.Remedy, "bundler-node activate") {
 		t.Errorf("got %v", err)
 	}

@@ -1,7 +1,9 @@
 package generation
 
 import (
+	"cmp"
 	"context"
+	"maps"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/node/host"
@@ -39,16 +41,15 @@ type Upgrade struct {
 // snapshot from the way up to the running minor version, if there is one. It changes nothing.
 func JudgeUpgrade(ctx context.Context, next Upgrade, taken *Snapshot, o Options) (Verdict, error) {
 	return judge(ctx, o, func(r *run, w *work) error {
-		id, err := r.enrol(ctx, next.Identity, &next.Config)
-		if err != nil {
+		if err := r.checkIdentified(next.Identity); err != nil {
 			return err
 		}
-		to, generated, err := newGeneration(next.Digest, &bundle.Platform{Config: next.Config}, id, r.hasToken())
+		to, generated, err := r.derive(next.Digest, &bundle.Platform{Config: next.Config}, next.Identity)
 		if err != nil {
 			return err
 		}
 		w.to, to.Accepted = to, next.Accepted
-		if err := r.checkKind(to); err != nil {
+		if err := checkRole(r.role(to), to.Role, diskRoleRemedy); err != nil {
 			return err
 		}
 		if err := r.judgeMinor(ctx, w, taken); err != nil {
@@ -57,10 +58,7 @@ func JudgeUpgrade(ctx context.Context, next Upgrade, taken *Snapshot, o Options)
 		if err := r.checkPlace(w, replacing(r.Host.Files(), string(generated[rke2.ConfigFile]), next.DropIns)); err != nil {
 			return err
 		}
-		if err := r.checkCharts(next.Charts); err != nil {
-			return err
-		}
-		return r.checkPeers(to)
+		return cmp.Or(checkCharts(r.chartsOf(r.state.Current), next.Charts), checkPeers(to, r.awaitedPeers(to)))
 	})
 }
 
@@ -100,28 +98,22 @@ func (r *run) judgeMinor(ctx context.Context, w *work, taken *Snapshot) error {
 	return r.checkMinor(ctx, w)
 }
 
-func judge(ctx context.Context, o Options, check func(*run, *work) error) (_ Verdict, err error) {
-	o.carried = &Carried{}
-	r, err := open(ctx, o)
-	if err != nil {
-		return Verdict{}, err
-	}
-	defer func() { err = r.close(err) }()
-	w, from := &work{}, r.state.Current
-	if err := check(r, w); err != nil || from == nil {
-		return Verdict{}, err
-	}
-	return Verdict{
-		Save: w.Snapshot, Kept: w.to.Snapshot, Restore: w.Restore, Rejoin: w.Rejoin, Others: w.others,
-		Install: from.Install, Accepted: w.to.Accepted,
-	}, nil
+func judge(ctx context.Context, o Options, check func(*run, *work) error) (Verdict, error) {
+	return withRun(ctx, o, func(r *run) (Verdict, error) {
+		w, from := &work{}, r.state.Current
+		if err := check(r, w); err != nil || from == nil {
+			return Verdict{}, err
+		}
+		return Verdict{
+			Save: w.Snapshot, Kept: w.to.Snapshot, Restore: w.Restore, Rejoin: w.Rejoin, Others: w.others,
+			Install: from.Install, Accepted: w.to.Accepted,
+		}, nil
+	})
 }
 
 // replacing returns the node's files with another config.yaml and other drop-ins.
 func replacing(files host.Files, config string, dropIns map[string]string) host.Files {
 	texts := map[string]string{rke2.ConfigFile: config}
-	for name, text := range dropIns {
-		texts[name] = text
-	}
+	maps.Copy(texts, dropIns)
 	return host.Overlay{Files: files, Texts: texts}
 }

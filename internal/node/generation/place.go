@@ -131,7 +131,7 @@ func canonical[T interface{ String() string }](value rke2.Value, parse func(stri
 
 // password returns the secret part of a token, which may have the long form K10HASH::USER:PASSWORD.
 func password(token string) string {
-	token = string(trimToken([]byte(token)))
+	token = strings.TrimSpace(token)
 	if _, login, long := strings.Cut(token, "::"); long && strings.HasPrefix(token, "K10") {
 		_, token, _ = strings.Cut(login, ":")
 	}

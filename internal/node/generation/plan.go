@@ -12,8 +12,8 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/imagestore"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -41,58 +41,64 @@ type work struct {
 	left map[string][]imagestore.Image
 }
 
-// prepare checks every rule and the host, and works out what must be written. It writes nothing, and needs no content.
-func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work, error) {
+func (r *run) newWork(to *generation, rollback bool) *work {
 	w := &work{to: to, rollback: rollback, displaced: map[string]bool{}, space: map[string]int64{}}
 	w.Plan = Plan{From: r.state.Current.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Staged: r.StageOnly}
 	w.Resumed = !r.StageOnly && r.state.Switch != nil && to.is(r.state.Switch.To)
-	if err := r.checkKind(to); err != nil {
+	return w
+}
+
+// prepare checks a host's rules and works out what must be written. It writes nothing, and needs no content.
+func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work, error) {
+	w := r.newWork(to, rollback)
+	if err := cmp.Or(checkRole(r.role(to), to.Role, hostRoleRemedy), checkInstall(r.state.Current, to)); err != nil {
 		return nil, err
 	}
-	// A root was judged before it was booted.
-	if r.carried == nil {
-		if err := r.checkMinor(ctx, w); err != nil {
-			return nil, err
-		}
+	if r.StageOnly && r.storedToken != nil && r.tokenDiffers() {
+		return nil, failure.Input.Errorf("the token differs from the one in %s, which --stage cannot change; leave out one of --stage and --token-file", rke2.TokenFile)
 	}
-	if !rollback {
-		if err := r.checkPeers(to); err != nil {
-			return nil, err
-		}
+	if err := r.checkMinor(ctx, w); err != nil {
+		return nil, err
 	}
-	if err := r.survey(w); err != nil {
-		return nil, needsOwner(err)
+	if err := checkPeers(to, r.awaitedPeers(to)); err != nil && !rollback {
+		return nil, err
 	}
-	if to.Role == rke2.Server && r.state.Current != nil && r.carried == nil && r.Host.Live() && !r.StageOnly && !w.Resumed && w.wayBack() == "" {
+	verified, err := r.surveyPool(w)
+	if err == nil {
+		err = r.survey(w, verified)
+	}
+	if err != nil {
+		return nil, nodestate.NeedsOwner(err)
+	}
+	if to.Role == rke2.Server && r.state.Current != nil && r.Host.Live() && !r.StageOnly && !w.Resumed && w.wayBack() == "" {
 		if err := r.checkEtcd(); err != nil {
 			return nil, failure.Input.Mark(err)
 		}
 	}
-	return w, r.checkHost(w)
+	return w, r.checkHost(w, false)
 }
 
-// review completes the plan, from the generation's verified content. It writes nothing.
+// review completes a host's plan from the generation's verified content. It writes nothing.
 func (r *run) review(ctx context.Context, w *work) error {
-	to := w.to
-	// A half-switched node is worse off than either generation, and a root was judged before it was booted.
-	judged := w.Resumed && !r.tokenDiffers() || r.carried != nil && r.state.Current != nil && r.state.Current.Digest != to.Digest
-	if !judged {
-		if err := r.checkPlace(w, r.filesAfter(to)); err != nil {
+	// A half-switched node is worse off than in either generation, so only a new token can stop a resumed switch.
+	if !w.Resumed || r.tokenDiffers() {
+		if err := r.checkPlace(w, r.filesAfter(w.to)); err != nil {
 			return err
 		}
 	}
-	if err := r.preflight(ctx, w); err != nil {
+	if err := r.preflight(ctx, w, w.Resumed); err != nil {
 		return err
-	}
-	for _, name := range w.differing {
-		if err := r.warnDisplaced(to, name); err != nil {
-			return err
-		}
 	}
 	if err := r.planEdits(w); err != nil {
 		return err
 	}
 	r.planImages(w)
+	r.completePlan(ctx, w)
+	return nil
+}
+
+func (r *run) completePlan(ctx context.Context, w *work) {
+	to := w.to
 	r.planAddons(w)
 	r.planRemovals(w)
 	r.planHost(ctx, w)
@@ -100,27 +106,33 @@ func (r *run) review(ctx context.Context, w *work) error {
 	w.To = *to.summary()
 	w.Unchanged = len(w.Changes) == 0 && len(w.unpooled) == 0 && !w.packages &&
 		(to.is(r.state.Current) && (r.StageOnly || r.state.Switch == nil) || r.StageOnly && to.is(r.state.Staged))
-	return nil
 }
 
-// survey compares the pool and the node with the generation.
-func (r *run) survey(w *work) error {
+// surveyPool notes the content that the pool lacks, and returns the pool's files that it has verified, by path.
+func (r *run) surveyPool(w *work) (map[string]fs.FileInfo, error) {
 	verified := map[string]fs.FileInfo{"": nil}
+	for _, f := range w.to.Files {
+		if _, seen := verified[f.pooled()]; seen {
+			continue
+		}
+		info, err := r.verifyPooled(f)
+		if err != nil {
+			return nil, err
+		}
+		verified[f.pooled()] = info
+		if info == nil {
+			w.unpooled = append(w.unpooled, f)
+			w.need(f.pooled(), f.Size)
+		}
+	}
+	return verified, nil
+}
+
+// survey compares the node's files with the generation. A hard link to a verified file is not hashed again.
+func (r *run) survey(w *work, verified map[string]fs.FileInfo) error {
 	for _, f := range w.to.Files {
 		if _, _, err := r.disk.Owner(f.Entry); err != nil && os.Geteuid() == 0 {
 			return failure.Input.Errorf("the owner of %s: %w", f.Path, err)
-		}
-		if _, seen := verified[f.pooled()]; !seen && r.carried == nil {
-			held, err := r.poolHolds(f)
-			if verified[f.pooled()] = nil; held {
-				verified[f.pooled()], err = r.disk.Lstat(f.pooled())
-			} else {
-				w.unpooled = append(w.unpooled, f)
-				w.need(f.pooled(), f.Size)
-			}
-			if err != nil {
-				return err
-			}
 		}
 		problem, err := compare(r.disk, f, verified[f.pooled()])
 		if err != nil {
@@ -231,20 +243,4 @@ func readAtStart(name string) bool {
 		}
 	}
 	return name == rke2.Prefix+"/bin/rke2"
-}
-
-func (r *run) checkHost(w *work) error {
-	needs := host.Needs{Arch: w.to.Arch, Install: w.to.Install, Role: w.to.Role, Space: w.space}
-	if w.to.RPM != nil {
-		needs.OS = w.to.RPM.OS
-	}
-	needs.Baked = r.carried != nil
-	if r.state.Current != nil && !w.rollback {
-		needs.NotBefore = r.state.Current.Made
-	}
-	warnings, err := r.Host.Check(needs)
-	for _, warning := range warnings {
-		r.Warnf("%s", warning)
-	}
-	return err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 
@@ -30,18 +31,19 @@ func (f file) pooled() string {
 	return dir + "/" + cmp.Or(f.Recipe, f.Digest).Hex()
 }
 
-// poolHolds rehashes the pool's copy.
-func (r *run) poolHolds(f file) (bool, error) {
+// verifyPooled hashes the pool's copy of a file, and returns nil if it is missing or damaged.
+func (r *run) verifyPooled(f file) (fs.FileInfo, error) {
 	info, err := r.disk.Lstat(f.pooled())
 	if info == nil || !info.Mode().IsRegular() || info.Size() != f.Size || layout.ModeOf(info.Mode()) != poolMode {
-		return false, err
+		return nil, err
 	}
 	if owned, err := r.disk.Owned(info, layout.Entry{}); !owned {
-		return false, err
+		return nil, err
 	}
-	// What cannot be read is as good as damaged, and writing it again is the cure.
-	blob, err := r.disk.Hash(f.pooled())
-	return err == nil && blob == f.Content(), nil
+	if blob, err := r.disk.Hash(f.pooled()); err != nil || blob != f.Content() {
+		return nil, nil //nolint:nilerr // an unreadable copy is replaced like a damaged one
+	}
+	return info, nil
 }
 
 // source is where a new generation's content comes from.
@@ -135,7 +137,7 @@ func (r *run) place(f file) error {
 	switch {
 	case f.pooled() == "":
 		return r.disk.Put(f.Entry, bytes.NewReader(nil))
-	case f.linked() && r.carried == nil:
+	case f.linked() && r.locate(f) == f.pooled():
 		return r.disk.Link(f.pooled(), f.Path)
 	}
 	content, err := r.content(f)

@@ -9,22 +9,34 @@ import (
 
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
 // preflight checks the host against the configuration that RKE2 will have after the switch.
-func (r *run) preflight(ctx context.Context, w *work) error {
-	outlook := host.Outlook{
-		Role: w.to.Role, Files: r.filesAfter(w.to), Network: host.ThisNetwork(),
-		// A disk has booted its new root already, and a half-switched node is worse off than either generation.
-		Unstoppable: r.carried != nil || w.Resumed,
-	}
+func (r *run) preflight(ctx context.Context, w *work, unstoppable bool) error {
+	outlook := host.Outlook{Role: w.to.Role, Files: r.filesAfter(w.to), Network: host.ThisNetwork(), Unstoppable: unstoppable}
 	for _, f := range w.to.Files {
 		if before, _ := r.state.Current.find(f.Path); before.Digest != f.Digest {
 			outlook.Changed = append(outlook.Changed, f.Path)
 		}
 	}
-	warnings, err := r.Host.CheckOutlook(ctx, outlook)
+	return r.report(r.Host.CheckOutlook(ctx, outlook))
+}
+
+// checkHost checks the machine itself. baked says that RKE2 is in a disk's root.
+func (r *run) checkHost(w *work, baked bool) error {
+	needs := host.Needs{Arch: w.to.Arch, Install: w.to.Install, Space: w.space, Baked: baked}
+	if w.to.RPM != nil {
+		needs.OS = w.to.RPM.OS
+	}
+	if r.state.Current != nil && !w.rollback {
+		needs.NotBefore = r.state.Current.Made
+	}
+	return r.report(r.Host.Check(needs))
+}
+
+func (r *run) report(warnings []string, err error) error {
 	for _, warning := range warnings {
 		r.Warnf("%s", warning)
 	}
@@ -114,8 +126,7 @@ func (f futureFiles) Has(name string) bool {
 	if _, brought := f.brought[name]; brought || f.stored(name) == "" {
 		return brought
 	}
-	info, _ := f.run.disk.Stat(f.stored(name))
-	return info != nil
+	return f.run.disk.Has(f.stored(name))
 }
 
 func (f futureFiles) Read(name string) (string, error) {
@@ -134,7 +145,7 @@ func (f futureFiles) Read(name string) (string, error) {
 	if rootdir.Absent(err) {
 		return "", nil
 	}
-	return string(data), needsOwner(err)
+	return string(data), nodestate.NeedsOwner(err)
 }
 
 func (f futureFiles) List(dir string) ([]string, error) {
@@ -151,5 +162,5 @@ func (f futureFiles) List(dir string) ([]string, error) {
 			names[path.Base(name)] = true
 		}
 	}
-	return slices.Sorted(maps.Keys(names)), needsOwner(err)
+	return slices.Sorted(maps.Keys(names)), nodestate.NeedsOwner(err)
 }

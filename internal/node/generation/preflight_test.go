@@ -35,7 +35,6 @@ func TestSettingsAreJudgedAsTheSwitchWillLeaveThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
-			m.unsynced = true
 			m.write("/srv/.keep", "")
 			m.must(os.Symlink("/srv", m.at("/linked")))
 			for name, content := range c.own {

@@ -53,7 +53,7 @@ func (r *run) checkPlace(w *work, files host.Files) error {
 // checkDataDir keeps RKE2 with its data, and with the bundle's images and manifests.
 func (t transition) checkDataDir() error {
 	for _, config := range []rke2.Config{t.before, t.after} {
-		if dir := dataDirOf(config); !t.Host.SameFolder(dir, layout.DataDir) {
+		if dir := dataDirOf(config); !t.disk.SameFile(dir, layout.DataDir) {
 			return failure.Input.Errorf("this node's RKE2 has data-dir: %s, and a bundle's images and manifests go to %s, so RKE2 would miss either those or its data; "+
 				"bind-mount the first folder on the second, in /etc/fstab too", dir, layout.DataDir)
 		}

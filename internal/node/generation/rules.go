@@ -9,6 +9,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -35,36 +36,25 @@ func (r *run) ageSettled(to *generation) bool {
 	return r.AllowOlder || to.is(r.state.unfinished()) || to.is(r.state.Staged)
 }
 
-const olderRemedy = "to go back, use rollback, or pass --allow-older"
+func (g *generation) release() nodestate.Release {
+	return nodestate.Release{ID: g.Digest, RKE2: g.RKE2}
+}
 
-// checkAge refuses an older bundle. Bundles hold no time, so among those of one RKE2 version the node goes by its own history.
-func (r *run) checkAge(to *generation) error {
-	from := r.running()
-	if from == nil || r.ageSettled(to) {
-		return nil
-	}
-	seen := slices.Index(r.state.History, to.Digest)
-	switch order := to.RKE2.Compare(from.RKE2); {
-	case order < 0:
-		return failure.Input.Errorf("the bundle has RKE2 %s, which is older than this node's %s; %s", to.RKE2, from.RKE2, olderRemedy)
-	case order == 0 && seen >= 0 && seen < slices.Index(r.state.History, from.Digest):
-		return failure.Input.Errorf("the bundle %s is older than the active one, %s: this node has already moved on from it; %s", to.Digest.Short(), from.Digest.Short(), olderRemedy)
+// checkSkew refuses to skip a minor version, in either direction.
+func checkSkew(from, to rke2.Version) error {
+	if steps := to.Minor - from.Minor; to.Major != from.Major || steps > 1 || steps < -1 {
+		return failure.Input.Errorf("going from RKE2 %s to %s would skip a minor version, which Kubernetes does not support; install each minor version in turn", from, to)
 	}
 	return nil
 }
 
 // checkCharts refuses to lower a chart's version, since an older application may not read its newer data.
-// charts has the name and version of each add-on's chart, with a space between them.
-func (r *run) checkCharts(charts map[string]string) error {
-	from := r.state.Current
-	if from == nil {
-		return nil
-	}
-	r.describeAddons(from)
+// Both maps are as chartsOf returns them.
+func checkCharts(from, to map[string]string) error {
 	var lowered []string
-	for _, name := range slices.Sorted(maps.Keys(charts)) {
-		oldChart, oldText, _ := strings.Cut(from.Addons[name].Chart, " ")
-		newChart, newText, _ := strings.Cut(charts[name], " ")
+	for _, name := range slices.Sorted(maps.Keys(to)) {
+		oldChart, oldText, _ := strings.Cut(from[name], " ")
+		newChart, newText, _ := strings.Cut(to[name], " ")
 		old, oldErr := semver.NewVersion(oldText)
 		next, nextErr := semver.NewVersion(newText)
 		if oldChart == newChart && oldErr == nil && nextErr == nil && next.LessThan(old) {
@@ -72,38 +62,55 @@ func (r *run) checkCharts(charts map[string]string) error {
 		}
 	}
 	if lowered != nil {
-		return failure.Input.Errorf("this would lower the chart's version for the add-on %s; %s", strings.Join(lowered, ", and for "), olderRemedy)
+		return failure.Input.Errorf("this would lower the chart's version for the add-on %s; %s", strings.Join(lowered, ", and for "), nodestate.OlderRemedy)
 	}
 	return nil
 }
 
-// checkKind refuses what no running node can be changed into.
-func (r *run) checkKind(to *generation) error {
-	const afresh = "drain and delete the node, run rke2-uninstall.sh, remove /var/lib/bundler, and apply again"
-	from := r.state.Current
-	if from == nil {
-		from = &generation{content: content{Role: cmp.Or(r.Host.Traces().Role, to.Role), Install: to.Install}}
+// role returns the role that the node already has, or else the one that it is about to get.
+func (r *run) role(to *generation) rke2.Role {
+	if r.state.Current != nil {
+		return r.state.Current.Role
 	}
-	switch {
-	case to.Role != from.Role && r.carried != nil:
-		return failure.Input.Errorf("this node's role is %s, and cannot change to %s in place; check its name or, to change the role, delete the node from the cluster and flash its disk again", from.Role, to.Role)
-	case to.Role != from.Role:
-		return failure.Input.Errorf("this node's role is %s, and cannot change to %s in place; check --node and --role or, to change it, %s", from.Role, to.Role, afresh)
-	case to.Install != from.Install && r.carried == nil:
-		return failure.Input.Errorf("this node's install method is %s, and cannot change to %s in place; set rke2.install: %[1]s or, to change it, %[3]s", from.Install, to.Install, afresh)
-	case r.StageOnly && r.storedToken != nil && r.tokenDiffers():
-		return failure.Input.Errorf("the token differs from the one in %s, which --stage cannot change; leave out one of --stage and --token-file", rke2.TokenFile)
+	return cmp.Or(r.Host.Traces().Role, to.Role)
+}
+
+const (
+	reinstall      = "drain and delete the node, run rke2-uninstall.sh, remove /var/lib/bundler, and apply again"
+	hostRoleRemedy = "check --node and --role or, to change it, " + reinstall
+	diskRoleRemedy = "check its name or, to change the role, delete the node from the cluster and flash its disk again"
+)
+
+func checkRole(from, to rke2.Role, remedy string) error {
+	if from != to {
+		return failure.Input.Errorf("this node's role is %s, and cannot change to %s in place; %s", from, to, remedy)
 	}
 	return nil
+}
+
+// checkInstall applies only to hosts, since a disk's root replaces all of RKE2's programs at once.
+func checkInstall(from, to *generation) error {
+	if from != nil && from.Install != to.Install {
+		return failure.Input.Errorf("this node's install method is %s, and cannot change to %s in place; set rke2.install: %[1]s or, to change it, %[3]s", from.Install, to.Install, reinstall)
+	}
+	return nil
+}
+
+// awaitedPeers returns the nodes that must have the generation before this run may switch to it, or nil.
+func (r *run) awaitedPeers(to *generation) []Status {
+	if r.StageOnly || to.is(r.state.Current) || to.is(r.state.unfinished()) {
+		return nil
+	}
+	return r.Peers
 }
 
 // checkPeers keeps a server from rolling out images that another node lacks, whether or not the inventory lists that node.
-func (r *run) checkPeers(to *generation) error {
-	if r.Staged == nil || r.StageOnly || to.is(r.state.Current) || to.is(r.state.unfinished()) {
+func checkPeers(to *generation, peers []Status) error {
+	if peers == nil {
 		return nil
 	}
 	ready, waiting := map[string]bool{to.Node: to.Node != ""}, slices.Clone(to.Peers)
-	for _, status := range r.Staged {
+	for _, status := range peers {
 		has := slices.IndexFunc([]*Summary{&status.Summary, status.Staged}, func(g *Summary) bool { return g != nil && g.Digest == to.Digest })
 		switch {
 		case has == 0:

@@ -138,7 +138,7 @@ cluster:
 
 	gather := func() {
 		for _, m := range nodes {
-			nodes[0].Staged = append(nodes[0].Staged, m.status())
+			nodes[0].Peers = append(nodes[0].Peers, m.status())
 		}
 	}
 	for _, m := range nodes[:4] {
@@ -182,9 +182,7 @@ func TestStagingAddsOnlyImagesAndKeepsOneGeneration(t *testing.T) {
 
 func TestFinishingASwitchLeavesAStagedGenerationWaiting(t *testing.T) {
 	m := newMachine(t)
-	_, err := m.try(pack(t, "1.34.3"), func(o *Options) {
-		o.before = func(step string) error { return map[string]error{"start RKE2": errCrash}[step] }
-	})
+	err := m.stopAfterCommit(pack(t, "1.34.3"), errCrash)
 	buildtest.WantError(t, err, errCrash)
 	m.apply(pack(t, "1.34.4"), stageOnly)
 	m.do(Activate)

@@ -13,9 +13,8 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/imagestore"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // run is one command's work on a node.
@@ -23,8 +22,10 @@ type run struct {
 	Options
 	disk   *rootdir.Chroot
 	state  *state
-	stored []byte // the state's file
+	file   nodestate.File
 	locked *flock.Flock
+	// locate returns where the node keeps the content of a generation's file.
+	locate func(file) string
 	// switching says that this run has begun its switch.
 	switching bool
 	// fresh lists the folders that this run made for the state and the pools.
@@ -39,7 +40,16 @@ type run struct {
 }
 
 func newRun(o Options) *run {
-	r := &run{Options: o, disk: rootdir.OpenChroot(o.Host.Root), listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
+	r := &run{Options: o, disk: o.Host.Chroot(), locate: file.pooled, listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
+	r.file = nodestate.File{
+		Path: stateFile, Version: stateVersion,
+		IfNewer:   "use the bundler that last changed this node, or a newer one",
+		IfDamaged: "restore it from a backup, or move it and " + savedDir + " away and apply the node's bundle again",
+	}
+	if OnDisk(o.Host) {
+		// A disk has no pool, so the installed file is the only copy.
+		r.locate = func(f file) string { return f.Path }
+	}
 	quiet := func(string, ...any) {}
 	if r.Stepf == nil {
 		r.Stepf = quiet
@@ -51,45 +61,47 @@ func newRun(o Options) *run {
 }
 
 // inspect returns a run that takes no lock, and so must not save the state.
-func inspect(h *host.Host) (r *run, err error) {
-	r = newRun(Options{Host: h})
-	r.state, _, err = readState(r.disk)
+func inspect(h *host.Host) (*run, error) {
+	r := newRun(Options{Host: h})
+	err := r.load()
 	return r, err
 }
 
-func open(ctx context.Context, o Options) (_ *run, err error) {
-	if o.carried == nil && OnDisk(o.Host) {
-		return nil, errOnDisk
-	}
+// withRun calls do with the node locked and its state loaded.
+func withRun[T any](ctx context.Context, o Options, do func(*run) (T, error)) (result T, err error) {
 	r := newRun(o)
+	r.disk = r.disk.WithContext(ctx)
 	if r.Now.IsZero() {
 		r.Now = time.Now()
 	}
-	r.disk.Unsynced = o.unsynced
-	r.disk.Before = func(step string) error {
-		if err := ctx.Err(); err != nil || o.before == nil {
-			return err
-		}
-		return o.before(step)
-	}
 	if r.Token != nil {
-		if r.Token = trimToken(r.Token); len(r.Token) == 0 || bytes.ContainsAny(r.Token, "\r\n\x00") {
-			return nil, failure.Input.Errorf("the token file must hold the token alone, on one line of UTF-8 text")
+		r.Token = bytes.TrimSpace(r.Token)
+		if len(r.Token) == 0 || bytes.ContainsAny(r.Token, "\r\n\x00") {
+			return result, failure.Input.Errorf("the token file must hold the token alone, on one line of UTF-8 text")
 		}
 	}
 	if err := r.lock(); err != nil {
-		return nil, err
+		return result, err
 	}
-	if r.state, r.stored, err = readState(r.disk); err == nil {
-		r.storedToken, err = r.disk.ReadFile(rke2.TokenFile)
+	defer func() { err = r.close(err) }()
+	if err := r.load(); err != nil {
+		return result, err
 	}
+	token, err := r.disk.ReadFile(rke2.TokenFile)
 	if err != nil && !rootdir.Absent(err) {
-		return nil, r.close(needsOwner(err))
+		return result, nodestate.NeedsOwner(err)
 	}
-	if r.storedToken = trimToken(r.storedToken); len(r.storedToken) == 0 {
-		r.storedToken = nil
+	// TrimSpace returns nil for a file that holds no token.
+	r.storedToken = bytes.TrimSpace(token)
+	return do(r)
+}
+
+// withHost is withRun for the commands that a disk refuses.
+func withHost(ctx context.Context, o Options, do func(*run) (Plan, error)) (Plan, error) {
+	if OnDisk(o.Host) {
+		return Plan{}, errOnDisk
 	}
-	return r, nil
+	return withRun(ctx, o, do)
 }
 
 // close releases the node, and says what to do after a failure that left work unfinished.
@@ -97,7 +109,7 @@ func (r *run) close(err error) error {
 	if failure.NoSpace(err) {
 		err = fmt.Errorf("%w; free some space", err)
 	}
-	if err != nil && r.stored != nil && r.state.Switch != nil {
+	if err != nil && r.file.Exists() && r.state.Switch != nil {
 		if _, refused := failure.KindOf(err); !refused || r.switching {
 			err = failure.Unfinished{Cause: err, Remedy: fmt.Sprintf("the switch to generation %d is unfinished; run this again, or `bundler-node activate`, to finish it", r.state.Switch.To.Number)}
 		}
@@ -106,10 +118,6 @@ func (r *run) close(err error) error {
 		err = errors.Join(err, r.locked.Unlock())
 	}
 	return err
-}
-
-func trimToken(token []byte) []byte {
-	return bytes.TrimSpace(bytes.TrimPrefix(token, []byte("\ufeff")))
 }
 
 func (r *run) hasToken() bool { return r.Token != nil || r.storedToken != nil }
@@ -124,8 +132,7 @@ func (r *run) writeToken() error {
 			return err
 		}
 	}
-	line := append(bytes.Clone(r.Token), '\n')
-	if err := r.disk.Put(layout.NewFile(rke2.TokenFile, 0o600, store.Blob{Size: int64(len(line))}), bytes.NewReader(line)); err != nil {
+	if err := r.disk.PutFile(rke2.TokenFile, 0o600, append(bytes.Clone(r.Token), '\n')); err != nil {
 		return err
 	}
 	r.storedToken = r.Token

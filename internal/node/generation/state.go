@@ -1,23 +1,15 @@
 package generation
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/imagestore"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
@@ -29,7 +21,6 @@ const (
 	imagePoolDir = layout.DataDir + "/bundler-pool"
 
 	stateVersion = 1
-	maxHistory   = 1000
 	maxSwitches  = 100
 )
 
@@ -48,7 +39,7 @@ type state struct {
 	// Join says that this server never starts a cluster, even as the bootstrap node.
 	Join bool `json:"join,omitempty"`
 	// History lists bundles in the order in which each was first active.
-	History []store.Digest `json:"history,omitempty"`
+	History nodestate.History `json:"history,omitempty"`
 	// Switches lists the last changes of generation, oldest first.
 	Switches []Switch `json:"switches,omitempty"`
 	// Left has the images of each add-on that has left the profile without being uninstalled.
@@ -82,31 +73,16 @@ type claim struct {
 	Plugins bool `json:"plugins,omitempty"`
 }
 
-// readState also returns the file's bytes, which are nil if there is none.
-func readState(disk *rootdir.Chroot) (*state, []byte, error) {
+// load reads the state, which is empty on a node that has none. It leaves an empty state after an error too.
+func (r *run) load() error {
+	r.state = &state{}
 	s := &state{Version: stateVersion, Owned: map[string]claim{}}
-	data, err := disk.ReadFile(stateFile)
-	switch {
-	case rootdir.Absent(err):
-		return s, nil, nil
-	case err != nil:
-		return nil, nil, needsOwner(err)
-	}
-	var header struct{ Version int }
-	if err = json.Unmarshal(data, &header); err == nil && header.Version > stateVersion {
-		return nil, nil, failure.Input.Errorf("%s has version %d, but this bundler reads up to %d; use the bundler that last changed this node, or a newer one", stateFile, header.Version, stateVersion)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, s)
-	}
-	if err == nil && (header.Version < 1 || s.Owned == nil || s.Switch != nil && s.Switch.To == nil) {
-		err = errors.New("a part is missing")
-	}
-	if err != nil {
-		return nil, nil, failure.Verification.Errorf("%s is damaged (%w); restore it from a backup, or move it and %s away and apply the node's bundle again", stateFile, err, savedDir)
+	if err := r.file.Read(r.disk, s, func() bool { return s.Owned != nil && (s.Switch == nil || s.Switch.To != nil) }); err != nil {
+		return err
 	}
 	s.Switch.migrate()
-	return s, data, nil
+	r.state = s
+	return nil
 }
 
 // migrate reads a switch that the first release began. That named the snapshot on every server, and restored it only on one that joins no other.
@@ -118,13 +94,6 @@ func (i *intent) migrate() {
 	if i.To.sets(serverKey) {
 		i.WayBack, i.Restore = Rejoin, ""
 	}
-}
-
-func needsOwner(err error) error {
-	if errors.Is(err, fs.ErrPermission) {
-		return failure.Input.Errorf("%w; run this as root, or as the owner of the --root folder", err)
-	}
-	return err
 }
 
 // unfinished returns the generation that the files are on their way to, if any.
@@ -156,40 +125,22 @@ func (s *state) commit(now time.Time) {
 	}
 	s.Current, s.Switch.Committed = to, true
 	s.Switch.Packages, s.Switch.Remove, s.Switch.Restore, s.Switch.WayBack = false, nil, "", ""
-	if !slices.Contains(s.History, to.Digest) {
-		s.History = append(s.History, to.Digest)
-		s.History = s.History[max(0, len(s.History)-maxHistory):]
-	}
+	s.History = s.History.With(to.Digest)
 }
 
-// save writes the state, if it has changed.
-func (r *run) save() error {
-	data, err := json.MarshalIndent(r.state, "", " ")
-	if data = append(data, '\n'); err != nil || bytes.Equal(data, r.stored) {
-		return err
-	}
-	if err := r.disk.Put(layout.NewFile(stateFile, 0o600, store.BlobOf(data)), bytes.NewReader(data)); err != nil {
-		return err
-	}
-	r.stored = data
-	return nil
-}
+func (r *run) save() error { return r.file.Write(r.disk, r.state) }
 
 // lock keeps other runs out until close. It locks the state's folder, so that
 // a dry run has nothing to write; where there is none yet, it does nothing.
 func (r *run) lock() error {
 	if info, err := r.disk.Stat(stateDir); info == nil {
-		return needsOwner(err)
+		return nodestate.NeedsOwner(err)
 	}
-	dir, err := r.disk.Resolve(stateDir)
+	lock, err := nodestate.TryLock(r.disk, stateDir)
 	if err != nil {
 		return err
 	}
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	switch locked, err := lock.TryLock(); {
-	case err != nil:
-		return needsOwner(fmt.Errorf("locking %s: %w", stateDir, err))
-	case !locked:
+	if !lock.Locked() {
 		return errBusy
 	}
 	r.locked = lock
@@ -204,10 +155,10 @@ func (r *run) beginWriting() error {
 		return nil
 	}
 	if err := os.MkdirAll(r.Host.Root, 0o755); err != nil {
-		return needsOwner(err)
+		return nodestate.NeedsOwner(err)
 	}
 	if err := r.makePrivate(stateDir); err != nil {
-		return needsOwner(err)
+		return nodestate.NeedsOwner(err)
 	}
 	if err := r.lock(); err != nil {
 		return err

@@ -71,11 +71,8 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 
 // Active describes the generation that a node runs, or is nil if it has none.
 func Active(h *host.Host) (*Summary, error) {
-	s, _, err := readState(rootdir.OpenChroot(h.Root))
-	if err != nil {
-		return nil, err
-	}
-	return s.Current.summary(), nil
+	r, err := inspect(h)
+	return r.state.Current.summary(), err
 }
 
 // packageDrift names, by their files in the repository, the packages that were removed or replaced.

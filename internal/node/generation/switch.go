@@ -10,19 +10,32 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// execute carries out a plan whose content is all in the pool. docs/hosts.md says why the steps are in this order.
-func (r *run) execute(ctx context.Context, w *work) (Plan, error) {
+// step is one part of carrying out a plan. docs/internals/switching.md explains their order.
+type step func(context.Context, *work) error
+
+func (r *run) executeOnHost(ctx context.Context, w *work) (Plan, error) {
+	return r.execute(ctx, w,
+		[]step{r.snapshot, r.prepareHost, r.begin, r.converge, r.switchImages, r.installPackages, r.takeEtcdBack, r.commit, r.start, r.finish},
+		[]step{r.tidy, r.refresh})
+}
+
+// execute stages a generation whose content the node has. It then runs the switching steps, or the idle ones if it only
+// stages or the node is already on that generation.
+func (r *run) execute(ctx context.Context, w *work, switching, idle []step) (Plan, error) {
 	if r.DryRun {
 		return w.Plan, nil
 	}
 	if err := r.stage(w); err != nil {
 		return Plan{}, err
 	}
+	steps := switching
 	if r.StageOnly || w.to.is(r.state.Current) && r.state.Switch == nil && len(w.Changes) == 0 && !w.packages {
-		err := r.rest(ctx, w)
-		return w.Plan, err
+		steps = idle
 	}
-	for _, step := range []func(context.Context, *work) error{r.snapshot, r.prepareHost, r.begin, r.converge, r.finish} {
+	for _, step := range steps {
+		if err := ctx.Err(); err != nil {
+			return Plan{}, err
+		}
 		if err := step(ctx, w); err != nil {
 			return Plan{}, err
 		}
@@ -61,8 +74,8 @@ func (r *run) stage(w *work) error {
 	return r.save()
 }
 
-// rest ends a run that has no switch to make. It finds files to change only after a restaging or a crash.
-func (r *run) rest(ctx context.Context, w *work) error {
+// tidy removes what a replaced staged generation or a crash has left behind.
+func (r *run) tidy(_ context.Context, w *work) error {
 	if !r.StageOnly {
 		if err := r.writeToken(); err != nil {
 			return err
@@ -74,9 +87,11 @@ func (r *run) rest(ctx context.Context, w *work) error {
 	if err := r.save(); err != nil {
 		return err
 	}
-	if err := r.prune(); err != nil || r.carried != nil {
-		return err
-	}
+	return r.prune()
+}
+
+// refresh brings containerd and the keeper up to date when there is no switch to make.
+func (r *run) refresh(ctx context.Context, w *work) error {
 	if r.StageOnly {
 		return r.supplyStaged(ctx)
 	}
@@ -94,9 +109,6 @@ func (r *run) rest(ctx context.Context, w *work) error {
 
 // prepareHost does what must come before a switch on a live host. A disk has done its part before the reboot.
 func (r *run) prepareHost(ctx context.Context, w *work) error {
-	if r.carried != nil {
-		return nil
-	}
 	if r.state.Current == nil {
 		if err := r.Host.ForgetEtcd(); err != nil {
 			return err
@@ -120,7 +132,7 @@ func (r *run) installProgram(to *generation) (changed bool, err error) {
 
 // prepareStart does what RKE2's unit does before each start, since that of an older bundle does not.
 func (r *run) prepareStart(ctx context.Context, w *work) error {
-	if w.to.Role != rke2.Server || r.carried != nil || !r.Host.Live() && r.Start == "" {
+	if w.to.Role != rke2.Server || !r.Host.Live() && r.Start == "" {
 		return nil
 	}
 	return r.admit(ctx, 1)
@@ -148,7 +160,8 @@ func (r *run) begin(_ context.Context, w *work) error {
 
 func (r *run) converge(ctx context.Context, w *work) error {
 	if w.wayBack() != "" {
-		if err := r.onHost("Stopping RKE2", func() error { return r.Host.Stop(ctx) }); err != nil {
+		r.Stepf("Stopping RKE2")
+		if err := r.Host.Stop(ctx); err != nil {
 			return err
 		}
 	}
@@ -186,47 +199,40 @@ func (r *run) converge(ctx context.Context, w *work) error {
 		return err
 	}
 	r.state.Left = w.left
-	if r.carried == nil {
-		if err := r.switchImages(ctx, w); err != nil {
-			return err
-		}
-	}
-	if w.packages {
-		packages := host.Packages{OS: w.to.RPM.OS, RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages}
-		if err := r.onHost("Installing packages", func() error { return r.Host.InstallPackages(ctx, packages) }); err != nil {
-			return err
-		}
-	}
-	if err := r.takeEtcdBack(ctx, w); err != nil {
-		return err
-	}
-	r.state.commit(r.Now)
-	return r.save()
+	return nil
 }
 
-// finish keeps the intent on record until the very end, so that a rerun of a rollback knows that it is one.
-func (r *run) finish(ctx context.Context, w *work) error {
-	if err := r.prune(); err != nil {
+func (r *run) installPackages(ctx context.Context, w *work) error {
+	if !w.packages {
+		return nil
+	}
+	r.Stepf("Installing packages")
+	return r.Host.InstallPackages(ctx, host.Packages{OS: w.to.RPM.OS, RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages})
+}
+
+func (r *run) commit(context.Context, *work) error {
+	r.state.commit(r.Now)
+	if err := r.save(); err != nil {
 		return err
 	}
+	return r.prune()
+}
+
+func (r *run) start(ctx context.Context, w *work) error {
 	if len(w.Retagged) > 0 && !r.Host.ContainerdStarted().IsZero() {
 		w.Stale = r.stale(ctx, w.to)
 	}
-	if err := r.prepareStart(ctx, w); err != nil {
+	if err := r.prepareStart(ctx, w); err != nil || r.NoStart {
 		return err
 	}
-	if !r.NoStart {
-		err := r.disk.Step("start", "RKE2")
-		if err == nil {
-			err = r.Host.Start(ctx, w.to.Role, w.Restart)
-		}
-		if err == nil {
-			err = r.Host.RestartKeeper(ctx)
-		}
-		if err != nil {
-			return err
-		}
+	if err := r.Host.Start(ctx, w.to.Role, w.Restart); err != nil {
+		return err
 	}
+	return r.Host.RestartKeeper(ctx)
+}
+
+// finish clears the intent last of all, so that a repeated rollback resumes and does not go back twice.
+func (r *run) finish(context.Context, *work) error {
 	finished := r.state.Switch
 	r.state.Switch = nil
 	err := r.save()
@@ -234,12 +240,4 @@ func (r *run) finish(ctx context.Context, w *work) error {
 		r.state.Switch = finished
 	}
 	return err
-}
-
-func (r *run) onHost(what string, do func() error) error {
-	r.Stepf("%s", what)
-	if err := r.disk.Step("host:", what); err != nil {
-		return err
-	}
-	return do()
 }

@@ -2,19 +2,16 @@ package generation
 
 import (
 	"path"
-	"strings"
 
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // leaveNothingBehind deals with two things that outlast the files of a generation.
 func (r *run) leaveNothingBehind(w *work) error {
 	for _, name := range w.emptied {
-		entry := layout.NewFile(name, 0o600, store.BlobOf([]byte(rke2.AbsentManifest)))
-		if err := r.disk.Put(entry, strings.NewReader(rke2.AbsentManifest)); err != nil {
+		if err := r.disk.PutFile(name, 0o600, []byte(rke2.AbsentManifest)); err != nil {
 			return err
 		}
 	}

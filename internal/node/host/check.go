@@ -23,7 +23,6 @@ type Needs struct {
 	Arch    rke2.Arch
 	Install rke2.Install
 	OS      rke2.OS
-	Role    rke2.Role
 	// Space holds the bytes that will be written, by path on the node.
 	Space map[string]int64
 	// NotBefore is a time that is known to have passed.

@@ -9,15 +9,9 @@ import (
 )
 
 // Activate has the next boot try the staged root.
-func Activate(ctx context.Context, o Options) (plan Plan, err error) {
+func Activate(ctx context.Context, o Options) (Plan, error) {
 	o.StageOnly = false
-	err = withMachine(ctx, o, func(m *machine) (err error) {
-		if plan, err = m.activateStaged(ctx); err != nil {
-			return err
-		}
-		return m.end(ctx, &plan)
-	})
-	return plan, err
+	return change(ctx, o, func(m *machine) (Plan, error) { return m.activateStaged(ctx) })
 }
 
 func (m *machine) activateStaged(ctx context.Context) (Plan, error) {

@@ -5,12 +5,12 @@ package slot
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/sign"
@@ -34,11 +34,6 @@ type Options struct {
 	// Peers is node.Options.Staged.
 	Peers        []generation.Status
 	Stepf, Warnf func(string, ...any)
-
-	// Tests fail a change before it is made, do without fsync, and do not wait.
-	before   func(step string) error
-	unsynced bool
-	sleep    func(time.Duration)
 }
 
 // Root describes what a slot holds.
@@ -60,6 +55,10 @@ type Root struct {
 func (r *Root) verity() bootspec.Root { return bootspec.Root{Blocks: r.Blocks, Hash: r.Hash} }
 
 func (r *Root) is(other bootspec.Root) bool { return r != nil && r.verity() == other }
+
+func (r Root) release() nodestate.Release {
+	return nodestate.Release{ID: r.Hash, RKE2: r.RKE2, OSVersion: r.OSVersion}
+}
 
 func (r Root) String() string {
 	text := fmt.Sprintf("%s, root %s, RKE2 %s", r.Name, r.Hash.Short(), r.RKE2)

@@ -8,14 +8,13 @@ import (
 	"syscall"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// device is an open partition. Its writes pass the machine's hook, as those to files do.
+// device is an open partition.
 type device struct {
-	*os.File
-	m    *machine
-	name bootspec.Partition
+	rootdir.Device
 	size int64
 }
 
@@ -24,15 +23,11 @@ func (m *machine) use(name bootspec.Partition, access int, do func(device) error
 	if m.booted.Devices[name] == "" {
 		return failure.Input.Errorf("the disk %s has no partition named %s; flash it again", m.booted.Disk, name)
 	}
-	path, err := m.disk.Resolve(m.booted.Devices[name])
-	if err != nil {
-		return err
-	}
 	if access == os.O_RDWR {
 		access |= os.O_EXCL
 	}
-	d := device{m: m, name: name}
-	if d.File, err = os.OpenFile(path, access, 0); errors.Is(err, syscall.EBUSY) {
+	var d device
+	if d.Device, err = m.disk.OpenDevice(m.booted.Devices[name], access); errors.Is(err, syscall.EBUSY) {
 		return failure.Input.Errorf("%s, which is %s, is in use; unmount it", m.booted.Devices[name], name)
 	} else if err != nil {
 		return fmt.Errorf("opening %s: %w", name, err)
@@ -42,18 +37,4 @@ func (m *machine) use(name bootspec.Partition, access int, do func(device) error
 		return err
 	}
 	return do(d)
-}
-
-func (d device) WriteAt(p []byte, offset int64) (int, error) {
-	if err := d.m.disk.Step("write", string(d.name)); err != nil {
-		return 0, err
-	}
-	return d.File.WriteAt(p, offset)
-}
-
-func (d device) Sync() error {
-	if d.m.unsynced {
-		return nil
-	}
-	return d.File.Sync()
 }

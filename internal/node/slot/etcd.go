@@ -3,7 +3,6 @@ package slot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/Masterminds/semver/v3"
@@ -34,18 +33,11 @@ func (m *machine) saveEtcd(ctx context.Context, next *move, verdict generation.V
 	if !verdict.Save || m.DryRun {
 		return nil
 	}
-	m.Stepf("Saving a snapshot of etcd")
-	series := m.release.RKE2.Series()
-	saved, err := m.Host.Snapshot(ctx, verdict.Install, "bundler-before-"+next.To.Hash.Hex()[:12])
-	switch {
-	case errors.Is(err, host.ErrExternalDatastore):
-		m.Warnf("%v; bundler cannot take this server back to %s", err, series)
-	case err != nil:
-		return fmt.Errorf("the node stays on RKE2 %s, since there is no way back without a snapshot: %w", m.release.RKE2, err)
-	case saved != "":
-		next.To.Snapshot = &generation.Snapshot{Series: series, Path: saved}
+	saved, err := generation.TakeSnapshot(ctx, m.rules(), verdict.Install, m.release.RKE2, "bundler-before-"+next.To.Hash.Hex()[:12])
+	if saved != nil {
+		next.To.Snapshot = saved
 	}
-	return nil
+	return err
 }
 
 // prepareFallback runs once in a new root, before its RKE2 first starts, which may be days after the activation.
@@ -70,9 +62,6 @@ func (m *machine) prepareFallback(move *move) error {
 	}
 	if !up || outgrown(cluster.Version, move.Etcd) {
 		return nil
-	}
-	if err := m.disk.Step("copy", "etcd"); err != nil {
-		return err
 	}
 	saved, err := m.Host.CopyEtcd("bundler-at-boot-" + move.To.Hash.Hex()[:12])
 	if err != nil {
@@ -127,9 +116,6 @@ func (m *machine) stranded(ctx context.Context) bool {
 func (m *machine) restore(r *restore) error {
 	if r == nil || m.DryRun {
 		return nil
-	}
-	if err := m.disk.Step("restore", "etcd"); err != nil {
-		return err
 	}
 	if !r.First {
 		m.Stepf("Setting etcd's data aside, so that this server rejoins")

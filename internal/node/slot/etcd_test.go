@@ -45,7 +45,7 @@ func TestAFallbackGoesByEtcdAsItWasAtTheReboot(t *testing.T) {
 			if byHand {
 				ocitest.Must(Rollback(t.Context(), g.Options))
 			}
-			must(t, Try(t.Context(), g.Options))
+			must(t, g.trial())
 			if strings.Contains(g.read(recordFile), `"undo"`) != (c.atFallback == 1) {
 				t.Errorf("%s: a root of the first release would act on:\n%s", name, g.read(recordFile))
 			}
@@ -75,7 +75,7 @@ func TestRKE2DoesNotStartOnDataThatCannotBeCopied(t *testing.T) {
 	if err := g.start(); err == nil || !strings.Contains(err.Error(), "RKE2 is not started") {
 		t.Fatalf("got %v", err)
 	}
-	must(t, Try(t.Context(), g.Options))
+	must(t, g.trial())
 	g.boot()
 	if g.wantSettled(old); len(g.restored) > 0 {
 		t.Errorf("etcd went back to %s", g.restored)
@@ -97,7 +97,7 @@ func TestTheLastServerDoesNotFallBackOntoAnOlderEtcd(t *testing.T) {
 	g, _, next := lastServer(t)
 	_, err := Rollback(t.Context(), g.Options)
 	buildtest.WantError(t, err, failure.Input, "etcd has moved on", "--rejoin")
-	must(t, Try(t.Context(), g.Options))
+	must(t, g.trial())
 	g.boot()
 	if g.wantSettled(next); g.etcd() != "upgraded" || !strings.Contains(g.warnings, "this root is kept") {
 		t.Errorf("etcd has %q, after %q", g.etcd(), g.warnings)

@@ -17,10 +17,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
@@ -56,8 +57,8 @@ func must(t testing.TB, err error) {
 // version is one build of a disk.
 type version struct {
 	updatetest.Part
-	// unhealthy keeps its Node from getting Ready. withoutUnits is a root that takes no part in upgrades.
-	unhealthy, withoutUnits bool
+	// unhealthy keeps its Node from getting Ready.
+	unhealthy bool
 	// addon, unless it is "", names the one object of the root's add-on. The cluster refuses one whose name starts with "bad".
 	addon  string
 	update *update.Update
@@ -83,8 +84,8 @@ func (p *publisher) build(rke2Version string, changes ...func(*version)) *versio
 	v.Config.Settings = bundle.Config{Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{
 		Version: ocitest.Must(rke2.ParseVersion(rke2Version + "+rke2r1")), Install: rke2.Tarball, Role: rke2.Server,
 	}}
-	for _, change := range changes {
-		change(v)
+	for _, edit := range changes {
+		edit(v)
 	}
 	v.Config.Root = updatetest.RootOf(p.t, v.Root)
 	if v.Image == nil {
@@ -101,7 +102,7 @@ func unhealthy(v *version) { v.unhealthy = true }
 type guest struct {
 	Options
 	*publisher
-	t       testing.TB
+	t       *testing.T
 	dir     string
 	running *version
 	// servers and etcdVersion go into etcd's database when it is next written.
@@ -112,10 +113,10 @@ type guest struct {
 	restored []string
 }
 
-func (p *publisher) flash(t testing.TB, v *version) *guest {
+func (p *publisher) flash(t *testing.T, v *version) *guest {
 	g := &guest{publisher: p, t: t, dir: t.TempDir(), servers: 1, etcdVersion: "3.5.0"}
-	g.Options = Options{Host: ocitest.Must(host.Open(g.dir)), unsynced: true, sleep: func(time.Duration) {}}
-	g.Host.Run = g.run
+	g.Options = Options{Host: ocitest.Must(host.Open(g.dir))}
+	g.Host.Run, g.Host.Syscalls = g.run, faultfs.Unsynced()
 	g.Warnf = func(format string, args ...any) { g.warnings += fmt.Sprintf(format+"\n", args...) }
 	for name, device := range devices {
 		g.write(device, "")
@@ -174,10 +175,9 @@ func (g *guest) unpack(v *version, top string) bundle.Config {
 		config.Entries = append(config.Entries, bundle.Entry{Entry: entry})
 		g.write(top+bootspec.ContentDir+"/"+entry.Digest.Hex(), text)
 	}
-	seconds := map[bool]int{false: 60}[v.withoutUnits]
 	g.write(top+content, "images")
-	g.write(top+bootspec.SettingsFile, fmt.Sprintf(`{"version": 1, "digest": %q, "bundle": %s, "osVersion": %d, "healthSeconds": %d}`,
-		v.Config.Bundle, ocitest.Must(json.Marshal(config)), v.Config.OSVersion, seconds))
+	g.write(top+bootspec.SettingsFile, fmt.Sprintf(`{"version": 1, "digest": %q, "bundle": %s, "osVersion": %d, "healthSeconds": 60}`,
+		v.Config.Bundle, ocitest.Must(json.Marshal(config)), v.Config.OSVersion))
 	return config
 }
 
@@ -252,13 +252,14 @@ func (g *guest) start() error {
 		}
 	}
 	config := g.unpack(g.running, "")
-	if !g.running.withoutUnits {
-		if err := Arrive(g.t.Context(), g.Options); err != nil {
-			return err
-		}
+	if err := Arrive(g.t.Context(), g.Options); err != nil {
+		return err
 	}
-	carried := generation.Carried{Digest: g.running.Config.Bundle, Config: config, Pool: bootspec.ContentDir, Identity: ocitest.Must(firstboot.IdentityIn(&config, g.Host)), Unsynced: true}
-	ocitest.Must(generation.Adopt(g.t.Context(), carried, generation.Options{Host: g.Host, NoStart: true, Warnf: g.Warnf}))
+	carried := generation.Carried{Digest: g.running.Config.Bundle, Config: config, Identity: ocitest.Must(firstboot.IdentityIn(&config, g.Host))}
+	// The tests of firstboot cut this part at every step.
+	steady := *g.Host
+	steady.Syscalls = faultfs.Unsynced()
+	ocitest.Must(generation.Adopt(g.t.Context(), carried, generation.Options{Host: &steady, Warnf: g.Warnf}))
 	var owed struct{ Snapshot string }
 	if json.Unmarshal([]byte(g.read(pendingRestore)), &owed) == nil {
 		g.restored = append(g.restored, owed.Snapshot)
@@ -270,10 +271,10 @@ func (g *guest) start() error {
 
 func (g *guest) tryBoot() error {
 	g.t.Helper()
-	if err := g.start(); err != nil || g.running.withoutUnits {
+	if err := g.start(); err != nil {
 		return err
 	}
-	return Try(g.t.Context(), g.Options)
+	return g.trial()
 }
 
 func (g *guest) boot() {
@@ -283,8 +284,8 @@ func (g *guest) boot() {
 
 func (g *guest) tryUpgrade(u *update.Update, changes ...func(*Options)) (Plan, error) {
 	o := g.Options
-	for _, change := range changes {
-		change(&o)
+	for _, edit := range changes {
+		edit(&o)
 	}
 	return Upgrade(g.t.Context(), u, o)
 }
@@ -332,4 +333,18 @@ func (g *guest) damage(name bootspec.Partition, offset int64) {
 // enforceSecureBoot turns it on, with nothing enrolled.
 func (g *guest) enforceSecureBoot() {
 	g.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x06\x00\x00\x00\x01")
+}
+
+// trial runs Try on a fake clock, so that waiting for an unhealthy node takes no time.
+func (g *guest) trial() (err error) {
+	synctest.Test(g.t, func(t *testing.T) { err = Try(t.Context(), g.Options) })
+	return err
+}
+
+// before has hook run ahead of each change to a file or partition, and fail it. nil removes the hook.
+func (g *guest) before(hook func(step string) error) {
+	g.Host.Syscalls = faultfs.Unsynced()
+	if hook != nil {
+		g.Host.Syscalls = faultfs.Before(g.dir, hook)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -13,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -24,7 +24,7 @@ type machine struct {
 	disk    *rootdir.Chroot
 	booted  bootspec.Booted
 	release firstboot.Release
-	stored  []byte // the record's file
+	file    nodestate.File
 	locked  *flock.Flock
 	entries []entry
 }
@@ -57,7 +57,20 @@ func withMachine(ctx context.Context, o Options, do func(*machine) error) (err e
 	return err
 }
 
-func nothingMore(*machine) error { return nil }
+// change is withMachine for a command that makes a plan. It reboots if that was asked for and would change the root.
+func change(ctx context.Context, o Options, do func(*machine) (Plan, error)) (plan Plan, err error) {
+	err = withMachine(ctx, o, func(m *machine) (err error) {
+		if plan, err = do(m); err != nil {
+			return err
+		}
+		plan.Reboot = m.Reboot && plan.State == Pending
+		if !plan.Reboot || m.DryRun {
+			return nil
+		}
+		return m.Host.Reboot(ctx)
+	})
+	return plan, err
+}
 
 func identify(ctx context.Context, o Options) (m *machine, err error) {
 	quiet := func(string, ...any) {}
@@ -67,14 +80,10 @@ func identify(ctx context.Context, o Options) (m *machine, err error) {
 	if o.Warnf == nil {
 		o.Warnf = quiet
 	}
-	m = &machine{Options: o, disk: rootdir.OpenChroot(o.Host.Root)}
-	m.disk.Unsynced = o.unsynced
-	m.disk.Before = func(step string) error {
-		if err := ctx.Err(); err != nil || o.before == nil {
-			return err
-		}
-		return o.before(step)
-	}
+	m = &machine{Options: o, disk: o.Host.Chroot().WithContext(ctx), file: nodestate.File{
+		Path: recordFile, Version: recordVersion,
+		IfNewer: "use the bundler-node that last changed this node", IfDamaged: "move it away, and this node forgets its other root",
+	}}
 	if m.release, err = firstboot.ReadRelease(m.disk); err != nil {
 		return nil, err
 	}
@@ -87,23 +96,17 @@ func identify(ctx context.Context, o Options) (m *machine, err error) {
 var errNotBooted = failure.Input.Errorf("there is no %s, so this root is not running; run this on the node itself", bootspec.BootedFile)
 
 // lock waits, since two units come here at boot.
-func (m *machine) lock(ctx context.Context) error {
-	if info, _ := m.disk.Stat(recordDir); info == nil {
+func (m *machine) lock(ctx context.Context) (err error) {
+	if !m.disk.Has(recordDir) {
 		if err := m.disk.Put(layout.Entry{Path: recordDir, Type: layout.Dir, Mode: 0o700}, nil); err != nil {
 			return err
 		}
 	}
-	dir, err := m.disk.Resolve(recordDir)
-	if err != nil {
+	if m.locked, err = nodestate.TryLock(m.disk, recordDir); err != nil || m.locked.Locked() {
 		return err
 	}
-	m.locked = flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	held, err := m.locked.TryLock()
-	if err == nil && !held {
-		m.Stepf("Waiting for another bundler-node, which locks %s", recordDir)
-		_, err = m.locked.TryLockContext(ctx, 100*time.Millisecond)
-	}
-	if err != nil {
+	m.Stepf("Waiting for another bundler-node, which locks %s", recordDir)
+	if _, err := m.locked.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return fmt.Errorf("locking %s: %w", recordDir, err)
 	}
 	return nil
@@ -151,13 +154,5 @@ func (m *machine) pending() *Root {
 }
 
 func (m *machine) rules() generation.Options {
-	return generation.Options{Host: m.Host, StageOnly: m.StageOnly, Staged: m.Peers, Reconfigure: m.Reconfigure, WayBack: m.WayBack, Stepf: m.Stepf, Warnf: m.Warnf}
-}
-
-// end reboots the node if that was asked for and would change its root.
-func (m *machine) end(ctx context.Context, plan *Plan) error {
-	if plan.Reboot = m.Reboot && plan.State == Pending; !plan.Reboot || m.DryRun {
-		return nil
-	}
-	return m.Host.Reboot(ctx)
+	return generation.Options{Host: m.Host, StageOnly: m.StageOnly, Peers: m.Peers, Reconfigure: m.Reconfigure, WayBack: m.WayBack, Stepf: m.Stepf, Warnf: m.Warnf}
 }

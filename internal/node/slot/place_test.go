@@ -12,7 +12,7 @@ import (
 )
 
 func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {
-	for want, change := range map[string]func(*version){
+	for want, edit := range map[string]func(*version){
 		"the profile name": func(v *version) { v.Config.Name, v.Config.Settings.Name = "core", "core" },
 		"the cluster domain": func(v *version) {
 			v.Config.Settings.RKE2.Config = map[rke2.Role]rke2.Config{rke2.Server: {"cluster-domain": rke2.Scalar("edge.local")}}
@@ -22,7 +22,7 @@ func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {
 		},
 	} {
 		p := newPublisher(t)
-		v1, v2 := p.build("1.34.3"), p.build("1.34.4", change)
+		v1, v2 := p.build("1.34.3"), p.build("1.34.4", edit)
 		g := p.flash(t, v1)
 		before := g.state()
 		_, err := g.tryUpgrade(v2.update)

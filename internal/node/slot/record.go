@@ -1,21 +1,16 @@
 package slot
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/update"
-	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -26,7 +21,6 @@ const (
 
 	// After a fallback, an older program reads what a newer one wrote. So fields may be added, and the version stays.
 	recordVersion = 1
-	maxHistory    = 1000
 )
 
 // record is all that a disk remembers of its roots. It is one file, so that one rename moves it on.
@@ -39,8 +33,8 @@ type record struct {
 
 	Fallback *Fallback `json:"fallback,omitempty"`
 	// History lists roots in the order in which each was first good, and Refused those that were given up.
-	History []store.Digest `json:"history,omitempty"`
-	Refused []store.Digest `json:"refused,omitempty"`
+	History nodestate.History `json:"history,omitempty"`
+	Refused nodestate.History `json:"refused,omitempty"`
 	// Written has each root whose top block of hashes may be in a slot.
 	Written []bootspec.Root `json:"written,omitempty"`
 	// Archives are the copies that staging may have put among RKE2's images.
@@ -91,59 +85,32 @@ type restore struct {
 	IfAlone bool `json:"ifAlone,omitempty"`
 }
 
+// readRecord leaves an empty record after an error too.
 func (m *machine) readRecord() error {
 	m.record = record{Version: recordVersion}
-	data, err := m.disk.ReadFile(recordFile)
-	if rootdir.Absent(err) {
-		return nil
-	} else if err != nil {
-		return failure.Input.Errorf("%w; run this as root", err)
+	found := m.record
+	if err := m.file.Read(m.disk, &found, func() bool { return found.Good != nil }); err != nil {
+		return err
 	}
-	var found record
-	err = json.Unmarshal(data, &found)
-	if found.Version > recordVersion {
-		return failure.Input.Errorf("%s has version %d, but this program reads up to %d; use the bundler-node that last changed this node", recordFile, found.Version, recordVersion)
-	}
-	if err == nil && (found.Version < 1 || found.Good == nil) {
-		err = errors.New("a part is missing")
-	}
-	if err != nil {
-		return failure.Verification.Errorf("%s is damaged (%w); move it away, and this node forgets its other root", recordFile, err)
-	}
-	m.record, m.stored = found, data
+	m.record = found
 	return nil
 }
 
-// save writes the record, if it has changed.
 func (m *machine) save() error {
-	data, err := json.MarshalIndent(m.record, "", " ")
-	if data = append(data, '\n'); err != nil || m.DryRun || bytes.Equal(data, m.stored) {
-		return err
+	if m.DryRun {
+		return nil
 	}
-	if err := m.put(recordFile, data); err != nil {
-		return err
-	}
-	m.stored = data
-	return nil
-}
-
-func (m *machine) put(name string, data []byte) error {
-	return m.disk.Put(layout.NewFile(name, 0o600, store.Blob{Size: int64(len(data))}), bytes.NewReader(data))
+	return m.file.Write(m.disk, m.record)
 }
 
 // keep makes a root the good one.
 func (r *record) keep(root Root, previous *Root) {
 	r.Good, r.Previous, r.Staged, r.Move = &root, previous, nil, nil
-	r.History = remember(r.History, root.Hash)
+	r.History = r.History.With(root.Hash)
 	r.Refused = slices.DeleteFunc(r.Refused, func(hash store.Digest) bool { return hash == root.Hash })
 	if !slices.Contains(r.Written, root.verity()) {
 		r.Written = append(r.Written, root.verity())
 	}
 }
 
-func remember(list []store.Digest, hash store.Digest) []store.Digest {
-	if !slices.Contains(list, hash) {
-		list = append(list, hash)
-	}
-	return list[max(0, len(list)-maxHistory):]
-}
+func (r *record) isStaged(root bootspec.Root) bool { return r.Staged != nil && r.Staged.is(root) }

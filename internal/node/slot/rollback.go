@@ -9,14 +9,8 @@ import (
 )
 
 // Rollback has the next boot start the previous root. Of an upgrade that has not booted yet, it takes back the activation.
-func Rollback(ctx context.Context, o Options) (plan Plan, err error) {
-	err = withMachine(ctx, o, func(m *machine) (err error) {
-		if plan, err = m.rollback(ctx); err != nil {
-			return err
-		}
-		return m.end(ctx, &plan)
-	})
-	return plan, err
+func Rollback(ctx context.Context, o Options) (Plan, error) {
+	return change(ctx, o, func(m *machine) (Plan, error) { return m.rollback(ctx) })
 }
 
 func (m *machine) rollback(ctx context.Context) (Plan, error) {

@@ -72,28 +72,17 @@ func (m *machine) checkSettled(next *staged) error {
 
 // checkAge refuses an older update. Among those of one RKE2 version and os.version, the node goes by its own history.
 func (m *machine) checkAge(next *staged) error {
-	if !m.Retry && slices.Contains(m.Refused, next.Hash) && (m.Staged == nil || !m.Staged.is(next.verity())) {
+	if !m.Retry && slices.Contains(m.Refused, next.Hash) && !m.isStaged(next.verity()) {
 		why := ""
 		if m.Fallback != nil && m.Fallback.From.is(next.verity()) {
 			why = " (" + m.Fallback.Reason + ")"
 		}
 		return failure.Input.Errorf("this node has tried this update, and fell back%s; to try it again, pass --retry", why)
 	}
-	from := m.running()
-	if m.AllowOlder || m.Staged != nil && m.Staged.is(next.verity()) {
+	if m.AllowOlder || m.isStaged(next.verity()) {
 		return nil
 	}
-	const remedy = "to go back, use rollback, or pass --allow-older"
-	seen := slices.Index(m.History, next.Hash)
-	switch order := next.RKE2.Compare(from.RKE2); {
-	case order < 0:
-		return failure.Input.Errorf("the update has RKE2 %s, which is older than this node's %s; %s", next.RKE2, from.RKE2, remedy)
-	case next.OSVersion < from.OSVersion:
-		return failure.Input.Errorf("the update has os.version %d, which is older than this node's %d; %s", next.OSVersion, from.OSVersion, remedy)
-	case order == 0 && next.OSVersion == from.OSVersion && seen >= 0 && seen < slices.Index(m.History, from.Hash):
-		return failure.Input.Errorf("the update is older than the running root: this node has already moved on from it; %s", remedy)
-	}
-	return nil
+	return m.History.CheckAge("update", m.running().release(), next.release())
 }
 
 func (m *machine) checkRoom(next *staged) error {
@@ -154,9 +143,5 @@ func (m *machine) judge(ctx context.Context, next *staged, charts map[string]str
 			upgrade.DropIns[dropIn.Path] = dropIn.Text
 		}
 	}
-	verdict, err := generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.rules())
-	if err == nil && verdict.Save && m.release.HealthTimeout == 0 {
-		err = failure.Input.Errorf("the running root could not restore etcd after a fallback from RKE2 %s; first install an update that stays on %s", next.RKE2, m.release.RKE2.Series())
-	}
-	return verdict, err
+	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.rules())
 }

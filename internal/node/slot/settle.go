@@ -146,7 +146,7 @@ func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 		fallback.Etcd = move.Etcd
 	}
 	m.Warnf("this node fell back from %s: %s", move.To, fallback.Reason)
-	m.Fallback, m.Refused, m.Staged, m.Move = fallback, remember(m.Refused, move.To.Hash), nil, nil
+	m.Fallback, m.Refused, m.Staged, m.Move = fallback, m.Refused.With(move.To.Hash), nil, nil
 	return nil
 }
 

@@ -33,7 +33,7 @@ func Try(ctx context.Context, o Options) error {
 	}
 	if !m.onTrial() {
 		// The counter may be that of an entry which a power cut has left behind.
-		if err := withMachine(ctx, o, nothingMore); err != nil {
+		if err := withMachine(ctx, o, func(*machine) error { return nil }); err != nil {
 			m.Warnf("%v", err)
 		}
 		return nil
@@ -68,7 +68,7 @@ func (m *machine) examine(ctx context.Context) error {
 	}
 	limit := m.release.HealthTimeout
 	m.Stepf("This root is on trial, and has %s to get the node healthy", limit)
-	if err := await(ctx, m.Options, limit, m.lookAtTrial); err != nil {
+	if err := Await(ctx, limit, m.lookAtTrial); err != nil {
 		return fmt.Errorf("the node was not healthy within %s: %w", limit, err)
 	}
 	// The kernel checks only the blocks that have been read.
@@ -137,22 +137,16 @@ const (
 
 // Await looks until it finds nothing wrong or limit has passed, and at least once.
 func Await(ctx context.Context, limit time.Duration, look func(context.Context) error) error {
-	return await(ctx, Options{}, limit, look)
-}
-
-func await(ctx context.Context, o Options, limit time.Duration, look func(context.Context) error) error {
 	for waited := time.Duration(0); ; {
 		began := time.Now()
 		once, cancel := context.WithTimeout(ctx, lookLimit)
 		err := look(once)
 		cancel()
-		if waited += time.Since(began); err == nil || waited >= limit || ctx.Err() != nil {
+		waited += time.Since(began)
+		if err == nil || waited >= limit || ctx.Err() != nil {
 			return err
 		}
-		if waited += pause; o.sleep != nil {
-			o.sleep(pause)
-			continue
-		}
+		waited += pause
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -31,7 +31,7 @@ func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
 		"rolled back by hand": func(g *guest, _ *version) {
 			must(g.t, g.start())
 			ocitest.Must(Rollback(g.t.Context(), g.Options))
-			must(g.t, Try(g.t.Context(), g.Options))
+			must(g.t, g.trial())
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
@@ -139,9 +139,9 @@ func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
 	for name, firstBoot := range map[string]func(*guest){
 		"it never runs": func(*guest) {},
 		"it cannot record that RKE2 starts": func(g *guest) {
-			full := g.Options
-			full.before = func(string) error { return errCut }
-			buildtest.WantError(t, Arrive(t.Context(), full), errCut, "RKE2 is not started")
+			g.before(func(string) error { return errCut })
+			defer g.before(nil)
+			buildtest.WantError(t, Arrive(t.Context(), g.Options), errCut, "RKE2 is not started")
 		},
 	} {
 		p := newPublisher(t)
@@ -152,7 +152,7 @@ func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
 		g.load()
 		g.unpack(v2, "")
 		firstBoot(g)
-		must(t, Try(t.Context(), g.Options))
+		must(t, g.trial())
 		g.boot()
 		if f := g.wantSettled(v1).Fallback; f == nil || g.etcd() != "later" {
 			t.Errorf("if %s, etcd is %q after %+v", name, g.etcd(), f)
@@ -277,18 +277,19 @@ func TestPowerLossAtAnyStep(t *testing.T) {
 				cut = false
 				must(t, errors.Join(tell(upgrade(v2), boot), tell(c.before...)))
 				left := steps
-				g.before = func(string) error {
+				g.before(func(string) error {
 					if left--; left < 0 {
 						cut = true
 						return errCut
 					}
 					return nil
-				}
+				})
 				if err := tell(c.story...); err != nil && !cut {
 					t.Fatal(err)
 				}
 				if wasCut := cut; wasCut {
-					g.before, cut = nil, false
+					g.before(nil)
+					cut = false
 					must(t, errors.Join(tell(boot, boot), tell(c.story...)))
 					cut = wasCut
 				} else if steps < 5 {

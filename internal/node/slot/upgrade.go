@@ -13,14 +13,8 @@ import (
 )
 
 // Upgrade verifies an update and writes it to the idle slot. Unless it only stages, it then has the next boot try it.
-func Upgrade(ctx context.Context, u *update.Update, o Options) (plan Plan, err error) {
-	err = withMachine(ctx, o, func(m *machine) (err error) {
-		if plan, err = m.upgrade(ctx, u); err != nil {
-			return err
-		}
-		return m.end(ctx, &plan)
-	})
-	return plan, err
+func Upgrade(ctx context.Context, u *update.Update, o Options) (Plan, error) {
+	return change(ctx, o, func(m *machine) (Plan, error) { return m.upgrade(ctx, u) })
 }
 
 func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
@@ -35,7 +29,7 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 		return Plan{}, err
 	}
 	if plan, reached := m.reached(p.Root); reached {
-		if m.StageOnly && m.Staged != nil && m.Staged.is(p.Root) && !m.Staged.Supplied {
+		if m.StageOnly && m.isStaged(p.Root) && !m.Staged.Supplied {
 			plan.Unchanged = false
 			return plan, m.stageArchives(ctx, m.Staged.Root)
 		}
@@ -50,7 +44,7 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 			return Plan{}, err
 		}
 	}
-	charts, again := p.Charts, m.Staged != nil && m.Staged.is(p.Root)
+	charts, again := p.Charts, m.isStaged(p.Root)
 	if again {
 		next.Accepted = m.Staged.Accepted
 	}

@@ -38,7 +38,7 @@ func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
 	}
 	_, err := g.tryUpgrade(v3.update)
 	buildtest.WantError(t, err, failure.Input, "still on trial")
-	must(t, Try(t.Context(), g.Options))
+	must(t, g.trial())
 	must(t, Healthy(t.Context(), g.Host))
 	if status := g.wantSettled(v2); !status.Previous.is(v1.Config.Root) || status.Running.Update != v2.update.Root.Digest {
 		t.Errorf("the status is %+v", status)
@@ -173,9 +173,9 @@ func TestANodeSaysWhetherRKE2HasTheNewImages(t *testing.T) {
 			t.Errorf("the archive holds %q, and the status is %+v", g.read(v.archive()), status)
 		}
 	}
-	_, err := g.tryUpgrade(v2.update, stageOnly, func(o *Options) {
-		o.before = func(step string) error { return map[bool]error{true: errCut}[strings.Contains(step, v2.archive())] }
-	})
+	g.before(func(step string) error { return map[bool]error{true: errCut}[strings.Contains(step, v2.archive())] })
+	_, err := g.tryUpgrade(v2.update, stageOnly)
+	g.before(nil)
 	buildtest.WantError(t, err, errCut, "RKE2 lacks the new images")
 	want(v2, false)
 	if g.upgrade(v2, stageOnly).Unchanged {
@@ -207,8 +207,8 @@ func TestTheRunningRootIsNotWrittenOverAPendingOne(t *testing.T) {
 	g := p.flash(t, v1)
 	g.upgrade(v2)
 	before := g.state()
-	for _, change := range []func(*Options){stageOnly, allowOlder} {
-		_, err := g.tryUpgrade(v1.update, change)
+	for _, edit := range []func(*Options){stageOnly, allowOlder} {
+		_, err := g.tryUpgrade(v1.update, edit)
 		buildtest.WantError(t, err, failure.Input, "runs that update already", "rollback")
 	}
 	if g.state() != before {
@@ -231,16 +231,14 @@ func TestALongerRootLeavesNoTraceBehindAShorterOne(t *testing.T) {
 	}
 }
 
-func TestARootWithNoUnitsForUpgradesIsUpgradedWithAKey(t *testing.T) {
+func TestARootWithNoKeysIsUpgradedWithAKey(t *testing.T) {
 	p := newPublisher(t)
-	v1, bad, v3 := p.build("1.34.3", func(v *version) { v.withoutUnits = true }), p.build("1.34.4", unhealthy), p.build("1.34.4")
+	v1, bad, v3 := p.build("1.34.3"), p.build("1.34.4", unhealthy), p.build("1.34.4")
 	g := p.flash(t, v1)
 	must(t, os.RemoveAll(g.dir+bootspec.KeysDir))
 	_, err := g.tryUpgrade(v3.update)
 	buildtest.WantError(t, err, failure.Input, "--key")
 	g.Keys = []*sign.PublicKey{p.signer.PublicKey()}
-	_, err = g.tryUpgrade(p.build("1.35.0").update)
-	buildtest.WantError(t, err, failure.Input, "first install an update that stays on")
 
 	g.upgrade(bad)
 	g.boot()

@@ -34,7 +34,7 @@ func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, i
 		err = m.checkSlot(ctx, next.Root)
 	}
 	if err == nil {
-		err = m.put(imageFile, image)
+		err = m.disk.PutFile(imageFile, 0o600, image)
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nthe node still boots the root that it runs", err)

@@ -20,10 +20,10 @@ type extent struct {
 	offset, size int64
 }
 
-// join finds in the pool each layer that a delta leaves out and that the
+// borrow finds in the pool each layer that a delta leaves out and that the
 // generation needs. The pool holds files, not layers, so a layer may be a member
 // of an archive that the node assembled, or one end of a manifest.
-func (r *run) join(ctx context.Context, from *source, w *work) error {
+func (r *run) borrow(ctx context.Context, from *source, w *work) error {
 	delta, ok := from.bundle.Source.(oci.Partial)
 	if !ok {
 		return nil
