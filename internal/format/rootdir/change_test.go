@@ -19,6 +19,7 @@ import (
 )
 
 func TestAnotherProgramMayMakeAFolderAtTheSameTime(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		entry layout.Entry
 		want  fs.FileMode
@@ -53,6 +54,7 @@ func TestAnotherProgramMayMakeAFolderAtTheSameTime(t *testing.T) {
 }
 
 func TestWriteFollowsLinksAndSparesAnotherWritersTemporaryFile(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	disk := rootdir.OpenChroot(dir)
 	if err := errors.Join(os.Symlink("/real", dir+"/link"), os.WriteFile(dir+"/"+rootdir.TempName, []byte("theirs"), 0o600)); err != nil {
@@ -73,6 +75,7 @@ func TestWriteFollowsLinksAndSparesAnotherWritersTemporaryFile(t *testing.T) {
 }
 
 func TestNoChangeStartsOnceTheContextIsDone(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	disk := rootdir.OpenChroot(t.TempDir()).WithContext(ctx)
 	if err := disk.PutFile("/a", 0o644, []byte("old")); err != nil {

@@ -52,6 +52,7 @@ func TestModesDoNotDependOnTheUmask(t *testing.T) {
 }
 
 func TestExistingFileIsNeverOverwritten(t *testing.T) {
+	t.Parallel()
 	root, dir := open(t)
 	if err := create(root, "/etc/group", 0o644); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("got %v", err)
@@ -62,6 +63,7 @@ func TestExistingFileIsNeverOverwritten(t *testing.T) {
 }
 
 func TestLinkInTheFolderLeadsNothingOutOfIt(t *testing.T) {
+	t.Parallel()
 	root, dir := open(t)
 	outside := t.TempDir()
 	if err := errors.Join(os.Symlink(outside, dir+"/absolute"), os.Symlink(ocitest.Must(filepath.Rel(dir, outside)), dir+"/relative")); err != nil {
@@ -78,6 +80,7 @@ func TestLinkInTheFolderLeadsNothingOutOfIt(t *testing.T) {
 }
 
 func TestOwnersComeFromTheNodesAccounts(t *testing.T) {
+	t.Parallel()
 	root, dir := open(t)
 	for _, c := range []struct {
 		owner, group string
@@ -106,6 +109,7 @@ func TestOwnersComeFromTheNodesAccounts(t *testing.T) {
 }
 
 func TestAnAccountWithABadIDIsRefused(t *testing.T) {
+	t.Parallel()
 	root, dir := open(t)
 	if err := os.WriteFile(dir+"/etc/passwd", []byte("etcd:x:-1:1::/:\n"), 0o644); err != nil {
 		t.Fatal(err)

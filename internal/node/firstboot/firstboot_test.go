@@ -42,6 +42,7 @@ func (g *guest) wantTree(want []string, skip ...string) bool {
 }
 
 func TestAnAgentTakesItsNameTokenAndAddress(t *testing.T) {
+	t.Parallel()
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), agent, macOther)
 	writable := []string{"/etc", "/var", "/opt/cni", "/run", "/dev"}
 	readOnly := g.tree(writable...)
@@ -70,6 +71,7 @@ func TestAnAgentTakesItsNameTokenAndAddress(t *testing.T) {
 }
 
 func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
+	t.Parallel()
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{}, macS1)
 	g.boot()
 	g.write(bootspec.HostsFile, g.read(bootspec.HostsFile)+"192.0.2.99 mine\n")
@@ -93,6 +95,7 @@ func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
 }
 
 func TestTheNodeFollowsItsRootForwardAndBack(t *testing.T) {
+	t.Parallel()
 	old, next := baketest.New(t, "1.34.3"), baketest.New(t, "1.35.1")
 	old.File("", "/etc/site.conf", "baked")
 	next.File(rke2.Server, "/etc/site.conf", "for servers")
@@ -128,6 +131,10 @@ func (f *fuse) Err() error {
 }
 
 func TestABootThatIsCutAtAnyStepIsFinishedByTheNext(t *testing.T) {
+	if testing.Short() {
+		t.Skip("replays a whole run for each of its steps")
+	}
+	t.Parallel()
 	old, next := baketest.New(t, "1.34.3").Bake(), baketest.New(t, "1.35.1").Bake()
 	for name, setUp := range map[string]func(*guest){
 		"first boot":   func(*guest) {},
@@ -160,6 +167,7 @@ func TestABootThatIsCutAtAnyStepIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestAWipeThatWasTornIsDoneAgain(t *testing.T) {
+	t.Parallel()
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), agent, macOther)
 	g.boot()
 	g.personalise([]byte(g.read(espFile)[:bootspec.PersonalSize-5] + `ret"}`))
@@ -169,6 +177,10 @@ func TestAWipeThatWasTornIsDoneAgain(t *testing.T) {
 }
 
 func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	d := baketest.New(t, "1.34.3").Bake()
 	for want, personal := range map[string]string{
 		"has no token":                  `{"version":1,"node":"w1"}`,
@@ -201,6 +213,7 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 }
 
 func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.Cluster.Nodes = append(d.Cluster.Nodes, inventory.Node{Name: "s2", Role: rke2.Server})
 	g := flash(t, d.Bake(), bootspec.Personal{Node: "s1", Token: "secret", Join: true}, macOther)
@@ -213,6 +226,7 @@ func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
 }
 
 func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
+	t.Parallel()
 	const log = layout.DataDir + "/server/db/etcd/member/wal/0.wal"
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{Node: "s1"}, macOther)
 	g.boot()
@@ -230,6 +244,7 @@ func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
 }
 
 func TestADualStackNodeGetsBothAddresses(t *testing.T) {
+	t.Parallel()
 	id := inventory.Identity{
 		Address: netip.MustParsePrefix("192.0.2.10/24"), SecondAddress: netip.MustParsePrefix("2001:db8::10/64"), Gateway: netip.MustParseAddr("2001:db8::1"),
 	}
@@ -239,6 +254,7 @@ func TestADualStackNodeGetsBothAddresses(t *testing.T) {
 }
 
 func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.Root.Lstat("usr").ModTime = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 	g := flash(t, d.Bake(), agent, macOther)
@@ -252,6 +268,10 @@ func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
 }
 
 func TestTheWaitForPortsIsBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	d := baketest.New(t, "1.34.3").Bake()
 	late := flash(t, d, bootspec.Personal{}, macOther)
 	late.later = func() { late.plug("eth1", macS1) }
@@ -275,6 +295,7 @@ func TestTheWaitForPortsIsBounded(t *testing.T) {
 }
 
 func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.BaseFiles(baketest.VendorUnits+"/NetworkManager.service", baketest.Wanted)
 	g := flash(t, d.Bake(), agent, "52:54:00:00:00:01", "52:54:00:00:00:02", macOther)
@@ -288,6 +309,7 @@ func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
 }
 
 func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.Cluster = inventory.Inventory{}
 	a, b := flash(t, d.Bake(), bootspec.Personal{}), flash(t, d, bootspec.Personal{})
@@ -300,6 +322,7 @@ func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {
 }
 
 func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
+	t.Parallel()
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{}, macS1)
 	stored := string(ocitest.Must(os.ReadFile("../../../testdata/v1/disk/settings.json")))
 	g.write(bootspec.SettingsFile, stored)
@@ -315,6 +338,7 @@ func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
 }
 
 func TestNameServersFromDHCPReachResolvConf(t *testing.T) {
+	t.Parallel()
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{})
 	g.write("/run/systemd/netif/state", "OPER_STATE=routable\nDNS=192.0.2.53 2001:db8::53\nDOMAINS=example.com\n")
 	cmd := exec.CommandContext(t.Context(), "sh", g.dir+bootspec.Dir+"/resolv.sh")
@@ -324,6 +348,7 @@ func TestNameServersFromDHCPReachResolvConf(t *testing.T) {
 }
 
 func TestWritableFoldersAreResolvedThroughTheBasesLinks(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	for name, target := range map[string]string{"/opt": "var/opt", "/home": "var/home", "/root": "/var/roothome", "/usr/local": "../var/usrlocal", "/srv": "data"} {
 		d.BaseLink(name, target)
@@ -340,6 +365,7 @@ func TestWritableFoldersAreResolvedThroughTheBasesLinks(t *testing.T) {
 }
 
 func TestADiskHasNoRepository(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.RKE2.Install = rke2.RPM
 	d.RPM = &bundle.RPM{Packages: []bundle.Package{{Name: "rke2-server", Path: bundle.RepoDir + "/a.rpm", Roles: []rke2.Role{rke2.Server}}}}

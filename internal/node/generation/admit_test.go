@@ -52,6 +52,7 @@ func (m *machine) wantJoining(file, name string) {
 }
 
 func TestABootstrapNodeJoinsAClusterThatAnswersAtApply(t *testing.T) {
+	t.Parallel()
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	m.hears("s3")
 	m.Token = nil
@@ -68,6 +69,10 @@ func TestABootstrapNodeJoinsAClusterThatAnswersAtApply(t *testing.T) {
 }
 
 func TestAServerWithNoDataJoinsWhicheverServerAnswersAtItsStart(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	b := pack(t, "1.34.3", withThreeServers)
 	for _, name := range []string{"s1", "s2"} {
 		m := newServer(t, name)
@@ -100,6 +105,9 @@ func TestAServerWithNoDataJoinsWhicheverServerAnswersAtItsStart(t *testing.T) {
 }
 
 func TestTheBootstrapNodeAsksAgainWhileItsNetworkIsDown(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
 	t.Parallel()
 	m := newServer(t, "s1")
 	m.apply(pack(t, "1.34.3", withThreeServers))
@@ -119,6 +127,10 @@ func TestTheBootstrapNodeAsksAgainWhileItsNetworkIsDown(t *testing.T) {
 }
 
 func TestAServerThatHasLostItsDataIsHeldBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	const db = layout.DataDir + "/server/db/"
 	b := pack(t, "1.34.3", withThreeServers)
 	for lost, start := range map[string]Start{"etcd": NewCluster, "etcd/member": Join, "etcd/member/wal/0.wal": Join, "etcd/member/snap/db": NewCluster} {
@@ -154,6 +166,10 @@ func TestAServerThatHasLostItsDataIsHeldBack(t *testing.T) {
 }
 
 func TestAReleaseThatFailsKeepsTheHold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	m := newServer(t, "s1")
 	m.Token = nil
 	m.apply(pack(t, "1.34.3", withThreeServers))
@@ -169,6 +185,10 @@ func TestAReleaseThatFailsKeepsTheHold(t *testing.T) {
 }
 
 func TestTheDropInHidesNoLaterToken(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	m.Token = nil
 	m.apply(b)
@@ -185,6 +205,10 @@ func TestTheDropInHidesNoLaterToken(t *testing.T) {
 }
 
 func TestAnUnfinishedSwitchTakesNoOtherTokenUnasked(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	err := m.stopAfterCommit(b, errCrash)
 	buildtest.WantError(t, err, errCrash)
@@ -193,6 +217,10 @@ func TestAnUnfinishedSwitchTakesNoOtherTokenUnasked(t *testing.T) {
 }
 
 func TestAServerOfTheFirstReleaseAsksItsPeersByName(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	m, next := newServer(t, "s1"), pack(t, "1.35.1", withThreeServers)
 	m.apply(pack(t, "1.34.3", withThreeServers))
 	m.write(etcdData, "data")
@@ -207,6 +235,10 @@ func TestAServerOfTheFirstReleaseAsksItsPeersByName(t *testing.T) {
 }
 
 func TestAReinstallOnAMachineThatHadDataJoinsOrStartsAfresh(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a bootstrap node gets a copy of the test binary")
+	}
+	t.Parallel()
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	uninstall := func(folders ...string) {
 		m.write(etcdData, "data")
@@ -229,6 +261,7 @@ func TestAReinstallOnAMachineThatHadDataJoinsOrStartsAfresh(t *testing.T) {
 }
 
 func TestARestoreIsRefusedWhileAnotherServerAnswers(t *testing.T) {
+	t.Parallel()
 	m := newServer(t, "s2")
 	m.apply(pack(t, "1.34.3", withThreeServers))
 	m.write(etcdData, "data")
@@ -246,6 +279,7 @@ func TestARestoreIsRefusedWhileAnotherServerAnswers(t *testing.T) {
 }
 
 func TestASwitchThatTheFirstReleaseBeganKeepsItsWayBack(t *testing.T) {
+	t.Parallel()
 	for keys, want := range map[string]WayBack{"cni": RestoreEtcd, serverKey: Rejoin} {
 		begun := &intent{To: &generation{content: content{Keys: []string{keys}}}, Restore: "/saved"}
 		begun.migrate()

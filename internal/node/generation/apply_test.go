@@ -23,6 +23,7 @@ import (
 )
 
 func TestApplyingTwiceChangesNothingButRepairsDrift(t *testing.T) {
+	t.Parallel()
 	m, b := newMachine(t), pack(t, "1.34.3", withFile(manifest, "app"))
 	m.Token = []byte("secret")
 	m.apply(b)
@@ -51,6 +52,10 @@ func TestApplyingTwiceChangesNothingButRepairsDrift(t *testing.T) {
 }
 
 func TestAnyDamagedBlobLeavesTheNodeAsItWas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("hashes the whole node around each refusal")
+	}
+	t.Parallel()
 	old, b := pack(t, "1.34.3"), pack(t, "1.34.4", func(d *draft) {
 		d.file("/etc/agents-only", "x")
 		d.Entries[len(d.Entries)-1].Role = rke2.Agent
@@ -71,6 +76,7 @@ func TestAnyDamagedBlobLeavesTheNodeAsItWas(t *testing.T) {
 }
 
 func TestADryRunWritesNothingAndGivesTheRealPlan(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	for _, b := range []*buildtest.Built{pack(t, "1.34.3", withFile(manifest, "app")), pack(t, "1.34.4")} {
 		before := m.tree(true)
@@ -84,6 +90,7 @@ func TestADryRunWritesNothingAndGivesTheRealPlan(t *testing.T) {
 }
 
 func TestFiveGenerationsLeaveTwo(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.write(layout.ImagesDir+"/mine.tar", "mine")
 	for i := range 5 {
@@ -105,6 +112,7 @@ func TestFiveGenerationsLeaveTwo(t *testing.T) {
 }
 
 func TestRollbackRefusesADamagedPool(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3"))
 	copies := ocitest.Must(filepath.Glob(m.at(imagePoolDir + "/*")))
@@ -142,6 +150,7 @@ func TestForeignPluginsSurviveAndPinnedOnesAreRestored(t *testing.T) {
 }
 
 func TestFilesThatWereThereBeforeComeBack(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.write("/etc/motd", "theirs")
 	m.write(bridge, "their bridge")
@@ -164,6 +173,7 @@ func TestFilesThatWereThereBeforeComeBack(t *testing.T) {
 }
 
 func TestPathsResolveInsideTheRoot(t *testing.T) {
+	t.Parallel()
 	m, outside := newMachine(t), t.TempDir()
 	for name, target := range map[string]string{"/usr/local": "../var/usrlocal", "/opt": "/var/opt", "/var/lib/rancher": outside} {
 		m.must(os.MkdirAll(filepath.Dir(m.at(name)), 0o755))
@@ -182,6 +192,7 @@ func TestPathsResolveInsideTheRoot(t *testing.T) {
 }
 
 func TestTheTokenIsInOneFileAlone(t *testing.T) {
+	t.Parallel()
 	m, b := newMachine(t), pack(t, "1.34.3")
 	m.Token = []byte(" hunter2\r\n")
 	plan := m.apply(b)
@@ -207,6 +218,7 @@ func TestTheTokenIsInOneFileAlone(t *testing.T) {
 }
 
 func TestTwoRunsCannotInterleave(t *testing.T) {
+	t.Parallel()
 	m, b := newMachine(t), pack(t, "1.34.3")
 	var second error
 	m.before(func(step string) error {
@@ -220,6 +232,9 @@ func TestTwoRunsCannotInterleave(t *testing.T) {
 }
 
 func TestApplyStreamsFromReadOnlyMedia(t *testing.T) {
+	if testing.Short() {
+		t.Skip("applies a 32 MiB payload")
+	}
 	const size = 32 << 20
 	m, b := newMachine(t), pack(t, "1.34.3", func(d *draft) {
 		zeros := ocitest.Must(os.Open("/dev/zero"))
@@ -246,6 +261,7 @@ func TestApplyStreamsFromReadOnlyMedia(t *testing.T) {
 }
 
 func TestVersionOneOfTheStateOpens(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	sample := string(ocitest.Must(os.ReadFile("../../../testdata/v1/node/state.json")))
 	m.write(stateFile, sample)

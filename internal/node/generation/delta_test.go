@@ -52,6 +52,7 @@ func deltaOf(t *testing.T, old, next *buildtest.Built) (*buildtest.Built, string
 }
 
 func TestADeltaGivesTheNodeThatTheFullBundleWould(t *testing.T) {
+	t.Parallel()
 	old := pack(t, "v1.34.3", withChart("app", "replicas: 1\n"), withImage("the base layer", "first"), withFile("/etc/a", "moves elsewhere"))
 	for name, next := range map[string]*buildtest.Built{
 		"a value and a layer": pack(t, "v1.34.3", withChart("app", "replicas: 22\n"), withImage("second", "the base layer"), withFile("/etc/a", "moves elsewhere")),
@@ -81,6 +82,7 @@ func TestADeltaGivesTheNodeThatTheFullBundleWould(t *testing.T) {
 }
 
 func TestADeltaCarriesWhatOnlyAnotherRoleHad(t *testing.T) {
+	t.Parallel()
 	forAgents := func(d *draft) { d.Entries[len(d.Entries)-1].Role = rke2.Agent }
 	old := pack(t, "v1.34.3", withFile("/etc/a", "now for all"), forAgents)
 	small, _ := deltaOf(t, old, pack(t, "v1.34.3", withFile("/etc/a", "now for all")))
@@ -92,6 +94,7 @@ func TestADeltaCarriesWhatOnlyAnotherRoleHad(t *testing.T) {
 }
 
 func TestADeltaWithoutItsBaseIsRefused(t *testing.T) {
+	t.Parallel()
 	old := pack(t, "v1.34.3", withImage("the base layer", "first"))
 	small, _ := deltaOf(t, old, pack(t, "v1.34.3", withImage("the base layer", "second")))
 	needs := "needs " + string(old.Root.Digest)

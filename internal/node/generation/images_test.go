@@ -57,6 +57,7 @@ func (m *machine) wantArchives(want ...string) {
 }
 
 func TestStagingHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "old")))
 	next := pack(t, "1.34.3", withTag("app", stableTag, "new"), withTag("app", newTag, "two"))
@@ -87,6 +88,7 @@ func TestStagingHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
 }
 
 func TestADiskHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "old")))
 	archive := func(name, content string) imagestore.Archive {
@@ -99,6 +101,7 @@ func TestADiskHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
 }
 
 func TestWhatStaysStagedAfterARollbackMovesNoTagOfTheOlderGeneration(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "old")))
 	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "new")))
@@ -110,6 +113,7 @@ func TestWhatStaysStagedAfterARollbackMovesNoTagOfTheOlderGeneration(t *testing.
 }
 
 func TestAnAddonThatLeavesIsRememberedOnEveryNodeUntilItIsAbsent(t *testing.T) {
+	t.Parallel()
 	with := pack(t, "1.34.3", withManifest("app", configMap), withTag("app", stableTag, "old"), withManifest("bundler-namespace-apps", configMap))
 	without, later := pack(t, "1.34.3"), pack(t, "1.34.4")
 	absent := pack(t, "1.34.4", withManifest("app", rke2.AbsentManifest), withTag("app", newTag, "its delete hook"))
@@ -140,6 +144,7 @@ func TestAnAddonThatLeavesIsRememberedOnEveryNodeUntilItIsAbsent(t *testing.T) {
 }
 
 func TestAServerThatRecordedNoAddonsKeepsTheImagesThatTheNextBundleLacks(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withManifest("app", configMap), withTag("app", stableTag, "old"), withTag("other", "reg.test/other:1", "one")))
 	var state map[string]json.RawMessage
@@ -157,6 +162,7 @@ func TestAServerThatRecordedNoAddonsKeepsTheImagesThatTheNextBundleLacks(t *test
 }
 
 func TestStatusListsEachSwitch(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	first := pack(t, "1.34.3")
 	m.apply(first)
@@ -173,6 +179,7 @@ func TestStatusListsEachSwitch(t *testing.T) {
 }
 
 func TestAManifestThatLosesANamespaceWaitsUntilThatIsProtected(t *testing.T) {
+	t.Parallel()
 	const (
 		namespace  = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: mine}}\n"
 		expendable = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: scratch, labels: {" + rke2.PruneLabel + ": 'true'}}}\n"
@@ -199,6 +206,7 @@ func TestAManifestThatLosesANamespaceWaitsUntilThatIsProtected(t *testing.T) {
 }
 
 func TestABaselineExcusesOnlyWhatWasUnwell(t *testing.T) {
+	t.Parallel()
 	var before baseline
 	daemons, release := deployed.Fault{Object: "DaemonSet a/b", Workload: true}, deployed.Fault{Object: "release a/b"}
 	before.note("one node is off", []deployed.Fault{daemons})

@@ -68,6 +68,9 @@ func rollingBack(m *machine) error {
 }
 
 func TestARerunFinishesWhatWasInterruptedAtAnyStep(t *testing.T) {
+	if testing.Short() {
+		t.Skip("replays a whole run for each of its steps")
+	}
 	t.Parallel()
 	first := pack(t, "1.34.3", withPlugins("1.6.2"), withFile(manifest, "app"), withFile("/etc/motd", "ours"), withFile("/srv/x", "a file"))
 	patch := pack(t, "1.34.4", withPlugins("1.7.1"), withFile("/srv/x/y", "now a folder"))
@@ -120,6 +123,7 @@ func TestARerunFinishesWhatWasInterruptedAtAnyStep(t *testing.T) {
 }
 
 func TestCtrlCInASwitchLeavesTheRemedy(t *testing.T) {
+	t.Parallel()
 	m, b := newMachine(t), pack(t, "1.34.3")
 	err := m.stopAfterCommit(b, context.Canceled)
 	if unfinished, _ := errors.AsType[failure.Unfinished](err); !strings.Contains(unfinished.Remedy, "bundler-node activate") {
@@ -128,6 +132,9 @@ func TestCtrlCInASwitchLeavesTheRemedy(t *testing.T) {
 }
 
 func TestAnyCommandMendsAnInterruptedUpgrade(t *testing.T) {
+	if testing.Short() {
+		t.Skip("replays a whole run for each of its steps")
+	}
 	t.Parallel()
 	first := pack(t, "1.34.3", withPlugins("1.6.2"))
 	second := pack(t, "1.34.4", withPlugins("1.7.1"), withFile("/srv/second/file", "x"), withSetting("debug", "true"))

@@ -14,6 +14,7 @@ import (
 )
 
 func TestPackagesFollowTheRoleAndAreOwedUntilInstalled(t *testing.T) {
+	t.Parallel()
 	withPackages := func(version string, extra ...string) func(*draft) {
 		return func(d *draft) {
 			d.RKE2.Install, d.RPM = rke2.RPM, &bundle.RPM{OS: rke2.EL9}

@@ -11,6 +11,10 @@ import (
 )
 
 func TestSettingsAreJudgedAsTheSwitchWillLeaveThem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	const dropIn, resolv = rke2.ConfigFile + ".d/50-dns.yaml", "/etc/dns/resolv.conf"
 	type edits = []func(*draft)
 	names, brings := withSetting("resolv-conf", resolv), withFile(resolv, "nameserver 192.0.2.53")

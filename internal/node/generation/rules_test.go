@@ -16,6 +16,7 @@ import (
 )
 
 func TestRulesRefuseBeforeAnythingIsWritten(t *testing.T) {
+	t.Parallel()
 	m, movedOn := newMachine(t), pack(t, "1.34.3")
 	m.apply(movedOn)
 	if m.apply(pack(t, "1.34.3", withFile(manifest, "app"))).Restart {
@@ -41,6 +42,7 @@ func TestRulesRefuseBeforeAnythingIsWritten(t *testing.T) {
 }
 
 func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
+	t.Parallel()
 	m, old, next := newMachine(t), pack(t, "1.34.3"), pack(t, "1.35.1")
 	m.apply(old)
 	m.write(etcdData, "data")
@@ -65,6 +67,7 @@ func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
 }
 
 func TestAnAgentNeedsNoSnapshot(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	m.Role, m.Token = rke2.Agent, []byte("secret")
 	m.apply(pack(t, "1.34.3"))
@@ -77,6 +80,7 @@ func TestAnAgentNeedsNoSnapshot(t *testing.T) {
 }
 
 func TestAHandMadeNodeIsAdoptedWithCare(t *testing.T) {
+	t.Parallel()
 	m, b := newMachine(t), pack(t, "1.34.3")
 	m.write(rke2.ConfigFile, "\ufefftoken: hunter2\r\ndebug: true\r\n")
 	m.refuses(b, failure.Input, "sets token")
@@ -92,6 +96,10 @@ func TestAHandMadeNodeIsAdoptedWithCare(t *testing.T) {
 }
 
 func TestOneBundleServesAnInventoryAndWaitsForAllOfIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	const inventory = `
 addons: [{name: policy, manifests: [./policy.yaml]}]
 cniPlugins: {version: 1.7.1}
@@ -159,6 +167,7 @@ cluster:
 }
 
 func TestStagingAddsOnlyImagesAndKeepsOneGeneration(t *testing.T) {
+	t.Parallel()
 	m, last := newMachine(t), pack(t, "1.34.5", withFile(manifest, "app"))
 	m.apply(pack(t, "1.34.3"))
 	m.apply(pack(t, "1.34.4"), stageOnly)
@@ -181,6 +190,7 @@ func TestStagingAddsOnlyImagesAndKeepsOneGeneration(t *testing.T) {
 }
 
 func TestFinishingASwitchLeavesAStagedGenerationWaiting(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	err := m.stopAfterCommit(pack(t, "1.34.3"), errCrash)
 	buildtest.WantError(t, err, errCrash)

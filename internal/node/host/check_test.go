@@ -100,6 +100,7 @@ func TestMountsAreJudgedByFilesystem(t *testing.T) {
 }
 
 func TestFamilies(t *testing.T) {
+	t.Parallel()
 	for release, want := range map[[3]string]rke2.OS{
 		{"almalinux", "rhel centos fedora", "10.0"}:    rke2.EL10,
 		{"ol", "fedora", "8.10"}:                       rke2.EL8,

@@ -17,6 +17,9 @@ func TestAnOversizeFileOnTheNodeIsRefused(t *testing.T) {
 }
 
 func TestAProgramThatNeverStopsPrintingIsStopped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads 256 MiB of output")
+	}
 	if printed, err := Exec(t.Context(), Command{Program: "yes"}); printed != nil || !strings.Contains(fmt.Sprint(err), "limit of 256") {
 		t.Errorf("%d bytes, %v", len(printed), err)
 	}

@@ -25,6 +25,10 @@ func activated(t *testing.T) (g *guest, old, next *version) {
 }
 
 func TestAFallbackGoesByEtcdAsItWasAtTheReboot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for name, c := range map[string]struct {
 		atReboot, atFallback int
 		want                 string
@@ -58,6 +62,7 @@ func TestAFallbackGoesByEtcdAsItWasAtTheReboot(t *testing.T) {
 }
 
 func TestTheLoadersFallbackAlsoSparesAClusterThatHasGrown(t *testing.T) {
+	t.Parallel()
 	g, old, _ := activated(t)
 	must(t, g.start())
 	g.servers = 2
@@ -70,6 +75,7 @@ func TestTheLoadersFallbackAlsoSparesAClusterThatHasGrown(t *testing.T) {
 }
 
 func TestRKE2DoesNotStartOnDataThatCannotBeCopied(t *testing.T) {
+	t.Parallel()
 	g, old, _ := activated(t)
 	g.write(etcddb.File, strings.Repeat("damage", 10_000))
 	if err := g.start(); err == nil || !strings.Contains(err.Error(), "RKE2 is not started") {
@@ -94,6 +100,7 @@ func lastServer(t *testing.T) (g *guest, old, next *version) {
 }
 
 func TestTheLastServerDoesNotFallBackOntoAnOlderEtcd(t *testing.T) {
+	t.Parallel()
 	g, _, next := lastServer(t)
 	_, err := Rollback(t.Context(), g.Options)
 	buildtest.WantError(t, err, failure.Input, "etcd has moved on", "--rejoin")
@@ -105,6 +112,7 @@ func TestTheLastServerDoesNotFallBackOntoAnOlderEtcd(t *testing.T) {
 }
 
 func TestALastServerThatTheLoaderTookBackIsHeldUntilItIsUpgradedAgain(t *testing.T) {
+	t.Parallel()
 	g, old, next := lastServer(t)
 	g.load()
 	for range 2 {
@@ -122,6 +130,7 @@ func TestALastServerThatTheLoaderTookBackIsHeldUntilItIsUpgradedAgain(t *testing
 }
 
 func TestABootstrapDiskThatRejoinsIsToldWhere(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	listed := func(v *version) {
 		v.Config.Settings.Cluster = inventory.Inventory{Nodes: []inventory.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "s2", Role: rke2.Server}}}

@@ -12,6 +12,10 @@ import (
 )
 
 func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for want, edit := range map[string]func(*version){
 		"the profile name": func(v *version) { v.Config.Name, v.Config.Settings.Name = "core", "core" },
 		"the cluster domain": func(v *version) {
@@ -41,6 +45,7 @@ func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {
 }
 
 func TestAnEditOfADisksConfigIsSavedOrStopsTheChangeOfRoot(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.4"), p.build("1.34.5")
 	g := p.flash(t, v1)
@@ -59,6 +64,7 @@ func TestAnEditOfADisksConfigIsSavedOrStopsTheChangeOfRoot(t *testing.T) {
 }
 
 func TestAnUpdateLowersAChartOnlyWithAllowOlder(t *testing.T) {
+	t.Parallel()
 	const state = "/var/lib/bundler/state/state.json"
 	p := newPublisher(t)
 	v1 := p.build("1.34.3", func(v *version) { v.addon = "good" })

@@ -16,6 +16,10 @@ import (
 )
 
 func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for reason, fail := range map[string]func(*guest, *version){
 		"not healthy within 1m0s: the Node edge is not Ready: no CNI": func(g *guest, v *version) { v.unhealthy = true; g.boot() },
 		"first boot failed: no token": func(g *guest, _ *version) {
@@ -59,6 +63,10 @@ func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
 }
 
 func TestATrialFailsOnlyForAnAddonThatWasWellBeforeOrIsNew(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for _, c := range []struct {
 		before, after string
 		kept          bool
@@ -82,6 +90,10 @@ func TestATrialFailsOnlyForAnAddonThatWasWellBeforeOrIsNew(t *testing.T) {
 }
 
 func TestWithNoRecordOfTheAddonsATrialJudgesThoseThatChanged(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for after, kept := range map[string]bool{"bad": true, "bad-too": false, "good": true} {
 		p := newPublisher(t)
 		v1, v2 := p.build("1.34.3", func(v *version) { v.addon = "bad" }), p.build("1.34.3", func(v *version) { v.addon = after })
@@ -95,6 +107,7 @@ func TestWithNoRecordOfTheAddonsATrialJudgesThoseThatChanged(t *testing.T) {
 }
 
 func TestOnePowerCutDoesNotEndATrial(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.34.4")
 	g := p.flash(t, v1)
@@ -105,6 +118,10 @@ func TestOnePowerCutDoesNotEndATrial(t *testing.T) {
 }
 
 func TestAFallbackFromTheNextMinorRestoresEtcdOnlyOnALoneServer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for servers, want := range map[int]string{1: "state", 3: "migrated"} {
 		p := newPublisher(t)
 		v1, v2 := p.build("1.34.3"), p.build("1.35.1", unhealthy)
@@ -124,6 +141,7 @@ func TestAFallbackFromTheNextMinorRestoresEtcdOnlyOnALoneServer(t *testing.T) {
 }
 
 func TestARootThatNeverStartedLeavesEtcdAlone(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.35.1")
 	g := p.flash(t, v1)
@@ -136,6 +154,10 @@ func TestARootThatNeverStartedLeavesEtcdAlone(t *testing.T) {
 }
 
 func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades many nodes")
+	}
+	t.Parallel()
 	for name, firstBoot := range map[string]func(*guest){
 		"it never runs": func(*guest) {},
 		"it cannot record that RKE2 starts": func(g *guest) {
@@ -161,6 +183,7 @@ func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
 }
 
 func TestNoSnapshotMeansNoNextMinor(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3", unhealthy), p.build("1.35.1")
 	g := p.flash(t, v1)
@@ -170,6 +193,10 @@ func TestNoSnapshotMeansNoNextMinor(t *testing.T) {
 }
 
 func TestRollback(t *testing.T) {
+	if testing.Short() {
+		t.Skip("hashes the whole node around each refusal")
+	}
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.35.1")
 	g := p.flash(t, v1)
@@ -226,6 +253,10 @@ var errCut = errors.New("the power is gone")
 
 // Each story is cut before each of its changes in turn. The node must then boot, and the story must run to its end.
 func TestPowerLossAtAnyStep(t *testing.T) {
+	if testing.Short() {
+		t.Skip("replays a whole run for each of its steps")
+	}
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2, good, bad := p.build("1.34.3"), p.build("1.34.4"), p.build("1.35.1"), p.build("1.35.2", unhealthy)
 	upgrade := func(v *version, changes ...func(*Options)) func(*guest) error {
@@ -304,6 +335,7 @@ func TestPowerLossAtAnyStep(t *testing.T) {
 }
 
 func TestARollbackToAnImageThatTheFirmwareWouldRefuseIsRefused(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	g := p.flash(t, p.build("1.34.3"))
 	v2 := p.build("1.34.4")
@@ -328,6 +360,7 @@ func wentBack(t *testing.T) (g *guest, older, later *version) {
 }
 
 func TestARollbackToALaterMinorTakesASnapshot(t *testing.T) {
+	t.Parallel()
 	g, older, later := wentBack(t)
 	g.boot()
 	g.setEtcd("months of work")
@@ -344,6 +377,7 @@ func TestARollbackToALaterMinorTakesASnapshot(t *testing.T) {
 }
 
 func TestAFallbackFromAnOlderMinorSaysThatEtcdWentBack(t *testing.T) {
+	t.Parallel()
 	g, older, later := wentBack(t)
 	older.unhealthy = true
 	g.boot()
@@ -354,6 +388,7 @@ func TestAFallbackFromAnOlderMinorSaysThatEtcdWentBack(t *testing.T) {
 }
 
 func TestAHealthyNodeIsUpgradedOnlyOnItsNewRoot(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, bad, good := p.build("1.34.3"), p.build("1.34.4", unhealthy), p.build("1.34.4")
 	g := p.flash(t, v1)

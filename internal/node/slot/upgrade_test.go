@@ -22,6 +22,7 @@ import (
 )
 
 func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.4"), p.build("1.34.4")
 	g := p.flash(t, v1)
@@ -54,6 +55,10 @@ func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
 }
 
 func TestARefusedUpdateChangesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("hashes the whole node around each refusal")
+	}
+	t.Parallel()
 	p := newPublisher(t)
 	osVersion := func(n int64) func(*version) { return func(v *version) { v.Config.OSVersion = n } }
 	v1, v2 := p.build("1.34.3", osVersion(5)), p.build("1.34.3", osVersion(5))
@@ -105,6 +110,7 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 }
 
 func TestAnImageThatTheFirmwareWouldRefuseIsNotInstalled(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	g := p.flash(t, p.build("1.34.3"))
 	g.enforceSecureBoot()
@@ -117,6 +123,7 @@ func TestAnImageThatTheFirmwareWouldRefuseIsNotInstalled(t *testing.T) {
 }
 
 func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1 := p.build("1.34.3", func(v *version) { v.Root = updatetest.Bytes(1, 1900<<10) })
 	v2 := p.build("1.34.3", func(v *version) { v.Root = append(bytes.Clone(v1.Root), v.Root...) })
@@ -131,6 +138,7 @@ func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
 }
 
 func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	listed := func(v *version) {
 		v.Config.Settings.Cluster = inventory.Inventory{Nodes: []inventory.Node{{Name: "edge", Role: rke2.Server, Bootstrap: true}, {Name: "w1", Role: rke2.Agent}}}
@@ -164,6 +172,7 @@ func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
 }
 
 func TestANodeSaysWhetherRKE2HasTheNewImages(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.3"), p.build("1.34.3")
 	g := p.flash(t, v1)
@@ -189,8 +198,8 @@ func TestANodeSaysWhetherRKE2HasTheNewImages(t *testing.T) {
 	want(v3, true)
 }
 
-// /init takes the first slot that has a root's top block of hashes.
 func TestStagingGoesOnPastTheMountOfAKilledRun(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.34.3")
 	g := p.flash(t, v1)
@@ -202,6 +211,7 @@ func TestStagingGoesOnPastTheMountOfAKilledRun(t *testing.T) {
 }
 
 func TestTheRunningRootIsNotWrittenOverAPendingOne(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.34.3")
 	g := p.flash(t, v1)
@@ -220,7 +230,9 @@ func TestTheRunningRootIsNotWrittenOverAPendingOne(t *testing.T) {
 	}
 }
 
+// /init takes the first slot that has a root's top block of hashes.
 func TestALongerRootLeavesNoTraceBehindAShorterOne(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	long := p.build("1.34.3", func(v *version) { v.Root = updatetest.Bytes(9, 64*bootspec.BlockSize) })
 	g := p.flash(t, long)
@@ -232,6 +244,7 @@ func TestALongerRootLeavesNoTraceBehindAShorterOne(t *testing.T) {
 }
 
 func TestARootWithNoKeysIsUpgradedWithAKey(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, bad, v3 := p.build("1.34.3"), p.build("1.34.4", unhealthy), p.build("1.34.4")
 	g := p.flash(t, v1)
@@ -257,6 +270,7 @@ func TestARootWithNoKeysIsUpgradedWithAKey(t *testing.T) {
 }
 
 func TestRecordsOfEveryVersionOpen(t *testing.T) {
+	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.35.1")
 	g := p.flash(t, v1)

@@ -25,6 +25,7 @@ const (
 )
 
 func TestTheRootHoldsEachContentOnce(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	owned := layout.NewFile("/lib/site/owned", 0o600, d.Blob("shared"))
 	owned.Owner, owned.Group = "sync", "77"
@@ -54,6 +55,7 @@ func withUsers(d *baketest.Draft) {
 }
 
 func TestUsersAreBakedWithIDsThatOutlastTheirOrder(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	withUsers(d)
 	d.File(rke2.Server, rke2.EtcdSysusers, rke2.EtcdSysusersContent)
@@ -79,6 +81,7 @@ func TestUsersAreBakedWithIDsThatOutlastTheirOrder(t *testing.T) {
 }
 
 func TestServicesFollowWhatTheBaseHas(t *testing.T) {
+	t.Parallel()
 	const wants = hostunits.UnitDir + "/multi-user.target.wants/"
 	for name, c := range map[string]struct {
 		base []string
@@ -123,6 +126,7 @@ func TestServicesFollowWhatTheBaseHas(t *testing.T) {
 }
 
 func TestATrustBundleUnderVarMovesIntoTheRoot(t *testing.T) {
+	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.BaseFiles("/var/lib/ca-certificates/ca-bundle.pem", "theirs")
 	d.BaseLink("/etc/ssl/ca-bundle.pem", "/var/lib/ca-certificates/ca-bundle.pem")
@@ -134,6 +138,7 @@ func TestATrustBundleUnderVarMovesIntoTheRoot(t *testing.T) {
 }
 
 func TestBakeRefusesWhatWouldNotWork(t *testing.T) {
+	t.Parallel()
 	for want, edit := range map[string]func(*baketest.Draft){
 		"neither systemd-networkd": func(d *baketest.Draft) { d.Root.Remove(baketest.VendorUnits) },
 		"no time service":          func(d *baketest.Draft) { d.TimeServers = []string{"ntp"} },
