@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -27,6 +28,18 @@ func (a accounts) Owner(entry layout.Entry) (uid, gid int, err error) {
 	}
 	gid, err = a.id("group", entry.Group)
 	return uid, gid, err
+}
+
+// chown gives name the entry's owner and group, if this process is root. Nobody else may.
+func (a accounts) chown(lchown func(name string, uid, gid int) error, name string, entry layout.Entry) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	uid, gid, err := a.Owner(entry)
+	if err != nil {
+		return err
+	}
+	return lchown(name, uid, gid)
 }
 
 // id reads the file itself, because os/user knows only this machine's accounts.

@@ -31,7 +31,7 @@ func (d *Chroot) Put(entry layout.Entry, content io.Reader) error {
 			if err := d.sys.Symlink(entry.Link, temp); err != nil {
 				return err
 			}
-			return d.dress(temp, entry)
+			return d.setOwnerAndMode(temp, entry)
 		})
 	}
 	return d.replace(entry.Path, func(temp string) error {
@@ -40,7 +40,7 @@ func (d *Chroot) Put(entry layout.Entry, content io.Reader) error {
 			return err
 		}
 		if err = stream.Fill(file, content); err == nil {
-			err = d.dress(temp, entry)
+			err = d.setOwnerAndMode(temp, entry)
 		}
 		if err == nil {
 			err = d.sys.Sync(file)
@@ -96,7 +96,7 @@ func (d *Chroot) putDir(entry layout.Entry) (err error) {
 		return err
 	}
 	resolved := filepath.Join(d.dir, entry.Path)
-	if err := d.dress(resolved, entry); err != nil {
+	if err := d.setOwnerAndMode(resolved, entry); err != nil {
 		return err
 	}
 	return d.syncDir(resolved)
@@ -108,7 +108,7 @@ func (d *Chroot) makeDir(entry layout.Entry) (made bool, err error) {
 		if err := d.sys.Mkdir(temp, 0o700); err != nil {
 			return err
 		}
-		return d.dress(temp, entry)
+		return d.setOwnerAndMode(temp, entry)
 	})
 	if errors.Is(err, fs.ErrExist) {
 		if info, _ := d.Lstat(entry.Path); info != nil && info.IsDir() {
@@ -247,18 +247,9 @@ func (d *Chroot) replace(name string, create func(temp string) error) (err error
 	return d.Rename(tempName, path.Base(name))
 }
 
-func (d *Chroot) dress(resolved string, entry layout.Entry) error {
-	if os.Geteuid() == 0 {
-		uid, gid, err := d.Owner(entry)
-		if err == nil {
-			err = os.Lchown(resolved, uid, gid)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if entry.Type == layout.Symlink {
-		return nil
+func (d *Chroot) setOwnerAndMode(resolved string, entry layout.Entry) error {
+	if err := d.chown(os.Lchown, resolved, entry); err != nil || entry.Type == layout.Symlink {
+		return err
 	}
 	return d.sys.Chmod(resolved, entry.Mode.FileMode())
 }

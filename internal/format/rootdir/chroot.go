@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -206,3 +207,8 @@ func (d *Chroot) Owned(info fs.FileInfo, entry layout.Entry) (bool, error) {
 
 // Beneath reports whether name lies inside the folder dir.
 func Beneath(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }
+
+// Within reports whether name is one of dirs, or lies inside one.
+func Within(name string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || dir == "/" || Beneath(name, dir) })
+}

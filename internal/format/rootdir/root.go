@@ -41,7 +41,7 @@ func (r *Root) Create(entry layout.Entry, content io.Reader) error {
 		err = r.create(name, entry, content)
 	}
 	if err == nil {
-		err = r.own(name, entry)
+		err = r.chown(r.dir.Lchown, name, entry)
 	}
 	// After the owner, whose change clears the setuid bit.
 	if err == nil && entry.Type != layout.Symlink {
@@ -79,15 +79,4 @@ func (r *Root) makeParents(name string) error {
 		return err
 	}
 	return r.dir.Chmod(dir, 0o755)
-}
-
-func (r *Root) own(name string, entry layout.Entry) error {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	uid, gid, err := r.Owner(entry)
-	if err != nil {
-		return err
-	}
-	return r.dir.Lchown(name, uid, gid)
 }

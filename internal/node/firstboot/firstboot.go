@@ -186,9 +186,8 @@ func (m *machine) try(ctx context.Context, program string, args ...string) {
 	if !m.Host.Live() {
 		return
 	}
-	command := host.Command{Program: program, Args: args}
-	if _, err := m.Host.Run(ctx, command); err != nil {
-		m.Warnf("%s: %v", command, err)
+	if err := m.Host.Do(ctx, program, args...); err != nil {
+		m.Warnf("%v", err)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -75,7 +74,7 @@ func (g *guest) personalise(data []byte) {
 func (g *guest) unpack(d *baketest.Draft, dir string) {
 	must(g.t, d.Root.Walk(func(name string, n *fstree.Node) error {
 		switch {
-		case !within(name, dir):
+		case !rootdir.Within(name, dir):
 			return nil
 		case n.IsDir():
 			return os.MkdirAll(g.dir+name, n.Mode.Perm())
@@ -154,7 +153,7 @@ func (g *guest) boot() generation.Plan {
 func (g *guest) tree(skip ...string) (lines []string) {
 	must(g.t, filepath.Walk(g.dir, func(file string, info fs.FileInfo, err error) error {
 		name := strings.TrimPrefix(file, g.dir)
-		if err != nil || name == "" || within(name, skip...) {
+		if err != nil || name == "" || rootdir.Within(name, skip...) {
 			return err
 		}
 		content, _ := os.Readlink(file)
@@ -165,8 +164,4 @@ func (g *guest) tree(skip ...string) (lines []string) {
 		return nil
 	}))
 	return lines
-}
-
-func within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || dir == "/" || rootdir.Beneath(name, dir) })
 }

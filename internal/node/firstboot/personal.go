@@ -32,12 +32,12 @@ func (m *machine) takePersonal() error {
 		data, err = readPersonal(m.disk, device)
 	}
 	if err != nil {
-		return m.without(fmt.Errorf("%s on the ESP cannot be read: %w", bootspec.PersonalFile, err))
+		return m.withoutPersonal(fmt.Errorf("%s on the ESP cannot be read: %w", bootspec.PersonalFile, err))
 	}
 	personal, err := bootspec.DecodePersonal(data)
 	if err != nil {
 		if json.Valid(data) || m.disk.Text(rke2.TokenFile) == "" {
-			return m.without(err)
+			return m.withoutPersonal(err)
 		}
 		// A wipe was cut short between two sectors, and part of the token may be left.
 		return m.wipe(device, bootspec.Personal{Node: m.disk.Text(nameFile)})
@@ -67,8 +67,8 @@ func (m *machine) takePersonal() error {
 	return m.wipe(device, personal)
 }
 
-// without lets a node go on if it has no more need of the ESP.
-func (m *machine) without(cause error) error {
+// withoutPersonal lets a node go on if it has no more need of the ESP.
+func (m *machine) withoutPersonal(cause error) error {
 	if !m.provisioned() && m.Node == "" && m.Token == nil {
 		return failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", cause, remedy)
 	}

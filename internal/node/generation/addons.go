@@ -153,7 +153,7 @@ func (r *run) imagesOf(name string, from, to *generation) []imagestore.Image {
 		repositories[image.Repository()] = true
 	}
 	var images []imagestore.Image
-	for _, a := range only(r.archives(from), func(a imagestore.Archive, image imagestore.Image) bool {
+	for _, a := range filterImages(r.archives(from), func(a imagestore.Archive, image imagestore.Image) bool {
 		return imagestore.OfAddons(a.Path) && !repositories[image.Repository()]
 	}) {
 		images = append(images, a.Images...)

@@ -60,7 +60,7 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 		return r.Host.ReviewJoin()
 	}
 	// The loss stays on record, and so holds RKE2 back, until it is settled where the server goes.
-	if err := r.direct(ctx, own, urls, rounds); errors.Is(err, host.ErrNoToken) {
+	if err := r.chooseServer(ctx, own, urls, rounds); errors.Is(err, host.ErrNoToken) {
 		return fmt.Errorf("RKE2 is not started, since this server must join the cluster that exists, and has no token; %s", r.remedy("--token-file FILE"))
 	} else if err != nil || !lost {
 		return err
@@ -68,8 +68,8 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 	return r.Host.GiveUpEtcd()
 }
 
-// direct sends a server with no data to one of the URLs that answers. own is the one in its settings, or "".
-func (r *run) direct(ctx context.Context, own string, urls []string, rounds int) error {
+// chooseServer sends a server with no data to one of the URLs that answers. own is the one in its settings, or "".
+func (r *run) chooseServer(ctx context.Context, own string, urls []string, rounds int) error {
 	pace := time.NewTicker(askInterval)
 	defer pace.Stop()
 	answer := r.Host.Ask(ctx, urls)

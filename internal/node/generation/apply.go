@@ -73,7 +73,7 @@ func (r *run) apply(ctx context.Context, b *bundle.Bundle, platform *bundle.Plat
 	}
 	if err != nil {
 		if !r.DryRun {
-			err = errors.Join(err, r.unfill())
+			err = errors.Join(err, r.undoFill())
 		}
 		return Plan{}, err
 	}

@@ -126,7 +126,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identit
 
 func reserved(name string) bool {
 	return name == rke2.TokenFile || name == host.JoinDropIn || path.Base(name) == rootdir.TempName ||
-		slices.ContainsFunc([]string{stateDir, poolDir, imagePoolDir, savedDir, editsDir}, func(dir string) bool { return name == dir || rootdir.Beneath(name, dir) })
+		rootdir.Within(name, stateDir, poolDir, imagePoolDir, savedDir, editsDir)
 }
 
 // sameJSON compares values as the state holds them, where nil and empty are alike.

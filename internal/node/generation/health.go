@@ -227,7 +227,7 @@ func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHea
 			health.Object, health.Cause, health.Excused = fault.Object, fault.Cause, sinceSwitch && brought < 0
 		}
 		result.Addons = append(result.Addons, health)
-		result.Revertible = result.Revertible || brought >= 0 && before.First && r.goesBackFreely()
+		result.Revertible = result.Revertible || brought >= 0 && before.First && r.rollbackSparesEtcd()
 	}
 	for _, a := range addons {
 		add(view.Inspect(ctx, a), false)
@@ -241,7 +241,7 @@ func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHea
 	return result, nil
 }
 
-// goesBackFreely reports whether a rollback of this host would leave etcd as it is.
-func (r *run) goesBackFreely() bool {
+// rollbackSparesEtcd reports whether a rollback of this host would leave etcd as it is.
+func (r *run) rollbackSparesEtcd() bool {
 	return !OnDisk(r.Host) && r.state.Previous != nil && r.state.Previous.RKE2.Series() == r.state.Current.RKE2.Series()
 }

@@ -65,8 +65,8 @@ func (r *run) inUse(generations ...*generation) names {
 	return all
 }
 
-// only returns the archives with just those of their images that keep accepts.
-func only(archives []imagestore.Archive, keep func(imagestore.Archive, imagestore.Image) bool) []imagestore.Archive {
+// filterImages returns the archives with just those of their images that keep accepts.
+func filterImages(archives []imagestore.Archive, keep func(imagestore.Archive, imagestore.Image) bool) []imagestore.Archive {
 	archives = slices.Clone(archives)
 	for i, a := range archives {
 		archives[i].Images = slices.DeleteFunc(slices.Clone(a.Images), func(image imagestore.Image) bool { return !keep(a, image) })
@@ -78,7 +78,7 @@ func only(archives []imagestore.Archive, keep func(imagestore.Archive, imagestor
 // held back: RKE2 must not see it before the switch, and would import it at once.
 func (r *run) planImages(w *work) {
 	hold := func(g *generation, inUse names) (moved []string) {
-		for _, a := range only(r.archives(g), func(_ imagestore.Archive, image imagestore.Image) bool { return inUse.movedBy(image) }) {
+		for _, a := range filterImages(r.archives(g), func(_ imagestore.Archive, image imagestore.Image) bool { return inUse.movedBy(image) }) {
 			r.held[a.Path] = true
 			for _, image := range a.Images {
 				moved = append(moved, image.Name)
@@ -113,13 +113,13 @@ func (r *run) containerd(ctx context.Context, g *generation) (*imagestore.Store,
 func (r *run) activeArchives(g *generation) []imagestore.Archive {
 	archives := r.archives(g)
 	decided := namesIn(archives)
-	return only(archives, func(_ imagestore.Archive, image imagestore.Image) bool { return decided[image.Name] == image })
+	return filterImages(archives, func(_ imagestore.Archive, image imagestore.Image) bool { return decided[image.Name] == image })
 }
 
 // additions returns the archives with just the images whose names nothing that runs depends on.
 func (r *run) additions(archives []imagestore.Archive) []imagestore.Archive {
 	inUse := r.inUse(r.state.Current, r.state.unfinished())
-	return only(archives, func(_ imagestore.Archive, image imagestore.Image) bool { return inUse[image.Name].Name == "" })
+	return filterImages(archives, func(_ imagestore.Archive, image imagestore.Image) bool { return inUse[image.Name].Name == "" })
 }
 
 // supplyStaged gives containerd the new names of the staged generation, also from the archives that are held back.
@@ -138,7 +138,7 @@ func (r *run) supplyStaged(ctx context.Context) error {
 // supply makes the names of the generation's images true, and returns those that were not.
 // A restart of RKE2 imports its own archives, so they are left to it.
 func (r *run) supply(ctx context.Context, images *imagestore.Store, g *generation, restart bool) ([]string, error) {
-	archives := only(r.activeArchives(g), func(a imagestore.Archive, _ imagestore.Image) bool { return !restart || imagestore.OfAddons(a.Path) })
+	archives := filterImages(r.activeArchives(g), func(a imagestore.Archive, _ imagestore.Image) bool { return !restart || imagestore.OfAddons(a.Path) })
 	changed, err := images.Supply(ctx, archives)
 	return changed, errors.Join(err, images.Keep(ctx, r.state.leftImages()))
 }

@@ -34,11 +34,7 @@ func (r *run) claim(w *work, files []file) error {
 		}
 		owned.Plugins = isPluginLink(w.to, f.Path)
 		r.state.Owned[f.Path] = owned
-		if f.Type == layout.Dir {
-			dirs = append(dirs, f.Path)
-		} else {
-			dirs = append(dirs, path.Dir(f.Path))
-		}
+		dirs = append(dirs, f.dir())
 	}
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
@@ -104,8 +100,8 @@ func (r *run) sweep() error {
 	return nil
 }
 
-// removeFolders removes the empty folders that we made, other than those which an entry asks for.
-func (r *run) removeFolders() error {
+// removeEmptyDirs removes the empty folders that we made, other than those which an entry asks for.
+func (r *run) removeEmptyDirs() error {
 	wanted := map[string]bool{}
 	for name, owned := range r.state.Owned {
 		if owned.Type == layout.Dir {
@@ -134,4 +130,84 @@ func (r *run) removeFolders() error {
 	slices.Reverse(kept)
 	r.state.Made = kept
 	return nil
+}
+
+// clearLeftovers deals with two things that outlast the files of a generation.
+func (r *run) clearLeftovers(w *work) error {
+	for _, name := range w.emptied {
+		if err := r.disk.PutFile(name, 0o600, []byte(rke2.AbsentManifest)); err != nil {
+			return err
+		}
+	}
+	// Whoever made the file, this release would skip archives with it, and then let the kubelet collect their images.
+	if cache := layout.ImageCache().Path; !w.to.has(cache) && !w.to.RKE2.KeepsCachedImagesPinned() {
+		return r.disk.Remove(cache)
+	}
+	return nil
+}
+
+// clearWay removes what an older generation has as a file where this one needs a folder, or the reverse.
+func (r *run) clearWay(f file) error {
+	if info, _ := r.disk.Lstat(f.Path); f.Type != layout.Dir && info != nil && info.IsDir() {
+		return r.removeTree(f.Path)
+	}
+	if name, ok := r.fileInWay(f.dir()); ok {
+		return r.disk.Remove(name)
+	}
+	return nil
+}
+
+// removeTree removes a folder that holds nothing but folders and paths of ours.
+func (r *run) removeTree(dir string) error {
+	entries, err := r.disk.List(dir)
+	for _, entry := range entries {
+		name := dir + "/" + entry.Name()
+		if _, ours := r.state.Owned[name]; err == nil && entry.IsDir() {
+			err = r.removeTree(name)
+		} else if err == nil && (ours || entry.Name() == rootdir.TempName) {
+			err = r.disk.Remove(name)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.disk.Remove(dir)
+}
+
+// vacate gives up the paths that only older or interrupted generations have.
+func (r *run) vacate(to *generation) error {
+	if err := r.sweep(); err != nil {
+		return err
+	}
+	names := r.obsolete(to)
+	if err := r.release(names); err != nil {
+		return err
+	}
+	var links []string
+	for _, name := range names {
+		if r.state.Owned[name].Plugins {
+			links = append(links, name)
+		} else {
+			delete(r.state.Owned, name)
+		}
+	}
+	for _, link := range links {
+		// Plugins come back at paths that were ours, and a rerun must not remove those again.
+		if err := r.save(); err != nil {
+			return err
+		}
+		if err := r.releasePlugins(link); err != nil {
+			return err
+		}
+		delete(r.state.Owned, link)
+	}
+	return r.removeEmptyDirs()
+}
+
+// dir returns the innermost directory that the entry needs.
+func (f file) dir() string {
+	if f.Type == layout.Dir {
+		return f.Path
+	}
+	return path.Dir(f.Path)
 }

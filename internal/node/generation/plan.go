@@ -82,7 +82,7 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 func (r *run) review(ctx context.Context, w *work) error {
 	// A half-switched node is worse off than in either generation, so only a new token can stop a resumed switch.
 	if !w.Resumed || r.tokenDiffers() {
-		if err := r.checkPlace(w, r.filesAfter(w.to)); err != nil {
+		if err := r.checkMembership(w, r.filesAfter(w.to)); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ func (r *run) switchPlugins(cni *bundle.CNI, link *file) error {
 	}
 	for _, old := range left {
 		if err == nil {
-			err = r.dropCarried(old, dir)
+			err = r.removeMoved(old, dir)
 		}
 	}
 	return err
@@ -68,7 +68,7 @@ func (r *run) movePlugins(bin, dir string, link file) error {
 		sources = []string{path.Join(path.Dir(bin), target)}
 	}
 	for _, source := range sources {
-		if err := r.carry(source, dir); err != nil {
+		if err := r.linkForeign(source, dir); err != nil {
 			return err
 		}
 	}
@@ -95,8 +95,8 @@ func (r *run) asides(bin string) (names []string, err error) {
 	return names, err
 }
 
-// foreign lists what the folder from holds that is not ours, and has no pinned plugin in its way in to.
-func (r *run) foreign(from, to string) ([]os.DirEntry, error) {
+// foreignEntries lists what the folder from holds that is not ours, and has no pinned plugin in its way in to.
+func (r *run) foreignEntries(from, to string) ([]os.DirEntry, error) {
 	source, err := r.disk.Follow(from)
 	if err != nil {
 		return nil, err
@@ -112,9 +112,9 @@ func (r *run) foreign(from, to string) ([]os.DirEntry, error) {
 	}), err
 }
 
-// carry gives each foreign file of from a second name in to, which keeps its mode, owner and SELinux label.
-func (r *run) carry(from, to string) error {
-	entries, err := r.foreign(from, to)
+// linkForeign gives each foreign file of from a second name in to, which keeps its mode, owner and SELinux label.
+func (r *run) linkForeign(from, to string) error {
+	entries, err := r.foreignEntries(from, to)
 	for _, entry := range entries {
 		source, target := from+"/"+entry.Name(), to+"/"+entry.Name()
 		switch {
@@ -123,22 +123,22 @@ func (r *run) carry(from, to string) error {
 			err = r.disk.Link(source, target)
 		default:
 			if err = r.disk.Copy(source, target); err == nil {
-				err = r.carry(source, target)
+				err = r.linkForeign(source, target)
 			}
 		}
 	}
 	return err
 }
 
-// dropCarried removes from old the foreign files that dir has too, and old itself if it is then empty and not an entry.
-func (r *run) dropCarried(old, dir string) error {
-	entries, err := r.foreign(old, dir)
+// removeMoved removes from old the foreign files that dir has too, and old itself if it is then empty and not an entry.
+func (r *run) removeMoved(old, dir string) error {
+	entries, err := r.foreignEntries(old, dir)
 	for _, entry := range entries {
 		source, target := old+"/"+entry.Name(), dir+"/"+entry.Name()
 		switch {
 		case err != nil:
 		case entry.IsDir():
-			err = r.dropCarried(source, target)
+			err = r.removeMoved(source, target)
 		case r.sameFile(source, target):
 			err = r.disk.Remove(source)
 		}
@@ -150,7 +150,7 @@ func (r *run) dropCarried(old, dir string) error {
 	if info, _ := r.disk.Lstat(old); err != nil || ours || info == nil || !info.IsDir() {
 		return err
 	}
-	if carried, err := r.disk.Lstat(dir); carried == nil {
+	if moved, err := r.disk.Lstat(dir); moved == nil {
 		return err
 	}
 	return r.disk.Remove(old)
@@ -165,13 +165,9 @@ func (r *run) sameFile(a, b string) bool {
 		return false
 	case os.SameFile(first, second):
 		return true
-	case typeOf(first) == layout.Symlink:
-		x, err1 := r.disk.Readlink(a)
-		y, err2 := r.disk.Readlink(b)
-		return err1 == nil && err2 == nil && x == y
-	case typeOf(first) == layout.File:
-		x, err1 := r.disk.Hash(a)
-		y, err2 := r.disk.Hash(b)
+	case typeOf(first) == layout.Symlink, typeOf(first) == layout.File:
+		x, err1 := r.contentOf(a)
+		y, err2 := r.contentOf(b)
 		return err1 == nil && err2 == nil && x == y
 	}
 	return false
@@ -183,10 +179,10 @@ func (r *run) releasePlugins(bin string) error {
 	asides, err := r.asides(bin)
 	for _, aside := range asides {
 		if err == nil {
-			err = r.carry(aside, bin)
+			err = r.linkForeign(aside, bin)
 		}
 		if err == nil {
-			err = r.dropCarried(aside, bin)
+			err = r.removeMoved(aside, bin)
 		}
 	}
 	if err != nil {

@@ -10,6 +10,10 @@ import (
 	"path"
 	"slices"
 
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/imagestore"
+
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -91,7 +95,7 @@ func (s source) read(ctx context.Context, role rke2.Role, files []file, use func
 func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 	r.Stepf("Verifying %s", w.to.Name)
 	if r.DryRun {
-		return from.read(ctx, w.to.Role, w.unpooled, r.glance)
+		return from.read(ctx, w.to.Role, w.unpooled, r.scan)
 	}
 	if err := r.beginWriting(); err != nil {
 		return err
@@ -109,7 +113,7 @@ func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 		return r.disk.Put(layout.NewFile(f.pooled(), poolMode, f.Content()), content)
 	})
 	if err != nil {
-		tidy := r.unfill()
+		tidy := r.undoFill()
 		if errors.Is(err, ctx.Err()) {
 			return err
 		}
@@ -123,8 +127,8 @@ func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 	return nil
 }
 
-// unfill takes back what fillPool has added for a generation that is not on record.
-func (r *run) unfill() error {
+// undoFill takes back what fillPool has added for a generation that is not on record.
+func (r *run) undoFill() error {
 	err := r.prune()
 	for _, dir := range slices.Backward(r.fresh) {
 		err = cmp.Or(err, r.disk.Remove(dir))
@@ -171,4 +175,44 @@ func (r *run) prune() error {
 		}
 	}
 	return nil
+}
+
+// content opens the node's own copy of a generation's file.
+func (r *run) content(f file) (io.ReadCloser, error) {
+	if data, ok := r.texts[f.pooled()]; ok {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
+	switch {
+	case f.Type == layout.File && f.Size == 0:
+		return io.NopCloser(bytes.NewReader(nil)), nil
+	case f.Type == layout.Symlink:
+		// A disk's archives are symlinks into its root.
+		return r.disk.Open(f.Path)
+	}
+	return r.disk.Open(r.locate(f))
+}
+
+// text returns the content of a manifest or a file of settings. In a dry run, it has no other file that the pool lacks.
+func (r *run) text(f file) ([]byte, error) {
+	content, err := r.content(f)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(io.LimitReader(content, kube.MaxSize+1))
+}
+
+// scan reads a file that a dry run does not pool, and remembers as much of it as the plan depends on.
+func (r *run) scan(f file, content io.Reader) (err error) {
+	switch {
+	case inImages(f.Path):
+		// An archive that cannot be read has no images for RKE2 either.
+		r.listed[f.pooled()], _ = imagestore.List(content, f.Path)
+	case rootdir.Beneath(f.Path, layout.ManifestsDir), rootdir.Beneath(f.Path, "/etc") && f.Size <= kube.MaxSize:
+		r.texts[f.pooled()], err = io.ReadAll(content)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, content)
+	}
+	return err
 }

@@ -195,7 +195,7 @@ func (r *run) converge(ctx context.Context, w *work) error {
 	if err := r.vacate(w.to); err != nil {
 		return err
 	}
-	if err := r.leaveNothingBehind(w); err != nil {
+	if err := r.clearLeftovers(w); err != nil {
 		return err
 	}
 	r.state.Left = w.left

@@ -29,16 +29,16 @@ func (r *run) transition(to *generation, files host.Files) (t transition, err er
 	if t.after, err = host.ReadConfig(files); err != nil {
 		return t, err
 	}
-	if t.before, err = host.ReadConfig(r.Host.Files()); err != nil {
+	if t.before, err = host.ReadConfig(r.Host); err != nil {
 		return t, err
 	}
-	names, err := r.Host.ConfigFiles()
+	names, err := host.ConfigFiles(r.Host)
 	for _, name := range names {
 		if name != rke2.ConfigFile && !t.from.has(name) && !to.has(name) || !r.edited(name) {
 			continue
 		}
 		// ReadConfig has just read and parsed this file.
-		text, _ := r.Host.Files().Read(name)
+		text, _ := r.Host.Read(name)
 		config, _ := host.ParseConfig(name, text)
 		maps.Copy(config, t.foreign)
 		t.foreign = config
@@ -46,10 +46,10 @@ func (r *run) transition(to *generation, files host.Files) (t transition, err er
 	return t, err
 }
 
-// places returns the node's traits before and after the switch.
-func (t transition) places() (before, after place) {
+// traits returns the node's traits before and after the switch.
+func (t transition) traits() (before, after traitValues) {
 	role := t.to.Role
-	before, after = placeOf(t.before, role), placeOf(t.after, role)
+	before, after = traitsOf(t.before, role), traitsOf(t.after, role)
 	after.fill(t.to.recordedNetwork())
 	after[profileName] = t.to.Name
 	switch {
@@ -66,8 +66,8 @@ func (t transition) places() (before, after place) {
 		before.fillDefaults(t.before, t.traces, t.running().versionOr(t.to.RKE2))
 	}
 	if role == rke2.Agent && t.from != nil {
-		before.fill(place{ingress: t.from.RKE2.DefaultIngress()})
-		after.fill(place{ingress: t.to.RKE2.DefaultIngress()})
+		before.fill(traitValues{ingress: t.from.RKE2.DefaultIngress()})
+		after.fill(traitValues{ingress: t.to.RKE2.DefaultIngress()})
 	}
 	if t.state.Join && before[joinAddress] == "" {
 		delete(before, joinAddress)
@@ -78,22 +78,22 @@ func (t transition) places() (before, after place) {
 }
 
 // assumeUnedited fills in what has been deleted from the active generation's config.yaml, so that a repair is no change.
-func (t transition) assumeUnedited(before place) {
+func (t transition) assumeUnedited(before traitValues) {
 	before.fill(t.from.recordedNetwork())
 	before[profileName] = t.from.Name
-	if t.foreign == nil && t.Host.Files().Has(rke2.ConfigFile) {
+	if t.foreign == nil && t.Host.Has(rke2.ConfigFile) {
 		return
 	}
 	// A disk keeps no copy of the file, and has its text only while it repairs it.
 	written, _ := t.from.find(rke2.ConfigFile)
 	if text, _ := t.text(written); store.BlobOf(text) == written.Content() {
 		config, _ := host.ParseConfig(rke2.ConfigFile, string(text))
-		before.fill(placeOf(config, t.from.Role))
+		before.fill(traitsOf(config, t.from.Role))
 	}
 }
 
 // identify works out the name and the address of a node whose settings leave them to RKE2.
-func (t transition) identify(before, after place) {
+func (t transition) identify(before, after traitValues) {
 	hostname := strings.ToLower(t.Host.Facts().Hostname)
 	registered, _ := t.Host.NodeName()
 	if name, known := before[nodeName]; known && name+after[nodeName] != "" {
@@ -115,8 +115,8 @@ func (t transition) identify(before, after place) {
 }
 
 // addTokens compares a server's tokens. An agent may be given another at any time, but not lose one that was edited in.
-func (t transition) addTokens(before, after place) {
-	was, next := tokenOf(t.before, t.Host.Files()), tokenOf(t.after, t.files)
+func (t transition) addTokens(before, after traitValues) {
+	was, next := tokenOf(t.before, t.Host), tokenOf(t.after, t.files)
 	if t.Token != nil && t.after.Last(tokenFileKey) == rke2.TokenFile {
 		next = password(string(t.Token))
 	}

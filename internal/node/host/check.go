@@ -3,10 +3,14 @@ package host
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bundler/bundler/internal/base/bytesize"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -74,7 +78,7 @@ func (h *Host) checkRunningSystem(n Needs, f *findings) {
 	if string(n.Arch) != runtime.GOARCH {
 		f.refuse("the bundle is for %s and this machine is %s; use a bundle that was built for %[2]s", n.Arch, runtime.GOARCH)
 	}
-	if !h.Chroot().Has("/run/systemd/system") {
+	if !h.Has("/run/systemd/system") {
 		f.refuse("systemd is not running, and RKE2 is started by it; boot with systemd, or give --root to prepare another system's files")
 	}
 	if !h.hasDefaultRoute() {
@@ -112,7 +116,7 @@ func (h *Host) checkForRPMs(os rke2.OS, f *findings) {
 		f.errors = append(f.errors, err)
 	}
 	for _, binary := range []string{tarballBinary, optBinary} {
-		if h.Chroot().Has(binary) && !h.Chroot().SameFile(binary, rpmBinary) {
+		if h.Has(binary) && !h.Chroot().SameFile(binary, rpmBinary) {
 			f.refuse("the bundle installs RPMs, and %s is from a tarball; %s", binary, clashRemedy(rke2.Tarball))
 		}
 	}
@@ -122,10 +126,10 @@ func (h *Host) checkForRPMs(os rke2.OS, f *findings) {
 }
 
 func (h *Host) checkForTarball(f *findings) {
-	if h.Chroot().Has(rpmBinary) && !h.Chroot().SameFile(rpmBinary, tarballBinary) {
+	if h.Has(rpmBinary) && !h.Chroot().SameFile(rpmBinary, tarballBinary) {
 		f.refuse("the bundle installs a tarball, and %s is from an RPM; %s", rpmBinary, clashRemedy(rke2.RPM))
 	}
-	if h.Chroot().Has(optBinary) && !h.Chroot().SameFile(optBinary, tarballBinary) {
+	if h.Has(optBinary) && !h.Chroot().SameFile(optBinary, tarballBinary) {
 		f.refuse("the bundle installs under %s, and the units of the install in /opt/rke2 would hide it; "+
 			"remove /opt/rke2 and /etc/systemd/system/rke2-*.service, which hold none of the cluster's data", rke2.Prefix)
 	}
@@ -136,7 +140,7 @@ func (h *Host) checkForTarball(f *findings) {
 		f.warn("SELinux is enforcing, and a tarball brings no policy; install %s, or build with rke2.install: rpm", rke2.SELinuxPackage)
 	}
 	// RKE2's packages require iptables, so only a tarball can leave a node without it.
-	if !slices.ContainsFunc([]string{"/usr/sbin", "/sbin", "/usr/bin", "/usr/local/sbin"}, func(dir string) bool { return h.Chroot().Has(dir + "/iptables") }) &&
+	if !slices.ContainsFunc([]string{"/usr/sbin", "/sbin", "/usr/bin", "/usr/local/sbin"}, func(dir string) bool { return h.Has(dir + "/iptables") }) &&
 		(h.Live() || len(h.osRelease()) > 0) {
 		f.warn("iptables is not installed, so pods with a hostPort will fail; install it")
 	}
@@ -188,16 +192,42 @@ func (h *Host) enabled(unit string) bool {
 	if mask, err := h.Chroot().Resolve(units + unit); err == nil && strings.HasSuffix(mask, "/dev/null") {
 		return false
 	}
-	folders, _ := h.Chroot().List(units)
-	for _, folder := range folders {
-		if strings.HasSuffix(folder.Name(), ".wants") {
-			links, _ := h.Chroot().List(units + folder.Name())
-			for _, link := range links {
-				if link.Name() == unit {
-					return true
-				}
+	dirs, _ := h.Chroot().List(units)
+	return slices.ContainsFunc(dirs, func(dir fs.DirEntry) bool {
+		link, _ := h.Chroot().Lstat(units + dir.Name() + "/" + unit)
+		return link != nil && strings.HasSuffix(dir.Name(), ".wants")
+	})
+}
+
+// CheckSpace refuses if the node has no room for so many bytes at each path.
+func (h *Host) CheckSpace(space map[string]int64) error {
+	var f findings
+	h.checkSpace(space, &f)
+	return errors.Join(f.errors...)
+}
+
+func (h *Host) checkSpace(space map[string]int64, f *findings) {
+	type demand struct {
+		paths        []string
+		needed, free int64
+	}
+	demands := map[uint64]demand{}
+	for _, name := range slices.Sorted(maps.Keys(space)) {
+		found, err := h.Chroot().Filesystem(name)
+		if err != nil {
+			f.errors = append(f.errors, err)
+			continue
+		}
+		before := demands[found.Device]
+		demands[found.Device] = demand{append(before.paths, name), before.needed + space[name], found.Free}
+	}
+	for _, device := range slices.Sorted(maps.Keys(demands)) {
+		if d := demands[device]; d.needed > d.free {
+			if len(d.paths) > 3 {
+				d.paths = append(d.paths[:3], "others")
 			}
+			f.refuse("not enough free space for %s: %s is needed and the filesystem has %s; free %s there",
+				strings.Join(d.paths, ", "), bytesize.Size(d.needed), bytesize.Size(d.free), bytesize.Size(d.needed-d.free))
 		}
 	}
-	return false
 }

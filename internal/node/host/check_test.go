@@ -75,8 +75,8 @@ func TestARootThatDoesNotExistPassesAndIsNotMade(t *testing.T) {
 	f := newFixture(t, false, nil)
 	f.Root += "/new"
 	needs := Needs{Arch: "s390x", Install: rke2.RPM, OS: rke2.EL9, Space: map[string]int64{"/var": 1}}
-	if warnings, err := f.Check(needs); err != nil || len(warnings) > 0 || f.Chroot().Has("/") {
-		t.Errorf("got %v, %v; root made: %t", warnings, err, f.Chroot().Has("/"))
+	if warnings, err := f.Check(needs); err != nil || len(warnings) > 0 || f.Has("/") {
+		t.Errorf("got %v, %v; root made: %t", warnings, err, f.Has("/"))
 	}
 	f.programs()
 	needs.Space["/var"] = 1 << 60

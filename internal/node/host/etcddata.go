@@ -31,7 +31,7 @@ func (h *Host) etcdParts(s settings) (parts []string) {
 	if logs, _ := h.Chroot().List(dir + "/member/wal"); len(logs) > 0 {
 		parts = append(parts, "etcd/member/wal")
 	}
-	if h.Chroot().Has(s.db(etcdDatabase)) {
+	if h.Has(s.db(etcdDatabase)) {
 		parts = append(parts, etcdDatabase)
 	}
 	return parts
@@ -63,7 +63,7 @@ func (h *Host) CheckEtcd() error {
 	}
 	expected := strings.Fields(h.Chroot().Text(etcdRecord))
 	// RKE2 makes etcd's folder right after these certificates, so they stand in for a record that was never written.
-	if !h.Chroot().Has(etcdRecord) && h.Chroot().Has(s.DataDir+"/server/tls/etcd") && !h.Chroot().Has(s.db("etcd")) {
+	if !h.Has(etcdRecord) && h.Has(s.DataDir+"/server/tls/etcd") && !h.Has(s.db("etcd")) {
 		expected = []string{"etcd"}
 	}
 	present := h.etcdParts(s)
@@ -92,17 +92,15 @@ func (h *Host) RememberEtcd() error {
 func (h *Host) ForgetEtcd() error { return h.Chroot().Remove(etcdRecord) }
 
 // GiveUpEtcd accepts a loss. What is left of the data is set aside, and the server counts as one that has never had any.
-func (h *Host) GiveUpEtcd() error {
+func (h *Host) GiveUpEtcd() error { return h.setEtcdAside("etcd-damaged") }
+
+// setEtcdAside renames etcd's folder to the first free name that starts with prefix.
+func (h *Host) setEtcdAside(prefix string) error {
 	s, err := h.settings()
 	if err != nil {
 		return err
 	}
-	return h.setEtcdAside(s, "etcd-damaged")
-}
-
-// setEtcdAside renames etcd's folder to the first free name that starts with prefix.
-func (h *Host) setEtcdAside(s settings, prefix string) error {
-	if etcd := s.db("etcd"); h.Chroot().Has(etcd) {
+	if etcd := s.db("etcd"); h.Has(etcd) {
 		if err := renameAside(h.Chroot(), etcd, prefix); err != nil {
 			return fmt.Errorf("cannot set etcd's data aside; empty that folder by hand, keeping a copy: %w", err)
 		}

@@ -37,7 +37,7 @@ func (h *Host) EtcdAtRest() (cluster EtcdCluster, err error) {
 		return cluster, err
 	}
 	name := s.db(etcdDatabase)
-	if !s.runsEtcd() || !h.Chroot().Has(name) {
+	if !s.runsEtcd() || !h.Has(name) {
 		return cluster, fs.ErrNotExist
 	}
 	file, err := h.Chroot().Resolve(name)

@@ -72,7 +72,7 @@ func (f *fixture) ran(want ...string) {
 
 func (f *fixture) holds(name, want string) {
 	f.t.Helper()
-	if got, err := f.read(name); err != nil || got != want {
+	if got, err := f.Read(name); err != nil || got != want {
 		f.t.Errorf("%s holds\n%s\n(%v), want\n%s", name, got, err, want)
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -62,10 +64,35 @@ func (h *Host) Chroot() *rootdir.Chroot {
 	return rootdir.NewChroot(h.Root, cmp.Or(h.Syscalls, rootdir.OS()))
 }
 
+// write replaces a file atomically, and keeps its mode. It needs no lock, which the keeper and admit do not hold.
+func (h *Host) write(name, content string) error {
+	mode := fs.FileMode(0o644)
+	if info, _ := h.Chroot().Stat(name); info != nil {
+		mode = info.Mode().Perm()
+	}
+	return h.Chroot().Write(name, mode, func(w io.Writer) error {
+		_, err := io.WriteString(w, content)
+		return err
+	})
+}
+
+// Files is a node's files, either as they are or as a switch will leave them.
+type Files interface {
+	// Has reports whether something is at the path, once links are followed.
+	Has(name string) bool
+	// Read returns a file's content, which is empty if there is no such file.
+	Read(name string) (string, error)
+	// List returns, in order, the names of what a folder holds other than folders.
+	List(dir string) ([]string, error)
+}
+
+// Has is as for Files, which a Host implements with the node's present files.
+func (h *Host) Has(name string) bool { return h.Chroot().Has(name) }
+
 const maxFile = 16 << 20
 
-// read returns a file's content, which is empty if there is no such file.
-func (h *Host) read(name string) (string, error) {
+// Read is as for Files.
+func (h *Host) Read(name string) (string, error) {
 	file, err := h.Chroot().Resolve(name)
 	if err != nil {
 		return "", err
@@ -77,14 +104,46 @@ func (h *Host) read(name string) (string, error) {
 	return string(data), err
 }
 
-// write replaces a file atomically, and keeps its mode. It needs no lock, which the keeper and admit do not hold.
-func (h *Host) write(name, content string) error {
-	mode := fs.FileMode(0o644)
-	if info, _ := h.Chroot().Stat(name); info != nil {
-		mode = info.Mode().Perm()
+// List is as for Files.
+func (h *Host) List(dir string) (names []string, _ error) {
+	entries, err := h.Chroot().List(dir)
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+		}
 	}
-	return h.Chroot().Write(name, mode, func(w io.Writer) error {
-		_, err := io.WriteString(w, content)
-		return err
-	})
+	return names, err
+}
+
+// Overlay is Files with some of them replaced or added.
+type Overlay struct {
+	Files
+	// Texts has their content, by path.
+	Texts map[string]string
+}
+
+// Has is as for Files.
+func (o Overlay) Has(name string) bool {
+	_, replaced := o.Texts[name]
+	return replaced || o.Files.Has(name)
+}
+
+// Read is as for Files.
+func (o Overlay) Read(name string) (string, error) {
+	if text, replaced := o.Texts[name]; replaced {
+		return text, nil
+	}
+	return o.Files.Read(name)
+}
+
+// List is as for Files.
+func (o Overlay) List(dir string) ([]string, error) {
+	names, err := o.Files.List(dir)
+	for name := range o.Texts {
+		if path.Dir(name) == dir {
+			names = append(names, path.Base(name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }

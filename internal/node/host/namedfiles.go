@@ -120,14 +120,14 @@ func (c component) files(config rke2.Config) (named []namedFile) {
 	}
 	for _, flag := range strings.Fields(c.fileFlags) {
 		if name := values[flag]; name != "" && !slices.Contains(written, name) {
-			named = append(named, namedFile{setting: flag + " in " + c.name + "-arg", path: onHost(name, config[c.name+"-extra-mount"].Fields())})
+			named = append(named, namedFile{setting: flag + " in " + c.name + "-arg", path: hostPath(name, config[c.name+"-extra-mount"].Fields())})
 		}
 	}
 	return named
 }
 
-// onHost turns a path in a static pod into the node's, by the pod's mounts, each of which is SOURCE:TARGET[:OPTIONS].
-func onHost(name string, mounts []string) string {
+// hostPath turns a path in a static pod into the node's, by the pod's mounts, each of which is SOURCE:TARGET[:OPTIONS].
+func hostPath(name string, mounts []string) string {
 	found, longest := name, 0
 	for _, mount := range mounts {
 		parts := strings.Split(mount, ":")

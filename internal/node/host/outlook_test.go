@@ -49,7 +49,7 @@ func runOutlookCases(t *testing.T, cases map[string]outlookCase) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, !c.elsewhere, c.files)
 			f.put(files{rke2.ConfigFile: c.config})
-			o := Outlook{Role: rke2.Server, Files: presentFiles{f.Host}, Changed: c.changed, Unstoppable: c.unstoppable, Network: pretendNetwork(c.dialed)}
+			o := Outlook{Role: rke2.Server, Files: f.Host, Changed: c.changed, Unstoppable: c.unstoppable, Network: pretendNetwork(c.dialed)}
 			if c.agent {
 				o.Role = rke2.Agent
 			}

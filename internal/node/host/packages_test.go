@@ -56,7 +56,7 @@ func TestLocksReplaceOursAndKeepOthers(t *testing.T) {
 				f.holds(test.format.installed, test.want)
 			}
 			for _, other := range lockFormats {
-				if other.installed != test.format.installed && f.Chroot().Has(other.installed) {
+				if other.installed != test.format.installed && f.Has(other.installed) {
 					t.Errorf("%s was made, though the bundle has none", other.installed)
 				}
 			}

@@ -53,15 +53,14 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 		return err
 	case s.Datastore != "":
 		return ErrExternalDatastore
-	case r.Snapshot == "" || !h.Chroot().Has(r.Snapshot):
+	case r.Snapshot == "" || !h.Has(r.Snapshot):
 		return failure.Input.Errorf("the etcd snapshot %q is not on the node; put it back from a backup", r.Snapshot)
 	}
-	byHand, err := h.recordRestore(r)
-	if err != nil {
+	if err := h.RestoreAtStart(r); err != nil {
 		return err
 	}
 	if !h.Live() {
-		return fmt.Errorf("%w: there, run %s", ErrRestorePending, byHand)
+		return fmt.Errorf("%w: there, run %s", ErrRestorePending, r.byHand())
 	}
 	if err := h.stopPods(ctx, r.Install); err != nil {
 		return err
@@ -78,7 +77,7 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 	if err != nil {
 		return err
 	}
-	if err := h.run(ctx, binary, resetArgs(r.Snapshot)...); err != nil {
+	if err := h.Do(ctx, binary, resetArgs(r.Snapshot)...); err != nil {
 		return fmt.Errorf("cannot restore etcd; correct the cause and run the command again: %w", err)
 	}
 	if err := h.write(etcdRecord, ""); err != nil {
@@ -95,19 +94,18 @@ func resetArgs(snapshot string) []string {
 	return []string{"server", "--cluster-reset", "--cluster-reset-restore-path=" + snapshot, "--etcd-s3=false", "--server="}
 }
 
-func (h *Host) recordRestore(r Restore) (byHand string, err error) {
-	byHand = fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(r.Install), strings.Join(resetArgs(r.Snapshot), " "), pendingFile, rke2.Server.Unit())
-	record, err := json.MarshalIndent(pendingRestore{r, "run " + byHand}, "", "  ")
-	if err != nil {
-		return "", err
-	}
-	return byHand, errors.Join(h.write(holdFile, hostunits.RestoreHold), h.write(pendingFile, string(record)+"\n"))
+func (r Restore) byHand() string {
+	return fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(r.Install), strings.Join(resetArgs(r.Snapshot), " "), pendingFile, rke2.Server.Unit())
 }
 
-// RestoreAtStart is RestoreSnapshot for early in a boot, when neither RKE2 nor the network runs. Start finishes it.
+// RestoreAtStart records a restore and blocks the server's unit until Start has carried it out. It needs neither RKE2
+// nor the network, so it can run early in a boot.
 func (h *Host) RestoreAtStart(r Restore) error {
-	_, err := h.recordRestore(r)
-	return err
+	record, err := json.MarshalIndent(pendingRestore{r, "run " + r.byHand()}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(h.write(holdFile, hostunits.RestoreHold), h.write(pendingFile, string(record)+"\n"))
 }
 
 // Rejoin stops a server and sets its etcd data aside, so that it joins one of the others at its next start. It may be repeated until then.
@@ -122,19 +120,13 @@ func (h *Host) Rejoin(ctx context.Context, install rke2.Install, others []string
 }
 
 // RejoinAtStart is Rejoin for early in a boot.
-func (h *Host) RejoinAtStart() error {
-	s, err := h.settings()
-	if err != nil {
-		return err
-	}
-	return h.setEtcdAside(s, "etcd-before-rollback")
-}
+func (h *Host) RejoinAtStart() error { return h.setEtcdAside("etcd-before-rollback") }
 
 // RestorePending reports whether a restore has been asked for, and has not succeeded yet.
-func (h *Host) RestorePending() bool { return h.Chroot().Has(pendingFile) }
+func (h *Host) RestorePending() bool { return h.Has(pendingFile) }
 
 func (h *Host) finishPendingRestore(ctx context.Context) error {
-	text, err := h.read(pendingFile)
+	text, err := h.Read(pendingFile)
 	if err != nil || text == "" {
 		return err
 	}
@@ -154,5 +146,5 @@ func (h *Host) stopPods(ctx context.Context, install rke2.Install) error {
 	if err != nil {
 		return err
 	}
-	return h.run(ctx, script)
+	return h.Do(ctx, script)
 }

@@ -70,7 +70,8 @@ func (h *Host) output(ctx context.Context, command Command) (string, error) {
 	return string(printed), nil
 }
 
-func (h *Host) run(ctx context.Context, program string, args ...string) error {
+// Do runs a program. If that fails, the error holds the end of its output.
+func (h *Host) Do(ctx context.Context, program string, args ...string) error {
 	_, err := h.output(ctx, Command{Program: program, Args: args})
 	return err
 }

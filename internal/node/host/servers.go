@@ -64,7 +64,7 @@ func Greet(ctx context.Context, url string) error {
 
 // JoinAddress returns the server that the node's own settings name, or "".
 func (h *Host) JoinAddress() string {
-	config, _ := ReadConfig(presentFiles{h})
+	config, _ := ReadConfig(h)
 	return config.Last(serverKey)
 }
 
@@ -116,21 +116,21 @@ var ErrNoToken = errors.New("this node has no token")
 
 // JoinAt has RKE2 join at the URL the next time that it starts with no etcd data.
 func (h *Host) JoinAt(url string) error {
-	config, err := ReadConfig(presentFiles{h})
+	config, err := ReadConfig(h)
 	if err != nil {
 		return err
 	}
 	added := rke2.Config{serverKey: rke2.Scalar(url)}
 	if config.Last("token")+config.Last("token-file") == "" {
 		files := []string{rke2.TokenFile, settingsOf(config).DataDir + "/server/token"}
-		i := slices.IndexFunc(files, h.Chroot().Has)
+		i := slices.IndexFunc(files, h.Has)
 		if i < 0 {
 			return ErrNoToken
 		}
 		added["token-file"] = rke2.Scalar(files[i])
 	}
 	text := "# bundler wrote this, so that this server joins its cluster and does not start another.\n" + string(added.YAML())
-	if old, _ := h.read(JoinDropIn); old == text {
+	if old, _ := h.Read(JoinDropIn); old == text {
 		return nil
 	}
 	return h.write(JoinDropIn, text)
@@ -168,7 +168,7 @@ func (h *Host) ReviewJoin() error {
 }
 
 // SentToJoin reports whether JoinAt is in force.
-func (h *Host) SentToJoin() bool { return h.Chroot().Has(JoinDropIn) }
+func (h *Host) SentToJoin() bool { return h.Has(JoinDropIn) }
 
 // ForgetJoin undoes JoinAt.
 func (h *Host) ForgetJoin() error { return h.Chroot().Remove(JoinDropIn) }

@@ -2,7 +2,12 @@ package host
 
 import (
 	"context"
+	"io"
+	"math"
+	"os"
 	"slices"
+
+	"github.com/bundler/bundler/pkg/store"
 
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -14,7 +19,7 @@ func (h *Host) Stop(ctx context.Context) error {
 		return nil
 	}
 	// systemctl fails on a name that it does not know, but not on a pattern that matches nothing.
-	return h.run(ctx, "systemctl", "stop", hostunits.StartUnit+"*", rke2.Server.Unit()+"*", rke2.Agent.Unit()+"*")
+	return h.Do(ctx, "systemctl", "stop", hostunits.StartUnit+"*", rke2.Server.Unit()+"*", rke2.Agent.Unit()+"*")
 }
 
 // Reboot has systemd restart the machine, if the node is live.
@@ -22,7 +27,7 @@ func (h *Host) Reboot(ctx context.Context) error {
 	if !h.Live() {
 		return nil
 	}
-	return h.run(ctx, "systemctl", "reboot")
+	return h.Do(ctx, "systemctl", "reboot")
 }
 
 // Start finishes a pending restore and has systemd start RKE2, if the node is live.
@@ -31,15 +36,15 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 	if !h.Live() {
 		return nil
 	}
-	commands := []Command{{Program: "systemctl", Args: []string{"daemon-reload"}}}
-	if h.Chroot().Has(rke2.CISSysctls) && onPath("sysctl") {
+	commands := [][]string{{"systemctl", "daemon-reload"}}
+	if h.Has(rke2.CISSysctls) && onPath("sysctl") {
 		// Only this file: reloading them all would undo what the kubelet and the CNI have set.
-		commands = append(commands, Command{Program: "sysctl", Args: []string{"-p", rke2.CISSysctls}})
+		commands = append(commands, []string{"sysctl", "-p", rke2.CISSysctls})
 	}
-	if h.Chroot().Has(rke2.EtcdSysusers) && onPath("systemd-sysusers") {
-		commands = append(commands, Command{Program: "systemd-sysusers", Args: []string{rke2.EtcdSysusers}})
+	if h.Has(rke2.EtcdSysusers) && onPath("systemd-sysusers") {
+		commands = append(commands, []string{"systemd-sysusers", rke2.EtcdSysusers})
 	}
-	if h.Chroot().Has("/sys/fs/selinux/enforce") && onPath("restorecon") {
+	if h.Has("/sys/fs/selinux/enforce") && onPath("restorecon") {
 		s, err := h.settings()
 		if err != nil {
 			return err
@@ -48,21 +53,63 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 		labelled := slices.DeleteFunc([]string{
 			tarballBinary, rke2.Prefix + "/lib/systemd", "/etc/systemd/system", "/etc/rancher", "/etc/cni", "/opt/cni",
 			s.DataDir + "/agent/images", s.DataDir + "/server/manifests",
-		}, func(name string) bool { return !h.Chroot().Has(name) })
+		}, func(name string) bool { return !h.Has(name) })
 		if len(labelled) > 0 {
-			commands = append(commands, Command{Program: "restorecon", Args: append([]string{"-R"}, labelled...)})
+			commands = append(commands, append([]string{"restorecon", "-R"}, labelled...))
 		}
 	}
 	for _, command := range commands {
-		if _, err := h.output(ctx, command); err != nil {
+		if err := h.Do(ctx, command[0], command[1:]...); err != nil {
 			return err
 		}
 	}
 	if err := h.finishPendingRestore(ctx); err != nil {
 		return err
 	}
-	if err := h.run(ctx, "systemctl", "restart", "--no-block", hostunits.StartUnit); err != nil || !restart {
+	if err := h.Do(ctx, "systemctl", "restart", "--no-block", hostunits.StartUnit); err != nil || !restart {
 		return err
 	}
-	return h.run(ctx, "systemctl", "try-restart", "--no-block", role.Unit())
+	return h.Do(ctx, "systemctl", "try-restart", "--no-block", role.Unit())
+}
+
+const (
+	// KeeperUnit runs `bundler-node keep`.
+	KeeperUnit = "bundler-keeper.service"
+	// ownProgram is a copy of the program that last changed the node, for the bundle's units to run.
+	// It belongs to no generation, since it must read the node's state after a rollback too.
+	ownProgram  = "/usr/local/lib/bundler/bundler-node"
+	thisProgram = "/proc/self/exe"
+)
+
+// InstallProgram gives the node a copy of the running program, and reports whether it had another or none.
+func (h *Host) InstallProgram() (changed bool, err error) {
+	source, err := os.Open(thisProgram)
+	if err != nil {
+		return false, err
+	}
+	defer source.Close()
+	copyTo := func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(source, 0, math.MaxInt64))
+		return err
+	}
+	var running store.Hasher
+	if have, err := h.Chroot().Hash(ownProgram); err == nil && copyTo(&running) == nil && have == running.Blob() {
+		return false, nil
+	}
+	return true, h.Chroot().Write(ownProgram, 0o755, copyTo)
+}
+
+// RestartKeeper has the keeper of a live node start afresh.
+func (h *Host) RestartKeeper(ctx context.Context) error {
+	switch {
+	case !h.Live():
+		return nil
+	case h.Has("/etc/systemd/system/" + KeeperUnit):
+		return h.Do(ctx, "systemctl", "restart", "--no-block", KeeperUnit)
+	}
+	// A bundle of bundler's first release has no such unit, and a rollback to it needs the keeper all the same.
+	if err := h.Do(ctx, "systemctl", "stop", KeeperUnit+"*"); err != nil {
+		return err
+	}
+	return h.Do(ctx, "systemd-run", "--unit", KeeperUnit, "--collect", "--no-block", "--property", "Restart=on-failure", ownProgram, "keep")
 }

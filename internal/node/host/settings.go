@@ -16,9 +16,7 @@ import (
 )
 
 // ConfigFiles lists RKE2's configuration files in the order in which it reads them. The first may not exist.
-func (h *Host) ConfigFiles() ([]string, error) { return configFiles(presentFiles{h}) }
-
-func configFiles(files Files) ([]string, error) {
+func ConfigFiles(files Files) ([]string, error) {
 	const dropIns = rke2.ConfigFile + ".d"
 	found := []string{rke2.ConfigFile}
 	names, err := files.List(dropIns)
@@ -33,7 +31,7 @@ func configFiles(files Files) ([]string, error) {
 // ReadConfig merges the files as RKE2 does: a later key replaces an earlier one, and "key+" appends to it.
 // It leaves out JoinDropIn, which is no part of the node's own settings.
 func ReadConfig(files Files) (rke2.Config, error) {
-	names, err := configFiles(files)
+	names, err := ConfigFiles(files)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +104,7 @@ func scalarText(decoded any) string {
 
 // Disabled names the manifests that RKE2's settings have it uninstall and delete.
 func (h *Host) Disabled() ([]string, error) {
-	config, err := ReadConfig(presentFiles{h})
+	config, err := ReadConfig(h)
 	return config["disable"].Fields(), err
 }
 
@@ -132,6 +130,6 @@ func settingsOf(config rke2.Config) settings {
 }
 
 func (h *Host) settings() (settings, error) {
-	config, err := ReadConfig(presentFiles{h})
+	config, err := ReadConfig(h)
 	return settingsOf(config), err
 }

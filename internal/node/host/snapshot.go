@@ -61,7 +61,7 @@ func (h *Host) Snapshot(ctx context.Context, install rke2.Install, name string) 
 			}
 		}
 		if newest != "" {
-			return h.keep(dir, newest)
+			return h.keepSnapshot(dir, newest)
 		}
 		failed = fmt.Errorf("%s left no new file in %s", command, dir)
 	}
@@ -105,8 +105,8 @@ func (h *Host) snapshots(dir, name string) (map[string]time.Time, error) {
 	return found, err
 }
 
-// keep copies a snapshot under the same name, by which RKE2 knows a compressed one.
-func (h *Host) keep(dir, name string) (string, error) {
+// keepSnapshot copies a snapshot under the same name, by which RKE2 knows a compressed one.
+func (h *Host) keepSnapshot(dir, name string) (string, error) {
 	source, err := h.Chroot().Open(dir + "/" + name)
 	if err != nil {
 		return "", err

@@ -73,12 +73,12 @@ func TestAnInterruptedRestoreHoldsTheServerUntilARerun(t *testing.T) {
 	}
 	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}), "cut short")
 	f.ran(stopAll, "ROOT/usr/bin/rke2-killall.sh", reset)
-	if !f.Chroot().Has(pendingFile) || !f.Chroot().Has(holdFile) {
+	if !f.Has(pendingFile) || !f.Has(holdFile) {
 		t.Error("nothing holds the server back")
 	}
 	f.respond = nil
 	must(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}))
-	if f.Chroot().Has(pendingFile) || f.Chroot().Has(holdFile) || f.Chroot().Has(db+"/reset-flag") {
+	if f.Has(pendingFile) || f.Has(holdFile) || f.Has(db+"/reset-flag") {
 		t.Error("the interrupted restore left files")
 	}
 }

@@ -37,7 +37,7 @@ func (h *Host) Traces() (t Traces) {
 	}
 	t.Token = h.Chroot().Text(s.DataDir + "/server/token")
 	switch {
-	case t.Token != "" || h.Chroot().Has(s.DataDir+"/server/tls") || len(h.etcdParts(s)) > 0:
+	case t.Token != "" || h.Has(s.DataDir+"/server/tls") || len(h.etcdParts(s)) > 0:
 		t.Role = rke2.Server
 	case h.joined(s) && h.enabled(rke2.Agent.Unit()):
 		t.Role = rke2.Agent
@@ -50,7 +50,7 @@ func (h *Host) Traces() (t Traces) {
 		}
 	}
 	controllers := slices.DeleteFunc([]string{"ingress-nginx", "traefik"}, func(name string) bool {
-		return !h.Chroot().Has(s.DataDir + "/server/manifests/rke2-" + name + ".yaml")
+		return !h.Has(s.DataDir + "/server/manifests/rke2-" + name + ".yaml")
 	})
 	if len(controllers) == 1 {
 		t.Ingress = controllers[0]
@@ -78,7 +78,7 @@ func (h *Host) NodeName() (string, error) {
 
 // certificate reads one that a node gets when it joins.
 func (h *Host) certificate(file string) (*x509.Certificate, error) {
-	text, err := h.read(file)
+	text, err := h.Read(file)
 	if err != nil {
 		return nil, err
 	}

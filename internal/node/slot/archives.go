@@ -11,7 +11,6 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
-	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/imagestore"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -32,10 +31,10 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := m.run(ctx, "mount", "-t", "squashfs", "-o", "ro,nodev,nosuid,noexec", m.booted.Devices[next.Slot], dir); err != nil {
+	if err := m.Host.Do(ctx, "mount", "-t", "squashfs", "-o", "ro,nodev,nosuid,noexec", m.booted.Devices[next.Slot], dir); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, m.run(context.WithoutCancel(ctx), "umount", dir)) }()
+	defer func() { err = errors.Join(err, m.Host.Do(context.WithoutCancel(ctx), "umount", dir)) }()
 	if err := m.copyArchives(ctx, rootdir.OpenChroot(dir)); err != nil {
 		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; put that right, and stage the update again", err)
 	}
@@ -52,7 +51,7 @@ func (m *machine) unmountStale(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.run(ctx, "umount", dir)
+	return m.Host.Do(ctx, "umount", dir)
 }
 
 func (m *machine) copyArchives(ctx context.Context, from *rootdir.Chroot) error {
@@ -116,13 +115,5 @@ func (m *machine) unstage() error {
 		}
 	}
 	m.Archives = nil
-	return nil
-}
-
-func (m *machine) run(ctx context.Context, program string, args ...string) error {
-	command := host.Command{Program: program, Args: args}
-	if printed, err := m.Host.Run(ctx, command); err != nil {
-		return fmt.Errorf("%s: %w: %s", command, err, printed)
-	}
 	return nil
 }

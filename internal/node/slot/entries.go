@@ -75,7 +75,7 @@ func rootOf(image []byte) (bootspec.Root, error) {
 }
 
 func (m *machine) surveyESP(do func(*fat.Contents) error) error {
-	return m.use(bootspec.ESP, os.O_RDONLY, func(d device) error {
+	return m.withPartition(bootspec.ESP, os.O_RDONLY, func(d device) error {
 		esp, err := fat.Survey(d, d.size)
 		if err != nil {
 			return fmt.Errorf("reading the ESP: %w", err)
@@ -136,7 +136,7 @@ func (m *machine) editESP(do func(*fat.Editor) error) error {
 	if m.DryRun {
 		return nil
 	}
-	err := m.use(bootspec.ESP, os.O_RDWR, func(d device) error {
+	err := m.withPartition(bootspec.ESP, os.O_RDWR, func(d device) error {
 		esp, err := fat.Edit(d, d.size)
 		if err == nil {
 			if err = esp.Remove(draftPath); errors.Is(err, fs.ErrNotExist) {
@@ -156,14 +156,14 @@ func (m *machine) editESP(do func(*fat.Editor) error) error {
 
 // keepEntries leaves one entry for each of these roots, and removes the others.
 func (m *machine) keepEntries(roots ...bootspec.Root) error {
-	doomed := slices.DeleteFunc(slices.Clone(m.entries), func(e entry) bool {
+	unwanted := slices.DeleteFunc(slices.Clone(m.entries), func(e entry) bool {
 		return slices.Contains(roots, e.root) && m.entryOf(e.root).path == e.path
 	})
-	if len(doomed) == 0 {
+	if len(unwanted) == 0 {
 		return nil
 	}
 	return m.editESP(func(esp *fat.Editor) error {
-		for _, e := range doomed {
+		for _, e := range unwanted {
 			if err := esp.Remove(e.path); err != nil {
 				return err
 			}
@@ -182,7 +182,7 @@ func (m *machine) addEntry(image []byte) error {
 		if err := esp.Create(draftPath, image); err != nil {
 			return err
 		}
-		if err := m.use(bootspec.ESP, os.O_RDONLY, device.uncache); err != nil {
+		if err := m.withPartition(bootspec.ESP, os.O_RDONLY, device.uncache); err != nil {
 			return err
 		}
 		if stored, err := esp.ReadFile(draftPath); err != nil || !bytes.Equal(stored, image) {

@@ -33,7 +33,7 @@ func (m *machine) saveEtcd(ctx context.Context, next *move, verdict generation.V
 	if !verdict.Save || m.DryRun {
 		return nil
 	}
-	saved, err := generation.TakeSnapshot(ctx, m.rules(), verdict.Install, m.release.RKE2, "bundler-before-"+next.To.Hash.Hex()[:12])
+	saved, err := generation.TakeSnapshot(ctx, m.hostOptions(), verdict.Install, m.release.RKE2, "bundler-before-"+next.To.Hash.Hex()[:12])
 	if saved != nil {
 		next.To.Snapshot = saved
 	}
@@ -60,7 +60,7 @@ func (m *machine) prepareFallback(move *move) error {
 	if m.Fallback != nil && m.Fallback.Etcd != nil {
 		move.Etcd = m.Fallback.Etcd
 	}
-	if !up || outgrown(cluster.Version, move.Etcd) {
+	if !up || newer(cluster.Version, move.Etcd) {
 		return nil
 	}
 	saved, err := m.Host.CopyEtcd("bundler-at-boot-" + move.To.Hash.Hex()[:12])
@@ -87,8 +87,8 @@ func (m *machine) owedUndo() *restore {
 	return move.Undo
 }
 
-// dropUndoInCompany is owedUndo's check while etcd runs. A root of the first release does not make that check when it is fallen back to.
-func (m *machine) dropUndoInCompany(ctx context.Context) {
+// dropUndoIfNotAlone is owedUndo's check while etcd runs. A root of the first release does not make that check when it is fallen back to.
+func (m *machine) dropUndoIfNotAlone(ctx context.Context) {
 	if m.Move.Undo == nil || !m.Move.Undo.IfAlone {
 		return
 	}
@@ -97,20 +97,20 @@ func (m *machine) dropUndoInCompany(ctx context.Context) {
 	}
 }
 
-func outgrown(now, limit *semver.Version) bool {
+func newer(now, limit *semver.Version) bool {
 	return now != nil && limit != nil && now.GreaterThan(limit)
 }
 
-// pastReturn reports whether the old root's etcd could no longer open the data. That happens once the last server has a later etcd.
-func (m *machine) pastReturn(ctx context.Context) bool {
+// etcdTooNew reports whether the old root's etcd could no longer open the data. That happens once the last server has a later etcd.
+func (m *machine) etcdTooNew(ctx context.Context) bool {
 	move := m.Move
-	return move != nil && move.Etcd != nil && move.Undo == nil && outgrown(m.Host.EtcdVersion(ctx), move.Etcd)
+	return move != nil && move.Etcd != nil && move.Undo == nil && newer(m.Host.EtcdVersion(ctx), move.Etcd)
 }
 
 // stranded reports whether the boot loader has fallen back to the running root although the other was past return.
 func (m *machine) stranded(ctx context.Context) bool {
 	f := m.Fallback
-	return f != nil && f.Etcd != nil && m.Good.is(m.booted.Root) && !m.Host.RestorePending() && outgrown(m.Host.EtcdVersion(ctx), f.Etcd)
+	return f != nil && f.Etcd != nil && m.Good.is(m.booted.Root) && !m.Host.RestorePending() && newer(m.Host.EtcdVersion(ctx), f.Etcd)
 }
 
 func (m *machine) restore(r *restore) error {

@@ -62,6 +62,9 @@ func TestAFallbackGoesByEtcdAsItWasAtTheReboot(t *testing.T) {
 }
 
 func TestTheLoadersFallbackAlsoSparesAClusterThatHasGrown(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	g, old, _ := activated(t)
 	must(t, g.start())
@@ -75,6 +78,9 @@ func TestTheLoadersFallbackAlsoSparesAClusterThatHasGrown(t *testing.T) {
 }
 
 func TestRKE2DoesNotStartOnDataThatCannotBeCopied(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	g, old, _ := activated(t)
 	g.write(etcddb.File, strings.Repeat("damage", 10_000))
@@ -112,6 +118,9 @@ func TestTheLastServerDoesNotFallBackOntoAnOlderEtcd(t *testing.T) {
 }
 
 func TestALastServerThatTheLoaderTookBackIsHeldUntilItIsUpgradedAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	g, old, next := lastServer(t)
 	g.load()
@@ -130,6 +139,9 @@ func TestALastServerThatTheLoaderTookBackIsHeldUntilItIsUpgradedAgain(t *testing
 }
 
 func TestABootstrapDiskThatRejoinsIsToldWhere(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	listed := func(v *version) {

@@ -31,7 +31,7 @@ type machine struct {
 
 // withMachine runs do on a node whose record agrees with what has booted. A dry run takes no lock.
 func withMachine(ctx context.Context, o Options, do func(*machine) error) (err error) {
-	m, err := identify(ctx, o)
+	m, err := openMachine(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func change(ctx context.Context, o Options, do func(*machine) (Plan, error)) (pl
 	return plan, err
 }
 
-func identify(ctx context.Context, o Options) (m *machine, err error) {
+func openMachine(ctx context.Context, o Options) (m *machine, err error) {
 	quiet := func(string, ...any) {}
 	if o.Stepf == nil {
 		o.Stepf = quiet
@@ -153,6 +153,6 @@ func (m *machine) pending() *Root {
 	return nil
 }
 
-func (m *machine) rules() generation.Options {
+func (m *machine) hostOptions() generation.Options {
 	return generation.Options{Host: m.Host, StageOnly: m.StageOnly, Peers: m.Peers, Reconfigure: m.Reconfigure, WayBack: m.WayBack, Stepf: m.Stepf, Warnf: m.Warnf}
 }

@@ -45,6 +45,9 @@ func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {
 }
 
 func TestAnEditOfADisksConfigIsSavedOrStopsTheChangeOfRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.4"), p.build("1.34.5")

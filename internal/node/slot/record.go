@@ -104,7 +104,7 @@ func (m *machine) save() error {
 }
 
 // keep makes a root the good one.
-func (r *record) keep(root Root, previous *Root) {
+func (r *record) markGood(root Root, previous *Root) {
 	r.Good, r.Previous, r.Staged, r.Move = &root, previous, nil, nil
 	r.History = r.History.With(root.Hash)
 	r.Refused = slices.DeleteFunc(r.Refused, func(hash store.Digest) bool { return hash == root.Hash })

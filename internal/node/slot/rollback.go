@@ -73,9 +73,9 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 // judgeRollback asks nothing of a rollback during a trial, which by default does to etcd just what a fallback would.
 func (m *machine) judgeRollback(ctx context.Context, from, to Root) (generation.Verdict, error) {
 	if m.Move == nil || m.WayBack != "" {
-		return generation.JudgeRollback(ctx, to.Bundle, to.RKE2, from.Snapshot, m.rules())
+		return generation.JudgeRollback(ctx, to.Bundle, to.RKE2, from.Snapshot, m.hostOptions())
 	}
-	if m.pastReturn(ctx) {
+	if m.etcdTooNew(ctx) {
 		return generation.Verdict{}, failure.Input.Errorf("the cluster's etcd has moved on to a version that %s lacks; "+
 			"to go back all the same, stop RKE2 on every server, and pass --restore-etcd on one and --rejoin on the others", to)
 	}
@@ -101,7 +101,7 @@ func (m *machine) previous() *Root {
 func (m *machine) giveUp(ctx context.Context, reason string) error {
 	if m.Move != nil && m.Move.Reason == "" {
 		m.Move.Reason = reason
-		m.dropUndoInCompany(ctx)
+		m.dropUndoIfNotAlone(ctx)
 	}
 	if err := m.save(); err != nil {
 		// A full data partition must not keep the node on this root.

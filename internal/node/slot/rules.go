@@ -86,7 +86,7 @@ func (m *machine) checkAge(next *staged) error {
 }
 
 func (m *machine) checkRoom(next *staged) error {
-	err := m.use(next.Slot, os.O_RDONLY, func(slot device) error {
+	err := m.withPartition(next.Slot, os.O_RDONLY, func(slot device) error {
 		if size := verity.Size(next.Blocks); size > slot.size {
 			return failure.Input.Errorf("the update's root takes %s, and this node's slot has %s; make the root smaller, or flash a disk with a larger os.rootSize",
 				bytesize.Size(size), bytesize.Size(slot.size))
@@ -143,5 +143,5 @@ func (m *machine) judge(ctx context.Context, next *staged, charts map[string]str
 			upgrade.DropIns[dropIn.Path] = dropIn.Text
 		}
 	}
-	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.rules())
+	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.hostOptions())
 }

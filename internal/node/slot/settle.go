@@ -10,7 +10,7 @@ import (
 
 // Arrive deals with a change of root, before RKE2 starts. It fails only if that start could cost etcd its data.
 func Arrive(ctx context.Context, o Options) error {
-	m, err := identify(ctx, o)
+	m, err := openMachine(ctx, o)
 	if err == nil {
 		err = m.readRecord()
 	}
@@ -63,12 +63,12 @@ func (m *machine) settle(ctx context.Context) error {
 	var err error
 	switch running := m.running(); {
 	case m.Move != nil && m.Move.To.is(m.booted.Root):
-		err = m.arrive()
+		err = m.settleOnNew()
 	case m.Move != nil && m.Good.is(m.booted.Root):
-		err = m.stay(ctx)
+		err = m.settleOnOld(ctx)
 	case !m.Good.is(m.booted.Root):
 		// Either nothing is on record, or somebody has chosen this root in the boot loader.
-		m.keep(running, m.Good)
+		m.markGood(running, m.Good)
 	}
 	if err == nil && m.Staged == nil {
 		err = m.unstage()
@@ -92,7 +92,7 @@ func (m *machine) settle(ctx context.Context) error {
 }
 
 // arrive is settle in the root that the move leads to.
-func (m *machine) arrive() error {
+func (m *machine) settleOnNew() error {
 	if !m.Move.Started {
 		if err := m.restore(m.Move.Restore); err != nil {
 			return err
@@ -103,16 +103,16 @@ func (m *machine) arrive() error {
 		m.Move.Started, m.Move.Restore, m.Staged = true, nil, nil
 	}
 	if m.Move.Back {
-		m.keep(m.Move.To, nil)
+		m.markGood(m.Move.To, nil)
 	} else if !m.onTrial() {
-		m.keep(m.Move.To, m.Good)
+		m.markGood(m.Move.To, m.Good)
 		m.Fallback = nil
 	}
 	return nil
 }
 
 // stay is settle in the root that the move leads from.
-func (m *machine) stay(ctx context.Context) error {
+func (m *machine) settleOnOld(ctx context.Context) error {
 	move := m.Move
 	if move.Back {
 		if own := m.entryOf(m.booted.Root); own == nil || !own.exhausted() {
@@ -142,7 +142,7 @@ func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 		fallback.Restored = undo.Snapshot
 	} else if m.Fallback != nil && m.Fallback.Etcd != nil {
 		fallback.Etcd = m.Fallback.Etcd
-	} else if outgrown(m.Host.EtcdVersion(ctx), move.Etcd) {
+	} else if newer(m.Host.EtcdVersion(ctx), move.Etcd) {
 		fallback.Etcd = move.Etcd
 	}
 	m.Warnf("this node fell back from %s: %s", move.To, fallback.Reason)

@@ -17,7 +17,7 @@ import (
 // Try decides on a root that is on trial: it marks it good once the node is healthy, or else gives it up and reboots.
 // On any other root it returns at once.
 func Try(ctx context.Context, o Options) error {
-	m, err := identify(ctx, o)
+	m, err := openMachine(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (m *machine) lookAtTrial(ctx context.Context) error {
 	if m.Move != nil && !m.Move.Admitted {
 		_ = m.readRecord() // Try has warned of a record that cannot be read
 	}
-	if m.pastReturn(ctx) {
+	if m.etcdTooNew(ctx) {
 		m.Warnf("the cluster's etcd has moved on to a version that the old root lacks, so this root is kept, healthy or not")
 		return nil
 	}

@@ -141,6 +141,9 @@ func TestAFallbackFromTheNextMinorRestoresEtcdOnlyOnALoneServer(t *testing.T) {
 }
 
 func TestARootThatNeverStartedLeavesEtcdAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3"), p.build("1.35.1")
@@ -360,6 +363,9 @@ func wentBack(t *testing.T) (g *guest, older, later *version) {
 }
 
 func TestARollbackToALaterMinorTakesASnapshot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	g, older, later := wentBack(t)
 	g.boot()
@@ -377,6 +383,9 @@ func TestARollbackToALaterMinorTakesASnapshot(t *testing.T) {
 }
 
 func TestAFallbackFromAnOlderMinorSaysThatEtcdWentBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	g, older, later := wentBack(t)
 	older.unhealthy = true
@@ -388,6 +397,9 @@ func TestAFallbackFromAnOlderMinorSaysThatEtcdWentBack(t *testing.T) {
 }
 
 func TestAHealthyNodeIsUpgradedOnlyOnItsNewRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	v1, bad, good := p.build("1.34.3"), p.build("1.34.4", unhealthy), p.build("1.34.4")

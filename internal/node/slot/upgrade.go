@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/bundler/bundler/internal/node/generation"
+
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -90,7 +92,7 @@ func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (
 	if err != nil {
 		return nil, err
 	}
-	err = m.use(m.booted.Slot, os.O_RDONLY, func(running device) (err error) {
+	err = m.withPartition(m.booted.Slot, os.O_RDONLY, func(running device) (err error) {
 		if image, err = m.inspect(ctx, p, io.NewSectionReader(running, 0, m.booted.Root.TreeOffset()), io.NewSectionReader(bytes.NewReader(own), 0, int64(len(own)))); err != nil {
 			return fmt.Errorf("%w\nthe node is unchanged", err)
 		}
@@ -123,4 +125,54 @@ func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.S
 		err = p.WriteRoot(ctx, io.Discard)
 	}
 	return image, err
+}
+
+// Activate has the next boot try the staged root.
+func Activate(ctx context.Context, o Options) (Plan, error) {
+	o.StageOnly = false
+	return change(ctx, o, func(m *machine) (Plan, error) { return m.activateStaged(ctx) })
+}
+
+func (m *machine) activateStaged(ctx context.Context) (Plan, error) {
+	if m.Staged == nil {
+		return Plan{}, failure.Input.Errorf("nothing is staged on this node; stage an update with `bundler-node upgrade --stage` first")
+	}
+	if plan, reached := m.reached(m.Staged.verity()); reached {
+		return plan, nil
+	}
+	verdict, err := m.judge(ctx, m.Staged, nil)
+	if err != nil {
+		return Plan{}, err
+	}
+	image, err := m.checkStaged(ctx)
+	if err != nil {
+		return Plan{}, fmt.Errorf("%w; stage the update again", err)
+	}
+	if err := m.checkFirmware(image); err != nil {
+		return Plan{}, err
+	}
+	return m.activate(ctx, m.Staged.Root, image, verdict)
+}
+
+// activate records the move before it adds the entry, so that no root boots unexpected.
+func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict generation.Verdict) (Plan, error) {
+	to.Snapshot = verdict.Kept
+	owed, err := m.restoreOf(ctx, verdict)
+	if err != nil {
+		return Plan{}, err
+	}
+	next := &move{To: to, Restore: owed}
+	if err := m.saveEtcd(ctx, next, verdict); err != nil {
+		return Plan{}, err
+	}
+	if !m.DryRun {
+		if err := generation.BeforeSwitch(ctx, to.Bundle, m.hostOptions()); err != nil {
+			return Plan{}, err
+		}
+	}
+	m.Move = next
+	if err := m.save(); err != nil {
+		return Plan{}, err
+	}
+	return Plan{From: m.running(), To: next.To, State: Pending, Snapshot: verdict.Save, Restore: verdict.Restore, Rejoin: verdict.Rejoin}, m.addEntry(image)
 }

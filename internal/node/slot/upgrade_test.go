@@ -123,6 +123,9 @@ func TestAnImageThatTheFirmwareWouldRefuseIsNotInstalled(t *testing.T) {
 }
 
 func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	v1 := p.build("1.34.3", func(v *version) { v.Root = updatetest.Bytes(1, 1900<<10) })
@@ -138,6 +141,9 @@ func TestADeltaIsJoinedWithTheRunningRoot(t *testing.T) {
 }
 
 func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	listed := func(v *version) {
@@ -232,6 +238,9 @@ func TestTheRunningRootIsNotWrittenOverAPendingOne(t *testing.T) {
 
 // /init takes the first slot that has a root's top block of hashes.
 func TestALongerRootLeavesNoTraceBehindAShorterOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	long := p.build("1.34.3", func(v *version) { v.Root = updatetest.Bytes(9, 64*bootspec.BlockSize) })
@@ -244,6 +253,9 @@ func TestALongerRootLeavesNoTraceBehindAShorterOne(t *testing.T) {
 }
 
 func TestARootWithNoKeysIsUpgradedWithAKey(t *testing.T) {
+	if testing.Short() {
+		t.Skip("upgrades and reboots a node several times")
+	}
 	t.Parallel()
 	p := newPublisher(t)
 	v1, bad, v3 := p.build("1.34.3"), p.build("1.34.4", unhealthy), p.build("1.34.4")

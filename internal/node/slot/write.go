@@ -2,9 +2,13 @@ package slot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"syscall"
+
+	"github.com/bundler/bundler/internal/format/rootdir"
 
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/bytesize"
@@ -16,7 +20,7 @@ import (
 
 // write fills the idle slot, to which nothing leads from its first step until the last.
 func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, image []byte) error {
-	err := m.use(next.Slot, os.O_RDWR, func(slot device) error {
+	err := m.withPartition(next.Slot, os.O_RDWR, func(slot device) error {
 		if err := m.vacate(slot, p.Root); err != nil {
 			return err
 		}
@@ -72,7 +76,7 @@ func (m *machine) vacate(slot device, next bootspec.Root) error {
 
 // checkSlot reads all of a root from the drive.
 func (m *machine) checkSlot(ctx context.Context, root Root) error {
-	return m.use(root.Slot, os.O_RDONLY, func(slot device) error {
+	return m.withPartition(root.Slot, os.O_RDONLY, func(slot device) error {
 		if err := slot.uncache(); err != nil {
 			return err
 		}
@@ -95,4 +99,31 @@ func (m *machine) checkStaged(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	return image, nil
+}
+
+// device is an open partition.
+type device struct {
+	rootdir.Device
+	size int64
+}
+
+// withPartition opens a partition with os.O_RDONLY, or with os.O_RDWR if nothing has it mounted.
+func (m *machine) withPartition(name bootspec.Partition, access int, do func(device) error) (err error) {
+	if m.booted.Devices[name] == "" {
+		return failure.Input.Errorf("the disk %s has no partition named %s; flash it again", m.booted.Disk, name)
+	}
+	if access == os.O_RDWR {
+		access |= os.O_EXCL
+	}
+	var d device
+	if d.Device, err = m.disk.OpenDevice(m.booted.Devices[name], access); errors.Is(err, syscall.EBUSY) {
+		return failure.Input.Errorf("%s, which is %s, is in use; unmount it", m.booted.Devices[name], name)
+	} else if err != nil {
+		return fmt.Errorf("opening %s: %w", name, err)
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+	if d.size, err = d.Seek(0, io.SeekEnd); err != nil {
+		return err
+	}
+	return do(d)
 }

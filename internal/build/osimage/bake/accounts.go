@@ -79,7 +79,7 @@ func (b *baker) accounts() error {
 		if known := b.record(passwdFile, 0, user.Name); known != nil && slices.Contains([]string{"nologin", "false"}, path.Base(known[len(known)-1])) {
 			return failure.Input.Errorf("os.users: %s is a system account of the base, and cannot log in; choose another name", user.Name)
 		}
-		if b.addAccount(user.Name, "/home/"+user.Name, b.first("/bin/bash", "/bin/sh")) {
+		if b.addAccount(user.Name, "/home/"+user.Name, b.firstFile("/bin/bash", "/bin/sh")) {
 			// /home is copied from the first root only, and a later one may bring users.
 			homes += fmt.Sprintf("d /home/%s 0700 %[1]s %[1]s\n", user.Name)
 		}
@@ -89,7 +89,7 @@ func (b *baker) accounts() error {
 	}
 	for _, user := range b.Users {
 		for _, group := range user.Groups {
-			if err := b.join(user.Name, group); err != nil {
+			if err := b.addToGroup(user.Name, group); err != nil {
 				return err
 			}
 		}
@@ -135,7 +135,7 @@ func (b *baker) addRow(file string, row ...string) {
 	b.edit(file, b.read(file)+strings.Join(row, ":")+"\n")
 }
 
-func (b *baker) join(user, group string) error {
+func (b *baker) addToGroup(user, group string) error {
 	known := b.record(groupFile, 0, group)
 	if known == nil {
 		return failure.Input.Errorf("os.users: %s is to be in the group %.80q, which the base lacks; choose one from its %s", user, group, groupFile)
@@ -163,14 +163,15 @@ func (b *baker) ssh() error {
 	for _, user := range b.Users {
 		var text string
 		for _, key := range user.SSHKeys {
-			if key = strings.TrimSpace(key); strings.ContainsAny(key, "\r\n\x00") {
+			key = strings.TrimSpace(key)
+			if strings.ContainsAny(key, "\r\n\x00") {
 				return failure.Input.Errorf("os.users: an SSH key of %s has more than one line; list each key by itself", user.Name)
 			}
 			text += key + "\n"
 		}
 		b.write(keysDir+"/"+user.Name, text)
 	}
-	if b.first("/usr/sbin/sshd", "/usr/bin/sshd") == "" {
+	if b.firstFile("/usr/sbin/sshd", "/usr/bin/sshd") == "" {
 		return nil
 	}
 	b.install("bundler-ssh-keys.service")
@@ -179,7 +180,7 @@ func (b *baker) ssh() error {
 	}
 	// sshd takes the first value that it reads.
 	const setting = "AuthorizedKeysFile .ssh/authorized_keys " + keysDir + "/%u\n"
-	if config := b.read(b.first("/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config")); includesDropIns.MatchString(config) {
+	if config := b.read(b.firstFile("/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config")); includesDropIns.MatchString(config) {
 		b.write("/etc/ssh/sshd_config.d/00-bundler.conf", setting)
 	} else {
 		b.edit("/etc/ssh/sshd_config", setting+config)

@@ -3,6 +3,7 @@
 package bake
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io/fs"
@@ -68,11 +69,9 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
 		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades,
 	} {
-		if err := step(); err != nil {
-			return err
-		}
-		if b.err != nil {
-			return b.err
+		err := step()
+		if err != nil || b.err != nil {
+			return cmp.Or(err, b.err)
 		}
 	}
 	b.put(bootspec.NodeProgram, fstree.File(0o755, in.NodeProgram))
@@ -96,9 +95,8 @@ func (b *baker) write(name, text string) { b.put(name, fstree.File(0o644, []byte
 
 func (b *baker) writeJSON(name string, perm fs.FileMode, document any) {
 	data, err := json.Marshal(document)
-	if b.put(name, fstree.File(perm, append(data, '\n'))); b.err == nil {
-		b.err = err
-	}
+	b.put(name, fstree.File(perm, append(data, '\n')))
+	b.err = cmp.Or(b.err, err)
 }
 
 // read returns whole lines, and none for a file that the root lacks.
@@ -107,9 +105,7 @@ func (b *baker) read(name string) string {
 		return ""
 	}
 	data, err := b.root.ReadFile(name)
-	if b.err == nil {
-		b.err = err
-	}
+	b.err = cmp.Or(b.err, err)
 	if len(data) > 0 && data[len(data)-1] != '\n' {
 		return string(data) + "\n"
 	}
@@ -128,8 +124,8 @@ func (b *baker) edit(name, text string) {
 
 func (b *baker) has(name string) bool { return b.root.Stat(name).IsFile() }
 
-// first returns the first of names that is a file, or "".
-func (b *baker) first(names ...string) string {
+// firstFile returns the first of names that is a file, or "".
+func (b *baker) firstFile(names ...string) string {
 	for _, name := range names {
 		if b.has(name) {
 			return name

@@ -39,10 +39,10 @@ func isArchive(e bundle.Entry) bool {
 
 // forPackageManager is true of the local repository and its settings. A disk has the packages unpacked.
 func forPackageManager(name string) bool {
-	return within(name, bundle.RepoDir, "/etc/yum.repos.d/bundler.repo", "/etc/zypp/repos.d/bundler.repo")
+	return rootdir.Within(name, bundle.RepoDir, "/etc/yum.repos.d/bundler.repo", "/etc/zypp/repos.d/bundler.repo")
 }
 
-func pooled(e bundle.Entry) string { return bootspec.ContentDir + "/" + e.Claim().Digest.Hex() }
+func contentPath(e bundle.Entry) string { return bootspec.ContentDir + "/" + e.Claim().Digest.Hex() }
 
 // bundle bakes what it can of the bundle, and leaves the rest in the settings.
 func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
@@ -63,8 +63,8 @@ func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
 		}
 	}
 	for _, entry := range entries {
-		if entry.Size > 0 && b.root.Lstat(pooled(entry)) == nil {
-			b.put(pooled(entry), content[entry.Claim().Digest])
+		if entry.Size > 0 && b.root.Lstat(contentPath(entry)) == nil {
+			b.put(contentPath(entry), content[entry.Claim().Digest])
 		}
 	}
 	return nil
@@ -120,16 +120,16 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 		return err
 	}
 	own := bundle.Entry{Entry: entry.Claim(), Role: entry.Role}
-	switch inEtc := within(name, "/etc"); {
-	case within(name, volatile...), within(name, path.Dir(bootspec.ContentDir)):
+	switch inEtc := rootdir.Within(name, "/etc"); {
+	case rootdir.Within(name, volatile...), rootdir.Within(name, path.Dir(bootspec.ContentDir)):
 		return failure.Input.Errorf("the bundle holds %s, and a disk keeps nothing of yours there; give it another path in the profile's files", entry.Path)
-	case entry.Type != layout.Dir && b.root.Lstat(name).IsDir() && !within(name, b.writable...):
+	case entry.Type != layout.Dir && b.root.Lstat(name).IsDir() && !rootdir.Within(name, b.writable...):
 		return failure.Input.Errorf("the bundle has a %s at %s, where the base has a folder; give it another path in the profile's files", entry.Type, entry.Path)
 	case entry.Type == layout.Dir && b.has(name):
 		return failure.Input.Errorf("the bundle has a folder at %s, where the base has a file; give it another path in the profile's files", entry.Path)
 	case isArchive(entry):
-		own.Entry = layout.Entry{Path: entry.Path, Type: layout.Symlink, Link: relative(dir, pooled(entry))}
-	case within(name, b.writable...), inEtc && entry.Role != "":
+		own.Entry = layout.Entry{Path: entry.Path, Type: layout.Symlink, Link: relative(dir, contentPath(entry))}
+	case rootdir.Within(name, b.writable...), inEtc && entry.Role != "":
 	case entry.Role != "" && entry.Type != layout.Dir:
 		own.Path = roleDir + name
 		if entry.Type == layout.Symlink {
@@ -164,8 +164,8 @@ func (b *baker) inode(entry bundle.Entry, content *fstree.Node, uid, gid uint32)
 	if node.Size == 0 {
 		return &node
 	}
-	if held := b.root.Lstat(pooled(entry)); held == nil {
-		b.put(pooled(entry), &node)
+	if held := b.root.Lstat(contentPath(entry)); held == nil {
+		b.put(contentPath(entry), &node)
 	} else if held.Mode == node.Mode && held.UID == uid && held.GID == gid {
 		return held
 	}

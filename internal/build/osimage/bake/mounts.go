@@ -17,10 +17,6 @@ const maxUnitName = 255
 // volatile folders are mounted at each boot, and keep nothing.
 var volatile = []string{"/dev", "/proc", "/run", "/sys", "/tmp"}
 
-func within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || dir == "/" || rootdir.Beneath(name, dir) })
-}
-
 // mounts settles which folders are on the data partition, and makes every mount point.
 func (b *baker) mounts() error {
 	for name, perm := range map[string]fs.FileMode{"/root": 0o700, "/tmp": 0o777 | fs.ModeSticky} {
@@ -42,17 +38,17 @@ func (b *baker) mounts() error {
 		switch {
 		case err != nil:
 			return failure.Input.Errorf("%s cannot be a writable folder in this base: %w", name, err)
-		case !path.IsAbs(name), within(dir, volatile...):
+		case !path.IsAbs(name), rootdir.Within(dir, volatile...):
 			return failure.Input.Errorf("%s cannot be kept on the data partition; choose a folder such as /srv/data", name)
-		case within(bootspec.Dir, dir), within(dir, bootspec.Dir, "/usr/bin", "/usr/sbin", "/usr/lib/systemd", "/usr/lib/modules"):
+		case rootdir.Within(bootspec.Dir, dir), rootdir.Within(dir, bootspec.Dir, "/usr/bin", "/usr/sbin", "/usr/lib/systemd", "/usr/lib/modules"):
 			return failure.Input.Errorf("%s cannot be writable, since the node runs from there; choose a folder that holds only data", name)
-		case !within(dir, "/etc"):
+		case !rootdir.Within(dir, "/etc"):
 			dirs = append(dirs, dir)
 		}
 	}
 	slices.Sort(dirs)
 	for _, dir := range dirs {
-		if within(dir, b.writable...) {
+		if rootdir.Within(dir, b.writable...) {
 			continue
 		}
 		if unit := bootspec.Escape(dir) + ".mount"; len(unit) > maxUnitName {

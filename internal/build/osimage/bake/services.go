@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 )
@@ -18,13 +19,13 @@ const resolvConf = "/etc/resolv.conf"
 
 // network turns on DHCP for wired ports. The wait for it is bounded, and running out of time is no failure.
 func (b *baker) network() error {
-	waiter := b.first("/usr/lib/systemd/systemd-networkd-wait-online", "/lib/systemd/systemd-networkd-wait-online")
+	waiter := b.firstFile("/usr/lib/systemd/systemd-networkd-wait-online", "/lib/systemd/systemd-networkd-wait-online")
 	switch {
 	case b.unitFile("NetworkManager.service") != "":
 		b.settings.Network = disksettings.NetworkManager
 		b.enable("NetworkManager.service", "NetworkManager-wait-online.service")
 		b.put("/etc/NetworkManager/system-connections/bundler-wired.nmconnection", fstree.File(0o600, []byte(asset("wired.nmconnection"))))
-		b.boundWait("NetworkManager-wait-online.service", "/usr/bin/nm-online -s -q --timeout=30")
+		b.limitWait("NetworkManager-wait-online.service", "/usr/bin/nm-online -s -q --timeout=30")
 		b.mask("systemd-networkd-wait-online.service")
 	case b.unitFile("systemd-networkd.service") != "":
 		b.settings.Network = disksettings.Networkd
@@ -32,7 +33,7 @@ func (b *baker) network() error {
 		b.write("/usr/lib/systemd/network/80-bundler-wired.network", asset("wired.network"))
 		b.write("/usr/lib/systemd/networkd.conf.d/bundler.conf", "[Network]\nManageForeignRoutes=no\nManageForeignRoutingPolicyRules=no\n")
 		if waiter != "" {
-			b.boundWait("systemd-networkd-wait-online.service", waiter+" --any --timeout=30")
+			b.limitWait("systemd-networkd-wait-online.service", waiter+" --any --timeout=30")
 		}
 	default:
 		return failure.Input.Errorf("the base has neither systemd-networkd nor NetworkManager, so a node would have no network; add one of those packages to it")
@@ -41,7 +42,7 @@ func (b *baker) network() error {
 	return nil
 }
 
-func (b *baker) boundWait(unit, command string) {
+func (b *baker) limitWait(unit, command string) {
 	b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Service]\nExecStart=\nExecStart=-"+command+"\n")
 }
 
@@ -85,7 +86,7 @@ func (b *baker) clock() error {
 		}
 		servers = append(servers, server)
 	}
-	chrony, config := b.firstUnit("chrony.service", "chronyd.service"), b.first("/etc/chrony/chrony.conf", "/etc/chrony.conf")
+	chrony, config := b.firstUnit("chrony.service", "chronyd.service"), b.firstFile("/etc/chrony/chrony.conf", "/etc/chrony.conf")
 	switch {
 	case chrony != "" && config != "":
 		// The base's own sources are on the internet.
@@ -126,7 +127,7 @@ func (b *baker) certificates() error {
 		}
 		return nil
 	}
-	if b.first(trustStores[0].bundle, trustStores[1].bundle, trustStores[2].bundle, trustStores[3].bundle) == "" {
+	if b.firstFile(trustStores[0].bundle, trustStores[1].bundle, trustStores[2].bundle, trustStores[3].bundle) == "" {
 		b.write(trustStores[0].bundle, "")
 	}
 	for _, store := range trustStores {
@@ -139,7 +140,7 @@ func (b *baker) certificates() error {
 			all += text
 		}
 		// SUSE's is a link into /var, which a later root does not renew.
-		if target, _ := b.root.Resolve(store.bundle); within(target, b.writable...) {
+		if target, _ := b.root.Resolve(store.bundle); rootdir.Within(target, b.writable...) {
 			b.write(store.bundle, all)
 		} else {
 			b.edit(store.bundle, all)

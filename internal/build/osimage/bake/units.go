@@ -2,8 +2,12 @@ package bake
 
 import (
 	"embed"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/bundler/bundler/pkg/store"
 
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -21,9 +25,9 @@ func asset(name string) string {
 	return string(data)
 }
 
-// unfit lists units that would write to the root or the ESP, ask questions, or look for updates.
+// masked lists units that would write to the root or the ESP, ask questions, or look for updates.
 // ldconfig would put its cache on the overlay, where it hides a later root's.
-var unfit = []string{
+var masked = []string{
 	"apt-daily-upgrade.timer", "apt-daily.timer", "bootc-fetch-apply-updates.timer", "bootloader-update.service",
 	"dnf-makecache.timer", "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service", "grub-common.service",
 	"kdump.service", "ldconfig.service", "ostree-remount.service", "systemd-bless-boot.service", "systemd-boot-random-seed.service",
@@ -43,7 +47,7 @@ func (b *baker) units() error {
 	if b.root.Lstat("/tmp").IsDir() {
 		b.install("tmp.mount")
 	}
-	for _, unit := range unfit {
+	for _, unit := range masked {
 		b.mask(unit)
 	}
 	// It would mount the ESP, to which first boot writes directly.
@@ -58,7 +62,7 @@ func (b *baker) install(unit string) {
 }
 
 func (b *baker) unitFile(unit string) string {
-	return b.first(vendorUnits+"/"+unit, "/lib/systemd/system/"+unit)
+	return b.firstFile(vendorUnits+"/"+unit, "/lib/systemd/system/"+unit)
 }
 
 // firstUnit returns the first of units that the base has, or "".
@@ -103,4 +107,16 @@ func (b *baker) enable(units ...string) {
 			}
 		}
 	}
+}
+
+func (b *baker) upgrades() error {
+	b.settings.OSVersion, b.settings.HealthSeconds = b.OSVersion, int64(b.HealthTimeout/time.Second)
+	for _, key := range b.UpdateKeys {
+		b.write(fmt.Sprintf("%s/%s.pub", bootspec.KeysDir, store.BlobOf(key).Digest.Hex()[:12]), string(key))
+	}
+	b.install("bundler-trial.service")
+	b.install("bundler-restore.service")
+	// The host's own hold comes too late for this boot, whose units are loaded by then.
+	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", hostunits.RestoreHold)
+	return nil
 }

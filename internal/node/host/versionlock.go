@@ -55,11 +55,11 @@ func (h *Host) planLocks(p Packages) ([]lockChange, error) {
 		if format.zypper != usesZypper(p.OS) {
 			continue
 		}
-		ours, err := h.read(p.RepoDir + "/locks/" + format.bundled)
+		ours, err := h.Read(p.RepoDir + "/locks/" + format.bundled)
 		if err != nil {
 			return nil, err
 		}
-		before, err := h.read(format.installed)
+		before, err := h.Read(format.installed)
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func (f lockFormat) nameIn(entry string) string {
 // writeLocks gives each file its content for one moment of the transaction.
 func (h *Host) writeLocks(changes []lockChange, content func(lockChange) string) error {
 	for _, change := range changes {
-		present, err := h.read(change.file)
+		present, err := h.Read(change.file)
 		if err == nil && strings.TrimSpace(present) != strings.TrimSpace(content(change)) {
 			err = h.write(change.file, content(change))
 		}
