@@ -18,7 +18,7 @@ var ErrNoAccount = errors.New("no such account")
 
 const maxAccountFile = 64 << 20
 
-// accounts is the folder under which etc/passwd and etc/group are read.
+// accounts is the directory under which etc/passwd and etc/group are read.
 type accounts string
 
 // Owner returns the numbers of an entry's owner and group.
@@ -57,7 +57,7 @@ func (a accounts) id(database, name string) (int, error) {
 	}
 	for line := range strings.Lines(string(data)) {
 		if fields := strings.Split(line, ":"); len(fields) > 3 && fields[0] == name {
-			// To chown, a negative number means that the owner stays.
+			// A negative ID must be refused, since chown takes -1 as "leave unchanged".
 			id, err := strconv.ParseUint(fields[2], 10, 32)
 			if err != nil {
 				return 0, fmt.Errorf("%s gives %q the ID %.40q, which is not a number from 0; correct its line", file, name, fields[2])

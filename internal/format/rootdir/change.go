@@ -16,12 +16,11 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// TempName is what an entry is called until it is whole. RKE2, systemd and dnf
-// all pass over such a name, and being fixed, it is found again after a crash.
+// TempName is an entry's name until it is complete. RKE2, systemd and dnf all ignore such a name. It is fixed so that
+// it can be found after a crash, which means that a directory may have only one writer at a time.
 const TempName = ".bundler.tmp"
 
-// Put makes or replaces an entry, and any parents that it lacks. content is read
-// only for a file. A folder that exists keeps what it holds.
+// Put creates or replaces an entry and its missing parents. Only a file reads content, and a directory is not emptied.
 func (d *Chroot) Put(entry layout.Entry, content io.Reader) error {
 	switch entry.Type {
 	case layout.Dir:
@@ -102,7 +101,7 @@ func (d *Chroot) putDir(entry layout.Entry) (err error) {
 	return d.syncDir(resolved)
 }
 
-// makeDir makes a folder, unless another program, such as systemd-tmpfiles or the kubelet, makes it first.
+// makeDir reports false if another program, such as systemd-tmpfiles or the kubelet, creates the directory first.
 func (d *Chroot) makeDir(entry layout.Entry) (made bool, err error) {
 	err = d.replace(entry.Path, func(temp string) error {
 		if err := d.sys.Mkdir(temp, 0o700); err != nil {
@@ -118,7 +117,7 @@ func (d *Chroot) makeDir(entry layout.Entry) (made bool, err error) {
 	return err == nil, err
 }
 
-// MakeDirs makes the folders on the way to dir that are missing, with mode 0755.
+// MakeDirs creates dir and its missing parents, with mode 0755.
 func (d *Chroot) MakeDirs(dir string) error {
 	missing, err := d.Missing(dir)
 	for _, name := range missing {
@@ -129,7 +128,7 @@ func (d *Chroot) MakeDirs(dir string) error {
 	return err
 }
 
-// Copy puts a copy of the file or link at from, with its mode and owner, at to. Of a folder, it copies only those.
+// Copy copies a file or symlink with its mode and owner. Of a directory, it copies only the mode and owner.
 func (d *Chroot) Copy(from, to string) error {
 	info, err := d.Lstat(from)
 	if err != nil || info == nil {
@@ -162,7 +161,7 @@ func (d *Chroot) Copy(from, to string) error {
 	return fmt.Errorf("%s is a device, socket or pipe, which cannot be copied; move it away", from)
 }
 
-// Link makes to another name of from or, where the filesystems do not allow that, a copy.
+// Link makes to a hard link of from, or a copy if the filesystems do not allow that.
 func (d *Chroot) Link(from, to string) error {
 	source, err := d.locate(from)
 	if err != nil {
@@ -175,11 +174,11 @@ func (d *Chroot) Link(from, to string) error {
 	if err != nil {
 		return err
 	}
-	// A rename between two names of one file leaves both.
+	// If to was already a link to the same file, rename has done nothing and left the temporary name.
 	return d.Remove(path.Join(path.Dir(to), TempName))
 }
 
-// Rename moves an entry within its folder.
+// Rename moves an entry within its directory.
 func (d *Chroot) Rename(from, base string) error {
 	source, err := d.locate(from)
 	if err == nil {
@@ -194,7 +193,7 @@ func (d *Chroot) Rename(from, base string) error {
 	return d.syncDir(filepath.Dir(source))
 }
 
-// Remove removes a file, a link or an empty folder. A folder that holds something stays, and is no error.
+// Remove removes a file, a symlink or an empty directory. A directory that is not empty stays, without an error.
 func (d *Chroot) Remove(name string) error {
 	info, err := d.Lstat(name)
 	if info == nil {
@@ -218,12 +217,12 @@ func (d *Chroot) Remove(name string) error {
 	return d.syncDir(filepath.Dir(located))
 }
 
-// replace has create make an entry under TempName, and then gives it its name.
+// replace calls create to make an entry under TempName, and then renames it.
 func (d *Chroot) replace(name string, create func(temp string) error) (err error) {
 	tempName := path.Join(path.Dir(name), TempName)
 	defer func() {
 		if err != nil {
-			// If this fails too, the next write in the folder removes it.
+			// If this fails too, the next write in the directory removes it.
 			_ = d.Remove(tempName)
 			err = fmt.Errorf("writing %s: %w", name, err)
 		}

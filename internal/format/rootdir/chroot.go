@@ -45,10 +45,10 @@ func (d *Chroot) WithContext(ctx context.Context) *Chroot {
 	return &bound
 }
 
-// Resolve follows every link in name, and returns a path of this process's.
+// Resolve follows every symlink in name, and returns the path by which this process can reach it.
 func (d *Chroot) Resolve(name string) (string, error) { return securejoin.SecureJoin(d.dir, name) }
 
-// Follow is Resolve, with the result as the machine sees it.
+// Follow is Resolve, but returns the path as the machine sees it.
 func (d *Chroot) Follow(name string) (string, error) {
 	resolved, err := d.Resolve(name)
 	if err != nil {
@@ -58,7 +58,7 @@ func (d *Chroot) Follow(name string) (string, error) {
 	return path.Join("/", inside), err
 }
 
-// locate is Resolve for all but the last element.
+// locate is Resolve, but does not follow the last element.
 func (d *Chroot) locate(name string) (string, error) {
 	dir, err := d.Resolve(path.Dir(name))
 	return filepath.Join(dir, path.Base(name)), err
@@ -72,7 +72,7 @@ func Absent(err error) bool {
 // Lstat describes what is at name, or returns nil if nothing is.
 func (d *Chroot) Lstat(name string) (fs.FileInfo, error) { return describe(d.locate(name)) }
 
-// Stat is Lstat for where a link leads.
+// Stat is Lstat, but follows a symlink.
 func (d *Chroot) Stat(name string) (fs.FileInfo, error) { return describe(d.Resolve(name)) }
 
 func describe(resolved string, err error) (fs.FileInfo, error) {
@@ -154,7 +154,7 @@ func (d *Chroot) Readlink(name string) (string, error) {
 	return os.Readlink(located)
 }
 
-// List returns what a folder holds, in order. One that is absent holds nothing.
+// List returns a directory's entries, sorted by name, or none if it does not exist.
 func (d *Chroot) List(dir string) ([]fs.DirEntry, error) {
 	resolved, err := d.Resolve(dir)
 	if err != nil {
@@ -167,7 +167,7 @@ func (d *Chroot) List(dir string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-// Hash reads a file to identify its content.
+// Hash returns a file's digest and size.
 func (d *Chroot) Hash(name string) (store.Blob, error) {
 	file, err := d.Open(name)
 	if err != nil {
@@ -179,7 +179,7 @@ func (d *Chroot) Hash(name string) (store.Blob, error) {
 	return hasher.Blob(), err
 }
 
-// Missing lists the folders that MakeDirs would make for dir, outermost first, with links followed.
+// Missing lists the directories that MakeDirs would create for dir, outermost first, with symlinks resolved.
 func (d *Chroot) Missing(dir string) ([]string, error) {
 	dir, err := d.Follow(dir)
 	if err != nil {
@@ -195,7 +195,7 @@ func (d *Chroot) Missing(dir string) ([]string, error) {
 	return missing, nil
 }
 
-// Owned reports whether a file has the entry's owner and group. Since only root can set them, for others it does.
+// Owned reports whether a file has the entry's owner and group. It is always true unless this process is root.
 func (d *Chroot) Owned(info fs.FileInfo, entry layout.Entry) (bool, error) {
 	if os.Geteuid() != 0 {
 		return true, nil
@@ -205,7 +205,7 @@ func (d *Chroot) Owned(info fs.FileInfo, entry layout.Entry) (bool, error) {
 	return int(stat.Uid) == uid && int(stat.Gid) == gid, err
 }
 
-// Beneath reports whether name lies inside the folder dir.
+// Beneath reports whether name lies inside the directory dir.
 func Beneath(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }
 
 // Within reports whether name is one of dirs, or lies inside one.

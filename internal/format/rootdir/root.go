@@ -1,4 +1,4 @@
-// Package rootdir writes a tree's entries into a folder, and never outside it.
+// Package rootdir writes a tree's entries into a directory that stands for a machine's "/", and never outside it.
 package rootdir
 
 import (
@@ -13,13 +13,13 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// Root is a folder that stands for a node's "/".
+// Root is a directory that a new tree is extracted into. Unlike Chroot, it never overwrites anything.
 type Root struct {
 	dir *os.Root
 	accounts
 }
 
-// Open opens an existing folder. Names of owners are looked up in the passwd and group files under accountsFrom.
+// Open opens an existing directory. Names of owners are looked up in the passwd and group files under accountsFrom.
 func Open(dir, accountsFrom string) (*Root, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -28,12 +28,11 @@ func Open(dir, accountsFrom string) (*Root, error) {
 	return &Root{dir: root, accounts: accounts(accountsFrom)}, nil
 }
 
-// Close releases the folder.
+// Close releases the directory.
 func (r *Root) Close() error { return r.dir.Close() }
 
-// Create makes an entry that does not exist yet, and any parents that it lacks.
-// content is read only for a file. Modes do not depend on the umask. Owners are
-// set only by root, since nobody else may.
+// Create makes an entry that does not exist yet, and any parents that it lacks. content is read only for a file. Modes
+// do not depend on the umask. Owners are set only by root, since nobody else may.
 func (r *Root) Create(entry layout.Entry, content io.Reader) error {
 	name := entry.Path[1:]
 	err := r.makeParents(name)
@@ -43,7 +42,7 @@ func (r *Root) Create(entry layout.Entry, content io.Reader) error {
 	if err == nil {
 		err = r.chown(r.dir.Lchown, name, entry)
 	}
-	// After the owner, whose change clears the setuid bit.
+	// The mode is set last, since chown clears the setuid bit.
 	if err == nil && entry.Type != layout.Symlink {
 		err = r.dir.Chmod(name, entry.Mode.FileMode())
 	}

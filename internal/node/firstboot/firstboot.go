@@ -29,17 +29,17 @@ const hardwareClock = "/sys/class/rtc/rtc0/since_epoch"
 // Options are those of FirstBoot.
 type Options struct {
 	Host *host.Host
-	// Node, Role and Token replace what the disk was flashed with, for good.
+	// Node, Role and Token permanently replace the values that the disk was flashed with.
 	Node  string
 	Role  rke2.Role
 	Token []byte
-	// Start and Reconfigure are as in node.Options.
+	// Start and Reconfigure are as in generation.Options.
 	Start       generation.Start
 	Reconfigure bool
-	// AtBoot says that systemd has yet to start the network and RKE2.
-	// Otherwise FirstBoot repairs the node's files, and starts both itself.
+	// AtBoot means that systemd will start the network and RKE2 afterwards. Otherwise a person is running the command,
+	// and FirstBoot repairs the node's files and starts both itself.
 	AtBoot bool
-	// Arrive, if not nil, deals with a change of root before anything else is done.
+	// Arrive, if not nil, runs first and handles a change of root. It is slot.Arrive.
 	Arrive       func(context.Context) error
 	Now          time.Time
 	Stepf, Warnf func(string, ...any)
@@ -52,8 +52,7 @@ type machine struct {
 	disk *rootdir.Chroot
 }
 
-// FirstBoot gives a node its identity and its network, and makes the root's bundle the
-// active one. It runs at every boot, and may be cut short at any point.
+// FirstBoot runs at every boot to set the node's identity and network and activate the bundle. It is safe to interrupt.
 func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error) {
 	m := &machine{Options: o, disk: o.Host.Chroot().WithContext(ctx)}
 	if m.Settings, err = readSettings(m.disk); err != nil {
@@ -79,21 +78,21 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	carried := generation.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Identity: id, Repair: !o.AtBoot}
 	adoption := generation.Options{Host: o.Host, Token: o.Token, Start: m.Start, Reconfigure: o.Reconfigure, Now: o.Now}
 	if (m.Node != "" || m.Role != "") && m.provisioned() {
-		// A name that is refused must not take a working node off its address.
+		// Check a new name or role first, so that a refused one does not cost a working node its address.
 		trial := adoption
 		trial.DryRun = true
 		if _, err := generation.Adopt(ctx, carried, trial); err != nil {
 			return plan, err
 		}
 	}
-	// The network comes first, so that a node which is refused below can be reached.
+	// The network comes first, so that a person can reach a node that is refused below.
 	if err := m.setName(id); err != nil {
 		return plan, err
 	}
 	if err := m.setAddress(ctx, id); err != nil {
 		return plan, err
 	}
-	// A new node that is refused has applied nothing, so it can still take any name and role.
+	// The name and role are stored only after this succeeds, so that a refused node can still be given others.
 	adoption.Stepf, adoption.Warnf = o.Stepf, o.Warnf
 	if plan, err = generation.Adopt(ctx, carried, adoption); err != nil {
 		return plan, err
@@ -115,7 +114,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	return plan, m.start(ctx, plan)
 }
 
-// checkClock reads the hardware's clock, since systemd has moved an early system clock up to its own build date.
+// checkClock reads the hardware clock, since systemd has already advanced an early system clock to its own build date.
 func (m *machine) checkClock() {
 	if seconds, err := strconv.ParseInt(m.disk.Text(hardwareClock), 10, 64); err == nil && seconds < m.NotBefore {
 		m.Warnf("the clock says %s, and this disk is from %s or later; set the clock or os.timeServers, or certificates will not be valid across the cluster",
@@ -158,8 +157,8 @@ func (m *machine) identify(ctx context.Context) (inventory.Identity, error) {
 
 func factsOf(h *host.Host) inventory.Facts {
 	facts := h.Facts()
-	// The kernel's is the base's default, the same on every node. This one
-	// keeps a node its identity when the port with its MAC is replaced.
+	// Use only /etc/hostname: the kernel's host name is the base's default, the same on every node. The stored name still
+	// identifies a node whose network card was replaced.
 	facts.Hostname = h.Hostname()
 	return facts
 }
@@ -168,11 +167,11 @@ func (m *machine) provisioned() bool { return m.disk.Text(hostunits.NodeSettings
 
 func (m *machine) start(ctx context.Context, plan generation.Plan) error {
 	if !m.AtBoot {
-		// The run at boot may have failed, which is now put right.
+		// The unit may have failed at boot, and this run has fixed the cause.
 		m.try(ctx, "systemctl", "reset-failed", bootspec.FirstBootUnit)
 		return m.Host.Start(ctx, plan.To.Role, plan.Restart)
 	}
-	// Units are copies where only one role gets them, or where the base keeps /usr/local in /var.
+	// systemd has not seen the units that were just written: those for one role, or under a /usr/local that is in /var.
 	if slices.ContainsFunc(plan.Changes, func(c generation.Change) bool {
 		return strings.Contains(c.Path, "/systemd/system/") && !strings.Contains(c.Path, ".wants/")
 	}) {
@@ -181,7 +180,7 @@ func (m *machine) start(ctx context.Context, plan generation.Plan) error {
 	return nil
 }
 
-// try runs a program that the node can do without, and none for a root that is not this machine's.
+// try runs a program whose failure is only a warning. It does nothing unless the node is live.
 func (m *machine) try(ctx context.Context, program string, args ...string) {
 	if !m.Host.Live() {
 		return
@@ -191,7 +190,7 @@ func (m *machine) try(ctx context.Context, program string, args ...string) {
 	}
 }
 
-// await counts its pauses and reads no clock, which may jump during a boot.
+// await polls until done. It adds up its pauses and does not read the clock, which may jump during a boot.
 func (m *machine) await(ctx context.Context, limit time.Duration, what string, done func() bool) {
 	const pause = 250 * time.Millisecond
 	for waited := time.Duration(0); waited < limit && !done() && ctx.Err() == nil; waited += pause {

@@ -27,14 +27,14 @@ const (
 
 	// portFile holds the MAC of the port that was chosen for the node's address.
 	portFile = "/etc/bundler/port"
-	// These are under /run, so that each boot has what its own root says.
+	// These are under /run, so that no setting outlives the root that it came from.
 	networkdFile = "/run/systemd/network/10-bundler-node.network"
 	keyFile      = "/run/NetworkManager/system-connections/bundler-node.nmconnection"
 )
 
 type port struct{ name, mac string }
 
-// ports lists the wired interfaces that are hardware, by name.
+// ports lists the physical wired interfaces, sorted by name.
 func (m *machine) ports() (ports []port) {
 	links, _ := m.disk.List(netClass)
 	for _, link := range links {
@@ -50,7 +50,7 @@ func (m *machine) ports() (ports []port) {
 	return ports
 }
 
-// choosePort returns the MAC of the port for the node's address, or "" if there is none to name.
+// choosePort returns the MAC of the port for the node's address, or "" if there is none. listed is the inventory's.
 func (m *machine) choosePort(ctx context.Context, listed string) (string, error) {
 	present := func(mac string) bool {
 		return slices.ContainsFunc(m.ports(), func(p port) bool { return p.mac == mac })
@@ -67,7 +67,7 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 	case listed != "":
 		m.Warnf("no wired port has this node's MAC, %s, so its address goes on another; correct cluster.nodes", listed)
 	}
-	// Other ports may still be on their way, and one that is up cannot be given its final name.
+	// Wait for the other ports to appear and be renamed, since udev cannot rename an interface that is up.
 	m.try(ctx, "udevadm", "settle", "--timeout=20")
 	ports := m.ports()
 	linked := func(p port) bool { return len(ports) == 1 || m.disk.Text(netClass+p.name+"/carrier") == "1" }
@@ -84,7 +84,7 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 		m.Warnf("no port has a link, so the node's address goes on %s for this boot", ports[0].name)
 		return ports[0].mac, nil
 	case len(ports) == 1 && listed == "":
-		// With nothing to choose between, a replaced card need not be waited for.
+		// The only port is not recorded, so that a boot with a replaced card does not wait for the old one.
 		return ports[0].mac, nil
 	default:
 		_, err := m.write(portFile, 0o644, ports[i].mac+"\n")
@@ -92,11 +92,11 @@ func (m *machine) choosePort(ctx context.Context, listed string) (string, error)
 	}
 }
 
-// setAddress hands a static address to the network's manager. Every other wired port asks DHCP.
+// setAddress configures the node's static address, if it has one. Every other wired port uses DHCP.
 func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
 	file, mode, render := networkdFile, layout.Mode(0o644), networkdSettings
 	if m.Network == disksettings.NetworkManager {
-		// It passes over a file that others can read.
+		// NetworkManager ignores a connection file that others can read.
 		file, mode, render = keyFile, 0o600, keyFileSettings
 	}
 	var mac string
@@ -129,7 +129,7 @@ func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
 	return nil
 }
 
-// The address is set even with no link, since RKE2 binds to it.
+// networkdSettings sets the address even if there is no link, since RKE2 binds to it.
 func networkdSettings(id inventory.Identity, mac string) string {
 	text := fmt.Sprintf("[Match]\nMACAddress=%s\nType=ether\n\n[Link]\nRequiredForOnline=routable\n\n[Network]\n", mac)
 	for _, address := range id.Addresses() {
@@ -178,7 +178,7 @@ func (m *machine) setName(id inventory.Identity) error {
 		if len(machineID) != 32 {
 			return failure.Input.Errorf("this node has no name, and no machine ID to make one from, so RKE2 is not started; %s", remedy)
 		}
-		// Hashed, since the ID itself is not for the network to see.
+		// The machine ID is hashed because it must not be exposed on the network.
 		name = "node-" + store.BlobOf([]byte("bundler host name " + machineID)).Digest.Hex()[:12]
 	}
 	short := name

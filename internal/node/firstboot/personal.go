@@ -20,10 +20,10 @@ const (
 	roleFile = "/etc/bundler/role"
 )
 
-// joinFile says that the disk was flashed with --join. Once the node has a generation, its state says so.
+// joinFile records that the disk was flashed with --join, until the node's state does.
 const joinFile = "/etc/bundler/join"
 
-// takePersonal moves what flash wrote to the data partition. The token is wiped only once it is safe there.
+// takePersonal copies the name, role and token that flash wrote from the ESP to /etc, and then wipes the ESP's token.
 func (m *machine) takePersonal() error {
 	booted, err := ReadBooted(m.disk)
 	device := booted.Devices[bootspec.ESP]
@@ -39,7 +39,7 @@ func (m *machine) takePersonal() error {
 		if json.Valid(data) || m.disk.Text(rke2.TokenFile) == "" {
 			return m.withoutPersonal(err)
 		}
-		// A wipe was cut short between two sectors, and part of the token may be left.
+		// An earlier wipe was interrupted between two sectors, so part of the token may still be there.
 		return m.wipe(device, bootspec.Personal{Node: m.disk.Text(nameFile)})
 	}
 	join := ""
@@ -58,7 +58,7 @@ func (m *machine) takePersonal() error {
 	if token == "" {
 		return nil
 	}
-	// A token that is stored already is this one, or was given later because this one was wrong.
+	// A stored token is either this one or a later correction of it, so it is never overwritten.
 	if m.disk.Text(rke2.TokenFile) == "" {
 		if _, err := m.write(rke2.TokenFile, 0o600, token+"\n"); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (m *machine) takePersonal() error {
 	return m.wipe(device, personal)
 }
 
-// withoutPersonal lets a node go on if it has no more need of the ESP.
+// withoutPersonal handles an unreadable ESP. That is only a warning if the node has its identity from elsewhere.
 func (m *machine) withoutPersonal(cause error) error {
 	if !m.provisioned() && m.Node == "" && m.Token == nil {
 		return failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", cause, remedy)
@@ -89,7 +89,7 @@ func readPersonal(disk *rootdir.Chroot, device string) ([]byte, error) {
 	return file.Bytes(bootspec.PersonalSize)
 }
 
-// wipe only warns if the ESP takes no writes: the node works, and the next boot tries again.
+// wipe removes the token from the ESP. A failure is only a warning: the node works, and the next boot tries again.
 func (m *machine) wipe(device string, personal bootspec.Personal) error {
 	personal.Token = ""
 	data, err := personal.Encode()

@@ -32,7 +32,7 @@ func readSettings(disk *rootdir.Chroot) (s disksettings.Settings, err error) {
 	return s, err
 }
 
-// Release is what a root says of itself.
+// Release describes a root, from its settings file.
 type Release struct {
 	Digest    store.Digest
 	Name      string
@@ -43,7 +43,7 @@ type Release struct {
 	// DropIns are the paths that the root brings to config.yaml.d.
 	DropIns       []string
 	HealthTimeout time.Duration
-	// Archives has, for each path under agent/images, the file in the root that it links to.
+	// Archives maps each path under agent/images to the file in the root that holds the archive.
 	Archives map[string]string
 }
 
@@ -65,12 +65,12 @@ func ReadRelease(disk *rootdir.Chroot) (Release, error) {
 	return r, err
 }
 
-// IdentityIn returns what FirstBoot would take this machine for, in a root with another bundle.
+// IdentityIn returns the identity that FirstBoot would give this machine in a root with the bundle next.
 func IdentityIn(next *bundle.Config, h *host.Host) (inventory.Identity, error) {
 	return next.Cluster.Identify(h.Chroot().Text(nameFile), rke2.Role(h.Chroot().Text(roleFile)), next.RKE2.Role, factsOf(h))
 }
 
-// ReadBooted returns what /init found.
+// ReadBooted returns the disk, partitions and root that /init booted from.
 func ReadBooted(disk *rootdir.Chroot) (booted bootspec.Booted, err error) {
 	data, err := disk.ReadFile(bootspec.BootedFile)
 	if err == nil && (json.Unmarshal(data, &booted) != nil || booted.Devices[bootspec.ESP] == "") {

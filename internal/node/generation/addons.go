@@ -17,7 +17,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// addon is what a generation knows of one of its bundle's add-ons. Only a server has the manifest that tells its Chart.
+// addon describes one of a bundle's add-ons. Only a server has the manifests, and so knows Chart.
 type addon struct {
 	Images []imagestore.Image `json:"images,omitempty"`
 	Chart  string             `json:"chart,omitempty"`
@@ -34,7 +34,7 @@ func addonAt(path string) string {
 	return deployed.NameOf(path)
 }
 
-// supporting reports whether a manifest only prepares for the add-ons, with namespaces or CRDs. Nothing runs from it.
+// supporting matches the manifests that only create the add-ons' namespaces or CRDs, and so are not add-ons themselves.
 func supporting(name string) bool {
 	return strings.HasPrefix(name, "bundler-namespace-") || strings.HasPrefix(name, "00-bundler-crds-")
 }
@@ -77,7 +77,7 @@ func (r *run) readAddon(name string, f file) deployed.Addon {
 	}
 	a.Unreadable = err
 	if len(a.Charts()) > 0 {
-		// Up to v1.35, RKE2 may add values to such a file before it applies it.
+		// Up to v1.35, RKE2 may add values to a chart's manifest before it applies it, which changes the checksum.
 		a.Checksum = ""
 	}
 	return a
@@ -127,7 +127,7 @@ func (r *run) planAddons(w *work) {
 		case change.Action != Left:
 			delete(w.left, change.Name)
 		case strings.HasPrefix(change.Name, "rke2-") && strings.HasSuffix(change.Name, "-config"):
-			// bundler wrote this file from the profile's network settings, which are now the defaults.
+			// bundler generated this file from network settings that are back at their defaults.
 			if f, has := from.manifests()[change.Name]; has && !r.state.Owned[f.Path].Saved {
 				w.emptied, w.Addons[i].Action = append(w.emptied, f.Path), Removed
 			}
@@ -143,7 +143,7 @@ func (r *run) planAddons(w *work) {
 	}
 }
 
-// imagesOf returns the images of an add-on. Where that was not recorded, they are those from repositories that the next generation lacks.
+// imagesOf returns an add-on's images or, if those were not recorded, all add-on images whose repositories to lacks.
 func (r *run) imagesOf(name string, from, to *generation) []imagestore.Image {
 	if !from.Unattributed {
 		return from.Addons[name].Images
@@ -184,7 +184,7 @@ func compareAddons(from, to *generation) (changes []AddonChange) {
 	return changes
 }
 
-// gone reports whether nothing of the add-on can be running, or nothing that needs an image on this agent.
+// gone reports whether the add-on is uninstalled, or has no image that this agent must keep.
 func (g *generation) gone(name string) bool {
 	return g.Addons[name].Absent || g.Role == rke2.Agent && len(g.Addons[name].Images) == 0
 }

@@ -14,22 +14,22 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Start is what a server with no etcd data is to do. By default it joins a
-// server that answers or, if it is the bootstrap node and none does, starts the cluster.
+// Start says what a server with no etcd data does. By default it joins any server that answers. If none does, only the
+// bootstrap node starts a cluster.
 type Start string
 
 const (
 	// Join never starts a cluster.
 	Join Start = "join"
-	// NewCluster undoes Join, and lets a server that has lost its data begin again with none.
+	// NewCluster undoes Join, and lets a server that has lost its data start an empty cluster.
 	NewCluster Start = "new-cluster"
 )
 
-// Before a server starts a cluster, it asks this often, this far apart, for as long as some address cannot be reached.
-// That outlasts a switch port which forwards nothing for its first 30 seconds.
+// While some address is unreachable, a server retries this often before it starts a cluster. That outlasts a switch
+// port that forwards nothing for its first 30 seconds.
 const askRounds, askInterval = 8, 5 * time.Second
 
-// Admit runs before each start of a server's RKE2, which must not follow if it fails.
+// Admit runs before each start of a server's RKE2. If it fails, RKE2 must not start.
 func Admit(ctx context.Context, o Options) error {
 	r := newRun(o)
 	if err := r.load(); err != nil {
@@ -39,7 +39,7 @@ func Admit(ctx context.Context, o Options) error {
 	return r.admit(ctx, askRounds)
 }
 
-// admit keeps a server that has no etcd data from starting a cluster beside its own.
+// admit keeps a server with no etcd data from starting a second cluster while its own still exists.
 func (r *run) admit(ctx context.Context, rounds int) error {
 	if current := r.state.Current; !r.Host.RunsEtcd() || current != nil && current.Role != rke2.Server {
 		return nil
@@ -59,7 +59,7 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 		r.rememberEtcd()
 		return r.Host.ReviewJoin()
 	}
-	// The loss stays on record, and so holds RKE2 back, until it is settled where the server goes.
+	// The loss stays on record, and keeps RKE2 from starting, until the server has somewhere to join or may start afresh.
 	if err := r.chooseServer(ctx, own, urls, rounds); errors.Is(err, host.ErrNoToken) {
 		return fmt.Errorf("RKE2 is not started, since this server must join the cluster that exists, and has no token; %s", r.remedy("--token-file FILE"))
 	} else if err != nil || !lost {
@@ -68,7 +68,7 @@ func (r *run) admit(ctx context.Context, rounds int) error {
 	return r.Host.GiveUpEtcd()
 }
 
-// chooseServer sends a server with no data to one of the URLs that answers. own is the one in its settings, or "".
+// chooseServer points a server with no data at a URL that answers. own is the join address in its settings, or "".
 func (r *run) chooseServer(ctx context.Context, own string, urls []string, rounds int) error {
 	pace := time.NewTicker(askInterval)
 	defer pace.Stop()
@@ -119,7 +119,7 @@ func (r *run) checkEtcd() error {
 	return Held(r.Host)
 }
 
-// Held returns why a server's RKE2 is kept from starting for want of its etcd data, or nil.
+// Held returns an error if RKE2 must not start because the server has lost its etcd data.
 func Held(h *host.Host) error {
 	lost := h.CheckEtcd()
 	if lost == nil {

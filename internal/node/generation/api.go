@@ -1,5 +1,5 @@
-// Package generation installs a bundle on a machine as a generation, and switches
-// between generations in steps of which any may be cut short and run again.
+// Package generation installs a bundle on a machine as a generation, and switches between generations in steps that are
+// safe to interrupt and repeat.
 package generation
 
 import (
@@ -18,14 +18,14 @@ type Options struct {
 	Host *host.Host
 	Keys []*sign.PublicKey
 	Arch rke2.Arch
-	// Node names the machine in the inventory. Left out, it is the name or role given last time.
+	// Node is the machine's name in the inventory. If Node and Role are both empty, those given last time are used.
 	Node string
 	// Role is for a node that the inventory does not list; "" is the bundle's.
 	Role rke2.Role
 	// Token is the cluster's join token; nil keeps the stored one.
 	Token []byte
 
-	// Start and WayBack are a server's, and have no effect on an agent.
+	// Start and WayBack apply only to servers.
 	Start   Start
 	WayBack WayBack
 	// Reconfigure lets the node's traits change.
@@ -93,13 +93,13 @@ type Plan struct {
 	Changes   []Change      `json:"changes"`
 	Edits     []Edit        `json:"edits,omitempty"`
 	Addons    []AddonChange `json:"addons,omitempty"`
-	// Retagged lists the images whose names come to stand for other content. Stale has the workloads on this node that go on running the old.
+	// Retagged lists the images whose tags move, and Stale this node's workloads that still run the old content.
 	Retagged []string              `json:"retagged,omitempty"`
 	Stale    []imagestore.Workload `json:"stale,omitempty"`
 	// Packages are installed, and RemovePackages removed, by the host's package manager.
 	Packages       []bundle.Package `json:"packages,omitempty"`
 	RemovePackages []string         `json:"removePackages,omitempty"`
-	// Snapshot says that etcd is saved first; Restore names the snapshot that it goes back to.
+	// Snapshot means that etcd is saved first. Restore names the snapshot that etcd is restored from.
 	Snapshot bool   `json:"snapshot"`
 	Restore  string `json:"restore,omitempty"`
 	// Rejoin says that the server's etcd data is set aside, so that it joins afresh.
@@ -107,7 +107,7 @@ type Plan struct {
 	Restart bool `json:"restart"`
 	// Bytes is the disk space that the run needs.
 	Bytes int64 `json:"bytes"`
-	// Staged says that the run stopped before the switch; Resumed, that it finished an interrupted one.
+	// Staged means that the run stopped before the switch, and Resumed that it finished an interrupted one.
 	Staged    bool `json:"staged"`
 	Resumed   bool `json:"resumed"`
 	Unchanged bool `json:"unchanged"`
@@ -145,11 +145,11 @@ type Switch struct {
 	Rollback bool      `json:"rollback,omitempty"`
 }
 
-// Drift is a path that is not as the active generation has it.
+// Drift is a path that differs from the active generation.
 type Drift struct {
 	Path    string `json:"path"`
 	Problem string `json:"problem"`
-	// Image is set if the problem is with that name in containerd, and Path is then the archive that has it.
+	// Image is set if the problem is with an image in containerd. Path is then the archive that holds it.
 	Image string `json:"image,omitempty"`
 	// Expected marks a CNI plugin that a pod has overwritten, as several providers do.
 	Expected bool `json:"expected,omitempty"`

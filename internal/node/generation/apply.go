@@ -81,7 +81,7 @@ func (r *run) apply(ctx context.Context, b *bundle.Bundle, platform *bundle.Plat
 	return r.executeOnHost(ctx, w)
 }
 
-// recognise returns the generation that the node already has for this content, or numbers a new one.
+// recognise returns the node's existing generation with the same content, or else gives to the next number.
 func (r *run) recognise(to *generation) *generation {
 	assembled := map[store.Digest]store.Digest{}
 	for _, g := range r.state.generations() {
@@ -126,8 +126,8 @@ func (r *run) activate(ctx context.Context) (Plan, error) {
 	return Plan{}, failure.Input.Errorf("nothing is staged on this node, and no switch is unfinished; stage a bundle with apply first")
 }
 
-// FinishInterrupted is Activate for a unit that runs before RKE2 starts. It returns
-// nil at once if no switch was cut short, or if the run that began it is still at work.
+// FinishInterrupted is Activate for a unit that runs before RKE2 starts. It returns nil if no switch was interrupted,
+// or if the run that began the switch still holds the lock.
 func FinishInterrupted(ctx context.Context, o Options) (*Plan, error) {
 	if r, err := inspect(o.Host); err != nil || r.state.Switch == nil || OnDisk(o.Host) {
 		return nil, err

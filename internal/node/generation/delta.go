@@ -14,15 +14,14 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// extent is a stretch of a pooled file.
+// extent is a byte range of a pooled file.
 type extent struct {
 	name         string
 	offset, size int64
 }
 
-// borrow finds in the pool each layer that a delta leaves out and that the
-// generation needs. The pool holds files, not layers, so a layer may be a member
-// of an archive that the node assembled, or one end of a manifest.
+// borrow finds in the pool each needed layer that a delta omits. The pool holds files and not layers, so a layer may be
+// a member of an assembled archive, or the start or end of a manifest.
 func (r *run) borrow(ctx context.Context, from *source, w *work) error {
 	delta, ok := from.bundle.Source.(oci.Partial)
 	if !ok {
@@ -81,11 +80,11 @@ func (r *run) openExtent(ctx context.Context, at extent, blob store.Blob) (io.Re
 // poolIndex knows where in the pool a layer may be.
 type poolIndex struct {
 	*run
-	// members has those of the assembled archives, by name; it is nil until it is needed.
+	// members indexes the assembled archives' members by name. It is built on first use.
 	members map[string][]extent
 }
 
-// find returns a place whose bytes it has hashed. path is the file that needs the layer.
+// find returns an extent that it has verified to hold the layer. path is the file that needs the layer.
 func (p *poolIndex) find(ctx context.Context, layer oci.Descriptor, path string) (extent, bool) {
 	holds := func(at extent) bool {
 		if at.size != layer.Size || at.offset < 0 {

@@ -16,21 +16,21 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Carried is a bundle in the read-only root of a disk, where dm-verity vouches for it.
+// Carried is the bundle in a disk's root. dm-verity protects it, so it is not verified again.
 type Carried struct {
 	Digest store.Digest
-	// Config lists only the entries that the node must make.
+	// Config lists only the entries that the node must create.
 	Config bundle.Config
-	// Baked lists what the root has under /etc. Such a path is left alone unless the node wrote
-	// it for another root: removing that copy from the overlay would hide the root's file as well.
+	// Baked lists the entries that the root holds under /etc. Such a path is left alone, unless the node wrote it for
+	// another root. It is then rewritten, since deleting it from the overlay would hide the root's file too.
 	Baked    []bundle.Entry
 	Identity inventory.Identity
 	// Repair compares the node's files with the generation even if that is the active one.
 	Repair bool
 }
 
-// Adopt makes the root's bundle the active generation. RKE2's programs have changed
-// with the root already, so no rule of age applies and etcd is left as it is.
+// Adopt makes the root's bundle the active generation. RKE2's programs have already changed with the root, so it
+// neither checks the bundle's age nor touches etcd.
 func Adopt(ctx context.Context, c Carried, o Options) (Plan, error) {
 	return withRun(ctx, o, func(r *run) (Plan, error) { return r.adopt(ctx, c) })
 }
@@ -99,7 +99,7 @@ func (r *run) planAdoption(ctx context.Context, w *work) error {
 	return nil
 }
 
-// AdmitCarried follows Adopt. It is Admit for a disk's first boot, which has no network yet unless somebody ran it by hand.
+// AdmitCarried is Admit for first boot. The network may be down, so it asks other servers only if Start is set.
 func AdmitCarried(ctx context.Context, o Options) error {
 	r := newRun(o)
 	if err := r.load(); err != nil {
@@ -121,15 +121,15 @@ func OnDisk(h *host.Host) bool { return h.Chroot().Has(bootspec.MountsFile) }
 var errOnDisk = failure.Input.Errorf("this node runs from a disk that bundler built, whose read-only root holds RKE2 and the bundle, so it changes only with that root; " +
 	"give `bundler-node upgrade` an update or, to set its name or token or to repair its files, run `bundler-node first-boot`")
 
-// Verdict is what a disk's change of root means for etcd, and for the node's place in its cluster.
+// Verdict says what a disk's change of root must do about etcd, and which traits it may change.
 type Verdict struct {
-	// Save says that a snapshot must be taken first. Otherwise the other root inherits Kept, which may be nil.
+	// Save means that a snapshot must be taken first. Otherwise the new root inherits Kept, which may be nil.
 	Save bool
 	Kept *Snapshot
-	// Restore names the snapshot that etcd must go back to; Rejoin says that its data is set aside instead.
+	// Restore names the snapshot to restore etcd from. Rejoin means that its data is set aside instead.
 	Restore string
 	Rejoin  bool
-	// Others are the join URLs of the other servers, for either.
+	// Others are the other servers' join URLs, for Restore or Rejoin.
 	Others []string
 	// Install is that of the running root.
 	Install  rke2.Install
@@ -139,16 +139,16 @@ type Verdict struct {
 // Upgrade is a root that is not yet running.
 type Upgrade struct {
 	Carried
-	// Charts has the name and version of each add-on's chart. It is nil if their age need not be judged.
+	// Charts has the name and version of each add-on's chart. nil skips the check of their age.
 	Charts map[string]string
-	// DropIns has the files that the root brings to config.yaml.d, by path. One that only the running root brings is empty.
+	// DropIns has the text of the root's files in config.yaml.d, by path. It is "" for one that the root removes.
 	DropIns map[string]string
 	// Accepted is from the verdict with which the root was staged.
 	Accepted []Trait
 }
 
-// JudgeUpgrade holds a root's bundle to the rules of Apply, but for those of RKE2's age. taken is the
-// snapshot from the way up to the running minor version, if there is one. It changes nothing.
+// JudgeUpgrade checks a root's bundle against the rules of Apply, except for its age, and changes nothing. taken is the
+// snapshot from before the upgrade to the running minor version, or nil.
 func JudgeUpgrade(ctx context.Context, next Upgrade, taken *Snapshot, o Options) (Verdict, error) {
 	return judge(ctx, o, func(r *run, w *work) error {
 		if err := r.checkIdentified(next.Identity); err != nil {
@@ -187,7 +187,7 @@ func JudgeRollback(ctx context.Context, bundle store.Digest, to rke2.Version, ta
 		if previous == nil || previous.Digest != bundle {
 			return nil
 		}
-		// That root's settings cannot be read from here, but the node knows which keys they had.
+		// That root is not mounted, so its settings cannot be read. The state does record which keys they had.
 		keys := rke2.Config{}
 		for _, key := range previous.Keys {
 			keys[key] = rke2.Scalar("set")

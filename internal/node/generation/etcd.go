@@ -17,7 +17,7 @@ import (
 type WayBack string
 
 const (
-	// RestoreEtcd resets the cluster to the snapshot from before the upgrade. One server does that.
+	// RestoreEtcd resets the cluster to the snapshot from before the upgrade. Exactly one server must do that.
 	RestoreEtcd WayBack = "restore-etcd"
 	// Rejoin sets the server's data aside, and has it join the one that was restored.
 	Rejoin WayBack = "rejoin"
@@ -59,7 +59,7 @@ func (r *run) checkMinor(ctx context.Context, w *work) error {
 	return nil
 }
 
-// planWayBack never guesses which server is the one to restore, since two restores make two clusters.
+// planWayBack requires a flag that says which server restores etcd, since two restores would make two clusters.
 func (r *run) planWayBack(ctx context.Context, w *work, from *generation) error {
 	step := fmt.Sprintf("a server cannot go back from RKE2 %s to %s", from.RKE2, w.to.RKE2)
 	switch {
@@ -102,7 +102,7 @@ func (r *run) joinURLs(to *generation) []string {
 			urls = append(urls, g.Servers...)
 		}
 	}
-	// The first release recorded only the peers' names. An agent among them never answers.
+	// The first release recorded only the peers' names. Agents among them do no harm, since they never answer.
 	if from := r.state.Current; from != nil && from.Servers == nil && to != nil {
 		for _, name := range from.Peers {
 			urls = append(urls, inventory.JoinURL(name))
@@ -111,8 +111,8 @@ func (r *run) joinURLs(to *generation) []string {
 	return unique(urls)
 }
 
-// otherServers prefers the cluster's own list, which has the servers that the inventory lacks.
-// Without that, a join address counts too, although it may lead to this very server.
+// otherServers asks the cluster, which also knows servers that the inventory lacks. If it cannot, it returns joinURLs,
+// although one of those may lead to this server itself.
 func (r *run) otherServers(ctx context.Context, to *generation) []string {
 	if r.Host.Greet != nil && r.Host.Running(ctx, rke2.Server) == nil {
 		if urls, err := r.Host.OtherServers(ctx); err == nil {

@@ -20,24 +20,24 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// generation is what one bundle makes of one node: enough to switch to it with no bundle at hand.
+// generation is one bundle as installed on one node. With the pool, it is enough to switch to without the bundle.
 type generation struct {
 	Number int       `json:"number"`
 	Made   time.Time `json:"made"`
-	// Snapshot was taken on the way up to this minor version.
+	// Snapshot is etcd as it was before the upgrade to this minor version.
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
-	// Addons is nil on an agent whose generation the first release of bundler made. On a server, they
-	// are then read from the manifests, and Unattributed says that it is not known which has which images.
+	// Addons is nil if the first release made the generation. A server then rebuilds it from the manifests, and sets
+	// Unattributed, since it cannot tell which images belong to which add-on.
 	Addons       map[string]addon `json:"addons"`
 	Unattributed bool             `json:"unattributed,omitempty"`
-	// Servers has the URLs at which a server may find its cluster. It is nil if the first release made the generation.
+	// Servers lists the URLs at which a server may find its cluster. It is nil if the first release made the generation.
 	Servers []string `json:"servers"`
 	// Accepted lists the traits that --reconfigure has let this generation change.
 	Accepted []Trait `json:"accepted,omitempty"`
 	content
 }
 
-// content is the part by which two generations are the same.
+// content is the part of a generation that decides whether two are the same.
 type content struct {
 	Digest    store.Digest `json:"digest"`
 	Name      string       `json:"name"`
@@ -50,7 +50,7 @@ type content struct {
 	Joins     bool         `json:"joins,omitempty"`
 	// Peers are the inventory's other nodes.
 	Peers []string `json:"peers,omitempty"`
-	// Keys are those of config.yaml; Settings, the values that a rule looks at.
+	// Keys lists the keys of config.yaml. Settings holds the few values that the rules compare.
 	Keys     []string          `json:"keys"`
 	Settings map[string]string `json:"settings"`
 	CNI      *bundle.CNI       `json:"cniPlugins,omitempty"`
@@ -58,7 +58,7 @@ type content struct {
 	Files    []file            `json:"files"`
 }
 
-// Snapshot is a copy of etcd as a minor version of RKE2, its Series, left it.
+// Snapshot is a copy of etcd's data. Series is the minor version of RKE2 that wrote the data.
 type Snapshot struct {
 	Series string `json:"series"`
 	Path   string `json:"path"`
@@ -67,11 +67,11 @@ type Snapshot struct {
 // file is an entry of a generation.
 type file struct {
 	layout.Entry
-	// Recipe names an archive that the node assembles. Its Digest is known once that is done.
+	// Recipe identifies an archive that the node assembles from layers. Digest is empty until it has done so.
 	Recipe store.Digest `json:"recipe,omitempty"`
 }
 
-// newGeneration also returns the content that is made on the node, by path.
+// newGeneration also returns the files that are generated for this node, such as config.yaml, by path.
 func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identity, hasToken bool) (*generation, map[string][]byte, error) {
 	config := id.Config(p.RKE2.Config[id.Role], hasToken)
 	g := &generation{Addons: addonsOf(p), Servers: []string{}, content: content{
@@ -140,7 +140,7 @@ func (g *generation) is(other *generation) bool {
 	return g != nil && other != nil && g.Number == other.Number
 }
 
-// find relies on the order of a layout.Tree.
+// find relies on Files being sorted by path, as a layout.Tree is.
 func (g *generation) find(name string) (file, bool) {
 	if g == nil {
 		return file{}, false
@@ -162,7 +162,7 @@ func (g *generation) sets(key string) bool { return slices.Contains(g.Keys, key)
 // readsToken is false if the profile names a token file of its own.
 func (g *generation) readsToken() bool { return g.Settings[tokenFileKey] == rke2.TokenFile }
 
-// packages lists those that this node asks for by name.
+// packages lists the packages that this node's role installs by name, without their dependencies.
 func (g *generation) packages() (asked []bundle.Package) {
 	if g == nil || g.RPM == nil {
 		return nil
@@ -186,15 +186,15 @@ func (g *generation) summary() *Summary {
 	return s
 }
 
-// isImageCache reports whether this is the file whose content belongs to RKE2.
+// isImageCache matches the file in which RKE2 records its imports. bundler creates it, but RKE2 owns its content.
 func isImageCache(name string) bool { return name == layout.ImageCache().Path }
 
-// inImages reports whether name is an image archive or one of the folders that hold them.
+// inImages reports whether name is an image archive or one of the directories that hold them.
 func inImages(name string) bool {
 	return rootdir.Beneath(name, layout.ImagesDir) && !isImageCache(name) || name == layout.ImagesDir || name == path.Dir(layout.ImagesDir)
 }
 
-// linked reports whether the file can share its bytes, mode and owner with the pool: nothing writes to it.
+// linked reports whether the file can be a hard link to the pool: nothing edits it, and it has the same mode and owner.
 func (f file) linked() bool {
 	return (inImages(f.Path) || rootdir.Beneath(f.Path, bundle.RepoDir) && path.Ext(f.Path) == ".rpm") &&
 		f.Size > 0 && f.Mode == poolMode && f.Owner == "" && f.Group == ""

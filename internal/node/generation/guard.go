@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// RKE2 passes over a manifest that has a file with this suffix beside it.
+	// RKE2 skips a manifest if a file with this suffix is beside it.
 	skipSuffix = ".skip"
-	// guardHeader tells such a file of ours from a user's. The objects to protect follow it, one on each line.
+	// guardHeader distinguishes our skip files from a user's. The objects to protect follow it, one on each line.
 	guardHeader = "# " + host.KeeperUnit + " removes this file once it has protected these objects from deletion.\n"
 )
 
-// guarded returns the objects for which RKE2 is being kept from a manifest, and whether anything keeps it.
+// guarded returns the objects that our skip file lists for a manifest, and whether it has any skip file at all.
 func (r *run) guarded(manifest string) (names []string, skipped bool) {
 	text, err := r.disk.ReadFile(manifest + skipSuffix)
 	if list, ours := strings.CutPrefix(string(text), guardHeader); ours {
@@ -33,8 +33,8 @@ func (r *run) skippedByUser(manifest string) bool {
 	return skipped && names == nil
 }
 
-// guard keeps RKE2 from a manifest that is about to lose a CRD or a namespace, until the keeper has labelled those.
-// The switch cannot do that itself, since a disk switches before its cluster is up, and a host may too.
+// guard makes RKE2 skip a manifest that is losing a CRD or a namespace, until the keeper has protected those from
+// deletion. The switch cannot protect them itself, since the cluster may not be up.
 func (r *run) guard(f file) error {
 	name := addonAt(f.Path)
 	if name == "" || f.Type != layout.File || r.skippedByUser(f.Path) {
@@ -52,7 +52,7 @@ func (r *run) guard(f file) error {
 	return r.disk.PutFile(f.Path+skipSuffix, 0o600, []byte(list))
 }
 
-// LiftGuards protects the objects that have left a server's manifests, lets RKE2 apply those manifests, and returns the objects' names.
+// LiftGuards protects the objects that skip files list, removes those files, and returns the objects' names.
 func LiftGuards(ctx context.Context, h *host.Host) (protected []string, _ error) {
 	r, err := inspect(h)
 	if err != nil || r.state.Current == nil {

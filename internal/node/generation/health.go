@@ -17,23 +17,22 @@ import (
 
 const baselineFile = "/var/lib/bundler/addons-before.json"
 
-// baseline is how the add-ons fared just before a server's last switch.
+// baseline records the add-ons' health just before a server's last switch.
 type baseline struct {
 	// Bundle is the one to which the switch led.
 	Bundle store.Digest `json:"bundle"`
-	// Unwell lists the add-ons that had not been delivered, and Ailing the workloads of the others that were not available.
+	// Unwell lists the add-ons that RKE2 had not installed properly, and Ailing the unavailable workloads.
 	Unwell []string `json:"unwell"`
 	Ailing []string `json:"ailing"`
 	// First says that no other server had changed the cluster's add-ons yet.
 	First bool `json:"first"`
 }
 
-// excuses reports whether the fault is not to be held against the switch.
+// excuses reports whether the fault was there before the switch.
 func (b *baseline) excuses(addon string, fault deployed.Fault) bool {
 	return slices.Contains(b.Unwell, addon) || slices.Contains(b.Ailing, fault.Object)
 }
 
-// note records the faults that an add-on has before a switch.
 func (b *baseline) note(addon string, faults []deployed.Fault) {
 	for _, fault := range faults {
 		if fault.Workload {
@@ -44,10 +43,10 @@ func (b *baseline) note(addon string, faults []deployed.Fault) {
 	}
 }
 
-// AddonsHealth is one look at a server's add-ons.
+// AddonsHealth is the result of one check of a server's add-ons.
 type AddonsHealth struct {
 	Addons []AddonHealth `json:"addons"`
-	// Revertible says that this host's last switch broke an add-on, and that a rollback here undoes it without restoring etcd.
+	// Revertible means that this host's last switch broke an add-on, and that a rollback needs no etcd restore.
 	Revertible bool `json:"revertible"`
 }
 
@@ -57,7 +56,7 @@ type AddonHealth struct {
 	Healthy bool   `json:"healthy"`
 	Object  string `json:"object,omitempty"`
 	Cause   string `json:"cause,omitempty"`
-	// Excused says that the add-on is unwell, but is not held against the last switch.
+	// Excused means that the add-on is unhealthy, but not because of the last switch.
 	Excused bool `json:"excused,omitempty"`
 	// Left says that it is no longer in the bundle.
 	Left bool `json:"left,omitempty"`
@@ -65,7 +64,7 @@ type AddonHealth struct {
 
 func (a AddonHealth) String() string { return "add-on " + a.Name + ": " + a.Object + ": " + a.Cause }
 
-// Err has a line for each add-on that is unwell and not excused, and is nil if there is none.
+// Err lists the add-ons that are unhealthy and not excused, or is nil if there are none.
 func (h AddonsHealth) Err() error {
 	var errs []error
 	for _, a := range h.Addons {
@@ -100,8 +99,7 @@ func (r *run) activeAddons() (addons []deployed.Addon, err error) {
 	return addons, err
 }
 
-// BeforeSwitch prepares the cluster of a disk for a reboot into the root with this bundle. Like any switch
-// on a running server, it records which add-ons are unwell already.
+// BeforeSwitch prepares a disk's cluster for a reboot into the root with this bundle, as a host does before a switch.
 func BeforeSwitch(ctx context.Context, bundle store.Digest, o Options) error {
 	r := newRun(o)
 	if err := r.load(); err != nil {
@@ -110,7 +108,7 @@ func BeforeSwitch(ctx context.Context, bundle store.Digest, o Options) error {
 	return r.beforeSwitch(ctx, &generation{content: content{Digest: bundle}})
 }
 
-// beforeSwitch lets the switch go on if the cluster does not answer, since the switch may be the cure.
+// beforeSwitch records the baseline. It only warns if the cluster does not answer, since the switch may fix that.
 func (r *run) beforeSwitch(ctx context.Context, to *generation) error {
 	const tries, pause = 3, 2 * time.Second
 	if err := r.disk.Remove(baselineFile); err != nil {
@@ -187,8 +185,8 @@ func (r *run) readBaseline() (*baseline, error) {
 	return &before, nil
 }
 
-// assumeBaseline serves a switch that could not look at the add-ons. Those that it left alone may have been unwell
-// before it, and those that it changed must work. With nothing to compare, as after a rollback, all are excused.
+// assumeBaseline stands in for a baseline that was not recorded. It excuses the add-ons that the switch did not change,
+// or all of them if there is no previous generation to compare with.
 func (r *run) assumeBaseline() *baseline {
 	before := &baseline{Unwell: slices.Collect(maps.Keys(r.state.Left))}
 	previous := r.state.Previous
@@ -200,8 +198,7 @@ func (r *run) assumeBaseline() *baseline {
 	return before
 }
 
-// CheckAddons looks once at each add-on of a server. With sinceSwitch, it excuses
-// those that were not known to be well, or to be new, at the node's last switch.
+// CheckAddons checks a server's add-ons once. With sinceSwitch, it excuses faults that the last switch did not cause.
 func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHealth, error) {
 	result := AddonsHealth{Addons: []AddonHealth{}}
 	r, err := inspect(h)
@@ -220,7 +217,7 @@ func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHea
 	add := func(state deployed.State, left bool) {
 		faults := state.Problems()
 		health := AddonHealth{Name: state.Name, Healthy: len(faults) == 0, Left: left}
-		// A fault that the switch has brought is the one to name.
+		// Prefer to name a fault that the switch has caused.
 		brought := slices.IndexFunc(faults, func(fault deployed.Fault) bool { return !before.excuses(state.Name, fault) })
 		if !health.Healthy {
 			fault := faults[max(brought, 0)]

@@ -35,7 +35,7 @@ func (r *run) archives(g *generation) (archives []imagestore.Archive) {
 	return archives
 }
 
-// names says what each name stands for. If archives disagree, that of the add-ons wins.
+// names maps image names to their content. If archives disagree, the add-ons' archive wins.
 type names map[string]imagestore.Image
 
 func namesIn(archives []imagestore.Archive) names {
@@ -50,10 +50,10 @@ func namesIn(archives []imagestore.Archive) names {
 	return all
 }
 
-// movedBy reports whether importing the image would give one of the names other content.
+// movedBy reports whether importing the image would move one of the tags to other content.
 func (n names) movedBy(image imagestore.Image) bool { return n[image.Name].Differs(image) }
 
-// inUse returns the names on which what runs depends: those of the generations, and of the add-ons that have left.
+// inUse returns the images that pods may depend on: those of the generations, and of the add-ons that have left.
 func (r *run) inUse(generations ...*generation) names {
 	all := names{}
 	for _, image := range r.state.leftImages() {
@@ -74,8 +74,8 @@ func filterImages(archives []imagestore.Archive, keep func(imagestore.Archive, i
 	return slices.DeleteFunc(archives, func(a imagestore.Archive) bool { return len(a.Images) == 0 })
 }
 
-// planImages finds the tags that the generation moves. An archive with one of them is
-// held back: RKE2 must not see it before the switch, and would import it at once.
+// planImages finds the tags that the generation moves. Their archives are held back until the switch, since RKE2
+// imports an archive as soon as it appears.
 func (r *run) planImages(w *work) {
 	hold := func(g *generation, inUse names) (moved []string) {
 		for _, a := range filterImages(r.archives(g), func(_ imagestore.Archive, image imagestore.Image) bool { return inUse.movedBy(image) }) {
@@ -101,7 +101,7 @@ func (r *run) planImages(w *work) {
 	w.Changes = slices.DeleteFunc(w.Changes, func(c Change) bool { return r.held[c.Path] })
 }
 
-// containerd returns the images of the running RKE2, or nil if it does not run, or not with its own containerd.
+// containerd returns the running RKE2's image store, or nil if RKE2 is stopped or uses another runtime.
 func (r *run) containerd(ctx context.Context, g *generation) (*imagestore.Store, error) {
 	if g == nil || r.Host.ContainerdStarted().IsZero() || r.Host.Running(ctx, g.Role) != nil {
 		return nil, nil //nolint:nilerr // RKE2 imports the archives when it starts, and the keeper then checks them
@@ -109,34 +109,34 @@ func (r *run) containerd(ctx context.Context, g *generation) (*imagestore.Store,
 	return imagestore.Open(ctx, r.Host)
 }
 
-// activeArchives lists each name of the generation once, in the archive that decides it.
+// activeArchives lists each of the generation's images once, under the archive that wins in namesIn.
 func (r *run) activeArchives(g *generation) []imagestore.Archive {
 	archives := r.archives(g)
 	decided := namesIn(archives)
 	return filterImages(archives, func(_ imagestore.Archive, image imagestore.Image) bool { return decided[image.Name] == image })
 }
 
-// additions returns the archives with just the images whose names nothing that runs depends on.
+// additions filters the archives down to the images whose names are not in use yet.
 func (r *run) additions(archives []imagestore.Archive) []imagestore.Archive {
 	inUse := r.inUse(r.state.Current, r.state.unfinished())
 	return filterImages(archives, func(_ imagestore.Archive, image imagestore.Image) bool { return inUse[image.Name].Name == "" })
 }
 
-// supplyStaged gives containerd the new names of the staged generation, also from the archives that are held back.
-// A server that activates first will have every node run them.
+// supplyStaged imports the staged generation's new images, even from archives that are held back, since the first
+// server to activate makes every node run them.
 func (r *run) supplyStaged(ctx context.Context) error {
 	images, err := r.containerd(ctx, r.state.Current)
 	if images == nil || err != nil {
 		return err
 	}
 	if _, err := images.Supply(ctx, r.additions(r.archives(r.state.Staged))); err != nil {
-		return fmt.Errorf("%w\nthe generation is staged, but containerd lacks some of its images; put that right, and stage it again", err)
+		return fmt.Errorf("%w\nthe generation is staged, but containerd lacks some of its images; fix that, and stage it again", err)
 	}
 	return nil
 }
 
-// supply makes the names of the generation's images true, and returns those that were not.
-// A restart of RKE2 imports its own archives, so they are left to it.
+// supply points each of the generation's tags at the right content, and returns those that it had to change. If RKE2 is
+// about to restart, it skips RKE2's own archives, which the restart imports.
 func (r *run) supply(ctx context.Context, images *imagestore.Store, g *generation, restart bool) ([]string, error) {
 	archives := filterImages(r.activeArchives(g), func(a imagestore.Archive, _ imagestore.Image) bool { return !restart || imagestore.OfAddons(a.Path) })
 	changed, err := images.Supply(ctx, archives)
@@ -153,18 +153,18 @@ func (r *run) switchImages(ctx context.Context, w *work) error {
 		}
 	}
 	if err != nil && ctx.Err() == nil && w.Restart {
-		// The restart may be the very cure for a containerd that does not answer.
+		// The restart may be just what an unresponsive containerd needs.
 		r.Warnf("%v; %s tries again once RKE2 has restarted", err, host.KeeperUnit)
 		images, err = nil, nil
 	}
 	if images != nil || err != nil || len(w.Retagged) == 0 || !w.to.has(layout.ImageCache().Path) {
 		return err
 	}
-	// RKE2 would skip an archive that it has imported before, though another has moved its tag since.
+	// Reset RKE2's cache, or it would skip an archive that it imported before another one moved the tag.
 	return r.place(file{Entry: layout.ImageCache()})
 }
 
-// stale lists the workloads on this node that run other content than their tags name. A cluster that does not answer has none to name.
+// stale lists this node's workloads that run other content than their tags now name. A failure is only a warning.
 func (r *run) stale(ctx context.Context, g *generation) []imagestore.Workload {
 	workloads, err := imagestore.Stale(ctx, r.Host, namesIn(r.archives(g)))
 	if err != nil {
@@ -210,8 +210,7 @@ func KeepImages(ctx context.Context, h *host.Host) (changed []string, done bool,
 	return append(changed, staged...), err == nil, err
 }
 
-// HoldBack returns the paths of those archives of a disk's staged root that would move a tag, and so must
-// wait for the reboot. It gives containerd the names in them that are new.
+// HoldBack returns the archives of a disk's staged root that would move a tag, and imports only their new images.
 func HoldBack(ctx context.Context, h *host.Host, staged []imagestore.Archive) (held []string, err error) {
 	r, err := inspect(h)
 	if err != nil {

@@ -10,8 +10,7 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// claim saves other people's files at the paths of files, and records those paths
-// as ours, with the folders that they will need. The caller saves the state.
+// claim saves other software's files at these paths, and marks the paths as ours. The caller saves the state.
 func (r *run) claim(w *work, files []file) error {
 	var dirs []string
 	if r.Token != nil {
@@ -28,7 +27,7 @@ func (r *run) claim(w *work, files []file) error {
 			}
 			owned.Saved = true
 		}
-		// The old type stays on record until what has it is gone.
+		// Keep the old type on record until the old entry has been removed.
 		if !ours || owned.Type == layout.Dir {
 			owned.Type = f.Type
 		}
@@ -56,7 +55,7 @@ func (r *run) claim(w *work, files []file) error {
 	return nil
 }
 
-// fileInWay finds a file or link of ours where dir, or a folder above it, must be.
+// fileInWay finds a file or link of ours where dir, or a directory above it, must be.
 func (r *run) fileInWay(dir string) (string, bool) {
 	for ; dir != "/"; dir = path.Dir(dir) {
 		if owned, ours := r.state.Owned[dir]; ours && owned.Type != layout.Dir && !owned.Plugins {
@@ -84,7 +83,7 @@ func (r *run) release(names []string) error {
 	return nil
 }
 
-// sweep removes what a crash left half written, in every folder on the way to a path of ours.
+// sweep removes the temporary entries that a crash may have left in any directory above an owned path.
 func (r *run) sweep() error {
 	dirs := map[string]bool{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(r.state.Owned)), r.state.Made, []string{rke2.TokenFile, savedDir, editsDir}) {
@@ -100,7 +99,7 @@ func (r *run) sweep() error {
 	return nil
 }
 
-// removeEmptyDirs removes the empty folders that we made, other than those which an entry asks for.
+// removeEmptyDirs removes the empty directories that we made, other than those which an entry asks for.
 func (r *run) removeEmptyDirs() error {
 	wanted := map[string]bool{}
 	for name, owned := range r.state.Owned {
@@ -132,21 +131,21 @@ func (r *run) removeEmptyDirs() error {
 	return nil
 }
 
-// clearLeftovers deals with two things that outlast the files of a generation.
+// clearLeftovers empties the manifests in w.emptied, and removes an image cache that would do harm.
 func (r *run) clearLeftovers(w *work) error {
 	for _, name := range w.emptied {
 		if err := r.disk.PutFile(name, 0o600, []byte(rke2.AbsentManifest)); err != nil {
 			return err
 		}
 	}
-	// Whoever made the file, this release would skip archives with it, and then let the kubelet collect their images.
+	// With this file, this version of RKE2 skips archives without pinning their images, and the kubelet may delete those.
 	if cache := layout.ImageCache().Path; !w.to.has(cache) && !w.to.RKE2.KeepsCachedImagesPinned() {
 		return r.disk.Remove(cache)
 	}
 	return nil
 }
 
-// clearWay removes what an older generation has as a file where this one needs a folder, or the reverse.
+// clearWay removes an older generation's file where this one needs a directory, or its directory where this has a file.
 func (r *run) clearWay(f file) error {
 	if info, _ := r.disk.Lstat(f.Path); f.Type != layout.Dir && info != nil && info.IsDir() {
 		return r.removeTree(f.Path)
@@ -157,7 +156,7 @@ func (r *run) clearWay(f file) error {
 	return nil
 }
 
-// removeTree removes a folder that holds nothing but folders and paths of ours.
+// removeTree removes a directory that holds nothing but directories and paths of ours.
 func (r *run) removeTree(dir string) error {
 	entries, err := r.disk.List(dir)
 	for _, entry := range entries {
@@ -174,7 +173,7 @@ func (r *run) removeTree(dir string) error {
 	return r.disk.Remove(dir)
 }
 
-// vacate gives up the paths that only older or interrupted generations have.
+// vacate removes the paths that only older or interrupted generations have.
 func (r *run) vacate(to *generation) error {
 	if err := r.sweep(); err != nil {
 		return err
@@ -192,7 +191,7 @@ func (r *run) vacate(to *generation) error {
 		}
 	}
 	for _, link := range links {
-		// Plugins come back at paths that were ours, and a rerun must not remove those again.
+		// Save first: the original plugins return to paths that were ours, and a rerun must not remove them again.
 		if err := r.save(); err != nil {
 			return err
 		}

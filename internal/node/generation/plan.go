@@ -18,22 +18,22 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// work is a Plan, with what it takes to carry it out.
+// work is a Plan, with the details that carrying it out needs.
 type work struct {
 	Plan
 	to       *generation
 	rollback bool
-	// writes are the entries that the node does not have as they should be.
+	// writes lists the entries that are missing on the node, or differ.
 	writes []file
 	// unpooled has one file for each content that the pool lacks.
 	unpooled []file
-	// displaced has the paths at which somebody else's file must be saved first.
+	// displaced marks the paths at which somebody else's file must be saved first.
 	displaced map[string]bool
-	// differing has those of them at which the bundle has something else.
+	// differing lists the displaced paths whose file differs from the bundle's.
 	differing []string
 	packages  bool
 	space     map[string]int64
-	// emptied lists the manifests that stay with no objects, since RKE2 deletes nothing when a file goes.
+	// emptied lists manifests to empty and not remove, since RKE2 keeps the objects of a file that disappears.
 	emptied []string
 	// others has the join URLs of the other servers, if etcd goes back.
 	others []string
@@ -171,12 +171,12 @@ func (w *work) need(name string, size int64) {
 	}
 }
 
-// stages reports whether the entry goes live ahead of the switch: an archive that only adds images.
+// stages reports whether staging installs the entry ahead of the switch, as it does an archive that only adds images.
 func (r *run) stages(f file) bool {
 	return inImages(f.Path) && !r.held[f.Path] && !r.state.Current.has(f.Path) && !r.state.unfinished().has(f.Path)
 }
 
-// obsolete lists the paths that are ours but not wanted once the run is over, a folder after what it holds.
+// obsolete lists the owned paths that this run must remove, with a directory after its contents.
 func (r *run) obsolete(to *generation) []string {
 	s := r.state
 	names := slices.Sorted(maps.Keys(s.Owned))
@@ -185,7 +185,7 @@ func (r *run) obsolete(to *generation) []string {
 		if r.StageOnly && (!inImages(name) || s.Current.has(name) || s.unfinished().has(name)) {
 			return true
 		}
-		// A staged generation outlasts a rollback or a repair, but not the arrival of another.
+		// A staged generation survives a rollback or a repair, but a new generation replaces it.
 		outlasts := to.Number <= s.Last
 		if r.held[name] {
 			return to.has(name) && !r.StageOnly
@@ -208,7 +208,7 @@ func (r *run) planRemovals(w *work) {
 	}
 }
 
-// planHost decides on packages and a restart, and keeps what an interrupted switch still owes.
+// planHost decides on packages and a restart, including those that an interrupted switch has yet to do.
 func (r *run) planHost(ctx context.Context, w *work) {
 	from, to := r.state.Current, w.to
 	if r.StageOnly {

@@ -12,7 +12,7 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-// asideSuffix goes on the name of a real bin folder that the link replaces.
+// asideSuffix is appended to the name of a real bin directory when the symlink replaces it.
 const asideSuffix = ".before-bundler"
 
 func pluginLink(cni *bundle.CNI) string { return path.Join(cni.Root, "bin") }
@@ -21,8 +21,8 @@ func pluginDir(cni *bundle.CNI) string { return path.Join(cni.Root, cni.Version)
 
 func isPluginLink(g *generation, name string) bool { return g.CNI != nil && name == pluginLink(g.CNI) }
 
-// switchPlugins moves the link, if it is given, once the folder that it will name has other software's files too.
-// They are linked there first and removed from the old folder last, so no crash loses one.
+// switchPlugins points the bin symlink at the new plugins, unless link is nil. Other software's plugins are hard-linked
+// into the new directory first, and removed from the old one last, so that a crash loses none.
 func (r *run) switchPlugins(cni *bundle.CNI, link *file) error {
 	if cni == nil {
 		return nil
@@ -58,13 +58,13 @@ func (r *run) movePlugins(bin, dir string, link file) error {
 	}
 	sources := []string{bin}
 	if info == nil {
-		// Either the adoption of a real folder was cut short, or somebody removed the link.
+		// Either replacing a real directory was interrupted, or somebody removed the symlink.
 		sources = slices.Clone(asides)
 		if current := r.state.Current; current != nil && current.CNI != nil {
 			sources = append([]string{pluginDir(current.CNI)}, sources...)
 		}
 	} else if target, err := r.disk.Readlink(bin); err == nil && !path.IsAbs(target) {
-		// Owned goes by this spelling.
+		// Use the target's path, since that is how state.Owned lists the plugins.
 		sources = []string{path.Join(path.Dir(bin), target)}
 	}
 	for _, source := range sources {
@@ -84,7 +84,7 @@ func (r *run) movePlugins(bin, dir string, link file) error {
 	return r.place(link)
 }
 
-// asides lists the folders that were once at bin, oldest first.
+// asides lists the real bin directories that were renamed to make way for the symlink, oldest first.
 func (r *run) asides(bin string) (names []string, err error) {
 	entries, err := r.disk.List(path.Dir(bin))
 	for _, entry := range entries {
@@ -95,7 +95,7 @@ func (r *run) asides(bin string) (names []string, err error) {
 	return names, err
 }
 
-// foreignEntries lists what the folder from holds that is not ours, and has no pinned plugin in its way in to.
+// foreignEntries lists other software's entries in from, except those that a pinned plugin in to replaces.
 func (r *run) foreignEntries(from, to string) ([]os.DirEntry, error) {
 	source, err := r.disk.Follow(from)
 	if err != nil {
@@ -112,7 +112,7 @@ func (r *run) foreignEntries(from, to string) ([]os.DirEntry, error) {
 	}), err
 }
 
-// linkForeign gives each foreign file of from a second name in to, which keeps its mode, owner and SELinux label.
+// linkForeign hard-links other software's files from one directory into another, which keeps their SELinux labels.
 func (r *run) linkForeign(from, to string) error {
 	entries, err := r.foreignEntries(from, to)
 	for _, entry := range entries {
@@ -130,7 +130,7 @@ func (r *run) linkForeign(from, to string) error {
 	return err
 }
 
-// removeMoved removes from old the foreign files that dir has too, and old itself if it is then empty and not an entry.
+// removeMoved removes from old the foreign files that dir has too. It then removes old, if that is empty and not ours.
 func (r *run) removeMoved(old, dir string) error {
 	entries, err := r.foreignEntries(old, dir)
 	for _, entry := range entries {
@@ -156,7 +156,7 @@ func (r *run) removeMoved(old, dir string) error {
 	return r.disk.Remove(old)
 }
 
-// sameFile errs towards false, which keeps both.
+// sameFile compares mode and content. After an error it reports false, so that both files are kept.
 func (r *run) sameFile(a, b string) bool {
 	first, _ := r.disk.Lstat(a)
 	second, _ := r.disk.Lstat(b)
@@ -173,8 +173,8 @@ func (r *run) sameFile(a, b string) bool {
 	return false
 }
 
-// releasePlugins gives up the link once the pinned plugins are gone. Those that
-// they replaced come back, and the link stays for as long as it leads to anything.
+// releasePlugins runs once the pinned plugins are gone. It puts back the plugins that they replaced, and removes the
+// symlink only if its directory is empty.
 func (r *run) releasePlugins(bin string) error {
 	asides, err := r.asides(bin)
 	for _, aside := range asides {

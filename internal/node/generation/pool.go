@@ -57,8 +57,8 @@ type source struct {
 	generated map[string][]byte
 }
 
-// read hands use the content of each of files, and hashes the rest of the bundle,
-// all in one pass. Wrong bytes end in an error before their end.
+// read passes the content of each of files to use, and verifies the rest of the bundle in the same pass. Damaged
+// content gives use a read error before EOF.
 func (s source) read(ctx context.Context, role rke2.Role, files []file, use func(file, io.Reader) error) error {
 	wanted := map[string]file{}
 	for _, f := range files {
@@ -91,7 +91,7 @@ func (s source) read(ctx context.Context, role rke2.Role, files []file, use func
 	return err
 }
 
-// fillPool verifies the whole bundle, and keeps what the pool lacks. On failure it takes back what it added.
+// fillPool verifies the whole bundle, and adds what the pool lacks. On failure it removes what it added.
 func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 	r.Stepf("Verifying %s", w.to.Name)
 	if r.DryRun {
@@ -127,7 +127,7 @@ func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 	return nil
 }
 
-// undoFill takes back what fillPool has added for a generation that is not on record.
+// undoFill removes what fillPool added for a generation that the state does not list.
 func (r *run) undoFill() error {
 	err := r.prune()
 	for _, dir := range slices.Backward(r.fresh) {
@@ -192,7 +192,7 @@ func (r *run) content(f file) (io.ReadCloser, error) {
 	return r.disk.Open(r.locate(f))
 }
 
-// text returns the content of a manifest or a file of settings. In a dry run, it has no other file that the pool lacks.
+// text returns a manifest or a settings file. Those are the only files outside the pool that a dry run can read.
 func (r *run) text(f file) ([]byte, error) {
 	content, err := r.content(f)
 	if err != nil {
@@ -202,7 +202,7 @@ func (r *run) text(f file) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(content, kube.MaxSize+1))
 }
 
-// scan reads a file that a dry run does not pool, and remembers as much of it as the plan depends on.
+// scan verifies a file in a dry run, which fills no pool, and keeps in memory what the plan needs of it.
 func (r *run) scan(f file, content io.Reader) (err error) {
 	switch {
 	case inImages(f.Path):

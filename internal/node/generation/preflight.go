@@ -43,11 +43,11 @@ func (r *run) report(warnings []string, err error) error {
 	return err
 }
 
-// futureFiles is the node's files as a switch will leave them. The keys of its maps have the links in their folders followed.
+// futureFiles is the node's files as they will be after a switch. In its maps' keys, parent directories are resolved.
 type futureFiles struct {
 	run     *run
 	brought map[string]file
-	// vacated has the paths that the switch gives up. The value is where the file that comes back is saved, or "".
+	// vacated maps each path that the switch gives up to the saved file that returns there, or to "".
 	vacated map[string]string
 }
 
@@ -77,7 +77,7 @@ func (r *run) filesAfter(to *generation) futureFiles {
 	return future
 }
 
-// stored returns where the node keeps, for now, what will be at a path that the generation does not bring. It is "" if nothing will.
+// stored returns where the future content of a path outside the generation is now, or "" if the path will not exist.
 func (f futureFiles) stored(name string) string {
 	if saved, vacated := f.vacated[name]; vacated {
 		return saved
@@ -97,7 +97,7 @@ func (f futureFiles) link(name string) string {
 	return target
 }
 
-// follow resolves the links in a path as they will be. It returns "" for links that go round in a circle.
+// follow resolves a path's symlinks as they will be after the switch. It returns "" for a loop.
 func (f futureFiles) follow(name string) string {
 	const maxLinks = 40
 	done, rest := "/", strings.Split(name, "/")
@@ -132,7 +132,7 @@ func (f futureFiles) Has(name string) bool {
 func (f futureFiles) Read(name string) (string, error) {
 	name = f.follow(name)
 	if brought, ok := f.brought[name]; ok {
-		// A file that is in place already needs no copy in the pool, so that one may be damaged.
+		// Prefer a file that is already in place, since the pool's copy of it may be damaged without stopping the switch.
 		if problem, err := compare(f.run.disk, brought, nil); problem != "" || err != nil {
 			data, err := f.run.text(brought)
 			return string(data), err

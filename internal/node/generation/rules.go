@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// running returns the current generation. On a node that something else set up, it is just the version that RKE2 last ran.
+// running returns the current generation. If bundler did not install RKE2, it holds only the version that last ran.
 func (r *run) running() *generation {
 	if r.state.Current != nil {
 		return r.state.Current
@@ -31,7 +31,7 @@ func (g *generation) versionOr(other rke2.Version) rke2.Version {
 	return g.RKE2
 }
 
-// ageSettled reports whether an older bundle may pass: by the flag, or because it has passed before.
+// ageSettled reports whether the age checks are skipped: for --allow-older, or because to has already passed them.
 func (r *run) ageSettled(to *generation) bool {
 	return r.AllowOlder || to.is(r.state.unfinished()) || to.is(r.state.Staged)
 }
@@ -104,7 +104,8 @@ func (r *run) awaitedPeers(to *generation) []Status {
 	return r.Peers
 }
 
-// checkPeers keeps a server from rolling out images that another node lacks, whether or not the inventory lists that node.
+// checkPeers refuses a switch until every other node has the bundle, whether or not the inventory lists that node. A
+// server that switched first would roll out images that the others lack.
 func checkPeers(to *generation, peers []Status) error {
 	if peers == nil {
 		return nil

@@ -28,14 +28,14 @@ type run struct {
 	locate func(file) string
 	// switching says that this run has begun its switch.
 	switching bool
-	// fresh lists the folders that this run made for the state and the pools.
+	// fresh lists the directories that this run created for the state and the pools.
 	fresh []string
 	// storedToken is nil if the node has none.
 	storedToken []byte
-	// listed has the images of each archive that has been read, and texts what a dry run has kept in place of the pool.
+	// listed caches each archive's images. texts holds content that is not on disk: a dry run's, or generated on a disk.
 	listed map[string][]imagestore.Image
 	texts  map[string][]byte
-	// held has the paths of the archives that RKE2 must not see yet, since they would move a tag that is in use.
+	// held marks the archives that RKE2 must not see yet, since they would move a tag that is in use.
 	held map[string]bool
 }
 
@@ -60,7 +60,7 @@ func newRun(o Options) *run {
 	return r
 }
 
-// inspect returns a run that takes no lock, and so must not save the state.
+// inspect loads the state without the lock, so its caller must not save it.
 func inspect(h *host.Host) (*run, error) {
 	r := newRun(Options{Host: h})
 	err := r.load()
@@ -104,7 +104,7 @@ func withHost(ctx context.Context, o Options, do func(*run) (Plan, error)) (Plan
 	return withRun(ctx, o, do)
 }
 
-// close releases the node, and says what to do after a failure that left work unfinished.
+// close unlocks the node. If err has left a switch unfinished, it adds how to finish it.
 func (r *run) close(err error) error {
 	if failure.NoSpace(err) {
 		err = fmt.Errorf("%w; free some space", err)
@@ -124,7 +124,7 @@ func (r *run) hasToken() bool { return r.Token != nil || r.storedToken != nil }
 
 func (r *run) tokenDiffers() bool { return r.Token != nil && !bytes.Equal(r.Token, r.storedToken) }
 
-// writeToken is the one place to which the token goes. No generation lists it, so not even its digest is kept.
+// writeToken writes the only copy of the token. The file belongs to no generation, so the state holds no digest of it.
 func (r *run) writeToken() error {
 	if !r.tokenDiffers() {
 		info, err := r.disk.Stat(rke2.TokenFile)

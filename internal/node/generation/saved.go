@@ -18,13 +18,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// savedPath is where the file that was at name before us is kept.
+// savedPath is where the file that was at name before bundler is kept.
 func savedPath(name string) string {
 	base := path.Base(name)
 	return savedDir + "/" + store.BlobOf([]byte(name)).Digest.Short() + "-" + base[:min(len(base), 200)]
 }
 
-// checkOccupant looks at what somebody else has at an entry's path, or on the way to it.
+// checkOccupant decides whether what is at an entry's path, or above it, must be saved or stops the switch.
 func (r *run) checkOccupant(w *work, f file, problem string) error {
 	if problem == missing {
 		return r.checkParents(f.Path)
@@ -37,10 +37,10 @@ func (r *run) checkOccupant(w *work, f file, problem string) error {
 	switch {
 	case f.Type == layout.Dir && problem != "" && !info.IsDir() && (!ours || owned.Type == layout.Dir || owned.Saved):
 		if target, err := r.disk.Stat(f.Path); err != nil || !target.IsDir() {
-			return failure.Input.Errorf("the bundle has a folder at %s, where this node has a file; move that away", f.Path)
+			return failure.Input.Errorf("the bundle has a directory at %s, where this node has a file; move that away", f.Path)
 		}
 	case f.Path == layout.ImagesDir && info.Mode().Type() == fs.ModeSymlink:
-		return failure.Input.Errorf("%s is a link, through which RKE2 does not find its runtime image; make it a folder or a bind mount", f.Path)
+		return failure.Input.Errorf("%s is a link, through which RKE2 does not find its runtime image; make it a directory or a bind mount", f.Path)
 	case f.Type == layout.Dir, isImageCache(f.Path):
 	case isPluginLink(w.to, f.Path):
 		if info.IsDir() {
@@ -89,7 +89,7 @@ func (r *run) checkReplaceable(f file, dir string) error {
 		if owned, ours := r.state.Owned[name]; err == nil && entry.IsDir() {
 			err = r.checkReplaceable(f, name)
 		} else if (!ours || owned.Saved) && entry.Name() != rootdir.TempName {
-			return failure.Input.Errorf("the bundle has a %s at %s, where this node has a folder that holds %s; move that away", f.Type, f.Path, name)
+			return failure.Input.Errorf("the bundle has a %s at %s, where this node has a directory that holds %s; move that away", f.Type, f.Path, name)
 		}
 	}
 	return err
@@ -102,7 +102,7 @@ func (r *run) warnDisplaced(to *generation, name string) error {
 		if err != nil {
 			return err
 		}
-		// The check of the host names a file that is not YAML.
+		// checkHost has already reported a file that is not valid YAML.
 		settings, _ := host.ParseConfig(name, text)
 		lost := slices.DeleteFunc(slices.Sorted(maps.Keys(settings)), func(key string) bool {
 			return to.sets(key) || key == tokenKey && to.sets(tokenFileKey)
@@ -111,14 +111,14 @@ func (r *run) warnDisplaced(to *generation, name string) error {
 			note = "; these settings are lost unless you add them to rke2.config: " + strings.Join(lost, ", ")
 		}
 	}
-	r.Warnf("%s was here before bundler; it is saved as %s, and comes back when no generation has the path%s", name, savedPath(name), note)
+	r.Warnf("%s was here before bundler; it is saved as %s, and is put back once no bundle has that path%s", name, savedPath(name), note)
 	return nil
 }
 
 // editsDir keeps every edited file that a switch has replaced or removed. Nothing prunes it.
 const editsDir = "/var/lib/bundler/edits"
 
-// edited reports whether the path holds a file or link that is not as bundler left it, or as it was about to.
+// edited reports whether a file or symlink matches neither the current generation nor that of an unfinished switch.
 func (r *run) edited(name string) bool {
 	info, _ := r.disk.Lstat(name)
 	if info == nil || typeOf(info) != layout.File && typeOf(info) != layout.Symlink {
@@ -138,7 +138,8 @@ func (r *run) edited(name string) bool {
 	})
 }
 
-// planEdits finds the edits that the switch would destroy. Archives, packages and CNI plugins are not edited, only damaged or overwritten.
+// planEdits warns of displaced files, and lists the edited ones that the switch would destroy. A changed archive,
+// package or CNI plugin is not an edit, and is not saved.
 func (r *run) planEdits(w *work) error {
 	for _, name := range w.differing {
 		if err := r.warnDisplaced(w.to, name); err != nil {
@@ -163,7 +164,7 @@ func (r *run) planEdits(w *work) error {
 		if err != nil {
 			return nodestate.NeedsOwner(err)
 		}
-		// What a cut switch has put back from before bundler is no edit.
+		// An interrupted switch may have put back the file from before bundler, which is not an edit.
 		if original, _ := r.contentOf(savedPath(name)); original == blob {
 			continue
 		}
@@ -176,7 +177,7 @@ func (r *run) planEdits(w *work) error {
 	return nil
 }
 
-// contentOf hashes a file, or the target of a link.
+// contentOf hashes a file's content, or a symlink's target path.
 func (r *run) contentOf(name string) (store.Blob, error) {
 	if link, err := r.disk.Readlink(name); err == nil {
 		return store.BlobOf([]byte(link)), nil

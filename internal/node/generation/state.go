@@ -17,14 +17,14 @@ const (
 	stateFile = stateDir + "/state.json"
 	savedDir  = "/var/lib/bundler/saved"
 	poolDir   = "/var/lib/bundler/pool"
-	// imagePoolDir is on the filesystem of the images, which are links to it.
+	// imagePoolDir is on the same filesystem as agent/images, whose archives are hard links to it.
 	imagePoolDir = layout.DataDir + "/bundler-pool"
 
 	stateVersion = 1
 	maxSwitches  = 100
 )
 
-// state is all that a node remembers. It is one file, so that one rename moves it on.
+// state is all that a node remembers. It is a single file, so that each change to it is atomic.
 type state struct {
 	Version int `json:"version"`
 	// Last is the highest number that a generation has had.
@@ -36,17 +36,16 @@ type state struct {
 	// Node and Role are as they were last given.
 	Node string    `json:"node,omitempty"`
 	Role rke2.Role `json:"role,omitempty"`
-	// Join says that this server never starts a cluster, even as the bootstrap node.
-	Join bool `json:"join,omitempty"`
-	// History lists bundles in the order in which each was first active.
+	// Join means that this server never starts a cluster, even as the bootstrap node.
+	Join    bool              `json:"join,omitempty"`
 	History nodestate.History `json:"history,omitempty"`
 	// Switches lists the last changes of generation, oldest first.
 	Switches []Switch `json:"switches,omitempty"`
 	// Left has the images of each add-on that has left the profile without being uninstalled.
 	Left map[string][]imagestore.Image `json:"left,omitempty"`
-	// Owned has each path that may be ours, from before it is written until after it is removed.
+	// Owned lists the paths that bundler may have written. Each is added before its write, and dropped after its removal.
 	Owned map[string]claim `json:"owned"`
-	// Made lists the folders that were missing, with links followed.
+	// Made lists the directories that bundler created, with symlinks resolved.
 	Made []string `json:"made,omitempty"`
 }
 
@@ -54,20 +53,20 @@ type state struct {
 type intent struct {
 	To       *generation `json:"to"`
 	Rollback bool        `json:"rollback,omitempty"`
-	// The host's steps leave no trace in the files, so a rerun could not work them out again.
+	// These steps cannot be worked out again from the files, so they are recorded for a rerun.
 	Packages bool     `json:"packages,omitempty"`
 	Remove   []string `json:"remove,omitempty"`
 	Restore  string   `json:"restore,omitempty"`
 	WayBack  WayBack  `json:"wayBack,omitempty"`
 	Others   []string `json:"others,omitempty"`
 	Restart  bool     `json:"restart,omitempty"`
-	// Committed says that To is current, and only starting and pruning are left.
+	// Committed means that To is current, and that only pruning and starting RKE2 remain.
 	Committed bool `json:"committed,omitempty"`
 }
 
 type claim struct {
 	Type layout.Type `json:"type"`
-	// Saved says that the file which was here before is in savedDir.
+	// Saved means that the file which was here before bundler is in savedDir.
 	Saved bool `json:"saved,omitempty"`
 	// Plugins marks the link to the CNI plugins.
 	Plugins bool `json:"plugins,omitempty"`
@@ -85,7 +84,8 @@ func (r *run) load() error {
 	return nil
 }
 
-// migrate reads a switch that the first release began. That named the snapshot on every server, and restored it only on one that joins no other.
+// migrate converts a switch that the first release began. That release had no WayBack: it recorded the snapshot on
+// every server, and restored it only on the one with no join address.
 func (i *intent) migrate() {
 	if i == nil || i.Restore == "" || i.WayBack != "" {
 		return
@@ -96,7 +96,7 @@ func (i *intent) migrate() {
 	}
 }
 
-// unfinished returns the generation that the files are on their way to, if any.
+// unfinished returns the target of a switch that has begun and is not committed, or nil.
 func (s *state) unfinished() *generation {
 	if s.Switch == nil || s.Switch.Committed {
 		return nil
@@ -104,7 +104,7 @@ func (s *state) unfinished() *generation {
 	return s.Switch.To
 }
 
-// generations lists those whose content must be kept.
+// generations lists the generations whose content must stay in the pool.
 func (s *state) generations() []*generation {
 	return slices.DeleteFunc([]*generation{s.unfinished(), s.Current, s.Staged, s.Previous}, func(g *generation) bool { return g == nil })
 }
@@ -130,8 +130,7 @@ func (s *state) commit(now time.Time) {
 
 func (r *run) save() error { return r.file.Write(r.disk, r.state) }
 
-// lock keeps other runs out until close. It locks the state's folder, so that
-// a dry run has nothing to write; where there is none yet, it does nothing.
+// lock locks the state's directory, so that a dry run need not create a lock file. Without one, it does nothing.
 func (r *run) lock() error {
 	if info, err := r.disk.Stat(stateDir); info == nil {
 		return nodestate.NeedsOwner(err)
@@ -169,7 +168,7 @@ func (r *run) beginWriting() error {
 	return errBusy
 }
 
-// makePrivate makes one of the folders that only bundler reads.
+// makePrivate creates a directory with mode 0700, unless it exists.
 func (r *run) makePrivate(dir string) error {
 	missing, err := r.disk.Missing(dir)
 	if len(missing) == 0 {

@@ -90,8 +90,7 @@ func packageDrift(ctx context.Context, h *host.Host, g *generation) (drift []Dri
 	return drift
 }
 
-// compare says how the node's path differs from f, or "" if it does not.
-// verified, if not nil, is a file just found to have f's content.
+// compare says how the node's path differs from f, or "" if it does not. verified, if not nil, is known to match f.
 func compare(disk *rootdir.Chroot, f file, verified fs.FileInfo) (string, error) {
 	describe := disk.Lstat
 	if f.Type == layout.Dir {

@@ -61,7 +61,7 @@ func (r *run) stage(w *work) error {
 		}
 	}
 	w.writes = slices.DeleteFunc(w.writes, r.stages)
-	// A switch can be finished with no token at hand, so a first token cannot wait for it.
+	// A first token is written now, since an interrupted switch may be finished by a run that has no --token-file.
 	if r.storedToken == nil {
 		if err := r.writeToken(); err != nil {
 			return err
@@ -107,7 +107,7 @@ func (r *run) refresh(ctx context.Context, w *work) error {
 	return r.Host.RestartKeeper(ctx)
 }
 
-// prepareHost does what must come before a switch on a live host. A disk has done its part before the reboot.
+// prepareHost installs bundler-node and records the add-ons' health before a switch.
 func (r *run) prepareHost(ctx context.Context, w *work) error {
 	if r.state.Current == nil {
 		if err := r.Host.ForgetEtcd(); err != nil {
@@ -121,7 +121,8 @@ func (r *run) prepareHost(ctx context.Context, w *work) error {
 	return r.beforeSwitch(ctx, w.to)
 }
 
-// installProgram serves a live node, and a bootstrap node under another root, which must ask the other servers before it first starts.
+// installProgram copies bundler-node to a live node. Under --root it does so only for a bootstrap node, which must look
+// for other servers before it first starts.
 func (r *run) installProgram(to *generation) (changed bool, err error) {
 	asks := to.Bootstrap && len(to.Servers) > 0 && string(to.Arch) == runtime.GOARCH && runtime.GOOS == "linux"
 	if !r.Host.Live() && !asks {
@@ -130,7 +131,7 @@ func (r *run) installProgram(to *generation) (changed bool, err error) {
 	return r.Host.InstallProgram()
 }
 
-// prepareStart does what RKE2's unit does before each start, since that of an older bundle does not.
+// prepareStart runs Admit's check, since the unit of an older bundle does not run it before RKE2 starts.
 func (r *run) prepareStart(ctx context.Context, w *work) error {
 	if w.to.Role != rke2.Server || !r.Host.Live() && r.Start == "" {
 		return nil
@@ -138,7 +139,7 @@ func (r *run) prepareStart(ctx context.Context, w *work) error {
 	return r.admit(ctx, 1)
 }
 
-// begin records the intent. Until it is done, the node has its old generation whole.
+// begin records the switch in the state. Until it returns, the old generation is intact.
 func (r *run) begin(_ context.Context, w *work) error {
 	r.Stepf("Switching to generation %d", w.to.Number)
 	if err := r.saveEdits(w); err != nil {

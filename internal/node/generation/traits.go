@@ -15,18 +15,18 @@ import (
 )
 
 var (
-	// RKE2 cannot change these in a cluster that exists, so no flag does. The value is where a profile has each.
+	// RKE2 cannot change these in an existing cluster, so --reconfigure does not either. The value is the profile's key.
 	fixedTraits = map[Trait]string{provider: "network.provider", podCIDR: "network.podCIDR", serviceCIDR: "network.serviceCIDR"}
 	// traits are in the order in which a refusal lists them.
 	traits = []Trait{provider, podCIDR, serviceCIDR, profileName, nodeName, nodeAddress, joinAddress, datastore, clusterDomain, clusterDNS, ingress, serverToken}
 
-	// A running node can lose these settings unasked: a trait covers each, or it changes nothing in the cluster.
+	// These settings may be dropped without --reconfigure: each is covered by a trait, or does not affect the cluster.
 	dispensable = strings.Fields(`
 		token token-file server node-name node-ip with-node-id data-dir datastore-endpoint disable-etcd cluster-domain cluster-dns
 		debug v vmodule log alsologtostderr node-label node-taint write-kubeconfig write-kubeconfig-mode write-kubeconfig-group`)
 )
 
-// checkMembership holds every rule that keeps a node in its cluster, for hosts and disks.
+// checkMembership applies the rules that keep a node in its cluster. files are the node's files after the switch.
 func (r *run) checkMembership(w *work, files host.Files) error {
 	t, err := r.transition(w.to, files)
 	if err != nil {
@@ -35,7 +35,7 @@ func (r *run) checkMembership(w *work, files host.Files) error {
 	if err := errors.Join(t.checkDataDir(), t.checkDropped(), t.checkJoining()); err != nil {
 		return err
 	}
-	// A rollback undoes the last switch, whatever that changed. Only what was edited since is new to it.
+	// A rollback may undo whatever the last switch changed, so it is checked only for edits or a new token.
 	if w.rollback && t.foreign == nil && !r.tokenDiffers() {
 		return nil
 	}
@@ -53,18 +53,18 @@ func (r *run) checkMembership(w *work, files host.Files) error {
 	return err
 }
 
-// checkDataDir keeps RKE2 with its data, and with the bundle's images and manifests.
+// checkDataDir refuses a data-dir other than the one that holds the bundle's images and manifests.
 func (t transition) checkDataDir() error {
 	for _, config := range []rke2.Config{t.before, t.after} {
 		if dir := dataDirOf(config); !t.disk.SameFile(dir, layout.DataDir) {
 			return failure.Input.Errorf("this node's RKE2 has data-dir: %s, and a bundle's images and manifests go to %s, so RKE2 would miss either those or its data; "+
-				"bind-mount the first folder on the second, in /etc/fstab too", dir, layout.DataDir)
+				"bind-mount the first directory on the second, in /etc/fstab too", dir, layout.DataDir)
 		}
 	}
 	return nil
 }
 
-// checkDropped refuses to lose the token or the server that somebody put into a file of the bundle.
+// checkDropped refuses to drop a token or a join address that somebody edited into one of the bundle's files.
 func (t transition) checkDropped() error {
 	switch {
 	case t.foreign.Last(tokenKey)+t.foreign.Last(tokenFileKey) != "" && t.after.Last(tokenKey)+t.after.Last(tokenFileKey) == "":
@@ -94,7 +94,7 @@ func (t transition) checkJoining() error {
 	return nil
 }
 
-// checkTraits returns the traits that change, or refuses those that are neither accepted already nor covered by --reconfigure.
+// checkTraits returns the traits that change. Each must be in accepted, or else --reconfigure must be given.
 func (t transition) checkTraits(accepted []Trait) (changed []Trait, _ error) {
 	before, after := t.traits()
 	var unasked []string
@@ -103,7 +103,7 @@ func (t transition) checkTraits(accepted []Trait) (changed []Trait, _ error) {
 		if !known || was == after[trait] {
 			continue
 		}
-		// What only undoes an edit, or corrects an RKE2 that has never run, changes no cluster for certain.
+		// A fixed trait may still change if that only undoes an edit, or if RKE2 has never run.
 		key, fixed := fixedTraits[trait]
 		if fixed && (t.from == nil && t.traces.Ran || t.from != nil && t.from.recordedNetwork()[trait] != after[trait]) {
 			return nil, failure.Input.Errorf("RKE2 cannot change a cluster's %s from %s to %s; set %s: %[2]s in the profile, or make a new cluster", trait, was, after[trait], key)
@@ -151,7 +151,7 @@ const (
 	datastoreKey   = "datastore-endpoint"
 )
 
-// Trait is one thing that ties a node to its cluster. Its text serves in messages, and in a node's state.
+// Trait is a property that ties a node to its cluster. Its text appears in messages and is stored in the state.
 type Trait string
 
 const (
@@ -171,7 +171,7 @@ const (
 	ownSettings Trait = "settings"
 )
 
-// traitValues has a node's traits. One that cannot be known is absent, and one that is not set is "".
+// traitValues holds a node's traits. An unknown trait is absent, and one that is known to be unset is "".
 type traitValues map[Trait]string
 
 // traitsOf reads the traits that follow from RKE2's settings alone.
@@ -203,7 +203,7 @@ func (p traitValues) setNetwork(config rke2.Config) {
 	p[ingress] = strings.Join(config[ingressKey].Fields(), ",")
 }
 
-// recordedNetwork returns those traits as the generation's bundle has them for its servers, which an agent knows too.
+// recordedNetwork returns the network traits that the bundle gives its servers. An agent records them too.
 func (g *generation) recordedNetwork() traitValues {
 	config, p := rke2.Config{}, traitValues{}
 	for key, text := range g.Settings {
@@ -242,7 +242,7 @@ func (p traitValues) fillDefaults(config rke2.Config, traces host.Traces, versio
 	}
 }
 
-// canonical spells addresses or networks in one way, and leaves alone what is neither.
+// canonical normalises addresses or networks, and leaves anything that does not parse as it is.
 func canonical[T interface{ String() string }](value rke2.Value, parse func(string) (T, error)) string {
 	fields := value.Fields()
 	for i, field := range fields {
@@ -273,7 +273,7 @@ func tokenOf(config rke2.Config, files host.Files) string {
 
 func dataDirOf(config rke2.Config) string { return cmp.Or(config.Last(dataDirKey), layout.DataDir) }
 
-// describe words a change. It gives no value that may hold a secret.
+// describe explains a change of the trait, without quoting a value that may hold a secret.
 func (t Trait) describe(before, after traitValues) string {
 	show := func(value string) string {
 		if value == "" {

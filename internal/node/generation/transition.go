@@ -19,11 +19,11 @@ type transition struct {
 	before, after rke2.Config
 	files         host.Files
 	traces        host.Traces
-	// foreign merges the files of settings that the switch may replace, and that somebody other than bundler wrote or edited. It is nil if there is none.
+	// foreign merges the settings files that the switch may replace and that somebody else wrote or edited, if any.
 	foreign rke2.Config
 }
 
-// transition reads both sides. files are the node's after the switch.
+// transition reads the settings before and after a switch. files are the node's files after it.
 func (r *run) transition(to *generation, files host.Files) (t transition, err error) {
 	t = transition{run: r, from: r.state.Current, to: to, files: files, traces: r.Host.Traces()}
 	if t.after, err = host.ReadConfig(files); err != nil {
@@ -56,7 +56,7 @@ func (t transition) traits() (before, after traitValues) {
 	case t.from != nil:
 		t.assumeUnedited(before)
 	case !t.traces.Ran:
-		// Only what somebody has set can be lost.
+		// RKE2 has never run here, so only the settings that somebody has made can be lost.
 		maps.DeleteFunc(before, func(_ Trait, value string) bool { return value == "" })
 	}
 	if role == rke2.Server {
@@ -77,14 +77,14 @@ func (t transition) traits() (before, after traitValues) {
 	return before, after
 }
 
-// assumeUnedited fills in what has been deleted from the active generation's config.yaml, so that a repair is no change.
+// assumeUnedited fills in settings that somebody deleted from config.yaml, so that restoring them is not a change.
 func (t transition) assumeUnedited(before traitValues) {
 	before.fill(t.from.recordedNetwork())
 	before[profileName] = t.from.Name
 	if t.foreign == nil && t.Host.Has(rke2.ConfigFile) {
 		return
 	}
-	// A disk keeps no copy of the file, and has its text only while it repairs it.
+	// A disk has no pooled copy of config.yaml, so the digest must confirm that this is the original text.
 	written, _ := t.from.find(rke2.ConfigFile)
 	if text, _ := t.text(written); store.BlobOf(text) == written.Content() {
 		config, _ := host.ParseConfig(rke2.ConfigFile, string(text))
@@ -114,7 +114,8 @@ func (t transition) identify(before, after traitValues) {
 	}
 }
 
-// addTokens compares a server's tokens. An agent may be given another at any time, but not lose one that was edited in.
+// addTokens adds the token to the traits. An agent may be given a new one at any time, but must not silently lose one
+// that was edited into its settings.
 func (t transition) addTokens(before, after traitValues) {
 	was, next := tokenOf(t.before, t.Host), tokenOf(t.after, t.files)
 	if t.Token != nil && t.after.Last(tokenFileKey) == rke2.TokenFile {
@@ -130,7 +131,7 @@ func (t transition) addTokens(before, after traitValues) {
 	}
 }
 
-// lostSettings lists what matters among the settings that an RKE2 which bundler did not install would lose, whole or in part.
+// lostSettings lists the settings that would be dropped or changed when bundler takes over an existing RKE2.
 func (t transition) lostSettings() (lost []string) {
 	if t.from != nil || !t.traces.Ran {
 		return nil

@@ -22,7 +22,7 @@ const (
 	optBinary     = "/opt/rke2/bin/rke2"
 )
 
-// Needs is what a bundle asks of a node.
+// Needs is what a bundle requires of a node.
 type Needs struct {
 	Arch    rke2.Arch
 	Install rke2.Install
@@ -31,7 +31,7 @@ type Needs struct {
 	Space map[string]int64
 	// NotBefore is a time that is known to have passed.
 	NotBefore time.Time
-	// Baked says that RKE2 is in the read-only root of a disk, whose build has checked the system.
+	// Baked means that RKE2 is in a disk's root, whose operating system was checked at the build.
 	Baked bool
 }
 
@@ -48,7 +48,7 @@ func (f *findings) refuse(format string, args ...any) {
 	f.errors = append(f.errors, failure.Input.Errorf(format, args...))
 }
 
-// Check returns everything that is wrong with the node at once. It writes nothing and runs nothing.
+// Check reports every unmet need at once. It writes nothing and runs nothing.
 func (h *Host) Check(n Needs) (warnings []string, err error) {
 	var f findings
 	if h.Live() && !n.Baked {
@@ -186,7 +186,7 @@ func (h *Host) checkServices(f *findings) {
 	}
 }
 
-// enabled reads systemd's links, which works for a system that is not running too.
+// enabled reads systemd's symlinks and does not run systemctl, so it also works on a root that is not live.
 func (h *Host) enabled(unit string) bool {
 	const units = "/etc/systemd/system/"
 	if mask, err := h.Chroot().Resolve(units + unit); err == nil && strings.HasSuffix(mask, "/dev/null") {
@@ -199,7 +199,7 @@ func (h *Host) enabled(unit string) bool {
 	})
 }
 
-// CheckSpace refuses if the node has no room for so many bytes at each path.
+// CheckSpace fails unless each filesystem has room for the bytes that will be written to its paths.
 func (h *Host) CheckSpace(space map[string]int64) error {
 	var f findings
 	h.checkSpace(space, &f)

@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Login is one of RKE2's kubeconfigs, beneath its data folder.
+// Login is the path of one of RKE2's kubeconfigs, relative to its data directory.
 type Login string
 
 // Only a server has AsAdmin. AsNode may read the machine's own Node and its pods.
@@ -28,7 +28,7 @@ type Kubectl struct {
 	login Login
 }
 
-// Kubectl returns the means to reach the cluster's API server.
+// Kubectl returns a client for the cluster's API server.
 func (h *Host) Kubectl(login Login) Kubectl { return Kubectl{h, login} }
 
 // Run returns kubectl's standard output. If the server has no such object, the error matches fs.ErrNotExist.
@@ -39,7 +39,7 @@ func (k Kubectl) Run(ctx context.Context, stdin io.Reader, args ...string) ([]by
 	}
 	return k.host.runClient(ctx, Command{
 		Program: "kubectl", Args: slices.Concat([]string{"--kubeconfig", config, "--request-timeout=10s"}, args), Stdin: stdin,
-		// With no home, as under systemd, kubectl would keep its cache in the working folder.
+		// With no home, as under systemd, kubectl would keep its cache in the working directory.
 		Env: []string{"KUBECACHEDIR=/run/bundler-kubectl"},
 	})
 }
@@ -106,7 +106,7 @@ func (h *Host) inDataDir(name string) (string, error) {
 
 const bootIDFile = "/proc/sys/kernel/random/boot_id"
 
-// clusterNode is the part of a Kubernetes Node that says what it is and how it fares.
+// clusterNode holds the fields of a Kubernetes Node that this package reads.
 type clusterNode struct {
 	Metadata struct {
 		Name   string
@@ -133,8 +133,7 @@ func (h *Host) Running(ctx context.Context, role rke2.Role) error {
 	return nil
 }
 
-// Healthy looks once whether RKE2 is up and this machine's Node is Ready, in this
-// boot and at this version. The error says what is lacking.
+// Healthy checks once that RKE2 is up, and that this machine's Node is Ready in this boot and at this version.
 func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version) error {
 	if err := h.Running(ctx, role); err != nil {
 		return err
@@ -152,7 +151,7 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 	if boot := h.Chroot().Text(bootIDFile); boot == "" || info.BootID != boot {
 		return fmt.Errorf("the kubelet has not reported on Node %s since this boot", name)
 	}
-	// The suffix is that of the kubelet's own build, which a later release of RKE2 may reuse.
+	// Ignore the +rke2rN suffix, since a later release of RKE2 may ship the same build of the kubelet.
 	if runs, err := rke2.ParseVersion(info.KubeletVersion); err != nil || runs.Series() != version.Series() || runs.Patch != version.Patch {
 		return fmt.Errorf("the kubelet of Node %s is %s, not %s", name, info.KubeletVersion, version.Kubernetes())
 	}
@@ -168,7 +167,7 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 	return fmt.Errorf("the Node %s is not Ready", name)
 }
 
-// lastLine is the last line that a program printed, or else how it failed.
+// lastLine returns the last line that a program printed, or its error if it printed nothing.
 func lastLine(printed []byte, err error) string {
 	text := strings.TrimSpace(string(printed))
 	if text == "" {

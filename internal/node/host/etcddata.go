@@ -11,17 +11,17 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 )
 
-// etcdRecord lists, one on each line, the parts of etcd's data that the server is known to have had.
-// It is far from that data, so that one damaged folder or missing volume does not take both.
+// etcdRecord lists the parts of etcd's data that the server has had, one on each line. It is under /etc, so that a
+// damaged directory or a missing volume does not lose both the data and the record.
 const etcdRecord = "/etc/bundler/etcd-seen"
 
-// ErrEtcdLost means that RKE2 would start with an empty or partial etcd on a server that has had a whole one.
+// ErrEtcdLost means that a server's etcd data is missing, in whole or in part.
 var ErrEtcdLost = errors.New("this server has had etcd data, and has lost it")
 
-// bookkeeping names what RKE2 puts in etcd's folder whether or not etcd ever runs.
+// bookkeeping names the files that RKE2 puts in etcd's directory even if etcd never runs.
 var bookkeeping = []string{"name", "config", "tombstone"}
 
-// etcdParts lists what the server has of etcd's data: the folder, and in it the log and the database.
+// etcdParts lists which parts of etcd's data exist: the directory, the write-ahead log and the database.
 func (h *Host) etcdParts(s settings) (parts []string) {
 	dir := s.db("etcd")
 	entries, _ := h.Chroot().List(dir)
@@ -62,7 +62,7 @@ func (h *Host) CheckEtcd() error {
 		return nil //nolint:nilerr // RKE2 does not start with settings that cannot be read
 	}
 	expected := strings.Fields(h.Chroot().Text(etcdRecord))
-	// RKE2 makes etcd's folder right after these certificates, so they stand in for a record that was never written.
+	// RKE2 creates etcd's directory right after these certificates, so they prove a loss if there is no record.
 	if !h.Has(etcdRecord) && h.Has(s.DataDir+"/server/tls/etcd") && !h.Has(s.db("etcd")) {
 		expected = []string{"etcd"}
 	}
@@ -75,7 +75,7 @@ func (h *Host) CheckEtcd() error {
 	return nil
 }
 
-// RememberEtcd records what the server has of etcd's data, so that CheckEtcd can miss it later.
+// RememberEtcd records which parts of etcd's data exist, so that CheckEtcd can detect their loss.
 func (h *Host) RememberEtcd() error {
 	s, err := h.settings()
 	if err != nil {
@@ -91,10 +91,10 @@ func (h *Host) RememberEtcd() error {
 // ForgetEtcd drops the record that an earlier install on this machine may have left.
 func (h *Host) ForgetEtcd() error { return h.Chroot().Remove(etcdRecord) }
 
-// GiveUpEtcd accepts a loss. What is left of the data is set aside, and the server counts as one that has never had any.
+// GiveUpEtcd accepts the loss of etcd's data. It sets aside what is left, so that the server counts as a new one.
 func (h *Host) GiveUpEtcd() error { return h.setEtcdAside("etcd-damaged") }
 
-// setEtcdAside renames etcd's folder to the first free name that starts with prefix.
+// setEtcdAside renames etcd's directory to the first free name that starts with prefix.
 func (h *Host) setEtcdAside(prefix string) error {
 	s, err := h.settings()
 	if err != nil {
@@ -102,7 +102,7 @@ func (h *Host) setEtcdAside(prefix string) error {
 	}
 	if etcd := s.db("etcd"); h.Has(etcd) {
 		if err := renameAside(h.Chroot(), etcd, prefix); err != nil {
-			return fmt.Errorf("cannot set etcd's data aside; empty that folder by hand, keeping a copy: %w", err)
+			return fmt.Errorf("cannot set etcd's data aside; empty that directory by hand, keeping a copy: %w", err)
 		}
 	}
 	return h.write(etcdRecord, "")

@@ -18,15 +18,15 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// etcdDatabase is beneath server/db.
+// etcdDatabase is relative to server/db.
 const etcdDatabase = "etcd/member/snap/db"
 
 // EtcdCluster is what a member of etcd knows of its cluster.
 type EtcdCluster struct {
 	// Members has the address of each, or "" for one that has none.
 	Members []string
-	// Version is the lowest minor version of etcd among the members. It never falls,
-	// and an etcd of an earlier minor version refuses the data. It is nil until etcd has chosen one.
+	// Version is the lowest minor version of etcd among the members, or nil until etcd has chosen one. It never falls,
+	// and an older etcd refuses the data.
 	Version *semver.Version
 }
 
@@ -107,7 +107,7 @@ func (h *Host) CopyEtcd(name string) (string, error) {
 	})
 }
 
-// etcdMetrics is where RKE2 has etcd serve them, with no TLS.
+// etcdMetrics is where RKE2's etcd serves its metrics, without TLS.
 const etcdMetrics = "http://127.0.0.1:2381/metrics"
 
 var versionMetric = regexp.MustCompile(`^etcd_cluster_version\{cluster_version="([0-9.]+)"\} 1$`)

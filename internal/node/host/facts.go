@@ -19,8 +19,8 @@ var dmiFiles = map[inventory.Fact]string{
 	inventory.DMIAsset:   "chassis_asset_tag",
 }
 
-// Facts returns what a node is known by. What a root does not say is taken from
-// this machine, since an installer sees its target as a folder with an empty /sys.
+// Facts returns the host name, MACs and DMI values that identify a node. Any that the root lacks come from this
+// machine, since an installer sees its target as a directory with an empty /sys.
 func (h *Host) Facts() inventory.Facts { return h.factsOn(&Host{Root: "/"}) }
 
 func (h *Host) factsOn(machine *Host) inventory.Facts {
@@ -46,7 +46,7 @@ func (h *Host) Hostname() string {
 	return ""
 }
 
-// A name that came from DHCP is in the kernel alone.
+// hostname falls back to the kernel's name, since one from DHCP is not in /etc/hostname.
 func (h *Host) hostname() string {
 	return cmp.Or(h.Hostname(), h.Chroot().Text("/proc/sys/kernel/hostname"))
 }
@@ -94,7 +94,7 @@ func (r osRelease) String() string {
 	return cmp.Or(r["PRETTY_NAME"], strings.TrimSpace(r["ID"]+" "+r["VERSION_ID"]))
 }
 
-// family returns the packages that suit a system, or "" if Rancher builds none.
+// family returns the family of RKE2's packages that suits the system, or "" if Rancher builds none.
 func (r osRelease) family() rke2.OS {
 	ids := strings.Fields(strings.ToLower(r["ID"] + " " + r["ID_LIKE"]))
 	like := func(names ...string) bool {

@@ -1,5 +1,5 @@
-// Package host looks at a node and runs its programs: the package manager, RKE2 and systemd.
-// A node is this machine, or a folder that stands for another machine's "/".
+// Package host inspects a node and runs its programs: the package manager, RKE2 and systemd. A node is either this
+// machine, and then called live, or a directory that stands for another machine's "/".
 package host
 
 import (
@@ -24,9 +24,9 @@ const stateDir = "/var/lib/bundler"
 type Host struct {
 	// Root is absolute; it is "/" for this machine.
 	Root string
-	// Run is the one way in which programs are run.
+	// Run runs every program.
 	Run Runner
-	// Greet is the one way in which other servers are asked. It is nil unless the node is live.
+	// Greet checks whether another server is up. It is nil unless the node is live.
 	Greet func(ctx context.Context, url string) error
 	// Syscalls is how files are changed; nil means rootdir.OS.
 	Syscalls *rootdir.Syscalls
@@ -46,7 +46,7 @@ func Open(root string) (*Host, error) {
 	case err != nil:
 		return nil, failure.Input.Errorf("cannot use %s as a node's root: %w", root, err)
 	case !info.IsDir():
-		return nil, failure.Input.Errorf("%s is not a folder; give the folder that holds the node's etc and var", root)
+		return nil, failure.Input.Errorf("%s is not a directory; give the directory that holds the node's etc and var", root)
 	}
 	own, _ := os.Stat("/")
 	h := &Host{Root: absolute, Run: Exec, live: os.SameFile(info, own)}
@@ -76,13 +76,13 @@ func (h *Host) write(name, content string) error {
 	})
 }
 
-// Files is a node's files, either as they are or as a switch will leave them.
+// Files is a node's files, either as they are or as they will be after a switch.
 type Files interface {
 	// Has reports whether something is at the path, once links are followed.
 	Has(name string) bool
 	// Read returns a file's content, which is empty if there is no such file.
 	Read(name string) (string, error)
-	// List returns, in order, the names of what a folder holds other than folders.
+	// List returns the sorted names in a directory, without its subdirectories.
 	List(dir string) ([]string, error)
 }
 

@@ -21,7 +21,7 @@ func TestLiveGoesByInodeNotSpelling(t *testing.T) {
 		}
 	}
 	_, err := Open(f.Root + "/file")
-	says(t, err, "not a folder")
+	says(t, err, "not a directory")
 }
 
 func TestFactsComeFromTheRootThenTheMachine(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 // namedFile is a file that one of RKE2's settings names.
 type namedFile struct {
 	setting, path string
-	// otherwise says what goes wrong if RKE2 starts without the file. It is empty if RKE2 cannot.
+	// otherwise says what goes wrong if RKE2 starts without the file. It is empty if RKE2 would not start at all.
 	otherwise string
 }
 
@@ -29,7 +29,7 @@ func (n namedFile) consequence() string { return cmp.Or(n.otherwise, "RKE2 would
 // fileSetting is a setting whose value is a file.
 type fileSetting struct {
 	key, otherwise string
-	// optional is a value for which nothing need exist, because RKE2 or bundler provides for it.
+	// optional is a path that need not exist, because RKE2 or bundler creates it or does without it.
 	optional string
 	used     bool
 }
@@ -47,7 +47,7 @@ func fileSettings(config rke2.Config, role rke2.Role) []fileSetting {
 		{key: "etcd-s3-endpoint-ca", used: server && config.IsOn("etcd-s3"), otherwise: "no snapshot would reach S3"},
 		{key: "image-credential-provider-config", used: true, otherwise: "the kubelet would run no credential provider"},
 		{key: "kubelet-path", used: true},
-		// RKE2 writes its own file only while this is unset, so even that file's path must exist.
+		// RKE2 writes its default file only if this setting is unset, so even the default path must exist.
 		{key: "pod-security-admission-config-file", used: apiServer},
 		{key: registriesKey, used: true, optional: rke2.RegistriesFile, otherwise: "RKE2 would use no mirror and no login"},
 		{key: "resolv-conf", used: true, otherwise: "the kubelet could start no pod"},
@@ -92,12 +92,12 @@ func missingFiles(config rke2.Config, role rke2.Role, files Files) []namedFile {
 	named = append(named, registryFiles(cmp.Or(config.Last(registriesKey), rke2.RegistriesFile), files)...)
 	dataDir := settingsOf(config).DataDir
 	return slices.DeleteFunc(named, func(file namedFile) bool {
-		// What is not an absolute path may be the content itself, or depend on a working directory.
+		// A value that is not an absolute path may be inline content, or relative to an unknown directory.
 		return !path.IsAbs(file.path) || madeByRKE2(file.path, dataDir) || files.Has(file.path)
 	})
 }
 
-// madeByRKE2 reports whether the path is among the certificates, credentials and programs that RKE2 writes when it starts.
+// madeByRKE2 matches the certificates, credentials and programs that RKE2 writes when it starts.
 func madeByRKE2(name, dataDir string) bool {
 	name = path.Clean(name)
 	if path.Dir(name) == path.Join(dataDir, "agent") {
@@ -126,7 +126,7 @@ func (c component) files(config rke2.Config) (named []namedFile) {
 	return named
 }
 
-// hostPath turns a path in a static pod into the node's, by the pod's mounts, each of which is SOURCE:TARGET[:OPTIONS].
+// hostPath maps a path in a static pod to the node's path. Each of mounts is SOURCE:TARGET[:OPTIONS].
 func hostPath(name string, mounts []string) string {
 	found, longest := name, 0
 	for _, mount := range mounts {

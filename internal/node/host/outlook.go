@@ -22,7 +22,7 @@ const (
 	dialTimeout   = 3 * time.Second
 )
 
-// Network is the means to ask about a machine's network.
+// Network queries a machine's network.
 type Network struct {
 	// Addresses lists those that the machine's interfaces hold.
 	Addresses func() ([]netip.Addr, error)
@@ -89,7 +89,7 @@ func listAddresses(addresses []netip.Addr) string {
 	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
-// checkJoin refuses a join address that can never work, and warns of one that may yet: nodes are installed in any order.
+// checkJoin refuses a join address that can never work. One that is down is only a warning: nodes start in any order.
 func (h *Host) checkJoin(ctx context.Context, config rke2.Config, o Outlook, f *findings) {
 	server := config.Last(serverKey)
 	if server == "" {
@@ -193,7 +193,7 @@ func gatewayLeadsTo(targets []netip.Addr, files Files) bool {
 	return false
 }
 
-// EnvironmentSets reports whether RKE2's environment has the variable, in either case, or is in a file that cannot be read before the switch.
+// EnvironmentSets reports whether RKE2's environment files set the variable (in any letter case), or cannot be read.
 func EnvironmentSets(files Files, role rke2.Role, variable string) bool {
 	for _, dir := range []string{"/etc/default", "/etc/sysconfig"} {
 		text, err := files.Read(dir + "/rke2-" + string(role))
@@ -209,21 +209,20 @@ func EnvironmentSets(files Files, role rke2.Role, variable string) bool {
 	return false
 }
 
-// Outlook is a node as a switch will leave it.
+// Outlook describes a node as it will be after a switch.
 type Outlook struct {
 	Role  rke2.Role
 	Files Files
 	// Changed lists the files that the generation brings with new content.
 	Changed []string
-	// Unstoppable marks a switch that must go on whatever is found, and that may run before the network is up.
-	// The network is then left alone, and every fault is a warning.
+	// Unstoppable marks a switch that must go on regardless, and that may run before the network is up. The network is
+	// then not checked, and every fault is a warning.
 	Unstoppable bool
 	// Network is used only if the node is live.
 	Network Network
 }
 
-// CheckOutlook returns, all at once, whatever would keep RKE2 from starting or from joining its cluster with the
-// configuration that it will have. It writes nothing.
+// CheckOutlook reports everything that would keep RKE2 from starting or joining after the switch. It writes nothing.
 func (h *Host) CheckOutlook(ctx context.Context, o Outlook) (warnings []string, err error) {
 	var f findings
 	config, err := ReadConfig(o.Files)
@@ -264,7 +263,7 @@ func (h *Host) checkNamedFiles(config rke2.Config, o Outlook, f *findings) {
 			state = "is removed by this switch"
 		}
 		report := f.refuse
-		// Another root may be completed later, and a node that already runs without the file gets no worse.
+		// A root that is not live may get the file later, and a node that already runs without it gets no worse.
 		if !h.Live() || file.otherwise != "" && slices.Contains(lackedBefore, file) {
 			report = f.warn
 		}

@@ -22,7 +22,7 @@ type Packages struct {
 	// RepoDir and Keys are paths on the node: a repository, and a file of armoured keys.
 	RepoDir, Keys string
 	Install       []bundle.Package
-	// Remove holds names.
+	// Remove lists package names.
 	Remove []string
 }
 
@@ -43,7 +43,7 @@ func (h *Host) InstallPackages(ctx context.Context, p Packages) error {
 				"in transactional-update shell, import %s, install [%s] from %s and remove [%s]; then reboot, and run this again",
 				p.Keys, strings.Join(missing, " "), p.RepoDir, strings.Join(unwanted, " "))
 		}
-		// dnf5 and zypper cannot be told to overlook a lock.
+		// Lift our locks for the transaction, since dnf5 and zypper have no option to ignore them.
 		err := h.writeLocks(locks, func(l lockChange) string { return l.during })
 		if err == nil {
 			err = h.changePackages(ctx, p, len(missing) > 0, unwanted)
@@ -56,10 +56,10 @@ func (h *Host) InstallPackages(ctx context.Context, p Packages) error {
 }
 
 func (h *Host) changePackages(ctx context.Context, p Packages, install bool, unwanted []string) error {
-	// rpm refuses to remove what another package needs, where dnf and zypper would remove that one too.
+	// rpm does the removal because it refuses a package that another needs, where dnf and zypper would remove both.
 	erase := h.rpm(append([]string{"--erase", "--"}, unwanted...)...)
 	if len(unwanted) > 0 {
-		// First, in case they conflict with the new ones; last, if the old ones still need them.
+		// Try before the install, in case they conflict with the new packages. If an old one needs them, retry after it.
 		if _, err := h.output(ctx, erase); err == nil {
 			unwanted = nil
 		}
@@ -86,7 +86,7 @@ func (h *Host) install(ctx context.Context, p Packages) (err error) {
 	if err != nil {
 		return err
 	}
-	// A fresh folder, so that no metadata of an earlier bundle is believed.
+	// Start with an empty cache, so that no metadata from an earlier bundle is used.
 	scratch, err := h.Chroot().Resolve(stateDir + "/package-manager")
 	if err != nil {
 		return err
@@ -146,12 +146,12 @@ func nevra(pkg bundle.Package) string {
 
 func (h *Host) rpm(args ...string) Command { return h.packageCommand("rpm", "--root", args) }
 
-// packageCommand aims a program at the node's root, with the option that it has for that.
+// packageCommand adds rootOption to the command, unless the node is live.
 func (h *Host) packageCommand(program, rootOption string, args []string) Command {
 	if h.Live() {
 		return Command{Program: program, Args: args}
 	}
-	// The variable keeps systemctl, in a package's scripts, away from this machine's systemd.
+	// SYSTEMD_OFFLINE keeps a package's scriptlets from reaching this machine's systemd.
 	return Command{Program: program, Args: append([]string{rootOption, h.Root}, args...), Env: []string{"SYSTEMD_OFFLINE=1"}}
 }
 
@@ -174,12 +174,12 @@ type transaction struct {
 	scratch, repo, keys string
 }
 
-// inRoot names a scratch file for a setting to which the package manager prefixes the root.
+// inRoot returns a scratch file's path on the node, for settings that the package manager prefixes with the root.
 func (t transaction) inRoot(name string) string {
 	return path.Join("/", strings.TrimPrefix(t.scratch, t.host.Root), name)
 }
 
-// configure writes the main settings and the repository. Its metadata has no signature but the bundle's.
+// configure writes the main settings and the repository. The bundle's signature covers the unsigned metadata.
 func (t transaction) configure(main, repo string) error {
 	repo = fmt.Sprintf("[bundler]\nname=bundler\nenabled=1\nbaseurl=%s\ngpgcheck=1\nrepo_gpgcheck=0\n%s", fileURL(t.repo), repo)
 	return errors.Join(
@@ -188,12 +188,12 @@ func (t transaction) configure(main, repo string) error {
 	)
 }
 
-// fileURL also escapes what a repository file takes for a variable or a list.
+// fileURL also escapes the characters that start a variable or separate a list in a .repo file.
 func fileURL(name string) string {
 	return strings.NewReplacer("$", "%24", ",", "%2C", ";", "%3B").Replace((&url.URL{Scheme: "file", Path: name}).String())
 }
 
-// dnf uses only what dnf 4 and 5 both take.
+// dnf uses only options that both dnf 4 and dnf 5 accept.
 func (t transaction) dnf(ctx context.Context, program string) error {
 	// Without module_hotfixes, EL8 hides container-selinux, which is built as part of a module.
 	err := t.configure(fmt.Sprintf("cachedir=%s\nsystem_cachedir=%[1]s\nreposdir=%s\n", t.inRoot("cache"), t.inRoot("repos")),
@@ -215,7 +215,7 @@ func (t transaction) dnf(ctx context.Context, program string) error {
 }
 
 func (t transaction) zypper(ctx context.Context) error {
-	// Services are repositories too, and a kernel's packages are installed side by side.
+	// servicesdir is moved too, since services add repositories. multiversion keeps old kernels installed.
 	err := t.configure(fmt.Sprintf("cachedir=%s\nreposdir=%s\nservicesdir=%s\nmultiversion=provides:multiversion(kernel)\n",
 		t.inRoot("cache"), t.inRoot("repos"), t.inRoot("services")), "type=rpm-md\nautorefresh=0\npkg_gpgcheck=1\n")
 	if err != nil {

@@ -18,8 +18,7 @@ const (
 	holdFile    = "/etc/systemd/system/rke2-server.service.d/bundler-restore.conf"
 )
 
-// ErrRestorePending is a warning, not a failure: the restore is recorded in a
-// root that is not live, and is left for the node itself.
+// ErrRestorePending is a warning: the root is not live, so the restore is only recorded, for the node to carry out.
 var ErrRestorePending = errors.New("the etcd restore is left for the running node")
 
 // Restore resets a server's etcd to a snapshot, with this server as its only member.
@@ -33,7 +32,7 @@ type Restore struct {
 
 type pendingRestore struct {
 	Restore
-	// ByHand is for whoever finds the file.
+	// ByHand tells a person who finds the file how to finish the restore.
 	ByHand string `json:"byHand"`
 }
 
@@ -45,7 +44,8 @@ func (h *Host) CheckAlone(ctx context.Context, others []string) error {
 	return ctx.Err()
 }
 
-// RestoreSnapshot may be repeated until RKE2 is started. For a root that is not live, the error matches ErrRestorePending.
+// RestoreSnapshot restores etcd, and is safe to repeat until RKE2 starts. If the node is not live, it only records the
+// restore and returns ErrRestorePending.
 func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 	s, err := h.settings()
 	switch {
@@ -89,7 +89,7 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 	return h.Chroot().Remove(holdFile)
 }
 
-// resetArgs blanks two settings: a reset is refused while a server to join is set, and with S3 on the path would be looked up there.
+// resetArgs overrides two settings: RKE2 refuses a reset while server is set, and etcd-s3 would look in S3.
 func resetArgs(snapshot string) []string {
 	return []string{"server", "--cluster-reset", "--cluster-reset-restore-path=" + snapshot, "--etcd-s3=false", "--server="}
 }
@@ -108,7 +108,7 @@ func (h *Host) RestoreAtStart(r Restore) error {
 	return errors.Join(h.write(holdFile, hostunits.RestoreHold), h.write(pendingFile, string(record)+"\n"))
 }
 
-// Rejoin stops a server and sets its etcd data aside, so that it joins one of the others at its next start. It may be repeated until then.
+// Rejoin stops a server and sets its etcd data aside, so that it joins one of the others. It is safe to repeat.
 func (h *Host) Rejoin(ctx context.Context, install rke2.Install, others []string) error {
 	if err := h.stopPods(ctx, install); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (h *Host) Rejoin(ctx context.Context, install rke2.Install, others []string
 	return h.RejoinAtStart()
 }
 
-// RejoinAtStart is Rejoin for early in a boot.
+// RejoinAtStart only sets etcd's data aside. It is for early in a boot, when RKE2 is not running yet.
 func (h *Host) RejoinAtStart() error { return h.setEtcdAside("etcd-before-rollback") }
 
 // RestorePending reports whether a restore has been asked for, and has not succeeded yet.
@@ -137,7 +137,7 @@ func (h *Host) finishPendingRestore(ctx context.Context) error {
 	return h.RestoreSnapshot(ctx, pending.Restore)
 }
 
-// stopPods is needed because etcd is a pod, and pods outlive RKE2's unit.
+// stopPods stops RKE2 and its pods. etcd is a pod, and so outlives RKE2's unit.
 func (h *Host) stopPods(ctx context.Context, install rke2.Install) error {
 	if err := h.Stop(ctx); err != nil || !h.Live() {
 		return err

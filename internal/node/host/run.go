@@ -19,7 +19,7 @@ const (
 	maxPrinted = 256 << 20
 )
 
-// Command is a program to run, with no shell between.
+// Command is a program to run, without a shell.
 type Command struct {
 	// Program is a path, or a name to find on PATH.
 	Program string
@@ -28,7 +28,7 @@ type Command struct {
 	Env []string
 	// Stdin, if not nil, is the program's standard input.
 	Stdin io.Reader
-	// Parsed leaves the standard error of a program that succeeds out of what is returned.
+	// Parsed separates the streams: the result is standard output on success, and standard error on failure.
 	Parsed bool
 }
 

@@ -17,11 +17,11 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Answer is what came of asking for servers.
+// Answer is the result of Ask.
 type Answer struct {
 	// Server is the first URL at which a server answered, or "".
 	Server string
-	// Unsure says that some address could not be reached at all, as when the network is not up yet.
+	// Unsure means that some address neither answered nor refused the connection, as when the network is not up yet.
 	Unsure bool
 }
 
@@ -45,8 +45,8 @@ func (h *Host) Ask(ctx context.Context, urls []string) (answer Answer) {
 	return answer
 }
 
-// Greet succeeds if a TLS handshake does, since a load balancer takes connections with no server behind it.
-// It sends no token, so it need not know who answers: RKE2 checks that when it joins.
+// Greet tries a TLS handshake, since a load balancer accepts TCP connections even with no server behind it. It sends no
+// secret, so it does not verify the certificate. RKE2 does that when it joins.
 func Greet(ctx context.Context, url string) error {
 	name, port, ok := splitServer(url)
 	if !ok {
@@ -108,13 +108,13 @@ func (h *Host) otherMembers() (urls []string) {
 	return urls
 }
 
-// JoinDropIn sends a server with no etcd data to a server that its own settings do not name. It is read last.
+// JoinDropIn overrides the join address of a server that has no etcd data. Its name makes RKE2 read it last.
 const JoinDropIn = rke2.ConfigFile + ".d/zz-bundler-join.yaml"
 
-// ErrNoToken means that a node must join a cluster, and has nothing to be admitted with.
+// ErrNoToken means that a node must join a cluster, and has no token to do so.
 var ErrNoToken = errors.New("this node has no token")
 
-// JoinAt has RKE2 join at the URL the next time that it starts with no etcd data.
+// JoinAt writes JoinDropIn, so that RKE2 joins at the URL when it next starts with no etcd data.
 func (h *Host) JoinAt(url string) error {
 	config, err := ReadConfig(h)
 	if err != nil {
@@ -136,7 +136,7 @@ func (h *Host) JoinAt(url string) error {
 	return h.write(JoinDropIn, text)
 }
 
-// SendToJoin is JoinAt for the first of the URLs that answers, or else for the first. It leaves a node alone whose own settings say the same.
+// SendToJoin is JoinAt for the first URL that answers, or else for the node's own join address, or the first URL.
 func (h *Host) SendToJoin(ctx context.Context, urls []string) error {
 	if len(urls) == 0 {
 		return nil
@@ -151,8 +151,8 @@ func (h *Host) SendToJoin(ctx context.Context, urls []string) error {
 	return nil
 }
 
-// ReviewJoin is for a server that has its data. JoinAt then stays in force only while the node's own settings name
-// no server, and names a token only while they name none, so that it hides no later change to either.
+// ReviewJoin trims JoinDropIn once a server has its data, so that it hides no later change to the settings. It removes
+// the file if the settings name a server, and its token-file if they name a token.
 func (h *Host) ReviewJoin() error {
 	if h.JoinAddress() != "" {
 		return h.ForgetJoin()
@@ -167,7 +167,7 @@ func (h *Host) ReviewJoin() error {
 	return nil
 }
 
-// SentToJoin reports whether JoinAt is in force.
+// SentToJoin reports whether JoinDropIn exists.
 func (h *Host) SentToJoin() bool { return h.Has(JoinDropIn) }
 
 // ForgetJoin undoes JoinAt.

@@ -30,15 +30,14 @@ func (h *Host) Reboot(ctx context.Context) error {
 	return h.Do(ctx, "systemctl", "reboot")
 }
 
-// Start finishes a pending restore and has systemd start RKE2, if the node is live.
-// It does not wait: a server is not ready until its peers are, which may be never.
+// Start finishes a pending restore and starts a live node's RKE2. It does not wait, since a server waits for its peers.
 func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 	if !h.Live() {
 		return nil
 	}
 	commands := [][]string{{"systemctl", "daemon-reload"}}
 	if h.Has(rke2.CISSysctls) && onPath("sysctl") {
-		// Only this file: reloading them all would undo what the kubelet and the CNI have set.
+		// Load only this file, since reloading them all would undo what the kubelet and the CNI have set.
 		commands = append(commands, []string{"sysctl", "-p", rke2.CISSysctls})
 	}
 	if h.Has(rke2.EtcdSysusers) && onPath("systemd-sysusers") {
@@ -49,7 +48,7 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 		if err != nil {
 			return err
 		}
-		// Not all of the data folder: containers' files there carry labels of their own.
+		// Do not relabel the whole data directory, where containers' files have labels of their own.
 		labelled := slices.DeleteFunc([]string{
 			tarballBinary, rke2.Prefix + "/lib/systemd", "/etc/systemd/system", "/etc/rancher", "/etc/cni", "/opt/cni",
 			s.DataDir + "/agent/images", s.DataDir + "/server/manifests",
@@ -75,13 +74,13 @@ func (h *Host) Start(ctx context.Context, role rke2.Role, restart bool) error {
 const (
 	// KeeperUnit runs `bundler-node keep`.
 	KeeperUnit = "bundler-keeper.service"
-	// ownProgram is a copy of the program that last changed the node, for the bundle's units to run.
-	// It belongs to no generation, since it must read the node's state after a rollback too.
+	// ownProgram is a copy of the program that last changed the node, which the bundle's units run. It belongs to no
+	// generation, since an older program might not read the node's state after a rollback.
 	ownProgram  = "/usr/local/lib/bundler/bundler-node"
 	thisProgram = "/proc/self/exe"
 )
 
-// InstallProgram gives the node a copy of the running program, and reports whether it had another or none.
+// InstallProgram copies the running program to the node, and reports whether that changed anything.
 func (h *Host) InstallProgram() (changed bool, err error) {
 	source, err := os.Open(thisProgram)
 	if err != nil {
@@ -99,7 +98,7 @@ func (h *Host) InstallProgram() (changed bool, err error) {
 	return true, h.Chroot().Write(ownProgram, 0o755, copyTo)
 }
 
-// RestartKeeper has the keeper of a live node start afresh.
+// RestartKeeper restarts the keeper, if the node is live.
 func (h *Host) RestartKeeper(ctx context.Context) error {
 	switch {
 	case !h.Live():
@@ -107,7 +106,7 @@ func (h *Host) RestartKeeper(ctx context.Context) error {
 	case h.Has("/etc/systemd/system/" + KeeperUnit):
 		return h.Do(ctx, "systemctl", "restart", "--no-block", KeeperUnit)
 	}
-	// A bundle of bundler's first release has no such unit, and a rollback to it needs the keeper all the same.
+	// A bundle from the first release has no such unit, so after a rollback to one the keeper runs as a transient unit.
 	if err := h.Do(ctx, "systemctl", "stop", KeeperUnit+"*"); err != nil {
 		return err
 	}

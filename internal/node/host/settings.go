@@ -102,7 +102,7 @@ func scalarText(decoded any) string {
 	return fmt.Sprint(decoded)
 }
 
-// Disabled names the manifests that RKE2's settings have it uninstall and delete.
+// Disabled lists the manifests in RKE2's disable setting, which it uninstalls and deletes.
 func (h *Host) Disabled() ([]string, error) {
 	config, err := ReadConfig(h)
 	return config["disable"].Fields(), err

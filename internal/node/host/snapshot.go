@@ -12,7 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// snapshotDir holds copies of snapshots, out of reach of RKE2's retention.
+// snapshotDir holds copies of snapshots, where RKE2's retention policy does not delete them.
 const snapshotDir = stateDir + "/snapshots"
 
 // ErrExternalDatastore means that there is no etcd on the node to save or restore.
@@ -26,8 +26,8 @@ func binaryOf(install rke2.Install) string {
 	return tarballBinary
 }
 
-// Snapshot has the node's own RKE2 save etcd, and returns the path on the node of
-// a copy. The path is "" for a server that has no etcd, or has never run.
+// Snapshot runs `rke2 etcd-snapshot save`, copies the result to snapshotDir, and returns the copy's path on the node.
+// The path is "" for a server that has no etcd, or has never run.
 func (h *Host) Snapshot(ctx context.Context, install rke2.Install, name string) (string, error) {
 	s, err := h.settings()
 	if err != nil {
@@ -93,7 +93,7 @@ func (h *Host) snapshotCommand(install rke2.Install, name string, s settings) (C
 	return command, nil
 }
 
-// snapshots returns when each snapshot of this name was written. RKE2 adds the node's name and the time.
+// snapshots returns when each snapshot with this prefix was written. RKE2 appends the node's name and the time.
 func (h *Host) snapshots(dir, name string) (map[string]time.Time, error) {
 	entries, err := h.Chroot().List(dir)
 	found := map[string]time.Time{}
@@ -105,7 +105,7 @@ func (h *Host) snapshots(dir, name string) (map[string]time.Time, error) {
 	return found, err
 }
 
-// keepSnapshot copies a snapshot under the same name, by which RKE2 knows a compressed one.
+// keepSnapshot copies a snapshot under the same name, since RKE2 recognises a compressed one by its extension.
 func (h *Host) keepSnapshot(dir, name string) (string, error) {
 	source, err := h.Chroot().Open(dir + "/" + name)
 	if err != nil {

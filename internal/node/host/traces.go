@@ -13,7 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Traces is what an RKE2 that has run on the node has left in its data folder. Any part may be unknown.
+// Traces is what RKE2's data directory shows of an earlier run. Any field may be unknown.
 type Traces struct {
 	Ran     bool
 	Role    rke2.Role
@@ -26,13 +26,13 @@ type Traces struct {
 	Token string
 }
 
-var runtimeFolder = regexp.MustCompile(`^(v.+-rke2r\d+)-[0-9a-f]+$`)
+var runtimeDir = regexp.MustCompile(`^(v.+-rke2r\d+)-[0-9a-f]+$`)
 
-// Traces looks in the data folder that the node's settings name.
+// Traces looks in the data directory that the node's settings name.
 func (h *Host) Traces() (t Traces) {
 	s, _ := h.settings()
 	link, _ := h.Chroot().Readlink(s.DataDir + "/bin")
-	if match := runtimeFolder.FindStringSubmatch(path.Base(path.Dir(link))); match != nil {
+	if match := runtimeDir.FindStringSubmatch(path.Base(path.Dir(link))); match != nil {
 		t.Version, _ = rke2.ParseVersion(match[1])
 	}
 	t.Token = h.Chroot().Text(s.DataDir + "/server/token")
@@ -58,7 +58,7 @@ func (h *Host) Traces() (t Traces) {
 	return t
 }
 
-// NodeName asks the kubelet's certificate, since node-name and with-node-id make it differ from the host's name.
+// NodeName reads the Node's name from the kubelet's certificate, since it may differ from the host name.
 func (h *Host) NodeName() (string, error) {
 	s, err := h.settings()
 	if err != nil {
@@ -76,7 +76,6 @@ func (h *Host) NodeName() (string, error) {
 	return name, nil
 }
 
-// certificate reads one that a node gets when it joins.
 func (h *Host) certificate(file string) (*x509.Certificate, error) {
 	text, err := h.Read(file)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/base/textfile"
 )
 
-// lockFormat is a kind of version lock file. Entries are cut out as text, so others keep their every byte.
+// lockFormat is a package manager's format for version locks. Files are edited as text, to leave other entries as is.
 type lockFormat struct {
 	bundled, installed string
 	zypper             bool
@@ -43,7 +43,7 @@ var (
 	tomlNoPackages = regexp.MustCompile(`(?m)^packages\s*=\s*\[\s*\]\s*\n`)
 )
 
-// lockChange is a lock file's content around a transaction.
+// lockChange is a lock file's content before, during and after a transaction.
 type lockChange struct {
 	file                  string
 	before, during, after string
@@ -112,7 +112,7 @@ func (f lockFormat) merge(before, ours string, p Packages) lockChange {
 	return change
 }
 
-// entries cuts a file into pieces that each lock one package or none.
+// entries splits a file into pieces, each of which locks at most one package.
 func (f lockFormat) entries(text string) []string {
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
@@ -137,7 +137,7 @@ func (f lockFormat) nameIn(entry string) string {
 	return ""
 }
 
-// writeLocks gives each file its content for one moment of the transaction.
+// writeLocks writes one of the three contents of each lock file.
 func (h *Host) writeLocks(changes []lockChange, content func(lockChange) string) error {
 	for _, change := range changes {
 		present, err := h.Read(change.file)

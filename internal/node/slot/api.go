@@ -1,6 +1,6 @@
-// Package slot moves a node that runs from a disk between its two roots. The boot loader's
-// entries decide what boots, and a record on the data partition says what that means.
-// docs/disks.md gives the order of the steps, any of which may be cut short.
+// Package slot upgrades and rolls back a node that runs from a disk, by moving it between its two roots. The boot
+// loader's entries decide what boots, and a record on the data partition tracks why. Any step may be interrupted:
+// docs/internals/switching.md gives their order.
 package slot
 
 import (
@@ -20,18 +20,17 @@ import (
 // Options say which machine to change, and how far to go.
 type Options struct {
 	Host *host.Host
-	// Keys replace those that the running root trusts, unless there are none.
+	// Keys, if there are any, are trusted instead of the running root's.
 	Keys []*sign.PublicKey
 
 	DryRun, StageOnly, AllowOlder, Reboot bool
 	// Retry accepts an update that the node has fallen back from.
 	Retry bool
-	// Reconfigure and WayBack are as in node.Options.
+	// Reconfigure, WayBack and Peers are as in generation.Options.
 	Reconfigure bool
 	WayBack     generation.WayBack
-	// Remote says that the update comes over a network, and so is read only once.
-	Remote bool
-	// Peers is node.Options.Staged.
+	// Remote means that the update comes over a network, so it is not read an extra time to verify it first.
+	Remote       bool
 	Peers        []generation.Status
 	Stepf, Warnf func(string, ...any)
 }
@@ -48,7 +47,7 @@ type Root struct {
 	Name      string       `json:"name"`
 	RKE2      rke2.Version `json:"rke2"`
 	OSVersion int64        `json:"osVersion,omitempty"`
-	// Snapshot was taken on the way up to this root's minor version.
+	// Snapshot is etcd as it was before the upgrade to this root's minor version.
 	Snapshot *generation.Snapshot `json:"snapshot,omitempty"`
 }
 
@@ -68,16 +67,16 @@ func (r Root) String() string {
 	return text
 }
 
-// State says how far a root has come.
+// State is a root's progress through an upgrade.
 type State string
 
 // The states of a root, in order.
 const (
-	// Staged is written and read back, and has no boot entry.
+	// Staged is written to its slot and verified, but has no boot entry.
 	Staged State = "staged"
 	// Pending is what the next boot starts.
 	Pending State = "pending"
-	// Trial is running, and is given up unless the node gets healthy.
+	// Trial is running, but the node falls back unless it becomes healthy.
 	Trial State = "trial"
 	Good  State = "good"
 )
@@ -88,7 +87,7 @@ type Plan struct {
 	To   Root `json:"to"`
 	// State is that of To, once the run is over.
 	State State `json:"state"`
-	// Snapshot says that etcd is saved first; Restore names the snapshot that it goes back to.
+	// Snapshot means that etcd is saved first. Restore names the snapshot that etcd is restored from.
 	Snapshot bool   `json:"snapshot"`
 	Restore  string `json:"restore,omitempty"`
 	// Rejoin says that etcd's data is set aside at the next boot.
@@ -99,13 +98,13 @@ type Plan struct {
 	Addons []generation.AddonChange `json:"addons,omitempty"`
 }
 
-// Fallback tells of a root that was given up.
+// Fallback describes a root that failed its trial.
 type Fallback struct {
 	From   Root   `json:"from"`
 	Reason string `json:"reason"`
 	// Restored names the snapshot that etcd went back to.
 	Restored string `json:"restored,omitempty"`
-	// Etcd is set if the cluster's etcd has moved past the running root's, and is then that root's version.
+	// Etcd is the running root's etcd version. It is set only if the cluster's etcd has become too new for that root.
 	Etcd *semver.Version `json:"etcd,omitempty"`
 }
 
@@ -115,12 +114,12 @@ type Status struct {
 	State   State `json:"state"`
 	Staged  *Root `json:"staged,omitempty"`
 	Pending *Root `json:"pending,omitempty"`
-	// Supplied says that the running RKE2 has the images of the staged or pending root.
+	// Supplied means that the running RKE2 has the images of the staged or pending root.
 	Supplied bool `json:"supplied,omitempty"`
 	// Previous is where a rollback leads.
 	Previous *Root `json:"previous,omitempty"`
-	// Fallback stays until another root is good.
+	// Fallback is reported until another root passes its trial.
 	Fallback *Fallback `json:"fallback,omitempty"`
-	// Hidden lists the local changes to /etc that hide a change of the root's own.
+	// Hidden lists the files in /etc whose local changes hide a change that the root brings.
 	Hidden []string `json:"hidden,omitempty"`
 }

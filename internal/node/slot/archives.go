@@ -18,8 +18,8 @@ import (
 
 const mountPoint = "/run/bundler/staged"
 
-// stageArchives gives the running RKE2 the new root's images, which an upgraded server will ask every node to run.
-// They are copies, since the slot does not stay mounted. An archive that would move a tag waits for the reboot.
+// stageArchives gives the running RKE2 the new root's images, since an upgraded server makes every node run them. It
+// copies the archives, as the slot does not stay mounted. An archive that would move a tag waits for the reboot.
 func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 	if m.DryRun {
 		return nil
@@ -36,13 +36,13 @@ func (m *machine) stageArchives(ctx context.Context, next Root) (err error) {
 	}
 	defer func() { err = errors.Join(err, m.Host.Do(context.WithoutCancel(ctx), "umount", dir)) }()
 	if err := m.copyArchives(ctx, rootdir.OpenChroot(dir)); err != nil {
-		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; put that right, and stage the update again", err)
+		return fmt.Errorf("%w\nthe slot is written, but RKE2 lacks the new images; fix that, and stage the update again", err)
 	}
 	m.Staged.Supplied = true
 	return m.save()
 }
 
-// unmountStale frees the idle slot of the mount that a killed command has left.
+// unmountStale unmounts the idle slot, if a killed command has left it mounted.
 func (m *machine) unmountStale(ctx context.Context) error {
 	if mounted, _ := m.disk.List(mountPoint); len(mounted) == 0 || m.DryRun {
 		return nil
@@ -102,7 +102,7 @@ func (m *machine) copyArchives(ctx context.Context, from *rootdir.Chroot) error 
 	return nil
 }
 
-// unstage removes what staging put on the data partition. A root that has arrived links to its own archives.
+// unstage removes what staging put on the data partition, but not the symlinks that a booted root put in its place.
 func (m *machine) unstage() error {
 	if m.DryRun {
 		return nil

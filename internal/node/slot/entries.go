@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// tries is 2 so that one power cut does not cost a sound root its trial.
+	// tries is 2, so that a single power cut does not fail a good root's trial.
 	tries = 2
-	// draftPath is where the boot loader does not look.
+	// draftPath holds a kernel image while it is written. The boot loader does not look there.
 	draftPath = "/bundler/next.efi"
 )
 
@@ -36,10 +36,10 @@ var (
 type entry struct {
 	path     string
 	sequence uint64
-	// counted says that the name has a counter, with so many tries left.
+	// counted means that the name has a boot counter, and left is the number of tries that remain.
 	counted bool
 	left    int
-	// root is zero for an image that names none.
+	// root is zero if the image's command line names none.
 	root bootspec.Root
 	size int64
 }
@@ -94,7 +94,8 @@ func listEntries(esp *fat.Contents) (entries []entry, err error) {
 	return entries, err
 }
 
-// readEntries sorts as systemd-boot does, except that of the two names which a cut rename leaves, the one with no counter is first.
+// readEntries lists the entries in systemd-boot's order. If an interrupted rename has left one image under two names,
+// the name without a counter comes first.
 func (m *machine) readEntries() error {
 	return m.surveyESP(func(esp *fat.Contents) (err error) {
 		if m.entries, err = listEntries(esp); err != nil {
@@ -106,7 +107,7 @@ func (m *machine) readEntries() error {
 				return fmt.Errorf("reading %s on the ESP: %w", e.path, err)
 			}
 			m.entries[i].size = int64(len(image))
-			m.entries[i].root, _ = rootOf(image) // the loader passes over such a file too
+			m.entries[i].root, _ = rootOf(image) // the boot loader skips a malformed image too
 		}
 		rank := func(yes bool) int { return map[bool]int{true: 1}[yes] }
 		slices.SortFunc(m.entries, func(a, b entry) int {
@@ -172,7 +173,7 @@ func (m *machine) keepEntries(roots ...bootspec.Root) error {
 	})
 }
 
-// addEntry makes image the first to boot, for a few tries, once the drive has given it back unchanged.
+// addEntry writes image to the ESP, verifies it, and makes it the default entry with a boot counter.
 func (m *machine) addEntry(image []byte) error {
 	var last uint64
 	for _, e := range m.entries {
@@ -192,13 +193,13 @@ func (m *machine) addEntry(image []byte) error {
 	})
 }
 
-// bless takes the counter off the running root's entry.
+// bless marks the running root good, by removing the counter from its entry's name.
 func (m *machine) bless() error {
 	own := m.entryOf(m.booted.Root)
 	return m.editESP(func(esp *fat.Editor) error { return esp.Rename(own.path, uki.EntryPath(own.sequence, 0)) })
 }
 
-// demote leaves the running root's entry with no tries, so that any other boots before it.
+// demote sets the running root's remaining tries to zero, so that any other entry boots first.
 func (m *machine) demote() error {
 	own := m.entryOf(m.booted.Root)
 	if own == nil || own.exhausted() {

@@ -11,11 +11,11 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 )
 
-// restoreOf returns what the verdict owes etcd at the next boot, or nil.
+// restoreOf returns what must happen to etcd at the next boot, or nil.
 func (m *machine) restoreOf(ctx context.Context, verdict generation.Verdict) (*restore, error) {
 	switch {
 	case verdict.Rejoin && !m.DryRun:
-		// The older root may not know to look for its cluster, so it is told where to join.
+		// The older root may not look for a running cluster by itself, so the join address is written now.
 		return &restore{Install: verdict.Install}, m.Host.SendToJoin(ctx, verdict.Others)
 	case verdict.Restore != "":
 		return &restore{Install: verdict.Install, Snapshot: verdict.Restore, First: true, Others: verdict.Others}, nil
@@ -23,10 +23,10 @@ func (m *machine) restoreOf(ctx context.Context, verdict generation.Verdict) (*r
 	return nil, nil
 }
 
-// saveEtcd takes the snapshot that the verdict asks for, if any. That also shows that etcd is well before it is upgraded.
+// saveEtcd takes the snapshot that the verdict asks for, if any. That also proves etcd healthy before the upgrade.
 func (m *machine) saveEtcd(ctx context.Context, next *move, verdict generation.Verdict) error {
 	if m.stranded(ctx) {
-		// This root's etcd cannot start, so the snapshot from the first try is all there is.
+		// This root's etcd cannot start, so reuse the snapshot from the first attempt.
 		next.To.Snapshot = m.Fallback.From.Snapshot
 		return nil
 	}
@@ -40,10 +40,10 @@ func (m *machine) saveEtcd(ctx context.Context, next *move, verdict generation.V
 	return err
 }
 
-// prepareFallback runs once in a new root, before its RKE2 first starts, which may be days after the activation.
-// A fallback restores a copy made now, and only on a lone server: a cluster goes on without the one that fell back.
+// prepareFallback copies etcd's database just before a new root's RKE2 first starts, since the snapshot from the
+// activation may be days old. A fallback restores the copy only on a lone server: a cluster keeps its current data.
 func (m *machine) prepareFallback(move *move) error {
-	// An activation by the first release has left its own plan here.
+	// Discard the Undo that the first release sets at the activation.
 	move.Undo, move.Untouched = nil, false
 	cluster, err := m.Host.EtcdAtRest()
 	up := move.To.RKE2.Minor > m.Good.RKE2.Minor
@@ -74,7 +74,7 @@ func (m *machine) prepareFallback(move *move) error {
 	return nil
 }
 
-// owedUndo returns what a fallback does to etcd, or nil. etcd must be at rest.
+// owedUndo returns what a fallback must do to etcd, or nil. etcd must not be running.
 func (m *machine) owedUndo() *restore {
 	move := m.Move
 	if !move.Started || move.Undo == nil || move.Untouched {
@@ -87,7 +87,7 @@ func (m *machine) owedUndo() *restore {
 	return move.Undo
 }
 
-// dropUndoIfNotAlone is owedUndo's check while etcd runs. A root of the first release does not make that check when it is fallen back to.
+// dropUndoIfNotAlone makes owedUndo's check while etcd still runs, since a root of the first release does not make it.
 func (m *machine) dropUndoIfNotAlone(ctx context.Context) {
 	if m.Move.Undo == nil || !m.Move.Undo.IfAlone {
 		return
@@ -101,13 +101,13 @@ func newer(now, limit *semver.Version) bool {
 	return now != nil && limit != nil && now.GreaterThan(limit)
 }
 
-// etcdTooNew reports whether the old root's etcd could no longer open the data. That happens once the last server has a later etcd.
+// etcdTooNew reports whether the old root's etcd can no longer open the data, as once the last server has upgraded.
 func (m *machine) etcdTooNew(ctx context.Context) bool {
 	move := m.Move
 	return move != nil && move.Etcd != nil && move.Undo == nil && newer(m.Host.EtcdVersion(ctx), move.Etcd)
 }
 
-// stranded reports whether the boot loader has fallen back to the running root although the other was past return.
+// stranded reports whether the boot loader has fallen back to this root although its etcd cannot open the data.
 func (m *machine) stranded(ctx context.Context) bool {
 	f := m.Fallback
 	return f != nil && f.Etcd != nil && m.Good.is(m.booted.Root) && !m.Host.RestorePending() && newer(m.Host.EtcdVersion(ctx), f.Etcd)

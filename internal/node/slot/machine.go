@@ -29,7 +29,7 @@ type machine struct {
 	entries []entry
 }
 
-// withMachine runs do on a node whose record agrees with what has booted. A dry run takes no lock.
+// withMachine locks the node, reconciles its record with what has booted, and calls do. A dry run takes no lock.
 func withMachine(ctx context.Context, o Options, do func(*machine) error) (err error) {
 	m, err := openMachine(ctx, o)
 	if err != nil {
@@ -82,7 +82,7 @@ func openMachine(ctx context.Context, o Options) (m *machine, err error) {
 	}
 	m = &machine{Options: o, disk: o.Host.Chroot().WithContext(ctx), file: nodestate.File{
 		Path: recordFile, Version: recordVersion,
-		IfNewer: "use the bundler-node that last changed this node", IfDamaged: "move it away, and this node forgets its other root",
+		IfNewer: "use the bundler-node that last changed this node", IfDamaged: "move it away, which loses the ability to roll back",
 	}}
 	if m.release, err = firstboot.ReadRelease(m.disk); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func openMachine(ctx context.Context, o Options) (m *machine, err error) {
 
 var errNotBooted = failure.Input.Errorf("there is no %s, so this root is not running; run this on the node itself", bootspec.BootedFile)
 
-// lock waits, since two units come here at boot.
+// lock waits for the lock and does not fail, since first boot and the trial both take it during a boot.
 func (m *machine) lock(ctx context.Context) (err error) {
 	if !m.disk.Has(recordDir) {
 		if err := m.disk.Put(layout.Entry{Path: recordDir, Type: layout.Dir, Mode: 0o700}, nil); err != nil {
@@ -112,7 +112,7 @@ func (m *machine) lock(ctx context.Context) (err error) {
 	return nil
 }
 
-// running describes the root that has booted, as fully as the record can.
+// running describes the booted root: from the record if it is there, or else from its own settings.
 func (m *machine) running() Root {
 	known := []*Root{m.Good, m.Previous}
 	if m.Move != nil {

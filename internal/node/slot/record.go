@@ -19,11 +19,11 @@ const (
 	recordFile = recordDir + "/slots.json"
 	imageFile  = recordDir + "/staged.efi"
 
-	// After a fallback, an older program reads what a newer one wrote. So fields may be added, and the version stays.
+	// After a fallback, an older program reads what a newer one wrote. So add fields, but never raise the version.
 	recordVersion = 1
 )
 
-// record is all that a disk remembers of its roots. It is one file, so that one rename moves it on.
+// record is a disk's state. It is a single file, so that each change to it is atomic.
 type record struct {
 	Version  int     `json:"version"`
 	Good     *Root   `json:"good"`
@@ -32,56 +32,58 @@ type record struct {
 	Move     *move   `json:"move,omitempty"`
 
 	Fallback *Fallback `json:"fallback,omitempty"`
-	// History lists roots in the order in which each was first good, and Refused those that were given up.
+	// History lists the roots that have passed a trial, and Refused those that failed one.
 	History nodestate.History `json:"history,omitempty"`
 	Refused nodestate.History `json:"refused,omitempty"`
-	// Written has each root whose top block of hashes may be in a slot.
+	// Written lists the roots that may have been written to a slot, so that vacate can erase their top hash blocks.
 	Written []bootspec.Root `json:"written,omitempty"`
-	// Archives are the copies that staging may have put among RKE2's images.
+	// Archives lists the image archives that staging may have copied into agent/images.
 	Archives []string `json:"archives,omitempty"`
 }
 
-// staged is a root in the idle slot, with what it takes to activate it. Its kernel image is in imageFile.
+// staged is a root in the idle slot, with what Activate needs to know. Its kernel image is in imageFile.
 type staged struct {
 	Root
 	Settings bundle.Config   `json:"settings"`
 	Image    store.Blob      `json:"image"`
 	DropIns  []update.DropIn `json:"dropIns"`
-	// Accepted lists what --reconfigure has let this root change.
+	// Accepted lists the traits that --reconfigure has allowed this root to change.
 	Accepted []generation.Trait `json:"accepted,omitempty"`
-	// Supplied says that the running RKE2 has been given all of its image archives.
+	// Supplied means that the running RKE2 has been given all of this root's images.
 	Supplied bool `json:"supplied,omitempty"`
 }
 
-// move is a change of root that has been set up, and has not ended.
+// move is a change of root in progress, from its activation until the new root is good or the node has fallen back.
 type move struct {
 	To Root `json:"to"`
-	// Back marks a rollback, which is not tried first.
+	// Back marks a rollback, which has no trial.
 	Back bool `json:"back,omitempty"`
-	// Restore is owed when To boots, and Undo if it is given up after it has Started.
+	// Restore is what must happen to etcd when To boots. Undo is what must happen to it if the node falls back after To
+	// has booted, which Started records.
 	Restore *restore `json:"restore,omitempty"`
 	Undo    *restore `json:"undo,omitempty"`
 	Started bool     `json:"started,omitempty"`
-	// Admitted says that first boot has let To's RKE2 start. Undo and Etcd are decided then.
+	// Admitted means that first boot has allowed To's RKE2 to start. Undo and Etcd are decided at that moment.
 	Admitted bool `json:"admitted,omitempty"`
-	// Etcd is the cluster's version of etcd as the root that the move leads from left it.
+	// Etcd is the cluster's etcd version before To first ran.
 	Etcd *semver.Version `json:"etcd,omitempty"`
-	// Untouched is from the first release, which decided on Undo at the activation. It says that To's RKE2 has not started, so Undo is not owed.
+	// Untouched means that To's RKE2 has not started, so a fallback must skip Undo. Only the first release sets it, since
+	// it decided on Undo at the activation.
 	Untouched bool `json:"untouched,omitempty"`
-	// Restored names the snapshot of a Restore that is no longer owed. A fallback does not undo it.
+	// Restored names the snapshot once Restore has been handed to RKE2's next start. A fallback does not undo that.
 	Restored string `json:"restored,omitempty"`
-	// Reason is set once To is given up.
+	// Reason says why To failed its trial, and is empty until then.
 	Reason string `json:"reason,omitempty"`
 }
 
-// restore takes etcd back at a boot. The First server loads the snapshot, and any other sets its data aside.
+// restore resets etcd at a boot. The First server loads the snapshot, and any other sets its data aside and rejoins.
 type restore struct {
 	Install  rke2.Install `json:"install"`
 	Snapshot string       `json:"snapshot"`
 	First    bool         `json:"first"`
 	// Others is as in host.Restore.
 	Others []string `json:"others,omitempty"`
-	// IfAlone marks one that nobody asked for, and that is dropped if etcd has gained a member.
+	// IfAlone marks an automatic restore, which is skipped if another server has joined in the meantime.
 	IfAlone bool `json:"ifAlone,omitempty"`
 }
 
@@ -103,7 +105,6 @@ func (m *machine) save() error {
 	return m.file.Write(m.disk, m.record)
 }
 
-// keep makes a root the good one.
 func (r *record) markGood(root Root, previous *Root) {
 	r.Good, r.Previous, r.Staged, r.Move = &root, previous, nil, nil
 	r.History = r.History.With(root.Hash)

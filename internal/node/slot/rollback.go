@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 )
 
-// Rollback has the next boot start the previous root. Of an upgrade that has not booted yet, it takes back the activation.
+// Rollback makes the next boot start the previous root. If an upgrade has not booted yet, it cancels that instead.
 func Rollback(ctx context.Context, o Options) (Plan, error) {
 	return change(ctx, o, func(m *machine) (Plan, error) { return m.rollback(ctx) })
 }
@@ -70,7 +70,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	return plan, m.demote()
 }
 
-// judgeRollback asks nothing of a rollback during a trial, which by default does to etcd just what a fallback would.
+// judgeRollback needs no flag during a trial, when a rollback treats etcd as a fallback would.
 func (m *machine) judgeRollback(ctx context.Context, from, to Root) (generation.Verdict, error) {
 	if m.Move == nil || m.WayBack != "" {
 		return generation.JudgeRollback(ctx, to.Bundle, to.RKE2, from.Snapshot, m.hostOptions())
@@ -97,7 +97,7 @@ func (m *machine) previous() *Root {
 	return root
 }
 
-// giveUp ends a trial. The root that it falls back to does the rest.
+// giveUp fails the trial, and makes the next boot start the old root, which then completes the fallback.
 func (m *machine) giveUp(ctx context.Context, reason string) error {
 	if m.Move != nil && m.Move.Reason == "" {
 		m.Move.Reason = reason

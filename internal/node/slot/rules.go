@@ -63,14 +63,14 @@ func (m *machine) checkSettled(next *staged) error {
 	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):
 		return failure.Input.Errorf("this node goes back to %s at its next boot; reboot it first", m.pending())
 	case next.is(m.booted.Root):
-		return failure.Input.Errorf("this node runs that update already, and goes on to %s at its next boot; to stay, take that back with rollback", m.pending())
+		return failure.Input.Errorf("this node runs that update already, and goes on to %s at its next boot; to cancel that, use rollback", m.pending())
 	case m.onTrial():
 		return failure.Input.Errorf("the running root is still on trial; wait for it with `bundler-node health --wait 30m`, or give it up with rollback")
 	}
 	return nil
 }
 
-// checkAge refuses an older update. Among those of one RKE2 version and os.version, the node goes by its own history.
+// checkAge refuses an update that is older than the running root, or that has already failed a trial.
 func (m *machine) checkAge(next *staged) error {
 	if !m.Retry && slices.Contains(m.Refused, next.Hash) && !m.isStaged(next.verity()) {
 		why := ""
@@ -115,7 +115,7 @@ func (m *machine) checkRoom(next *staged) error {
 	return m.Host.CheckSpace(map[string]int64{recordDir: next.Image.Size})
 }
 
-// checkFirmware comes first because firmware that refuses an image may not go on to the next.
+// checkFirmware refuses an image that Secure Boot would, since the firmware may then not try the next entry.
 func (m *machine) checkFirmware(image []byte) error {
 	variables, err := m.disk.Resolve("/sys/firmware/efi/efivars")
 	if err != nil {
@@ -124,14 +124,14 @@ func (m *machine) checkFirmware(image []byte) error {
 	return secureboot.Admits(os.DirFS(variables), image)
 }
 
-// judge holds the update to the rules of apply. charts is as in node.Upgrade.
+// judge checks the update against the rules of a host's apply. charts is as in generation.Upgrade.
 func (m *machine) judge(ctx context.Context, next *staged, charts map[string]string) (generation.Verdict, error) {
 	id, err := firstboot.IdentityIn(&next.Settings, m.Host)
 	if err != nil {
 		return generation.Verdict{}, fmt.Errorf("the update cannot identify this node: %w", err)
 	}
 	upgrade := generation.Upgrade{Carried: generation.Carried{Digest: next.Bundle, Config: next.Settings, Identity: id}, Charts: charts, Accepted: next.Accepted}
-	// An update of the first release does not tell its drop-ins, so they are taken to stay.
+	// An update from the first release does not list its drop-ins, so assume that they do not change.
 	if next.DropIns != nil {
 		upgrade.DropIns = map[string]string{}
 		for _, name := range m.release.DropIns {

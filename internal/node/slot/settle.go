@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Arrive deals with a change of root, before RKE2 starts. It fails only if that start could cost etcd its data.
+// Arrive handles a change of root before RKE2 starts. It fails only if starting RKE2 could lose etcd's data.
 func Arrive(ctx context.Context, o Options) error {
 	m, err := openMachine(ctx, o)
 	if err == nil {
@@ -25,7 +25,7 @@ func Arrive(ctx context.Context, o Options) error {
 	}
 	switch {
 	case m == nil:
-		return nil // first boot names what keeps a node from being identified
+		return nil // first boot reports the same problem itself
 	case err == nil && m.stranded(ctx):
 		return fmt.Errorf("RKE2 is not started, since the cluster's etcd has moved on to a version that this root lacks; "+
 			"install the update to RKE2 %s again, with `bundler-node upgrade --retry --reboot`", m.Fallback.From.RKE2)
@@ -46,7 +46,7 @@ func (v *move) owesEtcd(booted bootspec.Root) bool {
 	return v.Restore != nil || v.To.Snapshot != nil && !v.Admitted && !v.Back
 }
 
-// admit records that the new root's RKE2 may change etcd from now on.
+// admit records that the new root's RKE2 is about to start, and so may change etcd's data.
 func (m *machine) admit() error {
 	if move := m.Move; move != nil && move.To.is(m.booted.Root) && !move.Admitted && move.Reason == "" {
 		if err := m.prepareFallback(move); err != nil {
@@ -57,8 +57,8 @@ func (m *machine) admit() error {
 	return m.save()
 }
 
-// settle brings the record up to date with what has booted. A restore that it finds
-// owed is in time, since RKE2 does not start in a boot before Arrive has come this way.
+// settle reconciles the record and the boot entries with the root that has booted. Any etcd restore that it schedules
+// is in time, since Arrive calls it before RKE2 starts.
 func (m *machine) settle(ctx context.Context) error {
 	var err error
 	switch running := m.running(); {
@@ -86,12 +86,12 @@ func (m *machine) settle(ctx context.Context) error {
 		}
 	}
 	if m.entryOf(m.booted.Root) == nil {
-		return nil // what is there may be all that boots
+		return nil // the other entries may be the only ones that boot
 	}
 	return m.keepEntries(wanted...)
 }
 
-// arrive is settle in the root that the move leads to.
+// settleOnNew handles a move when its new root has booted.
 func (m *machine) settleOnNew() error {
 	if !m.Move.Started {
 		if err := m.restore(m.Move.Restore); err != nil {
@@ -111,12 +111,12 @@ func (m *machine) settleOnNew() error {
 	return nil
 }
 
-// stay is settle in the root that the move leads from.
+// settleOnOld handles a move when the old root is running: either the reboot is still to come, or the trial failed.
 func (m *machine) settleOnOld(ctx context.Context) error {
 	move := m.Move
 	if move.Back {
 		if own := m.entryOf(m.booted.Root); own == nil || !own.exhausted() {
-			m.Move = nil // it was cut short before it took effect
+			m.Move = nil // the rollback was interrupted before it changed the boot entry
 		}
 		return nil
 	}
@@ -150,7 +150,7 @@ func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 	return nil
 }
 
-// diagnose speaks for a root that could not say why it failed.
+// diagnose works out why a root failed, if that root could not record a reason itself.
 func (m *machine) diagnose(ctx context.Context, tried *entry) string {
 	err := m.checkSlot(ctx, m.Move.To)
 	switch kind, _ := failure.KindOf(err); {

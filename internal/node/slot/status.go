@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// ReadStatus reports on a disk's roots, and is nil for a node that has not booted from one. It takes no lock and writes nothing.
+// ReadStatus describes a disk's roots, or returns nil if the node has not booted from a disk. It changes nothing.
 func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 	if !generation.OnDisk(h) {
 		return nil, nil
@@ -44,10 +44,10 @@ func (m *machine) state() State {
 	return Good
 }
 
-// ErrOnTrial says that RKE2 and the node are well, and that the running root has yet to be marked good.
+// ErrOnTrial means that the node is healthy, but its root has not been marked good yet.
 var ErrOnTrial = errors.New("the running root is still on trial")
 
-// Healthy looks once whether RKE2 is up and the node Ready, and on a disk whether its trial is over. It serves hosts too.
+// Healthy checks once that RKE2 is up and the Node is Ready, and on a disk that no trial is in progress.
 func Healthy(ctx context.Context, h *host.Host) error {
 	if err := rke2Healthy(ctx, h, ""); err != nil {
 		return err
@@ -59,7 +59,7 @@ func Healthy(ctx context.Context, h *host.Host) error {
 	return err
 }
 
-// Upgraded fails unless the last upgrade of this disk has ended on its new root. A node that fell back is healthy too.
+// Upgraded fails unless the last upgrade ended on its new root. Healthy cannot tell, since it passes after a fallback.
 func Upgraded(ctx context.Context, h *host.Host) error {
 	switch status, err := ReadStatus(ctx, h); {
 	case err != nil:
@@ -76,7 +76,7 @@ func Upgraded(ctx context.Context, h *host.Host) error {
 	return nil
 }
 
-// rke2Healthy also wants that bundle to be the active one, unless it is "".
+// rke2Healthy checks RKE2 and the Node. Unless bundle is "", that bundle must also be the active one.
 func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
 	if cause := firstboot.Failure(h); cause != "" {
 		return fmt.Errorf("first boot failed: %s", cause)

@@ -14,8 +14,8 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 )
 
-// Try decides on a root that is on trial: it marks it good once the node is healthy, or else gives it up and reboots.
-// On any other root it returns at once.
+// Try runs the trial: it marks the root good once the node is healthy, or else gives it up and reboots. It returns at
+// once if the root is not on trial.
 func Try(ctx context.Context, o Options) error {
 	m, err := openMachine(ctx, o)
 	if err != nil {
@@ -27,12 +27,12 @@ func Try(ctx context.Context, o Options) error {
 	if err := m.readEntries(); err != nil {
 		return err
 	}
-	// A root that cannot read the record must still be judged.
+	// The trial must run even if the record cannot be read.
 	if err := m.readRecord(); err != nil {
 		m.Warnf("%v", err)
 	}
 	if !m.onTrial() {
-		// The counter may be that of an entry which a power cut has left behind.
+		// The counted entry may be a leftover from a power cut, which settle removes.
 		if err := withMachine(ctx, o, func(*machine) error { return nil }); err != nil {
 			m.Warnf("%v", err)
 		}
@@ -40,7 +40,7 @@ func Try(ctx context.Context, o Options) error {
 	}
 	verdict := m.examine(ctx)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // the node is shutting down, and the boot loader counts that
+		return nil //nolint:nilerr // the node is shutting down, and the boot loader has counted this try
 	}
 	if verdict == nil {
 		verdict = withMachine(ctx, o, func(m *machine) error { return m.pass(ctx) })
@@ -51,7 +51,7 @@ func Try(ctx context.Context, o Options) error {
 	return m.fail(ctx, strings.Join(strings.Fields(verdict.Error()), " "))
 }
 
-// anyCounted spares an ordinary boot the reading of the kernel images.
+// anyCounted reports whether any entry has a boot counter. It is quick, since it does not read the kernel images.
 func (m *machine) anyCounted() (counted bool, err error) {
 	err = m.surveyESP(func(esp *fat.Contents) error {
 		entries, err := listEntries(esp)
@@ -61,7 +61,7 @@ func (m *machine) anyCounted() (counted bool, err error) {
 	return counted, err
 }
 
-// examine returns what is wrong with the running root.
+// examine waits for the node to become healthy, and returns why the root fails its trial, or nil.
 func (m *machine) examine(ctx context.Context) error {
 	if m.Move != nil && m.Move.Reason != "" {
 		return errors.New(m.Move.Reason)
@@ -71,14 +71,14 @@ func (m *machine) examine(ctx context.Context) error {
 	if err := Await(ctx, limit, m.lookAtTrial); err != nil {
 		return fmt.Errorf("the node was not healthy within %s: %w", limit, err)
 	}
-	// The kernel checks only the blocks that have been read.
+	// dm-verity has checked only the blocks that were read so far.
 	return m.checkSlot(ctx, m.running())
 }
 
-// lookAtTrial holds against the root only the add-ons that were well before it.
-// It passes a root that cannot be given up any more, before a power cut could make the boot loader do so.
+// lookAtTrial is one health check of a trial. It ignores add-ons that were already unhealthy before the upgrade. If a
+// fallback has become impossible, it passes at once, before a power cut can make the boot loader fall back anyway.
 func (m *machine) lookAtTrial(ctx context.Context) error {
-	// First boot may have admitted the root since the last look.
+	// First boot may have updated the record since the last check.
 	if m.Move != nil && !m.Move.Admitted {
 		_ = m.readRecord() // Try has warned of a record that cannot be read
 	}
@@ -107,13 +107,13 @@ func (m *machine) pass(ctx context.Context) error {
 	}
 	m.Stepf("The trial is over, and this root is marked good")
 	if err := m.settle(ctx); err != nil {
-		// The entry decides, and the next run will find it so.
+		// The boot entry is what counts, and the next command updates the record from it.
 		m.Warnf("%v", err)
 	}
 	return nil
 }
 
-// fail needs nothing but the ESP, since the data partition may be what is wrong.
+// fail falls back and reboots. It needs only the ESP, since the data partition may be what is broken.
 func (m *machine) fail(ctx context.Context, reason string) error {
 	if !slices.ContainsFunc(m.entries, func(e entry) bool { return e.root != m.booted.Root && e.root.Blocks > 0 && !e.exhausted() }) {
 		return failure.Verification.Errorf("%s; there is no other root to fall back to", reason)
@@ -121,7 +121,7 @@ func (m *machine) fail(ctx context.Context, reason string) error {
 	m.Warnf("%s; falling back", reason)
 	if err := withMachine(ctx, m.Options, func(m *machine) error { return m.giveUp(ctx, reason) }); err != nil {
 		m.Warnf("%v", err)
-		// Even without this, the boot loader runs out of tries.
+		// If this fails too, the boot loader still falls back once the tries are used up.
 		if err := m.demote(); err != nil {
 			m.Warnf("%v", err)
 		}
@@ -131,11 +131,11 @@ func (m *machine) fail(ctx context.Context, reason string) error {
 
 const (
 	pause = 2 * time.Second
-	// lookLimit ends a look that hangs.
+	// lookLimit is the timeout of a single check.
 	lookLimit = time.Minute
 )
 
-// Await looks until it finds nothing wrong or limit has passed, and at least once.
+// Await calls look until it succeeds or limit has passed, and at least once.
 func Await(ctx context.Context, limit time.Duration, look func(context.Context) error) error {
 	for waited := time.Duration(0); ; {
 		began := time.Now()

@@ -14,7 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Upgrade verifies an update and writes it to the idle slot. Unless it only stages, it then has the next boot try it.
+// Upgrade verifies an update and writes it to the idle slot. Unless StageOnly is set, the next boot tries it.
 func Upgrade(ctx context.Context, u *update.Update, o Options) (Plan, error) {
 	return change(ctx, o, func(m *machine) (Plan, error) { return m.upgrade(ctx, u) })
 }
@@ -77,7 +77,7 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 	return m.activate(ctx, next.Root, image, verdict)
 }
 
-// reached describes a node that runs root already, or will at its next boot.
+// reached reports whether the node already runs root, or will at its next boot, and returns a plan that says so.
 func (m *machine) reached(root bootspec.Root) (Plan, bool) {
 	plan := Plan{From: m.running(), To: m.running(), State: m.state(), Unchanged: true}
 	if pending := m.pending(); pending != nil {
@@ -86,7 +86,7 @@ func (m *machine) reached(root bootspec.Root) (Plan, bool) {
 	return plan, plan.To.is(root)
 }
 
-// stage returns the kernel image, once the idle slot holds the root.
+// stage verifies the update, writes its root to the idle slot, and returns its kernel image.
 func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (image []byte, err error) {
 	own, err := m.imageOf(m.booted.Root)
 	if err != nil {
@@ -104,7 +104,7 @@ func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (
 	return image, err
 }
 
-// inspect makes every check that needs the update's content, and returns its kernel image.
+// inspect checks the update's content and returns its kernel image. A delta borrows what it omits from held.
 func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.SectionReader) ([]byte, error) {
 	m.Stepf("Checking the update")
 	if err := p.Borrow(ctx, held...); err != nil {
@@ -120,14 +120,14 @@ func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.S
 	if err := m.checkFirmware(image); err != nil {
 		return nil, err
 	}
-	// Damage that showed only during the write would have cost the node its other root.
+	// Verify the root before overwriting the idle slot, so that a damaged update does not cost the node its other root.
 	if m.DryRun || !m.Remote && (m.Previous != nil || m.Staged != nil) {
 		err = p.WriteRoot(ctx, io.Discard)
 	}
 	return image, err
 }
 
-// Activate has the next boot try the staged root.
+// Activate makes the next boot try the staged root.
 func Activate(ctx context.Context, o Options) (Plan, error) {
 	o.StageOnly = false
 	return change(ctx, o, func(m *machine) (Plan, error) { return m.activateStaged(ctx) })
@@ -154,7 +154,7 @@ func (m *machine) activateStaged(ctx context.Context) (Plan, error) {
 	return m.activate(ctx, m.Staged.Root, image, verdict)
 }
 
-// activate records the move before it adds the entry, so that no root boots unexpected.
+// activate records the move before it adds the boot entry, so that no root boots without the record expecting it.
 func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict generation.Verdict) (Plan, error) {
 	to.Snapshot = verdict.Kept
 	owed, err := m.restoreOf(ctx, verdict)

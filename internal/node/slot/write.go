@@ -18,7 +18,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// write fills the idle slot, to which nothing leads from its first step until the last.
+// write fills the idle slot. While it does, neither the record nor a boot entry refers to that slot.
 func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, image []byte) error {
 	err := m.withPartition(next.Slot, os.O_RDWR, func(slot device) error {
 		if err := m.vacate(slot, p.Root); err != nil {
@@ -47,7 +47,7 @@ func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, i
 	return m.save()
 }
 
-// vacate forgets what the idle slot holds, and records what it is about to.
+// vacate removes every reference to the idle slot's root, and records that next is about to be written there.
 func (m *machine) vacate(slot device, next bootspec.Root) error {
 	if err := m.keepEntries(m.booted.Root); err != nil {
 		return err
@@ -59,7 +59,8 @@ func (m *machine) vacate(slot device, next bootspec.Root) error {
 	if err := m.unstage(); err != nil {
 		return err
 	}
-	// /init knows a slot by this block. Left behind a shorter root, it would claim a root that later comes to the other slot.
+	// /init finds a root by its top hash block. A shorter root would not overwrite the old one's, and /init could then
+	// pick this slot when the old root is later installed in the other.
 	for _, old := range m.Written {
 		if verity.CheckTop(slot, old) == nil {
 			if _, err := slot.WriteAt(make([]byte, bootspec.BlockSize), old.TreeOffset()); err != nil {
@@ -74,7 +75,7 @@ func (m *machine) vacate(slot device, next bootspec.Root) error {
 	return m.save()
 }
 
-// checkSlot reads all of a root from the drive.
+// checkSlot verifies every block of a root, reading from the drive and not from the page cache.
 func (m *machine) checkSlot(ctx context.Context, root Root) error {
 	return m.withPartition(root.Slot, os.O_RDONLY, func(slot device) error {
 		if err := slot.uncache(); err != nil {
@@ -88,7 +89,7 @@ func (m *machine) checkSlot(ctx context.Context, root Root) error {
 	})
 }
 
-// checkStaged returns the staged kernel image, if both it and its root are still whole.
+// checkStaged verifies the staged root and kernel image, and returns the image.
 func (m *machine) checkStaged(ctx context.Context) ([]byte, error) {
 	m.Stepf("Checking %s", m.Staged.Slot)
 	image, err := m.disk.ReadFile(imageFile)
@@ -107,7 +108,7 @@ type device struct {
 	size int64
 }
 
-// withPartition opens a partition with os.O_RDONLY, or with os.O_RDWR if nothing has it mounted.
+// withPartition opens a partition for do. os.O_RDWR is exclusive, and so fails if the partition is mounted.
 func (m *machine) withPartition(name bootspec.Partition, access int, do func(device) error) (err error) {
 	if m.booted.Devices[name] == "" {
 		return failure.Input.Errorf("the disk %s has no partition named %s; flash it again", m.booted.Disk, name)

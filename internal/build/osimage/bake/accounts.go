@@ -21,7 +21,7 @@ const (
 	groupFile  = "/etc/group"
 	keysDir    = "/etc/ssh/authorized_keys.d"
 
-	// The IDs of the accounts that Bake makes lie above a base's, and below systemd's dynamic ones.
+	// New accounts get IDs above those of a base, and below systemd's dynamic users.
 	firstID, idCount = 20000, 40000
 )
 
@@ -37,7 +37,7 @@ func (b *baker) records(file string) (rows [][]string) {
 	return rows
 }
 
-// record returns the row whose column has the value, or nil.
+// record returns the first row with that value in that column, or nil.
 func (b *baker) record(file string, column int, value string) []string {
 	for _, row := range b.records(file) {
 		if row[column] == value {
@@ -67,7 +67,7 @@ func (b *baker) owner(e layout.Entry) (uid, gid uint32, err error) {
 }
 
 func (b *baker) accounts() error {
-	// Left to systemd-sysusers, this would copy passwd to the overlay, where it hides a later root's.
+	// If systemd-sysusers added this user, passwd would be copied to the /etc overlay and hide a later root's.
 	if slices.ContainsFunc(b.Platform.Entries, func(e bundle.Entry) bool { return e.Path == rke2.EtcdSysusers }) {
 		b.addAccount("etcd", "/", "/sbin/nologin")
 	}
@@ -80,7 +80,7 @@ func (b *baker) accounts() error {
 			return failure.Input.Errorf("os.users: %s is a system account of the base, and cannot log in; choose another name", user.Name)
 		}
 		if b.addAccount(user.Name, "/home/"+user.Name, b.firstFile("/bin/bash", "/bin/sh")) {
-			// /home is copied from the first root only, and a later one may bring users.
+			// /home is copied only from the first root, so tmpfiles creates the homes of users that a later root adds.
 			homes += fmt.Sprintf("d /home/%s 0700 %[1]s %[1]s\n", user.Name)
 		}
 		if user.Sudo {
@@ -103,8 +103,8 @@ func (b *baker) accounts() error {
 	return nil
 }
 
-// addAccount reports whether the account is new. Its ID follows from its name,
-// so that its files stay its own when a later root lists other users.
+// addAccount reports whether the account is new. Its ID is a hash of its name, so that it still owns its files when a
+// later root has a different list of users.
 func (b *baker) addAccount(name, home, shell string) bool {
 	if b.record(passwdFile, 0, name) != nil {
 		return false
@@ -158,7 +158,7 @@ func (b *baker) addToGroup(user, group string) error {
 
 var includesDropIns = regexp.MustCompile(`(?mi)^\s*Include\s+"?/etc/ssh/sshd_config\.d/\*\.conf`)
 
-// ssh keeps the users' keys in the root, where a later root can take one away.
+// ssh stores the users' keys in the root and not in their homes, so that a later root can revoke one.
 func (b *baker) ssh() error {
 	for _, user := range b.Users {
 		var text string

@@ -30,8 +30,7 @@ type Input struct {
 	TimeServers []string
 	// CACertificates is PEM.
 	CACertificates []byte
-	// Writable adds to the folders that every disk keeps on its data partition.
-	// The caller lists os.writable here, and the root of each local-path add-on's claims.
+	// Writable lists more directories to keep on the data partition: os.writable, and each local-path claim root.
 	Writable []string
 
 	// UpdateKeys are public keys in PEM, with which a node checks its updates.
@@ -48,7 +47,7 @@ type User struct {
 	Sudo    bool
 }
 
-// baker keeps the first error of its writes, so that a step reads as a list of files.
+// baker remembers the first error of its writes, so that a step need not check each one.
 type baker struct {
 	Input
 	root     *fstree.Node
@@ -57,14 +56,13 @@ type baker struct {
 	err      error
 }
 
-// Bake adds the bundle, bundler-node and the system's settings to root.
-// ctx governs the later reading of the bundle's files too.
+// Bake adds the bundle, bundler-node and the system's settings to root. The bundle's files are read later, under ctx.
 func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool) error {
 	b := &baker{Input: in, root: root, settings: disksettings.Settings{Version: disksettings.Version, Digest: in.Digest}}
 	for _, name := range root.Names() {
 		b.settings.NotBefore = max(b.settings.NotBefore, root.Lstat(name).ModTime)
 	}
-	// The bundle follows the accounts, which may own its files, and the settings, which its files may replace.
+	// The bundle comes after the accounts, which may own its files, and after the settings, which its files may replace.
 	for _, step := range []func() error{
 		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
 		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades,
@@ -77,7 +75,7 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 	b.put(bootspec.NodeProgram, fstree.File(0o755, in.NodeProgram))
 	b.put("/usr/bin/bundler-node", fstree.Symlink(bootspec.NodeProgram))
 	b.put("/etc/issue.d/bundler.issue", fstree.Symlink(bootspec.NoticeFile))
-	// Like config.yaml, whose settings it holds.
+	// The mode is that of config.yaml, since the file holds RKE2's settings.
 	b.writeJSON(bootspec.SettingsFile, 0o600, b.settings)
 	return b.err
 }
@@ -99,7 +97,7 @@ func (b *baker) writeJSON(name string, perm fs.FileMode, document any) {
 	b.err = cmp.Or(b.err, err)
 }
 
-// read returns whole lines, and none for a file that the root lacks.
+// read returns a file's text with a final newline, or "" if the root has no such file.
 func (b *baker) read(name string) string {
 	if !b.has(name) {
 		return ""
@@ -112,7 +110,7 @@ func (b *baker) read(name string) string {
 	return string(data)
 }
 
-// edit gives a file new text, through any link, and keeps its mode and owner.
+// edit replaces a file's text, following symlinks, and keeps its mode and owner.
 func (b *baker) edit(name, text string) {
 	node := fstree.File(0o644, []byte(text))
 	if old := b.root.Stat(name); old.IsFile() {

@@ -150,13 +150,13 @@ func TestBakeRefusesWhatWouldNotWork(t *testing.T) {
 			d.BaseFiles(passwdFile, "backup:x:34:34::/var/backups:/usr/sbin/nologin\n")
 			d.Users = []bake.User{{Name: "backup"}}
 		},
-		"no certificate":          func(d *baketest.Draft) { d.CACertificates = []byte("text") },
-		"/lib cannot be writable": func(d *baketest.Draft) { d.Writable = []string{"/lib"} },
-		"/ cannot be writable":    func(d *baketest.Draft) { d.Writable = []string{"/"} },
-		"/run/x cannot be kept":   func(d *baketest.Draft) { d.Writable = []string{"/run/x"} },
-		"would have 256 bytes":    func(d *baketest.Draft) { d.Writable = []string{"/" + strings.Repeat("a", 250)} },
-		"keeps nothing of yours":  func(d *baketest.Draft) { d.File("", "/lib/bundler/mounts.json", "x") },
-		"the base has a folder":   func(d *baketest.Draft) { d.File("", "/lib/systemd", "x") },
+		"no certificate":           func(d *baketest.Draft) { d.CACertificates = []byte("text") },
+		"/lib cannot be writable":  func(d *baketest.Draft) { d.Writable = []string{"/lib"} },
+		"/ cannot be writable":     func(d *baketest.Draft) { d.Writable = []string{"/"} },
+		"/run/x cannot be kept":    func(d *baketest.Draft) { d.Writable = []string{"/run/x"} },
+		"would have 256 bytes":     func(d *baketest.Draft) { d.Writable = []string{"/" + strings.Repeat("a", 250)} },
+		"keeps nothing of yours":   func(d *baketest.Draft) { d.File("", "/lib/bundler/mounts.json", "x") },
+		"the base has a directory": func(d *baketest.Draft) { d.File("", "/lib/systemd", "x") },
 		`belongs to "nobody"`: func(d *baketest.Draft) {
 			d.Add("", layout.Entry{Path: "/srv", Type: layout.Dir, Mode: 0o755, Owner: "nobody"})
 		},

@@ -17,8 +17,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// roleDir holds the node's own version of each read-only path that only one role gets.
-// The root has a link to it, which on a node of the other role leads nowhere.
+// roleDir holds the read-only paths that only one role gets. The root links to each; on other nodes the link dangles.
 const roleDir = "/var/lib/bundler/role"
 
 // ImageBytes returns the size of the image archives, which containerd unpacks on the data partition.
@@ -37,25 +36,25 @@ func isArchive(e bundle.Entry) bool {
 	return len(e.Tar) > 0 || e.Size > 0 && rootdir.Beneath(e.Path, layout.ImagesDir)
 }
 
-// forPackageManager is true of the local repository and its settings. A disk has the packages unpacked.
+// forPackageManager matches the local RPM repository and its settings. A disk needs neither: its packages are unpacked.
 func forPackageManager(name string) bool {
 	return rootdir.Within(name, bundle.RepoDir, "/etc/yum.repos.d/bundler.repo", "/etc/zypp/repos.d/bundler.repo")
 }
 
 func contentPath(e bundle.Entry) string { return bootspec.ContentDir + "/" + e.Claim().Digest.Hex() }
 
-// bundle bakes what it can of the bundle, and leaves the rest in the settings.
+// bundle puts into the root the entries that are the same on every node, and lists the rest for first boot.
 func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
 	entries := slices.DeleteFunc(slices.Clone(b.Platform.Entries), func(e bundle.Entry) bool { return b.Platform.RPM != nil && forPackageManager(e.Path) })
 	content, err := b.open(ctx, entries, spool)
 	if err != nil {
 		return err
 	}
-	// The folder's mode guards content whose own would not.
+	// Only root may enter, since content from a private file may be stored with mode 0644.
 	b.put(bootspec.ContentDir, fstree.Dir(0o700))
 	b.settings.Bundle = b.Platform.Config
 	b.settings.Bundle.RPM, b.settings.Bundle.Entries = nil, nil
-	// A node needs to know only which add-on has which image, and only those images have a digest.
+	// A node needs only the add-ons' images, which are the ones that have a digest.
 	b.settings.Bundle.Images = slices.DeleteFunc(slices.Clone(b.Platform.Images), func(image bundle.Image) bool { return image.Digest == "" })
 	for _, entry := range entries {
 		if err := b.place(entry, content[entry.Claim().Digest]); err != nil {
@@ -70,7 +69,7 @@ func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
 	return nil
 }
 
-// open returns a file for each content. Only the members of archives are read now.
+// open returns a file for each distinct content. Members of archives are spooled now, and the rest is read lazily.
 func (b *baker) open(ctx context.Context, entries []bundle.Entry, spool *fstree.Spool) (map[store.Digest]*fstree.Node, error) {
 	content := map[store.Digest]*fstree.Node{}
 	var members []bundle.Entry
@@ -96,7 +95,7 @@ func stream(ctx context.Context, p *bundle.Platform, entry bundle.Entry) fstree.
 		r, w := io.Pipe()
 		go func() {
 			w.CloseWithError(p.Contents(ctx, []bundle.Entry{entry}, func(_ bundle.Entry, content io.Reader) error {
-				// Each write waits for the reader, so they are few and large.
+				// Each write to a pipe waits for the reader, so a large buffer is much faster.
 				_, err := io.CopyBuffer(w, struct{ io.Reader }{content}, make([]byte, min(entry.Size, 1<<20)))
 				return err
 			}))
@@ -105,7 +104,7 @@ func stream(ctx context.Context, p *bundle.Platform, entry bundle.Entry) fstree.
 	}
 }
 
-// place bakes an entry, or leaves it for the node.
+// place puts an entry into the root, or lists it for first boot if it is writable or depends on the role.
 func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	dir, err := b.root.Resolve(path.Dir(entry.Path))
 	name := path.Join(dir, path.Base(entry.Path))
@@ -124,9 +123,9 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	case rootdir.Within(name, volatile...), rootdir.Within(name, path.Dir(bootspec.ContentDir)):
 		return failure.Input.Errorf("the bundle holds %s, and a disk keeps nothing of yours there; give it another path in the profile's files", entry.Path)
 	case entry.Type != layout.Dir && b.root.Lstat(name).IsDir() && !rootdir.Within(name, b.writable...):
-		return failure.Input.Errorf("the bundle has a %s at %s, where the base has a folder; give it another path in the profile's files", entry.Type, entry.Path)
+		return failure.Input.Errorf("the bundle has a %s at %s, where the base has a directory; give it another path in the profile's files", entry.Type, entry.Path)
 	case entry.Type == layout.Dir && b.has(name):
-		return failure.Input.Errorf("the bundle has a folder at %s, where the base has a file; give it another path in the profile's files", entry.Path)
+		return failure.Input.Errorf("the bundle has a directory at %s, where the base has a file; give it another path in the profile's files", entry.Path)
 	case isArchive(entry):
 		own.Entry = layout.Entry{Path: entry.Path, Type: layout.Symlink, Link: relative(dir, contentPath(entry))}
 	case rootdir.Within(name, b.writable...), inEtc && entry.Role != "":
@@ -147,7 +146,7 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	return nil
 }
 
-// inode returns the pool's own file where that has the mode and owner.
+// inode returns the entry's file. That is a hard link into the content directory if the mode and owner agree.
 func (b *baker) inode(entry bundle.Entry, content *fstree.Node, uid, gid uint32) *fstree.Node {
 	var node fstree.Node
 	switch entry.Type {

@@ -17,7 +17,7 @@ import (
 
 const resolvConf = "/etc/resolv.conf"
 
-// network turns on DHCP for wired ports. The wait for it is bounded, and running out of time is no failure.
+// network turns on DHCP for wired ports. The boot waits for it for a limited time, and goes on without it.
 func (b *baker) network() error {
 	waiter := b.firstFile("/usr/lib/systemd/systemd-networkd-wait-online", "/lib/systemd/systemd-networkd-wait-online")
 	switch {
@@ -46,7 +46,7 @@ func (b *baker) limitWait(unit, command string) {
 	b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Service]\nExecStart=\nExecStart=-"+command+"\n")
 }
 
-// resolver never names a stub on the loopback address, which pods cannot reach.
+// resolver sets up resolv.conf. That must not name a stub resolver on loopback, which pods cannot reach.
 func (b *baker) resolver() error {
 	switch {
 	case len(b.DNS) > 0:
@@ -89,7 +89,7 @@ func (b *baker) clock() error {
 	chrony, config := b.firstUnit("chrony.service", "chronyd.service"), b.firstFile("/etc/chrony/chrony.conf", "/etc/chrony.conf")
 	switch {
 	case chrony != "" && config != "":
-		// The base's own sources are on the internet.
+		// The base's own time sources are on the internet, so they are commented out.
 		text := chronySource.ReplaceAllString(b.read(config), "#$0")
 		for _, server := range servers {
 			text += "server " + server + " iburst\n"
@@ -105,7 +105,7 @@ func (b *baker) clock() error {
 	return nil
 }
 
-// trustStores pairs the folder from which a distribution's tool takes anchors with the bundle that it writes.
+// trustStores lists, for each distribution, its directory of CA anchors and the bundle that is generated from them.
 var trustStores = []struct{ anchors, bundle string }{
 	{"/usr/local/share/ca-certificates", "/etc/ssl/certs/ca-certificates.crt"},
 	{"/etc/pki/ca-trust/source/anchors", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"},
@@ -113,7 +113,7 @@ var trustStores = []struct{ anchors, bundle string }{
 	{"/etc/pki/trust/anchors", "/etc/ssl/ca-bundle.pem"},
 }
 
-// certificates copies only certificates, since a PEM file may hold a key too.
+// certificates adds os.caCertificates to the trust store. It copies only certificates, since PEM may hold a key too.
 func (b *baker) certificates() error {
 	var text string
 	for block, rest := pem.Decode(b.CACertificates); block != nil; block, rest = pem.Decode(rest) {
@@ -139,7 +139,7 @@ func (b *baker) certificates() error {
 		if !strings.HasSuffix(all, text) {
 			all += text
 		}
-		// SUSE's is a link into /var, which a later root does not renew.
+		// SUSE's bundle is a symlink into /var, which a later root would not update, so a file replaces the symlink.
 		if target, _ := b.root.Resolve(store.bundle); rootdir.Within(target, b.writable...) {
 			b.write(store.bundle, all)
 		} else {
@@ -149,7 +149,7 @@ func (b *baker) certificates() error {
 	return nil
 }
 
-// hosts hands the root's /etc/hosts to first boot, which must add to it.
+// hosts records the root's /etc/hosts in the settings, so that first boot can add the nodes to it.
 func (b *baker) hosts() error {
 	b.settings.Hosts = b.read(bootspec.HostsFile)
 	if !strings.Contains(b.settings.Hosts, "localhost") {

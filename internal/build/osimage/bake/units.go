@@ -25,8 +25,8 @@ func asset(name string) string {
 	return string(data)
 }
 
-// masked lists units that would write to the root or the ESP, ask questions, or look for updates.
-// ldconfig would put its cache on the overlay, where it hides a later root's.
+// masked lists units that would write to the root or the ESP, ask questions, or look for updates. ldconfig would put
+// its cache on the /etc overlay, where it would hide a later root's.
 var masked = []string{
 	"apt-daily-upgrade.timer", "apt-daily.timer", "bootc-fetch-apply-updates.timer", "bootloader-update.service",
 	"dnf-makecache.timer", "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service", "grub-common.service",
@@ -39,10 +39,10 @@ var masked = []string{
 func (b *baker) units() error {
 	b.install(bootspec.FirstBootUnit)
 	for _, unit := range []string{hostunits.StartUnit, rke2.Server.Unit(), rke2.Agent.Unit()} {
-		// A server with half its settings would start a cluster of its own.
+		// RKE2 waits for first boot, since a server with incomplete settings would start a cluster of its own.
 		b.write(vendorUnits+"/"+unit+".d/20-bundler-disk.conf", "[Unit]\nAfter="+bootspec.FirstBootUnit+"\nConditionPathExists="+bootspec.ReadyFile+"\n")
 	}
-	// On what it takes for a first boot, systemd may enable every unit that it finds.
+	// When systemd detects a first boot, it enables every unit that no preset disables.
 	b.write("/usr/lib/systemd/system-preset/00-bundler.preset", "disable "+rke2.Server.Unit()+"\ndisable "+rke2.Agent.Unit()+"\n")
 	if b.root.Lstat("/tmp").IsDir() {
 		b.install("tmp.mount")
@@ -50,12 +50,12 @@ func (b *baker) units() error {
 	for _, unit := range masked {
 		b.mask(unit)
 	}
-	// It would mount the ESP, to which first boot writes directly.
+	// This generator would mount the ESP, which bundler-node writes to as a raw device.
 	b.put("/etc/systemd/system-generators/systemd-gpt-auto-generator", fstree.Symlink("/dev/null"))
 	return nil
 }
 
-// install adds one of our units, enabled.
+// install adds and enables one of the embedded units.
 func (b *baker) install(unit string) {
 	b.write(vendorUnits+"/"+unit, asset(unit))
 	b.enable(unit)
@@ -85,7 +85,7 @@ func (b *baker) enabled(unit string) bool {
 	})
 }
 
-// enable does as `systemctl unmask` and `enable` do, but for Also=. A unit that the root lacks is passed over.
+// enable imitates `systemctl unmask` and `enable`, but ignores Also=. It skips a unit that the root lacks.
 func (b *baker) enable(units ...string) {
 	for _, unit := range units {
 		file := b.unitFile(unit)
@@ -116,7 +116,7 @@ func (b *baker) upgrades() error {
 	}
 	b.install("bundler-trial.service")
 	b.install("bundler-restore.service")
-	// The host's own hold comes too late for this boot, whose units are loaded by then.
+	// The drop-in that a restore writes to /etc comes too late for the same boot, whose units are already loaded.
 	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", hostunits.RestoreHold)
 	return nil
 }
