@@ -89,7 +89,7 @@ func (s *switchFlags) options(con *cmdutil.Console) (generation.Options, error) 
 		if err != nil {
 			return o, failure.Input.Errorf("--peers %s: %w; it must hold the output of `status --json`, one node after another", path, err)
 		}
-		o.Staged = append(o.Staged, statuses...)
+		o.Peers = append(o.Peers, statuses...)
 	}
 	var err error
 	o.Host, err = s.root.open()

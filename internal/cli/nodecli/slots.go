@@ -9,7 +9,7 @@ import (
 )
 
 func (s *switchFlags) slotOptions(o generation.Options) slot.Options {
-	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Staged, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
+	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Peers, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
 }
 
 func describeRoot(root slot.Root) string { return fmt.Sprintf("%s, in %s", root, root.Slot) }

@@ -89,10 +89,11 @@ func (r *run) activeAddons() (addons []deployed.Addon, err error) {
 	if g == nil {
 		return nil, nil
 	}
-	disabled, err := r.Host.Disabled()
+	// RKE2 uninstalls and deletes the manifests that its disable setting lists.
+	config, err := host.ReadConfig(r.Host)
 	files := g.manifests()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !slices.Contains(disabled, name) && !r.skippedByUser(files[name].Path) {
+		if !slices.Contains(config["disable"].Fields(), name) && !r.skippedByUser(files[name].Path) {
 			addons = append(addons, r.readAddon(name, files[name]))
 		}
 	}

@@ -221,7 +221,8 @@ func HoldBack(ctx context.Context, h *host.Host, staged []imagestore.Archive) (h
 	for _, a := range staged {
 		held = append(held, a.Path)
 	}
-	if staged = r.additions(staged); len(staged) == 0 {
+	staged = r.additions(staged)
+	if len(staged) == 0 {
 		return held, nil
 	}
 	images, err := imagestore.Open(ctx, h)

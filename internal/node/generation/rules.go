@@ -24,13 +24,6 @@ func (r *run) running() *generation {
 	return nil
 }
 
-func (g *generation) versionOr(other rke2.Version) rke2.Version {
-	if g == nil {
-		return other
-	}
-	return g.RKE2
-}
-
 // ageSettled reports whether the age checks are skipped: for --allow-older, or because to has already passed them.
 func (r *run) ageSettled(to *generation) bool {
 	return r.AllowOlder || to.is(r.state.unfinished()) || to.is(r.state.Staged)

@@ -91,8 +91,9 @@ func withRun[T any](ctx context.Context, o Options, do func(*run) (T, error)) (r
 	if err != nil && !rootdir.Absent(err) {
 		return result, nodestate.NeedsOwner(err)
 	}
-	// TrimSpace returns nil for a file that holds no token.
-	r.storedToken = bytes.TrimSpace(token)
+	if token := bytes.TrimSpace(token); len(token) > 0 {
+		r.storedToken = token
+	}
 	return do(r)
 }
 

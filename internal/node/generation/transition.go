@@ -63,7 +63,7 @@ func (t transition) traits() (before, after traitValues) {
 		after.fillDefaults(t.after, host.Traces{}, t.to.RKE2)
 	}
 	if role == rke2.Server && (t.from != nil || t.traces.Ran) {
-		before.fillDefaults(t.before, t.traces, t.running().versionOr(t.to.RKE2))
+		before.fillDefaults(t.before, t.traces, cmp.Or(t.running(), t.to).RKE2)
 	}
 	if role == rke2.Agent && t.from != nil {
 		before.fill(traitValues{ingress: t.from.RKE2.DefaultIngress()})

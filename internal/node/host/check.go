@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -61,7 +62,7 @@ func (h *Host) Check(n Needs) (warnings []string, err error) {
 	default:
 		h.checkForTarball(&f)
 	}
-	h.checkSpace(n.Space, &f)
+	f.errors = append(f.errors, h.CheckSpace(n.Space))
 	h.checkDataDir(&f)
 	h.checkServices(&f)
 	if now := time.Now(); now.Before(n.NotBefore) {
@@ -69,7 +70,7 @@ func (h *Host) Check(n Needs) (warnings []string, err error) {
 			now.UTC().Format(time.RFC3339), n.NotBefore.UTC().Format(time.RFC3339))
 	}
 	if h.RestorePending() {
-		f.warn("an etcd restore is pending, and %s will not start before it; see %s", rke2.Server.Unit(), pendingFile)
+		f.warn("an etcd restore is pending, and %s will not start before it; see %s", rke2.Server.Unit(), hostunits.RestorePending)
 	}
 	return f.warnings, errors.Join(f.errors...)
 }
@@ -202,11 +203,6 @@ func (h *Host) enabled(unit string) bool {
 // CheckSpace fails unless each filesystem has room for the bytes that will be written to its paths.
 func (h *Host) CheckSpace(space map[string]int64) error {
 	var f findings
-	h.checkSpace(space, &f)
-	return errors.Join(f.errors...)
-}
-
-func (h *Host) checkSpace(space map[string]int64, f *findings) {
 	type demand struct {
 		paths        []string
 		needed, free int64
@@ -230,4 +226,5 @@ func (h *Host) checkSpace(space map[string]int64, f *findings) {
 				strings.Join(d.paths, ", "), bytesize.Size(d.needed), bytesize.Size(d.free), bytesize.Size(d.needed-d.free))
 		}
 	}
+	return errors.Join(f.errors...)
 }

@@ -13,10 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-const (
-	pendingFile = hostunits.RestorePending
-	holdFile    = "/etc/systemd/system/rke2-server.service.d/bundler-restore.conf"
-)
+const holdFile = "/etc/systemd/system/rke2-server.service.d/bundler-restore.conf"
 
 // ErrRestorePending is a warning: the root is not live, so the restore is only recorded, for the node to carry out.
 var ErrRestorePending = errors.New("the etcd restore is left for the running node")
@@ -83,7 +80,7 @@ func (h *Host) RestoreSnapshot(ctx context.Context, r Restore) error {
 	if err := h.write(etcdRecord, ""); err != nil {
 		return err
 	}
-	if err := h.Chroot().Remove(pendingFile); err != nil {
+	if err := h.Chroot().Remove(hostunits.RestorePending); err != nil {
 		return err
 	}
 	return h.Chroot().Remove(holdFile)
@@ -95,7 +92,7 @@ func resetArgs(snapshot string) []string {
 }
 
 func (r Restore) byHand() string {
-	return fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(r.Install), strings.Join(resetArgs(r.Snapshot), " "), pendingFile, rke2.Server.Unit())
+	return fmt.Sprintf("%s %s, remove %s and start %s", binaryOf(r.Install), strings.Join(resetArgs(r.Snapshot), " "), hostunits.RestorePending, rke2.Server.Unit())
 }
 
 // RestoreAtStart records a restore and blocks the server's unit until Start has carried it out. It needs neither RKE2
@@ -105,7 +102,7 @@ func (h *Host) RestoreAtStart(r Restore) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(h.write(holdFile, hostunits.RestoreHold), h.write(pendingFile, string(record)+"\n"))
+	return errors.Join(h.write(holdFile, hostunits.RestoreHold), h.write(hostunits.RestorePending, string(record)+"\n"))
 }
 
 // Rejoin stops a server and sets its etcd data aside, so that it joins one of the others. It is safe to repeat.
@@ -123,16 +120,16 @@ func (h *Host) Rejoin(ctx context.Context, install rke2.Install, others []string
 func (h *Host) RejoinAtStart() error { return h.setEtcdAside("etcd-before-rollback") }
 
 // RestorePending reports whether a restore has been asked for, and has not succeeded yet.
-func (h *Host) RestorePending() bool { return h.Has(pendingFile) }
+func (h *Host) RestorePending() bool { return h.Has(hostunits.RestorePending) }
 
 func (h *Host) finishPendingRestore(ctx context.Context) error {
-	text, err := h.Read(pendingFile)
+	text, err := h.Read(hostunits.RestorePending)
 	if err != nil || text == "" {
 		return err
 	}
 	var pending pendingRestore
 	if err := json.Unmarshal([]byte(text), &pending); err != nil {
-		return failure.Input.Errorf("%s is damaged (%w); restore etcd by hand, then remove that file", pendingFile, err)
+		return failure.Input.Errorf("%s is damaged (%w); restore etcd by hand, then remove that file", hostunits.RestorePending, err)
 	}
 	return h.RestoreSnapshot(ctx, pending.Restore)
 }

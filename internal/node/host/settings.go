@@ -102,12 +102,6 @@ func scalarText(decoded any) string {
 	return fmt.Sprint(decoded)
 }
 
-// Disabled lists the manifests in RKE2's disable setting, which it uninstalls and deletes.
-func (h *Host) Disabled() ([]string, error) {
-	config, err := ReadConfig(h)
-	return config["disable"].Fields(), err
-}
-
 const (
 	dataDirKey     = "data-dir"
 	snapshotDirKey = "etcd-snapshot-dir"

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -73,12 +74,12 @@ func TestAnInterruptedRestoreHoldsTheServerUntilARerun(t *testing.T) {
 	}
 	says(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}), "cut short")
 	f.ran(stopAll, "ROOT/usr/bin/rke2-killall.sh", reset)
-	if !f.Has(pendingFile) || !f.Has(holdFile) {
+	if !f.Has(hostunits.RestorePending) || !f.Has(holdFile) {
 		t.Error("nothing holds the server back")
 	}
 	f.respond = nil
 	must(t, f.RestoreSnapshot(t.Context(), Restore{Install: rke2.RPM, Snapshot: "/saved"}))
-	if f.Has(pendingFile) || f.Has(holdFile) || f.Has(db+"/reset-flag") {
+	if f.Has(hostunits.RestorePending) || f.Has(holdFile) || f.Has(db+"/reset-flag") {
 		t.Error("the interrupted restore left files")
 	}
 }

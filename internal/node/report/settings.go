@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/scrub"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -33,7 +34,7 @@ func (c *collector) configuration(context.Context) ([]File, error) {
 
 func (c *collector) readSettings() *settings {
 	s := &settings{registryFiles: []string{rke2.RegistriesFile}}
-	configs, err := c.Host.ConfigFiles()
+	configs, err := host.ConfigFiles(c.Host)
 	s.failures = append(s.failures, err)
 	for _, name := range configs {
 		c.readSettingsFile(s, name, s.censorSetting)

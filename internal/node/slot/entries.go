@@ -139,12 +139,10 @@ func (m *machine) editESP(do func(*fat.Editor) error) error {
 	}
 	err := m.withPartition(bootspec.ESP, os.O_RDWR, func(d device) error {
 		esp, err := fat.Edit(d, d.size)
-		if err == nil {
-			if err = esp.Remove(draftPath); errors.Is(err, fs.ErrNotExist) {
-				err = nil
-			}
-		}
 		if err != nil {
+			return err
+		}
+		if err := esp.Remove(draftPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return do(esp)
