@@ -71,6 +71,9 @@ func TestAnAgentTakesItsNameTokenAndAddress(t *testing.T) {
 }
 
 func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{}, macS1)
 	g.boot()
@@ -95,6 +98,9 @@ func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
 }
 
 func TestTheNodeFollowsItsRootForwardAndBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	old, next := baketest.New(t, "1.34.3"), baketest.New(t, "1.35.1")
 	old.File("", "/etc/site.conf", "baked")
@@ -213,6 +219,9 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 }
 
 func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.Cluster.Nodes = append(d.Cluster.Nodes, inventory.Node{Name: "s2", Role: rke2.Server})
@@ -226,6 +235,9 @@ func TestADiskThatWasFlashedToJoinNeverStartsACluster(t *testing.T) {
 }
 
 func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	const log = layout.DataDir + "/server/db/etcd/member/wal/0.wal"
 	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{Node: "s1"}, macOther)
@@ -309,6 +321,9 @@ func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
 }
 
 func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	d.Cluster = inventory.Inventory{}
@@ -348,6 +363,9 @@ func TestNameServersFromDHCPReachResolvConf(t *testing.T) {
 }
 
 func TestWritableFoldersAreResolvedThroughTheBasesLinks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	d := baketest.New(t, "1.34.3")
 	for name, target := range map[string]string{"/opt": "var/opt", "/home": "var/home", "/root": "/var/roothome", "/usr/local": "../var/usrlocal", "/srv": "data"} {

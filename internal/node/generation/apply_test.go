@@ -90,6 +90,9 @@ func TestADryRunWritesNothingAndGivesTheRealPlan(t *testing.T) {
 }
 
 func TestFiveGenerationsLeaveTwo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m := newMachine(t)
 	m.write(layout.ImagesDir+"/mine.tar", "mine")
@@ -124,6 +127,9 @@ func TestRollbackRefusesADamagedPool(t *testing.T) {
 }
 
 func TestForeignPluginsSurviveAndPinnedOnesAreRestored(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	defer syscall.Umask(syscall.Umask(0o077))
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withPlugins("1.6.2")))
@@ -150,6 +156,9 @@ func TestForeignPluginsSurviveAndPinnedOnesAreRestored(t *testing.T) {
 }
 
 func TestFilesThatWereThereBeforeComeBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m := newMachine(t)
 	m.write("/etc/motd", "theirs")
@@ -173,6 +182,9 @@ func TestFilesThatWereThereBeforeComeBack(t *testing.T) {
 }
 
 func TestPathsResolveInsideTheRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m, outside := newMachine(t), t.TempDir()
 	for name, target := range map[string]string{"/usr/local": "../var/usrlocal", "/opt": "/var/opt", "/var/lib/rancher": outside} {
@@ -192,6 +204,9 @@ func TestPathsResolveInsideTheRoot(t *testing.T) {
 }
 
 func TestTheTokenIsInOneFileAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m, b := newMachine(t), pack(t, "1.34.3")
 	m.Token = []byte(" hunter2\r\n")

@@ -52,6 +52,9 @@ func deltaOf(t *testing.T, old, next *buildtest.Built) (*buildtest.Built, string
 }
 
 func TestADeltaGivesTheNodeThatTheFullBundleWould(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	old := pack(t, "v1.34.3", withChart("app", "replicas: 1\n"), withImage("the base layer", "first"), withFile("/etc/a", "moves elsewhere"))
 	for name, next := range map[string]*buildtest.Built{
@@ -94,6 +97,9 @@ func TestADeltaCarriesWhatOnlyAnotherRoleHad(t *testing.T) {
 }
 
 func TestADeltaWithoutItsBaseIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	old := pack(t, "v1.34.3", withImage("the base layer", "first"))
 	small, _ := deltaOf(t, old, pack(t, "v1.34.3", withImage("the base layer", "second")))

@@ -57,6 +57,9 @@ func (m *machine) wantArchives(want ...string) {
 }
 
 func TestStagingHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "old")))
@@ -101,6 +104,9 @@ func TestADiskHoldsBackOnlyTheArchivesThatWouldMoveATag(t *testing.T) {
 }
 
 func TestWhatStaysStagedAfterARollbackMovesNoTagOfTheOlderGeneration(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m := newMachine(t)
 	m.apply(pack(t, "1.34.3", withTag("app", stableTag, "old")))
@@ -113,6 +119,9 @@ func TestWhatStaysStagedAfterARollbackMovesNoTagOfTheOlderGeneration(t *testing.
 }
 
 func TestAnAddonThatLeavesIsRememberedOnEveryNodeUntilItIsAbsent(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	with := pack(t, "1.34.3", withManifest("app", configMap), withTag("app", stableTag, "old"), withManifest("bundler-namespace-apps", configMap))
 	without, later := pack(t, "1.34.3"), pack(t, "1.34.4")

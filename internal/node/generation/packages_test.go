@@ -14,6 +14,9 @@ import (
 )
 
 func TestPackagesFollowTheRoleAndAreOwedUntilInstalled(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	withPackages := func(version string, extra ...string) func(*draft) {
 		return func(d *draft) {

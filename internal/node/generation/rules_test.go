@@ -42,6 +42,9 @@ func TestRulesRefuseBeforeAnythingIsWritten(t *testing.T) {
 }
 
 func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m, old, next := newMachine(t), pack(t, "1.34.3"), pack(t, "1.35.1")
 	m.apply(old)
@@ -167,6 +170,9 @@ cluster:
 }
 
 func TestStagingAddsOnlyImagesAndKeepsOneGeneration(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes a whole node several times")
+	}
 	t.Parallel()
 	m, last := newMachine(t), pack(t, "1.34.5", withFile(manifest, "app"))
 	m.apply(pack(t, "1.34.3"))
