@@ -46,6 +46,9 @@ type faultSite struct {
 
 func newFaultSite(t *testing.T) *faultSite {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("runs several builds as processes of their own")
+	}
 	t.Parallel()
 	s := &faultSite{t, t.TempDir(), t.TempDir(), upstream.Start(t), images.Start(t)}
 	s.check(errors.Join(

@@ -23,6 +23,9 @@ import (
 )
 
 func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("hashes a disk several times")
+	}
 	const token = "K10-secret"
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir())

@@ -42,8 +42,14 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
+	scripts := ocitest.Must(filepath.Glob("testdata/*.txtar"))
+	// Each command of a script starts a process, so the short run takes one script for a build and one for a node.
+	if testing.Short() {
+		scripts = []string{"testdata/arches.txtar", "testdata/noetcd.txtar"}
+	}
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Files:               scripts,
 		RequireExplicitExec: true,
 		Setup:               func(env *testscript.Env) error { return setUp(t, env) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
