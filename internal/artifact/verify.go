@@ -44,21 +44,21 @@ func IsDisk(path string) bool {
 }
 
 // Verify checks the artifact or the disk image at a location. In a build's output directory it also checks the update
-// and each disk. It returns what has passed, even if something else has not.
-func (v Verifier) Verify(ctx context.Context, arg string) (passed []Verified, failed error) {
+// and each disk. It calls passed for each as soon as that has passed, even if another has not.
+func (v Verifier) Verify(ctx context.Context, arg string, passed func(Verified) error) (failed error) {
 	record := func(one Verified, err error) {
 		if err == nil {
-			passed = append(passed, one)
+			err = passed(one)
 		}
 		failed = errors.Join(failed, err)
 	}
 	if IsDisk(arg) {
 		record(v.disk(ctx, arg))
-		return passed, failed
+		return failed
 	}
 	record(v.artifact(ctx, arg))
 	if failed != nil || !userfile.IsDir(arg) {
-		return passed, failed
+		return failed
 	}
 	if dir := KindUpdate.Dir(arg); HoldsUpdate(arg) && (isLayout(KindBundle.Dir(arg)) || isLayout(KindImage.Dir(arg))) {
 		one, err := v.artifact(ctx, dir)
@@ -73,7 +73,7 @@ func (v Verifier) Verify(ctx context.Context, arg string) (passed []Verified, fa
 			record(v.disk(ctx, filepath.Join(arg, entry.Name())))
 		}
 	}
-	return passed, errors.Join(failed, err)
+	return errors.Join(failed, err)
 }
 
 func (v Verifier) artifact(ctx context.Context, arg string) (Verified, error) {

@@ -73,7 +73,8 @@ func (s staging) Close() (err error) {
 // write makes and signs every output.
 func (s staging) write(ctx context.Context, c content) (out outputs, err error) {
 	for _, kind := range s.layouts {
-		writer, root := s.writers[kind], oci.Descriptor{}
+		var root oci.Descriptor
+		writer := s.writers[kind]
 		switch kind {
 		case artifact.KindBundle:
 			root, err = bundle.Write(writer, c.sources.Store, c.parts)

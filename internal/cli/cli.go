@@ -5,6 +5,7 @@ package cli
 import (
 	"context"
 	"io"
+	"log"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,8 @@ a site with no internet.
 
 // Main runs the command in args, which lack the program's name, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	// Helm prints warnings to the standard logger, and has no option to turn them off.
+	log.SetOutput(io.Discard)
 	return cmdutil.Run(ctx, newRoot, args, stdin, stdout, stderr)
 }
 

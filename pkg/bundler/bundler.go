@@ -1,6 +1,7 @@
 // Package bundler builds, opens and verifies bundles, as the commands build, inspect and verify do.
 //
-// It prints nothing and asks for nothing. Keys come from package sign, and progress and warnings go to callbacks.
+// It asks for nothing: keys come from package sign, and progress and warnings go to callbacks. It prints nothing
+// itself, but Helm, which renders the charts, writes its warnings about their values to the standard logger.
 // Like the commands, it takes proxies from the environment, and logins from netrc and from Docker's configuration.
 // It reads no BUNDLER_ variable. Its errors have the commands' texts, so a remedy may name a flag.
 package bundler
@@ -24,7 +25,7 @@ var (
 	ErrNetwork error = failure.Network
 )
 
-// Network says how to reach servers. The zero value reaches them directly.
+// Network says how to reach servers. The zero value uses no mirror, and trusts the system's authorities.
 type Network struct {
 	// Mirrors redirect downloads and RegistryMirrors redirect pulls. Each is FROM=TO, as for the flags of those names.
 	Mirrors, RegistryMirrors []string

@@ -38,7 +38,11 @@ func Verify(ctx context.Context, location string, o VerifyOptions) (Verified, er
 	}
 	checking := transfer{&callbacks{progress: o.OnProgress}, "checking " + location}
 	verifier := artifact.Verifier{Keys: o.Keys, Bases: o.Bases, Connect: o.Network.connect, Progress: checking.Update}
-	passed, err := verifier.Verify(ctx, location)
+	var passed []artifact.Verified
+	err := verifier.Verify(ctx, location, func(one artifact.Verified) error {
+		passed = append(passed, one)
+		return nil
+	})
 	if err != nil {
 		return Verified{}, err
 	}

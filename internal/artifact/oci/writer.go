@@ -109,7 +109,7 @@ func (w *Writer) PutJSON(mediaType string, value any, limit int) (Descriptor, er
 		return Descriptor{}, err
 	}
 	if len(data) > limit {
-		return Descriptor{}, fmt.Errorf("the build has too many parts: its %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
+		return Descriptor{}, failure.Input.Errorf("the build has too many parts: its %s has %d bytes, over the limit of %d; split the profile", mediaType, len(data), limit)
 	}
 	return w.Put(mediaType, data)
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,6 +65,13 @@ type tokenCache struct {
 }
 
 func (c tokenCache) Set(ctx context.Context, host string, scheme auth.Scheme, scopes string, get func(context.Context) (string, error)) (string, error) {
+	if scheme == auth.SchemeBasic {
+		// oras refuses a login with an empty name or password, which some registries use for API keys.
+		get = func(context.Context) (string, error) {
+			login := c.saved.Load()
+			return base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password)), nil
+		}
+	}
 	c.renewing.Lock()
 	defer c.renewing.Unlock()
 	token, err := c.GetToken(ctx, host, scheme, scopes)
@@ -127,9 +135,11 @@ func (s *session) requestToken(req *http.Request) (*http.Response, error) {
 func (s *session) chooseChallenge(ctx context.Context, offered []string) string {
 	login, _ := s.credential(ctx, s.host)
 	switch bearer, basic := parseChallenges(offered); {
-	case bearer != nil || login.AccessToken != "":
+	case login.AccessToken != "":
+		return "Bearer" // No token service is needed, so the realm does not matter.
+	case bearer != nil:
 		return fmt.Sprintf("Bearer realm=%q,service=%q,scope=%q", bearer["realm"], bearer["service"], bearer["scope"])
-	case basic && login.Username != "" && login.Password != "":
+	case basic && (login.Username != "" || login.Password != ""):
 		return "Basic"
 	}
 	return ""

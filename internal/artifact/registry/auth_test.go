@@ -300,3 +300,25 @@ func TestACancelledRequestDoesNotFailOneThatSharesItsToken(t *testing.T) {
 		t.Errorf("got %v, want the registry's own answer", err)
 	}
 }
+
+func TestALoginThatNeedsNoTokenServiceIsSentAsItIs(t *testing.T) {
+	for name, c := range map[string]struct{ login, challenge, want string }{
+		"no password":            {`"auth":"a2V5Og=="`, `Basic realm="r"`, "Basic a2V5Og=="},
+		"a realm that is no URL": {`"registrytoken":"abc"`, `Bearer realm="registry"`, "Bearer abc"},
+	} {
+		f, next := newFixture(t), newRegistry()
+		host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") == c.want {
+				next.ServeHTTP(w, r)
+				return
+			}
+			w.Header().Set("WWW-Authenticate", c.challenge)
+			w.WriteHeader(http.StatusUnauthorized)
+		}))
+		f.dockerConfig(fmt.Sprintf(`{"auths":{%q:{%s}}}`, host, c.login))
+		f.connect(fetch.Options{}, Options{})
+		if _, err := f.push(host + "/edge"); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

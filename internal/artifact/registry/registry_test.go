@@ -32,7 +32,7 @@ import (
 // TestMain hides the user's Docker credentials. Tests that need their own call dockerConfig, and cannot be parallel.
 func TestMain(m *testing.M) {
 	dir := must(os.MkdirTemp("", "docker"))
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := errors.Join(os.WriteFile(filepath.Join(dir, "config.json"), []byte("{}"), 0o600), os.Setenv("DOCKER_CONFIG", dir)); err != nil {
 		panic(err)
 	}

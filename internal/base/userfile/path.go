@@ -33,7 +33,7 @@ func resolve(path string, links int) (string, error) {
 	target, notLink := os.Readlink(resolved)
 	switch {
 	case notLink != nil:
-		return resolved, nil
+		return resolved, nil //nolint:nilerr // What is no link is simply missing, and will be created here.
 	case links == 0:
 		return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
 	case !filepath.IsAbs(target):

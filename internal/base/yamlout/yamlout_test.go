@@ -53,7 +53,7 @@ func TestOnlyTextThatABlockPreservesIsWrittenAsOne(t *testing.T) {
 	t.Parallel()
 	style := yamlout.Style{Quote: yamlout.Word, Blocks: true}
 	for text, want := range map[string]string{
-		"a\n\nb\n": "|\n  a\n\n  b", "a\nb": "|-\n  a\n  b", " a\nb": `" a\nb"`, "a\n\n": `"a\n\n"`, "a\r\n": `"a\r\n"`, "\n": `"\n"`,
+		"a\n\nb\n": "|\n  a\n\n  b", "a\nb": "|-\n  a\n  b", " a\nb": `" a\nb"`, "a\n\n": `"a\n\n"`, "a\r\n": `"a\r\n"`, "\n": `"\n"`, //nolint:gocritic // The spaces are what is tested.
 	} {
 		if got := strings.TrimSuffix(string(style.Marshal([]string{text})), "\n"); got != "- "+want {
 			t.Errorf("%q: got %q", text, got)

@@ -139,7 +139,7 @@ func altered[T oci.Index | oci.Manifest](parts []oci.Content, change func(*T)) [
 // TestMain hides the logins of whoever runs the tests.
 func TestMain(m *testing.M) {
 	dir := must(os.MkdirTemp("", "logins"))
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := os.Setenv("DOCKER_CONFIG", dir); err != nil {
 		panic(err)
 	}

@@ -2,7 +2,6 @@ package cmdutil
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,11 +58,7 @@ func (o *verifyOptions) run(ctx context.Context, con *Console, arg string) error
 		return err
 	}
 	verifier := artifact.Verifier{Keys: keys, Bases: o.bases, Connect: o.network.Connector(con), Progress: CheckProgress(con)}
-	passed, err := verifier.Verify(ctx, arg)
-	for _, one := range passed {
-		err = errors.Join(err, con.Table(verifiedRows(one)))
-	}
-	return err
+	return verifier.Verify(ctx, arg, func(one artifact.Verified) error { return con.Table(verifiedRows(one)) })
 }
 
 func verifiedRows(v artifact.Verified) [][]string {

@@ -16,6 +16,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -142,7 +143,7 @@ func (d *Chroot) ReadFile(name string) ([]byte, error) {
 // Text returns a file's content without surrounding space, or "" if it cannot be read, as many under /sys cannot.
 func (d *Chroot) Text(name string) string {
 	data, _ := d.ReadFile(name)
-	return strings.TrimSpace(string(data))
+	return strings.TrimSpace(string(textfile.Decode(data)))
 }
 
 // Readlink returns a link's target.

@@ -203,6 +203,19 @@ func TestPathsResolveInsideTheRoot(t *testing.T) {
 	}
 }
 
+func TestATokenThatWasSavedWithAByteOrderMarkIsTheSameToken(t *testing.T) {
+	t.Parallel()
+	m, b := newMachine(t), pack(t, "1.34.3")
+	m.Token = []byte("hunter2")
+	m.apply(b)
+	if err := os.WriteFile(string(m.Node)+rke2.TokenFile, []byte("\ufeffhunter2\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if m.apply(b).Restart {
+		t.Error("RKE2 is restarted for the same token")
+	}
+}
+
 func TestTheTokenIsInOneFileAlone(t *testing.T) {
 	if testing.Short() {
 		t.Skip("writes a whole node several times")

@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/imagestore"
@@ -91,7 +92,8 @@ func withRun[T any](ctx context.Context, o Options, do func(*run) (T, error)) (r
 	if err != nil && !rootdir.Absent(err) {
 		return result, nodestate.NeedsOwner(err)
 	}
-	if token := bytes.TrimSpace(token); len(token) > 0 {
+	// An operator may have written this file by hand, before bundler took the node over.
+	if token := bytes.TrimSpace(textfile.Decode(token)); len(token) > 0 {
 		r.storedToken = token
 	}
 	return do(r)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -255,7 +256,7 @@ func canonical[T interface{ String() string }](value rke2.Value, parse func(stri
 
 // password returns the secret part of a token, which may have the long form K10HASH::USER:PASSWORD.
 func password(token string) string {
-	token = strings.TrimSpace(token)
+	token = strings.TrimSpace(string(textfile.Decode([]byte(token))))
 	if _, login, long := strings.Cut(token, "::"); long && strings.HasPrefix(token, "K10") {
 		_, token, _ = strings.Cut(login, ":")
 	}

@@ -59,7 +59,7 @@ func interceptChanges(t *testing.T, allow func() bool) {
 
 // answerCalls returns when the filtered thread has ended.
 func answerCalls(listener uintptr, allow func() bool) {
-	defer unix.Close(int(listener))
+	defer func() { _ = unix.Close(int(listener)) }()
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {

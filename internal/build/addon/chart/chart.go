@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
-	"log"
 	"net/url"
 	"path"
 	"slices"
@@ -21,9 +19,6 @@ import (
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-// Helm prints warnings to the standard logger, and has no option to turn them off.
-func init() { log.SetOutput(io.Discard) }
 
 // Chart is a loaded chart. It never changes, and is safe for concurrent use.
 type Chart struct {

@@ -161,7 +161,7 @@ func (b *bench) refuses(wanted profile.Chart, kind error, words ...string) {
 // TestMain hides the logins of whoever runs the tests.
 func TestMain(m *testing.M) {
 	dir := must(os.MkdirTemp("", "logins"))
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if err := errors.Join(os.Setenv("HELM_CONFIG_HOME", dir), os.Setenv("DOCKER_CONFIG", dir)); err != nil {
 		panic(err)
 	}
