@@ -74,14 +74,10 @@ func (c tokenCache) Set(ctx context.Context, host string, scheme auth.Scheme, sc
 	}
 	c.renewing.Lock()
 	defer c.renewing.Unlock()
-	token, err := c.GetToken(ctx, host, scheme, scopes)
-	if err == nil && scopes == c.renewedScopes && token != tokenOf(c.sent) {
+	if token, err := c.GetToken(ctx, host, scheme, scopes); err == nil && token != tokenOf(c.sent) {
 		return token, nil
 	}
-	if token, err = c.Cache.Set(ctx, host, scheme, scopes, get); err == nil {
-		c.renewedScopes = scopes
-	}
-	return token, err
+	return c.Cache.Set(ctx, host, scheme, scopes, get)
 }
 
 func tokenOf(req *http.Request) string {

@@ -39,9 +39,8 @@ type session struct {
 	// tryTLS is set for a loopback registry until it turns out not to speak TLS.
 	tryTLS atomic.Bool
 
-	tokens        auth.Cache
-	renewing      sync.Mutex
-	renewedScopes string // of the newest token
+	tokens   auth.Cache
+	renewing sync.Mutex
 	// pushing is set by the first write. Every later token allows pushing, so reads and writes can share one.
 	pushing atomic.Bool
 	lookup  sync.Once
