@@ -62,9 +62,10 @@ dist/base/test-arm64.tar:
 test:
 	$(GO) test $(TESTFLAGS) ./...
 
-# The quick loop, without the slow tests.
+# The quick loop. It leaves out the slow tests, go vet, and the tests of the stand-ins and the example profiles.
+# Linking takes longer than the tests do, so it keeps the test programs, and Go links only those that have changed.
 test-short:
-	$(GO) test -short $(TESTFLAGS) ./...
+	$(GO) test -short -vet=off -ldflags=-s -o dist/_tests/ $(TESTFLAGS) $$($(GO) list ./cmd/bundler-node ./pkg/... ./internal/... ./docs | grep -v /internal/dev/)
 
 # The packages that start goroutines, hold locks or write through one that does, under the race detector. Needs a C compiler.
 # Left to itself, it would slow scrypt tenfold, and each command that a test runs would sleep for a second at its end.

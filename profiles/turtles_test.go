@@ -8,6 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/internal/dev/standin/images"
@@ -57,5 +58,5 @@ func TestTurtlesProfileHoldsEveryImageOfTheRealCharts(t *testing.T) {
 
 	p.SetProfile("extends: turtles.yaml\naddons: [{name: turtles-airgap, enabled: false}, {name: cert-manager, enabled: false}]")
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "provider/rancher-turtles/CAPIProvider/cluster-api", "crd/rancher-turtles/Certificate/")
+	expect.Error(t, err, failure.Input, "provider/rancher-turtles/CAPIProvider/cluster-api", "crd/rancher-turtles/Certificate/")
 }

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -136,17 +136,17 @@ func TestVerifyCoversTheDisksBesideABundle(t *testing.T) {
 	if got, err := bundler.Verify(t.Context(), p.options.Dir, p.trust); err != nil || got.Digest != built.Digest || got.Key != p.trust.Keys[0] {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	buildtest.FlipByte(t, built.Disks[0])
+	ocitest.FlipByte(t, built.Disks[0])
 	for _, location := range []string{p.options.Dir, built.Disks[0]} {
 		_, err := bundler.Verify(t.Context(), location, p.trust)
-		buildtest.WantError(t, err, bundler.ErrVerification)
+		expect.Error(t, err, bundler.ErrVerification)
 	}
 }
 
 func TestVerifyWithNoKeyIsAnError(t *testing.T) {
 	t.Parallel()
 	_, err := bundler.Verify(t.Context(), "../../testdata/v1/bundle", bundler.VerifyOptions{})
-	buildtest.WantError(t, err, bundler.ErrInput, "sign.LoadPublicKey")
+	expect.Error(t, err, bundler.ErrInput, "sign.LoadPublicKey")
 }
 
 // A caller may run for months, unlike a command. This test is not parallel, since it counts the process's files.
@@ -161,7 +161,7 @@ func TestAnExportIsClosedAgain(t *testing.T) {
 	for range 20 {
 		ocitest.Must(bundler.Verify(t.Context(), "../../testdata/v1/update/update.tar", trust))
 		_, err := bundler.Open(t.Context(), "../../testdata/v1/update/update.tar", bundler.OpenOptions{})
-		buildtest.WantError(t, err, bundler.ErrInput, "an update for disks")
+		expect.Error(t, err, bundler.ErrInput, "an update for disks")
 	}
 	if after := ocitest.Must(os.ReadDir("/proc/self/fd")); len(after) >= len(before)+20 {
 		t.Errorf("%d files were open, and now %d are", len(before), len(after))

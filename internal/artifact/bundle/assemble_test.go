@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -70,16 +71,16 @@ func TestAnAssembledFileFailsWithADamagedOrMissingLayer(t *testing.T) {
 	t.Parallel()
 	built := ocitest.Must(packPieces(t, func(_, _ *bundle.Entry) {}))
 	platform, path := ocitest.Must(built.Platform(t.Context(), rke2.AMD64)), oci.BlobPath(built.Dir, store.BlobOf([]byte(pieces[3])).Digest)
-	for _, damage := range []func(){func() { buildtest.FlipByte(t, path) }, func() { _ = os.Remove(path) }} {
+	for _, damage := range []func(){func() { ocitest.FlipByte(t, path) }, func() { _ = os.Remove(path) }} {
 		damage()
 		for _, entry := range platform.Entries {
-			buildtest.WantError(t, platform.Extract(t.Context(), []bundle.Entry{entry}, t.TempDir(), nil), failure.Verification)
+			expect.Error(t, platform.Extract(t.Context(), []bundle.Entry{entry}, t.TempDir(), nil), failure.Verification)
 		}
 	}
 
 	built = ocitest.Must(packPieces(t, func(parts, _ *bundle.Entry) { slices.Reverse(parts.Parts) }))
 	platform = ocitest.Must(built.Platform(t.Context(), rke2.AMD64))
-	buildtest.WantError(t, platform.Extract(t.Context(), platform.Entries, t.TempDir(), nil), failure.Verification, "/parts")
+	expect.Error(t, platform.Extract(t.Context(), platform.Entries, t.TempDir(), nil), failure.Verification, "/parts")
 }
 
 func TestAnUnsoundRecipeIsRefused(t *testing.T) {

@@ -140,7 +140,7 @@ func TestDamagedCacheIsRepaired(t *testing.T) {
 		t.Helper()
 		for _, path := range filesUnder(t, p.Cache) {
 			if which(path) && ocitest.Must(os.Stat(path)).Size() > 0 {
-				buildtest.FlipByte(t, path)
+				ocitest.FlipByte(t, path)
 			}
 		}
 		p.Upstream.Reset()

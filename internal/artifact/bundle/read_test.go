@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -69,15 +70,15 @@ func TestOneChangedByteInAnyBlobFailsVerify(t *testing.T) {
 			t.Fatalf("only %d blobs", len(blobs))
 		}
 		for _, path := range blobs {
-			buildtest.FlipByte(t, path)
-			t.Run(filepath.Base(path)[:12], func(t *testing.T) { buildtest.WantError(t, built.Check(t.Context()), failure.Verification) })
-			buildtest.FlipByte(t, path)
+			ocitest.FlipByte(t, path)
+			t.Run(filepath.Base(path)[:12], func(t *testing.T) { expect.Error(t, built.Check(t.Context()), failure.Verification) })
+			ocitest.FlipByte(t, path)
 		}
 		if err := built.Check(t.Context()); err != nil {
 			t.Errorf("restored: %v", err)
 		}
 		built.Key = ocitest.NewSigner(t).PublicKey()
-		buildtest.WantError(t, built.Check(t.Context()), failure.Verification)
+		expect.Error(t, built.Check(t.Context()), failure.Verification)
 	}
 }
 
@@ -91,20 +92,20 @@ func TestFailedExtractLeavesTheFolderAsItWas(t *testing.T) {
 	extract := func(dir string) error {
 		return platform.Extract(t.Context(), ocitest.Must(platform.Tree(rke2.Server)), dir, nil)
 	}
-	buildtest.WantError(t, extract(built.Dir), failure.Input, "not empty")
+	expect.Error(t, extract(built.Dir), failure.Input, "not empty")
 
 	for _, input := range built.Lock.Inputs() {
 		dir, blob := t.TempDir(), oci.BlobPath(built.Dir, input.Digest)
-		buildtest.FlipByte(t, blob)
-		buildtest.WantError(t, extract(dir), failure.Verification, input.Name())
-		buildtest.WantError(t, extract(dir+"/new"), failure.Verification, input.Name())
-		buildtest.FlipByte(t, blob)
+		ocitest.FlipByte(t, blob)
+		expect.Error(t, extract(dir), failure.Verification, input.Name())
+		expect.Error(t, extract(dir+"/new"), failure.Verification, input.Name())
+		ocitest.FlipByte(t, blob)
 		if left := ocitest.Must(os.ReadDir(dir)); len(left) > 0 {
 			t.Errorf("left behind: %v", left)
 		}
 	}
 	_, err := built.Platform(t.Context(), rke2.ARM64)
-	buildtest.WantError(t, err, failure.Input, "add arm64")
+	expect.Error(t, err, failure.Input, "add arm64")
 }
 
 func TestUnknownOwnerIsReportedOnce(t *testing.T) {
@@ -138,6 +139,6 @@ func TestSignedButUnsoundTreeFailsVerify(t *testing.T) {
 	} {
 		config := bundle.Config{Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{Version: rke2.Version{Major: 1, Release: 1}}, Entries: entries}
 		built := ocitest.Must(buildtest.Pack(t, blobs, []bundle.Part{{Config: config}}, signer))
-		buildtest.WantError(t, built.Check(t.Context()), failure.Verification, want)
+		expect.Error(t, built.Check(t.Context()), failure.Verification, want)
 	}
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -216,10 +216,10 @@ func TestAFileThatIsCutOrHasATailIsRefused(t *testing.T) {
 	sound, path := s.tar(t, nil), filepath.Join(t.TempDir(), "edge.tar")
 	for size := 512; size < len(sound); size += 256 {
 		check(t, os.WriteFile(path, sound[:size], 0o644))
-		buildtest.WantError(t, verify(t, path, s.key), failure.Verification, "cut short")
+		expect.Error(t, verify(t, path, s.key), failure.Verification, "cut short")
 	}
 	check(t, os.WriteFile(path, append(slices.Clone(sound), sound...), 0o644))
-	buildtest.WantError(t, verify(t, path, s.key), failure.Verification, "not all zeros")
+	expect.Error(t, verify(t, path, s.key), failure.Verification, "not all zeros")
 	check(t, os.WriteFile(path, append(slices.Clone(sound), make([]byte, 9000)...), 0o644))
 	check(t, verify(t, path, s.key))
 }
@@ -272,7 +272,7 @@ func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
 	path := filepath.Join(dir, "edge.tar")
 	parts := must(s.plan(t, nil).Save(t.Context(), path, 6000, userfile.Guard{}, nil))
 	faults := map[string]func(string){
-		"is damaged":  func(part string) { buildtest.FlipByte(t, part) },
+		"is damaged":  func(part string) { ocitest.FlipByte(t, part) },
 		"is missing":  func(part string) { check(t, os.Remove(part)) },
 		"has 7 bytes": func(part string) { check(t, os.Truncate(part, 7)) },
 	}
@@ -281,13 +281,13 @@ func TestEveryBadPartIsNamedAndNoOther(t *testing.T) {
 			first, second := filepath.Join(dir, parts[i]), filepath.Join(dir, parts[(i+3)%len(parts)])
 			sound := must(os.ReadFile(first))
 			spoil(first)
-			buildtest.FlipByte(t, second)
+			ocitest.FlipByte(t, second)
 			err := verify(t, path, s.key)
-			buildtest.WantError(t, err, failure.Verification, first+" "+says, second+" is damaged", fmt.Sprintf("2 of %d parts", len(parts)))
+			expect.Error(t, err, failure.Verification, first+" "+says, second+" is damaged", fmt.Sprintf("2 of %d parts", len(parts)))
 			_, err = export.CheckPart(t.Context(), second, nil)
-			buildtest.WantError(t, err, failure.Verification, second)
+			expect.Error(t, err, failure.Verification, second)
 			check(t, os.WriteFile(first, sound, 0o644))
-			buildtest.FlipByte(t, second)
+			ocitest.FlipByte(t, second)
 		}
 	}
 	check(t, verify(t, path, s.key))
@@ -301,7 +301,7 @@ func TestAPartThatCannotBeReadLeadsToACheckOfAll(t *testing.T) {
 	// Every read then fails, as on a stick that has been pulled out.
 	check(t, e.Close())
 	_, err := oci.ReadAll(t.Context(), e, oci.Descriptor{Digest: s.payload.Digest, Size: s.payload.Size}, s.payload.Size)
-	buildtest.WantError(t, err, failure.Verification, parts[0]+" cannot be read", fmt.Sprintf("%d of %[1]d parts", len(parts)))
+	expect.Error(t, err, failure.Verification, parts[0]+" cannot be read", fmt.Sprintf("%d of %[1]d parts", len(parts)))
 }
 
 func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
@@ -321,8 +321,8 @@ func TestTheListOfPartsBearsWithEditorsButNotWithDamage(t *testing.T) {
 		}
 	}
 	check(t, os.Remove(path))
-	buildtest.WantError(t, verify(t, path, s.key), failure.Input, "copy it too")
-	buildtest.WantError(t, verify(t, filepath.Join(filepath.Dir(path), parts[0]), s.key), failure.Input, "name the whole, "+path)
+	expect.Error(t, verify(t, path, s.key), failure.Input, "copy it too")
+	expect.Error(t, verify(t, filepath.Join(filepath.Dir(path), parts[0]), s.key), failure.Input, "name the whole, "+path)
 }
 
 func TestPartsAreFoundThroughALinkAndAfterRenaming(t *testing.T) {
@@ -344,7 +344,7 @@ func TestAnExportReplacesNoOtherKindOfFile(t *testing.T) {
 	before := files(s.dir)
 	for _, size := range []int64{0, 9000} {
 		_, err := s.plan(t, nil).Save(t.Context(), filepath.Join(s.dir, oci.IndexFile), size, userfile.Guard{}, nil)
-		buildtest.WantError(t, err, failure.Input, "is not an export")
+		expect.Error(t, err, failure.Input, "is not an export")
 	}
 	if !slices.Equal(files(s.dir), before) {
 		t.Errorf("the folder holds %q", files(s.dir))
@@ -364,7 +364,7 @@ func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
 	old, next := newSample(t, noise(9, 30_000)), newSample(t, noise(10, 3<<20))
 	damaged := newSample(t, noise(11, 3<<20))
 	check(t, os.Chmod(oci.BlobPath(damaged.dir, damaged.payload.Digest), 0o644))
-	buildtest.FlipByte(t, oci.BlobPath(damaged.dir, damaged.payload.Digest))
+	ocitest.FlipByte(t, oci.BlobPath(damaged.dir, damaged.payload.Digest))
 	for _, size := range []int64{0, 1 << 20} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "edge.tar")
@@ -372,14 +372,14 @@ func TestAFailedExportLeavesThePreviousOneWhole(t *testing.T) {
 		before, listed := files(dir), names(dir)
 
 		_, err := damaged.plan(t, nil).Save(t.Context(), path, size, userfile.Guard{}, nil)
-		buildtest.WantError(t, err, failure.Verification, damaged.payload.Digest.Hex())
+		expect.Error(t, err, failure.Verification, damaged.payload.Digest.Hex())
 		ctx, cancel := context.WithCancel(t.Context())
 		if _, err := next.plan(t, nil).Save(ctx, path, size, userfile.Guard{}, func(int64, int64) { cancel() }); !errors.Is(err, context.Canceled) {
 			t.Errorf("an interrupted export ended with %v", err)
 		}
 		cancel()
 		_, err = next.plan(t, nil).Save(t.Context(), path, 10, userfile.Guard{}, nil)
-		buildtest.WantError(t, err, failure.Input, "larger size")
+		expect.Error(t, err, failure.Input, "larger size")
 		if !slices.Equal(files(dir), before) || !slices.Equal(names(dir), listed) {
 			t.Errorf("the folder had %q\nand has %q", listed, names(dir))
 		}
@@ -420,7 +420,7 @@ func TestADeltaIsJoinedWithItsBaseOrRefused(t *testing.T) {
 	fresh, before := filepath.Join(t.TempDir(), "new", "site"), files(other.dir)
 	for _, dir := range []string{fresh, other.dir} {
 		_, err := receive(t.Context(), data, dir, s.key)
-		buildtest.WantError(t, err, failure.Input, "needs "+string(since.Digest))
+		expect.Error(t, err, failure.Input, "needs "+string(since.Digest))
 	}
 	if _, err := os.Stat(filepath.Dir(fresh)); err == nil || !slices.Equal(before, files(other.dir)) {
 		t.Error("a refused import left its mark")
@@ -434,7 +434,7 @@ func TestADeltaIsJoinedWithItsBaseOrRefused(t *testing.T) {
 		t.Errorf("%d bytes are said to be left out", totals.Omitted)
 	}
 	_, err := export.NewPlan(t.Context(), e, s.root, nil)
-	buildtest.WantError(t, err, failure.Input, "needs "+string(since.Digest))
+	expect.Error(t, err, failure.Input, "needs "+string(since.Digest))
 	check(t, e.Join(t.Context(), site, site.root))
 	must(export.Import(t.Context(), e, s.root, fresh, nil))
 

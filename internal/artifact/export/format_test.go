@@ -9,7 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -40,7 +40,7 @@ func TestALaterVersionAsksForANewerBundler(t *testing.T) {
 	for file, spelling := range map[string]string{"delta.tar": `"version":1`, "split.tar": "version 1"} {
 		path := filepath.Join(t.TempDir(), file)
 		check(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(stored+file)), []byte(spelling), []byte(strings.Replace(spelling, "1", "2", 1)), 1), 0o644))
-		buildtest.WantError(t, verify(t, path, storedKey(t)), failure.Input, "version 2")
+		expect.Error(t, verify(t, path, storedKey(t)), failure.Input, "version 2")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -84,7 +85,7 @@ func TestTheLockStaysTrueWhenAnAddonGoesAndComesBack(t *testing.T) {
 	for _, state := range []string{"present", "absent", "present"} {
 		p.SetProfile(release + "addons: [{name: app, chart: ./app, state: " + state + "}]")
 		_, err := p.Build(buildtest.Options{Locked: true})
-		buildtest.WantError(t, err, resolve.ErrStale)
+		expect.Error(t, err, resolve.ErrStale)
 		built := p.MustBuild()
 		wantTrueLock(t, built)
 		if pinned := built.Lock.Addon("app"); pinned.Absent != (state == "absent") || pinned.Delivered == nil {
@@ -104,8 +105,8 @@ func TestOnlyAbsentAddonsSeeTheAPIsOfAnAbsentOne(t *testing.T) {
 		_, err := p.Build(buildtest.Options{})
 		return err
 	}
-	buildtest.WantError(t, with("{name: needs, chart: ./needs}"), failure.Input, "no widgets")
-	buildtest.WantError(t, with("{name: uses, manifests: widget.yaml}"), failure.Input, "crd/uses/Widget/w1")
+	expect.Error(t, with("{name: needs, chart: ./needs}"), failure.Input, "no widgets")
+	expect.Error(t, with("{name: uses, manifests: widget.yaml}"), failure.Input, "crd/uses/Widget/w1")
 	p.Must(with("{name: needs, chart: ./needs, state: absent}"))
 }
 
@@ -115,7 +116,7 @@ func TestADeleteHookMustNotNeedTheNetwork(t *testing.T) {
 	writeChart(p, "app", strings.Replace(hookPod("hook", "pre-delete"), ":v1", ":latest", 1))
 	p.SetProfile(release + "addons: [{name: app, chart: ./app, state: absent}]")
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "pull-policy/app/Pod/hook/main")
+	expect.Error(t, err, failure.Input, "pull-policy/app/Pod/hook/main")
 }
 
 func TestAnUninstallThatTakesOtherObjectsWithItIsRefused(t *testing.T) {
@@ -139,7 +140,7 @@ func TestAnUninstallThatTakesOtherObjectsWithItIsRefused(t *testing.T) {
 	p.SetProfile(absent + user)
 	p.Write("app/templates/namespace.yaml", namespace)
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "Namespace/shared, and with it the add-on new", "helm.sh/resource-policy: keep")
+	expect.Error(t, err, failure.Input, "Namespace/shared, and with it the add-on new", "helm.sh/resource-policy: keep")
 	p.Write("app/templates/namespace.yaml", "")
 	if len(served(t, p.MustBuild(), "bundler-namespace-shared.yaml")) != 1 {
 		t.Error("nothing creates the namespace on a new cluster")

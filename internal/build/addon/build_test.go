@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/dev/standin/images"
@@ -176,7 +177,7 @@ func TestIncludeAndExcludeSurviveAChartBump(t *testing.T) {
 		p.Must(p.Upstream.Chart(repo, files))
 		p.SetProfile(release + "addons: [{name: web, repo: '" + repo + "', chart: web, version: " + n + ".0.0}]\nimages: {include: [reg.test/extra:1], exclude: [busybox, 'typo/*']}")
 		_, err := p.Build(buildtest.Options{Locked: true})
-		buildtest.WantError(t, err, resolve.ErrStale)
+		expect.Error(t, err, resolve.ErrStale)
 		wantImages(t, p.MustBuild(), "reg.test/extra:1", "reg.test/web:v"+n)
 		wantWarning(t, p, "typo/* matches no image")
 	}
@@ -193,7 +194,7 @@ func TestOnlyAGuessThatDoesNotExistIsDropped(t *testing.T) {
 
 	p.Registry.Add(faults.Fault{Kind: faults.Status, Path: "/gone/", Code: 503})
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Network, "reg.test/gone:v1", "images.exclude")
+	expect.Error(t, err, failure.Network, "reg.test/gone:v1", "images.exclude")
 	if listing, err := p.List(); err != nil || !slices.Contains(refs(listing.Images), "reg.test/gone:v1") {
 		t.Errorf("a failure shrank the list: %v, %v", listing, err)
 	}
@@ -208,7 +209,7 @@ func TestOnlyAGuessThatDoesNotExistIsDropped(t *testing.T) {
 
 	p.Write("pod.yaml", pod("a", "image: reg.test/gone:v1")+"---\n"+pod("b", "image: reg.test/typo:v1"))
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Network, "reg.test/gone:v1", "Pod/a", "reg.test/typo:v1", "Pod/b")
+	expect.Error(t, err, failure.Network, "reg.test/gone:v1", "Pod/a", "reg.test/typo:v1", "Pod/b")
 }
 
 func TestHooksAreBundledButTestHooksAndLookAlikesAreNeverRequested(t *testing.T) {
@@ -241,7 +242,7 @@ func TestAChartSeesTheAPIsOfOtherAddonsInAnyOrder(t *testing.T) {
 
 	p.SetProfile(release + "addons: [{name: needs, chart: ./needs}]")
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "add-on needs", "no widgets")
+	expect.Error(t, err, failure.Input, "add-on needs", "no widgets")
 	p.SetProfile(release + "addons: [{name: needs, chart: ./needs, apiVersions: example.com/v1/Widget}]")
 	p.MustBuild()
 	p.SetProfile(release + "addons: [{name: needs, chart: ./needs}, {name: adapts, chart: ./adapts}, {name: gives, chart: ./gives}]")
@@ -267,7 +268,7 @@ func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
 			for _, waivers := range []string{"", "waive: [" + name[:len(name)-1] + "]"} {
 				p.SetProfile(text + waivers)
 				_, err := p.Build(buildtest.Options{})
-				buildtest.WantError(t, err, failure.Input, "waive: "+name)
+				expect.Error(t, err, failure.Input, "waive: "+name)
 			}
 			p.SetProfile(text + "waive: [" + name + ", crd/other]")
 			p.MustBuild()
@@ -275,7 +276,7 @@ func TestEachFindingFailsTheBuildUntilItIsWaivedByName(t *testing.T) {
 
 			p.SetProfile(text)
 			_, err := p.Build(buildtest.Options{Locked: true})
-			buildtest.WantError(t, err, failure.Input, "waive: "+name)
+			expect.Error(t, err, failure.Input, "waive: "+name)
 		})
 	}
 }
@@ -309,7 +310,7 @@ func TestRKE2sOwnChartsMustFindTheirImages(t *testing.T) {
 
 	p := withChart(newer)
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "docker.io/"+newer, "images.include")
+	expect.Error(t, err, failure.Input, "docker.io/"+newer, "images.include")
 	if _, err := os.Stat(filepath.Join(p.Dir, buildtest.LockFile)); err == nil {
 		t.Error("the release was locked all the same")
 	}
@@ -325,7 +326,7 @@ func TestRKE2sOwnChartsMustFindTheirImages(t *testing.T) {
 	wantImages(t, p.MustBuild(), "reg.test/pause:1", "reg.test/tuned:v1")
 	p.SetProfile(release + "network: {provider: cilium, mtu: 1400}\naddons: [{name: tune, manifests: tune.yaml}]")
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "move its values to network.values")
+	expect.Error(t, err, failure.Input, "move its values to network.values")
 }
 
 func TestADownloadedManifestStaysAsItWasLocked(t *testing.T) {
@@ -338,7 +339,7 @@ func TestADownloadedManifestStaysAsItWasLocked(t *testing.T) {
 	p.Must(p.Upstream.File(address, []byte(strings.Replace(widgetCRD, "v1,", "v2,", 1))))
 	p.Cache = t.TempDir()
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, "--update crds")
+	expect.Error(t, err, failure.Verification, "--update crds")
 	if _, err := p.Build(buildtest.Options{Update: []string{"crds"}}); err != nil {
 		t.Error(err)
 	}

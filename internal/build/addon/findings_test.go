@@ -6,6 +6,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 )
 
 // wantFinding checks that a profile fails with the named finding, and builds once it waives that alone.
@@ -13,7 +14,7 @@ func wantFinding(t *testing.T, p *buildtest.Project, text, name string) {
 	t.Helper()
 	p.SetProfile(text)
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "waive: "+name)
+	expect.Error(t, err, failure.Input, "waive: "+name)
 	p.SetProfile(text + "\nwaive: " + name)
 	p.MustBuild()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/build/addon/manifest"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/ship/delta"
@@ -167,7 +168,7 @@ func TestALiftThatCannotBeSoundIsRefused(t *testing.T) {
 			writeChart(p, "gives", widgetCRD)
 			p.SetProfile(release + "addons: [" + c.addons + "]")
 			_, err := p.Build(buildtest.Options{})
-			buildtest.WantError(t, err, failure.Input, c.want)
+			expect.Error(t, err, failure.Input, c.want)
 		})
 	}
 }
@@ -188,7 +189,7 @@ func TestEachLiftedCRDHasOneOwner(t *testing.T) {
 
 	p.Write("two/crds/widget.yaml", heavyCRD("Widget", 401))
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "add-on two", "that of one have different versions of CustomResourceDefinition/widgets.example.com", "add-on of manifests")
+	expect.Error(t, err, failure.Input, "add-on two", "that of one have different versions of CustomResourceDefinition/widgets.example.com", "add-on of manifests")
 
 	p.Write("crds.yaml", heavyCRD("Widget", 400))
 	const manifests = "  - {name: crds, manifests: crds.yaml, state: %s}"

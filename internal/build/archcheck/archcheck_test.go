@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/dev/standin/images"
@@ -84,7 +85,7 @@ func TestContentForAnotherArchitectureFailsEveryBuildUnlessWaived(t *testing.T) 
 				t.Helper()
 				p.SetProfile(smallest + c.profile)
 				_, err := p.Build(options)
-				buildtest.WantError(t, err, failure.Input, "is built for arm64", "waive: arch/"+name)
+				expect.Error(t, err, failure.Input, "is built for arm64", "waive: arch/"+name)
 			}
 			refused(buildtest.Options{})
 			p.SetProfile(smallest + c.profile + "\nwaive: 'arch/" + name + "'")
@@ -104,7 +105,7 @@ func TestAnArchiveForAnotherArchitectureIsNeverLocked(t *testing.T) {
 	p := buildtest.New(t, smallest)
 	mixUpCanal(p)
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "rancher/hardened-calico")
+	expect.Error(t, err, failure.Input, "rancher/hardened-calico")
 	if _, err := os.Stat(filepath.Join(p.Dir, buildtest.LockFile)); err == nil {
 		t.Error("a lock was written")
 	}
@@ -122,7 +123,7 @@ func TestPackagesThatALockPinsForTheOtherArchitectureAreRefused(t *testing.T) {
 	locked.Platforms[rke2.AMD64] = amd64
 	p.Must(locked.Write(lock.PathFor(p.Profile().Path)))
 	_, err := p.Build(buildtest.Options{Locked: true})
-	buildtest.WantError(t, err, failure.Input, "is built for aarch64", "arch/rke2-common")
+	expect.Error(t, err, failure.Input, "is built for aarch64", "arch/rke2-common")
 }
 
 func TestAFileThatIsNotRunMayBeForAnyArchitecture(t *testing.T) {

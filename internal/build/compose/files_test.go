@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/compose"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -106,9 +107,9 @@ func TestBadFileIsRefusedAtItsLine(t *testing.T) {
 	} {
 		p.SetProfile(smallest + "cniPlugins: {version: 1.7.1}\nfiles: [{" + c.file + "}]")
 		_, err := p.Build(buildtest.Options{})
-		buildtest.WantError(t, err, failure.Input, "edge.yaml:3:", c.want)
+		expect.Error(t, err, failure.Input, "edge.yaml:3:", c.want)
 		if c.offline {
-			buildtest.WantError(t, compose.Check(p.Profile()), failure.Input, "edge.yaml:3:", c.want)
+			expect.Error(t, compose.Check(p.Profile()), failure.Input, "edge.yaml:3:", c.want)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/ship/catalog"
@@ -85,7 +86,7 @@ func TestAnImageKeepsItsPinWhenItsHostGainsCapitals(t *testing.T) {
 	p.Registry.Publish("registry.example.com/app:1", images.Spec{Layers: []string{"newer"}})
 	p.Write("pods.yaml", podWith("Registry.Example.com/app:1"))
 	_, err := p.Build(buildtest.Options{Locked: true})
-	buildtest.WantError(t, err, resolve.ErrStale)
+	expect.Error(t, err, resolve.ErrStale)
 	if got := p.MustBuild().Lock.Images; len(got) != 1 || got[0].Ref != "Registry.Example.com/app:1" || got[0].Digest != pinned {
 		t.Errorf("the lock pins %+v, want the new spelling at %s", got, pinned)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/disk/fstree"
@@ -63,7 +64,7 @@ func TestADiskThatWouldNotWorkAsDescribedIsRefusedUnlessWaived(t *testing.T) {
 		"disk/registry-ca/site.test":     {rke2: registry},
 	} {
 		t.Run(name, func(t *testing.T) {
-			buildtest.WantError(t, d.assemble(t, ""), failure.Input, "waive: "+name)
+			expect.Error(t, d.assemble(t, ""), failure.Input, "waive: "+name)
 			if err := d.assemble(t, name); err != nil {
 				t.Error(err)
 			}

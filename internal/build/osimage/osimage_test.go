@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/disk/fat"
@@ -73,7 +74,7 @@ func TestTheNodeProgramIsTheFirstThatCanBeInit(t *testing.T) {
 	dir, program := t.TempDir(), fakeos.ELF(rke2.AMD64, elf.ET_EXEC)
 	paths := osimage.ProgramsIn(dir, rke2.AMD64)
 	_, err := osimage.NodeProgram(paths, rke2.AMD64)
-	buildtest.WantError(t, err, failure.Input, "there is no "+paths[0], "--node-binary")
+	expect.Error(t, err, failure.Input, "there is no "+paths[0], "--node-binary")
 
 	for i, content := range [][]byte{[]byte("#!/bin/sh\n"), program} {
 		if err := os.WriteFile(paths[i], content, 0o600); err != nil {
@@ -84,5 +85,5 @@ func TestTheNodeProgramIsTheFirstThatCanBeInit(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	_, err = osimage.NodeProgram(paths, rke2.ARM64)
-	buildtest.WantError(t, err, failure.Input, "not a Linux program", "another architecture")
+	expect.Error(t, err, failure.Input, "not a Linux program", "another architecture")
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/repos"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/realdata"
 	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
@@ -68,9 +68,9 @@ func TestPackageIsHeldToItsDistributionAndItsPin(t *testing.T) {
 	if err := verify(rke2.EL8, "old"); err != nil {
 		t.Errorf("el8 takes SHA-1, but: %v", err)
 	}
-	buildtest.WantError(t, verify(rke2.EL9, "old"), rpm.ErrWeakDigest, "old.rpm")
-	buildtest.WantError(t, verify(rke2.EL10, "old"), rpm.ErrWeakDigest, "old.rpm")
-	buildtest.WantError(t, verify(rke2.EL8, "rke2-server"), failure.Verification, "holds old-1-1.noarch")
+	expect.Error(t, verify(rke2.EL9, "old"), rpm.ErrWeakDigest, "old.rpm")
+	expect.Error(t, verify(rke2.EL10, "old"), rpm.ErrWeakDigest, "old.rpm")
+	expect.Error(t, verify(rke2.EL8, "rke2-server"), failure.Verification, "holds old-1-1.noarch")
 }
 
 func TestOnlyRanchersKeyIsTakenFromItsKeyFile(t *testing.T) {

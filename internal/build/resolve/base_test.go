@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/dev/standin/images"
@@ -53,11 +54,11 @@ func TestALocalBaseIsPinned(t *testing.T) {
 			p := buildtest.New(t, smallest+"os: {base: base}")
 			p.MustBuild()
 			_, err := p.Build(disk)
-			buildtest.WantError(t, err, failure.Input, "os.base: there is no")
+			expect.Error(t, err, failure.Input, "os.base: there is no")
 
 			write(p, "one")
 			_, err = p.Build(lockedDisk)
-			buildtest.WantError(t, err, resolve.ErrStale)
+			expect.Error(t, err, resolve.ErrStale)
 			first, before := wantEdition(t, p, disk, "one"), lockText(p)
 			wantEdition(t, p, lockedDisk, "one")
 
@@ -68,9 +69,9 @@ func TestALocalBaseIsPinned(t *testing.T) {
 
 			write(p, strings.Repeat("two", 200))
 			_, err = p.OpenBase(first, rke2.AMD64)
-			buildtest.WantError(t, err, failure.Verification, "--update os")
+			expect.Error(t, err, failure.Verification, "--update os")
 			_, err = p.Build(lockedDisk)
-			buildtest.WantError(t, err, resolve.ErrStale)
+			expect.Error(t, err, resolve.ErrStale)
 			wantEdition(t, p, disk, strings.Repeat("two", 200))
 		})
 	}
@@ -85,13 +86,13 @@ func TestALayoutMustHoldOneSoundImage(t *testing.T) {
 	one, two := fakeos.Image(rke2.AMD64, edition("one")), fakeos.Image(rke2.AMD64, edition("two"))
 	writeLayout(p, one, two)
 	_, err := p.Build(disk)
-	buildtest.WantError(t, err, failure.Input, "2 images for amd64")
+	expect.Error(t, err, failure.Input, "2 images for amd64")
 
 	writeLayout(p, one)
 	pinned := wantEdition(t, p, disk, "one")
 	p.Write("base/blobs/sha256/"+store.BlobOf(edition("one")).Digest.Hex(), string(edition("two")))
 	_, err = p.OpenBase(pinned, rke2.AMD64)
-	buildtest.WantError(t, err, failure.Verification, "layer 1")
+	expect.Error(t, err, failure.Verification, "layer 1")
 }
 
 func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
@@ -114,7 +115,7 @@ func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
 
 	p.Registry.Publish(ref, images.Spec{Arches: []string{"arm64"}})
 	_, err := p.Build(buildtest.Options{Update: []string{resolve.PartOS}})
-	buildtest.WantError(t, err, failure.Input, "not built for amd64")
+	expect.Error(t, err, failure.Input, "not built for amd64")
 
 	index := p.Registry.Publish(ref, images.Spec{})
 	pinned := ocitest.Must(p.Build(buildtest.Options{Update: []string{resolve.PartOS}})).Lock
@@ -126,5 +127,5 @@ func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
 func TestADiskNeedsABase(t *testing.T) {
 	t.Parallel()
 	_, err := buildtest.New(t, smallest).Build(disk)
-	buildtest.WantError(t, err, failure.Input, "set os.base")
+	expect.Error(t, err, failure.Input, "set os.base")
 }

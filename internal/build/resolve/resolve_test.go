@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -50,7 +51,7 @@ func TestLockedRefusesEachKindOfChangeWithoutARequest(t *testing.T) {
 	p := buildtest.New(t, smallest+plugins+files)
 	p.Must(p.Upstream.File(toolURL, []byte("one")))
 	_, err := p.Build(locked)
-	buildtest.WantError(t, err, failure.Input, "--locked needs")
+	expect.Error(t, err, failure.Input, "--locked needs")
 	p.MustBuild()
 	before := lockText(p)
 	p.Upstream.Reset()
@@ -74,7 +75,7 @@ func TestLockedRefusesEachKindOfChangeWithoutARequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p.SetProfile(text)
 			_, err := p.Build(locked)
-			buildtest.WantError(t, err, resolve.ErrStale)
+			expect.Error(t, err, resolve.ErrStale)
 		})
 	}
 
@@ -136,7 +137,7 @@ func TestChannelStaysPinnedUntilUpdated(t *testing.T) {
 		}
 	}
 	_, err := p.Build(buildtest.Options{Update: []string{"cni"}})
-	buildtest.WantError(t, err, failure.Input, resolve.PartCNIPlugins)
+	expect.Error(t, err, failure.Input, resolve.PartCNIPlugins)
 }
 
 func TestFileSwappedWithItsChecksumIsCaught(t *testing.T) {
@@ -156,10 +157,10 @@ func TestFileSwappedWithItsChecksumIsCaught(t *testing.T) {
 			p.Must(swap(p.Upstream))
 			p.Cache = t.TempDir()
 			_, err := p.Build(buildtest.Options{})
-			buildtest.WantError(t, err, failure.Verification, "not the one that the lock pins", "--update")
+			expect.Error(t, err, failure.Verification, "not the one that the lock pins", "--update")
 
 			_, err = p.Build(buildtest.Options{Update: []string{resolve.All}})
-			buildtest.WantError(t, err, failure.Verification, "has changed since it was locked", "--update "+part)
+			expect.Error(t, err, failure.Verification, "has changed since it was locked", "--update "+part)
 
 			updated, err := p.Build(buildtest.Options{Update: []string{part}})
 			p.Must(err)
@@ -179,7 +180,7 @@ func TestArchiveAddedLaterIsHeldToTheFirstChecksums(t *testing.T) {
 	for name, cache := range map[string]string{"rke2-images-cilium": p.Cache, "sha256sum-amd64.txt": t.TempDir()} {
 		p.Cache = cache
 		_, err := p.Build(buildtest.Options{})
-		buildtest.WantError(t, err, failure.Verification, name)
+		expect.Error(t, err, failure.Verification, name)
 	}
 }
 
@@ -193,7 +194,7 @@ func TestOneAddressCannotHaveTwoDigests(t *testing.T) {
 	}
 	p.SetProfile(smallest + "files:\n" + tool("/a", "one") + tool("/b", "two"))
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "edge.yaml:4", "edge.yaml:3")
+	expect.Error(t, err, failure.Input, "edge.yaml:4", "edge.yaml:3")
 }
 
 func TestImageArchivesFollowTheRelease(t *testing.T) {
@@ -234,7 +235,7 @@ func TestReleaseThatCouldNotStartIsRefused(t *testing.T) {
 		p.SetProfile(smallest)
 		p.Must(p.Upstream.Release(c.release))
 		_, err := p.Build(buildtest.Options{})
-		buildtest.WantError(t, err, c.kind, want)
+		expect.Error(t, err, c.kind, want)
 	}
 }
 

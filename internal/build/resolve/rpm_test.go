@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -89,7 +90,7 @@ func TestPackagesStayPinnedUntilUpdated(t *testing.T) {
 
 	p.SetProfile(strings.Replace(rpmInstall, "el9", "el10", 1))
 	_, err := p.Build(locked)
-	buildtest.WantError(t, err, resolve.ErrStale)
+	expect.Error(t, err, resolve.ErrStale)
 
 	p.SetProfile(rpmInstall)
 	if _, err := p.Build(buildtest.Options{Update: []string{resolve.PartRPM}}); err != nil || !strings.Contains(lockText(p), "rke2-selinux-0.24") {
@@ -102,11 +103,11 @@ func TestMissingPackageNamesWhatIsOnOffer(t *testing.T) {
 	p := buildtest.New(t, rpmInstall)
 	p.Must(p.Upstream.Repository(commonRepo, specs("1", "1", "other"), vendorKey()))
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "no rke2-selinux", commonRepo)
+	expect.Error(t, err, failure.Input, "no rke2-selinux", commonRepo)
 
 	p.Must(p.Upstream.Repository(ownRepo, specs("1.34.3~rke2r3", "0.el9", rke2.Packages()...), vendorKey()))
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "1.34.3~rke2r1", "[1.34.3~rke2r3]", "rpm.channel")
+	expect.Error(t, err, failure.Input, "1.34.3~rke2r1", "[1.34.3~rke2r3]", "rpm.channel")
 }
 
 func TestBadPackageInASignedRepositoryFailsByName(t *testing.T) {
@@ -127,7 +128,7 @@ func TestBadPackageInASignedRepositoryFailsByName(t *testing.T) {
 			p.Must(p.Upstream.File(ownRepo+"/"+name, data))
 		}
 		_, err := p.Build(buildtest.Options{})
-		buildtest.WantError(t, err, failure.Verification, serverRPM, want)
+		expect.Error(t, err, failure.Verification, serverRPM, want)
 	}
 }
 
@@ -140,9 +141,9 @@ func TestEditedLockCannotBringInAnUnsignedPackage(t *testing.T) {
 	pin := func(blob store.Blob) string { return fmt.Sprintf("%d\n          digest: %s", blob.Size, blob.Digest) }
 	p.Write(buildtest.LockFile, strings.Replace(lockText(p), pin(pinned.Blob()), pin(store.BlobOf(unsigned)), 1))
 	_, err := p.Build(locked)
-	buildtest.WantError(t, err, resolve.ErrStale, "metadata")
+	expect.Error(t, err, resolve.ErrStale, "metadata")
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, rpm.ErrUnsigned, serverRPM)
+	expect.Error(t, err, rpm.ErrUnsigned, serverRPM)
 }
 
 func TestMetadataMustBeAsItWasSigned(t *testing.T) {
@@ -152,12 +153,12 @@ func TestMetadataMustBeAsItWasSigned(t *testing.T) {
 	signed := ocitest.Must(os.ReadFile(p.Upstream.Path(repomd)))
 	p.Must(p.Upstream.File(repomd, bytes.Replace(signed, []byte("</repomd>"), []byte("<!-- edited --></repomd>"), 1)))
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, rpm.ErrAltered, repomd)
+	expect.Error(t, err, rpm.ErrAltered, repomd)
 
 	p.Must(p.Upstream.File(repomd, signed))
 	p.Must(os.Remove(p.Upstream.Path(repomd + ".asc")))
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, repomd+" is not signed")
+	expect.Error(t, err, failure.Verification, repomd+" is not signed")
 	if n := p.Upstream.Requests(".rpm"); n != 0 {
 		t.Errorf("%d packages were requested on the word of bad metadata", n)
 	}
@@ -167,5 +168,5 @@ func TestDownloadedKeyMustHaveRanchersFingerprint(t *testing.T) {
 	t.Parallel()
 	p := buildtest.New(t, "rke2: {version: 1.34.3, install: rpm}\nrpm: {os: el9}")
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, vendorKey().Fingerprint(), rke2.KeyFingerprint, "rpm.rke2Key")
+	expect.Error(t, err, failure.Verification, vendorKey().Fingerprint(), rke2.KeyFingerprint, "rpm.rke2Key")
 }

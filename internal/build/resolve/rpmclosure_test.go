@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -73,7 +74,7 @@ func TestInstalledPackagesAreNotFetched(t *testing.T) {
 	}
 	p.Write("host.txt", hasAll)
 	_, err := p.Build(locked)
-	buildtest.WantError(t, err, resolve.ErrStale)
+	expect.Error(t, err, resolve.ErrStale)
 }
 
 func TestUnmetDependencyFailsEvenWithoutRepositories(t *testing.T) {
@@ -82,7 +83,7 @@ func TestUnmetDependencyFailsEvenWithoutRepositories(t *testing.T) {
 	p.Write("host.txt", "bash-5-1.x86_64\n provides /bin/sh\niptables\npolicycoreutils\nlibselinux-utils\nselinux-policy-base\ncontainer-selinux-3:2.1-1.noarch\n")
 	p.SetProfile(strings.Replace(rpmInstall, "os:", "installed: host.txt, os:", 1))
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "rke2-server-1.34.3~rke2r1-0.el9.x86_64 needs rke2-common", "which needs rke2-selinux",
+	expect.Error(t, err, failure.Input, "rke2-server-1.34.3~rke2r1-0.el9.x86_64 needs rke2-common", "which needs rke2-selinux",
 		"which needs container-selinux >= 3:2.191.0-1, which nothing provides; the host has only version 3:2.1-1", "rpm.repos", "rpm.installed")
 }
 
@@ -109,15 +110,15 @@ func TestRepositoryIsHeldToItsOwnKey(t *testing.T) {
 	p := buildtest.New(t, withDistro(""))
 	p.Must(p.Upstream.Repository(distroRepo, upstream.Distribution(rke2.AMD64), vendorKey()))
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, "repomd.xml", "not a trusted key")
+	expect.Error(t, err, failure.Verification, "repomd.xml", "not a trusted key")
 
 	p.Must(os.Remove(p.Upstream.Path(distroRepo + "/repodata/repomd.xml.asc")))
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, ".rpm", "not a trusted key", "rpm.repos")
+	expect.Error(t, err, failure.Verification, ".rpm", "not a trusted key", "rpm.repos")
 
 	p.Must(p.Upstream.File("https://distro.example.com/key", vendorKey().Public()))
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, vendorKey().Fingerprint(), distroKey().Fingerprint())
+	expect.Error(t, err, failure.Verification, vendorKey().Fingerprint(), distroKey().Fingerprint())
 }
 
 func TestLocalPackageMustBeSignedAndIsPinned(t *testing.T) {
@@ -135,10 +136,10 @@ func TestLocalPackageMustBeSignedAndIsPinned(t *testing.T) {
 	p.SetProfile(withDistro(settings))
 	build("1", nil)
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, rpm.ErrUnsigned, "tool")
+	expect.Error(t, err, rpm.ErrUnsigned, "tool")
 	build("1", mine)
 	_, err = p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Verification, "rpm.keys")
+	expect.Error(t, err, failure.Verification, "rpm.keys")
 
 	p.SetProfile(withDistro(settings + "\n  keys: [mine.asc]"))
 	wantDependencies(t, p.MustBuild(), "jq tool[server agent]")
@@ -147,5 +148,5 @@ func TestLocalPackageMustBeSignedAndIsPinned(t *testing.T) {
 	p.Must(err)
 	build("2", mine)
 	_, err = p.Build(locked)
-	buildtest.WantError(t, err, resolve.ErrStale)
+	expect.Error(t, err, resolve.ErrStale)
 }

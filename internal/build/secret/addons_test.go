@@ -5,6 +5,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 )
 
 const (
@@ -128,7 +129,7 @@ func TestASignedAddressFromAnIndexIsRefused(t *testing.T) {
 		// A lock that has the address already still opens, and does not carry it into a bundle.
 		p.SetProfile(fromRepo + "}]")
 		_, err := p.Build(buildtest.Options{Locked: true})
-		buildtest.WantError(t, err, failure.Input, "secret/addons/a/repo")
+		expect.Error(t, err, failure.Input, "secret/addons/a/repo")
 
 		parent := chartWith("parent")
 		parent["Chart.yaml"] += "dependencies: [{name: app, version: 1.0.0, repository: '" + repo + "'}]"

@@ -22,6 +22,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/sign"
@@ -217,7 +218,7 @@ func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
 	refused(t, p, copying("/a"), "secret/files/a/A_TOKEN", "secret/files/a/B_TOKEN")
 	p.SetProfile(copying("/a") + "\nwaive: [secret/files/a/A_TOKEN, secret/files/a/B]")
 	_, err := p.Build(buildtest.Options{})
-	buildtest.WantError(t, err, failure.Input, "files: /a (from source): line 2 sets B_TOKEN to a secret")
+	expect.Error(t, err, failure.Input, "files: /a (from source): line 2 sets B_TOKEN to a secret")
 
 	p.SetProfile(copying("/a") + "\nwaive: [secret/files/a, secret/files/gone]")
 	p.MustBuild()

@@ -2,7 +2,6 @@ package buildtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -105,28 +104,4 @@ func Pack(t testing.TB, blobs *store.Store, parts []bundle.Part, signer *sign.Si
 	}
 	opened, err := Open(t.Context(), dir)
 	return &Built{Bundle: opened, Dir: dir, Key: signer.PublicKey()}, err
-}
-
-// WantError fails the test unless err matches kind and holds each of texts.
-func WantError(t testing.TB, err, kind error, texts ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Errorf("got %v, want an error that matches %q", err, kind)
-		return
-	}
-	for _, text := range texts {
-		if !strings.Contains(err.Error(), text) {
-			t.Errorf("the error lacks %q: %v", text, err)
-		}
-	}
-}
-
-// FlipByte changes the middle byte of a file in place. Doing so again undoes it.
-func FlipByte(t testing.TB, path string) {
-	t.Helper()
-	data := ocitest.Must(os.ReadFile(path))
-	data[len(data)/2] ^= 1
-	if err := errors.Join(os.Chmod(path, 0o644), os.WriteFile(path, data, 0o644)); err != nil {
-		t.Fatal(err)
-	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/baketest"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
@@ -94,7 +94,7 @@ func TestALaterBootReadsNoContentAndKeepsEdits(t *testing.T) {
 	g.boot()
 	g.want(manifest, "app 1.34.3")
 	_, err := generation.Rollback(t.Context(), generation.Options{Host: g.Host})
-	buildtest.WantError(t, err, failure.Input, "read-only root")
+	expect.Error(t, err, failure.Input, "read-only root")
 }
 
 func TestTheNodeFollowsItsRootForwardAndBack(t *testing.T) {
@@ -197,7 +197,7 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 		g := flash(t, d, bootspec.Personal{}, macOther)
 		g.personalise([]byte(personal + strings.Repeat(" ", bootspec.PersonalSize-len(personal))))
 		_, err := g.try(t.Context())
-		buildtest.WantError(t, err, failure.Input, want, "bundler-node first-boot")
+		expect.Error(t, err, failure.Input, want, "bundler-node first-boot")
 		g.wantNone(bootspec.ReadyFile, rke2.ConfigFile)
 		g.want("/etc/issue.d/bundler.issue", want)
 
@@ -207,7 +207,7 @@ func TestANodeThatCannotStartSaysWhyAndCanBePutRight(t *testing.T) {
 		}
 		g.Node, g.Token = "s1", nil
 		_, err = g.try(t.Context())
-		buildtest.WantError(t, err, failure.Input, "cannot change to server")
+		expect.Error(t, err, failure.Input, "cannot change to server")
 		g.want(hostnameFile, "w1")
 
 		g.Node, g.AtBoot = "", true

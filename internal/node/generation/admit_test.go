@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -142,7 +142,7 @@ func TestAServerThatHasLostItsDataIsHeldBack(t *testing.T) {
 		m.must(m.admit(""))
 		m.must(os.RemoveAll(m.at(db + lost)))
 		for range 2 {
-			buildtest.WantError(t, m.admit(""), host.ErrEtcdLost, "RKE2 is not started", "admit --join", "--new-cluster")
+			expect.Error(t, m.admit(""), host.ErrEtcdLost, "RKE2 is not started", "admit --join", "--new-cluster")
 		}
 		if drift := m.status().Drift; len(drift) != 1 || !strings.Contains(drift[0].Problem, "has lost it") {
 			t.Errorf("without %s, the drift is %v", lost, drift)
@@ -162,7 +162,7 @@ func TestAServerThatHasLostItsDataIsHeldBack(t *testing.T) {
 	m := newServer(t, "s1")
 	m.apply(b)
 	m.write(layout.DataDir+"/server/tls/etcd/server-ca.crt", "")
-	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
+	expect.Error(t, m.admit(""), host.ErrEtcdLost)
 }
 
 func TestAReleaseThatFailsKeepsTheHold(t *testing.T) {
@@ -180,8 +180,8 @@ func TestAReleaseThatFailsKeepsTheHold(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	m.hears("s2")
-	buildtest.WantError(t, m.admit(NewCluster), failure.Input, "second cluster")
-	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
+	expect.Error(t, m.admit(NewCluster), failure.Input, "second cluster")
+	expect.Error(t, m.admit(""), host.ErrEtcdLost)
 }
 
 func TestTheDropInHidesNoLaterToken(t *testing.T) {
@@ -211,7 +211,7 @@ func TestAnUnfinishedSwitchTakesNoOtherTokenUnasked(t *testing.T) {
 	t.Parallel()
 	m, b := newServer(t, "s1"), pack(t, "1.34.3", withThreeServers)
 	err := m.stopAfterCommit(b, errCrash)
-	buildtest.WantError(t, err, errCrash)
+	expect.Error(t, err, errCrash)
 	m.Token = []byte("another")
 	m.refuses(b, failure.Input, "the token", "--reconfigure")
 }
@@ -228,7 +228,7 @@ func TestAServerOfTheFirstReleaseAsksItsPeersByName(t *testing.T) {
 	m.write(stateFile, strings.ReplaceAll(m.Read(stateFile), `"servers"`, `"unknown"`))
 	m.WayBack = RestoreEtcd
 	m.hears("s2")
-	buildtest.WantError(t, rollingBack(m), failure.Input, "a server answers at https://s2:9345")
+	expect.Error(t, rollingBack(m), failure.Input, "a server answers at https://s2:9345")
 	m.WayBack = Rejoin
 	m.must(rollingBack(m))
 	m.wantJoining(host.JoinDropIn, "s2")
@@ -249,7 +249,7 @@ func TestAReinstallOnAMachineThatHadDataJoinsOrStartsAfresh(t *testing.T) {
 	}
 	m.apply(b)
 	uninstall("/var/lib/rancher", "/etc/rancher", "/var/lib/bundler")
-	buildtest.WantError(t, m.admit(""), host.ErrEtcdLost)
+	expect.Error(t, m.admit(""), host.ErrEtcdLost)
 	m.apply(b)
 	m.must(m.admit(""))
 
@@ -269,7 +269,7 @@ func TestARestoreIsRefusedWhileAnotherServerAnswers(t *testing.T) {
 	m.WayBack = RestoreEtcd
 	m.hears("s3")
 	before := m.tree(false)
-	buildtest.WantError(t, rollingBack(m), failure.Input, "a server answers at https://s3:9345")
+	expect.Error(t, rollingBack(m), failure.Input, "a server answers at https://s3:9345")
 	m.wantTree(before, false)
 	m.hears("")
 	m.must(rollingBack(m))

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -36,7 +37,7 @@ func TestApplyingTwiceChangesNothingButRepairsDrift(t *testing.T) {
 
 	before = m.tree(false)
 	archive := ocitest.Must(filepath.Glob(m.at(layout.ImagesDir + "/addons.*")))[0]
-	buildtest.FlipByte(t, archive)
+	ocitest.FlipByte(t, archive)
 	m.must(os.Remove(m.at(manifest)))
 	if want := []Drift{{Path: strings.TrimPrefix(archive, m.at("")), Problem: differs}, {Path: manifest, Problem: missing}}; !slices.Equal(m.status().Drift, want) {
 		t.Errorf("the drift is %v, want %v", m.status().Drift, want)
@@ -65,14 +66,14 @@ func TestAnyDamagedBlobLeavesTheNodeAsItWas(t *testing.T) {
 	same.apply(b)
 	dry.DryRun = true
 	for _, blob := range ocitest.Must(oci.Walk(t.Context(), b.Source, b.Root)).Blobs {
-		buildtest.FlipByte(t, oci.BlobPath(b.Dir, blob.Digest))
+		ocitest.FlipByte(t, oci.BlobPath(b.Dir, blob.Digest))
 		for _, m := range []*machine{empty, upgrading, same, dry} {
 			m.refuses(b, failure.Verification)
 		}
-		buildtest.FlipByte(t, oci.BlobPath(b.Dir, blob.Digest))
+		ocitest.FlipByte(t, oci.BlobPath(b.Dir, blob.Digest))
 	}
 	_, err := empty.try(b, func(o *Options) { o.Keys = []*sign.PublicKey{ocitest.NewSigner(t).PublicKey()} })
-	buildtest.WantError(t, err, failure.Verification, "other keys")
+	expect.Error(t, err, failure.Verification, "other keys")
 }
 
 func TestADryRunWritesNothingAndGivesTheRealPlan(t *testing.T) {
@@ -111,7 +112,7 @@ func TestFiveGenerationsLeaveTwo(t *testing.T) {
 	m.do(Rollback)
 	m.wantFile(binary, "rke2 1.34.4")
 	m.wantFile(layout.ImagesDir+"/mine.tar", "mine")
-	buildtest.WantError(t, rollingBack(m), failure.Input, "nothing older")
+	expect.Error(t, rollingBack(m), failure.Input, "nothing older")
 }
 
 func TestRollbackRefusesADamagedPool(t *testing.T) {
@@ -120,9 +121,9 @@ func TestRollbackRefusesADamagedPool(t *testing.T) {
 	m.apply(pack(t, "1.34.3"))
 	copies := ocitest.Must(filepath.Glob(m.at(imagePoolDir + "/*")))
 	m.apply(pack(t, "1.34.4"))
-	buildtest.FlipByte(t, copies[0])
+	ocitest.FlipByte(t, copies[0])
 	before := m.tree(true)
-	buildtest.WantError(t, rollingBack(m), failure.Verification, "damaged")
+	expect.Error(t, rollingBack(m), failure.Verification, "damaged")
 	m.wantTree(before, true)
 }
 
@@ -233,7 +234,7 @@ func TestTheTokenIsInOneFileAlone(t *testing.T) {
 		}
 	}
 	m.Token = []byte("hunter3")
-	buildtest.WantError(t, rollingBack(m), failure.Input, "the token", "--reconfigure")
+	expect.Error(t, rollingBack(m), failure.Input, "the token", "--reconfigure")
 	m.Reconfigure = true
 	if !m.do(Rollback).Restart {
 		t.Error("no restart for a new token")
@@ -256,7 +257,7 @@ func TestTwoRunsCannotInterleave(t *testing.T) {
 		return nil
 	})
 	m.apply(b)
-	buildtest.WantError(t, second, failure.Input, "another bundler")
+	expect.Error(t, second, failure.Input, "another bundler")
 }
 
 func TestApplyStreamsFromReadOnlyMedia(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/node/host"
@@ -182,7 +183,7 @@ func (m *machine) refuses(b *buildtest.Built, kind error, texts ...string) {
 	m.t.Helper()
 	before := m.tree(false)
 	_, err := m.try(b)
-	buildtest.WantError(m.t, err, kind, texts...)
+	expect.Error(m.t, err, kind, texts...)
 	m.wantTree(before, false)
 }
 

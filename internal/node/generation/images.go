@@ -148,7 +148,8 @@ func (r *run) switchImages(ctx context.Context, w *work) error {
 	images, err := r.containerd(ctx, r.state.Current)
 	if images != nil && err == nil {
 		var changed []string
-		if changed, err = r.supply(ctx, images, w.to, w.Restart); w.Unchanged && len(changed) > 0 {
+		changed, err = r.supply(ctx, images, w.to, w.Restart)
+		if w.Unchanged && len(changed) > 0 {
 			w.Unchanged, w.Retagged = false, changed
 		}
 	}

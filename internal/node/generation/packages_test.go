@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -54,7 +54,7 @@ func TestPackagesFollowTheRoleAndAreOwedUntilInstalled(t *testing.T) {
 
 	broken = errors.New("rpm's database is locked")
 	_, err := m.try(pack(t, "1.34.4", withPackages("2")))
-	buildtest.WantError(t, err, broken, "generation 2 is unfinished")
+	expect.Error(t, err, broken, "generation 2 is unfinished")
 	broken = nil
 	if plan := m.do(Activate); !plan.Resumed || !plan.Restart || len(plan.Packages) != 1 || !slices.Equal(plan.RemovePackages, []string{"nfs-utils"}) {
 		t.Errorf("got %+v", plan)

@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -51,7 +52,7 @@ func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
 	m.write(etcdData, "data")
 	m.snapshotErr = errors.New("etcd is down")
 	_, err := m.try(next)
-	buildtest.WantError(t, err, m.snapshotErr, "stays on RKE2 v1.34.3")
+	expect.Error(t, err, m.snapshotErr, "stays on RKE2 v1.34.3")
 	m.wantFile(binary, "rke2 1.34.3")
 
 	m.snapshotErr = nil
@@ -59,7 +60,7 @@ func TestAServerGoesBackAMinorOnlyWithItsSnapshot(t *testing.T) {
 	m.wantFile(saved, "etcd under rke2 1.34.3")
 	m.must(os.Remove(m.at(saved)))
 	m.WayBack = RestoreEtcd
-	buildtest.WantError(t, rollingBack(m), failure.Input, saved)
+	expect.Error(t, rollingBack(m), failure.Input, saved)
 	m.write(saved, "from a backup")
 
 	m.apply(pack(t, "1.35.2"), func(o *Options) { o.WayBack = "" })
@@ -161,7 +162,7 @@ cluster:
 	gather()
 	nodes[0].refuses(second, failure.Input, "on n5;")
 	_, err := Activate(t.Context(), nodes[0].Options)
-	buildtest.WantError(t, err, failure.Input, "on n5;")
+	expect.Error(t, err, failure.Input, "on n5;")
 	nodes[4].apply(second)
 	gather()
 	if plan := nodes[0].do(Activate); !plan.Restart || nodes[0].status().Digest != second.Root.Digest {
@@ -199,7 +200,7 @@ func TestFinishingASwitchLeavesAStagedGenerationWaiting(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	err := m.stopAfterCommit(pack(t, "1.34.3"), errCrash)
-	buildtest.WantError(t, err, errCrash)
+	expect.Error(t, err, errCrash)
 	m.apply(pack(t, "1.34.4"), stageOnly)
 	m.do(Activate)
 	m.wantFile(binary, "rke2 1.34.3")

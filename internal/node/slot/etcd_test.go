@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/node/generation"
@@ -109,7 +109,7 @@ func TestTheLastServerDoesNotFallBackOntoAnOlderEtcd(t *testing.T) {
 	t.Parallel()
 	g, _, next := lastServer(t)
 	_, err := Rollback(t.Context(), g.Options)
-	buildtest.WantError(t, err, failure.Input, "etcd has moved on", "--rejoin")
+	expect.Error(t, err, failure.Input, "etcd has moved on", "--rejoin")
 	must(t, g.trial())
 	g.boot()
 	if g.wantSettled(next); g.etcd() != "upgraded" || !strings.Contains(g.warnings, "this root is kept") {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -30,7 +30,7 @@ func TestAnUpdateChangesADisksPlaceOnlyWithReconfigure(t *testing.T) {
 		g := p.flash(t, v1)
 		before := g.state()
 		_, err := g.tryUpgrade(v2.update)
-		buildtest.WantError(t, err, failure.Input, want, "--reconfigure")
+		expect.Error(t, err, failure.Input, want, "--reconfigure")
 		if g.state() != before {
 			t.Errorf("the node changed, though %v", err)
 		}
@@ -61,9 +61,9 @@ func TestAnEditOfADisksConfigIsSavedOrStopsTheChangeOfRoot(t *testing.T) {
 	}
 	g.write(rke2.ConfigFile, "token: hunter2")
 	_, err := g.tryUpgrade(v3.update)
-	buildtest.WantError(t, err, failure.Input, "sets token")
+	expect.Error(t, err, failure.Input, "sets token")
 	_, err = Rollback(t.Context(), g.Options)
-	buildtest.WantError(t, err, failure.Input, "sets token")
+	expect.Error(t, err, failure.Input, "sets token")
 }
 
 func TestAnUpdateLowersAChartOnlyWithAllowOlder(t *testing.T) {
@@ -75,7 +75,7 @@ func TestAnUpdateLowersAChartOnlyWithAllowOlder(t *testing.T) {
 	g := p.flash(t, v1)
 	g.write(state, strings.Replace(g.read(state), `"app": {}`, `"app": {"chart": "shop 1.10.0"}`, 1))
 	_, err := g.tryUpgrade(v2.update)
-	buildtest.WantError(t, err, failure.Input, "app from 1.10.0 to 1.9.0", "--allow-older")
+	expect.Error(t, err, failure.Input, "app from 1.10.0 to 1.9.0", "--allow-older")
 	g.upgrade(v2, stageOnly, allowOlder)
 	g.upgrade(v2)
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/node/generation"
@@ -50,7 +50,7 @@ func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
 				t.Fatalf("the entries are %s, and the fallback is %+v", g.entries(), f)
 			}
 			_, err := g.tryUpgrade(v2.update)
-			buildtest.WantError(t, err, failure.Input, reason, "--retry")
+			expect.Error(t, err, failure.Input, reason, "--retry")
 
 			v2.unhealthy = false
 			g.upgrade(v2, func(o *Options) { o.Retry = true })
@@ -166,7 +166,7 @@ func TestARootWhoseFirstBootFailsLeavesEtcdAlone(t *testing.T) {
 		"it cannot record that RKE2 starts": func(g *guest) {
 			g.before(func(string) error { return errCut })
 			defer g.before(nil)
-			buildtest.WantError(t, Arrive(t.Context(), g.Options), errCut, "RKE2 is not started")
+			expect.Error(t, Arrive(t.Context(), g.Options), errCut, "RKE2 is not started")
 		},
 	} {
 		p := newPublisher(t)
@@ -207,7 +207,7 @@ func TestRollback(t *testing.T) {
 		t.Helper()
 		before := g.state()
 		_, err := Rollback(t.Context(), g.Options)
-		buildtest.WantError(t, err, kind, text)
+		expect.Error(t, err, kind, text)
 		if g.state() != before {
 			t.Errorf("the node changed, though %v", err)
 		}
@@ -241,7 +241,7 @@ func TestRollback(t *testing.T) {
 	}
 	g.WayBack = ""
 	_, err := g.tryUpgrade(v2.update)
-	buildtest.WantError(t, err, failure.Input, "reboot it first")
+	expect.Error(t, err, failure.Input, "reboot it first")
 	g.boot()
 	if g.wantSettled(v1); g.etcd() != "state" || len(g.restored) != 1 {
 		t.Errorf("etcd is %q, after %q", g.etcd(), g.restored)
@@ -346,7 +346,7 @@ func TestARollbackToAnImageThatTheFirmwareWouldRefuseIsRefused(t *testing.T) {
 	g.boot()
 	g.enforceSecureBoot()
 	_, err := Rollback(t.Context(), g.Options)
-	buildtest.WantError(t, err, failure.Verification, "cannot go back", "not signed")
+	expect.Error(t, err, failure.Verification, "cannot go back", "not signed")
 	g.wantSettled(v2)
 }
 

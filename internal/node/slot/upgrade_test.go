@@ -10,7 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/dev/updatetest"
@@ -38,7 +38,7 @@ func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
 		t.Errorf("a root is healthy before its trial is over: %+v", g.status())
 	}
 	_, err := g.tryUpgrade(v3.update)
-	buildtest.WantError(t, err, failure.Input, "still on trial")
+	expect.Error(t, err, failure.Input, "still on trial")
 	must(t, g.trial())
 	must(t, Healthy(t.Context(), g.Host))
 	if status := g.wantSettled(v2); !status.Previous.is(v1.Config.Root) || status.Running.Update != v2.update.Root.Digest {
@@ -68,7 +68,7 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 	damaged := p.build("1.34.4", osVersion(5))
 	dir := t.TempDir()
 	damaged.update = updatetest.Write(t, dir, p.signer, damaged.Part)
-	buildtest.FlipByte(t, filepath.Join(dir, "blobs/sha256", ocitest.Must(damaged.update.Platform(t.Context(), rke2.AMD64)).Chunks()[0].Digest.Hex()))
+	ocitest.FlipByte(t, filepath.Join(dir, "blobs/sha256", ocitest.Must(damaged.update.Platform(t.Context(), rke2.AMD64)).Chunks()[0].Digest.Hex()))
 	_, foreignDelta := updatetest.Delta(t, damaged.update, p.build("1.34.4", osVersion(5), func(v *version) { v.Root = damaged.Root }).update)
 
 	g := p.flash(t, v1)
@@ -95,7 +95,7 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 	} {
 		before := g.state()
 		_, err := g.tryUpgrade(c.update)
-		buildtest.WantError(t, err, c.kind, c.text)
+		expect.Error(t, err, c.kind, c.text)
 		if g.state() != before {
 			t.Errorf("the node changed, though %v", err)
 		}
@@ -116,7 +116,7 @@ func TestAnImageThatTheFirmwareWouldRefuseIsNotInstalled(t *testing.T) {
 	g.enforceSecureBoot()
 	before := g.state()
 	_, err := g.tryUpgrade(p.build("1.34.4").update)
-	buildtest.WantError(t, err, failure.Verification, "Secure Boot on", "not signed")
+	expect.Error(t, err, failure.Verification, "Secure Boot on", "not signed")
 	if g.state() != before {
 		t.Error("the node changed")
 	}
@@ -152,7 +152,7 @@ func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.3"), p.build("1.34.3", listed)
 	g := p.flash(t, v1)
 	_, err := Activate(t.Context(), g.Options)
-	buildtest.WantError(t, err, failure.Input, "nothing is staged")
+	expect.Error(t, err, failure.Input, "nothing is staged")
 	g.upgrade(v2, stageOnly)
 	g.upgrade(v3, stageOnly)
 	g.boot()
@@ -162,12 +162,12 @@ func TestStagingBringsTheImagesAndNoEntry(t *testing.T) {
 
 	g.Peers = []generation.Status{{Summary: generation.Summary{Node: "w1", Digest: v1.Config.Bundle}}}
 	_, err = Activate(t.Context(), g.Options)
-	buildtest.WantError(t, err, failure.Input, "staged or active on w1")
+	expect.Error(t, err, failure.Input, "staged or active on w1")
 	g.Peers[0].Staged = &generation.Summary{Node: "w1", Digest: v3.Config.Bundle}
 
 	g.damage(bootspec.RootB, 5000)
 	_, err = Activate(t.Context(), g.Options)
-	buildtest.WantError(t, err, failure.Verification, "bundler-root-b is damaged", "stage the update again")
+	expect.Error(t, err, failure.Verification, "bundler-root-b is damaged", "stage the update again")
 	g.upgrade(v3, stageOnly)
 	ocitest.Must(Activate(t.Context(), g.Options))
 	g.boot()
@@ -191,7 +191,7 @@ func TestANodeSaysWhetherRKE2HasTheNewImages(t *testing.T) {
 	g.before(func(step string) error { return map[bool]error{true: errCut}[strings.Contains(step, v2.archive())] })
 	_, err := g.tryUpgrade(v2.update, stageOnly)
 	g.before(nil)
-	buildtest.WantError(t, err, errCut, "RKE2 lacks the new images")
+	expect.Error(t, err, errCut, "RKE2 lacks the new images")
 	want(v2, false)
 	if g.upgrade(v2, stageOnly).Unchanged {
 		t.Error("adding the images counts as no change")
@@ -225,7 +225,7 @@ func TestTheRunningRootIsNotWrittenOverAPendingOne(t *testing.T) {
 	before := g.state()
 	for _, edit := range []func(*Options){stageOnly, allowOlder} {
 		_, err := g.tryUpgrade(v1.update, edit)
-		buildtest.WantError(t, err, failure.Input, "runs that update already", "rollback")
+		expect.Error(t, err, failure.Input, "runs that update already", "rollback")
 	}
 	if g.state() != before {
 		t.Errorf("the node changed to %s", g.state())
@@ -262,7 +262,7 @@ func TestARootWithNoKeysIsUpgradedWithAKey(t *testing.T) {
 	g := p.flash(t, v1)
 	must(t, os.RemoveAll(g.dir+bootspec.KeysDir))
 	_, err := g.tryUpgrade(v3.update)
-	buildtest.WantError(t, err, failure.Input, "--key")
+	expect.Error(t, err, failure.Input, "--key")
 	g.Keys = []*sign.PublicKey{p.signer.PublicKey()}
 
 	g.upgrade(bad)
@@ -303,7 +303,7 @@ func TestRecordsOfEveryVersionOpen(t *testing.T) {
 		g.warnings = ""
 		g.boot()
 		_, err := g.tryUpgrade(v2.update)
-		buildtest.WantError(t, err, kind, recordFile)
+		expect.Error(t, err, kind, recordFile)
 		if !strings.Contains(g.warnings, recordFile) || g.read(recordFile) != text {
 			t.Errorf("with %s, the boot said %q", text, g.warnings)
 		}

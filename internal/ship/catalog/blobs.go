@@ -50,7 +50,8 @@ func (a *imageArchive) unpack(ctx context.Context, wanted map[store.Digest]oci.D
 				return nil
 			}
 			delete(wanted, d.Digest)
-			if refused = use(d, store.Verify(content, d.Blob())); refused != nil || len(wanted) == 0 {
+			refused = use(d, store.Verify(content, d.Blob()))
+			if refused != nil || len(wanted) == 0 {
 				return fs.SkipAll
 			}
 			return nil

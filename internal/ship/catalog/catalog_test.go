@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -134,11 +135,11 @@ func TestReadRefusesDamage(t *testing.T) {
 	built := buildtest.New(t, "rke2: {version: v1.34.3+rke2r1}").MustBuild()
 	for _, layer := range ocitest.Must(built.Platform(t.Context(), "amd64")).Layers {
 		if strings.Contains(layer.Annotations[oci.AnnotationTitle], "images-core") {
-			buildtest.FlipByte(t, oci.BlobPath(built.Dir, layer.Digest))
+			ocitest.FlipByte(t, oci.BlobPath(built.Dir, layer.Digest))
 		}
 	}
 	_, err := catalog.Read(t.Context(), built.Bundle)
-	buildtest.WantError(t, err, failure.Verification, "rke2-images-core", "checksum mismatch")
+	expect.Error(t, err, failure.Verification, "rke2-images-core", "checksum mismatch")
 }
 
 // BenchmarkRead shows that memory does not grow with the archives.

@@ -18,6 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/ship/catalog"
@@ -177,10 +178,10 @@ func TestPushReadsEachArchiveOnceAndOutlastsFailures(t *testing.T) {
 
 func TestADamagedLayerMovesNoTag(t *testing.T) {
 	built, c, _ := withApp(t, "amd64", images.Spec{Single: true}, 0)
-	buildtest.FlipByte(t, oci.BlobPath(built.Dir, find(t, c, "quay.io/team/app:v1").Blobs[1].Digest))
+	ocitest.FlipByte(t, oci.BlobPath(built.Dir, find(t, c, "quay.io/team/app:v1").Blobs[1].Digest))
 	s := newSite(t)
 	_, err := s.push(c)
-	buildtest.WantError(t, err, failure.Verification, "team/app", "checksum mismatch")
+	expect.Error(t, err, failure.Verification, "team/app", "checksum mismatch")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tagged > 0 {

@@ -18,6 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
@@ -246,7 +247,7 @@ func TestALockThatListsNoBlobsIsRefused(t *testing.T) {
 		"the add-on web":            {Addons: []lock.Addon{{Name: "web", Chart: &lock.Chart{}}}},
 	} {
 		_, err := delta.OfPins(locked)
-		buildtest.WantError(t, err, failure.Input, want)
+		expect.Error(t, err, failure.Input, want)
 	}
 }
 
@@ -286,7 +287,7 @@ func TestNoBundleIsBuiltWithALockThatListsOtherBlobs(t *testing.T) {
 		p.SetProfile(profile)
 		p.Write(buildtest.LockFile, lockText)
 		_, err := p.Build(buildtest.Options{Locked: true})
-		buildtest.WantError(t, err, kind, want)
+		expect.Error(t, err, kind, want)
 	}
 	refused(text, strings.Replace(saved, string(locked.Images[0].Blobs[rke2.AMD64][3].Digest), other, 1), failure.Verification, "the blobs that the lock lists")
 	refused(text, strings.Replace(saved, string(locked.Addon("repacked").Delivered.Digest), other, 1), resolve.ErrStale, "the add-on repacked")
@@ -305,7 +306,7 @@ func TestALockThatListsOtherMetadataIsMendedOrRefused(t *testing.T) {
 	p.Write(buildtest.LockFile, strings.Replace(string(ocitest.Must(old.Lock.Encode())), string(listed), string(store.BlobOf([]byte("other")).Digest), 1))
 	for _, p.Cache = range []string{p.Cache, t.TempDir()} {
 		_, err := p.Build(buildtest.Options{Locked: true})
-		buildtest.WantError(t, err, resolve.ErrStale, "the metadata of the amd64 packages")
+		expect.Error(t, err, resolve.ErrStale, "the metadata of the amd64 packages")
 	}
 	if p.MustBuild().Root.Digest != old.Root.Digest {
 		t.Error("the lock was not mended")

@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/ship/diff"
@@ -159,7 +160,7 @@ func TestBuiltBundlesAreComparedWithoutTheirPayloads(t *testing.T) {
 
 	old.Lock.Images[0].Blobs = nil
 	_, err := diff.OfLock("old.lock", old.Lock)
-	buildtest.WantError(t, err, failure.Input, "old.lock: the lock does not list the blobs of the image "+ref)
+	expect.Error(t, err, failure.Input, "old.lock: the lock does not list the blobs of the image "+ref)
 }
 
 func TestAnAbsentAddonShowsAsRemovedAndLeavesTheSBOM(t *testing.T) {

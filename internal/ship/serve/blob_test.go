@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -107,7 +106,7 @@ func TestDamageIsNeverAWholeAnswer(t *testing.T) {
 			if checked {
 				s.get(path, "Range", across)
 			}
-			buildtest.FlipByte(t, file)
+			ocitest.FlipByte(t, file)
 			if a := s.do(http.MethodGet, path, "Range", span); a.cut == nil && a.status != http.StatusInternalServerError {
 				t.Errorf("%q, checked before: %v: a whole answer of status %d", span, checked, a.status)
 			}
@@ -117,7 +116,7 @@ func TestDamageIsNeverAWholeAnswer(t *testing.T) {
 			if !s.log.has("checksum mismatch") {
 				t.Errorf("the log is %s", s.log.text)
 			}
-			buildtest.FlipByte(t, file)
+			ocitest.FlipByte(t, file)
 			if !bytes.Equal(s.get(path).body, sound) {
 				t.Error("the repaired blob is not served")
 			}
@@ -144,7 +143,7 @@ func TestASoundCopyStandsInForADamagedOne(t *testing.T) {
 	damaged := withApp(t, 100)
 	s := start(t, damaged, withApp(t, 100))
 	path, d := s.layer("team/app", "v1")
-	buildtest.FlipByte(t, oci.BlobPath(damaged.Dir, d.Digest))
+	ocitest.FlipByte(t, oci.BlobPath(damaged.Dir, d.Digest))
 	s.wantRefusal(s.do(http.MethodGet, path), 500, "UNKNOWN")
 	if got := s.resolve(path); got != d.Digest {
 		t.Errorf("the second try gives %s", got)
@@ -159,7 +158,7 @@ func TestADamagedArchiveTakesOnlyRKE2sImagesAway(t *testing.T) {
 	built := withApp(t, payload)
 	running := start(t, built)
 	packed, _ := running.layer(runtimeRepo, runtimeTag)
-	buildtest.FlipByte(t, oci.BlobPath(built.Dir, coreArchive(t, built).Digest))
+	ocitest.FlipByte(t, oci.BlobPath(built.Dir, coreArchive(t, built).Digest))
 	running.wantRefusal(running.do(http.MethodGet, packed), 500, "UNKNOWN")
 
 	s := start(t, built)

@@ -36,7 +36,8 @@ func (c *Chart) CheckWithoutCRDs(releases []Release) error {
 		}
 		reader := "a template"
 		if after, err := lighter.render(r, funcs); err == nil {
-			if reader = firstDifference(before.Files, after.Files); reader == "" {
+			reader = firstDifference(before.Files, after.Files)
+			if reader == "" {
 				continue
 			}
 		}

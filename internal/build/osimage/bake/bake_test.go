@@ -9,7 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage/bake"
 	"github.com/bundler/bundler/internal/dev/baketest"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -163,6 +163,6 @@ func TestBakeRefusesWhatWouldNotWork(t *testing.T) {
 	} {
 		d := baketest.New(t, "1.34.3")
 		edit(d)
-		buildtest.WantError(t, d.Try(), failure.Input, want)
+		expect.Error(t, d.Try(), failure.Input, want)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/disk/fstree"
@@ -179,7 +179,7 @@ func TestEveryFormGivesOneTreeUnlessItIsCut(t *testing.T) {
 			for _, size := range []int{3, len(data) / 2, len(data) - 3, len(data) - 1024} {
 				if size > 0 {
 					_, err := openTar(t, data[:size])
-					buildtest.WantError(t, err, failure.Input, "not a complete tar")
+					expect.Error(t, err, failure.Input, "not a complete tar")
 				}
 			}
 		})
@@ -199,7 +199,7 @@ func TestBadMembersAreRefused(t *testing.T) {
 		"not a directory":      fakeos.Pack(file("a", ""), file("a/b", "")),
 	} {
 		_, err := openTar(t, data)
-		buildtest.WantError(t, err, failure.Input, "base.tar", want)
+		expect.Error(t, err, failure.Input, "base.tar", want)
 	}
 }
 

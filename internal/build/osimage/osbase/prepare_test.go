@@ -8,7 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage/kernel"
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
-	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/disk/uki"
@@ -56,16 +56,16 @@ func TestAllThatIsLackingIsNamedWithItsPackage(t *testing.T) {
 			changes = append(changes, link("usr/bin/sh", "absent"))
 		}
 		_, err := standIn(t, changes...).Prepare(&profile.OS{})
-		buildtest.WantError(t, err, failure.Input, want, "systemd: add", "udev: add", "modprobe: add", "NetworkManager: add", "os.selinux: disabled")
+		expect.Error(t, err, failure.Input, want, "systemd: add", "udev: add", "modprobe: add", "NetworkManager: add", "os.selinux: disabled")
 	}
 }
 
 func TestWhatIsNoBaseForThisMachineIsRefused(t *testing.T) {
 	t.Parallel()
 	_, err := mustOpen(t, fakeos.Members(rke2.ARM64)).Prepare(&profile.OS{})
-	buildtest.WantError(t, err, failure.Input, "built for arm64, not amd64")
+	expect.Error(t, err, failure.Input, "built for arm64, not amd64")
 	_, err = mustOpen(t, layer{dir("rootfs/usr")}).Prepare(&profile.OS{})
-	buildtest.WantError(t, err, failure.Input, "rootfs", "tar -C")
+	expect.Error(t, err, failure.Input, "rootfs", "tar -C")
 }
 
 func TestSELinuxIsTurnedOffOnRequest(t *testing.T) {

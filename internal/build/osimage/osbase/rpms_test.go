@@ -11,6 +11,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -52,7 +53,7 @@ func TestAPackageIsUnpackedAsRPMWould(t *testing.T) {
 			t.Error(list(root))
 		}
 		_, err := standIn(t).UnpackRPM("tool", bytes.NewReader(data[:len(data)-20]), newSpool(t))
-		buildtest.WantError(t, err, failure.Verification, "the package tool")
+		expect.Error(t, err, failure.Verification, "the package tool")
 	}
 }
 
