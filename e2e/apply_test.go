@@ -44,7 +44,7 @@ func newOperator(t *testing.T) operator {
 	return o
 }
 
-// buildAs builds a profile, with tag in place of rke2Tag, into the folder name.
+// buildAs builds a profile, with tag in place of rke2Tag, into the directory name.
 func (o operator) buildAs(name, tag, profile string) {
 	o.t.Helper()
 	o.run(o.buildArgs(strings.Replace(profile, rke2Tag, tag, 1))...)

@@ -125,7 +125,7 @@ func TestLongTwoCopiesOfADiskBootIntoACluster(t *testing.T) {
 	}
 }
 
-// checkContainerRuns leaves containerd running, with its folders where RKE2 has them.
+// checkContainerRuns leaves containerd running, with its directories where RKE2 has them.
 func checkContainerRuns(g *guest) {
 	g.t.Helper()
 	g.sh(`mkdir -p /etc/cni/net.d

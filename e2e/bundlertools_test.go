@@ -45,7 +45,7 @@ var buildBundler = sync.OnceValues(func() (string, error) {
 	return program, nil
 })
 
-// workspace is a folder in which the built bundler runs, with a key pair
+// workspace is a directory in which the built bundler runs, with a key pair
 // (edge.key and edge.pub) and a stand-in upstream that has released rke2Tag.
 type workspace struct {
 	t            testing.TB
@@ -120,7 +120,7 @@ func (w *workspace) buildArgs(profile string) []string {
 	return []string{"build", "edge.yaml", "-o", "out", "--key", "edge.key", "--mirror", w.upstream.Mirror()}
 }
 
-// extracted builds and verifies a profile, and returns the folder of the node's tree.
+// extracted builds and verifies a profile, and returns the directory of the node's tree.
 func (w *workspace) extracted(profile string) string {
 	w.t.Helper()
 	w.run(w.buildArgs(profile)...)

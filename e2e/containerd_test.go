@@ -18,7 +18,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// startContainerd runs one that keeps everything in a folder of the test, and returns ctr for it.
+// startContainerd runs one that keeps everything in a directory of the test, and returns ctr for it.
 func startContainerd(t *testing.T) (ctr func(args ...string) string) {
 	t.Helper()
 	ctr, _ = startContainerdAt(t)

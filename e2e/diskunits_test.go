@@ -19,7 +19,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// bakedTree is a baked root in a folder. Its base is this machine's targets and early services, with empty programs.
+// bakedTree is a baked root in a directory. Its base is this machine's targets and early services, with empty programs.
 func bakedTree(t *testing.T) string {
 	t.Helper()
 	check := func(err error) {

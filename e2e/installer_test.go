@@ -54,7 +54,7 @@ func TestXorrisoReadsAFileOfMoreThan4GiB(t *testing.T) {
 		Label: "LARGE", Boot: iso.File{Name: "EFI.IMG", Range: gpt.Range{Offset: iso.HeadSize, Size: 1 << 20}},
 		Others: []iso.File{{Name: "DISK.QCOW2", Range: large}},
 	}
-	// These take the folder past one block.
+	// These take the directory past one block.
 	for i := range int64(60) {
 		volume.Others = append(volume.Others, iso.File{Name: fmt.Sprintf("A%d.TXT", i), Range: gpt.Range{Offset: 5<<30 + i*2048, Size: i}})
 	}

@@ -68,7 +68,7 @@ func checkOrder(t *testing.T, c fleetCluster, version string) {
 	address := ocitest.Must(url.Parse(c.url))
 	t.Setenv("KUBERNETES_SERVICE_HOST", address.Hostname())
 	t.Setenv("KUBERNETES_SERVICE_PORT", address.Port())
-	cluster := ocitest.Must(rollout.OpenCluster(c.account))
+	cluster := ocitest.Must(rollout.NewAPIClient(c.account))
 	expect := func(server, agent string) {
 		t.Helper()
 		wantSaid(t, cluster.Clear(t.Context(), rke2.Server, version), server)

@@ -19,7 +19,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
-// jobs runs a Plan's containers under containerd, with a folder for the node's root.
+// jobs runs a Plan's containers under containerd, with a directory for the node's root.
 type jobs struct {
 	fleetCluster
 	socket, root string

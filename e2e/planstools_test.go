@@ -49,7 +49,7 @@ subjects: [{kind: ServiceAccount, name: system-upgrade, namespace: system-upgrad
 type fleetCluster struct {
 	*apiServer
 	t *testing.T
-	// account is the folder that a Job's pod would find at fleet.AccountDir.
+	// account is the directory that a Job's pod would find at rollout.AccountDir.
 	account string
 }
 

@@ -35,7 +35,7 @@ func run(t testing.TB, program string, args ...string) string {
 	return output(t, exec.CommandContext(t.Context(), need(t, program), args...))
 }
 
-// output is run for a command that needs its own folder, input or environment.
+// output is run for a command that needs its own directory, input or environment.
 func output(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	var stderr strings.Builder

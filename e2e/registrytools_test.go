@@ -46,8 +46,8 @@ func startRegistry(t testing.TB) string {
 	return ""
 }
 
-// cosignCommand prepares cosign with an empty home folder. Its TUF mirror is an
-// empty folder, so a command that lacks the offline flags fails and goes nowhere.
+// cosignCommand prepares cosign with an empty home directory. Its TUF mirror is an
+// empty directory, so a command that lacks the offline flags fails and goes nowhere.
 func cosignCommand(t testing.TB, password string, args ...string) *exec.Cmd {
 	t.Helper()
 	home := t.TempDir()

@@ -156,7 +156,7 @@ func (r *rpmTools) query(pkg []byte, format string) string {
 	return r.run("rpm", "-qp", "--nosignature", "--queryformat", format, r.write(r.t.TempDir(), "package.rpm", pkg))
 }
 
-// repository returns a folder of the packages with createrepo_c's metadata, signed unless key is nil.
+// repository returns a directory of the packages with createrepo_c's metadata, signed unless key is nil.
 func (r *rpmTools) repository(packages [][]byte, key *gpgKey, options ...string) string {
 	r.t.Helper()
 	dir := r.t.TempDir()

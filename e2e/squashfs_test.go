@@ -117,7 +117,7 @@ func (endlessZeros) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// randomRootTree puts about half of its entries in the root, so that a large tree has a folder with an index.
+// randomRootTree puts about half of its entries in the root, so that a large tree has a directory with an index.
 func randomRootTree(seed uint64, entries int) *fstree.Node {
 	r := rand.New(rand.NewPCG(seed, 1))
 	dirs := []*fstree.Node{fstree.Dir(0o755)}
@@ -162,7 +162,7 @@ func randomRootNode(r *rand.Rand) *fstree.Node {
 	node.UID, node.GID, node.ModTime = r.Uint32N(1<<32-1), r.Uint32N(3), r.Int64N(1<<32)
 	node.Xattrs = map[string]string{}
 	for _, name := range []string{"trusted.a", "security.b", "user.c"} {
-		// Linux allows user xattrs only on files and folders.
+		// Linux allows user xattrs only on files and directories.
 		if r.IntN(4) == 0 && (name != "user.c" || node.IsFile() || node.IsDir()) {
 			node.Xattrs[name] = strings.Repeat("v\x00", r.IntN(2)*r.IntN(400))
 		}

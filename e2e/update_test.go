@@ -20,7 +20,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// chartWorkspace has a chart that runs the image of its values. Version 1 is built in the folder v1.
+// chartWorkspace has a chart that runs the image of its values. Version 1 is built in the directory v1.
 type chartWorkspace struct{ *diskWorkspace }
 
 func newChartWorkspace(t testing.TB) chartWorkspace {

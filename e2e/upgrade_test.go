@@ -28,7 +28,7 @@ const (
 	marks      = "/etc/kept /var/lib/rancher/kept /opt/cni/bin/kept /root/kept"
 )
 
-// buildVersion builds the folder vN, in which the image, the manifest, the CNI plugin and three files in /etc all say N.
+// buildVersion builds the directory vN, in which the image, the manifest, the CNI plugin and three files in /etc all say N.
 // The manifest also holds objects.
 func buildVersion(w *diskWorkspace, n int, rke2Settings, osSettings string, objects ...string) {
 	w.t.Helper()
@@ -51,7 +51,7 @@ files:
 	w.run("extract", out+"/oci", out+"-tree")
 }
 
-// stickDrive packs the folder stick as it now is, and returns the arguments that give it to a guest.
+// stickDrive packs the directory stick as it now is, and returns the arguments that give it to a guest.
 func stickDrive(w *diskWorkspace) []string {
 	w.t.Helper()
 	run(w.t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "256M")

@@ -93,7 +93,7 @@ func (w *diskWorkspace) run(args ...string) {
 	output(w.t, w.command(args...))
 }
 
-// diskArgs saves a profile, and returns the arguments that build it into the folder out.
+// diskArgs saves a profile, and returns the arguments that build it into the directory out.
 // The profile is laid over one that has the base, a serial console and the guest's shell.
 func (w *diskWorkspace) diskArgs(profile, formats, out string) []string {
 	w.t.Helper()
@@ -112,7 +112,7 @@ files:
 	}
 }
 
-// built returns the one file in the folder out whose name ends so.
+// built returns the one file in the directory out whose name ends so.
 func (w *diskWorkspace) built(out, suffix string) string {
 	w.t.Helper()
 	found := ocitest.Must(filepath.Glob(w.path(out + "/*" + suffix)))

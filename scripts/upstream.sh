@@ -3,7 +3,7 @@
 #
 #   scripts/upstream.sh PROFILE...
 #
-# A relative path starts at the project's top folder. It goes on after a failure, and ends with a line for each profile.
+# A relative path starts at the project's top directory. It goes on after a failure, and ends with a line for each profile.
 set -eu
 if [ $# = 0 ]; then
 	echo 'usage: scripts/upstream.sh PROFILE...' >&2

@@ -57,7 +57,7 @@ func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 		if role != rke2.Server && role != rke2.Agent {
 			return cmdutil.UsageError(cmd, "ROLE is %q; choose server or agent", role)
 		}
-		cluster, err := rollout.OpenCluster(rollout.AccountDir)
+		cluster, err := rollout.NewAPIClient(rollout.AccountDir)
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// step is a command to measure. It runs in its workload's folder.
+// step is a command to measure. It runs in its workload's directory.
 type step struct {
 	name string
 	in   *workload

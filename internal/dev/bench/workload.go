@@ -45,7 +45,7 @@ type workload struct {
 	payload int64
 }
 
-// Files in a workload's folder.
+// Files in a workload's directory.
 const (
 	profileFile = "bench.yaml"
 	lockFile    = "bench.lock"

@@ -28,7 +28,7 @@ import (
 	"github.com/bundler/bundler/pkg/sign"
 )
 
-// Names in a project's folder.
+// Names in a project's directory.
 const (
 	ProfileFile = "edge.yaml"
 	LockFile    = "edge.lock"
@@ -36,7 +36,7 @@ const (
 	KeyFile = "vendor.asc"
 )
 
-// Project is a user's folder, with a cache, a key and an upstream of its own. Its fields may change between builds.
+// Project is a user's directory, with a cache, a key and an upstream of its own. Its fields may change between builds.
 type Project struct {
 	Upstream   *upstream.Server
 	Registry   *images.Registry
@@ -76,7 +76,7 @@ func (p *Project) Must(err error) {
 	}
 }
 
-// Write puts a file in the project's folder.
+// Write puts a file in the project's directory.
 func (p *Project) Write(name, content string) {
 	p.t.Helper()
 	path := filepath.Join(p.Dir, name)

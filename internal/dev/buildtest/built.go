@@ -20,7 +20,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Built is a signed bundle in a folder.
+// Built is a signed bundle in a directory.
 type Built struct {
 	*bundle.Bundle
 	Dir  string
@@ -37,7 +37,7 @@ func Open(ctx context.Context, dir string) (*bundle.Bundle, error) {
 	return a.Bundle()
 }
 
-// Check opens the folder afresh and verifies it.
+// Check opens the directory afresh and verifies it.
 func (b *Built) Check(ctx context.Context) error {
 	opened, err := Open(ctx, b.Dir)
 	if err == nil {
@@ -46,10 +46,10 @@ func (b *Built) Check(ctx context.Context) error {
 	return err
 }
 
-// Node is a folder that stands for a node's "/".
+// Node is a directory that stands for a node's "/".
 type Node string
 
-// Extract writes one node's tree to a new folder.
+// Extract writes one node's tree to a new directory.
 func (b *Built) Extract(t testing.TB, arch rke2.Arch, role rke2.Role) Node {
 	t.Helper()
 	platform, dir := ocitest.Must(b.Platform(t.Context(), arch)), t.TempDir()
@@ -89,7 +89,7 @@ func (n Node) List(dir string) string {
 	return out.String()
 }
 
-// Pack signs parts and writes them to a new folder.
+// Pack signs parts and writes them to a new directory.
 func Pack(t testing.TB, blobs *store.Store, parts []bundle.Part, signer *sign.Signer) (*Built, error) {
 	dir := filepath.Join(t.TempDir(), "oci")
 	w := ocitest.Must(oci.NewWriter(dir))

@@ -1,5 +1,5 @@
 // Command demo builds a shipped profile against the stand-in upstream, and shows
-// the result. `make demo` runs it from the project's top folder.
+// the result. `make demo` runs it from the project's top directory.
 package main
 
 import (

@@ -29,8 +29,8 @@ type APIClient struct {
 	client                  *http.Client
 }
 
-// OpenCluster returns a client for the pod's own cluster, which logs in with the service account in dir.
-func OpenCluster(dir string) (*APIClient, error) {
+// NewAPIClient returns a client for the pod's own cluster, which logs in with the service account in dir.
+func NewAPIClient(dir string) (*APIClient, error) {
 	const remedy = "this command is for the Jobs of `bundler plans`"
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" || port == "" {

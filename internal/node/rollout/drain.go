@@ -47,7 +47,7 @@ type nodeDrainer struct {
 // OpenDrainer returns the Drainer of the machine whose "/" is at root, which writes kubectl's output to log.
 // With force, it also deletes pods that have no controller to recreate them.
 func OpenDrainer(root string, force bool, log io.Writer, stepf func(string, ...any)) (Drainer, error) {
-	api, err := OpenCluster(AccountDir)
+	api, err := NewAPIClient(AccountDir)
 	if err != nil {
 		return nil, err
 	}

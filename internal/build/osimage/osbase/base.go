@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -112,7 +113,7 @@ func (b *Base) savedLayers() ([]fstree.Opener, error) {
 		if err != nil {
 			return nil, err
 		}
-		var images []struct{ Layers []string }
+		var images []archive.Image
 		if json.Unmarshal(data, &images) != nil || len(images) != 1 {
 			return nil, failure.Input.Errorf("its manifest.json does not list exactly one image; save a single image")
 		}
