@@ -23,7 +23,7 @@ type Objection func(path string) string
 // CheckInputs refuses an output that is an input, is inside one, or contains one.
 func (g Guard) CheckInputs(output string) error {
 	for _, input := range g.Inputs {
-		if exists(input) && Overlap(output, input) {
+		if Exists(input) && Overlap(output, input) {
 			return failure.Input.Errorf("writing %s would change %s, which this command reads; choose another place with -o", output, input)
 		}
 	}

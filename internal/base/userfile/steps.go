@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,7 +52,7 @@ func undoAll(undos []func() error) error {
 func Move(from, to string) Step {
 	return func() (func() error, error) {
 		err := rename(from, to)
-		if exists(from) {
+		if Exists(from) {
 			return nil, err
 		}
 		return func() error { return rename(to, from) }, err
@@ -64,7 +63,7 @@ func Move(from, to string) Step {
 // caller must remove that directory afterwards.
 func Replace(staged, path string) Step {
 	return func() (func() error, error) {
-		if !exists(path) {
+		if !Exists(path) {
 			return Move(staged, path)()
 		}
 		if err := Inherit(staged, path); err != nil {
@@ -96,11 +95,6 @@ func rename(from, to string) error {
 		return err
 	}
 	return Sync(filepath.Dir(to))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Write atomically replaces the file at path, following symbolic links, and preserves its access.

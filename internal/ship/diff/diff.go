@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -106,7 +107,7 @@ func Compare(ctx context.Context, old, next Side) (*Report, error) {
 		r.notef("Only the architectures that both have are compared. The bytes to carry cover all of the new ones.")
 	}
 	if n := r.unprovenImages(); n > 0 {
-		r.notef("RKE2's own images are known by name only. Archives that changed hold %s under the same name as before, whose content may differ.", count(n, "image"))
+		r.notef("RKE2's own images are known by name only. Archives that changed hold %s under the same name as before, whose content may differ.", words.Count(n, "image"))
 	}
 	err := r.carry(ctx)
 	return r, err
@@ -116,11 +117,4 @@ func (r *Report) bundles() bool { return r.Old.bundle != nil && r.New.bundle != 
 
 func (r *Report) notef(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -27,7 +28,7 @@ type table struct {
 
 // summary returns labelled lines.
 func (w wording) summary() [][2]string {
-	carry := fmt.Sprintf("%s in %s, of %s", bytesize.Size(w.Carry.Bytes), count(w.Carry.Blobs, "blob"), bytesize.Size(w.Carry.Total))
+	carry := fmt.Sprintf("%s in %s, of %s", bytesize.Size(w.Carry.Bytes), words.Count(w.Carry.Blobs, "blob"), bytesize.Size(w.Carry.Total))
 	if w.Carry.Estimate {
 		carry = "about " + carry + " (an estimate from the lock's pins)"
 	}
@@ -48,10 +49,10 @@ func (w wording) summary() [][2]string {
 			}
 		}
 	}
-	result := count(changes, "change")
+	result := words.Count(changes, "change")
 	switch {
 	case downgrades > 0:
-		result += ", with " + count(downgrades, "downgrade")
+		result += ", with " + words.Count(downgrades, "downgrade")
 	case !w.Differs && w.bundles():
 		return append(lines, [2]string{"result", "the same bundle"})
 	case !w.Differs:
@@ -87,7 +88,7 @@ func (w wording) tables() []table {
 		for _, c := range changes {
 			details := w.details(c)
 			if n := within[dirKey(c, c.Name)]; n > 0 {
-				details = append(details, "with "+count(n, "file"))
+				details = append(details, "with "+words.Count(n, "file"))
 			}
 			if len(c.Arches) > 0 && len(c.Arches) < len(w.shared) {
 				details = append(details, "only on "+w.quote(join(c.Arches)))
