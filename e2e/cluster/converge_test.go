@@ -100,11 +100,25 @@ func checkRollbackOfFailure(s appSite) {
 
 	plannedBack := n.run("bundler-node", "rollback", "--dry-run")
 	n.run("bundler-node", "rollback")
+	if s.release == retryRelease {
+		s.outrunKeeper("back")
+	}
 	s.awaitOldRelease("back")
 	wantSame(s.t, "the added field", s.field("deployment/back", ".spec.template.spec.containers[0].env"), "")
 	wantSame(s.t, "the added object", s.field("deployment/back-worker", ".metadata.name"), "")
 	wantTexts(s.t, planned, "back: changed, chart app 1.0.0 -> app 2.0.0")
 	wantTexts(s.t, plannedBack, "back: changed, chart app 2.0.0 -> app 1.0.0")
+}
+
+// outrunKeeper has Helm upgrade a release twice before the keeper looks at it. That happens by chance when a Job's pod
+// reads the new chart just before the controller replaces the Job.
+func (s appSite) outrunKeeper(name string) {
+	n := s.node("s1")
+	n.run("systemctl", "stop", "bundler-keeper")
+	defer n.run("systemctl", "start", "bundler-keeper")
+	n.await(name, "helm", "list", "--deployed", "--short", "--filter", name)
+	s.kubectl("delete", "job", "--namespace", "kube-system", "--ignore-not-found", "helm-install-"+name)
+	n.await("", "sh", "-c", `test "$(helm history `+name+` | grep -c 'Upgrade complete')" -ge 2`)
 }
 
 // awaitOldRelease waits for health, which must then mean that the add-on is back at its first chart and image.

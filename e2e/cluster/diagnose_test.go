@@ -14,6 +14,7 @@ const describeCluster = `kubectl() { command kubectl --request-timeout=10s "$@";
 kubectl get nodes -o wide || exit
 kubectl get pods,jobs -A -o wide
 kubectl get secrets -A -l owner=helm -L status
+helm list --short | while read -r name; do helm history "$name"; done
 kubectl get events -A --field-selector type=Warning,reason!=CgroupV1 --sort-by=.lastTimestamp | tail -n 20
 kubectl logs -n kube-system -l helmcharts.helm.cattle.io/chart --prefix --tail=10
 kubectl logs -n system-upgrade -l upgrade.cattle.io/plan --all-containers --ignore-errors --prefix --tail=8`

@@ -82,7 +82,7 @@ func failedAs(v version) try {
 	return try{v, statusFailed, `Upgrade "app" failed: the webhook is down`}
 }
 
-func (t try) secret(number int) string {
+func (t try) secret(number int, created time.Time) string {
 	record := gzipped(func(w io.Writer) {
 		ocitest.Must(0, json.NewEncoder(w).Encode(kube.Fields{
 			"name": "app", "version": number, "info": kube.Fields{"status": t.status, "description": t.description}, "manifest": t.manifest,
@@ -93,7 +93,7 @@ func (t try) secret(number int) string {
 			},
 		}))
 	})
-	return marshal(kube.Fields{"metadata": kube.Fields{"uid": fmt.Sprint("record-", number)}, "data": kube.Fields{"release": []byte(record)}})
+	return marshal(kube.Fields{"metadata": kube.Fields{"uid": fmt.Sprint("record-", number), "creationTimestamp": created}, "data": kube.Fields{"release": []byte(record)}})
 }
 
 func marshal(fields kube.Fields) string { return string(ocitest.Must(json.Marshal(fields))) }
@@ -105,6 +105,10 @@ type cluster struct {
 	noRetry    bool
 	repairable string
 	history    []try
+	// apart is the time between the records of the history.
+	apart time.Duration
+	// pruned is the number of older records that Helm has deleted.
+	pruned int
 	// job is the Job's condition, if it has one.
 	job string
 	// lists has further items, by the last part of their path.
@@ -130,7 +134,7 @@ func (c *cluster) items(resource string) (string, bool) {
 	case "secrets":
 		var secrets []string
 		for i, each := range c.history {
-			secrets = append(secrets, each.secret(i+1))
+			secrets = append(secrets, each.secret(c.pruned+i+1, now.Add(time.Duration(i-len(c.history))*c.apart)))
 		}
 		return strings.Join(secrets, ","), true
 	case "deployments":

@@ -64,11 +64,11 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 		return nil
 	case r.policy == rke2.Retry && !r.job.gaveUp() && (busy || good != nil && !last.pending()):
 		return nil
-	case good == nil && r.neverSucceeded(r.history) && r.failuresBefore(len(r.history)) == nil && r.mayInstallAgain():
+	case good == nil && neverSucceeded(r.history) && r.failures() == nil && r.mayInstallAgain():
 		return &remedy{reason: "its first install failed", forget: true}
-	case r.neverSucceeded(r.history):
+	case neverSucceeded(r.history):
 		// An install would not remove what other failed revisions created, so upgrade first. An install may follow.
-		base := r.cleanUpBase(cmp.Or(good, last), r.failuresBefore(len(r.history)))
+		base := r.cleanUpBase(cmp.Or(good, last), r.failures())
 		base.Info.Description = describeFirst
 		return &remedy{reason: "its first install failed", base: base}
 	case good == nil:
@@ -76,7 +76,7 @@ func (r *release) afterFailure(ctx context.Context, last *record) *remedy {
 		good = last
 	}
 	if r.wanted.matchesRecord(good) && !r.wanted.matchesRecord(last) {
-		return &remedy{reason: "it must be rolled back after a failed upgrade", base: r.cleanUpBase(good, r.failuresBefore(len(r.history)))}
+		return &remedy{reason: "it must be rolled back after a failed upgrade", base: r.cleanUpBase(good, r.failures())}
 	}
 	return &remedy{reason: "its upgrade failed", base: r.baseFrom(good, describeRetry)}
 }
@@ -94,17 +94,13 @@ func (r *release) afterSuccess(last *record) *remedy {
 			return &remedy{reason: "it still has values that the bundle has dropped", base: r.baseFrom(last, describeValues)}
 		}
 		return nil
-	case slices.ContainsFunc(last.Hooks, hook.onlyAtInstall) && r.neverSucceeded(earlier) && r.mayInstallAgain() && (r.retries() || earlier[len(earlier)-1].addedByKeeper()):
+	case slices.ContainsFunc(last.Hooks, hook.onlyAtInstall) && r.installedByUpgrade() && r.mayInstallAgain():
 		return &remedy{reason: "its first install was finished by an upgrade, which skips the hooks of an install", forget: true}
 	}
-	if base := r.cleanUpBase(last, r.failuresBefore(len(earlier))); base.Manifest != last.Manifest {
+	if base := r.cleanUpBase(last, r.failures()); base.Manifest != last.Manifest {
 		return &remedy{reason: "what a failed upgrade changed has yet to be undone", base: base}
 	}
 	return nil
-}
-
-func (r *release) neverSucceeded(records []*record) bool {
-	return !slices.ContainsFunc(records, func(each *record) bool { return !each.failed() && each.Info.Description != describeFirst })
 }
 
 // mayInstallAgain is false if the release's pods may have used a password or a volume that an install hook created.
@@ -114,19 +110,6 @@ func (r *release) mayInstallAgain() bool {
 		return !strings.Contains(each.Info.Description, "failed pre-install") &&
 			slices.ContainsFunc(each.Hooks, func(h hook) bool { return h.onlyAtInstall() && slices.Contains(holdsData, h.Kind) })
 	})
-}
-
-// failuresBefore lists, newest first, the failed attempts at other revisions before history[end] that are not undone.
-func (r *release) failuresBefore(end int) (failures []*record) {
-	for _, each := range slices.Backward(r.history[:end]) {
-		if !each.failed() && each.Info.Description != describeRetry {
-			break
-		}
-		if each.failed() && !r.wanted.matchesRecord(each) {
-			failures = append(failures, each)
-		}
-	}
-	return failures
 }
 
 // baseFrom returns a copy of a record, marked as deployed and numbered as the next revision.

@@ -76,6 +76,10 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 		"a retry succeeded":             {cluster{wants: v2, job: "Complete", history: []try{replaced(v1), failedAs(v2), deployedAs(v2)}}, "nothing"},
 		"mending was cut short":         {cluster{wants: v1, job: "Complete", history: []try{replaced(v1), ours(statusDeployed, describeCleanUp)}}, "run"},
 		"a retry skipped a hook":        {cluster{wants: hooked, policy: "retry", job: "Complete", history: []try{retried(hooked), deployedAs(hooked)}}, "install"},
+		"and Helm ran once more":        {cluster{wants: hooked, policy: "retry", job: "Complete", history: []try{retried(hooked), replaced(hooked), deployedAs(hooked)}}, "install"},
+		"and ran again a day later":     {cluster{wants: hooked, policy: "retry", job: "Complete", apart: 24 * time.Hour, history: []try{retried(hooked), replaced(hooked), deployedAs(hooked)}}, "nothing"},
+		"the install ran the hook":      {cluster{wants: hooked, job: "Complete", history: []try{replaced(hooked), deployedAs(hooked)}}, "nothing"},
+		"the install's record is gone":  {cluster{wants: hooked, job: "Complete", pruned: 1, history: []try{failedAs(hooked), replaced(hooked), deployedAs(hooked)}}, "nothing"},
 		"a retry ran the hook":          {cluster{wants: bothHooks, policy: "retry", job: "Complete", history: []try{retried(bothHooks), deployedAs(bothHooks)}}, "nothing"},
 		"the hook ran long ago":         {cluster{wants: hooked, job: "Complete", history: []try{replaced(hooked), failedAs(hooked), deployedAs(hooked)}}, "nothing"},
 		"Helm reused dropped values":    {cluster{wants: bare, job: "Complete", history: []try{replaced(v1), deployedAs(v1)}}, "upgrade from 3: 1.0.0, web, map[]"},
@@ -88,6 +92,36 @@ func TestEachStateOfAReleaseGetsItsRemedy(t *testing.T) {
 			}
 			if len(test.written) > 1 && (test.written[0].Info.Status != statusDeployed || test.written[1].Info.Status != statusSuperseded) {
 				t.Errorf("wrote records that are %s and %s", test.written[0].Info.Status, test.written[1].Info.Status)
+			}
+		})
+	}
+}
+
+func TestAFailureIsUndoneEvenIfHelmRunsAgainBeforeTheKeeperLooks(t *testing.T) {
+	t.Parallel()
+	v3, bare := version{chart: "3.0.0", values: v1.values, manifest: web}, v1
+	bare.values = ""
+	ours := func(v version, description string) try { return try{v, statusSuperseded, description} }
+	const undo = "1.0.0, web+worker, map[replicas:2]"
+
+	for name, test := range map[string]struct {
+		cluster
+		want string
+	}{
+		"the rollback ran twice":     {cluster{wants: v1, history: []try{failedAs(v2), replaced(v1), deployedAs(v1)}}, "upgrade from 5: " + undo},
+		"a new revision followed":    {cluster{wants: v3, history: []try{failedAs(v2), replaced(v1), deployedAs(v3)}}, "upgrade from 5: 3.0.0, web+worker, map[replicas:2]"},
+		"and failed":                 {cluster{wants: v1, history: []try{failedAs(v2), deployedAs(v1), failedAs(v3)}}, "upgrade from 5: " + undo},
+		"values were dropped first":  {cluster{wants: bare, history: []try{failedAs(v2), replaced(v1), ours(bare, describeValues), deployedAs(bare)}}, "upgrade from 6: 1.0.0, web+worker, map[]"},
+		"it has been undone":         {cluster{wants: v1, history: []try{failedAs(v2), replaced(v1), ours(v1, describeCleanUp), replaced(v1), deployedAs(v1)}}, "nothing"},
+		"a retry made it Helm's own": {cluster{wants: v1, history: []try{failedAs(v2), replaced(v2), deployedAs(v1)}}, "nothing"},
+		"it was long ago":            {cluster{wants: v1, apart: 24 * time.Hour, history: []try{failedAs(v2), replaced(v1), deployedAs(v1)}}, "nothing"},
+		"the rollback came late":     {cluster{wants: v1, apart: 24 * time.Hour, history: []try{failedAs(v2), deployedAs(v1)}}, "upgrade from 4: " + undo},
+	} {
+		t.Run(name, func(t *testing.T) {
+			test.job, test.history = "Complete", append([]try{replaced(v1)}, test.history...)
+			test.repair(t, &Repairer{}, now)
+			if got := test.outcome(); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
 			}
 		})
 	}

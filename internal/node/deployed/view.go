@@ -20,6 +20,7 @@ type meta struct {
 	Name, Namespace, UID, ResourceVersion string
 	Generation                            int64
 	Labels, Annotations                   map[string]string
+	CreationTimestamp                     time.Time
 	DeletionTimestamp                     *time.Time
 	OwnerReferences                       []struct{ Kind, Name, UID string }
 }
