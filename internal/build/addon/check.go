@@ -23,7 +23,7 @@ func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []p
 		ref, err := imageref.Parse(image)
 		return err == nil && prof.RKE2.Registries.Serves(ref.Registry)
 	}})
-	return append(offline, own...)
+	return slices.Concat(offline, own, checkPodSecurity(prof, version, rendered))
 }
 
 // Judge returns the waivers that match no finding, and an error that lists the findings which are not waived.

@@ -70,6 +70,7 @@ func (r *renderer) expand(version rke2.Version, apis kube.APIs) {
 		if r.err == nil {
 			inner.render(apis)
 			r.objects, r.seen, r.err = slices.Concat(r.objects, inner.objects), slices.Concat(r.seen, inner.seen), inner.err
+			r.placed = append(r.placed, inner.placed...)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -16,11 +17,28 @@ import (
 // Rendered is what one add-on puts into the cluster. An absent one has no objects, and only the images of its delete hooks.
 type Rendered struct {
 	airgap.Addon
+	// Placed holds the objects of every way in which the cluster may render the add-on, including an upgrade.
+	Placed []Placed
 	// Skipped are the images of test hooks, which no install runs.
 	Skipped []discover.Found
 	// Findings are the problems that only rendering reveals.
 	Findings []profile.Finding
 	Warnings []string
+}
+
+// Placed is an object with the namespace that it is created in, if its kind has namespaces.
+type Placed struct {
+	kube.Object
+	In string
+}
+
+// place puts the objects that name no namespace into fallback.
+func place(objects []kube.Object, fallback string) []Placed {
+	placed := make([]Placed, len(objects))
+	for i, object := range objects {
+		placed[i] = Placed{object, cmp.Or(object.Namespace(), fallback, "default")}
+	}
+	return placed
 }
 
 // clusterAPIs is what the cluster serves before any add-on is installed.
@@ -38,7 +56,8 @@ type renderer struct {
 	release chart.Release
 	parsed  map[chart.File][]kube.Object
 	// seen holds the objects of every render that succeeded.
-	seen []kube.Object
+	seen   []kube.Object
+	placed []Placed
 	// succeeded lists the releases of those renders.
 	succeeded []chart.Release
 
@@ -62,6 +81,7 @@ func (r *renderer) parse(files []chart.File) ([]kube.Object, error) {
 				return nil, err
 			}
 			r.parsed[file], r.seen = objects, append(r.seen, objects...)
+			r.placed = append(r.placed, place(objects, r.release.Namespace)...)
 		}
 		all = append(all, objects...)
 	}
@@ -116,7 +136,7 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 	renderers := make([]*renderer, len(addons))
 	for i, a := range addons {
 		if a.chart == nil {
-			renderers[i] = &renderer{objects: a.objects, seen: a.objects}
+			renderers[i] = &renderer{objects: a.objects, seen: a.objects, placed: place(a.objects, a.Namespace)}
 		} else {
 			renderers[i] = newRenderer(a.chart, chart.Release{
 				Name: a.Name, Namespace: a.Namespace, Values: a.Chart.Values, Lookup: a.Chart.Lookup, KubeVersion: version.Kubernetes(),
@@ -165,11 +185,12 @@ func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rend
 	if err := errors.Join(errs...); err != nil {
 		return rendered, err
 	}
+	addOperatorImages(prof, rendered)
 	return rendered, checkLifts(addons, renderers, rendered)
 }
 
 func (r *renderer) finish(a *Addon, apis kube.APIs) (Rendered, error) {
-	out := Rendered{Addon: airgap.Addon{Name: a.Name, Objects: r.objects}}
+	out := Rendered{Addon: airgap.Addon{Name: a.Name, Objects: r.objects}, Placed: r.placed}
 	if r.err != nil {
 		return out, r.err
 	}

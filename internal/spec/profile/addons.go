@@ -18,6 +18,7 @@ var addonsShape = named("addons", "Software that the cluster installs when it st
 	boolean("enabled", "Set to false to drop an add-on inherited through extends. This does not uninstall it; use state for that. Default: true."),
 	text("state", "Set to absent to uninstall the add-on, which then needs no chart, manifests or builtin. Default: present.", "present", "absent"),
 	text("namespace", "The namespace to install into. Default: default for a chart, and local-path-storage for local-path."),
+	podSecurityShape,
 	text("repo", "A Helm repository: an https:// URL or an oci:// prefix."),
 	text("chart", "The chart's name in repo, an oci:// reference, the URL of an archive, or the path of an archive or directory."),
 	text("version", "The chart's exact version. Default: the newest, which the lock pins."),
@@ -72,7 +73,9 @@ func (l *loader) addons(v value) []Addon {
 		default:
 			names.claim(name, "name", name.Text())
 		}
-		addons = append(addons, l.addon(item))
+		addon := l.addon(item)
+		addon.PodSecurity = readPodSecurity(item.Get("podSecurity"), addon, addons)
+		addons = append(addons, addon)
 		if builtin := item.Get("builtin"); builtin.IsSet() {
 			names.claim(builtin, "builtin", strings.ToLower(builtin.Text()))
 		}

@@ -6,7 +6,18 @@ import (
 	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
-func readImages(v value) Images {
+// Images adds to and removes from the images that are discovered in add-ons.
+type Images struct {
+	Include []string // fully qualified
+	Exclude []string // the same, except that * stands for any text
+}
+
+var imagesShape = object("images", "Adds to or removes from the images that bundler finds in add-ons.",
+	texts("include", "Images to bundle although no add-on names them."),
+	texts("exclude", "Images to leave out. A name without a tag matches every tag; * matches any text."),
+)
+
+func (l *loader) images(v value) Images {
 	excluded := each(v.Get("exclude"), func(item value) string {
 		if strings.Contains(item.Text(), "*") {
 			return item.Text()

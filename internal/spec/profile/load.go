@@ -114,7 +114,7 @@ func (l *loader) profile(doc value) *Profile {
 	p.RPM = l.rpm(doc.Get("rpm"), p.RKE2.Install)
 	p.CNIPlugins = readCNIPlugins(doc.Get("cniPlugins"))
 	p.Addons = l.addons(doc.Get("addons"))
-	p.Images = readImages(doc.Get("images"))
+	p.Images = l.images(doc.Get("images"))
 	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
 	p.Cluster = readCluster(doc.Get("cluster"), p)
 	p.OS = l.system(doc.Get("os"), p.Arch)

@@ -9,6 +9,28 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
+// RPM says where packages come from.
+type RPM struct {
+	OS        rke2.OS
+	Channel   string // of Rancher's repositories: stable or latest
+	RKE2Key   *Path  // nil means Rancher's key
+	Repos     []Repo
+	Packages  []string // names
+	Local     []Path   // the entries of rpm.packages that are files
+	Keys      []Path   // more keys that may sign Local
+	Installed *Path
+}
+
+// Repo is a distribution's package repository.
+type Repo struct {
+	Name   string
+	URL    string // may hold $basearch
+	Key    Path   // zero when KeyURL is set
+	KeyURL string
+	// Fingerprint, in upper-case hex, is the one key to trust. It is always set with KeyURL.
+	Fingerprint string
+}
+
 var rpmShape = object("rpm", "Where packages come from, when rke2.install is rpm.",
 	text("os", "The nodes' distribution.", "el8", "el9", "el10", "slemicro", "microos"),
 	text("channel", "Which of Rancher's repositories to read. Default: stable.", "stable", "latest"),

@@ -63,28 +63,6 @@ type RKE2 struct {
 	Registries rke2.Registries
 }
 
-// RPM says where packages come from.
-type RPM struct {
-	OS        rke2.OS
-	Channel   string // of Rancher's repositories: stable or latest
-	RKE2Key   *Path  // nil means Rancher's key
-	Repos     []Repo
-	Packages  []string // names
-	Local     []Path   // the entries of rpm.packages that are files
-	Keys      []Path   // more keys that may sign Local
-	Installed *Path
-}
-
-// Repo is a distribution's package repository.
-type Repo struct {
-	Name   string
-	URL    string // may hold $basearch
-	Key    Path   // zero when KeyURL is set
-	KeyURL string
-	// Fingerprint, in upper-case hex, is the one key to trust. It is always set with KeyURL.
-	Fingerprint string
-}
-
 // CNIPlugins says which reference plugins to install.
 type CNIPlugins struct {
 	Version      string   // without "v"
@@ -134,6 +112,8 @@ type Addon struct {
 	Chart     *Chart
 	Manifests []Manifest
 	LocalPath *LocalPath
+	// PodSecurity is the level that Namespace is labelled with, or "" to leave the namespace unlabelled.
+	PodSecurity PodSecurity
 	// APIVersions lists APIs that the cluster has although no add-on provides them.
 	APIVersions []string
 }
@@ -174,12 +154,6 @@ type LocalPath struct {
 	DefaultClass bool
 	// Image and HelperImage are "" for the pinned defaults.
 	Image, HelperImage string
-}
-
-// Images adds to and removes from the images that are discovered in add-ons.
-type Images struct {
-	Include []string // fully qualified
-	Exclude []string // the same, except that * stands for any text
 }
 
 // File is an extra file on every node. Its content is Content, From or URL.

@@ -56,11 +56,7 @@ var format = object("", "A bundler profile declares everything that an air-gappe
 	text("name", "The name of the bundle and of its output directory: lower-case letters, digits, '-', '_' and '.'."),
 	texts("extends", "Paths of profiles to inherit from. Later ones override earlier ones, and this profile overrides them all."),
 	texts("arch", "The nodes' architectures. Default: amd64.", "amd64", "arm64"),
-	rke2Shape, rpmShape, cniPluginsShape, networkShape, addonsShape,
-	object("images", "Adds to or removes from the images that bundler finds in add-ons.",
-		texts("include", "Images to bundle although no add-on names them."),
-		texts("exclude", "Images to leave out. A name without a tag matches every tag; * matches any text."),
-	),
+	rke2Shape, rpmShape, cniPluginsShape, networkShape, addonsShape, imagesShape,
 	texts("waive", "Findings to accept, by the names that the error message prints."),
 	filesShape, clusterShape, osShape,
 )

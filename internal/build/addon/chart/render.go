@@ -3,9 +3,7 @@ package chart
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -16,7 +14,6 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -63,11 +60,9 @@ func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	renderer := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": r.lookup}}
-	maps.Copy(renderer.CustomTemplateFuncs, funcs)
-	texts, err := renderer.RenderWithContext(context.Background(), loaded, scope)
+	texts, err := r.execute(loaded, scope, funcs)
 	if err != nil {
-		return Rendered{}, fmt.Errorf("cannot be rendered: %w\n%s", err, remedies(loaded))
+		return Rendered{}, err
 	}
 	out := Rendered{Files: crds(loaded), Annotations: map[string]map[string]string{}}
 	for name, text := range texts {
@@ -148,22 +143,6 @@ func (r Release) scope(loaded *helm.Chart, values map[string]any) (common.Values
 		return nil, fmt.Errorf("a build service's placeholders are left: %s; set these values, or use the published chart", strings.Join(found, ", "))
 	}
 	return scope, checkSchemas(loaded, effective)
-}
-
-func remedies(loaded *helm.Chart) string {
-	uses := func(word string) bool {
-		return slices.ContainsFunc(withSubcharts(loaded), func(c *helm.Chart) bool {
-			return slices.ContainsFunc(c.Templates, func(f *common.File) bool { return bytes.Contains(f.Data, []byte(word)) })
-		})
-	}
-	text := "check the add-on's values"
-	if uses("lookup ") {
-		text += "; the chart reads the cluster, so list the objects that it expects under `lookup`"
-	}
-	if uses(".APIVersions") {
-		text += "; the chart asks for APIs, so list those that no add-on provides under `apiVersions`"
-	}
-	return text
 }
 
 func withSubcharts(c *helm.Chart) []*helm.Chart {
