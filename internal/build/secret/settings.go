@@ -11,7 +11,10 @@ import (
 
 var (
 	// recordedURLs are the profile keys whose URL is written to the lock or the SBOM.
-	recordedURLs = []string{"addons.repo", "addons.chart", "addons.manifests", "addons.manifests.url", "files.url", "rpm.repos.url", "rpm.repos.key"}
+	recordedURLs = []string{
+		"addons.repo", "addons.chart", "addons.manifests", "addons.manifests.url", "images.lists", "images.lists.url", "files.url",
+		"rpm.repos.url", "rpm.repos.key",
+	}
 	// notSettings are the keys that never reach a bundle, or that are searched later in their final form.
 	notSettings = []string{"extends", "waive", "addons.values", "addons.lookup", "files.content"}
 )

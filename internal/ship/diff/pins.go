@@ -186,5 +186,8 @@ func downloads(s Side, arch rke2.Arch) []item {
 			add(manifest, manifest.Name(), addon.Name, Facts{})
 		}
 	}
+	for _, list := range s.pins.ImageLists {
+		add(list, list.Name(), "images.lists", Facts{})
+	}
 	return items
 }

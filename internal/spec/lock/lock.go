@@ -16,7 +16,9 @@ type Lock struct {
 	RKE2      RKE2                   `json:"rke2"`
 	Platforms map[rke2.Arch]Platform `json:"platforms"`
 	Addons    []Addon                `json:"addons,omitempty"`
-	Images    []UsedImage            `json:"images,omitempty"`
+	// ImageLists pins the downloads in images.lists. A bundle holds their images, but not the lists.
+	ImageLists []Input     `json:"imageLists,omitempty"`
+	Images     []UsedImage `json:"images,omitempty"`
 	// AbsentImages are strings that looked like image references, but that their registries do not have.
 	AbsentImages []string `json:"absentImages,omitempty"`
 }
@@ -99,7 +101,7 @@ func (l *Lock) Inputs() []Input {
 	for _, addon := range l.Addons {
 		inputs = append(inputs, addon.Manifests...)
 	}
-	return inputs
+	return append(inputs, l.ImageLists...)
 }
 
 // Inputs lists what a build of this architecture downloads.
