@@ -73,6 +73,9 @@ func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path stri
 		if image.Guessed {
 			where += " (guessed)"
 		}
+		if image.Missing {
+			where += " (missing)"
+		}
 		rows = append(rows, []string{image.Ref, image.Source, where})
 	}
 	for _, image := range report.Skipped {

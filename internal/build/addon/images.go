@@ -19,6 +19,7 @@ import (
 const (
 	SourceRKE2    = "rke2"
 	SourceInclude = "include"
+	SourceLists   = "images.lists"
 )
 
 // Use records one place that asks for an image.
@@ -28,6 +29,10 @@ type Use struct {
 	FoundAt string `json:"foundAt"`
 	// Guessed is set where the text only looks like an image.
 	Guessed bool `json:"guessed,omitempty"`
+	// Missing is set in a listing if the registry lacks an image that is not a guess, so that a build would fail.
+	Missing bool `json:"missing,omitempty"`
+	// Indirect is set for an image that was found in an add-on, but not as the image of a container.
+	Indirect bool `json:"-"`
 }
 
 func (u Use) String() string { return u.Source + ": " + u.FoundAt }
@@ -35,7 +40,17 @@ func (u Use) String() string { return u.Source + ": " + u.FoundAt }
 func uses(source, within string, found []discover.Found) []Use {
 	all := make([]Use, len(found))
 	for i, f := range found {
-		all[i] = Use{f.Ref, source, strings.Join(strings.Fields(within+" "+f.Object+" "+f.Field), " "), f.Guessed}
+		at := strings.Join(strings.Fields(within+" "+f.Object+" "+f.Field), " ")
+		all[i] = Use{Ref: f.Ref, Source: source, FoundAt: at, Guessed: f.Guessed, Indirect: f.Container == ""}
+	}
+	return all
+}
+
+// Listed returns a use for each entry of a list.
+func Listed(list profile.ImageList) []Use {
+	all := make([]Use, len(list.Entries))
+	for i, entry := range list.Entries {
+		all[i] = Use{Ref: withTag(entry.Ref), Source: SourceLists, FoundAt: fmt.Sprintf("%s:%d", cmp.Or(list.URL, list.Name), entry.Line)}
 	}
 	return all
 }
@@ -48,10 +63,10 @@ type Selection struct {
 	Warnings           []string
 }
 
-// Select collects the images of the add-ons, of tuned and of rke2.config, and applies images.include and exclude.
-func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, error) {
+// Select collects the images of the add-ons and of rke2.config, adds others, and applies images.include and exclude.
+func Select(prof *profile.Profile, addons []Rendered, others []Use) (Selection, error) {
 	var s Selection
-	found := slices.Clone(tuned)
+	found := slices.Clone(others)
 	for _, a := range addons {
 		found = append(found, uses(a.Name, "", a.Images)...)
 		s.TestOnly = append(s.TestOnly, uses(a.Name, "", a.Skipped)...)
@@ -84,15 +99,19 @@ func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, e
 }
 
 func (s *Selection) exclude(found []Use, patterns []string) {
+	canonical := map[string]string{}
+	for _, use := range found {
+		canonical[use.Ref] = imageref.CanonicalName(use.Ref)
+	}
 	for _, pattern := range patterns {
 		// A pattern matches any tag or digest, and a short name implies docker.io as it does in a pod.
 		text := strings.ReplaceAll(regexp.QuoteMeta(imageref.CanonicalName(pattern)), `\*`, ".*")
 		matcher := regexp.MustCompile(`^(docker\.io/(library/)?)?` + text + `(:[^/@]+)?(@.+)?$`)
 		matches := func(use Use) bool {
-			return matcher.MatchString(use.Ref) || matcher.MatchString(imageref.CanonicalName(use.Ref))
+			return matcher.MatchString(use.Ref) || matcher.MatchString(canonical[use.Ref])
 		}
 		if !slices.ContainsFunc(found, matches) && !slices.ContainsFunc(s.Excluded, matches) {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("images.exclude: %s matches no image of an add-on", pattern))
+			s.Warnings = append(s.Warnings, fmt.Sprintf("images.exclude: %s matches no image of an add-on or a list", pattern))
 		}
 		found = slices.DeleteFunc(found, func(use Use) bool {
 			if matches(use) {
@@ -115,8 +134,12 @@ func Sorted(all []Use) []Use {
 
 func tagged(text string) (string, error) {
 	ref, err := imageref.Parse(text)
+	return withTag(ref), err
+}
+
+func withTag(ref imageref.Reference) string {
 	if ref.Tag == "" && ref.Digest == "" {
 		ref.Tag = oci.DefaultTag
 	}
-	return ref.String(), err
+	return ref.String()
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -51,14 +50,28 @@ func (n need) sources() []string {
 
 // howToDrop returns the way to leave the image out. images.exclude has no effect on images.include.
 func (n need) howToDrop() string {
-	if slices.Contains(n.sources(), addon.SourceInclude) {
-		return "remove it from images.include"
+	switch sources := n.sources(); {
+	case !slices.Contains(sources, addon.SourceInclude):
+		return "add it to images.exclude"
+	case len(sources) > 1:
+		return "remove it from images.include and add it to images.exclude"
 	}
-	return "add it to images.exclude"
+	return "remove it from images.include"
 }
 
 func (s Sources) forImages() image.Sources {
 	return image.Sources{Fetcher: s.Fetcher, Store: s.Store, Registries: s.Registries}
+}
+
+// selectImages returns every image that the profile asks for, and pins its downloaded lists into locked.
+func (r *resolver) selectImages(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, tuned []addon.Use) (addon.Selection, error) {
+	listed, err := r.listedImages(ctx, locked)
+	if err != nil {
+		return addon.Selection{}, err
+	}
+	selection, err := addon.Select(r.profile, rendered, slices.Concat(tuned, listed))
+	r.warnAll(selection.Warnings)
+	return selection, err
 }
 
 // images pins the images that the add-ons and the profile use, and fails on any finding that is not waived.
@@ -67,11 +80,10 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 	if err != nil {
 		return err
 	}
-	selection, err := addon.Select(r.profile, rendered, packaged.Tuned)
+	selection, err := r.selectImages(ctx, locked, rendered, packaged.Tuned)
 	if err != nil {
 		return err
 	}
-	r.warnAll(selection.Warnings)
 	needs := slices.DeleteFunc(needsOf(selection.Wanted), func(n need) bool { return inArchives(locked, n.ref()) })
 	pinned, err := r.pinImages(ctx, needs)
 	if err != nil {
@@ -89,6 +101,10 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 				Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), n[0], lacking, n.howToDrop()),
 			})
 		}
+	}
+	if r.Locked {
+		// Each guess that was left out is among these. One that is left over pins nothing, so the lock still matches.
+		locked.AbsentImages = r.Previous.AbsentImages
 	}
 
 	unused, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings, missingStock(locked, packaged.Stock)))
@@ -114,6 +130,8 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 	for i, n := range needs {
 		// An older lock has the host in lower case. Its digest is kept, so that respelling the name upgrades nothing.
 		old := cmp.Or(previous[n.ref()], previous[imageref.CanonicalName(n.ref())])
+		// A guess that was pinned once has proved to be an image, so an update must not drop it.
+		mayDrop := n.guessed() && old == nil
 		if r.updating(PartImages) || slices.ContainsFunc(n.sources(), r.updating) {
 			old = nil
 		} else if r.knownAbsent(n) {
@@ -126,12 +144,12 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 				pinned[i] = &pin
 			case errors.Is(err, ErrStale):
 				return err
-			case !errors.Is(err, registry.ErrNotFound) || old != nil:
+			case old != nil || !r.isAbsent(ctx, n, err):
 				return explainLookup(n, err)
-			case n.guessed():
-				r.warnAbsent(n)
+			case mayDrop:
+				r.warnAbsent(n, err)
 			default:
-				missing[i] = fmt.Errorf("%s (%s): %w; correct it, or %s if it never runs", n.ref(), n[0], err, n.howToDrop())
+				missing[i] = explainAbsent(n, err)
 			}
 			return nil
 		})
@@ -140,19 +158,4 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 		return nil, err
 	}
 	return pinned, errors.Join(missing...)
-}
-
-func (r *resolver) knownAbsent(n need) bool {
-	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())
-}
-
-func (r *resolver) warnAbsent(n need) {
-	r.warnf("%s (%s) only looks like an image: its registry has no such thing, so it is left out; if a mirror merely lacks it, mend that and run `%s --update %s`", n.ref(), n[0], r.LockCommand, PartImages)
-}
-
-func explainLookup(n need, err error) error {
-	if n.guessed() {
-		return fmt.Errorf("%s (%s): %w\nif this only looks like an image, add it to images.exclude", n.ref(), n[0], err)
-	}
-	return fmt.Errorf("%s (%s): %w", n.ref(), n[0], err)
 }

@@ -2,16 +2,9 @@ package resolve
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"path"
-	"slices"
 	"strings"
-	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -20,9 +13,6 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
 )
-
-// guessTimeout keeps a listing quick where registries are out of reach.
-const guessTimeout = 15 * time.Second
 
 // Listing is every image of a profile, and those that were left out.
 type Listing struct {
@@ -53,17 +43,19 @@ func List(ctx context.Context, prof *profile.Profile, options Options, sources S
 	if err != nil {
 		return Listing{}, err
 	}
-	selection, err := addon.Select(prof, rendered, tuned)
+	selection, err := r.selectImages(ctx, locked, rendered, tuned)
 	if err != nil {
 		return Listing{}, err
 	}
-	r.warnAll(selection.Warnings)
 	needs := needsOf(selection.Wanted)
-	for i, absent := range r.tryGuesses(ctx, needs) {
-		if absent {
+	for i, absent := range r.confirm(ctx, needs, listing.Images) {
+		if absent && needs[i].guessed() {
 			listing.Absent = append(listing.Absent, needs[i]...)
-		} else {
-			listing.Images = append(listing.Images, needs[i]...)
+			continue
+		}
+		for _, use := range needs[i] {
+			use.Missing = absent
+			listing.Images = append(listing.Images, use)
 		}
 	}
 	listing.Images, listing.Excluded, listing.TestOnly = addon.Sorted(listing.Images), selection.Excluded, selection.TestOnly
@@ -144,36 +136,4 @@ func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered 
 	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
 	r.warnAll(packaged.Warnings)
 	return packaged.Tuned, err
-}
-
-// tryGuesses reports which guessed images their registry does not have. A failed request counts as present.
-func (r *resolver) tryGuesses(ctx context.Context, needs []need) []bool {
-	ctx, cancel := context.WithTimeout(ctx, guessTimeout)
-	defer cancel()
-	absent := make([]bool, len(needs))
-	var group errgroup.Group
-	group.SetLimit(parallelLookups)
-	for i, n := range needs {
-		absent[i] = r.knownAbsent(n)
-		if absent[i] || !n.guessed() || slices.ContainsFunc(r.Previous.Images, func(used lock.UsedImage) bool { return used.Ref == n.ref() }) {
-			continue
-		}
-		group.Go(func() error {
-			ref, err := imageref.Parse(n.ref())
-			if err == nil {
-				_, err = r.Registries.Repository(ref, nil).Resolve(ctx)
-			}
-			absent[i] = errors.Is(err, registry.ErrNotFound)
-			if absent[i] {
-				r.warnAbsent(n)
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", n.ref(), err)
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		r.warnf("guessed images are listed although their registry did not confirm them all: %v", err)
-	}
-	return absent
 }

@@ -64,6 +64,7 @@ func (w *walker) addPulled(step string, value any, found Found, s scope) {
 		w.fail(s, "%v; correct the value that it is made from", err)
 	case strings.Contains(image, "://") || s.workload && image != strings.TrimSpace(image):
 		w.fail(s, "the kubelet cannot pull %q; remove the scheme or the spaces", image)
+	case w.ignores(image, ref, s):
 	default:
 		ref = withDefaultTag(ref)
 		byDefault := "IfNotPresent"

@@ -15,7 +15,8 @@ type Found struct {
 	Ref string
 	// Object is Kind/name. Field is the path within it, in which " > " marks a document embedded in a string.
 	Object, Field string
-	// Guessed means that the field is not known to hold an image, so the registry may well not have it.
+	// Guessed means that the text may not be an image that the cluster pulls, so the registry may well not have it.
+	// Any other image fails the build if it is absent.
 	Guessed bool
 	// Container names the container or image volume, if it is one.
 	Container string
@@ -78,21 +79,22 @@ func hookEvents(object kube.Object) []string {
 	return events
 }
 
-// Annotations returns the images that a chart's metadata lists.
+// Annotations returns the images that a chart's metadata lists. They are guesses, because such a list covers parts that
+// the values switch off, and is often out of date.
 func Annotations(chart string, annotations map[string]string) []Found {
 	fields := kube.Fields{}
 	for _, key := range []string{"artifacthub.io/images", "helm.sh/images", "images"} {
 		fields[key] = annotations[key]
 	}
-	return guesses("Chart/"+chart, kube.Fields{"annotations": fields})
+	return search("Chart/"+chart, kube.Fields{"annotations": fields}, scope{values: true, doubtful: true})
 }
 
 // Values returns the images in a chart's values. It skips those without a tag, which the templates would supply.
-func Values(values map[string]any) []Found { return guesses("values", values) }
+func Values(values map[string]any) []Found { return search("values", values, scope{values: true}) }
 
-func guesses(object string, fields kube.Fields) []Found {
+func search(object string, fields kube.Fields, s scope) []Found {
 	budget := maxUnpacked
 	w := walker{object: object, budget: &budget}
-	w.fields("", fields, scope{values: true})
+	w.fields("", fields, s)
 	return w.found
 }

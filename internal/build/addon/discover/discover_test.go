@@ -145,7 +145,7 @@ func TestASecretGivesUpOnlyImages(t *testing.T) {
 		"image = \"reg.test/a:1\"\nkey = *hunter2\nreg.test/hunter2:1\n",
 	} {
 		result, err := scan(t, holder("Secret", "data", encoded(content)))
-		expect(t, result.Found, "?reg.test/a:1")
+		expect(t, result.Found, "reg.test/a:1")
 		if all := fmt.Sprint(result, err); strings.Contains(all, "hunter2") {
 			t.Errorf("leaked: %s", all)
 		}
@@ -171,7 +171,7 @@ func TestValuesGiveOnlyCompleteReferences(t *testing.T) {
 		"c": kube.Fields{"registry": "reg.test", "image": "c", "digest": digest},
 		"d": kube.Fields{"image": kube.Fields{"repository": "reg.test/d", "tag": ""}},
 		"e": kube.Fields{"image": "reg.test/e"},
-	}), "?reg.test/a:1", "?docker.io/acme/b:2", "?reg.test/c@"+digest)
+	}), "reg.test/a:1", "?docker.io/acme/b:2", "reg.test/c@"+digest)
 }
 
 func FuzzObjects(f *testing.F) {

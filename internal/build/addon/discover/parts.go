@@ -10,6 +10,8 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
+var sourceWords = []string{"chart", "charts", "helm", "git", "source", "artifact"}
+
 // parts holds a map's scalars by folded key. An image may be split among them, as registry, repository and tag.
 type parts map[string]string
 
@@ -26,20 +28,25 @@ func partsOf(keys []string, fields kube.Fields) parts {
 	return p
 }
 
-// join adds to name the registry, tag and digest from the keys that start with prefix.
-func (p parts) join(prefix, name string) string {
-	host, _, nested := strings.Cut(name, "/")
-	if !nested || !isHost(host) {
-		for _, key := range []string{"repository", "repo", "registry", "hub"} {
-			if outer := strings.TrimSuffix(p[prefix+key], "/"); outer != "" && outer != name && !strings.HasPrefix(name, outer+"/") {
-				name = outer + "/" + name
-				host, _, _ = strings.Cut(name, "/")
-				if isHost(host) {
-					break
-				}
-			}
+// locate puts the registry and repository from the keys that start with prefix in front of a name that lacks them.
+func (p parts) locate(prefix, name string) string {
+	// Only a registry goes in front of acme/app:v1. A repository beside it is then one for backups or source code.
+	whole := strings.Contains(name, "/") && strings.Contains(name, ":")
+	for _, key := range []string{"repository", "repo", "registry", "hub"} {
+		outer := strings.TrimSuffix(p[prefix+key], "/")
+		if isQualified(name) || outer == "" || outer == name || strings.HasPrefix(name, outer+"/") {
+			continue
+		}
+		if located := outer + "/" + name; !whole || isQualified(located) && !foreignName.MatchString(located) {
+			name = located
 		}
 	}
+	return name
+}
+
+// join adds to name the registry, tag and digest from the keys that start with prefix.
+func (p parts) join(prefix, name string) string {
+	name = p.locate(prefix, name)
 	tag, digest := cmp.Or(p[prefix+"tag"], p[prefix+"version"]), cmp.Or(p[prefix+"digest"], p[prefix+"sha"])
 	if strings.HasPrefix(tag, "sha256:") {
 		tag, digest = "", tag
@@ -57,7 +64,7 @@ func (p parts) join(prefix, name string) string {
 }
 
 // imageFields finds the images in a map, whether whole or split over several keys, and returns the keys it consumed.
-func (w *walker) imageFields(parent string, keys []string, fields kube.Fields, s scope) map[string]bool {
+func (w *walker) imageFields(parent string, keys []string, fields kube.Fields, off switchedOff, s scope) map[string]bool {
 	var p parts
 	var taken map[string]bool
 	for _, key := range keys {
@@ -73,11 +80,13 @@ func (w *walker) imageFields(parent string, keys []string, fields kube.Fields, s
 		if p == nil {
 			p, taken = partsOf(keys, fields), map[string]bool{}
 		}
+		inner := s.under(key)
+		inner.off = s.off || off.covers(key)
 		w.enter(step(key))
 		if whole {
-			taken[key] = w.imageField(parent, key, name, p, fields, s)
+			taken[key] = w.imageField(parent, key, name, p, fields, inner)
 		} else if p["image"] == "" {
-			taken[key] = w.repositoryField(parent, fold(key), name, p, s)
+			taken[key] = w.repositoryField(parent, key, name, p, inner)
 		}
 		w.leave()
 	}
@@ -105,43 +114,50 @@ func (w *walker) imageField(parent, key, name string, p parts, fields kube.Field
 	if !ok {
 		return false
 	}
-	known := main && joined == name && s.depth == 0 && s.secret == 0 && parent != "data" && key != strings.ToUpper(key) && isPinned(ref) && strings.Contains(name, "/")
-	found := Found{Ref: withDefaultTag(ref).String(), Guessed: !known, PullPolicy: p[folded+"pullpolicy"]}
+	m := mention{text: joined, ref: ref, named: true, assembled: joined != name, pullPolicy: p[folded+"pullpolicy"]}
 	if main {
-		found.PullPolicy = cmp.Or(p["imagepullpolicy"], p["pullpolicy"])
+		m.pullPolicy = cmp.Or(p["imagepullpolicy"], p["pullpolicy"])
 	}
-	w.add(found, s)
+	w.addMention(m, s)
 	return true
 }
 
 func isRepositoryKey(parent, key string) bool {
 	key = fold(key)
-	return key == "repository" || strings.HasSuffix(key, "imagerepository") || strings.HasSuffix(key, "imagerepo") ||
-		(key == "name" || key == "repo") && isImageKey(parent)
+	return strings.HasSuffix(key, "repository") || strings.HasSuffix(key, "imagerepo") || (key == "name" || key == "repo") && isImageKey(parent)
 }
 
 // repositoryField requires a tag or digest, because a chart or an operator has its own default rather than latest.
 func (w *walker) repositoryField(parent, key, name string, p parts, s scope) bool {
+	// Without an image key, a repository and a tag may be those of a chart or of source code.
+	ofSource := hasAny(wordsOf(parent+" "+key), sourceWords)
+	key = fold(key)
 	prefix := ""
 	if key != "name" {
 		prefix = strings.TrimSuffix(strings.TrimSuffix(key, "repository"), "repo")
 	}
-	underImage := prefix != "" || isImageKey(parent)
+	text := p.join(prefix, name)
+	underImage := strings.HasSuffix(prefix, "image") || prefix == "" && isImageKey(parent)
+	inRegistry := isQualified(text) && !foreignName.MatchString(text) && !ofSource
 	switch {
 	case underImage && p["name"] != "" && key == "repository" && !isImageList(parent):
 		return false
-	case !underImage && (s.secret > 0 || p["tag"] == "" && p["digest"] == "" || !strings.Contains(p.join("", name), "/")):
+	case !underImage && (s.secret > 0 || p[prefix+"tag"] == "" && p[prefix+"digest"] == "" || !strings.Contains(text, "/")):
 		return false
-	case key == "name" && (s.machines || isImageList(parent) && p["repository"] != "" || !strings.Contains(p.join("", name), "/")):
+	case !underImage && prefix != "" && !inRegistry:
+		return false
+	case key == "name" && (s.machines || isImageList(parent) && p["repository"] != "" || !strings.Contains(text, "/")):
 		return false
 	case underImage && w.refusePlaceholder(name, s):
 		return true
 	}
-	ref, ok := parse(p.join(prefix, name))
+	ref, ok := parse(text)
 	if !ok || !isPinned(ref) {
 		return false
 	}
-	w.add(Found{Ref: ref.String(), Guessed: true, PullPolicy: cmp.Or(p["pullpolicy"], p["imagepullpolicy"])}, s)
+	policy := cmp.Or(p["pullpolicy"], p["imagepullpolicy"])
+	named := underImage || policy != "" || inRegistry
+	w.addMention(mention{text: text, ref: ref, named: named, assembled: text != name, pullPolicy: policy}, s)
 	return true
 }
 
@@ -155,9 +171,10 @@ func (w *walker) istioProxy(fields kube.Fields, s scope) {
 	if p["variant"] != "" {
 		p["tag"] += "-" + p["variant"]
 	}
-	if ref, ok := parse(p.join("", name)); ok && isPinned(ref) {
+	text := p.join("", name)
+	if ref, ok := parse(text); ok && isPinned(ref) {
 		w.enter(".proxy.image")
-		w.add(Found{Ref: ref.String(), Guessed: true}, s)
+		w.addMention(mention{text: text, ref: ref, named: true, assembled: true}, s)
 		w.leave()
 	}
 }

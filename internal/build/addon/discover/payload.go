@@ -59,15 +59,18 @@ func (w *walker) text(key, text string, s scope) {
 	if key == componentsKey {
 		text = withDefaults(text)
 	}
-	before := len(w.found)
+	found, ignored := len(w.found), len(w.ignored)
 	if mayBeDocument(text) && w.documents(key, text, inner) {
 		return
 	}
-	seen := map[string]bool{}
-	for _, found := range w.found[before:] {
-		seen[found.Ref] = true
+	settled := map[string]bool{}
+	for _, image := range w.found[found:] {
+		settled[image.Ref] = true
 	}
-	w.words(key, text, seen, s)
+	for _, ref := range w.ignored[ignored:] {
+		settled[ref] = true
+	}
+	w.words(key, text, settled, s)
 }
 
 func (w *walker) canOpen(s scope) bool {

@@ -17,32 +17,9 @@ var (
 	diskKey     = regexp.MustCompile(`^(?:os|disk|vm|machine|boot|iso|background)image`)
 	bareName    = regexp.MustCompile(`^[a-z]{3,}$`)
 
-	switches   = []string{"true", "false", "yes", "off", "none", "null", "auto", "default", "enabled", "disabled", "always", "never", "latest"}
+	settings   = []string{"true", "false", "yes", "off", "none", "null", "auto", "default", "enabled", "disabled", "always", "never", "latest"}
 	movingTags = []string{oci.DefaultTag, "stable", "main", "master", "edge", "nightly", "alpine"}
 )
-
-// fold normalizes a key, so that fooImage, FOO_IMAGE and --foo-image are equal.
-func fold(key string) string {
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune("-_./", r) {
-			return -1
-		}
-		return r
-	}, strings.ToLower(clip(key)))
-}
-
-func isImageKey(key string) bool {
-	key = fold(key)
-	at := strings.LastIndex(key, "image")
-	return at >= 0 && (strings.HasPrefix(key, "relatedimage") ||
-		slices.Contains([]string{"", "s", "url", "uri", "name", "ref", "reference"}, key[at+len("image"):]))
-}
-
-func isImageList(key string) bool { return strings.HasSuffix(fold(key), "images") }
-
-func isFlag(word string) bool {
-	return strings.HasPrefix(word, "-") && !strings.ContainsAny(word, "= \n") && isImageKey(word)
-}
 
 func isHost(name string) bool { return hostName.MatchString(name) }
 
@@ -92,13 +69,14 @@ func parseKeyed(key, text string, container bool, s scope) (imageref.Reference, 
 		return ref, false
 	default:
 		option := strings.HasPrefix(key, "-") || key == strings.ToUpper(key)
-		return ref, strings.Count(text, "/") == 1 || option && bareName.MatchString(text) && !slices.Contains(switches, text)
+		return ref, strings.Count(text, "/") == 1 || option && bareName.MatchString(text) && !slices.Contains(settings, text)
 	}
 }
 
-// parseUnkeyed accepts text under any other key only if it has a registry, and a digest or a version-like tag.
-func parseUnkeyed(text string) (imageref.Reference, bool) {
-	if !strings.Contains(text, ":") || !isQualified(text) {
+// parseUnkeyed accepts text under any other key only if it has a digest or a version-like tag, and a registry. Below a
+// key that mentions images, a user of Docker Hub will do for the registry.
+func parseUnkeyed(text string, s scope) (imageref.Reference, bool) {
+	if !strings.Contains(text, ":") || !isQualified(text) && (!s.named || s.machines) {
 		return imageref.Reference{}, false
 	}
 	ref, ok := parse(text)

@@ -1,79 +1,113 @@
 package discover
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
-
-	"github.com/bundler/bundler/internal/spec/imageref"
 )
 
-// words searches arguments, scripts and configuration in no known format. A reference in seen is not added again.
-func (w *walker) words(key, text string, seen map[string]bool, s scope) {
-	// An image key applies to a single value or a list, but not to each word of a sentence.
-	if !isImageKey(key) || !isImageList(key) && strings.ContainsAny(strings.TrimSpace(text), " \n") {
-		key = ""
+// phrase reads text word by word, and works out the name that each word is the value of.
+type phrase struct {
+	// key applies to every word that has no image key of its own.
+	key string
+	// pending is the name for the next word. previous becomes that name only after "=" or ":", which rules out prose.
+	pending, previous string
+}
+
+// next returns the value in a word, or "" if it has none. key is its image key, if any, and label its nearest name.
+func (p *phrase) next(word string) (value, key, label string) {
+	switch word {
+	case "=", ":":
+		p.pending = cmp.Or(p.previous, p.pending)
+		return "", "", ""
+	case `\`:
+		return "", "", ""
 	}
-	// pending is the key for the next word. previous becomes that key only after "=" or ":", which rules out prose.
-	pending, previous := "", ""
+	key, label = p.key, p.pending
+	p.previous, p.pending = word, ""
+	if isImageKey(label) {
+		key = label
+	}
+	for {
+		name, rest, assigned := strings.Cut(word, "=")
+		if !assigned || strings.Contains(name, "://") {
+			break
+		}
+		word, label = rest, name
+		if isImageKey(name) {
+			key = name
+		} else if !isImageList(key) {
+			key = ""
+		}
+	}
+	switch name := strings.TrimSuffix(word, ":"); {
+	case word == "":
+		p.pending = cmp.Or(key, label)
+	case key == "" && !strings.ContainsAny(name, ":/") && (isFlag(word) || name != word):
+		p.pending = name
+	default:
+		return word, key, label
+	}
+	return "", "", ""
+}
+
+// words searches arguments, scripts and configuration in no known format. A reference in settled is not added again.
+func (w *walker) words(key, text string, settled map[string]bool, s scope) {
+	// An image key applies to a single value or a list, but not to each word of a sentence.
+	var p phrase
+	trimmed := strings.TrimSpace(text)
+	if !strings.ContainsAny(trimmed, " \n") {
+		p.pending = key
+	}
+	if isImageList(key) || isImageKey(p.pending) {
+		p.key = key
+	}
+	guessed, isFile := map[string]bool{}, strings.Contains(trimmed, "\n")
 	for line := range strings.Lines(text) {
 		for word := range strings.FieldsFuncSeq(line, isSeparator) {
 			if word[0] == '#' {
 				break
 			}
-			if word == "=" || word == ":" || word == `\` {
-				if word != `\` && isImageKey(previous) {
-					pending = previous
-				}
+			value, key, label := p.next(word)
+			m, inner, ok := w.word(value, key, label, s)
+			if !ok {
 				continue
 			}
-			previous = word
-			wordKey := key
-			if pending != "" {
-				wordKey, pending = pending, ""
-			}
-			for {
-				name, value, assigned := strings.Cut(word, "=")
-				if !assigned || strings.Contains(name, "://") {
-					break
-				}
-				word = value
-				if isImageKey(name) {
-					wordKey = name
-				} else if !isImageList(wordKey) {
-					wordKey = ""
-				}
-			}
-			if name := strings.TrimSuffix(word, ":"); word == "" {
-				pending = wordKey
-			} else if wordKey == "" && !strings.ContainsAny(name, ":/") && (isFlag(word) || name != word && isImageKey(name)) {
-				pending = name
-			} else if ref, ok := w.word(wordKey, word, s); ok && !seen[ref.String()] {
-				seen[ref.String()] = true
-				w.add(Found{Ref: ref.String(), Guessed: true}, s)
+			// A file that could not be parsed is often a template, with defaults for branches that are not taken.
+			m.named = m.named && (!isFile || strings.Contains(m.text, "/"))
+			ref, certain := withDefaultTag(m.ref).String(), m.isCertain(inner)
+			if !settled[ref] && (certain || !guessed[ref]) {
+				settled[ref], guessed[ref] = certain, true
+				w.addMention(m, inner)
 			}
 		}
 		if !strings.HasSuffix(strings.TrimSpace(line), `\`) {
-			pending = ""
+			p.pending = ""
 		}
 	}
 }
 
-func (w *walker) word(key, word string, s scope) (imageref.Reference, bool) {
+// word returns the reference that a word is, if it is one, and the scope that its names give it.
+func (w *walker) word(word, key, label string, s scope) (m mention, inner scope, ok bool) {
 	if !strings.Contains(word, "(") {
 		word = strings.TrimRight(word, ")")
 	}
+	m.text = strings.TrimRight(word, ".")
 	switch {
 	case key != "":
-		if w.refusePlaceholder(word, s) {
-			return imageref.Reference{}, false
+		if word == "" || w.refusePlaceholder(word, s) {
+			return m, s, false
 		}
-		ref, ok := parseKeyed(key, strings.TrimRight(word, "."), false, s)
-		return withDefaultTag(ref), ok
-	case s.secret > 0:
-		return imageref.Reference{}, false
-	default:
-		return parseUnkeyed(strings.TrimRight(word, "."))
+		m.ref, ok = parseKeyed(key, m.text, false, s)
+		m.named = true
+		return m, s.under(key), ok
+	case s.secret > 0 || !strings.Contains(word, "/"):
+		return m, s, false
 	}
+	inner = s.under(label)
+	m.ref, ok = parseUnkeyed(m.text, inner)
+	m.named = ok && (inner.named || isNamedAfter(label, m.ref))
+	return m, inner, ok
 }
 
 func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`,;", r) }

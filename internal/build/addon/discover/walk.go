@@ -15,9 +15,11 @@ import (
 type walker struct {
 	origin, object string
 	// path holds the steps to the current value, each with its separator.
-	path     []string
-	budget   *int
-	found    []Found
+	path   []string
+	budget *int
+	found  []Found
+	// ignored holds the names in parts that are switched off.
+	ignored  []string
 	problems []error
 }
 
@@ -34,6 +36,12 @@ type scope struct {
 	// policy is set in a Kyverno policy, where images in match patterns do not count.
 	policy bool
 	values bool // set in Helm values
+	// named is set below a key that mentions images, such as imageOverrides or IMAGE_AGENT.
+	named bool
+	// doubtful is set where even a complete reference may never be pulled.
+	doubtful bool
+	// off is set in a part that is switched off.
+	off bool
 }
 
 var (
@@ -58,6 +66,7 @@ func (w *walker) resource(object kube.Object, s scope) {
 	s.workload = s.depth == 0 && !s.values && slices.Contains(workloadGroups, group)
 	s.machines = strings.HasPrefix(group, "infrastructure.") || group == "metal3.io" || group == "harvesterhci.io"
 	s.policy = group == "kyverno.io"
+	s.doubtful = s.doubtful || feedsRender(object)
 	fields := maps.Clone(object.Fields)
 	delete(fields, "status")
 	if group == "" && (object.Kind() == "Secret" || object.Kind() == "ConfigMap") {
@@ -67,6 +76,11 @@ func (w *walker) resource(object kube.Object, s scope) {
 		}
 	}
 	w.fields("", fields, s)
+}
+
+// feedsRender reports whether the object holds values for a chart that is rendered, which shows the images that count.
+func feedsRender(object kube.Object) bool {
+	return object.Group() == "helm.cattle.io" && (object.Kind() == "HelmChartConfig" || object.Text("spec", "chartContent") != "")
 }
 
 // entries searches one section of a ConfigMap or Secret.
@@ -87,6 +101,12 @@ func (w *walker) entries(object kube.Object, section string, s scope) {
 		}
 	}
 	s.workload = false
+	// Rook, for one, keeps its images under plain keys in a ConfigMap whose name says what they are.
+	s.named = s.under(object.Name()).named
+	// A Secret may be one layer of a chart's values, which a later layer overrides.
+	for key := range entries {
+		s.doubtful = s.doubtful || isSecret && strings.Contains(fold(object.Name())+" "+fold(key), "values")
+	}
 	w.fields(section, entries, s)
 }
 
@@ -113,17 +133,25 @@ func (w *walker) value(key string, value any, s scope) {
 }
 
 func (w *walker) fields(parent string, fields kube.Fields, s scope) {
+	if slices.Contains(containerLists, parent) && s.secret == 0 {
+		fields = withVariables(fields)
+	}
+	w.pairs(parent, fields, switchesIn(fields), s)
+}
+
+func (w *walker) pairs(parent string, fields kube.Fields, off switchedOff, s scope) {
+	s.off = s.off || off[""]
 	keys := slices.Sorted(maps.Keys(fields))
 	taken := w.containerImage(parent, fields, s)
 	if taken == nil {
-		taken = w.imageFields(parent, keys, fields, s)
+		taken = w.imageFields(parent, keys, fields, off, s)
 	}
 	for _, key := range keys {
 		if taken[key] || slices.Contains(imagelessKeys, key) || s.policy && slices.Contains(patternKeys, key) {
 			continue
 		}
-		inner := s
-		inner.values = s.values || key == "valuesContent" || key == "values"
+		inner := s.under(key)
+		inner.off = s.off || off.covers(key)
 		w.enter(step(key))
 		if _, isText := fields[key].(string); isText && isImageList(parent) {
 			w.value(parent, fields[key], inner)
@@ -145,7 +173,7 @@ func (w *walker) list(key string, items []any, s scope) {
 			continue
 		}
 		w.enter("[" + strconv.Itoa(i) + "]")
-		if flag != "" {
+		if _, isText := item.(string); isText && flag != "" && !isImageList(key) {
 			w.value(flag, item, s)
 		} else {
 			w.value(key, item, s)
@@ -157,7 +185,10 @@ func (w *walker) list(key string, items []any, s scope) {
 		}
 	}
 	if len(variables) > 0 {
-		w.fields("", variables, s)
+		// A variable named ENABLED says nothing about the others.
+		off := switchesIn(variables)
+		delete(off, "")
+		w.pairs("", variables, off, s)
 	}
 }
 
@@ -186,7 +217,6 @@ func (w *walker) field(s scope) string {
 
 func (w *walker) add(found Found, s scope) {
 	found.Object, found.Field = w.object, w.field(s)
-	found.Guessed = found.Guessed || s.values
 	w.found = append(w.found, found)
 }
 

@@ -27,6 +27,7 @@ type Registry struct {
 	mu        sync.Mutex
 	content   map[string]oci.Content // by <name>/manifests/<tag or digest> and <name>/blobs/<digest>
 	generated *Spec
+	refusal   int // the status for an unknown repository, if not 404
 }
 
 // New returns an empty registry, which is an http.Handler.
@@ -54,6 +55,29 @@ func (r *Registry) Generate(spec Spec) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.generated = &spec
+}
+
+// RefuseUnknown answers with status for a repository that has no content, as Docker Hub does with 401.
+func (r *Registry) RefuseUnknown(status int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refusal = status
+}
+
+// refusalOf returns the status with which a path is refused, or 0.
+func (r *Registry) refusalOf(path string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name, _, isManifest := strings.Cut(path, "/manifests/")
+	if r.refusal == 0 || !isManifest {
+		return 0
+	}
+	for known := range r.content {
+		if strings.HasPrefix(known, name+"/manifests/") {
+			return 0
+		}
+	}
+	return r.refusal
 }
 
 // Publish serves an image of spec under ref, moving its tag if it has one, and
@@ -105,10 +129,12 @@ func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
 	if match := tagPath.FindStringSubmatch(path); !found && generated != nil && match != nil {
 		content, found = r.publish(match[1], match[2], *generated), true
 	}
-	switch {
+	switch refusal := r.refusalOf(path); {
 	case req.Method != http.MethodGet && req.Method != http.MethodHead:
 		http.Error(w, `{"errors":[{"code":"UNSUPPORTED","message":"read-only"}]}`, http.StatusMethodNotAllowed)
 	case path == "":
+	case refusal != 0:
+		http.Error(w, `{"errors":[{"code":"UNAUTHORIZED","message":"authentication required"}]}`, refusal)
 	case !found && strings.Contains(path, "/blobs/"):
 		http.Error(w, `{"errors":[{"code":"BLOB_UNKNOWN","message":"blob unknown"}]}`, http.StatusNotFound)
 	case !found:

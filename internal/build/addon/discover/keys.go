@@ -1,0 +1,86 @@
+package discover
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bundler/bundler/internal/spec/imageref"
+)
+
+var (
+	keyWord    = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	imageWords = []string{"image", "images", "img"}
+	// unpulledWords mark an image that the nodes need not pull: the result of a build, an example, an entry of a
+	// filter, or one for Windows.
+	unpulledWords = []string{
+		"output", "outputs", "destination", "dest", "push", "example", "examples", "sample", "samples", "description",
+		"allow", "allowed", "allowlist", "whitelist", "deny", "denied", "denylist", "blacklist", "blocked", "exclude",
+		"excluded", "exempt", "ignore", "ignored", "skip", "pattern", "patterns", "win", "windows",
+	}
+	// helperWords end the names of options that hold an image, such as --config-reloader.
+	helperWords = []string{"reloader", "sidecar"}
+)
+
+// fold normalizes a key, so that fooImage, FOO_IMAGE and --foo-image are equal.
+func fold(key string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("-_./", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(clip(key)))
+}
+
+// wordsOf splits a key into lower-case words, whether it is written as fooImage, FOO_IMAGE or --foo-image.
+func wordsOf(key string) []string {
+	words := keyWord.FindAllString(clip(key), -1)
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+	}
+	return words
+}
+
+func hasAny(words, wanted []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// isImageKey reports whether the key's whole value is an image or a list of them, however short their names are.
+func isImageKey(key string) bool {
+	key = fold(key)
+	at := strings.LastIndex(key, "image")
+	return at >= 0 && (strings.HasPrefix(key, "relatedimage") ||
+		slices.Contains([]string{"", "s", "url", "uri", "name", "ref", "reference"}, key[at+len("image"):]))
+}
+
+func isImageList(key string) bool { return strings.HasSuffix(fold(key), "images") }
+
+func isFlag(word string) bool {
+	return strings.HasPrefix(word, "-") && !strings.ContainsAny(word, "= \n")
+}
+
+// isNamedAfter reports whether a key without the word "image" names ref all the same, as --mesh-agent does
+// reg.test/mesh-agent:v1. A match of a single word is too often chance.
+func isNamedAfter(key string, ref imageref.Reference) bool {
+	words, name := wordsOf(key), wordsOf(path.Base(ref.Repository))
+	return len(words) > 0 && slices.Contains(helperWords, words[len(words)-1]) ||
+		len(name) > 1 && strings.HasSuffix(strings.Join(words, ""), strings.Join(name, ""))
+}
+
+// under returns the scope of a key's value.
+func (s scope) under(key string) scope {
+	lower := strings.ToLower(clip(key))
+	switch {
+	case key == "values" || key == "valuesContent":
+		s.values = true
+	case slices.Contains(unpulledWords, strings.TrimPrefix(lower, "_")) || strings.HasSuffix(lower, "-examples"):
+		s.doubtful = true
+	case strings.Contains(lower, "image") || strings.Contains(lower, "img"):
+		words := wordsOf(key)
+		unpulled := hasAny(words, unpulledWords) || strings.HasPrefix(lower, "org.opencontainers.")
+		s.named = s.named || hasAny(words, imageWords) && !unpulled
+		s.doubtful = s.doubtful || unpulled
+	}
+	return s
+}

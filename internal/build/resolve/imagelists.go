@@ -1,0 +1,59 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/spec/imagelist"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// listedImages returns the images in images.lists, and pins the downloaded lists into locked.
+func (r *resolver) listedImages(ctx context.Context, locked *lock.Lock) ([]addon.Use, error) {
+	var uses []addon.Use
+	var pinned []lock.Input
+	for _, list := range r.profile.Images.Lists {
+		if list.URL != "" {
+			input, entries, err := r.downloadList(ctx, list)
+			if err != nil {
+				return nil, fmt.Errorf("%s: images.lists: %w", list.At, err)
+			}
+			pinned, list.Entries = append(pinned, input), entries
+		}
+		uses = append(uses, addon.Listed(list)...)
+	}
+	slices.SortFunc(pinned, func(a, b lock.Input) int { return cmp.Compare(a.URL, b.URL) })
+	locked.ImageLists = slices.Compact(pinned)
+	return uses, nil
+}
+
+// downloadList pins a list and reads it. A digest in the profile takes precedence over the previous lock.
+func (r *resolver) downloadList(ctx context.Context, list profile.ImageList) (lock.Input, []imagelist.Entry, error) {
+	item := fetch.Item{URL: list.URL, Digest: list.Digest, MaxSize: imagelist.MaxSize}
+	if old, ok := r.kept(PartImages, list.URL); ok && (list.Digest == "" || list.Digest == old.Digest) {
+		item = itemFor(old)
+	} else if err := r.mayPin(list.URL); err != nil {
+		return lock.Input{}, nil, err
+	}
+	blob, err := r.Fetcher.Get(ctx, item)
+	if _, differs := errors.AsType[*store.MismatchError](err); differs && list.Digest != "" {
+		return lock.Input{}, nil, fmt.Errorf("%w\nthe list is not the one that the profile names; if you trust the change, correct its sha256", err)
+	}
+	if err != nil {
+		return lock.Input{}, nil, r.explainMismatch(err, PartImages)
+	}
+	data, err := r.Store.Read(blob.Digest, imagelist.MaxSize)
+	if err != nil {
+		return lock.Input{}, nil, failure.Input.Mark(err)
+	}
+	entries, err := imagelist.Parse(list.URL, data)
+	return lock.NewInput(list.URL, blob), entries, err
+}
