@@ -8,7 +8,10 @@ import (
 
 // Data returns a map with its scalars typed as in YAML 1.1, which Helm and Kubernetes read. It has the types that
 // encoding/json would give, except that whole numbers are int64.
-func (v Value) Data() map[string]any {
+func (v Value) Data() map[string]any { return v.data(false) }
+
+// data leaves each Numeral in place if open is set, and otherwise keeps its text.
+func (v Value) data(open bool) map[string]any {
 	if v.IsSet() && !v.IsMap() {
 		v.Errorf("expected keys with values, not %s", v.node.kind.name())
 	}
@@ -17,7 +20,7 @@ func (v Value) Data() map[string]any {
 	}
 	data := make(map[string]any, len(v.node.pairs))
 	for key, value := range v.Pairs() {
-		data[key.Raw()] = value.datum()
+		data[key.Raw()] = value.datum(open)
 	}
 	return data
 }
@@ -25,39 +28,53 @@ func (v Value) Data() map[string]any {
 var (
 	integer = regexp.MustCompile(`^[-+]?(0x[\da-fA-F_]+|0o?[0-7_]+|0b[01_]+|0|[1-9][\d_]*)$`)
 	decimal = regexp.MustCompile(`^[-+]?(\d+\.\d*|\.\d+)$`)
+	float   = regexp.MustCompile(`^[-+]?(\.\d[\d_]*|\d[\d_]*(\.[\d_]*)?)([eE][-+]?\d+)?$`)
 	// This leaves 12e4567 a string, since it is far more likely to be a short commit hash than a number.
 	exponent = regexp.MustCompile(`^[-+]?(\d+\.\d*[eE][-+]?|\d+[eE][-+])\d+$|^1[eE]\d{1,2}$`)
 )
 
-func (v Value) datum() any {
+func (v Value) datum(open bool) any {
 	switch {
 	case !v.IsSet():
 		return nil
 	case v.IsMap():
-		return v.Data()
+		return v.data(open)
 	case v.IsList():
 		items := make([]any, len(v.node.items))
 		for i, item := range v.node.items {
-			items[i] = v.child(v.path+"["+strconv.Itoa(i)+"]", item).datum()
+			items[i] = v.child(v.path+"["+strconv.Itoa(i)+"]", item).datum(open)
 		}
 		return items
 	case v.node.quoted:
 		return v.node.text
 	}
+	value := v.unquoted()
+	numeral, ambiguous := value.(Numeral)
+	// An image's tag is text whatever the chart's default looks like.
+	if !ambiguous || open && !strings.HasSuffix(strings.ToLower(v.path), "tag") {
+		return value
+	}
+	if warning, ok := numeral.KeptAsText(); ok {
+		v.Warnf("%s", warning.Message)
+	}
+	return numeral.Text
+}
+
+func (v Value) unquoted() any {
 	text := v.node.text
 	if value, ok := truth(text); ok {
 		return value
 	}
-	if n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 0, 64); err == nil && integer.MatchString(text) {
+	digits := strings.ReplaceAll(text, "_", "")
+	if n, err := strconv.ParseInt(digits, 0, 64); err == nil && integer.MatchString(text) {
 		return n
 	}
-	number, err := strconv.ParseFloat(text, 64)
+	number, err := strconv.ParseFloat(digits, 64)
 	switch {
-	case err != nil:
-	case decimal.MatchString(text) && strings.HasSuffix(text, "0"):
-		v.Warnf("%s is kept as text, since as a number it would lose its last zero; quote it, or write %v for the number", text, number)
-	case decimal.MatchString(text), exponent.MatchString(text):
+	case err != nil, !float.MatchString(text):
+		return text
+	case decimal.MatchString(text) && !strings.HasSuffix(text, "0"), exponent.MatchString(text):
 		return number
 	}
-	return text
+	return Numeral{Text: text, Number: number, At: v.at, Path: v.path}
 }

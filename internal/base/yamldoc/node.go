@@ -92,6 +92,10 @@ func (r *Report) fail(at Position, path, format string, args ...any) {
 	r.errors = append(r.errors, Problem{at, path, fmt.Sprintf(format, args...)})
 }
 
+func (r *Report) warn(at Position, path, format string, args ...any) {
+	r.warnings = append(r.warnings, Problem{at, path, fmt.Sprintf(format, args...)})
+}
+
 // Warnings returns the warnings, sorted by position.
 func (r *Report) Warnings() []Problem { return sorted(r.warnings) }
 

@@ -24,40 +24,62 @@ const (
 // ReadFile parses a file of one document, and returns an error only if it cannot be read. Problems in the content go to
 // report, and the Node is nil if they prevent parsing.
 func ReadFile(path string, report *Report) (*Node, error) {
-	// The YAML library handles byte-order marks and UTF-16 itself, and reports where invalid text is.
-	data, err := bytesize.ReadFile(path, MaxSize)
-	if errors.Is(err, bytesize.ErrTooLarge) {
-		return nil, failure.Input.Errorf("%s is larger than the limit of %s", path, bytesize.Size(MaxSize))
-	} else if err != nil {
-		return nil, failure.Input.Mark(err)
+	data, err := read(path)
+	if err != nil {
+		return nil, err
 	}
 	return Parse(path, data, report), nil
 }
 
+func read(path string) ([]byte, error) {
+	// The YAML library handles byte-order marks and UTF-16 itself, and reports where invalid text is.
+	data, err := bytesize.ReadFile(path, MaxSize)
+	if errors.Is(err, bytesize.ErrTooLarge) {
+		return nil, failure.Input.Errorf("%s is larger than the limit of %s", path, bytesize.Size(MaxSize))
+	}
+	return data, failure.Input.Mark(err)
+}
+
 // Parse is ReadFile for bytes.
 func Parse(name string, data []byte, report *Report) *Node {
-	p := parser{file: name, report: report, anchored: map[*yaml.Node]measured{}}
-	root := &Node{at: Position{name, 1, 1}}
+	p := parser{file: name, report: report}
+	documents, ok := p.documents(data)
+	switch {
+	case !ok:
+		return nil
+	case len(documents) == 0:
+		return &Node{at: Position{name, 1, 1}}
+	}
+	for _, extra := range documents[1:] {
+		report.fail(extra.at, "", "a second document starts here, but only one is read; remove the --- before it, or move it to its own file")
+	}
+	return documents[0]
+}
+
+// documents returns the documents that are not empty. ok is false if a problem prevents parsing.
+func (p *parser) documents(data []byte) (documents []*Node, ok bool) {
+	p.anchored = map[*yaml.Node]measured{}
+	var all measured
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return root
+			return documents, true
 		} else if err != nil {
 			p.syntax(err, data)
-			return nil
+			return nil, false
 		}
 		if len(document.Content) == 0 {
 			continue
 		}
-		switch next := p.convert(document.Content[0], 0); {
-		case p.refused:
-			return nil
-		case next.kind == null:
-		case root.kind != null:
-			report.fail(next.at, "", "a second document starts here, but only one is read; remove the --- before it, or move it to its own file")
-		default:
-			root = next.Node
+		next := p.convert(document.Content[0], 0)
+		all.add(next)
+		p.checkSize(all, next.at)
+		if p.refused {
+			return nil, false
+		}
+		if next.kind != null {
+			documents = append(documents, next.Node)
 		}
 	}
 }
@@ -67,6 +89,8 @@ type parser struct {
 	report   *Report
 	anchored map[*yaml.Node]measured
 	refused  bool
+	// asHelm lets a later key replace an earlier one, as Helm does in a values file.
+	asHelm bool
 }
 
 // measured is a Node with the size that it would have if its aliases were expanded.
@@ -84,6 +108,12 @@ func (p *parser) refuse(at Position, format string, args ...any) {
 		p.report.fail(at, "", format, args...)
 	}
 	p.refused = true
+}
+
+func (p *parser) checkSize(m measured, at Position) {
+	if m.values > MaxValues || m.text > maxText {
+		p.refuse(at, "with its aliases expanded, this is past the limit of %d values or %s of text", MaxValues, bytesize.Size(maxText))
+	}
 }
 
 func (p *parser) convert(source *yaml.Node, depth int) measured {
@@ -120,61 +150,14 @@ func (p *parser) convert(source *yaml.Node, depth int) measured {
 			m.quoted = source.Style&^yaml.TaggedStyle != 0 || source.Style&yaml.TaggedStyle != 0 && source.Tag == "!!str"
 		}
 	}
-	switch {
-	case m.values > MaxValues || m.text > maxText:
-		p.refuse(m.at, "with its aliases expanded, this is past the limit of %d values or %s of text", MaxValues, bytesize.Size(maxText))
-	case depth+m.depth > MaxDepth:
+	p.checkSize(m, m.at)
+	if depth+m.depth > MaxDepth {
 		p.refuse(m.at, "nested deeper than the limit of %d levels", MaxDepth)
 	}
 	if source.Anchor != "" {
 		p.anchored[source] = m
 	}
 	return m
-}
-
-// convertMapping lets the mapping's own keys override those merged in with "<<".
-func (p *parser) convertMapping(m *measured, source *yaml.Node, depth int) {
-	m.kind = mapping
-	seen := map[string]Position{}
-	var merged []*Node
-	for i := 0; i+1 < len(source.Content); i += 2 {
-		key, value := p.convert(source.Content[i], depth+1), p.convert(source.Content[i+1], depth+1)
-		m.add(value)
-		m.text += key.text
-		first, repeated := seen[key.Node.text]
-		switch {
-		case p.refused:
-			return
-		case key.kind == mapping:
-			p.report.fail(m.at, "", "YAML takes {{...}} for a map; put quotes around the value")
-			m.kind = null
-		case key.kind != scalar:
-			p.report.fail(key.at, "", "a key must be text")
-		case key.Node.text == "<<" && !key.quoted && value.kind == list:
-			merged = append(merged, value.items...)
-		case key.Node.text == "<<" && !key.quoted:
-			merged = append(merged, value.Node)
-		case repeated:
-			p.report.fail(key.at, "", "%.60q is already set on line %d; keep one of the two", key.Node.text, first.Line)
-		default:
-			seen[key.Node.text] = key.at
-			m.pairs = append(m.pairs, pair{key.Node.text, key.at, value.Node})
-		}
-	}
-	if m.values > MaxValues {
-		return
-	}
-	for _, from := range merged {
-		if from.kind != mapping {
-			p.report.fail(from.at, "", "<< can merge only maps")
-		}
-		for _, inherited := range from.pairs {
-			if _, set := seen[inherited.key]; !set {
-				seen[inherited.key] = inherited.at
-				m.pairs = append(m.pairs, inherited)
-			}
-		}
-	}
 }
 
 // syntax reports the parser's error, with a likely cause if the offending line shows one.

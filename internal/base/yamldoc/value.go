@@ -45,9 +45,7 @@ func (v Value) IsList() bool { return v.IsSet() && v.node.kind == list }
 func (v Value) Errorf(format string, args ...any) { v.report.fail(v.at, v.path, format, args...) }
 
 // Warnf reports something that is allowed but may be a mistake.
-func (v Value) Warnf(format string, args ...any) {
-	v.report.warnings = append(v.report.warnings, Problem{v.at, v.path, fmt.Sprintf(format, args...)})
-}
+func (v Value) Warnf(format string, args ...any) { v.report.warn(v.at, v.path, format, args...) }
 
 func (v Value) child(path string, node *Node) Value {
 	child := Value{node: node, path: path, at: v.at, report: v.report}

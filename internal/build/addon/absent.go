@@ -12,23 +12,20 @@ import (
 )
 
 // finishAbsent returns what an uninstall needs: the images of the chart's delete hooks.
-func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered, error) {
+func (n *node) finishAbsent(a Addon, all []Addon) (Rendered, error) {
 	out := Rendered{Addon: airgap.Addon{Name: a.Name}}
-	if r.err != nil {
-		return out, fmt.Errorf("%w\nif the chart has no delete hooks, write only `{name: %s, state: absent}`", r.err, a.Name)
+	if err := n.failures(); err != nil {
+		return out, fmt.Errorf("%w\nif the chart has no delete hooks, write only `{name: %s, state: absent}`", err, a.Name)
 	}
-	if r.chart != nil {
-		r.tryUpgrade(apis)
-	}
-	// Plain objects come first in seen. They cannot be hooks, because Helm does not install them.
-	fromCharts := slices.Clone(r.seen[len(a.objects):])
+	// Plain objects come first. They cannot be hooks, because Helm does not install them.
+	fromCharts := objectsOf(n.everPlaced()[len(a.objects):])
 	result, err := discover.Objects(slices.DeleteFunc(fromCharts, func(o kube.Object) bool { return !discover.IsDeleteHook(o) }))
 	if err != nil {
 		return out, err
 	}
 	out.Images = result.Found
 
-	for _, o := range r.cascadingDeletes() {
+	for _, o := range n.cascadingDeletes() {
 		inUse := func(other Addon) bool { return !other.Absent && other.Namespace == o.Name() }
 		if i := slices.IndexFunc(all, inUse); i >= 0 && o.Kind() == "Namespace" {
 			return out, fmt.Errorf("uninstalling it would delete %s, and with it the add-on %s; %s", o, all[i].Name, keepRemedy)
@@ -43,11 +40,11 @@ func (r *renderer) finishAbsent(a Addon, all []Addon, apis kube.APIs) (Rendered,
 
 // cascadingDeletes lists the namespaces and CRDs that an uninstall would delete, each with the objects that it holds.
 // Helm never deletes what came from crds/, and servers protect those of plain manifests.
-func (r *renderer) cascadingDeletes() []kube.Object {
-	if r.chart == nil {
+func (n *node) cascadingDeletes() []kube.Object {
+	if n.chart == nil {
 		return nil
 	}
-	return slices.DeleteFunc(r.templated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
+	return slices.DeleteFunc(n.allTemplated(), func(o kube.Object) bool { return !isNamespace(o) && !isCRD(o) || manifest.KeptByHelm(o) })
 }
 
 // keepRemedy asks for an upgrade because Helm reads the annotation from its stored release, not from the live object.

@@ -51,7 +51,7 @@ func (a *Addon) lift(crds []kube.Object) {
 
 // liftAsLocked splits the chart without rendering it, because the lock records that it is too large.
 func (a *Addon) liftAsLocked() error {
-	files, err := a.chart.CRDs(a.Chart.Values)
+	files, err := a.chart.CRDs(chart.Release{Values: a.Chart.Values})
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,16 @@ func (r *renderer) fit(a *Addon) error {
 	if !errors.Is(err, chart.ErrTooLarge) || !r.chart.HasCRDs() {
 		return err
 	}
+	// A locked build lifts the CRDs without rendering, so they must follow from the add-on's own values.
+	if err := a.liftAsLocked(); err != nil {
+		return err
+	}
+	own := a.lifted
 	a.lift(r.crds)
+	if !reflect.DeepEqual(own.crds, a.lifted.crds) {
+		return fmt.Errorf("bundler installs the CRDs of this large chart itself, and HelmChartConfig/%s turns a subchart with CRDs on or off; "+
+			"move that value to the add-on's values", a.Name)
+	}
 	if err := a.lifted.chart.CheckSize(r.release, r.output); err != nil {
 		return err
 	}
@@ -130,17 +139,17 @@ func shareCRDs(addons []Addon) (map[string]share, error) {
 }
 
 // checkLifts rejects a lifted object that a chart's templates also create, and adds shareCRDs' warnings to rendered.
-func checkLifts(addons []Addon, renderers []*renderer, rendered []Rendered) error {
+func checkLifts(addons []Addon, nodes []*node, rendered []Rendered) error {
 	shares, err := shareCRDs(addons)
 	if err != nil || len(shares) == 0 {
 		return err
 	}
 	templated := map[identity]string{}
-	for i, r := range renderers {
-		if r.chart == nil || addons[i].Absent {
+	for i, n := range nodes {
+		if n.chart == nil || addons[i].Absent {
 			continue
 		}
-		for _, o := range r.templated() {
+		for _, o := range n.allTemplated() {
 			templated[identify(o)] = addons[i].Name
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/build/addon/discover"
 	"github.com/bundler/bundler/internal/build/addon/manifest"
 	"github.com/bundler/bundler/internal/format/kube"
@@ -15,36 +14,44 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Tuning is a user's values for one of RKE2's own charts.
+// Tuning is what makes one of RKE2's own charts differ from its defaults: the user's values, or the prime setting.
 type Tuning struct {
 	Source, Where string
-	Values        profile.Values
+	// config is the chart's HelmChartConfig, and is nil if it has none.
+	config *resource
+	sources
 }
 
-// Tunings returns the values in network.values and in the add-ons' HelmChartConfigs, by RKE2 chart name.
+// Tunings returns the tunings from network.values, the add-ons' HelmChartConfigs and rke2.config, by RKE2 chart name.
 func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (map[string]Tuning, error) {
-	tunings := map[string]Tuning{}
-	if len(prof.Network.Values) > 0 {
-		values, err := manifest.NetworkValues(prof.Network)
-		if err != nil {
-			return nil, err
-		}
-		tunings[prof.Network.Provider.Chart()] = Tuning{SourceRKE2, "network.values", values}
+	if _, err := manifest.NetworkValues(prof.Network); err != nil {
+		return nil, err
 	}
-	packaged := version.PackagedCharts(prof.ServerConfig(version))
+	var resources []resource
 	for _, a := range addons {
-		for _, object := range a.Objects {
-			if !isChartConfig(object) || !slices.Contains(packaged, object.Name()) {
-				continue
-			}
-			values, err := valuesOf(object)
-			if err != nil {
-				return nil, fmt.Errorf("add-on %s: %w", a.Name, err)
-			}
-			tunings[object.Name()] = Tuning{a.Name, object.String(), values}
+		resources = append(resources, a.installed...)
+	}
+	s, server := sourcesOf(prof, version, resources), prof.ServerConfig(version)
+	tunings := map[string]Tuning{}
+	for _, name := range version.PackagedCharts(server) {
+		switch config, found := s.config(helmName{manifest.SystemNamespace, name}); {
+		case found && config.owner == SourceRKE2:
+			tunings[name] = Tuning{SourceRKE2, "network.values", &config, s}
+		case found:
+			tunings[name] = Tuning{config.owner, config.String(), &config, s}
+		case version.IsPrime(server):
+			tunings[name] = Tuning{SourceRKE2, "rke2.config.prime", nil, s}
 		}
 	}
 	return tunings, nil
+}
+
+// given returns only the user's values.
+func (t Tuning) given() (g given) {
+	if t.config != nil {
+		t.addConfig(&g, t.config.helmName())
+	}
+	return g
 }
 
 // Packaged holds the images that RKE2's own charts use.
@@ -63,40 +70,47 @@ func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[strin
 	var out Packaged
 	out.Findings = checkCalicoImages(prof, tunings[rke2.Calico.Chart()])
 	for _, name := range version.PackagedCharts(prof.ServerConfig(version)) {
-		images := func(values profile.Values) ([]discover.Found, error) {
-			return packagedImages(prof, version, files, name, values)
-		}
-		tuning, tuned := tunings[name]
+		tuning := tunings[name]
 		if files[name+".yaml"] == nil {
-			out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where, discover.Values(tuning.Values))...)
-			continue
-		}
-		// Some charts, such as vSphere's, fail to render without the user's values.
-		stock, err := images(nil)
-		used := stock
-		if tuned {
-			if used, err = images(tuning.Values); err != nil {
-				return out, failure.Input.Errorf("%s: RKE2's chart %s does not render with %s: %w", prof.Path, name, tuning.Where, err)
-			}
-		} else if err != nil {
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			out.Warnings = append(out.Warnings, fmt.Sprintf("the images of RKE2's own chart %s were not checked; it may need a HelmChartConfig: %s", name, cause))
-		}
-		for _, found := range used {
-			if !slices.ContainsFunc(stock, func(other discover.Found) bool { return other.Ref == found.Ref }) {
-				out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where+" for", []discover.Found{found})...)
-			} else if !found.Guessed {
-				out.Stock = append(out.Stock, uses(SourceRKE2, name, []discover.Found{found})...)
-			}
+			// The values in a Secret are searched as part of its add-on, where their keys are kept out of messages.
+			out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where, discover.Values(tuning.given().public))...)
+		} else if err := out.add(packagedChart{prof, version, files, name}, tuning); err != nil {
+			return out, failure.Input.Errorf("%s: RKE2's chart %s does not render with %s: %w", prof.Path, name, tuning.Where, err)
 		}
 	}
 	return out, nil
 }
 
+func (p *Packaged) add(c packagedChart, tuning Tuning) error {
+	// Some charts, such as vSphere's, fail to render without the user's values.
+	stock, err := c.images(sourcesOf(c.prof, c.version, nil).unconfigured().withPublicNames())
+	used := stock
+	if tuning.Source != "" {
+		used, err = c.tunedImages(tuning.sources)
+	}
+	switch cause, _, _ := strings.Cut(fmt.Sprint(err), "\n"); {
+	case err == nil:
+	case tuning.config == nil:
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the images of RKE2's own chart %s were not checked; it may need a HelmChartConfig: %s", c.name, cause))
+	case tuning.given().incomplete:
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the images of RKE2's own chart %s were not checked, since it does not render without the site's Secret", c.name))
+	default:
+		return err
+	}
+	for _, found := range used {
+		if !slices.ContainsFunc(stock, func(other discover.Found) bool { return other.Ref == found.Ref }) {
+			p.Tuned = append(p.Tuned, uses(tuning.Source, tuning.Where+" for", []discover.Found{found})...)
+		} else if !found.Guessed {
+			p.Stock = append(p.Stock, uses(SourceRKE2, c.name, []discover.Found{found})...)
+		}
+	}
+	return nil
+}
+
 // checkCalicoImages reports values that make Calico's operator rename its images at run time, where rendering cannot
 // see it. A profile passes if it mirrors that registry, or includes Typha, as a sign that it lists those images.
 func checkCalicoImages(prof *profile.Profile, tuning Tuning) []profile.Finding {
-	values := kube.Object{Fields: tuning.Values}
+	values := kube.Object{Fields: tuning.given().values}
 	host, _, _ := strings.Cut(values.Text("installation", "registry"), "/")
 	path := values.Text("installation", "imagePath") + values.Text("installation", "imagePrefix")
 	included := slices.ContainsFunc(prof.Images.Include, func(ref string) bool { return strings.Contains(ref, "typha") })
@@ -108,49 +122,4 @@ func checkCalicoImages(prof *profile.Profile, tuning Tuning) []profile.Finding {
 		Message: tuning.Where + " sets installation.registry, imagePath or imagePrefix, from which Calico's operator makes names of images " +
 			"that the bundle lacks; list each in images.include, or mirror their registry in rke2.registries",
 	}}
-}
-
-// packagedImages renders a chart, after its -crd chart if it has one, and returns its images.
-func packagedImages(prof *profile.Profile, version rke2.Version, files map[string][]byte, name string, values profile.Values) ([]discover.Found, error) {
-	apis := clusterAPIs(prof, version)
-	var objects []kube.Object
-	for _, step := range []chart.Release{{Name: name + "-crd"}, {Name: name, Values: profile.MergeValues(values, injectedValues(prof))}} {
-		resources, err := kube.Parse(step.Name+".yaml", files[step.Name+".yaml"])
-		if err != nil {
-			return nil, err
-		}
-		if len(resources) == 0 {
-			continue
-		}
-		r, err := inlineRenderer(resources[0], version, step.Values)
-		if err != nil {
-			return nil, err
-		}
-		r.render(apis.With(objects))
-		if r.err != nil {
-			return nil, r.err
-		}
-		objects = append(objects, r.objects...)
-	}
-	result, err := discover.Objects(objects)
-	return result.Found, err
-}
-
-// injectedValues returns the values that RKE2 sets on its own charts, which override the user's. The default registry
-// stays empty, because RKE2 also tags imported images under that registry.
-func injectedValues(prof *profile.Profile) profile.Values {
-	n := prof.Network
-	global := profile.Values{
-		"clusterCIDR": profile.JoinCIDRs(n.PodCIDR), "clusterCIDRv4": "", "clusterCIDRv6": "",
-		"serviceCIDR": profile.JoinCIDRs(n.ServiceCIDR), "clusterDNS": n.ServiceCIDR[0].Addr().Next().String(),
-		"clusterDomain": "cluster.local", "systemDefaultRegistry": "",
-	}
-	for _, prefix := range n.PodCIDR {
-		if prefix.Addr().Is4() {
-			global["clusterCIDRv4"] = prefix.String()
-		} else {
-			global["clusterCIDRv6"] = prefix.String()
-		}
-	}
-	return profile.Values{"global": global}
 }

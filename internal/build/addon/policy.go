@@ -54,8 +54,8 @@ func policiesOf(prof *profile.Profile, version rke2.Version, addons []Addon) pol
 }
 
 // lacking returns the failure policy that must be added to o, or "" if it needs none.
-func (p policies) lacking(owner profile.Addon, o kube.Object) rke2.FailurePolicy {
-	switch tuned := p.charts[helmNameOf(owner, o)]; {
+func (p policies) lacking(name helmName, o kube.Object) rke2.FailurePolicy {
+	switch tuned := p.charts[name]; {
 	case o.Text("spec", "failurePolicy") != "":
 		return ""
 	case isHelmChart(o):
@@ -66,23 +66,25 @@ func (p policies) lacking(owner profile.Addon, o kube.Object) rke2.FailurePolicy
 	return ""
 }
 
-// complete writes the policy into each of the add-on's plain objects that lacks one.
+// complete makes a loaded add-on what the cluster gets: it settles the values for the chart and the release, and writes
+// the policy into each plain object that lacks one.
 func (p policies) complete(a *Addon) {
+	a.settleValues(p.version)
 	for i, o := range a.objects {
-		if policy := p.lacking(a.Addon, o); policy != "" {
+		if policy := p.lacking(helmNameOf(a.Addon, o), o); policy != "" {
 			a.objects[i] = manifest.WithFailurePolicy(o, p.version, policy)
 		}
 	}
 }
 
 // check reports the objects that still lack a policy. They come from a chart's templates, which bundler cannot patch.
-func (p policies) check(owner profile.Addon, objects []kube.Object) (findings []profile.Finding) {
-	for _, o := range objects {
-		if policy := p.lacking(owner, o); policy != "" {
+func (p policies) check(resources []resource) (findings []profile.Finding) {
+	for _, o := range resources {
+		if policy := p.lacking(o.helmName(), o.Object); policy != "" {
 			findings = append(findings, profile.Finding{
-				Name: fmt.Sprintf("failure-policy/%s/%s", owner.Name, o),
+				Name: fmt.Sprintf("failure-policy/%s/%s", o.owner, o),
 				Message: fmt.Sprintf("add-on %s: %s names no failurePolicy, so RKE2 would uninstall %s after a failed upgrade; "+
-					"give it `failurePolicy: %s`, or move it from the chart to an add-on of manifests", owner.Name, o, o.Name(), p.version.AcceptedPolicy(policy)),
+					"give it `failurePolicy: %s`, or move it from the chart to an add-on of manifests", o.owner, o, o.Name(), p.version.AcceptedPolicy(policy)),
 			})
 		}
 	}

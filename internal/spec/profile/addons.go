@@ -2,7 +2,6 @@ package profile
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"regexp"
 	"strings"
@@ -135,14 +134,7 @@ func (l *loader) chart(v value) *Chart {
 		v.Get("version").Errorf("%.60q is not an exact version; give one such as 1.2.3, or omit it to have the lock pin the newest", c.Version)
 	}
 	c.Timeout = duration(v.Get("timeout"), time.Second, math.MaxInt64, "with a unit, such as 90s or 10m")
-	for _, item := range v.Get("valuesFiles").Items() {
-		if node, err := yamldoc.ReadFile(l.file(item).Host, &l.report); err != nil {
-			item.Errorf("%v", err)
-		} else if node != nil {
-			c.Values = MergeValues(c.Values, chartValues(yamldoc.Root(node, &l.report)))
-		}
-	}
-	c.Values = MergeValues(c.Values, chartValues(v.Get("values")))
+	c.Values = l.addonValues(v)
 	for _, object := range objects(v.Get("lookup")) {
 		required(object.Get("apiVersion"), "give the object's API, such as v1")
 		required(object.Get("kind"), "give the object's kind, such as Secret")
@@ -205,27 +197,4 @@ func (l *loader) manifests(v value) []Manifest {
 		v.Errorf("the list is empty; name a file, a directory or a URL")
 	}
 	return manifests
-}
-
-func chartValues(v value) Values {
-	if v.IsEmpty() {
-		return nil
-	}
-	return v.Data()
-}
-
-// MergeValues merges over into a copy of base, like Helm's -f. It keeps nulls, which drop the chart's default.
-func MergeValues(base, over Values) Values {
-	if len(base) == 0 {
-		return over
-	}
-	merged := maps.Clone(base)
-	for key, value := range over {
-		inner, isMap := value.(Values)
-		if below, wasMap := merged[key].(Values); isMap && wasMap {
-			value = MergeValues(below, inner)
-		}
-		merged[key] = value
-	}
-	return merged
 }

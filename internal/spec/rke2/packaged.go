@@ -13,6 +13,11 @@ func (c CNI) Chart() string { return "rke2-" + string(c) }
 
 // PackagedCharts names the built-in charts that RKE2 installs with this server configuration.
 func (v Version) PackagedCharts(server Config) []string {
+	return slices.DeleteFunc(v.selectedCharts(server), server.disables)
+}
+
+// selectedCharts is PackagedCharts before the disable setting is applied.
+func (v Version) selectedCharts(server Config) []string {
 	names := []string{"rke2-coredns", "rke2-metrics-server", "rke2-snapshot-controller"}
 	ingress := server[ingressKey].Fields()
 	if len(ingress) == 0 {
@@ -29,29 +34,14 @@ func (v Version) PackagedCharts(server Config) []string {
 	case "harvester":
 		names = append(names, "harvester-cloud-provider", "harvester-csi-driver")
 	}
-	disabled := slices.Concat(server["disable"].Fields(), server["disable+"].Fields())
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(disabled, name) })
-}
-
-// packagedAPIs lists what each packaged chart, or the operator that it runs, adds to the API server.
-var packagedAPIs = map[string]string{
-	"rke2-metrics-server": "metrics.k8s.io/v1beta1",
-	"rke2-snapshot-controller": `snapshot.storage.k8s.io/v1 snapshot.storage.k8s.io/v1/VolumeSnapshot
-		snapshot.storage.k8s.io/v1/VolumeSnapshotClass snapshot.storage.k8s.io/v1/VolumeSnapshotContent`,
-	"rke2-canal":   "crd.projectcalico.org/v1",
-	"rke2-calico":  "crd.projectcalico.org/v1 operator.tigera.io/v1",
-	"rke2-cilium":  "cilium.io/v2 cilium.io/v2alpha1",
-	"rke2-multus":  "k8s.cni.cncf.io/v1 k8s.cni.cncf.io/v1/NetworkAttachmentDefinition",
-	"rke2-traefik": "traefik.io/v1alpha1 gateway.networking.k8s.io/v1 gateway.networking.k8s.io/v1beta1",
-}
-
-// PackagedAPIs lists the APIs that these packaged charts add, as group/version or group/version/Kind.
-func PackagedAPIs(charts []string) []string {
-	var names []string
-	for _, chart := range charts {
-		names = append(names, strings.Fields(packagedAPIs[chart])...)
-	}
 	return names
+}
+
+func (c Config) disables(chart string) bool { return slices.Contains(c.appended("disable"), chart) }
+
+// appended returns the items of a list setting, followed by those that "key+" adds.
+func (c Config) appended(key string) []string {
+	return slices.Concat(c[key].Fields(), c[key+"+"].Fields())
 }
 
 // ImageKeys lists the settings whose value is an image that replaces one of the release's.

@@ -73,7 +73,7 @@ const (
 
 // CheckRelease fails if this install would not fit in the Secret in which Helm stores a release.
 func (c *Chart) CheckRelease(r Release, out Rendered) error {
-	loaded, values, err := c.configure(r.Values)
+	loaded, values, err := c.configure(r)
 	if err != nil {
 		return failure.Input.Errorf("%s: %w", c, err)
 	}

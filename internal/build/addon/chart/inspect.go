@@ -14,7 +14,7 @@ import (
 
 // Defaults returns the default values of the chart and the subcharts that given enables, or nil if Render would fail.
 func (c *Chart) Defaults(given profile.Values) profile.Values {
-	loaded, _, err := c.configure(given)
+	loaded, _, err := c.configure(Release{Values: given})
 	if err != nil {
 		return nil
 	}

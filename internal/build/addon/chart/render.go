@@ -12,9 +12,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"sigs.k8s.io/yaml"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -24,7 +22,10 @@ import (
 type Release struct {
 	Name, Namespace string
 	Values          profile.Values
-	KubeVersion     string // such as v1.34.3+rke2r1
+	// Set is applied after Values.
+	Set []Setting
+	// KubeVersion is the RKE2 release, such as v1.34.3+rke2r1. It also decides which version of Helm is imitated.
+	KubeVersion string
 	// APIVersions is all that the cluster serves, as group/version and group/version/Kind.
 	APIVersions []string
 	Lookup      []profile.Values // the objects that lookup finds
@@ -52,7 +53,7 @@ func (c *Chart) Render(r Release) (Rendered, error) {
 
 // render uses funcs, which may be nil, in place of the template functions of the same names.
 func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
-	loaded, values, err := c.configure(r.Values)
+	loaded, values, err := c.configure(r)
 	if err != nil {
 		return Rendered{}, err
 	}
@@ -60,7 +61,7 @@ func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	texts, err := r.execute(loaded, scope, funcs)
+	texts, err := r.execute(loaded, scope, r.withHelmsFuncs(funcs))
 	if err != nil {
 		return Rendered{}, err
 	}
@@ -83,17 +84,17 @@ func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 	return out, nil
 }
 
-// CRDs returns the files in crds/ of the charts that values enable.
-func (c *Chart) CRDs(values profile.Values) ([]File, error) {
-	loaded, _, err := c.configure(values)
+// CRDs returns the files in crds/ of the charts that the release's values enable.
+func (c *Chart) CRDs(r Release) ([]File, error) {
+	loaded, _, err := c.configure(r)
 	if err != nil {
 		return nil, failure.Input.Errorf("%s: %w", c, err)
 	}
 	return crds(loaded), nil
 }
 
-// configure returns the chart with only its enabled subcharts, and the values as Helm reads them from a file.
-func (c *Chart) configure(given profile.Values) (*helm.Chart, map[string]any, error) {
+// configure returns the chart with only its enabled subcharts, and the values as Helm reads them from its arguments.
+func (c *Chart) configure(r Release) (*helm.Chart, map[string]any, error) {
 	loaded, err := c.files.load()
 	if err != nil {
 		return nil, nil, err
@@ -101,11 +102,10 @@ func (c *Chart) configure(given profile.Values) (*helm.Chart, map[string]any, er
 	if loaded.Metadata.Type == "library" {
 		return nil, nil, fmt.Errorf("a library chart cannot be installed; name a chart that depends on it")
 	}
-	text, err := yaml.Marshal(given)
-	if err != nil {
+	if err := r.rereadDefaults(loaded); err != nil {
 		return nil, nil, err
 	}
-	values, err := loader.LoadValues(bytes.NewReader(text))
+	values, err := r.values()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -117,29 +117,25 @@ func (c *Chart) configure(given profile.Values) (*helm.Chart, map[string]any, er
 
 // scope validates the release against the chart, and returns the root object of the templates.
 func (r Release) scope(loaded *helm.Chart, values map[string]any) (common.Values, error) {
-	version, err := common.ParseKubeVersion(r.KubeVersion)
-	if err != nil {
-		return nil, err
-	}
-	if needs := loaded.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, version.String()) {
+	if needs := loaded.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, r.KubeVersion) {
 		return nil, fmt.Errorf("needs Kubernetes %s, but the cluster runs %s; choose another version of the chart or of RKE2", needs, r.KubeVersion)
 	}
-	cluster := &common.Capabilities{KubeVersion: *version, APIVersions: r.APIVersions, HelmVersion: common.DefaultCapabilities.HelmVersion}
 	options := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: 1, IsInstall: !r.Upgrade, IsUpgrade: r.Upgrade}
 	if r.Upgrade {
 		options.Revision = 2
 	}
 	// Helm's own schema validation would download remote references, so checkSchemas replaces it.
 	const skipSchema = true
-	scope, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, cluster, skipSchema)
+	scope, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, nil, skipSchema)
 	if err != nil {
 		return nil, fmt.Errorf("the values do not fit the chart; correct them: %w", err)
 	}
-	effective, err := scope.Table("Values")
-	if err != nil {
+	if scope["Capabilities"], err = r.capabilities(); err != nil {
 		return nil, err
 	}
-	if found := valuePlaceholders("", effective.AsMap()); found != nil {
+	effective := coalescer{r.helm()}.chart(loaded, values)
+	scope["Values"] = common.Values(effective)
+	if found := valuePlaceholders("", effective); found != nil {
 		return nil, fmt.Errorf("a build service's placeholders are left: %s; set these values, or use the published chart", strings.Join(found, ", "))
 	}
 	return scope, checkSchemas(loaded, effective)

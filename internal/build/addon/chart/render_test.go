@@ -55,7 +55,7 @@ func TestOnlyEnabledSubchartsCount(t *testing.T) {
 		if got := must(c.Render(release(given))); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
-		if got := must(c.CRDs(given)); !reflect.DeepEqual(got, want.Files[:1]) {
+		if got := must(c.CRDs(release(given))); !reflect.DeepEqual(got, want.Files[:1]) {
 			t.Errorf("the CRDs are %v", got)
 		}
 	}

@@ -1,0 +1,93 @@
+package addon_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAValuesFileIsReadAsHelmReadsIt(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, helm3Release)
+	writeShop(p, taggedPod)
+	p.Write("empty.yaml", "# Nothing yet.\n---\n")
+	p.Write("site.yaml", `base: &base {size: 1, zone: a}
+image: {tag: v0, lost: yes}
+image: {tag: v1}
+below: {<<: *base, size: 2}
+above: {size: 2, <<: *base}
+---
+image: {pull: off}
+---
+image: {tag: v2}
+`)
+	p.SetProfile(helm3Release + "addons: [{name: shop, chart: ./shop, valuesFiles: [site.yaml, empty.yaml]}]")
+	built := p.MustBuild()
+	wantImages(t, built, "reg.test/shop:v2")
+	wantWarning(t, p, `site.yaml:3:1: "image" is already set on line 2`)
+	wantWarning(t, p, `this << replaces "size"`)
+	const want = "above: size: 1 zone: a base: size: 1 zone: a below: size: 2 zone: a image: pull: false tag: v2"
+	if got := strings.Fields(served(t, built, "shop.yaml")[0].Text("spec", "valuesContent")); strings.Join(got, " ") != want {
+		t.Errorf("the cluster gets %q", got)
+	}
+
+	p.Write("site.yaml", "size: 1\n---\ndb: {password: Xk29vLq8mZp4}\n")
+	_ = mustRefuse(t, p, "db/password")
+}
+
+func TestADecimalIsANumberOnlyWhereTheChartTakesOne(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeChart(p, "shop", taggedPod, `{{ if not (gt .Values.rate 0.5) }}{{ fail "too low" }}{{ end }}`)
+	p.Write("shop/values.yaml", "image: {tag: 1.29}\nrate: 0.1\ndbVersion: 9.6\ncpu: 100m\nsteps: [{weight: 0.5}]\n")
+	p.Write("shop/values.schema.json", `{"properties": {"floor": {"$ref": "#/$defs/n"}, "apiVersion": {"type": "number"},
+		"limits": {"additionalProperties": {"anyOf": [{"type": "null"}, {"type": "integer"}]}}}, "$defs": {"n": {"type": "number"}}}`)
+	p.Write("shop/charts/db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n")
+	p.Write("shop/charts/db/values.yaml", "share: 0.25\nglobal: {ratio: 0.5}\n")
+	p.Write("site.yaml", "rate: 1.0\nfloor: 0.0\nimage: {tag: 1.30}\ndbVersion: 12.10\n")
+	p.SetProfile(release + `addons: [{name: shop, chart: ./shop, valuesFiles: [site.yaml], values: {apiVersion: 2.0, cpu: 1.0, unknown: 3.0,
+  db: {share: 0.50}, global: {ratio: 1.0}, limits: {rows: 5e3}, steps: [{weight: 2.0}]}}]`)
+	built := p.MustBuild()
+	wantImages(t, built, "reg.test/shop:1.30")
+	const want = `apiVersion: 2 cpu: "1.0" db: share: 0.5 dbVersion: "12.10" floor: 0 global: ratio: 1 image: tag: "1.30" limits: rows: 5000 ` +
+		`rate: 1 steps: - weight: 2 unknown: "3.0"`
+	if got := strings.Fields(served(t, built, "shop.yaml")[0].Text("spec", "valuesContent")); strings.Join(got, " ") != want {
+		t.Errorf("the cluster gets %s", got)
+	}
+	if warnings := strings.Join(p.Warnings, "\n"); !strings.Contains(warnings, "site.yaml:4:12: dbVersion: 12.10 is kept as text") || strings.Contains(warnings, "rate") {
+		t.Errorf("the warnings are %s", warnings)
+	}
+}
+
+func TestValuesContentIsRenderedAsTheReleasesHelmReadsIt(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ head, content, image, warning string }{
+		{release, `image: {tag: v0}\nimage: {tag: v1}\n---\nimage: {tag: v2}`, "v2", "already set"},
+		{helm3Release, `image: {tag: v1}\n---\nimage: {tag: v2}`, "v1", "ignores every document after the first"},
+		{release, `image: {tag: 1.30}`, "1.3", "Helm reads 1.30 as the number 1.3"},
+	} {
+		p := anyImageProject(t, c.head)
+		p.Write("all.yaml", inlineChart("shop", taggedPod, `valuesContent: "`+c.content+`"`))
+		p.SetProfile(c.head + "addons: [{name: all, manifests: all.yaml}]")
+		wantImages(t, p.MustBuild(), "reg.test/shop:"+c.image)
+		wantWarning(t, p, c.warning)
+	}
+}
+
+func TestAnImageTaggedWithTheWholeKubeVersionIsRefused(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	p.SetProfile(release + "addons: [{name: shop, chart: ./shop}]")
+	writeChart(p, "shop", pod("a", "image: 'reg.test/kubectl:{{ .Capabilities.KubeVersion }}'"))
+	_ = mustRefuse(t, p, "reg.test/kubectl:"+tag)
+	writeChart(p, "shop", pod("a", `image: 'reg.test/kubectl:{{ .Capabilities.KubeVersion.String | splitList "+" | first }}'`))
+	wantImages(t, p.MustBuild(), "reg.test/kubectl:v1.35.7")
+}
+
+func TestDocumentsAndHooksAreTakenAsHelmTakesThem(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	oldHook := strings.Replace(pod("c", "image: reg.test/never:v1"), "c}", "c, annotations: {helm.sh/hook: 'crd-install, pre-install'}}", 1)
+	writeChart(p, "shop", "\n  "+pod("a", "image: reg.test/a:v1")+"---\n{{- if true -}}\n"+pod("b", "image: reg.test/b:v1")+"{{ end }}", oldHook)
+	p.SetProfile(release + "addons: [{name: shop, chart: ./shop}]")
+	wantImages(t, p.MustBuild(), "reg.test/a:v1", "reg.test/b:v1")
+}

@@ -1,0 +1,66 @@
+package profile
+
+import (
+	"maps"
+
+	"github.com/bundler/bundler/internal/base/yamldoc"
+)
+
+// addonValues merges every document of an add-on's valuesFiles, and then its values. The result may hold a
+// yamldoc.Numeral, because only the chart can tell whether 1.0 is a number.
+func (l *loader) addonValues(addon value) Values {
+	var documents []value
+	for _, item := range addon.Get("valuesFiles").Items() {
+		read, err := yamldoc.ReadValues(l.file(item).Host, &l.report)
+		if err != nil {
+			item.Errorf("%v", err)
+		}
+		documents = append(documents, read...)
+	}
+	var merged Values
+	for _, document := range append(documents, addon.Get("values")) {
+		if !document.IsEmpty() {
+			merged = mergeInto(merged, document.ChartValues())
+		}
+	}
+	return merged
+}
+
+// mergeInto is MergeValues for a base that nothing else refers to. It changes base instead of copying it, so that a
+// file of many documents takes linear time.
+func mergeInto(base, over Values) Values {
+	if base == nil {
+		return over
+	}
+	for key, value := range over {
+		inner, isMap := value.(Values)
+		if below, wasMap := base[key].(Values); isMap && wasMap {
+			value = mergeInto(below, inner)
+		}
+		base[key] = value
+	}
+	return base
+}
+
+func chartValues(v value) Values {
+	if v.IsEmpty() {
+		return nil
+	}
+	return v.Data()
+}
+
+// MergeValues merges over into a copy of base, like Helm's -f. It keeps nulls, which drop the chart's default.
+func MergeValues(base, over Values) Values {
+	if len(base) == 0 {
+		return over
+	}
+	merged := maps.Clone(base)
+	for key, value := range over {
+		inner, isMap := value.(Values)
+		if below, wasMap := merged[key].(Values); isMap && wasMap {
+			value = MergeValues(below, inner)
+		}
+		merged[key] = value
+	}
+	return merged
+}
