@@ -1,0 +1,83 @@
+package addon_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
+)
+
+func operatorDeployment(metadata, image string) string {
+	return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {" + metadata + "}\nspec:\n  selector: {matchLabels: {app: op}}\n" +
+		"  template:\n    metadata: {labels: {app: op}}\n    spec: {containers: [{name: op, image: '" + image + "'}]}\n"
+}
+
+// customResource returns an object named main, after its definition.
+func customResource(group, kind, spec string) string {
+	crd := strings.NewReplacer("example.com", group, "Widget", kind, "widgets", strings.ToLower(kind)+"s").Replace(widgetCRD)
+	return crd + "---\napiVersion: " + group + "/v1\nkind: " + kind + "\nmetadata: {name: main}\nspec: " + spec + "\n"
+}
+
+func TestAnOperatorsComponentsAreBundledForAnObjectOfAnotherAddon(t *testing.T) {
+	t.Parallel()
+	var all []string
+	for _, name := range []string{"api", "controller", "exportserver", "handler", "launcher", "operator"} {
+		all = append(all, "reg.test/virt-"+name+":v1.6.2")
+	}
+	p := project(t, all...)
+	p.Write("operator.yaml", operatorDeployment("name: op", "reg.test/virt-operator:v1.6.2"))
+	p.Write("virt.yaml", customResource("kubevirt.io", "KubeVirt", "{}"))
+	p.SetProfile(release + "addons: [{name: op, manifests: [operator.yaml]}, {name: virt, manifests: [virt.yaml]}]")
+	wantImages(t, p.MustBuild(), all...)
+
+	p.Write("virt.yaml", customResource("kubevirt.io", "KubeVirt", "{configuration: {developerConfiguration: {featureGates: [VMExport]}}}"))
+	_, err := p.Build(buildtest.Options{})
+	expect.Error(t, err, registry.ErrNotFound, "reg.test/virt-exportproxy:v1.6.2", "KubeVirt/main")
+}
+
+func TestEveryRemedyForAnUnknownImageWorks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
+	const image, addons = "quay.io/prometheus/prometheus:v3.1.0", "addons: [{name: mon, manifests: [mon.yaml]}]\n"
+	p := project(t, image)
+	p.Write("mon.yaml", customResource("monitoring.coreos.com", "Prometheus", "{}"))
+	p.Write("list.txt", image+"\n")
+	wantFinding(t, p, release+addons, "operator-images/mon/Prometheus/main")
+	for _, text := range []string{
+		release + addons + "images: {include: [" + image + "]}",
+		release + addons + "images: {lists: [list.txt]}",
+		release + addons + "images: {exclude: [quay.io/prometheus/prometheus]}",
+		"rke2: {version: " + tag + ", registries: {mirrors: {quay.io: {endpoint: site.test}}}}\n" + addons,
+	} {
+		p.SetProfile(text)
+		p.MustBuild()
+	}
+	if warnings := strings.Join(p.Warnings, "\n"); strings.Contains(warnings, "matches no image") {
+		t.Errorf("the exclusion is reported as unused: %s", warnings)
+	}
+	p.Write("mon.yaml", customResource("monitoring.coreos.com", "Prometheus", "{version: v3.1.0}"))
+	p.SetProfile(release + addons)
+	wantImages(t, p.MustBuild(), image)
+
+	p.Write("mon.yaml", customResource("monitoring.coreos.com", "Prometheus", "{version: v3.1.0, imagePullPolicy: Always}"))
+	wantFinding(t, p, release+addons, "pull-policy/mon/Prometheus/main")
+}
+
+func TestAnOperatorInAnAbsentAddonOrATestHookDoesNotCount(t *testing.T) {
+	t.Parallel()
+	p := project(t)
+	p.Write("old.yaml", operatorDeployment("name: op", "ghcr.io/cloudnative-pg/cloudnative-pg:1.27.0"))
+	writeChart(p, "hook", operatorDeployment("name: hook, annotations: {helm.sh/hook: test}", "ghcr.io/cloudnative-pg/cloudnative-pg:1.27.0"))
+	p.Write("db.yaml", customResource("postgresql.cnpg.io", "Cluster", "{}"))
+	p.SetProfile(release + `addons:
+  - {name: old, manifests: [old.yaml], state: absent}
+  - {name: hook, chart: ./hook}
+  - {name: db, manifests: [db.yaml]}`)
+	_, err := p.Build(buildtest.Options{})
+	expect.Error(t, err, failure.Input, "waive: operator-images/db/Cluster/main", "which is in no add-on")
+}
