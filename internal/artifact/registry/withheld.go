@@ -17,8 +17,8 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// otherCause matches a registry's own words for a refusal that has nothing to do with the repository.
-var otherCause = regexp.MustCompile(`(?i)\b(too ?many ?requests|rate.?limit(ed)?|quota|expired|invalid.(token|credentials?|user\w*)|incorrect)\b`)
+// otherCause matches a refusal that has nothing to do with the repository, by the registry's words that an error quotes.
+var otherCause = regexp.MustCompile(`(?i)\(".*\b(too ?many ?requests|rate.?limit(ed)?|quota|expired|invalid.(token|credentials?|user\w*)|incorrect)\b.*"\)`)
 
 // IsRefusal reports whether err is the answer 401 or 403, from a registry or from its token service.
 func IsRefusal(err error) bool {
@@ -40,7 +40,7 @@ func (r *Repository) Withheld(ctx context.Context) bool {
 	}
 	refusal, _ := errors.AsType[*fetch.StatusError](err)
 	// A repository may itself be called ratelimit.
-	said := strings.NewReplacer(refusal.URL, "", r.session.path, "", r.ref.Repository, "", r.session.host, "").Replace(err.Error())
+	said := strings.ReplaceAll(err.Error(), r.ref.Repository, "")
 	if refusal.RetryAfter > 0 || otherCause.MatchString(said) {
 		return false
 	}
@@ -54,12 +54,17 @@ func (s *session) admits(ctx context.Context, manifest string, refusal *fetch.St
 	if root.isBlocked() || first.code == 0 || first.isPage && first.code == http.StatusForbidden {
 		return false
 	}
+	// If the manifest was refused, any token service has accepted the login.
+	atManifest := strings.Contains(refusal.URL, "/manifests/")
+	if !sameHost(first.from, &s.base) {
+		// The challenge of another host must not be answered with this registry's login.
+		return atManifest
+	}
 	login := s.saved.Load().Credential
 	anonymous := login == auth.EmptyCredential
 	switch bearer, basic := parseChallenges(first.challenges); {
 	case bearer != nil && login.AccessToken == "":
-		// If the manifest was refused, the token service has accepted the login.
-		return strings.Contains(refusal.URL, "/manifests/") || s.getsToken(ctx, bearer, login)
+		return atManifest || s.getsToken(ctx, bearer, login)
 	case bearer == nil && !basic:
 		return true
 	case root.code == http.StatusUnauthorized:
@@ -91,6 +96,7 @@ func (s *session) getsToken(ctx context.Context, challenge map[string]string, lo
 // probeReply is what tells a registry's answer from that of a proxy. Its code is 0 if there was no answer.
 type probeReply struct {
 	code           int
+	from           *url.URL // after redirects
 	challenges     []string
 	isJSON, isPage bool
 }
@@ -112,7 +118,7 @@ func probe(ctx context.Context, address string, send func(*http.Request) (*http.
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxReplySize))
 	return probeReply{
-		code: resp.StatusCode, challenges: resp.Header.Values("WWW-Authenticate"), isJSON: json.Valid(body),
+		code: resp.StatusCode, from: resp.Request.URL, challenges: resp.Header.Values("WWW-Authenticate"), isJSON: json.Valid(body),
 		isPage: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") && len(body) > 0,
 	}
 }

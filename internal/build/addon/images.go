@@ -46,8 +46,7 @@ func uses(source, within string, found []discover.Found) []Use {
 	return all
 }
 
-// Listed returns a use for each entry of a list.
-func Listed(list profile.ImageList) []Use {
+func listed(list profile.ImageList) []Use {
 	all := make([]Use, len(list.Entries))
 	for i, entry := range list.Entries {
 		all[i] = Use{Ref: withTag(entry.Ref), Source: SourceLists, FoundAt: fmt.Sprintf("%s:%d", cmp.Or(list.URL, list.Name), entry.Line)}
@@ -63,13 +62,17 @@ type Selection struct {
 	Warnings           []string
 }
 
-// Select collects the images of the add-ons and of rke2.config, adds others, and applies images.include and exclude.
-func Select(prof *profile.Profile, addons []Rendered, others []Use) (Selection, error) {
+// Select collects the images of the add-ons, of tuned, of the lists and of rke2.config, and applies images.include and
+// images.exclude.
+func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, error) {
 	var s Selection
-	found := slices.Clone(others)
+	found := slices.Clone(tuned)
 	for _, a := range addons {
 		found = append(found, uses(a.Name, "", a.Images)...)
 		s.TestOnly = append(s.TestOnly, uses(a.Name, "", a.Skipped)...)
+	}
+	for _, list := range prof.Images.Lists {
+		found = append(found, listed(list)...)
 	}
 	for _, key := range rke2.ImageKeys() {
 		if text := prof.RKE2.Config[key].Text(); text != "" {

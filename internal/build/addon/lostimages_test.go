@@ -68,6 +68,7 @@ func TestARefusedGuessIsDroppedAndASwitchedOffNameIsNeverRequested(t *testing.T)
 		p.Write("app.yaml", "apiVersion: example.test/v1\nkind: Policy\nmetadata: {name: a}\nspec:\n"+
 			"  toolkit: {repository: reg.test/gpu, image: toolkit, version: v1}\n"+
 			"  splitter: {enabled: false, image: splitter, imagePullPolicy: Always}\n"+
+			"  storage: {enabled: false, repository: reg.test/gpu, image: storage, version: v1, imagePullPolicy: Always}\n"+
 			"  probe: {enabled: true, image: prober, imagePullPolicy: IfNotPresent}\n")
 		p.SetProfile(storageProfile)
 		wantImages(t, p.MustBuild(), "reg.test/gpu/toolkit:v1")

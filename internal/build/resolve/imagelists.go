@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/spec/imagelist"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -16,23 +15,24 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// listedImages returns the images in images.lists, and pins the downloaded lists into locked.
-func (r *resolver) listedImages(ctx context.Context, locked *lock.Lock) ([]addon.Use, error) {
-	var uses []addon.Use
+// imageLists pins the downloads in images.lists into locked, and continues with a profile that has their entries.
+func (r *resolver) imageLists(ctx context.Context, locked *lock.Lock) error {
+	complete := *r.profile
+	complete.Images.Lists = slices.Clone(complete.Images.Lists)
 	var pinned []lock.Input
-	for _, list := range r.profile.Images.Lists {
-		if list.URL != "" {
-			input, entries, err := r.downloadList(ctx, list)
-			if err != nil {
-				return nil, fmt.Errorf("%s: images.lists: %w", list.At, err)
-			}
-			pinned, list.Entries = append(pinned, input), entries
+	for i, list := range complete.Images.Lists {
+		if list.URL == "" {
+			continue
 		}
-		uses = append(uses, addon.Listed(list)...)
+		input, entries, err := r.downloadList(ctx, list)
+		if err != nil {
+			return fmt.Errorf("%s: images.lists: %w", list.At, err)
+		}
+		pinned, complete.Images.Lists[i].Entries = append(pinned, input), entries
 	}
 	slices.SortFunc(pinned, func(a, b lock.Input) int { return cmp.Compare(a.URL, b.URL) })
-	locked.ImageLists = slices.Compact(pinned)
-	return uses, nil
+	r.profile, locked.ImageLists = &complete, slices.Compact(pinned)
+	return nil
 }
 
 // downloadList pins a list and reads it. A digest in the profile takes precedence over the previous lock.

@@ -65,11 +65,10 @@ func (s Sources) forImages() image.Sources {
 
 // selectImages returns every image that the profile asks for, and pins its downloaded lists into locked.
 func (r *resolver) selectImages(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, tuned []addon.Use) (addon.Selection, error) {
-	listed, err := r.listedImages(ctx, locked)
-	if err != nil {
+	if err := r.imageLists(ctx, locked); err != nil {
 		return addon.Selection{}, err
 	}
-	selection, err := addon.Select(r.profile, rendered, slices.Concat(tuned, listed))
+	selection, err := addon.Select(r.profile, rendered, tuned)
 	r.warnAll(selection.Warnings)
 	return selection, err
 }

@@ -18,12 +18,12 @@ type Images struct {
 
 // ImageList is a local or a downloaded list of images.
 type ImageList struct {
-	At Position
-	// Name and Entries are those of a local file. Name is relative to the profile's directory.
-	Name    string
+	At     Position
+	Name   string // of a local file, relative to the profile's directory
+	URL    string
+	Digest store.Digest // optional: the lock pins it otherwise
+	// Entries is empty for a URL until a build has downloaded it.
 	Entries []imagelist.Entry
-	URL     string
-	Digest  store.Digest // optional: the lock pins it otherwise
 }
 
 var imagesShape = object("images", "Adds to or removes from the images that bundler finds in add-ons.",

@@ -28,7 +28,7 @@ func (m mention) isCertain(s scope) bool {
 	switch {
 	case !m.named || s.doubtful || !isComplete(m.text, m.ref):
 		return false
-	case s.values:
+	case s.values || s.forChart:
 		// The chart may put a registry of its own in front, and it ignores the values of a part that is off.
 		return isQualified(m.text) && !s.off
 	default:
@@ -38,6 +38,10 @@ func (m mention) isCertain(s scope) bool {
 
 func (w *walker) addMention(m mention, s scope) {
 	found := Found{Ref: withDefaultTag(m.ref).String(), Guessed: !m.isCertain(s), PullPolicy: m.pullPolicy}
+	if s.off && found.Guessed {
+		// Nothing pulls it, so its policy cannot call for a registry.
+		found.PullPolicy = ""
+	}
 	if !w.ignores(m.text, m.ref, s) {
 		w.add(found, s)
 	}

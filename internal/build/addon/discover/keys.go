@@ -19,6 +19,8 @@ var (
 		"allow", "allowed", "allowlist", "whitelist", "deny", "denied", "denylist", "blacklist", "blocked", "exclude",
 		"excluded", "exempt", "ignore", "ignored", "skip", "pattern", "patterns", "win", "windows",
 	}
+	// queryKeys hold expressions, in which image="..." selects containers and does not start one.
+	queryKeys = []string{"expr", "expression", "query", "condition"}
 	// helperWords end the names of options that hold an image, such as --config-reloader.
 	helperWords = []string{"reloader", "sidecar"}
 )
@@ -66,21 +68,4 @@ func isNamedAfter(key string, ref imageref.Reference) bool {
 	words, name := wordsOf(key), wordsOf(path.Base(ref.Repository))
 	return len(words) > 0 && slices.Contains(helperWords, words[len(words)-1]) ||
 		len(name) > 1 && strings.HasSuffix(strings.Join(words, ""), strings.Join(name, ""))
-}
-
-// under returns the scope of a key's value.
-func (s scope) under(key string) scope {
-	lower := strings.ToLower(clip(key))
-	switch {
-	case key == "values" || key == "valuesContent":
-		s.values = true
-	case slices.Contains(unpulledWords, strings.TrimPrefix(lower, "_")) || strings.HasSuffix(lower, "-examples"):
-		s.doubtful = true
-	case strings.Contains(lower, "image") || strings.Contains(lower, "img"):
-		words := wordsOf(key)
-		unpulled := hasAny(words, unpulledWords) || strings.HasPrefix(lower, "org.opencontainers.")
-		s.named = s.named || hasAny(words, imageWords) && !unpulled
-		s.doubtful = s.doubtful || unpulled
-	}
-	return s
 }

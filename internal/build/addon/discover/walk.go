@@ -23,27 +23,6 @@ type walker struct {
 	problems []error
 }
 
-// scope describes where in an object a value is.
-type scope struct {
-	// depth counts the strings and encodings that were opened to reach it.
-	depth int
-	// secret is the length of the path to the enclosing entry of a Secret, or 0 outside a Secret.
-	secret int
-	// workload is set in a built-in kind such as a Deployment, whose images no operator fills in later.
-	workload bool
-	// machines is set in APIs for hosts and virtual machines, where "image" usually means a disk image.
-	machines bool
-	// policy is set in a Kyverno policy, where images in match patterns do not count.
-	policy bool
-	values bool // set in Helm values
-	// named is set below a key that mentions images, such as imageOverrides or IMAGE_AGENT.
-	named bool
-	// doubtful is set where even a complete reference may never be pulled.
-	doubtful bool
-	// off is set in a part that is switched off.
-	off bool
-}
-
 var (
 	workloadGroups = []string{"", "apps", "batch"}
 	// These groups and keys hold only schemas, patterns and the names of other things.
@@ -76,11 +55,6 @@ func (w *walker) resource(object kube.Object, s scope) {
 		}
 	}
 	w.fields("", fields, s)
-}
-
-// feedsRender reports whether the object holds values for a chart that is rendered, which shows the images that count.
-func feedsRender(object kube.Object) bool {
-	return object.Group() == "helm.cattle.io" && (object.Kind() == "HelmChartConfig" || object.Text("spec", "chartContent") != "")
 }
 
 // entries searches one section of a ConfigMap or Secret.
