@@ -31,7 +31,12 @@ type download struct {
 	head      []byte // the file's first bytes, to recognize an HTML page
 }
 
-func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, err error) {
+func (f *Fetcher) download(ctx context.Context, src *source) (store.Blob, error) {
+	return f.downloadAnd(ctx, src, (*store.Partial).Commit)
+}
+
+// downloadAnd passes the finished file to keep, unless the store turns out to hold it.
+func (f *Fetcher) downloadAnd(ctx context.Context, src *source, keep func(*store.Partial, string) (store.Blob, error)) (blob store.Blob, err error) {
 	select {
 	case f.slots <- struct{}{}:
 		defer func() { <-f.slots }()
@@ -55,7 +60,7 @@ func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, e
 	if err := f.retry(ctx, name, d.attempt, d.advanced); err != nil {
 		return blob, err
 	}
-	if blob, err = partial.Commit(name); err == nil {
+	if blob, err = keep(partial, name); err == nil {
 		f.counted.Store(blob.Digest, true)
 		f.reused.Add(d.inherited)
 	}
@@ -128,7 +133,7 @@ func (d *download) receive(ctx context.Context, resp *http.Response, start, tota
 		d.head, _ = io.ReadAll(io.LimitReader(resp.Body, sniffSize))
 		return d.mismatch(store.Blob{Size: total}, total < d.Size)
 	case d.MaxSize > 0 && total > d.MaxSize:
-		return d.tooLarge()
+		return oversize{d.tooLarge()}
 	}
 	if start > 0 {
 		d.pieced = true
@@ -191,7 +196,7 @@ func (d *download) verify(ended bool) error {
 	rightSize := d.Size == 0 || got.Size == d.Size
 	switch {
 	case d.MaxSize > 0 && got.Size > d.MaxSize && rightSize:
-		return errors.Join(d.tooLarge(), d.reset(""))
+		return errors.Join(oversize{d.tooLarge()}, d.reset(""))
 	case rightSize && (d.Digest == "" || got.Digest == d.Digest):
 		return nil
 	}

@@ -2,96 +2,100 @@ package chart
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
+	"os"
 	"strings"
 	"sync"
 
-	"go.yaml.in/yaml/v2"
-
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/textfile"
+	"github.com/bundler/bundler/internal/build/addon/chart/repoindex"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const maxIndex = 64 << 20
+const maxIndex = 512 << 20
 
-// Indexes caches repository indexes for one run. The zero value is ready to use, and safe for concurrent use.
+// Indexes keeps the repository indexes of one run on disk. The zero value is ready to use, and safe for concurrent use.
 type Indexes struct {
-	mu     sync.Mutex
-	byRepo map[string]index
+	mu        sync.Mutex
+	byAddress map[string]*index
 }
 
-// index holds a repository's usable entries, by chart and version.
-type index map[string]map[string]entry
+// index is one repository's index.yaml.
+type index struct {
+	// waiting holds the searches that the next pass over the file will answer. Indexes.mu guards it.
+	waiting []*search
 
-type entry struct {
-	Version string
-	URLs    []string
-	Digest  string
-	Removed bool
+	mu   sync.Mutex
+	file *os.File
+	err  error // of the download
 }
 
-func (r *resolver) index(ctx context.Context, repo *url.URL) (index, error) {
-	r.Indexes.mu.Lock()
-	defer r.Indexes.mu.Unlock()
-	if known, ok := r.Indexes.byRepo[repo.String()]; ok {
-		return known, nil
-	}
-	address := repo.JoinPath("index.yaml").String()
-	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, MaxSize: maxIndex, Auth: repositoryLogin(repo.String(), address)})
-	if errors.Is(err, fetch.ErrNotFound) {
-		return nil, fmt.Errorf("%w; check that repo is the address that `helm repo add` takes", err)
-	} else if err != nil {
-		return nil, err
-	}
-	data, err := r.Store.Read(blob.Digest, maxIndex)
-	if err != nil {
-		return nil, err
-	}
-	charts, err := parseIndex(data)
-	if err != nil {
-		return nil, failure.Input.Errorf("its index.yaml is not a Helm repository's index; check repo: %.300s", err.Error())
-	}
-	if r.Indexes.byRepo == nil {
-		r.Indexes.byRepo = map[string]index{}
-	}
-	r.Indexes.byRepo[repo.String()] = charts
-	return charts, nil
-}
+type entry repoindex.Entry
 
-func parseIndex(data []byte) (index, error) {
-	var document struct{ Entries map[string][]entry }
-	var err error
-	// Both decoders skip values of the wrong type, so one bad entry does not spoil the index.
-	data = textfile.Decode(data)
-	if json.Valid(data) {
-		err = json.Unmarshal(data, &document)
-	} else {
-		err = yaml.Unmarshal(data, &document)
-	}
-	if document.Entries == nil {
-		return nil, errors.Join(errors.New("it has no entries"), err)
-	}
-	charts := index{}
-	for name, entries := range document.Entries {
-		for _, e := range entries {
-			if _, seen := charts[name][e.Version]; seen || e.Version == "" || len(e.URLs) == 0 || e.Removed {
-				continue
-			}
-			if charts[name] == nil {
-				charts[name] = map[string]entry{}
-			}
-			charts[name][e.Version] = e
+// Close frees the disk space of the indexes. No search may be in progress.
+func (x *Indexes) Close() {
+	for _, known := range x.byAddress {
+		if known.file != nil {
+			_ = known.file.Close()
 		}
 	}
-	return charts, nil
+	x.byAddress = nil
+}
+
+// search answers s from the index at address. Searches that arrive during its download share one pass over it.
+func (x *Indexes) search(ctx context.Context, address string, download func() (*os.File, error), s *search) error {
+	known := x.enqueue(address, s)
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	if known.file == nil && known.err == nil {
+		known.file, known.err = download()
+	}
+	if known.err != nil {
+		return known.err
+	}
+	if !s.done {
+		x.dequeue(known).run(ctx, known.file)
+	}
+	return s.err
+}
+
+func (x *Indexes) enqueue(address string, s *search) *index {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.byAddress == nil {
+		x.byAddress = map[string]*index{}
+	}
+	if x.byAddress[address] == nil {
+		x.byAddress[address] = &index{}
+	}
+	known := x.byAddress[address]
+	known.waiting = append(known.waiting, s)
+	return known
+}
+
+func (x *Indexes) dequeue(known *index) searches {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	waiting := known.waiting
+	known.waiting = nil
+	return waiting
+}
+
+// downloadIndex keeps the index out of the cache, because no lock pins it and so no later run could use it.
+func (r *resolver) downloadIndex(ctx context.Context, repo, address string) (*os.File, error) {
+	file, err := r.Fetcher.GetTemp(ctx, fetch.Item{URL: address, MaxSize: maxIndex, Auth: repositoryLogin(repo, address)})
+	switch {
+	case errors.Is(err, fetch.ErrNotFound):
+		return nil, fmt.Errorf("%w; check that repo is the address that `helm repo add` takes", err)
+	case errors.Is(err, bytesize.ErrTooLarge):
+		return nil, errIndexTooLarge
+	}
+	return file, err
 }
 
 func (r *resolver) findInIndex(ctx context.Context, repo, name string, want selector) (version string, file lock.ChartFile, err error) {
@@ -99,17 +103,16 @@ func (r *resolver) findInIndex(ctx context.Context, repo, name string, want sele
 	if err != nil {
 		return "", file, failure.Input.Mark(err)
 	}
-	charts, err := r.index(ctx, base)
+	indexURL, found := base.JoinPath("index.yaml").String(), &search{name: name, want: want}
+	download := func() (*os.File, error) { return r.downloadIndex(ctx, base.String(), indexURL) }
+	if err := r.Indexes.search(ctx, indexURL, download, found); err != nil {
+		return "", file, err
+	}
+	chosen, err := found.result()
 	if err != nil {
 		return "", file, err
 	}
-	if charts[name] == nil {
-		return "", file, failure.Input.Errorf("the repository has no chart %s; choose one of: %s", name, abbreviate(alikeFirst(name, charts)))
-	}
-	if version, err = want.choose(name, slices.Collect(maps.Keys(charts[name]))); err != nil {
-		return "", file, err
-	}
-	chosen := charts[name][version]
+	version = chosen.Version
 	address, err := chosen.address(base)
 	if err != nil {
 		return "", file, err
@@ -140,17 +143,4 @@ func (e entry) address(repo *url.URL) (string, error) {
 		return "", failure.Verification.Errorf("the index does not give %s an https, http or oci address; tell the repository's owner", e.Version)
 	}
 	return target.String(), nil
-}
-
-// alikeFirst lists the charts, starting with those that share the longest prefix with name.
-func alikeFirst(name string, charts index) []string {
-	shared := func(other string) (n int) {
-		for n < min(len(name), len(other)) && name[n] == other[n] {
-			n++
-		}
-		return n
-	}
-	names := slices.Sorted(maps.Keys(charts))
-	slices.SortStableFunc(names, func(a, b string) int { return shared(b) - shared(a) })
-	return names
 }

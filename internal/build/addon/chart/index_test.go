@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"reflect"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -93,7 +92,7 @@ func TestIndexesAsServersWriteThem(t *testing.T) {
 		b.refuses(profile.Chart{Repo: repo, Name: "app"}, kind)
 	}
 	check(t, os.Truncate(b.site.Path(repo+"/index.yaml"), maxIndex+1))
-	if _, err := b.try(profile.Chart{Repo: repo, Name: "app"}, nil); err == nil || !strings.Contains(err.Error(), "64") {
+	if _, err := b.try(profile.Chart{Repo: repo, Name: "app"}, nil); err == nil || !strings.Contains(err.Error(), "limit of 512") {
 		t.Errorf("an index over the limit gives %v", err)
 	}
 }
@@ -184,25 +183,4 @@ func TestProvenanceIsCheckedAgainstTheKeyring(t *testing.T) {
 	b.pin(profile.Chart{Local: &profile.Path{Host: realdata.Path(t, "helm/signtest/"+name), Name: name}, Keyring: keyring})
 	check(t, b.site.File(repo+"/"+name, []byte(packed(sample("signtest", "0.1.0", "", nil)))))
 	b.refuses(profile.Chart{URL: repo + "/" + name, Keyring: keyring}, failure.Verification, "key.pub")
-}
-
-// Public indexes reach tens of megabytes, so the decoder's appetite matters.
-func TestParsingAnIndexTakesBoundedMemory(t *testing.T) {
-	const listed = "  - apiVersion: v2\n    appVersion: 1.%[1]d.0\n    created: \"2025-01-01T00:00:00.000000000Z\"\n" +
-		"    description: A chart that installs an application on Kubernetes\n    digest: %064[1]d\n" +
-		"    keywords:\n    - one\n    - two\n    maintainers:\n    - name: Someone\n      url: https://example.com\n" +
-		"    name: app\n    urls:\n    - https://charts.test/app-1.%[1]d.0.tgz\n    version: 1.%[1]d.0\n"
-	data := []byte("apiVersion: v1\nentries:\n  app:\n")
-	for i := range 1000 {
-		data = fmt.Appendf(data, listed, i)
-	}
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	charts := must(parseIndex(data))
-	runtime.ReadMemStats(&after)
-	perByte := float64(after.TotalAlloc-before.TotalAlloc) / float64(len(data))
-	t.Logf("%.1f bytes allocated per byte of index, in %d allocations", perByte, after.Mallocs-before.Mallocs)
-	if len(charts["app"]) != 1000 || perByte > 21 {
-		t.Errorf("read %d versions with %.1f bytes per byte", len(charts["app"]), perByte)
-	}
 }

@@ -29,18 +29,26 @@ func (s selector) allows(version string) bool {
 	return chartutil.IsCompatibleRange(cmp.Or(s.constraint, "*"), version)
 }
 
+// literal is the version that wins over every other, if it is listed.
+func (s selector) literal() string { return cmp.Or(s.exact, s.constraint) }
+
 func (s selector) choose(name string, versions []string) (string, error) {
-	if literal := cmp.Or(s.exact, s.constraint); slices.Contains(versions, literal) {
-		return literal, nil
+	return s.chooseAmong(name, versions, 0)
+}
+
+// chooseAmong is choose for a list from which some versions, which would be neither chosen nor shown, were omitted.
+func (s selector) chooseAmong(name string, versions []string, omitted int) (string, error) {
+	if slices.Contains(versions, s.literal()) {
+		return s.literal(), nil
 	}
 	versions = newestFirst(versions)
 	if i := slices.IndexFunc(versions, s.allows); i >= 0 {
 		return versions[i], nil
 	}
 	if s == (selector{}) {
-		return "", failure.Input.Errorf("%s has no stable version; set version to one of: %s", name, abbreviate(versions))
+		return "", failure.Input.Errorf("%s has no stable version; set version to one of: %s", name, abbreviate(versions, omitted))
 	}
-	return "", failure.Input.Errorf("%s has no version %s; choose one of: %s", name, cmp.Or(s.exact, s.constraint), abbreviate(versions))
+	return "", failure.Input.Errorf("%s has no version %s; choose one of: %s", name, s.literal(), abbreviate(versions, omitted))
 }
 
 // newestFirst sorts versions, with those that are not semantic versions last.
@@ -58,10 +66,12 @@ func newestFirst(versions []string) []string {
 	})
 }
 
-func abbreviate(names []string) string {
-	const shown = 12
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+// shownChoices is how many names or versions an error suggests.
+const shownChoices = 12
+
+func abbreviate(names []string, omitted int) string {
+	if more := len(names) + omitted - shownChoices; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shownChoices], ", "), more)
 	}
 	return cmp.Or(strings.Join(names, ", "), "(none)")
 }
