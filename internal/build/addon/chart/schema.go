@@ -94,7 +94,9 @@ func checkSchemas(c *helm.Chart, values map[string]any) error {
 			return failure.Input.Errorf("values.schema.json of %s is not a schema; correct the chart: %w", c.ChartFullPath(), err)
 		}
 		if schema != nil {
-			if err := schema.Validate(values); err != nil {
+			if err := validate(schema, values); errors.Is(err, ErrEndless) {
+				return failure.Input.Errorf("%w: values.schema.json of %s takes more than the limit of %d checks; simplify its references", err, c.ChartFullPath(), maxSchemaChecks)
+			} else if err != nil {
 				return failure.Input.Errorf("the values do not fit values.schema.json of %s; correct them:\n%s", c.ChartFullPath(), violations(err))
 			}
 		}
