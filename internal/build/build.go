@@ -7,6 +7,7 @@ package build
 
 import (
 	"context"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/oci"
@@ -80,7 +81,8 @@ func Run(ctx context.Context, req Request) (Result, error) {
 	}
 	defer staging.Close()
 
-	locked, err := p.resolve(ctx, resolve.Options{Locked: req.Locked, Disk: len(target.disks) > 0})
+	options := resolve.Options{Locked: req.Locked, Disk: len(target.disks) > 0, NoBundle: !slices.Contains(target.layouts, artifact.KindBundle)}
+	locked, err := p.resolve(ctx, options)
 	if err != nil {
 		return Result{}, err
 	}

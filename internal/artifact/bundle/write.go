@@ -59,12 +59,15 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 	if err != nil {
 		return oci.Descriptor{}, err
 	}
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: append(layers, payloads...)}
+	if err := checkManifest(part.Config.Arch, "", len(manifest.Layers), encodedSize(manifest)); err != nil {
+		return oci.Descriptor{}, err
+	}
 	for _, layer := range payloads {
 		if err := w.Link(blobs, layer.Blob()); err != nil {
 			return oci.Descriptor{}, fmt.Errorf("%s: %w", layer.Name(), err)
 		}
 	}
-	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: append(layers, payloads...)}
 	return w.PutJSON(oci.MediaTypeManifest, manifest, oci.MaxManifestSize)
 }
 

@@ -30,15 +30,29 @@ type Sources struct {
 	Fetcher    *fetch.Fetcher
 	Store      *store.Store
 	Registries *registry.Client
+	Answers    *Answers // may be nil
 }
 
 // manifest returns the index or manifest that ref names, and stores it. A digest in the store needs no request.
 func (src Sources) manifest(ctx context.Context, ref imageref.Reference) ([]byte, error) {
-	if ref.Digest != "" {
-		if data, err := src.Store.Read(ref.Digest, oci.MaxManifestSize); err == nil {
+	known, err := src.Answers.recall(ref)
+	if known.Digest != "" {
+		if data, err := src.Store.Read(known.Digest, oci.MaxManifestSize); err == nil {
 			return data, nil
 		}
 	}
+	if err != nil {
+		return nil, err
+	}
+	data, err := src.pullManifest(ctx, ref)
+	if err == nil {
+		known.Digest = store.BlobOf(data).Digest
+	}
+	src.Answers.remember(ctx, ref, answer{known, err})
+	return data, err
+}
+
+func (src Sources) pullManifest(ctx context.Context, ref imageref.Reference) ([]byte, error) {
 	repository := src.Registries.Repository(ref, nil)
 	d, err := repository.Resolve(ctx)
 	if err != nil {

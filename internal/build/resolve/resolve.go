@@ -64,6 +64,8 @@ type Options struct {
 	Locked bool
 	// Disk says that a disk will be built, so every architecture must have its base.
 	Disk bool
+	// NoBundle says that only an image of the tree will be built, to which a bundle's limit on layers does not apply.
+	NoBundle bool
 }
 
 type resolver struct {
@@ -72,6 +74,7 @@ type resolver struct {
 	profile  *profile.Profile
 	pins     map[string]lock.Input
 	indexes  chart.Indexes
+	answers  *image.Answers
 	archives *imageArchives
 	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
@@ -93,6 +96,9 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 	if _, err := addon.Judge(prof, findings); err != nil {
 		return nil, err
 	}
+	if err := r.checkSizeEarly(ctx, locked, rendered); err != nil {
+		return nil, err
+	}
 	for _, arch := range prof.Arch {
 		if locked.Platforms[arch], err = r.platform(ctx, locked.RKE2.Version, arch); err != nil {
 			return nil, err
@@ -108,6 +114,9 @@ func Profile(ctx context.Context, prof *profile.Profile, options Options, source
 	if options.Locked && !locked.Equal(options.Previous) {
 		return nil, fmt.Errorf("%w: it pins things that the profile no longer asks for", ErrStale)
 	}
+	if err := r.checkSize(locked); err != nil {
+		return nil, err
+	}
 	return locked, nil
 }
 
@@ -117,6 +126,7 @@ func prepare(ctx context.Context, prof *profile.Profile, options Options, source
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	defer r.indexes.Close()
 	r.secrets = secrets
 	locked := &lock.Lock{Platforms: map[rke2.Arch]lock.Platform{}}
 	if locked.RKE2, err = r.release(ctx); err != nil {
@@ -143,7 +153,7 @@ func newResolver(prof *profile.Profile, options Options, sources Sources) (*reso
 		options.Previous = &lock.Lock{}
 	}
 	archives := &imageArchives{blobs: sources.Store, scanned: map[store.Digest][]archive.Image{}}
-	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins(), archives: archives}, nil
+	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins(), archives: archives, answers: &image.Answers{}}, nil
 }
 
 func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2.Arch) (lock.Platform, error) {

@@ -1,0 +1,124 @@
+package resolve_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/dev/buildtest"
+	"github.com/bundler/bundler/internal/dev/expect"
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+const sizedRelease = "rke2: {version: v1.35.7+rke2r1}\n"
+
+// manyLayers describes layers that the registry does not serve. Images with the same seed share them.
+func manyLayers(seed string, count int) (layers []oci.Descriptor) {
+	for i := range count {
+		layers = append(layers, oci.Describe(v1.MediaTypeImageLayerGzip, fmt.Appendf(nil, "%s %d", seed, i)))
+	}
+	return layers
+}
+
+func publishLayers(p *buildtest.Project, ref string, layers []oci.Descriptor) {
+	diffIDs := make([]store.Digest, len(layers))
+	for i, layer := range layers {
+		diffIDs[i] = layer.Digest
+	}
+	config := oci.NewContent(v1.MediaTypeImageConfig, fmt.Appendf(nil,
+		`{"os": "linux", "architecture": "amd64", "author": %q, "rootfs": {"type": "layers", "diff_ids": %s}}`, ref, ocitest.Must(json.Marshal(diffIDs))))
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, Config: config.Descriptor, Layers: layers}
+	p.Registry.Put(ref, config, oci.NewContent(oci.MediaTypeManifest, ocitest.Must(json.Marshal(manifest))))
+}
+
+// withLayers returns a project that includes an image for each seed.
+func withLayers(t *testing.T, repository string, count int, seeds ...string) *buildtest.Project {
+	p := buildtest.New(t, sizedRelease)
+	var refs []string
+	for i, seed := range seeds {
+		refs = append(refs, fmt.Sprintf("%s%d:v1", repository, i))
+		publishLayers(p, refs[i], manyLayers(seed, count))
+	}
+	p.SetProfile(sizedRelease + "images: {include: [" + strings.Join(refs, ", ") + "]}")
+	return p
+}
+
+func TestTooManyLayersAreRefusedBeforeAnyLargeDownload(t *testing.T) {
+	t.Parallel()
+	for _, repository := range []string{"reg.test/app", "docker.io/rancher/app"} {
+		p := withLayers(t, repository, 8000, "a", "b", "c", "d")
+		for _, options := range []buildtest.Options{{}, {Update: []string{"images"}}} {
+			_, err := p.Build(options)
+			expect.Error(t, err, failure.Input, "at least 32016 layers for amd64", "limit of about 30", "images.exclude")
+		}
+		if n := p.Upstream.Requests(".tar"); n != 0 || p.Registry.Requests("/blobs/") != 4 {
+			t.Errorf("%d archives and %d blobs were asked for, want only 4 configs", n, p.Registry.Requests("/blobs/"))
+		}
+		if userfile.Exists(filepath.Join(p.Dir, buildtest.LockFile)) {
+			t.Error("a lock was written")
+		}
+	}
+}
+
+func TestSharedLayersCountOnce(t *testing.T) {
+	t.Parallel()
+	_, err := withLayers(t, "reg.test/app", 8000, "a", "a", "a", "a").Build(buildtest.Options{})
+	expect.Error(t, err, failure.Network, "404") // it went on to pull the layers
+}
+
+func TestALockedBuildWithTooManyLayersMakesNoRequest(t *testing.T) {
+	t.Parallel()
+	p := buildtest.New(t, sizedRelease+"images: {include: [reg.test/app:v1]}")
+	p.Registry.Publish("reg.test/app:v1", images.Spec{})
+	locked := p.MustBuild().Lock
+	if n := p.Registry.Requests("/manifests/v1"); n != 1 {
+		t.Errorf("the tag was looked up %d times", n)
+	}
+	blobs := locked.Images[0].Blobs
+	for _, layer := range manyLayers("a", 32_000) {
+		blobs[rke2.AMD64] = append(blobs[rke2.AMD64], layer.Blob())
+	}
+	p.Must(locked.Write(lock.PathFor(filepath.Join(p.Dir, buildtest.ProfileFile))))
+	p.Cache = t.TempDir()
+	p.Upstream.Reset()
+	p.Registry.Reset()
+	_, err := p.Build(buildtest.Options{Locked: true})
+	expect.Error(t, err, failure.Input, "layers for amd64")
+	if n := p.Upstream.Requests("") + p.Registry.Requests(""); n != 0 {
+		t.Errorf("%d requests were made", n)
+	}
+}
+
+func TestALockThatCouldNotBeReadIsNotWritten(t *testing.T) {
+	if testing.Short() {
+		t.Skip("pins 168,000 layers")
+	}
+	t.Parallel()
+	p := withLayers(t, "reg.test/app", 8000, strings.Fields(strings.Repeat("a ", 21))...)
+	_, err := p.Build(buildtest.Options{})
+	expect.Error(t, err, failure.Input, "the lock would take", "21 images", "limit is 16")
+}
+
+func TestARunawayChartFailsTheBuildBeforeAnyLargeDownload(t *testing.T) {
+	t.Parallel()
+	p := buildtest.New(t, sizedRelease)
+	p.Write("app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")
+	p.Write("app/templates/pods.yaml", "{{ range until (int .Values.replicas) }}# a pod\n{{ end }}")
+	p.SetProfile(sizedRelease + "addons: [{name: web, chart: ./app, values: {replicas: 9999999999}}]")
+	_, err := p.Build(buildtest.Options{})
+	expect.Error(t, err, failure.Input, "add-on web", "chart app 1.0.0", "app/templates/pods.yaml", "limit of 64")
+	if n := p.Upstream.Requests(".tar"); n != 0 {
+		t.Errorf("%d archives were asked for", n)
+	}
+}
