@@ -61,7 +61,7 @@ func digits(size int64) int { return len(strconv.FormatInt(size, 10)) }
 func (t *Tally) Check(arch rke2.Arch) error {
 	if t.configSize > maxConfigSize {
 		return failure.Input.Errorf("the bundle's config for %s would take at least %s to list the layers of each image, and the limit is %s; %s",
-			arch, bytesize.Size(t.configSize), bytesize.Size(maxConfigSize), ShrinkRemedy)
+			arch, bytesize.Size(int64(t.configSize)), bytesize.Size(maxConfigSize), ShrinkRemedy)
 	}
 	return checkManifest(arch, "at least ", t.layers, t.manifestSize)
 }

@@ -76,6 +76,8 @@ type resolver struct {
 	indexes  chart.Indexes
 	answers  *image.Answers
 	archives *imageArchives
+	// imageLists are the lists that this run has already downloaded.
+	imageLists []lock.Input
 	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
 }
@@ -191,6 +193,9 @@ func (r *resolver) updating(part string) bool {
 
 // kept returns the earlier pin of an address, unless its part is being updated.
 func (r *resolver) kept(part, address string) (lock.Input, bool) {
+	if i := slices.IndexFunc(r.imageLists, func(list lock.Input) bool { return list.URL == address }); i >= 0 && part == PartImages {
+		return r.imageLists[i], true
+	}
 	input, ok := r.pins[address]
 	return input, ok && !r.updating(part)
 }

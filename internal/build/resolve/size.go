@@ -34,18 +34,22 @@ func (r *resolver) checkSize(locked *lock.Lock) error {
 	text, err := locked.Encode()
 	if len(text) > lock.MaxSize {
 		return failure.Input.Errorf("the lock would take at least %s to list the layers of %d images, and the limit is %s; %s",
-			bytesize.Size(len(text)), len(locked.Images), bytesize.Size(lock.MaxSize), bundle.ShrinkRemedy)
+			bytesize.Size(int64(len(text))), len(locked.Images), bytesize.Size(lock.MaxSize), bundle.ShrinkRemedy)
 	}
 	return err
 }
 
-// checkSizeEarly runs checkSize before any large download, on the part of the lock that can be known by then. What goes
-// wrong in finding that part only makes it smaller, and is left for the later stages to report.
+// checkSizeEarly runs checkSize before any large download, on the part of the lock that can be known by then. An image
+// that cannot be pinned only makes that part smaller, and is left for a later stage to report.
 func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) error {
 	quiet := &resolver{Sources: r.Sources, Options: r.Options, profile: r.profile, pins: r.pins, answers: r.answers}
 	draft := *locked
 	quiet.Warnf, draft.Platforms = nil, map[rke2.Arch]lock.Platform{}
-	selection, _ := addon.Select(r.profile, rendered, nil)
+	selection, err := quiet.selectImages(ctx, &draft, rendered, nil)
+	if err != nil {
+		return err
+	}
+	r.imageLists = draft.ImageLists
 	needs := needsOf(selection.Wanted)
 	for _, arch := range r.profile.Arch {
 		needs = quiet.withoutReleased(ctx, &draft, arch, needs)

@@ -60,7 +60,7 @@ func TestTooManyLayersAreRefusedBeforeAnyLargeDownload(t *testing.T) {
 		p := withLayers(t, repository, 8000, "a", "b", "c", "d")
 		for _, options := range []buildtest.Options{{}, {Update: []string{"images"}}} {
 			_, err := p.Build(options)
-			expect.Error(t, err, failure.Input, "at least 32016 layers for amd64", "limit of about 30", "images.exclude")
+			expect.Error(t, err, failure.Input, "at least 32016 layers for amd64", "limit of about 29", "images.exclude")
 		}
 		if n := p.Upstream.Requests(".tar"); n != 0 || p.Registry.Requests("/blobs/") != 4 {
 			t.Errorf("%d archives and %d blobs were asked for, want only 4 configs", n, p.Registry.Requests("/blobs/"))
