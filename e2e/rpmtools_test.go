@@ -124,6 +124,7 @@ func (r *rpmTools) build(spec rpmrepo.Spec) []byte {
 	}
 	for kind, list := range map[string][]string{
 		"Requires": spec.Requires, "Provides": spec.Provides, "Conflicts": spec.Conflicts, "Obsoletes": spec.Obsoletes,
+		"Recommends": spec.Recommends, "Suggests": spec.Suggests, "Supplements": spec.Supplements, "Enhances": spec.Enhances,
 	} {
 		for _, dependency := range list {
 			fmt.Fprintf(&text, "%s: %s\n", kind, dependency)

@@ -19,7 +19,7 @@ const (
 	PayloadType  = "application/vnd.bundler.payload.v1"
 )
 
-// Where an RPM install keeps its packages on a node.
+// Where a bundle keeps its packages on a node.
 const (
 	RepoDir  = "/var/lib/bundler/repo"
 	RepoKeys = RepoDir + "/keys.asc"
@@ -55,10 +55,12 @@ type CNI struct {
 	Version string `json:"version"`
 }
 
-// RPM describes the packages in the tree.
+// RPM describes the packages in the tree. Only RKE2.Install says whether RKE2 is among them.
 type RPM struct {
 	OS       rke2.OS   `json:"os"`
 	Packages []Package `json:"packages"`
+	// Present names packages that the profile asks for, and that the tree lacks because the nodes already have them.
+	Present []string `json:"present,omitempty"`
 }
 
 // Package is one RPM.
@@ -69,6 +71,8 @@ type Package struct {
 	Path    string `json:"path"` // of its entry
 	// Roles lists the roles that install the package by name. It is empty for a mere dependency.
 	Roles []rke2.Role `json:"roles,omitempty"`
+	// Kernel, if set, is the release of the one kernel that the package is for. Only a node that has it installs it.
+	Kernel string `json:"kernel,omitempty"`
 }
 
 // Image is a container image that the tree's archives hold.

@@ -33,7 +33,7 @@ func (c *composer) packages(context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.config.RPM = &bundle.RPM{OS: c.profile.RPM.OS}
+	c.config.RPM = &bundle.RPM{OS: c.profile.RPM.OS, Present: pinned.Present}
 	var headers []rpm.Package
 	for _, pkg := range pinned.Packages {
 		header, err := set.Verify(pkg, c.blobs)
@@ -48,12 +48,15 @@ func (c *composer) packages(context.Context) error {
 		headers = append(headers, header)
 		c.config.RPM.Packages = append(c.config.RPM.Packages, bundle.Package{Name: pkg.Name, Version: pkg.Version, Arch: pkg.Arch, Path: path, Roles: askedBy(pkg)})
 	}
+	markKernels(c.config.RPM.Packages, headers)
 
 	files, err := rpm.Repodata(headers)
 	if err != nil {
 		return err
 	}
-	maps.Copy(files, versionLocks(headers))
+	if !c.profile.RPM.BesideTarball {
+		maps.Copy(files, versionLocks(headers))
+	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if err := c.generate("rpm", both, bundle.RepoDir+"/"+name, 0o644, files[name]); err != nil {
 			return err
@@ -76,6 +79,24 @@ func askedBy(pkg lock.Package) []rke2.Role {
 		return []rke2.Role{rke2.Server, rke2.Agent}
 	}
 	return pkg.Roles
+}
+
+// markKernels records the kernel that each package is for, so that a node installs only those for its own. A kernel
+// that rpm.packages asks for is installed on every node, with all its packages.
+func markKernels(packages []bundle.Package, headers []rpm.Package) {
+	asked := map[string][]rke2.Role{}
+	for i, header := range headers {
+		if roles := packages[i].Roles; len(roles) > 0 && header.BringsKernel() && header.Kernel() != "" {
+			asked[header.Kernel()] = roles
+		}
+	}
+	for i, header := range headers {
+		if roles, isAsked := asked[header.Kernel()]; isAsked {
+			packages[i].Roles = roles
+		} else {
+			packages[i].Kernel = header.Kernel()
+		}
+	}
 }
 
 func repoFile(system rke2.OS) (path, settings string) {

@@ -14,17 +14,8 @@ import (
 func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 	system, tree := in.Profile.OS, in.Base.Root
 	// Packages come first, since they may bring what the base lacks.
-	if in.Platform.RPM != nil {
-		if os := in.Platform.RPM.OS; !in.Base.Suits(os) {
-			in.Warnf("the packages are for %s, and the base is another system; rke2.install: tarball suits any base", os)
-		}
-		unpacked, err := in.Base.UnpackRPMs(ctx, in.Platform, in.Spool)
-		if err != nil {
-			return nil, err
-		}
-		for _, pkg := range unpacked {
-			in.Warnf("%s", pkg)
-		}
+	if err := addPackages(ctx, in); err != nil {
+		return nil, err
 	}
 	warnings, prepareErr := in.Base.Prepare(system)
 	kern, err := kernel.Find(tree, in.Platform.Arch, system.Modules)

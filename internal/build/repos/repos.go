@@ -42,25 +42,30 @@ type Set []Repo
 // IsRanchers reports whether RKE2's own packages come from the repository.
 func (r Repo) IsRanchers() bool { return r.Name == RKE2 || r.Name == Common }
 
-// For returns Rancher's repositories, then the profile's, and last one without a URL that stands for the local
-// packages. The keys in pinned must already be in blobs.
+// For returns Rancher's repositories if RKE2 comes from them, then the profile's, and last one without a URL that
+// stands for the local packages. The keys in pinned must already be in blobs.
 func For(wanted *profile.RPM, version rke2.Version, arch rke2.Arch, pinned *lock.RPM, blobs *store.Store) (Set, error) {
-	keys, err := rke2Keys(wanted, pinned.Key, blobs)
-	if err != nil {
-		return nil, err
-	}
+	var set Set
 	policy := rpm.Policy{AllowSHA1: wanted.OS.AcceptsSHA1()}
-	set := Set{
-		{RKE2, version.RepoURL(wanted.Channel, wanted.OS, arch), keys, policy, "if your mirror re-signs, set rpm.rke2Key"},
-		{Common, rke2.CommonRepoURL(wanted.Channel, wanted.OS), keys, policy, "if your mirror re-signs, set rpm.rke2Key"},
+	if !wanted.BesideTarball {
+		keys, err := rke2Keys(wanted, pinned.Key, blobs)
+		if err != nil {
+			return nil, err
+		}
+		set = Set{
+			{RKE2, version.RepoURL(wanted.Channel, wanted.OS, arch), keys, policy, "if your mirror re-signs, set rpm.rke2Key"},
+			{Common, rke2.CommonRepoURL(wanted.Channel, wanted.OS), keys, policy, "if your mirror re-signs, set rpm.rke2Key"},
+		}
 	}
 	for _, repo := range wanted.Repos {
-		if keys, err = repoKeys(repo, pinned.RepoKeys, blobs); err != nil {
+		keys, err := repoKeys(repo, pinned.RepoKeys, blobs)
+		if err != nil {
 			return nil, err
 		}
 		set = append(set, Repo{repo.Name, strings.ReplaceAll(repo.URL, "$basearch", arch.RPM()), keys, policy, "if you trust that key, give it as the repository's key in rpm.repos"})
 	}
-	if keys, err = ReadKeys(wanted.Keys...); err != nil {
+	keys, err := ReadKeys(wanted.Keys...)
+	if err != nil {
 		return nil, err
 	}
 	return append(set, Repo{lock.LocalRepo, "", rpm.Merge(set.Keys(), keys), policy, "if you trust that key, add it to rpm.keys"}), nil

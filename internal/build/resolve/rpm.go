@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -28,6 +29,7 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	if old := r.Previous.Platforms[arch].RPM; old != nil && old.Request == pinned.Request && !r.updating(PartRPM) {
+		r.checkPinnedPolicy(old, arch)
 		return r.keepPackages(old, arch)
 	}
 	if err := r.mayChange("the packages that the rpm section asks for on %s", arch); err != nil {
@@ -50,6 +52,9 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	catalogs[len(catalogs)-1].packages = request.local
+	if wanted.BesideTarball {
+		pinned.Present = chosen.present
+	}
 	if pinned.Packages, err = r.pinPackages(ctx, set, catalogs, chosen); err != nil {
 		return nil, err
 	}
@@ -57,8 +62,22 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 	return pinned, err
 }
 
+// checkPinnedPolicy warns of a lock whose SELinux policy is not the one that hosts have, though nothing asks for it.
+func (r *resolver) checkPinnedPolicy(pinned *lock.RPM, arch rke2.Arch) {
+	const usual = "selinux-policy-targeted"
+	if r.profile.RPM.Installed != nil || slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == usual }) {
+		return
+	}
+	for _, pkg := range pinned.Packages {
+		if len(pkg.Roles) == 0 && (pkg.Name == "selinux-policy-minimum" || pkg.Name == "selinux-policy-mls") {
+			r.warnf("the lock pins %s for %s, so its packages may not install on a host that has %s, as most do; "+
+				"run `%s --update rpm`, or name the policy that your hosts have in rpm.packages", pkg.Name, arch, usual, r.LockCommand)
+		}
+	}
+}
+
 func (r *resolver) pinKeys(ctx context.Context, pinned *lock.RPM) error {
-	if r.profile.RPM.RKE2Key == nil {
+	if wanted := r.profile.RPM; wanted.RKE2Key == nil && !wanted.BesideTarball {
 		key, err := r.pin(ctx, PartRPM, fetch.Item{URL: rke2.KeyURL, MaxSize: repos.MaxKeySize})
 		if err != nil {
 			return err
@@ -80,11 +99,11 @@ func (r *resolver) pinKeys(ctx context.Context, pinned *lock.RPM) error {
 
 // pinPackages downloads the chosen packages, and verifies each with the keys of its own repository.
 func (r *resolver) pinPackages(ctx context.Context, set repos.Set, catalogs []catalog, chosen choice) ([]lock.Package, error) {
-	pins := make([]lock.Package, 0, len(chosen))
+	pins := make([]lock.Package, 0, len(chosen.roles))
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range catalogs {
 		for _, pkg := range c.packages {
-			roles, ok := chosen[pkg]
+			roles, ok := chosen.roles[pkg]
 			if !ok {
 				continue
 			}
@@ -112,7 +131,14 @@ func (r *resolver) pinPackage(ctx context.Context, repo repos.Repo, pkg *rpm.Pac
 	if repo.Name == lock.LocalRepo {
 		return lock.Input{URL: lock.LocalRepo + ":" + pkg.Location, Size: pkg.Size, Digest: digest}, nil
 	}
-	input, err := r.pin(ctx, PartRPM, fetch.Item{URL: fileURL(repo, pkg.Location), Digest: digest, Size: pkg.Size})
+	address, err := fileURL(repo, pkg.Base, pkg.Location)
+	if err != nil {
+		return lock.Input{}, err
+	}
+	input, err := r.pin(ctx, PartRPM, fetch.Item{URL: address, Digest: digest, Size: pkg.Size})
+	if err != nil && pkg.Base != "" {
+		return input, fmt.Errorf("the repository %q keeps its packages elsewhere, as its xml:base says: %w", repo.Name, err)
+	}
 	if err == nil && !isSHA256 {
 		err = r.readStored(input, pkg.Checksum.Verify)
 	}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
+	"net/http"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -22,8 +22,12 @@ import (
 
 const maxMetadata = 2 << 30
 
-func fileURL(repo repos.Repo, location string) string {
-	return repo.URL + (&url.URL{Path: "/" + location}).EscapedPath()
+func fileURL(repo repos.Repo, base, location string) (string, error) {
+	address, err := rpm.FileURL(repo.URL, base, location)
+	if err != nil {
+		return "", fmt.Errorf("the repository %q: %w", repo.Name, err)
+	}
+	return address, nil
 }
 
 // catalog is what a repository offers for one architecture.
@@ -51,10 +55,10 @@ func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) 
 	if c.repomd, err = r.readRepomd(ctx, c.repo); err != nil {
 		return err
 	}
-	return r.readMetadata(ctx, c.repo, c.repomd.Primary, func(file io.Reader) error {
+	return r.readMetadata(ctx, c.repo, c.repomd.PrimaryBase, c.repomd.Primary, func(file io.Reader) error {
 		return rpm.ReadPrimary(file, c.repomd.Primary, func(pkg rpm.Package) error {
 			// RKE2's packages are taken only from Rancher's repositories.
-			if runsOn(&pkg, arch) && (c.repo.IsRanchers() || !isRanchers(pkg.Name)) {
+			if runsOn(&pkg, arch) && (c.repo.IsRanchers() || !r.comesWithRKE2(pkg.Name)) {
 				c.packages = append(c.packages, &pkg)
 			}
 			return nil
@@ -63,7 +67,7 @@ func (r *resolver) readCatalog(ctx context.Context, c *catalog, arch rke2.Arch) 
 }
 
 func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd, error) {
-	address := fileURL(repo, rpm.RepomdPath)
+	address := repo.URL + "/" + rpm.RepomdPath
 	data, err := r.readSmall(ctx, fetch.Item{URL: address, MaxSize: rpm.MaxRepomdSize})
 	if err != nil {
 		return rpm.Repomd{}, fmt.Errorf("reading the repository %q: %w", repo.Name, err)
@@ -73,8 +77,10 @@ func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd,
 		if err := repo.Keys.VerifyDetached(data, signature); err != nil {
 			return rpm.Repomd{}, repo.Explain(address, err)
 		}
-	case !errors.Is(err, fetch.ErrNotFound):
+	case !mayBeAbsent(err):
 		return rpm.Repomd{}, err
+	case repo.IsRanchers() && !errors.Is(err, fetch.ErrNotFound):
+		return rpm.Repomd{}, fmt.Errorf("%s must be signed, and a mirror must copy repomd.xml.asc too: %w", address, err)
 	case repo.IsRanchers():
 		return rpm.Repomd{}, failure.Verification.Errorf("%s is not signed: there is no repomd.xml.asc beside it; a mirror must copy that file too", address)
 	}
@@ -85,8 +91,18 @@ func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd,
 	return repomd, nil
 }
 
-func (r *resolver) readMetadata(ctx context.Context, repo repos.Repo, listed rpm.MetadataFile, read func(io.Reader) error) error {
-	address := fileURL(repo, listed.Location)
+// mayBeAbsent reports whether err is how a server says that it has no such file. S3 answers 403 unless the client may
+// also list the bucket.
+func mayBeAbsent(err error) bool {
+	status, answered := errors.AsType[*fetch.StatusError](err)
+	return errors.Is(err, fetch.ErrNotFound) || answered && status.Code == http.StatusForbidden
+}
+
+func (r *resolver) readMetadata(ctx context.Context, repo repos.Repo, base string, listed rpm.MetadataFile, read func(io.Reader) error) error {
+	address, err := fileURL(repo, base, listed.Location)
+	if err != nil {
+		return err
+	}
 	digest, _ := listed.Checksum.Digest()
 	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, Size: listed.Size, MaxSize: maxMetadata})
 	if err != nil {
@@ -105,7 +121,7 @@ func (r *resolver) fileLookup(ctx context.Context, catalogs []catalog) solve.Fil
 				continue
 			}
 			group.Go(func() error {
-				return r.readMetadata(ctx, c.repo, c.repomd.Filelists, func(file io.Reader) (err error) {
+				return r.readMetadata(ctx, c.repo, c.repomd.FilelistsBase, c.repomd.Filelists, func(file io.Reader) (err error) {
 					lists[i], err = rpm.ReadFilelists(file, c.repomd.Filelists, wanted)
 					return err
 				})

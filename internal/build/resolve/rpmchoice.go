@@ -7,17 +7,23 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/format/rpm"
 	"github.com/bundler/bundler/internal/format/rpm/solve"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// choice maps each package to bundle to the roles for which rpm.packages asks for it directly.
-type choice map[*rpm.Package][]rke2.Role
+// choice is the solver's result for both roles.
+type choice struct {
+	// roles maps each package to bundle to the roles for which rpm.packages asks for it directly.
+	roles map[*rpm.Package][]rke2.Role
+	// present names the installed packages that rpm.packages asks for directly.
+	present []string
+}
 
-func isRanchers(name string) bool {
-	return name == rke2.SELinuxPackage || slices.Contains(rke2.Packages(), name)
+// comesWithRKE2 reports whether rke2.install decides on a package, so that rpm.packages and rpm.repos do not.
+func (r *resolver) comesWithRKE2(name string) bool {
+	return name == rke2.SELinuxPackage && !r.profile.RPM.BesideTarball || slices.Contains(rke2.Packages(), name)
 }
 
 // choosePackages solves for servers and agents separately, because their packages may conflict.
@@ -26,48 +32,67 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 	for _, c := range catalogs {
 		available = append(available, c.packages...)
 	}
-	own, err := r.ownPackages(available, request.Version, arch)
+	own, err := r.ownGoals(available, request.Version, arch)
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
 	extras, err := request.goals(arch)
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
-	// RKE2's packages and local ones are bundled even if rpm.installed lists them.
-	installed := slices.DeleteFunc(slices.Clone(request.installed), func(listed solve.Installed) bool {
-		return isRanchers(listed.Name) || slices.ContainsFunc(request.local, func(pkg *rpm.Package) bool {
+	pool, prefer := solve.NewPool(arch.RPM(), available, r.assumedInstalled(request), files), r.earlierChoices(arch)
+	chosen, guessedKernel := choice{roles: map[*rpm.Package][]rke2.Role{}}, ""
+	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
+		solution, err := pool.Solve(slices.Concat(own[role], extras), slices.Concat(slices.Collect(maps.Values(prefer))...))
+		if err != nil {
+			// If the role's RKE2 package fails on its own, that error has the clearer dependency chain.
+			if unsolvable, ok := errors.AsType[*solve.Unsolvable](err); ok && len(own[role]) > 0 {
+				_, alone := pool.Solve(own[role][:1], nil)
+				if other, ok := errors.AsType[*solve.Unsolvable](alone); ok && slices.Equal(other.Kernels, unsolvable.Kernels) {
+					err = alone
+				}
+			}
+			return choice{}, withRemedy(err, role, arch)
+		}
+		for _, pkg := range solution.Install {
+			roles := chosen.roles[pkg]
+			if slices.Contains(solution.Asked, pkg) && !r.comesWithRKE2(pkg.Name) {
+				roles = append(roles, role)
+			}
+			chosen.roles[pkg], prefer[pkg.Name] = roles, []string{pkg.NEVRA()}
+		}
+		for _, pkg := range solution.Present {
+			chosen.present = append(chosen.present, pkg.Name)
+		}
+		guessedKernel = cmp.Or(guessedKernel, solution.GuessedKernel)
+	}
+	if guessedKernel != "" {
+		r.warnf("some packages are for the kernel %s, since rpm.installed lists no kernel for %s; a node that runs another "+
+			"and lacks them will refuse the bundle, so give the nodes' packages in rpm.installed", guessedKernel, arch)
+	}
+	slices.Sort(chosen.present)
+	chosen.present = slices.Compact(chosen.present)
+	return chosen, nil
+}
+
+// assumedInstalled leaves out RKE2's packages and local ones, which are bundled even if rpm.installed lists them.
+func (r *resolver) assumedInstalled(request rpmRequest) []solve.Installed {
+	return slices.DeleteFunc(slices.Clone(request.installed), func(listed solve.Installed) bool {
+		return r.comesWithRKE2(listed.Name) || slices.ContainsFunc(request.local, func(pkg *rpm.Package) bool {
 			return pkg.Name == listed.Name && (listed.EVR.Version == "" || pkg.EVR.Version == listed.EVR.Version && pkg.EVR.Release == listed.EVR.Release)
 		})
 	})
-	prefer := map[string][]string{} // NEVRAs by name
+}
+
+// earlierChoices returns the NEVRAs in the previous lock, by name.
+func (r *resolver) earlierChoices(arch rke2.Arch) map[string][]string {
+	nevras := map[string][]string{}
 	if old := r.Previous.Platforms[arch].RPM; old != nil && !r.updating(PartRPM) {
 		for _, pkg := range old.Packages {
-			prefer[pkg.Name] = append(prefer[pkg.Name], pkg.Name+"-"+pkg.Version+"."+pkg.Arch)
+			nevras[pkg.Name] = append(nevras[pkg.Name], pkg.Name+"-"+pkg.Version+"."+pkg.Arch)
 		}
 	}
-
-	pool, chosen := solve.NewPool(arch.RPM(), available, installed, files), choice{}
-	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
-		goals := []solve.Goal{solve.Exactly(own["rke2-"+string(role)]), solve.Exactly(own["rke2-common"]), {Dependency: rpm.Dependency{Name: rke2.SELinuxPackage}}}
-		solution, err := pool.Solve(append(goals, extras...), slices.Concat(slices.Collect(maps.Values(prefer))...))
-		if err != nil {
-			// If the role's RKE2 package fails on its own, that error has the clearer dependency chain.
-			if _, ok := errors.AsType[*solve.Unsolvable](err); ok {
-				_, alone := pool.Solve(goals[:1], nil)
-				err = cmp.Or(alone, err)
-			}
-			return nil, withRemedy(err, role, arch)
-		}
-		for _, pkg := range solution.Install {
-			roles := chosen[pkg]
-			if slices.Contains(solution.Asked, pkg) && !isRanchers(pkg.Name) {
-				roles = append(roles, role)
-			}
-			chosen[pkg], prefer[pkg.Name] = roles, []string{pkg.NEVRA()}
-		}
-	}
-	return chosen, nil
+	return nevras
 }
 
 func withRemedy(err error, role rke2.Role, arch rke2.Arch) error {
@@ -76,53 +101,13 @@ func withRemedy(err error, role rke2.Role, arch rke2.Arch) error {
 		return err
 	}
 	remedy := "change rpm.packages, or remove the clashing package from the nodes and from rpm.installed"
-	if unsolvable.Missing {
+	switch {
+	case len(unsolvable.Kernels) > 0:
+		remedy = "modules work only with the kernel that they are built for, and rpm.installed lists " + words.List(unsolvable.Kernels) +
+			"; add the repository that has those modules to rpm.repos (a vault keeps old releases), or update the nodes' kernel and " +
+			"write rpm.installed again, or name the kernel in rpm.packages to install it too"
+	case unsolvable.Missing:
 		remedy = "add a repository that has it to rpm.repos or, if the nodes already have it, list their packages in rpm.installed"
 	}
 	return fmt.Errorf("the packages of an %s %s cannot be installed: %w\n%s", arch, role, err, remedy)
-}
-
-// ownPackages returns RKE2's packages for this release, by name.
-func (r *resolver) ownPackages(available []*rpm.Package, version rke2.Version, arch rke2.Arch) (map[string]*rpm.Package, error) {
-	var offered []*rpm.Package
-	var others []string
-	for _, pkg := range available {
-		switch {
-		case !slices.Contains(rke2.Packages(), pkg.Name) || !runsOn(pkg, arch):
-		case pkg.EVR.Version == version.RPM():
-			offered = append(offered, pkg)
-		default:
-			others = append(others, pkg.EVR.Version)
-		}
-	}
-	channel, own := r.profile.RPM.Channel, map[string]*rpm.Package{}
-	for _, pkg := range newestBuild(offered) {
-		own[pkg.Name] = pkg
-	}
-	if len(own) == 0 {
-		slices.Sort(others)
-		return nil, failure.Input.Errorf("Rancher's %s repository lacks a full set of %v for RKE2 %s on %s; choose from %v, or another rpm.channel", channel, rke2.Packages(), version.RPM(), arch, slices.Compact(others))
-	}
-	if !slices.ContainsFunc(available, func(pkg *rpm.Package) bool { return pkg.Name == rke2.SELinuxPackage }) {
-		return nil, failure.Input.Errorf("Rancher's %s repositories have no %s; a mirror must copy %s too", channel, rke2.SELinuxPackage, rke2.CommonRepoURL(channel, r.profile.RPM.OS))
-	}
-	return own, nil
-}
-
-// newestBuild returns the newest complete set of RKE2's packages: server and agent need the same release of common.
-func newestBuild(offered []*rpm.Package) []*rpm.Package {
-	slices.SortStableFunc(offered, func(a, b *rpm.Package) int { return b.EVR.Compare(a.EVR) })
-	var build []*rpm.Package
-	for _, c := range offered {
-		if len(build) > 0 && build[0].EVR.Compare(c.EVR) != 0 {
-			build = nil
-		}
-		if !slices.ContainsFunc(build, func(other *rpm.Package) bool { return other.Name == c.Name }) {
-			build = append(build, c)
-		}
-		if len(build) == len(rke2.Packages()) {
-			return build
-		}
-	}
-	return nil
 }

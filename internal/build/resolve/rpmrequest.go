@@ -47,6 +47,10 @@ func digestOf(value any) (store.Digest, error) {
 func (r *resolver) packageRequest(version rke2.Version) (rpmRequest, error) {
 	wanted := r.profile.RPM
 	request := rpmRequest{Version: version, OS: wanted.OS, Channel: wanted.Channel, Packages: wanted.Packages}
+	if wanted.BesideTarball {
+		// The packages then stay as they are when RKE2 is upgraded.
+		request.Version = rke2.Version{}
+	}
 	if wanted.RKE2Key != nil {
 		keys, err := repos.ReadKeys(*wanted.RKE2Key)
 		if err != nil {
@@ -72,6 +76,9 @@ func (r *resolver) packageRequest(version rke2.Version) (rpmRequest, error) {
 		}
 		if !slices.ContainsFunc(r.profile.Arch, func(arch rke2.Arch) bool { return runsOn(&pkg, arch) }) {
 			return request, failure.Input.Errorf("rpm.packages: %s is built for %s, but the profile's arch is %v", path.Host, pkg.Arch, r.profile.Arch)
+		}
+		if wanted.BesideTarball && r.comesWithRKE2(pkg.Name) {
+			return request, failure.Input.Errorf("rpm.packages: %s would be a second RKE2 beside the tarball's; remove it, or set rke2.install: rpm", path.Host)
 		}
 		request.local, request.Local = append(request.local, &pkg), append(request.Local, digest)
 	}

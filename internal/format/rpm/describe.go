@@ -28,6 +28,11 @@ var (
 	requiresTags  = dependencyTags{1049, 1048, 1050}
 	conflictsTags = dependencyTags{1054, 1053, 1055}
 	obsoletesTags = dependencyTags{1090, 1114, 1115}
+
+	recommendsTags  = dependencyTags{5046, 5048, 5047}
+	suggestsTags    = dependencyTags{5049, 5051, 5050}
+	supplementsTags = dependencyTags{5052, 5054, 5053}
+	enhancesTags    = dependencyTags{5055, 5057, 5056}
 )
 
 // maxListLength bounds a package's files and each of its dependency lists. A kernel package provides about 30,000
@@ -63,13 +68,17 @@ func (h header) identity() (Package, error) {
 }
 
 func (h header) describe(pkg Package) (Package, error) {
-	var ok [5]bool
+	var ok [9]bool
 	pkg.License = h.text(tagLicense)
 	pkg.Provides, ok[0] = h.dependencies(providesTags)
 	pkg.Requires, ok[1] = h.dependencies(requiresTags)
 	pkg.Conflicts, ok[2] = h.dependencies(conflictsTags)
 	pkg.Obsoletes, ok[3] = h.dependencies(obsoletesTags)
 	pkg.Files, ok[4] = h.files()
+	pkg.Weak.Recommends, ok[5] = h.dependencies(recommendsTags)
+	pkg.Weak.Suggests, ok[6] = h.dependencies(suggestsTags)
+	pkg.Weak.Supplements, ok[7] = h.dependencies(supplementsTags)
+	pkg.Weak.Enhances, ok[8] = h.dependencies(enhancesTags)
 	if slices.Contains(ok[:], false) {
 		return Package{}, altered("its lists of files and dependencies are inconsistent, or past the limits of %d entries and %d MiB",
 			maxListLength, maxHeaderData>>20)

@@ -7,7 +7,8 @@ import (
 	"unicode"
 )
 
-// Package is the metadata of one package, from a repository or from its own header.
+// Package is the metadata of one package, from a repository or from its own header. Locks record a digest of the
+// JSON of installed packages, so a new field must be left out of it when it is empty.
 type Package struct {
 	Name string
 	EVR  EVR
@@ -17,14 +18,25 @@ type Package struct {
 	Location string
 	Size     int64
 	Checksum Checksum
+	// Base is the location's xml:base as it is written, which replaces the repository's URL. It is usually "".
+	Base string `json:",omitempty"`
 
 	License string
 
 	// Requires leaves out rpmlib(...) features, which rpm itself provides.
 	Provides, Requires, Conflicts, Obsoletes []Dependency
+	Weak                                     Weak `json:",omitzero"`
 
 	// Files is complete if it comes from a header. Primary metadata lists only the paths that match IsPrimaryPath.
 	Files []string
+}
+
+// Weak holds the dependencies that need not be met.
+type Weak struct {
+	// Recommends and Suggests name the packages that this one would like to have.
+	Recommends, Suggests []Dependency
+	// Supplements and Enhances are their reverse: they name the packages that would like to have this one.
+	Supplements, Enhances []Dependency
 }
 
 // NEVRA returns name-[epoch:]version-release.arch.

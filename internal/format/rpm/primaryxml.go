@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // primaryParser parses primary.xml, and interns repeated strings and versions to save memory.
@@ -72,7 +73,7 @@ func (p *primaryParser) readPackage() (Package, error) {
 				p.fail(errors.New("its size is not a number of bytes"))
 			}
 		case "location":
-			pkg.Location = string(p.find("href"))
+			p.readLocation(&pkg)
 		case "format":
 			p.readFormat(&pkg)
 		}
@@ -90,6 +91,17 @@ func (p *primaryParser) readPackage() (Package, error) {
 	return pkg, err
 }
 
+func (p *primaryParser) readLocation(pkg *Package) {
+	for name, value := p.attribute(); len(name) > 0; name, value = p.attribute() {
+		switch string(name) {
+		case "href":
+			pkg.Location = string(value)
+		case "xml:base":
+			pkg.Base = p.intern(value)
+		}
+	}
+}
+
 func (p *primaryParser) readFormat(pkg *Package) {
 	p.files = p.files[:0]
 	for depth := p.depth; p.child(depth); {
@@ -104,6 +116,14 @@ func (p *primaryParser) readFormat(pkg *Package) {
 			pkg.Conflicts = p.readDependencies()
 		case "obsoletes":
 			pkg.Obsoletes = p.readDependencies()
+		case "recommends":
+			pkg.Weak.Recommends = p.readDependencies()
+		case "suggests":
+			pkg.Weak.Suggests = p.readDependencies()
+		case "supplements":
+			pkg.Weak.Supplements = p.readDependencies()
+		case "enhances":
+			pkg.Weak.Enhances = p.readDependencies()
 		case "file":
 			p.files = append(p.files, p.intern(p.text()))
 			p.checkLength(len(p.files))
@@ -177,6 +197,10 @@ func (p *primaryParser) intern(text []byte) string {
 }
 
 func (p *primaryParser) internVersion(evr EVR) *EVR {
+	// createrepo_c splits a version at its first hyphen, and rpm at its last. The releases of SUSE's kernels have two.
+	if i := strings.LastIndexByte(evr.Release, '-'); i >= 0 {
+		evr.Version, evr.Release = evr.Version+"-"+evr.Release[:i], evr.Release[i+1:]
+	}
 	shared, ok := p.versions[evr]
 	if !ok {
 		shared = new(evr)

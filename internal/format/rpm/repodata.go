@@ -3,6 +3,7 @@ package rpm
 import (
 	"bytes"
 	_ "embed" // for the templates
+	"slices"
 	"text/template"
 
 	"github.com/bundler/bundler/pkg/store"
@@ -23,9 +24,18 @@ func (p Package) Stored(blob store.Blob) Package {
 	return p
 }
 
-// Repodata generates repository metadata, by relative path, for packages that came from Stored. It has no timestamps
-// and is not compressed, so it is reproducible.
+// Repodata is FullRepodata for a bundle. It lists no weak dependencies, since the choices that they affect are made.
 func Repodata(packages []Package) (map[string][]byte, error) {
+	packages = slices.Clone(packages)
+	for i := range packages {
+		packages[i].Weak = Weak{}
+	}
+	return FullRepodata(packages)
+}
+
+// FullRepodata generates repository metadata, by relative path, for packages that came from Stored. It has no
+// timestamps and is not compressed, so it is reproducible.
+func FullRepodata(packages []Package) (map[string][]byte, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		"xml":       template.HTMLEscapeString,
 		"flags":     func(op Op) string { return flagsByOp[op] },

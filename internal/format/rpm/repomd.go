@@ -19,6 +19,8 @@ type Repomd struct {
 	Primary MetadataFile
 	// Filelists is zero if the repository has none.
 	Filelists MetadataFile
+	// PrimaryBase and FilelistsBase are each file's xml:base, as for a Package.
+	PrimaryBase, FilelistsBase string
 }
 
 // MetadataFile is a file that repomd.xml lists. Size and Checksum are those of the compressed file.
@@ -42,6 +44,7 @@ func ParseRepomd(data []byte) (Repomd, error) {
 			Size     int64  `xml:"size"`
 			Location struct {
 				Href string `xml:"href,attr"`
+				Base string `xml:"http://www.w3.org/XML/1998/namespace base,attr"`
 			} `xml:"location"`
 			Checksum struct {
 				Type string `xml:"type,attr"`
@@ -54,6 +57,7 @@ func ParseRepomd(data []byte) (Repomd, error) {
 	}
 	var repomd Repomd
 	wanted := map[string]*MetadataFile{"primary": &repomd.Primary, "filelists": &repomd.Filelists}
+	bases := map[string]*string{"primary": &repomd.PrimaryBase, "filelists": &repomd.FilelistsBase}
 	for _, entry := range index.Data {
 		slot := wanted[entry.Type]
 		if slot == nil || slot.Location != "" {
@@ -70,7 +74,7 @@ func ParseRepomd(data []byte) (Repomd, error) {
 		if err != nil {
 			return Repomd{}, failure.Input.Errorf("repomd.xml: %s metadata: %w", entry.Type, err)
 		}
-		*slot = file
+		*slot, *bases[entry.Type] = file, entry.Location.Base
 	}
 	if repomd.Primary.Location == "" {
 		return Repomd{}, failure.Input.Errorf("repomd.xml lists no primary metadata; make the repository again with createrepo_c")
@@ -80,7 +84,7 @@ func ParseRepomd(data []byte) (Repomd, error) {
 
 var unescapeSeparators = strings.NewReplacer("%2e", ".", "%2E", ".", "%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`)
 
-// cleanLocation accepts only a path inside the repository, even once a server unescapes it. xml:base is never used.
+// cleanLocation accepts only a path inside the repository, even once a server unescapes it.
 func cleanLocation(href string) (string, error) {
 	for _, spelling := range []string{href, unescapeSeparators.Replace(href)} {
 		clean := path.Clean(spelling)

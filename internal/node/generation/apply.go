@@ -71,6 +71,9 @@ func (r *run) apply(ctx context.Context, b *bundle.Bundle, platform *bundle.Plat
 	if err == nil {
 		err = r.review(ctx, w)
 	}
+	if err == nil {
+		err = r.tryPackages(ctx, w)
+	}
 	if err != nil {
 		if !r.DryRun {
 			err = errors.Join(err, r.undoFill())
@@ -181,6 +184,9 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 			w.unpooled[i].Path, w.unpooled[i].pooled(), to.Name, to.Digest)
 	}
 	if err := r.review(ctx, w); err != nil {
+		return Plan{}, err
+	}
+	if err := r.tryPackages(ctx, w); err != nil {
 		return Plan{}, err
 	}
 	return r.executeOnHost(ctx, w)

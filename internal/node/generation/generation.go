@@ -162,19 +162,6 @@ func (g *generation) sets(key string) bool { return slices.Contains(g.Keys, key)
 // readsToken is false if the profile names a token file of its own.
 func (g *generation) readsToken() bool { return g.Settings[tokenFileKey] == rke2.TokenFile }
 
-// packages lists the packages that this node's role installs by name, without their dependencies.
-func (g *generation) packages() (asked []bundle.Package) {
-	if g == nil || g.RPM == nil {
-		return nil
-	}
-	for _, pkg := range g.RPM.Packages {
-		if slices.Contains(pkg.Roles, g.Role) {
-			asked = append(asked, pkg)
-		}
-	}
-	return asked
-}
-
 func (g *generation) summary() *Summary {
 	if g == nil {
 		return nil

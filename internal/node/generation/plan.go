@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/imagestore"
 	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -32,7 +32,9 @@ type work struct {
 	// differing lists the displaced paths whose file differs from the bundle's.
 	differing []string
 	packages  bool
-	space     map[string]int64
+	// modules is the generation's packages for single kernels, as they suit this host.
+	modules host.Modules
+	space   map[string]int64
 	// emptied lists manifests to empty and not remove, since RKE2 keeps the objects of a file that disappears.
 	emptied []string
 	// others has the join URLs of the other servers, if etcd goes back.
@@ -87,6 +89,9 @@ func (r *run) review(ctx context.Context, w *work) error {
 		}
 	}
 	if err := r.preflight(ctx, w, w.Resumed); err != nil {
+		return err
+	}
+	if err := r.checkKernel(ctx, w); err != nil {
 		return err
 	}
 	if err := r.planEdits(w); err != nil {
@@ -216,17 +221,7 @@ func (r *run) planHost(ctx context.Context, w *work) {
 		return
 	}
 	owed := cmp.Or(r.state.Switch, &intent{})
-	if to.RPM != nil && (owed.Packages || from == nil || !sameJSON(from.RPM, to.RPM) || len(packageDrift(ctx, r.Host, to)) > 0) {
-		w.packages, w.Packages = true, to.packages()
-		names := slices.Clone(owed.Remove)
-		for _, pkg := range slices.Concat(from.packages(), r.state.unfinished().packages()) {
-			names = append(names, pkg.Name)
-		}
-		slices.Sort(names)
-		w.RemovePackages = slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-			return slices.ContainsFunc(to.RPM.Packages, func(pkg bundle.Package) bool { return pkg.Name == name })
-		})
-	}
+	r.planPackages(ctx, w, owed)
 	w.Restart = owed.Restart || from == nil || from.RKE2 != to.RKE2 ||
 		slices.ContainsFunc(w.Changes, func(c Change) bool { return readAtStart(c.Path) }) ||
 		!to.RKE2.WatchesImages() && slices.ContainsFunc(to.Files, func(f file) bool { return inImages(f.Path) && !from.has(f.Path) })

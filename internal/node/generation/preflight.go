@@ -28,7 +28,7 @@ func (r *run) preflight(ctx context.Context, w *work, unstoppable bool) error {
 func (r *run) checkHost(w *work, baked bool) error {
 	needs := host.Needs{Arch: w.to.Arch, Install: w.to.Install, Space: w.space, Baked: baked}
 	if w.to.RPM != nil {
-		needs.OS = w.to.RPM.OS
+		needs.OS, needs.Packages = w.to.RPM.OS, w.to.packageNames()
 	}
 	if r.state.Current != nil && !w.rollback {
 		needs.NotBefore = r.state.Current.Made

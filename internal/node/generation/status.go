@@ -80,12 +80,19 @@ func packageDrift(ctx context.Context, h *host.Host, g *generation) (drift []Dri
 	if g.RPM == nil {
 		return nil
 	}
-	absent, err := h.MissingPackages(ctx, g.packages())
+	modules, err := h.MatchModules(ctx, g.modules())
+	var absent []bundle.Package
+	if err == nil {
+		absent, err = h.MissingPackages(ctx, append(g.packages(), modules.Install...))
+	}
 	if err != nil {
 		return []Drift{{Path: bundle.RepoDir, Problem: "cannot tell what is installed: " + err.Error()}}
 	}
 	for _, pkg := range absent {
 		drift = append(drift, Drift{Path: pkg.Path, Problem: pkg.Name + " is not installed at this version"})
+	}
+	if modules.Mismatch != nil {
+		drift = append(drift, Drift{Path: bundle.RepoDir, Problem: modules.Mismatch.Error()})
 	}
 	return drift
 }

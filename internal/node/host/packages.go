@@ -1,13 +1,10 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -24,6 +21,8 @@ type Packages struct {
 	Install       []bundle.Package
 	// Remove lists package names.
 	Remove []string
+	// Exclude lists packages of the repository that dnf must not install.
+	Exclude []bundle.Package
 }
 
 // InstallPackages brings the node to exactly the given versions, from the bundle's
@@ -65,7 +64,7 @@ func (h *Host) changePackages(ctx context.Context, p Packages, install bool, unw
 		}
 	}
 	if install {
-		if err := h.install(ctx, p); err != nil {
+		if err := h.install(ctx, transaction{Packages: p}); err != nil {
 			return fmt.Errorf("cannot install the bundle's packages: %w", err)
 		}
 	}
@@ -81,7 +80,8 @@ func (h *Host) changePackages(ctx context.Context, p Packages, install bool, unw
 	return err
 }
 
-func (h *Host) install(ctx context.Context, p Packages) (err error) {
+func (h *Host) install(ctx context.Context, t transaction) (err error) {
+	p := t.Packages
 	program, err := packageManager(p.OS)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (h *Host) install(ctx context.Context, p Packages) (err error) {
 	if !h.Has(p.Keys) || !h.Has(p.RepoDir+"/repodata/repomd.xml") {
 		return failure.Input.Errorf("%s or the metadata in %s is missing; apply the bundle again", p.Keys, p.RepoDir)
 	}
-	t := transaction{Packages: p, host: h, scratch: scratch}
+	t.host, t.scratch = h, scratch
 	// Has has just resolved both.
 	t.repo, _ = h.Chroot().Resolve(p.RepoDir)
 	t.keys, _ = h.Chroot().Resolve(p.Keys)
@@ -134,7 +134,10 @@ func (h *Host) outstanding(ctx context.Context, p Packages) (missing, unwanted [
 		}
 		delete(names, pkg.Name)
 	}
-	return missing, slices.DeleteFunc(slices.Clone(p.Remove), func(name string) bool { return !names[name] }), nil
+	return missing, slices.DeleteFunc(slices.Clone(p.Remove), func(name string) bool {
+		// The host boots from a kernel's packages, and may have several versions of each, so they are never removed.
+		return !names[name] || name == "kernel" || strings.HasPrefix(name, "kernel-")
+	}), nil
 }
 
 func nevra(pkg bundle.Package) string {
@@ -163,79 +166,5 @@ func packageManager(os rke2.OS) (string, error) {
 	if i := slices.IndexFunc(programs, onPath); i >= 0 {
 		return programs[i], nil
 	}
-	return "", failure.Input.Errorf("packages for %s are installed by %s, which is not on PATH; install it, or build with rke2.install: tarball", os, programs[0])
-}
-
-// transaction is one run of a package manager, under a configuration that knows only the bundle.
-type transaction struct {
-	Packages
-	host *Host
-	// These are paths on this machine.
-	scratch, repo, keys string
-}
-
-// inRoot returns a scratch file's path on the node, for settings that the package manager prefixes with the root.
-func (t transaction) inRoot(name string) string {
-	return path.Join("/", strings.TrimPrefix(t.scratch, t.host.Root), name)
-}
-
-// configure writes the main settings and the repository. The bundle's signature covers the unsigned metadata.
-func (t transaction) configure(main, repo string) error {
-	repo = fmt.Sprintf("[bundler]\nname=bundler\nenabled=1\nbaseurl=%s\ngpgcheck=1\nrepo_gpgcheck=0\n%s", fileURL(t.repo), repo)
-	return errors.Join(
-		os.WriteFile(t.scratch+"/main.conf", []byte("[main]\n"+main), 0o644),
-		os.WriteFile(t.scratch+"/repos/bundler.repo", []byte(repo), 0o644),
-	)
-}
-
-// fileURL also escapes the characters that start a variable or separate a list in a .repo file.
-func fileURL(name string) string {
-	return strings.NewReplacer("$", "%24", ",", "%2C", ";", "%3B").Replace((&url.URL{Scheme: "file", Path: name}).String())
-}
-
-// dnf uses only options that both dnf 4 and dnf 5 accept.
-func (t transaction) dnf(ctx context.Context, program string) error {
-	// Without module_hotfixes, EL8 hides container-selinux, which is built as part of a module.
-	err := t.configure(fmt.Sprintf("cachedir=%s\nsystem_cachedir=%[1]s\nreposdir=%s\n", t.inRoot("cache"), t.inRoot("repos")),
-		"module_hotfixes=1\nskip_if_unavailable=0\ngpgkey="+fileURL(t.keys)+"\n")
-	if err != nil {
-		return err
-	}
-	// Plugins are off because some, such as subscription-manager, use the network.
-	args := []string{"--assumeyes", "--config", t.scratch + "/main.conf", "--repo=bundler", "--setopt=plugins=0", "--setopt=install_weak_deps=0"}
-	if !t.host.Live() {
-		args = append(args, "--releasever="+cmp.Or(t.host.osRelease()["VERSION_ID"], strings.TrimPrefix(string(t.OS), "el")))
-	}
-	args = append(args, "install")
-	for _, pkg := range t.Install {
-		args = append(args, nevra(pkg))
-	}
-	_, err = t.host.output(ctx, t.host.packageCommand(program, "--installroot", args))
-	return err
-}
-
-func (t transaction) zypper(ctx context.Context) error {
-	// servicesdir is moved too, since services add repositories. multiversion keeps old kernels installed.
-	err := t.configure(fmt.Sprintf("cachedir=%s\nreposdir=%s\nservicesdir=%s\nmultiversion=provides:multiversion(kernel)\n",
-		t.inRoot("cache"), t.inRoot("repos"), t.inRoot("services")), "type=rpm-md\nautorefresh=0\npkg_gpgcheck=1\n")
-	if err != nil {
-		return err
-	}
-	if _, err := t.host.output(ctx, t.host.rpm("--import", t.keys)); err != nil {
-		return err
-	}
-	args := []string{
-		"--non-interactive", "--no-remote", "install", "--no-recommends",
-		"--oldpackage", "--allow-downgrade", "--allow-vendor-change", "--no-force-resolution",
-	}
-	for _, pkg := range t.Install {
-		args = append(args, pkg.Name+"."+pkg.Arch+"="+pkg.Version)
-	}
-	command := t.host.packageCommand("zypper", "--root", args)
-	command.Env = append(command.Env, "ZYPP_CONF="+t.scratch+"/main.conf")
-	if !t.host.Live() {
-		command.Env = append(command.Env, "ZYPP_LOGFILE="+t.scratch+"/log")
-	}
-	_, err = t.host.output(ctx, command)
-	return err
+	return "", failure.Input.Errorf("packages for %s are installed by %s, which is not on PATH; install it", os, programs[0])
 }

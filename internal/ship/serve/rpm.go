@@ -22,7 +22,7 @@ const (
 var repoHeading = regexp.MustCompile(`(?m)^\[bundler\]\nname=.*$`)
 
 // addPackages serves each architecture's RPM repository under each of the bundle's tags. It returns the URL path of the
-// first tag's .repo file, or "" for a tarball install.
+// first tag's .repo file, or "" for a bundle without packages.
 func (s *Site) addPackages(ctx context.Context, name string, tags []string, platforms []*bundle.Platform, layers *repository) (string, error) {
 	first := platforms[0]
 	i := slices.IndexFunc(first.Entries, func(e bundle.Entry) bool {

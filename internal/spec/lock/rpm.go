@@ -5,13 +5,15 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// RPM pins the packages of an RPM install.
+// RPM pins the packages that a bundle holds: RKE2's own in an RPM install, those of rpm.packages, and what they need.
 type RPM struct {
 	// Request is the digest of everything in the profile that affected which packages were chosen.
 	Request  store.Digest `json:"request"`
 	Key      *Input       `json:"key,omitempty"`      // Rancher's, unless the profile brings its own
 	RepoKeys []Input      `json:"repoKeys,omitempty"` // those that the profile gives by URL
 	Packages []Package    `json:"packages"`
+	// Present names the packages of rpm.installed that satisfy an entry of rpm.packages, in a tarball install.
+	Present []string `json:"present,omitempty"`
 	// Delivered lists the layers that hold the generated repository metadata.
 	Delivered []store.Blob `json:"delivered,omitempty"`
 }

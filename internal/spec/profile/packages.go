@@ -19,6 +19,8 @@ type RPM struct {
 	Local     []Path   // the entries of rpm.packages that are files
 	Keys      []Path   // more keys that may sign Local
 	Installed *Path
+	// BesideTarball means that RKE2 comes from its tarball, so that Channel and RKE2Key are empty.
+	BesideTarball bool `json:",omitempty"`
 }
 
 // Repo is a distribution's package repository.
@@ -31,7 +33,7 @@ type Repo struct {
 	Fingerprint string
 }
 
-var rpmShape = object("rpm", "Where packages come from, when rke2.install is rpm.",
+var rpmShape = object("rpm", "Packages for the nodes: RKE2's own if rke2.install is rpm, and with either install those in packages.",
 	text("os", "The nodes' distribution.", "el8", "el9", "el10", "slemicro", "microos"),
 	text("channel", "Which of Rancher's repositories to read. Default: stable.", "stable", "latest"),
 	text("rke2Key", "The key file of a mirror that re-signs Rancher's packages. Default: Rancher's key, pinned by fingerprint."),
@@ -41,7 +43,7 @@ var rpmShape = object("rpm", "Where packages come from, when rke2.install is rpm
 		text("key", "The public keys that sign its packages: a file, or an https URL."),
 		text("fingerprint", "The fingerprint of the one key to trust. Required if key is a URL."),
 	),
-	texts("packages", "Extra packages to bundle, by name or as a path that ends in .rpm."),
+	texts("packages", "Extra packages to install, by name or as a path that ends in .rpm. They work with a tarball install too."),
 	texts("keys", "Paths of extra public keys that may sign the .rpm files in packages."),
 	text("installed", "The path of a list of the packages that the nodes already have, such as the output of rpm -qa."),
 )
@@ -53,18 +55,16 @@ var (
 )
 
 func (l *loader) rpm(v value, install rke2.Install) *RPM {
-	if install != rke2.RPM {
+	if install != rke2.RPM && len(v.Get("packages").Items()) == 0 {
 		if !v.IsEmpty() {
-			v.Warnf("has no effect, since rke2.install is %s", install)
+			v.Warnf("has no effect, since rke2.install is %s and it lists no packages", install)
 		}
 		return nil
 	}
-	required(v.Get("os"), "an RPM install needs the nodes' distribution: el8, el9, el10, slemicro or microos")
-	r := &RPM{
-		OS:      yamldoc.OneOf(v.Get("os"), "", rke2.EL8, rke2.EL9, rke2.EL10, rke2.SLEMicro, rke2.MicroOS),
-		Channel: yamldoc.OneOf(v.Get("channel"), "stable", "stable", "latest"),
-		RKE2Key: l.file(v.Get("rke2Key")), Installed: l.file(v.Get("installed")),
-	}
+	required(v.Get("os"), "packages need the nodes' distribution: el8, el9, el10, slemicro or microos")
+	r := &RPM{OS: yamldoc.OneOf(v.Get("os"), "", rke2.EL8, rke2.EL9, rke2.EL10, rke2.SLEMicro, rke2.MicroOS), BesideTarball: install != rke2.RPM}
+	l.ranchersRepos(v, r)
+	r.Installed = l.file(v.Get("installed"))
 	names := distinct{}
 	for _, item := range objects(v.Get("repos")) {
 		r.Repos = append(r.Repos, l.repo(item, names))
@@ -75,6 +75,8 @@ func (l *loader) rpm(v value, install rke2.Install) *RPM {
 			item.Errorf("a package cannot be a URL; download it and give its path, or add its repository to rpm.repos")
 		case strings.HasSuffix(name, ".rpm"):
 			r.Local = append(r.Local, *l.file(item))
+		case r.BesideTarball && slices.Contains(rke2.Packages(), strings.Split(name, " ")[0]):
+			item.Errorf("%s would be a second RKE2 beside the tarball's; remove it, or set rke2.install: rpm", name)
 		case packagePattern.MatchString(name):
 			r.Packages = append(r.Packages, name)
 		default:
@@ -84,6 +86,19 @@ func (l *loader) rpm(v value, install rke2.Install) *RPM {
 	r.Keys = each(v.Get("keys"), func(item value) Path { return *l.file(item) })
 	r.Packages = sortedSet(r.Packages)
 	return r
+}
+
+// ranchersRepos reads the keys that concern Rancher's repositories, which a tarball install does not use.
+func (l *loader) ranchersRepos(v value, r *RPM) {
+	if !r.BesideTarball {
+		r.Channel, r.RKE2Key = yamldoc.OneOf(v.Get("channel"), "stable", "stable", "latest"), l.file(v.Get("rke2Key"))
+		return
+	}
+	for _, key := range []string{"channel", "rke2Key"} {
+		if field := v.Get(key); field.IsSet() {
+			field.Warnf("has no effect, since rke2.install is %s", rke2.Tarball)
+		}
+	}
 }
 
 var repoVariable = regexp.MustCompile(`\$\{?(\w+)\}?`)

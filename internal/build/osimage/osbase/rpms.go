@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,8 @@ type Unpacked struct {
 	Scriptlets      []string // not run
 	UnknownAccounts []string // owners and groups that the base lacks, replaced by root
 	Replaced        int      // how many of the base's files were overwritten
+	// Modules counts the kernel modules that the base did not have, which its depmod data therefore lacks.
+	Modules int
 }
 
 // String returns a one-line warning.
@@ -39,6 +42,9 @@ func (u Unpacked) String() string {
 	if u.Replaced > 0 {
 		parts = append(parts, fmt.Sprintf("replaced %d of the base's files (list the base's packages in rpm.installed)", u.Replaced))
 	}
+	if u.Modules > 0 {
+		parts = append(parts, "did not run depmod")
+	}
 	return u.Package + ": " + strings.Join(parts, "; ")
 }
 
@@ -50,6 +56,14 @@ func (b *Base) Suits(os rke2.OS) bool {
 	}
 	family := b.family()
 	return family == wanted || family == unknown
+}
+
+// WithoutPackages says how to build a bundle that has no packages, and so suits any base.
+func WithoutPackages(platform *bundle.Platform) string {
+	if platform.RKE2.Install == rke2.RPM {
+		return "set rke2.install: tarball"
+	}
+	return "install such packages in the base and remove rpm.packages"
 }
 
 // UnpackRPMs adds the files of the packages in platform.RPM, for both roles. It returns warnings, sorted by package.
@@ -64,9 +78,9 @@ func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool 
 		err := platform.Contents(ctx, platform.Entries[i:i+1], func(_ bundle.Entry, content io.Reader) error {
 			note, err := b.UnpackRPM(pkg.Name, stream.Reader(ctx, content), spool)
 			if err == nil && note.Replaced > 0 && !suited {
-				return failure.Input.Errorf("the package %s is for %s, and would replace files of the base %s, which is another system; set rke2.install: tarball, or change rpm.os or the base", pkg.Name, platform.RPM.OS, b.name)
+				return failure.Input.Errorf("the package %s is for %s, and would replace files of the base %s, which is another system; %s, or change rpm.os or the base", pkg.Name, platform.RPM.OS, b.name, WithoutPackages(platform))
 			}
-			if len(note.Scriptlets)+len(note.UnknownAccounts)+note.Replaced > 0 {
+			if len(note.Scriptlets)+len(note.UnknownAccounts)+note.Replaced+note.Modules > 0 {
 				notes = append(notes, note)
 			}
 			return err
@@ -91,6 +105,8 @@ func (b *Base) UnpackRPM(name string, r io.Reader, spool *fstree.Spool) (Unpacke
 	u.note.Package, u.note.UnknownAccounts = name, slices.Sorted(maps.Keys(u.unknown))
 	return u.note, nil
 }
+
+var modulePath = regexp.MustCompile(`^(/usr)?/lib/modules/.+\.ko(\.[a-z]+)?$`)
 
 type unpacker struct {
 	*Base
@@ -151,6 +167,8 @@ func (u *unpacker) add(names []rpm.File, content io.Reader) error {
 	u.packaged[node] = true
 	for _, file := range names {
 		switch old := u.Root.Lstat(file.Path); {
+		case old == nil && modulePath.MatchString(file.Path):
+			u.note.Modules++
 		case old == nil, old.IsDir() && node.IsDir():
 		case file.NoReplace, old.IsSymlink() && node.IsDir():
 			continue

@@ -19,8 +19,9 @@ type Spec struct {
 	Name, Version, Release, Arch string
 	Epoch                        int
 	// Each is one dependency as a spec file writes it: "a", "a >= 2:1.0-1" or "(a or b)".
-	Requires, Provides, Conflicts, Obsoletes []string
-	Files                                    []File
+	Requires, Provides, Conflicts, Obsoletes    []string
+	Recommends, Suggests, Supplements, Enhances []string
+	Files                                       []File
 }
 
 // File is a file, a directory or a symbolic link, owned by root.
@@ -56,6 +57,10 @@ func Build(spec Spec, key *Key) ([]byte, error) {
 		add(&pkg.Requires, spec.Requires...),
 		add(&pkg.Conflicts, spec.Conflicts...),
 		add(&pkg.Obsoletes, spec.Obsoletes...),
+		add(&pkg.Recommends, spec.Recommends...),
+		add(&pkg.Suggests, spec.Suggests...),
+		addUnderTags(pkg, tagSupplements, spec.Supplements),
+		addUnderTags(pkg, tagEnhances, spec.Enhances),
 	); err != nil {
 		return nil, fmt.Errorf("package %s: %w", spec.Name, err)
 	}
@@ -84,6 +89,28 @@ func add(list *rpmpack.Relations, dependencies ...string) error {
 	return nil
 }
 
+// These are the tags of the names in two lists that the library lacks. The versions and the flags have the next two.
+const (
+	tagSupplements = 5052
+	tagEnhances    = 5055
+)
+
+func addUnderTags(pkg *rpmpack.RPM, tag int, dependencies []string) error {
+	var list rpmpack.Relations
+	if err := add(&list, dependencies...); err != nil || len(list) == 0 {
+		return err
+	}
+	var names, versions []string
+	var flags []uint32
+	for _, d := range list {
+		names, versions, flags = append(names, d.Name), append(versions, d.Version), append(flags, uint32(d.Sense))
+	}
+	pkg.AddCustomTag(tag, rpmpack.EntryStringSlice(names))
+	pkg.AddCustomTag(tag+1, rpmpack.EntryStringSlice(versions))
+	pkg.AddCustomTag(tag+2, rpmpack.EntryUint32(flags))
+	return nil
+}
+
 func unixMode(mode fs.FileMode) uint {
 	permissions := uint(cmp.Or(mode, 0o644).Perm())
 	switch mode.Type() {
@@ -101,6 +128,8 @@ func Describe(spec Spec) (*rpm.Package, error) {
 	for list, texts := range map[*[]rpm.Dependency][]string{
 		&pkg.Provides: append([]string{spec.Name + " = " + pkg.EVR.String()}, spec.Provides...),
 		&pkg.Requires: spec.Requires, &pkg.Conflicts: spec.Conflicts, &pkg.Obsoletes: spec.Obsoletes,
+		&pkg.Weak.Recommends: spec.Recommends, &pkg.Weak.Suggests: spec.Suggests,
+		&pkg.Weak.Supplements: spec.Supplements, &pkg.Weak.Enhances: spec.Enhances,
 	} {
 		for _, text := range texts {
 			d, err := rpm.ParseDependency(text)

@@ -25,6 +25,38 @@ func Random(seed uint64) []Spec {
 	return specs
 }
 
+// RandomTies returns packages named a to l, of which a needs capabilities that several of the others provide. Only
+// weak dependencies, obsoletes and versions tell those apart. It also returns a package for a host to have, named z.
+func RandomTies(seed uint64) (available []Spec, installed Spec) {
+	g := generator{rand.New(rand.NewPCG(seed, 2))}
+	names := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"}
+	name := func() string { return g.pick(names[1:]...) }
+	virtual := func() string { return g.pick("u", "v", "w") }
+	need := func() string { return g.pick(name(), virtual(), virtual(), "("+name()+" or "+name()+")") }
+	weak := func(conditional string) func() string {
+		return func() string {
+			other := g.pick(name(), "a", "z")
+			return g.pick(name(), name(), other, name()+" >= 2", "("+name()+" "+g.pick("and", "or", conditional)+" "+other+")")
+		}
+	}
+	for _, own := range names {
+		for _, version := range []string{"1", "2"}[:1+g.IntN(4)/3] {
+			available = append(available, Spec{
+				Name: own, Version: version, Requires: g.some(1, 4, need), Obsoletes: g.some(1, 16, name),
+				Provides:   g.some(1, 1, func() string { return virtual() + g.pick("", "", "", " = 1", " = 2") }),
+				Recommends: g.some(1, 4, weak("if")), Suggests: g.some(2, 3, weak("if")),
+				Supplements: g.some(1, 8, weak("unless")), Enhances: g.some(1, 6, weak("unless")),
+			})
+		}
+	}
+	for i := range available {
+		if available[i].Name == "a" {
+			available[i].Provides, available[i].Requires = nil, []string{virtual(), need()}
+		}
+	}
+	return available, Spec{Name: "z", Recommends: g.some(1, 3, weak("if")), Suggests: g.some(1, 2, weak("if"))}
+}
+
 var versions = []string{"1", "2~rc1", "2", "2^git1", "10"}
 
 type generator struct{ *rand.Rand }

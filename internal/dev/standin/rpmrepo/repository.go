@@ -30,7 +30,7 @@ func Repository(packages [][]byte, key *Key) (map[string][]byte, error) {
 	}
 	sorted := slices.SortedFunc(maps.Values(described), func(a, b rpm.Package) int { return strings.Compare(a.Location, b.Location) })
 
-	metadata, err := rpm.Repodata(sorted)
+	metadata, err := rpm.FullRepodata(sorted)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,10 @@ func (s Site) Satisfy(prof *profile.Profile, payload int64) error {
 		return err
 	}
 	if rpm := prof.RPM; rpm != nil {
-		if _, err := s.Packages(Packages{Tags: []string{tag}, Arches: prof.Arch, OS: rpm.OS, Channel: rpm.Channel, Dependencies: len(rpm.Repos) > 0}); err != nil {
-			return err
+		if !rpm.BesideTarball {
+			if _, err := s.Packages(Packages{Tags: []string{tag}, Arches: prof.Arch, OS: rpm.OS, Channel: rpm.Channel, Dependencies: len(rpm.Repos) > 0}); err != nil {
+				return err
+			}
 		}
 		if err := s.distribution(rpm.Repos, prof.Arch); err != nil {
 			return err

@@ -34,7 +34,7 @@ func (r *rules) normalize(e rpm.Expression, want bool) (form, error) {
 	}
 	providers := r.providers(e)
 	if want {
-		return form{r.anyOf(providers, e.Leaf.Name)}, nil
+		return form{r.anyOf(providers)}, nil
 	}
 	var none form
 	for _, n := range providers {

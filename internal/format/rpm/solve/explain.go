@@ -18,6 +18,8 @@ const (
 type Unsolvable struct {
 	// Missing is true if something that is needed has no provider at all.
 	Missing bool
+	// Kernels lists the releases of the host's kernels, if what is needed exists only for others.
+	Kernels []string
 	reasons []string
 }
 
@@ -31,9 +33,12 @@ func (e *Unsolvable) Error() string {
 // Is makes the error match failure.Input.
 func (e *Unsolvable) Is(target error) bool { return target == failure.Input }
 
-func (p *Pool) explain(core []*clause) *Unsolvable {
-	chain := p.chain(core)
+func (r *rules) explain(core []*clause) *Unsolvable {
+	chain := r.chain(core)
 	e := &Unsolvable{Missing: chain != ""}
+	if slices.ContainsFunc(core, func(c *clause) bool { return c.kind == noNewKernel || c.kernel != "" && c.isUnprovided() }) {
+		e.Kernels = r.kernels.releases()
+	}
 	if e.Missing && !slices.ContainsFunc(core, func(c *clause) bool { return c.kind > requires }) {
 		e.reasons = []string{chain}
 		return e
@@ -43,7 +48,7 @@ func (p *Pool) explain(core []*clause) *Unsolvable {
 			e.reasons = append(e.reasons, "and more")
 			break
 		}
-		if reason := p.sentence(c); !slices.Contains(e.reasons, reason) {
+		if reason := r.sentence(c); !slices.Contains(e.reasons, reason) {
 			e.reasons = append(e.reasons, reason)
 		}
 	}
@@ -77,7 +82,7 @@ func (p *Pool) chain(core []*clause) string {
 			}
 			slices.Reverse(links)
 			links = append(links, c.cause.String())
-			return links[0] + " needs " + strings.Join(links[1:], ", which needs ") + p.lack(*c.cause)
+			return links[0] + " needs " + strings.Join(links[1:], ", which needs ") + p.lack(c)
 		}
 		for _, l := range c.literals {
 			if !l.isAbsent() {
@@ -94,7 +99,7 @@ func (p *Pool) chain(core []*clause) string {
 func (p *Pool) sentence(c *clause) string {
 	lack := ""
 	if c.isUnprovided() {
-		lack = p.lack(*c.cause)
+		lack = p.lack(c)
 	}
 	switch c.kind {
 	case asked:
@@ -105,6 +110,8 @@ func (p *Pool) sentence(c *clause) string {
 		return fmt.Sprintf("%s needs %s%s", p.label(c.owner), c.cause, lack)
 	case notNewer:
 		return fmt.Sprintf("%s is no newer than %s", p.label(c.literals[0].id()), p.label(c.owner))
+	case noNewKernel:
+		return p.label(c.owner) + " is a kernel that the host does not have"
 	case conflicts:
 		if c.cause.IsRich() {
 			return fmt.Sprintf("%s conflicts with %s", p.label(c.owner), c.cause)
@@ -118,8 +125,11 @@ func (p *Pool) sentence(c *clause) string {
 }
 
 // lack completes a sentence about an unmet dependency with the versions that do exist.
-func (p *Pool) lack(d rpm.Dependency) string {
-	text := ", which nothing provides"
+func (p *Pool) lack(c *clause) string {
+	d, text := *c.cause, ", which nothing provides"
+	if c.kernel != "" {
+		text += " for the kernel " + c.kernel
+	}
 	for _, holder := range []string{"the repositories have", "the host has"} {
 		var versions []rpm.EVR
 		for _, o := range p.offers[d.Name] {

@@ -17,7 +17,7 @@ import (
 )
 
 // QueryFormat is the format for `rpm -qa --qf` that gives ReadInstalled the most detail.
-const QueryFormat = `%{NEVRA}\n[ provides %{PROVIDENEVRS}\n][ requires %{REQUIRENEVRS}\n][ conflicts %{CONFLICTNEVRS}\n][ obsoletes %{OBSOLETENEVRS}\n]`
+const QueryFormat = `%{NEVRA}\n[ provides %{PROVIDENEVRS}\n][ requires %{REQUIRENEVRS}\n][ conflicts %{CONFLICTNEVRS}\n][ obsoletes %{OBSOLETENEVRS}\n][ recommends %{RECOMMENDNEVRS}\n][ suggests %{SUGGESTNEVRS}\n]`
 
 const (
 	maxInstalledSize = 64 << 20
@@ -74,7 +74,10 @@ func readLine(list []Installed, words []string) ([]Installed, error) {
 	}
 	if len(list) > 0 {
 		last := &list[len(list)-1]
-		lists := map[string]*[]rpm.Dependency{"provides": &last.Provides, "requires": &last.Requires, "conflicts": &last.Conflicts, "obsoletes": &last.Obsoletes}
+		lists := map[string]*[]rpm.Dependency{
+			"provides": &last.Provides, "requires": &last.Requires, "conflicts": &last.Conflicts, "obsoletes": &last.Obsoletes,
+			"recommends": &last.Weak.Recommends, "suggests": &last.Weak.Suggests,
+		}
 		if target := lists[words[0]]; target != nil {
 			text := strings.Join(words[1:], " ")
 			d, err := rpm.ParseDependency(text)
@@ -128,12 +131,21 @@ func (p *Pool) complete(listed Installed) *rpm.Package {
 	pkg := new(rpm.Package(listed))
 	match := p.closest(pkg)
 	if match == nil {
+		if len(pkg.Provides) == 0 {
+			pkg.Provides = kernelProvides(pkg)
+		}
 		return pkg
 	}
 	pkg.Files = match.Files
+	isDetailed := pkg.EVR.Version != "" && len(pkg.Provides) > 0
 	if pkg.EVR.Version == "" {
 		pkg.EVR, pkg.Arch = match.EVR, cmp.Or(pkg.Arch, match.Arch)
-	} else if len(pkg.Provides) > 0 {
+	}
+	if pkg.Weak.Recommends == nil && pkg.Weak.Suggests == nil {
+		pkg.Weak.Recommends = rebase(match.Weak.Recommends, match.EVR, pkg.EVR)
+		pkg.Weak.Suggests = rebase(match.Weak.Suggests, match.EVR, pkg.EVR)
+	}
+	if isDetailed {
 		return pkg
 	}
 	// A plain `rpm -qa` prints no epoch.
@@ -150,12 +162,17 @@ func (p *Pool) complete(listed Installed) *rpm.Package {
 func rebase(list []rpm.Dependency, from, to rpm.EVR) []rpm.Dependency {
 	list = slices.Clone(list)
 	for i, d := range list {
+		if d.NamesKernel() {
+			list[i].EVR = rebaseKernel(*d.EVR, from, to)
+			continue
+		}
 		if d.EVR == nil || d.EVR.Version != from.Version {
 			continue
 		}
 		evr := rpm.EVR{Epoch: d.EVR.Epoch, Version: to.Version, Release: d.EVR.Release}
-		if evr.Release == from.Release {
-			evr.Release = to.Release
+		// The packages of a kernel's variant add its name to their release, as in 1.el9+rt.
+		if rest, ok := strings.CutPrefix(evr.Release, from.Release); ok && (rest == "" || rest[0] == '+') {
+			evr.Release = to.Release + rest
 		}
 		list[i].EVR = &evr
 	}

@@ -132,7 +132,7 @@ func (p *Pool) byName(d rpm.Dependency) []id {
 
 // isInstallOnly reports whether several versions of a package may be installed side by side.
 func isInstallOnly(pkg *rpm.Package) bool {
-	return pkg.Name == "kernel" || slices.ContainsFunc(pkg.Provides, func(d rpm.Dependency) bool {
+	return pkg.Name == "kernel" || pkg.IsKernel() || slices.ContainsFunc(pkg.Provides, func(d rpm.Dependency) bool {
 		return strings.HasPrefix(d.Name, "installonlypkg(") || d.Name == "multiversion(kernel)"
 	})
 }
@@ -141,23 +141,15 @@ func (p *Pool) hasInstalled(name string) bool {
 	return slices.ContainsFunc(p.named[name], p.isInstalled)
 }
 
-// rank sorts the providers of a capability, best first.
-func (p *Pool) rank(providers []id, capability string, preferred map[id]bool) {
-	slices.SortFunc(providers, func(m, n id) int {
+// rank sorts packages: the installed ones first, then by name, and the best version of each name first.
+func (p *Pool) rank(packages []id, preferred map[id]bool) {
+	slices.SortFunc(packages, func(m, n id) int {
 		a, b := p.packages[m], p.packages[n]
-		if order := cmp.Or(
-			trueFirst(p.isInstalled(m), p.isInstalled(n)),
-			trueFirst(preferred[m], preferred[n]),
-		); order != 0 {
+		if order := cmp.Or(trueFirst(p.isInstalled(m), p.isInstalled(n)), strings.Compare(a.Name, b.Name)); order != 0 {
 			return order
 		}
-		if a.Name != b.Name {
-			return cmp.Or(
-				trueFirst(p.hasInstalled(a.Name), p.hasInstalled(b.Name)),
-				trueFirst(a.Name == capability, b.Name == capability),
-				strings.Compare(a.Name, b.Name))
-		}
-		return cmp.Or(trueFirst(!isModular(a), !isModular(b)), b.EVR.Compare(a.EVR), trueFirst(a.Arch != "noarch", b.Arch != "noarch"), cmp.Compare(m, n))
+		return cmp.Or(trueFirst(preferred[m], preferred[n]), trueFirst(!isModular(a), !isModular(b)),
+			b.EVR.Compare(a.EVR), trueFirst(a.Arch != "noarch", b.Arch != "noarch"), cmp.Compare(m, n))
 	})
 }
 

@@ -26,13 +26,16 @@ const (
 	obsoletes
 	oneVersion
 	notNewer
+	noNewKernel
 	learnt
 )
 
-// clause is satisfied if one of its literals is true. They are in order of preference.
+// clause is satisfied if one of its literals is true.
 type clause struct {
 	literals []literal
 	kind     kind
+	// kernel is the release of the kernel that the clause wants modules for, or "".
+	kernel string
 	// isChoice means that packages of different names could satisfy the clause.
 	isChoice bool
 	owner    id
@@ -52,16 +55,20 @@ type rules struct {
 	queue     []id
 	size      int
 	lacksPath bool
+	// wishes holds, for each package, the Recommends and Suggests that it would meet.
+	wishes  map[id][]wish
+	kernels kernels
 }
 
 func (p *Pool) rulesFor(goals []Goal, prefer []string) (*rules, error) {
-	r := &rules{Pool: p, preferred: map[id]bool{}, reached: make([]bool, len(p.packages))}
+	r := &rules{Pool: p, preferred: map[id]bool{}, reached: make([]bool, len(p.packages)), wishes: map[id][]wish{}}
 	sorted := slices.Sorted(slices.Values(prefer))
 	for n, pkg := range p.packages {
 		if _, ok := slices.BinarySearch(sorted, pkg.NEVRA()); ok {
 			r.preferred[id(n)] = true
 		}
 	}
+	r.kernels = r.findKernels(goals)
 	for _, goal := range goals {
 		r.ask(goal)
 	}
@@ -104,8 +111,8 @@ func (r *rules) add(c clause) {
 // clauseOverhead is about the memory of a clause, in literals.
 const clauseOverhead = 8
 
-func (r *rules) anyOf(providers []id, capability string) []literal {
-	r.rank(providers, capability, r.preferred)
+func (r *rules) anyOf(providers []id) []literal {
+	r.rank(providers, r.preferred)
 	literals := make([]literal, len(providers))
 	for i, n := range providers {
 		literals[i] = present(n)
@@ -113,15 +120,23 @@ func (r *rules) anyOf(providers []id, capability string) []literal {
 	return literals
 }
 
-func (r *rules) ask(goal Goal) {
+// meeting lists the packages that each satisfy a goal.
+func (r *rules) meeting(goal Goal) []id {
 	providers := r.byName(goal.Dependency)
 	if goal.Only != nil {
-		providers = slices.DeleteFunc(providers, func(n id) bool { return r.packages[n].NEVRA() != goal.Only.NEVRA() })
-	} else if len(providers) == 0 {
-		providers = r.providers(rpm.Expression{Leaf: goal.Dependency})
-		r.notePath(goal.Dependency)
+		return slices.DeleteFunc(providers, func(n id) bool { return r.packages[n].NEVRA() != goal.Only.NEVRA() })
 	}
-	r.add(clause{kind: asked, cause: &goal.Dependency, literals: r.anyOf(providers, goal.Name)})
+	if len(providers) == 0 {
+		r.notePath(goal.Dependency)
+		return r.providers(rpm.Expression{Leaf: goal.Dependency})
+	}
+	return providers
+}
+
+func (r *rules) ask(goal Goal) {
+	providers := r.meeting(goal)
+	r.matchKernels(clause{kind: asked, cause: &goal.Dependency}, providers)
+	r.add(clause{kind: asked, cause: &goal.Dependency, literals: r.anyOf(providers)})
 }
 
 func (r *rules) notePath(d rpm.Dependency) {
@@ -137,15 +152,19 @@ func (r *rules) keep(n id) {
 		}
 	}
 	for _, m := range r.obsoleters[pkg.Name] {
-		if !r.isInstalled(m) && slices.ContainsFunc(r.packages[m].Obsoletes, func(d rpm.Dependency) bool { return d.Name == pkg.Name && d.Overlaps(self(pkg)) }) {
+		if !r.isInstalled(m) && r.obsoletes(m, n) {
 			replacements = append(replacements, m)
 		}
 	}
-	r.add(clause{kind: kept, owner: n, literals: r.anyOf(replacements, pkg.Name)})
+	r.add(clause{kind: kept, owner: n, literals: r.anyOf(replacements)})
 }
 
 func (r *rules) addPackageRules(n id) error {
 	pkg := r.packages[n]
+	if r.isUnwantedKernel(n) {
+		r.add(clause{kind: noNewKernel, owner: n, literals: []literal{absent(n)}})
+		return nil
+	}
 	for _, m := range r.named[pkg.Name] {
 		order := pkg.EVR.Compare(r.packages[m].EVR)
 		switch {
@@ -175,7 +194,7 @@ func (r *rules) addPackageRules(n id) error {
 			}
 		}
 	}
-	return r.checkSize(0)
+	return r.addWishes(n)
 }
 
 func (r *rules) checkSize(more int) error {
@@ -213,6 +232,9 @@ func (r *rules) depend(n id, why kind, d *rpm.Dependency) error {
 			}
 		}
 		return nil
+	}
+	if why == requires && !d.IsRich() && !r.isInstalled(n) && r.packages[n].Kernel() == "" {
+		r.matchKernels(clause{kind: requires, owner: n, cause: d, literals: []literal{absent(n)}}, r.providers(e))
 	}
 	form, err := r.normalize(e, why == requires)
 	for _, literals := range form {

@@ -8,7 +8,7 @@ import (
 // search is a conflict-driven clause learning (CDCL) solver. Its only decisions are to install a package that an
 // unsatisfied clause needs. Packages that stay unassigned are not installed.
 type search struct {
-	clauses []*clause
+	*rules
 	// truth and watchers are indexed by literal; level, reason and needs by package.
 	truth    []bool
 	watchers [][]*clause
@@ -22,13 +22,19 @@ type search struct {
 	propagated int
 	// These cursors into roots and trail skip the clauses that are known to be satisfied.
 	rootsMet, plainMet, choicesMet int
+	// choices holds the clauses before choicesMet that may still need a choice between packages of different names.
+	choices []*clause
+	// ties holds the decisions that had alternatives, in the order that they were made.
+	ties       []tie
+	conditions map[id]reverse
 
 	stepsLeft int
 }
 
-func newSearch(packages int, clauses []*clause, steps int) *search {
+func newSearch(r *rules, steps int) *search {
+	packages := len(r.packages)
 	return &search{
-		clauses: clauses, stepsLeft: steps,
+		rules: r, stepsLeft: steps, conditions: map[id]reverse{},
 		truth: make([]bool, 2*packages), watchers: make([][]*clause, 2*packages),
 		level: make([]int, packages), reason: make([]*clause, packages), needs: make([][]*clause, packages),
 	}
@@ -49,16 +55,17 @@ func (s *search) run() ([]*clause, error) {
 			s.assign(c.literals[0], c)
 		}
 	}
+	// Revising only improves a solution, so it must leave enough steps to find one again.
+	reserve := s.stepsLeft - s.stepsLeft/8
 	for s.stepsLeft > 0 {
 		if broken := s.propagate(); broken != nil {
 			if len(s.decisions) == 0 {
 				return s.core(broken), nil
 			}
 			s.learn(broken)
-		} else if l, ok := s.choose(); ok {
-			s.decisions = append(s.decisions, len(s.trail))
-			s.assign(l, nil)
-		} else {
+		} else if best := s.choose(); best != nil {
+			s.decide(best)
+		} else if s.stepsLeft < reserve || !s.revise() {
 			return nil, nil
 		}
 	}
@@ -126,53 +133,6 @@ func (s *search) propagate() *clause {
 	return nil
 }
 
-// choose picks the next package to install. Clauses with differently named alternatives come last, since a package that
-// is needed anyway often satisfies them.
-func (s *search) choose() (literal, bool) {
-	for ; s.rootsMet < len(s.roots); s.rootsMet++ {
-		if l, ok := s.candidate(s.roots[s.rootsMet]); ok {
-			return l, true
-		}
-	}
-	if l, ok := s.scan(&s.plainMet, false); ok {
-		return l, true
-	}
-	return s.scan(&s.choicesMet, true)
-}
-
-func (s *search) scan(met *int, choices bool) (literal, bool) {
-	for ; *met < len(s.trail); *met++ {
-		s.stepsLeft--
-		if s.trail[*met].isAbsent() {
-			continue
-		}
-		for _, c := range s.needs[s.trail[*met].id()] {
-			if c.isChoice != choices {
-				continue
-			}
-			if l, ok := s.candidate(c); ok {
-				return l, true
-			}
-		}
-	}
-	return 0, false
-}
-
-// candidate returns the preferred package for a clause that would be false if nothing more were installed.
-func (s *search) candidate(c *clause) (best literal, ok bool) {
-	s.stepsLeft -= len(c.literals)
-	for _, l := range c.literals {
-		switch {
-		case s.fails(l):
-		case s.holds(l) || l.isAbsent():
-			return 0, false
-		case !ok:
-			best, ok = l, true
-		}
-	}
-	return best, ok
-}
-
 // learn derives a clause from a conflict, at the first unique implication point, and backjumps to where it is unit.
 func (s *search) learn(broken *clause) {
 	derived := &clause{kind: learnt, literals: []literal{0}}
@@ -207,16 +167,22 @@ func (s *search) learn(broken *clause) {
 	}
 	derived.literals[0] = s.trail[at].not()
 
-	end := s.decisions[backTo]
-	for _, l := range s.trail[end:] {
-		s.truth[l] = false
-	}
-	s.trail, s.decisions, s.propagated = s.trail[:end], s.decisions[:backTo], end
-	s.rootsMet, s.plainMet, s.choicesMet = 0, 0, 0
+	s.backjump(backTo)
 	if deepest > 0 {
 		s.watch(derived, 0, deepest)
 	}
 	s.assign(derived.literals[0], derived)
+}
+
+// backjump undoes every decision after the first level ones.
+func (s *search) backjump(level int) {
+	end := s.decisions[level]
+	for _, l := range s.trail[end:] {
+		s.truth[l] = false
+	}
+	s.trail, s.decisions, s.propagated = s.trail[:end], s.decisions[:level], end
+	s.rootsMet, s.plainMet, s.choicesMet, s.choices = 0, 0, 0, nil
+	s.ties = slices.DeleteFunc(s.ties, func(t tie) bool { return t.level >= level })
 }
 
 // core returns the original clauses that lead to a conflict before any decision, in their original order.

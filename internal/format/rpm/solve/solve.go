@@ -33,9 +33,14 @@ type Solution struct {
 	Install []*rpm.Package
 	// Asked holds the packages in Install that directly satisfy a goal.
 	Asked []*rpm.Package
+	// Present holds the installed packages that directly satisfy a goal.
+	Present []*rpm.Package
+	// GuessedKernel is the release of the kernel that the packages are for, if nothing says which one the host has.
+	GuessedKernel string
 }
 
-// Solve satisfies the goals, or returns an *Unsolvable. It prefers installed packages, and then the NEVRAs in prefer.
+// Solve satisfies the goals, or returns an *Unsolvable. It prefers installed packages, and keeps to the NEVRAs in
+// prefer unless a weak dependency favours a package of another name. It installs nothing only for a weak dependency.
 func (p *Pool) Solve(goals []Goal, prefer []string) (Solution, error) {
 	return p.solve(goals, prefer, maxSteps)
 }
@@ -50,11 +55,11 @@ func (p *Pool) solve(goals []Goal, prefer []string, steps int) (Solution, error)
 	if err != nil {
 		return Solution{}, err
 	}
-	s := newSearch(len(p.packages), rules.clauses, steps)
+	s := newSearch(rules, steps)
 	if core, err := s.run(); err != nil {
 		return Solution{}, err
 	} else if core != nil {
-		return Solution{}, p.explain(core)
+		return Solution{}, rules.explain(core)
 	}
 
 	var solution Solution
@@ -68,9 +73,12 @@ func (p *Pool) solve(goals []Goal, prefer []string, steps int) (Solution, error)
 		if c.kind != asked {
 			continue
 		}
-		if n := c.literals[slices.IndexFunc(c.literals, s.holds)].id(); !p.isInstalled(n) {
+		if n := c.literals[slices.IndexFunc(c.literals, s.holds)].id(); p.isInstalled(n) {
+			solution.Present = append(solution.Present, p.packages[n])
+		} else {
 			solution.Asked = append(solution.Asked, p.packages[n])
 		}
 	}
+	solution.GuessedKernel = rules.kernels.guessed(solution.Install)
 	return solution, nil
 }

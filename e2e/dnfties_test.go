@@ -1,0 +1,96 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/rpmrepo"
+	"github.com/bundler/bundler/internal/format/rpm"
+	"github.com/bundler/bundler/internal/format/rpm/solve"
+	"github.com/bundler/bundler/pkg/store"
+)
+
+// askDNFForTies is askDNF for a and z, without installing weak dependencies. It answers once for each order of the
+// repository's packages, since that order decides some of dnf's choices.
+const askDNFForTies = `
+import hawkey, sys
+for seed in range(int(sys.argv[2])):
+    answers = []
+    for order in ("sorted", "reversed"):
+        folder = "%s/%d/%s/repodata/" % (sys.argv[1], seed, order)
+        sack = hawkey.Sack(arch="x86_64", cachedir=folder + "cache", make_cache_dir=True)
+        repo = hawkey.Repo("random")
+        repo.repomd_fn, repo.primary_fn = folder + "repomd.xml", folder + "primary.xml"
+        sack.load_repo(repo)
+        goal = hawkey.Goal(sack)
+        for name in ("a", "z"):
+            goal.install(select=hawkey.Selector(sack).set(pkg=hawkey.Query(sack).filter(name=name)))
+        answers.append(" ".join(sorted(p.location for p in goal.list_installs())) if goal.run(ignore_weak_deps=True) else "")
+    print(*answers, sep="|")
+`
+
+func TestSolverBreaksTiesAsDNFDoes(t *testing.T) {
+	const rounds, python = 1000, "/usr/bin/python3"
+	tools, dir := newRPMTools(t), t.TempDir()
+	if err := exec.CommandContext(t.Context(), python, "-c", "import hawkey").Run(); err != nil {
+		lacking(t, "python3-hawkey: "+err.Error())
+	}
+	choose := func(packages []rpm.Package, withWeak bool) string {
+		var available []*rpm.Package
+		for _, pkg := range packages {
+			if !withWeak {
+				pkg.Weak = rpm.Weak{}
+			}
+			available = append(available, &pkg)
+		}
+		solution, _ := solve.NewPool("x86_64", available, nil, nil).Solve([]solve.Goal{{Dependency: rpm.Dependency{Name: "a"}}, {Dependency: rpm.Dependency{Name: "z"}}}, nil)
+		var files []string
+		for _, pkg := range solution.Install {
+			files = append(files, pkg.Location)
+		}
+		return strings.Join(files, " ")
+	}
+	ours, decidedByWeak := make([]string, rounds), 0
+	for seed := range rounds {
+		specs, z := rpmrepo.RandomTies(uint64(seed))
+		var packages []rpm.Package
+		for _, spec := range append(specs, z) {
+			data := ocitest.Must(rpmrepo.Build(spec, nil))
+			packages = append(packages, ocitest.Must(rpm.ReadHeader(bytes.NewReader(data))).Stored(store.BlobOf(data)))
+		}
+		ours[seed] = choose(packages, true)
+		if ours[seed] != choose(packages, false) {
+			decidedByWeak++
+		}
+		for _, order := range []string{"sorted", "reversed"} {
+			for name, data := range ocitest.Must(rpm.FullRepodata(packages)) {
+				tools.write(filepath.Join(dir, strconv.Itoa(seed), order), name, data)
+			}
+			slices.Reverse(packages)
+		}
+	}
+	answers, unsettled, different := strings.Split(tools.run(python, "-c", askDNFForTies, dir, strconv.Itoa(rounds)), "\n"), 0, 0
+	for seed, got := range ours {
+		sorted, reversed, _ := strings.Cut(answers[seed], "|")
+		if sorted != reversed {
+			unsettled++
+		}
+		if got != sorted && got != reversed {
+			different++
+			t.Logf("seed %d: dnf chose %s, and we %s", seed, answers[seed], got)
+		}
+	}
+	t.Logf("of %d, weak dependencies decide %d, dnf's choice depends on the order in %d, and ours is another in %d", rounds, decidedByWeak, unsettled, different)
+	// Where several ties affect one another, the result depends on which is decided first.
+	if decidedByWeak < rounds/4 || different > rounds/100 {
+		t.Fail()
+	}
+}

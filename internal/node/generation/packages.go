@@ -1,0 +1,108 @@
+package generation
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/host"
+)
+
+func (g *generation) packagesWhere(test func(bundle.Package) bool) (found []bundle.Package) {
+	if g == nil || g.RPM == nil {
+		return nil
+	}
+	for _, pkg := range g.RPM.Packages {
+		if test(pkg) {
+			found = append(found, pkg)
+		}
+	}
+	return found
+}
+
+// packages lists the packages that this node's role installs by name, without their dependencies and without modules.
+func (g *generation) packages() []bundle.Package {
+	return g.packagesWhere(func(pkg bundle.Package) bool { return pkg.Kernel == "" && slices.Contains(pkg.Roles, g.Role) })
+}
+
+// modules lists the packages that are each for one kernel. Even mere dependencies among them are installed by name,
+// since a package manager would take the newest and not those for the node's kernels.
+func (g *generation) modules() []bundle.Package {
+	return g.packagesWhere(func(pkg bundle.Package) bool {
+		return pkg.Kernel != "" && (len(pkg.Roles) == 0 || slices.Contains(pkg.Roles, g.Role))
+	})
+}
+
+// packageNames lists every package that the generation brings or counts on.
+func (g *generation) packageNames() []string {
+	if g.RPM == nil {
+		return nil
+	}
+	names := slices.Clone(g.RPM.Present)
+	for _, pkg := range g.RPM.Packages {
+		names = append(names, pkg.Name)
+	}
+	return names
+}
+
+// checkKernel refuses a generation whose modules are not for the kernel that runs. It only warns if the node has the
+// generation already or is going back to it, since refusing would not bring the modules either.
+func (r *run) checkKernel(ctx context.Context, w *work) (err error) {
+	if w.modules, err = r.Host.MatchModules(ctx, w.to.modules()); err != nil {
+		return err
+	}
+	if w.modules.Mismatch != nil && (w.rollback || w.Resumed || w.to.is(r.state.Current)) {
+		return r.report([]string{w.modules.Mismatch.Error()}, nil)
+	}
+	return r.report(w.modules.Warnings, w.modules.Mismatch)
+}
+
+// planPackages decides what to install and to remove, including what an interrupted switch has yet to.
+func (r *run) planPackages(ctx context.Context, w *work, owed *intent) {
+	from, to := r.state.Current, w.to
+	if to.RPM == nil {
+		return
+	}
+	install := append(to.packages(), w.modules.Install...)
+	if !owed.Packages && from != nil && sameJSON(from.RPM, to.RPM) {
+		if absent, err := r.Host.MissingPackages(ctx, install); err == nil && len(absent) == 0 {
+			return
+		}
+	}
+	names := slices.Clone(owed.Remove)
+	for _, pkg := range slices.Concat(from.packages(), r.state.unfinished().packages()) {
+		names = append(names, pkg.Name)
+	}
+	slices.Sort(names)
+	wanted := to.packageNames()
+	w.packages, w.Packages = true, install
+	w.RemovePackages = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(wanted, name) })
+}
+
+func (w *work) packageChange() host.Packages {
+	change := host.Packages{RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages, Exclude: w.modules.Exclude}
+	if w.to.RPM != nil {
+		change.OS = w.to.RPM.OS
+	}
+	return change
+}
+
+// tryPackages stops a switch before it begins if the package manager would fail in the middle of it.
+func (r *run) tryPackages(ctx context.Context, w *work) error {
+	if !w.packages || w.Resumed || r.DryRun {
+		return nil
+	}
+	files := map[string]string{}
+	for _, f := range w.to.Files {
+		if rootdir.Beneath(f.Path, bundle.RepoDir) && f.pooled() != "" {
+			files[f.Path] = f.Path
+		}
+	}
+	for _, f := range w.writes {
+		if files[f.Path] != "" {
+			files[f.Path] = f.pooled()
+		}
+	}
+	return r.Host.TryPackages(ctx, w.packageChange(), files)
+}
