@@ -77,18 +77,21 @@ func TestSolverBreaksTiesAsDNFDoes(t *testing.T) {
 			slices.Reverse(packages)
 		}
 	}
-	answers, unsettled, different := strings.Split(tools.run(python, "-c", askDNFForTies, dir, strconv.Itoa(rounds)), "\n"), 0, 0
+	answers, unsettled, same, different := strings.Split(tools.run(python, "-c", askDNFForTies, dir, strconv.Itoa(rounds)), "\n"), 0, 0, 0
 	for seed, got := range ours {
 		sorted, reversed, _ := strings.Cut(answers[seed], "|")
 		if sorted != reversed {
 			unsettled++
 		}
-		if got != sorted && got != reversed {
+		if got == sorted {
+			same++
+		} else if got != reversed {
 			different++
 			t.Logf("seed %d: dnf chose %s, and we %s", seed, answers[seed], got)
 		}
 	}
-	t.Logf("of %d, weak dependencies decide %d, dnf's choice depends on the order in %d, and ours is another in %d", rounds, decidedByWeak, unsettled, different)
+	t.Logf("of %d, weak dependencies decide %d, dnf's choice depends on the order in %d; ours is dnf's in %d, and is neither of its two in %d",
+		rounds, decidedByWeak, unsettled, same, different)
 	// Where several ties affect one another, the result depends on which is decided first.
 	if decidedByWeak < rounds/4 || different > rounds/100 {
 		t.Fail()

@@ -40,6 +40,7 @@ var plainPackages = []Package{{
 	Name: "lib+", EVR: EVR{1, "2", "3"}, Arch: "noarch", Location: "l/lib.rpm", Size: 7, License: "A & B",
 	Checksum: Checksum{"sha", "a9993e364706816aba3e25717850c26c9cd0d89d"},
 	Requires: []Dependency{{Name: "(b > 1 if c)"}, {Name: "d", Op: Greater | Equal, EVR: &EVR{Version: "4"}}},
+	Weak:     Weak{Recommends: []Dependency{{Name: "weak"}}},
 	Files:    []string{"/etc/lib"},
 }}
 

@@ -1,6 +1,9 @@
 package solve
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // tie is a decision between packages that the policy could only put in order.
 type tie struct {
@@ -27,8 +30,9 @@ func (s *search) choose() []id {
 	}
 	for ; s.choicesMet < len(s.trail); s.choicesMet++ {
 		for _, c := range s.neededBy(s.trail[s.choicesMet]) {
-			if c.isChoice {
-				s.choices = append(s.choices, c)
+			if c.isChoice && s.isOpen(c) {
+				i, _ := slices.BinarySearchFunc(s.choices, c, s.compareTurns)
+				s.choices = slices.Insert(s.choices, i, c)
 			}
 		}
 	}
@@ -42,6 +46,16 @@ func (s *search) choose() []id {
 		}
 	}
 	return s.order(s.choices[0], s.shortlist(s.choices[0]))
+}
+
+// compareTurns puts choices in the order in which libsolv makes them if a repository lists its packages by name: those
+// of the last package first, and then by their providers.
+func (s *search) compareTurns(a, b *clause) int {
+	byName := func(m, n id) int { return strings.Compare(s.packages[m].Name, s.packages[n].Name) }
+	if order := byName(b.owner, a.owner); order != 0 {
+		return order
+	}
+	return slices.CompareFunc(a.literals, b.literals, func(k, l literal) int { return byName(k.id(), l.id()) })
 }
 
 // lookAhead bounds the work for one decision. A real install has a few open choices at a time.
