@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,15 +26,17 @@ var registriesShape = object("registries", "RKE2's registries.yaml. Credentials 
 
 func readRegistries(v value) rke2.Registries {
 	registries := rke2.Registries{Mirrors: map[string]rke2.Mirror{}, Configs: map[string]rke2.RegistryConfig{}}
-	endpoints := map[string][]string{}
 	for name, mirror := range v.Get("mirrors").Pairs() {
-		registries.Mirrors[name.Text()], endpoints[name.Text()] = readMirror(mirror)
+		registries.Mirrors[name.Text()] = readMirror(mirror)
 	}
 	for name, config := range v.Get("configs").Pairs() {
 		if !config.Get("tls").IsSet() && config.Get("auth").IsEmpty() {
 			continue
 		}
-		checkConfigKey(name, endpoints)
+		if _, host, ok := strings.Cut(name.Text(), "://"); ok {
+			host, _, _ = strings.Cut(host, "/")
+			name.Errorf("the key is a host and port, without a scheme; write %q", host[strings.LastIndex(host, "@")+1:])
+		}
 		registries.Configs[name.Text()] = readRegistryConfig(config)
 	}
 	return registries
@@ -55,16 +56,10 @@ func readRegistryConfig(v value) rke2.RegistryConfig {
 	return config
 }
 
-func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
+func readMirror(v value) (mirror rke2.Mirror) {
 	for _, endpoint := range v.Get("endpoint").Items() {
-		full := endpoint.Text()
-		if !strings.Contains(full, "://") {
-			full = "https://" + full
-		}
-		if parsed, err := url.Parse(full); err != nil || parsed.Host == "" {
+		if _, ok := parseEndpoint(endpoint.Text()); !ok {
 			endpoint.Errorf("this is not an address such as https://registry.example.com:5000")
-		} else {
-			hosts = append(hosts, parsed.Host)
 		}
 		mirror.Endpoint = append(mirror.Endpoint, endpoint.Text())
 	}
@@ -75,29 +70,7 @@ func readMirror(v value) (mirror rke2.Mirror, hosts []string) {
 		}
 		mirror.Rewrite[pattern.Raw()] = replacement.Raw()
 	}
-	return mirror, hosts
-}
-
-// checkConfigKey catches settings that containerd would silently ignore. It looks them up by the endpoint's host and
-// port, not by the name of the mirrored registry.
-func checkConfigKey(name value, endpoints map[string][]string) {
-	key, meant := name.Text(), ""
-	if _, host, ok := strings.Cut(key, "://"); ok {
-		name.Errorf("the key is a host and port, without a scheme; write %q", host)
-	}
-	for mirrored, hosts := range endpoints {
-		if slices.Contains(hosts, key) {
-			return
-		}
-		for _, host := range hosts {
-			if mirrored == key || strings.HasPrefix(host, key+":") {
-				meant = max(meant, host)
-			}
-		}
-	}
-	if meant != "" {
-		name.Errorf("these settings would not apply to the mirror, since they are looked up by its own host and port; write %q", meant)
-	}
+	return mirror
 }
 
 // checkRegistryFiles warns about a ca_file that no entry of files installs.

@@ -32,6 +32,7 @@ func (p *Profile) readRKE2(v value) RKE2 {
 		Config:     p.readConfig(v.Get("config")),
 		Registries: readRegistries(v.Get("registries")),
 	}
+	p.checkRegistryConfigs(v.Get("registries").Get("configs"), r)
 	if v.IsMap() || !v.IsSet() {
 		r.Version, r.Channel = readRelease(v.Get("version"), v.Get("release"))
 	}
