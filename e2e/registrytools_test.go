@@ -8,19 +8,21 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 )
 
 var registryListening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 
-// startRegistry runs docker-registry until the test ends, and returns its host:port.
-func startRegistry(t testing.TB) string {
+// startRegistry runs docker-registry until the test ends, and returns its host:port. settings are further lines of its
+// configuration.
+func startRegistry(t testing.TB, settings ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	config := filepath.Join(dir, "config.yml")
 	text := fmt.Sprintf("version: 0.1\nlog: {level: info, accesslog: {disabled: true}}\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: \"127.0.0.1:0\"}\n", filepath.Join(dir, "data"))
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(config, []byte(text+strings.Join(settings, "\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	log, err := os.Create(filepath.Join(dir, "log"))

@@ -61,7 +61,9 @@ func (e *StatusError) temporary() bool {
 
 func retryAfter(h http.Header, now time.Time) time.Duration {
 	value := h.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+	// Some servers send a fraction, which the standard does not allow.
+	whole, _, _ := strings.Cut(value, ".")
+	if seconds, err := strconv.ParseUint(whole, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}
 	at, err := http.ParseTime(value)

@@ -36,7 +36,7 @@ type Options struct {
 
 	Attempts    int           // how many attempts in a row may fail without progress; default 6
 	Backoff     time.Duration // the wait before the first retry, which then doubles; default 500 ms
-	MaxWait     time.Duration // the longest wait, whatever Retry-After says; default 2 min
+	MaxWait     time.Duration // the longest wait; default 5 min. A Retry-After above both this and 5 min fails at once
 	IdleTimeout time.Duration // how long a connection may be silent; default 20 s
 }
 
@@ -48,6 +48,9 @@ type Item struct {
 	Size    int64        // 0 if unknown
 	MaxSize int64        // 0 for no limit
 
+	// Advice ends the error for a file that does not have Digest or Size. It should say where they come from, and what
+	// to do. It is left out if the file looks like a proxy's error page, since they are then not in doubt.
+	Advice string
 	// Auth is sent only to URL's own scheme, host and port, and never to a mirror.
 	Auth *Credentials
 	// Transport, if set, sends the requests, and mirrors and netrc are ignored. It should wrap Fetcher.Transport.
@@ -87,7 +90,7 @@ func New(s *store.Store, o Options) (*Fetcher, error) {
 	o.UserAgent = cmp.Or(o.UserAgent, "bundler")
 	o.Attempts = cmp.Or(o.Attempts, 6)
 	o.Backoff = cmp.Or(o.Backoff, 500*time.Millisecond)
-	o.MaxWait = cmp.Or(o.MaxWait, 2*time.Minute)
+	o.MaxWait = cmp.Or(o.MaxWait, defaultMaxWait)
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, 20*time.Second)
 	if o.Progress == nil {
 		o.Progress = silence{}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 	"time"
 )
 
@@ -13,8 +15,12 @@ const (
 	unreachablePatience = 5 * time.Second
 )
 
+// defaultMaxWait outlasts a restart, or a limit that is counted by the minute. Longer waits come from hourly quotas.
+const defaultMaxWait = 5 * time.Minute
+
 // Retry calls attempt until it succeeds or fails for good. It retries after a broken or silent connection made by
-// Transport, and after a *StatusError, wrapped or not, of 408, 425, 429 or most of 5xx. name is passed to Progress.
+// Transport, and after a *StatusError, wrapped or not, of 408, 425, 429 or most of 5xx, unless its Retry-After is
+// longer than Options.MaxWait allows. name is passed to Progress.
 func (f *Fetcher) Retry(ctx context.Context, name string, attempt func(context.Context) error) error {
 	return f.retry(ctx, name, attempt, func() bool { return false })
 }
@@ -35,6 +41,9 @@ func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.C
 		status, answered := errors.AsType[*StatusError](err)
 		if _, broken := errors.AsType[transient](err); !broken && (!answered || !status.temporary()) {
 			return err
+		}
+		if limit := max(f.opts.MaxWait, defaultMaxWait); answered && status.RetryAfter > limit {
+			return refuseToWait(err, status, limit)
 		}
 		if _, down := errors.AsType[unreachable](err); !down {
 			reached = true
@@ -64,4 +73,27 @@ func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.C
 		}
 	}
 	return ctx.Err()
+}
+
+// refuseToWait explains err, an answer whose Retry-After is above limit.
+func refuseToWait(err error, status *StatusError, limit time.Duration) error {
+	cause := "the server"
+	if status.Code == http.StatusTooManyRequests {
+		cause = "the server's rate limit is used up, and it"
+	}
+	return fmt.Errorf("%w; %s asks for a wait of %s (Retry-After), which is above the limit of %s; "+
+		"try again then, log in if that gives you a higher quota, or download through a mirror",
+		err, cause, describeWait(status.RetryAfter), describeWait(limit))
+}
+
+// describeWait writes 6h for 6h0m0s. It gives no figure for an absurd wait, which may have overflowed.
+func describeWait(wait time.Duration) string {
+	if wait > 365*24*time.Hour {
+		return "more than a year"
+	}
+	text := wait.Round(time.Second).String()
+	if minutes, whole := strings.CutSuffix(text, "m0s"); whole {
+		return strings.Replace(minutes+"m", "h0m", "h", 1)
+	}
+	return text
 }

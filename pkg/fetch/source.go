@@ -71,13 +71,19 @@ func (s *source) describe(err error) error {
 	}
 	remedy := ""
 	status, answered := errors.AsType[*StatusError](err)
+	mismatch, wrong := errors.AsType[*store.MismatchError](err)
 	switch {
+	case wrong && s.Advice != "" && !strings.Contains(err.Error(), "HTML page"):
+		err, remedy = mismatch, "; "+s.Advice
 	case errors.Is(err, ErrNotFound) && s.mirror != nil:
 		remedy = "; check that the mirror holds this file"
 	case errors.Is(err, ErrNotFound):
 		remedy = "; check the version and the URL"
-	case answered && s.Transport == nil && (status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden):
+	case !answered || status.Code != http.StatusUnauthorized && status.Code != http.StatusForbidden:
+	case s.Transport == nil:
 		remedy = "; check the credentials for this host, in ~/.netrc or the mirror's URL"
+	default:
+		remedy = "; check the login for the host that refused"
 	}
 	var places []string
 	for _, u := range []*url.URL{s.original, s.mirror} {
@@ -107,6 +113,10 @@ func (s *source) send(ctx context.Context, method string, header http.Header, fo
 			return serveFile(req, mirrored)
 		}
 		maps.Copy(req.Header, header)
+		// Some registries refuse a range with no end.
+		if span := header.Get("Range"); s.Transport != nil && s.Size > 0 && strings.HasSuffix(span, "-") {
+			req.Header.Set("Range", fmt.Sprintf("%s%d", span, s.Size-1))
+		}
 		if login, ok := s.login(u, logins, mirrored); ok {
 			req.SetBasicAuth(login.Username, login.Password)
 		}

@@ -3,38 +3,44 @@ package registry
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/pkg/fetch"
 )
 
-const maxReplySize = 1 << 20
-
-// RoundTrip implements http.RoundTripper. oras's client answers challenges, and requests and caches tokens.
+// RoundTrip implements http.RoundTripper.
 func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !sameHost(req.URL, &s.base) {
-		return s.send(req)
+		return s.sendElsewhere(req)
 	}
-	scope := "repository:" + s.path + ":pull"
-	if req.Method != http.MethodGet && req.Method != http.MethodHead || s.pushing.Load() {
+	scope := s.pullScope()
+	if !isRead(req) || s.pushing.Load() {
 		s.pushing.Store(true)
 		scope += ",push"
 	}
+	return s.authorize(req, scope)
+}
+
+func (s *session) pullScope() string { return "repository:" + s.path + ":pull" }
+
+func isRead(req *http.Request) bool {
+	return req.Method == http.MethodGet || req.Method == http.MethodHead
+}
+
+// authorize sends req through oras's client, which answers challenges, and requests and caches tokens. A token covers
+// scopes, and whatever the challenge names.
+func (s *session) authorize(req *http.Request, scopes ...string) (*http.Response, error) {
 	// session.send decides which hosts may be reached and when TLS is needed, so oras's two checks of a token service
 	// are off. One resolves its name without the proxy. The other, for an https registry, knows no --plain-http.
-	shown := req.Clone(auth.WithScopes(req.Context(), scope))
+	shown := req.Clone(auth.WithScopes(req.Context(), scopes...))
 	shown.URL.Scheme = "http"
 	transport := &authTransport{session: s, shown: shown.URL, actual: req.URL}
 	resp, err := (&auth.Client{
@@ -129,8 +135,11 @@ func (s *session) requestToken(req *http.Request) (*http.Response, error) {
 
 // chooseChallenge returns the one challenge to answer, or "" for none. oras reads only the first that a server offers.
 func (s *session) chooseChallenge(ctx context.Context, offered []string) string {
-	login, _ := s.credential(ctx, s.host)
-	switch bearer, basic := parseChallenges(offered); {
+	bearer, basic := parseChallenges(offered)
+	if s.via != "" {
+		bearer = s.completeChallenge(bearer)
+	}
+	switch login, _ := s.credential(ctx, s.host); {
 	case login.AccessToken != "":
 		return "Bearer" // No token service is needed, so the realm does not matter.
 	case bearer != nil:
@@ -159,72 +168,4 @@ func parseChallenges(headers []string) (bearer map[string]string, basic bool) {
 		}
 	}
 	return bearer, basic
-}
-
-// resource is a repository, as Docker's keychain wants it.
-type resource place
-
-func (r resource) String() string { return r.RegistryStr() + "/" + r.path }
-
-func (r resource) RegistryStr() string {
-	if apiHost(r.host) == dockerHubAPI {
-		return "index.docker.io" // the name under which `docker login` saves it
-	}
-	return r.host
-}
-
-type savedLogin struct {
-	auth.Credential
-	err error
-}
-
-// credential never fails, because public content needs no login. A failed lookup is reported only after a refusal.
-func (s *session) credential(ctx context.Context, _ string) (auth.Credential, error) {
-	s.lookup.Do(func() {
-		login, err := s.findLogin(ctx)
-		s.saved.Store(&savedLogin{login, err})
-	})
-	return s.saved.Load().Credential, nil
-}
-
-func (s *session) findLogin(ctx context.Context) (auth.Credential, error) {
-	if s.login != (fetch.Credentials{}) {
-		return auth.Credential{Username: s.login.Username, Password: s.login.Password}, nil
-	}
-	found, err := authn.Resolve(ctx, authn.DefaultKeychain, resource(s.place))
-	if err != nil {
-		return auth.EmptyCredential, err
-	}
-	c, err := authn.Authorization(ctx, found)
-	if err != nil {
-		return auth.EmptyCredential, err
-	}
-	return auth.Credential{Username: c.Username, Password: c.Password, RefreshToken: c.IdentityToken, AccessToken: c.RegistryToken}, nil
-}
-
-// explain adds the registry's own message, and a remedy, to the error for resp.
-func (s *session) explain(err error, resp *http.Response) error {
-	login := s.saved.Load()
-	var reply struct {
-		Errors []struct{ Code, Message string }
-	}
-	if json.NewDecoder(io.LimitReader(resp.Body, maxReplySize)).Decode(&reply) == nil && len(reply.Errors) > 0 {
-		// Some servers quote the request in their error, credentials included.
-		text := reply.Errors[0].Code + ": " + reply.Errors[0].Message
-		for _, secret := range []string{tokenOf(resp.Request), login.Password, login.RefreshToken} {
-			if secret != "" {
-				text = strings.ReplaceAll(text, secret, "***")
-			}
-		}
-		err = fmt.Errorf("%w (%.300q)", err, text)
-	}
-	switch {
-	case resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden:
-		return err
-	case login.err != nil:
-		return fmt.Errorf("%w; Docker's credentials could not be read: %s", err, login.err.Error())
-	case login.Credential == auth.EmptyCredential:
-		return fmt.Errorf("%w; check the name, or log in with `docker login %s`", err, s.host)
-	}
-	return fmt.Errorf("%w; check the name, and that the credentials for %s are valid and allow this", err, s.host)
 }

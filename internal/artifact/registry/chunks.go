@@ -65,7 +65,7 @@ func (c *chunked) run(ctx context.Context) (err error) {
 	for err == nil && !c.done {
 		err = c.retry(ctx, c.advance)
 	}
-	if err == nil || ctx.Err() != nil || c.source.sourceError() != nil || !c.patched || statusOf(err) == http.StatusUnauthorized {
+	if err == nil || ctx.Err() != nil || c.source.sourceError() != nil || !c.patched || statusOf(err) == http.StatusUnauthorized || asksToWait(err) {
 		return err
 	}
 	if c.finishing {

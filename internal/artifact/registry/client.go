@@ -27,6 +27,8 @@ type Options struct {
 type Client struct {
 	fetcher *fetch.Fetcher
 	options Options
+	// redirectLogin may be nil. See WithRedirectLogins.
+	redirectLogin func(host string) *fetch.Credentials
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
@@ -38,6 +40,14 @@ type Client struct {
 // New returns a Client whose every request goes through f.
 func New(f *fetch.Fetcher, o Options) *Client {
 	return &Client{fetcher: f, options: o, sessions: map[sessionKey]*session{}}
+}
+
+// WithRedirectLogins returns a Client like c, with tokens of its own. For a registry that another redirects to, it
+// prefers the result of login to Docker's credentials, unless that is nil.
+func (c *Client) WithRedirectLogins(login func(host string) *fetch.Credentials) *Client {
+	derived := New(c.fetcher, c.options)
+	derived.redirectLogin = login
+	return derived
 }
 
 // Repository returns ref's repository for reading, through a mirror if one matches. If login is not nil, it replaces

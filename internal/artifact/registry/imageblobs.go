@@ -182,7 +182,7 @@ func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (
 			return err
 		}
 		resp, err := r.session.do(req)
-		if statusOf(err) != 0 {
+		if statusOf(err) != 0 && !asksToWait(err) {
 			return nil
 		} else if err != nil {
 			return err

@@ -106,7 +106,7 @@ var nextLink = regexp.MustCompile(`<([^>]*)>[^,<]*\brel="?next\b`)
 func (r *Repository) referrers(ctx context.Context, subject store.Digest) (digests []store.Digest, supported bool, err error) {
 	address := r.session.base.JoinPath("referrers", string(subject))
 	for page := 0; page <= oci.MaxReferrers && len(digests) <= oci.MaxReferrers; page++ {
-		data, header, err := r.get(ctx, address.String(), oci.MediaTypeIndex)
+		data, resp, err := r.get(ctx, address.String(), oci.MediaTypeIndex)
 		listed, isIndex := parseListing(data)
 		switch {
 		case page == 0 && (lacksEndpoint(err) || err == nil && !isIndex):
@@ -115,7 +115,8 @@ func (r *Repository) referrers(ctx context.Context, subject store.Digest) (diges
 			return nil, false, err
 		}
 		digests = append(digests, listed...)
-		address = nextPage(address, header)
+		// After a redirect, the link is relative to the second registry.
+		address = nextPage(resp.Request.URL, resp.Header)
 		if address == nil {
 			return digests, true, nil
 		}

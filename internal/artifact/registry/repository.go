@@ -99,11 +99,11 @@ var errNotManifest = errors.New("the answer is not an OCI or Docker v2 manifest"
 
 // manifest downloads a manifest or an index, by tag or by digest. It verifies a digest.
 func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content, error) {
-	data, header, err := r.get(ctx, r.session.url("manifests", selector), acceptManifests)
+	data, resp, err := r.get(ctx, r.session.url("manifests", selector), acceptManifests)
 	if err != nil {
 		return oci.Content{}, err
 	}
-	contentType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	contentType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	d := oci.Describe(contentType, data)
 	if want, err := store.ParseDigest(selector); err == nil && want != d.Digest {
 		return oci.Content{}, &store.MismatchError{Want: store.Blob{Digest: want}, Got: d.Blob()}
@@ -131,20 +131,18 @@ func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content
 	return oci.Content{Descriptor: d, Data: data}, nil
 }
 
-// get downloads a small document.
-func (r *Repository) get(ctx context.Context, address, accept string) (data []byte, header http.Header, err error) {
+// get downloads a small document. It also returns the last response, whose body is closed.
+func (r *Repository) get(ctx context.Context, address, accept string) (data []byte, resp *http.Response, err error) {
 	err = r.client.fetcher.Retry(ctx, r.ref.Name(), func(ctx context.Context) error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 		if err != nil {
 			return err
 		}
 		req.Header.Set("Accept", accept)
-		resp, err := r.session.do(req)
-		if err != nil {
+		if resp, err = r.session.do(req); err != nil {
 			return err
 		}
 		defer resp.Body.Close()
-		header = resp.Header
 		data, err = bytesize.ReadAll(resp.Body, oci.MaxManifestSize)
 		if errors.Is(err, bytesize.ErrTooLarge) {
 			return failure.Network.Errorf("%w: it is over the limit of %d MiB", errNotManifest, oci.MaxManifestSize>>20)
@@ -154,7 +152,7 @@ func (r *Repository) get(ctx context.Context, address, accept string) (data []by
 	if errors.Is(err, ErrNotFound) {
 		err = absent{err}
 	}
-	return data, header, err
+	return data, resp, err
 }
 
 // Open implements oci.Source. A blob's stream resumes after a cut.
@@ -191,12 +189,15 @@ func (r *Repository) open(ctx context.Context, d oci.Descriptor) (io.ReadCloser,
 	return oci.Verified(ctx, io.NopCloser(bytes.NewReader(data)), d.Blob(), r.ref.Name()), nil
 }
 
+// damagedBlob is the only explanation for a mismatch, because a blob is requested by its digest.
+const damagedBlob = "the registry's or the mirror's copy is damaged; have it repaired, or use another mirror"
+
 // Item describes a config or a layer, so that a Fetcher can download it into its store. It makes no request.
 func (r *Repository) Item(_ context.Context, name string, blob store.Blob) (fetch.Item, error) {
 	if err := (oci.Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
 		return fetch.Item{}, err
 	}
-	item := fetch.Item{Name: name, Digest: blob.Digest, Size: blob.Size}
+	item := fetch.Item{Name: name, Digest: blob.Digest, Size: blob.Size, Advice: damagedBlob}
 	if r.session == nil {
 		item.URL = (&url.URL{Scheme: "file", Path: oci.BlobPath(r.mirror.path, blob.Digest)}).String()
 	} else {

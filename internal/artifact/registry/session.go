@@ -28,10 +28,12 @@ type sessionKey struct {
 	login fetch.Credentials
 	// avoid is the registry that this mirror replaces. The mirror may not redirect to it.
 	avoid string
+	// via is the registry that redirected to this host. It is empty for a registry that the user named.
+	via string
 }
 
-// session is the transport for one repository. It answers the registry's challenges, and gives credentials to no host
-// but the registry and its token service.
+// session is the transport for one repository. It answers the registry's challenges, and gives the registry's
+// credentials to no host but the registry and its token service.
 type session struct {
 	sessionKey
 	client *Client
@@ -81,25 +83,21 @@ func isLoopback(host string) bool {
 }
 
 // sameHost ignores the scheme, and a port that is the scheme's default.
-func sameHost(a, b *url.URL) bool {
-	bare := func(u *url.URL) string {
-		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-	}
-	return bare(a) == bare(b)
+func sameHost(a, b *url.URL) bool { return bareHost(a) == bareHost(b) }
+
+// bareHost returns u's host in lower case, without the port if that is the scheme's default.
+func bareHost(u *url.URL) string {
+	return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 }
 
 // send sends req without adding credentials, if its host and scheme are allowed. It uses TLS for the registry's own
 // host unless that is known to speak plain HTTP.
 func (s *session) send(req *http.Request) (*http.Response, error) {
-	transport, own := s.client.fetcher.Transport(), sameHost(req.URL, &s.base)
-	if err := s.checkOtherHost(req.URL); err != nil && !own {
-		if req.Body != nil {
-			_ = req.Body.Close()
-		}
-		return nil, err
+	if !sameHost(req.URL, &s.base) {
+		return s.sendToOtherHost(req)
 	}
-	tryTLS := s.tryTLS.Load()
-	if !own || req.URL.Scheme == "https" || s.base.Scheme == "http" && !tryTLS {
+	transport, tryTLS := s.client.fetcher.Transport(), s.tryTLS.Load()
+	if req.URL.Scheme == "https" || s.base.Scheme == "http" && !tryTLS {
 		return transport.RoundTrip(req)
 	}
 	// A registry behind a TLS proxy often gives http:// URLs for itself, and those are upgraded here too.
@@ -114,21 +112,6 @@ func (s *session) send(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return transport.RoundTrip(req)
-}
-
-// checkOtherHost refuses a redirect, upload location or token service that we must not follow.
-func (s *session) checkOtherHost(u *url.URL) error {
-	switch {
-	case u.Scheme != "http" && u.Scheme != "https":
-		return failure.Network.Errorf("%s refers to something that is not an http or https URL", s.host)
-	case s.avoid != "" && sameHost(u, &url.URL{Scheme: "https", Host: s.avoid}):
-		return failure.Network.Errorf("the mirror %s refers back to %s; make it serve the content itself", s.host, u.Host)
-	case u.Scheme == "https", s.client.plainHTTP(u.Host):
-		return nil
-	case s.base.Scheme == "http" && hostname(u.Host) == hostname(s.host), isLoopback(u.Host) && isLoopback(s.host):
-		return nil
-	}
-	return failure.Network.Errorf("%s refers to %s without TLS; if that is intended, allow plain HTTP for that host", s.host, u.Host)
 }
 
 func rewind(req *http.Request) (again *http.Request, err error) {
@@ -169,7 +152,11 @@ func follow(req *http.Request, send func(*http.Request) (*http.Response, error))
 
 // do sends req once, and returns the response only if it is a success.
 func (s *session) do(req *http.Request) (*http.Response, error) {
-	return s.check(follow(req, s.RoundTrip))
+	resp, err := follow(req, s.RoundTrip)
+	if err == nil && !sameHost(resp.Request.URL, &s.base) {
+		return s.checkElsewhere(resp)
+	}
+	return s.check(resp, err)
 }
 
 func (s *session) check(resp *http.Response, err error) (*http.Response, error) {

@@ -22,7 +22,7 @@ func (r *Repository) tags(ctx context.Context) ([]string, error) {
 	}
 	var tags []string
 	for query := ""; len(tags) <= maxTags; {
-		data, header, err := r.get(ctx, r.session.url("tags", "list")+query, "application/json")
+		data, resp, err := r.get(ctx, r.session.url("tags", "list")+query, "application/json")
 		if err != nil {
 			return nil, err
 		}
@@ -33,7 +33,7 @@ func (r *Repository) tags(ctx context.Context) ([]string, error) {
 			return nil, failure.Network.Errorf("the answer is not a list of tags; check that %s is a registry: %w", r.session.host, err)
 		}
 		tags = append(tags, page.Tags...)
-		next := nextPage(&url.URL{}, header)
+		next := nextPage(&url.URL{}, resp.Header)
 		if next == nil || next.RawQuery == "" || "?"+next.RawQuery == query || len(page.Tags) == 0 {
 			return tags, nil
 		}

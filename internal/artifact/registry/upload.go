@@ -138,6 +138,12 @@ func statusOf(err error) int {
 	return 0
 }
 
+// asksToWait reports whether err is the answer of a busy registry, which would give the same to any other request.
+func asksToWait(err error) bool {
+	status, ok := errors.AsType[*fetch.StatusError](err)
+	return ok && status.RetryAfter > 0 && !refused(err)
+}
+
 // whole uploads the blob in one request. sending is false if it failed earlier, in beginning the upload.
 func (u *upload) whole(ctx context.Context) (sending bool, err error) {
 	location, _, err := u.begin(ctx)
