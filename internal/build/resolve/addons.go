@@ -23,7 +23,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	for i, wanted := range r.profile.Addons {
 		group.Go(func() (err error) {
 			pinned[i], findings[i], err = r.addon(pinning, wanted)
-			return addon.Blame(wanted, r.explainMismatch(err, wanted.Name))
+			return addon.Blame(wanted, err)
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -87,6 +87,7 @@ func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock
 		previous = nil
 	}
 	sources := r.forCharts()
+	sources.IfChanged = r.notAsLocked(wanted.Name)
 	sources.OnStale = func(stale chart.StaleSubchart) {
 		findings = append(findings, profile.Finding{
 			Name: "subchart/" + wanted.Name + "/" + stale.Name,
@@ -105,6 +106,10 @@ func (r *resolver) manifest(ctx context.Context, part string, source profile.Man
 		item = itemFor(old)
 	} else if err := r.mayPin(source.URL); err != nil {
 		return lock.Input{}, err
+	}
+	item.Advice = r.notAsLocked(part)
+	if source.Digest != "" {
+		item.Advice = notAsInProfile
 	}
 	blob, err := r.Fetcher.Get(ctx, item)
 	return lock.NewInput(source.URL, blob), err

@@ -177,8 +177,12 @@ func OpenBase(ctx context.Context, prof *profile.Profile, locked *lock.Lock, arc
 	default:
 		src.Tar, err = pinnedTar(ctx, wanted.Local.Host, pin)
 	}
+	// An image's layers are requested by digest, so pinning it again would not mend a mismatch.
+	if wanted.Image == "" {
+		err = sources.explainMismatch(err, PartOS)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("the base %s: %w", wanted, sources.explainMismatch(err, PartOS))
+		return nil, fmt.Errorf("the base %s: %w", wanted, err)
 	}
 	return osbase.Open(ctx, src, arch, spool)
 }

@@ -89,7 +89,7 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 	if name == "" {
 		return input.Blob(), nil
 	}
-	if _, err := r.Fetcher.Get(ctx, itemFor(input)); err != nil {
+	if _, err := r.Fetcher.Get(ctx, fileItem(input)); err != nil {
 		return store.Blob{}, err
 	}
 	whole, err := r.Store.OpenVerified(ctx, input.Digest)

@@ -53,7 +53,7 @@ func (r *resolver) pinWithChecksumFile(ctx context.Context, address string) (loc
 	if !ok {
 		return lock.Input{}, failure.Verification.Errorf("%s.sha256 has no line for %s", address, path.Base(address))
 	}
-	return r.pin(ctx, PartCNIPlugins, fetch.Item{URL: address, Digest: digest})
+	return r.pin(ctx, PartCNIPlugins, fetch.Item{URL: address, Digest: digest, Advice: notAsListed(path.Base(address) + ".sha256")})
 }
 
 // files pins the URLs in the profile's files section, at the digests that the profile gives.
@@ -74,7 +74,7 @@ func (r *resolver) files(ctx context.Context, arch rke2.Arch) ([]lock.Input, err
 			if err := r.mayChange("%s with digest %s", address, file.Digest[arch]); err != nil {
 				return nil, err
 			}
-			blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: file.Digest[arch], MaxSize: maxDownload})
+			blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: file.Digest[arch], MaxSize: maxDownload, Advice: notAsInProfile})
 			if err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", file.At, file.Path, err)
 			}

@@ -74,11 +74,12 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 	if err != nil {
 		return err
 	}
+	advice := r.notAsReleased(platform.Checksums)
 	pin := func(ctx context.Context, name string) (lock.Input, error) {
 		if sums[name] == "" {
 			return lock.Input{}, failure.Verification.Errorf("%s has no line for %s", platform.Checksums.URL, name)
 		}
-		return r.pin(ctx, PartRKE2, fetch.Item{Name: name, URL: version.AssetURL(name), Digest: sums[name]})
+		return r.pin(ctx, PartRKE2, fetch.Item{Name: name, URL: version.AssetURL(name), Digest: sums[name], Advice: advice})
 	}
 
 	group, ctx := errgroup.WithContext(ctx)

@@ -40,8 +40,8 @@ func (r *resolver) checkDownloadedSecrets(ctx context.Context, arch rke2.Arch, p
 		address, member := file.Download(arch)
 		input := inputAt(pinned, address)
 		err := r.secrets.Download(ctx, file, input, member, func() error {
-			_, err := r.Fetcher.Get(ctx, itemFor(input))
-			return r.explainMismatch(err, "")
+			_, err := r.Fetcher.Get(ctx, fileItem(input))
+			return err
 		})
 		if err != nil {
 			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)

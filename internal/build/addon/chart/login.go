@@ -17,7 +17,8 @@ import (
 // maxLogins limits the size of Helm's credential files. A file that is larger or unreadable is ignored.
 const maxLogins = 4 << 20
 
-// repositoryLogin returns the login that `helm repo add` saved for repo, if Helm would send it to address.
+// repositoryLogin returns the login that `helm repo add` saved for repo, if Helm would send it to address. If repo
+// is "", it stands for the innermost saved repository that address lies in.
 func repositoryLogin(repo, address string) *fetch.Credentials {
 	var saved struct {
 		Repositories []struct {
@@ -28,6 +29,13 @@ func repositoryLogin(repo, address string) *fetch.Credentials {
 	data, err := bytesize.ReadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")), maxLogins)
 	if err != nil || yaml.Unmarshal(data, &saved) != nil {
 		return nil
+	}
+	if repo == "" {
+		for _, known := range saved.Repositories {
+			if prefix := strings.TrimRight(known.URL, "/"); strings.HasPrefix(address, prefix+"/") && len(prefix) > len(repo) {
+				repo = prefix
+			}
+		}
 	}
 	for _, known := range saved.Repositories {
 		if known.Username != "" && strings.TrimRight(known.URL, "/") == repo && (known.Everywhere || origin(repo) == origin(address)) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -82,7 +81,7 @@ func (r *resolver) pull(ctx context.Context, address string, promised store.Dige
 	case file.Digest == "":
 		return file, failure.Input.Errorf("%s is not a Helm chart, since it has no layer of type %s; check the name", address, mediaTypeChart)
 	case promised != "" && promised != file.Digest && promised != manifest:
-		return file, fmt.Errorf("%s is not what the index lists: %w", address, &store.MismatchError{Want: store.Blob{Digest: promised}, Got: file.Blob()})
+		return file, r.notAsListed(file, promised)
 	}
 	return file, r.pullLayer(ctx, file)
 }

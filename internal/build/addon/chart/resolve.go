@@ -27,6 +27,8 @@ type Sources struct {
 	OnStale func(StaleSubchart)
 	// Indexes, if set, lets several calls of Resolve share one download of each index.
 	Indexes *Indexes
+	// IfChanged ends the error for a download that is not the file which the previous lock pins.
+	IfChanged string
 }
 
 type resolver struct {
@@ -41,6 +43,9 @@ type resolver struct {
 func Resolve(ctx context.Context, src Sources, wanted *profile.Chart, previous *lock.Chart, mayChange func(what string) error) (lock.Chart, error) {
 	r := resolver{Sources: src, wanted: wanted, previous: *cmp.Or(previous, &lock.Chart{}), mayChange: mayChange}
 	r.Indexes = cmp.Or(r.Indexes, &Indexes{})
+	if r.Registries != nil {
+		r.Registries = r.Registries.WithRedirectLogins(registryLogin)
+	}
 	if r.Warnf == nil {
 		r.Warnf = func(string, ...any) {}
 	}
@@ -117,13 +122,21 @@ func (r *resolver) find(ctx context.Context, repo, name string, want selector) (
 	if isOCI(repo) {
 		return r.findInRegistry(ctx, repo+"/"+name, want)
 	}
-	return r.findInIndex(ctx, repo, name, want)
+	if version, file, err = r.findInIndex(ctx, repo, name, want); err != nil {
+		return "", file, err
+	}
+	return version, file, r.checkListed(ctx, repo, name, version, file)
 }
 
-// download fetches address with the login for repo, which may be "".
-func (r *resolver) download(ctx context.Context, repo, address string, digest store.Digest) (lock.ChartFile, error) {
-	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, MaxSize: maxArchive, Auth: repositoryLogin(repo, address)})
-	return lock.ChartFile{URL: address, Size: blob.Size, Digest: blob.Digest}, err
+// download fetches address with the login for repo, which may be "". listed is its digest in repo's index, or "".
+func (r *resolver) download(ctx context.Context, repo, address string, listed store.Digest) (lock.ChartFile, error) {
+	return r.get(ctx, repo, fetch.Item{URL: address, Digest: listed, Advice: r.staleIndex(address)})
+}
+
+func (r *resolver) get(ctx context.Context, repo string, item fetch.Item) (lock.ChartFile, error) {
+	item.MaxSize, item.Auth = maxArchive, repositoryLogin(repo, item.URL)
+	blob, err := r.Fetcher.Get(ctx, item)
+	return lock.ChartFile{URL: item.URL, Size: blob.Size, Digest: blob.Digest}, err
 }
 
 // restore downloads a pinned file unless the store has it.
@@ -134,7 +147,7 @@ func (r *resolver) restore(ctx context.Context, repo string, file lock.ChartFile
 	case !isHTTP(file.URL) || file.Digest == "":
 		return failure.Input.Errorf("the lock pins %.200q, which is not an https, http or oci address with a digest; remove the entry and lock again", file.URL)
 	}
-	_, err := r.download(ctx, repo, file.URL, file.Digest)
+	_, err := r.get(ctx, repo, fetch.Item{URL: file.URL, Digest: file.Digest, Advice: r.IfChanged})
 	return err
 }
 
