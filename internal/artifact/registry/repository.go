@@ -190,7 +190,7 @@ func (r *Repository) open(ctx context.Context, d oci.Descriptor) (io.ReadCloser,
 }
 
 // damagedBlob is the only explanation for a mismatch, because a blob is requested by its digest.
-const damagedBlob = "the registry's or the mirror's copy is damaged; have it repaired, or use another mirror"
+const damagedBlob = "the registry's or the mirror's copy is damaged; have it repaired, or try another mirror"
 
 // Item describes a config or a layer, so that a Fetcher can download it into its store. It makes no request.
 func (r *Repository) Item(_ context.Context, name string, blob store.Blob) (fetch.Item, error) {

@@ -8,12 +8,13 @@ import (
 // A download that does not have its digest is blamed on the source of that digest: the lock, the profile, or upstream's
 // own metadata. Only for the lock does an update help. The texts here are for fetch.Item.Advice.
 
-const notAsInProfile = "the file does not have the sha256 that the profile gives; check the URL and any mirror, and correct that sha256 only if you trust the file"
+const notAsInProfile = "the file does not have the sha256 that the profile gives; " +
+	"check the URL or try another mirror, and correct that sha256 only if you trust the file"
 
 // notAsListed is for a digest that upstream publishes in the file named by list.
 func notAsListed(list string) string {
 	return "the file disagrees with upstream's own " + list + ", so one of the two is damaged or out of date; " +
-		"have the mirror copy both again, or use another mirror or version"
+		"have the mirror copy both again, or try another mirror or version"
 }
 
 func (s Sources) notAsLocked(part string) string {
