@@ -76,8 +76,8 @@ type resolver struct {
 	indexes  chart.Indexes
 	answers  *image.Answers
 	archives *imageArchives
-	// imageLists are the lists that this run has already downloaded.
-	imageLists []lock.Input
+	// downloadedLists are the lists that this run has already downloaded.
+	downloadedLists []lock.Input
 	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
 }
@@ -193,8 +193,8 @@ func (r *resolver) updating(part string) bool {
 
 // kept returns the earlier pin of an address, unless its part is being updated.
 func (r *resolver) kept(part, address string) (lock.Input, bool) {
-	if i := slices.IndexFunc(r.imageLists, func(list lock.Input) bool { return list.URL == address }); i >= 0 && part == PartImages {
-		return r.imageLists[i], true
+	if i := slices.IndexFunc(r.downloadedLists, func(list lock.Input) bool { return list.URL == address }); i >= 0 && part == PartImages {
+		return r.downloadedLists[i], true
 	}
 	input, ok := r.pins[address]
 	return input, ok && !r.updating(part)

@@ -49,7 +49,7 @@ func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, render
 	if err != nil {
 		return err
 	}
-	r.imageLists = draft.ImageLists
+	r.downloadedLists = draft.ImageLists
 	needs := needsOf(selection.Wanted)
 	for _, arch := range r.profile.Arch {
 		needs = quiet.withoutReleased(ctx, &draft, arch, needs)
