@@ -91,7 +91,7 @@ func (r *report) addImage(n need, ref string) {
 }
 
 func (n need) found(ref string) discover.Found {
-	field := cmp.Or(n.field, "through "+n.operator)
+	field := cmp.Or(n.field, "derived by the operator")
 	return discover.Found{Ref: ref, Object: n.object, Field: field, Guessed: n.optional, PullPolicy: n.pullPolicy}
 }
 

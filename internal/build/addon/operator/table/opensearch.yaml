@@ -6,6 +6,10 @@ source:
 operator: ["{operator.repository} ~ opensearch-operator$"]
 let:
   directory: ["{spec.general.defaultRepo|noSlash}", <directory>]
+  helps:
+    - "!{env.SKIP_INIT_CONTAINER} == true => yes"
+    - "{spec.general.setVMMaxMapCount} == true => yes"
+    - "{spec.initHelper.image}"
 rules:
   - kinds: &kinds [opensearch.opster.io/OpenSearchCluster, opensearch.org/OpenSearchCluster]
     for:
@@ -21,6 +25,6 @@ rules:
   - kinds: *kinds
     for: [{directory: docker.io}]
     image: ["{spec.initHelper.image}", "{directory}/busybox:{spec.initHelper.version}", "{directory}/busybox:latest"]
-    when: "!{env.SKIP_INIT_CONTAINER} == true"
+    when: "{helps}"
     pullPolicy: ["{spec.initHelper.imagePullPolicy}"]
     field: spec.initHelper.image
