@@ -35,7 +35,7 @@ func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon
 	var errs []error
 	for i, wanted := range prof.Addons {
 		addons[i].Addon = wanted
-		errs = append(errs, Blame(wanted, addons[i].load(locked.Addon(wanted.Name), blobs)))
+		errs = append(errs, Blame(wanted, addons[i].load(locked, blobs)))
 	}
 	policies := policiesOf(prof, locked.RKE2.Version, addons)
 	for i := range addons {
@@ -52,7 +52,8 @@ func Blame(a profile.Addon, err error) error {
 	return fmt.Errorf("%s: add-on %s: %w", a.At, a.Name, failure.Input.Mark(err))
 }
 
-func (a *Addon) load(pinned lock.Addon, blobs *store.Store) (err error) {
+func (a *Addon) load(locked *lock.Lock, blobs *store.Store) (err error) {
+	pinned := locked.Addon(a.Name)
 	switch {
 	case a.Chart != nil && pinned.Chart == nil:
 		return errors.New("the lock does not pin its chart")
@@ -64,6 +65,9 @@ func (a *Addon) load(pinned lock.Addon, blobs *store.Store) (err error) {
 		return err
 	case a.LocalPath != nil:
 		a.objects, err = manifest.LocalPath(a.Addon)
+		for i := range a.objects {
+			a.objects[i].Direct = true
+		}
 		return err
 	}
 	for _, source := range a.Manifests {
@@ -71,9 +75,15 @@ func (a *Addon) load(pinned lock.Addon, blobs *store.Store) (err error) {
 		if err != nil {
 			return err
 		}
-		a.objects = append(a.objects, objects...)
+		for _, o := range objects {
+			o.Direct = true
+			a.objects = append(a.objects, o)
+		}
 	}
-	return nil
+	if !a.Absent {
+		a.objects, err = manifest.Combine(a.objects, a.Namespace, kube.Builtin(locked.RKE2.Version.Minor))
+	}
+	return err
 }
 
 func read(source profile.Manifest, pinned lock.Addon, blobs *store.Store) ([]kube.Object, error) {

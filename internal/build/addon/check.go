@@ -7,7 +7,6 @@ import (
 	"github.com/bundler/bundler/internal/build/addon/airgap"
 	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -18,12 +17,13 @@ func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []p
 	var own []profile.Finding
 	for i, a := range rendered {
 		addons[i], own = a.Addon, append(own, a.Findings...)
+		for _, o := range a.Placed {
+			addons[i].Possible = append(addons[i].Possible, o.InNamespace(o.In))
+		}
 	}
-	offline := airgap.Check(addons, airgap.Site{APIs: clusterAPIs(prof, version), Serves: func(image string) bool {
-		ref, err := imageref.Parse(image)
-		return err == nil && prof.RKE2.Registries.Serves(ref.Registry)
-	}})
-	return slices.Concat(offline, own, checkPodSecurity(prof, version, rendered))
+	site := siteOf(prof, version)
+	return slices.Concat(airgap.Check(addons, site), checkAlwaysPull(prof, site, rendered), own,
+		checkShapes(version, rendered), checkCopies(version, site.APIs, rendered), checkPodSecurity(prof, version, rendered))
 }
 
 // Judge returns the waivers that match no finding, and an error that lists the findings which are not waived.

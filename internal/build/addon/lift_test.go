@@ -80,7 +80,7 @@ func TestALargeChartIsDeliveredApartFromItsCRDs(t *testing.T) {
 	p := project(t)
 	source := largeChart()
 	// This differs in every render, but not because of the lift.
-	source["templates/secret.yaml"] = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {n: '{{ .Values.n }}', " +
+	source["templates/secret.yaml"] = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {count: '{{ .Values.n }}', " +
 		`a: '{{ randAlphaNum 9 }} {{ now }} {{ uuidv4 }} {{ keys .Values }} {{ (genSignedCert "a" nil nil 1 (genCA "ca" 1)).Cert | b64enc }}'}`
 	p.Must(p.Upstream.Chart(repo, source))
 	with := func(settings string) *buildtest.Built {
@@ -181,7 +181,7 @@ func TestEachLiftedCRDHasOneOwner(t *testing.T) {
 	p := project(t)
 	writeFiles(p, "one", largeChart())
 	writeFiles(p, "two", largeChart())
-	const both = release + "addons:\n  - {name: two, chart: ./two, values: {extra: true}}\n  - {name: one, chart: ./one}\n"
+	const both = release + "addons:\n  - {name: two, chart: ./two, namespace: two, values: {extra: true}}\n  - {name: one, chart: ./one}\n"
 	p.SetProfile(both)
 	built := p.MustBuild()
 	wantLifted(t, built, "one", "Widget", "Gadget")

@@ -43,6 +43,10 @@ var (
 type Document struct {
 	Line  int
 	Value any
+
+	// The value is the index-th in text, which is what lies between two separators.
+	text  []byte
+	index int
 }
 
 // Documents reads a stream of YAML 1.1 or JSON, and skips empty documents. Even with an error it returns the documents
@@ -122,13 +126,13 @@ func (s *stream) read(p part) (int, error) {
 			values = append(values, value)
 		}
 	}
-	for _, value := range values {
+	for i, value := range values {
 		value, err := s.toJSON(value, 0)
 		if err != nil {
 			return p.line, err
 		}
 		if value != nil {
-			s.documents = append(s.documents, Document{p.line, value})
+			s.documents = append(s.documents, Document{p.line, value, p.text, i})
 		}
 	}
 	return 0, nil

@@ -23,14 +23,14 @@ func TestEverySpellingGivesTheSameObject(t *testing.T) {
 	clean := head + "big: 9007199254740993\nmode: 0644\nflag: yes\ntext: |\n  é\n"
 	asJSON := `{"apiVersion":"v1","kind":"A","big":9007199254740993,"mode":420,"flag":true,"text":"\u00e9\n"}`
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	want := []kube.Object{{Origin: "f", Fields: kube.Fields{
+	want := kube.Fields{
 		"apiVersion": "v1", "kind": "A", "big": json.Number("9007199254740993"), "mode": json.Number("420"), "flag": true, "text": "é\n",
-	}}}
+	}
 	for _, text := range []string{
 		clean, "\ufeff" + clean, wide, strings.ReplaceAll(clean, "\n", "\r\n"), asJSON,
 		"---\n# nothing\n--- # more\n" + clean + "---\n", "apiVersion: v1\nkind: List\nitems: [" + asJSON + "]",
 	} {
-		if got, err := kube.Parse("f", []byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := kube.Parse("f", []byte(text)); err != nil || len(got) != 1 || !reflect.DeepEqual(got[0].Fields, want) {
 			t.Errorf("%q gives %v, %v", text, got, err)
 		}
 	}

@@ -3,10 +3,9 @@ package kube
 
 import (
 	"cmp"
-	"errors"
+	"maps"
+	"strconv"
 	"strings"
-
-	"github.com/bundler/bundler/internal/base/failure"
 )
 
 // Fields is a decoded map of a manifest. Numbers in it are json.Number, so none is rounded.
@@ -16,7 +15,13 @@ type Fields = map[string]any
 type Object struct {
 	// Origin is the file or template that the object came from.
 	Origin string
+	// Line is where the object starts in that file, or in the template's output. It is 0 for a generated object.
+	Line   int
 	Fields Fields
+	// Losses are what the object's text says and Fields does not.
+	Losses []Loss
+	// Direct says that RKE2 applies the object itself. Helm applies the others.
+	Direct bool
 }
 
 // Get returns the value at a path of keys, or nil.
@@ -60,52 +65,20 @@ func (o Object) Namespace() string { return o.Text("metadata", "namespace") }
 // String names the object in messages, as Kind/name.
 func (o Object) String() string { return o.Kind() + "/" + o.Name() }
 
-// Parse reads the objects in a manifest as Kubernetes does, and replaces each List with its items.
-func Parse(origin string, data []byte) ([]Object, error) {
-	documents, err := Documents(origin, data)
-	if err != nil {
-		return nil, err
+// Place names the object's origin in messages. The lines of a template's output would mislead, so it omits them.
+func (o Object) Place() string {
+	if !o.Direct || o.Line == 0 {
+		return o.Origin
 	}
-	var objects []Object
-	for _, document := range documents {
-		fields, _ := document.Value.(Fields)
-		if objects, err = appendObject(objects, Object{origin, fields}); err != nil {
-			return nil, failure.Input.Errorf("%s:%d: %w", origin, document.Line, err)
-		}
-	}
-	return objects, nil
+	return o.Origin + ":" + strconv.Itoa(o.Line)
 }
 
-func appendObject(objects []Object, object Object) (_ []Object, err error) {
-	switch {
-	case object.Fields == nil:
-		return nil, errors.New("not a Kubernetes object; want a map with apiVersion and kind")
-	case object.Kind() == "":
-		return nil, errors.New("an object has no kind; add it, or remove a stray --- above it")
-	case object.APIVersion() == "":
-		return nil, errors.New(object.String() + " has no apiVersion; add it")
-	}
-	itemKind, isList := strings.CutSuffix(object.Kind(), "List")
-	value, hasItems := object.Fields["items"]
-	items, ok := value.([]any)
-	if !isList || !hasItems && itemKind != "" {
-		return append(objects, object), nil
-	}
-	if !ok && value != nil {
-		return nil, errors.New("the items of a List must be a list of objects")
-	}
-	for _, item := range items {
-		fields, _ := item.(Fields)
-		// The API server omits kind and apiVersion from the items of a typed list, such as a PodList.
-		if fields != nil && fields["kind"] == nil && fields["apiVersion"] == nil {
-			fields["kind"], fields["apiVersion"] = itemKind, object.APIVersion()
-		}
-		if objects, err = appendObject(objects, Object{object.Origin, fields}); err != nil {
-			return nil, err
-		}
-	}
-	return objects, nil
+// InNamespace returns a copy of the object that names the namespace.
+func (o Object) InNamespace(namespace string) Object {
+	fields, metadata := Fields{}, Fields{}
+	maps.Copy(fields, o.Fields)
+	old, _ := fields["metadata"].(Fields)
+	maps.Copy(metadata, old)
+	o.Fields, fields["metadata"], metadata["namespace"] = fields, metadata, namespace
+	return o
 }
-
-// Flatten returns the items of a List, or else the object itself.
-func Flatten(object Object) ([]Object, error) { return appendObject(nil, object) }

@@ -3,6 +3,7 @@ package airgap
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ type Addon struct {
 	Name    string
 	Objects []kube.Object
 	Images  []discover.Found
+	// Possible has the objects of every way in which the cluster may render the add-on, each with a namespace.
+	Possible []kube.Object
 }
 
 // Site is what the cluster has without the add-ons.
@@ -23,12 +26,19 @@ type Site struct {
 	APIs kube.APIs
 	// Serves reports whether a registry at the site mirrors the image. It may be nil.
 	Serves func(ref string) bool
+	// Hosts and Networks are at the site, according to the profile. Domain is the cluster's DNS domain, if it sets one.
+	Hosts    []string
+	Networks []netip.Prefix
+	Domain   string
 }
+
+func (s Site) serves(ref string) bool { return s.Serves != nil && s.Serves(ref) }
 
 // Check returns findings named check/addon/Kind/name[/container], in the order of the add-ons. It ignores test hooks.
 func Check(addons []Addon, site Site) []profile.Finding {
-	var installed []kube.Object
+	var installed, possible []kube.Object
 	for _, addon := range addons {
+		possible = append(possible, slices.DeleteFunc(slices.Clone(addon.Possible), discover.IsTestHook)...)
 		installed = append(installed, slices.DeleteFunc(slices.Clone(addon.Objects), discover.IsTestHook)...)
 	}
 	apis := site.APIs.With(installed)
@@ -40,6 +50,7 @@ func Check(addons []Addon, site Site) []profile.Finding {
 		}
 	}
 	apis = apis.With(components)
+	remotes, upgradeJobs := remotesOf(site, possible), upgradeJobsOf(site, possible)
 
 	var findings []profile.Finding
 	named := map[string]bool{}
@@ -61,12 +72,18 @@ func Check(addons []Addon, site Site) []profile.Finding {
 				report("remote-chart", object.String(), "", remoteChart(object))
 			}
 		}
+		for _, object := range addon.Possible {
+			if !discover.IsTestHook(object) {
+				report("remote-source", object.String(), "", remotes.check(object))
+				report("job-pull-policy", object.String(), "", upgradeJobs.check(object))
+			}
+		}
 	}
 	return findings
 }
 
 func pullPolicy(image discover.Found, site Site) string {
-	if image.PullPolicy != discover.PullAlways || site.Serves != nil && site.Serves(image.Ref) {
+	if image.PullPolicy != discover.PullAlways || site.serves(image.Ref) {
 		return ""
 	}
 	where := image.Field

@@ -1,10 +1,10 @@
 package manifest
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon/shape"
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
@@ -12,25 +12,21 @@ var builtinNamespaces = []string{"default", SystemNamespace, "kube-public", "kub
 
 // Plain returns the manifest of an add-on of plain objects. namespace, if set, is the default for namespaced ones.
 func Plain(objects []kube.Object, namespace string, apis kube.APIs) ([]byte, error) {
-	type identity struct{ group, kind, namespace, name string }
 	apis = apis.With(objects)
-	origins := map[identity]string{}
+	// Only apis tells which kinds of other add-ons have no namespaces, so it may reveal copies that Combine kept.
+	objects, _, err := distinct(objects, namespace, apis)
+	if err != nil {
+		return nil, err
+	}
 	placed := make([]kube.Object, 0, len(objects))
 	for _, o := range objects {
 		if o.Text("metadata", "name") == "" {
 			return nil, failure.Input.Errorf("%s: a %s has no metadata.name, by which RKE2 finds it again at each start; give it one, in quotes if it is a number", o.Origin, o.Kind())
 		}
-		id := identity{group: o.Group(), kind: o.Kind(), name: o.Name()}
-		if apis.Namespaced(o.APIVersion(), o.Kind()) {
-			if o.Namespace() == "" && namespace != "" {
-				o.Fields = withField(o.Fields, namespace, "metadata", "namespace")
-			}
-			id.namespace = cmp.Or(o.Namespace(), "default")
+		o = shape.Quote(o)
+		if o.Namespace() == "" && namespace != "" && apis.Namespaced(o.APIVersion(), o.Kind()) {
+			o = o.InNamespace(namespace)
 		}
-		if first, twice := origins[id]; twice {
-			return nil, failure.Input.Errorf("%s is in %s and again in %s; remove one of them", o, first, o.Origin)
-		}
-		origins[id] = o.Origin
 		if err := checkSize(o); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,87 @@
+package addon
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+
+	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// ownedCopy is an object that an add-on manages.
+type ownedCopy struct {
+	kube.Object
+	addon string
+}
+
+// checkCopies finds an object that two add-ons manage, or that one chart renders twice.
+func checkCopies(version rke2.Version, apis kube.APIs, rendered []Rendered) (findings []profile.Finding) {
+	for _, a := range rendered {
+		apis = apis.With(a.Objects)
+	}
+	firsts, named := map[manifest.Identity]ownedCopy{}, map[string]bool{}
+	for _, a := range rendered {
+		for _, o := range a.managed() {
+			id, later := manifest.Identify(o.Object, o.In, apis), ownedCopy{o.Object, a.Name}
+			first, repeated := firsts[id]
+			if !repeated {
+				firsts[id] = later
+				continue
+			}
+			name := fmt.Sprintf("duplicate/%s/%s", a.Name, o.Object)
+			if problem := clash(version, first, later); problem != "" && !named[name] {
+				named[name] = true
+				findings = append(findings, profile.Finding{
+					Name:    name,
+					Message: fmt.Sprintf("add-on %s: %s is in %s, and also in %s of the add-on %s%s", a.Name, o.Object, o.Place(), first.Place(), first.addon, problem),
+				})
+			}
+		}
+	}
+	return findings
+}
+
+var inCRDsDirectory = regexp.MustCompile(`^[^/]+(/charts/[^/]+)*/crds/`)
+
+// managed returns the objects of the add-on's last render, without the hooks and the crds/ that no release owns.
+func (r Rendered) managed() (objects []Placed) {
+	last := map[uintptr]bool{}
+	for _, o := range r.Objects {
+		last[reflect.ValueOf(o.Fields).Pointer()] = true
+	}
+	for _, o := range r.Placed {
+		unowned := o.Text("metadata", "annotations", "helm.sh/hook") != "" || inCRDsDirectory.MatchString(o.Origin)
+		if key := reflect.ValueOf(o.Fields).Pointer(); last[key] && (o.Direct || !unowned) && o.Text("metadata", "name") != "" {
+			objects = append(objects, o)
+			delete(last, key)
+		}
+	}
+	return objects
+}
+
+// clash ends the message about two copies of an object, or returns "" if they get along.
+func clash(version rke2.Version, a, b ownedCopy) string {
+	at, differ := manifest.Difference(a.Object, b.Object)
+	switch oneChart := a.addon == b.addon && !a.Direct && !b.Direct; {
+	case a.Direct && b.Direct && differ:
+		return fmt.Sprintf("; they differ in %s, and RKE2 would overwrite one with the other at each start; keep it in one add-on", at)
+	case a.Direct && b.Direct, a.adoptable(), b.adoptable():
+		return ""
+	case oneChart && differ:
+		return fmt.Sprintf("; they differ in %s, and Helm installs only one or fails; turn one off in the values", at)
+	case oneChart && version.HasHelm4():
+		return ""
+	case oneChart:
+		return fmt.Sprintf(", and the Helm 3 of RKE2 %s fails to create it twice; turn one off in the values", version)
+	}
+	return ", and Helm does not install a chart if one of its objects exists and is not the release's; remove one, turn one off in the values, or use separate namespaces"
+}
+
+// adoptable reports whether a plain object has the marks with which a Helm release takes it over.
+func (c ownedCopy) adoptable() bool {
+	return c.Direct && c.Text("metadata", "labels", "app.kubernetes.io/managed-by") == "Helm" &&
+		c.Text("metadata", "annotations", "meta.helm.sh/release-name") != ""
+}
