@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/build/addon/podsecurity"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -31,10 +32,16 @@ func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File,
 			apis = apis.With(a.objects)
 		}
 	}
-	files, err := namespaceFiles(addons)
+	labels, err := labelsOf(prof, version, addons)
+	if err != nil {
+		return nil, err
+	}
+	addons = withLabels(addons, labels)
+	files, err := namespaceFiles(addons, labels)
 	crds, crdErr := crdFiles(addons, apis)
-	files = append(files, crds...)
-	errs := []error{err, crdErr}
+	labelling, labelErr := labelFiles(addons, labels)
+	files = slices.Concat(labelling, files, crds)
+	errs := []error{err, crdErr, labelErr}
 	for _, a := range addons {
 		parts, err := a.content(version, apis)
 		files, errs = append(files, File{a.Name + ".yaml", "the add-on " + a.Name, parts}), append(errs, Blame(a.Addon, err))
@@ -61,7 +68,7 @@ func (a Addon) content(version rke2.Version, apis kube.APIs) ([][]byte, error) {
 
 // namespaceFiles returns one file for each namespace of plain manifests. RKE2 deletes an object that is removed from a
 // file, but not the objects of a removed file, so no later change to the add-ons can delete the namespace.
-func namespaceFiles(addons []Addon) ([]File, error) {
+func namespaceFiles(addons []Addon, labels podsecurity.Labels) ([]File, error) {
 	// The value is false if only absent add-ons use the namespace.
 	needed := map[string]bool{}
 	for _, a := range addons {
@@ -79,6 +86,9 @@ func namespaceFiles(addons []Addon) ([]File, error) {
 	var files []File
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
 		data, err := manifest.Namespace(name)
+		if label, labelled := labels[name]; labelled && data != nil {
+			data, err = labelManifest(addons, name, label)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -34,9 +34,9 @@ func addonAt(path string) string {
 	return deployed.NameOf(path)
 }
 
-// supporting matches the manifests that only create the add-ons' namespaces or CRDs, and so are not add-ons themselves.
+// supporting matches the manifests that only create or label namespaces, or create CRDs, and so are not add-ons.
 func supporting(name string) bool {
-	return strings.HasPrefix(name, "bundler-namespace-") || strings.HasPrefix(name, "00-bundler-crds-")
+	return strings.HasPrefix(name, "bundler-namespace-") || strings.HasPrefix(name, "00-bundler-crds-") || labelsNamespace(name)
 }
 
 // addonsOf lists a bundle's add-ons with their images. An agent needs to know them too, although it gets no manifests.

@@ -169,6 +169,9 @@ func (r *run) converge(ctx context.Context, w *work) error {
 	if err := r.writeToken(); err != nil {
 		return err
 	}
+	if err := r.retireLabels(w.to); err != nil {
+		return err
+	}
 	var link *file
 	for _, f := range w.writes {
 		if isPluginLink(w.to, f.Path) {

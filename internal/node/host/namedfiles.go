@@ -109,37 +109,17 @@ func madeByRKE2(name, dataDir string) bool {
 }
 
 func (c component) files(config rke2.Config) (named []namedFile) {
-	values := map[string]string{}
-	for _, arg := range config[c.name+"-arg"].Items {
-		flag, value, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		values[flag] = value
-	}
-	written := []string{rke2.ConfigDir + "/rke2.yaml", rke2.ConfigDir + "/rke2-pss.yaml"}
+	values := config.Flags(c.name)
+	written := []string{rke2.ConfigDir + "/rke2.yaml", rke2.DefaultAdmissionFile}
 	if config.NeedsCISSysctls() || config.Last("audit-policy-file") != "" {
 		written = append(written, cmp.Or(config.Last("audit-policy-file"), defaultAuditPolicy))
 	}
 	for _, flag := range strings.Fields(c.fileFlags) {
 		if name := values[flag]; name != "" && !slices.Contains(written, name) {
-			named = append(named, namedFile{setting: flag + " in " + c.name + "-arg", path: hostPath(name, config[c.name+"-extra-mount"].Fields())})
+			named = append(named, namedFile{setting: flag + " in " + c.name + "-arg", path: config.HostPath(c.name, name)})
 		}
 	}
 	return named
-}
-
-// hostPath maps a path in a static pod to the node's path. Each of mounts is SOURCE:TARGET[:OPTIONS].
-func hostPath(name string, mounts []string) string {
-	found, longest := name, 0
-	for _, mount := range mounts {
-		parts := strings.Split(mount, ":")
-		if len(parts) < 2 {
-			continue
-		}
-		target := path.Clean(parts[1])
-		if rest, inside := strings.CutPrefix(name+"/", target+"/"); inside && len(target) > longest {
-			found, longest = path.Join(parts[0], rest), len(target)
-		}
-	}
-	return found
 }
 
 // registryFiles lists the TLS files in registries.yaml. One that cannot be read or parsed names none.

@@ -68,7 +68,7 @@ func (k *keeper) check(ctx context.Context) error {
 	k.seen = fmt.Sprint(active.Generation, k.host.ContainerdStarted().UnixNano())
 	err = k.keepImages(ctx)
 	if active.Role == rke2.Server {
-		err = cmp.Or(k.host.RememberEtcd(), k.keepAddons(ctx), err)
+		err = cmp.Or(k.host.RememberEtcd(), k.keepAddons(ctx), k.keepLabels(ctx), err)
 	}
 	return err
 }
@@ -84,6 +84,15 @@ func (k *keeper) keepImages(ctx context.Context) error {
 	}
 	if done && len(changed) > 0 {
 		k.logf("imported or pinned %s", strings.Join(changed, ", "))
+	}
+	return err
+}
+
+// keepLabels asks the cluster nothing unless a switch has left a Pod Security label to take back.
+func (k *keeper) keepLabels(ctx context.Context) error {
+	namespaces, err := generation.RemoveLabels(ctx, k.host)
+	if len(namespaces) > 0 {
+		k.logf("took back the Pod Security level of %s, which no add-on's podSecurity sets any more", strings.Join(namespaces, ", "))
 	}
 	return err
 }

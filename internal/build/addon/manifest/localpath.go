@@ -7,6 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // The images of the local-path add-on, unless the profile names others.
@@ -36,7 +37,7 @@ func LocalPath(addon profile.Addon) ([]kube.Object, error) {
 	var objects []kube.Object
 	if namespace != SystemNamespace {
 		// The helper pod mounts a host path, which only this level allows. RKE2 exempts kube-system.
-		objects = append(objects, namespaceObject(namespace, kube.Fields{"pod-security.kubernetes.io/enforce": "privileged"}))
+		objects = append(objects, namespaceObject(namespace, kube.Fields{rke2.EnforceLabel: string(profile.Privileged)}))
 	}
 	objects = append(objects, localPathAccess(namespace)...)
 	objects = append(objects, config, localPathDeployment(namespace, cmp.Or(settings.Image, LocalPathImage)), class)
