@@ -27,7 +27,7 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
-// cisAdmission is Pod Security as RKE2's CIS profile sets it.
+// cisAdmission is Pod Security as the CIS profile of RKE2 v1.34.3 sets it.
 const cisAdmission = `apiVersion: apiserver.config.k8s.io/v1
 kind: AdmissionConfiguration
 plugins:
@@ -36,7 +36,7 @@ plugins:
     apiVersion: pod-security.admission.config.k8s.io/v1
     kind: PodSecurityConfiguration
     defaults: {enforce: restricted}
-    exemptions: {namespaces: [kube-system]}
+    exemptions: {namespaces: [kube-system, cis-operator-system, tigera-operator]}
 `
 
 // apiServer is a real kube-apiserver over a real etcd, with no controllers and no nodes.

@@ -8,6 +8,8 @@ node: ""
 env: {}
 # Makes the container exit at once.
 crash: false
+# Runs the container with every privilege.
+privileged: false
 # Adds a second Deployment.
 worker: false
 # Adds an Ingress for this host, which Helm applies last.

@@ -11,9 +11,6 @@ import (
 
 // WithLevel returns a copy of a Namespace that enforces a Pod Security level, on behalf of the named add-ons.
 func WithLevel(namespace kube.Object, level profile.PodSecurity, addons []string) kube.Object {
-	if namespace.Text("metadata", "labels", rke2.PruneLabel) == "" {
-		namespace.Fields = withField(namespace.Fields, "false", "metadata", "labels", rke2.PruneLabel)
-	}
 	namespace.Fields = withField(namespace.Fields, string(level), "metadata", "labels", rke2.EnforceLabel)
 	namespace.Fields = withField(namespace.Fields, strings.Join(addons, ","), "metadata", "annotations", rke2.LabelledForAnnotation)
 	return namespace
@@ -26,7 +23,7 @@ func AdoptableNamespace(name, release string) kube.Object {
 		return namespaceObject(name, nil)
 	}
 	namespace := namespaceObject(name, kube.Fields{"app.kubernetes.io/managed-by": "Helm"})
-	metadata(namespace)["annotations"] = kube.Fields{"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": name}
+	metadata(namespace)["annotations"] = kube.Fields{"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": name, HelmPolicyAnnotation: "keep"}
 	return namespace
 }
 

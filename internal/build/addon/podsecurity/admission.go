@@ -1,6 +1,7 @@
 package podsecurity
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -112,6 +113,9 @@ func pluginIn(text []byte) (plugin, error) {
 	var file struct {
 		APIVersion, Kind string
 		Plugins          []plugin
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && !json.Valid(text) {
+		return plugin{}, errors.New("a file that starts with { is read as JSON, and this is not")
 	}
 	if err := yaml.Unmarshal(text, &file); err != nil {
 		return plugin{}, err

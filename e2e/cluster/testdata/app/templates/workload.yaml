@@ -18,6 +18,9 @@ spec:
           {{- if $.Values.crash }}
           command: [/bin/busybox, "false"]
           {{- end }}
+          {{- if $.Values.privileged }}
+          securityContext: {privileged: true}
+          {{- end }}
           {{- with $.Values.env }}
           env: [{{ range $key, $value := . }}{name: {{ $key }}, value: {{ $value | quote }}}, {{ end }}]
           {{- end }}

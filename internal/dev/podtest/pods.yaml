@@ -1,0 +1,36 @@
+# Each item is merged over a pod that the level restricted admits: `pod` over its spec, and `container` over its container.
+# `needs` is the least permissive level that admits it in Kubernetes 1.34. e2e/podsecurity_test.go asks a real API server.
+- {name: compliant, needs: restricted}
+- {name: bare, needs: baseline, pod: {securityContext: null}, container: {securityContext: null}}
+- {name: volume-without-source, needs: restricted, pod: {volumes: [{name: v}]}}
+- {name: null-empty-dir, needs: restricted, pod: {volumes: [{name: v, emptyDir: null}]}}
+- {name: image-volume, needs: restricted, pod: {volumes: [{name: v, image: {reference: "reg.test/data:1"}}]}}
+- {name: nfs, needs: baseline, pod: {volumes: [{name: v, nfs: {server: files.test, path: /}}]}}
+- {name: host-path, needs: privileged, pod: {volumes: [{name: v, hostPath: {path: /}}]}}
+- {name: host-network, needs: privileged, pod: {hostNetwork: true}, container: {ports: [{containerPort: 80}]}}
+- {name: host-pid, needs: privileged, pod: {hostPID: true}}
+- {name: host-ipc, needs: privileged, pod: {hostIPC: true}}
+- {name: host-port, needs: privileged, container: {ports: [{containerPort: 80, hostPort: 80}]}}
+- {name: wrong-case, needs: restricted, pod: {HostNetwork: true}}
+- {name: probe-host, needs: privileged, container: {livenessProbe: {httpGet: {host: 127.0.0.1, port: 80}}}}
+- {name: privileged, needs: privileged, container: {securityContext: {privileged: true, allowPrivilegeEscalation: null}}}
+- {name: escalation, needs: baseline, container: {securityContext: {allowPrivilegeEscalation: true}}}
+- {name: bind-service, needs: restricted, container: {securityContext: {capabilities: {add: [NET_BIND_SERVICE]}}}}
+- {name: chown, needs: baseline, container: {securityContext: {capabilities: {add: [CHOWN]}}}}
+- {name: net-raw, needs: privileged, container: {securityContext: {capabilities: {add: [NET_RAW]}}}}
+- {name: drop-in-lower-case, needs: baseline, container: {securityContext: {capabilities: {drop: [all]}}}}
+- {name: root, needs: baseline, container: {securityContext: {runAsUser: 0}}}
+- {name: large-user, needs: restricted, container: {securityContext: {runAsUser: 1.0e+9}}}
+- {name: maybe-root, needs: baseline, pod: {securityContext: {runAsNonRoot: null}}}
+- {name: user-namespace, needs: baseline, pod: {hostUsers: false, securityContext: {runAsNonRoot: null}}}
+- {name: proc-mount, needs: privileged, pod: {hostUsers: false}, container: {securityContext: {procMount: Unmasked}}}
+- {name: no-seccomp, needs: baseline, pod: {securityContext: {seccompProfile: null}}}
+- {name: unconfined-seccomp, needs: privileged, container: {securityContext: {seccompProfile: {type: Unconfined}}}}
+- {name: unconfined-apparmor, needs: privileged, container: {securityContext: {appArmorProfile: {type: Unconfined}}}}
+- {name: selinux-type, needs: privileged, container: {securityContext: {seLinuxOptions: {type: spc_t}}}}
+- {name: selinux-engine, needs: restricted, container: {securityContext: {seLinuxOptions: {type: container_engine_t}}}}
+- {name: safe-sysctl, needs: restricted, pod: {securityContext: {sysctls: [{name: net.ipv4.tcp_rmem, value: "1 2 3"}]}}}
+- {name: unsafe-sysctl, needs: privileged, pod: {securityContext: {sysctls: [{name: net.core.somaxconn, value: "1024"}]}}}
+- {name: init-container, needs: baseline, pod: {initContainers: [{name: init, image: "reg.test/app:1"}]}}
+- {name: windows, needs: restricted, pod: {os: {name: windows}, securityContext: {seccompProfile: null}}, container: {securityContext: null}}
+- {name: host-process, needs: privileged, pod: {hostNetwork: true, securityContext: {windowsOptions: {hostProcess: true}}}}
