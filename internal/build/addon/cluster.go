@@ -73,8 +73,8 @@ func (v view) apis(skipped *node) kube.APIs {
 
 // settle renders every chart until none changes, and then adds the other renders that the cluster may make.
 func (c *cluster) settle() {
-	// Charts may depend on each other in a chain, and each round resolves at least one more link of it.
-	for round, changed := 0, true; changed && round <= c.size(); round++ {
+	// Charts may depend on each other in a chain. One link of it takes a round for its APIs and one for its values.
+	for round, changed := 0, true; changed && round <= 2*c.size(); round++ {
 		changed = false
 		c.visit(func(v view, root *node, budget *int) { changed = v.update(root, budget) || changed })
 	}
@@ -101,11 +101,15 @@ func (c *cluster) visit(f func(v view, root *node, budget *int)) {
 // update renders n and the charts inside it again, if their values or the APIs have changed.
 func (v view) update(n *node, budget *int) (changed bool) {
 	if n.chart != nil {
+		// In the first round, the add-ons further down have not been rendered yet, so their APIs are unknown.
+		isFirstRound := n.depth == 0 && n.release.APIVersions == nil
 		if n.configure(v.valuesOf(n)) {
 			// The chart may be installed before any other add-on.
 			changed = n.render(v.base)
 		}
-		changed = n.render(v.apis(n)) || changed
+		if !isFirstRound {
+			changed = n.render(v.apis(n)) || changed
+		}
 	}
 	n.inner, n.expandErr = n.nodesFor(n.resources(), v.version, budget)
 	for _, inner := range n.inner {

@@ -91,3 +91,14 @@ func TestDocumentsAndHooksAreTakenAsHelmTakesThem(t *testing.T) {
 	p.SetProfile(release + "addons: [{name: shop, chart: ./shop}]")
 	wantImages(t, p.MustBuild(), "reg.test/a:v1", "reg.test/b:v1")
 }
+
+func TestAHelmChartConfigCannotChangeWhichCRDsAreLifted(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeFiles(p, "big", largeChart())
+	p.Write("tune.yaml", configFor("big", "valuesContent: 'extra: true'"))
+	p.SetProfile(release + "addons: [{name: big, chart: ./big}, {name: tune, manifests: tune.yaml}]")
+	_ = mustRefuse(t, p, "HelmChartConfig/big", "move that value to the add-on's values")
+	p.SetProfile(release + "addons: [{name: big, chart: ./big, values: {extra: true}}, {name: tune, manifests: tune.yaml}]")
+	wantTrueLock(t, p.MustBuild())
+}

@@ -77,7 +77,7 @@ func (r Release) withHelmsFuncs(funcs template.FuncMap) template.FuncMap {
 	all := template.FuncMap{}
 	for _, name := range helm4Funcs {
 		all[name] = func(...any) (string, error) {
-			return "", fmt.Errorf("RKE2 %s has Helm %s, which lacks this function; use another function, or a later RKE2", r.KubeVersion, r.helm())
+			return "", fmt.Errorf("this function is not in Helm %s, which RKE2 %s has; use another function, or a later RKE2", r.helm(), r.KubeVersion)
 		}
 	}
 	maps.Copy(all, funcs)

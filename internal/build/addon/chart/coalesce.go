@@ -77,7 +77,7 @@ func (co coalescer) nullRemoves(fallback any, hasDefault bool) bool {
 	return fallback != nil
 }
 
-// passGlobals lays the globals of a parent chart over those of a subchart. A map never replaces a scalar, or the reverse.
+// passGlobals lays a parent chart's globals over a subchart's. A map never replaces a scalar, or the reverse.
 func (co coalescer) passGlobals(parent, sub table) {
 	from, fromOK := globalsOf(parent)
 	to, toOK := globalsOf(sub)

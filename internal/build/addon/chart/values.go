@@ -48,7 +48,7 @@ func (r Release) values() (map[string]any, error) {
 				continue
 			}
 			if err := s.apply(values); err != nil {
-				return nil, fmt.Errorf("Helm cannot apply %.80q of spec.set; correct it, or move it to valuesContent: %w", s.Key, err)
+				return nil, fmt.Errorf("spec.set: Helm cannot apply %.80q; correct it, or move it to valuesContent: %w", s.Key, err)
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func (r Release) rereadDefaults(loaded *helm.Chart) (err error) {
 				continue
 			}
 			if c.Values, err = ReadValues(file.Data, r.helm()); err != nil {
-				return fmt.Errorf("Helm 3 cannot read values.yaml of %s; correct it: %w", c.ChartFullPath(), err)
+				return fmt.Errorf("%s: Helm 3 cannot read values.yaml; correct it: %w", c.ChartFullPath(), err)
 			}
 		}
 	}
