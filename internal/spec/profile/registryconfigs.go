@@ -12,9 +12,9 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// RKE2 looks up the entry of registries.configs for a mirror's endpoint by the endpoint's host and port, exactly as they
-// are written. An entry under the mirrored registry's name applies only when containerd falls back to that registry, and
-// the entry * only to a registry that is contacted directly.
+// RKE2 looks up a mirror's entry in registries.configs by the endpoint's host and port, exactly as they are written.
+// An entry under the mirrored registry's name applies only when containerd falls back to that registry, and the
+// entry * only to a registry that is contacted directly.
 
 const (
 	anyRegistry  = "*"
@@ -122,7 +122,7 @@ func (p *Profile) checkRegistryConfigs(configs value, r RKE2) {
 			continue
 		}
 		_, mirrored := mirrors[key]
-		// Any other registry with settings and no mirror of its own is probably at the site, and meant to be used directly.
+		// Any other registry with settings and no mirror of its own is probably at the site, and used directly.
 		bypassed := key == imageref.DockerHub && !mirrored && len(mirrors[anyRegistry].Endpoint) > 0
 		meant := needing(config, setup.near[serverOf(key)], setup.behind[serverOf(key)])
 		if meant == "" && bypassed {
