@@ -85,9 +85,10 @@ func TestAHelmChartConfigAppliesWhereverItAndItsChartComeFrom(t *testing.T) {
 	t.Parallel()
 	p := anyImageProject(t, release)
 	tagged := func(name string) string { return configFor(name, "valuesContent: 'image: {tag: "+name+"}'") }
-	writeShop(p, taggedPod)
-	p.Write("plain.yaml", tagged("first")+tagged("nested")+inlineChart("inline", taggedPod, "valuesSecrets: [{name: made, keys: [v]}]"))
-	writeChart(p, "maker", tagged("second"), inlineChart("outer", inlineChart("nested", taggedPod, ""), ""),
+	ownPod := pod("'{{ .Release.Name }}'", "image: 'reg.test/shop:{{ .Values.image.tag }}'")
+	writeShop(p, ownPod)
+	p.Write("plain.yaml", tagged("first")+tagged("nested")+inlineChart("inline", ownPod, "valuesSecrets: [{name: made, keys: [v]}]"))
+	writeChart(p, "maker", tagged("second"), inlineChart("outer", inlineChart("nested", ownPod, ""), ""),
 		valuesSecret("made", "stringData: {v: 'image: {tag: {{ .Values.word }} }'}"))
 	p.SetProfile(release + `addons:
   - {name: first, chart: ./shop, values: {image: {tag: overridden}}}
