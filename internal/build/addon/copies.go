@@ -2,7 +2,6 @@ package addon
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 
 	"github.com/bundler/bundler/internal/build/addon/manifest"
@@ -48,15 +47,10 @@ var inCRDsDirectory = regexp.MustCompile(`^[^/]+(/charts/[^/]+)*/crds/`)
 
 // managed returns the objects of the add-on's last render, without the hooks and the crds/ that no release owns.
 func (r Rendered) managed() (objects []Placed) {
-	last := map[uintptr]bool{}
-	for _, o := range r.Objects {
-		last[reflect.ValueOf(o.Fields).Pointer()] = true
-	}
-	for _, o := range r.Placed {
+	for _, o := range r.installed {
 		unowned := o.Text("metadata", "annotations", "helm.sh/hook") != "" || inCRDsDirectory.MatchString(o.Origin)
-		if key := reflect.ValueOf(o.Fields).Pointer(); last[key] && (o.Direct || !unowned) && o.Text("metadata", "name") != "" {
-			objects = append(objects, o)
-			delete(last, key)
+		if (o.Direct || !unowned) && o.Text("metadata", "name") != "" {
+			objects = append(objects, o.Placed)
 		}
 	}
 	return objects

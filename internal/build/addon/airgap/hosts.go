@@ -18,8 +18,8 @@ var sharedAddresses = netip.MustParsePrefix("100.64.0.0/10")
 
 var hostName = regexp.MustCompile(`^[a-z0-9_.:-]{1,253}$`)
 
-// hostOf returns the host of a URL, of Git's user@host:path, or of host[:port][/path], in lower case. It returns "" if it
-// cannot be sure, so that no part of a password is taken for a host.
+// hostOf returns the host of a URL, of Git's user@host:path, or of host[:port][/path], in lower case. It returns "" if
+// it cannot be sure, so that no part of a password is taken for a host.
 func hostOf(address string) string {
 	_, rest, hasScheme := strings.Cut(strings.TrimSpace(address), "://")
 	if !hasScheme {

@@ -46,7 +46,7 @@ func (r remotes) check(object kube.Object) string {
 	return r.judge("Crossplane", "the packages in its arguments", crossplanePackage, r.initialPackages(object))
 }
 
-// judge reports the first host that is not at the site. It quotes nothing else of an address, which may hold a password.
+// judge reports the first host that is not at the site. It quotes no more of an address, which may hold a password.
 func (r remotes) judge(controller, field string, f form, hosts []string) string {
 	i := slices.IndexFunc(hosts, func(host string) bool { return !r.local.has(host) })
 	if i < 0 {

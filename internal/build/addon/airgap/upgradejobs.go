@@ -12,7 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
-// These variables of system-upgrade-controller apply to every container of its Jobs. The policy defaults to IfNotPresent.
+// These variables of system-upgrade-controller apply to all its Jobs' containers. The policy defaults to IfNotPresent.
 const (
 	jobPolicy           = "SYSTEM_UPGRADE_JOB_IMAGE_PULL_POLICY"
 	jobKubectl          = "SYSTEM_UPGRADE_JOB_KUBECTL_IMAGE"

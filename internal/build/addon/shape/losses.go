@@ -45,8 +45,8 @@ var (
 	numeral    = regexp.MustCompile(`^\d`)
 )
 
-// changedVersions finds a version such as 1.10 in a field that takes both text and numbers. No server refuses it, and it
-// arrives as 1.1. Other numbers are left alone, since 0.50 and 0.5 are the same ratio.
+// changedVersions finds a version such as 1.10 in a field that takes both text and numbers. No server refuses it,
+// and it arrives as 1.1. Other numbers are left alone, since 0.50 and 0.5 are the same ratio.
 func (in *inspection) changedVersions() {
 	for _, loss := range in.object.Losses {
 		if loss.Kind == kube.ChangedValue && versionKey.MatchString(loss.Path.Last()) && numeral.MatchString(loss.Written) && !in.numeric[loss.Path.String()] {

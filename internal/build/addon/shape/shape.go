@@ -75,7 +75,7 @@ func (in *inspection) add(problem string) {
 	}
 }
 
-// field names a place. In a Secret, a slip such as {password:value} turns a value into a key, so odd keys are not shown.
+// field names a place. In a Secret, a slip such as {password:value} turns a value into a key, so odd keys are hidden.
 func (in *inspection) field(at *kube.Path) string {
 	if in.object.Kind() == "Secret" && at.Last() != "" && at.Parent().Parent().Last() != "metadata" && !isDataKey(at.Last()) {
 		return "a key of " + in.field(at.Parent())
