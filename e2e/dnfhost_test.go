@@ -123,6 +123,31 @@ func TestApplyInstallsModulesForTheHostsKernelsAndNoKernel(t *testing.T) {
 	h.wantInstalled("kernel-core:1 kernel-modules-extra:1", "*-core", "*-extra")
 }
 
+func TestApplyKeepsEveryKernelOfAHostThatHasMany(t *testing.T) {
+	var kernels []rpmrepo.Spec
+	for _, release := range []string{"1", "2", "3", "4"} {
+		kernels = append(kernels, rpmrepo.Kernel("", release)...)
+	}
+	h := newELHost(t, kernels)
+	h.preinstall(kernels, "kernel-core")
+	h.write("host.txt", h.rpm("-qa", "--qf", solve.QueryFormat))
+	h.buildAs("edge", rke2Tag, profileHead+"rpm: {"+distroKeys+", packages: [kernel-modules], installed: host.txt}\n")
+	output(t, h.apply(h.root, "edge"))
+	h.wantInstalled("kernel-core:1 kernel-core:2 kernel-core:3 kernel-core:4 kernel-modules:1 kernel-modules:2 kernel-modules:3 kernel-modules:4", "kernel*")
+}
+
+func TestZypperTriesAndInstallsPackagesBesideATarball(t *testing.T) {
+	need(t, "zypper")
+	h := newELHost(t, []rpmrepo.Spec{{Name: "open-iscsi", Conflicts: []string{"rival"}}})
+	h.preinstall([]rpmrepo.Spec{{Name: "rival"}}, "rival")
+	h.buildAs("edge", rke2Tag, profileHead+"rpm: {"+strings.Replace(distroKeys, "el9", "slemicro", 1)+", packages: [open-iscsi]}\n")
+	h.refusesBeforeTheSwitch("edge", "rival", "nothing was switched")
+	h.rpm("--erase", "rival")
+	output(t, h.apply(h.root, "edge"))
+	h.wantActive(t, h.root, "edge")
+	h.wantInstalled("open-iscsi:1", "open-iscsi")
+}
+
 func TestATarballInstallUpgradesAndRollsBackItsPackages(t *testing.T) {
 	h := newELHost(t, rpmrepo.EL9("1.el9"))
 	profile := profileHead + "rpm: {" + distroKeys + ", packages: [iscsi-initiator-utils, nfs-utils]}\n"

@@ -39,6 +39,10 @@ for seed in range(int(sys.argv[2])):
 
 func TestSolverBreaksTiesAsDNFDoes(t *testing.T) {
 	const rounds, python = 1000, "/usr/bin/python3"
+	// The first rounds are EL9, alone and with EPEL's iptables-legacy. a needs what RKE2's packages need.
+	needs := rpmrepo.Spec{Name: "a", Requires: []string{"/bin/sh", "iptables", "policycoreutils", "selinux-policy-base", "container-selinux"}}
+	legacy := rpmrepo.Spec{Name: "iptables-legacy", Version: "1.8.8", Provides: []string{"iptables"}, Obsoletes: []string{"iptables < 1.8.8"}}
+	modelled := [][]rpmrepo.Spec{append(rpmrepo.EL9("1.el9"), needs), append(rpmrepo.EL9("1.el9"), needs, legacy, rpmrepo.Spec{Name: "z", Version: "2", Requires: []string{"langpacks-core-en"}})}
 	tools, dir := newRPMTools(t), t.TempDir()
 	if err := exec.CommandContext(t.Context(), python, "-c", "import hawkey").Run(); err != nil {
 		lacking(t, "python3-hawkey: "+err.Error())
@@ -61,6 +65,9 @@ func TestSolverBreaksTiesAsDNFDoes(t *testing.T) {
 	ours, decidedByWeak := make([]string, rounds), 0
 	for seed := range rounds {
 		specs, z := rpmrepo.RandomTies(uint64(seed))
+		if seed < len(modelled) {
+			specs, z = modelled[seed], rpmrepo.Spec{Name: "z"}
+		}
 		var packages []rpm.Package
 		for _, spec := range append(specs, z) {
 			data := ocitest.Must(rpmrepo.Build(spec, nil))
@@ -82,6 +89,9 @@ func TestSolverBreaksTiesAsDNFDoes(t *testing.T) {
 		sorted, reversed, _ := strings.Cut(answers[seed], "|")
 		if sorted != reversed {
 			unsettled++
+		}
+		if seed < len(modelled) && (got != sorted || !strings.Contains(got, "selinux-policy-targeted")) {
+			t.Errorf("for EL9, dnf chose %s, and we %s", sorted, got)
 		}
 		if got == sorted {
 			same++

@@ -43,7 +43,8 @@ func fileURL(name string) string {
 // dnf uses only options that both dnf 4 and dnf 5 accept.
 func (t transaction) dnf(ctx context.Context, program string) error {
 	// Without module_hotfixes, EL8 hides container-selinux, which is built as part of a module.
-	err := t.configure(fmt.Sprintf("cachedir=%s\nsystem_cachedir=%[1]s\nreposdir=%s\n", t.inRoot("cache"), t.inRoot("repos")),
+	// Under its default installonly_limit, dnf would remove kernels from a host that keeps more than three.
+	err := t.configure(fmt.Sprintf("cachedir=%s\nsystem_cachedir=%[1]s\nreposdir=%s\ninstallonly_limit=0\n", t.inRoot("cache"), t.inRoot("repos")),
 		"module_hotfixes=1\nskip_if_unavailable=0\ngpgkey="+fileURL(t.keys)+"\n")
 	if err != nil {
 		return err

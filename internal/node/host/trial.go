@@ -13,9 +13,15 @@ import (
 // not in place yet, so files maps each of its paths to where the node has that content.
 func (h *Host) TryPackages(ctx context.Context, p Packages, files map[string]string) (err error) {
 	missing, unwanted, err := h.outstanding(ctx, p)
-	// zypper cannot be told that the unwanted packages will be gone. A read-only /usr needs the repository in place.
-	if err != nil || len(missing) == 0 || len(unwanted) > 0 && usesZypper(p.OS) || h.readOnly("/usr") {
-		return nil //nolint:nilerr // InstallPackages reports a broken rpm, which may also have recovered by then.
+	// InstallPackages reports a broken rpm and a read-only /usr, whose remedy needs the repository to be in place.
+	switch {
+	case err != nil, h.readOnly("/usr"):
+		return nil
+	case len(missing) == 0:
+		return h.tryRemoval(ctx, unwanted)
+	case len(unwanted) > 0 && usesZypper(p.OS):
+		// zypper cannot be told that the unwanted packages will be gone by then.
+		return nil
 	}
 	const trialDir = stateDir + "/package-trial"
 	dir, err := h.Chroot().Resolve(trialDir)
@@ -42,7 +48,17 @@ func (h *Host) TryPackages(ctx context.Context, p Packages, files map[string]str
 	return errors.Join(err, h.writeLocks(locks, func(l lockChange) string { return l.before }))
 }
 
-// linkRepository fills dir with hard links to the files, at their paths below repoDir.
+func (h *Host) tryRemoval(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if _, err := h.output(ctx, h.rpm(append([]string{"--erase", "--test", "--"}, names...)...)); err != nil {
+		return fmt.Errorf("%s could not be removed, so nothing was switched: %w\nremove what needs it, or keep it in rpm.packages", strings.Join(names, ", "), err)
+	}
+	return nil
+}
+
+// linkRepository fills dir with hard links to the files, or else copies, at their paths below repoDir.
 func (h *Host) linkRepository(dir, repoDir string, files map[string]string) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err

@@ -33,7 +33,7 @@ type Repo struct {
 	Fingerprint string
 }
 
-var rpmShape = object("rpm", "Packages for the nodes: RKE2's own if rke2.install is rpm, and with either install those in packages.",
+var rpmShape = object("rpm", "The RPMs for the nodes: RKE2's own if rke2.install is rpm, and any that packages lists.",
 	text("os", "The nodes' distribution.", "el8", "el9", "el10", "slemicro", "microos"),
 	text("channel", "Which of Rancher's repositories to read. Default: stable.", "stable", "latest"),
 	text("rke2Key", "The key file of a mirror that re-signs Rancher's packages. Default: Rancher's key, pinned by fingerprint."),

@@ -133,7 +133,7 @@ func kernelProvides(pkg *rpm.Package) []rpm.Dependency {
 	}
 	provides := []rpm.Dependency{{Name: pkg.Name + "-uname-r", Op: rpm.Equal, EVR: &evr}}
 	if part[2] == "core" {
-		provides = append(provides, rpm.Dependency{Name: rpm.KernelCapability, Op: rpm.Equal, EVR: &evr})
+		provides = append(provides, rpm.Dependency{Name: rpm.KernelCapability, Op: rpm.Equal, EVR: &evr}, rpm.Dependency{Name: "kernel", Op: rpm.Equal, EVR: &pkg.EVR})
 	}
 	return provides
 }
