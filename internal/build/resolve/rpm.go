@@ -30,6 +30,7 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 	}
 	if old := r.Previous.Platforms[arch].RPM; old != nil && old.Request == pinned.Request && !r.updating(PartRPM) {
 		r.checkPinnedPolicy(old, arch)
+		r.checkPinnedKernel(old, request.installed)
 		return r.keepPackages(old, arch)
 	}
 	if err := r.mayChange("the packages that the rpm section asks for on %s", arch); err != nil {
@@ -60,20 +61,6 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 	}
 	pinned.Delivered, err = r.repodata(pinned.Packages)
 	return pinned, err
-}
-
-// checkPinnedPolicy warns of a lock whose SELinux policy is not the one that hosts have, though nothing asks for it.
-func (r *resolver) checkPinnedPolicy(pinned *lock.RPM, arch rke2.Arch) {
-	const usual = "selinux-policy-targeted"
-	if r.profile.RPM.Installed != nil || slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == usual }) {
-		return
-	}
-	for _, pkg := range pinned.Packages {
-		if len(pkg.Roles) == 0 && (pkg.Name == "selinux-policy-minimum" || pkg.Name == "selinux-policy-mls") {
-			r.warnf("the lock pins %s for %s, so its packages may not install on a host that has %s, as most do; "+
-				"run `%s --update rpm`, or name the policy that your hosts have in rpm.packages", pkg.Name, arch, usual, r.LockCommand)
-		}
-	}
 }
 
 func (r *resolver) pinKeys(ctx context.Context, pinned *lock.RPM) error {

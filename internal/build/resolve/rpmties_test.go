@@ -61,9 +61,18 @@ func TestABundleSaysWhichKernelItsModulesAreFor(t *testing.T) {
 		t.Errorf("got the warnings %q", p.Warnings)
 	}
 
+	guessedText, guessedRequest := lockText(p), string(p.MustBuild().Lock.Platforms[rke2.AMD64].RPM.Request)
+
 	p.Write("host.txt", "kernel-core-6.12.0-2.el9.x86_64\n")
 	p.SetProfile(besideTarball("packages: [kernel-modules-extra]\n  installed: host.txt"))
 	want("kernel-modules@6.12.0-2 kernel-modules-extra@6.12.0-2!!")
+
+	// A kept lock is not solved again, whatever it pins.
+	pins := ocitest.Must(p.Build(locked)).Lock.Platforms[rke2.AMD64].RPM
+	p.Write(buildtest.LockFile, strings.Replace(guessedText, guessedRequest, string(pins.Request), 1))
+	if _, err := p.Build(locked); err != nil || !warned(p, "a kernel that rpm.installed does not list") {
+		t.Errorf("got %v, and the warnings %q", err, p.Warnings)
+	}
 
 	p.Write("host.txt", "kernel-core-6.12.0-1.el9.x86_64\n")
 	_, err := p.Build(buildtest.Options{})

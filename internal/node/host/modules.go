@@ -68,7 +68,8 @@ func mismatch(packages []bundle.Package, state string) error {
 	for _, pkg := range packages {
 		names[pkg.Name], releases[pkg.Kernel] = true, true
 	}
-	return failure.Input.Errorf("the bundle has %s for the kernel %s, and this node %s; boot that kernel, or build again with this node's packages in rpm.installed",
+	return failure.Input.Errorf("the bundle has %s for the kernel %s, and this node %s; boot that kernel, or "+
+		"list this node's packages in rpm.installed, run `bundler lock --update rpm` and build again",
 		words.List(slices.Sorted(maps.Keys(names))), words.List(slices.Sorted(maps.Keys(releases))), state)
 }
 

@@ -43,7 +43,7 @@ func (h *Host) TryPackages(ctx context.Context, p Packages, files map[string]str
 	}
 	if err != nil {
 		err = fmt.Errorf("the bundle's packages would not install, so nothing was switched: %w\n"+
-			"if they clash with what this node has, build again with this node's packages in rpm.installed", err)
+			"if they clash with what this node has, list its packages in rpm.installed, run `bundler lock --update rpm` and build again", err)
 	}
 	return errors.Join(err, h.writeLocks(locks, func(l lockChange) string { return l.before }))
 }
