@@ -29,7 +29,7 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	if old := r.Previous.Platforms[arch].RPM; old != nil && old.Request == pinned.Request && !r.updating(PartRPM) {
-		r.checkPinnedPolicy(old, arch)
+		r.checkPinnedPolicy(old, request.installed, arch)
 		r.checkPinnedKernel(old, request.installed)
 		return r.keepPackages(old, arch)
 	}

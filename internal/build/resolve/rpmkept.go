@@ -9,13 +9,14 @@ import (
 )
 
 // checkPinnedPolicy warns of a lock whose SELinux policy is not the one that hosts have, though nothing asks for it.
-func (r *resolver) checkPinnedPolicy(pinned *lock.RPM, arch rke2.Arch) {
+func (r *resolver) checkPinnedPolicy(pinned *lock.RPM, installed []solve.Installed, arch rke2.Arch) {
 	const usual = "selinux-policy-targeted"
-	if r.profile.RPM.Installed != nil || slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == usual }) {
+	if slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == usual }) {
 		return
 	}
 	for _, pkg := range pinned.Packages {
-		if len(pkg.Roles) == 0 && (pkg.Name == "selinux-policy-minimum" || pkg.Name == "selinux-policy-mls") {
+		isListed := func(listed solve.Installed) bool { return listed.Name == pkg.Name }
+		if len(pkg.Roles) == 0 && (pkg.Name == "selinux-policy-minimum" || pkg.Name == "selinux-policy-mls") && !slices.ContainsFunc(installed, isListed) {
 			r.warnf("the lock pins %s for %s, so its packages may not install on a host that has %s, as most do; "+
 				"run `%s --update rpm`, or name the policy that your hosts have in rpm.packages", pkg.Name, arch, usual, r.LockCommand)
 		}

@@ -51,7 +51,7 @@ func (p *Pool) obsoletes(m, n id) bool {
 	return slices.ContainsFunc(p.packages[m].Obsoletes, func(d rpm.Dependency) bool { return d.Name == old.Name && d.Overlaps(self(old)) })
 }
 
-// order sorts a shortlist, best first. libsolv knows no earlier lock, and ignores a package's being named like the need.
+// order sorts a shortlist, best first. The keys for the earlier lock and for the need's name are not libsolv's.
 func (s *search) order(c *clause, list []id) []id {
 	if len(list) == 1 {
 		return list
