@@ -70,12 +70,13 @@ func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file pr
 	for _, named := range parsed.Templates() {
 		markRound(named.Root)
 		markLoops(named.Root)
+		markCall(named.Root)
 	}
 	out := output{Buffer: bytesize.Buffer{Limit: maxTemplate}}
 	switch err := parsed.Execute(&out, factsOf(prof, version, arch)); {
 	case out.Err() != nil:
 		return nil, fmt.Errorf("what the template writes is %w", out.Err())
-	case errors.Is(err, errRounds) || errors.Is(err, errText):
+	case errors.Is(err, errRounds) || errors.Is(err, errDepth) || errors.Is(err, errText):
 		return nil, err
 	case err != nil:
 		cause, _, _ := strings.Cut(err.Error(), " in type compose.")

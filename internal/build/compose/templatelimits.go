@@ -17,6 +17,8 @@ const (
 	maxActions  = 100_000
 	// maxRounds limits loop iterations and template calls, which can run forever without any output.
 	maxRounds = 2_000_000
+	// maxDepth limits nested template calls. An error takes quadratic time to get out of loops that are nested deeply.
+	maxDepth = 1000
 	// maxBuilt limits the total size of those strings. Appending 5,000 nodes to a variable one by one uses half of it.
 	maxBuilt = 1 << 30
 	// maxPadding is the largest width or precision that fmt accepts.
@@ -24,15 +26,24 @@ const (
 )
 
 var (
-	// roundMark is recognized by its address, so a template's own output is never mistaken for it.
-	roundMark = []byte{0}
+	// The marks are recognized by their addresses, so a template's own output is never mistaken for one.
+	roundMark, enterMark, leaveMark = []byte{0}, []byte{0}, []byte{0}
+
+	errDepth  = fmt.Errorf("the template nests calls deeper than the limit of %d", maxDepth)
 	errRounds = fmt.Errorf("the template runs more loop iterations and calls than the limit of %d", maxRounds)
 )
 
 // markRound makes body write roundMark each time it runs. A failed write is the only way to stop text/template.
 func markRound(body *parse.ListNode) {
-	body.Nodes = slices.Insert(body.Nodes, 0, parse.Node(&parse.TextNode{NodeType: parse.NodeText, Text: roundMark}))
+	body.Nodes = slices.Insert(body.Nodes, 0, writing(roundMark))
 }
+
+// markCall makes a template write enterMark as it starts, and leaveMark as it ends.
+func markCall(body *parse.ListNode) {
+	body.Nodes = slices.Concat([]parse.Node{writing(enterMark)}, body.Nodes, []parse.Node{writing(leaveMark)})
+}
+
+func writing(mark []byte) parse.Node { return &parse.TextNode{NodeType: parse.NodeText, Text: mark} }
 
 func markLoops(list *parse.ListNode) {
 	if list == nil {
@@ -54,19 +65,29 @@ func markLoops(list *parse.ListNode) {
 	}
 }
 
-// output collects a template's output, and counts the marks of markRound.
+// output collects a template's output, and counts the marks.
 type output struct {
 	bytesize.Buffer
-	rounds int
+	rounds, depth int
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if len(p) == 0 || &p[0] != &roundMark[0] {
+	switch {
+	case len(p) == 0:
+	case &p[0] == &roundMark[0]:
+		o.rounds++
+	case &p[0] == &enterMark[0]:
+		o.depth++
+	case &p[0] == &leaveMark[0]:
+		o.depth--
+	default:
 		return o.Buffer.Write(p)
 	}
-	o.rounds++
-	if o.rounds > maxRounds {
+	switch {
+	case o.rounds > maxRounds:
 		return 0, errRounds
+	case o.depth > maxDepth:
+		return 0, errDepth
 	}
 	return len(p), nil
 }

@@ -9,9 +9,11 @@ import (
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -75,6 +77,32 @@ func TestSharedLayersCountOnce(t *testing.T) {
 	t.Parallel()
 	_, err := withLayers(t, "reg.test/app", 8000, "a", "a", "a", "a").Build(buildtest.Options{})
 	expect.Error(t, err, failure.Network, "404") // it went on to pull the layers
+}
+
+// room counts the layers that could be added to tally.
+func room(tally *bundle.Tally) (layers int) {
+	for ; tally.Check(rke2.AMD64) == nil; layers++ {
+		tally.AddGenerated(1)
+	}
+	return layers
+}
+
+func TestImagesAddJustTheLayersThatWereCounted(t *testing.T) {
+	t.Parallel()
+	p := buildtest.New(t, sizedRelease)
+	digest := p.Registry.Publish("reg.test/a:v1", images.Spec{Layers: []string{"base", "a"}})
+	p.Registry.Publish("reg.test/b:v1", images.Spec{Layers: []string{"base", "b"}, Nested: true})
+	without := ocitest.Must(p.MustBuild().Platform(t.Context(), rke2.AMD64))
+	p.SetProfile(sizedRelease + "images: {include: [reg.test/a:v1, reg.test/a@" + string(digest) + ", reg.test/b:v1]}")
+	built := p.MustBuild()
+	var tally bundle.Tally
+	image.Count(&tally, built.Lock.PinnedImages(), rke2.AMD64)
+	counted := room(&bundle.Tally{}) - room(&tally)
+	// All archives share one oci-layout, which is not counted. Rounding to whole layers may make up for it.
+	added := len(ocitest.Must(built.Platform(t.Context(), rke2.AMD64)).Layers) - len(without.Layers)
+	if counted > added || counted < added-1 {
+		t.Errorf("%d layers were counted, and %d added", counted, added)
+	}
 }
 
 func TestALockedBuildWithTooManyLayersMakesNoRequest(t *testing.T) {

@@ -43,7 +43,7 @@ func TestAChartThatRendersWithoutEndIsRefused(t *testing.T) {
 		`{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end }}`:                                                              "larger than the limit",
 		`{{ $l := list 1 }}{{ range 99 }}{{ $l = concat $l $l }}{{ end }}`:                                                          "larger than the limit",
 		`{{ $l := list }}{{ range 1000000000 }}{{ $l = append $l . }}{{ end }}`:                                                     "in all",
-		`{{ $l := list 1 }}{{ range 99 }}{{ $l = list $l $l }}{{ end }}{{ $l | toJson }}`:                                           "larger than the limit",
+		`{{ $l := list 1 }}{{ range 99 }}{{ $l = list $l $l }}{{ end }}{{ $l | toJson }}`:                                           "200000 items",
 		`{{ range 1000000000000 }}{{ end }}`:                                                                                        "million steps",
 		`{{ $l := until 9999 }}{{ range $l }}{{ range $l }}{{ range $l }}{{ end }}{{ end }}{{ end }}`:                               "million steps",
 		`{{ tpl "{{ range 1000000000000 }}{{ end }}" . }}`:                                                                          "million steps",

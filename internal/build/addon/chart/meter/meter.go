@@ -26,7 +26,7 @@ const (
 	// maxTplRecursion is lower, because each call of tpl copies the list of templates.
 	maxTplRecursion = 100
 	// maxCalls limits nested calls of all templates. An error grows at each of them as it is passed up.
-	maxCalls = 2000
+	maxCalls = 1200
 )
 
 // Exceeded is the error for a template that is over a limit.

@@ -8,8 +8,8 @@ import (
 const (
 	// maxNesting limits the lists and dicts inside one another. A dict that holds itself reaches it.
 	maxNesting = 1000
-	// maxNodes limits the items in a value that is printed, copied or converted. YAML takes 1 KiB for each.
-	maxNodes = 500_000
+	// maxNodes limits the items in a value that is printed, copied or converted. YAML takes 2 KiB for each.
+	maxNodes = 200_000
 
 	// These are about the memory of a dict with no keys, and of each key.
 	dictSize = 256
