@@ -17,17 +17,26 @@ import (
 func checkPodSecurity(prof *profile.Profile, version rke2.Version, rendered []Rendered) []profile.Finding {
 	addons := make([]podsecurity.Addon, len(rendered))
 	for i, r := range rendered {
-		addons[i] = forPodSecurity(prof.Addons[i], r.Placed)
+		addons[i] = r.forPodSecurity(prof.Addons[i])
 	}
 	return podsecurity.Check(prof, version, addons)
 }
 
-func forPodSecurity(a profile.Addon, placed []Placed) podsecurity.Addon {
+func (r Rendered) forPodSecurity(a profile.Addon) podsecurity.Addon {
+	// The objects of plain manifests come first.
+	plain := slices.IndexFunc(r.installed, func(o resource) bool { return o.templated })
+	if plain < 0 {
+		plain = len(r.installed)
+	}
+	return podsecurity.Addon{Addon: a, Objects: slices.Concat(podObjects(r.Placed[:plain], false), podObjects(r.Placed[plain:], true))}
+}
+
+func podObjects(placed []Placed, templated bool) []podsecurity.Object {
 	objects := make([]podsecurity.Object, len(placed))
 	for i, o := range placed {
-		objects[i] = podsecurity.Object{Object: o.Object, In: o.In}
+		objects[i] = podsecurity.Object{Object: o.Object, In: o.In, Templated: templated}
 	}
-	return podsecurity.Addon{Addon: a, Objects: objects}
+	return objects
 }
 
 // labelsOf returns the levels that the add-ons' podSecurity gives to namespaces.
@@ -42,9 +51,9 @@ func labelsOf(prof *profile.Profile, version rke2.Version, addons []Addon) (pods
 	}
 	all := make([]podsecurity.Addon, len(addons))
 	for i, a := range addons {
-		all[i] = forPodSecurity(a.Addon, rendered[i].Placed)
-		if !a.Absent {
-			all[i] = forPodSecurity(a.Addon, place(a.objects, a.Namespace))
+		all[i] = podsecurity.Addon{Addon: a.Addon, Objects: podObjects(place(a.objects, a.Namespace), false)}
+		if a.Absent {
+			all[i] = rendered[i].forPodSecurity(a.Addon)
 		}
 	}
 	return podsecurity.LabelsOf(all)

@@ -112,3 +112,16 @@ func TestAnAbsentAddonWithoutDeleteHooksLabelsNothing(t *testing.T) {
 		t.Errorf("servers get\n%s", got)
 	}
 }
+
+func TestThePodsOfAnInlineChartAreJudgedInItsTargetNamespace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
+	p := project(t, laxImage)
+	pods := pod("web", laxContainer) + "---\n" + pod("probe, annotations: {helm.sh/hook: test}", laxContainer)
+	p.Write("inner.yaml", inlineChart("inner", pods, "targetNamespace: apps"))
+	wantFinding(t, p, underCIS+"addons: [{name: app, manifests: [inner.yaml]}]", "pod-security/app/Pod/web")
+	p.SetProfile(underCIS + "addons: [{name: app, manifests: [inner.yaml], namespace: apps, podSecurity: baseline}]")
+	wantLevels(t, p.MustBuild(), "baseline", appsLabel)
+}

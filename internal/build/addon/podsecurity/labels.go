@@ -82,7 +82,8 @@ func (a Addon) withNamespace() (profile.Addon, error) {
 // soleNamespace returns the one namespace that manifests create or run pods in, or "" if they have none or several. A
 // namespace that every cluster has is shared with others, so it is labelled only if the profile names it.
 func (a Addon) soleNamespace() string {
-	if !a.plain() {
+	// The bundle's files are made without rendering, so nothing may depend on what the charts of HelmCharts hold.
+	if slices.ContainsFunc(a.Objects, func(o Object) bool { return o.groupKind() == helmChartKind }) {
 		return ""
 	}
 	used := map[string]bool{}

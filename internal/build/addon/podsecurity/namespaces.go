@@ -89,7 +89,7 @@ func (c cluster) rules(namespace, without string) (rules []rule) {
 		labels := d.labels()
 		// Unlike RKE2, Helm leaves alone the labels that others have set.
 		silent := labels[api.EnforceLevelLabel] == "" && labels[api.EnforceVersionLabel] == ""
-		if d.addon.Chart != nil && (silent || d.addon.Name == without) {
+		if d.Templated && (silent || d.addon.Name == without) {
 			continue
 		}
 		policy, _ := api.PolicyToEvaluate(labels, api.Policy{Enforce: c.defaults})
@@ -132,26 +132,27 @@ func (c cluster) checkNamespaces(addons []Addon) (findings []profile.Finding) {
 func (c cluster) faultOf(d declaration) string {
 	labels := d.labels()
 	label, labelled := c.labels[d.Name()]
-	if labelled && d.addon.Chart == nil {
+	if labelled && !d.Templated {
 		labels[api.EnforceLevelLabel] = string(label.Level)
 	}
 	if _, errs := api.PolicyToEvaluate(labels, api.Policy{}); len(errs) > 0 && !c.disabled {
 		return fmt.Sprintf("the API server would refuse %s: %v; correct the label", d.Object, errs.ToAggregate())
 	}
-	if !labelled || d.addon.Chart == nil {
+	if !labelled || !d.Templated {
 		return ""
 	}
 	const elsewhere = "turn that Namespace off in the chart's values, or have the chart label it and remove podSecurity"
 	asking := strings.Join(label.For, " and ")
+	adoptable := d.addon.Chart != nil && d.addon.Namespace == d.Name() && !manifest.IsBuiltinNamespace(d.Name())
 	switch {
 	case len(hookEvents(d.Object)) > 0:
 		return fmt.Sprintf("its chart has %s as a hook, so Helm would delete and replace the one that the podSecurity of %s labels; %s", d.Object, asking, elsewhere)
 	case d.level() != "" && d.level() != string(label.Level):
 		return fmt.Sprintf("its chart labels %s %s, and the podSecurity of %s makes it %s, so Helm and RKE2 would overwrite each other; make the two the same, or remove one",
 			d.Object, d.level(), asking, label.Level)
-	case label.Release == d.addon.Name && d.addon.Namespace == d.Name() && !manifest.IsBuiltinNamespace(d.Name()):
+	case adoptable && label.Release == d.addon.Name:
 		return ""
-	case d.addon.Namespace == d.Name() && !manifest.IsBuiltinNamespace(d.Name()):
+	case adoptable:
 		return fmt.Sprintf("its chart creates %s, which Helm refuses to do once the podSecurity of %s has created it; set podSecurity on %s alone", d.Object, asking, d.addon.Name)
 	}
 	return fmt.Sprintf("its chart creates %s, which Helm refuses to do once the podSecurity of %s has created it; %s", d.Object, asking, elsewhere)

@@ -26,15 +26,12 @@ type Addon struct {
 type Object struct {
 	kube.Object
 	In string
+	// Templated is set if Helm creates the object from a chart. Otherwise RKE2 applies it from a manifest.
+	Templated bool
 }
 
 // groupKind names an object's kind in the tables of this package, such as "apps/Deployment" or "/Pod".
 func (o Object) groupKind() string { return o.Group() + "/" + o.Kind() }
-
-// plain reports whether RKE2 applies all of the add-on's objects itself, so that none is a Helm hook.
-func (a Addon) plain() bool {
-	return a.Chart == nil && !a.Absent && !slices.ContainsFunc(a.Objects, func(o Object) bool { return o.groupKind() == helmChartKind })
-}
 
 // Check returns a finding for each object whose pods the API server would refuse, and for labels and admission settings
 // that would not work.
@@ -115,17 +112,17 @@ func (r refusal) String() string {
 
 // remedy says how to give the refusal's namespace a level.
 func (c cluster) remedy(r refusal, level api.Level) (remedy string) {
-	own := r.addon.Namespace == r.namespace
+	if r.namespace == systemNamespace {
+		level = api.LevelPrivileged
+	}
 	switch by := r.rule.declaredBy; {
-	case r.namespace == systemNamespace && own:
-		remedy = "give the add-on `podSecurity: privileged`"
 	case c.labels[r.namespace].Level != "":
 		remedy = fmt.Sprintf("set `podSecurity: %s` on %s", level, strings.Join(c.labels[r.namespace].For, " and "))
-	case by != nil && by.addon.Chart != nil && by.level() != "":
+	case by != nil && by.Templated && by.level() != "":
 		remedy = fmt.Sprintf("make the chart of %s label the namespace %s: %s", by.addon.Name, rke2.EnforceLabel, level)
-	case own || r.addon.Namespace == "" && r.addon.soleNamespace() == r.namespace:
+	case r.addon.Namespace == r.namespace, r.addon.Namespace == "" && r.addon.soleNamespace() == r.namespace:
 		remedy = fmt.Sprintf("give the add-on `podSecurity: %s`", level)
-	case r.addon.Namespace == "" && r.addon.Manifests != nil:
+	case r.addon.Namespace == "" && !r.owner.Templated:
 		remedy = fmt.Sprintf("give the add-on `namespace: %s` and `podSecurity: %s`", r.namespace, level)
 	default:
 		remedy = fmt.Sprintf("set `podSecurity: %s` on an add-on with `namespace: %s`, such as one whose manifests hold only that Namespace", level, r.namespace)

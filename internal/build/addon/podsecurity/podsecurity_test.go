@@ -38,7 +38,7 @@ func loadProfile(t *testing.T, text string) *profile.Profile {
 func holding(a profile.Addon, objects ...string) Addon {
 	out := Addon{Addon: a}
 	for _, o := range ocitest.Must(kube.Parse("test", []byte("---\n"+strings.Join(objects, "\n---\n")))) {
-		out.Objects = append(out.Objects, Object{o, cmp.Or(o.Namespace(), a.Namespace, "default")})
+		out.Objects = append(out.Objects, Object{o, cmp.Or(o.Namespace(), a.Namespace, "default"), a.Chart != nil})
 	}
 	return out
 }
@@ -101,7 +101,7 @@ func TestAFindingNamesTheLeastLevelThatAdmitsThePod(t *testing.T) {
 	prof := loadProfile(t, cis)
 	for _, c := range podtest.Cases() {
 		a := chart("app", "apps", "")
-		a.Objects = []Object{{c.Object("apps"), "apps"}}
+		a.Objects = []Object{{Object: c.Object("apps"), In: "apps"}}
 		if c.Needs != profile.Restricted {
 			want(t, prof, all(a), fmt.Sprintf("that needs the level %s; give the add-on `podSecurity: %[1]s`", c.Needs))
 			a.PodSecurity = c.Needs
