@@ -1,6 +1,8 @@
 package addon
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon/chart"
@@ -17,10 +19,10 @@ type cluster struct {
 	roots []*node
 }
 
-func newCluster(prof *profile.Profile, version rke2.Version, addons []Addon) *cluster {
+func newCluster(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) *cluster {
 	c := &cluster{prof: prof, version: version}
 	for i, a := range addons {
-		r := newRenderer(a.chart, chart.Release{Name: a.Name, Namespace: a.Namespace, KubeVersion: version.Kubernetes()})
+		r := newRenderer(a.chart, chart.Release{Name: a.Name, Namespace: a.Namespace, KubeVersion: version.Kubernetes(), Run: chart.NewRun(ctx)})
 		if a.chart == nil {
 			r.objects, r.placed = a.objects, place(a.objects, a.Namespace)
 		} else {
@@ -79,6 +81,15 @@ func (c *cluster) settle() {
 		c.visit(func(v view, root *node, budget *int) { changed = v.update(root, budget) || changed })
 	}
 	c.visit(view.addVariants)
+}
+
+// runaways returns an error for each add-on with a render that did not end, even one whose other errors are ignored.
+func (c *cluster) runaways() error {
+	var errs []error
+	for _, root := range c.roots {
+		errs = append(errs, Blame(root.addon.Addon, root.release.Run.Err()))
+	}
+	return errors.Join(errs...)
 }
 
 func (c *cluster) size() (nodes int) {

@@ -2,6 +2,7 @@ package addon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,14 +26,14 @@ type File struct {
 }
 
 // Files returns the manifests that install the add-ons and configure the network provider.
-func Files(prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
+func Files(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	apis := clusterAPIs(prof, version)
 	for _, a := range addons {
 		if !a.Absent {
 			apis = apis.With(a.objects)
 		}
 	}
-	labels, err := labelsOf(prof, version, addons)
+	labels, err := labelsOf(ctx, prof, version, addons)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func isInlineChart(o kube.Object) bool {
 }
 
 // inlineRenderer returns a renderer for a HelmChart's chartContent. It has no values yet.
-func inlineRenderer(helmChart Placed, version rke2.Version) (*renderer, error) {
+func inlineRenderer(run *chart.Run, helmChart Placed, version rke2.Version) (*renderer, error) {
 	archive, err := base64.StdEncoding.DecodeString(helmChart.Text("spec", "chartContent"))
 	if err != nil {
 		return nil, fmt.Errorf("chartContent: %w", err)
@@ -36,7 +36,7 @@ func inlineRenderer(helmChart Placed, version rke2.Version) (*renderer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("chartContent: %w", err)
 	}
-	return newRenderer(loaded, chart.Release{Name: helmChart.Name(), Namespace: targetNamespace(helmChart), KubeVersion: version.Kubernetes()}), nil
+	return newRenderer(loaded, chart.Release{Name: helmChart.Name(), Namespace: targetNamespace(helmChart), KubeVersion: version.Kubernetes(), Run: run}), nil
 }
 
 // node is an add-on, or a chart that a HelmChart among the objects of another node holds.
@@ -87,7 +87,7 @@ func (n *node) nodesFor(resources []resource, version rke2.Version, budget *int)
 			nodes = append(nodes, n.inner[i])
 			continue
 		}
-		inner, err := inlineRenderer(r.Placed, version)
+		inner, err := inlineRenderer(n.release.Run, r.Placed, version)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r, err)
 		}

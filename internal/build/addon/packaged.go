@@ -2,11 +2,13 @@ package addon
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/build/addon/discover"
 	"github.com/bundler/bundler/internal/build/addon/manifest"
 	"github.com/bundler/bundler/internal/format/kube"
@@ -66,7 +68,7 @@ type Packaged struct {
 
 // RenderPackaged renders RKE2's own charts from files, the charts directory of the runtime image. For a chart that is
 // not in files, it only searches the user's values for images.
-func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[string][]byte, tunings map[string]Tuning) (Packaged, error) {
+func RenderPackaged(ctx context.Context, prof *profile.Profile, version rke2.Version, files map[string][]byte, tunings map[string]Tuning) (Packaged, error) {
 	var out Packaged
 	out.Findings = checkCalicoImages(prof, tunings[rke2.Calico.Chart()])
 	for _, name := range version.PackagedCharts(prof.ServerConfig(version)) {
@@ -74,7 +76,7 @@ func RenderPackaged(prof *profile.Profile, version rke2.Version, files map[strin
 		if files[name+".yaml"] == nil {
 			// The values in a Secret are searched as part of its add-on, where their keys are kept out of messages.
 			out.Tuned = append(out.Tuned, uses(tuning.Source, tuning.Where, discover.Values(tuning.given().public))...)
-		} else if err := out.add(packagedChart{prof, version, files, name}, tuning); err != nil {
+		} else if err := out.add(packagedChart{prof, version, files, name, chart.NewRun(ctx)}, tuning); err != nil {
 			return out, failure.Input.Errorf("%s: RKE2's chart %s does not render with %s: %w", prof.Path, name, tuning.Where, err)
 		}
 	}
@@ -87,6 +89,9 @@ func (p *Packaged) add(c packagedChart, tuning Tuning) error {
 	used := stock
 	if tuning.Source != "" {
 		used, err = c.tunedImages(tuning.sources)
+	}
+	if err := c.run.Err(); err != nil {
+		return err
 	}
 	switch cause, _, _ := strings.Cut(fmt.Sprint(err), "\n"); {
 	case err == nil:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/build/addon/discover"
 	"github.com/bundler/bundler/internal/build/addon/manifest"
 	"github.com/bundler/bundler/internal/format/kube"
@@ -18,6 +19,7 @@ type packagedChart struct {
 	version rke2.Version
 	files   map[string][]byte
 	name    string
+	run     *chart.Run
 }
 
 // images renders the chart, after its -crd chart if it has one, and returns its images.
@@ -33,7 +35,7 @@ func (c packagedChart) images(s sources) ([]discover.Found, error) {
 			continue
 		}
 		helmChart := resource{Placed: place(helmCharts, manifest.SystemNamespace)[0], owner: SourceRKE2, packaged: true}
-		r, err := inlineRenderer(helmChart.Placed, c.version)
+		r, err := inlineRenderer(c.run, helmChart.Placed, c.version)
 		if err != nil {
 			return nil, err
 		}

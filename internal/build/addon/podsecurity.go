@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,12 +41,12 @@ func podObjects(placed []Placed, templated bool) []podsecurity.Object {
 }
 
 // labelsOf returns the levels that the add-ons' podSecurity gives to namespaces.
-func labelsOf(prof *profile.Profile, version rke2.Version, addons []Addon) (podsecurity.Labels, error) {
+func labelsOf(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) (podsecurity.Labels, error) {
 	// Only rendering shows whether an absent chart has delete hooks, and so still needs its label.
 	rendered := make([]Rendered, len(addons))
 	if slices.ContainsFunc(addons, func(a Addon) bool { return a.Absent && a.chart != nil && a.PodSecurity != "" }) {
 		var err error
-		if rendered, err = Render(prof, version, slices.Clone(addons)); err != nil {
+		if rendered, err = Render(ctx, prof, version, slices.Clone(addons)); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package addon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -54,9 +55,12 @@ func objectsOf(placed []Placed) []kube.Object {
 // Render returns what each add-on puts into the cluster. RKE2 installs charts concurrently, so a chart may be rendered
 // before or after another's CRDs exist. It must render with them, and gets the images of both cases. Render also lifts
 // the CRDs out of oversized charts in addons, so it must be called before Files.
-func Render(prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
-	c := newCluster(prof, version, addons)
+func Render(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
+	c := newCluster(ctx, prof, version, addons)
 	c.settle()
+	if err := cmp.Or(ctx.Err(), c.runaways()); err != nil {
+		return nil, err
+	}
 
 	present := c.view(false)
 	policies, values := policiesOf(prof, version, addons), newValuesCheck(prof, version, present.resources)

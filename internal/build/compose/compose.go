@@ -46,7 +46,7 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 	if err != nil {
 		return nil, err
 	}
-	addonFiles, err := addon.Files(prof, locked.RKE2.Version, addons)
+	addonFiles, err := addon.Files(ctx, prof, locked.RKE2.Version, addons)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	if err := r.checkAddonSecrets(ctx, loaded, locked); err != nil {
 		return nil, err
 	}
-	rendered, err := addon.Render(r.profile, locked.RKE2.Version, loaded)
+	rendered, err := addon.Render(ctx, r.profile, locked.RKE2.Version, loaded)
 	for i, a := range rendered {
 		r.warnAll(a.Warnings)
 		rendered[i].Findings = slices.Concat(findings[i], a.Findings)
@@ -49,7 +49,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 		return nil, err
 	}
 	// Generate the manifests now, so that an oversized add-on fails before the large downloads.
-	files, err := addon.Files(r.profile, locked.RKE2.Version, loaded)
+	files, err := addon.Files(ctx, r.profile, locked.RKE2.Version, loaded)
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered 
 	} else if files, err = r.chartFiles(ctx, locked.RKE2.Version, core); err != nil {
 		return nil, err
 	}
-	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
+	packaged, err := addon.RenderPackaged(ctx, r.profile, locked.RKE2.Version, files, tunings)
 	r.warnAll(packaged.Warnings)
 	return packaged.Tuned, err
 }

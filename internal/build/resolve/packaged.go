@@ -31,7 +31,7 @@ func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []a
 	if err != nil {
 		return addon.Packaged{}, err
 	}
-	packaged, err := addon.RenderPackaged(r.profile, locked.RKE2.Version, files, tunings)
+	packaged, err := addon.RenderPackaged(ctx, r.profile, locked.RKE2.Version, files, tunings)
 	r.warnAll(packaged.Warnings)
 	return packaged, err
 }

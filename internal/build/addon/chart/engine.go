@@ -20,7 +20,7 @@ import (
 
 // execute runs the chart's templates, and returns their output by path.
 func (r Release) execute(loaded *helm.Chart, scope common.Values, funcs template.FuncMap) (map[string]string, error) {
-	return r.executeWith(meter.New(context.Background()), loaded, scope, funcs)
+	return r.executeWith(meter.New(r.Run.context()), loaded, scope, funcs)
 }
 
 func (r Release) executeWith(m *meter.Meter, loaded *helm.Chart, scope common.Values, funcs template.FuncMap) (map[string]string, error) {

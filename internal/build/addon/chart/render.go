@@ -30,6 +30,7 @@ type Release struct {
 	APIVersions []string
 	Lookup      []profile.Values // the objects that lookup finds
 	Upgrade     bool
+	Run         *Run // may be nil
 }
 
 // Rendered is what Helm would send to the cluster.
@@ -44,9 +45,12 @@ type File struct{ Path, Content string }
 
 // Render renders the chart with no network.
 func (c *Chart) Render(r Release) (Rendered, error) {
+	if err := r.Run.Err(); err != nil {
+		return Rendered{}, err
+	}
 	out, err := c.render(r, nil)
 	if err != nil {
-		return Rendered{}, failure.Input.Errorf("%s: %w", c, err)
+		return Rendered{}, r.Run.note(failure.Input.Errorf("%s: %w", c, err))
 	}
 	return out, nil
 }
