@@ -47,10 +47,12 @@ func TestEveryRemedyForAnUnknownImageWorks(t *testing.T) {
 	p := project(t, image)
 	p.Write("mon.yaml", customResource("monitoring.coreos.com", "Prometheus", "{}"))
 	p.Write("list.txt", image+"\n")
+	p.Must(p.Upstream.File("https://example.com/list.txt", []byte(image+"\n")))
 	wantFinding(t, p, release+addons, "operator-images/mon/Prometheus/main")
 	for _, text := range []string{
 		release + addons + "images: {include: [" + image + "]}",
 		release + addons + "images: {lists: [list.txt]}",
+		release + addons + "images: {lists: ['https://example.com/list.txt']}",
 		release + addons + "images: {exclude: [quay.io/prometheus/prometheus]}",
 		"rke2: {version: " + tag + ", registries: {mirrors: {quay.io: {endpoint: site.test}}}}\n" + addons,
 	} {

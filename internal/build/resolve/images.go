@@ -63,11 +63,8 @@ func (s Sources) forImages() image.Sources {
 	return image.Sources{Fetcher: s.Fetcher, Store: s.Store, Registries: s.Registries}
 }
 
-// selectImages returns every image that the profile asks for, and pins its downloaded lists into locked.
-func (r *resolver) selectImages(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, tuned []addon.Use) (addon.Selection, error) {
-	if err := r.imageLists(ctx, locked); err != nil {
-		return addon.Selection{}, err
-	}
+// selectImages returns every image that the profile asks for.
+func (r *resolver) selectImages(rendered []addon.Rendered, tuned []addon.Use) (addon.Selection, error) {
 	selection, err := addon.Select(r.profile, rendered, tuned)
 	r.warnAll(selection.Warnings)
 	return selection, err
@@ -79,7 +76,7 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 	if err != nil {
 		return err
 	}
-	selection, err := r.selectImages(ctx, locked, rendered, packaged.Tuned)
+	selection, err := r.selectImages(rendered, packaged.Tuned)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func List(ctx context.Context, prof *profile.Profile, options Options, sources S
 	if err != nil {
 		return Listing{}, err
 	}
-	selection, err := r.selectImages(ctx, locked, rendered, tuned)
+	selection, err := r.selectImages(rendered, tuned)
 	if err != nil {
 		return Listing{}, err
 	}

@@ -76,8 +76,6 @@ type resolver struct {
 	indexes  chart.Indexes
 	answers  *image.Answers
 	archives *imageArchives
-	// downloadedLists are the lists that this run has already downloaded.
-	downloadedLists []lock.Input
 	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
 }
@@ -137,6 +135,10 @@ func prepare(ctx context.Context, prof *profile.Profile, options Options, source
 	if err := r.checkOwnSecrets(ctx, locked.RKE2.Version); err != nil {
 		return nil, nil, nil, err
 	}
+	// The lists come first, because they clear the findings about operators that rendering raises.
+	if err := r.imageLists(ctx, locked); err != nil {
+		return nil, nil, nil, err
+	}
 	rendered, err := r.addons(ctx, locked)
 	return r, locked, rendered, err
 }
@@ -193,9 +195,6 @@ func (r *resolver) updating(part string) bool {
 
 // kept returns the earlier pin of an address, unless its part is being updated.
 func (r *resolver) kept(part, address string) (lock.Input, bool) {
-	if i := slices.IndexFunc(r.downloadedLists, func(list lock.Input) bool { return list.URL == address }); i >= 0 && part == PartImages {
-		return r.downloadedLists[i], true
-	}
 	input, ok := r.pins[address]
 	return input, ok && !r.updating(part)
 }

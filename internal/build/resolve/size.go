@@ -45,11 +45,10 @@ func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, render
 	quiet := &resolver{Sources: r.Sources, Options: r.Options, profile: r.profile, pins: r.pins, answers: r.answers}
 	draft := *locked
 	quiet.Warnf, draft.Platforms = nil, map[rke2.Arch]lock.Platform{}
-	selection, err := quiet.selectImages(ctx, &draft, rendered, nil)
+	selection, err := quiet.selectImages(rendered, nil)
 	if err != nil {
 		return err
 	}
-	r.downloadedLists = draft.ImageLists
 	needs := needsOf(selection.Wanted)
 	for _, arch := range r.profile.Arch {
 		needs = quiet.withoutReleased(ctx, &draft, arch, needs)
