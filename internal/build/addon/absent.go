@@ -18,8 +18,8 @@ func (n *node) finishAbsent(a Addon, all []Addon) (Rendered, error) {
 		return out, fmt.Errorf("%w\nif the chart has no delete hooks, write only `{name: %s, state: absent}`", err, a.Name)
 	}
 	// Plain objects come first. They cannot be hooks, because Helm does not install them.
-	fromCharts := objectsOf(n.everPlaced()[len(a.objects):])
-	result, err := discover.Objects(slices.DeleteFunc(fromCharts, func(o kube.Object) bool { return !discover.IsDeleteHook(o) }))
+	out.deleteHooks = slices.DeleteFunc(n.everPlaced()[len(a.objects):], func(o Placed) bool { return !discover.IsDeleteHook(o.Object) })
+	result, err := discover.Objects(objectsOf(out.deleteHooks))
 	if err != nil {
 		return out, err
 	}

@@ -51,7 +51,8 @@ func checkHelm3(version rke2.Version, a Addon, objects []kube.Object) (findings 
 	for _, name := range a.delivered().TooLargeForHelm3() {
 		report(name, fmt.Sprintf("has %s, a file of more than %d MiB", name, chart.MaxHelm3File>>20), "split the file")
 	}
-	if slices.ContainsFunc(objects, func(o kube.Object) bool { return isNamespace(o) && o.Name() == a.Namespace }) {
+	// With podSecurity, the namespace exists before Helm runs, and the release adopts it.
+	if a.PodSecurity == "" && slices.ContainsFunc(objects, func(o kube.Object) bool { return isNamespace(o) && o.Name() == a.Namespace }) {
 		report("Namespace/"+a.Namespace, "creates "+a.Namespace+", the namespace that it is installed in", "turn that off in its values, or give the add-on another namespace")
 	}
 	return findings

@@ -24,6 +24,9 @@ func checkPodSecurity(prof *profile.Profile, version rke2.Version, rendered []Re
 }
 
 func (r Rendered) forPodSecurity(a profile.Addon) podsecurity.Addon {
+	if a.Absent {
+		return podsecurity.Addon{Addon: a, Objects: podObjects(r.deleteHooks, true)}
+	}
 	// The objects of plain manifests come first.
 	plain := slices.IndexFunc(r.installed, func(o resource) bool { return o.templated })
 	if plain < 0 {

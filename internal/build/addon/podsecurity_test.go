@@ -125,3 +125,33 @@ func TestThePodsOfAnInlineChartAreJudgedInItsTargetNamespace(t *testing.T) {
 	p.SetProfile(underCIS + "addons: [{name: app, manifests: [inner.yaml], namespace: apps, podSecurity: baseline}]")
 	wantLevels(t, p.MustBuild(), "baseline", appsLabel)
 }
+
+func TestAnAbsentAddonKeepsItsLevelForItsDeleteHooks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds several bundles")
+	}
+	t.Parallel()
+	const absent = underCIS + "addons: [{name: app, chart: ./app, namespace: apps, state: absent"
+	p := project(t, laxImage)
+	writeChart(p, "app", pod("web", laxContainer), pod("farewell, annotations: {helm.sh/hook: pre-delete}", laxContainer))
+	wantFinding(t, p, absent+"}]", "pod-security/app/Pod/farewell")
+	p.SetProfile(absent + ", podSecurity: baseline}]")
+	wantLevels(t, p.MustBuild(), "baseline", appsLabel)
+}
+
+func TestUnderHelm3AChartMayCreateItsLabelledNamespace(t *testing.T) {
+	t.Parallel()
+	p := buildtest.New(t, "rke2: {version: 1.35.5}")
+	writeChart(p, "app", "apiVersion: v1\nkind: Namespace\nmetadata: {name: apps}\n")
+	p.SetProfile("rke2: {version: 1.35.5}\naddons: [{name: app, chart: ./app, namespace: apps, podSecurity: baseline}]")
+	wantLevels(t, p.MustBuild(), "baseline", appsLabel)
+}
+
+func TestAnAdmissionConfigurationThatIsNotBundledGivesAWarning(t *testing.T) {
+	t.Parallel()
+	p := project(t, laxImage)
+	writeChart(p, "app", pod("web", laxContainer))
+	p.SetProfile("rke2: {version: " + tag + ", config: {profile: cis, pod-security-admission-config-file: /etc/psa.yaml}}\naddons: [{name: app, chart: ./app}]")
+	p.MustBuild()
+	wantWarning(t, p, "cannot read /etc/psa.yaml")
+}

@@ -27,6 +27,8 @@ type Rendered struct {
 
 	// installed holds the objects of the last render, which is with every add-on's APIs and values.
 	installed []resource
+	// deleteHooks holds what uninstalling an absent add-on creates.
+	deleteHooks []Placed
 }
 
 // Placed is an object with the namespace that it is created in, if its kind has namespaces.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/build/addon/podsecurity"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/fetch"
@@ -40,6 +41,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 	if err := r.checkAddonSecrets(ctx, loaded, locked); err != nil {
 		return nil, err
 	}
+	r.warnAll(podsecurity.Warnings(r.profile, locked.RKE2.Version))
 	rendered, err := addon.Render(ctx, r.profile, locked.RKE2.Version, loaded)
 	for i, a := range rendered {
 		r.warnAll(a.Warnings)
