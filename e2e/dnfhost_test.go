@@ -176,3 +176,24 @@ func TestATarballInstallUpgradesAndRollsBackItsPackages(t *testing.T) {
 	output(t, h.apply(h.root, "listed"))
 	has("listed", "iscsi-initiator-utils:1.el9 nfs-utils:1.el9")
 }
+
+func TestPackagesGoWhenATarballInstallListsNone(t *testing.T) {
+	h := newELHost(t, rpmrepo.EL9("1.el9"))
+	h.buildAs("with", rke2Tag, profileHead+"rpm: {"+distroKeys+", packages: [nfs-utils]}\n")
+	h.buildAs("without", nextTag, profileHead)
+	if said := h.run("diff", "with", "without"); strings.Contains(said, "rke2.install") || !strings.Contains(said, "nfs-utils") {
+		t.Errorf("diff says\n%s", said)
+	}
+	output(t, h.apply(h.root, "with"))
+	h.preinstall([]rpmrepo.Spec{{Name: "user", Requires: []string{"nfs-utils"}}}, "user")
+	if said, err := h.apply(h.root, "without").CombinedOutput(); err == nil || !strings.Contains(string(said), "nothing was switched") {
+		t.Errorf("got %v:\n%s", err, said)
+	}
+	h.wantActive(t, h.root, "with")
+	h.rpm("--erase", "user")
+	output(t, h.apply(h.root, "without"))
+	h.wantActive(t, h.root, "without")
+	h.wantInstalled("", "nfs-utils")
+	output(t, h.on(h.root, "rollback"))
+	h.wantInstalled("nfs-utils:1.el9", "nfs-utils")
+}

@@ -61,7 +61,7 @@ func (r *run) checkKernel(ctx context.Context, w *work) (err error) {
 // planPackages decides what to install and to remove, including what an interrupted switch has yet to.
 func (r *run) planPackages(ctx context.Context, w *work, owed *intent) {
 	from, to := r.state.Current, w.to
-	if to.RPM == nil {
+	if to.RPM == nil && len(from.packages())+len(r.state.unfinished().packages())+len(owed.Remove) == 0 {
 		return
 	}
 	install := append(to.packages(), w.modules.Install...)

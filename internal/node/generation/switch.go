@@ -5,8 +5,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -211,7 +209,7 @@ func (r *run) installPackages(ctx context.Context, w *work) error {
 		return nil
 	}
 	r.Stepf("Installing packages")
-	return r.Host.InstallPackages(ctx, host.Packages{OS: w.to.RPM.OS, RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages})
+	return r.Host.InstallPackages(ctx, w.packageChange())
 }
 
 func (r *run) commit(context.Context, *work) error {

@@ -61,7 +61,7 @@ func operatingSystem(s Side, arch rke2.Arch) []item {
 
 func (r *Report) settings(s Side) []item {
 	values := map[string]string{"arch": join(s.Arches), "rke2.install": "tarball", "RKE2 channel": string(s.pins.RKE2.Channel)}
-	if s.pins.Platforms[s.Arches[0]].RPM != nil {
+	if pinned := s.pins.Platforms[s.Arches[0]]; pinned.RPM != nil && pinned.Tarball == nil {
 		values["rke2.install"] = "rpm"
 	}
 	for _, addon := range s.pins.Addons {
