@@ -229,7 +229,8 @@ func (d *download) mismatch(got store.Blob, short bool) error {
 		d.shortAt = got.Size
 		return transient{cause}
 	}
-	return fmt.Errorf("%w; the server's copy is damaged or has been replaced, so try another mirror, and pin a new checksum only if you trust the change", cause)
+	return fmt.Errorf("%w; %s", cause, cmp.Or(d.Advice,
+		"the server's copy is damaged or has been replaced, so try another mirror, and pin a new checksum only if you trust the change"))
 }
 
 func looksLikeHTML(data []byte) bool {

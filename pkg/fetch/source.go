@@ -71,10 +71,7 @@ func (s *source) describe(err error) error {
 	}
 	remedy := ""
 	status, answered := errors.AsType[*StatusError](err)
-	mismatch, wrong := errors.AsType[*store.MismatchError](err)
 	switch {
-	case wrong && s.Advice != "" && !strings.Contains(err.Error(), "HTML page"):
-		err, remedy = mismatch, "; "+s.Advice
 	case errors.Is(err, ErrNotFound) && s.mirror != nil:
 		remedy = "; check that the mirror holds this file"
 	case errors.Is(err, ErrNotFound):

@@ -105,11 +105,10 @@ func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock
 func (r *resolver) manifest(ctx context.Context, part string, source profile.Manifest) (lock.Input, error) {
 	item := fetch.Item{URL: source.URL, Digest: source.Digest, MaxSize: addon.MaxDownload}
 	if old, ok := r.kept(part, source.URL); ok && (source.Digest == "" || source.Digest == old.Digest) {
-		item = itemFor(old)
+		item = r.lockedItem(old, part)
 	} else if err := r.mayPin(source.URL); err != nil {
 		return lock.Input{}, err
 	}
-	item.Advice = r.notAsLocked(part)
 	if source.Digest != "" {
 		item.Advice = notAsInProfile
 	}

@@ -178,8 +178,8 @@ func OpenBase(ctx context.Context, prof *profile.Profile, locked *lock.Lock, arc
 		src.Tar, err = pinnedTar(ctx, wanted.Local.Host, pin)
 	}
 	// An image's layers are requested by digest, so pinning it again would not mend a mismatch.
-	if wanted.Image == "" {
-		err = sources.explainMismatch(err, PartOS)
+	if _, changed := errors.AsType[*store.MismatchError](err); changed && wanted.Image == "" {
+		err = fmt.Errorf("%w; %s", err, sources.notAsLocked(PartOS))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the base %s: %w", wanted, err)

@@ -3,7 +3,6 @@ package resolve
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/pkg/fetch"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // imageLists pins the downloads in images.lists into locked, and continues with a profile that has their entries.
@@ -39,16 +37,16 @@ func (r *resolver) imageLists(ctx context.Context, locked *lock.Lock) error {
 func (r *resolver) downloadList(ctx context.Context, list profile.ImageList) (lock.Input, []imagelist.Entry, error) {
 	item := fetch.Item{URL: list.URL, Digest: list.Digest, MaxSize: imagelist.MaxSize}
 	if old, ok := r.kept(PartImages, list.URL); ok && (list.Digest == "" || list.Digest == old.Digest) {
-		item = itemFor(old)
+		item = r.lockedItem(old, PartImages)
 	} else if err := r.mayPin(list.URL); err != nil {
 		return lock.Input{}, nil, err
 	}
-	blob, err := r.Fetcher.Get(ctx, item)
-	if _, differs := errors.AsType[*store.MismatchError](err); differs && list.Digest != "" {
-		return lock.Input{}, nil, fmt.Errorf("%w\nthe list is not the one that the profile names; if you trust the change, correct its sha256", err)
+	if list.Digest != "" {
+		item.Advice = notAsInProfile
 	}
+	blob, err := r.Fetcher.Get(ctx, item)
 	if err != nil {
-		return lock.Input{}, nil, r.explainMismatch(err, PartImages)
+		return lock.Input{}, nil, err
 	}
 	data, err := r.Store.Read(blob.Digest, imagelist.MaxSize)
 	if err != nil {

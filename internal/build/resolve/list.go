@@ -84,7 +84,7 @@ func (r *resolver) releasedImages(ctx context.Context, locked *lock.Lock, arch r
 	if len(missing) == 0 {
 		return uses, nil
 	}
-	_, sums, err := r.releaseChecksums(ctx, version, arch)
+	checksums, sums, err := r.releaseChecksums(ctx, version, arch)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (r *resolver) releasedImages(ctx context.Context, locked *lock.Lock, arch r
 			r.warnf("the images of %s are not listed, since the release has no list of them; `%s` reads the archive itself", asset.Name, r.LockCommand)
 			continue
 		}
-		refs, err := r.readList(ctx, fetch.Item{URL: version.AssetURL(asset.List), Digest: sums[asset.List], MaxSize: maxChecksums})
+		refs, err := r.readList(ctx, fetch.Item{URL: version.AssetURL(asset.List), Digest: sums[asset.List], MaxSize: maxChecksums, Advice: r.notAsReleased(checksums)})
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"cmp"
+
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/fetch"
 )
@@ -9,7 +11,7 @@ import (
 // own metadata. Only for the lock does an update help. The texts here are for fetch.Item.Advice.
 
 const notAsInProfile = "the file does not have the sha256 that the profile gives; " +
-	"check the URL or try another mirror, and correct that sha256 only if you trust the file"
+	"check the URL or try another mirror, and correct its sha256 only if you trust the file"
 
 // notAsListed is for a digest that upstream publishes in the file named by list.
 func notAsListed(list string) string {
@@ -34,4 +36,38 @@ func fileItem(input lock.Input) fetch.Item {
 	item := itemFor(input)
 	item.Advice = notAsInProfile
 	return item
+}
+
+func (s Sources) lockedItem(input lock.Input, part string) fetch.Item {
+	item := itemFor(input)
+	item.Advice = s.notAsLocked(part)
+	return item
+}
+
+// lockedItems returns the downloads of a lock, each with the update that would pin it afresh.
+func (s Sources) lockedItems(locked *lock.Lock) []fetch.Item {
+	known := map[lock.Input]fetch.Item{}
+	for _, platform := range locked.Platforms {
+		// What the loops below do not claim is a package or a key.
+		for _, input := range platform.Inputs() {
+			known[input] = s.lockedItem(input, PartRPM)
+		}
+		if platform.Tarball != nil {
+			known[*platform.Tarball] = s.lockedItem(*platform.Tarball, PartRKE2)
+		}
+		for _, archive := range platform.ImageArchives {
+			known[archive.Input] = s.lockedItem(archive.Input, PartRKE2)
+		}
+		for _, plugins := range platform.CNIPlugins {
+			known[plugins.Input] = s.lockedItem(plugins.Input, PartCNIPlugins)
+		}
+		for _, file := range platform.Files {
+			known[file] = fileItem(file)
+		}
+	}
+	var items []fetch.Item
+	for _, input := range locked.Inputs() {
+		items = append(items, cmp.Or(known[input], s.lockedItem(input, "")))
+	}
+	return items
 }

@@ -43,8 +43,8 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	if ok {
 		return files, nil
 	}
-	if _, err := r.Fetcher.Get(ctx, itemFor(core)); err != nil {
-		return nil, r.explainMismatch(err, PartRKE2)
+	if _, err := r.Fetcher.Get(ctx, r.lockedItem(core, PartRKE2)); err != nil {
+		return nil, err
 	}
 	images, err := r.archives.images(ctx, core)
 	if err != nil {

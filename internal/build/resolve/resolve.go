@@ -3,7 +3,6 @@ package resolve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -214,8 +213,8 @@ func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.
 		if item.Digest != "" && item.Digest != old.Digest {
 			return lock.Input{}, failure.Verification.Errorf("%s: upstream now lists %s, but the lock pins %s%s", item.URL, item.Digest, old.Digest, r.ifTrusted(part))
 		}
-		_, err := r.Fetcher.Get(ctx, itemFor(old))
-		return old, r.explainMismatch(err, part)
+		_, err := r.Fetcher.Get(ctx, r.lockedItem(old, part))
+		return old, err
 	}
 	if item.MaxSize == 0 {
 		item.MaxSize = maxDownload
@@ -249,14 +248,10 @@ func (r *resolver) checksums(input lock.Input) (fetch.Checksums, error) {
 
 // Fetch downloads every input of the lock that the store lacks.
 func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
-	var items []fetch.Item
-	for _, input := range locked.Inputs() {
-		items = append(items, itemFor(input))
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		_, err := sources.Fetcher.All(ctx, items)
-		return sources.explainMismatch(err, "")
+		_, err := sources.Fetcher.All(ctx, sources.lockedItems(locked))
+		return err
 	})
 	group.Go(func() error { return image.Fetch(ctx, sources.forImages(), locked.PinnedImages()) })
 	if err := group.Wait(); err != nil {
@@ -273,13 +268,6 @@ func (s Sources) warnf(format string, args ...any) {
 
 func itemFor(input lock.Input) fetch.Item {
 	return fetch.Item{Name: input.Name(), URL: input.URL, Digest: input.Digest, Size: input.Size}
-}
-
-func (s Sources) explainMismatch(err error, part string) error {
-	if _, ok := errors.AsType[*store.MismatchError](err); ok {
-		return fmt.Errorf("%w\nthe file is not the one that the lock pins%s", err, s.ifTrusted(part))
-	}
-	return err
 }
 
 func (s Sources) ifTrusted(part string) string {

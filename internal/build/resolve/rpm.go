@@ -122,7 +122,7 @@ func (r *resolver) pinPackage(ctx context.Context, repo repos.Repo, pkg *rpm.Pac
 	if err != nil {
 		return lock.Input{}, err
 	}
-	input, err := r.pin(ctx, PartRPM, fetch.Item{URL: address, Digest: digest, Size: pkg.Size})
+	input, err := r.pin(ctx, PartRPM, fetch.Item{URL: address, Digest: digest, Size: pkg.Size, Advice: notAsListed("list of packages")})
 	if err != nil && pkg.Base != "" {
 		return input, fmt.Errorf("the repository %q keeps its packages elsewhere, as its xml:base says: %w", repo.Name, err)
 	}

@@ -104,7 +104,7 @@ func (r *resolver) readMetadata(ctx context.Context, repo repos.Repo, base strin
 		return err
 	}
 	digest, _ := listed.Checksum.Digest()
-	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, Size: listed.Size, MaxSize: maxMetadata})
+	blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: digest, Size: listed.Size, MaxSize: maxMetadata, Advice: notAsListed("repomd.xml")})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -53,7 +54,11 @@ func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, render
 	for _, arch := range r.profile.Arch {
 		needs = quiet.withoutReleased(ctx, &draft, arch, needs)
 	}
-	pinned, _ := quiet.pinImages(ctx, needs)
+	pinned, err := quiet.pinImages(ctx, needs)
+	// A registry that asks for a wait ends the build here, and not after the large downloads.
+	if status, ok := errors.AsType[*fetch.StatusError](err); ok && status.RetryAfter > 0 {
+		return err
+	}
 	for i, pin := range pinned {
 		if pin != nil {
 			draft.Images = append(draft.Images, lock.UsedImage{Image: *pin, For: needs[i].sources()})
