@@ -11,7 +11,7 @@ import (
 // DistributionKey returns the key that signs the stand-in's distribution.
 func DistributionKey() (*rpmrepo.Key, error) { return rpmrepo.NewKey("Not a distribution") }
 
-// Distribution describes what RKE2's packages need, in the shape that EL9 has it, and jq.
+// Distribution describes what RKE2's packages need, in the shape that EL9 has it, and a few more tools.
 func Distribution(arch rke2.Arch) []rpmrepo.Spec {
 	machine := arch.RPM()
 	file := func(path string) []rpmrepo.File {
@@ -32,6 +32,8 @@ func Distribution(arch rke2.Arch) []rpmrepo.Spec {
 		{Name: "rpm-plugin-selinux", Version: "4.16", Arch: machine},
 		{Name: "container-selinux", Epoch: 3, Version: "2.229.0", Requires: []string{"selinux-policy-targeted"}},
 		{Name: "jq", Version: "1.6", Arch: machine, Requires: []string{libc}},
+		{Name: "iscsi-initiator-utils", Version: "6.2.1", Arch: machine, Requires: []string{libc}},
+		{Name: "nfs-utils", Epoch: 1, Version: "2.5.4", Arch: machine, Requires: []string{libc}},
 	}
 	for i := range specs {
 		specs[i].Release = "1.el9"
