@@ -39,6 +39,7 @@ func Load(prof *profile.Profile, locked *lock.Lock, blobs *store.Store) ([]Addon
 	}
 	policies := policiesOf(prof, locked.RKE2.Version, addons)
 	for i := range addons {
+		addons[i].settleValues(locked.RKE2.Version)
 		policies.complete(&addons[i])
 	}
 	return addons, errors.Join(errs...)

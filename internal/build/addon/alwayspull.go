@@ -25,7 +25,7 @@ func checkAlwaysPull(prof *profile.Profile, site airgap.Site, rendered []Rendere
 	if setIn == "" {
 		return nil
 	}
-	images := slices.Clone(prof.Images.Include)
+	images := slices.Concat(prof.Images.Include, prof.Images.Listed())
 	for _, a := range rendered {
 		for _, image := range a.Images {
 			if !image.Guessed {

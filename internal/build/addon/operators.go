@@ -25,8 +25,9 @@ func addOperatorImages(prof *profile.Profile, rendered []Rendered) {
 }
 
 func supplyOf(prof *profile.Profile) operator.Supply {
-	supply := operator.Supply{
+	return operator.Supply{
 		Included: prof.Images.Include,
+		Listed:   prof.Images.Listed(),
 		Mirrors:  prof.RKE2.Registries.Serves,
 		Excludes: func(ref string) bool {
 			var s Selection
@@ -34,10 +35,4 @@ func supplyOf(prof *profile.Profile) operator.Supply {
 			return len(s.Excluded) > 0
 		},
 	}
-	for _, list := range prof.Images.Lists {
-		for _, entry := range list.Entries {
-			supply.Listed = append(supply.Listed, entry.Ref.String())
-		}
-	}
-	return supply
 }

@@ -118,13 +118,14 @@ func checkCalicoImages(prof *profile.Profile, tuning Tuning) []profile.Finding {
 	values := kube.Object{Fields: tuning.given().values}
 	host, _, _ := strings.Cut(values.Text("installation", "registry"), "/")
 	path := values.Text("installation", "imagePath") + values.Text("installation", "imagePrefix")
-	included := slices.ContainsFunc(prof.Images.Include, func(ref string) bool { return strings.Contains(ref, "typha") })
+	named := slices.Concat(prof.Images.Include, prof.Images.Listed())
+	included := slices.ContainsFunc(named, func(ref string) bool { return strings.Contains(ref, "typha") })
 	if host+path == "" || included || prof.RKE2.Registries.Serves(cmp.Or(host, "docker.io")) {
 		return nil
 	}
 	return []profile.Finding{{
 		Name: "operator-images/" + rke2.Calico.Chart(),
 		Message: tuning.Where + " sets installation.registry, imagePath or imagePrefix, from which Calico's operator makes names of images " +
-			"that the bundle lacks; list each in images.include, or mirror their registry in rke2.registries",
+			"that the bundle lacks; list each in images.include or images.lists, or mirror their registry in rke2.registries",
 	}}
 }

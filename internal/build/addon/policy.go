@@ -66,10 +66,8 @@ func (p policies) lacking(name helmName, o kube.Object) rke2.FailurePolicy {
 	return ""
 }
 
-// complete makes a loaded add-on what the cluster gets: it settles the values for the chart and the release, and writes
-// the policy into each plain object that lacks one.
+// complete writes the policy into each of the add-on's plain objects that lacks one.
 func (p policies) complete(a *Addon) {
-	a.settleValues(p.version)
 	for i, o := range a.objects {
 		if policy := p.lacking(helmNameOf(a.Addon, o), o); policy != "" {
 			a.objects[i] = manifest.WithFailurePolicy(o, p.version, policy)

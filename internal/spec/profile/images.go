@@ -26,6 +26,17 @@ type ImageList struct {
 	Entries []imagelist.Entry
 }
 
+// Listed returns the references in all of the lists.
+func (i Images) Listed() []string {
+	var refs []string
+	for _, list := range i.Lists {
+		for _, entry := range list.Entries {
+			refs = append(refs, entry.Ref.String())
+		}
+	}
+	return refs
+}
+
 var imagesShape = object("images", "Adds to or removes from the images that bundler finds in add-ons.",
 	texts("include", "Images to bundle although no add-on names them."),
 	listOf("lists", "Lists of images to bundle, with one reference a line: files or URLs.", short(object("", "",

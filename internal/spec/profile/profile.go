@@ -19,7 +19,7 @@ type Profile struct {
 	Name       string
 	Arch       []rke2.Arch // sorted, never empty
 	RKE2       RKE2
-	RPM        *RPM        // set exactly when RKE2.Install is rke2.RPM
+	RPM        *RPM        // nil if the bundle has no packages
 	CNIPlugins *CNIPlugins // nil when the profile asks for none
 	Network    Network
 	Addons     []Addon

@@ -38,7 +38,7 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 	}
 	chart := object(helmAPI, "HelmChart", SystemNamespace, addon.Name, kube.Fields{"spec": spec})
 	// Otherwise RKE2 rewrites the file with values that the chart was not rendered with.
-	annotations := kube.Fields{"rke2.cattle.io/inject-cluster-config": "false"}
+	annotations := kube.Fields{rke2.InjectAnnotation: "false"}
 	metadata(chart)["annotations"] = annotations
 
 	body = append(base64.StdEncoding.AppendEncode(nil, archive), '\n')

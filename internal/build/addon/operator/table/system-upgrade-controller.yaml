@@ -22,10 +22,6 @@ rules:
     because: is whatever spec.channel answers at the site
     remedy: set spec.version
   - kinds: [upgrade.cattle.io/Plan]
-    when: '!{spec.version} && {spec.channel} ~ ^https?://(update\.(rke2|k3s)\.io|github\.com)/'
-    problem: has a channel on the internet, which the controller must ask before it starts a job
-    remedy: set spec.version
-  - kinds: [upgrade.cattle.io/Plan]
     when: "{evicts} && {operator.image}"
     image: ["{kubectl}"]
     pullPolicy: [IfNotPresent]
