@@ -35,7 +35,7 @@ func (r *Repository) Withheld(ctx context.Context) bool {
 	}
 	selector := cmp.Or(string(r.ref.Digest), r.ref.Tag, oci.DefaultTag)
 	_, err := r.manifest(ctx, selector)
-	if !IsRefusal(err) || r.session.saved.Load().err != nil {
+	if !IsRefusal(err) {
 		return false
 	}
 	refusal, _ := errors.AsType[*fetch.StatusError](err)
@@ -44,7 +44,21 @@ func (r *Repository) Withheld(ctx context.Context) bool {
 	if refusal.RetryAfter > 0 || otherCause.MatchString(said) {
 		return false
 	}
-	return r.session.admits(ctx, r.session.url("manifests", selector), refusal)
+	refuser, manifest := r.session.lastHop(ctx, r.session.url("manifests", selector))
+	return refuser.path != "" && refuser.saved.Load().err == nil && refuser.admits(ctx, manifest, refusal)
+}
+
+// lastHop follows the redirects from address, and returns where they end, with the session that has that host's login.
+func (s *session) lastHop(ctx context.Context, address string) (*session, string) {
+	last := s
+	probe(ctx, address, func(req *http.Request) (*http.Response, error) {
+		last, address = s, req.URL.String()
+		if !sameHost(req.URL, &s.base) {
+			last = s.target(req.URL)
+		}
+		return s.RoundTrip(req)
+	})
+	return last, address
 }
 
 // admits reports whether the registry itself answers this client, and accepts its login if it has one.
@@ -56,10 +70,6 @@ func (s *session) admits(ctx context.Context, manifest string, refusal *fetch.St
 	}
 	// If the manifest was refused, any token service has accepted the login.
 	atManifest := strings.Contains(refusal.URL, "/manifests/")
-	if !sameHost(first.from, &s.base) {
-		// The challenge of another host must not be answered with this registry's login.
-		return atManifest
-	}
 	login := s.saved.Load().Credential
 	anonymous := login == auth.EmptyCredential
 	switch bearer, basic := parseChallenges(first.challenges); {
@@ -96,7 +106,6 @@ func (s *session) getsToken(ctx context.Context, challenge map[string]string, lo
 // probeReply is what tells a registry's answer from that of a proxy. Its code is 0 if there was no answer.
 type probeReply struct {
 	code           int
-	from           *url.URL // after redirects
 	challenges     []string
 	isJSON, isPage bool
 }
@@ -118,7 +127,7 @@ func probe(ctx context.Context, address string, send func(*http.Request) (*http.
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxReplySize))
 	return probeReply{
-		code: resp.StatusCode, from: resp.Request.URL, challenges: resp.Header.Values("WWW-Authenticate"), isJSON: json.Valid(body),
+		code: resp.StatusCode, challenges: resp.Header.Values("WWW-Authenticate"), isJSON: json.Valid(body),
 		isPage: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") && len(body) > 0,
 	}
 }

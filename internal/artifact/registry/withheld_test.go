@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -53,7 +55,8 @@ func (f refuser) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestOnlyARefusalOfTheRepositoryItselfCountsAsWithheld(t *testing.T) {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	config := t.TempDir()
+	t.Setenv("DOCKER_CONFIG", config)
 	blobs := ocitest.Must(store.Open(t.TempDir()))
 	defer blobs.Close()
 	fetcher := ocitest.Must(fetch.New(blobs, fetch.Options{Backoff: time.Millisecond}))
@@ -91,6 +94,23 @@ func TestOnlyARefusalOfTheRepositoryItselfCountsAsWithheld(t *testing.T) {
 		if got := client.Repository(ref, login).Withheld(t.Context()); got != c.want {
 			t.Errorf("%s: withheld is %v", name, got)
 		}
+
+		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, server.URL+r.URL.Path, http.StatusTemporaryRedirect)
+		}))
+		saved := "{}"
+		if login != nil {
+			saved = fmt.Sprintf(`{"auths":{%q:{"username":"user","password":%q}}}`, ref.Registry, c.password)
+		}
+		if err := os.WriteFile(filepath.Join(config, "config.json"), []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		ref.Registry = strings.TrimPrefix(front.URL, "http://")
+		client = registry.New(fetcher, registry.Options{PlainHTTP: []string{ref.Registry}})
+		if got := client.Repository(ref, nil).Withheld(t.Context()); got != c.want {
+			t.Errorf("%s, behind a redirect: withheld is %v", name, got)
+		}
+		front.Close()
 		server.Close()
 	}
 }
