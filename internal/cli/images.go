@@ -70,7 +70,9 @@ func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path stri
 		if len(image.AlsoAt) > 0 {
 			where += " and " + words.Count(len(image.AlsoAt), "other place")
 		}
-		if image.Guessed {
+		if image.Optional {
+			where += " (optional)"
+		} else if image.Guessed {
 			where += " (guessed)"
 		}
 		if image.Missing {

@@ -27,8 +27,10 @@ type Use struct {
 	Ref     string `json:"ref"`
 	Source  string `json:"source"`
 	FoundAt string `json:"foundAt"`
-	// Guessed is set where the text only looks like an image.
+	// Guessed is set where the cluster may not need the image, which is then bundled only if it exists.
 	Guessed bool `json:"guessed,omitempty"`
+	// Optional marks a guess that an operator derives for a part that nothing turns on.
+	Optional bool `json:"optional,omitempty"`
 	// Missing is set in a listing if the registry lacks an image that is not a guess, so that a build would fail.
 	Missing bool `json:"missing,omitempty"`
 	// Indirect is set for an image that was found in an add-on, but not as the image of a container.
@@ -41,7 +43,7 @@ func uses(source, within string, found []discover.Found) []Use {
 	all := make([]Use, len(found))
 	for i, f := range found {
 		at := strings.Join(strings.Fields(within+" "+f.Object+" "+f.Field), " ")
-		all[i] = Use{Ref: f.Ref, Source: source, FoundAt: at, Guessed: f.Guessed, Indirect: f.Container == ""}
+		all[i] = Use{Ref: f.Ref, Source: source, FoundAt: at, Guessed: f.Guessed, Optional: f.Optional, Indirect: f.Container == ""}
 	}
 	return all
 }

@@ -1,6 +1,7 @@
 package addon_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,10 @@ func TestAnOperatorsComponentsAreBundledForAnObjectOfAnotherAddon(t *testing.T) 
 	p.Write("virt.yaml", customResource("kubevirt.io", "KubeVirt", "{}"))
 	p.SetProfile(release + "addons: [{name: op, manifests: [operator.yaml]}, {name: virt, manifests: [virt.yaml]}]")
 	wantImages(t, p.MustBuild(), all...)
+	warnings := slices.DeleteFunc(slices.Clone(p.Warnings), func(text string) bool { return !strings.Contains(text, "KubeVirt/main") })
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "optional images") || strings.Count(warnings[0], ":v1.6.2") != 5 {
+		t.Errorf("warnings %q, want one for the five optional images that are absent", warnings)
+	}
 
 	p.Write("virt.yaml", customResource("kubevirt.io", "KubeVirt", "{configuration: {developerConfiguration: {featureGates: [VMExport]}}}"))
 	_, err := p.Build(buildtest.Options{})
@@ -81,5 +86,18 @@ func TestAnOperatorInAnAbsentAddonOrATestHookDoesNotCount(t *testing.T) {
   - {name: hook, chart: ./hook}
   - {name: db, manifests: [db.yaml]}`)
 	_, err := p.Build(buildtest.Options{})
-	expect.Error(t, err, failure.Input, "waive: operator-images/db/Cluster/main", "which is in no add-on")
+	expect.Error(t, err, failure.Input, "waive: operator-images/db/Cluster/main", "finds in no add-on")
+}
+
+func TestWaivingTheGPUDriversHeadersHidesNoMissingImage(t *testing.T) {
+	t.Parallel()
+	const driver, finding = "reg.test/driver:580-ubuntu24.04", "operator-images/gpu/ClusterPolicy/main"
+	const text = release + "addons: [{name: gpu, manifests: [gpu.yaml]}]\nwaive: [" + finding + "/kernel-headers]\n"
+	p := project(t, driver)
+	p.Write("gpu.yaml", customResource("nvidia.com", "ClusterPolicy", "{driver: {repository: reg.test, image: driver, version: '580'}}"))
+	p.SetProfile(text)
+	_, err := p.Build(buildtest.Options{})
+	expect.Error(t, err, failure.Input, "reg.test/driver:580-*", "waive: "+finding)
+	p.SetProfile(text + "images: {include: [" + driver + "]}")
+	wantImages(t, p.MustBuild(), driver)
 }

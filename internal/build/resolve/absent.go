@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -24,13 +26,28 @@ func (r *resolver) knownAbsent(n need) bool {
 	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())
 }
 
-func (r *resolver) warnAbsent(n need, err error) {
-	answer, cure := "has no such thing", "a mirror merely lacks it, mend that"
-	if registry.IsRefusal(err) {
-		answer, cure = "refuses it, as many do a repository that does not exist", "it is a private image, log in"
+// warnDropped warns of each need that has a registry's answer in dropped. One object's optional images share a warning.
+func (r *resolver) warnDropped(needs []need, dropped []error) {
+	again := fmt.Sprintf("run `%s --update %s`", r.LockCommand, PartImages)
+	optional := map[string][]string{}
+	for i, n := range needs {
+		switch {
+		case dropped[i] == nil:
+		case n[0].Optional:
+			optional[n[0].String()] = append(optional[n[0].String()], n.ref())
+		case registry.IsRefusal(dropped[i]):
+			r.warnf("%s (%s) may not be an image that the cluster needs, and is left out because its registry refuses it, "+
+				"as many do a repository that does not exist; if it is a private image, log in and %s", n.ref(), n[0], again)
+		default:
+			r.warnf("%s (%s) may not be an image that the cluster needs, and is left out because its registry lacks it; "+
+				"if it is one, copy it to your mirror and %s", n.ref(), n[0], again)
+		}
 	}
-	r.warnf("%s (%s) only looks like an image that the cluster needs: its registry %s, so it is left out; if %s and run `%s --update %s`",
-		n.ref(), n[0], answer, cure, r.LockCommand, PartImages)
+	for _, place := range slices.Sorted(maps.Keys(optional)) {
+		r.warnf("the registry lacks or refuses these optional images (%s), so they are left out: %s; nothing in the profile "+
+			"turns their parts on; to use one at the site, copy it to your mirror or log in, and %s",
+			place, strings.Join(optional[place], ", "), again)
+	}
 }
 
 // explainAbsent returns the error for an image that the bundle cannot do without.
@@ -47,10 +64,7 @@ func explainLookup(n need, err error) error {
 	if registry.IsRefusal(err) {
 		err = fmt.Errorf("%w\nthe repository may not exist, or the refusal may come from a missing or expired login, a proxy or a rate limit", err)
 	}
-	switch {
-	case n.guessed():
-		return fmt.Errorf("%s (%s): %w\nif this only looks like an image, add it to images.exclude", n.ref(), n[0], err)
-	case registry.IsRefusal(err):
+	if n.guessed() || registry.IsRefusal(err) {
 		return fmt.Errorf("%s (%s): %w\nif the image never runs, %s", n.ref(), n[0], err, n.howToDrop())
 	}
 	return fmt.Errorf("%s (%s): %w", n.ref(), n[0], err)

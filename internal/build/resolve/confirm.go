@@ -33,7 +33,7 @@ func (r *resolver) confirm(ctx context.Context, needs []need, released []addon.U
 	for _, use := range released {
 		known[use.Ref] = true
 	}
-	absent, missing := make([]bool, len(needs)), make([]error, len(needs))
+	absent, dropped, missing := make([]bool, len(needs)), make([]error, len(needs)), make([]error, len(needs))
 	var group errgroup.Group
 	group.SetLimit(parallelLookups)
 	for i, n := range needs {
@@ -46,7 +46,7 @@ func (r *resolver) confirm(ctx context.Context, needs []need, released []addon.U
 			absent[i] = r.isAbsent(ctx, n, err)
 			switch {
 			case absent[i] && n.guessed():
-				r.warnAbsent(n, err)
+				dropped[i] = err
 			case absent[i]:
 				missing[i] = explainAbsent(n, err)
 			case err != nil:
@@ -58,6 +58,7 @@ func (r *resolver) confirm(ctx context.Context, needs []need, released []addon.U
 	if err := group.Wait(); err != nil {
 		r.warnf("some images are listed although their registry did not confirm them, and a build will fail unless it does: %v", err)
 	}
+	r.warnDropped(needs, dropped)
 	if err := errors.Join(missing...); err != nil {
 		r.warnf("a build will fail, since it cannot pull %v", err)
 	}

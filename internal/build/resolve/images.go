@@ -120,7 +120,7 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 	for i, used := range r.Previous.Images {
 		previous[used.Ref] = &r.Previous.Images[i].Image
 	}
-	pinned, missing := make([]*lock.Image, len(needs)), make([]error, len(needs))
+	pinned, dropped, missing := make([]*lock.Image, len(needs)), make([]error, len(needs)), make([]error, len(needs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLookups)
 	for i, n := range needs {
@@ -143,7 +143,7 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 			case old != nil || !r.isAbsent(ctx, n, err):
 				return explainLookup(n, err)
 			case mayDrop:
-				r.warnAbsent(n, err)
+				dropped[i] = err
 			default:
 				missing[i] = explainAbsent(n, err)
 			}
@@ -153,5 +153,6 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	r.warnDropped(needs, dropped)
 	return pinned, errors.Join(missing...)
 }

@@ -18,6 +18,8 @@ type Found struct {
 	// Guessed means that the text may not be an image that the cluster pulls, so the registry may well not have it.
 	// Any other image fails the build if it is absent.
 	Guessed bool
+	// Optional marks a guess that is surely an image, but of a part that nothing in the profile turns on.
+	Optional bool
 	// Container names the container or image volume, if it is one.
 	Container string
 	// PullPolicy is the effective policy, or "" if an operator chooses it.

@@ -12,15 +12,18 @@ import (
 var (
 	keyWord    = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 	imageWords = []string{"image", "images", "img"}
-	// unpulledWords mark an image that the nodes need not pull: the result of a build, an example, an entry of a
-	// filter, or one for Windows.
+	// resultWords mark the result of a build or a sample, but only next to the word "image": PUSH_GATEWAY_IMAGE runs.
+	resultWords = []string{"output", "outputs", "destination", "dest", "push", "sample", "samples"}
+	// unpulledWords mark an example, an entry of a filter, or an image for Windows, anywhere in a key.
 	unpulledWords = []string{
-		"output", "outputs", "destination", "dest", "push", "example", "examples", "sample", "samples", "description",
+		"example", "examples", "description",
 		"allow", "allowed", "allowlist", "whitelist", "deny", "denied", "denylist", "blacklist", "blocked", "exclude",
 		"excluded", "exempt", "ignore", "ignored", "skip", "pattern", "patterns", "win", "windows",
 	}
 	// queryKeys hold expressions, in which image="..." selects containers and does not start one.
 	queryKeys = []string{"expr", "expression", "query", "condition"}
+	// doubtfulKeys make a guess of every reference below them.
+	doubtfulKeys = slices.Concat(resultWords, unpulledWords, queryKeys)
 	// helperWords end the names of options that hold an image, such as --config-reloader.
 	helperWords = []string{"reloader", "sidecar"}
 )
@@ -46,6 +49,16 @@ func wordsOf(key string) []string {
 
 func hasAny(words, wanted []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// isUnpulled reports whether the words of a key name an image that the nodes need not pull.
+func isUnpulled(words []string) bool {
+	for i, word := range words {
+		if slices.Contains(imageWords, word) && hasAny(words[max(i-1, 0):min(i+2, len(words))], resultWords) {
+			return true
+		}
+	}
+	return hasAny(words, unpulledWords)
 }
 
 // isImageKey reports whether the key's whole value is an image or a list of them, however short their names are.

@@ -37,11 +37,11 @@ func (s scope) under(key string) scope {
 	switch {
 	case key == "values" || key == "valuesContent":
 		s.values = true
-	case slices.Contains(unpulledWords, strings.TrimPrefix(lower, "_")), slices.Contains(queryKeys, lower), strings.HasSuffix(lower, "-examples"):
+	case slices.Contains(doubtfulKeys, strings.TrimPrefix(lower, "_")), strings.HasSuffix(lower, "-examples"):
 		s.doubtful = true
 	case strings.Contains(lower, "image") || strings.Contains(lower, "img"):
 		words := wordsOf(key)
-		unpulled := hasAny(words, unpulledWords) || strings.HasPrefix(lower, "org.opencontainers.")
+		unpulled := isUnpulled(words) || strings.HasPrefix(lower, "org.opencontainers.")
 		s.named = s.named || hasAny(words, imageWords) && !unpulled
 		s.doubtful = s.doubtful || unpulled
 	}

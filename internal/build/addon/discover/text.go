@@ -61,6 +61,8 @@ func (w *walker) words(key, text string, settled map[string]bool, s scope) {
 	}
 	if isImageList(key) || isImageKey(p.pending) {
 		p.key = key
+	} else if option, _, assigned := strings.Cut(trimmed, "="); assigned && isImageList(option) && !strings.ContainsAny(trimmed, " \n") {
+		p.key = option
 	}
 	guessed, isFile := map[string]bool{}, strings.Contains(trimmed, "\n")
 	for line := range strings.Lines(text) {

@@ -29,6 +29,7 @@ var (
 	imagelessGroups = []string{
 		"apiextensions.k8s.io", "admissionregistration.k8s.io", "rbac.authorization.k8s.io", "policy.sigstore.dev",
 		"constraints.gatekeeper.sh", "templates.gatekeeper.sh", "policies.kubewarden.io", "policies.kyverno.io",
+		"image.toolkit.fluxcd.io",
 	}
 	imagelessKeys = []string{
 		"description", "labels", "matchLabels", "matchExpressions", "nodeSelector", "openAPIV3Schema",

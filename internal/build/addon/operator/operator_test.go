@@ -2,6 +2,7 @@ package operator_test
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -110,7 +111,8 @@ func TestWhatEachOperatorDerives(t *testing.T) {
 			}
 			for _, finding := range e.findings {
 				kind, text, _ := strings.Cut(finding, " ")
-				name := "operator-images/a/" + kind + "/x"
+				kind, problem, _ := strings.Cut(kind, "/")
+				name := path.Join("operator-images/a", kind, "x", problem)
 				expected[name] = true
 				if !strings.Contains(messages[name], text) {
 					t.Errorf("%s says %q, want %q", name, messages[name], text)
@@ -151,6 +153,7 @@ func TestOnlyTheRightImagesOrMirrorClearAFinding(t *testing.T) {
 		"the vendor's list":   {rancher, operator.Supply{Listed: list("docker.io/rancher/rancher-agent:v2.12.1")}, true},
 		"an older list":       {rancher, operator.Supply{Listed: list("docker.io/rancher/rancher-agent:v2.12.0")}, false},
 		"another list":        {rancher, operator.Supply{Listed: list("docker.io/longhornio/engine:v1")}, false},
+		"RKE2's list":         {rancher, operator.Supply{Listed: list("docker.io/rancher/klipper-helm:v0.9.0")}, false},
 		"one image of four":   {rancher, operator.Supply{Included: list("docker.io/rancher/shell:v0.5.0")}, false},
 		"a list not renamed":  {renamed, operator.Supply{Listed: list("docker.io/rancher/rancher-agent:v2.12.1")}, false},
 		"a list also renamed": {renamed, operator.Supply{Listed: list("r.test/rancher/rancher-agent:v2.12.1")}, true},

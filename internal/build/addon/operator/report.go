@@ -21,14 +21,16 @@ type report struct {
 	// objects lists those with troubles, in the order of the add-on.
 	objects  []string
 	troubles map[string]*troubles
+	// problems are the findings about something other than an image's name.
+	problems []profile.Finding
 }
 
 // mention is a field or an image of an object.
 type mention struct{ object, text string }
 
-// troubles is what the site would lack for one object.
+// troubles is what is wrong with the names of one object's images.
 type troubles struct {
-	problems []string
+	invalid []string
 	// required and optional are the images that cannot be named.
 	required, optional []need
 }
@@ -56,10 +58,18 @@ func (r *report) ignores(image discover.Found) bool {
 	return r.ignored[mention{image.Object, image.Field}] || r.ignored[mention{image.Object, list + "[]"}]
 }
 
-func (r *report) problem(object, text string) {
-	if t := r.troublesOf(object); !slices.Contains(t.problems, text) {
-		t.problems = append(t.problems, text)
+func (r *report) finding(object, text string) profile.Finding {
+	return profile.Finding{
+		Name:    "operator-images/" + r.addon.Name + "/" + object,
+		Message: fmt.Sprintf("add-on %s: %s %s", r.addon.Name, object, text),
 	}
+}
+
+// problem adds a finding with a name of its own, so that waiving it hides no missing image.
+func (r *report) problem(object, name, text string) {
+	finding := r.finding(object, text)
+	finding.Name += "/" + name
+	r.problems = append(r.problems, finding)
 }
 
 func (r *report) add(n need) {
@@ -68,8 +78,11 @@ func (r *report) add(n need) {
 	case n.ref == "":
 	case !valid && !n.optional:
 		// The name is not quoted, because a part of it may come from a Secret.
-		r.problem(n.object, fmt.Sprintf("gives %s an image name that is not valid; correct %s",
-			n.operator, cmp.Or(n.field, "the registry and the tag that it is made from")))
+		text := fmt.Sprintf("gives %s an image name that is not valid; correct %s",
+			n.operator, cmp.Or(n.field, "the registry and the tag that it is made from"))
+		if t := r.troublesOf(n.object); !slices.Contains(t.invalid, text) {
+			t.invalid = append(t.invalid, text)
+		}
 	case !valid:
 	case strings.Contains(ref, unknown):
 		n.ref = ref
@@ -92,7 +105,9 @@ func (r *report) addImage(n need, ref string) {
 
 func (n need) found(ref string) discover.Found {
 	field := cmp.Or(n.field, "derived by the operator")
-	return discover.Found{Ref: ref, Object: n.object, Field: field, Guessed: n.optional, PullPolicy: n.pullPolicy}
+	return discover.Found{
+		Ref: ref, Object: n.object, Field: field, Guessed: n.optional, Optional: n.optional, PullPolicy: n.pullPolicy,
+	}
 }
 
 func (r *report) addPattern(n need) {
@@ -119,18 +134,17 @@ func (r *report) addPattern(n need) {
 func (r *report) result() Result {
 	result := Result{Images: r.mergeImages()}
 	for _, object := range r.objects {
-		t, prefix := r.troubles[object], fmt.Sprintf("add-on %s: %s ", r.addon.Name, object)
-		if problems := slices.Concat(r.describe(t.required, "pull"), t.problems); len(problems) > 0 {
-			result.Findings = append(result.Findings, profile.Finding{
-				Name:    "operator-images/" + r.addon.Name + "/" + object,
-				Message: prefix + strings.Join(problems, "\n    It also "),
-			})
+		t := r.troubles[object]
+		if texts := slices.Concat(r.describe(t.required, "pull"), t.invalid); len(texts) > 0 {
+			result.Findings = append(result.Findings, r.finding(object, strings.Join(texts, "\n    It also ")))
 			continue
 		}
 		for _, text := range r.describe(t.optional, "pull, if that part is ever used,") {
-			result.Warnings = append(result.Warnings, prefix+text)
+			result.Warnings = append(result.Warnings, r.finding(object, text).Message)
 		}
 	}
+	// A problem is reported once for each container that runs the operator.
+	result.Findings = append(result.Findings, slices.Compact(r.problems)...)
 	return result
 }
 

@@ -75,8 +75,10 @@ func (j *judge) covers(n need) bool {
 	if j.Mirrors(registryOf(n.ref)) {
 		return true
 	}
-	vendors, _ := qualify(n.listHas)
-	hasList := n.listHas != "" && len(matching(j.Listed, vendors, j.listed)) > 0
+	hasList := slices.ContainsFunc(n.listHas, func(pattern string) bool {
+		pattern, _ = qualify(pattern)
+		return len(matching(j.Listed, pattern, j.listed)) > 0
+	})
 	return !j.isStale(n) && (hasList || len(j.bundled(n.ref)) > 0)
 }
 

@@ -74,7 +74,7 @@ type ruleSpec struct {
 	// Field is where the object can set the image. What the search found there, or in Ignores, is discarded.
 	Field   string   `json:"field"`
 	Ignores []string `json:"ignores"`
-	// Because completes "where * ...", and Remedy replaces "set Field".
+	// Because completes "where * ...", and Remedy is the first remedy. With neither, that is "set Field".
 	Because string `json:"because"`
 	Remedy  string `json:"remedy"`
 	// List tells a vendor's list, which is trusted to be complete, from any other.
@@ -82,11 +82,13 @@ type ruleSpec struct {
 
 	// Problem takes the place of Image in a rule about something other than an image that the site would lack.
 	Problem string `json:"problem"`
+	// Name ends the name of the problem's finding.
+	Name string `json:"name"`
 }
 
 type listSpec struct {
-	// Has is a pattern that some image of the list matches.
-	Has choices `json:"has"`
+	// Has are patterns that only the vendor's list matches. One match is enough.
+	Has []string `json:"has"`
 	// Release is an image of this release. A list that has it only under other tags is for another release.
 	Release choices `json:"release"`
 }

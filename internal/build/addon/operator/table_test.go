@@ -42,6 +42,7 @@ func TestAMistakeInAnEntryIsRefused(t *testing.T) {
 		rule(`image: ["{spec.a|upper}"]`):             "no filter",
 		rule(`image: ["{spec.a~b}"]`):                 "one group",
 		rule(`image: ["{default.a}"]`):                "no default",
+		rule(`problem: a, remedy: b`):                 "a problem needs a name",
 		rule(`image: [<a>]`):                          "no parameter",
 		rule(`image: [a], when: "{spec.a} = b"`):      "not a comparison",
 		rule(`image: [a], when: "{spec.a} ~ ("`):      "regexp",

@@ -11,6 +11,7 @@ source:
 operator:
   - "{operator.repository} ~ cloudnative-pg$"
   - "{flag.config-map-name} == cnpg-controller-manager-config"
+  - "{env.POSTGRES_IMAGE_NAME}"
 settings:
   - {kind: [Secret], namespace: ["{operator.namespace}"], name: ["{flag.secret-name}"]}
   - {kind: [ConfigMap], namespace: ["{operator.namespace}"], name: ["{flag.config-map-name}"]}
@@ -61,7 +62,6 @@ rules:
   # Every pod starts by copying a program out of the operator's image, which the operator knows only from this setting.
   - kinds: [postgresql.cnpg.io/Cluster, postgresql.cnpg.io/Pooler]
     image: ["{self}", "ghcr.io/cloudnative-pg/cloudnative-pg:{operator.version}"]
-    optional: "!{self} && !{operator.repository} ~ cloudnative-pg.cloudnative-pg$"
     pullPolicy: ["{spec.imagePullPolicy}"]
     remedy: set OPERATOR_IMAGE_NAME in the operator
 defaults:

@@ -18,8 +18,10 @@ let:
     - "{<at>.repository}/{<at>.image}:*"
   # The tag gets the node's OS, as in -ubuntu24.04. A precompiled driver's gets the kernel's version before that.
   image:
-    - "{named} ~ (sha256:|\\*$) => {named}"
+    - "{named} ~ \\*$ => {named}"
+    # A precompiled driver cannot be pinned by digest, and this makes such a name invalid.
     - "{<at>.usePrecompiled} == true => {named}-*-*"
+    - "{named} ~ sha256: => {named}"
     - "{named}-*"
   classic: ["!{spec.driver.useNvidiaDriverCRD} == true => yes"]
   driver: ["{classic} && {spec.driver} && !{spec.driver.enabled} == false => yes"]
@@ -44,15 +46,26 @@ rules:
     pullPolicy: ["{<at>.imagePullPolicy}", IfNotPresent]
     field: <at>.image
     ignores: [<at>.repository]
-    because: depends on each node, as in ubuntu24.04, or 6.8.0-60-generic-ubuntu24.04 for a precompiled driver
-    remedy: set <at>.version to a sha256 digest if the driver is not precompiled
+    because: >-
+      is each node's OS, as in ubuntu24.04, with its kernel first for a precompiled driver, as in
+      6.8.0-60-generic-ubuntu24.04
+  - kinds: [nvidia.com/ClusterPolicy]
+    for: [{at: spec.driver, variable: DRIVER_IMAGE}]
+    when: "{driver} && !{named}"
+    image: ["*"]
+    because: is the driver's image, which the object does not name in full
+    remedy: set repository, image and version in spec.driver, or turn it off
   # The script that does this is nvidia-driver in github.com/NVIDIA/gpu-driver-container, read at commit 06a208c.
   - kinds: [nvidia.com/<kind>]
     for:
       - {kind: ClusterPolicy, at: spec.driver, config: spec.driver.repoConfig.configMapName, if: "{driver}"}
       - {kind: NVIDIADriver, at: spec, config: spec.repoConfig.name, if: "{spec}"}
     when: "<if> && !{<at>.usePrecompiled} == true && !{<config>}"
-    problem: has the driver compiled on each node, by a container that downloads the kernel's headers
+    name: kernel-headers
+    problem: >-
+      has the driver compiled on each node, by a container that downloads the kernel's headers even if its image is
+      bundled
     remedy: >-
-      point <config> at a package mirror at the site, or set <at>.usePrecompiled,
-      or install the driver on the hosts and turn the operator's off
+      set <config> to a ConfigMap with the repository files of a package mirror at the site, or set
+      <at>.usePrecompiled, or install the driver on the hosts and turn the operator's off, or waive this if the image
+      already uses such a mirror

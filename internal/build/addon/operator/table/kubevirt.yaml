@@ -87,6 +87,7 @@ rules:
     remedy: set spec.imageRegistry and spec.imageTag
   - kinds: [kubevirt.io/KubeVirt]
     when: "{self} ~ virt-operator:[^/]*@ && !{spec.imageTag} && !{env.VIRT_API_IMAGE} && !{env.VIRT_API_SHASUM}"
+    name: digest
     problem: makes KubeVirt look for every component under the digest of the operator's own image
     remedy: set spec.imageTag, or give the operator's VIRT_OPERATOR_IMAGE only a tag
 defaults:

@@ -13,4 +13,3 @@ rules:
       - "{name}:{spec.ofedDriver.version}-*"
     field: spec.ofedDriver.image
     because: depends on each node, as in ubuntu24.04-amd64, with the kernel's version first for a precompiled driver
-    remedy: set spec.ofedDriver.version to a sha256 digest

@@ -61,8 +61,6 @@ rules:
       - "{flag.prometheus-config-reloader}"
       - "quay.io/prometheus-operator/prometheus-config-reloader:v{operator.version}"
       - "quay.io/prometheus-operator/prometheus-config-reloader:*"
-    # Another vendor's build of the operator may have another default.
-    optional: "!{flag.prometheus-config-reloader} && !{operator.repository} ~ prometheus-operator.prometheus-operator$"
     pullPolicy: ["{policy}"]
     remedy: give the operator --prometheus-config-reloader
 defaults:

@@ -19,11 +19,14 @@ rules:
   - for: [{name: shell}, {name: rancher-webhook}, {name: fleet}, {name: fleet-agent}]
     image: ["{registry}/rancher/<name>:*"]
     pullPolicy: [IfNotPresent]
-    list: {has: ["{registry}/rancher/*"], release: ["{agent}"]}
+    list:
+      # The lists of RKE2 and K3s have images under rancher/ too.
+      has: ["{registry}/rancher/rancher*", "{registry}/rancher/shell:*", "{registry}/rancher/fleet*"]
+      release: ["{agent}"]
     because: is known only to its system charts, which need further images too
     remedy: >-
-      put the rancher-images.txt of this release in images.lists, with the registry of the chart's
-      systemDefaultRegistry if that is set
+      put the rancher-images.txt of this release in images.lists, with the chart's systemDefaultRegistry, if that is
+      set, in front of each name
   # Only the clusters that Rancher manages run the agent.
   - when: "!{registry} == *"
     image: ["{agent}"]
