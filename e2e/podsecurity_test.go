@@ -54,6 +54,7 @@ func (s *apiServer) cisFindings(t *testing.T, objects ...kube.Object) []profile.
 	version := rke2.Version{Major: 1, Minor: ocitest.Must(rke2.ParseVersion(strings.Split(server.GitVersion, "-")[0])).Minor}
 	addon := podsecurity.Addon{Addon: profile.Addon{Name: "app"}}
 	for _, o := range objects {
+		o.Direct = true
 		addon.Objects = append(addon.Objects, podsecurity.Object{Object: o, In: o.Namespace()})
 	}
 	prof := &profile.Profile{RKE2: profile.RKE2{Config: rke2.Config{"profile": rke2.Scalar("cis")}}}

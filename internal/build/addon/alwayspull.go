@@ -1,18 +1,16 @@
 package addon
 
 import (
-	"cmp"
 	"fmt"
-	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/build/addon/airgap"
-	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/build/addon/serverfiles"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // alwaysPull matches the plugin in the API server's arguments, joined by commas. The server takes _ for - in a flag's
@@ -54,43 +52,22 @@ func checkAlwaysPull(prof *profile.Profile, site airgap.Site, rendered []Rendere
 	}}
 }
 
-// enablesAlwaysPull names the setting or the file that turns the plugin on, or returns "".
-func enablesAlwaysPull(prof *profile.Profile) string {
-	keys := []string{"kube-apiserver-arg", "kube-apiserver-arg+"}
-	for _, key := range keys {
-		if alwaysPull.MatchString(prof.RKE2.Config[key].Text()) {
-			return "rke2.config." + key
+// enablesAlwaysPull names the setting or the file that turns the plugin on, or returns "". A later file may replace the
+// arguments of an earlier one.
+func enablesAlwaysPull(prof *profile.Profile) (setIn string) {
+	const key = "kube-apiserver-arg"
+	config := rke2.Config{}
+	lay := func(settings rke2.Config, source string) {
+		serverfiles.Merge(config, settings)
+		if !alwaysPull.MatchString(config[key].Text()) {
+			setIn = ""
+		} else if setIn == "" {
+			setIn = key + " in " + source
 		}
 	}
-	for _, file := range prof.Files {
-		settings := dropInSettings(file)
-		for _, key := range keys {
-			args, isList := settings[key].([]any)
-			if !isList {
-				args = []any{settings[key]}
-			}
-			if slices.ContainsFunc(args, func(arg any) bool { return alwaysPull.MatchString(fmt.Sprint(arg)) }) {
-				return fmt.Sprintf("%s in the file %s", key, file.Path)
-			}
-		}
+	lay(prof.RKE2.Config, "rke2.config")
+	for _, dropIn := range serverfiles.DropIns(prof) {
+		lay(dropIn.Settings, "the file "+dropIn.Path)
 	}
-	return ""
-}
-
-// dropInSettings returns the settings in a file that RKE2 reads as configuration. Other checks report a file that
-// cannot be read.
-func dropInSettings(file profile.File) kube.Fields {
-	if path.Dir(file.Path) != "/etc/rancher/rke2/config.yaml.d" || !slices.Contains([]string{".yaml", ".yml"}, path.Ext(file.Path)) {
-		return nil
-	}
-	var read []byte
-	if file.From != nil {
-		read, _ = os.ReadFile(file.From.Host)
-	}
-	documents, _ := kube.Documents(file.Path, []byte(cmp.Or(file.Content, string(read))))
-	if len(documents) == 0 {
-		return nil
-	}
-	settings, _ := documents[0].Value.(kube.Fields)
-	return settings
+	return setIn
 }

@@ -16,29 +16,28 @@ import (
 
 // checkPodSecurity returns findings for the pods that the cluster's API server would refuse.
 func checkPodSecurity(prof *profile.Profile, version rke2.Version, rendered []Rendered) []profile.Finding {
+	return podsecurity.Check(prof, version, forPodSecurity(prof, rendered))
+}
+
+func forPodSecurity(prof *profile.Profile, rendered []Rendered) []podsecurity.Addon {
 	addons := make([]podsecurity.Addon, len(rendered))
 	for i, r := range rendered {
 		addons[i] = r.forPodSecurity(prof.Addons[i])
 	}
-	return podsecurity.Check(prof, version, addons)
+	return addons
 }
 
 func (r Rendered) forPodSecurity(a profile.Addon) podsecurity.Addon {
 	if a.Absent {
-		return podsecurity.Addon{Addon: a, Objects: podObjects(r.deleteHooks, true)}
+		return podsecurity.Addon{Addon: a, Objects: podObjects(r.deleteHooks)}
 	}
-	// The objects of plain manifests come first.
-	plain := slices.IndexFunc(r.installed, func(o resource) bool { return o.templated })
-	if plain < 0 {
-		plain = len(r.installed)
-	}
-	return podsecurity.Addon{Addon: a, Objects: slices.Concat(podObjects(r.Placed[:plain], false), podObjects(r.Placed[plain:], true))}
+	return podsecurity.Addon{Addon: a, Objects: podObjects(r.Placed)}
 }
 
-func podObjects(placed []Placed, templated bool) []podsecurity.Object {
+func podObjects(placed []Placed) []podsecurity.Object {
 	objects := make([]podsecurity.Object, len(placed))
 	for i, o := range placed {
-		objects[i] = podsecurity.Object{Object: o.Object, In: o.In, Templated: templated}
+		objects[i] = podsecurity.Object(o)
 	}
 	return objects
 }
@@ -55,7 +54,7 @@ func labelsOf(ctx context.Context, prof *profile.Profile, version rke2.Version, 
 	}
 	all := make([]podsecurity.Addon, len(addons))
 	for i, a := range addons {
-		all[i] = podsecurity.Addon{Addon: a.Addon, Objects: podObjects(place(a.objects, a.Namespace), false)}
+		all[i] = podsecurity.Addon{Addon: a.Addon, Objects: podObjects(place(a.objects, a.Namespace))}
 		if a.Absent {
 			all[i] = rendered[i].forPodSecurity(a.Addon)
 		}

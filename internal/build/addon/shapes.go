@@ -22,7 +22,7 @@ func checkShapes(version rke2.Version, rendered []Rendered) (findings []profile.
 	for _, a := range rendered {
 		for _, o := range a.Placed {
 			name := strings.TrimSuffix(fmt.Sprintf("shape/%s/%s", a.Name, o.Object), "/")
-			if named[name] || discover.IsTestHook(o.Object) {
+			if named[name] || !o.Direct && discover.IsTestHook(o.Object) {
 				continue
 			}
 			if problems := cluster.Check(o.Object); len(problems) > 0 {

@@ -42,13 +42,15 @@ func TestAlwaysPullImagesNeedsAMirrorOfEveryImage(t *testing.T) {
 	p := project(t)
 	wantFinding(t, p, "rke2: {version: "+tag+", "+plugin+"}", "pull-policy/AlwaysPullImages")
 	for rest, want := range map[string]string{
-		"config: {kube-apiserver-arg+: [a=b, '--enable-admission-plugins=NodeRestriction,AlwaysPullImages']}}":                                    "kube-apiserver-arg+",
+		"config: {kube-apiserver-arg+: [a=b, '--enable-admission-plugins=NodeRestriction,AlwaysPullImages']}}":                                    "kube-apiserver-arg in rke2.config",
 		"config: {kube-apiserver-arg: ['enable_admission_plugins+=AlwaysPullImages,LimitRanger']}}":                                               "docker.io a mirror",
 		plugin + ", registries: {mirrors: {docker.io: {endpoint: near.test}}}}\nimages: {include: [far.test/a:1]}":                                "give far.test a mirror",
 		"}\nfiles: [{path: /etc/rancher/rke2/config.yaml.d/a.yaml, content: 'kube-apiserver-arg+: [enable-admission-plugins=AlwaysPullImages]'}]": "a.yaml",
 
-		plugin + ", registries: {mirrors: {'*': {endpoint: near.test}}}}":                                                   "",
-		"config: {kube-apiserver-arg: [enable-admission-plugins=LimitRanger, disable-admission-plugins=AlwaysPullImages]}}": "",
+		plugin + "}\nfiles: [{path: /etc/rancher/rke2/config.yaml.d/a.yaml, content: 'kube-apiserver-arg: v=2'}]":                                           "",
+		"}\nfiles: [{path: /etc/rancher/rke2/config.yaml.d/a.yaml, role: agent, content: 'kube-apiserver-arg: enable-admission-plugins=AlwaysPullImages'}]": "",
+		plugin + ", registries: {mirrors: {'*': {endpoint: near.test}}}}":                                                                                   "",
+		"config: {kube-apiserver-arg: [enable-admission-plugins=LimitRanger, disable-admission-plugins=AlwaysPullImages]}}":                                 "",
 	} {
 		p.SetProfile("rke2: {version: " + tag + ", " + rest)
 		got := addon.Check(p.Profile(), p.Profile().RKE2.Version, nil)

@@ -25,11 +25,16 @@ type LossKind int
 const (
 	// RepeatedKey is a key that a map has again with another value, which replaces the first.
 	RepeatedKey LossKind = iota
+	// RepeatedScalar is the same, where the first value is neither a map nor a list.
+	RepeatedScalar
 	// ChangedKey is an unquoted key that is read as a number or a boolean of another spelling, such as 1.10 or on.
 	ChangedKey
 	// ChangedValue is the same for a value.
 	ChangedValue
 )
+
+// IsRepeat reports whether a key stands twice in a map.
+func (l Loss) IsRepeat() bool { return l.Kind == RepeatedKey || l.Kind == RepeatedScalar }
 
 // syntaxTrees parses text again, keeping the lines, spellings and repeated keys that decoding drops. It stops at what
 // only the JSON parser can read.
@@ -95,7 +100,11 @@ func (c *comparison) entries(at *Path, node *yaml.Node, decoded Fields) (kept []
 				c.add(ChangedKey, at.Key(e.name), e.key)
 			}
 		case !e.merged && !winner.merged && !isBlank(e.value) && !sameTree(e.value, winner.value):
-			c.add(RepeatedKey, at.Key(e.name), winner.key)
+			kind := RepeatedKey
+			if e.value.Kind == yaml.ScalarNode {
+				kind = RepeatedScalar
+			}
+			c.add(kind, at.Key(e.name), winner.key)
 		}
 	}
 	return kept

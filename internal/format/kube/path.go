@@ -36,6 +36,33 @@ func (p *Path) Parent() *Path {
 	return p.parent
 }
 
+// In returns the value at the path in an object, or nil.
+func (p *Path) In(o Object) any {
+	if p == nil {
+		return o.Fields
+	}
+	holder := p.parent.In(o)
+	if items, _ := holder.([]any); p.index >= 0 && p.index < len(items) {
+		return items[p.index]
+	}
+	fields, _ := holder.(Fields)
+	return fields[p.key]
+}
+
+var dataKey = regexp.MustCompile(`^[\w.-]{0,253}$`)
+
+// Field names a place in the object, for a message. In a Secret, a slip such as {password:value} turns a value into a
+// key, so it hides a key that no Secret can have.
+func (o Object) Field(at *Path) string {
+	switch {
+	case at == nil:
+		return "the object"
+	case o.Kind() == "Secret" && at.Parent().Parent().Last() != "metadata" && !dataKey.MatchString(at.Last()):
+		return "a key of " + o.Field(at.Parent())
+	}
+	return at.String()
+}
+
 var simpleKey = regexp.MustCompile(`^[\w-]{1,100}$`)
 
 // String writes the path as in spec.containers[0].name or metadata.labels["a.example/b"].

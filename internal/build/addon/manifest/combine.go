@@ -35,9 +35,23 @@ func Identify(o kube.Object, namespace string, apis kube.APIs) Identity {
 	return id
 }
 
-// Difference compares two copies of an object, apart from whether they spell out the namespace.
-func Difference(a, b kube.Object) (at *kube.Path, differ bool) {
-	return kube.Difference(a.InNamespace(""), b.InNamespace(""))
+// Difference names the first field in which two copies of an object differ.
+func Difference(a, b kube.Object) (field string, differ bool) {
+	at, differ := kube.Difference(essence(a), essence(b))
+	return a.Field(at), differ
+}
+
+// essence drops the namespace, which a copy need not spell out, and the empty fields that kubectl and generators add,
+// such as `status: {}` and `creationTimestamp: null`.
+func essence(o kube.Object) kube.Object {
+	isEmpty := func(_ string, value any) bool {
+		fields, isMap := value.(kube.Fields)
+		return value == nil || isMap && len(fields) == 0
+	}
+	o = o.InNamespace("")
+	maps.DeleteFunc(metadata(o), isEmpty)
+	maps.DeleteFunc(o.Fields, isEmpty)
+	return o
 }
 
 // Combine returns an add-on's objects with one copy of each, and with its patches applied in their order.
@@ -77,12 +91,12 @@ func distinct(objects []kube.Object, namespace string, apis kube.APIs) (kept []k
 			index[id], kept = len(kept), append(kept, o)
 			continue
 		}
-		if at, differ := Difference(kept[i], o); differ {
+		if field, differ := Difference(kept[i], o); differ {
 			return nil, nil, failure.Input.Errorf("%s is in %s and again in %s, and the two differ in %s; remove one of them, or give the second "+
-				"the annotation `%s: merge` to lay it over the first", o, kept[i].Place(), o.Place(), at, patchAnnotation)
+				"the annotation `%s: merge` to lay it over the first", o, kept[i].Place(), o.Place(), field, patchAnnotation)
 		}
 		// A forgotten --- may have swallowed another object in this copy alone.
-		if slices.ContainsFunc(o.Losses, func(loss kube.Loss) bool { return loss.Kind == kube.RepeatedKey }) {
+		if slices.ContainsFunc(o.Losses, kube.Loss.IsRepeat) {
 			kept[i] = o
 		}
 	}
@@ -113,7 +127,11 @@ func merge(target, patch kube.Object) (kube.Object, error) {
 		// The libraries' errors quote the object, which may be a Secret.
 		return target, errors.New("the patch does not fit the object; check its fields, and give each item of a list its key, such as a container's name")
 	}
-	target.Fields, target.Losses = merged[0].Fields, slices.Concat(target.Losses, patch.Losses)
+	// How a value was spelt does not matter once the patch has replaced it.
+	losses := slices.DeleteFunc(slices.Clone(target.Losses), func(loss kube.Loss) bool {
+		return loss.Kind == kube.ChangedValue && !reflect.DeepEqual(loss.Path.In(target), loss.Path.In(merged[0]))
+	})
+	target.Fields, target.Losses = merged[0].Fields, append(losses, patch.Losses...)
 	target.Origin, target.Line = target.Place()+" with the patch "+patch.Origin, patch.Line
 	return target, nil
 }

@@ -24,7 +24,7 @@ func TestCopiesThatMeanTheSameBecomeOne(t *testing.T) {
 		`{"spec": {"priority": 1.0}, "metadata": {"namespace": "apps", "name": "a"}, "kind": "Pod", "apiVersion": "v1"}`,
 		"{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: other}}",
 		"{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
-		"{apiVersion: v1, kind: Namespace, metadata: {name: a, namespace: ignored}}")
+		"{apiVersion: v1, kind: Namespace, metadata: {name: a, namespace: ignored, creationTimestamp: null, labels: {}}, spec: {}, status: {}}")
 	if err != nil || len(got) != 3 {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -43,6 +43,13 @@ func TestCopiesThatDifferAreRefusedWithBothPlacesAndTheField(t *testing.T) {
 		_, err := combine(pod+specs[0]+"}}", pod+specs[1]+"}}")
 		refused(t, err, "Pod/a is in in.yaml:1 and again in in.yaml:3, and the two differ in "+field+";")
 	}
+}
+
+func TestTheDifferenceBetweenSecretsShowsNoValue(t *testing.T) {
+	t.Parallel()
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: "
+	_, err := combine(secret+"{password:hunter2}}", secret+"{z: a}}")
+	refused(t, err, "differ in a key of stringData;")
 }
 
 const patchMark = "annotations: {bundler.io/patch: merge}"

@@ -55,7 +55,7 @@ func TestPlainRefusesWhatTheClusterWould(t *testing.T) {
 	encoded := base64.StdEncoding.EncodeToString([]byte(half + "x"))
 	for reason, text := range map[string]string{
 		"a Pod has no metadata.name":                core("Pod", "generateName: a-", ""),
-		"Pod/a is in in.yaml and again":             core("Pod", "name: a", "") + core("Pod", "name: a, namespace: default", "spec: {}"),
+		"Pod/a is in in.yaml and again":             core("Pod", "name: a", "") + core("Pod", "name: a, namespace: default", "spec: {priority: 1}"),
 		"ConfigMap/a has 1.0 MiB (1048577 bytes)":   core("ConfigMap", "name: a", "data: {a: "+half+"}, binaryData: {b: "+encoded+"}"),
 		"Secret/a has 1.0 MiB (1048577 bytes)":      core("Secret", "name: a", "stringData: {a: "+half+"}, data: {b: "+encoded+"}"),
 		"Pod/a has 1.5 MiB":                         core("Pod", "name: a", "spec: {a: "+half+half+half+"}"),

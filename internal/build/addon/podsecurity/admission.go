@@ -15,6 +15,7 @@ import (
 	"k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bundler/bundler/internal/build/addon/serverfiles"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -68,6 +69,21 @@ func readAdmission(prof *profile.Profile, version rke2.Version) (admission, erro
 	return admission{defaults: admitAll}, nil
 }
 
+// serverConfig returns the servers' settings, with the profile's drop-ins merged over them. unread names a drop-in that
+// has to do with admission, but whose final text is not known.
+func serverConfig(prof *profile.Profile, version rke2.Version) (_ rke2.Config, unread string) {
+	config := rke2.Config{}
+	serverfiles.Merge(config, prof.ServerConfig(version))
+	for _, dropIn := range serverfiles.DropIns(prof) {
+		if dropIn.Known {
+			serverfiles.Merge(config, dropIn.Settings)
+		} else if bytes.Contains(dropIn.Text, []byte("admission-")) {
+			return nil, dropIn.Path
+		}
+	}
+	return config, ""
+}
+
 // plugin is one entry of an AdmissionConfiguration. Path is read only if Configuration is missing.
 type plugin struct {
 	Name, Path    string
@@ -75,7 +91,7 @@ type plugin struct {
 }
 
 func readAdmissionFile(prof *profile.Profile, config rke2.Config, name string) (admission, error) {
-	text, known := delivered(prof, config.HostPath(apiServer, name))
+	text, known := serverfiles.At(prof, config.HostPath(apiServer, name))
 	if !known {
 		return admission{defaults: admitAll, unread: name}, nil
 	}
@@ -92,7 +108,7 @@ func readAdmissionFile(prof *profile.Profile, config rke2.Config, name string) (
 			entry.Path = path.Join(path.Dir(name), entry.Path)
 		}
 		name = entry.Path
-		text, known = delivered(prof, config.HostPath(apiServer, name))
+		text, known = serverfiles.At(prof, config.HostPath(apiServer, name))
 		if !known {
 			return admission{defaults: admitAll, unread: name}, nil
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/pod-security-admission/api"
 
 	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/build/addon/serverfiles"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -59,14 +60,15 @@ func declarationsOf(prof *profile.Profile, addons []Addon) map[string][]declarat
 			add(declaration{o, a.Addon, "the Namespace in the add-on " + a.Name})
 		}
 	}
-	for _, f := range serverFiles(prof) {
+	for _, f := range serverfiles.All(prof) {
 		if !strings.HasPrefix(f.Path, layout.ManifestsDir+"/") {
 			continue
 		}
 		// A template is tried as it stands, since its actions are seldom in the labels of a Namespace.
-		text, _ := textOf(f)
+		text, _ := serverfiles.Text(f)
 		objects, _ := kube.Parse(f.Path, text)
 		for _, o := range objects {
+			o.Direct = true
 			add(declaration{Object: Object{Object: o}, source: "the Namespace in " + f.Path})
 		}
 	}
@@ -89,7 +91,7 @@ func (c cluster) rules(namespace, without string) (rules []rule) {
 		labels := d.labels()
 		// Unlike RKE2, Helm leaves alone the labels that others have set.
 		silent := labels[api.EnforceLevelLabel] == "" && labels[api.EnforceVersionLabel] == ""
-		if d.Templated && (silent || d.addon.Name == without) {
+		if !d.Direct && (silent || d.addon.Name == without) {
 			continue
 		}
 		policy, _ := api.PolicyToEvaluate(labels, api.Policy{Enforce: c.defaults})
@@ -132,13 +134,13 @@ func (c cluster) checkNamespaces(addons []Addon) (findings []profile.Finding) {
 func (c cluster) faultOf(d declaration) string {
 	labels := d.labels()
 	label, labelled := c.labels[d.Name()]
-	if labelled && !d.Templated {
+	if labelled && d.Direct {
 		labels[api.EnforceLevelLabel] = string(label.Level)
 	}
 	if _, errs := api.PolicyToEvaluate(labels, api.Policy{}); len(errs) > 0 && !c.disabled {
 		return fmt.Sprintf("the API server would refuse %s: %v; correct the label", d.Object, errs.ToAggregate())
 	}
-	if !labelled || !d.Templated {
+	if !labelled || d.Direct {
 		return ""
 	}
 	const elsewhere = "turn that Namespace off in the chart's values, or have the chart label it and remove podSecurity"

@@ -99,7 +99,7 @@ func decode[T any](value any) (decoded T) {
 
 // hookEvents returns the events of a Helm hook, and nothing for any other object.
 func hookEvents(o Object) []string {
-	if !o.Templated {
+	if o.Direct {
 		return nil
 	}
 	return strings.FieldsFunc(strings.ToLower(o.Text("metadata", "annotations", "helm.sh/hook")), func(r rune) bool { return r == ',' || r == ' ' })
@@ -109,7 +109,7 @@ func hookEvents(o Object) []string {
 func withoutTestHooks(addons []Addon) []Addon {
 	addons = slices.Clone(addons)
 	for i, a := range addons {
-		addons[i].Objects = slices.DeleteFunc(slices.Clone(a.Objects), func(o Object) bool { return o.Templated && discover.IsTestHook(o.Object) })
+		addons[i].Objects = slices.DeleteFunc(slices.Clone(a.Objects), func(o Object) bool { return !o.Direct && discover.IsTestHook(o.Object) })
 	}
 	return addons
 }

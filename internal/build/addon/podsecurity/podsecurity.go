@@ -26,8 +26,6 @@ type Addon struct {
 type Object struct {
 	kube.Object
 	In string
-	// Templated is set if Helm creates the object from a chart. Otherwise RKE2 applies it from a manifest.
-	Templated bool
 }
 
 // groupKind names an object's kind in the tables of this package, such as "apps/Deployment" or "/Pod".
@@ -118,11 +116,11 @@ func (c cluster) remedy(r refusal, level api.Level) (remedy string) {
 	switch by := r.rule.declaredBy; {
 	case c.labels[r.namespace].Level != "":
 		remedy = fmt.Sprintf("set `podSecurity: %s` on %s", level, strings.Join(c.labels[r.namespace].For, " and "))
-	case by != nil && by.Templated && by.level() != "":
+	case by != nil && !by.Direct && by.level() != "":
 		remedy = fmt.Sprintf("make the chart of %s label the namespace %s: %s", by.addon.Name, rke2.EnforceLabel, level)
 	case r.addon.Namespace == r.namespace, r.addon.Namespace == "" && r.addon.soleNamespace() == r.namespace:
 		remedy = fmt.Sprintf("give the add-on `podSecurity: %s`", level)
-	case r.addon.Namespace == "" && !r.owner.Templated:
+	case r.addon.Namespace == "" && r.owner.Direct:
 		remedy = fmt.Sprintf("give the add-on `namespace: %s` and `podSecurity: %s`", r.namespace, level)
 	default:
 		remedy = fmt.Sprintf("set `podSecurity: %s` on an add-on with `namespace: %s`, such as one whose manifests hold only that Namespace", level, r.namespace)

@@ -38,7 +38,8 @@ func loadProfile(t *testing.T, text string) *profile.Profile {
 func holding(a profile.Addon, objects ...string) Addon {
 	out := Addon{Addon: a}
 	for _, o := range ocitest.Must(kube.Parse("test", []byte("---\n"+strings.Join(objects, "\n---\n")))) {
-		out.Objects = append(out.Objects, Object{o, cmp.Or(o.Namespace(), a.Namespace, "default"), a.Chart != nil})
+		o.Direct = a.Chart == nil
+		out.Objects = append(out.Objects, Object{o, cmp.Or(o.Namespace(), a.Namespace, "default")})
 	}
 	return out
 }

@@ -138,7 +138,7 @@ func (in *inspection) storedMap(at *kube.Path, fields kube.Fields, s *spec.Schem
 	}
 	isResource := at == nil || extension(s, "embedded-resource")
 	// A schema that names no field at all is a placeholder, and says nothing about which are meant.
-	open := extension(s, "preserve-unknown-fields") || len(s.Properties) == 0
+	open := extension(s, "preserve-unknown-fields") || len(s.Properties) == 0 || s.AdditionalProperties != nil && s.AdditionalProperties.Allows
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		value, inner := fields[key], entrySchema(s)
 		if property, ok := s.Properties[key]; ok {

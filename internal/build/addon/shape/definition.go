@@ -87,6 +87,10 @@ func normalize(s *spec.Schema) {
 	if !s.Type.Contains("string") || len(s.Type) > 1 || !strfmt.Default.ContainsName(s.Format) {
 		s.Format = ""
 	}
+	// What a list says about unknown fields holds for its items.
+	if items := itemSchema(s); items != nil && extension(s, "preserve-unknown-fields") {
+		items.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+	}
 	// A CRD may not have references, and the validator panics at one.
 	s.Ref = spec.Ref{}
 	for name, property := range s.Properties {

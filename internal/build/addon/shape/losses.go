@@ -3,26 +3,28 @@ package shape
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/bundler/bundler/internal/format/kube"
 )
 
-// overridable names the maps in which charts write a default and then let a value replace it.
-var overridable = []string{"labels", "annotations", "matchLabels", "selector", "nodeSelector"}
-
 func (in *inspection) repeatedKeys() {
 	for _, loss := range in.object.Losses {
-		if key := loss.Path.Last(); loss.Kind == kube.RepeatedKey && loss.Path.Parent() == nil && (key == "kind" || key == "metadata") {
+		if key := loss.Path.Last(); loss.IsRepeat() && loss.Path.Parent() == nil && (key == "kind" || key == "metadata") {
 			in.report(loss.Path, "is repeated%s, so what stands before it is lost; if that is another object, put a line of --- between them", in.onLine(loss))
 			return
 		}
 	}
 	for _, loss := range in.object.Losses {
-		if loss.Kind == kube.RepeatedKey && (in.object.Direct || !slices.Contains(overridable, loss.Path.Parent().Last())) {
+		if loss.IsRepeat() && (in.object.Direct || !isOverride(loss)) {
 			in.report(loss.Path, "is repeated%s, so its first value is lost; keep one, or add the --- or - that is missing", in.onLine(loss))
 		}
 	}
+}
+
+// isOverride reports whether a chart may have repeated the key on purpose. Charts write a default, and then the user's
+// values into the same map. A second name in an item of a list is rather a second item without its dash.
+func isOverride(loss kube.Loss) bool {
+	return loss.Kind == kube.RepeatedScalar && (loss.Path.Last() != "name" || loss.Path.Parent().Last() != "")
 }
 
 func (in *inspection) onLine(loss kube.Loss) string {
@@ -34,7 +36,12 @@ func (in *inspection) onLine(loss kube.Loss) string {
 
 func (in *inspection) changedKeys() {
 	for _, loss := range in.object.Losses {
-		if loss.Kind == kube.ChangedKey {
+		switch {
+		case loss.Kind != kube.ChangedKey:
+		case in.object.Kind() == "Secret":
+			// A comma in an unquoted value makes a key of what follows it.
+			in.report(loss.Path.Parent(), "has a key%s that YAML reads as a number or a boolean; put it in quotes", in.onLine(loss))
+		default:
 			in.report(loss.Path.Parent(), "has the key %.40s%s, which YAML reads as %.40s; put it in quotes", loss.Written, in.onLine(loss), loss.Path.Last())
 		}
 	}

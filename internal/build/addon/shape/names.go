@@ -31,8 +31,6 @@ var (
 	annotationKey = rule{func(key string) []string { return content.IsLabelKey(strings.ToLower(key)) }, labelKey.allows}
 )
 
-func isDataKey(key string) bool { return len(dataKey.faults(key)) == 0 }
-
 // looselyNamed lists the built-in kinds whose names need not be DNS names.
 var looselyNamed = strings.Fields(`Role RoleBinding ClusterRole ClusterRoleBinding PodDisruptionBudget Event IPAddress
 	CertificateSigningRequest CSIDriver ClusterTrustBundle StorageVersion LeaseCandidate`)

@@ -65,7 +65,7 @@ type inspection struct {
 
 func (in *inspection) report(at *kube.Path, format string, args ...any) {
 	if len(in.problems) < maxProblems {
-		in.add(in.field(at) + " " + fmt.Sprintf(format, args...))
+		in.add(in.object.Field(at) + " " + fmt.Sprintf(format, args...))
 	}
 }
 
@@ -73,17 +73,6 @@ func (in *inspection) add(problem string) {
 	if len(in.problems) < maxProblems && !slices.Contains(in.problems, problem) {
 		in.problems = append(in.problems, problem)
 	}
-}
-
-// field names a place. In a Secret, a slip such as {password:value} turns a value into a key, so odd keys are hidden.
-func (in *inspection) field(at *kube.Path) string {
-	if in.object.Kind() == "Secret" && at.Last() != "" && at.Parent().Parent().Last() != "metadata" && !isDataKey(at.Last()) {
-		return "a key of " + in.field(at.Parent())
-	}
-	if at == nil {
-		return "the object"
-	}
-	return at.String()
 }
 
 // The names of JSON's types in messages.

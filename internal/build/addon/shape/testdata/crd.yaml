@@ -28,6 +28,8 @@ spec:
                 note: {type: string, nullable: true}
                 marks: {type: object, additionalProperties: {type: string}}
                 extra: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                loose: {type: object, properties: {a: {type: string}}, additionalProperties: true}
+                parts: {type: array, x-kubernetes-preserve-unknown-fields: true, items: {type: object, properties: {a: {type: string}}}}
                 sides: {type: array, items: {type: string}, x-kubernetes-list-type: set}
                 axles:
                   type: array

@@ -124,3 +124,7 @@
 {apiVersion: shape.test/v1, kind: Gear, metadata: {name: a}, spec: {}, status: {phase: 1}}
 --- # never
 {apiVersion: shape.test/v1, kind: Gear, metadata: {name: a}, spec: {}, status: {phase: null}}
+--- # never
+{apiVersion: shape.test/v1, kind: Gear, metadata: {name: a}, spec: {loose: {a: b, c: d}}}
+--- # never
+{apiVersion: shape.test/v1, kind: Gear, metadata: {name: a}, spec: {parts: [{a: b, c: d}]}}

@@ -1,4 +1,5 @@
-package podsecurity
+// Package serverfiles reads the files that a profile gives to servers, as far as their text is known at the build.
+package serverfiles
 
 import (
 	"bytes"
@@ -17,26 +18,26 @@ import (
 // maxFile limits what is read of one of the profile's files. A larger one counts as unreadable.
 const maxFile = 16 << 20
 
-// serverFiles returns the files that servers get, sorted by path. Any node may be made a server, whatever the profile's
+// All returns the files that servers get, sorted by path. Any node may be made a server, whatever the profile's
 // role and inventory say, so these always count.
-func serverFiles(prof *profile.Profile) []profile.File {
+func All(prof *profile.Profile) []profile.File {
 	files := slices.DeleteFunc(slices.Clone(prof.Files), func(f profile.File) bool { return f.Role == rke2.Agent })
 	slices.SortFunc(files, func(a, b profile.File) int { return strings.Compare(a.Path, b.Path) })
 	return files
 }
 
-// delivered returns the text of the file that servers get at a path, if the profile alone shows it.
-func delivered(prof *profile.Profile, name string) (text []byte, known bool) {
-	for _, f := range serverFiles(prof) {
+// At returns the text of the file that servers get at a path, if the profile alone shows it.
+func At(prof *profile.Profile, name string) (text []byte, known bool) {
+	for _, f := range All(prof) {
 		if f.Path == path.Clean(name) {
-			return textOf(f)
+			return Text(f)
 		}
 	}
 	return nil, false
 }
 
-// textOf returns a file's text. It is not known if the file is a download, or a template with actions in it.
-func textOf(f profile.File) (text []byte, known bool) {
+// Text returns a file's text. It is not known if the file is a download, or a template with actions in it.
+func Text(f profile.File) (text []byte, known bool) {
 	text = []byte(f.Content)
 	if f.From != nil {
 		var err error
@@ -47,27 +48,28 @@ func textOf(f profile.File) (text []byte, known bool) {
 	return text, f.URL == "" && (!f.Template || !bytes.Contains(text, []byte("{{")))
 }
 
-// serverConfig returns the servers' settings, with the profile's drop-ins merged over them. unread names a drop-in that
-// has to do with admission, but whose final text is not known.
-func serverConfig(prof *profile.Profile, version rke2.Version) (_ rke2.Config, unread string) {
-	config := rke2.Config{}
-	merge(config, prof.ServerConfig(version))
-	for _, f := range serverFiles(prof) {
-		if path.Dir(f.Path) != rke2.ConfigFile+".d" || !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(f.Path))) {
-			continue
-		}
-		text, known := textOf(f)
-		if known {
-			merge(config, settingsIn(f.Path, text))
-		} else if bytes.Contains(text, []byte("admission-")) {
-			return nil, f.Path
-		}
-	}
-	return config, ""
+// DropIn is a file that RKE2 reads after its main configuration.
+type DropIn struct {
+	Path string
+	Text []byte
+	// Known is false if servers get another text, as with a template. Settings then has only what Text shows.
+	Known    bool
+	Settings rke2.Config
 }
 
-// merge lays settings over config as RKE2 does, which appends to a setting if its key ends in a plus sign.
-func merge(config, settings rke2.Config) {
+// DropIns returns the servers' drop-ins in the order in which RKE2 reads them.
+func DropIns(prof *profile.Profile) (dropIns []DropIn) {
+	for _, f := range All(prof) {
+		if path.Dir(f.Path) == rke2.ConfigFile+".d" && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(f.Path))) {
+			text, known := Text(f)
+			dropIns = append(dropIns, DropIn{f.Path, text, known, settingsIn(f.Path, text)})
+		}
+	}
+	return dropIns
+}
+
+// Merge lays settings over config as RKE2 does, which appends to a setting if its key ends in a plus sign.
+func Merge(config, settings rke2.Config) {
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		name, appends := strings.CutSuffix(key, "+")
 		if appends {
