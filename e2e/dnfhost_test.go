@@ -181,13 +181,16 @@ func TestPackagesGoWhenATarballInstallListsNone(t *testing.T) {
 	h := newELHost(t, rpmrepo.EL9("1.el9"))
 	h.buildAs("with", rke2Tag, profileHead+"rpm: {"+distroKeys+", packages: [nfs-utils]}\n")
 	h.buildAs("without", nextTag, profileHead)
+	h.buildAs("other", nextTag, profileHead+"rpm: {"+distroKeys+", packages: [iscsi-initiator-utils]}\n")
 	if said := h.run("diff", "with", "without"); strings.Contains(said, "rke2.install") || !strings.Contains(said, "nfs-utils") {
 		t.Errorf("diff says\n%s", said)
 	}
 	output(t, h.apply(h.root, "with"))
 	h.preinstall([]rpmrepo.Spec{{Name: "user", Requires: []string{"nfs-utils"}}}, "user")
-	if said, err := h.apply(h.root, "without").CombinedOutput(); err == nil || !strings.Contains(string(said), "nothing was switched") {
-		t.Errorf("got %v:\n%s", err, said)
+	for _, name := range []string{"other", "without"} {
+		if said, err := h.apply(h.root, name).CombinedOutput(); err == nil || !strings.Contains(string(said), "nothing was switched") {
+			t.Errorf("%s: got %v:\n%s", name, err, said)
+		}
 	}
 	h.wantActive(t, h.root, "with")
 	h.rpm("--erase", "user")

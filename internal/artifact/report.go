@@ -75,7 +75,7 @@ func (a Artifact) DescribeBundle(ctx context.Context) (BundleReport, error) {
 	for _, p := range platforms {
 		part := PlatformReport{Arch: p.Arch, Digest: p.Manifest.Digest, Size: p.Size(), Paths: len(p.Entries), Images: p.Images}
 		if p.RPM != nil {
-			part.Packages = p.RPM.Packages
+			part.Packages = p.RPM.Bundled()
 		}
 		r.Platforms, layers = append(r.Platforms, part), append(layers, p.Layers...)
 	}

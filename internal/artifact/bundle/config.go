@@ -3,6 +3,7 @@ package bundle
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -59,8 +60,11 @@ type CNI struct {
 type RPM struct {
 	OS       rke2.OS   `json:"os"`
 	Packages []Package `json:"packages"`
-	// Present names packages that the profile asks for, and that the tree lacks because the nodes already have them.
-	Present []string `json:"present,omitempty"`
+}
+
+// Bundled lists the packages that the tree holds.
+func (r *RPM) Bundled() []Package {
+	return slices.DeleteFunc(slices.Clone(r.Packages), Package.IsPresent)
 }
 
 // Package is one RPM.
@@ -74,6 +78,10 @@ type Package struct {
 	// Kernel, if set, is the release of the one kernel that the package is for. Only a node that has it installs it.
 	Kernel string `json:"kernel,omitempty"`
 }
+
+// IsPresent reports whether the package is only a name: the profile asks for it, and says that the nodes have it
+// already. A node neither installs nor removes it.
+func (p Package) IsPresent() bool { return p.Path == "" }
 
 // Image is a container image that the tree's archives hold.
 type Image struct {

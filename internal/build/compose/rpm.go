@@ -33,7 +33,7 @@ func (c *composer) packages(context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.config.RPM = &bundle.RPM{OS: c.profile.RPM.OS, Present: pinned.Present}
+	c.config.RPM = &bundle.RPM{OS: c.profile.RPM.OS}
 	var headers []rpm.Package
 	for _, pkg := range pinned.Packages {
 		header, err := set.Verify(pkg, c.blobs)
@@ -49,6 +49,9 @@ func (c *composer) packages(context.Context) error {
 		c.config.RPM.Packages = append(c.config.RPM.Packages, bundle.Package{Name: pkg.Name, Version: pkg.Version, Arch: pkg.Arch, Path: path, Roles: askedBy(pkg)})
 	}
 	markKernels(c.config.RPM.Packages, headers)
+	for _, name := range pinned.Present {
+		c.config.RPM.Packages = append(c.config.RPM.Packages, bundle.Package{Name: name})
+	}
 
 	files, err := rpm.Repodata(headers)
 	if err != nil {

@@ -29,8 +29,9 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	if old := r.Previous.Platforms[arch].RPM; old != nil && old.Request == pinned.Request && !r.updating(PartRPM) {
-		r.checkPinnedPolicy(old, request.installed, arch)
-		r.checkPinnedKernel(old, request.installed)
+		if err := r.checkKeptPackages(old, request.installed, arch); err != nil {
+			return nil, err
+		}
 		return r.keepPackages(old, arch)
 	}
 	if err := r.mayChange("the packages that the rpm section asks for on %s", arch); err != nil {
@@ -53,11 +54,12 @@ func (r *resolver) packages(ctx context.Context, version rke2.Version, arch rke2
 		return nil, err
 	}
 	catalogs[len(catalogs)-1].packages = request.local
-	if wanted.BesideTarball {
-		pinned.Present = chosen.present
-	}
+	pinned.Present = chosen.present
 	if pinned.Packages, err = r.pinPackages(ctx, set, catalogs, chosen); err != nil {
 		return nil, err
+	}
+	for _, doubt := range r.doubts(pinned, request.installed, arch) {
+		pinned.Confirmed = append(pinned.Confirmed, doubt.Name)
 	}
 	pinned.Delivered, err = r.repodata(pinned.Packages)
 	return pinned, err

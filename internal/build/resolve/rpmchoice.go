@@ -67,12 +67,16 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 		guessedKernel = cmp.Or(guessedKernel, solution.GuessedKernel)
 	}
 	if guessedKernel != "" {
-		r.warnf("some packages are for the kernel %s, since rpm.installed lists no kernel for %s; a node that runs another "+
-			"and lacks them will refuse the bundle, so give the nodes' packages in rpm.installed", guessedKernel, arch)
+		r.warnOfGuessedKernel(guessedKernel, arch)
 	}
 	slices.Sort(chosen.present)
 	chosen.present = slices.Compact(chosen.present)
 	return chosen, nil
+}
+
+func (r *resolver) warnOfGuessedKernel(release string, arch rke2.Arch) {
+	r.warnf("some packages are for the kernel %s, since rpm.installed lists no kernel for %s; a node that runs another "+
+		"and lacks them will refuse the bundle, so give the nodes' packages in rpm.installed", release, arch)
 }
 
 // assumedInstalled leaves out RKE2's packages and local ones, which are bundled even if rpm.installed lists them.

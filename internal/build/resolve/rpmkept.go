@@ -1,38 +1,65 @@
 package resolve
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/bundler/bundler/internal/format/rpm/solve"
 	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// checkPinnedPolicy warns of a lock whose SELinux policy is not the one that hosts have, though nothing asks for it.
-func (r *resolver) checkPinnedPolicy(pinned *lock.RPM, installed []solve.Installed, arch rke2.Arch) {
-	const usual = "selinux-policy-targeted"
-	if slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == usual }) {
-		return
+const (
+	pinCheck    = "rpm-pin"
+	usualPolicy = "selinux-policy-targeted"
+)
+
+// checkKeptPackages judges the packages of a lock, which are kept without being chosen again.
+func (r *resolver) checkKeptPackages(pinned *lock.RPM, installed []solve.Installed, arch rke2.Arch) error {
+	if kernel, ok := unaskedKernel(pinned); ok && !lists(installed, kernel.Name, arch) && !lists(installed, "kernel", arch) {
+		r.warnOfGuessedKernel(kernel.Version+"."+kernel.Arch, arch)
 	}
-	for _, pkg := range pinned.Packages {
-		isListed := func(listed solve.Installed) bool { return listed.Name == pkg.Name }
-		if len(pkg.Roles) == 0 && (pkg.Name == "selinux-policy-minimum" || pkg.Name == "selinux-policy-mls") && !slices.ContainsFunc(installed, isListed) {
-			r.warnf("the lock pins %s for %s, so its packages may not install on a host that has %s, as most do; "+
-				"run `%s --update rpm`, or name the policy that your hosts have in rpm.packages", pkg.Name, arch, usual, r.LockCommand)
-		}
-	}
+	findings := slices.DeleteFunc(r.doubts(pinned, installed, arch), func(f profile.Finding) bool { return slices.Contains(pinned.Confirmed, f.Name) })
+	return r.profile.Refuse("has a lock whose packages are unlikely to install on the nodes", findings...)
 }
 
-// checkPinnedKernel warns of a lock that brings another kernel than the listed one, though nothing asks for it.
-func (r *resolver) checkPinnedKernel(pinned *lock.RPM, installed []solve.Installed) {
-	if slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == "kernel" && len(pkg.Roles) > 0 }) {
-		return
+// doubts finds an SELinux policy or a kernel that nothing asks for, and that is not the one which the nodes have.
+func (r *resolver) doubts(pinned *lock.RPM, installed []solve.Installed, arch rke2.Arch) (findings []profile.Finding) {
+	doubt := func(pkg lock.Package, problem string) {
+		findings = append(findings, profile.Finding{
+			Name:    pinCheck + "/" + pkg.Name,
+			Message: fmt.Sprintf("the lock pins %s-%s for %s, %s; run `%s --update rpm`", pkg.Name, pkg.Version, arch, problem, r.LockCommand),
+		})
 	}
+	hasUsual := len(installed) == 0 || lists(installed, usualPolicy, arch)
+	if policy, ok := unasked(pinned, "selinux-policy-minimum", "selinux-policy-mls"); ok && hasUsual && !lists(installed, policy.Name, arch) &&
+		!slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == usualPolicy }) {
+		doubt(policy, "with which a host that has "+usualPolicy+" cannot upgrade its policy")
+	}
+	if kernel, ok := unaskedKernel(pinned); ok && lists(installed, kernel.Name, arch) {
+		doubt(kernel, "a kernel that rpm.installed does not list, so its modules are not for the nodes")
+	}
+	return findings
+}
+
+// unasked returns a pinned package that has one of the names, and is a mere dependency.
+func unasked(pinned *lock.RPM, names ...string) (lock.Package, bool) {
 	for _, pkg := range pinned.Packages {
-		isListed := func(listed solve.Installed) bool { return listed.Name == pkg.Name && listed.Arch == pkg.Arch }
-		if len(pkg.Roles) == 0 && (pkg.Name == "kernel-core" || pkg.Name == "kernel-default") && slices.ContainsFunc(installed, isListed) {
-			r.warnf("the lock pins %s-%s, a kernel that rpm.installed does not list, so the nodes may refuse the bundle; run `%s --update rpm`",
-				pkg.Name, pkg.Version, r.LockCommand)
+		if len(pkg.Roles) == 0 && slices.Contains(names, pkg.Name) {
+			return pkg, true
 		}
 	}
+	return lock.Package{}, false
+}
+
+func unaskedKernel(pinned *lock.RPM) (lock.Package, bool) {
+	kernel, ok := unasked(pinned, "kernel-core", "kernel-default")
+	return kernel, ok && !slices.ContainsFunc(pinned.Packages, func(pkg lock.Package) bool { return pkg.Name == "kernel" && len(pkg.Roles) > 0 })
+}
+
+func lists(installed []solve.Installed, name string, arch rke2.Arch) bool {
+	return slices.ContainsFunc(installed, func(listed solve.Installed) bool {
+		return listed.Name == name && slices.Contains([]string{arch.RPM(), "noarch", ""}, listed.Arch)
+	})
 }

@@ -33,7 +33,7 @@ func TestATarballInstallTakesPackagesAndNothingOfRanchers(t *testing.T) {
 	has := func(part string) bool {
 		return slices.ContainsFunc(platform.Entries, func(e bundle.Entry) bool { return strings.Contains(e.Path, part) })
 	}
-	if got := platform.RPM; len(got.Packages) != 2 || got.Packages[1].Name != "jq" || len(got.Packages[1].Roles) != 2 || !slices.Equal(got.Present, []string{"bash"}) {
+	if got := platform.RPM; len(got.Bundled()) != 2 || got.Packages[1].Name != "jq" || len(got.Packages[1].Roles) != 2 || got.Packages[2].Name != "bash" {
 		t.Errorf("got %+v", got)
 	}
 	if platform.RKE2.Install != rke2.Tarball || !has("/usr/local/bin/rke2") || !has("/repo/jq-") || has("/repo/locks") || p.Upstream.Requests("rpm.rancher.io") > 0 || len(p.Warnings) > 0 {

@@ -1,6 +1,7 @@
 package resolve_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,9 +26,18 @@ func TestEL9GetsTheTargetedPolicyEvenAfterALockWithAnother(t *testing.T) {
 	}
 	p.Must(p.Upstream.Repository(distroRepo, withoutHints, distroKey()))
 	p.MustBuild()
-	if _, err := p.Build(locked); err != nil || !warned(p, "pins selinux-policy-minimum") {
-		t.Errorf("got %v, and the warnings %q", err, p.Warnings)
-	}
+	// Without the hints, dnf chooses the same policy, so the lock stands.
+	ocitest.Must(p.Build(locked))
+	unconfirmed := regexp.MustCompile(`"confirmed": \[[^]]*\],`).ReplaceAllString(lockText(p), "")
+	p.Write(buildtest.LockFile, unconfirmed)
+	_, err := p.Build(locked)
+	expect.Error(t, err, failure.Input, "rpm-pin/selinux-policy-minimum", "--update rpm")
+	ocitest.Must(p.Build(buildtest.Options{Update: []string{"rpm"}}))
+	ocitest.Must(p.Build(locked))
+
+	p.Write(buildtest.LockFile, unconfirmed)
+	p.SetProfile(withDistro("") + "\nwaive: [rpm-pin]\n")
+	ocitest.Must(p.Build(locked))
 
 	p.Must(p.Upstream.Repository(distroRepo, rpmrepo.EL9("2.el9"), distroKey()))
 	p.SetProfile(withDistro("packages: [nfs-utils]"))
@@ -57,8 +67,12 @@ func TestABundleSaysWhichKernelItsModulesAreFor(t *testing.T) {
 		}
 	}
 	want("kernel-core@6.12.0-3 kernel-modules@6.12.0-3 kernel-modules-extra@6.12.0-3!!")
-	if !warned(p, "for the kernel 6.12.0-3.el9.x86_64, since rpm.installed lists no kernel") {
-		t.Errorf("got the warnings %q", p.Warnings)
+	for range 2 { // when the packages are chosen, and when the lock keeps them
+		if !warned(p, "for the kernel 6.12.0-3.el9.x86_64, since rpm.installed lists no kernel") {
+			t.Errorf("got the warnings %q", p.Warnings)
+		}
+		p.Warnings = nil
+		p.MustBuild()
 	}
 
 	guessedText, guessedRequest := lockText(p), string(p.MustBuild().Lock.Platforms[rke2.AMD64].RPM.Request)
@@ -70,12 +84,11 @@ func TestABundleSaysWhichKernelItsModulesAreFor(t *testing.T) {
 	// A kept lock is not solved again, whatever it pins.
 	pins := ocitest.Must(p.Build(locked)).Lock.Platforms[rke2.AMD64].RPM
 	p.Write(buildtest.LockFile, strings.Replace(guessedText, guessedRequest, string(pins.Request), 1))
-	if _, err := p.Build(locked); err != nil || !warned(p, "a kernel that rpm.installed does not list") {
-		t.Errorf("got %v, and the warnings %q", err, p.Warnings)
-	}
+	_, err := p.Build(locked)
+	expect.Error(t, err, failure.Input, "rpm-pin/kernel-core", "a kernel that rpm.installed does not list")
 
 	p.Write("host.txt", "kernel-core-6.12.0-1.el9.x86_64\n")
-	_, err := p.Build(buildtest.Options{})
+	_, err = p.Build(buildtest.Options{})
 	expect.Error(t, err, failure.Input, "nothing provides for the kernel 6.12.0-1.el9.x86_64", "rpm.repos", "update the nodes' kernel")
 
 	p.SetProfile(besideTarball("packages: [kernel-modules-extra, kernel]\n  installed: host.txt"))

@@ -36,11 +36,14 @@ func (g *generation) modules() []bundle.Package {
 
 // packageNames lists every package that the generation brings or counts on.
 func (g *generation) packageNames() []string {
-	if g.RPM == nil {
-		return nil
-	}
-	names := slices.Clone(g.RPM.Present)
-	for _, pkg := range g.RPM.Packages {
+	return namesOf(g.packagesWhere(func(bundle.Package) bool { return true }))
+}
+
+// present names the packages that the profile asks for, and says that the node has already.
+func (g *generation) present() []string { return namesOf(g.packagesWhere(bundle.Package.IsPresent)) }
+
+func namesOf(packages []bundle.Package) (names []string) {
+	for _, pkg := range packages {
 		names = append(names, pkg.Name)
 	}
 	return names
@@ -61,7 +64,14 @@ func (r *run) checkKernel(ctx context.Context, w *work) (err error) {
 // planPackages decides what to install and to remove, including what an interrupted switch has yet to.
 func (r *run) planPackages(ctx context.Context, w *work, owed *intent) {
 	from, to := r.state.Current, w.to
-	if to.RPM == nil && len(from.packages())+len(r.state.unfinished().packages())+len(owed.Remove) == 0 {
+	wanted := to.packageNames()
+	for _, name := range namesOf(from.packages()) {
+		if !slices.Contains(wanted, name) && !slices.Contains(r.state.Added, name) {
+			r.Warnf("the bundle does not ask for %s, which stays because bundler has no record of installing it; to remove it, use rpm --erase", name)
+		}
+	}
+	remove := slices.DeleteFunc(slices.Clone(r.state.Added), func(name string) bool { return slices.Contains(wanted, name) })
+	if to.RPM == nil && len(remove) == 0 {
 		return
 	}
 	install := append(to.packages(), w.modules.Install...)
@@ -70,18 +80,41 @@ func (r *run) planPackages(ctx context.Context, w *work, owed *intent) {
 			return
 		}
 	}
-	names := slices.Clone(owed.Remove)
-	for _, pkg := range slices.Concat(from.packages(), r.state.unfinished().packages()) {
-		names = append(names, pkg.Name)
+	w.packages, w.Packages, w.RemovePackages = true, install, remove
+}
+
+// installPackages first records which of the packages the host lacks, since that cannot be told after an interruption.
+func (r *run) installPackages(ctx context.Context, w *work) error {
+	if !w.packages {
+		return nil
 	}
-	slices.Sort(names)
-	wanted := to.packageNames()
-	w.packages, w.Packages = true, install
-	w.RemovePackages = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(wanted, name) })
+	r.Stepf("Installing packages")
+	had, err := r.Host.PackageNames(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range w.to.present() {
+		if !had[name] {
+			r.Warnf("this node lacks %s, and so does the bundle, since rpm.installed lists it; install it, or build with this node's list", name)
+		}
+	}
+	for _, pkg := range w.to.packages() {
+		if !had[pkg.Name] && !slices.Contains(r.state.Added, pkg.Name) {
+			r.state.Added = append(r.state.Added, pkg.Name)
+		}
+	}
+	slices.Sort(r.state.Added)
+	if err := r.save(); err != nil {
+		return err
+	}
+	return r.Host.InstallPackages(ctx, w.packageChange())
 }
 
 func (w *work) packageChange() host.Packages {
-	change := host.Packages{RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys, Install: w.Packages, Remove: w.RemovePackages, Exclude: w.modules.Exclude}
+	change := host.Packages{
+		RepoDir: bundle.RepoDir, Keys: bundle.RepoKeys,
+		Install: w.Packages, Remove: w.RemovePackages, Exclude: w.modules.Exclude, Wanted: w.to.packageNames(),
+	}
 	if w.to.RPM != nil {
 		change.OS = w.to.RPM.OS
 	}

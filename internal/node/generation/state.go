@@ -47,6 +47,9 @@ type state struct {
 	Owned map[string]claim `json:"owned"`
 	// Made lists the directories that bundler created, with symlinks resolved.
 	Made []string `json:"made,omitempty"`
+	// Added names the packages that a bundle asked for and the host lacked. No others are ever removed. Each is listed
+	// before it is installed, and while the current generation brings it, so that a rollback can put it back.
+	Added []string `json:"addedPackages,omitempty"`
 }
 
 // intent is a switch that has begun.
@@ -55,7 +58,6 @@ type intent struct {
 	Rollback bool        `json:"rollback,omitempty"`
 	// These steps cannot be worked out again from the files, so they are recorded for a rerun.
 	Packages bool     `json:"packages,omitempty"`
-	Remove   []string `json:"remove,omitempty"`
 	Restore  string   `json:"restore,omitempty"`
 	WayBack  WayBack  `json:"wayBack,omitempty"`
 	Others   []string `json:"others,omitempty"`
@@ -124,7 +126,9 @@ func (s *state) commit(now time.Time) {
 		s.Previous = s.Current
 	}
 	s.Current, s.Switch.Committed = to, true
-	s.Switch.Packages, s.Switch.Remove, s.Switch.Restore, s.Switch.WayBack = false, nil, "", ""
+	s.Switch.Packages, s.Switch.Restore, s.Switch.WayBack = false, "", ""
+	brought := namesOf(to.packages())
+	s.Added = slices.DeleteFunc(s.Added, func(name string) bool { return !slices.Contains(brought, name) })
 	s.History = s.History.With(to.Digest)
 }
 

@@ -147,7 +147,7 @@ func (r *run) begin(_ context.Context, w *work) error {
 		return err
 	}
 	r.state.Switch = &intent{
-		To: w.to, Rollback: w.rollback, Packages: w.packages, Remove: w.RemovePackages,
+		To: w.to, Rollback: w.rollback, Packages: w.packages,
 		Restore: w.Restore, WayBack: w.wayBack(), Others: w.others, Restart: w.Restart,
 	}
 	if w.to.is(r.state.Staged) {
@@ -202,14 +202,6 @@ func (r *run) converge(ctx context.Context, w *work) error {
 	}
 	r.state.Left = w.left
 	return nil
-}
-
-func (r *run) installPackages(ctx context.Context, w *work) error {
-	if !w.packages {
-		return nil
-	}
-	r.Stepf("Installing packages")
-	return r.Host.InstallPackages(ctx, w.packageChange())
 }
 
 func (r *run) commit(context.Context, *work) error {

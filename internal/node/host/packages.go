@@ -23,6 +23,8 @@ type Packages struct {
 	Remove []string
 	// Exclude lists packages of the repository that dnf must not install.
 	Exclude []bundle.Package
+	// Wanted names every package that the bundle brings or counts on.
+	Wanted []string
 }
 
 // InstallPackages brings the node to exactly the given versions, from the bundle's
@@ -55,23 +57,20 @@ func (h *Host) InstallPackages(ctx context.Context, p Packages) error {
 }
 
 func (h *Host) changePackages(ctx context.Context, p Packages, install bool, unwanted []string) error {
-	// rpm does the removal because it refuses a package that another needs, where dnf and zypper would remove both.
-	erase := h.rpm(append([]string{"--erase", "--"}, unwanted...)...)
-	if len(unwanted) > 0 {
-		// Try before the install, in case they conflict with the new packages. If an old one needs them, retry after it.
-		if _, err := h.output(ctx, erase); err == nil {
-			unwanted = nil
-		}
-	}
 	if install {
-		if err := h.install(ctx, transaction{Packages: p}); err != nil {
+		err := h.install(ctx, transaction{Packages: p})
+		// The unwanted packages go first only if they may be in the way, since the new ones may need them instead.
+		if err != nil && len(unwanted) > 0 {
+			if _, stuck := h.output(ctx, h.erase(unwanted)); stuck == nil {
+				unwanted, err = nil, h.install(ctx, transaction{Packages: p})
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("cannot install the bundle's packages: %w", err)
 		}
 	}
-	if len(unwanted) > 0 {
-		if _, err := h.output(ctx, erase); err != nil {
-			return fmt.Errorf("cannot remove %s: %w", strings.Join(unwanted, ", "), err)
-		}
+	if err := h.eraseUnlessWanted(ctx, p, unwanted); err != nil {
+		return fmt.Errorf("cannot remove %s: %w", strings.Join(unwanted, ", "), err)
 	}
 	missing, _, err := h.outstanding(ctx, p)
 	if err == nil && len(missing) > 0 {
@@ -114,19 +113,30 @@ func (h *Host) MissingPackages(ctx context.Context, packages []bundle.Package) (
 	return slices.DeleteFunc(slices.Clone(packages), func(pkg bundle.Package) bool { return !slices.Contains(missing, nevra(pkg)) }), err
 }
 
-// outstanding returns the NEVRAs that are still to be installed, and the names still to be removed.
-func (h *Host) outstanding(ctx context.Context, p Packages) (missing, unwanted []string, err error) {
+// PackageNames returns the names of the installed packages.
+func (h *Host) PackageNames(ctx context.Context) (map[string]bool, error) {
+	names, _, err := h.listPackages(ctx)
+	return names, err
+}
+
+func (h *Host) listPackages(ctx context.Context) (names, nevras map[string]bool, err error) {
 	if err := os.MkdirAll(h.Root, 0o755); err != nil {
 		return nil, nil, err
 	}
 	listing, err := h.output(ctx, h.rpm("--query", "--all", "--queryformat", `%{NAME} %{NAME}-%{EPOCHNUM}:%{VERSION}-%{RELEASE}.%{ARCH}\n`))
+	names, nevras = map[string]bool{}, map[string]bool{}
+	for line := range strings.Lines(listing) {
+		name, nevra, _ := strings.Cut(strings.TrimSpace(line), " ")
+		names[name], nevras[nevra] = true, true
+	}
+	return names, nevras, err
+}
+
+// outstanding returns the NEVRAs that are still to be installed, and the names still to be removed.
+func (h *Host) outstanding(ctx context.Context, p Packages) (missing, unwanted []string, err error) {
+	names, versions, err := h.listPackages(ctx)
 	if err != nil {
 		return nil, nil, err
-	}
-	names, versions := map[string]bool{}, map[string]bool{}
-	for line := range strings.Lines(listing) {
-		name, version, _ := strings.Cut(strings.TrimSpace(line), " ")
-		names[name], versions[version] = true, true
 	}
 	for _, pkg := range p.Install {
 		if !versions[nevra(pkg)] {

@@ -63,11 +63,16 @@ func Exec(ctx context.Context, command Command) ([]byte, error) {
 func (h *Host) output(ctx context.Context, command Command) (string, error) {
 	printed, err := h.Run(ctx, command)
 	if err != nil {
-		lines := strings.Split(strings.TrimSpace(string(printed)), "\n")
-		tail := strings.Join(lines[max(0, len(lines)-tailLines):], "\n  ")
-		return "", fmt.Errorf("%s: %w%s", command, err, strings.TrimRight("\n  "+tail, "\n "))
+		return "", failed(command, printed, err)
 	}
 	return string(printed), nil
+}
+
+// failed adds the command and the end of its output to its error.
+func failed(command Command, printed []byte, err error) error {
+	lines := strings.Split(strings.TrimSpace(string(printed)), "\n")
+	tail := strings.Join(lines[max(0, len(lines)-tailLines):], "\n  ")
+	return fmt.Errorf("%s: %w%s", command, err, strings.TrimRight("\n  "+tail, "\n "))
 }
 
 // Do runs a program. If that fails, the error holds the end of its output.

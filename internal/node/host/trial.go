@@ -14,13 +14,14 @@ import (
 func (h *Host) TryPackages(ctx context.Context, p Packages, files map[string]string) (err error) {
 	missing, unwanted, err := h.outstanding(ctx, p)
 	// InstallPackages reports a broken rpm and a read-only /usr, whose remedy needs the repository to be in place.
-	switch {
-	case err != nil, h.readOnly("/usr"):
-		return nil
-	case len(missing) == 0:
-		return h.tryRemoval(ctx, unwanted)
-	case len(unwanted) > 0 && usesZypper(p.OS):
-		// zypper cannot be told that the unwanted packages will be gone by then.
+	if err != nil || h.readOnly("/usr") {
+		return nil //nolint:nilerr // See above.
+	}
+	if err := h.eraseUnlessWanted(ctx, p, unwanted, "--test"); err != nil {
+		return fmt.Errorf("%s could not be removed, so nothing was switched: %w\nremove what needs it, or keep it in rpm.packages", strings.Join(unwanted, ", "), err)
+	}
+	// zypper cannot be told that the unwanted packages will be gone by then.
+	if len(missing) == 0 || len(unwanted) > 0 && usesZypper(p.OS) {
 		return nil
 	}
 	const trialDir = stateDir + "/package-trial"
@@ -46,16 +47,6 @@ func (h *Host) TryPackages(ctx context.Context, p Packages, files map[string]str
 			"if they clash with what this node has, list its packages in rpm.installed, run `bundler lock --update rpm` and build again", err)
 	}
 	return errors.Join(err, h.writeLocks(locks, func(l lockChange) string { return l.before }))
-}
-
-func (h *Host) tryRemoval(ctx context.Context, names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	if _, err := h.output(ctx, h.rpm(append([]string{"--erase", "--test", "--"}, names...)...)); err != nil {
-		return fmt.Errorf("%s could not be removed, so nothing was switched: %w\nremove what needs it, or keep it in rpm.packages", strings.Join(names, ", "), err)
-	}
-	return nil
 }
 
 // linkRepository fills dir with hard links to the files, or else copies, at their paths below repoDir.

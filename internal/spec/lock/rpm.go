@@ -12,8 +12,10 @@ type RPM struct {
 	Key      *Input       `json:"key,omitempty"`      // Rancher's, unless the profile brings its own
 	RepoKeys []Input      `json:"repoKeys,omitempty"` // those that the profile gives by URL
 	Packages []Package    `json:"packages"`
-	// Present names the packages of rpm.installed that satisfy an entry of rpm.packages, in a tarball install.
+	// Present names the packages of rpm.installed that satisfy an entry of rpm.packages.
 	Present []string `json:"present,omitempty"`
+	// Confirmed lists the findings about Packages that choosing them afresh does not clear, so that they do not count.
+	Confirmed []string `json:"confirmed,omitempty"`
 	// Delivered lists the layers that hold the generated repository metadata.
 	Delivered []store.Blob `json:"delivered,omitempty"`
 }

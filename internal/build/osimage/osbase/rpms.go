@@ -70,7 +70,7 @@ func WithoutPackages(platform *bundle.Platform) string {
 func (b *Base) UnpackRPMs(ctx context.Context, platform *bundle.Platform, spool *fstree.Spool) ([]Unpacked, error) {
 	var notes []Unpacked
 	suited := b.Suits(platform.RPM.OS)
-	for _, pkg := range platform.RPM.Packages {
+	for _, pkg := range platform.RPM.Bundled() {
 		i := slices.IndexFunc(platform.Entries, func(entry bundle.Entry) bool { return entry.Path == pkg.Path })
 		if i < 0 {
 			return nil, failure.Verification.Errorf("the bundle lists the package %s, but lacks %s; build it again", pkg.Name, pkg.Path)

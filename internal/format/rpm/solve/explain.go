@@ -36,7 +36,7 @@ func (e *Unsolvable) Is(target error) bool { return target == failure.Input }
 func (r *rules) explain(core []*clause) *Unsolvable {
 	chain := r.chain(core)
 	e := &Unsolvable{Missing: chain != ""}
-	if slices.ContainsFunc(core, func(c *clause) bool { return c.kind == noNewKernel || c.kernel != "" && c.isUnprovided() }) {
+	if slices.ContainsFunc(core, func(c *clause) bool { return c.kind == noNewKernel || c.kernel != nil && c.isUnprovided() }) {
 		e.Kernels = r.kernels.releases()
 	}
 	if e.Missing && !slices.ContainsFunc(core, func(c *clause) bool { return c.kind > requires }) {
@@ -127,8 +127,8 @@ func (p *Pool) sentence(c *clause) string {
 // lack completes a sentence about an unmet dependency with the versions that do exist.
 func (p *Pool) lack(c *clause) string {
 	d, text := *c.cause, ", which nothing provides"
-	if c.kernel != "" {
-		text += " for the kernel " + c.kernel
+	if c.kernel != nil {
+		text += " for the kernel " + c.kernel.release
 	}
 	for _, holder := range []string{"the repositories have", "the host has"} {
 		var versions []rpm.EVR

@@ -106,7 +106,7 @@ func (r *rules) matchKernels(need clause, providers []id) {
 		}
 		if len(matching) > 0 || served[k.variant] && !seen[k.variant] || noneServed && i == 0 {
 			c := need
-			c.kernel, c.literals = k.release, slices.Concat(need.literals, r.anyOf(matching))
+			c.kernel, c.literals = &r.kernels[i], slices.Concat(need.literals, r.anyOf(matching))
 			r.add(c)
 		}
 		seen[k.variant] = true

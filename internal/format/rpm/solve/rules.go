@@ -30,18 +30,18 @@ const (
 	learnt
 )
 
-// clause is satisfied if one of its literals is true.
+// clause is satisfied if one of its literals is true. Clauses take most of the solver's memory, so the fields are packed.
 type clause struct {
 	literals []literal
 	kind     kind
-	// kernel is the release of the kernel that the clause wants modules for, or "".
-	kernel string
 	// isChoice means that packages of different names could satisfy the clause.
 	isChoice bool
 	owner    id
 	cause    *rpm.Dependency
+	// kernel is the one that the clause wants modules for, or nil.
+	kernel *kernel
 	// watched has the indexes of the two watched literals. While neither is false, the clause forces nothing.
-	watched [2]int
+	watched [2]int32
 	// sources are the clauses that a learnt one follows from.
 	sources []*clause
 }
@@ -194,7 +194,7 @@ func (r *rules) depend(n id, why kind, d *rpm.Dependency) error {
 		}
 		return nil
 	}
-	if why == requires && !d.IsRich() && !r.isInstalled(n) && r.packages[n].Kernel() == "" {
+	if len(r.kernels) > 0 && why == requires && !d.IsRich() && !r.isInstalled(n) && r.packages[n].Kernel() == "" {
 		r.matchKernels(clause{kind: requires, owner: n, cause: d, literals: []literal{absent(n)}}, r.providers(e))
 	}
 	form, err := r.normalize(e, why == requires)

@@ -87,7 +87,7 @@ func (s *search) index(c *clause) {
 }
 
 func (s *search) watch(c *clause, i, j int) {
-	c.watched = [2]int{i, j}
+	c.watched = [2]int32{int32(i), int32(j)}
 	for _, k := range c.watched {
 		s.watchers[c.literals[k]] = append(s.watchers[c.literals[k]], c)
 	}
@@ -115,7 +115,7 @@ func (s *search) propagate() *clause {
 			s.stepsLeft -= len(c.literals)
 			for i, l := range c.literals {
 				if l != other && !s.fails(l) {
-					c.watched[0], s.watchers[l] = i, append(s.watchers[l], c)
+					c.watched[0], s.watchers[l] = int32(i), append(s.watchers[l], c)
 					return true
 				}
 			}
