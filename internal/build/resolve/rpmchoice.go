@@ -42,6 +42,9 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 	}
 	pool, prefer := solve.NewPool(arch.RPM(), available, r.assumedInstalled(request), files), r.earlierChoices(arch)
 	chosen, guessedKernel := choice{roles: map[*rpm.Package][]rke2.Role{}}, ""
+	isKernelVague := slices.ContainsFunc(request.installed, func(listed solve.Installed) bool {
+		return listed.EVR.Version == "" && slices.Contains([]string{"kernel", "kernel-core", "kernel-default"}, listed.Name)
+	})
 	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 		solution, err := pool.Solve(slices.Concat(own[role], extras), slices.Concat(slices.Collect(maps.Values(prefer))...))
 		if err != nil {
@@ -60,6 +63,9 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 				roles = append(roles, role)
 			}
 			chosen.roles[pkg], prefer[pkg.Name] = roles, []string{pkg.NEVRA()}
+			if isKernelVague {
+				guessedKernel = cmp.Or(guessedKernel, pkg.Kernel())
+			}
 		}
 		for _, pkg := range solution.Present {
 			chosen.present = append(chosen.present, pkg.Name)
@@ -75,8 +81,8 @@ func (r *resolver) choosePackages(request rpmRequest, catalogs []catalog, files 
 }
 
 func (r *resolver) warnOfGuessedKernel(release string, arch rke2.Arch) {
-	r.warnf("some packages are for the kernel %s, since rpm.installed lists no kernel for %s; a node that runs another "+
-		"and lacks them will refuse the bundle, so give the nodes' packages in rpm.installed", release, arch)
+	r.warnf("some packages are for the kernel %s, since rpm.installed lists no kernel version for %s; a node that runs "+
+		"another and lacks them will refuse the bundle, so give the nodes' packages in rpm.installed", release, arch)
 }
 
 // assumedInstalled leaves out RKE2's packages and local ones, which are bundled even if rpm.installed lists them.

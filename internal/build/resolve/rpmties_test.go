@@ -28,7 +28,7 @@ func TestEL9GetsTheTargetedPolicyEvenAfterALockWithAnother(t *testing.T) {
 	p.MustBuild()
 	// Without the hints, dnf chooses the same policy, so the lock stands.
 	ocitest.Must(p.Build(locked))
-	unconfirmed := regexp.MustCompile(`"confirmed": \[[^]]*\],`).ReplaceAllString(lockText(p), "")
+	unconfirmed := regexp.MustCompile(` *confirmed:\n.*\n`).ReplaceAllString(lockText(p), "")
 	p.Write(buildtest.LockFile, unconfirmed)
 	_, err := p.Build(locked)
 	expect.Error(t, err, failure.Input, "rpm-pin/selinux-policy-minimum", "--update rpm")
@@ -77,8 +77,14 @@ func TestABundleSaysWhichKernelItsModulesAreFor(t *testing.T) {
 
 	guessedText, guessedRequest := lockText(p), string(p.MustBuild().Lock.Platforms[rke2.AMD64].RPM.Request)
 
-	p.Write("host.txt", "kernel-core-6.12.0-2.el9.x86_64\n")
+	p.Write("host.txt", "kernel-core\n")
 	p.SetProfile(besideTarball("packages: [kernel-modules-extra]\n  installed: host.txt"))
+	p.Warnings = nil
+	if p.MustBuild(); !warned(p, "lists no kernel version") {
+		t.Errorf("got the warnings %q", p.Warnings)
+	}
+
+	p.Write("host.txt", "kernel-core-6.12.0-2.el9.x86_64\n")
 	want("kernel-modules@6.12.0-2 kernel-modules-extra@6.12.0-2!!")
 
 	// A kept lock is not solved again, whatever it pins.

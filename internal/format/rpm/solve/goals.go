@@ -20,9 +20,11 @@ func (r *rules) meeting(goal Goal) []id {
 }
 
 func (r *rules) ask(goal Goal) {
-	providers := r.meeting(goal)
-	r.matchKernels(clause{kind: asked, cause: &goal.Dependency}, providers)
-	r.add(clause{kind: asked, cause: &goal.Dependency, literals: r.anyOf(providers)})
+	c := clause{kind: asked, cause: &goal.Dependency, literals: r.anyOf(r.meeting(goal))}
+	if len(r.kernels) > 0 && !boundsVersion(rpm.Expression{Leaf: goal.Dependency}) {
+		r.matchKernels(c)
+	}
+	r.add(c)
 }
 
 func (r *rules) notePath(d rpm.Dependency) {

@@ -84,12 +84,28 @@ func (r *rules) isUnwantedKernel(n id) bool {
 	return i < 0 || r.kernels[i].isListed
 }
 
+// boundsVersion reports whether a dependency rules out newer versions, and so has chosen its kernel itself.
+func boundsVersion(e rpm.Expression) (bounds bool) {
+	eachLeaf(e, func(d rpm.Dependency) { bounds = bounds || d.EVR != nil && d.Op&rpm.Greater == 0 })
+	return bounds
+}
+
 // matchKernels adds a copy of need for each known kernel, if every provider is built for one kernel. Any of them may be
 // the one that runs. The newest of a variant is the one that boots next, so only an older one may go without.
-func (r *rules) matchKernels(need clause, providers []id) {
-	isExact := need.cause.EVR != nil && need.cause.Op&rpm.Greater == 0
-	if len(r.kernels) == 0 || len(providers) == 0 || isExact ||
-		slices.ContainsFunc(providers, func(n id) bool { return r.packages[n].Kernel() == "" }) {
+func (r *rules) matchKernels(need clause) {
+	var providers []id
+	var conditions []literal
+	for _, l := range need.literals {
+		switch {
+		case l.isAbsent():
+			conditions = append(conditions, l)
+		case r.packages[l.id()].Kernel() == "":
+			return
+		default:
+			providers = append(providers, l.id())
+		}
+	}
+	if len(providers) == 0 {
 		return
 	}
 	served := map[string]bool{}
@@ -106,7 +122,7 @@ func (r *rules) matchKernels(need clause, providers []id) {
 		}
 		if len(matching) > 0 || served[k.variant] && !seen[k.variant] || noneServed && i == 0 {
 			c := need
-			c.kernel, c.literals = &r.kernels[i], slices.Concat(need.literals, r.anyOf(matching))
+			c.kernel, c.literals = &r.kernels[i], slices.Concat(conditions, r.anyOf(matching))
 			r.add(c)
 		}
 		seen[k.variant] = true

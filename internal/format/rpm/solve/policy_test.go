@@ -68,7 +68,8 @@ func TestWeakDependenciesBreakTiesAndInstallNothing(t *testing.T) {
 
 func TestModulesAreForTheInstalledKernels(t *testing.T) {
 	t.Parallel()
-	available := offered("a 1; needs kernel-modules-extra\nkmod-x 1; needs kernel(symbol) = 0x2\nkmod-x 2; needs kernel(symbol) = 0x4")
+	available := offered("a 1; needs kernel-modules-extra\nkmod-x 1; needs kernel(symbol) = 0x2\nkmod-x 2; needs kernel(symbol) = 0x4\n" +
+		"rich 1; needs (kernel-devel if kernel-core); needs (kernel-rt-devel if kernel-rt-core)")
 	for _, spec := range slices.Concat(rpmrepo.Kernel("", "2.el"), rpmrepo.Kernel("", "3.el"), rpmrepo.Kernel("", "5.el"),
 		rpmrepo.Kernel("", "4.el"), rpmrepo.Kernel("rt", "3.el"), rpmrepo.Kernel("debug", "5.el")) {
 		available = append(available, ocitest.Must(rpmrepo.Describe(spec)))
@@ -78,6 +79,7 @@ func TestModulesAreForTheInstalledKernels(t *testing.T) {
 	for name, test := range map[string]struct{ kernels, goals, want string }{
 		"one":                    {"-2", "a", "a-1 modules-extra-2"},
 		"asked for by name":      {"-2", "kernel-modules-extra kernel-devel", "devel-2 modules-extra-2"},
+		"under a condition":      {"-2 -3", "rich", "devel-2 devel-3 rich-1"},
 		"several":                {"-2 -3", "a", "a-1 modules-extra-2 modules-extra-3"},
 		"an older one is gone":   {"-1 -3", "a", "a-1 modules-extra-3"},
 		"the only one is gone":   {"-1", "a", "refused 6.12.0-1"},

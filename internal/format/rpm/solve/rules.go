@@ -194,14 +194,16 @@ func (r *rules) depend(n id, why kind, d *rpm.Dependency) error {
 		}
 		return nil
 	}
-	if len(r.kernels) > 0 && why == requires && !d.IsRich() && !r.isInstalled(n) && r.packages[n].Kernel() == "" {
-		r.matchKernels(clause{kind: requires, owner: n, cause: d, literals: []literal{absent(n)}}, r.providers(e))
-	}
+	mayNeedModules := len(r.kernels) > 0 && why == requires && !r.isInstalled(n) && !boundsVersion(e) && r.packages[n].Kernel() == ""
 	form, err := r.normalize(e, why == requires)
 	for _, literals := range form {
+		c := clause{kind: why, owner: n, cause: d, literals: append([]literal{absent(n)}, literals...)}
+		if mayNeedModules {
+			r.matchKernels(c)
+		}
 		// Skip an installed package's dependency that is already unmet. It may only be missing from the host's list.
 		if !r.isInstalled(n) || slices.ContainsFunc(literals, r.holdsOnHost) {
-			r.add(clause{kind: why, owner: n, cause: d, literals: append([]literal{absent(n)}, literals...)})
+			r.add(c)
 		}
 	}
 	return err
