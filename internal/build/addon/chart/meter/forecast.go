@@ -45,6 +45,9 @@ var forecasts = map[string]forecast{
 	"regexMatch": searched, "regexFind": searched, "regexFindAll": searched, "regexSplit": searched,
 	"regexReplaceAll": replaced, "regexReplaceAllLiteral": replaced,
 	"semver": fixed(20), "semverCompare": fixed(100), "lookup": fixed(100), "buildCustomCert": fixed(10_000),
+	// These compute with decimals, or read the file of a time zone.
+	"add1f": fixed(30), "addf": fixed(30), "subf": fixed(30), "mulf": fixed(30), "divf": fixed(30),
+	"dateInZone": fixed(300), "date_in_zone": fixed(300), "htmlDateInZone": fixed(300),
 }
 
 func fixed(steps float64) forecast {

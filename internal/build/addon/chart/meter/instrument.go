@@ -20,6 +20,7 @@ const (
 	hookEncode = "bundlerEncode"
 	hookParse  = "bundlerParse"
 	hookMade   = "bundlerMade"
+	hookRange  = "bundlerRange"
 	hookTpl    = "bundlerTpl"
 )
 
@@ -66,6 +67,7 @@ func (m *Meter) hooks() template.FuncMap {
 		hookEncode: passing(m.encode),
 		hookParse:  passing(m.parse),
 		hookMade:   passing(m.made),
+		hookRange:  passing(m.sortKeys),
 		hookTpl:    m.tpl,
 	}
 }

@@ -3,6 +3,7 @@ package meter
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template/parse"
 )
@@ -70,6 +71,9 @@ func (p *printer) statement(node parse.Node) {
 func (p *printer) branch(keyword string, node *parse.BranchNode) {
 	p.WriteString("{{" + keyword + " ")
 	p.pipeline(node.Pipe)
+	if node.NodeType == parse.NodeRange {
+		p.WriteString(" | " + hookRange)
+	}
 	p.WriteString("}}")
 	p.block(node.List)
 	if node.ElseList != nil {
@@ -105,13 +109,18 @@ func (p *printer) command(command *parse.CommandNode, isPiped bool) {
 		name = function.Ident
 	}
 	hook := argumentHooks[name]
+	isNil := func(arg parse.Node) bool { return arg.Type() == parse.NodeNil }
+	if hook == hookRead && len(command.Args) == 3 && !isPiped && slices.ContainsFunc(command.Args, isNil) {
+		// A comparison with nil does not look into the value, which may therefore hold itself.
+		hook = ""
+	}
 	if hook != "" && isPiped && len(command.Args) == 1 {
 		p.WriteString(hook + " | ")
 	}
 	p.operand(command.Args[0])
 	for i, arg := range command.Args[1:] {
 		p.WriteString(" ")
-		if hook != "" && arg.Type() != parse.NodeNil && (i == 0 || hook == hookRead) {
+		if hook != "" && !isNil(arg) && (i == 0 || hook == hookRead) {
 			p.WriteString("(" + hook + " ")
 			p.operand(arg)
 			p.WriteString(")")

@@ -46,6 +46,13 @@ func (m *Meter) parse(text reflect.Value) {
 	m.build(size + keySize*items)
 }
 
+// sortKeys pays for what range does to a dict before the first iteration, which may also be the last.
+func (m *Meter) sortKeys(v reflect.Value) {
+	if dict := asDict(v); dict.IsValid() {
+		m.work(10 * int64(dict.Len()))
+	}
+}
+
 // made pays for a function's result, but not for what that shares with the arguments.
 func (m *Meter) made(v reflect.Value) {
 	size := ownSize(v)
