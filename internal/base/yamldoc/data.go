@@ -7,11 +7,11 @@ import (
 )
 
 // Data returns a map with its scalars typed as in YAML 1.1, which Helm and Kubernetes read. It has the types that
-// encoding/json would give, except that whole numbers are int64.
-func (v Value) Data() map[string]any { return v.data(false) }
+// encoding/json would give, except that whole numbers are int64, and that a Numeral is text.
+func (v Value) Data() map[string]any { return v.DataWith(func(n Numeral) any { return n.Text }) }
 
-// data leaves each Numeral in place if open is set, and otherwise keeps its text.
-func (v Value) data(open bool) map[string]any {
+// DataWith is Data, with what settle returns in place of each Numeral. One that becomes text may get a warning.
+func (v Value) DataWith(settle func(Numeral) any) map[string]any {
 	if v.IsSet() && !v.IsMap() {
 		v.Errorf("expected keys with values, not %s", v.node.kind.name())
 	}
@@ -20,7 +20,7 @@ func (v Value) data(open bool) map[string]any {
 	}
 	data := make(map[string]any, len(v.node.pairs))
 	for key, value := range v.Pairs() {
-		data[key.Raw()] = value.datum(open)
+		data[key.Raw()] = value.datum(settle)
 	}
 	return data
 }
@@ -33,16 +33,16 @@ var (
 	exponent = regexp.MustCompile(`^[-+]?(\d+\.\d*[eE][-+]?|\d+[eE][-+])\d+$|^1[eE]\d{1,2}$`)
 )
 
-func (v Value) datum(open bool) any {
+func (v Value) datum(settle func(Numeral) any) any {
 	switch {
 	case !v.IsSet():
 		return nil
 	case v.IsMap():
-		return v.data(open)
+		return v.DataWith(settle)
 	case v.IsList():
 		items := make([]any, len(v.node.items))
 		for i, item := range v.node.items {
-			items[i] = v.child(v.path+"["+strconv.Itoa(i)+"]", item).datum(open)
+			items[i] = v.child(v.path+"["+strconv.Itoa(i)+"]", item).datum(settle)
 		}
 		return items
 	case v.node.quoted:
@@ -50,14 +50,14 @@ func (v Value) datum(open bool) any {
 	}
 	value := v.unquoted()
 	numeral, ambiguous := value.(Numeral)
-	// An image's tag is text whatever the chart's default looks like.
-	if !ambiguous || open && !strings.HasSuffix(strings.ToLower(v.path), "tag") {
+	if !ambiguous {
 		return value
 	}
-	if warning, ok := numeral.KeptAsText(); ok {
+	value = settle(numeral)
+	if warning, ok := numeral.KeptAsText(); ok && value == numeral.Text {
 		v.Warnf("%s", warning.Message)
 	}
-	return numeral.Text
+	return value
 }
 
 func (v Value) unquoted() any {

@@ -28,9 +28,6 @@ func ParseValues(name string, data []byte, report *Report) []Value {
 	return documents
 }
 
-// ChartValues is Data, except that it leaves each Numeral for a caller that knows the chart to settle.
-func (v Value) ChartValues() map[string]any { return v.data(true) }
-
 // Numeral is an unquoted scalar that Helm reads as a number, but that may be meant as text, such as 1.30 or 5e3.
 type Numeral struct {
 	Text   string
@@ -48,10 +45,27 @@ func (v Value) Numeral() (numeral Numeral, ok bool) {
 	return numeral, ok
 }
 
-var versionPath = regexp.MustCompile(`(?i)(version|tag)s?(\[\d+\])?$`)
+var (
+	versionPath = regexp.MustCompile(`(?i)(version|tag)s?(\[\d+\])?$`)
+	// textPath matches the keys under which charts usually want text, or take it as well as a number.
+	textPath = regexp.MustCompile(`(?i)(labels|annotations|selector|env|envs|env_?vars|args|command|resources|versions)(\.|\[|$)|` +
+		`(release|revision|compatibility)$`)
+	// roundDecimal matches a whole number such as 2.0, and a share such as 0.50.
+	roundDecimal = regexp.MustCompile(`^[-+]?(\d+\.0+|0?\.\d+)$`)
+)
 
 // NamesVersion reports whether the Numeral's key calls it a version or a tag.
-func (n Numeral) NamesVersion() bool { return versionPath.MatchString(n.Path) }
+func (n Numeral) NamesVersion() bool {
+	return versionPath.MatchString(n.Path) && !strings.HasSuffix(n.Path, "onversion")
+}
+
+// IsRound reports whether the Numeral is whole or less than one. Unlike 1.10, that is seldom a version.
+func (n Numeral) IsRound() bool { return roundDecimal.MatchString(n.Text) }
+
+// LooksLikeAmount reports whether the Numeral is meant as a number, judging only by its text and its keys.
+func (n Numeral) LooksLikeAmount() bool {
+	return n.IsRound() && !n.NamesVersion() && !textPath.MatchString(n.Path)
+}
 
 // MarshalJSON writes the text, which loses nothing.
 func (n Numeral) MarshalJSON() ([]byte, error) { return json.Marshal(n.Text) }

@@ -3,6 +3,7 @@ package addon
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/build/addon/discover"
 	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -98,7 +100,16 @@ func (c valuesCheck) checkFields(r reporter, spec helmSpec) {
 	if isChartConfig(r.Object) && r.Get("spec", "set") != nil {
 		r.find("ignored-values", "set", "has spec.set, which only a HelmChart has, so RKE2 ignores it; move those values to valuesContent")
 	}
+	fields, _ := r.Get("spec").(kube.Fields)
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		if strings.HasPrefix(strings.ToLower(field), "value") && !slices.Contains(valuesFields, field) && fields[field] != nil {
+			r.find("ignored-values", field, "has spec.%.80s, which is not a field, so RKE2 ignores it; use one of %s", field, strings.Join(valuesFields, ", "))
+		}
+	}
 }
+
+// valuesFields are the fields that give values in both a HelmChart and a HelmChartConfig.
+var valuesFields = []string{"valuesContent", "values", "valuesSecrets"}
 
 func (c valuesCheck) checkSecrets(r reporter, spec helmSpec) {
 	for _, ref := range spec.secrets {
@@ -135,7 +146,7 @@ func (c valuesCheck) checkConfig(r reporter, spec helmSpec) {
 }
 
 func sameValues(a, b resource) bool {
-	return !slices.ContainsFunc([]string{"valuesContent", "values", "valuesSecrets"}, func(field string) bool {
+	return !slices.ContainsFunc(valuesFields, func(field string) bool {
 		return !reflect.DeepEqual(a.Get("spec", field), b.Get("spec", field))
 	})
 }

@@ -49,13 +49,53 @@ func TestADecimalIsANumberOnlyWhereTheChartTakesOne(t *testing.T) {
 	built := p.MustBuild()
 	wantImages(t, built, "reg.test/shop:1.30")
 	const want = `apiVersion: 2 cpu: "1.0" db: share: 0.5 dbVersion: "12.10" floor: 0 global: ratio: 1 image: tag: "1.30" limits: rows: 5000 ` +
-		`rate: 1 steps: - weight: 2 unknown: "3.0"`
+		`rate: 1 steps: - weight: 2 unknown: 3`
 	if got := strings.Fields(served(t, built, "shop.yaml")[0].Text("spec", "valuesContent")); strings.Join(got, " ") != want {
 		t.Errorf("the cluster gets %s", got)
 	}
 	if warnings := strings.Join(p.Warnings, "\n"); !strings.Contains(warnings, "site.yaml:4:12: dbVersion: 12.10 is kept as text") || strings.Contains(warnings, "rate") {
 		t.Errorf("the warnings are %s", warnings)
 	}
+}
+
+func TestADecimalWithoutADefaultIsANumberUnlessItLooksLikeText(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeChart(p, "shop", pod("a", `image: 'reg.test/db:{{ .Values.pg }}-{{ $.Values.os | default "x" -}}'`),
+		`{{ if or .Values.off_ratio (lt .Values.config.sampleRate 0.5) }}{{ fail "not numbers" }}{{ end }}`)
+	p.Write("shop/values.yaml", "config: {}\nbuckets: []\noff_ratio:\nconversion: 0.5\nos: 3.9\n")
+	p.SetProfile(release + `addons: [{name: shop, chart: ./shop, values: {config: {sampleRate: 1.0, share: 0.50, schema: 1.10}, off_ratio: 0.0,
+  buckets: [0.0, 5.0], conversion: 2.0, pg: 16.0, os: 3.20, podLabels: {a: 1.0}, extraEnv: [{value: 1.0}], apiVersions: [2.0]}}]`)
+	built := p.MustBuild()
+	wantImages(t, built, "reg.test/db:16.0-3.20")
+	const want = `apiVersions: - "2.0" buckets: - 0 - 5 config: sampleRate: 1 schema: "1.10" share: 0.5 conversion: 2 extraEnv: - value: "1.0" ` +
+		`off_ratio: 0 os: "3.20" pg: "16.0" podLabels: a: "1.0"`
+	if got := strings.Fields(served(t, built, "shop.yaml")[0].Text("spec", "valuesContent")); strings.Join(got, " ") != want {
+		t.Errorf("the cluster gets %s", got)
+	}
+}
+
+func TestADecimalInNetworkValuesIsANumberUnlessItLooksLikeText(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	p.SetProfile(release + `network: {provider: cilium, values: {limit: {qps: 10.0}, extraConfig: {ratio: 0.50}, upgradeCompatibility: 1.10}}`)
+	got := strings.Join(strings.Fields(served(t, p.MustBuild(), "rke2-cilium-config.yaml")[0].Text("spec", "valuesContent")), " ")
+	for _, want := range []string{`qps: 10 `, `ratio: "0.50"`, `upgradeCompatibility: "1.10"`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("the cluster gets %s, without %s", got, want)
+		}
+	}
+}
+
+func TestAMisspeltFieldOfValuesIsAFinding(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeShop(p, taggedPod)
+	p.SetProfile(release + "addons: [{name: shop, chart: ./shop}, {name: tune, manifests: tune.yaml}]")
+	p.Write("tune.yaml", configFor("shop", "valueContent: 'image: {tag: v2}'"))
+	_ = mustRefuse(t, p, "ignored-values/tune/HelmChartConfig/shop/valueContent", "valuesContent")
+	p.Write("tune.yaml", configFor("shop", "valuesContent: 'image: {tag: v2}'"))
+	wantImages(t, p.MustBuild(), "reg.test/shop:v2")
 }
 
 func TestValuesContentIsRenderedAsTheReleasesHelmReadsIt(t *testing.T) {

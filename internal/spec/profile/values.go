@@ -2,6 +2,7 @@ package profile
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/bundler/bundler/internal/base/yamldoc"
 )
@@ -20,10 +21,18 @@ func (l *loader) addonValues(addon value) Values {
 	var merged Values
 	for _, document := range append(documents, addon.Get("values")) {
 		if !document.IsEmpty() {
-			merged = mergeInto(merged, document.ChartValues())
+			merged = mergeInto(merged, document.DataWith(leaveToChart))
 		}
 	}
 	return merged
+}
+
+// leaveToChart settles only an image's tag, which is text whatever the chart's default looks like.
+func leaveToChart(n yamldoc.Numeral) any {
+	if strings.HasSuffix(strings.ToLower(n.Path), "tag") {
+		return n.Text
+	}
+	return n
 }
 
 // mergeInto is MergeValues for a base that nothing else refers to. It changes base instead of copying it, so that a
@@ -42,11 +51,18 @@ func mergeInto(base, over Values) Values {
 	return base
 }
 
+// chartValues reads network.values. RKE2's chart is not at hand to say where it takes a number.
 func chartValues(v value) Values {
 	if v.IsEmpty() {
 		return nil
 	}
-	return v.Data()
+	return v.DataWith(func(n yamldoc.Numeral) any {
+		// Cilium's extraConfig goes into a ConfigMap as it is.
+		if n.LooksLikeAmount() && !strings.Contains(n.Path, ".extraConfig") {
+			return n.Number
+		}
+		return n.Text
+	})
 }
 
 // MergeValues merges over into a copy of base, like Helm's -f. It keeps nulls, which drop the chart's default.

@@ -2,7 +2,9 @@ package chart
 
 import (
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
@@ -21,6 +23,7 @@ func (c *Chart) Settle(values profile.Values) (settled profile.Values, texts []y
 	// Render reports why a chart cannot be configured.
 	if loaded, _, err := c.configure(Release{Values: values}); err == nil {
 		root.enter(loaded)
+		root.inImages = keysInImages(loaded)
 	}
 	return root.settle(values, &texts).(table), texts
 }
@@ -32,8 +35,7 @@ func hasNumeral(value any) bool {
 	case []any:
 		return slices.ContainsFunc(value, hasNumeral)
 	}
-	_, is := value.(yamldoc.Numeral)
-	return is
+	return isOf[yamldoc.Numeral](value)
 }
 
 // slot is what a chart and its subcharts say about one place in the values.
@@ -42,6 +44,30 @@ type slot struct {
 	schemas  []*jsonschema.Schema
 	// charts are those whose values start here.
 	charts []*helm.Chart
+	// key is the last key of the place, and inImages is the result of keysInImages.
+	key      string
+	inImages map[string]bool
+}
+
+// printedKey matches an action that prints a value as it is, and captures the value's last key.
+var printedKey = regexp.MustCompile(`\{\{-?\s*[$.][\w.]*?(\w+)\s*(?:\|\s*(?:default|toString|quote)\b[^}]*|-)?\}\}`)
+
+// keysInImages returns the keys whose values a template prints as they are, on a line that names an image.
+func keysInImages(loaded *helm.Chart) map[string]bool {
+	keys := map[string]bool{}
+	for _, c := range withSubcharts(loaded) {
+		for _, file := range c.Templates {
+			for line := range strings.Lines(string(file.Data)) {
+				if !strings.Contains(strings.ToLower(line), "image") {
+					continue
+				}
+				for _, match := range printedKey.FindAllStringSubmatch(line, -1) {
+					keys[match[1]] = true
+				}
+			}
+		}
+	}
+	return keys
 }
 
 func (s *slot) enter(c *helm.Chart) {
@@ -63,7 +89,8 @@ func (s *slot) addSchemas(schemas ...*jsonschema.Schema) {
 }
 
 // field returns the slot of a key in the map at s.
-func (s slot) field(key string) (inner slot) {
+func (s slot) field(key string) slot {
+	inner := slot{key: key, inImages: s.inImages}
 	for _, value := range s.defaults {
 		if defaults, _ := value.(table); defaults[key] != nil {
 			inner.defaults = append(inner.defaults, defaults[key])
@@ -138,7 +165,8 @@ func (s slot) settle(value any, texts *[]yamldoc.Numeral) any {
 	return value
 }
 
-// takesNumber follows the schemas if they allow only one of a number and a string, and otherwise the defaults.
+// takesNumber follows the schemas if they allow only one of a number and a string, then the defaults, and then the looks
+// of the numeral.
 func (s slot) takesNumber(numeral yamldoc.Numeral) bool {
 	var number, text bool
 	for _, schema := range s.schemas {
@@ -148,21 +176,22 @@ func (s slot) takesNumber(numeral yamldoc.Numeral) bool {
 			text = text || slices.Contains(types, "string")
 		}
 		if schema.Enum != nil {
-			text = text || slices.ContainsFunc(schema.Enum.Values, isString)
-			number = number || !slices.ContainsFunc(schema.Enum.Values, isString)
+			text = text || slices.ContainsFunc(schema.Enum.Values, isOf[string])
+			number = number || !slices.ContainsFunc(schema.Enum.Values, isOf[string])
 		}
 	}
-	if number != text {
+	switch inImage := s.inImages[s.key]; {
+	case number != text:
 		return number
+	case slices.ContainsFunc(s.defaults, isOf[float64]):
+		// A default such as `version: 9.6` is only a version that its author left unquoted.
+		return !numeral.NamesVersion() && (numeral.IsRound() || !inImage)
+	default:
+		return !slices.ContainsFunc(s.defaults, isOf[string]) && numeral.LooksLikeAmount() && !inImage
 	}
-	// A default such as `version: 9.6` is only a version that its author left unquoted.
-	return !numeral.NamesVersion() && slices.ContainsFunc(s.defaults, func(value any) bool {
-		_, is := value.(float64)
-		return is
-	})
 }
 
-func isString(value any) bool {
-	_, is := value.(string)
+func isOf[T any](value any) bool {
+	_, is := value.(T)
 	return is
 }
