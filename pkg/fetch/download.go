@@ -31,20 +31,14 @@ type download struct {
 	head      []byte // the file's first bytes, to recognize an HTML page
 }
 
-func (f *Fetcher) download(ctx context.Context, src *source) (store.Blob, error) {
-	return f.downloadAnd(ctx, src, (*store.Partial).Commit)
-}
-
-// downloadAnd passes the finished file to keep, unless the store turns out to hold it.
-func (f *Fetcher) downloadAnd(ctx context.Context, src *source, keep func(*store.Partial, string) (store.Blob, error)) (blob store.Blob, err error) {
+func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, err error) {
 	select {
 	case f.slots <- struct{}{}:
 		defer func() { <-f.slots }()
 	case <-ctx.Done():
 		return blob, ctx.Err()
 	}
-	name := src.label()
-	partial, err := f.store.Resume(ctx, src.Digest, src.start().String(), func() { f.opts.Progress.Waiting(name) })
+	partial, err := f.store.Resume(ctx, src.Digest, src.start().String(), func() { f.opts.Progress.Waiting(src.label()) })
 	if err != nil {
 		return blob, err
 	}
@@ -52,15 +46,19 @@ func (f *Fetcher) downloadAnd(ctx context.Context, src *source, keep func(*store
 	if blob, ok := f.cached(src.Item); ok {
 		return blob, src.checkSize(blob)
 	}
+	return f.fill(ctx, src, partial, partial.Commit)
+}
 
-	have := partial.Size()
+// fill downloads what partial lacks, and then calls keep with the item's name.
+func (f *Fetcher) fill(ctx context.Context, src *source, partial *store.Partial, keep func(string) (store.Blob, error)) (blob store.Blob, err error) {
+	name, have := src.label(), partial.Size()
 	d := &download{source: src, partial: partial, inherited: have, furthest: have, pieced: have > 0, shortAt: -1}
 	d.transfer = f.opts.Progress.Start(name, src.Size, have)
 	defer func() { d.transfer.Done(err) }()
 	if err := f.retry(ctx, name, d.attempt, d.advanced); err != nil {
 		return blob, err
 	}
-	if blob, err = keep(partial, name); err == nil {
+	if blob, err = keep(name); err == nil {
 		f.counted.Store(blob.Digest, true)
 		f.reused.Add(d.inherited)
 	}

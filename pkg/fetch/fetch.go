@@ -36,7 +36,7 @@ type Options struct {
 
 	Attempts    int           // how many attempts in a row may fail without progress; default 6
 	Backoff     time.Duration // the wait before the first retry, which then doubles; default 500 ms
-	MaxWait     time.Duration // the longest wait; default 5 min. A Retry-After above both this and 5 min fails at once
+	MaxWait     time.Duration // the longest wait; default 2 min. A Retry-After above both this and 5 min fails at once
 	IdleTimeout time.Duration // how long a connection may be silent; default 20 s
 }
 
@@ -90,7 +90,7 @@ func New(s *store.Store, o Options) (*Fetcher, error) {
 	o.UserAgent = cmp.Or(o.UserAgent, "bundler")
 	o.Attempts = cmp.Or(o.Attempts, 6)
 	o.Backoff = cmp.Or(o.Backoff, 500*time.Millisecond)
-	o.MaxWait = cmp.Or(o.MaxWait, defaultMaxWait)
+	o.MaxWait = cmp.Or(o.MaxWait, 2*time.Minute)
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, 20*time.Second)
 	if o.Progress == nil {
 		o.Progress = silence{}

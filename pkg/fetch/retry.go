@@ -15,12 +15,13 @@ const (
 	unreachablePatience = 5 * time.Second
 )
 
-// defaultMaxWait outlasts a restart, or a limit that is counted by the minute. Longer waits come from hourly quotas.
-const defaultMaxWait = 5 * time.Minute
+// RetryAfterLimit is the Retry-After above which a request is not tried again, unless Options.MaxWait is longer. It
+// outlasts a restart, or a limit that is counted by the minute. Longer waits come from hourly quotas.
+const RetryAfterLimit = 5 * time.Minute
 
 // Retry calls attempt until it succeeds or fails for good. It retries after a broken or silent connection made by
 // Transport, and after a *StatusError, wrapped or not, of 408, 425, 429 or most of 5xx, unless its Retry-After is
-// longer than Options.MaxWait allows. name is passed to Progress.
+// above RetryAfterLimit. name is passed to Progress.
 func (f *Fetcher) Retry(ctx context.Context, name string, attempt func(context.Context) error) error {
 	return f.retry(ctx, name, attempt, func() bool { return false })
 }
@@ -39,11 +40,13 @@ func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.C
 		}
 		err = scrubbed{err}
 		status, answered := errors.AsType[*StatusError](err)
+		// Some servers, GitHub among them, report a rate limit as 403.
+		busy := answered && (status.temporary() || status.Code == http.StatusForbidden)
+		if limit := max(f.opts.MaxWait, RetryAfterLimit); busy && status.RetryAfter > limit {
+			return refuseToWait(err, status, limit)
+		}
 		if _, broken := errors.AsType[transient](err); !broken && (!answered || !status.temporary()) {
 			return err
-		}
-		if limit := max(f.opts.MaxWait, defaultMaxWait); answered && status.RetryAfter > limit {
-			return refuseToWait(err, status, limit)
 		}
 		if _, down := errors.AsType[unreachable](err); !down {
 			reached = true

@@ -24,7 +24,7 @@ func TestALongRetryAfterFailsAtTheFirstAnswer(t *testing.T) {
 		strings.Repeat("9", 40):         "more than a year",
 		"Fri, 31 Dec 9999 23:59:59 GMT": "more than a year",
 	} {
-		for code, cause := range map[int]string{http.StatusTooManyRequests: "rate limit", http.StatusServiceUnavailable: "503"} {
+		for code, cause := range map[int]string{http.StatusTooManyRequests: "rate limit", http.StatusServiceUnavailable: "503", http.StatusForbidden: "403"} {
 			up := start(t, serve(payload), faults.Fault{Kind: faults.Status, Code: code, RetryAfter: retryAfter})
 			f := newFetcher(t, t.TempDir(), Options{MaxWait: time.Millisecond})
 			_, err := f.Get(t.Context(), up.item())
@@ -38,9 +38,14 @@ func TestALongRetryAfterFailsAtTheFirstAnswer(t *testing.T) {
 	}
 }
 
-func TestARetryAfterWithinTheLimitIsWaitedInFull(t *testing.T) {
+func TestARetryAfterWithinTheLimitIsWaitedUpToMaxWait(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ maxWait, asked time.Duration }{{0, 12 * time.Second}, {0, 5 * time.Minute}, {3 * time.Hour, 2 * time.Hour}} {
+	for _, c := range []struct{ maxWait, asked, want time.Duration }{
+		{0, 12 * time.Second, 12 * time.Second},
+		{0, RetryAfterLimit, 2 * time.Minute},
+		{RetryAfterLimit, RetryAfterLimit, RetryAfterLimit},
+		{3 * time.Hour, 2 * time.Hour, 2 * time.Hour},
+	} {
 		f := must(New(nil, Options{MaxWait: c.maxWait}))
 		synctest.Test(t, func(t *testing.T) {
 			began, attempts := time.Now(), 0
@@ -51,8 +56,8 @@ func TestARetryAfterWithinTheLimitIsWaitedInFull(t *testing.T) {
 				}
 				return &StatusError{Code: http.StatusTooManyRequests, RetryAfter: c.asked}
 			}))
-			if waited := time.Since(began); waited != c.asked {
-				t.Errorf("waited %s, want %s", waited, c.asked)
+			if waited := time.Since(began); waited != c.want {
+				t.Errorf("waited %s, want %s", waited, c.want)
 			}
 		})
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // GetTemp is Get for a file that is of no use to a later run, such as a list of the newest versions. It adds nothing
-// to the store. The file has no name, so its space is freed when it is closed or the process ends.
+// to the store. The file never has a name, so its space is freed when it is closed or the process ends.
 func (f *Fetcher) GetTemp(ctx context.Context, it Item) (*os.File, error) {
 	if f.store == nil {
 		return nil, errors.New("fetch: GetTemp needs a Fetcher with a store")
@@ -19,18 +19,21 @@ func (f *Fetcher) GetTemp(ctx context.Context, it Item) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var file *os.File
-	blob, err := f.downloadAnd(ctx, src, func(p *store.Partial, _ string) (store.Blob, error) {
-		file = p.Detach()
-		return p.Blob(), nil
-	})
-	switch {
-	case err != nil:
-		return nil, src.describe(err)
-	case file == nil:
-		return f.store.Open(blob.Digest)
+	select {
+	case f.slots <- struct{}{}:
+		defer func() { <-f.slots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return file, nil
+	partial, err := f.store.Scratch()
+	if err != nil {
+		return nil, src.describe(err)
+	}
+	defer partial.Close()
+	if _, err := f.fill(ctx, src, partial, func(string) (store.Blob, error) { return partial.Blob(), nil }); err != nil {
+		return nil, src.describe(err)
+	}
+	return partial.Detach(), nil
 }
 
 // oversize marks the error for a download that is larger than its item's MaxSize.

@@ -31,6 +31,7 @@ type Partial struct {
 	want      Digest
 	hash      Hasher
 	validator string
+	scratch   bool
 }
 
 // checkpoint records the hash of a partial's start. It detects damage in a download that has no digest to verify.
@@ -171,7 +172,7 @@ func (p *Partial) absorb(b []byte) {
 }
 
 func (p *Partial) checkpoint() {
-	if p.want == "" && p.validator != "" {
+	if p.want == "" && p.validator != "" && !p.scratch {
 		_ = p.store.writeNote(p.note, checkpoint{p.validator, p.Blob()})
 	}
 }

@@ -57,7 +57,10 @@ func (n *NetworkFlags) Options(con *Console) (downloads fetch.Options, registrie
 	if n.jobs < 1 {
 		return downloads, registries, failure.Input.Errorf("%s is %d; want 1 or more", Origin(n.flags, "jobs"), n.jobs)
 	}
-	downloads = fetch.Options{CAFiles: n.caFiles, Offline: n.Offline, Jobs: n.jobs, Progress: con.Reporter, UserAgent: "bundler/" + programVersion()}
+	downloads = fetch.Options{
+		CAFiles: n.caFiles, Offline: n.Offline, Jobs: n.jobs, MaxWait: fetch.RetryAfterLimit,
+		Progress: con.Reporter, UserAgent: "bundler/" + programVersion(),
+	}
 	registries = registry.Options{PlainHTTP: n.plainHTTP, Progress: con.Reporter, Uploads: con.Uploads()}
 	downloads.Mirrors, err = parseEach(Origin(n.flags, "mirror"), n.mirrors, fetch.ParseMirror)
 	if err == nil {
