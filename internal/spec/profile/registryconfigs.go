@@ -101,18 +101,25 @@ func newRegistrySetup(registries rke2.Registries) registrySetup {
 	return setup
 }
 
-// needing returns the host of the first endpoint that could use config, or "". Plain HTTP has no use for TLS settings.
-func needing(config rke2.RegistryConfig, endpoints ...[]*url.URL) string {
-	for _, list := range endpoints {
-		if i := slices.IndexFunc(list, func(e *url.URL) bool { return e.Scheme != "http" || len(config.Auth) > 0 }); i >= 0 {
-			return list[i].Host
+// meantBy returns the host of an endpoint that has no settings, and that the settings under key seem meant for, or "".
+func (s registrySetup) meantBy(key string, config rke2.RegistryConfig) string {
+	endpoints := slices.Concat(s.near[serverOf(key)], s.behind[serverOf(key)])
+	if key == anyRegistry {
+		for _, server := range slices.Sorted(maps.Keys(s.behind)) {
+			endpoints = append(endpoints, s.behind[server]...)
+		}
+	}
+	for _, endpoint := range endpoints {
+		// Plain HTTP has no use for TLS settings.
+		if endpoint.Scheme != "http" || len(config.Auth) > 0 {
+			return endpoint.Host
 		}
 	}
 	return ""
 }
 
 // checkRegistryConfigs refuses settings that seem meant for a mirror which has none, since containerd would reach that
-// mirror without them. They may be meant for the registry alone, so the refusal can be waived.
+// mirror without them, and settings that make containerd bypass a mirror. Both may be intended, so they can be waived.
 func (p *Profile) checkRegistryConfigs(configs value, r RKE2) {
 	setup, mirrors := newRegistrySetup(r.Registries), r.Registries.Mirrors
 	for name := range configs.Pairs() {
@@ -122,34 +129,21 @@ func (p *Profile) checkRegistryConfigs(configs value, r RKE2) {
 			continue
 		}
 		_, mirrored := mirrors[key]
-		// Any other registry with settings and no mirror of its own is probably at the site, and used directly.
-		bypassed := key == imageref.DockerHub && !mirrored && len(mirrors[anyRegistry].Endpoint) > 0
-		meant := needing(config, setup.near[serverOf(key)], setup.behind[serverOf(key)])
-		if meant == "" && bypassed {
-			meant = needing(config, setup.behind[anyRegistry])
+		everything := endpointsOf(mirrors[anyRegistry])
+		refuse := func(format string, args ...any) {
+			p.refuseAt(name, Finding{Name: "setting/registries/" + key, Message: fmt.Sprintf(format, args...)})
 		}
-		switch {
+		switch meant := setup.meantBy(key, config); {
 		case meant != "":
-			p.refuseAt(name, Finding{
-				Name:    "setting/registries/" + key,
-				Message: fmt.Sprintf("these settings would not apply to the mirror, since they are looked up by its own host and port; write %q, in place of this key or beside it", meant),
-			})
-		case bypassed:
-			name.Warnf("with these settings, nodes pull from %s itself and not through the mirror for *; remove them, or add %[1]s to mirrors", key)
-		case key == anyRegistry:
-			warnOfWildcardSettings(name, config, setup)
-		case len(mirrors[key].Endpoint) > 0 && r.Config.IsOn("disable-default-registry-endpoint"):
+			refuse("these settings would not apply to the mirror, since they are looked up by its own host and port; "+
+				"write %q, in place of this key or beside it", meant)
+		// Any other registry with settings and no mirror of its own is probably at the site, and used directly.
+		case key == imageref.DockerHub && !mirrored && len(everything) > 0:
+			refuse("with these settings, nodes would pull from %s itself and not through the mirror for *; "+
+				"write %q in place of this key if they are for that mirror, or else add %[1]s to mirrors", key, everything[0].Host)
+		// The mirror is still tried first, so nothing fails at the site.
+		case key != anyRegistry && len(mirrors[key].Endpoint) > 0 && r.Config.IsOn("disable-default-registry-endpoint"):
 			name.Warnf("with these settings, RKE2 keeps %s as a fallback despite disable-default-registry-endpoint; remove them if nodes must use only the mirror", key)
-		}
-	}
-}
-
-// warnOfWildcardSettings does not refuse, since * has a use of its own: the registries that have no mirror.
-func warnOfWildcardSettings(name value, config rke2.RegistryConfig, setup registrySetup) {
-	for _, server := range slices.Sorted(maps.Keys(setup.behind)) {
-		if host := needing(config, setup.behind[server]); host != "" {
-			name.Warnf("containerd does not apply the settings for * to a mirror; if %s needs them, repeat them under %[1]q", host)
-			return
 		}
 	}
 }

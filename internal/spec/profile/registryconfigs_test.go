@@ -40,11 +40,11 @@ func TestRegistrySettingsThatReachTheMirrorAreTaken(t *testing.T) {
 		"Docker Hub as a mirror":   {mirrors: "docker.io: {endpoint: ['https://m.test', 'https://registry-1.docker.io']}", keys: "docker.io"},
 		"both, with wildcards":     {mirrors: "'*': {endpoint: 'https://m.test'}", keys: "*,m.test"},
 		"a registry beside *":      {mirrors: "'*': {endpoint: 'https://m.test'}", keys: "site.test"},
+		"* and plain HTTP":         {mirrors: "r.test: {endpoint: 'http://m.test'}", keys: "*"},
+		"* and no mirror":          {keys: "*"},
 		"no fallback":              {config: noFallback, mirrors: "r.test: {endpoint: 'https://m.test'}", keys: "m.test"},
 
 		"a fallback that stays": {config: noFallback, mirrors: "r.test: {endpoint: 'https://m.test'}", keys: "r.test,m.test", warning: "keeps r.test as a fallback"},
-		"* and a named mirror":  {mirrors: "r.test: {endpoint: 'https://m.test'}", keys: "*", warning: `repeat them under "m.test"`},
-		"Docker Hub beside *":   {mirrors: "'*': {endpoint: 'https://m.test'}", keys: "docker.io,m.test", warning: "add docker.io to mirrors"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			keys := strings.Split(c.keys, ",")
@@ -70,7 +70,7 @@ func TestRegistrySettingsThatMissTheMirrorAreRefusedUnlessWaived(t *testing.T) {
 		"Docker Hub's API":     {"docker.io: {endpoint: 'https://m.test'}", "registry-1.docker.io", "m.test"},
 		"Docker Hub's index":   {"docker.io: {endpoint: 'https://m.test'}", "index.docker.io", "m.test"},
 		"wildcards":            {"'*': {endpoint: 'https://m.test'}", "*", "m.test"},
-		"Docker Hub beside *":  {"'*': {endpoint: 'https://m.test'}", "docker.io", "m.test"},
+		"* and a named mirror": {"r.test: {endpoint: 'https://m.test'}", "*", "m.test"},
 		"no port":              {"r.test: {endpoint: 'https://m.test:5000'}", "m.test", "m.test:5000"},
 		"no default port":      {"r.test: {endpoint: 'https://m.test:443'}", "m.test", "m.test:443"},
 		"an added port":        {"r.test: {endpoint: 'https://m.test'}", "m.test:443", "m.test"},
@@ -89,5 +89,26 @@ func TestRegistrySettingsThatMissTheMirrorAreRefusedUnlessWaived(t *testing.T) {
 			mustLoad(t, registryProfile("", c.mirrors, c.meant))
 			mustLoad(t, registryProfile("", c.mirrors, c.key, c.meant))
 		})
+	}
+}
+
+func TestSettingsThatMakeDockerHubBypassTheMirrorAreRefusedUnlessWaived(t *testing.T) {
+	for _, c := range []struct {
+		endpoint string
+		keys     []string
+	}{
+		{"https://m.test", []string{"docker.io"}},
+		{"https://m.test", []string{"docker.io", "m.test"}},
+		{"http://m.test", []string{"docker.io"}},
+	} {
+		mirror := fmt.Sprintf("{endpoint: %q}", c.endpoint)
+		text := registryProfile("", "'*': "+mirror, c.keys...)
+		_, _, err := load(t, text)
+		if err == nil || !strings.Contains(err.Error(), `write "m.test"`) || !strings.Contains(err.Error(), "add docker.io to mirrors") {
+			t.Errorf("%v: got %v, want both remedies", c, err)
+		}
+		mustLoad(t, text+"waive: [setting/registries/docker.io]")
+		mustLoad(t, registryProfile("", "'*': "+mirror, "m.test"))
+		mustLoad(t, registryProfile("", "'*': "+mirror+", docker.io: "+mirror, "docker.io", "m.test"))
 	}
 }
