@@ -12,8 +12,8 @@ import (
 )
 
 // ShrinkRemedy says what to do about a bundle that has too many parts.
-const ShrinkRemedy = "bundle fewer images or files: shorten images.include, " +
-	"or add to images.exclude those that never run or that a registry at the site serves"
+const ShrinkRemedy = "bundle less: shorten images.include, images.lists or files, " +
+	"or add to images.exclude the images that never run or that a registry at the site serves"
 
 // These are the sizes of a layer in a manifest and of a member in a config, with a comma but no digits of their size.
 var (

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"math"
 	"os"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
@@ -24,6 +25,9 @@ func CheckLayers(prof *profile.Profile, locked *lock.Lock) error {
 		for _, blob := range downloadedLayers(locked.Platforms[arch]) {
 			tally.AddLayer(blob)
 		}
+		if hasRoom(tally, arch, len(prof.Files)) {
+			continue
+		}
 		for _, file := range prof.Files {
 			if blob, ok := foreseen(prof, locked.RKE2.Version, arch, file); ok {
 				tally.AddLayer(blob)
@@ -34,6 +38,14 @@ func CheckLayers(prof *profile.Profile, locked *lock.Lock) error {
 		}
 	}
 	return nil
+}
+
+// hasRoom reports whether so many more layers would fit, whatever they hold. If they would, no file needs to be read.
+func hasRoom(tally bundle.Tally, arch rke2.Arch, layers int) bool {
+	for range layers {
+		tally.AddGenerated(math.MaxInt64)
+	}
+	return tally.Check(arch) == nil
 }
 
 func downloadedLayers(pinned lock.Platform) (layers []store.Blob) {

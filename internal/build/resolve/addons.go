@@ -70,7 +70,7 @@ func (r *resolver) addon(ctx context.Context, wanted profile.Addon) (lock.Addon,
 		if source.URL == "" {
 			continue
 		}
-		input, err := r.manifest(ctx, wanted.Name, source)
+		input, err := r.pinURL(ctx, wanted.Name, fetch.Item{URL: source.URL, Digest: source.Digest, MaxSize: addon.MaxDownload})
 		if err != nil {
 			return pinned, nil, err
 		}
@@ -100,23 +100,6 @@ func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock
 	pinned, err = chart.Resolve(ctx, sources, wanted.Chart, previous, r.mayPin)
 	return pinned, findings, err
 }
-
-// manifest pins a downloaded manifest. A digest in the profile takes precedence over the previous lock.
-func (r *resolver) manifest(ctx context.Context, part string, source profile.Manifest) (lock.Input, error) {
-	item := fetch.Item{URL: source.URL, Digest: source.Digest, MaxSize: addon.MaxDownload}
-	if old, ok := r.kept(part, source.URL); ok && (source.Digest == "" || source.Digest == old.Digest) {
-		item = r.lockedItem(old, part)
-	} else if err := r.mayPin(source.URL); err != nil {
-		return lock.Input{}, err
-	}
-	if source.Digest != "" {
-		item.Advice = notAsInProfile
-	}
-	blob, err := r.Fetcher.Get(ctx, item)
-	return lock.NewInput(source.URL, blob), err
-}
-
-func (r *resolver) mayPin(what string) error { return r.mayChange("%s", what) }
 
 func (r *resolver) warnAll(warnings []string) {
 	for _, warning := range warnings {

@@ -33,25 +33,16 @@ func (r *resolver) imageLists(ctx context.Context, locked *lock.Lock) error {
 	return nil
 }
 
-// downloadList pins a list and reads it. A digest in the profile takes precedence over the previous lock.
+// downloadList pins a list and reads it.
 func (r *resolver) downloadList(ctx context.Context, list profile.ImageList) (lock.Input, []imagelist.Entry, error) {
-	item := fetch.Item{URL: list.URL, Digest: list.Digest, MaxSize: imagelist.MaxSize}
-	if old, ok := r.kept(PartImages, list.URL); ok && (list.Digest == "" || list.Digest == old.Digest) {
-		item = r.lockedItem(old, PartImages)
-	} else if err := r.mayPin(list.URL); err != nil {
-		return lock.Input{}, nil, err
-	}
-	if list.Digest != "" {
-		item.Advice = notAsInProfile
-	}
-	blob, err := r.Fetcher.Get(ctx, item)
+	input, err := r.pinURL(ctx, PartImages, fetch.Item{URL: list.URL, Digest: list.Digest, MaxSize: imagelist.MaxSize})
 	if err != nil {
 		return lock.Input{}, nil, err
 	}
-	data, err := r.Store.Read(blob.Digest, imagelist.MaxSize)
+	data, err := r.Store.Read(input.Digest, imagelist.MaxSize)
 	if err != nil {
 		return lock.Input{}, nil, failure.Input.Mark(err)
 	}
 	entries, err := imagelist.Parse(list.URL, data)
-	return lock.NewInput(list.URL, blob), entries, err
+	return input, entries, err
 }

@@ -1,8 +1,6 @@
 package resolve
 
 import (
-	"cmp"
-
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/fetch"
 )
@@ -19,6 +17,13 @@ func notAsListed(list string) string {
 		"have the mirror copy both again, or try another mirror or version"
 }
 
+func (s Sources) ifTrusted(part string) string {
+	if part != "" {
+		part = " " + part
+	}
+	return "; if you trust the change, run `" + s.LockCommand + " --update" + part + "`"
+}
+
 func (s Sources) notAsLocked(part string) string {
 	return "the file is not the one that the lock pins" + s.ifTrusted(part)
 }
@@ -29,6 +34,10 @@ func (r *resolver) notAsReleased(checksums lock.Input) string {
 		return "the file disagrees with the " + checksums.Name() + " that the lock pins" + r.ifTrusted(PartRKE2)
 	}
 	return notAsListed(checksums.Name())
+}
+
+func itemFor(input lock.Input) fetch.Item {
+	return fetch.Item{Name: input.Name(), URL: input.URL, Digest: input.Digest, Size: input.Size}
 }
 
 // fileItem is the download for an entry of files, whose digest always comes from the profile.
@@ -42,32 +51,4 @@ func (s Sources) lockedItem(input lock.Input, part string) fetch.Item {
 	item := itemFor(input)
 	item.Advice = s.notAsLocked(part)
 	return item
-}
-
-// lockedItems returns the downloads of a lock, each with the update that would pin it afresh.
-func (s Sources) lockedItems(locked *lock.Lock) []fetch.Item {
-	known := map[lock.Input]fetch.Item{}
-	for _, platform := range locked.Platforms {
-		// What the loops below do not claim is a package or a key.
-		for _, input := range platform.Inputs() {
-			known[input] = s.lockedItem(input, PartRPM)
-		}
-		if platform.Tarball != nil {
-			known[*platform.Tarball] = s.lockedItem(*platform.Tarball, PartRKE2)
-		}
-		for _, archive := range platform.ImageArchives {
-			known[archive.Input] = s.lockedItem(archive.Input, PartRKE2)
-		}
-		for _, plugins := range platform.CNIPlugins {
-			known[plugins.Input] = s.lockedItem(plugins.Input, PartCNIPlugins)
-		}
-		for _, file := range platform.Files {
-			known[file] = fileItem(file)
-		}
-	}
-	var items []fetch.Item
-	for _, input := range locked.Inputs() {
-		items = append(items, cmp.Or(known[input], s.lockedItem(input, "")))
-	}
-	return items
 }

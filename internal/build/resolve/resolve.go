@@ -24,11 +24,6 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	maxChecksums = 1 << 20
-	maxDownload  = 64 << 30
-)
-
 // These are the parts of a lock that Options.Update can name. It also takes an add-on's name, which covers its images.
 const (
 	PartRKE2       = "rke2"
@@ -188,91 +183,8 @@ func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2
 	return platform, err
 }
 
-func (r *resolver) updating(part string) bool {
-	return slices.Contains(r.Update, part) || slices.Contains(r.Update, All)
-}
-
-// kept returns the earlier pin of an address, unless its part is being updated.
-func (r *resolver) kept(part, address string) (lock.Input, bool) {
-	input, ok := r.pins[address]
-	return input, ok && !r.updating(part)
-}
-
-// mayChange must be called before anything new is pinned. It fails under Options.Locked.
-func (r *resolver) mayChange(format string, args ...any) error {
-	if r.Locked {
-		return fmt.Errorf("%w: it does not pin %s", ErrStale, fmt.Sprintf(format, args...))
-	}
-	return nil
-}
-
-// pin downloads an item and returns its pin. If the URL was pinned before and its content has changed, that is an error
-// unless the update names this part explicitly. Updating All is not enough.
-func (r *resolver) pin(ctx context.Context, part string, item fetch.Item) (lock.Input, error) {
-	if old, ok := r.kept(part, item.URL); ok {
-		if item.Digest != "" && item.Digest != old.Digest {
-			return lock.Input{}, failure.Verification.Errorf("%s: upstream now lists %s, but the lock pins %s%s", item.URL, item.Digest, old.Digest, r.ifTrusted(part))
-		}
-		_, err := r.Fetcher.Get(ctx, r.lockedItem(old, part))
-		return old, err
-	}
-	if item.MaxSize == 0 {
-		item.MaxSize = maxDownload
-	}
-	blob, err := r.Fetcher.Get(ctx, item)
-	if err != nil {
-		return lock.Input{}, err
-	}
-	if old, ok := r.pins[item.URL]; ok && old.Digest != blob.Digest {
-		change := fmt.Sprintf("%s has changed since it was locked (%s, now %s)", item.URL, old.Digest.Short(), blob.Digest.Short())
-		// Release files never change, and only the lock protects them. Packages have signatures, and keys fingerprints.
-		if part != PartRPM && !slices.Contains(r.Update, part) {
-			return lock.Input{}, failure.Verification.Errorf("%s%s", change, r.ifTrusted(part))
-		}
-		r.warnf("%s; find out why before you ship it", change)
-	}
-	return lock.NewInput(item.URL, blob), nil
-}
-
-func (r *resolver) checksums(input lock.Input) (fetch.Checksums, error) {
-	data, err := r.Store.Read(input.Digest, maxChecksums)
-	if err != nil {
-		return nil, err
-	}
-	sums, err := fetch.ParseChecksums(data)
-	if err != nil {
-		return nil, failure.Verification.Errorf("%s: %w", input.URL, err)
-	}
-	return sums, nil
-}
-
-// Fetch downloads every input of the lock that the store lacks.
-func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		_, err := sources.Fetcher.All(ctx, sources.lockedItems(locked))
-		return err
-	})
-	group.Go(func() error { return image.Fetch(ctx, sources.forImages(), locked.PinnedImages()) })
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return sources.checkRepodata(locked)
-}
-
 func (s Sources) warnf(format string, args ...any) {
 	if s.Warnf != nil {
 		s.Warnf(format, args...)
 	}
-}
-
-func itemFor(input lock.Input) fetch.Item {
-	return fetch.Item{Name: input.Name(), URL: input.URL, Digest: input.Digest, Size: input.Size}
-}
-
-func (s Sources) ifTrusted(part string) string {
-	if part != "" {
-		part = " " + part
-	}
-	return "; if you trust the change, run `" + s.LockCommand + " --update" + part + "`"
 }

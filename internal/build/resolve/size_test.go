@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -149,4 +150,35 @@ func TestARunawayChartFailsTheBuildBeforeAnyLargeDownload(t *testing.T) {
 	if n := p.Upstream.Requests(".tar"); n != 0 {
 		t.Errorf("%d archives were asked for", n)
 	}
+}
+
+func TestAListOrFilesWithTooManyLayersAreRefusedBeforeAnyLargeDownload(t *testing.T) {
+	t.Parallel()
+	listed := withLayers(t, "reg.test/app", 8000, "a", "b", "c", "d")
+	listed.Write("images.txt", "reg.test/app0:v1\nreg.test/app1:v1\nreg.test/app2:v1\nreg.test/app3:v1\n")
+	listed.SetProfile(sizedRelease + "images: {lists: [images.txt]}")
+	for remedy, p := range map[string]*buildtest.Project{"images.lists": listed, "files": withFiles(t, strconv.Itoa)} {
+		_, err := p.Build(buildtest.Options{})
+		expect.Error(t, err, failure.Input, "layers for amd64", remedy)
+		if n := p.Upstream.Requests(".tar"); n != 0 {
+			t.Errorf("%s: %d archives were asked for", remedy, n)
+		}
+	}
+}
+
+func TestEqualFilesCountOnce(t *testing.T) {
+	t.Parallel()
+	_, err := withFiles(t, func(int) string { return "same" }).Build(buildtest.Options{})
+	expect.Error(t, err, failure.Network, "404") // it went on to pull the layers
+}
+
+// withFiles returns a project whose images leave room for fewer than its 2,000 files.
+func withFiles(t *testing.T, content func(int) string) *buildtest.Project {
+	p := withLayers(t, "reg.test/app", 7000, "a", "b", "c", "d")
+	var files strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&files, "- {path: /opt/%d, content: %q}\n", i, content(i))
+	}
+	p.SetProfile(sizedRelease + "images: {include: [reg.test/app0:v1, reg.test/app1:v1, reg.test/app2:v1, reg.test/app3:v1]}\nfiles:\n" + files.String())
+	return p
 }
