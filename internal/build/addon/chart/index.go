@@ -120,7 +120,7 @@ func (r *resolver) findInIndex(ctx context.Context, repo, name string, want sele
 	var digest store.Digest
 	if chosen.Digest != "" {
 		if digest, err = store.ParseDigest("sha256:" + strings.TrimPrefix(strings.ToLower(chosen.Digest), "sha256:")); err != nil {
-			return "", file, failure.Verification.Errorf("the index has a bad digest for %s; tell the repository's owner: %w", version, err)
+			return "", file, failure.Verification.Errorf("the index has a bad digest for %s: %w; tell the repository's owner, or %s", version, err, withoutIndex)
 		}
 	}
 	if isOCI(address) {
