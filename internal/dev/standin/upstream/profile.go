@@ -26,7 +26,12 @@ func (s Site) Satisfy(prof *profile.Profile, payload int64) error {
 	}
 	for _, addon := range prof.Addons {
 		if chart := addon.Chart; chart != nil && strings.HasPrefix(chart.Repo, "http") {
-			if err := s.Chart(chart.Repo, AppChart(chart.Name, cmp.Or(chart.Version, "1.0.0"), "registry.example.com/"+chart.Name+":v1")); err != nil {
+			version := cmp.Or(chart.Version, "1.0.0")
+			files := AppChart(chart.Name, version, "registry.example.com/"+chart.Name+":v1")
+			if prof.RKE2.Config.Last("profile") == "cis" {
+				files = chartAtLevel(chart.Name, version, addon.PodSecurity)
+			}
+			if err := s.Chart(chart.Repo, files); err != nil {
 				return err
 			}
 		}
@@ -60,4 +65,17 @@ spec:
       containers: [{name: main, image: {{ quote .Values.image }}}]
 `,
 	}
+}
+
+// chartAtLevel returns an AppChart whose pod needs the level privileged if the add-on asks for that, and is otherwise
+// restricted.
+func chartAtLevel(name, version string, level profile.PodSecurity) map[string]string {
+	security := "{runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault} }"
+	if level == profile.Privileged {
+		security = "{privileged: true}"
+	}
+	const deployment = "templates/deployment.yaml"
+	files := AppChart(name, version, "registry.example.com/"+name+"/app:v1")
+	files[deployment] = strings.Replace(files[deployment], "name: main,", "name: main, securityContext: "+security+",", 1)
+	return files
 }
