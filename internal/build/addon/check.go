@@ -23,7 +23,7 @@ func Check(prof *profile.Profile, version rke2.Version, rendered []Rendered) []p
 	}
 	site := siteOf(prof, version)
 	return slices.Concat(airgap.Check(addons, site), checkAlwaysPull(prof, site, rendered), own,
-		checkShapes(version, rendered), checkCopies(version, site.APIs, rendered), checkPodSecurity(prof, version, rendered))
+		checkShapes(version, rendered), checkCopies(prof, version, site.APIs, rendered), checkPodSecurity(prof, version, rendered))
 }
 
 // Judge returns the waivers that match no finding, and an error that lists the findings which are not waived.
@@ -33,7 +33,7 @@ func Judge(prof *profile.Profile, findings []profile.Finding) (unused []profile.
 			unused = append(unused, waiver)
 		}
 	}
-	return unused, prof.Refuse("would not install without the internet, or not safely", findings...)
+	return unused, prof.Refuse("would not work as written at the site", findings...)
 }
 
 // checkHelm3 finds what bundler's Helm 4 accepts, but the Helm 3 of an older RKE2 release rejects.

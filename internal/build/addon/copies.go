@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/build/addon/manifest"
+	"github.com/bundler/bundler/internal/build/addon/podsecurity"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -21,15 +22,17 @@ type ownedCopy struct {
 }
 
 // checkCopies finds an object that two add-ons manage, or that one chart renders twice.
-func checkCopies(version rke2.Version, apis kube.APIs, rendered []Rendered) (findings []profile.Finding) {
+func checkCopies(prof *profile.Profile, version rke2.Version, apis kube.APIs, rendered []Rendered) (findings []profile.Finding) {
 	for _, a := range rendered {
 		apis = apis.With(a.Objects)
 	}
+	// An add-on whose label is in error has already failed the build.
+	labels, _ := podsecurity.LabelsOf(forPodSecurity(prof, rendered))
 	firsts, named := map[manifest.Identity]ownedCopy{}, map[string]bool{}
 	for _, a := range rendered {
 		adopts := slices.ContainsFunc(a.Objects, takesOwnership)
 		for _, o := range a.managed() {
-			id, later := manifest.Identify(o.Object, o.In, apis), ownedCopy{o.Object, a.Name, adopts && !o.Direct}
+			id, later := manifest.Identify(o.Object, o.In, apis), ownedCopy{withLabel(o.Object, labels), a.Name, adopts && !o.Direct}
 			first, repeated := firsts[id]
 			if !repeated {
 				firsts[id] = later

@@ -38,3 +38,14 @@ func TestATestHookInAManifestHasItsShapeChecked(t *testing.T) {
 	p.Write("app.yaml", settingsMap(", annotations: {helm.sh/hook: test}", "a: 1"))
 	wantFinding(t, p, release+"addons: [{name: app, manifests: [app.yaml]}]", "shape/app/ConfigMap/settings")
 }
+
+func TestPodSecuritySettlesTheLevelOfCopiesOfANamespace(t *testing.T) {
+	t.Parallel()
+	const addons = release + "addons: [{name: a, manifests: [a.yaml]}, {name: b, manifests: [b.yaml]"
+	p := project(t)
+	p.Write("a.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: apps, labels: {pod-security.kubernetes.io/enforce: baseline}}}")
+	p.Write("b.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: apps}}")
+	wantFinding(t, p, addons+"}]", "duplicate/b/Namespace/apps")
+	p.SetProfile(addons + ", podSecurity: baseline}]")
+	wantLevels(t, p.MustBuild(), "baseline", "a.yaml", "b.yaml")
+}

@@ -69,13 +69,19 @@ func withLabels(addons []Addon, labels podsecurity.Labels) []Addon {
 	for i := range addons {
 		objects := slices.Clone(addons[i].objects)
 		for j, o := range objects {
-			if label, labelled := labels[o.Name()]; labelled && isNamespace(o) {
-				objects[j] = manifest.WithLevel(o, label.Level, label.For)
-			}
+			objects[j] = withLabel(o, labels)
 		}
 		addons[i].objects = objects
 	}
 	return addons
+}
+
+// withLabel returns an object as it is delivered: a Namespace of a manifest has the level that podSecurity gives it.
+func withLabel(o kube.Object, labels podsecurity.Labels) kube.Object {
+	if label, labelled := labels[o.Name()]; labelled && isNamespace(o) && o.Direct {
+		return manifest.WithLevel(o, label.Level, label.For)
+	}
+	return o
 }
 
 // labelFiles returns one file for each labelled namespace, which RKE2 applies before the add-ons that use it.

@@ -20,7 +20,7 @@ import (
 const parallelLookups = 8
 
 // checkedElsewhere lists the checks whose findings this stage does not see, so their waivers never count as unused.
-var checkedElsewhere = []string{stockCheck, "arch", "disable", "disk", "setting"}
+var checkedElsewhere = []string{stockCheck, pinCheck, "arch", "disable", "disk", "setting"}
 
 // need lists every use of one image, with guesses last.
 type need []addon.Use
