@@ -18,6 +18,8 @@ linters:
     - unparam
     - usetesting
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     depguard:
       rules:
         # The order of the areas, from docs/internals/architecture.md. Each rule lists what lies above or beside its area.

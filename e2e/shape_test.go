@@ -101,7 +101,7 @@ func (s *apiServer) testNameRules(t *testing.T) {
 		slash := strings.LastIndex(api, "/")
 		kind := api[slash+1:]
 		// Nothing stores these, or has their CRD here.
-		if strings.HasPrefix(kind, "v") || strings.HasSuffix(kind, "Review") || strings.Contains("Binding ComponentStatus Addon ETCDSnapshotFile", kind) {
+		if strings.HasPrefix(kind, "v") || strings.HasSuffix(kind, "Review") || slices.Contains([]string{"Binding", "ComponentStatus", "Addon", "ETCDSnapshotFile"}, kind) {
 			continue
 		}
 		for _, name := range []string{"A", "a:b", "a.b", "1a", strings.Repeat("a", 64)} {

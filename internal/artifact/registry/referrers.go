@@ -116,7 +116,7 @@ func (r *Repository) referrers(ctx context.Context, subject store.Digest) (diges
 		}
 		digests = append(digests, listed...)
 		// After a redirect, the link is relative to the second registry.
-		address = nextPage(resp.Request.URL, resp.Header)
+		address = nextPage(resp.from, resp.header)
 		if address == nil {
 			return digests, true, nil
 		}

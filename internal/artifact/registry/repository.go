@@ -103,7 +103,7 @@ func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content
 	if err != nil {
 		return oci.Content{}, err
 	}
-	contentType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	contentType, _, _ := mime.ParseMediaType(resp.header.Get("Content-Type"))
 	d := oci.Describe(contentType, data)
 	if want, err := store.ParseDigest(selector); err == nil && want != d.Digest {
 		return oci.Content{}, &store.MismatchError{Want: store.Blob{Digest: want}, Got: d.Blob()}
@@ -131,18 +131,26 @@ func (r *Repository) manifest(ctx context.Context, selector string) (oci.Content
 	return oci.Content{Descriptor: d, Data: data}, nil
 }
 
-// get downloads a small document. It also returns the last response, whose body is closed.
-func (r *Repository) get(ctx context.Context, address, accept string) (data []byte, resp *http.Response, err error) {
+// reply describes the response that carried a document.
+type reply struct {
+	header http.Header
+	from   *url.URL // after any redirects
+}
+
+// get downloads a small document.
+func (r *Repository) get(ctx context.Context, address, accept string) (data []byte, last reply, err error) {
 	err = r.client.fetcher.Retry(ctx, r.ref.Name(), func(ctx context.Context) error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 		if err != nil {
 			return err
 		}
 		req.Header.Set("Accept", accept)
-		if resp, err = r.session.do(req); err != nil {
+		resp, err := r.session.do(req)
+		if err != nil {
 			return err
 		}
 		defer resp.Body.Close()
+		last = reply{resp.Header, resp.Request.URL}
 		data, err = bytesize.ReadAll(resp.Body, oci.MaxManifestSize)
 		if errors.Is(err, bytesize.ErrTooLarge) {
 			return failure.Network.Errorf("%w: it is over the limit of %d MiB", errNotManifest, oci.MaxManifestSize>>20)
@@ -152,7 +160,7 @@ func (r *Repository) get(ctx context.Context, address, accept string) (data []by
 	if errors.Is(err, ErrNotFound) {
 		err = absent{err}
 	}
-	return data, resp, err
+	return data, last, err
 }
 
 // Open implements oci.Source. A blob's stream resumes after a cut.

@@ -33,7 +33,7 @@ func (r *Repository) tags(ctx context.Context) ([]string, error) {
 			return nil, failure.Network.Errorf("the answer is not a list of tags; check that %s is a registry: %w", r.session.host, err)
 		}
 		tags = append(tags, page.Tags...)
-		next := nextPage(&url.URL{}, resp.Header)
+		next := nextPage(&url.URL{}, resp.header)
 		if next == nil || next.RawQuery == "" || "?"+next.RawQuery == query || len(page.Tags) == 0 {
 			return tags, nil
 		}

@@ -15,7 +15,7 @@ func (h *Host) TryPackages(ctx context.Context, p Packages, files map[string]str
 	missing, unwanted, err := h.outstanding(ctx, p)
 	// InstallPackages reports a broken rpm and a read-only /usr, whose remedy needs the repository to be in place.
 	if err != nil || h.readOnly("/usr") {
-		return nil //nolint:nilerr // See above.
+		return nil
 	}
 	if err := h.eraseUnlessWanted(ctx, p, unwanted, "--test"); err != nil {
 		return fmt.Errorf("%s could not be removed, so nothing was switched: %w\nremove what needs it, or keep it in rpm.packages", strings.Join(unwanted, ", "), err)

@@ -23,7 +23,8 @@ func (f File) Manifest() []byte {
 				out.WriteString("---\n")
 				written++
 			}
-			padding := max(line+strings.Count(part[:strings.Index(part, document)], "\n")-written, 0)
+			leading, _, _ := strings.Cut(part, document)
+			padding := max(line+strings.Count(leading, "\n")-written, 0)
 			out.WriteString(strings.Repeat("\n", padding) + document + "\n")
 			written += padding + strings.Count(document, "\n") + 1
 		}

@@ -131,7 +131,7 @@ func merge(target, patch kube.Object) (kube.Object, error) {
 	losses := slices.DeleteFunc(slices.Clone(target.Losses), func(loss kube.Loss) bool {
 		return loss.Kind == kube.ChangedValue && !reflect.DeepEqual(loss.Path.In(target), loss.Path.In(merged[0]))
 	})
-	target.Fields, target.Losses = merged[0].Fields, append(losses, patch.Losses...)
+	target.Fields, target.Losses = merged[0].Fields, slices.Concat(losses, patch.Losses)
 	target.Origin, target.Line = target.Place()+" with the patch "+patch.Origin, patch.Line
 	return target, nil
 }
