@@ -40,6 +40,11 @@ func TestAnRPMInstallKeepsWhatANewListOfInstalledPackagesHas(t *testing.T) {
 	output(t, h.apply(h.root, "dropped"))
 	h.wantInstalled("nfs-utils:1.el9", "nfs-*")
 	h.rpm("--erase", "nfs-utils")
+	h.buildAs("again", nextTag, profile("packages: [nfs-utils, iscsi-initiator-utils], installed: host.txt"))
+	if said, err := h.apply(h.root, "again").CombinedOutput(); err == nil || !strings.Contains(string(said), "this node lacks nfs-utils") {
+		t.Errorf("apply ends with %v, and says\n%s", err, said)
+	}
+	h.wantActive(t, h.root, "dropped")
 	if said := ocitest.Must(h.on(h.root, "rollback").CombinedOutput()); !strings.Contains(string(said), "this node lacks nfs-utils") {
 		t.Errorf("rollback says\n%s", said)
 	}

@@ -25,10 +25,10 @@ import hawkey, sys
 for seed in range(int(sys.argv[2])):
     answers = []
     for order in ("sorted", "reversed"):
-        folder = "%s/%d/%s/repodata/" % (sys.argv[1], seed, order)
-        sack = hawkey.Sack(arch="x86_64", cachedir=folder + "cache", make_cache_dir=True)
+        directory = "%s/%d/%s/repodata/" % (sys.argv[1], seed, order)
+        sack = hawkey.Sack(arch="x86_64", cachedir=directory + "cache", make_cache_dir=True)
         repo = hawkey.Repo("random")
-        repo.repomd_fn, repo.primary_fn = folder + "repomd.xml", folder + "primary.xml"
+        repo.repomd_fn, repo.primary_fn = directory + "repomd.xml", directory + "primary.xml"
         sack.load_repo(repo)
         goal = hawkey.Goal(sack)
         for name in ("a", "z"):

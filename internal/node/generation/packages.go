@@ -3,8 +3,10 @@ package generation
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
 )
@@ -49,16 +51,36 @@ func namesOf(packages []bundle.Package) (names []string) {
 	return names
 }
 
-// checkKernel refuses a generation whose modules are not for the kernel that runs. It only warns if the node has the
-// generation already or is going back to it, since refusing would not bring the modules either.
+// checkKernel refuses a generation whose modules are not for the kernel that runs.
 func (r *run) checkKernel(ctx context.Context, w *work) (err error) {
 	if w.modules, err = r.Host.MatchModules(ctx, w.to.modules()); err != nil {
 		return err
 	}
-	if w.modules.Mismatch != nil && (w.rollback || w.Resumed || w.to.is(r.state.Current)) {
-		return r.report([]string{w.modules.Mismatch.Error()}, nil)
+	return r.report(w.modules.Warnings, r.refuseIfNew(w, w.modules.Mismatch))
+}
+
+// checkPresent refuses a generation that counts on packages which the node lacks.
+func (r *run) checkPresent(ctx context.Context, w *work) error {
+	lacking := w.to.present()
+	if len(lacking) == 0 {
+		return nil
 	}
-	return r.report(w.modules.Warnings, w.modules.Mismatch)
+	had, err := r.Host.PackageNames(ctx)
+	lacking = slices.DeleteFunc(lacking, func(name string) bool { return had[name] })
+	if err != nil || len(lacking) == 0 {
+		return err
+	}
+	return r.refuseIfNew(w, failure.Input.Errorf("this node lacks %s, which rpm.packages asks for and the bundle leaves out because "+
+		"rpm.installed lists it; install it, or build with this node's list", strings.Join(lacking, ", ")))
+}
+
+// refuseIfNew returns the fault. It only warns if the node has the generation already or is going back to it, since
+// refusing would not bring what is missing either.
+func (r *run) refuseIfNew(w *work, fault error) error {
+	if fault != nil && (w.rollback || w.Resumed || w.to.is(r.state.Current)) {
+		return r.report([]string{fault.Error()}, nil)
+	}
+	return fault
 }
 
 // planPackages decides what to install and to remove, including what an interrupted switch has yet to.
@@ -93,11 +115,6 @@ func (r *run) installPackages(ctx context.Context, w *work) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range w.to.present() {
-		if !had[name] {
-			r.Warnf("this node lacks %s, and so does the bundle, since rpm.installed lists it; install it, or build with this node's list", name)
-		}
-	}
 	for _, pkg := range w.to.packages() {
 		if !had[pkg.Name] && !slices.Contains(r.state.Added, pkg.Name) {
 			r.state.Added = append(r.state.Added, pkg.Name)
@@ -125,6 +142,9 @@ func (w *work) packageChange() host.Packages {
 func (r *run) tryPackages(ctx context.Context, w *work) error {
 	if !w.packages || w.Resumed || r.DryRun {
 		return nil
+	}
+	if err := r.checkPresent(ctx, w); err != nil {
+		return err
 	}
 	files := map[string]string{}
 	for _, f := range w.to.Files {
