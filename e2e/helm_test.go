@@ -61,7 +61,13 @@ func helmFolder(t *testing.T) string {
 
 func runHelm(t *testing.T, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), need(t, "helm"), args...)
+	return runHelmProgram(t, "helm", args...)
+}
+
+// runHelmProgram runs helm or helm3, away from the user's settings.
+func runHelmProgram(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), need(t, program), args...)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
 	return output(t, cmd)
 }

@@ -28,16 +28,23 @@ var releaseWithHelm = map[string]string{
 	"v3.16": "v1.32.3+rke2r1", "v3.18": "v1.33.3+rke2r1", "v3.19": "v1.34.3+rke2r1", "v3.20": "v1.34.7+rke2r1", "v4.1": "v1.34.9+rke2r1",
 }
 
-// helmOnServer runs the helm on PATH against a real API server that reports the version of an RKE2 release.
-type helmOnServer struct{ address, release string }
+// helmOnServer runs a Helm program against a real API server that reports the version of an RKE2 release.
+type helmOnServer struct{ program, address, release string }
 
 func TestChartsRenderAsHelmRendersThemOnAServer(t *testing.T) {
-	series := strings.Join(strings.Split(runHelm(t, "version", "--short"), ".")[:2], ".")
+	server := startAPIServer(t)
+	for _, program := range []string{"helm", "helm3"} {
+		t.Run(program, func(t *testing.T) { compareWithHelm(t, server, program) })
+	}
+}
+
+func compareWithHelm(t *testing.T, server *apiServer, program string) {
+	series := strings.Join(strings.Split(runHelmProgram(t, program, "version", "--short"), ".")[:2], ".")
 	release, shipped := releaseWithHelm[series]
 	if !shipped {
-		release = releaseWithHelm["v4.1"]
+		release = releaseWithHelm[map[string]string{"helm": "v4.1", "helm3": "v3.20"}[program]]
 	}
-	h := helmOnServer{asRKE2(t, startAPIServer(t), release), release}
+	h := helmOnServer{program, asRKE2(t, server, release), release}
 	t.Run("capabilities", h.testCapabilities)
 	t.Run("values files and --set", h.testValues)
 	t.Run("documents", h.testDocuments)
@@ -82,7 +89,7 @@ func (h helmOnServer) compare(t *testing.T, files map[string]string, values stri
 		args = append(args, map[bool]string{true: "--set", false: "--set-string"}[s.Typed], s.Key+"="+s.Value)
 	}
 	var installed struct{ Manifest string }
-	if err := json.Unmarshal([]byte(runHelm(t, args...)), &installed); err != nil {
+	if err := json.Unmarshal([]byte(runHelmProgram(t, h.program, args...)), &installed); err != nil {
 		t.Fatal(err)
 	}
 	theirs, ours := map[string]kube.Fields{}, map[string]kube.Fields{}

@@ -20,8 +20,7 @@ import (
 
 const shapeFixtures = "../internal/build/addon/shape/testdata/"
 
-// Helm 3 and RKE2's deploy controller both create objects with plain requests. Helm 3 itself is tried too if it is
-// installed as helm3.
+// Helm 3 and RKE2's deploy controller both create objects with plain requests.
 func TestShapeVerdictsEqualTheAPIServers(t *testing.T) {
 	s := startAPIServer(t)
 	crds := s.applyFile(t, shapeFixtures+"crd.yaml")
@@ -29,9 +28,7 @@ func TestShapeVerdictsEqualTheAPIServers(t *testing.T) {
 	installers := map[string]func(kube.Object) error{
 		"request": func(o kube.Object) error { return s.call(http.MethodPost, s.collection(t, o), o.Fields, nil) },
 		"helm":    s.installerOf(t, need(t, "helm")),
-	}
-	if helm3, err := exec.LookPath("helm3"); err == nil {
-		installers["helm3"] = s.installerOf(t, helm3)
+		"helm3":   s.installerOf(t, need(t, "helm3")),
 	}
 	for name, install := range installers {
 		cluster := shape.NewCluster(34, name == "helm", crds)
