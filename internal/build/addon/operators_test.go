@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/expect"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 )
 
 func operatorDeployment(metadata, image string) string {
@@ -100,4 +101,20 @@ func TestWaivingTheGPUDriversHeadersHidesNoMissingImage(t *testing.T) {
 	expect.Error(t, err, failure.Input, "reg.test/driver:580-*", "waive: "+finding)
 	p.SetProfile(text + "images: {include: [" + driver + "]}")
 	wantImages(t, p.MustBuild(), driver)
+}
+
+func TestALockedBuildDoesWithoutAnOptionalImageThatTheLockLacks(t *testing.T) {
+	t.Parallel()
+	const manager, tool = "reg.test/longhornio/longhorn-manager:v1.9.1", "reg.test/longhornio/longhorn-cli:v1.9.1"
+	const addons = release + "addons: [{name: op, manifests: [operator.yaml]}]\n"
+	p := project(t, manager, tool)
+	p.Write("operator.yaml", operatorDeployment("name: op", manager))
+	p.SetProfile(addons + "images: {exclude: [" + tool + "]}")
+	wantImages(t, p.MustBuild(), manager)
+
+	p.SetProfile(addons)
+	locked := buildtest.Options{Locked: true}
+	wantImages(t, ocitest.Must(p.Build(locked)), manager)
+	wantImages(t, p.MustBuild(), tool, manager)
+	wantImages(t, ocitest.Must(p.Build(locked)), tool, manager)
 }

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/spec/imageref"
+	"github.com/bundler/bundler/internal/spec/lock"
 )
 
 // isAbsent reports whether err, from looking up the image, means that its registry has no such image for this client.
@@ -23,6 +25,10 @@ func (r *resolver) isAbsent(ctx context.Context, n need, err error) bool {
 
 // knownAbsent reports whether the lock says to leave a guess out. It has no say over an image that is certain.
 func (r *resolver) knownAbsent(n need) bool {
+	if r.Locked && !slices.ContainsFunc(n, func(use addon.Use) bool { return !use.Optional }) {
+		// The cluster runs without an optional image, so a lock does not go stale when the operators' table gains one.
+		return !slices.ContainsFunc(r.Previous.Images, func(used lock.UsedImage) bool { return used.Ref == n.ref() })
+	}
 	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())
 }
 
