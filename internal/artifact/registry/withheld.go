@@ -22,8 +22,8 @@ var otherCause = regexp.MustCompile(`(?i)\(".*\b(too ?many ?requests|rate.?limit
 
 // IsRefusal reports whether err is the answer 401 or 403, from a registry or from its token service.
 func IsRefusal(err error) bool {
-	status, ok := errors.AsType[*fetch.StatusError](err)
-	return ok && (status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden)
+	status := statusOf(err)
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
 // Withheld reports whether the registry refuses this one repository. Docker Hub and others answer 401 or 403 for a
