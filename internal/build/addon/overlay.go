@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"encoding/base64"
 	"fmt"
 	"slices"
 
@@ -177,19 +176,9 @@ func (s sources) secretKeys(r resource, spec helmSpec) (keys []secretKey) {
 			continue
 		}
 		for _, key := range ref.Keys {
-			content, found := secretEntry(s.secrets[helmName{r.In, ref.Name}].Object, key)
-			keys = append(keys, secretKey{ref.Name, key, ref.Optional, found, content})
+			content, found := s.secrets[helmName{r.In, ref.Name}].Entry(key)
+			keys = append(keys, secretKey{ref.Name, key, ref.Optional, found, []byte(content)})
 		}
 	}
 	return keys
-}
-
-// secretEntry returns the content of a Secret's key. As in the API server, stringData wins over data.
-func secretEntry(secret kube.Object, key string) (content []byte, found bool) {
-	if text, ok := secret.Get("stringData", key).(string); ok {
-		return []byte(text), true
-	}
-	encoded, found := secret.Get("data", key).(string)
-	content, err := base64.StdEncoding.DecodeString(encoded)
-	return content, found && err == nil
 }

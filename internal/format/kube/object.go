@@ -3,6 +3,7 @@ package kube
 
 import (
 	"cmp"
+	"encoding/base64"
 	"maps"
 	"strconv"
 	"strings"
@@ -38,6 +39,19 @@ func (o Object) Get(path ...string) any {
 func (o Object) Text(path ...string) string {
 	text, _ := o.Get(path...).(string)
 	return text
+}
+
+// Entry returns the content of a key of a ConfigMap or a Secret. As in the API server, stringData wins over data.
+func (o Object) Entry(key string) (content string, found bool) {
+	if text, ok := o.Get("stringData", key).(string); ok {
+		return text, true
+	}
+	content, found = o.Get("data", key).(string)
+	if found && o.Kind() == "Secret" {
+		decoded, err := base64.StdEncoding.DecodeString(content)
+		return string(decoded), err == nil
+	}
+	return content, found
 }
 
 // APIVersion returns the object's group and version.

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,27 +79,13 @@ func (c *container) define(variable kube.Object) {
 	}
 	fields, _ := source.(kube.Fields)
 	ref := kube.Object{Fields: fields}
-	value, found := entryOf(c.cluster.find(kind, c.namespace, ref.Text("name")), ref.Text("key"))
+	value, found := c.cluster.find(kind, c.namespace, ref.Text("name")).Entry(ref.Text("key"))
 	switch {
 	case found:
 		c.variables[name] = value
 	case ref.Get("optional") != true:
 		c.variables[name] = unknown
 	}
-}
-
-// entryOf returns one entry of a ConfigMap or a Secret.
-func entryOf(fields kube.Fields, key string) (value string, found bool) {
-	o := kube.Object{Fields: fields}
-	if text, ok := o.Get("stringData", key).(string); ok {
-		return text, true
-	}
-	value, found = o.Get("data", key).(string)
-	if found && o.Kind() == "Secret" {
-		decoded, err := base64.StdEncoding.DecodeString(value)
-		return string(decoded), err == nil
-	}
-	return value, found
 }
 
 // env returns a variable. An envFrom source that is in no add-on is taken to say nothing about images.
@@ -114,7 +99,7 @@ func (c *container) env(name string) (value string, found bool) {
 			kind, sourceName = "Secret", source.Text("secretRef", "name")
 		}
 		key, prefixed := strings.CutPrefix(name, source.Text("prefix"))
-		value, found := entryOf(c.cluster.find(kind, c.namespace, sourceName), key)
+		value, found := c.cluster.find(kind, c.namespace, sourceName).Entry(key)
 		if prefixed && found {
 			return value, true
 		}
@@ -163,7 +148,7 @@ func (c *container) file(name string) kube.Fields {
 		return fields
 	}
 	for _, volume := range objectsIn(c.pod["volumes"]) {
-		text, _ := entryOf(c.cluster.find("ConfigMap", c.namespace, volume.Text("configMap", "name")), name)
+		text, _ := c.cluster.find("ConfigMap", c.namespace, volume.Text("configMap", "name")).Entry(name)
 		// The operator itself refuses to start with a file that it cannot read.
 		if documents, _ := kube.Documents(name, []byte(text)); len(documents) > 0 {
 			fields, _ = documents[0].Value.(kube.Fields)

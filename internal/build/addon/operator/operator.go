@@ -81,14 +81,14 @@ func newCluster(addons []Addon) *cluster {
 	return c
 }
 
-// find returns the fields of an object, or nil. An empty namespace matches any.
-func (c *cluster) find(kind, namespace, name string) kube.Fields {
+// find returns an object, or the zero value. An empty namespace matches any.
+func (c *cluster) find(kind, namespace, name string) kube.Object {
 	for _, resource := range slices.Backward(c.objects[identity{kind, name}]) {
 		if namespace == "" || resource.In == namespace {
-			return resource.Fields
+			return resource.Object
 		}
 	}
-	return nil
+	return kube.Object{}
 }
 
 // eachOperator visits the containers of a workload that run an operator of the table.

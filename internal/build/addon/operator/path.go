@@ -35,12 +35,12 @@ func (c *compiler) root(name string) func(scope) any {
 		c.failf("%s is neither a source, a variable nor a lookup", name)
 	}
 	find := c.lookup(spec)
-	return func(s scope) any { return find(s) }
+	return func(s scope) any { return find(s).Fields }
 }
 
-func (c *compiler) lookup(spec lookupSpec) func(scope) kube.Fields {
+func (c *compiler) lookup(spec lookupSpec) func(scope) kube.Object {
 	kind, namespace, name := c.choices(spec.Kind), c.choices(spec.Namespace), c.choices(spec.Name)
-	return func(s scope) kube.Fields { return s.cluster.find(kind(s), namespace(s), name(s)) }
+	return func(s scope) kube.Object { return s.cluster.find(kind(s), namespace(s), name(s)) }
 }
 
 func (c *compiler) step(parent func(scope) any, step string) func(scope) any {

@@ -101,13 +101,13 @@ func (c *compiler) variable(name string) value {
 
 // setting gives an entry of the first of the operator's ConfigMaps and Secrets that has it.
 func (c *compiler) setting(key string) value {
-	var objects []func(scope) kube.Fields
+	var objects []func(scope) kube.Object
 	for _, spec := range c.entry.Settings {
 		objects = append(objects, c.lookup(spec))
 	}
 	return func(s scope) string {
 		for _, find := range objects {
-			if text, found := entryOf(find(s), key); found {
+			if text, found := find(s).Entry(key); found {
 				return textOf(text)
 			}
 		}
