@@ -127,9 +127,11 @@ func TestAMissingSecretIsAFindingUnlessItIsOptional(t *testing.T) {
 
 	p.SetProfile(addons)
 	p.Write("all.yaml", inlineChart("shop", taggedPod, "valuesSecrets: [{name: site, keys: [v], ignoreUpdates: true}, {name: keyless}]"))
+	p.SetProfile(release + "addons: [{name: all, manifests: all.yaml}]")
+	_ = mustRefuse(t, p, "Secret/site if the site creates it", "values-secret/all/HelmChart/shop/site",
+		"no keys of Secret/keyless", "ignored-values/all/HelmChart/shop/keyless")
+	p.SetProfile(release + "addons: [{name: all, manifests: all.yaml}]\nwaive: [values-secret, ignored-values]")
 	wantImages(t, p.MustBuild(), "reg.test/shop:default")
-	wantWarning(t, p, "Secret/site if the site creates it")
-	wantWarning(t, p, "no keys of Secret/keyless")
 }
 
 func TestValuesFromASecretReachNoMessage(t *testing.T) {

@@ -61,7 +61,7 @@ func (c valuesCheck) check(out *Rendered) error {
 			c.checkConfig(report, spec)
 		}
 		if !r.secret {
-			out.Warnings = append(out.Warnings, contentWarnings(r, c.version)...)
+			c.checkContent(report)
 		}
 	}
 	return errors.Join(errs...)
@@ -77,16 +77,9 @@ type reporter struct {
 func (r reporter) find(check, part, format string, args ...any) {
 	name := strings.TrimSuffix(fmt.Sprintf("%s/%s/%s/%s", check, r.owner, r.Object, part), "/")
 	if !slices.ContainsFunc(r.out.Findings, func(f profile.Finding) bool { return f.Name == name }) {
-		r.out.Findings = append(r.out.Findings, profile.Finding{Name: name, Message: r.message(format, args...)})
+		message := fmt.Sprintf("add-on %s: %s %s", r.owner, r.Object, fmt.Sprintf(format, args...))
+		r.out.Findings = append(r.out.Findings, profile.Finding{Name: name, Message: message})
 	}
-}
-
-func (r reporter) warn(format string, args ...any) {
-	r.out.Warnings = append(r.out.Warnings, r.message(format, args...))
-}
-
-func (r reporter) message(format string, args ...any) string {
-	return fmt.Sprintf("add-on %s: %s %s", r.owner, r.Object, fmt.Sprintf(format, args...))
 }
 
 // checkFields finds the fields that the API server drops, because the release's CRD does not have them.
@@ -114,14 +107,15 @@ var valuesFields = []string{"valuesContent", "values", "valuesSecrets"}
 func (c valuesCheck) checkSecrets(r reporter, spec helmSpec) {
 	for _, ref := range spec.secrets {
 		if len(ref.Keys) == 0 {
-			r.warn("names no keys of Secret/%s in valuesSecrets, so RKE2 does not read it; list them under keys", ref.Name)
+			r.find("ignored-values", ref.Name, "names no keys of Secret/%s in valuesSecrets, so RKE2 does not read it; list them under keys", ref.Name)
 		}
 	}
 	for _, key := range c.secretKeys(r.resource, spec) {
 		switch {
 		case key.found:
 		case key.optional:
-			r.warn("takes values from %s if the site creates it, and was rendered without them; list any image that they need in images.include", key)
+			r.find("values-secret", key.secret, "takes values from %s if the site creates it, and was rendered without them, so its images are unknown; "+
+				"add it to a manifest, or waive this and list any image that those values need in images.include", key)
 		default:
 			r.find("values-secret", key.secret, "takes values from %s in %s, which no add-on creates, so the chart waits for it and its images are unknown; "+
 				"add it to a manifest, or if the site creates it, waive this and list any image that the bundle then lacks in images.include", key, r.In)
@@ -141,7 +135,7 @@ func (c valuesCheck) checkConfig(r reporter, spec helmSpec) {
 	case unconfigured >= 0:
 		r.find("chart-config", "", "is in the namespace %s, but its HelmChart is in %s, so it would be ignored; set its metadata.namespace to %[2]s", r.In, namespaces[unconfigured])
 	case spec.content != "" && !strings.HasPrefix(r.Name(), "rke2-"):
-		r.warn("matches no HelmChart in %s, so it does nothing unless the site creates one; check its name", r.In)
+		r.find("chart-config", "", "matches no HelmChart in %s, so its values would be ignored; correct its name, or waive this if the site creates that chart", r.In)
 	}
 }
 
@@ -168,32 +162,32 @@ func unreadableContent(r resource) error {
 	return fmt.Errorf("%s: Helm cannot read valuesContent; make it a YAML map whose keys are text", r)
 }
 
-// contentWarnings lists where Helm reads valuesContent differently from how it looks. The text is delivered as it is.
-func contentWarnings(r resource, version rke2.Version) (warnings []string) {
+// checkContent finds where Helm reads valuesContent differently from how it looks. The text is delivered as it is.
+func (c valuesCheck) checkContent(r reporter) {
 	var report yamldoc.Report
-	documents := parseContent(r, &report)
-	if len(documents) > 1 && version.Helm().Is3() {
-		documents[1].Warnf("the Helm 3 of RKE2 %s ignores every document after the first; remove the --- before this one", version)
+	documents := parseContent(r.resource, &report)
+	if len(documents) > 1 && c.version.Helm().Is3() {
+		r.find("ignored-values", "valuesContent", "has several documents in valuesContent, and the Helm 3 of RKE2 %s ignores every document after the first; "+
+			"merge them into one", c.version)
 	}
 	for _, document := range documents {
-		warnOfLostZeros(document)
+		findLostZeros(r, document)
 	}
 	for _, problem := range report.Warnings() {
-		warnings = append(warnings, fmt.Sprintf("add-on %s: %s", r.owner, problem))
+		r.out.Warnings = append(r.out.Warnings, fmt.Sprintf("add-on %s: %s", r.owner, problem))
 	}
-	return warnings
 }
 
-func warnOfLostZeros(v yamldoc.Value) {
+func findLostZeros(r reporter, v yamldoc.Value) {
 	if numeral, ok := v.Numeral(); ok && numeral.LosesZero() && numeral.NamesVersion() {
-		v.Warnf("Helm reads %s as the number %v; quote it", numeral.Text, numeral.Number)
+		r.find("shape", "valuesContent/"+numeral.Path, "has %s in valuesContent, where Helm reads %s as the number %v; quote it", numeral.Path, numeral.Text, numeral.Number)
 	}
 	for _, inner := range v.Pairs() {
-		warnOfLostZeros(inner)
+		findLostZeros(r, inner)
 	}
 	if v.IsList() {
 		for _, item := range v.Items() {
-			warnOfLostZeros(item)
+			findLostZeros(r, item)
 		}
 	}
 }

@@ -100,17 +100,40 @@ func TestAMisspeltFieldOfValuesIsAFinding(t *testing.T) {
 
 func TestValuesContentIsRenderedAsTheReleasesHelmReadsIt(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ head, content, image, warning string }{
-		{release, `image: {tag: v0}\nimage: {tag: v1}\n---\nimage: {tag: v2}`, "v2", "already set"},
-		{helm3Release, `image: {tag: v1}\n---\nimage: {tag: v2}`, "v1", "ignores every document after the first"},
-		{release, `image: {tag: 1.30}`, "1.3", "Helm reads 1.30 as the number 1.3"},
+	for _, c := range []struct{ head, content, image, says, finding string }{
+		{release, `image: {tag: v0}\nimage: {tag: v1}\n---\nimage: {tag: v2}`, "v2", "already set", ""},
+		{helm3Release, `image: {tag: v1}\n---\nimage: {tag: v2}`, "v1", "ignores every document after the first", "ignored-values/all/HelmChart/shop/valuesContent"},
+		{release, `image: {tag: 1.30}`, "1.3", "Helm reads 1.30 as the number 1.3", "shape/all/HelmChart/shop/valuesContent/image.tag"},
 	} {
 		p := anyImageProject(t, c.head)
 		p.Write("all.yaml", inlineChart("shop", taggedPod, `valuesContent: "`+c.content+`"`))
-		p.SetProfile(c.head + "addons: [{name: all, manifests: all.yaml}]")
+		text := c.head + "addons: [{name: all, manifests: all.yaml}]"
+		p.SetProfile(text)
+		if c.finding != "" {
+			_ = mustRefuse(t, p, c.says, c.finding)
+			p.SetProfile(text + "\nwaive: " + c.finding)
+		}
 		wantImages(t, p.MustBuild(), "reg.test/shop:"+c.image)
-		wantWarning(t, p, c.warning)
+		if c.finding == "" {
+			wantWarning(t, p, c.says)
+		}
 	}
+}
+
+func TestSeparatorsAroundOneDocumentOfValuesLoseNothing(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, helm3Release)
+	p.Write("all.yaml", inlineChart("shop", taggedPod, `valuesContent: "# Values.\n---\nimage: {tag: v2}\n---\n"`))
+	p.SetProfile(helm3Release + "addons: [{name: all, manifests: all.yaml}]")
+	wantImages(t, p.MustBuild(), "reg.test/shop:v2")
+}
+
+func TestAHelmChartConfigForNoChartIsAFinding(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeShop(p, taggedPod)
+	p.Write("tune.yaml", configFor("shopp", "valuesContent: 'image: {tag: v2}'"))
+	wantFinding(t, p, release+"addons: [{name: shop, chart: ./shop}, {name: tune, manifests: tune.yaml}]", "chart-config/tune/HelmChartConfig/shopp")
 }
 
 func TestAnImageTaggedWithTheWholeKubeVersionIsRefused(t *testing.T) {

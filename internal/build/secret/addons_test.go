@@ -23,18 +23,18 @@ func TestSecretsInManifestsAreRefused(t *testing.T) {
 		t.Skip("builds a bundle for each case")
 	}
 	t.Parallel()
-	const chartConfig = "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: b}, spec: {valuesContent: 'db: {password: " + word + "}'}}"
+	const chartConfig = "{apiVersion: helm.cattle.io/v1, kind: HelmChartConfig, metadata: {name: rke2-coredns, namespace: kube-system}, spec: {valuesContent: 'db: {password: " + word + "}'}}"
 	p := buildtest.New(t, smallest)
 	p.Registry.Publish("r.test/a:1", images.Spec{})
 	for name, text := range map[string]string{
-		"Secret/b/tls.key/private-key":                     object("Secret", "data: {tls.key: "+encoded(key)+"}"),
-		"Secret/b/id/private-key":                          object("Secret", "stringData: {id: "+quoted(key)+"}"),
-		"Secret/b/password":                                object("Secret", "data: {password: "+encoded(word)+"}"),
-		"Secret/b/.dockerconfigjson/auths/r/auth":          object("Secret", "data: {.dockerconfigjson: "+encoded(`{"auths":{"r":{"auth":"`+encoded(word)+`"}}}`)+"}"),
-		"ConfigMap/b/binaryData/a/private-key":             object("ConfigMap", "binaryData: {a: "+encoded(string(keyDER))+"}"),
-		"ConfigMap/b/data/env/DB_PASSWORD":                 object("ConfigMap", `data: {env: "A=b\nDB_PASSWORD=`+word+`"}`),
-		"Pod/b/spec/containers/c/env/HTTP_PROXY":           object("Pod", "spec: {containers: [{name: c, image: 'r.test/a:1', env: [{name: HTTP_PROXY, value: 'http://me:"+word+"@a'}]}]}"),
-		"HelmChartConfig/b/spec/valuesContent/db/password": chartConfig,
+		"Secret/b/tls.key/private-key":                                object("Secret", "data: {tls.key: "+encoded(key)+"}"),
+		"Secret/b/id/private-key":                                     object("Secret", "stringData: {id: "+quoted(key)+"}"),
+		"Secret/b/password":                                           object("Secret", "data: {password: "+encoded(word)+"}"),
+		"Secret/b/.dockerconfigjson/auths/r/auth":                     object("Secret", "data: {.dockerconfigjson: "+encoded(`{"auths":{"r":{"auth":"`+encoded(word)+`"}}}`)+"}"),
+		"ConfigMap/b/binaryData/a/private-key":                        object("ConfigMap", "binaryData: {a: "+encoded(string(keyDER))+"}"),
+		"ConfigMap/b/data/env/DB_PASSWORD":                            object("ConfigMap", `data: {env: "A=b\nDB_PASSWORD=`+word+`"}`),
+		"Pod/b/spec/containers/c/env/HTTP_PROXY":                      object("Pod", "spec: {containers: [{name: c, image: 'r.test/a:1', env: [{name: HTTP_PROXY, value: 'http://me:"+word+"@a'}]}]}"),
+		"HelmChartConfig/rke2-coredns/spec/valuesContent/db/password": chartConfig,
 	} {
 		t.Run(name, func(t *testing.T) {
 			p.Write("a.yaml", text)
