@@ -7,6 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -36,6 +37,9 @@ type Config struct {
 	CNI     *CNI                `json:"cniPlugins,omitempty"`
 	RPM     *RPM                `json:"rpm,omitempty"`
 	Cluster inventory.Inventory `json:"cluster,omitzero"`
+	// Sites is nil unless the profile has sites.
+	Sites   *Sites              `json:"sites,omitempty"`
+	Secrets []secretspec.Secret `json:"secrets,omitempty"`
 	Images  []Image             `json:"images"`
 	Entries []Entry             `json:"entries"`
 }

@@ -14,6 +14,8 @@ type Entry struct {
 	layout.Entry
 	// Role limits the entry to nodes of one role.
 	Role rke2.Role `json:"role,omitempty"`
+	// Template means that the content is a template, which each node fills in for itself.
+	Template bool `json:"template,omitempty"`
 	// Archive is a layer that is a gzipped tar, and Member is the file in it.
 	Archive store.Digest `json:"archive,omitempty"`
 	Member  string       `json:"member,omitempty"`

@@ -86,9 +86,9 @@ type given struct {
 }
 
 func (g *given) add(values profile.Values, secret bool) {
-	g.values, g.secret = profile.MergeValues(g.values, values), g.secret || secret
+	g.values, g.secret = kube.MergeValues(g.values, values), g.secret || secret
 	if !secret {
-		g.public = profile.MergeValues(g.public, values)
+		g.public = kube.MergeValues(g.public, values)
 	}
 }
 

@@ -35,7 +35,7 @@ func withValuesAsContent(o kube.Object, version rke2.Version) kube.Object {
 	if err != nil {
 		return o
 	}
-	text, err := kube.Encode([]kube.Object{{Fields: profile.MergeValues(below, spec.values)}})
+	text, err := kube.Encode([]kube.Object{{Fields: kube.MergeValues(below, spec.values)}})
 	if err != nil {
 		return o
 	}

@@ -59,7 +59,7 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		c := &composer{
 			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
 			checker: archcheck.Checker{Profile: prof, Blobs: blobs, Arch: arch},
-			config:  bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Images: []bundle.Image{}},
+			config:  bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Secrets: prof.DeclaredSecrets(), Images: []bundle.Image{}},
 			trees:   map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
 		for _, step := range []func(context.Context) error{c.checkArch, c.tarball, c.packages, c.imageArchives, c.addonImages, c.manifests, c.settings, c.cniPlugins, c.firstBoot, c.files} {

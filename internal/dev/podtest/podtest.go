@@ -29,10 +29,10 @@ func Cases() (cases []Case) {
 
 // Object returns the Pod, in a namespace.
 func (c Case) Object(namespace string) kube.Object {
-	container := profile.MergeValues(kube.Fields{"name": "main", "image": "reg.test/app:1", "securityContext": kube.Fields{
+	container := kube.MergeValues(kube.Fields{"name": "main", "image": "reg.test/app:1", "securityContext": kube.Fields{
 		"allowPrivilegeEscalation": false, "capabilities": kube.Fields{"drop": []any{"ALL"}},
 	}}, c.Container)
-	spec := profile.MergeValues(kube.Fields{"containers": []any{container}, "securityContext": kube.Fields{
+	spec := kube.MergeValues(kube.Fields{"containers": []any{container}, "securityContext": kube.Fields{
 		"runAsNonRoot": true, "seccompProfile": kube.Fields{"type": "RuntimeDefault"},
 	}}, c.Pod)
 	return kube.Object{Fields: kube.Fields{"apiVersion": "v1", "kind": "Pod", "metadata": kube.Fields{"name": c.Name, "namespace": namespace}, "spec": spec}}

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/imagestore"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -24,6 +26,10 @@ type Options struct {
 	Role rke2.Role
 	// Token is the cluster's join token; nil keeps the stored one.
 	Token []byte
+	// Site is the node's new site file, which has yet to be verified; nil keeps the one that it has.
+	Site *site.File
+	// Secrets are added to the stored ones, or replace them.
+	Secrets secretspec.Supplied
 
 	// Start and WayBack apply only to servers.
 	Start   Start

@@ -36,6 +36,8 @@ type Node struct {
 	Gateway       netip.Addr        `json:"gateway,omitzero"`
 	Labels        map[string]string `json:"labels,omitempty"`
 	Taints        []string          `json:"taints,omitempty"` // key=value:Effect
+	// Config holds RKE2's settings for this node alone.
+	Config rke2.Config `json:"config,omitempty"`
 }
 
 // Addresses returns the node's addresses, with the cluster's primary family first.

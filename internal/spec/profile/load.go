@@ -116,6 +116,8 @@ func (l *loader) profile(doc value) *Profile {
 	p.Addons = l.addons(doc.Get("addons"))
 	p.Images = l.images(doc.Get("images"))
 	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
+	p.SitePaths = l.sitePaths(doc.Get("sites"))
+	p.Secrets = readSecrets(doc.Get("secrets"))
 	p.Cluster = readCluster(doc.Get("cluster"), p)
 	p.OS = l.system(doc.Get("os"), p.Arch)
 	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)

@@ -26,8 +26,11 @@ type Profile struct {
 	Images     Images
 	Files      []File
 	Cluster    inventory.Inventory
-	Waive      []Waiver
-	OS         *OS // nil when the profile describes no disk
+	// SitePaths are the files and directories that hold the sites. It is nil if the profile has none.
+	SitePaths []Path   `json:",omitempty"`
+	Secrets   []Secret `json:",omitempty"`
+	Waive     []Waiver
+	OS        *OS // nil when the profile describes no disk
 	// Reads lists the host paths of the profile and of every file and directory that it names.
 	Reads []string `json:"-"`
 

@@ -58,5 +58,5 @@ var format = object("", "A bundler profile declares everything that an air-gappe
 	texts("arch", "The nodes' architectures. Default: amd64.", "amd64", "arm64"),
 	rke2Shape, rpmShape, cniPluginsShape, networkShape, addonsShape, imagesShape,
 	texts("waive", "Findings to accept, by the names that the error message prints."),
-	filesShape, clusterShape, osShape,
+	filesShape, clusterShape, sitesShape, secretsShape, osShape,
 )

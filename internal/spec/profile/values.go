@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/yamldoc"
@@ -35,8 +34,8 @@ func leaveToChart(n yamldoc.Numeral) any {
 	return n
 }
 
-// mergeInto is MergeValues for a base that nothing else refers to. It changes base instead of copying it, so that a
-// file of many documents takes linear time.
+// mergeInto merges like Helm's -f, and keeps nulls. It changes base instead of copying it, so that a file of many
+// documents takes linear time.
 func mergeInto(base, over Values) Values {
 	if base == nil {
 		return over
@@ -63,20 +62,4 @@ func chartValues(v value) Values {
 		}
 		return n.Text
 	})
-}
-
-// MergeValues merges over into a copy of base, like Helm's -f. It keeps nulls, which drop the chart's default.
-func MergeValues(base, over Values) Values {
-	if len(base) == 0 {
-		return over
-	}
-	merged := maps.Clone(base)
-	for key, value := range over {
-		inner, isMap := value.(Values)
-		if below, wasMap := merged[key].(Values); isMap && wasMap {
-			value = MergeValues(below, inner)
-		}
-		merged[key] = value
-	}
-	return merged
 }

@@ -64,7 +64,7 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 		return nil, nil, err
 	}
 	// Keys are sorted, so spec comes last and chartContent can be appended to it.
-	return append(head, "  chartContent: "...), body, nil
+	return append(head, kube.ChartContentKey...), body, nil
 }
 
 // WithFailurePolicy returns a copy of a HelmChart or HelmChartConfig with policy set in the form that version accepts.

@@ -54,7 +54,7 @@ func NetworkValues(n profile.Network) (profile.Values, error) {
 			m.refuse("network.values: RKE2 overwrites %s; set network.podCIDR instead", path)
 		}
 	}
-	values := profile.MergeValues(m.fromSettings, n.Values)
+	values := kube.MergeValues(m.fromSettings, n.Values)
 	if len(m.problems) > 0 || len(values) == 0 {
 		return nil, errors.Join(m.problems...)
 	}
@@ -99,7 +99,7 @@ func (m *mapping) set(setting, path string, value any) {
 	for _, key := range slices.Backward(keys[1:]) {
 		value = profile.Values{key: value}
 	}
-	m.fromSettings = profile.MergeValues(m.fromSettings, profile.Values{keys[0]: value})
+	m.fromSettings = kube.MergeValues(m.fromSettings, profile.Values{keys[0]: value})
 }
 
 // tolerate sets the tolerations at path. It repeats the chart's defaults, because Helm replaces lists whole.
