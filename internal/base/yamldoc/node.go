@@ -19,6 +19,11 @@ type Position struct {
 
 func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
 
+// Errorf is fmt.Errorf for an error that starts with the position, and carries it for failure.Problems.
+func (p Position) Errorf(format string, args ...any) error {
+	return failure.At(p.File, p.Line, p.Column, fmt.Errorf(format, args...))
+}
+
 type kind int
 
 const (
@@ -63,11 +68,13 @@ type Problem struct {
 	Message string
 }
 
-func (p Problem) String() string {
+func (p Problem) String() string { return fmt.Sprintf("%s: %s", p.At, p.text()) }
+
+func (p Problem) text() string {
 	if p.Path == "" {
-		return fmt.Sprintf("%s: %s", p.At, p.Message)
+		return p.Message
 	}
-	return fmt.Sprintf("%s: %s: %s", p.At, p.Path, p.Message)
+	return p.Path + ": " + p.Message
 }
 
 // maxShown keeps a file that is wrong throughout from flooding the terminal.
@@ -77,6 +84,8 @@ const maxShown = 200
 type Report struct {
 	errors, warnings []Problem
 	reported         map[Problem]bool
+	// findings has the name by which to waive an error, for those that have one.
+	findings map[Problem]string
 }
 
 // fail keeps only the first error of a value, since later ones follow from it.
@@ -92,6 +101,15 @@ func (r *Report) fail(at Position, path, format string, args ...any) {
 	r.errors = append(r.errors, Problem{at, path, fmt.Sprintf(format, args...)})
 }
 
+// failWaivably is fail for an error that is waived by the name finding.
+func (r *Report) failWaivably(at Position, path, finding, message string) {
+	r.fail(at, path, "%s", message)
+	if r.findings == nil {
+		r.findings = map[Problem]string{}
+	}
+	r.findings[Problem{at, path, message}] = finding
+}
+
 func (r *Report) warn(at Position, path, format string, args ...any) {
 	r.warnings = append(r.warnings, Problem{at, path, fmt.Sprintf(format, args...)})
 }
@@ -105,13 +123,15 @@ func (r *Report) Err() error {
 		return nil
 	}
 	var lines []string
-	for _, problem := range sorted(r.errors)[:min(len(r.errors), maxShown)] {
-		lines = append(lines, problem.String())
+	var problems []failure.Problem
+	for _, p := range sorted(r.errors)[:min(len(r.errors), maxShown)] {
+		lines = append(lines, p.String())
+		problems = append(problems, failure.Problem{Message: p.text(), File: p.At.File, Line: p.At.Line, Column: p.At.Column, Finding: r.findings[p]})
 	}
 	if more := len(r.errors) - maxShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
-	return failure.Input.Errorf("%s", strings.Join(lines, "\n"))
+	return failure.WithProblems(failure.Input.Errorf("%s", strings.Join(lines, "\n")), problems...)
 }
 
 func sorted(problems []Problem) []Problem {

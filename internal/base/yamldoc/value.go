@@ -44,6 +44,9 @@ func (v Value) IsList() bool { return v.IsSet() && v.node.kind == list }
 // Errorf reports an error at the value. Only its first error is kept.
 func (v Value) Errorf(format string, args ...any) { v.report.fail(v.at, v.path, format, args...) }
 
+// Refuse is Errorf for an error that is waived by the name finding.
+func (v Value) Refuse(finding, message string) { v.report.failWaivably(v.at, v.path, finding, message) }
+
 // Warnf reports something that is allowed but may be a mistake.
 func (v Value) Warnf(format string, args ...any) { v.report.warn(v.at, v.path, format, args...) }
 

@@ -22,7 +22,7 @@ func MisspeltSetting(name string) (f Finding, misspelt bool) {
 // refuseAt reports a finding at its place in the profile, unless the profile waives it.
 func (p *Profile) refuseAt(v value, f Finding) {
 	if !p.Waives(f) {
-		v.Errorf("%s (to accept this, add to the profile's waive: %s)", f.Message, f.Name)
+		v.Refuse(f.Name, fmt.Sprintf("%s (to accept this, add to the profile's waive: %s)", f.Message, f.Name))
 	}
 }
 
