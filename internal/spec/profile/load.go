@@ -20,23 +20,31 @@ type value = yamldoc.Value
 type loader struct {
 	report yamldoc.Report
 	top    string // the directory of the profile that was named
-	files  int
-	reads  []string
+	// format is that of a profile or of a site. readable reports a file of another format, and returns false for it.
+	format   *shape
+	readable func(doc value) bool
+	files    int
+	reads    []string
+	// layers has each file that was read, in the order in which they override one another.
+	layers []*yamldoc.Node
 }
 
 // Load reads a profile and those that it extends, without using the network. The error lists every problem, one to a
 // line. Warnings are returned even with an error.
 func Load(path string) (*Profile, []Problem, error) {
-	l := &loader{top: filepath.Dir(path)}
+	l := &loader{top: filepath.Dir(path), format: &format, readable: isProfileFormat}
 	root, err := l.read(path, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	var p *Profile
 	if root != nil {
-		p = l.profile(yamldoc.Root(root, &l.report))
-		p.Path, p.Reads = path, slices.Concat(l.reads, []string{path})
-		p.document = yamldoc.Root(root, new(yamldoc.Report))
+		p = l.profile(yamldoc.Root(root, &l.report), path)
+		p.Path, p.Reads, p.root = path, slices.Concat(l.reads, []string{path}), root
+		p.warned = map[Problem]bool{}
+		for _, warning := range l.report.Warnings() {
+			p.warned[warning] = true
+		}
 	}
 	if err := l.report.Err(); err != nil {
 		return nil, l.report.Warnings(), err
@@ -57,8 +65,8 @@ func (l *loader) read(path string, extending []fs.FileInfo) (*yamldoc.Node, erro
 	}
 	extending = append(extending, self)
 	doc := yamldoc.Root(node, &l.report)
-	if version := doc.Get("apiVersion"); version.IsSet() && version.Text() != APIVersion {
-		version.Errorf("%.60q is not a format that this bundler reads; write %s, or use a newer bundler", version.Text(), APIVersion)
+	if !l.readable(doc) {
+		return nil, nil
 	}
 
 	var merged *yamldoc.Node
@@ -68,10 +76,27 @@ func (l *loader) read(path string, extending []fs.FileInfo) (*yamldoc.Node, erro
 			return nil, nil
 		}
 		if yamldoc.Root(base, &l.report).IsSet() {
-			merged = format.Merge(merged, base)
+			merged = l.format.Merge(merged, base)
 		}
 	}
-	return format.Merge(merged, node), nil
+	l.layers = append(l.layers, node)
+	return l.format.Merge(merged, node), nil
+}
+
+// isProfileFormat returns false only for a site and a site file, whose other keys would all be reported as wrong.
+func isProfileFormat(doc value) bool {
+	const remedy = "list the site under sites in its profile, and give that profile here"
+	switch version := doc.Get("apiVersion"); {
+	case strings.HasPrefix(version.Text(), "bundler/site"):
+		version.Errorf("this is a site, not a profile; %s", remedy)
+		return false
+	case doc.Has("signatures") && strings.Contains(doc.Get("mediaType").Text(), "bundler.site"):
+		doc.Errorf("this is a site file, which a build writes, not a profile; give the profile here, or read the file with `bundler inspect`")
+		return false
+	case version.IsSet() && version.Text() != APIVersion:
+		version.Errorf("%.60q is not a format that this bundler reads; write %s, or use a newer bundler", version.Text(), APIVersion)
+	}
+	return true
 }
 
 func (l *loader) base(name value, extending []fs.FileInfo) *yamldoc.Node {
@@ -97,7 +122,7 @@ func (l *loader) base(name value, extending []fs.FileInfo) *yamldoc.Node {
 
 var namePattern = regexp.MustCompile(`^[a-z0-9]([-_.a-z0-9]{0,61}[a-z0-9])?$`)
 
-func (l *loader) profile(doc value) *Profile {
+func (l *loader) profile(doc value, path string) *Profile {
 	if !doc.IsMap() {
 		doc.Errorf("this is not a profile: it has no keys; `bundler init` prints one to start from")
 		return &Profile{}
@@ -108,22 +133,32 @@ func (l *loader) profile(doc value) *Profile {
 	if name := doc.Get("name"); required(name, "add a name for the bundle, such as `name: edge`") && !namePattern.MatchString(p.Name) {
 		name.Errorf("%.80q cannot name a bundle; use up to 63 letters, digits, -, _ or . that start and end with a letter or digit", name.Text())
 	}
-	p.Waive = each(doc.Get("waive"), func(item value) Waiver { return Waiver{item.At(), item.Text()} })
-	p.RKE2 = p.readRKE2(doc.Get("rke2"))
-	p.Network = readNetwork(doc.Get("network"), doc.Get("rke2").Get("config"))
+	p.Waive = waivers(doc.Get("waive"))
+	p.readSettings(doc)
 	p.RPM = l.rpm(doc.Get("rpm"), p.RKE2.Install)
 	p.CNIPlugins = readCNIPlugins(doc.Get("cniPlugins"))
 	p.Addons = l.addons(doc.Get("addons"))
 	p.Images = l.images(doc.Get("images"))
 	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
-	p.SitePaths = l.sitePaths(doc.Get("sites"))
 	p.Secrets = readSecrets(doc.Get("secrets"))
-	p.Cluster = readCluster(doc.Get("cluster"), p)
 	p.OS = l.system(doc.Get("os"), p.Arch)
+	p.SitePaths, p.siteFiles = l.findSites(doc.Get("sites"), path)
+	p.readInventory(doc)
+	return p
+}
+
+// readSettings reads the sections that the others depend on. It runs again for each site.
+func (p *Profile) readSettings(doc value) {
+	p.RKE2 = p.readRKE2(doc.Get("rke2"))
+	p.Network = readNetwork(doc.Get("network"), doc.Get("rke2").Get("config"))
+}
+
+// readInventory reads the cluster, and checks the sections against one another. It runs again for each site.
+func (p *Profile) readInventory(doc value) {
+	p.Cluster = readCluster(doc.Get("cluster"), p)
 	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)
 	checkAgainstCluster(doc.Get("rke2").Get("config"), p)
 	p.checkDisabledAddons(doc.Get("rke2").Get("config"))
-	return p
 }
 
 func required(v value, remedy string) bool {

@@ -31,14 +31,21 @@ type Profile struct {
 	Secrets   []Secret `json:",omitempty"`
 	Waive     []Waiver
 	OS        *OS // nil when the profile describes no disk
-	// Reads lists the host paths of the profile and of every file and directory that it names.
+	// Reads lists the host paths of the profile and of every file and directory that it or its sites name.
 	Reads []string `json:"-"`
 
-	document yamldoc.Value
+	root      *yamldoc.Node
+	siteFiles []string
+	warned    map[Problem]bool // by Load
 }
 
 // Document returns the profile as written, merged over those that it extends.
-func (p *Profile) Document() yamldoc.Value { return p.document }
+func (p *Profile) Document() yamldoc.Value {
+	if p.root == nil {
+		return yamldoc.Value{}
+	}
+	return yamldoc.Root(p.root, new(yamldoc.Report))
+}
 
 // Position is a place in a profile, for errors that only a later stage can find.
 type Position = yamldoc.Position

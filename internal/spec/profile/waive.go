@@ -25,6 +25,10 @@ type Waiver struct {
 	Name string
 }
 
+func waivers(v value) []Waiver {
+	return each(v, func(item value) Waiver { return Waiver{item.At(), item.Text()} })
+}
+
 // Covers reports whether the waiver accepts the finding.
 func (w Waiver) Covers(f Finding) bool {
 	return strings.HasPrefix(f.Name+"/", strings.TrimSuffix(w.Name, "/")+"/")
