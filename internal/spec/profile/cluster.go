@@ -39,7 +39,10 @@ func readCluster(v value, p *Profile) inventory.Inventory {
 	for _, item := range items {
 		inv.Nodes = append(inv.Nodes, readNode(item, p, taken))
 	}
-	chooseBootstrap(v, items, &inv, p.RKE2.Config["server"].Text() != "")
+	// Sites may complete the inventory, and each is checked with its own.
+	if !p.HasSites() {
+		chooseBootstrap(v, items, &inv, p.RKE2.Config["server"].Text() != "")
+	}
 	return inv
 }
 
