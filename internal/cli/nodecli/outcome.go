@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
@@ -16,7 +17,11 @@ import (
 )
 
 func describe(s generation.Summary) string {
-	return fmt.Sprintf("generation %d: %s %s, RKE2 %s", s.Generation, s.Name, s.Digest.Short(), s.RKE2)
+	text := fmt.Sprintf("generation %d: %s %s, RKE2 %s", s.Generation, s.Name, s.Digest.Short(), s.RKE2)
+	if s.Site != "" {
+		text += ", " + site.Summary{Name: s.Site, Revision: s.SiteRevision}.String()
+	}
+	return text
 }
 
 func identity(s generation.Summary) string {

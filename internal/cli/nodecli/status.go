@@ -14,7 +14,7 @@ import (
 
 func newStatus(con *cmdutil.Console) *cobra.Command {
 	var root rootFlag
-	var asJSON bool
+	var asJSON, check bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show what is active on this node, and what has drifted",
@@ -29,13 +29,19 @@ func newStatus(con *cmdutil.Console) *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return cmdutil.PrintJSON(con, status)
+				err = cmdutil.PrintJSON(con, status)
+			} else {
+				err = con.Table(statusRows(status))
 			}
-			return con.Table(statusRows(status))
+			if err != nil || !check {
+				return err
+			}
+			return status.Check()
 		},
 	}
 	root.register(cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if the node has drifted, a switch is unfinished, or nothing has been applied")
 	return cmd
 }
 

@@ -53,6 +53,10 @@ type Summary struct {
 	RKE2       rke2.Version `json:"rke2,omitzero"`
 	Node       string       `json:"node,omitempty"`
 	Role       rke2.Role    `json:"role,omitempty"`
+	// Site is the site's name. It and the two that follow are empty for a node that has no site file.
+	Site         string       `json:"site,omitempty"`
+	SiteRevision int          `json:"siteRevision,omitempty"`
+	SiteDigest   store.Digest `json:"siteDigest,omitempty"`
 	// Snapshot is the etcd snapshot that was taken before this generation changed the minor version.
 	Snapshot string `json:"snapshot,omitempty"`
 }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/tailor"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -24,46 +24,77 @@ func Apply(ctx context.Context, b *bundle.Bundle, o Options) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return withHost(ctx, o, func(r *run) (Plan, error) { return r.apply(ctx, b, platform) })
+	if err := o.verifySite(); err != nil {
+		return Plan{}, err
+	}
+	return withHost(ctx, o, func(r *run) (Plan, error) {
+		return r.apply(ctx, source{digest: b.Root.Digest, bundle: b, platform: platform})
+	})
 }
 
-func (r *run) apply(ctx context.Context, b *bundle.Bundle, platform *bundle.Platform) (Plan, error) {
+// target returns the generation that the source makes of this node, and notes in the source what is generated for it.
+func (r *run) target(ctx context.Context, from *source) (*generation, error) {
+	s, err := r.chooseSite(from.digest, from.platform.Config)
+	if err != nil {
+		return nil, err
+	}
+	c, err := tailor.Config(from.platform.Config, s)
+	if err != nil {
+		return nil, err
+	}
 	if r.Node == "" && r.Role == "" {
 		r.Node, r.Role = r.state.Node, r.state.Role
 	}
-	id, err := platform.Cluster.Identify(r.Node, r.Role, platform.RKE2.Role, r.Host.Facts())
+	id, err := c.Cluster.Identify(r.Node, r.Role, c.RKE2.Role, r.Host.Facts())
+	if err == nil {
+		err = r.checkIdentified(id)
+	}
+	if err != nil && s != nil {
+		err = fmt.Errorf("site %s: %w", s.Name, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := r.findCluster(ctx, id, c.RKE2.Config[rke2.Server]); err != nil {
+		return nil, err
+	}
+	to, generated, err := r.deriveTailored(from.digest, c, s, id, r.originals(ctx, *from))
+	if err != nil {
+		return nil, err
+	}
+	from.generated = generated
+	to.SiteInherited = s != nil && to.siteSummary() == r.state.Current.siteSummary()
+	if err := to.keepConfig(from.platform.Config, generated); err != nil {
+		return nil, err
+	}
+	if staged := r.state.Staged; from.bundle == nil && staged != nil && staged.Digest == from.digest && !r.renews(to) {
+		to.Accepted = staged.Accepted
+	}
+	return r.recognise(to), nil
+}
+
+func (r *run) apply(ctx context.Context, from source) (Plan, error) {
+	to, err := r.target(ctx, &from)
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := r.checkIdentified(id); err != nil {
-		return Plan{}, err
-	}
-	if err := r.findCluster(ctx, id, platform.RKE2.Config[rke2.Server]); err != nil {
-		return Plan{}, err
-	}
-	to, generated, err := r.derive(b.Root.Digest, platform, id)
-	if err != nil {
-		return Plan{}, err
-	}
-	to = r.recognise(to)
 	if running := r.running(); running != nil && !r.ageSettled(to) {
 		if err := r.state.History.CheckAge("bundle", running.release(), to.release()); err != nil {
 			return Plan{}, err
 		}
 	}
+	if err := r.checkSiteAge(to); err != nil {
+		return Plan{}, err
+	}
 	w, err := r.prepare(ctx, to, false)
 	if err != nil {
 		return Plan{}, err
 	}
-	from := source{b, platform, generated}
-	if err := r.borrow(ctx, &from, w); err != nil {
+	if err := r.gather(ctx, &from, w); err != nil {
 		return Plan{}, err
 	}
 	if err := r.fillPool(ctx, from, w); err != nil {
-		if kind, _ := failure.KindOf(err); kind == failure.Verification {
-			err = fmt.Errorf("%w\nthis copy of the bundle is damaged, and the node is unchanged; apply a good copy", err)
-		}
-		return Plan{}, err
+		return Plan{}, explainDamage(err)
 	}
 	if !r.ageSettled(to) {
 		err = checkCharts(r.chartsOf(r.state.Current), r.chartsOf(to))
@@ -102,7 +133,7 @@ func (r *run) recognise(to *generation) *generation {
 			if g.Addons == nil || g.Unattributed {
 				g.Addons, g.Unattributed = to.Addons, false
 			}
-			g.Servers = to.Servers
+			g.Servers, g.Originals, g.SiteFile = to.Servers, to.Originals, to.SiteFile
 			return g
 		}
 	}
@@ -112,6 +143,7 @@ func (r *run) recognise(to *generation) *generation {
 
 // Activate switches to the staged generation, or finishes an interrupted switch.
 func Activate(ctx context.Context, o Options) (Plan, error) {
+	o.StageOnly = false
 	return withHost(ctx, o, func(r *run) (Plan, error) { return r.activate(ctx) })
 }
 
@@ -123,6 +155,8 @@ func (r *run) activate(ctx context.Context) (Plan, error) {
 			r.Warnf("this finishes the switch to generation %d; generation %d stays staged, so activate again for that one", s.Switch.To.Number, s.Staged.Number)
 		}
 		return r.switchTo(ctx, cmp.Or(s.unfinished(), s.Current), s.Switch.Rollback)
+	case s.Staged != nil && s.Staged.renewable() && r.stagedSiteSuperseded():
+		return r.activateWithOwnSite(ctx)
 	case s.Staged != nil:
 		return r.switchTo(ctx, s.Staged, false)
 	}
@@ -145,6 +179,7 @@ func FinishInterrupted(ctx context.Context, o Options) (*Plan, error) {
 
 // Rollback switches to the previous generation. After an interrupted switch, that is the one which it was leaving.
 func Rollback(ctx context.Context, o Options) (Plan, error) {
+	o.StageOnly = false
 	return withHost(ctx, o, func(r *run) (Plan, error) { return r.rollback(ctx) })
 }
 
@@ -167,7 +202,6 @@ func (r *run) rollback(ctx context.Context) (Plan, error) {
 
 // switchTo goes to a generation whose content is in the pool.
 func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan, error) {
-	r.StageOnly = false
 	if r.Token != nil && !to.sets(tokenFileKey) {
 		return Plan{}, failure.Input.Errorf("generation %d was made with no token, so its config.yaml names none; apply the bundle again with --token-file", to.Number)
 	}
@@ -175,13 +209,8 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if err != nil {
 		return Plan{}, err
 	}
-	// A damaged copy matters only if the file must be written from it.
-	needed := func(f file) bool {
-		return slices.ContainsFunc(w.writes, func(write file) bool { return write.pooled() == f.pooled() })
-	}
-	if i := slices.IndexFunc(w.unpooled, needed); i >= 0 {
-		return Plan{}, failure.Verification.Errorf("the node's copy of %s, %s, is missing or damaged, and nothing was changed; apply the bundle %s (%s) again, with --allow-older if it is older",
-			w.unpooled[i].Path, w.unpooled[i].pooled(), to.Name, to.Digest)
+	if err := w.checkWritable(w.unpooled); err != nil {
+		return Plan{}, err
 	}
 	if err := r.review(ctx, w); err != nil {
 		return Plan{}, err

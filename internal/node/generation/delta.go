@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/pkg/layout"
@@ -20,24 +21,19 @@ type extent struct {
 	offset, size int64
 }
 
-// borrow finds in the pool each needed layer that a delta omits. The pool holds files and not layers, so a layer may be
-// a member of an assembled archive, or the start or end of a manifest.
-func (r *run) borrow(ctx context.Context, from *source, w *work) error {
+// borrow returns the source's platform, reading from the pool each layer of entries that a delta omits. The pool holds
+// files and not layers, so a layer may be a member of an assembled archive, or the start or end of a manifest.
+func (r *run) borrow(ctx context.Context, from source, entries []bundle.Entry) (*bundle.Platform, error) {
 	delta, ok := from.bundle.Source.(oci.Partial)
 	if !ok {
-		return nil
-	}
-	unpooled := map[string]bool{}
-	for _, f := range w.unpooled {
-		_, generated := from.generated[f.Path]
-		unpooled[f.Path] = !generated
+		return from.platform, nil
 	}
 	pool := &poolIndex{run: r}
 	found, sought := map[store.Digest]extent{}, map[store.Digest]bool{}
 	var missing []oci.Descriptor
-	for _, entry := range from.platform.Entries {
+	for _, entry := range entries {
 		for _, digest := range entry.Layers() {
-			if !unpooled[entry.Path] || !entry.For(w.to.Role) || !delta.Omits(digest) || sought[digest] {
+			if !delta.Omits(digest) || sought[digest] {
 				continue
 			}
 			sought[digest] = true
@@ -48,22 +44,21 @@ func (r *run) borrow(ctx context.Context, from *source, w *work) error {
 		}
 	}
 	if err := ctx.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	if len(missing) > 0 {
 		has := "has no bundle yet"
 		if g := r.state.Current; g != nil {
 			has = fmt.Sprintf("runs %s, and lacks that or holds it damaged", g.Digest)
 		}
-		return fmt.Errorf("%w\nthis node %s; nothing was changed. Apply the base first, name it with --base, or bring a full export", delta.Needs(missing), has)
+		return nil, fmt.Errorf("%w\nthis node %s; nothing was changed. Apply the base first, name it with --base, or bring a full export", delta.Needs(missing), has)
 	}
-	from.platform = from.platform.Through(func(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+	return from.platform.Through(func(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
 		if at, ok := found[d.Digest]; ok {
 			return r.openExtent(ctx, at, d.Blob())
 		}
 		return delta.Open(ctx, d)
-	})
-	return nil
+	}), nil
 }
 
 func (r *run) openExtent(ctx context.Context, at extent, blob store.Blob) (io.ReadCloser, error) {
@@ -104,7 +99,7 @@ func (p *poolIndex) find(ctx context.Context, layer oci.Descriptor, path string)
 	}
 	var others []extent
 	for _, g := range p.state.generations() {
-		for _, f := range g.Files {
+		for _, f := range g.kept() {
 			ends := []extent{{f.pooled(), f.Size - layer.Size, layer.Size}, {f.pooled(), 0, layer.Size}}
 			switch {
 			case f.Size <= layer.Size || !rootdir.Beneath(f.Path, layout.ManifestsDir):

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
@@ -34,20 +35,27 @@ type generation struct {
 	Servers []string `json:"servers"`
 	// Accepted lists the traits that --reconfigure has let this generation change.
 	Accepted []Trait `json:"accepted,omitempty"`
+	// SiteFile is the whole of the file that Site describes. SiteInherited means that the node had it already.
+	SiteFile      json.RawMessage `json:"siteFile,omitempty"`
+	SiteInherited bool            `json:"siteInherited,omitempty"`
+	// Originals are in the pool and nowhere else: the bundle's own content of each file that was tailored, and its
+	// config. A new site file is laid over them, and a delta borrows from them.
+	Originals []file `json:"originals,omitempty"`
 	content
 }
 
 // content is the part of a generation that decides whether two are the same.
 type content struct {
-	Digest    store.Digest `json:"digest"`
-	Name      string       `json:"name"`
-	Arch      rke2.Arch    `json:"arch"`
-	RKE2      rke2.Version `json:"rke2"`
-	Install   rke2.Install `json:"install"`
-	Node      string       `json:"node,omitempty"`
-	Role      rke2.Role    `json:"role"`
-	Bootstrap bool         `json:"bootstrap,omitempty"`
-	Joins     bool         `json:"joins,omitempty"`
+	Digest    store.Digest  `json:"digest"`
+	Name      string        `json:"name"`
+	Site      *site.Summary `json:"site,omitempty"`
+	Arch      rke2.Arch     `json:"arch"`
+	RKE2      rke2.Version  `json:"rke2"`
+	Install   rke2.Install  `json:"install"`
+	Node      string        `json:"node,omitempty"`
+	Role      rke2.Role     `json:"role"`
+	Bootstrap bool          `json:"bootstrap,omitempty"`
+	Joins     bool          `json:"joins,omitempty"`
 	// Peers are the inventory's other nodes.
 	Peers []string `json:"peers,omitempty"`
 	// Keys lists the keys of config.yaml. Settings holds the few values that the rules compare.
@@ -167,6 +175,9 @@ func (g *generation) summary() *Summary {
 		return nil
 	}
 	s := &Summary{Generation: g.Number, Digest: g.Digest, Name: g.Name, RKE2: g.RKE2, Node: g.Node, Role: g.Role}
+	if g.Site != nil {
+		s.Site, s.SiteRevision, s.SiteDigest = g.Site.Name, g.Site.Revision, g.Site.Digest
+	}
 	if g.Snapshot != nil {
 		s.Snapshot = g.Snapshot.Path
 	}

@@ -116,7 +116,7 @@ func (r *run) completePlan(ctx context.Context, w *work) {
 // surveyPool notes the content that the pool lacks, and returns the pool's files that it has verified, by path.
 func (r *run) surveyPool(w *work) (map[string]fs.FileInfo, error) {
 	verified := map[string]fs.FileInfo{"": nil}
-	for _, f := range w.to.Files {
+	for _, f := range w.to.kept() {
 		if _, seen := verified[f.pooled()]; seen {
 			continue
 		}
@@ -190,8 +190,8 @@ func (r *run) obsolete(to *generation) []string {
 		if r.StageOnly && (!inImages(name) || s.Current.has(name) || s.unfinished().has(name)) {
 			return true
 		}
-		// A staged generation survives a rollback or a repair, but a new generation replaces it.
-		outlasts := to.Number <= s.Last
+		// A staged generation survives a rollback, a repair or a new site file. Any other new generation replaces it.
+		outlasts := to.Number <= s.Last || r.passesStaged(to)
 		if r.held[name] {
 			return to.has(name) && !r.StageOnly
 		}

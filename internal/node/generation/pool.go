@@ -13,10 +13,6 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/imagestore"
-
-	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/artifact/oci"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -48,47 +44,6 @@ func (r *run) verifyPooled(f file) (fs.FileInfo, error) {
 		return nil, nil //nolint:nilerr // an unreadable copy is replaced like a damaged one
 	}
 	return info, nil
-}
-
-// source is where a new generation's content comes from.
-type source struct {
-	bundle    *bundle.Bundle
-	platform  *bundle.Platform
-	generated map[string][]byte
-}
-
-// read passes the content of each of files to use, and verifies the rest of the bundle in the same pass. Damaged
-// content gives use a read error before EOF.
-func (s source) read(ctx context.Context, role rke2.Role, files []file, use func(file, io.Reader) error) error {
-	wanted := map[string]file{}
-	for _, f := range files {
-		if data, ok := s.generated[f.Path]; !ok {
-			wanted[f.Path] = f
-		} else if err := use(f, bytes.NewReader(data)); err != nil {
-			return err
-		}
-	}
-	var entries []bundle.Entry
-	hashed := map[store.Digest]bool{}
-	for _, entry := range s.platform.Entries {
-		if _, ok := wanted[entry.Path]; ok && entry.For(role) {
-			entries = append(entries, entry)
-			for _, layer := range entry.Layers() {
-				hashed[layer] = true
-			}
-		}
-	}
-	err := s.platform.Contents(ctx, entries, func(entry bundle.Entry, content io.Reader) error { return use(wanted[entry.Path], content) })
-	if err != nil {
-		return err
-	}
-	graph, _, err := oci.WalkSigned(ctx, s.bundle.Source, s.bundle.Root)
-	for _, blob := range graph.Blobs {
-		if err == nil && !hashed[blob.Digest] && !oci.Omits(s.bundle.Source, blob.Digest) {
-			err = oci.CopyBlob(ctx, io.Discard, s.bundle.Source, blob)
-		}
-	}
-	return err
 }
 
 // fillPool verifies the whole bundle, and adds what the pool lacks. On failure it removes what it added.
@@ -156,7 +111,7 @@ func (r *run) place(f file) error {
 func (r *run) prune() error {
 	keep := map[string]bool{stateFile: true}
 	for _, g := range r.state.generations() {
-		for _, f := range g.Files {
+		for _, f := range g.kept() {
 			keep[f.pooled()] = true
 		}
 	}

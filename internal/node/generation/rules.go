@@ -94,7 +94,7 @@ func (r *run) awaitedPeers(to *generation) []Status {
 	if r.StageOnly || to.is(r.state.Current) || to.is(r.state.unfinished()) {
 		return nil
 	}
-	return r.Peers
+	return r.ofThisSite(to, r.Peers)
 }
 
 // checkPeers refuses a switch until every other node has the bundle, whether or not the inventory lists that node. A

@@ -43,7 +43,7 @@ type run struct {
 func newRun(o Options) *run {
 	r := &run{Options: o, disk: o.Host.Chroot(), locate: file.pooled, listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
 	r.file = nodestate.File{
-		Path: stateFile, Version: stateVersion,
+		Path: stateFile, Version: renewableVersion,
 		IfNewer:   "use the bundler that last changed this node, or a newer one",
 		IfDamaged: "restore it from a backup, or move it and " + savedDir + " away and apply the node's bundle again",
 	}

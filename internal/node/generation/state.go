@@ -20,8 +20,11 @@ const (
 	// imagePoolDir is on the same filesystem as agent/images, whose archives are hard links to it.
 	imagePoolDir = layout.DataDir + "/bundler-pool"
 
-	stateVersion = 1
-	maxSwitches  = 100
+	// A host's state has renewableVersion while a generation has a site or secrets. A program that reads only the first
+	// version would drop both from the state, and their originals from the pool.
+	firstVersion, renewableVersion = 1, 2
+
+	maxSwitches = 100
 )
 
 // state is all that a node remembers. It is a single file, so that each change to it is atomic.
@@ -39,6 +42,8 @@ type state struct {
 	// Join means that this server never starts a cluster, even as the bootstrap node.
 	Join    bool              `json:"join,omitempty"`
 	History nodestate.History `json:"history,omitempty"`
+	// SiteHistory is like History, for site files.
+	SiteHistory nodestate.History `json:"siteHistory,omitempty"`
 	// Switches lists the last changes of generation, oldest first.
 	Switches []Switch `json:"switches,omitempty"`
 	// Left has the images of each add-on that has left the profile without being uninstalled.
@@ -77,7 +82,7 @@ type claim struct {
 // load reads the state, which is empty on a node that has none. It leaves an empty state after an error too.
 func (r *run) load() error {
 	r.state = &state{}
-	s := &state{Version: stateVersion, Owned: map[string]claim{}}
+	s := &state{Version: firstVersion, Owned: map[string]claim{}}
 	if err := r.file.Read(r.disk, s, func() bool { return s.Owned != nil && (s.Switch == nil || s.Switch.To != nil) }); err != nil {
 		return err
 	}
@@ -130,9 +135,20 @@ func (s *state) commit(now time.Time) {
 	brought := namesOf(to.packages())
 	s.Added = slices.DeleteFunc(s.Added, func(name string) bool { return !slices.Contains(brought, name) })
 	s.History = s.History.With(to.Digest)
+	if to.Site != nil {
+		s.SiteHistory = s.SiteHistory.With(to.Site.Digest)
+	}
 }
 
-func (r *run) save() error { return r.file.Write(r.disk, r.state) }
+// save writes the lowest version that holds the state. On a disk that is always the first, since the node may fall back
+// to a root with an older program.
+func (r *run) save() error {
+	r.state.Version = firstVersion
+	if slices.ContainsFunc(r.state.generations(), (*generation).renewable) {
+		r.state.Version = renewableVersion
+	}
+	return r.file.Write(r.disk, r.state)
+}
 
 // lock locks the state's directory, so that a dry run need not create a lock file. Without one, it does nothing.
 func (r *run) lock() error {

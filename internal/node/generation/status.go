@@ -2,12 +2,15 @@ package generation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -67,6 +70,20 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 		status.Drift, status.Stale = append(status.Drift, r.imageDrift(images)...), r.stale(ctx, s.Current)
 	}
 	return status, ctx.Err()
+}
+
+// Check returns an error unless the node is just as its active generation made it. Expected drift does not count.
+func (s Status) Check() error {
+	drift := slices.DeleteFunc(slices.Clone(s.Drift), func(d Drift) bool { return d.Expected })
+	switch {
+	case s.Interrupted != nil:
+		return fmt.Errorf("the switch to generation %d is unfinished; finish it with activate", s.Interrupted.Generation)
+	case s.Digest == "":
+		return errors.New("no bundle is active on this node")
+	case len(drift) > 0:
+		return fmt.Errorf("this node has drifted from generation %d in %s, starting with %s", s.Generation, words.Count(len(drift), "place"), drift[0].Path)
+	}
+	return nil
 }
 
 // Active describes the generation that a node runs, or is nil if it has none.

@@ -65,7 +65,7 @@ func (r *run) stage(w *work) error {
 			return err
 		}
 	}
-	if w.to.Number > r.state.Last {
+	if w.to.Number > r.state.Last && !r.passesStaged(w.to) {
 		r.Stepf("Staged generation %d", w.to.Number)
 		r.state.Staged, r.state.Last = w.to, w.to.Number
 	}
@@ -153,6 +153,7 @@ func (r *run) begin(_ context.Context, w *work) error {
 	if w.to.is(r.state.Staged) {
 		r.state.Staged = nil
 	}
+	r.state.Last = max(r.state.Last, w.to.Number)
 	r.switching = true
 	return r.save()
 }
