@@ -17,6 +17,7 @@ import (
 type Profile struct {
 	Path       string // as the user named it
 	Name       string
+	Site       string      `json:",omitempty"` // the name of the site that is laid over the profile, if any
 	Arch       []rke2.Arch // sorted, never empty
 	RKE2       RKE2
 	RPM        *RPM        // nil if the bundle has no packages

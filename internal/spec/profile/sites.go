@@ -106,6 +106,7 @@ func (l *loader) site(s *Site, p *Profile, own value, names distinct) {
 	}
 	doc := yamldoc.Root(merged, &l.report)
 	s.Profile = new(*p)
+	s.Profile.Site = s.Name
 	s.Profile.SitePaths, s.Profile.siteFiles, s.Profile.root = nil, nil, merged
 	for _, layer := range l.layers {
 		s.Profile.Waive = slices.Concat(s.Profile.Waive, waivers(yamldoc.Root(layer, &l.report).Get("waive")))
