@@ -301,7 +301,7 @@ func TestVersionOneOfTheStateOpens(t *testing.T) {
 	if s := m.status(); s.Generation != 4 || s.Previous.Generation != 2 || s.Snapshot == "" {
 		t.Errorf("got %+v", s)
 	}
-	m.write(stateFile, strings.Replace(sample, `"version": 1`, `"version": 2`, 1))
+	m.write(stateFile, strings.Replace(sample, `"version": 1`, `"version": 3`, 1))
 	m.refuses(pack(t, "1.35.3"), failure.Input, "newer")
 	m.write(stateFile, sample[:100])
 	m.refuses(pack(t, "1.35.3"), failure.Verification, "damaged")
