@@ -33,15 +33,13 @@ func newCache(con *cmdutil.Console) *cobra.Command {
 			dir = opened
 			return run(cmd.Context(), blobs)
 		}}
-		cmd.AddCommand(child)
+		cmd.AddCommand(cmdutil.AddJSON(child))
 		return child
 	}
 
-	var asJSON bool
-	list := add("list", "List the cached files, largest first", func(_ context.Context, blobs *store.Store) error {
-		return listCache(con, blobs, dir, asJSON)
+	add("list", "List the cached files, largest first", func(_ context.Context, blobs *store.Store) error {
+		return listCache(con, blobs, dir)
 	})
-	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 
 	var all bool
 	unused := age(30 * day)
@@ -66,13 +64,28 @@ type cacheReport struct {
 	Blobs []store.Info `json:"blobs"`
 }
 
-func listCache(con *cmdutil.Console, blobs *store.Store, dir string, asJSON bool) error {
+type cacheAmount struct {
+	Files int   `json:"files"`
+	Size  int64 `json:"size"`
+}
+
+type pruneReport struct {
+	Removed cacheAmount `json:"removed"`
+	Kept    cacheAmount `json:"kept"`
+}
+
+type cacheCheckReport struct {
+	Checked cacheAmount  `json:"checked"`
+	Damaged []store.Info `json:"damaged"`
+}
+
+func listCache(con *cmdutil.Console, blobs *store.Store, dir string) error {
 	infos, err := blobs.List()
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(infos, func(a, b store.Info) int { return cmp.Compare(b.Size, a.Size) })
-	if asJSON {
+	if con.JSON {
 		return cmdutil.PrintJSON(con, cacheReport{Dir: dir, Size: totalSize(infos), Blobs: append([]store.Info{}, infos...)})
 	}
 	var rows [][]string
@@ -102,7 +115,7 @@ func pruneCache(con *cmdutil.Console, blobs *store.Store, unused age) error {
 		}
 		rows = append(rows, []string{"kept", amount(len(kept), totalSize(kept)) + reason})
 	}
-	return con.Table(rows)
+	return cmdutil.PrintResult(con, pruneReport{cacheAmount{pruned.Blobs, pruned.Bytes}, cacheAmount{len(kept), totalSize(kept)}}, rows)
 }
 
 func verifyCache(ctx context.Context, con *cmdutil.Console, blobs *store.Store) error {
@@ -114,13 +127,20 @@ func verifyCache(ctx context.Context, con *cmdutil.Console, blobs *store.Store) 
 	if err != nil {
 		return err
 	}
-	if len(damaged) == 0 {
-		return con.Resultf("checked %s: no damage", amount(len(infos), totalSize(infos)))
-	}
+	report := cacheCheckReport{cacheAmount{len(infos), totalSize(infos)}, []store.Info{}}
 	for _, info := range infos {
 		if slices.Contains(damaged, info.Digest) {
 			con.Stepf("damaged: %s %s", info.Digest, info.Name)
+			report.Damaged = append(report.Damaged, info)
 		}
+	}
+	if con.JSON {
+		err = cmdutil.PrintJSON(con, report)
+	} else if len(damaged) == 0 {
+		err = con.Resultf("checked %s: no damage", amount(len(infos), totalSize(infos)))
+	}
+	if err != nil || len(damaged) == 0 {
+		return err
 	}
 	return failure.Verification.Errorf("dropped %s from the cache; build again, since a bundle can share its files with the cache", words.Count(len(damaged), "damaged file"))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/delta"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 type exportOptions struct {
@@ -22,6 +23,16 @@ type exportOptions struct {
 	force                bool
 	bases                cmdutil.BaseFlag
 	network              cmdutil.NetworkFlags
+}
+
+type exportReport struct {
+	Title  string       `json:"title"`
+	Digest store.Digest `json:"digest"`
+	File   string       `json:"file"`
+	Size   int64        `json:"size"`
+	Parts  []string     `json:"parts,omitempty"`
+	Base   *export.Base `json:"base,omitempty"`
+	Saved  int64        `json:"saved,omitempty"`
 }
 
 func newExport(con *cmdutil.Console) *cobra.Command {
@@ -58,7 +69,7 @@ replaced only once the new one is whole, and any other file only with --force.
 	o.bases.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
@@ -103,19 +114,21 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	if err != nil {
 		return err
 	}
+	report := exportReport{Title: summary.Title, Digest: a.Root.Digest, File: o.output, Size: plan.Size, Parts: parts}
 	rows := [][]string{{"exported", summary.Title}, {"file", o.output + " (" + bytesize.Size(plan.Size) + ")"}}
 	if len(parts) > 0 {
 		rows[1][1] = fmt.Sprintf("%s, which lists %s (%s); carry it with them", o.output, words.Count(len(parts), "part"), bytesize.Size(plan.Size))
 	}
 	if since != nil {
 		saved := max(plan.Whole-plan.Size, 0)
+		report.Base, report.Saved = &since.Base, saved
 		rows = append(rows, []string{"delta since", since.String()},
 			[]string{"saved", fmt.Sprintf("%s of %s (%d%%)", bytesize.Size(saved), bytesize.Size(plan.Whole), 100*saved/plan.Whole)})
 	}
 	if pipe == con.Stdout {
 		con = &cmdutil.Console{Stdout: con.Stderr}
 	}
-	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
+	return cmdutil.PrintResult(con, report, append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
 func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, next artifact.Artifact) (*export.Since, error) {

@@ -61,6 +61,8 @@ func (o *exportOptions) pipe(con *cmdutil.Console) (io.Writer, error) {
 	found := err == nil
 	toStdout := o.output == "-" || found && isFile(con.Stdout, info)
 	switch {
+	case toStdout && con.JSON:
+		return nil, failure.Input.Errorf("--json and -o %s both need standard output; give -o a file, or leave out --json", o.output)
 	case toStdout && con.PrintsToTerminal():
 		return nil, failure.Input.Errorf("standard output is a terminal; send it to a pipe, or give -o a file")
 	case toStdout:

@@ -14,12 +14,23 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 type importOptions struct {
 	keys    cmdutil.PublicKeyFlag
 	bases   cmdutil.BaseFlag
 	network cmdutil.NetworkFlags
+}
+
+// arrivalReport is the result of import and of pull.
+type arrivalReport struct {
+	Title   string       `json:"title"`
+	Digest  store.Digest `json:"digest"`
+	KeyID   string       `json:"keyID"`
+	Dir     string       `json:"dir"`
+	Written int64        `json:"written"`
+	Present int64        `json:"present"`
 }
 
 func newImport(con *cmdutil.Console) *cobra.Command {
@@ -40,7 +51,7 @@ FILE is from export (for a split one, the name given to -o), or - for standard i
 	o.bases.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func (o *importOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir string) error {
@@ -70,7 +81,8 @@ func (o *importOptions) run(ctx context.Context, con *cmdutil.Console, arg, dir 
 	if err != nil {
 		return artifact.AdviseOnSpace(dir, err)
 	}
-	return con.Table([][]string{
+	report := arrivalReport{summary.Title, a.Root.Digest, key.ID(), dir, imported.Written, imported.Kept}
+	return cmdutil.PrintResult(con, report, [][]string{
 		{"imported", summary.Title},
 		{"into", dir},
 		{"written", bytesize.Size(imported.Written) + "; the directory already had " + bytesize.Size(imported.Kept)},

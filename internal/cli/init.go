@@ -10,7 +10,7 @@ import (
 )
 
 func newInit(con *cmdutil.Console) *cobra.Command {
-	return &cobra.Command{
+	return cmdutil.AddJSON(&cobra.Command{
 		Use:     "init",
 		Short:   "Print a commented starter profile",
 		Example: "  bundler init > edge.yaml",
@@ -21,8 +21,11 @@ func newInit(con *cmdutil.Console) *cobra.Command {
 			return nil
 		},
 		RunE: func(*cobra.Command, []string) error {
+			if con.JSON {
+				return cmdutil.PrintJSON(con, map[string]string{"profile": profile.Starter()})
+			}
 			_, err := io.WriteString(con.Stdout, profile.Starter())
 			return err
 		},
-	}
+	})
 }

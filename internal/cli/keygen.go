@@ -35,7 +35,13 @@ An existing file is never replaced.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runKeygen(cmd.Context(), con, prefix) },
 	}
 	cmd.Flags().StringVar(&prefix, "output-key-prefix", "cosign", "write `PREFIX`.key and PREFIX.pub")
-	return cmd
+	return cmdutil.AddJSON(cmd)
+}
+
+type keygenReport struct {
+	PrivateKey  string `json:"privateKey"`
+	PublicKey   string `json:"publicKey"`
+	HasPassword bool   `json:"hasPassword"`
 }
 
 func runKeygen(ctx context.Context, con *cmdutil.Console, prefix string) error {
@@ -68,7 +74,7 @@ func runKeygen(ctx context.Context, con *cmdutil.Console, prefix string) error {
 	if len(password) == 0 {
 		con.Warnf("%s has no password, so only its file mode protects it; %s sets one", pair.private, cmdutil.PasswordVariable)
 	}
-	return con.Table([][]string{
+	return cmdutil.PrintResult(con, keygenReport{pair.private, pair.public, len(password) > 0}, [][]string{
 		{"private key", pair.private, "keep it secret; sign with it"},
 		{"public key", pair.public, "give it to the sites; verify with it"},
 	})

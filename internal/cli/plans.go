@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/ship/plans"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 type plansOptions struct {
@@ -25,6 +26,16 @@ type plansOptions struct {
 	archive, force bool
 	rollout        plans.Rollout
 	network        cmdutil.NetworkFlags
+}
+
+type plansReport struct {
+	Title    string       `json:"title"`
+	Version  string       `json:"version"`
+	Plans    string       `json:"plans"`
+	Image    string       `json:"image"`
+	Digest   store.Digest `json:"digest"`
+	Ref      string       `json:"ref"`
+	Archives []string     `json:"archives,omitempty"`
 }
 
 func newPlans(con *cmdutil.Console) *cobra.Command {
@@ -70,7 +81,7 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` in the image; repeatable; default: the one beside bundler")
 	o.network.Register(flags)
 	o.network.RegisterOffline()
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func (o *plansOptions) check(cmd *cobra.Command) (err error) {
@@ -115,7 +126,8 @@ func (o *plansOptions) run(ctx context.Context, con *cmdutil.Console, args []str
 		rows = append(rows, []string{"archive", words.List(result.Archives)})
 		next = "copy the archive into each node's /var/lib/rancher/rke2/agent/images"
 	}
-	return con.Table(append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + words.Shell(result.Plans)}))
+	report := plansReport{result.Carries, version, result.Plans, result.Image, result.Rollout.Image.Digest, pushed.String(), result.Archives}
+	return cmdutil.PrintResult(con, report, append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + words.Shell(result.Plans)}))
 }
 
 func (o *plansOptions) loadKeys(ctx context.Context, con *cmdutil.Console) (signers []*sign.Signer, trusted []*sign.PublicKey, err error) {

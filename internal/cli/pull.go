@@ -34,7 +34,7 @@ where it stopped.`,
 	}
 	o.keys.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir string) error {
@@ -86,7 +86,8 @@ func (o *pullOptions) run(ctx context.Context, con *cmdutil.Console, source, dir
 	if err := writer.Commit(found.Root, signatures); err != nil {
 		return err
 	}
-	return con.Table([][]string{
+	report := arrivalReport{summary.Title, found.Root.Digest, key.ID(), dir, pulled.Downloaded, pulled.Present}
+	return cmdutil.PrintResult(con, report, [][]string{
 		{"pulled", summary.Title},
 		{found.Kind.Noun(), dir + " (" + bytesize.Size(summary.Size) + ")"},
 		{"downloaded", bytesize.Size(pulled.Downloaded) + "; the directory already had " + bytesize.Size(pulled.Present)},

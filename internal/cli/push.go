@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/imageref"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 type pushOptions struct {
@@ -18,6 +19,21 @@ type pushOptions struct {
 	force   bool
 	keys    cmdutil.PublicKeyFlag
 	network cmdutil.NetworkFlags
+}
+
+type pushReport struct {
+	Ref      string       `json:"ref"`
+	Digest   store.Digest `json:"digest"`
+	Sent     int64        `json:"sent"`
+	Present  int64        `json:"present"`
+	Verified bool         `json:"verified"`
+}
+
+func (r pushReport) rows() [][]string {
+	return [][]string{
+		{"pushed", r.Ref},
+		{"sent", bytesize.Size(r.Sent) + "; the registry already had " + bytesize.Size(r.Present)},
+	}
 }
 
 func newPush(con *cmdutil.Console) *cobra.Command {
@@ -49,7 +65,7 @@ With --key, the signature is checked before anything is sent.
 	cmd.Flags().BoolVar(&o.force, "force", false, "with --images, take tags from other images, and leave out archives that cannot be read")
 	o.keys.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func (o *pushOptions) run(ctx context.Context, con *cmdutil.Console, arg, target string) error {
@@ -62,25 +78,33 @@ func (o *pushOptions) run(ctx context.Context, con *cmdutil.Console, arg, target
 		return err
 	}
 	pointToUpdate(con, a, arg, "push")
-	rows, err := push(ctx, con, o.network.Connector(con), a, ref)
+	report, err := send(ctx, con, o.network.Connector(con), a, ref)
 	if err != nil {
 		return err
 	}
-	if len(o.keys) > 0 {
+	report.Verified = len(o.keys) > 0
+	rows := report.rows()
+	if report.Verified {
 		rows = append(rows, []string{"signature", signature})
 	}
-	return con.Table(append(rows, []string{"digest", string(a.Root.Digest)}))
+	return cmdutil.PrintResult(con, report, append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
-// push sends an artifact with its signatures, and returns rows for the summary.
+// push is send for a command that has a summary of its own. It returns rows for that summary.
 func push(ctx context.Context, con *cmdutil.Console, connect artifact.Connect, a artifact.Artifact, ref imageref.Reference) ([][]string, error) {
+	report, err := send(ctx, con, connect, a, ref)
+	return report.rows(), err
+}
+
+// send pushes an artifact with its signatures.
+func send(ctx context.Context, con *cmdutil.Console, connect artifact.Connect, a artifact.Artifact, ref imageref.Reference) (pushReport, error) {
 	client, err := connect()
 	if err != nil {
-		return nil, err
+		return pushReport{}, err
 	}
 	signatures, err := oci.FindSignatures(ctx, a.Source, a.Root)
 	if err != nil {
-		return nil, err
+		return pushReport{}, err
 	}
 	if len(signatures) == 0 {
 		con.Warnf("the bundle has no signature, so sites will refuse it; `bundler sign` adds one, in the registry too")
@@ -90,11 +114,5 @@ func push(ctx context.Context, con *cmdutil.Console, connect artifact.Connect, a
 	}
 	con.Stepf("pushing to %s", ref)
 	pushed, err := client.Push(ctx, a.Source, a.Root, ref)
-	if err != nil {
-		return nil, err
-	}
-	return [][]string{
-		{"pushed", ref.String()},
-		{"sent", bytesize.Size(pushed.Sent) + "; the registry already had " + bytesize.Size(pushed.Skipped)},
-	}, nil
+	return pushReport{Ref: ref.String(), Digest: a.Root.Digest, Sent: pushed.Sent, Present: pushed.Skipped}, err
 }

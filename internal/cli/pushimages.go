@@ -13,6 +13,14 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
+type pushImagesReport struct {
+	pushReport
+	Images         int    `json:"images"`
+	Shared         int64  `json:"shared"`
+	Endpoint       string `json:"endpoint"`
+	RegistriesYAML string `json:"registriesYAML"`
+}
+
 func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, target string) error {
 	site, err := registry.ParseSite(target)
 	if err != nil {
@@ -59,7 +67,12 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 	if site.IsLoopback() {
 		con.Warnf("other machines cannot reach %s; put the address that nodes use in the endpoint", site.Host)
 	}
-	if _, err := con.Stdout.Write(held.RegistriesYAML(pushed.Endpoint, site.Prefix)); err != nil {
+	registries := held.RegistriesYAML(pushed.Endpoint, site.Prefix)
+	if con.JSON {
+		report := pushReport{site.String(), a.Root.Digest, pushed.Sent, pushed.Skipped, len(o.keys) > 0}
+		return cmdutil.PrintJSON(con, pushImagesReport{report, len(images), pushed.Mounted, pushed.Endpoint, string(registries)})
+	}
+	if _, err := con.Stdout.Write(registries); err != nil {
 		return err
 	}
 	summary := cmdutil.Console{Stdout: con.Stderr}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func newSchema(con *cmdutil.Console) *cobra.Command {
-	return &cobra.Command{
+	return cmdutil.AddJSON(&cobra.Command{
 		Use:     "schema",
 		Short:   "Print the JSON Schema of a profile, for editors",
 		Example: "  bundler schema > profile.schema.json",
@@ -20,7 +21,10 @@ func newSchema(con *cmdutil.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if con.JSON {
+				return cmdutil.PrintJSON(con, json.RawMessage(schema))
+			}
 			return con.Resultf("%s", bytes.TrimSpace(schema))
 		},
-	}
+	})
 }

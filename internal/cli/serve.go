@@ -54,7 +54,7 @@ BUNDLE is a directory or an exported file on this machine.`,
 	flags.StringVar(&o.scratchDir, "scratch-dir", "", "unpack RKE2's images in `DIR`, once one is asked for; default: $TMPDIR, or /var/tmp")
 	flags.DurationVar(&o.stall, "stall-timeout", time.Minute, "drop a client that makes no progress for this `TIME`")
 	flags.DurationVar(&o.grace, "shutdown-timeout", 30*time.Second, "when told to stop, give running requests this `TIME`")
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func (o *serveOptions) run(ctx context.Context, con *cmdutil.Console, args []string) (err error) {
@@ -93,7 +93,11 @@ func (o *serveOptions) run(ctx context.Context, con *cmdutil.Console, args []str
 	defer listener.Close()
 	bound := listener.Addr().(*net.TCPAddr)
 	warnOfExposure(con, server, bound)
-	if err := con.Table(serveUsage(site, server, bound)); err != nil {
+	report := describeServer(site, server, bound)
+	if err := cmdutil.PrintResult(con, report, report.usage(bound.IP.IsLoopback())); err != nil {
+		return err
+	}
+	if err := con.Flush(); err != nil {
 		return err
 	}
 	return server.Run(ctx, listener, site)

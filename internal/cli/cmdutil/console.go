@@ -1,7 +1,6 @@
 package cmdutil
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -16,6 +15,9 @@ type Console struct {
 	*progress.Reporter
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// JSON says that the command was given --json, and so must write to Stdout only through PrintJSON.
+	JSON   bool
+	output output
 }
 
 // Resultf prints one line to stdout.
@@ -37,11 +39,4 @@ func (c *Console) Table(rows [][]string) error {
 		}
 	}
 	return w.Flush()
-}
-
-// PrintJSON prints a result for scripts.
-func PrintJSON[T any](con *Console, value T) error {
-	encoder := json.NewEncoder(con.Stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,39 +39,70 @@ func Run(ctx context.Context, newRoot func(*Console) *cobra.Command, args []stri
 	root := newRoot(con)
 	// Given nil, cobra would read os.Args.
 	root.SetArgs(append([]string{}, args...))
-	err := root.ExecuteContext(ctx)
+	var help strings.Builder
+	root.SetOut(&help)
+	cmd, err := root.ExecuteContextC(ctx)
 	con.Close()
-	switch {
-	case err == nil:
+	con.JSON = hasJSONFlag(cmd) || err != nil && mentionsJSON(args)
+	if err == nil {
+		err = con.finish(help.String())
+	}
+	if err == nil {
 		return 0
-	case ctx.Err() != nil:
-		con.Stepf("interrupted")
+	}
+	failed := con.reportError(err, ctx.Err() != nil)
+	// The exit code must stay that of the first error, even if stdout cannot be written.
+	_ = con.printDocument(&failed)
+	return failed.ExitCode
+}
+
+// finish prints what a command that succeeded has left to print. help is what cobra itself wrote, if anything.
+func (c *Console) finish(help string) error {
+	if help == "" {
+		return c.Flush()
+	}
+	if !c.JSON {
+		_, err := io.WriteString(c.Stdout, help)
+		return err
+	}
+	if err := PrintJSON(c, map[string]string{"help": help}); err != nil {
+		return err
+	}
+	return c.Flush()
+}
+
+// reportError prints err to stderr, and returns the same facts for --json.
+func (c *Console) reportError(err error, interrupted bool) errorReport {
+	if interrupted {
+		message := "interrupted"
 		if unfinished, ok := errors.AsType[failure.Unfinished](err); ok {
-			con.Stepf("%s", unfinished.Remedy)
+			message += "\n" + unfinished.Remedy
 		}
-		return exitInterrupted
+		c.Stepf("%s", message)
+		return errorReport{message, "interrupted", exitInterrupted, []failure.Problem{{Message: message}}}
 	}
 	prefix := "error: "
 	if positioned.MatchString(err.Error()) {
 		prefix = ""
 	}
-	con.Stepf("%s%v", prefix, err)
-	return exitCode(err)
+	c.Stepf("%s%v", prefix, err)
+	kind, code := classify(err)
+	return errorReport{err.Error(), kind, code, failure.Problems(err)}
 }
 
 // positioned matches file:line:column, which editors recognise only at the start of a line.
 var positioned = regexp.MustCompile(`^[^:\n]+:\d+:\d+: `)
 
-func exitCode(err error) int {
+func classify(err error) (name string, exitCode int) {
 	switch kind, _ := failure.KindOf(err); kind {
 	case failure.Input:
-		return exitInput
+		return "input", exitInput
 	case failure.Verification:
-		return exitVerification
+		return "verification", exitVerification
 	case failure.Network:
-		return exitNetwork
+		return "network", exitNetwork
 	}
-	return exitOther
+	return "other", exitOther
 }
 
 // Group is a heading in the help, with its commands. One with no title comes last.
@@ -87,6 +119,7 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			con.JSON = hasJSONFlag(cmd)
 			// cobra would check this next, and its error has no kind.
 			if err := cmd.ValidateFlagGroups(); err != nil {
 				return failure.Input.Mark(err)
@@ -94,7 +127,6 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 			return applyVariables(cmd.Flags())
 		},
 	}
-	root.SetOut(con.Stdout)
 	root.SetErr(con.Stderr)
 	root.SetFlagErrorFunc(flagError)
 	for _, group := range groups {

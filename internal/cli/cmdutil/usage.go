@@ -58,6 +58,7 @@ func addBuiltins(root *cobra.Command) {
 				shell.Args = Takes()
 			}
 		case "help":
+			AddJSON(cmd)
 			cmd.Args = func(_ *cobra.Command, args []string) error {
 				if parent, rest, _ := root.Find(args); len(rest) > 0 && parent.HasSubCommands() {
 					return parent.RunE(parent, rest)
@@ -81,6 +82,8 @@ func requireSubcommands(parent *cobra.Command) {
 		names = append(names, child.Name())
 		requireSubcommands(child)
 	}
+	// Knowing that --json takes no value, cobra also finds a command that follows it.
+	AddJSON(parent)
 	parent.Args = cobra.ArbitraryArgs
 	parent.SuggestionsMinimumDistance = 2
 	parent.DisableFlagsInUseLine = true

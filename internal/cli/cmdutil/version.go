@@ -13,12 +13,12 @@ import (
 var version string
 
 func newVersion(con *Console) *cobra.Command {
-	return &cobra.Command{
+	return AddJSON(&cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  Takes(),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return printVersion(con, cmd) },
-	}
+	})
 }
 
 // addVersionFlag stands in for cobra's own --version, whose text can be changed only with a template.
@@ -33,7 +33,18 @@ func addVersionFlag(con *Console, root *cobra.Command) {
 	}
 }
 
+type versionReport struct {
+	Program string `json:"program"`
+	Version string `json:"version"`
+	Go      string `json:"go"`
+	OS      string `json:"os"`
+	Arch    string `json:"arch"`
+}
+
 func printVersion(con *Console, cmd *cobra.Command) error {
+	if con.JSON {
+		return PrintJSON(con, versionReport{cmd.Root().Name(), programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH})
+	}
 	_, err := io.WriteString(con.Stdout, VersionLine(cmd.Root().Name()))
 	return err
 }

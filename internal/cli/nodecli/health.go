@@ -14,7 +14,7 @@ import (
 
 func newHealth(con *cmdutil.Console) *cobra.Command {
 	var o health.Options
-	var upgraded, asJSON bool
+	var upgraded bool
 	cmd := &cobra.Command{
 		Use:   "health",
 		Short: "Check that this node is Ready and, on a server, that the add-ons run",
@@ -37,7 +37,7 @@ available. A failure names the add-on, the object and the cause.`,
 					report.Healthy, report.Problem = false, err.Error()
 				}
 			}
-			if asJSON {
+			if con.JSON {
 				return cmp.Or(cmdutil.PrintJSON(con, report), err)
 			}
 			warnAboutAddons(con, report)
@@ -50,8 +50,7 @@ available. A failure names the add-on, the object and the cause.`,
 	cmd.Flags().DurationVar(&o.Wait, "wait", 0, "wait up to `DURATION`, such as 15m, for the node to become healthy")
 	cmd.Flags().BoolVar(&o.SinceSwitch, "since-switch", false, "ignore the add-ons that were already unhealthy before this node's last switch")
 	cmd.Flags().BoolVar(&upgraded, "upgraded", false, "on a disk, also fail if the node fell back or has not yet booted its new root")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 // warnAboutAddons reports the add-ons that need attention, although they do not fail the check.

@@ -15,6 +15,12 @@ import (
 
 const reportPatience = 20 * time.Second
 
+type writtenReport struct {
+	File string   `json:"file"`
+	Size int64    `json:"size"`
+	Gaps []string `json:"gaps"`
+}
+
 func newReport(con *cmdutil.Console) *cobra.Command {
 	var root rootFlag
 	var output string
@@ -35,7 +41,7 @@ are removed. It works while the cluster is down, and lists what it could not rea
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the archive to `FILE`")
 	root.register(cmd.Flags())
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func runReport(ctx context.Context, con *cmdutil.Console, root rootFlag, output string) error {
@@ -62,5 +68,5 @@ func runReport(ctx context.Context, con *cmdutil.Console, root rootFlag, output 
 	if gaps := len(collected.Gaps); gaps > 0 {
 		rows = append(rows, []string{"lacks", words.Count(gaps, "source") + "; its README.txt says why"})
 	}
-	return con.Table(rows)
+	return cmdutil.PrintResult(con, writtenReport{output, size, append([]string{}, collected.Gaps...)}, rows)
 }

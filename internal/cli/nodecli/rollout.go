@@ -22,7 +22,9 @@ func newRollout(con *cmdutil.Console) *cobra.Command {
 		Use:   "rollout",
 		Short: "Run one step of a rollout; the Jobs of `bundler plans` call this",
 	}
-	cmd.AddCommand(newRolloutStage(con), newRolloutWait(con), newRolloutActivate(con))
+	for _, step := range []*cobra.Command{newRolloutStage(con), newRolloutWait(con), newRolloutActivate(con)} {
+		cmd.AddCommand(cmdutil.AddJSON(step))
+	}
 	return cmd
 }
 

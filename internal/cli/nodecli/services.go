@@ -32,11 +32,11 @@ To release a server that is held back, run this with --join or --new-cluster.`,
 	}
 	flags.root.register(cmd.Flags())
 	flags.registerStart(cmd)
-	return cmd
+	return cmdutil.AddJSON(cmd)
 }
 
 func newKeep(con *cmdutil.Console) *cobra.Command {
-	return &cobra.Command{
+	return cmdutil.AddJSON(&cobra.Command{
 		Use:   "keep",
 		Short: "Keep image tags correct, and repair failed Helm releases",
 		Long: host.KeeperUnit + ` runs this on every node, until it is stopped. Each time RKE2
@@ -50,11 +50,11 @@ containerd. On a server, it also retries failed Helm installs and upgrades.`,
 			}
 			return err
 		},
-	}
+	})
 }
 
 func newTrial(con *cmdutil.Console) *cobra.Command {
-	return &cobra.Command{
+	return cmdutil.AddJSON(&cobra.Command{
 		Use:   "trial",
 		Short: "Keep a new root if the node becomes healthy, or else fall back",
 		Long:  "A disk runs this at every boot. It does nothing on a root that has passed its trial.",
@@ -66,5 +66,5 @@ func newTrial(con *cmdutil.Console) *cobra.Command {
 			}
 			return slot.Try(cmd.Context(), slot.Options{Host: h, Stepf: con.Stepf, Warnf: con.Warnf})
 		},
-	}
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +23,9 @@ import (
 // lineInterval is the least time between two lines about one transfer.
 const lineInterval = 10 * time.Second
 
+// maxWarnings limits the warnings that are kept, since some commands run for months.
+const maxWarnings = 10_000
+
 // Reporter implements fetch.Progress. It is safe for concurrent use.
 type Reporter struct {
 	out      io.Writer
@@ -29,9 +33,10 @@ type Reporter struct {
 
 	mu sync.Mutex
 	// bars exists only while transfers run, so that in between the terminal is free for results and prompts.
-	bars    *display
-	running map[*mpb.Bar]bool
-	resumed map[string]time.Time
+	bars     *display
+	running  map[*mpb.Bar]bool
+	resumed  map[string]time.Time
+	warnings []string
 }
 
 // New returns a Reporter that writes to stderr.
@@ -60,7 +65,20 @@ func (r *Reporter) Stepf(format string, args ...any) {
 
 // Warnf prints a warning, above any bars.
 func (r *Reporter) Warnf(format string, args ...any) {
-	r.Stepf("warning: %s", fmt.Sprintf(format, args...))
+	warning := fmt.Sprintf(format, args...)
+	r.Stepf("warning: %s", warning)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.warnings) < maxWarnings {
+		r.warnings = append(r.warnings, warning)
+	}
+}
+
+// Warnings returns the warnings so far, in order.
+func (r *Reporter) Warnings() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.warnings)
 }
 
 // Close removes the bars of any unfinished transfers. Lines can still be printed afterwards.

@@ -25,6 +25,10 @@ func (n *Node) health(ctx context.Context, flags ...string) (health.Report, erro
 	if unread := json.Unmarshal(printed, &report); unread != nil {
 		return health.Report{}, cmp.Or(err, fmt.Errorf("cannot read the node's health: %w", unread))
 	}
+	// A command that failed before its check prints a document with nothing but the error.
+	if !report.Healthy && faults(report, nil) == "" && err != nil {
+		return health.Report{}, err
+	}
 	return report, nil
 }
 
