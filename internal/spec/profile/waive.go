@@ -43,13 +43,15 @@ func (p *Profile) Waives(f Finding) bool {
 // profile's path followed by verdict, such as "would not boot".
 func (p *Profile) Refuse(verdict string, findings ...Finding) error {
 	var lines []string
+	var problems []failure.Problem
 	for _, f := range findings {
 		if !p.Waives(f) {
 			lines = append(lines, f.String())
+			problems = append(problems, failure.Problem{Message: f.Message, Finding: f.Name})
 		}
 	}
 	if len(lines) == 0 {
 		return nil
 	}
-	return failure.Input.Errorf("%s %s:\n  %s", p.Path, verdict, strings.Join(lines, "\n  "))
+	return failure.WithProblems(failure.Input.Errorf("%s %s:\n  %s", p.Path, verdict, strings.Join(lines, "\n  ")), problems...)
 }
