@@ -53,9 +53,10 @@ type Reader func(bundle.Entry) ([]byte, error)
 
 // Files returns the files that a node has in place of the bundle's at the same paths, or beside them. c is what Config
 // returned for s. It reads only the entries whose paths it returns.
-func Files(c bundle.Config, s *site.File, id inventory.Identity, read Reader) (files []hostunits.File, err error) {
-	if s == nil {
-		return nil, nil
+func Files(c bundle.Config, s *site.File, id inventory.Identity, read Reader) ([]hostunits.File, error) {
+	files, err := filledIn(c, s, id, read)
+	if err != nil || s == nil {
+		return files, err
 	}
 	for _, file := range s.Files {
 		if file.Role == "" || file.Role == id.Role {

@@ -33,6 +33,10 @@ func plan(entries []bundle.Entry) ([]*layer, error) {
 	var layers []*layer
 	listed, byArchive := map[string]layout.Entry{}, map[store.Digest]*layer{}
 	for _, entry := range entries {
+		if entry.Template {
+			return nil, failure.Input.Errorf("%s is a template that each node fills in for itself, and an image is the same on all of them; "+
+				"leave out --format image and use `bundler-node apply`, or take .Node and the site's facts out of the template", entry.Path)
+		}
 		if err := check(entry.Entry); err != nil {
 			return nil, err
 		}

@@ -21,22 +21,36 @@ const dropIns = rke2.ConfigFile + ".d"
 func Check(prof *profile.Profile) error {
 	var errs []error
 	for _, file := range prof.Files {
-		if err := checkFile(prof, file); err != nil {
+		if err := checkFile(prof, prof.RKE2.Version, prof.Arch, file); err != nil {
 			errs = append(errs, failure.Input.Errorf("%s: files: %s: %w", file.At, file.Path, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func checkFile(prof *profile.Profile, file profile.File) error {
-	content, err := []byte(file.Content), checkPath(file.Path)
-	if err == nil && file.Template {
-		content, err = Render(prof, prof.RKE2.Version, prof.Arch[0], file)
+func checkFile(prof *profile.Profile, version rke2.Version, arches []rke2.Arch, file profile.File) error {
+	if err := checkPath(file.Path); err != nil {
+		return err
 	}
-	if err == nil && path.Dir(file.Path) == dropIns {
-		err = checkDropIn(prof, file.Path, content)
+	check := func(_ string, content []byte) error {
+		if path.Dir(file.Path) != dropIns {
+			return nil
+		}
+		return checkDropIn(prof, file.Path, content)
 	}
-	return err
+	if !file.Template {
+		return check("", []byte(file.Content))
+	}
+	template, err := ReadTemplate(prof, file)
+	if err != nil {
+		return err
+	}
+	for _, arch := range arches {
+		if err := template.Each(version, arch, check); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func checkPath(name string) error {

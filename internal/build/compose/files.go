@@ -16,13 +16,14 @@ import (
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 func (c *composer) files(ctx context.Context) error {
 	for _, file := range c.profile.Files {
-		content, err := c.checkedContent(ctx, file)
+		content, forNodes, err := c.checkedContent(ctx, file)
 		if err != nil {
 			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
 		}
@@ -31,36 +32,47 @@ func (c *composer) files(ctx context.Context) error {
 		if err := c.checker.File(ctx, entry); err != nil {
 			return err
 		}
-		if err := c.add("the file at "+file.At.String(), bundle.Entry{Entry: entry, Role: file.Role}); err != nil {
+		if err := c.add("the file at "+file.At.String(), bundle.Entry{Entry: entry, Role: file.Role, Template: forNodes}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *composer) checkedContent(ctx context.Context, file profile.File) (store.Blob, error) {
-	if err := checkPath(file.Path); err != nil {
-		return store.Blob{}, failure.Input.Mark(err)
+// checkedContent also reports whether the content is a template for nodes to fill in.
+func (c *composer) checkedContent(ctx context.Context, file profile.File) (content store.Blob, forNodes bool, err error) {
+	if err := checkFile(c.profile, c.lock.RKE2.Version, []rke2.Arch{c.config.Arch}, file); err != nil {
+		return content, false, failure.Input.Mark(err)
 	}
-	content, err := c.content(ctx, file)
+	if file.Template {
+		return c.template(file)
+	}
+	content, err = c.content(ctx, file)
 	if err != nil || path.Dir(file.Path) != dropIns {
-		return content, err
+		return content, false, err
 	}
 	data, err := c.blobs.Read(content.Digest, yamldoc.MaxSize)
 	if err != nil {
-		return store.Blob{}, err
+		return content, false, err
 	}
-	return content, failure.Input.Mark(checkDropIn(c.profile, file.Path, data))
+	return content, false, failure.Input.Mark(checkDropIn(c.profile, file.Path, data))
+}
+
+func (c *composer) template(file profile.File) (content store.Blob, forNodes bool, err error) {
+	template, err := ReadTemplate(c.profile, file)
+	if err != nil {
+		return content, false, failure.Input.Mark(err)
+	}
+	text, err := template.delivered(c.lock.RKE2.Version, c.config.Arch)
+	if err != nil {
+		return content, false, failure.Input.Mark(err)
+	}
+	content, err = derived.Put(c.blobs, text)
+	return content, template.ForNodes(), err
 }
 
 func (c *composer) content(ctx context.Context, file profile.File) (store.Blob, error) {
 	switch {
-	case file.Template:
-		text, err := Render(c.profile, c.lock.RKE2.Version, c.config.Arch, file)
-		if err != nil {
-			return store.Blob{}, failure.Input.Mark(err)
-		}
-		return derived.Put(c.blobs, text)
 	case file.From != nil:
 		return c.local(ctx, *file.From)
 	case file.URL != "":

@@ -3,84 +3,116 @@ package compose
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"path"
-	"strings"
-	"text/template"
+	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/spec/filetemplate"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/layout"
 )
 
-// facts is the data that a template receives. Profiles depend on these field names.
-type facts struct {
-	Name         string
-	Arch         rke2.Arch
-	RKE2Version  string
-	PodCIDR      string // joined by commas when there are two families
-	ServiceCIDR  string
-	PodCIDRs     []netip.Prefix
-	ServiceCIDRs []netip.Prefix
-	Server       string
-	Nodes        []nodeFacts
+// Template is an entry of files that is a template.
+type Template struct {
+	// Source is the template's own text.
+	Source []byte
+
+	parsed  *filetemplate.Template
+	profile *profile.Profile
+	file    profile.File
 }
 
-type nodeFacts struct {
-	Name string
-	Role rke2.Role
-	IP   string
-}
-
-func factsOf(prof *profile.Profile, version rke2.Version, arch rke2.Arch) facts {
-	network := prof.Network
-	f := facts{
-		Name: prof.Name, Arch: arch, RKE2Version: version.String(), Server: prof.Cluster.Server,
-		PodCIDR: profile.JoinCIDRs(network.PodCIDR), ServiceCIDR: profile.JoinCIDRs(network.ServiceCIDR),
-		PodCIDRs: network.PodCIDR, ServiceCIDRs: network.ServiceCIDR,
-	}
-	for _, node := range prof.Cluster.Nodes {
-		known := nodeFacts{Name: node.Name, Role: node.Role}
-		if node.Address.IsValid() {
-			known.IP = node.Address.Addr().String()
-		}
-		f.Nodes = append(f.Nodes, known)
-	}
-	return f
-}
-
-// Render executes a file's template for one architecture.
-func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file profile.File) ([]byte, error) {
-	text := file.Content
+// ReadTemplate reads and parses a file's template.
+func ReadTemplate(prof *profile.Profile, file profile.File) (t *Template, err error) {
+	t = &Template{Source: []byte(file.Content), profile: prof, file: file}
 	if file.From != nil {
-		data, err := bytesize.ReadFile(file.From.Host, maxTemplate)
-		if err != nil {
+		if t.Source, err = bytesize.ReadFile(file.From.Host, filetemplate.MaxSize); err != nil {
 			return nil, err
 		}
-		text = string(data)
 	}
-	// The parser does not limit nesting, and a million nested actions overflow the stack.
-	if strings.Count(text, "{{") > maxActions {
-		return nil, fmt.Errorf("the template has more actions than the limit of %d; split it", maxActions)
-	}
-	parsed, err := template.New(path.Base(file.Path)).Funcs(new(textBudget).functions()).Parse(text)
+	t.parsed, err = filetemplate.Parse(file.Path, t.Source)
+	return t, err
+}
+
+// ForNodes reports whether the bundle holds the source, which each node fills in.
+func (t *Template) ForNodes() bool {
+	return t.parsed.UsesNode() || (t.profile.HasSites() || t.profile.Site != "") && t.parsed.UsesSite()
+}
+
+// Render returns what the bundle holds for a template: its output, or its source if nodes fill it in.
+func Render(prof *profile.Profile, version rke2.Version, arch rke2.Arch, file profile.File) ([]byte, error) {
+	t, err := ReadTemplate(prof, file)
 	if err != nil {
 		return nil, err
 	}
-	for _, named := range parsed.Templates() {
-		markRound(named.Root)
-		markLoops(named.Root)
-		markCall(named.Root)
+	return t.delivered(version, arch)
+}
+
+func (t *Template) delivered(version rke2.Version, arch rke2.Arch) ([]byte, error) {
+	if t.ForNodes() {
+		return t.Source, nil
 	}
-	out := output{Buffer: bytesize.Buffer{Limit: maxTemplate}}
-	switch err := parsed.Execute(&out, factsOf(prof, version, arch)); {
-	case out.Err() != nil:
-		return nil, fmt.Errorf("what the template writes is %w", out.Err())
-	case errors.Is(err, errRounds) || errors.Is(err, errDepth) || errors.Is(err, errText):
-		return nil, err
-	case err != nil:
-		cause, _, _ := strings.Cut(err.Error(), " in type compose.")
-		return nil, fmt.Errorf("%s; a template sees .Name, .Arch, .RKE2Version, .PodCIDR, .ServiceCIDR, .PodCIDRs, .ServiceCIDRs, .Server and .Nodes (.Name, .Role, .IP)", cause)
+	return t.parsed.Render(t.cluster(version, arch).Facts())
+}
+
+func (t *Template) cluster(version rke2.Version, arch rke2.Arch) filetemplate.Cluster {
+	prof := t.profile
+	return filetemplate.Cluster{Name: prof.Name, Site: prof.Site, Arch: arch, Version: version, Config: prof.ServerConfig(version), Inventory: prof.Cluster}
+}
+
+// Each calls visit with each text that the template gives, and stops at the first error. node describes the node that
+// gets the text, and is "" if all do. A template that depends on the site has no text until a site is laid over the profile.
+func (t *Template) Each(version rke2.Version, arch rke2.Arch, visit func(node string, text []byte) error) error {
+	cluster := t.cluster(version, arch)
+	switch {
+	case t.ForNodes() && t.profile.HasSites():
+		return nil
+	case t.parsed.UsesNode():
+		return t.eachNode(cluster, visit)
 	}
-	return out.Bytes(), nil
+	text, err := t.parsed.Render(cluster.Facts())
+	if err != nil {
+		return err
+	}
+	return visit("", text)
+}
+
+// eachNode fills in the template for each listed node that gets the file, and then for an unlisted one of each role.
+func (t *Template) eachNode(cluster filetemplate.Cluster, visit func(node string, text []byte) error) error {
+	facts, filled := cluster.Facts(), false
+	configs := map[rke2.Role]rke2.Config{rke2.Server: cluster.Config, rke2.Agent: cluster.Config.ForAgent()}
+	var manifest []byte
+	for id := range cluster.Inventory.Identities() {
+		if t.file.Role != "" && t.file.Role != id.Role {
+			continue
+		}
+		text, err := t.parsed.Render(facts.On(id, configs[id.Role]))
+		// An unlisted machine may never exist, and one that cannot fill in a template is refused before it changes.
+		if err != nil && !id.Listed && (filled || errors.Is(err, filetemplate.ErrUnknown) && len(cluster.Inventory.Nodes) > 0) {
+			continue
+		}
+		if err == nil && id.Listed && id.Role == rke2.Server && path.Dir(t.file.Path) == layout.ManifestsDir {
+			if manifest != nil && !slices.Equal(manifest, text) {
+				err = errors.New("it differs between servers, which would each replace the objects of the others; use .Nodes in place of .Node")
+			}
+			manifest = append([]byte{}, text...)
+		}
+		if err == nil {
+			err = visit(describe(id), text)
+		}
+		if err != nil {
+			return fmt.Errorf("on %s: %w", describe(id), err)
+		}
+		filled = filled || id.Listed
+	}
+	return nil
+}
+
+func describe(id inventory.Identity) string {
+	if id.Listed {
+		return "the node " + id.Name
+	}
+	return "any " + string(id.Role) + " that cluster.nodes does not list"
 }

@@ -45,15 +45,7 @@ func (c *Check) local(ctx context.Context, file profile.File, version rke2.Versi
 	s := searchOf(file)
 	switch {
 	case file.Template:
-		for _, arch := range c.profile.Arch {
-			text, err := compose.Render(c.profile, version, arch, file)
-			if err != nil {
-				return failure.Input.Mark(err)
-			}
-			if err := s.file(file.Path, bytes.NewReader(text)); err != nil {
-				return err
-			}
-		}
+		return c.template(file, version)
 	case file.From != nil:
 		return c.hostFile(ctx, file)
 	default:
@@ -62,6 +54,45 @@ func (c *Check) local(ctx context.Context, file profile.File, version rke2.Versi
 		}
 	}
 	c.add(placeOf(file), s.result)
+	return nil
+}
+
+// Templates searches what the templates of the files section give on each node.
+func (c *Check) Templates(version rke2.Version) error {
+	for _, file := range c.profile.Files {
+		if !file.Template {
+			continue
+		}
+		if err := c.template(file, version); err != nil {
+			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+		}
+	}
+	return nil
+}
+
+func (c *Check) template(file profile.File, version rke2.Version) error {
+	template, err := compose.ReadTemplate(c.profile, file)
+	if err != nil {
+		return failure.Input.Mark(err)
+	}
+	search := func(node string, text []byte) error {
+		s, at := searchOf(file), placeOf(file)
+		if node != "" {
+			at.title += ", on " + node
+		}
+		err := s.file(file.Path, bytes.NewReader(text))
+		c.add(at, s.result)
+		return err
+	}
+	for _, arch := range c.profile.Arch {
+		if err := template.Each(version, arch, search); err != nil {
+			return failure.Input.Mark(err)
+		}
+	}
+	// The bundle then holds the source, with its comments and the branches that no node takes.
+	if template.ForNodes() {
+		return search("", template.Source)
+	}
 	return nil
 }
 

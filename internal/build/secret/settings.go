@@ -25,18 +25,22 @@ func (c *Check) Settings() { c.settings(c.profile.Document(), "", "") }
 // settings searches one value. keys is its path without the names of list items, and name is its path with them.
 func (c *Check) settings(v yamldoc.Value, keys, name string) {
 	s, at := newSearch(everything), place{at: v.At(), name: name, title: v.Path(), remedy: "remove it, and give it to the nodes another way"}
+	setting, isSetting := strings.CutPrefix(keys, "rke2.config.")
+	if !isSetting {
+		setting, isSetting = strings.CutPrefix(keys, "cluster.nodes.config.")
+	}
 	switch {
 	case v.IsEmpty(), slices.Contains(notSettings, keys), keys == "rpm" && c.profile.RPM == nil:
 	case keys == "network.values":
 		at.remedy = addonRemedy
 		s.value("", v.Data())
-	case strings.HasPrefix(keys, "rke2.config."):
+	case isSetting:
 		at.remedy = dropInRemedy
 		var items []string
 		for _, item := range v.Items() {
 			items = append(items, item.Raw())
 		}
-		s.setting(strings.TrimPrefix(keys, "rke2.config."), items)
+		s.setting(setting, items)
 	case strings.HasPrefix(keys, "rke2.registries.configs.") && strings.HasSuffix(keys, ".auth"):
 		s.report("", "is a login, which is a secret", registryRemedy)
 	case v.IsList():
@@ -66,8 +70,8 @@ func (c *Check) section(v yamldoc.Value, keys, name string) {
 		name = join(name, label(cmp.Or(v.Get("path").Text(), v.Get("name").Text())))
 	}
 	for key, value := range v.Pairs() {
-		// Keys that start with x- only hold YAML anchors, except under rke2, where they are ordinary keys.
-		if !strings.HasPrefix(key.Text(), "x-") || strings.HasPrefix(keys, "rke2.") {
+		// Keys that start with x- only hold YAML anchors, except under rke2 and in a node's config, where they are ordinary keys.
+		if !strings.HasPrefix(key.Text(), "x-") || strings.HasPrefix(keys, "rke2.") || keys == "cluster.nodes.config" {
 			c.settings(value, strings.TrimPrefix(keys+"."+key.Text(), "."), join(name, label(strings.TrimSuffix(key.Text(), "+"))))
 		}
 	}

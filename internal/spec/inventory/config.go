@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,13 +10,20 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Config returns the node's config.yaml: a copy of base, with its identity added.
+// Settings lays the node's own settings over base, which holds those of its role.
+func (id Identity) Settings(base rke2.Config) rke2.Config { return base.Overlay(id.Own, id.Unset) }
+
+// ips is Node.IPs for this machine.
+func (id Identity) ips() []string {
+	return Node{Address: id.Address, SecondAddress: id.SecondAddress, Config: id.Own}.IPs()
+}
+
+// Config returns the node's config.yaml: the settings of its role in base, with its own and its identity added.
 func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
-	config := rke2.Config{}
-	maps.Copy(config, base)
+	config := id.Settings(base)
 	// RKE2 reads config.yaml before its drop-ins, so "key+" in it can append only to "key" in the same file.
 	take := func(key string) []string {
-		items := slices.Concat(config[key].Fields(), config[key+"+"].Fields())
+		items := config.Appended(key)
 		delete(config, key)
 		delete(config, key+"+")
 		return items
@@ -32,14 +38,11 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 		take("node-name")
 		config["node-name"] = rke2.Scalar(id.Name)
 	}
-	var addresses []string
-	for _, address := range id.Addresses() {
-		addresses = append(addresses, address.Addr().String())
-	}
+	addresses := id.ips()
 	if len(addresses) > 0 {
 		// Keep a node-ip from the profile if the node has no address of that family, since dual-stack needs both.
 		others := slices.DeleteFunc(take("node-ip"), func(ip string) bool {
-			return len(addresses) > 1 || strings.Contains(ip, ":") == id.Address.Addr().Is6()
+			return len(addresses) > 1 || sameFamily(ip, addresses[0])
 		})
 		config["node-ip"] = rke2.Scalar(strings.Join(slices.Concat(addresses, others), ","))
 	}
@@ -59,13 +62,13 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 		config["server"] = rke2.Scalar(server)
 	}
 	// A profile may hold the token itself, under a waiver.
-	needsToken := (joins || id.Joins()) && base.Last("token") == ""
-	if (hasToken || needsToken) && base["token-file"].Text()+base["token-file+"].Text() == "" {
+	needsToken := (joins || id.Joins()) && config.Last("token") == ""
+	if (hasToken || needsToken) && config["token-file"].Text()+config["token-file+"].Text() == "" {
 		config["token-file"] = rke2.Scalar(rke2.TokenFile)
 	}
 
 	if id.Role == rke2.Server {
-		merge("tls-san", strings.ToLower, slices.DeleteFunc(append([]string{host, id.Name}, addresses...), func(name string) bool { return name == "" }))
+		merge("tls-san", strings.ToLower, slices.DeleteFunc(slices.Concat([]string{host, id.Name}, id.hosts()), func(name string) bool { return name == "" }))
 	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(id.Labels)) {
@@ -73,6 +76,10 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	}
 	merge("node-label", labelKey, labels)
 	merge("node-taint", taintKey, id.Taints)
+	// The API server refuses a node that has two taints with one key and effect.
+	if own := id.Own.Appended("node-taint"); len(own) > 0 {
+		config["node-taint"] = rke2.List(lastOfEach(take("node-taint"), taintKey)...)
+	}
 	return config
 }
 
@@ -103,7 +110,8 @@ func taintKey(taint string) string {
 
 // JoinURLs lists where a server can join its cluster: the join address, unless it is its own, then the other servers.
 func (id Identity) JoinURLs(base rke2.Config) (urls []string) {
-	address := cmp.Or(base.Last("server+"), base.Last("server"))
+	settings := id.Settings(base)
+	address := cmp.Or(settings.Last("server+"), settings.Last("server"))
 	if address == "" && id.Server != "" {
 		address = JoinURL(id.Server)
 	}
@@ -118,8 +126,17 @@ func (id Identity) JoinURLs(base rke2.Config) (urls []string) {
 	return urls
 }
 
+// hosts lists the node's addresses and its node IPs. An item may be repeated.
+func (id Identity) hosts() []string {
+	hosts := id.ips()
+	for _, address := range id.Addresses() {
+		hosts = append(hosts, address.Addr().String())
+	}
+	return hosts
+}
+
 func (id Identity) isOwn(host string) bool {
-	return host == id.Name || slices.ContainsFunc(id.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == host })
+	return host == id.Name || slices.Contains(id.hosts(), host)
 }
 
 // Joining makes a bootstrap node join its existing cluster instead of starting one. Other nodes are returned unchanged,

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"net/netip"
 	"slices"
@@ -29,7 +30,9 @@ const (
 // Identity is one machine's name, role and addresses in its cluster. It is stored on the node.
 type Identity struct {
 	// Name is the node's name in Kubernetes. It is "" where RKE2 is left to use the host name.
-	Name      string    `json:"name,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Hostname is set only if Name is not, and is then the name that RKE2 takes.
+	Hostname  string    `json:"hostname,omitempty"`
 	Role      rke2.Role `json:"role"`
 	Bootstrap bool      `json:"bootstrap,omitempty"`
 	Listed    bool      `json:"listed,omitempty"`
@@ -50,6 +53,9 @@ type Identity struct {
 	Gateway       netip.Addr        `json:"gateway,omitzero"`
 	Labels        map[string]string `json:"labels,omitempty"` // with facts filled in
 	Taints        []string          `json:"taints,omitempty"`
+	// Own and Unset are the Config and the UnsetConfig of the node's entry.
+	Own   rke2.Config `json:"config,omitempty"`
+	Unset []string    `json:"unsetConfig,omitempty"`
 }
 
 // Joins reports whether the node joins an existing cluster, and so needs its token. It does not consider a `server`
@@ -76,28 +82,59 @@ func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Fa
 	case role != "" && role != node.Role:
 		return Identity{}, failure.Input.Errorf("this machine is %s by its %s, and cluster.nodes gives that node the role %s, not %s; leave out --role, or correct the profile", node.Name, matchedBy, node.Role, role)
 	}
+	id := inv.identityOf(node, matchedBy, facts)
+	id.RoleUnknown = !listed && len(inv.Nodes) > 0 && role == "" && defaultRole == rke2.Server
+	for _, other := range inv.where(func(n Node) bool { return n.Role == rke2.Server && n.Name != node.Name }) {
+		id.OtherServers = append(id.OtherServers, other.Host())
+	}
+	return id, nil
+}
+
+// Identities yields each listed node, and then an unlisted machine of each role, as far as they are known without the
+// machines themselves. It leaves out OtherServers.
+func (inv Inventory) Identities() iter.Seq[Identity] {
+	return func(yield func(Identity) bool) {
+		for _, node := range inv.Nodes {
+			if !yield(inv.identityOf(node, ByName, Facts{})) {
+				return
+			}
+		}
+		for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
+			if !yield(inv.identityOf(Node{Role: role}, "", Facts{Hostname: "unlisted"})) {
+				return
+			}
+		}
+	}
+}
+
+func (inv Inventory) identityOf(node Node, matchedBy string, facts Facts) Identity {
 	id := Identity{
-		Name: node.Name, Role: node.Role, Bootstrap: node.Bootstrap, Listed: listed, MatchedBy: matchedBy,
+		Name: node.Name, Role: node.Role, Bootstrap: node.Bootstrap, Listed: matchedBy != "", MatchedBy: matchedBy,
 		Server: inv.Server, Clustered: len(inv.Nodes) > 0 || inv.Server != "",
 		MAC: node.MAC, Address: node.Address, SecondAddress: node.SecondAddress, Gateway: node.Gateway, Taints: slices.Clone(node.Taints),
-		RoleUnknown: !listed && len(inv.Nodes) > 0 && role == "" && defaultRole == rke2.Server,
+		Own: node.Config, Unset: node.UnsetConfig,
 	}
-	for _, other := range inv.where(func(n Node) bool { return n.Role == rke2.Server && n.Name != node.Name }) {
-		id.OtherServers = append(id.OtherServers, other.host())
+	if node.Name == "" {
+		id.Hostname = strings.ToLower(strings.TrimSpace(facts.Hostname))
 	}
 	// A single-node inventory may have no join address, but an unlisted machine must not start a second cluster.
-	if first := slices.IndexFunc(inv.Nodes, func(n Node) bool { return n.Bootstrap }); id.Server == "" && first >= 0 && !id.Bootstrap {
-		id.Server = inv.Nodes[first].Name
+	if id.Server == "" && !id.Bootstrap {
+		if first := slices.IndexFunc(inv.Nodes, func(n Node) bool { return n.Bootstrap }); first >= 0 {
+			id.Server = inv.Nodes[first].Name
+		}
 	}
 	if len(inv.Labels)+len(node.Labels) > 0 {
 		id.Labels = map[string]string{}
 		maps.Copy(id.Labels, inv.Labels)
+		for _, label := range node.Config.Appended("node-label") {
+			delete(id.Labels, labelKey(label))
+		}
 		maps.Copy(id.Labels, node.Labels)
 		for key, value := range id.Labels {
 			id.Labels[key] = ExpandLabel(value, facts.DMI)
 		}
 	}
-	return id, nil
+	return id
 }
 
 // find returns an empty matchedBy for a machine that is not listed.

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -36,9 +37,31 @@ type Node struct {
 	Gateway       netip.Addr        `json:"gateway,omitzero"`
 	Labels        map[string]string `json:"labels,omitempty"`
 	Taints        []string          `json:"taints,omitempty"` // key=value:Effect
-	// Config holds RKE2's settings for this node alone.
-	Config rke2.Config `json:"config,omitempty"`
+	// Config holds RKE2's settings for this node alone, and UnsetConfig names those of its role that it goes without.
+	Config      rke2.Config `json:"config,omitempty"`
+	UnsetConfig []string    `json:"unsetConfig,omitempty"`
 }
+
+// Settings lays the node's own settings over those of its role.
+func (n Node) Settings(base rke2.Config) rke2.Config { return base.Overlay(n.Config, n.UnsetConfig) }
+
+// IPs returns the addresses under which the cluster knows the node. A node-ip in its own settings takes the place of
+// its address of the same family.
+func (n Node) IPs() []string {
+	own := n.Config.Appended("node-ip")
+	var ips []string
+	for _, address := range n.Addresses() {
+		ip := address.Addr().String()
+		if i := slices.IndexFunc(own, func(other string) bool { return sameFamily(ip, other) }); i >= 0 {
+			ip = own[i]
+			own = slices.Delete(own, i, i+1)
+		}
+		ips = append(ips, ip)
+	}
+	return append(ips, own...)
+}
+
+func sameFamily(a, b string) bool { return strings.Contains(a, ":") == strings.Contains(b, ":") }
 
 // Addresses returns the node's addresses, with the cluster's primary family first.
 func (n Node) Addresses() []netip.Prefix { return valid(n.Address, n.SecondAddress) }
@@ -47,10 +70,10 @@ func valid(addresses ...netip.Prefix) []netip.Prefix {
 	return slices.DeleteFunc(addresses, func(address netip.Prefix) bool { return !address.IsValid() })
 }
 
-// host is how other nodes reach this one.
-func (n Node) host() string {
-	if n.Address.IsValid() {
-		return n.Address.Addr().String()
+// Host is how other nodes reach this one.
+func (n Node) Host() string {
+	if ips := n.IPs(); len(ips) > 0 {
+		return ips[0]
 	}
 	return n.Name
 }

@@ -35,8 +35,6 @@ func readAddresses(v value, node *inventory.Node, p *Profile, taken distinct) {
 	if node.SecondAddress.IsValid() && node.Address.Addr().Is4() != p.Network.PodCIDR[0].Addr().Is4() {
 		node.Address, node.SecondAddress = node.SecondAddress, node.Address
 	}
-	id := inventory.Identity{Address: node.Address, SecondAddress: node.SecondAddress}
-	checkFamilies(v, id.Config(p.RKE2.Config, false)["node-ip"], p.Network)
 }
 
 func checkFamilies(v value, nodeIP rke2.Value, network Network) {

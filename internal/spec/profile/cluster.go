@@ -18,7 +18,7 @@ var clusterShape = object("cluster", "The cluster's inventory. Each machine look
 	named("nodes", "The cluster's machines. One is matched by --node, then by MAC, then by host name.",
 		text("name", "The node's name in Kubernetes."),
 		text("role", "The node's role. Default: server for the bootstrap node, and otherwise rke2.role.", "server", "agent"),
-		boolean("bootstrap", "Marks the one server that starts the cluster. Default: the only server, unless cluster.server is another host."),
+		boolean("bootstrap", "Marks the one server that starts the cluster. Default: the only server that runs etcd, unless cluster.server is another host."),
 		text("mac", "The MAC address of any of the node's network interfaces."),
 		texts("address", "The node's IP address with its prefix length, such as 192.0.2.10/24. A dual-stack node has one of each family."),
 		text("gateway", "The router to use for a default route, if the node has none."),
@@ -26,6 +26,7 @@ var clusterShape = object("cluster", "The cluster's inventory. Each machine look
 		listOf("taints", "The node's taints, each as key=value:Effect or as a map.", short(object("", "",
 			text("key", "The taint's key."), text("value", "The taint's value."), text("effect", "The taint's effect.", inventory.Effects()...),
 		))),
+		free("config", "Settings for this node's config.yaml, laid over rke2.config. A key that ends in + appends, and null removes a setting."),
 	),
 )
 
@@ -41,17 +42,18 @@ func readCluster(v value, p *Profile) inventory.Inventory {
 	}
 	// Sites may complete the inventory, and each is checked with its own.
 	if !p.HasSites() {
-		chooseBootstrap(v, items, &inv, p.RKE2.Config["server"].Text() != "")
+		p.chooseBootstrap(v, items, &inv)
+		p.checkServers(v.Get("nodes"), items, inv.Nodes)
 	}
 	return inv
 }
 
 // chooseBootstrap ensures that exactly one node starts the cluster and that the others have its address, or else that
 // all nodes join an existing cluster.
-func chooseBootstrap(v value, items []value, inv *inventory.Inventory, joinsByConfig bool) {
+func (p *Profile) chooseBootstrap(v value, items []value, inv *inventory.Inventory) {
 	first, servers := -1, []int{}
 	for i, node := range inv.Nodes {
-		if node.Role == rke2.Server {
+		if p.mayBootstrap(node) {
 			servers = append(servers, i)
 		}
 		if node.Bootstrap && first >= 0 {
@@ -60,10 +62,11 @@ func chooseBootstrap(v value, items []value, inv *inventory.Inventory, joinsByCo
 			first = i
 		}
 	}
-	joins := inv.Server != "" || joinsByConfig
+	joins := inv.Server != "" || p.RKE2.Config["server"].Text() != "" ||
+		!slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return len(n.Config.Appended("server")) == 0 })
 	if first < 0 && len(servers) == 1 && !items[servers[0]].Get("bootstrap").IsSet() {
 		only := &inv.Nodes[servers[0]]
-		if !joins || inv.Server == only.Name || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inv.Server }) {
+		if !joins || inv.Server == only.Name || slices.Contains(only.IPs(), inv.Server) || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inv.Server }) {
 			first, only.Bootstrap = servers[0], true
 		}
 	}
@@ -74,8 +77,8 @@ func chooseBootstrap(v value, items []value, inv *inventory.Inventory, joinsByCo
 	case first < 0 && len(servers) > 0:
 		v.Get("nodes").Warnf("no node has bootstrap: true, so all of them wait to join a cluster that exists")
 	case joins:
-	case inv.Nodes[first].Address.IsValid():
-		inv.Server = inv.Nodes[first].Address.Addr().String()
+	case len(inv.Nodes[first].IPs()) > 0:
+		inv.Server = inv.Nodes[first].Host()
 	case len(items) > 1:
 		items[first].Get("address").Errorf("missing; the other nodes join at the bootstrap node's address, unless cluster.server is set")
 	}
@@ -122,6 +125,8 @@ func readNode(v value, p *Profile, taken distinct) inventory.Node {
 		taken.claim(v.Get("mac"), "MAC", node.MAC)
 	}
 	readAddresses(v.Get("address"), &node, p, taken)
+	p.readNodeConfig(v.Get("config"), &node, taken)
+	p.checkNodeFamilies(v, node)
 	node.Gateway = gateway(v.Get("gateway"), node.Addresses())
 	node.Taints = each(v.Get("taints"), func(item value) string {
 		if item.IsMap() {
@@ -174,7 +179,7 @@ func checkAgainstCluster(config value, p *Profile) {
 	if len(p.Cluster.Nodes) > 1 {
 		refuse(config, "every node would get this same value; set name and address in cluster.nodes", "node-name", "node-ip")
 	}
-	if !slices.ContainsFunc(p.Cluster.Nodes, func(n inventory.Node) bool { return n.Address.IsValid() }) {
+	if !slices.ContainsFunc(p.Cluster.Nodes, func(n inventory.Node) bool { return len(n.IPs()) > 0 }) {
 		checkFamilies(config.Get("node-ip"), p.RKE2.Config["node-ip"], p.Network)
 	}
 	if server := config.Get("server"); server.IsSet() && p.Cluster.Server != "" {

@@ -49,7 +49,7 @@ func (v Version) DefaultRegistry(server Config) string {
 // InjectedValues returns the entries of spec.set that RKE2 writes into a HelmChart. It writes an empty one only in
 // place of an entry that the HelmChart has.
 func (v Version) InjectedValues(server Config) map[string]string {
-	pods, registry := server.appended("cluster-cidr"), v.DefaultRegistry(server)
+	pods, registry := server.Appended("cluster-cidr"), v.DefaultRegistry(server)
 	ofFamily := func(v6 bool) string {
 		other := func(cidr string) bool { return strings.Contains(cidr, ":") != v6 }
 		return strings.Join(slices.DeleteFunc(slices.Clone(pods), other), ",")
@@ -58,7 +58,7 @@ func (v Version) InjectedValues(server Config) map[string]string {
 		"global.clusterCIDR":                  strings.Join(pods, ","),
 		"global.clusterCIDRv4":                ofFamily(false),
 		"global.clusterCIDRv6":                ofFamily(true),
-		"global.serviceCIDR":                  strings.Join(server.appended("service-cidr"), ","),
+		"global.serviceCIDR":                  strings.Join(server.Appended("service-cidr"), ","),
 		"global.clusterDNS":                   strings.Join(server.clusterDNS(), ","),
 		"global.clusterDomain":                cmp.Or(server.Last("cluster-domain"), "cluster.local"),
 		"global.rke2DataDir":                  cmp.Or(server.Last("data-dir"), layout.DataDir),
@@ -66,7 +66,7 @@ func (v Version) InjectedValues(server Config) map[string]string {
 		"global.cattle.systemDefaultRegistry": registry,
 	}
 	if v.since(era{{27, 16}, {28, 12}, {29, 7}, {30, 3}}...) {
-		values["global.systemDefaultIngressClass"] = append(server.appended(ingressKey), v.DefaultIngress())[0]
+		values["global.systemDefaultIngressClass"] = append(server.Appended(ingressKey), v.DefaultIngress())[0]
 	}
 	if v.knowsPrime() {
 		values["global.prime.enabled"] = strconv.FormatBool(v.IsPrime(server))
@@ -76,11 +76,11 @@ func (v Version) InjectedValues(server Config) map[string]string {
 
 // clusterDNS returns the cluster-dns setting, whose default is the tenth address of each service network.
 func (c Config) clusterDNS() []string {
-	addresses := c.appended("cluster-dns")
+	addresses := c.Appended("cluster-dns")
 	if len(addresses) > 0 {
 		return addresses
 	}
-	for _, cidr := range c.appended("service-cidr") {
+	for _, cidr := range c.Appended("service-cidr") {
 		// The profile has validated the networks.
 		network, _ := netip.ParsePrefix(cidr)
 		address := network.Masked().Addr()

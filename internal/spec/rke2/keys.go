@@ -54,3 +54,14 @@ func SecretKeys() []string {
 func BundleKeys() []string {
 	return []string{"cloud-provider-name", "cni", "data-dir", ingressKey, "profile"}
 }
+
+// CriticalKeys lists the settings that RKE2 compares when a server joins. It exits if any differs from the cluster's.
+func CriticalKeys() []string {
+	return strings.Fields(`cluster-cidr cluster-dns cluster-domain disable-cloud-controller egress-selector-mode embedded-registry
+		enable-servicelb secrets-encryption secrets-encryption-provider service-cidr supervisor-metrics`)
+}
+
+// ClusterKeys lists other settings that all servers must share, although RKE2 does not compare them.
+func ClusterKeys() []string {
+	return strings.Fields(`datastore-endpoint disable disable-kube-proxy prime service-node-port-range servicelb-namespace system-default-registry`)
+}

@@ -37,12 +37,7 @@ func (v Version) selectedCharts(server Config) []string {
 	return names
 }
 
-func (c Config) disables(chart string) bool { return slices.Contains(c.appended("disable"), chart) }
-
-// appended returns the items of a list setting, followed by those that "key+" adds.
-func (c Config) appended(key string) []string {
-	return slices.Concat(c[key].Fields(), c[key+"+"].Fields())
-}
+func (c Config) disables(chart string) bool { return slices.Contains(c.Appended("disable"), chart) }
 
 // ImageKeys lists the settings whose value is an image that replaces one of the release's.
 func ImageKeys() []string {

@@ -1,4 +1,4 @@
-package compose
+package filetemplate
 
 import (
 	"fmt"
@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// maxTemplate limits the size of a template, of its output, and of each string that it builds.
-	maxTemplate = 16 << 20
-	maxActions  = 100_000
+	// MaxSize limits the size of a template, of its output, and of each string that it builds.
+	MaxSize    = 16 << 20
+	maxActions = 100_000
 	// maxRounds limits loop iterations and template calls, which can run forever without any output.
 	maxRounds = 2_000_000
 	// maxDepth limits nested template calls. An error takes quadratic time to get out of loops that are nested deeply.
@@ -69,6 +69,8 @@ func markLoops(list *parse.ListNode) {
 type output struct {
 	bytesize.Buffer
 	rounds, depth int
+	// strict refuses a fact that the node lacks.
+	strict bool
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -80,6 +82,8 @@ func (o *output) Write(p []byte) (int, error) {
 		o.depth++
 	case &p[0] == &leaveMark[0]:
 		o.depth--
+	case o.strict && string(p) == noValue:
+		return 0, ErrUnknown
 	default:
 		return o.Buffer.Write(p)
 	}
@@ -92,10 +96,14 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-var errText = fmt.Errorf("the template builds more text than the limit of %s at once or %s in all", bytesize.Size(maxTemplate), bytesize.Size(maxBuilt))
+var errText = fmt.Errorf("the template builds more text than the limit of %s at once or %s in all", bytesize.Size(MaxSize), bytesize.Size(maxBuilt))
 
 // textBudget limits the strings that a template builds, because it can keep them in variables without writing them.
-type textBudget struct{ built int64 }
+type textBudget struct {
+	built int64
+	// strict refuses a fact that the node lacks.
+	strict bool
+}
 
 // functions returns a metered replacement for each built-in template function that builds a string.
 func (b *textBudget) functions() template.FuncMap {
@@ -104,7 +112,7 @@ func (b *textBudget) functions() template.FuncMap {
 		"print": fmt.Sprint, "println": fmt.Sprintln, "html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	} {
 		functions[name] = func(args ...any) (string, error) {
-			return b.build(int64(len(args))*longest(args, 0), func() string { return join(args...) })
+			return b.build(args, int64(len(args))*longest(args, 0), func() string { return join(args...) })
 		}
 	}
 	return functions
@@ -133,7 +141,7 @@ func (b *textBudget) printf(format string, args ...any) (string, error) {
 	}
 	// fmt also prints the arguments that no verb consumes.
 	worst := int64(max(len(verbs), len(args))) * min(longest(args, padding), maxBuilt+1)
-	return b.build(worst, func() string { return fmt.Sprintf(format, args...) })
+	return b.build(args, worst, func() string { return fmt.Sprintf(format, args...) })
 }
 
 // longest estimates the longest text that any one of args prints as.
@@ -150,13 +158,16 @@ func longest(args []any, padding int64) (most int64) {
 }
 
 // build checks the worst case against the budget before it calls text, because one call can exhaust memory.
-func (b *textBudget) build(worst int64, text func() string) (string, error) {
+func (b *textBudget) build(args []any, worst int64, text func() string) (string, error) {
+	if b.strict && slices.ContainsFunc(args, func(arg any) bool { return arg == nil || arg == fact("") }) {
+		return "", ErrUnknown
+	}
 	if worst > maxBuilt-b.built {
 		return "", errText
 	}
 	built := text()
 	b.built += int64(len(built))
-	if len(built) > maxTemplate {
+	if len(built) > MaxSize {
 		return "", errText
 	}
 	return built, nil
