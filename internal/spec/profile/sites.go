@@ -30,6 +30,8 @@ type Site struct {
 	UnsetLabels []string
 	// SetsRole, SetsRegistries and SetsNetwork say whether the site has a say in rke2.role, rke2.registries and network.
 	SetsRole, SetsRegistries, SetsNetwork bool
+	// TunesNetwork is SetsNetwork for the keys other than podCIDR and serviceCIDR.
+	TunesNetwork bool
 	// Warnings leaves out those that Load returned.
 	Warnings []Problem
 	// Reads lists the host paths of the site and of every file that it names.
@@ -163,6 +165,9 @@ func (s *Site) noteOwn(own value, p *Profile) {
 	s.SetsRole = own.Get("rke2").Has("role")
 	s.SetsRegistries = mentions(own.Get("rke2"), "registries")
 	s.SetsNetwork = mentions(own, "network")
+	s.TunesNetwork = s.SetsNetwork && (!network.IsSet() || slices.ContainsFunc(keysOf(network), func(key string) bool {
+		return cidrTwins[key] == "" && !strings.HasPrefix(key, "x-") && mentions(network, key)
+	}))
 	s.Config, s.UnsetConfig = ownEntries(keysOf(config), p.RKE2.Config, merged.RKE2.Config)
 	s.UnsetConfig = slices.DeleteFunc(s.UnsetConfig, func(key string) bool { return slices.Contains(networkKeys, key) })
 	for ours, theirs := range cidrTwins {
