@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -60,7 +61,8 @@ func Files(c bundle.Config, s *site.File, id inventory.Identity, read Reader) ([
 	}
 	for _, file := range s.Files {
 		if file.Role == "" || file.Role == id.Role {
-			files = append(files, withContent(layout.NewFile(file.Path, 0o600, store.Blob{}), []byte(file.Text)))
+			name := secretspec.OwnPath(c.Secrets, id.Role, file.Path)
+			files = append(files, withContent(layout.NewFile(name, 0o600, store.Blob{}), []byte(file.Text)))
 		}
 	}
 	values := valuesByPath(c, s)

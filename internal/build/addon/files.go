@@ -41,8 +41,9 @@ func Files(ctx context.Context, prof *profile.Profile, version rke2.Version, add
 	files, err := namespaceFiles(addons, labels)
 	crds, crdErr := crdFiles(addons, apis)
 	labelling, labelErr := labelFiles(addons, labels)
-	files = slices.Concat(labelling, files, crds)
-	errs := []error{err, crdErr, labelErr}
+	forSecrets, secretErr := secretNamespaceFiles(ctx, prof, version, addons, labels, files)
+	files = slices.Concat(labelling, files, forSecrets, crds)
+	errs := []error{err, crdErr, labelErr, secretErr}
 	for _, a := range addons {
 		parts, err := a.content(version, apis)
 		files, errs = append(files, File{a.Name + ".yaml", "the add-on " + a.Name, parts}), append(errs, Blame(a.Addon, err))
@@ -94,7 +95,7 @@ func namespaceFiles(addons []Addon, labels podsecurity.Labels) ([]File, error) {
 			return nil, err
 		}
 		if data != nil {
-			files = append(files, File{"bundler-namespace-" + name + ".yaml", "the namespace " + name, [][]byte{data}})
+			files = append(files, namespaceFile(name, data))
 		}
 	}
 	return files, nil

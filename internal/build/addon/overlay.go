@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 // resource is an object of an install, with where it came from.
@@ -33,11 +34,13 @@ type sources struct {
 	// configs has more than one item for a chart only by mistake. The last is used.
 	configs map[helmName][]resource
 	secrets map[helmName]resource
+	// supplied lists the secrets that the profile declares.
+	supplied []profile.Secret
 }
 
 // sourcesOf finds the HelmChartConfigs and Secrets among resources and in the network section.
 func sourcesOf(prof *profile.Profile, version rke2.Version, resources []resource) sources {
-	s := sources{version, version.InjectedValues(prof.ServerConfig(version)), map[helmName][]resource{}, map[helmName]resource{}}
+	s := sources{version, version.InjectedValues(prof.ServerConfig(version)), map[helmName][]resource{}, map[helmName]resource{}, prof.Secrets}
 	for _, r := range slices.Concat(networkConfig(prof), resources) {
 		switch {
 		case discover.IsTestHook(r.Object):
@@ -95,6 +98,9 @@ func (g *given) add(values profile.Values, secret bool) {
 // forAddon returns the values of a chart add-on, whose HelmChart bundler writes.
 func (s sources) forAddon(a profile.Addon) (g given) {
 	g.add(a.Chart.Values, false)
+	for _, secret := range s.declared(helmName{secretspec.ValuesNamespace, secretspec.ValuesSecret(a.Name)}) {
+		g.add(secret.Example, false)
+	}
 	s.addConfig(&g, helmName{manifest.SystemNamespace, a.Name})
 	return g
 }
@@ -144,6 +150,11 @@ func (s sources) addFields(g *given, r resource) (helmSpec, error) {
 		g.add(spec.values, r.secret)
 	}
 	for _, key := range s.secretKeys(r, spec) {
+		if key.supplied != nil {
+			g.add(key.supplied.Example, false)
+			g.incomplete = g.incomplete || key.supplied.Example == nil
+			continue
+		}
 		if !key.found {
 			g.incomplete = g.incomplete || !key.optional
 			continue
@@ -164,6 +175,8 @@ type secretKey struct {
 	secret, key     string
 	optional, found bool
 	content         []byte
+	// supplied is set if the profile declares the key as a secret.
+	supplied *profile.Secret
 }
 
 func (k secretKey) String() string { return fmt.Sprintf("the key %.80q of Secret/%s", k.key, k.secret) }
@@ -177,7 +190,11 @@ func (s sources) secretKeys(r resource, spec helmSpec) (keys []secretKey) {
 		}
 		for _, key := range ref.Keys {
 			content, found := s.secrets[helmName{r.In, ref.Name}].Entry(key)
-			keys = append(keys, secretKey{ref.Name, key, ref.Optional, found, []byte(content)})
+			entry, declared := secretKey{ref.Name, key, ref.Optional, found, []byte(content), nil}, s.declared(helmName{r.In, ref.Name})
+			if i := slices.IndexFunc(declared, func(secret profile.Secret) bool { return secret.Entry().Key == key }); i >= 0 {
+				entry.supplied = &declared[i]
+			}
+			keys = append(keys, entry)
 		}
 	}
 	return keys

@@ -46,7 +46,12 @@ func newValuesCheck(prof *profile.Profile, version rke2.Version, resources []res
 func (c valuesCheck) check(out *Rendered) error {
 	var errs []error
 	for _, r := range out.installed {
-		if !isHelmChart(r.Object) && !isChartConfig(r.Object) || discover.IsTestHook(r.Object) {
+		if discover.IsTestHook(r.Object) {
+			continue
+		}
+		report := reporter{out, r}
+		if !isHelmChart(r.Object) && !isChartConfig(r.Object) {
+			c.checkSupplied(report)
 			continue
 		}
 		spec, err := c.addFields(&given{}, r)
@@ -54,7 +59,6 @@ func (c valuesCheck) check(out *Rendered) error {
 			errs = append(errs, err)
 			continue
 		}
-		report := reporter{out, r}
 		c.checkFields(report, spec)
 		c.checkSecrets(report, spec)
 		if isChartConfig(r.Object) {
@@ -112,13 +116,13 @@ func (c valuesCheck) checkSecrets(r reporter, spec helmSpec) {
 	}
 	for _, key := range c.secretKeys(r.resource, spec) {
 		switch {
-		case key.found:
+		case key.found, key.supplied != nil:
 		case key.optional:
 			r.find("values-secret", key.secret, "takes values from %s if the site creates it, and was rendered without them, so its images are unknown; "+
-				"add it to a manifest, or waive this and list any image that those values need in images.include", key)
+				"declare it under secrets, add it to a manifest, or waive this and list any image that those values need in images.include", key)
 		default:
 			r.find("values-secret", key.secret, "takes values from %s in %s, which no add-on creates, so the chart waits for it and its images are unknown; "+
-				"add it to a manifest, or if the site creates it, waive this and list any image that the bundle then lacks in images.include", key, r.In)
+				"declare it under secrets, add it to a manifest, or if the site creates it, waive this and list any image that the bundle then lacks in images.include", key, r.In)
 		}
 	}
 }

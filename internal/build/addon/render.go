@@ -77,7 +77,7 @@ func Render(ctx context.Context, prof *profile.Profile, version rke2.Version, ad
 		} else {
 			*out, err = n.finish(a)
 			out.Warnings = textWarnings(prof.Addons[i], a.chart)
-			err = errors.Join(values.check(out), err)
+			err = errors.Join(values.check(out), a.withExampleHint(err))
 			checkSwitchedOff(out, present.switchedOff, apis)
 		}
 		out.Findings = slices.Concat(out.Findings, policies.check(out.installed), checkHelm3(version, *a, out.Objects))

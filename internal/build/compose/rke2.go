@@ -2,6 +2,7 @@ package compose
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -72,7 +73,9 @@ func (c *composer) settings(context.Context) error {
 		Version: version, Install: wanted.Install, Role: wanted.Role,
 		Config: map[rke2.Role]rke2.Config{rke2.Server: server, rke2.Agent: server.ForAgent()},
 	}
-	registries := wanted.Registries.YAML()
+	if err := errors.Join(c.registries(), c.reserveSecrets()); err != nil {
+		return err
+	}
 
 	for _, file := range []struct {
 		needed  bool
@@ -84,7 +87,6 @@ func (c *composer) settings(context.Context) error {
 	}{
 		{true, "rke2.config", rke2.Server, rke2.ConfigFile, 0o600, server.YAML()},
 		{true, "rke2.config", rke2.Agent, rke2.ConfigFile, 0o600, server.ForAgent().YAML()},
-		{len(registries) > 0, "rke2.registries", both, rke2.RegistriesFile, 0o600, registries},
 		{server.NeedsCISSysctls(), "rke2.config.profile", both, rke2.CISSysctls, 0o644, []byte(rke2.CISSysctlsContent)},
 		{server.NeedsEtcdUser(), "rke2.config.profile", rke2.Server, rke2.EtcdSysusers, 0o644, []byte(rke2.EtcdSysusersContent)},
 	} {

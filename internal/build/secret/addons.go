@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	addonRemedy = "create a Secret at the site, and refer to it by name"
+	addonRemedy = "declare it under secrets, with valuesFor or as a Secret that you refer to by name"
 	chartRemedy = "remove it, or list the file in .helmignore"
 	indexRemedy = "download the chart and give its path, or use a repository whose addresses need no signature"
 )

@@ -20,7 +20,7 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-const fileRemedy = "take that out, or put the file on the nodes yourself"
+const fileRemedy = "take that out, or declare the file under secrets"
 
 func placeOf(file profile.File) place {
 	p := place{at: file.At, name: "files/" + label(file.Path), title: "files: " + file.Path, remedy: fileRemedy}
@@ -157,7 +157,7 @@ func (c *Check) paths() {
 		case isSecretPath(file.Path):
 			s.report("", "is a file in which RKE2 keeps a secret", tokenRemedy)
 		case slices.Contains(named, file.Path):
-			s.report("", "is named as the file of a token, which is a secret", "put the file on the nodes yourself, or "+tokenRemedy)
+			s.report("", "is named as the file of a token, which is a secret", "declare the file under secrets, or "+tokenRemedy)
 		}
 		c.add(placeOf(file), s.result)
 	}

@@ -16,8 +16,8 @@ const (
 	credentialsDir = layout.DataDir + "/server/cred"
 
 	tokenRemedy    = "give the token with --token-file when you apply or flash"
-	dropInRemedy   = "put the setting in a file in " + dropIns + " on the node"
-	registryRemedy = "keep the whole registries file on the node, and name it in rke2.config.private-registry"
+	dropInRemedy   = "supply the setting at the site, by declaring under secrets a file in " + dropIns
+	registryRemedy = "supply the login at the site, by declaring under secrets the path " + rke2.RegistriesFile
 )
 
 // tokenFileSettings name a file whose whole content is secret. The last is a flag of the API server.

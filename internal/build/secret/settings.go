@@ -16,7 +16,7 @@ var (
 		"rpm.repos.url", "rpm.repos.key",
 	}
 	// notSettings are the keys that never reach a bundle, or that are searched later in their final form.
-	notSettings = []string{"extends", "waive", "addons.values", "addons.lookup", "files.content"}
+	notSettings = []string{"extends", "waive", "addons.values", "addons.lookup", "files.content", "secrets"}
 )
 
 // Settings searches the profile's own text. It visits every key, so new keys are covered without a change here.
@@ -24,7 +24,7 @@ func (c *Check) Settings() { c.settings(c.profile.Document(), "", "") }
 
 // settings searches one value. keys is its path without the names of list items, and name is its path with them.
 func (c *Check) settings(v yamldoc.Value, keys, name string) {
-	s, at := newSearch(everything), place{at: v.At(), name: name, title: v.Path(), remedy: "remove it, and give it to the nodes another way"}
+	s, at := newSearch(everything), place{at: v.At(), name: name, title: v.Path(), remedy: "remove it, and declare it under secrets"}
 	setting, isSetting := strings.CutPrefix(keys, "rke2.config.")
 	if !isSetting {
 		setting, isSetting = strings.CutPrefix(keys, "cluster.nodes.config.")

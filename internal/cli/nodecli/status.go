@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
@@ -91,6 +92,9 @@ func statusRows(status nodeStatus) [][]string {
 		} else if addon.Chart != "" {
 			rows = append(rows, []string{"add-on", addon.Name + ", chart " + addon.Chart})
 		}
+	}
+	if len(status.Secrets) > 0 {
+		rows = append(rows, []string{"secrets", words.List(status.Secrets)})
 	}
 	rows = append(rows, staleRows(status.Stale)...)
 	for _, drift := range status.Drift {

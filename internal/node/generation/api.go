@@ -134,6 +134,8 @@ type Status struct {
 	Interrupted *Summary      `json:"interrupted,omitempty"`
 	Drift       []Drift       `json:"drift"`
 	Addons      []AddonStatus `json:"addons"`
+	// Secrets names those that the active generation needs on this node.
+	Secrets []string `json:"secrets,omitempty"`
 	// Stale lists the workloads on this node that run other content than their images' tags name.
 	Stale    []imagestore.Workload `json:"stale,omitempty"`
 	Switches []Switch              `json:"switches,omitempty"`

@@ -51,7 +51,7 @@ func (r *run) adopt(ctx context.Context, c Carried) (Plan, error) {
 		return Plan{}, err
 	}
 	to = r.recognise(to)
-	if to.is(r.state.Current) && r.state.Switch == nil && !c.Repair && !r.tokenDiffers() {
+	if to.is(r.state.Current) && r.state.Switch == nil && !c.Repair && !r.tokenDiffers() && len(r.Secrets) == 0 {
 		return Plan{From: to.summary(), To: *to.summary(), Bootstrap: to.Bootstrap, Joins: to.Joins, Changes: []Change{}, Unchanged: true}, nil
 	}
 	r.locate = func(f file) string { return bootspec.ContentDir + "/" + f.Digest.Hex() }
@@ -77,15 +77,21 @@ func (r *run) planAdoption(ctx context.Context, w *work) error {
 	if err := checkRole(r.role(w.to), w.to.Role, diskRoleRemedy); err != nil {
 		return err
 	}
+	if err := r.checkSecrets(w.to, r.state.Current != nil); err != nil {
+		return err
+	}
 	if err := r.survey(w, nil); err != nil {
 		return nodestate.NeedsOwner(err)
+	}
+	if err := r.planSecrets(w); err != nil {
+		return err
 	}
 	if err := r.checkHost(w, true); err != nil {
 		return err
 	}
 	newRoot := r.state.Current != nil && r.state.Current.Digest != w.to.Digest
-	if !newRoot && (!w.Resumed || r.tokenDiffers()) {
-		if err := r.checkMembership(w, r.filesAfter(w.to)); err != nil {
+	if !newRoot && (!w.Resumed || r.tokenDiffers() || r.replacedSecrets(w.to) != nil) {
+		if err := r.checkMembership(w, w.withSecrets(r.filesAfter(w.to))); err != nil {
 			return err
 		}
 	}
@@ -165,7 +171,11 @@ func JudgeUpgrade(ctx context.Context, next Upgrade, taken *Snapshot, o Options)
 		if err := r.judgeMinor(ctx, w, taken); err != nil {
 			return err
 		}
-		if err := r.checkMembership(w, replacing(r.Host, string(generated[rke2.ConfigFile]), next.DropIns)); err != nil {
+		files, err := r.secretsInRoot(w)
+		if err != nil {
+			return err
+		}
+		if err := r.checkMembership(w, replacing(files, string(generated[rke2.ConfigFile]), next.DropIns)); err != nil {
 			return err
 		}
 		return cmp.Or(checkCharts(r.chartsOf(r.state.Current), next.Charts), checkPeers(to, r.awaitedPeers(to)))

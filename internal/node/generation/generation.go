@@ -14,9 +14,11 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/secrets"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -64,6 +66,8 @@ type content struct {
 	CNI      *bundle.CNI       `json:"cniPlugins,omitempty"`
 	RPM      *bundle.RPM       `json:"rpm,omitempty"`
 	Files    []file            `json:"files"`
+	// Secrets has the bundle's declarations, for both roles.
+	Secrets []secretspec.Secret `json:"secrets,omitempty"`
 }
 
 // Snapshot is a copy of etcd's data. Series is the minor version of RKE2 that wrote the data.
@@ -85,7 +89,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identit
 	g := &generation{Addons: addonsOf(p), Servers: []string{}, content: content{
 		Digest: digest, Name: p.Name, Arch: p.Arch, RKE2: p.RKE2.Version, Install: p.RKE2.Install,
 		Node: id.Name, Role: id.Role, Bootstrap: id.Bootstrap, Joins: id.Joins(),
-		Keys: slices.Sorted(maps.Keys(config)), Settings: map[string]string{}, CNI: p.CNI, RPM: p.RPM,
+		Keys: slices.Sorted(maps.Keys(config)), Settings: map[string]string{}, CNI: p.CNI, RPM: p.RPM, Secrets: p.Secrets,
 	}}
 	for _, key := range []string{cniKey, podCIDRKey, serviceCIDRKey, ingressKey} {
 		g.Settings[key] = strings.Join(p.RKE2.Config[rke2.Server][key].Fields(), ",")
@@ -134,7 +138,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identit
 
 func reserved(name string) bool {
 	return name == rke2.TokenFile || name == host.JoinDropIn || path.Base(name) == rootdir.TempName ||
-		rootdir.Within(name, stateDir, poolDir, imagePoolDir, savedDir, editsDir)
+		rootdir.Within(name, stateDir, poolDir, imagePoolDir, savedDir, editsDir, secrets.Dir)
 }
 
 // sameJSON compares values as the state holds them, where nil and empty are alike.

@@ -97,7 +97,7 @@ func (r *run) activeAddons() (addons []deployed.Addon, err error) {
 			addons = append(addons, r.readAddon(name, files[name]))
 		}
 	}
-	return addons, err
+	return append(addons, r.secretsAddon(g)...), err
 }
 
 // BeforeSwitch prepares a disk's cluster for a reboot into the root with this bundle, as a host does before a switch.

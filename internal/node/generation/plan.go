@@ -41,6 +41,9 @@ type work struct {
 	others []string
 	// left is the state's Left once the switch is made.
 	left map[string][]imagestore.Image
+	// delivered has the content of the files that are made from secrets, and secretWrites those that must be written.
+	delivered    map[string][]byte
+	secretWrites []file
 }
 
 func (r *run) newWork(to *generation, rollback bool) *work {
@@ -58,6 +61,9 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 	}
 	if r.StageOnly && r.storedToken != nil && r.tokenDiffers() {
 		return nil, failure.Input.Errorf("the token differs from the one in %s, which --stage cannot change; leave out one of --stage and --token-file", rke2.TokenFile)
+	}
+	if err := r.checkSecrets(to, rollback || w.Resumed); err != nil {
+		return nil, err
 	}
 	if err := r.checkMinor(ctx, w); err != nil {
 		return nil, err
@@ -82,9 +88,12 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 
 // review completes a host's plan from the generation's verified content. It writes nothing.
 func (r *run) review(ctx context.Context, w *work) error {
-	// A half-switched node is worse off than in either generation, so only a new token can stop a resumed switch.
-	if !w.Resumed || r.tokenDiffers() {
-		if err := r.checkMembership(w, r.filesAfter(w.to)); err != nil {
+	if err := r.planSecrets(w); err != nil {
+		return err
+	}
+	// A half-switched node is worse off than in either generation, so only a new token or secret can stop a resumed switch.
+	if !w.Resumed || r.tokenDiffers() || r.replacedSecrets(w.to) != nil {
+		if err := r.checkMembership(w, w.withSecrets(r.filesAfter(w.to))); err != nil {
 			return err
 		}
 	}
@@ -195,7 +204,7 @@ func (r *run) obsolete(to *generation) []string {
 		if r.held[name] {
 			return to.has(name) && !r.StageOnly
 		}
-		return to.has(name) || outlasts && inImages(name) && s.Staged.has(name)
+		return to.has(name) || to.delivers(name) || outlasts && inImages(name) && s.Staged.has(name)
 	})
 }
 

@@ -107,7 +107,7 @@ func (r *run) place(f file) error {
 	return r.disk.Put(f.Entry, content)
 }
 
-// prune removes the content and the saved files that the state no longer names.
+// prune removes the content, the saved files and the secrets that the state no longer names.
 func (r *run) prune() error {
 	keep := map[string]bool{stateFile: true}
 	for _, g := range r.state.generations() {
@@ -129,7 +129,7 @@ func (r *run) prune() error {
 			return err
 		}
 	}
-	return nil
+	return r.pruneSecrets()
 }
 
 // content opens the node's own copy of a generation's file.

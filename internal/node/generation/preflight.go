@@ -15,7 +15,7 @@ import (
 
 // preflight checks the host against the configuration that RKE2 will have after the switch.
 func (r *run) preflight(ctx context.Context, w *work, unstoppable bool) error {
-	outlook := host.Outlook{Role: w.to.Role, Files: r.filesAfter(w.to), Network: host.ThisNetwork(), Unstoppable: unstoppable}
+	outlook := host.Outlook{Role: w.to.Role, Files: w.withSecrets(r.filesAfter(w.to)), Network: host.ThisNetwork(), Unstoppable: unstoppable}
 	for _, f := range w.to.Files {
 		if before, _ := r.state.Current.find(f.Path); before.Digest != f.Digest {
 			outlook.Changed = append(outlook.Changed, f.Path)

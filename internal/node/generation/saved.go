@@ -121,7 +121,7 @@ const editsDir = "/var/lib/bundler/edits"
 // edited reports whether a file or symlink matches neither the current generation nor that of an unfinished switch.
 func (r *run) edited(name string) bool {
 	info, _ := r.disk.Lstat(name)
-	if info == nil || typeOf(info) != layout.File && typeOf(info) != layout.Symlink {
+	if info == nil || r.state.Owned[name].Secret || typeOf(info) != layout.File && typeOf(info) != layout.Symlink {
 		return false
 	}
 	return !slices.ContainsFunc([]*generation{r.state.Current, r.state.unfinished()}, func(g *generation) bool {
@@ -151,7 +151,7 @@ func (r *run) planEdits(w *work) error {
 		return nil
 	}
 	replaced := r.obsolete(w.to)
-	for _, f := range w.writes {
+	for _, f := range slices.Concat(w.writes, w.secretWrites) {
 		replaced = append(replaced, f.Path)
 	}
 	for _, name := range slices.Sorted(slices.Values(replaced)) {

@@ -55,6 +55,8 @@ type state struct {
 	// Added names the packages that a bundle asked for and the host lacked. No others are ever removed. Each is listed
 	// before it is installed, and while the current generation brings it, so that a rollback can put it back.
 	Added []string `json:"addedPackages,omitempty"`
+	// OtherRootSecrets lists where the secrets are stored that the root in a disk's idle slot may need.
+	OtherRootSecrets []string `json:"otherRootSecrets,omitempty"`
 }
 
 // intent is a switch that has begun.
@@ -77,6 +79,8 @@ type claim struct {
 	Saved bool `json:"saved,omitempty"`
 	// Plugins marks the link to the CNI plugins.
 	Plugins bool `json:"plugins,omitempty"`
+	// Secret marks a file that may hold a supplied secret, and so is never saved as an edit.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // load reads the state, which is empty on a node that has none. It leaves an empty state after an error too.

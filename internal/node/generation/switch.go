@@ -65,6 +65,9 @@ func (r *run) stage(w *work) error {
 			return err
 		}
 	}
+	if err := r.storeSecrets(w.to); err != nil {
+		return err
+	}
 	if w.to.Number > r.state.Last && !r.passesStaged(w.to) {
 		r.Stepf("Staged generation %d", w.to.Number)
 		r.state.Staged, r.state.Last = w.to, w.to.Number
@@ -146,6 +149,9 @@ func (r *run) begin(_ context.Context, w *work) error {
 	if err := r.claim(w, w.to.Files); err != nil {
 		return err
 	}
+	if err := r.claimSecrets(w); err != nil {
+		return err
+	}
 	r.state.Switch = &intent{
 		To: w.to, Rollback: w.rollback, Packages: w.packages,
 		Restore: w.Restore, WayBack: w.wayBack(), Others: w.others, Restart: w.Restart,
@@ -186,6 +192,9 @@ func (r *run) converge(ctx context.Context, w *work) error {
 		if err := r.place(f); err != nil {
 			return err
 		}
+	}
+	if err := r.deliver(w); err != nil {
+		return err
 	}
 	if err := r.switchPlugins(w.to.CNI, link); err != nil {
 		return err

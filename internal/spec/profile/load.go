@@ -140,7 +140,7 @@ func (l *loader) profile(doc value, path string) *Profile {
 	p.Addons = l.addons(doc.Get("addons"))
 	p.Images = l.images(doc.Get("images"))
 	p.Files = l.extraFiles(doc.Get("files"), p.Arch)
-	p.Secrets = readSecrets(doc.Get("secrets"))
+	p.readSecrets(doc)
 	p.OS = l.system(doc.Get("os"), p.Arch)
 	p.SitePaths, p.siteFiles = l.findSites(doc.Get("sites"), path)
 	p.readInventory(doc)
@@ -156,7 +156,7 @@ func (p *Profile) readSettings(doc value) {
 // readInventory reads the cluster, and checks the sections against one another. It runs again for each site.
 func (p *Profile) readInventory(doc value) {
 	p.Cluster = readCluster(doc.Get("cluster"), p)
-	checkRegistryFiles(doc.Get("rke2").Get("registries"), p.Files)
+	p.checkRegistryFiles(doc.Get("rke2").Get("registries"))
 	checkAgainstCluster(doc.Get("rke2").Get("config"), p)
 	p.checkDisabledAddons(doc.Get("rke2").Get("config"))
 }

@@ -145,6 +145,8 @@ type Chart struct {
 	Keyring *Path  // the keys that must have signed the chart's provenance file
 
 	Lookup []Values // objects that the cluster will have
+	// Secrets names the secrets that hold more values, in rising precedence.
+	Secrets []string `json:",omitempty"`
 
 	Bootstrap bool          // installs before the nodes are ready, as a CNI must
 	Timeout   time.Duration // 0 leaves RKE2's default

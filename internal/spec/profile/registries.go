@@ -2,7 +2,6 @@ package profile
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -73,11 +72,11 @@ func readMirror(v value) (mirror rke2.Mirror) {
 	return mirror
 }
 
-// checkRegistryFiles warns about a ca_file that no entry of files installs.
-func checkRegistryFiles(registries value, files []File) {
+// checkRegistryFiles warns about a ca_file that no entry of files and no secret installs.
+func (p *Profile) checkRegistryFiles(registries value) {
 	for _, config := range registries.Get("configs").Pairs() {
 		ca := config.Get("tls").Get("ca_file")
-		if name := nodePath(ca, ""); name != "" && !slices.ContainsFunc(files, func(f File) bool { return f.Path == name }) {
+		if name := nodePath(ca, ""); name != "" && !p.installs(name) {
 			ca.Warnf("no entry of files puts %s on the node; add one, unless every node already has it", name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 // MaxChart is the largest chart archive whose base64 fits in the ConfigMap to which the Helm controller copies it.
@@ -35,6 +36,13 @@ func HelmChart(addon profile.Addon, version rke2.Version, archive []byte) (head,
 	}
 	if err := setValues(spec, addon.Chart.Values); err != nil {
 		return nil, nil, fmt.Errorf("the values of %s: %w", addon.Name, err)
+	}
+	if names := addon.Chart.Secrets; names != nil {
+		if !version.ReadsValuesSecrets() {
+			return nil, nil, failure.Input.Mark(profile.NoValuesSecrets(version))
+		}
+		// The Helm Job waits for this Secret, and runs again whenever it changes.
+		spec["valuesSecrets"] = []kube.Fields{{"name": secretspec.ValuesSecret(addon.Name), "keys": names}}
 	}
 	chart := object(helmAPI, "HelmChart", SystemNamespace, addon.Name, kube.Fields{"spec": spec})
 	// Otherwise RKE2 rewrites the file with values that the chart was not rendered with.

@@ -1,0 +1,170 @@
+package secretspec
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/base/yamldoc"
+	"github.com/bundler/bundler/internal/base/yamlout"
+)
+
+// Need is a value that the build rendered the chart with a placeholder for, and that a site must supply.
+type Need struct {
+	Keys []string `json:"keys"`
+	// Text means that the placeholder is a string, so the value is one too, even if it looks like a number.
+	Text bool `json:"text,omitempty"`
+}
+
+func (n Need) String() string { return strings.Join(n.Keys, ".") }
+
+// NeedsOf lists the values of an example, without their content. A list and an empty map each count as one value.
+func NeedsOf(example map[string]any) (needs []Need) {
+	for _, key := range slices.Sorted(maps.Keys(example)) {
+		inner, _ := example[key].(map[string]any)
+		for _, need := range NeedsOf(inner) {
+			needs = append(needs, Need{append([]string{key}, need.Keys...), need.Text})
+		}
+		if _, isText := example[key].(string); len(inner) == 0 && example[key] != nil {
+			needs = append(needs, Need{[]string{key}, isText})
+		}
+	}
+	return needs
+}
+
+// values returns the supplied values as one document of plain YAML, which every version of Helm reads alike.
+func (s Secret) values(supplied []byte) ([]byte, error) {
+	var report yamldoc.Report
+	values := map[string]any{}
+	for _, document := range yamldoc.ParseValues(documentName, supplied, &report) {
+		if data := document.Data(); data != nil {
+			s.keepText(document, data, nil)
+			merge(values, data)
+		}
+	}
+	if err := report.Err(); err != nil {
+		return nil, fmt.Errorf("is not a YAML map of values%s; write it like a values file of Helm, with quotes around each password", near(err))
+	}
+	var lacking []string
+	for _, need := range s.Needs {
+		if at(values, need.Keys) == nil {
+			lacking = append(lacking, need.String())
+		}
+	}
+	if lacking != nil {
+		return nil, fmt.Errorf("has no value for %s, which its example in the profile has; add that", words.List(lacking))
+	}
+	if key := ImageKey(values); key != "" {
+		return nil, errors.New("sets " + key + ", which could make the chart ask for an image that the bundle lacks; move that to the values of the profile or the site")
+	}
+	if len(values) == 0 {
+		return []byte("{}\n"), nil
+	}
+	return yamlout.Style{Quote: strconv.Quote}.Marshal(values), nil
+}
+
+// largestExact is the largest whole number that a template of Helm prints without an exponent.
+const largestExact = 999_999
+
+// keepText returns a decoded value in which a password such as 007 or 12345678 is text, which Helm leaves as it is.
+func (s Secret) keepText(v yamldoc.Value, decoded any, keys []string) any {
+	need := slices.IndexFunc(s.Needs, func(n Need) bool { return slices.Equal(n.Keys, keys) })
+	switch decoded := decoded.(type) {
+	case map[string]any:
+		for key, inner := range v.Pairs() {
+			decoded[key.Raw()] = s.keepText(inner, decoded[key.Raw()], append(slices.Clip(keys), key.Raw()))
+		}
+	case []any:
+		for i, item := range decoded {
+			// Items leaves out nulls, so the positions agree only in a list without them.
+			if items := v.Items(); len(items) == len(decoded) {
+				decoded[i] = s.keepText(items[i], item, append(slices.Clip(keys), ""))
+			}
+		}
+	case bool:
+		if need >= 0 && s.Needs[need].Text {
+			return v.Raw()
+		}
+	case int64, float64:
+		whole, _ := decoded.(int64)
+		if need >= 0 && s.Needs[need].Text || need < 0 && (fmt.Sprint(decoded) != v.Raw() || whole > largestExact) {
+			return v.Raw()
+		}
+	}
+	return decoded
+}
+
+// merge lays over on base, as Helm does with the documents of a values file.
+func merge(base, over map[string]any) {
+	for key, value := range over {
+		inner, isMap := value.(map[string]any)
+		if below, wasMap := base[key].(map[string]any); isMap && wasMap {
+			merge(below, inner)
+		} else {
+			base[key] = value
+		}
+	}
+}
+
+func at(value any, keys []string) any {
+	for _, key := range keys {
+		fields, _ := value.(map[string]any)
+		value = fields[key]
+	}
+	return value
+}
+
+var (
+	// imageName matches a key that holds an image or a map of its parts, and imagePart the keys of those parts.
+	imageName = regexp.MustCompile(`(?i)images?$`)
+	imagePart = regexp.MustCompile(`(?i)^(registry|repo|repository|name|image|tag|version|digest|sha|sha256)$`)
+	// imageSetting matches a key that names a part of an image by itself.
+	imageSetting = regexp.MustCompile(`(?i)(image_?(registry|repo|repository|name|tag|version|digest)|^systemDefaultRegistry)$`)
+	// loginKey matches the keys under which charts keep the login for a registry.
+	loginKey = regexp.MustCompile(`(?i)secret|credential|auth|login`)
+)
+
+// ImageKey returns the last keys of a value that chooses an image by the conventions of charts, such as "image.tag", or
+// "" if there is none. It returns only words that it knows, since in a file that is mistyped a key may be a secret.
+func ImageKey(values map[string]any) string { return imageKey(values, "") }
+
+// imageKey searches a value. owner is the key of the image whose parts the value may hold, or "".
+func imageKey(value any, owner string) string {
+	items, _ := value.([]any)
+	for _, item := range items {
+		if found := imageKey(item, owner); found != "" {
+			return found
+		}
+	}
+	fields, _ := value.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		inner, innerOwner := fields[key], owner
+		_, isMap := inner.(map[string]any)
+		_, isList := inner.([]any)
+		_, isSwitch := inner.(bool)
+		switch {
+		case loginKey.MatchString(key) && (owner != "" || strings.Contains(strings.ToLower(key), "image")):
+			continue
+		case imageName.MatchString(key) && (isMap || isList):
+			innerOwner = imageName.FindString(key)
+		case isMap, isList, isSwitch, inner == nil, inner == "":
+		case owner != "" && imagePart.MatchString(key):
+			return owner + "." + key
+		case imageName.MatchString(key):
+			return imageName.FindString(key)
+		case imageSetting.MatchString(key):
+			return imageSetting.FindString(key)
+		case strings.HasSuffix(strings.ToLower(key), "pullpolicy") && inner == "Always":
+			return "pullPolicy"
+		}
+		if found := imageKey(inner, innerOwner); found != "" {
+			return found
+		}
+	}
+	return ""
+}
