@@ -65,7 +65,7 @@ func (r *run) activateWithOwnSite(ctx context.Context) (Plan, error) {
 	}
 	r.Stepf("The site file has changed since generation %d was staged, so its bundle gets %s", r.state.Staged.Number, r.state.Current.Site)
 	// The bundle's age was judged when it was staged.
-	r.AllowOlder = true
+	r.AllowOlder, from.accepted = true, r.state.Staged.Accepted
 	return r.apply(ctx, from)
 }
 

@@ -61,7 +61,8 @@ func (r *run) chooseSite(digest store.Digest, c bundle.Config) (*site.File, erro
 			return nil, err
 		}
 		if own != "" && own != r.Site.Name && r.state.Current.siteName() != r.Site.Name && !r.Reconfigure && !r.awaits(r.Site) {
-			return nil, failure.Input.Errorf("this node belongs to the site %s, and the file is for the site %s; use the file of %[1]s or, if you mean to change the node's site, pass --reconfigure", own, r.Site.Name)
+			return nil, failure.Input.Errorf("this node belongs to the site %s, and the file is for the site %s; use the file of %[1]s or, "+
+				"if the site has been renamed or RKE2 has never run here, pass --reconfigure", own, r.Site.Name)
 		}
 		return r.Site, nil
 	case own != "" && c.Sites == nil && !r.Reconfigure:
@@ -94,7 +95,7 @@ func (r *run) siteKeeper(digest store.Digest) *generation {
 // stagedSiteSuperseded reports whether the node's site file has been renewed or rolled back since the staged generation
 // was made, so that activating it as it is would undo that.
 func (r *run) stagedSiteSuperseded() bool {
-	staged, active := r.state.Staged, r.state.Current
+	staged, active := r.state.Staged, cmp.Or(r.state.unfinished(), r.state.Current)
 	switch {
 	case staged.siteName() == "" || active.siteName() == "" || staged.Name != active.Name || staged.Site.Digest == active.Site.Digest:
 		return false

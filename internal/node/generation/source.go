@@ -22,6 +22,8 @@ type source struct {
 	bundle    *bundle.Bundle
 	platform  *bundle.Platform
 	generated map[string][]byte
+	// accepted lists the traits that --reconfigure has already let this bundle change.
+	accepted []Trait
 }
 
 // generates reports whether the node makes the file's content. An original has the path of a generated file, but not

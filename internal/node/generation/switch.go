@@ -2,6 +2,7 @@ package generation
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"slices"
 
@@ -94,7 +95,7 @@ func (r *run) tidy(_ context.Context, w *work) error {
 // refresh brings containerd and the keeper up to date when there is no switch to make.
 func (r *run) refresh(ctx context.Context, w *work) error {
 	if r.StageOnly {
-		return r.supplyStaged(ctx)
+		return errors.Join(r.supplyStaged(ctx), r.keepStateReadable(ctx, w))
 	}
 	if err := r.switchImages(ctx, w); err != nil {
 		return err
@@ -102,6 +103,19 @@ func (r *run) refresh(ctx context.Context, w *work) error {
 	if err := r.prepareStart(ctx, w); err != nil {
 		return err
 	}
+	return r.updateProgram(ctx, w)
+}
+
+// keepStateReadable installs bundler-node early if staging has given the state a version that the installed one may
+// not read.
+func (r *run) keepStateReadable(ctx context.Context, w *work) error {
+	if active := r.state.Current; active == nil || active.renewable() || !w.to.renewable() {
+		return nil
+	}
+	return r.updateProgram(ctx, w)
+}
+
+func (r *run) updateProgram(ctx context.Context, w *work) error {
 	if changed, err := r.installProgram(w.to); err != nil || !changed || r.NoStart {
 		return err
 	}

@@ -19,7 +19,7 @@ var (
 	// RKE2 cannot change these in an existing cluster, so --reconfigure does not either. The value is the profile's key.
 	fixedTraits = map[Trait]string{provider: "network.provider", podCIDR: "network.podCIDR", serviceCIDR: "network.serviceCIDR"}
 	// traits are in the order in which a refusal lists them.
-	traits = []Trait{provider, podCIDR, serviceCIDR, profileName, nodeName, nodeAddress, joinAddress, datastore, clusterDomain, clusterDNS, ingress, serverToken}
+	traits = []Trait{provider, podCIDR, serviceCIDR, profileName, siteName, nodeName, nodeAddress, joinAddress, datastore, clusterDomain, clusterDNS, ingress, serverToken}
 
 	// These settings may be dropped without --reconfigure: each is covered by a trait, or does not affect the cluster.
 	dispensable = strings.Fields(`
@@ -39,6 +39,9 @@ func (r *run) checkMembership(w *work, files host.Files) error {
 	// A rollback may undo whatever the last switch changed, so it is checked only for edits or a new token.
 	if w.rollback && t.foreign == nil && !r.tokenDiffers() {
 		return nil
+	}
+	if err := t.checkMove(); err != nil && !w.rollback {
+		return err
 	}
 	var accepted []Trait
 	switch {
@@ -72,7 +75,7 @@ func (t transition) checkDropped() error {
 		return failure.Input.Errorf("%s or a drop-in sets token or token-file, which the switch would drop; put the token in a file, and apply with --token-file", rke2.ConfigFile)
 	case t.foreign.Last(serverKey) != "" && t.after.Last(serverKey) == "" && !t.Reconfigure && !slices.Contains(t.to.Accepted, joinAddress):
 		return failure.Input.Errorf("%s or a drop-in names a server to join, and the bundle names none for this node; "+
-			"set cluster.server in the profile, pass --join for a bootstrap node, or pass --reconfigure to drop it", rke2.ConfigFile)
+			"set cluster.server in %s, pass --join for a bootstrap node, or pass --reconfigure to drop it", rke2.ConfigFile, t.to.settingsSource())
 	}
 	return nil
 }
@@ -107,7 +110,7 @@ func (t transition) checkTraits(accepted []Trait) (changed []Trait, _ error) {
 		// A fixed trait may still change if that only undoes an edit, or if RKE2 has never run.
 		key, fixed := fixedTraits[trait]
 		if fixed && (t.from == nil && t.traces.Ran || t.from != nil && t.from.recordedNetwork()[trait] != after[trait]) {
-			return nil, failure.Input.Errorf("RKE2 cannot change a cluster's %s from %s to %s; set %s: %[2]s in the profile, or make a new cluster", trait, was, after[trait], key)
+			return nil, failure.Input.Errorf("RKE2 cannot change a cluster's %s from %s to %s; set %s: %[2]s in %[5]s, or make a new cluster", trait, was, after[trait], key, t.to.settingsSource())
 		}
 		changed = append(changed, trait)
 		if !slices.Contains(accepted, trait) {
@@ -121,7 +124,11 @@ func (t transition) checkTraits(accepted []Trait) (changed []Trait, _ error) {
 		}
 	}
 	if unasked != nil && !t.Reconfigure {
-		return nil, failure.Input.Errorf("this would change what ties the node to its cluster:\n  %s\ncheck that the bundle is this site's; if you mean it, pass --reconfigure", strings.Join(unasked, "\n  "))
+		check := "the bundle is this site's"
+		if t.to.Site != nil {
+			check = "the site file is this node's"
+		}
+		return nil, failure.Input.Errorf("this would change what ties the node to its cluster:\n  %s\ncheck that %s; if you mean it, pass --reconfigure", strings.Join(unasked, "\n  "), check)
 	}
 	for _, change := range unasked {
 		t.Stepf("Changing %s", change)
@@ -157,6 +164,7 @@ type Trait string
 
 const (
 	profileName   Trait = "profile name"
+	siteName      Trait = "site"
 	nodeName      Trait = "node name"
 	nodeAddress   Trait = "address"
 	joinAddress   Trait = "join address"

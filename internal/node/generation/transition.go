@@ -51,7 +51,11 @@ func (t transition) traits() (before, after traitValues) {
 	role := t.to.Role
 	before, after = traitsOf(t.before, role), traitsOf(t.after, role)
 	after.fill(t.to.recordedNetwork())
-	after[profileName] = t.to.Name
+	after[profileName], after[siteName] = t.to.Name, t.to.siteName()
+	// A node's first site file is no change in itself.
+	if name := t.from.siteName(); name != "" {
+		before[siteName] = name
+	}
 	switch {
 	case t.from != nil:
 		t.assumeUnedited(before)
