@@ -49,7 +49,9 @@ type Result struct {
 	// Layouts starts with the bundle, or with the image if only that was asked for.
 	Layouts []Layout
 	Disks   []Disk
-	Keys    Keys
+	// SiteFiles are sorted by name.
+	SiteFiles []SiteFile
+	Keys      Keys
 	Locked
 }
 
@@ -62,7 +64,7 @@ type Layout struct {
 
 // Run builds a profile. If it fails, the lock and everything in the output directory are as they were.
 func Run(ctx context.Context, req Request) (Result, error) {
-	p, err := req.open()
+	p, err := req.open(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -82,23 +84,29 @@ func Run(ctx context.Context, req Request) (Result, error) {
 	defer staging.Close()
 
 	options := resolve.Options{Locked: req.Locked, Disk: len(target.disks) > 0, NoBundle: !slices.Contains(target.layouts, artifact.KindBundle)}
-	locked, err := p.resolve(ctx, options)
+	r, err := p.resolve(ctx, options)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := resolve.Fetch(ctx, locked, p.sources); err != nil {
+	if err := resolve.Fetch(ctx, r.lock, p.sources); err != nil {
 		return Result{}, err
 	}
-	parts, err := compose.Parts(ctx, p.profile, locked, p.sources.Store)
+	parts, err := compose.Parts(ctx, p.profile, r.lock, p.sources.Store)
 	if err != nil {
 		return Result{}, err
 	}
-	written, err := staging.write(ctx, content{project: p, lock: locked, parts: parts, keys: keys})
+	for i := range parts {
+		parts[i].Config.Sites = r.sites.Bundle
+	}
+	written, err := staging.write(ctx, content{project: p, lock: r.lock, parts: parts, keys: keys})
+	if err == nil {
+		err = staging.siteWriter.write(ctx, r.revised, keys.Signers)
+	}
 	if err != nil {
 		return Result{}, artifact.AdviseOnSpace(target.dir, err)
 	}
-	if err := staging.publish(ctx, p, locked, written); err != nil {
+	if err := staging.publish(ctx, p, r, written); err != nil {
 		return Result{}, err
 	}
-	return Result{Dir: target.dir, Layouts: written.layouts, Disks: written.disks, Keys: keys, Locked: p.describe(locked)}, nil
+	return Result{Dir: target.dir, Layouts: written.layouts, Disks: written.disks, SiteFiles: staging.siteWriter.files, Keys: keys, Locked: p.describe(r)}, nil
 }

@@ -77,16 +77,20 @@ func (e earlier) steps() []userfile.Step {
 	if len(e.outdated) == 0 {
 		return nil
 	}
-	steps := []userfile.Step{func() (undo func() error, err error) {
-		if err := os.Mkdir(e.aside, 0o755); err != nil {
-			return nil, err
-		}
-		return func() error { return os.Remove(e.aside) }, nil
-	}}
+	steps := []userfile.Step{makeDir(e.aside)}
 	for _, path := range e.outdated {
 		steps = append(steps, userfile.Move(path, filepath.Join(e.aside, filepath.Base(path))))
 	}
 	return steps
+}
+
+func makeDir(path string) userfile.Step {
+	return func() (undo func() error, err error) {
+		if err := os.Mkdir(path, 0o755); err != nil {
+			return nil, err
+		}
+		return func() error { return os.Remove(path) }, nil
+	}
 }
 
 func (e earlier) report(reporter Reporter) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -19,35 +20,48 @@ type Locked struct {
 	Lock, Previous *lock.Lock
 	// Downloaded counts the bytes that came over the network.
 	Downloaded int64
+	// Sites are sorted by name. RevisionsPath is "" for a profile without any.
+	Sites         []LockedSite
+	RevisionsPath string
+	// Renders counts the times that a chart's templates have run, if the profile has sites.
+	Renders int
+}
+
+// LockedSite is the revision of a site.
+type LockedSite struct {
+	Name     string `json:"name"`
+	Revision int    `json:"revision"`
+	// Changed means that the site is new, or differs from the revision that was recorded before.
+	Changed bool `json:"changed"`
 }
 
 // Lock pins every download of a profile, and saves the lock. update names the parts whose pins are made afresh.
 func Lock(ctx context.Context, o Project, update []string) (Locked, error) {
-	p, err := o.open()
+	p, err := o.open(ctx)
 	if err != nil {
 		return Locked{}, err
 	}
 	defer p.Close()
-	locked, err := p.resolve(ctx, resolve.Options{Update: update})
+	r, err := p.resolve(ctx, resolve.Options{Update: update})
 	if err != nil {
 		return Locked{}, err
 	}
-	return p.describe(locked), p.saveLock(locked)
+	return p.describe(r), userfile.Together(p.saveSteps(r)...)
 }
 
-// resolve returns the profile's lock. It starts from the saved one, and does not write to that file.
-func (p project) resolve(ctx context.Context, options resolve.Options) (*lock.Lock, error) {
+// resolve returns the profile's lock and the sites' revisions. It starts from the saved ones, and writes neither file.
+func (p project) resolve(ctx context.Context, options resolve.Options) (resolved, error) {
 	remedy := "run `" + p.sources.LockCommand + "` and commit the result"
 	if options.Locked && p.previous == nil {
-		return nil, failure.Input.Errorf("--locked needs %s, which does not exist; %s", p.lockPath, remedy)
+		return resolved{}, failure.Input.Errorf("--locked needs %s, which does not exist; %s", p.lockPath, remedy)
 	}
 	options.Previous = p.previous
-	locked, err := resolve.Profile(ctx, p.profile, options, p.sources)
+	locked, surveyed, err := resolve.ProfileAndSites(ctx, p.profile, options, p.sources)
 	if errors.Is(err, resolve.ErrStale) {
-		return nil, fmt.Errorf("%s: %w\n--locked forbids changing it; %s", p.lockPath, err, remedy)
+		return resolved{}, fmt.Errorf("%s: %w\n--locked forbids changing it; %s", p.lockPath, err, remedy)
 	}
 	if err != nil {
-		return nil, err
+		return resolved{}, err
 	}
 	warnOfRisks(p.Reporter, p.profile, locked.RKE2.Version)
 	if _, chosen := p.profile.RKE2.Config["ingress-controller"]; !chosen && p.previous != nil {
@@ -55,7 +69,9 @@ func (p project) resolve(ctx context.Context, options resolve.Options) (*lock.Lo
 			p.Warnf("RKE2's default ingress controller is now %s, so nodes that run %s will refuse this without --reconfigure; to keep theirs, set ingress-controller: %[2]s in rke2.config", now, was)
 		}
 	}
-	return locked, nil
+	r := resolved{lock: locked, sites: surveyed}
+	err = p.revise(&r, options.Locked)
+	return r, err
 }
 
 // saveLock does not rewrite a lock that is unchanged, so that a read-only checkout builds.
@@ -69,6 +85,13 @@ func (p project) saveLock(locked *lock.Lock) error {
 	return nil
 }
 
-func (p project) describe(locked *lock.Lock) Locked {
-	return Locked{Profile: p.profile, LockPath: p.lockPath, Lock: locked, Previous: p.previous, Downloaded: p.sources.Fetcher.Stats().Downloaded}
+func (p project) describe(r resolved) Locked {
+	described := Locked{
+		Profile: p.profile, LockPath: p.lockPath, Lock: r.lock, Previous: p.previous,
+		Downloaded: p.sources.Fetcher.Stats().Downloaded, Renders: r.sites.Renders,
+	}
+	for _, each := range r.revised {
+		described.Sites, described.RevisionsPath = append(described.Sites, LockedSite{each.Name, each.Revision, each.Changed}), p.revisionsPath()
+	}
+	return described
 }

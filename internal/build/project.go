@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -15,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/build/compose"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/build/secret"
+	"github.com/bundler/bundler/internal/build/sites"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -48,10 +50,13 @@ type project struct {
 	lockPath string
 	previous *lock.Lock // nil if there is no lock yet
 	sources  resolve.Sources
+	// sites and revisions are empty for a profile without sites.
+	sites     sites.Index
+	revisions sites.Revisions
 }
 
 // open makes no request.
-func (o Project) open() (project, error) {
+func (o Project) open(ctx context.Context) (project, error) {
 	prof, err := load(o.Path, o.Reporter)
 	if err != nil {
 		return project{}, err
@@ -59,6 +64,10 @@ func (o Project) open() (project, error) {
 	lockPath := lock.PathFor(o.Path)
 	previous, err := lock.Read(lockPath)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return project{}, err
+	}
+	index, revisions, err := loadSites(ctx, prof, o.Reporter)
+	if err != nil {
 		return project{}, err
 	}
 	blobs, _, err := OpenCache(o.CacheDir)
@@ -69,7 +78,7 @@ func (o Project) open() (project, error) {
 	if err != nil {
 		return project{}, errors.Join(err, blobs.Close())
 	}
-	return project{Reporter: o.Reporter, profile: prof, lockPath: lockPath, previous: previous, sources: resolve.Sources{
+	return project{Reporter: o.Reporter, profile: prof, lockPath: lockPath, previous: previous, sites: index, revisions: revisions, sources: resolve.Sources{
 		Store: blobs, Fetcher: fetcher, Registries: registry.New(fetcher, o.Registry),
 		Warnf: o.Reporter.Warnf, LockCommand: "bundler lock " + words.Shell(o.Path),
 	}}, nil
@@ -112,20 +121,37 @@ func load(path string, reporter Reporter) (*profile.Profile, error) {
 	return prof, errors.Join(secret.Profile(prof), compose.Check(prof), addon.CheckLocal(prof))
 }
 
-// Validate checks a profile and the local files that it names. It downloads and writes nothing.
-func Validate(ctx context.Context, path string, reporter Reporter) error {
+// loadSites is load for the sites of a profile, and for their revisions.
+func loadSites(ctx context.Context, prof *profile.Profile, reporter Reporter) (sites.Index, sites.Revisions, error) {
+	if !prof.HasSites() {
+		return sites.Index{}, nil, nil
+	}
+	index, err := sites.Check(ctx, prof, reporter.Warnf)
+	revisions, readErr := sites.ReadRevisions(sites.RevisionsPath(lock.PathFor(prof.Path)))
+	return index, revisions, errors.Join(err, readErr)
+}
+
+// Valid is a profile that has passed the checks that need no download.
+type Valid struct {
+	Name  string
+	Sites []string
+}
+
+// Validate checks a profile, its sites and the local files that they name. It downloads and writes nothing.
+func Validate(ctx context.Context, path string, reporter Reporter) (Valid, error) {
 	prof, err := load(path, reporter)
 	if err != nil {
-		return err
+		return Valid{}, err
 	}
-	if err := errors.Join(prof.CheckInstaller(), secret.Local(ctx, prof)); err != nil {
-		return err
+	index, _, err := loadSites(ctx, prof, reporter)
+	if err := errors.Join(prof.CheckInstaller(), secret.Local(ctx, prof), err); err != nil {
+		return Valid{}, err
 	}
 	// The warnings depend on the release, and only the network can tell which one a channel stands for.
 	if prof.RKE2.Channel == "" {
 		warnOfRisks(reporter, prof, prof.RKE2.Version)
 	}
-	return nil
+	return Valid{prof.Name, slices.Sorted(slices.Values(index.Names))}, nil
 }
 
 func warnOfRisks(reporter Reporter, prof *profile.Profile, version rke2.Version) {
@@ -136,7 +162,7 @@ func warnOfRisks(reporter Reporter, prof *profile.Profile, version rke2.Version)
 
 // Images lists the images that a build would hold. It downloads no image, and leaves the lock alone.
 func Images(ctx context.Context, o Project) (resolve.Listing, error) {
-	p, err := o.open()
+	p, err := o.open(ctx)
 	if err != nil {
 		return resolve.Listing{}, err
 	}

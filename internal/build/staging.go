@@ -22,7 +22,8 @@ type staging struct {
 	target
 	writers map[artifact.Kind]*oci.Writer
 	// scratch holds the disk images. It is nil if there are none.
-	scratch *oci.Scratch
+	scratch    *oci.Scratch
+	siteWriter *siteWriter
 }
 
 // content is everything that the outputs are made from.
@@ -41,7 +42,7 @@ type outputs struct {
 
 // openStaging comes before the downloads, so that a directory which cannot be written fails the build at once.
 func openStaging(t target) (_ staging, err error) {
-	s := staging{target: t, writers: map[artifact.Kind]*oci.Writer{}}
+	s := staging{target: t, writers: map[artifact.Kind]*oci.Writer{}, siteWriter: &siteWriter{target: t}}
 	for _, kind := range t.layouts {
 		writer, err := oci.NewWriter(kind.Dir(t.dir))
 		if err != nil {
@@ -59,8 +60,9 @@ func openStaging(t target) (_ staging, err error) {
 
 // Close removes whatever has not been published.
 func (s staging) Close() (err error) {
+	err = s.siteWriter.Close()
 	if s.scratch != nil {
-		err = s.scratch.Close()
+		err = errors.Join(err, s.scratch.Close())
 	}
 	for _, kind := range slices.Backward(s.layouts) {
 		if writer := s.writers[kind]; writer != nil {
@@ -98,13 +100,13 @@ func (s staging) write(ctx context.Context, c content) (out outputs, err error) 
 
 // publish changes all the outputs and the lock, or none of them. It only renames. The bundle and the lock go last, so
 // that even a crash in the middle leaves no new bundle beside an old image or disk.
-func (s staging) publish(ctx context.Context, p project, locked *lock.Lock, out outputs) error {
+func (s staging) publish(ctx context.Context, p project, r resolved, out outputs) error {
 	// The build may have taken long enough for somebody to boot the last disk.
 	if err := cmp.Or(ctx.Err(), s.checkDisks()); err != nil {
 		return err
 	}
 	earlier := s.findEarlier(ctx, out.layouts)
-	steps := earlier.steps()
+	steps := append(earlier.steps(), s.siteWriter.steps()...)
 	for _, disk := range out.disks {
 		more, err := diskfile.Replace(filepath.Join(s.scratch.Dir, filepath.Base(disk.Path)), disk.Path)
 		if err != nil {
@@ -117,11 +119,12 @@ func (s staging) publish(ctx context.Context, p project, locked *lock.Lock, out 
 			steps = append(steps, writer.Publish)
 		}
 	}
-	err := userfile.Together(append(steps, func() (undo func() error, err error) { return nil, p.saveLock(locked) })...)
+	err := userfile.Together(append(steps, p.saveSteps(r)...)...)
 	if err != nil {
 		return err
 	}
 	earlier.report(p.Reporter)
+	s.siteWriter.report(p.Reporter)
 	for _, kind := range s.layouts {
 		err = errors.Join(err, s.writers[kind].Finish())
 	}

@@ -21,6 +21,8 @@ type target struct {
 	profile *profile.Profile
 	layouts []artifact.Kind
 	disks   []diskfile.Format
+	// sites has the names of the profile's sites.
+	sites []string
 	// programs has the bundler-node of each architecture, if there are disks.
 	programs map[rke2.Arch][]byte
 	guard    userfile.Guard
@@ -33,7 +35,7 @@ func planTarget(ctx context.Context, p project, req Request) (target, error) {
 	}
 	t := target{
 		dir: filepath.Clean(cmp.Or(req.Dir, filepath.Join("dist", p.profile.Name))), profile: p.profile,
-		guard: userfile.Guard{Inputs: inputsOf(p, req), Force: req.Force},
+		guard: userfile.Guard{Inputs: inputsOf(p, req), Force: req.Force}, sites: p.sites.Names,
 	}
 	t.layouts, t.disks = outputsOf(req.Formats)
 	if slices.Contains(t.disks, diskfile.ISO) {
@@ -41,16 +43,23 @@ func planTarget(ctx context.Context, p project, req Request) (target, error) {
 			return target{}, err
 		}
 	}
+	if p.profile.HasSites() && slices.Contains(t.layouts, artifact.KindImage) {
+		return target{}, failure.Input.Errorf("%s has sites, and an image of the tree would lack every site's settings and values; "+
+			"leave out --format image, and get one site's tree with `bundler extract --site`", p.profile.Path)
+	}
 	// A bundle or an image from an earlier build is built again too, or else it would pass for this build's.
 	for _, kind := range []artifact.Kind{artifact.KindBundle, artifact.KindImage} {
 		if dir := kind.Dir(t.dir); !slices.Contains(t.layouts, kind) && t.mayMove(ctx, kind) {
+			if kind == artifact.KindImage && p.profile.HasSites() {
+				return target{}, failure.Input.Errorf("%s is from an earlier build, and a profile with sites gives no image to renew it with; delete or move it", dir)
+			}
 			p.Stepf("%s is from an earlier build, so this one renews it too; delete it if you no longer need it", dir)
 			t.layouts = append(t.layouts, kind)
 		}
 	}
 	err := t.checkLayouts(ctx)
 	if err == nil {
-		err = t.checkDisks()
+		err = errors.Join(t.checkDisks(), t.checkSiteFiles())
 	}
 	if err == nil && len(t.disks) > 0 {
 		t.programs, err = FindNodePrograms(req.NodePrograms, p.profile.Arch, "a disk")
@@ -60,7 +69,7 @@ func planTarget(ctx context.Context, p project, req Request) (target, error) {
 
 // inputsOf returns what a build reads. It leaves out directories of charts or programs, which may well hold the output.
 func inputsOf(p project, req Request) []string {
-	inputs := userfile.OnlyFiles(slices.Concat(p.profile.Reads, req.KeyFiles, req.NodePrograms, []string{p.lockPath})...)
+	inputs := userfile.OnlyFiles(slices.Concat(p.profile.Reads, p.sites.Reads, req.KeyFiles, req.NodePrograms, []string{p.lockPath, p.revisionsPath()})...)
 	if p.profile.OS != nil {
 		for _, base := range p.profile.OS.Base {
 			if base.Local != nil {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 
@@ -23,6 +24,7 @@ type buildOptions struct {
 	keys       []string
 	locked     bool
 	force      bool
+	json       bool
 	push       string
 	formats    []string
 	programs   []string
@@ -38,6 +40,8 @@ func newBuild(con *cmdutil.Console) *cobra.Command {
 		Long: `Download what a profile needs, and write it to DIR/oci as a signed bundle. The
 lock is made if there is none, and changes only where the profile has. A build
 that fails leaves the lock, and all that DIR holds, as they were.
+
+Each of the profile's sites gets a signed file, DIR/sites/<site>.site.
 
 --format image writes the same tree to DIR/image, as an ordinary image for COPY --from.
 --format raw and qcow2 write the bundle, and a disk that boots into it as
@@ -64,6 +68,7 @@ With no --key, the first build makes a key in your config directory.`,
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
 	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+words.List(diskfile.Formats))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
 	o.secureBoot.register(flags)
 	o.network.Register(flags)
 	o.network.RegisterOffline()
@@ -114,18 +119,28 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 	if err != nil {
 		return err
 	}
+	report := reportBuild(result)
 	written := words.Shell(result.Layouts[0].Dir)
 	if target != nil {
 		pointToUpdate(con, first, result.Dir, "push")
+		if len(result.SiteFiles) > 0 {
+			con.Stepf("site files are not pushed; they are in %s", filepath.Dir(result.SiteFiles[0].Path))
+		}
 		pushed, err := push(ctx, con, o.network.Connector(con), first, *target)
 		if err != nil {
 			return fmt.Errorf("%w\nthe %s is built; to try again: bundler push %s %s", err, first.Kind.Noun(), written, target)
 		}
-		rows = append(rows, pushed...)
+		rows, report.Pushed = append(rows, pushed...), target.String()
+	}
+	if o.json {
+		return cmdutil.PrintJSON(con, report)
 	}
 	next := "bundler verify " + written
 	if len(result.Disks) > 0 {
 		next = "bundler flash " + words.Shell(result.Disks[0].Path) + " DEVICE"
+		if len(result.SiteFiles) > 0 {
+			next += " --site " + words.Shell(result.SiteFiles[0].Path)
+		}
 	}
 	return con.Table(append(rows, []string{"next", next + " --key " + words.Shell(publicKeyFile(ctx, o.keys, result.Keys.Signers[0]))}))
 }
@@ -166,6 +181,7 @@ func describeBuild(ctx context.Context, result build.Result) (first artifact.Art
 	if signer := result.Keys.SecureBoot; signer != nil {
 		rows = append(rows, []string{"secure boot", signer.Certificate().Subject.String()})
 	}
+	rows = append(rows, siteFileRows(result.SiteFiles)...)
 	return first, append(rows, []string{"lock", describeLock(result.Locked)}, []string{"downloaded", bytesize.Size(result.Downloaded)}), err
 }
 

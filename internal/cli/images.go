@@ -8,8 +8,11 @@ import (
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/sites"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
+
+const maxSitesInRow = 5
 
 type imagesOptions struct {
 	json    bool
@@ -27,6 +30,9 @@ type imageReport struct {
 	addon.Use
 	AlsoAt []string `json:"alsoAt,omitempty"`
 	Reason string   `json:"reason,omitempty"` // why it is skipped
+	// Sites use the image. SitesOnly means that the profile alone does not ask for it in this source.
+	SiteNames []string `json:"sites,omitempty"`
+	SitesOnly bool     `json:"sitesOnly,omitempty"`
 }
 
 func newImages(con *cmdutil.Console) *cobra.Command {
@@ -36,7 +42,7 @@ func newImages(con *cmdutil.Console) *cobra.Command {
 		Short: "List every image that a build would hold, and why",
 		Long: `Render the add-ons, and list each image with the add-on, object and field that
 ask for it. Charts and RKE2's lists are downloaded, but no image is, and the lock
-is left alone.`,
+is left alone. An image that only some sites need is listed with their names.`,
 		Example: "  bundler images edge.yaml\n  bundler images edge.yaml --json | jq -r '.images[].ref'",
 		Args:    cmdutil.Takes("PROFILE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -60,6 +66,11 @@ func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path stri
 	report.Skipped = bySource([]imageReport{}, listing.Excluded, "excluded")
 	report.Skipped = bySource(report.Skipped, listing.TestOnly, "test hook")
 	report.Skipped = bySource(report.Skipped, listing.Absent, "absent")
+	for _, images := range [][]imageReport{report.Images, report.Skipped} {
+		for i, image := range images {
+			images[i].SiteNames = listing.Sites[image.Ref]
+		}
+	}
 	if o.json {
 		return cmdutil.PrintJSON(con, report)
 	}
@@ -70,10 +81,16 @@ func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path stri
 		if len(image.AlsoAt) > 0 {
 			where += " and " + words.Count(len(image.AlsoAt), "other place")
 		}
-		if image.Optional {
+		switch {
+		case image.Unused:
+			where += " (no site uses it)"
+		case image.Optional:
 			where += " (optional)"
-		} else if image.Guessed {
+		case image.Guessed:
 			where += " (guessed)"
+		}
+		if image.SitesOnly {
+			where += " (" + sites.Describe(image.SiteNames, maxSitesInRow) + ")"
 		}
 		if image.Missing {
 			where += " (missing)"
@@ -92,10 +109,10 @@ func bySource(reports []imageReport, uses []addon.Use, reason string) []imageRep
 	for _, use := range uses {
 		key := [2]string{use.Ref, use.Source}
 		if i, seen := index[key]; seen {
-			reports[i].AlsoAt = append(reports[i].AlsoAt, use.FoundAt)
+			reports[i].AlsoAt, reports[i].SitesOnly = append(reports[i].AlsoAt, use.FoundAt), reports[i].SitesOnly && use.SiteOnly
 			continue
 		}
-		index[key], reports = len(reports), append(reports, imageReport{Use: use, Reason: reason})
+		index[key], reports = len(reports), append(reports, imageReport{Use: use, Reason: reason, SitesOnly: use.SiteOnly})
 	}
 	return reports
 }

@@ -50,6 +50,17 @@ type Result struct {
 	Digest store.Digest
 	// Disks are the paths of the disk images.
 	Disks []string
+	// Sites has a file for each of the profile's sites, sorted by name.
+	Sites []SiteFile
+}
+
+// SiteFile is the signed file that the nodes of one site need with the bundle.
+type SiteFile struct {
+	Name, Path string
+	Revision   int
+	Digest     store.Digest
+	// Changed means that the site is new or has changed, so that its nodes lack this file.
+	Changed bool
 }
 
 // Build downloads what the profile at path needs, and writes it as a signed bundle. The lock beside the profile is
@@ -78,6 +89,9 @@ func Build(ctx context.Context, path string, o BuildOptions) (Result, error) {
 	result := Result{Path: built.Layouts[0].Dir, Digest: built.Layouts[0].Root.Digest}
 	for _, disk := range built.Disks {
 		result.Disks = append(result.Disks, disk.Path)
+	}
+	for _, file := range built.SiteFiles {
+		result.Sites = append(result.Sites, SiteFile{Name: file.Name, Path: file.Path, Revision: file.Revision, Digest: file.Digest, Changed: file.Changed})
 	}
 	return result, nil
 }

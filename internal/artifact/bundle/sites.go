@@ -26,9 +26,9 @@ const (
 
 // SiteChart describes an add-on to which a site may give values.
 type SiteChart struct {
-	// Basis is a digest of the chart and of the profile's own values for it.
+	// Basis is a digest of the chart, and of those of the profile's values for it that may be part of an image's name.
 	Basis store.Digest `json:"basis,omitempty"`
-	// NeedsValues means that the chart does not render with the profile's values alone.
+	// NeedsValues means that the chart does not render with the profile's values alone, or has a finding with them.
 	NeedsValues bool `json:"needsValues,omitempty"`
 	// Absent means that the bundle uninstalls the add-on, so a site's values for it have no effect.
 	Absent bool `json:"absent,omitempty"`

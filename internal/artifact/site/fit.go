@@ -8,7 +8,6 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -32,7 +31,7 @@ func (s *Site) Suits(c bundle.Config) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Sites.Charts)) {
-		if c.Sites.Charts[name].NeedsValues && s.Addons[name].Values == nil {
+		if c.Sites.Charts[name].NeedsValues && s.Addons[name].Values == nil && !s.Addons[name].WithoutValues {
 			refuse("has no values for the add-on %s, which cannot do without", name)
 		}
 	}
@@ -43,31 +42,17 @@ func (s *Site) Suits(c bundle.Config) error {
 			refuse("has values for the add-on %s, which is not one of this bundle's charts", name)
 		}
 		for _, image := range addon.Images {
-			if !chart.Absent && !holds(c.Images, image, addon.Basis == chart.Basis) {
+			if !chart.Absent && !image.isAmong(c.Images, name, addon.Basis == chart.Basis) {
 				refuse("needs the image %s for the add-on %s, and the bundle lacks it", image.Ref, name)
 			}
 		}
 	}
-	return errors.Join(errs...)
-}
-
-// holds looks for the very image if the site was rendered with the bundle's chart, or names the tag itself. Otherwise
-// the bundle's chart chooses the tag, and any image of that repository will do that is not there for that chart anyway.
-func holds(held []bundle.Image, needed Image, sameChart bool) bool {
-	return slices.ContainsFunc(held, func(image bundle.Image) bool {
-		if image.Ref == needed.Ref {
-			return true
+	for _, image := range s.Images {
+		if !image.isAmong(c.Images, "rke2", false) {
+			refuse("needs the image %s for one of RKE2's own charts, and the bundle lacks it", image.Ref)
 		}
-		return !sameChart && !needed.Named && image.Source == bundle.SiteValues && repositoryOf(image.Ref) == repositoryOf(needed.Ref)
-	})
-}
-
-func repositoryOf(ref string) string {
-	parsed, err := imageref.Parse(ref)
-	if err != nil {
-		return ref
 	}
-	return parsed.Name()
+	return errors.Join(errs...)
 }
 
 // CheckAge refuses a file that is older than the one that a node has. history lists the digests of the site files that

@@ -33,6 +33,8 @@ type Site struct {
 	UnsetConfig []string    `json:"unsetConfig,omitempty"`
 	// Addons is by name.
 	Addons map[string]Addon `json:"addons,omitempty"`
+	// Images are those that RKE2's own charts need because of the site's settings.
+	Images []Image `json:"images,omitempty"`
 	// Files take the place of the bundle's files at the same paths.
 	Files []NodeFile `json:"files,omitempty"`
 }
@@ -41,9 +43,11 @@ type Site struct {
 type Addon struct {
 	// Values is a JSON object, which is merged over the profile's values.
 	Values json.RawMessage `json:"values,omitempty"`
-	// Images are those that the chart needs at this site, and would not need with the profile's values alone.
+	// WithoutValues means that a chart which NeedsValues works here without any, by the site's settings or waivers.
+	WithoutValues bool `json:"withoutValues,omitempty"`
+	// Images are those that the chart would not need with the profile's values alone, and those that the site names.
 	Images []Image `json:"images,omitempty"`
-	// Basis is the bundle.SiteChart's with which Images were found.
+	// Basis is the bundle.SiteChart's with which Images were found, if the chart chose the tag of any.
 	Basis store.Digest `json:"basis,omitempty"`
 }
 
@@ -52,6 +56,10 @@ type Image struct {
 	Ref string `json:"ref"`
 	// Named means that the site's values give the tag or the digest, so another version of the chart needs the same.
 	Named bool `json:"named,omitempty"`
+	// FollowsRKE2 means that the tag depends on the RKE2 release.
+	FollowsRKE2 bool `json:"followsRKE2,omitempty"`
+	// Second means that the add-on also has an image that Resembles this one with the profile's values alone.
+	Second bool `json:"second,omitempty"`
 }
 
 // NodeFile is a file that only root may read, made from one of the site's Sections.

@@ -24,6 +24,8 @@ type Addon struct {
 	chart   *chart.Chart
 	objects []kube.Object
 	lifted  *lifted // nil unless the chart is too large
+	// atSite means that the values are a site's, which has no say in whether the CRDs are lifted.
+	atSite bool
 }
 
 // Content returns the add-on's chart, or else its objects.

@@ -19,10 +19,11 @@ type cluster struct {
 	roots []*node
 }
 
-func newCluster(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) *cluster {
+func newCluster(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon, shared *memo) *cluster {
 	c := &cluster{prof: prof, version: version}
 	for i, a := range addons {
 		r := newRenderer(a.chart, chart.Release{Name: a.Name, Namespace: a.Namespace, KubeVersion: version.Kubernetes(), Run: chart.NewRun(ctx)})
+		r.memo = shared
 		if a.chart == nil {
 			r.objects, r.placed = a.objects, place(a.objects, a.Namespace)
 		} else {

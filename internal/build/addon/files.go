@@ -25,6 +25,14 @@ type File struct {
 	Parts [][]byte
 }
 
+// Content is nil for a nil file.
+func (f *File) Content() []byte {
+	if f == nil {
+		return nil
+	}
+	return slices.Concat(f.Parts...)
+}
+
 // Files returns the manifests that install the add-ons and configure the network provider.
 func Files(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	apis := clusterAPIs(prof, version)
@@ -113,10 +121,16 @@ func networkFile(prof *profile.Profile, version rke2.Version, addons []Addon) ([
 		}
 	}
 	network := prof.Network
-	if version.RetriesCharts() {
-		// Repeat the policy of RKE2's own charts, or the API server's default of reinstall would override it.
-		network.FailurePolicy = cmp.Or(network.FailurePolicy, string(rke2.Retry))
-	}
+	network.FailurePolicy = NetworkPolicy(network, version)
 	name, data, err := manifest.NetworkConfig(network)
 	return []File{{name, "the network section", [][]byte{data}}}, err
+}
+
+// NetworkPolicy returns the failure policy in the network provider's HelmChartConfig, or "".
+func NetworkPolicy(network profile.Network, version rke2.Version) string {
+	if version.RetriesCharts() {
+		// Repeat the policy of RKE2's own charts, or the API server's default of reinstall would override it.
+		return cmp.Or(network.FailurePolicy, string(rke2.Retry))
+	}
+	return network.FailurePolicy
 }

@@ -35,9 +35,22 @@ type Use struct {
 	Missing bool `json:"missing,omitempty"`
 	// Indirect is set for an image that was found in an add-on, but not as the image of a container.
 	Indirect bool `json:"-"`
+	// Sites says in words which sites use the image here, and SiteOnly that the profile alone does not.
+	Sites    string `json:"-"`
+	SiteOnly bool   `json:"-"`
+	// Unused marks an image that only the profile alone names. It counts as a guess, because it may be a placeholder.
+	Unused bool `json:"unused,omitempty"`
 }
 
-func (u Use) String() string { return u.Source + ": " + u.FoundAt }
+func (u Use) String() string {
+	if u.Sites != "" {
+		return u.Sites + ": " + u.Source + ": " + u.FoundAt
+	}
+	return u.Source + ": " + u.FoundAt
+}
+
+// Uses returns the places where the add-on asks for an image.
+func (r Rendered) Uses() []Use { return uses(r.Name, "", r.Images) }
 
 func uses(source, within string, found []discover.Found) []Use {
 	all := make([]Use, len(found))
@@ -70,7 +83,7 @@ func Select(prof *profile.Profile, addons []Rendered, tuned []Use) (Selection, e
 	var s Selection
 	found := slices.Clone(tuned)
 	for _, a := range addons {
-		found = append(found, uses(a.Name, "", a.Images)...)
+		found = append(found, a.Uses()...)
 		s.TestOnly = append(s.TestOnly, uses(a.Name, "", a.Skipped)...)
 	}
 	for _, list := range prof.Images.Lists {

@@ -27,16 +27,22 @@ func isInlineChart(o kube.Object) bool {
 }
 
 // inlineRenderer returns a renderer for a HelmChart's chartContent. It has no values yet.
-func inlineRenderer(run *chart.Run, helmChart Placed, version rke2.Version) (*renderer, error) {
-	archive, err := base64.StdEncoding.DecodeString(helmChart.Text("spec", "chartContent"))
+func inlineRenderer(run *chart.Run, shared *memo, helmChart Placed, version rke2.Version) (*renderer, error) {
+	content := helmChart.Text("spec", "chartContent")
+	loaded, err := remember(shared, memoKey{step: "load", input: content}, func() (*chart.Chart, int, error) {
+		archive, err := base64.StdEncoding.DecodeString(content)
+		if err != nil {
+			return nil, 0, err
+		}
+		loaded, err := chart.Load(archive)
+		return loaded, parsedCost * len(content), err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("chartContent: %w", err)
 	}
-	loaded, err := chart.Load(archive)
-	if err != nil {
-		return nil, fmt.Errorf("chartContent: %w", err)
-	}
-	return newRenderer(loaded, chart.Release{Name: helmChart.Name(), Namespace: targetNamespace(helmChart), KubeVersion: version.Kubernetes(), Run: run}), nil
+	r := newRenderer(loaded, chart.Release{Name: helmChart.Name(), Namespace: targetNamespace(helmChart), KubeVersion: version.Kubernetes(), Run: run})
+	r.memo = shared
+	return r, nil
 }
 
 // node is an add-on, or a chart that a HelmChart among the objects of another node holds.
@@ -87,7 +93,7 @@ func (n *node) nodesFor(resources []resource, version rke2.Version, budget *int)
 			nodes = append(nodes, n.inner[i])
 			continue
 		}
-		inner, err := inlineRenderer(n.release.Run, r.Placed, version)
+		inner, err := inlineRenderer(n.release.Run, n.memo, r.Placed, version)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r, err)
 		}

@@ -3,6 +3,7 @@ package addon
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Tuning is what makes one of RKE2's own charts differ from its defaults: the user's values, or the prime setting.
@@ -46,6 +48,20 @@ func Tunings(prof *profile.Profile, version rke2.Version, addons []Rendered) (ma
 		}
 	}
 	return tunings, nil
+}
+
+// TuningKey is the same for two sites at which RKE2's own charts use the same images. It leaves out the networks and
+// the domain that RKE2 passes to the charts, which differ at many sites and name no image.
+func TuningKey(prof *profile.Profile, version rke2.Version, tunings map[string]Tuning) string {
+	server := prof.ServerConfig(version)
+	values := map[string][]any{}
+	for name, tuning := range tunings {
+		values[name] = []any{tuning.Source, tuning.Where, tuning.given().values}
+	}
+	calico := checkCalicoImages(prof, tunings[rke2.Calico.Chart()])
+	// These values came from YAML that Helm has read, so JSON can hold them.
+	text, _ := json.Marshal([]any{version.PackagedCharts(server), version.DefaultRegistry(server), calico, values})
+	return string(store.BlobOf(text).Digest)
 }
 
 // given returns only the user's values.

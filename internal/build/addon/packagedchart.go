@@ -35,7 +35,7 @@ func (c packagedChart) images(s sources) ([]discover.Found, error) {
 			continue
 		}
 		helmChart := resource{Placed: place(helmCharts, manifest.SystemNamespace)[0], owner: SourceRKE2, packaged: true}
-		r, err := inlineRenderer(c.run, helmChart.Placed, c.version)
+		r, err := inlineRenderer(c.run, nil, helmChart.Placed, c.version)
 		if err != nil {
 			return nil, err
 		}

@@ -42,16 +42,24 @@ func podObjects(placed []Placed) []podsecurity.Object {
 	return objects
 }
 
+func (a Addon) hooksDecideLabel() bool { return a.Absent && a.chart != nil && a.PodSecurity != "" }
+
 // labelsOf returns the levels that the add-ons' podSecurity gives to namespaces.
 func labelsOf(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) (podsecurity.Labels, error) {
 	// Only rendering shows whether an absent chart has delete hooks, and so still needs its label.
 	rendered := make([]Rendered, len(addons))
-	if slices.ContainsFunc(addons, func(a Addon) bool { return a.Absent && a.chart != nil && a.PodSecurity != "" }) {
+	if slices.ContainsFunc(addons, Addon.hooksDecideLabel) {
+		// A chart that needs a site's values fails here. Any other failure has stopped the build before.
+		own := slices.Clone(addons)
 		var err error
-		if rendered, err = Render(ctx, prof, version, slices.Clone(addons)); err != nil {
+		if rendered, _, err = newCluster(ctx, prof, version, own, nil).render(ctx, own); err != nil {
 			return nil, err
 		}
 	}
+	return labelsFrom(addons, rendered)
+}
+
+func labelsFrom(addons []Addon, rendered []Rendered) (podsecurity.Labels, error) {
 	all := make([]podsecurity.Addon, len(addons))
 	for i, a := range addons {
 		all[i] = podsecurity.Addon{Addon: a.Addon, Objects: podObjects(place(a.objects, a.Namespace))}

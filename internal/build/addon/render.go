@@ -58,17 +58,26 @@ func objectsOf(placed []Placed) []kube.Object {
 // before or after another's CRDs exist. It must render with them, and gets the images of both cases. Render also lifts
 // the CRDs out of oversized charts in addons, so it must be called before Files.
 func Render(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) ([]Rendered, error) {
-	c := newCluster(ctx, prof, version, addons)
+	c := newCluster(ctx, prof, version, addons, nil)
+	rendered, failures, err := c.render(ctx, addons)
+	if err := cmp.Or(err, errors.Join(failures...)); err != nil {
+		return rendered, err
+	}
+	return rendered, c.complete(addons, rendered)
+}
+
+// render returns each add-on with the reason why it cannot be installed, if there is one.
+func (c *cluster) render(ctx context.Context, addons []Addon) (rendered []Rendered, failures []error, _ error) {
 	c.settle()
 	if err := cmp.Or(ctx.Err(), c.runaways()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
+	prof, version := c.prof, c.version
 	present := c.view(false)
 	policies, values := policiesOf(prof, version, addons), newValuesCheck(prof, version, present.resources)
 	apis := present.apis(nil)
-	rendered := make([]Rendered, len(addons))
-	var errs []error
+	rendered = make([]Rendered, len(addons))
 	for i, n := range c.roots {
 		a, out := &addons[i], &rendered[i]
 		var err error
@@ -81,13 +90,15 @@ func Render(ctx context.Context, prof *profile.Profile, version rke2.Version, ad
 			checkSwitchedOff(out, present.switchedOff, apis)
 		}
 		out.Findings = slices.Concat(out.Findings, policies.check(out.installed), checkHelm3(version, *a, out.Objects))
-		errs = append(errs, Blame(a.Addon, err))
+		failures = append(failures, Blame(a.Addon, err))
 	}
-	if err := errors.Join(errs...); err != nil {
-		return rendered, err
-	}
-	addOperatorImages(prof, rendered)
-	return rendered, checkLifts(addons, c.roots, rendered)
+	return rendered, failures, nil
+}
+
+// complete does the steps that need every add-on rendered.
+func (c *cluster) complete(addons []Addon, rendered []Rendered) error {
+	addOperatorImages(c.prof, rendered)
+	return checkLifts(addons, c.roots, rendered)
 }
 
 // finish collects the objects and images of an add-on, with those of the charts inside it.

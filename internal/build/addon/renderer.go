@@ -17,6 +17,7 @@ type renderer struct {
 	chart   *chart.Chart
 	release chart.Release
 	given   given // where the release's values came from
+	memo    *memo // nil unless the profile has sites
 
 	parsed map[chart.File][]kube.Object
 	// seen holds the objects of every render with the final values that succeeded.
@@ -43,19 +44,23 @@ func (r *renderer) parse(files []chart.File) ([]kube.Object, error) {
 		objects, done := r.parsed[file]
 		if !done {
 			var err error
-			if objects, err = kube.Parse(file.Path, file.Manifest()); err != nil {
+			if objects, err = r.memo.parse(file); err != nil {
 				return nil, err
 			}
-			objects = slices.DeleteFunc(objects, func(o kube.Object) bool {
-				annotations, _ := o.Get("metadata", "annotations").(kube.Fields)
-				return file.Skips(annotations) && !discover.IsTestHook(o)
-			})
 			r.parsed[file], r.seen = objects, append(r.seen, objects...)
 			r.placed = append(r.placed, place(objects, r.release.Namespace)...)
 		}
 		all = append(all, objects...)
 	}
 	return all, nil
+}
+
+func parseFile(file chart.File) ([]kube.Object, error) {
+	objects, err := kube.Parse(file.Path, file.Manifest())
+	return slices.DeleteFunc(objects, func(o kube.Object) bool {
+		annotations, _ := o.Get("metadata", "annotations").(kube.Fields)
+		return file.Skips(annotations) && !discover.IsTestHook(o)
+	}), err
 }
 
 // configure sets the chart's values. If they are new, it forgets the earlier renders, which the cluster does not keep.
@@ -81,7 +86,7 @@ func isInstallHook(o kube.Object) bool {
 
 // render renders an install against apis plus the chart's crds/, as Helm does, unless the last render used the same.
 func (r *renderer) render(apis kube.APIs) (changed bool) {
-	files, err := r.chart.CRDs(r.release)
+	files, err := r.memo.crds(r.chart, r.release)
 	var crds []kube.Object
 	if err == nil {
 		crds, err = r.parse(files)
@@ -92,7 +97,7 @@ func (r *renderer) render(apis kube.APIs) (changed bool) {
 	}
 	r.release.APIVersions, r.crds, r.objects, r.err = names, crds, crds, err
 	if r.err == nil {
-		r.output, r.err = r.chart.Render(r.release)
+		r.output, r.err = r.memo.render(r.chart, r.release)
 	}
 	if r.err == nil {
 		r.succeeded = append(r.succeeded, r.release)
@@ -113,7 +118,7 @@ func (r *renderer) templated() []kube.Object {
 func (r *renderer) tryUpgrade(apis kube.APIs) {
 	release := r.release
 	release.Upgrade, release.APIVersions = true, apis.Names()
-	if output, err := r.chart.Render(release); err == nil {
+	if output, err := r.memo.render(r.chart, release); err == nil {
 		r.succeeded = append(r.succeeded, release)
 		_, _ = r.parse(output.Files)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/build/archcheck"
 	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/build/sbom"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -61,6 +62,10 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 			checker: archcheck.Checker{Profile: prof, Blobs: blobs, Arch: arch},
 			config:  bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Secrets: prof.DeclaredSecrets(), Images: []bundle.Image{}},
 			trees:   map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
+		}
+		if prof.HasSites() {
+			// Each site file has the nodes and their join address.
+			c.config.Cluster = inventory.Inventory{Labels: prof.Cluster.Labels}
 		}
 		for _, step := range []func(context.Context) error{c.checkArch, c.tarball, c.packages, c.imageArchives, c.addonImages, c.manifests, c.settings, c.cniPlugins, c.firstBoot, c.files} {
 			if err := step(ctx); err != nil {

@@ -9,7 +9,8 @@ import (
 
 func (c *composer) firstBoot(context.Context) error {
 	network, inventory := c.profile.Network, c.profile.Cluster
-	cluster := hostunits.Cluster{Provider: network.Provider, PodCIDR: network.PodCIDR, HasInventory: len(inventory.Nodes) > 0 || inventory.Server != ""}
+	hasInventory := len(inventory.Nodes) > 0 || inventory.Server != "" || c.profile.HasSites()
+	cluster := hostunits.Cluster{Provider: network.Provider, PodCIDR: network.PodCIDR, HasInventory: hasInventory}
 	add := func(role rke2.Role, file hostunits.File) error {
 		return c.generate("the first-boot units", role, file.Path, file.Mode, file.Content)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/spec/imageref"
-	"github.com/bundler/bundler/internal/spec/lock"
 )
 
 // isAbsent reports whether err, from looking up the image, means that its registry has no such image for this client.
@@ -27,7 +26,10 @@ func (r *resolver) isAbsent(ctx context.Context, n need, err error) bool {
 func (r *resolver) knownAbsent(n need) bool {
 	if r.Locked && !slices.ContainsFunc(n, func(use addon.Use) bool { return !use.Optional }) {
 		// The cluster runs without an optional image, so a lock does not go stale when the operators' table gains one.
-		return !slices.ContainsFunc(r.Previous.Images, func(used lock.UsedImage) bool { return used.Ref == n.ref() })
+		return !r.isPinned(n)
+	}
+	if n.isSiteGuess() {
+		return r.cachedAbsent(n)
 	}
 	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())
 }
@@ -39,6 +41,8 @@ func (r *resolver) warnDropped(needs []need, dropped []error) {
 	for i, n := range needs {
 		switch {
 		case dropped[i] == nil:
+		case n[0].Unused:
+			r.warnf("%s (%s) is left out, since no site uses it and its registry lacks or refuses it", n.ref(), n[0])
 		case n[0].Optional:
 			optional[n[0].String()] = append(optional[n[0].String()], n.ref())
 		case registry.IsRefusal(dropped[i]):

@@ -42,11 +42,7 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 		return nil, err
 	}
 	r.warnAll(podsecurity.Warnings(r.profile, locked.RKE2.Version))
-	rendered, err := addon.Render(ctx, r.profile, locked.RKE2.Version, loaded)
-	for i, a := range rendered {
-		r.warnAll(a.Warnings)
-		rendered[i].Findings = slices.Concat(findings[i], a.Findings)
-	}
+	rendered, err := r.render(ctx, locked, loaded, findings)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +52,19 @@ func (r *resolver) addons(ctx context.Context, locked *lock.Lock) ([]addon.Rende
 		return nil, err
 	}
 	return rendered, r.deliverAddons(locked, loaded, files)
+}
+
+// render takes the findings that came up while pinning each add-on.
+func (r *resolver) render(ctx context.Context, locked *lock.Lock, loaded []addon.Addon, findings [][]profile.Finding) ([]addon.Rendered, error) {
+	if r.profile.HasSites() {
+		return r.renderSites(ctx, locked, loaded, slices.Concat(findings...))
+	}
+	rendered, err := addon.Render(ctx, r.profile, locked.RKE2.Version, loaded)
+	for i, a := range rendered {
+		r.warnAll(a.Warnings)
+		rendered[i].Findings = slices.Concat(findings[i], a.Findings)
+	}
+	return rendered, err
 }
 
 // addon returns the add-on's pins, and the findings that come up while pinning.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/build/addon"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -65,7 +66,13 @@ func (s Sources) forImages() image.Sources {
 
 // selectImages returns every image that the profile asks for.
 func (r *resolver) selectImages(rendered []addon.Rendered, tuned []addon.Use) (addon.Selection, error) {
+	if r.survey != nil {
+		tuned = slices.Concat(tuned, r.survey.Uses())
+	}
 	selection, err := addon.Select(r.profile, rendered, tuned)
+	if r.survey != nil {
+		selection.Wanted = r.survey.Annotate(selection.Wanted)
+	}
 	r.warnAll(selection.Warnings)
 	return selection, err
 }
@@ -73,6 +80,9 @@ func (r *resolver) selectImages(rendered []addon.Rendered, tuned []addon.Use) (a
 // images pins the images that the add-ons and the profile use, and fails on any finding that is not waived.
 func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered, findings []profile.Finding) error {
 	packaged, err := r.packaged(ctx, locked, rendered)
+	if err == nil && r.survey != nil {
+		err = r.sitesPackaged(ctx, locked, packaged)
+	}
 	if err != nil {
 		return err
 	}
@@ -86,16 +96,16 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 		return err
 	}
 	for i, n := range needs {
-		if pinned[i] == nil {
+		switch {
+		case pinned[i] != nil:
+			locked.Images = append(locked.Images, lock.UsedImage{Image: *pinned[i], For: n.lockedFor()})
+			findings = append(findings, r.checkPlatforms(n, *pinned[i])...)
+		case !n.siteOnly():
 			locked.AbsentImages = append(locked.AbsentImages, n.ref())
-			continue
-		}
-		locked.Images = append(locked.Images, lock.UsedImage{Image: *pinned[i], For: n.sources()})
-		if lacking := slices.DeleteFunc(slices.Clone(r.profile.Arch), pinned[i].Has); len(lacking) > 0 {
-			findings = append(findings, profile.Finding{
-				Name:    "platform/" + n.ref(),
-				Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), n[0], lacking, n.howToDrop()),
-			})
+		case !r.cachedAbsent(n):
+			if err := derived.Save(r.Store, absenceTag(n), true); err != nil {
+				return err
+			}
 		}
 	}
 	if r.Locked {
@@ -103,14 +113,45 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 		locked.AbsentImages = r.Previous.AbsentImages
 	}
 
-	unused, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings, missingStock(locked, packaged.Stock)))
-	for _, waiver := range unused {
-		check, _, _ := strings.Cut(waiver.Name, "/")
-		if !slices.Contains(checkedElsewhere, check) && !r.secrets.Needs(waiver) {
-			r.warnf("%s: waive: %s matches no finding; remove it", waiver.At, waiver.Name)
-		}
+	findings = append(findings, missingStock(locked, packaged.Stock)...)
+	if r.survey != nil {
+		r.survey.Judge(findings...)
+		r.survey.WarnOfWaivers(r.mayBeNeeded)
+		return r.survey.Err()
+	}
+	unused, err := addon.Judge(r.profile, slices.Concat(findings, packaged.Findings))
+	for _, waiver := range slices.DeleteFunc(unused, r.mayBeNeeded) {
+		r.warnf("%s: waive: %s matches no finding; remove it", waiver.At, waiver.Name)
 	}
 	return err
+}
+
+func (r *resolver) mayBeNeeded(waiver profile.Waiver) bool {
+	check, _, _ := strings.Cut(waiver.Name, "/")
+	return slices.Contains(checkedElsewhere, check) || r.secrets.Needs(waiver)
+}
+
+// checkPlatforms returns the finding for an image that lacks an architecture. If that concerns only the sites that use
+// the image, it goes to the survey instead.
+func (r *resolver) checkPlatforms(n need, pinned lock.Image) []profile.Finding {
+	lacking := slices.DeleteFunc(slices.Clone(r.profile.Arch), pinned.Has)
+	if len(lacking) == 0 {
+		return nil
+	}
+	use := n[0]
+	use.Sites = ""
+	f := profile.Finding{
+		Name:    "platform/" + n.ref(),
+		Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), use, lacking, n.howToDrop()),
+	}
+	isAskedFor := func(use addon.Use) bool {
+		return use.Source == addon.SourceInclude || use.Source == addon.SourceLists || strings.HasPrefix(use.FoundAt, "rke2.config.")
+	}
+	if r.survey == nil || slices.ContainsFunc(n, isAskedFor) {
+		return []profile.Finding{f}
+	}
+	r.survey.JudgeImage(n.ref(), f)
+	return nil
 }
 
 // pinImages returns a pin for each need, or nil for a guess that its registry does not have. It reports all missing
@@ -135,17 +176,22 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 		}
 		group.Go(func() error {
 			pin, err := image.Pin(ctx, r.forImages(), n.ref(), r.profile.Arch, old, r.mayPin)
+			if errors.Is(err, ErrStale) && mayDrop && n.siteOnly() {
+				err = r.lookUpSiteGuess(ctx, n)
+			}
 			switch {
 			case err == nil:
 				pinned[i] = &pin
+			case errors.Is(err, ErrStale) && n.siteOnly():
+				return r.forSites(n, fmt.Errorf("%w (%s)", err, n[0]))
 			case errors.Is(err, ErrStale):
 				return err
 			case old != nil || !r.isAbsent(ctx, n, err):
-				return explainLookup(n, err)
+				return r.forSites(n, explainLookup(n, err))
 			case mayDrop:
 				dropped[i] = err
 			default:
-				missing[i] = explainAbsent(n, err)
+				missing[i] = r.forSites(n, explainAbsent(n, err))
 			}
 			return nil
 		})

@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -19,6 +20,8 @@ type Listing struct {
 	Images []addon.Use
 	// Absent lists the guessed images that their registry does not have.
 	Excluded, TestOnly, Absent []addon.Use
+	// Sites has the names of the sites that use each image of an add-on or of the network.
+	Sites map[string][]string
 }
 
 // List returns the images that a build would include, and why. It uses the lock's pins where they still apply, and
@@ -28,7 +31,7 @@ func List(ctx context.Context, prof *profile.Profile, options Options, sources S
 	if err != nil {
 		return Listing{}, err
 	}
-	if _, err := addon.Judge(prof, addon.Check(prof, locked.RKE2.Version, rendered)); err != nil {
+	if _, err := r.check(locked, rendered); err != nil {
 		r.warnf("a build will fail, since %v", err)
 	}
 	var listing Listing
@@ -59,6 +62,12 @@ func List(ctx context.Context, prof *profile.Profile, options Options, sources S
 		}
 	}
 	listing.Images, listing.Excluded, listing.TestOnly = addon.Sorted(listing.Images), selection.Excluded, selection.TestOnly
+	if r.survey != nil {
+		listing.Sites = map[string][]string{}
+		for _, n := range needsOf(addon.Sorted(slices.Concat(selection.Wanted, selection.Excluded))) {
+			listing.Sites[n.ref()] = r.survey.Users(n.ref())
+		}
+	}
 	return listing, ctx.Err()
 }
 
@@ -122,7 +131,7 @@ func (r *resolver) readList(ctx context.Context, item fetch.Item) ([]string, err
 // tunedImages lists the images that the user's values add to RKE2's charts, rendering those only if they are cached.
 func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) ([]addon.Use, error) {
 	tunings, err := addon.Tunings(r.profile, locked.RKE2.Version, rendered)
-	if err != nil || len(tunings) == 0 {
+	if err != nil || len(tunings) == 0 && (r.survey == nil || !r.survey.TunesPackaged()) {
 		return nil, err
 	}
 	var files map[string][]byte
@@ -135,5 +144,8 @@ func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered 
 	}
 	packaged, err := addon.RenderPackaged(ctx, r.profile, locked.RKE2.Version, files, tunings)
 	r.warnAll(packaged.Warnings)
+	if err == nil && r.survey != nil {
+		err = r.survey.RenderPackaged(ctx, files, packaged)
+	}
 	return packaged.Tuned, err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/build/archcheck"
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/build/secret"
+	"github.com/bundler/bundler/internal/build/sites"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -72,46 +73,59 @@ type resolver struct {
 	archives *imageArchives
 	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
+	// survey is nil unless the profile has sites, and until the add-ons are rendered.
+	survey *sites.Survey
 }
 
 // Profile returns the profile's lock, or an error if the profile has findings that it does not waive. It downloads and
 // verifies everything that it newly pins, except the layers of images.
 func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
+	locked, _, err := ProfileAndSites(ctx, prof, options, sources)
+	return locked, err
+}
+
+// ProfileAndSites is Profile for a caller that goes on to the site files.
+func ProfileAndSites(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, Sites, error) {
 	if options.Disk {
 		if err := checkBases(prof); err != nil {
-			return nil, err
+			return nil, Sites{}, err
 		}
 	}
 	r, locked, rendered, err := prepare(ctx, prof, options, sources, secret.New(prof, sources.Store))
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = r.complete(ctx, locked, rendered)
 	}
-	findings := addon.Check(prof, locked.RKE2.Version, rendered)
-	if _, err := addon.Judge(prof, findings); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, Sites{}, err
+	}
+	return locked, r.sites(locked), nil
+}
+
+// complete checks the add-ons, and then pins the large downloads.
+func (r *resolver) complete(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) error {
+	findings, err := r.check(locked, rendered)
+	if err != nil {
+		return err
 	}
 	if err := r.checkSizeEarly(ctx, locked, rendered); err != nil {
-		return nil, err
+		return err
 	}
-	for _, arch := range prof.Arch {
+	for _, arch := range r.profile.Arch {
 		if locked.Platforms[arch], err = r.platform(ctx, locked.RKE2.Version, arch); err != nil {
-			return nil, err
+			return err
 		}
-		checker := archcheck.Checker{Profile: prof, Blobs: r.Store, Arch: arch}
+		checker := archcheck.Checker{Profile: r.profile, Blobs: r.Store, Arch: arch}
 		if err := checker.Pins(ctx, locked.Platforms[arch]); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := r.images(ctx, locked, rendered, findings); err != nil {
-		return nil, err
+		return err
 	}
-	if options.Locked && !locked.Equal(options.Previous) {
-		return nil, fmt.Errorf("%w: it pins things that the profile no longer asks for", ErrStale)
+	if r.Locked && !locked.Equal(r.Previous) {
+		return fmt.Errorf("%w: it pins things that the profile no longer asks for", ErrStale)
 	}
-	if err := r.checkSize(locked); err != nil {
-		return nil, err
-	}
-	return locked, nil
+	return r.checkSize(locked)
 }
 
 // prepare does the steps that need no large download: it pins the release and the add-ons, and renders the add-ons.

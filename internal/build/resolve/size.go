@@ -43,7 +43,7 @@ func (r *resolver) checkSize(locked *lock.Lock) error {
 // checkSizeEarly runs checkSize before any large download, on the part of the lock that can be known by then. An image
 // that cannot be pinned only makes that part smaller, and is left for a later stage to report.
 func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, rendered []addon.Rendered) error {
-	quiet := &resolver{Sources: r.Sources, Options: r.Options, profile: r.profile, pins: r.pins, answers: r.answers}
+	quiet := &resolver{Sources: r.Sources, Options: r.Options, profile: r.profile, pins: r.pins, answers: r.answers, survey: r.survey}
 	draft := *locked
 	quiet.Warnf, draft.Platforms = nil, map[rke2.Arch]lock.Platform{}
 	selection, err := quiet.selectImages(rendered, nil)
@@ -61,7 +61,7 @@ func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, render
 	}
 	for i, pin := range pinned {
 		if pin != nil {
-			draft.Images = append(draft.Images, lock.UsedImage{Image: *pin, For: needs[i].sources()})
+			draft.Images = append(draft.Images, lock.UsedImage{Image: *pin, For: needs[i].lockedFor()})
 		}
 	}
 	return cmp.Or(ctx.Err(), r.checkSize(&draft))

@@ -1,0 +1,148 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/addon/airgap"
+	"github.com/bundler/bundler/internal/build/addon/podsecurity"
+	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+// Fleet renders the add-ons of a profile for one site after another. Sites share whatever has the same inputs.
+type Fleet struct {
+	// Alone is what the add-ons come to with the profile's values alone. One that Fails has no objects and no images.
+	Alone []Rendered
+	// Fails has the reason why each add-on cannot be installed with those values, or nil.
+	Fails []error
+
+	prof    *profile.Profile
+	version rke2.Version
+	addons  []Addon
+	labels  podsecurity.Labels
+	memo    *memo
+}
+
+// NewFleet is Render for a profile with sites, whose charts may need values that only the sites give.
+func NewFleet(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) (_ *Fleet, err error) {
+	f := &Fleet{prof: prof, version: version, addons: addons, memo: &memo{entries: map[memoKey]*memoEntry{}}}
+	defer f.memo.trim()
+	c := newCluster(ctx, prof, version, addons, f.memo)
+	if f.Alone, f.Fails, err = c.render(ctx, addons); err != nil {
+		return nil, err
+	}
+	for i, n := range c.roots {
+		a := &addons[i]
+		if f.Fails[i] == nil {
+			continue
+		}
+		f.Alone[i] = Rendered{Addon: airgap.Addon{Name: a.Name}, Warnings: f.Alone[i].Warnings}
+		if a.chart != nil && !a.Absent && !a.LiftsCRDs() {
+			// A chart's files alone may be too large. The sites report it if lifting the CRDs does not help.
+			_ = n.fit(a)
+		}
+	}
+	if err := c.complete(addons, f.Alone); err != nil {
+		return nil, err
+	}
+	f.labels, err = labelsFrom(addons, f.Alone)
+	return f, err
+}
+
+// Renders counts the times that the templates of a chart have run.
+func (f *Fleet) Renders() int { return f.memo.renders }
+
+// Site is the add-ons with one site's values.
+type Site struct {
+	// Profile is the site's, with exactly the values that a node arrives at.
+	Profile *profile.Profile
+	Addons  []Addon
+	// Values holds the site's own values by add-on, in the form in which they are delivered.
+	Values   map[string]profile.Values
+	Warnings []string
+
+	// Render sets these. Named lists by add-on the images whose tag or digest the site's values give.
+	Rendered []Rendered
+	Named    map[string][]string
+}
+
+// Tailor lays a site's own values over the add-ons. merged is the profile with the site laid over it.
+func (f *Fleet) Tailor(merged *profile.Profile, values map[string]profile.Values) *Site {
+	prof := *merged
+	prof.Images, prof.Addons = f.prof.Images, make([]profile.Addon, len(f.addons))
+	s := &Site{Profile: &prof, Addons: slices.Clone(f.addons), Values: map[string]profile.Values{}}
+	for i := range s.Addons {
+		a := &s.Addons[i]
+		a.atSite = true
+		if own := values[a.Name]; len(own) > 0 {
+			s.Values[a.Name] = own
+			if a.chart != nil {
+				s.settle(a, f.prof.Addons[i].Chart.Values)
+			}
+		}
+		prof.Addons[i] = a.Addon
+	}
+	return s
+}
+
+// settle merges the site's values into those of a. written is the profile's values before they were settled.
+func (s *Site) settle(a *Addon, written profile.Values) {
+	if own := s.Values[a.Name]; hasNumeral(own) {
+		merged := a.Addon
+		merged.Chart = &profile.Chart{Values: kube.MergeValues(written, own)}
+		settled, _ := a.chart.Settle(merged.Chart.Values)
+		s.Values[a.Name], s.Warnings = restrict(settled, own), append(s.Warnings, textWarnings(merged, a.chart)...)
+	}
+	tailored := *a.Chart
+	tailored.Values = kube.MergeValues(tailored.Values, s.Values[a.Name])
+	a.Chart = &tailored
+}
+
+// Render renders the site's add-ons, and checks that the bundle's files can deliver them.
+func (f *Fleet) Render(ctx context.Context, s *Site) error {
+	defer f.memo.trim()
+	c := newCluster(ctx, s.Profile, f.version, s.Addons, f.memo)
+	rendered, failures, err := c.render(ctx, s.Addons)
+	if err := cmp.Or(err, errors.Join(failures...)); err != nil {
+		return err
+	}
+	s.Rendered, s.Named = rendered, map[string][]string{}
+	errs := []error{c.complete(s.Addons, rendered), f.checkLabels(s)}
+	for i, a := range s.Addons {
+		if own := s.Values[a.Name]; own != nil && a.chart != nil && !a.Absent {
+			_, err := a.content(f.version, kube.APIs{})
+			errs, s.Named[a.Name] = append(errs, Blame(a.Addon, err)), c.roots[i].named(own, rendered[i].Uses())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkLabels refuses a site that needs other Pod Security labels than the bundle gives every site.
+func (f *Fleet) checkLabels(s *Site) error {
+	if !slices.ContainsFunc(s.Addons, Addon.hooksDecideLabel) {
+		return nil
+	}
+	labels, err := labelsFrom(s.Addons, s.Rendered)
+	for _, a := range s.Addons {
+		if err == nil && a.hooksDecideLabel() && labels[a.Namespace].Level != "" && !reflect.DeepEqual(labels[a.Namespace], f.labels[a.Namespace]) {
+			return Blame(a.Addon, fmt.Errorf("the site's values change its delete hooks, which decide whether the namespace %s is labelled; "+
+				"one bundle serves every site, so move those values to the profile", a.Namespace))
+		}
+	}
+	return err
+}
+
+// NetworkFile returns the file that configures the network provider, or nil if the profile needs none.
+func NetworkFile(prof *profile.Profile, version rke2.Version, addons []Addon) (*File, error) {
+	files, err := networkFile(prof, version, addons)
+	if len(files) == 0 {
+		return nil, err
+	}
+	return &files[0], err
+}

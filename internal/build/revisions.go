@@ -1,0 +1,74 @@
+package build
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/build/resolve"
+	"github.com/bundler/bundler/internal/build/sites"
+	"github.com/bundler/bundler/internal/spec/lock"
+)
+
+// resolved is a profile with everything pinned, and its sites with their revisions.
+type resolved struct {
+	lock    *lock.Lock
+	sites   resolve.Sites
+	revised []sites.Revised
+	// revisions is nil if the file of revisions is to stay as it is.
+	revisions sites.Revisions
+}
+
+func (p project) revisionsPath() string { return sites.RevisionsPath(p.lockPath) }
+
+// revise gives the sites their revisions. A locked build records none, and does not fail for that.
+func (p project) revise(r *resolved, locked bool) (err error) {
+	if r.revised, r.revisions, err = p.revisions.Revise(r.sites.Contents); err != nil {
+		return err
+	}
+	changed := changedSites(r.revised)
+	if locked && len(changed) > 0 {
+		p.Stepf("%s lacks the new revision of %s; run `%s` and commit it, so that nodes can tell later site files from these",
+			p.revisionsPath(), sites.Describe(changed, sites.MaxNamed), p.sources.LockCommand)
+	}
+	if locked || maps.Equal(r.revisions, p.revisions) {
+		r.revisions = nil
+	}
+	return nil
+}
+
+func changedSites(revised []sites.Revised) (names []string) {
+	for _, each := range revised {
+		if each.Changed {
+			names = append(names, each.Name)
+		}
+	}
+	return names
+}
+
+// saveSteps write the revisions and the lock. They must be the last steps, since writing the lock is not undone.
+func (p project) saveSteps(r resolved) []userfile.Step {
+	saveLock := func() (undo func() error, err error) { return nil, p.saveLock(r.lock) }
+	if r.revisions == nil {
+		return []userfile.Step{saveLock}
+	}
+	path := p.revisionsPath()
+	saveRevisions := func() (undo func() error, err error) {
+		earlier, err := os.ReadFile(path)
+		undo = func() error { return userfile.Write(path, earlier) }
+		if errors.Is(err, fs.ErrNotExist) {
+			undo, err = func() error { return os.Remove(path) }, nil
+		}
+		if err == nil {
+			err = userfile.Write(path, r.revisions.Encode())
+		}
+		if err != nil {
+			return nil, failure.Input.Errorf("cannot write %s: %w", path, err)
+		}
+		return undo, nil
+	}
+	return []userfile.Step{saveRevisions, saveLock}
+}
