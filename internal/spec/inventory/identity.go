@@ -80,7 +80,7 @@ func (inv Inventory) Identify(name string, role, defaultRole rke2.Role, facts Fa
 	case !listed:
 		node = Node{Name: name, Role: cmp.Or(role, defaultRole)}
 	case role != "" && role != node.Role:
-		return Identity{}, failure.Input.Errorf("this machine is %s by its %s, and cluster.nodes gives that node the role %s, not %s; leave out --role, or correct the profile", node.Name, matchedBy, node.Role, role)
+		return Identity{}, failure.Input.Errorf("this machine is %s by its %s, and cluster.nodes gives that node the role %s, not %s; leave out --role, or correct cluster.nodes", node.Name, matchedBy, node.Role, role)
 	}
 	id := inv.identityOf(node, matchedBy, facts)
 	id.RoleUnknown = !listed && len(inv.Nodes) > 0 && role == "" && defaultRole == rke2.Server
