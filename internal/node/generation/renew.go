@@ -36,8 +36,9 @@ func (r *run) renew(ctx context.Context) (Plan, error) {
 		return Plan{}, failure.Input.Errorf("the active bundle of %s was built without sites, so it cannot take the site %s; give apply a BUNDLE whose profile lists the site", active.Name, r.Site.Name)
 	case !active.renewable():
 		return Plan{}, failure.Input.Errorf("the active bundle of %s declares no secrets; give apply a BUNDLE whose profile does", active.Name)
-	case r.StageOnly && r.Site != nil && staged != nil && staged.Digest != active.Digest:
-		return Plan{}, failure.Input.Errorf("generation %d, with another bundle, is staged, and a node stages one generation at a time; stage that bundle again with --site, or leave out --stage", staged.Number)
+	case r.StageOnly && r.Site != nil && r.Site.Digest != active.Site.Digest && staged != nil && staged.Digest != active.Digest:
+		return Plan{}, failure.Input.Errorf("generation %d, with another bundle, is staged, and a node stages one generation at a time; "+
+			"stage that bundle again with --site, leave out --stage or, to drop that generation, give the active BUNDLE too", staged.Number)
 	}
 	from, err := r.pooledSource(active)
 	if err != nil {

@@ -114,6 +114,11 @@ func TestAStagedUpgradeGetsTheRightSiteFile(t *testing.T) {
 	m.apply(second, stageOnly)
 	_, err := m.tryRenewal(two.given, stageOnly)
 	expect.Error(t, err, failure.Input, "stage that bundle again with --site")
+	m.renew(one.given, stageOnly)
+	dropped := m.clone(t)
+	dropped.apply(first, two.given, stageOnly)
+	dropped.do(Activate)
+	dropped.wantSite(2, "size: 1")
 	m.renew(two.given)
 	m.alwaysRefuses(m.applier(second), one.given, failure.Input, "older than this node's 2")
 }
