@@ -11,13 +11,18 @@ import (
 )
 
 func newSchema(con *cmdutil.Console) *cobra.Command {
-	return cmdutil.AddJSON(&cobra.Command{
+	var site bool
+	cmd := cmdutil.AddJSON(&cobra.Command{
 		Use:     "schema",
-		Short:   "Print the JSON Schema of a profile, for editors",
-		Example: "  bundler schema > profile.schema.json",
+		Short:   "Print the JSON Schema of a profile or a site, for editors",
+		Example: "  bundler schema > profile.schema.json\n  bundler schema --site > site.schema.json",
 		Args:    cmdutil.Takes(),
 		RunE: func(*cobra.Command, []string) error {
-			schema, err := profile.Schema()
+			describe := profile.Schema
+			if site {
+				describe = profile.SiteSchema
+			}
+			schema, err := describe()
 			if err != nil {
 				return err
 			}
@@ -27,4 +32,6 @@ func newSchema(con *cmdutil.Console) *cobra.Command {
 			return con.Resultf("%s", bytes.TrimSpace(schema))
 		},
 	})
+	cmd.Flags().BoolVar(&site, "site", false, "print the schema of a site")
+	return cmd
 }
