@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,8 +26,12 @@ import (
 
 type flashOptions struct {
 	keys                  cmdutil.PublicKeyFlag
+	site                  cmdutil.SiteFlag
+	secrets               cmdutil.SecretsFlag
 	yes, join             bool
+	spare, json           bool
 	node, role, tokenFile string
+	secretsDir            string
 }
 
 func newFlash(con *cmdutil.Console) *cobra.Command {
@@ -36,9 +41,13 @@ func newFlash(con *cmdutil.Console) *cobra.Command {
 		Short: "Write a disk image to a disk or a file",
 		Long: `Check the signature of IMAGE, raw, qcow2 or iso, then write it to TARGET and read
 it back. TARGET is a whole disk or a raw file, and all that it holds is lost.
-With no --key, the public half of your default signing key is trusted.`,
-		Example: "  bundler flash edge.raw /dev/disk/by-id/usb-... --key release.pub --node a1 --token-file token",
-		Args:    cmdutil.Takes("IMAGE", "TARGET"),
+With no --key, the public half of your default signing key is trusted.
+
+If the profile has sites or secrets, the copy needs --site and --secrets, which its
+first boot takes from the EFI system partition.`,
+		Example: "  bundler flash edge.raw /dev/disk/by-id/usb-... --key release.pub --node a1 --token-file token\n" +
+			"  bundler flash edge.iso s1.iso --key release.pub --site sites/berlin.site --secrets secrets --node s1",
+		Args: cmdutil.Takes("IMAGE", "TARGET"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An empty value is most likely a script's unset variable, and ignoring it would give the wrong disk.
 			for _, name := range []string{"node", "role", "token-file"} {
@@ -46,6 +55,7 @@ With no --key, the public half of your default signing key is trusted.`,
 					return failure.Input.Errorf("--%s is empty; give it a value, or leave it out", name)
 				}
 			}
+			o.secretsDir = cmd.Flag("secrets").Value.String()
 			return o.run(cmd.Context(), con, args[0], args[1])
 		},
 	}
@@ -55,6 +65,10 @@ With no --key, the public half of your default signing key is trusted.`,
 	cmd.Flags().StringVar(&o.role, "role", "", nodecli.RoleHelp)
 	cmd.Flags().BoolVar(&o.join, "join", false, "never start a cluster from this copy, even as the bootstrap node")
 	cmd.Flags().StringVar(&o.tokenFile, "token-file", "", "put the join token in `FILE` on this copy; - is standard input")
+	o.site.Register(cmd.Flags(), "make this copy a node of the site in `FILE`, from the build's sites directory")
+	o.secrets.Register(cmd.Flags())
+	cmd.Flags().BoolVar(&o.spare, "spare", false, "allow a copy that lacks its site file or secrets, and starts RKE2 only once first-boot is given them")
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }
 
@@ -70,14 +84,12 @@ func (o *flashOptions) run(ctx context.Context, con *cmdutil.Console, imagePath,
 	if err != nil {
 		return err
 	}
-	var token []byte
-	if o.tokenFile != "" {
-		if token, err = nodecli.ReadToken(o.tokenFile, con.Stdin); err != nil {
-			return err
-		}
+	given, err := o.readGiven(con, keys)
+	if err != nil {
+		return err
 	}
 	// The target is opened first, since that is quick, while verifying the image takes a while.
-	target, err := o.openTarget(con, imagePath, targetPath)
+	target, err := o.openTarget(con, imagePath, targetPath, given.files)
 	if err != nil {
 		return err
 	}
@@ -97,30 +109,24 @@ func (o *flashOptions) run(ctx context.Context, con *cmdutil.Console, imagePath,
 	if err := target.Check(image); err != nil {
 		return err
 	}
-	node, err := o.personalise(con, image, contents, string(token))
+	result, err := o.personalise(con, image, contents, given)
 	if err != nil {
 		return err
 	}
+	result.Name, result.Arch, result.Bundle, result.Installer = contents.Name, contents.Arch, contents.Digest, image.Table == nil
+	result.Target, result.Key = targetPath, verified.Key.ID()
 
-	title := fmt.Sprintf("%s for %s", contents.Name, contents.Arch)
-	if image.Table == nil {
-		title = "the installer of " + title
-	}
-	con.Stepf("image   %s, %s\ntarget  %s", title, bytesize.Size(image.Size), describeTarget(target))
+	con.Stepf("image   %s, %s\ntarget  %s", result.title(), bytesize.Size(image.Size), describeTarget(target))
 	if err := o.confirm(ctx, con, target); err != nil {
 		return err
 	}
-	written, err := writeDisk(ctx, con, target, image)
-	if err != nil {
+	if result.Bytes, err = writeDisk(ctx, con, target, image); err != nil {
 		return err
 	}
-	return con.Table([][]string{
-		{"flashed", title + " to " + targetPath},
-		{"bundle", string(contents.Digest)},
-		{"signed by", "key " + verified.Key.ID()},
-		{"node", node},
-		{"read back", bytesize.Size(written)},
-	})
+	if o.json {
+		return cmdutil.PrintJSON(con, result)
+	}
+	return con.Table(result.rows())
 }
 
 func (o *flashOptions) trustedKeys(ctx context.Context, con *cmdutil.Console) ([]*sign.PublicKey, error) {
@@ -135,12 +141,12 @@ func (o *flashOptions) trustedKeys(ctx context.Context, con *cmdutil.Console) ([
 	return cmdutil.PublicKeyFlag{pair.public}.Load(ctx)
 }
 
-func (o *flashOptions) openTarget(con *cmdutil.Console, imagePath, path string) (*flash.Target, error) {
+func (o *flashOptions) openTarget(con *cmdutil.Console, imagePath, path string, inputs []string) (*flash.Target, error) {
 	signatures, err := diskfile.SignatureFiles(imagePath)
 	if err != nil {
 		return nil, err
 	}
-	target, err := flash.Open(path, append(append(signatures, imagePath, o.tokenFile), o.keys...)...)
+	target, err := flash.Open(path, slices.Concat(signatures, inputs, o.keys, []string{imagePath})...)
 	switch {
 	case err != nil:
 		return nil, err

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
@@ -14,35 +15,53 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// personalise puts the node's name, role and token on this copy of the image, and describes the node for the summary.
-func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, contents diskfile.Contents, token string) (string, error) {
-	personal, who := bootspec.Personal{Token: token, Role: rke2.Role(o.role), Join: o.join}, "chosen at first boot"
+// personalise checks what this copy of the image is given, puts that on it, and describes the node.
+func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, contents diskfile.Contents, g given) (f flashed, err error) {
+	if contents, err = o.atSite(contents, g); err != nil {
+		return f, err
+	}
 	node := contents.Unlisted
 	if o.node != "" {
-		var err error
 		if node, err = contents.Find(o.node); err != nil {
-			return "", fmt.Errorf("--node: %w", err)
+			return f, fmt.Errorf("--node: %w", err)
 		}
-		personal.Node, who = node.Name, fmt.Sprintf("%s (%s)", node.Name, cmp.Or(o.role, string(node.Role)))
 	}
 	if err := o.checkNode(contents, node); err != nil {
-		return "", err
+		return f, err
 	}
+	roles := o.roles(contents, node, g)
+	secrets, err := o.secretsFor(contents, roles, g.secrets)
+	if err != nil {
+		return f, err
+	}
+	f = flashed{Node: node.Name, Join: o.join, Token: g.token != "", Site: g.site.Summary(), Secrets: slices.Sorted(maps.Keys(secrets)), Spare: o.spare}
+	if len(roles) == 1 {
+		f.Role = roles[0]
+	}
+	o.warnAboutNode(con, contents, node, g)
+	if g.site != nil || len(secrets) > 0 {
+		supplies, err := diskfile.NewSupplies(g.site, secrets)
+		if err == nil {
+			err = image.Supply(supplies, len(secrets) > 0)
+		}
+		if err != nil {
+			return f, err
+		}
+	}
+	personal := bootspec.Personal{Node: node.Name, Token: g.token, Role: rke2.Role(o.role), Join: o.join}
+	if personal == (bootspec.Personal{}) {
+		return f, nil
+	}
+	return f, image.Personalise(personal)
+}
+
+func (o *flashOptions) warnAboutNode(con *cmdutil.Console, contents diskfile.Contents, node diskfile.Node, g given) {
 	if i := slices.IndexFunc(contents.Nodes, func(n diskfile.Node) bool { return !n.HasMAC }); i >= 0 && o.node == "" && o.role == "" {
 		con.Warnf("this copy cannot become %s, or any node that has no mac in the profile: pass --node", contents.Nodes[i].Name)
 	}
-	if o.join {
-		who += ", which never starts a cluster"
-	}
-	if token != "" {
-		who += ", with a token"
-	} else if joiner := o.joiner(contents, node); joiner != "" {
+	if joiner := o.joiner(contents, node); joiner != "" && g.token == "" {
 		con.Warnf("%s must join a cluster, and this copy has no token; RKE2 will not start without one. Pass --token-file", joiner)
 	}
-	if personal == (bootspec.Personal{}) {
-		return who, nil
-	}
-	return who, image.Personalise(personal)
 }
 
 // checkNode refuses flags that the disk's first boot would refuse or ignore.

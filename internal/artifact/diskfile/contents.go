@@ -20,7 +20,8 @@ const ContentsFile = "/bundler/disk.json"
 // MaxContentsSize has room for some 50,000 nodes.
 const MaxContentsSize = 8 << 20
 
-const contentsVersion = 1
+// A disk that takes a site file or secrets has contentsVersion, so that a bundler which cannot give it those refuses it.
+const plainVersion, contentsVersion = 1, 2
 
 // Contents describes what a disk installs, for programs that cannot read its root filesystem. It holds no secret.
 type Contents struct {
@@ -34,6 +35,10 @@ type Contents struct {
 	Unlisted Node `json:"unlisted"`
 	// TakesRole says that first boot honours `flash --role`, and that an unlisted machine needs it to be a server.
 	TakesRole bool `json:"takesRole,omitempty"`
+	// Bundle is nil unless the disk takes a site file or secrets, and has only what those are checked against.
+	Bundle *bundle.Config `json:"bundle,omitempty"`
+	// Keys are the IDs of the keys that the root trusts to sign a site file.
+	Keys []string `json:"keys,omitempty"`
 }
 
 // Node describes the node that a machine becomes.
@@ -50,25 +55,33 @@ type Node struct {
 
 // NewContents describes a disk that carries p, which is part of the bundle with the given digest.
 func NewContents(digest store.Digest, p *bundle.Platform) (Contents, error) {
+	c := Contents{Version: plainVersion, Name: p.Name, Digest: digest, Arch: p.Arch, TakesRole: true, Bundle: outline(p.Config)}
+	if c.Bundle != nil {
+		c.Version = contentsVersion
+	}
+	err := c.describeNodes(p.Config)
+	return c, err
+}
+
+func (c *Contents) describeNodes(p bundle.Config) (err error) {
 	describe := func(name string) (Node, error) {
 		id, err := p.Cluster.Identify(name, "", p.RKE2.Role, inventory.Facts{})
 		config := id.Config(p.RKE2.Config[id.Role], false)
 		return Node{Name: id.Name, Role: id.Role, Joins: config["token-file"].Text() == rke2.TokenFile, CanJoin: len(id.JoinURLs(p.RKE2.Config[id.Role])) > 0}, err
 	}
-	unlisted, err := describe("")
-	if err != nil {
-		return Contents{}, err
+	if c.Unlisted, err = describe(""); err != nil {
+		return err
 	}
-	c := Contents{Version: contentsVersion, Name: p.Name, Digest: digest, Arch: p.Arch, Unlisted: unlisted, TakesRole: true}
+	c.Nodes = nil
 	for _, listed := range p.Cluster.Nodes {
 		node, err := describe(listed.Name)
 		if err != nil {
-			return Contents{}, err
+			return err
 		}
 		node.HasMAC = listed.MAC != ""
 		c.Nodes = append(c.Nodes, node)
 	}
-	return c, nil
+	return nil
 }
 
 // Encode returns the content of ContentsFile.
@@ -105,7 +118,7 @@ func DecodeContents(data []byte) (Contents, error) {
 		return Contents{}, failure.Input.Errorf("%s on the ESP has version %d, and this bundler reads version %d; use a newer bundler", ContentsFile, c.Version, contentsVersion)
 	case err != nil:
 		return Contents{}, failure.Input.Errorf("%s on the ESP cannot be read: %w; build the disk again", ContentsFile, err)
-	case c.Version != contentsVersion:
+	case c.Version < plainVersion:
 		return Contents{}, failure.Input.Errorf("%s on the ESP has no version; build the disk again", ContentsFile)
 	}
 	return c, nil

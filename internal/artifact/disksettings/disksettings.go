@@ -2,12 +2,24 @@
 package disksettings
 
 import (
+	"slices"
+
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Version is the newest version of the document.
-const Version = 1
+// The first and the newest version of the document.
+const PlainVersion, Version = 1, 2
+
+// VersionFor returns PlainVersion unless a first boot of that version would set up a node of this bundle wrongly.
+func VersionFor(c bundle.Config) int {
+	ownConfig := slices.ContainsFunc(c.Cluster.Nodes, func(n inventory.Node) bool { return len(n.Config) > 0 })
+	if c.Sites != nil || len(c.Secrets) > 0 || ownConfig || slices.ContainsFunc(c.Entries, func(e bundle.Entry) bool { return e.Template }) {
+		return Version
+	}
+	return PlainVersion
+}
 
 // Manager is the service that configures a base's network.
 type Manager string

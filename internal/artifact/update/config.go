@@ -4,8 +4,11 @@ package update
 
 import (
 	"fmt"
+	"path"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -20,7 +23,8 @@ const (
 )
 
 const (
-	version = 1
+	// An update has version only if a program that reads plainVersion would misjudge it.
+	plainVersion, version = 1, 2
 
 	maxConfigSize = 32 << 20
 	// maxImageSize bounds what ReadImage holds in memory.
@@ -39,12 +43,14 @@ type Config struct {
 	Arch    rke2.Arch `json:"arch"`
 	// Bundle is the digest of the bundle that is baked into the root.
 	Bundle store.Digest `json:"bundle"`
-	// Settings is that bundle's config, without RPM, Images and Entries.
+	// Settings is that bundle's config, without RPM and Entries. It has Images only if it has Sites.
 	Settings bundle.Config `json:"settings"`
 	// Charts has the name and version of each add-on's chart, with a space between them.
 	Charts map[string]string `json:"charts,omitempty"`
 	// DropIns is nil only in an update from a bundler that did not record them yet.
-	DropIns   []DropIn      `json:"dropIns"`
+	DropIns []DropIn `json:"dropIns"`
+	// Templates are the files that each node fills in, so that it can try them before it writes the root.
+	Templates []DropIn      `json:"templates,omitempty"`
 	OSVersion int64         `json:"osVersion"`
 	Kernel    string        `json:"kernel"`
 	Root      bootspec.Root `json:"root"`
@@ -56,7 +62,7 @@ type Config struct {
 	SecureBoot *Certificate `json:"secureBoot,omitempty"`
 }
 
-// DropIn is an RKE2 configuration file in the new root. A node checks it before it writes the root.
+// DropIn is an RKE2 configuration file or a template in the new root. A node checks it before it writes the root.
 type DropIn struct {
 	Path string `json:"path"`
 	// Role is "" for both.
@@ -72,6 +78,16 @@ type Certificate struct {
 }
 
 func (c *Certificate) String() string { return fmt.Sprintf("%q (%s)", c.Subject, c.Digest.Short()) }
+
+// neededVersion returns the earliest version whose readers judge the update rightly. One that knows no site files or
+// secrets would install a root that cannot start, and one that misses a node's settings would miss a change of its role.
+func (c *Config) neededVersion() int {
+	isDropIn := func(template DropIn) bool { return path.Dir(template.Path) == rke2.ConfigFile+".d" }
+	if disksettings.VersionFor(c.Settings) > disksettings.PlainVersion || slices.ContainsFunc(c.Templates, isDropIn) {
+		return version
+	}
+	return plainVersion
+}
 
 // check validates the config against the total sizes of its chunks.
 func (c *Config) check(rootSize, imageSize int64) error {

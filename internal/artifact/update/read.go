@@ -91,7 +91,7 @@ func readConfig(ctx context.Context, src oci.Source, d oci.Descriptor) (Config, 
 		return Config{}, failure.Input.Errorf("the update has version %d of its format, and this program reads version %d; %s", c.Version, version, remedy)
 	case err != nil:
 		return Config{}, failure.Verification.Errorf("the update's config is malformed: %w; build it again", err)
-	case c.Version != version:
+	case c.Version < plainVersion:
 		return Config{}, failure.Verification.Errorf("the update's config has no version; build it again")
 	}
 	return c, nil

@@ -42,8 +42,11 @@ func (w *Writer) Add(ctx context.Context, c Config, root, image io.Reader) error
 	if err != nil {
 		return fmt.Errorf("adding the kernel image to the update: %w", err)
 	}
-	c.Version, c.Image = version, whole.Blob()
-	c.Settings.RPM, c.Settings.Images, c.Settings.Entries = nil, nil, nil
+	c.Settings.RPM, c.Settings.Entries = nil, nil
+	if c.Settings.Sites == nil {
+		c.Settings.Images = nil
+	}
+	c.Version, c.Image = c.neededVersion(), whole.Blob()
 	if err := c.check(oci.TotalSize(rootChunks), oci.TotalSize(imageChunks)); err != nil {
 		return failure.Input.Errorf("the update for %s would be invalid: %w", c.Arch, err)
 	}

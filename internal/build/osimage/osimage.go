@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 
@@ -144,7 +145,10 @@ func espFiles(in Input, written Written) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := uki.ESP(in.Platform.Arch, written.Loader, written.Image, firstSequence)
-	files[diskfile.ContentsFile], err = contents.Encode()
+	if contents.NeedsSite() {
+		contents.Keys = written.Update.Keys
+	}
+	files, err := contents.ESPFiles()
+	maps.Copy(files, uki.ESP(in.Platform.Arch, written.Loader, written.Image, firstSequence))
 	return files, err
 }

@@ -38,7 +38,10 @@ func describeUpdate(ctx context.Context, in Input, parts uki.Parts) (c update.Co
 		cert := in.SecureBoot.Certificate()
 		c.SecureBoot = &update.Certificate{Subject: cert.Subject.String(), Digest: store.BlobOf(cert.Raw).Digest}
 	}
-	c.DropIns, err = dropInsOf(ctx, in.Platform)
+	if c.Templates, err = textsOf(ctx, in.Platform, func(e bundle.Entry) bool { return e.Template }); err != nil {
+		return c, err
+	}
+	c.DropIns, err = textsOf(ctx, in.Platform, func(e bundle.Entry) bool { return !e.Template && path.Dir(e.Path) == rke2.ConfigFile+".d" })
 	return c, err
 }
 
@@ -52,10 +55,8 @@ func chartsOf(locked *lock.Lock) map[string]string {
 	return charts
 }
 
-func dropInsOf(ctx context.Context, p *bundle.Platform) ([]update.DropIn, error) {
-	entries := slices.DeleteFunc(slices.Clone(p.Entries), func(e bundle.Entry) bool {
-		return e.Type != layout.File || path.Dir(e.Path) != rke2.ConfigFile+".d"
-	})
+func textsOf(ctx context.Context, p *bundle.Platform, wanted func(bundle.Entry) bool) ([]update.DropIn, error) {
+	entries := slices.DeleteFunc(slices.Clone(p.Entries), func(e bundle.Entry) bool { return e.Type != layout.File || !wanted(e) })
 	dropIns := []update.DropIn{}
 	err := p.Contents(ctx, entries, func(entry bundle.Entry, content io.Reader) error {
 		text, err := io.ReadAll(content)

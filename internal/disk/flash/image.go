@@ -81,14 +81,24 @@ func (img *Image) Personalise(p bootspec.Personal) error {
 	if err != nil {
 		return failure.Input.Mark(err)
 	}
-	file, err := fat.Open(img.ESP(), bootspec.PersonalFile)
+	return img.fill(bootspec.PersonalFile, data, p.Token != "")
+}
+
+// Supply is Personalise for bootspec.SuppliesFile. secret says that data holds secrets.
+func (img *Image) Supply(data []byte, secret bool) error {
+	return img.fill(bootspec.SuppliesFile, data, secret)
+}
+
+// fill replaces the content of a file on the ESP. A later patch covers an earlier one.
+func (img *Image) fill(name string, data []byte, secret bool) error {
+	file, err := fat.Open(img.ESP(), name)
 	if err == nil && file.Size != int64(len(data)) {
 		err = fmt.Errorf("it has %d bytes, not %d", file.Size, len(data))
 	}
 	if err != nil {
-		return failure.Input.Mark(fmt.Errorf("%s on the image's ESP cannot be filled in: %w; build the disk again", bootspec.PersonalFile, err))
+		return failure.Input.Mark(fmt.Errorf("%s on the image's ESP cannot be filled in: %w; build the disk again", name, err))
 	}
-	img.patches, img.secret = nil, p.Token != ""
+	img.secret = img.secret || secret
 	for _, extent := range file.Extents {
 		img.patches = append(img.patches, patch{img.esp.Offset + extent.Offset, data[:extent.Size]})
 		data = data[extent.Size:]

@@ -24,14 +24,14 @@ func leftovers(disk io.ReaderAt, size int64, img *Image) []gpt.Range {
 		tables = append(tables, img.Table)
 	}
 	if old, err := iso.ReadHead(disk); err == nil {
-		found = append(found, personalFile(disk, old.Boot)...)
+		found = append(found, personalFiles(disk, old.Boot)...)
 	}
 	if old, err := gpt.Read(disk, size); err == nil {
 		tables = append(tables, old)
 		found = append(found, between(old.Size-Edge, old.Size))
 	}
 	for _, table := range tables {
-		found = append(found, personalFile(disk, table.Partitions[bootspec.ESP].Range)...)
+		found = append(found, personalFiles(disk, table.Partitions[bootspec.ESP].Range)...)
 		for _, name := range []bootspec.Partition{bootspec.ESP, bootspec.RootA, bootspec.RootB, bootspec.Data} {
 			p := table.Partitions[name]
 			found = append(found, gpt.Range{Offset: p.Offset, Size: min(Edge, p.Size)})
@@ -43,9 +43,13 @@ func leftovers(disk io.ReaderAt, size int64, img *Image) []gpt.Range {
 	return within(found, between(0, size))
 }
 
-// personalFile locates an ESP's bootspec.PersonalFile, which may hold a token.
-func personalFile(disk io.ReaderAt, esp gpt.Range) (found []gpt.Range) {
-	if file, err := fat.Open(esp.Reader(disk), bootspec.PersonalFile); err == nil {
+// personalFiles locates the files of an ESP that may hold a token or secrets.
+func personalFiles(disk io.ReaderAt, esp gpt.Range) (found []gpt.Range) {
+	for _, name := range []string{bootspec.PersonalFile, bootspec.SuppliesFile} {
+		file, err := fat.Open(esp.Reader(disk), name)
+		if err != nil {
+			continue
+		}
 		for _, extent := range file.Extents {
 			found = append(found, gpt.Range{Offset: esp.Offset + extent.Offset, Size: extent.Size})
 		}

@@ -109,8 +109,8 @@ func onlyMedium(media []candidate) (candidate, error) {
 		if m.err != nil {
 			return candidate{}, fmt.Errorf("the medium %s is damaged: %w", m.Device, m.err)
 		}
-		if m.personal != media[0].personal {
-			return candidate{}, fmt.Errorf("%s hold this installer with different nodes or tokens; remove all but one", names(media))
+		if m.personal != media[0].personal || !slices.Equal(m.supplies, media[0].supplies) {
+			return candidate{}, fmt.Errorf("%s hold this installer with different nodes or tokens, sites or secrets; remove all but one", names(media))
 		}
 	}
 	return media[0], nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/gpt"
@@ -30,10 +31,11 @@ func (h holding) String() string {
 
 type content struct {
 	holds holding
-	// esp is set for a node, and personal for an installer's medium.
+	// esp is set for a node, and personal and supplies for an installer's medium.
 	esp      gpt.Partition
 	personal bootspec.Personal
-	// err is why the device, or a medium's personal file, could not be read.
+	supplies diskfile.Supplies
+	// err is why the device, or what flash put on a medium, could not be read.
 	err error
 }
 
@@ -44,8 +46,12 @@ func (in *Installer) inspect(d device) content {
 	}
 	defer file.Close()
 	if head, err := iso.ReadHead(file); err == nil && head.ID == in.id {
-		personal, err := readPersonal(head.Boot.Reader(file))
-		return content{holds: thisInstaller, personal: personal, err: err}
+		medium := content{holds: thisInstaller}
+		medium.personal, medium.err = readPersonal(head.Boot.Reader(file))
+		if medium.err == nil && in.plan.Supplied {
+			medium.supplies, medium.err = readSupplies(head.Boot.Reader(file))
+		}
+		return medium
 	}
 	size := min(flash.Edge, d.Size)
 	first, last := make([]byte, size), make([]byte, size)
@@ -102,4 +108,15 @@ func readPersonal(esp io.ReaderAt) (bootspec.Personal, error) {
 		return bootspec.Personal{}, err
 	}
 	return bootspec.DecodePersonal(data)
+}
+
+// readSupplies finds damage while the medium can still be replaced. First boot verifies the site file.
+func readSupplies(esp io.ReaderAt) (diskfile.Supplies, error) {
+	supplies, err := diskfile.ReadSupplies(esp)
+	if err != nil {
+		return nil, err
+	}
+	_, siteErr := supplies.Site()
+	_, err = supplies.Secrets()
+	return supplies, errors.Join(siteErr, err)
 }

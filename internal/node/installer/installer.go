@@ -99,7 +99,8 @@ func (in *Installer) install(ctx context.Context, c choice) error {
 	if err != nil {
 		return err
 	}
-	if err := image.Personalise(c.medium.personal); err != nil {
+	as, err := c.medium.handOver(image)
+	if err != nil {
 		return err
 	}
 	// Verifying a remote medium can take long enough for the disks to change, so choose again.
@@ -115,12 +116,23 @@ func (in *Installer) install(ctx context.Context, c choice) error {
 		return err
 	}
 	in.addBootEntry(c.target.device, image.Table.Partitions[bootspec.ESP])
-	as := ""
-	if node := c.medium.personal.Node; node != "" {
-		as = " as " + node
-	}
 	in.Say("installed %s on %s%s, and read back %s; remove the installer's medium", in.plan.Name, c.target.Device, as, bytesize.Size(written))
 	return nil
+}
+
+// handOver gives the image what flash put on the medium, and returns the words that say which node it becomes.
+func (medium content) handOver(image *flash.Image) (as string, err error) {
+	if medium.personal.Node != "" {
+		as = " as " + medium.personal.Node
+	}
+	if err := image.Personalise(medium.personal); err != nil || medium.supplies == nil {
+		return as, err
+	}
+	// inspect has read the site file once, without an error.
+	if file, _ := medium.supplies.Site(); file != nil {
+		as += " at the site " + file.Name
+	}
+	return as, image.Supply(medium.supplies, medium.supplies.HasSecrets())
 }
 
 func (in *Installer) write(ctx context.Context, device string, image *flash.Image) (int64, error) {

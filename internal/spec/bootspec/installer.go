@@ -24,6 +24,8 @@ type Plan struct {
 	// Loader is the path on the ESP that the firmware is to start.
 	Loader string `json:"loader"`
 	Rule   Rule   `json:"rule"`
+	// Supplied means that the medium and the disk have SuppliesFile, which the installer copies from one to the other.
+	Supplied bool `json:"supplied,omitempty"`
 }
 
 // Payload locates the disk image, in qcow2 format, as a byte range of the installation medium.

@@ -16,6 +16,10 @@ const (
 	PersonalSize = 8 << 10
 )
 
+// SuppliesFile is on the ESP of a disk that takes a site file or secrets, and holds a diskfile.Supplies. Like
+// PersonalFile, it has a fixed size.
+const SuppliesFile = "/bundler/supplies.bin"
+
 // Personal holds the settings of one flashed copy of a disk.
 type Personal struct {
 	Version int    `json:"version"`

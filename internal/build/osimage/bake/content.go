@@ -13,11 +13,13 @@ import (
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// roleDir holds the read-only paths that only one role gets. The root links to each; on other nodes the link dangles.
+// roleDir holds the read-only paths that differ between nodes: one role's files, templates and secrets. The root links to
+// each, and the link dangles on a node that does not get the file.
 const roleDir = "/var/lib/bundler/role"
 
 // ImageBytes returns the size of the image archives, which containerd unpacks on the data partition.
@@ -54,8 +56,10 @@ func (b *baker) bundle(ctx context.Context, spool *fstree.Spool) error {
 	b.put(bootspec.ContentDir, fstree.Dir(0o700))
 	b.settings.Bundle = b.Platform.Config
 	b.settings.Bundle.RPM, b.settings.Bundle.Entries = nil, nil
-	// A node needs only the add-ons' images, which are the ones that have a digest.
-	b.settings.Bundle.Images = slices.DeleteFunc(slices.Clone(b.Platform.Images), func(image bundle.Image) bool { return image.Digest == "" })
+	// A node needs only the add-ons' images, which are the ones that have a digest, unless a site file may ask for any.
+	if b.Platform.Sites == nil {
+		b.settings.Bundle.Images = slices.DeleteFunc(slices.Clone(b.Platform.Images), func(image bundle.Image) bool { return image.Digest == "" })
+	}
 	for _, entry := range entries {
 		if err := b.place(entry, content[entry.Claim().Digest]); err != nil {
 			return err
@@ -104,7 +108,7 @@ func stream(ctx context.Context, p *bundle.Platform, entry bundle.Entry) fstree.
 	}
 }
 
-// place puts an entry into the root, or lists it for first boot if it is writable or depends on the role.
+// place puts an entry into the root, or lists it for first boot if it is writable or differs between nodes.
 func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	dir, err := b.root.Resolve(path.Dir(entry.Path))
 	name := path.Join(dir, path.Base(entry.Path))
@@ -118,7 +122,7 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	if err != nil {
 		return err
 	}
-	own := bundle.Entry{Entry: entry.Claim(), Role: entry.Role}
+	own := bundle.Entry{Entry: entry.Claim(), Role: entry.Role, Template: entry.Template}
 	switch inEtc := rootdir.Within(name, "/etc"); {
 	case rootdir.Within(name, volatile...), rootdir.Within(name, path.Dir(bootspec.ContentDir)):
 		return failure.Input.Errorf("the bundle holds %s, and a disk keeps nothing of yours there; give it another path in the profile's files", entry.Path)
@@ -128,8 +132,8 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 		return failure.Input.Errorf("the bundle has a directory at %s, where the base has a file; give it another path in the profile's files", entry.Path)
 	case isArchive(entry):
 		own.Entry = layout.Entry{Path: entry.Path, Type: layout.Symlink, Link: relative(dir, contentPath(entry))}
-	case rootdir.Within(name, b.writable...), inEtc && entry.Role != "":
-	case entry.Role != "" && entry.Type != layout.Dir:
+	case rootdir.Within(name, b.writable...), inEtc && b.varies(entry):
+	case b.varies(entry) && entry.Type != layout.Dir:
 		own.Path = roleDir + name
 		if entry.Type == layout.Symlink {
 			own.Link = relative(path.Dir(own.Path), path.Join(dir, entry.Link))
@@ -144,6 +148,11 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 	}
 	b.settings.Bundle.Entries = append(b.settings.Bundle.Entries, own)
 	return nil
+}
+
+// varies reports whether the entry's content depends on the node's role, its identity or its site.
+func (b *baker) varies(entry bundle.Entry) bool {
+	return entry.Role != "" || entry.Template || b.Platform.Sites != nil && entry.Path == rke2.RegistriesFile
 }
 
 // inode returns the entry's file. That is a hard link into the content directory if the mode and owner agree.

@@ -44,12 +44,15 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 	if err != nil {
 		return err
 	}
-	contents, err := described.Encode()
+	files, err := described.ESPFiles()
 	if err != nil {
 		return err
 	}
 	// The boot image comes first, since firmware may not read past 4 GiB. A sixteenth is added for FAT's overhead.
-	held := int64(len(in.Parts.Stub) + len(in.Parts.Kernel) + len(in.Parts.Initrd) + len(contents))
+	held := int64(len(in.Parts.Stub) + len(in.Parts.Kernel) + len(in.Parts.Initrd))
+	for _, content := range files {
+		held += int64(len(content))
+	}
 	boot := gpt.Range{Offset: iso.HeadSize, Size: max(minBoot, (held+held/16+bootMargin)/mib*mib)}
 	payload, err := writePayload(ctx, file, boot.End(), in.Raw)
 	if err != nil {
@@ -59,11 +62,11 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 	plan, err := json.Marshal(bootspec.Plan{
 		Version: bootspec.Version, Name: described.Name, Payload: payload,
 		GUID: in.Table.GUID, Size: in.Table.Size, SectorSize: in.Table.SectorSize, Loader: loader, Rule: in.Rule,
+		Supplied: described.Bundle != nil,
 	})
 	if err != nil {
 		return err
 	}
-	files := map[string][]byte{diskfile.ContentsFile: contents}
 	if files[loader], err = kernelImage(in, plan); err != nil {
 		return err
 	}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/artifact/site"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/cli/nodecli"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
+	"github.com/bundler/bundler/pkg/sign"
+)
+
+// given is what flash puts on one copy of a disk, other than the node's name and role.
+type given struct {
+	token   string
+	site    *site.File
+	secrets secretspec.Supplied
+	// files are those that it was read from, which must not be the target.
+	files []string
+}
+
+// readGiven reads --token-file, --site and --secrets, and verifies the site file.
+func (o *flashOptions) readGiven(con *cmdutil.Console, keys []*sign.PublicKey) (g given, err error) {
+	if o.tokenFile != "" {
+		token, err := nodecli.ReadToken(o.tokenFile, con.Stdin)
+		if err != nil {
+			return g, err
+		}
+		g.token = string(token)
+	}
+	if g.site, err = o.site.Load(); err != nil {
+		return g, err
+	}
+	if g.site != nil {
+		if _, err := g.site.Verify(keys); err != nil {
+			return g, fmt.Errorf("%s: %w", o.site.Path(), err)
+		}
+	}
+	g.secrets, err = o.secrets.Load()
+	g.files = []string{o.tokenFile, o.site.Path()}
+	for name := range g.secrets {
+		g.files = append(g.files, filepath.Join(o.secretsDir, name))
+	}
+	return g, err
+}
+
+const spareRemedy = "or pass --spare for a disk that is given them at the site, with `bundler-node first-boot`"
+
+// atSite returns the disk's contents with the nodes that it has at the given site.
+func (o *flashOptions) atSite(contents diskfile.Contents, g given) (diskfile.Contents, error) {
+	switch {
+	case g.site != nil && !contents.NeedsSite():
+		return contents, failure.Input.Errorf("this disk of %s was built without sites, so it cannot take the site %s; leave out --site, or use a disk whose profile lists the site", contents.Name, g.site.Name)
+	case !contents.NeedsSite():
+		return contents, nil
+	case g.site == nil && !o.spare:
+		return contents, failure.Input.Errorf("the profile %s has sites, so this disk needs a site file; pass --site and any --secrets, %s", contents.Name, spareRemedy)
+	case g.site == nil && (o.node != "" || o.join):
+		return contents, failure.Input.Errorf("--node and --join are checked against a site's nodes; pass --site too, or give them to `bundler-node first-boot` with the site file")
+	case g.site == nil:
+		return contents, nil
+	}
+	// A signature by cosign may name no key.
+	trusted := func(id string) bool { return id == "" || slices.Contains(contents.Keys, id) }
+	if !slices.ContainsFunc(g.site.ClaimedKeyIDs(), trusted) {
+		return contents, failure.Verification.Errorf("the disk's first boot would refuse the file of site %s, since it trusts only key %s; add that signature with `bundler sign`", g.site.Name, words.Either(contents.Keys))
+	}
+	return contents.AtSite(g.site)
+}
+
+// roles lists the roles that this copy may get. node is the one that --node names, or else the unlisted one.
+func (o *flashOptions) roles(contents diskfile.Contents, node diskfile.Node, g given) []rke2.Role {
+	if o.role == "" && o.node == "" && (len(contents.Nodes) > 0 || contents.NeedsSite() && g.site == nil) {
+		return []rke2.Role{rke2.Server, rke2.Agent}
+	}
+	return []rke2.Role{cmp.Or(rke2.Role(o.role), node.Role)}
+}
+
+// secretsFor checks the given secrets, and returns those that a node with one of these roles needs.
+func (o *flashOptions) secretsFor(contents diskfile.Contents, roles []rke2.Role, all secretspec.Supplied) (secretspec.Supplied, error) {
+	var declared []secretspec.Secret
+	if contents.Bundle != nil {
+		declared = contents.Bundle.Secrets
+	}
+	if declared == nil && len(all) > 0 {
+		return nil, failure.Input.Errorf("this disk of %s declares no secrets, so it cannot take %s; leave out --secrets", contents.Name, words.List(slices.Sorted(maps.Keys(all))))
+	}
+	needed := secretspec.Supplied{}
+	var missing, names []string
+	for _, secret := range declared {
+		names = append(names, secret.Name)
+		content, has := all[secret.Name]
+		switch {
+		case !slices.ContainsFunc(roles, secret.For):
+		case has:
+			needed[secret.Name] = content
+		case !o.spare && !slices.Contains(missing, secret.Name):
+			missing = append(missing, secret.Name)
+		}
+	}
+	var errs []error
+	if missing != nil {
+		errs = append(errs, failure.Input.Errorf("this node needs the secret %s; pass --secrets with a directory that has one file for each name, %s", words.List(missing), spareRemedy))
+	}
+	// With every name counted as stored, this checks only what was given.
+	for _, role := range roles {
+		if err := all.Check(declared, role, names); err != nil {
+			return nil, errors.Join(append(errs, err)...)
+		}
+	}
+	return needed, errors.Join(errs...)
+}
