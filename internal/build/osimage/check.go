@@ -1,31 +1,30 @@
 package osimage
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/disk/squashfs"
-	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/profile"
-	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // check refuses a finished root that would boot, but would not work as the profile and the base describe.
 func check(in Input) error {
-	outputs, err := checkOutputs(in)
+	writable, err := writableDirs(in)
 	if err != nil {
 		return err
 	}
-	findings := slices.Concat(outputs, checkLogins(in), checkVolumes(in), checkACLs(in), checkIdentities(in), checkAuthorities(in))
-	return in.Profile.Refuse("gives a disk that would not work as described", findings...)
+	findings := slices.Concat(checkLogins(in), checkVolumes(in), checkACLs(in), checkIdentities(in))
+	if in.Profile.HasSites() {
+		return errors.Join(in.Profile.Refuse(verdict, findings...), checkSites(in, writable))
+	}
+	return in.Profile.Refuse(verdict, slices.Concat(checkOutputs(in, in.Profile, writable), findings, checkAuthorities(in, in.Profile))...)
 }
+
+const verdict = "gives a disk that would not work as described"
 
 func finding(name, format string, args ...any) profile.Finding {
 	return profile.Finding{Name: "disk/" + strings.ReplaceAll(name, "//", "/"), Message: fmt.Sprintf(format, args...)}
@@ -87,83 +86,4 @@ func checkIdentities(in Input) (findings []profile.Finding) {
 		}
 	}
 	return findings
-}
-
-// checkAuthorities finds the registry CA files that are in neither the base nor the bundle.
-func checkAuthorities(in Input) (findings []profile.Finding) {
-	configs := in.Profile.RKE2.Registries.Configs
-	for _, registry := range slices.Sorted(maps.Keys(configs)) {
-		tls := configs[registry].TLS
-		if tls == nil || tls.CAFile == "" || in.Base.Root.Stat(tls.CAFile).IsFile() {
-			continue
-		}
-		if !slices.ContainsFunc(in.Platform.Entries, func(entry bundle.Entry) bool { return entry.Path == tls.CAFile }) {
-			findings = append(findings, finding("registry-ca/"+registry, "rke2.registries names %s for %s, and the disk has no such file; add it to files", tls.CAFile, registry))
-		}
-	}
-	return findings
-}
-
-// output is a setting that tells RKE2, or a component of it, where to write.
-type output struct {
-	// flag is set if key holds a component's arguments, such as kubelet-arg.
-	key, flag string
-	// persistent says that what is written there must survive a reboot.
-	persistent bool
-}
-
-var outputs = []output{
-	{"etcd-snapshot-dir", "", true}, {"write-kubeconfig", "", false}, {"log", "", false},
-	{"etcd-arg", "data-dir", true}, {"etcd-arg", "wal-dir", true},
-	{"kubelet-arg", "root-dir", true}, {"kubelet-arg", "cert-dir", false}, {"kubelet-arg", "volume-plugin-dir", false},
-	{"kube-apiserver-arg", "audit-log-path", true},
-}
-
-// inMemory lists the directories that start empty at each boot.
-var inMemory = []string{"/dev/shm", "/run", "/tmp"}
-
-func within(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || rootdir.Beneath(name, dir) })
-}
-
-// paths returns the absolute paths that a configuration gives for the output.
-func (o output) paths(config rke2.Config) (paths []string) {
-	for _, item := range slices.Concat(config[o.key].Items, config[o.key+"+"].Items) {
-		found := true
-		if o.flag != "" {
-			item, found = strings.CutPrefix(strings.TrimLeft(item, "-"), o.flag+"=")
-		}
-		if found && path.IsAbs(item) {
-			paths = append(paths, item)
-		}
-	}
-	return paths
-}
-
-// checkOutputs finds the paths that RKE2 is told to write to but that are read-only, or are lost at a reboot.
-func checkOutputs(in Input) (findings []profile.Finding, err error) {
-	data, err := in.Base.Root.ReadFile(bootspec.MountsFile)
-	if err != nil {
-		return nil, err
-	}
-	var mounts bootspec.Mounts
-	if err := json.Unmarshal(data, &mounts); err != nil {
-		return nil, err
-	}
-	writable := slices.Concat(mounts.Writable, in.Base.Volumes, []string{"/etc", "/dev", "/proc"})
-	for _, o := range outputs {
-		for _, name := range o.paths(in.Platform.RKE2.Config[rke2.Server]) {
-			resolved, err := in.Base.Root.Resolve(name)
-			if err != nil {
-				resolved = path.Clean(name)
-			}
-			switch volatile := within(resolved, inMemory...); {
-			case volatile && o.persistent:
-				findings = append(findings, finding("output/"+o.key, "rke2.config.%s names %q, which is in memory and is lost at each boot; choose a directory under /var", o.key, name))
-			case !volatile && !within(resolved, writable...):
-				findings = append(findings, finding("output/"+o.key, "rke2.config.%s names %q, which is in the read-only root; add its directory to os.writable, or choose one under /var", o.key, name))
-			}
-		}
-	}
-	return findings, nil
 }

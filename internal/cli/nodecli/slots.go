@@ -9,14 +9,42 @@ import (
 )
 
 func (s *switchFlags) slotOptions(o generation.Options) slot.Options {
-	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, Peers: o.Peers, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
+	return slot.Options{Host: o.Host, DryRun: o.DryRun, Reboot: s.reboot, NoStart: o.NoStart, Peers: o.Peers, Reconfigure: o.Reconfigure, WayBack: o.WayBack, Stepf: o.Stepf, Warnf: o.Warnf}
 }
 
-func describeRoot(root slot.Root) string { return fmt.Sprintf("%s, in %s", root, root.Slot) }
+func describeRoot(root slot.Root) string {
+	text := fmt.Sprintf("%s, in %s", root, root.Slot)
+	if root.Site != nil {
+		text += ", " + root.Site.String()
+	}
+	return text
+}
+
+// renewalRows describe a change of the site file or of secrets, in which the root stays.
+func (s *switchFlags) renewalRows(plan generation.Plan) [][]string {
+	rows := [][]string{{"active", describe(plan.To)}, {"node", identity(plan.To)}}
+	switch {
+	case plan.Unchanged:
+		return append(rows, []string{"changes", "none"})
+	case s.dryRun && plan.Staged:
+		rows[0][0] = "would stage"
+	case s.dryRun:
+		rows[0][0] = "would activate"
+	case plan.Staged:
+		rows[0][0] = "staged"
+	}
+	if plan.From != nil && plan.From.Generation != plan.To.Generation {
+		rows = append(rows, []string{"from", describe(*plan.From)})
+	}
+	return append(rows, s.changeRows(plan)...)
+}
 
 func (s *switchFlags) reportSlots(con *cmdutil.Console, plan slot.Plan) error {
 	if s.json {
 		return cmdutil.PrintJSON(con, plan)
+	}
+	if plan.Renewal != nil {
+		return con.Table(s.renewalRows(*plan.Renewal))
 	}
 	outcome := map[slot.State]string{slot.Staged: "staged", slot.Pending: "next boot", slot.Trial: "on trial", slot.Good: "running"}[plan.State]
 	rows := [][]string{{outcome, describeRoot(plan.To)}}
@@ -60,6 +88,9 @@ func slotRows(status *slot.Status) [][]string {
 		if root != nil {
 			rows = append(rows, []string{[]string{"staged", "next boot", "previous"}[i], describeRoot(*root)})
 		}
+	}
+	if status.PreviousSite != nil {
+		rows = append(rows, []string{"rollback", "goes back to " + status.PreviousSite.String() + ", and keeps the root"})
 	}
 	if status.Staged != nil && !status.Supplied {
 		rows = append(rows, []string{"images", "RKE2 lacks the staged root's images; `upgrade --stage` adds them"})

@@ -15,6 +15,8 @@ type upgradeOptions struct {
 	switchFlags
 	keys                     cmdutil.PublicKeyFlag
 	bases                    cmdutil.BaseFlag
+	site                     cmdutil.SiteFlag
+	secrets                  cmdutil.SecretsFlag
 	stage, allowOlder, retry bool
 	network                  cmdutil.NetworkFlags
 }
@@ -29,7 +31,10 @@ the idle slot and read it back. The next boot tries the new root, and falls back
 unless the node becomes healthy. If the command is interrupted, run it again.
 
 UPDATE is DIR/update from a build with a disk format, a file from export, or a
-registry reference. What a delta omits is taken from the running root.`,
+registry reference. What a delta omits is taken from the running root.
+
+The node keeps its site file and secrets. Those given here take effect with the new
+root, or at once if the node runs this update already.`,
 		Example: "  bundler-node upgrade /media/usb/edge-update.tar --reboot\n  bundler-node upgrade registry.example.com/edge:v2-update --stage",
 		Args:    cmdutil.Takes("UPDATE"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
@@ -37,8 +42,10 @@ registry reference. What a delta omits is taken from the running root.`,
 	flags := cmd.Flags()
 	o.keys.Register(flags)
 	o.bases.Register(flags)
+	o.site.Register(flags, "the site `FILE` for the new root; default: the one that the node has")
+	o.secrets.Register(flags)
 	flags.BoolVar(&o.stage, "stage", false, "only write the slot and stage the images; the activate command adds the boot entry")
-	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, chart or os.version, or an update that this node has already replaced")
+	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, chart, site file or os.version, or an update that this node has already replaced")
 	flags.BoolVar(&o.retry, "retry", false, "accept an update that this node has fallen back from")
 	o.registerPlan(flags)
 	o.registerPeers(flags)
@@ -62,6 +69,12 @@ func (o *upgradeOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 		if options.Keys, err = o.keys.Load(ctx); err != nil {
 			return err
 		}
+	}
+	if options.Site, err = o.site.Load(); err != nil {
+		return err
+	}
+	if options.Secrets, err = o.secrets.Load(); err != nil {
+		return err
 	}
 	a, err := artifact.OpenUpdate(ctx, arg, o.network.Connector(con))
 	if err != nil {

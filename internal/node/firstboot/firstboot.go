@@ -1,55 +1,46 @@
-// Package firstboot turns a booted disk into a node: it gives the machine its name, role, token and address, and
-// activates the bundle in the root.
+// Package firstboot turns a booted disk into a node: it gives the machine its site, name, role, token, secrets and
+// address, and activates the bundle in the root.
 package firstboot
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/disksettings"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
-	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/hostunits"
-	"github.com/bundler/bundler/internal/spec/inventory"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 const noticePrefix = "bundler: "
 
 const hardwareClock = "/sys/class/rtc/rtc0/since_epoch"
 
-// Options are those of FirstBoot.
-type Options struct {
-	Host *host.Host
-	// Node, Role and Token permanently replace the values that the disk was flashed with.
-	Node  string
-	Role  rke2.Role
-	Token []byte
-	// Start and Reconfigure are as in generation.Options.
-	Start       generation.Start
-	Reconfigure bool
-	// AtBoot means that systemd will start the network and RKE2 afterwards. Otherwise a person is running the command,
-	// and FirstBoot repairs the node's files and starts both itself.
-	AtBoot bool
-	// Arrive, if not nil, runs first and handles a change of root. It is slot.Arrive.
-	Arrive       func(context.Context) error
-	Now          time.Time
-	Stepf, Warnf func(string, ...any)
-}
-
 // machine is one run of FirstBoot.
 type machine struct {
 	Options
 	disksettings.Settings
 	disk *rootdir.Chroot
+	// root is the ID of the running root, and record lists its site files. site is the one that this run uses.
+	root   store.Digest
+	record *supply.Record
+	site   *site.File
+	// stored is the name and role that the node was given before this run.
+	stored supply.Identity
+	// supplies is what flash left on esp, or nil.
+	supplies diskfile.Supplies
+	esp      string
+	wiped    bool
 }
 
 // FirstBoot runs at every boot to set the node's identity and network and activate the bundle. It is safe to interrupt.
@@ -58,52 +49,32 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if m.Settings, err = readSettings(m.disk); err != nil {
 		return plan, err
 	}
+	m.root = RootID(m.disk, m.Digest)
 	defer func() { m.notify(err) }()
 	m.checkClock()
-	if o.Arrive != nil {
-		if err := o.Arrive(ctx); err != nil {
-			return plan, err
-		}
-	}
-	if err := m.takePersonal(); err != nil {
+	if err := m.arrive(ctx); err != nil {
 		return plan, err
 	}
-	if m.Start == "" && !m.provisioned() && m.disk.Text(joinFile) != "" {
-		m.Start = generation.Join
-	}
-	id, err := m.identify(ctx)
+	carried, adoption, err := m.prepare(ctx)
 	if err != nil {
 		return plan, err
 	}
-	carried := generation.Carried{Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Identity: id, Repair: !o.AtBoot}
-	adoption := generation.Options{Host: o.Host, Token: o.Token, Start: m.Start, Reconfigure: o.Reconfigure, Now: o.Now}
-	if (m.Node != "" || m.Role != "") && m.provisioned() {
-		// Check a new name or role first, so that a refused one does not cost a working node its address.
+	if m.DryRun || m.StageOnly {
+		return generation.Adopt(ctx, carried, adoption)
+	}
+	if m.asksForChange() && m.provisioned() {
+		// Check a new name, role or site file first, so that a refused one does not cost a working node its address.
 		trial := adoption
-		trial.DryRun = true
+		trial.DryRun, trial.Stepf, trial.Warnf = true, nil, nil
 		if _, err := generation.Adopt(ctx, carried, trial); err != nil {
 			return plan, err
 		}
-	}
-	// The network comes first, so that a person can reach a node that is refused below.
-	if err := m.setName(id); err != nil {
-		return plan, err
-	}
-	if err := m.setAddress(ctx, id); err != nil {
-		return plan, err
-	}
-	// The name and role are stored only after this succeeds, so that a refused node can still be given others.
-	adoption.Stepf, adoption.Warnf = o.Stepf, o.Warnf
-	if plan, err = generation.Adopt(ctx, carried, adoption); err != nil {
-		return plan, err
-	}
-	for file, given := range map[string]string{nameFile: m.Node, roleFile: string(m.Role)} {
-		if given == "" {
-			continue
-		}
-		if _, err := m.write(file, 0o644, given+"\n"); err != nil {
+		if err := m.commitSite(); err != nil {
 			return plan, err
 		}
+	}
+	if plan, err = m.adopt(ctx, carried, adoption); err != nil {
+		return plan, err
 	}
 	if err := generation.AdmitCarried(ctx, adoption); err != nil {
 		return plan, err
@@ -112,6 +83,77 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 		return plan, err
 	}
 	return plan, m.start(ctx, plan)
+}
+
+// arrive handles a change of root, and takes what flash left on the ESP.
+func (m *machine) arrive(ctx context.Context) error {
+	if m.StageOnly && (m.Node != "" || m.Role != "" || m.Token != nil || !m.provisioned()) {
+		return failure.Input.Errorf("a disk stages only a site file and secrets, and only once it has become a node; leave out --stage")
+	}
+	if m.DryRun || m.StageOnly {
+		return nil
+	}
+	if m.Arrive != nil {
+		if err := m.Arrive(ctx); err != nil {
+			return err
+		}
+	}
+	if err := m.takePersonal(); err != nil {
+		return err
+	}
+	return m.takeSupplies()
+}
+
+// prepare works out the node's site and identity, and changes nothing.
+func (m *machine) prepare(ctx context.Context) (c generation.Carried, o generation.Options, err error) {
+	if m.Start == "" && !m.provisioned() && m.disk.Text(joinFile) != "" {
+		m.Start = generation.Join
+	}
+	if err := m.tailorBundle(ctx); err != nil {
+		return c, o, err
+	}
+	c = generation.Carried{
+		Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Repair: !m.AtBoot,
+		Site: m.site, SiteJudged: m.record.Has(m.site) && !m.GoBack, Back: m.record.Has(m.site) && m.record.Unfinished == supply.Rollback,
+	}
+	if c.Identity, err = m.identify(ctx); err != nil {
+		return c, o, err
+	}
+	waiting, err := supply.Waiting(m.disk, m.root)
+	return c, generation.Options{
+		Host: m.Host, Token: m.Token, Secrets: supply.Merge(waiting, m.Secrets), Start: m.Start, Reconfigure: m.Reconfigure,
+		DryRun: m.DryRun, StageOnly: m.StageOnly, Peers: m.Peers, Now: m.Now, Stepf: m.Stepf, Warnf: m.Warnf,
+	}, err
+}
+
+func (m *machine) asksForChange() bool {
+	return m.Node != "" || m.Role != "" || m.Site != nil || m.Staged != nil || m.GoBack
+}
+
+// adopt makes the machine the node, and then records what it was given.
+func (m *machine) adopt(ctx context.Context, carried generation.Carried, o generation.Options) (plan generation.Plan, err error) {
+	// The network comes first, so that a person can reach a node that is refused below.
+	if err := m.setName(carried.Identity); err != nil {
+		return plan, err
+	}
+	if err := m.setAddress(ctx, carried.Identity); err != nil {
+		return plan, err
+	}
+	// The name and role are stored only after this succeeds, so that a refused node can still be given others.
+	if plan, err = generation.Adopt(ctx, carried, o); err != nil {
+		return plan, err
+	}
+	if err := m.storeIdentity(m.identity()); err != nil {
+		return plan, err
+	}
+	if err := m.finishSite(); err != nil {
+		return plan, err
+	}
+	m.wipeSecrets()
+	if err := supply.SetWaiting(m.disk, m.root, nil); err != nil {
+		return plan, err
+	}
+	return plan, supply.Supersede(m.disk, m.Secrets)
 }
 
 // checkClock reads the hardware clock, since systemd has already advanced an early system clock to its own build date.
@@ -127,45 +169,18 @@ func (m *machine) notify(cause error) {
 	if cause != nil && m.AtBoot {
 		// getty takes a backslash as the start of a variable.
 		text = noticePrefix + strings.ReplaceAll(cause.Error(), `\`, `\\`) + "\n\n"
-	} else if cause != nil || m.disk.Text(bootspec.NoticeFile) == "" {
+	} else if cause != nil || m.DryRun || m.StageOnly || m.disk.Text(bootspec.NoticeFile) == "" {
 		return
 	}
 	_, _ = m.write(bootspec.NoticeFile, 0o644, text) // the journal has the cause anyway
 }
 
-const remedy = "run `bundler-node first-boot --node NAME --token-file FILE` on it as root, or flash its disk again with those flags"
-
-func (m *machine) identify(ctx context.Context) (inventory.Identity, error) {
-	listed, name := m.Bundle.Cluster, cmp.Or(m.Node, m.disk.Text(nameFile))
-	byMAC := slices.ContainsFunc(listed.Nodes, func(n inventory.Node) bool { return n.MAC != "" })
-	if name == "" && byMAC && !m.provisioned() {
-		m.await(ctx, portWait, "a network port that cluster.nodes lists", func() bool {
-			macs := m.Host.Facts().MACs
-			return slices.ContainsFunc(listed.Nodes, func(n inventory.Node) bool { return slices.Contains(macs, n.MAC) })
-		})
-	}
-	facts := factsOf(m.Host)
-	id, err := listed.Identify(name, cmp.Or(m.Role, rke2.Role(m.disk.Text(roleFile))), m.Bundle.RKE2.Role, facts)
-	if err != nil {
-		return id, failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", err, remedy)
-	}
-	if !id.Listed && len(listed.Nodes) > 0 {
-		m.Warnf("cluster.nodes does not list this machine, whose MACs are %s", cmp.Or(strings.Join(facts.MACs, ", "), "none"))
-	}
-	return id, ctx.Err()
-}
-
-func factsOf(h *host.Host) inventory.Facts {
-	facts := h.Facts()
-	// Use only /etc/hostname: the kernel's host name is the base's default, the same on every node. The stored name still
-	// identifies a node whose network card was replaced.
-	facts.Hostname = h.Hostname()
-	return facts
-}
-
 func (m *machine) provisioned() bool { return m.disk.Text(hostunits.NodeSettings) != "" }
 
 func (m *machine) start(ctx context.Context, plan generation.Plan) error {
+	if m.NoStart {
+		return nil
+	}
 	if !m.AtBoot {
 		// The unit may have failed at boot, and this run has fixed the cause.
 		m.try(ctx, "systemctl", "reset-failed", bootspec.FirstBootUnit)

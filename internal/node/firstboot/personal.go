@@ -69,7 +69,7 @@ func (m *machine) takePersonal() error {
 
 // withoutPersonal handles an unreadable ESP. That is only a warning if the node has its identity from elsewhere.
 func (m *machine) withoutPersonal(cause error) error {
-	if !m.provisioned() && m.Node == "" && m.Token == nil {
+	if !m.provisioned() && m.Node == "" && m.Token == nil && m.Site == nil {
 		return failure.Input.Errorf("this node cannot be identified, so RKE2 is not started: %w\n%s", cause, remedy)
 	}
 	m.Warnf("%v", cause)

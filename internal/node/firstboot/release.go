@@ -62,12 +62,19 @@ func ReadRelease(disk *rootdir.Chroot) (Release, error) {
 			r.Archives[entry.Path] = bootspec.ContentDir + "/" + path.Base(entry.Link)
 		}
 	}
+	for _, secret := range s.Bundle.Secrets {
+		if path.Dir(secret.Path) == rke2.ConfigFile+".d" {
+			r.DropIns = append(r.DropIns, secret.Path)
+		}
+	}
 	return r, err
 }
 
-// IdentityIn returns the identity that FirstBoot would give this machine in a root with the bundle next.
+// IdentityIn returns the identity that FirstBoot would give this machine in a root with the bundle next, which
+// must be what tailor.Config returned for the root's site file.
 func IdentityIn(next *bundle.Config, h *host.Host) (inventory.Identity, error) {
-	return next.Cluster.Identify(h.Chroot().Text(nameFile), rke2.Role(h.Chroot().Text(roleFile)), next.RKE2.Role, factsOf(h))
+	stored := storedIdentity(h.Chroot())
+	return next.Cluster.Identify(stored.Node, stored.Role, next.RKE2.Role, factsOf(h))
 }
 
 // ReadBooted returns the disk, partitions and root that /init booted from.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/nodestate"
@@ -19,8 +20,11 @@ import (
 // Carried is the bundle in a disk's root. dm-verity protects it, so it is not verified again.
 type Carried struct {
 	Digest store.Digest
-	// Config lists only the entries that the node must create.
+	// Config lists only the entries that the node must create. It is what tailor.Config returned for Site.
 	Config bundle.Config
+	Site   *site.File
+	// SiteJudged means that a change to Site has passed the rules already. Back means that it is a rollback.
+	SiteJudged, Back bool
 	// Baked lists the entries that the root holds under /etc. Such a path is left alone, unless the node wrote it for
 	// another root. It is then rewritten, since deleting it from the overlay would hide the root's file too.
 	Baked    []bundle.Entry
@@ -39,14 +43,14 @@ func (r *run) adopt(ctx context.Context, c Carried) (Plan, error) {
 	if err := r.checkIdentified(c.Identity); err != nil {
 		return Plan{}, err
 	}
-	platform := &bundle.Platform{Config: c.Config}
-	platform.Entries = slices.Clone(platform.Entries)
+	config := c.Config
+	config.Entries = slices.Clone(config.Entries)
 	for _, entry := range c.Baked {
 		if _, written := r.state.Owned[entry.Path]; written {
-			platform.Entries = append(platform.Entries, entry)
+			config.Entries = append(config.Entries, entry)
 		}
 	}
-	to, generated, err := r.derive(c.Digest, platform, c.Identity)
+	to, generated, err := r.deriveTailored(c.Digest, config, c.Site, c.Identity, r.readCarried)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -60,8 +64,8 @@ func (r *run) adopt(ctx context.Context, c Carried) (Plan, error) {
 			r.texts[f.pooled()] = data
 		}
 	}
-	w := r.newWork(to, false)
-	err = r.planAdoption(ctx, w)
+	w := r.newWork(to, c.Back && r.state.Current != nil)
+	err = r.planAdoption(ctx, w, c.SiteJudged && r.renews(to))
 	if err == nil && !r.DryRun {
 		err = r.beginWriting()
 	}
@@ -69,11 +73,16 @@ func (r *run) adopt(ctx context.Context, c Carried) (Plan, error) {
 		return Plan{}, err
 	}
 	// Package slot did the rest before the reboot, and systemd starts RKE2.
-	return r.execute(ctx, w, []step{r.begin, r.converge, r.commit, r.finish}, []step{r.tidy})
+	steps := []step{r.begin, r.converge, r.commit, r.finish}
+	if c.Repair && r.renews(to) && r.Host.Live() && !w.Resumed {
+		steps = slices.Insert(steps, 0, func(ctx context.Context, w *work) error { return r.beforeSwitch(ctx, w.to) })
+	}
+	return r.execute(ctx, w, steps, []step{r.tidy})
 }
 
 // planAdoption is prepare and review for a disk. A new root was judged before the reboot, and is too late to refuse.
-func (r *run) planAdoption(ctx context.Context, w *work) error {
+// So is a new site file, if judged is set.
+func (r *run) planAdoption(ctx context.Context, w *work, judged bool) error {
 	if err := checkRole(r.role(w.to), w.to.Role, diskRoleRemedy); err != nil {
 		return err
 	}
@@ -90,12 +99,19 @@ func (r *run) planAdoption(ctx context.Context, w *work) error {
 		return err
 	}
 	newRoot := r.state.Current != nil && r.state.Current.Digest != w.to.Digest
-	if !newRoot && (!w.Resumed || r.tokenDiffers() || r.replacedSecrets(w.to) != nil) {
+	if !newRoot && !judged && (!w.Resumed || r.tokenDiffers() || r.replacedSecrets(w.to) != nil) {
 		if err := r.checkMembership(w, w.withSecrets(r.filesAfter(w.to))); err != nil {
 			return err
 		}
 	}
-	if err := r.preflight(ctx, w, true); err != nil {
+	// A new site file can still be refused for what it would do to the host, as it is by Apply.
+	renewal := r.renews(w.to) && !judged && !w.Resumed
+	if renewal && !w.rollback {
+		if err := checkPeers(w.to, r.awaitedPeers(w.to)); err != nil {
+			return err
+		}
+	}
+	if err := r.preflight(ctx, w, !renewal); err != nil {
 		return err
 	}
 	if err := r.planEdits(w); err != nil {
@@ -125,7 +141,7 @@ func AdmitCarried(ctx context.Context, o Options) error {
 func OnDisk(h *host.Host) bool { return h.Chroot().Has(bootspec.MountsFile) }
 
 var errOnDisk = failure.Input.Errorf("this node runs from a disk that bundler built, whose read-only root holds RKE2 and the bundle, so it changes only with that root; " +
-	"give `bundler-node upgrade` an update or, to set its name or token or to repair its files, run `bundler-node first-boot`")
+	"give `bundler-node upgrade` an update, give --site or --secrets with no BUNDLE or, to set its name or token or to repair its files, run `bundler-node first-boot`")
 
 // Verdict says what a disk's change of root must do about etcd, and which traits it may change.
 type Verdict struct {
@@ -148,7 +164,8 @@ type Upgrade struct {
 	// Charts has the name and version of each add-on's chart. nil skips the check of their age.
 	Charts map[string]string
 	// DropIns has the text of the root's files in config.yaml.d, by path. It is "" for one that the root removes.
-	DropIns map[string]string
+	DropIns   map[string]string
+	Templates []Template
 	// Accepted is from the verdict with which the root was staged.
 	Accepted []Trait
 }
@@ -160,7 +177,7 @@ func JudgeUpgrade(ctx context.Context, next Upgrade, taken *Snapshot, o Options)
 		if err := r.checkIdentified(next.Identity); err != nil {
 			return err
 		}
-		to, generated, err := r.derive(next.Digest, &bundle.Platform{Config: next.Config}, next.Identity)
+		to, files, err := r.deriveUpgrade(next)
 		if err != nil {
 			return err
 		}
@@ -175,7 +192,7 @@ func JudgeUpgrade(ctx context.Context, next Upgrade, taken *Snapshot, o Options)
 		if err != nil {
 			return err
 		}
-		if err := r.checkMembership(w, replacing(files, string(generated[rke2.ConfigFile]), next.DropIns)); err != nil {
+		if err := r.checkMembership(w, replacing(files, texts[rke2.ConfigFile], texts)); err != nil {
 			return err
 		}
 		return cmp.Or(checkCharts(r.chartsOf(r.state.Current), next.Charts), checkPeers(to, r.awaitedPeers(to)))

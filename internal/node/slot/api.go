@@ -8,11 +8,13 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -22,8 +24,13 @@ type Options struct {
 	Host *host.Host
 	// Keys, if there are any, are trusted instead of the running root's.
 	Keys []*sign.PublicKey
+	// Site and Secrets take effect with the update's root. Site has yet to be verified, and nil keeps the node's own.
+	Site    *site.File
+	Secrets secretspec.Supplied
 
 	DryRun, StageOnly, AllowOlder, Reboot bool
+	// NoStart keeps a change of the site file or of secrets from restarting RKE2.
+	NoStart bool
 	// Retry accepts an update that the node has fallen back from.
 	Retry bool
 	// Reconfigure, WayBack and Peers are as in generation.Options.
@@ -47,6 +54,8 @@ type Root struct {
 	Name      string       `json:"name"`
 	RKE2      rke2.Version `json:"rke2"`
 	OSVersion int64        `json:"osVersion,omitempty"`
+	// Site is what the root runs with. It is only for plans and status: package supply keeps the site files.
+	Site *site.Summary `json:"site,omitempty"`
 	// Snapshot is etcd as it was before the upgrade to this root's minor version.
 	Snapshot *generation.Snapshot `json:"snapshot,omitempty"`
 }
@@ -96,6 +105,8 @@ type Plan struct {
 	Unchanged bool `json:"unchanged"`
 	// Addons is known only for a rollback, since the node has run that root before.
 	Addons []generation.AddonChange `json:"addons,omitempty"`
+	// Renewal is set if the root stays, and only its site file or secrets change.
+	Renewal *generation.Plan `json:"renewal,omitempty"`
 }
 
 // Fallback describes a root that failed its trial.
@@ -118,6 +129,8 @@ type Status struct {
 	Supplied bool `json:"supplied,omitempty"`
 	// Previous is where a rollback leads.
 	Previous *Root `json:"previous,omitempty"`
+	// PreviousSite is set if a rollback first goes back to this site file, on the running root.
+	PreviousSite *site.Summary `json:"previousSite,omitempty"`
 	// Fallback is reported until another root passes its trial.
 	Fallback *Fallback `json:"fallback,omitempty"`
 	// Hidden lists the files in /etc whose local changes hide a change that the root brings.

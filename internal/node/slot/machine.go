@@ -59,10 +59,11 @@ func withMachine(ctx context.Context, o Options, do func(*machine) error) (err e
 
 // change is withMachine for a command that makes a plan. It reboots if that was asked for and would change the root.
 func change(ctx context.Context, o Options, do func(*machine) (Plan, error)) (plan Plan, err error) {
-	err = withMachine(ctx, o, func(m *machine) (err error) {
+	err = withRoot(ctx, o, func(m *machine) (err error) {
 		if plan, err = do(m); err != nil {
 			return err
 		}
+		plan.From, plan.To = *m.withSite(&plan.From), *m.withSite(&plan.To)
 		plan.Reboot = m.Reboot && plan.State == Pending
 		if !plan.Reboot || m.DryRun {
 			return nil
@@ -88,12 +89,14 @@ func openMachine(ctx context.Context, o Options) (m *machine, err error) {
 		return nil, err
 	}
 	if m.booted, err = firstboot.ReadBooted(m.disk); rootdir.Absent(err) {
-		return nil, errNotBooted
+		return m, errNotBooted
 	}
 	return m, err
 }
 
 var errNotBooted = failure.Input.Errorf("there is no %s, so this root is not running; run this on the node itself", bootspec.BootedFile)
+
+func (m *machine) hasBooted() bool { return m.booted.Devices != nil }
 
 // lock waits for the lock and does not fail, since first boot and the trial both take it during a boot.
 func (m *machine) lock(ctx context.Context) (err error) {

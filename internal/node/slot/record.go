@@ -44,9 +44,10 @@ type record struct {
 // staged is a root in the idle slot, with what Activate needs to know. Its kernel image is in imageFile.
 type staged struct {
 	Root
-	Settings bundle.Config   `json:"settings"`
-	Image    store.Blob      `json:"image"`
-	DropIns  []update.DropIn `json:"dropIns"`
+	Settings  bundle.Config   `json:"settings"`
+	Image     store.Blob      `json:"image"`
+	DropIns   []update.DropIn `json:"dropIns"`
+	Templates []update.DropIn `json:"templates,omitempty"`
 	// Accepted lists the traits that --reconfigure has allowed this root to change.
 	Accepted []generation.Trait `json:"accepted,omitempty"`
 	// Supplied means that the running RKE2 has been given all of this root's images.

@@ -8,12 +8,22 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 )
 
-// Rollback makes the next boot start the previous root. If an upgrade has not booted yet, it cancels that instead.
+// Rollback undoes the last change. If that renewed the site file, the root stays. Otherwise it makes the next boot start
+// the previous root or, if an upgrade has not booted yet, cancels that.
 func Rollback(ctx context.Context, o Options) (Plan, error) {
 	return change(ctx, o, func(m *machine) (Plan, error) { return m.rollback(ctx) })
 }
 
 func (m *machine) rollback(ctx context.Context) (Plan, error) {
+	// These flags are for a root with an older minor version, so they pass over any renewals.
+	if m.pending() == nil && m.WayBack == "" && m.ownRecord().CanRollBack() {
+		o := m.siteOptions()
+		o.GoBack = true
+		return m.changeSite(ctx, o)
+	}
+	if !m.hasBooted() {
+		return Plan{}, errNotBooted
+	}
 	from, to := m.running(), m.previous()
 	switch {
 	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/tailor"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -17,13 +17,12 @@ import (
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/pkg/sign"
 )
 
 func (m *machine) checkSignature(ctx context.Context, u *update.Update) (err error) {
 	keys := m.Keys
 	if len(keys) == 0 {
-		if keys, err = m.bakedKeys(ctx); err != nil {
+		if keys, err = firstboot.TrustedKeys(ctx, m.disk); err != nil {
 			return err
 		}
 	}
@@ -31,28 +30,6 @@ func (m *machine) checkSignature(ctx context.Context, u *update.Update) (err err
 		err = fmt.Errorf("%w\nthis root trusts the keys in %s; sign the update with one of them", err, bootspec.KeysDir)
 	}
 	return err
-}
-
-func (m *machine) bakedKeys(ctx context.Context) (keys []*sign.PublicKey, err error) {
-	files, err := m.disk.List(bootspec.KeysDir)
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range files {
-		name, err := m.disk.Resolve(path.Join(bootspec.KeysDir, file.Name()))
-		if err != nil {
-			return nil, err
-		}
-		key, err := sign.LoadPublicKey(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, key)
-	}
-	if len(keys) == 0 {
-		return nil, failure.Input.Errorf("this root holds no keys for updates; name the publisher's public key with --key")
-	}
-	return keys, nil
 }
 
 // checkSettled refuses to overwrite the idle slot while the node may need it.
@@ -125,12 +102,19 @@ func (m *machine) checkFirmware(image []byte) error {
 }
 
 // judge checks the update against the rules of a host's apply. charts is as in generation.Upgrade.
-func (m *machine) judge(ctx context.Context, next *staged, charts map[string]string) (generation.Verdict, error) {
-	id, err := firstboot.IdentityIn(&next.Settings, m.Host)
+func (m *machine) judge(ctx context.Context, next *staged, s supplies, charts map[string]string) (generation.Verdict, error) {
+	config, err := tailor.Config(next.Settings, s.site)
+	if err != nil {
+		return generation.Verdict{}, err
+	}
+	id, err := firstboot.IdentityIn(&config, m.Host)
 	if err != nil {
 		return generation.Verdict{}, fmt.Errorf("the update cannot identify this node: %w", err)
 	}
-	upgrade := generation.Upgrade{Carried: generation.Carried{Digest: next.Bundle, Config: next.Settings, Identity: id}, Charts: charts, Accepted: next.Accepted}
+	upgrade := generation.Upgrade{Carried: generation.Carried{Digest: next.Bundle, Config: config, Site: s.site, Identity: id}, Charts: charts, Accepted: next.Accepted}
+	for _, template := range next.Templates {
+		upgrade.Templates = append(upgrade.Templates, generation.Template(template))
+	}
 	// An update from the first release does not list its drop-ins, so assume that they do not change.
 	if next.DropIns != nil {
 		upgrade.DropIns = map[string]string{}
@@ -143,5 +127,7 @@ func (m *machine) judge(ctx context.Context, next *staged, charts map[string]str
 			upgrade.DropIns[dropIn.Path] = dropIn.Text
 		}
 	}
-	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, m.hostOptions())
+	o := m.hostOptions()
+	o.Secrets = s.secrets
+	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, o)
 }

@@ -2,6 +2,7 @@ package slot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -24,7 +25,7 @@ func Arrive(ctx context.Context, o Options) error {
 		})
 	}
 	switch {
-	case m == nil:
+	case m == nil || errors.Is(err, errNotBooted):
 		return nil // first boot reports the same problem itself
 	case err == nil && m.stranded(ctx):
 		return fmt.Errorf("RKE2 is not started, since the cluster's etcd has moved on to a version that this root lacks; "+
@@ -75,6 +76,9 @@ func (m *machine) settle(ctx context.Context) error {
 	}
 	if err == nil {
 		err = m.save()
+	}
+	if err == nil {
+		err = m.pruneSupplies()
 	}
 	if err != nil || m.onTrial() && m.Move == nil {
 		return err

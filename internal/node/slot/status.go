@@ -28,6 +28,11 @@ func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 				status.Staged = &m.Staged.Root
 			}
 		}
+		status.Running = *m.withSite(&status.Running)
+		status.Staged, status.Pending, status.Previous = m.withSite(status.Staged), m.withSite(status.Pending), m.withSite(status.Previous)
+		if sites := m.ownRecord().Sites; len(sites) > 1 && status.Pending == nil {
+			status.PreviousSite = &sites[len(sites)-2].Summary
+		}
 		status.Hidden, err = initrd.ReadHidden(h.Root)
 		return err
 	})

@@ -20,6 +20,9 @@ func Upgrade(ctx context.Context, u *update.Update, o Options) (Plan, error) {
 }
 
 func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
+	if !m.hasBooted() {
+		return Plan{}, errNotBooted
+	}
 	if err := m.checkSignature(ctx, u); err != nil {
 		return Plan{}, err
 	}
@@ -31,13 +34,9 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 		return Plan{}, err
 	}
 	if plan, reached := m.reached(p.Root); reached {
-		if m.StageOnly && m.isStaged(p.Root) && !m.Staged.Supplied {
-			plan.Unchanged = false
-			return plan, m.stageArchives(ctx, m.Staged.Root)
-		}
-		return plan, nil
+		return m.upgradeAgain(ctx, plan)
 	}
-	next := &staged{Settings: p.Settings, Image: p.Image, DropIns: p.DropIns, Root: Root{
+	next := &staged{Settings: p.Settings, Image: p.Image, DropIns: p.DropIns, Templates: p.Templates, Root: Root{
 		Slot: m.idle(), Hash: p.Root.Hash, Blocks: p.Root.Blocks, Update: u.Root.Digest,
 		Bundle: p.Bundle, Name: p.Name, RKE2: p.Settings.RKE2.Version, OSVersion: p.OSVersion,
 	}}
@@ -53,28 +52,66 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 	if again || m.AllowOlder {
 		charts = nil
 	}
-	verdict, err := m.judge(ctx, next, charts)
+	s, verdict, err := m.judgeWithSupplies(ctx, next, charts)
 	if err != nil {
 		return Plan{}, err
 	}
 	next.Accepted = verdict.Accepted
+	plan, err := m.install(ctx, p, next, s, verdict)
+	plan.To.Site = s.site.Summary()
+	return plan, err
+}
+
+// install stages a root that has been judged, unless the slot holds it already, and activates it unless StageOnly is set.
+func (m *machine) install(ctx context.Context, p *update.Platform, next *staged, s supplies, verdict generation.Verdict) (_ Plan, err error) {
 	var image []byte
-	if again {
+	if m.isStaged(p.Root) {
 		if image, err = m.checkStaged(ctx); err != nil {
 			m.Warnf("%v; it is written again", err)
 		}
 	}
-	held := image != nil
-	if !held {
-		if image, err = m.stage(ctx, p, next); err != nil {
-			return Plan{}, err
-		}
+	held, changed := image != nil, m.differs(next.Hash, s)
+	if held {
+		err = m.restage(s, verdict)
+	} else {
+		image, err = m.stage(ctx, p, next, s)
+	}
+	if err == nil && !m.DryRun {
+		err = generation.Unstage(ctx, m.hostOptions())
+	}
+	if err != nil {
+		return Plan{}, err
 	}
 	if m.StageOnly {
-		plan := Plan{From: m.running(), To: next.Root, State: Staged, Unchanged: held && m.Staged.Supplied}
+		plan := Plan{From: m.running(), To: next.Root, State: Staged, Unchanged: held && !changed && m.Staged.Supplied}
 		return plan, m.stageArchives(ctx, next.Root)
 	}
 	return m.activate(ctx, next.Root, image, verdict)
+}
+
+// upgradeAgain handles an update that the node runs, or will at its next boot. It may bring a site file or secrets.
+func (m *machine) upgradeAgain(ctx context.Context, plan Plan) (Plan, error) {
+	given, staged := m.Site != nil || m.Secrets != nil, m.isStaged(plan.To.verity())
+	switch {
+	case given && plan.State != Pending:
+		return m.changeSite(ctx, m.siteOptions())
+	case given && !staged:
+		return Plan{}, failure.Input.Errorf("this node goes back to %s at its next boot; reboot it first", plan.To)
+	case given:
+		s, verdict, err := m.judgeWithSupplies(ctx, m.Staged, nil)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan.To.Site, plan.Unchanged = s.site.Summary(), !m.differs(plan.To.Hash, s)
+		if err := m.restage(s, verdict); err != nil {
+			return Plan{}, err
+		}
+	}
+	if m.StageOnly && staged && !m.Staged.Supplied {
+		plan.Unchanged = false
+		return plan, m.stageArchives(ctx, m.Staged.Root)
+	}
+	return plan, nil
 }
 
 // reached reports whether the node already runs root, or will at its next boot, and returns a plan that says so.
@@ -87,7 +124,7 @@ func (m *machine) reached(root bootspec.Root) (Plan, bool) {
 }
 
 // stage verifies the update, writes its root to the idle slot, and returns its kernel image.
-func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (image []byte, err error) {
+func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged, s supplies) (image []byte, err error) {
 	own, err := m.imageOf(m.booted.Root)
 	if err != nil {
 		return nil, err
@@ -99,7 +136,7 @@ func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged) (
 		if m.DryRun {
 			return nil
 		}
-		return m.write(ctx, p, next, image)
+		return m.write(ctx, p, next, s, image)
 	})
 	return image, err
 }
@@ -125,54 +162,4 @@ func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.S
 		err = p.WriteRoot(ctx, io.Discard)
 	}
 	return image, err
-}
-
-// Activate makes the next boot try the staged root.
-func Activate(ctx context.Context, o Options) (Plan, error) {
-	o.StageOnly = false
-	return change(ctx, o, func(m *machine) (Plan, error) { return m.activateStaged(ctx) })
-}
-
-func (m *machine) activateStaged(ctx context.Context) (Plan, error) {
-	if m.Staged == nil {
-		return Plan{}, failure.Input.Errorf("nothing is staged on this node; stage an update with `bundler-node upgrade --stage` first")
-	}
-	if plan, reached := m.reached(m.Staged.verity()); reached {
-		return plan, nil
-	}
-	verdict, err := m.judge(ctx, m.Staged, nil)
-	if err != nil {
-		return Plan{}, err
-	}
-	image, err := m.checkStaged(ctx)
-	if err != nil {
-		return Plan{}, fmt.Errorf("%w; stage the update again", err)
-	}
-	if err := m.checkFirmware(image); err != nil {
-		return Plan{}, err
-	}
-	return m.activate(ctx, m.Staged.Root, image, verdict)
-}
-
-// activate records the move before it adds the boot entry, so that no root boots without the record expecting it.
-func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict generation.Verdict) (Plan, error) {
-	to.Snapshot = verdict.Kept
-	owed, err := m.restoreOf(ctx, verdict)
-	if err != nil {
-		return Plan{}, err
-	}
-	next := &move{To: to, Restore: owed}
-	if err := m.saveEtcd(ctx, next, verdict); err != nil {
-		return Plan{}, err
-	}
-	if !m.DryRun {
-		if err := generation.BeforeSwitch(ctx, to.Bundle, m.hostOptions()); err != nil {
-			return Plan{}, err
-		}
-	}
-	m.Move = next
-	if err := m.save(); err != nil {
-		return Plan{}, err
-	}
-	return Plan{From: m.running(), To: next.To, State: Pending, Snapshot: verdict.Save, Restore: verdict.Restore, Rejoin: verdict.Rejoin}, m.addEntry(image)
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // write fills the idle slot. While it does, neither the record nor a boot entry refers to that slot.
-func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, image []byte) error {
+func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, s supplies, image []byte) error {
 	err := m.withPartition(next.Slot, os.O_RDWR, func(slot device) error {
 		if err := m.vacate(slot, p.Root); err != nil {
 			return err
@@ -40,6 +40,9 @@ func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, i
 	if err == nil {
 		err = m.disk.PutFile(imageFile, 0o600, image)
 	}
+	if err == nil {
+		err = m.keepSupplies(next.Hash, s)
+	}
 	if err != nil {
 		return fmt.Errorf("%w\nthe node still boots the root that it runs", err)
 	}
@@ -56,7 +59,7 @@ func (m *machine) vacate(slot device, next bootspec.Root) error {
 	if err := m.save(); err != nil {
 		return err
 	}
-	if err := m.unstage(); err != nil {
+	if err := errors.Join(m.unstage(), m.pruneSupplies()); err != nil {
 		return err
 	}
 	// /init finds a root by its top hash block. A shorter root would not overwrite the old one's, and /init could then
