@@ -33,7 +33,7 @@ func TestVersion1OfTheContentsStillReads(t *testing.T) {
 	if got := ocitest.Must(want.Encode()); !bytes.Equal(got, fixture) {
 		t.Errorf("encoded as %s", got)
 	}
-	for text, want := range map[string]string{`{"version":2,"nodes":{}}`: "newer bundler", `{}`: "no version", `{`: "cannot be read"} {
+	for text, want := range map[string]string{`{"version":3,"nodes":{}}`: "newer bundler", `{}`: "no version", `{`: "cannot be read"} {
 		if _, err := DecodeContents([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}

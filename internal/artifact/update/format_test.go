@@ -97,7 +97,7 @@ func TestAConfigIsReadOrRefusedWithItsCause(t *testing.T) {
 	if err := with(`{`, `{"later":true,`); err != nil {
 		t.Errorf("a key of a later release: %v", err)
 	}
-	fails(t, with(`"version":1`, `"version":2,"root":"another shape"`), failure.Input, "version 2 of its format")
+	fails(t, with(`"version":1`, `"version":3,"root":"another shape"`), failure.Input, "version 3 of its format")
 	fails(t, with(`"version":1,`, ``), failure.Verification, "no version")
 	fails(t, with(`{`, `[`), failure.Verification, "malformed")
 	fails(t, with(`"amd64"`, `"arm64"`), failure.Verification, `is for "arm64"`)

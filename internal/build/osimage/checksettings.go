@@ -107,7 +107,7 @@ func writableDirs(in Input) ([]string, error) {
 
 // checkOutputs finds the paths that RKE2 is told to write to but that are read-only, or are lost at a reboot.
 func checkOutputs(in Input, p *profile.Profile, writable []string) []profile.Finding {
-	findings := checkOutputsOf(in, "rke2.config.", p.RKE2.Config, writable)
+	findings := checkOutputsOf(in, "rke2.config.", p.ServerConfig(in.Platform.RKE2.Version), writable)
 	for _, node := range p.Cluster.Nodes {
 		findings = append(findings, checkOutputsOf(in, "node "+node.Name+"'s config.", node.Config, writable)...)
 	}

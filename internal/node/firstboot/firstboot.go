@@ -72,6 +72,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 		if err := m.commitSite(); err != nil {
 			return plan, err
 		}
+		carried.SiteJudged = true
 	}
 	if plan, err = m.adopt(ctx, carried, adoption); err != nil {
 		return plan, err

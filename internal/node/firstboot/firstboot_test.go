@@ -344,7 +344,7 @@ func TestVersion1OfTheSettingsStillBoots(t *testing.T) {
 	g.boot()
 	g.want(manifest, "app 1.34.3")
 	g.want(hostunits.NodeSettings, "role=server\naddress=192.0.2.10\n")
-	for text, want := range map[string]string{`{"version":2,"bundle":[]}`: "version 2", stored[:100]: "damaged"} {
+	for text, want := range map[string]string{`{"version":3,"bundle":[]}`: "version 3", stored[:100]: "damaged"} {
 		g.write(bootspec.SettingsFile, text)
 		if _, err := readSettings(rootdir.OpenChroot(g.dir)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

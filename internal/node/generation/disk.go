@@ -104,14 +104,14 @@ func (r *run) planAdoption(ctx context.Context, w *work, judged bool) error {
 			return err
 		}
 	}
-	// A new site file can still be refused for what it would do to the host, as it is by Apply.
-	renewal := r.renews(w.to) && !judged && !w.Resumed
-	if renewal && !w.rollback {
+	renewal := r.renews(w.to) && !judged && !w.Resumed && !w.rollback
+	if renewal {
 		if err := checkPeers(w.to, r.awaitedPeers(w.to)); err != nil {
 			return err
 		}
 	}
-	if err := r.preflight(ctx, w, !renewal); err != nil {
+	// The machine has yet to get a new address, so the network that it has says nothing about a site file with one.
+	if err := r.preflight(ctx, w, !renewal || slices.Contains(w.to.Accepted, nodeAddress)); err != nil {
 		return err
 	}
 	if err := r.planEdits(w); err != nil {
