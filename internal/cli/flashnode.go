@@ -29,15 +29,12 @@ func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, con
 	if err := o.checkNode(contents, node); err != nil {
 		return f, err
 	}
-	roles := o.roles(contents, node, g)
-	secrets, err := o.secretsFor(contents, roles, g.secrets)
+	role := o.roleOf(contents, node, g)
+	secrets, err := o.secretsFor(contents, role, g.secrets)
 	if err != nil {
 		return f, err
 	}
-	f = flashed{Node: node.Name, Join: o.join, Token: g.token != "", Site: g.site.Summary(), Secrets: slices.Sorted(maps.Keys(secrets)), Spare: o.spare}
-	if len(roles) == 1 {
-		f.Role = roles[0]
-	}
+	f = flashed{Node: node.Name, Role: role, Join: o.join, Token: g.token != "", Site: g.site.Summary(), Secrets: slices.Sorted(maps.Keys(secrets)), Spare: o.spare}
 	o.warnAboutNode(con, contents, node, g)
 	if g.site != nil || len(secrets) > 0 {
 		supplies, err := diskfile.NewSupplies(g.site, secrets)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -77,45 +76,33 @@ func (o *flashOptions) atSite(contents diskfile.Contents, g given) (diskfile.Con
 	return contents.AtSite(g.site)
 }
 
-// roles lists the roles that this copy may get. node is the one that --node names, or else the unlisted one.
-func (o *flashOptions) roles(contents diskfile.Contents, node diskfile.Node, g given) []rke2.Role {
-	if o.role == "" && o.node == "" && (len(contents.Nodes) > 0 || contents.NeedsSite() && g.site == nil) {
-		return []rke2.Role{rke2.Server, rke2.Agent}
+// roleOf returns the role that this copy gets, or "" if first boot chooses it. node is the one that --node names, or
+// else the unlisted one.
+func (o *flashOptions) roleOf(contents diskfile.Contents, node diskfile.Node, g given) rke2.Role {
+	if o.node == "" && (len(contents.Nodes) > 0 || contents.NeedsSite() && g.site == nil) {
+		return rke2.Role(o.role)
 	}
-	return []rke2.Role{cmp.Or(rke2.Role(o.role), node.Role)}
+	return cmp.Or(rke2.Role(o.role), node.Role)
 }
 
-// secretsFor checks the given secrets, and returns those that a node with one of these roles needs.
-func (o *flashOptions) secretsFor(contents diskfile.Contents, roles []rke2.Role, all secretspec.Supplied) (secretspec.Supplied, error) {
+// secretsFor checks the given secrets, and returns those that a node of this role needs.
+func (o *flashOptions) secretsFor(contents diskfile.Contents, role rke2.Role, all secretspec.Supplied) (secretspec.Supplied, error) {
 	var declared []secretspec.Secret
 	if contents.Bundle != nil {
 		declared = contents.Bundle.Secrets
 	}
 	if declared == nil && len(all) > 0 {
-		return nil, failure.Input.Errorf("this disk of %s declares no secrets, so it cannot take %s; leave out --secrets", contents.Name, words.List(slices.Sorted(maps.Keys(all))))
+		return nil, failure.Input.Errorf("this disk of %s declares no secrets, so it cannot take %.400s; leave out --secrets", contents.Name, words.List(slices.Sorted(maps.Keys(all))))
 	}
-	needed := secretspec.Supplied{}
-	var missing, names []string
+	var later []string
 	for _, secret := range declared {
-		names = append(names, secret.Name)
-		content, has := all[secret.Name]
-		switch {
-		case !slices.ContainsFunc(roles, secret.For):
-		case has:
-			needed[secret.Name] = content
-		case !o.spare && !slices.Contains(missing, secret.Name):
-			missing = append(missing, secret.Name)
+		if o.spare {
+			later = append(later, secret.Name)
 		}
 	}
-	var errs []error
-	if missing != nil {
-		errs = append(errs, failure.Input.Errorf("this node needs the secret %s; pass --secrets with a directory that has one file for each name, %s", words.List(missing), spareRemedy))
+	err := all.Check(declared, role, later)
+	if err != nil && all == nil {
+		err = fmt.Errorf("%w, %s", err, spareRemedy)
 	}
-	// With every name counted as stored, this checks only what was given.
-	for _, role := range roles {
-		if err := all.Check(declared, role, names); err != nil {
-			return nil, errors.Join(append(errs, err)...)
-		}
-	}
-	return needed, errors.Join(errs...)
+	return all.For(declared, role), err
 }

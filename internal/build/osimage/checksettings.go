@@ -51,7 +51,7 @@ func checkAuthorities(in Input, p *profile.Profile) (findings []profile.Finding)
 		if tls == nil || tls.CAFile == "" || in.Base.Root.Stat(tls.CAFile).IsFile() {
 			continue
 		}
-		supplied := slices.ContainsFunc(in.Platform.Secrets, func(secret secretspec.Secret) bool { return secret.Path == tls.CAFile })
+		supplied := slices.ContainsFunc(in.Platform.Secrets, func(secret secretspec.Secret) bool { return !secret.Unused && secret.Path == tls.CAFile })
 		if !supplied && !slices.ContainsFunc(in.Platform.Entries, func(entry bundle.Entry) bool { return entry.Path == tls.CAFile }) {
 			findings = append(findings, finding("registry-ca/"+registry, "rke2.registries names %s for %s, and the disk has no such file; add it to files", tls.CAFile, registry))
 		}

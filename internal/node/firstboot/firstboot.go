@@ -69,7 +69,7 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 		if _, err := generation.Adopt(ctx, carried, trial); err != nil {
 			return plan, err
 		}
-		if err := m.commitSite(); err != nil {
+		if err := m.commitSite(adoption.Secrets.For(m.Bundle.Secrets, carried.Identity.Role)); err != nil {
 			return plan, err
 		}
 		carried.SiteJudged = true

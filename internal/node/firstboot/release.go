@@ -62,11 +62,6 @@ func ReadRelease(disk *rootdir.Chroot) (Release, error) {
 			r.Archives[entry.Path] = bootspec.ContentDir + "/" + path.Base(entry.Link)
 		}
 	}
-	for _, secret := range s.Bundle.Secrets {
-		if path.Dir(secret.Path) == rke2.ConfigFile+".d" {
-			r.DropIns = append(r.DropIns, secret.Path)
-		}
-	}
 	return r, err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 const siteRemedy = "run `bundler-node first-boot --site FILE --secrets DIR` on it as root, or flash its disk again with those flags"
@@ -135,8 +136,11 @@ func (m *machine) identity() supply.Identity {
 }
 
 // commitSite records a change of the site file that has passed its checks. From then on, any boot finishes the change.
-func (m *machine) commitSite() error {
+func (m *machine) commitSite(secrets secretspec.Supplied) error {
 	if !m.record.Has(m.site) {
+		if err := supply.SetWaiting(m.disk, m.root, secrets); err != nil {
+			return err
+		}
 		if last := m.record.Last(); last != nil {
 			last.Identity = m.stored
 		}

@@ -67,8 +67,8 @@ type Template struct {
 }
 
 // deriveUpgrade returns the generation that a root would make of this node, as far as its update describes it, and the
-// node's settings files under that root.
-func (r *run) deriveUpgrade(next Upgrade) (*generation, host.Files, error) {
+// text of the settings files that the root changes, by path.
+func (r *run) deriveUpgrade(next Upgrade) (*generation, map[string]string, error) {
 	c, texts := next.Config, map[store.Digest][]byte{}
 	c.Entries = nil
 	for _, template := range next.Templates {
@@ -80,12 +80,24 @@ func (r *run) deriveUpgrade(next Upgrade) (*generation, host.Files, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the update does not suit this node: %w", err)
 	}
-	dropIns := map[string]string{}
-	maps.Copy(dropIns, next.DropIns)
+	settings := map[string]string{}
+	maps.Copy(settings, next.DropIns)
+	// Package slot takes each of the running root's drop-ins for removed, but a secret may take its place.
+	maps.DeleteFunc(settings, func(name, _ string) bool { return to.delivers(name) })
 	for name, text := range generated {
-		if path.Dir(name) == rke2.ConfigFile+".d" {
-			dropIns[name] = string(text)
+		if name == rke2.ConfigFile || path.Dir(name) == rke2.ConfigFile+".d" {
+			settings[name] = string(text)
 		}
 	}
-	return to, replacing(r.Host, string(generated[rke2.ConfigFile]), dropIns), nil
+	return to, settings, nil
+}
+
+// secretsOfUpgrade is secretsInRoot for a root whose secrets wait for its boot, so that even staging may replace one.
+func (r *run) secretsOfUpgrade(w *work, next Upgrade) (host.Files, error) {
+	later := *r
+	later.StageOnly, later.Site = false, next.Site
+	if err := later.checkSecretsOfNewSite(next.Config, next.Identity.Role); err != nil {
+		return nil, err
+	}
+	return later.secretsInRoot(w)
 }

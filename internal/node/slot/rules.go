@@ -102,7 +102,7 @@ func (m *machine) checkFirmware(image []byte) error {
 }
 
 // judge checks the update against the rules of a host's apply. charts is as in generation.Upgrade.
-func (m *machine) judge(ctx context.Context, next *staged, s supplies, charts map[string]string) (generation.Verdict, error) {
+func (m *machine) judge(ctx context.Context, next *staged, s *supplies, charts map[string]string) (generation.Verdict, error) {
 	config, err := tailor.Config(next.Settings, s.site)
 	if err != nil {
 		return generation.Verdict{}, err
@@ -128,6 +128,7 @@ func (m *machine) judge(ctx context.Context, next *staged, s supplies, charts ma
 		}
 	}
 	o := m.hostOptions()
-	o.Secrets = s.secrets
+	// The root's first boot gets only those for the node's role, although all that were given are checked.
+	o.Secrets, s.secrets = s.secrets, s.secrets.For(config.Secrets, id.Role)
 	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, o)
 }

@@ -28,7 +28,7 @@ func (m *machine) judgeWithSupplies(ctx context.Context, next *staged, charts ma
 	if err != nil {
 		return s, generation.Verdict{}, err
 	}
-	verdict, err := m.judge(ctx, next, s, charts)
+	verdict, err := m.judge(ctx, next, &s, charts)
 	return s, verdict, err
 }
 

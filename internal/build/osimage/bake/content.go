@@ -16,10 +16,11 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
-// roleDir holds the read-only paths that differ between nodes: one role's files, templates and secrets. The root links to
-// each, and the link dangles on a node that does not get the file.
+// roleDir holds the read-only paths that differ between nodes: one role's files, and templates. The root links to each,
+// and the link dangles on a node that does not get the file.
 const roleDir = "/var/lib/bundler/role"
 
 // ImageBytes returns the size of the image archives, which containerd unpacks on the data partition.
@@ -152,7 +153,8 @@ func (b *baker) place(entry bundle.Entry, content *fstree.Node) error {
 
 // varies reports whether the entry's content depends on the node's role, its identity or its site.
 func (b *baker) varies(entry bundle.Entry) bool {
-	return entry.Role != "" || entry.Template || b.Platform.Sites != nil && entry.Path == rke2.RegistriesFile
+	registries := entry.Path == rke2.RegistriesFile || entry.Path == secretspec.OwnRegistries
+	return entry.Role != "" || entry.Template || registries && b.Platform.Sites != nil
 }
 
 // inode returns the entry's file. That is a hard link into the content directory if the mode and owner agree.
