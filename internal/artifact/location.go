@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/spec/imageref"
@@ -40,6 +41,9 @@ func locate(arg string) (location, error) {
 	if first, _, _ := strings.Cut(arg, "/"); namesHost(arg) && !userfile.IsDir(first) {
 		ref, err := imageref.Parse(arg)
 		return location{ref: ref}, err
+	}
+	if site.HasExtension(arg) {
+		return location{}, refuseSite(arg)
 	}
 	return location{}, failure.Input.Errorf("no such bundle: %s; give a directory or a file that exists, or a reference with its host, such as registry.example.com/edge:v1", arg)
 }

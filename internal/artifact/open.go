@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/registry"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/artifact/treeimage"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -32,6 +33,8 @@ func Open(ctx context.Context, arg string, connect Connect) (Artifact, error) {
 		return Artifact{}, err
 	case at.dir != "":
 		return OpenLayout(ctx, at.dir, at.selector)
+	case at.file != "" && site.Is(at.file):
+		return Artifact{}, refuseSite(at.file)
 	case at.file != "":
 		opened, err := export.Open(ctx, at.file)
 		if err != nil {
@@ -96,6 +99,9 @@ func OpenLayout(ctx context.Context, dir, selector string) (Artifact, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		if within, _ := filepath.Glob(filepath.Join(KindBundle.Dir(filepath.Join(dir, "*")), oci.MarkerFile)); len(within) > 0 {
 			return Artifact{}, failure.Input.Errorf("%s is not a bundle; did you mean %s?", dir, filepath.Dir(within[0]))
+		}
+		if sites, _ := site.InDir(dir); len(sites) > 0 {
+			return Artifact{}, failure.Input.Errorf("%s holds site files, and is not a bundle; name a bundle, or a file such as %s where the command takes one", dir, sites[0])
 		}
 		return Artifact{}, failure.Input.Errorf("%s is not a bundle: it holds neither oci-layout nor oci/oci-layout", dir)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -22,6 +23,9 @@ type BundleReport struct {
 	Role       rke2.Role        `json:"role"`
 	Platforms  []PlatformReport `json:"platforms"`
 	Signatures []oci.Signer     `json:"signatures"`
+	// NeedsSite means that a node takes the bundle only with a site file.
+	NeedsSite bool                `json:"needsSite,omitempty"`
+	Secrets   []secretspec.Secret `json:"secrets,omitempty"`
 	// Base is set for a delta.
 	Base *export.Base `json:"base,omitempty"`
 
@@ -69,7 +73,7 @@ func (a Artifact) DescribeBundle(ctx context.Context) (BundleReport, error) {
 	first := platforms[0]
 	r := BundleReport{
 		Digest: b.Root.Digest, Name: first.Name, Install: first.RKE2.Install, Role: first.RKE2.Role,
-		Versions: versionsOf(first.Config), Base: a.Base(), arches: b.Arches(),
+		Versions: versionsOf(first.Config), Base: a.Base(), arches: b.Arches(), NeedsSite: first.Sites != nil, Secrets: first.Secrets,
 	}
 	var layers []oci.Descriptor
 	for _, p := range platforms {

@@ -11,6 +11,8 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/site"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -21,12 +23,14 @@ type Verifier struct {
 	// Keys are the only ones that are trusted.
 	Keys []*sign.PublicKey
 	// Bases are the locations of artifacts that hold what a delta leaves out.
-	Bases    []string
+	Bases []string
+	// Site is the path of a site file that must be signed too, and must suit the bundle. It may be "".
+	Site     string
 	Connect  Connect
 	Progress oci.Progress
 }
 
-// Verified is an artifact or a disk image that has passed.
+// Verified is an artifact, a disk image or a site file that has passed.
 type Verified struct {
 	// Disk is set for a disk image. Its Title is the file's path, and its Totals has only Bytes.
 	Disk   bool
@@ -36,15 +40,23 @@ type Verified struct {
 	oci.Totals
 	// Base is set for a delta.
 	Base *export.Base
+	// Kind is set for an artifact, and Path for a file.
+	Kind Kind
+	Path string
+	// Site is set for a site file. Suits says that it was also checked against the bundle.
+	Site  *site.Summary
+	Suits bool
+
+	siteTargets []bundle.Config
 }
 
-// IsDisk reports whether path should be taken for a disk image, as is any regular file that is no export.
+// IsDisk reports whether path should be taken for a disk image, as is any regular file that is no export or site file.
 func IsDisk(path string) bool {
-	return userfile.IsFile(path) && !export.Is(path) && !export.IsPart(path)
+	return userfile.IsFile(path) && !export.Is(path) && !export.IsPart(path) && !site.Is(path)
 }
 
-// Verify checks the artifact or the disk image at a location. In a build's output directory it also checks the update
-// and each disk. It calls passed for each as soon as that has passed, even if another has not.
+// Verify checks the artifact, the disk image or the site files at a location. In a build's output directory it also checks
+// the site files, the update and each disk. It calls passed for each as soon as that has passed, even if another has not.
 func (v Verifier) Verify(ctx context.Context, arg string, passed func(Verified) error) (failed error) {
 	record := func(one Verified, err error) {
 		if err == nil {
@@ -52,12 +64,29 @@ func (v Verifier) Verify(ctx context.Context, arg string, passed func(Verified) 
 		}
 		failed = errors.Join(failed, err)
 	}
-	if IsDisk(arg) {
+	sites, err := SiteFiles(arg)
+	switch {
+	case err != nil:
+		return err
+	case v.Site != "" && (len(sites) > 0 || IsDisk(arg)):
+		return failure.Input.Errorf("%s is not a bundle, and a site file is checked against one; name the bundle, such as DIR/oci, or verify each file alone", arg)
+	case IsDisk(arg):
 		record(v.disk(ctx, arg))
 		return failed
 	}
-	record(v.artifact(ctx, arg))
-	if failed != nil || !userfile.IsDir(arg) {
+	var first Verified
+	if len(sites) == 0 {
+		first, err = v.artifact(ctx, arg)
+		record(first, err)
+		if failed != nil {
+			return failed
+		}
+		sites, failed = v.sitesToCheck(arg, first)
+	}
+	for _, path := range sites {
+		record(verifySite(path, v.Keys, first.siteTargets))
+	}
+	if first.Kind == "" || !userfile.IsDir(arg) {
 		return failed
 	}
 	if dir := KindUpdate.Dir(arg); HoldsUpdate(arg) && (isLayout(KindBundle.Dir(arg)) || isLayout(KindImage.Dir(arg))) {
@@ -94,7 +123,11 @@ func (v Verifier) artifact(ctx context.Context, arg string) (Verified, error) {
 		return Verified{}, err
 	}
 	summary, err := a.Summarise(ctx)
-	return Verified{Title: summary.Title, Digest: a.Root.Digest, Key: checked.Key, Totals: checked.Totals, Base: a.Base()}, err
+	if err != nil {
+		return Verified{}, err
+	}
+	targets, err := a.siteTargets(ctx)
+	return Verified{Kind: a.Kind, Title: summary.Title, Digest: a.Root.Digest, Key: checked.Key, Totals: checked.Totals, Base: a.Base(), siteTargets: targets}, err
 }
 
 func (v Verifier) content(ctx context.Context, a Artifact) (bundle.Verified, error) {
@@ -115,5 +148,5 @@ func (v Verifier) disk(ctx context.Context, path string) (Verified, error) {
 		return Verified{}, err
 	}
 	defer disk.Close()
-	return Verified{Disk: true, Title: path, Digest: disk.Digest, Key: disk.Key, Totals: oci.Totals{Bytes: disk.Size}}, nil
+	return Verified{Disk: true, Title: path, Path: path, Digest: disk.Digest, Key: disk.Key, Totals: oci.Totals{Bytes: disk.Size}}, nil
 }

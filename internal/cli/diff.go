@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/ship/diff"
@@ -24,12 +25,13 @@ func newDiff(con *cmdutil.Console) *cobra.Command {
 	var o diffOptions
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
-		Short: "Show what changed between bundles or locks, and the bytes to carry",
+		Short: "Show what changed between bundles, locks or site files, and the bytes to carry",
 		Long: `Compare versions, packages, charts, images, files and the inventory, and count
 the bytes that a site with OLD lacks. No file's content is shown, and signatures
 are not checked. The exit code is 0 whether or not the two differ.
 
-OLD and NEW are each a lock or a BUNDLE.
+OLD and NEW are each a lock or a BUNDLE, or else both are site files, whose
+settings and values are shown.
 ` + cmdutil.BundleHelp,
 		Example: "  bundler diff last-month/edge dist/edge\n  bundler diff shipped.lock dist/edge --markdown > ticket.md",
 		Args:    cmdutil.Takes("OLD", "NEW"),
@@ -82,6 +84,13 @@ func (o *diffOptions) run(ctx context.Context, con *cmdutil.Console, oldArg, new
 }
 
 func (o *diffOptions) open(ctx context.Context, con *cmdutil.Console, arg string) (diff.Side, error) {
+	if site.Is(arg) {
+		f, err := site.Read(arg)
+		if err != nil {
+			return diff.Side{}, err
+		}
+		return diff.OfSite(arg, f), nil
+	}
 	opened, err := delta.OpenRevision(ctx, arg, artifact.Artifact{}, o.network.Connector(con))
 	if err != nil {
 		return diff.Side{}, err

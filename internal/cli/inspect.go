@@ -9,9 +9,11 @@ import (
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/ship/siteview"
 )
 
 type inspectOptions struct {
@@ -24,8 +26,8 @@ func newInspect(con *cmdutil.Console) *cobra.Command {
 	var o inspectOptions
 	cmd := &cobra.Command{
 		Use:     "inspect BUNDLE",
-		Short:   "Show what a bundle holds",
-		Long:    "Show what a bundle or an update holds, without reading its payloads or checking who signed it.\n\n" + cmdutil.BundleHelp,
+		Short:   "Show what a bundle or a site file holds",
+		Long:    "Show what a bundle, an update or a site file holds, without reading its payloads\nor checking who signed it.\n\n" + cmdutil.BundleHelp,
 		Example: "  bundler inspect dist/edge --json | jq -r .digest\n  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json",
 		Args:    cmdutil.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,6 +48,9 @@ func newInspect(con *cmdutil.Console) *cobra.Command {
 }
 
 func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
+	if site.Is(arg) {
+		return o.runSite(con, arg)
+	}
 	a, err := artifact.Open(ctx, arg, o.network.Connector(con))
 	if err != nil {
 		return err
@@ -102,6 +107,12 @@ func reportRows(r artifact.BundleReport) [][]string {
 	}
 	if r.Base != nil {
 		rows = append(rows, []string{"delta since", r.Base.String()})
+	}
+	if r.NeedsSite {
+		rows = append(rows, []string{"sites", "a node needs a site file, from the build's sites directory"})
+	}
+	for _, secret := range r.Secrets {
+		rows = append(rows, []string{"secret", secret.Name + ": " + siteview.Destination(secret)})
 	}
 	if r.Versions.CNIPlugins != "" {
 		rows = append(rows, []string{"CNI plugins", r.Versions.CNIPlugins})

@@ -16,6 +16,10 @@ type Bundle struct {
 	// Size is that of its payloads, in bytes.
 	Size      int64
 	Platforms []Platform
+	// NeedsSite means that a node takes the bundle only with a site file.
+	NeedsSite bool
+	// Secrets names those that each site must supply.
+	Secrets []string
 }
 
 // Platform is the part of a bundle for one architecture.
@@ -33,6 +37,7 @@ type OpenOptions struct {
 
 // Open describes the bundle at location: a directory, an exported file, or a reference with a registry's host.
 // It reads no payload and checks no signature, so trust the result only if Verify returns the same digest.
+// A site file is not a bundle, and gives an error that matches ErrInput.
 func Open(ctx context.Context, location string, o OpenOptions) (Bundle, error) {
 	a, err := artifact.Open(ctx, location, o.Network.connect)
 	if err != nil {
@@ -43,7 +48,10 @@ func Open(ctx context.Context, location string, o OpenOptions) (Bundle, error) {
 	if err != nil {
 		return Bundle{}, err
 	}
-	b := Bundle{Name: report.Name, Digest: report.Digest, RKE2: report.Versions.RKE2, Size: report.Size}
+	b := Bundle{Name: report.Name, Digest: report.Digest, RKE2: report.Versions.RKE2, Size: report.Size, NeedsSite: report.NeedsSite}
+	for _, secret := range report.Secrets {
+		b.Secrets = append(b.Secrets, secret.Name)
+	}
 	for _, p := range report.Platforms {
 		platform := Platform{Arch: string(p.Arch)}
 		for _, image := range p.Images {

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -18,7 +19,12 @@ import (
 
 // Extract writes entries into dir, which must be absent or empty, and is left so on failure. An owner or group that
 // this machine lacks is reported to warn once. Its files belong to root instead, and lose their set-ID bit.
-func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, warn func(error)) (err error) {
+func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, warn func(error)) error {
+	return p.ExtractWith(ctx, entries, nil, dir, warn)
+}
+
+// ExtractWith is Extract for a tree in which some files are not the bundle's. generated has their content, by path.
+func (p *Platform) ExtractWith(ctx context.Context, entries []Entry, generated map[string][]byte, dir string, warn func(error)) (err error) {
 	dir, err = userfile.Resolve(dir)
 	if err != nil {
 		return failure.Input.Mark(err)
@@ -62,7 +68,16 @@ func (p *Platform) Extract(ctx context.Context, entries []Entry, dir string, war
 		}
 		return root.Create(entry.Entry, content)
 	}
-	if err := p.Contents(ctx, entries, create); err != nil {
+	var stored []Entry
+	for _, entry := range entries {
+		content, isGenerated := generated[entry.Path]
+		if !isGenerated || entry.Type != layout.File {
+			stored = append(stored, entry)
+		} else if err := create(entry, bytes.NewReader(content)); err != nil {
+			return err
+		}
+	}
+	if err := p.Contents(ctx, stored, create); err != nil {
 		return err
 	}
 	// Deepest first, since a directory's mode may forbid writing in it.

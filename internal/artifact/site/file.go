@@ -1,17 +1,12 @@
 package site
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -23,14 +18,15 @@ const (
 	// MaxSize limits a site file.
 	MaxSize = 1 << 20
 
-	mediaType     = "application/vnd.bundler.site.v1+json"
-	maxSignatures = 16
+	mediaTypePrefix = "application/vnd.bundler.site."
+	mediaType       = mediaTypePrefix + "v1+json"
+	maxSignatures   = 16
 )
 
 // File is a site file. Reading one checks it for damage, and Verify checks who signed it.
 type File struct {
 	Site
-	// Digest is that of the Site as compact JSON, and is what is signed.
+	// Digest is that of the Site as canonical JSON, and is what is signed.
 	Digest store.Digest
 
 	envelope envelope
@@ -53,6 +49,9 @@ func (e envelope) sum() (store.Digest, error) {
 // New returns an unsigned file.
 func New(s Site) (*File, error) {
 	document, err := json.Marshal(s)
+	if err == nil {
+		document, err = canonical(document)
+	}
 	return &File{Site: s, Digest: store.BlobOf(document).Digest, envelope: envelope{MediaType: mediaType, Site: document}}, err
 }
 
@@ -96,56 +95,6 @@ func (f *File) Encode() (data []byte, err error) {
 		return nil, failure.Input.Errorf("a site file takes at most %d signatures; build it again with the keys that are in use", maxSignatures)
 	}
 	return append(data, '\n'), nil
-}
-
-// Read opens the site file at path.
-func Read(path string) (*File, error) {
-	// A copy with other line endings or in UTF-16 is larger than the file that was written.
-	data, err := textfile.ReadFile(path, 4*MaxSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, failure.Input.Errorf("no such site file: %s; a build writes them to DIR/sites/NAME%s", path, Extension)
-	} else if err != nil {
-		return nil, failure.Input.Mark(err)
-	}
-	f, err := Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return f, nil
-}
-
-// Decode reads the bytes of a site file. Line endings and indentation make no difference.
-func Decode(data []byte) (*File, error) {
-	damaged := failure.Verification.Errorf("the site file is damaged or has been edited; copy it again, or change the site's YAML and build again")
-	var e envelope
-	if err := decodeStrictly(data, &e); e.MediaType == "" || e.MediaType == mediaType && err != nil {
-		if bytes.Contains(data, []byte(`"signatures"`)) || bytes.Contains(data, []byte("vnd.bundler.site")) {
-			return nil, damaged
-		}
-		return nil, failure.Input.Errorf("this is not a site file; a build makes DIR/sites/NAME%s from each site's YAML", Extension)
-	}
-	if e.MediaType != mediaType {
-		return nil, failure.Input.Errorf("its format is %.100q, but this bundler reads site files of %s; use the bundler that built it, or a newer one", e.MediaType, mediaType)
-	}
-	var document bytes.Buffer
-	if sum, err := e.sum(); err != nil || sum != e.Sum || len(e.Signatures) > maxSignatures || json.Compact(&document, e.Site) != nil {
-		return nil, damaged
-	}
-	f := &File{Digest: store.BlobOf(document.Bytes()).Digest, envelope: e}
-	// Ignoring a field from a later release could leave the node only partly configured.
-	if err := decodeStrictly(document.Bytes(), &f.Site); err != nil {
-		return nil, failure.Input.Errorf("the site file is not one that this bundler reads (%w); use the bundler that built it, or a newer one", err)
-	}
-	return f, nil
-}
-
-func decodeStrictly[T envelope | Site](data []byte, into *T) error {
-	if !json.Valid(data) {
-		return errors.New("it is not JSON")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
 }
 
 // Verify returns the one of keys that signed the file.

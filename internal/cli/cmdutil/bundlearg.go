@@ -14,6 +14,9 @@ reference that starts with a registry's host.`
 // ImageHelp is BundleHelp for a command that also takes an image or an update.
 const ImageHelp = BundleHelp + "\nIt may also be the image from `build --format image`, or a disk's update, DIR/update."
 
+// SiteHelp follows ImageHelp in a command that also takes site files.
+const SiteHelp = "\nIt may also be a site file, or a directory of them."
+
 // DiskHelp follows ImageHelp in a command that also takes a disk.
 const DiskHelp = "\nAny other file is a disk image, whose signature is FILE" + diskfile.Suffix + "."
 

@@ -90,6 +90,8 @@ type item struct {
 	content string
 	// unpacked marks a member of an upstream archive.
 	unpacked bool
+	// secret marks an item whose value is compared, but not shown.
+	secret bool
 }
 
 // lister returns a side's items for an architecture.
@@ -174,7 +176,7 @@ func compare(old, next []item, isOlder olderFunc) []Change {
 		c := Change{Name: to.name, Kind: Changed, Facts: differing(from.facts, to.facts), Pair: Pair{from.facts, to.facts}}
 		c.Downgrade = isOlder != nil && from.name == to.name && isOlder(to.facts[factVersion], from.facts[factVersion])
 		if len(c.Facts) > 0 {
-			changes = append(changes, c)
+			changes = append(changes, c.hidden(from.secret || to.secret))
 		}
 	}
 	old, next = match(old, next, false, changed, func(it item) string { return fmt.Sprintf("%q %q", it.name, it.facts) })
@@ -182,10 +184,10 @@ func compare(old, next []item, isOlder olderFunc) []Change {
 	old, next = match(old, next, false, changed, func(it item) string { return it.content })
 	old, next = match(old, next, true, changed, func(it item) string { return it.name })
 	for _, it := range old {
-		changes = append(changes, Change{Name: it.name, Kind: Removed, Pair: Pair{Old: it.facts}, unpacked: it.unpacked})
+		changes = append(changes, Change{Name: it.name, Kind: Removed, Pair: Pair{Old: it.facts}, unpacked: it.unpacked}.hidden(it.secret))
 	}
 	for _, it := range next {
-		changes = append(changes, Change{Name: it.name, Kind: Added, Pair: Pair{New: it.facts}, unpacked: it.unpacked})
+		changes = append(changes, Change{Name: it.name, Kind: Added, Pair: Pair{New: it.facts}, unpacked: it.unpacked}.hidden(it.secret))
 	}
 	return changes
 }

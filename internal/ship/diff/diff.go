@@ -1,4 +1,4 @@
-// Package diff says what differs between two bundles or locks, and how much must be carried.
+// Package diff says what differs between two bundles, locks or site files, and how much must be carried.
 package diff
 
 import (
@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -14,15 +15,19 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// Side is a bundle or a lock.
+// Side is a bundle, a lock or a site file.
 type Side struct {
 	Source string       `json:"source"` // as the user named it
-	Kind   string       `json:"kind"`   // bundle or lock
+	Kind   string       `json:"kind"`   // bundle, lock or site
 	Name   string       `json:"name,omitempty"`
 	Digest store.Digest `json:"digest,omitempty"`
-	Lock   store.Digest `json:"lock"`
-	Arches []rke2.Arch  `json:"arches"`
+	Lock   store.Digest `json:"lock,omitempty"`
+	Arches []rke2.Arch  `json:"arches,omitzero"`
+	// Profile and Revision are those of a site file.
+	Profile  string `json:"profile,omitempty"`
+	Revision int    `json:"revision,omitempty"`
 
+	site    *site.File // if set, the other fields are not
 	pins    *lock.Lock
 	bundle  *bundle.Bundle // nil for a lock
 	configs map[rke2.Arch]*bundle.Config
@@ -66,7 +71,7 @@ func (s Side) config() *bundle.Config { return s.configs[s.Arches[0]] }
 type Report struct {
 	Old Side `json:"old"`
 	New Side `json:"new"`
-	// Differs compares digests: the bundles' if both sides are bundles, and otherwise the locks'.
+	// Differs compares digests: the locks' if either side is a lock, and otherwise the sides' own.
 	Differs   bool     `json:"differs"`
 	Carry     Carry    `json:"carry"`
 	Versions  []Change `json:"versions"`
@@ -77,6 +82,8 @@ type Report struct {
 	Downloads []Change `json:"downloads"`
 	Files     []Change `json:"files"`
 	Inventory []Change `json:"inventory"`
+	// Values is present only for site files.
+	Values []Change `json:"values,omitzero"`
 	// Notes explain what could not be compared. They quote no text from either side, and so need no escaping.
 	Notes []string `json:"notes"`
 
@@ -85,6 +92,9 @@ type Report struct {
 
 // Compare reports the differences between two sides. It reads only metadata, so either may be a delta.
 func Compare(ctx context.Context, old, next Side) (*Report, error) {
+	if old.site != nil || next.site != nil {
+		return compareSites(old, next)
+	}
 	r := &Report{Old: old, New: next, Differs: old.Lock != next.Lock, Notes: []string{}}
 	r.shared = slices.DeleteFunc(slices.Clone(next.Arches), func(arch rke2.Arch) bool { return !slices.Contains(old.Arches, arch) })
 	r.Versions = append(r.compareOnce(release, olderRelease), slices.Concat(r.compareByArch(r.cniPlugins, olderVersion), r.compareByArch(operatingSystem, nil))...)
@@ -96,7 +106,7 @@ func Compare(ctx context.Context, old, next Side) (*Report, error) {
 
 	if r.bundles() {
 		r.Differs = old.Digest != next.Digest
-		r.Files, r.Inventory = r.compareByArch(files, nil), r.compareOnce(inventory, nil)
+		r.Files, r.Inventory = r.compareByArch(files, nil), r.compareOnce(bundleInventory, nil)
 	} else {
 		r.notef("A lock does not hold values, settings, the profile's own files and manifests, or the inventory. They are not compared, and may differ.")
 	}

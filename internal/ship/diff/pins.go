@@ -2,6 +2,7 @@ package diff
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -72,6 +73,7 @@ func (r *Report) settings(s Side) []item {
 	if r.bundles() {
 		config := s.config()
 		values["name"], values["rke2.role"] = config.Name, string(config.RKE2.Role)
+		maps.Copy(values, needs(s))
 		if config.RPM != nil {
 			values["rpm.os"] = string(config.RPM.OS)
 		}

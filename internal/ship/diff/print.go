@@ -38,7 +38,11 @@ func (r *Report) Text() string {
 func (r *Report) Markdown() string {
 	w := wording{Report: r, quote: cell, arrow: " → ", downgrade: "**downgrade**"}
 	var out strings.Builder
-	out.WriteString("## Bundle changes\n\n| | |\n|---|---|\n")
+	subject := "Bundle"
+	if r.sites() {
+		subject = "Site"
+	}
+	fmt.Fprintf(&out, "## %s changes\n\n| | |\n|---|---|\n", subject)
 	for _, line := range w.summary() {
 		fmt.Fprintf(&out, "| %s | %s |\n", strings.ToUpper(line[0][:1])+line[0][1:], line[1])
 	}

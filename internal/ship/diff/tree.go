@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/ship/siteview"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -63,8 +65,9 @@ func foldAddonArchives(items []item) []item {
 	return append(others, all)
 }
 
-func inventory(s Side) []item {
-	cluster := s.config().Cluster
+func bundleInventory(s Side) []item { return inventoryItems(s.config().Cluster) }
+
+func inventoryItems(cluster inventory.Inventory) []item {
 	items := present(factValue, map[string]string{"cluster.server": cluster.Server, "cluster.labels": labels(cluster.Labels)})
 	for _, node := range cluster.Nodes {
 		facts := Facts{factRole: string(node.Role), factMAC: node.MAC, factLabels: labels(node.Labels), factTaints: join(node.Taints)}
@@ -82,6 +85,7 @@ func inventory(s Side) []item {
 			facts[factGateway] = node.Gateway.String()
 		}
 		items = append(items, item{name: "node " + node.Name, facts: facts})
+		items = append(items, lineItems(siteview.Settings("node "+node.Name+": config.", node.Config))...)
 	}
 	return items
 }

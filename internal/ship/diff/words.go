@@ -29,6 +29,9 @@ type table struct {
 // summary returns labelled lines.
 func (w wording) summary() [][2]string {
 	carry := fmt.Sprintf("%s in %s, of %s", bytesize.Size(w.Carry.Bytes), words.Count(w.Carry.Blobs, "blob"), bytesize.Size(w.Carry.Total))
+	if w.sites() {
+		carry = bytesize.Size(w.Carry.Bytes)
+	}
 	if w.Carry.Estimate {
 		carry = "about " + carry + " (an estimate from the lock's pins)"
 	}
@@ -39,7 +42,7 @@ func (w wording) summary() [][2]string {
 		switch name := strings.ToLower(s.title); {
 		case s.changes == nil:
 			unknown = append(unknown, name)
-		case len(s.changes) == 0 && (w.bundles() || s.title != "Settings"):
+		case len(s.changes) == 0 && (w.bundles() || w.sites() || s.title != "Settings"):
 			unchanged = append(unchanged, name)
 		}
 		for _, c := range s.changes {
@@ -53,8 +56,8 @@ func (w wording) summary() [][2]string {
 	switch {
 	case downgrades > 0:
 		result += ", with " + words.Count(downgrades, "downgrade")
-	case !w.Differs && w.bundles():
-		return append(lines, [2]string{"result", "the same bundle"})
+	case !w.Differs && (w.bundles() || w.sites()):
+		return append(lines, [2]string{"result", "the same " + w.New.Kind})
 	case !w.Differs:
 		result = "the same lock"
 	case changes == 0:
@@ -74,6 +77,11 @@ type section struct {
 }
 
 func (r *Report) sections() []section {
+	if r.sites() {
+		return []section{
+			{"Versions", r.Versions}, {"Settings", r.Settings}, {"Values", r.Values}, {"Images", r.Images}, {"Files", r.Files}, {"Inventory", r.Inventory},
+		}
+	}
 	return []section{
 		{"Versions", r.Versions}, {"Settings", r.Settings}, {"Packages", r.Packages}, {"Charts", r.Charts},
 		{"Images", r.Images}, {"Downloads", r.Downloads}, {"Files", r.Files}, {"Inventory", r.Inventory},
