@@ -49,16 +49,24 @@ func refuseSite(path string) error {
 	return failure.Input.Errorf("%s is the file of site %s, not a bundle; name a bundle of %s here, and give the site file with --site where the command takes one", path, f.Name, f.Profile)
 }
 
-// siteTargets returns what a site file must suit to go with a: one config for each architecture of a bundle.
+// siteTargets returns what a site file must suit to go with a: one config for each architecture of a bundle or an update.
 func (a Artifact) siteTargets(ctx context.Context) (configs []bundle.Config, _ error) {
-	if a.Kind != KindBundle {
+	switch a.Kind {
+	case KindBundle:
+		platforms, err := a.bundle.Platforms(ctx)
+		for _, platform := range platforms {
+			configs = append(configs, platform.Config)
+		}
+		return configs, err
+	case KindUpdate:
+		platforms, err := a.update.Platforms(ctx)
+		for _, platform := range platforms {
+			configs = append(configs, platform.Settings)
+		}
+		return configs, err
+	default:
 		return nil, nil
 	}
-	platforms, err := a.bundle.Platforms(ctx)
-	for _, platform := range platforms {
-		configs = append(configs, platform.Config)
-	}
-	return configs, err
 }
 
 // verifySite checks one site file, and that it suits each of targets.

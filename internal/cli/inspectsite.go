@@ -39,7 +39,7 @@ func (o *inspectOptions) runSite(con *cmdutil.Console, path string) error {
 	}
 	for _, node := range f.Cluster.Nodes {
 		rows = append(rows, []string{"node", nodeText(node)})
-		add("node setting", siteview.Settings(node.Name+": ", node.Config))
+		add("node setting", siteview.Settings(node.Name+": ", node.Config, node.UnsetConfig...))
 	}
 	add("setting", siteview.Settings("", f.Config, f.UnsetConfig...))
 	add("value", siteview.Values(&f.Site))

@@ -27,7 +27,7 @@ const (
 
 var (
 	// opening matches the start of a site file of any version, even if one byte of it is wrong.
-	opening = regexp.MustCompile(`^[^\n]?\s*[^\n]?\s*("mediaType"\s*:\s*"application/vnd\.bundler\.site|[^\n]{0,80}\s*"site"\s*:\s*\{\s*"profile")`)
+	opening = regexp.MustCompile(`^[^\n]?\s*[^\n]?\s*("mediaType"\s*:\s*"application\\?/vnd\.bundler\.site|[^\n]{0,80}\s*"site"\s*:\s*\{\s*"profile")`)
 	// source matches the YAML from which a site file is built.
 	source = regexp.MustCompile(`(?m)^["']?apiVersion["']?\s*:\s*["']?bundler/site/`)
 

@@ -85,7 +85,7 @@ func inventoryItems(cluster inventory.Inventory) []item {
 			facts[factGateway] = node.Gateway.String()
 		}
 		items = append(items, item{name: "node " + node.Name, facts: facts})
-		items = append(items, lineItems(siteview.Settings("node "+node.Name+": config.", node.Config))...)
+		items = append(items, lineItems(siteview.Settings("node "+node.Name+": config.", node.Config, node.UnsetConfig...))...)
 	}
 	return items
 }

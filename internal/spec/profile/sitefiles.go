@@ -91,7 +91,7 @@ func realPath(path string) string {
 func (s *siteSearch) visit(item value, path string, info fs.FileInfo, listed bool) {
 	resolved := realPath(path)
 	switch {
-	case !listed && s.profiles[resolved] && (!info.IsDir() || isChartDir(path)):
+	case !listed && s.profiles[resolved]:
 	case info.IsDir():
 		if !s.seen[resolved] {
 			s.seen[resolved] = true
@@ -104,11 +104,6 @@ func (s *siteSearch) visit(item value, path string, info fs.FileInfo, listed boo
 	case listed || yamlName.MatchString(path) || info.Size() <= maxStraySize:
 		s.found = append(s.found, s.examine(siteCandidate{item: item, path: path, listed: listed}))
 	}
-}
-
-func isChartDir(path string) bool {
-	_, err := os.Stat(filepath.Join(path, "Chart.yaml"))
-	return err == nil
 }
 
 func (s *siteSearch) walk(item value, dir string) {
