@@ -1,8 +1,8 @@
 package profile
 
 import (
+	"cmp"
 	"iter"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,15 +55,20 @@ func (p *Profile) Sites() iter.Seq2[*Site, error] {
 
 // siteError starts each line of an error with the site, since the line may point into a file that sites share.
 type siteError struct {
-	site string
+	site *Site
 	err  error
 }
 
 func (e siteError) Unwrap() error { return e.err }
 
 func (e siteError) Error() string {
-	prefix := "site " + e.site + ": "
-	return prefix + strings.ReplaceAll(e.err.Error(), "\n", "\n"+prefix)
+	lines := strings.Split(e.err.Error(), "\n")
+	for i, line := range lines {
+		if e.site.Name != "" || !strings.HasPrefix(line, e.site.Path+":") {
+			lines[i] = "site " + cmp.Or(e.site.Name, e.site.Path) + ": " + line
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (p *Profile) loadSite(path string, names distinct) (*Site, error) {
@@ -72,14 +77,17 @@ func (p *Profile) loadSite(path string, names distinct) (*Site, error) {
 	root, err := l.read(path, nil)
 	if root != nil {
 		l.site(s, p, yamldoc.Root(root, &l.report), names)
+	} else if file, ok := peek(path); ok && namePattern.MatchString(strings.ToLower(file.Get("name").Text())) {
+		s.Name = strings.ToLower(file.Get("name").Text())
 	}
 	if err == nil {
 		err = l.report.Err()
 	}
-	if err != nil && s.Name == "" {
-		return nil, siteError{"in " + path, err}
-	} else if err != nil {
-		return nil, siteError{s.Name, failure.ForSites(err, s.Name)}
+	if err != nil && s.Name != "" {
+		err = failure.ForSites(err, s.Name)
+	}
+	if err != nil {
+		return nil, siteError{s, err}
 	}
 	s.Reads = append(l.reads, path)
 	s.Warnings = slices.DeleteFunc(l.report.Warnings(), func(w Problem) bool { return p.warned[w] })
@@ -152,54 +160,4 @@ func layOver(profile, layer *yamldoc.Node) *yamldoc.Node {
 		}
 	}
 	return format.Merge(profile, layer.Only("cluster", "rke2", "network"))
-}
-
-// mentions reports whether a map sets a key or removes it. An empty map under the key does neither.
-func mentions(v value, key string) bool {
-	return v.Has(key) && (!v.Get(key).IsMap() || !v.Get(key).IsEmpty())
-}
-
-// noteOwn records which parts of the merged profile are the site's, and so must outlast changes to the profile.
-func (s *Site) noteOwn(own value, p *Profile) {
-	merged, config, network := s.Profile, own.Get("rke2").Get("config"), own.Get("network")
-	s.SetsRole = own.Get("rke2").Has("role")
-	s.SetsRegistries = mentions(own.Get("rke2"), "registries")
-	s.SetsNetwork = mentions(own, "network")
-	s.TunesNetwork = s.SetsNetwork && (!network.IsSet() || slices.ContainsFunc(keysOf(network), func(key string) bool {
-		return cidrTwins[key] == "" && !strings.HasPrefix(key, "x-") && mentions(network, key)
-	}))
-	s.Config, s.UnsetConfig = ownEntries(keysOf(config), p.RKE2.Config, merged.RKE2.Config)
-	s.UnsetConfig = slices.DeleteFunc(s.UnsetConfig, func(key string) bool { return slices.Contains(networkKeys, key) })
-	for ours, theirs := range cidrTwins {
-		cidrs := JoinCIDRs(merged.Network.cidrs(ours))
-		if network.Has(ours) || config.Has(theirs) || cidrs != JoinCIDRs(p.Network.cidrs(ours)) {
-			s.Config[theirs], s.SetsNetwork = rke2.Scalar(cidrs), true
-		}
-	}
-	written := own.Get("cluster").Get("labels")
-	keys := slices.AppendSeq(keysOf(written), maps.Keys(labels(written)))
-	s.Labels, s.UnsetLabels = ownEntries(keys, p.Cluster.Labels, merged.Cluster.Labels)
-}
-
-func keysOf(v value) (keys []string) {
-	for key := range v.Pairs() {
-		keys = append(keys, key.Raw())
-	}
-	return keys
-}
-
-// ownEntries returns the entries of merged that a site wrote, and the keys that it removed.
-func ownEntries[M ~map[string]V, V any](written []string, base, merged M) (set M, unset []string) {
-	set = M{}
-	for _, key := range written {
-		if entry, ok := merged[key]; ok {
-			set[key] = entry
-		}
-	}
-	for _, key := range slices.AppendSeq(written, maps.Keys(base)) {
-		if _, ok := merged[key]; !ok {
-			unset = append(unset, key)
-		}
-	}
-	return set, sortedSet(unset)
 }
