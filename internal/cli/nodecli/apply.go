@@ -46,7 +46,8 @@ changes nothing. What a delta omits is taken from the node's generations.
 
 A bundle whose profile has sites needs --site once; the node keeps its site file.
 Without BUNDLE, --site renews that file alone, as a generation that rollback undoes,
-and --secrets replaces secrets, for which no key is needed.
+and --secrets replaces secrets, for which no key is needed. A disk takes no BUNDLE,
+and verifies a site file with its root's keys unless --key is given.
 
 ` + cmdutil.BundleHelp,
 		Example: "  bundler-node apply /media/usb/edge.tar --key release.pub --node s1 --token-file token\n  bundler-node apply edge --key release.pub --stage\n" +
@@ -93,6 +94,9 @@ func (o *applyOptions) run(ctx context.Context, con *cmdutil.Console, cmd *cobra
 	options, err := o.nodeOptions(con, cmd)
 	if err != nil {
 		return err
+	}
+	if len(args) == 0 && generation.OnDisk(options.Host) {
+		return o.renewDisk(con, cmd, options)
 	}
 	if len(args) > 0 || options.Site != nil {
 		if options.Keys, err = o.keys.Load(ctx); err != nil {

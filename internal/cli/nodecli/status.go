@@ -52,6 +52,11 @@ type nodeStatus struct {
 	Disk *slot.Status `json:"disk,omitempty"`
 }
 
+// stagesSite reports whether another site file is staged for the active bundle.
+func (s nodeStatus) stagesSite() bool {
+	return s.Staged != nil && s.Staged.Generation != 0 && s.Staged.Digest == s.Digest && s.Staged.SiteDigest != s.SiteDigest
+}
+
 func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status nodeStatus, err error) {
 	if status.Status, err = generation.ReadStatus(ctx, h); err != nil {
 		return status, err
@@ -60,9 +65,12 @@ func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status
 		con.Warnf("cannot tell what the slots hold: %v", err)
 	}
 	// --peers reads Staged to learn who has the images, so a disk reports its next root's bundle there too.
-	if status.Disk != nil && status.Disk.Supplied {
+	if status.Disk != nil && status.Disk.Supplied && !status.stagesSite() {
 		if next := cmp.Or(status.Disk.Staged, status.Disk.Pending); next != nil {
 			status.Staged = &generation.Summary{Digest: next.Bundle, Name: next.Name, RKE2: next.RKE2, Node: status.Node, Role: status.Role}
+			if own := next.Site; own != nil {
+				status.Staged.Site, status.Staged.SiteRevision, status.Staged.SiteDigest = own.Name, own.Revision, own.Digest
+			}
 		}
 	}
 	return status, ctx.Err()
@@ -75,7 +83,10 @@ func statusRows(status nodeStatus) [][]string {
 	}
 	if status.Disk != nil {
 		rows = append(rows, slotRows(status.Disk)...)
-		status.Previous, status.Staged = nil, nil
+		status.Previous = nil
+		if !status.stagesSite() {
+			status.Staged = nil
+		}
 	}
 	if status.Previous != nil {
 		rows = append(rows, []string{"previous", describe(*status.Previous)})

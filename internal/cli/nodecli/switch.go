@@ -49,8 +49,8 @@ func newRollback(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback",
 		Short: "Go back to the previous generation",
-		Long: `Switch back to the previous generation. No bundle is needed. On a disk, make the
-next boot start the previous root.
+		Long: `Switch back to the previous generation. No bundle is needed. On a disk, undo the last
+change: go back to the previous site file, or make the next boot start the previous root.
 
 Going back a Kubernetes minor version means restoring etcd, which loses every
 change to the cluster since the upgrade. Stop RKE2 on every server, then run this
