@@ -143,6 +143,7 @@ func (p *parser) convert(source *yaml.Node, depth int) measured {
 			m.add(child)
 		}
 	case yaml.MappingNode:
+		p.refuseLostRange(source)
 		p.convertMapping(&m, source, depth)
 	default:
 		if source.ShortTag() != "!!null" {
@@ -184,6 +185,8 @@ func (p *parser) syntax(err error, data []byte) {
 			remedy = "remove the Markdown fence around the text"
 		case bytes.ContainsRune(bytes.Join(lines[max(at.Line-2, 0):at.Line], nil), '\u00a0'):
 			remedy = "this line or the one before holds a no-break space; type a plain one"
+		case hasBareRange(data, at.Line):
+			remedy = quoteRange
 		}
 	}
 	p.report.fail(at, "", "not valid YAML: %s; %s", message, remedy)

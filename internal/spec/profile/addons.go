@@ -20,7 +20,7 @@ var addonsShape = named("addons", "Software that the cluster installs when it st
 	podSecurityShape,
 	text("repo", "A Helm repository: an https:// URL or an oci:// prefix."),
 	text("chart", "The chart's name in repo, an oci:// reference, the URL of an archive, or the path of an archive or directory."),
-	text("version", "The chart's exact version. Default: the newest, which the lock pins."),
+	text("version", "The chart's exact version, or a range such as ^1.2, of which the lock pins the newest. Default: the newest."),
 	free("values", "The chart's values. They override valuesFiles."),
 	texts("valuesFiles", "Paths of values files. Later files override earlier ones."),
 	text("keyring", "The path of a file of public keys, one of which must have signed the chart's provenance file."),
@@ -48,9 +48,7 @@ var (
 	reservedPattern = regexp.MustCompile(`^(rke2-(canal|calico|cilium|flannel|multus|coredns|ingress-nginx|traefik|metrics-server|runtimeclasses|snapshot-.*)(-crd|-config)?|rancher-vsphere-c[ps]i|harvester-(cloud-provider|csi-driver)|rke2|rpm|images|include)$`)
 	ownFilePattern  = regexp.MustCompile(`^(bundler-namespace|00-bundler-crds)-`)
 	chartPattern    = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_./]*$`)
-	versionPattern  = regexp.MustCompile(`^[vV]?\d[-+_.A-Za-z0-9]{0,127}$`)
 	apiPattern      = regexp.MustCompile(`^([a-z0-9.-]+/)?v\d[a-z0-9]*(/[A-Z]\w*)?$`)
-	placeholder     = regexp.MustCompile(`%%[A-Za-z]\w*%%`)
 
 	chartKeys     = []string{"repo", "version", "values", "valuesFiles", "keyring", "lookup", "bootstrap", "timeout", "failurePolicy"}
 	localPathKeys = []string{"claimRoot", "defaultClass", "image", "helperImage"}
@@ -128,11 +126,7 @@ func (l *loader) chart(v value) *Chart {
 	c := &Chart{Version: v.Get("version").Text(), Keyring: l.file(v.Get("keyring")), Bootstrap: v.Get("bootstrap").Bool()}
 	c.FailurePolicy = yamldoc.OneOf(v.Get("failurePolicy"), rke2.Retry, rke2.Retry, rke2.Abort, rke2.Reinstall)
 	l.chartSource(v, c)
-	if found := placeholder.FindString(c.Version); found != "" {
-		v.Get("version").Errorf("%s is a placeholder that a build service fills in; give the published version", found)
-	} else if c.Version != "" && !versionPattern.MatchString(c.Version) {
-		v.Get("version").Errorf("%.60q is not an exact version; give one such as 1.2.3, or omit it to have the lock pin the newest", c.Version)
-	}
+	c.checkVersion(v)
 	c.Timeout = duration(v.Get("timeout"), time.Second, math.MaxInt64, "with a unit, such as 90s or 10m")
 	c.Values = l.addonValues(v)
 	for _, object := range objects(v.Get("lookup")) {

@@ -82,7 +82,7 @@ var refusals = map[string]struct{ text, want string }{
 	"local-path twice":   {minimal + "addons: [{name: a, builtin: local-path}, {name: b, builtin: local-path}]", "builtin local-path is already used"},
 	"two kinds":          {minimal + "addons: [{name: a, builtin: local-path, chart: p.yaml}]", "keep one"},
 	"chart lacks repo":   {minimal + "addons: [{name: a, chart: nginx, version: 1.0.0}]", "add the repository"},
-	"version range":      {minimal + "addons: [{name: a, chart: 'oci://r.test/a', version: '^1.2'}]", "not an exact version"},
+	"version range":      {minimal + "addons: [{name: a, chart: 'oci://r.test/a', version: '^one'}]", "not an exact version or a range"},
 	"placeholder":        {minimal + "addons: [{name: a, chart: 'oci://r.test/a', version: '%%CHART_MAJOR%%.0.0'}]", "%%CHART_MAJOR%% is a placeholder"},
 	"host file as URL":   {minimal + "files: [{path: /a, url: 'file:///etc/passwd', sha256: " + sum + "}]", "https://"},
 	"unpinned":           {minimal + "files: [{path: /a, url: 'https://r.test/a'}]", "must be pinned"},

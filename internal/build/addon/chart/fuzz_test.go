@@ -19,7 +19,7 @@ func FuzzIndex(f *testing.F) {
 		}
 		versions := slices.Sorted(maps.Keys(s.entries))
 		slices.Reverse(versions)
-		if again, _ := s.want.choose(s.name, versions); again != chosen.Version {
+		if again, _ := s.want.chooseAmong(s.name, versions, 0); again != chosen.Version {
 			t.Errorf("the order decides between %s and %s", chosen.Version, again)
 		}
 	})

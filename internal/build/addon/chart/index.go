@@ -98,30 +98,33 @@ func (r *resolver) downloadIndex(ctx context.Context, repo, address string) (*os
 	return file, err
 }
 
-func (r *resolver) findInIndex(ctx context.Context, repo, name string, want selector) (version string, file lock.ChartFile, err error) {
+// lookUp returns the entry that want selects in the index of repo.
+func (r *resolver) lookUp(ctx context.Context, repo, name string, want selector) (entry, error) {
 	base, err := url.Parse(repo)
 	if err != nil {
-		return "", file, failure.Input.Mark(err)
+		return entry{}, failure.Input.Mark(err)
 	}
 	indexURL, found := base.JoinPath("index.yaml").String(), &search{name: name, want: want}
 	download := func() (*os.File, error) { return r.downloadIndex(ctx, base.String(), indexURL) }
 	if err := r.Indexes.search(ctx, indexURL, download, found); err != nil {
-		return "", file, err
+		return entry{}, err
 	}
-	chosen, err := found.result()
+	return found.result()
+}
+
+func (r *resolver) findInIndex(ctx context.Context, repo, name string, want selector) (version string, file lock.ChartFile, err error) {
+	chosen, err := r.lookUp(ctx, repo, name, want)
 	if err != nil {
 		return "", file, err
 	}
 	version = chosen.Version
-	address, err := chosen.address(base)
+	address, err := chosen.address(repo)
 	if err != nil {
 		return "", file, err
 	}
-	var digest store.Digest
-	if chosen.Digest != "" {
-		if digest, err = store.ParseDigest("sha256:" + strings.TrimPrefix(strings.ToLower(chosen.Digest), "sha256:")); err != nil {
-			return "", file, failure.Verification.Errorf("the index has a bad digest for %s: %w; tell the repository's owner, or %s", version, err, withoutIndex)
-		}
+	digest, err := chosen.digest()
+	if err != nil {
+		return "", file, err
 	}
 	if isOCI(address) {
 		file, err = r.pull(ctx, withTag(address, version), digest)
@@ -131,7 +134,23 @@ func (r *resolver) findInIndex(ctx context.Context, repo, name string, want sele
 	return version, file, err
 }
 
-func (e entry) address(repo *url.URL) (string, error) {
+// digest returns "" if the index lists none.
+func (e entry) digest() (store.Digest, error) {
+	if e.Digest == "" {
+		return "", nil
+	}
+	digest, err := store.ParseDigest("sha256:" + strings.TrimPrefix(strings.ToLower(e.Digest), "sha256:"))
+	if err != nil {
+		return "", failure.Verification.Errorf("the index has a bad digest for %s: %w; tell the repository's owner, or %s", e.Version, err, withoutIndex)
+	}
+	return digest, nil
+}
+
+func (e entry) address(repoURL string) (string, error) {
+	repo, err := url.Parse(repoURL)
+	if err != nil {
+		return "", failure.Input.Mark(err)
+	}
 	target, err := url.Parse(e.URLs[0])
 	if err == nil && !target.IsAbs() {
 		target = repo.JoinPath("/").ResolveReference(target)

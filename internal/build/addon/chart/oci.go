@@ -41,49 +41,69 @@ func (r *resolver) repository(address string) (*registry.Repository, error) {
 }
 
 func (r *resolver) findInRegistry(ctx context.Context, address string, want selector) (version string, file lock.ChartFile, err error) {
+	list := func() ([]string, error) { return r.tags(ctx, address) }
+	return locateInRegistry(address, want, list, func(tagged string) (lock.ChartFile, error) { return r.pull(ctx, tagged, "") })
+}
+
+// locateInRegistry calls get with the address of the version that want selects.
+func locateInRegistry(address string, want selector, list func() ([]string, error), get func(tagged string) (lock.ChartFile, error)) (version string, file lock.ChartFile, err error) {
 	var missing error
 	if want.exact != "" {
 		// Try the tag directly first, because some registries allow a pull but not a listing of tags.
 		for _, version := range []string{want.exact, otherSpelling(want.exact)} {
-			file, err = r.pull(ctx, withTag(address, version), "")
+			file, err = get(withTag(address, version))
 			if !errors.Is(err, registry.ErrNotFound) {
 				return version, file, err
 			}
-			missing = cmp.Or(missing, err)
+			if want.constraint == "" {
+				missing = cmp.Or(missing, err)
+			}
 		}
 	}
-	repository, err := r.repository(address)
-	if err != nil {
-		return "", file, err
-	}
-	tags, err := repository.Tags(ctx)
+	tags, err := list()
 	if err != nil {
 		return "", file, cmp.Or(missing, err)
 	}
+	if version, err = want.chooseTag(path.Base(address), tags); err != nil {
+		return "", file, err
+	}
+	file, err = get(withTag(address, version))
+	return version, file, err
+}
+
+// tags lists the tags of a chart, written as versions.
+func (r *resolver) tags(ctx context.Context, address string) ([]string, error) {
+	repository, err := r.repository(address)
+	if err != nil {
+		return nil, err
+	}
+	tags, err := repository.Tags(ctx)
 	for i, tag := range tags {
 		tags[i] = strings.ReplaceAll(tag, "_", "+")
 	}
 	// A tag such as 20250101 or 2 would parse as a version, and sort as the newest.
-	tags = slices.DeleteFunc(tags, func(tag string) bool { return strings.Count(tag, ".") < 2 })
-	if version, err = want.choose(path.Base(address), tags); err != nil {
-		return "", file, err
-	}
-	file, err = r.pull(ctx, withTag(address, version), "")
-	return version, file, err
+	return slices.DeleteFunc(tags, func(tag string) bool { return strings.Count(tag, ".") < 2 }), err
 }
 
 // pull downloads a chart. promised, if set, must be the digest of its archive or its manifest.
 func (r *resolver) pull(ctx context.Context, address string, promised store.Digest) (lock.ChartFile, error) {
-	file, manifest, err := r.layer(ctx, address, mediaTypeChart, mediaTypeLegacyChart)
+	file, manifest, err := r.chartLayer(ctx, address)
 	switch {
 	case err != nil:
 		return file, err
-	case file.Digest == "":
-		return file, failure.Input.Errorf("%s is not a Helm chart, since it has no layer of type %s; check the name", address, mediaTypeChart)
 	case promised != "" && promised != file.Digest && promised != manifest:
 		return file, r.notAsListed(file, promised)
 	}
 	return file, r.pullLayer(ctx, file)
+}
+
+// chartLayer finds the layer that holds a chart's archive.
+func (r *resolver) chartLayer(ctx context.Context, address string) (file lock.ChartFile, manifestDigest store.Digest, err error) {
+	file, manifestDigest, err = r.layer(ctx, address, mediaTypeChart, mediaTypeLegacyChart)
+	if err == nil && file.Digest == "" {
+		err = failure.Input.Errorf("%s is not a Helm chart, since it has no layer of type %s; check the name", address, mediaTypeChart)
+	}
+	return file, manifestDigest, err
 }
 
 // layer finds the first layer with one of mediaTypes. If there is none, file.Digest is "".

@@ -41,7 +41,17 @@ type resolver struct {
 // Resolve pins a chart, and puts everything that Open needs in the store. It keeps previous, which may be nil, if that
 // still matches wanted. Otherwise it calls mayChange before it pins the chart again.
 func Resolve(ctx context.Context, src Sources, wanted *profile.Chart, previous *lock.Chart, mayChange func(what string) error) (lock.Chart, error) {
-	r := resolver{Sources: src, wanted: wanted, previous: *cmp.Or(previous, &lock.Chart{}), mayChange: mayChange}
+	r := newResolver(src, wanted, previous)
+	r.mayChange = mayChange
+	pinned, err := r.resolve(ctx)
+	if err != nil {
+		return lock.Chart{}, fmt.Errorf("%s: %w", describe(wanted), err)
+	}
+	return pinned, nil
+}
+
+func newResolver(src Sources, wanted *profile.Chart, previous *lock.Chart) *resolver {
+	r := &resolver{Sources: src, wanted: wanted, previous: *cmp.Or(previous, &lock.Chart{})}
 	r.Indexes = cmp.Or(r.Indexes, &Indexes{})
 	if r.Registries != nil {
 		r.Registries = r.Registries.WithRedirectLogins(registryLogin)
@@ -52,11 +62,7 @@ func Resolve(ctx context.Context, src Sources, wanted *profile.Chart, previous *
 	if r.OnStale == nil {
 		r.OnStale = func(StaleSubchart) {}
 	}
-	pinned, err := r.resolve(ctx)
-	if err != nil {
-		return lock.Chart{}, fmt.Errorf("%s: %w", describe(wanted), err)
-	}
-	return pinned, nil
+	return r
 }
 
 func (r *resolver) resolve(ctx context.Context) (pinned lock.Chart, err error) {
@@ -81,8 +87,8 @@ func (r *resolver) resolve(ctx context.Context) (pinned lock.Chart, err error) {
 	}
 	if pinned.Repo == "" {
 		pinned.Name, pinned.Version = c.name, c.version
-		if asked := r.wanted.Version; asked != "" && asked != c.version && otherSpelling(asked) != c.version {
-			return pinned, failure.Input.Errorf("its version is %s, not %s; correct or remove version", c.version, asked)
+		if !r.accepts(c.version) {
+			return pinned, failure.Input.Errorf("its version is %s, not %s%s; correct or remove version", c.version, r.wanted.Version, selectorFor(r.wanted).nearMiss([]string{c.version}))
 		}
 	}
 	if err := r.verify(pinned, c); err != nil {
@@ -92,13 +98,25 @@ func (r *resolver) resolve(ctx context.Context) (pinned lock.Chart, err error) {
 	return pinned, nil
 }
 
+// accepts reports whether the profile allows a version that is already chosen.
+func (r *resolver) accepts(version string) bool {
+	return r.wanted.Version == "" || selectorFor(r.wanted).allows(version)
+}
+
+// keepsRemote reports whether the previous pin still applies. The lock does not record a range, so any range that
+// holds the pinned version matches it.
 func (r *resolver) keepsRemote() bool {
 	wanted, previous := r.wanted, r.previous
 	if wanted.URL != "" {
 		return previous.Repo == "" && previous.URL == wanted.URL
 	}
-	return previous.Repo == wanted.Repo && previous.Name == wanted.Name &&
-		(wanted.Version == "" || wanted.Version == previous.Version || wanted.Version == previous.Requested)
+	if previous.Repo != wanted.Repo || previous.Name != wanted.Name {
+		return false
+	}
+	if wanted.VersionRange() != "" {
+		return r.accepts(previous.Version)
+	}
+	return wanted.Version == "" || wanted.Version == previous.Version || wanted.Version == previous.Requested
 }
 
 func (r *resolver) remote(ctx context.Context) (pinned lock.Chart, err error) {
@@ -110,8 +128,8 @@ func (r *resolver) remote(ctx context.Context) (pinned lock.Chart, err error) {
 		return pinned, err
 	}
 	pinned.Name, pinned.Repo = r.wanted.Name, r.wanted.Repo
-	pinned.Version, pinned.ChartFile, err = r.find(ctx, pinned.Repo, pinned.Name, selector{exact: r.wanted.Version})
-	if pinned.Version != r.wanted.Version {
+	pinned.Version, pinned.ChartFile, err = r.find(ctx, pinned.Repo, pinned.Name, selectorFor(r.wanted))
+	if pinned.Version == otherSpelling(r.wanted.Version) {
 		pinned.Requested = r.wanted.Version
 	}
 	return pinned, err
