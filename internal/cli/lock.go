@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
@@ -26,7 +24,8 @@ func newLock(con *cmdutil.Console) *cobra.Command {
 		Use:   "lock PROFILE",
 		Short: "Pin every download of a profile",
 		Long: `Pin every download by URL, size and digest: edge.yaml gets edge.lock beside it.
-A pin stays until the profile asks for something else, or until --update.`,
+A pin stays until the profile asks for something else, or until --update. Every
+pin that changes is listed, from old to new.`,
 		Example: "  bundler lock edge.yaml\n  bundler lock edge.yaml --update\n  bundler lock edge.yaml --update rke2",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args = o.update.takeNames(args)
@@ -38,6 +37,7 @@ A pin stays until the profile asks for something else, or until --update.`,
 	}
 	o.update.flags = cmd.Flags()
 	cmd.Flags().VarPF(&o.update, "update", "", "pin everything afresh, or only `NAME`: rke2, rpm, cniPlugins, images, os or an add-on; repeatable").NoOptDefVal = resolve.All
+	cmdutil.AddJSON(cmd)
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
 	return cmd
@@ -52,17 +52,11 @@ func (o *lockOptions) run(ctx context.Context, con *cmdutil.Console, path string
 	if err != nil {
 		return err
 	}
-	inputs, size := result.Lock.Inputs(), int64(0)
-	for _, input := range inputs {
-		size += input.Size
+	report := reportLock(ctx, con, result)
+	if con.JSON {
+		return cmdutil.PrintJSON(con, report)
 	}
-	return con.Table([][]string{
-		{"lock", describeLock(result)},
-		{"RKE2", describeRelease(result.Lock, result.Previous)},
-		{"pins", amount(len(inputs), size) + " for " + words.List(result.Lock.Arches())},
-		{"add-ons", words.Count(len(result.Profile.Addons), "add-on") + ", " + words.Count(len(result.Lock.Images), "image")},
-		{"downloaded", bytesize.Size(result.Downloaded)},
-	})
+	return report.print(con, result)
 }
 
 func describeLock(result build.Locked) string {

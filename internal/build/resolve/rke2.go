@@ -34,18 +34,29 @@ func (r *resolver) release(ctx context.Context) (lock.RKE2, error) {
 	if err := r.mayChange("the RKE2 channel %s", wanted.Channel); err != nil {
 		return lock.RKE2{}, err
 	}
-	location, err := r.Fetcher.Redirect(ctx, wanted.Channel.URL())
+	version, err := LookUpChannel(ctx, r.Fetcher, wanted.Channel)
+	if errors.Is(err, errNoRelease) {
+		err = fmt.Errorf("%w; give rke2.version in full", err)
+	}
+	return lock.RKE2{Channel: wanted.Channel, Version: version}, err
+}
+
+var errNoRelease = failure.Network.Errorf("did not name a release")
+
+// LookUpChannel returns the release that a channel stands for today.
+func LookUpChannel(ctx context.Context, fetcher *fetch.Fetcher, channel rke2.Channel) (rke2.Version, error) {
+	location, err := fetcher.Redirect(ctx, channel.URL())
 	if err != nil {
-		return lock.RKE2{}, fmt.Errorf("looking up the RKE2 channel %s: %w", wanted.Channel, err)
+		return rke2.Version{}, fmt.Errorf("looking up the RKE2 channel %s: %w", channel, err)
 	}
 	if address, err := url.Parse(location); err == nil {
 		location = path.Base(address.Path)
 	}
 	version, err := rke2.ParseVersion(location)
 	if err != nil || version.Release == 0 {
-		return lock.RKE2{}, failure.Network.Errorf("%s did not name a release; give rke2.version in full", wanted.Channel.URL())
+		return rke2.Version{}, fmt.Errorf("%s %w", channel.URL(), errNoRelease)
 	}
-	return lock.RKE2{Channel: wanted.Channel, Version: version}, nil
+	return version, nil
 }
 
 // assets pins the release's tarball and image archives into platform.

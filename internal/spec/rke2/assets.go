@@ -89,6 +89,9 @@ func ImageAssets(sets []ImageSet, arch Arch, released func(name string) bool) ([
 	return assets, nil
 }
 
+// LatestCNIPluginsURL redirects to the page of the newest release of the reference plugins. It needs no API token.
+const LatestCNIPluginsURL = "https://github.com/containernetworking/plugins/releases/latest"
+
 // CNIPluginsURL returns the address of the reference plugins. Its checksum is at the same address with ".sha256" added.
 func CNIPluginsURL(version string, arch Arch) string {
 	return fmt.Sprintf("https://github.com/containernetworking/plugins/releases/download/v%[1]s/cni-plugins-linux-%[2]s-v%[1]s.tgz", version, arch)

@@ -36,3 +36,9 @@ func (s Site) CNIPlugins(version string, arch rke2.Arch, programs map[string][]b
 	}
 	return s.File(address+".sha256", []byte(sum+"  "+name+"\n"))
 }
+
+// LatestCNIPlugins makes a version such as 1.7.1 the one to which GitHub's releases/latest redirects.
+func (s Site) LatestCNIPlugins(version string) error {
+	const releases = "https://github.com/containernetworking/plugins/releases/"
+	return s.File(releases+"latest", []byte(releases+"tag/v"+version+"\n"))
+}

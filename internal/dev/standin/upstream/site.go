@@ -105,7 +105,7 @@ func (s Site) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil || info.IsDir():
 		http.NotFound(w, r)
-	case strings.HasPrefix(name, channels):
+	case strings.HasPrefix(name, channels), strings.HasSuffix(name, "/releases/latest"):
 		location, err := io.ReadAll(file)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
