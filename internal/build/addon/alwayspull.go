@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,7 +20,10 @@ var alwaysPull = regexp.MustCompile(`(^|,)\s*-*(enable[-_]admission[-_]plugins|a
 
 // checkAlwaysPull finds the admission plugin that sets the pull policy of every pod to Always.
 func checkAlwaysPull(prof *profile.Profile, site airgap.Site, rendered []Rendered) []profile.Finding {
-	setIn := enablesAlwaysPull(prof)
+	var setIn string
+	for _, server := range prof.APIServers() {
+		setIn = cmp.Or(setIn, enablesAlwaysPull(server))
+	}
 	if setIn == "" {
 		return nil
 	}
@@ -54,7 +58,7 @@ func checkAlwaysPull(prof *profile.Profile, site airgap.Site, rendered []Rendere
 
 // enablesAlwaysPull names the setting or the file that turns the plugin on, or returns "". A later file may replace the
 // arguments of an earlier one.
-func enablesAlwaysPull(prof *profile.Profile) (setIn string) {
+func enablesAlwaysPull(server profile.APIServer) (setIn string) {
 	const key = "kube-apiserver-arg"
 	config := rke2.Config{}
 	lay := func(settings rke2.Config, source string) {
@@ -65,8 +69,8 @@ func enablesAlwaysPull(prof *profile.Profile) (setIn string) {
 			setIn = key + " in " + source
 		}
 	}
-	lay(prof.RKE2.Config, "rke2.config")
-	for _, dropIn := range serverfiles.DropIns(prof) {
+	lay(server.RKE2.Config, server.Source())
+	for _, dropIn := range serverfiles.DropIns(server.Profile) {
 		lay(dropIn.Settings, "the file "+dropIn.Path)
 	}
 	return setIn

@@ -115,7 +115,7 @@ func (r *run) beforeSwitch(ctx context.Context, to *generation) error {
 	if err := r.disk.Remove(baselineFile); err != nil {
 		return err
 	}
-	if from := r.state.Current; from == nil || from.Role != rke2.Server || r.Host.Running(ctx, rke2.Server) != nil {
+	if !r.deploys() || r.Host.Running(ctx, rke2.Server) != nil {
 		return nil //nolint:nilerr // with RKE2 down, no add-on is known to be well
 	}
 	before, err := r.takeBaseline(ctx, to)
@@ -200,10 +200,11 @@ func (r *run) assumeBaseline() *baseline {
 }
 
 // CheckAddons checks a server's add-ons once. With sinceSwitch, it excuses faults that the last switch did not cause.
+// An agent has none, and neither has a server that runs only etcd.
 func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHealth, error) {
 	result := AddonsHealth{Addons: []AddonHealth{}}
 	r, err := inspect(h)
-	if err != nil || r.state.Current == nil || r.state.Current.Role != rke2.Server {
+	if err != nil || !r.deploys() {
 		return result, err
 	}
 	addons, err := r.activeAddons()

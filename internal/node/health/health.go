@@ -47,6 +47,9 @@ func Check(ctx context.Context, h *host.Host, o Options) (report Report) {
 		}
 		if err != nil {
 			report.Problem = err.Error()
+			if !h.RunsAPIServer() {
+				report.Problem += "\nthis server runs no API server, and is healthy only once a server with one has joined"
+			}
 		}
 		return report.Err()
 	})

@@ -81,8 +81,12 @@ func (h *Host) RememberEtcd() error {
 	if err != nil {
 		return err
 	}
+	// A server without etcd has etcd's certificates too. The empty record shows that it has lost nothing, should it get etcd.
+	if s.EtcdDisabled && (!h.Has(etcdRecord) || h.Chroot().Text(etcdRecord) != "") {
+		return h.write(etcdRecord, "")
+	}
 	parts := strings.Join(h.etcdParts(s), "\n")
-	if parts == "" || parts == h.Chroot().Text(etcdRecord) || h.CheckEtcd() != nil {
+	if parts == "" || s.EtcdDisabled || parts == h.Chroot().Text(etcdRecord) || h.CheckEtcd() != nil {
 		return nil //nolint:nilerr // a loss must stay on record
 	}
 	return h.write(etcdRecord, parts+"\n")

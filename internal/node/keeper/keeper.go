@@ -68,7 +68,11 @@ func (k *keeper) check(ctx context.Context) error {
 	k.seen = fmt.Sprint(active.Generation, k.host.ContainerdStarted().UnixNano())
 	err = k.keepImages(ctx)
 	if active.Role == rke2.Server {
-		err = cmp.Or(k.host.RememberEtcd(), k.keepAddons(ctx), k.keepLabels(ctx), err)
+		err = cmp.Or(k.host.RememberEtcd(), err)
+	}
+	// A server that runs only etcd may be a version ahead of the add-ons, which the other servers look after.
+	if active.Role == rke2.Server && k.host.RunsAPIServer() {
+		err = cmp.Or(k.keepAddons(ctx), k.keepLabels(ctx), err)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package filetemplate
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"strings"
 
@@ -50,19 +51,31 @@ type ownNode struct {
 	Gateway   fact
 	MAC       fact
 	Bootstrap bool
-	// Labels holds text. Its type makes a missing label print as noValue, which tells it from an empty one.
-	Labels map[string]any
+	// A missing label prints as noValue, which tells it from an empty one.
+	Labels map[string]fact
 }
 
-func (n ownNode) String() string { return n.Name.String() }
+func (n ownNode) String() string { return fmt.Sprint(n.Name) }
 
 // noValue is what text/template prints for a missing key of a map.
 const noValue = "<no value>"
 
-// fact is text that a node may lack. It is then empty, so that a template can test it, but it cannot be written.
-type fact string
+// fact is a string, or unknown.
+type fact any
 
-func (f fact) String() string { return cmp.Or(string(f), noValue) }
+// absence is empty text, so that a template can test it, but it cannot be written.
+type absence string
+
+const unknown absence = ""
+
+func (absence) String() string { return noValue }
+
+func factOf(text string) fact {
+	if text == "" {
+		return unknown
+	}
+	return text
+}
 
 // lacks names the facts that a template mentions and the node does not have.
 func (n ownNode) lacks(r reads) string {
@@ -71,7 +84,7 @@ func (n ownNode) lacks(r reads) string {
 		name  string
 		value fact
 	}{{"Name", n.Name}, {"IP", n.IP}, {"Address", n.Address}, {"Gateway", n.Gateway}, {"MAC", n.MAC}} {
-		if f.value == "" && r.any(f.name) {
+		if f.value == unknown && r.any(f.name) {
 			names = append(names, ".Node."+f.name)
 		}
 	}
@@ -122,22 +135,23 @@ func prefixes(setting rke2.Value) (all []netip.Prefix) {
 func (f Facts) On(id inventory.Identity, base rke2.Config) Facts {
 	config := id.Config(base, false)
 	node := ownNode{
-		Role: id.Role, IPs: config.Appended("node-ip"), MAC: fact(id.MAC), Labels: map[string]any{},
+		Role: id.Role, IPs: config.Appended("node-ip"), Labels: map[string]fact{},
+		Name: unknown, IP: unknown, Address: unknown, Gateway: unknown, MAC: factOf(id.MAC),
 		// A bootstrap node that is told to join its cluster keeps the files that the build checked.
 		Bootstrap: id.Bootstrap || id.JoinAt != "",
 	}
 	// With this setting, RKE2 adds a random suffix to the name.
 	if !config.IsOn("with-node-id") || id.Name != "" {
-		node.Name = fact(cmp.Or(strings.ToLower(config.Last("node-name")), id.Hostname))
+		node.Name = factOf(cmp.Or(strings.ToLower(config.Last("node-name")), id.Hostname))
 	}
 	if len(node.IPs) > 0 {
-		node.IP = fact(node.IPs[0])
+		node.IP = node.IPs[0]
 	}
 	if id.Address.IsValid() {
-		node.Address = fact(id.Address.String())
+		node.Address = id.Address.String()
 	}
 	if id.Gateway.IsValid() {
-		node.Gateway = fact(id.Gateway.String())
+		node.Gateway = id.Gateway.String()
 	}
 	for _, label := range config.Appended("node-label") {
 		key, value, _ := strings.Cut(label, "=")

@@ -159,7 +159,7 @@ func longest(args []any, padding int64) (most int64) {
 
 // build checks the worst case against the budget before it calls text, because one call can exhaust memory.
 func (b *textBudget) build(args []any, worst int64, text func() string) (string, error) {
-	if b.strict && slices.ContainsFunc(args, func(arg any) bool { return arg == nil || arg == fact("") }) {
+	if b.strict && slices.ContainsFunc(args, func(arg any) bool { return arg == nil || arg == unknown }) {
 		return "", ErrUnknown
 	}
 	if worst > maxBuilt-b.built {

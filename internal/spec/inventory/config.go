@@ -29,7 +29,7 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 		return items
 	}
 	merge := func(key string, identify func(string) string, ours []string) {
-		if len(ours) > 0 {
+		if len(ours)+len(id.Own.Appended(key)) > 0 {
 			config[key] = rke2.List(lastOfEach(append(take(key), ours...), identify)...)
 		}
 	}
@@ -76,10 +76,6 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	}
 	merge("node-label", labelKey, labels)
 	merge("node-taint", taintKey, id.Taints)
-	// The API server refuses a node that has two taints with one key and effect.
-	if own := id.Own.Appended("node-taint"); len(own) > 0 {
-		config["node-taint"] = rke2.List(lastOfEach(take("node-taint"), taintKey)...)
-	}
 	return config
 }
 

@@ -61,6 +61,14 @@ func (n Node) IPs() []string {
 	return append(ips, own...)
 }
 
+// OwnHosts lists the names and addresses at the site that the node's own settings mention.
+func (n Node) OwnHosts() (hosts []string) {
+	for _, key := range []string{"node-ip", "node-external-ip", "server", "tls-san"} {
+		hosts = append(hosts, n.Config.Appended(key)...)
+	}
+	return hosts
+}
+
 func sameFamily(a, b string) bool { return strings.Contains(a, ":") == strings.Contains(b, ":") }
 
 // Addresses returns the node's addresses, with the cluster's primary family first.
@@ -76,4 +84,10 @@ func (n Node) Host() string {
 		return ips[0]
 	}
 	return n.Name
+}
+
+// OnlyEtcd reports whether other servers are listed, and the named one alone runs etcd. base holds a server's settings.
+func (inv Inventory) OnlyEtcd(name string, base rke2.Config) bool {
+	servers := inv.where(func(n Node) bool { return n.Role == rke2.Server })
+	return len(servers) > 1 && !slices.ContainsFunc(servers, func(n Node) bool { return n.Settings(base).Runs(rke2.Etcd) != (n.Name == name) })
 }

@@ -51,11 +51,8 @@ func readCluster(v value, p *Profile) inventory.Inventory {
 // chooseBootstrap ensures that exactly one node starts the cluster and that the others have its address, or else that
 // all nodes join an existing cluster.
 func (p *Profile) chooseBootstrap(v value, items []value, inv *inventory.Inventory) {
-	first, servers := -1, []int{}
+	first, servers := -1, p.bootstrapCandidates(inv.Nodes)
 	for i, node := range inv.Nodes {
-		if p.mayBootstrap(node) {
-			servers = append(servers, i)
-		}
 		if node.Bootstrap && first >= 0 {
 			items[i].Get("bootstrap").Errorf("%s is the bootstrap node already, at %s; two would start two clusters", inv.Nodes[first].Name, items[first].At())
 		} else if node.Bootstrap {
@@ -63,7 +60,7 @@ func (p *Profile) chooseBootstrap(v value, items []value, inv *inventory.Invento
 		}
 	}
 	joins := inv.Server != "" || p.RKE2.Config["server"].Text() != "" ||
-		!slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return len(n.Config.Appended("server")) == 0 })
+		!slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return !namesServer(n) })
 	if first < 0 && len(servers) == 1 && !items[servers[0]].Get("bootstrap").IsSet() {
 		only := &inv.Nodes[servers[0]]
 		if !joins || inv.Server == only.Name || slices.Contains(only.IPs(), inv.Server) || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inv.Server }) {

@@ -17,6 +17,8 @@ func (p *Profile) readNodeConfig(v value, node *inventory.Node, taken distinct) 
 			key.Errorf("%s", reason)
 		} else if !setting.IsSet() && name == key.Raw() {
 			node.UnsetConfig = append(node.UnsetConfig, name)
+		} else if setting.IsSet() {
+			checkComponentSwitch(key, setting)
 		}
 	}
 	slices.Sort(node.UnsetConfig)

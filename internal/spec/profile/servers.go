@@ -3,28 +3,50 @@ package profile
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// ServerSettings is the content of rke2.config as one server has it.
-type ServerSettings struct {
-	// Source names where the profile sets them, as "rke2.config" or "the config of the node s1".
-	Source string
-	Config rke2.Config
+// APIServer is the profile as one API server has it.
+type APIServer struct {
+	// Node is "" for a server that has no settings of its own.
+	Node string
+	// Profile has the node's settings in RKE2.Config.
+	*Profile
 }
 
-// Servers returns the settings of a server that has none of its own, and then those of each that has.
-func (p *Profile) Servers() []ServerSettings {
-	all := []ServerSettings{{"rke2.config", p.RKE2.Config}}
+// APIServers returns one item for each way in which the listed API servers are set up, or the profile itself if it
+// lists none.
+func (p *Profile) APIServers() (all []APIServer) {
+	seen := map[string]bool{}
 	for _, node := range p.Cluster.Nodes {
-		if node.Role == rke2.Server && len(node.Config)+len(node.UnsetConfig) > 0 {
-			all = append(all, ServerSettings{"the config of the node " + node.Name, node.Settings(p.RKE2.Config)})
+		if node.Role != rke2.Server {
+			continue
+		}
+		server := APIServer{Profile: p}
+		if len(node.Config)+len(node.UnsetConfig) > 0 {
+			server = APIServer{node.Name, new(*p)}
+			server.RKE2.Config = node.Settings(p.RKE2.Config)
+		}
+		if text := string(server.RKE2.Config.YAML()); server.RKE2.Config.Runs(rke2.APIServer) && !seen[text] {
+			all, seen[text] = append(all, server), true
 		}
 	}
+	if all == nil {
+		return []APIServer{{Profile: p}}
+	}
 	return all
+}
+
+// Source says where the server's settings come from.
+func (s APIServer) Source() string {
+	if s.Node == "" {
+		return "rke2.config"
+	}
+	return "the settings of the node " + s.Node
 }
 
 // splits reports whether a node's own settings turn a component on or off.
@@ -35,10 +57,31 @@ func splits(node inventory.Node) bool {
 	})
 }
 
-// mayBootstrap is false for a server whose own settings make it join.
-func (p *Profile) mayBootstrap(node inventory.Node) bool {
-	return node.Role == rke2.Server && len(node.Config.Appended("server")) == 0 && (!splits(node) || node.Settings(p.RKE2.Config).Runs(rke2.Etcd))
+// checkComponentSwitch refuses a setting such as disable-etcd unless bundler and RKE2 would read it alike.
+func checkComponentSwitch(key, setting value) {
+	name, appends := strings.CutSuffix(key.Raw(), "+")
+	if !slices.ContainsFunc(rke2.Components(), func(c rke2.Component) bool { return c.DisableKey() == name }) {
+		return
+	}
+	if appends {
+		key.Errorf("this setting is true or false, so it cannot be appended to; remove the +")
+	} else if _, err := strconv.ParseBool(readSetting(setting).Text()); err != nil {
+		setting.Errorf("write true or false, since RKE2 does not start with anything else")
+	}
 }
+
+// bootstrapCandidates returns the indexes of the servers whose settings do not make them join.
+func (p *Profile) bootstrapCandidates(nodes []inventory.Node) (servers []int) {
+	split := slices.ContainsFunc(nodes, splits)
+	for i, node := range nodes {
+		if node.Role == rke2.Server && !namesServer(node) && (!split || node.Settings(p.RKE2.Config).Runs(rke2.Etcd)) {
+			servers = append(servers, i)
+		}
+	}
+	return servers
+}
+
+func namesServer(node inventory.Node) bool { return len(node.Config.Appended("server")) > 0 }
 
 // checkServers refuses servers that would not make a working cluster together. A profile that turns components off only
 // in rke2.config is not checked, since its servers may share a cluster with those of another.
@@ -47,7 +90,7 @@ func (p *Profile) checkServers(v value, items []value, nodes []inventory.Node) {
 	running := map[rke2.Component]bool{}
 	for i, node := range nodes {
 		config, settings := items[i].Get("config"), node.Settings(p.RKE2.Config)
-		if node.Bootstrap && len(node.Config.Appended("server")) > 0 {
+		if node.Bootstrap && namesServer(node) {
 			config.Get("server").Errorf("the bootstrap node starts the cluster, and joins no server; remove one of the two settings")
 		}
 		warnOfIdleSettings(config, node, settings)

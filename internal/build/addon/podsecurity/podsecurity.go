@@ -32,8 +32,22 @@ type Object struct {
 func (o Object) groupKind() string { return o.Group() + "/" + o.Kind() }
 
 // Check returns a finding for each object whose pods the API server would refuse, and for labels and admission settings
-// that would not work.
-func Check(prof *profile.Profile, version rke2.Version, addons []Addon) []profile.Finding {
+// that would not work. A pod may be created through any API server, so each must admit it.
+func Check(prof *profile.Profile, version rke2.Version, addons []Addon) (findings []profile.Finding) {
+	earlier := map[string]bool{}
+	for _, server := range prof.APIServers() {
+		found := slices.DeleteFunc(checkServer(server.Profile, version, addons), func(f profile.Finding) bool { return earlier[f.Name] })
+		for _, f := range found {
+			if server.Node != "" {
+				f.Message = "with " + server.Source() + ", " + f.Message
+			}
+			findings, earlier[f.Name] = append(findings, f), true
+		}
+	}
+	return findings
+}
+
+func checkServer(prof *profile.Profile, version rke2.Version, addons []Addon) []profile.Finding {
 	config, err := readAdmission(prof, version)
 	if err != nil {
 		return []profile.Finding{{Name: "pod-security/rke2/config", Message: err.Error()}}
@@ -51,9 +65,11 @@ func Check(prof *profile.Profile, version rke2.Version, addons []Addon) []profil
 
 // Warnings says what Check cannot know about the cluster.
 func Warnings(prof *profile.Profile, version rke2.Version) []string {
-	if config, _ := readAdmission(prof, version); config.unread != "" {
-		return []string{fmt.Sprintf("Pod Security is checked only in namespaces that have a label, since the build cannot read %s; "+
-			"to check all, deliver it to servers in files, with content or from, and not as a template", config.unread)}
+	for _, server := range prof.APIServers() {
+		if config, _ := readAdmission(server.Profile, version); config.unread != "" {
+			return []string{fmt.Sprintf("Pod Security is checked only in namespaces that have a label, since the build cannot read %s; "+
+				"to check all, deliver it to servers in files, with content or from, and not as a template", config.unread)}
+		}
 	}
 	return nil
 }

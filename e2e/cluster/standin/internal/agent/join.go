@@ -60,21 +60,26 @@ func (a Agent) Join(ctx context.Context, host string) (credentials supervisor.Cr
 	if err != nil {
 		return credentials, err
 	}
+	go known.learn(ctx)
+	return credentials, ForwardAPI(known.hosts)
+}
+
+// ForwardAPI passes each connection to localAPI on to the first of hosts that takes it.
+func ForwardAPI(hosts func() []string) error {
 	listener, err := net.Listen("tcp", localAPI)
 	if err != nil {
-		return credentials, err
+		return err
 	}
-	go known.learn(ctx)
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				log.Fatal(err)
 			}
-			go known.forward(client)
+			go forward(client, hosts())
 		}
 	}()
-	return credentials, nil
+	return nil
 }
 
 func (s servers) learn(ctx context.Context) {
@@ -90,11 +95,11 @@ func (s servers) learn(ctx context.Context) {
 	}
 }
 
-func (s servers) forward(client net.Conn) {
+func forward(client net.Conn, hosts []string) {
 	defer client.Close()
 	// Short probes soon end the connections to a server that has lost its power.
 	dialer := net.Dialer{Timeout: time.Second, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 2 * time.Second, Interval: time.Second, Count: 3}}
-	for _, host := range s.hosts() {
+	for _, host := range hosts {
 		server, err := dialer.Dial("tcp", net.JoinHostPort(host, "6443"))
 		if err != nil {
 			continue

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"strings"
@@ -11,26 +12,49 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bundler/bundler/e2e/cluster/standin/internal/deploy"
 	"github.com/bundler/bundler/e2e/cluster/standin/internal/process"
 )
 
-const roleLabels = `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":"true","node-role.kubernetes.io/etcd":"true"}}}`
-
 // StartControllers starts them all, and labels the server's Node once there is one. The API server must be ready.
 func (s Server) StartControllers(ctx context.Context, helmJobImage string) error {
-	rest, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
+	api, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
 	if err != nil {
 		return err
 	}
-	rest.QPS = -1
-	client, err := kubernetes.NewForConfig(rest)
+	api.QPS = -1
+	client, err := kubernetes.NewForConfig(api)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(
+	if s.runs("apiserver") {
+		if err := s.startBesideAPIServer(ctx, api, client, helmJobImage); err != nil {
+			return err
+		}
+	}
+	go s.removeMembers(ctx, client)
+	labels := map[string]string{}
+	for component, role := range map[string]string{"apiserver": "control-plane", "etcd": "etcd"} {
+		if s.runs(component) {
+			labels["node-role.kubernetes.io/"+role] = "true"
+		}
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}})
+	if err != nil {
+		return err
+	}
+	return process.Retry(ctx, "this server's Node", func(ctx context.Context) error {
+		_, err := client.CoreV1().Nodes().Patch(ctx, s.Node.Name, types.MergePatchType, patch, meta.PatchOptions{})
+		return err
+	})
+}
+
+// startBesideAPIServer starts the controllers that a server which runs only etcd goes without.
+func (s Server) startBesideAPIServer(ctx context.Context, api *rest.Config, client kubernetes.Interface, helmJobImage string) error {
+	err := errors.Join(
 		s.startElected(ctx, client, "kube-controller-manager",
 			"--root-ca-file="+s.tls("server-ca.crt"), "--service-account-private-key-file="+s.tls("service.key"), "--controller-start-interval=0"),
 		s.startElected(ctx, client, "kube-scheduler"),
@@ -47,14 +71,7 @@ func (s Server) StartControllers(ctx context.Context, helmJobImage string) error
 	if err != nil {
 		return err
 	}
-	if err := deploy.Start(ctx, rest, s.Config.Data("server/manifests"), s.Config.List("disable")); err != nil {
-		return err
-	}
-	go s.removeMembers(ctx, client)
-	return process.Retry(ctx, "this server's Node", func(ctx context.Context) error {
-		_, err := client.CoreV1().Nodes().Patch(ctx, s.Node.Name, types.MergePatchType, []byte(roleLabels), meta.PatchOptions{})
-		return err
-	})
+	return deploy.Start(ctx, api, s.Config.Data("server/manifests"), s.Config.List("disable"))
 }
 
 // removeMembers takes a server out of etcd when its Node is deleted.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/bundler/bundler/e2e/cluster/standin/internal/agent"
 	"github.com/bundler/bundler/e2e/cluster/standin/internal/config"
 	"github.com/bundler/bundler/e2e/cluster/standin/internal/etcd"
 	"github.com/bundler/bundler/e2e/cluster/standin/internal/pki"
@@ -25,8 +26,13 @@ type Server struct {
 	Peer string
 }
 
-// Etcd returns the server's member.
+func (s Server) runs(component string) bool { return s.Config.Text("disable-"+component) != "true" }
+
+// Etcd returns the server's member, or its peer's if it has none.
 func (s Server) Etcd() etcd.Member {
+	if !s.runs("etcd") {
+		return etcd.Member{Identity: config.Identity{Address: s.Peer}}
+	}
 	return etcd.Member{Identity: s.Node, DB: s.Config.Data("server/db")}
 }
 
@@ -48,13 +54,32 @@ func (s Server) Start(ctx context.Context) (none supervisor.Credentials, err err
 	if err := s.writeCredentials(secrets, serving); err != nil {
 		return none, err
 	}
-	if err := s.Etcd().Start(ctx, s.Release, s.Peer); err != nil {
+	if err := s.startEtcd(ctx); err != nil {
 		return none, err
 	}
-	if err := errors.Join(s.apiServer().Ensure(ctx), supervisor.Serve(secrets, serving, s.Etcd().Servers)); err != nil {
+	if err := errors.Join(s.startAPIServer(ctx), supervisor.Serve(secrets, serving, s.Etcd().Servers)); err != nil {
 		return none, err
 	}
 	return secrets.Issue(s.Node)
+}
+
+// startEtcd starts the server's member. A server without one tells etcd where its API server is.
+func (s Server) startEtcd(ctx context.Context) error {
+	if s.runs("etcd") {
+		return s.Etcd().Start(ctx, s.Release, s.Peer)
+	}
+	return process.Retry(ctx, "etcd", func(ctx context.Context) error { return s.Etcd().AddAPIServer(ctx, s.Node.Address) })
+}
+
+// startAPIServer starts the server's own, or else passes its port on to those of the servers without etcd.
+func (s Server) startAPIServer(ctx context.Context) error {
+	if s.runs("apiserver") {
+		return s.apiServer().Ensure(ctx)
+	}
+	return agent.ForwardAPI(func() []string {
+		hosts, _ := s.Etcd().APIServers(ctx) // the client tries again
+		return hosts
+	})
 }
 
 // writeCredentials makes one user, the administrator, for people and for every controller.
@@ -77,8 +102,12 @@ func (s Server) static(program string, flags ...string) process.Static {
 }
 
 func (s Server) apiServer() process.Static {
+	store := "127.0.0.1"
+	if !s.runs("etcd") {
+		store = s.Peer
+	}
 	return s.static("kube-apiserver",
-		"--etcd-servers="+etcd.ClientURL("127.0.0.1"), "--advertise-address="+s.Node.Address, "--service-cluster-ip-range=10.43.0.0/16",
+		"--etcd-servers="+etcd.ClientURL(store), "--advertise-address="+s.Node.Address, "--service-cluster-ip-range=10.43.0.0/16",
 		"--tls-cert-file="+s.tls("serving-kube-apiserver.crt"), "--tls-private-key-file="+s.tls("serving-kube-apiserver.key"),
 		"--client-ca-file="+s.tls("server-ca.crt"), "--anonymous-auth=false",
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
