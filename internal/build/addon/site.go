@@ -34,6 +34,7 @@ func siteOf(prof *profile.Profile, version rke2.Version) airgap.Site {
 	}
 	for _, node := range prof.Cluster.Nodes {
 		site.Hosts, site.Networks = append(site.Hosts, node.Name), append(site.Networks, node.Addresses()...)
+		site.Hosts = append(site.Hosts, node.OwnHosts()...)
 	}
 	return site
 }

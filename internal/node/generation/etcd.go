@@ -45,7 +45,13 @@ func (r *run) checkMinor(ctx context.Context, w *work) error {
 		return err
 	}
 	switch {
-	case to.Role != rke2.Server || r.Host.EtcdDisabled():
+	case to.Role != rke2.Server:
+	case r.Host.EtcdDisabled():
+		if to.RKE2.Minor > highest.RKE2.Minor {
+			if err := r.checkEtcdGoesFirst(ctx, to.RKE2); err != nil {
+				return err
+			}
+		}
 	case to.RKE2.Minor > highest.RKE2.Minor:
 		w.Snapshot = true
 	case to.RKE2.Minor == highest.RKE2.Minor:
@@ -70,6 +76,8 @@ func (r *run) planWayBack(ctx context.Context, w *work, from *generation) error 
 	case r.WayBack == "":
 		return failure.Input.Errorf("%s with etcd as it is. Stop RKE2 on every server, then pass --restore-etcd on one of them, "+
 			"which loses every change to the cluster since the upgrade, and --rejoin on each of the others", step)
+	case r.WayBack == Rejoin && from.OnlyEtcd:
+		return failure.Input.Errorf("--rejoin needs another server with etcd, and cluster.nodes lists none; pass --restore-etcd here, and no flag on the other servers")
 	case r.WayBack == Rejoin:
 		w.Rejoin, w.others = true, r.joinURLs(w.to)
 		if len(w.others) == 0 {

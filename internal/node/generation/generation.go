@@ -35,6 +35,8 @@ type generation struct {
 	Unattributed bool             `json:"unattributed,omitempty"`
 	// Servers lists the URLs at which a server may find its cluster. It is nil if the first release made the generation.
 	Servers []string `json:"servers"`
+	// OnlyEtcd means that the inventory lists other servers, and that none of them runs etcd.
+	OnlyEtcd bool `json:"onlyEtcd,omitempty"`
 	// Accepted lists the traits that --reconfigure has let this generation change.
 	Accepted []Trait `json:"accepted,omitempty"`
 	// SiteFile is the whole of the file that Site describes. SiteInherited means that the node had it already.
@@ -97,6 +99,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identit
 	g.Settings[tokenFileKey] = config[tokenFileKey].Text()
 	if id.Role == rke2.Server {
 		g.Servers = append(g.Servers, id.JoinURLs(p.RKE2.Config[id.Role])...)
+		g.OnlyEtcd = p.Cluster.OnlyEtcd(id.Name, p.RKE2.Config[id.Role])
 	}
 	for _, node := range p.Cluster.Nodes {
 		if node.Name != id.Name {

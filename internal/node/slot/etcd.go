@@ -68,7 +68,8 @@ func (m *machine) prepareFallback(move *move) error {
 		return err
 	}
 	move.To.Snapshot = &generation.Snapshot{Series: m.Good.RKE2.Series(), Path: saved}
-	if len(cluster.Members) == 1 {
+	// A server without an API server is never alone, even as etcd's only member.
+	if len(cluster.Members) == 1 && m.Host.RunsAPIServer() {
 		move.Undo = &restore{Install: m.release.Install, Snapshot: saved, First: true, IfAlone: true}
 	}
 	return nil
