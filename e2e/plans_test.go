@@ -71,8 +71,8 @@ func checkOrder(t *testing.T, c fleetCluster, version string) {
 	cluster := ocitest.Must(rollout.NewAPIClient(c.account))
 	expect := func(server, agent string) {
 		t.Helper()
-		wantSaid(t, cluster.Clear(t.Context(), rke2.Server, version), server)
-		wantSaid(t, cluster.Clear(t.Context(), rke2.Agent, version), agent)
+		wantSaid(t, cluster.Clear(t.Context(), rollout.Turn{Rollout: version, Tier: rolloutspec.Servers}), server)
+		wantSaid(t, cluster.Clear(t.Context(), rollout.Turn{Rollout: version, Tier: rolloutspec.Agents}), agent)
 	}
 	both := func(text string) { t.Helper(); expect(text, text) }
 	both("the Plan bundler-stage is not at version")
@@ -115,7 +115,7 @@ func checkOrder(t *testing.T, c fleetCluster, version string) {
 	var said []string
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	err := cluster.Wait(ctx, rke2.Agent, version, time.Millisecond, func(format string, args ...any) {
+	err := cluster.Wait(ctx, rollout.Turn{Rollout: version, Tier: rolloutspec.Agents}, time.Millisecond, func(format string, args ...any) {
 		if said = append(said, fmt.Sprintf(format, args...)); len(said) <= len(remedies) {
 			remedies[len(said)-1]()
 		}

@@ -39,9 +39,14 @@ func (c *cluster) importImages(last string, archives ...string) {
 // startRollout runs `bundler plans` on the bundle that build made under name, carries its image to the nodes, and applies its Plans.
 func (c *cluster) startRollout(name string, flags ...string) {
 	c.t.Helper()
-	dir := name + "-plans"
+	c.startPlans(name+"-plans", append([]string{name + "/oci"}, flags...)...)
+}
+
+// startPlans is startRollout for any arguments of `bundler plans`, which writes into dir.
+func (c *cluster) startPlans(dir string, args ...string) {
+	c.t.Helper()
 	program := filepath.Join(string(c.programs), "bundler-node")
-	c.bundler(append([]string{"plans", name + "/oci", "-o", dir, "--key", "site.key", "--node-binary", program, "--image", "registry.example.com/rollout", "--archive"}, flags...)...)
+	c.bundler(append([]string{"plans", "-o", dir, "--key", "site.key", "--node-binary", program, "--image", "registry.example.com/rollout", "--archive"}, args...)...)
 	archives, err := filepath.Glob(c.media(dir + "/*.tar"))
 	if err != nil || len(archives) != 1 {
 		c.t.Fatalf("bundler plans should have written one archive, and wrote %q: %v", archives, err)

@@ -10,38 +10,42 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/plans"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
 
 type plansOptions struct {
-	output, image  string
-	keys           []string
-	trust          cmdutil.PublicKeyFlag
-	programs       []string
-	archive, force bool
-	rollout        plans.Rollout
-	network        cmdutil.NetworkFlags
+	output, image   string
+	keys            []string
+	trust           cmdutil.PublicKeyFlag
+	programs, sites []string
+	archive, force  bool
+	rollout         plans.Rollout
+	network         cmdutil.NetworkFlags
 }
 
 type plansReport struct {
-	Title    string       `json:"title"`
-	Version  string       `json:"version"`
-	Plans    string       `json:"plans"`
-	Image    string       `json:"image"`
-	Digest   store.Digest `json:"digest"`
-	Ref      string       `json:"ref"`
-	Archives []string     `json:"archives,omitempty"`
+	Title    string         `json:"title"`
+	Version  string         `json:"version"`
+	Plans    string         `json:"plans"`
+	Image    string         `json:"image"`
+	Digest   store.Digest   `json:"digest"`
+	Ref      string         `json:"ref"`
+	Archives []string       `json:"archives,omitempty"`
+	Arches   []rke2.Arch    `json:"arches"`
+	Sites    []site.Summary `json:"sites,omitempty"`
 }
 
 func newPlans(con *cmdutil.Console) *cobra.Command {
 	var o plansOptions
 	cmd := &cobra.Command{
-		Use:   "plans BUNDLE [UPDATE] --image REF",
+		Use:   "plans [BUNDLE] [UPDATE] [--site FILE] --image REF",
 		Short: "Write Plans for system-upgrade-controller, and their image",
 		Long: `Write DIR/plans.yaml, whose Plans stage on every node, then activate the servers
 one at a time, then the agents. An agent is drained only if RKE2 or the machine
@@ -50,24 +54,26 @@ bundler-node and what it installs.
 
 Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 
+With --site, each node also takes the file of its own site, and keeps the one that
+it has if there is none. With --site alone, only site files are renewed, on hosts
+and on disks. Secrets are never in the image.
+
 ` + cmdutil.BundleHelp,
 		Example: `  bundler plans dist/edge/oci --image registry.example.com/edge-rollout
-  bundler plans dist/edge/update --image registry.example.com/edge-rollout --archive`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return cmdutil.Takes("BUNDLE", "UPDATE")(cmd, args)
-			}
-			return cmdutil.Takes("BUNDLE or UPDATE")(cmd, args)
-		},
+  bundler plans dist/edge/update --image registry.example.com/edge-rollout --archive
+  bundler plans --site dist/edge/sites --image registry.example.com/edge-rollout`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := o.check(cmd); err != nil {
+			payloads, sites := plans.SplitArguments(args)
+			o.sites = append(o.sites, sites...)
+			if err := cmp.Or(o.checkInputs(cmd, payloads), o.check(cmd)); err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), con, args)
+			return o.run(cmd.Context(), con, payloads)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.image, "image", "", "the `REF` by which the nodes are to find the image")
+	flags.StringArrayVar(&o.sites, "site", nil, "roll out the site `FILE`, or every one in a directory; repeatable")
 	flags.StringVarP(&o.output, "output", "o", "plans", "write into `DIR`")
 	flags.StringArrayVar(&o.keys, "key", nil, "sign the image with the private `KEY`; repeatable; default: as for build")
 	flags.StringArrayVar((*[]string)(&o.trust), "trust", nil, "verify against the public key `PUB`, here and on hosts; repeatable; default: that of each KEY")
@@ -76,12 +82,27 @@ Give a bundle for hosts, an update for disks, or both. Either may be a delta.
 	flags.IntVar(&o.rollout.Attempt, "attempt", 1, "start a stopped rollout anew with a higher `N`; disks then retry an update that they fell back from")
 	flags.DurationVar(&o.rollout.Patience, "wait", rolloutspec.DefaultPatience, "give each node this `DURATION` to get healthy after its switch")
 	flags.BoolVar(&o.rollout.ForceDrain, "force-drain", false, "let the drain of an agent delete pods that have no controller")
+	flags.BoolVar(&o.rollout.Split, "split-servers", false, "allow for servers that run only etcd or only the control plane, although the profile shows none")
 	flags.StringVar(&o.rollout.Namespace, "namespace", "system-upgrade", "the controller's `NAMESPACE`")
 	flags.StringVar(&o.rollout.ServiceAccount, "service-account", "system-upgrade", "the `NAME` of the controller's service account")
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` in the image; repeatable; default: the one beside bundler")
 	o.network.Register(flags)
 	o.network.RegisterOffline()
 	return cmdutil.AddJSON(cmd)
+}
+
+func (o *plansOptions) checkInputs(cmd *cobra.Command, payloads []string) error {
+	switch {
+	case slices.Contains(o.sites, ""):
+		return cmdutil.UsageError(cmd, "--site is empty")
+	case len(payloads) > 1:
+		return cmdutil.Takes("BUNDLE", "UPDATE")(cmd, payloads)
+	case len(payloads) == 1:
+		return cmdutil.Takes("BUNDLE or UPDATE")(cmd, payloads)
+	case len(o.sites) == 0:
+		return cmdutil.UsageError(cmd, "missing BUNDLE or UPDATE; to renew site files alone, pass --site")
+	}
+	return nil
 }
 
 func (o *plansOptions) check(cmd *cobra.Command) (err error) {
@@ -110,7 +131,7 @@ func (o *plansOptions) check(cmd *cobra.Command) (err error) {
 
 func (o *plansOptions) run(ctx context.Context, con *cmdutil.Console, args []string) error {
 	result, err := plans.Run(ctx, plans.Request{
-		Payloads: args, Connect: o.network.Connector(con), Dir: o.output, Rollout: o.rollout, Archive: o.archive, Force: o.force,
+		Payloads: args, Sites: o.sites, Connect: o.network.Connector(con), Dir: o.output, Rollout: o.rollout, Archive: o.archive, Force: o.force,
 		NodePrograms: o.programs, KeyFiles: slices.Concat(o.keys, o.trust), Stepf: con.Stepf,
 		Keys: func(ctx context.Context) ([]*sign.Signer, []*sign.PublicKey, error) { return o.loadKeys(ctx, con) },
 	})
@@ -121,12 +142,13 @@ func (o *plansOptions) run(ctx context.Context, con *cmdutil.Console, args []str
 	version, pushed := result.Rollout.Version(), o.rollout.Image
 	pushed.Tag = cmp.Or(pushed.Tag, version)
 	rows := [][]string{{"rolls out", result.Carries}, {"version", version}, {"plans", result.Plans}, {"image", result.Image}, {"digest", string(result.Rollout.Image.Digest)}}
+	rows = append(rows, []string{"runs on", words.List(result.Arches)})
 	next := fmt.Sprintf("bundler push %s %s", words.Shell(result.Image), pushed)
 	if o.archive {
 		rows = append(rows, []string{"archive", words.List(result.Archives)})
 		next = "copy the archive into each node's /var/lib/rancher/rke2/agent/images"
 	}
-	report := plansReport{result.Carries, version, result.Plans, result.Image, result.Rollout.Image.Digest, pushed.String(), result.Archives}
+	report := plansReport{result.Carries, version, result.Plans, result.Image, result.Rollout.Image.Digest, pushed.String(), result.Archives, result.Arches, result.Sites}
 	return cmdutil.PrintResult(con, report, append(rows, []string{"next", next}, []string{"then", "kubectl apply -f " + words.Shell(result.Plans)}))
 }
 

@@ -1,13 +1,13 @@
 package nodecli
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/rollout"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
@@ -33,7 +33,7 @@ func newRolloutStage(con *cmdutil.Console) *cobra.Command {
 	var retry bool
 	cmd := &cobra.Command{
 		Use:   "stage",
-		Short: "Stage this image's bundle or update on the node mounted at " + hostMount,
+		Short: "Stage this image's bundle, update or site file on the node mounted at " + hostMount,
 		Args:  cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			node, err := rollout.OpenNode(cmd.Context(), hostMount, "/", con.Stderr, con.Stepf)
@@ -51,19 +51,20 @@ func newRolloutStage(con *cmdutil.Console) *cobra.Command {
 func newRolloutWait(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait ROLE --id VERSION",
-		Short: "Wait until a node with this ROLE, server or agent, may activate",
+		Short: "Wait until a node with this ROLE, server, control-plane or agent, may activate",
 		Args:  cmdutil.Takes("ROLE"),
 	}
+	split := cmd.Flags().Bool("split-servers", false, "the Plans switch the servers that run etcd first, and then those with the ROLE control-plane")
 	requireID(cmd, func(args []string, id string) error {
-		role := rke2.Role(args[0])
-		if role != rke2.Server && role != rke2.Agent {
-			return cmdutil.UsageError(cmd, "ROLE is %q; choose server or agent", role)
+		tier := rolloutspec.Tier(args[0])
+		if !slices.Contains(rolloutspec.Tiers, tier) || tier == rolloutspec.ControlPlane && !*split {
+			return cmdutil.UsageError(cmd, "ROLE is %q; choose server or agent or, with --split-servers, control-plane", tier)
 		}
 		cluster, err := rollout.NewAPIClient(rollout.AccountDir)
 		if err != nil {
 			return err
 		}
-		return cluster.Wait(cmd.Context(), role, id, waitInterval, con.Stepf)
+		return cluster.Wait(cmd.Context(), rollout.Turn{Rollout: id, Tier: tier, Split: *split}, waitInterval, con.Stepf)
 	})
 	return cmd
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
@@ -31,10 +33,11 @@ import (
 const (
 	thisProgram   = "/proc/self/exe"
 	inheritedFile = "/proc/self/fd/3"
+	inheritedDir  = "/proc/self/fd/4"
 )
 
 // OpenNode returns the machine whose "/" is at root. Its target is the bundle in dir for a host, or the update in dir
-// for a disk. The standard error of the programs that run on it goes to log.
+// for a disk, and any file there for its site. The standard error of the programs that run on it goes to log.
 func OpenNode(ctx context.Context, root, dir string, log io.Writer, stepf func(string, ...any)) (*Node, error) {
 	if info, _ := rootdir.OpenChroot(root).Stat(bootIDFile); info == nil {
 		return nil, failure.Input.Errorf("%s is not the root of a running machine; this command is for the Jobs of `bundler plans`", root)
@@ -44,17 +47,24 @@ func OpenNode(ctx context.Context, root, dir string, log io.Writer, stepf func(s
 		// A disk runs its own bundler-node, so that the old root can still read the state after a fallback.
 		program, file, lack = bootspec.NodeProgram, rolloutspec.UpdateFile, "a disk, and the image holds no update; give `bundler plans` DIR/update too"
 	}
-	path := filepath.Join(dir, file)
-	if _, err := os.Stat(path); err != nil {
+	holds := func(name string) bool { return userfile.Exists(filepath.Join(dir, name)) }
+	var target Target
+	c := chroot{root: root, log: log}
+	switch {
+	case holds(file):
+		var err error
+		c.carried = filepath.Join(dir, file)
+		if target, err = readTarget(ctx, c.carried); err != nil {
+			return nil, err
+		}
+	case holds(rolloutspec.BundleFile), holds(rolloutspec.UpdateFile), !holds(rolloutspec.SitesDir):
 		return nil, failure.Input.Errorf("this node is %s", lack)
 	}
-	target, err := readTarget(ctx, path)
-	if err != nil {
-		return nil, err
+	if holds(rolloutspec.SitesDir) {
+		c.sites = filepath.Join(dir, rolloutspec.SitesDir)
 	}
-	c := chroot{root, path, log}
 	return &Node{
-		Root: root, Target: target, Source: inheritedFile, Stepf: stepf,
+		Root: root, Target: target, Source: inheritedFile, Sites: c.sites, SitesSource: inheritedDir, Stepf: stepf,
 		Program: func(ctx context.Context, args ...string) ([]byte, error) { return c.run(ctx, program, args...) },
 		Reboot: func(ctx context.Context) error {
 			_, err := c.run(ctx, "/bin/systemctl", "reboot")
@@ -85,21 +95,23 @@ func readTarget(ctx context.Context, path string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
-	return Target{root.Digest, platform.Root.Hash}, nil
+	return Target{Digest: root.Digest, Root: platform.Root.Hash}, nil
 }
 
 type chroot struct {
-	root, carried string
-	log           io.Writer
+	root string
+	// carried and sites are the paths that the child inherits as inheritedFile and inheritedDir. Either may be "".
+	carried, sites string
+	log            io.Writer
 }
 
 var exitKinds = map[int]failure.Kind{2: failure.Input, 3: failure.Verification, 4: failure.Network}
 
-// commandIn returns a command that is chrooted to root, and inherits the open file as inheritedFile.
-func commandIn(ctx context.Context, root string, carried *os.File, program string, args ...string) *exec.Cmd {
+// commandIn returns a command that is chrooted to root, and inherits the open files as inheritedFile and inheritedDir.
+func commandIn(ctx context.Context, root string, inherited []*os.File, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Chroot: root}, "/"
-	cmd.ExtraFiles = []*os.File{carried}
+	cmd.ExtraFiles = inherited
 	// Without this, systemctl detects the chroot, does nothing and succeeds.
 	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, time.Minute
@@ -107,16 +119,20 @@ func commandIn(ctx context.Context, root string, carried *os.File, program strin
 }
 
 func (c chroot) run(ctx context.Context, program string, args ...string) ([]byte, error) {
-	carried, err := os.Open(c.carried)
-	if err != nil {
-		return nil, err
+	var inherited []*os.File
+	for _, path := range []string{c.carried, c.sites} {
+		file, err := os.Open(cmp.Or(path, os.DevNull))
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		inherited = append(inherited, file)
 	}
-	defer carried.Close()
-	cmd := commandIn(ctx, c.root, carried, program, args...)
+	cmd := commandIn(ctx, c.root, inherited, program, args...)
 	cmd.Stderr = c.log
 	printed := &bytesize.Buffer{Limit: maxReply}
 	cmd.Stdout = printed
-	err = cmd.Run()
+	err := cmd.Run()
 	if printed.Err() != nil {
 		return nil, fmt.Errorf("the output of %s on the node is %w", args[0], printed.Err())
 	} else if err == nil {

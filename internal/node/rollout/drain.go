@@ -123,7 +123,7 @@ func (n nodeDrainer) kubectl(ctx context.Context, args ...string) error {
 		return err
 	}
 	defer account.Close()
-	cmd := commandIn(ctx, n.root, account, layout.DataDir+"/bin/kubectl", args...)
+	cmd := commandIn(ctx, n.root, []*os.File{account}, layout.DataDir+"/bin/kubectl", args...)
 	// The root user's kuberc on the node must not change what a drain does.
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfigFile, "KUBECACHEDIR=/run/bundler-kubectl", "KUBERC=off")
 	cmd.Stdout, cmd.Stderr = n.log, n.log

@@ -46,7 +46,7 @@ func faults(report health.Report, excused []string) string {
 	return strings.Join(found, "; ")
 }
 
-// awaitHealth succeeds once the node is healthy on the target. A host whose switch broke an add-on is rolled back.
+// awaitHealth succeeds once the node is healthy on the target. A switch that broke an add-on is rolled back.
 func (n *Node) awaitHealth(ctx context.Context, s *status, a Activation) error {
 	if s.Addons == nil {
 		return n.run(ctx, "health", "--wait", a.Patience.String())
@@ -68,8 +68,8 @@ func (n *Node) awaitHealth(ctx context.Context, s *status, a Activation) error {
 		return nil
 	}
 	cause := faults(report, excused)
-	// A disk's trial decides on its own whether to fall back.
-	if report.Revertible && !n.Target.onDisk() {
+	// A disk's trial decides on its own whether to fall back from a root.
+	if report.Revertible && !n.Target.hasRoot() {
 		return n.revert(ctx, a, cause, excused)
 	}
 	return unhealthy(a, cause)

@@ -11,7 +11,7 @@ import (
 
 const rollbackFile = "/var/lib/bundler/rollout-reversal.json"
 
-// rollbackRecord is a rollout's decision to roll a host back. It is written before the rollback starts, so that a retry
+// rollbackRecord is a rollout's decision to roll a node back. It is written before the rollback starts, so that a retry
 // of the Job can finish the rollback and report its cause.
 type rollbackRecord struct {
 	Rollout string `json:"rollout"`
@@ -40,7 +40,7 @@ func (n *Node) readRollback(rollout string) (*rollbackRecord, error) {
 	return &r, nil
 }
 
-// revert rolls back a host whose switch broke an add-on. It always returns an error, which stops the rollout.
+// revert rolls back a node whose switch broke an add-on. It always returns an error, which stops the rollout.
 func (n *Node) revert(ctx context.Context, a Activation, cause string, excused []string) error {
 	s, err := n.status(ctx)
 	if err != nil {
@@ -54,6 +54,10 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if !s.runs(n.Target) || s.Previous == nil || earlier != nil && earlier.From != s.Generation {
 		return unhealthy(a, cause)
 	}
+	// On a disk, rollback would otherwise leave the running root.
+	if s.Disk != nil && s.Disk.PreviousSite == nil {
+		return unhealthy(a, cause)
+	}
 	r := rollbackRecord{Rollout: a.Rollout, From: s.Generation, To: s.Previous.Generation, Cause: cause, Excused: excused}
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -62,12 +66,12 @@ func (n *Node) revert(ctx context.Context, a Activation, cause string, excused [
 	if err := writeFile(n.Root, rollbackFile, 0o600, data); err != nil {
 		return fmt.Errorf("%w\nthe node was not rolled back: %w", unhealthy(a, cause), err)
 	}
-	return n.rollBack(ctx, a, r)
+	return n.rollBack(ctx, a, r, "rollback")
 }
 
-func (n *Node) rollBack(ctx context.Context, a Activation, r rollbackRecord) error {
+func (n *Node) rollBack(ctx context.Context, a Activation, r rollbackRecord, command string) error {
 	n.Stepf("rolling this server back, because of %s", r.Cause)
-	if err := n.run(ctx, "rollback"); err != nil {
+	if err := n.run(ctx, command); err != nil {
 		return fmt.Errorf("%w\nthe node is not rolled back: %w", unhealthy(a, r.Cause), err)
 	}
 	return n.rolledBack(ctx, a, r)
@@ -78,6 +82,6 @@ func (n *Node) rolledBack(ctx context.Context, a Activation, r rollbackRecord) e
 	if err := n.awaitRecovery(ctx, a.Patience, r.Excused); err != nil {
 		outcome = fmt.Sprintf("is still not healthy (%v)", err)
 	}
-	return failure.Input.Errorf("this server was rolled back from %s, and %s. The cause was %s; apply the Plans of a corrected bundle, or %s",
-		n.Target.Digest.Short(), outcome, r.Cause, retryAdvice)
+	return failure.Input.Errorf("this server was rolled back from %s, and %s. The cause was %s; apply the Plans of a corrected build, or %s",
+		n.Target, outcome, r.Cause, retryAdvice)
 }

@@ -3,7 +3,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,17 +10,10 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
 )
 
-const (
-	// rebootFile holds the last rollout that rebooted this node, a space, and the boot ID from before that reboot.
-	rebootFile = "/var/lib/bundler/rollout-reboot"
-	bootIDFile = "/proc/sys/kernel/random/boot_id"
-
-	retryAdvice = "fix that, then apply Plans with a higher --attempt"
-)
+const retryAdvice = "fix that, then apply Plans with a higher --attempt"
 
 // Node is the machine on which a Job's container runs.
 type Node struct {
@@ -33,7 +25,9 @@ type Node struct {
 	Target  Target
 	// Source is the path at which Program finds the target.
 	Source string
-	Stepf  func(string, ...any)
+	// Sites is the directory of the image's site files, or "", and SitesSource is the path at which Program finds it.
+	Sites, SitesSource string
+	Stepf              func(string, ...any)
 }
 
 // Stage stages the target. A host verifies it with keys, and a disk with the keys in its running root.
@@ -43,21 +37,42 @@ func (n *Node) Stage(ctx context.Context, keys []string, retry bool) error {
 		return err
 	}
 	if s.runs(n.Target) {
-		n.Stepf("this node already runs %s", n.Target.Digest.Short())
+		n.Stepf("this node already runs %s", n.Target)
 		return nil
 	}
-	if n.Target.onDisk() {
-		args := []string{"upgrade", n.Source, "--stage"}
-		if retry {
+	if n.Sites != "" && n.Target.Site == nil {
+		n.Stepf("these Plans hold no file for the site %s, so this node keeps revision %d", s.Site, s.SiteRevision)
+	}
+	args, err := n.stageCommand(s, keys, retry)
+	if err != nil {
+		return err
+	}
+	if err := n.run(ctx, args...); err != nil || s.Site == "" || n.Target.Site != nil {
+		return err
+	}
+	return n.checkKeepsSite(ctx)
+}
+
+func (n *Node) stageCommand(s *status, keys []string, retry bool) ([]string, error) {
+	args := []string{"apply", n.Source, "--stage"}
+	switch {
+	case n.Target.hasRoot():
+		args[0] = "upgrade"
+		if retry || n.triedWithOtherSite(s) {
 			args = append(args, "--retry")
 		}
-		return n.run(ctx, args...)
+	case n.Target.renewal && s.Disk == nil && s.Staged != nil && s.Staged.Digest != s.Digest:
+		return nil, failure.Input.Errorf("this node has staged the bundle %s, which staging a site file alone would discard; give `bundler plans` the bundle to run, that one or the active %s, together with --site",
+			s.Staged.Digest.Short(), s.Digest.Short())
+	case n.Target.renewal:
+		args = []string{"apply", "--stage"}
 	}
-	args := []string{"apply", n.Source, "--stage"}
-	for _, key := range keys {
-		args = append(args, "--key="+key)
+	if s.Disk == nil {
+		for _, key := range keys {
+			args = append(args, "--key="+key)
+		}
 	}
-	return n.run(ctx, args...)
+	return append(args, n.siteArgs()...), nil
 }
 
 // Activation says how a node is to switch.
@@ -71,17 +86,17 @@ type Activation struct {
 }
 
 // Activate switches to the staged target, and succeeds once the node is healthy on it.
-// A disk is rebooted, which ends the step; the controller then runs it again.
+// A disk that gets another root is rebooted, which ends the step; the controller then runs it again.
 func (n *Node) Activate(ctx context.Context, a Activation) error {
 	s, err := n.status(ctx)
 	switch {
 	case err != nil:
 		return err
 	case s.runs(n.Target):
-	case n.Target.onDisk():
+	case n.Target.hasRoot():
 		return n.activateDisk(ctx, s, a)
 	default:
-		if err := n.activateHost(ctx, s, a); err != nil {
+		if err := n.activateGeneration(ctx, s, a); err != nil {
 			return err
 		}
 	}
@@ -91,19 +106,22 @@ func (n *Node) Activate(ctx context.Context, a Activation) error {
 	return a.Drainer.Release(ctx)
 }
 
-func (n *Node) activateHost(ctx context.Context, s *status, a Activation) error {
+// activateGeneration switches a host, or gives the running root of a disk another site file.
+func (n *Node) activateGeneration(ctx context.Context, s *status, a Activation) error {
 	switch earlier, err := n.readRollback(a.Rollout); {
 	case err != nil:
 		return err
+	case earlier != nil && s.Interrupted != nil && s.Disk != nil:
+		// An earlier run of this Job started a rollback, which was interrupted. On a disk, another would go further back.
+		return n.rollBack(ctx, a, *earlier, "activate")
 	case earlier != nil && s.Interrupted != nil && s.Interrupted.Generation == earlier.To:
-		// An earlier run of this Job started a rollback, which was interrupted.
-		return n.rollBack(ctx, a, *earlier)
+		return n.rollBack(ctx, a, *earlier, "rollback")
 	case earlier != nil:
 		return n.rolledBack(ctx, a, *earlier)
-	case n.Target.isBundle(s.Interrupted):
+	case n.Target.isGeneration(s.Interrupted):
 	case s.Interrupted != nil:
-		return failure.Input.Errorf("this node has an unfinished switch to another bundle, %s; finish it with `bundler-node activate`", s.Interrupted.Digest.Short())
-	case !n.Target.isBundle(s.Staged):
+		return failure.Input.Errorf("this node has an unfinished switch to another bundle or site file (%s); finish it with `bundler-node activate`", s.Interrupted.Digest.Short())
+	case !n.Target.isGeneration(s.Staged):
 		return n.notStaged()
 	}
 	if a.Drainer != nil {
@@ -114,17 +132,21 @@ func (n *Node) activateHost(ctx context.Context, s *status, a Activation) error 
 	return n.run(ctx, "activate")
 }
 
-// drainForRestart drains a host only if its switch will restart RKE2. A switch that would be refused drains nothing.
+// drainForRestart drains a node only if its switch will restart RKE2. A switch that would be refused drains nothing.
 func (n *Node) drainForRestart(ctx context.Context, drainer Drainer) error {
 	printed, err := n.Program(ctx, "activate", "--dry-run", "--json")
 	if err != nil {
 		return err
 	}
-	var plan generation.Plan
+	var plan struct {
+		generation.Plan
+		// A disk's plan has that of a new site file here.
+		Renewal generation.Plan
+	}
 	if err := json.Unmarshal(printed, &plan); err != nil {
 		return fmt.Errorf("cannot read the plan of the node's switch: %w", err)
 	}
-	if !plan.Restart {
+	if !plan.Restart && !plan.Renewal.Restart {
 		n.Stepf("this switch does not restart RKE2, so the node is not drained")
 		return nil
 	}
@@ -133,51 +155,7 @@ func (n *Node) drainForRestart(ctx context.Context, drainer Drainer) error {
 
 // notStaged fails the step. Staging again automatically would undo a rollback that somebody made on purpose.
 func (n *Node) notStaged() error {
-	return failure.Input.Errorf("%s is no longer staged on this node, which was rolled back or given something else; to stage it anew, apply Plans with a higher --attempt", n.Target.Digest.Short())
-}
-
-func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error {
-	staged, pending := n.Target.isRoot(s.Disk.Staged), n.Target.isRoot(s.Disk.Pending)
-	switch fallback := s.Disk.Fallback; {
-	case staged, pending:
-	case fallback != nil && n.Target.isRoot(&fallback.From):
-		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target.Digest.Short(), fallback.Reason, retryAdvice)
-	default:
-		return n.notStaged()
-	}
-
-	disk := rootdir.OpenChroot(n.Root)
-	boot, err := disk.ReadFile(bootIDFile)
-	if err != nil {
-		return err
-	}
-	last, err := disk.ReadFile(rebootFile)
-	if err != nil && !rootdir.Absent(err) {
-		return err
-	}
-	// If the firmware never tries the new boot entry, no fallback is recorded, and the Job would reboot forever.
-	record := a.Rollout + " " + string(boot)
-	if strings.HasPrefix(string(last), a.Rollout+" ") && string(last) != record {
-		return failure.Input.Errorf("this node was rebooted for %s, but came back on its old root; look at its boot order, %s", n.Target.Digest.Short(), retryAdvice)
-	}
-	if a.Drainer != nil {
-		if err := a.Drainer.Drain(ctx); err != nil {
-			return err
-		}
-	}
-	if !pending {
-		if err := n.run(ctx, "activate"); err != nil {
-			return err
-		}
-	}
-	if err := writeFile(n.Root, rebootFile, 0o644, []byte(record)); err != nil {
-		return err
-	}
-	if err := n.Reboot(ctx); err != nil {
-		return err
-	}
-	// Wait for the shutdown to end this step. If it succeeded, the controller would start on the next node.
-	return cmp.Or(sleep(ctx, a.Patience), fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", a.Patience))
+	return failure.Input.Errorf("%s is no longer staged on this node, which was rolled back or given something else; to stage it anew, apply Plans with a higher --attempt", n.Target)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

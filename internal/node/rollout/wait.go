@@ -1,13 +1,13 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 )
 
@@ -41,11 +41,32 @@ func (n nodeObject) has(label string) bool {
 	return ok
 }
 
-// Wait returns once a node of the role may activate the rollout, which is the Plans' version. It retries every error,
-// because API servers restart during a rollout.
-func (c *APIClient) Wait(ctx context.Context, role rke2.Role, rollout string, interval time.Duration, stepf func(string, ...any)) error {
+// Turn is a node's place in a rollout.
+type Turn struct {
+	// Rollout is the Plans' version.
+	Rollout string
+	Tier    rolloutspec.Tier
+	// Split says that the Plans are those for split servers.
+	Split bool
+}
+
+// tierOf returns the tier whose Plan selects the node, or "" if none does.
+func (t Turn) tierOf(n nodeObject) rolloutspec.Tier {
+	switch etcd, controlPlane := n.has(rolloutspec.EtcdLabel), n.has(rolloutspec.ControlPlaneLabel); {
+	case !etcd && !controlPlane:
+		return rolloutspec.Agents
+	case t.Split && etcd, !t.Split && controlPlane:
+		return rolloutspec.Servers
+	case t.Split:
+		return rolloutspec.ControlPlane
+	}
+	return ""
+}
+
+// Wait returns once a node may activate. It retries every error, because API servers restart during a rollout.
+func (c *APIClient) Wait(ctx context.Context, turn Turn, interval time.Duration, stepf func(string, ...any)) error {
 	for said := ""; ; {
-		err := c.Clear(ctx, role, rollout)
+		err := c.Clear(ctx, turn)
 		if err == nil {
 			return nil
 		}
@@ -59,18 +80,21 @@ func (c *APIClient) Wait(ctx context.Context, role rke2.Role, rollout string, in
 	}
 }
 
-// Clear checks once whether a node of the role may activate. If not, the error says what it is waiting for. It relies
+// Clear checks once whether a node may activate. If not, the error says what it is waiting for. It relies
 // on the nodes' labels, because a Plan's Complete condition may be left over from the previous rollout, and its list of
 // nodes in progress is also empty before it starts.
-func (c *APIClient) Clear(ctx context.Context, role rke2.Role, rollout string) error {
-	hashes := map[string]string{}
-	for _, name := range []string{rolloutspec.StagePlan, rolloutspec.ServersPlan} {
+func (c *APIClient) Clear(ctx context.Context, turn Turn) error {
+	hashes, plans := map[string]string{}, []string{rolloutspec.StagePlan, rolloutspec.ServersPlan}
+	if turn.Split {
+		plans = append(plans, rolloutspec.ControlPlanePlan)
+	}
+	for _, name := range plans {
 		plan, err := get[planObject](ctx, c, "/apis/upgrade.cattle.io/v1/namespaces/"+c.namespace+"/plans/"+name)
 		if err != nil {
 			return err
 		}
-		if plan.Status.LatestVersion != rollout || plan.Status.LatestHash == "" {
-			return fmt.Errorf("the Plan %s is not at version %s", name, rollout)
+		if plan.Status.LatestVersion != turn.Rollout || plan.Status.LatestHash == "" {
+			return fmt.Errorf("the Plan %s is not at version %s", name, turn.Rollout)
 		}
 		hashes[name] = plan.Status.LatestHash
 	}
@@ -78,19 +102,24 @@ func (c *APIClient) Clear(ctx context.Context, role rke2.Role, rollout string) e
 	if err != nil {
 		return err
 	}
+	return turn.obstacle(nodes.Items, hashes)
+}
 
+// obstacle names the nodes that hold the turn back. hashes has the label by which each Plan marks a node as done.
+func (t Turn) obstacle(nodes []nodeObject, hashes map[string]string) error {
+	earlier := rolloutspec.Tiers[:slices.Index(rolloutspec.Tiers, t.Tier)]
 	var unstaged, etcdOnly, down, unfinished []string
-	for _, node := range nodes.Items {
-		name := node.Metadata.Name
+	for _, node := range nodes {
+		name, tier := node.Metadata.Name, t.tierOf(node)
 		mark := func(plan string) string { return node.Metadata.Labels[planLabel+plan] }
 		if mark(rolloutspec.StagePlan) != hashes[rolloutspec.StagePlan] && mark(rolloutspec.StagePlan) != disabled {
 			unstaged = append(unstaged, name)
 		}
 		switch {
-		case mark(rolloutspec.ServersPlan) == disabled, !node.has(rolloutspec.ControlPlaneLabel) && !node.has(rolloutspec.EtcdLabel):
-		case !node.has(rolloutspec.ControlPlaneLabel):
+		case tier == rolloutspec.Agents, mark(cmp.Or(tier, rolloutspec.Servers).Plan()) == disabled:
+		case tier == "":
 			etcdOnly = append(etcdOnly, name)
-		case role == rke2.Agent && mark(rolloutspec.ServersPlan) != hashes[rolloutspec.ServersPlan]:
+		case slices.Contains(earlier, tier) && mark(tier.Plan()) != hashes[tier.Plan()]:
 			unfinished = append(unfinished, name)
 		case !slices.Contains(node.Status.Conditions, condition{"Ready", "True"}):
 			// Stopping a second server may cost etcd its quorum.
@@ -101,7 +130,7 @@ func (c *APIClient) Clear(ctx context.Context, role rke2.Role, rollout string) e
 	case len(unstaged) > 0:
 		return fmt.Errorf("not yet staged: %s", abbreviate(unstaged))
 	case len(etcdOnly) > 0:
-		return fmt.Errorf("no Plan activates a server that runs only etcd: %s; activate each by hand, then label it %s%s=%s", abbreviate(etcdOnly), planLabel, rolloutspec.ServersPlan, disabled)
+		return fmt.Errorf("none of these Plans activates a server that runs only etcd: %s; write them with --split-servers", abbreviate(etcdOnly))
 	case len(unfinished) > 0:
 		return fmt.Errorf("servers not yet done: %s", abbreviate(unfinished))
 	case len(down) > 0:

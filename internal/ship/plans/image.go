@@ -1,21 +1,18 @@
 package plans
 
 import (
-	"archive/tar"
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/store"
@@ -30,11 +27,12 @@ const (
 
 // Content is what goes into the image. The same content always gives the same digest.
 type Content struct {
-	// Carries describes the exports in one line.
+	// Carries describes the exports and the sites in one line.
 	Carries  string
 	Programs map[rke2.Arch][]byte
-	// Exports has rolloutspec.BundleFile, rolloutspec.UpdateFile or both.
+	// Exports has rolloutspec.BundleFile, rolloutspec.UpdateFile, both or neither.
 	Exports map[string]*export.Plan
+	Sites   []*site.File
 }
 
 // Image is an image whose parts are in a store.
@@ -54,19 +52,20 @@ type config struct {
 	} `json:"rootfs"`
 }
 
-type layer struct {
-	oci.Descriptor
-	diffID store.Digest
-}
-
-// NewImage makes the image in blobs. Its architectures share the exports' layers.
+// NewImage makes the image in blobs. Its architectures share all layers but the program's.
 func NewImage(ctx context.Context, blobs *store.Store, c Content) (*Image, error) {
 	i := &Image{blobs: blobs, manifests: map[rke2.Arch]store.Digest{}}
 	var shared []layer
 	for _, name := range slices.Sorted(maps.Keys(c.Exports)) {
 		// Nearly all of an export is compressed already.
-		l, err := i.putLayer(tar.Header{Name: name, Mode: 0o644, Size: c.Exports[name].Size}, gzip.NoCompression,
-			func(w io.Writer) error { return c.Exports[name].Stream(ctx, w, nil) })
+		l, err := i.putLayer(gzip.NoCompression, member{name, 0o644, c.Exports[name].Size, func(w io.Writer) error { return c.Exports[name].Stream(ctx, w, nil) }})
+		if err != nil {
+			return nil, err
+		}
+		shared = append(shared, l)
+	}
+	if len(c.Sites) > 0 {
+		l, err := i.putSites(c.Sites)
 		if err != nil {
 			return nil, err
 		}
@@ -96,8 +95,7 @@ func (i *Image) AddTo(w *oci.Writer) error {
 }
 
 func (i *Image) putPlatform(arch rke2.Arch, program []byte, shared []layer) (oci.Descriptor, error) {
-	own, err := i.putLayer(tar.Header{Name: rolloutspec.ProgramFile, Mode: 0o755, Size: int64(len(program))}, gzip.DefaultCompression,
-		func(w io.Writer) error { _, err := w.Write(program); return err })
+	own, err := i.putLayer(gzip.DefaultCompression, memberOf(rolloutspec.ProgramFile, 0o755, program))
 	if err != nil {
 		return oci.Descriptor{}, err
 	}
@@ -115,32 +113,17 @@ func (i *Image) putPlatform(arch rke2.Arch, program []byte, shared []layer) (oci
 	return d, err
 }
 
-// putLayer stores a layer of one file.
-func (i *Image) putLayer(file tar.Header, level int, content func(io.Writer) error) (layer, error) {
-	file.Typeflag, file.ModTime = tar.TypeReg, time.Unix(0, 0)
-	r, w := io.Pipe()
-	buffered := bufio.NewWriterSize(w, 1<<20)
-	compressor, err := gzip.NewWriterLevel(buffered, level)
-	if err != nil {
-		return layer{}, err
+// putSites gives the site files a layer of their own, so that renewing one leaves the large layers as they are.
+func (i *Image) putSites(sites []*site.File) (layer, error) {
+	var members []member
+	for _, s := range sites {
+		data, err := s.Encode()
+		if err != nil {
+			return layer{}, err
+		}
+		members = append(members, memberOf(rolloutspec.SitesDir+"/"+s.Name+site.Extension, 0o644, data))
 	}
-	var plain store.Hasher
-	archive, written := tar.NewWriter(io.MultiWriter(compressor, &plain)), make(chan struct{})
-	go func() {
-		defer close(written)
-		err := archive.WriteHeader(&file)
-		if err == nil {
-			err = content(archive)
-		}
-		if err == nil {
-			err = errors.Join(archive.Close(), compressor.Close(), buffered.Flush())
-		}
-		w.CloseWithError(err)
-	}()
-	d, err := i.put(layerType, r)
-	r.CloseWithError(err)
-	<-written
-	return layer{d, plain.Blob().Digest}, err
+	return i.putLayer(gzip.DefaultCompression, members...)
 }
 
 func putJSON[T config | oci.Manifest | oci.Index](i *Image, mediaType string, value T) (oci.Descriptor, error) {

@@ -7,15 +7,19 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
+
+const trustAdvice = "--trust names the public key of whoever built it"
 
 // payload is a bundle or an update that a rollout installs.
 type payload struct {
@@ -26,9 +30,11 @@ type payload struct {
 	bundle  store.Digest
 	version string
 	arches  []rke2.Arch
+	// configs has the bundle's config for each architecture, or as much of it as an update holds.
+	configs []bundle.Config
 }
 
-// openPayloads opens a bundle, an update, or one of each. A bundle comes first in the result.
+// openPayloads opens a bundle, an update, one of each, or neither. A bundle comes first in the result.
 func openPayloads(ctx context.Context, args []string, connect artifact.Connect) (all []payload, _ error) {
 	for _, arg := range args {
 		if forHosts, forDisks := artifact.KindBundle.Dir(arg), artifact.KindUpdate.Dir(arg); userfile.IsDir(forHosts) && userfile.IsDir(forDisks) {
@@ -38,10 +44,13 @@ func openPayloads(ctx context.Context, args []string, connect artifact.Connect) 
 		if err != nil {
 			return nil, err
 		}
+		if one.configs, err = configsOf(ctx, one.Artifact); err != nil {
+			return nil, err
+		}
 		all = append(all, one)
 	}
 	switch {
-	case len(all) == 1:
+	case len(all) < 2:
 	case all[0].Kind == all[1].Kind:
 		return nil, failure.Input.Errorf("%s and %s are each %s; give one bundle, one update, or one of each", args[0], args[1], all[0].Kind)
 	case all[0].bundle != all[1].bundle:
@@ -65,15 +74,44 @@ func openPayload(ctx context.Context, arg string, connect artifact.Connect) (pay
 	return payload{Artifact: a, arg: arg, file: rolloutspec.BundleFile, title: r.Title(), bundle: r.Digest, version: r.Versions.RKE2, arches: r.Arches()}, err
 }
 
+func configsOf(ctx context.Context, a artifact.Artifact) (configs []bundle.Config, _ error) {
+	if u, err := a.Update(); err == nil {
+		platforms, err := u.Platforms(ctx)
+		for _, p := range platforms {
+			configs = append(configs, p.Settings)
+		}
+		return configs, err
+	}
+	b, err := a.Bundle()
+	if err != nil {
+		return nil, err
+	}
+	platforms, err := b.Platforms(ctx)
+	for _, p := range platforms {
+		configs = append(configs, p.Config)
+	}
+	return configs, err
+}
+
+// maySplit reports whether the clusters that take the payload may have servers that run only etcd or only the control
+// plane. With sites they may, since a node can have a site file that is not at hand.
+func (p payload) maySplit() bool {
+	c := p.configs[0]
+	return c.Sites != nil || slices.ContainsFunc(c.Cluster.Nodes, func(n inventory.Node) bool {
+		settings := n.Settings(c.RKE2.Config[rke2.Server])
+		return !settings.Runs(rke2.APIServer) || !settings.Runs(rke2.Etcd)
+	})
+}
+
 // contentOf plans an export of each payload; that of a delta is a delta again.
 // It checks the signatures now, since a node that refuses one is far away.
-func contentOf(ctx context.Context, payloads []payload, trusted []*sign.PublicKey, programs map[rke2.Arch][]byte) (Content, error) {
+func contentOf(ctx context.Context, payloads []payload, sites []siteFile, trusted []*sign.PublicKey, programs map[rke2.Arch][]byte) (Content, error) {
 	exports := map[string]*export.Plan{}
 	var titles []string
 	for _, one := range payloads {
 		_, err := oci.VerifySignature(ctx, one.Source, one.Root, trusted)
 		if err != nil {
-			return Content{}, fmt.Errorf("%s: %w\n--trust names the public key of whoever built it", one.arg, err)
+			return Content{}, fmt.Errorf("%s: %w\n%s", one.arg, err, trustAdvice)
 		}
 		var since *export.Since
 		if base := one.Base(); base != nil {
@@ -84,5 +122,12 @@ func contentOf(ctx context.Context, payloads []payload, trusted []*sign.PublicKe
 		}
 		titles = append(titles, one.title)
 	}
-	return Content{Carries: strings.Join(titles, "; "), Programs: programs, Exports: exports}, nil
+	if len(sites) > 0 {
+		titles = append(titles, describeSites(sites))
+	}
+	content := Content{Carries: strings.Join(titles, "; "), Programs: programs, Exports: exports}
+	for _, s := range sites {
+		content.Sites = append(content.Sites, s.File)
+	}
+	return content, checkSites(sites, payloads, trusted)
 }

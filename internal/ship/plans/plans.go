@@ -1,8 +1,9 @@
-// Package plans writes what rolls a bundle or an update out to a cluster:
+// Package plans writes what rolls a bundle, an update or site files out to a cluster:
 // system-upgrade-controller's Plans, and the image that their Jobs run.
 package plans
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/imageref"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/rolloutspec"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -23,8 +23,9 @@ type Rollout struct {
 	Namespace, ServiceAccount string
 	// Image has a digest. The cluster checks no signature, so that is what ties the Plans to what was signed.
 	Image imageref.Reference
-	RKE2  string
-	// Trusted holds, as PEM, the public keys against which hosts verify the bundle.
+	// RKE2 is empty if the image holds only site files.
+	RKE2 string
+	// Trusted holds, as PEM, the public keys against which hosts verify the bundle and their site file.
 	Trusted []string
 	// Attempt counts from 1. From the second attempt on, a disk retries an update that it has fallen back from.
 	Attempt int
@@ -32,13 +33,18 @@ type Rollout struct {
 	Patience time.Duration
 	// ForceDrain lets the drain of an agent delete pods that have no controller.
 	ForceDrain bool
+	// Split adds a Plan, so that some servers may run only etcd, and others only the control plane.
+	Split bool
 }
 
 // Version names the rollout. It covers every setting, since the controller reruns a Plan only when its version changes.
 func (r Rollout) Version() string {
-	identity := store.BlobOf(fmt.Appendf(nil, "%s %q %d %s %t", r.Image, r.Trusted, r.Attempt, r.Patience, r.ForceDrain))
+	settings := fmt.Appendf(nil, "%s %q %d %s %t", r.Image, r.Trusted, r.Attempt, r.Patience, r.ForceDrain)
+	if r.Split {
+		settings = append(settings, " split"...)
+	}
 	// The version becomes the value of a label, which cannot hold a plus sign.
-	return strings.ReplaceAll(r.RKE2, "+", "-") + "-" + identity.Digest.Short()
+	return strings.ReplaceAll(cmp.Or(r.RKE2, "sites"), "+", "-") + "-" + store.BlobOf(settings).Digest.Short()
 }
 
 type spec struct {
@@ -73,7 +79,7 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-// YAML returns the three Plans.
+// YAML returns the Plans.
 func (r Rollout) YAML() ([]byte, error) {
 	stage := r.spec(stageAtOnce)
 	stage.Upgrade = r.step("stage")
@@ -86,18 +92,34 @@ func (r Rollout) YAML() ([]byte, error) {
 		stage.Upgrade.Args = append(stage.Upgrade.Args, "--retry")
 	}
 
-	// A node whose Job fails still counts towards the Plan's concurrency, so a concurrency of 1 stops the rollout there.
-	// Servers are not cordoned, since a lone server that fell back would stay cordoned, with nowhere to run its pods.
-	servers := r.spec(1, requirement{Key: rolloutspec.ControlPlaneLabel, Operator: "Exists"})
-	agents := r.spec(1, requirement{Key: rolloutspec.ControlPlaneLabel, Operator: "DoesNotExist"}, requirement{Key: rolloutspec.EtcdLabel, Operator: "DoesNotExist"})
-	id, wait := "--id="+r.Version(), "--wait="+r.Patience.String()
-	servers.Prepare, servers.Upgrade = r.step("wait", string(rke2.Server), id), r.step("activate", id, wait)
-	agents.Prepare, agents.Upgrade = r.step("wait", string(rke2.Agent), id), r.step("activate", id, wait, "--drain")
-	if r.ForceDrain {
-		agents.Upgrade.Args = append(agents.Upgrade.Args, "--force-drain")
+	has := func(label string) requirement { return requirement{Key: label, Operator: "Exists"} }
+	lacks := func(label string) requirement { return requirement{Key: label, Operator: "DoesNotExist"} }
+	plans := []kube.Object{r.plan(rolloutspec.StagePlan, stage)}
+	if r.Split {
+		plans = append(plans, r.activation(rolloutspec.Servers, has(rolloutspec.EtcdLabel)),
+			r.activation(rolloutspec.ControlPlane, has(rolloutspec.ControlPlaneLabel), lacks(rolloutspec.EtcdLabel)))
+	} else {
+		plans = append(plans, r.activation(rolloutspec.Servers, has(rolloutspec.ControlPlaneLabel)))
 	}
+	return kube.Encode(append(plans, r.activation(rolloutspec.Agents, lacks(rolloutspec.ControlPlaneLabel), lacks(rolloutspec.EtcdLabel))))
+}
 
-	return kube.Encode([]kube.Object{r.plan(rolloutspec.StagePlan, stage), r.plan(rolloutspec.ServersPlan, servers), r.plan(rolloutspec.AgentsPlan, agents)})
+// activation returns the Plan that switches the nodes of a tier.
+func (r Rollout) activation(tier rolloutspec.Tier, nodes ...requirement) kube.Object {
+	// A node whose Job fails still counts towards the Plan's concurrency, so a concurrency of 1 stops the rollout there.
+	s, id := r.spec(1, nodes...), "--id="+r.Version()
+	s.Prepare, s.Upgrade = r.step("wait", string(tier), id), r.step("activate", id, "--wait="+r.Patience.String())
+	if r.Split {
+		s.Prepare.Args = append(s.Prepare.Args, "--split-servers")
+	}
+	// Servers are not cordoned, since a lone server that fell back would stay cordoned, with nowhere to run its pods.
+	if tier == rolloutspec.Agents {
+		s.Upgrade.Args = append(s.Upgrade.Args, "--drain")
+		if r.ForceDrain {
+			s.Upgrade.Args = append(s.Upgrade.Args, "--force-drain")
+		}
+	}
+	return r.plan(tier.Plan(), s)
 }
 
 func (r Rollout) spec(concurrency int, nodes ...requirement) spec {

@@ -61,9 +61,13 @@ func (o output) write(ctx context.Context, rollout Rollout, content Content, sig
 	}
 	rollout.Image.Digest = image.Index.Digest
 	result := Result{Rollout: rollout, Carries: content.Carries, Plans: filepath.Join(o.dir, plansFile), Image: artifact.KindRollout.Dir(o.dir)}
+	result.Arches = slices.Sorted(maps.Keys(content.Programs))
+	for _, s := range content.Sites {
+		result.Sites = append(result.Sites, *s.Summary())
+	}
 
 	if o.archive {
-		for _, arch := range slices.Sorted(maps.Keys(content.Programs)) {
+		for _, arch := range result.Arches {
 			// Each image gets a new name, since RKE2 may skip an archive whose name it has seen.
 			name := fmt.Sprintf("bundler-rollout.linux-%s.%s.tar", arch, store.BlobOf([]byte(rollout.Image.String())).Digest.Short())
 			if err := writeSynced(filepath.Join(scratch.Dir, name), func(w io.Writer) error { return image.WriteArchive(ctx, w, rollout.Image, arch) }); err != nil {

@@ -8,7 +8,29 @@ const (
 	StagePlan   = "bundler-stage"
 	ServersPlan = "bundler-servers"
 	AgentsPlan  = "bundler-agents"
+	// ControlPlanePlan is only in a rollout for split servers.
+	ControlPlanePlan = "bundler-control-plane"
 )
+
+// Tier is the nodes that one Plan activates.
+type Tier string
+
+// The tiers. In a rollout for split servers, Servers are those that run etcd, and ControlPlane are the other servers.
+// Otherwise Servers are those that run an API server.
+const (
+	Servers      Tier = "server"
+	ControlPlane Tier = "control-plane"
+	Agents       Tier = "agent"
+)
+
+// Tiers lists the tiers in the order in which they switch. etcd goes first, because its snapshot from before an upgrade
+// is a way back only if no newer API server has written to it.
+var Tiers = []Tier{Servers, ControlPlane, Agents}
+
+// Plan returns the name of the tier's Plan.
+func (t Tier) Plan() string {
+	return map[Tier]string{Servers: ServersPlan, ControlPlane: ControlPlanePlan, Agents: AgentsPlan}[t]
+}
 
 // DefaultPatience is how long a node has to become healthy after it switches, unless the Plans set a timeout.
 const DefaultPatience = 30 * time.Minute
@@ -20,11 +42,13 @@ const (
 	EtcdLabel         = "node-role.kubernetes.io/etcd"
 )
 
-// The files in a rollout's container image. It has the export of a bundle, of an update, or of both.
+// The files in a rollout's container image. Beside the program, it has any of the others.
 const (
 	ProgramFile = "bundler-node"
 	BundleFile  = "bundle.tar"
 	UpdateFile  = "update.tar"
+	// SitesDir holds NAME.site for each site.
+	SitesDir = "sites"
 )
 
 // AnnotationCarries marks the index of a rollout's image, and describes for people what it rolls out.
