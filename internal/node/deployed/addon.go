@@ -22,6 +22,8 @@ type Addon struct {
 	Checksum string
 	// Objects is empty for an add-on that is to be absent.
 	Objects []kube.Object
+	// Supplied means that the objects are the Secrets that a site has supplied.
+	Supplied bool
 	// Unreadable is the error from reading or parsing the file.
 	Unreadable error
 }

@@ -18,8 +18,9 @@ type helmChart struct {
 	Spec     struct {
 		TargetNamespace, ChartContent, ValuesContent, Driver string
 		FailurePolicy                                        rke2.FailurePolicy
+		ValuesSecrets                                        []secretRef
 		// These are other sources of values, which bundler does not write.
-		Set, Values, ValuesSecrets json.RawMessage
+		Set, Values json.RawMessage
 	}
 }
 
@@ -45,13 +46,15 @@ func (v *View) helmResource(ctx context.Context, resource, namespace, name strin
 // is reports whether the cluster's resource has the chart and the values of the one in a file.
 func (c helmChart) is(resource kube.Object) bool {
 	return c.Metadata.DeletionTimestamp == nil && c.Spec.ChartContent == resource.Text("spec", "chartContent") &&
-		c.Spec.ValuesContent == resource.Text("spec", "valuesContent") && c.Spec.TargetNamespace == resource.Text("spec", "targetNamespace")
+		c.Spec.ValuesContent == resource.Text("spec", "valuesContent") && c.Spec.TargetNamespace == resource.Text("spec", "targetNamespace") &&
+		slices.Equal(suppliedKeys(c.Metadata.Name, c.Spec.ValuesSecrets), suppliedKeys(c.Metadata.Name, refsOf(resource)))
 }
 
 func (c helmChart) namespace() string { return cmp.Or(c.Spec.TargetNamespace, c.Metadata.Namespace) }
 
+// hasOtherValues reports whether the resource gives values besides valuesContent and a supplied secret.
 func (c helmChart) hasOtherValues() bool {
-	return len(c.Spec.Set)+len(c.Spec.Values)+len(c.Spec.ValuesSecrets) > 0
+	return len(c.Spec.Set)+len(c.Spec.Values) > 0 || len(c.Spec.ValuesSecrets) > 0 && suppliedKeys(c.Metadata.Name, c.Spec.ValuesSecrets) == nil
 }
 
 // job is the Job in which the Helm controller runs Helm for a chart.
@@ -100,10 +103,10 @@ func (v *View) jobTrouble(ctx context.Context, j *job) string {
 		log, _ := v.kubectl.Run(ctx, nil, "get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/log?tailLines=40", p.Metadata.Namespace, p.Metadata.Name))
 		for _, line := range slices.Backward(strings.Split(string(log), "\n")) {
 			if said, ok := strings.CutPrefix(line, "Error: "); ok {
-				return fmt.Sprintf("; Job %s says: %s", j.Metadata, oneLine(said))
+				return fmt.Sprintf("; Job %s says: %s", j.Metadata, v.oneLine(said))
 			}
 		}
-		if trouble := p.trouble(); trouble != "" && !j.complete() {
+		if trouble := v.trouble(p); trouble != "" && !j.complete() {
 			return "; " + trouble
 		}
 	}

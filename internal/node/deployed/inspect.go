@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/format/kube"
-	"github.com/bundler/bundler/internal/node/scrub"
 )
 
 // State is the condition of one add-on in the cluster.
@@ -39,6 +38,9 @@ func (v *View) Inspect(ctx context.Context, a Addon) State {
 	if a.Checksum != "" && a.Checksum != state.Applied && !v.unserved[addonsPath] {
 		state.Mismatch = Fault{Object: "Addon " + systemNamespace + "/" + a.Name, Cause: v.notApplied(ctx, a.Name)}
 	}
+	if a.Supplied {
+		state.Mismatch = v.secretsFault(ctx, a)
+	}
 	for _, o := range a.Objects {
 		if o.Group() != helmGroup {
 			continue
@@ -62,6 +64,14 @@ func (v *View) Inspect(ctx context.Context, a Addon) State {
 
 // notApplied explains that a file has not been applied, with RKE2's last warning event about it, if there is one.
 func (v *View) notApplied(ctx context.Context, name string) string {
+	if warning := v.lastWarning(ctx, name); warning != "" {
+		return "the cluster is not at this bundle's revision; RKE2 last said: " + warning
+	}
+	return "the cluster is not at this bundle's revision; RKE2 has yet to apply the file, or another server has applied a different one"
+}
+
+// lastWarning returns RKE2's last warning event about a file, or "".
+func (v *View) lastWarning(ctx context.Context, name string) string {
 	type event struct {
 		InvolvedObject struct{ Name string }
 		Message        string
@@ -70,10 +80,10 @@ func (v *View) notApplied(ctx context.Context, name string) string {
 	path := "/api/v1/namespaces/" + systemNamespace + "/events?fieldSelector=" + url.QueryEscape("involvedObject.kind=Addon,type=Warning")
 	events := slices.DeleteFunc(slices.Clone(list[event](ctx, v, path)), func(e event) bool { return e.InvolvedObject.Name != name })
 	if len(events) == 0 {
-		return "the cluster is not at this bundle's revision; RKE2 has yet to apply the file, or another server has applied a different one"
+		return ""
 	}
 	last := slices.MaxFunc(events, func(a, b event) int { return a.LastTimestamp.Compare(b.LastTimestamp) })
-	return "the cluster is not at this bundle's revision; RKE2 last said: " + oneLine(last.Message)
+	return v.oneLine(last.Message)
 }
 
 // removalFault checks an add-on that is to be absent. Its HelmChart disappears once Helm has uninstalled it.
@@ -99,7 +109,7 @@ func (v *View) InspectLeft(ctx context.Context, name string) State {
 				continue
 			}
 			if p := first(v.podsOf(ctx, w), pod.lacksImage); p != nil {
-				cause := p.trouble() + "; the add-on has left the profile, so list it again, or mark it `state: absent`"
+				cause := v.trouble(*p) + "; the add-on has left the profile, so list it again, or mark it `state: absent`"
 				return State{Name: name, Faults: faults(Fault{Object: kind + " " + w.Metadata.String(), Cause: cause})}
 			}
 		}
@@ -110,14 +120,4 @@ func (v *View) InspectLeft(ctx context.Context, name string) State {
 // identity returns a key for an object that does not depend on its API version.
 func identity(o kube.Object, namespace string) string {
 	return strings.Join([]string{o.Group(), o.Kind(), cmp.Or(o.Namespace(), namespace), o.Name()}, "/")
-}
-
-// oneLine shortens another program's message to one line, and scrubs it, since it may quote a Secret.
-func oneLine(message string) string {
-	const limit = 500
-	runes := []rune(strings.Join(strings.Fields(scrub.Text(message)), " "))
-	if len(runes) > limit {
-		return string(runes[:limit]) + "..."
-	}
-	return string(runes)
 }

@@ -43,13 +43,18 @@ func (p pod) lacksImage() bool {
 	})
 }
 
-// trouble says why the pod is not ready. It is "" for a pod that is ready or terminating.
-func (p pod) trouble() string {
-	if p.Status.Conditions.holds("Ready") || p.Metadata.DeletionTimestamp != nil {
+// troubled reports whether the pod is neither ready nor terminating.
+func (p pod) troubled() bool {
+	return !p.Status.Conditions.holds("Ready") && p.Metadata.DeletionTimestamp == nil
+}
+
+// trouble says why a pod is troubled, or is "" if it is not.
+func (v *View) trouble(p pod) string {
+	if !p.troubled() {
 		return ""
 	}
 	if refusal := p.Status.Conditions.find("PodScheduled", "False"); refusal != nil {
-		return fmt.Sprintf("pod %s fits no node: %s", p.Metadata.Name, oneLine(refusal.Message))
+		return fmt.Sprintf("pod %s fits no node: %s", p.Metadata.Name, v.oneLine(refusal.Message))
 	}
 	where := fmt.Sprintf("pod %s on %s", p.Metadata.Name, p.Spec.NodeName)
 	for _, c := range p.containers() {
@@ -57,7 +62,7 @@ func (p pod) trouble() string {
 		case ended != nil && ended.ExitCode != 0:
 			return fmt.Sprintf("in %s, container %s is in CrashLoopBackOff or restarting, having exited with code %d", where, c.Name, ended.ExitCode)
 		case waiting != nil && waiting.Reason != "PodInitializing":
-			return strings.TrimSuffix(fmt.Sprintf("in %s, container %s is in %s: %s", where, c.Name, waiting.Reason, oneLine(waiting.Message)), ": ")
+			return strings.TrimSuffix(fmt.Sprintf("in %s, container %s is in %s: %s", where, c.Name, waiting.Reason, v.oneLine(waiting.Message)), ": ")
 		}
 	}
 	return where + " is not ready"

@@ -13,6 +13,8 @@ type release struct {
 	view   *View
 	chart  helmChart
 	wanted revision
+	// supplied is the resourceVersion of the Secret with the chart's supplied values, if it has one.
+	supplied string
 	// policy is the failure policy in effect, which a HelmChartConfig can override.
 	policy rke2.FailurePolicy
 	job    *job
@@ -29,6 +31,7 @@ func (v *View) release(ctx context.Context, c helmChart) *release {
 		r.policy = config.Spec.FailurePolicy
 	}
 	r.history, r.unreadable = v.history(ctx, c)
+	r.addSupplied(ctx)
 	return r
 }
 
@@ -80,11 +83,11 @@ func (r *release) shortfall(ctx context.Context) string {
 	case last == nil:
 		cause = "it is not installed"
 	case last.Info.Status != statusDeployed:
-		return fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, oneLine(last.Info.Description))
+		return fmt.Sprintf("revision %d, of %s, is %s: %s", last.Version, last.Chart.Metadata, last.Info.Status, r.view.oneLine(last.Info.Description))
 	case last.addedByKeeper():
 		cause = "Helm is to run again"
 		if n := len(r.history); n > 1 && r.history[n-2].failed() {
-			cause += ", after " + oneLine(r.history[n-2].Info.Description)
+			cause += ", after " + r.view.oneLine(r.history[n-2].Info.Description)
 		}
 	case !r.wanted.matchesRecord(last):
 		cause = fmt.Sprintf("revision %d, of %s, has another chart or other values than the bundle", last.Version, last.Chart.Metadata)

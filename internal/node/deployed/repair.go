@@ -80,7 +80,7 @@ func (m *Repairer) apply(ctx context.Context, r *release, fix *remedy, now time.
 
 // claim records an attempt on the HelmChart, unless it is too soon. Its resourceVersion lets only one server win.
 func (r *release) claim(ctx context.Context, now time.Time) (bool, error) {
-	id := store.BlobOf([]byte(r.chart.Spec.ChartContent + r.chart.Spec.ValuesContent)).Digest.Short()
+	id := store.BlobOf([]byte(r.chart.Spec.ChartContent + r.chart.Spec.ValuesContent + r.supplied)).Digest.Short()
 	var tries, last int64
 	if _, err := fmt.Sscanf(r.chart.Metadata.Annotations[triesAnnotation], id+" %d %d", &tries, &last); err == nil {
 		// Another server's clock may be ahead.
@@ -134,7 +134,7 @@ func (m *Repairer) deleteStuckPods(ctx context.Context, v *View, objects []kube.
 		}
 		for _, p := range v.podsOf(ctx, *w) {
 			hash := p.Metadata.Labels["controller-revision-hash"]
-			if !p.Metadata.ownedBy(w.Metadata) || p.trouble() == "" || hash == w.Status.CurrentRevision || hash == w.Status.UpdateRevision {
+			if !p.Metadata.ownedBy(w.Metadata) || !p.troubled() || hash == w.Status.CurrentRevision || hash == w.Status.UpdateRevision {
 				continue
 			}
 			m.Logf("deleting pod %s, which is not ready and belongs to a revision that its StatefulSet has abandoned", p.Metadata)

@@ -61,17 +61,17 @@ func unpack(content string) (*packedChart, error) {
 type revision struct {
 	// chart is nil if the resource carries none that can be read.
 	chart *packedChart
-	// values is nil if they are unknown, because valuesContent is not their only source.
+	// values is nil if they are unknown, because they have a source other than valuesContent and supplied secrets.
 	values kube.Fields
 }
 
-// revisionOf returns what c asks for. config is its HelmChartConfig, or nil.
+// revisionOf returns what c asks for, without supplied values. config is its HelmChartConfig, or nil.
 func revisionOf(c helmChart, config *helmChart) revision {
 	var wanted revision
 	if chart, err := unpack(c.Spec.ChartContent); err == nil {
 		wanted.chart = chart
 	}
-	if !c.hasOtherValues() && (config == nil || !config.hasOtherValues() && config.Spec.ValuesContent == "") {
+	if !c.hasOtherValues() && (config == nil || !config.hasOtherValues() && config.Spec.ValuesContent == "" && len(config.Spec.ValuesSecrets) == 0) {
 		wanted.values = valuesIn([]byte(c.Spec.ValuesContent))
 	}
 	return wanted

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/format/kube"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/scrub"
 )
 
 const systemNamespace = "kube-system"
@@ -45,6 +47,9 @@ func (c conditions) holds(kind string) bool { return c.find(kind, "True") != nil
 // if Err returns one, nothing that was concluded from the View may be used.
 type View struct {
 	kubectl host.Kubectl
+	disk    *rootdir.Chroot
+	// secrets is nil until known is first called.
+	secrets *scrub.Known
 	// lists caches the decoded items by API path. unserved marks the paths for which the server returned 404.
 	lists    map[string]any
 	unserved map[string]bool
@@ -53,7 +58,7 @@ type View struct {
 
 // Look returns an empty View, which reads the cluster with a server's admin login.
 func Look(h *host.Host) *View {
-	return &View{kubectl: h.Kubectl(host.AsAdmin), lists: map[string]any{}, unserved: map[string]bool{}}
+	return &View{kubectl: h.Kubectl(host.AsAdmin), disk: h.Chroot(), lists: map[string]any{}, unserved: map[string]bool{}}
 }
 
 // Err returns why the cluster could not be read.

@@ -103,10 +103,10 @@ func (w workload) shortfall(kind string) string {
 // shortfallCause returns "; " and the cause of a shortfall, or "" if that is unknown.
 func (v *View) shortfallCause(ctx context.Context, w workload) string {
 	if refusal := w.Status.Conditions.find("ReplicaFailure", "True"); refusal != nil {
-		return "; " + oneLine(refusal.Message)
+		return "; " + v.oneLine(refusal.Message)
 	}
-	if p := first(v.podsOf(ctx, w), func(p pod) bool { return p.trouble() != "" }); p != nil {
-		return "; " + p.trouble()
+	if p := first(v.podsOf(ctx, w), pod.troubled); p != nil {
+		return "; " + v.trouble(*p)
 	}
 	return ""
 }

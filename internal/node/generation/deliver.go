@@ -167,7 +167,7 @@ func (r *run) secretsAddon(g *generation) []deployed.Addon {
 	if !g.delivers(secretspec.Manifest) || r.skippedByUser(secretspec.Manifest) {
 		return nil
 	}
-	a := deployed.Addon{Name: secretspec.Addon}
+	a := deployed.Addon{Name: secretspec.Addon, Supplied: true}
 	text, err := r.disk.ReadFile(secretspec.Manifest)
 	if err == nil {
 		a.Objects, err = kube.Parse(secretspec.Manifest, text)

@@ -65,8 +65,12 @@ func (c *collector) readSettingsFile(s *settings, name string, censor func(key s
 	for _, mapping := range document.Content {
 		for i := 0; i+1 < len(mapping.Content); i += 2 {
 			key := mapping.Content[i].Value
+			shown := censor(key, plainValue(mapping.Content[i+1], true))
+			if slices.Contains(c.secrets.supplied, text) {
+				shown = removed
+			}
 			// Maps, lists and text can always be marshalled.
-			entry, _ := yaml.Marshal(map[string]any{key: censor(key, plainValue(mapping.Content[i+1], true))})
+			entry, _ := yaml.Marshal(map[string]any{key: shown})
 			s.shown.Write(entry)
 		}
 	}

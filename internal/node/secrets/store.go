@@ -51,11 +51,15 @@ func All(disk *rootdir.Chroot) (contents [][]byte, _ error) {
 		return nil, err
 	}
 	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
+		}
 		content, err := disk.ReadFile(path.Join(Dir, entry.Name()))
-		if err != nil && !rootdir.Absent(err) {
+		if err == nil {
+			contents = append(contents, content)
+		} else if !rootdir.Absent(err) {
 			return nil, err
 		}
-		contents = append(contents, content)
 	}
 	return contents, nil
 }
