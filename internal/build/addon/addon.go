@@ -52,7 +52,7 @@ func Blame(a profile.Addon, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: add-on %s: %w", a.At, a.Name, failure.Input.Mark(err))
+	return a.At.Errorf("add-on %s: %w", a.Name, failure.Input.Mark(err))
 }
 
 func (a *Addon) load(locked *lock.Lock, blobs *store.Store) (err error) {

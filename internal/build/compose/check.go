@@ -22,7 +22,7 @@ func Check(prof *profile.Profile) error {
 	var errs []error
 	for _, file := range prof.Files {
 		if err := checkFile(prof, prof.RKE2.Version, prof.Arch, file); err != nil {
-			errs = append(errs, failure.Input.Errorf("%s: files: %s: %w", file.At, file.Path, err))
+			errs = append(errs, failure.Input.Mark(file.At.Errorf("files: %s: %w", file.Path, err)))
 		}
 	}
 	return errors.Join(errs...)

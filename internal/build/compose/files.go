@@ -2,7 +2,6 @@ package compose
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -25,7 +24,7 @@ func (c *composer) files(ctx context.Context) error {
 	for _, file := range c.profile.Files {
 		content, forNodes, err := c.checkedContent(ctx, file)
 		if err != nil {
-			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+			return file.At.Errorf("files: %s: %w", file.Path, err)
 		}
 		entry := layout.NewFile(file.Path, layout.ModeOf(file.Mode), content)
 		entry.Owner, entry.Group = account(file.Owner), account(file.Group)

@@ -48,7 +48,7 @@ func checkBases(prof *profile.Profile) error {
 			continue
 		}
 		if _, err := os.Stat(wanted.Local.Host); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s: os.base: %w", wanted.At, noSuchBase(*wanted.Local))
+			return wanted.At.Errorf("os.base: %w", noSuchBase(*wanted.Local))
 		}
 	}
 	return nil
@@ -73,7 +73,7 @@ func (r *resolver) base(ctx context.Context, arch rke2.Arch) (*lock.Base, error)
 		pin, err = r.imageBase(ctx, wanted.Image, arch, old)
 	}
 	if err != nil && !errors.Is(err, ErrStale) {
-		err = fmt.Errorf("%s: os.base: %w", wanted.At, err)
+		err = wanted.At.Errorf("os.base: %w", err)
 	}
 	return pin, err
 }

@@ -74,7 +74,7 @@ func (r *resolver) deliverFiles(ctx context.Context, arch rke2.Arch, pinned []lo
 		}
 		blob, err := r.member(ctx, input, member)
 		if err != nil {
-			return nil, fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+			return nil, file.At.Errorf("files: %s: %w", file.Path, err)
 		}
 		deliveries = append(deliveries, lock.Delivery{From: input.Digest, Member: member, Role: file.Role, Blob: blob})
 	}

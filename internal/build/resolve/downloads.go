@@ -66,7 +66,7 @@ func (r *resolver) files(ctx context.Context, arch rke2.Arch) ([]lock.Input, err
 		}
 		address, _ := file.Download(arch)
 		if other, ok := seen[address]; ok && other.Digest[arch] != file.Digest[arch] {
-			return nil, failure.Input.Errorf("%s: %s has another sha256 at %s; correct one of them", file.At, address, other.At)
+			return nil, failure.Input.Mark(file.At.Errorf("%s has another sha256 at %s; correct one of them", address, other.At))
 		}
 		seen[address] = file
 		input, ok := r.pins[address]
@@ -76,7 +76,7 @@ func (r *resolver) files(ctx context.Context, arch rke2.Arch) ([]lock.Input, err
 			}
 			blob, err := r.Fetcher.Get(ctx, fetch.Item{URL: address, Digest: file.Digest[arch], MaxSize: maxDownload, Advice: notAsInProfile})
 			if err != nil {
-				return nil, fmt.Errorf("%s: %s: %w", file.At, file.Path, err)
+				return nil, file.At.Errorf("%s: %w", file.Path, err)
 			}
 			input = lock.NewInput(address, blob)
 		}

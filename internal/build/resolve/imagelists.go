@@ -3,7 +3,6 @@ package resolve
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -24,7 +23,7 @@ func (r *resolver) imageLists(ctx context.Context, locked *lock.Lock) error {
 		}
 		input, entries, err := r.downloadList(ctx, list)
 		if err != nil {
-			return fmt.Errorf("%s: images.lists: %w", list.At, err)
+			return list.At.Errorf("images.lists: %w", err)
 		}
 		pinned, complete.Images.Lists[i].Entries = append(pinned, input), entries
 	}

@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -44,7 +43,7 @@ func (r *resolver) checkDownloadedSecrets(ctx context.Context, arch rke2.Arch, p
 			return err
 		})
 		if err != nil {
-			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+			return file.At.Errorf("files: %s: %w", file.Path, err)
 		}
 	}
 	return r.secrets.Err()

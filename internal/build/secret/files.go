@@ -3,7 +3,6 @@ package secret
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -34,7 +33,7 @@ func placeOf(file profile.File) place {
 func (c *Check) Files(ctx context.Context, version rke2.Version) error {
 	for _, file := range c.profile.Files {
 		if err := c.local(ctx, file, version); err != nil {
-			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+			return file.At.Errorf("files: %s: %w", file.Path, err)
 		}
 	}
 	c.paths()
@@ -64,7 +63,7 @@ func (c *Check) Templates(version rke2.Version) error {
 			continue
 		}
 		if err := c.template(file, version); err != nil {
-			return fmt.Errorf("%s: files: %s: %w", file.At, file.Path, err)
+			return file.At.Errorf("files: %s: %w", file.Path, err)
 		}
 	}
 	return nil

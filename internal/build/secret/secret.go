@@ -61,7 +61,7 @@ func (c *Check) add(p place, found *result) {
 		}
 		c.named[name] = true
 		message := fmt.Sprintf("%s: %s %s; %s", p.at, title, h.What, cmp.Or(h.Remedy, p.remedy))
-		c.findings = append(c.findings, finding{profile.Finding{Name: name, Message: message}, p.sample})
+		c.findings = append(c.findings, finding{profile.Finding{Name: name, Message: message, At: p.at}, p.sample})
 	}
 }
 

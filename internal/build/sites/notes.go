@@ -100,7 +100,7 @@ func (n *notes) addText(site who, text string) { n.add(site, errors.New(text)) }
 
 func (n *notes) addFinding(site who, f profile.Finding) {
 	err := failure.Input.Errorf("%s\n    to accept this, add to the site's or the profile's waive: %s", f.Message, f.Name)
-	n.add(site, failure.WithProblems(err, failure.Problem{Message: f.Message, Finding: f.Name}))
+	n.add(site, failure.WithProblems(err, f.Problem()))
 }
 
 // addUnreadable takes an error of profile.Sites apart, since many sites may extend the file that is at fault.

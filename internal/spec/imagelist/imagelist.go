@@ -45,7 +45,7 @@ func Parse(name string, data []byte) ([]Entry, error) {
 		}
 		ref, err := parseLine(columns)
 		if err != nil {
-			problems = append(problems, failure.Input.Errorf("%s:%d: %w", name, number, err))
+			problems = append(problems, failure.At(name, number, 0, failure.Input.Mark(err)))
 		} else if !seen[ref] {
 			seen[ref], entries = true, append(entries, Entry{ref, number})
 		}

@@ -13,6 +13,14 @@ type Finding struct {
 	// Name is what a profile lists to waive the finding, in the form "check/subject".
 	Name    string
 	Message string
+	// At is the position with which Message starts, if it has one.
+	At Position
+}
+
+// Problem returns the finding as --json lists it.
+func (f Finding) Problem() failure.Problem {
+	message := strings.TrimPrefix(f.Message, f.At.String()+": ")
+	return failure.Problem{Message: message, File: f.At.File, Line: f.At.Line, Column: f.At.Column, Finding: f.Name}
 }
 
 func (f Finding) String() string {
@@ -47,7 +55,7 @@ func (p *Profile) Refuse(verdict string, findings ...Finding) error {
 	for _, f := range findings {
 		if !p.Waives(f) {
 			lines = append(lines, f.String())
-			problems = append(problems, failure.Problem{Message: f.Message, Finding: f.Name})
+			problems = append(problems, f.Problem())
 		}
 	}
 	if len(lines) == 0 {

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -25,7 +24,7 @@ func NetworkConfig(n profile.Network) (name string, data []byte, err error) {
 	}
 	spec := kube.Fields{}
 	if err := setValues(spec, values); err != nil {
-		return "", nil, failure.Input.Errorf("%s: network.values: %w", n.At, err)
+		return "", nil, failure.Input.Mark(n.At.Errorf("network.values: %w", err))
 	}
 	if n.FailurePolicy != "" {
 		spec["failurePolicy"] = n.FailurePolicy
@@ -74,7 +73,7 @@ func (m *mapping) given(path string) any {
 }
 
 func (m *mapping) refuse(format string, args ...any) {
-	m.problems = append(m.problems, failure.Input.Errorf("%s: %s", m.At, fmt.Sprintf(format, args...)))
+	m.problems = append(m.problems, failure.Input.Mark(m.At.Errorf(format, args...)))
 }
 
 func (m *mapping) conflict(setting, path string) {

@@ -39,7 +39,7 @@ func LabelsOf(addons []Addon) (Labels, error) {
 				err = wanted.CheckPodSecurity(present)
 			}
 			if err != nil {
-				errs = append(errs, failure.Input.Errorf("%s: add-on %s: podSecurity: %w", a.At, a.Name, err))
+				errs = append(errs, failure.Input.Mark(a.At.Errorf("add-on %s: podSecurity: %w", a.Name, err)))
 				continue
 			}
 			present = append(present, wanted)
