@@ -46,7 +46,7 @@ func (b *baseline) note(addon string, faults []deployed.Fault) {
 // AddonsHealth is the result of one check of a server's add-ons.
 type AddonsHealth struct {
 	Addons []AddonHealth `json:"addons"`
-	// Revertible means that this host's last switch broke an add-on, and that a rollback needs no etcd restore.
+	// Revertible means that this node's last switch broke an add-on, and that a rollback needs no etcd restore.
 	Revertible bool `json:"revertible"`
 }
 
@@ -240,7 +240,9 @@ func CheckAddons(ctx context.Context, h *host.Host, sinceSwitch bool) (AddonsHea
 	return result, nil
 }
 
-// rollbackSparesEtcd reports whether a rollback of this host would leave etcd as it is.
+// rollbackSparesEtcd reports whether a rollback would leave etcd as it is. On a disk, only a renewal of the site file
+// counts, since a root has its trial.
 func (r *run) rollbackSparesEtcd() bool {
-	return !OnDisk(r.Host) && r.state.Previous != nil && r.state.Previous.RKE2.Series() == r.state.Current.RKE2.Series()
+	previous := r.state.Previous
+	return previous != nil && previous.RKE2.Series() == r.state.Current.RKE2.Series() && (!OnDisk(r.Host) || r.renews(previous))
 }
