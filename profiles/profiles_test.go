@@ -84,6 +84,9 @@ func enterCopy(t *testing.T, names []string) {
 	for _, name := range names {
 		save(t, filepath.Join(dir, name), ocitest.Must(os.ReadFile(name)))
 	}
+	if err := os.CopyFS(filepath.Join(dir, "sites"), os.DirFS("sites")); err != nil {
+		t.Fatal(err)
+	}
 	t.Chdir(dir)
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "BUNDLER_") {

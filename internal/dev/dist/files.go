@@ -25,7 +25,7 @@ var (
 	// shipped holds the patterns of the files to copy from the checkout. Each must match something.
 	shipped = []string{
 		"CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md",
-		"docs/*.md", "docs/*/*.md", "docs/*.json", "profiles/*.yaml", "scripts/base*.sh",
+		"docs/*.md", "docs/*/*.md", "docs/*.json", "profiles/*.yaml", "profiles/sites/*.yaml", "scripts/base*.sh",
 	}
 	completions = map[string]string{"bash": "bundler.bash", "zsh": "_bundler", "fish": "bundler.fish"}
 	licenceName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|notice|copying)([.-](md|txt|mit|apache))?$`)

@@ -26,7 +26,8 @@ func packed(t *testing.T, mode fs.FileMode) []byte {
 	checkout := fstest.MapFS{}
 	for _, name := range []string{
 		"CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md", "docs/a.md", "docs/._a.md", "docs/a_test.go", "docs/b.json",
-		"docs/guides/d.md", "docs/guides/._d.md", "docs/reference/e.md", "profiles/c.yaml", "profiles/c.lock", "scripts/base.sh",
+		"docs/guides/d.md", "docs/guides/._d.md", "docs/reference/e.md", "profiles/c.yaml", "profiles/c.lock",
+		"profiles/sites/f.yaml", "scripts/base.sh",
 	} {
 		checkout[name] = &fstest.MapFile{Data: []byte(name), Mode: mode, ModTime: time.Now()}
 	}
@@ -67,7 +68,8 @@ func TestATarballListsDirectoriesFirstAndLeavesOutStrayFiles(t *testing.T) {
 		"755 top/", "644 top/CHANGELOG.md", "644 top/CONTRIBUTING.md", "644 top/LICENSE", "644 top/README.md", "644 top/SECURITY.md",
 		"755 top/docs/", "644 top/docs/a.md", "644 top/docs/b.json",
 		"755 top/docs/guides/", "644 top/docs/guides/d.md", "755 top/docs/reference/", "644 top/docs/reference/e.md",
-		"755 top/profiles/", "644 top/profiles/c.yaml", "755 top/scripts/", "755 top/scripts/base.sh",
+		"755 top/profiles/", "644 top/profiles/c.yaml", "755 top/profiles/sites/", "644 top/profiles/sites/f.yaml",
+		"755 top/scripts/", "755 top/scripts/base.sh",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the tarball holds\n%s", strings.Join(got, "\n"))
