@@ -68,7 +68,12 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	}
 
 	if id.Role == rke2.Server {
-		merge("tls-san", strings.ToLower, slices.DeleteFunc(slices.Concat([]string{host, id.Name}, id.hosts()), func(name string) bool { return name == "" }))
+		names := slices.Concat([]string{host, id.Name}, id.hosts())
+		if len(id.Own.Appended("server")) > 0 {
+			// The other nodes may still reach this one at the cluster's join address.
+			names = append(names, id.Server)
+		}
+		merge("tls-san", strings.ToLower, slices.DeleteFunc(names, func(name string) bool { return name == "" }))
 	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(id.Labels)) {

@@ -13,21 +13,33 @@ import (
 func (p *Profile) readNodeConfig(v value, node *inventory.Node, taken distinct) {
 	for key, setting := range v.Pairs() {
 		name := strings.TrimSuffix(key.Raw(), "+")
-		if reason := notForOneNode(name, *node); reason != "" && (setting.IsSet() || p.setsForRole(name, node.Role)) {
-			key.Errorf("%s", reason)
-		} else if !setting.IsSet() && name == key.Raw() {
-			node.UnsetConfig = append(node.UnsetConfig, name)
-		} else if setting.IsSet() {
+		switch reason := notForOneNode(name, *node); {
+		case reason != "":
+			// A null may only undo what an extended profile gave the node.
+			if setting.IsSet() || p.setsForRole(name, node.Role) {
+				key.Errorf("%s", reason)
+			}
+		case setting.IsSet():
 			checkComponentSwitch(key, setting)
+		case name == key.Raw():
+			if finding, misspelt := MisspeltSetting(name); misspelt {
+				p.refuseAt(key, finding)
+			}
+			node.UnsetConfig = append(node.UnsetConfig, name)
 		}
 	}
 	slices.Sort(node.UnsetConfig)
 	if config := p.readConfig(v); len(config) > 0 {
 		node.Config = config
 	}
+	p.checkNodeConfig(v, *node, taken)
+}
+
+// checkNodeConfig refuses a node's own settings that conflict with the rest of the inventory.
+func (p *Profile) checkNodeConfig(v value, node inventory.Node, taken distinct) {
 	for _, key := range []string{"node-ip", "node-ip+"} {
 		for _, text := range node.Config[key].Fields() {
-			checkNodeIP(v.Get(key), text, *node, p.Network, taken)
+			checkNodeIP(v.Get(key), text, node, p.Network, taken)
 		}
 	}
 	for _, key := range []string{"node-label", "node-label+"} {

@@ -52,6 +52,7 @@ func TestANodesSettingsAreLaidOverThoseOfItsRole(t *testing.T) {
 		{"", "node-ip: 198.51.100.2", "node-ip", "198.51.100.2"},
 		{"", "node-ip: '2001:db8::2'", "node-ip", "192.0.2.12,2001:db8::2"},
 		{"", "server: 'https://lb:9345'", "server", "https://lb:9345"},
+		{"", "server: 'https://lb:9345'", "tls-san", "lb,s2,192.0.2.12,192.0.2.11"},
 		{"", "token-file: /run/token", "token-file", "/run/token"},
 		{"token-file: /run/token", "token-file: null", "token-file", rke2.TokenFile},
 	} {
@@ -75,7 +76,7 @@ func TestANodeIsRefusedSettingsThatCannotBeItsOwn(t *testing.T) {
 		"cluster-dns: 10.43.0.9":           "does not let a server join", "cluster-domain: null": "does not let a server join", "secrets-encryption: false": "does not let a server join",
 		"disable: [rke2-metrics-server]": "whole cluster", "datastore-endpoint: 'http://db:2379'": "whole cluster",
 		"node-name: other": "change name", "with-node-id: true": "change name", "cluster-reset: true": "at every start",
-		"kubelet-args: [a=1]": `did you mean "kubelet-arg"`, "kubelet-arg: {a: 1}": "key=value", "server: 'https://lb:6443'": "9345",
+		"kubelet-args: null": "did you mean", "kubelet-args: [a=1]": `did you mean "kubelet-arg"`, "kubelet-arg: {a: 1}": "key=value", "server: 'https://lb:6443'": "9345",
 		"node-label: [node-role.kubernetes.io/worker=true]": "node-role", "node-label: [rack=2]": "another value", "node-taint: [a]": "Effect",
 		"node-ip: 192.0.2.11": "already used", "node-ip: 10.42.0.5": "podCIDR", "node-ip: 192.0.2.7/24": "without a prefix",
 	} {
@@ -90,6 +91,12 @@ func TestANodeIsRefusedSettingsThatCannotBeItsOwn(t *testing.T) {
 	expect.Error(t, err, failure.Input, "would start a cluster")
 	_, _, err = load(t, minimal+"cluster: {nodes: [{name: a, config: {node-ip: '2001:db8::1'}}]}")
 	expect.Error(t, err, failure.Input, "config.node-ip", "no IPv4 address")
+}
+
+func TestANullCannotTakeASharedSettingFromANode(t *testing.T) {
+	if node := mustLoad(t, withServers("", "config: {ingress-controller: null, profile: null}")).Cluster.Nodes[0]; node.UnsetConfig != nil {
+		t.Errorf("the node goes without %q", node.UnsetConfig)
+	}
 }
 
 func TestANodeIPCompletesAnAddressAndIsWhereOthersJoin(t *testing.T) {
