@@ -21,8 +21,7 @@ func newVersion(con *Console) *cobra.Command {
 	})
 }
 
-// addVersionFlag stands in for cobra's own --version, whose text can be changed only with a template.
-// Any use of text/template makes the linker keep every exported method, which adds megabytes to bundler-node.
+// addVersionFlag stands in for cobra's own --version, so that the flag prints what the version command does.
 func addVersionFlag(con *Console, root *cobra.Command) {
 	wanted, otherwise := root.Flags().BoolP("version", "v", false, "print the version"), root.RunE
 	root.RunE = func(cmd *cobra.Command, args []string) error {

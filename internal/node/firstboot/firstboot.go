@@ -137,6 +137,10 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 	if err := m.setName(carried.Identity); err != nil {
 		return plan, err
 	}
+	// An unlisted machine may have had no name until this moment, and templates need it.
+	if carried.Identity.Name == "" {
+		carried.Identity.Hostname = strings.ToLower(m.Host.Hostname())
+	}
 	if err := m.setAddress(ctx, carried.Identity); err != nil {
 		return plan, err
 	}
