@@ -10,12 +10,17 @@ profile=${1:?usage: update-lock.sh PROFILE [COMMAND...]}
 shift
 lock=${profile%.*}.lock
 name=$(basename "${profile%.*}")
-if ! git ls-files --error-unmatch -- "$lock" >/dev/null || ! git diff --quiet HEAD -- "$lock"; then
-	echo "commit $lock first" >&2
+# For a profile with sites, lock also writes the file of their revisions.
+revisions=${profile%.*}.revisions
+[ -e "$revisions" ] || revisions=
+with_files() { git "$@" -- "$lock" ${revisions:+"$revisions"}; }
+
+if ! with_files ls-files --error-unmatch >/dev/null || ! with_files diff --quiet HEAD; then
+	echo "commit $lock ${revisions:+and $revisions }first" >&2
 	exit 2
 fi
 start=$(git symbolic-ref --quiet --short HEAD || git rev-parse HEAD)
-trap 'git checkout --quiet HEAD -- "$lock" && git checkout --quiet "$start" --' EXIT
+trap 'with_files checkout --quiet HEAD && git checkout --quiet "$start" --' EXIT
 
 # A source that is unknown fails the job, but only after the lock has had its turn.
 status=0
@@ -33,7 +38,7 @@ if [ -n "$proposed" ]; then
 	exit "$status"
 fi
 git checkout --quiet -B "$branch"
-printf 'Update the lock of %s\n\n%s\n\nBefore this update:\n\n%s\n' "$name" "$changes" "$news" | git commit --quiet --file - -- "$lock"
+printf 'Update the lock of %s\n\n%s\n\nBefore this update:\n\n%s\n' "$name" "$changes" "$news" | with_files commit --quiet --file -
 git push --quiet --set-upstream origin "$branch"
 if [ $# -gt 0 ] && ! "$@"; then
 	# Without its branch, the next run proposes the lock again.

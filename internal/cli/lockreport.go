@@ -26,6 +26,9 @@ type lockReport struct {
 	Addons     int          `json:"addons"`
 	Images     int          `json:"images"`
 	Downloaded int64        `json:"downloaded"`
+	// Revisions is the file that records the revisions of Sites.
+	Revisions string             `json:"revisions,omitempty"`
+	Sites     []build.LockedSite `json:"sites,omitempty"`
 	// Changes is nil if there was no lock to compare with.
 	Changes *diff.Report `json:"changes"`
 }
@@ -36,6 +39,7 @@ func reportLock(ctx context.Context, con *cmdutil.Console, result build.Locked) 
 		Lock: result.LockPath, Changed: !locked.Equal(result.Previous), Created: result.Previous == nil,
 		RKE2: locked.RKE2.Version, Channel: locked.RKE2.Channel, Arches: locked.Arches(),
 		Addons: len(result.Profile.Addons), Images: len(locked.Images), Downloaded: result.Downloaded,
+		Revisions: result.RevisionsPath, Sites: result.Sites,
 	}
 	for _, input := range locked.Inputs() {
 		report.Files, report.Bytes = report.Files+1, report.Bytes+input.Size
@@ -75,6 +79,7 @@ func (r lockReport) print(con *cmdutil.Console, result build.Locked) error {
 		{"add-ons", words.Count(r.Addons, "add-on") + ", " + words.Count(r.Images, "image")},
 		{"downloaded", bytesize.Size(r.Downloaded)},
 	}
+	rows = append(rows, lockedSiteRows(result)...)
 	if r.Changes == nil {
 		return con.Table(rows)
 	}

@@ -319,7 +319,7 @@ func TestOutdatedAsksForTheImagesOfSitesAndForTagsBesideDigests(t *testing.T) {
 	both := agingBase + "@" + string(a.Registry.Publish(agingBase, images.Spec{}))
 	a.SetProfile("rke2: {version: v1.34}\nsites: [berlin.yaml]\nimages: {include: ['" + both + "']}\naddons: [{name: web, repo: " + agingRepo + ", chart: web}]")
 	a.Write("berlin.yaml", "apiVersion: bundler/site/v1\nname: berlin\naddons: [{name: web, values: {image: '"+siteImage+"'}}]\n")
-	a.run(0, "lock")
+	a.matches(a.run(0, "lock"), `^sites +1 site in .*berlin`)
 	a.Registry.Publish(siteImage, images.Spec{Layers: []string{"new"}})
 	a.moveOn()
 	a.wantItems(a.items(0), map[string]string{siteImage: "outdated", both: "outdated .*names a digest"})
