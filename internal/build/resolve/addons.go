@@ -94,7 +94,8 @@ func (r *resolver) forCharts() chart.Sources {
 
 func (r *resolver) chart(ctx context.Context, wanted profile.Addon) (pinned lock.Chart, findings []profile.Finding, err error) {
 	previous := r.Previous.Addon(wanted.Name).Chart
-	if r.updating(wanted.Name) {
+	// An absent add-on's chart must stay the one that was installed, so updating everything leaves it alone.
+	if r.updating(wanted.Name) && (!wanted.Absent || slices.Contains(r.Update, wanted.Name)) {
 		previous = nil
 	}
 	sources := r.forCharts()

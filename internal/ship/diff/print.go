@@ -12,18 +12,13 @@ var padding = regexp.MustCompile(`(?m) +$`)
 
 // Text is the report for a terminal.
 func (r *Report) Text() string {
-	w := wording{Report: r, quote: visible, arrow: " -> ", downgrade: "DOWNGRADE"}
+	w := r.forTerminal()
 	var out strings.Builder
 	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, line := range w.summary() {
 		fmt.Fprintf(columns, "%s\t%s\n", line[0], line[1])
 	}
-	for _, t := range w.tables() {
-		fmt.Fprintf(columns, "\n%s\n", t.title)
-		for _, row := range t.rows {
-			fmt.Fprintf(columns, "  %s\t%s\t%s\n", row[0], row[1], row[2])
-		}
-	}
+	fmt.Fprint(columns, r.List())
 	for i, note := range w.notes() {
 		if i == 0 {
 			fmt.Fprint(columns, "\nNotes\n")
