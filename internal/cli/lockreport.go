@@ -87,7 +87,7 @@ func (r lockReport) print(con *cmdutil.Console, result build.Locked) error {
 	if !r.Changed {
 		summary = "nothing changed"
 	} else if r.Changes.Count() == 0 {
-		summary = "only details of the lock, such as checksum lists or generated layers"
+		summary = "only details that are not listed here; compare the file with its last version"
 	}
 	if err := con.Table(append(rows, []string{"changes", summary})); err != nil {
 		return err
