@@ -65,18 +65,19 @@ func (v Verifier) Verify(ctx context.Context, arg string, passed func(Verified) 
 		failed = errors.Join(failed, err)
 	}
 	sites, err := SiteFiles(arg)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case v.Site != "" && (len(sites) > 0 || IsDisk(arg)):
+	}
+	if v.Site != "" && len(sites) > 0 {
 		return failure.Input.Errorf("%s is not a bundle, and a site file is checked against one; name the bundle, such as DIR/oci, or verify each file alone", arg)
-	case IsDisk(arg):
-		record(v.disk(ctx, arg))
-		return failed
 	}
 	var first Verified
 	if len(sites) == 0 {
-		first, err = v.artifact(ctx, arg)
+		check := v.artifact
+		if IsDisk(arg) {
+			check = v.disk
+		}
+		first, err = check(ctx, arg)
 		record(first, err)
 		if failed != nil {
 			return failed
@@ -148,5 +149,9 @@ func (v Verifier) disk(ctx context.Context, path string) (Verified, error) {
 		return Verified{}, err
 	}
 	defer disk.Close()
-	return Verified{Disk: true, Title: path, Path: path, Digest: disk.Digest, Key: disk.Key, Totals: oci.Totals{Bytes: disk.Size}}, nil
+	verified := Verified{Disk: true, Title: path, Path: path, Digest: disk.Digest, Key: disk.Key, Totals: oci.Totals{Bytes: disk.Size}}
+	if v.Site != "" {
+		verified.siteTargets, err = diskTargets(disk)
+	}
+	return verified, err
 }

@@ -1,12 +1,14 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
@@ -67,6 +69,12 @@ func (a Artifact) siteTargets(ctx context.Context) (configs []bundle.Config, _ e
 	default:
 		return nil, nil
 	}
+}
+
+// diskTargets is siteTargets for a disk image or an installer.
+func diskTargets(disk *diskfile.Verified) ([]bundle.Config, error) {
+	_, contents, err := UnpackDisk(disk)
+	return []bundle.Config{*cmp.Or(contents.Bundle, &bundle.Config{Name: contents.Name})}, err
 }
 
 // verifySite checks one site file, and that it suits each of targets.

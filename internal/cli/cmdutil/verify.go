@@ -36,7 +36,8 @@ func NewVerify(con *Console) *cobra.Command {
 		Long: `Check that one of the keys signed the bundle, and that every byte is as signed.
 Only the keys that you pass are trusted. A directory or a file needs no network.
 One part of a split export is checked alone, for damage only, and takes no key.
-With --site, also check that site file, and that a node would take it with the bundle.
+With --site, also check that site file, and that a node would take it with the
+bundle, the update or the disk.
 In a build's directory, the site files, the update and the disks are checked too.
 
 ` + ImageHelp + SiteHelp + DiskHelp,

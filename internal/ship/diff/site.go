@@ -76,10 +76,8 @@ func siteSettings(s Side) []item {
 
 func siteImages(s Side) (items []item) {
 	users := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(s.site.Addons)) {
-		for _, image := range s.site.Addons[name].Images {
-			users[image.Ref] = append(users[image.Ref], name)
-		}
+	for _, image := range siteview.Images(&s.site.Site) {
+		users[image.Ref] = append(users[image.Ref], image.Source)
 	}
 	for _, ref := range slices.Sorted(maps.Keys(users)) {
 		name := ref

@@ -43,7 +43,7 @@ type Node struct {
 // Image is an image that the bundle must hold for the site.
 type Image struct {
 	Ref    string `json:"ref"`
-	Source string `json:"source"` // the add-on
+	Source string `json:"source"` // an add-on, or rke2 for its own charts
 }
 
 // File is a file that takes the place of the bundle's.
@@ -63,7 +63,7 @@ func Describe(f *site.File) Report {
 	r := Report{
 		Kind: "site", Name: f.Name, Profile: f.Profile, Revision: f.Revision, Digest: f.Digest, Server: f.Cluster.Server, Role: f.Role,
 		Nodes: []Node{}, Labels: map[string]*string{}, Config: shownConfig(f.Config), Values: map[string]map[string]any{},
-		Images: []Image{}, Files: []File{}, Signatures: []Signature{},
+		Images: Images(&f.Site), Files: []File{}, Signatures: []Signature{},
 	}
 	for _, node := range f.Cluster.Nodes {
 		r.Nodes = append(r.Nodes, Node{node, shownConfig(node.Config)})
@@ -86,9 +86,6 @@ func Describe(f *site.File) Report {
 			})
 			r.Values[name] = values
 		}
-		for _, image := range f.Addons[name].Images {
-			r.Images = append(r.Images, Image{image.Ref, name})
-		}
 	}
 	for _, file := range f.Files {
 		r.Files = append(r.Files, File{file.Path, file.Role, len(file.Text)})
@@ -97,6 +94,20 @@ func Describe(f *site.File) Report {
 		r.Signatures = append(r.Signatures, Signature{id})
 	}
 	return r
+}
+
+// Images lists the images that a bundle must hold for the site, once for each source.
+func Images(s *site.Site) []Image {
+	images := []Image{}
+	for _, image := range s.Images {
+		images = append(images, Image{image.Ref, "rke2"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
+		for _, image := range s.Addons[name].Images {
+			images = append(images, Image{image.Ref, name})
+		}
+	}
+	return images
 }
 
 func shownConfig(config rke2.Config) map[string]any {

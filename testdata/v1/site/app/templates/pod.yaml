@@ -1,0 +1,3 @@
+{{- with .Values.image }}
+{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: app, image: {{ quote . }}}]}}
+{{- end }}
