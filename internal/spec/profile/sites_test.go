@@ -330,3 +330,25 @@ func BenchmarkRead1000Sites(b *testing.B) {
 		b.Fatal(err)
 	}
 }
+
+func TestAVersion1SiteKeepsItsMeaning(t *testing.T) {
+	t.Parallel()
+	p, _, err := profile.Load("../../../testdata/v1/site/edge.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for s, err := range p.Sites() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		merged := s.Profile
+		got = append(got, fmt.Sprintln(s.Name, merged.Cluster.Server, merged.Cluster.Labels, merged.Cluster.Nodes[1].Role, merged.RKE2.Config,
+			merged.Network.PodCIDR, merged.Network.MTU, merged.RKE2.Registries.Mirrors["docker.io"].Endpoint, s.Values, s.Warnings))
+	}
+	const want = "berlin 10.1.0.10 map[site:berlin] agent map[tls-san:{[k8s.berlin.example.com] true}] [10.60.0.0/16] 1400 [https://registry.berlin.example.com] " +
+		"map[app:map[config:map[greeting:Grüße <aus> Berlin] image:registry.example.com/app:1.0 replicas:2]] []\n"
+	if !slices.Equal(got, []string{want}) {
+		t.Errorf("got %q", got)
+	}
+}

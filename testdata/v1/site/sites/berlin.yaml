@@ -22,7 +22,7 @@ rke2:
     debug: null
   registries:
     mirrors:
-      "*":
+      docker.io:
         endpoint: ["https://registry.berlin.example.com"]
 network:
   podCIDR: 10.60.0.0/16
