@@ -60,6 +60,9 @@ func (l *loader) findSites(v value, profilePath string) (paths []Path, sites []s
 	}
 	complete := true
 	for _, item := range v.Items() {
+		if strings.Contains(item.Text(), "*") {
+			item.Errorf("a pattern is not expanded; name the directory, and every .yaml or .yml file in it is read")
+		}
 		path, info := l.path(item)
 		paths, complete = append(paths, path), complete && info != nil
 		if info != nil {

@@ -250,6 +250,7 @@ func TestWhichFilesAreSites(t *testing.T) {
 		{written: files{"sites/a.ymal": named("a")}, refusal: "a.ymal looks like a site"},
 		{written: files{"sites/a.yaml": "-> none.yaml"}, refusal: "a.yaml"},
 		{written: files{"p.yaml": minimal + "sites: [empty]", "empty/.keep": ""}, refusal: "there is no site here"},
+		{written: files{"p.yaml": minimal + "sites: [sites/*.yaml]"}, refusal: "name the directory"},
 		{written: files{"p.yaml": minimal + "sites: []"}, refusal: "the list is empty"},
 		{written: files{"p.yaml": minimal + "sites: [none]"}, refusal: "there is no "},
 		{written: files{"p.yaml": "extends: base.yaml\nsites: null", "base.yaml": fleet}},
