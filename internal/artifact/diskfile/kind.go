@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 )
 
@@ -29,6 +30,9 @@ func CheckKind(path string) error {
 		if string(found) == magic.text {
 			return nil
 		}
+	}
+	if site.Is(path) {
+		return failure.Input.Errorf("%s describes a site, and is not a disk image; name the disk here, and give the site file with --site", path)
 	}
 	if strings.HasSuffix(path, Suffix) {
 		return failure.Input.Errorf("%s is a signature; name the image beside it", path)
