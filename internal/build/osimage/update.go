@@ -41,7 +41,7 @@ func describeUpdate(ctx context.Context, in Input, parts uki.Parts) (c update.Co
 	if c.Templates, err = textsOf(ctx, in.Platform, func(e bundle.Entry) bool { return e.Template }); err != nil {
 		return c, err
 	}
-	c.DropIns, err = textsOf(ctx, in.Platform, func(e bundle.Entry) bool { return !e.Template && path.Dir(e.Path) == rke2.ConfigFile+".d" })
+	c.DropIns, err = dropInsOf(ctx, in.Platform)
 	return c, err
 }
 
@@ -53,6 +53,10 @@ func chartsOf(locked *lock.Lock) map[string]string {
 		}
 	}
 	return charts
+}
+
+func dropInsOf(ctx context.Context, p *bundle.Platform) ([]update.DropIn, error) {
+	return textsOf(ctx, p, func(e bundle.Entry) bool { return !e.Template && path.Dir(e.Path) == rke2.ConfigFile+".d" })
 }
 
 func textsOf(ctx context.Context, p *bundle.Platform, wanted func(bundle.Entry) bool) ([]update.DropIn, error) {

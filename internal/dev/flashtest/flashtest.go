@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -25,6 +26,9 @@ type Options struct {
 	Root int64
 	// Boot is the size of a file on the ESP, which moves the files after it.
 	Boot int
+	// Edit, unless it is nil, changes the bundle's config. Keys are the IDs of the keys that the root trusts.
+	Edit func(*bundle.Config)
+	Keys []string
 }
 
 // Write makes an image of "edge", a cluster of the server s1 and the agent a1.example.com.
@@ -51,14 +55,20 @@ func Write(t testing.TB, path string, o Options) (*gpt.Table, bootspec.Root) {
 		return o.Root, err
 	})
 	check(err)
-	contents, err := diskfile.NewContents(oci.Describe("", nil).Digest, &bundle.Platform{Config: bundle.Config{
-		Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{Role: rke2.Agent},
+	config := bundle.Config{
+		Name: "edge", Arch: rke2.AMD64, RKE2: bundle.RKE2{Role: rke2.Agent, Version: ocitest.Must(rke2.ParseVersion("v1.34.3+rke2r1"))},
 		Cluster: inventory.Inventory{Nodes: []inventory.Node{{Name: "s1", Role: rke2.Server, Bootstrap: true}, {Name: "a1.example.com", Role: rke2.Agent}}},
-	}})
+	}
+	if o.Edit != nil {
+		o.Edit(&config)
+	}
+	contents, err := diskfile.NewContents(oci.Describe("", nil).Digest, &bundle.Platform{Config: config})
 	check(err)
-	data, err := contents.Encode()
+	contents.Keys = o.Keys
+	files, err := contents.ESPFiles()
 	check(err)
-	table, err := builder.Finish(root, verity.Size(root.Blocks), map[string][]byte{diskfile.ContentsFile: data, "/EFI/Linux/edge.efi": make([]byte, o.Boot+1)})
+	files["/EFI/Linux/edge.efi"] = make([]byte, o.Boot+1)
+	table, err := builder.Finish(root, verity.Size(root.Blocks), files)
 	check(err)
 	return table, root
 }

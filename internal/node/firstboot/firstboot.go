@@ -122,7 +122,7 @@ func (m *machine) prepare(ctx context.Context) (c generation.Carried, o generati
 	}
 	waiting, err := supply.Waiting(m.disk, m.root)
 	return c, generation.Options{
-		Host: m.Host, Token: m.Token, Secrets: supply.Merge(waiting, m.Secrets), Start: m.Start, Reconfigure: m.Reconfigure,
+		Host: m.Host, Token: m.Token, Secrets: supply.Merge(waiting.For(m.Bundle.Secrets, c.Identity.Role), m.Secrets), Start: m.Start, Reconfigure: m.Reconfigure,
 		DryRun: m.DryRun, StageOnly: m.StageOnly, Peers: m.Peers, Now: m.Now, Stepf: m.Stepf, Warnf: m.Warnf,
 	}, err
 }

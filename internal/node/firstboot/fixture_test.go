@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -44,6 +45,8 @@ type guest struct {
 	dir      string
 	warnings string
 	slept    time.Duration
+	// supplies, unless it is nil, goes on the ESP whenever that is written.
+	supplies diskfile.Supplies
 	// later runs once the guest has waited a while.
 	later func()
 }
@@ -68,7 +71,11 @@ func (g *guest) personalise(data []byte) {
 	esp := ocitest.Must(os.Create(g.dir + espFile))
 	defer esp.Close()
 	must(g.t, esp.Truncate(34<<20))
-	must(g.t, fat.Write(esp, fat.Volume{Size: 34 << 20, SectorSize: 512, Label: "ESP", Files: map[string][]byte{bootspec.PersonalFile: data}}))
+	files := map[string][]byte{bootspec.PersonalFile: data}
+	if g.supplies != nil {
+		files[bootspec.SuppliesFile] = g.supplies
+	}
+	must(g.t, fat.Write(esp, fat.Volume{Size: 34 << 20, SectorSize: 512, Label: "ESP", Files: files}))
 }
 
 func (g *guest) unpack(d *baketest.Draft, dir string) {

@@ -14,9 +14,9 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
-	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 const siteRemedy = "run `bundler-node first-boot --site FILE --secrets DIR` on it as root, or flash its disk again with those flags"

@@ -27,6 +27,7 @@ func (m *machine) takeSupplies() error {
 	}
 	flashed, err := m.supplies.Secrets()
 	if err != nil {
+		// They are wiped once the node has others. Until then, a later read may succeed.
 		m.Warnf("%v", err)
 		return nil
 	}

@@ -20,6 +20,7 @@ import (
 	"testing/synctest"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -113,7 +114,9 @@ type guest struct {
 	restored []string
 }
 
-func (p *publisher) flash(t *testing.T, v *version) *guest {
+func (p *publisher) flash(t *testing.T, v *version) *guest { return p.flashWith(t, v, nil) }
+
+func (p *publisher) flashWith(t *testing.T, v *version, supplies diskfile.Supplies) *guest {
 	g := &guest{publisher: p, t: t, dir: t.TempDir(), servers: 1, etcdVersion: "3.5.0"}
 	g.Options = Options{Host: ocitest.Must(host.Open(g.dir))}
 	g.Host.Run, g.Host.Syscalls = g.run, faultfs.Unsynced()
@@ -123,7 +126,10 @@ func (p *publisher) flash(t *testing.T, v *version) *guest {
 		must(t, os.Truncate(g.dir+device, map[bool]int64{true: espSize, false: slotSize}[name == bootspec.ESP]))
 	}
 	files := uki.ESP(rke2.AMD64, []byte("loader"), v.Image, 1)
-	files[bootspec.PersonalFile] = []byte("{}")
+	files[bootspec.PersonalFile] = []byte(`{"version": 1}`)
+	if supplies != nil {
+		files[bootspec.SuppliesFile] = supplies
+	}
 	must(t, fat.Write(g.open(bootspec.ESP), fat.Volume{Size: espSize, SectorSize: 512, Label: "ESP", Files: files}))
 	slot := g.open(bootspec.RootA)
 	ocitest.Must(slot.Write(v.Root))
@@ -252,7 +258,14 @@ func (g *guest) start() error {
 		}
 	}
 	config := g.unpack(g.running, "")
-	if err := Arrive(g.t.Context(), g.Options); err != nil {
+	arrive := func(ctx context.Context) error { return Arrive(ctx, g.Options) }
+	if config.Sites != nil || config.Secrets != nil {
+		o := g.bootOptions()
+		o.AtBoot, o.Arrive = true, arrive
+		_, err := firstboot.FirstBoot(g.t.Context(), o)
+		return err
+	}
+	if err := arrive(g.t.Context()); err != nil {
 		return err
 	}
 	carried := generation.Carried{Digest: g.running.Config.Bundle, Config: config, Identity: ocitest.Must(firstboot.IdentityIn(&config, g.Host))}
