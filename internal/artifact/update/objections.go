@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 // Objections lists the reasons why nodes that run c may refuse next, so that the publisher can be warned early.
@@ -27,6 +29,26 @@ func (c *Config) Objections(next *Config, signatures []oci.Signer) (objections [
 	}
 	if next.OSVersion < c.OSVersion {
 		add("its os.version, %d, is lower than their %d; raise it in the profile", next.OSVersion, c.OSVersion)
+	}
+	return append(objections, c.siteObjections(next)...)
+}
+
+// siteObjections lists what nodes that run c must be given with next.
+func (c *Config) siteObjections(next *Config) (objections []string) {
+	switch from, to := c.Settings.Sites, next.Settings.Sites; {
+	case from == nil && to != nil:
+		objections = append(objections, "it has sites, and they have no site file; give each node its own with `upgrade --site`")
+	case from != nil && to == nil:
+		objections = append(objections, "they have site files, and it has no sites; giving those up takes --reconfigure")
+	}
+	var added []string
+	for _, secret := range secretspec.Needed(next.Settings.Secrets, "") {
+		if !slices.ContainsFunc(secretspec.Needed(c.Settings.Secrets, ""), func(own secretspec.Secret) bool { return own.Name == secret.Name }) {
+			added = append(added, secret.Name)
+		}
+	}
+	if added != nil {
+		objections = append(objections, fmt.Sprintf("it needs the secret %s, which they lack; give it with `upgrade --secrets`", words.List(added)))
 	}
 	return objections
 }

@@ -120,7 +120,7 @@ func (m *machine) prepare(ctx context.Context) (c generation.Carried, o generati
 	if c.Identity, err = m.identify(ctx); err != nil {
 		return c, o, err
 	}
-	waiting, err := supply.Waiting(m.disk, m.root)
+	waiting, err := m.waitingSecrets()
 	return c, generation.Options{
 		Host: m.Host, Token: m.Token, Secrets: supply.Merge(waiting.For(m.Bundle.Secrets, c.Identity.Role), m.Secrets), Start: m.Start, Reconfigure: m.Reconfigure,
 		DryRun: m.DryRun, StageOnly: m.StageOnly, Peers: m.Peers, Now: m.Now, Stepf: m.Stepf, Warnf: m.Warnf,

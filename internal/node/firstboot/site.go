@@ -65,7 +65,8 @@ func VerifySite(ctx context.Context, h *host.Host, file *site.File, keys []*sign
 // tailorBundle chooses the site file of this run, and lays it over the root's bundle.
 func (m *machine) tailorBundle(ctx context.Context) (err error) {
 	if m.record, err = supply.Read(m.disk, m.root); err != nil {
-		if m.Site == nil {
+		// The active generation has a copy of the site file, which will do if it was made from this root's bundle.
+		if active, _ := generation.Active(m.Host); m.Site == nil && (active == nil || active.Digest != m.Digest) {
 			return err
 		}
 		m.Warnf("%v", err)

@@ -12,7 +12,9 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/site"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/baketest"
+	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/node/supply"
@@ -211,5 +213,38 @@ func TestSecretsThatReappearOnTheESPReplaceNoLaterOnes(t *testing.T) {
 		if g.read(flashtest.Licence) != "later" || g.warnings != "" {
 			t.Errorf("the licence is %q, and the warnings are %q", g.read(flashtest.Licence), g.warnings)
 		}
+	}
+}
+
+func TestADiskThatWasFlashedForTheWrongSiteDoesNotUseThatSitesSecrets(t *testing.T) {
+	t.Parallel()
+	d, signer := fleetDisk(t)
+	g := flashWith(t, d, "unlisted", supplied(flashtest.Site(t, signer, "berlin", 1), flashtest.Secrets()))
+	_, err := g.try(t.Context())
+	expect.Error(t, err, failure.Input, "site berlin: ", "has no node")
+	g.AtBoot, g.Node, g.Site = false, "w1", flashtest.Site(t, signer, "oslo", 1)
+	_, err = g.try(t.Context())
+	expect.Error(t, err, failure.Input, "licence is missing")
+	g.Secrets = secretspec.Supplied{"licence": []byte("oslo's")}
+	g.boot()
+	g.AtBoot, g.Node, g.Site, g.Secrets = true, "", nil, nil
+	g.boot()
+	g.want(flashtest.Licence, "oslo's")
+	g.want(etcTemplate, "w1 of oslo")
+}
+
+func TestADamagedRecordOfSiteFilesDoesNotStopANode(t *testing.T) {
+	t.Parallel()
+	d, signer := fleetDisk(t)
+	g := flashWith(t, d, "edge", supplied(flashtest.Site(t, signer, "berlin", 1), flashtest.Secrets()))
+	g.Site = flashtest.Site(t, signer, "berlin", 2)
+	g.boot()
+	g.Site = nil
+	g.write(supply.Dir+"/"+d.Digest.Hex()+".json", "{")
+	if !g.boot().Unchanged || !strings.Contains(g.warnings, "is damaged") {
+		t.Errorf("the node changed, or the warnings are %q", g.warnings)
+	}
+	if g.boot(); g.warnings != "" {
+		t.Errorf("the record was not made again: %s", g.warnings)
 	}
 }

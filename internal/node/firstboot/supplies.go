@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 // takeSupplies reads the site file and the secrets that flash wrote, and moves the secrets to the data partition. If the
@@ -45,6 +46,16 @@ func (m *machine) takeSupplies() error {
 		m.wipeSecrets()
 	}
 	return nil
+}
+
+// waitingSecrets returns the secrets that await this root, unless they were flashed for another site than the node's.
+func (m *machine) waitingSecrets() (secretspec.Supplied, error) {
+	if m.supplies != nil && m.site != nil && !m.provisioned() {
+		if flashed, _ := m.supplies.Site(); flashed != nil && flashed.Name != m.site.Name {
+			return nil, nil
+		}
+	}
+	return supply.Waiting(m.disk, m.root)
 }
 
 func (m *machine) readSupplies() error {
