@@ -12,8 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
-const maxSitesInRow = 5
-
 type imagesOptions struct {
 	json    bool
 	network cmdutil.NetworkFlags
@@ -90,7 +88,7 @@ func (o *imagesOptions) run(ctx context.Context, con *cmdutil.Console, path stri
 			where += " (guessed)"
 		}
 		if image.SitesOnly {
-			where += " (" + sites.Describe(image.SiteNames, maxSitesInRow) + ")"
+			where += " (" + sites.Describe(image.SiteNames, sites.FewNamed) + ")"
 		}
 		if image.Missing {
 			where += " (missing)"

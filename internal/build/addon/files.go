@@ -25,14 +25,6 @@ type File struct {
 	Parts [][]byte
 }
 
-// Content is nil for a nil file.
-func (f *File) Content() []byte {
-	if f == nil {
-		return nil
-	}
-	return slices.Concat(f.Parts...)
-}
-
 // Files returns the manifests that install the add-ons and configure the network provider.
 func Files(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) ([]File, error) {
 	apis := clusterAPIs(prof, version)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon/airgap"
@@ -81,7 +79,7 @@ func (f *Fleet) Tailor(merged *profile.Profile, values map[string]profile.Values
 		a := &s.Addons[i]
 		a.atSite = true
 		if own := values[a.Name]; len(own) > 0 {
-			s.Values[a.Name] = own
+			s.Values[a.Name], a.At = own, merged.Addons[i].At
 			if a.chart != nil {
 				s.settle(a, f.prof.Addons[i].Chart.Values)
 			}
@@ -113,7 +111,7 @@ func (f *Fleet) Render(ctx context.Context, s *Site) error {
 		return err
 	}
 	s.Rendered, s.Named = rendered, map[string][]string{}
-	errs := []error{c.complete(s.Addons, rendered), f.checkLabels(s)}
+	errs := []error{c.complete(s.Addons, rendered), f.checkLabels(s), f.checkSecretNamespaces(ctx, s)}
 	for i, a := range s.Addons {
 		if own := s.Values[a.Name]; own != nil && a.chart != nil && !a.Absent {
 			_, err := a.content(f.version, kube.APIs{})
@@ -121,28 +119,4 @@ func (f *Fleet) Render(ctx context.Context, s *Site) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// checkLabels refuses a site that needs other Pod Security labels than the bundle gives every site.
-func (f *Fleet) checkLabels(s *Site) error {
-	if !slices.ContainsFunc(s.Addons, Addon.hooksDecideLabel) {
-		return nil
-	}
-	labels, err := labelsFrom(s.Addons, s.Rendered)
-	for _, a := range s.Addons {
-		if err == nil && a.hooksDecideLabel() && labels[a.Namespace].Level != "" && !reflect.DeepEqual(labels[a.Namespace], f.labels[a.Namespace]) {
-			return Blame(a.Addon, fmt.Errorf("the site's values change its delete hooks, which decide whether the namespace %s is labelled; "+
-				"one bundle serves every site, so move those values to the profile", a.Namespace))
-		}
-	}
-	return err
-}
-
-// NetworkFile returns the file that configures the network provider, or nil if the profile needs none.
-func NetworkFile(prof *profile.Profile, version rke2.Version, addons []Addon) (*File, error) {
-	files, err := networkFile(prof, version, addons)
-	if len(files) == 0 {
-		return nil, err
-	}
-	return &files[0], err
 }

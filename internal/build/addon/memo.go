@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon/chart"
-	"github.com/bundler/bundler/internal/format/kube"
 )
 
 const (
@@ -106,45 +105,4 @@ func (m *memo) share(files []chart.File) (cost int) {
 		}
 	}
 	return cost
-}
-
-func (m *memo) render(c *chart.Chart, release chart.Release) (chart.Rendered, error) {
-	key := m.keyOf("render", c, release)
-	output, err := remember(m, key, func() (chart.Rendered, int, error) {
-		if m != nil {
-			m.renders++
-		}
-		output, err := c.Render(release)
-		return output, m.share(output.Files), err
-	})
-	if m != nil && release.Run.Err() != nil {
-		// The next Run must be stopped in the same way, which only rendering does.
-		m.cost -= m.entries[key].cost
-		delete(m.entries, key)
-	}
-	return output, err
-}
-
-func (m *memo) crds(c *chart.Chart, release chart.Release) ([]chart.File, error) {
-	if has, _ := remember(m, memoKey{step: "has CRDs", chart: c}, func() (bool, int, error) { return c.HasCRDs(), 0, nil }); !has {
-		return nil, nil
-	}
-	release.APIVersions = nil
-	return remember(m, m.keyOf("CRDs", c, release), func() ([]chart.File, int, error) {
-		files, err := c.CRDs(release)
-		return files, m.share(files), err
-	})
-}
-
-func (m *memo) parse(file chart.File) ([]kube.Object, error) {
-	return remember(m, fileKey(file), func() ([]kube.Object, int, error) {
-		objects, err := parseFile(file)
-		return objects, parsedCost * len(file.Content), err
-	})
-}
-
-// check remembers the outcome of a check of a chart that depends on nothing but its releases.
-func (m *memo) check(step string, c *chart.Chart, releases []chart.Release, check func() error) error {
-	_, err := remember(m, m.keyOf(step, c, releases...), func() (struct{}, int, error) { return struct{}{}, 0, check() })
-	return err
 }

@@ -29,6 +29,8 @@ type Rendered struct {
 	installed []resource
 	// deleteHooks holds what uninstalling an absent add-on creates.
 	deleteHooks []Placed
+	// memo is nil unless the profile has sites.
+	memo *memo
 }
 
 // Placed is an object with the namespace that it is created in, if its kind has namespaces.
@@ -103,7 +105,7 @@ func (c *cluster) complete(addons []Addon, rendered []Rendered) error {
 
 // finish collects the objects and images of an add-on, with those of the charts inside it.
 func (n *node) finish(a *Addon) (Rendered, error) {
-	out := Rendered{Addon: airgap.Addon{Name: a.Name}, Placed: n.everPlaced()}
+	out := Rendered{Addon: airgap.Addon{Name: a.Name}, Placed: n.everPlaced(), memo: n.memo}
 	for each := range n.all {
 		out.Objects, out.installed = append(out.Objects, each.objects...), append(out.installed, each.resources()...)
 	}
@@ -120,7 +122,7 @@ func (n *node) finish(a *Addon) (Rendered, error) {
 	for each := range n.all {
 		objects = append(objects, each.earlyHooks...)
 	}
-	result, err := discover.Objects(objects)
+	result, err := n.memo.discover(objects)
 	out.Images, out.Skipped = result.Found, result.Skipped
 	for _, chartName := range slices.Sorted(maps.Keys(n.output.Annotations)) {
 		out.Images = append(out.Images, discover.Annotations(chartName, n.output.Annotations[chartName])...)

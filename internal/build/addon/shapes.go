@@ -25,7 +25,7 @@ func checkShapes(version rke2.Version, rendered []Rendered) (findings []profile.
 			if named[name] || !o.Direct && discover.IsTestHook(o.Object) {
 				continue
 			}
-			if problems := cluster.Check(o.Object); len(problems) > 0 {
+			if problems := a.memo.checkShape(cluster, o.Object); len(problems) > 0 {
 				named[name] = true
 				findings = append(findings, profile.Finding{
 					Name:    name,

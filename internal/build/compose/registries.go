@@ -3,15 +3,27 @@ package compose
 import (
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
-// RegistriesFile is the file on a node that holds rke2.registries. Content is empty if that has nothing.
+// RegistriesFile is a file on a node that holds rke2.registries. Text is empty if that has nothing.
 type RegistriesFile struct {
-	Path    string
-	Content []byte
+	Path string
+	// Role is "" for both.
+	Role rke2.Role
+	Text string
 }
 
-// Registries returns the file of a profile, or of a profile with a site laid over it.
-func Registries(prof *profile.Profile) RegistriesFile {
-	return RegistriesFile{rke2.RegistriesFile, prof.RKE2.Registries.YAML()}
+// Registries returns the files of a profile, or of a profile with a site laid over it. For a role that merges a secret
+// over registries.yaml, the file has another path.
+func Registries(prof *profile.Profile) []RegistriesFile {
+	text, secrets := string(prof.RKE2.Registries.YAML()), prof.DeclaredSecrets()
+	fileFor := func(role rke2.Role) RegistriesFile {
+		return RegistriesFile{secretspec.OwnPath(secrets, role, rke2.RegistriesFile), role, text}
+	}
+	server, agent := fileFor(rke2.Server), fileFor(rke2.Agent)
+	if server.Path == agent.Path {
+		return []RegistriesFile{{server.Path, both, text}}
+	}
+	return []RegistriesFile{server, agent}
 }

@@ -29,7 +29,7 @@ func (r *resolver) knownAbsent(n need) bool {
 		return !r.isPinned(n)
 	}
 	if n.isSiteGuess() {
-		return r.cachedAbsent(n)
+		return r.Locked && r.cachedAbsent(n)
 	}
 	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())
 }

@@ -186,6 +186,8 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 				return r.forSites(n, fmt.Errorf("%w (%s)", err, n[0]))
 			case errors.Is(err, ErrStale):
 				return err
+			case mayDrop && n.siteOnly() && r.cachedAbsent(n) && !r.isAbsent(ctx, n, err):
+				// The registry is out of reach, and lacked the image when it was last asked.
 			case old != nil || !r.isAbsent(ctx, n, err):
 				return r.forSites(n, explainLookup(n, err))
 			case mayDrop:

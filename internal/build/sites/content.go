@@ -1,9 +1,9 @@
 package sites
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/site"
@@ -42,8 +42,11 @@ func (s *Survey) contentOf(each *profile.Site, tailored *addon.Site) (site.Site,
 	s.dependOn(&content, bundle.ClusterSection)
 	if each.SetsRegistries {
 		s.dependOn(&content, bundle.RegistriesSection)
-		if own := compose.Registries(merged); len(own.Content)+len(compose.Registries(s.in.Profile).Content) > 0 {
-			content.Files = append(content.Files, site.NodeFile{Path: own.Path, Text: string(own.Content)})
+		for _, file := range compose.Registries(merged) {
+			// A site file cannot remove one of the bundle's files, so it empties it.
+			if file.Text != "" || len(s.in.Profile.RKE2.Registries.YAML()) > 0 {
+				content.Files = append(content.Files, site.NodeFile(file))
+			}
 		}
 	}
 	return content, s.addNetwork(&content, each)
@@ -55,7 +58,7 @@ func (s *Survey) dependOn(content *site.Site, section bundle.Section) {
 
 // addNetwork gives the site its own configuration of the network provider, if it has a say in that.
 func (s *Survey) addNetwork(content *site.Site, each *profile.Site) error {
-	if !each.SetsNetwork {
+	if !each.TunesNetwork {
 		return nil
 	}
 	own, err := addon.NetworkFile(each.Profile, s.version, s.in.Addons)
@@ -63,7 +66,7 @@ func (s *Survey) addNetwork(content *site.Site, each *profile.Site) error {
 		return err
 	}
 	shared, err := addon.NetworkFile(s.in.Profile, s.version, s.in.Addons)
-	if err != nil || !each.TunesNetwork && bytes.Equal(own.Content(), shared.Content()) {
+	if err != nil {
 		return err
 	}
 	s.dependOn(content, bundle.NetworkSection)
@@ -72,7 +75,8 @@ func (s *Survey) addNetwork(content *site.Site, each *profile.Site) error {
 		own = &addon.File{Name: shared.Name, Parts: [][]byte{[]byte("# This site keeps the network provider's defaults.\n")}}
 	}
 	if own != nil {
-		content.Files = append(content.Files, site.NodeFile{Path: layout.ManifestsDir + "/" + own.Name, Role: rke2.Server, Text: string(own.Content())})
+		text := string(slices.Concat(own.Parts...))
+		content.Files = append(content.Files, site.NodeFile{Path: layout.ManifestsDir + "/" + own.Name, Role: rke2.Server, Text: text})
 	}
 	return nil
 }

@@ -78,7 +78,9 @@ func (f *fleet) site(name, text string) {
 }
 
 // values writes a site that only gives the add-on app values.
-func (f *fleet) values(name, values string) { f.site(name, "addons: [{name: app, values: "+values+"}]") }
+func (f *fleet) values(name, values string) {
+	f.site(name, "addons: [{name: app, values: "+values+"}]")
+}
 
 func (f *fleet) remove(name string) { f.Must(os.Remove(filepath.Join(f.Dir, name))) }
 

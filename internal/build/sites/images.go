@@ -77,7 +77,7 @@ func (s *Survey) Annotate(uses []addon.Use) []addon.Use {
 		switch users := s.images.byUse[use]; {
 		case !s.images.alone[use]:
 		case users != nil:
-			uses[i].Sites = Describe(namesOf(users), MaxNamed)
+			uses[i].Sites = Describe(namesOf(users), FewNamed)
 		case s.images.byRef[use.Ref] == nil:
 			uses[i].Unused, uses[i].Guessed = true, true
 		}

@@ -15,6 +15,8 @@ import (
 const (
 	// MaxNamed is how many sites a message names before it counts the rest.
 	MaxNamed = 40
+	// FewNamed takes its place where the sites are a detail.
+	FewNamed = 5
 	// maxNotes is how many different problems are spelt out.
 	maxNotes = 100
 )

@@ -61,11 +61,10 @@ func sectionsOf(in Input) (map[bundle.Section]store.Digest, error) {
 	for i, prefix := range network.PodCIDR {
 		families[i] = prefix.Addr().Is4()
 	}
-	registries := compose.Registries(prof)
 	sections := map[bundle.Section]store.Digest{}
 	for section, parts := range map[bundle.Section][]any{
 		bundle.ClusterSection:    {inventory.Inventory{Server: prof.Cluster.Server, Nodes: prof.Cluster.Nodes}},
-		bundle.RegistriesSection: {registries.Path, string(registries.Content)},
+		bundle.RegistriesSection: {compose.Registries(prof)},
 		bundle.NetworkSection:    {network.Provider, families, values, network.Values, addon.NetworkPolicy(network, in.Lock.RKE2.Version)},
 	} {
 		if sections[section], err = digestOf(parts...); err != nil {

@@ -14,9 +14,9 @@ import (
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
-	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 // roleDir holds the read-only paths that differ between nodes: one role's files, and templates. The root links to each,
