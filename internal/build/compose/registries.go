@@ -27,3 +27,15 @@ func Registries(prof *profile.Profile) []RegistriesFile {
 	}
 	return []RegistriesFile{server, agent}
 }
+
+func (c *composer) registries() error {
+	for _, file := range Registries(c.profile) {
+		if file.Text == "" {
+			continue
+		}
+		if err := c.generate("rke2.registries", file.Role, file.Path, 0o600, []byte(file.Text)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -5,28 +5,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-// registries adds the profile's registries.yaml. For a role that merges a secret over it, it goes to another path.
-func (c *composer) registries() error {
-	content := c.profile.RKE2.Registries.YAML()
-	if len(content) == 0 {
-		return nil
-	}
-	pathFor := func(role rke2.Role) string { return secretspec.OwnPath(c.config.Secrets, role, rke2.RegistriesFile) }
-	if pathFor(rke2.Server) == pathFor(rke2.Agent) {
-		return c.generate("rke2.registries", both, pathFor(rke2.Server), 0o600, content)
-	}
-	for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
-		if err := c.generate("rke2.registries", role, pathFor(role), 0o600, content); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // reserveSecrets takes the secrets' paths in each role's tree, so that no file of the bundle can have them.
 func (c *composer) reserveSecrets() error {
