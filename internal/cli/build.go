@@ -24,7 +24,6 @@ type buildOptions struct {
 	keys       []string
 	locked     bool
 	force      bool
-	json       bool
 	push       string
 	formats    []string
 	programs   []string
@@ -68,7 +67,7 @@ With no --key, the first build makes a key in your config directory.`,
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
 	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+words.List(diskfile.Formats))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
-	flags.BoolVar(&o.json, "json", false, "print JSON")
+	cmdutil.AddJSON(cmd)
 	o.secureBoot.register(flags)
 	o.network.Register(flags)
 	o.network.RegisterOffline()
@@ -132,7 +131,7 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 		}
 		rows, report.Pushed = append(rows, pushed...), target.String()
 	}
-	if o.json {
+	if con.JSON {
 		return cmdutil.PrintJSON(con, report)
 	}
 	next := "bundler verify " + written

@@ -21,7 +21,9 @@ type buildReport struct {
 	Keys       []string         `json:"keys"`
 	Lock       builtLock        `json:"lock"`
 	Downloaded int64            `json:"downloaded"`
-	Pushed     string           `json:"pushed,omitempty"`
+	// Renders counts the times that the templates of a chart have run, if the profile has sites.
+	Renders int    `json:"renders,omitempty"`
+	Pushed  string `json:"pushed,omitempty"`
 }
 
 type builtLayout struct {
@@ -45,7 +47,7 @@ func reportBuild(result build.Result) buildReport {
 	report := buildReport{
 		Name: result.Profile.Name, Path: result.Layouts[0].Dir, Digest: result.Layouts[0].Root.Digest,
 		Disks: []builtDisk{}, Sites: append([]build.SiteFile{}, result.SiteFiles...),
-		Lock: builtLock{result.LockPath, !result.Lock.Equal(result.Previous)}, Downloaded: result.Downloaded,
+		Lock: builtLock{result.LockPath, !result.Lock.Equal(result.Previous)}, Downloaded: result.Downloaded, Renders: result.Renders,
 	}
 	for _, layout := range result.Layouts {
 		report.Layouts = append(report.Layouts, builtLayout{layout.Kind.Noun(), layout.Dir, layout.Root.Digest})

@@ -19,8 +19,7 @@ type validReport struct {
 }
 
 func newValidate(con *cmdutil.Console) *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return cmdutil.AddJSON(&cobra.Command{
 		Use:   "validate PROFILE",
 		Short: "Check a profile and its sites, without the network",
 		Long:  "Check a profile, its sites and the local files that they name, and list every\nerror with its line and column. Nothing is downloaded or written.",
@@ -28,7 +27,7 @@ func newValidate(con *cmdutil.Console) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			valid, err := build.Validate(cmd.Context(), args[0], con.Reporter)
 			switch {
-			case asJSON:
+			case con.JSON:
 				report := validReport{Valid: err == nil, Profile: args[0], Name: valid.Name, Sites: append([]string{}, valid.Sites...)}
 				return cmp.Or(cmdutil.PrintJSON(con, report), err)
 			case err != nil:
@@ -38,7 +37,5 @@ func newValidate(con *cmdutil.Console) *cobra.Command {
 			}
 			return con.Resultf("%s is valid", args[0])
 		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	})
 }

@@ -89,9 +89,9 @@ func (m *memo) discover(objects []kube.Object) (discover.Result, error) {
 	return discover.Result{Found: slices.Clone(known.result.Found), Skipped: known.result.Skipped}, err
 }
 
-// checkShape remembers only the problems of CRDs. They take the longest, and do not depend on the other objects.
+// checkShape remembers only the problems of Kubernetes' own kinds, which do not depend on the other objects.
 func (m *memo) checkShape(cluster *shape.Cluster, o kube.Object) []string {
-	if !isCRD(o) {
+	if _, builtin := shape.GoType(o); !builtin {
 		return cluster.Check(o)
 	}
 	known, _ := remember(m, objectsKey("shape", o), func() (about[[]string], int, error) {

@@ -42,6 +42,7 @@ var cases = []struct {
 	{"carry", "Verifying and carrying the bundle", (*bench).carrying},
 	{"memory", "Ten times the payload, with a key that is not encrypted", (*bench).memory},
 	{"images", "Ten times the images, of three small layers each", (*bench).manyImages},
+	{"sites", "Ten times the sites, with five add-ons", (*bench).manySites},
 }
 
 func (b *bench) build(name string, w *workload, fresh []string, flags ...string) step {

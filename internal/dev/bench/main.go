@@ -27,7 +27,7 @@ func main() {
 	flag.StringVar(&b.dir, "dir", "dist", "work under this `folder`, which needs about 12 GiB at a scale of 1")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the workload's 1,285 MiB by this")
 	flag.IntVar(&b.rounds, "rounds", 3, "timed runs of each command")
-	only := flag.String("only", "", "run the cases that this `regexp` matches: build, capped, carry, memory, images")
+	only := flag.String("only", "", "run the cases that this `regexp` matches: build, capped, carry, memory, images, sites")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

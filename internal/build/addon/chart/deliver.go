@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -88,7 +90,7 @@ func (c *Chart) CheckRelease(r Release, out Rendered) error {
 		Config   map[string]any `json:"config"`
 		Manifest string         `json:"manifest"`
 	}{loaded, values, manifest.String()})
-	if err != nil {
+	if err != nil || fitsEasily(record) {
 		return err
 	}
 	packed, err := compress(record)
@@ -100,6 +102,18 @@ func (c *Chart) CheckRelease(r Release, out Rendered) error {
 			c, ErrTooLarge, manifest.Len(), size, maxSecret, shrinkRemedy)
 	}
 	return nil
+}
+
+// fitsEasily spares most releases the slow compression that Helm uses.
+func fitsEasily(record []byte) bool {
+	const room = maxInline * 9 / 10
+	if len(record) <= room {
+		return true
+	}
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // fails only for an unknown level
+	_, err := w.Write(record)
+	return errors.Join(err, w.Close()) == nil && packed.Len() <= room
 }
 
 func (c *Chart) warn(warnf func(string, ...any)) {
