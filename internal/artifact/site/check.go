@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -42,7 +43,7 @@ func (s *Site) check() error {
 		roles = append(roles, node.Role)
 	}
 	for _, file := range s.Files {
-		if file.Path != rke2.RegistriesFile && !networkFile.MatchString(file.Path) {
+		if file.Path != rke2.RegistriesFile && file.Path != secretspec.OwnRegistries && !networkFile.MatchString(file.Path) {
 			return fmt.Errorf("a site cannot replace %.200q", file.Path)
 		}
 		roles = append(roles, file.Role)
