@@ -17,6 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/build/sites"
 	"github.com/bundler/bundler/pkg/sign"
@@ -49,13 +50,17 @@ func (t target) checkSiteFiles() error {
 	}
 	var errs []error
 	for _, name := range t.sites {
-		path := t.sitePath(name)
-		// A site file that is damaged is replaced.
-		if _, err := site.Read(path); err != nil && userfile.Exists(path) && !errors.Is(err, failure.Verification) {
-			errs = append(errs, t.guard.CheckFile(path, func(string) string { return "is not a site file that this bundler reads" }))
+		if path := t.sitePath(name); userfile.Exists(path) && !wasSiteFile(path) {
+			errs = append(errs, t.guard.CheckFile(path, func(string) string { return "is not a site file" }))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// wasSiteFile also accepts one that has been damaged, which a build repairs.
+func wasSiteFile(path string) bool {
+	data, err := textfile.ReadFile(path, 4*site.MaxSize)
+	return err == nil && (bytes.Contains(data, []byte("vnd.bundler.site")) || bytes.Contains(data, []byte(`"signatures"`)))
 }
 
 // siteWriter stages the site files that differ from those in the output directory.

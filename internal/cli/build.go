@@ -63,7 +63,7 @@ With no --key, the first build makes a key in your config directory.`,
 	flags.StringVarP(&o.output, "output", "o", "", "write into `DIR`; default: dist/<name>")
 	flags.StringArrayVar(&o.keys, "key", nil, "sign with the private `KEY`: a file, env://NAME or a KMS URI; repeatable")
 	flags.BoolVar(&o.locked, "locked", false, "fail rather than make or change the lock")
-	flags.BoolVar(&o.force, "force", false, "let a disk replace a file that no build wrote, or a disk that has been booted")
+	flags.BoolVar(&o.force, "force", false, "let a disk or a site file replace a file that no build wrote, or a disk that has been booted")
 	flags.StringVar(&o.push, "push", "", "then push the bundle to `REF`, or the image if that is the only format")
 	flags.StringSliceVar(&o.formats, "format", nil, "write each `FORMAT`: oci (the default), image, "+words.List(diskfile.Formats))
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")

@@ -112,8 +112,7 @@ func (r Revisions) Revise(contents []site.Site) ([]Revised, Revisions, error) {
 	for i, content := range contents {
 		file, err := site.New(content)
 		if err == nil {
-			// This finds a site that is too large before anything is signed.
-			_, err = file.Encode()
+			err = checkReadable(file)
 		}
 		errs.add(who{name: content.Name}, err)
 		recorded := r[content.Name]
@@ -124,4 +123,13 @@ func (r Revisions) Revise(contents []site.Site) ([]Revised, Revisions, error) {
 		revised[i] = Revised{content, recorded.digest != file.Digest}
 	}
 	return revised, next, errs.err()
+}
+
+// checkReadable finds, before anything is signed, a file that is too large or that a node would not read.
+func checkReadable(file *site.File) error {
+	data, err := file.Encode()
+	if err == nil {
+		_, err = site.Decode(data)
+	}
+	return err
 }
