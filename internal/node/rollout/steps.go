@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/node/generation"
 )
 
 const retryAdvice = "fix that, then apply Plans with a higher --attempt"
@@ -139,9 +138,9 @@ func (n *Node) drainForRestart(ctx context.Context, drainer Drainer) error {
 		return err
 	}
 	var plan struct {
-		generation.Plan
+		Restart bool
 		// A disk's plan has that of a new site file here.
-		Renewal generation.Plan
+		Renewal struct{ Restart bool }
 	}
 	if err := json.Unmarshal(printed, &plan); err != nil {
 		return fmt.Errorf("cannot read the plan of the node's switch: %w", err)
