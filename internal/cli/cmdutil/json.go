@@ -45,6 +45,13 @@ func PrintResult[T any](con *Console, value T, rows [][]string) error {
 	return con.Table(rows)
 }
 
+// PrintVerbatim prints a stored document byte for byte. Under --json it must be JSON, and nothing is printed after it.
+func (c *Console) PrintVerbatim(document []byte) error {
+	c.output.printed = true
+	_, err := c.Stdout.Write(document)
+	return err
+}
+
 // Flush prints the JSON result at once, for a command that then keeps running. Nothing is printed after it.
 func (c *Console) Flush() error { return c.printDocument(nil) }
 
