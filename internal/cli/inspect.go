@@ -92,7 +92,7 @@ func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 func printDocument(ctx context.Context, con *cmdutil.Console, platform *bundle.Platform, mediaType string) error {
 	data, err := platform.Document(ctx, mediaType)
 	if err == nil {
-		_, err = con.Stdout.Write(data)
+		err = con.PrintVerbatim(data)
 	}
 	return err
 }
