@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -84,4 +85,21 @@ func TestASecretCannotHaveThePathOfOneOfRKE2sFiles(t *testing.T) {
 	p := anyImageProject(t, release)
 	p.SetProfile(release + "secrets: [{name: a, path: " + rke2.Prefix + "/bin/rke2}]")
 	_ = mustRefuse(t, p, "the secret a", "both need")
+}
+
+func TestSuppliedValuesCannotTurnOnAnImage(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeShop(p, taggedPod, "{{ if .Values.backup.nightly }}"+pod("backup", "image: reg.test/backup:1")+"{{ end }}",
+		`{{ if .Values.s3.enabled }}{{ fail "no bucket" }}{{ end }}`, "{{ if .Values.auth.enabled }}"+pod("auth", "image: reg.test/shop:default")+"{{ end }}")
+	p.Write("shop/values.yaml", "{image: {tag: default}, auth: {enabled: false}, backup: {nightly: false}, debug: false, s3: {enabled: false}}")
+	p.SetProfile(release + shopAddon + "secrets: [{name: login, valuesFor: shop}]")
+	secret := ocitest.Must(p.MustBuild().Platform(t.Context(), rke2.AMD64)).Secrets[0]
+	for values, refused := range map[string]bool{
+		"backup: {nightly: true}": true, "s3: {enabled: true}": true, "backup: {nightly: false}": false, "{auth: {enabled: true}, debug: true}": false,
+	} {
+		if _, err := secret.Content([]byte(values)); (err != nil) != refused {
+			t.Errorf("%s gives %v", values, err)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/node/deployed"
@@ -63,11 +64,24 @@ func (r *run) planSecrets(w *work) (err error) {
 			w.change(name, problem == missing)
 		}
 	}
+	w.Restart = w.Restart || namedInSettings(w.secretWrites, w.withSecrets(r.filesAfter(w.to)))
 	// RKE2 deletes the Secrets that leave a file, but none if the file disappears.
 	if owned := r.state.Owned[secretspec.Manifest]; owned.Secret && !owned.Saved && !w.to.delivers(secretspec.Manifest) && !w.to.has(secretspec.Manifest) {
 		w.emptied = append(w.emptied, secretspec.Manifest)
 	}
 	return nil
+}
+
+// namedInSettings reports whether a setting names one of the files, such as a key that RKE2 reads when it starts.
+func namedInSettings(written []file, files host.Files) bool {
+	// The preflight check reports settings that cannot be read.
+	config, _ := host.ReadConfig(files)
+	for _, value := range config {
+		if slices.ContainsFunc(written, func(f file) bool { return strings.Contains(value.Text(), f.Path) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // withSecrets returns files with the secret files that planSecrets has worked out.

@@ -2,16 +2,13 @@ package generation
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
-	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/secrets"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
@@ -110,42 +107,6 @@ func (r *run) pruneSecrets() error {
 		keep = append(keep, g.storedPaths()...)
 	}
 	return secrets.Prune(r.disk, keep)
-}
-
-// StoredSecrets returns the names of those of the declared secrets that the node has.
-func StoredSecrets(h *host.Host, declared []secretspec.Secret) ([]string, error) {
-	stored, err := secrets.Read(h.Chroot(), declared)
-	return slices.Sorted(maps.Keys(stored)), err
-}
-
-// CheckSecrets refuses o.Secrets and the stored ones unless they suit a bundle with these declarations. With
-// o.StageOnly, it also refuses to replace a secret. It changes nothing.
-func CheckSecrets(declared []secretspec.Secret, role rke2.Role, o Options) error {
-	r := newRun(o)
-	if err := r.load(); err != nil {
-		return err
-	}
-	return r.checkSecrets(&generation{content: content{Secrets: declared, Role: role}}, false)
-}
-
-// StoreSecrets checks o.Secrets and stores them for a disk's next root, which has these declarations. They are kept
-// until the node has changed roots, even though no generation may need them yet. Adopt delivers them.
-func StoreSecrets(ctx context.Context, declared []secretspec.Secret, role rke2.Role, o Options) error {
-	_, err := withRun(ctx, o, func(r *run) (none struct{}, _ error) {
-		next := &generation{content: content{Secrets: declared, Role: role}}
-		if err := r.checkSecrets(next, false); err != nil || r.DryRun || len(next.neededSecrets()) == 0 {
-			return none, err
-		}
-		if err := r.beginWriting(); err != nil {
-			return none, err
-		}
-		r.state.OtherRootSecrets = unique(append(r.state.OtherRootSecrets, next.storedPaths()...))
-		if err := r.save(); err != nil {
-			return none, err
-		}
-		return none, r.storeSecrets(next)
-	})
-	return err
 }
 
 // keepLeftRootsSecrets remembers the secrets of the root that a disk is leaving. The disk can go back to that root even

@@ -215,9 +215,14 @@ func TestMembershipIsJudgedWithTheSuppliedSettings(t *testing.T) {
 func TestASecretCountsAsTheFileThatASettingNames(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.apply(pack(t, "1.34.1", withSetting("agent-token-file", secretKey), declaring(keySecret)), supplying("key", "word"))
-	if len(m.warnings) > 0 {
+	b := pack(t, "1.34.1", withSetting("agent-token-file", secretKey), declaring(keySecret, entrySecret("db")))
+	if m.apply(b, supplying("key", "word", "db", "word")); len(m.warnings) > 0 {
 		t.Errorf("got %q", m.warnings)
+	}
+	for name, restarts := range map[string]bool{"key": true, "db": false} {
+		if plan := m.apply(b, supplying(name, "another")); plan.Restart != restarts {
+			t.Errorf("replacing %s gives %+v", name, plan)
+		}
 	}
 }
 

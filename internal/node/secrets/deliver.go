@@ -47,8 +47,8 @@ func contentOf(s secretspec.Secret, contents secretspec.Supplied) (_ []byte, usa
 	supplied, given := contents[s.Name]
 	content, err := s.Content(supplied)
 	if err != nil {
-		// After a rollback, values may lack one that only the older profile asks for. The others are still of use.
-		s.Needs = nil
+		// After a rollback, values may not be what the older profile asks for. They are still better than none.
+		s.Needs, s.Switches = nil, nil
 		content, err = s.Content(supplied)
 	}
 	return content, given && err == nil

@@ -37,6 +37,8 @@ type Secret struct {
 	ValuesFor string `json:"valuesFor,omitempty"`
 	// Needs lists the values that it must have. With Key, they are for a HelmChart among an add-on's manifests.
 	Needs []Need `json:"needs,omitempty"`
+	// Switches lists the values that it must not turn on, since the bundle lacks the images that they bring.
+	Switches []Keys `json:"switches,omitempty"`
 	// Verbatim means that the content is delivered as it is, whatever it looks like.
 	Verbatim bool `json:"verbatim,omitempty"`
 	// Unused means that the secret or its add-on is switched off. No node needs it, and a site may still supply it.

@@ -14,14 +14,17 @@ import (
 	"github.com/bundler/bundler/internal/base/yamlout"
 )
 
+// Keys leads to a value through the maps that hold it.
+type Keys []string
+
+func (k Keys) String() string { return strings.Join(k, ".") }
+
 // Need is a value that the build rendered the chart with a placeholder for, and that a site must supply.
 type Need struct {
-	Keys []string `json:"keys"`
+	Keys Keys `json:"keys"`
 	// Text means that the placeholder is a string, so the value is one too, even if it looks like a number.
 	Text bool `json:"text,omitempty"`
 }
-
-func (n Need) String() string { return strings.Join(n.Keys, ".") }
 
 // NeedsOf lists the values of an example, without their content. A list and an empty map each count as one value.
 func NeedsOf(example map[string]any) (needs []Need) {
@@ -53,7 +56,7 @@ func (s Secret) values(supplied []byte) ([]byte, error) {
 	var lacking []string
 	for _, need := range s.Needs {
 		if at(values, need.Keys) == nil {
-			lacking = append(lacking, need.String())
+			lacking = append(lacking, need.Keys.String())
 		}
 	}
 	if lacking != nil {
@@ -61,6 +64,12 @@ func (s Secret) values(supplied []byte) ([]byte, error) {
 	}
 	if key := ImageKey(values); key != "" {
 		return nil, errors.New("sets " + key + ", which could make the chart ask for an image that the bundle lacks; move that to the values of the profile or the site")
+	}
+	for _, keys := range s.Switches {
+		// A template takes any text for true.
+		if value := at(values, keys); value != nil && value != false && value != "" {
+			return nil, fmt.Errorf("turns on %s, which could make the chart ask for an image that the bundle lacks; move that to the values of the profile or the site", keys)
+		}
 	}
 	if len(values) == 0 {
 		return []byte("{}\n"), nil
