@@ -51,6 +51,10 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 	if err != nil {
 		return nil, err
 	}
+	secrets, err := addon.Secrets(ctx, prof, locked.RKE2.Version, addons)
+	if err != nil {
+		return nil, err
+	}
 	var parts []bundle.Part
 	for _, arch := range prof.Arch {
 		pinned, ok := locked.Platforms[arch]
@@ -60,7 +64,7 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		c := &composer{
 			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
 			checker: archcheck.Checker{Profile: prof, Blobs: blobs, Arch: arch},
-			config:  bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Secrets: prof.DeclaredSecrets(), Images: []bundle.Image{}},
+			config:  bundle.Config{Name: prof.Name, Arch: arch, Cluster: prof.Cluster, Secrets: secrets, Images: []bundle.Image{}},
 			trees:   map[rke2.Role]*layout.Tree{rke2.Server: {}, rke2.Agent: {}},
 		}
 		if prof.HasSites() {

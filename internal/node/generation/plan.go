@@ -231,7 +231,7 @@ func (r *run) planHost(ctx context.Context, w *work) {
 	}
 	owed := cmp.Or(r.state.Switch, &intent{})
 	r.planPackages(ctx, w, owed)
-	w.Restart = owed.Restart || from == nil || from.RKE2 != to.RKE2 ||
+	w.Restart = w.Restart || owed.Restart || from == nil || from.RKE2 != to.RKE2 ||
 		slices.ContainsFunc(w.Changes, func(c Change) bool { return readAtStart(c.Path) }) ||
 		!to.RKE2.WatchesImages() && slices.ContainsFunc(to.Files, func(f file) bool { return inImages(f.Path) && !from.has(f.Path) })
 }
