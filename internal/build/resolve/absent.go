@@ -28,7 +28,7 @@ func (r *resolver) knownAbsent(n need) bool {
 		// The cluster runs without an optional image, so a lock does not go stale when the operators' table gains one.
 		return !r.isPinned(n)
 	}
-	if n.isSiteGuess() {
+	if n.guessed() && n.siteOnly() {
 		return r.Locked && r.cachedAbsent(n)
 	}
 	return n.guessed() && slices.Contains(r.Previous.AbsentImages, n.ref())

@@ -1,24 +1,16 @@
 package resolve
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/bundler/bundler/internal/build/addon"
-	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/build/image"
-	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 )
-
-const parallelLookups = 8
 
 // checkedElsewhere lists the checks whose findings this stage does not see, so their waivers never count as unused.
 var checkedElsewhere = []string{stockCheck, pinCheck, "arch", "disable", "disk", "setting"}
@@ -102,10 +94,6 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 			findings = append(findings, r.checkPlatforms(n, *pinned[i])...)
 		case !n.siteOnly():
 			locked.AbsentImages = append(locked.AbsentImages, n.ref())
-		case !r.cachedAbsent(n):
-			if err := derived.Save(r.Store, absenceTag(n), true); err != nil {
-				return err
-			}
 		}
 	}
 	if r.Locked {
@@ -152,55 +140,4 @@ func (r *resolver) checkPlatforms(n need, pinned lock.Image) []profile.Finding {
 	}
 	r.survey.JudgeImage(n.ref(), f)
 	return nil
-}
-
-// pinImages returns a pin for each need, or nil for a guess that its registry does not have. It reports all missing
-// images together, but stops at the first error of any other kind.
-func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, error) {
-	previous := map[string]*lock.Image{}
-	for i, used := range r.Previous.Images {
-		previous[used.Ref] = &r.Previous.Images[i].Image
-	}
-	pinned, dropped, missing := make([]*lock.Image, len(needs)), make([]error, len(needs)), make([]error, len(needs))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelLookups)
-	for i, n := range needs {
-		// An older lock has the host in lower case. Its digest is kept, so that respelling the name upgrades nothing.
-		old := cmp.Or(previous[n.ref()], previous[imageref.CanonicalName(n.ref())])
-		// A guess that was pinned once has proved to be an image, so an update must not drop it.
-		mayDrop := n.guessed() && old == nil
-		if r.updating(PartImages) || slices.ContainsFunc(n.sources(), r.updating) {
-			old = nil
-		} else if r.knownAbsent(n) {
-			continue
-		}
-		group.Go(func() error {
-			pin, err := image.Pin(ctx, r.forImages(), n.ref(), r.profile.Arch, old, r.mayPin)
-			if errors.Is(err, ErrStale) && mayDrop && n.siteOnly() {
-				err = r.lookUpSiteGuess(ctx, n)
-			}
-			switch {
-			case err == nil:
-				pinned[i] = &pin
-			case errors.Is(err, ErrStale) && n.siteOnly():
-				return r.forSites(n, fmt.Errorf("%w (%s)", err, n[0]))
-			case errors.Is(err, ErrStale):
-				return err
-			case mayDrop && n.siteOnly() && r.cachedAbsent(n) && !r.isAbsent(ctx, n, err):
-				// The registry is out of reach, and lacked the image when it was last asked.
-			case old != nil || !r.isAbsent(ctx, n, err):
-				return r.forSites(n, explainLookup(n, err))
-			case mayDrop:
-				dropped[i] = err
-			default:
-				missing[i] = r.forSites(n, explainAbsent(n, err))
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	r.warnDropped(needs, dropped)
-	return pinned, errors.Join(missing...)
 }

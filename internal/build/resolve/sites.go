@@ -85,11 +85,21 @@ func (n need) lockedFor() []string {
 	return slices.DeleteFunc(slices.Clone(n), func(use addon.Use) bool { return use.SiteOnly }).sources()
 }
 
-// isSiteGuess reports whether the image is a guess that only sites make. If its registry lacks it, the cache records
-// that and the lock does not, since the bundle would then depend on the site.
-func (n need) isSiteGuess() bool { return n.guessed() && n.siteOnly() }
-
 func absenceTag(n need) string { return "absent/v1/" + n.ref() }
+
+// cacheAbsent records the guesses that only sites make, if dropped has their registry's answer. The lock must not
+// record them, since the bundle would then depend on a site that needs no image.
+func (r *resolver) cacheAbsent(needs []need, dropped []error) error {
+	for i, n := range needs {
+		if dropped[i] == nil || !n.siteOnly() || r.cachedAbsent(n) {
+			continue
+		}
+		if err := derived.Save(r.Store, absenceTag(n), true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (r *resolver) cachedAbsent(n need) bool {
 	absent, _ := derived.Load[bool](r.Store, absenceTag(n))
