@@ -84,6 +84,9 @@ func (r *resolver) images(ctx context.Context, locked *lock.Lock, rendered []add
 	}
 	needs := slices.DeleteFunc(needsOf(selection.Wanted), func(n need) bool { return inArchives(locked, n.ref()) })
 	pinned, err := r.pinImages(ctx, needs)
+	if err == nil {
+		err = r.cacheAbsent(needs, pinned)
+	}
 	if err != nil {
 		return err
 	}

@@ -64,5 +64,5 @@ func (r *resolver) pinImages(ctx context.Context, needs []need) ([]*lock.Image, 
 		return nil, err
 	}
 	r.warnDropped(needs, dropped)
-	return pinned, errors.Join(append(missing, r.cacheAbsent(needs, dropped))...)
+	return pinned, errors.Join(missing...)
 }

@@ -87,11 +87,11 @@ func (n need) lockedFor() []string {
 
 func absenceTag(n need) string { return "absent/v1/" + n.ref() }
 
-// cacheAbsent records the guesses that only sites make, if dropped has their registry's answer. The lock must not
-// record them, since the bundle would then depend on a site that needs no image.
-func (r *resolver) cacheAbsent(needs []need, dropped []error) error {
+// cacheAbsent records the guesses that only sites make, and that their registry lacks. The lock must not record them,
+// since the bundle would then depend on a site that needs no image.
+func (r *resolver) cacheAbsent(needs []need, pinned []*lock.Image) error {
 	for i, n := range needs {
-		if dropped[i] == nil || !n.siteOnly() || r.cachedAbsent(n) {
+		if pinned[i] != nil || !n.siteOnly() || r.knownAbsent(n) || r.cachedAbsent(n) {
 			continue
 		}
 		if err := derived.Save(r.Store, absenceTag(n), true); err != nil {
