@@ -80,6 +80,9 @@ func Run(ctx context.Context, req Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if len(sites) == 0 && payloads[0].configs[0].Sites != nil {
+		req.Stepf("Each node will keep the site file that it has; --site adds new ones")
+	}
 	req.Stepf("Writing the image")
 	return out.write(ctx, complete(req.Rollout, payloads, trusted), content, signers)
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
@@ -26,13 +28,19 @@ type siteFile struct {
 func SplitArguments(args []string) (payloads, sites []string) {
 	for _, arg := range args {
 		// A registry's repository or a bundle's directory may have a name like a site file's.
-		if found, _ := siteFilesIn(arg); len(found) > 0 || hasSiteExtension(arg) && userfile.IsFile(arg) {
+		if found, _ := siteFilesIn(arg); len(found) > 0 && !holdsLayout(arg) || hasSiteExtension(arg) && userfile.IsFile(arg) {
 			sites = append(sites, arg)
 		} else {
 			payloads = append(payloads, arg)
 		}
 	}
 	return payloads, sites
+}
+
+// holdsLayout reports whether dir stands for a bundle or an update, whatever site files have been copied into it.
+func holdsLayout(dir string) bool {
+	isLayout := func(dir string) bool { return userfile.IsFile(filepath.Join(dir, oci.MarkerFile)) }
+	return isLayout(dir) || slices.ContainsFunc(artifact.Built, func(kind artifact.Kind) bool { return isLayout(kind.Dir(dir)) })
 }
 
 func hasSiteExtension(name string) bool { return strings.EqualFold(filepath.Ext(name), site.Extension) }
