@@ -38,6 +38,7 @@ func TestASecretThatCouldNotBeDeliveredIsRefused(t *testing.T) {
 		"{name: a, path: /etc/rancher/rke2/config.yaml.d}":         "a directory that the node needs",
 		"{name: a, path: /etc/rancher/rke2/config.yaml.d/s3.conf}": "would ignore",
 		"{name: a, path: /var/lib/bundler/state/x}":                "its own files",
+		"{name: a, path: /etc/bundler/role}":                       "its own files",
 		"{name: a, path: /run/a}":                                  "after a reboot",
 		"{name: a, path: " + manifests + "app.secret.yaml}":        "named app too",
 		"{name: a, path: " + manifests + "bundler-secrets.yaml}":   "itself",
@@ -70,6 +71,7 @@ func TestEachRoleNeedsItsOwnSecrets(t *testing.T) {
 secrets:
   - {name: ca, path: /etc/ca}
   - {name: motd, path: /etc/site/motd, role: agent}
+  - {name: own, path: /etc/bundler/mine/key, role: agent}
   - {name: objects, path: /var/lib/rancher/rke2/server/manifests/objects.yaml}
   - {name: first, valuesFor: app}
   - {name: second, valuesFor: app}
@@ -80,7 +82,7 @@ secrets:
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}
-	for role, want := range map[rke2.Role][]string{rke2.Server: {"ca", "objects", "first", "second"}, rke2.Agent: {"ca", "motd"}} {
+	for role, want := range map[rke2.Role][]string{rke2.Server: {"ca", "objects", "first", "second"}, rke2.Agent: {"ca", "motd", "own"}} {
 		var names []string
 		for _, s := range secretspec.Needed(p.DeclaredSecrets(), role) {
 			names = append(names, s.Name)

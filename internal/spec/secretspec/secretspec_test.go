@@ -67,7 +67,7 @@ func TestWhatIsDelivered(t *testing.T) {
 		{manifest, "---\n{apiVersion: v1, kind: Secret}\n---\n", same},
 		{values, utf16("---\r\na: {b: 1}\r\n---\r\na: {c: null}\r\n"), "\"a\":\n  \"b\": 1\n  \"c\": null\n"},
 		{values, "# none at this site\n", "{}\n"},
-		{values, "a: [007, 12345678, 1.10, 5432, 0.5, true]", "\"a\":\n  - \"007\"\n  - \"12345678\"\n  - \"1.10\"\n  - 5432\n  - 0.5\n  - true\n"},
+		{values, "a: [null, 007, 12345678, 1.10, 5432, 0.5, true]", "\"a\":\n  - null\n  - \"007\"\n  - \"12345678\"\n  - \"1.10\"\n  - 5432\n  - 0.5\n  - true\n"},
 		{needy, "db: {password: no, port: 1000000}", "\"db\":\n  \"password\": \"no\"\n  \"port\": 1000000\n"},
 	} {
 		if c.want == same {

@@ -89,10 +89,11 @@ func (s Secret) keepText(v yamldoc.Value, decoded any, keys []string) any {
 			decoded[key.Raw()] = s.keepText(inner, decoded[key.Raw()], append(slices.Clip(keys), key.Raw()))
 		}
 	case []any:
+		// Items leaves out nulls.
+		items := v.Items()
 		for i, item := range decoded {
-			// Items leaves out nulls, so the positions agree only in a list without them.
-			if items := v.Items(); len(items) == len(decoded) {
-				decoded[i] = s.keepText(items[i], item, append(slices.Clip(keys), ""))
+			if item != nil {
+				decoded[i], items = s.keepText(items[0], item, append(slices.Clip(keys), "")), items[1:]
 			}
 		}
 	case bool:
