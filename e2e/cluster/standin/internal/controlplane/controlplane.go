@@ -54,6 +54,7 @@ func (s Server) Start(ctx context.Context) (none supervisor.Credentials, err err
 	if err := s.writeCredentials(secrets, serving); err != nil {
 		return none, err
 	}
+	s.Peer = s.memberBehind(ctx, secrets.Token)
 	if err := s.startEtcd(ctx); err != nil {
 		return none, err
 	}
@@ -61,6 +62,19 @@ func (s Server) Start(ctx context.Context) (none supervisor.Credentials, err err
 		return none, err
 	}
 	return secrets.Issue(s.Node)
+}
+
+// memberBehind returns Peer or, if that is a floating address at which etcd does not listen, one of etcd's members.
+func (s Server) memberBehind(ctx context.Context, token string) string {
+	if s.Peer == "" {
+		return ""
+	}
+	members, _ := supervisor.Client{Host: s.Peer, Token: token}.Servers(ctx) // a server with data starts without its peer
+	members = slices.DeleteFunc(members, func(address string) bool { return address == s.Node.Address })
+	if len(members) == 0 || slices.Contains(members, s.Peer) {
+		return s.Peer
+	}
+	return members[0]
 }
 
 // startEtcd starts the server's member. A server without one tells etcd where its API server is.
