@@ -1,6 +1,7 @@
 package compose_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -32,6 +33,7 @@ func TestATemplateIsCheckedForEachNodeThatGetsIt(t *testing.T) {
 		{threeNodes, `path: /a, content: '{{if eq .Node.Name "s2"}}{{.Node.Nmae}}{{end}}'`, "on the node s2"},
 		{oneServer, `path: /a, role: agent, content: '{{.Node.IP}}'`, ""},
 		{oneServer, `path: /a, role: agent, content: '{{.Node.Nmae}}'`, "on any agent that cluster.nodes does not list"},
+		{oneServer, `path: /a, content: '{{if eq .Node.Role "agent"}}{{.Node.Nmae}}{{end}}'`, "on any agent that cluster.nodes does not list"},
 		{"", `path: /a, content: '{{.Node.Name}} {{.Node.Role}} {{.Site}}'`, ""},
 		{"", `path: /a, content: '{{.Node.IP}}'`, "on any server that cluster.nodes does not list"},
 		{threeNodes, dropIn + `content: 'node-label+: [name={{.Node.Name}}]'`, ""},
@@ -45,6 +47,20 @@ func TestATemplateIsCheckedForEachNodeThatGetsIt(t *testing.T) {
 			expect.Error(t, err, failure.Input, c.want)
 		} else if err != nil {
 			t.Errorf("%s: %v", c.file, err)
+		}
+	}
+}
+
+func TestATemplateIsFilledInWhateverItsEncoding(t *testing.T) {
+	t.Parallel()
+	p := buildtest.Empty(t)
+	p.Write("edge.yaml", "apiVersion: bundler/v1\nname: edge\nrke2: {version: 1.34.3}\nfiles: [{path: /a, template: true, from: a}]")
+	const source = "{{.Name}}"
+	for _, saved := range []string{source, "\ufeff" + source, "\xff\xfe" + strings.Join(strings.Split(source, ""), "\x00") + "\x00"} {
+		p.Write("a", saved)
+		prof := p.Profile()
+		if got, err := compose.Render(prof, prof.RKE2.Version, prof.Arch[0], prof.Files[0]); string(got) != "edge" {
+			t.Errorf("%q gives %q, %v", saved, got, err)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/spec/filetemplate"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -28,7 +28,7 @@ type Template struct {
 func ReadTemplate(prof *profile.Profile, file profile.File) (t *Template, err error) {
 	t = &Template{Source: []byte(file.Content), profile: prof, file: file}
 	if file.From != nil {
-		if t.Source, err = bytesize.ReadFile(file.From.Host, filetemplate.MaxSize); err != nil {
+		if t.Source, err = textfile.ReadFile(file.From.Host, filetemplate.MaxSize); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +90,8 @@ func (t *Template) eachNode(cluster filetemplate.Cluster, visit func(node string
 		}
 		text, err := t.parsed.Render(facts.On(id, configs[id.Role]))
 		// An unlisted machine may never exist, and one that cannot fill in a template is refused before it changes.
-		if err != nil && !id.Listed && (filled || errors.Is(err, filetemplate.ErrUnknown) && len(cluster.Inventory.Nodes) > 0) {
+		lacks := filled || errors.Is(err, filetemplate.ErrUnknown) && len(cluster.Inventory.Nodes) > 0
+		if err != nil && !id.Listed && lacks && !errors.As(err, new(filetemplate.MisspeltError)) {
 			continue
 		}
 		if err == nil && id.Listed && id.Role == rke2.Server && path.Dir(t.file.Path) == layout.ManifestsDir {

@@ -15,6 +15,11 @@ import (
 // ErrUnknown means that a template writes a fact that the node does not have.
 var ErrUnknown = errors.New("the template writes a fact that the node lacks")
 
+// MisspeltError means that a template names a fact that no node has.
+type MisspeltError struct{ cause string }
+
+func (e MisspeltError) Error() string { return e.cause + "; a template sees " + factNames }
+
 // Template is a parsed template. It is not safe for concurrent use.
 type Template struct {
 	parsed *template.Template
@@ -66,7 +71,10 @@ func (t *Template) Render(facts Facts) ([]byte, error) {
 	case errors.Is(err, errRounds) || errors.Is(err, errDepth) || errors.Is(err, errText):
 		return nil, err
 	case err != nil:
-		cause, _, _ := strings.Cut(err.Error(), " in type filetemplate.")
+		cause, _, misspelt := strings.Cut(err.Error(), " in type filetemplate.")
+		if misspelt {
+			return nil, MisspeltError{cause}
+		}
 		return nil, fmt.Errorf("%s; a template sees %s", cause, factNames)
 	}
 	return out.Bytes(), nil

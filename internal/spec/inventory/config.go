@@ -13,9 +13,9 @@ import (
 // Settings lays the node's own settings over base, which holds those of its role.
 func (id Identity) Settings(base rke2.Config) rke2.Config { return base.Overlay(id.Own, id.Unset) }
 
-// ips is Node.IPs for this machine.
-func (id Identity) ips() []string {
-	return Node{Address: id.Address, SecondAddress: id.SecondAddress, Config: id.Own}.IPs()
+// node returns the parts of the machine's entry that say how it is reached.
+func (id Identity) node() Node {
+	return Node{Name: id.Name, Address: id.Address, SecondAddress: id.SecondAddress, Config: id.Own}
 }
 
 // Config returns the node's config.yaml: the settings of its role in base, with its own and its identity added.
@@ -38,7 +38,7 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 		take("node-name")
 		config["node-name"] = rke2.Scalar(id.Name)
 	}
-	addresses := id.ips()
+	addresses := id.node().IPs()
 	if len(addresses) > 0 {
 		// Keep a node-ip from the profile if the node has no address of that family, since dual-stack needs both.
 		others := slices.DeleteFunc(take("node-ip"), func(ip string) bool {
@@ -68,7 +68,7 @@ func (id Identity) Config(base rke2.Config, hasToken bool) rke2.Config {
 	}
 
 	if id.Role == rke2.Server {
-		names := slices.Concat([]string{host, id.Name}, id.hosts())
+		names := slices.Concat([]string{host, id.Name}, id.node().hosts())
 		if len(id.Own.Appended("server")) > 0 {
 			// The other nodes may still reach this one at the cluster's join address.
 			names = append(names, id.Server)
@@ -116,7 +116,7 @@ func (id Identity) JoinURLs(base rke2.Config) (urls []string) {
 	if address == "" && id.Server != "" {
 		address = JoinURL(id.Server)
 	}
-	if parsed, err := url.Parse(address); address != "" && err == nil && !id.isOwn(parsed.Hostname()) {
+	if parsed, err := url.Parse(address); address != "" && err == nil && !id.node().IsAt(parsed.Hostname()) {
 		urls = append(urls, address)
 	}
 	for _, host := range id.OtherServers {
@@ -125,19 +125,6 @@ func (id Identity) JoinURLs(base rke2.Config) (urls []string) {
 		}
 	}
 	return urls
-}
-
-// hosts lists the node's addresses and its node IPs. An item may be repeated.
-func (id Identity) hosts() []string {
-	hosts := id.ips()
-	for _, address := range id.Addresses() {
-		hosts = append(hosts, address.Addr().String())
-	}
-	return hosts
-}
-
-func (id Identity) isOwn(host string) bool {
-	return host == id.Name || slices.Contains(id.hosts(), host)
 }
 
 // Joining makes a bootstrap node join its existing cluster instead of starting one. Other nodes are returned unchanged,

@@ -86,6 +86,18 @@ func (n Node) Host() string {
 	return n.Name
 }
 
+// hosts lists the node's node IPs and its addresses. An item may be repeated.
+func (n Node) hosts() []string {
+	hosts := n.IPs()
+	for _, address := range n.Addresses() {
+		hosts = append(hosts, address.Addr().String())
+	}
+	return hosts
+}
+
+// IsAt reports whether host is the node's name or one of its addresses.
+func (n Node) IsAt(host string) bool { return host == n.Name || slices.Contains(n.hosts(), host) }
+
 // OnlyEtcd reports whether other servers are listed, and the named one alone runs etcd. base holds a server's settings.
 func (inv Inventory) OnlyEtcd(name string, base rke2.Config) bool {
 	servers := inv.where(func(n Node) bool { return n.Role == rke2.Server })

@@ -43,7 +43,8 @@ func readCluster(v value, p *Profile) inventory.Inventory {
 	// Sites may complete the inventory, and each is checked with its own.
 	if !p.HasSites() {
 		p.chooseBootstrap(v, items, &inv)
-		p.checkServers(v.Get("nodes"), items, inv.Nodes)
+		p.checkServers(v.Get("nodes"), items, inv)
+		p.checkIdleSettings(items, inv.Nodes)
 	}
 	return inv
 }
@@ -63,7 +64,7 @@ func (p *Profile) chooseBootstrap(v value, items []value, inv *inventory.Invento
 		!slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return !namesServer(n) })
 	if first < 0 && len(servers) == 1 && !items[servers[0]].Get("bootstrap").IsSet() {
 		only := &inv.Nodes[servers[0]]
-		if !joins || inv.Server == only.Name || slices.Contains(only.IPs(), inv.Server) || slices.ContainsFunc(only.Addresses(), func(own netip.Prefix) bool { return own.Addr().String() == inv.Server }) {
+		if !joins || only.IsAt(inv.Server) {
 			first, only.Bootstrap = servers[0], true
 		}
 	}
@@ -76,7 +77,7 @@ func (p *Profile) chooseBootstrap(v value, items []value, inv *inventory.Invento
 	case joins:
 	case len(inv.Nodes[first].IPs()) > 0:
 		inv.Server = inv.Nodes[first].Host()
-	case len(items) > 1:
+	case slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return !n.Bootstrap && !namesServer(n) }):
 		items[first].Get("address").Errorf("missing; the other nodes join at the bootstrap node's address, unless cluster.server is set")
 	}
 }

@@ -14,6 +14,8 @@ func (p *Profile) readNodeConfig(v value, node *inventory.Node, taken distinct) 
 	for key, setting := range v.Pairs() {
 		name := strings.TrimSuffix(key.Raw(), "+")
 		switch reason := notForOneNode(name, *node); {
+		case key.Raw() == "node-name" && !setting.IsMap() && strings.EqualFold(readSetting(setting).Text(), node.Name):
+			// This only repeats the name of the entry.
 		case reason != "":
 			// A null may only undo what an extended profile gave the node.
 			if setting.IsSet() || p.setsForRole(name, node.Role) {

@@ -53,6 +53,7 @@ func TestANodesSettingsAreLaidOverThoseOfItsRole(t *testing.T) {
 		{"", "node-ip: '2001:db8::2'", "node-ip", "192.0.2.12,2001:db8::2"},
 		{"", "server: 'https://lb:9345'", "server", "https://lb:9345"},
 		{"", "server: 'https://lb:9345'", "tls-san", "lb,s2,192.0.2.12,192.0.2.11"},
+		{"", "node-name: s2", "node-name", "s2"},
 		{"", "token-file: /run/token", "token-file", "/run/token"},
 		{"token-file: /run/token", "token-file: null", "token-file", rke2.TokenFile},
 	} {
@@ -116,6 +117,7 @@ func TestSplitServersStartFromTheOneWithEtcd(t *testing.T) {
 		nodes  []string
 	}{
 		{"", []string{"config: {" + planeOnly + "}", "config: {" + etcdOnly + "}"}},
+		{"", []string{"config: {" + planeOnly + "}", "config: {disable-apiserver: true}"}},
 		{"", []string{"config: {" + planeOnly + "}", "", "role: agent"}},
 		{planeOnly, []string{"", "config: {disable-etcd: false}"}},
 		{planeOnly, []string{"", "config: {disable-etcd: null, " + etcdOnly + "}"}},
@@ -140,7 +142,8 @@ func TestServersThatWouldMakeNoClusterAreRefused(t *testing.T) {
 		"servers/apiserver":                      withServers("", "config: {"+etcdOnly+"}", "role: agent"),
 		"servers/scheduler":                      withServers("", "config: {"+etcdOnly+"}", "config: {"+planeOnly+", disable-scheduler: true}"),
 		"needs etcd or the API server":           withServers("", "", "config: {"+planeOnly+", "+etcdOnly+"}"),
-		"add disable-controller-manager: true":   withServers("", "bootstrap: true", "config: {disable-apiserver: true}"),
+		"at 192.0.2.12, which is the node":       withServers("", "bootstrap: true", "config: {"+planeOnly+"}") + "  server: 192.0.2.12\n",
+		"at s2, which is the node itself":        withServers("", "bootstrap: true", "config: {server: 'https://s2:9345'}"),
 		"disable-etcd: RKE2 refuses this":        withServers(external, "", "config: {"+planeOnly+"}"),
 		"disable-apiserver: RKE2 refuses this":   withServers(external, "bootstrap: true", "config: {"+etcdOnly+"}"),
 		"disable-etcd: write true or false":      withServers("", "bootstrap: true", "config: {disable-etcd: maybe}"),
@@ -151,9 +154,30 @@ func TestServersThatWouldMakeNoClusterAreRefused(t *testing.T) {
 	}
 }
 
-func TestASettingForAComponentThatTheNodeLacksIsPointedOut(t *testing.T) {
-	_, warnings, err := load(t, withServers("etcd-arg: [a=1]", "config: {etcd-arg+: [b=2]}", "config: {"+planeOnly+", etcd-snapshot-dir: /x, kube-apiserver-arg: [a=1]}"))
-	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0].String(), "etcd-snapshot-dir: has no effect") {
-		t.Errorf("got %v and %v", warnings, err)
+func TestNodesThatNameTheirServerNeedNoOtherJoinAddress(t *testing.T) {
+	p := mustLoad(t, minimal+"cluster: {nodes: [{name: e, config: {"+etcdOnly+"}}, {name: c, config: {"+planeOnly+", server: 'https://e:9345'}}]}")
+	if first, joins := configOf(t, p, "e").Last("server"), configOf(t, p, "c").Last("server"); first != "" || joins != "https://e:9345" {
+		t.Errorf("e joins at %q, and c at %q", first, joins)
 	}
+	// The others may join at a server that itself joins the bootstrap node.
+	mustLoad(t, withServers("", "bootstrap: true", "config: {"+planeOnly+", server: 'https://s1:9345'}")+"  server: 192.0.2.12\n")
+}
+
+func TestASettingThatOnlyServersWithoutItsComponentHaveIsRefused(t *testing.T) {
+	servers := func(etcd, plane string) string {
+		return withServers("etcd-arg: [a=1]", "config: {"+etcdOnly+", "+etcd+"}", "config: {"+planeOnly+", "+plane+"}")
+	}
+	for name, text := range map[string]string{
+		"setting/etcd-s3":            servers("", "etcd-s3: true"),
+		"setting/etcd-snapshot-dir":  servers("etcd-snapshot-dir: /a", "etcd-snapshot-dir: /b"),
+		"setting/kube-apiserver-arg": servers("kube-apiserver-arg+: [a=1]", ""),
+		"setting/audit-policy-file":  servers("audit-policy-file: /a", ""),
+	} {
+		_, _, err := load(t, text)
+		expect.Error(t, err, failure.Input, "RKE2 would ignore this", name)
+		mustLoad(t, text+"waive: ["+name+"]\n")
+	}
+	const shared = "etcd-s3: true, kube-apiserver-arg: [a=1]"
+	mustLoad(t, servers(shared, shared))
+	mustLoad(t, servers("etcd-arg+: [b=2]", "etcd-arg: null, kube-scheduler-arg: [a=1]"))
 }

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,26 +86,28 @@ func namesServer(node inventory.Node) bool { return len(node.Config.Appended("se
 
 // checkServers refuses servers that would not make a working cluster together. A profile that turns components off only
 // in rke2.config is not checked, since its servers may share a cluster with those of another.
-func (p *Profile) checkServers(v value, items []value, nodes []inventory.Node) {
-	split, starts := slices.ContainsFunc(nodes, splits), false
+func (p *Profile) checkServers(v value, items []value, inv inventory.Inventory) {
+	split := slices.ContainsFunc(inv.Nodes, splits)
+	starts := slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return n.Bootstrap })
 	running := map[rke2.Component]bool{}
-	for i, node := range nodes {
+	for i, node := range inv.Nodes {
 		config, settings := items[i].Get("config"), node.Settings(p.RKE2.Config)
 		if node.Bootstrap && namesServer(node) {
 			config.Get("server").Errorf("the bootstrap node starts the cluster, and joins no server; remove one of the two settings")
 		}
-		warnOfIdleSettings(config, node, settings)
+		if starts && (split || namesServer(node)) {
+			checkJoin(config, node, inv.Server)
+		}
 		if node.Role != rke2.Server || !split {
 			continue
 		}
-		starts = starts || node.Bootstrap
 		checkSplitServer(config, node, settings)
 		for _, component := range rke2.Components() {
 			running[component] = running[component] || settings.Runs(component)
 		}
 	}
 	for _, component := range rke2.Components() {
-		if starts && !running[component] {
+		if split && starts && !running[component] {
 			p.refuseAt(v, Finding{
 				Name:    "servers/" + string(component),
 				Message: fmt.Sprintf("every listed server has %s, so the cluster would not work; list a server without it", component.DisableKey()),
@@ -125,23 +128,17 @@ func checkSplitServer(config value, node inventory.Node, settings rke2.Config) {
 		etcd.Errorf("the bootstrap node must run etcd, or RKE2 would keep the cluster in SQLite; set bootstrap: true on a server that runs etcd")
 	case !settings.Runs(rke2.Etcd) && !settings.Runs(rke2.APIServer):
 		etcd.Errorf("a server needs etcd or the API server; remove one of the two settings, or make the node an agent")
-	case !settings.Runs(rke2.APIServer):
-		for _, component := range []rke2.Component{rke2.ControllerManager, rke2.Scheduler} {
-			if settings.Runs(component) {
-				api.Errorf("the %s talks only to its own server's API server, and would fail for ever; add %s: true", component, component.DisableKey())
-			}
-		}
 	}
 }
 
-// warnOfIdleSettings points out a node's own settings for a component that it does not run.
-func warnOfIdleSettings(config value, node inventory.Node, settings rke2.Config) {
-	for key, setting := range config.Pairs() {
-		for _, component := range rke2.Components() {
-			tunes := strings.HasPrefix(strings.TrimPrefix(key.Raw(), "kube-"), string(component)+"-")
-			if tunes && setting.IsSet() && (node.Role != rke2.Server || !settings.Runs(component)) {
-				key.Warnf("has no effect, since this node runs no %s", component)
-			}
+// checkJoin refuses a node of a new cluster that would wait for ever to join itself.
+func checkJoin(at value, node inventory.Node, host string) {
+	if own := node.Config.Appended("server"); len(own) > 0 {
+		if parsed, err := url.Parse(own[len(own)-1]); err == nil {
+			host = parsed.Hostname()
 		}
+	}
+	if !node.Bootstrap && node.IsAt(host) {
+		at.Errorf("this node would join the cluster at %s, which is the node itself; set server in its config to https://HOST:9345, with the bootstrap node as HOST", host)
 	}
 }
