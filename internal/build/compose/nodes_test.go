@@ -41,6 +41,7 @@ func TestATemplateIsCheckedForEachNodeThatGetsIt(t *testing.T) {
 		{oneServer, dropIn + `content: '{{if not .Node.Bootstrap}}cni: none{{end}}'`, "does not list: sets cni"},
 		{threeNodes, manifest + `content: '# {{.Node.Role}}', role: server`, ""},
 		{threeNodes, manifest + `content: '{{if not .Node.Bootstrap}}# x{{end}}'`, "differs between servers"},
+		{threeNodes, `path: /var/lib/rancher/rke2/server/manifests/own/a.yaml, content: '# {{.Node.Name}}'`, "differs between servers"},
 	} {
 		p.Write("edge.yaml", "apiVersion: bundler/v1\nname: edge\nrke2: {version: 1.34.3}\nfiles: [{template: true, "+c.file+"}]"+c.cluster)
 		if err := compose.Check(p.Profile()); c.want != "" {

@@ -3,8 +3,8 @@ package compose
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/base/textfile"
 	"github.com/bundler/bundler/internal/spec/filetemplate"
@@ -90,11 +90,11 @@ func (t *Template) eachNode(cluster filetemplate.Cluster, visit func(node string
 		}
 		text, err := t.parsed.Render(facts.On(id, configs[id.Role]))
 		// An unlisted machine may never exist, and one that cannot fill in a template is refused before it changes.
-		lacks := filled || errors.Is(err, filetemplate.ErrUnknown) && len(cluster.Inventory.Nodes) > 0
-		if err != nil && !id.Listed && lacks && !errors.As(err, new(filetemplate.MisspeltError)) {
+		excused := filled || errors.Is(err, filetemplate.ErrUnknown) && len(cluster.Inventory.Nodes) > 0
+		if err != nil && !id.Listed && excused && !errors.As(err, new(filetemplate.MisspeltError)) {
 			continue
 		}
-		if err == nil && id.Listed && id.Role == rke2.Server && path.Dir(t.file.Path) == layout.ManifestsDir {
+		if err == nil && id.Listed && id.Role == rke2.Server && strings.HasPrefix(t.file.Path, layout.ManifestsDir+"/") {
 			if manifest != nil && !slices.Equal(manifest, text) {
 				err = errors.New("it differs between servers, which would each replace the objects of the others; use .Nodes in place of .Node")
 			}
