@@ -133,16 +133,12 @@ func (o *applyOptions) renew(ctx context.Context, con *cmdutil.Console, cmd *cob
 	return o.report(con, cmd, plan, options)
 }
 
-// isSiteFile tells a site file from a bundle. A bundle's directory or a registry's tag may end in .site too.
+// isSiteFile tells a site file from a bundle. A bundle, or a registry's tag, may end in .site too.
 func isSiteFile(arg string) bool {
-	if !strings.EqualFold(filepath.Ext(arg), site.Extension) {
-		return false
+	if _, err := os.Stat(arg); err != nil {
+		return site.HasExtension(arg) && !strings.Contains(filepath.Base(arg), ":")
 	}
-	info, err := os.Stat(arg)
-	if err != nil {
-		return !strings.Contains(filepath.Base(arg), ":")
-	}
-	return !info.IsDir()
+	return site.Is(arg)
 }
 
 func (o *applyOptions) nodeOptions(con *cmdutil.Console, cmd *cobra.Command) (generation.Options, error) {

@@ -3,11 +3,14 @@ package nodecli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/slot"
@@ -37,7 +40,7 @@ func newStatus(con *cmdutil.Console) *cobra.Command {
 			if err != nil || !check {
 				return err
 			}
-			return status.Check()
+			return status.check(h)
 		},
 	}
 	root.register(cmd.Flags())
@@ -50,6 +53,26 @@ func newStatus(con *cmdutil.Console) *cobra.Command {
 type nodeStatus struct {
 	generation.Status
 	Disk *slot.Status `json:"disk,omitempty"`
+	// diskErr is why Disk could not be read.
+	diskErr error
+}
+
+// check is Status.Check, with what can be wrong only on a disk.
+func (s nodeStatus) check(h *host.Host) error {
+	if cause := firstboot.Failure(h); cause != "" {
+		return fmt.Errorf("first boot failed: %s", cause)
+	}
+	if err := s.Check(); err != nil {
+		return err
+	}
+	switch {
+	case s.diskErr != nil:
+		return errors.New("cannot tell whether this node has drifted, since its slots cannot be read")
+	case s.Disk != nil && len(s.Disk.Hidden) > 0:
+		return fmt.Errorf("this node has drifted from its root: local changes hide its version of %s, starting with %s",
+			words.Count(len(s.Disk.Hidden), "file"), s.Disk.Hidden[0])
+	}
+	return nil
 }
 
 // stagesSite reports whether another site file is staged for the active bundle.
@@ -61,8 +84,9 @@ func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status
 	if status.Status, err = generation.ReadStatus(ctx, h); err != nil {
 		return status, err
 	}
-	if status.Disk, err = slot.ReadStatus(ctx, h); err != nil {
-		con.Warnf("cannot tell what the slots hold: %v", err)
+	status.Disk, status.diskErr = slot.ReadStatus(ctx, h)
+	if status.diskErr != nil {
+		con.Warnf("cannot tell what the slots hold: %v", status.diskErr)
 	}
 	// --peers reads Staged to learn who has the images, so a disk reports its next root's bundle there too.
 	if status.Disk != nil && status.Disk.Supplied && !status.stagesSite() {
@@ -115,7 +139,7 @@ func statusRows(status nodeStatus) [][]string {
 		}
 		rows = append(rows, []string{label, drift.Path + ": " + drift.Problem})
 	}
-	if status.Digest != "" && len(status.Drift) == 0 {
+	if status.Digest != "" && len(status.Drift) == 0 && (status.Disk == nil || len(status.Disk.Hidden) == 0) {
 		rows = append(rows, []string{"drift", "none"})
 	}
 	return rows

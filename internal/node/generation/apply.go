@@ -37,6 +37,9 @@ func (r *run) target(ctx context.Context, from *source) (*generation, error) {
 		return nil, err
 	}
 	c, err := tailor.Config(from.platform.Config, s)
+	if err != nil && s != nil && r.Site == nil {
+		err = fmt.Errorf("%w\nthat is the file which this node keeps (%s); apply the bundle with --site and that build's file", err, s.Summary())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +87,9 @@ func (r *run) apply(ctx context.Context, from source) (Plan, error) {
 	if err := r.checkSiteAge(to); err != nil {
 		return Plan{}, err
 	}
+	if err := r.checkKeepsStagedSite(to); err != nil {
+		return Plan{}, err
+	}
 	w, err := r.prepare(ctx, to, false)
 	if err != nil {
 		return Plan{}, err
@@ -109,7 +115,6 @@ func (r *run) apply(ctx context.Context, from source) (Plan, error) {
 		}
 		return Plan{}, err
 	}
-	r.warnOfDroppedSite(to)
 	r.state.Node, r.state.Role = r.Node, r.Role
 	return r.executeOnHost(ctx, w)
 }

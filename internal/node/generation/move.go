@@ -2,7 +2,6 @@ package generation
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
@@ -47,17 +46,6 @@ func (r *run) checkSecretsOfNewSite(c bundle.Config, role rke2.Role) error {
 		return fmt.Errorf("the secrets that this node has are those of the site %s, so they do not count for %s: %w", own, r.Site.Name, err)
 	}
 	return nil
-}
-
-// warnOfDroppedSite reports a site file that only the staged generation has, if a new generation replaces that one.
-func (r *run) warnOfDroppedSite(to *generation) {
-	staged := r.state.Staged
-	known := []*generation{r.state.Current, to}
-	if staged.siteName() == "" || r.Site != nil || to.Number <= r.state.Last || r.passesStaged(to) || r.stagedSiteSuperseded() ||
-		slices.ContainsFunc(known, func(g *generation) bool { return g.siteSummary() == *staged.Site }) {
-		return
-	}
-	r.Warnf("this replaces the staged generation %d, whose file of %s, was never activated; to use that file, give it with --site", staged.Number, staged.Site)
 }
 
 // settingsSource names, for a remedy, where the user writes the generation's settings.

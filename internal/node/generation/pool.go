@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 
@@ -87,6 +88,9 @@ func (r *run) undoFill() error {
 	err := r.prune()
 	for _, dir := range slices.Backward(r.fresh) {
 		err = cmp.Or(err, r.disk.Remove(dir))
+	}
+	if err == nil && r.freshRoot {
+		return os.Remove(r.Host.Root)
 	}
 	return err
 }

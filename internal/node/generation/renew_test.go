@@ -72,12 +72,17 @@ func TestAStagedSiteFileWaitsForActivate(t *testing.T) {
 	m.renew(first.given)
 	m.wantSite(1, "hallo")
 
-	upgraded := m.clone(t)
-	upgraded.apply(pack(t, "1.34.4", withSites("size: 2")))
-	upgraded.wantWarning("site berlin, revision 3, was never activated")
-	upgraded.wantSite(1, "hallo")
+	next := pack(t, "1.34.4", withSites("size: 2"))
+	m.alwaysRefuses(m.applier(next), noFlags, failure.Input, "lose its file of site berlin, revision 3", "--allow-older")
+	staying, renewed := m.clone(t), m.clone(t)
+	staying.apply(next, allowOlder)
+	staying.wantSite(1, "hallo", "size: 2")
+	renewed.apply(next, newSite(t, "berlin", 3, "moin").given)
+	renewed.wantSite(3, "moin", "size: 2")
 	m.do(Activate)
 	m.wantSite(3, "moin")
+	m.apply(next)
+	m.wantSite(3, "moin", "size: 2")
 }
 
 func TestAStagedUpgradeGetsTheRightSiteFile(t *testing.T) {

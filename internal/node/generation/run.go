@@ -31,6 +31,8 @@ type run struct {
 	switching bool
 	// fresh lists the directories that this run created for the state and the pools.
 	fresh []string
+	// freshRoot says that this run created the directory that --root names.
+	freshRoot bool
 	// storedToken is nil if the node has none.
 	storedToken []byte
 	// listed caches each archive's images. texts holds content that is not on disk: a dry run's, or generated on a disk.

@@ -57,12 +57,8 @@ func (r *run) chooseSite(digest store.Digest, c bundle.Config) (*site.File, erro
 	keeper := r.siteKeeper(digest)
 	switch own := keeper.siteName(); {
 	case r.Site != nil:
-		if err := r.Site.Suits(c); err != nil {
+		if err := r.checkGivenSite(digest, c, own); err != nil {
 			return nil, err
-		}
-		if own != "" && own != r.Site.Name && r.state.Current.siteName() != r.Site.Name && !r.Reconfigure && !r.awaits(r.Site) {
-			return nil, failure.Input.Errorf("this node belongs to the site %s, and the file is for the site %s; use the file of %[1]s or, "+
-				"if the site has been renamed or RKE2 has never run here, pass --reconfigure", own, r.Site.Name)
 		}
 		return r.Site, nil
 	case own != "" && c.Sites == nil && !r.Reconfigure:
@@ -72,6 +68,24 @@ func (r *run) chooseSite(digest store.Digest, c bundle.Config) (*site.File, erro
 		return nil, nil
 	}
 	return keeper.site()
+}
+
+// checkGivenSite refuses a file that is not for this node, whose site is own, or that does not suit the bundle. What
+// another site's file lacks is beside the point, so that is not reported.
+func (r *run) checkGivenSite(digest store.Digest, c bundle.Config, own string) error {
+	given, active := r.Site, r.state.Current
+	if given.Profile != c.Name || c.Sites == nil {
+		return given.Suits(c)
+	}
+	if own != "" && own != given.Name && active.siteName() != given.Name && !r.Reconfigure && !r.awaits(given) {
+		return failure.Input.Errorf("this node belongs to the site %s, and the file is for the site %s; use the file of %[1]s or, "+
+			"if the site has been renamed or RKE2 has never run here, pass --reconfigure", own, given.Name)
+	}
+	err := given.Suits(c)
+	if err != nil && active != nil && active.Digest == digest {
+		return fmt.Errorf("%w\nthat is the bundle which this node runs; if the file is from a later build, upgrade to that build, and give the file with --site", err)
+	}
+	return err
 }
 
 // awaits reports whether a staged generation or an unfinished switch has this site file, and so has accepted it.
@@ -124,6 +138,18 @@ func (r *run) checkSiteAge(to *generation) error {
 		}
 	}
 	return nil
+}
+
+// checkKeepsStagedSite refuses a new generation that would replace the staged one, and so lose a site file that the
+// node has nowhere else. checkSiteAge decides if a site file is given.
+func (r *run) checkKeepsStagedSite(to *generation) error {
+	staged := r.state.Staged
+	replaces := to.Number > r.state.Last && !r.passesStaged(to)
+	if r.Site != nil || r.AllowOlder || !replaces || to.Site == nil || staged.siteName() == "" || *staged.Site == *to.Site || r.stagedSiteSuperseded() {
+		return nil
+	}
+	return failure.Input.Errorf("this would replace the staged generation %d, and lose its file of %s, which was never activated; "+
+		"give that file or a newer one with --site, run activate first or, to stay on revision %d, pass --allow-older", staged.Number, staged.Site, to.Site.Revision)
 }
 
 // ofThisSite leaves out the nodes of other sites, whose names may be the same as those of this site's.

@@ -177,6 +177,8 @@ func (r *run) beginWriting() error {
 	if r.locked != nil {
 		return nil
 	}
+	_, err := os.Lstat(r.Host.Root)
+	r.freshRoot = os.IsNotExist(err)
 	if err := os.MkdirAll(r.Host.Root, 0o755); err != nil {
 		return nodestate.NeedsOwner(err)
 	}

@@ -59,6 +59,9 @@ func ReadStatus(ctx context.Context, h *host.Host) (Status, error) {
 			status.Drift = append(status.Drift, Drift{Path: rke2.TokenFile, Problem: missing})
 		}
 	}
+	if _, err := s.Current.site(); err != nil {
+		status.Drift = append(status.Drift, Drift{Path: stateFile, Problem: err.Error()})
+	}
 	status.Secrets, status.Drift = s.Current.secretNames(), append(status.Drift, r.secretDrift(s.Current)...)
 	if held := Held(h); held != nil && s.Current.Role == rke2.Server {
 		status.Drift = append(status.Drift, Drift{Path: layout.DataDir + "/server/db/etcd", Problem: held.Error()})
