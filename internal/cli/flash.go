@@ -1,14 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +14,6 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
-	"github.com/bundler/bundler/internal/disk/flash"
-	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
 )
 
@@ -139,81 +132,4 @@ func (o *flashOptions) trustedKeys(ctx context.Context, con *cmdutil.Console) ([
 	}
 	con.Stepf("trusting your default key, %s", pair.public)
 	return cmdutil.PublicKeyFlag{pair.public}.Load(ctx)
-}
-
-func (o *flashOptions) openTarget(con *cmdutil.Console, imagePath, path string, inputs []string) (*flash.Target, error) {
-	signatures, err := diskfile.SignatureFiles(imagePath)
-	if err != nil {
-		return nil, err
-	}
-	target, err := flash.Open(path, slices.Concat(signatures, inputs, o.keys, []string{imagePath})...)
-	switch {
-	case err != nil:
-		return nil, err
-	case target.Kind != flash.Device && strings.EqualFold(filepath.Ext(path), ".qcow2"):
-		err = failure.Input.Errorf("%s would hold a raw disk, not qcow2; flash to a .raw file, and convert that with qemu-img", path)
-	case target.Kind != flash.NewFile && !o.yes && !con.Interactive():
-		err = failure.Input.Errorf("this would erase %s, and there is no terminal to ask on; pass --yes", describeTarget(target))
-	default:
-		return target, nil
-	}
-	return nil, errors.Join(err, target.Close())
-}
-
-func describeTarget(t *flash.Target) string {
-	switch {
-	case t.Kind == flash.NewFile:
-		return t.Path + " (a new file)"
-	case t.Kind == flash.ExistingFile:
-		return fmt.Sprintf("%s (a file of %s)", t.Path, bytesize.Size(t.Size))
-	case t.Name != t.Path:
-		return fmt.Sprintf("%s (%s, %s, %s)", t.Path, t.Name, t.Model, bytesize.Size(t.Size))
-	}
-	return fmt.Sprintf("%s (%s, %s)", t.Path, t.Model, bytesize.Size(t.Size))
-}
-
-func (o *flashOptions) confirm(ctx context.Context, con *cmdutil.Console, target *flash.Target) error {
-	if o.yes || target.Kind == flash.NewFile {
-		return nil
-	}
-	fmt.Fprintf(con.Stderr, "Erase everything on %s? [y/N] ", target.Path)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(con.Stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case line := <-answer:
-		if line != "y" && line != "yes" {
-			return failure.Input.Errorf("the answer was not yes, so %s is as it was", target.Path)
-		}
-	}
-	return nil
-}
-
-func writeDisk(ctx context.Context, con *cmdutil.Console, target *flash.Target, image *flash.Image) (int64, error) {
-	words := map[flash.Stage][2]string{flash.Writing: {"writing", "wrote"}, flash.ReadingBack: {"reading back", "read back"}}
-	var running fetch.Transfer
-	written, err := target.Flash(ctx, image, func(stage flash.Stage, done, total int64) {
-		if running == nil {
-			running = con.Work(words[stage][0], words[stage][1], target.Path, total)
-		}
-		running.Update(done, total)
-		if done == total {
-			running.Done(nil)
-			running = nil
-		}
-	})
-	if running != nil {
-		running.Done(err)
-	}
-	if err != nil {
-		return 0, err
-	}
-	if err := target.Reread(); err != nil {
-		con.Warnf("the disk is complete, but this machine still shows its old partitions (%v); run `blockdev --rereadpt %s` before you mount one", err, target.Name)
-	}
-	return written, nil
 }
