@@ -128,9 +128,15 @@ func (medium content) handOver(image *flash.Image) (as string, err error) {
 	if err := image.Personalise(medium.personal); err != nil || medium.supplies == nil {
 		return as, err
 	}
+	contents, err := diskfile.ReadContents(image.ESP())
+	if err != nil {
+		return "", err
+	}
 	// inspect has read the site file once, without an error.
 	if file, _ := medium.supplies.Site(); file != nil {
 		as += " at the site " + file.Name
+	} else if contents.NeedsSite() {
+		as = " as a spare, which starts RKE2 only once `bundler-node first-boot` is given a site file"
 	}
 	return as, image.Supply(medium.supplies, medium.supplies.HasSecrets())
 }

@@ -35,3 +35,10 @@ func TestAStickHandsOnItsSiteAndSecretsUnlessTheyAreDamaged(t *testing.T) {
 		t.Error("the drive has other supplies than the stick, or the console shows a secret", err, m.said)
 	}
 }
+
+func TestAnISOThatWasNotFlashedForASiteSaysThatItInstallsASpare(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, bootspec.Rule{}, flashtest.Options{Edit: flashtest.WithSites})
+	m.plug("sda", onSATA, diskSize)
+	m.expect(Reboot, "sda", "on /dev/sda as a spare")
+}
