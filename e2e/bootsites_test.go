@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && longboot
 
 package e2e
 
@@ -71,7 +71,7 @@ func (g *guest) put(w *diskWorkspace, name, target string) {
 	g.sh("echo " + base64.StdEncoding.EncodeToString(ocitest.Must(os.ReadFile(w.path(name)))) + " | base64 -d >" + target)
 }
 
-func TestOneDiskImageBecomesANodeOfEitherSite(t *testing.T) {
+func TestLongOneDiskImageBecomesANodeOfEitherSite(t *testing.T) {
 	berlin, oslo := fleetSite{"berlin", "192.0.2.10", "moin"}, fleetSite{"oslo", "192.0.2.20", "hei"}
 	w := newDiskWorkspace(t, rke2.AMD64)
 	w.writeFleet(berlin, oslo)
