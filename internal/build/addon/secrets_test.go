@@ -1,6 +1,7 @@
 package addon_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -91,7 +92,7 @@ func TestSuppliedValuesCannotTurnOnAnImage(t *testing.T) {
 	t.Parallel()
 	p := anyImageProject(t, release)
 	writeShop(p, taggedPod, "{{ if .Values.backup.nightly }}"+pod("backup", "image: reg.test/backup:1")+"{{ end }}",
-		`{{ if .Values.s3.enabled }}{{ fail "no bucket" }}{{ end }}`, "{{ if .Values.auth.enabled }}"+pod("auth", "image: reg.test/shop:default")+"{{ end }}")
+		`{{ if .Values.s3.enabled }}{{ .Values.s3.absent.bucket }}{{ end }}`, "{{ if .Values.auth.enabled }}"+pod("auth", "image: reg.test/shop:default")+"{{ end }}")
 	p.Write("shop/values.yaml", "{image: {tag: default}, auth: {enabled: false}, backup: {nightly: false}, debug: false, s3: {enabled: false}}")
 	p.SetProfile(release + shopAddon + "secrets: [{name: login, valuesFor: shop}]")
 	secret := ocitest.Must(p.MustBuild().Platform(t.Context(), rke2.AMD64)).Secrets[0]
@@ -101,5 +102,31 @@ func TestSuppliedValuesCannotTurnOnAnImage(t *testing.T) {
 		if _, err := secret.Content([]byte(values)); (err != nil) != refused {
 			t.Errorf("%s gives %v", values, err)
 		}
+	}
+}
+
+func TestASwitchThatNeedsOnlyASuppliedValueIsAllowed(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeShop(p, taggedPod, `{{ if .Values.smtp.enabled }}{{ $_ := required "give a password" .Values.smtp.password | b64enc }}{{ end }}`,
+		`{{ if and .Values.s3.enabled (not .Values.s3.key) }}{{ fail "give a key" }}{{ end }}`,
+		`{{ if .Values.backup.on }}{{ $_ := required "give a key" .Values.backup.key }}`+pod("backup", "image: reg.test/backup:1")+"{{ end }}")
+	p.Write("shop/values.yaml", "{image: {tag: default}, backup: {'on': false}, s3: {enabled: false}, smtp: {enabled: false}}")
+	p.SetProfile(release + shopAddon + "secrets: [{name: login, valuesFor: shop}]")
+	if got := fmt.Sprint(ocitest.Must(p.MustBuild().Platform(t.Context(), rke2.AMD64)).Secrets[0].Switches); got != "[backup.on]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestASwitchWithinAPartThatASiteTurnsOnIsFound(t *testing.T) {
+	t.Parallel()
+	p := anyImageProject(t, release)
+	writeShop(p, taggedPod, "{{ if .Values.db.enabled }}"+pod("db", "image: reg.test/db:1")+"{{ end }}",
+		"{{ if and .Values.db.enabled .Values.db.metrics }}"+pod("metrics", "image: reg.test/metrics:1")+"{{ end }}")
+	p.Write("shop/values.yaml", "{image: {tag: default}, db: {enabled: false, metrics: false, tls: false}}")
+	p.Write("sites/berlin.yaml", "{apiVersion: bundler/site/v1, name: berlin, addons: [{name: shop, values: {db: {enabled: true}}}]}")
+	p.SetProfile(release + shopAddon + "sites: [sites/]\nsecrets: [{name: login, valuesFor: shop}]")
+	if got := fmt.Sprint(ocitest.Must(p.MustBuild().Platform(t.Context(), rke2.AMD64)).Secrets[0].Switches); got != "[db.enabled db.metrics]" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -25,11 +25,11 @@ func Secrets(ctx context.Context, prof *profile.Profile, version rke2.Version, a
 		if a.chart == nil || a.Chart.Secrets == nil {
 			continue
 		}
-		p := prober{chart: a.chart, render: a.chart.Repeated(), release: chart.Release{
+		p := prober{chart: a.chart, render: a.chart.Probe(), release: chart.Release{
 			Name: a.Name, Namespace: a.Namespace, KubeVersion: version.Kubernetes(), Lookup: a.Chart.Lookup, Run: chart.NewRun(ctx),
 			APIVersions: clusterAPIs(prof, version).WithNames(a.APIVersions...).Names(), Values: sourcesOf(prof, version, nil).forAddon(a.Addon).values,
 		}}
-		switches := p.imageSwitches()
+		switches := p.imageSwitches(prof.HasSites())
 		for i, secret := range declared {
 			if secret.ValuesFor == a.Name {
 				declared[i].Switches = switches
@@ -49,8 +49,8 @@ type prober struct {
 	size, probes int
 }
 
-func (p *prober) imageSwitches() []secretspec.Keys {
-	off := switchedOffIn(kube.MergeValues(p.chart.Defaults(p.release.Values), p.release.Values), nil)
+func (p *prober) imageSwitches(hasSites bool) []secretspec.Keys {
+	off := switchedOffIn(p.values(), nil)
 	if off == nil {
 		return nil
 	}
@@ -58,13 +58,29 @@ func (p *prober) imageSwitches() []secretspec.Keys {
 	if p.own, renders = p.images(nil); !renders {
 		return likely(off)
 	}
-	return p.search(off)
+	found := p.search(off)
+	if !hasSites || len(found) == 0 || p.spent() {
+		return found
+	}
+	// A site may turn those on, and so give an effect to the switches within the parts that they add.
+	p.release.Values = turnedOn(p.release.Values, found)
+	if p.own, renders = p.images(nil); !renders {
+		return found
+	}
+	return append(found, p.search(switchedOffIn(p.values(), nil))...)
 }
+
+// values returns the release's values over the chart's defaults.
+func (p *prober) values() profile.Values {
+	return kube.MergeValues(p.chart.Defaults(p.release.Values), p.release.Values)
+}
+
+func (p *prober) spent() bool { return p.probes >= maxProbes || p.probes*p.size >= maxProbed }
 
 // search halves the group until it has found the switches that bring an image. Where it cannot tell, because the chart
 // does not render or the search is over, it goes by their names.
 func (p *prober) search(group []secretspec.Keys) []secretspec.Keys {
-	if p.probes >= maxProbes || p.probes*p.size >= maxProbed {
+	if len(group) == 0 || p.spent() {
 		return likely(group)
 	}
 	images, renders := p.images(group)
@@ -88,14 +104,11 @@ func (p *prober) search(group []secretspec.Keys) []secretspec.Keys {
 // images returns what the chart asks for with these switches on.
 func (p *prober) images(on []secretspec.Keys) (refs []string, renders bool) {
 	release := p.release
-	for _, keys := range on {
-		var value any = true
-		for _, key := range slices.Backward(keys[1:]) {
-			value = profile.Values{key: value}
-		}
-		release.Values = kube.MergeValues(release.Values, profile.Values{keys[0]: value})
-	}
+	release.Values = turnedOn(release.Values, on)
 	p.probes++
+	if on == nil {
+		p.size = 0
+	}
 	output, err := p.render(release)
 	if err != nil {
 		return nil, false
@@ -121,6 +134,17 @@ func (p *prober) images(on []secretspec.Keys) (refs []string, renders bool) {
 		}
 	}
 	return refs, err == nil
+}
+
+func turnedOn(values profile.Values, switches []secretspec.Keys) profile.Values {
+	for _, keys := range switches {
+		var value any = true
+		for _, key := range slices.Backward(keys[1:]) {
+			value = profile.Values{key: value}
+		}
+		values = kube.MergeValues(values, profile.Values{keys[0]: value})
+	}
+	return values
 }
 
 // switchedOffIn lists the values that are false, sorted.
