@@ -28,10 +28,10 @@ type RegistryConfig struct {
 
 // RegistryTLS names files on the node.
 type RegistryTLS struct {
-	CAFile             string `json:"ca_file,omitempty"`
-	CertFile           string `json:"cert_file,omitempty"`
-	KeyFile            string `json:"key_file,omitempty"`
-	InsecureSkipVerify bool   `json:"insecure_skip_verify,omitempty"`
+	CAFile             string `json:"ca_file,omitempty" yaml:"ca_file"`
+	CertFile           string `json:"cert_file,omitempty" yaml:"cert_file"`
+	KeyFile            string `json:"key_file,omitempty" yaml:"key_file"`
+	InsecureSkipVerify bool   `json:"insecure_skip_verify,omitempty" yaml:"insecure_skip_verify"`
 }
 
 // YAML renders registries.yaml. Every string is quoted, since patterns and "*" would be YAML syntax.

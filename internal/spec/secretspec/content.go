@@ -28,6 +28,11 @@ func (s Secret) content(supplied []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if s.Form() != Plain {
+		if err := checkNotSwallowed(text); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case s.Form() == Values:
 		return s.values(supplied)
@@ -36,12 +41,18 @@ func (s Secret) content(supplied []byte) ([]byte, error) {
 	case s.Form() == Registries:
 		return supplied, checkRegistries(supplied)
 	case AddonAt(s.Path) != "":
-		return supplied, checkManifest(supplied)
+		return text, checkManifest(text)
+	case unitEnvironment.MatchString(s.Path) && !s.Verbatim:
+		return text, nil
 	case s.Key == nil:
 		return supplied, nil
 	}
 	return s.entry(supplied, text)
 }
+
+// unitEnvironment matches the files of variables that systemd reads for RKE2. Like RKE2's manifests, they must be UTF-8
+// with no byte order mark.
+var unitEnvironment = regexp.MustCompile(`^/etc/(default|sysconfig)/rke2-(server|agent)$`)
 
 // ciphertexts recognises the files that the usual tools for keeping secrets in Git write.
 var ciphertexts = []struct {

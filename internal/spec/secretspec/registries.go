@@ -5,56 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strconv"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v2"
 
-	"github.com/bundler/bundler/internal/base/yamlout"
+	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// registries is registries.yaml. As in RKE2, a password that looks like a number is read as text.
-type registries struct {
-	Mirrors map[string]mirror   `json:"mirrors,omitempty"`
-	Configs map[string]endpoint `json:"configs,omitempty"`
-}
+// loginKeys are the keys that a login in registries.yaml may have.
+var loginKeys = []string{"username", "password", "auth", "token", "identity_token"}
 
-type mirror struct {
-	Endpoint []string          `json:"endpoint,omitempty"`
-	Rewrite  map[string]string `json:"rewrite,omitempty"`
-}
-
-type endpoint struct {
-	Auth login       `json:"auth,omitempty"`
-	TLS  endpointTLS `json:"tls,omitempty"`
-}
-
-type login struct {
-	Username      string `json:"username,omitempty"`
-	Password      string `json:"password,omitempty"`
-	Auth          string `json:"auth,omitempty"`
-	Token         string `json:"token,omitempty"`
-	IdentityToken string `json:"identity_token,omitempty" yaml:"identity_token"`
-}
-
-type endpointTLS struct {
-	CAFile             string `json:"ca_file,omitempty" yaml:"ca_file"`
-	CertFile           string `json:"cert_file,omitempty" yaml:"cert_file"`
-	KeyFile            string `json:"key_file,omitempty" yaml:"key_file"`
-	InsecureSkipVerify bool   `json:"insecure_skip_verify,omitempty" yaml:"insecure_skip_verify"`
-}
-
+// checkRegistries reads the file as RKE2 does, for which a password that looks like a number is text.
 func checkRegistries(text []byte) error {
 	if _, err := soleDocument(text); err != nil {
 		return err
 	}
-	var read registries
+	var read rke2.Registries
 	if err := yaml.UnmarshalStrict(text, &read); err != nil {
 		return fmt.Errorf("is not laid out like RKE2's registries.yaml%s; write a login as configs: {HOST: {auth: {username: NAME, password: WORD}}}", near(err))
 	}
-	for host := range read.Configs {
+	for _, host := range slices.Sorted(maps.Keys(read.Configs)) {
 		if strings.Contains(host, "://") {
 			return errors.New("has a URL as a key of configs, where RKE2 looks for a host and port; take out the scheme and the path")
+		}
+		for key := range read.Configs[host].Auth {
+			// Docker's logins have an email, which nothing needs.
+			if !slices.Contains(loginKeys, key) && key != "email" {
+				return fmt.Errorf("has a key under auth that RKE2 would ignore; use %s", words.Either(loginKeys))
+			}
 		}
 	}
 	return nil
@@ -65,26 +45,47 @@ func MergeRegistries(own, secret []byte) ([]byte, error) {
 	if len(own) == 0 {
 		return secret, nil
 	}
-	merged, over := registries{map[string]mirror{}, map[string]endpoint{}}, registries{}
+	var merged, over rke2.Registries
 	if err := cmp.Or(yaml.Unmarshal(own, &merged), yaml.Unmarshal(secret, &over)); err != nil {
 		return nil, fmt.Errorf("%s is damaged%s; apply the bundle again to repair it", OwnRegistries, near(err))
 	}
-	for name, m := range over.Mirrors {
-		below := merged.Mirrors[name]
-		if m.Endpoint != nil {
-			below.Endpoint = m.Endpoint
-		}
-		rewrite := map[string]string{}
-		maps.Copy(rewrite, below.Rewrite)
-		maps.Copy(rewrite, m.Rewrite)
-		merged.Mirrors[name] = mirror{below.Endpoint, rewrite}
+	merged.Mirrors = mergeEach(merged.Mirrors, over.Mirrors, mergeMirror)
+	merged.Configs = mergeEach(merged.Configs, over.Configs, mergeConfig)
+	return merged.YAML(), nil
+}
+
+// mergeEach returns base with the result of combine for each key of over.
+func mergeEach[T any](base, over map[string]T, combine func(base, over T) T) map[string]T {
+	merged := map[string]T{}
+	maps.Copy(merged, base)
+	for key, value := range over {
+		merged[key] = combine(base[key], value)
 	}
-	for host, e := range over.Configs {
-		below := merged.Configs[host]
-		merged.Configs[host] = endpoint{cmp.Or(e.Auth, below.Auth), endpointTLS{
-			cmp.Or(e.TLS.CAFile, below.TLS.CAFile), cmp.Or(e.TLS.CertFile, below.TLS.CertFile), cmp.Or(e.TLS.KeyFile, below.TLS.KeyFile),
-			e.TLS.InsecureSkipVerify || below.TLS.InsecureSkipVerify,
-		}}
+	return merged
+}
+
+func mergeMirror(base, over rke2.Mirror) rke2.Mirror {
+	if over.Endpoint != nil {
+		base.Endpoint = over.Endpoint
 	}
-	return yamlout.Style{Quote: strconv.Quote}.Marshal(merged), nil
+	base.Rewrite = mergeEach(base.Rewrite, over.Rewrite, func(_, over string) string { return over })
+	return base
+}
+
+// mergeConfig replaces a login as a whole, and the TLS settings one by one.
+func mergeConfig(base, over rke2.RegistryConfig) rke2.RegistryConfig {
+	if len(over.Auth) > 0 {
+		base.Auth = over.Auth
+	}
+	if base.TLS == nil || over.TLS == nil {
+		base.TLS = cmp.Or(over.TLS, base.TLS)
+		return base
+	}
+	base.TLS = &rke2.RegistryTLS{
+		CAFile:             cmp.Or(over.TLS.CAFile, base.TLS.CAFile),
+		CertFile:           cmp.Or(over.TLS.CertFile, base.TLS.CertFile),
+		KeyFile:            cmp.Or(over.TLS.KeyFile, base.TLS.KeyFile),
+		InsecureSkipVerify: over.TLS.InsecureSkipVerify || base.TLS.InsecureSkipVerify,
+	}
+	return base
 }

@@ -66,6 +66,13 @@ func TestWhatIsDelivered(t *testing.T) {
 		{logins, "configs: {\"r:5000\": {auth: {username: a, password: 007}}}", same},
 		{manifest, "---\n{apiVersion: v1, kind: Secret}\n---\n", same},
 		{values, utf16("---\r\na: {b: 1}\r\n---\r\na: {c: null}\r\n"), "\"a\":\n  \"b\": 1\n  \"c\": null\n"},
+		{manifest, utf16("kind: Secret\r\n"), "kind: Secret\r\n"},
+		{Secret{Path: "/etc/default/rke2-agent"}, "\ufeffHTTPS_PROXY=x\n", "HTTPS_PROXY=x\n"},
+		{Secret{Path: "/etc/sysconfig/rke2-server"}, utf16("HTTPS_PROXY=x\r\n"), "HTTPS_PROXY=x\r\n"},
+		{dropIn, "secret: x\netcd-s3-region: # the default\n", same},
+		{logins, "configs: {r: {auth: {username: a, password: b, email: c}}}", same},
+		{values, "a: #login\n  b: '#x' #y\nc: '' #z\n", "\"a\":\n  \"b\": \"#x\"\n\"c\": \"\"\n"},
+		{values, "{account: 12345678, maxBytes: 10485760, runAsUser: 1000680000}", "\"account\": \"12345678\"\n\"maxBytes\": 10485760\n\"runAsUser\": 1000680000\n"},
 		{values, "# none at this site\n", "{}\n"},
 		{values, "a: [null, 007, 12345678, 1.10, 5432, 0.5, true]", "\"a\":\n  - null\n  - \"007\"\n  - \"12345678\"\n  - \"1.10\"\n  - 5432\n  - 0.5\n  - true\n"},
 		{needy, "db: {password: no, port: 1000000}", "\"db\":\n  \"password\": \"no\"\n  \"port\": 1000000\n"},
@@ -101,7 +108,13 @@ func TestUnusableContentIsRefusedWithoutAQuote(t *testing.T) {
 		{dropIn, "node-ip: MARKER", "one node"},
 		{dropIn, "tls-san: [MARKER]\netcd-s3-secret-key: 0123", "put quotes around it"},
 		{logins, `{"auths": {"r": {"auth": "MARKER"}}}`, "not laid out like"},
-		{logins, "configs:\n  r: {auth: {MARKER: x}}", "near line 2"},
+		{logins, "configs:\n  r: {auth: {MARKER: x}}", "a key under auth that RKE2 would ignore"},
+		{logins, "configs:\n  r: {MARKER: x}", "near line 2"},
+		{logins, "configs:\n  r:\n    auth:\n      password: !MARKER", "on line 4 that starts with"},
+		{dropIn, utf16("etcd-s3: true\r\netcd-s3-secret-key: #MARKER\r\n"), "on line 2 that starts with"},
+		{values, "a: 1\n---\ndb:\n  password: &MARKER\n", "on line 4 that starts with"},
+		{dropIn, "etcd-s3-secret: MARKER", "did you mean etcd-s3-secret-key?"},
+		{dropIn, "Token: MARKER", "did you mean token?"},
 		{logins, "configs: {'https://MARKER': {}}", "host and port"},
 		{manifest, "password: MARKER", "not a Kubernetes object"},
 		{values, "MARKER", "not a YAML map of values"},
@@ -131,6 +144,7 @@ func TestOnlyValuesThatChooseAnImageAreRefused(t *testing.T) {
 		"image: {pullSecrets: [{name: login}], password: x}":  false,
 		"imagePullSecrets: [{name: login}]":                   false,
 		"imageCredentials: {registry: r, password: x}":        false,
+		"login: {backgroundImage: 'https://r/a.png'}":         false,
 		"git: {repository: r, tag: two}":                      false,
 		"registry: {password: x}":                             false,
 		"persistence: {imageChartStorage: {s3: {name: key}}}": false,
@@ -179,8 +193,16 @@ func TestALoginIsMergedOverTheProfilesRegistries(t *testing.T) {
 	got, err := MergeRegistries(own.YAML(), []byte(utf16("configs: {r: {auth: {username: no, password: 007}}}")))
 	own.Configs["r"] = rke2.RegistryConfig{TLS: own.Configs["r"].TLS, Auth: map[string]string{"username": "no", "password": "007"}}
 	want, _ := MergeRegistries(own.YAML(), []byte("{}"))
-	if err != nil || !bytes.Equal(got, want) || !bytes.Contains(got, []byte(`password: "007"`)) || !bytes.Contains(got, []byte("quay.io")) {
+	if err != nil || !bytes.Equal(got, want) || !bytes.Contains(got, []byte(`"password": "007"`)) || !bytes.Contains(got, []byte("quay.io")) {
 		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestALoginIsMergedOverRegistriesThatWereEmptiedByHand(t *testing.T) {
+	t.Parallel()
+	got, err := MergeRegistries([]byte("mirrors:\nconfigs:\n"), []byte("{mirrors: {a: {}}, configs: {r: {auth: {password: word}}}}"))
+	if err != nil || !bytes.Contains(got, []byte("word")) {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 

@@ -51,7 +51,7 @@ func checkSettings(text []byte) error {
 		written, isText := item.Key.(string)
 		key := strings.TrimSuffix(written, "+")
 		_, isMap := item.Value.(yaml.MapSlice)
-		switch meant := words.Nearest(key, known); {
+		switch meant := settingMeant(key, known); {
 		case !isText, isMap:
 			return errors.New("has a map or a list where RKE2 takes a setting and its text; write it like config.yaml, with quotes around each value")
 		case meant != "" && meant != key && key != "cluster-init":
@@ -69,6 +69,22 @@ func checkSettings(text []byte) error {
 		}
 	}
 	return nil
+}
+
+// settingMeant returns the known setting that key is or probably stands for, or "".
+func settingMeant(key string, known []string) string {
+	// A word as short as "secret" is near some setting by chance.
+	const short = 8
+	meant := words.Nearest(key, known)
+	switch {
+	case strings.EqualFold(key, meant):
+		return meant
+	case len(key) < short:
+		return ""
+	case slices.Contains(known, key+"-key"):
+		return key + "-key"
+	}
+	return meant
 }
 
 func decidesBundle(key string) bool {

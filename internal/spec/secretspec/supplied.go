@@ -67,8 +67,8 @@ func (s Supplied) unknown(declared []Secret) (errs []error) {
 			return append(errs, errors.New("the directory of --secrets has more unknown files"))
 		}
 		remedy := "remove it from the directory of --secrets"
-		if meant := meantBy(name, names); meant != "" && s[meant] == nil {
-			remedy = "if it is the secret " + meant + ", give its file exactly that name"
+		if meant := meantBy(name, names); meant != "" {
+			remedy = "if it is the secret " + meant + ", give its file exactly that name; otherwise " + remedy
 		} else if names != nil {
 			remedy += fmt.Sprintf(", which may hold only %.400s", words.List(names))
 		}

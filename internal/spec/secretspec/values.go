@@ -80,6 +80,11 @@ func (s Secret) values(supplied []byte) ([]byte, error) {
 // largestExact is the largest whole number that a template of Helm prints without an exponent.
 const largestExact = 999_999
 
+// amountKey matches a key whose number is a quantity or an ID of a user, which a chart's schema or Kubernetes may not
+// take as text.
+var amountKey = regexp.MustCompile(`^(max|min|runAs|fs)[A-Z_]|` +
+	`(^|[-_])(size|bytes|limit|count|seconds|timeout|ttl|mode|ratio)$|(Size|Bytes|Limit|Count|Seconds|Ms|Timeout|TTL|Mode|Ratio)$`)
+
 // keepText returns a decoded value in which a password such as 007 or 12345678 is text, which Helm leaves as it is.
 func (s Secret) keepText(v yamldoc.Value, decoded any, keys []string) any {
 	need := slices.IndexFunc(s.Needs, func(n Need) bool { return slices.Equal(n.Keys, keys) })
@@ -102,7 +107,8 @@ func (s Secret) keepText(v yamldoc.Value, decoded any, keys []string) any {
 		}
 	case int64, float64:
 		whole, _ := decoded.(int64)
-		if need >= 0 && s.Needs[need].Text || need < 0 && (fmt.Sprint(decoded) != v.Raw() || whole > largestExact) {
+		wouldChange := fmt.Sprint(decoded) != v.Raw() || whole > largestExact
+		if need >= 0 && s.Needs[need].Text || need < 0 && wouldChange && !amountKey.MatchString(keys[len(keys)-1]) {
 			return v.Raw()
 		}
 	}
@@ -127,54 +133,4 @@ func at(value any, keys []string) any {
 		value = fields[key]
 	}
 	return value
-}
-
-var (
-	// imageName matches a key that holds an image or a map of its parts, and imagePart the keys of those parts.
-	imageName = regexp.MustCompile(`(?i)images?$`)
-	imagePart = regexp.MustCompile(`(?i)^(registry|repo|repository|name|image|tag|version|digest|sha|sha256)$`)
-	// imageSetting matches a key that names a part of an image by itself.
-	imageSetting = regexp.MustCompile(`(?i)(image_?(registry|repo|repository|name|tag|version|digest)|^systemDefaultRegistry)$`)
-	// loginKey matches the keys under which charts keep the login for a registry.
-	loginKey = regexp.MustCompile(`(?i)secret|credential|auth|login`)
-)
-
-// ImageKey returns the last keys of a value that chooses an image by the conventions of charts, such as "image.tag", or
-// "" if there is none. It returns only words that it knows, since in a file that is mistyped a key may be a secret.
-func ImageKey(values map[string]any) string { return imageKey(values, "") }
-
-// imageKey searches a value. owner is the key of the image whose parts the value may hold, or "".
-func imageKey(value any, owner string) string {
-	items, _ := value.([]any)
-	for _, item := range items {
-		if found := imageKey(item, owner); found != "" {
-			return found
-		}
-	}
-	fields, _ := value.(map[string]any)
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		inner, innerOwner := fields[key], owner
-		_, isMap := inner.(map[string]any)
-		_, isList := inner.([]any)
-		_, isSwitch := inner.(bool)
-		switch {
-		case loginKey.MatchString(key) && (owner != "" || strings.Contains(strings.ToLower(key), "image")):
-			continue
-		case imageName.MatchString(key) && (isMap || isList):
-			innerOwner = imageName.FindString(key)
-		case isMap, isList, isSwitch, inner == nil, inner == "":
-		case owner != "" && imagePart.MatchString(key):
-			return owner + "." + key
-		case imageName.MatchString(key):
-			return imageName.FindString(key)
-		case imageSetting.MatchString(key):
-			return imageSetting.FindString(key)
-		case strings.HasSuffix(strings.ToLower(key), "pullpolicy") && inner == "Always":
-			return "pullPolicy"
-		}
-		if found := imageKey(inner, innerOwner); found != "" {
-			return found
-		}
-	}
-	return ""
 }
