@@ -85,6 +85,9 @@ func Run(ctx context.Context, req Request) (Result, error) {
 
 	options := resolve.Options{Locked: req.Locked, Disk: len(target.disks) > 0, NoBundle: !slices.Contains(target.layouts, artifact.KindBundle)}
 	r, err := p.resolve(ctx, options)
+	if err == nil && !req.Locked {
+		err = p.resumeRevisions(&r, target)
+	}
 	if err != nil {
 		return Result{}, err
 	}

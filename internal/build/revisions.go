@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 
+	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/build/resolve"
@@ -38,6 +39,28 @@ func (p project) revise(r *resolved, locked bool) (err error) {
 		r.revisions = nil
 	}
 	return nil
+}
+
+// resumeRevisions lets a site that has no recorded revision go on from its file in the output directory. Otherwise a
+// build after the loss of the revisions would replace that file with one that the site's nodes refuse as older.
+func (p project) resumeRevisions(r *resolved, t target) (err error) {
+	known := maps.Clone(p.revisions)
+	for _, content := range r.sites.Contents {
+		if _, recorded := known[content.Name]; recorded {
+			continue
+		}
+		earlier, err := site.Read(t.sitePath(content.Name))
+		if err != nil || earlier.Name != content.Name || earlier.Profile != content.Profile || earlier.Revision < 1 {
+			continue
+		}
+		if err := known.Resume(content, earlier); err != nil {
+			return err
+		}
+	}
+	if len(known) > len(p.revisions) {
+		r.revised, r.revisions, err = known.Revise(r.sites.Contents)
+	}
+	return err
 }
 
 func changedSites(revised []sites.Revised) (names []string) {

@@ -30,6 +30,8 @@ type SiteChart struct {
 	Basis store.Digest `json:"basis,omitempty"`
 	// NeedsValues means that the chart does not render with the profile's values alone, or has a finding with them.
 	NeedsValues bool `json:"needsValues,omitempty"`
+	// Missing has the paths, such as config.address, of values that the chart insists on and the profile does not give.
+	Missing []string `json:"missing,omitempty"`
 	// Absent means that the bundle uninstalls the add-on, so a site's values for it have no effect.
 	Absent bool `json:"absent,omitempty"`
 }

@@ -45,6 +45,8 @@ type Addon struct {
 	Values json.RawMessage `json:"values,omitempty"`
 	// WithoutValues means that a chart which NeedsValues works here without any, by the site's settings or waivers.
 	WithoutValues bool `json:"withoutValues,omitempty"`
+	// Without has those of the chart's Missing values that it works without here, because of the site's other values.
+	Without []string `json:"without,omitempty"`
 	// Images are those that the chart would not need with the profile's values alone, and those that the site names.
 	Images []Image `json:"images,omitempty"`
 	// Basis is the bundle.SiteChart's with which Images were found, if the chart chose the tag of any.

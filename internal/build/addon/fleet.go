@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/build/addon/airgap"
+	"github.com/bundler/bundler/internal/build/addon/chart"
+	"github.com/bundler/bundler/internal/build/addon/discover"
 	"github.com/bundler/bundler/internal/build/addon/podsecurity"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -15,8 +17,11 @@ import (
 
 // Fleet renders the add-ons of a profile for one site after another. Sites share whatever has the same inputs.
 type Fleet struct {
-	// Alone is what the add-ons come to with the profile's values alone. One that Fails has no objects and no images.
+	// Alone is what the add-ons come to with the profile's values alone. One that Fails has no objects, and only the
+	// images that do not depend on the values which it lacks.
 	Alone []Rendered
+	// Missing has the paths of those values by add-on, as far as they can be told.
+	Missing map[string][]string
 	// Fails has the reason why each add-on cannot be installed with those values, or nil.
 	Fails []error
 
@@ -29,7 +34,7 @@ type Fleet struct {
 
 // NewFleet is Render for a profile with sites, whose charts may need values that only the sites give.
 func NewFleet(ctx context.Context, prof *profile.Profile, version rke2.Version, addons []Addon) (_ *Fleet, err error) {
-	f := &Fleet{prof: prof, version: version, addons: addons, memo: &memo{entries: map[memoKey]*memoEntry{}}}
+	f := &Fleet{Missing: map[string][]string{}, prof: prof, version: version, addons: addons, memo: &memo{entries: map[memoKey]*memoEntry{}}}
 	defer f.memo.trim()
 	c := newCluster(ctx, prof, version, addons, f.memo)
 	if f.Alone, f.Fails, err = c.render(ctx, addons); err != nil {
@@ -41,7 +46,13 @@ func NewFleet(ctx context.Context, prof *profile.Profile, version rke2.Version, 
 			continue
 		}
 		f.Alone[i] = Rendered{Addon: airgap.Addon{Name: a.Name}, Warnings: f.Alone[i].Warnings}
-		if a.chart != nil && !a.Absent && !a.LiftsCRDs() {
+		if a.chart == nil || a.Absent {
+			continue
+		}
+		if n.err != nil {
+			f.Alone[i].Images, f.Missing[a.Name] = n.sketch()
+		}
+		if !a.LiftsCRDs() {
 			// A chart's files alone may be too large. The sites report it if lifting the CRDs does not help.
 			_ = n.fit(a)
 		}
@@ -51,6 +62,22 @@ func NewFleet(ctx context.Context, prof *profile.Profile, version rke2.Version, 
 	}
 	f.labels, err = labelsFrom(addons, f.Alone)
 	return f, err
+}
+
+// sketch returns the images that a chart has whatever the values that it lacks may be, and the paths of those values.
+// Such images are the profile's, so a site file does not list them, and outlasts a change to them.
+func (n *node) sketch() (images []discover.Found, missing []string) {
+	imagesOf := func(sketch chart.Sketch) []discover.Found {
+		// What a stand-in spoils is left out, and each site reports its own errors.
+		objects, _ := newRenderer(n.chart, n.release).parse(sketch.Files)
+		result, _ := discover.Objects(objects)
+		return result.Found
+	}
+	one, inOther := n.chart.Sketch(n.release, "one"), map[string]bool{}
+	for _, found := range imagesOf(n.chart.Sketch(n.release, "two")) {
+		inOther[found.Ref] = true
+	}
+	return slices.DeleteFunc(imagesOf(one), func(found discover.Found) bool { return !inOther[found.Ref] }), one.Missing
 }
 
 // Renders counts the times that the templates of a chart have run.

@@ -118,8 +118,9 @@ func withOtherVersion(value any, image imageref.Reference) (_ any, changed bool)
 	return value, false
 }
 
+// isTag also accepts the start of a tag, since a chart may add a variant such as -alpine to the version that it is given.
 func isTag(text string, image imageref.Reference) bool {
-	return image.Tag != "" && (text == image.Tag || "v"+text == image.Tag)
+	return text != "" && (strings.HasPrefix(image.Tag+"-", text+"-") || strings.HasPrefix(image.Tag+"-", "v"+text+"-"))
 }
 
 func textWithOtherVersion(text string, image imageref.Reference) string {

@@ -83,7 +83,7 @@ func TestAChartMayNeedValuesThatOnlySitesGive(t *testing.T) {
 	f.values("oslo", "{address: b}")
 	f.remove("sites/rome.yaml")
 	b := f.build()
-	if !b.config.Sites.Charts["app"].NeedsValues || b.sourceOf("reg.test/app:1.0") != bundle.SiteValues {
+	if !b.config.Sites.Charts["app"].NeedsValues || b.sourceOf("reg.test/app:1.0") != "app" {
 		t.Errorf("the bundle has %+v and %v", b.config.Sites, b.config.Images)
 	}
 	f.Must(before.sites["berlin"].Suits(b.config))

@@ -35,8 +35,10 @@ func (s *Survey) contentOf(each *profile.Site, tailored *addon.Site) (site.Site,
 		content.Addons[name] = site.Addon{Values: data}
 	}
 	for name, chart := range s.Bundle.Charts {
-		if chart.NeedsValues && content.Addons[name].Values == nil {
-			content.Addons[name] = site.Addon{WithoutValues: true}
+		if own := content.Addons[name]; chart.NeedsValues {
+			// The site has rendered, so it works without whatever it does not give.
+			own.WithoutValues, own.Without = own.Values == nil, own.Lacks(chart)
+			content.Addons[name] = own
 		}
 	}
 	s.dependOn(&content, bundle.ClusterSection)

@@ -31,6 +31,7 @@ func TestAnUpgradedChartTakesTheOldSiteFileOnlyIfTheBundleHasItsImages(t *testin
 		"the tag that the chart had":    {values: "{image: {tag: 1.0}}", needs: "reg.test/app:1.0"},
 		"the same tag for another part": {values: "{sidecar: {enabled: true, tag: '1.0'}}", needs: "reg.test/sidecar:1.0"},
 		"a variant":                     {values: "{image: {variant: alpine}}", needs: "reg.test/app:1.0-alpine"},
+		"a tag that gets a variant":     {values: "{image: {tag: '0.9', variant: alpine}}", needs: "reg.test/app:0.9-alpine"},
 		"a numbered variant":            {values: "{image: {variant: 16}}", needs: "reg.test/app:1.0-16"},
 		"a repository":                  {values: "{image: {repository: reg.test/fork}}", needs: "reg.test/fork:1.0"},
 		"required values":               {values: "{address: a}", template: needsAddress},

@@ -40,7 +40,9 @@ func describeProfile(in Input, fleet *addon.Fleet) (*bundle.Sites, error) {
 			if err != nil {
 				return nil, addon.Blame(a.Addon, err)
 			}
-			described.Charts[a.Name] = bundle.SiteChart{Basis: basis, NeedsValues: fleet.Fails[i] != nil || slices.ContainsFunc(findings, isOwn)}
+			described.Charts[a.Name] = bundle.SiteChart{
+				Basis: basis, NeedsValues: fleet.Fails[i] != nil || slices.ContainsFunc(findings, isOwn), Missing: fleet.Missing[a.Name],
+			}
 		}
 	}
 	return described, nil

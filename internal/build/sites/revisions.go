@@ -2,6 +2,7 @@ package sites
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,7 @@ const (
 	revisionsFormat  = "bundler/revisions/v1"
 	maxRevisionsSize = 16 << 20
 	maxRevision      = 1 << 30
+	unknownDigest    = "unknown"
 	revisionsHeader  = "# Written by bundler. Commit it with the lock: a node refuses a site file with a lower revision than it has.\n" +
 		"# Each line has a site, its revision, and a digest of its content.\n"
 )
@@ -83,7 +85,7 @@ func (r Revisions) addLine(line string) error {
 	case read.number > other.number:
 		r[name] = read
 	case read.number == other.number && read.digest != other.digest:
-		r[name] = revision{number, "unknown"}
+		r[name] = revision{number, unknownDigest}
 	}
 	return nil
 }
@@ -95,6 +97,19 @@ func (r Revisions) Encode() []byte {
 		fmt.Fprintf(text, "%s %d %s\n", name, r[name].number, r[name].digest)
 	}
 	return text.Bytes()
+}
+
+// Resume makes a site go on from a file that an earlier build wrote: with its revision if the content is the same, and
+// with the next otherwise.
+func (r Revisions) Resume(content site.Site, earlier *site.File) error {
+	unrevised, err := site.New(content)
+	content.Revision = earlier.Revision
+	same, sameErr := site.New(content)
+	r[content.Name] = revision{earlier.Revision, unknownDigest}
+	if same.Digest == earlier.Digest {
+		r[content.Name] = revision{earlier.Revision, unrevised.Digest}
+	}
+	return cmp.Or(err, sameErr)
 }
 
 // Revised is a site's content with its revision.

@@ -126,3 +126,22 @@ func TestAnUnchangedSiteFileKeepsTheSignaturesOfOtherKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestLostRevisionsGoOnFromTheSiteFilesInTheOutputDirectory(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, plainProfile+withSites)
+	for _, note := range []string{"a", "b"} {
+		f.values("berlin", "{note: "+note+"}")
+		f.values("oslo", "{note: "+note+", size: 10000000, html: '<&>'}")
+		f.build()
+	}
+	f.remove("edge.revisions")
+	f.values("berlin", "{note: c}")
+	b := f.build()
+	if b.sites["berlin"].Revision != 3 || b.sites["oslo"].Revision != 2 || !slices.Equal(b.changed(), []string{"berlin"}) {
+		t.Errorf("the site files are %+v", b.SiteFiles)
+	}
+	if again := f.run(build.Request{Dir: t.TempDir(), Locked: true}); again.bytes["oslo"] != b.bytes["oslo"] {
+		t.Errorf("the revisions are:\n%s", f.read("edge.revisions"))
+	}
+}

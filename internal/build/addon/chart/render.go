@@ -69,13 +69,7 @@ func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	out := Rendered{Files: crds(loaded), Annotations: map[string]map[string]string{}}
-	for name, text := range texts {
-		if !strings.HasSuffix(name, "NOTES.txt") && strings.TrimSpace(text) != "" {
-			out.Files = append(out.Files, File{name, text})
-		}
-	}
-	sortFiles(out.Files)
+	out := Rendered{Files: manifests(loaded, texts), Annotations: map[string]map[string]string{}}
 	for _, each := range withSubcharts(loaded) {
 		// Two subcharts may share a name, at different versions.
 		for _, name := range []string{each.Name(), each.ChartFullPath()} {
@@ -86,6 +80,18 @@ func (c *Chart) render(r Release, funcs template.FuncMap) (Rendered, error) {
 		}
 	}
 	return out, nil
+}
+
+// manifests returns the chart's CRDs, and those of the templates' texts that Helm sends to the cluster.
+func manifests(loaded *helm.Chart, texts map[string]string) []File {
+	files := crds(loaded)
+	for name, text := range texts {
+		if !strings.HasSuffix(name, "NOTES.txt") && strings.TrimSpace(text) != "" {
+			files = append(files, File{name, text})
+		}
+	}
+	sortFiles(files)
+	return files
 }
 
 // CRDs returns the files in crds/ of the charts that the release's values enable.
