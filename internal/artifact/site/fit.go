@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -31,8 +32,11 @@ func (s *Site) Suits(c bundle.Config) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Sites.Charts)) {
-		if c.Sites.Charts[name].NeedsValues && s.Addons[name].Values == nil && !s.Addons[name].WithoutValues {
+		chart, addon := c.Sites.Charts[name], s.Addons[name]
+		if chart.NeedsValues && addon.Values == nil && !addon.WithoutValues {
 			refuse("has no values for the add-on %s, which cannot do without", name)
+		} else if lacks := addon.Lacks(chart); len(lacks) > 0 {
+			refuse("does not set %s, which the add-on %s requires", strings.Join(lacks, ", "), name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
