@@ -27,7 +27,8 @@ type Offer struct {
 	// Allowed is the version that Resolve would choose without a lock. Its digest is "" if the index does not give it.
 	Allowed       string
 	AllowedDigest store.Digest
-	// Newest is the newest stable version. Pre-releases count if Allowed is one. It is "" if there is none.
+	// Newest is the newest stable version, or "" if there is none. Pre-releases count if Allowed is one that no stable
+	// version follows.
 	Newest string
 	// Err says why Allowed or Newest is not known.
 	Err error
@@ -78,9 +79,12 @@ func (r *resolver) survey(ctx context.Context, n need) Offer {
 		return offer
 	}
 	allowed, err := r.lookUp(ctx, n.repo, n.name, n.want)
-	// This reads the same index, so it adds no failure but that there is no such version.
-	newest, _ := r.lookUp(ctx, n.repo, n.name, newestLike(allowed.Version))
-	offer.Newest, offer.Allowed, offer.Err = newest.Version, allowed.Version, err
+	offer.Allowed, offer.Err = allowed.Version, err
+	offer.Newest = newestFor(allowed.Version, func(want selector) string {
+		// This reads the same index, so it adds no failure but that there is no such version.
+		found, _ := r.lookUp(ctx, n.repo, n.name, want)
+		return found.Version
+	})
 	// For an oci:// address, an index may list the digest of the manifest and not that of the archive.
 	if err == nil && !isOCI(allowed.URLs[0]) {
 		offer.AllowedDigest, offer.Err = allowed.digest()
@@ -98,14 +102,19 @@ func (r *resolver) surveyRegistry(ctx context.Context, address string, want sele
 	if err == nil {
 		offer.Allowed, offer.AllowedDigest = version, file.Digest
 	}
-	offer.Newest, _ = newestLike(offer.Allowed).chooseTag(path.Base(address), tags)
+	offer.Newest = newestFor(offer.Allowed, func(want selector) string {
+		found, _ := want.chooseTag(path.Base(address), tags)
+		return found
+	})
 	return cmp.Or(err, listErr)
 }
 
-// newestLike selects the newest version that a user of this one would consider.
-func newestLike(version string) selector {
-	if parsed, err := semver.NewVersion(version); err == nil && parsed.Prerelease() != "" {
-		return selector{constraint: ">=0.0.0-0"}
+// newestFor returns the newest version that a user of this one would consider. choose returns "" if none matches.
+func newestFor(version string, choose func(selector) string) string {
+	stable := choose(selector{})
+	parsed, err := semver.NewVersion(version)
+	if err == nil && parsed.Prerelease() != "" && CompareVersions(stable, version) <= 0 {
+		return choose(selector{constraint: ">=0.0.0-0"})
 	}
-	return selector{}
+	return stable
 }
