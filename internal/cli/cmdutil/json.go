@@ -100,13 +100,16 @@ func hasJSONFlag(cmd *cobra.Command) bool {
 
 // mentionsJSON reports whether args ask for JSON. It serves a command line that was refused before --json was parsed.
 func mentionsJSON(args []string) (wanted bool) {
-	for _, arg := range args {
+	for i, arg := range args {
 		if arg == "--" {
 			break
 		}
 		if name, value, _ := strings.Cut(arg, "="); name == "--json" {
 			on, err := strconv.ParseBool(value)
 			wanted = on || err != nil
+		}
+		if arg == "--format=json" || arg == "json" && i > 0 && args[i-1] == "--format" {
+			wanted = true
 		}
 	}
 	return wanted

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,18 @@ func TestAResultItsWarningsAndItsErrorAreOneDocument(t *testing.T) {
 		code := Run(t.Context(), newRoot, []string{"check", "--json"}, nil, &stdout, io.Discard)
 		if err := json.Compact(&got, stdout.Bytes()); err != nil || got.String() != want || code != 4 {
 			t.Errorf("exit code %d and %s; want 4 and %s", code, &stdout, want)
+		}
+	}
+}
+
+func TestAFlagThatIsRefusedDoesNotHideTheFormatAfterIt(t *testing.T) {
+	t.Parallel()
+	newRoot := func(con *Console) *cobra.Command { return NewRoot(con, "program", "") }
+	for flags, want := range map[string]bool{"--format json": true, "--format=json": true, "--format text": false, "json": false} {
+		var stdout bytes.Buffer
+		code := Run(t.Context(), newRoot, strings.Fields("version --bogus "+flags), nil, &stdout, io.Discard)
+		if code != 2 || json.Valid(stdout.Bytes()) != want {
+			t.Errorf("%s gives exit code %d and %q", flags, code, &stdout)
 		}
 	}
 }

@@ -79,6 +79,11 @@ func Read(path string) (*Lock, error) {
 	defer file.Close()
 	l, err := Decode(file)
 	if err != nil {
+		problems := failure.Problems(err)
+		for i := range problems {
+			problems[i].File = path
+		}
+		err = failure.WithProblems(err, problems...)
 		return nil, failure.Input.Errorf("%s: %w; restore it from version control, or delete it to pin everything afresh", path, err)
 	}
 	return l, nil
