@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
+	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
 // Locked is a profile whose lock has been brought up to date and saved.
@@ -64,14 +65,23 @@ func (p project) resolve(ctx context.Context, options resolve.Options) (resolved
 		return resolved{}, err
 	}
 	warnOfRisks(p.Reporter, p.profile, locked.RKE2.Version)
-	if _, chosen := p.profile.RKE2.Config["ingress-controller"]; !chosen && p.previous != nil {
-		if was, now := p.previous.RKE2.Version.DefaultIngress(), locked.RKE2.Version.DefaultIngress(); was != now {
-			p.Warnf("RKE2's default ingress controller is now %s, so nodes that run %s will refuse this without --reconfigure; to keep theirs, set ingress-controller: %[2]s in rke2.config", now, was)
-		}
+	if p.previous != nil {
+		p.warnOfUpgrade(p.previous.RKE2.Version, locked.RKE2.Version)
 	}
 	r := resolved{lock: locked, sites: surveyed}
 	err = p.revise(&r, options.Locked)
 	return r, err
+}
+
+// warnOfUpgrade says why nodes that run one release would refuse a bundle of another. New nodes take it all the same.
+func (p project) warnOfUpgrade(from, to rke2.Version) {
+	if to.Minor > from.Minor+1 {
+		p.Warnf("RKE2 %s skips a minor version, so nodes that run %s will refuse it; to upgrade them, set rke2.version to v%d.%d first", to, from, from.Major, from.Minor+1)
+	}
+	_, chosen := p.profile.RKE2.Config["ingress-controller"]
+	if was, now := from.DefaultIngress(), to.DefaultIngress(); was != now && !chosen {
+		p.Warnf("RKE2's default ingress controller is now %s, so nodes that run %s will refuse this without --reconfigure; to keep theirs, set ingress-controller: %[2]s in rke2.config", now, was)
+	}
 }
 
 // saveLock does not rewrite a lock that is unchanged, so that a read-only checkout builds.

@@ -52,10 +52,6 @@ func reportLock(ctx context.Context, con *cmdutil.Console, result build.Locked) 
 	if report.Changes, err = compareLocks(ctx, result); err != nil {
 		con.Warnf("the changes cannot be listed: %v", err)
 	}
-	if from := result.Previous.RKE2.Version; report.RKE2.Minor > from.Minor+1 {
-		con.Warnf("RKE2 %s skips a minor version, so nodes that run %s will refuse it; to upgrade them, set rke2.version to v%d.%d first",
-			report.RKE2, from, from.Major, from.Minor+1)
-	}
 	return report
 }
 

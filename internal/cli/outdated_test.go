@@ -223,7 +223,7 @@ func TestASourceThatFailsIsUnknownAndHidesNoOther(t *testing.T) {
 	} {
 		for _, server := range []*faults.Injector{a.Upstream.Injector, a.Registry.Injector} {
 			server.Reset()
-			server.Add(faults.Fault{Kind: faults.Status, Code: http.StatusForbidden, Path: path})
+			server.Add(faults.Fault{Kind: faults.Status, Code: http.StatusBadRequest, Path: path})
 		}
 		a.wantItems(a.items(4, "--check"), map[string]string{name: "unknown", agingBase: "outdated"})
 	}
@@ -239,24 +239,41 @@ func TestOutdatedNeverAdvisesSkippingAMinorVersion(t *testing.T) {
 	if text := a.run(0, "outdated"); strings.Contains(text, "--update") {
 		t.Errorf("outdated advises the update:\n%s", text)
 	}
-	a.matches(a.run(0, "lock", "--update", "--json"), "skips a minor version")
+	before := a.files()
+	a.matches(a.run(2, "lock", "--update", "--json"), `has moved from v1.34.3\S+ to v1.36.1.*to v1.35 first, or to v1.36 if`)
+	if !maps.Equal(before, a.files()) {
+		t.Error("the refused update changed the project or the cache")
+	}
+
+	a.release("v1.35.7+rke2r1", "v1.35")
+	a.release("v1.36.1+rke2r1", "v1.36")
+	locked := filepath.Join(a.Dir, buildtest.LockFile)
+	for series, warns := range map[string]bool{"v1.35": false, "v1.36": true} {
+		a.Write(buildtest.LockFile, before[locked])
+		a.SetProfile("rke2: {version: " + series + "}")
+		if text := a.run(0, "lock", "--json"); strings.Contains(text, "skips a minor version") != warns {
+			t.Errorf("for %s:\n%s", series, text)
+		}
+	}
 }
 
 func TestOutdatedOrdersReleasesOfRKE2(t *testing.T) {
 	t.Parallel()
 	for want, channels := range map[string]map[string]string{
-		`current \S+ \S+ v1.34.3\+rke2r1$`:         {"v1.34": "v1.34.3+rke2r1", "stable": "v1.33.9+rke2r1", "v1.35": "v1.35.0-rc1+rke2r1"},
-		`outdated \S+ \S+ v1.34.3\+rke2r3 `:        {"v1.34": "v1.34.3+rke2r3"},
-		`outdated \S+ \S+ v1.34.10\+rke2r1 `:       {"stable": "v1.34.10+rke2r1"},
-		`outdated .*next minor version is v1.35.1`: {"stable": "v1.35.1+rke2r1"},
-		`unknown`: {"stable": "v1.33.9+rke2r1"},
+		`current \S+ \S+ v1.34.3\+rke2r1$`:                          {"v1.34": "v1.34.3+rke2r1", "stable": "v1.33.9+rke2r1", "v1.35": "v1.35.0-rc1+rke2r1"},
+		`outdated \S+ \S+ v1.34.3\+rke2r3 `:                         {"v1.34": "v1.34.3+rke2r3"},
+		`outdated \S+ \S+ v1.34.10\+rke2r1 `:                        {"stable": "v1.34.10+rke2r1"},
+		`outdated .*next minor version is v1.35.1`:                  {"stable": "v1.35.1+rke2r1"},
+		`unchecked .*stable has v1.33.9.*lacks \S+/channels/v1.34;`: {"stable": "v1.33.9+rke2r1"},
+		`unchecked v1.34.3\S+ v1.34.3\S+  cannot`:                   {},
+		`current .*newer minor versions are not known`:              {"v1.34": "v1.34.3+rke2r1"},
 	} {
 		a := aging{buildtest.Empty(t), t}
 		a.SetProfile("rke2: {version: 1.34.3}")
 		for channel, tag := range channels {
 			a.Must(a.Upstream.Channel(channel, tag))
 		}
-		a.wantItems(a.items(map[bool]int{true: 4}[want == "unknown"]), map[string]string{"RKE2": want})
+		a.wantItems(a.items(0), map[string]string{"RKE2": want})
 	}
 }
 
@@ -271,7 +288,7 @@ func TestOutdatedFindsCNIPluginsOnAMirrorOfReleaseFiles(t *testing.T) {
 	}
 	a.wantItems(a.items(0), map[string]string{"CNI plugins": "outdated 1.7.1 1.7.1 1.9.1"})
 	a.Upstream.Add(faults.Fault{Kind: faults.Status, Code: http.StatusNotFound, Path: "containernetworking"})
-	a.wantItems(a.items(4), map[string]string{"CNI plugins": "unknown"})
+	a.wantItems(a.items(0), map[string]string{"CNI plugins": "unchecked"})
 }
 
 func TestOutdatedSeesAChartThatWasReplacedOrWithdrawn(t *testing.T) {
@@ -292,6 +309,9 @@ func TestOutdatedShowsAUserOfAPreReleaseTheNextOne(t *testing.T) {
 	a.wantItems(a.items(0), map[string]string{"web": "current 2.0.0-rc.1 2.0.0-rc.1 2.0.0-rc.1$"})
 	a.chart("2.0.0-rc.2")
 	a.wantItems(a.items(0), map[string]string{"web": "outdated 2.0.0-rc.1 2.0.0-rc.1 2.0.0-rc.2$"})
+	a.chart("2.0.0")
+	a.chart("3.0.0-alpha.1")
+	a.wantItems(a.items(0), map[string]string{"web": "outdated 2.0.0-rc.1 2.0.0-rc.1 2.0.0$"})
 }
 
 func TestOutdatedStopsAskingARegistryThatIsDown(t *testing.T) {

@@ -77,7 +77,7 @@ func offered(name, addon string, offer chart.Offer) Item {
 	switch {
 	case offer.Pinned == "":
 	case chart.CompareVersions(offer.Allowed, offer.Pinned) < 0:
-		item.notef("updating the lock would go back to an older version")
+		item.notef(goesBack)
 	case offer.Allowed == offer.Pinned && offer.AllowedDigest != "" && offer.AllowedDigest != offer.PinnedDigest:
 		item.State, item.Update = Outdated, addon
 		item.notef("version %s was published again with other content (%s, now %s); find out why", offer.Pinned, offer.PinnedDigest.Short(), offer.AllowedDigest.Short())

@@ -34,12 +34,15 @@ func (c *checker) cniPlugins(ctx context.Context) []Item {
 	}
 
 	newest, err := c.latestPlugins(ctx)
-	if errors.Is(err, fetch.ErrNotFound) {
+	if resolve.MayBeAbsent(err) {
 		const lack = "the mirror lacks " + rke2.LatestCNIPluginsURL + ", so only the next few version numbers were tried; save the redirect's target as that file"
-		if newest, err = c.probePlugins(ctx, *wanted); err == nil && newest.Equal(wanted) {
+		newest, err = c.probePlugins(ctx, *wanted, err)
+		if err == nil && newest.Equal(wanted) && item.Pinned == item.Allowed {
 			return []Item{item.unchecked(lack)}
 		}
-		item.notef("%s", lack)
+		if err == nil {
+			item.notef("%s", lack)
+		}
 	}
 	if err != nil {
 		return []Item{item.unknown(err)}
@@ -67,10 +70,11 @@ func (c *checker) latestPlugins(ctx context.Context) (*semver.Version, error) {
 const maxProbeSteps = 30
 
 // probePlugins finds the newest release on a mirror that holds only release files, by asking for the checksums of the
-// versions that could follow. Version numbers have holes, so it looks a little ahead.
-func (c *checker) probePlugins(ctx context.Context, from semver.Version) (*semver.Version, error) {
-	if err := c.hasPlugins(ctx, from); err != nil {
-		return nil, err
+// versions that could follow. Version numbers have holes, so it looks a little ahead. absence is the error for the
+// redirect. If that is a 403, it means a missing file only from a server that gives the version in use.
+func (c *checker) probePlugins(ctx context.Context, from semver.Version, absence error) (*semver.Version, error) {
+	if !errors.Is(absence, fetch.ErrNotFound) && c.hasPlugins(ctx, from) != nil {
+		return nil, absence
 	}
 search:
 	for range maxProbeSteps {
@@ -79,7 +83,7 @@ search:
 			if err := c.hasPlugins(ctx, next); err == nil {
 				from = next
 				continue search
-			} else if !errors.Is(err, fetch.ErrNotFound) {
+			} else if !resolve.MayBeAbsent(err) {
 				return nil, err
 			}
 		}

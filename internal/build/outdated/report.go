@@ -45,7 +45,7 @@ type Item struct {
 	Kind  Kind   `json:"kind"`
 	Name  string `json:"name"`
 	State State  `json:"state"`
-	// Source is a chart's name in its repository, or the address of a download.
+	// Source is a chart's address or path.
 	Source string `json:"source,omitempty"`
 	// Wanted is the version, range or channel that the profile gives.
 	Wanted string `json:"wanted,omitempty"`
@@ -70,6 +70,8 @@ type Channels struct {
 	NextMinor rke2.Version `json:"nextMinor,omitzero"`
 	Stable    rke2.Version `json:"stable,omitzero"`
 }
+
+const goesBack = "updating the lock would go back to an older version"
 
 func (it *Item) notef(format string, args ...any) {
 	it.Notes = append(it.Notes, fmt.Sprintf(format, args...))

@@ -57,16 +57,21 @@ func later(a, b rke2.Version) rke2.Version {
 	return slices.MaxFunc([]rke2.Version{a, b}, rke2.Version.Compare)
 }
 
-// failure returns an error of the channels, other than that one does not exist. The next minor version may not be out
-// yet, and a mirror may copy only some channels.
+// failure returns the first error of the channels, other than that one does not exist. The next minor version may not
+// be out yet, and a mirror may copy only some channels. A 403 means that only from a server that gives other channels.
 func (known answers) failure(channels []rke2.Channel) error {
+	hasAny := slices.ContainsFunc(channels, known.has)
 	for _, channel := range channels {
-		if err := known[channel].err; err != nil && !errors.Is(err, fetch.ErrNotFound) {
+		err := known[channel].err
+		absent := errors.Is(err, fetch.ErrNotFound) || hasAny && resolve.MayBeAbsent(err)
+		if err != nil && !absent {
 			return err
 		}
 	}
 	return nil
 }
+
+func (known answers) has(channel rke2.Channel) bool { return known[channel].version != rke2.Version{} }
 
 func text(v rke2.Version) string {
 	if v == (rke2.Version{}) {
@@ -84,32 +89,42 @@ func (c *checker) release(ctx context.Context) []Item {
 		allowed, err = known[wanted.Channel].version, known[wanted.Channel].err
 	}
 	item := Item{Kind: KindRKE2, Name: "RKE2", Wanted: cmp.Or(string(wanted.Channel), text(wanted.Version)), Pinned: text(pinned), Allowed: text(allowed)}
-	if err != nil {
+	from := cmp.Or(pinned, allowed)
+	// A mirror that lacks the profile's channel may still have others.
+	if err != nil && (item.Pinned == "" || !resolve.MayBeAbsent(err)) {
 		return []Item{item.unknown(err)}
 	}
 
-	from := cmp.Or(pinned, allowed)
 	series, next := seriesOf(from, 0), seriesOf(from, 1)
 	channels := []rke2.Channel{series, "stable", "latest", next}
 	c.ask(ctx, known, channels...)
 	item.Channels = &Channels{Patch: known.newest(series), NextMinor: known.newest(next), Stable: known["stable"].version}
 	newest := later(later(from, allowed), known.newest(""))
 	item.adviseUpgrade(from, newest)
-	if err := known.failure(channels); err != nil {
+	if newest != from {
+		item.Newest = newest.String()
+	}
+	if err := cmp.Or(err, known.failure(channels)); err != nil {
 		return []Item{item.unknown(err)}
 	}
-	// A series that has only pre-releases may have no channel yet.
-	if missing := known[series].err; missing != nil && item.Channels.Patch == (rke2.Version{}) {
-		if newest == from && (from.Pre == "" || known.newest("") == rke2.Version{}) {
-			return []Item{item.unknown(fmt.Errorf("%w; a mirror must have the channels %s and stable", missing, series))}
+	if !known.has(series) && item.Channels.Patch == (rke2.Version{}) {
+		lack := fmt.Sprintf("the channel server or its mirror lacks %s; on a static mirror, save the redirect's target as that file", series.URL())
+		if newest == from && allowed == from {
+			return []Item{item.unchecked(lack)}
 		}
-		item.notef("the newest patch of %s is not known, since the channel server or its mirror lacks that channel", series)
+		item.notef("the newest patch of %s is not known, since %s", series, lack)
+	}
+	if !slices.ContainsFunc(channels[1:], known.has) {
+		item.notef("newer minor versions are not known, since the channel server or its mirror lacks the channel stable")
 	}
 	item.Newest = newest.String()
 	item = item.judged(resolve.PartRKE2)
-	if allowed.Minor > from.Minor+1 {
+	switch {
+	case allowed.Minor > from.Minor+1:
 		item.Update = ""
 		item.notef("updating the lock would skip a minor version; set rke2.version to %s first", next)
+	case allowed.Compare(from) < 0:
+		item.notef(goesBack)
 	}
 	return []Item{item}
 }
@@ -126,7 +141,7 @@ func (it *Item) adviseUpgrade(from, newest rke2.Version) {
 	case newest.Minor > from.Minor:
 		it.notef("the next minor version is %s", next)
 	}
-	if stable := it.Channels.Stable; stable != (rke2.Version{}) && newest != from {
+	if stable := it.Channels.Stable; stable != (rke2.Version{}) && (newest != from || it.Channels.Patch == rke2.Version{}) {
 		it.notef("the channel stable has %s", stable)
 	}
 }

@@ -77,7 +77,7 @@ func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd,
 		if err := repo.Keys.VerifyDetached(data, signature); err != nil {
 			return rpm.Repomd{}, repo.Explain(address, err)
 		}
-	case !mayBeAbsent(err):
+	case !MayBeAbsent(err):
 		return rpm.Repomd{}, err
 	case repo.IsRanchers() && !errors.Is(err, fetch.ErrNotFound):
 		return rpm.Repomd{}, fmt.Errorf("%s must be signed, and a mirror must copy repomd.xml.asc too: %w", address, err)
@@ -91,9 +91,9 @@ func (r *resolver) readRepomd(ctx context.Context, repo repos.Repo) (rpm.Repomd,
 	return repomd, nil
 }
 
-// mayBeAbsent reports whether err is how a server says that it has no such file. S3 answers 403 unless the client may
+// MayBeAbsent reports whether err is how a server says that it has no such file. S3 answers 403 unless the client may
 // also list the bucket.
-func mayBeAbsent(err error) bool {
+func MayBeAbsent(err error) bool {
 	status, answered := errors.AsType[*fetch.StatusError](err)
 	return errors.Is(err, fetch.ErrNotFound) || answered && status.Code == http.StatusForbidden
 }
