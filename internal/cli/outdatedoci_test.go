@@ -44,4 +44,8 @@ func TestOutdatedReadsTheTagsOfAnOCIChart(t *testing.T) {
 	}
 	registry.Add(faults.Fault{Kind: faults.Status, Code: http.StatusForbidden, Path: "/tags/list"})
 	a.wantItems(a.items(4), map[string]string{"web": "unknown 1.0.0  $", "fixed": "unknown 1.0.0 1.0.0 $"})
+	push("1.0.0", "first")
+	registry.Reset()
+	registry.Add(faults.Fault{Kind: faults.Status, Code: http.StatusNotFound, Path: "/tags/list"})
+	a.wantItems(a.items(4), map[string]string{"web": "unknown 1.0.0  $", "fixed": "unchecked 1.0.0 1.0.0 .*lists no versions"})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -57,8 +58,8 @@ func offered(name, addon string, offer chart.Offer) Item {
 		Kind: KindChart, Name: name, Source: offer.Repo + "/" + offer.Name, Wanted: offer.Wanted,
 		Pinned: offer.Pinned, Allowed: offer.Allowed, Newest: offer.Newest,
 	}
-	// An error of this kind is an answer, which asking again would not change.
-	answered := errors.Is(offer.Err, failure.Input)
+	// These errors are answers, which asking again would not change. A mirror may serve a tag and have no list of tags.
+	answered := errors.Is(offer.Err, failure.Input) || errors.Is(offer.Err, registry.ErrNotFound)
 	switch {
 	case answered && offer.Allowed == "" && offer.Pinned != "" && chart.CompareVersions(offer.Newest, offer.Pinned) > 0:
 		item.notef("updating the lock would fail: %v", offer.Err)
