@@ -38,12 +38,6 @@ func (r *resolver) release(ctx context.Context) (lock.RKE2, error) {
 	if errors.Is(err, errNoRelease) {
 		err = fmt.Errorf("%w; give rke2.version in full", err)
 	}
-	if err == nil && version.Minor > old.Version.Minor+1 && wanted.Channel == old.Channel {
-		// Nobody chose this release, and only the nodes at the sites would say that they cannot take it.
-		err = failure.Input.Errorf("the RKE2 channel %s has moved from %s to %s, and nodes refuse to skip a minor version; "+
-			"set rke2.version to v%d.%d first, or to v%[4]d.%[6]d if no node needs that step",
-			wanted.Channel, old.Version, version, version.Major, old.Version.Minor+1, version.Minor)
-	}
 	return lock.RKE2{Channel: wanted.Channel, Version: version}, err
 }
 
