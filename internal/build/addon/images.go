@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/addon/discover"
+	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -20,6 +21,7 @@ const (
 	SourceRKE2    = "rke2"
 	SourceInclude = "include"
 	SourceLists   = "images.lists"
+	SourceFiles   = "files.manifests"
 )
 
 // Use records one place that asks for an image.
@@ -51,6 +53,14 @@ func (u Use) String() string {
 
 // Uses returns the places where the add-on asks for an image.
 func (r Rendered) Uses() []Use { return uses(r.Name, "", r.Images) }
+
+// ManifestUses returns the places where a manifest among the profile's files asks for an image. Text that RKE2 could not
+// apply asks for none.
+func ManifestUses(path string, text []byte) ([]Use, error) {
+	objects, _ := kube.Parse(path, text)
+	result, err := discover.Objects(objects)
+	return uses(SourceFiles, path, result.Found), err
+}
 
 func uses(source, within string, found []discover.Found) []Use {
 	all := make([]Use, len(found))

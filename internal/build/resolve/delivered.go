@@ -89,23 +89,34 @@ func (r *resolver) member(ctx context.Context, input lock.Input, name string) (s
 	if name == "" {
 		return input.Blob(), nil
 	}
-	if _, err := r.Fetcher.Get(ctx, fileItem(input)); err != nil {
-		return store.Blob{}, err
-	}
-	whole, err := r.Store.OpenVerified(ctx, input.Digest)
-	if err != nil {
-		return store.Blob{}, err
-	}
-	defer whole.Close()
 	var hasher store.Hasher
-	err = archive.Member(stream.Section(ctx, whole, input.Size), input.Name(), name, func(content io.Reader) error {
+	err := r.readDownload(ctx, input, name, func(content io.Reader) error {
 		_, err := io.Copy(&hasher, content)
 		return err
 	})
-	if err != nil {
-		return store.Blob{}, failure.Input.Errorf("%s: %w", input.URL, err)
+	return hasher.Blob(), err
+}
+
+// readDownload passes read one file of a pinned archive or, for an empty name, the whole download.
+func (r *resolver) readDownload(ctx context.Context, input lock.Input, name string, read func(io.Reader) error) error {
+	if _, err := r.Fetcher.Get(ctx, fileItem(input)); err != nil {
+		return err
 	}
-	return hasher.Blob(), nil
+	whole, err := r.Store.OpenVerified(ctx, input.Digest)
+	if err != nil {
+		return err
+	}
+	defer whole.Close()
+	content := stream.Section(ctx, whole, input.Size)
+	if name == "" {
+		err = read(content)
+	} else {
+		err = archive.Member(content, input.Name(), name, read)
+	}
+	if err != nil {
+		return failure.Input.Errorf("%s: %w", input.URL, err)
+	}
+	return nil
 }
 
 // keepPackages keeps the pinned packages. If all of them are cached, it also updates the digests of the repository

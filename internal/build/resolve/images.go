@@ -58,6 +58,7 @@ func (s Sources) forImages() image.Sources {
 
 // selectImages returns every image that the profile asks for.
 func (r *resolver) selectImages(rendered []addon.Rendered, tuned []addon.Use) (addon.Selection, error) {
+	tuned = slices.Concat(tuned, r.fileUses)
 	if r.survey != nil {
 		tuned = slices.Concat(tuned, r.survey.Uses())
 	}
@@ -136,7 +137,7 @@ func (r *resolver) checkPlatforms(n need, pinned lock.Image) []profile.Finding {
 		Message: fmt.Sprintf("%s (%s) is not built for %s; choose a tag that is, or %s if it never runs", n.ref(), use, lacking, n.howToDrop()),
 	}
 	isAskedFor := func(use addon.Use) bool {
-		return use.Source == addon.SourceInclude || use.Source == addon.SourceLists || strings.HasPrefix(use.FoundAt, "rke2.config.")
+		return slices.Contains([]string{addon.SourceInclude, addon.SourceLists, addon.SourceFiles}, use.Source) || strings.HasPrefix(use.FoundAt, "rke2.config.")
 	}
 	if r.survey == nil || slices.ContainsFunc(n, isAskedFor) {
 		return []profile.Finding{f}

@@ -71,6 +71,8 @@ type resolver struct {
 	indexes  chart.Indexes
 	answers  *image.Answers
 	archives *imageArchives
+	// fileUses are the images of the manifests among the profile's files.
+	fileUses []addon.Use
 	// secrets is nil for List, which writes no file that could leak a secret.
 	secrets *secret.Check
 	// survey is nil unless the profile has sites, and until the add-ons are rendered.
@@ -148,6 +150,9 @@ func prepare(ctx context.Context, prof *profile.Profile, options Options, source
 		return nil, nil, nil, err
 	}
 	rendered, err := r.addons(ctx, locked)
+	if err == nil {
+		r.fileUses, err = r.imagesInFiles(ctx, locked.RKE2.Version)
+	}
 	return r, locked, rendered, err
 }
 
