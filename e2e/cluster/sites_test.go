@@ -41,7 +41,7 @@ func TestTwoSitesFromOneBundle(t *testing.T) {
 	c.publishWeb(appImage1, "1", 0)
 	c.publishWeb(appImage2, "2", 0)
 	c.writeFiles(under("fleet", testdata(t, "greeter")))
-	c.writeFiles(map[string]string{"fleet/fleet.yaml": fmt.Sprintf(fleetProfile, retryRelease, "first"), "berlin/db": "geheim", "paris/db": "confidentiel"})
+	c.writeFiles(map[string]string{"fleet/fleet.yaml": fmt.Sprintf(fleetProfile, retryRelease, "first"), "berlin/db": "geheim", "paris/db": "pour-vous"})
 	c.writeSite("berlin", berlin, "greeting: hallo")
 	c.writeSite("paris", paris, "greeting: salut, image: "+appImage2)
 	c.bundler("build", "fleet/fleet.yaml", "-o", "v1", "--key", "site.key")
@@ -50,7 +50,7 @@ func TestTwoSitesFromOneBundle(t *testing.T) {
 	berlin.apply("/media/v1", "--site", "/media/v1/sites/berlin.site", "--secrets", "/media/berlin")
 	paris.apply("/media/v1", "--site", "/media/v1/sites/paris.site", "--secrets", "/media/paris")
 	berlin.awaitGreeter("1.0.0 first hallo geheim")
-	paris.awaitGreeter("1.0.0 first salut confidentiel")
+	paris.awaitGreeter("1.0.0 first salut pour-vous")
 	for n, image := range map[node]string{berlin: appImage1, paris: appImage2} {
 		n.await(n.Address, "kubectl", "get", "nodes", "-o", `jsonpath={.items[*].status.addresses[?(@.type=="InternalIP")].address}`)
 		n.await(image, "kubectl", "get", "deployment", "greeter", "-o", "jsonpath={..image}")
@@ -67,7 +67,7 @@ func TestTwoSitesFromOneBundle(t *testing.T) {
 		n.run("bundler-node", "apply", "/media/delta.tar", "--key", "/media/site.pub")
 	}
 	berlin.awaitGreeter("1.1.0 second hallo geheim")
-	paris.awaitGreeter("1.1.0 second salut confidentiel")
+	paris.awaitGreeter("1.1.0 second salut pour-vous")
 
 	// One site renews its file alone, and goes back. RKE2 runs throughout.
 	rke2PID := []string{"systemctl", "show", "--property", "MainPID", "rke2-server"}

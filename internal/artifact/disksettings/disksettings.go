@@ -10,7 +10,10 @@ import (
 )
 
 // The first and the newest version of the document.
-const PlainVersion, Version = 1, 2
+const (
+	PlainVersion = 1
+	Version      = 2
+)
 
 // VersionFor returns PlainVersion unless a first boot of that version would set up a node of this bundle wrongly.
 func VersionFor(c bundle.Config) int {

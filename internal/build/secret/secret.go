@@ -76,7 +76,7 @@ func (c *Check) Err() error {
 		}
 	}
 	shown := min(len(refused), maxShown)
-	err := c.profile.Refuse("would put a secret into the bundle or the lock, where anyone with a copy can read it", refused[:shown]...)
+	err := c.profile.Refuse("would put a secret into the bundle, the lock or a site file, where anyone with a copy can read it", refused[:shown]...)
 	if shown < len(refused) {
 		return fmt.Errorf("%w\n  and %d more", err, len(refused)-shown)
 	}

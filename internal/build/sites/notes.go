@@ -91,7 +91,8 @@ func (n *notes) add(site who, err error) {
 }
 
 func partsOf(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // An error that wraps a list adds words of its own.
+	// An error that wraps a list may add words of its own, and then stays whole.
+	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
 		return nil
 	}

@@ -64,7 +64,7 @@ func TestATemplateSeesItsNodeAndSite(t *testing.T) {
 			t.Errorf("%s gives %q, %v", text, got, err)
 		}
 	}
-	if _, err := render(`{{.Node.Nmae}}`, facts); err == nil || !strings.Contains(err.Error(), "Nmae; a template sees") {
+	if _, err := render(`{{.Node.Nom}}`, facts); err == nil || !strings.Contains(err.Error(), "Nom; a template sees") {
 		t.Errorf("a misspelt fact gives %v", err)
 	}
 }

@@ -89,7 +89,7 @@ func (p *Profile) loadSite(path string, names distinct) (*Site, error) {
 	if err != nil {
 		return nil, siteError{s, err}
 	}
-	s.Reads = append(l.reads, path)
+	s.Reads = slices.Concat(l.reads, []string{path})
 	s.Warnings = slices.DeleteFunc(l.report.Warnings(), func(w Problem) bool { return p.warned[w] })
 	return s, nil
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// Addon is the name under which RKE2 applies Manifest, which holds every Kubernetes Secret that a server delivers.
-	// It sorts after the files that create namespaces.
-	Addon    = "bundler-secrets"
+	// Addon is the name under which RKE2 applies Manifest. It sorts after the files that create namespaces.
+	Addon = "bundler-secrets"
+	// Manifest holds every Kubernetes Secret that a server delivers.
 	Manifest = layout.ManifestsDir + "/" + Addon + ".yaml"
 	// ValuesNamespace is that of the HelmCharts, where the Helm controller looks for the Secrets with their values.
 	ValuesNamespace = "kube-system"
