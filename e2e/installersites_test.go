@@ -30,6 +30,7 @@ func TestLongAnInstallerHandsOnASiteThatOutlastsAnUpgrade(t *testing.T) {
 		t.Helper()
 		g := m.powerOn(t)
 		checkNode(g, rke2.Server)
+		g.sh("bundler-node health --upgraded --wait 3m")
 		g.expectSite(s)
 		g.expect("cat "+layout.ManifestsDir+"/app.yaml", "version: "+version)
 		return g

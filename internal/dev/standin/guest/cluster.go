@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -77,30 +76,13 @@ func register(role string, settings config) error {
 
 func kubectl(args []string) error {
 	if slices.Contains(args, "--raw") {
-		return listAddons(strings.HasSuffix(args[len(args)-1], "/addons"))
+		return list(args[len(args)-1])
 	}
 	node, err := os.ReadFile(nodeFile)
 	if slices.Contains(args, "nodes") {
 		node = fmt.Appendf(nil, `{"items": [%s]}`, node)
 	}
 	fmt.Printf("%s", node)
-	return err
-}
-
-// A manifest that contains refused is reported as not applied.
-const refused = "refused-by-the-cluster"
-
-// listAddons prints RKE2's records of the manifests that it has applied, or else an empty list.
-func listAddons(wanted bool) error {
-	files, err := filepath.Glob(dataDir + "/server/manifests/*.yaml")
-	var items []string
-	for _, file := range files {
-		if content, err := os.ReadFile(file); wanted && err == nil && !strings.Contains(string(content), refused) {
-			name := strings.TrimSuffix(filepath.Base(file), ".yaml")
-			items = append(items, fmt.Sprintf(`{"metadata": {"name": %q}, "spec": {"checksum": "%x"}}`, name, sha256.Sum256(content)))
-		}
-	}
-	fmt.Printf(`{"items": [%s]}`, strings.Join(items, ","))
 	return err
 }
 
