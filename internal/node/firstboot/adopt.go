@@ -7,6 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/supply"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
 // arrive handles a change of root, and takes what flash left on the ESP.
@@ -38,7 +39,8 @@ func (m *machine) prepare(ctx context.Context) (c generation.Carried, o generati
 	}
 	c = generation.Carried{
 		Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Repair: !m.AtBoot,
-		Site: m.site, SiteJudged: m.record.Has(m.site) && !m.GoBack, Back: m.record.Has(m.site) && m.record.Unfinished == supply.Rollback,
+		Running: !m.AtBoot && !m.NoStart && m.disk.Has(bootspec.ReadyFile),
+		Site:    m.site, SiteJudged: m.record.Has(m.site) && !m.GoBack, Back: m.record.Has(m.site) && m.record.Unfinished == supply.Rollback,
 	}
 	if c.Identity, err = m.identify(ctx); err != nil {
 		return c, o, err
@@ -74,8 +76,10 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 	if err := m.storeIdentity(m.identity()); err != nil {
 		return plan, err
 	}
-	if err := m.finishSite(); err != nil {
-		return plan, err
+	if !carried.Running || !plan.Restart {
+		if err := m.finishSite(); err != nil {
+			return plan, err
+		}
 	}
 	m.wipeSecrets()
 	if err := supply.SetWaiting(m.disk, m.root, nil); err != nil {

@@ -76,13 +76,14 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if plan, err = m.adopt(ctx, carried, adoption); err != nil {
 		return plan, err
 	}
-	if err := generation.AdmitCarried(ctx, adoption); err != nil {
+	if err := m.start(ctx, plan, adoption); err != nil || !carried.Running || !plan.Restart {
 		return plan, err
 	}
-	if _, err := m.write(bootspec.ReadyFile, 0o644, string(m.Digest)+"\n"); err != nil {
+	// The site's record comes last, so that a repeated rollback resumes and does not go back twice.
+	if err := generation.Restarted(ctx, adoption); err != nil {
 		return plan, err
 	}
-	return plan, m.start(ctx, plan)
+	return plan, m.finishSite()
 }
 
 // checkClock reads the hardware clock, since systemd has already advanced an early system clock to its own build date.
@@ -106,9 +107,13 @@ func (m *machine) notify(cause error) {
 
 func (m *machine) provisioned() bool { return m.disk.Text(hostunits.NodeSettings) != "" }
 
-func (m *machine) start(ctx context.Context, plan generation.Plan) error {
-	if m.NoStart {
-		return nil
+// start lets RKE2 run, unless that could lose etcd's data, and starts or restarts it where systemd will not.
+func (m *machine) start(ctx context.Context, plan generation.Plan, o generation.Options) error {
+	if err := generation.AdmitCarried(ctx, o); err != nil {
+		return err
+	}
+	if _, err := m.write(bootspec.ReadyFile, 0o644, string(m.Digest)+"\n"); err != nil || m.NoStart {
+		return err
 	}
 	if !m.AtBoot {
 		// The unit may have failed at boot, and this run has fixed the cause.

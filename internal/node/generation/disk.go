@@ -29,6 +29,8 @@ type Carried struct {
 	Identity inventory.Identity
 	// Repair compares the node's files with the generation even if that is the active one.
 	Repair bool
+	// Running means that RKE2 may be running. A switch that needs a restart then stays unfinished until Restarted.
+	Running bool
 }
 
 // Adopt makes the root's bundle the active generation. RKE2's programs have already changed with the root, so it
@@ -76,12 +78,26 @@ func (r *run) adopt(ctx context.Context, c Carried) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	// Package slot did the rest before the reboot, and systemd starts RKE2.
-	steps := []step{r.begin, r.converge, r.commit, r.finish}
+	// Package slot did the rest before the reboot, and systemd or package firstboot starts RKE2.
+	steps := []step{r.begin, r.converge, r.commit}
+	if !c.Running || !w.Restart {
+		steps = append(steps, r.finish)
+	}
 	if c.Repair && r.renews(to) && r.Host.Live() && !w.Resumed {
 		steps = slices.Insert(steps, 0, func(ctx context.Context, w *work) error { return r.beforeSwitch(ctx, w.to) })
 	}
 	return r.execute(ctx, w, steps, []step{r.tidy})
+}
+
+// Restarted finishes the switch that Adopt has left waiting for RKE2 to restart.
+func Restarted(ctx context.Context, o Options) error {
+	_, err := withRun(ctx, o, func(r *run) (struct{}, error) {
+		if r.state.unfinished() != nil {
+			return struct{}{}, nil // another run has begun a switch since
+		}
+		return struct{}{}, r.finish(ctx, nil)
+	})
+	return err
 }
 
 // planAdoption is prepare and review for a disk. A new root was judged before the reboot, and is too late to refuse.

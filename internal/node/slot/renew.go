@@ -90,7 +90,7 @@ func (m *machine) activateSite(ctx context.Context) (_ Plan, ok bool, _ error) {
 		return Plan{}, true, err
 	}
 	// An upgrade that was staged is not held up by a first boot that failed, since it may be the remedy.
-	unfinished = m.ownRecord().Unfinished != "" || unfinished && m.Staged == nil
+	unfinished = m.ownRecord().Unfinished != "" || unfinished && (m.Staged == nil || firstboot.Failure(m.Host) == "")
 	if m.pending() != nil || staged == nil && !unfinished {
 		return Plan{}, false, nil
 	}
