@@ -8,22 +8,8 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-// Sites returns the site files of the active and of the previous generation. Each is nil if there is none.
-func Sites(h *host.Host) (active, previous *site.File, _ error) {
-	r, err := inspect(h)
-	if err != nil {
-		return nil, nil, err
-	}
-	if active, err = r.state.Current.site(); err != nil {
-		return nil, nil, err
-	}
-	previous, err = r.state.Previous.site()
-	return active, previous, err
-}
 
 // site returns the generation's site file, or nil. Its signature was verified when it was given, and is not verified
 // again, so that a change of keys does not strand the node.

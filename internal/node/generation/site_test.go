@@ -203,8 +203,8 @@ func TestTheFirstStateWithASiteOpens(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	m.write(stateFile, string(ocitest.Must(os.ReadFile("testdata/state-with-site.json"))))
-	active, previous, err := Sites(m.Host)
-	m.must(err)
+	s := ocitest.Must(inspect(m.Host)).state
+	active, previous := ocitest.Must(s.Current.site()), ocitest.Must(s.Previous.site())
 	if status := m.status(); status.Site != "berlin" || status.SiteDigest != active.Digest || active.Revision != 2 || previous.Revision != 1 {
 		t.Errorf("got %+v, %+v and %+v", status, active, previous)
 	}
