@@ -57,7 +57,7 @@ func (p project) resolve(ctx context.Context, options resolve.Options) (resolved
 		return resolved{}, failure.Input.Errorf("--locked needs %s, which does not exist; %s", p.lockPath, remedy)
 	}
 	options.Previous = p.previous
-	locked, surveyed, err := resolve.ProfileAndSites(ctx, p.profile, options, p.sources)
+	locked, surveyed, err := resolve.Profile(ctx, p.profile, options, p.sources)
 	if errors.Is(err, resolve.ErrStale) {
 		return resolved{}, fmt.Errorf("%s: %w\n--locked forbids changing it; %s", p.lockPath, err, remedy)
 	}

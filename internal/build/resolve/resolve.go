@@ -79,15 +79,9 @@ type resolver struct {
 	survey *sites.Survey
 }
 
-// Profile returns the profile's lock, or an error if the profile has findings that it does not waive. It downloads and
-// verifies everything that it newly pins, except the layers of images.
-func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, error) {
-	locked, _, err := ProfileAndSites(ctx, prof, options, sources)
-	return locked, err
-}
-
-// ProfileAndSites is Profile for a caller that goes on to the site files.
-func ProfileAndSites(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, Sites, error) {
+// Profile returns the profile's lock and what its sites come to, or an error if the profile has findings that it does
+// not waive. It downloads and verifies everything that it newly pins, except the layers of images.
+func Profile(ctx context.Context, prof *profile.Profile, options Options, sources Sources) (*lock.Lock, Sites, error) {
 	if options.Disk {
 		if err := checkBases(prof); err != nil {
 			return nil, Sites{}, err
