@@ -76,13 +76,20 @@ func TestLongOneDiskImageBecomesANodeOfEitherSite(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
 	w.writeFleet(berlin, oslo)
 	w.run(w.diskArgs(fmt.Sprintf(fleetProfile, 1), "raw", "out")...)
-	guests := map[fleetSite]*guest{}
+	w.run(w.diskArgs(fmt.Sprintf(fleetProfile, 2), "raw", "v2")...)
+	run(t, "install", "-d", "-m", "777", w.path("stick"))
+	w.run("export", "v2/update", "--since", "out/update", "-o", "stick/v2.tar")
+	machines, guests := map[fleetSite]machine{}, map[fleetSite]*guest{}
 	for _, s := range []fleetSite{berlin, oslo} {
 		disk := w.flash(w.built("out", ".raw"), s.name+".raw", s.flags("out")...)
 		if !espHolds(t, disk, s.licence()) {
 			t.Errorf("flash has not put the secret of %s on the ESP", s.name)
 		}
-		guests[s] = machine{name: s.node(), disk: disk, nics: []nic{{mac: serverMAC}}}.powerOn(t)
+		m := machine{name: s.node(), disk: disk, nics: []nic{{mac: serverMAC}}}
+		if s == berlin {
+			m.extra = stickDrive(w)
+		}
+		machines[s], guests[s] = m, m.powerOn(t)
 	}
 	moved := fleetSite{"berlin", "192.0.2.11", "servus"}
 	w.writeFleet(moved)
@@ -108,4 +115,12 @@ func TestLongOneDiskImageBecomesANodeOfEitherSite(t *testing.T) {
 	g.expect("bundler-node rollback", "^active .*site berlin, revision 1")
 	g.expectSite(berlin)
 	g.await(`(?s)(server is ready.*){3}`)
+
+	t.Log("berlin upgrades with no new site file, and passes its trial")
+	g.sh(mountStick)
+	reboot(g, "bundler-node upgrade --reboot "+stick+"/v2.tar")
+	g = machines[berlin].powerOn(t)
+	g.await(`rke2 stand-in: server is ready|Failed to start|emergency mode`)
+	g.expect("bundler-node health --upgraded --wait 3m; cat "+layout.ManifestsDir+"/app.yaml", "^healthy$", "version: v2")
+	g.expectSite(berlin)
 }
