@@ -127,6 +127,8 @@ func NewRoot(con *Console, name, help string, groups ...Group) *cobra.Command {
 			return applyVariables(cmd.Flags())
 		},
 	}
+	// The completion commands keep the writer that they find when they are added.
+	root.SetOut(con.Stdout)
 	root.SetErr(con.Stderr)
 	root.SetFlagErrorFunc(flagError)
 	for _, group := range groups {
