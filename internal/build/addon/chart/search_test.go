@@ -98,7 +98,8 @@ func TestALongListGivesTheSameChoicesAndHints(t *testing.T) {
 }
 
 func TestSearchingAllocatesLessThanTheIndexHolds(t *testing.T) {
-	text := largeIndex(100, 100)
+	// Under the race detector, regexp loses pooled buffers at random as it parses versions, so each chart has few.
+	text := largeIndex(1000, 10)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	must(lookFor(t, text, "app50", selector{}))
