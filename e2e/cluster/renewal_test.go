@@ -93,7 +93,11 @@ func TestThePlansRenewASiteFile(t *testing.T) {
 	c.awaitJobLog("bundler-stage", "licence", "apply failed on the node")
 	c.writeFiles(map[string]string{"secrets/licence": "open sesame"})
 	for _, n := range c.nodes {
-		n.apply("/media/last", "--stage", "--secrets", "/media/secrets")
+		// The failing Job is repeated meanwhile, and may hold the node's lock.
+		eventually(t, n.Name+" takes the secret", func() error {
+			_, err := n.try(applyCommand("/media/last", "--stage", "--site", "/media/last/sites/here.site", "--secrets", "/media/secrets")...)
+			return err
+		})
 	}
 	c.awaitRollout()
 	s1.awaitPage(url, "hello at last")
