@@ -6,6 +6,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -13,7 +14,9 @@ import (
 type Part struct {
 	Config Config
 	// Titles names layers for tools that list or pull them.
-	Titles     map[store.Digest]string
+	Titles map[store.Digest]string
+	// Contents says what RKE2's image archives hold.
+	Contents   map[store.Digest]archive.Contents
 	Lock, SBOM []byte
 }
 
@@ -88,7 +91,8 @@ func (part Part) payloads(blobs *store.Store) ([]oci.Descriptor, error) {
 			if !ok {
 				return nil, fmt.Errorf("the content of %s (%s) was removed from the cache during the build; build again", entry.Path, digest)
 			}
-			layers = append(layers, titled(oci.Descriptor{MediaType: PayloadType, Digest: digest, Size: blob.Size}, part.Titles[digest]))
+			layer := titled(oci.Descriptor{MediaType: PayloadType, Digest: digest, Size: blob.Size}, part.Titles[digest])
+			layers = append(layers, withContents(layer, part.Contents[digest]))
 		}
 	}
 	return layers, nil

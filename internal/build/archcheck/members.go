@@ -53,8 +53,8 @@ func Remember(blobs *store.Store, digest store.Digest, images []archive.Image) e
 func readImages(r io.Reader, name string) ([]member, error) {
 	// Free this zstd window before the next archive allocates its own.
 	defer runtime.GC()
-	images, err := archive.ScanImages(r, name, rke2.MaxWindow)
-	return imageMembers(images), err
+	scanned, err := archive.ScanImages(r, name, rke2.MaxWindow)
+	return imageMembers(scanned.Images), err
 }
 
 // sampleImages reads only the image configs near the start of an archive, and at least one. The whole archive was

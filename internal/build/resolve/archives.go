@@ -31,9 +31,10 @@ func (a *imageArchives) images(ctx context.Context, input lock.Input) (images []
 	if images, ok := a.scanned[input.Digest]; ok {
 		return images, nil
 	}
-	err = a.read(ctx, input, func(r io.Reader) (err error) {
-		images, err = archive.ScanImages(r, input.Name(), rke2.MaxWindow)
+	err = a.read(ctx, input, func(r io.Reader) error {
+		scanned, err := archive.ScanImages(r, input.Name(), rke2.MaxWindow)
 		if err == nil {
+			images = scanned.Images
 			a.scanned[input.Digest] = images
 		}
 		return err

@@ -191,7 +191,8 @@ const manifest = `[{"Config":"c.json","RepoTags":["rancher/pause:3.6"],"Layers":
 func TestScanImagesAcceptsTheWindowThatUpstreamUses(t *testing.T) {
 	t.Parallel()
 	data := pack(t, file("manifest.json", manifest), file("c.json", `{"architecture":"arm64"}`), file("l/layer.tar", strings.Repeat("x", 1<<20)))
-	images, err := archive.ScanImages(bytes.NewReader(compress(t, ".zst", data, zstd.WithWindowSize(32<<20))), "a.tar.zst", 32<<20)
+	scanned, err := archive.ScanImages(bytes.NewReader(compress(t, ".zst", data, zstd.WithWindowSize(32<<20))), "a.tar.zst", 32<<20)
+	images := scanned.Images
 	if err != nil || len(images) != 1 || images[0].Architecture != "arm64" || !slices.Equal(images[0].RepoTags, []string{"rancher/pause:3.6"}) {
 		t.Errorf("got %v, %v", images, err)
 	}
@@ -205,7 +206,8 @@ func TestScanImagesReportsAMemberStoredUnderAnotherSpelling(t *testing.T) {
 		"l/layer.tar":   {"manifest.json", "c.json", "./l/layer.tar"},
 	} {
 		data := pack(t, file(names[0], manifest), file(names[1], "{}"), file(names[2], "x"))
-		images, err := archive.ScanImages(bytes.NewReader(data), "a.tar", 32<<20)
+		scanned, err := archive.ScanImages(bytes.NewReader(data), "a.tar", 32<<20)
+		images := scanned.Images
 		if err != nil || len(images) != 1 || images[0].Misspelt != want {
 			t.Errorf("%v: got %v, %v; want %q misspelt", names, images, err, want)
 		}

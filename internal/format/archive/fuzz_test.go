@@ -93,7 +93,8 @@ func FuzzScanImages(f *testing.F) {
 	f.Add(`[{"Config":"c","RepoTags":["a:1"],"Layers":["./l"]}]`, `{"architecture":"arm64"}`)
 	f.Fuzz(func(t *testing.T, manifest, config string) {
 		data := pack(t, file("c", config), file("l", ""), special(tar.TypeDir, "d", ""), file("manifest.json", manifest))
-		images, _ := archive.ScanImages(bytes.NewReader(data), "a.tar", 1<<20)
+		scanned, _ := archive.ScanImages(bytes.NewReader(data), "a.tar", 1<<20)
+		images := scanned.Images
 		for _, image := range images {
 			for _, part := range append(image.Layers, image.Config) {
 				if clean := path.Clean(part); !slices.Contains([]string{"c", "l", "manifest.json"}, clean) || clean != part && image.Misspelt == "" {

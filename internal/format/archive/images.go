@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Images limits an archive of container images. RKE2's largest has about 200 members and 3 GiB.
@@ -32,12 +33,22 @@ type Image struct {
 	Misspelt string `json:"-"`
 	// Architecture is the one in the image's config; "" if it names none.
 	Architecture string `json:"-"`
+	// ID is the digest of the image's config; "" if that is not a small JSON file.
+	ID store.Digest `json:"-"`
 }
 
 // description holds the fields that are needed from an image config or an OCI index.
 type description struct {
 	Architecture string
-	Manifests    []struct{}
+	Manifests    []indexEntry
+
+	digest store.Digest
+}
+
+type indexEntry struct {
+	Annotations struct {
+		Name string `json:"io.containerd.image.name"`
+	}
 }
 
 const (
@@ -45,61 +56,96 @@ const (
 	maxArchitecture = 64
 )
 
+// Scanned is what ScanImages finds in an archive.
+type Scanned struct {
+	Images   []Image
+	Contents Contents
+}
+
 // ScanImages lists the images in an archive. It fails if RKE2 could not decompress it, or if an image lacks a blob.
-func ScanImages(r io.Reader, name string, window uint64) ([]Image, error) {
+func ScanImages(r io.Reader, name string, window uint64) (Scanned, error) {
 	plain, err := DecompressWithin(r, name, window)
 	if err != nil {
-		return nil, fmt.Errorf("not compressed as its name says: %w", err)
+		return Scanned{}, fmt.Errorf("not compressed as its name says: %w", err)
 	}
 	defer plain.Close()
 
-	var images []Image
-	present := map[string]bool{}
-	stored := map[string]bool{}
-	described := map[string]description{}
-	err = walk(plain, Images, func(header *tar.Header, rawName string, content io.Reader) error {
-		stored[rawName] = true
-		present[header.Name] = header.Typeflag != tar.TypeDir
-		if header.Name != "manifest.json" {
-			var d description
-			if header.Size <= maxDescription && json.NewDecoder(content).Decode(&d) == nil && len(d.Architecture) <= maxArchitecture {
-				described[header.Name] = d
-			}
-			return nil
-		}
+	s := imageScan{present: map[string]bool{}, stored: map[string]bool{}, described: map[string]description{}}
+	switch err := walk(plain, Images, s.visit); {
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return Scanned{}, fmt.Errorf("its zstd window is above the %s that RKE2 can read", bytesize.Size(int64(window)))
+	case errors.Is(err, zstd.ErrMagicMismatch):
+		return Scanned{}, errors.New("not compressed with zstd, as its name says")
+	case err != nil:
+		return Scanned{}, err
+	}
+	if err := s.finish(); err != nil {
+		return Scanned{}, err
+	}
+	return Scanned{s.images, contentsOf(s.images, s.described["index.json"], s.size)}, nil
+}
+
+type imageScan struct {
+	images []Image
+	// present has the members by their clean names, and stored by their names in the tar.
+	present, stored map[string]bool
+	described       map[string]description
+	size            int64
+}
+
+func (s *imageScan) visit(header *tar.Header, rawName string, content io.Reader) error {
+	s.stored[rawName] = true
+	s.present[header.Name] = header.Typeflag != tar.TypeDir
+	if header.Name == "manifest.json" {
 		if header.Size > maxImageManifest {
 			return fmt.Errorf("manifest.json is larger than the limit of %s", bytesize.Size(maxImageManifest))
 		}
-		if err := json.NewDecoder(content).Decode(&images); err != nil {
+		if err := json.NewDecoder(content).Decode(&s.images); err != nil {
 			return fmt.Errorf("manifest.json: %w", err)
 		}
 		return nil
-	})
-	switch {
-	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return nil, fmt.Errorf("its zstd window is above the %s that RKE2 can read", bytesize.Size(int64(window)))
-	case errors.Is(err, zstd.ErrMagicMismatch):
-		return nil, errors.New("not compressed with zstd, as its name says")
-	case err != nil:
-		return nil, err
-	case !present["manifest.json"]:
-		return nil, errors.New("no manifest.json in it, without which RKE2 finds no image")
-	case present["oci-layout"] && len(described["index.json"].Manifests) == 0:
-		return nil, errors.New("it has an oci-layout but no images in index.json, so containerd would import nothing")
 	}
+	wanted := header.Size
+	if wanted > maxDescription {
+		wanted = 2
+	}
+	start, err := io.ReadAll(io.LimitReader(content, wanted))
+	if err != nil {
+		return fmt.Errorf("not a whole tar archive: %w", err)
+	}
+	var d description
+	if header.Size <= maxDescription && json.Unmarshal(start, &d) == nil && len(d.Architecture) <= maxArchitecture {
+		d.digest = store.BlobOf(start).Digest
+		s.described[header.Name] = d
+	}
+	size, err := unpackedSize(max(header.Size, 0), start, content)
+	if err != nil {
+		return fmt.Errorf("not a whole tar archive: %w", err)
+	}
+	s.size += size
+	return nil
+}
 
-	for i, image := range images {
-		images[i].Architecture = described[path.Clean(image.Config)].Architecture
+func (s *imageScan) finish() error {
+	switch {
+	case !s.present["manifest.json"]:
+		return errors.New("no manifest.json in it, without which RKE2 finds no image")
+	case s.present["oci-layout"] && len(s.described["index.json"].Manifests) == 0:
+		return errors.New("it has an oci-layout but no images in index.json, so containerd would import nothing")
+	}
+	for i, image := range s.images {
+		config := s.described[path.Clean(image.Config)]
+		s.images[i].Architecture, s.images[i].ID = config.Architecture, config.digest
 		for _, part := range append(image.Layers, image.Config, "manifest.json") {
-			if !present[path.Clean(part)] {
-				return nil, fmt.Errorf("the image %v lacks its blob %.100q", image.RepoTags, part)
+			if !s.present[path.Clean(part)] {
+				return fmt.Errorf("the image %v lacks its blob %.100q", image.RepoTags, part)
 			}
-			if !stored[part] {
-				images[i].Misspelt = part
+			if !s.stored[part] {
+				s.images[i].Misspelt = part
 			}
 		}
 	}
-	return images, nil
+	return nil
 }
 
 // These limits on one file, and on all of a layer's, are ample for a directory of manifests.

@@ -46,8 +46,8 @@ func TestAnEndlessArchitectureIsNotKept(t *testing.T) {
 	t.Parallel()
 	for arch, want := range map[string]string{"arm64": "arm64", strings.Repeat("a", 65): ""} {
 		data := pack(t, file("c", `{"architecture":"`+arch+`"}`), file("manifest.json", `[{"Config":"c"}]`))
-		if images, err := archive.ScanImages(bytes.NewReader(data), "a.tar", 1<<20); err != nil || images[0].Architecture != want {
-			t.Errorf("got %v, %v", images, err)
+		if scanned, err := archive.ScanImages(bytes.NewReader(data), "a.tar", 1<<20); err != nil || scanned.Images[0].Architecture != want {
+			t.Errorf("got %v, %v", scanned.Images, err)
 		}
 	}
 }

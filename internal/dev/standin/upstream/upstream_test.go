@@ -106,7 +106,7 @@ func TestCoreStartsWithItsManifestAndHoldsTheRuntimeAndThePayload(t *testing.T) 
 	if got, want := store.BlobOf(data).Digest.Hex(), checksums(asset(server, tag, "sha256sum-amd64.txt"))[core]; got != want {
 		t.Errorf("digest %s, listed as %s", got, want)
 	}
-	images := ocitest.Must(archive.ScanImages(bytes.NewReader(data), core, rke2.MaxWindow))
+	images := ocitest.Must(archive.ScanImages(bytes.NewReader(data), core, rke2.MaxWindow)).Images
 	if !slices.Equal(images[0].RepoTags, []string{"rancher/rke2-runtime:v1.34.3-rke2r3"}) {
 		t.Errorf("the first image is %v", images[0].RepoTags)
 	}
