@@ -19,10 +19,10 @@ import (
 )
 
 type exportOptions struct {
-	output, since, split string
-	force                bool
-	bases                cmdutil.BaseFlag
-	network              cmdutil.NetworkFlags
+	output, since, split, scratchDir string
+	force, patch                     bool
+	bases                            cmdutil.BaseFlag
+	network                          cmdutil.NetworkFlags
 }
 
 type exportReport struct {
@@ -33,6 +33,8 @@ type exportReport struct {
 	Parts  []string     `json:"parts,omitempty"`
 	Base   *export.Base `json:"base,omitempty"`
 	Saved  int64        `json:"saved,omitempty"`
+	// Patchable is set if --patch would save much.
+	Patchable int64 `json:"patchable,omitempty"`
 }
 
 func newExport(con *cmdutil.Console) *cobra.Command {
@@ -44,17 +46,25 @@ func newExport(con *cmdutil.Console) *cobra.Command {
 every time. Each byte is hashed on the way. An earlier export of that name is
 replaced only once the new one is whole, and any other file only with --force.
 
+With --patch, a delta describes each changed program by its old version, which
+makes it many times smaller. Only a node can install such a patch: apply,
+upgrade and plans take it, and import and push do not.
+
 ` + cmdutil.ImageHelp,
 		Example: `  bundler export dist/edge -o /media/usb/edge.tar --split 4G
   bundler export dist/edge -o update.tar --since last-month/edge.lock
+  bundler export dist/edge -o patch.tar --since last-month/edge --patch
   bundler export dist/edge/update -o v2.tar --since last-month/edge
   bundler export dist/edge -o - | ssh site bundler import - /srv/edge --key release.pub`,
 		Args: cmdutil.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, flag := range []string{"since", "split"} {
+			for _, flag := range []string{"since", "split", "scratch-dir"} {
 				if cmd.Flags().Changed(flag) && cmd.Flag(flag).Value.String() == "" {
 					return cmdutil.UsageError(cmd, "--%s is empty", flag)
 				}
+			}
+			if o.patch && o.since == "" {
+				return cmdutil.UsageError(cmd, "--patch needs --since, with the bundle or the update that the nodes run")
 			}
 			if o.output == "" {
 				return cmdutil.UsageError(cmd, "missing -o: name the file to write, or - for standard output")
@@ -64,6 +74,8 @@ replaced only once the new one is whole, and any other file only with --force.
 	}
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write to `FILE`, or - for standard output")
 	cmd.Flags().StringVar(&o.since, "since", "", "leave out what `OLD` holds: a bundle that the site has, or that bundle's lock; for an update, the one that its nodes run")
+	cmd.Flags().BoolVar(&o.patch, "patch", false, "with --since, carry only the differences within changed files; OLD must be whole, and no lock")
+	cmd.Flags().StringVar(&o.scratchDir, "scratch-dir", "", "with --patch, unpack what changed in `DIR`; default: $TMPDIR, or /var/tmp")
 	cmd.Flags().StringVar(&o.split, "split", "", "write parts of at most `SIZE`, which FILE then lists; 4G and fat32 both fit FAT32")
 	cmd.Flags().BoolVar(&o.force, "force", false, "replace a FILE that is no export or is the base of this delta; export a bundle that has no signature")
 	o.bases.Register(cmd.Flags())
@@ -89,11 +101,14 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	if err != nil {
 		return err
 	}
+	if err := export.RefusePatch(a.Source); err != nil {
+		return err
+	}
 	pointToUpdate(con, a, arg, "export")
 	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
 		return err
 	}
-	since, err := o.openSince(ctx, con, a)
+	old, since, err := o.openSince(ctx, con, a)
 	if err != nil {
 		return err
 	}
@@ -103,6 +118,20 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	}
 	if !plan.Signed && !o.force {
 		return failure.Input.Errorf("%s has no signature, so sites would refuse it, and an export cannot be signed; add one with `bundler sign`, or pass --force to export it as it is", arg)
+	}
+	if o.patch {
+		release, err := o.addPatch(ctx, con, old, a, since)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = release() }()
+		if plan, err = export.NewPlan(ctx, a.Source, a.Root, since); err != nil {
+			return err
+		}
+	}
+	patchable, err := o.patchable(ctx, old, a, plan)
+	if err != nil {
+		return err
 	}
 
 	var parts []string
@@ -114,7 +143,7 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	if err != nil {
 		return err
 	}
-	report := exportReport{Title: summary.Title, Digest: a.Root.Digest, File: o.output, Size: plan.Size, Parts: parts}
+	report := exportReport{Title: summary.Title, Digest: a.Root.Digest, File: o.output, Size: plan.Size, Parts: parts, Patchable: patchable}
 	rows := [][]string{{"exported", summary.Title}, {"file", o.output + " (" + bytesize.Size(plan.Size) + ")"}}
 	if len(parts) > 0 {
 		rows[1][1] = fmt.Sprintf("%s, which lists %s (%s); carry it with them", o.output, words.Count(len(parts), "part"), bytesize.Size(plan.Size))
@@ -122,8 +151,11 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	if since != nil {
 		saved := max(plan.Whole-plan.Size, 0)
 		report.Base, report.Saved = &since.Base, saved
-		rows = append(rows, []string{"delta since", since.String()},
+		rows = append(rows, baseRow(since.Base),
 			[]string{"saved", fmt.Sprintf("%s of %s (%d%%)", bytesize.Size(saved), bytesize.Size(plan.Whole), 100*saved/plan.Whole)})
+	}
+	if patchable > 0 {
+		rows = append(rows, patchRow(old, patchable))
 	}
 	if pipe == con.Stdout {
 		con = &cmdutil.Console{Stdout: con.Stderr}
@@ -131,26 +163,26 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	return cmdutil.PrintResult(con, report, append(rows, []string{"digest", string(a.Root.Digest)}))
 }
 
-func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, next artifact.Artifact) (*export.Since, error) {
+func (o *exportOptions) openSince(ctx context.Context, con *cmdutil.Console, next artifact.Artifact) (old delta.Revision, _ *export.Since, err error) {
 	if o.since == "" {
-		return nil, nil
+		return old, nil, nil
 	}
-	old, err := delta.OpenRevision(ctx, o.since, next, o.network.Connector(con))
+	old, err = delta.OpenRevision(ctx, o.since, next, o.network.Connector(con))
 	if err != nil {
-		return nil, fmt.Errorf("--since: %w", err)
+		return old, nil, fmt.Errorf("--since: %w", err)
 	}
 	base, err := old.BaseOf(ctx, next, con.Warnf)
 	if err != nil {
-		return nil, fmt.Errorf("--since: %w", err)
+		return old, nil, fmt.Errorf("--since: %w", err)
 	}
 	for _, what := range base.Unlisted {
 		con.Warnf("%s travels whole, since %s does not list its blobs; --since with the old bundle would carry only what changed", what, o.since)
 	}
 	since := &export.Since{Base: export.Base{Digest: base.Root, Lock: base.Lock}, Holds: base.Holds}
 	if o.output == "-" || userfile.Same(o.output, o.since) {
-		return since, nil
+		return old, since, nil
 	}
-	return since, o.checkBaseSurvives(ctx, old, since.Base)
+	return old, since, o.checkBaseSurvives(ctx, old, since.Base)
 }
 
 func (o *exportOptions) partSize(con *cmdutil.Console) (int64, error) {

@@ -106,7 +106,7 @@ func reportRows(r artifact.BundleReport) [][]string {
 		{"default role", string(r.Role)},
 	}
 	if r.Base != nil {
-		rows = append(rows, []string{"delta since", r.Base.String()})
+		rows = append(rows, baseRow(*r.Base))
 	}
 	if r.NeedsSite {
 		rows = append(rows, []string{"sites", "a node needs a site file, from the build's sites directory"})

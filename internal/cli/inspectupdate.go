@@ -48,7 +48,7 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a 
 		rows = append(rows, []string{"secure boot", r.SecureBoot.String()})
 	}
 	if r.Base != nil {
-		rows = append(rows, []string{"delta since", r.Base.String()})
+		rows = append(rows, baseRow(*r.Base))
 	}
 	for _, p := range r.Platforms {
 		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, words.Count(p.Chunks, "chunk"))})

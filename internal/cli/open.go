@@ -4,15 +4,19 @@ import (
 	"context"
 
 	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 )
 
-// openChecked opens an artifact and, if there are keys, checks its signature. verdict says which, for the summary.
+// openChecked opens an artifact that is no patch and, if there are keys, checks its signature. verdict says which, for the summary.
 // The signature alone is enough, since everything that is read later is hashed against the signed digest.
 func openChecked(ctx context.Context, arg string, connect artifact.Connect, trust cmdutil.PublicKeyFlag) (a artifact.Artifact, verdict string, err error) {
-	if a, err = artifact.Open(ctx, arg, connect); err != nil || len(trust) == 0 {
+	if a, err = artifact.Open(ctx, arg, connect); err == nil {
+		err = export.RefusePatch(a.Source)
+	}
+	if err != nil || len(trust) == 0 {
 		return a, "unchecked; --key checks it", err
 	}
 	keys, err := trust.Load(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
@@ -120,6 +121,9 @@ func (o *serveOptions) open(ctx context.Context, con *cmdutil.Console, args []st
 		}
 		b, err := a.Bundle()
 		if err != nil {
+			return nil, err
+		}
+		if err := export.RefusePatch(a.Source); err != nil {
 			return nil, err
 		}
 		if base := a.Base(); base != nil {

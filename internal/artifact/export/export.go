@@ -23,6 +23,9 @@ type Export struct {
 	// joined maps each omitted blob that Join has found to the base that holds it.
 	joined map[store.Digest]oci.Source
 	pipe   *scanner
+	// patch is nil unless the export is a patch, and patched has the layers that it replaces.
+	patch   *patchNote
+	patched map[store.Digest]bool
 }
 
 func newExport(a *archive, n *note) (*Export, error) {
@@ -35,6 +38,12 @@ func newExport(a *archive, n *note) (*Export, error) {
 		e.Base = n.Base
 		for _, digest := range slices.Concat(n.Head, n.Layers) {
 			e.carried[digest] = true
+		}
+	}
+	if n != nil && n.Patch != nil {
+		e.patch, e.patched = n.Patch, map[store.Digest]bool{}
+		for _, digest := range n.Patch.Replaces {
+			e.patched[digest] = true
 		}
 	}
 	return e, nil
@@ -69,6 +78,10 @@ func (e *Export) Omits(d store.Digest) bool {
 
 // Needs implements oci.Partial.
 func (e *Export) Needs(missing []oci.Descriptor) error {
+	if !slices.ContainsFunc(missing, func(d oci.Descriptor) bool { return !e.patched[d.Digest] }) {
+		return errPatch(e.archive.path)
+	}
+	missing = slices.DeleteFunc(slices.Clone(missing), func(d oci.Descriptor) bool { return e.patched[d.Digest] })
 	what := "the blob " + missing[0].Name()
 	if len(missing) > 1 {
 		what = bytesize.Size(oci.TotalSize(missing)) + " of omitted blobs, starting with " + what

@@ -18,6 +18,9 @@ type Imported struct {
 // Import makes dir a layout that holds root and its signatures. What a delta leaves out comes from the layout that was
 // there. Every byte of src is verified, even if dir has it already, before dir is replaced.
 func Import(ctx context.Context, src oci.Source, root oci.Descriptor, dir string, progress oci.Progress) (Imported, error) {
+	if err := RefusePatch(src); err != nil {
+		return Imported{}, err
+	}
 	graph, signatures, err := oci.WalkSigned(ctx, src, root)
 	if err != nil {
 		return Imported{}, err

@@ -71,7 +71,7 @@ func decodeList(data []byte) (*partList, error) {
 	var found int
 	_, err := fmt.Sscanf(text, listHeading, &found, &l.size, &l.partSize)
 	if found > version {
-		return nil, newerError(found)
+		return nil, newerError(found, version)
 	}
 	lines := strings.Split(text, "\n")
 	if err != nil || l.size < 1 || l.partSize < 1 || l.count() > maxParts || int64(len(lines)) != l.count()+3 {
@@ -92,8 +92,8 @@ func decodeList(data []byte) (*partList, error) {
 	return &l, nil
 }
 
-func newerError(found int) error {
-	return failure.Input.Errorf("its format is version %d, and this bundler reads up to %d; use the bundler that wrote it, or copy it again if this is that one", found, version)
+func newerError(found, newest int) error {
+	return failure.Input.Errorf("its format is version %d, and this bundler reads up to %d; use the bundler that wrote it, or copy it again if this is that one", found, newest)
 }
 
 // partsIn lists the files in dir that are named as parts of stem.

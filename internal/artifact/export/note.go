@@ -1,5 +1,5 @@
 // Package export writes a signed artifact as a tar of an OCI layout, and reads such a tar without unpacking it. An
-// export may be split into parts, and may be a delta.
+// export may be split into parts, and may be a delta or a patch.
 package export
 
 import (
@@ -12,7 +12,8 @@ import (
 
 const (
 	noteFile = "bundler-export.json"
-	version  = 1
+	// Only a patch has patchVersion, so that a program which knows no patches refuses nothing else.
+	version, patchVersion = 1, 2
 
 	maxMembers = 200_000
 	maxNote    = 16 << 20
@@ -30,6 +31,8 @@ type note struct {
 	// Head lists the blobs that describe the artifact, and Layers the rest, in the tar's order.
 	Head   []store.Digest `json:"head"`
 	Layers []store.Digest `json:"layers"`
+	// Patch is set if the tar ends with one.
+	Patch *patchNote `json:"patch,omitempty"`
 	// Sum is the digest of the note with Sum left empty.
 	Sum store.Digest `json:"sum,omitempty"`
 }
@@ -39,6 +42,8 @@ type Base struct {
 	Digest store.Digest `json:"digest,omitempty"`
 	// Lock is the digest of the lock within that bundle.
 	Lock store.Digest `json:"lock,omitempty"`
+	// Patch means that the delta is a patch.
+	Patch bool `json:"patch,omitempty"`
 }
 
 func (b Base) String() string {
@@ -46,6 +51,13 @@ func (b Base) String() string {
 		return "the bundle whose lock is " + string(b.Lock)
 	}
 	return string(b.Digest)
+}
+
+func (n note) neededVersion() int {
+	if n.Patch != nil {
+		return patchVersion
+	}
+	return version
 }
 
 func (n note) encode() ([]byte, error) {
@@ -61,13 +73,13 @@ func (n note) encode() ([]byte, error) {
 func decodeNote(data []byte) (*note, error) {
 	var n note
 	err := json.Unmarshal(data, &n)
-	if n.Version > version {
-		return nil, newerError(n.Version)
+	if n.Version > patchVersion {
+		return nil, newerError(n.Version, patchVersion)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if again, err := n.encode(); err != nil || !bytes.Equal(again, data) || n.Version != version {
+	if again, err := n.encode(); err != nil || !bytes.Equal(again, data) || n.Version != n.neededVersion() || (n.Patch != nil) != (n.Base != nil && n.Base.Patch) {
 		return nil, errors.New(noteFile + " does not match its own checksum")
 	}
 	return &n, nil

@@ -32,6 +32,9 @@ func Receive(name string, r io.Reader) (*Export, error) {
 		if err == nil && s.note == nil {
 			err = errors.New("it has no " + noteFile)
 		}
+		if err == nil && s.note.Patch != nil {
+			return nil, errPatch(name)
+		}
 		if err == nil {
 			data, err = s.content(m, maxHead-int64(len(head)))
 		}

@@ -27,6 +27,8 @@ type Since struct {
 	Base
 	// Holds reports whether the site has a blob already.
 	Holds func(store.Digest) bool
+	// Patch, if set, makes the delta a patch.
+	Patch *Patch
 }
 
 // Plan is an export that has yet to be written. Its bytes depend only on the artifact, its signatures and the base.
@@ -36,7 +38,11 @@ type Plan struct {
 	// Signed says that the artifact has a signature, by whatever key.
 	Signed bool
 
+	// Carried lists the layers that the tar holds.
+	Carried []oci.Descriptor
+
 	source  oci.Source
+	patch   *Patch
 	members []planned
 }
 
@@ -72,18 +78,31 @@ func NewPlan(ctx context.Context, src oci.Source, root oci.Descriptor, since *Si
 	}
 	p.Size = p.Whole
 	if since != nil {
-		n.Base = &since.Base
-		layers = slices.DeleteFunc(layers, func(c oci.Content) bool { return since.Holds(c.Digest) })
-		p.members, p.Size, err = arrange(n, index, head, layers)
+		if err := since.addTo(ctx, &n); err != nil {
+			return nil, err
+		}
+		p.patch, layers = since.Patch, slices.DeleteFunc(layers, since.leavesOut)
+		if p.members, p.Size, err = arrange(n, index, head, layers); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
+	for _, layer := range layers {
+		p.Carried = append(p.Carried, layer.Descriptor)
 	}
-	carried := make([]oci.Descriptor, len(layers))
-	for i, layer := range layers {
-		carried[i] = layer.Descriptor
+	return p, oci.Require(src, p.Carried)
+}
+
+func (s *Since) addTo(ctx context.Context, n *note) (err error) {
+	s.Base.Patch = s.Patch != nil
+	if s.Patch != nil {
+		n.Patch, err = s.Patch.note(ctx)
 	}
-	return p, oci.Require(src, carried)
+	n.Base, n.Version = &s.Base, n.neededVersion()
+	return err
+}
+
+func (s *Since) leavesOut(c oci.Content) bool {
+	return s.Holds(c.Digest) || s.Patch != nil && s.Patch.Replaces[c.Digest]
 }
 
 // divide separates the head (manifests, configs, lock and signatures) from the layers. The head comes first and is
@@ -136,6 +155,9 @@ func arrange(n note, index []byte, head, layers []oci.Content) (members []planne
 	}
 	n.Head = list(head)
 	n.Layers = list(layers)
+	if n.Patch != nil {
+		members = append(members, planned{patchFile, oci.Content{Descriptor: oci.Descriptor{Digest: n.Patch.Digest, Size: n.Patch.Size}}})
+	}
 	text, err := n.encode()
 	members = slices.Insert(members, 0,
 		planned{noteFile, oci.NewContent("", text)},
@@ -165,6 +187,8 @@ func (p *Plan) write(ctx context.Context, w *tar.Writer) error {
 		case err != nil:
 		case m.Data != nil:
 			_, err = w.Write(m.Data)
+		case m.name == patchFile:
+			_, err = io.Copy(w, store.Verify(p.patch.reader(ctx), m.Blob()))
 		default:
 			err = oci.CopyBlob(ctx, w, p.source, m.Descriptor)
 		}

@@ -87,6 +87,9 @@ func (s *scanner) readNote(m member) error {
 	for _, digest := range slices.Concat(s.note.Head, s.note.Layers) {
 		s.due = append(s.due, oci.BlobName(digest))
 	}
+	if s.note.Patch != nil {
+		s.due = append(s.due, patchFile)
+	}
 	return nil
 }
 

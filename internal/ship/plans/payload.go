@@ -103,7 +103,7 @@ func (p payload) maySplit() bool {
 	})
 }
 
-// contentOf plans an export of each payload; that of a delta is a delta again.
+// contentOf plans an export of each payload; that of a delta or a patch is one again.
 // It checks the signatures now, since a node that refuses one is far away.
 func contentOf(ctx context.Context, payloads []payload, sites []siteFile, trusted []*sign.PublicKey, programs map[rke2.Arch][]byte) (Content, error) {
 	exports := map[string]*export.Plan{}
@@ -113,9 +113,9 @@ func contentOf(ctx context.Context, payloads []payload, sites []siteFile, truste
 		if err != nil {
 			return Content{}, fmt.Errorf("%s: %w\n%s", one.arg, err, trustAdvice)
 		}
-		var since *export.Since
-		if base := one.Base(); base != nil {
-			since = &export.Since{Base: *base, Holds: func(d store.Digest) bool { return oci.Omits(one.Source, d) }}
+		since, err := export.SinceOf(ctx, one.Source)
+		if err != nil {
+			return Content{}, err
 		}
 		if exports[one.file], err = export.NewPlan(ctx, one.Source, one.Root, since); err != nil {
 			return Content{}, err
