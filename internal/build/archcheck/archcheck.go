@@ -6,10 +6,10 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/build/image"
+	"github.com/bundler/bundler/internal/build/scan"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -26,30 +26,12 @@ type Checker struct {
 
 const mirrorRemedy = "the mirror may have mixed up architectures; repair it, and run `bundler lock --update %s`"
 
-// Pins checks the packages of a lock, and those of its archives that are in the store.
-func (c Checker) Pins(ctx context.Context, pinned lock.Platform) error {
-	type download struct {
-		lock.Input
-		read reader
-		part string // the argument of lock --update that pins it again
-	}
-	var downloads []download
-	if pinned.Tarball != nil {
-		downloads = append(downloads, download{*pinned.Tarball, readPrograms, "rke2"})
-	}
-	for _, archive := range pinned.ImageArchives {
-		downloads = append(downloads, download{archive.Input, sampleImages, "rke2"})
-	}
-	for _, plugins := range pinned.CNIPlugins {
-		downloads = append(downloads, download{plugins.Input, readPrograms, "cniPlugins"})
-	}
+// Pins checks the packages of a platform, and those of its archives whose contents it records.
+func (c Checker) Pins(pinned lock.Platform) error {
 	findings := c.packages(pinned.RPM)
-	for _, d := range downloads {
-		members, err := c.members(ctx, d.Digest, d.Name(), d.read)
-		if err != nil {
-			return fmt.Errorf("%s: %w", d.URL, err)
-		}
-		findings = append(findings, c.judge(d.Name(), members, fmt.Sprintf(mirrorRemedy, d.part))...)
+	for _, a := range scan.Archives(c.Arch, pinned) {
+		contents, _ := pinned.ContentsOf(c.Arch, a.Input)
+		findings = append(findings, c.judge(a.Name(), contents.Foreign, fmt.Sprintf(mirrorRemedy, a.Part))...)
 	}
 	return c.refuse(findings)
 }
@@ -61,7 +43,7 @@ func (c Checker) packages(pinned *lock.RPM) (findings []profile.Finding) {
 	}
 	for _, pkg := range pinned.Packages {
 		if pkg.Arch != "noarch" {
-			findings = append(findings, c.judge(pkg.Name, []member{{"the package", pkg.Arch}}, "run `bundler lock --update rpm`")...)
+			findings = append(findings, c.judge(pkg.Name, []lock.Built{{Name: "the package", Arch: pkg.Arch}}, "run `bundler lock --update rpm`")...)
 		}
 	}
 	return findings
@@ -78,19 +60,19 @@ func (c Checker) Images(images []lock.Image) error {
 		if err != nil {
 			return err
 		}
-		entry := member{"its entry for " + string(c.Arch), built}
-		findings = append(findings, c.judge(pinned.Ref, []member{entry}, "choose another tag, or have this one published again")...)
+		entry := lock.Built{Name: "its entry for " + string(c.Arch), Arch: built}
+		findings = append(findings, c.judge(pinned.Ref, []lock.Built{entry}, "choose another tag, or have this one published again")...)
 	}
 	return c.refuse(findings)
 }
 
 // File checks an entry of the profile's files section, if it is an executable or an image archive.
 func (c Checker) File(ctx context.Context, file layout.Entry) error {
-	var members []member
+	var members []lock.Built
 	var err error
 	switch {
 	case strings.HasPrefix(file.Path, layout.ImagesDir+"/"):
-		members, err = c.members(ctx, file.Digest, file.Path, readImages)
+		members, err = c.images(ctx, file.Digest, file.Path)
 	case file.Mode&0o111 != 0:
 		members, err = c.program(file.Digest)
 	}
@@ -102,12 +84,8 @@ func (c Checker) File(ctx context.Context, file layout.Entry) error {
 }
 
 // judge returns one finding for the named content, if any of its members is for another architecture.
-func (c Checker) judge(name string, members []member, remedy string) []profile.Finding {
-	foreign := slices.DeleteFunc(slices.Clone(members), func(m member) bool {
-		arch, _ := rke2.ParseArch(m.Arch)
-		// BuildKit gives its attestations the architecture unknown.
-		return arch == c.Arch || m.Arch == "" || m.Arch == "unknown"
-	})
+func (c Checker) judge(name string, members []lock.Built, remedy string) []profile.Finding {
+	foreign := scan.Foreign(c.Arch, members...)
 	if len(foreign) == 0 {
 		return nil
 	}

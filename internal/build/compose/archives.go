@@ -1,34 +1,30 @@
 package compose
 
 import (
-	"context"
 	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/stream"
-	"github.com/bundler/bundler/internal/build/derived"
+	"github.com/bundler/bundler/internal/build/scan"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
-// list returns the members of a stored archive of programs. It unpacks the archive only once per cache.
-func (c *composer) list(ctx context.Context, input lock.Input) ([]layout.Entry, error) {
-	tag := "members/v1/" + string(input.Digest)
-	if members, ok := derived.Load[[]layout.Entry](c.blobs, tag); ok {
-		return members, nil
+// members returns the members of a pinned archive of programs.
+func (c *composer) members(input lock.Input) []layout.Entry {
+	contents, _ := c.pinned.ContentsOf(c.config.Arch, input)
+	return scan.Entries(contents)
+}
+
+// imageContents returns what each of RKE2's image archives holds, by its digest.
+func (c *composer) imageContents() map[store.Digest]archive.Contents {
+	all := map[store.Digest]archive.Contents{}
+	for _, pinned := range c.pinned.ImageArchives {
+		contents, _ := c.pinned.ContentsOf(c.config.Arch, pinned.Input)
+		all[pinned.Digest] = archive.Contents{Listing: contents.Listing, Size: contents.Unpacked}
 	}
-	file, err := c.blobs.OpenVerified(ctx, input.Digest)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	members, err := archive.List(stream.Reader(ctx, file), ".tar.gz")
-	if err != nil {
-		return nil, failure.Verification.Errorf("%s: %w", input.URL, err)
-	}
-	return members, derived.Save(c.blobs, tag, members)
+	return all
 }
 
 // unpack adds entries that a node extracts from the archive input into dir.

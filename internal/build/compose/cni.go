@@ -10,17 +10,14 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-func (c *composer) cniPlugins(ctx context.Context) error {
+func (c *composer) cniPlugins(context.Context) error {
 	wanted := c.profile.CNIPlugins
 	if wanted == nil {
 		return nil
 	}
 	cni := layout.CNI{Root: wanted.Root, Mode: layout.ModeOf(wanted.Mode), Owner: account(wanted.Owner), Group: account(wanted.Group)}
 	for _, pinned := range c.pinned.CNIPlugins {
-		members, err := c.list(ctx, pinned.Input)
-		if err != nil {
-			return err
-		}
+		members := c.members(pinned.Input)
 		if !slices.ContainsFunc(members, func(member layout.Entry) bool { return member.Type == layout.File }) {
 			return failure.Verification.Errorf("%s holds no plugins", pinned.URL)
 		}

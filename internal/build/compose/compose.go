@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/build/archcheck"
 	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/build/sbom"
+	"github.com/bundler/bundler/internal/build/scan"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
@@ -61,6 +62,9 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		if !ok {
 			return nil, failure.Input.Errorf("the lock pins nothing for %s; run `bundler lock`", arch)
 		}
+		if pinned, err = scan.Complete(ctx, blobs, arch, pinned); err != nil {
+			return nil, err
+		}
 		c := &composer{
 			profile: prof, lock: locked, pinned: pinned, blobs: blobs, addonFiles: addonFiles,
 			checker: archcheck.Checker{Profile: prof, Blobs: blobs, Arch: arch},
@@ -78,7 +82,7 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		}
 		slices.SortStableFunc(c.config.Entries, func(a, b bundle.Entry) int { return strings.Compare(a.Path, b.Path) })
 
-		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}}
+		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}, Contents: c.imageContents()}
 		for _, input := range c.pinned.Inputs() {
 			part.Titles[input.Digest] = input.Name()
 		}
@@ -126,8 +130,8 @@ func (c *composer) generate(source string, role rke2.Role, path string, mode lay
 }
 
 // checkArch runs in every build, because the lock may have been edited, or pin files that were not cached until now.
-func (c *composer) checkArch(ctx context.Context) error {
-	if err := c.checker.Pins(ctx, c.pinned); err != nil {
+func (c *composer) checkArch(context.Context) error {
+	if err := c.checker.Pins(c.pinned); err != nil {
 		return err
 	}
 	return c.checker.Images(c.lock.PinnedImages())

@@ -13,15 +13,12 @@ import (
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-func (c *composer) tarball(ctx context.Context) error {
+func (c *composer) tarball(context.Context) error {
 	input := c.pinned.Tarball
 	if input == nil {
 		return nil
 	}
-	members, err := c.list(ctx, *input)
-	if err != nil {
-		return err
-	}
+	members := c.members(*input)
 	for _, name := range rke2.TarballMembers() {
 		if !slices.ContainsFunc(members, func(member layout.Entry) bool { return member.Path == name }) {
 			return failure.Verification.Errorf("%s is not RKE2's tarball: it has no %s", input.URL, name)

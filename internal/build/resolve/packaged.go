@@ -46,7 +46,7 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	if _, err := r.Fetcher.Get(ctx, r.lockedItem(core, PartRKE2)); err != nil {
 		return nil, err
 	}
-	images, err := r.archives.images(ctx, core)
+	scanned, err := r.archives.images(ctx, core)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +56,8 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 			return err == nil && ref.String() == version.RuntimeImage()
 		})
 	}
-	if i := slices.IndexFunc(images, isRuntime); i >= 0 {
-		if files, err = r.archives.files(ctx, core, images[i], rke2.ChartsDir); err != nil {
+	if i := slices.IndexFunc(scanned.Images, isRuntime); i >= 0 {
+		if files, err = r.archives.files(ctx, core, scanned.Images[i], rke2.ChartsDir); err != nil {
 			return nil, err
 		}
 	}

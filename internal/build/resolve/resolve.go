@@ -111,7 +111,7 @@ func (r *resolver) complete(ctx context.Context, locked *lock.Lock, rendered []a
 			return err
 		}
 		checker := archcheck.Checker{Profile: r.profile, Blobs: r.Store, Arch: arch}
-		if err := checker.Pins(ctx, locked.Platforms[arch]); err != nil {
+		if err := checker.Pins(locked.Platforms[arch]); err != nil {
 			return err
 		}
 	}
@@ -163,13 +163,13 @@ func newResolver(prof *profile.Profile, options Options, sources Sources) (*reso
 	if options.Previous == nil {
 		options.Previous = &lock.Lock{}
 	}
-	archives := &imageArchives{blobs: sources.Store, scanned: map[store.Digest][]archive.Image{}}
+	archives := &imageArchives{blobs: sources.Store, scanned: map[store.Digest]archive.Scanned{}}
 	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins(), archives: archives, answers: &image.Answers{}}, nil
 }
 
-func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2.Arch) (lock.Platform, error) {
+func (r *resolver) platform(parent context.Context, version rke2.Version, arch rke2.Arch) (lock.Platform, error) {
 	var platform lock.Platform
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := errgroup.WithContext(parent)
 	group.Go(func() error { return r.assets(ctx, version, arch, &platform) })
 	group.Go(func() (err error) {
 		platform.RPM, err = r.packages(ctx, version, arch)
@@ -193,6 +193,9 @@ func (r *resolver) platform(ctx context.Context, version rke2.Version, arch rke2
 		return err
 	})
 	err := group.Wait()
+	if err == nil {
+		platform.Contents, err = r.contents(parent, arch, platform)
+	}
 	return platform, err
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
-	"github.com/bundler/bundler/internal/build/archcheck"
+	"github.com/bundler/bundler/internal/build/scan"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -99,7 +99,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 		group.Go(func() error {
 			input, err := pin(ctx, asset.Name)
 			if err == nil {
-				archives[i], err = r.scan(ctx, version, asset, input)
+				archives[i], err = r.scan(ctx, version, arch, asset, input)
 			}
 			return err
 		})
@@ -163,14 +163,14 @@ func imageAssets(version rke2.Version, arch rke2.Arch, sets []rke2.ImageSet, sum
 }
 
 // scan lists and checks the images in an archive, so that builds from the lock need not read it.
-func (r *resolver) scan(ctx context.Context, version rke2.Version, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
-	images, err := r.archives.images(ctx, input)
+func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arch, asset rke2.ImageAsset, input lock.Input) (lock.ImageArchive, error) {
+	scanned, err := r.archives.images(ctx, input)
 	if err != nil {
 		return lock.ImageArchive{}, err
 	}
 
 	pinned := lock.ImageArchive{Sets: asset.Sets, Input: input, Images: []string{}}
-	for _, image := range images {
+	for _, image := range scanned.Images {
 		for _, tag := range image.RepoTags {
 			ref, err := imageref.Parse(tag)
 			if err != nil {
@@ -187,5 +187,5 @@ func (r *resolver) scan(ctx context.Context, version rke2.Version, asset rke2.Im
 	if slices.Contains(asset.Sets, rke2.Core) && !slices.Contains(pinned.Images, version.RuntimeImage()) {
 		return lock.ImageArchive{}, failure.Verification.Errorf("%s does not hold %s, without which RKE2 %s cannot start; the mirror may have mixed up releases", input.URL, version.RuntimeImage(), version)
 	}
-	return pinned, archcheck.Remember(r.Store, input.Digest, images)
+	return pinned, scan.Archive{Input: input, Arch: arch}.Remember(r.Store, scanned)
 }

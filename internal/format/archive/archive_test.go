@@ -90,7 +90,7 @@ func TestListDropsOwnersAndAllButTheExecuteBit(t *testing.T) {
 	}
 	for _, suffix := range []string{"", ".gz", ".xz", ".zst"} {
 		got, err := archive.List(bytes.NewReader(compress(t, suffix, data)), "a.tar"+suffix)
-		if err != nil || !slices.Equal(got, want) {
+		if err != nil || !slices.EqualFunc(got, want, func(p archive.Program, e layout.Entry) bool { return p.Entry == e }) {
 			t.Errorf("%q: got %v, %v", suffix, got, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -92,23 +93,34 @@ func WalkFile(r io.Reader, name string, limits Limits, visit func(*tar.Header, i
 	return Walk(plain, limits, visit)
 }
 
+// Program is a member of an archive of programs.
+type Program struct {
+	layout.Entry
+	// Arch is "" for anything but an ELF file.
+	Arch rke2.Arch
+}
+
 // List returns the files and symlinks in an archive of programs, with relative paths. It drops owners and all
 // permissions except execute, since upstream has shipped archives with those of its build machine.
-func List(r io.Reader, name string) ([]layout.Entry, error) {
-	var entries []layout.Entry
+func List(r io.Reader, name string) ([]Program, error) {
+	var entries []Program
 	seen := map[string]bool{}
 	var tree layout.Tree
 	err := WalkFile(r, name, Programs, func(header *tar.Header, content io.Reader) error {
-		var entry layout.Entry
+		var entry Program
 		switch header.Typeflag {
 		case tar.TypeDir:
 			return nil
 		case tar.TypeReg, tar.TypeGNUSparse:
 			var hasher store.Hasher
-			if _, err := io.Copy(&hasher, content); err != nil {
+			arch, err := rke2.ArchOfProgram(io.TeeReader(content, &hasher))
+			if err == nil {
+				_, err = io.Copy(&hasher, content)
+			}
+			if err != nil {
 				return fmt.Errorf("member %s: %w", header.Name, err)
 			}
-			entry = layout.NewFile(header.Name, 0o644, hasher.Blob())
+			entry = Program{layout.NewFile(header.Name, 0o644, hasher.Blob()), arch}
 			if header.Mode&0o111 != 0 {
 				entry.Mode = 0o755
 			}
@@ -117,7 +129,7 @@ func List(r io.Reader, name string) ([]layout.Entry, error) {
 			if err != nil {
 				return err
 			}
-			entry = layout.Entry{Path: header.Name, Type: layout.Symlink, Link: link}
+			entry.Entry = layout.Entry{Path: header.Name, Type: layout.Symlink, Link: link}
 		default:
 			return fmt.Errorf("member %.200q is a device or a pipe, not a file", header.Name)
 		}
@@ -128,7 +140,7 @@ func List(r io.Reader, name string) ([]layout.Entry, error) {
 		entries = append(entries, entry)
 		// Tree.Add refuses a member beneath a symlink, through which it could escape the directory.
 		entry.Path = "/" + entry.Path
-		return tree.Add(fmt.Sprintf("member %.200q", header.Name), entry)
+		return tree.Add(fmt.Sprintf("member %.200q", header.Name), entry.Entry)
 	})
 	return entries, err
 }

@@ -42,6 +42,8 @@ type Platform struct {
 	Delivered []Delivery `json:"delivered,omitempty"`
 	// Base is not part of Inputs, since only a disk needs it.
 	Base *Base `json:"base,omitempty"`
+	// Contents describes the tarball, the image archives and the CNI plugins. Read it with ContentsOf.
+	Contents []Contents `json:"contents,omitempty"`
 }
 
 // Input is one download.

@@ -1,0 +1,55 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/bundler/bundler/internal/build/scan"
+	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/fetch"
+)
+
+// contents returns what the lock is to record of a platform's archives. Contents pin nothing, so under Options.Locked
+// the lock keeps those that it has, and compose works out whatever is missing or wrong.
+func (r *resolver) contents(ctx context.Context, arch rke2.Arch, platform lock.Platform) ([]lock.Contents, error) {
+	previous := r.Previous.Platforms[arch]
+	var all []lock.Contents
+	for _, a := range scan.Archives(arch, platform) {
+		contents, ok := previous.ContentsOf(arch, a.Input)
+		recorded := slices.ContainsFunc(previous.Contents, func(c lock.Contents) bool { return c.Of == a.Name() })
+		if !ok && recorded && r.pins[a.URL] == a.Input {
+			r.warnOfWrongContents(a)
+		}
+		if !r.Locked && (!ok || r.updating(a.Part)) {
+			var err error
+			// A lock that has all its pins must stay usable offline.
+			if contents, err = r.readContents(ctx, a); errors.Is(err, fetch.ErrOffline) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, contents)
+	}
+	if r.Locked {
+		return previous.Contents, nil
+	}
+	return all, nil
+}
+
+func (r *resolver) readContents(ctx context.Context, a scan.Archive) (lock.Contents, error) {
+	if _, err := r.Fetcher.Get(ctx, r.lockedItem(a.Input, a.Part)); err != nil {
+		return lock.Contents{}, err
+	}
+	return a.Contents(ctx, r.Store)
+}
+
+func (r *resolver) warnOfWrongContents(a scan.Archive) {
+	remedy := ""
+	if r.Locked {
+		remedy = "; run `" + r.LockCommand + "` to correct the lock"
+	}
+	r.warnf("the contents that the lock records for %s do not match their checksum, as after a merge or an edit, so they are read from the archive again%s", a.Name(), remedy)
+}
