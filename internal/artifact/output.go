@@ -58,11 +58,7 @@ func PrepareSigned(ctx context.Context, writer *oci.Writer, root oci.Descriptor,
 	var signatures []oci.Descriptor
 	var keys []*sign.PublicKey
 	for _, signer := range signers {
-		signature, err := oci.NewSignature(ctx, signer, root)
-		if err != nil {
-			return err
-		}
-		stored, err := writer.PutSignature(signature)
+		stored, err := writer.Sign(ctx, signer, root)
 		if err != nil {
 			return err
 		}

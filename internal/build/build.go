@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Request says what to build, and where.
@@ -31,7 +32,8 @@ type Request struct {
 	// NodePrograms are files or directories in which to look for bundler-node. The default is beside this program.
 	NodePrograms []string
 	// Keys may ask for a password or create a key, so it is called only once the profile and Dir have passed their checks.
-	Keys func(context.Context) (Keys, error)
+	// It is given the cache, for sign.LoadLazySigner.
+	Keys func(context.Context, *store.Store) (Keys, error)
 	// KeyFiles are the files that Keys reads, which no output may replace.
 	KeyFiles []string
 }
@@ -73,7 +75,7 @@ func Run(ctx context.Context, req Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	keys, err := req.Keys(ctx)
+	keys, err := req.Keys(ctx, p.sources.Store)
 	if err != nil {
 		return Result{}, err
 	}

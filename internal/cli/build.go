@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/imageref"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 type buildOptions struct {
@@ -109,7 +109,7 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 	result, err := build.Run(ctx, build.Request{
 		Project: project, Dir: o.output, Formats: formats, Locked: o.locked, Force: o.force, NodePrograms: o.programs,
 		KeyFiles: append([]string{o.secureBoot.key, o.secureBoot.cert}, o.keys...),
-		Keys:     func(ctx context.Context) (build.Keys, error) { return o.loadKeys(ctx, con) },
+		Keys:     func(ctx context.Context, cache *store.Store) (build.Keys, error) { return o.loadKeys(ctx, con, cache) },
 	})
 	if err != nil {
 		return err
@@ -144,13 +144,11 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 	return con.Table(append(rows, []string{"next", next + " --key " + words.Shell(publicKeyFile(ctx, o.keys, result.Keys.Signers[0]))}))
 }
 
-func (o *buildOptions) loadKeys(ctx context.Context, con *cmdutil.Console) (keys build.Keys, err error) {
+func (o *buildOptions) loadKeys(ctx context.Context, con *cmdutil.Console, cache *store.Store) (keys build.Keys, err error) {
 	if keys.SecureBoot, err = o.secureBoot.load(ctx, con); err != nil {
 		return keys, err
 	}
-	keys.Signers, err = loadSigners(ctx, con, o.keys)
-	// Decrypting a key takes 64 MiB, and the collector would then let garbage grow to twice that.
-	debug.FreeOSMemory()
+	keys.Signers, err = loadLazySigners(ctx, con, o.keys, cache)
 	return keys, err
 }
 

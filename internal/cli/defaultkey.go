@@ -15,14 +15,20 @@ import (
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // loadSigners opens the keys that --key names, or else the user's default key.
 func loadSigners(ctx context.Context, con *cmdutil.Console, refs []string) ([]*sign.Signer, error) {
+	return loadLazySigners(ctx, con, refs, nil)
+}
+
+// loadLazySigners is loadSigners for keys that stay encrypted until they have to sign, if cache knows them.
+func loadLazySigners(ctx context.Context, con *cmdutil.Console, refs []string, cache *store.Store) ([]*sign.Signer, error) {
 	if len(refs) > 0 {
-		return cmdutil.LoadSigners(ctx, con, refs)
+		return cmdutil.LoadLazySigners(ctx, con, refs, cache)
 	}
-	signer, err := defaultSigner(ctx, con)
+	signer, err := defaultSigner(ctx, con, cache)
 	return []*sign.Signer{signer}, err
 }
 
@@ -39,7 +45,7 @@ func publicKeyFile(ctx context.Context, refs []string, signer *sign.Signer) stri
 }
 
 // defaultSigner opens the user's default key, and creates it first if there is none.
-func defaultSigner(ctx context.Context, con *cmdutil.Console) (*sign.Signer, error) {
+func defaultSigner(ctx context.Context, con *cmdutil.Console, cache *store.Store) (*sign.Signer, error) {
 	pair, err := defaultKeyPair()
 	if err != nil {
 		return nil, failure.Input.Errorf("there is no directory for a signing key: %w; pass --key", err)
@@ -50,7 +56,7 @@ func defaultSigner(ctx context.Context, con *cmdutil.Console) (*sign.Signer, err
 		}
 	}
 	// The default key has no password. COSIGN_PASSWORD is only for the keys that --key names.
-	signer, err := sign.LoadSigner(ctx, pair.private, nil)
+	signer, err := sign.LoadLazySigner(ctx, pair.private, nil, cache)
 	if errors.Is(err, sign.ErrWrongPassword) {
 		return nil, failure.Input.Errorf("the default key %s is damaged or has a password; restore it, or name it with --key", pair.private)
 	}

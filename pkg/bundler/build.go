@@ -77,7 +77,7 @@ func Build(ctx context.Context, path string, o BuildOptions) (Result, error) {
 	req := build.Request{
 		Project: build.Project{Path: path, CacheDir: o.CacheDir, Fetch: downloads, Registry: registries, Reporter: reporter},
 		Dir:     o.Dir, Locked: o.Locked, NodePrograms: o.NodePrograms,
-		Keys: func(context.Context) (build.Keys, error) { return build.Keys{Signers: o.Signers}, nil },
+		Keys: func(context.Context, *store.Store) (build.Keys, error) { return build.Keys{Signers: o.Signers}, nil },
 	}
 	for _, format := range o.Formats {
 		req.Formats = append(req.Formats, build.Format(format))

@@ -83,6 +83,12 @@ func resourceOf(d store.Digest) (r resource) {
 // Sign returns a Sigstore bundle that signs subject, as `cosign sign` makes it without a transparency log. A key from a
 // file always gives the same bytes.
 func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error) {
+	return s.SignAgain(ctx, subject, nil)
+}
+
+// SignAgain is Sign for a subject that may have been signed before. If one of the Sigstore bundles in earlier has a valid
+// signature of it by this key, a Signer from LoadLazySigner uses that, and leaves its key encrypted.
+func (s *Signer) SignAgain(ctx context.Context, subject store.Digest, earlier [][]byte) ([]byte, error) {
 	if _, err := store.ParseDigest(string(subject)); err != nil {
 		return nil, failure.Input.Mark(err)
 	}
@@ -91,7 +97,7 @@ func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error)
 		return nil, err
 	}
 	signed := &envelope{Payload: payload, PayloadType: payloadType}
-	signature, err := s.sign(ctx, signed.message())
+	signature, err := s.signOrReuse(ctx, signed.message(), earlier)
 	if err != nil {
 		return nil, failure.Input.Errorf("signing with key %s: %w", s.public.ID(), err)
 	}

@@ -8,21 +8,22 @@ import (
 	"crypto/rand"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
-	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // ErrWrongPassword reports an encrypted key that the password did not unlock.
 var ErrWrongPassword = errors.New("wrong password (COSIGN_PASSWORD), or a damaged key")
 
-// Signer holds an unlocked private key, or the name of one in a KMS.
+// Signer holds a private key, or the name of one in a KMS. It is safe for concurrent use.
 type Signer struct {
 	public *PublicKey
 	sign   func(ctx context.Context, message []byte) ([]byte, error)
+	// deferred says that the key is decrypted only for its first signature.
+	deferred bool
 }
 
 // GenerateKey makes an ECDSA P-256 key pair as `cosign generate-key-pair` does. The private half is encrypted even when
@@ -49,14 +50,10 @@ func notNil(password []byte) []byte { return append([]byte{}, password...) }
 // LoadSigner opens a private key. ref is a PEM file, env://VARIABLE, or a KMS URI such as awskms://..., served by the
 // program sigstore-kms-<scheme> on PATH. password is called once, only for an encrypted key; nil means an empty one.
 func LoadSigner(ctx context.Context, ref string, password func() ([]byte, error)) (*Signer, error) {
-	signer, err := loadSigner(ctx, ref, password)
-	if err != nil {
-		return nil, failure.Input.Mark(fmt.Errorf("signing key %s: %w", describe(ref), err))
-	}
-	return signer, nil
+	return LoadLazySigner(ctx, ref, password, nil)
 }
 
-func loadSigner(ctx context.Context, ref string, password func() ([]byte, error)) (*Signer, error) {
+func loadSigner(ctx context.Context, ref string, password func() ([]byte, error), cache *store.Store) (*Signer, error) {
 	if kms, ok := pluginFor(ref); ok {
 		public, err := kms.publicKey(ctx)
 		return &Signer{public: public, sign: kms.sign}, err
@@ -65,6 +62,21 @@ func loadSigner(ctx context.Context, ref string, password func() ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
+	if cache == nil || !isEncrypted(block) {
+		return fileSigner(block, password)
+	}
+	locked := lockedKey{block: block}
+	if password != nil {
+		secret, err := password()
+		if err != nil {
+			return nil, err
+		}
+		locked.password = notNil(secret)
+	}
+	return locked.signer(cache)
+}
+
+func fileSigner(block *pem.Block, password func() ([]byte, error)) (*Signer, error) {
 	key, err := unlock(block, password)
 	if err != nil {
 		return nil, err

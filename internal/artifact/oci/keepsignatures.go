@@ -9,6 +9,30 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
+// Sign adds signer's signature of root, and returns its descriptor. If w's destination has that signature already, a
+// key that is still encrypted stays so.
+func (w *Writer) Sign(ctx context.Context, signer *sign.Signer, root Descriptor) (Descriptor, error) {
+	old := dirMedium(w.dir).view()
+	// Whatever is absent or damaged is simply signed again.
+	claims, _ := findClaims(ctx, old, root)
+	var earlier [][]byte
+	for _, c := range claims {
+		data, err := c.read(ctx, old)
+		if err == nil && sign.ClaimedKeyID(data) == signer.PublicKey().ID() {
+			earlier = append(earlier, data)
+		}
+	}
+	bundle, err := signer.SignAgain(ctx, root.Digest, earlier)
+	if err != nil {
+		return Descriptor{}, err
+	}
+	signature, err := wrapSignature(bundle, root)
+	if err != nil {
+		return Descriptor{}, err
+	}
+	return w.PutSignature(signature)
+}
+
 // KeepSignatures adds the signatures that root already has in w's destination, which stay valid while the digest is the
 // same, and returns them after fresh. It drops damaged ones, and those by the keys in renewed: a KMS signs with
 // different bytes each time, so they would pile up.

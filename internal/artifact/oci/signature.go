@@ -44,6 +44,10 @@ func NewSignature(ctx context.Context, signer *sign.Signer, subject Descriptor) 
 	if err != nil {
 		return Signature{}, err
 	}
+	return wrapSignature(bundle, subject)
+}
+
+func wrapSignature(bundle []byte, subject Descriptor) (Signature, error) {
 	config, layer := NewContent(MediaTypeEmpty, []byte("{}")), NewContent(sign.MediaType, bundle)
 	config.ArtifactType = sign.MediaType
 	manifest := Manifest{

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // PasswordVariable is the one that cosign reads.
@@ -43,9 +44,14 @@ func (p PublicKeyFlag) Load(ctx context.Context) ([]*sign.PublicKey, error) {
 
 // LoadSigners opens the private keys, and drops any that is named twice.
 func LoadSigners(ctx context.Context, con *Console, refs []string) ([]*sign.Signer, error) {
+	return LoadLazySigners(ctx, con, refs, nil)
+}
+
+// LoadLazySigners is LoadSigners with sign.LoadLazySigner. cache may be nil.
+func LoadLazySigners(ctx context.Context, con *Console, refs []string, cache *store.Store) ([]*sign.Signer, error) {
 	var signers []*sign.Signer
 	for _, ref := range refs {
-		signer, err := sign.LoadSigner(ctx, ref, func() ([]byte, error) { return con.Password(ctx, "Password for "+ref) })
+		signer, err := sign.LoadLazySigner(ctx, ref, func() ([]byte, error) { return con.Password(ctx, "Password for "+ref) }, cache)
 		if _, set := os.LookupEnv(PasswordVariable); errors.Is(err, sign.ErrWrongPassword) && !set && con.terminal() == nil {
 			return nil, failure.Input.Errorf("signing key %s needs a password; set %s", ref, PasswordVariable)
 		}

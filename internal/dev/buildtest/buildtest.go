@@ -26,6 +26,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Names in a project's directory.
@@ -126,7 +127,9 @@ func (p *Project) Build(options Options) (*Built, error) {
 	p.t.Helper()
 	req := build.Request{
 		Project: p.project(), Dir: p.t.TempDir(), Locked: options.Locked,
-		Keys: func(context.Context) (build.Keys, error) { return build.Keys{Signers: []*sign.Signer{p.Signer}}, nil },
+		Keys: func(context.Context, *store.Store) (build.Keys, error) {
+			return build.Keys{Signers: []*sign.Signer{p.Signer}}, nil
+		},
 	}
 	if len(options.Update) > 0 {
 		if _, err := build.Lock(p.t.Context(), req.Project, options.Update); err != nil {

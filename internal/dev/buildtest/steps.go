@@ -5,13 +5,16 @@ import (
 
 	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/pkg/sign"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Run builds the profile as req says, and fills in its Project and Keys. Unlike Build, it can use a directory again, and
 // returns the site files.
 func (p *Project) Run(req build.Request) (build.Result, error) {
 	req.Project = p.project()
-	req.Keys = func(context.Context) (build.Keys, error) { return build.Keys{Signers: []*sign.Signer{p.Signer}}, nil }
+	req.Keys = func(context.Context, *store.Store) (build.Keys, error) {
+		return build.Keys{Signers: []*sign.Signer{p.Signer}}, nil
+	}
 	return build.Run(p.t.Context(), req)
 }
 
