@@ -73,11 +73,7 @@ type resource struct {
 	Digest struct {
 		SHA256 string `json:"sha256"`
 	} `json:"digest"`
-}
-
-func resourceOf(d store.Digest) (r resource) {
-	r.Digest.SHA256 = d.Hex()
-	return r
+	Annotations json.RawMessage `json:"annotations,omitempty"`
 }
 
 // Sign returns a Sigstore bundle that signs subject, as `cosign sign` makes it without a transparency log. A key from a
@@ -89,10 +85,18 @@ func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error)
 // SignAgain is Sign for a subject that may have been signed before. If one of the Sigstore bundles in earlier has a valid
 // signature of it by this key, a Signer from LoadLazySigner uses that, and leaves its key encrypted.
 func (s *Signer) SignAgain(ctx context.Context, subject store.Digest, earlier [][]byte) ([]byte, error) {
+	return s.signSubject(ctx, subject, nil, earlier)
+}
+
+func (s *Signer) signSubject(ctx context.Context, subject store.Digest, annotations map[string]string, earlier [][]byte) ([]byte, error) {
 	if _, err := store.ParseDigest(string(subject)); err != nil {
 		return nil, failure.Input.Mark(err)
 	}
-	payload, err := json.Marshal(statement{Type: statementType, Subject: []resource{resourceOf(subject)}, PredicateType: PredicateType})
+	named, err := resourceOf(subject, annotations)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := json.Marshal(statement{Type: statementType, Subject: []resource{named}, PredicateType: PredicateType})
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +165,7 @@ func (k *PublicKey) verifyEnvelope(e *envelope, subject store.Digest) error {
 		return failure.Verification.Errorf("key %s signed something other than an in-toto statement", k.ID())
 	case s.PredicateType != PredicateType:
 		return failure.Verification.Errorf("key %s made an attestation (%.80q), which is not a signature", k.ID(), s.PredicateType)
-	case !slices.Contains(s.Subject, resourceOf(subject)):
+	case s.find(subject) < 0:
 		return k.otherSubject(subject)
 	}
 	return nil
