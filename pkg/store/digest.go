@@ -20,10 +20,19 @@ type Digest string
 // ParseDigest checks the form of s. A digest that passed is safe to use in a path or URL.
 func ParseDigest(s string) (Digest, error) {
 	digits, ok := strings.CutPrefix(s, digestPrefix)
-	if !ok || len(digits) != 2*sha256.Size || strings.Trim(digits, "0123456789abcdef") != "" {
+	if !ok || len(digits) != 2*sha256.Size || !isLowerHex(digits) {
 		return "", fmt.Errorf("%.80q is not a digest: want sha256: and 64 lower-case hex digits", s)
 	}
 	return Digest(s), nil
+}
+
+func isLowerHex(digits string) bool {
+	for _, c := range []byte(digits) {
+		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+			return false
+		}
+	}
+	return true
 }
 
 // UnmarshalText makes every decoder refuse a malformed digest.

@@ -47,25 +47,46 @@ func (s *Store) guard() *flock.Flock {
 // use blocks Prune until release is called. It also makes sure that s has a lease: a locked file that tells Prune to
 // spare whatever has been used since the file was made. In a read-only store it does neither.
 func (s *Store) use() (release func()) {
-	guard := s.guard()
-	_ = guard.RLock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.lease == nil {
+	if s.users == 0 {
+		s.setGuard(syscall.LOCK_SH)
+	}
+	s.users++
+	if s.lease.Load() == nil {
 		s.sweepLeases()
+		var lease *os.File
 		for err := errBusy; errors.Is(err, errBusy); {
-			s.lease, err = tryLock(s.path(leaseDir + "/" + BlobOf([]byte(rand.Text())).Digest.Hex()))
+			lease, err = tryLock(s.path(leaseDir + "/" + BlobOf([]byte(rand.Text())).Digest.Hex()))
+		}
+		s.lease.Store(lease)
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.users--
+		if s.users == 0 {
+			s.setGuard(syscall.LOCK_UN)
 		}
 	}
-	return func() { _ = guard.Unlock() }
 }
 
-// sweepLeases removes the leases of dead processes, and returns when each other Store's began. The caller holds s.mu.
+// setGuard locks or unlocks the guard through a file that stays open, which is much cheaper. The caller holds s.mu.
+func (s *Store) setGuard(how int) {
+	if s.guarding == nil {
+		s.guarding, _ = os.OpenFile(s.path(guardFile), os.O_RDWR|os.O_CREATE, 0o666)
+	}
+	for err := error(syscall.EINTR); s.guarding != nil && errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(s.guarding.Fd()), how)
+	}
+}
+
+// sweepLeases removes the leases of dead processes, and returns when each other Store's began.
 func (s *Store) sweepLeases() (began []time.Time) {
 	leases, _ := s.entries(leaseDir)
 	for _, lease := range leases {
 		path := s.path(leaseDir + "/" + lease.Name())
-		if s.lease != nil && s.lease.Name() == path {
+		if own := s.lease.Load(); own != nil && own.Name() == path {
 			continue
 		}
 		// The lease may be another user's, so it is opened only for reading.

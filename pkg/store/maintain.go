@@ -74,9 +74,8 @@ func (s *Store) Prune(unusedSince time.Time) (Pruned, error) {
 		return Pruned{}, s.writeError(err)
 	}
 	defer guard.Close()
-	s.mu.Lock()
+	s.recent.Clear()
 	leases := s.sweepLeases()
-	s.mu.Unlock()
 	unusedSince = slices.MinFunc(append(leases, unusedSince), time.Time.Compare)
 
 	var pruned Pruned

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 )
@@ -14,8 +17,9 @@ import (
 // name is included so that one note cannot pass for another. Notes are not synced, as losing one costs only time.
 
 const (
-	maxNoteSize = 64 << 10
-	tempPrefix  = ".bundler-tmp-"
+	maxNoteSize   = 64 << 10
+	usualNoteSize = 512
+	tempPrefix    = ".bundler-tmp-"
 )
 
 func seal(name string, body []byte) []byte {
@@ -29,9 +33,27 @@ func unseal(name string, data []byte) (body []byte, ok bool) {
 }
 
 func (s *Store) readNote(name string, into any) bool {
-	data, err := bytesize.ReadFile(s.path(name), maxNoteSize)
+	data, err := readSmall(s.path(name))
 	body, ok := unseal(name, data)
 	return err == nil && ok && json.Unmarshal(body, into) == nil
+}
+
+// readSmall reads a note with three system calls, where an os.File makes ten. A build reads one for each blob.
+func readSmall(path string) ([]byte, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err == nil {
+		data := make([]byte, usualNoteSize)
+		n, err := syscall.Read(fd, data)
+		_ = syscall.Close(fd)
+		// A read that stops early fails the note's checksum.
+		if err == nil && n < len(data) {
+			return data[:n], nil
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return bytesize.ReadFile(path, maxNoteSize)
 }
 
 func (s *Store) writeNote(name string, value any) error {
@@ -51,7 +73,7 @@ func (s *Store) writeNote(name string, value any) error {
 func replace(path string, create func(temp string) error) error {
 	temp := filepath.Join(filepath.Dir(path), tempPrefix+rand.Text())
 	// This is needed after success too, since renaming one hard link over another to the same file leaves both.
-	defer func() { _ = os.Remove(temp) }()
+	defer func() { _ = syscall.Unlink(temp) }()
 	if err := create(temp); err != nil {
 		return err
 	}

@@ -190,7 +190,8 @@ func (p *Partial) Commit(name string) (Blob, error) {
 		return blob, p.release()
 	}
 	defer s.use()()
-	s.setRecord(blob.Digest, record{Name: name, Stamp: settle(p.file), Boot: thisBoot()})
+	settled := settle(p.file)
+	s.setRecord(blob.Digest, record{Name: name, Stamp: settled, Boot: thisBoot()})
 	path := s.blobPath(blob.Digest)
 	_ = os.Remove(s.path(p.note))
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.Rename(p.file.Name(), path)); err != nil {
@@ -203,6 +204,7 @@ func (p *Partial) Commit(name string) (Blob, error) {
 		return Blob{}, err
 	}
 	s.written.Store(blob.Digest, true)
+	s.noteUse(blob.Digest, settled)
 	return blob, nil
 }
 

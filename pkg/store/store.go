@@ -15,6 +15,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/bundler/bundler/internal/base/failure"
 )
@@ -38,10 +40,17 @@ const (
 type Store struct {
 	dir string
 
+	// mu is held while waiting for the guard, so Prune, which holds the guard, must not take it.
 	mu    sync.Mutex
-	lease *os.File
+	lease atomic.Pointer[os.File]
 	// written holds the digests of the blobs that this Store hashed as it wrote them.
 	written sync.Map
+	// recent maps the digests of the blobs that have been used to their stamps, if once is set.
+	once   bool
+	recent sync.Map
+	// users counts the calls of use that have not been released. They share one lock on guarding.
+	users    int
+	guarding *os.File
 }
 
 type format struct {
@@ -79,11 +88,15 @@ func Open(dir string) (*Store, error) {
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.lease == nil {
+	s.recent.Clear()
+	if s.guarding != nil && s.users == 0 {
+		_ = s.guarding.Close()
+		s.guarding = nil
+	}
+	lease := s.lease.Swap(nil)
+	if lease == nil {
 		return nil
 	}
-	lease := s.lease
-	s.lease = nil
 	_ = os.Remove(lease.Name())
 	return lease.Close()
 }
@@ -91,12 +104,11 @@ func (s *Store) Close() error {
 // Stat reports whether the store holds d, and counts as a use of it. A blob is trusted while its size, mtime and inode
 // are unchanged. Otherwise, and once after the machine restarts, it is hashed again, and dropped if it is damaged.
 func (s *Store) Stat(d Digest) (Blob, bool) {
-	f, blob, err := s.open(d)
-	if err != nil {
+	info, ok := s.stat(d)
+	if !ok {
 		return Blob{}, false
 	}
-	defer f.Close()
-	return blob, true
+	return Blob{Digest: d, Size: info.Size()}, true
 }
 
 // Open opens a blob that Stat would find. Otherwise the error matches fs.ErrNotExist.
@@ -186,10 +198,7 @@ func (s *Store) open(d Digest) (*os.File, Blob, error) {
 	if _, err := ParseDigest(string(d)); err != nil {
 		return nil, Blob{}, err
 	}
-	release := s.use()
-	s.touch(d)
-	f, err := os.Open(s.blobPath(d))
-	release()
+	f, err := s.openUnchecked(d)
 	if err == nil {
 		var blob Blob
 		if blob, err = s.trust(f, d); err == nil {
@@ -198,6 +207,15 @@ func (s *Store) open(d Digest) (*os.File, Blob, error) {
 		_ = f.Close()
 	}
 	return nil, Blob{}, fmt.Errorf("%s is not in the cache %s: %w", d, s.dir, fs.ErrNotExist)
+}
+
+func (s *Store) openUnchecked(d Digest) (*os.File, error) {
+	if _, recent := s.usedRecently(d); !recent {
+		defer s.use()()
+		s.touch(d)
+	}
+	// The flag means nothing for a regular file, and spares the calls with which Go would set and clear it.
+	return os.OpenFile(s.blobPath(d), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
 func (s *Store) writeError(err error) error {

@@ -27,6 +27,10 @@ type record struct {
 	Boot string `json:"boot,omitempty"`
 }
 
+func (r record) vouchesFor(info fs.FileInfo) bool {
+	return r.Stamp == stampOf(info) && (r.Boot == "" || r.Boot == thisBoot())
+}
+
 // thisBoot identifies the current boot. If the system has no boot ID, it is a random one, valid for this process only.
 var thisBoot = sync.OnceValue(func() string { return cmp.Or(bootID(), rand.Text()) })
 
@@ -78,8 +82,12 @@ func (s *Store) trust(f *os.File, d Digest) (Blob, error) {
 	if err != nil {
 		return Blob{}, err
 	}
+	if known, recent := s.usedRecently(d); recent && known == stampOf(info) {
+		return Blob{Digest: d, Size: info.Size()}, nil
+	}
 	r := s.record(d)
-	if r.Stamp == stampOf(info) && (r.Boot == "" || r.Boot == thisBoot()) {
+	if r.vouchesFor(info) {
+		s.noteUse(d, r.Stamp)
 		return Blob{Digest: d, Size: info.Size()}, nil
 	}
 	// Take the stamp before hashing, so that a write during the hashing invalidates it.
