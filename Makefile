@@ -16,6 +16,8 @@ BUNDLER_TEST_BASE_ARM64 ?= dist/base/test-arm64.tar
 # Where the test cluster's system and programs are kept. Several checkouts can share one directory.
 # The underscore keeps go's ./... out of it.
 BUNDLER_TEST_CLUSTER ?= dist/_cluster
+# Where the benchmark keeps its programs and what it has packed, and does its work. It needs about 12 GiB.
+BUNDLER_BENCH ?= dist/_bench
 
 # The version is all that a program says of its checkout.
 BUILDFLAGS = -trimpath -buildvcs=false
@@ -26,6 +28,8 @@ STAMP = -X github.com/bundler/bundler/internal/cli/cmdutil.version=$(VERSI
 QUICKLY = -N -l -dwarf=false
 IN_STANDIN = cd e2e/cluster/standin && CGO_ENABLED=0 GOFLAGS="$(BUILDFLAGS) '-gcflags=k8s.io/...=$(QUICKLY)' '-gcflags=github.com/...=$(QUICKLY)'"
 
+RUN_BENCH = CGO_ENABLED=0 $(GO) run -trimpath ./internal/dev/bench -dir $(BUNDLER_BENCH) -base $(BUNDLER_TEST_BASE)
+
 # The static program for nodes, for both architectures, into the directory $(1).
 define nodes
 	for arch in amd64 arm64; do \
@@ -33,7 +37,7 @@ define nodes
 	done
 endef
 
-.PHONY: build install dist upstream base test test-short race e2e e2e-cluster cluster-setup e2e-long e2e-arm64 lint demo fuzz bench clean
+.PHONY: build install dist upstream base test test-short race e2e e2e-cluster cluster-setup e2e-long e2e-arm64 lint demo fuzz bench bench-small bench-setup bench-programs clean
 
 build:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
@@ -117,10 +121,22 @@ demo:
 	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/bundler ./cmd/bundler
 	@CGO_ENABLED=0 $(GO) run -trimpath ./internal/dev/demo
 
-# Needs curl, openssl, skopeo and GNU time. As in: make bench BENCHFLAGS='-only build -rounds 9'
-bench:
-	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/bundler ./internal/dev/bench/floor
-	CGO_ENABLED=0 $(GO) run -trimpath ./internal/dev/bench $(BENCHFLAGS)
+# Needs the programs that scripts/bench.sh lists. As in: make bench BENCHFLAGS='-only build -rounds 9'
+bench: bench-setup bench-programs $(BUNDLER_TEST_BASE)
+	$(RUN_BENCH) $(BENCHFLAGS)
+
+# The quick cases, on programs that are cut short, so that only its counts mean anything. It takes them from PATH and
+# from what make cluster-setup has installed, and downloads none.
+bench-small: bench-programs $(BUNDLER_TEST_BASE)
+	PATH="$(abspath $(BUNDLER_TEST_CLUSTER))/conda-kubernetes/bin:$$PATH" $(RUN_BENCH) -installed -scale 0.02 -rounds 1 -warm-up=false \
+		-only 'build|images|costly|capped|carry|push|serve|patch-(plain|gzip|addon)|sites' $(BENCHFLAGS)
+
+bench-setup:
+	scripts/bench.sh $(BUNDLER_BENCH)
+
+bench-programs:
+	CGO_ENABLED=0 $(GO) build $(BUILDFLAGS) -ldflags '$(STAMP)' -o bin/ ./cmd/bundler ./internal/dev/bench/floor ./internal/dev/bench/regzip
+	CGO_ENABLED=0 GOARCH=amd64 $(GO) build $(BUILDFLAGS) -ldflags '-s -w $(STAMP)' -o bin/bundler-node-linux-amd64 ./cmd/bundler-node
 
 # Also removes the bundles, disks and bases in dist.
 clean:

@@ -12,19 +12,21 @@ type pair struct{ step, against string }
 
 func wall(c cost) float64 { return c.wall.Seconds() }
 func cpu(c cost) float64  { return c.cpu.Seconds() }
+func peak(c cost) float64 { return float64(c.memory) / mib }
 
 func report(out io.Writer, steps []step, pairs []pair, costs results) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\twall s\tCPU s\tpeak MiB\twritten MiB\tdownloaded MiB\trequests")
+	fmt.Fprintln(table, "\twall s\tCPU s\tpeak MiB\twritten MiB\ttransferred MiB\trequests")
 	for _, s := range steps {
 		of := func(figure func(cost) float64) float64 { return median(each(costs[s.name], figure)) }
-		fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%.0f\t%.1f\t%.1f\t%.0f\n", s.name, of(wall), of(cpu),
-			of(func(c cost) float64 { return float64(c.memory) / mib }),
+		fmt.Fprintf(table, "%s\t%.2f\t%.2f\t%.0f\t%.1f\t%.1f\t%.0f\n", s.name, of(wall), of(cpu), of(peak),
 			of(func(c cost) float64 { return float64(c.written) / mib }),
-			of(func(c cost) float64 { return float64(c.sent) / mib }),
+			of(func(c cost) float64 { return float64(c.transferred) / mib }),
 			of(func(c cost) float64 { return float64(c.requests) }))
 	}
-	fmt.Fprintln(table, "\n\tagainst\twall\tCPU")
+	if len(pairs) > 0 {
+		fmt.Fprintln(table, "\n\tagainst\twall\tCPU")
+	}
 	for _, p := range pairs {
 		a, b := costs[p.step], costs[p.against]
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", p.step, p.against, ratio(each(a, wall), each(b, wall)), ratio(each(a, cpu), each(b, cpu)))

@@ -5,58 +5,103 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/dev/standin/upstream"
 )
 
-// server is the internet of one workload: its files and its registry, on one port.
-type server struct {
-	site     upstream.Site
-	registry *images.Registry
-	url      string
-	stop     func()
+// A link is a way to reach a workload's server. Each has a port of its own.
+type link int
 
-	// slowed, if set, stands in front of the rest.
-	slowed         atomic.Pointer[faults.Injector]
-	requests, sent atomic.Int64
+const (
+	// direct sends files as cheaply as the kernel can.
+	direct link = iota
+	// costly copies a whole file in memory for each request, whatever range was asked for.
+	costly
+	// capped waits cappedDelay before each answer, and sends cappedRate bytes a second on each connection.
+	capped
+	links
+)
+
+const (
+	cappedRate  = 8 * mib
+	cappedDelay = 50 * time.Millisecond
+)
+
+func (l link) String() string { return [links]string{"direct", "costly", "capped"}[l] }
+
+// server is the internet of one workload: its files and its registry.
+type server struct {
+	site upstream.Site
+	// registry has the manifests and configs. Layers are files of the site, below layersAt.
+	registry *images.Registry
+	ports    [links]*httptest.Server
+
+	// transferred counts what the server sends, and what a push sends to docker-registry.
+	requests, transferred atomic.Int64
 }
+
+const layersAt = "/layers/"
 
 func startServer(dir string) *server {
 	s := &server{site: upstream.Site{Dir: dir}, registry: images.New()}
-	running := httptest.NewUnstartedServer(s)
-	running.Listener = countingListener{running.Listener, &s.sent}
-	running.Start()
-	s.url, s.stop = running.URL, running.Close
+	slow := faults.New(http.HandlerFunc(s.send))
+	slow.Add(faults.Fault{Kind: faults.Throttle, Rate: cappedRate, Delay: cappedDelay})
+	for l, handler := range [links]http.HandlerFunc{direct: s.send, costly: s.copyAndSend, capped: slow.ServeHTTP} {
+		s.ports[l] = httptest.NewUnstartedServer(handler)
+		s.ports[l].Listener = countingListener{s.ports[l].Listener, &s.transferred}
+		s.ports[l].Start()
+	}
 	return s
 }
 
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *server) url(l link) string { return s.ports[l].URL }
+
+func (s *server) stop() {
+	for _, port := range s.ports {
+		port.Close()
+	}
+}
+
+func (s *server) send(w http.ResponseWriter, r *http.Request) {
 	s.requests.Add(1)
-	if slowed := s.slowed.Load(); slowed != nil {
-		slowed.ServeHTTP(w, r)
-	} else {
-		s.route(w, r)
-	}
-}
-
-func (s *server) route(w http.ResponseWriter, r *http.Request) {
-	if strings.HasPrefix(r.URL.Path, "/v2/") {
-		s.registry.ServeHTTP(w, r)
-	} else {
+	if !strings.HasPrefix(r.URL.Path, "/v2/") {
 		s.site.ServeHTTP(w, r)
+		return
 	}
+	layer, err := os.Open(s.fileOf(r))
+	if err != nil {
+		s.registry.ServeHTTP(w, r)
+		return
+	}
+	defer layer.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Docker-Content-Digest", path.Base(r.URL.Path))
+	http.ServeContent(w, r, "", time.Time{}, layer)
 }
 
-// slow applies a fault to every request, until undo is called.
-func (s *server) slow(fault faults.Fault) (undo func()) {
-	injector := faults.New(http.HandlerFunc(s.route))
-	injector.Add(fault)
-	s.slowed.Store(injector)
-	return func() { s.slowed.Store(nil) }
+func (s *server) copyAndSend(w http.ResponseWriter, r *http.Request) {
+	// Only the cost matters, and an answer that comes from no file has none.
+	_, _ = os.ReadFile(s.fileOf(r))
+	s.send(w, r)
+}
+
+// fileOf returns the file that would answer a request for a layer, or for a release's asset after its redirect.
+func (s *server) fileOf(r *http.Request) string {
+	if _, digest, isBlob := strings.Cut(r.URL.Path, "/blobs/"); isBlob {
+		return filepath.Join(s.site.Dir, layersAt, path.Base(digest))
+	}
+	if before, asset, found := strings.Cut(r.URL.Path, "/github.com/"); found && before != "" {
+		return s.site.Path("https://github.com/" + asset)
+	}
+	return ""
 }
 
 type countingListener struct {

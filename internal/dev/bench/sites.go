@@ -15,6 +15,7 @@ import (
 
 const (
 	siteAddons     = 5
+	siteImages     = 3
 	maxSiteFile    = 64 << 10
 	maxSitesMemory = 256 * mib
 )
@@ -44,7 +45,9 @@ func (f fleet) title() string {
 }
 
 func (b *bench) manySites(ctx context.Context) error {
-	w, err := b.workload(ctx, shape{images: charts + 1, layer: 64 << 10})
+	s := token()
+	s.images = smallImages(b.shelf, siteImages)
+	w, err := b.newWorkload(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -55,7 +58,7 @@ func (b *bench) manySites(ctx context.Context) error {
 	var steps []step
 	var pairs []pair
 	var notes []string
-	costs, few := results{}, max(2, int(100*b.scale))
+	costs, few := results{}, max(2, int(100*b.shelf.scale))
 	for _, perSite := range []int{1, siteAddons} {
 		small, large := fleet{w, few, perSite}, fleet{w, 10 * few, perSite}
 		for _, f := range []fleet{small, large} {
@@ -113,7 +116,7 @@ func (b *bench) measureFleet(ctx context.Context, f fleet, costs results) (note 
 
 func (b *bench) buildFleet(ctx context.Context, f fleet, flags ...string) (result fleetBuild, c cost, err error) {
 	args := []string{"sh", "-c", `exec "$0" "$@" > result.json`, b.program("bundler"), "build", f.name() + ".yaml", "--json", "--key", plainKey}
-	if c, err = (step{in: f.workload, fresh: []string{"dist/" + f.name()}, args: append(args, flags...)}).run(ctx); err != nil {
+	if c, err = (step{name: f.title(), in: f.workload, fresh: []string{"dist/" + f.name()}, args: append(args, flags...)}).run(ctx); err != nil {
 		return result, c, err
 	}
 	data, err := os.ReadFile(filepath.Join(f.dir, "result.json"))
@@ -124,9 +127,9 @@ func (b *bench) buildFleet(ctx context.Context, f fleet, flags ...string) (resul
 }
 
 func (f fleet) writeFleet(sites int) error {
-	lines := []string{"apiVersion: bundler/v1", "name: " + f.name(), "rke2: {version: " + release + "}", "sites: [" + f.name() + "]", "addons:"}
+	lines := []string{"apiVersion: bundler/v1", "name: " + f.name(), "rke2: {version: " + token().release.tag() + "}", "sites: [" + f.name() + "]", "addons:"}
 	for i := range siteAddons {
-		lines = append(lines, fmt.Sprintf("  - {name: app%d, namespace: app%[1]d, chart: ./sitechart, values: {image: %s}}", i, imageName(i%charts)))
+		lines = append(lines, fmt.Sprintf("  - {name: app%d, namespace: app%[1]d, chart: ./sitechart, values: {image: %s}}", i, imageName(i%siteImages)))
 	}
 	if err := os.MkdirAll(filepath.Join(f.dir, f.name()), 0o755); err != nil {
 		return err

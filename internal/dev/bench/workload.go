@@ -2,70 +2,69 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bundler/bundler/internal/dev/standin/images"
-	"github.com/bundler/bundler/internal/dev/standin/upstream"
-	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-const (
-	mib       = 1 << 20
-	release   = "v1.35.7+rke2r1"
-	chartRepo = "https://charts.example.com"
-	charts    = 3
-)
-
-// shape gives the sizes of a workload, in bytes that do not compress.
-type shape struct {
-	core, canal, tarball int64
-	// Each image has one of two shared layers, and two of its own.
-	images int
-	layer  int64
-}
-
-// standard is a server's RKE2 and three add-ons: 1,285 MiB at a scale of 1.
-func standard(scale float64) shape {
-	size := func(mebibytes float64) int64 { return int64(mebibytes * mib * scale) }
-	return shape{core: size(800), canal: size(55), tarball: size(30), images: 10, layer: size(400.0 / 22)}
-}
-
-// workload is a profile, a server that has what it needs, and the same content listed for other programs.
-type workload struct {
-	*server
-	dir     string
-	payload int64
-}
+const mib = 1 << 20
 
 // Files in a workload's directory.
 const (
 	profileFile = "bench.yaml"
 	lockFile    = "bench.lock"
-	blobList    = "blobs.txt" // all of the payload, largest first
-	fileList    = "files.txt" // the part that is not in a registry
-	imageList   = "images.txt"
+	bundleDir   = "dist/bench"
+	lockedKey   = "bench.key" // has a password, as keygen's do
+	publicKey   = "bench.pub"
+	plainKey    = "plain.key"
 )
 
-// download is a piece of the payload.
-type download struct {
-	store.Blob
-	url string
+// blobList names the file that lists all of the payload for the floor, largest first.
+func blobList(l link) string { return "blobs-" + l.String() + ".txt" }
+
+// shape says what a workload holds.
+type shape struct {
+	release release
+	// scale is the share of each of the release's programs that is kept.
+	scale  float64
+	images []image
+	// charts is the number of images that come with a chart. The profile names the others itself.
+	charts int
+	// more holds further lines of the profile.
+	more []string
 }
 
-func newWorkload(dir string, s shape) (*workload, error) {
-	w := &workload{server: startServer(filepath.Join(dir, "upstream")), dir: dir}
-	if err := w.publish(s); err != nil {
-		return nil, errors.Join(err, w.Close())
+// workload is a profile, a server that has what it needs, and the same content listed for the floor.
+type workload struct {
+	*server
+	dir       string
+	downloads []download
+	// assets holds the release's packed files by name, and layers those of the images.
+	assets map[string]packed
+	layers []packed
+	// tars holds the unpacked size of each layer and of the tarball, by the digest of its description.
+	tars map[store.Digest]int64
+	// payload is the size of the downloads.
+	payload int64
+}
+
+// newWorkload makes one that has keys, but has not been built. It lasts until the case ends.
+func (b *bench) newWorkload(ctx context.Context, s shape) (*workload, error) {
+	dir, err := os.MkdirTemp(b.dir, "work-")
+	if err != nil {
+		return nil, err
 	}
-	return w, nil
+	w := &workload{server: startServer(filepath.Join(dir, "upstream")), dir: dir, assets: map[string]packed{}, tars: map[store.Digest]int64{}}
+	b.open = append(b.open, w)
+	if err := w.publish(ctx, b.packer, b.shelf.cut(s.scale), s); err != nil {
+		return nil, err
+	}
+	return w, b.giveKeys(ctx, w)
 }
 
 func (w *workload) Close() error {
@@ -73,102 +72,88 @@ func (w *workload) Close() error {
 	return os.RemoveAll(w.dir)
 }
 
-func (w *workload) publish(s shape) error {
-	files, err := w.publishFiles(s)
-	if err != nil {
+func (w *workload) publish(ctx context.Context, p packer, programs shelf, s shape) error {
+	if err := w.publishRelease(ctx, p, programs, s.release); err != nil {
 		return err
 	}
-	layers, refs := w.publishImages(s)
-	all := slices.Concat(files, layers)
-	for _, d := range all {
+	var addons, included []string
+	for i, img := range s.images {
+		if err := w.publishImage(ctx, p, img); err != nil {
+			return err
+		}
+		if i >= s.charts {
+			included = append(included, "    - "+img.Ref)
+			continue
+		}
+		addon, err := w.publishChart(i, img.Ref)
+		if err != nil {
+			return err
+		}
+		addons = append(addons, addon)
+	}
+	head := []string{"apiVersion: bundler/v1", "name: bench", "rke2: {version: " + s.release.tag() + "}"}
+	profile := slices.Concat(head, section("addons:", addons), section("images:\n  include:", included), s.more)
+	return errors.Join(w.write(profileFile, profile), w.writeLists())
+}
+
+func section(heading string, lines []string) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{heading}, lines...)
+}
+
+func (w *workload) writeLists() error {
+	slices.SortFunc(w.downloads, func(a, b download) int { return cmp.Or(cmp.Compare(b.Size, a.Size), cmp.Compare(a.Digest, b.Digest)) })
+	w.downloads = slices.CompactFunc(w.downloads, func(a, b download) bool { return a.Digest == b.Digest })
+	for _, d := range w.downloads {
 		w.payload += d.Size
 	}
-	slices.SortStableFunc(all, func(a, b download) int { return cmp.Compare(b.Size, a.Size) })
-	return errors.Join(w.write(profileFile, profileOf(s)), w.write(blobList, listOf(all)), w.write(fileList, listOf(files)), w.write(imageList, refs))
-}
-
-func (w *workload) publishFiles(s shape) ([]download, error) {
-	program := make([]byte, s.tarball)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(program)
-	payloads := map[rke2.ImageSet]int64{rke2.Core: s.core, "canal": s.canal}
-	if err := w.site.Release(upstream.Release{Tag: release, Sets: []rke2.ImageSet{rke2.Core, "canal"}, Payloads: payloads, Program: program, Window: rke2.MaxWindow}); err != nil {
-		return nil, err
-	}
-	assets := "https://github.com/rancher/rke2/releases/download/" + release + "/"
-	addresses := []string{assets + "rke2-images-core.linux-amd64.tar.zst", assets + "rke2-images-canal.linux-amd64.tar.zst", assets + "rke2.linux-amd64.tar.gz"}
-	for i := range charts {
-		name := fmt.Sprint("app", i)
-		if err := w.site.Chart(chartRepo, upstream.AppChart(name, "1.0.0", imageName(i))); err != nil {
-			return nil, err
+	for l := range links {
+		var lines []string
+		for _, d := range w.downloads {
+			lines = append(lines, d.Digest.Hex()+"  "+w.url(l)+d.path)
 		}
-		addresses = append(addresses, chartRepo+"/charts/"+name+"-1.0.0.tgz")
-	}
-	var files []download
-	for _, address := range addresses {
-		blob, err := hashFile(w.site.Path(address))
-		if err != nil {
-			return nil, err
+		if err := w.write(blobList(l), lines); err != nil {
+			return err
 		}
-		files = append(files, download{blob, w.url + strings.TrimPrefix(address, "https:/")})
 	}
-	return files, nil
+	return nil
 }
 
-// publishImages returns each piece of the images once, and their references on the server.
-func (w *workload) publishImages(s shape) (pieces []download, refs []string) {
-	seen := map[store.Digest]bool{}
-	for i := range s.images {
-		spec := images.Spec{Single: true, LayerSize: int(s.layer), Layers: []string{fmt.Sprint("base", i%2), fmt.Sprint("libraries", i), fmt.Sprint("program", i)}}
-		parts := spec.Parts(imageName(i))
-		w.registry.Put(imageName(i), parts...)
-		repository, _, _ := strings.Cut(imageName(i), ":")
-		for _, part := range parts {
-			kind := "/blobs/"
-			if part.IsManifest() {
-				kind = "/manifests/"
-			}
-			if !seen[part.Digest] {
-				seen[part.Digest] = true
-				pieces = append(pieces, download{part.Blob(), w.url + "/v2/" + repository + kind + string(part.Digest)})
-			}
-		}
-		refs = append(refs, strings.TrimPrefix(w.url, "http://")+"/"+imageName(i))
-	}
-	return pieces, refs
-}
-
-func imageName(i int) string { return fmt.Sprintf("registry.example.com/app%d:v1", i) }
-
-func profileOf(s shape) []string {
-	lines := []string{"apiVersion: bundler/v1", "name: bench", "rke2: {version: " + release + "}", "addons:"}
-	for i := range charts {
-		lines = append(lines, fmt.Sprintf("  - {name: app%d, chart: app%[1]d, version: 1.0.0, namespace: apps, repo: %q}", i, chartRepo))
-	}
-	lines = append(lines, "images:", "  include:")
-	for i := charts; i < s.images; i++ {
-		lines = append(lines, "    - "+imageName(i))
-	}
-	return lines
-}
-
-func listOf(downloads []download) (lines []string) {
-	for _, d := range downloads {
-		lines = append(lines, d.Digest.Hex()+"  "+d.url)
-	}
-	return lines
-}
+func (w *workload) path(name string) string { return filepath.Join(w.dir, name) }
 
 func (w *workload) write(name string, lines []string) error {
-	return os.WriteFile(filepath.Join(w.dir, name), []byte(strings.Join(lines, "\n")+"\n"), 0o644)
+	return os.WriteFile(w.path(name), []byte(strings.Join(lines, "\n")+"\n"), 0o644)
 }
 
-func hashFile(name string) (store.Blob, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return store.Blob{}, err
+// giveKeys gives every workload of a run the same keys, so that a node takes one's bundle after another's.
+func (b *bench) giveKeys(ctx context.Context, w *workload) error {
+	if b.keys == nil {
+		keygen := step{in: w, args: []string{b.program("bundler"), "keygen", "--output-key-prefix", "bench"}}
+		plain := step{in: w, args: []string{"openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256", "-out", plainKey}}
+		if err := prepare(ctx, keygen, plain); err != nil {
+			return err
+		}
+		b.keys = map[string][]byte{}
+		for _, name := range []string{lockedKey, publicKey, plainKey} {
+			data, err := os.ReadFile(w.path(name))
+			if err != nil {
+				return err
+			}
+			b.keys[name] = data
+		}
 	}
-	defer file.Close()
-	var hash store.Hasher
-	_, err = io.Copy(&hash, file)
-	return hash.Blob(), err
+	for name, data := range b.keys {
+		if err := os.WriteFile(w.path(name), data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// standard is a server's RKE2 and ten images, of which three come with a chart. It keeps a share of each program.
+func (b *bench) standard(share float64) shape {
+	programs := b.shelf.cut(b.shelf.scale * share)
+	return shape{release: march, scale: programs.scale, images: tenImages(programs), charts: 3}
 }
