@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
-	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -92,27 +90,4 @@ func TestAChangedValueGivesAnUpdateUnderATwentiethOfTheRoot(t *testing.T) {
 	if got.Blob() != want.Blob() {
 		t.Error("the delta and the old disk do not add up to the new disk's root and kernel image")
 	}
-}
-
-// BenchmarkUpdateSize gives the figures of docs/reference/performance.md.
-func BenchmarkUpdateSize(b *testing.B) {
-	w := newChartWorkspace(b)
-	const nextTag = "v1.34.4+rke2r1"
-	// Reversed, the program shares nothing with the last one.
-	program := slices.Clone(w.guest)
-	slices.Reverse(program)
-	check(b, w.upstream.Release(upstream.Release{Tag: nextTag, Sets: []rke2.ImageSet{"core", "canal"}, Payload: 32 << 20, Program: program}))
-	for b.Loop() {
-		for _, change := range []struct{ name, values, more string }{
-			{"value", "tag: v1, greeting: good morning to you all", ""},
-			{"layer", "tag: v2, greeting: hello", ""},
-			{"rke2", "tag: v1, greeting: hello", "rke2: {version: " + nextTag + "}\n"},
-		} {
-			w.build(change.name, change.values, change.more)
-			size, root := w.delta(change.name)
-			b.ReportMetric(size/(1<<20), "MiB-"+change.name)
-			b.ReportMetric(root/(1<<20), "MiB-"+change.name+"-root")
-		}
-	}
-	b.ReportMetric(0, "ns/op")
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+
+	"github.com/bundler/bundler/pkg/store"
 )
 
 func (b *bench) building(ctx context.Context) error {
@@ -43,9 +45,9 @@ func (b *bench) manyImages(ctx context.Context) error {
 			return err
 		}
 		steps = append(steps,
-			b.floor(w, blobList(direct)).as(name("floor", count)).cold(),
-			b.build(w).as(name("first build", count)).without(builtAndLock...).cold(),
-			b.build(w).as(name("unchanged rebuild", count)).cold())
+			b.floor(w, blobList(direct)).as(name("floor", count)).noWarmUp(),
+			b.build(w).as(name("first build", count)).without(builtAndLock...).noWarmUp(),
+			b.build(w).as(name("unchanged rebuild", count)).noWarmUp())
 		pairs = append(pairs, against(name("floor", count), name("first build", count), name("unchanged rebuild", count))...)
 	}
 	for _, what := range []string{"first build", "unchanged rebuild"} {
@@ -107,10 +109,22 @@ func (b *bench) carrying(ctx context.Context) error {
 		b.bundler(w, "verify", bundleDir, "--key", publicKey).as("verify"),
 		b.bundler(w, "export", bundleDir, "-o", "bench.tar").as("export").without("bench.tar").once(0),
 		b.bundler(w, "import", "bench.tar", "site", "--key", publicKey).as("import").without("site").once(0),
-		// A node also unpacks RKE2's tarball.
-		b.apply(w, "bench.tar").as("apply").without("node").once(w.assets[tarballName].Plain.Size),
+		// A node also unpacks RKE2's tarball, and writes the shared layer into the archive of each image.
+		b.apply(w, "bench.tar").as("apply").without("node").once(w.assets[tarballName].Plain.Size + w.repeatedLayers()),
 	}, slices.Concat(against("openssl dgst", "verify"), against("hashed copy", "export", "import", "apply"))...)
 	return err
+}
+
+// repeatedLayers is the size of the images' layers that an earlier image has too.
+func (w *workload) repeatedLayers() (size int64) {
+	seen := map[store.Digest]bool{}
+	for _, layer := range w.layers {
+		if seen[layer.Digest] {
+			size += layer.Size
+		}
+		seen[layer.Digest] = true
+	}
+	return size
 }
 
 const diskFile = bundleDir + "/bench-amd64.raw"
@@ -128,9 +142,9 @@ func (b *bench) disk(ctx context.Context) error {
 	// A bundle alone fills the cache with the downloads, and with nothing that a disk's build may have kept.
 	download := b.build(w, "--output", "downloads").without("downloads")
 	_, err = b.compare(ctx, []step{
-		b.build(w, "--format", "raw").as("full build").without(built...).after(download).cold(),
-		b.build(w, "--format", "raw").as("unchanged rebuild").cold(),
-		b.bundler(w, "sign", diskFile, "--key", lockedKey).as("sign").without(diskFile + ".sigstore.json").cold(),
+		b.build(w, "--format", "raw").as("full build").without(built...).after(download).noWarmUp(),
+		b.build(w, "--format", "raw").as("unchanged rebuild").noWarmUp(),
+		b.bundler(w, "sign", diskFile, "--key", lockedKey).as("sign").without(diskFile + ".sigstore.json").noWarmUp(),
 		{name: "openssl dgst, holes and all", in: w, slow: true, args: []string{"openssl", "dgst", "-sha256", diskFile}},
 	}, pair{"unchanged rebuild", "full build"}, pair{"sign", "full build"}, pair{"sign", "openssl dgst, holes and all"})
 	return err

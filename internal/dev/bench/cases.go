@@ -107,7 +107,7 @@ func (s step) over(l link) step {
 	return s
 }
 
-func (s step) cold() step {
+func (s step) noWarmUp() step {
 	s.slow = true
 	return s
 }

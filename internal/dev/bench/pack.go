@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -28,7 +28,9 @@ type packed struct {
 	store.Blob
 	// Plain is the archive before compression.
 	Plain store.Blob
-	file  string
+	// Go is the version that packed it, since Go's gzip does not promise the same bytes in every version.
+	Go   string
+	file string
 }
 
 // A compressor is a command that compresses its standard input. The empty one is Go's gzip at its default level,
@@ -59,22 +61,30 @@ func pack[R any](ctx context.Context, p packer, with compressor, recipe R, write
 		return packed{}, err
 	}
 	result := packed{file: filepath.Join(p.dir, store.BlobOf(key).Digest.Hex())}
-	// The note is written last, so a file that has one is complete.
-	noteFile := result.file + ".json"
-	note, err := os.ReadFile(noteFile)
-	if err == nil && json.Unmarshal(note, &result) == nil {
+	if result.recall() {
 		return result, nil
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return result, err
 	}
 	if err := result.fill(ctx, with, write); err != nil {
 		return result, err
 	}
-	if note, err = json.Marshal(result); err != nil {
+	note, err := json.Marshal(result)
+	if err != nil {
 		return result, err
 	}
-	return result, os.WriteFile(noteFile, note, 0o644)
+	return result, os.WriteFile(result.noteFile(), note, 0o644)
+}
+
+// noteFile holds the digests and sizes of a file that is complete.
+func (p *packed) noteFile() string { return p.file + ".json" }
+
+// recall reads the note of an earlier run, and reports whether that run's file will do.
+func (p *packed) recall() bool {
+	note, err := os.ReadFile(p.noteFile())
+	if err != nil || json.Unmarshal(note, p) != nil || p.Go != runtime.Version() {
+		return false
+	}
+	info, err := os.Stat(p.file)
+	return err == nil && info.Size() == p.Size
 }
 
 func (p *packed) fill(ctx context.Context, with compressor, write func(io.Writer) error) error {
@@ -89,7 +99,7 @@ func (p *packed) fill(ctx context.Context, with compressor, write func(io.Writer
 	if err := errors.Join(err, out.Flush(), file.Chmod(0o644), file.Close()); err != nil {
 		return err
 	}
-	p.Blob, p.Plain = outer.Blob(), inner.Blob()
+	p.Blob, p.Plain, p.Go = outer.Blob(), inner.Blob(), runtime.Version()
 	return os.Rename(file.Name(), p.file)
 }
 

@@ -80,13 +80,13 @@ func (b *bench) patchDisk(ctx context.Context) error {
 // patchHost also applies the patch to a node that has the old bundle. repack is the baseline for that.
 func (b *bench) patchHost(ctx context.Context, c change, repack step) error {
 	apply := b.apply(c.next, patchFile).as("apply the patch").without("node").after(b.apply(c.next, c.old.path(bundleDir)))
-	return b.patch(ctx, c, []step{repack.cold(), apply.cold()}, pair{apply.name, repack.name})
+	return b.patch(ctx, c, []step{repack.noWarmUp(), apply.noWarmUp()}, pair{apply.name, repack.name})
 }
 
 func (b *bench) patch(ctx context.Context, c change, more []step, pairs ...pair) error {
 	export := func(file string, flags ...string) step {
 		args := []string{"export", c.exported, "--since", c.old.path(c.exported), "-o", file}
-		return b.bundler(c.next, append(args, flags...)...).without(file).cold()
+		return b.bundler(c.next, append(args, flags...)...).without(file).noWarmUp()
 	}
 	making := export(patchFile, "--patch").as("make the patch")
 	costs, err := b.compare(ctx, slices.Concat([]step{export(deltaFile).as("make the plain delta"), making}, more), pairs...)

@@ -113,7 +113,7 @@ func (b *bench) pushing(ctx context.Context) error {
 	defer stop()
 	// No push finds anything in the cache, as on another machine.
 	push := func(args ...string) step {
-		return b.bundler(w, append([]string{"push", bundleDir, "--plain-http", host}, args...)...).without("cache").cold()
+		return b.bundler(w, append([]string{"push", bundleDir, "--plain-http", host}, args...)...).without("cache").noWarmUp()
 	}
 	unpack := unpackOnce(w)
 	costs, err := b.compare(ctx, []step{
@@ -134,7 +134,7 @@ func (b *bench) serving(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	serve := b.bundler(w, "serve", bundleDir, "--listen", "127.0.0.1:0").as("serve").without("cache", "pulled").cold()
+	serve := b.bundler(w, "serve", bundleDir, "--listen", "127.0.0.1:0").as("serve").without("cache", "pulled").noWarmUp()
 	serve.client = func(ctx context.Context, stdout io.Reader) error {
 		host, err := announced(stdout, loopbackAddress)
 		if err != nil {
