@@ -84,6 +84,9 @@ func (a Artifact) JoinBases(ctx context.Context, bases []string, connect Connect
 		if err != nil {
 			return opened, fmt.Errorf("--base: %w", err)
 		}
+		if a.update != nil && base.update != nil {
+			a.update.AddBase(base.update)
+		}
 	}
 	return opened, nil
 }

@@ -10,6 +10,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/bundler/bundler/internal/disk/squashfs"
 	"github.com/bundler/bundler/internal/format/repack"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -18,14 +21,28 @@ import (
 // also has each encoder's fingerprint.
 type Encoder string
 
-// Archive is the encoder of the image archives that bundler writes.
-const Archive Encoder = "archive"
+// The encoders of what bundler itself writes. An encoder whose settings change needs a new name.
+const (
+	// Archive packs an image archive.
+	Archive Encoder = "archive"
+	// SquashData packs a file or a fragment block of a disk's root, and SquashTable one of its tables. SquashSparse only
+	// leaves out the holes of a file.
+	SquashData   Encoder = "squashfs-data"
+	SquashTable  Encoder = "squashfs-table"
+	SquashSparse Encoder = "squashfs-sparse"
+	// Initrd packs one gzip member of a disk's initrd, with its header and trailer.
+	Initrd Encoder = "initrd"
+)
 
 // Deflate is Go's compress/flate at a level from 1 to 9. BuildKit, Docker, containerd and crane pack layers with it.
 func Deflate(level int) Encoder { return Encoder(fmt.Sprint("deflate-", level)) }
 
 var encoders = func() map[Encoder]func(io.Writer) (io.WriteCloser, error) {
-	all := map[Encoder]func(io.Writer) (io.WriteCloser, error){Archive: repack.NewEncoder}
+	all := map[Encoder]func(io.Writer) (io.WriteCloser, error){
+		Archive:    repack.NewEncoder,
+		SquashData: squashfs.NewDataWriter, SquashTable: squashfs.NewTableWriter, SquashSparse: squashfs.NewSparseWriter,
+		Initrd: func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
+	}
 	for level := flate.BestSpeed; level <= flate.BestCompression; level++ {
 		all[Deflate(level)] = func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, level) }
 	}

@@ -10,7 +10,9 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// place is where the running system holds a chunk.
+const otherVersion = "this node runs another version, or holds that one damaged; bring a full export, or one made --since the update that it runs"
+
+// place is where the node holds a chunk that the source leaves out.
 type place struct {
 	in     io.ReaderAt
 	offset int64
@@ -39,7 +41,7 @@ func (p *Platform) Borrow(ctx context.Context, held ...*io.SectionReader) error 
 		}
 	}
 	if err := oci.Require(p.source, p.lacking()); err != nil {
-		return fmt.Errorf("%w\nthis node runs another version, or holds that one damaged; bring a full export, or one made --since the update that it runs", err)
+		return fmt.Errorf("%w\n%s", err, otherVersion)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/disksettings"
+	"github.com/bundler/bundler/internal/artifact/patch"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -60,6 +61,15 @@ type Config struct {
 	Keys []string `json:"keys,omitempty"`
 	// SecureBoot is the certificate that signed the kernel image, or nil if it is unsigned.
 	SecureBoot *Certificate `json:"secureBoot,omitempty"`
+	// Patches is nil unless this root's bundler-node is known to follow patches.
+	Patches *Patches `json:"patches,omitempty"`
+}
+
+// Patches says which patches a root's program can follow, and so what the patch to the next update may ask of it.
+type Patches struct {
+	Version int `json:"version"`
+	// Encoders has the fingerprint of each encoder that the program is known to have.
+	Encoders map[patch.Encoder]store.Digest `json:"encoders"`
 }
 
 // DropIn is an RKE2 configuration file or a template in the new root. A node checks it before it writes the root.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +16,14 @@ import (
 
 // WriteRoot writes the root filesystem, without its hash tree. No byte reaches w before its chunk is verified.
 func (p *Platform) WriteRoot(ctx context.Context, w io.Writer) error { return p.join(ctx, w, p.root) }
+
+// CheckRoot verifies the chunks of the root that Borrow and Rebuild have not verified already.
+func (p *Platform) CheckRoot(ctx context.Context) error {
+	return p.join(ctx, io.Discard, slices.DeleteFunc(slices.Clone(p.root), func(d oci.Descriptor) bool {
+		_, found := p.borrowed[d.Blob()]
+		return found
+	}))
+}
 
 // ReadImage returns the kernel image, verified.
 func (p *Platform) ReadImage(ctx context.Context) ([]byte, error) {

@@ -16,6 +16,8 @@ import (
 type Update struct {
 	oci.MultiArch
 	Source oci.Source
+
+	bases []*Update
 }
 
 // Open reads the index at root.
@@ -32,6 +34,7 @@ type Platform struct {
 	Config
 
 	source      oci.Source
+	bases       []*Update
 	root, image []oci.Descriptor
 	borrowed    map[store.Blob]place
 }
@@ -50,7 +53,7 @@ func (u *Update) Platform(ctx context.Context, arch rke2.Arch) (*Platform, error
 	if err != nil {
 		return nil, err
 	}
-	p := &Platform{source: u.Source, borrowed: map[store.Blob]place{}}
+	p := &Platform{source: u.Source, bases: u.bases, borrowed: map[store.Blob]place{}}
 	for _, listed := range manifests {
 		manifest, err := oci.ReadJSON[oci.Manifest](ctx, u.Source, listed, oci.MaxManifestSize)
 		if err == nil && p.Version == 0 {

@@ -1,7 +1,6 @@
 package squashfs
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -187,7 +186,7 @@ func (b *batch) pack(encoder *zstd.Encoder, scratch []byte) {
 	for block := range slices.Chunk(b.data, blockSize) {
 		stored, flag := block, uint32(storedRaw)
 		switch {
-		case b.file != nil && bytes.Equal(block, zeros[:len(block)]):
+		case b.file != nil && isHole(block):
 			stored, flag = nil, 0
 			b.sparse += uint64(len(block))
 		case b.file == nil || !b.file.node.Packed:

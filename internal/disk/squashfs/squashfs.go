@@ -1,4 +1,5 @@
-// Package squashfs writes a tree as a SquashFS 4.0 filesystem with zstd, in one pass.
+// Package squashfs writes a tree as a SquashFS 4.0 filesystem with zstd, in one pass. For patches, it also says
+// where such an image keeps what, and stores single files and tables in the same way.
 //
 // The output depends only on the tree. Changing one file may move the stored blocks of distant files but does not alter
 // them, so the delta between two images is small.
@@ -50,10 +51,7 @@ func Write(ctx context.Context, dst io.WriterAt, root *fstree.Node) (size int64,
 	if err != nil {
 		return 0, err
 	}
-	// The kernel decompresses with a window of one block, and dm-verity makes checksums redundant. The next level would
-	// make a Debian base 3% smaller, but the build slower than mksquashfs.
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(blockSize),
-		zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(workers()))
+	encoder, err := newEncoder(workers())
 	if err != nil {
 		return 0, err
 	}

@@ -1,7 +1,6 @@
 package slot
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -125,28 +124,24 @@ func (m *machine) reached(root bootspec.Root) (Plan, bool) {
 
 // stage verifies the update, writes its root to the idle slot, and returns its kernel image.
 func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged, s supplies) (image []byte, err error) {
-	own, err := m.imageOf(m.booted.Root)
-	if err != nil {
-		return nil, err
-	}
-	err = m.withPartition(m.booted.Slot, os.O_RDONLY, func(running device) (err error) {
-		if image, err = m.inspect(ctx, p, io.NewSectionReader(running, 0, m.booted.Root.TreeOffset()), io.NewSectionReader(bytes.NewReader(own), 0, int64(len(own)))); err != nil {
-			return fmt.Errorf("%w\nthe node is unchanged", err)
-		}
-		if m.DryRun {
-			return nil
-		}
-		return m.write(ctx, p, next, s, image)
+	err = m.withPartition(m.booted.Slot, os.O_RDONLY, func(running device) error {
+		return m.withChunks(ctx, p, io.NewSectionReader(running, 0, m.booted.Root.TreeOffset()), func() (err error) {
+			if image, err = m.inspect(ctx, p); err != nil {
+				return unchanged(err)
+			}
+			if m.DryRun {
+				return nil
+			}
+			return m.write(ctx, p, next, s, image)
+		})
 	})
 	return image, err
 }
 
-// inspect checks the update's content and returns its kernel image. A delta borrows what it omits from held.
-func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.SectionReader) ([]byte, error) {
-	m.Stepf("Checking the update")
-	if err := p.Borrow(ctx, held...); err != nil {
-		return nil, err
-	}
+func unchanged(err error) error { return fmt.Errorf("%w\nthe node is unchanged", err) }
+
+// inspect checks the update's content and returns its kernel image.
+func (m *machine) inspect(ctx context.Context, p *update.Platform) ([]byte, error) {
 	image, err := p.ReadImage(ctx)
 	if err != nil {
 		return nil, err
@@ -159,7 +154,7 @@ func (m *machine) inspect(ctx context.Context, p *update.Platform, held ...*io.S
 	}
 	// Verify the root before overwriting the idle slot, so that a damaged update does not cost the node its other root.
 	if m.DryRun || !m.Remote && (m.Previous != nil || m.Staged != nil) {
-		err = p.WriteRoot(ctx, io.Discard)
+		err = p.CheckRoot(ctx)
 	}
 	return image, err
 }
