@@ -90,6 +90,10 @@ func (d diskWriter) writeRaw(ctx context.Context, raw *os.File, part bundle.Part
 	if in.Platform, err = part.Open(d.sources.Store); err != nil {
 		return none, err
 	}
+	repacker := osimage.Repacker{Store: d.sources.Store, Dir: d.staging.scratch.Dir, Stepf: d.Stepf, Warnf: d.Warnf}
+	if in.Repacked, err = repacker.Open(ctx, part); err != nil {
+		return none, err
+	}
 	if in.Spool, err = fstree.NewSpool(d.staging.scratch.Dir); err != nil {
 		return none, err
 	}

@@ -44,6 +44,8 @@ type Input struct {
 	Digest      store.Digest // of the bundle that Platform belongs to
 	Platform    *bundle.Platform
 	NodeProgram []byte
+	// Repacked is Platform as a Repacker opens it. Unless it is nil, the root's content comes from there.
+	Repacked *bundle.Platform
 	// SigningKeys are the PEM public keys of this build's signers. The node will accept updates that they sign.
 	SigningKeys [][]byte
 	// SecureBoot signs the loader and the kernel image, unless it is nil.

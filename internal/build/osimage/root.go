@@ -2,6 +2,7 @@ package osimage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,7 +35,7 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 func settings(in Input) bake.Input {
 	system := in.Profile.OS
 	baked := bake.Input{
-		Digest: in.Digest, Platform: in.Platform, NodeProgram: in.NodeProgram,
+		Digest: in.Digest, Platform: cmp.Or(in.Repacked, in.Platform), NodeProgram: in.NodeProgram,
 		DNS: system.DNS, TimeServers: system.TimeServers,
 		CACertificates: bytes.Join(system.CACertificates, nil), Writable: slices.Clone(system.Writable),
 		UpdateKeys: updateKeys(in), OSVersion: system.Upgrades.Version, HealthTimeout: system.Upgrades.HealthTimeout,
