@@ -16,6 +16,8 @@ import (
 
 const sniffSize = 512
 
+var errPartOnly = transient{errors.New("the server sent only a part of the file")}
+
 // download is the state of one item across attempts.
 type download struct {
 	*source
@@ -26,9 +28,13 @@ type download struct {
 	furthest  int64  // the most bytes ever held; only exceeding it counts as progress
 	pieced    bool   // the bytes held came from more than one response
 	restarted bool   // such a file has already failed verification and been discarded once
-	single    bool   // parallel connections did harm, so keep to one
 	shortAt   int64  // the size at which the file last ended too soon, or -1
 	head      []byte // the file's first bytes, to recognize an HTML page
+
+	answeredIn time.Duration // how long the last ordinary request took to be answered
+	doubted    rate          // as in parallelReader
+	quotaWait  time.Duration // the last wait for a quota that ranges may have used up
+	hostSent   *int64        // the host's count of bytes when it last turned this download away, if it has
 }
 
 func (f *Fetcher) download(ctx context.Context, src *source) (blob store.Blob, err error) {
@@ -78,6 +84,15 @@ func (d *download) reset(validator string) error {
 
 // attempt succeeds once the partial holds the whole, right file.
 func (d *download) attempt(ctx context.Context) error {
+	for {
+		if err := d.request(ctx); !errors.Is(err, errGaveWay) {
+			return err
+		}
+	}
+}
+
+// request asks for all that the partial lacks, and stores it.
+func (d *download) request(ctx context.Context) error {
 	header := http.Header{}
 	if have := d.partial.Size(); have > 0 {
 		switch {
@@ -90,12 +105,13 @@ func (d *download) attempt(ctx context.Context) error {
 			header.Set("If-Range", d.partial.Validator())
 		}
 	}
-	ranged := len(header) > 0
+	ranged, began := len(header) > 0, time.Now()
 	resp, err := d.send(ctx, http.MethodGet, header, nil)
 	if err != nil {
-		return err
+		return d.turnedAway(d.start(), err)
 	}
 	defer resp.Body.Close()
+	d.answeredIn = time.Since(began)
 
 	start, total := int64(0), resp.ContentLength
 	switch {
@@ -115,13 +131,14 @@ func (d *download) attempt(ctx context.Context) error {
 			return d.startOver("the file has changed on the server")
 		}
 	case resp.StatusCode != http.StatusOK:
-		return cmp.Or[error](CheckResponse(resp), &StatusError{Code: resp.StatusCode, URL: redact(resp.Request.URL)})
+		return d.refusal(resp)
 	}
 	return d.receive(ctx, resp, start, total)
 }
 
 // receive stores a body that begins at offset start of a file of total bytes (-1 if unknown).
 func (d *download) receive(ctx context.Context, resp *http.Response, start, total int64) error {
+	d.hostSent = nil
 	if start == 0 {
 		d.head = d.head[:0]
 	}
@@ -142,7 +159,7 @@ func (d *download) receive(ctx context.Context, resp *http.Response, start, tota
 		return err
 	}
 	if d.partial.Size() < total {
-		return transient{errors.New("the server sent only a part of the file")}
+		return errPartOnly
 	}
 	return d.verify(total >= 0)
 }
@@ -155,7 +172,7 @@ func (d *download) storeBody(ctx context.Context, resp *http.Response, total int
 	}
 	defer s.release()
 	err := d.copy(ctx, s, total)
-	d.pieced, d.single = d.pieced || s.first == nil, s.backfired(err)
+	d.pieced, d.doubted = d.pieced || s.first == nil, s.doubted
 	return err
 }
 
@@ -204,7 +221,7 @@ func (d *download) verify(ended bool) error {
 		return err
 	}
 	if d.pieced && !d.restarted {
-		d.restarted, d.single, d.furthest = true, true, -1
+		d.restarted, d.furthest = true, -1
 		return d.startOver("the resumed file is not the expected one")
 	}
 	return errors.Join(err, d.reset(""))
@@ -233,30 +250,4 @@ func (d *download) mismatch(got store.Blob, short bool) error {
 
 func looksLikeHTML(data []byte) bool {
 	return strings.HasPrefix(http.DetectContentType(data), "text/html")
-}
-
-// validator returns what If-Range can use to tell that a file is unchanged: a strong ETag, or a date whose second had
-// ended when the file was sent.
-func validator(h http.Header) string {
-	if etag := h.Get("ETag"); strings.HasPrefix(etag, `"`) {
-		return etag
-	}
-	modified, err := http.ParseTime(h.Get("Last-Modified"))
-	if sent, _ := http.ParseTime(h.Get("Date")); err != nil || sent.Sub(modified) < time.Second {
-		return ""
-	}
-	return h.Get("Last-Modified")
-}
-
-// sameVersion reports whether a response is for the version of the file that validator identifies.
-func sameVersion(h http.Header, validator string) bool {
-	return validator == h.Get("ETag") || validator == h.Get("Last-Modified")
-}
-
-// contentRange reads "bytes 5-9/10". A total of "*" gives -1.
-func contentRange(h http.Header) (start, total int64, ok bool) {
-	var end int64
-	total = -1
-	n, _ := fmt.Sscanf(h.Get("Content-Range"), "bytes %d-%d/%d", &start, &end, &total)
-	return start, total, n >= 2 && start >= 0 && start <= end && (n == 2 || end < total)
 }

@@ -76,6 +76,7 @@ type Fetcher struct {
 	transport *transport
 	slots     chan struct{}
 	lanes     lanes
+	hosts     sync.Map // of *host, by origin
 
 	downloaded, reused atomic.Int64
 	counted            sync.Map // the digests that Stats has accounted for

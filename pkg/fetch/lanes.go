@@ -5,18 +5,18 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	maxLanes = 16
-	// Pieces start small, so that a slow link shows progress and loses little to a cut. They grow on a faster one.
-	minPiece   = 256 << 10
-	maxPiece   = 2 << 20
-	quickPiece = time.Second
-	// Extra connections that fail before delivering this many pieces have cost more time than they saved.
-	breakEvenPieces = 16
+	// pieceTries limits the requests for one piece, of which each but the last was cut after bringing some bytes.
+	pieceTries = 3
 )
+
+var errUnwanted = errors.New("an earlier range has failed")
 
 // lanes is a pool of buffers, one for each extra connection, or lane. It limits their number and their memory.
 type lanes chan []byte
@@ -32,164 +32,127 @@ func newLanes(jobs int) lanes {
 	return l
 }
 
-// parallelReader reads the rest of a file in order. Once the first response proves slow, it requests the ranges ahead,
-// called pieces, on other connections. Pieces wait in memory, so the file on disk never has a gap.
-type parallelReader struct {
-	ctx   context.Context
-	stop  context.CancelFunc
-	lanes lanes
-	// fill reads the range that starts at from into buf, and returns how much of it came.
-	fill func(ctx context.Context, from int64, buf []byte) (int, error)
-
-	first io.ReadCloser // nil once the pieces have taken over
-	gauge gauge
-
-	at, total int64
-	ahead     []*piece // in order, with no gaps
-	next      int64    // where they end
-	size      int64    // of the next piece
-	delivered int
-	failed    bool
+// take returns the buffer of a lane, if one is free.
+func (l lanes) take() ([]byte, bool) {
+	select {
+	case buf := <-l:
+		return buf, true
+	default:
+		return nil, false
+	}
 }
 
+// piece is a range of a file, which one lane downloads into its buffer.
 type piece struct {
 	from int64
 	buf  []byte
 	done chan struct{}
 
-	// Set before done is closed.
+	// These are set before done is closed.
 	unread []byte
 	err    error
-	took   time.Duration
+	ended  time.Time
+	flow   sample // of the body after its first read, which leaves out the server's time to answer
 }
 
-func (s *parallelReader) Read(p []byte) (int, error) {
-	switch {
-	case s.first != nil && len(s.ahead) == 0:
-		return s.readAlone(p)
-	case s.first != nil && s.at < s.ahead[0].from:
-		n, err := s.first.Read(p[:min(int64(len(p)), s.ahead[0].from-s.at)])
-		s.at += int64(n)
-		s.failed = s.failed || err != nil
-		return n, err
-	case s.at == s.total:
-		return 0, io.EOF
-	}
-	head := s.ahead[0]
-	<-head.done
-	if s.first != nil {
-		// Abandon the first response only once the server has shown that it serves a range in parallel with it.
-		if head.err != nil {
-			s.failed = true
-			s.release()
-			return s.readAlone(p)
-		}
-		_ = s.first.Close()
-		s.first = nil
-	}
-	n := copy(p, head.unread)
-	head.unread, s.at = head.unread[n:], s.at+int64(n)
-	if len(head.unread) > 0 {
-		return n, nil
-	}
-	if head.err != nil {
-		s.failed = true
-		return n, head.err
-	}
-	s.ahead, s.delivered = s.ahead[1:], s.delivered+1
-	if head.took < quickPiece {
-		s.size = max(s.size, min(2*int64(len(head.buf)), maxPiece))
-	}
-	s.requestPiece(head.buf)
-	s.widen()
-	return n, nil
+// batch is the pieces that one download has under way. Only that download's goroutine may request or release them.
+type batch struct {
+	ctx    context.Context
+	stop   context.CancelFunc
+	lanes  lanes
+	ranges *ranges
+	began  time.Time
+	pieces []*piece
+
+	running  atomic.Int32
+	answered atomic.Int32 // how many the server has begun to send
+
+	mu       sync.Mutex
+	err      error // of the failed piece that is nearest to the start of the file
+	failedAt int64
 }
 
-func (s *parallelReader) readAlone(p []byte) (int, error) {
-	began := time.Now()
-	n, err := s.first.Read(p)
-	s.at += int64(n)
-	// One lane would be no faster than the connection that it replaces.
-	if s.gauge.slow(began, time.Now(), n, s.total-s.at) && err == nil && !s.failed && len(s.lanes) >= 2 {
-		s.size, s.next = minPiece, s.at+minPiece
-		s.widen()
-	}
-	return n, err
-}
-
-// widen requests a piece on each lane that is free.
-func (s *parallelReader) widen() {
-	for s.next < s.total {
-		select {
-		case buf := <-s.lanes:
-			s.requestPiece(buf)
-		default:
-			return
-		}
-	}
-}
-
-// requestPiece downloads the next piece into a lane's buffer, or frees the lane if no piece is left.
-func (s *parallelReader) requestPiece(buf []byte) {
-	size := int(min(s.size, s.total-s.next))
-	if size == 0 {
-		s.lanes <- buf
-		return
-	}
-	p := &piece{from: s.next, buf: slices.Grow(buf[:0], maxPiece)[:size], done: make(chan struct{})}
-	s.ahead, s.next = append(s.ahead, p), s.next+int64(size)
+// request starts to download a piece into a lane's buffer.
+func (b *batch) request(from, size int64, buf []byte) {
+	p := &piece{from: from, buf: slices.Grow(buf[:0], maxPiece)[:size], done: make(chan struct{})}
+	b.pieces = append(b.pieces, p)
+	b.ranges.host.asked.Store(true)
+	b.running.Add(1)
 	go func() {
 		defer close(p.done)
-		began := time.Now()
-		n, err := s.fill(s.ctx, p.from, p.buf)
-		p.unread, p.err, p.took = p.buf[:n], err, time.Since(began)
+		defer b.running.Add(-1)
+		for range pieceTries {
+			had := len(p.unread)
+			p.err = b.fill(p)
+			if p.err == nil || len(p.unread) == had || !b.wants(p) {
+				break
+			}
+		}
+		p.ended = time.Now()
+		b.note(p)
 	}()
 }
 
-// release ends the requests for pieces, and frees their lanes.
-func (s *parallelReader) release() {
-	s.stop()
-	for _, p := range s.ahead {
+// fill makes one request for what p lacks.
+func (b *batch) fill(p *piece) error {
+	have := len(p.unread)
+	body, err := b.ranges.open(b.ctx, p.from+int64(have), int64(len(p.buf)-have))
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	b.answered.Add(1)
+	for last := (time.Time{}); have < len(p.buf); {
+		if !b.wants(p) {
+			return errUnwanted
+		}
+		n, err := body.Read(p.buf[have:])
+		now := time.Now()
+		if !last.IsZero() {
+			p.flow.bytes, p.flow.elapsed = p.flow.bytes+int64(n), p.flow.elapsed+now.Sub(last)
+		}
+		have, last = have+n, now
+		p.unread = p.buf[:have]
+		b.ranges.host.received.Add(int64(n))
+		if errors.Is(err, io.EOF) {
+			err = errPartOnly
+		}
+		if err != nil && have < len(p.buf) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) note(p *piece) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p.err != nil && (b.err == nil || p.from < b.failedAt) {
+		b.err, b.failedAt = p.err, p.from
+	}
+}
+
+// wants reports whether p can still be used. The file has no gaps, so nothing after a failed piece can.
+func (b *batch) wants(p *piece) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.err == nil || p.from < b.failedAt
+}
+
+func (b *batch) failure() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.err
+}
+
+func (b *batch) finished() bool { return b.running.Load() == 0 }
+
+// release ends the requests, and frees their lanes.
+func (b *batch) release() {
+	b.stop()
+	for _, p := range b.pieces {
 		<-p.done
-		s.lanes <- p.buf
+		b.lanes <- p.buf
 	}
-	s.ahead = nil
-}
-
-// backfired reports whether the next attempt should keep to one connection, after this one ended in err.
-func (s *parallelReader) backfired(err error) bool {
-	_, refused := errors.AsType[*StatusError](err)
-	return refused || s.failed && s.delivered < breakEvenPieces
-}
-
-const (
-	gaugeWindow = 150 * time.Millisecond
-	// Above this many bytes a second, the processor and the disk matter more than the connection.
-	fastEnough = 64 << 20
-	// More connections take a few round trips to open, so enough bytes and time must remain to make up for that.
-	minRemaining     = 2 << 20
-	minRemainingTime = 500 * time.Millisecond
-)
-
-// gauge tells a slow connection from a fast one, and from a slow reader.
-type gauge struct {
-	since  time.Time
-	waited time.Duration
-	bytes  int64
-}
-
-// slow records a read of n bytes. At the end of each window, it reports whether most of the time went on waiting for a
-// slow connection, and enough bytes remain for more connections to help.
-func (g *gauge) slow(began, ended time.Time, n int, remaining int64) bool {
-	if g.since.IsZero() {
-		g.since = began
-	}
-	g.waited, g.bytes = g.waited+ended.Sub(began), g.bytes+int64(n)
-	elapsed := ended.Sub(g.since)
-	if elapsed < gaugeWindow {
-		return false
-	}
-	rate, waited := float64(g.bytes)/elapsed.Seconds(), g.waited
-	*g = gauge{}
-	return rate < fastEnough && waited >= elapsed*3/4 && remaining >= minRemaining && float64(remaining) >= rate*minRemainingTime.Seconds()
+	b.pieces = nil
 }

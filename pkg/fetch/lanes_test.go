@@ -1,32 +1,37 @@
 package fetch
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/standin/faults"
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// long is no multiple of a piece. Through slowFirst alone, it takes over a second.
+// From a capped server, long takes 20 s over one connection, or three rounds of pieces.
 var (
-	long      = noise(2, 5<<20+12345)
-	slowFirst = faults.Fault{Kind: faults.Throttle, Rate: 4 << 20, Times: 1}
+	long   = noise(2, 5<<20+12345)
+	capped = faults.Fault{Kind: faults.Throttle, Rate: 256 << 10}
+)
+
+// These count the requests before the first round of pieces, and those before the first connection is closed.
+const (
+	beforePieces   = 2
+	beforeHandover = beforePieces + 8
 )
 
 func (u upstream) long() Item {
 	return Item{URL: u.URL + "/long", Digest: store.BlobOf(long).Digest, Size: int64(len(long))}
 }
 
-func wantFreeLanes(t *testing.T, f *Fetcher) {
+func wantFreeLanes(t testing.TB, f *Fetcher) {
 	t.Helper()
 	if len(f.lanes) != cap(f.lanes) {
 		t.Errorf("%d of %d lanes are free", len(f.lanes), cap(f.lanes))
@@ -34,47 +39,32 @@ func wantFreeLanes(t *testing.T, f *Fetcher) {
 }
 
 func TestASlowFileComesOverSeveralConnections(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
+	t.Parallel()
 	for name, pinned := range map[string]bool{"pinned": true, "by its ETag": false} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			// No range is answered until four are asked for at once.
-			var asked atomic.Int32
-			together := make(chan struct{})
-			up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.Header.Get("Range") != "" {
-					if asked.Add(1) == 4 {
-						close(together)
-					}
-					select {
-					case <-together:
-					case <-r.Context().Done():
-					}
+			inBubble(t, func(b bubble) {
+				up, told := b.start(serve(long), capped), &recorder{}
+				it := up.long()
+				if !pinned {
+					it = Item{URL: it.URL}
 				}
-				serve(long)(w, r)
-			}), slowFirst)
-			it, told := up.long(), &recorder{}
-			if !pinned {
-				it = Item{URL: it.URL}
-			}
-			f := newFetcher(t, t.TempDir(), Options{Progress: told})
-			fetched(t, f, it, long)
-			if asked.Load() < 4 || len(told.causes) > 0 || f.Stats().Downloaded != int64(len(long)) {
-				t.Errorf("%d ranges, retries for %v, and %+v", asked.Load(), told.causes, f.Stats())
-			}
-			wantFreeLanes(t, f)
+				f := b.fetcher(Options{Progress: told})
+				fetched(b.T, f, it, long)
+				if up.Requests("") != beforePieces+3*8 || len(told.causes) > 0 || f.Stats().Downloaded != int64(len(long)) {
+					b.Errorf("%d requests, retries for %v, and %+v", up.Requests(""), told.causes, f.Stats())
+				}
+				if sent := up.Bytes(""); sent > int64(len(long))*102/100 {
+					b.Errorf("the server sent %d bytes for %d", sent, len(long))
+				}
+			})
 		})
 	}
 }
 
 func TestASlowFileKeepsToOneConnection(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
+	t.Parallel()
 	noValidator := func(w http.ResponseWriter, r *http.Request) {
-		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(string(long)))
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(long))
 	}
 	for name, c := range map[string]struct {
 		handler  http.HandlerFunc
@@ -86,132 +76,112 @@ func TestASlowFileKeepsToOneConnection(t *testing.T) {
 		"if no ranges are offered":         {handler: func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(long) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			up := start(t, c.handler, slowFirst)
-			it := up.long()
-			if c.unpinned {
-				it = Item{URL: it.URL}
-			}
-			if fetched(t, newFetcher(t, t.TempDir(), Options{Jobs: c.jobs}), it, long); up.Requests("") != 1 {
-				t.Errorf("%d requests", up.Requests(""))
-			}
+			inBubble(t, func(b bubble) {
+				up := b.start(c.handler, capped)
+				it := up.long()
+				if c.unpinned {
+					it = Item{URL: it.URL}
+				}
+				fetched(b.T, b.fetcher(Options{Jobs: c.jobs}), it, long)
+				if up.Requests("") != 1 {
+					b.Errorf("%d requests", up.Requests(""))
+				}
+			})
 		})
 	}
 }
 
 func TestAServerThatRefusesMoreConnectionsCostsNoRetry(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
+	t.Parallel()
 	for name, fault := range map[string]faults.Fault{
-		"429":           {Kind: faults.Status, Code: http.StatusTooManyRequests},
+		"429":           {Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "21600"},
 		"403":           {Kind: faults.Status, Code: http.StatusForbidden},
 		"ignores Range": {Kind: faults.IgnoreRange},
 		"cuts":          {Kind: faults.Cut, After: 1000},
+		"stalls":        {Kind: faults.Stall},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			fault.Skip = 1
-			up, told := start(t, serve(long), slowFirst, fault), &recorder{}
-			f := newFetcher(t, t.TempDir(), Options{Progress: told})
-			fetched(t, f, up.long(), long)
-			if n := up.Requests(""); n < 2 || n > 1+2*cap(f.lanes) || len(told.causes) > 0 {
-				t.Errorf("%d requests, and retries for %v", n, told.causes)
+		for stage, skip := range map[string]int{"the probe": 1, "the pieces": beforePieces} {
+			if fault.Kind == faults.Stall && skip > 1 {
+				continue // pieces that have been answered take over
 			}
-			wantFreeLanes(t, f)
-		})
+			t.Run(name+" for "+stage, func(t *testing.T) {
+				inBubble(t, func(b bubble) {
+					fault := fault
+					fault.Skip = skip
+					up, told := b.start(serve(long), capped, fault), &recorder{}
+					fetched(b.T, b.fetcher(Options{Progress: told}), up.long(), long)
+					if n := up.Requests(""); n <= skip || n > beforePieces+pieceTries*9 || len(told.causes) > 0 {
+						b.Errorf("%d requests, and retries for %v", n, told.causes)
+					}
+				})
+			})
+		}
 	}
 }
 
 func TestAFaultInALaterRangeIsSurvived(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
+	t.Parallel()
 	for name, c := range map[string]struct {
 		fault faults.Fault
 		cause string
 		wait  time.Duration
 	}{
-		"a cut":         {faults.Fault{Kind: faults.Cut, After: 1000}, "closed early", 0},
+		"no bytes":      {faults.Fault{Kind: faults.Cut}, "closed early", 0},
 		"a flipped bit": {faults.Fault{Kind: faults.FlipBit, After: 1000}, "starting over", 0},
 		"a whole file":  {faults.Fault{Kind: faults.IgnoreRange}, "did not send the range", 0},
-		"429":           {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "12"}, "429", 5 * time.Millisecond},
-		"a bare 429":    {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests}, "429", 5 * time.Millisecond},
+		"429":           {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "12"}, "429", 12 * time.Second},
+		"a bare 429":    {faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests}, "429", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			// The ninth range is asked for only once the first has been taken.
-			c.fault.Skip, c.fault.Times = 9, 1
-			up, told := start(t, serve(long), slowFirst, c.fault), &recorder{}
-			f := newFetcher(t, t.TempDir(), Options{Progress: told, MaxWait: 5 * time.Millisecond})
-			fetched(t, f, up.long(), long)
-			if len(told.causes) != 1 || !strings.Contains(told.causes[0].Error(), c.cause) || told.waits[0] != c.wait {
-				t.Errorf("retries for %v after %v", told.causes, told.waits)
-			}
-			wantFreeLanes(t, f)
+			inBubble(t, func(b bubble) {
+				c.fault.Skip, c.fault.Times = beforeHandover, 1
+				up, told := b.start(serve(long), capped, c.fault), &recorder{}
+				fetched(b.T, b.fetcher(Options{Progress: told}), up.long(), long)
+				if len(told.causes) != 1 || !strings.Contains(told.causes[0].Error(), c.cause) || told.waits[0] != c.wait {
+					b.Errorf("retries for %v after %v", told.causes, told.waits)
+				}
+			})
 		})
 	}
 }
 
-// watchRanges serves long, and counts the requests for a piece that follow one for all of the rest.
-func watchRanges(late *atomic.Int32) http.HandlerFunc {
-	var resumed atomic.Bool
-	return func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.Header.Get("Range"), "-") {
-			resumed.Store(true)
-			// Slow enough to be spread again.
-			slowed := faults.New(serve(long))
-			slowed.Add(faults.Fault{Kind: faults.Throttle, Rate: 3 << 20})
-			slowed.ServeHTTP(w, r)
-			return
+func TestACutRangeIsResumedAndTheOthersAreKept(t *testing.T) {
+	inBubble(t, func(b bubble) {
+		up, told := b.start(serve(long), capped, faults.Fault{Kind: faults.Cut, After: 100 << 10, Skip: beforeHandover, Times: 1}), &recorder{}
+		fetched(b.T, b.fetcher(Options{Progress: told}), up.long(), long)
+		if up.Requests("") != beforePieces+3*8+1 || up.Bytes("") > int64(len(long))*102/100 || len(told.causes) > 0 {
+			b.Errorf("%d requests for %d bytes, and retries for %v", up.Requests(""), up.Bytes(""), told.causes)
 		}
-		if resumed.Load() {
-			late.Add(1)
+	})
+}
+
+func TestALongRetryAfterForALaterRangeEndsTheDownload(t *testing.T) {
+	inBubble(t, func(b bubble) {
+		limited := faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "21600", Skip: beforeHandover}
+		up, told := b.start(serve(long), capped, limited), &recorder{}
+		_, err := b.fetcher(Options{Progress: told}).Get(b.Context(), up.long())
+		wantError(b.T, err, failure.Network, "wait of 6h")
+		if len(told.causes) > 0 {
+			b.Errorf("tried again after %v", told.causes)
 		}
-		serve(long)(w, r)
-	}
+	})
 }
 
 func TestAfterACutBeforeTheHandoverOneConnectionGoesOn(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
-	t.Parallel()
-	// The first answer is cut once the pieces are under way, and before it reaches them.
-	var late atomic.Int32
-	pieces, spreading := watchRanges(&late), make(chan struct{})
-	began := sync.OnceFunc(func() { close(spreading) })
-	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Range") != "" {
-			began()
-			pieces(w, r)
-			return
-		}
-		w.Header().Set("Accept-Ranges", "bytes")
-		w.Header().Set("Content-Length", strconv.Itoa(len(long)))
-		for part := range slices.Chunk(long, 1<<10) {
-			_, _ = w.Write(part)
-			check(t, http.NewResponseController(w).Flush())
-			select {
-			case <-spreading:
-				return
-			case <-time.After(10 * time.Millisecond):
+	inBubble(t, func(b bubble) {
+		// The cut comes once the pieces are under way, and before the first connection reaches them.
+		up, told := b.start(serve(long), capped, faults.Fault{Kind: faults.Cut, After: 200 << 10, Times: 1}), &recorder{}
+		requests := 0
+		told.onUpdate = func(have int64) {
+			if have < 1<<20 {
+				requests = up.Requests("")
 			}
 		}
-	}))
-	f := newFetcher(t, t.TempDir(), Options{})
-	// Those of the first attempt may arrive late.
-	if fetched(t, f, up.long(), long); int(late.Load()) > cap(f.lanes) {
-		t.Errorf("%d pieces were asked for after the cut", late.Load())
-	}
-}
-
-func TestARefusedPieceEndsTheSpreadHoweverLate(t *testing.T) {
-	t.Parallel()
-	paid := &parallelReader{failed: true, delivered: breakEvenPieces}
-	if !paid.backfired(transient{&StatusError{Code: http.StatusTooManyRequests}}) || paid.backfired(transient{io.ErrUnexpectedEOF}) {
-		t.Error("lanes that have paid should be tried again after a cut, and not after a refusal")
-	}
+		fetched(b.T, b.fetcher(Options{Progress: told}), up.long(), long)
+		if requests != beforeHandover+1 || len(told.causes) != 1 {
+			b.Errorf("%d requests for the first MiB, and retries for %v", requests, told.causes)
+		}
+	})
 }
 
 func TestAFailedConnectionAfterProgressIsNotAnUnreachableHost(t *testing.T) {
@@ -226,96 +196,67 @@ func TestAFailedConnectionAfterProgressIsNotAnUnreachableHost(t *testing.T) {
 }
 
 func TestAFileThatChangesBetweenRangesIsNotMixed(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
-	t.Parallel()
-	changed := noise(3, len(long))
-	var requests atomic.Int32
-	up := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Header.Del("If-Range")
-		serve(map[bool][]byte{false: long, true: changed}[requests.Add(1) > 9])(w, r)
-	}), slowFirst)
-	fetched(t, newFetcher(t, t.TempDir(), Options{}), Item{URL: up.URL}, changed)
+	inBubble(t, func(b bubble) {
+		changed := noise(3, len(long))
+		versions := map[bool]http.HandlerFunc{false: serve(long), true: serve(changed)}
+		var requests atomic.Int32
+		up := b.start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Header.Del("If-Range")
+			versions[requests.Add(1) > beforeHandover](w, r)
+		}), capped)
+		fetched(b.T, b.fetcher(Options{}), Item{URL: up.URL}, changed)
+	})
 }
 
 func TestRangesGoWhereTheRedirectLedUntilThatExpires(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
-	t.Parallel()
-	var requests, redirects atomic.Int32
-	cdn := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "" {
-			t.Error("the credentials left their host")
+	inBubble(t, func(b bubble) {
+		var requests, redirects atomic.Int32
+		file := serve(long)
+		cdn := b.start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != "" {
+				b.Error("the credentials left their host")
+			}
+			if requests.Add(1) > beforeHandover && r.URL.RawQuery == "old" {
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
+			file(w, r)
+		}), capped)
+		front := b.start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case redirects.Add(1) == 1:
+				http.Redirect(w, r, cdn.URL+"?old", http.StatusFound)
+			case requests.Load() > beforeHandover:
+				http.Redirect(w, r, cdn.URL+"?new", http.StatusFound)
+			default:
+				b.Error("the first host was asked again while its address held")
+			}
+		}))
+		it, told := front.long(), &recorder{}
+		it.Auth = &Credentials{"me", "secret"}
+		fetched(b.T, b.fetcher(Options{Progress: told}), it, long)
+		if redirects.Load() < 2 || len(told.causes) > 0 {
+			b.Errorf("%d redirects, and retries for %v", redirects.Load(), told.causes)
 		}
-		if requests.Add(1) > 9 && r.URL.RawQuery == "old" {
-			w.WriteHeader(http.StatusForbidden)
-			return
-		}
-		serve(long)(w, r)
-	}), slowFirst)
-	front := start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case redirects.Add(1) == 1:
-			http.Redirect(w, r, cdn.URL+"?old", http.StatusFound)
-		case requests.Load() > 9:
-			http.Redirect(w, r, cdn.URL+"?new", http.StatusFound)
-		default:
-			t.Error("the first host was asked again while its address held")
-		}
-	}))
-	it, told := front.long(), &recorder{}
-	it.Auth = &Credentials{"me", "secret"}
-	if fetched(t, newFetcher(t, t.TempDir(), Options{Progress: told}), it, long); redirects.Load() < 2 || len(told.causes) > 0 {
-		t.Errorf("%d redirects, and retries for %v", redirects.Load(), told.causes)
-	}
+	})
 }
 
 func TestAnInterruptedSpreadKeepsWhatItHas(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
-	t.Parallel()
-	up := start(t, serve(long), slowFirst)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	f := newFetcher(t, t.TempDir(), Options{Progress: &recorder{onUpdate: func(have int64) {
-		if have > 3<<20 {
-			cancel()
+	inBubble(t, func(b bubble) {
+		up := b.start(serve(long), capped)
+		ctx, cancel := context.WithCancel(b.Context())
+		defer cancel()
+		f := b.fetcher(Options{Progress: &recorder{onUpdate: func(have int64) {
+			if have > 3<<20 {
+				cancel()
+			}
+		}}})
+		_, err := f.Get(ctx, up.long())
+		wantError(b.T, err, context.Canceled)
+		wantFreeLanes(b.T, f)
+		fetched(b.T, f, up.long(), long)
+		if f.Stats().Reused <= 3<<20 || up.Requests("") < beforeHandover {
+			b.Errorf("%+v, in %d requests", f.Stats(), up.Requests(""))
 		}
-	}}})
-	_, err := f.Get(ctx, up.long())
-	wantError(t, err, context.Canceled)
-	wantFreeLanes(t, f)
-	if fetched(t, f, up.long(), long); f.Stats().Reused <= 3<<20 || up.Requests("") < 4 {
-		t.Errorf("%+v, in %d requests", f.Stats(), up.Requests(""))
-	}
-}
-
-func TestOnlyASlowConnectionWithMuchLeftIsSlow(t *testing.T) {
-	t.Parallel()
-	const ms = time.Millisecond
-	for name, c := range map[string]struct {
-		read, work time.Duration // in each round
-		bytes      int
-		rest       int64
-		want       bool
-	}{
-		"a distant server": {10 * ms, 0, 64 << 10, 1 << 30, true},
-		"a fast server":    {ms, 0, 256 << 10, 1 << 30, false},
-		"a slow disk":      {ms, 9 * ms, 64 << 10, 1 << 30, false},
-		"a small file":     {10 * ms, 0, 1 << 10, 1 << 20, false},
-		"nearly done":      {10 * ms, 0, 256 << 10, 4 << 20, false},
-	} {
-		var g gauge
-		now, got := time.Unix(1, 0), false
-		for range 500 {
-			got = g.slow(now, now.Add(c.read), c.bytes, c.rest) || got
-			now = now.Add(c.read + c.work)
-		}
-		if got != c.want {
-			t.Errorf("%s: slow is %v", name, got)
-		}
-	}
+	})
 }

@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,15 +8,12 @@ import (
 	"maps"
 	"net/http"
 	"sync/atomic"
-	"time"
 )
-
-// quotaPeriod is the wait after a 429 with no Retry-After. Most servers count requests by the minute.
-const quotaPeriod = time.Minute
 
 // ranges requests parts of a file whose download has begun.
 type ranges struct {
 	*source
+	host  *host
 	total int64
 	// validator is empty if a digest will check the file.
 	validator string
@@ -25,47 +21,52 @@ type ranges struct {
 	direct atomic.Pointer[http.Request]
 }
 
-// parallelize returns nil unless the rest of resp's file can safely be assembled from range requests.
+// parallelize returns nil unless the rest of resp's file is large. The reader gets lanes only if the file can safely be
+// assembled from range requests.
 func (d *download) parallelize(ctx context.Context, resp *http.Response, total int64) *parallelReader {
-	r := &ranges{source: d.source, total: total}
+	at, lanes := d.partial.Size(), d.fetcher.lanes
+	if lanes == nil || total-at < minRemaining || resp.Request.URL.Scheme == "file" {
+		return nil
+	}
+	r := &ranges{source: d.source, host: d.fetcher.host(resp.Request.URL), total: total}
 	if d.Digest == "" {
 		r.validator = d.partial.Validator()
 	}
 	offered := resp.StatusCode == http.StatusPartialContent || resp.Header.Get("Accept-Ranges") == "bytes"
-	if d.single || !offered || total < 0 || d.Digest == "" && r.validator == "" {
-		return nil
+	if d.restarted || !offered || d.Digest == "" && r.validator == "" {
+		lanes = nil
 	}
 	r.direct.Store(resp.Request)
-	ctx, stop := context.WithCancel(ctx)
-	return &parallelReader{ctx: ctx, stop: stop, lanes: d.fetcher.lanes, fill: r.fill, first: resp.Body, at: d.partial.Size(), total: total}
+	r.host.downloads.Add(1)
+	return &parallelReader{ranges: r, ctx: ctx, lanes: lanes, at: at, first: resp.Body, answeredIn: d.answeredIn, doubted: d.doubted}
 }
 
-// fill marks every error as transient: the retry makes an ordinary request, which shows whether the fault is lasting.
-func (r *ranges) fill(ctx context.Context, from int64, buf []byte) (int, error) {
-	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", from, from+int64(len(buf))-1)}}
+// open requests size bytes at offset from.
+func (r *ranges) open(ctx context.Context, from, size int64) (io.ReadCloser, error) {
+	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", from, from+size-1)}}
 	if r.validator != "" {
 		header.Set("If-Range", r.validator)
 	}
 	resp, err := r.get(ctx, header)
 	if err != nil {
-		return 0, transient{err}
+		return nil, err
 	}
-	defer discard(resp)
+	if err := r.check(resp, from); err != nil {
+		discard(resp)
+		return nil, err
+	}
+	return resp.Body, nil
+}
+
+func (r *ranges) check(resp *http.Response, from int64) error {
 	if err := CheckResponse(resp); err != nil {
-		if status, ok := errors.AsType[*StatusError](err); ok && status.Code == http.StatusTooManyRequests {
-			status.RetryAfter = cmp.Or(status.RetryAfter, quotaPeriod)
-		}
-		return 0, transient{err}
+		return err
 	}
 	start, total, ok := contentRange(resp.Header)
 	if !ok || resp.StatusCode != http.StatusPartialContent || start != from || total != r.total || r.validator != "" && !sameVersion(resp.Header, r.validator) {
-		return 0, transient{errors.New("the server did not send the range that was asked for")}
+		return errors.New("the server did not send the range that was asked for")
 	}
-	n, err := io.ReadFull(resp.Body, buf)
-	if err != nil {
-		return n, transient{err}
-	}
-	return n, nil
+	return nil
 }
 
 func (r *ranges) get(ctx context.Context, header http.Header) (*http.Response, error) {

@@ -15,6 +15,9 @@ const (
 	unreachablePatience = 5 * time.Second
 )
 
+// turnWait is the longest backoff of a download that waits for its turn at a host.
+const turnWait = 2 * time.Second
+
 // RetryAfterLimit is the Retry-After above which a request is not tried again, unless Options.MaxWait is longer. It
 // outlasts a restart, or a limit that is counted by the minute. Longer waits come from hourly quotas.
 const RetryAfterLimit = 5 * time.Minute
@@ -26,7 +29,8 @@ func (f *Fetcher) Retry(ctx context.Context, name string, attempt func(context.C
 	return f.retry(ctx, name, attempt, func() bool { return false })
 }
 
-// retry does not count a failed attempt after which advanced reports true.
+// retry does not count a failed attempt after which advanced reports true, nor one that a host turned away while it
+// served other downloads.
 func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.Context) error, advanced func() bool) error {
 	began, reached := time.Now(), false
 	failures, backoff := 0, f.opts.Backoff
@@ -53,9 +57,13 @@ func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.C
 		}
 
 		var wait time.Duration
-		if advanced() {
+		crowd, _ := errors.AsType[turnedAway](err)
+		switch {
+		case advanced():
 			failures, backoff, reached = 0, f.opts.Backoff, true
-		} else {
+		case crowd.servedOthers:
+			wait, backoff, reached = min(backoff, turnWait), min(2*backoff, turnWait), true
+		default:
 			failures++
 			wait, backoff = backoff, min(2*backoff, f.opts.MaxWait)
 		}
@@ -65,13 +73,14 @@ func (f *Fetcher) retry(ctx context.Context, name string, attempt func(context.C
 		if failures >= f.opts.Attempts {
 			return fmt.Errorf("%w; gave up after attempt %d, try again later", err, failures)
 		}
-		if answered {
-			wait = max(wait, status.RetryAfter)
+		if answered && status.RetryAfter > 0 {
+			wait, crowd.freed = max(wait, status.RetryAfter), nil
 		}
 		wait = min(wait, f.opts.MaxWait)
 		f.opts.Progress.Retry(name, err, wait)
 		select {
 		case <-ctx.Done():
+		case <-crowd.freed:
 		case <-time.After(wait):
 		}
 	}

@@ -86,19 +86,3 @@ func TestALongRetryAfterStopsTheOtherDownloads(t *testing.T) {
 		t.Errorf("%d requests, want only the two that were in progress", n)
 	}
 }
-
-func TestALongRetryAfterForALaterRangeEndsTheDownload(t *testing.T) {
-	if testing.Short() {
-		t.Skip("downloads over a throttled connection")
-	}
-	t.Parallel()
-	limited := faults.Fault{Kind: faults.Status, Code: http.StatusTooManyRequests, RetryAfter: "21600", Skip: 9}
-	up, told := start(t, serve(long), slowFirst, limited), &recorder{}
-	f := newFetcher(t, t.TempDir(), Options{Progress: told, MaxWait: time.Millisecond})
-	_, err := f.Get(t.Context(), up.long())
-	wantError(t, err, failure.Network, "wait of 6h")
-	if len(told.causes) > 0 {
-		t.Errorf("tried again after %v", told.causes)
-	}
-	wantFreeLanes(t, f)
-}
