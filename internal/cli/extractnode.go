@@ -27,6 +27,8 @@ type nodeTree struct {
 	// generated has the content of the files that are not the bundle's own, by path.
 	generated map[string][]byte
 	unfilled  []string
+	// held means that RKE2 does not start from the tree until a bundle has been applied.
+	held bool
 }
 
 // plan works out the tree of one node, of any node of a role at one site, or of the bundle alone.
@@ -43,6 +45,10 @@ func (o *extractOptions) plan(ctx context.Context, p *bundle.Platform, s *site.F
 	t.config.Entries = slices.DeleteFunc(slices.Clone(t.config.Entries), func(e bundle.Entry) bool { return !e.For(t.id.Role) })
 	if o.node == "" {
 		t.setTemplatesAside()
+	}
+	if p.Sites != nil && s == nil || len(t.unfilled) > 0 || len(t.secrets()) > 0 {
+		t.replace([]hostunits.File{hostunits.HoldUntilApplied(t.id.Role)})
+		t.held = true
 	}
 	if s == nil && o.node == "" {
 		return t, nil
@@ -96,13 +102,20 @@ func (t *nodeTree) warnOfGaps(con *cmdutil.Console, r extractReport) {
 	if len(t.unfilled) > 0 {
 		con.Warnf("each node fills in these templates for itself, which --node does here: %s", words.List(t.unfilled))
 	}
-	var secrets []string
-	for _, secret := range t.config.Secrets {
-		if secret.For(t.id.Role) {
-			secrets = append(secrets, secret.Name)
-		}
-	}
-	if len(secrets) > 0 {
+	if secrets := t.secrets(); len(secrets) > 0 {
 		con.Warnf("the tree lacks the secrets that `bundler-node apply --secrets` supplies: %s", words.List(secrets))
 	}
+	if t.held {
+		con.Warnf("RKE2 does not start from this tree until `bundler-node apply` has completed it")
+	}
+}
+
+// secrets names the secrets that the tree's role needs.
+func (t *nodeTree) secrets() (names []string) {
+	for _, secret := range t.config.Secrets {
+		if secret.For(t.id.Role) {
+			names = append(names, secret.Name)
+		}
+	}
+	return names
 }

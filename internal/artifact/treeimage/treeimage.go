@@ -2,16 +2,20 @@
 package treeimage
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -81,7 +85,23 @@ type step struct {
 	CreatedBy string `json:"created_by"`
 }
 
+// heldForSecrets keeps RKE2 from starting without the secrets that the role needs, which no image holds.
+func heldForSecrets(part bundle.Part, blobs *store.Store) (bundle.Part, error) {
+	role := part.Config.RKE2.Role
+	if !slices.ContainsFunc(part.Config.Secrets, func(s secretspec.Secret) bool { return s.For(role) }) {
+		return part, nil
+	}
+	hold := hostunits.HoldUntilApplied(role)
+	part.Config.Entries = append(slices.Clone(part.Config.Entries), bundle.Entry{Entry: hold.Entry})
+	_, err := blobs.Put(bytes.NewReader(hold.Content))
+	return part, err
+}
+
 func writePart(ctx context.Context, w *oci.Writer, blobs *store.Store, part bundle.Part) (oci.Descriptor, error) {
+	part, err := heldForSecrets(part, blobs)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
 	platform, err := part.Open(blobs)
 	if err != nil {
 		return oci.Descriptor{}, err

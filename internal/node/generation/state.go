@@ -8,13 +8,14 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node/imagestore"
 	"github.com/bundler/bundler/internal/node/nodestate"
+	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
 const (
 	stateDir  = "/var/lib/bundler/state"
-	stateFile = stateDir + "/state.json"
+	stateFile = hostunits.StateFile
 	savedDir  = "/var/lib/bundler/saved"
 	poolDir   = "/var/lib/bundler/pool"
 	// imagePoolDir is on the same filesystem as agent/images, whose archives are hard links to it.
