@@ -123,6 +123,9 @@ func (v Verifier) artifact(ctx context.Context, arg string) (Verified, error) {
 	if err != nil {
 		return Verified{}, err
 	}
+	if err := a.checkPatch(ctx, bases, &checked.Totals); err != nil {
+		return Verified{}, err
+	}
 	summary, err := a.Summarise(ctx)
 	if err != nil {
 		return Verified{}, err

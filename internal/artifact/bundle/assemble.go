@@ -26,7 +26,7 @@ func (p *Platform) assemble(ctx context.Context, entry Entry, use func(Entry, io
 		}
 		readers = append(readers, &lazyReader{open: func() (_ io.Reader, err error) {
 			release()
-			current, err = p.openLayer(ctx, blob.Digest)
+			current, err = p.OpenLayer(ctx, blob.Digest)
 			return current, err
 		}})
 	}

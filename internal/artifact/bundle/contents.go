@@ -53,7 +53,8 @@ func (p *Platform) Contents(ctx context.Context, entries []Entry, use func(Entry
 	return nil
 }
 
-func (p *Platform) openLayer(ctx context.Context, digest store.Digest) (io.ReadCloser, error) {
+// OpenLayer opens one of the layers. It is verified as it streams.
+func (p *Platform) OpenLayer(ctx context.Context, digest store.Digest) (io.ReadCloser, error) {
 	r, err := p.open(ctx, p.byDigest[digest])
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Verification.Errorf("the bundle lacks %s; copy it again", p.byDigest[digest].Name())
@@ -62,7 +63,7 @@ func (p *Platform) openLayer(ctx context.Context, digest store.Digest) (io.ReadC
 }
 
 func (p *Platform) readLayer(ctx context.Context, digest store.Digest, read func(io.Reader) error) error {
-	r, err := p.openLayer(ctx, digest)
+	r, err := p.OpenLayer(ctx, digest)
 	if err != nil {
 		return err
 	}

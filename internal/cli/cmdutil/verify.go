@@ -132,7 +132,10 @@ func verifiedRows(v artifact.Verified) [][]string {
 		checked += " in " + words.Count(v.Blobs, "blob")
 	}
 	rows := [][]string{{"verified", v.Title}, {"digest", string(v.Digest)}, {"signed by", "key " + v.Key.ID()}, {"checked", checked}}
-	if v.Omitted > 0 {
+	switch {
+	case v.Omitted > 0 && v.Base.Patch:
+		rows = append(rows, []string{"not checked", bytesize.Size(v.Omitted) + " that this patch takes or makes from " + v.Base.String() + "; --base follows its recipes, and checks them"})
+	case v.Omitted > 0:
 		rows = append(rows, []string{"not checked", bytesize.Size(v.Omitted) + " that this delta leaves to " + v.Base.String() + "; --base checks them"})
 	}
 	return rows

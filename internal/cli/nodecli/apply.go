@@ -110,9 +110,11 @@ func (o *applyOptions) run(ctx context.Context, con *cmdutil.Console, cmd *cobra
 	if err != nil {
 		return err
 	}
-	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
+	bases, err := a.JoinBases(ctx, o.bases, o.network.Connector(con))
+	if err != nil {
 		return err
 	}
+	options.Bases = artifact.Bundles(bases)
 	b, err := a.Bundle()
 	if err != nil {
 		return err

@@ -31,6 +31,9 @@ type Options struct {
 	// Secrets are added to the stored ones, or replace them.
 	Secrets secretspec.Supplied
 
+	// Bases hold the old content that a patch needs and that the node lacks.
+	Bases []*bundle.Bundle
+
 	// Start and WayBack apply only to servers.
 	Start   Start
 	WayBack WayBack

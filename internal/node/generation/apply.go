@@ -94,11 +94,8 @@ func (r *run) apply(ctx context.Context, from source) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := r.gather(ctx, &from, w); err != nil {
+	if err := r.obtain(ctx, from, w); err != nil {
 		return Plan{}, err
-	}
-	if err := r.fillPool(ctx, from, w); err != nil {
-		return Plan{}, explainDamage(err)
 	}
 	if !r.ageSettled(to) {
 		err = checkCharts(r.chartsOf(r.state.Current), r.chartsOf(to))
@@ -119,6 +116,15 @@ func (r *run) apply(ctx context.Context, from source) (Plan, error) {
 	return r.executeOnHost(ctx, w)
 }
 
+// obtain gives the pool what it lacks for the plan, and verifies the source.
+func (r *run) obtain(ctx context.Context, from source, w *work) error {
+	defer r.closePooled()
+	if err := r.gather(ctx, &from, w); err != nil {
+		return err
+	}
+	return errors.Join(explainDamage(r.fillPool(ctx, from, w)), from.job.Close())
+}
+
 // recognise returns the node's existing generation with the same content, or else gives to the next number.
 func (r *run) recognise(to *generation) *generation {
 	assembled := map[store.Digest]store.Digest{}
@@ -130,10 +136,12 @@ func (r *run) recognise(to *generation) *generation {
 	for i, f := range to.Files {
 		if f.Recipe != "" {
 			to.Files[i].Digest = assembled[f.Recipe]
+		} else if versions := r.versionsOf(f); len(versions) > 0 {
+			to.Files[i] = versions[0]
 		}
 	}
 	for _, g := range []*generation{r.state.unfinished(), r.state.Current, r.state.Staged} {
-		if g != nil && sameJSON(g.content, to.content) {
+		if g != nil && sameJSON(g.asInBundle(), to.asInBundle()) {
 			if g.Addons == nil || g.Unattributed {
 				g.Addons, g.Unattributed = to.Addons, false
 			}

@@ -3,12 +3,12 @@ package generation
 import (
 	"archive/tar"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/pkg/layout"
@@ -33,12 +33,12 @@ func (r *run) borrow(ctx context.Context, from source, entries []bundle.Entry) (
 	var missing []oci.Descriptor
 	for _, entry := range entries {
 		for _, digest := range entry.Layers() {
-			if !delta.Omits(digest) || sought[digest] {
+			if !delta.Omits(digest) || sought[digest] || export.Patched(delta, digest) {
 				continue
 			}
 			sought[digest] = true
 			layer := from.platform.Layer(digest)
-			if found[digest], ok = pool.find(ctx, layer, entry.Path); !ok {
+			if found[digest], ok = pool.find(ctx, layer.Blob(), entry.Path); !ok {
 				missing = append(missing, layer)
 			}
 		}
@@ -47,11 +47,7 @@ func (r *run) borrow(ctx context.Context, from source, entries []bundle.Entry) (
 		return nil, err
 	}
 	if len(missing) > 0 {
-		has := "has no bundle yet"
-		if g := r.state.Current; g != nil {
-			has = fmt.Sprintf("runs %s, and lacks that or holds it damaged", g.Digest)
-		}
-		return nil, fmt.Errorf("%w\nthis node %s; nothing was changed. Apply the base first, name it with --base, or bring a full export", delta.Needs(missing), has)
+		return nil, r.explainLack(delta.Needs(missing))
 	}
 	return from.platform.Through(func(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
 		if at, ok := found[d.Digest]; ok {
@@ -80,12 +76,12 @@ type poolIndex struct {
 }
 
 // find returns an extent that it has verified to hold the layer. path is the file that needs the layer.
-func (p *poolIndex) find(ctx context.Context, layer oci.Descriptor, path string) (extent, bool) {
+func (p *poolIndex) find(ctx context.Context, layer store.Blob, path string) (extent, bool) {
 	holds := func(at extent) bool {
 		if at.size != layer.Size || at.offset < 0 {
 			return false
 		}
-		content, err := p.openExtent(ctx, at, layer.Blob())
+		content, err := p.openExtent(ctx, at, layer)
 		if err != nil {
 			return false
 		}

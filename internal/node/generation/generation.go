@@ -83,6 +83,8 @@ type file struct {
 	layout.Entry
 	// Recipe identifies an archive that the node assembles from layers. Digest is empty until it has done so.
 	Recipe store.Digest `json:"recipe,omitempty"`
+	// StandsFor is set for an image archive that the node packed from a patch. It is the bundle's archive of those images.
+	StandsFor store.Blob `json:"standsFor,omitzero"`
 }
 
 // newGeneration also returns the files that are generated for this node, such as config.yaml, by path.

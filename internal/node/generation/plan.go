@@ -125,13 +125,16 @@ func (r *run) completePlan(ctx context.Context, w *work) {
 // surveyPool notes the content that the pool lacks, and returns the pool's files that it has verified, by path.
 func (r *run) surveyPool(w *work) (map[string]fs.FileInfo, error) {
 	verified := map[string]fs.FileInfo{"": nil}
-	for _, f := range w.to.kept() {
+	for i, f := range w.to.kept() {
 		if _, seen := verified[f.pooled()]; seen {
 			continue
 		}
-		info, err := r.verifyPooled(f)
+		f, info, err := r.intactVersion(f)
 		if err != nil {
 			return nil, err
+		}
+		if i < len(w.to.Files) {
+			w.to.Files[i] = f
 		}
 		verified[f.pooled()] = info
 		if info == nil {

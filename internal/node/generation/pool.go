@@ -10,7 +10,9 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/bundlepatch"
 	"github.com/bundler/bundler/internal/format/kube"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/imagestore"
@@ -51,23 +53,19 @@ func (r *run) verifyPooled(f file) (fs.FileInfo, error) {
 func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 	r.Stepf("Verifying %s", w.to.Name)
 	if r.DryRun {
-		return from.read(ctx, w.to.Role, w.unpooled, r.scan)
+		return r.scanSource(ctx, from, w)
 	}
 	if err := r.beginWriting(); err != nil {
 		return err
 	}
-	assembled := map[store.Digest]store.Digest{}
-	err := from.read(ctx, w.to.Role, w.unpooled, func(f file, content io.Reader) error {
-		if err := r.makePrivate(path.Dir(f.pooled())); err != nil {
+	pooled := map[string]store.Blob{}
+	err := r.startPatch(ctx, from.job)
+	if err == nil {
+		err = from.read(ctx, w.to.Role, w.unpooled, bundlepatch.Packed, func(f file, content io.Reader) (err error) {
+			pooled[f.pooled()], err = r.pool(f, content, from.repacks(f))
 			return err
-		}
-		var hasher store.Hasher
-		if f.Recipe != "" {
-			content = io.TeeReader(content, &hasher)
-			defer func() { assembled[f.Recipe] = hasher.Blob().Digest }()
-		}
-		return r.disk.Put(layout.NewFile(f.pooled(), poolMode, f.Content()), content)
-	})
+		})
+	}
 	if err != nil {
 		tidy := r.undoFill()
 		if errors.Is(err, ctx.Err()) {
@@ -76,11 +74,47 @@ func (r *run) fillPool(ctx context.Context, from source, w *work) error {
 		return errors.Join(err, tidy)
 	}
 	for i, f := range w.to.Files {
-		if digest, ok := assembled[f.Recipe]; ok {
-			w.to.Files[i].Digest = digest
+		if blob, ok := pooled[f.pooled()]; ok && f.Recipe != "" {
+			w.to.Files[i].Digest = blob.Digest
+		}
+	}
+	for _, f := range w.unpooled {
+		if f.mayBeRepacked() {
+			r.replaceContent(w, f, pooled[f.pooled()])
 		}
 	}
 	return nil
+}
+
+// pool adds a file's verified content to the pool, and returns its digest and size.
+func (r *run) pool(f file, content io.Reader, repacked bool) (store.Blob, error) {
+	if err := r.makePrivate(path.Dir(f.pooled())); err != nil {
+		return store.Blob{}, err
+	}
+	if repacked {
+		return r.poolRepacked(f, content)
+	}
+	f = f.asInBundle()
+	entry := layout.NewFile(f.pooled(), poolMode, f.Content())
+	if f.Recipe == "" {
+		return f.Content(), r.disk.Put(entry, content)
+	}
+	var hasher store.Hasher
+	err := r.disk.Put(entry, io.TeeReader(content, &hasher))
+	return hasher.Blob(), err
+}
+
+// scanSource is fillPool for a dry run. It follows a patch's recipes too, but does not compress what they make.
+func (r *run) scanSource(ctx context.Context, from source, w *work) error {
+	if err := r.startPatch(ctx, from.job); err != nil {
+		return err
+	}
+	return from.read(ctx, w.to.Role, w.unpooled, bundlepatch.Plain, func(f file, content io.Reader) error {
+		if from.repacks(f) {
+			f.Path = strings.TrimSuffix(f.Path, path.Ext(f.Path))
+		}
+		return r.scan(f, content)
+	})
 }
 
 // undoFill removes what fillPool added for a generation that the state does not list.

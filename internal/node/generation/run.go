@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -40,10 +41,13 @@ type run struct {
 	texts  map[string][]byte
 	// held marks the archives that RKE2 must not see yet, since they would move a tag that is in use.
 	held map[string]bool
+	// opened has the files of the pool that a patch reads.
+	opened map[string]*os.File
 }
 
 func newRun(o Options) *run {
 	r := &run{Options: o, disk: o.Host.Chroot(), locate: file.pooled, listed: map[string][]imagestore.Image{}, texts: map[string][]byte{}, held: map[string]bool{}}
+	r.opened = map[string]*os.File{}
 	r.file = nodestate.File{
 		Path: stateFile, Version: renewableVersion,
 		IfNewer:   "use the bundler that last changed this node, or a newer one",

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundlepatch"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/tailor"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -24,6 +25,8 @@ type source struct {
 	generated map[string][]byte
 	// accepted lists the traits that --reconfigure has already let this bundle change.
 	accepted []Trait
+	// job is nil unless some of the content comes from a patch.
+	job *bundlepatch.Job
 }
 
 // generates reports whether the node makes the file's content. An original has the path of a generated file, but not
@@ -34,8 +37,8 @@ func (s source) generates(f file) bool {
 }
 
 // read passes the content of each of files to use, and verifies the rest of the bundle in the same pass. Damaged
-// content gives use a read error before EOF.
-func (s source) read(ctx context.Context, role rke2.Role, files []file, use func(file, io.Reader) error) error {
+// content gives use a read error before EOF. form is that of the archives which a patch repacks.
+func (s source) read(ctx context.Context, role rke2.Role, files []file, form bundlepatch.Form, use func(file, io.Reader) error) error {
 	wanted := map[string]file{}
 	for _, f := range files {
 		if !s.generates(f) {
@@ -57,8 +60,7 @@ func (s source) read(ctx context.Context, role rke2.Role, files []file, use func
 			}
 		}
 	}
-	err := s.platform.Contents(ctx, entries, func(entry bundle.Entry, content io.Reader) error { return use(wanted[entry.Path], content) })
-	if err != nil {
+	if err := s.contents(ctx, entries, form, func(entry bundle.Entry, content io.Reader) error { return use(wanted[entry.Path], content) }); err != nil {
 		return err
 	}
 	graph, _, err := oci.WalkSigned(ctx, s.bundle.Source, s.bundle.Root)
@@ -69,6 +71,16 @@ func (s source) read(ctx context.Context, role rke2.Role, files []file, use func
 	}
 	return err
 }
+
+func (s source) contents(ctx context.Context, entries []bundle.Entry, form bundlepatch.Form, use func(bundle.Entry, io.Reader) error) error {
+	if s.job == nil {
+		return s.platform.Contents(ctx, entries, use)
+	}
+	return s.job.Contents(ctx, entries, form, use)
+}
+
+// repacks reports whether the source gives another archive with the file's images, and not the bundle's.
+func (s source) repacks(f file) bool { return s.job.Repacks(bundle.Entry{Entry: f.asInBundle().Entry}) }
 
 // originals reads the bundle's own files for tailoring, which happens before the pool is filled.
 func (r *run) originals(ctx context.Context, from source) tailor.Reader {
@@ -115,8 +127,10 @@ func (r *run) gather(ctx context.Context, from *source, w *work) (err error) {
 		paths[f.Path] = true
 	}
 	entries := slices.DeleteFunc(slices.Clone(from.platform.Entries), func(e bundle.Entry) bool { return !paths[e.Path] || !e.For(w.to.Role) })
-	from.platform, err = r.borrow(ctx, *from, entries)
-	return err
+	if from.platform, err = r.borrow(ctx, *from, entries); err != nil {
+		return err
+	}
+	return r.planPatch(ctx, from, entries, w)
 }
 
 // checkWritable refuses to go on without content that must be written. Any other damage to the pool does not matter.

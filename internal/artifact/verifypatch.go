@@ -1,0 +1,48 @@
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundlepatch"
+	"github.com/bundler/bundler/internal/artifact/export"
+	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/failure"
+)
+
+// Bundles returns the bundles among artifacts.
+func Bundles(artifacts []Artifact) (bundles []*bundle.Bundle) {
+	for _, a := range artifacts {
+		if a.Kind == KindBundle {
+			bundles = append(bundles, a.bundle)
+		}
+	}
+	return bundles
+}
+
+// checkPatch checks a patch against its export's checksum. With bases it also follows the recipes, and counts the
+// layers that they stand for as checked.
+func (a Artifact) checkPatch(ctx context.Context, bases []Artifact, totals *oci.Totals) error {
+	recipes, err := export.PatchOf(ctx, a.Source)
+	if recipes == nil || len(bases) == 0 || a.Kind != KindBundle {
+		return err
+	}
+	// The default is /var/tmp, since /tmp is often kept in memory.
+	dir := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
+	layers, err := bundlepatch.Check(ctx, a.bundle, recipes, Bundles(bases), dir)
+	switch {
+	case errors.Is(err, bundlepatch.ErrLacksBase):
+		return fmt.Errorf("%w, which --base does not hold; name that bundle, whole", err)
+	case failure.NoSpace(err):
+		return fmt.Errorf("no space is left in %s, where the base is unpacked to check the patch; set TMPDIR to a larger directory", dir)
+	case err != nil:
+		return err
+	}
+	size := oci.TotalSize(layers)
+	totals.Blobs, totals.Bytes, totals.Omitted = totals.Blobs+len(layers), totals.Bytes+size, totals.Omitted-size
+	return nil
+}
