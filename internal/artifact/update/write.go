@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,11 +24,13 @@ const jobs = 6
 type Writer struct {
 	layout *oci.Writer
 	index  oci.Index
+	// written has the digests of the chunks so far. A root repeats each layer that its images share.
+	written sync.Map
 }
 
 // NewWriter starts an update that has no architecture yet.
 func NewWriter(layout *oci.Writer) *Writer {
-	return &Writer{layout, oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, ArtifactType: ArtifactType}}
+	return &Writer{layout: layout, index: oci.Index{SchemaVersion: 2, MediaType: oci.MediaTypeIndex, ArtifactType: ArtifactType}}
 }
 
 // Add writes one architecture: its root filesystem without the hash tree, and its kernel image.
@@ -81,13 +84,20 @@ func (w *Writer) Finish() (oci.Descriptor, error) {
 func (w *Writer) putChunks(ctx context.Context, mediaType string, r io.Reader) ([]oci.Descriptor, error) {
 	var pending []*oci.Descriptor
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(jobs)
+	free := make(chan []byte, jobs)
+	for range jobs {
+		free <- nil
+	}
 	cutErr := eachChunk(running, r, func(_ int64, chunk []byte) error {
-		d, data := new(oci.Descriptor), bytes.Clone(chunk)
+		d, data := new(oci.Descriptor), append((<-free)[:0], chunk...)
 		pending = append(pending, d)
-		group.Go(func() (err error) {
-			*d, err = w.layout.Put(mediaType, data)
-			return err
+		group.Go(func() error {
+			defer func() { free <- data }()
+			*d = oci.Describe(mediaType, data)
+			if _, repeated := w.written.LoadOrStore(d.Digest, true); repeated {
+				return nil
+			}
+			return w.layout.Add(d.Digest, bytes.NewReader(data))
 		})
 		return nil
 	})
