@@ -23,8 +23,8 @@ func TestCosignAndBundlerAcceptEachOthersDiskSignatures(t *testing.T) {
 	w, first, second, theirs := newWorkspace(t), ourSigningKey(t, ""), ourSigningKey(t, ""), cosignsSigningKey(t, "")
 	image := w.path("edge.raw")
 	flashtest.Write(t, image, flashtest.Options{})
-	digest := ocitest.Must(diskfile.Digest(t.Context(), image, nil))
-	files, err := diskfile.Sign(t.Context(), image, digest, []*sign.Signer{first.signer, second.signer})
+	digests := ocitest.Must(diskfile.Hash(t.Context(), image, nil))
+	files, err := diskfile.Sign(t.Context(), image, digests, []*sign.Signer{first.signer, second.signer})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func TestCosignAndBundlerAcceptEachOthersDiskSignatures(t *testing.T) {
 		return cosignCommand(t, "", "verify-blob", "--key", key.public, "--insecure-ignore-tlog", "--bundle", signature, blob)
 	}
 	output(t, verifyBlob(first, files[0], image))
-	output(t, verifyBlob(second, files[1], string(digest)))
+	output(t, verifyBlob(second, files[1], string(digests.Whole)))
 	if verifyBlob(first, files[0], files[1]).Run() == nil {
 		t.Error("cosign accepts the signature for another file")
 	}

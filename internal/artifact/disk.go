@@ -27,5 +27,17 @@ func UnpackDisk(v *diskfile.Verified) (*flash.Image, diskfile.Contents, error) {
 		return nil, diskfile.Contents{}, err
 	}
 	contents, err := diskfile.ReadContents(image.ESP())
+	if err == nil && image.Table != nil && image.Size < contents.DriveSize {
+		image, err = enlarge(image, raw, contents.DriveSize)
+	}
 	return image, contents, err
+}
+
+// enlarge gives a raw image that ends before os.size the data partition that it has in the other formats.
+func enlarge(image *flash.Image, raw io.ReaderAt, size int64) (*flash.Image, error) {
+	enlarged, err := image.Table.Enlarged(raw, size)
+	if err != nil {
+		return nil, err
+	}
+	return flash.ReadImage(enlarged, size)
 }

@@ -14,10 +14,12 @@ import (
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/build/osimage"
 	"github.com/bundler/bundler/internal/build/osimage/installiso"
 	"github.com/bundler/bundler/internal/build/resolve"
 	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -39,7 +41,7 @@ type diskWriter struct {
 	update  *update.Writer
 }
 
-// writeAll returns the disks of every architecture, and the update's index.
+// writeAll returns the disks of every architecture, with paths relative to the scratch directory, and the update's index.
 func (d diskWriter) writeAll(ctx context.Context) (disks []Disk, index oci.Descriptor, err error) {
 	for _, part := range d.parts {
 		written, err := d.write(ctx, part)
@@ -47,7 +49,7 @@ func (d diskWriter) writeAll(ctx context.Context) (disks []Disk, index oci.Descr
 			return nil, index, err
 		}
 		for _, format := range d.staging.disks {
-			disks = append(disks, Disk{Path: d.staging.diskPath(format, part.Config.Arch), DriveSize: written.Size, Kernel: written.Kernel})
+			disks = append(disks, Disk{Path: format.File(d.profile.Name, part.Config.Arch), DriveSize: written.Size, Kernel: written.Kernel})
 		}
 	}
 	index, err = d.update.Finish()
@@ -82,10 +84,7 @@ func (d diskWriter) write(ctx context.Context, part bundle.Part) (osimage.Writte
 func (d diskWriter) writeRaw(ctx context.Context, raw *os.File, part bundle.Part) (none osimage.Written, err error) {
 	in := osimage.Input{
 		Profile: d.profile, Lock: d.lock, Digest: d.bundle, NodeProgram: d.staging.programs[part.Config.Arch],
-		SecureBoot: d.keys.SecureBoot, Warnf: d.Warnf,
-	}
-	for _, signer := range d.keys.Signers {
-		in.SigningKeys = append(in.SigningKeys, signer.PublicKey().PEM())
+		SigningKeys: d.signingKeys(), SecureBoot: d.keys.SecureBoot, Warnf: d.Warnf,
 	}
 	if in.Platform, err = part.Open(d.sources.Store); err != nil {
 		return none, err
@@ -105,48 +104,67 @@ func (d diskWriter) writeRaw(ctx context.Context, raw *os.File, part bundle.Part
 	return osimage.Write(ctx, raw, in)
 }
 
-func (d diskWriter) writeFormats(ctx context.Context, arch rke2.Arch, raw *os.File, written osimage.Written) (err error) {
-	for _, format := range d.staging.disks {
-		file := raw
-		if format != diskfile.Raw {
-			if file, err = d.create(format, arch); err != nil {
-				return err
-			}
-			defer file.Close()
-		}
-		switch format {
-		case diskfile.ISO:
-			err = installiso.Write(ctx, file, installiso.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: d.keys.SecureBoot.Sign})
-		case diskfile.Qcow2:
-			err = qcow2.Write(ctx, file, raw)
-		}
-		if err == nil {
-			err = d.sign(ctx, file)
-		}
-		if err != nil {
-			return err
-		}
+func (d diskWriter) signingKeys() (keys [][]byte) {
+	for _, signer := range d.keys.Signers {
+		keys = append(keys, signer.PublicKey().PEM())
 	}
-	return nil
+	return keys
 }
 
-// sign writes a disk image's signatures. It syncs the file while hashing it, since one waits for the drive and the other for the processor.
-func (d diskWriter) sign(ctx context.Context, file *os.File) error {
+// writeFormats signs the raw image last, since the other formats are made from it before it is shortened.
+func (d diskWriter) writeFormats(ctx context.Context, arch rke2.Arch, raw *os.File, written osimage.Written) (err error) {
+	installer := installiso.Input{Raw: raw, Table: written.Table, Parts: written.Parts, Rule: d.profile.OS.Install, Sign: d.keys.SecureBoot.Sign}
+	if slices.Contains(d.staging.disks, diskfile.Qcow2) {
+		installer.Qcow2, err = d.derive(ctx, diskfile.Qcow2, arch, func(file *os.File) error { return qcow2.Write(ctx, file, raw) })
+	}
+	if err == nil && slices.Contains(d.staging.disks, diskfile.ISO) {
+		_, err = d.derive(ctx, diskfile.ISO, arch, func(file *os.File) error { return installiso.Write(ctx, file, installer) })
+	}
+	if err != nil || !slices.Contains(d.staging.disks, diskfile.Raw) {
+		return err
+	}
+	if written.FileSize < written.Size {
+		d.Stepf("Ending %s at %s; `bundler flash` enlarges a copy to os.size, and first boot to its drive's size",
+			filepath.Base(raw.Name()), bytesize.Size(written.FileSize))
+	}
+	if err := gpt.Shorten(raw, written.Table, written.FileSize); err != nil {
+		return err
+	}
+	_, err = d.sign(ctx, raw)
+	return err
+}
+
+// derive creates the image of a format, has write fill it, signs it, and returns its digest.
+func (d diskWriter) derive(ctx context.Context, format diskfile.Format, arch rke2.Arch, write func(*os.File) error) (store.Digest, error) {
+	file, err := d.create(format, arch)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if err := write(file); err != nil {
+		return "", err
+	}
+	return d.sign(ctx, file)
+}
+
+// sign writes a disk image's signatures, and returns its digest. It syncs the file while hashing it, since one waits for
+// the drive and the other for the processor.
+func (d diskWriter) sign(ctx context.Context, file *os.File) (store.Digest, error) {
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return "", err
 	}
 	d.Stepf("Signing %s", info.Name())
 	synced := make(chan error, 1)
 	go func() { synced <- file.Sync() }()
 	hashing := d.Work("hashing", "hashed", info.Name(), info.Size())
-	digest, err := diskfile.Digest(ctx, file.Name(), hashing.Update)
+	digests, err := diskfile.Hash(ctx, file.Name(), hashing.Update)
 	hashing.Done(err)
 	if err := errors.Join(err, <-synced); err != nil {
-		return err
+		return "", err
 	}
-	_, err = diskfile.Sign(ctx, file.Name(), digest, d.keys.Signers)
-	return err
+	_, err = diskfile.Sign(ctx, file.Name(), digests, d.keys.Signers)
+	return digests.Whole, err
 }
 
 func (d diskWriter) create(format diskfile.Format, arch rke2.Arch) (*os.File, error) {

@@ -38,6 +38,7 @@ type content struct {
 type outputs struct {
 	layouts []Layout
 	disks   []Disk
+	diskSet diskSet
 }
 
 // openStaging comes before the downloads, so that a directory which cannot be written fails the build at once.
@@ -85,9 +86,13 @@ func (s staging) write(ctx context.Context, c content) (out outputs, err error) 
 		default:
 			// A build with disks always writes the bundle first.
 			disks := diskWriter{content: c, staging: s, bundle: out.layouts[0].Root.Digest, update: update.NewWriter(writer)}
-			out.disks, root, err = disks.writeAll(ctx)
+			out.diskSet, err = disks.keepOrWrite(ctx)
+			out.disks, root = out.diskSet.in(s.dir), out.diskSet.Update
 		}
-		if err == nil {
+		if kind == artifact.KindUpdate && out.diskSet.kept {
+			writer.Abort()
+			delete(s.writers, kind)
+		} else if err == nil {
 			err = artifact.PrepareSigned(ctx, writer, root, c.keys.Signers)
 		}
 		if err != nil {
@@ -102,13 +107,13 @@ func (s staging) write(ctx context.Context, c content) (out outputs, err error) 
 // that even a crash in the middle leaves no new bundle beside an old image or disk.
 func (s staging) publish(ctx context.Context, p project, r resolved, out outputs) error {
 	// The build may have taken long enough for somebody to boot the last disk.
-	if err := cmp.Or(ctx.Err(), s.checkDisks()); err != nil {
+	if err := cmp.Or(ctx.Err(), s.checkDisks(), s.checkKept(out.diskSet)); err != nil {
 		return err
 	}
 	earlier := s.findEarlier(ctx, out.layouts)
 	steps := append(earlier.steps(), s.siteWriter.steps()...)
-	for _, disk := range out.disks {
-		more, err := diskfile.Replace(filepath.Join(s.scratch.Dir, filepath.Base(disk.Path)), disk.Path)
+	for _, disk := range out.diskSet.staged {
+		more, err := diskfile.Replace(filepath.Join(s.scratch.Dir, disk.Name()), filepath.Join(s.dir, disk.Name()))
 		if err != nil {
 			return err
 		}
@@ -125,8 +130,11 @@ func (s staging) publish(ctx context.Context, p project, r resolved, out outputs
 	}
 	earlier.report(p.Reporter)
 	s.siteWriter.report(p.Reporter)
-	for _, kind := range s.layouts {
-		err = errors.Join(err, s.writers[kind].Finish())
+	for _, writer := range s.writers {
+		err = errors.Join(err, writer.Finish())
+	}
+	if err == nil {
+		s.recordDisks(ctx, p.sources.Store, out.diskSet)
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func TestFlashChecksASiteAndSecretsAndPutsThemOnTheCopy(t *testing.T) {
 	for _, name := range []string{"edge", "plain"} {
 		raw, packed := ocitest.Must(os.Open(name+".raw")), ocitest.Must(os.Create(name+".qcow2"))
 		check(qcow2.Write(t.Context(), packed, raw), raw.Close(), packed.Close())
-		ocitest.Must(diskfile.Sign(t.Context(), packed.Name(), ocitest.Must(diskfile.Digest(t.Context(), packed.Name(), nil)), []*sign.Signer{signer}))
+		ocitest.Must(diskfile.Sign(t.Context(), packed.Name(), ocitest.Must(diskfile.Hash(t.Context(), packed.Name(), nil)), []*sign.Signer{signer}))
 	}
 	for name, content := range map[string][]byte{
 		"a.pub": signer.PublicKey().PEM(), "b.pub": other.PublicKey().PEM(),

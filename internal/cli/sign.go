@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -141,16 +142,20 @@ func (o *signOptions) signDisk(ctx context.Context, con *cmdutil.Console, path s
 	if err != nil {
 		return nil, err
 	}
-	digest, err := diskfile.Digest(ctx, path, diskfile.Progress(cmdutil.CheckProgress(con)))
+	var keys []*sign.PublicKey
+	for _, signer := range signers {
+		keys = append(keys, signer.PublicKey())
+	}
+	digests, err := diskfile.HashAgain(ctx, path, keys, diskfile.Progress(cmdutil.CheckProgress(con)))
 	if err != nil {
 		return nil, err
 	}
 	for _, signer := range signers {
-		file, added, err := diskfile.AddSignature(ctx, path, digest, signer)
+		file, added, err := diskfile.AddSignature(ctx, path, digests, signer)
 		if err != nil {
 			return made, err
 		}
-		made = append(made, signatureReport{Digest: digest, KeyID: signer.PublicKey().ID(), Added: added, File: file})
+		made = append(made, signatureReport{Digest: digests.Whole, KeyID: signer.PublicKey().ID(), Added: added, File: file})
 	}
 	return made, nil
 }

@@ -39,6 +39,8 @@ type Contents struct {
 	Bundle *bundle.Config `json:"bundle,omitempty"`
 	// Keys are the IDs of the keys that the root trusts to sign a site file.
 	Keys []string `json:"keys,omitempty"`
+	// DriveSize is os.size in bytes, if the profile sets it. A raw image may end before that, and its copy is enlarged.
+	DriveSize int64 `json:"driveSize,omitempty"`
 }
 
 // Node describes the node that a machine becomes.

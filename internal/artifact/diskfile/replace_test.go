@@ -20,7 +20,7 @@ func signedImage(t *testing.T, content string, signers ...*sign.Signer) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ocitest.Must(diskfile.Sign(t.Context(), path, store.BlobOf([]byte(content)).Digest, signers))
+	ocitest.Must(diskfile.Sign(t.Context(), path, diskfile.Digests{Whole: store.BlobOf([]byte(content)).Digest}, signers))
 	return path
 }
 

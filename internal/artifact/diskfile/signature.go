@@ -35,8 +35,8 @@ var furtherName = regexp.MustCompile(`^\.[0-9a-f]{12}` + regexp.QuoteMeta(Suffix
 
 func furtherPath(path string, key *sign.PublicKey) string { return path + "." + key.ID() + Suffix }
 
-// Sign signs the image with the given digest, removes its earlier signatures, and returns one path for each signer.
-func Sign(ctx context.Context, path string, digest store.Digest, signers []*sign.Signer) ([]string, error) {
+// Sign signs the image with the given digests, removes its earlier signatures, and returns one path for each signer.
+func Sign(ctx context.Context, path string, digests Digests, signers []*sign.Signer) ([]string, error) {
 	earlier, err := SignatureFiles(path)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func Sign(ctx context.Context, path string, digest store.Digest, signers []*sign
 		if i > 0 {
 			file = furtherPath(path, signer.PublicKey())
 		}
-		if err := writeSignature(ctx, file, digest, signer); err != nil {
+		if err := writeSignature(ctx, file, digests, signer); err != nil {
 			return nil, err
 		}
 		files = append(files, file)
@@ -62,32 +62,32 @@ func Sign(ctx context.Context, path string, digest store.Digest, signers []*sign
 	return files, nil
 }
 
-// AddSignature signs the image with the given digest, and keeps its other signatures. It returns the path of this key's
+// AddSignature signs the image with the given digests, and keeps its other signatures. It returns the path of this key's
 // signature, and whether it had to be added.
-func AddSignature(ctx context.Context, path string, digest store.Digest, signer *sign.Signer) (file string, added bool, err error) {
+func AddSignature(ctx context.Context, path string, digests Digests, signer *sign.Signer) (file string, added bool, err error) {
 	signatures, err := readSignatures(path)
 	if err != nil {
 		return "", false, err
 	}
 	for _, s := range signatures {
-		if signer.PublicKey().Verify(s.data, digest) == nil {
+		if signer.PublicKey().Verify(s.data, digests.Whole) == nil {
 			return s.file, false, nil
 		}
 	}
 	// Refuse an image that matches none of its signatures, since signing it would make a damaged copy verify.
-	if len(signatures) > 0 && !slices.ContainsFunc(signatures, func(s signature) bool { return s.subject == digest }) {
+	if len(signatures) > 0 && !slices.ContainsFunc(signatures, func(s signature) bool { return s.subject == digests.Whole }) {
 		return "", false, failure.Verification.Errorf("%s is not the file that %s was made for; copy both again or, if you changed the image on purpose, remove its signatures first", path, signatures[0].file)
 	}
 	file = path + Suffix
 	if len(signatures) > 0 {
 		file = furtherPath(path, signer.PublicKey())
 	}
-	err = writeSignature(ctx, file, digest, signer)
+	err = writeSignature(ctx, file, digests, signer)
 	return file, err == nil, err
 }
 
-func writeSignature(ctx context.Context, file string, digest store.Digest, signer *sign.Signer) error {
-	data, err := signer.Sign(ctx, digest)
+func writeSignature(ctx context.Context, file string, digests Digests, signer *sign.Signer) error {
+	data, err := signer.SignAnnotated(ctx, digests.Whole, digests.annotations())
 	if err != nil {
 		return err
 	}

@@ -45,8 +45,8 @@ func signedImage(t testing.TB, signers ...*sign.Signer) string {
 }
 
 func signFile(t testing.TB, path string, signers ...*sign.Signer) ([]string, store.Digest) {
-	digest := ocitest.Must(Digest(t.Context(), path, nil))
-	return ocitest.Must(Sign(t.Context(), path, digest, signers)), digest
+	digests := ocitest.Must(Hash(t.Context(), path, nil))
+	return ocitest.Must(Sign(t.Context(), path, digests, signers)), digests.Whole
 }
 
 func verify(t testing.TB, path string, signer *sign.Signer) error {
@@ -113,7 +113,7 @@ func TestEachKeyHasItsFileAndARebuildReplacesThem(t *testing.T) {
 	t.Parallel()
 	a, b, c := ocitest.NewSigner(t), ocitest.NewSigner(t), ocitest.NewSigner(t)
 	path := signedImage(t, a, b)
-	first, digest := ocitest.Must(os.ReadFile(path+Suffix)), ocitest.Must(Digest(t.Context(), path, nil))
+	first, digest := ocitest.Must(os.ReadFile(path+Suffix)), ocitest.Must(Hash(t.Context(), path, nil))
 	for _, want := range []bool{true, false} {
 		if file, added, err := AddSignature(t.Context(), path, digest, c); err != nil || added != want || file != path+"."+c.PublicKey().ID()+Suffix {
 			t.Errorf("got %s, %v, %v", file, added, err)
@@ -161,7 +161,7 @@ func TestADamagedImageGetsNoFurtherSignature(t *testing.T) {
 	t.Parallel()
 	path := signedImage(t, ocitest.NewSigner(t))
 	poke(t, path, 9, "x")
-	if _, _, err := AddSignature(t.Context(), path, ocitest.Must(Digest(t.Context(), path, nil)), ocitest.NewSigner(t)); !errors.Is(err, failure.Verification) {
+	if _, _, err := AddSignature(t.Context(), path, ocitest.Must(Hash(t.Context(), path, nil)), ocitest.NewSigner(t)); !errors.Is(err, failure.Verification) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,7 +1,6 @@
 package diskfile
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -27,7 +25,8 @@ type Verified struct {
 	Key    *sign.PublicKey
 	Size   int64
 
-	span Span
+	digests Digests
+	span    Span
 	// marks has no entry for a chunk of zeros.
 	marks map[int64]mark
 
@@ -36,7 +35,7 @@ type Verified struct {
 }
 
 // mark holds the state of the whole file's hash before a chunk, and its sum after it. That lets ReadAt verify the chunk
-// again, without the first pass having to hash each chunk twice.
+// again, without the first pass having to hash each chunk twice. With no state, after is the chunk's own sum.
 type mark struct {
 	before []byte
 	after  [sha256.Size]byte
@@ -53,16 +52,15 @@ func Open(ctx context.Context, path string, keys []*sign.PublicKey, progress Pro
 			err = errors.Join(err, file.Close())
 		}
 	}()
-	signed, err := signedDigests(path, keys)
+	claims, err := trustedClaims(path, keys)
 	if err != nil {
 		return nil, err
 	}
-	v, err := pin(ctx, Span{File: file, Size: size}, progress)
+	v, err := match(ctx, Span{File: file, Size: size}, claims, progress)
 	if err != nil {
 		return nil, err
 	}
-	v.Key = signed[v.Digest]
-	if v.Key == nil {
+	if v == nil {
 		return nil, failure.Verification.Errorf("%s is not the file that was signed: it is damaged, cut short, changed by a boot, or from another build than its signature; copy both again", path)
 	}
 	return v, nil
@@ -84,47 +82,6 @@ func pin(ctx context.Context, span Span, progress Progress) (v *Verified, err er
 	v = &Verified{Size: span.Size, span: span, marks: map[int64]mark{}}
 	v.Digest, err = hashFile(ctx, span, progress, v.add)
 	return v, err
-}
-
-// signedDigests returns the digests that any of keys signed, and fails if there are none.
-func signedDigests(path string, keys []*sign.PublicKey) (map[store.Digest]*sign.PublicKey, error) {
-	signatures, err := readSignatures(path)
-	if err != nil {
-		return nil, err
-	}
-	if len(signatures) == 0 {
-		if err := CheckKind(path); err != nil {
-			return nil, err
-		}
-		return nil, failure.Verification.Errorf("%s has no signature; copy %s along with it", path, path+Suffix)
-	}
-	signed := map[store.Digest]*sign.PublicKey{}
-	var others []string
-	var broken error
-	for _, s := range signatures {
-		claimed := sign.ClaimedKeyID(s.data)
-		for _, key := range keys {
-			if s.subject == "" {
-				break
-			}
-			if err := key.Verify(s.data, s.subject); err == nil {
-				signed[s.subject] = cmp.Or(signed[s.subject], key)
-			} else if claimed == key.ID() {
-				s.err = err
-			}
-		}
-		if s.err != nil && broken == nil {
-			broken = failure.Verification.Errorf("%s has no valid signature: %s: %v; copy that file again", path, s.file, s.err)
-		}
-		others = append(others, cmp.Or(claimed, "an unnamed key"))
-	}
-	if len(signed) > 0 {
-		return signed, nil
-	}
-	if broken != nil {
-		return nil, broken
-	}
-	return nil, oci.OtherKeysError(path, others, keys)
 }
 
 func (v *Verified) add(h hash.Hash, c chunk) error {
@@ -181,8 +138,10 @@ func (v *Verified) chunk(index int64) ([]byte, error) {
 		return nil, err
 	}
 	h := sha256.New()
-	if err := h.(encoding.BinaryUnmarshaler).UnmarshalBinary(m.before); err != nil {
-		return nil, err
+	if m.before != nil {
+		if err := h.(encoding.BinaryUnmarshaler).UnmarshalBinary(m.before); err != nil {
+			return nil, err
+		}
 	}
 	h.Write(data)
 	if [sha256.Size]byte(h.Sum(nil)) != m.after {

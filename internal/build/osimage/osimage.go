@@ -57,8 +57,10 @@ type Input struct {
 // Written describes a disk.
 type Written struct {
 	*gpt.Table
-	Root   bootspec.Root
-	Kernel string
+	// FileSize is the size to which the file should be shortened if it is to be a raw image.
+	FileSize int64
+	Root     bootspec.Root
+	Kernel   string
 	// Parts make up the kernel image, and Loader is systemd-boot. With Secure Boot, Loader and Image are signed.
 	Parts  uki.Parts
 	Loader []byte
@@ -117,6 +119,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 		return Written{}, err
 	}
 	written.Table, err = builder.Finish(parts.Root, verity.Size(parts.Root.Blocks), esp)
+	written.FileSize = builder.FileSize()
 	return written, err
 }
 
@@ -147,6 +150,7 @@ func espFiles(in Input, written Written) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	contents.DriveSize = gpt.RoundSize(in.Profile.OS.Size)
 	if contents.NeedsSite() {
 		contents.Keys = written.Update.Keys
 	}

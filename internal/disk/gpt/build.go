@@ -27,6 +27,8 @@ const (
 	// dataMargin is for logs and etcd on a disk of automatic size that is never enlarged.
 	dataMargin = 1024 * mib
 	maxSize    = 64 << 40
+	// maxSurplus is the most by which a raw image may exceed the automatic size. See FileSize.
+	maxSurplus = 8 << 30
 )
 
 // Options set the sizes of a disk, in bytes.
@@ -45,6 +47,8 @@ type Builder struct {
 	file    *os.File
 	options Options
 	esp     Range
+	// fileSize is set by Finish.
+	fileSize int64
 }
 
 // New starts a disk in an empty file that is open for reading and writing.
@@ -68,7 +72,7 @@ func New(file *os.File, o Options) (*Builder, error) {
 	if !info.Mode().IsRegular() || info.Size() != 0 {
 		return nil, fmt.Errorf("%s is not an empty file", file.Name())
 	}
-	return &Builder{file, o, Range{alignment, max(minESP, align(espImages*o.BootSize+32*mib))}}, nil
+	return &Builder{file: file, options: o, esp: Range{alignment, max(minESP, align(espImages*o.BootSize+32*mib))}}, nil
 }
 
 // Slot returns a writer to root slot A. It is unbounded, because Finish sizes the slot from what was written.
@@ -113,6 +117,11 @@ func (b *Builder) Finish(root bootspec.Root, rootBytes int64, esp map[string][]b
 	return Read(b.file, size)
 }
 
+// FileSize returns the size at which a raw image of the finished disk should end. That is the disk's own size, unless
+// Options.Size is far above the automatic one. A signature and a plain copy must pass over every zero of a file, and
+// first boot grows the data partition anyway, so such an image ends at the automatic size. Shorten does that.
+func (b *Builder) FileSize() int64 { return b.fileSize }
+
 func (b *Builder) plan(rootBytes, emptyData int64) (map[bootspec.Partition]Range, int64, error) {
 	o := b.options
 	slot := align(rootBytes + rootBytes/2 + slotMargin)
@@ -128,13 +137,18 @@ func (b *Builder) plan(rootBytes, emptyData int64) (map[bootspec.Partition]Range
 	// The kubelet evicts pods and deletes images once a filesystem is 85% full.
 	data := emptyData + align(o.DataNeeded+o.DataNeeded/4)
 	needed := rootB.End() + data + alignment
-	size := needed + dataMargin
+	automatic := needed + dataMargin
+	size := automatic
 	if o.Size != 0 {
-		size = o.Size - o.Size%alignment
+		size = RoundSize(o.Size)
 		if size < needed {
 			return nil, 0, failure.Input.Errorf("os.size is too small: the disk needs %dMiB (%dMiB to boot, two roots of %dMiB, %dMiB for data); raise it or leave it out",
 				needed/mib, b.esp.Size/mib, slot/mib, data/mib)
 		}
+	}
+	b.fileSize = size
+	if size > automatic+maxSurplus {
+		b.fileSize = automatic
 	}
 	return map[bootspec.Partition]Range{
 		bootspec.ESP: b.esp, bootspec.RootA: rootA, bootspec.RootB: rootB,

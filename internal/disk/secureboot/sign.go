@@ -23,6 +23,17 @@ type Signer struct {
 // Certificate returns the key's certificate.
 func (s *Signer) Certificate() *x509.Certificate { return s.cert }
 
+// Chain returns the certificate and its issuers in DER, which decide what Sign returns. A nil Signer has none.
+func (s *Signer) Chain() (chain [][]byte) {
+	if s == nil {
+		return nil
+	}
+	for _, cert := range append([]*x509.Certificate{s.cert}, s.issuers...) {
+		chain = append(chain, cert.Raw)
+	}
+	return chain
+}
+
 // Sign returns a signed copy of an EFI program. It replaces any other signature, since some firmware reads only the
 // first. The result is reproducible. A nil Signer returns image itself.
 func (s *Signer) Sign(image []byte) ([]byte, error) {

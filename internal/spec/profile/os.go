@@ -62,7 +62,7 @@ var osShape = object("os", "The operating system of a disk. This section does no
 	texts("caCertificates", "Paths of PEM files with certificate authorities for the node to trust."),
 	texts("writable", "Extra directories to make writable. They are kept on the data partition."),
 	text("selinux", "Set to disabled to turn SELinux off in a base that enforces it.", "disabled"),
-	text("size", "The size of the whole disk image, such as 20GiB. Default: as much as it needs."),
+	text("size", "The size of the whole disk, such as 20GiB. Default: as much as it needs. If it is over 8 GiB more than that, a raw image ends at the default size, and flash or first boot enlarges it."),
 	text("rootSize", "The size of each of the two root partitions. Default: what the root needs, with room for upgrades."),
 	integer("sectorSize", "The logical sector size of the target drive: 512 or 4096. Default: 512."),
 	integer("version", "A number that orders the disks of one RKE2 version. A node refuses an update with a lower number. Default: 0."),

@@ -17,6 +17,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/qcow2"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
@@ -34,6 +35,8 @@ type Input struct {
 	Table *gpt.Table
 	Parts uki.Parts
 	Rule  bootspec.Rule
+	// Qcow2 is the digest of Raw as a qcow2 image, if that is known. It saves hashing the payload.
+	Qcow2 store.Digest
 	// Sign signs an EFI program for Secure Boot, or returns it unchanged if there is no key.
 	Sign func(program []byte) ([]byte, error)
 }
@@ -54,7 +57,7 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 		held += int64(len(content))
 	}
 	boot := gpt.Range{Offset: iso.HeadSize, Size: max(minBoot, (held+held/16+bootMargin)/mib*mib)}
-	payload, err := writePayload(ctx, file, boot.End(), in.Raw)
+	payload, err := writePayload(ctx, file, boot.End(), in)
 	if err != nil {
 		return err
 	}
@@ -85,16 +88,18 @@ func Write(ctx context.Context, file *os.File, in Input) error {
 	return err
 }
 
-func writePayload(ctx context.Context, file *os.File, offset int64, raw *os.File) (bootspec.Payload, error) {
-	if err := qcow2.Write(ctx, io.NewOffsetWriter(file, offset), raw); err != nil {
+func writePayload(ctx context.Context, file *os.File, offset int64, in Input) (bootspec.Payload, error) {
+	if err := qcow2.Write(ctx, io.NewOffsetWriter(file, offset), in.Raw); err != nil {
 		return bootspec.Payload{}, err
 	}
 	end, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return bootspec.Payload{}, err
 	}
-	payload := bootspec.Payload{Offset: offset, Size: end - offset}
-	payload.Digest, err = diskfile.DigestOf(ctx, diskfile.Span{File: file, Offset: payload.Offset, Size: payload.Size})
+	payload := bootspec.Payload{Offset: offset, Size: end - offset, Digest: in.Qcow2}
+	if payload.Digest == "" {
+		payload.Digest, err = diskfile.DigestOf(ctx, diskfile.Span{File: file, Offset: payload.Offset, Size: payload.Size})
+	}
 	return payload, err
 }
 
