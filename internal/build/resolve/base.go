@@ -96,7 +96,7 @@ func (r *resolver) localBase(ctx context.Context, local profile.Path, arch rke2.
 		pin = &lock.Base{Layout: local.Name}
 		pin.Digest, _, err = layoutImage(local.Host, arch)
 	default:
-		pin, err = pinTar(ctx, local)
+		pin, err = r.pinTar(ctx, local, old)
 	}
 	if err != nil || old != nil && old.Digest == pin.Digest {
 		return pin, err
@@ -108,16 +108,6 @@ func (r *resolver) localBase(ctx context.Context, local profile.Path, arch rke2.
 		r.warnf("the base %s has changed since it was locked (%s, now %s), and is pinned afresh", local.Host, old.Digest.Short(), pin.Digest.Short())
 	}
 	return pin, nil
-}
-
-func pinTar(ctx context.Context, local profile.Path) (*lock.Base, error) {
-	tar, err := osbase.OpenTar(local.Host)
-	if err != nil {
-		return nil, err
-	}
-	defer tar.Close()
-	blob, err := tar.Hash(ctx)
-	return &lock.Base{Tar: local.Name, Size: blob.Size, Digest: blob.Digest, Stamp: tar.Stamp()}, err
 }
 
 func layoutImage(dir string, arch rke2.Arch) (store.Digest, []oci.Descriptor, error) {
