@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -62,7 +63,11 @@ func (b *bench) costlyServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = b.compare(ctx, b.withAndWithoutRanges(w, costly), pair{"locked build", "with --jobs 1"})
+	steps := b.withAndWithoutRanges(w, costly)
+	for _, s := range b.withAndWithoutRanges(w, strained) {
+		steps = append(steps, s.as(fmt.Sprintf("%s, at %s/s a connection", s.name, bytesize.Size(strainedRate))).noWarmUp())
+	}
+	_, err = b.compare(ctx, steps, pair{steps[0].name, steps[1].name}, pair{steps[2].name, steps[3].name})
 	return err
 }
 

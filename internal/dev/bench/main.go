@@ -127,7 +127,7 @@ func (b *bench) stayUp(ctx context.Context) error {
 	fmt.Printf("Serving %d MiB until interrupted. To build it, and to run the floor:\n\n", w.payload/mib)
 	fmt.Printf("    cd %s\n    export '%s'\n", w.dir, strings.Join(w.settings(direct), "' '"))
 	fmt.Printf("    %s build %s --key %s\n    %s %s floor\n\n", b.program("bundler"), profileFile, lockedKey, b.program("floor"), blobList(direct))
-	for _, l := range []link{costly, capped} {
+	for _, l := range []link{costly, strained, capped} {
 		fmt.Printf("The %s server is %s, and its list for the floor is %s.\n", l, w.url(l), blobList(l))
 	}
 	<-ctx.Done()

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,19 +24,23 @@ type link int
 const (
 	// direct sends files as cheaply as the kernel can.
 	direct link = iota
-	// costly copies a whole file in memory for each request, whatever range was asked for.
+	// costly copies a whole file in memory for each request, whatever range was asked for, and one file at a time.
 	costly
+	// strained is costly, and sends strainedRate bytes a second on each connection. A download then tries
+	// parallel ranges however fast the machine is.
+	strained
 	// capped waits cappedDelay before each answer, and sends cappedRate bytes a second on each connection.
 	capped
 	links
 )
 
 const (
-	cappedRate  = 8 * mib
-	cappedDelay = 50 * time.Millisecond
+	strainedRate = 32 * mib
+	cappedRate   = 8 * mib
+	cappedDelay  = 50 * time.Millisecond
 )
 
-func (l link) String() string { return [links]string{"direct", "costly", "capped"}[l] }
+func (l link) String() string { return [links]string{"direct", "costly", "strained", "capped"}[l] }
 
 // server is the internet of one workload: its files and its registry.
 type server struct {
@@ -52,9 +57,13 @@ const layersAt = "/layers/"
 
 func startServer(dir string) *server {
 	s := &server{site: upstream.Site{Dir: dir}, registry: images.New()}
-	slow := faults.New(http.HandlerFunc(s.send))
-	slow.Add(faults.Fault{Kind: faults.Throttle, Rate: cappedRate, Delay: cappedDelay})
-	for l, handler := range [links]http.HandlerFunc{direct: s.send, costly: s.copyAndSend, capped: slow.ServeHTTP} {
+	handlers := [links]http.HandlerFunc{
+		direct:   s.send,
+		costly:   s.copying(s.send),
+		strained: s.copying(throttled(s.send, strainedRate, 0)),
+		capped:   throttled(s.send, cappedRate, cappedDelay),
+	}
+	for l, handler := range handlers {
 		s.ports[l] = httptest.NewUnstartedServer(handler)
 		s.ports[l].Listener = countingListener{s.ports[l].Listener, &s.transferred}
 		s.ports[l].Start()
@@ -87,10 +96,21 @@ func (s *server) send(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, layer)
 }
 
-func (s *server) copyAndSend(w http.ResponseWriter, r *http.Request) {
-	// Only the cost matters, and an answer that comes from no file has none.
-	_, _ = os.ReadFile(s.fileOf(r))
-	s.send(w, r)
+func (s *server) copying(next http.HandlerFunc) http.HandlerFunc {
+	var turn sync.Mutex
+	return func(w http.ResponseWriter, r *http.Request) {
+		turn.Lock()
+		// Only the cost matters, and an answer that comes from no file has none.
+		_, _ = os.ReadFile(s.fileOf(r))
+		turn.Unlock()
+		next(w, r)
+	}
+}
+
+func throttled(next http.HandlerFunc, rate int64, delay time.Duration) http.HandlerFunc {
+	slow := faults.New(next)
+	slow.Add(faults.Fault{Kind: faults.Throttle, Rate: rate, Delay: delay})
+	return slow.ServeHTTP
 }
 
 // fileOf returns the file that would answer a request for a layer, or for a release's asset after its redirect.
