@@ -148,7 +148,7 @@ func (b *bench) disk(ctx context.Context) error {
 	download := b.build(w, "--output", "downloads").without("downloads")
 	_, err = b.compare(ctx, []step{
 		b.build(w, "--format", "raw").as("full build").without(built...).after(download).noWarmUp(),
-		b.build(w, "--format", "raw").as("unchanged rebuild").noWarmUp(),
+		b.build(w, "--format", "raw").as("unchanged rebuild").noWarmUp().idle(),
 		b.bundler(w, "sign", diskFile, "--key", lockedKey).as("sign").without(diskFile + ".sigstore.json").noWarmUp(),
 		{name: "openssl dgst, holes and all", in: w, slow: true, args: []string{"openssl", "dgst", "-sha256", diskFile}},
 	}, pair{"unchanged rebuild", "full build"}, pair{"sign", "full build"}, pair{"sign", "openssl dgst, holes and all"})
