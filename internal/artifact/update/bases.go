@@ -20,36 +20,33 @@ func (u *Update) AddBase(base *Update) {
 }
 
 // CheckPatch follows the recipes for every architecture from the update's bases, with scratch files in dir. It returns
-// the size of the chunks that it has made and verified. Without a base or a patch it does nothing.
-func (u *Update) CheckPatch(ctx context.Context, dir string) (size int64, err error) {
-	if len(u.bases) == 0 {
-		return 0, nil
-	}
+// the chunks that it has made and verified, each once.
+func (u *Update) CheckPatch(ctx context.Context, dir string) (made []oci.Descriptor, _ error) {
 	platforms, err := u.Platforms(ctx)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	made := map[store.Digest]bool{}
+	seen := map[store.Digest]bool{}
 	for _, p := range platforms {
 		if !p.IsPatched() {
 			continue
 		}
 		kept, err := scratch.New(dir)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		err = p.Rebuild(ctx, Workshop{Dir: dir, Kept: kept})
 		_ = kept.Close() // nothing reads it again
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		for chunk := range p.borrowed {
-			if !made[chunk.Digest] {
-				made[chunk.Digest], size = true, size+chunk.Size
+		for _, chunk := range p.Chunks() {
+			if export.Patched(u.Source, chunk.Digest) && !seen[chunk.Digest] {
+				seen[chunk.Digest], made = true, append(made, chunk)
 			}
 		}
 	}
-	return size, nil
+	return made, nil
 }
 
 // oldFile is a file that a patch starts from. Either the node has it as content, or base has its chunks.

@@ -42,13 +42,20 @@ func (p *Platform) ReadImage(ctx context.Context) ([]byte, error) {
 func (p *Platform) join(ctx context.Context, w io.Writer, chunks []oci.Descriptor) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(jobs)
+	// Each chunk in flight takes a buffer, which grows to the largest chunk that it has held.
+	buffers := make(chan []byte, jobs)
+	for range jobs {
+		buffers <- nil
+	}
 	turn := make(chan struct{})
 	close(turn)
 	for _, chunk := range chunks {
 		mine, next := turn, make(chan struct{})
 		turn = next
 		group.Go(func() error {
-			data, err := p.read(ctx, chunk)
+			data := slices.Grow((<-buffers)[:0], int(chunk.Size))[:chunk.Size]
+			defer func() { buffers <- data }()
+			err := p.read(ctx, chunk, data)
 			if err != nil {
 				return err
 			}
@@ -66,22 +73,20 @@ func (p *Platform) join(ctx context.Context, w io.Writer, chunks []oci.Descripto
 	return group.Wait()
 }
 
-func (p *Platform) read(ctx context.Context, chunk oci.Descriptor) ([]byte, error) {
+// read fills data, which has the chunk's size.
+func (p *Platform) read(ctx context.Context, chunk oci.Descriptor, data []byte) error {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
 	at, borrowed := p.borrowed[chunk.Blob()]
 	if !borrowed {
-		data := bytes.NewBuffer(make([]byte, 0, chunk.Size))
-		err := oci.CopyBlob(ctx, data, p.source, chunk)
-		return data.Bytes(), err
+		return oci.CopyBlob(ctx, bytes.NewBuffer(data[:0]), p.source, chunk)
 	}
-	data := make([]byte, chunk.Size)
 	if n, err := at.in.ReadAt(data, at.offset); n < len(data) {
-		return nil, fmt.Errorf("reading the chunk %s from the running system: %w", chunk.Digest, err)
+		return fmt.Errorf("reading the chunk %s from the running system: %w", chunk.Digest, err)
 	}
 	if store.BlobOf(data) != chunk.Blob() {
-		return nil, failure.Verification.Errorf("the running system no longer holds the chunk %s; check this node's drive, and bring a full export", chunk.Digest)
+		return failure.Verification.Errorf("the running system no longer holds the chunk %s; check this node's drive, and bring a full export", chunk.Digest)
 	}
-	return data, nil
+	return nil
 }

@@ -4,7 +4,9 @@ package osimage
 const FirstSequence = firstSequence
 
 var (
-	Assemble  = assemble
-	ChartsOf  = chartsOf
-	DropInsOf = dropInsOf
+	Assemble       = assemble
+	ChartsOf       = chartsOf
+	DropInsOf      = dropInsOf
+	PatchesOf      = patchesOf
+	SharedEncoders = sharedEncoders
 )

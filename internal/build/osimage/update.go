@@ -38,7 +38,7 @@ func describeUpdate(ctx context.Context, in Input, parts uki.Parts) (c update.Co
 		cert := in.SecureBoot.Certificate()
 		c.SecureBoot = &update.Certificate{Subject: cert.Subject.String(), Digest: store.BlobOf(cert.Raw).Digest}
 	}
-	if c.Patches, err = patchesOf(in.NodeProgram, ownBuild()); err != nil {
+	if c.Patches, err = patchesOf(in.NodeProgram); err != nil {
 		return c, err
 	}
 	if c.Templates, err = textsOf(ctx, in.Platform, func(e bundle.Entry) bool { return e.Template }); err != nil {

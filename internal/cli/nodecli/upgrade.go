@@ -2,6 +2,7 @@ package nodecli
 
 import (
 	"context"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,10 @@ import (
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/slot"
 )
+
+// upgradeMemory is where the garbage collector starts to work harder. Each step of an upgrade reads a kernel image into
+// memory, and the node's pods should not have to make room for the copies that are no longer in use.
+const upgradeMemory = 80 << 20
 
 type upgradeOptions struct {
 	switchFlags
@@ -31,7 +36,8 @@ the idle slot and read it back. The next boot tries the new root, and falls back
 unless the node becomes healthy. If the command is interrupted, run it again.
 
 UPDATE is DIR/update from a build with a disk format, a file from export, or a
-registry reference. What a delta omits is taken from the running root.
+registry reference. What a delta omits is taken from the running root. A patch is
+applied to that root first, and needs space on the data partition while it is.
 
 The node keeps its site file and secrets. Those given here take effect with the new
 root, or at once if the node runs this update already.`,
@@ -59,6 +65,7 @@ root, or at once if the node runs this update already.`,
 }
 
 func (o *upgradeOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), upgradeMemory))
 	common, err := o.options(con)
 	if err != nil {
 		return err

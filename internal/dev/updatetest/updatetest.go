@@ -76,8 +76,12 @@ func Write(t testing.TB, dir string, signer *sign.Signer, parts ...Part) *update
 // Delta exports next since old, and returns the file and the update in it.
 func Delta(t testing.TB, old, next *update.Update) (string, *update.Update) {
 	t.Helper()
-	base := ocitest.Must(delta.OfUpdate(t.Context(), old, next))
-	plan := ocitest.Must(export.NewPlan(t.Context(), next.Source, next.Root, &export.Since{Base: export.Base{Digest: base.Root}, Holds: base.Holds}))
+	return exportSince(t, next, ocitest.Must(delta.OfUpdate(t.Context(), old, next)), nil)
+}
+
+func exportSince(t testing.TB, next *update.Update, base delta.Base, patch *export.Patch) (string, *update.Update) {
+	t.Helper()
+	plan := ocitest.Must(export.NewPlan(t.Context(), next.Source, next.Root, &export.Since{Base: export.Base{Digest: base.Root}, Holds: base.Holds, Patch: patch}))
 	path := filepath.Join(t.TempDir(), "delta.tar")
 	ocitest.Must(plan.Save(t.Context(), path, 0, userfile.Guard{}, nil))
 	opened := ocitest.Must(export.Open(t.Context(), path))
