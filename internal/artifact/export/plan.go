@@ -1,19 +1,15 @@
 package export
 
 import (
-	"archive/tar"
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"slices"
-	"time"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -171,30 +167,3 @@ func arrange(n note, index []byte, head, layers []oci.Content) (members []planne
 }
 
 func padding(size int64) int64 { return -size & (block - 1) }
-
-// Stream writes the tar, and verifies each blob as it goes. After an error, the output is not a valid export.
-func (p *Plan) Stream(ctx context.Context, w io.Writer, progress oci.Progress) error {
-	out := stream.NewWriter(io.MultiWriter(w, oci.NewMeter(p.Size, progress)))
-	err := p.write(ctx, tar.NewWriter(out))
-	return cmp.Or(out.Close(), err)
-}
-
-func (p *Plan) write(ctx context.Context, w *tar.Writer) error {
-	for _, m := range p.members {
-		// Only GNU's format fits a size over 8 GiB in one block.
-		err := w.WriteHeader(&tar.Header{Format: tar.FormatGNU, Typeflag: tar.TypeReg, Name: m.name, Size: m.Size, Mode: 0o644, ModTime: time.Unix(0, 0)})
-		switch {
-		case err != nil:
-		case m.Data != nil:
-			_, err = w.Write(m.Data)
-		case m.name == patchFile:
-			_, err = io.Copy(w, store.Verify(p.patch.reader(ctx), m.Blob()))
-		default:
-			err = oci.CopyBlob(ctx, w, p.source, m.Descriptor)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return w.Close()
-}

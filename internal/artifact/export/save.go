@@ -66,7 +66,7 @@ func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard user
 	}
 	file, err := os.Create(filepath.Join(scratch.Dir, name))
 	if err == nil {
-		err = cmp.Or(fill(stream.Eager(file)), file.Sync(), file.Close())
+		err = cmp.Or(fill(stream.Direct(file)), file.Sync(), file.Close())
 	}
 	if err == nil {
 		err = publish(ctx, scratch, path, parts.names(), guard)
@@ -120,6 +120,7 @@ type cutter struct {
 	dir, stem string
 	list      *partList
 	file      *os.File
+	out       io.Writer
 	hasher    store.Hasher
 	left      int64
 }
@@ -130,13 +131,12 @@ func (c *cutter) Write(p []byte) (written int, err error) {
 			if c.file, err = os.Create(filepath.Join(c.dir, c.stem+".part")); err != nil {
 				break
 			}
-			c.hasher, c.left = store.Hasher{}, c.list.partSize
+			c.out, c.hasher, c.left = stream.Direct(c.file), store.Hasher{}, c.list.partSize
 		}
 		var n int
-		n, err = io.MultiWriter(&c.hasher, c.file).Write(p[written : written+int(min(int64(len(p)-written), c.left))])
+		n, err = io.MultiWriter(&c.hasher, c.out).Write(p[written : written+int(min(int64(len(p)-written), c.left))])
 		written += n
 		c.left -= int64(n)
-		stream.Wrote(c.file, int64(n), c.list.partSize-c.left)
 		if c.left == 0 && err == nil {
 			err = c.finish()
 		}

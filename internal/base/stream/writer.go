@@ -26,15 +26,26 @@ func Return(buffers ...*[Piece]byte) {
 // Writer writes each piece on another goroutine, while the caller reads and hashes the next.
 type Writer struct {
 	w                 io.Writer
-	filling, inFlight *[Piece]byte
+	filling, inFlight []byte
 	filled            int
 	// outcome holds the result of the last write. It is empty while a write is in progress.
 	outcome chan error
 }
 
 // NewWriter returns a Writer that must be closed.
-func NewWriter(w io.Writer) *Writer {
-	s := &Writer{w: w, filling: Borrow(), inFlight: Borrow(), outcome: make(chan error, 1)}
+func NewWriter(w io.Writer) *Writer { return newWriter(w, Borrow()[:], Borrow()[:]) }
+
+// largePiece keeps a drive busy although each write waits for the last.
+const largePiece = 8 * Piece
+
+// NewLargeWriter is NewWriter with larger writes, for Direct.
+func NewLargeWriter(w io.Writer) *Writer {
+	// Go puts an allocation of this size at the start of a page, as direct writes need.
+	return newWriter(w, make([]byte, largePiece), make([]byte, largePiece))
+}
+
+func newWriter(w io.Writer, first, second []byte) *Writer {
+	s := &Writer{w: w, filling: first, inFlight: second, outcome: make(chan error, 1)}
 	s.outcome <- nil
 	return s
 }
@@ -50,7 +61,8 @@ func (s *Writer) Write(p []byte) (written int, err error) {
 // ReadFrom reads straight into the buffer, which avoids the copy that Write makes.
 func (s *Writer) ReadFrom(r io.Reader) (read int64, err error) {
 	for err == nil {
-		n, readErr := r.Read(s.filling[s.filled:])
+		// A reader that hashes is faster if what it reads fits the processor's cache.
+		n, readErr := r.Read(s.filling[s.filled:min(s.filled+Piece, len(s.filling))])
 		read, err = read+int64(n), s.advance(n)
 		if readErr == io.EOF {
 			break
@@ -62,7 +74,7 @@ func (s *Writer) ReadFrom(r io.Reader) (read int64, err error) {
 
 func (s *Writer) advance(n int) error {
 	s.filled += n
-	if s.filled < Piece {
+	if s.filled < len(s.filling) {
 		return nil
 	}
 	if err := <-s.outcome; err != nil {
@@ -72,7 +84,7 @@ func (s *Writer) advance(n int) error {
 	full := s.filling
 	s.filling, s.inFlight, s.filled = s.inFlight, full, 0
 	go func() {
-		_, err := s.w.Write(full[:])
+		_, err := s.w.Write(full)
 		s.outcome <- err
 	}()
 	return nil
@@ -84,7 +96,9 @@ func (s *Writer) Close() error {
 	if err == nil && s.filled > 0 {
 		_, err = s.w.Write(s.filling[:s.filled])
 	}
-	Return(s.filling, s.inFlight)
+	if len(s.filling) == Piece {
+		Return((*[Piece]byte)(s.filling), (*[Piece]byte)(s.inFlight))
+	}
 	return err
 }
 
