@@ -105,7 +105,7 @@ func (c *cluster) eachOperator(resource Resource, visit func(*operator, *contain
 // apply reports what follows from one object, whether it runs an operator or is one's custom resource.
 func (c *cluster) apply(resource Resource, r *report) {
 	c.eachOperator(resource, func(op *operator, running *container) {
-		for _, rule := range op.rules[""] {
+		for _, rule := range op.rulesFor("") {
 			rule.apply(scope{cluster: c, resource: resource, container: running}, r)
 		}
 	})
@@ -116,7 +116,7 @@ func (c *cluster) apply(resource Resource, r *report) {
 			// The operator may be installed by other means, so the object still counts.
 			containers = []*container{{}}
 		}
-		for _, rule := range op.rules[kind] {
+		for _, rule := range op.rulesFor(kind) {
 			for _, running := range containers {
 				rule.apply(scope{cluster: c, resource: resource, container: running}, r)
 			}

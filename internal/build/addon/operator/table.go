@@ -96,8 +96,22 @@ type listSpec struct {
 // operator is an entry, ready to be applied.
 type operator struct {
 	recognise value
-	// rules are by kind. Those under "" are about the operator's workload.
-	rules map[string][]*rule
+	// kinds has the kinds that the rules are about. "" stands for the operator's workload.
+	kinds map[string]bool
+	// compile returns the rules by kind. Most builds need none of them, so it does its work on the first call.
+	compile func() (map[string][]*rule, error)
+}
+
+// rulesFor panics for the same reason as table.
+func (op *operator) rulesFor(kind string) []*rule {
+	if !op.kinds[kind] {
+		return nil
+	}
+	rules, err := op.compile()
+	if err != nil {
+		panic(err)
+	}
+	return rules[kind]
 }
 
 func loadAll(dir fs.FS) ([]*operator, error) {
@@ -131,17 +145,37 @@ func load(data []byte) (*operator, error) {
 	for _, condition := range e.Operator {
 		marks = append(marks, condition+" => yes")
 	}
-	op := &operator{recognise: c.choices(marks), rules: map[string][]*rule{}}
-	for _, spec := range e.Rules {
+	op := &operator{recognise: c.choices(marks), kinds: map[string]bool{}}
+	c.eachRule(func(_ ruleSpec, kinds []string) {
+		for _, kind := range kinds {
+			op.kinds[kind] = true
+		}
+	})
+	op.compile = sync.OnceValues(func() (map[string][]*rule, error) {
+		rules := map[string][]*rule{}
+		c.eachRule(func(spec ruleSpec, kinds []string) {
+			compiled := c.rule(spec)
+			for _, kind := range kinds {
+				rules[kind] = append(rules[kind], compiled)
+			}
+		})
+		return rules, c.finish()
+	})
+	return op, errors.Join(c.errs...)
+}
+
+// eachRule begins each rule of the entry once for each set of its parameters.
+func (c *compiler) eachRule(visit func(spec ruleSpec, kinds []string)) {
+	for _, spec := range c.entry.Rules {
 		for _, parameters := range orOne(spec.For) {
 			c.begin(parameters)
-			compiled := c.rule(spec)
+			var kinds []string
 			for _, kind := range orOne(spec.Kinds) {
-				op.rules[c.fill(kind)] = append(op.rules[c.fill(kind)], compiled)
+				kinds = append(kinds, c.fill(kind))
 			}
+			visit(spec, kinds)
 		}
 	}
-	return op, c.finish()
 }
 
 // orOne returns items, or a single zero value if there are none.

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"strings"
@@ -11,7 +12,12 @@ import (
 
 func TestTheTableLoadsAndTheManualListsEveryEntry(t *testing.T) {
 	t.Parallel()
-	if _, err := loadAll(files); err != nil {
+	operators, err := loadAll(files)
+	for _, op := range operators {
+		_, compileErr := op.compile()
+		err = errors.Join(err, compileErr)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	manual, err := os.ReadFile("../../../../docs/reference/operators.md")
@@ -51,7 +57,11 @@ func TestAMistakeInAnEntryIsRefused(t *testing.T) {
 		rule(`image: ["{a}"]`) + `let: {a: ["b{a}"]}`: "depends on itself",
 		rule(`image: ["{default.a}"]`) + "defaults: {a: {b: [1.0.0], c: [1.0.0]}}": "repeated",
 	} {
-		if _, err := load([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		op, err := load([]byte(text))
+		if err == nil {
+			_, err = op.compile()
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngives %v, want %q", text, err, want)
 		}
 	}
