@@ -19,6 +19,8 @@ type Locked struct {
 	LockPath string
 	// Previous is the lock as it was before, or nil if there was none.
 	Lock, Previous *lock.Lock
+	// Changed says that Lock differs from Previous.
+	Changed bool
 	// Downloaded counts the bytes that came over the network.
 	Downloaded int64
 	// Sites are sorted by name. RevisionsPath is "" for a profile without any.
@@ -68,7 +70,7 @@ func (p project) resolve(ctx context.Context, options resolve.Options) (resolved
 	if p.previous != nil {
 		p.warnOfUpgrade(p.previous.RKE2.Version, locked.RKE2.Version)
 	}
-	r := resolved{lock: locked, sites: surveyed}
+	r := resolved{lock: locked, changed: !options.Locked && !locked.Equal(p.previous), sites: surveyed}
 	err = p.revise(&r, options.Locked)
 	return r, err
 }
@@ -85,11 +87,11 @@ func (p project) warnOfUpgrade(from, to rke2.Version) {
 }
 
 // saveLock does not rewrite a lock that is unchanged, so that a read-only checkout builds.
-func (p project) saveLock(locked *lock.Lock) error {
-	if locked.Equal(p.previous) {
+func (p project) saveLock(r resolved) error {
+	if !r.changed {
 		return nil
 	}
-	if err := locked.Write(p.lockPath); err != nil {
+	if err := r.lock.Write(p.lockPath); err != nil {
 		return failure.Input.Errorf("cannot write %s: %w", p.lockPath, err)
 	}
 	return nil
@@ -97,7 +99,7 @@ func (p project) saveLock(locked *lock.Lock) error {
 
 func (p project) describe(r resolved) Locked {
 	described := Locked{
-		Profile: p.profile, LockPath: p.lockPath, Lock: r.lock, Previous: p.previous,
+		Profile: p.profile, LockPath: p.lockPath, Lock: r.lock, Previous: p.previous, Changed: r.changed,
 		Downloaded: p.sources.Fetcher.Stats().Downloaded, Renders: r.sites.Renders,
 	}
 	for _, each := range r.revised {

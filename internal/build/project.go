@@ -74,6 +74,7 @@ func (o Project) open(ctx context.Context) (project, error) {
 	if err != nil {
 		return project{}, err
 	}
+	blobs.RecordUsesOnce()
 	fetcher, err := fetch.New(blobs, o.Fetch)
 	if err != nil {
 		return project{}, errors.Join(err, blobs.Close())

@@ -16,7 +16,9 @@ import (
 
 // resolved is a profile with everything pinned, and its sites with their revisions.
 type resolved struct {
-	lock    *lock.Lock
+	lock *lock.Lock
+	// changed says that lock is not the one that was saved.
+	changed bool
 	sites   resolve.Sites
 	revised []sites.Revised
 	// revisions is nil if the file of revisions is to stay as it is.
@@ -74,7 +76,7 @@ func changedSites(revised []sites.Revised) (names []string) {
 
 // saveSteps write the revisions and the lock. They must be the last steps, since writing the lock is not undone.
 func (p project) saveSteps(r resolved) []userfile.Step {
-	saveLock := func() (undo func() error, err error) { return nil, p.saveLock(r.lock) }
+	saveLock := func() (undo func() error, err error) { return nil, p.saveLock(r) }
 	if r.revisions == nil {
 		return []userfile.Step{saveLock}
 	}

@@ -47,7 +47,7 @@ func reportBuild(result build.Result) buildReport {
 	report := buildReport{
 		Name: result.Profile.Name, Path: result.Layouts[0].Dir, Digest: result.Layouts[0].Root.Digest,
 		Disks: []builtDisk{}, Sites: append([]build.SiteFile{}, result.SiteFiles...),
-		Lock: builtLock{result.LockPath, !result.Lock.Equal(result.Previous)}, Downloaded: result.Downloaded, Renders: result.Renders,
+		Lock: builtLock{result.LockPath, result.Changed}, Downloaded: result.Downloaded, Renders: result.Renders,
 	}
 	for _, layout := range result.Layouts {
 		report.Layouts = append(report.Layouts, builtLayout{layout.Kind.Noun(), layout.Dir, layout.Root.Digest})

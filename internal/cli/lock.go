@@ -63,7 +63,7 @@ func describeLock(result build.Locked) string {
 	switch {
 	case result.Previous == nil:
 		return result.LockPath + " (new; commit it with the profile)"
-	case result.Lock.Equal(result.Previous):
+	case !result.Changed:
 		return result.LockPath + " (unchanged)"
 	}
 	return result.LockPath + " (updated)"

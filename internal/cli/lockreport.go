@@ -36,7 +36,7 @@ type lockReport struct {
 func reportLock(ctx context.Context, con *cmdutil.Console, result build.Locked) lockReport {
 	locked := result.Lock
 	report := lockReport{
-		Lock: result.LockPath, Changed: !locked.Equal(result.Previous), Created: result.Previous == nil,
+		Lock: result.LockPath, Changed: result.Changed, Created: result.Previous == nil,
 		RKE2: locked.RKE2.Version, Channel: locked.RKE2.Channel, Arches: locked.Arches(),
 		Addons: len(result.Profile.Addons), Images: len(locked.Images), Downloaded: result.Downloaded,
 		Revisions: result.RevisionsPath, Sites: result.Sites,

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/bundler/bundler/pkg/layout"
@@ -66,8 +67,8 @@ func checkMembers(members []TarMember) error {
 		if !fs.ValidPath(member.Name) || member.Name == "." || len(member.Name) > maxMemberName || seen[member.Name] {
 			return fmt.Errorf("the member %.200q needs a name of its own: a clean relative path of at most %d bytes", member.Name, maxMemberName)
 		}
-		if _, err := member.header(); err != nil {
-			return err
+		if member.Size < 0 || strings.ContainsRune(member.Name, 0) {
+			return fmt.Errorf("the member %.200q has a size or a name that no tar can hold", member.Name)
 		}
 		seen[member.Name] = true
 	}

@@ -44,11 +44,21 @@ func (w *Writer) keep(ctx context.Context, d Descriptor) error {
 	return nil
 }
 
-// checkInPlace checks that no other writer has removed the blobs that Keep left in place. The caller holds the lock.
+// checkInPlace checks that no other writer has removed the blobs that were left in place, and links again those that
+// came from a store. The caller holds the lock.
 func (w *Writer) checkInPlace() error {
 	for name, size := range w.inPlace {
-		if info, err := os.Lstat(filepath.Join(w.dir, blobsDir, name)); err != nil || info.Size() != size {
+		if info, err := os.Lstat(filepath.Join(w.dir, blobsDir, name)); err == nil && info.Size() == size {
+			continue
+		}
+		if w.linked[name] == nil {
 			return errors.New("something else changed the directory meanwhile; run this again")
+		}
+		if err := w.relink(name); err != nil {
+			return err
+		}
+		if err := w.setAccess(filepath.Join(w.work.Dir, blobsDir, name), w.newBlobAccess()); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,6 +49,13 @@ func (w *Writer) publish(exchange func(a, b string) error) (undo func() error, e
 		}
 	}
 	w.destination, err = w.lockDestination()
+	if errors.Is(err, fs.ErrNotExist) && len(w.linked) > 0 {
+		// The destination was deleted meanwhile, and the store still has its blobs.
+		if err := cmp.Or(w.relinkAll(), userfile.Sync(filepath.Join(work, blobsDir))); err != nil {
+			return nil, err
+		}
+		return w.publish(exchange)
+	}
 	if err == nil {
 		err = w.checkInPlace()
 	}
@@ -73,7 +81,9 @@ func (w *Writer) merge() (undo func() error, err error) {
 		}
 	}
 	for name := range w.keepBlobs {
-		note(filepath.Join(blobsDir, name))
+		if _, ok := w.inPlace[name]; !ok {
+			note(filepath.Join(blobsDir, name))
+		}
 	}
 	for _, name := range []string{blobsDir, filepath.Dir(blobsDir), MarkerFile, IndexFile} {
 		note(name)

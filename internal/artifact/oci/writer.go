@@ -41,12 +41,18 @@ type Writer struct {
 	mu sync.Mutex
 	// inPlace holds the sizes of the blobs that Keep left in dir, by file name.
 	inPlace map[string]int64
+	// linked has the store of each blob that dir already holds as a hard link, by file name. They are among inPlace.
+	linked  map[string]*store.Store
+	linkers map[*store.Store]*store.Linker
 }
 
 // NewWriter prepares to write dir, which must be absent, empty, or a layout
 // that a Writer made. Call Abort when done; after Commit it does nothing.
 func NewWriter(dir string) (*Writer, error) {
-	w := &Writer{inPlace: map[string]int64{}, made: missingParents(dir)}
+	w := &Writer{
+		inPlace: map[string]int64{}, linked: map[string]*store.Store{}, linkers: map[*store.Store]*store.Linker{},
+		made: missingParents(dir),
+	}
 	if err := w.start(dir); err != nil {
 		w.Abort()
 		return nil, failure.Input.Errorf("cannot write a bundle to %s: %w", dir, err)
@@ -79,21 +85,6 @@ func (w *Writer) start(dir string) (err error) {
 	}
 	w.umasked, _ = userfile.AccessOf(filepath.Join(w.work.Dir, blobsDir))
 	return err
-}
-
-// Link adds a blob of the store, without copying it where the filesystem allows.
-func (w *Writer) Link(s *store.Store, blob store.Blob) error {
-	if err := (Descriptor{Digest: blob.Digest, Size: blob.Size}).Check(); err != nil {
-		return err
-	}
-	path := BlobPath(w.work.Dir, blob.Digest)
-	if _, err := os.Lstat(path); err == nil {
-		return nil
-	}
-	if err := s.Link(blob.Digest, path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
 }
 
 // Put adds data.
@@ -167,6 +158,7 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 		return nil, err
 	}
 	keep := map[string]bool{}
+	var added []string
 	for _, d := range graph.Blobs {
 		keep[d.Digest.Hex()] = true
 		if size, ok := w.inPlace[d.Digest.Hex()]; ok && size == d.Size {
@@ -176,9 +168,13 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 		if info, err := os.Lstat(path); err != nil || info.Size() != d.Size {
 			return nil, failure.Verification.Errorf("%s, of %d bytes, is referred to but was not added", d.Name(), d.Size)
 		}
-		if err := userfile.Sync(path); err != nil {
-			return nil, err
-		}
+		added = append(added, path)
+	}
+	if err := syncAll(added); err != nil {
+		return nil, err
+	}
+	if err := w.relinkUnlessHeld(root); err != nil {
+		return nil, err
 	}
 	for _, m := range graph.Manifests {
 		keep[m.Digest.Hex()] = true

@@ -9,10 +9,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Style holds what differs between the kinds of file.
@@ -25,17 +25,29 @@ type Style struct {
 	MaxKey int
 }
 
-var (
-	word     = regexp.MustCompile(`^[A-Za-z/](?:[\w./:@+=-]*[\w./=])?$`)
-	keywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
-)
+var keywords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 // Word quotes s, unless it is one word that YAML 1.1 and 1.2 both read as a string. Go's escapes are all valid YAML.
 func Word(s string) string {
-	if word.MatchString(s) && !slices.Contains(keywords, strings.ToLower(s)) {
+	if isWord(s) && !slices.Contains(keywords, strings.ToLower(s)) {
 		return s
 	}
 	return strconv.Quote(s)
+}
+
+// isWord matches ^[A-Za-z/]([\w./:@+=-]*[\w./=])?$. The regexp package is too slow for every digest of a large lock.
+func isWord(s string) bool {
+	for i, c := range []byte(s) {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', c == '/':
+		case i == 0:
+			return false
+		case '0' <= c && c <= '9', c == '_', c == '.', c == '=':
+		case i == len(s)-1, c != ':' && c != '@' && c != '+' && c != '-':
+			return false
+		}
+	}
+	return s != ""
 }
 
 // Marshal writes value in block style. Maps are sorted by key. Structs follow their json tags and keep the order of
@@ -59,7 +71,8 @@ func (s Style) write(out *bytes.Buffer, v reflect.Value, indent, beforeBlock, be
 	}
 	entries, scalar := s.split(v, indent)
 	for _, e := range entries {
-		out.WriteString(beforeBlock + e.head)
+		out.WriteString(beforeBlock)
+		out.WriteString(e.head)
 		if e.head == "-" {
 			s.write(out, e.value, indent+"  ", " ", " ")
 		} else {
@@ -109,16 +122,37 @@ func (s Style) split(v reflect.Value, indent string) (entries []entry, scalar st
 }
 
 func fields(v reflect.Value) (entries []entry) {
-	for field, value := range v.Fields() {
-		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
+	for i, field := range tagsOf(v.Type()) {
+		value := v.Field(i)
 		empty := value.IsZero() || (value.Kind() == reflect.Slice || value.Kind() == reflect.Map) && value.Len() == 0
-		if field.Anonymous {
+		if field.embedded {
 			entries = append(entries, fields(value)...)
-		} else if name != "-" && (option != "omitempty" || !empty) {
-			entries = append(entries, entry{name + ":", value})
+		} else if field.head != "-:" && (!field.omitEmpty || !empty) {
+			entries = append(entries, entry{field.head, value})
 		}
 	}
 	return entries
+}
+
+// tag says how a struct's field is written.
+type tag struct {
+	head                string
+	omitEmpty, embedded bool
+}
+
+// tagsByType spares parsing the tags again for each item of a long list.
+var tagsByType sync.Map
+
+func tagsOf(t reflect.Type) (tags []tag) {
+	if known, ok := tagsByType.Load(t); ok {
+		return known.([]tag)
+	}
+	for field := range t.Fields() {
+		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
+		tags = append(tags, tag{name + ":", option == "omitempty", field.Anonymous})
+	}
+	tagsByType.Store(t, tags)
+	return tags
 }
 
 func (s Style) text(v reflect.Value, indent string) string {

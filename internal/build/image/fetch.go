@@ -32,12 +32,12 @@ func Fetch(ctx context.Context, src Sources, images []lock.Image) error {
 		return err
 	}
 	var items []fetch.Item
-	seen := map[store.Digest]bool{}
+	sizes := map[store.Digest]int64{}
 	for _, n := range needs {
-		if seen[n.Digest] {
+		if _, seen := sizes[n.Digest]; seen {
 			continue
 		}
-		seen[n.Digest] = true
+		sizes[n.Digest] = n.Size
 		if n.Blob() == empty {
 			if _, err := src.Store.Put(strings.NewReader("")); err != nil {
 				return err
@@ -53,10 +53,9 @@ func Fetch(ctx context.Context, src Sources, images []lock.Image) error {
 	if _, err := src.Fetcher.All(ctx, items); err != nil {
 		return incomplete(err)
 	}
-	// Two manifests may list one layer with different sizes.
+	// Two manifests may list one layer with different sizes. The Fetcher has checked the first.
 	for _, n := range needs {
-		blob, _ := src.Store.Stat(n.Digest)
-		if err := checkSize(n.Descriptor, blob.Size); err != nil {
+		if err := checkSize(n.Descriptor, sizes[n.Digest]); err != nil {
 			return fmt.Errorf("image %s: %w", n.ref, err)
 		}
 	}

@@ -161,15 +161,29 @@ func checkSize(d oci.Descriptor, size int64) error {
 // Architecture returns the architecture in the config of the manifest pinned for arch. A faulty index may disagree.
 func Architecture(blobs *store.Store, image lock.Image, arch rke2.Arch) (string, error) {
 	stored := storedIn(blobs)
-	selected, err := stored.locked(image, arch)
+	config, err := stored.configOf(image, arch)
 	if err != nil {
 		return "", err
 	}
-	platform, err := stored.platform(selected.config)
+	platform, err := stored.platform(config)
 	if err != nil {
 		return "", fmt.Errorf("image %s: %w", image.Ref, err)
 	}
 	return platform.Architecture, nil
+}
+
+// configOf goes by the lock's list of blobs if there is one, which Fetch has checked. The config follows the manifest.
+func (r reader) configOf(image lock.Image, arch rke2.Arch) (oci.Descriptor, error) {
+	listed := image.Blobs[arch]
+	at := slices.IndexFunc(listed, func(blob store.Blob) bool { return blob.Digest == image.Manifests[arch] })
+	if at >= 0 && at+1 < len(listed) {
+		return oci.Descriptor{Digest: listed[at+1].Digest, Size: listed[at+1].Size}, nil
+	}
+	selected, err := r.locked(image, arch)
+	if err != nil {
+		return oci.Descriptor{}, err
+	}
+	return selected.config, nil
 }
 
 // platform reads the platform that an image's config declares.
