@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact"
@@ -75,6 +76,16 @@ func TestAChangedValueGivesAnUpdateUnderATwentiethOfTheRoot(t *testing.T) {
 	t.Logf("the delta has %.0f bytes, and the root %.0f: %.2f%%", size, root, 100*size/root)
 	if size >= root/20 {
 		t.Error("that is 5% or more")
+	}
+
+	w.run("export", "v2/update", "--since", "v1", "--patch", "--scratch-dir", ".", "-o", "patch.tar")
+	patched := float64(ocitest.Must(os.Stat(w.path("patch.tar"))).Size())
+	t.Logf("the patch has %.0f bytes", patched)
+	if patched >= size/10 {
+		t.Error("that is a tenth of the delta or more")
+	}
+	if out := w.workspace.run("verify", "patch.tar", "--base", "v1", "--key", "edge.pub"); strings.Contains(out, "not checked") {
+		t.Errorf("verify has not followed the patch:\n%s", out)
 	}
 
 	w.run("verify", "v2.tar", "--base", "v1", "--key", "edge.pub")

@@ -28,12 +28,18 @@ func Bundles(artifacts []Artifact) (bundles []*bundle.Bundle) {
 // layers that they stand for as checked.
 func (a Artifact) checkPatch(ctx context.Context, bases []Artifact, totals *oci.Totals) error {
 	recipes, err := export.PatchOf(ctx, a.Source)
-	if recipes == nil || len(bases) == 0 || a.Kind != KindBundle {
+	if recipes == nil || len(bases) == 0 {
 		return err
 	}
 	// The default is /var/tmp, since /tmp is often kept in memory.
 	dir := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
-	layers, err := bundlepatch.Check(ctx, a.bundle, recipes, Bundles(bases), dir)
+	var layers []oci.Descriptor
+	switch a.Kind {
+	case KindBundle:
+		layers, err = bundlepatch.Check(ctx, a.bundle, recipes, Bundles(bases), dir)
+	case KindUpdate:
+		layers, err = a.update.CheckPatch(ctx, dir)
+	}
 	switch {
 	case errors.Is(err, bundlepatch.ErrLacksBase):
 		return fmt.Errorf("%w, which --base does not hold; name that bundle, whole", err)
