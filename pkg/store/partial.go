@@ -32,6 +32,7 @@ type Partial struct {
 	hash      Hasher
 	validator string
 	scratch   bool
+	follower  *Follower // may be nil
 }
 
 // checkpoint records the hash of a partial's start. It detects damage in a download that has no digest to verify.
@@ -71,6 +72,7 @@ func (s *Store) Resume(ctx context.Context, want Digest, source string, waiting 
 		_ = f.Close()
 		return nil, err
 	}
+	p.follow()
 	return p, nil
 }
 
@@ -107,6 +109,9 @@ func (p *Partial) Validator() string { return p.validator }
 // Reset discards the bytes held. validator identifies the version of the source that the next bytes come from, as an
 // HTTP ETag does. With neither a digest nor a validator, a write cannot be resumed safely, so Close discards it.
 func (p *Partial) Reset(validator string) error {
+	if p.Size() > 0 {
+		p.follower.finish(errNotFollowed)
+	}
 	// Truncate only if needed: on close, ext4 flushes a file that was truncated to zero, even if it was already empty.
 	if info, err := p.file.Stat(); err != nil || info.Size() > 0 {
 		if err := p.file.Truncate(0); err != nil {
@@ -166,6 +171,7 @@ func (p *Partial) writeAt(b []byte, offset int64) (int, error) {
 // absorb adds bytes that the file holds to the hash.
 func (p *Partial) absorb(b []byte) {
 	_, _ = p.hash.Write(b)
+	p.follower.advance(p.Size())
 	if p.Size()/checkpointEvery > (p.Size()-int64(len(b)))/checkpointEvery {
 		p.checkpoint()
 	}
@@ -205,11 +211,13 @@ func (p *Partial) Commit(name string) (Blob, error) {
 	}
 	s.written.Store(blob.Digest, true)
 	s.noteUse(blob.Digest, settled)
+	p.follower.finish(io.EOF)
 	return blob, nil
 }
 
 // Close releases the lock, and keeps the bytes held if the write can be resumed.
 func (p *Partial) Close() error {
+	p.follower.finish(errNotFollowed)
 	if p.file == nil {
 		return nil
 	}

@@ -51,6 +51,8 @@ type Store struct {
 	// users counts the calls of use that have not been released. They share one lock on guarding.
 	users    int
 	guarding *os.File
+	// followers maps a digest to the Follower that waits for its write to begin.
+	followers sync.Map
 }
 
 type format struct {

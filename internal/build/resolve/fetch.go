@@ -18,7 +18,13 @@ func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 		_, err := sources.Fetcher.All(ctx, sources.lockedItems(locked))
 		return err
 	})
-	group.Go(func() error { return image.Fetch(ctx, sources.forImages(), locked.PinnedImages()) })
+	group.Go(func() error {
+		images, err := sources.Prefetch.finish(ctx, locked.PinnedImages())
+		if err != nil {
+			return err
+		}
+		return image.Fetch(ctx, sources.forImages(), images)
+	})
 	if err := group.Wait(); err != nil {
 		return err
 	}

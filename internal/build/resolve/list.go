@@ -139,7 +139,7 @@ func (r *resolver) tunedImages(ctx context.Context, locked *lock.Lock, rendered 
 		r.warnf("your values for RKE2's own charts were only searched, not rendered; list again after `%s`", r.LockCommand)
 	} else if _, cached := r.Store.Stat(core.Digest); !cached {
 		r.warnf("your values for RKE2's own charts were only searched, not rendered; list again after a build")
-	} else if files, err = r.chartFiles(ctx, locked.RKE2.Version, core); err != nil {
+	} else if files, err = r.chartFiles(ctx, core); err != nil {
 		return nil, err
 	}
 	packaged, err := addon.RenderPackaged(ctx, r.profile, locked.RKE2.Version, files, tunings)

@@ -7,8 +7,6 @@ import (
 
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/derived"
-	"github.com/bundler/bundler/internal/format/archive"
-	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -27,7 +25,7 @@ func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []a
 	if err != nil || len(tunings) == 0 && !slices.ContainsFunc(r.profile.Arch, isNew) {
 		return addon.Packaged{}, err
 	}
-	files, err := r.chartFiles(ctx, locked.RKE2.Version, locked.Platforms[r.profile.Arch[0]].Core())
+	files, err := r.chartFiles(ctx, locked.Platforms[r.profile.Arch[0]].Core())
 	if err != nil {
 		return addon.Packaged{}, err
 	}
@@ -37,7 +35,7 @@ func (r *resolver) packaged(ctx context.Context, locked *lock.Lock, rendered []a
 }
 
 // chartFiles returns the charts in RKE2's runtime image. It extracts them only once per cache.
-func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lock.Input) (map[string][]byte, error) {
+func (r *resolver) chartFiles(ctx context.Context, core lock.Input) (map[string][]byte, error) {
 	tag := "charts/v1/" + string(core.Digest)
 	files, ok := derived.Load[map[string][]byte](r.Store, tag)
 	if ok {
@@ -46,20 +44,9 @@ func (r *resolver) chartFiles(ctx context.Context, version rke2.Version, core lo
 	if _, err := r.Fetcher.Get(ctx, r.lockedItem(core, PartRKE2)); err != nil {
 		return nil, err
 	}
-	scanned, err := r.archives.images(ctx, core)
+	files, err := r.archives.charts(ctx, core)
 	if err != nil {
 		return nil, err
-	}
-	isRuntime := func(image archive.Image) bool {
-		return slices.ContainsFunc(image.RepoTags, func(tag string) bool {
-			ref, err := imageref.Parse(tag)
-			return err == nil && ref.String() == version.RuntimeImage()
-		})
-	}
-	if i := slices.IndexFunc(scanned.Images, isRuntime); i >= 0 {
-		if files, err = r.archives.files(ctx, core, scanned.Images[i], rke2.ChartsDir); err != nil {
-			return nil, err
-		}
 	}
 	return files, derived.Save(r.Store, tag, files)
 }

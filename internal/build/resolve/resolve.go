@@ -17,7 +17,6 @@ import (
 	"github.com/bundler/bundler/internal/build/image"
 	"github.com/bundler/bundler/internal/build/secret"
 	"github.com/bundler/bundler/internal/build/sites"
-	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -47,6 +46,7 @@ type Sources struct {
 	Warnf      func(format string, args ...any) // may be nil
 	// LockCommand is the command line that locks this profile. Error messages suggest it.
 	LockCommand string
+	Prefetch    *Prefetch // may be nil
 }
 
 // Options controls which pins of the previous lock are kept.
@@ -71,6 +71,8 @@ type resolver struct {
 	indexes  chart.Indexes
 	answers  *image.Answers
 	archives *imageArchives
+	// early holds the images that are pinned before RKE2's archives, unless one of them may fail the build.
+	early []lock.Image
 	// fileUses are the images of the manifests among the profile's files.
 	fileUses []addon.Use
 	// secrets is nil for List, which writes no file that could leak a secret.
@@ -136,6 +138,7 @@ func prepare(ctx context.Context, prof *profile.Profile, options Options, source
 	if locked.RKE2, err = r.release(ctx); err != nil {
 		return nil, nil, nil, err
 	}
+	r.archives = &imageArchives{blobs: r.Store, version: locked.RKE2.Version}
 	if err := r.checkOwnSecrets(ctx, locked.RKE2.Version); err != nil {
 		return nil, nil, nil, err
 	}
@@ -163,8 +166,7 @@ func newResolver(prof *profile.Profile, options Options, sources Sources) (*reso
 	if options.Previous == nil {
 		options.Previous = &lock.Lock{}
 	}
-	archives := &imageArchives{blobs: sources.Store, scanned: map[store.Digest]archive.Scanned{}}
-	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins(), archives: archives, answers: &image.Answers{}}, nil
+	return &resolver{Sources: sources, Options: options, profile: prof, pins: options.Previous.Pins(), answers: &image.Answers{}}, nil
 }
 
 func (r *resolver) platform(parent context.Context, version rke2.Version, arch rke2.Arch) (lock.Platform, error) {

@@ -97,7 +97,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 	archives := make([]lock.ImageArchive, len(assets))
 	for i, asset := range assets {
 		group.Go(func() error {
-			input, err := pin(ctx, asset.Name)
+			input, err := r.archives.scanDuring(ctx, asset.Name, sums[asset.Name], func() (lock.Input, error) { return pin(ctx, asset.Name) })
 			if err == nil {
 				archives[i], err = r.scan(ctx, version, arch, asset, input)
 			}
@@ -108,9 +108,15 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 		group.Go(func() error {
 			input, err := pin(ctx, rke2.TarballAsset(arch))
 			platform.Tarball = &input
+			if err == nil {
+				// This fills the cache, while the image archives are still being read.
+				_, err = scan.Archive{Input: input, Arch: arch}.Contents(ctx, r.Store)
+			}
 			return err
 		})
 	}
+	// The images start last, so that the archives, which must also be scanned, are first in the queue for downloads.
+	r.Prefetch.start(r.Sources.forImages(), r.early)
 	if err := group.Wait(); err != nil {
 		return err
 	}

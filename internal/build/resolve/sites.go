@@ -49,7 +49,7 @@ func (r *resolver) check(locked *lock.Lock, rendered []addon.Rendered) ([]profil
 func (r *resolver) sitesPackaged(ctx context.Context, locked *lock.Lock, alone addon.Packaged) (err error) {
 	var files map[string][]byte
 	if r.survey.TunesPackaged() {
-		if files, err = r.chartFiles(ctx, locked.RKE2.Version, locked.Platforms[r.profile.Arch[0]].Core()); err != nil {
+		if files, err = r.chartFiles(ctx, locked.Platforms[r.profile.Arch[0]].Core()); err != nil {
 			return err
 		}
 	}

@@ -64,6 +64,9 @@ func (r *resolver) checkSizeEarly(ctx context.Context, locked *lock.Lock, render
 			draft.Images = append(draft.Images, lock.UsedImage{Image: *pin, For: needs[i].lockedFor()})
 		}
 	}
+	if err == nil && !slices.ContainsFunc(draft.Images, func(used lock.UsedImage) bool { return len(used.Lacks) > 0 }) {
+		r.early = draft.PinnedImages()
+	}
 	return cmp.Or(ctx.Err(), r.checkSize(&draft))
 }
 

@@ -66,21 +66,25 @@ func contentsOf(images []Image, index description, size int64) Contents {
 }
 
 // unpackedSize returns the size of a member, or the size in its trailer if it is gzipped and that is larger.
-// start is what has been read of the member, and rest is the remainder.
-func unpackedSize(size int64, start []byte, rest io.Reader) (int64, error) {
-	const trailer = 4
-	if Suffix(start[:min(len(start), 2)]) != ".gz" || size < trailer {
+// start is the member's first bytes.
+func unpackedSize(size int64, start []byte, rest *tail) (int64, error) {
+	if Suffix(start[:min(len(start), 2)]) != ".gz" || size < int64(len(rest.last)) {
 		return size, nil
 	}
-	end := start
-	if int64(len(start)) < size {
-		end = make([]byte, trailer)
-		if _, err := io.CopyN(io.Discard, rest, size-int64(len(start))-trailer); err != nil {
-			return 0, err
-		}
-		if _, err := io.ReadFull(rest, end); err != nil {
-			return 0, err
-		}
-	}
-	return max(size, int64(binary.LittleEndian.Uint32(end[len(end)-trailer:]))), nil
+	_, err := io.Copy(io.Discard, rest)
+	return max(size, int64(binary.LittleEndian.Uint32(rest.last[:]))), err
+}
+
+// tail remembers the last bytes that were read through it.
+type tail struct {
+	r    io.Reader
+	last [4]byte
+}
+
+func (t *tail) Read(p []byte) (int, error) {
+	n, err := t.r.Read(p)
+	fresh := min(n, len(t.last))
+	kept := copy(t.last[:], t.last[fresh:])
+	copy(t.last[kept:], p[n-fresh:n])
+	return n, err
 }

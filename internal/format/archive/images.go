@@ -2,15 +2,12 @@ package archive
 
 import (
 	"archive/tar"
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
 	"path"
-	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -60,17 +57,24 @@ const (
 type Scanned struct {
 	Images   []Image
 	Contents Contents
+	// Files is what ImageFiles would return for the Directory. It is nil unless manifest.json precedes the image's layers.
+	Files map[string][]byte
 }
 
 // ScanImages lists the images in an archive. It fails if RKE2 could not decompress it, or if an image lacks a blob.
 func ScanImages(r io.Reader, name string, window uint64) (Scanned, error) {
+	return ScanImagesFor(r, name, window, Directory{})
+}
+
+// ScanImagesFor is ScanImages that also collects the small files in one directory of an image.
+func ScanImagesFor(r io.Reader, name string, window uint64, dir Directory) (Scanned, error) {
 	plain, err := DecompressWithin(r, name, window)
 	if err != nil {
 		return Scanned{}, fmt.Errorf("not compressed as its name says: %w", err)
 	}
 	defer plain.Close()
 
-	s := imageScan{present: map[string]bool{}, stored: map[string]bool{}, described: map[string]description{}}
+	s := imageScan{dir: dir, present: map[string]bool{}, stored: map[string]bool{}, described: map[string]description{}}
 	switch err := walk(plain, Images, s.visit); {
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return Scanned{}, fmt.Errorf("its zstd window is above the %s that RKE2 can read", bytesize.Size(int64(window)))
@@ -82,7 +86,11 @@ func ScanImages(r io.Reader, name string, window uint64) (Scanned, error) {
 	if err := s.finish(); err != nil {
 		return Scanned{}, err
 	}
-	return Scanned{s.images, contentsOf(s.images, s.described["index.json"], s.size)}, nil
+	scanned := Scanned{Images: s.images, Contents: contentsOf(s.images, s.described["index.json"], s.size)}
+	if s.collector != nil && len(s.collector.pending) == 0 {
+		scanned.Files = s.collector.files()
+	}
+	return scanned, nil
 }
 
 type imageScan struct {
@@ -91,6 +99,8 @@ type imageScan struct {
 	present, stored map[string]bool
 	described       map[string]description
 	size            int64
+	dir             Directory
+	collector       *collector // nil until manifest.json shows the image that has dir
 }
 
 func (s *imageScan) visit(header *tar.Header, rawName string, content io.Reader) error {
@@ -103,13 +113,15 @@ func (s *imageScan) visit(header *tar.Header, rawName string, content io.Reader)
 		if err := json.NewDecoder(content).Decode(&s.images); err != nil {
 			return fmt.Errorf("manifest.json: %w", err)
 		}
+		s.collector = s.dir.collector(s.images)
 		return nil
 	}
 	wanted := header.Size
 	if wanted > maxDescription {
 		wanted = 2
 	}
-	start, err := io.ReadAll(io.LimitReader(content, wanted))
+	rest := &tail{r: content}
+	start, err := io.ReadAll(io.LimitReader(rest, wanted))
 	if err != nil {
 		return fmt.Errorf("not a whole tar archive: %w", err)
 	}
@@ -118,7 +130,10 @@ func (s *imageScan) visit(header *tar.Header, rawName string, content io.Reader)
 		d.digest = store.BlobOf(start).Digest
 		s.described[header.Name] = d
 	}
-	size, err := unpackedSize(max(header.Size, 0), start, content)
+	if s.collector != nil {
+		s.collector.visit(header.Name, io.MultiReader(bytes.NewReader(start), rest))
+	}
+	size, err := unpackedSize(max(header.Size, 0), start, rest)
 	if err != nil {
 		return fmt.Errorf("not a whole tar archive: %w", err)
 	}
@@ -146,47 +161,4 @@ func (s *imageScan) finish() error {
 		}
 	}
 	return nil
-}
-
-// These limits on one file, and on all of a layer's, are ample for a directory of manifests.
-const (
-	maxSmallFile  = 8 << 20
-	maxSmallFiles = 64 << 20
-)
-
-// ImageFiles returns the small files in one directory of an image that ScanImages found, by base name. It stops after
-// the image's last layer, and skips any layer that is not a plain or gzipped tar.
-func ImageFiles(r io.Reader, name string, image Image, dir string) (map[string][]byte, error) {
-	layers := slices.Compact(slices.Sorted(slices.Values(image.Layers)))
-	byLayer := map[string]map[string][]byte{}
-	err := WalkFile(r, name, Images, func(header *tar.Header, content io.Reader) error {
-		if slices.Contains(layers, header.Name) {
-			byLayer[header.Name] = layerFiles(content, dir)
-		}
-		if len(byLayer) == len(layers) {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	files := map[string][]byte{}
-	for _, layer := range image.Layers {
-		maps.Copy(files, byLayer[layer])
-	}
-	return files, err
-}
-
-func layerFiles(layer io.Reader, dir string) map[string][]byte {
-	buffered, name := bufio.NewReader(layer), ".tar"
-	if magic, _ := buffered.Peek(2); Suffix(magic) == ".gz" {
-		name = ".tar.gz"
-	}
-	files, total := map[string][]byte{}, int64(0)
-	_ = WalkFile(buffered, name, Images, func(header *tar.Header, content io.Reader) (err error) {
-		if path.Dir(header.Name) == dir && header.Typeflag == tar.TypeReg && header.Size <= min(maxSmallFile, maxSmallFiles-total) {
-			total += header.Size
-			files[path.Base(header.Name)], err = io.ReadAll(content)
-		}
-		return err
-	})
-	return files
 }
