@@ -7,7 +7,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bundler/bundler/internal/base/stream"
@@ -22,6 +24,10 @@ const (
 )
 
 var batches = sync.Pool{New: func() any { return new([hashBatch]byte) }}
+
+// filling counts the calls of ReadFrom in progress. Once there is one for each core, handing the hashing to another
+// goroutine costs time and gains none.
+var filling atomic.Int64
 
 // Partial is a blob that is being written, by one writer at a time. Its bytes survive Close and kill -9, for Resume.
 type Partial struct {
@@ -137,11 +143,19 @@ func (p *Partial) ReadFrom(r io.Reader) (int64, error) {
 	defer batches.Put(last)
 	var hashing sync.WaitGroup
 	defer hashing.Wait()
-	for start, end := p.Size(), p.Size(); ; next, last = last, next {
+	filling.Add(1)
+	defer filling.Add(-1)
+	cores := int64(runtime.GOMAXPROCS(0))
+	for start, end := p.Size(), p.Size(); ; {
 		written, err := p.writeFrom(r, next[end%hashBatch:], end)
 		end += int64(len(written))
 		hashing.Wait()
-		hashing.Go(func() { p.absorb(written) })
+		if filling.Load() >= cores {
+			p.absorb(written)
+		} else {
+			hashing.Go(func() { p.absorb(written) })
+			next, last = last, next
+		}
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a connection that was cut
 			return end - start, nil
 		} else if err != nil {
