@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	_ "github.com/bundler/bundler/internal/base/firstgc"
 	"github.com/bundler/bundler/internal/cli"
 )
 
