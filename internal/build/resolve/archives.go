@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -94,8 +94,8 @@ func (a *imageArchives) scan(r io.Reader, name string) (archive.Scanned, error) 
 func (a *imageArchives) takeWindow() (release func()) {
 	a.window.Lock()
 	return func() {
-		// Free this zstd window before the next archive allocates its own.
-		runtime.GC()
+		// Collecting this window is not enough: downloads would take a part of it, and the next would need new memory.
+		debug.FreeOSMemory()
 		a.window.Unlock()
 	}
 }

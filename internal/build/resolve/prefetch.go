@@ -51,11 +51,12 @@ func (p *Prefetch) finish(ctx context.Context, wanted []lock.Image) ([]lock.Imag
 	if p == nil {
 		return wanted, nil
 	}
-	started := map[[2]string]bool{}
+	// A reference has one pin throughout a run.
+	started := map[string]bool{}
 	for _, pinned := range p.images {
-		started[[2]string{pinned.Ref, string(pinned.Digest)}] = true
+		started[pinned.Ref] = true
 	}
-	rest := slices.DeleteFunc(slices.Clone(wanted), func(pinned lock.Image) bool { return started[[2]string{pinned.Ref, string(pinned.Digest)}] })
+	rest := slices.DeleteFunc(slices.Clone(wanted), func(pinned lock.Image) bool { return started[pinned.Ref] })
 	if len(wanted)-len(rest) < len(started) {
 		// RKE2's archives turned out to hold one of the images, whose download must neither delay nor fail the build.
 		p.Stop()
