@@ -3,10 +3,13 @@ package sign
 import (
 	"bytes"
 	"context"
+	"crypto/elliptic"
 	"errors"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -31,9 +34,10 @@ func newNotedKey(t *testing.T, password string) notedKey {
 	return k
 }
 
+// generate makes the key as cosign does, with a random salt even if the password is empty.
 func (k notedKey) generate(t *testing.T, password string) (public []byte) {
 	t.Helper()
-	private, public, err := GenerateKey([]byte(password))
+	private, public, err := cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc(notNil([]byte(password))))
 	if err := errors.Join(err, os.WriteFile(k.path, private, 0o600)); err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,12 @@ func GenerateKey(password []byte) (privatePEM, publicPEM []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	sealed, err := cryptoutils.MarshalPrivateKeyToEncryptedDER(key, cryptoutils.StaticPasswordFunc(notNil(password)))
+	var sealed []byte
+	if len(password) == 0 {
+		sealed, err = sealWithoutPassword(key)
+	} else {
+		sealed, err = cryptoutils.MarshalPrivateKeyToEncryptedDER(key, cryptoutils.StaticPasswordFunc(password))
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,7 +67,7 @@ func loadSigner(ctx context.Context, ref string, password func() ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	if cache == nil || !isEncrypted(block) {
+	if !isEncrypted(block) {
 		return fileSigner(block, password)
 	}
 	locked := lockedKey{block: block}
@@ -72,6 +77,12 @@ func loadSigner(ctx context.Context, ref string, password func() ([]byte, error)
 			return nil, err
 		}
 		locked.password = notNil(secret)
+	}
+	if der, ok := openWithoutPassword(block.Bytes); ok && len(locked.password) == 0 {
+		return fileSigner(&pem.Block{Type: string(cryptoutils.PrivateKeyPEMType), Bytes: der}, nil)
+	}
+	if cache == nil {
+		return fileSigner(block, func() ([]byte, error) { return locked.password, nil })
 	}
 	return locked.signer(cache)
 }
