@@ -85,6 +85,8 @@ func Run(ctx context.Context, req Request) (Result, error) {
 	}
 	defer staging.Close()
 
+	p.sources.Prefetch = resolve.NewPrefetch(ctx)
+	defer p.sources.Prefetch.Stop()
 	options := resolve.Options{Locked: req.Locked, Disk: len(target.disks) > 0, NoBundle: !slices.Contains(target.layouts, artifact.KindBundle)}
 	r, err := p.resolve(ctx, options)
 	if err == nil && !req.Locked {
