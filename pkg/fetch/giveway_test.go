@@ -81,8 +81,8 @@ func TestRangesGiveWayWhenAServerWearsOut(t *testing.T) {
 	// From the second round of pieces on, each request takes longer than a piece would on one connection.
 	server := model{each: mib / 4, work: fixed(2 * time.Second), worn: beforeHandover}
 	got := server.simulate(t, "16", 4, false)
-	if got.requests > 4*beforeHandover || got.excess > 0.03 || got.took > 64*time.Second*12/10 {
-		t.Errorf("%+v", got)
+	if got.requests > 50 || got.excess > 0.03 || got.took > 64*time.Second*12/10 {
+		t.Errorf("%+v, where pieces to the end would take 65 requests and two minutes", got)
 	}
 }
 
@@ -98,7 +98,7 @@ func TestTheFirstConnectionIsKeptIfItWasSlowOnlyAtFirst(t *testing.T) {
 func TestRangesGiveWayWhenOneConnectionHasBecomeFast(t *testing.T) {
 	t.Parallel()
 	server := model{each: mib / 4, total: 8 * mib, cappedFor: 2 * time.Second, delay: 300 * ms}
-	if got := server.simulate(t, "24", 4, false); got.requests > 4*beforeHandover || got.excess > 0.03 {
+	if got := server.simulate(t, "24", 4, false); got.requests > 60 || got.excess > 0.03 {
 		t.Errorf("%+v, where pieces to the end would take about a hundred requests", got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// After a setback, a host is left alone for this many times the time lost. Each further one in a row quadruples that.
+	// After a setback, a host gets no ranges for this many times the time lost. Each further one quadruples that.
 	restFactor  = 20
 	longestRest = 24 * time.Hour
 	// failureCost stands for the time lost to a range that failed.
@@ -102,7 +102,7 @@ func (h *host) gained() {
 
 // failed notes the error of a range. If the server says that it has too many requests, ranges end for the run.
 func (h *host) failed(err error) {
-	if !overloaded(err) {
+	if status, ok := errors.AsType[*StatusError](err); !ok || status.Code != http.StatusTooManyRequests {
 		h.setBack(failureCost)
 		return
 	}

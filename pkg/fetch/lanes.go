@@ -65,7 +65,7 @@ type batch struct {
 	pieces []*piece
 
 	running  atomic.Int32
-	answered atomic.Int32 // how many the server has begun to send
+	received atomic.Int64
 
 	mu       sync.Mutex
 	err      error // of the failed piece that is nearest to the start of the file
@@ -101,7 +101,6 @@ func (b *batch) fill(p *piece) error {
 		return err
 	}
 	defer body.Close()
-	b.answered.Add(1)
 	for last := (time.Time{}); have < len(p.buf); {
 		if !b.wants(p) {
 			return errUnwanted
@@ -113,6 +112,7 @@ func (b *batch) fill(p *piece) error {
 		}
 		have, last = have+n, now
 		p.unread = p.buf[:have]
+		b.received.Add(int64(n))
 		b.ranges.host.received.Add(int64(n))
 		if errors.Is(err, io.EOF) {
 			err = errPartOnly

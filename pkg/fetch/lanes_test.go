@@ -98,12 +98,10 @@ func TestAServerThatRefusesMoreConnectionsCostsNoRetry(t *testing.T) {
 		"403":           {Kind: faults.Status, Code: http.StatusForbidden},
 		"ignores Range": {Kind: faults.IgnoreRange},
 		"cuts":          {Kind: faults.Cut, After: 1000},
+		"503":           {Kind: faults.Status, Code: http.StatusServiceUnavailable},
 		"stalls":        {Kind: faults.Stall},
 	} {
 		for stage, skip := range map[string]int{"the probe": 1, "the pieces": beforePieces} {
-			if fault.Kind == faults.Stall && skip > 1 {
-				continue // pieces that have been answered take over
-			}
 			t.Run(name+" for "+stage, func(t *testing.T) {
 				inBubble(t, func(b bubble) {
 					fault := fault

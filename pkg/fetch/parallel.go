@@ -32,7 +32,7 @@ type parallelReader struct {
 
 	ahead     *batch // nil, or pieces in order with no gaps
 	next      int64  // where they end
-	pieceSize int64
+	plan      plan
 	ledger    ledger
 	givingWay bool
 }
@@ -77,7 +77,7 @@ func (s *parallelReader) newBatch() *batch {
 
 // spread requests the first pieces. The first connection, whose rate is r, reads on until it reaches them.
 func (s *parallelReader) spread(r rate, p plan) {
-	s.ahead, s.next, s.pieceSize = s.newBatch(), s.at+p.lead, p.piece
+	s.ahead, s.next, s.plan = s.newBatch(), s.at+p.lead, p
 	s.ledger = newLedger(s.host, r, p.round)
 	s.widen()
 	if len(s.ahead.pieces) < 2 { // other downloads took the lanes
@@ -101,13 +101,13 @@ func (s *parallelReader) handOver() {
 		return
 	}
 	// The first connection may have been slow only for a while.
-	answered, quickened := int(s.ahead.answered.Load()), s.gauge.rate() > 2*s.ledger.alone
+	received, quickened := s.ahead.received.Load(), s.gauge.rate() > 2*s.ledger.alone
 	switch {
-	case quickened && answered <= len(s.ahead.pieces)/2:
+	case quickened && received <= (s.next-s.at)/2:
 		s.host.learn(requestCost{})
 		s.dropPieces()
 		return
-	case answered == 0:
+	case received < s.plan.lead/8: // new connections start slowly, but not as slowly as that
 		s.host.setBack(time.Since(s.ahead.began))
 		s.dropPieces()
 		return
@@ -174,7 +174,7 @@ func (s *parallelReader) widen() {
 }
 
 func (s *parallelReader) requestPiece(buf []byte) {
-	size := min(s.pieceSize, s.total-s.next)
+	size := min(s.plan.piece, s.total-s.next)
 	s.ahead.request(s.next, size, buf)
 	s.next += size
 }
@@ -190,9 +190,14 @@ func (s *parallelReader) release() {
 	if s.ahead != nil {
 		s.dropPieces()
 	}
-	if s.probe != nil {
-		// A server that takes one request at a time never answers a probe.
-		s.host.setBack(time.Since(s.probe.began))
-		s.endProbe()
+	if s.probe == nil {
+		return
+	}
+	defer s.endProbe()
+	switch err, waited := s.probe.failure(), time.Since(s.probe.began); {
+	case err != nil:
+		s.host.failed(err)
+	case waited > 2*shortSample: // a server that takes one request at a time never answers a probe
+		s.host.setBack(waited)
 	}
 }

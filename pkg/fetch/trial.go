@@ -52,9 +52,9 @@ func (s *parallelReader) steer() {
 
 // consider starts the pieces if they are sure to gain, or else a probe if that could show them to.
 func (s *parallelReader) consider(r rate, remaining int64) {
-	// One lane would be no faster than the connection that it replaces.
 	free, cost := len(s.lanes), s.host.knownCost()
 	s.long = s.long || remaining >= minRemaining && r.timeFor(remaining) >= minRemainingTime
+	// One lane would be no faster than the connection that it replaces.
 	if free < 2 || !s.long {
 		return
 	}
@@ -115,7 +115,7 @@ func (s *parallelReader) judgeProbe(seen sample) {
 func (p *probe) cost(r rate, fileSize int64) requestCost {
 	last := slices.MaxFunc(p.pieces, func(a, b *piece) int { return a.ended.Compare(b.ended) })
 	cost := requestCost{width: len(p.pieces), alone: r, fileSize: fileSize, measured: time.Now()}
-	cost.latency = max(last.ended.Sub(p.began)-r.timeFor(int64(len(last.buf))), 0)
+	cost.latency = max(last.ended.Sub(p.began)-r.timeFor(int64(len(last.buf))), p.narrower.latency)
 	cost.serial = p.narrower.width > 0 && cost.spacing() > p.narrower.spacing()*3/4
 	return cost
 }
