@@ -21,6 +21,8 @@ const (
 	helm4Release = "v1.34.9+rke2r1"
 	// retryRelease has both, and an image cache that keeps pins.
 	retryRelease = "v1.34.10+rke2r1"
+	// gzipRelease is like retryRelease, with gzip layers in its image archive.
+	gzipRelease = "v1.34.11+rke2r1"
 	// nextMinorRelease is like retryRelease, one minor version on.
 	nextMinorRelease = "v1.35.7+rke2r1"
 )
@@ -30,6 +32,7 @@ var helmJobs = map[string]struct{ tag, helm string }{
 	helm3Release:     {"v0.9.12-build20251215", "helm3"},
 	helm4Release:     {"v0.11.1-build20260615", "helm"},
 	retryRelease:     {"v0.13.3", "helm"},
+	gzipRelease:      {"v0.13.3", "helm"},
 	nextMinorRelease: {"v0.13.3", "helm"},
 }
 
@@ -72,11 +75,15 @@ func publishRelease(t *testing.T, tag string) {
 		check(t, site.CNIPlugins(cniVersion, rke2.AMD64, plugins))
 	}
 	variables := fmt.Sprintf("STANDIN_RELEASE=%s STANDIN_HELM_JOB_IMAGE=rancher/klipper-helm:%s", tag, job.tag)
+	kubernetes := busybox(t)
+	kubernetes["release"] = []byte(tag)
 	check(t, site.Release(upstream.Release{
-		Tag: tag, Sets: []rke2.ImageSet{"core"}, Program: wrapper(variables, "rke2"), KillAll: []byte(killAll),
+		Tag: tag, Sets: []rke2.ImageSet{"core"}, Program: wrapper(variables, "rke2"), KillAll: []byte(killAll), GzipLayers: tag == gzipRelease,
 		Runnable: map[string]upstream.Runnable{
 			"rke2-runtime":   {Layer: layer{"bin/kubectl": wrapper("", "kubectl"), "bin/ctr": wrapper("", "ctr")}.tar(t)},
 			"mirrored-pause": {Layer: busybox(t).tar(t), Config: v1.Config{Entrypoint: []string{"/bin/busybox", "sleep", "inf"}, User: "65535"}},
+			// No component runs from this image. A pod can, to show which release it came with.
+			"hardened-kubernetes": {Layer: kubernetes.tar(t), Config: v1.Config{Entrypoint: []string{"/bin/busybox", "cat", "/release"}}},
 			"klipper-helm": {
 				Tag:   job.tag,
 				Layer: layer{"usr/bin/helm": readFile(t, setUp, "bin", job.helm), "usr/bin/entry": readFile(t, setUp, "bin/helm-job")}.tar(t),

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/faultfs"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -34,7 +35,8 @@ const (
 // draft is a bundle with one entry of each kind, small enough to apply hundreds of times.
 type draft struct {
 	bundle.Config
-	blobs *store.Store
+	blobs    *store.Store
+	contents map[store.Digest]archive.Contents
 }
 
 func (d *draft) put(content string) store.Blob {
@@ -66,7 +68,7 @@ func withPlugins(version string) func(*draft) {
 
 func pack(t testing.TB, version string, edits ...func(*draft)) *buildtest.Built {
 	t.Helper()
-	d := &draft{blobs: ocitest.Must(store.Open(t.TempDir()))}
+	d := &draft{blobs: ocitest.Must(store.Open(t.TempDir())), contents: map[store.Digest]archive.Contents{}}
 	defer d.blobs.Close()
 	d.Name, d.Arch = "edge", rke2.AMD64
 	d.RKE2 = bundle.RKE2{
@@ -80,7 +82,7 @@ func pack(t testing.TB, version string, edits ...func(*draft)) *buildtest.Built 
 	for _, edit := range edits {
 		edit(d)
 	}
-	return ocitest.Must(buildtest.Pack(t, d.blobs, []bundle.Part{{Config: d.Config, Lock: []byte("lock"), SBOM: []byte("{}")}}, ocitest.NewSigner(t)))
+	return ocitest.Must(buildtest.Pack(t, d.blobs, []bundle.Part{{Config: d.Config, Contents: d.contents, Lock: []byte("lock"), SBOM: []byte("{}")}}, ocitest.NewSigner(t)))
 }
 
 // machine is a node in a folder, whose programs only record that they were run.

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
@@ -119,6 +120,11 @@ func (r Release) image(ref string, arch rke2.Arch, payload int64) (config, layer
 	sum := hash.Sum(nil)
 	text := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":%s,"rootfs":{"type":"layers","diff_ids":["sha256:%x"]}}`, arch, settings, sum)
 	config = regular(fmt.Sprintf("%x.json", sha256.Sum256(text)), 0o644, text)
+	if r.GzipLayers {
+		var packed bytes.Buffer
+		err = gzipped(write)(&packed)
+		return config, regular(fmt.Sprintf("%x.tar.gz", sha256.Sum256(packed.Bytes())), 0o644, packed.Bytes()), err
+	}
 	return config, member{fmt.Sprintf("%x/layer.tar", sum), 0o644, int64(size), write}, nil
 }
 

@@ -26,6 +26,8 @@ type Release struct {
 	KillAll []byte
 	// Runnable replaces images that hold nothing to run, by repository, such as "klipper-helm".
 	Runnable map[string]Runnable
+	// GzipLayers compresses each layer within the image archives, as `crane pull` does.
+	GzipLayers bool
 
 	// Charts are the archives of RKE2's own charts in the runtime image, by name.
 	Charts map[string][]byte
