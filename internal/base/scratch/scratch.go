@@ -16,6 +16,9 @@ type File struct {
 
 // New creates a file on the filesystem of dir.
 func New(dir string) (*File, error) {
+	if file, ok := openUnnamed(dir); ok {
+		return &File{file: file}, nil
+	}
 	file, err := os.CreateTemp(dir, ".bundler-scratch-")
 	if err != nil {
 		return nil, err
