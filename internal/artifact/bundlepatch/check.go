@@ -13,7 +13,7 @@ import (
 )
 
 // Check follows the recipes of p for every architecture and role, as nodes would, and keeps nothing. It returns the
-// layers that it has so checked. dir is for scratch space.
+// layers that it has checked. dir is for scratch space.
 func Check(ctx context.Context, b *bundle.Bundle, p *patch.Patch, bases []*bundle.Bundle, dir string) ([]oci.Descriptor, error) {
 	platforms, err := b.Platforms(ctx)
 	if err != nil {

@@ -31,7 +31,7 @@ type Job struct {
 	applier  *patch.Applier
 }
 
-// ErrLacksBase marks the error of a patch whose old content is not at hand.
+// ErrLacksBase is in the middle of the error of a patch whose old content is not at hand.
 var ErrLacksBase = errors.New("as its base")
 
 // NewJob finds all the old content that the entries need, and writes nothing. p is the patch that src carries. If
@@ -48,8 +48,8 @@ func NewJob(ctx context.Context, src oci.Source, p *patch.Patch, platform *bundl
 	if j.old, err = old.find(ctx, j.needs.Held); err != nil {
 		return nil, err
 	}
-	if len(j.old.missing) > 0 {
-		return nil, failure.Input.Errorf("the patch needs %s %w, for the old content %s", baseOf(src), ErrLacksBase, j.old.missing[0])
+	if j.old.missing != "" {
+		return nil, failure.Input.Errorf("the patch needs %s %w, for %s", baseOf(src), ErrLacksBase, j.old.missing)
 	}
 	j.Scratch = j.needs.Scratch + j.old.scratch
 	return j, nil

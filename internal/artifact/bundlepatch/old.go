@@ -33,7 +33,8 @@ type Pool interface {
 
 // oldContent is where each piece of old content has been found.
 type oldContent struct {
-	missing []string
+	// missing describes the first piece that was not found, if there is one.
+	missing string
 	scratch int64
 
 	held     map[patch.Held]io.ReaderAt
@@ -62,15 +63,13 @@ func (o Old) find(ctx context.Context, held []patch.Held) (*oldContent, error) {
 	c := &oldContent{held: map[patch.Held]io.ReaderAt{}}
 	var largest int64
 	for _, h := range held {
-		if h.Archive == "" && !c.findPiece(ctx, h, o.Pool, inBases) {
-			c.missing = append(c.missing, string(h.Digest))
-		} else if h.Archive != "" && !c.findInArchive(h, o.Pool, inBases) {
-			c.missing = append(c.missing, "of the image archive "+string(h.Archive))
-		}
-		if len(c.missing) > 0 {
-			break
-		}
-		if h.Archive != "" {
+		switch {
+		case h.Archive == "" && !c.findPiece(ctx, h, o.Pool, inBases):
+			return &oldContent{missing: "the blob " + string(h.Digest)}, ctx.Err()
+		case h.Archive == "":
+		case !c.findInArchive(h, o.Pool, inBases):
+			return &oldContent{missing: "the image archive " + string(h.Archive)}, ctx.Err()
+		default:
 			largest = max(largest, h.Size)
 		}
 	}
@@ -148,8 +147,8 @@ func findArchive(digest store.Digest, pool Pool, inBases map[store.Digest]basePi
 	return a
 }
 
-// ReadWhole passes an entry's content to use, and then reads what is left of it. A damaged layer is so reported as
-// that, and not by whatever use made of it.
+// ReadWhole passes an entry's content to use, and then reads what is left of it. If the layer is damaged, it returns
+// that error and not whatever use made of the damage.
 func ReadWhole(ctx context.Context, platform *bundle.Platform, entry bundle.Entry, use func(io.Reader) error) error {
 	return platform.Contents(ctx, []bundle.Entry{entry}, func(_ bundle.Entry, content io.Reader) error {
 		err := use(content)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/bundlepatch"
 	"github.com/bundler/bundler/internal/artifact/export"
@@ -21,6 +22,7 @@ import (
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/ship/patcher"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -157,19 +159,21 @@ func TestADamagedPatchChangesNothing(t *testing.T) {
 		"a layer":  func(e bundle.Entry) bool { return e.Path == "/opt/tool" },
 	} {
 		t.Log(name)
-		m.clone(t).apply(literalPatch(t, old, next, matches, slices.Clone))
+		honest, _ := literalPatch(t, old, next, matches, slices.Clone)
+		m.clone(t).apply(honest)
 		for _, alter := range []func([]byte) []byte{
 			func(data []byte) []byte { return append([]byte{data[0] + 1}, data[1:]...) },
 			func(data []byte) []byte { return data[:len(data)-1] },
 			func(data []byte) []byte { return append(slices.Clone(data), 0) },
 		} {
-			m.refuses(literalPatch(t, old, next, matches, alter), failure.Verification, "what the patch makes", "the node is unchanged")
+			forged, _ := literalPatch(t, old, next, matches, alter)
+			m.refuses(forged, failure.Verification, "what the patch makes", "the node is unchanged")
 		}
 	}
 }
 
 // literalPatch returns a well-formed patch for the layer of one entry, with its largest blob as alter leaves it.
-func literalPatch(t *testing.T, old, next *buildtest.Built, matches func(bundle.Entry) bool, alter func([]byte) []byte) *buildtest.Built {
+func literalPatch(t *testing.T, old, next *buildtest.Built, matches func(bundle.Entry) bool, alter func([]byte) []byte) (*buildtest.Built, string) {
 	_, entry := entryOf(t, next, matches)
 	layer, content := entry.Layers()[0], next.Extract(t, rke2.AMD64, rke2.Server).Read(entry.Path)
 	blobs := map[store.Digest][]byte{layer: []byte(content)}
@@ -195,11 +199,10 @@ func literalPatch(t *testing.T, old, next *buildtest.Built, matches func(bundle.
 	if err := patch.Write(&written, recipes); err != nil {
 		t.Fatal(err)
 	}
-	small, _ := exportPatch(t, old, next, written.Bytes(), map[store.Digest]bool{layer: true})
-	return small
+	return exportPatch(t, old, next, written.Bytes(), map[store.Digest]bool{layer: true})
 }
 
-func TestTheSpaceCheckCountsAPatchsScratchSpace(t *testing.T) {
+func TestAPatchChangesNothingOnAFullDisk(t *testing.T) {
 	s, m := newSeries(t), newMachine(t)
 	old, next := s.month(0), s.month(1)
 	small, _ := patchOf(t, old, next)
@@ -207,6 +210,14 @@ func TestTheSpaceCheckCountsAPatchsScratchSpace(t *testing.T) {
 	whole := m.apply(next, func(o *Options) { o.DryRun = true }).Bytes
 	m.Host.Syscalls.Statfs = func(string) (rootdir.Filesystem, error) { return rootdir.Filesystem{Free: whole + 100<<10}, nil }
 	m.refuses(small, failure.Input, "not enough free space")
+
+	m.before(func(step string) error {
+		if strings.HasSuffix(step, ".repacked") {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	m.refuses(small, syscall.ENOSPC, "free some space")
 }
 
 func TestARerunFinishesAPatchThatWasInterruptedAtAnyStep(t *testing.T) {
@@ -220,12 +231,11 @@ func TestARerunFinishesAPatchThatWasInterruptedAtAnyStep(t *testing.T) {
 	}
 	whole := start.clone(t)
 	whole.must(staging(whole))
-	for _, cause := range []error{errCrash, syscall.ENOSPC} {
-		atEveryStep(t, start, cause, staging, func(m *machine) bool {
-			m.must(staging(m))
-			return m.wantTree(whole.tree(false), false)
-		})
-	}
+	want := whole.tree(false)
+	atEveryStep(t, start, errCrash, staging, func(m *machine) bool {
+		m.must(staging(m))
+		return m.wantTree(want, false)
+	})
 }
 
 func TestTheWholeBundleRepairsARepackedArchive(t *testing.T) {
@@ -266,15 +276,7 @@ func TestTheWholeBundleRepairsARepackedArchive(t *testing.T) {
 
 func TestANodeWithASiteTakesAPatchAndThenARenewal(t *testing.T) {
 	s := newSeries(t)
-	withArchiveOf := func(b *buildtest.Built) func(*draft) {
-		return func(d *draft) {
-			platform, entry := entryOf(t, b, bundlepatch.IsImageArchive)
-			d.put(b.Extract(t, rke2.AMD64, rke2.Server).Read(entry.Path))
-			d.add(entry.Entry)
-			d.contents[entry.Digest], _ = bundle.ContentsOf(platform.Layer(entry.Digest))
-		}
-	}
-	old, next := pack(t, "1.34.3", withSites("a: 1"), withArchiveOf(s.month(0))), pack(t, "1.34.4", withSites("a: 2"), withArchiveOf(s.month(1)))
+	old, next := pack(t, "1.34.3", withSites("a: 1"), withArchiveOf(t, s.month(0))), pack(t, "1.34.4", withSites("a: 2"), withArchiveOf(t, s.month(1)))
 	small, _ := patchOf(t, old, next)
 	m := newSiteNode(t, old, newSite(t, "berlin", 1, "hello"))
 	m.apply(small, newSite(t, "berlin", 2, "hallo").given)
@@ -285,4 +287,52 @@ func TestANodeWithASiteTakesAPatchAndThenARenewal(t *testing.T) {
 	if plan.Restart || repacked.StandsFor.Digest == "" || m.core() != repacked {
 		t.Errorf("the renewal gives %+v, and changes the archive from %+v to %+v", plan, repacked, m.core())
 	}
+}
+
+func TestOnlyTheNewBundleMustSayWhatItsArchivesHold(t *testing.T) {
+	s, m := newSeries(t), newMachine(t)
+	silent := func(d *draft) { clear(d.contents) }
+	first, second := withArchiveOf(t, s.month(0)), withArchiveOf(t, s.month(1))
+	old, next, mute := pack(t, "1.34.3", first, silent), pack(t, "1.34.4", second), pack(t, "1.34.4", second, silent)
+	small, path := patchOf(t, old, next)
+	wantSmall(t, path)
+	m.apply(old)
+	m.apply(small)
+	m.wantRuns(t, next)
+
+	options := patchOptions(t, old, mute)
+	options.Warnf = m.Warnf
+	if replaces := ocitest.Must(delta.PatchBundle(t.Context(), old.Bundle, mute.Bundle, options, io.Discard)); len(replaces) > 0 {
+		t.Errorf("the patch replaces %v, which nothing signed describes", replaces)
+	}
+	m.wantWarning("build it again")
+
+	// The node has this archive's images, and the next bundle needs its bytes.
+	upstream := next.Extract(t, rke2.AMD64, rke2.Server).Read(m.core().Path)
+	last := pack(t, "1.34.4", second, withFile("/srv/images.tar.zst", upstream))
+	plain, _ := deltaOf(t, next, last)
+	m.apply(plain)
+	m.wantRuns(t, last)
+}
+
+func TestVerifyFollowsAPatchAsANodeWould(t *testing.T) {
+	s := newSeries(t, rke2.ARM64)
+	other, old, next := s.month(0), s.month(1), s.month(2)
+	verify := func(path string, bases ...string) (verified artifact.Verified, _ error) {
+		err := artifact.Verifier{Keys: []*sign.PublicKey{next.Key}, Bases: bases}.Verify(t.Context(), path, func(v artifact.Verified) error {
+			verified = v
+			return nil
+		})
+		return verified, err
+	}
+	_, path := patchOf(t, old, next)
+	whole, alone, based := ocitest.Must(verify(next.Dir)), ocitest.Must(verify(path)), ocitest.Must(verify(path, old.Dir))
+	if based.Totals != whole.Totals || alone.Omitted == 0 || alone.Bytes+alone.Omitted != whole.Bytes {
+		t.Errorf("the bundle gives %+v, the patch %+v, and the patch with its base %+v", whole.Totals, alone.Totals, based.Totals)
+	}
+	_, err := verify(path, other.Dir)
+	expect.Error(t, err, failure.Input, "needs "+string(old.Root.Digest))
+	_, forged := literalPatch(t, old, next, bundlepatch.IsImageArchive, func(data []byte) []byte { return data[1:] })
+	_, err = verify(forged, old.Dir)
+	expect.Error(t, err, failure.Verification, "what the patch makes")
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -153,7 +154,7 @@ func (m *machine) wantRuns(t *testing.T, b *buildtest.Built) {
 		switch {
 		case entry.Size == 0 || entry.Path == rke2.ConfigFile:
 		case bundlepatch.IsImageArchive(entry):
-			if got, want := blobsOf(t, m.Read(entry.Path)), blobsOf(t, whole.Read(entry.Path)); fmt.Sprint(got) != fmt.Sprint(want) {
+			if !maps.EqualFunc(blobsOf(t, m.Read(entry.Path)), blobsOf(t, whole.Read(entry.Path)), bytes.Equal) {
 				t.Errorf("%s holds other images than upstream's", entry.Path)
 			}
 		case m.Read(entry.Path) != whole.Read(entry.Path):
@@ -176,4 +177,14 @@ func joined(t *testing.T, path string, of, base *buildtest.Built) *buildtest.Bui
 		t.Fatal(err)
 	}
 	return opened
+}
+
+// withArchiveOf adds RKE2's image archive of another bundle, and what that says about it.
+func withArchiveOf(t *testing.T, b *buildtest.Built) func(*draft) {
+	return func(d *draft) {
+		platform, entry := entryOf(t, b, bundlepatch.IsImageArchive)
+		d.put(b.Extract(t, rke2.AMD64, rke2.Server).Read(entry.Path))
+		d.add(entry.Entry)
+		d.contents[entry.Digest], _ = bundle.ContentsOf(platform.Layer(entry.Digest))
+	}
 }

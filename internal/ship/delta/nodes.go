@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundlepatch"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -32,6 +33,7 @@ func OfBundle(ctx context.Context, old, next *bundle.Bundle) (Base, error) {
 		for _, role := range []rke2.Role{rke2.Server, rke2.Agent} {
 			base.dropUnkept(platform.Entries, role, keptOf(before.Entries, role))
 		}
+		base.dropRepacked(before.Entries, platform.Entries)
 	}
 	return base, nil
 }
@@ -64,6 +66,22 @@ func (b Base) dropUnkept(entries []bundle.Entry, role rke2.Role, kept map[store.
 			if !kept[layer] {
 				delete(b.held, layer)
 			}
+		}
+	}
+}
+
+// dropRepacked removes each of RKE2's image archives that the new entries need as some other file. A node that took the
+// archive from a patch holds its images, and not its bytes.
+func (b Base) dropRepacked(before, after []bundle.Entry) {
+	repackable := map[store.Digest]bool{}
+	for _, entry := range before {
+		if bundlepatch.CanRepack(entry) {
+			repackable[entry.Digest] = true
+		}
+	}
+	for _, entry := range after {
+		if repackable[entry.Digest] && !bundlepatch.CanRepack(entry) {
+			delete(b.held, entry.Digest)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (w *workbench) addArchives(ctx context.Context, group []*target, held []*ol
 	return nil
 }
 
-// unpackOld returns the blobs of the archives that the new bundle no longer has, and their digests in a fixed order.
+// unpackOld returns the blobs of the archives that the new bundle drops, and their digests in a fixed order.
 func (w *workbench) unpackOld(ctx context.Context, held []*oldPiece) (sources map[store.Digest]*patch.Source, order []store.Digest, _ error) {
 	sources = map[store.Digest]*patch.Source{}
 	for _, piece := range held {

@@ -18,7 +18,9 @@ import (
 // addLayers adds the recipes for archives of programs, and for layers that are made byte for byte.
 func (w *workbench) addLayers(ctx context.Context, group []*target, held []*oldPiece) error {
 	held = slices.DeleteFunc(held, func(piece *oldPiece) bool {
-		return piece.Size < minPatched || bundlepatch.IsImageArchive(piece.Entry) || !piece.gone && w.requireOld(piece) != nil && piece.Archive == ""
+		// A piece that stays is seldom of use, so the old bundle may leave it out.
+		spared := !piece.gone && w.requireOld(piece) != nil
+		return spared || piece.Size < minPatched || bundlepatch.IsImageArchive(piece.Entry)
 	})
 	useful, unchanged := chooseOld(group, held)
 	if len(useful) == 0 && len(unchanged) == 0 {
