@@ -39,8 +39,8 @@ func TestALaterVersionAsksForANewerBundler(t *testing.T) {
 	t.Parallel()
 	for file, spelling := range map[string]string{"delta.tar": `"version":1`, "split.tar": "version 1"} {
 		path := filepath.Join(t.TempDir(), file)
-		check(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(stored+file)), []byte(spelling), []byte(strings.Replace(spelling, "1", "2", 1)), 1), 0o644))
-		expect.Error(t, verify(t, path, storedKey(t)), failure.Input, "version 2")
+		check(t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(stored+file)), []byte(spelling), []byte(strings.Replace(spelling, "1", "9", 1)), 1), 0o644))
+		expect.Error(t, verify(t, path, storedKey(t)), failure.Input, "version 9")
 	}
 }
 
