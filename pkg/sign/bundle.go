@@ -82,8 +82,8 @@ func (s *Signer) Sign(ctx context.Context, subject store.Digest) ([]byte, error)
 	return s.SignAgain(ctx, subject, nil)
 }
 
-// SignAgain is Sign for a subject that may have been signed before. If one of the Sigstore bundles in earlier has a valid
-// signature of it by this key, a Signer from LoadLazySigner uses that, and leaves its key encrypted.
+// SignAgain is Sign for a subject that may have been signed before. If one of the Sigstore bundles in earlier has a
+// valid signature of it by this key, a Signer from LoadLazySigner uses that, and leaves its key encrypted.
 func (s *Signer) SignAgain(ctx context.Context, subject store.Digest, earlier [][]byte) ([]byte, error) {
 	return s.signSubject(ctx, subject, nil, earlier)
 }

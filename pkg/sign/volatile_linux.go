@@ -28,7 +28,8 @@ func volatileSecret() (secret []byte, ok bool) {
 	return secret, err == nil && size == volatileSize
 }
 
-// shareSecret sets the key up in the thread's own keyring, so that it never appears in the user's without its time limit.
+// shareSecret sets the key up in the thread's own keyring, so that it never appears in the user's without its
+// time limit.
 func shareSecret(secret []byte) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

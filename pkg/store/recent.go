@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// RecordUsesOnce is for a Store that serves one job, such as a build, which asks for each blob several times. Reading and
-// touching a blob's record costs far more than looking at its file, so s then does that only on the first use. Later
-// uses compare the file with the stamp that was trusted then. Call it before s is used.
+// RecordUsesOnce is for a Store that serves one job, such as a build, which asks for each blob several times. Reading
+// and touching a blob's record costs far more than looking at its file, so s then does that only on the first use.
+// Later uses compare the file with the stamp that was trusted then. Call it before s is used.
 func (s *Store) RecordUsesOnce() { s.once = true }
 
 func (s *Store) noteUse(d Digest, trusted stamp) {

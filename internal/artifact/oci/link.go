@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -18,7 +19,9 @@ func (w *Writer) Link(s *store.Store, blob store.Blob) error {
 		return err
 	}
 	name := blob.Digest.Hex()
-	if old, err := os.Lstat(BlobPath(w.dir, blob.Digest)); err == nil && s.IsLink(blob.Digest, old) {
+	old, err := os.Lstat(BlobPath(w.dir, blob.Digest))
+	// The count of links guards against a filesystem whose inode numbers are not unique.
+	if err == nil && old.Sys().(*syscall.Stat_t).Nlink > 1 && s.IsLink(blob.Digest, old) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.inPlace[name], w.linked[name] = old.Size(), s

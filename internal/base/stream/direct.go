@@ -12,7 +12,8 @@ const directAlignment = 4 << 10
 
 // Direct is Eager for a file that this machine is not about to read. Where it can, it writes past the page cache, which
 // costs a fraction of the processor's time. Each such write waits for the drive, so put a large Writer in front of it.
-// From the first write that is small or not a whole number of blocks, it uses the page cache. The file must still be synced.
+// From the first write that is small or not a whole number of blocks, it uses the page cache. The file must
+// still be synced.
 func Direct(file *os.File) io.Writer { return &direct{eager: eager{file: file}} }
 
 type direct struct {
