@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/build/scan"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -29,6 +30,9 @@ func (r *resolver) cniPlugins(ctx context.Context, arch rke2.Arch) ([]lock.CNIPl
 			if input, err = r.pinWithChecksumFile(ctx, address); errors.Is(err, fetch.ErrNotFound) {
 				return nil, fmt.Errorf("CNI plugins %s are not released for %s, or the mirror lacks them; check cniPlugins: %w", version, arch, err)
 			} else if err != nil {
+				return nil, err
+			}
+			if _, err := (scan.Archive{Input: input, Arch: arch}).Scan(ctx, r.Store); err != nil {
 				return nil, err
 			}
 		}

@@ -109,8 +109,7 @@ func (r *resolver) assets(ctx context.Context, version rke2.Version, arch rke2.A
 			input, err := pin(ctx, rke2.TarballAsset(arch))
 			platform.Tarball = &input
 			if err == nil {
-				// This fills the cache, while the image archives are still being read.
-				_, err = scan.Archive{Input: input, Arch: arch}.Contents(ctx, r.Store)
+				_, err = scan.Archive{Input: input, Arch: arch}.Scan(ctx, r.Store)
 			}
 			return err
 		})

@@ -66,9 +66,14 @@ func (a Archive) Contents(ctx context.Context, blobs *store.Store) (lock.Content
 	if contents, ok := derived.Load[lock.Contents](blobs, a.tag()); ok && contents.Describes(a.Arch, a.Input) {
 		return contents, nil
 	}
+	return a.Scan(ctx, blobs)
+}
+
+// Scan reads the archive from the store, which also verifies it, and caches the result for Contents.
+func (a Archive) Scan(ctx context.Context, blobs *store.Store) (lock.Contents, error) {
 	var contents lock.Contents
 	err := Read(ctx, blobs, a.Input, func(r io.Reader) (err error) {
-		contents, err = a.scan(r)
+		contents, err = a.unpack(r)
 		return err
 	})
 	if err != nil {
@@ -90,7 +95,7 @@ func (a Archive) save(blobs *store.Store, contents lock.Contents) (lock.Contents
 	return contents, derived.Save(blobs, a.tag(), contents)
 }
 
-func (a Archive) scan(r io.Reader) (lock.Contents, error) {
+func (a Archive) unpack(r io.Reader) (lock.Contents, error) {
 	if a.HasImages {
 		// Free this zstd window before the next archive allocates its own.
 		defer runtime.GC()
