@@ -39,23 +39,17 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 		return err
 	}
 	con.Stepf("reading the bundle's images")
-	held, err := catalog.Read(ctx, b)
+	archives, err := catalog.Open(ctx, b)
 	if err != nil {
 		return err
 	}
-	for _, path := range held.Unread {
+	for _, path := range archives.Unread {
 		if !o.force {
 			return failure.Input.Errorf("the registry would lack the images in %q, since bundler does not read lz4; compress it with zstd or gzip, or pass --force to push the others", path)
 		}
 		con.Warnf("the images in %q are left out, since bundler does not read lz4; compress it with zstd or gzip", path)
 	}
-	paths := held.Paths(site.Prefix)
-	var images []registry.Image
-	for _, image := range held.Images {
-		images = append(images, registry.Image{Repository: paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
-	}
-	con.Stepf("pushing %s to %s", words.Count(len(images), "image"), site)
-	pushed, err := client.PushImages(ctx, site.Host, images, held, o.force)
+	held, pushed, err := archives.Push(ctx, client, catalog.PushOptions{Site: site, Force: o.force, Stepf: con.Stepf})
 	if err != nil {
 		return err
 	}
@@ -70,14 +64,14 @@ func (o *pushOptions) runImages(ctx context.Context, con *cmdutil.Console, arg, 
 	registries := held.RegistriesYAML(pushed.Endpoint, site.Prefix)
 	if con.JSON {
 		report := pushReport{site.String(), a.Root.Digest, pushed.Sent, pushed.Skipped, len(o.keys) > 0}
-		return cmdutil.PrintJSON(con, pushImagesReport{report, len(images), pushed.Mounted, pushed.Endpoint, string(registries)})
+		return cmdutil.PrintJSON(con, pushImagesReport{report, len(held.Images), pushed.Mounted, pushed.Endpoint, string(registries)})
 	}
 	if _, err := con.Stdout.Write(registries); err != nil {
 		return err
 	}
 	summary := cmdutil.Console{Stdout: con.Stderr}
 	return summary.Table([][]string{
-		{"pushed", words.Count(len(images), "image") + " to " + site.String()},
+		{"pushed", words.Count(len(held.Images), "image") + " to " + site.String()},
 		{"sent", bytesize.Size(pushed.Sent) + "; the registry already had " + bytesize.Size(pushed.Skipped) + ", and shared " + bytesize.Size(pushed.Mounted) + " between repositories"},
 		{"signature", signature},
 		{"for nodes", "save the output as " + rke2.RegistriesFile + ", and add the registry's login and certificate authority if it needs them"},

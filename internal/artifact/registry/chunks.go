@@ -106,6 +106,9 @@ func (c *chunked) advance(ctx context.Context) (err error) {
 		}
 		c.chunk = max(c.chunk/4, minChunk)
 	}
+	if err := c.nextChunk(); err != nil {
+		return err
+	}
 	if c.held == c.blob.Size {
 		c.finishing = true
 		err := c.finish(ctx, c.location, c.held)
@@ -125,6 +128,18 @@ func (c *chunked) advance(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// nextChunk reads the next chunk of a blob of unknown size into the replay window, since a request must state its range.
+func (c *chunked) nextChunk() error {
+	if c.blob.Size != unknownSize {
+		return nil
+	}
+	if c.least > replayWindow {
+		return c.ahead(unknownSize)
+	}
+	c.chunk = min(c.chunk, replayWindow)
+	return c.ahead(c.held + max(c.chunk, c.least))
 }
 
 func (c *chunked) patch(ctx context.Context) error {

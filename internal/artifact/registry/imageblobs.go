@@ -4,8 +4,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"net/http"
-	"net/url"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -17,7 +16,7 @@ import (
 
 // blobs uploads each missing blob to one repository and mounts it in the others. Where the registry refuses to mount
 // it, the blob is uploaded again.
-func (p *imagePush) blobs(ctx context.Context) error {
+func (p *ImagePush) blobs(ctx context.Context) error {
 	holders, err := p.survey(ctx)
 	if err != nil {
 		return err
@@ -37,9 +36,9 @@ func (p *imagePush) blobs(ctx context.Context) error {
 }
 
 // survey records the blobs that each repository lacks. For every other blob, it returns a repository that holds it.
-func (p *imagePush) survey(ctx context.Context) (map[store.Digest]*destination, error) {
+func (p *ImagePush) survey(ctx context.Context) (map[store.Digest]*destination, error) {
 	var mu sync.Mutex
-	holders := map[store.Digest]*destination{}
+	holders := maps.Clone(p.holders)
 	err := p.each(func(ctx context.Context, to *destination) error {
 		asked := map[store.Digest]bool{}
 		for _, image := range to.images {
@@ -48,22 +47,61 @@ func (p *imagePush) survey(ctx context.Context) (map[store.Digest]*destination, 
 					continue
 				}
 				asked[d.Digest] = true
-				switch present, err := to.has(ctx, "blobs", d); {
+				switch state, err := to.look(ctx, d); {
 				case err != nil:
 					return err
-				case present:
-					to.pushed.Skipped += d.Size
-					mu.Lock()
-					holders[d.Digest] = to
-					mu.Unlock()
-				default:
+				case state == lacking:
 					to.wants = append(to.wants, d)
+					continue
+				case state == present:
+					to.pushed.Skipped += d.Size
 				}
+				mu.Lock()
+				holders[d.Digest] = to
+				mu.Unlock()
 			}
 		}
 		return nil
 	})(ctx)
 	return holders, err
+}
+
+// presence says whether a repository has a blob.
+type presence int
+
+const (
+	lacking presence = iota + 1
+	present
+	// uploaded is the state of a blob that this push has sent.
+	uploaded
+)
+
+func (to *destination) look(ctx context.Context, d oci.Descriptor) (presence, error) {
+	to.mu.Lock()
+	state, known := to.presence[d.Digest]
+	to.mu.Unlock()
+	if known {
+		return state, nil
+	}
+	held, err := to.has(ctx, "blobs", d)
+	if err != nil {
+		return lacking, err
+	}
+	state = lacking
+	if held {
+		state = present
+	}
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	to.presence[d.Digest] = state
+	return state, nil
+}
+
+func (to *destination) noteUpload(d oci.Descriptor) {
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	to.presence[d.Digest] = uploaded
+	to.pushed.Sent += d.Size
 }
 
 type delivery struct {
@@ -72,7 +110,7 @@ type delivery struct {
 }
 
 // assign plans to upload each blob with no holder to the first repository that lacks it, which becomes its holder.
-func (p *imagePush) assign(holders map[store.Digest]*destination) []delivery {
+func (p *ImagePush) assign(holders map[store.Digest]*destination) []delivery {
 	var round []delivery
 	for _, to := range p.destinations {
 		var later []oci.Descriptor
@@ -89,11 +127,11 @@ func (p *imagePush) assign(holders map[store.Digest]*destination) []delivery {
 }
 
 // send uploads distinct blobs. Those packed in archives are read in one pass, while the others upload in parallel.
-func (p *imagePush) send(ctx context.Context, round []delivery) error {
+func (p *ImagePush) send(ctx context.Context, round []delivery) error {
 	var loose []delivery
 	packed := map[store.Digest]delivery{}
 	for _, next := range round {
-		if _, layer := p.source.Layer(next.blob.Digest); layer {
+		if _, layer := p.source.Layer(next.blob.Digest); layer || p.holders[next.blob.Digest] != nil {
 			loose = append(loose, next)
 		} else {
 			packed[next.blob.Digest] = next
@@ -106,30 +144,42 @@ func (p *imagePush) send(ctx context.Context, round []delivery) error {
 		return p.source.Packed(ctx, wanted, func(d oci.Descriptor, r io.Reader) error {
 			first := &borrowed{r: r}
 			defer first.Close()
-			var opened atomic.Bool
-			return packed[d.Digest].upload(ctx, func() (io.ReadCloser, error) {
-				if opened.Swap(true) {
-					return p.source.Open(ctx, d)
-				}
-				return first, nil
-			})
+			return packed[d.Digest].upload(ctx, p.reopening(ctx, d, first))
 		})
 	})
 	for _, next := range loose {
 		group.Go(func() error {
-			return next.upload(ctx, func() (io.ReadCloser, error) { return p.source.Open(ctx, next.blob) })
+			return next.upload(ctx, func() (io.ReadCloser, error) { return p.open(ctx, next.blob) })
 		})
 	}
 	return group.Wait()
+}
+
+// open copies a layer of Compress from the registry itself, since another version of the compressor may have made
+// it.
+func (p *ImagePush) open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
+	if holder := p.holders[d.Digest]; holder != nil {
+		return holder.Open(ctx, d)
+	}
+	return p.source.Open(ctx, d)
+}
+
+// reopening returns a function that gives first, and on later calls seeks the blob in its archive.
+func (p *ImagePush) reopening(ctx context.Context, d oci.Descriptor, first io.ReadCloser) func() (io.ReadCloser, error) {
+	var opened atomic.Bool
+	return func() (io.ReadCloser, error) {
+		if opened.Swap(true) {
+			return p.source.Open(ctx, d)
+		}
+		return first, nil
+	}
 }
 
 func (d delivery) upload(ctx context.Context, open func() (io.ReadCloser, error)) error {
 	if err := d.to.putBlob(ctx, d.blob, open); err != nil {
 		return d.to.failed(err)
 	}
-	d.to.mu.Lock()
-	defer d.to.mu.Unlock()
-	d.to.pushed.Sent += d.blob.Size
+	d.to.noteUpload(d.blob)
 	return nil
 }
 
@@ -154,48 +204,4 @@ func (l *borrowed) Close() error {
 	defer l.mu.Unlock()
 	l.r = nil
 	return nil
-}
-
-// mountAll mounts one blob at a time, because each may need a new token that covers the repository it comes from.
-func (to *destination) mountAll(ctx context.Context, holders map[store.Digest]*destination) error {
-	var refused []oci.Descriptor
-	for _, d := range to.wants {
-		switch mounted, err := to.mount(ctx, d, holders[d.Digest].ref.Repository); {
-		case err != nil:
-			return err
-		case mounted:
-			to.mounted += d.Size
-		default:
-			refused = append(refused, d)
-		}
-	}
-	to.wants = refused
-	return nil
-}
-
-// mount asks the registry to link a blob from another of its repositories into this one.
-func (r *Repository) mount(ctx context.Context, d oci.Descriptor, from string) (mounted bool, err error) {
-	address := r.session.url("blobs", "uploads/") + "?" + url.Values{"mount": {string(d.Digest)}, "from": {from}}.Encode()
-	err = r.client.fetcher.Retry(ctx, blobName(d), func(ctx context.Context) error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, nil)
-		if err != nil {
-			return err
-		}
-		resp, err := r.session.do(req)
-		if statusOf(err) != 0 && !asksToWait(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		discard(resp)
-		mounted = resp.StatusCode == http.StatusCreated
-		if begun, err := resp.Location(); !mounted && err == nil {
-			// The registry began an upload instead. If cancelling it fails, it expires by itself.
-			if req, err := http.NewRequestWithContext(ctx, http.MethodDelete, begun.String(), nil); err == nil {
-				_, _, _ = r.call(req)
-			}
-		}
-		return nil
-	})
-	return mounted, err
 }

@@ -20,6 +20,10 @@ type Image struct {
 	// Manifests come after their children, and the last is what Tag names. An index may list children that are absent.
 	Manifests []oci.Content
 	Blobs     []oci.Descriptor
+	// Same lists manifests in the registry that are this image, or one of its platforms, packed in another way.
+	Same []store.Digest
+	// Repackable is set if an earlier push may have given the image's platforms other digests.
+	Repackable bool
 }
 
 // ImageBlobs reads the blobs of images, and verifies them. A blob is a layer of the bundle, or packed in an archive.
@@ -32,7 +36,7 @@ type ImageBlobs interface {
 	Packed(ctx context.Context, want func(store.Digest) bool, use func(oci.Descriptor, io.Reader) error) error
 }
 
-// PushedImages is what PushImages did. A blob counts once for each repository that needs it.
+// PushedImages is what an ImagePush did. A blob counts once for each repository that needs it.
 type PushedImages struct {
 	Pushed
 	// Mounted counts the bytes that the registry took from another of its repositories.
@@ -45,24 +49,37 @@ type PushedImages struct {
 	Endpoint string
 }
 
-// PushImages copies images to the registry at host, ignoring mirrors. It sets no tag until every image is complete, and
-// takes no tag from another image unless force is set.
-func (c *Client) PushImages(ctx context.Context, host string, images []Image, blobs ImageBlobs, force bool) (PushedImages, error) {
-	p := &imagePush{source: blobs}
-	byPath := map[string]*destination{}
-	for _, image := range images {
-		to := byPath[image.Repository]
-		if to == nil {
-			to = &destination{Repository: c.Direct(imageref.Reference{Registry: host, Repository: image.Repository}), stored: map[store.Digest]oci.Content{}}
-			byPath[image.Repository], p.destinations = to, append(p.destinations, to)
-		}
-		to.images = append(to.images, image)
-	}
-	var steps []func(context.Context) error
-	if !force {
-		steps = append(steps, p.each(p.checkTags))
-	}
-	for _, step := range append(steps, p.blobs, p.each(p.manifests), p.each(p.tags)) {
+// ImagePush copies images to one registry, ignoring mirrors. Find may be called from several goroutines. CheckTags,
+// Compress and Push then follow in that order, once each.
+type ImagePush struct {
+	client *Client
+	host   string
+	source ImageBlobs
+	// destinations are the repositories of the images that the current step was given.
+	destinations []*destination
+
+	mu     sync.Mutex
+	byPath map[string]*destination
+	// packings lists, for a plain layer, the blobs in the registry that are known to unpack to it.
+	packings map[store.Digest][]heldBlob
+	// holders maps each layer that Compress returned to a repository that holds it.
+	holders map[store.Digest]*destination
+
+	// probing guards strict, which is set once the registry has refused an index that lacks a platform.
+	probing sync.Mutex
+	strict  bool
+}
+
+// NewImagePush prepares a push to the registry at host. It makes no request.
+func (c *Client) NewImagePush(host string) *ImagePush {
+	return &ImagePush{client: c, host: host, byPath: map[string]*destination{}, packings: map[store.Digest][]heldBlob{}, holders: map[store.Digest]*destination{}}
+}
+
+// Push sends what the registry lacks of images. It sets no tag until every image is complete.
+func (p *ImagePush) Push(ctx context.Context, images []Image, blobs ImageBlobs) (PushedImages, error) {
+	p.source = blobs
+	p.distribute(images)
+	for _, step := range []func(context.Context) error{p.blobs, p.each(p.manifests), p.each(p.tags)} {
 		if err := step(ctx); err != nil {
 			return PushedImages{}, err
 		}
@@ -70,13 +87,31 @@ func (c *Client) PushImages(ctx context.Context, host string, images []Image, bl
 	return p.result(), nil
 }
 
-type imagePush struct {
-	source       ImageBlobs
-	destinations []*destination
+func (p *ImagePush) at(repository string) *destination {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byPath[repository] == nil {
+		p.byPath[repository] = &destination{
+			Repository: p.client.Direct(imageref.Reference{Registry: p.host, Repository: repository}),
+			presence:   map[store.Digest]presence{}, stored: map[store.Digest]oci.Content{},
+		}
+	}
+	return p.byPath[repository]
+}
 
-	// probing guards strict, which is set once the registry has refused an index that lacks a platform.
-	probing sync.Mutex
-	strict  bool
+// distribute gives each repository its images.
+func (p *ImagePush) distribute(images []Image) {
+	for _, to := range p.destinations {
+		to.images = nil
+	}
+	p.destinations = nil
+	for _, image := range images {
+		to := p.at(image.Repository)
+		if to.images == nil {
+			p.destinations = append(p.destinations, to)
+		}
+		to.images = append(to.images, image)
+	}
 }
 
 // destination is one repository's share of a push.
@@ -87,6 +122,8 @@ type destination struct {
 	mu      sync.Mutex
 	pushed  Pushed
 	mounted int64
+	// presence saves asking twice for a blob.
+	presence map[store.Digest]presence
 	// wants lists the blobs that the repository still lacks.
 	wants []oci.Descriptor
 
@@ -96,7 +133,7 @@ type destination struct {
 }
 
 // each returns a step that calls do for every repository, several at once.
-func (p *imagePush) each(do func(context.Context, *destination) error) func(context.Context) error {
+func (p *ImagePush) each(do func(context.Context, *destination) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(pushJobs)
@@ -109,60 +146,7 @@ func (p *imagePush) each(do func(context.Context, *destination) error) func(cont
 
 func (to *destination) failed(err error) error { return to.describe("pushing to "+to.ref.Name(), err) }
 
-func (p *imagePush) manifests(ctx context.Context, to *destination) error {
-	for _, image := range to.images {
-		for _, m := range image.Manifests {
-			if _, done := to.stored[m.Digest]; done {
-				continue
-			}
-			stored, err := p.store(ctx, to, m)
-			if err != nil {
-				return err
-			}
-			to.stored[m.Digest] = stored
-		}
-	}
-	return nil
-}
-
-func (to *destination) ensure(ctx context.Context, m oci.Content) error {
-	if present, err := to.has(ctx, "manifests", m.Descriptor); err != nil || present {
-		to.pushed.Skipped += m.Size
-		return err
-	}
-	return to.put(ctx, m)
-}
-
-func (to *destination) put(ctx context.Context, m oci.Content) error {
-	err := to.putManifest(ctx, string(m.Digest), m)
-	if err == nil {
-		to.pushed.Sent += m.Size
-	}
-	return err
-}
-
-func (*imagePush) tags(ctx context.Context, to *destination) error {
-	for _, image := range to.images {
-		if image.Tag == "" {
-			continue
-		}
-		root := to.stored[image.Manifests[len(image.Manifests)-1].Digest]
-		// A registry with immutable tags refuses even a push that changes nothing.
-		current, err := to.manifest(ctx, image.Tag)
-		if err == nil && current.Digest == root.Digest {
-			continue
-		}
-		if err == nil {
-			to.moved = append(to.moved, imageref.Reference{Registry: to.ref.Registry, Repository: to.ref.Repository, Tag: image.Tag, Digest: current.Digest})
-		}
-		if err := to.putManifest(ctx, image.Tag, root); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *imagePush) result() PushedImages {
+func (p *ImagePush) result() PushedImages {
 	result := PushedImages{Reduced: map[imageref.Reference]store.Digest{}}
 	for _, to := range p.destinations {
 		result.Sent += to.pushed.Sent

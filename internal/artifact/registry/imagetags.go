@@ -13,8 +13,13 @@ import (
 // maxIndexDepth bounds how far indexes within indexes are followed.
 const maxIndexDepth = 8
 
-// checkTags refuses to take a tag from another image, which the site's nodes may be pulling.
-func (*imagePush) checkTags(ctx context.Context, to *destination) error {
+// CheckTags refuses to take a tag from another image, which the site's nodes may be pulling.
+func (p *ImagePush) CheckTags(ctx context.Context, images []Image) error {
+	p.distribute(images)
+	return p.each(checkTags)(ctx)
+}
+
+func checkTags(ctx context.Context, to *destination) error {
 	for _, image := range to.images {
 		if image.Tag == "" {
 			continue
@@ -26,7 +31,13 @@ func (*imagePush) checkTags(ctx context.Context, to *destination) error {
 		if err != nil {
 			return err
 		}
-		harmless, err := to.holdsOnly(ctx, current, image.listed(), maxIndexDepth)
+		known := image.listed()
+		if image.Repackable {
+			if err := to.addLost(ctx, current, known); err != nil {
+				return err
+			}
+		}
+		harmless, err := to.holdsOnly(ctx, current, known, maxIndexDepth)
 		if err != nil {
 			return err
 		}
@@ -40,6 +51,9 @@ func (*imagePush) checkTags(ctx context.Context, to *destination) error {
 // listed returns the digests of the image's manifests, those of platforms that the bundle lacks included.
 func (image Image) listed() map[store.Digest]bool {
 	known := map[store.Digest]bool{}
+	for _, digest := range image.Same {
+		known[digest] = true
+	}
 	for _, m := range image.Manifests {
 		known[m.Digest] = true
 		for _, child := range children(m) {
@@ -47,6 +61,22 @@ func (image Image) listed() map[store.Digest]bool {
 		}
 	}
 	return known
+}
+
+// addLost adds to known the entries of an index that the repository has lost. Nothing shows which image they were, but
+// no node can be pulling them.
+func (to *destination) addLost(ctx context.Context, index oci.Content, known map[store.Digest]bool) error {
+	for _, child := range children(index) {
+		if known[child.Digest] || child.Check() != nil {
+			continue
+		}
+		held, err := to.has(ctx, "manifests", child)
+		if err != nil {
+			return err
+		}
+		known[child.Digest] = !held
+	}
+	return nil
 }
 
 // holdsOnly reports whether old leads only to known manifests, as a reduced index from an earlier push does.

@@ -3,10 +3,12 @@ package registry
 import (
 	"errors"
 	"io"
+	"math"
 	"sync"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/fetch"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 const (
@@ -14,6 +16,8 @@ const (
 	replayWindow = 8 << 20
 	// maxFill limits one Read. A Read may scribble on all of its buffer, so the ring exceeds the window by this much.
 	maxFill = 64 << 10
+	// unknownSize is the size of a blob that is made as it is sent, until its end has been read.
+	unknownSize = math.MaxInt64
 )
 
 var errSuperseded = errors.New("the request is over")
@@ -21,10 +25,10 @@ var errSuperseded = errors.New("the request is over")
 // replay reads a stream that cannot seek and is slow to open. It keeps the latest bytes, to resend them after a cut.
 type replay struct {
 	open func() (io.ReadCloser, error)
-	size int64
 
 	// mu is needed because the transport may still be reading a body after its request has failed.
 	mu       sync.Mutex
+	size     int64
 	current  *section
 	transfer fetch.Transfer
 	stream   io.ReadCloser
@@ -32,6 +36,9 @@ type replay struct {
 	// recent is a ring, with the stream's byte i at i % len(recent).
 	recent []byte
 	err    error
+	// seen has hashed the first hashed bytes of a stream whose size was unknown.
+	seen   store.Hasher
+	hashed int64
 }
 
 // section is a request's body. Reading it fails once a newer section exists.
@@ -57,6 +64,20 @@ func (r *replay) section(from, to int64) (io.ReadCloser, error) {
 	return r.current, nil
 }
 
+// ahead reads a stream of unknown size up to an offset. If the stream ends on the way, it returns what the blob is.
+func (r *replay) ahead(to int64) (blob store.Blob, ended bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.current = nil
+	if r.err == nil && r.stream == nil {
+		r.reopen()
+	}
+	for r.err == nil && r.read < min(to, r.size) {
+		r.fill(to - r.read)
+	}
+	return r.seen.Blob(), r.size != unknownSize, r.err
+}
+
 func (r *replay) reopen() {
 	if r.stream != nil {
 		_ = r.stream.Close()
@@ -77,7 +98,15 @@ func (r *replay) ring(at, n int64) []byte {
 
 // fill reads up to n more bytes of the stream.
 func (r *replay) fill(n int64) {
-	got, err := r.stream.Read(r.ring(r.read, min(n, maxFill)))
+	buffer := r.ring(r.read, min(n, maxFill))
+	got, err := r.stream.Read(buffer)
+	if end := r.read + int64(got); r.size == unknownSize && end >= r.hashed {
+		_, _ = r.seen.Write(buffer[r.hashed-r.read : got])
+		r.hashed = end
+		if err == io.EOF {
+			r.size = end
+		}
+	}
 	switch {
 	case err != nil && err != io.EOF:
 		r.err = err
@@ -86,6 +115,14 @@ func (r *replay) fill(n int64) {
 	default:
 		r.read += int64(got)
 	}
+}
+
+// total is the size for a report of progress, where 0 means unknown.
+func (r *replay) total() int64 {
+	if r.size == unknownSize {
+		return 0
+	}
+	return r.size
 }
 
 func (r *replay) sourceError() error {
@@ -127,7 +164,7 @@ func (s *section) Read(p []byte) (int, error) {
 	}
 	n := copy(p, s.ring(s.at, min(s.read, s.end)-s.at))
 	s.at += int64(n)
-	s.transfer.Update(s.at, s.size)
+	s.transfer.Update(s.at, s.total())
 	return n, nil
 }
 

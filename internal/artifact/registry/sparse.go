@@ -17,7 +17,7 @@ import (
 var refusals = []int{http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusPreconditionFailed, http.StatusUnprocessableEntity}
 
 // store pushes m, after those of its children that we have. It returns m, or the reduced index pushed in its place.
-func (p *imagePush) store(ctx context.Context, to *destination, m oci.Content) (oci.Content, error) {
+func (p *ImagePush) store(ctx context.Context, to *destination, m oci.Content) (oci.Content, error) {
 	if !m.IsIndex() {
 		return m, to.ensure(ctx, m)
 	}
@@ -39,7 +39,7 @@ func (p *imagePush) store(ctx context.Context, to *destination, m oci.Content) (
 }
 
 // offer tries to push an index that lacks a child, and reports success. After one refusal, it tries no other index.
-func (p *imagePush) offer(ctx context.Context, to *destination, m oci.Content) (bool, error) {
+func (p *ImagePush) offer(ctx context.Context, to *destination, m oci.Content) (bool, error) {
 	if present, err := to.has(ctx, "manifests", m.Descriptor); present || err != nil {
 		to.pushed.Skipped += m.Size
 		return present, err

@@ -84,6 +84,18 @@ type upload struct {
 	source *replay
 }
 
+// ahead reads a blob of unknown size up to an offset, and learns its digest and size if it ends before.
+func (u *upload) ahead(to int64) error {
+	if u.blob.Size != unknownSize {
+		return nil
+	}
+	blob, ended, err := u.source.ahead(to)
+	if ended {
+		u.blob.Digest, u.blob.Size = blob.Digest, blob.Size
+	}
+	return err
+}
+
 func (u *upload) run(ctx context.Context) error {
 	if u.blob.Size <= smallBlob {
 		// After a cut, switch to chunks: even a small blob may be more than this link carries in one connection.
@@ -146,6 +158,9 @@ func asksToWait(err error) bool {
 
 // whole uploads the blob in one request. sending is false if it failed earlier, in beginning the upload.
 func (u *upload) whole(ctx context.Context) (sending bool, err error) {
+	if err := u.ahead(unknownSize); err != nil {
+		return false, err
+	}
 	location, _, err := u.begin(ctx)
 	if err != nil {
 		return false, err

@@ -66,7 +66,7 @@ func TestAnImageIsArchivedUnderThePodsSpellingOfItsHost(t *testing.T) {
 		t.Errorf("the archives name %q, want %q; wrongly guessed %q", got, want, built.Lock.AbsentImages)
 	}
 
-	paths := ocitest.Must(catalog.Read(t.Context(), built.Bundle)).Paths("site")
+	paths := ocitest.Must(ocitest.Must(catalog.Open(t.Context(), built.Bundle)).Assembled()).Paths("site")
 	for origin, path := range paths {
 		if !imageref.ValidRepository(path) || origin.Repository == "app" && !strings.HasSuffix(path, "/registry.example.com/app") {
 			t.Errorf("push --images would put %v at %s", origin, path)

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -18,34 +19,47 @@ func (c *Catalog) Layer(d store.Digest) (oci.Descriptor, bool) {
 	return layer, ok
 }
 
-// Packed calls use once for each wanted blob that is inside an archive rather than a Layer. It reads each archive once,
-// as far as the last wanted blob. Content is verified as it streams, and use need not read all of it.
+// Holder returns the archive that holds a blob of an image, or nil for a Layer.
+func (c *Catalog) Holder(d store.Digest) *Archive { return c.packed[d] }
+
+// Packed calls use once for each wanted blob that is inside an archive rather than a Layer. It reads each archive at
+// most once, as far as the last wanted blob. Content is verified as it streams, and use need not read all of it.
 func (c *Catalog) Packed(ctx context.Context, want func(store.Digest) bool, use func(oci.Descriptor, io.Reader) error) error {
 	for _, a := range c.archives {
-		wanted := map[store.Digest]oci.Descriptor{}
-		for _, image := range a.images {
-			for _, d := range image.Blobs {
-				if _, asked := wanted[d.Digest]; !asked && c.packed[d.Digest] == a && want(d.Digest) {
-					wanted[d.Digest] = bare(d)
-				}
-			}
-		}
-		if err := a.unpack(ctx, wanted, use); err != nil {
+		if err := a.Unpack(ctx, func(d store.Digest) bool { return c.packed[d] == a && want(d) }, use); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// unpack calls use for each blob in wanted, and deletes it from the map.
-func (a *imageArchive) unpack(ctx context.Context, wanted map[store.Digest]oci.Descriptor, use func(oci.Descriptor, io.Reader) error) error {
+// Config returns a blob that is an image's config, which stays in memory once its archive has been read.
+func (a *Archive) Config(d store.Digest) ([]byte, bool) {
+	data, ok := a.state().configs[d]
+	return data, ok
+}
+
+// Unpack is Catalog.Packed for the images that have been found in one archive.
+func (a *Archive) Unpack(ctx context.Context, want func(store.Digest) bool, use func(oci.Descriptor, io.Reader) error) error {
+	known, wanted := a.state(), map[store.Digest]oci.Descriptor{}
+	for digest, d := range known.blobs {
+		switch config, held := known.configs[digest]; {
+		case !want(digest):
+		case held:
+			if err := use(d, bytes.NewReader(config)); err != nil {
+				return err
+			}
+		default:
+			wanted[digest] = d
+		}
+	}
 	if len(wanted) == 0 {
 		return nil
 	}
 	var refused error
 	err := a.stream(ctx, func(r io.Reader) error {
 		return archive.WalkFile(r, a.entry.Path, archive.Images, func(header *tar.Header, content io.Reader) error {
-			d, ok := wanted[a.blobs[header.Name].Digest]
+			d, ok := wanted[known.digests[header.Name]]
 			if !ok || header.Typeflag != tar.TypeReg {
 				return nil
 			}
@@ -76,16 +90,21 @@ func (c *Catalog) Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, er
 	if a == nil {
 		return nil, fmt.Errorf("no image of the bundle has the blob %s: %w", d.Digest, fs.ErrNotExist)
 	}
+	return a.Open(ctx, d.Digest), nil
+}
+
+// Open streams and verifies one of the archive's blobs.
+func (a *Archive) Open(ctx context.Context, digest store.Digest) io.ReadCloser {
 	ctx, cancel := context.WithCancel(ctx)
 	r, w := io.Pipe()
 	go func() {
 		defer cancel()
-		w.CloseWithError(a.unpack(ctx, map[store.Digest]oci.Descriptor{d.Digest: d}, func(_ oci.Descriptor, blob io.Reader) error {
+		w.CloseWithError(a.Unpack(ctx, func(d store.Digest) bool { return d == digest }, func(_ oci.Descriptor, blob io.Reader) error {
 			_, err := io.Copy(w, blob)
 			return err
 		}))
 	}()
-	return unpacking{r, cancel}, nil
+	return unpacking{r, cancel}
 }
 
 // unpacking stops the search for its blob when it is closed.

@@ -126,7 +126,7 @@ func TestRead(t *testing.T) {
 	}
 
 	clear(source.opened)
-	p.Must(c.Packed(t.Context(), func(d store.Digest) bool { return d == image.Blobs[0].Digest }, func(oci.Descriptor, io.Reader) error { return nil }))
+	p.Must(c.Packed(t.Context(), func(d store.Digest) bool { return d == image.Blobs[1].Digest }, func(oci.Descriptor, io.Reader) error { return nil }))
 	source.want(t, 1)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -36,11 +37,11 @@ func tarOf(files map[string]string) []byte {
 }
 
 func imagesIn(data []byte) ([]Image, error) {
-	held, err := scan(bytes.NewReader(data), "x.tar")
+	held, err := scan(bytes.NewReader(data), "x.tar", nil)
 	if err != nil {
 		return nil, err
 	}
-	return held.images()
+	return held.images(func(imageref.Reference) bool { return false })
 }
 
 // layoutOf is what a recent Docker saves. The last of parts is the root.
@@ -84,9 +85,9 @@ func TestALayoutKeepsItsDigests(t *testing.T) {
 	amd64, arm64, index := parts[0:3], parts[3:6], parts[9:]
 	merged := func(first, second []oci.Content) []Image {
 		node := func(arch rke2.Arch, parts []oci.Content) imports {
-			return imports{arch, []*imageArchive{{images: ocitest.Must(imagesIn(layoutOf(parts...)))}}}
+			return imports{arch, []*Archive{{found: found{images: ocitest.Must(imagesIn(layoutOf(parts...)))}}}}
 		}
-		return ocitest.Must(merge([]imports{node(rke2.AMD64, first), node(rke2.ARM64, second)}))
+		return ocitest.Must(merge([]imports{node(rke2.AMD64, first), node(rke2.ARM64, second)}, (*Archive).images))
 	}
 
 	// A manifest without its layers counts as absent.

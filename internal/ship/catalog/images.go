@@ -21,7 +21,8 @@ const maxParts = 1_000_000
 var layerTypes = map[string]string{"": v1.MediaTypeImageLayer, ".gz": v1.MediaTypeImageLayerGzip, ".zst": v1.MediaTypeImageLayerZstd}
 
 // images lists the archive's images. index.json takes precedence over manifest.json, since it has the original digests.
-func (c contents) images() ([]Image, error) {
+// It leaves out the names that skip accepts.
+func (c contents) images(skip func(imageref.Reference) bool) ([]Image, error) {
 	var index oci.Node
 	var saved []archive.Image
 	if err := cmp.Or(decode(c, oci.IndexFile, &index), decode(c, "manifest.json", &saved)); err != nil {
@@ -34,7 +35,7 @@ func (c contents) images() ([]Image, error) {
 		if err != nil {
 			return fmt.Errorf("an image's name is unusable: %s", err.Error())
 		}
-		if named[ref] {
+		if named[ref] || skip(ref) {
 			return nil
 		}
 		named[ref] = true
@@ -46,11 +47,7 @@ func (c contents) images() ([]Image, error) {
 		if room < 0 {
 			return fmt.Errorf("its images have more than the limit of %d parts", maxParts)
 		}
-		if ref.Digest == "" {
-			ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)
-		}
-		image.Registry, image.Repository, image.Tag = ref.Registry, ref.Repository, ref.Tag
-		images = append(images, image)
+		images = append(images, image.named(ref))
 		return nil
 	}
 
@@ -72,6 +69,14 @@ func (c contents) images() ([]Image, error) {
 		}
 	}
 	return images, nil
+}
+
+func (i Image) named(ref imageref.Reference) Image {
+	if ref.Digest == "" {
+		ref.Tag = cmp.Or(ref.Tag, oci.DefaultTag)
+	}
+	i.Registry, i.Repository, i.Tag = ref.Registry, ref.Repository, ref.Tag
+	return i
 }
 
 // fromLayout collects what the layout holds of root. Unlike oci.Walk, it accepts that some platforms are absent.
@@ -135,8 +140,8 @@ func (w *walker) visit(d oci.Descriptor, depth int) (bool, error) {
 	return held, nil
 }
 
-// fromDockerSave builds the manifest that `docker save` omits. Layers stay as they are stored, because compressing them
-// would make the digest depend on the compressor's version.
+// fromDockerSave builds the manifest that `docker save` omits. Layers stay as they are stored, so that the digest
+// depends on the archive alone.
 func (c contents) fromDockerSave(saved archive.Image) (Image, error) {
 	var blobs []oci.Descriptor
 	for i, name := range append([]string{saved.Config}, saved.Layers...) {
@@ -152,9 +157,14 @@ func (c contents) fromDockerSave(saved archive.Image) (Image, error) {
 		}
 		blobs = append(blobs, oci.Descriptor{MediaType: mediaType, Digest: m.Digest, Size: m.Size})
 	}
+	return generate(blobs)
+}
+
+// generate makes the manifest of a config and its layers.
+func generate(blobs []oci.Descriptor) (Image, error) {
 	data, err := json.Marshal(oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, Config: blobs[0], Layers: blobs[1:]})
 	manifest := oci.NewContent(oci.MediaTypeManifest, data)
-	return union(Image{Root: manifest.Descriptor, Manifests: []oci.Content{manifest}, Blobs: blobs}), err
+	return union(Image{Root: manifest.Descriptor, Manifests: []oci.Content{manifest}, Blobs: blobs, generated: true}), err
 }
 
 // bare strips a descriptor of its annotations and platform.

@@ -15,7 +15,7 @@ import (
 // imports lists the archives of one architecture.
 type imports struct {
 	arch     rke2.Arch
-	archives []*imageArchive
+	archives []*Archive
 }
 
 // target is the image that a tag names on one architecture.
@@ -29,12 +29,12 @@ func (i Image) pinned() imageref.Reference {
 }
 
 // merge gives each tag one root that resolves on every architecture. Images that no tag leads to are listed by digest.
-func merge(nodes []imports) ([]Image, error) {
+func merge(nodes []imports, imagesOf func(*Archive) []Image) ([]Image, error) {
 	copies := map[imageref.Reference][]Image{}
 	tags := map[imageref.Reference][]target{}
 	for _, node := range nodes {
 		for _, a := range node.archives {
-			for _, image := range a.images {
+			for _, image := range imagesOf(a) {
 				copies[image.pinned()] = append(copies[image.pinned()], image)
 				name := image.Reference()
 				if image.Tag != "" && !slices.ContainsFunc(tags[name], func(m target) bool { return m.arch == node.arch }) {

@@ -41,6 +41,8 @@ type site struct {
 	// failures is how many more uploads fail at their end.
 	failures int
 	tagged   int
+	// before may answer a request in the registry's place.
+	before func(*http.Request) (status int)
 }
 
 func newSite(t *testing.T) *site {
@@ -60,8 +62,15 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.before != nil {
+		if status := s.before(r); status != 0 {
+			w.WriteHeader(status)
+			return
+		}
+	}
 	name, selector, _ := strings.Cut(r.URL.Path, "/manifests/")
 	name, _, _ = strings.Cut(name, "/blobs/")
+	name = strings.TrimSuffix(name, "/tags/list")
 	if s.repositories[name] == nil {
 		s.repositories[name] = memory.New(memory.Logger(log.New(io.Discard, "", 0)))
 	}
@@ -89,7 +98,13 @@ func (s *site) push(c *catalog.Catalog) (registry.PushedImages, error) {
 	for _, image := range c.Images {
 		all = append(all, registry.Image{Repository: image.Repository, Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs})
 	}
-	return s.PushImages(s.t.Context(), s.host, all, c, s.force)
+	to := s.NewImagePush(s.host)
+	if !s.force {
+		if err := to.CheckTags(s.t.Context(), all); err != nil {
+			return registry.PushedImages{}, err
+		}
+	}
+	return to.Push(s.t.Context(), all, c)
 }
 
 func (s *site) at(name string) (*registry.Repository, oci.Descriptor) {

@@ -83,8 +83,9 @@ func TestScratchSpaceIsUsedOnDemandAndHasNoName(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	s := startIn(t, dir, withApp(t, payload))
-	path, d := s.layer(runtimeRepo, runtimeTag)
+	s.get("/v2/_catalog")
 	before := ocitest.Must(s.scratch.file.Stat()).Size()
+	path, d := s.layer(runtimeRepo, runtimeTag)
 	s.get(path)
 	if after, names := ocitest.Must(s.scratch.file.Stat()).Size(), ocitest.Must(os.ReadDir(dir)); before != 0 || after < d.Size || len(names) > 0 {
 		t.Errorf("it grew from %d to %d bytes, and its folder holds %v", before, after, names)
@@ -156,8 +157,9 @@ func TestADamagedArchiveTakesOnlyRKE2sImagesAway(t *testing.T) {
 	}
 	t.Parallel()
 	built := withApp(t, payload)
+	packed, _ := start(t, built).layer(runtimeRepo, runtimeTag)
 	running := start(t, built)
-	packed, _ := running.layer(runtimeRepo, runtimeTag)
+	running.get("/v2/_catalog")
 	ocitest.FlipByte(t, oci.BlobPath(built.Dir, coreArchive(t, built).Digest))
 	running.wantRefusal(running.do(http.MethodGet, packed), 500, "UNKNOWN")
 

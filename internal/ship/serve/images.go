@@ -17,7 +17,10 @@ import (
 // bundleImages is a bundle, and the images that have been found in it so far.
 type bundleImages struct {
 	*bundle.Bundle
-	catalog *catalog.Catalog
+	archives *catalog.Archives
+	catalog  *catalog.Catalog
+	// damaged is set if some archive could not be read. Only the add-ons' images of the bundle are then served.
+	damaged bool
 }
 
 // claim is the image that one bundle has under a tag.
@@ -32,11 +35,15 @@ func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]
 	var catalogs []bundleImages
 	unsettled := map[string]bool{}
 	for i, b := range bundles {
-		c, err := catalog.ReadAssembled(ctx, b)
+		archives, err := catalog.Open(ctx, b)
 		if err != nil {
 			return nil, err
 		}
-		catalogs = append(catalogs, bundleImages{b, c})
+		c, err := archives.Assembled()
+		if err != nil {
+			return nil, err
+		}
+		catalogs = append(catalogs, bundleImages{Bundle: b, archives: archives, catalog: c})
 		for _, image := range s.Bundles[i].Images {
 			if ref, err := imageref.Parse(image.Ref); err == nil && image.Source == "rke2" {
 				unsettled[ref.Repository] = true
@@ -45,48 +52,20 @@ func (s *Site) addEarlyImages(ctx context.Context, bundles []*bundle.Bundle) ([]
 	}
 	var err error
 	// Warnings are left to addAllImages, so that each is logged once.
-	s.early, err = s.arrange(catalogs, unsettled, func(string, ...any) {})
+	s.early, err = s.arrange(catalogs, func(path string) bool { return !unsettled[path] }, func(string, ...any) {})
 	return catalogs, err
 }
 
-// addAllImages reads the image archives. If one is damaged, it skips that bundle's archives and serves the rest.
-func (s *Site) addAllImages(catalogs []bundleImages) {
-	defer close(s.indexed)
-	whole := true
-	for i, held := range catalogs {
-		c, err := catalog.Read(s.life, held.Bundle)
-		if err != nil {
-			whole = false
-			if s.life.Err() == nil {
-				s.log.Warnf("not serving RKE2's images of %s:%s: %v", s.Bundles[i].Repository, held.Root.Digest.Short(), err)
-			}
-			continue
-		}
-		for _, path := range c.Unread {
-			s.log.Warnf("not serving the images in %s, which bundler cannot decompress; use .tar.zst or .tar.gz", path)
-		}
-		catalogs[i].catalog = c
-	}
-	all, err := s.arrange(catalogs, nil, s.log.Warnf)
-	if err != nil {
-		s.log.Warnf("not serving RKE2's images: %v", err)
-		s.all = s.early
-		return
-	}
-	s.all, all.whole = all, whole
-	if whole {
-		s.log.Stepf("all images are ready, in %d repositories", len(all.full))
-	}
-}
-
-// arrange builds the repositories for all images, except those whose path is in skip.
-func (s *Site) arrange(catalogs []bundleImages, skip map[string]bool, warnf func(string, ...any)) (*imageSet, error) {
+// arrange builds the repositories for the images whose path want accepts.
+func (s *Site) arrange(catalogs []bundleImages, want func(path string) bool, warnf func(string, ...any)) (*imageSet, error) {
+	s.arranging.Lock()
+	defer s.arranging.Unlock()
 	full, paths := repositories{}, map[string][]string{}
 	claims := map[string]map[string][]claim{}
 	for _, held := range catalogs {
 		packed := map[store.Digest]bool{}
 		for _, image := range held.catalog.Images {
-			if skip[image.Repository] {
+			if !want(image.Repository) {
 				continue
 			}
 			name := fullName(image.Registry, image.Repository)
@@ -98,9 +77,9 @@ func (s *Site) arrange(catalogs []bundleImages, skip map[string]bool, warnf func
 				repo.addManifest(m)
 			}
 			for _, d := range image.Blobs {
-				if _, layer := held.catalog.Layer(d.Digest); !layer && !packed[d.Digest] {
+				if archive := held.catalog.Holder(d.Digest); archive != nil && !packed[d.Digest] {
 					packed[d.Digest] = true
-					s.share(d, s.scratch.origin(held.catalog, d))
+					s.share(d, s.scratch.origin(archive, d))
 				}
 				repo.blobs[d.Digest] = s.blobs[d.Blob()]
 			}

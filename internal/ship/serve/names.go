@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,7 +9,7 @@ import (
 
 const archives = "an archive of images"
 
-// imageSet is the container images of all bundles.
+// imageSet is container images of all bundles.
 type imageSet struct {
 	// full is keyed by registry and path. named also has each repository under its path alone.
 	full, named repositories
@@ -88,7 +87,7 @@ func (s *Site) find(r *http.Request, name string, enough func(*repository) bool)
 	if repo := s.early.lookup(name, ns); repo != nil && enough(repo) && !isClosed(s.indexed) {
 		return repo, nil
 	}
-	all, refused := s.awaitImages(r.Context())
+	all, refused := s.imagesFor(r.Context(), name)
 	if refused != nil {
 		return nil, refused
 	}
@@ -101,13 +100,4 @@ func (s *Site) find(r *http.Request, name string, enough func(*repository) bool)
 		name = fullName(ns, name)
 	}
 	return nil, refuse(http.StatusNotFound, "NAME_UNKNOWN", "no bundle holds %.300q; /v2/_catalog lists what there is", name)
-}
-
-func (s *Site) awaitImages(ctx context.Context) (*imageSet, *refusal) {
-	select {
-	case <-ctx.Done():
-		return nil, refuse(http.StatusServiceUnavailable, "UNAVAILABLE", "RKE2's images are still being listed; try again")
-	case <-s.indexed:
-		return s.all, nil
-	}
 }

@@ -85,14 +85,14 @@ func listReferrers(w http.ResponseWriter, r *http.Request, referrers []oci.Descr
 }
 
 func (s *Site) listRepositories(w http.ResponseWriter, r *http.Request) *refusal {
-	images, refused := s.awaitImages(r.Context())
-	if refused != nil {
+	if refused := await(r.Context(), s.indexed); refused != nil {
 		return refused
 	}
-	if !images.whole {
+	if !s.all.whole || s.deferred.failed.Load() {
 		return unreadable(archives)
 	}
-	all := slices.AppendSeq(slices.Collect(maps.Keys(s.own)), maps.Keys(images.named))
+	all := slices.AppendSeq(slices.Collect(maps.Keys(s.own)), maps.Keys(s.all.named))
+	all = append(all, s.deferred.names...)
 	slices.Sort(all)
 	names, refused := page(w, r, slices.Compact(all))
 	if refused == nil {

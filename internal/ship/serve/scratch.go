@@ -13,8 +13,9 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// scratch gives random access to the blobs in RKE2's archives. The first request for one starts a pass that unpacks all
-// of that bundle's blobs into one file. The file is unlinked, so nothing is left behind after a crash.
+// scratch gives random access to the blobs in RKE2's archives. It keeps the layers that the scan for a manifest offers
+// it. A request for any other starts a pass that unpacks the rest of that archive. All go into one file, which is
+// unlinked, so nothing is left behind after a crash.
 type scratch struct {
 	life   context.Context
 	log    Log
@@ -30,7 +31,7 @@ type scratch struct {
 	unusable bool
 	size     int64
 	places   map[store.Digest]*place
-	running  map[*catalog.Catalog]*pass
+	running  map[*catalog.Archive]*pass
 }
 
 // place is a blob's position in the file. filled is closed once the blob has been written.
@@ -39,14 +40,14 @@ type place struct {
 	filled chan struct{}
 }
 
-// pass unpacks one bundle's archives. err is set once done is closed.
+// pass unpacks one archive. err is set once done is closed.
 type pass struct {
 	done chan struct{}
 	err  error
 }
 
 func newScratch(life context.Context, dir string, log Log) *scratch {
-	s := &scratch{life: life, log: log, streams: make(chan struct{}, maxStreams), places: map[store.Digest]*place{}, running: map[*catalog.Catalog]*pass{}}
+	s := &scratch{life: life, log: log, streams: make(chan struct{}, maxStreams), places: map[store.Digest]*place{}, running: map[*catalog.Archive]*pass{}}
 	var err error
 	if s.file, err = os.CreateTemp(dir, "bundler-serve-"); err == nil {
 		err = os.Remove(s.file.Name())
@@ -76,15 +77,18 @@ func (s *scratch) close() error {
 	return s.file.Close()
 }
 
-func (s *scratch) origin(c *catalog.Catalog, d oci.Descriptor) origin {
+func (s *scratch) origin(a *catalog.Archive, d oci.Descriptor) origin {
+	if config, ok := a.Config(d.Digest); ok {
+		return inMemory(config)
+	}
 	return func(ctx context.Context) (oci.Section, error) {
 		for {
-			at, unpacking := s.request(c, d)
+			at, unpacking := s.request(a, d)
 			switch {
 			case isClosed(at.filled):
 				return borrowed{io.NewSectionReader(s.file, at.offset, d.Size)}, nil
 			case unpacking == nil:
-				return streamSection(ctx, c, d, s.streams), nil
+				return streamSection(ctx, a, d, s.streams), nil
 			}
 			select {
 			case <-ctx.Done():
@@ -100,19 +104,19 @@ func (s *scratch) origin(c *catalog.Catalog, d oci.Descriptor) origin {
 }
 
 // request returns d's place, and the pass that will fill it, if it is empty and can be filled.
-func (s *scratch) request(c *catalog.Catalog, d oci.Descriptor) (*place, *pass) {
+func (s *scratch) request(a *catalog.Archive, d oci.Descriptor) (*place, *pass) {
 	at := s.reserve(d)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.unusable || isClosed(at.filled) {
 		return at, nil
 	}
-	if s.running[c] == nil {
+	if s.running[a] == nil {
 		started := &pass{done: make(chan struct{})}
-		s.running[c] = started
-		s.passes.Go(func() { s.unpack(c, started) })
+		s.running[a] = started
+		s.passes.Go(func() { s.unpack(a, started) })
 	}
-	return at, s.running[c]
+	return at, s.running[a]
 }
 
 func (s *scratch) reserve(d oci.Descriptor) *place {
@@ -131,11 +135,11 @@ func (s *scratch) lacks(digest store.Digest) bool {
 	return s.places[digest] == nil || !isClosed(s.places[digest].filled)
 }
 
-func (s *scratch) unpack(c *catalog.Catalog, p *pass) {
+func (s *scratch) unpack(a *catalog.Archive, p *pass) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	buffer := make([]byte, 256<<10)
-	err := c.Packed(s.life, s.lacks, func(d oci.Descriptor, r io.Reader) error {
+	err := a.Unpack(s.life, s.lacks, func(d oci.Descriptor, r io.Reader) error {
 		at := s.reserve(d)
 		_, err := io.CopyBuffer(io.NewOffsetWriter(s.file, at.offset), r, buffer)
 		if err == nil {
@@ -151,7 +155,7 @@ func (s *scratch) unpack(c *catalog.Catalog, p *pass) {
 	} else {
 		p.err = err
 	}
-	delete(s.running, c)
+	delete(s.running, a)
 	close(p.done)
 }
 

@@ -49,11 +49,13 @@ type Site struct {
 	// files and repoFiles are by URL path.
 	files     map[string]file
 	repoFiles map[string]string
-	// blobs deduplicates content across bundles. It is used only while repositories are built, and needs no lock.
-	blobs map[store.Blob]*blob
+	// blobs deduplicates content across bundles. Once requests can come, arranging guards it.
+	blobs     map[store.Blob]*blob
+	arranging sync.Mutex
 
-	// early has the images that are known without unpacking. all is set once indexed is closed.
+	// early has the images that are known without reading an archive. all and deferred are set once indexed is closed.
 	early, all *imageSet
+	deferred   deferred
 	indexed    chan struct{}
 	scratch    *scratch
 }
@@ -74,7 +76,7 @@ type file struct {
 	content   *blob
 }
 
-// New reads the bundles' metadata and charts, and starts to read RKE2's image archives in the background. Each Source
+// New reads the bundles' metadata and charts, and starts to check RKE2's image archives in the background. Each Source
 // must be an oci.Local. If bundles share a tag, the last wins. Blobs are unpacked to scratchDir.
 func New(ctx context.Context, bundles []*bundle.Bundle, scratchDir string, log Log) (*Site, error) {
 	s := &Site{
@@ -99,6 +101,7 @@ func New(ctx context.Context, bundles []*bundle.Bundle, scratchDir string, log L
 func (s *Site) Close() error {
 	s.end()
 	s.reading.Wait()
+	s.deferred.wait()
 	return s.scratch.close()
 }
 

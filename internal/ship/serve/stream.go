@@ -14,15 +14,15 @@ const maxStreams = 4
 // stream reads a blob straight from its archive, by unpacking all that comes before the bytes asked for.
 type stream struct {
 	ctx   context.Context
-	open  func() (io.ReadCloser, error)
+	open  func() io.ReadCloser
 	slots chan struct{}
 	// r is set while the stream has a slot, and has given offset bytes.
 	r      io.ReadCloser
 	offset int64
 }
 
-func streamSection(ctx context.Context, c *catalog.Catalog, d oci.Descriptor, slots chan struct{}) oci.Section {
-	s := &stream{ctx: ctx, slots: slots, open: func() (io.ReadCloser, error) { return c.Open(ctx, d) }}
+func streamSection(ctx context.Context, a *catalog.Archive, d oci.Descriptor, slots chan struct{}) oci.Section {
+	s := &stream{ctx: ctx, slots: slots, open: func() io.ReadCloser { return a.Open(ctx, d.Digest) }}
 	return struct {
 		*io.SectionReader
 		io.Closer
@@ -54,12 +54,7 @@ func (s *stream) restart() error {
 		return s.ctx.Err()
 	case s.slots <- struct{}{}:
 	}
-	r, err := s.open()
-	if err != nil {
-		<-s.slots
-		return err
-	}
-	s.r, s.offset = r, 0
+	s.r, s.offset = s.open(), 0
 	return nil
 }
 
