@@ -3,10 +3,12 @@ package slot
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"path"
 
 	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/scratch"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -33,7 +35,10 @@ func (m *machine) withChunks(ctx context.Context, p *update.Platform, root *io.S
 		}
 		w.Running = map[store.Blob]io.ReaderAt{blob: image, {Digest: m.booted.Root.Hash, Size: root.Size()}: root}
 		m.Stepf("Applying the patch")
-		if err := p.Rebuild(ctx, w); err != nil {
+		switch err := p.Rebuild(ctx, w); {
+		case failure.NoSpace(err):
+			return unchanged(fmt.Errorf("%w\nthe data partition filled up while the patch was applied; free some space, or bring an export made without --patch", err))
+		case err != nil:
 			return unchanged(err)
 		}
 	}
