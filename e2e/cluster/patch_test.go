@@ -53,7 +53,7 @@ func (c *cluster) patch(old, next string) string {
 	return "/media/" + name
 }
 
-// checkRebuilt checks that the node has only an archive of its own making, and that RKE2 and a pod use the release in it.
+// checkRebuilt checks that the node has only an archive of its own making, and that RKE2 and a pod run from it.
 func (s appSite) checkRebuilt() {
 	s.t.Helper()
 	n, tag := s.nodes[0], strings.ReplaceAll(s.release, "+", "-")

@@ -87,7 +87,7 @@ func (j *Job) wayOf(entry bundle.Entry) way {
 	return byLayers
 }
 
-// Repacks reports whether Contents gives another archive with the same images in place of the entry's. The Job may be nil.
+// Repacks reports whether Contents gives another archive with the entry's images. The Job may be nil.
 func (j *Job) Repacks(entry bundle.Entry) bool { return j != nil && j.wayOf(entry) == repacked }
 
 // targets lists the recipes that the entries need.
@@ -124,7 +124,7 @@ func (j *Job) targets(entries []bundle.Entry) ([]store.Digest, error) {
 
 func damaged(err error) error { return failure.Verification.Errorf("the patch is damaged: %w", err) }
 
-// Start unpacks the old content into a file without a name, on the filesystem of dir. Close frees it, even if Start fails.
+// Start unpacks the old content into a scratch file on the filesystem of dir. Close frees it, even if Start fails.
 func (j *Job) Start(ctx context.Context, dir string) (err error) {
 	if j.space, err = scratch.New(dir); err != nil {
 		return fmt.Errorf("a patch needs scratch space: %w", err)
