@@ -119,11 +119,16 @@ func (m *matcher) realign(at, shift int, recent []int) (best alignment, found bo
 			best, score = alignment{start, other}, s
 		}
 	}
-	for start := at; start < at+2*stride && start+keySize <= len(m.fresh); start++ {
-		slot, check := m.hash(m.fresh[start:])
-		entry := m.index[slot]
-		place := int(entry&(1<<placeBits-1)) * stride
-		if entry>>placeBits == check && bytes.HasPrefix(m.old[place:], m.fresh[start:start+keySize]) {
+	// Nearly every look at the index misses the processor's cache. In a loop without branches, the misses overlap.
+	var entries [stride]uint32
+	keys := min(len(entries), len(m.fresh)-keySize-at+1)
+	for i := range keys {
+		slot, check := m.hash(m.fresh[at+i:])
+		entries[i] = m.index[slot] ^ check<<placeBits
+	}
+	for i, entry := range entries[:keys] {
+		start, place := at+i, int(entry)*stride
+		if entry < 1<<placeBits && bytes.HasPrefix(m.old[place:], m.fresh[start:start+keySize]) {
 			consider(start, place-start)
 		}
 	}

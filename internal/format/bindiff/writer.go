@@ -8,18 +8,23 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
+// The thorough encoder gains 6% in ten times as long, so it gets only a stream that is sparseRatio times smaller than
+// what its block gives. That bounds the time for each byte of content.
+const sparseRatio = 20
+
 // Writer writes diffs one after another. An address is a place in the old bytes that a Reader will be given.
 type Writer struct {
-	out     io.Writer
-	matcher matcher
-	// thorough packs the small streams, and quick the literals, which may run to gigabytes.
+	out             io.Writer
+	matcher         matcher
 	thorough, quick *zstd.Encoder
 
 	block [streams][]byte
 	frame []byte
 	// expected is the address at which the last step would have gone on, and gap counts the bytes since a correction.
 	expected, gap int64
-	err           error
+	// made counts the bytes that the block gives.
+	made int64
+	err  error
 }
 
 // NewWriter returns a Writer to out. An error of out is kept until Flush.
@@ -106,7 +111,7 @@ func (w *Writer) step(address, matched int64, literal []byte) {
 	w.block[steps] = binary.AppendVarint(w.block[steps], address-w.expected)
 	w.block[steps] = binary.AppendUvarint(w.block[steps], uint64(len(literal)))
 	w.block[literals] = append(w.block[literals], literal...)
-	w.expected = address + matched + int64(len(literal))
+	w.expected, w.made = address+matched+int64(len(literal)), w.made+matched+int64(len(literal))
 	for _, stream := range w.block {
 		// No step adds as much as 2*maxStep to a stream.
 		if len(stream) > maxStream-2*maxStep {
@@ -118,9 +123,9 @@ func (w *Writer) step(address, matched int64, literal []byte) {
 
 func (w *Writer) endBlock() {
 	for i, stream := range w.block {
-		encoder := w.thorough
-		if i == literals {
-			encoder = w.quick
+		encoder := w.quick
+		if int64(len(stream))*sparseRatio < w.made {
+			encoder = w.thorough
 		}
 		w.frame = w.frame[:0]
 		if len(stream) > 0 {
@@ -130,7 +135,7 @@ func (w *Writer) endBlock() {
 		w.write(w.frame)
 		w.block[i] = stream[:0]
 	}
-	w.expected, w.gap = 0, 0
+	w.expected, w.gap, w.made = 0, 0, 0
 }
 
 func (w *Writer) write(p []byte) {
