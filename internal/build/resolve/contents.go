@@ -11,27 +11,29 @@ import (
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
-// contents returns what the lock is to record of a platform's archives. Contents pin nothing, so under Options.Locked
-// the lock keeps those that it has, and compose works out whatever is missing or wrong.
+// contents returns what the lock is to record of a platform's archives. Contents pin nothing, and compose works out
+// whatever is missing or wrong. So they are added only with a new pin, and never under Options.Locked.
 func (r *resolver) contents(ctx context.Context, arch rke2.Arch, platform lock.Platform) ([]lock.Contents, error) {
 	previous := r.Previous.Platforms[arch]
 	var all []lock.Contents
 	for _, a := range scan.Archives(arch, platform) {
 		contents, ok := previous.ContentsOf(arch, a.Input)
-		recorded := slices.ContainsFunc(previous.Contents, func(c lock.Contents) bool { return c.Of == a.Name() })
-		if !ok && recorded && r.pins[a.URL] == a.Input {
+		kept := r.pins[a.URL] == a.Input && !r.updating(a.Part)
+		wrong := !ok && slices.ContainsFunc(previous.Contents, func(c lock.Contents) bool { return c.Of == a.Name() })
+		if kept && wrong {
 			r.warnOfWrongContents(a)
 		}
-		if !r.Locked && (!ok || r.updating(a.Part)) {
+		if !r.Locked && (wrong || !kept) {
 			var err error
 			// A lock that has all its pins must stay usable offline.
-			if contents, err = r.readContents(ctx, a); errors.Is(err, fetch.ErrOffline) {
-				continue
-			} else if err != nil {
+			if contents, err = r.readContents(ctx, a); err != nil && !errors.Is(err, fetch.ErrOffline) {
 				return nil, err
 			}
+			ok = err == nil
 		}
-		all = append(all, contents)
+		if ok {
+			all = append(all, contents)
+		}
 	}
 	if r.Locked {
 		return previous.Contents, nil

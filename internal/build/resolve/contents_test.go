@@ -72,7 +72,14 @@ func TestMissingOrWrongContentsInALockNeverReachTheBundle(t *testing.T) {
 				t.Error("the bundle depends on the cache")
 			}
 			p.Cache = t.TempDir()
-			if !ocitest.Must(p.Lock()).Lock.Equal(first.Lock) {
+			var update []string
+			if c.warnings == 0 {
+				if relocked := ocitest.Must(p.Lock()); relocked.Changed || relocked.Downloaded > 0 {
+					t.Error("locking downloaded an archive or changed the lock, although no pin is new")
+				}
+				update = []string{"rke2", "cniPlugins"}
+			}
+			if !ocitest.Must(p.Lock(update...)).Lock.Equal(first.Lock) {
 				t.Error("locking did not restore the contents")
 			}
 		})

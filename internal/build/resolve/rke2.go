@@ -192,5 +192,6 @@ func (r *resolver) scan(ctx context.Context, version rke2.Version, arch rke2.Arc
 	if slices.Contains(asset.Sets, rke2.Core) && !slices.Contains(pinned.Images, version.RuntimeImage()) {
 		return lock.ImageArchive{}, failure.Verification.Errorf("%s does not hold %s, without which RKE2 %s cannot start; the mirror may have mixed up releases", input.URL, version.RuntimeImage(), version)
 	}
-	return pinned, scan.Archive{Input: input, Arch: arch}.Remember(r.Store, scanned)
+	scan.Archive{Input: input, Arch: arch}.Remember(r.Store, scanned)
+	return pinned, nil
 }

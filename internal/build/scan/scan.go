@@ -79,20 +79,21 @@ func (a Archive) Scan(ctx context.Context, blobs *store.Store) (lock.Contents, e
 	if err != nil {
 		return lock.Contents{}, err
 	}
-	return a.save(blobs, contents)
+	return a.save(blobs, contents), nil
 }
 
 // Remember caches what the caller has found in an image archive, so that Contents need not read it again.
-func (a Archive) Remember(blobs *store.Store, scanned archive.Scanned) error {
-	_, err := a.save(blobs, a.ofImages(scanned))
-	return err
+func (a Archive) Remember(blobs *store.Store, scanned archive.Scanned) {
+	a.save(blobs, a.ofImages(scanned))
 }
 
 func (a Archive) tag() string { return "contents/" + string(a.Arch) + "/" + string(a.Digest) }
 
-func (a Archive) save(blobs *store.Store, contents lock.Contents) (lock.Contents, error) {
+// save returns the contents sealed. It ignores a failure to cache them, so that a read-only cache serves a build.
+func (a Archive) save(blobs *store.Store, contents lock.Contents) lock.Contents {
 	contents = contents.Seal(a.Arch, a.Input)
-	return contents, derived.Save(blobs, a.tag(), contents)
+	_ = derived.Save(blobs, a.tag(), contents)
+	return contents
 }
 
 func (a Archive) unpack(r io.Reader) (lock.Contents, error) {
