@@ -1,9 +1,7 @@
 package build
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,10 +11,9 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-const maxDiskRecordSize = 16 << 20
 
 // diskRecord is what the cache remembers of the last build of disks into one directory. It lets the next build leave
 // them, their signatures and the update where they are, without reading or signing them.
@@ -45,7 +42,8 @@ type diskSet struct {
 func (d diskWriter) keepOrWrite(ctx context.Context) (set diskSet, err error) {
 	// Whatever keeps the inputs from being described, such as a faulty site, is for the full build to report.
 	set.Inputs, _ = d.inputs()
-	if last := d.staging.lastDisks(d.sources.Store); set.Inputs != "" && last.Inputs == set.Inputs && d.staging.holds(last) {
+	last, ok := derived.Load[diskRecord](d.sources.Store, d.staging.diskTag())
+	if ok && last.Inputs == set.Inputs && d.staging.holds(last) {
 		d.Stepf("Keeping the disks and the update, since nothing has changed")
 		for _, warning := range last.Warnings {
 			d.Warnf("%s", warning)
@@ -84,19 +82,6 @@ func (t target) diskTag() string {
 	return "disks in " + dir
 }
 
-// lastDisks returns an empty record if the cache has none, or a damaged one.
-func (t target) lastDisks(cache *store.Store) (last diskRecord) {
-	digest, ok := cache.Tag(t.diskTag())
-	if !ok {
-		return diskRecord{}
-	}
-	data, err := cache.Read(digest, maxDiskRecordSize)
-	if err != nil || json.Unmarshal(data, &last) != nil {
-		return diskRecord{}
-	}
-	return last
-}
-
 // holds reports whether the output directory is as the recorded build left it.
 func (t target) holds(r diskRecord) bool {
 	state, err := t.diskState()
@@ -122,13 +107,7 @@ func (t target) recordDisks(ctx context.Context, cache *store.Store, set diskSet
 	}
 	time.Sleep(state.unsettled)
 	set.State = state.digest
-	data, err := json.Marshal(set.diskRecord)
-	if err != nil {
-		return
-	}
-	if blob, err := cache.Put(bytes.NewReader(data)); err == nil {
-		_ = cache.SetTag(t.diskTag(), blob.Digest)
-	}
+	_ = derived.Save(cache, t.diskTag(), set.diskRecord)
 }
 
 // isPublished reports whether the output directory has this build's files, and not those of one that ran alongside.

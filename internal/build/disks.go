@@ -124,8 +124,8 @@ func (d diskWriter) writeFormats(ctx context.Context, arch rke2.Arch, raw *os.Fi
 		return err
 	}
 	if written.FileSize < written.Size {
-		d.Stepf("Ending %s at %s; `bundler flash` enlarges a copy to os.size, and first boot to its drive's size",
-			filepath.Base(raw.Name()), bytesize.Size(written.FileSize))
+		d.Stepf("Ending %s at %s, short of os.size; first boot fills a larger drive, and for a virtual machine `bundler flash` makes a copy of the full %s",
+			filepath.Base(raw.Name()), bytesize.Size(written.FileSize), bytesize.Size(written.Size))
 	}
 	if err := gpt.Shorten(raw, written.Table, written.FileSize); err != nil {
 		return err

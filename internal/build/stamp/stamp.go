@@ -2,17 +2,14 @@
 package stamp
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/pkg/store"
 )
-
-const maxNoteSize = 1 << 10
 
 // Stamp is the state of a file. Its times are in nanoseconds. No program can set Changed, the inode's ctime.
 type Stamp struct {
@@ -46,13 +43,7 @@ func Recall(cache *store.Store, path string) (blob store.Blob, ok bool) {
 	if err != nil {
 		return blob, false
 	}
-	note, ok := cache.Tag(now.tag())
-	if !ok {
-		return blob, false
-	}
-	data, err := cache.Read(note, maxNoteSize)
-	ok = err == nil && json.Unmarshal(data, &blob) == nil
-	return blob, ok
+	return derived.Load[store.Blob](cache, now.tag())
 }
 
 // Hash calls hash, which reads the file at path, and notes the result for Recall. It takes no note of a file that
@@ -65,18 +56,7 @@ func Hash(cache *store.Store, path string, hash func() (store.Blob, error)) (sto
 		return blob, err
 	}
 	if after, err := Of(path); err == nil && after == before {
-		before.note(cache, blob)
+		_ = derived.Save(cache, before.tag(), blob) // without the note, the file is hashed again
 	}
 	return blob, nil
-}
-
-// note ignores failure, which only means that the file is hashed again.
-func (s Stamp) note(cache *store.Store, blob store.Blob) {
-	data, err := json.Marshal(blob)
-	if err != nil {
-		return
-	}
-	if note, err := cache.Put(bytes.NewReader(data)); err == nil {
-		_ = cache.SetTag(s.tag(), note.Digest)
-	}
 }
