@@ -51,6 +51,9 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	m.root = RootID(m.disk, m.Digest)
 	defer func() { m.notify(err) }()
 	m.checkClock()
+	if err := m.checkDrive(); err != nil {
+		return plan, err
+	}
 	if err := m.arrive(ctx); err != nil {
 		return plan, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,6 +48,8 @@ type guest struct {
 	slept    time.Duration
 	// supplies, unless it is nil, goes on the ESP whenever that is written.
 	supplies diskfile.Supplies
+	// onESP has more files for it.
+	onESP map[string][]byte
 	// later runs once the guest has waited a while.
 	later func()
 }
@@ -72,6 +75,7 @@ func (g *guest) personalise(data []byte) {
 	defer esp.Close()
 	must(g.t, esp.Truncate(34<<20))
 	files := map[string][]byte{bootspec.PersonalFile: data}
+	maps.Copy(files, g.onESP)
 	if g.supplies != nil {
 		files[bootspec.SuppliesFile] = g.supplies
 	}
