@@ -23,6 +23,8 @@ type watched struct {
 	oci.Signable
 	local oci.Local
 	opens atomic.Int64
+	// next, if set, is called at the next opening.
+	next atomic.Pointer[func()]
 }
 
 func (w *watched) Section(d oci.Descriptor) (oci.Section, error) { return w.local.Section(d) }
@@ -30,6 +32,9 @@ func (w *watched) Section(d oci.Descriptor) (oci.Section, error) { return w.loca
 func (w *watched) Open(ctx context.Context, d oci.Descriptor) (io.ReadCloser, error) {
 	if strings.HasSuffix(d.Annotations[oci.AnnotationTitle], ".tar.zst") {
 		w.opens.Add(1)
+		if next := w.next.Swap(nil); next != nil {
+			(*next)()
+		}
 	}
 	return w.Signable.Open(ctx, d)
 }
@@ -78,6 +83,29 @@ func TestTheFirstImageTakesOnePassAndOnlyItsOwnSpace(t *testing.T) {
 	if s.resolve(path) != d.Digest || source.opens.Load() != 2 {
 		t.Errorf("%d passes for two images", source.opens.Load())
 	}
+}
+
+func TestALayerThatASearchKeepsDuringAPassIsServed(t *testing.T) {
+	t.Parallel()
+	built := withLargeLayers(t)
+	source := &watched{Signable: built.Source, local: built.Source.(oci.Local)}
+	built.Source = source
+	s := start(t, built)
+	// The search for etcd passes over the other two large layers.
+	s.layer("rancher/hardened-etcd", "v3.6.6-k3s1-build20251210")
+	firstPath, first := s.layer("rancher/hardened-kubernetes", "v1.34.3-rke2r1-build20251210")
+	keptPath, kept := s.layer("rancher/hardened-coredns", "v1.13.1-build20251204")
+
+	searchOfAnotherArchive := func() {
+		w, done := s.scratch.keep(kept.Digest, kept.Size)
+		ocitest.Must(w.Write(bytes.Repeat([]byte{2}, largeLayer)))
+		done(kept.Digest)
+	}
+	source.next.Store(&searchOfAnotherArchive)
+	if s.resolve(firstPath) != first.Digest || s.resolve(keptPath) != kept.Digest {
+		t.Error("a blob is wrong")
+	}
+	s.scratch.passes.Wait()
 }
 
 func TestImagesPulledAtOnceHaveTheDigestsOfOneSearchForAll(t *testing.T) {

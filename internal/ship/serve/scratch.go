@@ -141,6 +141,9 @@ func (s *scratch) unpack(a *catalog.Archive, p *pass) {
 	buffer := make([]byte, 256<<10)
 	err := a.Unpack(s.life, s.lacks, func(d oci.Descriptor, r io.Reader) error {
 		at := s.reserve(d)
+		if isClosed(at.filled) { // a search has kept it since this pass began
+			return nil
+		}
 		_, err := io.CopyBuffer(io.NewOffsetWriter(s.file, at.offset), r, buffer)
 		if err == nil {
 			close(at.filled)
