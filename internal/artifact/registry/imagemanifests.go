@@ -15,7 +15,7 @@ func (p *ImagePush) manifests(ctx context.Context, to *destination) error {
 			}
 			stored, err := p.store(ctx, to, m)
 			if err != nil {
-				return err
+				return blameZstd(m, err)
 			}
 			to.stored[m.Digest] = stored
 		}

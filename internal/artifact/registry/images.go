@@ -75,13 +75,14 @@ func (c *Client) NewImagePush(host string) *ImagePush {
 	return &ImagePush{client: c, host: host, byPath: map[string]*destination{}, packings: map[store.Digest][]heldBlob{}, holders: map[store.Digest]*destination{}}
 }
 
-// Push sends what the registry lacks of images. It sets no tag until every image is complete.
+// Push sends what the registry lacks of images. It sets no tag until every image is complete. After an
+// error, the result counts what was sent until then.
 func (p *ImagePush) Push(ctx context.Context, images []Image, blobs ImageBlobs) (PushedImages, error) {
 	p.source = blobs
 	p.distribute(images)
 	for _, step := range []func(context.Context) error{p.blobs, p.each(p.manifests), p.each(p.tags)} {
 		if err := step(ctx); err != nil {
-			return PushedImages{}, err
+			return p.result(), err
 		}
 	}
 	return p.result(), nil

@@ -3,7 +3,10 @@ package registry
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -22,6 +25,22 @@ const (
 	Zstd Compression = v1.MediaTypeImageLayerZstd
 	Gzip Compression = v1.MediaTypeImageLayerGzip
 )
+
+// ErrZstdRefused marks the refusal of a manifest with a layer that Compress made with Zstd. Some registries take only
+// the media types on a list.
+var ErrZstdRefused = errors.New("the registry may not take zstd layers")
+
+// blameZstd adds ErrZstdRefused to the error from storing m, if that may be its cause.
+func blameZstd(m oci.Content, err error) error {
+	doc, _ := m.Decode()
+	ours := func(layer oci.Descriptor) bool {
+		return layer.MediaType == string(Zstd) && layer.Annotations[annotationUnpacks] != ""
+	}
+	if code := statusOf(err); code != http.StatusBadRequest && code != http.StatusUnsupportedMediaType || !slices.ContainsFunc(doc.Layers, ours) {
+		return err
+	}
+	return fmt.Errorf("%w; %w", err, ErrZstdRefused)
+}
 
 // zstdWindow is the largest that the format recommends, and so one that every decoder accepts.
 const zstdWindow = 8 << 20

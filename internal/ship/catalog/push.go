@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
@@ -21,7 +22,21 @@ type PushOptions struct {
 // Push gives a registry every image, and returns them as it then has them. An image that it has under the tag already
 // is left as it is packed there, and one of RKE2's archives is not unpacked if that holds for all its images.
 func (all *Archives) Push(ctx context.Context, client *registry.Client, o PushOptions) (*Catalog, registry.PushedImages, error) {
-	p := &push{Archives: all, PushOptions: o, to: client.NewImagePush(o.Site.Host), claims: map[imageref.Reference][]*claim{}}
+	if all.release.Minor < firstZstdMinor {
+		return all.pushAs(ctx, client, o, registry.Gzip)
+	}
+	c, first, err := all.pushAs(ctx, client, o, registry.Zstd)
+	if !errors.Is(err, registry.ErrZstdRefused) {
+		return c, first, err
+	}
+	o.Stepf("%s refuses an image with zstd layers; trying gzip", o.Site.Host)
+	c, second, err := all.pushAs(ctx, client, o, registry.Gzip)
+	second.Sent += first.Sent
+	return c, second, err
+}
+
+func (all *Archives) pushAs(ctx context.Context, client *registry.Client, o PushOptions, as registry.Compression) (*Catalog, registry.PushedImages, error) {
+	p := &push{Archives: all, PushOptions: o, as: as, to: client.NewImagePush(o.Site.Host), claims: map[imageref.Reference][]*claim{}}
 	for _, step := range []func(context.Context) error{p.lookUp, p.choose, p.checkTags, p.compress} {
 		if err := step(ctx); err != nil {
 			return nil, registry.PushedImages{}, err
@@ -34,6 +49,7 @@ func (all *Archives) Push(ctx context.Context, client *registry.Client, o PushOp
 type push struct {
 	*Archives
 	PushOptions
+	as     registry.Compression
 	to     *registry.ImagePush
 	claims map[imageref.Reference][]*claim
 

@@ -164,6 +164,43 @@ func TestAnOldReleaseGetsGzip(t *testing.T) {
 	}
 }
 
+func TestARegistryThatRefusesZstdGetsGzip(t *testing.T) {
+	built, s := published(t, thisRelease, "amd64", 1<<20).MustBuild(), newSite(t)
+	s.before = func(r *http.Request) int {
+		body := ocitest.Must(io.ReadAll(r.Body))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if strings.Contains(r.URL.Path, "/manifests/") && bytes.Contains(body, []byte(v1.MediaTypeImageLayerZstd)) {
+			return http.StatusBadRequest
+		}
+		return 0
+	}
+	if pushed := s.mustPush(built); pushed.Moved != nil {
+		t.Errorf("moved %v", pushed.Moved)
+	}
+	if m, _ := s.manifestOf(etcd); m.Layers[0].MediaType != v1.MediaTypeImageLayerGzip {
+		t.Errorf("the layer is %+v", m.Layers[0])
+	}
+	if pushed := s.mustPush(built); pushed.Sent != 0 {
+		t.Errorf("a second push sent %d bytes", pushed.Sent)
+	}
+}
+
+func TestDigestsChangeOnlyForALargeSavingAndThePushSaysSo(t *testing.T) {
+	for size, changes := range map[int]bool{400 << 10: false, 2 << 20: true} {
+		p, s := buildtest.Empty(t), newSite(t)
+		p.Must(p.Upstream.Release(upstream.Release{Tag: thisRelease, Sets: []rke2.ImageSet{"core", "canal"}, Runnable: map[string]upstream.Runnable{"hardened-etcd": program(1, size)}}))
+		p.SetProfile("rke2: {version: " + thisRelease + "}")
+		built, said := p.MustBuild(), false
+		options := catalog.PushOptions{Site: registry.Site{Host: s.host}, Stepf: func(format string, _ ...any) { said = said || strings.Contains(format, "a new digest") }}
+		_, _, err := ocitest.Must(catalog.Open(t.Context(), built.Bundle)).Push(t.Context(), s.Client, options)
+		p.Must(err)
+		stored := find(t, ocitest.Must(catalog.Read(t.Context(), built.Bundle)), "docker.io/"+etcd).Root.Digest
+		if _, got := s.manifestOf(etcd); (got != stored) != changes || said != changes {
+			t.Errorf("a layer of %d bytes: the digest went from %s to %s, and the push said so: %v", size, stored, got, said)
+		}
+	}
+}
+
 func TestALostBlobIsSentAgainUnderTheSameDigest(t *testing.T) {
 	built := published(t, thisRelease, "amd64", 1<<20).MustBuild()
 	for _, plain := range []bool{false, true} {
