@@ -30,7 +30,7 @@ const (
 	maxSize    = 1 << offsetBits
 
 	// MaxRatio bounds the work that a patch can ask for. Before it is packed, content has at most that many times its
-	// size, plus allowance. The same holds for what is unpacked from the content that the reader has.
+	// size, plus allowance. The same holds for what is unpacked from each piece that the reader has.
 	MaxRatio  = 128
 	allowance = 64 << 20
 )
@@ -96,20 +96,15 @@ func (s source) size() (size int64) {
 
 // check refuses an index that points outside itself or the data, or that asks for work out of proportion.
 func (x *index) check(dataSize int64) error {
-	var held, unpacked, read int64
+	sizes := make([]int64, len(x.Sources))
 	for i, s := range x.Sources {
-		if err := x.checkSource(i, s); err != nil {
+		if err := checkSource(s, sizes[:i]); err != nil {
 			return fmt.Errorf("source %d: %w", i, err)
 		}
-		if s.Held != nil {
-			held += s.size()
-		}
-		for _, span := range s.Spans {
-			unpacked, read = unpacked+span.Size, read+span.Length
-		}
+		sizes[i] = s.size()
 	}
-	if !inRange(held) || max(unpacked, read) > MaxRatio*held+allowance {
-		return fmt.Errorf("it unpacks %d bytes from %d", unpacked, held)
+	if err := x.checkUnpacking(); err != nil {
+		return err
 	}
 	for digest, r := range x.Recipes {
 		work, err := x.checkSteps(r.Steps, dataSize, 0)
@@ -123,8 +118,34 @@ func (x *index) check(dataSize int64) error {
 	return nil
 }
 
-func (x *index) checkSource(i int, s source) error {
-	if s.Held == nil && (s.From < 0 || s.From >= i) || s.Held != nil && len(s.Spans) > 0 {
+// checkUnpacking charges each span to the held content that it comes from. A node verifies the size only of what it
+// uses, so the size that a patch claims for one piece must not pay for unpacking another. All share one allowance.
+func (x *index) checkUnpacking() error {
+	origins := make([]*Held, len(x.Sources))
+	work := map[store.Blob]int64{}
+	var excess int64
+	for i, s := range x.Sources {
+		origins[i] = s.Held
+		if s.Held != nil {
+			continue
+		}
+		origins[i] = origins[s.From]
+		held := origins[i].Blob
+		excess -= max(work[held]-MaxRatio*held.Size, 0)
+		for _, span := range s.Spans {
+			work[held] += max(span.Size, span.Length)
+		}
+		excess += max(work[held]-MaxRatio*held.Size, 0)
+		if excess > allowance {
+			return fmt.Errorf("it unpacks %d bytes from %d", work[held], held.Size)
+		}
+	}
+	return nil
+}
+
+// checkSource takes the sizes of the sources that come before s.
+func checkSource(s source, earlier []int64) error {
+	if s.Held == nil && (s.From < 0 || s.From >= len(earlier)) || s.Held != nil && len(s.Spans) > 0 {
 		return errors.New("it is neither held nor made from an earlier source")
 	}
 	if s.Held != nil {
@@ -133,7 +154,7 @@ func (x *index) checkSource(i int, s source) error {
 		}
 	}
 	for _, span := range s.Spans {
-		if !inRange(span.Offset, span.Length, span.Size) || span.Offset+span.Length > x.Sources[s.From].size() {
+		if !inRange(span.Offset, span.Length, span.Size) || span.Offset+span.Length > earlier[s.From] {
 			return errors.New("a span is out of bounds")
 		}
 	}

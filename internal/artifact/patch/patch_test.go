@@ -100,6 +100,8 @@ func TestAPatchOutOfBoundsIsRefused(t *testing.T) {
 		{`{"spans"`, `{"from":1,"spans"`, "an earlier source"},
 		{span, `{"offset":1,` + span[1:], "a span is out of bounds"},
 		{span, `{"packing":"hole","size":100000000}`, "it unpacks 100000000 bytes"},
+		{span + "]}", `{"packing":"hole","size":100000000}]},` + strings.Replace(held, `"size":`, `"size":1000000`, 1), "it unpacks 100000000 bytes"},
+		{span + "]}", span + "]}" + strings.Repeat(`,{"spans":[{"packing":"hole","size":1000000}]}`, 68), "it unpacks 68000"},
 		{`"size":15`, `"size":16`, "unpacking the old content"},
 		{`"zstd"`, `"gzip"`, "unpacking the old content"},
 		{`"zstd"`, `"lzma"`, "is unknown"},
@@ -154,4 +156,13 @@ func FuzzPatch(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestContentThatIsNamedTwiceIsNeededOnce(t *testing.T) {
+	t.Parallel()
+	file := assemble(strings.NewReplacer(span+"]}", span+"]},"+held, `"reads":[1]`, `"reads":[1,2]`).Replace(index), diff)
+	p := ocitest.Must(patch.Open(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file)))))
+	if needs := ocitest.Must(p.Needs([]store.Digest{target})); len(needs.Held) != 1 {
+		t.Errorf("the node would look for, and hash, %v", needs.Held)
+	}
 }

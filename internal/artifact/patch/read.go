@@ -85,7 +85,7 @@ func (p *Patch) Targets() []store.Digest { return slices.Sorted(maps.Keys(p.inde
 
 // Needs is what it takes to follow some of a patch's recipes.
 type Needs struct {
-	// Held lists the content that the reader must have.
+	// Held lists the content that the reader must have, each piece once.
 	Held []Held
 	// Scratch is the space for what is unpacked from that.
 	Scratch int64
@@ -112,11 +112,12 @@ func (p *Patch) Needs(targets []store.Digest) (*Needs, error) {
 			return nil, failure.Input.Errorf("this program's encoder %.40q does not give the same bytes as that of the bundler which made the patch; use programs of one release, or export without --patch", e)
 		}
 	}
+	listed := map[Held]bool{}
 	for i, s := range slices.Backward(p.index.Sources) {
 		switch {
-		case !n.sources[i]:
+		case !n.sources[i], s.Held != nil && listed[*s.Held]:
 		case s.Held != nil:
-			n.Held = append(n.Held, *s.Held)
+			n.Held, listed[*s.Held] = append(n.Held, *s.Held), true
 		default:
 			n.sources[s.From] = true
 			if !inPlace(s.Spans) {

@@ -46,6 +46,10 @@ func (r *Reader) Apply(w io.Writer, diff io.Reader, old io.ReaderAt, size int64)
 			}
 			size -= n
 		}
+		// Without this, a short diff could have the reader unpack whole streams for each byte that it makes.
+		if len(b.streams[gaps])+len(b.streams[corrections])+len(b.streams[literals]) > 0 {
+			return malformed("a block holds more than its steps use")
+		}
 	}
 	return nil
 }
