@@ -65,14 +65,23 @@ func contentsOf(images []Image, index description, size int64) Contents {
 	return Contents{Listing: store.BlobOf(listing.Encode()).Digest, Size: size}
 }
 
-// unpackedSize returns the size of a member, or the size in its trailer if it is gzipped and that is larger.
-// start is the member's first bytes.
+// unpackedSize returns the most that a member is taken to unpack to. start is its first bytes.
 func unpackedSize(size int64, start []byte, rest *tail) (int64, error) {
-	if Suffix(start[:min(len(start), 2)]) != ".gz" || size < int64(len(rest.last)) {
+	// generousRatio is far above what programs compress by.
+	const generousRatio = 32
+	switch Suffix(start[:min(len(start), sniffSize)]) {
+	case "":
 		return size, nil
+	case ".gz":
+		// The trailer tells too little if the stream has several members, as eStargz has, or if it is over 4 GiB.
+		_, err := io.Copy(io.Discard, rest)
+		if stated := int64(binary.LittleEndian.Uint32(rest.last[:])); stated >= size/2 {
+			return max(size, stated), err
+		} else if err != nil {
+			return 0, err
+		}
 	}
-	_, err := io.Copy(io.Discard, rest)
-	return max(size, int64(binary.LittleEndian.Uint32(rest.last[:]))), err
+	return generousRatio * size, nil
 }
 
 // tail remembers the last bytes that were read through it.

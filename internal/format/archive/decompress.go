@@ -42,6 +42,9 @@ func DecompressWithin(r io.Reader, name string, window uint64) (io.ReadCloser, e
 	return io.NopCloser(r), nil
 }
 
+// sniffSize is the number of bytes that Suffix looks at.
+const sniffSize = 10
+
 // Suffix returns the file suffix of the compression that the first ten bytes of a file show, or "" for none.
 func Suffix(start []byte) string {
 	switch text := string(start); {
@@ -60,7 +63,7 @@ func Suffix(start []byte) string {
 // Sniff is Decompress that detects the compression from the content.
 func Sniff(r io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(r, 64<<10)
-	start, err := buffered.Peek(10)
+	start, err := buffered.Peek(sniffSize)
 	if err != nil && err != io.EOF {
 		return nil, err
 	}

@@ -118,7 +118,7 @@ func (s *imageScan) visit(header *tar.Header, rawName string, content io.Reader)
 	}
 	wanted := header.Size
 	if wanted > maxDescription {
-		wanted = 2
+		wanted = sniffSize
 	}
 	rest := &tail{r: content}
 	start, err := io.ReadAll(io.LimitReader(rest, wanted))

@@ -6,12 +6,16 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/scratch"
+	"github.com/bundler/bundler/internal/dev/edits"
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/format/archive"
@@ -125,4 +129,19 @@ func TestOnlyTheSignedContentsAreWritten(t *testing.T) {
 	blobs := ocitest.Must(repack.Unpack(bytes.NewReader(good), "a.tar", space, func(store.Digest) bool { return true }))
 	blobs[digest(top)] = io.NewSectionReader(strings.NewReader("pot"), 0, 3)
 	expect.Error(t, ocitest.Must(repack.NewPlan(contents, blobs.Open)).Write(io.Discard), failure.Verification, string(digest(top)))
+}
+
+func TestLayersThatDoNotStateTheirSizeAreWritten(t *testing.T) {
+	t.Parallel()
+	layer := string(edits.Program(rand.New(rand.NewPCG(1, 1)), 4<<20))
+	config := fmt.Sprintf(`{"rootfs":{"diff_ids":[%q]}}`, digest(layer))
+	for name, packed := range map[string]string{
+		"zstd":                 string(ocitest.Must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest))).EncodeAll([]byte(layer), nil)),
+		"several gzip members": gzipped(layer, 1) + gzipped("", 1),
+	} {
+		data := tarOf("c.json", config, "1", packed, "manifest.json", `[{"Config":"c.json","Layers":["1"]}]`)
+		if _, err := rewrite(t, data, "a.tar", scan(data, "a.tar").Contents); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
 }
