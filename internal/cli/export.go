@@ -41,7 +41,7 @@ func newExport(con *cmdutil.Console) *cobra.Command {
 	var o exportOptions
 	cmd := &cobra.Command{
 		Use:   "export BUNDLE -o FILE",
-		Short: "Pack a bundle into one file, parts of one, or a delta",
+		Short: "Pack a bundle into one file, parts of one, a delta or a patch",
 		Long: `Write the bundle and its signatures as one tar of an OCI layout, the same bytes
 every time. Each byte is hashed on the way. An earlier export of that name is
 replaced only once the new one is whole, and any other file only with --force.
@@ -118,6 +118,12 @@ func (o *exportOptions) run(ctx context.Context, con *cmdutil.Console, arg strin
 	}
 	if !plan.Signed && !o.force {
 		return failure.Input.Errorf("%s has no signature, so sites would refuse it, and an export cannot be signed; add one with `bundler sign`, or pass --force to export it as it is", arg)
+	}
+	if o.patch && pipe == nil {
+		// A patch takes minutes to make, so do not wait for Save to refuse the file.
+		if _, err := export.Target(o.output, o.guard(arg)); err != nil {
+			return err
+		}
 	}
 	if o.patch {
 		release, err := o.addPatch(ctx, con, old, a, since)

@@ -52,7 +52,8 @@ one at a time, then the agents. An agent is drained only if RKE2 or the machine
 must restart. The Plans run the signed image in DIR/rollout, which holds
 bundler-node and what it installs.
 
-Give a bundle for hosts, an update for disks, or both. Either may be a delta.
+Give a bundle for hosts, an update for disks, or both. Either may be a delta or
+a patch.
 
 With --site, each node also takes the file of its own site, and keeps the one that
 it has if there is none. With --site alone, only site files are renewed, on hosts

@@ -86,7 +86,11 @@ func (e *Export) Needs(missing []oci.Descriptor) error {
 	if len(missing) > 1 {
 		what = bytesize.Size(oci.TotalSize(missing)) + " of omitted blobs, starting with " + what
 	}
-	return failure.Input.Errorf("%s is a delta, and needs %s as its base, for %s", e.archive.path, e.Base, what)
+	kind := "a delta"
+	if e.patch != nil {
+		kind = "a patch"
+	}
+	return failure.Input.Errorf("%s is %s, and needs %s as its base, for %s", e.archive.path, kind, e.Base, what)
 }
 
 // Open implements oci.Source.

@@ -35,7 +35,7 @@ func Objection(path string) string {
 		if err != nil {
 			break
 		}
-		if member.Name != oci.MarkerFile && member.Name != oci.IndexFile && !strings.HasPrefix(member.Name, oci.BlobName("")) {
+		if !slices.Contains([]string{oci.MarkerFile, oci.IndexFile, patchFile}, member.Name) && !strings.HasPrefix(member.Name, oci.BlobName("")) {
 			return "holds more than an export"
 		}
 	}

@@ -25,15 +25,21 @@ import (
 // FAT32 is the size of the largest file that FAT32 holds.
 const FAT32 = 4<<30 - 1
 
-// Save writes the tar to path. If partSize is not 0, it writes parts beside path and their list to path, and returns
-// their names. An earlier export at path stays complete until the final rename, and its parts are removed after it.
-func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard userfile.Guard, progress oci.Progress) ([]string, error) {
+// Target returns the file that an export to path would write, and fails if that must not be replaced.
+func Target(path string, guard userfile.Guard) (string, error) {
 	path, err := userfile.Resolve(path)
 	if err == nil {
 		err = guard.CheckFile(path, Objection)
 	}
+	return path, failure.Input.Mark(err)
+}
+
+// Save writes the tar to path. If partSize is not 0, it writes parts beside path and their list to path, and returns
+// their names. An earlier export at path stays complete until the final rename, and its parts are removed after it.
+func (p *Plan) Save(ctx context.Context, path string, partSize int64, guard userfile.Guard, progress oci.Progress) ([]string, error) {
+	path, err := Target(path, guard)
 	if err != nil {
-		return nil, failure.Input.Mark(err)
+		return nil, err
 	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	parts := &partList{size: p.Size, partSize: partSize}

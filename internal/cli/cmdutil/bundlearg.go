@@ -25,5 +25,5 @@ type BaseFlag []string
 
 // Register adds the flag.
 func (b *BaseFlag) Register(flags *pflag.FlagSet) {
-	flags.StringArrayVar((*[]string)(b), "base", nil, "take what a delta leaves out from this `BUNDLE`; repeatable")
+	flags.StringArrayVar((*[]string)(b), "base", nil, "take what a delta or a patch leaves out from this `BUNDLE`; repeatable")
 }

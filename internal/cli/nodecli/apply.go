@@ -42,7 +42,7 @@ func newApply(con *cmdutil.Console) *cobra.Command {
 		Short: "Install or upgrade this node from a bundle",
 		Long: `Verify the bundle, check the host, stage the content, then switch to it as a new
 generation. If it is interrupted, run it again. Applying the same bundle twice
-changes nothing. What a delta omits is taken from the node's generations.
+changes nothing. A delta or a patch takes what it omits from the node's generations.
 
 A bundle whose profile has sites needs --site once; the node keeps its site file.
 Without BUNDLE, --site renews that file alone, as a generation that rollback undoes,
