@@ -76,7 +76,7 @@ func (r *run) switchTo(ctx context.Context, to *generation, rollback bool) (Plan
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := w.checkWritable(w.unpooled); err != nil {
+	if err := cmp.Or(r.checkHost(w, false), w.checkWritable(w.unpooled)); err != nil {
 		return Plan{}, err
 	}
 	if err := r.review(ctx, w); err != nil {

@@ -1,6 +1,7 @@
 package generation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,10 +117,12 @@ func (r *run) apply(ctx context.Context, from source) (Plan, error) {
 	return r.executeOnHost(ctx, w)
 }
 
-// obtain gives the pool what it lacks for the plan, and verifies the source.
+// obtain checks the host, gives the pool what it lacks for the plan, and verifies the source.
 func (r *run) obtain(ctx context.Context, from source, w *work) error {
 	defer r.closePooled()
-	if err := r.gather(ctx, &from, w); err != nil {
+	// A patch adds to the space that the host must have, but the host's own faults are the first to report.
+	lack := r.gather(ctx, &from, w)
+	if err := cmp.Or(r.checkHost(w, false), lack); err != nil {
 		return err
 	}
 	return errors.Join(explainDamage(r.fillPool(ctx, from, w)), from.job.Close())
@@ -134,6 +137,9 @@ func (r *run) recognise(to *generation) *generation {
 		}
 	}
 	for i, f := range to.Files {
+		if f.mayBeRepacked() {
+			r.state.relink(f.Content())
+		}
 		if f.Recipe != "" {
 			to.Files[i].Digest = assembled[f.Recipe]
 		} else if versions := r.versionsOf(f); len(versions) > 0 {

@@ -16,7 +16,7 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// planPatch makes sure that the source's patch, if it has one, can give the entries, and that there is room for that.
+// planPatch makes sure that the source's patch, if it has one, can give the entries, and adds the space for that.
 func (r *run) planPatch(ctx context.Context, from *source, entries []bundle.Entry, w *work) error {
 	recipes, err := export.PatchOf(ctx, from.bundle.Source)
 	if recipes == nil {
@@ -37,7 +37,7 @@ func (r *run) planPatch(ctx context.Context, from *source, entries []bundle.Entr
 			w.need(imagePoolDir+"/repacked", entry.Size/2)
 		}
 	}
-	return r.Host.CheckSpace(w.space)
+	return nil
 }
 
 // startPatch unpacks the old content on the filesystem of the pool, which a new node has yet to create.

@@ -83,7 +83,7 @@ func (r *run) prepare(ctx context.Context, to *generation, rollback bool) (*work
 			return nil, failure.Input.Mark(err)
 		}
 	}
-	return w, r.checkHost(w, false)
+	return w, nil
 }
 
 // review completes a host's plan from the generation's verified content. It writes nothing.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/bundlepatch"
@@ -60,12 +61,30 @@ func (r *run) versionsOf(f file) (versions []file) {
 func (s *state) archivesFor(digest store.Digest) (files []file) {
 	for _, g := range s.generations() {
 		for _, f := range g.Files {
-			if inImages(f.Path) && f.Recipe == "" && f.Size > 0 && f.asInBundle().Digest == digest {
+			if inImages(f.Path) && f.Recipe == "" && f.Size > 0 && (f.asInBundle().Digest == digest || f.lostLinkTo(digest)) {
 				files = append(files, f)
 			}
 		}
 	}
 	return files
+}
+
+// lostLinkTo reports whether the file was packed for the archive with this digest, and has lost its StandsFor. That
+// happens when a program that knows no patches rewrites the state. The path still has the start of the digest.
+func (f file) lostLinkTo(digest store.Digest) bool {
+	return f.StandsFor.Digest == "" && f.mayBeRepacked() && f.Digest.Short() != digest.Short() &&
+		strings.HasSuffix(f.Path, "."+digest.Short()+".tar.zst")
+}
+
+// relink gives StandsFor back to the files that have lost their link to one of the bundle's archives.
+func (s *state) relink(archive store.Blob) {
+	for _, g := range s.generations() {
+		for i, f := range g.Files {
+			if f.lostLinkTo(archive.Digest) {
+				g.Files[i].StandsFor = archive
+			}
+		}
+	}
 }
 
 // intactVersion is verifyPooled that may return another version of a damaged archive, as after a repair that was made
