@@ -254,6 +254,8 @@ func TestNoDiskIsMadeFromWhatRotsInTheCache(t *testing.T) {
 	disk := slices.Concat(buildEdge, []string{"--format", "qcow2", "--node-binary", "node"})
 	s.exits(0, disk...)
 	s.flip(s.cached(layer.Digest), int64(bytes.Index(layer.Data, []byte("Stand-in OS"))), true)
+	// An unchanged rebuild would keep the good disk, and not read the base.
+	s.write("node", string(fakeos.ELF(rke2.AMD64, elf.ET_EXEC))+"another build")
 	s.failsHarmlessly(3, "run the command again", disk...)
 	s.exits(0, disk...)
 
