@@ -12,9 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
-	"github.com/bundler/bundler/internal/spec/rke2"
-	"github.com/bundler/bundler/pkg/layout"
-	"github.com/bundler/bundler/pkg/store"
 )
 
 // unfilledSuffix ends the name of a template that extract cannot fill in, so that nothing takes it for the real file.
@@ -67,8 +64,7 @@ func (o *extractOptions) plan(ctx context.Context, p *bundle.Platform, s *site.F
 	if o.node != "" {
 		settings, files = t.id.Config(settings, false), append(files, hostunits.NodeFiles(t.id, t.config.RKE2.Install)...)
 	}
-	text := settings.YAML()
-	t.replace(append(files, hostunits.File{Entry: layout.NewFile(rke2.ConfigFile, 0o600, store.BlobOf(text)), Content: text}))
+	t.replace(append(files, hostunits.ConfigFile(settings)))
 	return t, nil
 }
 

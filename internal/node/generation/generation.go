@@ -109,8 +109,7 @@ func newGeneration(digest store.Digest, p *bundle.Platform, id inventory.Identit
 		}
 	}
 
-	text := config.YAML()
-	own := append(hostunits.NodeFiles(id, g.Install), hostunits.File{Entry: layout.NewFile(rke2.ConfigFile, 0o600, store.BlobOf(text)), Content: text})
+	own := append(hostunits.NodeFiles(id, g.Install), hostunits.ConfigFile(config))
 	var tree layout.Tree
 	generated, recipes := map[string][]byte{}, map[string]bool{}
 	for _, f := range own {

@@ -7,6 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // NodeFiles returns one node's settings, and the links that enable StartUnit and its role's unit.
@@ -41,6 +42,12 @@ func NodeFiles(id inventory.Identity, install rke2.Install) []File {
 		enable("../" + StartUnit),
 		enable("../../../.." + prefix + "/lib/systemd/system/" + role.Unit()),
 	}
+}
+
+// ConfigFile returns RKE2's config.yaml with these settings.
+func ConfigFile(settings rke2.Config) File {
+	text := settings.YAML()
+	return File{layout.NewFile(rke2.ConfigFile, 0o600, store.BlobOf(text)), text}
 }
 
 func enable(unit string) File {
