@@ -72,6 +72,9 @@ type Patches struct {
 	Encoders map[patch.Encoder]store.Digest `json:"encoders"`
 }
 
+// FollowsPatches reports whether the root's program is known to follow the patches that this program makes.
+func (c Config) FollowsPatches() bool { return c.Patches != nil && c.Patches.Version == patch.Version }
+
 // DropIn is an RKE2 configuration file or a template in the new root. A node checks it before it writes the root.
 type DropIn struct {
 	Path string `json:"path"`

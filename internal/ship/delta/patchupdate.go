@@ -116,7 +116,7 @@ func (u *updatePatcher) startOf(ctx context.Context, old *update.Update, after *
 	switch {
 	case err != nil:
 		return nil, err
-	case before.Patches == nil || before.Patches.Version != patch.Version:
+	case !before.FollowsPatches():
 		u.Warnf("the update for %s travels as a plain delta, since the bundler-node in the old root is not known to follow this bundler's patches; "+
 			"a patch can start from any root that was built with bundler and bundler-node of this release", after.Arch)
 		return nil, nil
