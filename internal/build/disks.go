@@ -89,7 +89,15 @@ func (d diskWriter) writeRaw(ctx context.Context, raw *os.File, part bundle.Part
 	if in.Platform, err = part.Open(d.sources.Store); err != nil {
 		return none, err
 	}
-	repacker := osimage.Repacker{Store: d.sources.Store, Dir: d.staging.scratch.Dir, Stepf: d.Stepf, Warnf: d.Warnf}
+	spareDir := filepath.Join(d.staging.scratch.Dir, "repacked")
+	spare, err := store.Open(spareDir)
+	if err != nil {
+		return none, err
+	}
+	defer func() { _, _ = spare.Close(), os.RemoveAll(spareDir) }() // what is left goes with the scratch directory
+	// A program that cannot read its own file reuses nothing.
+	self, _ := runningProgram(d.sources.Store)
+	repacker := osimage.Repacker{Cache: d.sources.Store, Spare: spare, Program: self.Digest, Dir: d.staging.scratch.Dir, Stepf: d.Stepf, Warnf: d.Warnf}
 	if in.Repacked, err = repacker.Open(ctx, part); err != nil {
 		return none, err
 	}

@@ -3,13 +3,20 @@ package bundle
 import (
 	"context"
 	"io"
+	"os"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/pkg/store"
 )
 
+// Blobs is where a part's layers are stored. A *store.Store is one.
+type Blobs interface {
+	Stat(store.Digest) (store.Blob, bool)
+	Open(store.Digest) (*os.File, error)
+}
+
 // Open returns the part as a Platform that reads its layers from blobs. The result has no manifest, lock or SBOM.
-func (part Part) Open(blobs *store.Store) (*Platform, error) {
+func (part Part) Open(blobs Blobs) (*Platform, error) {
 	layers, err := part.payloads(blobs)
 	if err != nil {
 		return nil, err

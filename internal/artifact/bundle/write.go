@@ -75,7 +75,7 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 }
 
 // payloads lists the layers of the part's entries, each once.
-func (part Part) payloads(blobs *store.Store) ([]oci.Descriptor, error) {
+func (part Part) payloads(blobs Blobs) ([]oci.Descriptor, error) {
 	var layers []oci.Descriptor
 	added := map[store.Digest]bool{}
 	for _, entry := range part.Config.Entries {

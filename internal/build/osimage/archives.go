@@ -5,19 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
+	"github.com/bundler/bundler/internal/artifact/bundlepatch"
 	"github.com/bundler/bundler/internal/artifact/patch"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/scratch"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/format/repack"
-	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -28,7 +28,10 @@ const minSaving = 4 << 20
 // Repacker writes RKE2's image archives again for a root. A patch must make a root byte for byte, and a node can make
 // only those compressed streams that bundler's own encoder wrote.
 type Repacker struct {
-	Store *store.Store
+	// Spare takes the archives that cannot be written to Cache, and need not outlast the build.
+	Cache, Spare *store.Store
+	// Program identifies this program, so that what another has packed is not reused. If it is "", nothing is.
+	Program store.Digest
 	// Dir is where the scratch files go.
 	Dir          string
 	Stepf, Warnf func(string, ...any)
@@ -48,42 +51,56 @@ func (r Repacker) Open(ctx context.Context, part bundle.Part) (*bundle.Platform,
 		}
 		part.Config.Entries[i].Digest, part.Config.Entries[i].Size = blob.Digest, blob.Size
 	}
-	return part.Open(r.Store)
+	return part.Open(either{r.Cache, r.Spare})
 }
 
+// either finds a blob in the first of two stores that has it.
+type either [2]*store.Store
+
+func (e either) holder(d store.Digest) *store.Store {
+	if _, ok := e[0].Stat(d); ok {
+		return e[0]
+	}
+	return e[1]
+}
+
+func (e either) Stat(d store.Digest) (store.Blob, bool) { return e.holder(d).Stat(d) }
+func (e either) Open(d store.Digest) (*os.File, error)  { return e.holder(d).Open(d) }
+
 func worthRepacking(e bundle.Entry, contents archive.Contents) bool {
-	isLayer := e.Type == layout.File && e.Archive == "" && len(e.Parts) == 0 && len(e.Tar) == 0
-	return isLayer && rootdir.Beneath(e.Path, layout.ImagesDir) && strings.HasSuffix(e.Path, ".tar.zst") &&
-		contents.Size-e.Size >= max(minSaving, e.Size/10)
+	return bundlepatch.CanRepack(e) && contents.Size-e.Size >= max(minSaving, e.Size/10)
 }
 
 // cached returns the repacked archive, or upstream's if that does not hold what its listing says.
 func (r Repacker) cached(ctx context.Context, e bundle.Entry, contents archive.Contents) (store.Blob, error) {
-	fingerprint, err := patch.Archive.Fingerprint()
-	if err != nil {
-		return store.Blob{}, err
-	}
-	tag := fmt.Sprintf("repacked/v1/%s/%s/%s/%s", e.Digest, contents.Listing, fingerprint, patch.Archive.Library(ownBuild()))
-	if digest, ok := r.Store.Tag(tag); ok {
-		if blob, ok := r.Store.Stat(digest); ok {
+	tag := fmt.Sprintf("repacked/%s/%s/%s/%d", r.Program, e.Digest, contents.Listing, contents.Size)
+	if digest, ok := r.Cache.Tag(tag); ok && r.Program != "" {
+		if blob, ok := r.Cache.Stat(digest); ok {
 			return blob, nil
 		}
 	}
 	r.Stepf("Packing %s for the disk", path.Base(e.Path))
-	file, err := r.Store.OpenVerified(ctx, e.Digest)
+	file, err := r.Cache.OpenVerified(ctx, e.Digest)
 	if err != nil {
 		return store.Blob{}, err
 	}
 	defer file.Close()
 	blob, err := r.repack(ctx, file, contents)
-	switch _, ofMachine := errors.AsType[syscall.Errno](err); {
+	switch {
 	case err == nil:
-		return blob, r.Store.SetTag(tag, blob.Digest)
-	case ofMachine || ctx.Err() != nil:
+		_ = r.Cache.SetTag(tag, blob.Digest) // without it, the next build only packs the archive again
+		return blob, nil
+	case ofMachine(err) || ctx.Err() != nil:
 		return store.Blob{}, err
 	}
 	r.Warnf("the disk holds %s as upstream packed it, so a patch will carry all of it: %v", path.Base(e.Path), err)
 	return e.Content(), nil
+}
+
+// ofMachine reports whether an error comes from a system call, and so says nothing about an archive.
+func ofMachine(err error) bool {
+	_, ok := errors.AsType[syscall.Errno](err)
+	return ok
 }
 
 func (r Repacker) repack(ctx context.Context, upstream io.Reader, contents archive.Contents) (store.Blob, error) {
@@ -100,8 +117,16 @@ func (r Repacker) repack(ctx context.Context, upstream io.Reader, contents archi
 	if err != nil {
 		return store.Blob{}, err
 	}
+	blob, err := pack(ctx, plan, r.Cache)
+	if ofMachine(err) && !failure.NoSpace(err) {
+		return pack(ctx, plan, r.Spare)
+	}
+	return blob, err
+}
+
+func pack(ctx context.Context, plan *repack.Plan, into *store.Store) (store.Blob, error) {
 	packed, w := io.Pipe()
 	defer packed.Close()
 	go func() { w.CloseWithError(patch.Archive.Encode(w, plan.WriteTar)) }()
-	return r.Store.Put(stream.Reader(ctx, packed))
+	return into.Put(stream.Reader(ctx, packed))
 }

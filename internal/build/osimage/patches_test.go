@@ -3,9 +3,11 @@ package osimage_test
 import (
 	"bytes"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -78,7 +80,16 @@ func TestARootHoldsTheSameImagesRepackedUnlessUpstreamsDoNotCompress(t *testing.
 		built := ocitest.Must(p.Build(buildtest.Options{Disk: true}))
 		return built, ocitest.Must(artifact.OpenUpdate(t.Context(), built.Dir+"/..", nil))
 	}
+	// Root ignores modes, so a file in place of the cache's directory for new blobs makes it read-only.
+	p.MustBuild()
+	partial := filepath.Join(p.Cache, "partial")
+	p.Must(errors.Join(os.RemoveAll(partial), os.WriteFile(partial, nil, 0o644)))
+	_, readOnly := build()
+	p.Must(os.Remove(partial))
 	built, a := build()
+	if readOnly.Root.Digest != a.Root.Digest {
+		t.Error("a read-only cache gives another update")
+	}
 	if _, cached := build(); cached.Root.Digest != a.Root.Digest {
 		t.Error("the cached archive gives another update")
 	}
