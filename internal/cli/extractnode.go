@@ -78,13 +78,11 @@ func (t *nodeTree) setTemplatesAside() {
 }
 
 func (t *nodeTree) replace(files []hostunits.File) {
+	replaced := map[string]bool{}
 	for _, file := range files {
-		t.generated[file.Path] = file.Content
+		t.generated[file.Path], replaced[file.Path] = file.Content, true
 	}
-	t.config.Entries = slices.DeleteFunc(t.config.Entries, func(e bundle.Entry) bool {
-		_, replaced := t.generated[e.Path]
-		return replaced
-	})
+	t.config.Entries = slices.DeleteFunc(t.config.Entries, func(e bundle.Entry) bool { return replaced[e.Path] })
 	for _, file := range files {
 		t.config.Entries = append(t.config.Entries, bundle.Entry{Entry: file.Entry})
 	}
