@@ -76,7 +76,7 @@ test-short:
 race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race -gcflags=golang.org/x/crypto/scrypt=-race=false \
 		-timeout 45m $(TESTFLAGS) $$(grep -rlE --include='*.go' --exclude='*_test.go' \
-		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|stream\.NewWriter|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
+		'^[[:space:]]*go [a-z]|\.Go\(|sync\.(RW)?Mutex|"sync/atomic"|stream\.(NewWriter|Pipe)|verity\.Seal' ./internal ./pkg | xargs -n 1 dirname | sort -u)
 
 # Takes the variables that scripts/fuzz.sh lists, as in: make fuzz FUZZTIME=10s FUZZ=internal/format/rpm
 fuzz:

@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/format/repack"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -57,30 +58,14 @@ func (j *Job) open(ctx context.Context, key store.Digest, signed store.Blob, nam
 }
 
 func (j *Job) openArchive(ctx context.Context, entry bundle.Entry, form Form) io.ReadCloser {
-	r, w := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	return stream.Pipe(func(w io.Writer) error {
 		// Free the encoder before the next archive allocates its own.
 		defer runtime.GC()
 		if err := j.writeArchive(ctx, w, entry, form); err != nil {
-			w.CloseWithError(fmt.Errorf("what the patch makes for %s: %w", entry.Path, err))
+			return fmt.Errorf("what the patch makes for %s: %w", entry.Path, err)
 		}
-		_ = w.Close()
-	}()
-	return awaited{r, done}
-}
-
-// awaited is a pipe whose Close waits for the writer, since recipes are followed one at a time.
-type awaited struct {
-	*io.PipeReader
-	done chan struct{}
-}
-
-func (a awaited) Close() error {
-	err := a.PipeReader.Close()
-	<-a.done
-	return err
+		return nil
+	})
 }
 
 func (j *Job) writeArchive(ctx context.Context, w io.Writer, entry bundle.Entry, form Form) error {

@@ -65,24 +65,7 @@ func (a *Applier) Write(ctx context.Context, w io.Writer, target store.Digest) e
 
 // Open is Write as a reader, which must be closed before the Applier is used again.
 func (a *Applier) Open(ctx context.Context, target store.Digest) io.ReadCloser {
-	r, w := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.CloseWithError(a.Write(ctx, w, target))
-	}()
-	return piped{r, done}
-}
-
-type piped struct {
-	*io.PipeReader
-	done chan struct{}
-}
-
-func (p piped) Close() error {
-	err := p.PipeReader.Close()
-	<-p.done
-	return err
+	return stream.Pipe(func(w io.Writer) error { return a.Write(ctx, w, target) })
 }
 
 func (a *Applier) follow(ctx context.Context, w io.Writer, steps []step) error {

@@ -41,7 +41,7 @@ var encoders = func() map[Encoder]func(io.Writer) (io.WriteCloser, error) {
 	all := map[Encoder]func(io.Writer) (io.WriteCloser, error){
 		Archive:    repack.NewEncoder,
 		SquashData: squashfs.NewDataWriter, SquashTable: squashfs.NewTableWriter, SquashSparse: squashfs.NewSparseWriter,
-		Initrd: func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
+		Initrd: func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriterLevel(w, gzip.DefaultCompression) },
 	}
 	for level := flate.BestSpeed; level <= flate.BestCompression; level++ {
 		all[Deflate(level)] = func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, level) }

@@ -89,7 +89,8 @@ func (w *Writer) putChunks(ctx context.Context, mediaType string, r io.Reader) (
 		free <- nil
 	}
 	cutErr := eachChunk(running, r, func(_ int64, chunk []byte) error {
-		d, data := new(oci.Descriptor), append((<-free)[:0], chunk...)
+		d, data := new(oci.Descriptor), <-free
+		data = append(data[:0], chunk...)
 		pending = append(pending, d)
 		group.Go(func() error {
 			defer func() { free <- data }()

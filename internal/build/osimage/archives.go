@@ -125,8 +125,7 @@ func (r Repacker) repack(ctx context.Context, upstream io.Reader, contents archi
 }
 
 func pack(ctx context.Context, plan *repack.Plan, into *store.Store) (store.Blob, error) {
-	packed, w := io.Pipe()
+	packed := stream.Pipe(func(w io.Writer) error { return patch.Archive.Encode(w, plan.WriteTar) })
 	defer packed.Close()
-	go func() { w.CloseWithError(patch.Archive.Encode(w, plan.WriteTar)) }()
 	return into.Put(stream.Reader(ctx, packed))
 }

@@ -23,7 +23,7 @@ func ownBuild() *debug.BuildInfo {
 func patchesOf(program []byte) (*update.Patches, error) {
 	info, err := buildinfo.Read(bytes.NewReader(program))
 	if err != nil || !bytes.Contains(program, []byte(update.Marker)) {
-		return nil, nil
+		return nil, nil //nolint:nilerr // a program that does not say how it was built is not known to follow any
 	}
 	patches := &update.Patches{Version: patch.Version, Encoders: map[patch.Encoder]store.Digest{}}
 	for _, e := range sharedEncoders(info, ownBuild()) {

@@ -33,8 +33,8 @@ import (
 func TestTheMarkerNamesTheVersionAndEveryEncoder(t *testing.T) {
 	t.Parallel()
 	want := fmt.Sprintf("version %d for an update, with the encoders %s.", patch.Version, strings.Trim(fmt.Sprint(patch.Encoders()), "[]"))
-	if !strings.HasSuffix(update.Marker, want) {
-		t.Errorf("update.Marker should end in %q", want)
+	if got := update.Marker; !strings.HasSuffix(got, want) {
+		t.Errorf("update.Marker is %q, and should end in %q", got, want)
 	}
 }
 

@@ -29,7 +29,7 @@ func signedContents(t *testing.T, built *buildtest.Built) (entries []bundle.Entr
 			listings = append(listings, contents.Listing)
 		}
 	}
-	return platform.Config.Entries, listings
+	return platform.Entries, listings
 }
 
 func TestMissingOrWrongContentsInALockNeverReachTheBundle(t *testing.T) {

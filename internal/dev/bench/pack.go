@@ -92,7 +92,7 @@ func (p *packed) fill(ctx context.Context, with compressor, write func(io.Writer
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }()
 	var outer, inner store.Hasher
 	out := bufio.NewWriterSize(io.MultiWriter(file, &outer), 256<<10)
 	err = with.run(ctx, out, func(w io.Writer) error { return write(io.MultiWriter(w, &inner)) })

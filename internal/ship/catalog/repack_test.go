@@ -83,8 +83,8 @@ func (s *site) mustPush(built *buildtest.Built) registry.PushedImages {
 	return pushed
 }
 
-func (s *site) manifestOf(name string) (oci.Manifest, store.Digest) {
-	repository, root := s.at(name)
+func (s *site) etcdManifest() (oci.Manifest, store.Digest) {
+	repository, root := s.at(etcd)
 	return ocitest.Must(oci.ReadJSON[oci.Manifest](s.t.Context(), repository, root, oci.MaxManifestSize)), root.Digest
 }
 
@@ -93,7 +93,10 @@ func (s *site) direct(method, path, mediaType string, body []byte) {
 	s.t.Helper()
 	request := ocitest.Must(http.NewRequestWithContext(s.t.Context(), method, "http://"+s.host+"/v2/rancher/hardened-etcd/"+path, bytes.NewReader(body)))
 	request.Header.Set("Content-Type", mediaType)
-	response := ocitest.Must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		s.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
 		s.t.Fatalf("%s %s: %s", method, path, response.Status)
@@ -106,7 +109,7 @@ func (s *site) replaceLayer(plain []byte) {
 	w := gzip.NewWriter(&packed)
 	ocitest.Must(w.Write(plain))
 	ocitest.Must(0, w.Close())
-	m, _ := s.manifestOf(etcd)
+	m, _ := s.etcdManifest()
 	blob := store.BlobOf(packed.Bytes())
 	m.Layers[0].MediaType, m.Layers[0].Digest, m.Layers[0].Size = v1.MediaTypeImageLayerGzip, blob.Digest, blob.Size
 	_, tag, _ := strings.Cut(etcd, ":")
@@ -159,7 +162,7 @@ func TestPlainLayersGoCompressedAndASecondPushReadsOnlyHeads(t *testing.T) {
 func TestAnOldReleaseGetsGzip(t *testing.T) {
 	s := newSite(t)
 	s.mustPush(published(t, "v1.28.15+rke2r1", "amd64", 1<<20).MustBuild())
-	if m, _ := s.manifestOf(etcd); m.Layers[0].MediaType != v1.MediaTypeImageLayerGzip {
+	if m, _ := s.etcdManifest(); m.Layers[0].MediaType != v1.MediaTypeImageLayerGzip {
 		t.Errorf("the layer is %+v", m.Layers[0])
 	}
 }
@@ -177,7 +180,7 @@ func TestARegistryThatRefusesZstdGetsGzip(t *testing.T) {
 	if pushed := s.mustPush(built); pushed.Moved != nil {
 		t.Errorf("moved %v", pushed.Moved)
 	}
-	if m, _ := s.manifestOf(etcd); m.Layers[0].MediaType != v1.MediaTypeImageLayerGzip {
+	if m, _ := s.etcdManifest(); m.Layers[0].MediaType != v1.MediaTypeImageLayerGzip {
 		t.Errorf("the layer is %+v", m.Layers[0])
 	}
 	if pushed := s.mustPush(built); pushed.Sent != 0 {
@@ -195,7 +198,7 @@ func TestDigestsChangeOnlyForALargeSavingAndThePushSaysSo(t *testing.T) {
 		_, _, err := ocitest.Must(catalog.Open(t.Context(), built.Bundle)).Push(t.Context(), s.Client, options)
 		p.Must(err)
 		stored := find(t, ocitest.Must(catalog.Read(t.Context(), built.Bundle)), "docker.io/"+etcd).Root.Digest
-		if _, got := s.manifestOf(etcd); (got != stored) != changes || said != changes {
+		if _, got := s.etcdManifest(); (got != stored) != changes || said != changes {
 			t.Errorf("a layer of %d bytes: the digest went from %s to %s, and the push said so: %v", size, stored, got, said)
 		}
 	}
@@ -211,11 +214,11 @@ func TestALostBlobIsSentAgainUnderTheSameDigest(t *testing.T) {
 		if pushed := s.mustPush(built); plain && pushed.Sent != 0 {
 			t.Errorf("a registry with plain layers got %d bytes", pushed.Sent)
 		}
-		m, want := s.manifestOf(etcd)
+		m, want := s.etcdManifest()
 		for _, lost := range []oci.Descriptor{m.Config, m.Layers[0]} {
 			s.direct(http.MethodDelete, "blobs/"+string(lost.Digest), "", nil)
 			pushed := s.mustPush(built)
-			if _, got := s.manifestOf(etcd); pushed.Sent != lost.Size || got != want {
+			if _, got := s.etcdManifest(); pushed.Sent != lost.Size || got != want {
 				t.Errorf("plain: %v: sent %d bytes for %d, and the tag went from %s to %s", plain, pushed.Sent, lost.Size, want, got)
 			}
 		}
@@ -248,7 +251,7 @@ func TestTheSameConfigIsTheSameImageOnlyWithTheSameLayers(t *testing.T) {
 func TestATagWithPlainLayersGainsAnArchitectureWithoutForce(t *testing.T) {
 	s := newSite(t)
 	ocitest.Must(s.push(ocitest.Must(catalog.Read(t.Context(), published(t, thisRelease, "amd64", 1<<20).MustBuild().Bundle))))
-	_, want := s.manifestOf(etcd)
+	_, want := s.etcdManifest()
 	s.mustPush(published(t, thisRelease, "[amd64, arm64]", 1<<20).MustBuild())
 	repository, root := s.at(etcd)
 	if index := ocitest.Must(oci.ReadJSON[oci.Index](t.Context(), repository, root, oci.MaxManifestSize)); len(index.Manifests) != 2 || index.Manifests[0].Digest != want {
@@ -342,13 +345,13 @@ func TestRKE2sLayoutKeepsItsDigestsInASearchAndIsCompressedInAPush(t *testing.T)
 
 	s := newSite(t)
 	s.mustPush(built)
-	if m, _ := s.manifestOf(etcd); m.Layers[0].MediaType != v1.MediaTypeImageLayerZstd {
+	if m, _ := s.etcdManifest(); m.Layers[0].MediaType != v1.MediaTypeImageLayerZstd {
 		t.Errorf("the layer is %+v", m.Layers[0])
 	}
 	s = newSite(t)
 	ocitest.Must(s.push(ocitest.Must(catalog.Read(t.Context(), built.Bundle))))
 	pushed := s.mustPush(built)
-	if _, got := s.manifestOf(etcd); pushed.Sent != 0 || got != digests[etcd] {
+	if _, got := s.etcdManifest(); pushed.Sent != 0 || got != digests[etcd] {
 		t.Errorf("a registry with the layout's own manifests got %d bytes, and has %s", pushed.Sent, got)
 	}
 }
