@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -22,15 +23,9 @@ const bufferSize = 256 << 10
 // store streams the layer into blobs. diffID is the digest of its tar.
 func (l *layer) store(ctx context.Context, platform *bundle.Platform, blobs *store.Store) (blob store.Blob, diffID store.Digest, err error) {
 	var plain store.Hasher
-	r, w := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.CloseWithError(l.write(ctx, platform, w, &plain))
-	}()
+	r := stream.Pipe(func(w io.Writer) error { return l.write(ctx, platform, w, &plain) })
 	blob, err = blobs.Put(r)
-	r.CloseWithError(err)
-	<-done
+	_ = r.Close()
 	return blob, plain.Blob().Digest, err
 }
 
