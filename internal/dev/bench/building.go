@@ -114,8 +114,8 @@ func (b *bench) carrying(ctx context.Context) error {
 		b.bundler(w, "verify", bundleDir, "--key", publicKey).as("verify"),
 		b.bundler(w, "export", bundleDir, "-o", "bench.tar").as("export").without("bench.tar").once(0),
 		b.bundler(w, "import", "bench.tar", "site", "--key", publicKey).as("import").without("site").once(0),
-		// A node also unpacks RKE2's tarball, and writes the shared layer into the archive of each image.
-		b.apply(w, "bench.tar").as("apply").without("node").once(w.assets[tarballName].Plain.Size + w.repeatedLayers()),
+		// A node unpacks RKE2's tarball into its pool and copies it from there, and each image's archive has the shared layer.
+		b.apply(w, "bench.tar").as("apply").without("node").once(2*w.assets[tarballName].Plain.Size + w.repeatedLayers()),
 	}, slices.Concat(against("openssl dgst", "verify"), against("hashed copy", "export", "import", "apply"))...)
 	return err
 }
