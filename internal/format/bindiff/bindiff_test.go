@@ -72,9 +72,10 @@ func TestADiffSpansBlocks(t *testing.T) {
 	newDiffer().roundTrip(t, old, append(fresh, edits.Rebuild(random, old)...))
 }
 
+var encoder = ocitest.Must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1)))
+
 // block packs four streams as a Writer does.
 func block(streams ...[]byte) (packed []byte) {
-	encoder := ocitest.Must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true)))
 	for _, stream := range streams {
 		frame := encoder.EncodeAll(stream, nil)
 		packed = append(binary.AppendUvarint(packed, uint64(len(frame))), frame...)
