@@ -1,17 +1,16 @@
 package artifact
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/bundlepatch"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/scratch"
 )
 
 // Bundles returns the bundles among artifacts.
@@ -31,8 +30,7 @@ func (a Artifact) checkPatch(ctx context.Context, bases []Artifact, totals *oci.
 	if recipes == nil || len(bases) == 0 {
 		return err
 	}
-	// The default is /var/tmp, since /tmp is often kept in memory.
-	dir := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
+	dir := scratch.DefaultDir()
 	var layers []oci.Descriptor
 	switch a.Kind {
 	case KindBundle:

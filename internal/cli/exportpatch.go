@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/export"
@@ -17,8 +16,7 @@ import (
 
 // addPatch makes since a patch, unless that would save nothing. The patch is readable until release is called.
 func (o *exportOptions) addPatch(ctx context.Context, con *cmdutil.Console, old delta.Revision, next artifact.Artifact, since *export.Since) (release func() error, _ error) {
-	// The default is /var/tmp, since /tmp is often kept in memory.
-	dir := cmp.Or(o.scratchDir, os.Getenv("TMPDIR"), "/var/tmp")
+	dir := cmp.Or(o.scratchDir, scratch.DefaultDir())
 	file, err := scratch.New(dir)
 	if err != nil {
 		return nil, failure.Input.Errorf("--patch needs a directory to unpack in: %w; name one with --scratch-dir", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/hostunits"
 	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
 // unfilledSuffix ends the name of a template that extract cannot fill in, so that nothing takes it for the real file.
@@ -106,10 +107,8 @@ func (t *nodeTree) warnOfGaps(con *cmdutil.Console, r extractReport) {
 
 // secrets names the secrets that the tree's role needs.
 func (t *nodeTree) secrets() (names []string) {
-	for _, secret := range t.config.Secrets {
-		if secret.For(t.id.Role) {
-			names = append(names, secret.Name)
-		}
+	for _, secret := range secretspec.Needed(t.config.Secrets, t.id.Role) {
+		names = append(names, secret.Name)
 	}
 	return names
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/scratch"
 	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
@@ -80,8 +80,7 @@ func (o *serveOptions) run(ctx context.Context, con *cmdutil.Console, args []str
 	if err != nil {
 		return err
 	}
-	// The default is /var/tmp, since /tmp is often kept in memory.
-	site, err := serve.New(ctx, bundles, cmp.Or(o.scratchDir, os.Getenv("TMPDIR"), "/var/tmp"), con)
+	site, err := serve.New(ctx, bundles, cmp.Or(o.scratchDir, scratch.DefaultDir()), con)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/export"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/artifact/patch"
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/format/repack"
 	"github.com/bundler/bundler/pkg/store"
@@ -74,7 +75,7 @@ func (j *Job) writeArchive(ctx context.Context, w io.Writer, entry bundle.Entry,
 		key := Key(entry.Digest, d)
 		size, ok := j.patch.Makes(key)
 		if !ok {
-			return nil, 0, damaged(fmt.Errorf("it has no recipe for %s", d))
+			return nil, 0, patch.Damaged(fmt.Errorf("it has no recipe for %s", d))
 		}
 		return j.applier.Open(ctx, key), size, nil
 	})

@@ -116,13 +116,11 @@ func (j *Job) targets(entries []bundle.Entry) ([]store.Digest, error) {
 	}
 	for key := range targets {
 		if _, ok := j.patch.Makes(key); !ok {
-			return nil, damaged(errors.New("it lacks a recipe for a layer that it replaces"))
+			return nil, patch.Damaged(errors.New("it lacks a recipe for a layer that it replaces"))
 		}
 	}
 	return slices.Sorted(maps.Keys(targets)), nil
 }
-
-func damaged(err error) error { return failure.Verification.Errorf("the patch is damaged: %w", err) }
 
 // Start unpacks the old content into a scratch file on the filesystem of dir. Close frees it, even if Start fails.
 func (j *Job) Start(ctx context.Context, dir string) (err error) {

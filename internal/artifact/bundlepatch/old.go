@@ -208,7 +208,7 @@ func (c *oldContent) unpack(ctx context.Context, a *oldArchive, space *scratch.F
 	}
 	for digest, h := range a.wanted {
 		if blobs[digest] == nil || blobs[digest].Size() != h.Size {
-			return damaged(fmt.Errorf("it needs content that the image archive %s does not hold", a.digest))
+			return patch.Damaged(fmt.Errorf("it needs content that the image archive %s does not hold", a.digest))
 		}
 		c.held[h] = blobs[digest]
 	}

@@ -54,11 +54,11 @@ func (a *Applier) Write(ctx context.Context, w io.Writer, target store.Digest) e
 	err := a.follow(ctx, out, r.Steps)
 	switch {
 	case errors.Is(err, bindiff.ErrMalformed), errors.Is(err, errTooLong):
-		return damaged(fmt.Errorf("the recipe for %s: %w", target, err))
+		return Damaged(fmt.Errorf("the recipe for %s: %w", target, err))
 	case err != nil:
 		return err
 	case out.room > 0:
-		return damaged(fmt.Errorf("the recipe for %s makes %d bytes too few", target, out.room))
+		return Damaged(fmt.Errorf("the recipe for %s makes %d bytes too few", target, out.room))
 	}
 	return buffered.Flush()
 }

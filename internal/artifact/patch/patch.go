@@ -73,7 +73,8 @@ type step struct {
 	Steps   []step  `json:"steps,omitempty"`
 }
 
-func damaged(err error) error { return failure.Verification.Errorf("the patch is damaged: %w", err) }
+// Damaged marks a fault that was found in a patch.
+func Damaged(err error) error { return failure.Verification.Errorf("the patch is damaged: %w", err) }
 
 func inRange(sizes ...int64) bool {
 	for _, size := range sizes {

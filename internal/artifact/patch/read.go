@@ -28,7 +28,7 @@ func Open(file *io.SectionReader) (*Patch, error) {
 	line, _ := r.ReadSlice('\n')
 	var version int
 	if _, err := fmt.Sscanf(string(line), magic+"%d\n", &version); err != nil || version < Version {
-		return nil, damaged(errors.New("it does not start as a patch does"))
+		return nil, Damaged(errors.New("it does not start as a patch does"))
 	}
 	if version > Version {
 		return nil, failure.Input.Errorf("the patch has version %d of its format, and this program reads version %d; use a newer program, or export without --patch", version, Version)
@@ -41,7 +41,7 @@ func Open(file *io.SectionReader) (*Patch, error) {
 		err = p.index.check(p.data.Size())
 	}
 	if err != nil {
-		return nil, damaged(err)
+		return nil, Damaged(err)
 	}
 	return p, nil
 }
@@ -129,7 +129,7 @@ func (p *Patch) Needs(targets []store.Digest) (*Needs, error) {
 	return n, nil
 }
 
-func noRecipe(d store.Digest) error { return damaged(fmt.Errorf("it has no recipe for %s", d)) }
+func noRecipe(d store.Digest) error { return Damaged(fmt.Errorf("it has no recipe for %s", d)) }
 
 func (n *Needs) mark(steps []step, used map[Encoder]bool) {
 	for _, s := range steps {

@@ -72,7 +72,7 @@ func unpack(ctx context.Context, from io.ReaderAt, spans []Span, space *scratch.
 		if _, ofFile := errors.AsType[*fs.PathError](err); ofFile || err != nil && ctx.Err() != nil {
 			return nil, err
 		} else if err != nil {
-			return nil, damaged(fmt.Errorf("unpacking the old content: %w", err))
+			return nil, Damaged(fmt.Errorf("unpacking the old content: %w", err))
 		}
 		if span.Packing == Zstd && span.Size > rke2.MaxWindow {
 			// Free this zstd window before the next span allocates its own.

@@ -119,7 +119,7 @@ func (f *finder) sameLayers(ctx context.Context, doc oci.Node, lost map[store.Di
 			continue
 		}
 		if plain == nil {
-			config, err := oci.ReadJSON[imageConfig](ctx, f.to.Repository, *doc.Config, oci.MaxManifestSize)
+			config, err := oci.ReadJSON[archive.ImageConfig](ctx, f.to.Repository, *doc.Config, oci.MaxManifestSize)
 			if err != nil || len(config.RootFS.DiffIDs) != len(doc.Layers) {
 				return false, err
 			}
@@ -133,12 +133,6 @@ func (f *finder) sameLayers(ctx context.Context, doc oci.Node, lost map[store.Di
 		}
 	}
 	return true, nil
-}
-
-type imageConfig struct {
-	RootFS struct {
-		DiffIDs []store.Digest `json:"diff_ids"`
-	} `json:"rootfs"`
 }
 
 // unpacksTo downloads a layer. One that cannot be decompressed is another layer, and no error.

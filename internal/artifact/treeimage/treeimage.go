@@ -88,7 +88,7 @@ type step struct {
 // heldForSecrets keeps RKE2 from starting without the secrets that the role needs, which no image holds.
 func heldForSecrets(part bundle.Part, blobs *store.Store) (bundle.Part, error) {
 	role := part.Config.RKE2.Role
-	if !slices.ContainsFunc(part.Config.Secrets, func(s secretspec.Secret) bool { return s.For(role) }) {
+	if len(secretspec.Needed(part.Config.Secrets, role)) == 0 {
 		return part, nil
 	}
 	hold := hostunits.HoldUntilApplied(role)

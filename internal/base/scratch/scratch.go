@@ -3,6 +3,7 @@
 package scratch
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -13,6 +14,9 @@ type File struct {
 	file *os.File
 	size int64
 }
+
+// DefaultDir is $TMPDIR, or else /var/tmp, since /tmp is often kept in memory.
+func DefaultDir() string { return cmp.Or(os.Getenv("TMPDIR"), "/var/tmp") }
 
 // New creates a file on the filesystem of dir.
 func New(dir string) (*File, error) {

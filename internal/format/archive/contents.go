@@ -28,6 +28,13 @@ type Listed struct {
 	Names  []string     `json:"names"`
 }
 
+// ImageConfig is the part of an image's config that gives the digests of its unpacked layers.
+type ImageConfig struct {
+	RootFS struct {
+		DiffIDs []store.Digest `json:"diff_ids"`
+	} `json:"rootfs"`
+}
+
 // Encode returns the bytes that Contents.Listing is the digest of. Bundles sign that, so the encoding cannot change.
 func (l Listing) Encode() []byte {
 	data, _ := json.Marshal(l) // strings always encode

@@ -46,7 +46,7 @@ func NewPlan(contents archive.Contents, open Open) (*Plan, error) {
 	}
 	var layers []store.Digest
 	for _, image := range listing {
-		config, err := readJSON[imageConfig](open, image.Config, maxConfig)
+		config, err := readJSON[archive.ImageConfig](open, image.Config, maxConfig)
 		if err != nil {
 			return nil, fmt.Errorf("the config of %v: %w", image.Names, err)
 		}
@@ -58,12 +58,6 @@ func NewPlan(contents archive.Contents, open Open) (*Plan, error) {
 	}
 	p.Blobs = distinct(append(p.Blobs, layers...))
 	return p, nil
-}
-
-type imageConfig struct {
-	RootFS struct {
-		DiffIDs []store.Digest `json:"diff_ids"`
-	} `json:"rootfs"`
 }
 
 func memberName(d store.Digest) string { return "blobs/sha256/" + d.Hex() }
