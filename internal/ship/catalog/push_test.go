@@ -34,6 +34,7 @@ type site struct {
 	host  string
 	force bool
 
+	// mu guards the rest, from tests too: a request that a failed push abandoned may arrive after the push has returned.
 	mu           sync.Mutex
 	repositories map[string]http.Handler
 	// sparse has the indexes that it took in spite of that. While it is nil, it takes none.
@@ -91,6 +92,35 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.repositories[name].ServeHTTP(w, r)
 	}
+}
+
+// intercept replaces the function that may answer in the registry's place.
+func (s *site) intercept(before func(*http.Request) (status int)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.before = before
+}
+
+func (s *site) acceptSparseIndexes() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sparse = map[string]oci.Content{}
+}
+
+// failUploads makes the next n uploads fail, and returns how many failures were still to come.
+func (s *site) failUploads(n int) (unused int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	unused, s.failures = s.failures, n
+	return unused
+}
+
+// tagsSet counts the tags that were set since the last call.
+func (s *site) tagsSet() (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n, s.tagged = s.tagged, 0
+	return n
 }
 
 func (s *site) push(c *catalog.Catalog) (registry.PushedImages, error) {
@@ -155,14 +185,16 @@ func TestAnIncompleteIndexIsReducedUntilTheRegistryTakesIt(t *testing.T) {
 		}
 	}
 
-	s.sparse, s.force = map[string]oci.Content{}, false
+	s.acceptSparseIndexes()
+	s.force = false
 	pushed := ocitest.Must(s.push(arm64))
 	if _, root := s.at("team/app:v1"); root.Digest != original || len(pushed.Reduced) > 0 || len(pushed.Moved) != 1 {
 		t.Errorf("the tag names %s, not %s, after %+v", root.Digest, original, pushed)
 	}
-	s.tagged = 0
-	if pushed := ocitest.Must(s.push(arm64)); pushed.Sent != 0 || s.tagged != 0 {
-		t.Errorf("a second push sent %d bytes and set %d tags", pushed.Sent, s.tagged)
+	s.tagsSet()
+	pushed = ocitest.Must(s.push(arm64))
+	if tags := s.tagsSet(); pushed.Sent != 0 || tags != 0 {
+		t.Errorf("a second push sent %d bytes and set %d tags", pushed.Sent, tags)
 	}
 }
 
@@ -184,9 +216,10 @@ func TestPushReadsEachArchiveOnceAndOutlastsFailures(t *testing.T) {
 	twin.Repository = "twin"
 	c.Images = append(c.Images, twin)
 	s = newSite(t)
-	s.failures = 3
-	if pushed := ocitest.Must(s.push(c)); pushed.Mounted != 0 || s.failures != 0 {
-		t.Errorf("pushed %+v, with %d failures to come", pushed, s.failures)
+	s.failUploads(3)
+	pushed := ocitest.Must(s.push(c))
+	if unused := s.failUploads(0); pushed.Mounted != 0 || unused != 0 {
+		t.Errorf("pushed %+v, with %d failures to come", pushed, unused)
 	}
 	s.wantWhole(c)
 }
@@ -197,9 +230,7 @@ func TestADamagedLayerMovesNoTag(t *testing.T) {
 	s := newSite(t)
 	_, err := s.push(c)
 	expect.Error(t, err, failure.Verification, "team/app", "checksum mismatch")
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tagged > 0 {
-		t.Errorf("%d tags moved", s.tagged)
+	if tags := s.tagsSet(); tags > 0 {
+		t.Errorf("%d tags moved", tags)
 	}
 }

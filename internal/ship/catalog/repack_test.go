@@ -153,9 +153,11 @@ func TestPlainLayersGoCompressedAndASecondPushReadsOnlyHeads(t *testing.T) {
 	}
 
 	source := &metered{Signable: built.Source}
-	built.Source, s.tagged = source, 0
-	if pushed := s.mustPush(built); pushed.Sent != 0 || s.tagged != 0 || source.read.Load() > size/2 {
-		t.Errorf("a second push sent %d bytes, set %d tags and read %d bytes of archives", pushed.Sent, s.tagged, source.read.Load())
+	built.Source = source
+	s.tagsSet()
+	pushed := s.mustPush(built)
+	if tags := s.tagsSet(); pushed.Sent != 0 || tags != 0 || source.read.Load() > size/2 {
+		t.Errorf("a second push sent %d bytes, set %d tags and read %d bytes of archives", pushed.Sent, tags, source.read.Load())
 	}
 }
 
@@ -169,14 +171,14 @@ func TestAnOldReleaseGetsGzip(t *testing.T) {
 
 func TestARegistryThatRefusesZstdGetsGzip(t *testing.T) {
 	built, s := published(t, thisRelease, "amd64", 1<<20).MustBuild(), newSite(t)
-	s.before = func(r *http.Request) int {
+	s.intercept(func(r *http.Request) int {
 		body := ocitest.Must(io.ReadAll(r.Body))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		if strings.Contains(r.URL.Path, "/manifests/") && bytes.Contains(body, []byte(v1.MediaTypeImageLayerZstd)) {
 			return http.StatusBadRequest
 		}
 		return 0
-	}
+	})
 	if pushed := s.mustPush(built); pushed.Moved != nil {
 		t.Errorf("moved %v", pushed.Moved)
 	}
@@ -262,12 +264,12 @@ func TestATagWithPlainLayersGainsAnArchitectureWithoutForce(t *testing.T) {
 func TestTheNextReleaseReusesTheLayersOfOlderTags(t *testing.T) {
 	s := newSite(t)
 	s.mustPush(published(t, "v1.34.2+rke2r1", "amd64", 1<<20).MustBuild())
-	s.before = func(r *http.Request) int {
+	s.intercept(func(r *http.Request) int {
 		if r.Method == http.MethodPatch || r.ContentLength > 10_000 {
 			t.Errorf("%s %s", r.Method, r.URL.Path)
 		}
 		return 0
-	}
+	})
 	if pushed := s.mustPush(published(t, thisRelease, "amd64", 1<<20).MustBuild()); pushed.Sent == 0 {
 		t.Error("the new runtime image was not sent")
 	}
@@ -275,15 +277,15 @@ func TestTheNextReleaseReusesTheLayersOfOlderTags(t *testing.T) {
 
 func TestAnInterruptedPushDoesNotSendAFinishedLayerAgain(t *testing.T) {
 	built, s := published(t, thisRelease, "amd64", 18<<20).MustBuild(), newSite(t)
-	s.before = func(r *http.Request) int {
+	s.intercept(func(r *http.Request) int {
 		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") {
 			return http.StatusForbidden
 		}
 		return 0
-	}
+	})
 	_, _, err := s.pushBundle(built)
 	expect.Error(t, err, failure.Network, "403")
-	s.before = nil
+	s.intercept(nil)
 	if pushed := s.mustPush(built); pushed.Sent > 20_000 {
 		t.Errorf("sent %d bytes, where only manifests were missing", pushed.Sent)
 	}
