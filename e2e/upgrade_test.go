@@ -79,10 +79,12 @@ func bootVersion(w *diskWorkspace, m machine, n int64) (*guest, slot.Status) {
 	checkPayload(g, tree, layout.ImagesDir+"/*.tar*", "/opt/cni/bin/*")
 	g.expect("ls "+layout.ImagesDir, `\A`+regexp.QuoteMeta(strings.TrimSpace(run(w.t, "env", "LC_ALL=C", "ls", tree+layout.ImagesDir)))+`\z`)
 	g.expect("cat "+layout.ManifestsDir+"/*app* /etc/untouched /etc/touched", fmt.Sprint("/app:v", n), fmt.Sprint("^untouched ", n), fmt.Sprint("^touched ", n))
-	g.expect("bundler-node status", "^drift +none$")
+	drift := "drift +none"
 	if n > 1 {
 		g.expect("cat "+marks+" /etc/edited", `\A(state\n){4}by hand\z`)
+		drift = "hidden +/etc/edited: .*"
 	}
+	g.expect("bundler-node status | grep -E '^(drift|hidden) '", `\A`+drift+`\z`)
 	return g, status
 }
 
@@ -148,7 +150,6 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 	if status.Previous == nil || status.Previous.OSVersion != 1 || status.Running.Slot != bootspec.RootB {
 		t.Errorf("the status is %+v", status)
 	}
-	g.expect("bundler-node status", "^hidden +/etc/edited")
 	g.expect("! bundler-node upgrade "+stick+"/v1.tar", "older than this node's")
 	g.expect("bundler-node upgrade "+stick+"/v3.tar; guest etcd 'written after the activation'", "^etcd +/var/lib/bundler/snapshots/")
 	reboot(g, "systemctl reboot")
