@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -198,6 +199,28 @@ func fingerprints(t *testing.T, dir string) map[string]string {
 	return found
 }
 
+// finish applies media, which must lead to the bundle "new", and returns the fingerprints of the node.
+func (o operator) finish(t *testing.T, root, media string) map[string]string {
+	t.Helper()
+	output(t, o.apply(root, media))
+	o.wantActive(t, root, "new")
+	tree := fingerprints(t, root)
+	// It holds the time of the run.
+	delete(tree, "var/lib/bundler/state/state.json")
+	return tree
+}
+
+func wantSameTree(t *testing.T, got, want map[string]string) {
+	t.Helper()
+	either := maps.Clone(want)
+	maps.Copy(either, got)
+	for name := range either {
+		if got[name] != want[name] {
+			t.Errorf("%s is %q, but %q after an uninterrupted run", name, got[name], want[name])
+		}
+	}
+}
+
 func TestARerunFinishesAKilledApply(t *testing.T) {
 	o := newOperator(t)
 	for _, version := range []string{"1.6.2", "1.7.1"} {
@@ -220,15 +243,7 @@ func TestARerunFinishesAKilledApply(t *testing.T) {
 			}
 			return root
 		}
-		finished := func(t *testing.T, root string) map[string]string {
-			output(t, o.apply(root, "new"))
-			o.wantActive(t, root, "new")
-			tree := fingerprints(t, root)
-			// It holds the time of the run.
-			delete(tree, "var/lib/bundler/state/state.json")
-			return tree
-		}
-		want := finished(t, prepared(t))
+		want := o.finish(t, prepared(t), "new")
 		for _, line := range []string{"Verifying", "Staged generation", "Switching to generation"} {
 			t.Run(start+" at "+line, func(t *testing.T) {
 				root := prepared(t)
@@ -237,20 +252,34 @@ func TestARerunFinishesAKilledApply(t *testing.T) {
 						t.Skip("apply always ended before the signal came")
 					}
 				}
-				got := finished(t, root)
-				either := maps.Clone(want)
-				maps.Copy(either, got)
-				for name := range either {
-					if got[name] != want[name] {
-						t.Errorf("%s is %q, but %q after an uninterrupted run", name, got[name], want[name])
-					}
-				}
+				wantSameTree(t, o.finish(t, root, "new"), want)
 			})
 		}
 	}
 	if !maps.Equal(media, fingerprints(t, o.path("new"))) {
 		t.Error("apply changed the bundle")
 	}
+}
+
+func TestAKilledPatchLeavesTheNodeAsItWas(t *testing.T) {
+	o := newOperator(t)
+	// The program is large, so that the signal arrives while it is being rebuilt.
+	program := make([]byte, 32<<20)
+	ocitest.Must(rand.NewChaCha8([32]byte{}).Read(program))
+	for name, tag := range map[string]string{"old": "v1.34.5+rke2r1", "new": "v1.34.6+rke2r1"} {
+		check(t, o.upstream.Release(upstream.Release{Tag: tag, Program: slices.Concat(program, []byte(tag))}))
+		o.buildAs(name, tag, profileHead)
+	}
+	o.run("export", "new", "--since", "old", "--patch", "--scratch-dir", ".", "-o", "patch.tar")
+	killed, uninterrupted := t.TempDir(), t.TempDir()
+	output(t, o.apply(killed, "old"))
+	output(t, o.apply(uninterrupted, "old"))
+
+	if !killedAt(t, o.apply(killed, "patch.tar"), "Rebuilding what the patch changes") {
+		t.Fatal("apply ended before the signal came")
+	}
+	o.wantActive(t, killed, "old")
+	wantSameTree(t, o.finish(t, killed, "patch.tar"), o.finish(t, uninterrupted, "patch.tar"))
 }
 
 func TestNodeCommandsExplainMistakes(t *testing.T) {
