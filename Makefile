@@ -12,6 +12,7 @@ DIST = dist
 PROFILES = $(wildcard profiles/*.yaml)
 # The bases of the disks that tests boot.
 BUNDLER_TEST_BASE ?= dist/base/debian-amd64.tar
+BUNDLER_TEST_BASE_13 ?= dist/base/debian13-amd64.tar
 BUNDLER_TEST_BASE_ARM64 ?= dist/base/test-arm64.tar
 # Where the test cluster's system and programs are kept. Several checkouts can share one directory.
 # The underscore keeps go's ./... out of it.
@@ -52,15 +53,18 @@ install:
 dist:
 	CGO_ENABLED=0 $(GO) run $(BUILDFLAGS) ./internal/dev/dist -go '$(GO)' -version '$(VERSION)' -o '$(DIST)' $(PLATFORMS)
 
-# Debian 12, for profiles/disk.yaml. Needs mmdebstrap.
+# Debian, for profiles/disk.yaml. Needs mmdebstrap.
 base:
 	ARCH=$(ARCH) scripts/base.sh dist/base/debian-$(ARCH).tar
 
-dist/base/debian-amd64.tar:
-	ARCH=amd64 scripts/base.sh $@
+dist/base/debian-amd64.tar: scripts/base.sh
+	ARCH=amd64 DEBIAN=12 scripts/base.sh $@
 
-dist/base/test-arm64.tar:
-	ARCH=arm64 KERNEL=cloud EMULATE=no scripts/base.sh $@
+dist/base/debian13-amd64.tar: scripts/base.sh
+	ARCH=amd64 DEBIAN=13 scripts/base.sh $@
+
+dist/base/test-arm64.tar: scripts/base.sh
+	ARCH=arm64 DEBIAN=12 KERNEL=cloud EMULATE=no scripts/base.sh $@
 
 # Needs only Go.
 test:
@@ -97,8 +101,9 @@ cluster-setup:
 	$(IN_STANDIN) $(GO) build -ldflags=-s -o $(abspath $(BUNDLER_TEST_CLUSTER))/bin/ ./cmd/...
 
 # The slowest boots, which .ci/run leaves out.
-e2e-long: $(BUNDLER_TEST_BASE)
-	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e,longboot -count=1 -timeout 150m -run '^TestLong' $(TESTFLAGS) ./e2e
+e2e-long: $(BUNDLER_TEST_BASE) $(BUNDLER_TEST_BASE_13)
+	BUNDLER_TEST_BASE=$(abspath $<) BUNDLER_TEST_BASE_13=$(abspath $(BUNDLER_TEST_BASE_13)) \
+		$(GO) test -tags e2e,longboot -count=1 -timeout 300m -run '^TestLong' $(TESTFLAGS) ./e2e
 
 # Also needs qemu-system-arm, qemu-efi-aarch64 and kmod.
 e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -65,6 +66,8 @@ type guest struct {
 	qemu    *exec.Cmd
 	started time.Time
 	off     chan struct{}
+	monitor io.Writer
+	serial  net.Conn
 	shell   net.Conn
 	results *json.Decoder
 }
@@ -90,6 +93,8 @@ func (m machine) powerOn(t testing.TB) *guest {
 	g := &guest{t: t, name: m.name, log: filepath.Join(dir, "console"), started: time.Now(), off: make(chan struct{})}
 	listener := ocitest.Must(net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "shell")}))
 	defer listener.Close()
+	serial := ocitest.Must(net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "serial")}))
+	defer serial.Close()
 
 	format := "raw"
 	if filepath.Ext(m.disk) == ".qcow2" {
@@ -100,7 +105,8 @@ func (m machine) powerOn(t testing.TB) *guest {
 	const cpus, cache = "1,maxcpus=2", "unsafe"
 	args := []string{
 		"-nodefaults", "-machine", emulator.machine, "-accel", "tcg", "-cpu", emulator.cpu, "-smp", cpus, "-m", "1536",
-		"-display", "none", "-no-reboot", "-S", "-monitor", "stdio", "-serial", "file:" + g.log,
+		"-display", "none", "-no-reboot", "-S", "-monitor", "stdio",
+		"-chardev", "socket,id=serial,logfile=" + g.log + ",path=" + serial.Addr().String(), "-serial", "chardev:serial",
 		"-drive", "if=pflash,format=raw,readonly=on,file=" + emulator.firmware,
 		"-drive", "if=pflash,format=raw,file=" + variables,
 		"-drive", "if=none,id=disk,cache=" + cache + ",format=" + format + ",file=" + m.disk,
@@ -123,7 +129,7 @@ func (m machine) powerOn(t testing.TB) *guest {
 
 	var complaints strings.Builder
 	g.qemu = exec.Command(program, append(args, m.extra...)...)
-	g.qemu.Stdin, g.qemu.Stderr = strings.NewReader(monitor+"cont\n"), &complaints
+	g.monitor, g.qemu.Stderr = ocitest.Must(g.qemu.StdinPipe()), &complaints
 	check(t, g.qemu.Start())
 	go func() {
 		_ = g.qemu.Wait() // what the guest did is judged from its console and its disk
@@ -140,9 +146,27 @@ func (m machine) powerOn(t testing.TB) *guest {
 	if g.shell, err = listener.Accept(); err != nil {
 		t.Fatalf("QEMU did not start for %s", g.name)
 	}
-	t.Cleanup(func() { _ = g.shell.Close() })
+	g.serial = ocitest.Must(serial.Accept())
+	t.Cleanup(func() { _, _ = g.shell.Close(), g.serial.Close() })
+	// The log has all that the serial port says, but the guest would stall if nobody read it.
+	go func() { _, _ = io.Copy(io.Discard, g.serial) }()
+	g.tell(monitor + "cont")
 	g.results = json.NewDecoder(g.shell)
 	return g
+}
+
+// tell gives QEMU's monitor a command, such as "set_link card0 off".
+func (g *guest) tell(command string) {
+	g.t.Helper()
+	_, err := fmt.Fprintln(g.monitor, command)
+	check(g.t, err)
+}
+
+// typeLine types on the serial console.
+func (g *guest) typeLine(line string) {
+	g.t.Helper()
+	_, err := fmt.Fprint(g.serial, line, "\r")
+	check(g.t, err)
 }
 
 func check(t testing.TB, err error) {

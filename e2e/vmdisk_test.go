@@ -41,12 +41,25 @@ type diskWorkspace struct {
 	kernelArgs []string
 }
 
+// testBase is the environment variable that names a base.
+type testBase string
+
+const (
+	debian12    testBase = "BUNDLER_TEST_BASE"
+	debian13    testBase = "BUNDLER_TEST_BASE_13"
+	debianARM64 testBase = "BUNDLER_TEST_BASE_ARM64"
+)
+
 func newDiskWorkspace(t testing.TB, arch rke2.Arch) *diskWorkspace {
 	t.Helper()
-	variable := map[rke2.Arch]string{rke2.AMD64: "BUNDLER_TEST_BASE", rke2.ARM64: "BUNDLER_TEST_BASE_ARM64"}[arch]
-	base := os.Getenv(variable)
+	return newDiskWorkspaceOn(t, arch, map[rke2.Arch]testBase{rke2.AMD64: debian12, rke2.ARM64: debianARM64}[arch])
+}
+
+func newDiskWorkspaceOn(t testing.TB, arch rke2.Arch, variable testBase) *diskWorkspace {
+	t.Helper()
+	base := os.Getenv(string(variable))
 	if base == "" {
-		lacking(t, variable+" must name a root filesystem tar, such as the one from make base")
+		lacking(t, string(variable)+" must name a root filesystem tar, such as the one from make base")
 	}
 	w := &diskWorkspace{workspace: newWorkspace(t), arch: arch, registry: images.Start(t)}
 	console := map[rke2.Arch]string{rke2.AMD64: "ttyS0", rke2.ARM64: "ttyAMA0"}[arch]
@@ -100,6 +113,7 @@ func (w *diskWorkspace) diskArgs(profile, formats, out string) []string {
 	w.write("guest.yaml", profileHead+fmt.Sprintf(`arch: %s
 os:
   base: ./base.tar
+  login: none
   kernelArgs: [%s]
 files:
   - {path: /usr/local/bin/guest, from: guest}
