@@ -61,6 +61,9 @@ type Config struct {
 	Keys []string `json:"keys,omitempty"`
 	// SecureBoot is the certificate that signed the kernel image, or nil if it is unsigned.
 	SecureBoot *Certificate `json:"secureBoot,omitempty"`
+	// Volumes and Encryption are those of the root's bootspec.Mounts.
+	Volumes    []bootspec.Volume    `json:"volumes,omitempty"`
+	Encryption *bootspec.Encryption `json:"encryption,omitempty"`
 	// Patches is nil unless this root's bundler-node is known to follow patches.
 	Patches *Patches `json:"patches,omitempty"`
 }
@@ -94,9 +97,11 @@ func (c *Certificate) String() string { return fmt.Sprintf("%q (%s)", c.Subject,
 
 // neededVersion returns the earliest version whose readers judge the update rightly. One that knows no site files or
 // secrets would install a root that cannot start, and one that misses a node's settings would miss a change of its role.
+// One that knows no encryption or volumes would install a root that does not find the node's data.
 func (c *Config) neededVersion() int {
 	isDropIn := func(template DropIn) bool { return path.Dir(template.Path) == rke2.ConfigFile+".d" }
-	if disksettings.VersionFor(c.Settings) > disksettings.PlainVersion || slices.ContainsFunc(c.Templates, isDropIn) {
+	if disksettings.VersionFor(c.Settings) > disksettings.PlainVersion || slices.ContainsFunc(c.Templates, isDropIn) ||
+		c.Encryption != nil || len(c.Volumes) > 0 {
 		return version
 	}
 	return plainVersion

@@ -14,7 +14,6 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/update"
-	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build/osimage/bake"
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
 	"github.com/bundler/bundler/internal/disk/fstree"
@@ -80,10 +79,6 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	loader, err := in.SecureBoot.Sign(kern.Loader)
-	if err != nil {
-		return Written{}, failure.Input.Errorf("the base's systemd-boot cannot be signed: %w; install the distribution's systemd-boot package in the base again", err)
-	}
 	system, tree := in.Profile.OS, in.Base.Root
 	parts := uki.Parts{Stub: kern.Stub, Kernel: kern.Image, Version: kern.Version, Args: slices.Concat(in.Base.KernelArgs, kern.Args, system.KernelArgs)}
 	if parts.Initrd, err = kern.Initrd(in.NodeProgram); err != nil {
@@ -107,7 +102,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: loader}
+	written := Written{Root: parts.Root, Kernel: kern.Version, Parts: parts, Loader: kern.Loader}
 	if written.Update, err = describeUpdate(ctx, in, parts); err != nil {
 		return Written{}, err
 	}

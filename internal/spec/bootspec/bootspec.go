@@ -38,6 +38,9 @@ type Mounts struct {
 	Version int `json:"version"`
 	// Writable lists directories that start as a copy of the root's. No path is nested or goes through a symlink.
 	Writable []string `json:"writable"`
+	Volumes  []Volume `json:"volumes,omitempty"`
+	// Encryption is nil if the data partition and the volumes are plain.
+	Encryption *Encryption `json:"encryption,omitempty"`
 }
 
 // Booted records the drive, partitions and root that /init booted from.

@@ -30,7 +30,19 @@ type Personal struct {
 	Join bool `json:"join,omitempty"`
 	// Token is the cluster's join token. First boot wipes it from the ESP.
 	Token string `json:"token,omitempty"`
+	// Password is the hash of the console password, as /etc/shadow has it. First boot wipes it too, and Recovery.
+	Password string    `json:"password,omitempty"`
+	Recovery *Recovery `json:"recovery,omitempty"`
 }
+
+// WithoutSecrets returns what may stay on the ESP.
+func (p Personal) WithoutSecrets() Personal {
+	p.Token, p.Password, p.Recovery = "", "", nil
+	return p
+}
+
+// HasSecrets reports whether p holds anything that must not stay on the ESP, or be shown to others.
+func (p Personal) HasSecrets() bool { return p != p.WithoutSecrets() }
 
 // Encode returns the content of PersonalFile.
 func (p Personal) Encode() ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
@@ -22,6 +23,7 @@ type OS struct {
 	KernelArgs []string // each is one argument, quoted as the kernel reads it
 	Modules    []string
 	Users      []User
+	Login      Login
 
 	DNS            []netip.Addr
 	TimeServers    []string
@@ -31,6 +33,12 @@ type OS struct {
 
 	Size, RootSize int64 // 0 is automatic
 	SectorSize     int
+
+	// Encrypted means that the data partition and the volumes are LUKS2, and that the TPM opens them.
+	Encrypted bool
+	Volumes   []bootspec.Volume
+	// Watchdog is how long a hung machine waits for its reset, or 0 if no watchdog is armed.
+	Watchdog time.Duration
 
 	Upgrades Upgrades
 	Install  bootspec.Rule
@@ -57,6 +65,7 @@ var osShape = object("os", "The operating system of a disk. This section does no
 	texts("kernelArgs", "Extra kernel command-line arguments, one per item."),
 	texts("modules", "Extra kernel modules to load before the root is mounted."),
 	usersShape,
+	loginShape,
 	texts("dns", "IP addresses of DNS servers."),
 	texts("timeServers", "Host names or addresses of NTP servers."),
 	texts("caCertificates", "Paths of PEM files with certificate authorities for the node to trust."),
@@ -68,6 +77,9 @@ var osShape = object("os", "The operating system of a disk. This section does no
 	integer("version", "A number that orders the disks of one RKE2 version. A node refuses an update with a lower number. Default: 0."),
 	texts("updateKeys", "Paths of PEM public keys that a node trusts for updates, besides those that sign the build."),
 	text("healthTimeout", "How long a new root has to start RKE2 and make the node Ready, before the node falls back to the old root. Default: 15m."),
+	watchdogShape,
+	encryptShape,
+	volumesShape,
 	installShape,
 )
 
@@ -84,6 +96,7 @@ func (l *loader) system(v value, arches []rke2.Arch) *OS {
 		Size:           diskSize(v.Get("size")), RootSize: diskSize(v.Get("rootSize")), SectorSize: 512,
 		Upgrades: l.upgrades(v), Install: installRule(v.Get("install")),
 		KernelArgs: each(v.Get("kernelArgs"), kernelArg), TimeServers: each(v.Get("timeServers"), timeServer),
+		Login: readLogin(v), Watchdog: readWatchdog(v), Encrypted: readEncrypt(v), Volumes: readVolumes(v),
 	}
 	for _, item := range v.Get("modules").Items() {
 		if !modulePattern.MatchString(item.Text()) {

@@ -37,6 +37,13 @@ type Input struct {
 	UpdateKeys    [][]byte
 	OSVersion     int64
 	HealthTimeout time.Duration
+
+	// Loader is systemd-boot as it goes on the ESP, and Watchdog is os.watchdog.
+	Loader   []byte
+	Watchdog time.Duration
+	Volumes  []bootspec.Volume
+	// Encryption is nil unless the profile sets os.encrypt.
+	Encryption *bootspec.Encryption
 }
 
 // User is an account that logs in by SSH key.
@@ -65,6 +72,7 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 	// The bundle comes after the accounts, which may own its files, and after the settings, which its files may replace.
 	for _, step := range []func() error{
 		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
+		b.console, b.watchdog, b.loader, b.volumes, b.drives, b.encryption,
 		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades, b.checkSecrets,
 	} {
 		err := step()

@@ -61,6 +61,6 @@ func (b *baker) mounts() error {
 			return failure.Input.Errorf("the base has no place to mount %s: %w", dir, err)
 		}
 	}
-	b.writeJSON(bootspec.MountsFile, 0o644, bootspec.Mounts{Version: bootspec.Version, Writable: b.writable})
+	b.writeJSON(bootspec.MountsFile, 0o644, bootspec.Mounts{Version: bootspec.Version, Writable: b.writable, Volumes: b.Volumes, Encryption: b.Encryption})
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
@@ -44,13 +45,21 @@ func kernelPackages(arch rke2.Arch) string {
 	return "linux-image-" + string(arch) + " (Debian), kernel-core and kernel-modules (EL) or kernel-default (SUSE)"
 }
 
-// Find picks the newest kernel for arch in root. The modules in extra are loaded at every boot, before /init looks for
-// the disk. The error lists everything that the base lacks.
-func Find(root *fstree.Node, arch rke2.Arch, extra []string) (*Kernel, error) {
+// Wants is what a profile asks of the kernel and the initrd.
+type Wants struct {
+	// Modules are loaded at every boot, before /init looks for the disk.
+	Modules    []string
+	Encryption bool
+	// Watchdog is 0 if none is armed.
+	Watchdog time.Duration
+}
+
+// Find picks the newest kernel for arch in root. The error lists everything that the base lacks.
+func Find(root *fstree.Node, arch rke2.Arch, wants Wants) (*Kernel, error) {
 	k := &Kernel{root: root}
 	kernelErr := k.findImage(arch)
 	if kernelErr == nil {
-		kernelErr = errors.Join(k.checkConfig(arch), k.chooseModules(arch, extra))
+		kernelErr = errors.Join(k.checkConfig(arch), k.chooseModules(arch, wants))
 	}
 	var stubErr, loaderErr error
 	k.Stub, stubErr = readProgram(root, efiDir+"linux"+uki.EFIName(arch)+".efi.stub", arch)

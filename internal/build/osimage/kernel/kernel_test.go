@@ -111,7 +111,7 @@ func readInitrd(t *testing.T, initrd []byte) map[string]string {
 func TestTheInitrdHoldsWhatBootingNeedsUnpacked(t *testing.T) {
 	t.Parallel()
 	build := func() []byte {
-		k, err := Find(base(t), rke2.AMD64, []string{"rare-raid", "bridge"})
+		k, err := Find(base(t), rke2.AMD64, Wants{Modules: []string{"rare-raid", "bridge"}})
 		if err != nil || len(k.Warnings) > 0 {
 			t.Fatal(k, err)
 		}
@@ -156,7 +156,7 @@ func TestTheNewestKernelOfTheArchitectureIsTaken(t *testing.T) {
 		t.Fatal(err)
 	}
 	put(t, root, map[string]string{"/boot/vmlinuz-6.1.0-10": compress(t, ".gz", program(rke2.AMD64))})
-	k, err := Find(root, rke2.AMD64, nil)
+	k, err := Find(root, rke2.AMD64, Wants{})
 	if err != nil || k.Version != "6.1.0-10" || string(k.Image) != program(rke2.AMD64) || len(k.Warnings) != 1 {
 		t.Errorf("%+v, %v", k, err)
 	}
@@ -166,7 +166,7 @@ func TestAppArmorWithoutItsParserIsTurnedOff(t *testing.T) {
 	t.Parallel()
 	const config = "CONFIG_SQUASHFS_ZSTD=y\nCONFIG_SQUASHFS_XATTR=y\nCONFIG_RD_GZIP=y\nCONFIG_DEVTMPFS=y\nCONFIG_EFI_PARTITION=y\nCONFIG_DEFAULT_SECURITY_APPARMOR=y\n"
 	for file, args := range map[string]string{"/sbin/other": "apparmor=0", "/sbin/apparmor_parser": ""} {
-		k, err := Find(put(t, base(t), map[string]string{"/boot/config-6.1.0-9": config, file: "program"}), rke2.AMD64, nil)
+		k, err := Find(put(t, base(t), map[string]string{"/boot/config-6.1.0-9": config, file: "program"}), rke2.AMD64, Wants{})
 		if err != nil || strings.Join(k.Args, " ") != args {
 			t.Errorf("with %s: %+v, %v", file, k, err)
 		}
@@ -193,7 +193,7 @@ func TestAllThatABaseLacksIsNamedAtOnce(t *testing.T) {
 		for _, file := range c.remove {
 			root.Remove(strings.TrimSuffix(file, "/"))
 		}
-		_, err := Find(root, rke2.AMD64, []string{"rare_raid"})
+		_, err := Find(root, rke2.AMD64, Wants{Modules: []string{"rare_raid"}})
 		for _, want := range c.want {
 			if !errors.Is(err, failure.Input) || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: no %q in: %v", name, want, err)
@@ -204,7 +204,7 @@ func TestAllThatABaseLacksIsNamedAtOnce(t *testing.T) {
 
 func TestADamagedModuleIsNamed(t *testing.T) {
 	t.Parallel()
-	k, err := Find(put(t, base(t), map[string]string{modules + "k/squashfs.ko.xz": "junk", modules + "k/ext4.ko": ""}), rke2.AMD64, nil)
+	k, err := Find(put(t, base(t), map[string]string{modules + "k/squashfs.ko.xz": "junk", modules + "k/ext4.ko": ""}), rke2.AMD64, Wants{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -216,7 +216,7 @@ func TestADamagedModuleIsNamed(t *testing.T) {
 func FuzzDepmodFiles(f *testing.F) {
 	f.Add(dep, "alias a* ext4", "softdep ext4 pre: a post: ext4")
 	f.Fuzz(func(t *testing.T, dep, alias, softdep string) {
-		k, err := Find(put(t, base(t), map[string]string{modules + "modules.dep": dep, modules + "modules.alias": alias, modules + "modules.softdep": softdep}), rke2.AMD64, nil)
+		k, err := Find(put(t, base(t), map[string]string{modules + "modules.dep": dep, modules + "modules.alias": alias, modules + "modules.softdep": softdep}), rke2.AMD64, Wants{})
 		if err != nil {
 			return
 		}

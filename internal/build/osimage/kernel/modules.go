@@ -25,7 +25,7 @@ var (
 	drivers = strings.Fields(`
 		virtio_pci virtio_mmio virtio_blk virtio_scsi
 		hv_vmbus hv_storvsc pci_hyperv vmw_pvscsi xen_blkfront
-		nvme vmd sd_mod sr_mod isofs
+		nvme vmd sd_mod sr_mod isofs nfit nd_pmem
 		ahci ahci_platform ata_piix ata_generic
 		megaraid_sas mpt3sas mpi3mr mptsas mptspi smartpqi hpsa aacraid arcmsr isci mvsas pm80xx hisi_sas_v3_hw
 		xhci_pci xhci_pci_renesas xhci_plat_hcd ehci_pci ehci_platform ohci_pci ohci_platform uhci_hcd usb_storage uas
@@ -37,7 +37,7 @@ func (c *catalog) has(name string) bool {
 		slices.ContainsFunc(builtinAs[name], func(other string) bool { return c.builtin[other] })
 }
 
-func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
+func (k *Kernel) chooseModules(arch rke2.Arch, wants Wants) error {
 	c, err := readCatalog(k.root, k.dir)
 	if err != nil {
 		return err
@@ -53,7 +53,10 @@ func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
 	remedy := fmt.Sprintf("add %s, or run `depmod %s` in the base if it has them", kernelPackages(arch), k.Version)
 	lacks(forBoot, "which booting needs; "+remedy)
 	lacks(forRKE2, "which RKE2 needs; "+remedy)
-	lacks(extra, fmt.Sprintf("which the profile names; correct the name, or add its package and run `depmod %s` in the base", k.Version))
+	if wants.Encryption {
+		lacks(forEncryption, "which os.encrypt needs; "+remedy)
+	}
+	lacks(wants.Modules, fmt.Sprintf("which the profile names; correct the name, or add its package and run `depmod %s` in the base", k.Version))
 	if len(errs) > 0 {
 		return errors.Join(errs...)
 	}
@@ -64,12 +67,20 @@ func (k *Kernel) chooseModules(arch rke2.Arch, extra []string) error {
 	k.files = map[string]string{}
 	k.index = kmod.Index{Version: bootspec.Version, Modules: map[string]kmod.Module{}}
 	k.index.Always = slices.Concat(c.providers(optional...), c.providers(forBoot...))
+	byDevice := slices.Clone(drivers)
+	if wants.Encryption {
+		k.index.Always = slices.Concat(k.index.Always, c.providers(ciphers...), c.providers(forEncryption...))
+		byDevice = append(byDevice, tpmDrivers...)
+	}
+	if wants.Watchdog > 0 {
+		byDevice = append(byDevice, watchdogDrivers...)
+	}
 	// A driver may have to come before another, so the user's order is kept.
-	for _, name := range extra {
+	for _, name := range wants.Modules {
 		k.index.Always = append(k.index.Always, c.providers(name)...)
 	}
 	k.include(c, k.index.Always)
-	k.include(c, slices.DeleteFunc(slices.Clone(drivers), func(name string) bool { return c.files[name] == "" }))
+	k.include(c, slices.DeleteFunc(byDevice, func(name string) bool { return c.files[name] == "" }))
 	return nil
 }
 

@@ -35,7 +35,7 @@ func TestTheStandInGivesAKernelImage(t *testing.T) {
 	t.Parallel()
 	base := standIn(t)
 	warnings := prepare(t, base, profile.OS{})
-	k := ocitest.Must(kernel.Find(base.Root, rke2.AMD64, nil))
+	k := ocitest.Must(kernel.Find(base.Root, rke2.AMD64, kernel.Wants{}))
 	root := bootspec.Root{Blocks: 1, Hash: store.BlobOf(nil).Digest}
 	_, err := uki.Build(uki.Parts{Stub: k.Stub, Kernel: k.Image, Initrd: ocitest.Must(k.Initrd([]byte("init"))), Version: k.Version, Root: root})
 	if err != nil || len(warnings)+len(k.Warnings) > 0 {

@@ -1,0 +1,3 @@
+package bake
+
+func (b *baker) loader() error { return nil }

@@ -1,0 +1,3 @@
+package bake
+
+func (b *baker) volumes() error { return nil }

@@ -1,0 +1,3 @@
+package bake
+
+func (b *baker) watchdog() error { return nil }
