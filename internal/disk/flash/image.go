@@ -81,7 +81,7 @@ func (img *Image) Personalise(p bootspec.Personal) error {
 	if err != nil {
 		return failure.Input.Mark(err)
 	}
-	return img.fill(bootspec.PersonalFile, data, p.Token != "")
+	return img.fill(bootspec.PersonalFile, data, p.HasSecrets())
 }
 
 // Supply is Personalise for bootspec.SuppliesFile. secret says that data holds secrets.

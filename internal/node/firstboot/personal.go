@@ -23,7 +23,10 @@ const (
 // joinFile records that the disk was flashed with --join, until the node's state does.
 const joinFile = "/etc/bundler/join"
 
-// takePersonal copies the name, role and token that flash wrote from the ESP to /etc, and then wipes the ESP's token.
+// wipingFile says that a wipe of the ESP has begun, on a node that has no stored token to show that.
+const wipingFile = "/etc/bundler/wiping"
+
+// takePersonal copies the name, role and token that flash wrote from the ESP to /etc, and then wipes the ESP's secrets.
 func (m *machine) takePersonal() error {
 	booted, err := ReadBooted(m.disk)
 	device := booted.Devices[bootspec.ESP]
@@ -36,11 +39,11 @@ func (m *machine) takePersonal() error {
 	}
 	personal, err := bootspec.DecodePersonal(data)
 	if err != nil {
-		if json.Valid(data) || m.disk.Text(rke2.TokenFile) == "" {
+		if json.Valid(data) || m.disk.Text(rke2.TokenFile) == "" && !m.disk.Has(wipingFile) {
 			return m.withoutPersonal(err)
 		}
-		// An earlier wipe was interrupted between two sectors, so part of the token may still be there.
-		return m.wipe(device, bootspec.Personal{Node: m.disk.Text(nameFile)})
+		// An earlier wipe was interrupted between two sectors, so part of a secret may still be there.
+		return m.wipe(device, bootspec.Personal{Node: m.disk.Text(nameFile), Role: rke2.Role(m.disk.Text(roleFile)), Join: m.disk.Has(joinFile)})
 	}
 	join := ""
 	if personal.Join && !m.provisioned() {
@@ -54,15 +57,18 @@ func (m *machine) takePersonal() error {
 			return err
 		}
 	}
-	token := strings.TrimSpace(personal.Token)
-	if token == "" {
+	if !personal.HasSecrets() {
 		return nil
 	}
+	switch token := strings.TrimSpace(personal.Token); {
+	case token == "":
+		_, err = m.write(wipingFile, 0o644, "yes\n")
 	// A stored token is either this one or a later correction of it, so it is never overwritten.
-	if m.disk.Text(rke2.TokenFile) == "" {
-		if _, err := m.write(rke2.TokenFile, 0o600, token+"\n"); err != nil {
-			return err
-		}
+	case m.disk.Text(rke2.TokenFile) == "":
+		_, err = m.write(rke2.TokenFile, 0o600, token+"\n")
+	}
+	if err != nil {
+		return err
 	}
 	return m.wipe(device, personal)
 }
@@ -89,10 +95,9 @@ func readPersonal(disk *rootdir.Chroot, device string) ([]byte, error) {
 	return file.Bytes(bootspec.PersonalSize)
 }
 
-// wipe removes the token from the ESP. A failure is only a warning: the node works, and the next boot tries again.
+// wipe removes the secrets from the ESP. A failure is only a warning: the node works, and the next boot tries again.
 func (m *machine) wipe(device string, personal bootspec.Personal) error {
-	personal.Token = ""
-	data, err := personal.Encode()
+	data, err := personal.WithoutSecrets().Encode()
 	if err != nil {
 		return err
 	}
@@ -104,7 +109,7 @@ func (m *machine) wipe(device string, personal bootspec.Personal) error {
 		err = errors.Join(err, volume.Close())
 	}
 	if err != nil {
-		m.Warnf("the token is still in %s on the ESP: %v", bootspec.PersonalFile, err)
+		m.Warnf("the token or another secret is still in %s on the ESP: %v", bootspec.PersonalFile, err)
 	}
 	return nil
 }
