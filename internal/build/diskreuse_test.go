@@ -32,7 +32,7 @@ func newDiskProject(t *testing.T) *diskProject {
 	p.writeBase("/dev/sda2")
 	p.Write("motd", "hello")
 	p.Write("bundler-node", string(fakeos.ELF(rke2.AMD64, elf.ET_EXEC)))
-	p.SetProfile(diskProfile + "os: {base: ./base.tar}")
+	p.SetProfile(diskProfile + "os: {base: ./base.tar, login: none}")
 	p.req = build.Request{Dir: t.TempDir(), Formats: []build.Format{"qcow2"}, NodePrograms: []string{filepath.Join(p.Dir, "bundler-node")}}
 	return p
 }
@@ -79,7 +79,7 @@ func TestAChangedInputBuildsTheDisksAgain(t *testing.T) {
 	site := func(more string) {
 		p.Write("sites/a.yaml", "apiVersion: bundler/site/v1\nname: a\ncluster: {nodes: [{name: s1, bootstrap: true, address: 192.0.2.10/24}]}\n"+more)
 	}
-	const system = "os: {base: ./base.tar, size: 3GiB, updateKeys: [next.pub]}\n"
+	const system = "os: {base: ./base.tar, login: none, size: 3GiB, updateKeys: [next.pub]}\n"
 	newKey := func() { p.Write("next.pub", string(ocitest.NewSigner(t).PublicKey().PEM())) }
 	newKey()
 	site("")

@@ -249,7 +249,7 @@ func TestNoDiskIsMadeFromWhatRotsInTheCache(t *testing.T) {
 		fmt.Appendf(nil, `{"os":"linux","architecture":"amd64","rootfs":{"type":"layers","diff_ids":[%q]}}`, layer.Digest))
 	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, Config: config.Descriptor, Layers: []oci.Descriptor{layer.Descriptor}}
 	s.registry.Put("reg.test/os:v1", layer, config, oci.NewContent(manifest.MediaType, ocitest.Must(json.Marshal(manifest))))
-	s.write("edge.yaml", smallProfile+"os: {base: reg.test/os:v1}\n")
+	s.write("edge.yaml", smallProfile+"os: {base: reg.test/os:v1, login: none}\n")
 	s.write("node", string(fakeos.ELF(rke2.AMD64, elf.ET_EXEC)))
 	disk := slices.Concat(buildEdge, []string{"--format", "qcow2", "--node-binary", "node"})
 	s.exits(0, disk...)
@@ -259,7 +259,7 @@ func TestNoDiskIsMadeFromWhatRotsInTheCache(t *testing.T) {
 	s.failsHarmlessly(3, "run the command again", disk...)
 	s.exits(0, disk...)
 
-	s.write("edge.yaml", nextProfile+"os: {base: reg.test/os:v1}\n")
+	s.write("edge.yaml", nextProfile+"os: {base: reg.test/os:v1, login: none}\n")
 	s.build()
 	for _, digest := range []store.Digest{appLayer.Digest, store.BlobOf(toolsTar).Digest} {
 		s.flip(s.cached(digest), 1000, true)

@@ -125,7 +125,7 @@ func TestVerifyCoversTheDisksBesideABundle(t *testing.T) {
 		t.Skip("a disk takes a second to write and hash")
 	}
 	p := newProject(t)
-	check(os.WriteFile(p.profile, []byte(edge+"os: {base: base.tar}\n"), 0o600))
+	check(os.WriteFile(p.profile, []byte(edge+"os: {base: base.tar, login: none}\n"), 0o600))
 	check(os.WriteFile(filepath.Join(p.dir, "base.tar"), fakeos.Tar(rke2.AMD64), 0o600))
 	check(os.WriteFile(filepath.Join(p.dir, "bundler-node"), fakeos.ELF(rke2.AMD64, elf.ET_EXEC), 0o700))
 	p.options.Formats, p.options.NodePrograms = []bundler.Format{bundler.FormatQcow2}, []string{p.dir}

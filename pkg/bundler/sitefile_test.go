@@ -52,7 +52,7 @@ func TestASiteFileIsCheckedAgainstABundleAnUpdateOrADisk(t *testing.T) {
 	check(os.WriteFile(filepath.Join(p.dir, "base.tar"), fakeos.Tar(rke2.AMD64), 0o600))
 	check(os.WriteFile(filepath.Join(p.dir, "bundler-node"), fakeos.ELF(rke2.AMD64, elf.ET_EXEC), 0o700))
 	p.options.Formats, p.options.NodePrograms = []bundler.Format{bundler.FormatQcow2}, []string{p.dir}
-	built, file := p.buildBerlin(t, "os: {base: base.tar}\n", "")
+	built, file := p.buildBerlin(t, "os: {base: base.tar, login: none}\n", "")
 	for _, location := range []string{filepath.Join(p.options.Dir, "oci"), filepath.Join(p.options.Dir, "update"), built.Disks[0]} {
 		p.trust.Site = file
 		if _, err := bundler.Verify(t.Context(), location, p.trust); err != nil {

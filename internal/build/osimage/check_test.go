@@ -23,7 +23,7 @@ type draft struct {
 }
 
 func (d draft) assemble(t *testing.T, waive string) error {
-	p := buildtest.New(t, "rke2: {version: 1.34.3, "+d.rke2+"}\nos: {base: ./base.tar, "+d.os+"}\nwaive: ["+waive+"]\n"+d.more)
+	p := buildtest.New(t, "rke2: {version: 1.34.3, "+d.rke2+"}\nos: {base: ./base.tar, login: none, "+d.os+"}\nwaive: ["+waive+"]\n"+d.more)
 	members := slices.DeleteFunc(fakeos.Members(rke2.AMD64), func(m fakeos.Member) bool { return m.Name == d.without })
 	p.Write("base.tar", string(fakeos.Pack(append(members, d.with...)...)))
 	built, spool := p.MustBuild(), ocitest.Must(fstree.NewSpool(t.TempDir()))

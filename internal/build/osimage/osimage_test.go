@@ -27,7 +27,7 @@ import (
 
 func TestADiskBootsItsOwnRootAndIsReproducible(t *testing.T) {
 	t.Parallel()
-	p := buildtest.New(t, "rke2: {version: 1.34.3}\nos: {base: ./base.tar}")
+	p := buildtest.New(t, "rke2: {version: 1.34.3}\nos: {base: ./base.tar, login: none}")
 	p.Write("base.tar", string(fakeos.Tar(rke2.AMD64)))
 	built := p.MustBuild()
 	write := func(kernelArgs ...string) (*os.File, osimage.Written) {

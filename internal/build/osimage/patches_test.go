@@ -72,7 +72,7 @@ func TestARootFollowsPatchesOnlyIfItsProgramSaysSo(t *testing.T) {
 
 func TestARootHoldsTheSameImagesRepackedUnlessUpstreamsDoNotCompress(t *testing.T) {
 	t.Parallel()
-	p := buildtest.New(t, "rke2: {version: 1.34.3}\nos: {base: ./base.tar}")
+	p := buildtest.New(t, "rke2: {version: 1.34.3}\nos: {base: ./base.tar, login: none}")
 	p.Write("base.tar", string(fakeos.Tar(rke2.AMD64)))
 	layer := upstream.Runnable{Layer: append(fakeos.Tar(rke2.AMD64), bytes.Repeat([]byte("compresses"), 500_000)...)}
 	p.Must(p.Upstream.Release(upstream.Release{Tag: "v1.34.3+rke2r1", Payload: 200 << 10, Runnable: map[string]upstream.Runnable{"hardened-kubernetes": layer}}))

@@ -33,7 +33,7 @@ type builtDisk struct {
 func diskProject(t *testing.T, more string) *buildtest.Project {
 	p := buildtest.New(t, "rke2: {version: 1.34.3}")
 	p.Write("base.tar", string(fakeos.Tar(rke2.AMD64)))
-	p.SetProfile("rke2: {version: 1.34.3}\nos: {base: ./base.tar}\n" + more)
+	p.SetProfile("rke2: {version: 1.34.3}\nos: {base: ./base.tar, login: none}\n" + more)
 	return p
 }
 

@@ -74,7 +74,7 @@ func TestADiskTakesPackagesButNoKernelModules(t *testing.T) {
 		t.Skip("builds several disks")
 	}
 	t.Parallel()
-	const disk = "\nos: {base: ./base.tar}"
+	const disk = "\nos: {base: ./base.tar, login: none}"
 	p := buildtest.New(t, besideTarball("packages: [tool]")+disk)
 	p.Write("base.tar", string(fakeos.Tar(rke2.AMD64)))
 	kmod := rpmrepo.Spec{Name: "kmod-x", Files: []rpmrepo.File{{Path: "/usr/lib/modules/" + fakeos.KernelVersion + "/extra/x.ko"}}}

@@ -135,7 +135,7 @@ func (w *workload) repeatedLayers() (size int64) {
 const diskFile = bundleDir + "/bench-amd64.raw"
 
 func (b *bench) withDisk(s shape, version int) shape {
-	s.more = []string{fmt.Sprintf("os: {base: %q, version: %d}", b.shelf.base, version)}
+	s.more = []string{fmt.Sprintf("os: {base: %q, login: none, version: %d}", b.shelf.base, version)}
 	return s
 }
 
