@@ -2,7 +2,6 @@ package initrd
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"unsafe"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/mapper"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -26,44 +26,9 @@ func ioctl(file *os.File, request uintptr, argument unsafe.Pointer) error {
 	return nil
 }
 
-// mapperRequest is the argument of a device-mapper ioctl, with room for one target.
-type mapperRequest struct {
-	header     unix.DmIoctl
-	target     unix.DmTargetSpec
-	parameters [1024]byte
-}
-
-func newMapperRequest(flags uint32) *mapperRequest {
-	r := &mapperRequest{header: unix.DmIoctl{Version: [3]uint32{unix.DM_VERSION_MAJOR}, Flags: flags, Data_start: unix.SizeofDmIoctl}}
-	r.header.Data_size = uint32(unsafe.Sizeof(*r))
-	copy(r.header.Name[:], mappedRoot)
-	return r
-}
-
 // openVerity returns a dm-verity device, through which the kernel verifies each block of the slot.
 func openVerity(slot string, root bootspec.Root) (string, error) {
-	control, err := os.OpenFile("/dev/mapper/control", os.O_RDWR, 0)
-	if err != nil {
-		return "", err
-	}
-	defer control.Close()
-	if err := ioctl(control, unix.DM_DEV_CREATE, unsafe.Pointer(newMapperRequest(0))); err != nil {
-		return "", fmt.Errorf("creating the device: %w", err)
-	}
-	load := newMapperRequest(unix.DM_READONLY_FLAG)
-	load.header.Target_count = 1
-	load.target.Length = uint64(root.TreeOffset() / 512)
-	copy(load.target.Target_type[:], "verity")
-	copy(load.parameters[:len(load.parameters)-1], verityTable(slot, root))
-	if err := ioctl(control, unix.DM_TABLE_LOAD, unsafe.Pointer(load)); err != nil {
-		return "", fmt.Errorf("loading the table: %w", err)
-	}
-	// Without DM_SUSPEND_FLAG, this ioctl resumes the device, which activates the table.
-	resume := newMapperRequest(0)
-	if err := ioctl(control, unix.DM_DEV_SUSPEND, unsafe.Pointer(resume)); err != nil {
-		return "", fmt.Errorf("starting the device: %w", err)
-	}
-	return fmt.Sprintf("/dev/dm-%d", unix.Minor(resume.header.Dev)), nil
+	return mapper.Create(mapper.Table{Name: mappedRoot, ReadOnly: true, Size: root.TreeOffset(), Target: "verity", Parameters: verityTable(slot, root)})
 }
 
 // growData extends the data partition, and its filesystem at dir, to the end of the disk. Each step is idempotent, so
