@@ -41,6 +41,8 @@ type Contents struct {
 	Keys []string `json:"keys,omitempty"`
 	// DriveSize is os.size in bytes, if the profile sets it. A raw image may end before that, and its copy is enlarged.
 	DriveSize int64 `json:"driveSize,omitempty"`
+	// Netboot is nil for a disk from bundler's first release.
+	Netboot *Netboot `json:"netboot,omitempty"`
 }
 
 // Node describes the node that a machine becomes.
@@ -52,7 +54,8 @@ type Node struct {
 	// CanJoin says that it knows the address of another server, and that first boot honours `flash --join`.
 	CanJoin bool `json:"canJoin,omitempty"`
 	// HasMAC says that a disk flashed without a name can still become this node, by its MAC address.
-	HasMAC bool `json:"hasMAC,omitempty"`
+	HasMAC bool   `json:"hasMAC,omitempty"`
+	MAC    string `json:"mac,omitempty"`
 }
 
 // NewContents describes a disk that carries p, which is part of the bundle with the given digest.
@@ -80,7 +83,7 @@ func (c *Contents) describeNodes(p bundle.Config) (err error) {
 		if err != nil {
 			return err
 		}
-		node.HasMAC = listed.MAC != ""
+		node.HasMAC, node.MAC = listed.MAC != "", listed.MAC
 		c.Nodes = append(c.Nodes, node)
 	}
 	return nil

@@ -109,7 +109,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	if written.Image, err = kernelImage(in, parts); err != nil {
 		return Written{}, err
 	}
-	esp, err := espFiles(in, written)
+	esp, err := espFiles(in, written, describeNetboot(in.Profile, kern))
 	if err != nil {
 		return Written{}, err
 	}
@@ -140,12 +140,12 @@ func stamp(in Input, parts uki.Parts) error {
 	return in.Base.Root.Put(bootspec.Dir+"/boot-digest", fstree.File(0o644, fmt.Appendln(nil, store.BlobOf(image).Digest)))
 }
 
-func espFiles(in Input, written Written) (map[string][]byte, error) {
+func espFiles(in Input, written Written, netboot *diskfile.Netboot) (map[string][]byte, error) {
 	contents, err := diskfile.NewContents(in.Digest, in.Platform)
 	if err != nil {
 		return nil, err
 	}
-	contents.DriveSize = gpt.RoundSize(in.Profile.OS.Size)
+	contents.DriveSize, contents.Netboot = gpt.RoundSize(in.Profile.OS.Size), netboot
 	if contents.NeedsSite() {
 		contents.Keys = written.Update.Keys
 	}

@@ -28,6 +28,8 @@ type Kernel struct {
 	// Args are the kernel arguments that this base needs.
 	Args     []string
 	Warnings []string
+	// ReadsRAMDisk says that the initrd can find an ISO that the firmware has downloaded.
+	ReadsRAMDisk bool
 
 	root *fstree.Node
 	// dir is the kernel's module directory, and files maps each module in index to its path.

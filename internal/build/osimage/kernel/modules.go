@@ -25,11 +25,13 @@ var (
 	drivers = strings.Fields(`
 		virtio_pci virtio_mmio virtio_blk virtio_scsi
 		hv_vmbus hv_storvsc pci_hyperv vmw_pvscsi xen_blkfront
-		nvme vmd sd_mod sr_mod isofs nfit nd_pmem
+		nvme vmd sd_mod sr_mod isofs
 		ahci ahci_platform ata_piix ata_generic
 		megaraid_sas mpt3sas mpi3mr mptsas mptspi smartpqi hpsa aacraid arcmsr isci mvsas pm80xx hisi_sas_v3_hw
 		xhci_pci xhci_pci_renesas xhci_plat_hcd ehci_pci ehci_platform ohci_pci ohci_platform uhci_hcd usb_storage uas
 		mmc_block sdhci_pci sdhci_acpi sdhci_iproc sdhci_of_arasan sdhci_of_dwcmshc sdhci_xenon_driver rtsx_pci rtsx_pci_sdmmc`)
+	// ramDiskDrivers show as /dev/pmem0 the ISO that firmware has loaded by HTTP boot, and describes in ACPI.
+	ramDiskDrivers = []string{"nfit", "nd_pmem"}
 )
 
 func (c *catalog) has(name string) bool {
@@ -67,7 +69,8 @@ func (k *Kernel) chooseModules(arch rke2.Arch, wants Wants) error {
 	k.files = map[string]string{}
 	k.index = kmod.Index{Version: bootspec.Version, Modules: map[string]kmod.Module{}}
 	k.index.Always = slices.Concat(c.providers(optional...), c.providers(forBoot...))
-	byDevice := slices.Clone(drivers)
+	byDevice := slices.Concat(drivers, ramDiskDrivers)
+	k.ReadsRAMDisk = !slices.ContainsFunc(ramDiskDrivers, func(name string) bool { return !c.has(name) })
 	if wants.Encryption {
 		k.index.Always = slices.Concat(k.index.Always, c.providers(ciphers...), c.providers(forEncryption...))
 		byDevice = append(byDevice, tpmDrivers...)
