@@ -26,7 +26,7 @@ type Image struct {
 	body       []gpt.Range
 	head, tail gpt.Range
 	patches    []patch // replace the source's bytes in the copy
-	secret     bool
+	secrets    []gpt.Range
 }
 
 type patch struct {
@@ -98,10 +98,12 @@ func (img *Image) fill(name string, data []byte, secret bool) error {
 	if err != nil {
 		return failure.Input.Mark(fmt.Errorf("%s on the image's ESP cannot be filled in: %w; build the disk again", name, err))
 	}
-	img.secret = img.secret || secret
 	for _, extent := range file.Extents {
 		img.patches = append(img.patches, patch{img.esp.Offset + extent.Offset, data[:extent.Size]})
 		data = data[extent.Size:]
+		if secret {
+			img.secrets = append(img.secrets, gpt.Range{Offset: img.esp.Offset + extent.Offset, Size: extent.Size})
+		}
 	}
 	return nil
 }

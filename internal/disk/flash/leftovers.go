@@ -1,8 +1,10 @@
 package flash
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/gpt"
@@ -14,39 +16,75 @@ import (
 // partition tables and signatures.
 const Edge = 1 << 20
 
-// leftovers lists the ranges to wipe, where an earlier use may have left a token or something that looks like part of
-// img. Read errors are ignored, because writing to a bad sector often repairs it.
-func leftovers(disk io.ReaderAt, size int64, img *Image) []gpt.Range {
-	found := []gpt.Range{img.head, between(size-Edge, size), img.tail}
-	// If the old table was erased, an installation of a similar image may still lie at this image's offsets.
+// erase wipes what an earlier use left on the disk, in the reverse of finish's order: the old ESP is marked as
+// unfinished, then loses its secrets, and the partition table goes last. It ignores cancellation once it has begun.
+func erase(ctx context.Context, disk Disk, img *Image) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx, disk.Blank = context.WithoutCancel(ctx), false
+	esps, rest := leftovers(disk, disk.Size, img)
+	var marks, secrets []gpt.Range
+	for _, offset := range esps {
+		marks = append(marks, gpt.Range{Offset: offset, Size: bootSectorSize})
+		secrets = append(secrets, personalFiles(disk, between(offset, disk.Size))...)
+	}
+	mark := func(p []byte, offset int64) error {
+		copy(p, markedSector(between(offset, disk.Size).Reader(disk)))
+		return nil
+	}
+	if err := transfer(ctx, disk, marks, mark, nil); err != nil {
+		return err
+	}
+	for _, step := range [][]gpt.Range{secrets, rest, {img.head}} {
+		if err := transfer(ctx, disk, within(step, between(0, disk.Size)), readZeros, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readZeros(p []byte, _ int64) error {
+	clear(p)
+	return nil
+}
+
+// leftovers returns the offsets at which an earlier use may have left an ESP, and the ranges after the first MiB that may
+// look like part of img. Read errors are ignored, because writing to a bad sector often repairs it.
+func leftovers(disk io.ReaderAt, size int64, img *Image) (esps []int64, rest []gpt.Range) {
+	// If the old table was erased, an installation may still lie there. The build puts every ESP after the first MiB.
+	esps, rest = []int64{Edge}, []gpt.Range{between(size-Edge, size), img.tail}
 	var tables []*gpt.Table
 	if img.Table != nil {
 		tables = append(tables, img.Table)
 	}
-	if old, err := iso.ReadHead(disk); err == nil {
-		found = append(found, personalFiles(disk, old.Boot)...)
+	if old, err := iso.ReadHead(disk); err == nil && old.Boot.End() <= size {
+		esps = append(esps, old.Boot.Offset)
 	}
 	if old, err := gpt.Read(disk, size); err == nil {
 		tables = append(tables, old)
-		found = append(found, between(old.Size-Edge, old.Size))
+		rest = append(rest, between(old.Size-Edge, old.Size))
 	}
 	for _, table := range tables {
-		found = append(found, personalFiles(disk, table.Partitions[bootspec.ESP].Range)...)
-		for _, name := range []bootspec.Partition{bootspec.ESP, bootspec.RootA, bootspec.RootB, bootspec.Data} {
+		esp := table.Partitions[bootspec.ESP]
+		esps = append(esps, esp.Offset)
+		rest = append(rest, between(esp.Offset+bootSectorSize, esp.Offset+min(Edge, esp.Size)))
+		for _, name := range []bootspec.Partition{bootspec.RootA, bootspec.RootB, bootspec.Data} {
 			p := table.Partitions[name]
-			found = append(found, gpt.Range{Offset: p.Offset, Size: min(Edge, p.Size)})
+			rest = append(rest, gpt.Range{Offset: p.Offset, Size: min(Edge, p.Size)})
 			if top, ok := topBlock(disk, p.Range); ok {
-				found = append(found, top)
+				rest = append(rest, top)
 			}
 		}
 	}
-	return within(found, between(0, size))
+	slices.Sort(esps)
+	return slices.Compact(esps), rest
 }
 
 // personalFiles locates the files of an ESP that may hold a token or secrets.
 func personalFiles(disk io.ReaderAt, esp gpt.Range) (found []gpt.Range) {
 	for _, name := range []string{bootspec.PersonalFile, bootspec.SuppliesFile} {
-		file, err := fat.Open(esp.Reader(disk), name)
+		file, err := fat.Open(unmarked{esp.Reader(disk)}, name)
 		if err != nil {
 			continue
 		}

@@ -169,7 +169,7 @@ func (t *Target) Flash(ctx context.Context, img *Image, progress Progress) (int6
 	if err := errors.Join(t.Check(img), ctx.Err()); err != nil {
 		return 0, err
 	}
-	if err := t.claimFile(img.secret); err != nil {
+	if err := t.claimFile(len(img.secrets) > 0); err != nil {
 		return 0, err
 	}
 	disk := Disk{Medium: medium{t.file}, Size: max(t.Size, img.Size), Blank: t.Kind != Device}

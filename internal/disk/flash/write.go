@@ -52,38 +52,25 @@ const (
 type Progress func(stage Stage, done, total int64)
 
 // Write copies img to the disk, and returns the number of bytes that it verified. It wipes the old GPT first and writes
-// the new one only after verifying the rest, so an interrupted or faulty copy has no partition table.
+// the new one only after verifying the rest, so an interrupted or faulty copy has no partition table, or IsUnfinished.
 func Write(ctx context.Context, disk Disk, img *Image, progress Progress) (int64, error) {
 	if disk.Size < img.Size {
 		return 0, failure.Input.Errorf("the disk has %s, and the image needs %s; use a larger disk", exactly(disk.Size), exactly(img.Size))
 	}
 	if !disk.Blank {
-		if err := wipe(ctx, disk, leftovers(disk, disk.Size, img)); err != nil {
+		if err := erase(ctx, disk, img); err != nil {
 			return 0, err
 		}
 	}
-	if err := transfer(ctx, disk, img.body, img.read, progress); err != nil {
+	if err := transfer(ctx, disk, img.body, img.unfinished().read, progress); err != nil {
 		return 0, err
 	}
 	// Ignore cancellation from here on: only the tables are left, and writing them is quicker than undoing the copy.
 	ctx = context.WithoutCancel(ctx)
-	tables := []gpt.Range{img.tail, img.head}
-	if err := transfer(ctx, disk, tables, img.read, nil); err != nil {
-		disk.Blank = false
-		return 0, errors.Join(err, wipe(ctx, disk, tables))
+	if err := finish(ctx, disk, img); err != nil {
+		return 0, errors.Join(err, erase(ctx, disk, img))
 	}
-	return total(img.body) + total(tables), nil
-}
-
-// wipe ignores cancellation once it has begun, because a retry could not find the leftovers without the old table.
-func wipe(ctx context.Context, disk Disk, ranges []gpt.Range) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return transfer(context.WithoutCancel(ctx), disk, ranges, func(p []byte, _ int64) error {
-		clear(p)
-		return nil
-	}, nil)
+	return total(img.body) + img.head.Size + img.tail.Size, nil
 }
 
 type piece struct {

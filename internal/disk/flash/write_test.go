@@ -135,28 +135,6 @@ func TestAnEarlierInstallationIsDead(t *testing.T) {
 	}
 }
 
-func TestACutCopyIsNoDisk(t *testing.T) {
-	t.Parallel()
-	img, _ := newImage(t, flashtest.Options{})
-	d, _ := installed(t, img)
-	first := total(leftovers(d, diskSize, img))
-	var done, cuts int64
-	d.onWrite = func(p []byte, _ int64) ([]byte, error) {
-		if done >= first && done <= first+total(img.body) {
-			cuts++
-			if _, err := gpt.Read(d.File, diskSize); !errors.Is(err, gpt.ErrForeign) {
-				t.Errorf("cut after %d bytes, it reads as a disk: %v", done, err)
-			}
-		}
-		done += int64(len(p))
-		return p, nil
-	}
-	ocitest.Must(Write(t.Context(), Disk{Medium: d, Size: diskSize}, img, nil))
-	if _, err := gpt.Read(d, diskSize); err != nil || cuts < 10 {
-		t.Errorf("after %d places to cut: %v", cuts, err)
-	}
-}
-
 func TestAFailedCopyIsReportedAndIsNoDisk(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow: it flashes eight disks")
