@@ -47,12 +47,15 @@ func readMounts(root string) (bootspec.Mounts, error) {
 // no unit file and that another unit requires.
 const keepMounted = "[Unit]\nDefaultDependencies=no\n[Mount]\nWhat=none\n"
 
-// handOver writes the files in /run, beneath top, that systemd and first boot read.
+// handOver writes the files in /run, beneath top, that systemd, udev and first boot read.
 func handOver(top string, booted bootspec.Booted, mounted []string) error {
 	for _, dir := range mounted {
 		if err := writeFile(top+"/run/systemd/system/"+bootspec.Escape(dir)+".mount", []byte(keepMounted)); err != nil {
 			return err
 		}
+	}
+	if err := writeFile(top+linkRulesFile, []byte(linkRules(booted.Disk))); err != nil {
+		return err
 	}
 	return writeJSON(filepath.Join(top, bootspec.BootedFile), booted)
 }

@@ -82,9 +82,10 @@ func TestMountsAreChecked(t *testing.T) {
 func TestSystemdIsToldOfEachMountByItsUnitName(t *testing.T) {
 	t.Parallel()
 	top := t.TempDir()
-	check(t, handOver(top, bootspec.Booted{Version: 1, Slot: bootspec.RootB}, []string{"/opt/cni", "/.my data/a-b.c"}))
+	check(t, handOver(top, bootspec.Booted{Version: 1, Disk: "/dev/sdb", Slot: bootspec.RootB}, []string{"/opt/cni", "/.my data/a-b.c"}))
 	for name, want := range map[string]string{
 		bootspec.BootedFile:                                 `"slot":"bundler-root-b"`,
+		linkRulesFile:                                       `KERNELS=="sdb", OPTIONS+="link_priority=100"`,
 		"/run/systemd/system/opt-cni.mount":                 "DefaultDependencies=no",
 		`/run/systemd/system/\x2emy\x20data-a\x2db.c.mount`: "DefaultDependencies=no",
 	} {

@@ -34,10 +34,13 @@ func Disks(top string) []Disk {
 	var disks []Disk
 	for _, link := range links {
 		sys, err := filepath.EvalSymlinks(link)
+		if err != nil || lacksDisc(top, sys) {
+			continue
+		}
 		// sysfs gives the size in units of 512 bytes, whatever the sector size.
 		size := number(sys, "size") * 512
 		// With NVMe multipath, the kernel marks each path as hidden, and adds one device for them all.
-		if err != nil || size == 0 || number(sys, "hidden") == 1 {
+		if size == 0 || number(sys, "hidden") == 1 {
 			continue
 		}
 		disks = append(disks, Disk{

@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/node/drive"
 	"github.com/bundler/bundler/internal/node/initrd"
 )
 
@@ -26,7 +27,7 @@ const (
 var le = binary.LittleEndian
 
 // addBootEntry puts the disk first in the boot order, so that the machine does not boot the installer again.
-func (in *Installer) addBootEntry(disk device, esp gpt.Partition) {
+func (in *Installer) addBootEntry(disk drive.Drive, esp gpt.Partition) {
 	if err := variables(in.Top).bootFirst(loadOption(esp, disk.SectorSize, in.plan.Loader)); err != nil {
 		in.Say("warning: the firmware took no boot entry for the disk, so remove the medium or choose the disk in the boot menu: %v", err)
 	}

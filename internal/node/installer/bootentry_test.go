@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bundler/bundler/internal/dev/drivetest"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/gpt"
@@ -30,7 +31,7 @@ func TestTheDiskGetsOneEntryAheadOfTheFirmwaresOwn(t *testing.T) {
 	}
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
-	m.plug("sda", onSATA, diskSize)
+	m.plug("sda", drivetest.OnSATA, diskSize)
 	v := variables(m.top)
 	for name, value := range map[string]string{"Boot0000": "a menu", "Boot0001": "a CD drive"} {
 		check(t, v.set(name, []byte(value)))
@@ -60,8 +61,8 @@ func TestAPlanOfVersion1(t *testing.T) {
 	const version1 = `{"version":1,"name":"edge","payload":{"offset":36700160,"size":65536,"digest":"sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
 		"guid":"01020304-0506-0708-090a-0b0c0d0e0f10","size":1073741824,"sectorSize":512,"loader":"/EFI/BOOT/BOOTX64.EFI","rule":{"serials":["B"],"wipeData":true}}`
 	m := &machine{T: t, top: t.TempDir(), plan: []byte(version1), hear: func(string) {}}
-	m.plug("vda", onVirtio, diskSize, "serial", "A")
-	ocitest.Must(m.plug("vdb", onVirtio, diskSize, "serial", "B").WriteString("data"))
+	m.plug("vda", drivetest.OnVirtio, diskSize, "serial", "A")
+	ocitest.Must(m.plug("vdb", drivetest.OnVirtio, diskSize, "serial", "B").WriteString("data"))
 	m.expect(Stop, "", "vda .* does not match os.install.serial", "vdb .* fits the rule, and holds data", "medium is not among")
 	m.plan = []byte(strings.Replace(version1, ":1,", ":2,", 1))
 	m.expect(Stop, "", "has version 2")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bundler/bundler/internal/node/drive"
 	"github.com/bundler/bundler/internal/node/initrd"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 type candidate struct {
-	device
+	drive.Drive
 	content
 }
 
@@ -37,31 +38,35 @@ type choice struct {
 
 // await returns the choice once the devices have settled.
 func (in *Installer) await() choice {
+	var chosen time.Time
 	for start := in.Now(); ; in.Sleep(poll) {
 		busy := in.Scan()
 		if disks := initrd.Disks(in.Top); busy || in.changed.IsZero() || !slices.Equal(disks, in.disks) {
 			in.changed, in.disks = in.Now(), disks
 		}
 		still, late := in.Now().Sub(in.changed), in.Now().Sub(start) >= maxWait
-		if still < settleTime && !late {
+		last := still >= patience || late
+		// The kernel logs each read that fails, as from a blank disc, so devices that stay the same are read only twice.
+		if !last && (still < settleTime || chosen.After(in.changed)) {
 			continue
 		}
-		if c := in.choose(); !c.missing || still >= patience || late {
+		if c := in.choose(); !c.missing || last {
 			return c
 		}
+		chosen = in.Now()
 	}
 }
 
 func (in *Installer) choose() (c choice) {
 	var media, matched, installed []candidate
-	for _, d := range describe(in.disks) {
+	for _, d := range drive.Describe(in.disks) {
 		found := candidate{d, in.inspect(d)}
-		verdict := cmp.Or(ruleMismatch(in.plan.Rule, d), imageMismatch(in.plan, d))
+		verdict := cmp.Or(d.Mismatch(in.plan.Rule.DriveRule, "os.install"), imageMismatch(in.plan, d))
 		switch {
 		case found.holds == thisInstaller:
 			media, verdict = append(media, found), found.holds.String()
 		// The rule is ignored here, because the kernel may name the disks differently than at the installation.
-		case found.holds == thisNode && (!d.removable || in.plan.Rule.Removable):
+		case found.holds == thisNode && (!d.Removable || in.plan.Rule.Removable):
 			installed, verdict = append(installed, found), found.holds.String()
 		case verdict == "":
 			matched, verdict = append(matched, found), "fits the rule, and "+found.holds.String()

@@ -1,7 +1,6 @@
 package installer
 
 import (
-	"bytes"
 	"errors"
 	"io"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/iso"
+	"github.com/bundler/bundler/internal/node/drive"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -18,6 +18,8 @@ type holding int
 const (
 	unreadable holding = iota
 	nothing
+	// unfinished is what an interrupted installation or flash leaves. It never holds a node that could boot.
+	unfinished
 	otherData
 	otherNode
 	// thisNode was installed from this build, and may have been upgraded since.
@@ -26,7 +28,7 @@ const (
 )
 
 func (h holding) String() string {
-	return [...]string{"cannot be read", "is empty", "holds data", "holds a node of another build", "holds a node of this build", "is this installer's medium"}[h]
+	return [...]string{"cannot be read", "is empty", "holds an unfinished installation", "holds data", "holds a node of another build", "holds a node of this build", "is this installer's medium"}[h]
 }
 
 type content struct {
@@ -39,7 +41,7 @@ type content struct {
 	err error
 }
 
-func (in *Installer) inspect(d device) content {
+func (in *Installer) inspect(d drive.Drive) content {
 	file, err := d.Open(in.Top)
 	if err != nil {
 		return content{err: err}
@@ -53,16 +55,13 @@ func (in *Installer) inspect(d device) content {
 		}
 		return medium
 	}
-	size := min(flash.Edge, d.Size)
-	first, last := make([]byte, size), make([]byte, size)
-	for offset, part := range map[int64][]byte{0: first, d.Size - size: last} {
-		if _, err := file.ReadAt(part, offset); err != nil {
-			return content{err: err}
-		}
+	first, last, err := d.Edges(file)
+	if err != nil {
+		return content{err: err}
 	}
-	if blank(first) {
-		// An installation writes the backup table just before the primary one, so this may be an interrupted one.
-		if cut, err := gpt.Read(file, d.Size); blank(last) || err == nil && cut.GUID == in.plan.GUID && cut.Size == in.plan.Size {
+	if drive.Blank(first) {
+		// The first release's flash writes the backup table just before the primary one, and may have been interrupted.
+		if cut, err := gpt.Read(file, d.Size); drive.Blank(last) || err == nil && cut.GUID == in.plan.GUID && cut.Size == in.plan.Size {
 			return content{holds: nothing}
 		}
 	}
@@ -75,16 +74,13 @@ func (in *Installer) inspect(d device) content {
 	case err != nil:
 		// This may be a node whose partition table can be repaired.
 		return content{holds: otherNode, err: err}
+	case flash.IsUnfinished(table.Partitions[bootspec.ESP].Reader(file)):
+		return content{holds: unfinished}
 	case table.GUID == in.plan.GUID:
 		return content{holds: thisNode, esp: table.Partitions[bootspec.ESP]}
 	default:
 		return content{holds: otherNode, esp: table.Partitions[bootspec.ESP]}
 	}
-}
-
-// blank allows for flash memory, which may read as ones when it is erased.
-func blank(data []byte) bool {
-	return len(bytes.TrimLeft(data, "\x00")) == 0 || bytes.Count(data, []byte{0xff}) == len(data)
 }
 
 // hasProtectiveMBR tells a disk that uses GPT from one that only has a backup table left from earlier use.

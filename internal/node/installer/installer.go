@@ -64,7 +64,7 @@ func (in *Installer) Run(ctx context.Context, planFile []byte) (_ Outcome, err e
 		if c.target.holds == otherNode {
 			in.Say("to replace that node, add node to os.install.wipe")
 		}
-		in.addBootEntry(c.target.device, c.target.esp)
+		in.addBootEntry(c.target.Drive, c.target.esp)
 		return Kept, nil
 	}
 	if err := in.install(ctx, c); err != nil {
@@ -105,7 +105,7 @@ func (in *Installer) install(ctx context.Context, c choice) error {
 	}
 	// Verifying a remote medium can take long enough for the disks to change, so choose again.
 	again := in.await()
-	if again.err == nil && (again.keep || again.target.device != c.target.device) {
+	if again.err == nil && (again.keep || again.target.Drive != c.target.Drive) {
 		again.err = errors.New("the disks changed while the medium was checked; restart the machine")
 	}
 	if again.err != nil {
@@ -115,7 +115,7 @@ func (in *Installer) install(ctx context.Context, c choice) error {
 	if err != nil {
 		return err
 	}
-	in.addBootEntry(c.target.device, image.Table.Partitions[bootspec.ESP])
+	in.addBootEntry(c.target.Drive, image.Table.Partitions[bootspec.ESP])
 	in.Say("installed %s on %s%s, and read back %s; remove the installer's medium", in.plan.Name, c.target.Device, as, bytesize.Size(written))
 	return nil
 }

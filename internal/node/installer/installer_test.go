@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/dev/drivetest"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/fat"
@@ -19,7 +20,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-var wipeAll = bootspec.Rule{WipeData: true, WipeNode: true, Removable: true}
+var wipeAll = bootspec.Rule{WipeData: true, WipeNode: true, DriveRule: bootspec.DriveRule{Removable: true}}
 
 func TestTheOnlyEligibleDiskGetsTheImage(t *testing.T) {
 	if testing.Short() {
@@ -28,11 +29,11 @@ func TestTheOnlyEligibleDiskGetsTheImage(t *testing.T) {
 	t.Parallel()
 	for sector, other := range map[int]string{512: "4096", 4096: "512"} {
 		m := newMachine(t, bootspec.Rule{}, flashtest.Options{SectorSize: sector})
-		disk := m.plug("nvme0n1", onNVMe, diskSize, "queue/logical_block_size", map[int]string{512: "512", 4096: "4096"}[sector])
-		m.plug("sda", onSATA, diskSize, "queue/logical_block_size", other)
-		m.plug("sdb", onSATA, m.table.Size-4096)
-		m.plug("sdc", onUSB, diskSize)
-		m.plug("sdd", onSAS, diskSize, "ro", "1")
+		disk := m.plug("nvme0n1", drivetest.OnNVMe, diskSize, "queue/logical_block_size", map[int]string{512: "512", 4096: "4096"}[sector])
+		m.plug("sda", drivetest.OnSATA, diskSize, "queue/logical_block_size", other)
+		m.plug("sdb", drivetest.OnSATA, m.table.Size-4096)
+		m.plug("sdc", drivetest.OnUSB, diskSize)
+		m.plug("sdd", drivetest.OnSAS, diskSize, "ro", "1")
 		m.expect(Reboot, "nvme0n1", `nvme0n1 .* fits the rule, and is empty`, `sda .* build with os.sectorSize: `+other, `sdb .* too small`,
 			`sdc .* is removable`, `sdd .* is read-only`, `sr0 .* is this installer's medium`, `installed edge on /dev/nvme0n1`)
 		for _, r := range ocitest.Must(m.table.Used(m.raw)) {
@@ -50,8 +51,8 @@ func TestARuleMustSelectOneDisk(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, wipeAll, flashtest.Options{})
 	m.expect(Stop, "", "no disk fits the rule", "sr0 .* medium", "nothing was written")
-	m.plug("sda", onSATA, diskSize)
-	m.otherNode(m.plug("sdb", onSATA, diskSize))
+	m.plug("sda", drivetest.OnSATA, diskSize)
+	m.otherNode(m.plug("sdb", drivetest.OnSATA, diskSize))
 	m.expect(Stop, "", "ambiguous: /dev/sda and /dev/sdb fit it", "sda .* is empty", "sdb .* holds a node of another build")
 }
 
@@ -61,15 +62,15 @@ func TestLateDevicesAreWaitedFor(t *testing.T) {
 	}
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{PowerOff: true}, flashtest.Options{})
-	m.later[time.Minute] = func() { m.plug("sda", onSATA, diskSize) }
-	m.later[time.Minute+8*time.Second] = func() { m.plug("sdb", onSAS, diskSize) }
+	m.later[time.Minute] = func() { m.plug("sda", drivetest.OnSATA, diskSize) }
+	m.later[time.Minute+8*time.Second] = func() { m.plug("sdb", drivetest.OnSAS, diskSize) }
 	m.expect(Stop, "", "ambiguous")
 
 	m.unplug("sdb")
 	m.hear = func(line string) {
 		if strings.HasPrefix(line, "checking /dev/sr0: 100%") {
 			m.unplug("sda")
-			m.plug("sdc", onSAS, diskSize)
+			m.plug("sdc", drivetest.OnSAS, diskSize)
 		}
 	}
 	m.expect(Stop, "", "the disks changed while the medium was checked")
@@ -93,6 +94,22 @@ func TestTheMediumIsNeverTheTarget(t *testing.T) {
 	t.Log("a stick that cannot be told for the medium is not written either")
 	ocitest.Must(openFile(t, m.path("dev/sda")).WriteAt(make([]byte, iso.HeadSize), 0))
 	m.expect(Stop, "", "the installer's medium is not among the devices")
+}
+
+func TestAnISOInMemoryIsAMediumAndNeverATarget(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds an ISO and writes disk images")
+	}
+	t.Parallel()
+	const inMemory = "LNXSYSTM:00/LNXSYBUS:00/ACPI0012:00/ndbus0/region0/namespace0.0/block"
+	m := newMachine(t, wipeAll, flashtest.Options{})
+	m.unplug("sr0")
+	check(t, os.Rename(m.path("dev/sr0"), m.path("dev/pmem0")))
+	m.plug("pmem0", inMemory, ocitest.Must(m.cd.Stat()).Size())
+	m.plug("pmem1", inMemory, diskSize)
+	m.expect(Stop, "", "no disk fits", "pmem0 .* is this installer's medium", "pmem1 .* is read-only")
+	m.plug("sda", drivetest.OnSATA, diskSize)
+	m.expect(Reboot, "sda", "checking /dev/pmem0")
 }
 
 func TestWhatADiskHoldsIsLostOnlyIfTheRuleSaysSo(t *testing.T) {
@@ -125,7 +142,7 @@ func TestWhatADiskHoldsIsLostOnlyIfTheRuleSaysSo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, allowed := range []bool{false, true} {
 				m := newMachine(t, bootspec.Rule{WipeNode: c.node == allowed, WipeData: c.node != allowed}, flashtest.Options{})
-				if c.fill(m, m.plug("sda", onSATA, diskSize)); allowed {
+				if c.fill(m, m.plug("sda", drivetest.OnSATA, diskSize)); allowed {
 					m.expect(Reboot, "sda")
 				} else {
 					m.expect(c.unwiped, "", c.says)
@@ -141,7 +158,7 @@ func TestErasedFlashIsEmptyAndAnUnreadableDiskIsNot(t *testing.T) {
 	}
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
-	disk := m.plug("mmcblk0", onMMC, diskSize)
+	disk := m.plug("mmcblk0", drivetest.OnMMC, diskSize)
 	check(t, disk.Truncate(flash.Edge))
 	m.expect(Stop, "", "mmcblk0 cannot be read")
 	for _, offset := range []int64{0, diskSize - flash.Edge} {
@@ -158,7 +175,7 @@ func TestAMediumLeftInTheMachineInstallsOnce(t *testing.T) {
 	rule := wipeAll
 	rule.Devices, rule.PowerOff = []string{"/dev/sda"}, true
 	m := newMachine(t, rule, flashtest.Options{})
-	disk := m.plug("sda", onSATA, diskSize)
+	disk := m.plug("sda", drivetest.OnSATA, diskSize)
 	m.expect(PowerOff, "sda")
 	m.expect(Kept, "", "sda .* holds a node of this build")
 
@@ -166,9 +183,9 @@ func TestAMediumLeftInTheMachineInstallsOnce(t *testing.T) {
 	ocitest.Must(gpt.Grow(disk, diskSize))
 	ocitest.Must(disk.WriteAt(make([]byte, 4<<20), m.table.Partitions[bootspec.RootA].Offset))
 	m.unplug("sda")
-	m.plug("sdb", onSATA, diskSize)
+	m.plug("sdb", drivetest.OnSATA, diskSize)
 	check(t, os.Rename(m.path("dev/sda"), m.path("dev/sdb")))
-	m.plug("sda", onSAS, diskSize)
+	m.plug("sda", drivetest.OnSAS, diskSize)
 	m.expect(Kept, "", "/dev/sdb is left as it is")
 }
 
@@ -178,7 +195,7 @@ func TestACutInstallationIsNoNodeAndIsDoneAgain(t *testing.T) {
 	}
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
-	disk := m.plug("sda", onSATA, m.table.Size)
+	disk := m.plug("sda", drivetest.OnSATA, m.table.Size)
 	for _, moment := range []string{"writing /dev/sda: 50%", "reading back /dev/sda: 50%"} {
 		ctx, cut := context.WithCancel(t.Context())
 		m.hear = func(line string) {
@@ -194,6 +211,11 @@ func TestACutInstallationIsNoNodeAndIsDoneAgain(t *testing.T) {
 	}
 	m.expect(Reboot, "sda", "sda .* is empty")
 
+	t.Log("all but the last write had been made")
+	ocitest.Must(disk.WriteAt([]byte("bundler: this copy is unfinished"), m.table.Partitions[bootspec.ESP].Offset))
+	m.expect(Reboot, "sda", "sda .* holds an unfinished installation")
+	m.expect(Kept, "", "sda .* holds a node of this build")
+
 	t.Log("only the backup table had been written")
 	ocitest.Must(disk.WriteAt(make([]byte, flash.Edge), 0))
 	m.expect(Reboot, "sda", "sda .* is empty")
@@ -205,7 +227,7 @@ func TestADamagedMediumWritesNothing(t *testing.T) {
 	}
 	t.Parallel()
 	m := newMachine(t, wipeAll, flashtest.Options{})
-	m.otherNode(m.plug("sda", onSATA, diskSize))
+	m.otherNode(m.plug("sda", drivetest.OnSATA, diskSize))
 	payload := ocitest.Must(bootspec.DecodePlan(m.plan)).Payload
 	ocitest.Must(m.cd.WriteAt([]byte{1}, payload.Offset+payload.Size-1))
 	m.expect(Stop, "", "sr0 does not hold what was built", "nothing was written")
@@ -218,7 +240,7 @@ func TestADamagedMediumWritesNothing(t *testing.T) {
 func TestAStickHandsOnItsNodeAndToken(t *testing.T) {
 	t.Parallel()
 	m, personal := newMachine(t, bootspec.Rule{}, flashtest.Options{}), bootspec.Personal{Version: 1, Node: "s1", Token: "a-secret"}
-	disk := m.plug("sda", onSATA, diskSize)
+	disk := m.plug("sda", drivetest.OnSATA, diskSize)
 	m.stick("sdb", personal)
 	m.expect(Stop, "", "/dev/sdb and /dev/sr0 hold this installer with different nodes or tokens")
 	m.unplug("sr0")

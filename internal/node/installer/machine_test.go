@@ -17,6 +17,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/bundler/bundler/internal/build/osimage/installiso"
+	"github.com/bundler/bundler/internal/dev/drivetest"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/fakeos"
@@ -29,17 +30,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// Directories of devices, as the kernel lays them out.
-const (
-	onSATA   = "pci0000:00/0000:00:1f.2/ata1/host0/target0:0:0/0:0:0:0/block"
-	onSAS    = "pci0000:00/0000:00:01.0/0000:02:00.0/host3/target3:2:0/3:2:0:0/block"
-	onNVMe   = "pci0000:00/0000:00:1d.0/0000:03:00.0/nvme/nvme0"
-	onUSB    = "pci0000:00/0000:00:14.0/usb2/2-1/2-1.4/2-1.4:1.0/host6/target6:0:0/6:0:0:0/block"
-	onVirtio = "pci0000:00/0000:00:04.0/virtio1/block"
-	onMMC    = "platform/fe340000.mmc/mmc_host/mmc0/mmc0:0001/block"
-
-	diskSize = 2 << 30
-)
+const diskSize = 2 << 30
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -72,7 +63,7 @@ func newMachine(t *testing.T, rule bootspec.Rule, o flashtest.Options) *machine 
 	m := &machine{T: t, top: t.TempDir(), later: map[time.Duration]func(){}, hear: func(string) {}}
 	check(t, os.MkdirAll(m.path("sys/firmware/efi/efivars"), 0o755))
 	table, root := flashtest.Write(t, m.path("edge.raw"), o)
-	m.table, m.raw, m.cd = table, openFile(t, m.path("edge.raw")), m.plug("sr0", onSATA, 0, "queue/logical_block_size", "2048", "removable", "1")
+	m.table, m.raw, m.cd = table, openFile(t, m.path("edge.raw")), m.plug("sr0", drivetest.OnSATA, 0, "queue/logical_block_size", "2048", "removable", "1")
 	var initrd bytes.Buffer
 	check(t, gzip.NewWriter(&initrd).Close())
 	check(t, installiso.Write(t.Context(), m.cd, installiso.Input{
@@ -100,19 +91,8 @@ func (m *machine) write(name, text string) {
 	check(m, os.WriteFile(m.path(name), []byte(text), 0o644))
 }
 
-// plug adds an empty disk. Attributes come in pairs of a name and a value.
 func (m *machine) plug(name, at string, size int64, attributes ...string) *os.File {
-	sys := "sys/devices/" + at + "/" + name
-	attributes = append([]string{"size", fmt.Sprintln(size / 512), "queue/logical_block_size", "512\n", "device/uevent", ""}, attributes...)
-	for i := 0; i < len(attributes); i += 2 {
-		m.write(sys+"/"+attributes[i], attributes[i+1])
-	}
-	check(m, os.MkdirAll(m.path("sys/block"), 0o755))
-	check(m, os.Symlink(m.path(sys), m.path("sys/block/"+name)))
-	m.write("dev/"+name, "")
-	file := openFile(m, m.path("dev/"+name))
-	check(m, file.Truncate(size))
-	return file
+	return drivetest.Plug(m, m.top, name, at, size, attributes...)
 }
 
 func (m *machine) unplug(name string) { check(m, os.Remove(m.path("sys/block/"+name))) }
@@ -122,12 +102,14 @@ type plainFile struct{ *os.File }
 func (plainFile) Uncache() error { return nil }
 
 func (m *machine) flash(disk *os.File, image *flash.Image) {
+	check(m, disk.Truncate(0))
+	check(m, disk.Truncate(diskSize))
 	ocitest.Must(flash.Write(m.Context(), flash.Disk{Medium: plainFile{disk}, Size: diskSize, Blank: true}, image, nil))
 }
 
 // stick writes the installer to a USB stick that is large enough to be installed on.
 func (m *machine) stick(name string, personal bootspec.Personal) {
-	stick, image := m.plug(name, onUSB, diskSize), ocitest.Must(flash.ReadInstaller(m.cd, ocitest.Must(m.cd.Stat()).Size()))
+	stick, image := m.plug(name, drivetest.OnUSB, diskSize), ocitest.Must(flash.ReadInstaller(m.cd, ocitest.Must(m.cd.Stat()).Size()))
 	check(m, image.Personalise(personal))
 	m.flash(stick, image)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/dev/drivetest"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/flash"
@@ -15,7 +16,7 @@ import (
 func TestAStickHandsOnItsSiteAndSecretsUnlessTheyAreDamaged(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{Edit: flashtest.WithSites})
-	disk, stick := m.plug("sda", onSATA, diskSize), m.plug("sdb", onUSB, diskSize)
+	disk, stick := m.plug("sda", drivetest.OnSATA, diskSize), m.plug("sdb", drivetest.OnUSB, diskSize)
 	supplies := ocitest.Must(diskfile.NewSupplies(flashtest.Site(t, ocitest.NewSigner(t), "berlin", 1), flashtest.Secrets()))
 	write := func(data []byte) {
 		image := ocitest.Must(flash.ReadInstaller(m.cd, ocitest.Must(m.cd.Stat()).Size()))
@@ -39,6 +40,6 @@ func TestAStickHandsOnItsSiteAndSecretsUnlessTheyAreDamaged(t *testing.T) {
 func TestAnISOThatWasNotFlashedForASiteSaysThatItInstallsASpare(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{Edit: flashtest.WithSites})
-	m.plug("sda", onSATA, diskSize)
+	m.plug("sda", drivetest.OnSATA, diskSize)
 	m.expect(Reboot, "sda", "on /dev/sda as a spare")
 }

@@ -35,8 +35,8 @@ type Payload struct {
 	Digest store.Digest `json:"digest"`
 }
 
-// Rule is the profile's os.install. A drive must match every field that is set, and one item of each list.
-type Rule struct {
+// DriveRule chooses a drive, which must match every field that is set, and one item of each list.
+type DriveRule struct {
 	// In these patterns * matches any text, and case is ignored.
 	Devices     []string `json:"devices,omitempty"`
 	Controllers []string `json:"controllers,omitempty"`
@@ -48,7 +48,11 @@ type Rule struct {
 	MaxSize    int64       `json:"maxSize,omitempty"`
 	// Removable also allows drives that are removable or on USB.
 	Removable bool `json:"removable,omitempty"`
+}
 
+// Rule is the profile's os.install.
+type Rule struct {
+	DriveRule
 	// WipeNode allows erasing a node from another build, and WipeData erasing anything else.
 	WipeData bool `json:"wipeData,omitempty"`
 	WipeNode bool `json:"wipeNode,omitempty"`

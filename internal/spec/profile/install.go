@@ -11,7 +11,8 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-var installShape = object("install", "Chooses the drive that the --format iso installer writes to. Exactly one drive must match all the keys that are set. Default: the only drive that is not removable.",
+// driveKeys are those of a rule that chooses a drive.
+var driveKeys = []shape{
 	texts("device", "The drive's kernel name, such as /dev/nvme0n1. * matches any text."),
 	texts("controller", "The PCI address of the drive's controller, such as 0000:03:00.0. * matches any text."),
 	texts("model", "The drive's model. * matches any text."),
@@ -20,9 +21,12 @@ var installShape = object("install", "Chooses the drive that the --format iso in
 	text("minSize", "The drive's minimum size, such as 200GB."),
 	text("maxSize", "The drive's maximum size, such as 1TB."),
 	boolean("removable", "Also consider drives that are removable or on USB. Default: true only if transport includes usb."),
+}
+
+var installShape = object("install", "Chooses the drive that the --format iso installer writes to. Exactly one drive must match all the keys that are set. Default: the only drive that is not removable.", append(slices.Clone(driveKeys),
 	texts("wipe", "What the installer may erase: node for a node from another build, and data for anything else. Requires serial, without *. Default: the drive must be empty.", "node", "data"),
 	text("then", "What to do after installing. Default: reboot.", "reboot", "poweroff"),
-)
+)...)
 
 var (
 	kernelName    = regexp.MustCompile(`^/dev/[a-z*][a-z0-9*]*(/c[0-9d*]+)?$`)
@@ -32,11 +36,19 @@ var (
 )
 
 func installRule(v value) bootspec.Rule {
-	rule := bootspec.Rule{
+	rule := bootspec.Rule{DriveRule: driveRule(v), PowerOff: yamldoc.OneOf(v.Get("then"), "reboot", "reboot", "poweroff") == "poweroff"}
+	for _, item := range v.Get("wipe").Items() {
+		what := yamldoc.OneOf(item, "", "node", "data")
+		rule.WipeNode, rule.WipeData = rule.WipeNode || what == "node", rule.WipeData || what == "data"
+	}
+	return rule
+}
+
+func driveRule(v value) bootspec.DriveRule {
+	rule := bootspec.DriveRule{
 		Devices: patterns(v.Get("device"), deviceName), Controllers: patterns(v.Get("controller"), controller),
 		Models: patterns(v.Get("model"), value.Text), Serials: patterns(v.Get("serial"), value.Text),
 		MinSize: diskSize(v.Get("minSize")), MaxSize: diskSize(v.Get("maxSize")), Removable: v.Get("removable").Bool(),
-		PowerOff: yamldoc.OneOf(v.Get("then"), "reboot", "reboot", "poweroff") == "poweroff",
 	}
 	for _, item := range conditions(v.Get("transport")) {
 		rule.Transports = append(rule.Transports, yamldoc.OneOf(item, "", bootspec.NVMe, bootspec.SATA, bootspec.SCSI, bootspec.Virtio, bootspec.MMC, bootspec.USB))
@@ -49,10 +61,6 @@ func installRule(v value) bootspec.Rule {
 	}
 	if rule.MaxSize > 0 && rule.MaxSize < rule.MinSize {
 		v.Get("maxSize").Errorf("%s is below minSize, %s, so no disk could fit; raise it", bytesize.Size(rule.MaxSize), bytesize.Size(rule.MinSize))
-	}
-	for _, item := range v.Get("wipe").Items() {
-		what := yamldoc.OneOf(item, "", "node", "data")
-		rule.WipeNode, rule.WipeData = rule.WipeNode || what == "node", rule.WipeData || what == "data"
 	}
 	return rule
 }
@@ -82,7 +90,7 @@ func deviceName(v value) string {
 	name := "/dev/" + strings.TrimPrefix(v.Text(), "/dev/")
 	switch {
 	case strings.HasPrefix(name, "/dev/disk/"):
-		v.Errorf("the installer has no udev, and so no %s; use serial or model in place of by-id, and controller in place of by-path", name)
+		v.Errorf("drives are chosen without udev, so there is no %s; use serial or model in place of by-id, and controller in place of by-path", name)
 	case !kernelName.MatchString(name):
 		v.Errorf("%q is not the kernel's name for a disk, such as /dev/sda or /dev/nvme0n1", v.Text())
 	case partitionName.MatchString(name):

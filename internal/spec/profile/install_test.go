@@ -11,11 +11,11 @@ import (
 func TestTheInstallRule(t *testing.T) {
 	for text, want := range map[string]bootspec.Rule{
 		"": {},
-		"device: [sda, /dev/nvme*n1, /dev/mmcblk0, /dev/cciss/c0d0]": {Devices: []string{"/dev/sda", "/dev/nvme*n1", "/dev/mmcblk0", "/dev/cciss/c0d0"}},
-		"controller: ['00:1F.2', 'pci-0000:03:00.0', '0000:04:*']":   {Controllers: []string{"0000:00:1f.2", "0000:03:00.0", "0000:04:*"}},
-		"model: DELLBOSS VD, serial: [00123, 1e10, 0x1f]":            {Models: []string{"DELLBOSS VD"}, Serials: []string{"00123", "1e10", "0x1f"}},
-		"transport: [nvme, usb], minSize: 1GB, maxSize: 1T":          {Transports: []bootspec.Transport{bootspec.NVMe, bootspec.USB}, Removable: true, MinSize: 1e9, MaxSize: 1 << 40},
-		"wipe: data, removable: true":                                {WipeData: true, Removable: true},
+		"device: [sda, /dev/nvme*n1, /dev/mmcblk0, /dev/cciss/c0d0]": {DriveRule: bootspec.DriveRule{Devices: []string{"/dev/sda", "/dev/nvme*n1", "/dev/mmcblk0", "/dev/cciss/c0d0"}}},
+		"controller: ['00:1F.2', 'pci-0000:03:00.0', '0000:04:*']":   {DriveRule: bootspec.DriveRule{Controllers: []string{"0000:00:1f.2", "0000:03:00.0", "0000:04:*"}}},
+		"model: DELLBOSS VD, serial: [00123, 1e10, 0x1f]":            {DriveRule: bootspec.DriveRule{Models: []string{"DELLBOSS VD"}, Serials: []string{"00123", "1e10", "0x1f"}}},
+		"transport: [nvme, usb], minSize: 1GB, maxSize: 1T":          {DriveRule: bootspec.DriveRule{Transports: []bootspec.Transport{bootspec.NVMe, bootspec.USB}, Removable: true, MinSize: 1e9, MaxSize: 1 << 40}},
+		"wipe: data, removable: true":                                {WipeData: true, DriveRule: bootspec.DriveRule{Removable: true}},
 		"wipe: [node], then: poweroff":                               {WipeNode: true, PowerOff: true},
 		"wipe: [node, data], then: reboot":                           {WipeNode: true, WipeData: true},
 	} {
@@ -24,7 +24,7 @@ func TestTheInstallRule(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"device: /dev/disk/by-id/ata-X": "no udev", "device: /dev/sda1": "partition", "device: nvme0n1p2": "partition", "device: 'C:'": "kernel's name",
+		"device: /dev/disk/by-id/ata-X": "without udev", "device: /dev/sda1": "partition", "device: nvme0n1p2": "partition", "device: 'C:'": "kernel's name",
 		"controller: ahci": "PCI address", "transport: sas": "scsi", `model: "a\nb"`: "one line",
 		"serial: ''": "empty", "serial: []": "empty", "model: [a, ' ']": "empty", "transport: []": "empty",
 		"minSize: 200": "with its unit", "minSize: 2T, maxSize: 1T": "no disk could fit", "transport: usb, removable: false": "counts as removable",

@@ -1,4 +1,4 @@
-package installer
+package drive
 
 import (
 	"strings"

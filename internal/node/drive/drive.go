@@ -1,4 +1,5 @@
-package installer
+// Package drive describes a machine's drives, and matches them against the rules of os.install and os.volumes.
+package drive
 
 import (
 	"bytes"
@@ -14,15 +15,15 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// device is a disk or a CD drive, as a rule sees it.
-type device struct {
+// Drive is a disk or a CD drive, as a rule sees it.
+type Drive struct {
 	initrd.Disk
 	controller, serial  string
 	transport           bootspec.Transport
-	removable, readOnly bool
+	Removable, readOnly bool
 }
 
-func (d device) String() string {
+func (d Drive) String() string {
 	facts := []string{bytesize.Size(d.Size)}
 	for _, fact := range [][2]string{{"transport", string(d.transport)}, {"controller", d.controller}, {"model", d.Model}, {"serial", d.serial}} {
 		if fact[1] != "" {
@@ -47,24 +48,25 @@ var (
 		{bootspec.SATA, regexp.MustCompile(`/ata\d+/`)},
 		{bootspec.SCSI, regexp.MustCompile(`/host\d+/`)},
 	}
-	// neverWritten are CD drives, whatever they claim, and the boot areas of eMMC.
-	neverWritten = regexp.MustCompile(`^/dev/(sr\d+|mmcblk\d+boot\d+)$`)
+	// neverWritten are CD drives, whatever they claim, the boot areas of eMMC, and the memory into which firmware loads
+	// an ISO from the network.
+	neverWritten = regexp.MustCompile(`^/dev/(sr\d+|mmcblk\d+boot\d+|pmem\d.*)$`)
 )
 
-// describe skips devices that have no hardware behind them, such as RAM disks.
-func describe(disks []initrd.Disk) (devices []device) {
+// Describe skips devices that have no hardware behind them, such as RAM disks.
+func Describe(disks []initrd.Disk) (devices []Drive) {
 	for _, disk := range disks {
 		if _, err := os.Stat(filepath.Join(disk.Sys, "device")); err != nil {
 			continue
 		}
-		d := device{Disk: disk, controller: controllerOf(disk), readOnly: disk.Attribute("ro") == "1" || neverWritten.MatchString(disk.Device)}
+		d := Drive{Disk: disk, controller: controllerOf(disk), readOnly: disk.Attribute("ro") == "1" || neverWritten.MatchString(disk.Device)}
 		for _, t := range transports {
 			if d.transport == "" && t.sysPath.MatchString(disk.Sys) {
 				d.transport = t.name
 			}
 		}
 		// The kernel does not mark SD cards as removable.
-		d.removable = disk.Attribute("removable") == "1" || d.transport == bootspec.USB || disk.Attribute("device/type") == "SD"
+		d.Removable = disk.Attribute("removable") == "1" || d.transport == bootspec.USB || disk.Attribute("device/type") == "SD"
 		d.Model = cmp.Or(ataModel(disk), disk.Model, disk.Attribute("device/name"))
 		d.serial = serialOf(disk)
 		devices = append(devices, d)

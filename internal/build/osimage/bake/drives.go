@@ -1,3 +1,0 @@
-package bake
-
-func (b *baker) drives() error { return nil }

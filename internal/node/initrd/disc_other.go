@@ -1,0 +1,5 @@
+//go:build !linux
+
+package initrd
+
+func lacksDisc(string, string) bool { return false }
