@@ -40,6 +40,12 @@ func (o *inspectOptions) runSite(con *cmdutil.Console, path string) error {
 	for _, node := range f.Cluster.Nodes {
 		rows = append(rows, []string{"node", nodeText(node)})
 		add("node setting", siteview.Settings(node.Name+": ", node.Config, node.UnsetConfig...))
+		for _, d := range node.Network {
+			rows = append(rows, []string{"node network", node.Name + ": " + d.ID + " = " + d.String()})
+		}
+	}
+	for _, d := range r.Network {
+		rows = append(rows, []string{"network", d.ID + " = " + d.String()})
 	}
 	add("setting", siteview.Settings("", f.Config, f.UnsetConfig...))
 	add("value", siteview.Values(&f.Site))

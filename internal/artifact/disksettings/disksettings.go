@@ -18,7 +18,8 @@ const (
 // VersionFor returns PlainVersion unless a first boot of that version would set up a node of this bundle wrongly.
 func VersionFor(c bundle.Config) int {
 	ownConfig := slices.ContainsFunc(c.Cluster.Nodes, func(n inventory.Node) bool { return len(n.Config) > 0 })
-	if c.Sites != nil || len(c.Secrets) > 0 || ownConfig || slices.ContainsFunc(c.Entries, func(e bundle.Entry) bool { return e.Template }) {
+	if c.Sites != nil || len(c.Secrets) > 0 || ownConfig || len(c.Cluster.Networks()) > 0 ||
+		slices.ContainsFunc(c.Entries, func(e bundle.Entry) bool { return e.Template }) {
 		return Version
 	}
 	return PlainVersion

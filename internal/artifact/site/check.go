@@ -42,6 +42,11 @@ func (s *Site) check() error {
 		}
 		roles = append(roles, node.Role)
 	}
+	for _, network := range s.Cluster.Networks() {
+		if err := network.CheckText(); err != nil {
+			return fmt.Errorf("a node's network has %w", err)
+		}
+	}
 	for _, file := range s.Files {
 		if file.Path != rke2.RegistriesFile && file.Path != secretspec.OwnRegistries && !networkFile.MatchString(file.Path) {
 			return fmt.Errorf("a site cannot replace %.200q", file.Path)

@@ -36,5 +36,8 @@ func siteOf(prof *profile.Profile, version rke2.Version) airgap.Site {
 		site.Hosts, site.Networks = append(site.Hosts, node.Name), append(site.Networks, node.Addresses()...)
 		site.Hosts = append(site.Hosts, node.OwnHosts()...)
 	}
+	for _, network := range prof.Cluster.Networks() {
+		site.Networks = append(site.Networks, network.Addresses()...)
+	}
 	return site
 }

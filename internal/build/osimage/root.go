@@ -24,6 +24,9 @@ func assemble(ctx context.Context, in Input) (*kernel.Kernel, error) {
 	if err := errors.Join(prepareErr, err); err != nil {
 		return nil, err
 	}
+	if err := checkNetworkModules(in.Profile, kern); err != nil {
+		return nil, err
+	}
 	for _, warning := range slices.Concat(warnings, kern.Warnings) {
 		in.Warnf("%s", warning)
 	}

@@ -65,7 +65,7 @@ func sectionsOf(in Input) (map[bundle.Section]store.Digest, error) {
 	}
 	sections := map[bundle.Section]store.Digest{}
 	for section, parts := range map[bundle.Section][]any{
-		bundle.ClusterSection:    {inventory.Inventory{Server: prof.Cluster.Server, Nodes: prof.Cluster.Nodes}},
+		bundle.ClusterSection:    {inventory.Inventory{Server: prof.Cluster.Server, Nodes: prof.Cluster.Nodes, Network: prof.Cluster.Network}},
 		bundle.RegistriesSection: {compose.Registries(prof)},
 		bundle.NetworkSection:    {network.Provider, families, values, network.Values, addon.NetworkPolicy(network, in.Lock.RKE2.Version)},
 	} {

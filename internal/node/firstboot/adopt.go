@@ -45,6 +45,11 @@ func (m *machine) prepare(ctx context.Context) (c generation.Carried, o generati
 	if c.Identity, err = m.identify(ctx); err != nil {
 		return c, o, err
 	}
+	if m.provisioned() && m.asksForChange() && !m.GoBack {
+		if err := CheckNetwork(c.Identity, m.Host); err != nil {
+			return c, o, err
+		}
+	}
 	waiting, err := m.waitingSecrets()
 	return c, generation.Options{
 		Host: m.Host, Token: m.Token, Secrets: supply.Merge(waiting.For(m.Bundle.Secrets, c.Identity.Role), m.Secrets), Start: m.Start, Reconfigure: m.Reconfigure,
@@ -66,7 +71,7 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 	if carried.Identity.Name == "" {
 		carried.Identity.Hostname = strings.ToLower(m.Host.Hostname())
 	}
-	if err := m.setAddress(ctx, carried.Identity); err != nil {
+	if err := m.setNetwork(ctx, carried.Identity); err != nil {
 		return plan, err
 	}
 	// The name and role are stored only after this succeeds, so that a refused node can still be given others.

@@ -3,7 +3,6 @@ package firstboot
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -255,16 +254,6 @@ func TestADiskThatHasLostEtcdHoldsRKE2BackAndSaysSo(t *testing.T) {
 	g.want(bootspec.ReadyFile, "sha256:")
 }
 
-func TestADualStackNodeGetsBothAddresses(t *testing.T) {
-	t.Parallel()
-	id := inventory.Identity{
-		Address: netip.MustParsePrefix("192.0.2.10/24"), SecondAddress: netip.MustParsePrefix("2001:db8::10/64"), Gateway: netip.MustParseAddr("2001:db8::1"),
-	}
-	baketest.WantText(t, "networkd's file", networkdSettings(id, macS1), "Address=192.0.2.10/24\nAddress=2001:db8::10/64\n", "Gateway=2001:db8::1\n")
-	baketest.WantText(t, "NetworkManager's file", keyFileSettings(id, macS1),
-		"[ipv4]\nmethod=manual\naddress1=192.0.2.10/24\n\n[ipv6]\nmethod=manual\naddress1=2001:db8::10/64\ngateway=2001:db8::1\n")
-}
-
 func TestAClockThatIsOlderThanTheBaseIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	d := baketest.New(t, "1.34.3")
@@ -317,7 +306,7 @@ func TestWithNoMACTheAddressStaysOnThePortThatHadALink(t *testing.T) {
 	g.boot()
 	g.write(netClass+"eth0/carrier", "1\n")
 	g.boot()
-	g.want(keyFile, "mac-address="+macOther, "[ipv4]\nmethod=manual\naddress1=192.0.2.20/24\ngateway=192.0.2.1\n")
+	g.want(keyFile, "mac-address="+macOther, "[ipv4]\nmethod=manual\naddress1=192.0.2.20/24\nroute1=0.0.0.0/0,192.0.2.1,0\nroute1_options=onlink=true\n")
 }
 
 func TestCopiesOfOneDiskGetDifferentNames(t *testing.T) {

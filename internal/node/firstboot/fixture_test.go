@@ -30,6 +30,9 @@ const (
 	macS1    = baketest.MAC
 	manifest = baketest.Manifest
 	macOther = "52:54:00:00:00:ff"
+
+	networkdFile = "/run/systemd/network/10-bundler-node.network"
+	keyFile      = "/run/NetworkManager/system-connections/bundler-node.nmconnection"
 )
 
 func must(t testing.TB, err error) {

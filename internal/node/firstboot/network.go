@@ -1,219 +1,166 @@
 package firstboot
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"net"
-	"os"
+	"encoding/json"
+	"path"
+	"reflect"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/pkg/store"
 
 	"github.com/bundler/bundler/internal/artifact/disksettings"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/netplan"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
-const (
-	portWait    = 30 * time.Second
-	carrierWait = 10 * time.Second
-	netClass    = "/sys/class/net/"
+// appliedFile records the network that runs. Like the manager's files, it lasts for one boot.
+const appliedFile = "/run/bundler/network.json"
 
-	// portFile holds the MAC of the port that was chosen for the node's address.
-	portFile = "/etc/bundler/port"
-	// These are under /run, so that no setting outlives the root that it came from.
-	networkdFile = "/run/systemd/network/10-bundler-node.network"
-	keyFile      = "/run/NetworkManager/system-connections/bundler-node.nmconnection"
-)
-
-type port struct{ name, mac string }
-
-// ports lists the physical wired interfaces, sorted by name.
-func (m *machine) ports() (ports []port) {
-	links, _ := m.disk.List(netClass)
-	for _, link := range links {
-		has := func(name string) bool {
-			info, _ := m.disk.Lstat(netClass + link.Name() + "/" + name)
-			return info != nil
-		}
-		mac, err := net.ParseMAC(m.disk.Text(netClass + link.Name() + "/address"))
-		if err == nil && len(mac) == 6 && has("device") && !has("wireless") && !has("phy80211") {
-			ports = append(ports, port{link.Name(), mac.String()})
-		}
-	}
-	return ports
+// applied is a network as the inventory has it, and as it is on this machine's ports.
+type applied struct {
+	Wanted netplan.Network `json:"wanted"`
+	Bound  netplan.Network `json:"bound"`
 }
 
-// choosePort returns the MAC of the port for the node's address, or "" if there is none. listed is the inventory's.
-func (m *machine) choosePort(ctx context.Context, listed string) (string, error) {
-	present := func(mac string) bool {
-		return slices.ContainsFunc(m.ports(), func(p port) bool { return p.mac == mac })
+func readApplied(disk *rootdir.Chroot) (a applied) {
+	if json.Unmarshal([]byte(disk.Text(appliedFile)), &a) != nil {
+		return applied{}
 	}
-	chosen := m.disk.Text(portFile)
-	m.await(ctx, portWait, "the node's network port", func() bool {
-		return present(listed) || present(chosen) || listed+chosen == "" && len(m.ports()) > 0
-	})
-	switch {
-	case present(listed), len(m.ports()) == 0:
-		return listed, nil
-	case present(chosen):
-		return chosen, nil
-	case listed != "":
-		m.Warnf("no wired port has this node's MAC, %s, so its address goes on another; correct cluster.nodes", listed)
-	}
-	// Wait for the other ports to appear and be renamed, since udev cannot rename an interface that is up.
-	m.try(ctx, "udevadm", "settle", "--timeout=20")
-	ports := m.ports()
-	linked := func(p port) bool { return len(ports) == 1 || m.disk.Text(netClass+p.name+"/carrier") == "1" }
-	for _, p := range ports {
-		if !linked(p) {
-			m.try(ctx, "ip", "link", "set", "dev", p.name, "up")
-		}
-	}
-	m.await(ctx, carrierWait, "a link", func() bool { return slices.ContainsFunc(ports, linked) })
-	switch i := slices.IndexFunc(ports, linked); {
-	case len(ports) == 0:
-		return listed, nil
-	case i < 0:
-		m.Warnf("no port has a link, so the node's address goes on %s for this boot", ports[0].name)
-		return ports[0].mac, nil
-	case len(ports) == 1 && listed == "":
-		// The only port is not recorded, so that a boot with a replaced card does not wait for the old one.
-		return ports[0].mac, nil
-	default:
-		_, err := m.write(portFile, 0o644, ports[i].mac+"\n")
-		return ports[i].mac, err
-	}
+	return a
 }
 
-// setAddress configures the node's static address, if it has one. Every other wired port uses DHCP.
-func (m *machine) setAddress(ctx context.Context, id inventory.Identity) error {
-	file, mode, render := networkdFile, layout.Mode(0o644), networkdSettings
-	if m.Network == disksettings.NetworkManager {
-		// NetworkManager ignores a connection file that others can read.
-		file, mode, render = keyFile, 0o600, keyFileSettings
-	}
-	var mac string
-	var err error
-	if id.Address.IsValid() {
-		if mac, err = m.choosePort(ctx, id.MAC); err != nil {
-			return err
-		}
-		if mac == "" {
-			m.Warnf("this machine has no wired port for its address, %s; check that the base has the card's driver and firmware", id.Address)
-		}
-	}
-	changed := m.disk.Text(file) != ""
-	if mac == "" {
-		err = m.disk.Remove(file)
-	} else {
-		changed, err = m.write(file, mode, render(id, mac))
-	}
-	if err != nil || !changed || m.AtBoot {
-		return err
-	}
-	if m.Network == disksettings.Networkd {
-		m.try(ctx, "networkctl", "reload")
+// CheckNetwork refuses a change to a network that would cut this machine off, since it has none of the ports.
+func CheckNetwork(id inventory.Identity, h *host.Host) error {
+	if len(id.Network) == 0 || reflect.DeepEqual(id.Network, readApplied(h.Chroot()).Wanted) {
 		return nil
 	}
-	m.try(ctx, "nmcli", "connection", "reload")
-	if mac != "" {
-		m.try(ctx, "nmcli", "--wait", "0", "connection", "up", "bundler-node")
+	ports := portsOf(h.Chroot())
+	bound, _ := id.Network.Bind(ports, id.MAC)
+	if d := bound.Stranded(); d != nil {
+		return failure.Input.Errorf("the new network has no port on this machine for %s, which would cut the node off; correct its match, or set optional: true on it; %s", d.ID, describePorts(ports))
 	}
 	return nil
 }
 
-// networkdSettings sets the address even if there is no link, since RKE2 binds to it.
-func networkdSettings(id inventory.Identity, mac string) string {
-	text := fmt.Sprintf("[Match]\nMACAddress=%s\nType=ether\n\n[Link]\nRequiredForOnline=routable\n\n[Network]\n", mac)
-	for _, address := range id.Addresses() {
-		text += fmt.Sprintf("Address=%s\n", address)
+func describePorts(ports []netplan.Port) string {
+	if len(ports) == 0 {
+		return "the machine has no wired port"
 	}
-	text += "ConfigureWithoutCarrier=yes\n"
-	if id.Gateway.IsValid() {
-		text += fmt.Sprintf("\n[Route]\nGateway=%s\nGatewayOnLink=yes\n", id.Gateway.WithZone(""))
+	var each []string
+	for _, p := range ports {
+		each = append(each, p.Name+" ("+strings.TrimSpace(p.MAC+" "+p.Driver)+")")
 	}
-	return text
+	return "the machine has " + strings.Join(each, ", ")
 }
 
-func keyFileSettings(id inventory.Identity, mac string) string {
-	text := fmt.Sprintf("[connection]\nid=bundler-node\nuuid=c3a95b07-2e64-4d8f-b1c0-57e8f9d36a12\ntype=ethernet\nautoconnect-priority=100\n\n"+
-		"[ethernet]\nmac-address=%s\n", mac)
-	switch {
-	case id.SecondAddress.IsValid():
-	case id.Address.Addr().Is6():
-		text += "\n[ipv4]\nmethod=disabled\n"
-	default:
-		text += "\n[ipv6]\nmethod=auto\n"
-	}
-	for _, address := range id.Addresses() {
-		family := "ipv4"
-		if address.Addr().Is6() {
-			family = "ipv6"
-		}
-		text += fmt.Sprintf("\n[%s]\nmethod=manual\naddress1=%s\n", family, address)
-		if id.Gateway.IsValid() && id.Gateway.Is4() == address.Addr().Is4() {
-			text += "gateway=" + id.Gateway.WithZone("").String() + "\n"
-		}
-	}
-	return text
-}
-
-const (
-	hostnameFile = "/etc/hostname"
-	maxHostname  = 64
-)
-
-// setName sets the host name, and makes it and the other nodes' names resolve with no DNS.
-func (m *machine) setName(id inventory.Identity) error {
-	name := cmp.Or(id.Name, m.Host.Hostname())
-	if name == "" {
-		machineID := m.disk.Text("/etc/machine-id")
-		if len(machineID) != 32 {
-			return failure.Input.Errorf("this node has no name, and no machine ID to make one from, so RKE2 is not started; %s", remedy)
-		}
-		// The machine ID is hashed because it must not be exposed on the network.
-		name = "node-" + store.BlobOf([]byte("bundler host name " + machineID)).Digest.Hex()[:12]
-	}
-	short := name
-	if len(name) > maxHostname {
-		short, _, _ = strings.Cut(name, ".")
-	}
-	if short != m.Host.Hostname() {
-		if _, err := m.write(hostnameFile, 0o644, short+"\n"); err != nil {
-			return err
-		}
-	}
-	if m.Host.Live() {
-		if err := os.WriteFile("/proc/sys/kernel/hostname", []byte(short), 0); err != nil {
-			return fmt.Errorf("setting the host name: %w", err)
-		}
-	}
-
-	lines := m.Hosts
-	if !id.Address.IsValid() {
-		lines += "127.0.1.1 " + name + "\n"
-	}
-	for _, node := range m.Bundle.Cluster.Nodes {
-		for _, address := range node.Addresses() {
-			lines += address.Addr().String() + " " + node.Name + "\n"
-		}
-	}
-	old, err := m.disk.ReadFile(bootspec.HostsFile)
-	if err != nil && !rootdir.Absent(err) {
+// setNetwork configures the node's network, or else its static address, if it has either. Every other wired port uses DHCP.
+func (m *machine) setNetwork(ctx context.Context, id inventory.Identity) error {
+	next, err := m.bindNetwork(ctx, id)
+	if err != nil {
 		return err
 	}
-	before, rest, _ := strings.Cut(string(old), bootspec.HostsBegin)
-	_, after, whole := strings.Cut(rest, bootspec.HostsEnd)
-	if !whole {
-		before, after = "", strings.ReplaceAll(string(old), bootspec.HostsBegin, "")
+	last := readApplied(m.disk)
+	changed, err := m.writeNetwork(m.render(next))
+	if err != nil {
+		return err
 	}
-	_, err = m.write(bootspec.HostsFile, 0o644, before+bootspec.HostsBegin+lines+bootspec.HostsEnd+after)
+	// The files are already the new ones if an earlier run was interrupted.
+	if !m.AtBoot && (changed || !slices.Equal(m.render(last.Bound), m.render(next))) {
+		m.switchNetwork(ctx, last.Bound, next)
+	}
+	if len(next) == 0 {
+		return m.disk.Remove(appliedFile)
+	}
+	record, err := json.Marshal(applied{Wanted: id.Network, Bound: next})
+	if err == nil {
+		_, err = m.write(appliedFile, 0o644, string(record)+"\n")
+	}
 	return err
+}
+
+// bindNetwork finds the node's ports, and gives them the names that its network asks for.
+func (m *machine) bindNetwork(ctx context.Context, id inventory.Identity) (netplan.Network, error) {
+	if len(id.Network) == 0 {
+		return m.staticNetwork(ctx, id)
+	}
+	if err := id.Network.CheckText(); err != nil {
+		return nil, failure.Input.Errorf("the node's network is not one that bundler would build: %w", err)
+	}
+	m.awaitPorts(ctx, id.Network)
+	bound, _ := id.Network.Bind(m.ports(), id.MAC)
+	for _, file := range bound.Renames() {
+		if _, err := m.write(file.Path, layout.Mode(file.Mode), file.Text); err != nil {
+			return nil, err
+		}
+	}
+	m.renamePorts(ctx, bound)
+	bound, warnings := id.Network.Bind(m.ports(), id.MAC)
+	for _, warning := range warnings {
+		m.Warnf("%s", warning)
+	}
+	for _, d := range bound.Unmatched() {
+		m.Warnf("no port matches %s in the node's network; check its match, and that the base has the card's driver and firmware; %s", d.ID, describePorts(m.ports()))
+	}
+	for _, d := range bound {
+		if d.SetName != "" && len(d.Ports) > 0 && d.Ports[0] != d.SetName && m.Host.Live() {
+			m.Warnf("the port %s keeps its name; check that no other interface is named %s", d.Ports[0], d.SetName)
+		}
+	}
+	return bound, nil
+}
+
+// staticNetwork puts the address of a node that has no network on one port.
+func (m *machine) staticNetwork(ctx context.Context, id inventory.Identity) (netplan.Network, error) {
+	if !id.Address.IsValid() {
+		return nil, nil
+	}
+	mac, err := m.choosePort(ctx, id.MAC)
+	if err != nil {
+		return nil, err
+	}
+	if mac == "" {
+		m.Warnf("this machine has no wired port for its address, %s; check that the base has the card's driver and firmware", id.Address)
+		return nil, nil
+	}
+	bound, _ := netplan.Static(mac, id.Addresses(), id.Gateway).Bind(m.ports(), mac)
+	return bound, nil
+}
+
+func (m *machine) render(bound netplan.Network) []netplan.File {
+	if m.Network == disksettings.NetworkManager {
+		return bound.NetworkManager()
+	}
+	return bound.Networkd()
+}
+
+// writeNetwork leaves exactly these of our files, and reports whether that is a change.
+func (m *machine) writeNetwork(files []netplan.File) (changed bool, _ error) {
+	for _, pattern := range netplan.Patterns() {
+		entries, err := m.disk.List(path.Dir(pattern))
+		if err != nil {
+			return false, err
+		}
+		for _, entry := range entries {
+			name := path.Join(path.Dir(pattern), entry.Name())
+			if ours, _ := path.Match(pattern, name); !ours || slices.ContainsFunc(files, func(f netplan.File) bool { return f.Path == name }) {
+				continue
+			}
+			if err := m.disk.Remove(name); err != nil {
+				return false, err
+			}
+			changed = true
+		}
+	}
+	for _, file := range files {
+		wrote, err := m.write(file.Path, layout.Mode(file.Mode), file.Text)
+		if err != nil {
+			return false, err
+		}
+		changed = changed || wrote
+	}
+	return changed, nil
 }

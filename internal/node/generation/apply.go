@@ -57,6 +57,9 @@ func (r *run) target(ctx context.Context, from *source) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(id.Network) > 0 {
+		r.Warnf("the inventory describes this node's network, which only a disk sets up; this host keeps the network that it has")
+	}
 	if err := r.checkSecretsOfNewSite(c, id.Role); err != nil {
 		return nil, err
 	}

@@ -111,6 +111,9 @@ func (m *machine) judge(ctx context.Context, next *staged, s *supplies, charts m
 	if err != nil {
 		return generation.Verdict{}, fmt.Errorf("the update cannot identify this node: %w", err)
 	}
+	if err := firstboot.CheckNetwork(id, m.Host); err != nil {
+		return generation.Verdict{}, err
+	}
 	upgrade := generation.Upgrade{Carried: generation.Carried{Digest: next.Bundle, Config: config, Site: s.site, Identity: id}, Charts: charts, Accepted: next.Accepted}
 	for _, template := range next.Templates {
 		upgrade.Templates = append(upgrade.Templates, generation.Template(template))

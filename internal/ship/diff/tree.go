@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/ship/siteview"
 	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/netplan"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -86,6 +87,14 @@ func inventoryItems(cluster inventory.Inventory) []item {
 		}
 		items = append(items, item{name: "node " + node.Name, facts: facts})
 		items = append(items, lineItems(siteview.Settings("node "+node.Name+": config.", node.Config, node.UnsetConfig...))...)
+		items = append(items, networkItems("node "+node.Name+": network.", node.Network)...)
+	}
+	return append(items, networkItems("cluster.network.", cluster.Network)...)
+}
+
+func networkItems(prefix string, network netplan.Network) (items []item) {
+	for _, d := range network {
+		items = append(items, item{name: prefix + d.ID, facts: Facts{factValue: d.String()}})
 	}
 	return items
 }

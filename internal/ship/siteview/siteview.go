@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/build/secret"
 	"github.com/bundler/bundler/internal/spec/inventory"
+	"github.com/bundler/bundler/internal/spec/netplan"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -32,6 +33,8 @@ type Report struct {
 	Images     []Image                   `json:"images"`
 	Files      []File                    `json:"files"`
 	Signatures []Signature               `json:"signatures"`
+	// Network is that of a machine which Nodes does not list.
+	Network netplan.Network `json:"network,omitempty"`
 }
 
 // Node is a node of the inventory, with its own settings as config.yaml has them.
@@ -63,7 +66,7 @@ func Describe(f *site.File) Report {
 	r := Report{
 		Kind: "site", Name: f.Name, Profile: f.Profile, Revision: f.Revision, Digest: f.Digest, Server: f.Cluster.Server, Role: f.Role,
 		Nodes: []Node{}, Labels: map[string]*string{}, Config: shownConfig(f.Config), Values: map[string]map[string]any{},
-		Images: Images(&f.Site), Files: []File{}, Signatures: []Signature{},
+		Images: Images(&f.Site), Files: []File{}, Signatures: []Signature{}, Network: f.Cluster.Network,
 	}
 	for _, node := range f.Cluster.Nodes {
 		r.Nodes = append(r.Nodes, Node{node, shownConfig(node.Config)})

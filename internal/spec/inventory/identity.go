@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
+	"github.com/bundler/bundler/internal/spec/netplan"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -56,6 +57,8 @@ type Identity struct {
 	// Own and Unset are the Config and the UnsetConfig of the node's entry.
 	Own   rke2.Config `json:"config,omitempty"`
 	Unset []string    `json:"unsetConfig,omitempty"`
+	// Network is set up only on a disk. A host keeps the network that its own system gives it.
+	Network netplan.Network `json:"network,omitempty"`
 }
 
 // Joins reports whether the node joins an existing cluster, and so needs its token. It does not consider a `server`
@@ -112,7 +115,10 @@ func (inv Inventory) identityOf(node Node, matchedBy string, facts Facts) Identi
 		Name: node.Name, Role: node.Role, Bootstrap: node.Bootstrap, Listed: matchedBy != "", MatchedBy: matchedBy,
 		Server: inv.Server, Clustered: len(inv.Nodes) > 0 || inv.Server != "",
 		MAC: node.MAC, Address: node.Address, SecondAddress: node.SecondAddress, Gateway: node.Gateway, Taints: slices.Clone(node.Taints),
-		Own: node.Config, Unset: node.UnsetConfig,
+		Own: node.Config, Unset: node.UnsetConfig, Network: node.Network,
+	}
+	if !id.Listed {
+		id.Network = inv.Network
 	}
 	if node.Name == "" {
 		id.Hostname = strings.ToLower(strings.TrimSpace(facts.Hostname))

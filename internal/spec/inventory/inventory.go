@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bundler/bundler/internal/spec/netplan"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -23,6 +24,17 @@ type Inventory struct {
 	// Labels apply to every node, listed or not. A value may contain facts, such as {{dmi.vendor}}.
 	Labels map[string]string `json:"labels,omitempty"`
 	Nodes  []Node            `json:"nodes,omitempty"`
+	// Network is that of a machine which is not listed.
+	Network netplan.Network `json:"network,omitempty"`
+}
+
+// Networks returns the network of each node that has one, and that of a machine which is not listed.
+func (inv Inventory) Networks() []netplan.Network {
+	all := []netplan.Network{inv.Network}
+	for _, node := range inv.Nodes {
+		all = append(all, node.Network)
+	}
+	return slices.DeleteFunc(all, func(n netplan.Network) bool { return len(n) == 0 })
 }
 
 // Node is one machine.
@@ -40,6 +52,8 @@ type Node struct {
 	// Config holds RKE2's settings for this node alone, and UnsetConfig names those of its role that it goes without.
 	Config      rke2.Config `json:"config,omitempty"`
 	UnsetConfig []string    `json:"unsetConfig,omitempty"`
+	// Network is the node's whole network, with what it shares with others. If it has one, Address only names its IP.
+	Network netplan.Network `json:"network,omitempty"`
 }
 
 // Settings lays the node's own settings over those of its role.

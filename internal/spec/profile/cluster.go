@@ -15,11 +15,12 @@ const labelsDoc = "A value may contain {{dmi.vendor}}, {{dmi.product}}, {{dmi.se
 var clusterShape = object("cluster", "The cluster's inventory. Each machine looks itself up here when the bundle is applied.",
 	text("server", "The host name or address at which nodes join. Default: the bootstrap node's address."),
 	short(mapOf("labels", "Labels for every node. "+labelsDoc, text("", ""))),
+	netplanShape("The wired network of every node of a disk, in a subset of netplan's version 2."),
 	named("nodes", "The cluster's machines. One is matched by --node, then by MAC, then by host name.",
 		text("name", "The node's name in Kubernetes."),
 		text("role", "The node's role. Default: server for the bootstrap node, and otherwise rke2.role.", "server", "agent"),
 		boolean("bootstrap", "Marks the one server that starts the cluster. Default: the only server that runs etcd, unless cluster.server is another host."),
-		text("mac", "The MAC address of any of the node's network interfaces."),
+		text("mac", "The MAC address of any of the node's network interfaces. Default: the first that its network matches."),
 		texts("address", "The node's IP address with its prefix length, such as 192.0.2.10/24. A dual-stack node has one of each family."),
 		text("gateway", "The router to use for a default route, if the node has none."),
 		short(mapOf("labels", "Labels for this node. "+labelsDoc, text("", ""))),
@@ -27,6 +28,7 @@ var clusterShape = object("cluster", "The cluster's inventory. Each machine look
 			text("key", "The taint's key."), text("value", "The taint's value."), text("effect", "The taint's effect.", inventory.Effects()...),
 		))),
 		free("config", "Settings for this node's config.yaml, laid over rke2.config. A key that ends in + appends, and null removes a setting."),
+		netplanShape("This node's network, laid over cluster.network. With either, address only names the node IP."),
 	),
 )
 
@@ -40,6 +42,7 @@ func readCluster(v value, p *Profile) inventory.Inventory {
 	for _, item := range items {
 		inv.Nodes = append(inv.Nodes, readNode(item, p, taken))
 	}
+	p.readNetworks(v, items, &inv, taken)
 	// Sites may complete the inventory, and each is checked with its own.
 	if !p.HasSites() {
 		p.chooseBootstrap(v, items, &inv)

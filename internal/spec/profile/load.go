@@ -126,6 +126,7 @@ func (l *loader) profile(doc value, path string) *Profile {
 		doc.Errorf("this is not a profile: it has no keys; `bundler init` prints one to start from")
 		return &Profile{}
 	}
+	refuseWholeNetplanFiles(doc.Get("cluster"))
 	format.Check(doc)
 	required(doc.Get("apiVersion"), "add `apiVersion: "+APIVersion+"`")
 	p := &Profile{Name: strings.ToLower(doc.Get("name").Text()), Arch: arches(doc.Get("arch"))}

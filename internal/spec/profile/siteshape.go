@@ -82,6 +82,7 @@ func checkSiteKeys(file value, p *Profile) (allowed bool) {
 			allowed = false
 		}
 	}
+	refuseWholeNetplanFiles(file.Get("cluster"))
 	siteFormat.Check(file)
 	return allowed
 }
