@@ -24,6 +24,8 @@ type UpdateReport struct {
 	// Keys are the IDs of the keys that a node will trust for later updates, once it runs this one.
 	Keys       []string            `json:"keys"`
 	SecureBoot *update.Certificate `json:"secureBoot,omitempty"`
+	// TPMPolicyKey is the ID of the policy key, if the update is for encrypted nodes.
+	TPMPolicyKey string `json:"tpmPolicyKey,omitempty"`
 
 	Versions   versionsReport   `json:"versions"`
 	Platforms  []UpdatePlatform `json:"platforms"`
@@ -58,6 +60,7 @@ func (a Artifact) DescribeUpdate(ctx context.Context) (UpdateReport, error) {
 	r := UpdateReport{
 		Kind: KindUpdate.Noun(), Digest: u.Root.Digest, Name: first.Name, Bundle: first.Bundle, OSVersion: first.OSVersion,
 		Keys: first.Keys, SecureBoot: first.SecureBoot, Versions: versionsOf(first.Settings), Base: a.Base(), arches: u.Arches(),
+		TPMPolicyKey: first.PolicyKeyID(),
 	}
 	var all []oci.Descriptor
 	for _, p := range platforms {

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/build/compose"
 	"github.com/bundler/bundler/internal/build/resolve"
+	"github.com/bundler/bundler/internal/disk/pcrpolicy"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
@@ -43,6 +44,8 @@ type Keys struct {
 	Signers []*sign.Signer
 	// SecureBoot is nil for disks that are not signed for firmware.
 	SecureBoot *secureboot.Signer
+	// TPMPolicy signs the TPM policy of a disk with os.encrypt, and is nil for any other build.
+	TPMPolicy *pcrpolicy.Signer
 }
 
 // Result is what a build has written.
@@ -76,6 +79,9 @@ func Run(ctx context.Context, req Request) (Result, error) {
 		return Result{}, err
 	}
 	keys, err := req.Keys(ctx, p.sources.Store)
+	if err == nil {
+		err = keys.checkPolicy(p.profile, len(target.disks) > 0)
+	}
 	if err != nil {
 		return Result{}, err
 	}

@@ -31,6 +31,7 @@ func (d diskWriter) inputs() (store.Digest, error) {
 	encoder := json.NewEncoder(&hasher)
 	err = encoder.Encode([]any{
 		self, d.profile, store.BlobOf(locked), d.bundle, d.staging.disks, programs, d.signingKeys(), d.keys.SecureBoot.Chain(),
+		d.keys.policyKey(),
 	})
 	if err != nil {
 		return "", err

@@ -84,7 +84,7 @@ func (d diskWriter) write(ctx context.Context, part bundle.Part) (osimage.Writte
 func (d diskWriter) writeRaw(ctx context.Context, raw *os.File, part bundle.Part) (none osimage.Written, err error) {
 	in := osimage.Input{
 		Profile: d.profile, Lock: d.lock, Digest: d.bundle, NodeProgram: d.staging.programs[part.Config.Arch],
-		SigningKeys: d.signingKeys(), SecureBoot: d.keys.SecureBoot, Warnf: d.Warnf,
+		SigningKeys: d.signingKeys(), SecureBoot: d.keys.SecureBoot, TPMPolicy: d.keys.TPMPolicy, Warnf: d.Warnf,
 	}
 	if in.Platform, err = part.Open(d.sources.Store); err != nil {
 		return none, err

@@ -28,6 +28,7 @@ type buildOptions struct {
 	formats    []string
 	programs   []string
 	secureBoot secureBootFlags
+	tpmPolicy  tpmPolicyFlag
 	network    cmdutil.NetworkFlags
 }
 
@@ -69,6 +70,7 @@ With no --key, the first build makes a key in your config directory.`,
 	flags.StringArrayVar(&o.programs, "node-binary", nil, "put the bundler-node at `PATH` on disks; repeatable; default: the one beside bundler")
 	cmdutil.AddJSON(cmd)
 	o.secureBoot.register(flags)
+	o.tpmPolicy.register(flags)
 	o.network.Register(flags)
 	o.network.RegisterOffline()
 	return cmd
@@ -84,6 +86,9 @@ func (o *buildOptions) parse(cmd *cobra.Command) (formats []build.Format, target
 	}
 	if err := o.secureBoot.check(cmd, slices.ContainsFunc(formats, build.Format.IsDisk)); err != nil {
 		return nil, nil, err
+	}
+	if cmd.Flags().Changed("tpm-policy-key") && o.tpmPolicy == "" {
+		return nil, nil, cmdutil.UsageError(cmd, "--tpm-policy-key is empty; give it a value, or leave it out")
 	}
 	if _, err := oci.OpenLayout(o.output); o.output != "" && err == nil {
 		return nil, nil, cmdutil.UsageError(cmd, "%s is itself an OCI layout, and -o takes the directory that is to hold oci/", o.output)
@@ -108,7 +113,7 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 	}
 	result, err := build.Run(ctx, build.Request{
 		Project: project, Dir: o.output, Formats: formats, Locked: o.locked, Force: o.force, NodePrograms: o.programs,
-		KeyFiles: append([]string{o.secureBoot.key, o.secureBoot.cert}, o.keys...),
+		KeyFiles: append([]string{o.secureBoot.key, o.secureBoot.cert, string(o.tpmPolicy)}, o.keys...),
 		Keys:     func(ctx context.Context, cache *store.Store) (build.Keys, error) { return o.loadKeys(ctx, con, cache) },
 	})
 	if err != nil {
@@ -137,6 +142,9 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 	next := "bundler verify " + written
 	if len(result.Disks) > 0 {
 		next = "bundler flash " + words.Shell(result.Disks[0].Path) + " DEVICE"
+		if result.Keys.TPMPolicy != nil {
+			next += " --recovery-key-file FILE"
+		}
 		if len(result.SiteFiles) > 0 {
 			next += " --site " + words.Shell(result.SiteFiles[0].Path)
 		}
@@ -146,6 +154,9 @@ func (o *buildOptions) run(ctx context.Context, con *cmdutil.Console, path strin
 
 func (o *buildOptions) loadKeys(ctx context.Context, con *cmdutil.Console, cache *store.Store) (keys build.Keys, err error) {
 	if keys.SecureBoot, err = o.secureBoot.load(ctx, con); err != nil {
+		return keys, err
+	}
+	if keys.TPMPolicy, err = o.tpmPolicy.load(ctx, con); err != nil {
 		return keys, err
 	}
 	keys.Signers, err = loadLazySigners(ctx, con, o.keys, cache)
@@ -177,6 +188,9 @@ func describeBuild(ctx context.Context, result build.Result) (first artifact.Art
 	}
 	if signer := result.Keys.SecureBoot; signer != nil {
 		rows = append(rows, []string{"secure boot", signer.Certificate().Subject.String()})
+	}
+	if signer := result.Keys.TPMPolicy; signer != nil {
+		rows = append(rows, encryptionRow(signer.Key().ID()))
 	}
 	rows = append(rows, siteFileRows(result.SiteFiles)...)
 	return first, append(rows, []string{"lock", describeLock(result.Locked)}, []string{"downloaded", bytesize.Size(result.Downloaded)}), err

@@ -29,12 +29,16 @@ func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, con
 	if err := o.checkNode(contents, node); err != nil {
 		return f, err
 	}
+	if err := o.checkRecovery(con, contents, g.recovery); err != nil {
+		return f, err
+	}
 	role := o.roleOf(contents, node, g)
 	secrets, err := o.secretsFor(contents, role, g.secrets)
 	if err != nil {
 		return f, err
 	}
 	f = flashed{Node: node.Name, Role: role, Join: o.join, Token: g.token != "", Site: g.site.Summary(), Secrets: slices.Sorted(maps.Keys(secrets)), Spare: o.spare}
+	f.Encrypted, f.RecoveryKey = contents.Encrypted, g.recovery != nil
 	o.warnAboutNode(con, contents, node, g)
 	if g.site != nil || len(secrets) > 0 {
 		supplies, err := diskfile.NewSupplies(g.site, secrets)
@@ -45,7 +49,7 @@ func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, con
 			return f, err
 		}
 	}
-	personal := bootspec.Personal{Node: node.Name, Token: g.token, Role: rke2.Role(o.role), Join: o.join}
+	personal := bootspec.Personal{Node: node.Name, Token: g.token, Role: rke2.Role(o.role), Join: o.join, Recovery: g.recovery}
 	if personal == (bootspec.Personal{}) {
 		return f, nil
 	}

@@ -28,6 +28,9 @@ type flashed struct {
 	// Secrets names those that are on the copy.
 	Secrets []string `json:"secrets,omitempty"`
 	Spare   bool     `json:"spare,omitempty"`
+	// Encrypted says that first boot encrypts the copy, and RecoveryKey that it has a recovery key.
+	Encrypted   bool `json:"encrypted,omitempty"`
+	RecoveryKey bool `json:"recoveryKey,omitempty"`
 	// Bytes is how much was written and read back.
 	Bytes int64 `json:"bytes"`
 }
@@ -58,6 +61,9 @@ func (f flashed) rows() [][]string {
 	rows = append(rows, []string{"node", who})
 	if len(f.Secrets) > 0 {
 		rows = append(rows, []string{"secrets", strings.Join(f.Secrets, ", ")})
+	}
+	if f.RecoveryKey {
+		rows = append(rows, []string{"encryption", "at first boot, with the machine's TPM and the recovery key"})
 	}
 	if f.Spare {
 		rows = append(rows, []string{"spare", "give it what it lacks with `bundler-node first-boot --site FILE --secrets DIR`"})

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/sign"
@@ -20,9 +21,10 @@ import (
 
 // given is what flash puts on one copy of a disk, other than the node's name and role.
 type given struct {
-	token   string
-	site    *site.File
-	secrets secretspec.Supplied
+	token    string
+	site     *site.File
+	secrets  secretspec.Supplied
+	recovery *bootspec.Recovery
 	// files are those that it was read from, which must not be the target.
 	files []string
 }
@@ -36,6 +38,9 @@ func (o *flashOptions) readGiven(con *cmdutil.Console, keys []*sign.PublicKey) (
 		}
 		g.token = string(token)
 	}
+	if g.recovery, err = o.readRecovery(con); err != nil {
+		return g, err
+	}
 	if g.site, err = o.site.Load(); err != nil {
 		return g, err
 	}
@@ -45,7 +50,7 @@ func (o *flashOptions) readGiven(con *cmdutil.Console, keys []*sign.PublicKey) (
 		}
 	}
 	g.secrets, err = o.secrets.Load()
-	g.files = []string{o.tokenFile, o.site.Path()}
+	g.files = []string{o.tokenFile, o.recoveryFile, o.site.Path()}
 	for name := range g.secrets {
 		g.files = append(g.files, filepath.Join(o.secretsDir, name))
 	}

@@ -47,6 +47,9 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a 
 	if r.SecureBoot != nil {
 		rows = append(rows, []string{"secure boot", r.SecureBoot.String()})
 	}
+	if r.TPMPolicyKey != "" {
+		rows = append(rows, encryptionRow(r.TPMPolicyKey))
+	}
 	if r.Base != nil {
 		rows = append(rows, baseRow(*r.Base))
 	}

@@ -2,10 +2,12 @@ package bundler
 
 import (
 	"context"
+	"crypto/rsa"
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/build"
+	"github.com/bundler/bundler/internal/disk/pcrpolicy"
 	"github.com/bundler/bundler/pkg/sign"
 	"github.com/bundler/bundler/pkg/store"
 )
@@ -34,6 +36,8 @@ type BuildOptions struct {
 	Locked bool
 	// NodePrograms are files or directories that hold bundler-node, which a disk needs. The default is beside this program.
 	NodePrograms []string
+	// TPMPolicyKey is the RSA-2048 key that a disk with os.encrypt needs. Every update of that disk needs the same key.
+	TPMPolicyKey *rsa.PrivateKey
 	// CacheDir keeps downloads. The default is the commands' own cache.
 	CacheDir string
 	Network  Network
@@ -74,10 +78,16 @@ func Build(ctx context.Context, path string, o BuildOptions) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	keys := build.Keys{Signers: o.Signers}
+	if o.TPMPolicyKey != nil {
+		if keys.TPMPolicy, err = pcrpolicy.NewSigner(o.TPMPolicyKey); err != nil {
+			return Result{}, failure.Input.Errorf("TPMPolicyKey: %w", err)
+		}
+	}
 	req := build.Request{
 		Project: build.Project{Path: path, CacheDir: o.CacheDir, Fetch: downloads, Registry: registries, Reporter: reporter},
 		Dir:     o.Dir, Locked: o.Locked, NodePrograms: o.NodePrograms,
-		Keys: func(context.Context, *store.Store) (build.Keys, error) { return build.Keys{Signers: o.Signers}, nil },
+		Keys: func(context.Context, *store.Store) (build.Keys, error) { return keys, nil },
 	}
 	for _, format := range o.Formats {
 		req.Formats = append(req.Formats, build.Format(format))

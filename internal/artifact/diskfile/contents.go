@@ -37,6 +37,8 @@ type Contents struct {
 	TakesRole bool `json:"takesRole,omitempty"`
 	// Bundle is nil unless the disk takes a site file or secrets, and has only what those are checked against.
 	Bundle *bundle.Config `json:"bundle,omitempty"`
+	// Encrypted says that first boot encrypts the data partition, and so takes a recovery key.
+	Encrypted bool `json:"encrypted,omitempty"`
 	// Keys are the IDs of the keys that the root trusts to sign a site file.
 	Keys []string `json:"keys,omitempty"`
 	// DriveSize is os.size in bytes, if the profile sets it. A raw image may end before that, and its copy is enlarged.
@@ -44,6 +46,9 @@ type Contents struct {
 	// Netboot is nil for a disk from bundler's first release.
 	Netboot *Netboot `json:"netboot,omitempty"`
 }
+
+// MarkEncrypted sets Encrypted, and the version that keeps an older bundler from flashing the disk with no recovery key.
+func (c *Contents) MarkEncrypted() { c.Encrypted, c.Version = true, contentsVersion }
 
 // Node describes the node that a machine becomes.
 type Node struct {

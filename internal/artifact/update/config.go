@@ -10,6 +10,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/disksettings"
 	"github.com/bundler/bundler/internal/artifact/patch"
+	"github.com/bundler/bundler/internal/disk/pcrpolicy"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
@@ -77,6 +78,18 @@ type Patches struct {
 
 // FollowsPatches reports whether the root's program is known to follow the patches that this program makes.
 func (c Config) FollowsPatches() bool { return c.Patches != nil && c.Patches.Version == patch.Version }
+
+// PolicyKeyID returns the ID of the TPM policy key, or "" if the root is for nodes that are not encrypted.
+func (c Config) PolicyKeyID() string {
+	if c.Encryption == nil {
+		return ""
+	}
+	key, err := pcrpolicy.ParseKey(c.Encryption.PolicyKey)
+	if err != nil {
+		return "unreadable"
+	}
+	return key.ID()
+}
 
 // DropIn is an RKE2 configuration file or a template in the new root. A node checks it before it writes the root.
 type DropIn struct {

@@ -24,6 +24,15 @@ func (c *Config) Objections(next *Config, signatures []oci.Signer) (objections [
 	case next.SecureBoot.Digest != c.SecureBoot.Digest:
 		add("its Secure Boot certificate is %s, and theirs is %s; enrol the new one first, unless their firmware trusts its issuer", next.SecureBoot, c.SecureBoot)
 	}
+	switch from, to := c.PolicyKeyID(), next.PolicyKeyID(); {
+	case from == to:
+	case from == "":
+		add("it has os.encrypt, and they are not encrypted; encrypting a node needs a reflash")
+	case to == "":
+		add("they are encrypted, and it lacks os.encrypt; set that, and build it with --tpm-policy-key")
+	default:
+		add("its TPM policy key is %s, and theirs is %s; build it with their key, or change keys with `upgrade --new-policy-key`", to, from)
+	}
 	if from, to := c.Settings.RKE2.Version, next.Settings.RKE2.Version; to.Compare(from) < 0 {
 		add("its RKE2, %s, is older than their %s; going back takes --allow-older", to, from)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/build/osimage/osbase"
 	"github.com/bundler/bundler/internal/disk/fstree"
 	"github.com/bundler/bundler/internal/disk/gpt"
+	"github.com/bundler/bundler/internal/disk/pcrpolicy"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 	"github.com/bundler/bundler/internal/disk/squashfs"
 	"github.com/bundler/bundler/internal/disk/uki"
@@ -49,8 +50,10 @@ type Input struct {
 	SigningKeys [][]byte
 	// SecureBoot signs the loader and the kernel image, unless it is nil.
 	SecureBoot *secureboot.Signer
-	Spool      *fstree.Spool
-	Warnf      func(string, ...any)
+	// TPMPolicy is set if and only if the profile has os.encrypt.
+	TPMPolicy *pcrpolicy.Signer
+	Spool     *fstree.Spool
+	Warnf     func(string, ...any)
 }
 
 // Written describes a disk.
@@ -93,7 +96,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 	builder, err := gpt.New(file, gpt.Options{
 		SectorSize: system.SectorSize, Size: system.Size, RootSize: system.RootSize,
 		BootSize:   int64(len(parts.Stub) + len(parts.Kernel) + len(parts.Initrd)),
-		DataNeeded: unpackFactor * bake.ImageBytes(in.Platform),
+		DataNeeded: unpackFactor*bake.ImageBytes(in.Platform) + encryptionOverhead(in),
 	})
 	if err != nil {
 		return Written{}, err
@@ -119,7 +122,7 @@ func Write(ctx context.Context, file *os.File, in Input) (Written, error) {
 }
 
 func kernelImage(in Input, parts uki.Parts) ([]byte, error) {
-	image, err := uki.Build(parts)
+	image, err := imageWithPolicy(in, parts)
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +149,9 @@ func espFiles(in Input, written Written, netboot *diskfile.Netboot) (map[string]
 		return nil, err
 	}
 	contents.DriveSize, contents.Netboot = gpt.RoundSize(in.Profile.OS.Size), netboot
+	if in.TPMPolicy != nil {
+		contents.MarkEncrypted()
+	}
 	if contents.NeedsSite() {
 		contents.Keys = written.Update.Keys
 	}

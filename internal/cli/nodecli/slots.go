@@ -101,6 +101,7 @@ func slotRows(status *slot.Status) [][]string {
 			rows = append(rows, []string{"etcd", "went back to " + f.Restored})
 		}
 	}
+	rows = append(rows, encryptionRows(status.Encryption)...)
 	for _, name := range status.Hidden {
 		rows = append(rows, []string{"hidden", name + ": a local change hides the root's newer version"})
 	}

@@ -23,6 +23,7 @@ type upgradeOptions struct {
 	site                     cmdutil.SiteFlag
 	secrets                  cmdutil.SecretsFlag
 	stage, allowOlder, retry bool
+	newPolicyKey             bool
 	network                  cmdutil.NetworkFlags
 }
 
@@ -53,6 +54,7 @@ root, or at once if the node runs this update already.`,
 	flags.BoolVar(&o.stage, "stage", false, "only write the slot and stage the images; the activate command adds the boot entry")
 	flags.BoolVar(&o.allowOlder, "allow-older", false, "accept an older RKE2, chart, site file or os.version, or an update that this node has already replaced")
 	flags.BoolVar(&o.retry, "retry", false, "accept an update that this node has fallen back from")
+	flags.BoolVar(&o.newPolicyKey, "new-policy-key", false, "on an encrypted node, trust the update's TPM policy key from now on")
 	o.registerPlan(flags)
 	o.registerPeers(flags)
 	o.registerReboot(flags)
@@ -72,6 +74,7 @@ func (o *upgradeOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 	}
 	options := o.slotOptions(common)
 	options.StageOnly, options.AllowOlder, options.Retry = o.stage, o.allowOlder, o.retry
+	options.NewPolicyKey = o.newPolicyKey
 	if len(o.keys) > 0 {
 		if options.Keys, err = o.keys.Load(ctx); err != nil {
 			return err

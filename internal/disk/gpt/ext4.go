@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/bundler/bundler/internal/disk/luks"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -61,9 +62,10 @@ func loadTemplate() (*template, error) {
 // mountTimeAt is where an ext4 filesystem records when it was last mounted.
 const mountTimeAt = 1024 + 0x2c
 
-// HasBooted reports whether the disk's data partition was ever mounted. A read error counts as yes.
+// HasBooted reports whether the disk's data partition was ever mounted or encrypted. A read error counts as yes.
 func (t *Table) HasBooted(disk io.ReaderAt) bool {
 	var mountTime [4]byte
-	_, err := t.Partitions[bootspec.Data].Reader(disk).ReadAt(mountTime[:], mountTimeAt)
-	return err != nil || mountTime != [4]byte{}
+	data := t.Partitions[bootspec.Data].Reader(disk)
+	_, err := data.ReadAt(mountTime[:], mountTimeAt)
+	return err != nil || mountTime != [4]byte{} || luks.HasMagic(data)
 }

@@ -65,7 +65,9 @@ func readCertificates(ref string) (certs []*x509.Certificate, err error) {
 	return certs, nil
 }
 
-func readKey(ref string, password func() ([]byte, error)) (*rsa.PrivateKey, error) {
+// ReadKey reads one private key as Load does. If that is a key for bundles, the error says that verifier does not accept
+// it, and ends with remedy.
+func ReadKey(ref string, password func() ([]byte, error), verifier, remedy string) (crypto.PrivateKey, error) {
 	blocks, err := readBlocks(ref, "PRIVATE KEY")
 	if err != nil {
 		return nil, err
@@ -73,7 +75,14 @@ func readKey(ref string, password func() ([]byte, error)) (*rsa.PrivateKey, erro
 	if len(blocks) > 1 {
 		return nil, errors.New("holds more than one key; keep each in a file of its own")
 	}
-	parsed, err := parseKey(blocks[0], password)
+	if kind := blocks[0].Type; strings.HasPrefix(kind, "ENCRYPTED ") && kind != "ENCRYPTED PRIVATE KEY" {
+		return nil, fmt.Errorf("is a key for --key (it signs bundles), which %s does not accept; %s", verifier, remedy)
+	}
+	return parseKey(blocks[0], password)
+}
+
+func readKey(ref string, password func() ([]byte, error)) (*rsa.PrivateKey, error) {
+	parsed, err := ReadKey(ref, password, "firmware", newKey)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +110,6 @@ func parseKey(block *pem.Block, password func() ([]byte, error)) (crypto.Private
 			return nil, fmt.Errorf("cannot be decrypted (%w); convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc -in OLD -out NEW`", err)
 		}
 		return key, nil
-	case strings.HasPrefix(block.Type, "ENCRYPTED "):
-		return nil, fmt.Errorf("is a key for --key (it signs bundles), which firmware does not accept; %s", newKey)
 	}
 	if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
 		return key, nil

@@ -5,6 +5,7 @@ package uki
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -25,7 +26,26 @@ type Parts struct {
 }
 
 // Build returns the image, unsigned.
-func Build(p Parts) ([]byte, error) {
+func Build(p Parts) ([]byte, error) { return build(p) }
+
+// BuildWithPolicy is Build for an image that opens an encrypted disk. sign returns the TPM policy for what Predict gives.
+func BuildWithPolicy(p Parts, sign func([]PCR) ([]byte, error)) ([]byte, error) {
+	bare, err := build(p)
+	if err != nil {
+		return nil, err
+	}
+	values, err := Predict(bare)
+	if err != nil {
+		return nil, failure.Input.Errorf("the base's EFI stub cannot be used with os.encrypt: %w; use a base with a later systemd-boot package", err)
+	}
+	policy, err := sign(values)
+	if err != nil {
+		return nil, err
+	}
+	return build(p, section{policySection, policy})
+}
+
+func build(p Parts, extra ...section) ([]byte, error) {
 	if len(p.Kernel) == 0 || len(p.Initrd) == 0 || p.Version == "" {
 		return nil, errors.New("a kernel image needs a kernel, its version and an initrd")
 	}
@@ -37,14 +57,14 @@ func Build(p Parts) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	image, err := appendSections(p.Stub, []section{
+	image, err := appendSections(p.Stub, slices.Concat(extra, []section{
 		{".osrel", osRelease(p.OSRelease)},
 		{".cmdline", []byte(line)},
 		{".uname", []byte(p.Version)},
 		{".initrd", p.Initrd},
 		// The kernel comes last because, when it runs in place, it uses the memory after it.
 		{".linux", p.Kernel},
-	})
+	}))
 	if err != nil {
 		return nil, unusable(err)
 	}

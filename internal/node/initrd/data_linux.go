@@ -1,6 +1,7 @@
 package initrd
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -9,15 +10,24 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-func mountData(found Found) error {
+// mountData mounts all that is writable. scan loads the drivers of new devices.
+func mountData(found Found, scan func() bool) error {
 	mounts, err := readMounts(newRoot)
 	if err != nil {
 		return err
 	}
-	if err := mountRepaired(found.Booted.Devices[bootspec.Data]); err != nil {
+	// The partition grows first, since an encrypted one is mapped at the size that it has.
+	notGrown := growPartition(found)
+	device := found.Booted.Devices[bootspec.Data]
+	if mounts.Encryption != nil {
+		if device, err = unlockData(found, *mounts.Encryption, scan); err != nil {
+			return err
+		}
+	}
+	if err := mountRepaired(device); err != nil {
 		return fmt.Errorf("%w; if the data partition is damaged, run e2fsck on it from a rescue system, or flash the disk again", err)
 	}
-	if err := growData(found, DataDir); err != nil {
+	if err := errors.Join(notGrown, growFilesystem(device, DataDir)); err != nil {
 		logf(levelWarning, "warning: the data partition was not grown, and the next boot tries again: %v", err)
 	}
 	data, err := os.Open(DataDir)

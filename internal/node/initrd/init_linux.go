@@ -157,7 +157,7 @@ func start() error {
 	if err := mount(device, newRoot, "squashfs", unix.MS_RDONLY, ""); err != nil {
 		return err
 	}
-	if err := mountData(found); err != nil {
+	if err := mountData(found, modules.Scan); err != nil {
 		return err
 	}
 	return switchRoot()

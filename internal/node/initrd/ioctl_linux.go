@@ -2,6 +2,7 @@ package initrd
 
 import (
 	"errors"
+	"io"
 	"os"
 	"runtime"
 	"unsafe"
@@ -31,9 +32,9 @@ func openVerity(slot string, root bootspec.Root) (string, error) {
 	return mapper.Create(mapper.Table{Name: mappedRoot, ReadOnly: true, Size: root.TreeOffset(), Target: "verity", Parameters: verityTable(slot, root)})
 }
 
-// growData extends the data partition, and its filesystem at dir, to the end of the disk. Each step is idempotent, so
-// the next boot finishes the work after a power cut.
-func growData(found Found, dir string) error {
+// growPartition extends the data partition to the end of the disk. Like growFilesystem, it runs at every boot, so the
+// next boot finishes the work after a power cut.
+func growPartition(found Found) error {
 	disk, err := os.OpenFile(found.Disk.Device, os.O_RDWR, 0)
 	if err != nil {
 		return err
@@ -42,7 +43,18 @@ func growData(found Found, dir string) error {
 	if err == nil && table.Partitions[bootspec.Data] != found.Table.Partitions[bootspec.Data] {
 		err = resizePartition(disk, table.Partitions[bootspec.Data])
 	}
-	if err := errors.Join(err, disk.Close()); err != nil {
+	return errors.Join(err, disk.Close())
+}
+
+// growFilesystem makes the filesystem that is mounted at dir fill its device.
+func growFilesystem(path, dir string) error {
+	device, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	size, err := device.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
 	}
 	mounted, err := os.Open(dir)
@@ -54,7 +66,7 @@ func growData(found Found, dir string) error {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return err
 	}
-	blocks := uint64(table.Partitions[bootspec.Data].Size) / uint64(stat.Bsize)
+	blocks := uint64(size) / uint64(stat.Bsize)
 	return os.NewSyscallError("resizing ext4", ioctl(mounted, ext4ResizeFS, unsafe.Pointer(&blocks)))
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/bundler/bundler/internal/artifact/site"
+	"github.com/bundler/bundler/internal/node/encryption"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/nodestate"
@@ -33,6 +34,8 @@ type Options struct {
 	NoStart bool
 	// Retry accepts an update that the node has fallen back from.
 	Retry bool
+	// NewPolicyKey lets an encrypted node come to trust the update's TPM policy key.
+	NewPolicyKey bool
 	// Reconfigure, WayBack and Peers are as in generation.Options.
 	Reconfigure bool
 	WayBack     generation.WayBack
@@ -133,6 +136,8 @@ type Status struct {
 	PreviousSite *site.Summary `json:"previousSite,omitempty"`
 	// Fallback is reported until another root passes its trial.
 	Fallback *Fallback `json:"fallback,omitempty"`
+	// Encryption is nil unless the data partition is encrypted.
+	Encryption *encryption.Status `json:"encryption,omitempty"`
 	// Hidden lists the files in /etc whose local changes hide a change that the root brings.
 	Hidden []string `json:"hidden,omitempty"`
 }

@@ -2,6 +2,7 @@ package slot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -48,7 +49,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	}
 	image, err := m.imageOf(to.verity())
 	if err == nil {
-		err = m.checkFirmware(image)
+		err = errors.Join(m.checkFirmware(image), m.checkUnlocks(image))
 	}
 	if err != nil {
 		return Plan{}, fmt.Errorf("cannot go back to %s: %w", to, err)

@@ -33,6 +33,9 @@ func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 		if sites := m.ownRecord().Sites; len(sites) > 1 && status.Pending == nil {
 			status.PreviousSite = &sites[len(sites)-2].Summary
 		}
+		if status.Encryption, err = m.encryptionStatus(); err != nil {
+			return err
+		}
 		status.Hidden, err = initrd.ReadHidden(h.Root)
 		return err
 	})

@@ -129,10 +129,14 @@ func (m *machine) stage(ctx context.Context, p *update.Platform, next *staged, s
 			if image, err = m.inspect(ctx, p); err != nil {
 				return unchanged(err)
 			}
+			keys, err := m.checkEncryption(p, image)
+			if err != nil {
+				return unchanged(err)
+			}
 			if m.DryRun {
 				return nil
 			}
-			return m.write(ctx, p, next, s, image)
+			return m.withPolicyKeys(keys, func() error { return m.write(ctx, p, next, s, image) })
 		})
 	})
 	return image, err

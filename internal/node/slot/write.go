@@ -99,6 +99,9 @@ func (m *machine) checkStaged(ctx context.Context) ([]byte, error) {
 	if err != nil || store.BlobOf(image) != m.Staged.Image {
 		return nil, failure.Verification.Errorf("the staged kernel image, %s, is missing or damaged", imageFile)
 	}
+	if err := m.checkUnlocks(image); err != nil {
+		return nil, fmt.Errorf("the staged root cannot be used: %w", err)
+	}
 	if err := m.checkSlot(ctx, m.Staged.Root); err != nil {
 		return nil, err
 	}
