@@ -136,7 +136,9 @@ func TestNetbootAnswersOnlyListedMachinesOnItsInterface(t *testing.T) {
 	second.wait(4)
 	expectIn(t, second.said(), "192.0.2.5:8067 is in use")
 
-	var result struct{ Machines []struct{ Node, State string } }
+	var result struct {
+		Machines []struct{ Node, State string }
+	}
 	check(t, json.Unmarshal([]byte(server.stop(0)), &result))
 	if m := result.Machines; len(m) != 2 || m[0].Node != "s1" || m[0].State != "downloaded" || m[1].State != "waiting" {
 		t.Errorf("the result is %+v", result)
