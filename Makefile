@@ -55,7 +55,7 @@ dist:
 
 # Debian, for profiles/disk.yaml. Needs mmdebstrap.
 base:
-	ARCH=$(ARCH) scripts/base.sh dist/base/debian-$(ARCH).tar
+	ARCH=$(ARCH) scripts/base.sh dist/base/debian$(filter-out 12,$(DEBIAN))-$(ARCH).tar
 
 dist/base/debian-amd64.tar: scripts/base.sh
 	ARCH=amd64 DEBIAN=12 scripts/base.sh $@

@@ -23,8 +23,8 @@ import (
 
 const nobody = 65534
 
-// noTimeService spares each boot a minute's wait for a time server.
-const noTimeService = "systemd.mask=systemd-timesyncd.service"
+// noTimeService and noChrony spare each boot a minute's wait for a time server.
+const noTimeService, noChrony = "systemd.mask=systemd-timesyncd.service", "systemd.mask=chrony.service"
 
 // shellUnit gives guest.try its other end. It does not depend on first boot, so it can tell why that failed.
 const shellUnit = `[Service]
@@ -64,6 +64,9 @@ func newDiskWorkspaceOn(t testing.TB, arch rke2.Arch, variable testBase) *diskWo
 	w := &diskWorkspace{workspace: newWorkspace(t), arch: arch, registry: images.Start(t)}
 	console := map[rke2.Arch]string{rke2.AMD64: "ttyS0", rke2.ARM64: "ttyAMA0"}[arch]
 	w.kernelArgs = []string{"console=" + console, "quiet", "systemd.show_status=true", "systemd.status_unit_format=name", "systemd.wants=guest-shell.service", noTimeService}
+	if variable == debian13 {
+		w.kernelArgs = append(w.kernelArgs, noChrony)
+	}
 	w.compile("../cmd/bundler-node", "bundler-node")
 	w.guest = w.release(rke2Tag, "guest")
 	w.write("guest-shell.service", shellUnit)

@@ -52,6 +52,8 @@ func (b *baker) units() error {
 	}
 	// This generator would mount the ESP, which bundler-node writes to as a raw device.
 	b.put("/etc/systemd/system-generators/systemd-gpt-auto-generator", fstree.Symlink("/dev/null"))
+	// From systemd 256, this one has sshd listen to a virtual machine's host too, and fails on the console if it cannot.
+	b.put("/etc/systemd/system-generators/systemd-ssh-generator", fstree.Symlink("/dev/null"))
 	return nil
 }
 
