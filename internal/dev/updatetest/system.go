@@ -81,7 +81,8 @@ func (s System) Part(t testing.TB) (part Part) {
 	ocitest.Must(squashfs.Write(t.Context(), file, root))
 	part.Root = ocitest.Must(io.ReadAll(file))
 
-	initrd := slices.Concat(encode(t, patch.Initrd, s["init"]), encode(t, patch.Initrd, Bytes(2, 30<<10)))
+	initrd := slices.Concat(cpioEntry("microcode", Bytes(4, 100<<10)), cpioEntry("TRAILER!!!", nil),
+		encode(t, patch.Initrd, s["init"]), encode(t, patch.Initrd, Bytes(2, 30<<10)))
 	part.Image = ocitest.Must(uki.Build(uki.Parts{Stub: fakeos.PE(rke2.AMD64), Kernel: Bytes(3, 30<<10), Initrd: initrd, Version: "6.1", Root: RootOf(t, part.Root)}))
 	part.Config.Patches = &update.Patches{Version: patch.Version, Encoders: maps.Clone(fingerprints())}
 	return part
@@ -109,6 +110,12 @@ func encode(t testing.TB, e patch.Encoder, content []byte) []byte {
 		return err
 	}))
 	return packed.Bytes()
+}
+
+// cpioEntry returns an entry in the "newc" format. The length of data must be a multiple of 4.
+func cpioEntry(name string, data []byte) []byte {
+	header := fmt.Appendf(nil, "070701%048x%08x%032x%08x%08x%s\x00", 0, len(data), 0, len(name)+1, 0, name)
+	return slices.Concat(header, make([]byte, -len(header)&3), data)
 }
 
 func tarOf(members ...[]byte) []byte {

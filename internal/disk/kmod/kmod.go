@@ -86,29 +86,55 @@ func (l *Loader) LoadAlways() { l.load(l.index.Always...) }
 // Scan loads the drivers for devices that appeared since the last scan, and reports whether there were any such
 // devices. A driver can reveal more devices, so callers scan repeatedly.
 func (l *Loader) Scan() (changed bool) {
+	modaliases, changed := l.newDevices(l.seen)
+	for _, modalias := range modaliases {
+		for _, name := range l.names {
+			l.loadFor(name, modalias)
+		}
+	}
+	return changed
+}
+
+// LoadMatching loads, in their order, those of drivers that match a device, and no others. It goes on to the devices
+// that they reveal.
+func (l *Loader) LoadMatching(drivers []string) {
+	for seen, before := map[string]bool{}, -1; len(l.tried) > before; {
+		before = len(l.tried)
+		modaliases, _ := l.newDevices(seen)
+		for _, name := range drivers {
+			for _, modalias := range modaliases {
+				l.loadFor(name, modalias)
+			}
+		}
+	}
+}
+
+// newDevices adds the devices that seen lacks to it, and returns the modaliases of those that have one.
+func (l *Loader) newDevices(seen map[string]bool) (modaliases []string, found bool) {
 	// Read uevent, because some buses, such as that of SD cards, have no modalias files.
 	files, _ := fs.Glob(l.root, "sys/bus/*/devices/*/uevent")
 	for _, file := range files {
-		if l.seen[file] {
+		if seen[file] {
 			continue
 		}
 		data, err := fs.ReadFile(l.root, file)
 		if err != nil {
 			continue
 		}
-		l.seen[file], changed = true, true
-		_, rest, found := strings.Cut("\n"+string(data), "\nMODALIAS=")
-		if !found {
-			continue
-		}
-		modalias, _, _ := strings.Cut(rest, "\n")
-		for _, name := range l.names {
-			if !l.tried[name] && !l.blacklisted(name) && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
-				l.load(name)
-			}
+		seen[file], found = true, true
+		if _, rest, has := strings.Cut("\n"+string(data), "\nMODALIAS="); has {
+			modalias, _, _ := strings.Cut(rest, "\n")
+			modaliases = append(modaliases, modalias)
 		}
 	}
-	return changed
+	return modaliases, found
+}
+
+// loadFor loads a module if it drives the device with this modalias.
+func (l *Loader) loadFor(name, modalias string) {
+	if !l.tried[name] && !l.blacklisted(name) && slices.ContainsFunc(l.index.Modules[name].Aliases, func(alias string) bool { return Matches(alias, modalias) }) {
+		l.load(name)
+	}
 }
 
 // Failures returns the errors of the modules that did not load. They help to explain a failed boot, but must not fail

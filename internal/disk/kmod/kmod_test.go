@@ -52,3 +52,31 @@ func TestAnIndexOfAnotherVersionIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestChosenDriversLoadInTheirOrderAndLeaveTheRestToScan(t *testing.T) {
+	t.Parallel()
+	root := fstest.MapFS{
+		IndexFile: {Data: []byte(`{"version":1,"modules":{"ahci":{"aliases":["pci:a"]}, "lpc_ich":{"aliases":["pci:b"]},
+			"i6300esb":{"aliases":["pci:c"]}, "hpwdt":{"aliases":["pci:d"]}, "iTCO_wdt":{"aliases":["platform:iTCO_wdt"]}}}`)},
+	}
+	for _, device := range []string{"a", "b", "c"} {
+		root["sys/bus/pci/devices/"+device+"/uevent"] = &fstest.MapFile{Data: []byte("MODALIAS=pci:" + device + "\n")}
+	}
+	var loaded []string
+	l, err := Open(root, "", func(file, _ string) error {
+		loaded = append(loaded, strings.TrimSuffix(strings.TrimPrefix(file, "modules/"), ".ko"))
+		if file == File("lpc_ich") {
+			root["sys/bus/platform/devices/tco/uevent"] = &fstest.MapFile{Data: []byte("MODALIAS=platform:iTCO_wdt\n")}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.LoadMatching([]string{"hpwdt", "i6300esb", "lpc_ich", "iTCO_wdt"})
+	loaded = append(loaded, "then")
+	l.Scan()
+	if got := strings.Join(loaded, " "); got != "i6300esb lpc_ich iTCO_wdt then ahci" {
+		t.Error(got)
+	}
+}

@@ -132,6 +132,8 @@ func start() error {
 	if err != nil {
 		return err
 	}
+	// After a failure nothing feeds the watchdog, so that it ends a reboot that hangs.
+	defer armWatchdog(commandLine, modules)()
 	// Outside a trial there is no fallback, so repairing or growing the data partition may take as long as it needs.
 	if !onTrial("/") {
 		deadline.Stop()
@@ -171,7 +173,7 @@ func switchRoot() error {
 		}
 	}
 	// Free the initrd's memory. Removing its large files by name cannot stray into a mounted filesystem.
-	leftover := errors.Join(os.Remove("/init"), os.RemoveAll("/"+filepath.Dir(kmod.IndexFile)))
+	leftover := errors.Join(os.Remove("/init"), os.RemoveAll("/"+filepath.Dir(kmod.IndexFile)), os.RemoveAll("/kernel/x86/microcode"))
 	if err := os.Chdir(newRoot); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/patch"
 	"github.com/bundler/bundler/internal/base/stream"
+	"github.com/bundler/bundler/internal/build/osimage/kernel"
 	"github.com/bundler/bundler/internal/disk/squashfs"
 	"github.com/bundler/bundler/internal/ship/patcher"
 )
@@ -132,16 +133,19 @@ func appendSpan(spans []patch.Span, next patch.Span) []patch.Span {
 	return append(spans, next)
 }
 
-// cutInitrd returns the gzip members of a kernel image's initrd, as far as they can be read. One holds bundler-node,
-// and each other a module.
+// cutInitrd returns the microcode and the gzip members of a kernel image's initrd, as far as they can be read. One
+// member holds bundler-node, and each other a module.
 func cutInitrd(image *io.SectionReader) (pieces []piece) {
 	program, err := pe.NewFile(image)
 	if err != nil || program.Section(".initrd") == nil {
 		return nil
 	}
 	section := program.Section(".initrd")
-	start := int64(section.Offset)
-	initrd := io.NewSectionReader(image, start, int64(section.Size))
+	start, end := int64(section.Offset), int64(section.Offset)+int64(section.Size)
+	if length := kernel.MicrocodeLength(io.NewSectionReader(image, start, end-start)); length > 0 {
+		pieces, start = append(pieces, piece{offset: start, length: length, name: "microcode"}), start+length
+	}
+	initrd := io.NewSectionReader(image, start, end-start)
 	buffered := bufio.NewReader(initrd)
 	var member gzip.Reader
 	for offset := start; member.Reset(buffered) == nil; {

@@ -12,8 +12,9 @@ var watchdogShape = text("watchdog", "How long a machine may hang before its har
 
 func readWatchdog(system value) time.Duration {
 	v := system.Get("watchdog")
-	if v.Text() == "off" {
+	// Programs that rewrite YAML 1.1 turn an unquoted off into false.
+	if on, isBoolean := v.Truth(); v.Text() == "off" || isBoolean && !on {
 		return 0
 	}
-	return cmp.Or(duration(v, 30*time.Second, 10*time.Minute, "from 30s to 10m; give one with its unit, such as 2m, or write off"), DefaultWatchdog)
+	return cmp.Or(duration(v, 30*time.Second, 10*time.Minute, "from 30s to 10m; give one with its unit, such as 2m, or write off"), DefaultWatchdog).Truncate(time.Second)
 }

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -25,14 +27,23 @@ const (
 	typeFile   = 0o100000
 )
 
+const (
+	headerSize = 110
+	// trailer is the name of the entry that ends an archive.
+	trailer = "TRAILER!!!"
+)
+
 type entry struct {
 	name               string
 	mode, major, minor int
 	data               []byte
+	// align, if it is set, is a multiple of 4 that the offset of data in the archive must be a multiple of.
+	align int
 }
 
 // Initrd returns an initramfs with nodeProgram as /init. It uses gzip, which every kernel supports. Each module is an
-// archive of its own, so that they can be compressed in parallel, and the kernel unpacks them in turn.
+// archive of its own, so that they can be compressed in parallel, and the kernel unpacks them in turn. Only the CPU
+// microcode, which comes first, is not compressed.
 func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	index, err := json.Marshal(k.index)
 	if err != nil {
@@ -44,14 +55,15 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
 	group.Go(func() error {
-		parts[0] = pack(
+		parts[0] = pack(append([]entry{
 			// Go's runtime needs these devices before /init can mount /dev.
-			entry{name: "dev", mode: typeDir | 0o755},
-			entry{name: "dev/console", mode: typeDevice | 0o600, major: 5, minor: 1},
-			entry{name: "dev/null", mode: typeDevice | 0o666, major: 1, minor: 3},
-			entry{name: path.Dir(kmod.IndexFile), mode: typeDir | 0o755},
-			entry{name: kmod.IndexFile, mode: typeFile | 0o644, data: index},
-			entry{name: "init", mode: typeFile | 0o755, data: nodeProgram})
+			{name: "dev", mode: typeDir | 0o755},
+			{name: "dev/console", mode: typeDevice | 0o600, major: 5, minor: 1},
+			{name: "dev/null", mode: typeDevice | 0o666, major: 1, minor: 3},
+			{name: path.Dir(kmod.IndexFile), mode: typeDir | 0o755},
+			{name: kmod.IndexFile, mode: typeFile | 0o644, data: index},
+			{name: "init", mode: typeFile | 0o755, data: nodeProgram},
+		}, k.settings...)...)
 		return nil
 	})
 	for i, name := range names {
@@ -64,7 +76,7 @@ func (k *Kernel) Initrd(nodeProgram []byte) ([]byte, error) {
 	if group.Wait() != nil {
 		return nil, failure.Input.Mark(errors.Join(errs...))
 	}
-	return slices.Concat(parts...), nil
+	return slices.Concat(slices.Insert(parts, 0, k.microcode)...), nil
 }
 
 // WithFile returns a copy of initrd with one more file in its root directory.
@@ -84,18 +96,53 @@ func (k *Kernel) readModule(file string) ([]byte, error) {
 	return data, err
 }
 
-// pack writes a compressed cpio archive in the "newc" format. Writes to memory cannot fail.
+// pack returns a compressed archive.
 func pack(entries ...entry) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	for i, e := range append(entries, entry{name: "TRAILER!!!"}) {
-		// The fields: inode, mode, uid, gid, links, mtime, size, device, rdev major, rdev minor, name size, checksum.
-		header := fmt.Appendf(nil, "070701%08x%08x%08x%08x%08x%08x%08x%016x%08x%08x%08x%08x%s\x00",
-			i+1, e.mode, 0, 0, 1, 0, len(e.data), 0, e.major, e.minor, len(e.name)+1, 0, e.name)
-		for _, part := range [][]byte{header, make([]byte, -len(header)&3), e.data, make([]byte, -len(e.data)&3)} {
-			_, _ = w.Write(part)
-		}
-	}
+	writeArchive(w, entries)
 	_ = w.Close()
 	return out.Bytes()
+}
+
+// writeArchive writes a cpio archive in the "newc" format. w must write to memory, which cannot fail.
+func writeArchive(w io.Writer, entries []entry) {
+	offset := 0
+	for i, e := range append(entries, entry{name: trailer}) {
+		name := e.name + "\x00"
+		for e.align > 0 && (offset+headerSize+len(name))%e.align != 0 {
+			name += "\x00"
+		}
+		// The fields: inode, mode, uid, gid, links, mtime, size, device, rdev major, rdev minor, name size, checksum.
+		header := fmt.Appendf(nil, "070701%08x%08x%08x%08x%08x%08x%08x%016x%08x%08x%08x%08x%s",
+			i+1, e.mode, 0, 0, 1, 0, len(e.data), 0, e.major, e.minor, len(name), 0, name)
+		for _, part := range [][]byte{header, make([]byte, -len(header)&3), e.data, make([]byte, -len(e.data)&3)} {
+			_, _ = w.Write(part)
+			offset += len(part)
+		}
+	}
+}
+
+// MicrocodeLength returns the length of the uncompressed archive at the start of an initrd, or 0 if there is none.
+func MicrocodeLength(initrd io.ReaderAt) int64 {
+	const sizeAt, nameSizeAt = 54, 94
+	header := make([]byte, headerSize+len(trailer))
+	for offset := int64(0); ; {
+		if _, err := initrd.ReadAt(header, offset); err != nil || !bytes.HasPrefix(header, []byte("070701")) {
+			return 0
+		}
+		size, sizeErr := strconv.ParseUint(string(header[sizeAt:][:8]), 16, 32)
+		nameSize, nameErr := strconv.ParseUint(string(header[nameSizeAt:][:8]), 16, 32)
+		if sizeErr != nil || nameErr != nil {
+			return 0
+		}
+		offset += int64((headerSize+nameSize+3)&^3 + (size+3)&^3)
+		if string(header[headerSize:]) == trailer {
+			// Whoever cuts the initrd here relies on the archive lying within it.
+			if _, err := initrd.ReadAt(header[:1], offset-1); err != nil {
+				return 0
+			}
+			return offset
+		}
+	}
 }

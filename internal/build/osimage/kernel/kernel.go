@@ -36,6 +36,9 @@ type Kernel struct {
 	dir   string
 	index kmod.Index
 	files map[string]string
+	// microcode is the archive that starts the initrd, and may be empty. settings are more files for /init.
+	microcode []byte
+	settings  []entry
 }
 
 const (
@@ -61,7 +64,7 @@ func Find(root *fstree.Node, arch rke2.Arch, wants Wants) (*Kernel, error) {
 	k := &Kernel{root: root}
 	kernelErr := k.findImage(arch)
 	if kernelErr == nil {
-		kernelErr = errors.Join(k.checkConfig(arch), k.chooseModules(arch, wants))
+		kernelErr = errors.Join(k.checkConfig(arch), k.chooseModules(arch, wants), k.addWatchdog(wants.Watchdog), k.findMicrocode(arch))
 	}
 	var stubErr, loaderErr error
 	k.Stub, stubErr = readProgram(root, efiDir+"linux"+uki.EFIName(arch)+".efi.stub", arch)

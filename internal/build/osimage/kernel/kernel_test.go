@@ -97,12 +97,16 @@ func readInitrd(t *testing.T, initrd []byte) map[string]string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return readArchives(data)
+}
+
+func readArchives(data []byte) map[string]string {
 	files := map[string]string{}
 	for len(data) > 0 {
 		size, _ := strconv.ParseInt(string(data[54:62]), 16, 64)
 		nameSize, _ := strconv.ParseInt(string(data[94:102]), 16, 64)
 		start := (110 + nameSize + 3) &^ 3
-		files[string(data[110:110+nameSize-1])] = string(data[start : start+size])
+		files[strings.TrimRight(string(data[110:110+nameSize]), "\x00")] = string(data[start : start+size])
 		data = data[(start+size+3)&^3:]
 	}
 	return files
