@@ -64,7 +64,15 @@ func newTrial(con *cmdutil.Console) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return slot.Try(cmd.Context(), slot.Options{Host: h, Stepf: con.Stepf, Warnf: con.Warnf})
+			o := slot.Options{Host: h, Stepf: con.Stepf, Warnf: con.Warnf}
+			if err := slot.Try(cmd.Context(), o); err != nil {
+				return err
+			}
+			// The node boots as it did, so this is no reason to fail the unit and run it again.
+			if err := slot.UpdateLoader(cmd.Context(), o); err != nil && cmd.Context().Err() == nil {
+				con.Warnf("the boot loader is not updated: %v", err)
+			}
+			return nil
 		},
 	})
 }

@@ -53,29 +53,42 @@ func (e *Editor) Create(path string, data []byte) (err error) {
 	if err != nil {
 		return err
 	}
+	clusters, spare, err := e.allocate(data)
+	if err != nil {
+		return err
+	}
+	slots, err := f.slots(name, appendEntry(nil, shortName{}, attrArchive, firstOf(clusters), len(data)))
+	if err != nil {
+		return err
+	}
+	at, err := e.makeRoom(f, len(slots), spare)
+	if err != nil {
+		return err
+	}
+	e.store(clusters, data)
+	e.commit(f, overlaid(f.listing, at, slots))
+	return e.refresh()
+}
+
+// allocate chooses unused clusters for data, and returns the other unused ones too. It changes nothing.
+func (e *Editor) allocate(data []byte) (clusters, spare []uint32, _ error) {
 	size, free := int64(len(data)), e.unused()
 	if size > math.MaxUint32 {
-		return errors.New("a file on FAT is smaller than 4 GiB")
+		return nil, nil, errors.New("a file on FAT is smaller than 4 GiB")
 	}
 	count := int(roundUp(size, e.clusterSize) / e.clusterSize)
 	if count > len(free) {
-		return fmt.Errorf("it has %s, and %s are free", bytesize.Size(size), bytesize.Size(e.Free()))
+		return nil, nil, fmt.Errorf("it has %s, and %s are free", bytesize.Size(size), bytesize.Size(e.Free()))
 	}
-	var first uint32
-	if count > 0 {
-		first = free[0]
+	return free[:count], free[count:], nil
+}
+
+// firstOf returns the cluster that a file's entry names, which is 0 for an empty file.
+func firstOf(clusters []uint32) uint32 {
+	if len(clusters) == 0 {
+		return 0
 	}
-	slots, err := f.slots(name, appendEntry(nil, shortName{}, attrArchive, first, len(data)))
-	if err != nil {
-		return err
-	}
-	at, err := e.makeRoom(f, len(slots), free[count:])
-	if err != nil {
-		return err
-	}
-	e.store(free[:count], data)
-	e.commit(f, overlaid(f.listing, at, slots))
-	return e.refresh()
+	return clusters[0]
 }
 
 // Rename moves a file to an unused name in any existing directory. After a power cut the file is complete under one

@@ -117,10 +117,15 @@ func appendLongName(listing []byte, name string, short shortName) []byte {
 func appendEntry(listing []byte, name shortName, attributes byte, cluster uint32, size int) []byte {
 	e := [entrySize]byte{11: attributes, 16: firstDay, 18: firstDay, 24: firstDay}
 	copy(e[:], name[:])
+	setContent(e[:], cluster, size)
+	return append(listing, e[:]...)
+}
+
+// setContent stores a first cluster and a size in a short entry.
+func setContent(e []byte, cluster uint32, size int) {
 	le.PutUint16(e[20:], uint16(cluster>>16))
 	le.PutUint16(e[26:], uint16(cluster))
 	le.PutUint32(e[28:], uint32(size))
-	return append(listing, e[:]...)
 }
 
 // Linux and mtools set these bits in byte 12 of an entry to store a lower-case 8.3 name without a long name.

@@ -39,7 +39,7 @@ func cutEverywhere(t *testing.T, random *rand.Rand, sector int64) {
 		to := espDirs[min(random.IntN(4), 1+random.IntN(2))] + name
 		after, both := maps.Clone(files), maps.Clone(files)
 		var change func(*Editor) error
-		switch kind := random.IntN(8); {
+		switch kind := random.IntN(10); {
 		case kind < 3 || len(files) < 3:
 			data := noise(random, random.IntN(4)*int(sector)+random.IntN(2))
 			after[to] = data
@@ -51,6 +51,10 @@ func cutEverywhere(t *testing.T, random *rand.Rand, sector int64) {
 		case kind < 6:
 			delete(after, from)
 			change = func(e *Editor) error { return e.Remove(from) }
+		case kind < 8:
+			data := noise(random, random.IntN(4)*int(sector)+random.IntN(2))
+			after[from] = data
+			change = func(e *Editor) error { return e.Replace(from, data, func() error { return nil }) }
 		default:
 			renameAsFirmware(t, d, from, name)
 			files[path.Join(path.Dir(from), name)] = files[from]

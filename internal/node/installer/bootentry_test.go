@@ -8,22 +8,9 @@ import (
 	"github.com/bundler/bundler/internal/dev/drivetest"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
-	"github.com/bundler/bundler/internal/disk/gpt"
-	"github.com/bundler/bundler/internal/node/initrd"
+	"github.com/bundler/bundler/internal/node/efivar"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
-
-func TestTheEntryNamesThePartitionInTheDisksOwnSectors(t *testing.T) {
-	t.Parallel()
-	esp := gpt.Partition{Range: gpt.Range{Offset: 1 << 20, Size: 320 << 20}, Number: 1, GUID: "01020304-0506-0708-090a-0b0c0d0e0f10"}
-	want := "\x01\x00\x00\x00\x38\x00b\x00u\x00n\x00d\x00l\x00e\x00r\x00\x00\x00" +
-		"\x04\x01\x2a\x00\x01\x00\x00\x00" + "\x00\x01\x00\x00\x00\x00\x00\x00" + "\x00\x40\x01\x00\x00\x00\x00\x00" +
-		"\x04\x03\x02\x01\x06\x05\x08\x07\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10\x02\x02" +
-		"\x04\x04\x0a\x00\\\x00A\x00\x00\x00" + "\x7f\xff\x04\x00"
-	if got := string(loadOption(esp, 4096, "/A")); got != want {
-		t.Errorf("%q", got)
-	}
-}
 
 func TestTheDiskGetsOneEntryAheadOfTheFirmwaresOwn(t *testing.T) {
 	if testing.Short() {
@@ -32,19 +19,19 @@ func TestTheDiskGetsOneEntryAheadOfTheFirmwaresOwn(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
 	m.plug("sda", drivetest.OnSATA, diskSize)
-	v := variables(m.top)
+	v := efivar.Store(m.top)
 	for name, value := range map[string]string{"Boot0000": "a menu", "Boot0001": "a CD drive"} {
-		check(t, v.set(name, []byte(value)))
+		check(t, v.Set(name, []byte(value)))
 	}
 	for _, c := range []struct {
 		order, written string
 		outcome        Outcome
 	}{{"\x01\x00\x00\x00", "sda", Reboot}, {"\x01\x00\x02\x00\x00\x00", "", Kept}} {
-		check(t, v.set("BootOrder", []byte(c.order)))
-		check(t, os.RemoveAll(initrd.VariableFile(m.top, "BootNext")))
+		check(t, v.Set("BootOrder", []byte(c.order)))
+		check(t, os.RemoveAll(v.File("BootNext")))
 		m.expect(c.outcome, c.written)
 		for name, want := range map[string]string{"BootOrder": "\x02\x00\x01\x00\x00\x00", "BootNext": "\x02\x00", "Boot0001": "a CD drive", "Boot0003": ""} {
-			if got := string(ocitest.Must(v.get(name))); got != want {
+			if got := string(ocitest.Must(v.Get(name))); got != want {
 				t.Errorf("%s is %q, not %q", name, got, want)
 			}
 		}
