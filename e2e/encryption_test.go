@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -309,6 +310,16 @@ func TestOnlyAnUnusedPartitionIsFormatted(t *testing.T) {
 	n = newTestNode(t, signer, nil)
 	run(t, "tune2fs", "-C", "1", n.data.Name())
 	n.refuses("neither mounted nor formatted")
+}
+
+func TestE2fsckOnTheRawPartitionByMistakeDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	n := newTestNode(t, policySigner(t), nil)
+	n.unlocks()
+	if said, err := exec.Command(need(t, "e2fsck"), "-fy", n.data.Name()).CombinedOutput(); err == nil || !bytes.Contains(said, []byte("contains a crypto_LUKS")) {
+		t.Errorf("e2fsck found a filesystem:\n%.600s", said)
+	}
+	n.unlocks()
 }
 
 func TestTheRecoveryKeyMovesANodeToAnotherTPM(t *testing.T) {

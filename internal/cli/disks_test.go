@@ -20,14 +20,14 @@ import (
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
-// standin base ARCH FILE [WITHOUT...] | program ARCH FILE | certificate NAME
+// standin base ARCH FILE [WITHOUT...] | encrypting ARCH FILE | program ARCH FILE | certificate NAME
 func standin(ts *testscript.TestScript, _ bool, args []string) {
 	if args[0] == "certificate" {
 		ts.Check(writeCertificate(ts.MkAbs(args[1])))
 		return
 	}
 	arch := rke2.Arch(args[1])
-	content := map[string][]byte{"base": fakeos.Tar(arch, args[3:]...), "program": fakeos.ELF(arch, elf.ET_EXEC)}[args[0]]
+	content := map[string][]byte{"base": fakeos.Tar(arch, args[3:]...), "encrypting": fakeos.EncryptingTar(arch), "program": fakeos.ELF(arch, elf.ET_EXEC)}[args[0]]
 	ts.Check(os.WriteFile(ts.MkAbs(args[2]), content, 0o755))
 }
 

@@ -54,7 +54,7 @@ func TestScripts(t *testing.T) {
 		Setup:               func(env *testscript.Env) error { return setUp(t, env) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "capture": capture, "mode": mode, "holds": holds,
-			"standin": standin, "mounted": mounted, "publish": publish, "fault": fault, "served": served,
+			"standin": standin, "mounted": mounted, "nopolicy": nopolicy, "publish": publish, "fault": fault, "served": served,
 		},
 	})
 }

@@ -105,10 +105,24 @@ func (b Boot) format() (Keys, error) {
 	if err := keys.SetRecovery(b.Recovery()); err != nil {
 		return Keys{}, fmt.Errorf("the recovery key on the ESP is damaged: %w; flash the disk again", err)
 	}
+	if err := b.eraseBackupSuperblock(); err != nil {
+		return Keys{}, err
+	}
 	if err := b.Fill(keys); err != nil {
 		return Keys{}, fmt.Errorf("writing the encrypted filesystem: %w", err)
 	}
 	return keys, header.Commit(b.Partition)
+}
+
+// eraseBackupSuperblock removes a remnant of the plain filesystem. If somebody ran e2fsck on the encrypted partition,
+// it would find that block, and restore the plain filesystem over the header.
+func (b Boot) eraseBackupSuperblock() error {
+	// ext4 keeps the backup at the start of its second group, and a group has as many blocks as a block has bits.
+	const offset = 8 * bootspec.BlockSize * bootspec.BlockSize
+	if _, err := b.Partition.WriteAt(make([]byte, bootspec.BlockSize), offset); err != nil {
+		return err
+	}
+	return b.Partition.Sync()
 }
 
 // seal trusts the booted root's policy key, and unseals once, to show that the next boot can.

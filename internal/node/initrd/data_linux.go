@@ -19,13 +19,15 @@ func mountData(found Found, scan func() bool) error {
 	// The partition grows first, since an encrypted one is mapped at the size that it has.
 	notGrown := growPartition(found)
 	device := found.Booted.Devices[bootspec.Data]
+	repair := "run e2fsck on it"
 	if mounts.Encryption != nil {
+		repair = "open it with cryptsetup and run e2fsck on the opened device"
 		if device, err = unlockData(found, *mounts.Encryption, scan); err != nil {
 			return err
 		}
 	}
 	if err := mountRepaired(device); err != nil {
-		return fmt.Errorf("%w; if the data partition is damaged, run e2fsck on it from a rescue system, or flash the disk again", err)
+		return fmt.Errorf("%w; if the data partition is damaged, %s from a rescue system, or flash the disk again", err, repair)
 	}
 	if err := errors.Join(notGrown, growFilesystem(device, DataDir)); err != nil {
 		logf(levelWarning, "warning: the data partition was not grown, and the next boot tries again: %v", err)

@@ -75,7 +75,7 @@ func TestAnUpdateThatCouldNotUnlockIsRefusedBeforeAnyWrite(t *testing.T) {
 	g := p.flash(t, p.build("v1.34.3", p.withPolicy(own)))
 	g.encrypt(own)
 	refuses(g, plain, failure.Input, "the update lacks os.encrypt")
-	refuses(g, p.build("v1.34.3", claimsKey(own)), failure.Verification, "could not open the data partition")
+	refuses(g, p.build("v1.34.3", claimsKey(own)), failure.Verification, "has no signed TPM policy")
 	refuses(g, changed, failure.Verification, "that matches its content")
 	refuses(g, p.build("v1.34.3", p.withPolicy(other), claimsKey(own)), failure.Verification, "has no signature of the key "+own.Key().ID())
 	refuses(g, foreign, failure.Input, "pass --new-policy-key")
