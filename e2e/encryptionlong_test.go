@@ -188,6 +188,7 @@ func TestLongAnEncryptedDiskUpgradesFallsBackAndChangesItsPolicyKey(t *testing.T
 	buildEncrypted(w, 1, first, "", "rootSize: 1GiB")
 	buildEncrypted(w, 2, second, "config: {kubelet-arg: [never-ready]}", "healthTimeout: 60s")
 	run(t, "cp", newer, w.path("base.tar"))
+	w.kernelArgs = append(w.kernelArgs, noChrony)
 	buildEncrypted(w, 3, first, "", "")
 	run(t, "install", "-d", "-m", "777", w.path("stick"))
 	w.run("export", "v2/update", "--since", "v1/update", "-o", "stick/v2.tar")

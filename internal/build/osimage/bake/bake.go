@@ -72,7 +72,7 @@ func Bake(ctx context.Context, root *fstree.Node, in Input, spool *fstree.Spool)
 	// The bundle comes after the accounts, which may own its files, and after the settings, which its files may replace.
 	for _, step := range []func() error{
 		b.mounts, b.accounts, b.ssh, b.network, b.resolver, b.clock, b.units,
-		b.console, b.watchdog, b.loader, b.volumes, b.encryption,
+		b.console, b.watchdog, b.loader, b.volumes,
 		func() error { return b.bundle(ctx, spool) }, b.certificates, b.hosts, b.upgrades, b.checkSecrets,
 	} {
 		err := step()

@@ -1,3 +1,0 @@
-package bake
-
-func (b *baker) encryption() error { return nil }
