@@ -9,6 +9,7 @@ import (
 
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/luks"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -58,13 +59,17 @@ func TestAVolumeOpensWithItsOwnNodeAndFollowsTheRecoveryKey(t *testing.T) {
 	}
 }
 
+type unsynced struct{ fat.ReadWriterAt }
+
+func (unsynced) Sync() error { return nil }
+
 func TestABuiltDiskIsUnusedUntilItIsEncrypted(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "disk")
 	table, _ := flashtest.Write(t, path, flashtest.Options{})
 	disk := ocitest.Must(os.OpenFile(path, os.O_RDWR, 0))
 	defer disk.Close()
-	partition := table.Partitions[bootspec.Data].Section(disk)
+	partition := unsynced{table.Partitions[bootspec.Data].Section(disk)}
 	if !ocitest.Must(gpt.IsUnusedData(partition)) || table.HasBooted(disk) {
 		t.Error("a new disk counts as used")
 	}
