@@ -13,6 +13,7 @@ const profileKeysIntro = `# Profile keys
 
 This page lists every key of a profile, from [the JSON Schema](../profile.schema.json). [Profile rules](profile.md) and
 [Add-on rules](addons.md) explain how the keys work together. Wherever a list is expected, you may write a single item.
+[Node networks](networks.md) has the keys beneath a network in the cluster section.
 `
 
 func TestTheProfileKeysPageIsCurrent(t *testing.T) {

@@ -114,8 +114,8 @@ func (r *Report) warn(at Position, path, format string, args ...any) {
 	r.warnings = append(r.warnings, Problem{at, path, fmt.Sprintf(format, args...)})
 }
 
-// Warnings returns the warnings, sorted by position.
-func (r *Report) Warnings() []Problem { return sorted(r.warnings) }
+// Warnings returns the warnings, sorted by position. One that was given again for the same value appears once.
+func (r *Report) Warnings() []Problem { return slices.Compact(sorted(r.warnings)) }
 
 // Err returns all the errors as one, sorted by position and one to a line, or nil.
 func (r *Report) Err() error {

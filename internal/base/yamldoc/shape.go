@@ -35,6 +35,8 @@ type Shape struct {
 	Short bool
 	// Choices are suggested by editors. Check does not enforce them; the code that reads the value does.
 	Choices []string
+	// Shared names a shape that occurs in several places, so that the JSON Schema spells it out only once.
+	Shared string
 }
 
 func (s *Shape) field(key string) *Shape {

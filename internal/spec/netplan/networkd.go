@@ -59,7 +59,7 @@ func (n Network) network(d Device) string {
 	matchLink(&f, d)
 
 	f.section("Link")
-	f.setIf(d.Kind == Ethernet && d.MAC != "", "MACAddress", d.MAC)
+	f.setIf(d.MAC != "", "MACAddress", d.MAC)
 	f.setIf(n.mtu(d) != 0, "MTUBytes", n.mtu(d))
 	if d.addressed() && !d.Optional && !n.Isolated(d) {
 		f.set("RequiredForOnline", "routable")

@@ -1,10 +1,11 @@
 package profile
 
-import (
-	"slices"
+import "github.com/bundler/bundler/internal/spec/netplan"
 
-	"github.com/bundler/bundler/internal/spec/netplan"
-)
+func sharedAs(name string, s shape) shape {
+	s.Shared = name
+	return s
+}
 
 func overridesShape(key string) shape {
 	return object(key, "What to take from the DHCP server.",
@@ -56,7 +57,10 @@ func devicesShape(kind netplan.Kind, doc string, own ...shape) shape {
 	if parameters != nil {
 		own = append(own, texts("interfaces", "The names of its members in this network."), object("parameters", "Its settings.", parameters...))
 	}
-	return mapOf(kind.Section(), doc, object("", "", slices.Concat(own, deviceFields)...))
+	for _, field := range deviceFields {
+		own = append(own, sharedAs("netplan-"+field.Key, field))
+	}
+	return mapOf(kind.Section(), doc, object("", "", own...))
 }
 
 var netplanFields = []shape{
@@ -77,7 +81,9 @@ var netplanFields = []shape{
 	devicesShape(netplan.Bridge, "Bridges, by the names of their interfaces."),
 }
 
-func netplanShape(doc string) shape { return object("network", doc, netplanFields...) }
+func netplanShape(doc string) shape {
+	return sharedAs("netplan", object("network", doc, netplanFields...))
+}
 
 // refuseWholeNetplanFiles explains a pasted netplan file's first line, before that is reported as an unknown key.
 func refuseWholeNetplanFiles(cluster value) {

@@ -82,7 +82,7 @@ func (l layeredNetwork) check(p *Profile) bool {
 		for i, address := range d.Addresses {
 			checkOutside(l.at(keysTo(d, "addresses", strconv.Itoa(i))), address.Addr(), p.Network)
 		}
-		if len(d.DNS)+len(d.Search) > 0 && len(p.OS.DNS) > 0 {
+		if len(d.DNS)+len(d.Search) > 0 && p.OS != nil && len(p.OS.DNS) > 0 {
 			l.errorf(keysTo(d, "nameservers"), "os.dns fixes resolv.conf for every node, so these would not be used; remove one of the two")
 		}
 		if mode := keysTo(d, "parameters", netplan.Mode); d.Kind == netplan.Bond && !follow(l.merged, mode).IsSet() {

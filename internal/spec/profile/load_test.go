@@ -98,6 +98,7 @@ func TestSchemaIsPublishedAndAgreesWithTheReader(t *testing.T) {
 	for text, valid := range map[string]bool{
 		string(full): true, profile.Starter(): true, minimal + "x-shared: {a: 1}\narch: arm64": true,
 		minimal + "networks: {}": false, minimal + "addons: [{name: a, chrat: b}]": false, minimal + "network: {mtu: big}": false,
+		minimal + "cluster: {network: {bonds: {b: {mtu: 9000}}}}": true, minimal + "cluster: {nodes: [{network: {bonds: {b: {mtu: big}}}}]}": false,
 	} {
 		var doc any
 		if err := yaml.Unmarshal([]byte(text), &doc); err != nil {
