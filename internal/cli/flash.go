@@ -24,6 +24,7 @@ type flashOptions struct {
 	yes, join             bool
 	spare, json           bool
 	node, role, tokenFile string
+	passwordFile          string
 	secretsDir            string
 	recoveryFile          string
 }
@@ -44,7 +45,7 @@ first boot takes from the EFI system partition.`,
 		Args: cmdutil.Takes("IMAGE", "TARGET"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An empty value is most likely a script's unset variable, and ignoring it would give the wrong disk.
-			for _, name := range []string{"node", "role", "token-file", "recovery-key-file"} {
+			for _, name := range []string{"node", "role", "token-file", "password-file", "recovery-key-file"} {
 				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return failure.Input.Errorf("--%s is empty; give it a value, or leave it out", name)
 				}
@@ -60,9 +61,10 @@ first boot takes from the EFI system partition.`,
 	cmd.Flags().BoolVar(&o.join, "join", false, "never start a cluster from this copy, even as the bootstrap node")
 	cmd.Flags().StringVar(&o.tokenFile, "token-file", "", "put the join token in `FILE` on this copy; - is standard input")
 	cmd.Flags().StringVar(&o.recoveryFile, "recovery-key-file", "", "for an encrypted disk, let the key in `FILE` open this copy if its TPM does not")
+	cmd.Flags().StringVar(&o.passwordFile, "password-file", "", nodecli.PasswordHelp)
 	o.site.Register(cmd.Flags(), "make this copy a node of the site in `FILE`, from the build's sites directory")
 	o.secrets.Register(cmd.Flags())
-	cmd.Flags().BoolVar(&o.spare, "spare", false, "allow a copy that lacks its site file or secrets, and starts RKE2 only once first-boot is given them")
+	cmd.Flags().BoolVar(&o.spare, "spare", false, "allow a copy that lacks its password, site file or secrets; RKE2 starts only once first-boot is given the last two")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }

@@ -37,8 +37,12 @@ func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, con
 	if err != nil {
 		return f, err
 	}
+	if g.password, err = o.passwordFor(con, contents, g.password, secrets); err != nil {
+		return f, err
+	}
 	f = flashed{Node: node.Name, Role: role, Join: o.join, Token: g.token != "", Site: g.site.Summary(), Secrets: slices.Sorted(maps.Keys(secrets)), Spare: o.spare}
 	f.Encrypted, f.RecoveryKey = contents.Encrypted, g.recovery != nil
+	f.Password = g.password != ""
 	o.warnAboutNode(con, contents, node, g)
 	if g.site != nil || len(secrets) > 0 {
 		supplies, err := diskfile.NewSupplies(g.site, secrets)
@@ -49,7 +53,7 @@ func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, con
 			return f, err
 		}
 	}
-	personal := bootspec.Personal{Node: node.Name, Token: g.token, Role: rke2.Role(o.role), Join: o.join, Recovery: g.recovery}
+	personal := bootspec.Personal{Node: node.Name, Token: g.token, Password: string(g.password), Role: rke2.Role(o.role), Join: o.join, Recovery: g.recovery}
 	if personal == (bootspec.Personal{}) {
 		return f, nil
 	}

@@ -28,6 +28,8 @@ type flashed struct {
 	// Secrets names those that are on the copy.
 	Secrets []string `json:"secrets,omitempty"`
 	Spare   bool     `json:"spare,omitempty"`
+	// Password says that the copy has a console password.
+	Password bool `json:"password,omitempty"`
 	// Encrypted says that first boot encrypts the copy, and RecoveryKey that it has a recovery key.
 	Encrypted   bool `json:"encrypted,omitempty"`
 	RecoveryKey bool `json:"recoveryKey,omitempty"`
@@ -59,6 +61,9 @@ func (f flashed) rows() [][]string {
 		rows = append(rows, []string{"site", fmt.Sprintf("%s, revision %d", f.Site.Name, f.Site.Revision)})
 	}
 	rows = append(rows, []string{"node", who})
+	if f.Password {
+		rows = append(rows, []string{"console", "root logs in with the password"})
+	}
 	if len(f.Secrets) > 0 {
 		rows = append(rows, []string{"secrets", strings.Join(f.Secrets, ", ")})
 	}

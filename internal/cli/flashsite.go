@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/cli/nodecli"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/password"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/sign"
@@ -22,6 +23,7 @@ import (
 // given is what flash puts on one copy of a disk, other than the node's name and role.
 type given struct {
 	token    string
+	password password.Hash
 	site     *site.File
 	secrets  secretspec.Supplied
 	recovery *bootspec.Recovery
@@ -29,7 +31,7 @@ type given struct {
 	files []string
 }
 
-// readGiven reads --token-file, --site and --secrets, and verifies the site file.
+// readGiven reads --token-file, --password-file, --site and --secrets, and verifies the site file.
 func (o *flashOptions) readGiven(con *cmdutil.Console, keys []*sign.PublicKey) (g given, err error) {
 	if o.tokenFile != "" {
 		token, err := nodecli.ReadToken(o.tokenFile, con.Stdin)
@@ -41,6 +43,11 @@ func (o *flashOptions) readGiven(con *cmdutil.Console, keys []*sign.PublicKey) (
 	if g.recovery, err = o.readRecovery(con); err != nil {
 		return g, err
 	}
+	if o.passwordFile != "" {
+		if g.password, err = nodecli.ReadPassword(o.passwordFile, o.tokenFile, con.Stdin); err != nil {
+			return g, err
+		}
+	}
 	if g.site, err = o.site.Load(); err != nil {
 		return g, err
 	}
@@ -50,7 +57,7 @@ func (o *flashOptions) readGiven(con *cmdutil.Console, keys []*sign.PublicKey) (
 		}
 	}
 	g.secrets, err = o.secrets.Load()
-	g.files = []string{o.tokenFile, o.recoveryFile, o.site.Path()}
+	g.files = []string{o.tokenFile, o.passwordFile, o.recoveryFile, o.site.Path()}
 	for name := range g.secrets {
 		g.files = append(g.files, filepath.Join(o.secretsDir, name))
 	}
@@ -109,5 +116,5 @@ func (o *flashOptions) secretsFor(contents diskfile.Contents, role rke2.Role, al
 	if err != nil && all == nil {
 		err = fmt.Errorf("%w, %s", err, spareRemedy)
 	}
-	return all.For(declared, role), err
+	return all.For(declared, role).Hashed(declared, ""), err
 }

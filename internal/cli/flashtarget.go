@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -52,21 +51,11 @@ func (o *flashOptions) confirm(ctx context.Context, con *cmdutil.Console, target
 	if o.yes || target.Kind == flash.NewFile {
 		return nil
 	}
-	fmt.Fprintf(con.Stderr, "Erase everything on %s? [y/N] ", target.Path)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(con.Stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case line := <-answer:
-		if line != "y" && line != "yes" {
-			return failure.Input.Errorf("the answer was not yes, so %s is as it was", target.Path)
-		}
+	agreed, err := con.Confirm(ctx, fmt.Sprintf("Erase everything on %s?", target.Path))
+	if err == nil && !agreed {
+		err = failure.Input.Errorf("the answer was not yes, so %s is as it was", target.Path)
 	}
-	return nil
+	return err
 }
 
 func writeDisk(ctx context.Context, con *cmdutil.Console, target *flash.Target, image *flash.Image) (int64, error) {

@@ -20,7 +20,7 @@ const ContentsFile = "/bundler/disk.json"
 // MaxContentsSize has room for some 50,000 nodes.
 const MaxContentsSize = 8 << 20
 
-// A disk that takes a site file or secrets has contentsVersion, so that a bundler which cannot give it those refuses it.
+// A disk that needs a site file, secrets or a password has contentsVersion, so that a bundler which cannot give it those refuses it.
 const plainVersion, contentsVersion = 1, 2
 
 // Contents describes what a disk installs, for programs that cannot read its root filesystem. It holds no secret.
@@ -35,6 +35,9 @@ type Contents struct {
 	Unlisted Node `json:"unlisted"`
 	// TakesRole says that first boot honours `flash --role`, and that an unlisted machine needs it to be a server.
 	TakesRole bool `json:"takesRole,omitempty"`
+	// TakesPassword says that the disk honours `flash --password-file`, and NeedsPassword that each copy must have one.
+	TakesPassword bool `json:"takesPassword,omitempty"`
+	NeedsPassword bool `json:"needsPassword,omitempty"`
 	// Bundle is nil unless the disk takes a site file or secrets, and has only what those are checked against.
 	Bundle *bundle.Config `json:"bundle,omitempty"`
 	// Encrypted says that first boot encrypts the data partition, and so takes a recovery key.
@@ -49,6 +52,14 @@ type Contents struct {
 
 // MarkEncrypted sets Encrypted, and the version that keeps an older bundler from flashing the disk with no recovery key.
 func (c *Contents) MarkEncrypted() { c.Encrypted, c.Version = true, contentsVersion }
+
+// SetLogin records whether the disk can take a console password, and whether it must.
+func (c *Contents) SetLogin(takesPassword, needsPassword bool) {
+	c.TakesPassword, c.NeedsPassword = takesPassword, needsPassword
+	if needsPassword {
+		c.Version = contentsVersion
+	}
+}
 
 // Node describes the node that a machine becomes.
 type Node struct {

@@ -65,6 +65,8 @@ type Config struct {
 	// Volumes and Encryption are those of the root's bootspec.Mounts.
 	Volumes    []bootspec.Volume    `json:"volumes,omitempty"`
 	Encryption *bootspec.Encryption `json:"encryption,omitempty"`
+	// NeedsPassword says that the root lets nobody in to a node that has no console password.
+	NeedsPassword bool `json:"needsPassword,omitempty"`
 	// Patches is nil unless this root's bundler-node is known to follow patches.
 	Patches *Patches `json:"patches,omitempty"`
 }
@@ -111,10 +113,11 @@ func (c *Certificate) String() string { return fmt.Sprintf("%q (%s)", c.Subject,
 // neededVersion returns the earliest version whose readers judge the update rightly. One that knows no site files or
 // secrets would install a root that cannot start, and one that misses a node's settings would miss a change of its role.
 // One that knows no encryption or volumes would install a root that does not find the node's data.
+// One that knows no console password would install a root that nobody can log in to.
 func (c *Config) neededVersion() int {
 	isDropIn := func(template DropIn) bool { return path.Dir(template.Path) == rke2.ConfigFile+".d" }
 	if disksettings.VersionFor(c.Settings) > disksettings.PlainVersion || slices.ContainsFunc(c.Templates, isDropIn) ||
-		c.Encryption != nil || len(c.Volumes) > 0 {
+		c.Encryption != nil || len(c.Volumes) > 0 || c.NeedsPassword {
 		return version
 	}
 	return plainVersion

@@ -17,6 +17,9 @@ func check(in Input) error {
 	if err != nil {
 		return err
 	}
+	if err := checkWayIn(in); err != nil {
+		return err
+	}
 	findings := slices.Concat(checkLogins(in), checkVolumes(in), checkACLs(in), checkIdentities(in))
 	if in.Profile.HasSites() {
 		return errors.Join(in.Profile.Refuse(verdict, findings...), checkSites(in, writable))
@@ -32,14 +35,11 @@ func finding(name, format string, args ...any) profile.Finding {
 
 // checkLogins requires sshd and sudo for os.users, since accounts have no password and a node cannot add packages.
 func checkLogins(in Input) (findings []profile.Finding) {
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return in.Base.Root.Stat(name).IsFile() })
-	}
 	users := in.Profile.OS.Users
-	if len(users) > 0 && !has("/usr/sbin/sshd", "/usr/bin/sshd") {
+	if len(users) > 0 && !hasAny(in.Base.Root, sshPrograms...) {
 		findings = append(findings, finding("sshd", "os.users log in by SSH, and the base has no sshd; add the package openssh-server to it"))
 	}
-	if slices.ContainsFunc(users, func(user profile.User) bool { return user.Sudo }) && !has("/usr/bin/sudo") {
+	if slices.ContainsFunc(users, func(user profile.User) bool { return user.Sudo }) && !hasAny(in.Base.Root, "/usr/bin/sudo") {
 		findings = append(findings, finding("sudo", "os.users asks for sudo, which the base lacks; add the package sudo to it"))
 	}
 	return findings

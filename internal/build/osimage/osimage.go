@@ -152,6 +152,8 @@ func espFiles(in Input, written Written, netboot *diskfile.Netboot) (map[string]
 	if in.TPMPolicy != nil {
 		contents.MarkEncrypted()
 	}
+	ways := findWaysIn(in)
+	contents.SetLogin(ways.console, ways.needsPassword())
 	if contents.NeedsSite() {
 		contents.Keys = written.Update.Keys
 	}

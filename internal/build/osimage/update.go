@@ -29,6 +29,7 @@ func describeUpdate(ctx context.Context, in Input, parts uki.Parts) (c update.Co
 		Name: in.Platform.Name, Arch: in.Platform.Arch, Bundle: in.Digest, Settings: in.Platform.Config,
 		OSVersion: in.Profile.OS.Upgrades.Version, Kernel: parts.Version, Root: parts.Root, Charts: chartsOf(in.Lock),
 		Volumes: in.Profile.OS.Volumes, Encryption: encryption(in),
+		NeedsPassword: findWaysIn(in).onlyPassword(),
 	}
 	for _, key := range updateKeys(in) {
 		if block, _ := pem.Decode(key); block != nil {

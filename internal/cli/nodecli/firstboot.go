@@ -9,18 +9,21 @@ import (
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/slot"
+	"github.com/bundler/bundler/internal/spec/password"
 )
 
 func newFirstBoot(con *cmdutil.Console) *cobra.Command {
 	var o applyOptions
 	var atBoot bool
+	var passwordFile string
 	cmd := &cobra.Command{
 		Use:   "first-boot",
 		Short: "Set up or repair a node that runs from a disk",
 		Long: `Set this node's name and address, apply the bundle in its read-only root, and start
 RKE2. A disk runs this at every boot. Run it yourself to supply a missing name, role,
-token, site file or secret, to release a server that has lost its etcd data, or to
-repair files. A site file is verified with the root's keys, or with --key if given.`,
+token, site file or secret, to set the console password, to release a server that has
+lost its etcd data, or to repair files. A site file is verified with the root's keys,
+or with --key if given.`,
 		Example: "  bundler-node first-boot --node w1 --token-file token\n  bundler-node first-boot --site berlin.site --secrets secrets --node s1",
 		Args:    cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -28,7 +31,13 @@ repair files. A site file is verified with the root's keys, or with --key if giv
 			if err != nil {
 				return err
 			}
-			plan, err := o.onDisk(cmd.Context(), options, atBoot)
+			var hash password.Hash
+			if cmd.Flags().Changed("password-file") {
+				if hash, err = ReadPassword(passwordFile, o.tokenFile, con.Stdin); err != nil {
+					return err
+				}
+			}
+			plan, err := o.onDisk(cmd.Context(), options, hash, atBoot)
 			if err != nil {
 				return err
 			}
@@ -40,6 +49,7 @@ repair files. A site file is verified with the root's keys, or with --key if giv
 	flags := cmd.Flags()
 	flags.StringVar(&o.node, "node", "", "this machine's `NAME` in cluster.nodes; default: the name given to flash, or matched by MAC address")
 	flags.StringVar(&o.tokenFile, "token-file", "", "read the cluster's join token from `FILE`, or - for standard input")
+	flags.StringVar(&passwordFile, "password-file", "", PasswordHelp)
 	flags.BoolVar(&atBoot, "at-boot", false, "run as at boot: repair nothing, and let systemd start the network and RKE2")
 	flags.StringVar(&o.role, "role", "", RoleHelp)
 	o.site.Register(flags, "the node's site `FILE`; default: the one that the node has, or was flashed with")
@@ -54,11 +64,11 @@ repair files. A site file is verified with the root's keys, or with --key if giv
 }
 
 // onDisk is first-boot, and also apply without a bundle on a disk.
-func (o *applyOptions) onDisk(ctx context.Context, g generation.Options, atBoot bool) (_ generation.Plan, err error) {
+func (o *applyOptions) onDisk(ctx context.Context, g generation.Options, hash password.Hash, atBoot bool) (_ generation.Plan, err error) {
 	options := firstboot.Options{
 		Host: g.Host, Node: g.Node, Role: g.Role, Token: g.Token, Site: g.Site, Secrets: g.Secrets, Start: g.Start, Peers: g.Peers,
 		Reconfigure: g.Reconfigure, AllowOlder: g.AllowOlder, DryRun: g.DryRun, StageOnly: g.StageOnly, NoStart: g.NoStart,
-		AtBoot: atBoot, Stepf: g.Stepf, Warnf: g.Warnf,
+		Password: hash, AtBoot: atBoot, Stepf: g.Stepf, Warnf: g.Warnf,
 	}
 	if len(o.keys) > 0 {
 		if options.Keys, err = o.keys.Load(ctx); err != nil {
@@ -76,7 +86,7 @@ func (o *applyOptions) onDisk(ctx context.Context, g generation.Options, atBoot 
 
 // renewDisk applies a site file or secrets to the root that a disk runs.
 func (o *applyOptions) renewDisk(con *cmdutil.Console, cmd *cobra.Command, options generation.Options) error {
-	plan, err := o.onDisk(cmd.Context(), options, false)
+	plan, err := o.onDisk(cmd.Context(), options, "", false)
 	if err != nil {
 		return err
 	}

@@ -18,12 +18,15 @@ func (m *machine) arrive(ctx context.Context) error {
 	if m.DryRun || m.StageOnly {
 		return nil
 	}
+	if err := m.finishReset(); err != nil {
+		return err
+	}
 	if m.Arrive != nil {
 		if err := m.Arrive(ctx); err != nil {
 			return err
 		}
 	}
-	if err := m.takePersonal(); err != nil {
+	if err := m.takePersonal(ctx); err != nil {
 		return err
 	}
 	return m.takeSupplies()
@@ -74,8 +77,14 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 	if err := m.setNetwork(ctx, carried.Identity); err != nil {
 		return plan, err
 	}
+	if err := m.checkLeftCluster(carried.Identity); err != nil {
+		return plan, err
+	}
 	// The name and role are stored only after this succeeds, so that a refused node can still be given others.
 	if plan, err = generation.Adopt(ctx, carried, o); err != nil {
+		return plan, err
+	}
+	if err := m.takePasswordSecret(ctx); err != nil {
 		return plan, err
 	}
 	if err := m.storeIdentity(m.identity()); err != nil {

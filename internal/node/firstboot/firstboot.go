@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/secrets"
 	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/hostunits"
@@ -45,11 +46,16 @@ type machine struct {
 // FirstBoot runs at every boot to set the node's identity and network and activate the bundle. It is safe to interrupt.
 func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error) {
 	m := &machine{Options: o, disk: o.Host.Chroot().WithContext(ctx)}
+	consoleErr := m.openConsole(ctx)
 	if m.Settings, err = readSettings(m.disk); err != nil {
 		return plan, err
 	}
+	m.Secrets = secrets.Hashed(m.disk, m.Bundle.Secrets, m.Secrets)
 	m.root = RootID(m.disk, m.Digest)
 	defer func() { m.notify(err) }()
+	if consoleErr != nil {
+		return plan, consoleErr
+	}
 	m.checkClock()
 	if err := m.checkDrive(); err != nil {
 		return plan, err
@@ -113,6 +119,9 @@ func (m *machine) provisioned() bool { return m.disk.Text(hostunits.NodeSettings
 // start lets RKE2 run, unless that could lose etcd's data, and starts or restarts it where systemd will not.
 func (m *machine) start(ctx context.Context, plan generation.Plan, o generation.Options) error {
 	if err := generation.AdmitCarried(ctx, o); err != nil {
+		return err
+	}
+	if err := m.forgetLeftCluster(); err != nil {
 		return err
 	}
 	if _, err := m.write(bootspec.ReadyFile, 0o644, string(m.Digest)+"\n"); err != nil || m.NoStart {

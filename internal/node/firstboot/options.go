@@ -7,6 +7,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/password"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/sign"
@@ -19,6 +20,8 @@ type Options struct {
 	Node  string
 	Role  rke2.Role
 	Token []byte
+	// Password replaces the console password.
+	Password password.Hash
 	// Site replaces the node's site file. It is verified with Keys or, if there are none, with the root's.
 	Site *site.File
 	Keys []*sign.PublicKey

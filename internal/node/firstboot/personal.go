@@ -1,6 +1,7 @@
 package firstboot
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ const joinFile = "/etc/bundler/join"
 const wipingFile = "/etc/bundler/wiping"
 
 // takePersonal copies the name, role and token that flash wrote from the ESP to /etc, and then wipes the ESP's secrets.
-func (m *machine) takePersonal() error {
+func (m *machine) takePersonal(ctx context.Context) error {
 	booted, err := ReadBooted(m.disk)
 	device := booted.Devices[bootspec.ESP]
 	var data []byte
@@ -59,6 +60,10 @@ func (m *machine) takePersonal() error {
 	}
 	if !personal.HasSecrets() {
 		return nil
+	}
+	// openConsole has done this, unless it could not read the ESP.
+	if err := m.takeFlashedPassword(ctx, personal); err != nil {
+		return err
 	}
 	switch token := strings.TrimSpace(personal.Token); {
 	case token == "":

@@ -64,6 +64,7 @@ func (r *run) checkSecrets(to *generation, unstoppable bool) error {
 			return failure.Input.Errorf("the secret %.80q cannot go to %s, which the bundle or the site has too; give it another name or path in the profile", s.Name, s.Destination())
 		}
 	}
+	r.Secrets = secrets.Hashed(r.disk, to.Secrets, r.Secrets)
 	contents, err := r.secretsOf(to)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 )
 
 // DataDir is where the data partition is mounted on a running node.
-const DataDir = "/run/bundler/data"
+const DataDir = bootspec.DataDir
 
 // Paths on the data partition.
 const (

@@ -38,6 +38,9 @@ func mountData(found Found, scan func() bool) error {
 	}
 	defer data.Close()
 	sync := func() error { return unix.Syncfs(int(data.Fd())) }
+	if err := finishReset(data, sync); err != nil {
+		return err
+	}
 	for _, dir := range mounts.Writable {
 		if err := seed(newRoot, DataDir, dir, sync); err != nil {
 			return fmt.Errorf("copying %s to the data partition: %w", dir, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/secrets"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -131,6 +132,7 @@ func (m *machine) judge(ctx context.Context, next *staged, s *supplies, charts m
 		}
 	}
 	o := m.hostOptions()
+	s.secrets = secrets.Hashed(m.disk, config.Secrets, s.secrets)
 	// The root's first boot gets only those for the node's role, although all that were given are checked.
 	o.Secrets, s.secrets = s.secrets, s.secrets.For(config.Secrets, id.Role)
 	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, o)

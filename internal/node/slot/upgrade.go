@@ -35,6 +35,9 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 	if plan, reached := m.reached(p.Root); reached {
 		return m.upgradeAgain(ctx, plan)
 	}
+	if err := m.checkPassword(p); err != nil {
+		return Plan{}, err
+	}
 	next := &staged{Settings: p.Settings, Image: p.Image, DropIns: p.DropIns, Templates: p.Templates, Root: Root{
 		Slot: m.idle(), Hash: p.Root.Hash, Blocks: p.Root.Blocks, Update: u.Root.Digest,
 		Bundle: p.Bundle, Name: p.Name, RKE2: p.Settings.RKE2.Version, OSVersion: p.OSVersion,

@@ -11,7 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
-var secretsShape = named("secrets", "Secrets that each site supplies with --secrets. Each has one of path, secret and valuesFor.",
+var secretsShape = named("secrets", "Secrets that each site supplies with --secrets. Each has one of path, secret, valuesFor and passwordFor.",
 	text("name", "The name of the secret's file in the directory of --secrets."),
 	boolean("enabled", "Set to false to drop a secret inherited through extends. Sites may go on supplying it. Default: true."),
 	text("path", "A file on the node, which gets mode 0600."),
@@ -22,6 +22,7 @@ var secretsShape = named("secrets", "Secrets that each site supplies with --secr
 		text("type", "The Secret's type. Default: kubernetes.io/tls with the keys tls.crt and tls.key, kubernetes.io/dockerconfigjson with .dockerconfigjson, and otherwise Opaque."),
 	),
 	text("valuesFor", "An add-on, whose chart gets the secret as more values."),
+	text("passwordFor", "Set to root if the secret is the password, or its hash, with which root logs in on a disk's console.", "root"),
 	free("example", "For a secret that holds values: placeholders, with which the build renders the chart. They are never delivered, and a site must supply each."),
 	boolean("verbatim", "Deliver the file as it is: with its final newline, and even if it is empty or encrypted. Default: false."),
 )
@@ -76,15 +77,18 @@ func secretName(v value, taken distinct) string {
 
 func (p *Profile) readTarget(s *Secret, item, addons value, taken distinct) {
 	s.Verbatim = item.Get("verbatim").Bool()
-	target := source(item, "path", "secret", "valuesFor")
+	target := source(item, "path", "secret", "valuesFor", "passwordFor")
 	switch target {
 	case "":
-		item.Errorf("a secret needs path, secret or valuesFor, to say where it goes")
+		item.Errorf("a secret needs path, secret, valuesFor or passwordFor, to say where it goes")
 		return
 	case "path":
 		s.Path, s.Role = nodePath(item.Get("path"), ""), role(item.Get("role"), "")
 		p.checkSecretPath(s, item)
 		refuse(item, "only a secret that holds a chart's values has this setting", "example")
+		return
+	case "passwordFor":
+		readPasswordSecret(s, item, taken)
 		return
 	case "secret":
 		s.Key = secretKey(item.Get("secret"), taken)

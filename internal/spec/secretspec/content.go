@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bundler/bundler/internal/base/textfile"
+	"github.com/bundler/bundler/internal/spec/password"
 )
 
 // Content returns what a node delivers for a supplied file, or else why it cannot be used.
@@ -27,6 +28,10 @@ func (s Secret) content(supplied []byte) ([]byte, error) {
 		if err := checkReady(text); err != nil {
 			return nil, err
 		}
+	}
+	if s.Form() == Password {
+		hash, err := password.Parse(supplied, "")
+		return []byte(hash), err
 	}
 	if s.Form() != Plain {
 		if err := checkNotSwallowed(text); err != nil {

@@ -105,6 +105,7 @@ const (
 	Settings   Form = "settings"
 	Registries Form = "registries"
 	Values     Form = "values"
+	Password   Form = "password"
 )
 
 // Form follows from where the secret goes.
@@ -112,6 +113,8 @@ func (s Secret) Form() Form {
 	switch {
 	case s.ValuesFor != "", s.Needs != nil:
 		return Values
+	case s.Path == PasswordFile:
+		return Password
 	case s.Path == rke2.RegistriesFile:
 		return Registries
 	case path.Dir(s.Path) == dropIns:

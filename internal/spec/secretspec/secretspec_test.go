@@ -27,14 +27,14 @@ func entry(key string) Secret {
 }
 
 var (
-	password = entry("password")
-	file     = Secret{Name: "file", Path: "/etc/site.key"}
-	dropIn   = Secret{Name: "s3", Path: dropIns + "/s3.yaml", Role: rke2.Server}
-	logins   = Secret{Name: "logins", Path: rke2.RegistriesFile}
-	manifest = Secret{Name: "objects", Path: layout.ManifestsDir + "/objects.yaml"}
-	values   = Secret{Name: "values", ValuesFor: "app"}
-	needy    = Secret{Name: "values", ValuesFor: "app", Needs: NeedsOf(map[string]any{"db": map[string]any{"password": "x", "port": int64(1)}})}
-	verbatim = Secret{Name: "raw", Key: password.Key, Verbatim: true}
+	dbPassword = entry("password")
+	file       = Secret{Name: "file", Path: "/etc/site.key"}
+	dropIn     = Secret{Name: "s3", Path: dropIns + "/s3.yaml", Role: rke2.Server}
+	logins     = Secret{Name: "logins", Path: rke2.RegistriesFile}
+	manifest   = Secret{Name: "objects", Path: layout.ManifestsDir + "/objects.yaml"}
+	values     = Secret{Name: "values", ValuesFor: "app"}
+	needy      = Secret{Name: "values", ValuesFor: "app", Needs: NeedsOf(map[string]any{"db": map[string]any{"password": "x", "port": int64(1)}})}
+	verbatim   = Secret{Name: "raw", Key: dbPassword.Key, Verbatim: true}
 )
 
 func utf16(text string) string {
@@ -49,14 +49,14 @@ func TestWhatIsDelivered(t *testing.T) {
 		secret         Secret
 		supplied, want string
 	}{
-		{password, "word\n", "word"},
-		{password, "\ufeff wörd \r\n", " wörd "},
-		{password, utf16("wörd\r\n"), "wörd"},
-		{password, "two\r\nlines\r\n", same},
-		{password, "word\n\n", same},
-		{password, "\x80\x01binary\n", same},
-		{password, "\xff\xfelike UTF-16!", same},
-		{password, "AGE-SECRET-KEY-1ABC", same},
+		{dbPassword, "word\n", "word"},
+		{dbPassword, "\ufeff wörd \r\n", " wörd "},
+		{dbPassword, utf16("wörd\r\n"), "wörd"},
+		{dbPassword, "two\r\nlines\r\n", same},
+		{dbPassword, "word\n\n", same},
+		{dbPassword, "\x80\x01binary\n", same},
+		{dbPassword, "\xff\xfelike UTF-16!", same},
+		{dbPassword, "AGE-SECRET-KEY-1ABC", same},
 		{verbatim, "word\n", same},
 		{verbatim, "", same},
 		{verbatim, "a: ENC[AES256_GCM,data:x]", same},
@@ -92,11 +92,11 @@ func TestUnusableContentIsRefusedWithoutAQuote(t *testing.T) {
 		secret         Secret
 		supplied, want string
 	}{
-		{password, "", "is empty"},
+		{dbPassword, "", "is empty"},
 		{file, "\r\n", "is empty"},
 		{values, "MARKER: ENC[AES256_GCM,data:x]\nsops: {}", "encrypted with SOPS"},
 		{file, "age-encryption.org/v1\n-> MARKER", "encrypted with age"},
-		{password, utf16("-----BEGIN AGE ENCRYPTED FILE-----\nMARKER"), "encrypted with age"},
+		{dbPassword, utf16("-----BEGIN AGE ENCRYPTED FILE-----\nMARKER"), "encrypted with age"},
 		{entry(".dockerconfigjson"), "MARKER", "not a JSON object"},
 		{dropIn, "etcd-s3-secret-key:MARKER", "not a YAML map near line 1"},
 		{dropIn, "token: *MARKER", "not a YAML map"},
@@ -157,7 +157,7 @@ func TestOnlyValuesThatChooseAnImageAreRefused(t *testing.T) {
 
 func TestNamesAreCheckedForTheNodesRole(t *testing.T) {
 	t.Parallel()
-	declared, word := []Secret{password, dropIn, file, {Name: "old", Unused: true}}, []byte("word")
+	declared, word := []Secret{dbPassword, dropIn, file, {Name: "old", Unused: true}}, []byte("word")
 	// An agent has no use for the servers' secrets, which may therefore stay encrypted.
 	if err := (Supplied{"file": word, "old": nil, "s3": nil}).Check(declared, rke2.Agent, nil); err != nil {
 		t.Error(err)

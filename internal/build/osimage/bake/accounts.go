@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -156,8 +157,6 @@ func (b *baker) addToGroup(user, group string) error {
 	return nil
 }
 
-var includesDropIns = regexp.MustCompile(`(?mi)^\s*Include\s+"?/etc/ssh/sshd_config\.d/\*\.conf`)
-
 // ssh stores the users' keys in the root and not in their homes, so that a later root can revoke one.
 func (b *baker) ssh() error {
 	for _, user := range b.Users {
@@ -180,10 +179,10 @@ func (b *baker) ssh() error {
 	}
 	// sshd takes the first value that it reads.
 	const setting = "AuthorizedKeysFile .ssh/authorized_keys " + keysDir + "/%u\n"
-	if config := b.read(b.firstFile("/etc/ssh/sshd_config", "/usr/etc/ssh/sshd_config")); includesDropIns.MatchString(config) {
-		b.write("/etc/ssh/sshd_config.d/00-bundler.conf", setting)
+	if config := b.read(b.firstFile(bootspec.SSHConfigs...)); bootspec.SSHIncludesDropIns.MatchString(config) {
+		b.write(bootspec.SSHDropIns+"/00-bundler.conf", setting)
 	} else {
-		b.edit("/etc/ssh/sshd_config", setting+config)
+		b.edit(bootspec.SSHConfigs[0], setting+config)
 	}
 	if !b.enabled("ssh.socket") && !b.enabled("sshd.socket") {
 		b.enable(b.firstUnit("ssh.service", "sshd.service"))

@@ -86,7 +86,7 @@ func Members(arch rke2.Arch) []Member {
 		File("etc/ssh/sshd_config", 0o644, "Include /etc/ssh/sshd_config.d/*.conf\n"),
 		File("etc/ssl/certs/ca-certificates.crt", 0o644, ""),
 	}
-	for name := range strings.FieldsSeq(`bin/sh bin/sudo bin/systemctl bin/ssh-keygen sbin/ip sbin/iptables sbin/modprobe sbin/sshd
+	for name := range strings.FieldsSeq(`bin/login bin/sh bin/sudo bin/systemctl bin/ssh-keygen sbin/agetty sbin/ip sbin/iptables sbin/modprobe sbin/sshd
 		lib/systemd/systemd lib/systemd/systemd-udevd lib/systemd/systemd-networkd lib/systemd/systemd-networkd-wait-online`) {
 		members = append(members, File("usr/"+name, 0o755, string(ELF(arch, elf.ET_EXEC))))
 	}

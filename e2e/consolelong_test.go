@@ -1,0 +1,181 @@
+//go:build e2e && longboot
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bundler/bundler/internal/spec/rke2"
+)
+
+const (
+	consolePassword = "a pass:word $that\\only this test knows"
+	idleMAC         = "52:54:00:00:00:63"
+)
+
+// consoleProfile lets root's password in over SSH, as the default settings of some distributions do.
+const consoleProfile = `os: {login: password}
+cluster:
+  nodes:
+    - {name: s1, bootstrap: true, mac: "` + serverMAC + `", address: 192.0.2.10/24}
+    - {name: w1, role: agent, mac: "` + agentMAC + `", address: 192.0.2.20/24}
+files:
+  - {path: /etc/ssh/sshd_config.d/00-a.conf, content: "PermitRootLogin yes\nPasswordAuthentication yes\nKbdInteractiveAuthentication yes\n"}
+`
+
+// terminal is somebody at the serial console.
+type terminal struct {
+	*guest
+	// read is how much of the console they have seen.
+	read int
+}
+
+// see is await for text that appears after whatever was seen last.
+func (c *terminal) see(pattern string) {
+	c.t.Helper()
+	wanted := regexp.MustCompile(pattern)
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		shown := c.console()
+		if match := wanted.FindStringIndex(shown[min(c.read, len(shown)):]); match != nil {
+			c.read += match[1]
+			return
+		}
+		if time.Now().After(deadline) {
+			c.t.Fatalf("%s has not shown %q in %s:\n%s", c.name, pattern, patience, c.sh("bundler-node console; journalctl -b -u 'bundler-*' | tail -n 60"))
+		}
+	}
+}
+
+func (c *terminal) press(keys string) {
+	c.t.Helper()
+	_, err := fmt.Fprint(c.serial, keys)
+	check(c.t, err)
+}
+
+// startName types the first letter of root. agetty drops what is typed while it draws a prompt, so that may take another try.
+func (c *terminal) startName() {
+	c.t.Helper()
+	for range 100 {
+		c.press("r")
+		for range 100 {
+			if time.Sleep(50 * time.Millisecond); strings.Contains(c.console()[c.read:], "login: r") {
+				c.see("login: r")
+				return
+			}
+		}
+	}
+	c.t.Fatalf("%s does not echo a name", c.name)
+}
+
+func (c *terminal) finishLogin(name, password string) {
+	c.t.Helper()
+	c.typeLine(name)
+	c.see("Password: ")
+	c.typeLine(password)
+}
+
+const rootPrompt = `root@\w+:~# `
+
+func TestLongAPasswordABannerAndAReset(t *testing.T) {
+	for _, node := range []struct {
+		base               testBase
+		name, mac, address string
+	}{{debian12, "w1", agentMAC, `192\.0\.2\.20/24`}, {debian13, "s1", serverMAC, `192\.0\.2\.10/24`}} {
+		t.Run(node.name, func(t *testing.T) {
+			w := newDiskWorkspaceOn(t, rke2.AMD64, node.base)
+			w.kernelArgs = append(w.kernelArgs, "systemd.mask=chrony.service")
+			w.run(w.diskArgs(consoleProfile, "raw", "out")...)
+			w.write("token", joinToken)
+			w.write("password", consolePassword+"\r\n")
+			// Nothing answers on either link, so the console is the only way in.
+			m := machine{
+				name: node.name, nics: []nic{{mac: node.mac}, {mac: idleMAC}},
+				disk: w.flash(w.built("out", ".raw"), "node.raw", "--node", node.name, "--token-file", "token", "--password-file", "password"),
+			}
+			if !espHolds(t, m.disk, "$6$rounds=") || espHolds(t, m.disk, consolePassword[:10]) {
+				t.Fatal("the ESP should hold the hash, and not the password")
+			}
+			link := `\w+ +` + node.mac + ` +` + node.address + `\n`
+			running := `node +` + node.name + `, \w+ of edge\nRKE2 +v\S+, running\n` + link
+
+			c := &terminal{guest: m.powerOn(t)}
+			c.see(running + `\w+ +` + idleMAC + ` +no address.*\n+` + node.name + ` login: `)
+			checkBanner(c, link)
+			checkSSHRefusesPassword(c.guest)
+			const identity = "cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
+			before := strings.Split(c.sh(identity), "\n")
+			c.sh("for dir in /etc /var/lib /root /run/bundler/data/lost+found; do echo old >$dir/left-over; done; rm /etc/issue.net; sync")
+
+			c.typeLine("bundler-node reset")
+			c.see(`(?s)keeps .*the console password.*Delete all the data of ` + node.name + `, and reboot it\? \[y/N\] `)
+			c.typeLine("n")
+			c.see(`(?s)is as it was.*` + rootPrompt)
+			c.expect("bundler-node reset </dev/null; echo $?; ls /run/bundler/data/reset 2>&1; true", "pass --yes", "^2$", "No such file")
+			c.typeLine("bundler-node reset")
+			c.see(`\[y/N\] `)
+			c.typeLine("yes")
+			c.awaitOff()
+			if espHolds(t, m.disk, "$6$rounds=") {
+				t.Error("the hash is still on the ESP")
+			}
+
+			c = &terminal{guest: m.powerOn(t)}
+			c.see("resetting this node")
+			if node.name == "w1" {
+				c.see(`node +w1\nRKE2 +held back, for the reason below\n` + link + `(?s).*bundler: this node must join a cluster, and has no token.*w1 login: `)
+			} else {
+				// The only server has taken its cluster with it, and starts a new one as it did when it was flashed.
+				c.see(running)
+			}
+			c.startName()
+			c.finishLogin("oot", consolePassword)
+			c.see(rootPrompt)
+			for i, after := range strings.Split(c.sh("systemctl start bundler-ssh-keys; "+identity), "\n") {
+				if after == before[i] {
+					t.Errorf("the node still has %s", after)
+				}
+			}
+			c.expect("find /run/bundler/data -name left-over | wc -l; ls /etc/issue.net; ls /run/bundler/data | xargs; ! test -e "+rke2.TokenFile, "^0$", `^etc lost\+found writable$`)
+			checkSSHRefusesPassword(c.guest)
+			if node.name == "w1" {
+				c.typeLine("echo " + joinToken + " | bundler-node first-boot --token-file -; exit")
+				c.see(running)
+			}
+			c.expect("bundler-node status --check", "^drift +none$")
+			t.Log(c.sh("bundler-node console; systemctl show -p CPUUsageNSec,MemoryCurrent bundler-console; cat /proc/uptime; bundler-node status; journalctl -b -g bundler: -k"))
+			c.shutDown()
+			checkAtRest(t, m.disk)
+		})
+	}
+}
+
+// checkBanner changes what the banner says while a name is half typed, and leaves root logged in.
+func checkBanner(c *terminal, link string) {
+	c.t.Helper()
+	c.startName()
+	c.tell("set_link card1 off")
+	c.sh(`ip link add veth0 type veth peer name veth1; ip address add 198.51.100.1/24 dev veth0; ip link set veth0 up
+		mkdir -p /run/bundler/console.d; printf 'in C:\\new \033[2J\n' >/run/bundler/console.d/test`)
+	screen := "until grep -q 'no link' /dev/vcs1 && grep -q 'C:' /dev/vcs1; do sleep 1; done; fold -w $(stty -F /dev/tty1 size | cut -d' ' -f2) /dev/vcs1 | sed 's/ *$//'"
+	c.expect("timeout 300 sh -c '"+strings.ReplaceAll(screen, "'", `'\''`)+"'", link, idleMAC+" +no link", `^note +in C:\\new \?\[2J$`)
+	c.expect("grep -c veth /run/bundler/banner.issue; true", "^0$")
+
+	c.finishLogin("oot", "not "+consolePassword)
+	c.see(`(?s)Login incorrect.*login: `)
+	c.finishLogin("root", consolePassword)
+	c.see(rootPrompt)
+}
+
+// checkSSHRefusesPassword also shows that sshd would take the password but for bundler's rule.
+func checkSSHRefusesPassword(g *guest) {
+	g.t.Helper()
+	const rule = "/etc/ssh/sshd_config.d/00-bundler-console.conf"
+	g.sh("cat >/run/password <<'END'\n" + consolePassword + "\nEND\nprintf '#!/bin/sh\\ncat /run/password\\n' >/var/tmp/ask; chmod +x /var/tmp/ask")
+	const try = "systemctl restart ssh; SSH_ASKPASS=/var/tmp/ask SSH_ASKPASS_REQUIRE=force ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null root@127.0.0.1 echo let in </dev/null 2>&1; true"
+	g.expect(try, `Permission denied \(publickey\)`)
+	g.expect("mv "+rule+" /run/rule; "+try+"; mv /run/rule "+rule, "^let in$")
+}

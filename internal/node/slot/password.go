@@ -1,0 +1,15 @@
+package slot
+
+import (
+	"github.com/bundler/bundler/internal/artifact/update"
+	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/node/login"
+)
+
+// checkPassword refuses a root that nobody could log in to on this node.
+func (m *machine) checkPassword(p *update.Platform) error {
+	if p.NeedsPassword && login.Given(m.disk) == "" {
+		return failure.Input.Errorf("the update's only way in is the console password, and this node has none; set one with `bundler-node first-boot --password-file FILE`")
+	}
+	return nil
+}
