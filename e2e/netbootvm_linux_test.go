@@ -95,9 +95,11 @@ func TestLongAnEmptyMachineInstallsOverTheNetworkAndBoots(t *testing.T) {
 	g.expectShown("the secret licence is missing")
 	g.sh("mkdir -m 700 /run/given && echo paid >/run/given/licence && bundler-node first-boot --secrets /run/given")
 	g.await("rke2 stand-in: server is ready")
-	g.shutDown()
+	reboot(g, "systemctl reboot")
 
 	t.Log("the firmware tries the network again, gets no offer, and boots the drive")
+	// This spares the minute for which the firmware asks for PXE.
+	m.extra = append(m.extra, "-fw_cfg", "name=opt/org.tianocore/IPv4PXESupport,string=n")
 	g = site.powerOn(m)
 	server.await("gets no second offer")
 	checkNode(g, rke2.Server)

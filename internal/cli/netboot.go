@@ -35,7 +35,8 @@ Each machine downloads the ISO once, into its RAM. PXE, IPv6 and DHCP relays are
 not supported. It needs root on Linux, and runs until SIGINT or SIGTERM.
 
 The ISO travels in the clear, so it never holds a token, secrets, a password or a
-recovery key. Give each node those afterwards, with bundler-node first-boot over SSH.`,
+recovery key. Give each node those afterwards over SSH, with bundler-node
+first-boot and bundler-node recovery-key.`,
 		Example: "  bundler netboot edge.iso --interface eno1 --key release.pub --site sites/berlin.site\n" +
 			"  bundler netboot edge.iso --interface eno1 --key release.pub --mac 52:54:00:12:34:56=shop-7",
 		Args: cmdutil.Takes("ISO"),

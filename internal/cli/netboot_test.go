@@ -74,10 +74,11 @@ func TestNetbootRefusesWhatWouldLeakOrNotInstall(t *testing.T) {
 	built := func(n *diskfile.Netboot) netboottest.Options {
 		return netboottest.Options{Contents: func(c *diskfile.Contents) { c.Netboot = n }}
 	}
-	alone := func(n diskfile.Netboot) netboottest.Options {
-		o := built(&n)
-		o.Config = func(c *bundle.Config) { c.Cluster, c.RKE2.Role = inventory.Inventory{}, rke2.Server }
-		return o
+	alone := func(locked bool) netboottest.Options {
+		return netboottest.Options{
+			Config:   func(c *bundle.Config) { c.Cluster, c.RKE2.Role = inventory.Inventory{}, rke2.Server },
+			Contents: func(c *diskfile.Contents) { c.Netboot.Admin, c.NeedsPassword, c.Encrypted = false, locked, locked },
+		}
 	}
 	const leak, mac = "holds a token, a secret, a password or a recovery key", "--mac " + netboottest.OtherMAC
 	for _, c := range []struct {
@@ -95,13 +96,13 @@ func TestNetbootRefusesWhatWouldLeakOrNotInstall(t *testing.T) {
 		{supplied(ocitest.Must(diskfile.NewSupplies(flashtest.Site(t, signer, "oslo", 1), nil))), map[string]string{"": "a copy that flash made"}},
 		{built(nil), map[string]string{"": "from an earlier bundler"}},
 		{built(&diskfile.Netboot{Admin: true}), map[string]string{"": "lacks the modules nfit and nd_pmem"}},
-		{built(&diskfile.Netboot{RAMDisk: true}), map[string]string{"": "need their token", "--allow-no-login": accepted}},
+		{built(&diskfile.Netboot{RAMDisk: true}), map[string]string{"": "never sends (token), and none", "--allow-no-login": accepted}},
 		{built(&diskfile.Netboot{RAMDisk: true, Admin: true, Waivers: []string{"secret/files/a", "secret/files/b"}}), map[string]string{
 			"--not-secret secret/files/a": "let it carry secret/files/b,", "--not-secret secret/files/a --not-secret secret/files/b": accepted,
 		}},
 		{built(&diskfile.Netboot{RAMDisk: true, Admin: true, Waivers: []string{"secret/rke2/config/token"}}), map[string]string{"--not-secret secret/rke2/config/token": "the cluster's token"}},
-		{alone(diskfile.Netboot{RAMDisk: true}), map[string]string{"": "no machine is listed", mac: accepted}},
-		{alone(diskfile.Netboot{RAMDisk: true, Password: true, Recovery: true}), map[string]string{mac: "need their password, recovery key"}},
+		{alone(false), map[string]string{"": "no machine is listed", mac: accepted}},
+		{alone(true), map[string]string{mac: "(password, recovery key)"}},
 		{netboottest.Options{Config: flashtest.WithSites}, map[string]string{
 			mac: "pass --site", "--site berlin.site": accepted, "--site token.site": "the cluster's token",
 			"--site s3.site": "secret/site/rke2/config/etcd-s3-secret-key", "--site login.site": "secret/site/files/etc/rancher/rke2/registries.yaml",
@@ -143,5 +144,17 @@ func TestNetbootLaysTheSiteOverTheISOAsFlashDoes(t *testing.T) {
 	}
 	if len(r.machines) != 1 || r.machines[0].Node.Name != "w1" || !slices.Equal(r.lacks, []netboot.Lack{netboot.Token, netboot.Secrets}) {
 		t.Errorf("the machines are %v, and lack %q", r.machines, r.lacks)
+	}
+}
+
+func TestNetbootSaysHowNodesGetWhatTheyLack(t *testing.T) {
+	t.Parallel()
+	for want, lacks := range map[string][]netboot.Lack{
+		"\n  sudo bundler-node recovery-key FILE": {netboot.RecoveryKey},
+		"\n  sudo bundler-node first-boot --token-file FILE --password-file FILE\n  sudo bundler-node recovery-key FILE": {netboot.Token, netboot.Password, netboot.RecoveryKey},
+	} {
+		if got := supplyCommands(lacks); got != want {
+			t.Errorf("%q: got %q", lacks, got)
+		}
 	}
 }

@@ -116,7 +116,7 @@ func (o *netbootOptions) list(con *cmdutil.Console, r *rack, added []netboot.Mac
 	}
 	r.lacks = netboot.Lacks(r.contents, r.machines)
 	if len(r.lacks) > 0 && !r.contents.Netboot.Admin && !o.allowNoLogin {
-		return failure.Input.Errorf("the nodes need their %s, which netboot does not send, and none of os.users could log in to give them that; "+
+		return failure.Input.Errorf("the nodes would lack what netboot never sends (%s), and none of os.users could log in to give it to them; "+
 			"add a user with sshKeys and sudo and build again, use flash, or pass --allow-no-login if the base has its own way in", words.List(r.lacks))
 	}
 	return nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"net"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/bytesize"
@@ -24,7 +25,7 @@ type netbooted struct {
 	Site      *site.Summary `json:"site,omitempty"`
 	Interface string        `json:"interface"`
 	Listen    string        `json:"listen"`
-	// Lacks names what first-boot must be given on the nodes.
+	// Lacks names what the nodes must be given once they have booted.
 	Lacks    []netboot.Lack   `json:"lacks,omitempty"`
 	Machines []netboot.Status `json:"machines"`
 }
@@ -36,9 +37,20 @@ func (r rack) describe(link string, web net.Addr) netbooted {
 	}
 }
 
-var firstBootFlags = map[netboot.Lack]string{
-	netboot.Token: "--token-file FILE", netboot.Secrets: "--secrets DIR",
-	netboot.Password: "--password-file FILE", netboot.RecoveryKey: "--recovery-key-file FILE",
+var firstBootFlags = map[netboot.Lack]string{netboot.Token: " --token-file FILE", netboot.Secrets: " --secrets DIR", netboot.Password: " --password-file FILE"}
+
+// supplyCommands returns the indented lines that give a node what it lacks.
+func supplyCommands(lacks []netboot.Lack) (lines string) {
+	for _, lack := range lacks {
+		lines += firstBootFlags[lack]
+	}
+	if lines != "" {
+		lines = "\n  sudo bundler-node first-boot" + lines
+	}
+	if slices.Contains(lacks, netboot.RecoveryKey) {
+		lines += "\n  sudo bundler-node recovery-key FILE"
+	}
+	return lines
 }
 
 func (r rack) announce(con *cmdutil.Console, n netbooted) {
@@ -54,11 +66,7 @@ func (r rack) announce(con *cmdutil.Console, n netbooted) {
 		}
 	}
 	if len(r.lacks) > 0 {
-		command := "sudo bundler-node first-boot"
-		for _, lack := range r.lacks {
-			command += " " + firstBootFlags[lack]
-		}
-		con.Stepf("the nodes do not get their %s over the network; once each has booted, log in by SSH and run\n  %s", words.List(r.lacks), command)
+		con.Stepf("the nodes will lack what netboot never sends (%s); once each has booted, log in by SSH and run%s", words.List(r.lacks), supplyCommands(r.lacks))
 	}
 	con.Stepf("listening on %s, with HTTP at %s; start each machine by UEFI HTTP boot", n.Interface, n.Listen)
 }

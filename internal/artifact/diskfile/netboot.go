@@ -6,9 +6,6 @@ type Netboot struct {
 	RAMDisk bool `json:"ramDisk"`
 	// Admin says that one of os.users can log in by SSH and act as root.
 	Admin bool `json:"admin"`
-	// Password and Recovery say that each node is meant to get a console password, and a recovery key.
-	Password bool `json:"password,omitempty"`
-	Recovery bool `json:"recovery,omitempty"`
 	// Waivers are the profile's waivers of the check for secrets. The root may hold a secret for each.
 	Waivers []string `json:"waivers,omitempty"`
 }

@@ -11,10 +11,7 @@ import (
 
 func describeNetboot(prof *profile.Profile, kern *kernel.Kernel) *diskfile.Netboot {
 	isAdmin := func(u profile.User) bool { return len(u.SSHKeys) > 0 && (u.Sudo || u.Name == "root") }
-	described := &diskfile.Netboot{
-		RAMDisk: kern.ReadsRAMDisk, Admin: slices.ContainsFunc(prof.OS.Users, isAdmin),
-		Password: prof.OS.Login == profile.PasswordLogin, Recovery: prof.OS.Encrypted,
-	}
+	described := &diskfile.Netboot{RAMDisk: kern.ReadsRAMDisk, Admin: slices.ContainsFunc(prof.OS.Users, isAdmin)}
 	for _, waiver := range prof.Waive {
 		if check, _, _ := strings.Cut(waiver.Name, "/"); check == "secret" {
 			described.Waivers = append(described.Waivers, strings.TrimSuffix(waiver.Name, "/"))

@@ -20,7 +20,6 @@ func TestADiskSaysWhatNetbootMustKnow(t *testing.T) {
 		{system: profile.OS{Users: []profile.User{{Name: "ops", SSHKeys: keys, Sudo: true}}}, want: diskfile.Netboot{Admin: true}},
 		{system: profile.OS{Users: []profile.User{{Name: "root", SSHKeys: keys}}}, want: diskfile.Netboot{Admin: true}},
 		{system: profile.OS{Users: []profile.User{{Name: "guest", SSHKeys: keys}, {Name: "ops", Sudo: true}}}},
-		{system: profile.OS{Login: profile.PasswordLogin, Encrypted: true}, want: diskfile.Netboot{Password: true, Recovery: true}},
 		{waive: []profile.Waiver{{Name: "disk/wipe"}, {Name: "secret/"}, {Name: "secret/files/a"}}, want: diskfile.Netboot{Waivers: []string{"secret", "secret/files/a"}}},
 	} {
 		if got := describeNetboot(&profile.Profile{OS: &c.system, Waive: c.waive}, &kernel.Kernel{}); !reflect.DeepEqual(*got, c.want) {

@@ -9,7 +9,7 @@ import (
 // Clone returns an image that can be personalised without changing img.
 func (img *Image) Clone() *Image {
 	clone := *img
-	clone.patches = slices.Clone(img.patches)
+	clone.patches, clone.secrets = slices.Clone(img.patches), slices.Clone(img.secrets)
 	return &clone
 }
 

@@ -132,11 +132,14 @@ func TestEachMachineGetsItsOwnName(t *testing.T) {
 	t.Parallel()
 	const unnamed = "52:54:00:00:00:77"
 	r := newRig(t, other+"=A2", unnamed)
-	for mac, want := range map[string]string{other: "a2", unnamed: "", s1: ""} {
+	r.Machines[0].Join = true
+	r.Server = ocitest.Must(New(r.Options))
+	for mac, want := range map[string]bootspec.Personal{other: {Node: "a2"}, unnamed: {}, s1: {Join: true}, a1: {}} {
+		want.Version = bootspec.Version
 		data := r.fetch(http.MethodGet, r.ask(mac), "").Body.Bytes()
 		esp := ocitest.Must(flash.ReadInstaller(bytes.NewReader(data), int64(len(data)))).ESP()
 		got := ocitest.Must(bootspec.DecodePersonal(ocitest.Must(ocitest.Must(fat.Open(esp, bootspec.PersonalFile)).Bytes(bootspec.PersonalSize))))
-		if got != (bootspec.Personal{Version: bootspec.Version, Node: want}) {
+		if got != want {
 			t.Errorf("%s gets %+v", mac, got)
 		}
 	}

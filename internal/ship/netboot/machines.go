@@ -114,10 +114,10 @@ func Lacks(contents diskfile.Contents, machines []Machine) []Lack {
 	if contents.Bundle != nil && len(contents.Bundle.Secrets) > 0 {
 		lacks = append(lacks, Secrets)
 	}
-	if contents.Netboot.Password {
+	if contents.NeedsPassword {
 		lacks = append(lacks, Password)
 	}
-	if contents.Netboot.Recovery {
+	if contents.Encrypted {
 		lacks = append(lacks, RecoveryKey)
 	}
 	return lacks
