@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,6 +72,12 @@ func TestADiskIsSignedVerifiedAndFlashed(t *testing.T) {
 	}
 
 	run(0, "flash edge.qcow2 new.raw --key a.pub", "this machine must join", "cannot become s1")
+	// The copy differs from the image only in that slot B holds the root too.
+	raw = ocitest.Must(os.OpenFile("edge.raw", os.O_RDWR, 0))
+	ocitest.Must(io.Copy(io.NewOffsetWriter(raw, table.Partitions[bootspec.RootB].Offset), table.Partitions[bootspec.RootA].Reader(raw)))
+	if err := raw.Close(); err != nil {
+		t.Fatal(err)
+	}
 	if got, want := ocitest.Must(diskfile.Digest(t.Context(), "new.raw", nil)), ocitest.Must(diskfile.Digest(t.Context(), "edge.raw", nil)); got != want {
 		t.Errorf("the copy is %s, and the image %s", got, want)
 	}

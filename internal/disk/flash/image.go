@@ -34,10 +34,14 @@ type patch struct {
 	data   []byte
 }
 
-// ReadImage finds the parts of a raw disk of size bytes that must be copied. The source is never written to.
+// ReadImage finds the parts of a raw disk of size bytes that must be copied. The copy gets the root in both slots. The
+// source is never written to.
 func ReadImage(source io.ReaderAt, size int64) (*Image, error) {
 	table, err := gpt.Read(source, size)
 	if err != nil {
+		return nil, failure.Input.Mark(err)
+	}
+	if source, err = table.WithSecondRoot(source); err != nil {
 		return nil, failure.Input.Mark(err)
 	}
 	used, err := table.Used(source)

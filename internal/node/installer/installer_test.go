@@ -36,8 +36,9 @@ func TestTheOnlyEligibleDiskGetsTheImage(t *testing.T) {
 		m.plug("sdd", drivetest.OnSAS, diskSize, "ro", "1")
 		m.expect(Reboot, "nvme0n1", `nvme0n1 .* fits the rule, and is empty`, `sda .* build with os.sectorSize: `+other, `sdb .* too small`,
 			`sdc .* is removable`, `sdd .* is read-only`, `sr0 .* is this installer's medium`, `installed edge on /dev/nvme0n1`)
-		for _, r := range ocitest.Must(m.table.Used(m.raw)) {
-			if !bytes.Equal(ocitest.Must(io.ReadAll(r.Reader(disk))), ocitest.Must(io.ReadAll(r.Reader(m.raw)))) {
+		want := ocitest.Must(m.table.WithSecondRoot(m.raw))
+		for _, r := range ocitest.Must(m.table.Used(want)) {
+			if !bytes.Equal(ocitest.Must(io.ReadAll(r.Reader(disk))), ocitest.Must(io.ReadAll(r.Reader(want)))) {
 				t.Errorf("the disk differs from the image in %+v", r)
 			}
 		}
