@@ -57,8 +57,9 @@ func newTrial(con *cmdutil.Console) *cobra.Command {
 	return cmdutil.AddJSON(&cobra.Command{
 		Use:   "trial",
 		Short: "Keep a new root if the node becomes healthy, or else fall back",
-		Long:  "A disk runs this at every boot. It does nothing on a root that has passed its trial.",
-		Args:  cmdutil.Takes(),
+		Long: `A disk runs this at every boot, and once a week. On a root that has passed its trial,
+it verifies both slots and the kernel images, and repairs what it has a sound copy of.`,
+		Args: cmdutil.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := host.Open("")
 			if err != nil {

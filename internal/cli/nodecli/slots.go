@@ -51,6 +51,9 @@ func (s *switchFlags) reportSlots(con *cmdutil.Console, plan slot.Plan) error {
 	if plan.From.Hash != plan.To.Hash {
 		rows = append(rows, []string{"from", describeRoot(plan.From)})
 	}
+	if plan.Repaired {
+		rows = append(rows, []string{"repair", "this root's damaged blocks are written again from the update"})
+	}
 	rows = append(rows, addonRows(plan.Addons, s.dryRun)...)
 	switch {
 	case plan.Restore != "":
@@ -89,6 +92,9 @@ func slotRows(status *slot.Status) [][]string {
 			rows = append(rows, []string{[]string{"staged", "next boot", "previous"}[i], describeRoot(*root)})
 		}
 	}
+	if status.Copy != "" {
+		rows = append(rows, []string{"copy", "of the running root, in " + string(status.Copy)})
+	}
 	if status.PreviousSite != nil {
 		rows = append(rows, []string{"rollback", "goes back to " + status.PreviousSite.String() + ", and keeps the root"})
 	}
@@ -100,6 +106,10 @@ func slotRows(status *slot.Status) [][]string {
 		if f.Restored != "" {
 			rows = append(rows, []string{"etcd", "went back to " + f.Restored})
 		}
+		rows = append(rows, []string{"remedy", f.Remedy})
+	}
+	for _, d := range status.Damage {
+		rows = append(rows, []string{map[bool]string{false: "damaged", true: "repaired"}[d.Repaired], d.Problem}, []string{"remedy", d.Remedy})
 	}
 	rows = append(rows, encryptionRows(status.Encryption)...)
 	for _, name := range status.Hidden {

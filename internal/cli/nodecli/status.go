@@ -45,7 +45,7 @@ func newStatus(con *cmdutil.Console) *cobra.Command {
 	}
 	root.register(cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if the node has drifted, a switch is unfinished, or nothing has been applied")
+	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if the node has drifted or is damaged, a switch is unfinished, or nothing has been applied")
 	return cmd
 }
 
@@ -68,6 +68,8 @@ func (s nodeStatus) check(h *host.Host) error {
 	switch {
 	case s.diskErr != nil:
 		return errors.New("cannot tell whether this node has drifted, since its slots cannot be read")
+	case s.Disk != nil && s.Disk.Unrepaired() != nil:
+		return s.Disk.Unrepaired()
 	case s.Disk != nil && len(s.Disk.Hidden) > 0:
 		return fmt.Errorf("this node has drifted from its root: local changes hide its version of %s, starting with %s",
 			words.Count(len(s.Disk.Hidden), "file"), s.Disk.Hidden[0])

@@ -148,7 +148,7 @@ func (h *Host) Healthy(ctx context.Context, role rke2.Role, version rke2.Version
 	}
 	info := node.Status.NodeInfo
 	// A Node stays Ready for a while after its machine has gone down.
-	if boot := h.Chroot().Text(bootIDFile); boot == "" || info.BootID != boot {
+	if boot := h.BootID(); boot == "" || info.BootID != boot {
 		return fmt.Errorf("the kubelet has not reported on Node %s since this boot", name)
 	}
 	// Ignore the +rke2rN suffix, since a later release of RKE2 may ship the same build of the kubelet.

@@ -123,21 +123,26 @@ func (h *Host) EtcdVersion(ctx context.Context) *semver.Version {
 
 // ReportedEtcdVersion finds the cluster's version among the metrics of a running etcd, or returns nil.
 func ReportedEtcdVersion(ctx context.Context, metrics string) *semver.Version {
+	version, _ := semver.NewVersion(findMetric(ctx, metrics, versionMetric))
+	return version
+}
+
+// findMetric returns the pattern's first group in the first line of the metrics that matches, or "".
+func findMetric(ctx context.Context, metrics string, pattern *regexp.Regexp) string {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, metrics, nil)
 	if err != nil {
-		return nil
+		return ""
 	}
 	client := http.Client{Timeout: dialTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer response.Body.Close()
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		if match := versionMetric.FindStringSubmatch(lines.Text()); match != nil {
-			version, _ := semver.NewVersion(match[1])
-			return version
+		if match := pattern.FindStringSubmatch(lines.Text()); match != nil {
+			return match[1]
 		}
 	}
-	return nil
+	return ""
 }

@@ -91,8 +91,12 @@ func readJSON(top, name string, wanted int, value any) error {
 	return nil
 }
 
-// verityTable returns the dm-verity parameters. With restart_on_corruption, a damaged root reboots and uses up one of
-// its tries, so the boot loader can fall back to the other root.
-func verityTable(device string, root bootspec.Root) string {
-	return fmt.Sprintf("1 %[1]s %[1]s %[2]d %[2]d %[3]d %[3]d sha256 %[4]s - 1 restart_on_corruption", device, bootspec.BlockSize, root.Blocks, root.Hash.Hex())
+// verityTable returns the dm-verity parameters. With restart_on_corruption, a damaged block reboots the node, so that
+// ChooseSlot or the boot loader can find another root. If that has been tried in vain, reading the block only fails.
+func verityTable(booted bootspec.Booted) string {
+	table := fmt.Sprintf("1 %[1]s %[1]s %[2]d %[2]d %[3]d %[3]d sha256 %[4]s -", booted.Devices[booted.Slot], bootspec.BlockSize, booted.Root.Blocks, booted.Root.Hash.Hex())
+	if booted.Found == bootspec.Damaged {
+		return table
+	}
+	return table + " 1 restart_on_corruption"
 }

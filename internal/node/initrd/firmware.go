@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bundler/bundler/internal/disk/uki"
 )
 
 const (
@@ -31,24 +33,34 @@ func variableFile(top, name, vendor string) string {
 	return filepath.Join(top, "sys/firmware/efi/efivars", name+"-"+vendor)
 }
 
-// onTrial reports whether the loader counted this boot against the entry's tries.
-func onTrial(top string) bool {
-	_, err := os.Stat(variableFile(top, "LoaderBootCountPath", loaderVendor))
-	return err == nil
+// loaderText reads one of systemd-boot's variables, or returns "".
+func loaderText(top, name string) string {
+	data, _ := os.ReadFile(variableFile(top, name, loaderVendor))
+	// The first four bytes are its attributes. The value is ASCII text in UTF-16, so dropping the zero bytes decodes it.
+	return strings.ReplaceAll(string(data[min(4, len(data)):]), "\x00", "")
 }
 
+// countedEntry returns the entry that has booted, as the loader has renamed it. It is zero if the boot was not counted.
+func countedEntry(top string) uki.Entry {
+	path := loaderText(top, "LoaderBootCountPath")
+	entry, _ := uki.ParseEntry(path[strings.LastIndexAny(path, `\/`)+1:])
+	return entry
+}
+
+// onTrial reports whether the root that boots has yet to be marked good.
+func onTrial(top string) bool { return countedEntry(top).Standing() == uki.OnTrial }
+
 func readOrigin(top string) origin {
-	variable := func(name, vendor string) []byte {
-		data, _ := os.ReadFile(variableFile(top, name, vendor))
+	variable := func(name string) []byte {
+		data, _ := os.ReadFile(VariableFile(top, name))
 		// The first four bytes are its attributes.
 		return data[min(4, len(data)):]
 	}
 	var o origin
-	if current := variable("BootCurrent", globalVendor); len(current) == 2 {
-		o = parseLoadOption(variable(fmt.Sprintf("Boot%04X", binary.LittleEndian.Uint16(current)), globalVendor))
+	if current := variable("BootCurrent"); len(current) == 2 {
+		o = parseLoadOption(variable(fmt.Sprintf("Boot%04X", binary.LittleEndian.Uint16(current))))
 	}
-	// The value is ASCII text in UTF-16, so dropping the zero bytes decodes it.
-	o.esp = strings.ToLower(strings.ReplaceAll(string(variable("LoaderDevicePartUUID", loaderVendor)), "\x00", ""))
+	o.esp = strings.ToLower(loaderText(top, "LoaderDevicePartUUID"))
 	return o
 }
 

@@ -134,7 +134,7 @@ func start() error {
 	}
 	// After a failure nothing feeds the watchdog, so that it ends a reboot that hangs.
 	defer armWatchdog(commandLine, modules)()
-	// Outside a trial there is no fallback, so repairing or growing the data partition may take as long as it needs.
+	// Outside a trial, repairing or growing the data partition may take as long as it needs.
 	if !onTrial("/") {
 		deadline.Stop()
 	}
@@ -150,11 +150,14 @@ func start() error {
 	if err != nil {
 		return err
 	}
-	logf(levelNote, "starting %s of %s", found.Booted.Slot, found.Disk)
-	slot := found.Booted.Devices[found.Booted.Slot]
-	device, err := openVerity(slot, root)
+	found.Booted, err = ChooseSlot("/", found.Booted, func(format string, args ...any) { logf(levelWarning, "warning: "+format, args...) })
 	if err != nil {
-		return fmt.Errorf("dm-verity cannot open %s: %w", slot, err)
+		return err
+	}
+	logf(levelNote, "starting %s of %s", found.Booted.Slot, found.Disk)
+	device, err := openVerity(found.Booted)
+	if err != nil {
+		return fmt.Errorf("dm-verity cannot open %s: %w", found.Booted.Slot, err)
 	}
 	if err := mount(device, newRoot, "squashfs", unix.MS_RDONLY, ""); err != nil {
 		return err

@@ -28,8 +28,8 @@ func ioctl(file *os.File, request uintptr, argument unsafe.Pointer) error {
 }
 
 // openVerity returns a dm-verity device, through which the kernel verifies each block of the slot.
-func openVerity(slot string, root bootspec.Root) (string, error) {
-	return mapper.Create(mapper.Table{Name: mappedRoot, ReadOnly: true, Size: root.TreeOffset(), Target: "verity", Parameters: verityTable(slot, root)})
+func openVerity(booted bootspec.Booted) (string, error) {
+	return mapper.Create(mapper.Table{Name: mappedRoot, ReadOnly: true, Size: booted.Root.TreeOffset(), Target: "verity", Parameters: verityTable(booted)})
 }
 
 // growPartition extends the data partition to the end of the disk. Like growFilesystem, it runs at every boot, so the

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/node/slot"
 )
 
 const (
@@ -23,7 +24,7 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 	switch fallback := s.Disk.Fallback; {
 	case staged, pending:
 	case fallback != nil && n.Target.isRoot(&fallback.From):
-		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target, fallback.Reason, retryAdvice)
+		return failure.Input.Errorf("this node fell back from %s: %s; %s", n.Target, fallback.Reason, adviceAfter(fallback))
 	default:
 		return n.notStaged()
 	}
@@ -63,6 +64,19 @@ func (n *Node) activateDisk(ctx context.Context, s *status, a Activation) error 
 	}
 	// Wait for the shutdown to end this step. If it succeeded, the controller would start on the next node.
 	return cmp.Or(sleep(ctx, a.Patience), fmt.Errorf("this node is still up %s after it was told to reboot; see `systemctl list-jobs` on it", a.Patience))
+}
+
+// adviceAfter says whether the update is to blame for a fallback, and what to do.
+func adviceAfter(f *slot.Fallback) string {
+	switch f.Cause {
+	case slot.Outage:
+		return "the cluster was out of reach for the old root too, so the update is not to blame; apply Plans with a higher --attempt"
+	case slot.Undecided:
+		return "the node has yet to tell an outage from a fault of the update; see `bundler-node status` on it, then apply Plans with a higher --attempt"
+	case slot.Damaged, slot.Unbootable:
+		return "the update had passed its trial, so check the node's drive and power, then apply Plans with a higher --attempt"
+	}
+	return retryAdvice
 }
 
 func (n *Node) recordTry(s *status) error {

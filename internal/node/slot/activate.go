@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/node/generation"
 )
 
@@ -53,7 +54,7 @@ func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict g
 	if err != nil {
 		return Plan{}, err
 	}
-	next := &move{To: to, Restore: owed}
+	next := &move{To: to, Restore: owed, Reached: !m.DryRun && m.Host.ReachAPI(ctx) == nil}
 	if err := m.saveEtcd(ctx, next, verdict); err != nil {
 		return Plan{}, err
 	}
@@ -66,5 +67,10 @@ func (m *machine) activate(ctx context.Context, to Root, image []byte, verdict g
 	if err := m.save(); err != nil {
 		return Plan{}, err
 	}
-	return Plan{From: m.running(), To: next.To, State: Pending, Snapshot: verdict.Save, Restore: verdict.Restore, Rejoin: verdict.Rejoin}, m.addEntry(image)
+	// The root to fall back to is not counted, so that the boot loader never runs out of entries.
+	if err := m.recount(m.booted.Root, uki.Entry.Uncounted); err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{From: m.running(), To: next.To, State: Pending, Snapshot: verdict.Save, Restore: verdict.Restore, Rejoin: verdict.Rejoin}
+	return plan, m.addEntry(image, m.nextEntry().Counting(uki.OnTrial, uki.TrialTries))
 }

@@ -6,8 +6,6 @@ package slot
 import (
 	"fmt"
 
-	"github.com/Masterminds/semver/v3"
-
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/node/encryption"
 	"github.com/bundler/bundler/internal/node/generation"
@@ -106,20 +104,12 @@ type Plan struct {
 	Rejoin    bool `json:"rejoin,omitempty"`
 	Reboot    bool `json:"reboot"`
 	Unchanged bool `json:"unchanged"`
+	// Repaired means that the running root was damaged, and is written again from the update.
+	Repaired bool `json:"repaired,omitempty"`
 	// Addons is known only for a rollback, since the node has run that root before.
 	Addons []generation.AddonChange `json:"addons,omitempty"`
 	// Renewal is set if the root stays, and only its site file or secrets change.
 	Renewal *generation.Plan `json:"renewal,omitempty"`
-}
-
-// Fallback describes a root that failed its trial.
-type Fallback struct {
-	From   Root   `json:"from"`
-	Reason string `json:"reason"`
-	// Restored names the snapshot that etcd went back to.
-	Restored string `json:"restored,omitempty"`
-	// Etcd is the running root's etcd version. It is set only if the cluster's etcd has become too new for that root.
-	Etcd *semver.Version `json:"etcd,omitempty"`
 }
 
 // Status is what a disk holds.
@@ -134,6 +124,10 @@ type Status struct {
 	Previous *Root `json:"previous,omitempty"`
 	// PreviousSite is set if a rollback first goes back to this site file, on the running root.
 	PreviousSite *site.Summary `json:"previousSite,omitempty"`
+	// Copy names the other slot, if that holds a verified copy of the running root.
+	Copy bootspec.Partition `json:"copy,omitempty"`
+	// Damage is reported until another root passes its trial.
+	Damage []Damage `json:"damage,omitempty"`
 	// Fallback is reported until another root passes its trial.
 	Fallback *Fallback `json:"fallback,omitempty"`
 	// Encryption is nil unless the data partition is encrypted.

@@ -3,76 +3,19 @@ package slot
 import (
 	"bytes"
 	"cmp"
-	"debug/pe"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-const (
-	// tries is 2, so that a single power cut does not fail a good root's trial.
-	tries = 2
-	// draftPath holds a kernel image while it is written. The boot loader does not look there.
-	draftPath = "/bundler/next.efi"
-)
-
-var (
-	entryDir = path.Dir(uki.EntryPath(1, 0))
-	// systemd-boot counts in the name: +2 becomes +1-1, and then +0-2.
-	entryName = regexp.MustCompile(`(?i)^bundler-(\d{1,18})(?:\+(\d{1,9})(?:-\d+)?)?\.efi$`)
-)
-
-// entry is a kernel image on the ESP.
-type entry struct {
-	path     string
-	sequence uint64
-	// counted means that the name has a boot counter, and left is the number of tries that remain.
-	counted bool
-	left    int
-	// root is zero if the image's command line names none.
-	root bootspec.Root
-	size int64
-}
-
-func (e *entry) exhausted() bool { return e.counted && e.left == 0 }
-
-func parseEntry(name string) (entry, bool) {
-	match := entryName.FindStringSubmatch(name)
-	if match == nil {
-		return entry{}, false
-	}
-	// The pattern admits only numbers that fit.
-	sequence, _ := strconv.ParseUint(match[1], 10, 64)
-	left, _ := strconv.Atoi(match[2])
-	return entry{path: entryDir + "/" + name, sequence: sequence, counted: match[2] != "", left: left}, true
-}
-
-// rootOf returns the root that a kernel image boots.
-func rootOf(image []byte) (bootspec.Root, error) {
-	file, err := pe.NewFile(bytes.NewReader(image))
-	if err != nil {
-		return bootspec.Root{}, err
-	}
-	section := file.Section(".cmdline")
-	if section == nil {
-		return bootspec.Root{}, errors.New("it has no command line")
-	}
-	line, err := section.Data()
-	if err != nil {
-		return bootspec.Root{}, err
-	}
-	return bootspec.ParseRoot(strings.TrimRight(string(line), "\x00"))
-}
+// draftPath holds a kernel image while it is written. The boot loader does not look there.
+const draftPath = "/bundler/next.efi"
 
 func (m *machine) surveyESP(do func(*fat.Contents) error) error {
 	return m.withPartition(bootspec.ESP, os.O_RDONLY, func(d device) error {
@@ -84,50 +27,32 @@ func (m *machine) surveyESP(do func(*fat.Contents) error) error {
 	})
 }
 
-func listEntries(esp *fat.Contents) (entries []entry, err error) {
-	names, err := esp.List(entryDir)
-	for _, name := range names {
-		if e, ours := parseEntry(name); ours {
-			entries = append(entries, e)
-		}
-	}
-	return entries, err
-}
-
-// readEntries lists the entries in systemd-boot's order. If an interrupted rename has left one image under two names,
-// the name without a counter comes first.
+// readEntries lists the entries in systemd-boot's order, and sets the spare apart.
 func (m *machine) readEntries() error {
-	return m.surveyESP(func(esp *fat.Contents) (err error) {
-		if m.entries, err = listEntries(esp); err != nil {
-			return err
-		}
-		for i, e := range m.entries {
-			image, err := esp.ReadFile(e.path)
-			if err != nil {
-				return fmt.Errorf("reading %s on the ESP: %w", e.path, err)
+	return m.surveyESP(func(esp *fat.Contents) error {
+		all, err := uki.List(esp)
+		m.entries, m.spare = nil, nil
+		for _, e := range all {
+			if e.Sequence == uki.SpareSequence {
+				m.spare = &e
+			} else {
+				m.entries = append(m.entries, e)
 			}
-			m.entries[i].size = int64(len(image))
-			m.entries[i].root, _ = rootOf(image) // the boot loader skips a malformed image too
 		}
-		rank := func(yes bool) int { return map[bool]int{true: 1}[yes] }
-		slices.SortFunc(m.entries, func(a, b entry) int {
-			return cmp.Or(rank(a.exhausted())-rank(b.exhausted()), cmp.Compare(b.sequence, a.sequence), rank(a.counted)-rank(b.counted))
-		})
-		return nil
+		return err
 	})
 }
 
-func (m *machine) entryOf(root bootspec.Root) *entry {
-	if i := slices.IndexFunc(m.entries, func(e entry) bool { return e.root == root }); i >= 0 {
+func (m *machine) entryOf(root bootspec.Root) *uki.Installed {
+	if i := slices.IndexFunc(m.entries, func(e uki.Installed) bool { return e.Root == root }); i >= 0 {
 		return &m.entries[i]
 	}
 	return nil
 }
 
-// imageOf reads the kernel image of a root that has an entry.
-func (m *machine) imageOf(root bootspec.Root) (image []byte, err error) {
+func (m *machine) readImage(e *uki.Installed) (image []byte, err error) {
 	err = m.surveyESP(func(esp *fat.Contents) (err error) {
-		image, err = esp.ReadFile(m.entryOf(root).path)
+		image, err = esp.ReadFile(e.File)
 		return err
 	})
 	return image, err
@@ -153,17 +78,20 @@ func (m *machine) editESP(do func(*fat.Editor) error) error {
 	return m.readEntries()
 }
 
-// keepEntries leaves one entry for each of these roots, and removes the others.
+// keepEntries leaves one entry for each of these roots, and the spare if it is for one of them. It removes the others.
 func (m *machine) keepEntries(roots ...bootspec.Root) error {
-	unwanted := slices.DeleteFunc(slices.Clone(m.entries), func(e entry) bool {
-		return slices.Contains(roots, e.root) && m.entryOf(e.root).path == e.path
+	unwanted := slices.DeleteFunc(slices.Clone(m.entries), func(e uki.Installed) bool {
+		return slices.Contains(roots, e.Root) && m.entryOf(e.Root).File == e.File
 	})
+	if m.spare != nil && !slices.Contains(roots, m.spare.Root) {
+		unwanted = append(unwanted, *m.spare)
+	}
 	if len(unwanted) == 0 {
 		return nil
 	}
 	return m.editESP(func(esp *fat.Editor) error {
 		for _, e := range unwanted {
-			if err := esp.Remove(e.path); err != nil {
+			if err := esp.Remove(e.File); err != nil {
 				return err
 			}
 		}
@@ -171,13 +99,23 @@ func (m *machine) keepEntries(roots ...bootspec.Root) error {
 	})
 }
 
-// addEntry writes image to the ESP, verifies it, and makes it the default entry with a boot counter.
-func (m *machine) addEntry(image []byte) error {
+// nextEntry returns an entry that would boot before all the others.
+func (m *machine) nextEntry() uki.Entry {
 	var last uint64
 	for _, e := range m.entries {
-		last = max(last, e.sequence)
+		last = max(last, e.Sequence)
 	}
+	return uki.Entry{Sequence: last + 1}
+}
+
+// addEntry writes image to the ESP, verifies it, and only then gives it the entry's name.
+func (m *machine) addEntry(image []byte, e uki.Entry) error {
 	return m.editESP(func(esp *fat.Editor) error {
+		if m.spare != nil && (e.Sequence == uki.SpareSequence || esp.Free() < int64(len(image))) {
+			if err := esp.Remove(m.spare.File); err != nil {
+				return err
+			}
+		}
 		if err := esp.Create(draftPath, image); err != nil {
 			return err
 		}
@@ -187,22 +125,21 @@ func (m *machine) addEntry(image []byte) error {
 		if stored, err := esp.ReadFile(draftPath); err != nil || !bytes.Equal(stored, image) {
 			return cmp.Or(err, errors.New("the kernel image reads back changed; check this node's drive"))
 		}
-		return esp.Rename(draftPath, uki.EntryPath(last+1, tries))
+		return esp.Rename(draftPath, e.Path())
 	})
 }
 
-// bless marks the running root good, by removing the counter from its entry's name.
-func (m *machine) bless() error {
-	own := m.entryOf(m.booted.Root)
-	return m.editESP(func(esp *fat.Editor) error { return esp.Rename(own.path, uki.EntryPath(own.sequence, 0)) })
-}
-
-// demote sets the running root's remaining tries to zero, so that any other entry boots first.
-func (m *machine) demote() error {
-	own := m.entryOf(m.booted.Root)
-	if own == nil || own.exhausted() {
+// recount changes the boot counter of a root's entry, if it has one. It writes nothing if the counter stays as it is.
+func (m *machine) recount(root bootspec.Root, edit func(uki.Entry) uki.Entry) error {
+	e := m.entryOf(root)
+	if e == nil || edit(e.Entry) == e.Entry {
 		return nil
 	}
-	spent := fmt.Sprintf("%s+0-%d.efi", strings.TrimSuffix(uki.EntryPath(own.sequence, 0), ".efi"), tries)
-	return m.editESP(func(esp *fat.Editor) error { return esp.Rename(own.path, spent) })
+	return m.editESP(func(esp *fat.Editor) error { return uki.Recount(esp, edit(e.Entry)) })
 }
+
+// bless marks the running root good, by removing the counter from its entry's name.
+func (m *machine) bless() error { return m.recount(m.booted.Root, uki.Entry.Uncounted) }
+
+// demote sets the running root's remaining tries to zero, so that any other entry boots first.
+func (m *machine) demote() error { return m.recount(m.booted.Root, uki.Entry.Spent) }

@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -27,7 +28,7 @@ func (m *machine) restoreOf(ctx context.Context, verdict generation.Verdict) (*r
 func (m *machine) saveEtcd(ctx context.Context, next *move, verdict generation.Verdict) error {
 	if m.stranded(ctx) {
 		// This root's etcd cannot start, so reuse the snapshot from the first attempt.
-		next.To.Snapshot = m.Fallback.From.Snapshot
+		next.To.Snapshot = cmp.Or(m.Fallback.HeldFor, &m.Fallback.From).Snapshot
 		return nil
 	}
 	if !verdict.Save || m.DryRun {
@@ -46,7 +47,8 @@ func (m *machine) prepareFallback(move *move) error {
 	// Discard the Undo that the first release sets at the activation.
 	move.Undo, move.Untouched = nil, false
 	cluster, err := m.Host.EtcdAtRest()
-	up := move.To.RKE2.Minor > m.Good.RKE2.Minor
+	before := m.lastRan().RKE2
+	up := move.To.RKE2.Minor > before.Minor
 	switch {
 	case errors.Is(err, fs.ErrNotExist), move.Restored != "":
 		return nil
@@ -67,7 +69,7 @@ func (m *machine) prepareFallback(move *move) error {
 	if err != nil {
 		return err
 	}
-	move.To.Snapshot = &generation.Snapshot{Series: m.Good.RKE2.Series(), Path: saved}
+	move.To.Snapshot = &generation.Snapshot{Series: before.Series(), Path: saved}
 	// A server without an API server is never alone, even as etcd's only member.
 	if len(cluster.Members) == 1 && m.Host.RunsAPIServer() {
 		move.Undo = &restore{Install: m.release.Install, Snapshot: saved, First: true, IfAlone: true}
@@ -108,10 +110,10 @@ func (m *machine) etcdTooNew(ctx context.Context) bool {
 	return move != nil && move.Etcd != nil && move.Undo == nil && newer(m.Host.EtcdVersion(ctx), move.Etcd)
 }
 
-// stranded reports whether the boot loader has fallen back to this root although its etcd cannot open the data.
+// stranded reports whether the boot loader has fallen back to this root although its RKE2 must not, or cannot, use the data.
 func (m *machine) stranded(ctx context.Context) bool {
 	f := m.Fallback
-	return f != nil && f.Etcd != nil && m.Good.is(m.booted.Root) && !m.Host.RestorePending() && newer(m.Host.EtcdVersion(ctx), f.Etcd)
+	return f != nil && m.Good.is(m.booted.Root) && (f.HeldFor != nil || f.Etcd != nil && !m.Host.RestorePending() && newer(m.Host.EtcdVersion(ctx), f.Etcd))
 }
 
 func (m *machine) restore(r *restore) error {

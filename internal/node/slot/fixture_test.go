@@ -14,7 +14,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -33,6 +35,7 @@ import (
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/initrd"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -60,6 +63,8 @@ type version struct {
 	updatetest.Part
 	// unhealthy keeps its Node from getting Ready.
 	unhealthy bool
+	// hangs keeps its kernel from reaching /init, and offline keeps it from reaching the API server.
+	hangs, offline bool
 	// addon, unless it is "", names the one object of the root's add-on. The cluster refuses one whose name starts with "bad".
 	addon  string
 	update *update.Update
@@ -110,6 +115,9 @@ type guest struct {
 	servers     int
 	etcdVersion string
 	warnings    string
+	boots       int
+	// outage, unless it is nil, reports whether the API server is out of every root's reach.
+	outage func() bool
 	// restored lists the snapshots that etcd went back to.
 	restored []string
 }
@@ -140,7 +148,6 @@ func (p *publisher) flashWith(t *testing.T, v *version, supplies diskfile.Suppli
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "system:node:edge"}}
 	certificate := &pem.Block{Type: "CERTIFICATE", Bytes: ocitest.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))}
 	g.write(layout.DataDir+"/agent/client-kubelet.crt", string(pem.EncodeToMemory(certificate)))
-	g.write("/proc/sys/kernel/random/boot_id", "boot")
 	g.write(bootspec.KeysDir+"/publisher.pub", string(p.signer.PublicKey().PEM()))
 	g.write("/etc/hostname", "edge")
 	g.write(bootspec.MountsFile, "{}")
@@ -188,9 +195,11 @@ func (g *guest) unpack(v *version, top string) bundle.Config {
 }
 
 func (g *guest) run(_ context.Context, c host.Command) ([]byte, error) {
-	ready := fmt.Sprintf(`{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}, "status": {"nodeInfo": {"bootID": "boot", "kubeletVersion": %q},
-		"conditions": [{"type": "Ready", "status": %q, "message": "no CNI"}]}}`, g.running.Config.Settings.RKE2.Version, map[bool]string{false: "True"}[g.running.unhealthy])
+	ready := fmt.Sprintf(`{"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}, "status": {"nodeInfo": {"bootID": "boot-%d", "kubeletVersion": %q},
+		"conditions": [{"type": "Ready", "status": %q, "message": "no CNI"}]}}`, g.boots, g.running.Config.Settings.RKE2.Version, map[bool]string{false: "True"}[g.running.unhealthy])
 	switch program := filepath.Base(c.Program); {
+	case program == "kubectl" && (g.running.offline || g.outage != nil && g.outage()):
+		return []byte("Unable to connect to the server: no route to host"), errors.New("exit status 1")
 	case program == "kubectl" && slices.Contains(c.Args, "nodes"):
 		others := slices.Repeat([]string{`{"metadata": {"name": "other", "labels": {"node-role.kubernetes.io/etcd": "true"}}}`}, g.servers-1)
 		return fmt.Appendf(nil, `{"items": [%s]}`, strings.Join(others, ",")), nil
@@ -225,26 +234,56 @@ type unsynced struct{ *os.File }
 func (unsynced) Sync() error { return nil }
 
 func (g *guest) entries() string {
-	return strings.Join(slices.Sorted(slices.Values(ocitest.Must(ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize)).List(entryDir)))), " ")
+	return strings.Join(slices.Sorted(slices.Values(ocitest.Must(ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize)).List(uki.EntryDir)))), " ")
 }
+
+// count does as systemd-boot does. It returns the kernel image that it starts, or nil if that cannot run.
+func (g *guest) count() *version {
+	g.t.Helper()
+	g.boots++
+	g.write("/proc/sys/kernel/random/boot_id", fmt.Sprint("boot-", g.boots))
+	names := strings.Fields(g.entries())
+	slices.Reverse(names)
+	esp := ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize))
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !bytes.HasPrefix(ocitest.Must(esp.ReadFile(uki.EntryDir+"/"+name)), []byte("MZ"))
+	})
+	name := names[max(0, slices.IndexFunc(names, func(name string) bool { return !strings.Contains(name, "+0") }))]
+	image := ocitest.Must(esp.ReadFile(uki.EntryDir + "/" + name))
+	variable := ""
+	if match := counter.FindStringSubmatch(name); match != nil {
+		left, _ := strconv.Atoi(match[2])
+		done, _ := strconv.Atoi(match[3])
+		if counted := fmt.Sprintf("%s+%d-%d.efi", match[1], max(left-1, 0), done+1); !slices.Contains(names, counted) {
+			must(g.t, g.esp().Rename(uki.EntryDir+"/"+name, uki.EntryDir+"/"+counted))
+			variable = strings.Join(strings.Split(`\EFI\Linux\`+counted, ""), "\x00") + "\x00\x00\x00"
+		}
+	}
+	g.write("/sys/firmware/efi/efivars/LoaderBootCountPath-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f", "\x06\x00\x00\x00"+variable)
+	if i := slices.IndexFunc(g.versions, func(v *version) bool { return bytes.Equal(v.Image, image) }); i >= 0 && !g.versions[i].hangs {
+		return g.versions[i]
+	}
+	return nil
+}
+
+var counter = regexp.MustCompile(`^(.*)\+(\d+)(?:-(\d+))?\.efi$`)
 
 // load does as systemd-boot and /init do, and reports whether they get as far as systemd.
 func (g *guest) load() bool {
 	g.t.Helper()
-	names := strings.Fields(g.entries())
-	slices.Reverse(names)
-	name := names[max(0, slices.IndexFunc(names, func(name string) bool { return !strings.Contains(name, "+0") }))]
-	image := ocitest.Must(ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize)).ReadFile(entryDir + "/" + name))
-	if counted := strings.NewReplacer("+2.", "+1-1.", "+1-1.", "+0-2.").Replace(name); counted != name && !slices.Contains(names, counted) {
-		must(g.t, g.esp().Rename(entryDir+"/"+name, entryDir+"/"+counted))
-	}
-	v := g.versions[slices.IndexFunc(g.versions, func(v *version) bool { return bytes.Equal(v.Image, image) })]
+	v := g.count()
 	for _, name := range []bootspec.Partition{bootspec.RootA, bootspec.RootB} {
-		if slot := g.open(name); verity.CheckTop(slot, v.Config.Root) == nil {
-			g.running = v
-			g.write(bootspec.BootedFile, string(ocitest.Must(json.Marshal(bootspec.Booted{Version: 1, Disk: "/dev/disk", Devices: devices, Slot: name, Root: v.Config.Root}))))
-			return bytes.HasPrefix(v.Root, ocitest.Must(io.ReadAll(io.LimitReader(slot, bootspec.BlockSize))))
+		if v == nil || verity.CheckTop(g.open(name), v.Config.Root) != nil {
+			continue
 		}
+		booted, err := bootspec.Booted{Version: 1, Disk: "/dev/disk", Devices: devices, Slot: name, Root: v.Config.Root}, error(nil)
+		if booted, err = initrd.ChooseSlot(g.dir, booted, g.Warnf); err != nil {
+			g.Warnf("%v", err)
+			return false
+		}
+		g.running = v
+		g.write(bootspec.BootedFile, string(ocitest.Must(json.Marshal(booted))))
+		return bytes.HasPrefix(v.Root, ocitest.Must(io.ReadAll(io.LimitReader(g.open(booted.Slot), bootspec.BlockSize))))
 	}
 	return false
 }
@@ -253,7 +292,7 @@ func (g *guest) load() bool {
 func (g *guest) start() error {
 	g.t.Helper()
 	for failed := 0; !g.load(); failed++ {
-		if failed == tries {
+		if failed == patientTries {
 			g.t.Fatalf("the node does not boot, with the entries %s", g.entries())
 		}
 	}
@@ -321,11 +360,14 @@ func (g *guest) status() *Status {
 	return status
 }
 
+// unsettled matches an entry that is on trial, or whose last boot has not finished.
+var unsettled = regexp.MustCompile(`\+(0-|\d+\.|\d+-\d*[1-9]\.)`)
+
 // wantSettled checks that the node is at rest on v, with that version's images alone.
 func (g *guest) wantSettled(v *version) *Status {
 	g.t.Helper()
 	status := g.status()
-	if g.running != v || !status.Running.is(v.Config.Root) || status.State != Good || status.Pending != nil || strings.Contains(g.entries(), "+") {
+	if g.running != v || !status.Running.is(v.Config.Root) || status.State != Good || status.Pending != nil || unsettled.MatchString(g.entries()) {
 		g.t.Fatalf("the node should rest on version %d, and has the entries %s and the status %+v", slices.Index(g.versions, v)+1, g.entries(), status)
 	}
 	if archives := ocitest.Must(filepath.Glob(g.dir + layout.ImagesDir + "/*")); status.Staged == nil && !slices.Equal(archives, []string{g.dir + v.archive()}) {

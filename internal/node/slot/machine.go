@@ -9,6 +9,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
@@ -26,7 +27,8 @@ type machine struct {
 	release firstboot.Release
 	file    nodestate.File
 	locked  *flock.Flock
-	entries []entry
+	entries []uki.Installed
+	spare   *uki.Installed
 }
 
 // withMachine locks the node, reconciles its record with what has booted, and calls do. A dry run takes no lock.
@@ -60,6 +62,9 @@ func withMachine(ctx context.Context, o Options, do func(*machine) error) (err e
 // change is withMachine for a command that makes a plan. It reboots if that was asked for and would change the root.
 func change(ctx context.Context, o Options, do func(*machine) (Plan, error)) (plan Plan, err error) {
 	err = withRoot(ctx, o, func(m *machine) (err error) {
+		if m.returning() {
+			return m.errReturning()
+		}
 		if plan, err = do(m); err != nil {
 			return err
 		}
@@ -123,29 +128,29 @@ func (m *machine) running() Root {
 	}
 	for _, root := range known {
 		if root.is(m.booted.Root) {
-			return *root
+			found := *root
+			// Both slots may hold this root, and the record may name the other.
+			found.Slot = m.booted.Slot
+			return found
 		}
 	}
 	r := m.release
 	return Root{Slot: m.booted.Slot, Hash: m.booted.Root.Hash, Blocks: m.booted.Root.Blocks, Bundle: r.Digest, Name: r.Name, RKE2: r.RKE2, OSVersion: r.OSVersion}
 }
 
-func (m *machine) idle() bootspec.Partition {
-	if m.booted.Slot == bootspec.RootA {
-		return bootspec.RootB
-	}
-	return bootspec.RootA
-}
+func (m *machine) idle() bootspec.Partition { return m.booted.Slot.OtherSlot() }
 
 // onTrial reports whether the running root has yet to be marked good.
 func (m *machine) onTrial() bool {
 	own := m.entryOf(m.booted.Root)
-	return own != nil && own.counted && (m.Move == nil || !m.Move.Back)
+	return own != nil && own.Standing() == uki.OnTrial && (m.Move == nil || !m.Move.Back)
 }
 
 // pending returns the root that the next boot starts, unless that is the running one.
 func (m *machine) pending() *Root {
 	switch {
+	case m.returning():
+		return m.Good
 	case m.Move == nil:
 		return nil
 	case !m.Move.To.is(m.booted.Root):

@@ -16,9 +16,9 @@ import (
 // withChunks finds or makes the chunks that an update leaves out, and calls do while they can be read. root is the
 // running root's filesystem.
 func (m *machine) withChunks(ctx context.Context, p *update.Platform, root *io.SectionReader, do func() error) error {
-	own, err := m.imageOf(m.booted.Root)
-	if err != nil {
-		return err
+	var own []byte
+	if e := m.entryOf(m.booted.Root); e != nil {
+		own, _ = m.readImage(e) // a full update needs none of it, and any other says what it lacks
 	}
 	m.Stepf("Checking the update")
 	image := io.NewSectionReader(bytes.NewReader(own), 0, int64(len(own)))

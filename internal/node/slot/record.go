@@ -39,6 +39,18 @@ type record struct {
 	Written []bootspec.Root `json:"written,omitempty"`
 	// Archives lists the image archives that staging may have copied into agent/images.
 	Archives []string `json:"archives,omitempty"`
+
+	// Images has the digest of the kernel image of each good root whose own program counts its boots.
+	Images map[store.Digest]store.Digest `json:"images,omitempty"`
+	// Finished is the ID of the last boot that has verified its root.
+	Finished string `json:"finished,omitempty"`
+	// Judge is the ID of the boot that decides an Undecided fallback.
+	Judge string `json:"judge,omitempty"`
+	// Copied means that the idle slot has been found to hold Good too.
+	Copied bool     `json:"copied,omitempty"`
+	Damage []Damage `json:"damage,omitempty"`
+	// Returns lists the IDs of the boots in which Previous has handed back to Good, since Good last finished a boot.
+	Returns []string `json:"returns,omitempty"`
 }
 
 // staged is a root in the idle slot, with what Activate needs to know. Its kernel image is in imageFile.
@@ -75,6 +87,9 @@ type move struct {
 	Restored string `json:"restored,omitempty"`
 	// Reason says why To failed its trial, and is empty until then.
 	Reason string `json:"reason,omitempty"`
+	// Reached means that the API server answered at the activation, and CutOff that To failed for want of one.
+	Reached bool `json:"reached,omitempty"`
+	CutOff  bool `json:"cutOff,omitempty"`
 }
 
 // restore resets etcd at a boot. The First server loads the snapshot, and any other sets its data aside and rejoins.
@@ -108,6 +123,7 @@ func (m *machine) save() error {
 
 func (r *record) markGood(root Root, previous *Root) {
 	r.Good, r.Previous, r.Staged, r.Move = &root, previous, nil, nil
+	r.Copied, r.Returns = false, nil
 	r.History = r.History.With(root.Hash)
 	r.Refused = slices.DeleteFunc(r.Refused, func(hash store.Digest) bool { return hash == root.Hash })
 	if !slices.Contains(r.Written, root.verity()) {

@@ -54,7 +54,7 @@ func (m *machine) siteOptions() firstboot.Options {
 
 // checkArrived stands in for Arrive while the node is locked. It refuses to start an RKE2 that Arrive has held back.
 func (m *machine) checkArrived(ctx context.Context) error {
-	if m.Move != nil && m.Move.To.is(m.booted.Root) && !m.Move.Admitted || m.stranded(ctx) {
+	if m.Move != nil && m.Move.To.is(m.booted.Root) && !m.Move.Admitted || m.returning() || m.stranded(ctx) {
 		return failure.Input.Errorf("this node has not finished its change of root; run `bundler-node first-boot` to see why")
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
 )
 
 // Rollback undoes the last change. If that renewed the site file, the root stays. Otherwise it makes the next boot start
@@ -27,6 +28,8 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	}
 	from, to := m.running(), m.previous()
 	switch {
+	case m.Move == nil && m.WayBack != "" && m.heldFor() != nil:
+		return m.acceptFallback(ctx)
 	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):
 		return Plan{From: from, To: *m.pending(), State: Pending, Unchanged: true}, m.demote()
 	case m.pending() != nil:
@@ -47,7 +50,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	if err := m.checkSlot(ctx, *to); err != nil {
 		return Plan{}, fmt.Errorf("%w\nnothing was changed; install that root's update with --allow-older", err)
 	}
-	image, err := m.imageOf(to.verity())
+	image, err := m.soundImage(m.entryOf(to.verity()), *to)
 	if err == nil {
 		err = errors.Join(m.checkFirmware(image), m.checkUnlocks(image))
 	}
@@ -63,7 +66,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 		if owed != nil {
 			m.Move.Undo, m.Move.Untouched = owed, false
 		}
-		err := m.giveUp(ctx, "it was rolled back by hand")
+		err := m.giveUp(ctx, errors.New("it was rolled back by hand"))
 		if m.Move.Undo != nil && !m.Move.Untouched {
 			plan.Restore = m.Move.Undo.Snapshot
 		}
@@ -102,16 +105,17 @@ func (m *machine) previous() *Root {
 	if root == nil {
 		return nil
 	}
-	if e := m.entryOf(root.verity()); e == nil || e.exhausted() {
+	if e := m.entryOf(root.verity()); e == nil || e.Exhausted() {
 		return nil
 	}
 	return root
 }
 
 // giveUp fails the trial, and makes the next boot start the old root, which then completes the fallback.
-func (m *machine) giveUp(ctx context.Context, reason string) error {
+func (m *machine) giveUp(ctx context.Context, reason error) error {
 	if m.Move != nil && m.Move.Reason == "" {
-		m.Move.Reason = reason
+		_, m.Move.CutOff = errors.AsType[*host.CutOff](reason)
+		m.Move.Reason = oneLine(reason)
 		m.dropUndoIfNotAlone(ctx)
 	}
 	if err := m.save(); err != nil {

@@ -57,7 +57,7 @@ func (m *machine) checkAge(next *staged) error {
 		}
 		return failure.Input.Errorf("this node has tried this update, and fell back%s; to try it again, pass --retry", why)
 	}
-	if m.AllowOlder || m.isStaged(next.verity()) {
+	if m.AllowOlder || m.isStaged(next.verity()) || m.lost(next.verity()) {
 		return nil
 	}
 	return m.History.CheckAge("update", m.running().release(), next.release())
@@ -77,9 +77,12 @@ func (m *machine) checkRoom(next *staged) error {
 	err = m.surveyESP(func(esp *fat.Contents) error {
 		free := esp.Free()
 		for _, e := range m.entries {
-			if e.root != m.booted.Root {
-				free += e.size
+			if e.Root != m.booted.Root {
+				free += e.Size
 			}
+		}
+		if m.spare != nil {
+			free += m.spare.Size
 		}
 		if next.Image.Size > free {
 			return failure.Input.Errorf("the update's kernel image takes %s, and %s has room for %s; list fewer modules in os.modules, or flash the disk again",
@@ -135,5 +138,5 @@ func (m *machine) judge(ctx context.Context, next *staged, s *supplies, charts m
 	s.secrets = secrets.Hashed(m.disk, config.Secrets, s.secrets)
 	// The root's first boot gets only those for the node's role, although all that were given are checked.
 	o.Secrets, s.secrets = s.secrets, s.secrets.For(config.Secrets, id.Role)
-	return generation.JudgeUpgrade(ctx, upgrade, m.running().Snapshot, o)
+	return generation.JudgeUpgrade(ctx, upgrade, m.lastRan().Snapshot, o)
 }

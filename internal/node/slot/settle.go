@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/uki"
+	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -27,12 +28,16 @@ func Arrive(ctx context.Context, o Options) error {
 	switch {
 	case m == nil || errors.Is(err, errNotBooted):
 		return nil // first boot reports the same problem itself
+	case err == nil && m.returning():
+		return m.errReturning()
+	case err == nil && m.heldFor() != nil && m.Good.is(m.booted.Root):
+		return fmt.Errorf("this node fell back from %s: %s; %s", m.Fallback.From, m.Fallback.Reason, m.Fallback.remedy())
 	case err == nil && m.stranded(ctx):
 		return fmt.Errorf("RKE2 is not started, since the cluster's etcd has moved on to a version that this root lacks; "+
 			"install the update to RKE2 %s again, with `bundler-node upgrade --retry --reboot`", m.Fallback.From.RKE2)
 	case err == nil:
 		return nil
-	case m.Move != nil && m.Move.owesEtcd(m.booted.Root):
+	case m.Move != nil && m.Move.owesEtcd(m.booted.Root), m.mustHold():
 		return fmt.Errorf("RKE2 is not started, since etcd may have to be saved or restored first: %w", err)
 	}
 	m.Warnf("%v", err)
@@ -67,10 +72,15 @@ func (m *machine) settle(ctx context.Context) error {
 		err = m.settleOnNew()
 	case m.Move != nil && m.Good.is(m.booted.Root):
 		err = m.settleOnOld(ctx)
-	case !m.Good.is(m.booted.Root):
+	case m.Good.is(m.booted.Root):
+		m.Good = &running
+	case m.displaced():
+		err = m.settleOnPrevious(ctx)
+	default:
 		// Either nothing is on record, or somebody has chosen this root in the boot loader.
 		m.markGood(running, m.Good)
 	}
+	m.pruneImages()
 	if err == nil && m.Staged == nil {
 		err = m.unstage()
 	}
@@ -110,7 +120,7 @@ func (m *machine) settleOnNew() error {
 		m.markGood(m.Move.To, nil)
 	} else if !m.onTrial() {
 		m.markGood(m.Move.To, m.Good)
-		m.Fallback = nil
+		m.Fallback, m.Damage = nil, nil
 	}
 	return nil
 }
@@ -119,13 +129,13 @@ func (m *machine) settleOnNew() error {
 func (m *machine) settleOnOld(ctx context.Context) error {
 	move := m.Move
 	if move.Back {
-		if own := m.entryOf(m.booted.Root); own == nil || !own.exhausted() {
+		if own := m.entryOf(m.booted.Root); own == nil || !own.Exhausted() {
 			m.Move = nil // the rollback was interrupted before it changed the boot entry
 		}
 		return nil
 	}
 	switch next := m.entryOf(move.To.verity()); {
-	case move.Started || next != nil && next.exhausted():
+	case move.Started || next != nil && next.Exhausted():
 		return m.fallBack(ctx, next)
 	case next == nil:
 		m.Move = nil
@@ -133,9 +143,9 @@ func (m *machine) settleOnOld(ctx context.Context) error {
 	return nil
 }
 
-func (m *machine) fallBack(ctx context.Context, tried *entry) error {
+func (m *machine) fallBack(ctx context.Context, tried *uki.Installed) error {
 	move := m.Move
-	fallback := &Fallback{From: move.To, Reason: move.Reason, Restored: move.Restored}
+	fallback := &Fallback{From: move.To, Cause: Failed, Reason: move.Reason, Restored: move.Restored}
 	if fallback.Reason == "" {
 		fallback.Reason = m.diagnose(ctx, tried)
 	}
@@ -149,21 +159,33 @@ func (m *machine) fallBack(ctx context.Context, tried *entry) error {
 	} else if newer(m.Host.EtcdVersion(ctx), move.Etcd) {
 		fallback.Etcd = move.Etcd
 	}
+	// A root of this minor version has started only once etcd was taken back for it.
+	if !move.Started || move.To.RKE2.Minor != m.Good.RKE2.Minor {
+		fallback.HeldFor = m.heldFor()
+	}
+	switch {
+	case !move.CutOff:
+		m.Refused = m.Refused.With(move.To.Hash)
+	case move.Reached:
+		fallback.Cause, m.Judge = Undecided, m.Host.BootID()
+	default:
+		fallback.Cause = Outage
+	}
 	m.Warnf("this node fell back from %s: %s", move.To, fallback.Reason)
-	m.Fallback, m.Refused, m.Staged, m.Move = fallback, m.Refused.With(move.To.Hash), nil, nil
+	m.Fallback, m.Staged, m.Move = fallback, nil, nil
 	return nil
 }
 
 // diagnose works out why a root failed, if that root could not record a reason itself.
-func (m *machine) diagnose(ctx context.Context, tried *entry) string {
+func (m *machine) diagnose(ctx context.Context, tried *uki.Installed) string {
 	err := m.checkSlot(ctx, m.Move.To)
-	switch kind, _ := failure.KindOf(err); {
-	case kind == failure.Verification:
+	switch {
+	case verity.Damaged(err):
 		return err.Error()
-	case tried == nil || !tried.exhausted():
+	case tried == nil || !tried.Exhausted():
 		return "the boot loader was told to start another root during its trial"
 	case m.Move.Started:
-		return fmt.Sprintf("it booted, but the node restarted before it was healthy, and it had %d tries", tries)
+		return fmt.Sprintf("it booted, but the node restarted before it was healthy, and it had %d tries", uki.TrialTries)
 	}
-	return fmt.Sprintf("it did not boot in %d tries", tries)
+	return fmt.Sprintf("it did not boot in %d tries", uki.TrialTries)
 }

@@ -20,7 +20,10 @@ func ReadStatus(ctx context.Context, h *host.Host) (status *Status, err error) {
 		return nil, nil
 	}
 	err = withMachine(ctx, Options{Host: h, DryRun: true}, func(m *machine) (err error) {
-		status = &Status{Running: m.running(), State: m.state(), Pending: m.pending(), Fallback: m.Fallback}
+		status = &Status{Running: m.running(), State: m.state(), Pending: m.pending(), Fallback: m.Fallback.withRemedy(), Damage: m.damageWithRemedies()}
+		if m.Copied {
+			status.Copy = m.idle()
+		}
 		status.Supplied = m.Staged != nil && m.Staged.Supplied && (status.Pending == nil || m.Staged.is(status.Pending.verity()))
 		if status.Pending == nil {
 			status.Previous = m.previous()
@@ -57,7 +60,11 @@ var ErrOnTrial = errors.New("the running root is still on trial")
 
 // Healthy checks once that RKE2 is up and the Node is Ready, and on a disk that no trial is in progress.
 func Healthy(ctx context.Context, h *host.Host) error {
-	if err := rke2Healthy(ctx, h, ""); err != nil {
+	active, err := admitted(h, "")
+	if err == nil {
+		err = h.Healthy(ctx, active.Role, active.RKE2)
+	}
+	if err != nil {
 		return err
 	}
 	status, err := ReadStatus(ctx, h)
@@ -79,27 +86,27 @@ func Upgraded(ctx context.Context, h *host.Host) error {
 	case status.Staged != nil:
 		return fmt.Errorf("this node has staged %s, and has yet to activate it", status.Staged)
 	case status.Fallback != nil:
-		return fmt.Errorf("this node fell back from %s: %s", status.Fallback.From, status.Fallback.Reason)
+		return fmt.Errorf("this node fell back from %s: %s; %s", status.Fallback.From, status.Fallback.Reason, status.Fallback.Remedy)
 	}
 	return nil
 }
 
-// rke2Healthy checks RKE2 and the Node. Unless bundle is "", that bundle must also be the active one.
-func rke2Healthy(ctx context.Context, h *host.Host, bundle store.Digest) error {
+// admitted returns the active bundle, or why RKE2 is not allowed to start. Unless bundle is "", it must be that one.
+func admitted(h *host.Host, bundle store.Digest) (*generation.Summary, error) {
 	if cause := firstboot.Failure(h); cause != "" {
-		return fmt.Errorf("first boot failed: %s", cause)
+		return nil, fmt.Errorf("first boot failed: %s", cause)
 	}
 	active, err := generation.Active(h)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case active == nil:
-		return errors.New("no bundle is active")
+		return nil, errors.New("no bundle is active")
 	case bundle != "" && active.Digest != bundle:
-		return errors.New("first boot has not finished")
+		return nil, errors.New("first boot has not finished")
 	}
 	if held := generation.Held(h); held != nil && active.Role == rke2.Server {
-		return held
+		return nil, held
 	}
-	return h.Healthy(ctx, active.Role, active.RKE2)
+	return active, nil
 }

@@ -10,18 +10,17 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/failure"
-	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
-// Try runs the trial: it marks the root good once the node is healthy, or else gives it up and reboots. It returns at
-// once if the root is not on trial.
+// Try runs at every boot. If the root is on trial, it marks it good once the node is healthy, or else gives it up and
+// reboots. It then looks after a good root: see tend.
 func Try(ctx context.Context, o Options) error {
 	m, err := openMachine(ctx, o)
 	if err != nil {
-		return err
-	}
-	if counted, err := m.anyCounted(); err != nil || !counted {
 		return err
 	}
 	if err := m.readEntries(); err != nil {
@@ -32,11 +31,7 @@ func Try(ctx context.Context, o Options) error {
 		m.Warnf("%v", err)
 	}
 	if !m.onTrial() {
-		// The counted entry may be a leftover from a power cut, which settle removes.
-		if err := withMachine(ctx, o, func(*machine) error { return nil }); err != nil {
-			m.Warnf("%v", err)
-		}
-		return nil
+		return m.tend(ctx)
 	}
 	verdict := m.examine(ctx)
 	if ctx.Err() != nil {
@@ -45,20 +40,14 @@ func Try(ctx context.Context, o Options) error {
 	if verdict == nil {
 		verdict = withMachine(ctx, o, func(m *machine) error { return m.pass(ctx) })
 	}
-	if verdict == nil || errors.Is(verdict, errGivenUp) {
+	switch {
+	case verdict == nil:
+		m.booted.Found = bootspec.Sound
+		return m.tend(ctx)
+	case errors.Is(verdict, errGivenUp):
 		return nil
 	}
-	return m.fail(ctx, strings.Join(strings.Fields(verdict.Error()), " "))
-}
-
-// anyCounted reports whether any entry has a boot counter. It is quick, since it does not read the kernel images.
-func (m *machine) anyCounted() (counted bool, err error) {
-	err = m.surveyESP(func(esp *fat.Contents) error {
-		entries, err := listEntries(esp)
-		counted = slices.ContainsFunc(entries, func(e entry) bool { return e.counted })
-		return err
-	})
-	return counted, err
+	return m.fail(ctx, verdict)
 }
 
 // examine waits for the node to become healthy, and returns why the root fails its trial, or nil.
@@ -68,12 +57,32 @@ func (m *machine) examine(ctx context.Context) error {
 	}
 	limit := m.release.HealthTimeout
 	m.Stepf("This root is on trial, and has %s to get the node healthy", limit)
-	if err := Await(ctx, limit, m.lookAtTrial); err != nil {
+	var lastCutOff time.Time
+	look := func(ctx context.Context) error {
+		err := m.lookAtTrial(ctx)
+		if isCutOff(err) {
+			lastCutOff = time.Now()
+		}
+		return err
+	}
+	err := Await(ctx, limit, look)
+	if err != nil && ctx.Err() == nil && !isCutOff(err) && time.Since(lastCutOff) < limit/2 {
+		m.Stepf("The API server has only just been reached, so this root has another %s", limit)
+		err = Await(ctx, limit, look)
+	}
+	if err != nil {
 		return fmt.Errorf("the node was not healthy within %s: %w", limit, err)
 	}
 	// dm-verity has checked only the blocks that were read so far.
 	return m.checkSlot(ctx, m.running())
 }
+
+func isCutOff(err error) bool {
+	_, is := errors.AsType[*host.CutOff](err)
+	return is
+}
+
+func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
 // lookAtTrial is one health check of a trial. It ignores add-ons that were already unhealthy before the upgrade. If a
 // fallback has become impossible, it passes at once, before a power cut can make the boot loader fall back anyway.
@@ -86,11 +95,19 @@ func (m *machine) lookAtTrial(ctx context.Context) error {
 		m.Warnf("the cluster's etcd has moved on to a version that the old root lacks, so this root is kept, healthy or not")
 		return nil
 	}
-	if err := rke2Healthy(ctx, m.Host, m.release.Digest); err != nil {
+	if m.heldFor().is(m.booted.Root) {
+		m.Warnf("this root has passed a trial before, and the old one cannot run RKE2, so it is kept, healthy or not")
+		return nil
+	}
+	active, err := admitted(m.Host, m.release.Digest)
+	if err != nil {
 		return err
 	}
+	if err := m.Host.Healthy(ctx, active.Role, active.RKE2); err != nil {
+		return m.Host.Explain(ctx, active.Role, err)
+	}
 	addons, err := generation.CheckAddons(ctx, m.Host, true)
-	return cmp.Or(err, addons.Err())
+	return m.Host.Explain(ctx, active.Role, cmp.Or(err, addons.Err()))
 }
 
 var errGivenUp = errors.New("the root was given up by hand")
@@ -114,11 +131,11 @@ func (m *machine) pass(ctx context.Context) error {
 }
 
 // fail falls back and reboots. It needs only the ESP, since the data partition may be what is broken.
-func (m *machine) fail(ctx context.Context, reason string) error {
-	if !slices.ContainsFunc(m.entries, func(e entry) bool { return e.root != m.booted.Root && e.root.Blocks > 0 && !e.exhausted() }) {
-		return failure.Verification.Errorf("%s; there is no other root to fall back to", reason)
+func (m *machine) fail(ctx context.Context, reason error) error {
+	if !slices.ContainsFunc(m.entries, func(e uki.Installed) bool { return e.Root != m.booted.Root && e.Root.Blocks > 0 && !e.Exhausted() }) {
+		return failure.Verification.Errorf("%s; there is no other root to fall back to", oneLine(reason))
 	}
-	m.Warnf("%s; falling back", reason)
+	m.Warnf("%s; falling back", oneLine(reason))
 	if err := withMachine(ctx, m.Options, func(m *machine) error { return m.giveUp(ctx, reason) }); err != nil {
 		m.Warnf("%v", err)
 		// If this fails too, the boot loader still falls back once the tries are used up.

@@ -15,6 +15,9 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
+// atRestOnFirst is the entries of a node that has only the root that it was flashed with.
+const atRestOnFirst = "bundler-0.efi bundler-1+3-1000.efi"
+
 func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
 	if testing.Short() {
 		t.Skip("sets up and upgrades many nodes")
@@ -46,7 +49,7 @@ func TestARootThatFailsItsTrialIsGivenUpAndSaysWhy(t *testing.T) {
 			g.upgrade(v2)
 			fail(g, v2)
 			g.boot()
-			if f := g.wantSettled(v1).Fallback; f == nil || !f.From.is(v2.Config.Root) || !strings.Contains(f.Reason, reason) || g.entries() != "bundler-1.efi" {
+			if f := g.wantSettled(v1).Fallback; f == nil || !f.From.is(v2.Config.Root) || !strings.Contains(f.Reason, reason) || g.entries() != atRestOnFirst {
 				t.Fatalf("the entries are %s, and the fallback is %+v", g.entries(), f)
 			}
 			_, err := g.tryUpgrade(v2.update)
@@ -190,7 +193,7 @@ func TestNoSnapshotMeansNoNextMinor(t *testing.T) {
 	p := newPublisher(t)
 	v1, v2 := p.build("1.34.3", unhealthy), p.build("1.35.1")
 	g := p.flash(t, v1)
-	if _, err := g.tryUpgrade(v2.update); err == nil || !strings.Contains(err.Error(), "no way back without a snapshot") || g.entries() != "bundler-1.efi" {
+	if _, err := g.tryUpgrade(v2.update); err == nil || !strings.Contains(err.Error(), "no way back without a snapshot") || g.entries() != atRestOnFirst {
 		t.Errorf("the entries are %s, after %v", g.entries(), err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -33,7 +34,13 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 		return Plan{}, err
 	}
 	if plan, reached := m.reached(p.Root); reached {
-		return m.upgradeAgain(ctx, plan)
+		repaired, err := m.repairFrom(ctx, p)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan, err = m.upgradeAgain(ctx, plan)
+		plan.Repaired, plan.Unchanged = repaired, plan.Unchanged && !repaired
+		return plan, err
 	}
 	if err := m.checkPassword(p); err != nil {
 		return Plan{}, err
@@ -153,7 +160,7 @@ func (m *machine) inspect(ctx context.Context, p *update.Platform) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	if root, err := rootOf(image); err != nil || root != p.Root {
+	if root, err := uki.RootOf(image); err != nil || root != p.Root {
 		return nil, failure.Verification.Errorf("the update's kernel image does not boot its root; build it again")
 	}
 	if err := m.checkFirmware(image); err != nil {

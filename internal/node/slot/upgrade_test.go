@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/etcddb"
 	"github.com/bundler/bundler/internal/dev/updatetest"
+	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
@@ -26,7 +27,7 @@ func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
 	p := newPublisher(t)
 	v1, v2, v3 := p.build("1.34.3"), p.build("1.34.4"), p.build("1.34.4")
 	g := p.flash(t, v1)
-	if plan := g.upgrade(v2); plan.State != Pending || plan.Unchanged || plan.To.Slot != bootspec.RootB || g.entries() != "bundler-1.efi bundler-2+2.efi" {
+	if plan := g.upgrade(v2); plan.State != Pending || plan.Unchanged || plan.To.Slot != bootspec.RootB || g.entries() != "bundler-0.efi bundler-1.efi bundler-2+2.efi" {
 		t.Fatalf("the plan is %+v, and the entries are %s", plan, g.entries())
 	}
 	pending := g.state()
@@ -49,7 +50,7 @@ func TestUpgradesTakeTheSlotsInTurn(t *testing.T) {
 	}
 	g.upgrade(v3)
 	g.boot()
-	if status := g.wantSettled(v3); status.Running.Slot != bootspec.RootA || g.entries() != "bundler-2.efi bundler-3.efi" || g.read(imageFile) != "" || g.warnings != "" {
+	if status := g.wantSettled(v3); status.Running.Slot != bootspec.RootA || g.entries() != "bundler-0.efi bundler-2.efi bundler-3+3-1000.efi" || g.read(imageFile) != "" || g.warnings != "" {
 		t.Errorf("the entries are %s, the warnings %q, and the status is %+v", g.entries(), g.warnings, status)
 	}
 }
@@ -316,10 +317,10 @@ func FuzzEntry(f *testing.F) {
 		f.Add(name, image)
 	}
 	f.Fuzz(func(t *testing.T, name string, image []byte) {
-		if e, ours := parseEntry(name); ours && (e.counted != strings.Contains(name, "+") || filepath.Dir(e.path) != entryDir) {
+		if e, ours := uki.ParseEntry(name); ours && (e.Counted != strings.Contains(name, "+") || filepath.Dir(e.Path()) != uki.EntryDir) {
 			t.Errorf("%q gives %+v", name, e)
 		}
-		if root, err := rootOf(image); err == nil && !slices.ContainsFunc(root.KernelArgs(), func(arg string) bool { return bytes.Contains(image, []byte(arg)) }) {
+		if root, err := uki.RootOf(image); err == nil && !slices.ContainsFunc(root.KernelArgs(), func(arg string) bool { return bytes.Contains(image, []byte(arg)) }) {
 			t.Errorf("the image does not name %+v", root)
 		}
 	})

@@ -25,10 +25,7 @@ func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, s
 			return err
 		}
 		m.Stepf("Writing %s to %s", bytesize.Size(verity.Size(p.Root.Blocks)), next.Slot)
-		_, err := verity.Seal(slot, func(w io.WriterAt) (int64, error) {
-			return p.Root.TreeOffset(), p.WriteRoot(ctx, io.NewOffsetWriter(w, 0))
-		})
-		if err != nil {
+		if err := writeRoot(ctx, slot, p); err != nil {
 			return err
 		}
 		return slot.Sync()
@@ -47,7 +44,15 @@ func (m *machine) write(ctx context.Context, p *update.Platform, next *staged, s
 		return fmt.Errorf("%w\nthe node still boots the root that it runs", err)
 	}
 	m.Staged = next
+	m.repaired(next.Slot)
 	return m.save()
+}
+
+func writeRoot(ctx context.Context, slot io.WriterAt, p *update.Platform) error {
+	_, err := verity.Seal(slot, func(w io.WriterAt) (int64, error) {
+		return p.Root.TreeOffset(), p.WriteRoot(ctx, io.NewOffsetWriter(w, 0))
+	})
+	return err
 }
 
 // vacate removes every reference to the idle slot's root, and records that next is about to be written there.
@@ -55,7 +60,8 @@ func (m *machine) vacate(slot device, next bootspec.Root) error {
 	if err := m.keepEntries(m.booted.Root); err != nil {
 		return err
 	}
-	m.Previous, m.Staged, m.Move = nil, nil, nil
+	m.Previous, m.Staged, m.Move, m.Copied = nil, nil, nil, false
+	m.pruneImages()
 	if err := m.save(); err != nil {
 		return err
 	}
@@ -65,14 +71,9 @@ func (m *machine) vacate(slot device, next bootspec.Root) error {
 	// /init finds a root by its top hash block. A shorter root would not overwrite the old one's, and /init could then
 	// pick this slot when the old root is later installed in the other.
 	for _, old := range m.Written {
-		if verity.CheckTop(slot, old) == nil {
-			if _, err := slot.WriteAt(make([]byte, bootspec.BlockSize), old.TreeOffset()); err != nil {
-				return err
-			}
+		if err := slot.eraseTop(old); err != nil {
+			return err
 		}
-	}
-	if err := slot.Sync(); err != nil {
-		return err
 	}
 	m.Written = []bootspec.Root{m.booted.Root, next}
 	return m.save()
@@ -85,7 +86,7 @@ func (m *machine) checkSlot(ctx context.Context, root Root) error {
 			return err
 		}
 		err := verity.Check(ctx, slot, root.verity())
-		if kind, _ := failure.KindOf(err); kind == failure.Verification {
+		if verity.Damaged(err) {
 			err = fmt.Errorf("the root in %s is damaged: %w", root.Slot, err)
 		}
 		return err
@@ -114,12 +115,24 @@ type device struct {
 	size int64
 }
 
-// withPartition opens a partition for do. os.O_RDWR is exclusive, and so fails if the partition is mounted.
+// eraseTop keeps /init from finding root in this slot.
+func (d device) eraseTop(root bootspec.Root) error {
+	if verity.CheckTop(d, root) != nil {
+		return nil //nolint:nilerr // the slot does not hold that root
+	}
+	if _, err := d.WriteAt(make([]byte, bootspec.BlockSize), root.TreeOffset()); err != nil {
+		return err
+	}
+	return d.Sync()
+}
+
+// withPartition opens a partition for do. os.O_RDWR is exclusive, and so fails if the partition is mounted. The running
+// slot is exempt, since dm-verity holds it.
 func (m *machine) withPartition(name bootspec.Partition, access int, do func(device) error) (err error) {
 	if m.booted.Devices[name] == "" {
 		return failure.Input.Errorf("the disk %s has no partition named %s; flash it again", m.booted.Disk, name)
 	}
-	if access == os.O_RDWR {
+	if access == os.O_RDWR && name != m.booted.Slot {
 		access |= os.O_EXCL
 	}
 	var d device

@@ -51,6 +51,8 @@ type Booted struct {
 	Devices map[Partition]string `json:"devices"`
 	Slot    Partition            `json:"slot"`
 	Root    Root                 `json:"root"`
+	// Found is empty unless /init has verified every block of the slot.
+	Found Condition `json:"found,omitempty"`
 }
 
 // Escape is `systemd-escape --path`. It names a writable directory on the data partition, and its mount unit.

@@ -117,6 +117,7 @@ func (b *baker) upgrades() error {
 		b.write(fmt.Sprintf("%s/%s.pub", bootspec.KeysDir, store.BlobOf(key).Digest.Hex()[:12]), string(key))
 	}
 	b.install("bundler-trial.service")
+	b.install("bundler-trial.timer")
 	b.install("bundler-restore.service")
 	// The drop-in that a restore writes to /etc comes too late for the same boot, whose units are already loaded.
 	b.write(vendorUnits+"/"+rke2.Server.Unit()+".d/21-bundler-restore.conf", hostunits.RestoreHold)

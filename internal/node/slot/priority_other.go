@@ -1,0 +1,5 @@
+//go:build !linux
+
+package slot
+
+func atLowPriority(do func() error) error { return do() }
