@@ -101,6 +101,7 @@ func TestNetbootRefusesWhatWouldLeakOrNotInstall(t *testing.T) {
 			"--not-secret secret/files/a": "let it carry secret/files/b,", "--not-secret secret/files/a --not-secret secret/files/b": accepted,
 		}},
 		{built(&diskfile.Netboot{RAMDisk: true, Admin: true, Waivers: []string{"secret/rke2/config/token"}}), map[string]string{"--not-secret secret/rke2/config/token": "the cluster's token"}},
+		{built(&diskfile.Netboot{RAMDisk: true, Admin: true, Waivers: []string{"secret"}}), map[string]string{"--not-secret secret": "the cluster's token"}},
 		{alone(false), map[string]string{"": "no machine is listed", mac: accepted}},
 		{alone(true), map[string]string{mac: "(password, recovery key)"}},
 		{netboottest.Options{Config: flashtest.WithSites}, map[string]string{

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/artifact/site"
@@ -60,6 +60,9 @@ func checkUnflashed(esp io.ReaderAt) error {
 	return nil
 }
 
+// coversToken matches the finding for a token among RKE2's settings, and each broader waiver that would accept it.
+var coversToken = regexp.MustCompile(`^secret(/site)?(/cluster(/nodes)?|(/rke2|/cluster/nodes/[^/]+)(/config(/(agent-)?token)?)?)?$`)
+
 // CheckWaivers refuses an image or a site file that may hold a secret because its profile waived the check for them.
 // file may be nil. harmless names the findings that the user knows to be no secrets.
 func CheckWaivers(contents diskfile.Contents, file *site.File, harmless []string) error {
@@ -71,11 +74,8 @@ func CheckWaivers(contents diskfile.Contents, file *site.File, harmless []string
 		}
 		found = append(found, inSite...)
 	}
-	isToken := func(name string) bool {
-		return strings.HasSuffix(name, "/config/token") || strings.HasSuffix(name, "/config/agent-token")
-	}
-	if i := slices.IndexFunc(found, isToken); i >= 0 {
-		return failure.Input.Errorf("it would carry the cluster's token (%s), which anyone on the network could read; remove the token from the profile or the site, and build again", found[i])
+	if i := slices.IndexFunc(found, coversToken.MatchString); i >= 0 {
+		return failure.Input.Errorf("%s lets it carry the cluster's token, which anyone on the network could read; remove any token from the profile and the site, waive only other findings, and build again", found[i])
 	}
 	found = slices.DeleteFunc(found, func(name string) bool { return slices.Contains(harmless, name) })
 	if len(found) > 0 {
