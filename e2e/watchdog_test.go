@@ -27,14 +27,15 @@ func hang(g *guest) {
 
 func TestLongTheWatchdogResetsAHungNodeAndNoOther(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
-	w.kernelArgs = append(w.kernelArgs, `'dyndbg="file amd.c +p"'`)
-	w.run(w.diskArgs("os: {watchdog: 60s}\n", "raw", "out")...)
-	m := machine{name: "edge", disk: w.flash(w.built("out", ".raw"), "edge.raw"), nics: []nic{{mac: serverMAC}}, extra: append(asEPYC, withWatchdog...)}
+	// The first has the kernel log the microcode that it finds. The others leave out the slowest parts of a boot.
+	w.kernelArgs = append(w.kernelArgs, `'dyndbg="file amd.c +p"'`, "apparmor=0", "systemd.mask=bundler-ssh-keys.service", "systemd.mask=ssh.service")
+	w.run(w.diskArgs("cluster: {nodes: [{name: s1, bootstrap: true, address: 192.0.2.10/24}]}\nos: {watchdog: 60s}\n", "raw", "out")...)
+	m := machine{name: "s1", disk: w.flash(w.built("out", ".raw"), "s1.raw", "--node", "s1"), nics: []nic{{mac: serverMAC}}, extra: append(asEPYC, withWatchdog...)}
 
 	t.Log("systemd takes the watchdog over, and feeds it for longer than its timeout on a busy node")
 	g := m.powerOn(t)
-	g.sh("for i in $(seq 16); do systemd-run -q -p RuntimeMaxSec=75 --collect sh -c 'while :; do :; done'; done; sleep 80")
 	checkNode(g, rke2.Server)
+	g.sh("for i in $(seq 16); do timeout 70 sh -c 'while :; do :; done' & done; wait")
 	g.expect("journalctl -b -o cat", `armed the hardware watchdog \(i6300ESB timer\), .* 60 seconds$`)
 	g.expect("cd /sys/class/watchdog; grep . */state */timeout", "^watchdog0/state:active$", "^watchdog0/timeout:60$", "^watchdog1/state:inactive$")
 	g.expect("systemctl show -p RuntimeWatchdogUSec,RebootWatchdogUSec", "^RuntimeWatchdogUSec=1min$", "^RebootWatchdogUSec=10min$")
