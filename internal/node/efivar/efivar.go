@@ -39,10 +39,10 @@ func (s Store) Get(name string) ([]byte, error) {
 	return data[min(len(attributes), len(data)):], err
 }
 
-// Text returns a variable that holds ASCII text in UTF-16, in lower case. It is "" if the variable cannot be read.
+// Text returns a variable that holds ASCII text in UTF-16. It is "" if the variable cannot be read.
 func (s Store) Text(name string) string {
 	value, _ := s.Get(name)
-	return strings.ToLower(strings.ReplaceAll(string(value), "\x00", ""))
+	return strings.ReplaceAll(string(value), "\x00", "")
 }
 
 // Set skips a write that would change nothing, to spare the firmware's flash memory.

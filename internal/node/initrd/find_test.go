@@ -17,6 +17,11 @@ import (
 )
 
 const (
+	globalVendor = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
+	loaderVendor = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+)
+
+const (
 	onNVMe = "0000:00:1d.0/0000:03:00.0/nvme"
 	onUSB  = "0000:00:14.0/usb2/2-1/host0/block"
 	// Boot entries with a title, and a device path to each of those.

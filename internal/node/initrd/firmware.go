@@ -3,18 +3,12 @@ package initrd
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bundler/bundler/internal/disk/uki"
-)
-
-const (
-	globalVendor = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
-	loaderVendor = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+	"github.com/bundler/bundler/internal/node/efivar"
 )
 
 // origin is what the firmware reports about the disk that it booted from. Any of it may be missing.
@@ -26,23 +20,9 @@ type origin struct {
 	usb bool
 }
 
-// VariableFile returns the efivarfs file of a global UEFI variable. top contains sys.
-func VariableFile(top, name string) string { return variableFile(top, name, globalVendor) }
-
-func variableFile(top, name, vendor string) string {
-	return filepath.Join(top, "sys/firmware/efi/efivars", name+"-"+vendor)
-}
-
-// loaderText reads one of systemd-boot's variables, or returns "".
-func loaderText(top, name string) string {
-	data, _ := os.ReadFile(variableFile(top, name, loaderVendor))
-	// The first four bytes are its attributes. The value is ASCII text in UTF-16, so dropping the zero bytes decodes it.
-	return strings.ReplaceAll(string(data[min(4, len(data)):]), "\x00", "")
-}
-
 // countedEntry returns the entry that has booted, as the loader has renamed it. It is zero if the boot was not counted.
 func countedEntry(top string) uki.Entry {
-	path := loaderText(top, "LoaderBootCountPath")
+	path := efivar.Store(top).Text("LoaderBootCountPath")
 	entry, _ := uki.ParseEntry(path[strings.LastIndexAny(path, `\/`)+1:])
 	return entry
 }
@@ -52,15 +32,14 @@ func onTrial(top string) bool { return countedEntry(top).Standing() == uki.OnTri
 
 func readOrigin(top string) origin {
 	variable := func(name string) []byte {
-		data, _ := os.ReadFile(VariableFile(top, name))
-		// The first four bytes are its attributes.
-		return data[min(4, len(data)):]
+		value, _ := efivar.Store(top).Get(name)
+		return value
 	}
 	var o origin
 	if current := variable("BootCurrent"); len(current) == 2 {
 		o = parseLoadOption(variable(fmt.Sprintf("Boot%04X", binary.LittleEndian.Uint16(current))))
 	}
-	o.esp = strings.ToLower(loaderText(top, "LoaderDevicePartUUID"))
+	o.esp = strings.ToLower(efivar.Store(top).Text("LoaderDevicePartUUID"))
 	return o
 }
 

@@ -33,7 +33,7 @@ func (l loader) candidatePath() string {
 
 // promote installs the candidate that started this boot, if one did.
 func (m *machine) promote(firmware efivar.Store) error {
-	started := strings.ReplaceAll(firmware.Text("LoaderImageIdentifier"), `\`, "/")
+	started := strings.ToLower(strings.ReplaceAll(firmware.Text("LoaderImageIdentifier"), `\`, "/"))
 	installed, candidates, err := m.readLoaders()
 	if err != nil || !slices.Contains(candidates, started) {
 		return err
@@ -119,11 +119,7 @@ func (m *machine) countTry(next loader) (allowed bool, _ error) {
 	if digest := store.BlobOf(next).Digest; tries.Loader != digest {
 		tries.Version, tries.Loader, tries.Boots = file.Version, digest, nil
 	}
-	boot, err := m.disk.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return false, err
-	}
-	if id := strings.TrimSpace(string(boot)); !slices.Contains(tries.Boots, id) {
+	if id := m.Host.BootID(); !slices.Contains(tries.Boots, id) {
 		if len(tries.Boots) >= candidateTries {
 			return false, nil
 		}
