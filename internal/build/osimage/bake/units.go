@@ -50,6 +50,7 @@ func (b *baker) units() error {
 	for _, unit := range masked {
 		b.mask(unit)
 	}
+	b.maskTPMUnits()
 	// This generator would mount the ESP, which bundler-node writes to as a raw device.
 	b.put("/etc/systemd/system-generators/systemd-gpt-auto-generator", fstree.Symlink("/dev/null"))
 	// From systemd 256, this one has sshd listen to a virtual machine's host too, and fails on the console if it cannot.
