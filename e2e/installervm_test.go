@@ -50,16 +50,27 @@ func TestLongAnISOInstallsFromACDToAnEmptyDiskWhichThenBoots(t *testing.T) {
 	w.run(w.diskArgs("", "iso", "out")...)
 	image, drive := w.built("out", ".iso"), w.newDrive("drive.raw")
 	m := machine{name: "edge", disk: image, device: "ide-cd"}.withDrive(drive, "virtio-blk-pci,serial=ONLY")
+	m.extra = append(m.extra, "-device", "ide-cd,bus=ide.1") // a second CD drive, with no disc
 	g := m.powerOn(t)
 	g.awaitInstalled(`installed edge on /dev/vda, and read back`)
-	g.expectShown(`/dev/sr0 \(.*\) is this installer's medium`, `/dev/vda \(.*transport "virtio".*serial "ONLY"\) fits the rule, and is empty`)
+	g.expectShown(`/dev/sr. \(.*\) is this installer's medium`, `/dev/vda \(.*transport "virtio".*serial "ONLY"\) fits the rule, and is empty`)
+	g.expectNoReadErrors()
 
 	t.Log("the CD stays in the machine, and first in its boot order")
 	g = m.powerOnNode(t)
 	checkNode(g, rke2.Server)
+	g.expectNoReadErrors()
 	g.shutDown()
 	checkGPT(t, drive)
 	checkAtRest(t, drive)
+}
+
+// expectNoReadErrors fails if the kernel has complained of a read, or an empty CD drive is listed as a drive.
+func (g *guest) expectNoReadErrors() {
+	g.t.Helper()
+	if noise := regexp.MustCompile(`(?m)^.*(I/O error|cannot be read|/dev/sr. .* is read-only).*$`).FindAllString(g.console(), -1); noise != nil {
+		g.t.Errorf("%s has shown %d lines such as %q", g.name, len(noise), noise[0])
+	}
 }
 
 func (g *guest) expectShown(patterns ...string) {

@@ -50,6 +50,11 @@ func checkVolumes(in Input) (findings []profile.Finding) {
 		findings = append(findings, finding("fstab/"+dir, "the base's /etc/fstab mounts a volume at %.80q, which a node would leave unmounted, "+
 			"since a missing device would stop its boot; give the line the option nofail, or remove it", dir))
 	}
+	for _, volume := range in.Profile.OS.Volumes {
+		if slices.ContainsFunc(in.Base.Volumes, func(dir string) bool { return within(dir, volume.Path) || within(volume.Path, dir) }) {
+			findings = append(findings, finding("volume/"+volume.Path, "the volume at %s overlaps one in the base's /etc/fstab, so either could hide the other; remove one of them", volume.Path))
+		}
+	}
 	return findings
 }
 

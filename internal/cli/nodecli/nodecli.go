@@ -24,7 +24,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 func NewRoot() *cobra.Command { return newRoot(&cmdutil.Console{}) }
 
 func newRoot(con *cmdutil.Console) *cobra.Command {
-	return cmdutil.NewRoot(con, "bundler-node", rootHelp, cmdutil.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newRecoveryKey(con), newFirstBoot(con), newReset(con), newConsole(con), newTrial(con), newRollout(con), cmdutil.NewVerify(con))})
+	return cmdutil.NewRoot(con, "bundler-node", rootHelp, cmdutil.Group{Title: "Commands:", Commands: append(Commands(con), newUpgrade(con), newHealth(con), newReport(con), newRecoveryKey(con), newVolumes(con), newFirstBoot(con), newReset(con), newConsole(con), newTrial(con), newRollout(con), cmdutil.NewVerify(con))})
 }
 
 // Commands returns the node commands that bundler shares with bundler-node.

@@ -83,6 +83,7 @@ func resetRows(plan reset.Plan) [][]string {
 		{"root", plan.Root.String()},
 		{"keeps", strings.Join(kept, "; ")},
 	}
+	rows = append(rows, resetVolumeRows(plan.Volumes)...)
 	if plan.Held {
 		return append(rows, []string{"afterwards", "it starts no cluster unasked; run `bundler-node first-boot --join --token-file FILE`, or with --new-cluster"})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/slot"
+	"github.com/bundler/bundler/internal/node/volume"
 )
 
 func newStatus(con *cmdutil.Console) *cobra.Command {
@@ -52,7 +53,8 @@ func newStatus(con *cmdutil.Console) *cobra.Command {
 // nodeStatus is the output of status --json.
 type nodeStatus struct {
 	generation.Status
-	Disk *slot.Status `json:"disk,omitempty"`
+	Disk    *slot.Status    `json:"disk,omitempty"`
+	Volumes []volume.Status `json:"volumes,omitempty"`
 	// diskErr is why Disk could not be read.
 	diskErr error
 }
@@ -90,6 +92,9 @@ func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status
 	if status.diskErr != nil {
 		con.Warnf("cannot tell what the slots hold: %v", status.diskErr)
 	}
+	if status.Volumes, err = volume.List(ctx, h); err != nil {
+		con.Warnf("cannot tell what the volumes are: %v", err)
+	}
 	// --peers reads Staged to learn who has the images, so a disk reports its next root's bundle there too.
 	if status.Disk != nil && status.Disk.Supplied && !status.stagesSite() {
 		if next := cmp.Or(status.Disk.Staged, status.Disk.Pending); next != nil {
@@ -114,6 +119,7 @@ func statusRows(status nodeStatus) [][]string {
 			status.Staged = nil
 		}
 	}
+	rows = append(rows, volumeRows(status.Volumes)...)
 	if status.Previous != nil {
 		rows = append(rows, []string{"previous", describe(*status.Previous)})
 	}

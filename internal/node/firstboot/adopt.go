@@ -21,7 +21,8 @@ func (m *machine) arrive(ctx context.Context) error {
 	if err := m.finishReset(); err != nil {
 		return err
 	}
-	if m.Arrive != nil {
+	// A change of root may have to copy or restore etcd, so it waits for the volumes.
+	if m.mountVolumes(ctx) && m.Arrive != nil {
 		if err := m.Arrive(ctx); err != nil {
 			return err
 		}
@@ -41,7 +42,7 @@ func (m *machine) prepare(ctx context.Context) (c generation.Carried, o generati
 		return c, o, err
 	}
 	c = generation.Carried{
-		Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Repair: !m.AtBoot,
+		Digest: m.Digest, Config: m.Bundle, Baked: m.Baked, Repair: !m.AtBoot || m.lostFiles(ctx),
 		Running: !m.AtBoot && !m.NoStart && m.disk.Has(bootspec.ReadyFile),
 		Site:    m.site, SiteJudged: m.record.Has(m.site) && !m.GoBack, Back: m.record.Has(m.site) && m.record.Unfinished == supply.Rollback,
 	}
@@ -77,6 +78,9 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 	if err := m.setNetwork(ctx, carried.Identity); err != nil {
 		return plan, err
 	}
+	if err := m.checkVolumes(ctx, o.Secrets); err != nil {
+		return plan, err
+	}
 	if err := m.checkLeftCluster(carried.Identity); err != nil {
 		return plan, err
 	}
@@ -85,6 +89,9 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 		return plan, err
 	}
 	if err := m.takePasswordSecret(ctx); err != nil {
+		return plan, err
+	}
+	if err := m.finishVolumes(ctx); err != nil {
 		return plan, err
 	}
 	if err := m.storeIdentity(m.identity()); err != nil {

@@ -41,6 +41,8 @@ type machine struct {
 	supplies diskfile.Supplies
 	esp      string
 	wiped    bool
+	// noVolume says which volumes are not mounted.
+	noVolume error
 }
 
 // FirstBoot runs at every boot to set the node's identity and network and activate the bundle. It is safe to interrupt.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -29,7 +30,7 @@ func mountData(found Found, scan func() bool) error {
 	if err := mountRepaired(device); err != nil {
 		return fmt.Errorf("%w; if the data partition is damaged, %s from a rescue system, or flash the disk again", err, repair)
 	}
-	if err := errors.Join(notGrown, growFilesystem(device, DataDir)); err != nil {
+	if err := errors.Join(notGrown, GrowFilesystem(device, DataDir)); err != nil {
 		logf(levelWarning, "warning: the data partition was not grown, and the next boot tries again: %v", err)
 	}
 	data, err := os.Open(DataDir)
@@ -60,5 +61,5 @@ func mountData(found Found, scan func() bool) error {
 			return err
 		}
 	}
-	return handOver("/", found.Booted, append(mounts.Writable, "/etc", DataDir))
+	return handOver("/", found.Booted, slices.Concat(mounts.Writable, []string{"/etc", DataDir}, coverVolumes(mounts)))
 }

@@ -32,7 +32,7 @@ func openVerity(booted bootspec.Booted) (string, error) {
 	return mapper.Create(mapper.Table{Name: mappedRoot, ReadOnly: true, Size: booted.Root.TreeOffset(), Target: "verity", Parameters: verityTable(booted)})
 }
 
-// growPartition extends the data partition to the end of the disk. Like growFilesystem, it runs at every boot, so the
+// growPartition extends the data partition to the end of the disk. Like GrowFilesystem, it runs at every boot, so the
 // next boot finishes the work after a power cut.
 func growPartition(found Found) error {
 	disk, err := os.OpenFile(found.Disk.Device, os.O_RDWR, 0)
@@ -46,8 +46,8 @@ func growPartition(found Found) error {
 	return errors.Join(err, disk.Close())
 }
 
-// growFilesystem makes the filesystem that is mounted at dir fill its device.
-func growFilesystem(path, dir string) error {
+// GrowFilesystem makes the filesystem that is mounted at dir fill its device.
+func GrowFilesystem(path, dir string) error {
 	device, err := os.Open(path)
 	if err != nil {
 		return err

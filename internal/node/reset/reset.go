@@ -15,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/node/slot"
 	"github.com/bundler/bundler/internal/node/supply"
+	"github.com/bundler/bundler/internal/node/volume"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -37,6 +38,8 @@ type Plan struct {
 	Site *site.Summary `json:"site,omitempty"`
 	// Password says that it keeps its console password.
 	Password bool `json:"password"`
+	// Volumes are kept with their data, except those that say otherwise.
+	Volumes []volume.Status `json:"volumes,omitempty"`
 	// Held says that it starts no cluster until it is told to.
 	Held bool `json:"held"`
 	// Reboot is false in a dry run.
@@ -56,6 +59,9 @@ func Run(ctx context.Context, o Options) (plan Plan, err error) {
 			return false, err
 		}
 		if err := o.Confirm(plan); err != nil {
+			return false, err
+		}
+		if err := volume.Release(ctx, volume.Options{Host: o.Host}); err != nil {
 			return false, err
 		}
 		order := nodestate.File{Path: bootspec.DataDir + "/" + bootspec.ResetOrder}
@@ -80,6 +86,7 @@ func (p *Plan) decide(ctx context.Context, h *host.Host) (kept bootspec.Reset, e
 			"set a console password with `bundler-node first-boot --password-file FILE`")
 	}
 	p.Password, p.Held = kept.Password != "", kept.Cluster
+	p.Volumes, _ = volume.List(ctx, h) // without a record, the node asks about each volume afterwards
 	flashed, needed, err := firstboot.FlashedSite(ctx, h)
 	if p.Site = flashed.Summary(); flashed != nil || !needed || err != nil {
 		return kept, err

@@ -114,7 +114,7 @@ func (m *machine) acceptFallback(ctx context.Context) (Plan, error) {
 	}
 	owed, err := m.restoreOf(ctx, verdict)
 	if err == nil {
-		err = m.restore(owed)
+		err = m.restore(ctx, owed)
 	}
 	if err != nil {
 		return Plan{}, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
+	"github.com/bundler/bundler/internal/node/volume"
 )
 
 // restoreOf returns what must happen to etcd at the next boot, or nil.
@@ -116,9 +117,13 @@ func (m *machine) stranded(ctx context.Context) bool {
 	return f != nil && m.Good.is(m.booted.Root) && (f.HeldFor != nil || f.Etcd != nil && !m.Host.RestorePending() && newer(m.Host.EtcdVersion(ctx), f.Etcd))
 }
 
-func (m *machine) restore(r *restore) error {
+func (m *machine) restore(ctx context.Context, r *restore) error {
 	if r == nil || m.DryRun {
 		return nil
+	}
+	// The trial starts before the volumes are mounted, and etcd may be on one.
+	if err := volume.Ready(ctx, m.Host); err != nil {
+		return err
 	}
 	if !r.First {
 		m.Stepf("Setting etcd's data aside, so that this server rejoins")

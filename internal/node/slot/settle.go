@@ -69,7 +69,7 @@ func (m *machine) settle(ctx context.Context) error {
 	var err error
 	switch running := m.running(); {
 	case m.Move != nil && m.Move.To.is(m.booted.Root):
-		err = m.settleOnNew()
+		err = m.settleOnNew(ctx)
 	case m.Move != nil && m.Good.is(m.booted.Root):
 		err = m.settleOnOld(ctx)
 	case m.Good.is(m.booted.Root):
@@ -106,9 +106,9 @@ func (m *machine) settle(ctx context.Context) error {
 }
 
 // settleOnNew handles a move when its new root has booted.
-func (m *machine) settleOnNew() error {
+func (m *machine) settleOnNew(ctx context.Context) error {
 	if !m.Move.Started {
-		if err := m.restore(m.Move.Restore); err != nil {
+		if err := m.restore(ctx, m.Move.Restore); err != nil {
 			return err
 		}
 		if m.Move.Restore != nil {
@@ -150,7 +150,7 @@ func (m *machine) fallBack(ctx context.Context, tried *uki.Installed) error {
 		fallback.Reason = m.diagnose(ctx, tried)
 	}
 	if undo := m.owedUndo(); undo != nil {
-		if err := m.restore(undo); err != nil {
+		if err := m.restore(ctx, undo); err != nil {
 			return err
 		}
 		fallback.Restored = undo.Snapshot

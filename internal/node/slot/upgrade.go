@@ -54,6 +54,9 @@ func (m *machine) upgrade(ctx context.Context, u *update.Update) (Plan, error) {
 			return Plan{}, err
 		}
 	}
+	if err := m.checkVolumes(ctx, p); err != nil {
+		return Plan{}, err
+	}
 	charts, again := p.Charts, m.isStaged(p.Root)
 	if again {
 		next.Accepted = m.Staged.Accepted

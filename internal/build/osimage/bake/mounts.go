@@ -29,6 +29,10 @@ func (b *baker) mounts() error {
 	if cni := b.Platform.CNI; cni != nil {
 		wanted = append(wanted, cni.Root)
 	}
+	// A volume is mounted over a writable directory, which is where a root that lacks the volume keeps its data.
+	for _, volume := range b.Volumes {
+		wanted = append(wanted, volume.Path)
+	}
 	var dirs []string
 	for _, name := range wanted {
 		dir, err := b.root.Resolve(name)
