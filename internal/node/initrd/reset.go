@@ -50,19 +50,8 @@ func (r resetter) run() error {
 
 // setAside only renames, which is quick, and which a file that cannot be deleted does not stop.
 func (r resetter) setAside() error {
-	entries, err := os.ReadDir(r.data)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if entry.Name() == bootspec.ResetDir || entry.Name() == lostFound {
-			continue
-		}
-		aside := r.at(bootspec.ResetDir, entry.Name())
-		for exists(aside) {
-			aside += "+"
-		}
-		if err := os.Rename(r.at(entry.Name()), aside); err != nil {
+	for _, dir := range []string{r.data, r.at(lostFound)} {
+		if err := r.moveContent(dir); err != nil {
 			return err
 		}
 	}
@@ -72,9 +61,29 @@ func (r resetter) setAside() error {
 	return r.sync()
 }
 
+func (r resetter) moveContent(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && exists(dir) {
+		return err
+	}
+	for _, entry := range entries {
+		name, aside := filepath.Join(dir, entry.Name()), r.at(bootspec.ResetDir, entry.Name())
+		if name == r.at(bootspec.ResetDir) || name == r.at(lostFound) {
+			continue
+		}
+		for exists(aside) {
+			aside += "+"
+		}
+		if err := os.Rename(name, aside); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // discard removes ResetDir last, since that is what tells the next boot to carry on.
 func (r resetter) discard() error {
-	if err := errors.Join(emptyDir(r.at(bootspec.ResetDir)), emptyDir(r.at(lostFound))); err != nil {
+	if err := emptyDir(r.at(bootspec.ResetDir)); err != nil {
 		return err
 	}
 	if err := r.sync(); err != nil {
@@ -88,9 +97,6 @@ func (r resetter) discard() error {
 
 func emptyDir(dir string) error {
 	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	for _, entry := range entries {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 	}

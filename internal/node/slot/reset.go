@@ -23,6 +23,12 @@ func Reset(ctx context.Context, o Options, order func(running Root) (ordered boo
 		case m.entryOf(m.booted.Root) == nil:
 			return failure.Input.Errorf("the ESP of %s has no entry for the running root, so the node could not boot it again; boot it from its own disk", m.booted.Disk)
 		}
+		if m.Previous != nil {
+			m.Stepf("Verifying the running root, which a reset leaves as the only one")
+			if err := m.checkSlot(ctx, m.running()); err != nil {
+				return failure.Input.Errorf("%w; install an update, or roll back, before the reset", err)
+			}
+		}
 		if ordered, err := order(m.running()); !ordered || err != nil {
 			return err
 		}
