@@ -38,13 +38,18 @@ type terminal struct {
 func (c *terminal) see(pattern string) {
 	c.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.After(patience); ; {
 		shown := c.console()
 		if match := wanted.FindStringIndex(shown[min(c.read, len(shown)):]); match != nil {
 			c.read += match[1]
+			c.t.Logf("%s showed %q after %s", c.name, pattern, time.Since(c.started).Round(time.Second))
 			return
 		}
-		if time.Now().After(deadline) {
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-c.off:
+			c.t.Fatalf("%s stopped before it showed %q", c.name, pattern)
+		case <-deadline:
 			c.t.Fatalf("%s has not shown %q in %s:\n%s", c.name, pattern, patience, c.sh("bundler-node console; journalctl -b -u 'bundler-*' | tail -n 60"))
 		}
 	}
@@ -56,16 +61,19 @@ func (c *terminal) press(keys string) {
 	check(c.t, err)
 }
 
-// startName types the first letter of root. agetty drops what is typed while it draws a prompt, so that may take another try.
+// startName gets a fresh prompt, and types the first letter of root. That may take another try, since agetty drops what
+// is typed while it starts, and other programs write to the console too.
 func (c *terminal) startName() {
 	c.t.Helper()
-	for range 100 {
+	const eraseLine = "\x15"
+	for range 50 {
+		c.read = len(c.console())
+		c.press(eraseLine + "\r")
+		time.Sleep(2 * time.Second)
 		c.press("r")
-		for range 100 {
-			if time.Sleep(50 * time.Millisecond); strings.Contains(c.console()[c.read:], "login: r") {
-				c.see("login: r")
-				return
-			}
+		time.Sleep(2 * time.Second)
+		if strings.Contains(c.console()[c.read:], "login: r") {
+			return
 		}
 	}
 	c.t.Fatalf("%s does not echo a name", c.name)
@@ -75,6 +83,8 @@ func (c *terminal) finishLogin(name, password string) {
 	c.t.Helper()
 	c.typeLine(name)
 	c.see("Password: ")
+	// Some versions of PAM flush the input after they have asked.
+	time.Sleep(time.Second)
 	c.typeLine(password)
 }
 
@@ -103,7 +113,7 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 			running := `node +` + node.name + `, \w+ of edge\nRKE2 +v\S+, running\n` + link
 
 			c := &terminal{guest: m.powerOn(t)}
-			c.see(running + `\w+ +` + idleMAC + ` +no address.*\n+` + node.name + ` login: `)
+			c.see(running + `\w+ +` + idleMAC + ` +no address\n`)
 			checkBanner(c, link)
 			checkSSHRefusesPassword(c.guest)
 			const identity = "cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
@@ -114,7 +124,7 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 			c.see(`(?s)keeps .*the console password.*Delete all the data of ` + node.name + `, and reboot it\? \[y/N\] `)
 			c.typeLine("n")
 			c.see(`(?s)is as it was.*` + rootPrompt)
-			c.expect("bundler-node reset </dev/null; echo $?; ls /run/bundler/data/reset 2>&1; true", "pass --yes", "^2$", "No such file")
+			c.expect("bundler-node reset </dev/null || echo $?; ! ls /run/bundler/data/reset", "pass --yes", "^2$", "No such file")
 			c.typeLine("bundler-node reset")
 			c.see(`\[y/N\] `)
 			c.typeLine("yes")
@@ -126,7 +136,7 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 			c = &terminal{guest: m.powerOn(t)}
 			c.see("resetting this node")
 			if node.name == "w1" {
-				c.see(`node +w1\nRKE2 +held back, for the reason below\n` + link + `(?s).*bundler: this node must join a cluster, and has no token.*w1 login: `)
+				c.see(`node +w1\nRKE2 +held back, for the reason below\n` + link + `(?s).*bundler: this node must join a cluster, and has no token`)
 			} else {
 				// The only server has taken its cluster with it, and starts a new one as it did when it was flashed.
 				c.see(running)
@@ -162,7 +172,7 @@ func checkBanner(c *terminal, link string) {
 		mkdir -p /run/bundler/console.d; printf 'in C:\\new \033[2J\n' >/run/bundler/console.d/test`)
 	screen := "until grep -q 'no link' /dev/vcs1 && grep -q 'C:' /dev/vcs1; do sleep 1; done; fold -w $(stty -F /dev/tty1 size | cut -d' ' -f2) /dev/vcs1 | sed 's/ *$//'"
 	c.expect("timeout 300 sh -c '"+strings.ReplaceAll(screen, "'", `'\''`)+"'", link, idleMAC+" +no link", `^note +in C:\\new \?\[2J$`)
-	c.expect("grep -c veth /run/bundler/banner.issue; true", "^0$")
+	c.expect("! grep -c veth /run/bundler/banner.issue", "^0$")
 
 	c.finishLogin("oot", "not "+consolePassword)
 	c.see(`(?s)Login incorrect.*login: `)
@@ -175,7 +185,7 @@ func checkSSHRefusesPassword(g *guest) {
 	g.t.Helper()
 	const rule = "/etc/ssh/sshd_config.d/00-bundler-console.conf"
 	g.sh("cat >/run/password <<'END'\n" + consolePassword + "\nEND\nprintf '#!/bin/sh\\ncat /run/password\\n' >/var/tmp/ask; chmod +x /var/tmp/ask")
-	const try = "systemctl restart ssh; SSH_ASKPASS=/var/tmp/ask SSH_ASKPASS_REQUIRE=force ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null root@127.0.0.1 echo let in </dev/null 2>&1; true"
+	const try = "systemctl restart ssh; SSH_ASKPASS=/var/tmp/ask SSH_ASKPASS_REQUIRE=force ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null root@127.0.0.1 echo let in </dev/null 2>&1 || true"
 	g.expect(try, `Permission denied \(publickey\)`)
 	g.expect("mv "+rule+" /run/rule; "+try+"; mv /run/rule "+rule, "^let in$")
 }

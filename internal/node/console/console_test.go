@@ -80,7 +80,7 @@ bond0  mac-of-bond0  no address
 eth0   its-own  in bond0
 eth1   mac-of-eth1  no link, in bond0
 eth2   mac-of-eth2  switched off
-eth3   mac-of-eth3  no address, fe80::3/64
+eth3   mac-of-eth3  no address
 `
 	if got := (Banner{Name: "w1", State: State{RKE2: "running"}, Links: links}).Text(); got != want {
 		t.Errorf("got\n%s", got)

@@ -68,23 +68,17 @@ func readLink(disk *rootdir.Chroot, name string, addresses []netip.Prefix) Link 
 	flags, _ := strconv.ParseUint(disk.Text(dir+"flags"), 0, 32)
 	link := Link{
 		Name: name, MAC: cmp.Or(disk.Text(dir+"bonding_slave/perm_hwaddr"), disk.Text(dir+"address")),
-		Addresses: addresses, Up: flags&flagUp != 0, Carrier: disk.Text(dir+"carrier") == "1",
+		Up: flags&flagUp != 0, Carrier: disk.Text(dir+"carrier") == "1",
 	}
 	if master, err := disk.Readlink(dir + "master"); err == nil {
 		link.MemberOf = path.Base(master)
 	}
-	// A link-local address is of use only if there is no other.
-	if link.isAddressed() {
-		link.Addresses = slices.DeleteFunc(link.Addresses, isLinkLocal)
-	}
+	// NetworkManager adds and removes the link-local address each time that it tries DHCP.
+	link.Addresses = slices.DeleteFunc(addresses, func(p netip.Prefix) bool { return p.Addr().Is6() && p.Addr().IsLinkLocalUnicast() })
 	return link
 }
 
-func isLinkLocal(p netip.Prefix) bool { return p.Addr().IsLinkLocalUnicast() }
-
-func (l Link) isAddressed() bool {
-	return slices.ContainsFunc(l.Addresses, func(p netip.Prefix) bool { return !isLinkLocal(p) })
-}
+func (l Link) isAddressed() bool { return len(l.Addresses) > 0 }
 
 // addressesOn asks the kernel, so it works with any network manager. A node that is not live has no addresses.
 func addressesOn(h *host.Host) func(name string) []netip.Prefix {
