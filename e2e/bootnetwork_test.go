@@ -49,8 +49,8 @@ cluster:
   nodes: [{name: s1, address: 192.0.2.10/24, gateway: 192.0.2.1, mac: ` + rightMAC + `}]
 `
 
-	networkReport = `ip -d address; ip route; cat /etc/resolv.conf /proc/net/bonding/*; nmcli device; nmcli connection; networkctl;
-journalctl -b --no-pager -o short-monotonic -u NetworkManager -u systemd-networkd -u bundler-first-boot -u systemd-udevd | tail -n 250`
+	networkReport = `ip -s address; ip route; cat /etc/resolv.conf /proc/net/bonding/*; nmcli device; nmcli connection; networkctl;
+journalctl -b --no-pager -o short-monotonic -u NetworkManager -u systemd-networkd -u bundler-first-boot | tail -n 200`
 )
 
 // eventually waits until a script succeeds, since a network manager works after the command that asked it has ended.

@@ -63,7 +63,7 @@ func (p *netPeer) send(link int, to []byte, vlan, kind uint16, payload []byte) {
 		frame = slices.Concat(frame, bigEndian(etherVLAN), bigEndian(vlan))
 	}
 	_ = p.links[link].SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = p.links[link].WriteToUnix(slices.Concat(frame, bigEndian(kind), payload), &net.UnixAddr{Name: p.cards[link].local})
+	_, _ = p.links[link].WriteToUnix(slices.Concat(frame, bigEndian(kind), payload), &net.UnixAddr{Net: "unixgram", Name: p.cards[link].local})
 }
 
 func (p *netPeer) listen(link int) {

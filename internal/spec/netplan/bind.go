@@ -86,9 +86,12 @@ func (n Network) inheritedMAC(d Device, macs map[string]string, nodeMAC string) 
 	return cmp.Or(found...)
 }
 
-// Unmatched returns the Ethernet devices of a bound network that have no port, and are not optional.
+// Unmatched returns the Ethernet devices of a bound network that have no port, but for those that are optional or unused.
 func (n Network) Unmatched() Network {
-	return slices.DeleteFunc(slices.Clone(n), func(d Device) bool { return d.Kind != Ethernet || d.Optional || len(d.Ports) > 0 })
+	return slices.DeleteFunc(slices.Clone(n), func(d Device) bool {
+		used := d.addressed() || n.owner(d) != nil || len(n.vlansOn(d)) > 0
+		return d.Kind != Ethernet || d.Optional || !used || len(d.Ports) > 0
+	})
 }
 
 // Stranded returns a device of a bound network that needs an address and has none of its ports, or nil.

@@ -95,6 +95,13 @@ func TestANodeIsStrandedOnlyWithoutAnyOfItsPorts(t *testing.T) {
 	}
 }
 
+func TestOnlyAPortThatIsUsedIsMissed(t *testing.T) {
+	n := append(bonded(), Device{ID: "rest", Kind: Ethernet, Match: Match{Name: "e*"}}, Device{ID: "usb1", Kind: Ethernet, DHCP4: &DHCP{}, Optional: true})
+	if missed := bind(n, threePorts[1:]).Unmatched(); len(missed) != 1 || missed[0].ID != "a" {
+		t.Errorf("these are missed: %v", missed)
+	}
+}
+
 func TestOnlyInterfacesThatCannotBeChangedAreDeleted(t *testing.T) {
 	for want, edit := range map[string]func(Network) Network{
 		"":               func(n Network) Network { n.Device("br0").Addresses, n.Device("bond0").MTU = nil, 9000; return n },

@@ -169,10 +169,10 @@ func keysTo(d netplan.Device, keys ...string) []string {
 	return append([]string{d.Kind.Section(), d.ID}, keys...)
 }
 
-// follow returns the value to which keys lead, which may be absent.
+// follow returns the value to which keys lead, which may be absent. A number is an index, unless a map has it as a key.
 func follow(v value, keys []string) value {
 	for _, key := range keys {
-		if i, err := strconv.Atoi(key); err == nil && v.IsSet() && (v.IsList() || !v.IsMap() || !v.Has(key)) && i < len(v.Items()) {
+		if i, err := strconv.Atoi(key); err == nil && !v.Has(key) && i >= 0 && i < len(v.Items()) {
 			v = v.Items()[i]
 		} else {
 			v = v.Get(key)

@@ -125,6 +125,7 @@ func TestAWrongNetworkIsRefusedWithItsLine(t *testing.T) {
 		{port("dhcp4: true, nameservers: {addresses: [192.0.2.53]}") + "os: {base: 'example.com/base:1', login: none, dns: [192.0.2.54]}", `5:\d+: .*os.dns fixes resolv.conf`},
 		{withNetwork("ethernets: {'en*': {dhcp4: true}}"), `put a pattern in match.name`},
 		{withNetwork(ports + "vlans: {sixteen-bytes-xx: {id: 1, link: e0}}"), `has 16 bytes`},
+		{withNetwork("ethernets: {-1: {}}", staticNode), `"-1" cannot name an interface`},
 		{withNetwork(ports + "bridges: {cni0: {}}"), `kept for the system or the pod network`},
 		{withNetwork(ports + "bridges: {e0: {}}"), `ethernets has an entry of this name too`},
 		{withNetwork("ethernets: {e0: {}, e1: {match: {name: e0}}}"), `e0 matches the same port`},
