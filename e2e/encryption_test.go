@@ -250,7 +250,12 @@ func (n *testNode) unlocks() encryption.Keys {
 func (n *testNode) refuses(reason string) {
 	n.t.Helper()
 	_, err := n.boot()
-	wantError(n.t, err, reason)
+	if wantError(n.t, err, reason); err == nil {
+		return
+	}
+	if machine := strings.Contains(err.Error(), "no TPM 2.0") || strings.Contains(err.Error(), "another TPM"); encryption.BlamesMachine(err) != machine {
+		n.t.Errorf("the wrong party is blamed for: %v", err)
+	}
 	if n.data.written > 0 {
 		n.t.Error("a boot that failed wrote to the partition")
 	}

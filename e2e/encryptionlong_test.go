@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -148,12 +149,19 @@ func TestLongAnEncryptedDiskOpensOnlyWithItsTPMOrTheRecoveryKey(t *testing.T) {
 	}
 
 	t.Log("another TPM does not open it, and with nobody at the console the node restarts")
+	entries := func() []string {
+		return slices.Sorted(strings.FieldsSeq(run(t, "mdir", "-b", "-i", cutOut(t, m.disk, bootspec.ESP), "::/EFI/Linux")))
+	}
+	counted := entries()
 	g = m.withTPM(t, other).powerOn(t)
 	g.await("the key is sealed to another TPM")
 	g.await("the recovery key was not given")
 	g.awaitOff()
 	if after, _ := scanPartition(t, m.disk, bootspec.Data); after != before {
 		t.Error("a boot that did not unlock changed the data partition")
+	}
+	if after := entries(); !slices.Equal(after, counted) {
+		t.Errorf("the root was blamed for the TPM: the entries were\n%s\nand are\n%s", counted, after)
 	}
 
 	t.Log("a person types the recovery key, and replaces it")

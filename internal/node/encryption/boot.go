@@ -18,6 +18,11 @@ const leaveInitrd = "bundler-leave-initrd"
 
 var errNoTPM = errors.New("this machine has no TPM 2.0, or it is turned off in the firmware's setup")
 
+// BlamesMachine reports whether Unlock failed for a reason that lies in the machine, so that any other root would too.
+func BlamesMachine(err error) bool {
+	return errors.Is(err, errNoTPM) || errors.Is(err, tpm.ErrOtherTPM) || errors.Is(err, tpm.ErrNotMeasured)
+}
+
 // Boot is what /init has for opening the data partition.
 type Boot struct {
 	Partition  fat.Device

@@ -72,6 +72,9 @@ func unlockData(found Found, settings bootspec.Encryption, scan func() bool) (st
 		defer boot.TPM.Close()
 	}
 	keys, err := boot.Unlock()
+	if encryption.BlamesMachine(err) {
+		err = errors.Join(err, uncountBoot(found.Booted.Devices[bootspec.ESP], countedEntry("/")))
+	}
 	if err == nil && opened == "" {
 		err = open(keys)
 	}

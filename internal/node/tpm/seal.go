@@ -84,7 +84,7 @@ func (t *TPM) Unseal(sealed Sealed, key pcrpolicy.Key, policy []byte) ([]byte, e
 	signature := key.Signature(policy, value)
 	switch {
 	case value == uki.PCR{}:
-		return nil, errors.New("the kernel image was not measured into the TPM; enable the TPM and its SHA-256 PCR bank in the firmware's setup")
+		return nil, ErrNotMeasured
 	case signature == nil:
 		return nil, fmt.Errorf("the policy key %s has not signed the kernel image that booted", key.ID())
 	}

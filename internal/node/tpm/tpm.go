@@ -43,6 +43,9 @@ var selection = tpm2.TPMLPCRSelection{PCRSelections: []tpm2.TPMSPCRSelection{
 	{Hash: tpm2.TPMAlgSHA256, PCRSelect: tpm2.PCClientCompatible.PCRs(pcrpolicy.Register)},
 }}
 
+// ErrNotMeasured means that the firmware has not let the stub measure the kernel image.
+var ErrNotMeasured = errors.New("the kernel image was not measured into the TPM; enable the TPM and its SHA-256 PCR bank in the firmware's setup")
+
 // Measurements returns the value of PCR 11.
 func (t *TPM) Measurements() (uki.PCR, error) {
 	read, err := tpm2.PCRRead{PCRSelectionIn: selection}.Execute(t.link)
@@ -52,7 +55,7 @@ func (t *TPM) Measurements() (uki.PCR, error) {
 	if values := read.PCRValues.Digests; len(values) == 1 && len(values[0].Buffer) == sha256.Size {
 		return uki.PCR(values[0].Buffer), nil
 	}
-	return uki.PCR{}, errors.New("the TPM has no SHA-256 PCR bank; enable that in the firmware's setup")
+	return uki.PCR{}, ErrNotMeasured
 }
 
 // Extend measures data into PCR 11, which nothing but a reboot undoes.
