@@ -109,14 +109,11 @@ func TestLongTwoCopiesOfADiskBootIntoACluster(t *testing.T) {
 	server.expect("uname -n; cat /etc/rancher/rke2/token", "^s1$", "^"+joinToken+"$")
 	server.expect("cat "+kept, `\A(state\n){4}state\z`)
 	server.expect("stat -c %h /home/ops/kept", "^1$")
+	server.sh(awaitUpkeep)
 	server.cutPower()
 
 	t.Log("one byte of the root changes")
-	disk, root := partitionOf(t, s1.disk, bootspec.RootA)
-	const unusedTime = 8 // in the superblock: squashfs itself would not mind
-	changed := []byte{0}
-	ocitest.Must(disk.ReadAt(changed, root.Offset+unusedTime))
-	ocitest.Must(disk.WriteAt([]byte{changed[0] ^ 1}, root.Offset+unusedTime))
+	spoilRoot(t, s1.disk, bootspec.RootA)
 	server = s1.powerOn(t)
 	server.await(`verity.*data block 0 is corrupted`)
 	server.awaitOff()

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/base64"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/disk/secureboot"
 	"github.com/bundler/bundler/internal/disk/uki"
-	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -34,10 +32,12 @@ func TestLongSecureBootStartsOnlyWhatIsSigned(t *testing.T) {
 		name, value, _ := strings.Cut(line, " ")
 		efivars[name] = &fstest.MapFile{Data: ocitest.Must(base64.StdEncoding.DecodeString(value))}
 	}
+	g.sh(awaitUpkeep)
 	g.shutDown()
 
-	_, part := partitionOf(t, m.disk, bootspec.ESP)
-	esp, entry := fmt.Sprintf("%s@@%d", m.disk, part.Offset), "::"+uki.EntryPath(1, 0)
+	// The spare is the one entry whose name never changes, and it boots if it is the only one.
+	esp, entry := espOf(t, m.disk), "::"+uki.EntryPath(uki.SpareSequence, 0)
+	run(t, "mdel", "-i", esp, "::"+uki.EntryDir+"/bundler-1+3-1000.efi")
 	run(t, "mcopy", "-i", esp, entry, w.path("signed.efi"))
 	signed := ocitest.Must(os.ReadFile(w.path("signed.efi")))
 	if err := secureboot.Admits(efivars, signed); err != nil {
@@ -54,7 +54,7 @@ func TestLongSecureBootStartsOnlyWhatIsSigned(t *testing.T) {
 		run(t, "mcopy", "-o", "-i", esp, file, entry)
 		refused := m.powerOn(t)
 		// The path shows that the signed loader ran, and that the kernel image is what the firmware refused.
-		refused.await(`(?i)bundler-1\.efi.*(Access Denied|Security Violation)`)
+		refused.await(`(?i)bundler-0\.efi.*(Access Denied|Security Violation)`)
 		refused.await(`BdsDxe: failed to start`)
 		refused.cutPower()
 	}

@@ -70,7 +70,7 @@ func bootVersion(w *diskWorkspace, m machine, n int64) (*guest, slot.Status) {
 	w.t.Helper()
 	g := m.powerOn(w.t)
 	checkNode(g, rke2.Server)
-	g.sh("bundler-node health --wait 9m; " + mountStick)
+	g.sh("bundler-node health --wait 9m; " + mountStick + "; " + awaitUpkeep)
 	status := diskStatus(g)
 	if status.Running.OSVersion != n || status.State != slot.Good {
 		w.t.Fatalf("the node should run version %d, and says:\n%s", n, g.sh("bundler-node status"))
@@ -189,9 +189,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 		t.Errorf("half a root is on offer: %+v", status)
 	}
 	reboot(g, "bundler-node upgrade --reboot "+stick+"/v4.tar")
-	damaged := superblock()
-	damaged[8] ^= 1
-	ocitest.Must(disk.WriteAt(damaged, rootA.Offset))
+	spoilRoot(t, m.disk, bootspec.RootA)
 	for range 2 {
 		g = m.powerOn(t)
 		g.await(`verity.*data block 0 is corrupted`)
@@ -212,9 +210,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 	g, _ = bootVersion(w, m, 2)
 	g.shutDown()
 	checkAtRest(t, m.disk)
-	if entries := run(t, "mdir", "-b", "-i", cutOut(t, m.disk, bootspec.ESP), "::/EFI/Linux"); strings.TrimSpace(entries) != "::/EFI/Linux/bundler-2.efi" {
-		t.Errorf("the ESP has the entries\n%s", entries)
-	}
+	wantEntries(t, m.disk, "bundler-0.efi", "bundler-2+3-1000.efi")
 	t.Logf("the delta to version 2 has %d bytes", ocitest.Must(os.Stat(w.path("stick/v2.tar"))).Size())
 }
 

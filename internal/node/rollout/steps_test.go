@@ -149,6 +149,7 @@ func TestActivate(t *testing.T) {
 		"a pending disk":       {status: pending, did: "reboot", says: stillUp},
 		"a disk on trial":      {status: `{"disk": {"running": {"root": ROOT}, "state": "trial"}}`, did: oldHealth},
 		"a disk that fell":     {status: `{"disk": {"running": {"root": OLD}, ` + fellBack + `}}`, says: "fell back from " + newDigest.Short() + ": never Ready"},
+		"a disk in an outage":  {status: `{"disk": {"running": {"root": OLD}, "fallback": {"from": {"root": ROOT}, "cause": "outage"}}}`, says: "the update is not to blame"},
 		"a disk staged again":  {status: `{"disk": {"running": {"root": OLD}, "staged": {"root": ROOT}, ` + fellBack + `}}`, did: "activate; reboot", says: stillUp},
 		"a rollback to come":   {status: `{"disk": {"running": {"root": ROOT}, "pending": {"root": OLD}}}`, says: "no longer staged"},
 		"a disk rolled back":   {status: `{"disk": {"running": {"root": OLD}, "previous": {"root": ROOT}}}`, says: "no longer staged"},

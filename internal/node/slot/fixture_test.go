@@ -151,7 +151,11 @@ func (p *publisher) flashWith(t *testing.T, v *version, supplies diskfile.Suppli
 	g.write(bootspec.KeysDir+"/publisher.pub", string(p.signer.PublicKey().PEM()))
 	g.write("/etc/hostname", "edge")
 	g.write(bootspec.MountsFile, "{}")
-	g.setEtcd("state")
+	if v.Config.Settings.RKE2.Role == rke2.Server {
+		g.setEtcd("state")
+	} else {
+		g.write(rke2.TokenFile, "secret")
+	}
 	g.boot()
 	return g
 }

@@ -28,7 +28,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	}
 	from, to := m.running(), m.previous()
 	switch {
-	case m.Move == nil && m.WayBack != "" && m.heldFor() != nil:
+	case m.Move == nil && m.heldFor() != nil:
 		return m.acceptFallback(ctx)
 	case m.Move != nil && (m.Move.Back || m.Move.Reason != ""):
 		return Plan{From: from, To: *m.pending(), State: Pending, Unchanged: true}, m.demote()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bundler/bundler/internal/disk/uki"
@@ -15,7 +16,7 @@ import (
 const (
 	// patientTries replaces uki.GoodTries if the previous root would not find its way back after power cuts.
 	patientTries = 10
-	// firstBootWait is how long the repairs wait for first boot, which may need the lock that they hold.
+	// firstBootWait is how long tend waits for first boot, since settle tidies directories that first boot writes to.
 	firstBootWait = 2 * time.Minute
 )
 
@@ -23,6 +24,7 @@ const (
 // then reboot the node. The cluster's health plays no part. A failure is only a warning: the next run tries again.
 func (m *machine) tend(ctx context.Context) error {
 	damage := m.checkRunning(ctx)
+	_ = Await(ctx, firstBootWait, m.firstBootOver) // a first boot that hangs is not the root's fault
 	// An orderly shutdown also finishes a boot, so this step is not cancelled.
 	rest := context.WithoutCancel(ctx)
 	err := withMachine(rest, m.Options, func(settled *machine) error { return settled.finishBoot(damage) })
@@ -37,7 +39,6 @@ func (m *machine) tend(ctx context.Context) error {
 	}
 	err = m.judgeFallback(ctx)
 	if err == nil {
-		_ = Await(ctx, firstBootWait, m.firstBootOver) // the repairs do not depend on it
 		err = atLowPriority(func() error { return m.upkeep(ctx, damage) })
 	}
 	if ctx.Err() == nil {
@@ -54,13 +55,16 @@ func (m *machine) checkRunning(ctx context.Context) error {
 		return nil
 	}
 	err := m.checkSlot(ctx, m.running())
-	switch {
-	case verity.Damaged(err):
+	if err == nil || verity.Damaged(err) {
 		return err
-	case err != nil && m.booted.Found == bootspec.Damaged:
-		return fmt.Errorf("the root in %s is damaged", m.booted.Slot)
-	case err != nil && ctx.Err() == nil:
+	}
+	if ctx.Err() == nil {
 		m.Warnf("%v", err)
+	}
+	// The check has shown nothing, so what was known before still stands.
+	recorded := slices.ContainsFunc(m.Damage, func(d Damage) bool { return d.Partition == m.booted.Slot && !d.Repaired })
+	if recorded || m.booted.Found == bootspec.Damaged && m.Finished != m.Host.BootID() {
+		return fmt.Errorf("the root in %s is damaged", m.booted.Slot)
 	}
 	return nil
 }
