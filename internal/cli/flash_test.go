@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"

@@ -63,15 +63,12 @@ func (s *Status) Unrepaired() error {
 
 const consoleNote = bootspec.NotesDir + "/roots"
 
-// tellConsole shows above the login prompt what still needs somebody's attention.
+// tellConsole shows above the login prompt what has not been repaired.
 func (m *machine) tellConsole() error {
-	if err := m.readRecord(); err != nil {
+	if err := m.readRecord(); err != nil || m.DryRun {
 		return err
 	}
 	var note string
-	if f := m.Fallback; f != nil {
-		note = fmt.Sprintf("This node fell back from %s.\n", f.From)
-	}
 	for _, d := range m.Damage {
 		if !d.Repaired {
 			note += fmt.Sprintf("%s is damaged.\n", d.Partition)

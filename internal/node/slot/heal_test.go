@@ -89,6 +89,9 @@ func (g *guest) wantDamage(partition bootspec.Partition, repaired bool) {
 	if d := status.Damage; len(d) != 1 || d[0].Partition != partition || d[0].Repaired != repaired || d[0].Remedy == "" || (status.Unrepaired() == nil) != repaired {
 		g.t.Errorf("the damage is %+v", d)
 	}
+	if note := g.read(consoleNote); strings.Contains(note, string(partition)) == repaired {
+		g.t.Errorf("the console says %q", note)
+	}
 }
 
 func (g *guest) wantFallback(from *version, cause Cause, reason string) *Fallback {
@@ -159,12 +162,12 @@ func TestAGoodRootThatRotsFallsBackAndTakesItsUpdateAgain(t *testing.T) {
 			g.wantSettled(old)
 			g.wantFallback(next, Damaged, "bundler-root-b is damaged")
 			g.wantSlots(old, old)
-			if err := g.status().Unrepaired(); err != nil || !strings.Contains(g.read(consoleNote), "fell back") {
-				t.Errorf("the console says %q, and the status %v", g.read(consoleNote), err)
+			if err := g.status().Unrepaired(); err != nil {
+				t.Error(err)
 			}
 			g.upgrade(next)
 			g.boot()
-			if status := g.wantSettled(next); status.Fallback != nil || g.read(consoleNote) != "" {
+			if status := g.wantSettled(next); status.Fallback != nil {
 				t.Errorf("the status is %+v", status)
 			}
 		})
@@ -312,7 +315,7 @@ func TestWithNoOtherRootADamagedOneRunsAndItsUpdateRepairsIt(t *testing.T) {
 		t.Errorf("a dry run changed the node, or planned %+v", plan)
 	}
 	g.wantDamage(bootspec.RootB, false)
-	if plan := g.upgrade(next); !plan.Repaired || plan.Unchanged || g.status().Unrepaired() != nil {
+	if plan := g.upgrade(next); !plan.Repaired || plan.Unchanged || g.status().Unrepaired() != nil || g.read(consoleNote) != "" {
 		t.Errorf("the plan is %+v, and the status %+v", plan, g.status())
 	}
 	if plan := g.upgrade(next); plan.Repaired || !plan.Unchanged {

@@ -163,7 +163,10 @@ func (m *machine) repairFrom(ctx context.Context, p *update.Platform) (repaired 
 	if err != nil {
 		return false, fmt.Errorf("%w\nthe running root is damaged, and a delta or a patch may lack what repairs it; bring a full export", err)
 	}
-	return true, m.save()
+	if err := m.save(); err != nil {
+		return true, err
+	}
+	return true, m.tellConsole()
 }
 
 func (m *machine) rewrite(ctx context.Context, p *update.Platform, image []byte, inSlot, inImage error) error {
