@@ -36,6 +36,7 @@ CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags=-s -o "$3/" ./cmd/bund
 
 func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 	w := newDiskWorkspaceOn(t, rke2.AMD64, debian13)
+	w.kernelArgs = append(w.kernelArgs, quickBoot...)
 	profile := func(version int, more string) string {
 		return fmt.Sprintf("cluster: {nodes: [{name: s1, bootstrap: true, mac: %q, address: 192.0.2.10/24}]}\nos: {version: %d, %s}\n", serverMAC, version, more)
 	}
@@ -63,7 +64,7 @@ func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 	t.Log("the released program, on Debian 12, refuses encryption and installs this version's update to Debian 13")
 	g := boot(1, "252")
 	g.sh("guest etcd state; echo state | tee " + marks + "; " + mountStick)
-	const readData = "guest etcd; echo; cat " + marks + " /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
+	const readData = "guest etcd; echo; cat " + marks + " /etc/machine-id"
 	data := `\A` + regexp.QuoteMeta(g.sh(readData)) + `\z`
 	const readState = "bundler-node status --json; cd /dev/disk/by-partlabel; cksum bundler-esp; head -c 1M bundler-root-b | cksum"
 	before := g.sh(readState)

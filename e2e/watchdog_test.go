@@ -12,6 +12,8 @@ import (
 )
 
 var (
+	// quickBoot leaves out the slowest parts of an emulated boot.
+	quickBoot    = []string{"apparmor=0", "systemd.mask=bundler-ssh-keys.service", "systemd.mask=sshd-keygen.service", "systemd.mask=ssh.service"}
 	withWatchdog = []string{"-device", "i6300esb", "-action", "watchdog=reset"}
 	// asEPYC makes the kernel look for microcode, which it does not do in a virtual machine.
 	asEPYC = []string{"-cpu", "qemu64,vendor=AuthenticAMD,family=23,model=1,stepping=2,hypervisor=off"}
@@ -27,8 +29,8 @@ func hang(g *guest) {
 
 func TestLongTheWatchdogResetsAHungNodeAndNoOther(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
-	// The first has the kernel log the microcode that it finds. The others leave out the slowest parts of a boot.
-	w.kernelArgs = append(w.kernelArgs, `'dyndbg="file amd.c +p"'`, "apparmor=0", "systemd.mask=bundler-ssh-keys.service", "systemd.mask=ssh.service")
+	const logMicrocode = `'dyndbg="file amd.c +p"'`
+	w.kernelArgs = append(append(w.kernelArgs, quickBoot...), logMicrocode)
 	w.run(w.diskArgs("cluster: {nodes: [{name: s1, bootstrap: true, address: 192.0.2.10/24}]}\nos: {watchdog: 60s}\n", "raw", "out")...)
 	m := machine{name: "s1", disk: w.flash(w.built("out", ".raw"), "s1.raw", "--node", "s1"), nics: []nic{{mac: serverMAC}}, extra: append(asEPYC, withWatchdog...)}
 
