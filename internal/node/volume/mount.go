@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	poll = 250 * time.Millisecond
+	poll = 500 * time.Millisecond
 	// settleTime is how long the drives must be unchanged before one is formatted. A late drive could make an ambiguous
 	// rule look clear.
 	settleTime = 10 * time.Second

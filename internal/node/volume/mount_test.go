@@ -148,7 +148,7 @@ func TestACopyOfAVolumeStopsBoth(t *testing.T) {
 
 func TestDataMovesToANewVolumeDespiteAPowerCutAtAnyStep(t *testing.T) {
 	if testing.Short() {
-		t.Skip("slow: it formats hundreds of drives")
+		t.Skip("slow: it formats dozens of drives")
 	}
 	t.Parallel()
 	for _, c := range []struct{ encrypted, fallsBack bool }{{false, false}, {false, true}, {true, false}} {

@@ -5,7 +5,9 @@ import (
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fstree"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/pkg/layout"
 )
 
 // volumes checks os.volumes against the base. Every root gets the unit, since it may have to mount the volumes of the
@@ -19,6 +21,11 @@ func (b *baker) volumes() error {
 		}
 		if unit := bootspec.Escape(volume.Path) + ".mount"; len(unit) > maxUnitName {
 			return failure.Input.Errorf("os.volumes: systemd's name for a mount at %.80q would have %d bytes, and may have %d; choose a shorter path", volume.Path, len(unit), maxUnitName)
+		}
+		for _, entry := range b.Platform.Entries {
+			if entry.Type != layout.Dir && rootdir.Within(volume.Path, entry.Path) {
+				return failure.Input.Errorf("os.volumes: the bundle has a %s at %s, so no volume can be mounted at %s; move one of them", entry.Type, entry.Path, volume.Path)
+			}
 		}
 		if file := fileBeneath(b.root.Stat(volume.Path), volume.Path); file != "" {
 			return failure.Input.Errorf("os.volumes: a volume at %s would hide the base's %s; choose a directory in which the base has no files", volume.Path, file)
