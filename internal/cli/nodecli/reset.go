@@ -72,6 +72,9 @@ func confirmReset(cmd *cobra.Command, con *cmdutil.Console, plan reset.Plan) err
 
 func resetRows(plan reset.Plan) [][]string {
 	kept := []string{"the name and role that it was flashed with"}
+	if plan.KeepsName {
+		kept[0] = "its present name and role, since cluster.nodes no longer allows the flashed ones"
+	}
 	if plan.Site != nil {
 		kept = append(kept, plan.Site.String())
 	}

@@ -3,8 +3,10 @@ package firstboot
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/bundler/bundler/internal/artifact/site"
+	"github.com/bundler/bundler/internal/artifact/tailor"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/nodestate"
@@ -40,6 +42,9 @@ func (m *machine) finishReset() error {
 		if _, err := m.write(leftClusterFile, 0o644, "yes\n"); err != nil {
 			return err
 		}
+	}
+	if err := m.storeIdentity(supply.Identity{Node: kept.Node, Role: kept.Role}); err != nil {
+		return err
 	}
 	if kept.Site != "" {
 		file, err := site.Decode([]byte(kept.Site))
@@ -79,22 +84,55 @@ func (m *machine) forgetLeftCluster() error {
 	return m.disk.Remove(leftClusterFile)
 }
 
-// FlashedSite returns the site file that a new node would take from the ESP, or nil if there is none that the running
-// root accepts. needed is false if that root has no sites.
-func FlashedSite(ctx context.Context, h *host.Host) (file *site.File, needed bool, err error) {
+// KeepIdentity adds to kept the node's present site file, name and role, wherever the running root would refuse those
+// that were flashed. The node would otherwise lose its address, and with that perhaps its only way in. It returns the site
+// file that the node has after a reset, or nil.
+func KeepIdentity(ctx context.Context, h *host.Host, kept *bootspec.Reset) (file *site.File, err error) {
 	m := &machine{Options: Options{Host: h}, disk: h.Chroot()}
-	if m.Settings, err = readSettings(m.disk); err != nil || m.Bundle.Sites == nil {
-		return nil, false, err
+	if m.Settings, err = readSettings(m.disk); err != nil {
+		return nil, err
 	}
 	booted, err := ReadBooted(m.disk)
 	if err != nil {
-		return nil, true, err
+		return nil, err
 	}
-	m.esp = booted.Devices[bootspec.ESP]
+	m.root, m.esp = RootID(m.disk, m.Digest), booted.Devices[bootspec.ESP]
+	if file, err = m.keepSite(ctx, kept); err != nil || file == nil && m.Bundle.Sites != nil {
+		return nil, err
+	}
+	config, err := tailor.Config(m.Bundle, file)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readPersonal(m.disk, m.esp)
+	if err != nil {
+		return nil, fmt.Errorf("%s on the ESP cannot be read, so the node would not know its name after a reset: %w; flash the disk again", bootspec.PersonalFile, err)
+	}
+	flashed, err := bootspec.DecodePersonal(data)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := config.Cluster.Identify(flashed.Node, flashed.Role, config.RKE2.Role, inventory.Facts{MACs: h.Facts().MACs}); err != nil {
+		// A node that cannot be identified now has no address to lose.
+		present, _ := IdentityIn(&config, h)
+		kept.Node, kept.Role = present.Name, present.Role
+	}
+	return file, nil
+}
+
+func (m *machine) keepSite(ctx context.Context, kept *bootspec.Reset) (*site.File, error) {
+	if m.Bundle.Sites == nil {
+		return nil, nil
+	}
 	if m.readSupplies() == nil {
-		if file, err := m.flashedSite(ctx); err == nil {
-			return file, true, nil
+		if file, err := m.flashedSite(ctx); file != nil && err == nil {
+			return file, nil
 		}
 	}
-	return nil, true, ctx.Err()
+	record, err := supply.Read(m.disk, m.root)
+	if err != nil || record.Last() == nil {
+		return nil, err
+	}
+	kept.Site = record.Last().Text
+	return record.File()
 }

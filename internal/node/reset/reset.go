@@ -14,7 +14,6 @@ import (
 	"github.com/bundler/bundler/internal/node/login"
 	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/node/slot"
-	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/node/volume"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -31,9 +30,10 @@ type Options struct {
 
 // Plan says what a node has after its reset.
 type Plan struct {
-	// Node is its present name.
-	Node string    `json:"node"`
-	Root slot.Root `json:"root"`
+	// Node is its present name. KeepsName says that this stays, since the running root would refuse the flashed one.
+	Node      string    `json:"node"`
+	KeepsName bool      `json:"keepsName,omitempty"`
+	Root      slot.Root `json:"root"`
 	// Site is the site file that it boots with, if it has one.
 	Site *site.Summary `json:"site,omitempty"`
 	// Password says that it keeps its console password.
@@ -87,15 +87,8 @@ func (p *Plan) decide(ctx context.Context, h *host.Host) (kept bootspec.Reset, e
 	}
 	p.Password, p.Held = kept.Password != "", kept.Cluster
 	p.Volumes, _ = volume.List(ctx, h) // without a record, the node asks about each volume afterwards
-	flashed, needed, err := firstboot.FlashedSite(ctx, h)
-	if p.Site = flashed.Summary(); flashed != nil || !needed || err != nil {
-		return kept, err
-	}
-	// Without a site file, the node would lose its address, and with that perhaps its only way in.
-	record, err := supply.Read(disk, firstboot.RootID(disk, p.Root.Bundle))
-	if last := record.Last(); last != nil {
-		kept.Site, p.Site = last.Text, &last.Summary
-	}
+	file, err := firstboot.KeepIdentity(ctx, h, &kept)
+	p.Site, p.KeepsName = file.Summary(), kept.Node != ""
 	return kept, err
 }
 

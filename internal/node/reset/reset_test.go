@@ -168,3 +168,17 @@ func TestThePresentSiteFileStaysOnlyIfTheFlashedOneWouldNotDo(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatWasRenamedKeepsTheNameThatHasItsAddress(t *testing.T) {
+	t.Parallel()
+	n := flash(t, baketest.New(t, "1.34.3").Bake(), "retired", nil).boot(firstboot.Options{Node: "w1"})
+	plan, kept := n.reset()
+	if !plan.KeepsName || kept.Node != "w1" {
+		t.Fatalf("got %+v and %+v", plan, kept)
+	}
+	fresh := flash(t, baketest.New(t, "1.34.3").Bake(), "retired", nil)
+	fresh.write(bootspec.DataDir+"/"+bootspec.ResetDone, n.Host.Chroot().Text(orderFile))
+	if name := fresh.boot(firstboot.Options{}).Host.Hostname(); name != "w1" {
+		t.Errorf("the node came back as %s", name)
+	}
+}

@@ -1,5 +1,7 @@
 package bootspec
 
+import "github.com/bundler/bundler/internal/spec/rke2"
+
 // DataDir is where the data partition is mounted on a running node.
 const DataDir = "/run/bundler/data"
 
@@ -22,4 +24,7 @@ type Reset struct {
 	Cluster bool `json:"cluster,omitempty"`
 	// Site is the node's site file, if the running root would refuse the one that was flashed.
 	Site string `json:"site,omitempty"`
+	// Node and Role are the node's present ones, if cluster.nodes no longer allows those that were flashed.
+	Node string    `json:"node,omitempty"`
+	Role rke2.Role `json:"role,omitempty"`
 }
