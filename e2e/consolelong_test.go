@@ -92,9 +92,13 @@ const rootPrompt = `root@\w+:~# `
 
 func TestLongAPasswordABannerAndAReset(t *testing.T) {
 	for _, node := range []struct {
-		base               testBase
-		name, mac, address string
-	}{{debian12, "w1", agentMAC, `192\.0\.2\.20/24`}, {debian13, "s1", serverMAC, `192\.0\.2\.10/24`}} {
+		base                      testBase
+		name, mac, address, state string
+	}{
+		// The agent finds no server, and so never gets further.
+		{debian12, "w1", agentMAC, `192\.0\.2\.20/24`, "starting"},
+		{debian13, "s1", serverMAC, `192\.0\.2\.10/24`, "running"},
+	} {
 		t.Run(node.name, func(t *testing.T) {
 			w := newDiskWorkspaceOn(t, rke2.AMD64, node.base)
 			w.kernelArgs = append(w.kernelArgs, "systemd.mask=chrony.service")
@@ -110,10 +114,10 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 				t.Fatal("the ESP should hold the hash, and not the password")
 			}
 			link := `\w+ +` + node.mac + ` +` + node.address + `\n`
-			running := `node +` + node.name + `, \w+ of edge\nRKE2 +v\S+, running\n` + link
+			started := `node +` + node.name + `, \w+ of edge\nRKE2 +v\S+, ` + node.state + `\n` + link
 
 			c := &terminal{guest: m.powerOn(t)}
-			c.see(running + `\w+ +` + idleMAC + ` +no address\n`)
+			c.see(started + `\w+ +` + idleMAC + ` +no address\n`)
 			checkBanner(c, link)
 			checkSSHRefusesPassword(c.guest)
 			const identity = "cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
@@ -139,7 +143,7 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 				c.see(`node +w1\nRKE2 +held back, for the reason below\n` + link + `(?s).*bundler: this node must join a cluster, and has no token`)
 			} else {
 				// The only server has taken its cluster with it, and starts a new one as it did when it was flashed.
-				c.see(running)
+				c.see(started)
 			}
 			c.startName()
 			c.finishLogin("oot", consolePassword)
@@ -153,7 +157,7 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 			checkSSHRefusesPassword(c.guest)
 			if node.name == "w1" {
 				c.typeLine("echo " + joinToken + " | bundler-node first-boot --token-file -; exit")
-				c.see(running)
+				c.see(started)
 			}
 			c.expect("bundler-node status --check", "^drift +none$")
 			t.Log(c.sh("bundler-node console; systemctl show -p CPUUsageNSec,MemoryCurrent bundler-console; cat /proc/uptime; bundler-node status; journalctl -b -g bundler: -k"))
