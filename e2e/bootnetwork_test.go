@@ -69,6 +69,8 @@ func TestLongABondedVLANOutlivesAPulledLinkUnderNetworkManager(t *testing.T) {
 
 func testBondedVLAN(t *testing.T, base testBase) {
 	w := newDiskWorkspaceOn(t, rke2.AMD64, base)
+	// These only slow the boot down.
+	w.kernelArgs = append(w.kernelArgs, "systemd.mask=bundler-ssh-keys.service", "systemd.mask=ssh.service")
 	check(t, os.Mkdir(w.path("sites"), 0o755))
 	build := func(site, format, out string) {
 		w.write("sites/rack.yaml", site)

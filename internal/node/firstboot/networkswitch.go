@@ -25,20 +25,18 @@ func (m *machine) switchNetwork(ctx context.Context, last, next netplan.Network)
 		}
 	}
 	// A reload neither deletes a virtual interface nor makes one again.
-	if m.deleteInterfaces(ctx, last.Obsolete(next)) {
+	if obsolete := last.Obsolete(next); len(obsolete) > 0 {
+		m.deleteInterfaces(ctx, obsolete)
 		m.try(ctx, "systemctl", "restart", "systemd-networkd.service")
 	}
 }
 
 func (m *machine) switchNetworkManager(ctx context.Context, last, next netplan.Network) {
-	// Deleting comes first, since the reload deletes some of these itself.
-	deleted := m.deleteInterfaces(ctx, last.Obsolete(next))
+	// The reload comes first, so that an interface which NetworkManager makes again has the new settings.
 	m.try(ctx, "nmcli", "general", "reload", "conf")
 	m.try(ctx, "nmcli", "connection", "reload")
-	for _, d := range next.BottomUp() {
-		if old := last.Device(d.ID); !deleted && old != nil && last.Connection(*old) == next.Connection(d) {
-			continue
-		}
+	m.deleteInterfaces(ctx, last.Obsolete(next))
+	for _, d := range last.Reconnected(next) {
 		up := []string{"--wait", "0", "connection", "up", "uuid", d.UUID()}
 		if d.Kind != netplan.Ethernet {
 			m.try(ctx, "nmcli", up...)
@@ -49,12 +47,14 @@ func (m *machine) switchNetworkManager(ctx context.Context, last, next netplan.N
 	}
 }
 
-// deleteInterfaces reports whether names has any.
-func (m *machine) deleteInterfaces(ctx context.Context, names []string) bool {
+func (m *machine) deleteInterfaces(ctx context.Context, names []string) {
+	if !m.Host.Live() {
+		return
+	}
 	for _, name := range names {
-		if m.disk.Has(netClass + name) {
-			m.try(ctx, "ip", "link", "delete", "dev", name)
+		// The network manager may have deleted it already.
+		if err := m.Host.Do(ctx, "ip", "link", "delete", "dev", name); err != nil && m.disk.Has(netClass+name) {
+			m.Warnf("%v", err)
 		}
 	}
-	return len(names) > 0
 }

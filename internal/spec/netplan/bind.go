@@ -101,27 +101,3 @@ func (n Network) Stranded() *Device {
 		return d.addressed() && !d.Optional && len(stack.Unmatched()) > 0 && stack.find(func(below Device) bool { return len(below.Ports) > 0 }) == nil
 	})
 }
-
-// Obsolete returns the virtual interfaces of a running network that must be deleted on the way to next, because next
-// lacks them, or because they have a setting that is made only with the interface. Each comes before those below it.
-func (n Network) Obsolete(next Network) (names []string) {
-	differs := func(old Device) bool {
-		d := next.Device(old.ID)
-		return old.Kind != Ethernet && (d == nil || d.Link != old.Link || netdev(*d) != netdev(old) || n.mtu(old) != 0 && next.mtu(*d) == 0)
-	}
-	moved := func(old Device) bool {
-		link, now := n.Device(old.Link), next.Device(old.Link)
-		return link != nil && now != nil && !slices.Equal(link.Ports, now.Ports)
-	}
-	for _, old := range slices.Backward(n.BottomUp()) {
-		if differs(old) || moved(old) {
-			names = append(names, old.ID)
-		}
-	}
-	return names
-}
-
-// BottomUp returns the devices with each after those that it is made from.
-func (n Network) BottomUp() Network {
-	return slices.SortedStableFunc(slices.Values(n), func(a, b Device) int { return cmp.Compare(len(n.stack(a)), len(n.stack(b))) })
-}

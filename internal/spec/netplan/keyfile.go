@@ -30,7 +30,7 @@ func (n Network) NetworkManager() []File {
 	files := n.Renames()
 	for _, d := range n {
 		// NetworkManager ignores a connection file that others can read.
-		files = append(files, File{connectionDir + "bundler-" + d.ID + ".nmconnection", 0o600, n.Connection(d)})
+		files = append(files, File{connectionDir + "bundler-" + d.ID + ".nmconnection", 0o600, n.connection(d)})
 	}
 	if text := n.devices(); text != "" {
 		files = append(files, File{deviceConfig, 0o644, text})
@@ -63,8 +63,7 @@ func (n Network) devices() string {
 	return f.String()
 }
 
-// Connection returns the text of a device's connection in NetworkManager.
-func (n Network) Connection(d Device) string {
+func (n Network) connection(d Device) string {
 	var f ini
 	m, owner := d.match(), n.owner(d)
 	pattern := strings.ContainsAny(m.Name, "*?[")

@@ -102,15 +102,25 @@ func TestOnlyAPortThatIsUsedIsMissed(t *testing.T) {
 	}
 }
 
-func TestOnlyInterfacesThatCannotBeChangedAreDeleted(t *testing.T) {
-	for want, edit := range map[string]func(Network) Network{
-		"":               func(n Network) Network { n.Device("br0").Addresses, n.Device("bond0").MTU = nil, 9000; return n },
-		"site":           func(n Network) Network { n.Device("site").Tag = 41; return n },
-		"bond0":          func(n Network) Network { n.Device("bond0").Parameters[MIIInterval] = "50"; return n },
-		"br0 site bond0": func(n Network) Network { return n[:2] },
+func TestAChangeDisturbsOnlyWhatItMust(t *testing.T) {
+	for _, c := range []struct {
+		edit                 func(Network) Network
+		deleted, reconnected string
+	}{
+		{func(n Network) Network { return n }, "", ""},
+		{func(n Network) Network { n.Device("br0").Addresses = nil; return n }, "", "br0"},
+		{func(n Network) Network { n.Device("bond0").MTU = 9000; return n }, "", "bond0 site"},
+		{func(n Network) Network { n.Device("site").Tag = 41; return n }, "site", "br0 site"},
+		{func(n Network) Network { n.Device("bond0").Parameters[MIIInterval] = "50"; return n }, "bond0", "br0 bond0 site"},
+		{func(n Network) Network { return n[:2] }, "br0 site bond0", "a b"},
 	} {
-		if got := strings.Join(bind(bonded(), threePorts).Obsolete(bind(edit(bonded()), threePorts)), " "); got != want {
-			t.Errorf("%q are deleted, want %q", got, want)
+		last, next := bind(bonded(), threePorts), bind(c.edit(bonded()), threePorts)
+		var reconnected []string
+		for _, d := range last.Reconnected(next) {
+			reconnected = append(reconnected, d.ID)
+		}
+		if deleted := last.Obsolete(next); strings.Join(deleted, " ") != c.deleted || strings.Join(reconnected, " ") != c.reconnected {
+			t.Errorf("%q are deleted and %q reconnected, want %q and %q", deleted, reconnected, c.deleted, c.reconnected)
 		}
 	}
 }
@@ -173,7 +183,7 @@ func TestAnyGraphOfDevicesIsRefusedOrRendered(t *testing.T) {
 			continue
 		}
 		passed++
-		order := n.BottomUp()
+		order := n.bottomUp()
 		for i, d := range order {
 			wantText(t, files, path.Base(networkdPath(d, "network")), "Name="+d.ID)
 			if n.Isolated(d) || slices.ContainsFunc(d.lower(), func(id string) bool { return order[:i].Device(id) == nil }) {
