@@ -16,7 +16,7 @@ func (n *node) volumeOn(name string) (found, error) {
 	if err != nil {
 		return found{}, err
 	}
-	drives := where(n.survey(n.drives()), func(f found) bool { return f.Device == device })
+	drives := where(n.survey(), func(f found) bool { return f.Device == device })
 	switch {
 	case len(drives) == 0:
 		return found{}, failure.Input.Errorf("%s is not one of this machine's drives; name a whole drive, such as /dev/sdb", name)
@@ -68,7 +68,7 @@ func Erase(ctx context.Context, o Options, device string, confirm func(drive str
 				return failure.Input.Errorf("%s is this node's volume at %s, which is in use; remove it from os.volumes and forget it first", volume.Device, dir)
 			}
 		}
-		if err := confirm(volume.Drive.String()); err != nil {
+		if err := confirm(volume.String()); err != nil {
 			return err
 		}
 		if err := n.markUnfinished(volume.Drive); err != nil {

@@ -20,6 +20,10 @@ func (n *node) create(ctx context.Context, dir string, d drive.Drive) error {
 	if err := n.checkRoom(dir, d); err != nil {
 		return err
 	}
+	// Moving another volume's data may have taken long since the drive was chosen.
+	if err := n.inspect(d).refusal(dir); err != nil {
+		return err
+	}
 	_, replaces := n.record.Owned[dir]
 	if replaces {
 		n.Warnf("the volume at %s is missing, and a new, empty one on %s takes its place", dir, d.Device)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bundler/bundler/internal/base/words"
-	"github.com/bundler/bundler/internal/node/drive"
+	"github.com/bundler/bundler/internal/node/initrd"
 )
 
 const (
@@ -36,16 +36,16 @@ func (n *node) mountAll(ctx context.Context) error {
 		}
 	}
 	problems := map[string]string{}
-	var drives []drive.Drive
+	var disks []initrd.Disk
 	var changed time.Duration
 	for dirs, waited := n.unmounted(), time.Duration(0); len(dirs) > 0; waited += poll {
-		if now := n.drives(); !slices.Equal(now, drives) {
-			drives, changed = now, waited
+		if now := initrd.Disks(n.Host.Root); !slices.Equal(now, disks) {
+			disks, changed = now, waited
 		}
 		still, last := waited-changed, !n.AtBoot || waited >= patience
 		// The kernel logs each read that fails, so drives that stay the same are not read again and again.
 		if still == 0 || still == settleTime || last {
-			dirs = n.mountSome(ctx, dirs, drives, stage{settled: still >= settleTime || last, last: last}, problems)
+			dirs = n.mountSome(ctx, dirs, stage{settled: still >= settleTime || last, last: last}, problems)
 		}
 		if len(dirs) == 0 {
 			break
@@ -65,10 +65,10 @@ func (n *node) mountAll(ctx context.Context) error {
 type stage struct{ settled, last bool }
 
 // mountSome mounts what can be decided at this stage, adds failures to problems, and returns the paths that still wait.
-func (n *node) mountSome(ctx context.Context, dirs []string, drives []drive.Drive, at stage, problems map[string]string) (waiting []string) {
-	all := n.survey(drives)
+func (n *node) mountSome(ctx context.Context, dirs []string, at stage, problems map[string]string) (waiting []string) {
+	all := n.survey()
 	if at.settled && n.takeReleased(dirs, all) {
-		all = n.survey(drives)
+		all = n.survey()
 	}
 	choices := n.choose(dirs, n.mounts.Volumes, all)
 	for _, dir := range dirs {

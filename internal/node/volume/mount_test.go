@@ -155,7 +155,8 @@ func TestDataMovesToANewVolumeDespiteAPowerCutAtAnyStep(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			t.Parallel()
 			cuts := 0
-			for ; cutAndRecover(t, cuts, c.encrypted, c.fallsBack); cuts++ {
+			for cutAndRecover(t, cuts, c.encrypted, c.fallsBack) {
+				cuts++
 			}
 			if cuts < 20 {
 				t.Errorf("there were only %d steps", cuts)

@@ -40,7 +40,7 @@ func List(ctx context.Context, h *host.Host) (all []Status, _ error) {
 		return nil, nil
 	}
 	slices.Sort(dirs)
-	problems, drives := n.problems(), n.survey(n.drives())
+	problems, drives := n.problems(), n.survey()
 	for _, dir := range slices.Compact(dirs) {
 		s := Status{Path: dir, Mounted: n.isMounted(dir), UUID: n.record.Owned[dir].UUID, Listed: ruleFor(n.mounts.Volumes, dir) != nil, Problem: problems[dir]}
 		s.EmptiedByReset = s.Mounted && holdsNodeState(dir)

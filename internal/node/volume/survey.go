@@ -64,8 +64,8 @@ func (n *node) drives() []drive.Drive {
 	})
 }
 
-func (n *node) survey(drives []drive.Drive) (all []found) {
-	for _, d := range drives {
+func (n *node) survey() (all []found) {
+	for _, d := range n.drives() {
 		all = append(all, n.inspect(d))
 	}
 	return all

@@ -28,7 +28,7 @@ func CheckUpdate(ctx context.Context, o Options, next []bootspec.Volume) error {
 		}
 	}
 	if dirs = slices.DeleteFunc(dirs, n.isMounted); len(dirs) > 0 {
-		choices := n.choose(dirs, next, n.survey(n.drives()))
+		choices := n.choose(dirs, next, n.survey())
 		for _, dir := range dirs {
 			if err := n.checkChoice(dir, choices[dir]); err != nil {
 				errs = append(errs, fmt.Errorf("the update could not mount the volume at %s: %w", dir, err))
