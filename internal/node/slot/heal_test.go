@@ -398,7 +398,7 @@ func TestARootOfTheFirstReleaseIsNeverCountedAndIsTheLastResort(t *testing.T) {
 		t.Errorf("the entries are %s", g.entries())
 	}
 	g.damage(bootspec.RootB, early)
-	if g.load() || g.load() || !g.load() || g.running != old || !strings.Contains(g.entries(), "bundler-1.efi") {
+	if boots := []bool{g.load(), g.load(), g.load()}; slices.Index(boots, true) != 2 || g.running != old || !strings.Contains(g.entries(), "bundler-1.efi") {
 		t.Errorf("after damage, the entries are %s", g.entries())
 	}
 
