@@ -51,13 +51,15 @@ func TestAResetThatIsCutIsFinishedByTheNextBoot(t *testing.T) {
 		r, left, trimmed := usedPartition(t, bootspec.ResetOrder, bootspec.ResetDone), steps, false
 		whole := r
 		whole.trim = func() error { trimmed = true; return nil }
-		step := func() error {
-			if left--; left < 0 {
-				panic("power cut")
+		cutBefore := func(step func() error) func() error {
+			return func() error {
+				if left--; left < 0 {
+					panic("power cut")
+				}
+				return step()
 			}
-			return nil
 		}
-		r.sync, r.trim = step, func() error { return errors.Join(step(), whole.trim()) }
+		r.sync, r.trim = cutBefore(whole.sync), cutBefore(whole.trim)
 		cut = catchPanic(r.run) != nil
 		if err := whole.run(); err != nil || whole.listing(t) != afterReset || !trimmed {
 			t.Fatalf("after a cut at step %d, got %v, trimmed %t and\n%s", steps, err, trimmed, whole.listing(t))
