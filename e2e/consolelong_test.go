@@ -79,9 +79,9 @@ func (c *terminal) startName() {
 	c.t.Fatalf("%s does not echo a name", c.name)
 }
 
-func (c *terminal) finishLogin(name, password string) {
+func (c *terminal) finishLogin(password string) {
 	c.t.Helper()
-	c.typeLine(name)
+	c.typeLine("oot")
 	c.see("Password: ")
 	// Some versions of PAM flush the input after they have asked.
 	time.Sleep(time.Second)
@@ -146,7 +146,7 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 				c.see(started)
 			}
 			c.startName()
-			c.finishLogin("oot", consolePassword)
+			c.finishLogin(consolePassword)
 			c.see(rootPrompt)
 			for i, after := range strings.Split(c.sh("systemctl start bundler-ssh-keys; "+identity), "\n") {
 				if after == before[i] {
@@ -178,9 +178,12 @@ func checkBanner(c *terminal, link string) {
 	c.expect("timeout 300 sh -c '"+strings.ReplaceAll(screen, "'", `'\''`)+"'", link, idleMAC+" +no link", `^note +in C:\\new \?\[2J$`)
 	c.expect("! grep -c veth /run/bundler/banner.issue", "^0$")
 
-	c.finishLogin("oot", "not "+consolePassword)
+	c.finishLogin("not "+consolePassword)
 	c.see(`(?s)Login incorrect.*login: `)
-	c.finishLogin("root", consolePassword)
+	// login allows one minute for all its tries, so the next gets a new one.
+	c.press("\x04")
+	c.startName()
+	c.finishLogin(consolePassword)
 	c.see(rootPrompt)
 }
 

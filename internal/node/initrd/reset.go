@@ -55,7 +55,11 @@ func (r resetter) setAside() error {
 			return err
 		}
 	}
-	if err := syncAndRename(r.at(bootspec.ResetOrder), r.at(bootspec.ResetDone), r.sync); err != nil {
+	// The order must not go before every move is durable.
+	if err := r.sync(); err != nil {
+		return err
+	}
+	if err := os.Rename(r.at(bootspec.ResetOrder), r.at(bootspec.ResetDone)); err != nil {
 		return err
 	}
 	return r.sync()
