@@ -24,6 +24,7 @@ func (m *machine) arrive(ctx context.Context) error {
 	// A change of root may have to copy or restore etcd, so it waits for the volumes.
 	if m.mountVolumes(ctx) && m.Arrive != nil {
 		if err := m.Arrive(ctx); err != nil {
+			m.stayReachable(ctx)
 			return err
 		}
 	}
