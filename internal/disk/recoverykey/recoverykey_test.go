@@ -32,10 +32,10 @@ func TestAKeyOpensAsItIsTypedAndAsItWasSaved(t *testing.T) {
 func TestAnUnsuitableKeyIsRefusedAndNotQuoted(t *testing.T) {
 	t.Parallel()
 	for saved, reason := range map[string]string{
-		"":                                        "too easy to guess",
-		"hunter2-and-more\n":                      "too easy to guess",
-		"hunter2!hunter2!hunter2!":                "too easy to guess",
-		"hunterhhhhhhhhhhhhhhhhhhhhh":             "too easy to guess",
+		"":                            "too easy to guess",
+		"hunter2-and-more\n":          "too easy to guess",
+		"hunter2!hunter2!hunter2!":    "too easy to guess",
+		"hunterhhhhhhhhhhhhhhhhhhhhh": "too easy to guess",
 		"hunter2 on the first line\nand a second": "one line",
 		"hunter2 with a key that says grüß dich":  "printable ASCII",
 		strings.Repeat("hunter2", 40):             "more than 256 characters",
