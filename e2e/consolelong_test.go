@@ -181,7 +181,7 @@ func checkBanner(c *terminal, link string) {
 	c.finishLogin("not "+consolePassword)
 	c.see(`(?s)Login incorrect.*login: `)
 	// login allows one minute for all its tries, so the next gets a new one.
-	c.press("\x04")
+	c.sh("systemctl restart serial-getty@ttyS0")
 	c.startName()
 	c.finishLogin(consolePassword)
 	c.see(rootPrompt)
