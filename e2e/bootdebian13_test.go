@@ -11,6 +11,7 @@ import (
 
 func TestLongDebian13BootsWithNetworkManagerAndChrony(t *testing.T) {
 	w := newDiskWorkspaceOn(t, rke2.AMD64, debian13)
+	w.useWholeBase(debian13)
 	// chrony runs, but nothing waits for its server, which cannot be reached.
 	w.kernelArgs[slices.Index(w.kernelArgs, noChrony)] = "systemd.mask=bundler-clock.service"
 	w.run(w.diskArgs(`cluster: {nodes: [{name: s1, bootstrap: true, mac: "`+serverMAC+`", address: 192.0.2.10/24}]}

@@ -17,6 +17,7 @@ import (
 
 func TestOtherProgramsAcceptEachPartOfABuiltDisk(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
+	w.useWholeBase(debian12)
 	w.run(w.diskArgs("", "raw,qcow2", "out")...)
 	raw, qcow2 := w.built("out", ".raw"), w.built("out", ".qcow2")
 	if info, err := os.Stat(raw); err != nil || info.Sys().(*syscall.Stat_t).Uid == 0 {

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -188,14 +187,10 @@ func TestLongAnEncryptedDiskOpensOnlyWithItsTPMOrTheRecoveryKey(t *testing.T) {
 
 func TestLongAnEncryptedDiskUpgradesFallsBackAndChangesItsPolicyKey(t *testing.T) {
 	w := newDiskWorkspace(t, rke2.AMD64)
-	newer := os.Getenv(string(debian13))
-	if newer == "" {
-		lacking(t, string(debian13)+" must name a root filesystem tar")
-	}
 	first, second := newPolicyKey(t, w.dir, 1), newPolicyKey(t, w.dir, 2)
 	buildEncrypted(w, 1, first, "", "rootSize: 1GiB")
 	buildEncrypted(w, 2, second, "config: {kubelet-arg: [never-ready]}", "healthTimeout: 60s")
-	run(t, "cp", newer, w.path("base.tar"))
+	w.useBase(debian13, isUnusedByGuests)
 	w.kernelArgs = append(w.kernelArgs, noChrony)
 	buildEncrypted(w, 3, first, "", "")
 	run(t, "install", "-d", "-m", "777", w.path("stick"))

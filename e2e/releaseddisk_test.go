@@ -36,6 +36,7 @@ CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags=-s -o "$3/" ./cmd/bund
 
 func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 	w := newDiskWorkspaceOn(t, rke2.AMD64, debian13)
+	w.useWholeBase(debian13)
 	w.kernelArgs = append(w.kernelArgs, quickBoot...)
 	profile := func(version int, more string) string {
 		return fmt.Sprintf("cluster: {nodes: [{name: s1, bootstrap: true, mac: %q, address: 192.0.2.10/24}]}\nos: {version: %d, %s}\n", serverMAC, version, more)

@@ -41,37 +41,23 @@ type diskWorkspace struct {
 	kernelArgs []string
 }
 
-// testBase is the environment variable that names a base.
-type testBase string
-
-const (
-	debian12    testBase = "BUNDLER_TEST_BASE"
-	debian13    testBase = "BUNDLER_TEST_BASE_13"
-	debianARM64 testBase = "BUNDLER_TEST_BASE_ARM64"
-)
-
 func newDiskWorkspace(t testing.TB, arch rke2.Arch) *diskWorkspace {
 	t.Helper()
 	return newDiskWorkspaceOn(t, arch, map[rke2.Arch]testBase{rke2.AMD64: debian12, rke2.ARM64: debianARM64}[arch])
 }
 
-func newDiskWorkspaceOn(t testing.TB, arch rke2.Arch, variable testBase) *diskWorkspace {
+func newDiskWorkspaceOn(t testing.TB, arch rke2.Arch, base testBase) *diskWorkspace {
 	t.Helper()
-	base := os.Getenv(string(variable))
-	if base == "" {
-		lacking(t, string(variable)+" must name a root filesystem tar, such as the one from make base")
-	}
 	w := &diskWorkspace{workspace: newWorkspace(t), arch: arch, registry: images.Start(t)}
+	w.useBase(base, isUnusedByGuests)
 	console := map[rke2.Arch]string{rke2.AMD64: "ttyS0", rke2.ARM64: "ttyAMA0"}[arch]
 	w.kernelArgs = []string{"console=" + console, "quiet", "systemd.show_status=true", "systemd.status_unit_format=name", "systemd.wants=guest-shell.service", noTimeService}
-	if variable == debian13 {
+	if base == debian13 {
 		w.kernelArgs = append(w.kernelArgs, noChrony)
 	}
 	w.compile("../cmd/bundler-node", "bundler-node")
 	w.guest = w.release(rke2Tag, "guest")
 	w.write("guest-shell.service", shellUnit)
-	// A copy, since the base may lie where that user cannot look.
-	run(t, "cp", base, w.path("base.tar"))
 	if os.Geteuid() == 0 {
 		run(t, "chown", "-R", fmt.Sprint(nobody), w.dir)
 		run(t, "chmod", "a+rx", filepath.Dir(w.dir), programDir, w.program)
