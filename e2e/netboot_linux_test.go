@@ -99,9 +99,9 @@ func (n privateNet) download(url string) (body []byte, err error) {
 func TestNetbootAnswersOnlyListedMachinesOnItsInterface(t *testing.T) {
 	site, host := newRack(t)
 	rack, office := newPrivateNet(t), newPrivateNet(t)
-	site.connect("rack", rack, "eth0")
+	site.connect("rack", rack)
 	site.ip("link set rack master switch")
-	host.connect("eth1", office, "eth0")
+	host.connect("eth1", office)
 	host.ip("address add 198.51.100.5/24 dev eth1")
 	office.ip("address add 198.51.100.9/24 dev eth0", "route add default via 198.51.100.5")
 	w := newNetbootWorkspace(t)
@@ -147,7 +147,7 @@ func TestNetbootAnswersOnlyListedMachinesOnItsInterface(t *testing.T) {
 
 func TestNetbootSharesAMachineWithTheSitesDHCPServer(t *testing.T) {
 	host, rack := newPrivateNet(t), newPrivateNet(t)
-	host.connect("eth0", rack, "eth0")
+	host.connect("eth0", rack)
 	host.ip("address add 192.0.2.5/24 dev eth0", "address add 192.0.2.6/24 dev eth0")
 	w := newNetbootWorkspace(t)
 	exclusive := host.startSiteDHCP("eth0")

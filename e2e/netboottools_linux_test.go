@@ -73,11 +73,11 @@ func (n privateNet) ip(lines ...string) {
 	})
 }
 
-// connect joins two namespaces by a pair of links, which are up.
-func (n privateNet) connect(name string, other privateNet, otherName string) {
+// connect joins a new link to a new eth0 in the other namespace, and brings both up.
+func (n privateNet) connect(name string, other privateNet) {
 	n.t.Helper()
-	n.ip(fmt.Sprintf("link add %s type veth peer name %s netns /proc/%d/fd/%d", name, otherName, os.Getpid(), other.file.Fd()), "link set "+name+" up")
-	other.ip("link set " + otherName + " up")
+	n.ip(fmt.Sprintf("link add %s type veth peer name eth0 netns /proc/%d/fd/%d", name, os.Getpid(), other.file.Fd()), "link set "+name+" up")
+	other.ip("link set eth0 up")
 }
 
 // netService is a program that runs in a privateNet.
@@ -166,7 +166,7 @@ func newRack(t testing.TB) (site, host privateNet) {
 	t.Helper()
 	site, host = newPrivateNet(t), newPrivateNet(t)
 	site.ip("link add switch type bridge", "address add 192.0.2.1/24 dev switch", "link set switch up")
-	site.connect("host", host, "eth0")
+	site.connect("host", host)
 	site.ip("link set host master switch")
 	host.ip("address add 192.0.2.5/24 dev eth0")
 	site.startSiteDHCP("switch")
