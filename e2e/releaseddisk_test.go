@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,7 +50,7 @@ func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 	w.run("export", "v3/update", "--since", "v2/update", "-o", "stick/encrypted.tar")
 	run(t, "mke2fs", "-q", "-t", "ext4", "-L", "stick", "-d", w.path("stick"), w.path("stick.img"), "2G")
 	m.extra = []string{"-drive", "if=none,id=stick,format=raw,readonly=on,file=" + w.path("stick.img"), "-device", "virtio-blk-pci,drive=stick"}
-	boot := func(version int64, loader string) *guest {
+	boot := func(version int64, loader string, shown ...string) *guest {
 		t.Helper()
 		g := m.powerOn(t)
 		checkNode(g, rke2.Server)
@@ -57,15 +58,22 @@ func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 		if status := diskStatus(g); status.Running.OSVersion != version || status.State != slot.Good {
 			t.Fatalf("the node should run version %d, and says:\n%s", version, g.sh("bundler-node status"))
 		}
-		g.expect(`tail -c +5 /sys/firmware/efi/efivars/LoaderInfo-* | tr -d '\0'`, "^systemd-boot "+loader)
+		g.expect(`cat /sys/firmware/efi/efivars/LoaderInfo-* | tr -d '\0'`, "systemd-boot "+loader)
 		g.expect("ip -o address", ` inet 192\.0\.2\.10/24 `)
+		for _, pattern := range shown {
+			if !regexp.MustCompile(pattern).MatchString(g.console()) {
+				t.Errorf("the console has not shown %q", pattern)
+			}
+		}
 		return g
 	}
 
 	t.Log("the released program, on Debian 12, refuses encryption and installs this version's update to Debian 13")
 	g := boot(1, "252")
-	g.sh("guest etcd state; echo state | tee " + marks + "; " + mountStick)
-	const readData = "guest etcd; echo; cat " + marks + " /etc/machine-id"
+	const files = "/etc/kept /var/lib/rancher/kept /opt/cni/kept /root/kept"
+	g.expect("cksum <"+bootspec.NodeProgram, "^"+strings.Join(strings.Fields(run(t, "cksum", w.path("released/bundler-node")))[:2], " ")+"$")
+	g.sh("guest etcd state; echo state | tee " + files + "; " + mountStick)
+	const readData = "guest etcd; echo; cat " + files + " /etc/machine-id"
 	data := `\A` + regexp.QuoteMeta(g.sh(readData)) + `\z`
 	const readState = "bundler-node status --json; cd /dev/disk/by-partlabel; cksum bundler-esp; head -c 1M bundler-root-b | cksum"
 	before := g.sh(readState)
@@ -74,22 +82,17 @@ func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 	reboot(g, "bundler-node upgrade --reboot "+stick+"/v2.tar")
 
 	t.Log("the new root is marked good, and asks for its loader to be tried")
-	g = boot(2, "252")
-	g.await("this root is marked good")
-	g.await("The next boot tries systemd-boot 257")
+	g = boot(2, "252", "this root is marked good", "The next boot tries systemd-boot 257")
 	g.expect(readData, data)
 	reboot(g, "systemctl reboot")
 
 	t.Log("the new loader does not start, so the old one boots the node")
 	spoilCandidate(t, m.disk)
-	g = boot(2, "252")
-	g.await(`BdsDxe: failed to load .*"bundler: new loader"`)
-	g.await("The next boot tries systemd-boot 257")
+	g = boot(2, "252", `BdsDxe: failed to load .*"bundler: new loader"`, "The next boot tries systemd-boot 257")
 	reboot(g, "systemctl reboot")
 
 	t.Log("it starts at its second try, and is installed")
-	g = boot(2, "257")
-	g.await("The boot loader is now systemd-boot 257")
+	g = boot(2, "257", "The boot loader is now systemd-boot 257")
 	g.expect(`cat /sys/firmware/efi/efivars/Boot* | tr -d '\0' | grep -ac 'new loader' || true`, `\A0\z`)
 	reboot(g, "bundler-node rollback --reboot")
 
@@ -98,8 +101,8 @@ func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 	g.expect(readData, data)
 	g.shutDown()
 	checkAtRest(t, m.disk)
-	if files := run(t, "mdir", "-b", "-s", "-i", cutOut(t, m.disk, bootspec.ESP), "::"); strings.Contains(files, "/bundler/loader-") {
-		t.Errorf("the candidate is still on the ESP:\n%s", files)
+	if listed := run(t, "mdir", "-b", "-s", "-i", cutOut(t, m.disk, bootspec.ESP), "::"); strings.Contains(listed, "/bundler/loader-") {
+		t.Errorf("the candidate is still on the ESP:\n%s", listed)
 	}
 }
 
@@ -114,8 +117,9 @@ func flashReleased(w *diskWorkspace, profile string) string {
 	released, current := buildReleased(w), w.program
 	w.program = released + "/bundler"
 	defer func() { w.program = current }()
-	build := w.command(append(w.diskArgs(profile, "raw", "v1"),
-		"--node-binary", released+"/bundler-node", "--secure-boot-key", snakeoil+".key", "--secure-boot-cert", snakeoil+".pem")...)
+	args := w.diskArgs(profile, "raw", "v1")
+	args[slices.Index(args, "--node-binary")+1] = released + "/bundler-node"
+	build := w.command(append(args, "--secure-boot-key", snakeoil+".key", "--secure-boot-cert", snakeoil+".pem")...)
 	build.Env = append(build.Env, "BUNDLER_SECURE_BOOT_PASSWORD=snakeoil")
 	w.write("guest.yaml", strings.Replace(string(ocitest.Must(os.ReadFile(w.path("guest.yaml")))), "  login: none\n", "", 1))
 	output(w.t, build)
