@@ -160,7 +160,6 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 				c.see(started)
 			}
 			c.expect("bundler-node status --check", "^drift +none$")
-			t.Log(c.sh("bundler-node console; systemctl show -p CPUUsageNSec,MemoryCurrent bundler-console; cat /proc/uptime; bundler-node status; journalctl -b -g bundler: -k"))
 			c.shutDown()
 			checkAtRest(t, m.disk)
 		})
