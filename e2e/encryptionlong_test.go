@@ -231,7 +231,7 @@ func TestLongAnEncryptedDiskUpgradesFallsBackAndChangesItsPolicyKey(t *testing.T
 	wantKeys(g, 2)
 	reboot(g, mountStick+"; bundler-node upgrade --reboot "+stick+"/v3.tar")
 	g = bootEncrypted(t, m, chip, 3)
-	g.expect("cat /var/private; tr -d '\\0' </sys/firmware/efi/efivars/StubInfo-*", privateText, "systemd-stub 257")
+	g.expect("cat /var/private /sys/firmware/efi/efivars/StubInfo-* | tr -d '\\0'", privateText, "systemd-stub 257")
 	wantKeys(g, 1)
 	g.expect("bundler-node rollback --dry-run", "os.version 1")
 	g.shutDown()

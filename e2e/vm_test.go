@@ -267,7 +267,7 @@ func (g *guest) shutDown() {
 	check(g.t, json.NewEncoder(g.shell).Encode("systemctl poweroff"))
 	g.awaitOff()
 	// The one device-mapper device is the root, which is read-only and which systemd runs from.
-	shown := strings.ReplaceAll(g.console()[before:], "Failed to finalize DM devices, ignoring", "")
+	shown := regexp.MustCompile(`(Failed to finalize|Unable to finalize remaining) DM devices, ignoring`).ReplaceAllString(g.console()[before:], "")
 	if !strings.Contains(shown, "reboot: Power down") {
 		g.t.Errorf("%s stopped without powering down", g.name)
 	}
