@@ -101,7 +101,6 @@ func TestLongAPasswordABannerAndAReset(t *testing.T) {
 	} {
 		t.Run(node.name, func(t *testing.T) {
 			w := newDiskWorkspaceOn(t, rke2.AMD64, node.base)
-			w.kernelArgs = append(w.kernelArgs, "systemd.mask=chrony.service")
 			w.run(w.diskArgs(consoleProfile, "raw", "out")...)
 			w.write("token", joinToken)
 			w.write("password", consolePassword+"\r\n")
