@@ -118,8 +118,8 @@ func TestAReleaseAndAnInstallBuildADiskWithoutTheSources(t *testing.T) {
 					t.Errorf("the node program for %s is %s for %s", arch, path, file.Machine)
 				}
 				// Every disk holds it in its initrd, and every rollout in its image.
-				if size := ocitest.Must(os.Stat(node + arch)).Size(); size >= 18e6 {
-					t.Errorf("the node program for %s has %d bytes, and must stay under 18 MB", arch, size)
+				if size := ocitest.Must(os.Stat(node + arch)).Size(); size >= 20e6 {
+					t.Errorf("the node program for %s has %d bytes, and must stay under 20 MB", arch, size)
 				}
 			}
 

@@ -79,7 +79,7 @@ func (m *machine) adopt(ctx context.Context, carried generation.Carried, o gener
 	if err := m.setNetwork(ctx, carried.Identity); err != nil {
 		return plan, err
 	}
-	if err := m.checkVolumes(ctx, o.Secrets); err != nil {
+	if err := m.checkVolumes(); err != nil {
 		return plan, err
 	}
 	if err := m.checkLeftCluster(carried.Identity); err != nil {

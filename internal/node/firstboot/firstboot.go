@@ -58,6 +58,9 @@ func FirstBoot(ctx context.Context, o Options) (plan generation.Plan, err error)
 	if consoleErr != nil {
 		return plan, consoleErr
 	}
+	if err := m.takeWaitingPassword(ctx); err != nil {
+		return plan, err
+	}
 	m.checkClock()
 	if err := m.checkDrive(); err != nil {
 		return plan, err

@@ -6,6 +6,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/login"
+	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/password"
 	"github.com/bundler/bundler/internal/spec/secretspec"
@@ -46,6 +47,27 @@ func (m *machine) takeFlashedPassword(ctx context.Context, personal bootspec.Per
 		return nil
 	}
 	return m.setPassword(ctx, hash)
+}
+
+// takeWaitingPassword gives a node its first password from the secrets that wait for it. Those are delivered only once
+// the node has all that it needs, and somebody must be able to log in to give it the rest.
+func (m *machine) takeWaitingPassword(ctx context.Context) error {
+	secret := secretspec.PasswordOf(m.Bundle.Secrets)
+	if secret == nil || m.DryRun || m.StageOnly || login.Given(m.disk) != "" {
+		return nil
+	}
+	// The steps that read these again report any that cannot be read.
+	waiting, _ := supply.Waiting(m.disk, m.root)
+	var flashed secretspec.Supplied
+	if booted, err := ReadBooted(m.disk); err == nil {
+		if supplies, err := readSupplies(m.disk, booted.Devices[bootspec.ESP]); err == nil {
+			flashed, _ = supplies.Secrets()
+		}
+	}
+	if hash, err := password.Parse(supply.Merge(flashed, waiting)[secret.Name], ""); err == nil {
+		return m.setPassword(ctx, hash)
+	}
+	return nil
 }
 
 // takePasswordSecret follows the secret that the active generation has delivered. A change by `passwd` lasts until the

@@ -52,6 +52,34 @@ func TestThePasswordWorksWhateverElseFails(t *testing.T) {
 	}
 }
 
+func TestAPasswordSecretWorksOnANodeThatIsRefused(t *testing.T) {
+	t.Parallel()
+	for want, c := range map[string]struct {
+		draft func(*baketest.Draft)
+		guest func(*guest)
+	}{
+		"not mounted": {draft: func(d *baketest.Draft) { d.Volumes = []bootspec.Volume{{Path: "/data"}} }},
+		"other": {draft: func(d *baketest.Draft) {
+			d.Secrets = append(d.Secrets, secretspec.Secret{Name: "other", Path: "/etc/other"})
+		}},
+		"no etcd": {guest: func(g *guest) { g.Arrive = func(context.Context) error { return errors.New("no etcd") } }},
+	} {
+		d := baketest.New(t, "1.34.3")
+		d.Secrets = []secretspec.Secret{{Name: "console", Path: secretspec.PasswordFile}}
+		if c.draft != nil {
+			c.draft(d)
+		}
+		g := flashWith(t, d.Bake(), "w1", supplied(nil, secretspec.Supplied{"console": []byte(flashedHash)}))
+		if c.guest != nil {
+			c.guest(g)
+		}
+		if _, err := g.try(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		g.wantPassword(flashedHash)
+	}
+}
+
 func TestThePasswordLeavesTheESPOnlyOnceItIsSet(t *testing.T) {
 	if testing.Short() {
 		t.Skip("replays a run for each of its first steps")

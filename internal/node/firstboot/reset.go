@@ -124,7 +124,8 @@ func (m *machine) keepSite(ctx context.Context, kept *bootspec.Reset) (*site.Fil
 	if m.Bundle.Sites == nil {
 		return nil, nil
 	}
-	if m.readSupplies() == nil {
+	var err error
+	if m.supplies, err = readSupplies(m.disk, m.esp); err == nil {
 		if file, err := m.flashedSite(ctx); file != nil && err == nil {
 			return file, nil
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
+	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/secretspec"
@@ -19,7 +20,7 @@ func (m *machine) takeSupplies() error {
 		return nil //nolint:nilerr // takePersonal has reported it
 	}
 	m.esp = booted.Devices[bootspec.ESP]
-	if err := m.readSupplies(); err != nil {
+	if m.supplies, err = readSupplies(m.disk, m.esp); err != nil {
 		// A disk that got its sites or secrets from an update has no such file.
 		if !errors.Is(err, fs.ErrNotExist) {
 			m.Warnf("%s on the ESP cannot be read: %v", bootspec.SuppliesFile, err)
@@ -58,14 +59,13 @@ func (m *machine) waitingSecrets() (secretspec.Supplied, error) {
 	return supply.Waiting(m.disk, m.root)
 }
 
-func (m *machine) readSupplies() error {
-	volume, err := m.disk.Open(m.esp)
+func readSupplies(disk *rootdir.Chroot, esp string) (diskfile.Supplies, error) {
+	volume, err := disk.Open(esp)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer volume.Close()
-	m.supplies, err = diskfile.ReadSupplies(volume)
-	return err
+	return diskfile.ReadSupplies(volume)
 }
 
 // wipeSecrets is tried once in a run. A failure is only a warning: the node works, and the next boot tries again.

@@ -7,9 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/format/rootdir"
-	"github.com/bundler/bundler/internal/node/login"
 	"github.com/bundler/bundler/internal/node/volume"
-	"github.com/bundler/bundler/internal/spec/password"
 	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 )
@@ -30,17 +28,9 @@ func (m *machine) mountVolumes(ctx context.Context) bool {
 }
 
 // checkVolumes holds RKE2 back while a volume is missing, so that it neither fills the system drive nor misses its data.
-func (m *machine) checkVolumes(ctx context.Context, supplied secretspec.Supplied) error {
+func (m *machine) checkVolumes() error {
 	if m.noVolume == nil {
 		return nil
-	}
-	// Somebody must be able to log in and put this right, though a new node's secrets have yet to be delivered.
-	if secret := secretspec.PasswordOf(m.Bundle.Secrets); secret != nil && login.Given(m.disk) == "" {
-		if hash, err := password.Parse(supplied[secret.Name], ""); err == nil {
-			if err := m.setPassword(ctx, hash); err != nil {
-				m.Warnf("%v", err)
-			}
-		}
 	}
 	return fmt.Errorf("RKE2 is not started, since %w\nonce that is put right, run `bundler-node first-boot` or reboot", m.noVolume)
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
-	"github.com/bundler/bundler/internal/spec/password"
-	"github.com/bundler/bundler/internal/spec/secretspec"
 	"github.com/bundler/bundler/pkg/layout"
 )
 
@@ -38,17 +36,4 @@ func TestAMissingVolumeHoldsRKE2BackAndAReplacedOneGetsTheBundlesFiles(t *testin
 	if g.boot(); content == "" || g.read(manifest) != content || !arrived {
 		t.Errorf("the new volume has %q, want %q", g.read(manifest), content)
 	}
-}
-
-func TestANewNodeThatLacksAVolumeStillTakesItsPasswordSecret(t *testing.T) {
-	t.Parallel()
-	hash := string(ocitest.Must(password.Parse([]byte("a way in"), "")))
-	d := baketest.New(t, "1.34.3")
-	d.Secrets, d.Volumes = []secretspec.Secret{{Name: "console", Path: secretspec.PasswordFile}}, []bootspec.Volume{{Path: "/data"}}
-	g := flashWith(t, d.Bake(), "w1", supplied(nil, secretspec.Supplied{"console": []byte(hash)}))
-	_, err := g.try(t.Context())
-	if err == nil {
-		t.Error("the volume was not missed")
-	}
-	g.want("/etc/shadow", "root:"+hash)
 }

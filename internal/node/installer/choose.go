@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -114,7 +115,7 @@ func onlyMedium(media []candidate) (candidate, error) {
 		if m.err != nil {
 			return candidate{}, fmt.Errorf("the medium %s is damaged: %w", m.Device, m.err)
 		}
-		if m.personal != media[0].personal || !slices.Equal(m.supplies, media[0].supplies) {
+		if !reflect.DeepEqual(m.personal, media[0].personal) || !slices.Equal(m.supplies, media[0].supplies) {
 			return candidate{}, fmt.Errorf("%s hold this installer with different nodes or tokens, sites or secrets; remove all but one", names(media))
 		}
 	}

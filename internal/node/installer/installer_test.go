@@ -250,3 +250,14 @@ func TestAStickHandsOnItsNodeAndToken(t *testing.T) {
 		t.Error(got, err, m.said)
 	}
 }
+
+func TestTwoCopiesOfOneMediumWithARecoveryKeyAgree(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, bootspec.Rule{}, flashtest.Options{})
+	m.plug("sda", drivetest.OnSATA, diskSize)
+	m.unplug("sr0")
+	for _, name := range []string{"sdb", "sdc"} {
+		m.stick(name, bootspec.Personal{Node: "s1", Recovery: &bootspec.Recovery{Keys: []bootspec.SlotKey{{Key: []byte("derived")}}}})
+	}
+	m.expect(Reboot, "sda", "on /dev/sda as s1")
+}
