@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/bundler/bundler/internal/dev/baketest"
-	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/pkg/layout"
 )
