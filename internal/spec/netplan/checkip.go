@@ -93,6 +93,23 @@ func (n Network) CheckNodeIP(ip netip.Addr) error {
 	return nil
 }
 
+// WithBothFamilies returns the network with a dual-stack node's second address beside its first, if one device has the
+// first, and none has or asks for an address of the second's family. Otherwise it returns the network as it is.
+func (n Network) WithBothFamilies(addresses []netip.Prefix) Network {
+	n = slices.Clone(n)
+	holder := n.find(func(d Device) bool {
+		return slices.ContainsFunc(addresses, func(a netip.Prefix) bool { return d.has(a.Addr()) })
+	})
+	for _, address := range addresses {
+		v4 := address.Addr().Is4()
+		// An address without a prefix length does not say what its subnet is.
+		if holder != nil && !address.IsSingleIP() && n.find(func(d Device) bool { return d.static(v4) || d.dynamic(v4) }) == nil {
+			holder.Addresses = append(slices.Clone(holder.Addresses), address)
+		}
+	}
+	return n
+}
+
 // WithGateway returns the network with a default route through a node's gateway, on the device that has one of the
 // node's addresses or else is in the gateway's subnet. Where that is up to DHCP, it returns the network as it is.
 func (n Network) WithGateway(gateway netip.Addr, addresses []netip.Prefix) (Network, error) {

@@ -40,6 +40,7 @@ func (p *Profile) readNetworks(cluster value, items []value, inv *inventory.Inve
 		node := &inv.Nodes[i]
 		readNetplan(item.Get("network"))
 		l := layNetworks(shared, item.Get("network"), node.Name)
+		l.Network = l.WithBothFamilies(node.Addresses())
 		node.Network = l.Network
 		// Sites may complete a network, and each is checked with its own.
 		if !p.HasSites() && l.readable && l.check(p) {

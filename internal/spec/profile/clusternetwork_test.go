@@ -76,6 +76,26 @@ func TestANodesNetworkIsLaidOverTheClusters(t *testing.T) {
 	wantNetwork(t, identify(inventory.Facts{Hostname: "unlisted"}).Network)
 }
 
+func TestADualStackNodesOtherAddressGoesBesideTheOneInItsNetwork(t *testing.T) {
+	const node = `address: [192.0.2.10/24, "2001:db8::10/64"], config: {}, network: {ethernets: {up: {match: {macaddress: "52:54:00:00:00:0a"}}}, ` +
+		`vlans: {site: {id: 40, link: up, addresses: [192.0.2.10/24], routes: [{to: default, via: 192.0.2.1}]}}}`
+	const up = "up: ethernet, match 52:54:00:00:00:0a"
+	const both = "site: vlan, id 40 on up, 192.0.2.10/24, 2001:db8::10/64, route 0.0.0.0/0 via 192.0.2.1"
+	cluster := "cluster: {network: {}, nodes: [{name: a, " + node + "}]}"
+	wantNetwork(t, mustLoad(t, minimal+cluster).Cluster.Nodes[0].Network, both, up)
+	site := onlySite(t, files{"p.yaml": minimal + "sites: [sites]", "sites/b.yaml": berlin + cluster})
+	wantNetwork(t, site.Profile.Cluster.Nodes[0].Network, both, up)
+	wantNetwork(t, mustLoad(t, withNetwork("vlans: {site: {dhcp6: true}}", node)).Cluster.Nodes[0].Network,
+		"site: vlan, id 40 on up, dhcp6, 192.0.2.10/24, route 0.0.0.0/0 via 192.0.2.1", up)
+	for _, wrong := range []string{
+		withNetwork("", strings.Replace(node, "::10/64", "::10", 1)),
+		withNetwork("ethernets: {storage: {addresses: ['2001:db8:1::10/64']}}", node),
+	} {
+		_, _, err := load(t, wrong)
+		expect.Error(t, err, failure.Input, "address[1]", "no device has 2001:db8::10")
+	}
+}
+
 func TestAnUnlistedMachineGetsTheClustersNetworkOnlyIfAnyMachineCanHaveIt(t *testing.T) {
 	const vms = "bridges: {vms: {addresses: [192.168.122.1/24]}}"
 	p := mustLoad(t, withNetwork("ethernets: {eth0: {dhcp4: true}}, "+vms, "", ""))
