@@ -25,6 +25,12 @@ func Current(disk *rootdir.Chroot) password.Hash {
 	return Given(disk)
 }
 
+// Locked reports whether root's password has been turned off, as by `passwd -l root`.
+func Locked(disk *rootdir.Chroot) bool {
+	hash := rootsHash(disk)
+	return strings.HasPrefix(hash, "!") || strings.HasPrefix(hash, "*")
+}
+
 // Set makes hash root's password. sshd's settings must already be those of KeepFromSSH. If Set is interrupted, Given
 // still returns the hash before, so the caller knows to repeat it.
 func Set(disk *rootdir.Chroot, hash password.Hash) error {

@@ -69,5 +69,9 @@ func TestAnUpdateWhoseOnlyWayInIsAPasswordNeedsOne(t *testing.T) {
 	_, err := g.tryUpgrade(next.update)
 	expect.Error(t, err, failure.Input, "first-boot --password-file")
 	must(t, login.Set(g.Host.Chroot(), "$6$a$b"))
+	must(t, g.Host.Chroot().PutFile("/etc/shadow", 0o600, []byte("root:!$6$a$b:::::::\n")))
+	_, err = g.tryUpgrade(next.update)
+	expect.Error(t, err, failure.Input, "passwd -u root")
+	must(t, login.Set(g.Host.Chroot(), "$6$a$b"))
 	g.upgrade(next)
 }
