@@ -113,7 +113,7 @@ func TestLongTwoCopiesOfADiskBootIntoACluster(t *testing.T) {
 	server.cutPower()
 
 	t.Log("one byte of the root changes")
-	spoilRoot(t, s1.disk, bootspec.RootA)
+	spoilRootA(t, s1.disk)
 	server = s1.powerOn(t)
 	server.await(`verity.*data block 0 is corrupted`)
 	server.awaitOff()

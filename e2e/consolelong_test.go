@@ -176,7 +176,7 @@ func checkBanner(c *terminal, link string) {
 	c.expect("timeout 300 sh -c '"+strings.ReplaceAll(screen, "'", `'\''`)+"'", link, idleMAC+" +no link", `^note +in C:\\new \?\[2J$`)
 	c.expect("! grep -c veth /run/bundler/banner.issue", "^0$")
 
-	c.finishLogin("not "+consolePassword)
+	c.finishLogin("not " + consolePassword)
 	c.see(`(?s)Login incorrect.*login: `)
 	// login allows one minute for all its tries, so the next gets a new one.
 	c.sh("systemctl restart serial-getty@ttyS0")

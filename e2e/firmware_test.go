@@ -24,10 +24,7 @@ import (
 func onEachBase(t *testing.T, test func(t *testing.T, tar string, root *fstree.Node)) {
 	for _, variable := range []testBase{debian12, debian13} {
 		t.Run(string(variable), func(t *testing.T) {
-			tar := os.Getenv(string(variable))
-			if tar == "" {
-				lacking(t, string(variable)+" must name a root filesystem tar, such as the one from make base")
-			}
+			tar := variable.path(t)
 			test(t, tar, ocitest.Must(osbase.Open(t.Context(), osbase.Source{Tar: ocitest.Must(osbase.OpenTar(tar))}, rke2.AMD64, baseSpool(t))).Root)
 		})
 	}

@@ -19,10 +19,10 @@ import (
 // awaitUpkeep waits until a node has verified its slots, and repaired what it can.
 const awaitUpkeep = "while systemctl is-active -q bundler-trial; do sleep 2; done"
 
-// spoilRoot changes one bit of the first block in a slot, which every boot reads.
-func spoilRoot(t *testing.T, disk string, name bootspec.Partition) {
+// spoilRootA changes one bit of the first block in slot A, which every boot reads.
+func spoilRootA(t *testing.T, disk string) {
 	t.Helper()
-	file, part := partitionOf(t, disk, name)
+	file, part := partitionOf(t, disk, bootspec.RootA)
 	timestamp := make([]byte, 1)
 	ocitest.Must(file.ReadAt(timestamp, part.Offset+8))
 	timestamp[0] ^= 1
@@ -79,7 +79,7 @@ func TestLongADamagedRootEndsInARunningNode(t *testing.T) {
 	g.sh("guest etcd state; echo state | tee " + marks)
 	g.shutDown()
 	wantEntries(t, m.disk, "bundler-0.efi", "bundler-1+3-1000.efi")
-	spoilRoot(t, m.disk, bootspec.RootA)
+	spoilRootA(t, m.disk)
 	restartsAfter(`verity.*data block 0 is corrupted`)
 	g, _ = boot(1, bootspec.RootB)
 	g.await("so its copy in bundler-root-b is started")
@@ -111,7 +111,7 @@ func TestLongADamagedRootEndsInARunningNode(t *testing.T) {
 	g.shutDown()
 
 	t.Log("the upgraded root gets a changed block, and the node falls back")
-	spoilRoot(t, m.disk, bootspec.RootA)
+	spoilRootA(t, m.disk)
 	restartsAfter(`verity.*data block 0 is corrupted`)
 	restartsAfter("so the next boot starts the one in bundler-root-b")
 	g, status := boot(1, bootspec.RootB)

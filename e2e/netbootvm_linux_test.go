@@ -3,16 +3,12 @@
 package e2e
 
 import (
-	"archive/tar"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
 
@@ -23,24 +19,9 @@ var (
 )
 
 // slimBase leaves out of the base what QEMU's machine does not need, since emulated firmware downloads slowly.
-func (w *diskWorkspace) slimBase() {
+func (w *diskWorkspace) slimBase(base testBase) {
 	w.t.Helper()
-	full, slim := ocitest.Must(os.Open(w.path("base.tar"))), ocitest.Must(os.Create(w.path("slim.tar")))
-	defer full.Close()
-	in, out := tar.NewReader(full), tar.NewWriter(slim)
-	unneeded := func(name string) bool { return bulkyFiles.MatchString(name) && !neededModules.MatchString(name) }
-	for {
-		header, err := in.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		check(w.t, err)
-		if !unneeded(header.Name) && (header.Typeflag != tar.TypeLink || !unneeded(header.Linkname)) {
-			check(w.t, out.WriteHeader(header))
-			ocitest.Must(io.Copy(out, in))
-		}
-	}
-	check(w.t, errors.Join(out.Close(), slim.Close(), os.Rename(slim.Name(), full.Name())))
+	w.useBase(base, func(name string) bool { return bulkyFiles.MatchString(name) && !neededModules.MatchString(name) })
 }
 
 // netbootMachine returns a machine with an empty drive, on the site's switch, whose firmware tries the network first.
@@ -74,7 +55,7 @@ func (s *netService) awaitDownload() {
 func TestLongAnEmptyMachineInstallsOverTheNetworkAndBoots(t *testing.T) {
 	site, host := newRack(t)
 	w := newDiskWorkspace(t, rke2.AMD64)
-	w.slimBase()
+	w.slimBase(debian12)
 	check(t, os.Mkdir(w.path("sites"), 0o755))
 	w.write("sites/berlin.yaml", "apiVersion: bundler/site/v1\nname: berlin\ncluster: {nodes: [{name: s1, bootstrap: true, mac: '"+serverMAC+"'}]}\n")
 	w.run(w.diskArgs("sites: [sites]\nsecrets: [{name: licence, path: "+licenceFile+"}]\n", "iso", "out")...)
@@ -113,7 +94,7 @@ func TestLongAnEmptyMachineInstallsOverTheNetworkAndBoots(t *testing.T) {
 func TestLongDebian13InstallsOverTheNetwork(t *testing.T) {
 	site, host := newRack(t)
 	w := newDiskWorkspaceOn(t, rke2.AMD64, debian13)
-	w.slimBase()
+	w.slimBase(debian13)
 	w.run(w.diskArgs("", "iso", "out")...)
 	server := host.start(w.workspace.command("netboot", w.built("out", ".iso"), "--interface", "eth0", "--key", "edge.pub", "--mac", serverMAC+"=shop-7", "--until-done"))
 	server.await("listening")

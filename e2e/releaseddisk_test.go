@@ -109,11 +109,7 @@ func TestLongAReleasedDiskTakesAnUpdateAndItsLoaderAndRollsBack(t *testing.T) {
 // flashReleased has the released programs build the directory v1 from Debian 12, as old.tar, and flash it.
 func flashReleased(w *diskWorkspace, profile string) string {
 	w.t.Helper()
-	base := os.Getenv(string(debian12))
-	if base == "" {
-		lacking(w.t, string(debian12)+" must name a root filesystem tar, such as the one from make base")
-	}
-	run(w.t, "install", "-m", "644", base, w.path("old.tar"))
+	run(w.t, "install", "-m", "644", debian12.path(w.t), w.path("old.tar"))
 	released, current := buildReleased(w), w.program
 	w.program = released + "/bundler"
 	defer func() { w.program = current }()

@@ -189,7 +189,7 @@ func TestLongADiskUpgradesFallsBackAndRollsBack(t *testing.T) {
 		t.Errorf("half a root is on offer: %+v", status)
 	}
 	reboot(g, "bundler-node upgrade --reboot "+stick+"/v4.tar")
-	spoilRoot(t, m.disk, bootspec.RootA)
+	spoilRootA(t, m.disk)
 	for range 2 {
 		g = m.powerOn(t)
 		g.await(`verity.*data block 0 is corrupted`)
