@@ -29,6 +29,7 @@ STAMP = -X github.com/bundler/bundler/internal/cli/cmdutil.version=$(VERSI
 QUICKLY = -N -l -dwarf=false
 IN_STANDIN = cd e2e/cluster/standin && CGO_ENABLED=0 GOFLAGS="$(BUILDFLAGS) '-gcflags=k8s.io/...=$(QUICKLY)' '-gcflags=github.com/...=$(QUICKLY)'"
 
+WITH_BASES = BUNDLER_TEST_BASE=$(abspath $(BUNDLER_TEST_BASE)) BUNDLER_TEST_BASE_13=$(abspath $(BUNDLER_TEST_BASE_13))
 RUN_BENCH = CGO_ENABLED=0 $(GO) run -trimpath ./internal/dev/bench -dir $(BUNDLER_BENCH) -base $(BUNDLER_TEST_BASE)
 
 # The static program for nodes, for both architectures, into the directory $(1).
@@ -87,8 +88,8 @@ fuzz:
 	GO=$(GO) scripts/fuzz.sh
 
 # Needs the programs that .ci/run lists. Go's test cache cannot see them change.
-e2e: $(BUNDLER_TEST_BASE)
-	BUNDLER_TEST_BASE=$(abspath $<) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
+e2e: $(BUNDLER_TEST_BASE) $(BUNDLER_TEST_BASE_13)
+	$(WITH_BASES) $(GO) test -tags e2e -count=1 -timeout 70m $(TESTFLAGS) ./e2e/...
 
 # A real Kubernetes cluster, on hosts in namespaces; see docs/internals/test-cluster.md. Needs root.
 # Its tests spend much of their time waiting, so three run at once.
@@ -102,8 +103,7 @@ cluster-setup:
 
 # The slowest boots, which .ci/run leaves out.
 e2e-long: $(BUNDLER_TEST_BASE) $(BUNDLER_TEST_BASE_13)
-	BUNDLER_TEST_BASE=$(abspath $<) BUNDLER_TEST_BASE_13=$(abspath $(BUNDLER_TEST_BASE_13)) \
-		$(GO) test -tags e2e,longboot -count=1 -timeout 300m -run '^TestLong' $(TESTFLAGS) ./e2e
+	$(WITH_BASES) $(GO) test -tags e2e,longboot -count=1 -timeout 300m -run '^TestLong' $(TESTFLAGS) ./e2e
 
 # Also needs qemu-system-arm, qemu-efi-aarch64 and kmod.
 e2e-arm64: $(BUNDLER_TEST_BASE_ARM64)

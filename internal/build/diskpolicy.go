@@ -8,7 +8,7 @@ import (
 
 // checkPolicy refuses a policy key that would go unused too, since whoever gave it expects an encrypted disk.
 func (k Keys) checkPolicy(p *profile.Profile, forDisks bool) error {
-	switch needed, given := forDisks && p.OS.Encrypted, k.TPMPolicy != nil; {
+	switch needed, given := forDisks && p.OS != nil && p.OS.Encrypted, k.TPMPolicy != nil; {
 	case needed == given:
 		return nil
 	case needed:

@@ -53,6 +53,10 @@ const extension = "x-"
 func (s *Shape) Check(v Value) { s.check(v, s) }
 
 func (s *Shape) check(v Value, root *Shape) {
+	if s.Shared != "" {
+		// Its keys are a language of their own, so one that it lacks has not strayed from another section.
+		root = &Shape{}
+	}
 	switch {
 	case !v.IsSet(), s.Short && !v.IsMap():
 	case s.Type == List:

@@ -51,7 +51,7 @@ func TestALocalBaseIsPinned(t *testing.T) {
 		"layout": func(p *buildtest.Project, text string) { writeLayout(p, fakeos.Image(rke2.AMD64, edition(text))) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := buildtest.New(t, smallest+"os: {base: base}")
+			p := buildtest.New(t, smallest+"os: {base: base, login: none}")
 			p.MustBuild()
 			_, err := p.Build(disk)
 			expect.Error(t, err, failure.Input, "os.base: there is no")
@@ -82,7 +82,7 @@ func TestALayoutMustHoldOneSoundImage(t *testing.T) {
 		t.Skip("builds a disk")
 	}
 	t.Parallel()
-	p := buildtest.New(t, smallest+"os: {base: base}")
+	p := buildtest.New(t, smallest+"os: {base: base, login: none}")
 	one, two := fakeos.Image(rke2.AMD64, edition("one")), fakeos.Image(rke2.AMD64, edition("two"))
 	writeLayout(p, one, two)
 	_, err := p.Build(disk)
@@ -101,7 +101,7 @@ func TestAnImageStaysPinnedAndOnlyADiskFetchesItsLayers(t *testing.T) {
 	}
 	t.Parallel()
 	const ref = "example.com/os/base:1"
-	p := buildtest.New(t, smallest+"os: {base: '"+ref+"'}")
+	p := buildtest.New(t, smallest+"os: {base: '"+ref+"', login: none}")
 	p.Registry.Put(ref, fakeos.Image(rke2.AMD64, edition("one"))...)
 	layer := store.BlobOf(edition("one")).Digest.Hex()
 	if p.MustBuild(); p.Registry.Requests(layer) != 0 {

@@ -120,7 +120,8 @@ func (l layeredNetwork) personal() (all []personalValue) {
 	return all
 }
 
-// claim refuses an address or a MAC that another node has. A node with no mac is known by that of its first port.
+// claim refuses an address or a MAC that another node has. A node with no mac is known by that of its first port,
+// and by that of an optional one only if it has no other.
 func (l layeredNetwork) claim(node *inventory.Node, taken distinct) {
 	own := append(node.IPs(), node.MAC)
 	for _, address := range node.Addresses() {
@@ -135,9 +136,11 @@ func (l layeredNetwork) claim(node *inventory.Node, taken distinct) {
 		}
 		own = append(own, each.text)
 	}
-	for _, d := range l.Network {
-		if node.MAC == "" {
-			node.MAC = d.Match.MAC
+	for _, optional := range []bool{false, true} {
+		for _, d := range l.Network {
+			if node.MAC == "" && d.Optional == optional {
+				node.MAC = d.Match.MAC
+			}
 		}
 	}
 }

@@ -76,6 +76,14 @@ func TestANodesNetworkIsLaidOverTheClusters(t *testing.T) {
 	wantNetwork(t, identify(inventory.Facts{Hostname: "unlisted"}).Network)
 }
 
+func TestANodeIsKnownByAPortThatItMustHave(t *testing.T) {
+	p := mustLoad(t, withNetwork("", "network: {ethernets: {extra: {match: {macaddress: '52:54:00:00:00:01'}, optional: true}, "+
+		"up: {match: {macaddress: '52:54:00:00:00:02'}, dhcp4: true}}}"))
+	if mac := p.Cluster.Nodes[0].MAC; mac != "52:54:00:00:00:02" {
+		t.Errorf("the node is known by %s", mac)
+	}
+}
+
 func TestADualStackNodesOtherAddressGoesBesideTheOneInItsNetwork(t *testing.T) {
 	const node = `address: [192.0.2.10/24, "2001:db8::10/64"], config: {}, network: {ethernets: {up: {match: {macaddress: "52:54:00:00:00:0a"}}}, ` +
 		`vlans: {site: {id: 40, link: up, addresses: [192.0.2.10/24], routes: [{to: default, via: 192.0.2.1}]}}}`
@@ -120,6 +128,7 @@ func TestAWrongNetworkIsRefusedWithItsLine(t *testing.T) {
 	for _, c := range [][2]string{
 		{withNetwork("network: {version: 2}"), `5:13: cluster.network.network: .*move its keys up`},
 		{withNetwork("wifis: {}"), `5:13: cluster.network.wifis: unknown key`},
+		{routed("{to: default, via: 192.0.2.1, mtu: 1400}"), `mtu: unknown key; (the keys here are|did you mean)`},
 		{withNetwork("version: 1"), `5:22: .*only netplan's version 2`},
 		{withNetwork("renderer: ovs"), `choose networkd or NetworkManager`},
 		{withNetwork("ethernets: {e0: {routing-policy: []}}", "", ""), `5:30: cluster.network.ethernets.e0.routing-policy: unknown key`},
