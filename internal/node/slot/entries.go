@@ -132,10 +132,14 @@ func (m *machine) addEntry(image []byte, e uki.Entry) error {
 // recount changes the boot counter of a root's entry, if it has one. It writes nothing if the counter stays as it is.
 func (m *machine) recount(root bootspec.Root, edit func(uki.Entry) uki.Entry) error {
 	e := m.entryOf(root)
-	if e == nil || edit(e.Entry) == e.Entry {
+	if e == nil {
 		return nil
 	}
-	return m.editESP(func(esp *fat.Editor) error { return uki.Recount(esp, edit(e.Entry)) })
+	to := edit(e.Entry)
+	if to == e.Entry {
+		return nil
+	}
+	return m.editESP(func(esp *fat.Editor) error { return uki.Recount(esp, to) })
 }
 
 // bless marks the running root good, by removing the counter from its entry's name.

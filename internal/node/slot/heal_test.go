@@ -478,3 +478,21 @@ func TestPowerLossAtAnyStepOfARepair(t *testing.T) {
 		})
 	}
 }
+
+func TestNoBootFallsBackToARootThatSecureBootRejects(t *testing.T) {
+	t.Parallel()
+	g, old, next := upgraded(t, "1.34.4")
+	f := &firmware{guest: g}
+	f.allowOnly(next.Image)
+	g.boot()
+	g.flicker(uki.GoodTries)
+	g.damage(bootspec.RootB, late)
+	if g.boot(); g.running != next {
+		t.Fatalf("the node has left the only root that can start, with the entries %s", g.entries())
+	}
+
+	f.allowOnly(old.Image, next.Image)
+	g.boot()
+	must(t, g.unattended())
+	g.wantFallback(next, Damaged, "bundler-root-b is damaged")
+}

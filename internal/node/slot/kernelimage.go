@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"errors"
 	"maps"
 
 	"github.com/bundler/bundler/internal/base/failure"
@@ -49,6 +50,15 @@ func (m *machine) soundImage(e *uki.Installed, root Root) ([]byte, error) {
 		}
 	}
 	return nil, failure.Verification.Errorf("the kernel image of root %s is damaged or missing", root.Hash.Short())
+}
+
+// checkStarts fails unless root's kernel image is sound, the firmware would start it, and it could open the data partition.
+func (m *machine) checkStarts(root Root) error {
+	image, err := m.soundImage(m.entryOf(root.verity()), root)
+	if err != nil {
+		return err
+	}
+	return errors.Join(m.checkFirmware(image), m.checkUnlocks(image))
 }
 
 // mendImage replaces the good root's kernel image from the spare, if it is damaged.

@@ -50,11 +50,7 @@ func (m *machine) rollback(ctx context.Context) (Plan, error) {
 	if err := m.checkSlot(ctx, *to); err != nil {
 		return Plan{}, fmt.Errorf("%w\nnothing was changed; install that root's update with --allow-older", err)
 	}
-	image, err := m.soundImage(m.entryOf(to.verity()), *to)
-	if err == nil {
-		err = errors.Join(m.checkFirmware(image), m.checkUnlocks(image))
-	}
-	if err != nil {
+	if err := m.checkStarts(*to); err != nil {
 		return Plan{}, fmt.Errorf("cannot go back to %s: %w", to, err)
 	}
 	owed, err := m.restoreOf(ctx, verdict)

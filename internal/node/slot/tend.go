@@ -115,6 +115,9 @@ func (m *machine) counter(e uki.Entry) uki.Entry {
 	switch firstRelease := m.Previous != nil && !m.heals(m.Previous); {
 	case m.crossesMinor() && firstRelease:
 		return e.Uncounted()
+	case m.Previous != nil && m.checkStarts(*m.Previous) != nil:
+		// The boot loader would try that root for ever, as when its Secure Boot key has left the firmware.
+		return e.Uncounted()
 	case m.crossesMinor():
 		return e.Counting(uki.Needed, uki.GoodTries)
 	case firstRelease:
