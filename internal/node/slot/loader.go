@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fat"
@@ -47,10 +48,19 @@ func UpdateLoader(ctx context.Context, o Options) error {
 	})
 }
 
-// readLoaders returns the installed loader, which is empty if it is missing, and the paths of the candidates.
+// readLoader returns nothing for a file that is missing or that the drive cannot read, since neither would boot.
+func readLoader(esp *fat.Contents, name string) (loader, error) {
+	stored, err := esp.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO) {
+		return nil, nil
+	}
+	return stored, err
+}
+
+// readLoaders returns the installed loader and the paths of the candidates.
 func (m *machine) readLoaders() (installed loader, candidates []string, err error) {
 	err = m.surveyESP(func(esp *fat.Contents) error {
-		if installed, err = esp.ReadFile(uki.LoaderPath(m.release.Arch)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if installed, err = readLoader(esp, uki.LoaderPath(m.release.Arch)); err != nil {
 			return err
 		}
 		dir := path.Dir(candidatePrefix)
@@ -122,11 +132,12 @@ func (m *machine) installLoader(next loader) error {
 // putLoader makes a file on the ESP hold content. At no time does the file hold a part of it.
 func (m *machine) putLoader(esp *fat.Editor, name string, content loader) error {
 	uncache := func() error { return m.withPartition(bootspec.ESP, os.O_RDONLY, device.uncache) }
-	switch stored, err := esp.ReadFile(name); {
-	case errors.Is(err, fs.ErrNotExist):
-		return esp.Create(name, content)
-	case err != nil || bytes.Equal(stored, content):
+	if stored, err := readLoader(esp.Contents, name); err != nil || bytes.Equal(stored, content) {
 		return err
 	}
-	return esp.Replace(name, content, uncache)
+	err := esp.Replace(name, content, uncache)
+	if errors.Is(err, fs.ErrNotExist) {
+		return esp.Create(name, content)
+	}
+	return err
 }

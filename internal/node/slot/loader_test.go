@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -317,5 +318,32 @@ func TestWhichLoaderIsChosen(t *testing.T) {
 		if got := chooseLoader(c.installed, c.own, false); got != c.want {
 			t.Errorf("%s: %d", name, got)
 		}
+	}
+}
+
+// badSector is a drive that cannot read the byte at one offset.
+type badSector struct {
+	unsynced
+	at int64
+}
+
+func (d badSector) ReadAt(p []byte, offset int64) (int, error) {
+	if offset <= d.at && d.at < offset+int64(len(p)) {
+		return 0, syscall.EIO
+	}
+	return d.unsynced.ReadAt(p, offset)
+}
+
+func TestALoaderThatTheDriveCannotReadIsReplaced(t *testing.T) {
+	t.Parallel()
+	f, name := newFirmware(t), uki.LoaderPath(rke2.AMD64)
+	drive := unsynced{f.open(bootspec.ESP)}
+	esp := ocitest.Must(fat.Edit(badSector{drive, ocitest.Must(fat.Open(drive, name)).Extents[0].Offset}, espSize))
+	if stored, err := readLoader(esp.Contents, name); err != nil || chooseLoader(stored, oldLoader, false) != installLoader {
+		t.Fatalf("the loader is kept: %v", err)
+	}
+	must(t, ocitest.Must(openMachine(t.Context(), f.Options)).putLoader(esp, name, oldLoader))
+	if stored, err := esp.ReadFile(name); err != nil || !bytes.Equal(stored, oldLoader) {
+		t.Errorf("the loader is not whole: %v", err)
 	}
 }
