@@ -112,6 +112,10 @@ func (m *machine) nextEntry() uki.Entry {
 func (m *machine) addEntry(image []byte, e uki.Entry) error {
 	return m.editESP(func(esp *fat.Editor) error {
 		if m.spare != nil && (e.Sequence == uki.SpareSequence || esp.Free() < int64(len(image))) {
+			// The spare may be the only sound copy of this image, which a power cut must not take.
+			if stored, _ := esp.ReadFile(m.spare.File); e.Sequence != uki.SpareSequence && bytes.Equal(stored, image) {
+				return esp.Rename(m.spare.File, e.Path())
+			}
 			if err := esp.Remove(m.spare.File); err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/uki"
 	"github.com/bundler/bundler/internal/disk/verity"
 	"github.com/bundler/bundler/internal/spec/bootspec"
@@ -495,4 +496,23 @@ func TestNoBootFallsBackToARootThatSecureBootRejects(t *testing.T) {
 	g.boot()
 	must(t, g.unattended())
 	g.wantFallback(next, Damaged, "bundler-root-b is damaged")
+}
+
+func TestARepairOnAFullESPAlwaysLeavesASoundKernelImage(t *testing.T) {
+	t.Parallel()
+	p := newPublisher(t)
+	v1 := p.build("1.34.3")
+	g := p.flash(t, v1)
+	g.spoilImage("bundler-1", "kernel")
+	must(t, g.esp().Create("/bundler/filler", make([]byte, g.esp().Free())))
+	must(t, g.start())
+	g.before(func(step string) error {
+		esp := ocitest.Must(fat.Survey(g.open(bootspec.ESP), espSize))
+		if !slices.ContainsFunc(ocitest.Must(uki.List(esp)), func(e uki.Installed) bool { return bytes.Equal(ocitest.Must(esp.ReadFile(e.File)), v1.Image) }) {
+			t.Errorf("a power cut before %s would leave nothing to boot", step)
+		}
+		return nil
+	})
+	must(t, g.trial())
+	g.wantDamage(bootspec.ESP, true)
 }
