@@ -516,3 +516,25 @@ func TestARepairOnAFullESPAlwaysLeavesASoundKernelImage(t *testing.T) {
 	must(t, g.trial())
 	g.wantDamage(bootspec.ESP, true)
 }
+
+func TestAKernelImageThatIsUnreadableForAWhileIsKept(t *testing.T) {
+	t.Parallel()
+	p := newPublisher(t)
+	v1 := p.build("1.34.3")
+	g := p.flash(t, v1)
+	must(t, g.esp().Remove(uki.EntryPath(uki.SpareSequence, 0)))
+	g.damage(bootspec.RootB, late)
+	before := g.entries()
+	at := ocitest.Must(fat.Open(g.open(bootspec.ESP), uki.EntryDir+"/"+before)).Extents[0].Offset
+	g.damage(bootspec.ESP, at)
+	if must(t, g.trial()); g.entries() != before {
+		t.Fatalf("the entries are %q", g.entries())
+	}
+	g.wantDamage(bootspec.ESP, false)
+
+	ocitest.Must(g.open(bootspec.ESP).WriteAt(v1.Image[:512], at))
+	must(t, g.trial())
+	if err := g.status().Unrepaired(); err != nil {
+		t.Error(err)
+	}
+}

@@ -22,7 +22,8 @@ func (m *machine) upkeep(ctx context.Context, damage error) error {
 		verified = nil
 	}
 	return withMachine(ctx, m.Options, func(m *machine) error {
-		if !m.atRest() {
+		// If the running root's kernel image cannot be read, vacate would remove every entry.
+		if !m.atRest() || m.entryOf(m.booted.Root) == nil {
 			return nil
 		}
 		err := m.keepSpare()

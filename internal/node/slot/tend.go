@@ -97,6 +97,8 @@ func (m *machine) finishBoot(damage error) error {
 		m.found(bootspec.ESP, err)
 	} else if err != nil {
 		m.Warnf("%v", err)
+	} else {
+		m.repaired(bootspec.ESP)
 	}
 	if err := m.save(); err != nil {
 		return err
