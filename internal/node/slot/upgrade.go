@@ -170,7 +170,7 @@ func (m *machine) inspect(ctx context.Context, p *update.Platform) ([]byte, erro
 		return nil, err
 	}
 	// Verify the root before overwriting the idle slot, so that a damaged update does not cost the node its other root.
-	if m.DryRun || !m.Remote && (m.Previous != nil || m.Staged != nil) {
+	if m.DryRun || !m.Remote && (m.Previous != nil || m.Staged != nil || m.Copied) {
 		err = p.CheckRoot(ctx)
 	}
 	return image, err

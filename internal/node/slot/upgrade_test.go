@@ -73,6 +73,9 @@ func TestARefusedUpdateChangesNothing(t *testing.T) {
 	_, foreignDelta := updatetest.Delta(t, damaged.update, p.build("1.34.4", osVersion(5), func(v *version) { v.Root = damaged.Root }).update)
 
 	g := p.flash(t, v1)
+	if _, err := g.tryUpgrade(damaged.update); err == nil || g.status().Copy == "" {
+		t.Errorf("a damaged update has cost the copy of the root: %v", err)
+	}
 	g.upgrade(v2)
 	g.boot()
 	for _, c := range []struct {
