@@ -95,7 +95,7 @@ func (f found) refusal(dir string) error {
 
 func (f found) adoptOrErase(dir string) string {
 	erase := fmt.Sprintf("give its data up with `bundler-node volumes erase %s`", f.Device)
-	if f.encrypted {
+	if f.encrypted && !f.opens {
 		return "only cryptsetup and the recovery key of that installation open it, so copy off what you need, and " + erase
 	}
 	return fmt.Sprintf("use its data with `bundler-node volumes adopt %s %s`, or %s", words.Shell(dir), f.Device, erase)

@@ -81,3 +81,17 @@ func TestADamagedRecordHoldsRKE2BackAndFormatsNothing(t *testing.T) {
 	m.wantError(m.boot(), "is damaged")
 	m.wantError(Ready(t.Context(), m.o.Host), "is damaged")
 }
+
+func TestAnEncryptedVolumeThatMissedAResetCanBeAdopted(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, bySerial(longhorn, "S1"))
+	m.encrypt()
+	m.plug("sdb", "S1")
+	m.mustBoot()
+	m.write(longhorn+"/file", "replica")
+	m.loseRecord()
+	m.wantError(m.boot(), "bundler-node volumes adopt "+longhorn+" /dev/sdb")
+	ocitest.Must(Adopt(t.Context(), m.o, longhorn, "/dev/sdb"))
+	m.mustBoot()
+	m.wantFile(longhorn+"/file", "replica")
+}

@@ -44,6 +44,8 @@ type found struct {
 	// These are set for a volume.
 	label, uuid string
 	encrypted   bool
+	// opens means that this node's key opens an encrypted volume that its record does not list.
+	opens bool
 }
 
 var (
@@ -97,7 +99,10 @@ func (n *node) inspect(d drive.Drive) found {
 	_, isoErr := iso.ReadHead(file)
 	switch {
 	case volumeLabel.MatchString(f.label):
-		f.holds = n.whose(f)
+		if f.holds = n.whose(f); f.holds == otherVolume && f.encrypted {
+			_, _, err := n.keysOf("", f)
+			f.opens = err == nil
+		}
 		return f
 	case tableErr == nil:
 		return found{Drive: d, holds: otherNode}
