@@ -2,6 +2,7 @@ package volume
 
 import (
 	"errors"
+	"syscall"
 	"testing"
 
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -92,6 +93,29 @@ func TestAnEncryptedVolumeThatMissedAResetCanBeAdopted(t *testing.T) {
 	m.loseRecord()
 	m.wantError(m.boot(), "bundler-node volumes adopt "+longhorn+" /dev/sdb")
 	ocitest.Must(Adopt(t.Context(), m.o, longhorn, "/dev/sdb"))
+	m.mustBoot()
+	m.wantFile(longhorn+"/file", "replica")
+}
+
+func TestAnEncryptedVolumeIsTakenBackThoughItsDeviceIsSlowToGo(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, bySerial(longhorn, "S1"))
+	m.encrypt()
+	m.plug("sdb", "S1")
+	m.mustBoot()
+	m.write(longhorn+"/file", "replica")
+	check(t, Release(t.Context(), m.o))
+	m.loseRecord()
+	tries := 0
+	m.before = func(step string) error {
+		if step != "map" {
+			return nil
+		}
+		if tries++; tries%2 == 0 {
+			return syscall.EBUSY
+		}
+		return nil
+	}
 	m.mustBoot()
 	m.wantFile(longhorn+"/file", "replica")
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"syscall"
+	"time"
 
 	"github.com/bundler/bundler/internal/disk/luks"
 	"github.com/bundler/bundler/internal/disk/mapper"
@@ -60,7 +62,15 @@ func (n *node) unlock(dir string, volume found) (string, error) {
 
 func (n *node) decrypt(dir string, d drive.Drive, keys encryption.Keys) (string, error) {
 	_ = n.lock(dir) // an interrupted run may have left the device open
-	return n.kernel.openCrypt(mapper.Crypt(bootspec.VolumeLabel(dir), d.Device, d.Size, keys.Header, keys.Key))
+	table := mapper.Crypt(bootspec.VolumeLabel(dir), d.Device, d.Size, keys.Header, keys.Key)
+	// A device that was just closed keeps its name for as long as udev is still probing it.
+	for waited := time.Duration(0); ; waited += poll {
+		device, err := n.kernel.openCrypt(table)
+		if !errors.Is(err, syscall.EBUSY) || waited >= settleTime {
+			return device, err
+		}
+		n.sleep(poll)
+	}
 }
 
 // lock undoes unlock.
