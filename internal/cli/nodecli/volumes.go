@@ -112,6 +112,8 @@ func resetVolumeRows(volumes []volume.Status) (rows [][]string) {
 		switch {
 		case v.EmptiedByReset:
 			fate = "is emptied, since it holds RKE2's own state"
+		case !v.Listed:
+			fate = "is no longer mounted, since os.volumes does not list it; its drive stays as it is"
 		case !v.Mounted:
 			fate = "is not mounted, and is used again only once you adopt or erase it"
 		}

@@ -66,7 +66,8 @@ func Release(ctx context.Context, o Options) error {
 	}
 	return change(ctx, o, func(n *node) error {
 		for _, dir := range n.ownedPaths() {
-			if !n.isMounted(dir) {
+			// After the reset, the node looks only for the volumes that its root lists.
+			if !n.isMounted(dir) || ruleFor(n.mounts.Volumes, dir) == nil {
 				continue
 			}
 			if err := n.writeJSON(claimFile(dir), claim{Version: bootspec.Version, Claim: n.record.Owned[dir].Claim, Released: true}); err != nil {

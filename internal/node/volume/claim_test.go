@@ -119,3 +119,18 @@ func TestAnEncryptedVolumeIsTakenBackThoughItsDeviceIsSlowToGo(t *testing.T) {
 	m.mustBoot()
 	m.wantFile(longhorn+"/file", "replica")
 }
+
+func TestAResetLeavesAVolumeThatTheRootDoesNotList(t *testing.T) {
+	t.Parallel()
+	m := inUse(t)
+	listed := m.mounts.Volumes
+	m.setRoot(listed[0])
+	if all := ocitest.Must(List(t.Context(), m.o.Host)); !all[1].Mounted || all[1].EmptiedByReset {
+		t.Errorf("%+v", all)
+	}
+	check(t, Release(t.Context(), m.o))
+	m.loseRecord()
+	m.mustBoot()
+	m.setRoot(listed...)
+	m.wantError(m.boot(), "bundler-node volumes adopt "+etcd+" /dev/sdc")
+}
