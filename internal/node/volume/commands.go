@@ -78,18 +78,24 @@ func Erase(ctx context.Context, o Options, device string, confirm func(drive str
 	})
 }
 
-// Forget drops the volume at dir from the node's record, and leaves its drive as it is. It returns true if the volume
-// is mounted, which it then stays until the next boot.
+// Forget drops the volume at dir from the node's record, and leaves its drive as it is. It returns true if the path
+// stays as it is until the next boot: mounted, or read-only for want of its drive.
 func Forget(ctx context.Context, o Options, dir string) (atNextBoot bool, err error) {
 	dir = path.Clean(dir)
 	err = change(ctx, o, func(n *node) error {
 		if _, known := n.record.Owned[dir]; !known {
 			return failure.Input.Errorf("this node has no volume at %s; `bundler-node volumes list` shows those that it has", dir)
 		}
-		if atNextBoot = n.isMounted(dir); atNextBoot && ruleFor(n.mounts.Volumes, dir) != nil {
+		listed := ruleFor(n.mounts.Volumes, dir) != nil
+		if listed && n.isMounted(dir) {
 			return failure.Input.Errorf("the running root needs the volume at %s; install an update without it in os.volumes first", dir)
 		}
+		if err := n.importAgain(dir); err != nil {
+			return err
+		}
+		atNextBoot = !listed && n.mounts.WritableAround(dir) != ""
 		delete(n.record.Owned, dir)
+		n.record.Forgotten = append(n.record.Forgotten, dir)
 		return n.save()
 	})
 	return atNextBoot, err

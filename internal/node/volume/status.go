@@ -77,13 +77,20 @@ func Ready(ctx context.Context, h *host.Host) error {
 	return errors.Join(errs...)
 }
 
-// Replaced returns the paths of the volumes that took the place of others, until Refilled is called.
+// Replaced returns the paths of the volumes that took the place of others, or were forgotten, until Refilled is called.
 func Replaced(ctx context.Context, h *host.Host) []string {
 	n, err := open(ctx, Options{Host: h})
 	if err != nil {
 		return nil // Ready reports it
 	}
-	return slices.DeleteFunc(n.ownedPaths(), func(dir string) bool { return !n.record.Owned[dir].Replaced })
+	replaced := slices.DeleteFunc(n.ownedPaths(), func(dir string) bool { return !n.record.Owned[dir].Replaced })
+	return append(replaced, slices.DeleteFunc(n.record.Forgotten, n.lingers)...)
+}
+
+// lingers reports whether a forgotten volume is still mounted.
+func (n *node) lingers(dir string) bool {
+	_, owned := n.record.Owned[dir]
+	return !owned && n.isMounted(dir)
 }
 
 // Refilled records that the replaced volumes have the bundle's files again.
@@ -97,6 +104,7 @@ func Refilled(ctx context.Context, o Options) error {
 			owned.Replaced = false
 			n.record.Owned[dir] = owned
 		}
+		n.record.Forgotten = slices.DeleteFunc(n.record.Forgotten, func(dir string) bool { return !n.lingers(dir) })
 		return n.save()
 	})
 }

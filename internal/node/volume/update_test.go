@@ -7,6 +7,7 @@ import (
 
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/pkg/layout"
 )
 
 func TestAnUpdateMustBeAbleToMountItsVolumes(t *testing.T) {
@@ -53,7 +54,9 @@ func TestAVolumeOutlastsTheRootsThatListIt(t *testing.T) {
 	m.unplug("sdb")
 	m.wantError(m.boot(), "volumes forget "+longhorn)
 	m.wantError(CheckUpdate(t.Context(), m.o, nil), "volumes forget "+longhorn)
-	ocitest.Must(Forget(t.Context(), m.o, longhorn))
+	if !ocitest.Must(Forget(t.Context(), m.o, longhorn)) {
+		t.Error("no reboot was asked for, though the path is read-only until then")
+	}
 	check(t, Ready(t.Context(), m.o.Host))
 	if !ocitest.Must(Forget(t.Context(), m.o, etcd)) {
 		t.Error("no reboot was asked for")
@@ -71,4 +74,31 @@ func TestAnUpdateKeepsAVolumeWithDataThatItMightHaveNoPlaceFor(t *testing.T) {
 	check(t, CheckUpdate(t.Context(), m.o, nil))
 	m.write("/data/file", "data")
 	m.wantError(CheckUpdate(t.Context(), m.o, nil), "may hide its data")
+}
+
+func TestWhatAForgottenVolumeHeldOfTheBundleIsRestored(t *testing.T) {
+	t.Parallel()
+	for _, listed := range []bool{false, true} {
+		m := newMachine(t, bySerial(containerdDir, "S*"))
+		m.plug("sdb", "S1")
+		m.mustBoot()
+		m.write(layout.ImageCache().Path, "imported")
+		if listed {
+			m.unplug("sdb")
+			m.wantError(m.boot(), "no drive holds it")
+			m.plug("sdb", "S2")
+		} else {
+			m.setRoot()
+		}
+		ocitest.Must(Forget(t.Context(), m.o, containerdDir))
+		if !listed {
+			// First boot may run while the volume is still mounted.
+			check(t, Refilled(t.Context(), m.o))
+		}
+		m.mustBoot()
+		m.wantFile(layout.ImageCache().Path, "")
+		if len(Replaced(t.Context(), m.o.Host)) != 1 || Refilled(t.Context(), m.o) != nil || len(Replaced(t.Context(), m.o.Host)) != 0 {
+			t.Errorf("listed is %v, and the loss was not recorded just once", listed)
+		}
+	}
 }

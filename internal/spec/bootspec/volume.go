@@ -39,6 +39,8 @@ type VolumeRecord struct {
 	Owned map[string]OwnedVolume `json:"owned"`
 	// Unfinished has, by path, the UUID of a volume that is being made. It has never been used, and may be made again.
 	Unfinished map[string]string `json:"unfinished,omitempty"`
+	// Forgotten has the paths of volumes that were given up, until first boot has restored the bundle's files there.
+	Forgotten []string `json:"forgotten,omitempty"`
 }
 
 // OwnedVolume identifies a volume.
