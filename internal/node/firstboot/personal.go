@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/format/rootdir"
@@ -93,11 +94,7 @@ func readPersonal(disk *rootdir.Chroot, device string) ([]byte, error) {
 		return nil, err
 	}
 	defer volume.Close()
-	file, err := fat.Open(volume, bootspec.PersonalFile)
-	if err != nil {
-		return nil, err
-	}
-	return file.Bytes(bootspec.PersonalSize)
+	return diskfile.PersonalBytes(volume)
 }
 
 // wipe removes the secrets from the ESP. A failure is only a warning: the node works, and the next boot tries again.

@@ -93,7 +93,10 @@ type Found struct {
 	Booted bootspec.Booted
 }
 
-var errNoPartitions = errors.New("has partitions that the kernel does not show")
+var (
+	errNoPartitions = errors.New("has partitions that the kernel does not show")
+	errOtherRoot    = errors.New("holds another root, or a damaged one; if no other root boots next, flash it again")
+)
 
 // probe checks whether the disk holds root. Its error is worded to follow the disk's name.
 func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
@@ -111,23 +114,31 @@ func probe(top string, disk Disk, root bootspec.Root) (Found, error) {
 	if table.SectorSize != disk.SectorSize {
 		return Found{}, fmt.Errorf("has sectors of %d bytes, and its image was built for %d; build it again with that sector size", disk.SectorSize, table.SectorSize)
 	}
-	booted := bootspec.Booted{Version: bootspec.Version, Disk: disk.Device, Devices: map[bootspec.Partition]string{}, Root: root}
+	booted := bootspec.Booted{Version: bootspec.Version, Disk: disk.Device, Devices: disk.devicesOf(top, table), Root: root}
 	for _, slot := range []bootspec.Partition{bootspec.RootA, bootspec.RootB} {
 		if verity.CheckTop(table.Partitions[slot].Reader(file), root) == nil {
 			booted.Slot = slot
 			break
 		}
 	}
-	if booted.Slot == "" {
-		return Found{Table: table}, errors.New("holds another root, or a damaged one; flash it again")
-	}
-	devices := disk.partitions()
-	for name, partition := range table.Partitions {
-		device := devices[partition.Number]
-		if _, err := os.Stat(filepath.Join(top, device)); device == "" || err != nil {
-			return Found{}, errNoPartitions
-		}
-		booted.Devices[name] = device
+	switch {
+	case booted.Slot == "":
+		return Found{disk, table, booted}, errOtherRoot
+	case booted.Devices == nil:
+		return Found{}, errNoPartitions
 	}
 	return Found{disk, table, booted}, nil
+}
+
+// devicesOf returns nil unless the kernel shows every partition in the table.
+func (d Disk) devicesOf(top string, table *gpt.Table) map[bootspec.Partition]string {
+	shown, devices := d.partitions(), map[bootspec.Partition]string{}
+	for name, partition := range table.Partitions {
+		device := shown[partition.Number]
+		if _, err := os.Stat(filepath.Join(top, device)); device == "" || err != nil {
+			return nil
+		}
+		devices[name] = device
+	}
+	return devices
 }

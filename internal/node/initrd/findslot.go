@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,6 +47,29 @@ func ChooseSlot(top string, booted bootspec.Booted, warnf func(string, ...any)) 
 	return booted, nil
 }
 
+// leaveLostRoot handles a root whose hash no slot has. A counted one uses up its tries, but the root to fall back to
+// would boot for ever. So it gives way, if the drive that the firmware booted has a good root that is sound.
+func leaveLostRoot(top string, root bootspec.Root) error {
+	own, from := countedEntry(top), readOrigin(top)
+	var drives []Found
+	for _, disk := range Disks(top) {
+		found, err := probe(top, disk, root)
+		if errors.Is(err, errOtherRoot) && found.Table.Partitions[bootspec.ESP].GUID == from.esp {
+			drives = append(drives, found)
+		}
+	}
+	if own.Counted || len(drives) != 1 || drives[0].Booted.Devices == nil {
+		return nil
+	}
+	booted := drives[0].Booted
+	for _, booted.Slot = range []bootspec.Partition{bootspec.RootA, bootspec.RootB} {
+		if gaveWay, err := giveWay(top, booted, own); gaveWay || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func checkSlot(top, device string, root bootspec.Root) error {
 	slot, err := os.Open(filepath.Join(top, device))
 	if err != nil {
@@ -62,19 +84,14 @@ func giveWay(top string, booted bootspec.Booted, own uki.Entry) (gaveWay bool, e
 	if own.Standing() == uki.Needed {
 		return false, nil
 	}
-	device, err := os.OpenFile(filepath.Join(top, booted.Devices[bootspec.ESP]), os.O_RDWR, 0)
-	if err != nil {
-		return false, err
-	}
-	defer func() { err = errors.Join(err, device.Close()) }()
-	size, err := device.Seek(0, io.SeekEnd)
-	if err != nil {
-		return false, err
-	}
-	esp, err := fat.Edit(device, size)
-	if err != nil {
-		return false, err
-	}
+	err = editESP(filepath.Join(top, booted.Devices[bootspec.ESP]), func(esp *fat.Editor) (err error) {
+		gaveWay, err = preferOther(top, esp, booted, own)
+		return err
+	})
+	return gaveWay, err
+}
+
+func preferOther(top string, esp *fat.Editor, booted bootspec.Booted, own uki.Entry) (bool, error) {
 	entries, err := uki.List(esp.Contents)
 	// A root that is not counted is either the fallback of one that is, or one that must not fall back.
 	i := slices.IndexFunc(entries, func(e uki.Installed) bool {

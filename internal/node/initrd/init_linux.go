@@ -148,7 +148,7 @@ func start() error {
 		logf(levelWarning, "warning: %v", failures)
 	}
 	if err != nil {
-		return err
+		return errors.Join(err, leaveLostRoot("/", root))
 	}
 	found.Booted, err = ChooseSlot("/", found.Booted, func(format string, args ...any) { logf(levelWarning, "warning: "+format, args...) })
 	if err != nil {

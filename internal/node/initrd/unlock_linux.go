@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/bundler/bundler/internal/disk/fat"
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/mapper"
 	"github.com/bundler/bundler/internal/disk/pcrpolicy"
@@ -126,13 +126,5 @@ func readPersonal(esp string) (none bootspec.Personal, _ error) {
 		return none, err
 	}
 	defer volume.Close()
-	file, err := fat.Open(volume, bootspec.PersonalFile)
-	if err != nil {
-		return none, err
-	}
-	data, err := file.Bytes(bootspec.PersonalSize)
-	if err != nil {
-		return none, err
-	}
-	return bootspec.DecodePersonal(data)
+	return diskfile.ReadPersonal(volume)
 }

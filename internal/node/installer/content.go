@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/bundler/bundler/internal/artifact/diskfile"
-	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/disk/gpt"
 	"github.com/bundler/bundler/internal/disk/iso"
@@ -49,7 +48,7 @@ func (in *Installer) inspect(d drive.Drive) content {
 	defer file.Close()
 	if head, err := iso.ReadHead(file); err == nil && head.ID == in.id {
 		medium := content{holds: thisInstaller}
-		medium.personal, medium.err = readPersonal(head.Boot.Reader(file))
+		medium.personal, medium.err = diskfile.ReadPersonal(head.Boot.Reader(file))
 		if medium.err == nil && in.plan.Supplied {
 			medium.supplies, medium.err = readSupplies(head.Boot.Reader(file))
 		}
@@ -92,18 +91,6 @@ func hasProtectiveMBR(mbr []byte) bool {
 		}
 	}
 	return false
-}
-
-func readPersonal(esp io.ReaderAt) (bootspec.Personal, error) {
-	file, err := fat.Open(esp, bootspec.PersonalFile)
-	if err != nil {
-		return bootspec.Personal{}, err
-	}
-	data, err := file.Bytes(bootspec.PersonalSize)
-	if err != nil {
-		return bootspec.Personal{}, err
-	}
-	return bootspec.DecodePersonal(data)
 }
 
 // readSupplies finds damage while the medium can still be replaced. First boot verifies the site file.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bundler/bundler/internal/artifact/diskfile"
 	"github.com/bundler/bundler/internal/dev/drivetest"
 	"github.com/bundler/bundler/internal/dev/flashtest"
 	"github.com/bundler/bundler/internal/dev/ocitest"
@@ -246,7 +247,7 @@ func TestAStickHandsOnItsNodeAndToken(t *testing.T) {
 	m.expect(Stop, "", "/dev/sdb and /dev/sr0 hold this installer with different nodes or tokens")
 	m.unplug("sr0")
 	m.expect(Reboot, "sda", "on /dev/sda as s1")
-	if got, err := readPersonal(m.table.Partitions[bootspec.ESP].Reader(disk)); got != personal || strings.Contains(m.said, personal.Token) {
+	if got, err := diskfile.ReadPersonal(m.table.Partitions[bootspec.ESP].Reader(disk)); got != personal || strings.Contains(m.said, personal.Token) {
 		t.Error(got, err, m.said)
 	}
 }

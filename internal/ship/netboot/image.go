@@ -12,7 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build/secret"
-	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
@@ -35,15 +34,7 @@ func CheckImage(image *flash.Image, contents diskfile.Contents) error {
 }
 
 func checkUnflashed(esp io.ReaderAt) error {
-	file, err := fat.Open(esp, bootspec.PersonalFile)
-	if err != nil {
-		return err
-	}
-	data, err := file.Bytes(bootspec.PersonalSize)
-	if err != nil {
-		return err
-	}
-	personal, err := bootspec.DecodePersonal(data)
+	personal, err := diskfile.ReadPersonal(esp)
 	if err != nil {
 		return err
 	}
