@@ -130,7 +130,7 @@ func TestLongAnEncryptedVolumeOpensWithTheNodeAndWithItsRecoveryKey(t *testing.T
 	}
 	checkVolumeAtRest(t, decrypt(t, longhorn, volumeKey(t, longhorn, w.path("recovery.key"))))
 
-	g = bootEncrypted(t, m.withDrive(w.flash(w.built("v1", ".qcow2"), "twin.raw"), "virtio-blk-pci"), chip, 1)
+	g = bootEncrypted(t, m.withDrive(w.flash(w.built("v1", ".qcow2"), "twin.raw", "--spare"), "virtio-blk-pci"), chip, 1)
 	g.expect(isEncrypted+" && cat "+longhornDir+"/replica", privateText)
 	checkLinks(g)
 }
