@@ -8,6 +8,10 @@ import (
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
+// BackupSuperblock is the offset of the empty filesystem's one copy of its superblock. ext4 keeps that at the start of its
+// second group, and a group has as many blocks as a block has bits.
+const BackupSuperblock = 8 * bootspec.BlockSize * bootspec.BlockSize
+
 // IsUnusedData reports whether a data partition still starts with the superblock that the build gave it. Mounting the
 // filesystem changes that block, and encrypting the partition replaces it.
 func IsUnusedData(partition io.ReaderAt) (bool, error) {

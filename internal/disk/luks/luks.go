@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/google/uuid"
 )
 
 const (
@@ -70,14 +72,13 @@ func New(label string, sectorSize int) (*Header, []byte, error) {
 	if len(label) >= labelSize || (sectorSize != 512 && sectorSize != 4096) {
 		return nil, nil, fmt.Errorf("a LUKS2 header cannot have the label %q and sectors of %d bytes", label, sectorSize)
 	}
-	key, id := random(keySize), random(16)
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	key := random(keySize)
 	check, err := newDigest(key)
 	if err != nil {
 		return nil, nil, err
 	}
 	return &Header{
-		UUID: fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]), Label: label, SectorSize: sectorSize,
+		UUID: uuid.NewString(), Label: label, SectorSize: sectorSize,
 		meta: metadata{
 			Keyslots: map[string]json.RawMessage{}, Tokens: map[string]json.RawMessage{},
 			Segments: map[string]json.RawMessage{"0": encode(segment{Type: "crypt", Offset: DataOffset, Size: "dynamic", Encryption: Cipher, SectorSize: sectorSize})},

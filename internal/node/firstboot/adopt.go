@@ -18,7 +18,7 @@ func (m *machine) arrive(ctx context.Context) error {
 	if m.DryRun || m.StageOnly {
 		return nil
 	}
-	if err := m.finishReset(); err != nil {
+	if err := m.finishReset(ctx); err != nil {
 		return err
 	}
 	// A change of root may have to copy or restore etcd, so it waits for the volumes.

@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/nodestate"
 	"github.com/bundler/bundler/internal/node/supply"
+	"github.com/bundler/bundler/internal/node/volume"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -33,7 +34,7 @@ func (m *machine) readReset() (kept *bootspec.Reset, _ error) {
 }
 
 // finishReset restores what the node has kept through a reset. openConsole has restored its password.
-func (m *machine) finishReset() error {
+func (m *machine) finishReset(ctx context.Context) error {
 	kept, err := m.readReset()
 	if kept == nil || err != nil {
 		return err
@@ -45,6 +46,11 @@ func (m *machine) finishReset() error {
 	}
 	if err := m.storeIdentity(supply.Identity{Node: kept.Node, Role: kept.Role}); err != nil {
 		return err
+	}
+	if len(kept.Volumes) > 0 {
+		if err := volume.SaveKept(ctx, m.volumeOptions()); err != nil {
+			return err
+		}
 	}
 	if kept.Site != "" {
 		file, err := site.Decode([]byte(kept.Site))
@@ -65,8 +71,8 @@ func (m *machine) finishReset() error {
 // LeftCluster reports whether the node was reset as a server, and has neither joined a cluster nor started one since.
 func LeftCluster(disk *rootdir.Chroot) bool { return disk.Has(leftClusterFile) }
 
-// checkLeftCluster holds back a server that was reset and would start a cluster. It cannot tell that its cluster is gone just because no
-// server answers, since they may be down or cut off.
+// checkLeftCluster holds back a server that was reset and would start a cluster. It cannot tell that its cluster is gone
+// just because no server answers, since they may be down or cut off.
 func (m *machine) checkLeftCluster(id inventory.Identity) error {
 	joins := id.Config(m.Bundle.RKE2.Config[id.Role], false).Last("server") != ""
 	if id.Role != rke2.Server || joins || m.Start != "" || !LeftCluster(m.disk) {

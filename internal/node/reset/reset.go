@@ -61,9 +61,6 @@ func Run(ctx context.Context, o Options) (plan Plan, err error) {
 		if err := o.Confirm(plan); err != nil {
 			return false, err
 		}
-		if err := volume.Release(ctx, volume.Options{Host: o.Host}); err != nil {
-			return false, err
-		}
 		order := nodestate.File{Path: bootspec.DataDir + "/" + bootspec.ResetOrder}
 		return true, nodestate.NeedsOwner(order.Write(o.Host.Chroot(), kept))
 	})
@@ -87,6 +84,7 @@ func (p *Plan) decide(ctx context.Context, h *host.Host) (kept bootspec.Reset, e
 	}
 	p.Password, p.Held = kept.Password != "", kept.Cluster
 	p.Volumes, _ = volume.List(ctx, h) // without a record, the node asks about each volume afterwards
+	kept.Volumes = volume.Kept(ctx, h)
 	file, err := firstboot.KeepIdentity(ctx, h, &kept)
 	p.Site, p.KeepsName = file.Summary(), kept.Node != ""
 	return kept, err

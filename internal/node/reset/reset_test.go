@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -114,7 +115,7 @@ func TestNoOrderIsWrittenUnlessTheAnswerIsYesAndSomebodyCanStillLogIn(t *testing
 	}
 
 	plan, kept := n.reset()
-	if want := (bootspec.Reset{Version: 1, Password: "$6$a$b"}); kept != want || !plan.Reboot || ocitest.Must(n.Host.Chroot().Stat(orderFile)).Mode() != 0o600 {
+	if want := (bootspec.Reset{Version: 1, Password: "$6$a$b"}); !reflect.DeepEqual(kept, want) || !plan.Reboot || ocitest.Must(n.Host.Chroot().Stat(orderFile)).Mode() != 0o600 {
 		t.Errorf("got %+v and %+v", plan, kept)
 	}
 }

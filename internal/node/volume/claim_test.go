@@ -2,6 +2,8 @@ package volume
 
 import (
 	"errors"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -26,23 +28,32 @@ func TestAResetKeepsEveryVolumeButRKE2sOwnState(t *testing.T) {
 	if all := ocitest.Must(List(t.Context(), m.o.Host)); all[0].EmptiedByReset || !all[1].EmptiedByReset {
 		t.Errorf("%+v", all)
 	}
-	check(t, Release(t.Context(), m.o))
-	m.loseRecord()
+	m.reset()
 	m.unplug("sdb")
 	m.plug("sdd", "ONE")
 	m.mustBoot()
 	m.wantFile(longhorn+"/file", "replica")
 	m.wantFile(etcd+"/file", "")
 
-	t.Log("a reset that did not happen loses nothing, then or later")
-	m.write(etcd+"/file", "member")
-	check(t, Release(t.Context(), m.o))
+	m.write(etcd+"/file", "new member")
 	m.mustBoot()
-	m.loseRecord()
-	m.wantError(m.boot(), "bundler-node volumes adopt "+etcd+" /dev/sdc")
-	ocitest.Must(Adopt(t.Context(), m.o, etcd, "/dev/sdc"))
-	check(t, Mount(t.Context(), m.o))
-	m.wantFile(etcd+"/file", "member")
+	m.wantFile(etcd+"/file", "new member")
+}
+
+func TestAVolumeThatIsMissingAfterAResetIsTakenBackLater(t *testing.T) {
+	t.Parallel()
+	m := inUse(t)
+	m.reset()
+	m.unplug("sdb")
+	m.unplug("sdc")
+	m.wantError(m.boot(), "no drive holds it")
+	check(t, SaveKept(t.Context(), m.o))
+	check(t, os.Remove(m.dir+afterReset))
+	m.plug("sdb", "ONE")
+	m.plug("sdc", "TWO")
+	m.mustBoot()
+	m.wantFile(longhorn+"/file", "replica")
+	m.wantFile(etcd+"/file", "")
 }
 
 func TestAnotherInstallationsVolumeWaitsForAPerson(t *testing.T) {
@@ -51,6 +62,13 @@ func TestAnotherInstallationsVolumeWaitsForAPerson(t *testing.T) {
 	first := m.read(bootspec.VolumesFile)
 	m.loseRecord()
 	untouched := m.watch()
+	// Even a read-only mount writes to ext4, and on shared storage the other node may be using the volume.
+	m.before = func(step string) error {
+		if strings.HasPrefix(step, "mount ") {
+			t.Error("another node's volume was mounted")
+		}
+		return nil
+	}
 	m.wantError(m.boot(), "/dev/sdb holds this volume of another node", "volumes adopt "+longhorn+" /dev/sdb", "volumes erase /dev/sdc")
 	refused := errors.New("no")
 	_, err := Adopt(t.Context(), m.o, longhorn, "/dev/sdc")
@@ -61,6 +79,7 @@ func TestAnotherInstallationsVolumeWaitsForAPerson(t *testing.T) {
 		t.Error(err)
 	}
 	untouched()
+	m.before = func(string) error { return nil }
 
 	ocitest.Must(Adopt(t.Context(), m.o, longhorn+"/", "/dev/sdb"))
 	check(t, Erase(t.Context(), m.o, "/dev/sdc", func(string) error { return nil }))
@@ -104,14 +123,13 @@ func TestAnEncryptedVolumeIsTakenBackThoughItsDeviceIsSlowToGo(t *testing.T) {
 	m.plug("sdb", "S1")
 	m.mustBoot()
 	m.write(longhorn+"/file", "replica")
-	check(t, Release(t.Context(), m.o))
-	m.loseRecord()
+	m.reset()
 	tries := 0
 	m.before = func(step string) error {
 		if step != "map" {
 			return nil
 		}
-		if tries++; tries%2 == 0 {
+		if tries++; tries == 1 {
 			return syscall.EBUSY
 		}
 		return nil
@@ -128,8 +146,7 @@ func TestAResetLeavesAVolumeThatTheRootDoesNotList(t *testing.T) {
 	if all := ocitest.Must(List(t.Context(), m.o.Host)); !all[1].Mounted || all[1].EmptiedByReset {
 		t.Errorf("%+v", all)
 	}
-	check(t, Release(t.Context(), m.o))
-	m.loseRecord()
+	m.reset()
 	m.mustBoot()
 	m.setRoot(listed...)
 	m.wantError(m.boot(), "bundler-node volumes adopt "+etcd+" /dev/sdc")

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/google/uuid"
+
 	"github.com/bundler/bundler/internal/disk/flash"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/node/drive"
@@ -31,7 +33,7 @@ func (n *node) create(ctx context.Context, dir string, d drive.Drive) error {
 	n.Stepf("Formatting %s for %s", d, dir)
 	device, err := n.format(dir, d)
 	if err == nil {
-		err = n.mountTop(dir, device, false)
+		err = n.mountTop(dir, device)
 	}
 	if err != nil {
 		_ = n.lock(dir) // it may never have been unlocked
@@ -108,7 +110,7 @@ func (n *node) format(dir string, d drive.Drive) (device string, err error) {
 	if n.mounts.Encryption != nil {
 		return n.formatEncrypted(dir, d, file)
 	}
-	id := newUUID()
+	id := uuid.New()
 	n.record.Unfinished[dir] = id.String()
 	if err := n.save(); err != nil {
 		return "", err
@@ -144,5 +146,5 @@ func (n *node) formatEncrypted(dir string, d drive.Drive, file rootdir.Device) (
 		return "", err
 	}
 	// The LUKS2 header has the label, and two devices must not share a link in /dev/disk.
-	return device, errors.Join(writeExt4(inner, "", newUUID()), inner.Close())
+	return device, errors.Join(writeExt4(inner, "", uuid.New()), inner.Close())
 }

@@ -2,10 +2,11 @@ package volume
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+
+	"github.com/google/uuid"
 
 	"github.com/bundler/bundler/internal/disk/fat"
 	"github.com/bundler/bundler/internal/disk/gpt"
@@ -22,19 +23,7 @@ const (
 )
 
 // superblocks are the offsets of the superblock and of its one copy in the empty filesystem.
-var superblocks = []int64{1024, 128 << 20}
-
-type uuid [16]byte
-
-func newUUID() (id uuid) {
-	rand.Read(id[:])
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	return id
-}
-
-func (id uuid) String() string {
-	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-}
+var superblocks = []int64{1024, gpt.BackupSuperblock}
 
 // ext4Identity returns the label and the UUID of the filesystem that starts so, or "" twice if it is not ext4.
 func ext4Identity(start []byte) (label, id string) {
@@ -42,12 +31,12 @@ func ext4Identity(start []byte) (label, id string) {
 	if len(super) < superSize || string(super[magicAt:magicAt+2]) != "\x53\xef" {
 		return "", ""
 	}
-	return string(bytes.TrimRight(super[labelAt:labelEnd], "\x00")), uuid(super[uuidAt:]).String()
+	return string(bytes.TrimRight(super[labelAt:labelEnd], "\x00")), uuid.UUID(super[uuidAt:]).String()
 }
 
 // writeExt4 writes the data partition's empty filesystem with another label and UUID, and syncs. Its other checksums
 // have a seed of their own, so only those of the superblocks change.
-func writeExt4(device fat.Device, label string, id uuid) error {
+func writeExt4(device fat.Device, label string, id uuid.UUID) error {
 	if err := gpt.WriteEmptyData(device); err != nil {
 		return err
 	}

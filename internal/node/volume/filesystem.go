@@ -102,11 +102,11 @@ func (n *node) repair(ctx context.Context, device string) {
 	}
 }
 
-func (n *node) mountTop(dir, device string, readOnly bool) error {
+func (n *node) mountTop(dir, device string) error {
 	if err := n.disk.MakeDirs(top(dir)); err != nil {
 		return err
 	}
-	return n.kernel.mount(device, top(dir), readOnly)
+	return n.kernel.mount(device, top(dir))
 }
 
 func (n *node) grow(dir, device string) {

@@ -23,9 +23,10 @@ import (
 )
 
 const (
-	longhorn  = "/var/lib/longhorn"
-	etcd      = etcdParent
-	driveSize = 2 << 30
+	longhorn   = "/var/lib/longhorn"
+	etcd       = etcdParent
+	driveSize  = 2 << 30
+	afterReset = bootspec.DataDir + "/" + bootspec.ResetDone
 )
 
 func check(t testing.TB, err error) {
@@ -176,7 +177,13 @@ func (m *machine) watch() (untouched func()) {
 	}
 }
 
-// loseRecord does to the volumes' state what a reset or a new flash does.
+// reset does to the volumes' state what a reset does.
+func (m *machine) reset() {
+	m.write(afterReset, string(ocitest.Must(json.Marshal(bootspec.Reset{Volumes: Kept(m.Context(), m.o.Host)}))))
+	m.loseRecord()
+}
+
+// loseRecord does to the volumes' state what a new flash does.
 func (m *machine) loseRecord() { check(m, os.Remove(m.dir+bootspec.VolumesFile)) }
 
 func (m *machine) link(step, target, dir string) error {
@@ -191,7 +198,7 @@ func (m *machine) link(step, target, dir string) error {
 	return os.Symlink(ocitest.Must(filepath.Rel(filepath.Dir(dir), target)), m.dir+dir)
 }
 
-func (m *machine) mount(device, dir string, _ bool) error {
+func (m *machine) mount(device, dir string) error {
 	file := ocitest.Must(os.Open(m.dir + device))
 	defer file.Close()
 	start := make([]byte, 4096)

@@ -8,7 +8,7 @@ import (
 // kernel is what volumes need of the running kernel. Tests have a stand-in, since all of it needs root.
 type kernel interface {
 	// mount mounts an ext4 filesystem on an existing directory.
-	mount(device, dir string, readOnly bool) error
+	mount(device, dir string) error
 	grow(device, dir string) error
 	bind(from, to string) error
 	unmount(dir string) error

@@ -9,12 +9,8 @@ import (
 	"github.com/bundler/bundler/internal/node/initrd"
 )
 
-func (linux) mount(device, dir string, readOnly bool) error {
-	var flags uintptr
-	if readOnly {
-		flags = unix.MS_RDONLY
-	}
-	if err := unix.Mount(device, dir, "ext4", flags, "errors=remount-ro"); err != nil {
+func (linux) mount(device, dir string) error {
+	if err := unix.Mount(device, dir, "ext4", 0, "errors=remount-ro"); err != nil {
 		return fmt.Errorf("mounting %s: %w", device, err)
 	}
 	// Otherwise whatever the kubelet mounts inside the volume would appear here as well.

@@ -66,11 +66,7 @@ type stage struct{ settled, last bool }
 
 // mountSome mounts what can be decided at this stage, adds failures to problems, and returns the paths that still wait.
 func (n *node) mountSome(ctx context.Context, dirs []string, at stage, problems map[string]string) (waiting []string) {
-	all := n.survey()
-	if at.settled && n.takeReleased(dirs, all) {
-		all = n.survey()
-	}
-	choices := n.choose(dirs, n.mounts.Volumes, all)
+	choices := n.choose(dirs, n.mounts.Volumes, n.survey())
 	for _, dir := range dirs {
 		c := choices[dir]
 		err := c.err
@@ -106,10 +102,13 @@ func (n *node) attach(ctx context.Context, dir string, volume found) error {
 		return err
 	}
 	n.repair(ctx, device)
-	if err := n.mountTop(dir, device, false); err != nil {
+	if err := n.mountTop(dir, device); err != nil {
 		return errors.Join(err, n.lock(dir))
 	}
 	if err := n.renewClaim(dir, volume); err != nil {
+		return errors.Join(err, n.close(dir))
+	}
+	if err := n.emptyStale(dir); err != nil {
 		return errors.Join(err, n.close(dir))
 	}
 	n.grow(dir, device)

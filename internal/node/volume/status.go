@@ -43,7 +43,7 @@ func List(ctx context.Context, h *host.Host) (all []Status, _ error) {
 	problems, drives := n.problems(), n.survey()
 	for _, dir := range slices.Compact(dirs) {
 		s := Status{Path: dir, Mounted: n.isMounted(dir), UUID: n.record.Owned[dir].UUID, Listed: ruleFor(n.mounts.Volumes, dir) != nil, Problem: problems[dir]}
-		s.EmptiedByReset = s.Mounted && s.Listed && holdsNodeState(dir)
+		s.EmptiedByReset = n.outlastsReset(dir) && holdsNodeState(dir)
 		if own := where(drives, func(f found) bool { return f.holds == ownVolume && f.isFor(dir) }); len(own) == 1 {
 			s.Device = own[0].Device
 		}

@@ -5,7 +5,6 @@
 package volume
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -65,7 +64,10 @@ func open(ctx context.Context, o Options) (*node, error) {
 	if err := errors.Join(n.readJSON(bootspec.BootedFile, &n.booted), n.readJSON(bootspec.MountsFile, &n.mounts)); err != nil {
 		return nil, err
 	}
-	return n, n.file.Read(n.disk, &n.record, func() bool { return n.record.Owned != nil && n.record.Unfinished != nil })
+	if err := n.file.Read(n.disk, &n.record, func() bool { return n.record.Owned != nil && n.record.Unfinished != nil }); err != nil {
+		return nil, err
+	}
+	return n, n.readKept()
 }
 
 // change locks the volumes, and calls do.
@@ -105,7 +107,10 @@ func (n *node) readJSON(name string, document any) error {
 
 func (n *node) writeJSON(name string, document any) error {
 	data, err := json.Marshal(document)
-	return cmp.Or(err, n.disk.PutFile(name, 0o600, append(data, '\n')))
+	if err != nil {
+		return err
+	}
+	return n.disk.PutFile(name, 0o600, append(data, '\n'))
 }
 
 func (n *node) save() error { return n.file.Write(n.disk, n.record) }

@@ -22,6 +22,8 @@ type Reset struct {
 	Password string `json:"password,omitempty"`
 	// Cluster says that the node was a server of a cluster that may have others, and so must not start one unasked.
 	Cluster bool `json:"cluster,omitempty"`
+	// Volumes are those that stay the node's, by path.
+	Volumes map[string]OwnedVolume `json:"volumes,omitempty"`
 	// Site is the node's site file, if the running root would refuse the one that was flashed.
 	Site string `json:"site,omitempty"`
 	// Node and Role are the node's present ones, if cluster.nodes no longer allows those that were flashed.

@@ -55,6 +55,8 @@ type OwnedVolume struct {
 	Copied bool `json:"copied,omitempty"`
 	// Replaced means that the volume took the place of another, and first boot has yet to restore the bundle's files.
 	Replaced bool `json:"replaced,omitempty"`
+	// Stale means that the volume has RKE2's state from before a reset, and has yet to be emptied.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // VolumePaths returns where a root mounts volumes, in order: at its own paths, and at the node's others if it can.

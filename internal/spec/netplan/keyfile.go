@@ -2,10 +2,11 @@ package netplan
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 const (
@@ -20,9 +21,7 @@ const (
 
 // UUID returns that of the device's connection in NetworkManager, which depends only on its kind and ID.
 func (d Device) UUID() string {
-	sum := sha256.Sum256([]byte("bundler connection " + string(d.Kind) + " " + d.ID))
-	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+	return uuid.NewSHA1(uuid.MustParse(WiredUUID), []byte(string(d.Kind)+" "+d.ID)).String()
 }
 
 // NetworkManager renders a bound network for NetworkManager.
