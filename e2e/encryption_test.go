@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/crypto/xts"
@@ -192,6 +193,8 @@ type testNode struct {
 	recovery *bootspec.Recovery
 	answers  []string
 	trial    bool
+	// unreadable is what reading the recovery key from the ESP fails with.
+	unreadable error
 
 	// These describe the last boot.
 	started          startedTPM
@@ -213,7 +216,7 @@ func (n *testNode) boot() (encryption.Keys, error) {
 	}
 	keys, err := encryption.Boot{
 		Partition: n.data, SectorSize: 512, PolicyKey: n.signer.Key(), Policy: policyFor(n.signer, "image"), TPM: n.started.TPM, Trial: n.trial,
-		Recovery: func() *bootspec.Recovery { return n.recovery },
+		Recovery: func() (*bootspec.Recovery, error) { return n.recovery, n.unreadable },
 		Fill: func(keys encryption.Keys) error {
 			n.formatted = true
 			sector := slices.Clone(filesystem)
@@ -266,6 +269,20 @@ func savedRecovery(t *testing.T, text string) (file string, _ *bootspec.Recovery
 	file = filepath.Join(t.TempDir(), "recovery.key")
 	check(t, os.WriteFile(file, []byte(text), 0o600))
 	return file, ocitest.Must(recoverykey.Read(file, nil))
+}
+
+func TestNothingIsEncryptedWhileTheRecoveryKeyCannotBeRead(t *testing.T) {
+	t.Parallel()
+	_, recovery := savedRecovery(t, recoveryKey)
+	n := newTestNode(t, policySigner(t), recovery)
+	n.unreadable = syscall.EIO
+	n.refuses("its recovery key cannot be read")
+	n.unreadable = nil
+	if !encryption.HasRecovery(n.unlocks().Header) {
+		t.Error("the next boot left the recovery key out")
+	}
+	n.unreadable = syscall.EIO
+	n.unlocks()
 }
 
 func TestFirstBootSurvivesAPowerCutAtEachWrite(t *testing.T) {

@@ -36,7 +36,7 @@ type Boot struct {
 	Trial bool
 
 	// Recovery returns the recovery key that flash left, or nil. It is used only for a partition that is being formatted.
-	Recovery func() *bootspec.Recovery
+	Recovery func() (*bootspec.Recovery, error)
 	// Fill durably writes an empty filesystem to a partition whose header has yet to be written.
 	Fill func(Keys) error
 	// Ask tells a person why the TPM has refused, and passes each answer to try until that returns true, or time is up.
@@ -99,6 +99,10 @@ func (b Boot) format() (Keys, error) {
 	case b.TPM == nil:
 		return Keys{}, fmt.Errorf("this disk has os.encrypt, and nothing is stored on it, because %w; turn the TPM on, or flash a disk without os.encrypt", errNoTPM)
 	}
+	recovery, err := b.Recovery()
+	if err != nil {
+		return Keys{}, fmt.Errorf("nothing is stored on this disk, since its recovery key cannot be read from the ESP: %w; flash the disk again", err)
+	}
 	header, key, err := luks.New(DataName, b.SectorSize)
 	if err != nil {
 		return Keys{}, err
@@ -107,7 +111,7 @@ func (b Boot) format() (Keys, error) {
 	if err := b.seal(keys); err != nil {
 		return Keys{}, fmt.Errorf("the data partition is not encrypted, and nothing is stored on it: %w", err)
 	}
-	if err := keys.SetRecovery(b.Recovery()); err != nil {
+	if err := keys.SetRecovery(recovery); err != nil {
 		return Keys{}, fmt.Errorf("the recovery key on the ESP is damaged: %w; flash the disk again", err)
 	}
 	if err := b.eraseBackupSuperblock(); err != nil {
@@ -122,9 +126,7 @@ func (b Boot) format() (Keys, error) {
 // eraseBackupSuperblock removes a remnant of the plain filesystem. If somebody ran e2fsck on the encrypted partition,
 // it would find that block, and restore the plain filesystem over the header.
 func (b Boot) eraseBackupSuperblock() error {
-	// ext4 keeps the backup at the start of its second group, and a group has as many blocks as a block has bits.
-	const offset = 8 * bootspec.BlockSize * bootspec.BlockSize
-	if _, err := b.Partition.WriteAt(make([]byte, bootspec.BlockSize), offset); err != nil {
+	if _, err := b.Partition.WriteAt(make([]byte, bootspec.BlockSize), gpt.BackupSuperblock); err != nil {
 		return err
 	}
 	return b.Partition.Sync()

@@ -47,7 +47,7 @@ func unlockData(found Found, settings bootspec.Encryption, scan func() bool) (st
 	}
 	boot := encryption.Boot{
 		Partition: partition, SectorSize: found.Disk.SectorSize, PolicyKey: key, Trial: onTrial("/"),
-		Recovery: func() *bootspec.Recovery { return flashedRecovery(found.Booted.Devices[bootspec.ESP]) },
+		Recovery: func() (*bootspec.Recovery, error) { return flashedRecovery(found.Booted.Devices[bootspec.ESP]) },
 		Fill: func(keys encryption.Keys) error {
 			logf(levelWarning, "encrypting the data partition")
 			if err := open(keys); err != nil {
@@ -111,20 +111,12 @@ func writeEmpty(path string) error {
 	return errors.Join(err, device.Close())
 }
 
-// flashedRecovery only warns of an unreadable file, since first boot refuses that with a remedy.
-func flashedRecovery(esp string) *bootspec.Recovery {
-	personal, err := readPersonal(esp)
-	if err != nil {
-		logf(levelWarning, "warning: no recovery key can be read from the ESP: %v", err)
-	}
-	return personal.Recovery
-}
-
-func readPersonal(esp string) (none bootspec.Personal, _ error) {
+func flashedRecovery(esp string) (*bootspec.Recovery, error) {
 	volume, err := os.Open(esp)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	defer volume.Close()
-	return diskfile.ReadPersonal(volume)
+	personal, err := diskfile.ReadPersonal(volume)
+	return personal.Recovery, err
 }
