@@ -35,15 +35,28 @@ func readApplied(disk *rootdir.Chroot) (a applied) {
 
 // CheckNetwork refuses a change to a network that would cut this machine off, since it has none of the ports.
 func CheckNetwork(id inventory.Identity, h *host.Host) error {
-	if len(id.Network) == 0 || reflect.DeepEqual(id.Network, readApplied(h.Chroot()).Wanted) {
+	last := readApplied(h.Chroot())
+	if len(id.Network) == 0 || reflect.DeepEqual(id.Network, last.Wanted) {
 		return nil
 	}
 	ports := portsOf(h.Chroot())
-	bound, _ := id.Network.Bind(ports, id.MAC)
-	if d := bound.Stranded(); d != nil {
-		return failure.Input.Errorf("the new network has no port on this machine for %s, which would cut the node off; correct its match, or set optional: true on it; %s", d.ID, describePorts(ports))
+	// A name that set-name has given lasts only until the reboot, so the new network cannot find a port by it.
+	unnamed := slices.Clone(ports)
+	for i, p := range unnamed {
+		if slices.ContainsFunc(last.Bound, func(d netplan.Device) bool { return d.SetName == p.Name }) {
+			unnamed[i].Name = ""
+		}
 	}
-	return nil
+	bound, _ := id.Network.Bind(unnamed, id.MAC)
+	d := bound.Stranded()
+	if d == nil {
+		return nil
+	}
+	remedy := "correct its match, or set optional: true on it"
+	if !slices.Equal(ports, unnamed) {
+		remedy += "; a port that set-name has renamed must be matched by macaddress"
+	}
+	return failure.Input.Errorf("the new network has no port on this machine for %s, which would cut the node off; %s; %s", d.ID, remedy, describePorts(ports))
 }
 
 func describePorts(ports []netplan.Port) string {

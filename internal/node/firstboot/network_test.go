@@ -1,8 +1,10 @@
 package firstboot
 
 import (
+	"encoding/json"
 	"net/netip"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/bundler/bundler/internal/artifact/site"
@@ -10,7 +12,9 @@ import (
 	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/flashtest"
+	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/spec/bootspec"
+	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/netplan"
 )
 
@@ -80,4 +84,22 @@ func TestARenewalReplacesTheNetworkUnlessTheMachineHasNoneOfItsPorts(t *testing.
 	g.want(networkdFile, "Address=192.0.2.10/24")
 	g.want(usersOwn, "mine")
 	g.wantNone(networkdPrefix+"a.network", networkdPrefix+"bond0.network", networkdPrefix+"bond0.netdev")
+}
+
+func TestANewNetworkCannotRelyOnANameThatTheOldOneGave(t *testing.T) {
+	t.Parallel()
+	g := flash(t, baketest.New(t, "1.34.3").Bake(), bootspec.Personal{}, macOther)
+	name := portsOf(g.Host.Chroot())[0].Name
+	byName := netplan.Network{{ID: name, Kind: netplan.Ethernet, DHCP4: &netplan.DHCP{}}}
+	byMAC := netplan.Network{{ID: name, Kind: netplan.Ethernet, DHCP4: &netplan.DHCP{}, Match: netplan.Match{MAC: macOther}}}
+	if err := CheckNetwork(inventory.Identity{Network: byName}, g.Host); err != nil {
+		t.Fatal(err)
+	}
+	renaming := slices.Clone(byMAC)
+	renaming[0].SetName = name
+	g.write(appliedFile, string(ocitest.Must(json.Marshal(applied{Wanted: renaming, Bound: renaming}))))
+	expect.Error(t, CheckNetwork(inventory.Identity{Network: byName}, g.Host), failure.Input, "set-name has renamed")
+	if err := CheckNetwork(inventory.Identity{Network: byMAC}, g.Host); err != nil {
+		t.Error(err)
+	}
 }

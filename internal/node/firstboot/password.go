@@ -12,6 +12,12 @@ import (
 	"github.com/bundler/bundler/internal/spec/secretspec"
 )
 
+// SetPassword is only FirstBoot's first step, for a caller that has steps of its own which may fail.
+func SetPassword(ctx context.Context, o Options) error {
+	m := &machine{Options: o, disk: o.Host.Chroot().WithContext(ctx)}
+	return m.openConsole(ctx)
+}
+
 // openConsole sets the console password. It is the first step, and needs none of the root's settings, so that somebody
 // can log in whatever else fails.
 func (m *machine) openConsole(ctx context.Context) error {
@@ -56,15 +62,8 @@ func (m *machine) takeWaitingPassword(ctx context.Context) error {
 	if secret == nil || m.DryRun || m.StageOnly || login.Given(m.disk) != "" {
 		return nil
 	}
-	// The steps that read these again report any that cannot be read.
-	waiting, _ := supply.Waiting(m.disk, m.root)
-	var flashed secretspec.Supplied
-	if booted, err := ReadBooted(m.disk); err == nil {
-		if supplies, err := readSupplies(m.disk, booted.Devices[bootspec.ESP]); err == nil {
-			flashed, _ = supplies.Secrets()
-		}
-	}
-	if hash, err := password.Parse(supply.Merge(flashed, waiting)[secret.Name], ""); err == nil {
+	waiting, _ := supply.Waiting(m.disk, m.root) // the step that reads them again reports an error
+	if hash, err := password.Parse(waiting[secret.Name], ""); err == nil {
 		return m.setPassword(ctx, hash)
 	}
 	return nil

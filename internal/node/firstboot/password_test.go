@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/baketest"
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/password"
 	"github.com/bundler/bundler/internal/spec/secretspec"
@@ -52,7 +53,7 @@ func TestThePasswordWorksWhateverElseFails(t *testing.T) {
 	}
 }
 
-func TestAPasswordSecretWorksOnANodeThatIsRefused(t *testing.T) {
+func TestAWaitingPasswordSecretWorksOnANodeThatIsRefused(t *testing.T) {
 	t.Parallel()
 	for want, c := range map[string]struct {
 		draft func(*baketest.Draft)
@@ -69,7 +70,11 @@ func TestAPasswordSecretWorksOnANodeThatIsRefused(t *testing.T) {
 		if c.draft != nil {
 			c.draft(d)
 		}
-		g := flashWith(t, d.Bake(), "w1", supplied(nil, secretspec.Supplied{"console": []byte(flashedHash)}))
+		g := flashWith(t, d.Bake(), "w1", supplied(nil, nil))
+		disk := g.Host.Chroot()
+		if err := supply.SetWaiting(disk, RootID(disk, d.Digest), secretspec.Supplied{"console": []byte(flashedHash)}); err != nil {
+			t.Fatal(err)
+		}
 		if c.guest != nil {
 			c.guest(g)
 		}

@@ -14,6 +14,12 @@ import (
 // Renew gives the running root another site file or other secrets, with no reboot.
 func Renew(ctx context.Context, o firstboot.Options) (plan generation.Plan, err error) {
 	common := Options{Host: o.Host, DryRun: o.DryRun, Stepf: o.Stepf, Warnf: o.Warnf}
+	if o.Password != "" {
+		if err := firstboot.SetPassword(ctx, o); err != nil {
+			return plan, err
+		}
+		o.Password = ""
+	}
 	// Arrive locks the node itself, so it cannot wait for FirstBoot to call it.
 	o.Arrive = nil
 	if !o.DryRun && !o.StageOnly {

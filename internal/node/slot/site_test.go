@@ -18,6 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/updatetest"
 	"github.com/bundler/bundler/internal/node/firstboot"
 	"github.com/bundler/bundler/internal/node/generation"
+	"github.com/bundler/bundler/internal/node/login"
 	"github.com/bundler/bundler/internal/node/supply"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -397,4 +398,16 @@ func TestARollbackThatIsRunAgainDoesNotGoBackTwice(t *testing.T) {
 	g.before(nil)
 	g.rollBack()
 	g.wantSite(v1, 3)
+}
+
+func TestAHeldNodeTakesThePasswordThatComesWithItsSecrets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sets up and upgrades a node")
+	}
+	t.Parallel()
+	g, _, _ := heldBack(t)
+	_, err := g.tryRenew(nil, func(o *firstboot.Options) { o.Secrets, o.Password = flashtest.Secrets(), "$6$salt$hash" })
+	if err == nil || !strings.Contains(err.Error(), "RKE2 is not started") || login.Given(g.Host.Chroot()) != "$6$salt$hash" {
+		t.Errorf("got %v, and the password %q", err, login.Given(g.Host.Chroot()))
+	}
 }
