@@ -37,7 +37,10 @@ func (o *flashOptions) personalise(con *cmdutil.Console, image *flash.Image, con
 	if err != nil {
 		return f, err
 	}
-	if g.password, err = o.passwordFor(con, contents, g.password, secrets); err != nil {
+	if g.password, err = o.passwordFor(contents, g.password, secrets); err != nil {
+		return f, err
+	}
+	if err := o.checkWayIn(contents, node, g); err != nil {
 		return f, err
 	}
 	f = flashed{Node: node.Name, Role: role, Join: o.join, Token: g.token != "", Site: g.site.Summary(), Secrets: slices.Sorted(maps.Keys(secrets)), Spare: o.spare}

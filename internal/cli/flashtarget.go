@@ -51,11 +51,7 @@ func (o *flashOptions) confirm(ctx context.Context, con *cmdutil.Console, target
 	if o.yes || target.Kind == flash.NewFile {
 		return nil
 	}
-	agreed, err := con.Confirm(ctx, fmt.Sprintf("Erase everything on %s?", target.Path))
-	if err == nil && !agreed {
-		err = failure.Input.Errorf("the answer was not yes, so %s is as it was", target.Path)
-	}
-	return err
+	return con.Confirm(ctx, fmt.Sprintf("Erase everything on %s?", target.Path), target.Path)
 }
 
 func writeDisk(ctx context.Context, con *cmdutil.Console, target *flash.Target, image *flash.Image) (int64, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/textfile"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/serve"
 )
@@ -71,15 +72,12 @@ func (a *accessFlags) login(stdin io.Reader) (*serve.Login, error) {
 }
 
 // readPassword keeps path out of its errors, since a user may have passed the password itself there.
-func readPassword(path string, source io.Reader) (string, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", failure.Input.Errorf("--password-file cannot be opened (%w); it takes the name of a file that holds the password", errors.Unwrap(err))
-		}
-		defer file.Close()
-		source = file
+func readPassword(path string, stdin io.Reader) (string, error) {
+	source, err := userfile.OpenSecret(path, stdin)
+	if err != nil {
+		return "", failure.Input.Errorf("--password-file cannot be opened (%w); it takes the name of a file that holds the password", err)
 	}
+	defer source.Close()
 	data, err := textfile.Read(source, maxPassword)
 	if err != nil && !errors.Is(err, bytesize.ErrTooLarge) {
 		return "", failure.Input.Errorf("--password-file: %w", err)

@@ -38,6 +38,8 @@ type Contents struct {
 	// TakesPassword says that the disk honours `flash --password-file`, and NeedsPassword that each copy must have one.
 	TakesPassword bool `json:"takesPassword,omitempty"`
 	NeedsPassword bool `json:"needsPassword,omitempty"`
+	// ClosedAtFirst says that, without a console password, nobody can log in until first boot has succeeded.
+	ClosedAtFirst bool `json:"closedAtFirst,omitempty"`
 	// Bundle is nil unless the disk takes a site file or secrets, and has only what those are checked against.
 	Bundle *bundle.Config `json:"bundle,omitempty"`
 	// Encrypted says that first boot encrypts the data partition, and so takes a recovery key.

@@ -48,13 +48,17 @@ func (w waysIn) needsPassword() bool { return w.login == profile.PasswordLogin &
 // onlyPassword reports whether that password is the only way in.
 func (w waysIn) onlyPassword() bool { return w.needsPassword() && !w.inRoot && !w.delivered }
 
+// closedAtFirst reports whether a node without a console password lets nobody in until first boot has succeeded, although
+// its profile wants a way in.
+func (w waysIn) closedAtFirst() bool { return !w.inRoot && w.login != profile.NoLogin }
+
 // checkWayIn refuses a disk that nobody could ever log in to, and marks a root that a reset would leave so.
 func checkWayIn(in Input) error {
 	w := findWaysIn(in)
 	switch password := w.secret || w.login == profile.PasswordLogin; {
 	case password && !w.console:
 		return failure.Input.Errorf("the profile asks for a console password, and the base has no login or no agetty to ask for it; add the packages login and util-linux to the base")
-	case w.inRoot || w.login == profile.NoLogin:
+	case !w.closedAtFirst():
 		return nil
 	case !password && !w.delivered:
 		return failure.Input.Errorf("nobody could ever log in to this disk, not even to upgrade or repair it; add an entry with sshKeys to os.users, " +

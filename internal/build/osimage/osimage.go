@@ -154,6 +154,7 @@ func espFiles(in Input, written Written, netboot *diskfile.Netboot) (map[string]
 	}
 	ways := findWaysIn(in)
 	contents.SetLogin(ways.console, ways.needsPassword())
+	contents.ClosedAtFirst = ways.closedAtFirst()
 	if contents.NeedsSite() {
 		contents.Keys = written.Update.Keys
 	}

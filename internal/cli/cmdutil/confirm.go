@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/bundler/bundler/internal/base/failure"
 )
 
-// Confirm asks a question on Stderr, and reports whether the answer is y or yes.
-func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
+// Confirm asks a question on Stderr, and fails unless the answer is y or yes. subject is what a yes would change.
+func (c *Console) Confirm(ctx context.Context, question, subject string) error {
 	fmt.Fprintf(c.Stderr, "%s [y/N] ", question)
 	answer := make(chan string, 1)
 	go func() {
@@ -17,8 +19,11 @@ func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
 	}()
 	select {
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return ctx.Err()
 	case line := <-answer:
-		return line == "y" || line == "yes", nil
+		if line != "y" && line != "yes" {
+			return failure.Input.Errorf("the answer was not yes, so %s is as it was", subject)
+		}
+		return nil
 	}
 }

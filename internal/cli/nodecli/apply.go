@@ -18,6 +18,7 @@ import (
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/textfile"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -169,15 +170,11 @@ const maxToken = 4 << 10
 
 // ReadToken reads the value of --token-file. Its errors do not quote the path, which may be the token by mistake.
 func ReadToken(path string, stdin io.Reader) ([]byte, error) {
-	source := stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, failure.Input.Errorf("--token-file cannot be opened (%w); it takes the name of a file that holds the token", errors.Unwrap(err))
-		}
-		defer file.Close()
-		source = file
+	source, err := userfile.OpenSecret(path, stdin)
+	if err != nil {
+		return nil, failure.Input.Errorf("--token-file cannot be opened (%w); it takes the name of a file that holds the token", err)
 	}
+	defer source.Close()
 	data, err := textfile.Read(source, maxToken)
 	if err != nil && !errors.Is(err, bytesize.ErrTooLarge) {
 		return nil, failure.Input.Errorf("--token-file: %w", err)

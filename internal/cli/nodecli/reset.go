@@ -63,11 +63,7 @@ func confirmReset(cmd *cobra.Command, con *cmdutil.Console, plan reset.Plan) err
 	if err := question.Table(resetRows(plan)); err != nil {
 		return err
 	}
-	agreed, err := con.Confirm(cmd.Context(), fmt.Sprintf("Delete all the data of %s, and reboot it?", plan.Node))
-	if err == nil && !agreed {
-		err = failure.Input.Errorf("the answer was not yes, so %s is as it was", plan.Node)
-	}
-	return err
+	return con.Confirm(cmd.Context(), fmt.Sprintf("Delete all the data of %s, and reboot it?", plan.Node), plan.Node)
 }
 
 func resetRows(plan reset.Plan) [][]string {

@@ -55,8 +55,8 @@ type nodeStatus struct {
 	generation.Status
 	Disk    *slot.Status    `json:"disk,omitempty"`
 	Volumes []volume.Status `json:"volumes,omitempty"`
-	// diskErr is why Disk could not be read.
-	diskErr error
+	// diskErr and volumesErr say why Disk and Volumes could not be read.
+	diskErr, volumesErr error
 }
 
 // check is Status.Check, with what can be wrong only on a disk.
@@ -70,11 +70,21 @@ func (s nodeStatus) check(h *host.Host) error {
 	switch {
 	case s.diskErr != nil:
 		return errors.New("cannot tell whether this node has drifted, since its slots cannot be read")
+	case s.volumesErr != nil:
+		return errors.New("cannot tell whether this node has drifted, since the record of its volumes cannot be read")
 	case s.Disk != nil && s.Disk.Unrepaired() != nil:
 		return s.Disk.Unrepaired()
 	case s.Disk != nil && len(s.Disk.Hidden) > 0:
 		return fmt.Errorf("this node has drifted from its root: local changes hide its version of %s, starting with %s",
 			words.Count(len(s.Disk.Hidden), "file"), s.Disk.Hidden[0])
+	}
+	for _, v := range s.Volumes {
+		if v.Problem != "" {
+			return fmt.Errorf("the volume at %s is not mounted: %s", v.Path, v.Problem)
+		}
+		if v.Mounted && v.Device == "" {
+			return fmt.Errorf("the drive of the volume at %s is gone, or is attached twice; see `bundler-node volumes list`", v.Path)
+		}
 	}
 	return nil
 }
@@ -92,8 +102,9 @@ func readStatus(ctx context.Context, con *cmdutil.Console, h *host.Host) (status
 	if status.diskErr != nil {
 		con.Warnf("cannot tell what the slots hold: %v", status.diskErr)
 	}
-	if status.Volumes, err = volume.List(ctx, h); err != nil {
-		con.Warnf("cannot tell what the volumes are: %v", err)
+	status.Volumes, status.volumesErr = volume.List(ctx, h)
+	if status.volumesErr != nil {
+		con.Warnf("cannot tell what the volumes are: %v", status.volumesErr)
 	}
 	// --peers reads Staged to learn who has the images, so a disk reports its next root's bundle there too.
 	if status.Disk != nil && status.Disk.Supplied && !status.stagesSite() {

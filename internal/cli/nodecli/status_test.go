@@ -9,6 +9,7 @@ import (
 	"github.com/bundler/bundler/internal/node/generation"
 	"github.com/bundler/bundler/internal/node/host"
 	"github.com/bundler/bundler/internal/node/slot"
+	"github.com/bundler/bundler/internal/node/volume"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
 
@@ -16,7 +17,7 @@ func TestCheckFailsForWhatOnlyADiskCanHaveWrong(t *testing.T) {
 	t.Parallel()
 	h := ocitest.Must(host.Open(t.TempDir()))
 	active := generation.Status{Summary: generation.Summary{Generation: 1, Digest: "sha256:1"}}
-	good := nodeStatus{Status: active, Disk: &slot.Status{Staged: &slot.Root{}}}
+	good := nodeStatus{Status: active, Disk: &slot.Status{Staged: &slot.Root{}}, Volumes: []volume.Status{{Path: "/data", Mounted: true, Device: "/dev/sdb"}}}
 	if err := good.check(h); err != nil {
 		t.Errorf("a disk with only a staged root fails: %v", err)
 	}
@@ -28,6 +29,9 @@ func TestCheckFailsForWhatOnlyADiskCanHaveWrong(t *testing.T) {
 	}
 	fails(nodeStatus{Status: active, Disk: &slot.Status{Hidden: []string{"/etc/motd"}}}, "/etc/motd")
 	fails(nodeStatus{Status: active, diskErr: errors.New("no ESP")}, "cannot tell")
+	fails(nodeStatus{Status: active, volumesErr: errors.New("damaged")}, "the record of its volumes")
+	fails(nodeStatus{Status: active, Volumes: []volume.Status{{Path: "/data", Problem: "no drive"}}}, "/data is not mounted: no drive")
+	fails(nodeStatus{Status: active, Volumes: []volume.Status{{Path: "/data", Mounted: true}}}, "/data is gone")
 	if err := h.Chroot().PutFile(bootspec.NoticeFile, 0o644, []byte("the secret db is missing")); err != nil {
 		t.Fatal(err)
 	}

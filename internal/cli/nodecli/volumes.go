@@ -66,11 +66,7 @@ func newVolumes(con *cmdutil.Console) *cobra.Command {
 			if !con.Interactive() {
 				return failure.Input.Errorf("this would erase the volume on %s, and there is no terminal to ask on; pass --yes", drive)
 			}
-			agreed, err := con.Confirm(ctx, "Erase the volume on "+drive+"?")
-			if err == nil && !agreed {
-				err = failure.Input.Errorf("the answer was not yes, so %s is as it was", args[0])
-			}
-			return err
+			return con.Confirm(ctx, "Erase the volume on "+drive+"?", args[0])
 		})
 	}).Flags().BoolVar(&yes, "yes", false, "erase without asking")
 	add("forget PATH", "Stop mounting a volume, and leave its drive as it is", func(ctx context.Context, o volume.Options, args []string) (bool, error) {

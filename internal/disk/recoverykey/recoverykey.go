@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/textfile"
+	"github.com/bundler/bundler/internal/base/userfile"
 	"github.com/bundler/bundler/internal/disk/luks"
 	"github.com/bundler/bundler/internal/spec/bootspec"
 )
@@ -29,15 +29,11 @@ const (
 
 // Read derives the slots' keys from the file at path, or from stdin if path is "-". Its errors never quote the key.
 func Read(path string, stdin io.Reader) (*bootspec.Recovery, error) {
-	source := stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, failure.Input.Errorf("the recovery key's file cannot be opened (%w); name a file that holds the key, or %s", errors.Unwrap(err), NewKey)
-		}
-		defer file.Close()
-		source = file
+	source, err := userfile.OpenSecret(path, stdin)
+	if err != nil {
+		return nil, failure.Input.Errorf("the recovery key's file cannot be opened (%w); name a file that holds the key, or %s", err, NewKey)
 	}
+	defer source.Close()
 	saved, err := bytesize.ReadAll(source, maxFile)
 	if err != nil {
 		return nil, failure.Input.Errorf("the recovery key in %s cannot be read: %w; %s", path, err, NewKey)
