@@ -24,11 +24,16 @@ const privateText = "a-line-that-only-this-node-may-read"
 // buildEncrypted builds the directory vN.
 func buildEncrypted(w *diskWorkspace, n int, policyKey, rke2Settings, osSettings string) {
 	w.t.Helper()
+	w.run(encryptedArgs(w, n, policyKey, rke2Settings, osSettings)...)
+}
+
+func encryptedArgs(w *diskWorkspace, n int, policyKey, rke2Settings, osSettings string) []string {
+	w.t.Helper()
 	profile := fmt.Sprintf(`rke2: {%s}
 cluster: {nodes: [{name: s1, bootstrap: true, mac: %q, address: 192.0.2.10/24, gateway: 192.0.2.1}]}
 os: {encrypt: tpm, version: %d, %s}
 `, rke2Settings, serverMAC, n, osSettings)
-	w.run(append(w.diskArgs(profile, "qcow2", fmt.Sprint("v", n)), "--tpm-policy-key", policyKey)...)
+	return append(w.diskArgs(profile, "qcow2", fmt.Sprint("v", n)), "--tpm-policy-key", policyKey)
 }
 
 // bootEncrypted checks that m unlocks with nobody at the console, and runs version n.

@@ -21,13 +21,19 @@ const snakeoil = "/usr/share/ovmf/PkKek-1-snakeoil"
 // buildForSecureBoot signs with snakeoil as Debian ships it, and returns the raw disk.
 func (w *diskWorkspace) buildForSecureBoot(profile, out string, env ...string) string {
 	w.t.Helper()
+	w.runForSecureBoot(w.diskArgs(profile, "raw", out), env...)
+	return w.built(out, ".raw")
+}
+
+// runForSecureBoot runs a build that signs with the key that the guests' firmware trusts.
+func (w *diskWorkspace) runForSecureBoot(args []string, env ...string) {
+	w.t.Helper()
 	if _, err := os.Stat(snakeoil + ".key"); err != nil {
 		lacking(w.t, err.Error())
 	}
-	build := w.command(append(w.diskArgs(profile, "raw", out), "--secure-boot-key", snakeoil+".key", "--secure-boot-cert", snakeoil+".pem")...)
+	build := w.command(append(args, "--secure-boot-key", snakeoil+".key", "--secure-boot-cert", snakeoil+".pem")...)
 	build.Env = append(append(build.Env, env...), "BUNDLER_SECURE_BOOT_PASSWORD=snakeoil")
 	output(w.t, build)
-	return w.built(out, ".raw")
 }
 
 func TestSbverifyAcceptsTheLoaderAndTheKernelImage(t *testing.T) {

@@ -114,16 +114,16 @@ func TestLongVolumesAreMadeFoundAgainAndWaitedFor(t *testing.T) {
 
 func TestLongAnEncryptedVolumeOpensWithTheNodeAndWithItsRecoveryKey(t *testing.T) {
 	w := newDiskWorkspaceOn(t, rke2.AMD64, debian13)
-	buildEncrypted(w, 1, newPolicyKey(t, w.dir, 1), "", "volumes: ["+longhornVolume+"]")
+	w.runForSecureBoot(encryptedArgs(w, 1, newPolicyKey(t, w.dir, 1), "", "volumes: ["+longhornVolume+"]"))
 	w.write("token", joinToken)
 	w.write("recovery.key", recoveryKey+"\n")
 	longhorn, chip := w.smallDrive("longhorn.raw"), t.TempDir()
-	m := machine{name: "edge", nics: []nic{{mac: serverMAC}}}.withDrive(longhorn, "virtio-blk-pci,serial=LH1")
+	m := machine{name: "edge", nics: []nic{{mac: serverMAC}}, secureBoot: true}.withDrive(longhorn, "virtio-blk-pci,serial=LH1")
 	m.disk = w.flash(w.built("v1", ".qcow2"), "edge.raw", "--token-file", "token", "--recovery-key-file", "recovery.key")
 	isEncrypted := fmt.Sprintf("grep -x 'CRYPT-LUKS2-.*-%s' /sys/dev/block/$(mountpoint -d %s)/dm/uuid", bootspec.VolumeLabel(longhornDir), longhornDir)
 
 	g := bootEncrypted(t, m, chip, 1)
-	g.sh(isEncrypted + " && echo " + privateText + " >" + longhornDir + "/replica")
+	g.expect(isEncrypted+" && echo "+privateText+" | tee /var/private >"+longhornDir+"/replica && dmesg", "Secure boot enabled")
 	g.shutDown()
 	if found := run(t, "sh", "-c", `grep -c "$0" "$1" || true`, privateText, longhorn); strings.TrimSpace(found) != "0" {
 		t.Error("the volume holds the file in the clear")
@@ -133,4 +133,10 @@ func TestLongAnEncryptedVolumeOpensWithTheNodeAndWithItsRecoveryKey(t *testing.T
 	g = bootEncrypted(t, m.withDrive(w.flash(w.built("v1", ".qcow2"), "twin.raw", "--spare"), "virtio-blk-pci"), chip, 1)
 	g.expect(isEncrypted+" && cat "+longhornDir+"/replica", privateText)
 	checkLinks(g)
+
+	t.Log("after a reset, the TPM still opens the node, and the node its volume")
+	reboot(g, "bundler-node reset --yes")
+	g = m.withTPM(t, chip).powerOn(t)
+	g.await("login: ")
+	g.expect(isEncrypted+" && cat "+longhornDir+"/replica && test ! -e /var/private && bundler-node status", privateText, "^recovery key +set$")
 }
