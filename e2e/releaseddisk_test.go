@@ -115,10 +115,8 @@ func flashReleased(w *diskWorkspace, profile string) string {
 	defer func() { w.program = current }()
 	args := w.diskArgs(profile, "raw", "v1")
 	args[slices.Index(args, "--node-binary")+1] = released + "/bundler-node"
-	build := w.command(append(args, "--secure-boot-key", snakeoil+".key", "--secure-boot-cert", snakeoil+".pem")...)
-	build.Env = append(build.Env, "BUNDLER_SECURE_BOOT_PASSWORD=snakeoil")
 	w.write("guest.yaml", strings.Replace(string(ocitest.Must(os.ReadFile(w.path("guest.yaml")))), "  login: none\n", "", 1))
-	output(w.t, build)
+	w.runForSecureBoot(args)
 	return w.flash(w.built("v1", ".raw"), "edge.raw")
 }
 
