@@ -112,6 +112,11 @@ func testBondedVLAN(t *testing.T, base testBase) {
 	g.expect("hostname; cd /sys/class/net; grep . bond0/bonding/miimon bond0/bonding/primary lan0/mtu site/mtu leased/mtu; cat "+rke2.ConfigFile,
 		"^s1$", "miimon:100$", "primary:lan0$", "^lan0/mtu:9000$", "^site/mtu:1500$", "^leased/mtu:9000$", "^node-ip: .?192.0.2.10")
 	step("the node is found by its MAC, and answers on its primary port", 0, 40, leftMAC, bothPorts, addressed, leased, routed, bridged, resolves)
+	if base == debian13 {
+		// Which connection gets a port is a race, so the bridge's member, which matches every port, must not be a candidate.
+		g.expect("for port in $(cat /sys/class/net/bond0/bonding/slaves); do nmcli -g CONNECTIONS.AVAILABLE-CONNECTIONS device show $port; done | grep -o 'bundler-[a-z]*' | sort",
+			`\Abundler-left\nbundler-right\z`)
+	}
 
 	g.tell("set_link card0 off")
 	step("with that link pulled, it answers on the other", 1, 40, leftMAC, addressed, routed)

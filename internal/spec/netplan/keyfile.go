@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -40,7 +41,8 @@ func (n Network) NetworkManager() []File {
 // devices returns the settings that NetworkManager takes for an interface, and not for a connection.
 func (n Network) devices() string {
 	var f ini
-	for _, d := range n {
+	// The first section that matches a port is used.
+	for _, d := range slices.SortedStableFunc(slices.Values(n), func(a, b Device) int { return a.rank() - b.rank() }) {
 		var specs []string
 		for _, port := range d.Ports {
 			specs = append(specs, "interface-name:"+port)
@@ -56,10 +58,21 @@ func (n Network) devices() string {
 		f.section("device-bundler-" + d.ID)
 		f.set("match-device", strings.Join(specs, ","))
 		f.setIf(n.outlastsCarrier(d), "ignore-carrier", "yes")
-		// Otherwise DHCP would take a port whenever its own connection is down, and keep it out of its bond.
-		f.setIf(d.Kind == Ethernet, "allowed-connections", "except:uuid:"+WiredUUID)
+		f.setIf(d.Kind == Ethernet, "allowed-connections", "except:uuid:"+strings.Join(n.rivals(d), ",except:uuid:"))
 	}
 	return f.String()
+}
+
+// rivals returns the UUIDs of the other connections that may match a port of d. Whatever their priority, NetworkManager
+// gives them the port while d's own cannot start, as when its bond is not there yet, and never takes it back.
+func (n Network) rivals(d Device) []string {
+	uuids := []string{WiredUUID}
+	for _, other := range n {
+		if other.Kind == Ethernet && other.ID != d.ID && (other.rank() > d.rank() || other.match().several()) {
+			uuids = append(uuids, other.UUID())
+		}
+	}
+	return uuids
 }
 
 func (n Network) connection(d Device) string {

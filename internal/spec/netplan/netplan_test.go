@@ -195,3 +195,18 @@ func TestAnyGraphOfDevicesIsRefusedOrRendered(t *testing.T) {
 		t.Errorf("%d networks passed", passed)
 	}
 }
+
+func TestNetworkManagerKeepsEachPortFromTheOtherDevicesThatMatchIt(t *testing.T) {
+	t.Parallel()
+	const mac = "52:54:00:00:00:01"
+	pattern, named := Device{ID: "any", Kind: Ethernet, Match: Match{Driver: "igb"}}, Device{ID: "eno1", Kind: Ethernet}
+	member := Device{ID: "member", Kind: Ethernet, Match: Match{MAC: mac}}
+	bound, _ := Network{pattern, named, member}.Bind([]Port{{"eno1", mac, "igb"}, {"eno2", "52:54:00:00:00:02", "igb"}}, "")
+	const wired = "allowed-connections=except:uuid:" + WiredUUID
+	want := "[device-bundler-member]\nmatch-device=mac:" + mac + "\n" + wired + ",except:uuid:" + pattern.UUID() + ",except:uuid:" + named.UUID() + "\n\n" +
+		"[device-bundler-eno1]\nmatch-device=interface-name:eno1\n" + wired + ",except:uuid:" + pattern.UUID() + "\n\n" +
+		"[device-bundler-any]\nmatch-device=interface-name:eno2\n" + wired + "\n"
+	if got := bound.devices(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
