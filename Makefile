@@ -22,7 +22,7 @@ BUNDLER_BENCH ?= dist/_bench
 
 # The version is all that a program says of its checkout.
 BUILDFLAGS = -trimpath -buildvcs=false
-STAMP = -X github.com/bundler/bundler/internal/cli/cmdutil.version=$(VERSION)
+STAMP = -X github.com/bundler/bundler/internal/base/version.stamped=$(VERSION)
 
 # Starts a command in the module of the test cluster's stand-ins. Its libraries are not optimised, which makes
 # them quicker to compile. Building, testing and linting all use these flags, so that they are compiled once.

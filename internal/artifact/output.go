@@ -53,8 +53,8 @@ func CheckReplace(ctx context.Context, guard userfile.Guard, dir string, kind Ki
 	return nil
 }
 
-// PrepareSigned signs root, and makes the writer's layout ready to publish.
-func PrepareSigned(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer) error {
+// PrepareSigned signs root and the statements about it, and makes the writer's layout ready to publish.
+func PrepareSigned(ctx context.Context, writer *oci.Writer, root oci.Descriptor, signers []*sign.Signer, statements ...oci.Statement) error {
 	var signatures []oci.Descriptor
 	var keys []*sign.PublicKey
 	for _, signer := range signers {
@@ -63,6 +63,13 @@ func PrepareSigned(ctx context.Context, writer *oci.Writer, root oci.Descriptor,
 			return err
 		}
 		signatures, keys = append(signatures, stored), append(keys, signer.PublicKey())
+		for _, statement := range statements {
+			stored, err := writer.Attest(ctx, signer, root, statement)
+			if err != nil {
+				return err
+			}
+			signatures = append(signatures, stored)
+		}
 	}
 	signatures, err := writer.KeepSignatures(ctx, root, signatures, keys...)
 	if err != nil {

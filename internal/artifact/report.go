@@ -15,14 +15,15 @@ import (
 
 // BundleReport describes a bundle. Its JSON keys are a contract with scripts.
 type BundleReport struct {
-	Digest     store.Digest     `json:"digest"`
-	Name       string           `json:"name"`
-	Size       int64            `json:"size"`
-	Versions   versionsReport   `json:"versions"`
-	Install    rke2.Install     `json:"install"`
-	Role       rke2.Role        `json:"role"`
-	Platforms  []PlatformReport `json:"platforms"`
-	Signatures []oci.Signer     `json:"signatures"`
+	Digest       store.Digest            `json:"digest"`
+	Name         string                  `json:"name"`
+	Size         int64                   `json:"size"`
+	Versions     versionsReport          `json:"versions"`
+	Install      rke2.Install            `json:"install"`
+	Role         rke2.Role               `json:"role"`
+	Platforms    []PlatformReport        `json:"platforms"`
+	Signatures   []oci.Signer            `json:"signatures"`
+	Attestations []oci.StoredAttestation `json:"attestations"`
 	// NeedsSite means that a node takes the bundle only with a site file.
 	NeedsSite bool                `json:"needsSite,omitempty"`
 	Secrets   []secretspec.Secret `json:"secrets,omitempty"`
@@ -84,7 +85,10 @@ func (a Artifact) DescribeBundle(ctx context.Context) (BundleReport, error) {
 		r.Platforms, layers = append(r.Platforms, part), append(layers, p.Layers...)
 	}
 	r.Size = distinctSize(layers)
-	r.Signatures, err = oci.Signers(ctx, a.Source, a.Root)
+	if r.Signatures, err = oci.Signers(ctx, a.Source, a.Root); err != nil {
+		return r, err
+	}
+	r.Attestations, err = oci.FindAttestations(ctx, a.Source, a.Root)
 	return r, err
 }
 

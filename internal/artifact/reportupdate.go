@@ -27,9 +27,10 @@ type UpdateReport struct {
 	// TPMPolicyKey is the ID of the policy key, if the update is for encrypted nodes.
 	TPMPolicyKey string `json:"tpmPolicyKey,omitempty"`
 
-	Versions   versionsReport   `json:"versions"`
-	Platforms  []UpdatePlatform `json:"platforms"`
-	Signatures []oci.Signer     `json:"signatures"`
+	Versions     versionsReport          `json:"versions"`
+	Platforms    []UpdatePlatform        `json:"platforms"`
+	Signatures   []oci.Signer            `json:"signatures"`
+	Attestations []oci.StoredAttestation `json:"attestations"`
 	// Base is set for a delta.
 	Base *export.Base `json:"base,omitempty"`
 
@@ -69,7 +70,10 @@ func (a Artifact) DescribeUpdate(ctx context.Context) (UpdateReport, error) {
 		all = append(all, chunks...)
 	}
 	r.Size = distinctSize(all)
-	r.Signatures, err = oci.Signers(ctx, a.Source, a.Root)
+	if r.Signatures, err = oci.Signers(ctx, a.Source, a.Root); err != nil {
+		return r, err
+	}
+	r.Attestations, err = oci.FindAttestations(ctx, a.Source, a.Root)
 	return r, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/scratch"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // Bundles returns the bundles among artifacts.
@@ -23,11 +24,44 @@ func Bundles(artifacts []Artifact) (bundles []*bundle.Bundle) {
 	return bundles
 }
 
+// Evidence returns the sizes of the layers that a bundle holds only for registries, and that a patch leaves out.
+func (a Artifact) Evidence(ctx context.Context) (map[store.Digest]int64, error) {
+	if a.Kind != KindBundle {
+		return nil, nil
+	}
+	platforms, err := a.bundle.Platforms(ctx)
+	sizes := map[store.Digest]int64{}
+	var others []store.Digest
+	for _, platform := range platforms {
+		for _, layer := range platform.Layers {
+			if layer.MediaType == bundle.EvidenceType {
+				sizes[layer.Digest] = layer.Size
+			} else {
+				others = append(others, layer.Digest)
+			}
+		}
+	}
+	// One architecture may install what is only evidence for another.
+	for _, digest := range others {
+		delete(sizes, digest)
+	}
+	return sizes, err
+}
+
 // checkPatch checks a patch against its export's checksum. With bases it also follows the recipes, and counts the
 // layers that they stand for as checked.
 func (a Artifact) checkPatch(ctx context.Context, bases []Artifact, totals *oci.Totals) error {
 	recipes, err := export.PatchOf(ctx, a.Source)
-	if recipes == nil || len(bases) == 0 {
+	if recipes == nil {
+		return err
+	}
+	evidence, err := a.Evidence(ctx)
+	for digest, size := range evidence {
+		if oci.Omits(a.Source, digest) {
+			totals.Omitted -= size
+		}
+	}
+	if err != nil || len(bases) == 0 {
 		return err
 	}
 	dir := scratch.DefaultDir()

@@ -13,7 +13,7 @@ import (
 
 // inputs returns a digest of everything that the disks, the update, and the warnings about them depend on. It covers
 // the profile and the sites as they were loaded, with the keys and certificates that they name. The bundle's digest
-// covers their other files, and the lock covers the base.
+// covers their other files, and the lock covers the base and what images.verify found.
 func (d diskWriter) inputs() (store.Digest, error) {
 	self, err := runningProgram(d.sources.Store)
 	if err != nil {
@@ -30,7 +30,7 @@ func (d diskWriter) inputs() (store.Digest, error) {
 	var hasher store.Hasher
 	encoder := json.NewEncoder(&hasher)
 	err = encoder.Encode([]any{
-		self, d.profile, store.BlobOf(locked), d.bundle, d.staging.disks, programs, d.signingKeys(), d.keys.SecureBoot.Chain(),
+		self, d.profile, d.profile.Sources, store.BlobOf(locked), d.bundle, d.staging.disks, programs, d.signingKeys(), d.keys.SecureBoot.Chain(),
 		d.keys.policyKey(),
 	})
 	if err != nil {

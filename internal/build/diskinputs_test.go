@@ -13,7 +13,8 @@ import (
 // A rebuild compares profiles by their JSON, so a setting that JSON leaves out could change and leave a stale disk.
 func TestEverySettingOfAProfileIsAnInputOfItsDisks(t *testing.T) {
 	t.Parallel()
-	notSettings := []string{"Profile.Reads", "Profile.root", "Profile.siteFiles", "Profile.warned"}
+	// The lock records what comes of the last two.
+	notSettings := []string{"Profile.Reads", "Profile.Sources", "Profile.root", "Profile.siteFiles", "Profile.warned", "Images.Verify", "Images.TrustedRoot"}
 	seen := map[reflect.Type]bool{}
 	var walk func(reflect.Type)
 	walk = func(typ reflect.Type) {

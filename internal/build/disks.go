@@ -28,6 +28,8 @@ import (
 // Disk is a signed disk image.
 type Disk struct {
 	Path string
+	// Digest is of the whole file.
+	Digest store.Digest
 	// DriveSize is that of the smallest drive which can hold it.
 	DriveSize int64
 	Kernel    string
@@ -39,17 +41,21 @@ type diskWriter struct {
 	staging staging
 	bundle  store.Digest
 	update  *update.Writer
+	// digests has the digest of each signed image, by its file's name.
+	digests map[string]store.Digest
 }
 
 // writeAll returns the disks of every architecture, with paths relative to the scratch directory, and the update's index.
 func (d diskWriter) writeAll(ctx context.Context) (disks []Disk, index oci.Descriptor, err error) {
+	d.digests = map[string]store.Digest{}
 	for _, part := range d.parts {
 		written, err := d.write(ctx, part)
 		if err != nil {
 			return nil, index, err
 		}
 		for _, format := range d.staging.disks {
-			disks = append(disks, Disk{Path: format.File(d.profile.Name, part.Config.Arch), DriveSize: written.Size, Kernel: written.Kernel})
+			name := format.File(d.profile.Name, part.Config.Arch)
+			disks = append(disks, Disk{Path: name, Digest: d.digests[name], DriveSize: written.Size, Kernel: written.Kernel})
 		}
 	}
 	index, err = d.update.Finish()
@@ -171,6 +177,7 @@ func (d diskWriter) sign(ctx context.Context, file *os.File) (store.Digest, erro
 	if err := errors.Join(err, <-synced); err != nil {
 		return "", err
 	}
+	d.digests[info.Name()] = digests.Whole
 	_, err = diskfile.Sign(ctx, file.Name(), digests, d.keys.Signers)
 	return digests.Whole, err
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/bundler/bundler/internal/artifact/treeimage"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/userfile"
+	"github.com/bundler/bundler/internal/build/provenance"
 	"github.com/bundler/bundler/internal/spec/lock"
+	"github.com/bundler/bundler/pkg/sign"
 )
 
 // staging keeps a build's outputs in hidden directories until all of them are complete.
@@ -93,7 +95,7 @@ func (s staging) write(ctx context.Context, c content) (out outputs, err error) 
 			writer.Abort()
 			delete(s.writers, kind)
 		} else if err == nil {
-			err = artifact.PrepareSigned(ctx, writer, root, c.keys.Signers)
+			err = c.sign(ctx, writer, kind, root, out.diskSet.Disks)
 		}
 		if err != nil {
 			return outputs{}, err
@@ -101,6 +103,21 @@ func (s staging) write(ctx context.Context, c content) (out outputs, err error) 
 		out.layouts = append(out.layouts, Layout{Kind: kind, Dir: kind.Dir(s.dir), Root: root})
 	}
 	return out, nil
+}
+
+// sign signs a layout and its provenance. That of an update is also about the disks, which hold the same root.
+func (c content) sign(ctx context.Context, writer *oci.Writer, kind artifact.Kind, root oci.Descriptor, disks []Disk) error {
+	subjects, isUpdate := []sign.Subject{{Name: c.profile.Name, Digest: root.Digest}}, kind == artifact.KindUpdate
+	for _, disk := range disks {
+		if isUpdate {
+			subjects = append(subjects, sign.Subject{Name: disk.Path, Digest: disk.Digest})
+		}
+	}
+	statement, err := provenance.New(c.profile, c.lock, isUpdate, subjects...)
+	if err != nil {
+		return err
+	}
+	return artifact.PrepareSigned(ctx, writer, root, c.keys.Signers, statement)
 }
 
 // publish changes all the outputs and the lock, or none of them. It only renames. The bundle and the lock go last, so

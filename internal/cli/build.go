@@ -192,7 +192,7 @@ func describeBuild(ctx context.Context, result build.Result) (first artifact.Art
 	if signer := result.Keys.TPMPolicy; signer != nil {
 		rows = append(rows, encryptionRow(signer.Key().ID()))
 	}
-	rows = append(rows, siteFileRows(result.SiteFiles)...)
+	rows = slices.Concat(rows, verifiedRows(result.Lock), siteFileRows(result.SiteFiles))
 	return first, append(rows, []string{"lock", describeLock(result.Locked)}, []string{"downloaded", bytesize.Size(result.Downloaded)}), err
 }
 

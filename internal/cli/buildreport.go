@@ -33,9 +33,10 @@ type builtLayout struct {
 }
 
 type builtDisk struct {
-	Path      string `json:"path"`
-	DriveSize int64  `json:"driveSize"`
-	Kernel    string `json:"kernel"`
+	Path      string       `json:"path"`
+	Digest    store.Digest `json:"digest"`
+	DriveSize int64        `json:"driveSize"`
+	Kernel    string       `json:"kernel"`
 }
 
 type builtLock struct {

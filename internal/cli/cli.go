@@ -35,7 +35,7 @@ func newRoot(con *cmdutil.Console) *cobra.Command {
 	}
 	return cmdutil.NewRoot(con, "bundler", rootHelp,
 		group("Profiles:", newInit(con), newValidate(con), newSchema(con), newLock(con), newOutdated(con), newImages(con), newBuild(con)),
-		group("Bundles:", cmdutil.NewVerify(con), newInspect(con), newDiff(con), newExtract(con), newPush(con), newPull(con)),
+		group("Bundles:", cmdutil.NewVerify(con), newInspect(con), newSBOM(con), newDiff(con), newExtract(con), newPush(con), newPull(con)),
 		group("Crossing the gap:", newExport(con), newImport(con), newServe(con)),
 		group("Disks:", newFlash(con), newNetboot(con)),
 		group("Nodes:", nodecli.Commands(con)...),

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/base/scratch"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/delta"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // addPatch makes since a patch, unless that would save nothing. The patch is readable until release is called.
@@ -29,10 +30,15 @@ func (o *exportOptions) addPatch(ctx context.Context, con *cmdutil.Console, old 
 		}
 		return nil, err
 	}
-	if len(replaces) > 0 {
-		since.Patch = &export.Patch{Content: file.Since(0), Replaces: replaces}
+	if len(replaces) == 0 {
+		return file.Close, nil
 	}
-	return file.Close, nil
+	since.Patch = &export.Patch{Content: file.Since(0), Replaces: replaces}
+	// Only nodes take a patch, and they have no use for what is there for registries.
+	evidence, err := next.Evidence(ctx)
+	holds := since.Holds
+	since.Holds = func(d store.Digest) bool { return holds(d) || evidence[d] > 0 }
+	return file.Close, err
 }
 
 // baseRow says what a delta or a patch was made against.

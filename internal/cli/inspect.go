@@ -11,29 +11,40 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/bytesize"
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/siteview"
+	"github.com/bundler/bundler/pkg/sign"
 )
 
 type inspectOptions struct {
-	json, lock, sbom bool
-	arch             cmdutil.ArchFlag
-	network          cmdutil.NetworkFlags
+	json, lock, sbom, markdown, provenance, trustedRoot bool
+
+	keys    cmdutil.PublicKeyFlag
+	bases   []string
+	arch    cmdutil.ArchFlag
+	network cmdutil.NetworkFlags
 }
 
 func newInspect(con *cmdutil.Console) *cobra.Command {
 	var o inspectOptions
 	cmd := &cobra.Command{
-		Use:     "inspect BUNDLE",
-		Short:   "Show what a bundle or a site file holds",
-		Long:    "Show what a bundle, an update or a site file holds, without reading its payloads\nor checking who signed it.\n\n" + cmdutil.BundleHelp,
-		Example: "  bundler inspect dist/edge --json | jq -r .digest\n  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json",
-		Args:    cmdutil.Takes("BUNDLE"),
+		Use:   "inspect BUNDLE",
+		Short: "Show what a bundle or a site file holds",
+		Long:  "Show what a bundle, an update or a site file holds, without reading its payloads.\nOnly with --key does it check who signed.\n\n" + cmdutil.BundleHelp,
+		Example: `  bundler inspect dist/edge --json | jq -r .digest
+  bundler inspect dist/edge --sbom --arch arm64 > edge.cdx.json
+  bundler inspect edge.tar --markdown --key release.pub > edge.md`,
+		Args: cmdutil.Takes("BUNDLE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// --json may go with --sbom, since the SBOM is JSON anyway.
-			if o.lock && (o.json || o.sbom) {
-				return cmdutil.UsageError(cmd, "--lock cannot be combined with --json or --sbom")
+			chosen := o.documents()
+			// --json may go with a document that is JSON anyway.
+			if o.json && (o.lock || o.markdown) {
+				chosen = append(chosen, "--json")
+			}
+			if len(chosen) > 1 {
+				return cmdutil.UsageError(cmd, "%s cannot be combined with %s", chosen[0], words.Either(chosen[1:]))
 			}
 			return o.run(cmd.Context(), con, args[0])
 		},
@@ -41,10 +52,26 @@ func newInspect(con *cmdutil.Console) *cobra.Command {
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, which also lists images and packages")
 	cmd.Flags().BoolVar(&o.lock, "lock", false, "print the lock that the bundle was built from")
 	cmd.Flags().BoolVar(&o.sbom, "sbom", false, "print the CycloneDX SBOM of one architecture")
+	cmd.Flags().BoolVar(&o.markdown, "markdown", false, "print a page for whoever must approve the transfer")
+	cmd.Flags().BoolVar(&o.provenance, "provenance", false, "print the SLSA provenance")
+	cmd.Flags().BoolVar(&o.trustedRoot, "trusted-root", false, "print the authorities that keyless signatures were checked against")
 	cmd.Flags().Var(&o.arch, "arch", "show only `ARCH`: amd64 or arm64")
+	cmd.Flags().StringArrayVar(&o.bases, "base", nil, "read what a delta leaves out from `BUNDLE`; repeatable")
+	o.keys.Register(cmd.Flags())
 	o.network.Register(cmd.Flags())
 	o.network.RegisterOffline()
 	return cmd
+}
+
+// documents lists the flags that ask for a document in place of the summary.
+func (o *inspectOptions) documents() (flags []string) {
+	for flag, given := range map[string]bool{"--lock": o.lock, "--sbom": o.sbom, "--markdown": o.markdown, "--provenance": o.provenance, "--trusted-root": o.trustedRoot} {
+		if given {
+			flags = append(flags, flag)
+		}
+	}
+	slices.Sort(flags)
+	return flags
 }
 
 func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
@@ -55,9 +82,33 @@ func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 	if err != nil {
 		return err
 	}
-	if a.Kind == artifact.KindUpdate {
-		return o.runUpdate(ctx, con, a)
+	if _, err := a.JoinBases(ctx, o.bases, o.network.Connector(con)); err != nil {
+		return err
 	}
+	var keys []*sign.PublicKey
+	var signer *sign.PublicKey
+	if len(o.keys) > 0 {
+		if keys, err = o.keys.Load(ctx); err != nil {
+			return err
+		}
+		if signer, err = oci.VerifySignature(ctx, a.Source, a.Root, keys); err != nil {
+			return err
+		}
+	}
+	switch {
+	case o.provenance:
+		return printProvenance(ctx, con, a, keys)
+	case o.markdown:
+		pointToUpdate(con, a, arg, "inspect")
+		return o.printPage(ctx, con, a, keys)
+	case a.Kind == artifact.KindUpdate:
+		return o.runUpdate(ctx, con, a, signer)
+	}
+	return o.runBundle(ctx, con, a, signer)
+}
+
+// runBundle is given the key that has signed, if that was checked.
+func (o *inspectOptions) runBundle(ctx context.Context, con *cmdutil.Console, a artifact.Artifact, signer *sign.PublicKey) error {
 	b, err := a.Bundle()
 	if err != nil {
 		return err
@@ -69,6 +120,10 @@ func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 		return err
 	case o.lock:
 		return printDocument(ctx, con, platform, bundle.LockType)
+	case o.trustedRoot && !platform.Has(bundle.TrustedRootType):
+		return failure.Input.Errorf("the bundle holds no trusted root, since no keyless rule of images.verify applied to its images")
+	case o.trustedRoot:
+		return printDocument(ctx, con, platform, bundle.TrustedRootType)
 	case o.sbom:
 		if o.arch == "" && len(b.Arches()) > 1 {
 			con.Stepf("this is the SBOM for %s; --arch chooses another", arch)
@@ -86,7 +141,7 @@ func (o *inspectOptions) run(ctx context.Context, con *cmdutil.Console, arg stri
 	if o.json {
 		return cmdutil.PrintJSON(con, r)
 	}
-	return con.Table(reportRows(r))
+	return con.Table(slices.Concat(reportRows(r), attestationRows(r.Attestations), [][]string{signaturesRow(r.Signatures, signer)}))
 }
 
 func printDocument(ctx context.Context, con *cmdutil.Console, platform *bundle.Platform, mediaType string) error {
@@ -124,10 +179,13 @@ func reportRows(r artifact.BundleReport) [][]string {
 		}
 		rows = append(rows, []string{string(p.Arch), words.List(facts)})
 	}
-	return append(rows, signaturesRow(r.Signatures))
+	return rows
 }
 
-func signaturesRow(signatures []oci.Signer) []string {
+func signaturesRow(signatures []oci.Signer, checked *sign.PublicKey) []string {
+	if checked != nil {
+		return []string{"signatures", claimedKeys(signatures) + " (that of key " + checked.ID() + " is valid)"}
+	}
 	if len(signatures) == 0 {
 		return []string{"signatures", "none"}
 	}

@@ -20,8 +20,11 @@ func (o *inspectOptions) runSite(con *cmdutil.Console, path string) error {
 	if err != nil {
 		return err
 	}
-	if o.lock || o.sbom {
-		return failure.Input.Errorf("a site file holds no lock and no SBOM; inspect a bundle of %s", f.Profile)
+	if flags := o.documents(); flags != nil {
+		return failure.Input.Errorf("a site file has nothing for %s to print; inspect a bundle of %s", flags[0], f.Profile)
+	}
+	if len(o.keys) > 0 {
+		return failure.Input.Errorf("inspect does not check who signed a site file; `bundler verify` does")
 	}
 	r := siteview.Describe(f)
 	if o.json {
@@ -59,7 +62,7 @@ func (o *inspectOptions) runSite(con *cmdutil.Console, path string) error {
 	for _, signature := range r.Signatures {
 		signers = append(signers, oci.Signer{KeyID: signature.KeyID})
 	}
-	return con.Table(append(rows, signaturesRow(signers)))
+	return con.Table(append(rows, signaturesRow(signers, nil)))
 }
 
 func nodeText(node inventory.Node) string {

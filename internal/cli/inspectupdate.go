@@ -11,9 +11,10 @@ import (
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/sign"
 )
 
-func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a artifact.Artifact) error {
+func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a artifact.Artifact, signer *sign.PublicKey) error {
 	u, err := a.Update()
 	if err != nil {
 		return err
@@ -22,8 +23,8 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a 
 	if err != nil {
 		return err
 	}
-	if o.lock || o.sbom {
-		return failure.Input.Errorf("an update holds no lock and no SBOM; inspect its bundle, %s, which the same build wrote to DIR/oci", r.Bundle)
+	if o.lock || o.sbom || o.trustedRoot {
+		return failure.Input.Errorf("an update holds no lock, SBOM or trusted root; inspect its bundle, %s, which the same build wrote to DIR/oci", r.Bundle)
 	}
 	if arch := rke2.Arch(o.arch); arch != "" {
 		if _, err := u.Platform(ctx, arch); err != nil {
@@ -56,5 +57,5 @@ func (o *inspectOptions) runUpdate(ctx context.Context, con *cmdutil.Console, a 
 	for _, p := range r.Platforms {
 		rows = append(rows, []string{string(p.Arch), fmt.Sprintf("root %s (%s), kernel %s, %s", p.RootHash.Short(), bytesize.Size(p.RootSize), p.Kernel, words.Count(p.Chunks, "chunk"))})
 	}
-	return con.Table(append(rows, signaturesRow(r.Signatures)))
+	return con.Table(slices.Concat(rows, attestationRows(r.Attestations), [][]string{signaturesRow(r.Signatures, signer)}))
 }

@@ -3,13 +3,16 @@ package cli
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/bundler/bundler/internal/base/bytesize"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/diff"
+	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // lockReport is the result of lock. Scripts rely on its JSON keys.
@@ -25,6 +28,7 @@ type lockReport struct {
 	Bytes      int64        `json:"bytes"`
 	Addons     int          `json:"addons"`
 	Images     int          `json:"images"`
+	Verified   int          `json:"verified"`
 	Downloaded int64        `json:"downloaded"`
 	// Revisions is the file that records the revisions of Sites.
 	Revisions string             `json:"revisions,omitempty"`
@@ -38,7 +42,7 @@ func reportLock(ctx context.Context, con *cmdutil.Console, result build.Locked) 
 	report := lockReport{
 		Lock: result.LockPath, Changed: result.Changed, Created: result.Previous == nil,
 		RKE2: locked.RKE2.Version, Channel: locked.RKE2.Channel, Arches: locked.Arches(),
-		Addons: len(result.Profile.Addons), Images: len(locked.Images), Downloaded: result.Downloaded,
+		Addons: len(result.Profile.Addons), Images: len(locked.Images), Verified: len(locked.Verified), Downloaded: result.Downloaded,
 		Revisions: result.RevisionsPath, Sites: result.Sites,
 	}
 	for _, input := range locked.Inputs() {
@@ -75,7 +79,7 @@ func (r lockReport) print(con *cmdutil.Console, result build.Locked) error {
 		{"add-ons", words.Count(r.Addons, "add-on") + ", " + words.Count(r.Images, "image")},
 		{"downloaded", bytesize.Size(r.Downloaded)},
 	}
-	rows = append(rows, lockedSiteRows(result)...)
+	rows = slices.Concat(rows, verifiedRows(result.Lock), lockedSiteRows(result))
 	if r.Changes == nil {
 		return con.Table(rows)
 	}
@@ -90,4 +94,24 @@ func (r lockReport) print(con *cmdutil.Console, result build.Locked) error {
 	}
 	_, err := io.WriteString(con.Stdout, r.Changes.List())
 	return err
+}
+
+// verifiedRows says how many images have passed images.verify, and what their other platforms add to the bundle.
+func verifiedRows(locked *lock.Lock) [][]string {
+	if len(locked.Verified) == 0 {
+		return nil
+	}
+	counted, size := map[store.Digest]bool{}, int64(0)
+	for _, image := range locked.Verified {
+		for _, blob := range image.OtherPlatforms {
+			if !counted[blob.Digest] {
+				counted[blob.Digest], size = true, size+blob.Size
+			}
+		}
+	}
+	text := words.Count(len(locked.Verified), "image")
+	if size > 0 {
+		text += "; their other platforms add " + bytesize.Size(size) + ", which allPlatforms: false leaves out"
+	}
+	return [][]string{{"verified", text}}
 }

@@ -22,9 +22,10 @@ func newPull(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pull REF DIR --key PUB",
 		Short: "Copy a bundle from a registry, verifying it",
-		Long: `Copy a bundle or an update, with its signatures, into the OCI layout DIR. The
-signature is checked before any payload is downloaded, and each byte as it
-arrives. An earlier bundle in DIR is replaced only once the new one is whole.
+		Long: `Copy a bundle or an update, with its signatures and attestations, into the OCI
+layout DIR. The signature is checked before any payload is downloaded, and each
+byte as it arrives. An earlier bundle in DIR is replaced only once the new one
+is whole.
 
 What DIR already holds is not downloaded, and a pull that was cut short goes on
 where it stopped.`,

@@ -41,12 +41,13 @@ func newPush(con *cmdutil.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push BUNDLE REF",
 		Short: "Copy a bundle and its signatures, or its images, to a registry",
-		Long: `Copy a bundle and its signatures to REF, with the credentials of ` + "`docker login`" + `.
-Only what the registry lacks is sent, and the tag moves last.
+		Long: `Copy a bundle, its signatures and its attestations to REF, with the credentials
+of ` + "`docker login`" + `. Only what the registry lacks is sent, and the tag moves last.
 
 With --images, REF is REGISTRY[/PREFIX]. Every container image in the bundle,
 RKE2's own included, goes there under its own repository path, and the output
-is the registries.yaml with which nodes pull them.
+is the registries.yaml with which nodes pull them. The signatures that
+images.verify has checked go with their images.
 
 With --key, the signature is checked before anything is sent.
 

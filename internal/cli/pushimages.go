@@ -99,6 +99,13 @@ func explainReduced(con *cmdutil.Console, held *catalog.Catalog, site registry.S
 	}
 	con.Stepf("Pulls by tag, or by a platform's own digest, work as before. A pod that is pinned to an old digest cannot pull it from this registry, and starts only on a node that has imported the bundle.")
 	con.Stepf("To keep the digests, let the registry take such indexes (in distribution 3, validation.manifests.indexes.platforms: none) and push again, or use `bundler serve`. Or pin the new digest.")
+	for _, image := range held.Images {
+		ref := image.Reference()
+		ref.Digest = image.Root.Digest
+		if image.Signatures[ref.Digest] != nil && replacement(ref).Digest != "" {
+			con.Warnf("the publisher's signature of %s is of the old digest, so it was left out; remove allPlatforms: false from the image's rule, and build again", image.Reference())
+		}
+	}
 	for _, ref := range held.Pinned {
 		if now := replacement(ref); now.Digest != "" {
 			con.Warnf("the bundle pins %s, which this registry cannot serve; its stand-in is %s", ref, now)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -34,6 +35,9 @@ func (s statement) find(subject store.Digest) int {
 }
 
 func resourceOf(d store.Digest, annotations map[string]string) (r resource, err error) {
+	if _, err := store.ParseDigest(string(d)); err != nil {
+		return r, failure.Input.Mark(err)
+	}
 	r.Digest.SHA256 = d.Hex()
 	if len(annotations) > 0 {
 		r.Annotations, err = json.Marshal(annotations)

@@ -1,6 +1,7 @@
 package sign
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"crypto/sha256"
@@ -64,12 +65,14 @@ type messageSignature struct {
 }
 
 type statement struct {
-	Type          string     `json:"_type"`
-	Subject       []resource `json:"subject"`
-	PredicateType string     `json:"predicateType"`
+	Type          string          `json:"_type"`
+	Subject       []resource      `json:"subject"`
+	PredicateType string          `json:"predicateType"`
+	Predicate     json.RawMessage `json:"predicate,omitempty"`
 }
 
 type resource struct {
+	Name   string `json:"name,omitempty"`
 	Digest struct {
 		SHA256 string `json:"sha256"`
 	} `json:"digest"`
@@ -89,18 +92,22 @@ func (s *Signer) SignAgain(ctx context.Context, subject store.Digest, earlier []
 }
 
 func (s *Signer) signSubject(ctx context.Context, subject store.Digest, annotations map[string]string, earlier [][]byte) ([]byte, error) {
-	if _, err := store.ParseDigest(string(subject)); err != nil {
-		return nil, failure.Input.Mark(err)
-	}
 	named, err := resourceOf(subject, annotations)
 	if err != nil {
 		return nil, err
 	}
-	payload, err := json.Marshal(statement{Type: statementType, Subject: []resource{named}, PredicateType: PredicateType})
-	if err != nil {
-		return nil, err
+	return s.signStatement(ctx, statement{Type: statementType, Subject: []resource{named}, PredicateType: PredicateType}, earlier)
+}
+
+func (s *Signer) signStatement(ctx context.Context, said statement, earlier [][]byte) ([]byte, error) {
+	var payload bytes.Buffer
+	encoder := json.NewEncoder(&payload)
+	// A predicate keeps its characters, so that it comes out as it went in.
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(said); err != nil {
+		return nil, failure.Input.Mark(err)
 	}
-	signed := &envelope{Payload: payload, PayloadType: payloadType}
+	signed := &envelope{Payload: bytes.TrimSpace(payload.Bytes()), PayloadType: payloadType}
 	signature, err := s.signOrReuse(ctx, signed.message(), earlier)
 	if err != nil {
 		return nil, failure.Input.Errorf("signing with key %s: %w", s.public.ID(), err)
@@ -150,25 +157,33 @@ func (k *PublicKey) Verify(bundle []byte, subject store.Digest) error {
 }
 
 func (k *PublicKey) verifyEnvelope(e *envelope, subject store.Digest) error {
-	if len(e.Signatures) > maxEnvelopeSignatures {
-		return failure.Verification.Errorf("the envelope holds more than %d signatures", maxEnvelopeSignatures)
-	}
-	message := e.message()
-	if !slices.ContainsFunc(e.Signatures, func(s envelopeSignature) bool { return k.signed(message, s.Sig) }) {
-		return k.mismatch()
-	}
-	var s statement
+	s, err := k.openEnvelope(e)
 	switch {
-	case e.PayloadType != payloadType:
-		return failure.Verification.Errorf("key %s signed a payload of type %.80q, not an in-toto statement", k.ID(), e.PayloadType)
-	case json.Unmarshal(e.Payload, &s) != nil || !strings.HasPrefix(s.Type, "https://in-toto.io/Statement/"):
-		return failure.Verification.Errorf("key %s signed something other than an in-toto statement", k.ID())
+	case err != nil:
+		return err
 	case s.PredicateType != PredicateType:
 		return failure.Verification.Errorf("key %s made an attestation (%.80q), which is not a signature", k.ID(), s.PredicateType)
 	case s.find(subject) < 0:
 		return k.otherSubject(subject)
 	}
 	return nil
+}
+
+// openEnvelope returns the statement that k has signed.
+func (k *PublicKey) openEnvelope(e *envelope) (s statement, _ error) {
+	if len(e.Signatures) > maxEnvelopeSignatures {
+		return s, failure.Verification.Errorf("the envelope holds more than %d signatures", maxEnvelopeSignatures)
+	}
+	message := e.message()
+	switch {
+	case !slices.ContainsFunc(e.Signatures, func(s envelopeSignature) bool { return k.signed(message, s.Sig) }):
+		return s, k.mismatch()
+	case e.PayloadType != payloadType:
+		return s, failure.Verification.Errorf("key %s signed a payload of type %.80q, not an in-toto statement", k.ID(), e.PayloadType)
+	case json.Unmarshal(e.Payload, &s) != nil || !strings.HasPrefix(s.Type, "https://in-toto.io/Statement/"):
+		return s, failure.Verification.Errorf("key %s signed something other than an in-toto statement", k.ID())
+	}
+	return s, nil
 }
 
 func (k *PublicKey) verifyMessage(m *messageSignature, subject store.Digest) error {

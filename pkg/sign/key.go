@@ -21,6 +21,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 const minRSABits = 2048
@@ -92,6 +93,9 @@ func (k *PublicKey) PEM() []byte {
 // ID is a short fingerprint for messages: the first 12 hex digits of the SHA-256 of the key in DER. It is too short to
 // base trust on.
 func (k *PublicKey) ID() string { return keyID(k.fingerprint()) }
+
+// Digest identifies the key in full: it is the SHA-256 of the key in DER.
+func (k *PublicKey) Digest() store.Digest { return store.BlobOf(k.der).Digest }
 
 func (k *PublicKey) fingerprint() [sha256.Size]byte { return sha256.Sum256(k.der) }
 

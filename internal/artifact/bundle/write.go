@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -18,6 +19,8 @@ type Part struct {
 	// Contents says what RKE2's image archives hold.
 	Contents   map[store.Digest]archive.Contents
 	Lock, SBOM []byte
+	// Evidence are the layers that no node installs. They are in the store.
+	Evidence []oci.Descriptor
 }
 
 // Write adds a bundle to w, with content from blobs, and returns its index. The same parts give the same digest.
@@ -58,15 +61,22 @@ func writePart(w *oci.Writer, blobs *store.Store, part Part) (oci.Descriptor, er
 		return oci.Descriptor{}, err
 	}
 	layers := []oci.Descriptor{titled(lock, part.Config.Name+".lock"), titled(sbom, part.Config.Name+".cdx.json")}
+	documents := len(layers)
 	payloads, err := part.payloads(blobs)
 	if err != nil {
 		return oci.Descriptor{}, err
 	}
-	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: append(layers, payloads...)}
+	held := map[store.Digest]bool{}
+	for _, layer := range slices.Concat(payloads, part.Evidence) {
+		if !held[layer.Digest] {
+			held[layer.Digest], layers = true, append(layers, layer)
+		}
+	}
+	manifest := oci.Manifest{SchemaVersion: 2, MediaType: oci.MediaTypeManifest, ArtifactType: ArtifactType, Config: config, Layers: layers}
 	if err := checkManifest(part.Config.Arch, "", len(manifest.Layers), encodedSize(manifest)); err != nil {
 		return oci.Descriptor{}, err
 	}
-	for _, layer := range payloads {
+	for _, layer := range layers[documents:] {
 		if err := w.Link(blobs, layer.Blob()); err != nil {
 			return oci.Descriptor{}, fmt.Errorf("%s: %w", layer.Name(), err)
 		}

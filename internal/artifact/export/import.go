@@ -15,8 +15,8 @@ type Imported struct {
 	Written, Kept int64
 }
 
-// Import makes dir a layout that holds root and its signatures. What a delta leaves out comes from the layout that was
-// there. Every byte of src is verified, even if dir has it already, before dir is replaced.
+// Import makes dir a layout that holds root, its signatures and its attestations. What a delta leaves out comes from the
+// layout that was there. Every byte of src is verified, even if dir has it already, before dir is replaced.
 func Import(ctx context.Context, src oci.Source, root oci.Descriptor, dir string, progress oci.Progress) (Imported, error) {
 	if err := RefusePatch(src); err != nil {
 		return Imported{}, err

@@ -27,7 +27,7 @@ type Since struct {
 	Patch *Patch
 }
 
-// Plan is an export that has yet to be written. Its bytes depend only on the artifact, its signatures and the base.
+// Plan is an export that has yet to be written. Its bytes depend only on the artifact, what is attached to it, and the base.
 type Plan struct {
 	// Size is the length of the tar. Whole is the length that it would have if it were not a delta.
 	Size, Whole int64
@@ -50,11 +50,32 @@ type planned struct {
 
 // NewPlan reads only the manifests under root. since may be nil.
 func NewPlan(ctx context.Context, src oci.Source, root oci.Descriptor, since *Since) (*Plan, error) {
-	graph, signatures, err := oci.WalkSigned(ctx, src, root)
+	attached, err := oci.FindAttached(ctx, src, root)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := graph.LayoutIndex(root, signatures)
+	return newPlan(ctx, src, root, attached, since)
+}
+
+// NewPlanForNodes is NewPlan without the attestations, which no node reads.
+func NewPlanForNodes(ctx context.Context, src oci.Source, root oci.Descriptor, since *Since) (*Plan, error) {
+	signatures, err := oci.FindSignatures(ctx, src, root)
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(ctx, src, root, signatures, since)
+}
+
+func newPlan(ctx context.Context, src oci.Source, root oci.Descriptor, attached []oci.Attached, since *Since) (*Plan, error) {
+	// Registries list these in no fixed order, and the tar must be reproducible.
+	slices.SortFunc(attached, func(a, b oci.Attached) int { return cmp.Compare(a.Digest, b.Digest) })
+	manifests := oci.Descriptors(attached)
+	signatures := oci.Descriptors(slices.DeleteFunc(attached, func(a oci.Attached) bool { return a.Attests }))
+	graph, err := oci.Walk(ctx, src, append([]oci.Descriptor{root}, manifests...)...)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := graph.LayoutIndex(root, manifests)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +153,7 @@ func divide(graph oci.Graph, signatures []oci.Descriptor) (head, layers []oci.Co
 		}
 		placed[d.Digest] = true
 	}
-	// Sort, because registries list signatures in no fixed order and the tar must be reproducible.
+
 	slices.SortFunc(head, func(a, b oci.Content) int { return cmp.Compare(a.Digest, b.Digest) })
 	if size := oci.TotalSize(head); size > maxHead-2*maxNote || len(placed) > maxMembers-3 {
 		return nil, nil, failure.Input.Errorf("the bundle has %d blobs and %s of metadata, more than an export holds; split the profile", len(placed), bytesize.Size(size))

@@ -25,7 +25,7 @@ type Totals struct {
 // Progress is told how many bytes are done, one call at a time. It may be nil.
 type Progress func(done, total int64)
 
-// VerifyContent hashes everything that src has under root and its signatures. VerifySignature checks who made root.
+// VerifyContent hashes everything that src has under root and beside it. VerifySignature checks who made root.
 func VerifyContent(ctx context.Context, src Source, root Descriptor, progress Progress) (Totals, error) {
 	graph, _, err := WalkSigned(ctx, src, root)
 	if err != nil {
@@ -74,18 +74,15 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// WalkSigned is Walk over root and its signatures, which it also returns.
+// WalkSigned is Walk over root, its signatures and its attestations. It also returns the manifests of those.
 func WalkSigned(ctx context.Context, src Source, root Descriptor) (Graph, []Descriptor, error) {
-	found, err := FindSignatures(ctx, src, root)
+	found, err := FindAttached(ctx, src, root)
 	if err != nil {
 		return Graph{}, nil, err
 	}
-	var signatures []Descriptor
-	for _, s := range found {
-		signatures = append(signatures, s.Descriptor)
-	}
-	graph, err := Walk(ctx, src, append([]Descriptor{root}, signatures...)...)
-	return graph, signatures, err
+	attached := Descriptors(found)
+	graph, err := Walk(ctx, src, append([]Descriptor{root}, attached...)...)
+	return graph, attached, err
 }
 
 // EachBlob streams blobs concurrently. The largest start first, as they set the total time.

@@ -131,7 +131,7 @@ type Source interface {
 	// Open streams a manifest or a blob. If the content is wrong, Read returns a *store.MismatchError instead of the
 	// last bytes. If it is absent, the error matches fs.ErrNotExist.
 	Open(ctx context.Context, d Descriptor) (io.ReadCloser, error)
-	// Signatures lists all referrers of subject, signatures or not, and the manifest under cosign's legacy .sig tag.
+	// Signatures lists all referrers of subject, signatures or not, and the manifests under its LegacyTags.
 	Signatures(ctx context.Context, subject Descriptor) ([]Descriptor, error)
 }
 

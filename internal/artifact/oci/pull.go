@@ -37,7 +37,7 @@ type Pulled struct {
 	Downloaded, Present int64
 }
 
-// Pull adds everything under root and its signatures to w. It downloads only what w's destination lacks, and keeps
+// Pull adds everything under root and beside it to w. It downloads only what w's destination lacks, and keeps
 // partial downloads there until w commits, so that a later Pull can resume them.
 func Pull(ctx context.Context, src Resumable, root Descriptor, w *Writer) (signatures []Descriptor, _ Pulled, err error) {
 	graph, signatures, err := WalkSigned(ctx, src, root)

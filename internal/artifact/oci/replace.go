@@ -103,8 +103,8 @@ func (w *Writer) lockDestination() (io.Closer, error) {
 	return lock, nil
 }
 
-// findForeign names something in dir that is not part of one bundle or its signatures. It opens no blob, so that a
-// damaged bundle can be built or pulled again.
+// findForeign names something in dir that is not part of one bundle, its signatures or its attestations. It opens no
+// blob, so that a damaged bundle can be built or pulled again.
 func findForeign(dir string) (foreign string, err error) {
 	empty := true
 	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -151,8 +151,8 @@ func foreignInIndex(dir string) string {
 	for _, d := range index.Manifests {
 		tag := d.Annotations[AnnotationRefName]
 		switch {
-		case tag == "" && isSigstore(d.ArtifactType) && !isAttestation(d.Annotations):
-		case strings.HasPrefix(tag, "sha256-") && strings.HasSuffix(tag, ".sig"):
+		case tag == "" && isSigstore(d.ArtifactType):
+		case strings.HasPrefix(tag, "sha256-") && (strings.HasSuffix(tag, ".sig") || strings.HasSuffix(tag, ".att")):
 		case tag == DefaultTag && bundles == 0:
 			bundles++
 		default:

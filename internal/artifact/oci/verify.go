@@ -3,7 +3,6 @@ package oci
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,46 +12,13 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// claim is one signature that has yet to be verified.
-type claim struct {
-	manifest store.Digest
-	layer    Descriptor
-	legacy   bool
-}
-
-func findClaims(ctx context.Context, src Source, subject Descriptor) ([]claim, error) {
-	signatures, err := FindSignatures(ctx, src, subject)
-	var claims []claim
-	for _, s := range signatures {
-		for _, layer := range s.layers {
-			claims = append(claims, claim{manifest: s.Digest, layer: layer, legacy: layer.MediaType == mediaTypeLegacy})
-		}
-	}
-	return claims, err
-}
-
-func (c claim) read(ctx context.Context, src Source) ([]byte, error) {
-	return ReadAll(ctx, src, c.layer, maxSignatureSize)
-}
-
-func (c claim) verify(key *sign.PublicKey, data []byte, subject store.Digest) error {
-	if !c.legacy {
-		return key.Verify(data, subject)
-	}
-	signature, err := base64.StdEncoding.DecodeString(c.layer.Annotations[annotationLegacy])
-	if err != nil {
-		return failure.Verification.Errorf("the signature in %s is malformed: %w", c.manifest, err)
-	}
-	return key.VerifyLegacy(data, signature, subject)
-}
-
 // VerifySignature returns one of keys that signed root. It does not check the content under root; VerifyContent does
 // that, and so does Source.Open as it streams.
 func VerifySignature(ctx context.Context, src Source, root Descriptor, keys []*sign.PublicKey) (*sign.PublicKey, error) {
 	if len(keys) == 0 {
 		return nil, failure.Input.Errorf("no public key to verify %s with; pass --key", root.Digest)
 	}
-	claims, err := findClaims(ctx, src, root)
+	claims, err := FindClaims(ctx, src, root)
 	if err != nil {
 		return nil, err
 	}
@@ -62,14 +28,14 @@ func VerifySignature(ctx context.Context, src Source, root Descriptor, keys []*s
 	var others []string
 	var broken error
 	for _, c := range claims {
-		data, err := c.read(ctx, src)
+		data, err := c.Read(ctx, src)
 		if err != nil {
 			broken = cmp.Or(broken, err)
 			continue
 		}
 		claimed := sign.ClaimedKeyID(data)
 		for _, key := range keys {
-			err := c.verify(key, data, root.Digest)
+			err := c.Verify(key, data, root.Digest)
 			if err == nil {
 				return key, nil
 			}
@@ -106,17 +72,28 @@ type Signer struct {
 
 // Signers lists root's signatures without verifying them.
 func Signers(ctx context.Context, src Source, root Descriptor) ([]Signer, error) {
-	claims, err := findClaims(ctx, src, root)
+	claims, err := FindClaims(ctx, src, root)
 	if err != nil {
 		return nil, err
 	}
 	signers := []Signer{}
 	for _, c := range claims {
-		data, err := c.read(ctx, src)
+		data, err := c.Read(ctx, src)
 		if err != nil {
 			return nil, err
 		}
-		signers = append(signers, Signer{KeyID: sign.ClaimedKeyID(data), Legacy: c.legacy, Manifest: c.manifest})
+		signers = append(signers, Signer{KeyID: sign.ClaimedKeyID(data), Legacy: c.Legacy, Manifest: c.Manifest.Digest})
 	}
 	return signers, nil
+}
+
+// SignedBy returns those of keys that have signed root.
+func SignedBy(ctx context.Context, src Source, root Descriptor, keys []*sign.PublicKey) ([]*sign.PublicKey, error) {
+	if _, err := VerifySignature(ctx, src, root, keys); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(keys), func(key *sign.PublicKey) bool {
+		_, err := VerifySignature(ctx, src, root, []*sign.PublicKey{key})
+		return err != nil
+	}), ctx.Err()
 }

@@ -176,7 +176,7 @@ func (l *View) Signatures(ctx context.Context, subject Descriptor) ([]Descriptor
 	var found []Descriptor
 	read := map[store.Digest]bool{subject.Digest: true}
 	for _, d := range index.Manifests {
-		if hasTag(d, LegacyTag(subject.Digest)) {
+		if slices.ContainsFunc(LegacyTags(subject.Digest), func(tag string) bool { return hasTag(d, tag) }) {
 			found = append(found, d)
 			continue
 		}

@@ -189,19 +189,19 @@ func (w *Writer) seal(root Descriptor, signatures []Descriptor) (map[string]bool
 	return keep, w.writeMetadata(w.work.Dir, index)
 }
 
-// LayoutIndex returns the index.json that lists root, tagged latest, and its signatures, which g must hold.
+// LayoutIndex returns the index.json that lists root, tagged latest, and what is attached to it, which g must hold.
 func (g Graph) LayoutIndex(root Descriptor, signatures []Descriptor) (Index, error) {
 	var entries []Descriptor
 	for _, m := range g.Manifests {
 		if !slices.ContainsFunc(signatures, func(d Descriptor) bool { return d.Digest == m.Digest }) {
 			continue
 		}
-		s, ok := asSignature(m.Descriptor, m.Data, root.Digest)
+		s, ok := m.AttachedTo(root.Digest)
 		if !ok {
-			return Index{}, failure.Verification.Errorf("%s is not a signature of %s", m.Digest, root.Digest)
+			return Index{}, failure.Verification.Errorf("%s is neither a signature nor an attestation of %s", m.Digest, root.Digest)
 		}
-		if s.Legacy {
-			s.Annotations = map[string]string{AnnotationRefName: LegacyTag(root.Digest)}
+		if s.Tag != "" {
+			s.Annotations = map[string]string{AnnotationRefName: s.Tag}
 		}
 		entries = append(entries, s.Descriptor)
 	}

@@ -23,6 +23,26 @@ func (p *ImagePush) manifests(ctx context.Context, to *destination) error {
 	return nil
 }
 
+// pushSignatures passes over those of an index that the registry took only in reduced form, since they would not verify.
+func pushSignatures(ctx context.Context, to *destination) error {
+	for _, image := range to.images {
+		for subject, manifests := range image.Signatures {
+			if to.stored[subject].Digest != subject {
+				continue
+			}
+			for _, m := range manifests {
+				if err := to.ensure(ctx, m); err != nil {
+					return err
+				}
+			}
+			if err := to.list(ctx, subject, manifests); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (to *destination) ensure(ctx context.Context, m oci.Content) error {
 	if present, err := to.has(ctx, "manifests", m.Descriptor); err != nil || present {
 		to.pushed.Skipped += m.Size

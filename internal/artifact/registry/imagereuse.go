@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 )
@@ -77,6 +78,8 @@ func (c *compression) choose(ctx context.Context, layers []Plain) error {
 // readOlderTags ignores errors, since it only saves work, and a login may lack the right to list tags.
 func (c *compression) readOlderTags(ctx context.Context, to *destination) error {
 	tags, _ := to.tags(ctx)
+	// Tags of signatures would sort last, and crowd out those of images.
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, "sha256-") })
 	slices.Sort(tags)
 	queue := tags[max(len(tags)-maxOlderTags, 0):]
 	for i := 0; i < min(len(queue), maxVisits); i++ {

@@ -20,6 +20,8 @@ type Image struct {
 	// Manifests come after their children, and the last is what Tag names. An index may list children that are absent.
 	Manifests []oci.Content
 	Blobs     []oci.Descriptor
+	// Signatures has the manifests of signatures, by the one of Manifests that they sign. Their parts are among Blobs.
+	Signatures map[store.Digest][]oci.Content
 	// Same lists manifests in the registry that are this image, or one of its platforms, packed in another way.
 	Same []store.Digest
 	// Repackable is set if an earlier push may have given the image's platforms other digests.
@@ -75,12 +77,12 @@ func (c *Client) NewImagePush(host string) *ImagePush {
 	return &ImagePush{client: c, host: host, byPath: map[string]*destination{}, packings: map[store.Digest][]heldBlob{}, holders: map[store.Digest]*destination{}}
 }
 
-// Push sends what the registry lacks of images. It sets no tag until every image is complete. After an
-// error, the result counts what was sent until then.
+// Push sends what the registry lacks of images. It sets no tag until every image is complete and has its
+// signatures. After an error, the result counts what was sent until then.
 func (p *ImagePush) Push(ctx context.Context, images []Image, blobs ImageBlobs) (PushedImages, error) {
 	p.source = blobs
 	p.distribute(images)
-	for _, step := range []func(context.Context) error{p.blobs, p.each(p.manifests), p.each(p.tags)} {
+	for _, step := range []func(context.Context) error{p.blobs, p.each(p.manifests), p.each(pushSignatures), p.each(p.tags)} {
 		if err := step(ctx); err != nil {
 			return p.result(), err
 		}

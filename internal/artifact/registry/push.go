@@ -23,8 +23,9 @@ type Pushed struct {
 	Sent, Skipped int64
 }
 
-// Push copies root, everything under it and its signatures to ref, ignoring mirrors. The tag moves last, so it never
-// names something incomplete or unsigned. A ref with neither tag nor digest means latest; a bare digest moves no tag.
+// Push copies root, everything under it, its signatures and its attestations to ref, ignoring mirrors. The tag moves
+// last, so it never names something incomplete or unsigned. A ref with neither tag nor digest means latest; a bare
+// digest moves no tag.
 func (c *Client) Push(ctx context.Context, src oci.Source, root oci.Descriptor, ref imageref.Reference) (Pushed, error) {
 	if ref.Digest != "" && ref.Digest != root.Digest {
 		return Pushed{}, failure.Input.Errorf("cannot push to %s: the bundle's digest is %s; name a tag instead", ref, root.Digest)
@@ -41,15 +42,7 @@ type push struct {
 }
 
 func (p *push) run(ctx context.Context, root oci.Descriptor) error {
-	signatures, err := oci.FindSignatures(ctx, p.src, root)
-	if err != nil {
-		return err
-	}
-	roots := []oci.Descriptor{root}
-	for _, s := range signatures {
-		roots = append(roots, s.Descriptor)
-	}
-	graph, err := oci.Walk(ctx, p.src, roots...)
+	graph, attached, err := oci.WalkSigned(ctx, p.src, root)
 	if err != nil {
 		return err
 	}
@@ -64,15 +57,11 @@ func (p *push) run(ctx context.Context, root oci.Descriptor) error {
 			return err
 		}
 	}
-	var referrers []oci.Descriptor
-	for _, s := range signatures {
-		if !s.Legacy {
-			referrers = append(referrers, s.Descriptor)
-		} else if err := p.tagLegacy(ctx, root.Digest, manifests[s.Digest]); err != nil {
-			return err
-		}
+	var beside []oci.Content
+	for _, d := range attached {
+		beside = append(beside, manifests[d.Digest])
 	}
-	if err := p.listReferrers(ctx, root.Digest, referrers); err != nil {
+	if err := p.list(ctx, root.Digest, beside); err != nil {
 		return err
 	}
 	if p.ref.Tag == "" && p.ref.Digest != "" {
@@ -115,10 +104,23 @@ func (p *push) unlessPresent(ctx context.Context, kind string, d oci.Descriptor,
 	return nil
 }
 
-// tagLegacy stores a legacy signature under cosign's .sig tag. All legacy signatures of a subject share that one
-// manifest, so it is merged with those already there.
-func (r *Repository) tagLegacy(ctx context.Context, subject store.Digest, ours oci.Content) error {
-	return r.updateTag(ctx, oci.LegacyTag(subject), func(old oci.Content) (oci.Content, error) {
+// list makes the signatures and attestations in manifests, which the repository holds, findable from their subject.
+func (r *Repository) list(ctx context.Context, subject store.Digest, manifests []oci.Content) error {
+	var referrers []oci.Descriptor
+	for _, m := range manifests {
+		if a, _ := m.AttachedTo(subject); a.Tag == "" {
+			referrers = append(referrers, a.Descriptor)
+		} else if err := r.tagLegacy(ctx, a.Tag, m); err != nil {
+			return err
+		}
+	}
+	return r.listReferrers(ctx, subject, referrers)
+}
+
+// tagLegacy stores a legacy manifest under one of cosign's tags. All legacy signatures of a subject share that one
+// manifest, as do its attestations, so it is merged with those already there.
+func (r *Repository) tagLegacy(ctx context.Context, tag string, ours oci.Content) error {
+	return r.updateTag(ctx, tag, func(old oci.Content) (oci.Content, error) {
 		if old.Data == nil {
 			return ours, nil
 		}

@@ -61,11 +61,16 @@ func (r *Repository) signatures(ctx context.Context, subject oci.Descriptor) ([]
 			found = append(found, m.Descriptor)
 		}
 	}
-	legacy, err := r.optional(ctx, oci.LegacyTag(subject.Digest))
-	if legacy.Data != nil {
-		found = append(found, legacy.Descriptor)
+	for _, tag := range oci.LegacyTags(subject.Digest) {
+		legacy, err := r.optional(ctx, tag)
+		if err != nil {
+			return nil, err
+		}
+		if legacy.Data != nil {
+			found = append(found, legacy.Descriptor)
+		}
 	}
-	return found, err
+	return found, nil
 }
 
 func tooManyReferrers(subject store.Digest) error {

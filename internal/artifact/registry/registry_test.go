@@ -264,7 +264,7 @@ func TestLegacySignaturesAreMergedNotReplaced(t *testing.T) {
 		layer := oci.Describe("application/vnd.dev.cosign.simplesigning.v1+json", nil)
 		layer.Annotations = map[string]string{"dev.cosignproject.cosign/signature": signature}
 		manifest := must(json.Marshal(oci.Manifest{SchemaVersion: 2, Config: layer, Layers: []oci.Descriptor{layer}}))
-		check(t, repository.tagLegacy(t.Context(), f.root.Digest, oci.NewContent(oci.MediaTypeManifest, manifest)))
+		check(t, repository.tagLegacy(t.Context(), oci.LegacyTag(f.root.Digest), oci.NewContent(oci.MediaTypeManifest, manifest)))
 	}
 	found := must(repository.Signatures(t.Context(), f.root))
 	if merged := must(oci.ReadJSON[oci.Manifest](t.Context(), repository, found[0], 1<<20)); len(merged.Layers) != 2 {

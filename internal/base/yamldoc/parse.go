@@ -24,14 +24,15 @@ const (
 // ReadFile parses a file of one document, and returns an error only if it cannot be read. Problems in the content go to
 // report, and the Node is nil if they prevent parsing.
 func ReadFile(path string, report *Report) (*Node, error) {
-	data, err := read(path)
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, data, report), nil
 }
 
-func read(path string) ([]byte, error) {
+// ReadBytes returns a file as it is, for Parse.
+func ReadBytes(path string) ([]byte, error) {
 	// The YAML library handles byte-order marks and UTF-16 itself, and reports where invalid text is.
 	data, err := bytesize.ReadFile(path, MaxSize)
 	if errors.Is(err, bytesize.ErrTooLarge) {

@@ -10,7 +10,7 @@ import (
 // ReadValues parses a Helm values file, and returns its documents. It differs from ReadFile where Helm does: there may
 // be several documents, and a repeated key is only a warning.
 func ReadValues(path string, report *Report) ([]Value, error) {
-	data, err := read(path)
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package addon
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -132,12 +131,8 @@ func (s *Selection) exclude(found []Use, patterns []string) {
 		canonical[use.Ref] = imageref.CanonicalName(use.Ref)
 	}
 	for _, pattern := range patterns {
-		// A pattern matches any tag or digest, and a short name implies docker.io as it does in a pod.
-		text := strings.ReplaceAll(regexp.QuoteMeta(imageref.CanonicalName(pattern)), `\*`, ".*")
-		matcher := regexp.MustCompile(`^(docker\.io/(library/)?)?` + text + `(:[^/@]+)?(@.+)?$`)
-		matches := func(use Use) bool {
-			return matcher.MatchString(use.Ref) || matcher.MatchString(canonical[use.Ref])
-		}
+		matcher := imageref.NewPattern(pattern)
+		matches := func(use Use) bool { return matcher.Matches(use.Ref, canonical[use.Ref]) }
 		if !slices.ContainsFunc(found, matches) && !slices.ContainsFunc(s.Excluded, matches) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("images.exclude: %s matches no image of an add-on or a list", pattern))
 		}

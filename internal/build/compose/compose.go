@@ -12,7 +12,6 @@ import (
 	"github.com/bundler/bundler/internal/build/addon"
 	"github.com/bundler/bundler/internal/build/archcheck"
 	"github.com/bundler/bundler/internal/build/derived"
-	"github.com/bundler/bundler/internal/build/sbom"
 	"github.com/bundler/bundler/internal/build/scan"
 	"github.com/bundler/bundler/internal/spec/inventory"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -36,6 +35,8 @@ type composer struct {
 
 	config bundle.Config
 	trees  map[rke2.Role]*layout.Tree
+	// licences has the licence that each package declares, by its digest.
+	licences map[store.Digest]string
 }
 
 // Parts returns one bundle part for each of the profile's architectures. It stores generated files in blobs.
@@ -57,6 +58,7 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		return nil, err
 	}
 	var parts []bundle.Part
+	described := describeAddons(addons)
 	for _, arch := range prof.Arch {
 		pinned, ok := locked.Platforms[arch]
 		if !ok {
@@ -82,11 +84,11 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		}
 		slices.SortStableFunc(c.config.Entries, func(a, b bundle.Entry) int { return strings.Compare(a.Path, b.Path) })
 
-		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}, Contents: c.imageContents()}
+		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}, Contents: c.imageContents(), Evidence: evidence(locked)}
 		for _, input := range c.pinned.Inputs() {
 			part.Titles[input.Digest] = input.Name()
 		}
-		if part.SBOM, err = sbom.CycloneDX(&c.config, locked); err != nil {
+		if part.SBOM, err = c.sbom(described); err != nil {
 			return nil, err
 		}
 		parts = append(parts, part)

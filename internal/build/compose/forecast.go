@@ -25,6 +25,9 @@ func CheckLayers(prof *profile.Profile, locked *lock.Lock) error {
 		for _, blob := range downloadedLayers(locked.Platforms[arch]) {
 			tally.AddLayer(blob)
 		}
+		for _, blob := range locked.Evidence() {
+			tally.AddLayer(blob)
+		}
 		if hasRoom(tally, arch, len(prof.Files)) {
 			continue
 		}

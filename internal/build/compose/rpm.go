@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 // repoSettings turns repo_gpgcheck off, because the bundle's signature already covers the metadata.
@@ -34,6 +35,7 @@ func (c *composer) packages(context.Context) error {
 		return err
 	}
 	c.config.RPM = &bundle.RPM{OS: c.profile.RPM.OS}
+	c.licences = map[store.Digest]string{}
 	var headers []rpm.Package
 	for _, pkg := range pinned.Packages {
 		header, err := set.Verify(pkg, c.blobs)
@@ -45,7 +47,7 @@ func (c *composer) packages(context.Context) error {
 		if err := c.place("rpm", layout.NewFile(path, 0o644, pkg.Blob())); err != nil {
 			return err
 		}
-		headers = append(headers, header)
+		headers, c.licences[pkg.Digest] = append(headers, header), header.License
 		c.config.RPM.Packages = append(c.config.RPM.Packages, bundle.Package{Name: pkg.Name, Version: pkg.Version, Arch: pkg.Arch, Path: path, Roles: askedBy(pkg)})
 	}
 	markKernels(c.config.RPM.Packages, headers)

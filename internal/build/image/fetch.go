@@ -31,6 +31,10 @@ func Fetch(ctx context.Context, src Sources, images []lock.Image) error {
 	if err != nil {
 		return err
 	}
+	return src.fetch(ctx, needs)
+}
+
+func (src Sources) fetch(ctx context.Context, needs []need) error {
 	var items []fetch.Item
 	sizes := map[store.Digest]int64{}
 	for _, n := range needs {

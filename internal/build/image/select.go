@@ -30,6 +30,13 @@ type document struct {
 	Layers    []oci.Descriptor `json:"layers"`
 }
 
+func decodeDocument(data []byte) (doc document, _ error) {
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return doc, failure.Verification.Errorf("the manifest %s is malformed (%w); %s", store.BlobOf(data).Digest, err, republish)
+	}
+	return doc, nil
+}
+
 // selection is the part of an image that one architecture runs.
 type selection struct {
 	// path leads from what the reference names, through any indexes, to the manifest.
@@ -68,9 +75,9 @@ func (r reader) selectFor(root store.Digest, arch rke2.Arch) (*selection, error)
 		if err != nil {
 			return nil, err
 		}
-		var doc document
-		if err := json.Unmarshal(data, &doc); err != nil {
-			return nil, failure.Verification.Errorf("the manifest %s is malformed (%w); %s", next.Digest, err, republish)
+		doc, err := decodeDocument(data)
+		if err != nil {
+			return nil, err
 		}
 		if len(s.path) == 0 {
 			next = oci.Describe(doc.mediaType(), data)
@@ -125,7 +132,7 @@ func (r reader) confirm(s *selection, arch rke2.Arch) (*selection, error) {
 	}
 	for _, layer := range s.layers {
 		switch kind := layer.MediaType; {
-		case strings.Contains(kind, ".foreign.") || strings.Contains(kind, ".nondistributable."):
+		case isForeign(layer):
 			return nil, failure.Input.Errorf("its layer %s is foreign: it is kept outside the registry, and may not be redistributed; use an image with ordinary layers", layer.Digest)
 		case !strings.HasPrefix(kind, "application/vnd.oci.image.layer.") && !strings.HasPrefix(kind, "application/vnd.docker.image.rootfs."):
 			return nil, failure.Input.Errorf("it is not a container image (a layer is %.100q); correct the reference, or list it under images.exclude", kind)

@@ -23,7 +23,10 @@ func Fetch(ctx context.Context, locked *lock.Lock, sources Sources) error {
 		if err != nil {
 			return err
 		}
-		return image.Fetch(ctx, sources.forImages(), images)
+		if err := image.Fetch(ctx, sources.forImages(), images); err != nil {
+			return err
+		}
+		return image.FetchOtherPlatforms(ctx, sources.forImages(), locked.Verified)
 	})
 	if err := group.Wait(); err != nil {
 		return err

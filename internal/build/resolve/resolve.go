@@ -120,6 +120,9 @@ func (r *resolver) complete(ctx context.Context, locked *lock.Lock, rendered []a
 	if err := r.images(ctx, locked, rendered, findings); err != nil {
 		return err
 	}
+	if err := r.verifyImages(ctx, locked); err != nil {
+		return err
+	}
 	if r.Locked && !locked.Equal(r.Previous) {
 		return fmt.Errorf("%w: it pins things that the profile no longer asks for", ErrStale)
 	}

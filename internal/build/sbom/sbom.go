@@ -3,130 +3,135 @@ package sbom
 
 import (
 	"bytes"
-	"cmp"
-	"net/url"
-	"path"
 	"strconv"
 	"strings"
 
 	cdx "github.com/CycloneDX/cyclonedx-go"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
-	"github.com/bundler/bundler/internal/spec/imageref"
+	"github.com/bundler/bundler/internal/build/addon/chart"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/pkg/store"
 )
 
+// The names of the properties that bundler gives to the bundle and to its components.
+const (
+	PropertyArch = "bundler:arch"
+	// PropertyWaivers counts the bundle's PropertyWaiver, so that having none differs from not having recorded them.
+	PropertyWaivers = "bundler:waivers"
+	PropertyWaiver  = "bundler:waiver"
+	// PropertySource names what brings a component, with commas between several.
+	PropertySource = "bundler:source"
+	// PropertyDigestOf says what an image's digest is of: "manifest", which may be an index, or "config".
+	PropertyDigestOf = "bundler:digestOf"
+	PropertySignedBy = "bundler:signedBy"
+)
+
+const (
+	bundleRef = "bundle"
+	// upstreamLicence is that of RKE2 and of the CNI plugins.
+	upstreamLicence = "Apache-2.0"
+)
+
+// Input is what one architecture's SBOM is made from.
+type Input struct {
+	Config *bundle.Config
+	Lock   *lock.Lock
+	// ImageIDs has the IDs of the images in RKE2's archives, by name.
+	ImageIDs map[string]store.Digest
+	// Licences has the licence that each package declares, by the package's digest.
+	Licences map[store.Digest]string
+	// Addons are those that the bundle installs.
+	Addons  []Addon
+	Waivers []string
+}
+
+// Addon is an add-on. Charts is empty unless it is a chart.
+type Addon struct {
+	Name   string
+	Charts []chart.About
+}
+
 // CycloneDX returns one architecture's SBOM. It omits the serial number and time, to keep the bundle reproducible.
-func CycloneDX(config *bundle.Config, locked *lock.Lock) ([]byte, error) {
-	pinned, version := locked.Platforms[config.Arch], locked.RKE2.Version.String()
-
-	release := cdx.Component{Type: cdx.ComponentTypeApplication, Name: "rke2", Version: version, BOMRef: "rke2"}
-	if pinned.Tarball != nil {
-		release = download(cdx.ComponentTypeApplication, "rke2", version, *pinned.Tarball)
+func CycloneDX(in Input) ([]byte, error) {
+	release, downloads := in.release(), in.downloads()
+	d := document{owners: map[string]string{"rke2": release.BOMRef}, brings: map[string][]string{}}
+	d.add(release, bundleRef)
+	for _, component := range downloads {
+		d.add(component, bundleRef)
 	}
-	release.PackageURL = "pkg:github/rancher/rke2@" + url.QueryEscape(version)
-	components := []cdx.Component{release}
-
-	for _, archive := range pinned.ImageArchives {
-		components = append(components, download(cdx.ComponentTypeFile, archive.Name(), version, archive.Input))
-	}
-	for _, plugins := range pinned.CNIPlugins {
-		component := download(cdx.ComponentTypeApplication, "cni-plugins", plugins.Version, plugins.Input)
-		component.PackageURL = "pkg:github/containernetworking/plugins@v" + plugins.Version
-		components = append(components, component)
-	}
-	if pinned.RPM != nil {
-		for _, pkg := range pinned.RPM.Packages {
-			components = append(components, rpmPackage(pkg))
+	for _, addon := range in.Addons {
+		parts := addonParts(addon, in.Lock.Addon(addon.Name))
+		d.owners[addon.Name] = parts[0].BOMRef
+		d.add(parts[0], bundleRef)
+		for _, part := range parts[1:] {
+			d.add(part, parts[0].BOMRef)
 		}
 	}
-	for _, input := range pinned.Files {
-		components = append(components, download(cdx.ComponentTypeFile, input.Name(), "", input))
-	}
-	for _, addon := range locked.Addons {
-		if !addon.Absent {
-			components = append(components, addonParts(addon)...)
-		}
-	}
-	for _, image := range config.Images {
-		component, err := container(image)
+	verified := in.Lock.VerifiedByRef()
+	for _, image := range in.Config.Images {
+		component, err := container(image, in.ImageIDs[image.Ref], verified[image.Ref])
 		if err != nil {
 			return nil, err
 		}
-		components = append(components, component)
+		d.add(component, d.ownersOf(image)...)
 	}
 
+	properties := []cdx.Property{{Name: PropertyArch, Value: string(in.Config.Arch)}, {Name: PropertyWaivers, Value: strconv.Itoa(len(in.Waivers))}}
+	for _, waiver := range in.Waivers {
+		properties = append(properties, cdx.Property{Name: PropertyWaiver, Value: waiver})
+	}
 	bom := cdx.NewBOM()
 	bom.Metadata = &cdx.Metadata{
-		Tools: &cdx.ToolsChoice{Components: &[]cdx.Component{{Type: cdx.ComponentTypeApplication, Name: "bundler"}}},
-		Component: &cdx.Component{
-			Type: cdx.ComponentTypePlatform, Name: config.Name, BOMRef: "bundle",
-			Properties: &[]cdx.Property{{Name: "bundler:arch", Value: string(config.Arch)}},
-		},
+		Tools:     &cdx.ToolsChoice{Components: &[]cdx.Component{{Type: cdx.ComponentTypeApplication, Name: "bundler"}}},
+		Component: &cdx.Component{Type: cdx.ComponentTypePlatform, Name: in.Config.Name, BOMRef: bundleRef, Properties: &properties},
 	}
-	bom.Components = &components
+	bom.Components, bom.Dependencies = &d.components, d.dependencies()
+	return Encode(bom)
+}
+
+// Encode writes a document in version 1.6 of the format.
+func Encode(bom *cdx.BOM) ([]byte, error) {
 	var out bytes.Buffer
 	err := cdx.NewBOMEncoder(&out, cdx.BOMFileFormatJSON).SetPretty(true).SetEscapeHTML(false).EncodeVersion(bom, cdx.SpecVersion1_6)
 	return out.Bytes(), err
 }
 
-func download(kind cdx.ComponentType, name, version string, input lock.Input) cdx.Component {
-	return cdx.Component{
-		Type: kind, Name: name, Version: version, BOMRef: input.URL, Hashes: hashes(input.Digest),
-		ExternalReferences: &[]cdx.ExternalReference{{Type: cdx.ERTypeDistribution, URL: input.URL}},
+// document collects components, and what brings each of them.
+type document struct {
+	components []cdx.Component
+	// owners has the component that stands for each source of images.
+	owners map[string]string
+	brings map[string][]string
+}
+
+func (d *document) add(component cdx.Component, owners ...string) {
+	d.components = append(d.components, component)
+	for _, owner := range owners {
+		if brought := d.brings[owner]; len(brought) == 0 || brought[len(brought)-1] != component.BOMRef {
+			d.brings[owner] = append(brought, component.BOMRef)
+		}
 	}
 }
 
-func addonParts(addon lock.Addon) []cdx.Component {
-	var parts []cdx.Component
-	if chart := addon.Chart; chart != nil {
-		parts = append(parts, cdx.Component{Type: cdx.ComponentTypeApplication, Name: chart.Name, Version: chart.Version, Hashes: hashes(chart.Digest)})
+// ownersOf gives an image to the bundle itself if the profile names it.
+func (d *document) ownersOf(image bundle.Image) (owners []string) {
+	for source := range strings.SplitSeq(image.Source, ",") {
+		owner, known := d.owners[source]
+		if !known {
+			owner = bundleRef
+		}
+		owners = append(owners, owner)
 	}
-	for _, input := range addon.Manifests {
-		parts = append(parts, download(cdx.ComponentTypeFile, input.Name(), "", input))
-	}
-	for i := range parts {
-		parts[i].BOMRef = "addon:" + addon.Name + "/" + strconv.Itoa(i)
-		parts[i].Properties = &[]cdx.Property{{Name: "bundler:source", Value: addon.Name}}
-	}
-	return parts
+	return owners
 }
 
-func hashes(digest store.Digest) *[]cdx.Hash {
-	if digest == "" {
-		return nil
+func (d *document) dependencies() *[]cdx.Dependency {
+	var all []cdx.Dependency
+	for _, component := range append([]cdx.Component{{BOMRef: bundleRef}}, d.components...) {
+		if brought := d.brings[component.BOMRef]; brought != nil {
+			all = append(all, cdx.Dependency{Ref: component.BOMRef, Dependencies: &brought})
+		}
 	}
-	return &[]cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: digest.Hex()}}
-}
-
-func rpmPackage(pkg lock.Package) cdx.Component {
-	component := download(cdx.ComponentTypeLibrary, pkg.Name, pkg.Version, pkg.Input)
-	version, qualifiers := pkg.Version, url.Values{"arch": {pkg.Arch}}
-	if epoch, rest, ok := strings.Cut(version, ":"); ok {
-		version = rest
-		qualifiers.Set("epoch", epoch)
-	}
-	component.PackageURL = "pkg:rpm/" + url.QueryEscape(pkg.Repo) + "/" + url.QueryEscape(pkg.Name) + "@" + url.QueryEscape(version) + "?" + qualifiers.Encode()
-	return component
-}
-
-func container(image bundle.Image) (cdx.Component, error) {
-	ref, err := imageref.Parse(image.Ref)
-	if err != nil {
-		return cdx.Component{}, err
-	}
-	name := ref.Registry + "/" + ref.Repository
-	purl, qualifiers := "pkg:oci/"+path.Base(name), url.Values{"repository_url": {name}}
-	if image.Digest != "" {
-		purl += "@" + url.QueryEscape(string(image.Digest))
-	}
-	if ref.Tag != "" {
-		qualifiers.Set("tag", ref.Tag)
-	}
-	return cdx.Component{
-		Type: cdx.ComponentTypeContainer, Name: name, Version: cmp.Or(ref.Tag, string(ref.Digest)), BOMRef: image.Ref,
-		Hashes: hashes(image.Digest), PackageURL: purl + "?" + qualifiers.Encode(),
-		Properties: &[]cdx.Property{{Name: "bundler:source", Value: image.Source}},
-	}, nil
+	return &all
 }

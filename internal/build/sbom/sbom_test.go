@@ -3,19 +3,15 @@ package sbom_test
 import (
 	"bytes"
 	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	cdx "github.com/CycloneDX/cyclonedx-go"
-	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/build/sbom"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/sbomtest"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 )
@@ -24,34 +20,15 @@ func sampleLock() *lock.Lock { return ocitest.Must(lock.Read("../../../testdata/
 
 func describe(arch rke2.Arch) []byte {
 	images := []bundle.Image{{Ref: "docker.io/rancher/rke2-runtime:v1.34.3-rke2r1", Source: "rke2"}}
-	return ocitest.Must(sbom.CycloneDX(&bundle.Config{Name: "edge", Arch: arch, Images: images}, sampleLock()))
-}
-
-// officialSchema compiles the copy of the specification's schema that the CycloneDX module ships.
-func officialSchema() *jsonschema.Schema {
-	module := ocitest.Must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/CycloneDX/cyclonedx-go").Output())
-	compiler := jsonschema.NewCompiler()
-	const base = "http://cyclonedx.org/schema/"
-	for _, name := range []string{"bom-1.6.schema.json", "spdx.schema.json"} {
-		data := ocitest.Must(os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "schema", name)))
-		if err := compiler.AddResource(base+name, ocitest.Must(jsonschema.UnmarshalJSON(bytes.NewReader(data)))); err != nil {
-			panic(err)
-		}
-	}
-	// The module lacks the schema of embedded signatures, which our documents must not have.
-	signature := map[string]any{"definitions": map[string]any{"signature": false}}
-	if err := compiler.AddResource(base+"jsf-0.82.schema.json", signature); err != nil {
-		panic(err)
-	}
-	return compiler.MustCompile(base + "bom-1.6.schema.json")
+	return ocitest.Must(sbom.CycloneDX(sbom.Input{Config: &bundle.Config{Name: "edge", Arch: arch, Images: images}, Lock: sampleLock()}))
 }
 
 func TestDocumentMeetsTheSchemaAndHoldsNothingThatVaries(t *testing.T) {
 	t.Parallel()
-	schema := officialSchema()
+
 	for _, arch := range sampleLock().Arches() {
 		data := describe(arch)
-		if err := schema.Validate(ocitest.Must(jsonschema.UnmarshalJSON(bytes.NewReader(data)))); err != nil {
+		if err := sbomtest.Validate(data); err != nil {
 			t.Errorf("%s: %v", arch, err)
 		}
 		if !bytes.Equal(data, describe(arch)) || bytes.Contains(data, []byte("timestamp")) || bytes.Contains(data, []byte("serialNumber")) {

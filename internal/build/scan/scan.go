@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/base/stream"
 	"github.com/bundler/bundler/internal/build/derived"
 	"github.com/bundler/bundler/internal/format/archive"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/lock"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
@@ -113,7 +114,15 @@ func (a Archive) unpack(r io.Reader) (lock.Contents, error) {
 }
 
 func (a Archive) ofImages(scanned archive.Scanned) lock.Contents {
-	return lock.Contents{Listing: scanned.Contents.Listing, Unpacked: scanned.Contents.Size, Foreign: Foreign(a.Arch, Built(scanned.Images)...)}
+	contents := lock.Contents{Listing: scanned.Contents.Listing, Unpacked: scanned.Contents.Size, Foreign: Foreign(a.Arch, Built(scanned.Images)...)}
+	for _, image := range scanned.Images {
+		for _, tag := range image.RepoTags {
+			if ref, err := imageref.Parse(tag); err == nil && image.ID != "" {
+				contents.Images = append(contents.Images, lock.ImageID{Ref: ref.String(), ID: image.ID})
+			}
+		}
+	}
+	return contents
 }
 
 // Built returns the name and the architecture of each image.

@@ -8,6 +8,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/base/version"
 	"github.com/bundler/bundler/pkg/fetch"
 )
 
@@ -59,7 +60,7 @@ func (n *NetworkFlags) Options(con *Console) (downloads fetch.Options, registrie
 	}
 	downloads = fetch.Options{
 		CAFiles: n.caFiles, Offline: n.Offline, Jobs: n.jobs, MaxWait: fetch.RetryAfterLimit,
-		Progress: con.Reporter, UserAgent: "bundler/" + programVersion(),
+		Progress: con.Reporter, UserAgent: "bundler/" + version.String(),
 	}
 	registries = registry.Options{PlainHTTP: n.plainHTTP, Progress: con.Reporter, Uploads: con.Uploads()}
 	downloads.Mirrors, err = parseEach(Origin(n.flags, "mirror"), n.mirrors, fetch.ParseMirror)

@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
-)
 
-// version is set with -ldflags "-X github.com/bundler/bundler/internal/cli/cmdutil.version=v1.2.3".
-var version string
+	"github.com/bundler/bundler/internal/base/version"
+)
 
 func newVersion(con *Console) *cobra.Command {
 	return AddJSON(&cobra.Command{
@@ -42,7 +40,7 @@ type versionReport struct {
 
 func printVersion(con *Console, cmd *cobra.Command) error {
 	if con.JSON {
-		return PrintJSON(con, versionReport{cmd.Root().Name(), programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH})
+		return PrintJSON(con, versionReport{cmd.Root().Name(), version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH})
 	}
 	_, err := io.WriteString(con.Stdout, VersionLine(cmd.Root().Name()))
 	return err
@@ -50,15 +48,5 @@ func printVersion(con *Console, cmd *cobra.Command) error {
 
 // VersionLine is what the version command prints.
 func VersionLine(program string) string {
-	return fmt.Sprintf("%s %s %s %s/%s\n", program, programVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
-
-func programVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
+	return fmt.Sprintf("%s %s %s %s/%s\n", program, version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

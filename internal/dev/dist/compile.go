@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-const versionVariable = "github.com/bundler/bundler/internal/cli/cmdutil.version"
+const versionVariable = "github.com/bundler/bundler/internal/base/version.stamped"
 
 // run runs go for a platform, with none of the user's settings that would change a program.
 func (r release) run(platform string, args ...string) (string, error) {

@@ -62,11 +62,8 @@ func (a *Archive) isRKE2s() bool {
 	return !a.isAssembled() && strings.HasPrefix(name, "rke2-images") && strings.Contains(name, "."+a.entry.Digest.Short()+".")
 }
 
-// read scans the archive, all of it unless a search is given.
-func (a *Archive) read(ctx context.Context, source oci.Source, s *search) error {
-	if a.isAssembled() {
-		return a.record(assembled(ctx, source, a.entry.Tar))
-	}
+// read scans an archive that is one layer, all of it unless a search is given.
+func (a *Archive) read(ctx context.Context, s *search) error {
 	var held contents
 	err := a.stream(ctx, func(r io.Reader) (err error) {
 		held, err = scan(r, a.entry.Path, s)

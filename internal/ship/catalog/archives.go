@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/format/rootdir"
+	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/layout"
 	"github.com/bundler/bundler/pkg/store"
@@ -35,6 +36,10 @@ type Archives struct {
 	list  []*Archive
 	nodes []imports
 	slots *semaphore.Weighted
+
+	// evidence is by repository and signed digest. whole has every blob of a signed index, by its digest.
+	evidence map[imageref.Reference]evidence
+	whole    map[store.Digest][]store.Blob
 }
 
 // Open finds the archives that a node would import, and reads the JSON documents of those that are assembled from
@@ -48,6 +53,10 @@ func Open(ctx context.Context, b *bundle.Bundle) (*Archives, error) {
 	known := map[store.Digest]*Archive{}
 	for _, p := range platforms {
 		all.add(p, known)
+	}
+	all.evidence, all.whole = map[imageref.Reference]evidence{}, map[store.Digest][]store.Blob{}
+	if err := all.readEvidence(ctx, platforms[0]); err != nil {
+		return nil, err
 	}
 	all.Unread = slices.Compact(slices.Sorted(slices.Values(all.Unread)))
 	return all, all.each(ctx, func(ctx context.Context, a *Archive) error {
@@ -106,5 +115,8 @@ func (all *Archives) scan(ctx context.Context, a *Archive) error {
 	if a.state().scanned {
 		return nil
 	}
-	return a.read(ctx, all.source, nil)
+	if a.isAssembled() {
+		return a.record(assembled(ctx, all.source, all.withOtherPlatforms(a.entry.Tar)))
+	}
+	return a.read(ctx, nil)
 }

@@ -36,6 +36,8 @@ type Image struct {
 	Blobs []oci.Descriptor
 	// Lacks are the children of an index that the bundle left out.
 	Lacks []oci.Descriptor
+	// Signatures has the manifests of the publisher's signatures, by what they sign. Their parts are among Blobs.
+	Signatures map[store.Digest][]oci.Content
 
 	// generated is set if the archive has no manifest for the image.
 	generated bool
@@ -70,5 +72,6 @@ func (all *Archives) catalog(imagesOf func(*Archive) []Image) (c *Catalog, err e
 	slices.SortFunc(c.Pinned, func(a, b imageref.Reference) int { return strings.Compare(a.String(), b.String()) })
 	c.Pinned = slices.Compact(c.Pinned)
 	c.Images, err = merge(all.nodes, imagesOf)
+	all.addSignatures(c.Images)
 	return c, err
 }

@@ -124,7 +124,7 @@ func (p *push) checkTags(ctx context.Context) error {
 
 func (p *push) targets() (targets []registry.Image) {
 	for _, image := range p.plan.Images {
-		target := registry.Image{Repository: p.paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs}
+		target := registry.Image{Repository: p.paths[image.Origin()], Tag: image.Tag, Manifests: image.Manifests, Blobs: image.Blobs, Signatures: image.Signatures}
 		for _, c := range p.claims[image.Reference()] {
 			target.Repackable = target.Repackable || c.sought != nil
 			if c.held != nil {

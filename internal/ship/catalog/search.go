@@ -89,7 +89,7 @@ func (all *Archives) reach(ctx context.Context, a *Archive, repositories []strin
 		return err
 	}
 	defer all.slots.Release(1)
-	a.failed = a.describe(a.read(ctx, all.source, newSearch(a, keep, !known.scanned)))
+	a.failed = a.describe(a.read(ctx, newSearch(a, keep, !known.scanned)))
 	return a.failed
 }
 

@@ -93,6 +93,8 @@ func (b Base) dropOtherArches(old *lock.Lock, platform *bundle.Platform) {
 		return
 	}
 	own := *old
+	// No node keeps the evidence, whose blobs may be those of another platform.
+	own.Verified = nil
 	own.Platforms = map[rke2.Arch]lock.Platform{platform.Arch: pinned}
 	kept := layersOf(&own)
 	for _, layer := range platform.Layers {

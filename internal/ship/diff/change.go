@@ -25,6 +25,7 @@ const (
 	factManifest  Fact = "manifest"
 	factArch      Fact = "arch"
 	factSource    Fact = "source"
+	factSigner    Fact = "signer"
 	factMode      Fact = "mode"
 	factOwner     Fact = "owner"
 	factGroup     Fact = "group"
@@ -41,7 +42,7 @@ const (
 var (
 	allFacts = []Fact{
 		factVersion, factValue, factChart, factRef, factURL, factPath, factType, factDigest, factManifest, factArch, factSource,
-		factMode, factOwner, factGroup, factLink, factRole, factBootstrap, factMAC, factAddress, factGateway, factLabels, factTaints,
+		factSigner, factMode, factOwner, factGroup, factLink, factRole, factBootstrap, factMAC, factAddress, factGateway, factLabels, factTaints,
 	}
 	// archFacts may differ between architectures within one Change.
 	archFacts = []Fact{factURL, factPath, factDigest, factManifest, factArch}

@@ -114,11 +114,13 @@ func charts(s Side) []item {
 
 func images(s Side, arch rke2.Arch) []item {
 	var items []item
+	verified := s.pins.VerifiedByRef()
 	add := func(image lock.Image, source string) {
 		tagged, _, _ := strings.Cut(image.Ref, "@")
 		tag := strings.TrimPrefix(strings.TrimPrefix(tagged, image.Repository()), ":")
 		items = append(items, item{name: image.Repository(), slot: tag, content: string(image.Digest), facts: Facts{
 			factRef: image.Ref, factVersion: tag, factDigest: string(image.Digest), factManifest: string(image.Manifests[arch]), factSource: source,
+			factSigner: join(verified[image.Ref].Signers()),
 		}})
 	}
 	for _, ref := range s.pins.Platforms[arch].RKE2Images() {
@@ -187,6 +189,9 @@ func downloads(s Side, arch rke2.Arch) []item {
 		for _, manifest := range addon.Manifests {
 			add(manifest, manifest.Name(), addon.Name, Facts{})
 		}
+	}
+	if root := s.pins.TrustedRoot; root != nil {
+		add(lock.NewInput(root.URL, root.Blob), "trusted root", "images.verify", Facts{factPath: root.Path})
 	}
 	for _, list := range s.pins.ImageLists {
 		add(list, list.Name(), "images.lists", Facts{})

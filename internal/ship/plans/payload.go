@@ -117,7 +117,7 @@ func contentOf(ctx context.Context, payloads []payload, sites []siteFile, truste
 		if err != nil {
 			return Content{}, err
 		}
-		if exports[one.file], err = export.NewPlan(ctx, one.Source, one.Root, since); err != nil {
+		if exports[one.file], err = export.NewPlanForNodes(ctx, one.Source, one.Root, since); err != nil {
 			return Content{}, err
 		}
 		titles = append(titles, one.title)

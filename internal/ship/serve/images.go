@@ -83,6 +83,9 @@ func (s *Site) arrange(catalogs []bundleImages, want func(path string) bool, war
 				}
 				repo.blobs[d.Digest] = s.blobs[d.Blob()]
 			}
+			if err := repo.addSignatures(image.Signatures); err != nil {
+				return nil, err
+			}
 			if image.Tag != "" {
 				claims[name][image.Tag] = append(claims[name][image.Tag], claim{image, held.Arches()})
 			}

@@ -36,13 +36,14 @@ func TestTheDistributionAPI(t *testing.T) {
 		t.Errorf("a client that has the manifest gets %d", a.status)
 	}
 
+	// The bundle has a signature and a provenance.
 	for query, want := range map[string]int{
-		root: 1, absent: 0, root + "?artifactType=text/plain": 0,
-		root + "?artifactType=" + url.QueryEscape(sign.MediaType): 1, root + "?artifactType=" + sign.MediaType: 1,
+		root: 2, absent: 0, root + "?artifactType=text/plain": 0,
+		root + "?artifactType=" + url.QueryEscape(sign.MediaType): 2, root + "?artifactType=" + sign.MediaType: 2,
 	} {
 		path := "/v2/bundles/edge/referrers/" + query
 		listed, filtered := decode[oci.Index](s, path).Manifests, s.get(path).header.Get("OCI-Filters-Applied") == "artifactType"
-		if listed == nil || len(listed) != want || filtered != strings.Contains(query, "?") || want == 1 && listed[0].ArtifactType != sign.MediaType {
+		if listed == nil || len(listed) != want || filtered != strings.Contains(query, "?") || want > 0 && listed[0].ArtifactType != sign.MediaType {
 			t.Errorf("%s lists %+v; filtered: %v", query, listed, filtered)
 		}
 	}

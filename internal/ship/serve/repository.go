@@ -14,6 +14,8 @@ type repository struct {
 	manifests map[store.Digest]manifest
 	blobs     map[store.Digest]*blob
 	referrers map[store.Digest][]oci.Descriptor
+	// legacy has the signatures under each of cosign's tags.
+	legacy map[string]oci.Manifest
 	// disputed holds the tags on which the registries behind a shared path disagree, with the full names to ask for.
 	disputed map[string][]string
 }
@@ -31,27 +33,56 @@ func (all repositories) at(name string) *repository {
 	if all[name] == nil {
 		all[name] = &repository{
 			tags: map[string]store.Digest{}, manifests: map[store.Digest]manifest{}, blobs: map[store.Digest]*blob{},
-			referrers: map[store.Digest][]oci.Descriptor{}, disputed: map[string][]string{},
+			referrers: map[store.Digest][]oci.Descriptor{}, legacy: map[string]oci.Manifest{}, disputed: map[string][]string{},
 		}
 	}
 	return all[name]
 }
 
-// addManifest also lists m among the referrers of its subject, and reports whether it has one.
-func (r *repository) addManifest(m oci.Content) (refers bool) {
-	var inside oci.Manifest
-	refers = json.Unmarshal(m.Data, &inside) == nil && inside.Subject != nil
+// addManifest also lists m among the referrers of its subject, if it has one.
+func (r *repository) addManifest(m oci.Content) {
 	if _, known := r.manifests[m.Digest]; known {
-		return refers
+		return
 	}
 	r.manifests[m.Digest] = manifest{m.MediaType, heldBlob(m.Data)}
-	if refers {
+	var inside oci.Manifest
+	if json.Unmarshal(m.Data, &inside) == nil && inside.Subject != nil {
 		r.referrers[inside.Subject.Digest] = append(r.referrers[inside.Subject.Digest], oci.Descriptor{
 			MediaType: m.MediaType, Digest: m.Digest, Size: m.Size,
 			ArtifactType: cmp.Or(inside.ArtifactType, inside.Config.MediaType), Annotations: inside.Annotations,
 		})
 	}
-	return refers
+}
+
+// addSignatures offers the manifests of signatures, by what they sign.
+func (r *repository) addSignatures(signatures map[store.Digest][]oci.Content) error {
+	for subject, manifests := range signatures {
+		for _, m := range manifests {
+			r.addManifest(m)
+			if a, _ := m.AttachedTo(subject); a.Tag != "" {
+				if err := r.tagLegacy(a.Tag, m); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// tagLegacy merges a manifest into the one that a tag has, since all legacy signatures of a subject share that tag.
+func (r *repository) tagLegacy(tag string, m oci.Content) error {
+	var more oci.Manifest
+	if err := json.Unmarshal(m.Data, &more); err != nil {
+		return err
+	}
+	config, merged, err := oci.MergeLegacy(r.legacy[tag], more)
+	if err != nil || merged.Data == nil {
+		return err
+	}
+	r.addManifest(merged)
+	r.tags[tag], r.blobs[config.Digest] = merged.Digest, heldBlob(config.Data)
+	r.legacy[tag] = oci.Manifest{Layers: append(r.legacy[tag].Layers, more.Layers...)}
+	return nil
 }
 
 // keep tags content that has lost its tag to a later bundle, and returns the new tag.

@@ -161,8 +161,9 @@ func (s *Site) addArtifact(ctx context.Context, b *bundle.Bundle, repo *reposito
 		repo.blobs[d.Digest] = s.share(d, inLayout(source, d))
 	}
 	for _, m := range graph.Manifests {
-		if !repo.addManifest(m) && slices.ContainsFunc(attached, func(d oci.Descriptor) bool { return d.Digest == m.Digest }) {
-			repo.tags[oci.LegacyTag(b.Root.Digest)] = m.Digest
+		repo.addManifest(m)
+		if a, ok := m.AttachedTo(b.Root.Digest); ok && a.Tag != "" {
+			repo.tags[a.Tag] = m.Digest
 		}
 	}
 	for _, tag := range tags {

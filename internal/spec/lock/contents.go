@@ -9,7 +9,7 @@ import (
 )
 
 // contentsVersion is part of every checksum. Raise it when a scan would find something else in the same archive.
-const contentsVersion = "bundler/contents/v1"
+const contentsVersion = "bundler/contents/v2"
 
 // Contents is what was found in a pinned archive, so that a build from the lock need not unpack it.
 type Contents struct {
@@ -19,12 +19,31 @@ type Contents struct {
 	// rebuild has neither.
 	Listing  store.Digest `json:"listing,omitempty"`
 	Unpacked int64        `json:"unpacked,omitempty"`
+	// Images are those of an image archive, by name.
+	Images []ImageID `json:"images,omitempty"`
 	// Members are the files and links of an archive of programs.
 	Members []Member `json:"members,omitempty"`
 	// Foreign lists the programs and images that are built for another architecture than the platform's.
 	Foreign []Built `json:"foreign,omitempty"`
 	// Checksum covers the other fields and the archive's pin. It detects a bad merge or an edit, but not a forgery.
 	Checksum store.Digest `json:"checksum,omitempty"`
+}
+
+// ImageID identifies an image by the digest of its config. An archive does not keep the digest that a registry knows.
+type ImageID struct {
+	Ref string       `json:"ref"`
+	ID  store.Digest `json:"id"`
+}
+
+// ImageIDs returns the IDs of the images in some archives, by name.
+func ImageIDs(archives []Contents) map[string]store.Digest {
+	ids := map[string]store.Digest{}
+	for _, c := range archives {
+		for _, image := range c.Images {
+			ids[image.Ref] = image.ID
+		}
+	}
+	return ids
 }
 
 // Member is a file in an archive of programs or, if Link is set, a symbolic link.

@@ -9,7 +9,10 @@ import (
 // Layers lists the blobs that every bundle built from the lock contains, possibly with repeats. It omits checksum
 // lists, keys, charts and manifests, since a bundle holds none of those as downloaded.
 func (l *Lock) Layers() []store.Blob {
-	var blobs []store.Blob
+	blobs := l.Evidence()
+	if l.TrustedRoot != nil {
+		blobs = append(blobs, l.TrustedRoot.Blob)
+	}
 	for _, arch := range l.Arches() {
 		blobs = append(blobs, l.Platforms[arch].layers()...)
 		for _, image := range l.Images {

@@ -21,6 +21,9 @@ type Lock struct {
 	Images     []UsedImage `json:"images,omitempty"`
 	// AbsentImages are strings that looked like image references, but that their registries do not have.
 	AbsentImages []string `json:"absentImages,omitempty"`
+	// Verified lists the images that images.verify applies to, by name.
+	Verified    []Verified   `json:"verified,omitempty"`
+	TrustedRoot *TrustedRoot `json:"trustedRoot,omitempty"`
 }
 
 // RKE2 pins the release.
@@ -102,6 +105,9 @@ func (l *Lock) Inputs() []Input {
 	}
 	for _, addon := range l.Addons {
 		inputs = append(inputs, addon.Manifests...)
+	}
+	if root := l.TrustedRoot; root != nil && root.URL != "" {
+		inputs = append(inputs, NewInput(root.URL, root.Blob))
 	}
 	return append(inputs, l.ImageLists...)
 }

@@ -11,9 +11,12 @@ import (
 
 // Images adds to and removes from the images that are discovered in add-ons.
 type Images struct {
-	Include []string    // fully qualified
-	Exclude []string    // the same, except that * stands for any text
-	Lists   []ImageList `json:",omitempty"`
+	Include []string     // fully qualified
+	Exclude []string     // the same, except that * stands for any text
+	Lists   []ImageList  `json:",omitempty"`
+	Verify  []VerifyRule `json:"-"`
+	// TrustedRoot is nil for that of Sigstore's public instance.
+	TrustedRoot *TrustedRoot `json:"-"`
 }
 
 // ImageList is a local or a downloaded list of images.
@@ -37,23 +40,29 @@ func (i Images) Listed() []string {
 	return refs
 }
 
-var imagesShape = object("images", "Adds to or removes from the images that bundler finds in add-ons.",
+var imagesShape = object("images", "Adds to or removes from the images that bundler finds in add-ons, and says who must have signed them.",
 	texts("include", "Images to bundle although no add-on names them."),
 	listOf("lists", "Lists of images to bundle, with one reference a line: files or URLs.", short(object("", "",
 		text("url", "The URL of the list."),
 		text("sha256", "The list's SHA-256. If omitted, the lock pins whatever is first downloaded."),
 	))),
 	texts("exclude", "Images of add-ons and lists to leave out. A name without a tag matches every tag; * matches any text."),
+	verifyShape,
+	text("trustedRoot", "The file or URL of the authorities that keyless signatures are checked against. Default: those of Sigstore's public instance."),
 )
 
 func (l *loader) images(v value) Images {
-	excluded := each(v.Get("exclude"), func(item value) string {
-		if strings.Contains(item.Text(), "*") {
-			return item.Text()
-		}
-		return imageName(item)
-	})
-	return Images{Include: sortedSet(each(v.Get("include"), imageName)), Exclude: sortedSet(excluded), Lists: l.imageLists(v.Get("lists"))}
+	return Images{
+		Include: sortedSet(each(v.Get("include"), imageName)), Exclude: sortedSet(each(v.Get("exclude"), imagePattern)),
+		Lists: l.imageLists(v.Get("lists")), Verify: l.verifyRules(v.Get("verify")), TrustedRoot: l.trustedRoot(v.Get("trustedRoot")),
+	}
+}
+
+func imagePattern(v value) string {
+	if strings.Contains(v.Text(), "*") {
+		return v.Text()
+	}
+	return imageName(v)
 }
 
 func (l *loader) imageLists(v value) []ImageList {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bundler/bundler/internal/base/yamldoc"
 	"github.com/bundler/bundler/internal/spec/rke2"
+	"github.com/bundler/bundler/pkg/store"
 )
 
 const maxExtends = 64 // files, direct and indirect
@@ -24,6 +25,7 @@ type loader struct {
 	readable func(doc value) bool
 	files    int
 	reads    []string
+	sources  []Source
 	// layers has each file that was read, in the order in which they override one another.
 	layers []*yamldoc.Node
 }
@@ -32,7 +34,7 @@ type loader struct {
 // line. Warnings are returned even with an error.
 func Load(path string) (*Profile, []Problem, error) {
 	l := &loader{top: filepath.Dir(path), format: &format, readable: isProfileFormat}
-	root, err := l.read(path, nil)
+	root, err := l.read(Path{Host: path, Name: filepath.Base(path)}, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -40,6 +42,7 @@ func Load(path string) (*Profile, []Problem, error) {
 	if root != nil {
 		p = l.profile(yamldoc.Root(root, &l.report), path)
 		p.Path, p.Reads, p.root = path, slices.Concat(l.reads, []string{path}), root
+		p.Sources = l.sources
 		p.warned = map[Problem]bool{}
 		for _, warning := range l.report.Warnings() {
 			p.warned[warning] = true
@@ -53,12 +56,17 @@ func Load(path string) (*Profile, []Problem, error) {
 
 // read returns a file merged over those that it extends. It returns nil if any is unreadable, to avoid false errors
 // about the keys that it would have set.
-func (l *loader) read(path string, extending []fs.FileInfo) (*yamldoc.Node, error) {
-	node, err := yamldoc.ReadFile(path, &l.report)
-	if node == nil {
+func (l *loader) read(file Path, extending []fs.FileInfo) (*yamldoc.Node, error) {
+	data, err := yamldoc.ReadBytes(file.Host)
+	if err != nil {
 		return nil, err
 	}
-	self, err := os.Stat(path)
+	l.sources = append(l.sources, Source{file.Name, store.BlobOf(data).Digest})
+	node := yamldoc.Parse(file.Host, data, &l.report)
+	if node == nil {
+		return nil, nil
+	}
+	self, err := os.Stat(file.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +120,7 @@ func (l *loader) base(name value, extending []fs.FileInfo) *yamldoc.Node {
 		name.Errorf("a profile may extend at most %d files in all", maxExtends)
 		return nil
 	}
-	base, err := l.read(file.Host, extending)
+	base, err := l.read(file, extending)
 	if err != nil {
 		name.Errorf("%v", err)
 	}

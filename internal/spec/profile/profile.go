@@ -32,6 +32,8 @@ type Profile struct {
 	Secrets   []Secret `json:",omitempty"`
 	Waive     []Waiver
 	OS        *OS // nil when the profile describes no disk
+	// Sources are the profile's own file, and then those that it extends.
+	Sources []Source `json:"-"`
 	// Reads lists the host paths of the profile and of every file and directory that it or its sites name.
 	Reads []string `json:"-"`
 
@@ -184,4 +186,11 @@ type File struct {
 	URL    string
 	Digest map[rke2.Arch]store.Digest // of the download, for each of the profile's architectures
 	Member string                     // a file within the download
+}
+
+// Source is a file that a profile was read from.
+type Source struct {
+	// Name is relative to the profile's directory.
+	Name   string
+	Digest store.Digest
 }

@@ -74,7 +74,7 @@ func (e siteError) Error() string {
 func (p *Profile) loadSite(path string, names distinct) (*Site, error) {
 	l := &loader{top: filepath.Dir(p.Path), format: &siteFormat, readable: isSiteFormat}
 	s := &Site{Path: path}
-	root, err := l.read(path, nil)
+	root, err := l.read(Path{Host: path}, nil)
 	if root != nil {
 		l.site(s, p, yamldoc.Root(root, &l.report), names)
 	} else if file, ok := peek(path); ok && namePattern.MatchString(strings.ToLower(file.Get("name").Text())) {

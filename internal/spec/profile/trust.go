@@ -147,29 +147,40 @@ func (l *loader) upgrades(system value) Upgrades {
 	timeout := duration(system.Get("healthTimeout"), 10*time.Second, 24*time.Hour, "from 10s to 24h; give one with its unit, such as 15m")
 	return Upgrades{
 		Version: system.Get("version").Int(0, math.MaxInt64), HealthTimeout: cmp.Or(timeout, DefaultHealthTimeout),
-		Keys: uniquePEM(each(system.Get("updateKeys"), l.publicKey)),
+		Keys: uniquePEM(each(system.Get("updateKeys"), l.publicPEM)),
 	}
 }
 
+func (l *loader) publicPEM(v value) []byte {
+	if key, _ := l.publicKey(v); key != nil {
+		return key.PEM()
+	}
+	return nil
+}
+
 // publicKey never quotes the value or the file in an error, since either may be a private key.
-func (l *loader) publicKey(v value) []byte {
+func (l *loader) publicKey(v value) (key *sign.PublicKey, name string) {
 	if strings.Contains(v.Text(), "-----BEGIN") {
 		v.Errorf("this is PEM text; save the public key in a file, and give its path")
-		return nil
+		return nil, ""
+	}
+	if strings.Contains(v.Text(), "://") {
+		v.Errorf("this is a URL; save the public key in a file, and give its path")
+		return nil, ""
 	}
 	file, info := l.path(v)
 	if info == nil {
-		return nil
+		return nil, ""
 	}
 	if !info.Mode().IsRegular() {
 		v.Errorf("%s is not a regular file; name each key's file", file.Host)
-		return nil
+		return nil, ""
 	}
 	// A cleaned path cannot look like a KMS or environment URI, so this never blocks and needs no real context.
 	key, err := sign.LoadPublicKey(context.Background(), file.Host)
 	if err != nil {
 		v.Errorf("%v", err)
-		return nil
+		return nil, ""
 	}
-	return key.PEM()
+	return key, file.Name
 }
