@@ -191,6 +191,9 @@ func TestKeylessSignaturesAgainstATestAuthority(t *testing.T) {
 	const rule = `issuer: "` + issuer + `", identity: 'release@vendor\.example\.com'}]` + "\n  trustedRoot: root.json"
 	for format, flag := range cosignFormats {
 		for _, withLog := range []bool{true, false} {
+			if format == "new" && !withLog {
+				continue // cosign takes a timestamp for its new format only through a signing config
+			}
 			v.write("root.json", ours.trustedRoot(withLog))
 			publish := func(kind string) string {
 				ref, _ := v.publish(fmt.Sprintf("%s/%t/%s", format, withLog, kind))

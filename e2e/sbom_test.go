@@ -71,19 +71,25 @@ func (w *workspace) wantModules(pattern, program string) {
 
 func TestSyftListsTheModulesOfRealProgramsAndTheListsTravelSigned(t *testing.T) {
 	w, registry := newWorkspace(t), images.Start(t)
-	crane, age := need(t, "crane"), need(t, "age")
-	check(t, w.upstream.Release(upstream.Release{Tag: rke2Tag, Payload: 256 << 10, Program: ocitest.Must(os.ReadFile(age))}))
-	registry.Publish("reg.test/tools/crane:v1", images.Spec{Program: ocitest.Must(os.ReadFile(crane)), Attestation: true})
+	oras := need(t, "oras")
+	check(t, w.upstream.Release(upstream.Release{Tag: rke2Tag, Payload: 256 << 10, Program: ocitest.Must(os.ReadFile(oras))}))
+	registry.Publish("reg.test/tools/oras:v1", images.Spec{Program: ocitest.Must(os.ReadFile(oras)), Attestation: true})
 	registry.Publish("reg.test/tools/gone:v1", images.Spec{})
 	build := func(include string) {
 		w.run(append(w.buildArgs(profileHead+"images: {include: ["+include+"]}\n"), "--registry-mirror", registry.Mirror())...)
 	}
-	build("reg.test/tools/crane:v1, reg.test/tools/gone:v1")
+	build("reg.test/tools/oras:v1, reg.test/tools/gone:v1")
 	w.rejects([]string{"sbom", "out", "-o", "sbom"}, "the program syft")
 
 	first := w.sbom("out", "sbom")
-	w.wantModules("sbom/image.reg.test_tools_crane_v1.*.amd64.cdx.json", crane)
-	w.wantModules("sbom/programs.amd64.cdx.json", age)
+	w.wantModules("sbom/image.reg.test_tools_oras_v1.*.amd64.cdx.json", oras)
+	w.wantModules("sbom/programs.amd64.cdx.json", oras)
+	findings := w.grypeFindings("sbom")
+	for _, doc := range first.Documents {
+		if holdsOras := doc.Kind == packages.KindPrograms || strings.Contains(doc.Image, "oras"); holdsOras != (findings[doc.File] > 0) {
+			t.Errorf("grype has %d findings in %s", findings[doc.File], doc.File)
+		}
+	}
 	var described struct {
 		Platforms []struct{ Images []struct{ Ref string } }
 	}
@@ -96,7 +102,7 @@ func TestSyftListsTheModulesOfRealProgramsAndTheListsTravelSigned(t *testing.T) 
 		}
 	}
 
-	build("reg.test/tools/crane:v1")
+	build("reg.test/tools/oras:v1")
 	digest := w.digest("out")
 	w.write("sbom/mine.cdx.json", own)
 	second := w.sbom("out", "sbom", "--attach", "--key", "edge.key")
@@ -106,7 +112,7 @@ func TestSyftListsTheModulesOfRealProgramsAndTheListsTravelSigned(t *testing.T) 
 	if again := w.sbom("out", "fresh", "--attach", "--key", "edge.key", "--cache-dir", t.TempDir()); again.Attached != 0 || w.digest("out") != digest {
 		t.Errorf("scanning again attached %d more, and the digest is %s", again.Attached, w.digest("out"))
 	}
-	build("reg.test/tools/crane:v1")
+	build("reg.test/tools/oras:v1")
 	w.run("export", "out", "-o", "edge.tar")
 	w.run("import", "edge.tar", "site", "--key", "edge.pub")
 	w.run("sbom", "site", "-o", "carried", "--attached", "--key", "edge.pub")

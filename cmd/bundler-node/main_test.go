@@ -12,7 +12,7 @@ func TestTheNodeProgramLinksNothingThatBuildsBundles(t *testing.T) {
 	if err != nil || !strings.Contains(string(out), "/internal/node/generation\n") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
-	for _, heavy := range []string{"helm.sh/", "k8s.io/", "/internal/spec/profile", "/internal/build", "/internal/ship", "/internal/dev"} {
+	for _, heavy := range []string{"helm.sh/", "k8s.io/", "/sigstore-go/", "/cyclonedx-go", "/internal/spec/profile", "/internal/build", "/internal/ship", "/internal/dev"} {
 		if strings.Contains(string(out), heavy) {
 			t.Errorf("it links %s", heavy)
 		}

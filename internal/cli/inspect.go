@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -146,10 +148,14 @@ func (o *inspectOptions) runBundle(ctx context.Context, con *cmdutil.Console, a 
 
 func printDocument(ctx context.Context, con *cmdutil.Console, platform *bundle.Platform, mediaType string) error {
 	data, err := platform.Document(ctx, mediaType)
-	if err == nil {
-		err = con.PrintVerbatim(data)
+	if err != nil {
+		return err
 	}
-	return err
+	var indented bytes.Buffer
+	if con.PrintsToTerminal() && json.Indent(&indented, data, "", "  ") == nil {
+		data = indented.Bytes()
+	}
+	return con.PrintVerbatim(data)
 }
 
 func reportRows(r artifact.BundleReport) [][]string {

@@ -87,13 +87,16 @@ func CycloneDX(in Input) ([]byte, error) {
 		Component: &cdx.Component{Type: cdx.ComponentTypePlatform, Name: in.Config.Name, BOMRef: bundleRef, Properties: &properties},
 	}
 	bom.Components, bom.Dependencies = &d.components, d.dependencies()
-	return Encode(bom)
+	// Many a delta carries this document, so it has no white space.
+	return encode(bom, false)
 }
 
-// Encode writes a document in version 1.6 of the format.
-func Encode(bom *cdx.BOM) ([]byte, error) {
+// Encode writes a document for people to read too, in version 1.6 of the format.
+func Encode(bom *cdx.BOM) ([]byte, error) { return encode(bom, true) }
+
+func encode(bom *cdx.BOM, indented bool) ([]byte, error) {
 	var out bytes.Buffer
-	err := cdx.NewBOMEncoder(&out, cdx.BOMFileFormatJSON).SetPretty(true).SetEscapeHTML(false).EncodeVersion(bom, cdx.SpecVersion1_6)
+	err := cdx.NewBOMEncoder(&out, cdx.BOMFileFormatJSON).SetPretty(indented).SetEscapeHTML(false).EncodeVersion(bom, cdx.SpecVersion1_6)
 	return out.Bytes(), err
 }
 

@@ -13,10 +13,10 @@ var (
 	// recordedURLs are the profile keys whose URL is written to the lock or the SBOM.
 	recordedURLs = []string{
 		"addons.repo", "addons.chart", "addons.manifests", "addons.manifests.url", "images.lists", "images.lists.url", "files.url",
-		"rpm.repos.url", "rpm.repos.key",
+		"rpm.repos.url", "rpm.repos.key", "images.trustedRoot", "images.verify.issuer",
 	}
 	// notSettings are the keys that never reach a bundle, or that are searched later in their final form.
-	notSettings = []string{"extends", "waive", "addons.values", "addons.lookup", "files.content", "secrets"}
+	notSettings = []string{"extends", "addons.values", "addons.lookup", "files.content", "secrets"}
 )
 
 // Settings searches the profile's own text. It visits every key, so new keys are covered without a change here.

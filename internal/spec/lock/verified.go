@@ -32,7 +32,8 @@ type Signer struct {
 	Identity string       `json:"identity,omitempty"`
 }
 
-func (s Signer) String() string {
+// Describe names the signer in messages.
+func (s Signer) Describe() string {
 	if s.Key != "" {
 		return "key " + s.Key.Short()
 	}
@@ -42,7 +43,7 @@ func (s Signer) String() string {
 // Signers lists who has signed the image, each once.
 func (v Verified) Signers() (signers []string) {
 	for _, s := range v.Signatures {
-		signers = append(signers, s.String())
+		signers = append(signers, s.Describe())
 	}
 	slices.Sort(signers)
 	return slices.Compact(signers)

@@ -79,8 +79,10 @@ func (l *loader) verifyRules(v value) []VerifyRule {
 		case key.IsSet() == keyless:
 			item.Errorf("give either key, or both issuer and identity")
 		case keyless:
-			rule.Issuer, rule.Identity = address(item.Get("issuer"), "https", "http"), identity(item.Get("identity"))
-			required(item.Get("issuer"), "give the issuer, such as https://token.actions.githubusercontent.com")
+			if required(item.Get("issuer"), "give the issuer, such as https://token.actions.githubusercontent.com") {
+				rule.Issuer = address(item.Get("issuer"), "https", "http")
+			}
+			rule.Identity = identity(item.Get("identity"))
 		default:
 			rule.Key, rule.KeyName = l.publicKey(key)
 		}
