@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/registry"
 	"github.com/bundler/bundler/internal/dev/ocitest"
 	"github.com/bundler/bundler/internal/dev/standin/images"
+	"github.com/bundler/bundler/internal/dev/standin/upstream"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/pkg/fetch"
 	"github.com/bundler/bundler/pkg/store"
@@ -36,13 +38,13 @@ func newVendor(t *testing.T) vendor {
 	return v
 }
 
-// publish returns the reference of an image for three platforms, by tag, and its digest.
-func (v vendor) publish(repository string) (string, store.Digest) {
+// publish returns the reference of an image for three platforms, by tag.
+func (v vendor) publish(repository string) string {
 	v.t.Helper()
-	digest := v.source.Publish("vendor.test/"+repository+":v1", images.Spec{Arches: []string{"amd64", "arm64", "s390x"}, Attestation: true, LayerSize: 64 << 10})
+	v.source.Publish("vendor.test/"+repository+":v1", images.Spec{Arches: []string{"amd64", "arm64", "s390x"}, Attestation: true, LayerSize: 64 << 10})
 	ref := v.host + "/" + repository + ":v1"
 	run(v.t, "crane", "copy", strings.TrimPrefix(v.source.URL, "http://")+"/vendor.test/"+repository+":v1", ref)
-	return ref, digest
+	return ref
 }
 
 // transplant attaches the signatures of one image to another in the same repository.
@@ -75,7 +77,7 @@ func TestOurVerdictOnAPublishersSignatureIsCosigns(t *testing.T) {
 	for format, flag := range cosignFormats {
 		refs := map[string]string{}
 		for _, kind := range []string{"good", "missing", "foreign", "transplanted"} {
-			refs[kind], _ = v.publish(format + "/" + kind)
+			refs[kind] = v.publish(format + "/" + kind)
 		}
 		cosignSign(t, v.private, "", refs["good"], flag)
 		cosignSign(t, stranger, "", refs["foreign"], flag)
@@ -111,7 +113,7 @@ func TestCosignAcceptsTheEvidenceAtTheSite(t *testing.T) {
 	v := newVendor(t)
 	var refs []string
 	for format, flag := range cosignFormats {
-		ref, _ := v.publish("team/" + format)
+		ref := v.publish("team/" + format)
 		cosignSign(t, v.private, "", ref, flag)
 		refs = append(refs, ref)
 	}
@@ -157,12 +159,57 @@ func TestCosignAcceptsTheEvidenceAtTheSite(t *testing.T) {
 
 func TestWithoutItsOtherPlatformsASignedImageVerifiesOnlyWhereItsIndexIsTaken(t *testing.T) {
 	v := newVendor(t)
-	ref, _ := v.publish("team/app")
+	ref := v.publish("team/app")
 	cosignSign(t, v.private, "", ref)
 	v.run(v.args("allPlatforms: false, "+byVendor, ref)...)
 	check(t, cosignVerify(t, v.public, v.serve("out", "--key", "edge.pub").host+"/team/app:v1"))
 	if _, said := v.pushImages(startRegistry(t)); !strings.Contains(said, "the publisher's signature of "+ref) {
 		t.Errorf("the push does not say that the signature is lost:\n%s", said)
+	}
+}
+
+func TestSignaturesFollowDeltasAndStayOutOfPatches(t *testing.T) {
+	v := newVendor(t)
+	first, second := v.publish("team/first"), v.publish("team/second")
+	cosignSign(t, v.private, "", first)
+	cosignSign(t, v.private, "", second, cosignFormats["old"])
+	const later = "v1.34.4+rke2r1"
+	program := make([]byte, 1<<20)
+	ocitest.Must(rand.NewChaCha8([32]byte{}).Read(program))
+	for _, tag := range []string{rke2Tag, later} {
+		check(t, v.upstream.Release(upstream.Release{Tag: tag, Program: slices.Concat(program, []byte(tag))}))
+	}
+	v.run(append(v.args(byVendor, first), "-o", "old")...)
+	v.shell("cp edge.lock old.lock")
+	args := v.args(byVendor, first, second)
+	v.shell("sed -i 's/" + rke2Tag + "/" + later + "/' edge.yaml")
+	v.run(append(args, "-o", "new")...)
+
+	for _, since := range []string{"old", "old.lock"} {
+		site := since + "-site"
+		v.run("import", "old", site, "--key", "edge.pub")
+		v.run("export", "new", "--since", since, "-o", "delta.tar")
+		v.run("import", "delta.tar", site, "--key", "edge.pub")
+		host := startRegistry(t)
+		v.run("push", "--images", site, host)
+		check(t, cosignVerify(t, v.public, host+"/team/first:v1"))
+		check(t, cosignVerify(t, v.public, host+"/team/second:v1"))
+	}
+
+	// Of the new image's three layers of 64 KiB, the patch has just the one for amd64.
+	v.run("export", "new", "--since", "old", "--patch", "-o", "patch.tar")
+	if size := v.size("patch.tar"); size > 192<<10 {
+		t.Errorf("the patch has %d bytes", size)
+	}
+	if said := v.run("verify", "patch.tar", "--base", "old", "--key", "edge.pub"); strings.Contains(said, "not checked") {
+		t.Errorf("verify says:\n%s", said)
+	}
+	v.write("token", "a-token-for-tests\n")
+	for _, file := range []string{"old", "patch.tar"} {
+		v.run("apply", file, "--key", "edge.pub", "--root", "node", "--role", "server", "--arch", "amd64", "--token-file", "token")
+	}
+	if status := v.run("status", "--root", "node", "--json", "--check"); !strings.Contains(status, v.digest("new")) {
+		t.Errorf("the node has %s", status)
 	}
 }
 
@@ -196,8 +243,7 @@ func TestKeylessSignaturesAgainstATestAuthority(t *testing.T) {
 			}
 			v.write("root.json", ours.trustedRoot(withLog))
 			publish := func(kind string) string {
-				ref, _ := v.publish(fmt.Sprintf("%s/%t/%s", format, withLog, kind))
-				return ref
+				return v.publish(fmt.Sprintf("%s/%t/%s", format, withLog, kind))
 			}
 			good := publish("good")
 			ours.cosign("sign", issuer, signer, withLog, flag, good)

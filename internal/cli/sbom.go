@@ -187,7 +187,7 @@ func (r sbomReport) rows(attach bool) [][]string {
 	rows := [][]string{
 		{"wrote", words.Count(len(r.Documents), "document") + " to " + r.Dir},
 		{"listed", words.Count(components, "component") + ", in " + words.Count(images, "image") + " and the node's own files"},
-		{"scanned", words.Count(len(inner)-reused, "item") + "; " + words.Count(reused, "result") + " needed no scan"},
+		{"ran syft", words.Count(len(inner)-reused, "time")},
 	}
 	if attach {
 		rows = append(rows, []string{"attached", words.Count(r.Attached, "new attestation")})

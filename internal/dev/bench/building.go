@@ -120,6 +120,16 @@ func (b *bench) carrying(ctx context.Context) error {
 	return err
 }
 
+func (b *bench) listing(ctx context.Context) error {
+	w, err := b.built(ctx, b.standard(1))
+	if err != nil {
+		return err
+	}
+	list := b.bundler(w, "sbom", bundleDir, "-o", "sbom", "--cache-dir", "sbom-cache")
+	_, err = b.compare(ctx, []step{list.as("sbom").without("sbom-cache").noWarmUp(), list.as("sbom, from the cache")})
+	return err
+}
+
 // repeatedLayers is the size of the images' layers that an earlier image has too.
 func (w *workload) repeatedLayers() (size int64) {
 	seen := map[store.Digest]bool{}

@@ -24,6 +24,7 @@ var cases = []benchCase{
 	{"carry", "Verifying and carrying the bundle", (*bench).carrying},
 	{"push", "Pushing to docker-registry", (*bench).pushing},
 	{"serve", "Serving, until one small image of RKE2's has been pulled", (*bench).serving},
+	{"sbom", "Listing the packages in the images, with syft", (*bench).listing},
 	{"disk", "Building and signing a raw disk, with the downloads in the cache", (*bench).disk},
 	{"patch-plain", "A patch release of RKE2, with plain layers", patchOf(february, march)},
 	{"patch-gzip", "A patch release of RKE2, with gzip layers", patchOf(february.withGzipLayers(), march.withGzipLayers())},

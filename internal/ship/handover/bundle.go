@@ -246,7 +246,7 @@ func (p *page) licences(parts []part) {
 	for _, licence := range slices.Sorted(maps.Keys(users)) {
 		name := literal(licence)
 		if licence == "" {
-			name = "**none declared**"
+			name = "**none recorded**"
 		}
 		rows = append(rows, []markdown{name, literals(slices.Compact(slices.Sorted(slices.Values(users[licence]))), "")})
 	}

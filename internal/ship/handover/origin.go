@@ -86,7 +86,7 @@ func (p *page) origin(o origin) {
 	}
 	p.table([]markdown{"bundler", "Profile", "Lock", "Pinned", "Provenance"}, rows)
 	if len(rows) == 0 {
-		p.add("It has no provenance from these signers.")
+		p.add("It has no provenance, or none from the keys that were checked.")
 	}
 	rows = nil
 	for _, predicate := range slices.Sorted(maps.Keys(o.others)) {

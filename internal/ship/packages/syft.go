@@ -69,9 +69,10 @@ func (s syft) scan(ctx context.Context, layout string) ([]byte, error) {
 // run ignores the user's settings for syft, since results are cached and signed as depending on the image alone.
 func (s syft) run(ctx context.Context, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, s.path, append(args, "--config", s.settingsFile())...)
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SYFT_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SYFT_") })
 	stdout, stderr := &bytesize.Buffer{Limit: maxDocument}, &bytesize.Buffer{Limit: maxMessage}
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(inherited, "TMPDIR="+s.dir), stdout, stderr, time.Second
+	cmd.Env = append(cmd.Env, "TMPDIR="+s.dir)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, time.Second
 	if err := errors.Join(cmd.Run(), stdout.Err()); err != nil && ctx.Err() == nil {
 		return nil, failure.Input.Errorf("%s failed (%w): %s", s.path, err, strings.TrimSpace(string(stderr.Bytes())))
 	}
