@@ -196,10 +196,14 @@ func TestSignaturesFollowDeltasAndStayOutOfPatches(t *testing.T) {
 		check(t, cosignVerify(t, v.public, host+"/team/second:v1"))
 	}
 
-	// Of the new image's three layers of 64 KiB, the patch has just the one for amd64.
+	// Of the new image's three layers of 64 KiB, the patch has just the one for amd64. Of attestations, it has the provenance.
+	v.sbom("new", "sbom", "--attach", "--key", "edge.key")
 	v.run("export", "new", "--since", "old", "--patch", "-o", "patch.tar")
 	if size := v.size("patch.tar"); size > 192<<10 {
 		t.Errorf("the patch has %d bytes", size)
+	}
+	if said := v.run("inspect", "patch.tar"); !strings.Contains(said, " 1 provenance statement\n") || strings.Contains(said, "SBOM") {
+		t.Errorf("the patch holds:\n%s", said)
 	}
 	if said := v.run("verify", "patch.tar", "--base", "old", "--key", "edge.pub"); strings.Contains(said, "not checked") {
 		t.Errorf("verify says:\n%s", said)

@@ -74,11 +74,11 @@ func TestSyftListsTheModulesOfRealProgramsAndTheListsTravelSigned(t *testing.T) 
 	oras := need(t, "oras")
 	check(t, w.upstream.Release(upstream.Release{Tag: rke2Tag, Payload: 256 << 10, Program: ocitest.Must(os.ReadFile(oras))}))
 	registry.Publish("reg.test/tools/oras:v1", images.Spec{Program: ocitest.Must(os.ReadFile(oras)), Attestation: true})
-	registry.Publish("reg.test/tools/gone:v1", images.Spec{})
+	gone := registry.Publish("reg.test/tools/gone:v1", images.Spec{})
 	build := func(include string) {
 		w.run(append(w.buildArgs(profileHead+"images: {include: ["+include+"]}\n"), "--registry-mirror", registry.Mirror())...)
 	}
-	build("reg.test/tools/oras:v1, reg.test/tools/gone:v1")
+	build("reg.test/tools/oras:v1, reg.test/tools/gone@" + string(gone))
 	w.rejects([]string{"sbom", "out", "-o", "sbom"}, "the program syft")
 
 	first := w.sbom("out", "sbom")
@@ -118,7 +118,10 @@ func TestSyftListsTheModulesOfRealProgramsAndTheListsTravelSigned(t *testing.T) 
 	w.run("sbom", "site", "-o", "carried", "--attached", "--key", "edge.pub")
 	w.shell("rm sbom/mine.cdx.json && diff -r sbom fresh && diff -r sbom carried")
 	_, stranger := cosignKeyPair(t, "")
-	w.refuses([]string{"sbom", "site", "-o", "carried", "--attached", "--key", stranger}, "by this key")
+	w.refuses([]string{"sbom", "site", "-o", "carried", "--attached", "--key", stranger}, "this key has attached no SBOM")
+	if said := w.run("diff", "edge.tar", "site", "--json"); strings.Contains(said, `"bytes": 0`) {
+		t.Errorf("a delta carries the attached documents, but diff says:\n%s", said)
+	}
 
 	ref := startRegistry(t) + "/edge:v1"
 	w.run("push", "site", ref)

@@ -12,6 +12,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/update"
 	"github.com/bundler/bundler/internal/base/failure"
+	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/store"
 )
 
@@ -65,6 +66,17 @@ func (a Artifact) Update() (*update.Update, error) {
 		return nil, failure.Input.Errorf("%s is %s, not an update for disks; a build with a disk format, such as --format raw, writes one to DIR/update", a.Root.Digest, a.Kind)
 	}
 	return a.update, nil
+}
+
+// Arches lists the architectures of a bundle or an update, and none for any other kind.
+func (a Artifact) Arches() []rke2.Arch {
+	switch a.Kind {
+	case KindBundle:
+		return a.bundle.Arches()
+	case KindUpdate:
+		return a.update.Arches()
+	}
+	return nil
 }
 
 // Base returns the artifact that this one is a delta of, or nil if it is whole.

@@ -13,7 +13,6 @@ import (
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/artifact/site"
 	"github.com/bundler/bundler/internal/base/bytesize"
-	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
 	"github.com/bundler/bundler/internal/ship/siteview"
@@ -48,7 +47,7 @@ func newInspect(con *cmdutil.Console) *cobra.Command {
 			if len(chosen) > 1 {
 				return cmdutil.UsageError(cmd, "%s cannot be combined with %s", chosen[0], words.Either(chosen[1:]))
 			}
-			return o.run(cmd.Context(), con, args[0])
+			return adviseOnBase(o.run(cmd.Context(), con, args[0]))
 		},
 	}
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, which also lists images and packages")
@@ -122,10 +121,8 @@ func (o *inspectOptions) runBundle(ctx context.Context, con *cmdutil.Console, a 
 		return err
 	case o.lock:
 		return printDocument(ctx, con, platform, bundle.LockType)
-	case o.trustedRoot && !platform.Has(bundle.TrustedRootType):
-		return failure.Input.Errorf("the bundle holds no trusted root, since no keyless rule of images.verify applied to its images")
 	case o.trustedRoot:
-		return printDocument(ctx, con, platform, bundle.TrustedRootType)
+		return printTrustedRoot(ctx, con, b, platform)
 	case o.sbom:
 		if o.arch == "" && len(b.Arches()) > 1 {
 			con.Stepf("this is the SBOM for %s; --arch chooses another", arch)
@@ -151,6 +148,11 @@ func printDocument(ctx context.Context, con *cmdutil.Console, platform *bundle.P
 	if err != nil {
 		return err
 	}
+	return printStored(con, data)
+}
+
+// printStored prints a document as it is, except that JSON is indented for a terminal.
+func printStored(con *cmdutil.Console, data []byte) error {
 	var indented bytes.Buffer
 	if con.PrintsToTerminal() && json.Indent(&indented, data, "", "  ") == nil {
 		data = indented.Bytes()

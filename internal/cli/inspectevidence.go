@@ -6,13 +6,16 @@ import (
 	"slices"
 
 	"github.com/bundler/bundler/internal/artifact"
+	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/words"
 	"github.com/bundler/bundler/internal/build/provenance"
 	"github.com/bundler/bundler/internal/cli/cmdutil"
+	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/ship/handover"
 	"github.com/bundler/bundler/internal/ship/packages"
+	"github.com/bundler/bundler/internal/spec/profile"
 	"github.com/bundler/bundler/internal/spec/rke2"
 	"github.com/bundler/bundler/pkg/sign"
 )
@@ -42,12 +45,28 @@ func printProvenance(ctx context.Context, con *cmdutil.Console, a artifact.Artif
 	return cmdutil.PrintJSON(con, found[0].Statement)
 }
 
+func printTrustedRoot(ctx context.Context, con *cmdutil.Console, b *bundle.Bundle, platform *bundle.Platform) error {
+	locked, err := delta.LockOf(ctx, platform)
+	if err != nil {
+		return err
+	}
+	if locked.TrustedRoot == nil {
+		return failure.Input.Errorf("the bundle holds no trusted root, since no keyless rule of images.verify applied to its images")
+	}
+	layer := oci.Descriptor{MediaType: bundle.EvidenceType, Digest: locked.TrustedRoot.Digest, Size: locked.TrustedRoot.Size}
+	data, err := oci.ReadAll(ctx, b.Source, layer, profile.MaxTrustedRootSize)
+	if err != nil {
+		return err
+	}
+	return printStored(con, data)
+}
+
 // attestationRows has no row for an artifact without attestations.
 func attestationRows(attestations []oci.StoredAttestation) [][]string {
 	counts := map[string]int{}
 	for _, stored := range attestations {
 		switch stored.PredicateType {
-		case provenance.PredicateType:
+		case oci.ProvenanceType:
 			counts["provenance statement"]++
 		case packages.PredicateType:
 			counts["SBOM"]++

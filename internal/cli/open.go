@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/export"
@@ -35,4 +37,12 @@ func pointToUpdate(con *cmdutil.Console, a artifact.Artifact, arg, verb string) 
 	if a.Kind != artifact.KindUpdate && artifact.HoldsUpdate(arg) {
 		con.Stepf("this is %s, for hosts; for nodes that run from a disk, %s %s", a.Kind, verb, words.Shell(artifact.KindUpdate.Dir(arg)))
 	}
+}
+
+// adviseOnBase names the flag that supplies what a delta leaves out, for a command that has it.
+func adviseOnBase(err error) error {
+	if errors.Is(err, export.ErrNeedsBase) {
+		return fmt.Errorf("%w; name that with --base", err)
+	}
+	return err
 }

@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/export"
+	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/base/failure"
 	"github.com/bundler/bundler/internal/base/scratch"
 	"github.com/bundler/bundler/internal/base/userfile"
@@ -23,7 +25,7 @@ import (
 type sbomOptions struct {
 	output, scratchDir      string
 	attach, attached, force bool
-	keys                    []string
+	keys, bases             []string
 	arch                    cmdutil.ArchFlag
 	network                 cmdutil.NetworkFlags
 }
@@ -34,6 +36,8 @@ type sbomReport struct {
 	Documents []packages.Document `json:"documents"`
 	// Attached counts the attestations that this run added.
 	Attached int `json:"attached"`
+	// Keys are the IDs of the keys that have signed them.
+	Keys []string `json:"keys,omitempty"`
 }
 
 func newSBOM(con *cmdutil.Console) *cobra.Command {
@@ -62,7 +66,7 @@ for. With --attach, the documents are signed and travel with the bundle. With
 			case len(o.keys) > 0 && !o.attach && !o.attached:
 				return cmdutil.UsageError(cmd, "--key needs --attach, which signs with it, or --attached, which verifies with it")
 			}
-			return o.run(cmd.Context(), con, args[0])
+			return adviseOnBase(o.run(cmd.Context(), con, args[0]))
 		},
 	}
 	flags := cmd.Flags()
@@ -71,6 +75,7 @@ for. With --attach, the documents are signed and travel with the bundle. With
 	flags.BoolVar(&o.attach, "attach", false, "also attach the documents, signed")
 	flags.BoolVar(&o.attached, "attached", false, "write the attached documents, once they are verified")
 	flags.StringArrayVar(&o.keys, "key", nil, "the private `KEY` for --attach, as for build, or the public one for --attached; repeatable")
+	flags.StringArrayVar(&o.bases, "base", nil, "read what a delta leaves out from `BUNDLE`; repeatable")
 	flags.StringVar(&o.scratchDir, "scratch-dir", "", "unpack images in `DIR`; default: $TMPDIR, or /var/tmp")
 	flags.BoolVar(&o.force, "force", false, "replace files in DIR that are not from this command")
 	o.network.Register(flags)
@@ -79,27 +84,40 @@ for. With --attach, the documents are signed and travel with the bundle. With
 }
 
 func (o *sbomOptions) run(ctx context.Context, con *cmdutil.Console, arg string) error {
-	guard := userfile.Guard{Inputs: artifact.FilesOf(arg), Force: o.force}
-	if err := packages.CheckDir(o.output, guard); err != nil {
+	if err := packages.CheckDir(o.output); err != nil {
 		return err
 	}
 	artifacts, err := o.open(ctx, con, arg)
 	if err != nil {
 		return err
 	}
-	report := sbomReport{Dir: o.output}
-	if o.attached {
-		err = o.read(ctx, artifacts, &report)
-	} else {
-		err = o.scan(ctx, con, artifacts, &report)
-	}
-	if err == nil {
-		err = packages.Save(o.output, report.Documents, guard)
-	}
+	signers, err := o.signers(ctx, con, artifacts[0])
 	if err != nil {
 		return err
 	}
-	return cmdutil.PrintResult(con, report, report.rows(o.attach))
+	find := o.scan
+	if o.attached {
+		find = o.read
+	}
+	byArtifact, err := find(ctx, con, artifacts)
+	if err != nil {
+		return err
+	}
+	report := sbomReport{Dir: o.output, Documents: slices.Concat(byArtifact...)}
+	if err := packages.Save(o.output, report.Documents, userfile.Guard{Inputs: artifact.FilesOf(arg), Force: o.force}); err != nil {
+		return err
+	}
+	for _, signer := range signers {
+		report.Keys = append(report.Keys, signer.PublicKey().ID())
+		for i, a := range artifacts {
+			added, err := packages.Attach(ctx, a, byArtifact[i], signer)
+			if err != nil {
+				return err
+			}
+			report.Attached += added
+		}
+	}
+	return cmdutil.PrintResult(con, report, report.rows())
 }
 
 // open returns the artifact, and the update beside it if arg is the directory of a build that made disks.
@@ -115,6 +133,9 @@ func (o *sbomOptions) open(ctx context.Context, con *cmdutil.Console, arg string
 	if _, isExport := a.Source.(*export.Export); isExport && o.attach {
 		return nil, failure.Input.Errorf("%s is an export, which is never changed; attach to the bundle and export it again, or import it and attach to the directory", arg)
 	}
+	if err == nil {
+		_, err = a.JoinBases(ctx, o.bases, o.network.Connector(con))
+	}
 	if err != nil || a.Kind == artifact.KindUpdate || !artifact.HoldsUpdate(arg) {
 		return []artifact.Artifact{a}, err
 	}
@@ -122,75 +143,77 @@ func (o *sbomOptions) open(ctx context.Context, con *cmdutil.Console, arg string
 	return []artifact.Artifact{a, update}, err
 }
 
-func (o *sbomOptions) read(ctx context.Context, artifacts []artifact.Artifact, report *sbomReport) error {
+// signers returns the keys for --attach. The default key serves only if it has signed a, since sites trust no other.
+func (o *sbomOptions) signers(ctx context.Context, con *cmdutil.Console, a artifact.Artifact) ([]*sign.Signer, error) {
+	if !o.attach {
+		return nil, nil
+	}
+	if len(o.keys) == 0 {
+		pair, _ := defaultKeyPair()
+		key, err := sign.LoadPublicKey(ctx, pair.public)
+		if err == nil {
+			_, err = oci.VerifySignature(ctx, a.Source, a.Root, []*sign.PublicKey{key})
+		}
+		if errors.Is(err, failure.Input) || errors.Is(err, failure.Verification) {
+			return nil, failure.Input.Errorf("missing --key: the default key has not signed this %s; name the private key that is to sign the documents", a.Kind.Noun())
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return loadSigners(ctx, con, o.keys)
+}
+
+func (o *sbomOptions) read(ctx context.Context, _ *cmdutil.Console, artifacts []artifact.Artifact) (byArtifact [][]packages.Document, _ error) {
 	keys, err := cmdutil.PublicKeyFlag(o.keys).Load(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, a := range artifacts {
 		docs, err := packages.Attached(ctx, a, rke2.Arch(o.arch), keys)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		report.Documents = append(report.Documents, docs...)
+		byArtifact = append(byArtifact, docs)
 	}
-	return nil
+	return byArtifact, nil
 }
 
-func (o *sbomOptions) scan(ctx context.Context, con *cmdutil.Console, artifacts []artifact.Artifact, report *sbomReport) error {
+func (o *sbomOptions) scan(ctx context.Context, con *cmdutil.Console, artifacts []artifact.Artifact) (byArtifact [][]packages.Document, _ error) {
 	cache, _, err := build.OpenCache(o.network.CacheDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer cache.Close()
 	scanner, err := packages.NewScanner(ctx, cache, cmp.Or(o.scratchDir, scratch.DefaultDir()), con.Stepf)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer scanner.Close()
-	var signers []*sign.Signer
-	if o.attach {
-		if signers, err = loadSigners(ctx, con, o.keys); err != nil {
-			return err
-		}
-	}
 	for _, a := range artifacts {
 		docs, err := scanner.Scan(ctx, a, rke2.Arch(o.arch))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		report.Documents = append(report.Documents, docs...)
-		if !o.attach {
-			continue
-		}
-		added, err := packages.Attach(ctx, a, docs, signers)
-		if err != nil {
-			return err
-		}
-		report.Attached += added
+		byArtifact = append(byArtifact, docs)
 	}
-	return nil
+	return byArtifact, nil
 }
 
-func (r sbomReport) rows(attach bool) [][]string {
-	var images, components, reused int
-	inner := slices.DeleteFunc(slices.Clone(r.Documents), func(doc packages.Document) bool { return doc.Kind == packages.KindBundle })
-	for _, doc := range inner {
+func (r sbomReport) rows() [][]string {
+	var components, scans int
+	for _, doc := range r.Documents {
 		components += doc.Components
-		if doc.Kind == packages.KindImage {
-			images++
-		}
-		if doc.Cached {
-			reused++
+		if !doc.Cached {
+			scans++
 		}
 	}
 	rows := [][]string{
 		{"wrote", words.Count(len(r.Documents), "document") + " to " + r.Dir},
-		{"listed", words.Count(components, "component") + ", in " + words.Count(images, "image") + " and the node's own files"},
-		{"ran syft", words.Count(len(inner)-reused, "time")},
+		{"listed", words.Count(components, "component")},
+		{"ran syft", words.Count(scans, "time")},
 	}
-	if attach {
-		rows = append(rows, []string{"attached", words.Count(r.Attached, "new attestation")})
+	if r.Keys != nil {
+		rows = append(rows, []string{"attached", words.Count(r.Attached, "new attestation") + ", by key " + words.List(r.Keys)})
 	}
 	return rows
 }

@@ -19,10 +19,9 @@ const (
 	LockType     = "application/vnd.bundler.lock.v1+yaml"
 	SBOMType     = "application/vnd.cyclonedx+json"
 	PayloadType  = "application/vnd.bundler.payload.v1"
-	// EvidenceType marks a part of a publisher's signature, or of a signed image's other platforms. The lock says which.
+	// EvidenceType marks a trusted root, or a part of a publisher's signature or of a signed image's other platforms.
+	// The lock says which.
 	EvidenceType = "application/vnd.bundler.evidence.v1"
-	// TrustedRootType marks the authorities that keyless signatures were checked against.
-	TrustedRootType = "application/vnd.bundler.trusted-root.v1+json"
 )
 
 // Where a bundle keeps its packages on a node.

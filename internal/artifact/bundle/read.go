@@ -140,7 +140,7 @@ func (p Platform) Through(open func(context.Context, oci.Descriptor) (io.ReadClo
 // Size returns the bytes of the platform's layers.
 func (p *Platform) Size() int64 { return oci.TotalSize(p.Layers) }
 
-// Document returns the lock, the SBOM or the trusted root, by its media type.
+// Document returns the lock or the SBOM, by its media type.
 func (p *Platform) Document(ctx context.Context, mediaType string) ([]byte, error) {
 	i := slices.IndexFunc(p.Layers, func(d oci.Descriptor) bool { return d.MediaType == mediaType })
 	if i < 0 {

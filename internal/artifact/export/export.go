@@ -76,6 +76,9 @@ func (e *Export) Omits(d store.Digest) bool {
 	return e.Base != nil && !e.carried[d] && e.joined[d] == nil
 }
 
+// ErrNeedsBase is wrapped by the error for reading what a delta leaves out.
+var ErrNeedsBase = errors.New("as its base")
+
 // Needs implements oci.Partial.
 func (e *Export) Needs(missing []oci.Descriptor) error {
 	if !slices.ContainsFunc(missing, func(d oci.Descriptor) bool { return !e.patched[d.Digest] }) {
@@ -90,7 +93,7 @@ func (e *Export) Needs(missing []oci.Descriptor) error {
 	if e.patch != nil {
 		kind = "a patch"
 	}
-	return failure.Input.Errorf("%s is %s, and needs %s as its base, for %s", e.archive.path, kind, e.Base, what)
+	return failure.Input.Errorf("%s is %s, and needs %s %w, for %s", e.archive.path, kind, e.Base, ErrNeedsBase, what)
 }
 
 // Open implements oci.Source.

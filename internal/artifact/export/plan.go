@@ -54,6 +54,10 @@ func NewPlan(ctx context.Context, src oci.Source, root oci.Descriptor, since *Si
 	if err != nil {
 		return nil, err
 	}
+	if since != nil && since.Patch != nil {
+		// A disk's SBOM alone is larger than most patches.
+		attached = slices.DeleteFunc(attached, oci.Attached.IsReport)
+	}
 	return newPlan(ctx, src, root, attached, since)
 }
 

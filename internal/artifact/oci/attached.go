@@ -53,6 +53,14 @@ type Attached struct {
 	layers []Descriptor
 }
 
+// ProvenanceType is the predicate type of SLSA's provenance.
+const ProvenanceType = "https://slsa.dev/provenance/v1"
+
+// IsReport reports whether a holds attestations other than a provenance, such as SBOMs, which may well be large.
+func (a Attached) IsReport() bool {
+	return a.Attests && a.Annotations[annotationPredicate] != ProvenanceType
+}
+
 // FindAttached picks the signatures and the attestations from all that refers to subject.
 func FindAttached(ctx context.Context, src Source, subject Descriptor) ([]Attached, error) {
 	found, err := listAttached(ctx, src, subject)

@@ -84,7 +84,7 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		}
 		slices.SortStableFunc(c.config.Entries, func(a, b bundle.Entry) int { return strings.Compare(a.Path, b.Path) })
 
-		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}, Contents: c.imageContents(), Evidence: evidence(locked)}
+		part := bundle.Part{Config: c.config, Lock: lockFile, Titles: map[store.Digest]string{}, Contents: c.imageContents()}
 		for _, input := range c.pinned.Inputs() {
 			part.Titles[input.Digest] = input.Name()
 		}
@@ -93,6 +93,8 @@ func Parts(ctx context.Context, prof *profile.Profile, locked *lock.Lock, blobs 
 		}
 		parts = append(parts, part)
 	}
+	// The evidence is the same for every architecture, and each manifest that listed it would add to every delta.
+	parts[0].Evidence = evidence(locked)
 	return parts, nil
 }
 

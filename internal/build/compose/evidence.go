@@ -38,10 +38,6 @@ func (c *composer) sbom(addons []sbom.Addon) ([]byte, error) {
 
 // evidence lists the layers with which a site can check the publishers' signatures for itself.
 func evidence(locked *lock.Lock) (layers []oci.Descriptor) {
-	if root := locked.TrustedRoot; root != nil {
-		title := map[string]string{oci.AnnotationTitle: "trusted_root.json"}
-		layers = append(layers, oci.Descriptor{MediaType: bundle.TrustedRootType, Digest: root.Digest, Size: root.Size, Annotations: title})
-	}
 	for _, blob := range locked.Evidence() {
 		layers = append(layers, oci.Descriptor{MediaType: bundle.EvidenceType, Digest: blob.Digest, Size: blob.Size})
 	}

@@ -31,6 +31,9 @@ func (c *composer) files(ctx context.Context) error {
 		if err := c.checker.File(ctx, entry); err != nil {
 			return err
 		}
+		if err := c.checkOwnImages(ctx, entry); err != nil {
+			return file.At.Errorf("files: %s: %w", file.Path, err)
+		}
 		if err := c.add("the file at "+file.At.String(), bundle.Entry{Entry: entry, Role: file.Role, Template: forNodes}); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func Find(ctx context.Context, src oci.Source, root oci.Descriptor, keys []*sign
 		return nil, err
 	}
 	for _, stored := range attestations {
-		if stored.PredicateType != PredicateType || stored.Title != title {
+		if stored.PredicateType != oci.ProvenanceType || stored.Title != title {
 			continue
 		}
 		data, err := stored.Read(ctx, src)

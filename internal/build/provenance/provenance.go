@@ -14,9 +14,6 @@ import (
 	"github.com/bundler/bundler/pkg/store"
 )
 
-// PredicateType is that of SLSA's provenance.
-const PredicateType = "https://slsa.dev/provenance/v1"
-
 const (
 	// title tells bundler's own provenance from any other among an artifact's attestations.
 	title     = "provenance"
@@ -79,7 +76,7 @@ func New(prof *profile.Profile, locked *lock.Lock, disks bool, subjects ...sign.
 		given.Extends = append(given.Extends, resource(source.Name, "", source.Digest))
 	}
 	predicate, err := json.Marshal(p)
-	return oci.Statement{Title: title, Attestation: sign.Attestation{Subjects: subjects, PredicateType: PredicateType, Predicate: predicate}}, err
+	return oci.Statement{Title: title, Attestation: sign.Attestation{Subjects: subjects, PredicateType: oci.ProvenanceType, Predicate: predicate}}, err
 }
 
 func dependencies(locked *lock.Lock, disks bool) (all []Resource) {

@@ -53,5 +53,5 @@ func (r *resolver) warnOfWrongContents(a scan.Archive) {
 	if r.Locked {
 		remedy = "; run `" + r.LockCommand + "` to correct the lock"
 	}
-	r.warnf("the contents that the lock records for %s do not match their checksum, as after a merge or an edit, so they are read from the archive again%s", a.Name(), remedy)
+	r.warnf("the contents that the lock records for %s do not match their checksum, as after a merge, an edit or an upgrade of bundler, so they are read from the archive again%s", a.Name(), remedy)
 }

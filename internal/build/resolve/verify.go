@@ -149,6 +149,8 @@ func (r *resolver) verifyImage(ctx context.Context, one signedImage, old lock.Ve
 	verified.Signatures, err = check.Stored(old.Signatures)
 	if errors.Is(err, publisher.ErrNotStored) || err != nil && !r.Locked {
 		verified.Signatures, err = check.Published(ctx, r.Registries.Repository(ref, nil), old.Signatures)
+	} else if err != nil {
+		err = fmt.Errorf("%w\nthat is of the signatures which the lock pins; `%s` looks for others", err, r.LockCommand)
 	}
 	if err == nil {
 		err = r.matchArchived(ctx, one, ref)

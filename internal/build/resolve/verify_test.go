@@ -14,6 +14,7 @@ import (
 	"github.com/bundler/bundler/internal/dev/buildtest"
 	"github.com/bundler/bundler/internal/dev/expect"
 	"github.com/bundler/bundler/internal/dev/ocitest"
+	"github.com/bundler/bundler/internal/dev/standin/fakeos"
 	"github.com/bundler/bundler/internal/dev/standin/images"
 	"github.com/bundler/bundler/internal/ship/catalog"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -64,7 +65,7 @@ func TestALockedBuildVerifiesAgainWithNoRequest(t *testing.T) {
 
 	stranger := ocitest.NewSigner(t)
 	p.Write("vendor.pub", string(stranger.PublicKey().PEM()))
-	wantBuildError(t, p, wantLocked, failure.Verification, signedApp, stranger.PublicKey().ID())
+	wantBuildError(t, p, wantLocked, failure.Verification, signedApp, stranger.PublicKey().ID(), "looks for others")
 	p.Write("vendor.pub", string(vendor.PublicKey().PEM()))
 
 	// A lock that claims the signature for another image proves nothing.
@@ -175,6 +176,26 @@ func TestARuleAlsoCoversTheBaseOfADisk(t *testing.T) {
 	if got := p.MustBuild().Lock.Verified; len(got) != 1 || got[0].OtherPlatforms != nil {
 		t.Errorf("the lock records %+v", got)
 	}
+}
+
+func TestAnArchiveAmongTheFilesCannotBringAnImageThatARuleWantsSigned(t *testing.T) {
+	t.Parallel()
+	p, _ := signedProject(t)
+	withArchive := func(name, member, content string) {
+		p.Write("own.tar", string(fakeos.Pack(fakeos.File(member, 0o644, content))))
+		p.SetProfile(verifyHead + "images: {verify: [" + vendorRule + "]}\nfiles: [{path: /var/lib/rancher/rke2/agent/images/" + name + ", from: own.tar}]")
+	}
+	for member, content := range map[string]string{
+		"manifest.json": `[{"RepoTags": ["` + signedApp + `"]}]`,
+		"index.json":    `{"manifests": [{"annotations": {"io.containerd.image.name": "` + signedApp + `"}}]}`,
+	} {
+		withArchive("own.tar", member, content)
+		wantBuildError(t, p, buildtest.Options{}, failure.Verification, "own.tar", signedApp)
+		withArchive("own.tar", member, strings.Replace(content, signedApp, unsignedApp, 1))
+		p.MustBuild()
+	}
+	withArchive("own.tar.lz4", "manifest.json", "[]")
+	wantBuildError(t, p, buildtest.Options{}, failure.Input, "does not read lz4")
 }
 
 func TestRulesThatCannotVerifyAreRefused(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/artifact/oci"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/spec/imageref"
 	"github.com/bundler/bundler/internal/spec/rke2"
@@ -20,9 +21,6 @@ import (
 
 // maxScans bounds memory: each archive that is being read needs a zstd window, which is 32 MiB for RKE2's.
 const maxScans = 4
-
-// archiveSuffixes are the suffixes of the files that RKE2 imports, except .tar.lz4.
-var archiveSuffixes = []string{".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.bz2", ".tbz"}
 
 // Archives are the image archives of one bundle, which are unpacked only when that cannot be avoided.
 type Archives struct {
@@ -76,9 +74,9 @@ func (all *Archives) add(p *bundle.Platform, known map[store.Digest]*Archive) {
 	for _, entry := range p.Entries {
 		switch {
 		case entry.Type != layout.File || entry.Size == 0 || !rootdir.Beneath(entry.Path, layout.ImagesDir):
-		case strings.HasSuffix(entry.Path, ".tar.lz4"):
+		case strings.HasSuffix(entry.Path, archive.LZ4Suffix):
 			all.Unread = append(all.Unread, entry.Path)
-		case slices.ContainsFunc(archiveSuffixes, func(suffix string) bool { return strings.HasSuffix(entry.Path, suffix) }):
+		case archive.HasImagesSuffix(entry.Path):
 			id := entry.Claim().Digest
 			if known[id] == nil {
 				known[id] = &Archive{platform: p, entry: entry, asked: map[string]bool{}}

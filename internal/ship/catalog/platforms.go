@@ -13,7 +13,7 @@ import (
 
 // Runnable is the one platform of an image that an architecture runs.
 type Runnable struct {
-	// Names are those that one archive gives it within one repository.
+	// Names are those that one archive gives it within one repository. The first is not a tag that bundler made up.
 	Names    []imageref.Reference
 	Manifest oci.Content
 	// Blobs are the config and the layers.
@@ -49,6 +49,9 @@ func (a *Archive) runnables(arch rke2.Arch) (found []Runnable) {
 			i, found = len(found), append(found, Runnable{Manifest: manifest, Blobs: doc.Blobs()})
 		}
 		found[i].Names = append(found[i].Names, name)
+		if isMadeUp := found[i].Names[0].Tag == "bundler-"+image.Root.Digest.Short(); isMadeUp {
+			slices.Reverse(found[i].Names)
+		}
 	}
 	return found
 }

@@ -94,7 +94,7 @@ func (b Base) dropOtherArches(old *lock.Lock, platform *bundle.Platform) {
 	}
 	own := *old
 	// No node keeps the evidence, whose blobs may be those of another platform.
-	own.Verified = nil
+	own.Verified, own.TrustedRoot = nil, nil
 	own.Platforms = map[rke2.Arch]lock.Platform{platform.Arch: pinned}
 	kept := layersOf(&own)
 	for _, layer := range platform.Layers {

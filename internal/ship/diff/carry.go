@@ -2,6 +2,7 @@ package diff
 
 import (
 	"context"
+	"slices"
 
 	"github.com/bundler/bundler/internal/artifact/oci"
 	"github.com/bundler/bundler/internal/ship/delta"
@@ -47,7 +48,13 @@ func (r *Report) carry(ctx context.Context) (err error) {
 		}
 		r.Carry.Whole = append(r.Carry.Whole, base.Unlisted...)
 	}
-	graph, err := oci.Walk(ctx, next.Source, next.Root)
+	attached, err := oci.FindAttached(ctx, next.Source, next.Root)
+	if err != nil {
+		return err
+	}
+	// Signatures and the provenance are too small to matter, and would make equal bundles differ.
+	reports := oci.Descriptors(slices.DeleteFunc(attached, func(a oci.Attached) bool { return !a.IsReport() }))
+	graph, err := oci.Walk(ctx, next.Source, append(reports, next.Root)...)
 	for _, manifest := range graph.Manifests {
 		r.Carry.add(manifest.Blob(), base.Holds(manifest.Digest))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/bundle"
 	"github.com/bundler/bundler/internal/build/sbom"
+	"github.com/bundler/bundler/internal/format/archive"
 	"github.com/bundler/bundler/internal/format/rootdir"
 	"github.com/bundler/bundler/internal/ship/delta"
 	"github.com/bundler/bundler/internal/spec/lock"
@@ -164,7 +165,7 @@ func (p *page) images(one part) {
 func (one part) ownArchives() (rows [][]markdown) {
 	for _, entry := range one.Entries {
 		isRKE2s := slices.ContainsFunc(one.lock.Platforms[one.Arch].ImageArchives, func(a lock.ImageArchive) bool { return a.Digest == entry.Digest })
-		if entry.Type == layout.File && entry.Size > 0 && rootdir.Beneath(entry.Path, layout.ImagesDir) && entry.Tar == nil && !isRKE2s {
+		if entry.Type == layout.File && archive.HasImagesSuffix(entry.Path) && rootdir.Beneath(entry.Path, layout.ImagesDir) && entry.Tar == nil && !isRKE2s {
 			rows = append(rows, []markdown{literal(entry.Path), literal(string(entry.Digest)), size(entry.Size)})
 		}
 	}

@@ -22,8 +22,8 @@ const PredicateType = "https://cyclonedx.org/bom"
 // maxAttestations leaves room for signatures among the referrers that readers accept.
 const maxAttestations = oci.MaxReferrers - 100
 
-// Attach adds each document to the artifact as an attestation by each of signers, and counts those that are new.
-func Attach(ctx context.Context, a artifact.Artifact, docs []Document, signers []*sign.Signer) (added int, _ error) {
+// Attach adds each document to the artifact as an attestation by signer, and counts those that are new.
+func Attach(ctx context.Context, a artifact.Artifact, docs []Document, signer *sign.Signer) (added int, _ error) {
 	known, err := oci.FindAttestations(ctx, a.Source, a.Root)
 	if err != nil {
 		return 0, err
@@ -37,14 +37,12 @@ func Attach(ctx context.Context, a artifact.Artifact, docs []Document, signers [
 		statement := oci.Statement{Title: doc.File, Attestation: sign.Attestation{
 			Subjects: []sign.Subject{{Name: a.Kind.Noun(), Digest: a.Root.Digest}}, PredicateType: PredicateType, Predicate: compact.Bytes(),
 		}}
-		for _, signer := range signers {
-			signed, isNew, err := statement.SignUnlessAmong(ctx, a.Source, a.Root, known, signer)
-			if err != nil {
-				return 0, err
-			}
-			if isNew {
-				missing = append(missing, signed)
-			}
+		signed, isNew, err := statement.SignUnlessAmong(ctx, a.Source, a.Root, known, signer)
+		if err != nil {
+			return 0, err
+		}
+		if isNew {
+			missing = append(missing, signed)
 		}
 	}
 	if total := len(known) + len(missing); total > maxAttestations {
@@ -78,11 +76,12 @@ func Attached(ctx context.Context, a artifact.Artifact, only rke2.Arch, keys []*
 		if key == nil || json.Indent(&indented, said.Predicate, "", "  ") != nil {
 			continue
 		}
-		if doc, err := readDocument(append(indented.Bytes(), '\n')); err == nil && (only == "" || doc.Arch == only) {
-			doc.Cached, docs = true, append(docs, doc)
+		if doc, err := readDocument(append(indented.Bytes(), '\n')); err == nil {
+			doc.Cached = true
+			docs = append(docs, doc)
 		}
 	}
-	return whole(docs)
+	return whole(docs, chosen(a.Arches(), only))
 }
 
 func newestFirst(a, b Document) int {
@@ -94,18 +93,20 @@ func newestFirst(a, b Document) int {
 	return second.Compare(first)
 }
 
-// whole picks one run's documents from all that are attached. It fails if one that a bundle's SBOM refers to is gone,
-// since anybody can remove an attestation, and a scan of the rest would then look clean.
-func whole(all []Document) (docs []Document, _ error) {
+// whole picks one run's documents for each architecture from all that are attached. It fails if one is missing, since
+// anybody can remove an attestation, and a scan of the rest would then look clean.
+func whole(all []Document, arches []rke2.Arch) (docs []Document, _ error) {
 	slices.SortStableFunc(all, newestFirst)
 	byDigest := map[store.Digest]Document{}
 	for _, doc := range all {
 		byDigest[store.BlobOf(doc.data).Digest] = doc
 	}
-	for _, top := range distinct(slices.Clone(all)) {
-		if top.Kind != KindBundle && top.Kind != KindRoot {
-			continue
+	for _, arch := range arches {
+		i := slices.IndexFunc(all, func(doc Document) bool { return doc.Arch == arch && (doc.Kind == KindBundle || doc.Kind == KindRoot) })
+		if i < 0 {
+			return nil, failure.Verification.Errorf("this key has attached no SBOM for %s; pass the public half of the key that `bundler sbom --attach` was given, or choose another architecture with --arch", arch)
 		}
+		top := all[i]
 		docs = append(docs, top)
 		for _, link := range top.links {
 			doc, held := byDigest[link]
@@ -114,9 +115,6 @@ func whole(all []Document) (docs []Document, _ error) {
 			}
 			docs = append(docs, doc)
 		}
-	}
-	if len(docs) == 0 {
-		return nil, failure.Verification.Errorf("no attached SBOM is from `bundler sbom`, whole, by this key and for this architecture")
 	}
 	return distinct(docs), nil
 }

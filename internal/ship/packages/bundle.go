@@ -223,5 +223,7 @@ func (s *Scanner) linked(ctx context.Context, platform *bundle.Platform, parts [
 	bom.Metadata.Tools = &cdx.ToolsChoice{Components: &[]cdx.Component{
 		{Type: cdx.ComponentTypeApplication, Name: "bundler"}, {Type: cdx.ComponentTypeApplication, Name: program, Version: s.syft.version},
 	}}
-	return encode(bom, KindBundle, platform.Arch)
+	doc, err := encode(bom, KindBundle, platform.Arch)
+	doc.Cached = true
+	return doc, err
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/bundler/bundler/internal/artifact"
 	"github.com/bundler/bundler/internal/artifact/oci"
@@ -60,7 +59,7 @@ func chosen(all []rke2.Arch, only rke2.Arch) []rke2.Arch {
 	if only != "" {
 		return []rke2.Arch{only}
 	}
-	return slices.Clone(all)
+	return all
 }
 
 // tag names a result in the cache. content is a digest that covers every byte that syft is shown.

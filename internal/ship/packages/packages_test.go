@@ -28,28 +28,30 @@ func imageDocument(name, syftVersion string) Document {
 
 func TestAttachedDocumentsComeBackAsOneWholeRun(t *testing.T) {
 	t.Parallel()
-	p := buildtest.New(t, "rke2: {version: v1.34.3+rke2r1}\n")
+	p := buildtest.New(t, "arch: [amd64, arm64]\nrke2: {version: v1.34.3+rke2r1}\n")
 	built := p.MustBuild()
-	a := artifact.Artifact{Kind: artifact.KindBundle, Source: built.Source, Root: built.Root}
+	a := ocitest.Must(artifact.OpenLayout(t.Context(), built.Dir, ""))
 	run := func(version string) []Document {
 		parts := []Document{imageDocument("reg.test/a:v1", version), imageDocument("reg.test/b:v1", version)}
 		scanner := Scanner{syft: syft{version: version}}
 		return append([]Document{ocitest.Must(scanner.linked(t.Context(), ocitest.Must(built.Platform(t.Context(), rke2.AMD64)), parts))}, parts...)
 	}
-	attach := func(docs ...Document) { ocitest.Must(Attach(t.Context(), a, docs, []*sign.Signer{p.Signer})) }
+	attach := func(docs ...Document) { ocitest.Must(Attach(t.Context(), a, docs, p.Signer)) }
 	keys, older, newer := []*sign.PublicKey{built.Key}, run("1.9.0"), run("1.44.0")
 
-	_, err := Attached(t.Context(), a, "", keys)
+	_, err := Attached(t.Context(), a, rke2.AMD64, keys)
 	expect.Error(t, err, failure.Input, "no attached SBOM")
 	attach(newer[:2]...)
-	ocitest.Must(Attach(t.Context(), a, newer[2:], []*sign.Signer{ocitest.NewSigner(t)}))
-	_, err = Attached(t.Context(), a, "", keys)
+	ocitest.Must(Attach(t.Context(), a, newer[2:], ocitest.NewSigner(t)))
+	_, err = Attached(t.Context(), a, rke2.AMD64, keys)
 	expect.Error(t, err, failure.Verification, "is not attached with it")
 	attach(slices.Concat(newer, older)...)
-	got := ocitest.Must(Attached(t.Context(), a, "", keys))
-	if !slices.EqualFunc(got, newer, func(a, b Document) bool { return string(a.data) == string(b.data) }) {
+	got := ocitest.Must(Attached(t.Context(), a, rke2.AMD64, keys))
+	if !slices.EqualFunc(got, newer, func(a, b Document) bool { return string(a.data) == string(b.data) && a.Cached }) {
 		t.Errorf("got %+v", got)
 	}
+	_, err = Attached(t.Context(), a, "", keys)
+	expect.Error(t, err, failure.Verification, "no SBOM for arm64")
 }
 
 func TestSaveReplacesOnlyItsOwnFiles(t *testing.T) {

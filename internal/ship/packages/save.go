@@ -16,14 +16,17 @@ import (
 const extension = ".cdx.json"
 
 // CheckDir refuses a place for documents that Save could not use, or that would spoil an artifact.
-func CheckDir(dir string, guard userfile.Guard) error {
-	switch {
-	case userfile.Exists(dir) && !userfile.IsDir(dir):
+func CheckDir(dir string) error {
+	if userfile.Exists(dir) && !userfile.IsDir(dir) {
 		return failure.Input.Errorf("%s is not a directory; each image gets a document of its own, so name one with -o", dir)
-	case userfile.Exists(filepath.Join(dir, oci.MarkerFile)):
-		return failure.Input.Errorf("%s is an OCI layout, which can hold no other files; choose another directory with -o", dir)
 	}
-	return guard.CheckInputs(filepath.Join(dir, string(KindBundle)+extension))
+	above, err := filepath.Abs(dir)
+	for ; err == nil && above != filepath.Dir(above); above = filepath.Dir(above) {
+		if userfile.Exists(filepath.Join(above, oci.MarkerFile)) {
+			return failure.Input.Errorf("%s is an OCI layout, which can hold no other files; choose another directory with -o", above)
+		}
+	}
+	return err
 }
 
 // Save writes documents into dir, all of them or none. It removes the earlier documents there that are not among them,

@@ -41,7 +41,7 @@ type syft struct {
 func findSyft(ctx context.Context, dir string) (syft, error) {
 	path, err := exec.LookPath(program)
 	if err != nil {
-		return syft{}, failure.Input.Errorf("listing the packages inside images needs the program %s, which is not on PATH; install it, as from conda-forge. `bundler inspect --sbom` prints the bundle's own SBOM without it", program)
+		return syft{}, failure.Input.Errorf("listing the packages inside images needs the program %s, which is not on PATH; install it, for example from conda-forge. `bundler inspect --sbom` prints the bundle's own SBOM without it", program)
 	}
 	s := syft{path: path, dir: dir}
 	if err := os.WriteFile(s.settingsFile(), []byte(settings), 0o600); err != nil {

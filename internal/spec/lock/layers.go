@@ -10,9 +10,7 @@ import (
 // lists, keys, charts and manifests, since a bundle holds none of those as downloaded.
 func (l *Lock) Layers() []store.Blob {
 	blobs := l.Evidence()
-	if l.TrustedRoot != nil {
-		blobs = append(blobs, l.TrustedRoot.Blob)
-	}
+
 	for _, arch := range l.Arches() {
 		blobs = append(blobs, l.Platforms[arch].layers()...)
 		for _, image := range l.Images {

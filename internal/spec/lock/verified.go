@@ -65,8 +65,11 @@ func (l *Lock) VerifiedByRef() map[string]Verified {
 	return byRef
 }
 
-// Evidence lists the blobs of Verified, which a bundle holds for registries and no node installs. Some may repeat.
+// Evidence lists the blobs of TrustedRoot and Verified, which a bundle holds and no node installs. Some may repeat.
 func (l *Lock) Evidence() (blobs []store.Blob) {
+	if l.TrustedRoot != nil {
+		blobs = append(blobs, l.TrustedRoot.Blob)
+	}
 	for _, v := range l.Verified {
 		for _, s := range v.Signatures {
 			blobs = append(append(blobs, s.Manifest), s.Blobs...)
