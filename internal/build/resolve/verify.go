@@ -88,22 +88,27 @@ func (r *resolver) signedImages(ctx context.Context, locked *lock.Lock) ([]signe
 	}
 
 	var images []signedImage
-	applied := map[string]bool{}
-	for _, ref := range slices.Sorted(maps.Keys(all)) {
+	refs := slices.Sorted(maps.Keys(all))
+	for _, ref := range refs {
 		one := all[ref]
 		for _, rule := range rules {
 			if rule.Matches(ref) {
-				one.rules, applied[rule.Match] = append(one.rules, rule), true
+				one.rules = append(one.rules, rule)
 			}
 		}
 		if one.rules != nil {
 			images = append(images, one)
 		}
 	}
+	// A mistyped pattern would otherwise let the images that it was meant for through unverified.
+	var idle error
 	for _, rule := range rules {
-		if !applied[rule.Match] {
-			r.warnf("%s: images.verify: %s matches no image, so it verifies nothing; `bundler images` lists them", rule.At, rule.Match)
+		if !slices.ContainsFunc(refs, rule.Names) {
+			idle = errors.Join(idle, rule.At.Errorf("images.verify: %s matches no image, so it would verify nothing; correct or remove the rule, and without it `bundler images` lists the images", rule.Match))
 		}
+	}
+	if idle != nil {
+		return nil, failure.Input.Mark(idle)
 	}
 	return images, nil
 }

@@ -98,7 +98,7 @@ func TestEveryRuleThatMatchesMustPass(t *testing.T) {
 	auditor := ocitest.NewSigner(t)
 	p.Write("auditor.pub", string(auditor.PublicKey().PEM()))
 	p.Write("base.yaml", verifyHead+"images: {verify: ["+vendorRule+"]}\n")
-	p.SetProfile("extends: base.yaml\nimages: {include: [" + signedApp + `], verify: [{match: quay.io/vendor/app, key: auditor.pub}, {match: "ghcr.io/*", key: auditor.pub}]}`)
+	p.SetProfile("extends: base.yaml\nimages: {include: [" + signedApp + `], verify: [{match: quay.io/vendor/app, key: auditor.pub}]}`)
 	wantBuildError(t, p, buildtest.Options{}, failure.Verification, "auditor.pub")
 	p.Must(p.Registry.Sign(signedApp, auditor))
 	wantBuildError(t, p, buildtest.Options{}, failure.Verification, "base.yaml", "vendor.pub")
@@ -106,8 +106,15 @@ func TestEveryRuleThatMatchesMustPass(t *testing.T) {
 	if got := p.MustBuild().Lock.Verified[0].Signers(); len(got) != 2 {
 		t.Errorf("the signers are %q", got)
 	}
-	if len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "ghcr.io/* matches no image") {
-		t.Errorf("the warnings are %q", p.Warnings)
+}
+
+func TestARuleThatMatchesNoImageIsRefused(t *testing.T) {
+	t.Parallel()
+	p, _ := signedProject(t)
+	const mistyped = `{match: "quay.io/vendr/*", key: vendor.pub}`
+	for _, rules := range []string{mistyped, vendorRule + ", " + mistyped} {
+		setRules(p, rules)
+		wantBuildError(t, p, buildtest.Options{}, failure.Input, "quay.io/vendr/* matches no image")
 	}
 }
 
@@ -183,7 +190,7 @@ func TestAnArchiveAmongTheFilesCannotBringAnImageThatARuleWantsSigned(t *testing
 	p, _ := signedProject(t)
 	withArchive := func(name, member, content string) {
 		p.Write("own.tar", string(fakeos.Pack(fakeos.File(member, 0o644, content))))
-		p.SetProfile(verifyHead + "images: {verify: [" + vendorRule + "]}\nfiles: [{path: /var/lib/rancher/rke2/agent/images/" + name + ", from: own.tar}]")
+		p.SetProfile(verifyHead + "images: {include: [" + signedApp + "], verify: [" + vendorRule + "]}\nfiles: [{path: /var/lib/rancher/rke2/agent/images/" + name + ", from: own.tar}]")
 	}
 	for member, content := range map[string]string{
 		"manifest.json": `[{"RepoTags": ["` + signedApp + `"]}]`,

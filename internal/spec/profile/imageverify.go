@@ -41,6 +41,11 @@ func (r VerifyRule) Matches(ref string) bool {
 	return matches(r.pattern) && !slices.ContainsFunc(r.except, matches)
 }
 
+// Names reports whether Match fits an image, even one that the rule makes an exception for.
+func (r VerifyRule) Names(ref string) bool {
+	return r.pattern.Matches(ref, imageref.CanonicalName(ref))
+}
+
 // WholeIdentity returns Identity with anchors. Without them it would also match a stranger's name that contains it.
 func (r VerifyRule) WholeIdentity() string { return "^(?:" + r.Identity + ")$" }
 
